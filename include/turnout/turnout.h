@@ -1,0 +1,11 @@
+// The whole public API.
+#pragma once
+
+#include "turnout/decision.h"
+#include "turnout/embedder.h"
+#include "turnout/error.h"
+#include "turnout/evaluation.h"
+#include "turnout/examples.h"
+#include "turnout/request.h"
+#include "turnout/router.h"
+#include "turnout/runtime.h"

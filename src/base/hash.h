@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+namespace turnout {
+
+// Digests of the parts one after another, in lower-case hexadecimal.
+std::string sha256_hex(std::initializer_list<std::string_view> parts);
+std::string sha1_hex(std::initializer_list<std::string_view> parts);
+
+// XXH3, which runs at the speed of memory. It detects damage, not forgery.
+std::uint64_t fast_hash(std::string_view bytes, std::uint64_t seed = 0);
+
+}  // namespace turnout

@@ -1,0 +1,144 @@
+#include "base/safetensors.h"
+
+#include <algorithm>
+#include <cstring>
+#include <optional>
+
+#include "base/fail.h"
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/json.h"
+#include "base/utf8.h"
+
+namespace turnout {
+namespace {
+
+constexpr std::size_t kLengthBytes = 8;
+constexpr std::size_t kMaxHeaderBytes = 100'000'000;  // the reference reader's limit
+constexpr std::size_t kDataAlignment = 64;
+constexpr const char* kMetadataKey = "__metadata__";
+
+std::optional<std::size_t> element_bytes(std::string_view dtype) {
+  if (dtype == "F64" || dtype == "I64" || dtype == "U64") return 8;
+  if (dtype == "F32" || dtype == "I32" || dtype == "U32") return 4;
+  if (dtype == "F16" || dtype == "BF16" || dtype == "I16" || dtype == "U16") return 2;
+  if (dtype == "U8" || dtype == "I8" || dtype == "BOOL") return 1;
+  return std::nullopt;
+}
+
+Shape sizes_of(const Json& list) {
+  if (!list.is_array()) fail("{} is not a list of sizes", excerpt(dump_json(list)));
+  Shape sizes;
+  for (const Json& size : list) {
+    if (!size.is_number_unsigned()) fail("{} is not a size", excerpt(dump_json(size)));
+    sizes.push_back(size.get<std::size_t>());
+  }
+  return sizes;
+}
+
+// A tensor of a type that we do not know is kept unchecked: nothing can read its elements.
+bool fills_its_bytes(const Tensor& tensor) {
+  const auto width = element_bytes(tensor.dtype);
+  if (!width) return true;
+  std::size_t bytes = *width;
+  for (const std::size_t extent : tensor.shape) {
+    if (__builtin_mul_overflow(bytes, extent, &bytes)) return false;
+  }
+  return bytes == tensor.bytes.size();
+}
+
+Safetensors parse(const std::shared_ptr<const MappedFile>& file) {
+  const std::string_view bytes = file->bytes();
+  if (bytes.size() <= kLengthBytes) fail("it is {}", bytes.empty() ? "empty" : "cut off");
+  std::uint64_t header_bytes = 0;
+  std::memcpy(&header_bytes, bytes.data(), kLengthBytes);
+  if (header_bytes > kMaxHeaderBytes || bytes[kLengthBytes] != '{')
+    fail("it is not in the safetensors format");
+  if (header_bytes > bytes.size() - kLengthBytes) fail("it is cut off inside its header");
+  const Json header = parse_json(bytes.substr(kLengthBytes, header_bytes), "its header is damaged");
+  const std::string_view data = bytes.substr(kLengthBytes + header_bytes);
+
+  Safetensors contents;
+  std::size_t data_end = 0;
+  for (const auto& [name, entry] : header.items()) {
+    if (name == kMetadataKey) {
+      for (const auto& [key, value] : entry.items()) contents.metadata[key] = value.get<std::string>();
+      continue;
+    }
+    const Shape offsets = sizes_of(entry.at("data_offsets"));
+    if (offsets.size() != 2 || offsets[0] > offsets[1])
+      fail("the tensor '{}' has bad offsets", excerpt(name));
+    if (offsets[1] > data.size()) fail("it is cut off after {} bytes", bytes.size());
+    Tensor tensor{entry.at("dtype").get<std::string>(), sizes_of(entry.at("shape")),
+                  data.substr(offsets[0], offsets[1] - offsets[0]), file};
+    if (!fills_its_bytes(tensor)) fail("the size of the tensor '{}' does not match its shape", excerpt(name));
+    data_end = std::max(data_end, offsets[1]);
+    contents.tensors[name] = std::move(tensor);
+  }
+  if (data_end != data.size()) fail("it has {} stray bytes at its end", data.size() - data_end);
+  return contents;
+}
+
+}  // namespace
+
+Safetensors read_safetensors(const std::filesystem::path& path) {
+  const auto file = std::make_shared<const MappedFile>(path);
+  try {
+    return parse(file);
+  } catch (const Error& error) {
+    fail<DamagedFile>("{}: {}", path.string(), error.what());
+  } catch (const Json::exception& error) {
+    fail<DamagedFile>("{}: its header is damaged: {}", path.string(), describe(error));
+  }
+}
+
+void write_safetensors(const std::filesystem::path& path, const Safetensors& contents) {
+  std::vector<const TensorMap::value_type*> order;
+  order.reserve(contents.tensors.size());
+  for (const auto& entry : contents.tensors) order.push_back(&entry);
+  std::stable_sort(order.begin(), order.end(), [](const auto* a, const auto* b) {
+    return element_bytes(a->second.dtype) > element_bytes(b->second.dtype);
+  });
+
+  Json header = Json::object();
+  for (const auto& [key, value] : contents.metadata) header[kMetadataKey][key] = value;
+  std::size_t offset = 0;
+  for (const auto* entry : order) {
+    const auto& [name, tensor] = *entry;
+    header[name] = {{"dtype", tensor.dtype},
+                    {"shape", tensor.shape},
+                    {"data_offsets", {offset, offset + tensor.bytes.size()}}};
+    offset += tensor.bytes.size();
+  }
+  std::string text = dump_json(header);
+  while ((kLengthBytes + text.size()) % kDataAlignment != 0) text += ' ';
+  const std::uint64_t header_bytes = text.size();
+  if (header_bytes > kMaxHeaderBytes) {
+    fail("{}: cannot write a header of more than {} bytes", path.string(), kMaxHeaderBytes);
+  }
+
+  AtomicFile file(path);
+  file.write({reinterpret_cast<const char*>(&header_bytes), kLengthBytes});
+  file.write(text);
+  for (const auto* entry : order) file.write(entry->second.bytes);
+  file.commit();
+}
+
+std::string content_checksum(const Safetensors& contents) {
+  std::uint64_t hash = 0;
+  const auto add = [&hash](std::string_view part) { hash = fast_hash(part, hash); };
+  for (const auto& [key, value] : contents.metadata) {
+    if (key == "checksum") continue;
+    add(key);
+    add(value);
+  }
+  for (const auto& [name, tensor] : contents.tensors) {
+    add(name);
+    add(tensor.dtype);
+    add(to_string(tensor.shape));
+    add(tensor.bytes);
+  }
+  return fmt::format("{:016x}", hash);
+}
+
+}  // namespace turnout

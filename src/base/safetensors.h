@@ -1,0 +1,35 @@
+// The container of model weights, router files and the cache of packed weights.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <string>
+
+#include "base/tensor.h"
+#include "turnout/error.h"
+
+namespace turnout {
+
+struct Safetensors {
+  std::map<std::string, std::string, std::less<>> metadata;
+  TensorMap tensors;
+};
+
+// A file that could be read but is not a whole safetensors file. The caller knows the remedy, and adds it.
+class DamagedFile : public Error {
+ public:
+  using Error::Error;
+};
+
+// Maps the file and reads only its header. Every tensor is checked to lie inside the file.
+Safetensors read_safetensors(const std::filesystem::path& path);
+
+// Replaces `path` in one step. The data starts at a multiple of 64 bytes, widest element types first.
+void write_safetensors(const std::filesystem::path& path, const Safetensors& contents);
+
+// A hash of all the tensors, and of all the metadata but the entry "checksum". docs/router-file.md defines
+// it.
+std::string content_checksum(const Safetensors& contents);
+
+}  // namespace turnout

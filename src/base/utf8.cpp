@@ -1,0 +1,90 @@
+#include "base/utf8.h"
+
+#include <fmt/core.h>
+#include <utf8proc.h>
+
+#include <cstdint>
+
+namespace turnout {
+namespace {
+
+constexpr std::string_view kReplacement = "\xEF\xBF\xBD";
+constexpr int kMaxContinuationBytes = 3;
+
+struct Character {
+  std::int32_t code = -1;  // negative: an invalid byte
+  std::size_t bytes = 1;
+};
+
+Character first_character(std::string_view text) {
+  const auto* data = reinterpret_cast<const std::uint8_t*>(text.data());
+  if (data[0] < 0x80) return {data[0], 1};
+  std::int32_t code = 0;
+  const auto bytes = utf8proc_iterate(data, static_cast<utf8proc_ssize_t>(text.size()), &code);
+  return bytes > 0 ? Character{code, static_cast<std::size_t>(bytes)} : Character{};
+}
+
+bool is_continuation(char byte) {
+  return (static_cast<unsigned char>(byte) & 0xC0) == 0x80;
+}
+
+}  // namespace
+
+bool is_valid_utf8(std::string_view text) {
+  while (!text.empty()) {
+    const Character character = first_character(text);
+    if (character.code < 0) return false;
+    text.remove_prefix(character.bytes);
+  }
+  return true;
+}
+
+std::string repair_utf8(std::string_view text) {
+  std::string repaired;
+  repaired.reserve(text.size());
+  while (!text.empty()) {
+    const Character character = first_character(text);
+    repaired += character.code < 0 ? kReplacement : text.substr(0, character.bytes);
+    text.remove_prefix(character.bytes);
+  }
+  return repaired;
+}
+
+std::string_view utf8_prefix(std::string_view text, std::size_t bytes) {
+  if (bytes >= text.size()) return text;
+  for (int i = 0; i < kMaxContinuationBytes && bytes > 0 && is_continuation(text[bytes]); ++i) --bytes;
+  return text.substr(0, bytes);
+}
+
+std::string_view utf8_suffix(std::string_view text, std::size_t bytes) {
+  if (bytes >= text.size()) return text;
+  text.remove_prefix(text.size() - bytes);
+  for (int i = 0; i < kMaxContinuationBytes && !text.empty() && is_continuation(text[0]); ++i) {
+    text.remove_prefix(1);
+  }
+  return text;
+}
+
+std::string printable(std::string_view text) {
+  std::string safe;
+  while (!text.empty()) {
+    const auto [code, bytes] = first_character(text);
+    if (code < 0) {
+      safe += kReplacement;
+    } else if (code == '\n' || code == '\t') {
+      safe += code == '\n' ? "\\n" : "\\t";
+    } else if (code < 0x20 || (code >= 0x7F && code < 0xA0)) {
+      safe += fmt::format("\\x{:02x}", code);
+    } else {
+      safe += text.substr(0, bytes);
+    }
+    text.remove_prefix(bytes);
+  }
+  return safe;
+}
+
+std::string excerpt(std::string_view text, std::size_t bytes) {
+  return printable(utf8_prefix(text, bytes)) + (text.size() > bytes ? "..." : "");
+}
+
+}  // namespace turnout

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace turnout {
+
+bool is_valid_utf8(std::string_view text);
+
+// Replaces each byte that is not part of a valid sequence by U+FFFD.
+std::string repair_utf8(std::string_view text);
+
+// The longest prefix or suffix of at most `bytes` bytes that splits no character.
+std::string_view utf8_prefix(std::string_view text, std::size_t bytes);
+std::string_view utf8_suffix(std::string_view text, std::size_t bytes);
+
+// Users' text made safe for one line of a terminal: valid UTF-8, with control characters escaped.
+std::string printable(std::string_view text);
+
+// printable(), cut to about `bytes` bytes with "...".
+std::string excerpt(std::string_view text, std::size_t bytes = 60);
+
+}  // namespace turnout

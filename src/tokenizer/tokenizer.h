@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace turnout {
+
+using TokenId = std::int32_t;
+
+// A Hugging Face tokenizer.json. Immutable and thread-safe; copies share the vocabulary.
+class Tokenizer {
+ public:
+  // `where` names the file in errors. A component that we do not implement is refused by name.
+  Tokenizer(std::string_view tokenizer_json, std::string_view where);
+
+  // The first `limit` ids of the text alone, without prefix() or suffix(), in time linear in the text.
+  // Control tokens in the text stay text, and invalid UTF-8 is read as U+FFFD.
+  // The file's own truncation and padding are ignored.
+  std::vector<TokenId> encode(std::string_view text, std::size_t limit = SIZE_MAX) const;
+
+  // What the file's post-processor puts around a single text, such as [CLS] and [SEP].
+  std::span<const TokenId> prefix() const;
+  std::span<const TokenId> suffix() const;
+
+  // One more than the largest id that encode(), prefix() or suffix() can give.
+  std::size_t id_bound() const;
+
+ private:
+  struct Pipeline;
+  std::shared_ptr<const Pipeline> pipeline_;
+};
+
+}  // namespace turnout
