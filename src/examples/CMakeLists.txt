@@ -1,0 +1,3 @@
+turnout_layer(examples
+  SOURCES examples.cpp line_reader.cpp request_reader.cpp row.cpp
+  USES base)

@@ -1,0 +1,197 @@
+#include "examples/row.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/fail.h"
+#include "base/json.h"
+#include "base/utf8.h"
+
+namespace turnout {
+namespace {
+
+constexpr std::string_view kWhiteSpace = " \t\r\n\v\f";
+constexpr std::string_view kRowAdvice = R"(write one object a line, such as {"text": "..."})";
+constexpr std::array<std::string_view, 3> kLabelsOfNoRoute = {"oos", "out_of_scope", "nlu_fallback"};
+constexpr double kLargestExactInteger = 0x1p53;
+
+Json parse_object(std::string_view line, std::string_view where) {
+  const std::string_view content = trim(line);
+  if (content.starts_with('['))
+    fail("{}: starts a JSON array, not a row of JSON Lines; {}", where, kRowAdvice);
+  if (content == "{") {
+    fail(
+        "{}: starts pretty-printed JSON, not a row of JSON Lines; put each object on one line, as `jq -c` "
+        "does",
+        where);
+  }
+  if (!content.starts_with('{')) {
+    fail("{}: '{}' is not a JSON object; {}", where, excerpt(content, 40), kRowAdvice);
+  }
+  try {
+    return parse_json(line, where);
+  } catch (const Error& error) {
+    if (!is_valid_utf8(line)) fail("{}: is not valid UTF-8; save the file as UTF-8", where);
+    fail("{}; {}", error.what(), kRowAdvice);
+  }
+}
+
+// Nothing for null too: a table's export has every column in every row.
+Json* find_value(Json& object, std::string_view key) {
+  const auto found = object.find(key);
+  return found == object.end() || found->is_null() ? nullptr : &*found;
+}
+
+std::string take_string(Json& value) {
+  return std::move(value.get_ref<std::string&>());
+}
+
+std::string describe_value(const Json& value) {
+  if (value.is_structured()) return value.is_array() ? "a list" : "an object";
+  return excerpt(dump_json(value), 40);
+}
+
+std::string list_fields(const Json& row) {
+  constexpr std::size_t kListedBytes = 80;
+  std::string fields;
+  for (auto field = row.begin(); field != row.end() && fields.size() <= kListedBytes; ++field) {
+    fields += fmt::format("{}\"{}\"", fields.empty() ? "" : ", ", field.key());
+  }
+  return fields.empty() ? "no fields" : excerpt(fields, kListedBytes);
+}
+
+// Parts without text, such as images, are left out.
+std::string join_parts(Json& parts, std::string_view where, std::size_t message) {
+  std::string joined;
+  for (Json& part : parts) {
+    Json* text = part.is_object() ? find_value(part, "text") : &part;
+    if (text == nullptr) continue;
+    if (!text->is_string()) {
+      fail(R"({}: message {} has a part whose text is {}; write {{"type": "text", "text": "..."}})", where,
+           message, describe_value(*text));
+    }
+    if (!joined.empty()) joined += '\n';
+    joined += take_string(*text);
+  }
+  return joined;
+}
+
+Message parse_message(Json& message, std::string_view where, std::size_t number) {
+  constexpr std::string_view kAdvice = R"(write {"role": "user", "content": "..."})";
+  Json* role = find_value(message, "role");
+  if (role == nullptr || !role->is_string())
+    fail(R"({}: message {} has no "role"; {})", where, number, kAdvice);
+  Json* content = find_value(message, "content");
+  if (content == nullptr) {
+    // Usual for an assistant that only calls a tool; for a user it is a misspelt field.
+    if (*role == "user") fail(R"({}: message {} has no "content"; {})", where, number, kAdvice);
+    return {take_string(*role), ""};
+  }
+  if (content->is_array()) return {take_string(*role), join_parts(*content, where, number)};
+  if (!content->is_string()) {
+    fail(R"({}: the "content" of message {} is {}; make it a string or a list of parts)", where, number,
+         describe_value(*content));
+  }
+  return {take_string(*role), take_string(*content)};
+}
+
+Request take_request(Json& row, std::string_view where) {
+  if (Json* messages = find_value(row, "messages")) {
+    if (!messages->is_array()) {
+      fail(R"({}: "messages" is {}; make it a list of {{"role": ..., "content": ...}})", where,
+           describe_value(*messages));
+    }
+    Request request;
+    for (Json& message : *messages) {
+      request.messages.push_back(parse_message(message, where, request.messages.size() + 1));
+    }
+    if (!request.messages.empty() || find_value(row, "text") == nullptr) return request;
+  }
+  const auto text = row.find("text");
+  if (text == row.end()) {
+    fail(R"({}: no "text" or "messages" (the row has {}); add or rename a field)", where, list_fields(row));
+  }
+  if (!text->is_string()) fail(R"({}: "text" is {}; make it a string)", where, describe_value(*text));
+  return take_string(*text);
+}
+
+std::optional<std::string> parse_route(const Json& row, std::string_view where) {
+  const auto label = row.find("label");
+  if (label == row.end()) {
+    fail(R"({}: no "label" (the row has {}); name its route, or write null for none)", where,
+         list_fields(row));
+  }
+  if (label->is_null()) return std::nullopt;
+  if (label->is_number_integer()) return dump_json(*label);
+  if (label->is_number_float()) {
+    // pandas writes 3 as 3.0 in a column that has a null.
+    const auto number = label->get<double>();
+    if (number == std::trunc(number) && std::abs(number) < kLargestExactInteger) {
+      return std::to_string(static_cast<std::int64_t>(number));
+    }
+  }
+  if (!label->is_string()) {
+    fail(R"({}: "label" is {}; make it one string or integer, or null for no route)", where,
+         describe_value(*label));
+  }
+  const std::string_view name = trim(label->get_ref<const std::string&>());
+  if (name.empty()) fail(R"({}: "label" is empty; name its route, or write null for none)", where);
+  if (std::ranges::find(kLabelsOfNoRoute, name) != kLabelsOfNoRoute.end()) return std::nullopt;
+  return std::string(name);
+}
+
+// Two or more names of columns, one of them ours.
+bool is_table_header(std::string_view line) {
+  constexpr std::string_view kSeparators = ",;\t";
+  if (line.find_first_of(kSeparators) == std::string_view::npos) return false;
+  bool names_our_column = false;
+  while (!line.empty()) {
+    const std::size_t end = std::min(line.find_first_of(kSeparators), line.size());
+    std::string_view column = trim(line.substr(0, end));
+    if (column.size() >= 2 && column.starts_with('"')) column = column.substr(1, column.size() - 2);
+    if (column.find(' ') != std::string_view::npos) return false;  // a sentence
+    names_our_column |= column == "text" || column == "Text" || column == "label" || column == "Label";
+    line.remove_prefix(std::min(end + 1, line.size()));
+  }
+  return names_our_column;
+}
+
+}  // namespace
+
+void check_length(const Line& line, std::string_view where) {
+  if (line.too_long) {
+    fail("{}: the line is over the limit of {} MB; shorten it, and put each row on a line of its own", where,
+         kMaxLineBytes >> 20);
+  }
+}
+
+Request parse_request_row(std::string_view line, std::string_view where) {
+  Json row = parse_object(line, where);
+  return take_request(row, where);
+}
+
+Example parse_example_row(std::string_view line, std::string_view where) {
+  Json row = parse_object(line, where);
+  return {take_request(row, where), parse_route(row, where)};
+}
+
+std::string_view trim(std::string_view text) {
+  const std::size_t first = text.find_first_not_of(kWhiteSpace);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(kWhiteSpace) - first + 1);
+}
+
+void refuse_table(std::string_view name, std::string_view first_line) {
+  if (trim(first_line).starts_with('{')) return;
+  if (name.ends_with(".csv") || name.ends_with(".tsv") || is_table_header(first_line)) {
+    fail("{}: is a CSV or TSV table; convert it to JSON Lines: {}", name, kRowAdvice);
+  }
+}
+
+}  // namespace turnout

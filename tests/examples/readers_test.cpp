@@ -1,0 +1,177 @@
+#include <unistd.h>
+
+#include <array>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "examples/request_reader.h"
+#include "support/support.h"
+#include "turnout/examples.h"
+
+namespace turnout {
+namespace {
+
+using namespace std::string_literals;
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+constexpr const char* kGoodRow = R"({"text": "hi", "label": "a"})";
+
+class Readers : public testing::Test {
+ protected:
+  std::vector<Example> examples(std::string_view contents) {
+    return read_examples({folder_.write("data.jsonl", contents)});
+  }
+
+  std::string refusal(std::string_view contents) {
+    return test::error_of([&] { examples(contents); });
+  }
+
+  // The text of each row, or "ERROR".
+  std::vector<std::string> texts(std::string_view contents, std::string_view name = "input") {
+    RequestReader reader(folder_.write(name, contents));
+    std::vector<std::string> found;
+    while (const std::optional<RequestRow> row = reader.next()) {
+      found.push_back(row->error.empty() ? row->request.messages.back().content : "ERROR");
+      EXPECT_EQ(row->line, found.size());
+    }
+    return found;
+  }
+
+  test::TempDir folder_;
+};
+
+TEST_F(Readers, ExamplesKeepTheirOrderFileAndLine) {
+  const auto first = folder_.write("1.jsonl", "\n"s + R"({"id": [7], "text": "caf\u00e9\n", "label": "b"})");
+  const auto second = folder_.write("2.jsonl", kGoodRow);
+  const std::vector<Example> read = read_examples({first, second});
+  ASSERT_EQ(read.size(), 2U);
+  EXPECT_THAT(read[0], testing::FieldsAre(Request("café\n"), "b", first.string(), 2));
+  EXPECT_THAT(read[1], testing::FieldsAre(Request("hi"), "a", second.string(), 1));
+}
+
+TEST_F(Readers, Labels) {
+  const std::vector<std::pair<std::string, std::optional<std::string>>> cases = {
+      {"null", {}}, {R"("oos")", {}}, {R"("out_of_scope")", {}},        {R"("nlu_fallback")", {}}, {"7", "7"},
+      {"-1", "-1"}, {"3.0", "3"},     {R"(" Two words ")", "Two words"}};
+  for (const auto& [label, route] : cases) {
+    EXPECT_EQ(examples(R"({"text": "hi", "label": )" + label + "}").at(0).route, route) << label;
+  }
+}
+
+TEST_F(Readers, Conversations) {
+  const std::string row =
+      R"({"label": "a", "text": "unused", "messages": [{"role": "system", "content": "be brief"},)"
+      R"({"role": "assistant", "content": null, "tool_calls": []}, {"role": "user", "content": [)"
+      R"({"type": "text", "text": "one"}, {"type": "image_url", "image_url": {}}, {"text": "two"}]}]})";
+  EXPECT_THAT(
+      examples(row).at(0).request.messages,
+      ElementsAre(Message{"system", "be brief"}, Message{"assistant", ""}, Message{"user", "one\ntwo"}));
+  EXPECT_EQ(examples(R"({"label": "a", "text": "used", "messages": null})").at(0).request, Request("used"));
+}
+
+TEST_F(Readers, LineEndingsAndMarksDoNotMatter) {
+  for (const std::string ending : {"\n", "\r\n", "\r", "\n \t\n\n", "\n\xEF\xBB\xBF"}) {
+    const std::vector<Example> read = examples("\xEF\xBB\xBF"s + kGoodRow + ending + kGoodRow);
+    ASSERT_EQ(read.size(), 2U);
+    EXPECT_EQ(read[1].request, Request("hi"));
+  }
+  EXPECT_THAT(texts("\xEF\xBB\xBFone\r\n\r\n two\r\n"), ElementsAre("one", "", " two"));
+  EXPECT_THAT(texts("one\rtwo\r"), ElementsAre("one", "two"));
+  EXPECT_THAT(texts("one\rtwo\n"), ElementsAre("one\rtwo"));
+  EXPECT_THAT(texts(""), ElementsAre());
+}
+
+TEST_F(Readers, ABadExampleNamesItsLineAndCause) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {R"({"text": "hi", "label": "a")", "invalid JSON at column"},
+      {R"({"text": "hi", "intent": "a"})", R"(no "label" (the row has "intent", "text"))"},
+      {R"({"label": "a"})", R"(no "text" or "messages")"},
+      {R"({"text": 5, "label": "a"})", R"("text" is 5)"},
+      {R"({"text": "hi", "label": ["a"]})", R"("label" is a list)"},
+      {R"({"text": "hi", "label": 1.5})", R"("label" is 1.5)"},
+      {R"({"text": "hi", "label": " "})", R"("label" is empty)"},
+      {R"({"messages": "hi", "label": "a"})", R"("messages" is "hi")"},
+      {R"({"messages": ["hi"], "label": "a"})", R"(message 1 has no "role")"},
+      {R"({"messages": [{"role": "user", "text": "hi"}], "label": "a"})", R"(has no "content")"},
+      {R"({"messages": [{"role": "user", "content": 1}], "label": "a"})", "of message 1 is 1"},
+      {R"({"messages": [{"role": "user", "content": [1]}], "label": "a"})", "a part whose text is 1"},
+      {"{\"text\": \"caf\xE9\", \"label\": \"a\"}", "not valid UTF-8"},
+      {R"({"text": )" + std::string(100000, '['), "nested more than"},
+      {"\x1B[2Jhello", "'\\x1b[2Jhello' is not a JSON object"}};
+  for (const auto& [row, cause] : cases) {
+    EXPECT_THAT(refusal(kGoodRow + "\n\n"s + row), AllOf(HasSubstr("data.jsonl:3: "), HasSubstr(cause)));
+  }
+}
+
+TEST_F(Readers, OtherFormatsAreNamed) {
+  EXPECT_THAT(refusal("\xFF\xFE{\0\"\0"s), HasSubstr("UTF-16"));
+  EXPECT_THAT(refusal("\0{\0\""s), HasSubstr("UTF-16"));
+  EXPECT_THAT(refusal("\x1F\x8B\x08"), HasSubstr("gzip"));
+  EXPECT_THAT(refusal("["s + kGoodRow + "]"), HasSubstr("JSON array"));
+  EXPECT_THAT(refusal("{\n  \"text\": \"hi\"\n}"), HasSubstr("pretty-printed"));
+  EXPECT_THAT(refusal("\"text\";\"label\"\nhi;a"), HasSubstr("CSV"));
+  EXPECT_THAT(refusal("\n"), HasSubstr("has no examples"));
+  EXPECT_THAT(test::error_of([&] { texts("text,label\nhi,a"); }), HasSubstr("CSV"));
+  EXPECT_THAT(test::error_of([&] { texts("hi,a", "rows.csv"); }), HasSubstr("CSV"));
+  EXPECT_THAT(texts("text, or call me"), ElementsAre("text, or call me"));
+}
+
+TEST_F(Readers, MissingFilesAndFoldersAreNamed) {
+  EXPECT_THAT(test::error_of([&] { read_examples({folder_ / "absent"}); }), HasSubstr("absent: cannot open"));
+  EXPECT_THAT(test::error_of([&] { read_examples({folder_.path()}); }), HasSubstr("is a folder"));
+}
+
+TEST_F(Readers, AnEndlessLineIsRefused) {
+  EXPECT_THAT(test::error_of([] { read_examples({"/dev/zero"}); }), HasSubstr("limit of 64 MB"));
+}
+
+TEST_F(Readers, RequestsGoOnAfterALineOverTheLimit) {
+  const std::vector<std::string> read =
+      texts(std::string(kMaxLineBytes, 'a') + "\r\n" + std::string(kMaxLineBytes + 200000, 'b') + "\nlast");
+  ASSERT_EQ(read.size(), 3U);
+  EXPECT_EQ(read[0].size(), kMaxLineBytes);
+  EXPECT_EQ(read[1].substr(0, 10), "ERROR");
+  EXPECT_EQ(read[2], "last");
+}
+
+TEST_F(Readers, BrokenJsonIsNeverText) {
+  const std::string good = "\n"s + kGoodRow + "\n";
+  for (const std::string broken : {R"({"text": "cut)", "{text: 1}", "{broken", "{broken}", "{", "{}",
+                                   R"(xt": "hi"})", R"([{"text": "hi"}])"}) {
+    EXPECT_THAT(texts(broken + good), ElementsAre("ERROR", "hi")) << broken;
+    EXPECT_THAT(texts(good + broken), ElementsAre("", "hi", "ERROR")) << broken;
+  }
+  EXPECT_THAT(texts(good + "words"), ElementsAre("", "hi", "ERROR"));
+  EXPECT_THAT(texts("words" + good, "input.jsonl"), ElementsAre("ERROR", "hi"));
+  EXPECT_THAT(texts("words" + good + "{'text': 1}\nmore"), ElementsAre("words", "hi", "ERROR", "more"));
+}
+
+TEST_F(Readers, PlainLinesArePassedOnAsTheyAre) {
+  for (const std::string& line : {"{name} wants a refund"s, "[urgent] help"s, "42"s, R"("quoted")"s,
+                                  "\xFF\xFE bad \xC3"s, "a\0b"s, R"(what is {"a": 1})"s}) {
+    EXPECT_THAT(texts(line + "\n{ x++; }"), ElementsAre(line, "{ x++; }"));
+  }
+}
+
+TEST_F(Readers, APipeIsReadyOnlyWithAWholeLine) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  RequestReader reader("/dev/fd/" + std::to_string(ends[0]));
+  close(ends[0]);
+  EXPECT_FALSE(reader.ready());
+  ASSERT_EQ(write(ends[1], "one\ntw", 6), 6);
+  EXPECT_TRUE(reader.ready());
+  EXPECT_EQ(reader.next()->request, Request("one"));
+  EXPECT_FALSE(reader.ready());
+  ASSERT_EQ(write(ends[1], "o", 1), 1);
+  close(ends[1]);
+  EXPECT_TRUE(reader.ready());
+  EXPECT_EQ(reader.next()->request, Request("two"));
+  EXPECT_FALSE(reader.next());
+}
+
+}  // namespace
+}  // namespace turnout
