@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
@@ -13,8 +14,8 @@ namespace turnout {
 struct ModelIdentity {
   std::string id;      // a hub id (never an alias) or an absolute folder
   std::string commit;  // empty for a folder
-  std::map<std::string, std::string>
-      sha256;  // by file name: config.json, tokenizer.json and each weights file
+  // By file name: config.json, tokenizer.json and each weights file.
+  std::map<std::string, std::string> sha256;
 
   bool operator==(const ModelIdentity&) const = default;
 };
@@ -27,11 +28,15 @@ struct ModelFiles {
   TensorMap tensors;  // of all shards, memory-mapped, so only those that are used are read
 };
 
+// Sees config.json before anything large is downloaded, and throws to refuse the model. `where` is its path.
+using ConfigCheck = std::function<void(std::string_view config_json, std::string_view where)>;
+
 // `name` is an alias, a hub id (optionally id@revision) or a folder. Downloads what the cache lacks.
-ModelFiles open_model(std::string_view name, const ProgressCallback& progress = {});
+ModelFiles open_model(std::string_view name, const ProgressCallback& progress = {},
+                      const ConfigCheck& check = {});
 
 // Opens exactly the files that `identity` describes, and fails, naming the file, if one differs.
-// They are sought at `location` (a name as above) if that is not empty.
+// They are sought at `location` (a name as above) if that is not empty; the result keeps `identity`.
 ModelFiles reopen_model(const ModelIdentity& identity, std::string_view location = {},
                         const ProgressCallback& progress = {});
 

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "hub/hub_client.h"
+#include "hub/model_name.h"
+#include "hub/repo_cache.h"
+#include "turnout/runtime.h"
+
+namespace turnout {
+
+inline constexpr const char* kConfigFile = "config.json";
+inline constexpr const char* kTokenizerFile = "tokenizer.json";
+inline constexpr const char* kWeightsFile = "model.safetensors";
+inline constexpr const char* kShardIndexFile = "model.safetensors.index.json";
+
+// The folder of a model's files: the user's own, or a snapshot in the cache that is filled on demand.
+class ModelSource {
+ public:
+  using IsWhole = std::function<bool(const ModelSource&)>;
+
+  // A cached snapshot that `is_whole` accepts is used as it is. Otherwise the hub resolves the revision.
+  ModelSource(ModelName name, ProgressCallback progress, const IsWhole& is_whole);
+
+  const std::filesystem::path& folder() const { return folder_; }
+  std::string id() const { return cache_ ? name_.repo : folder_.string(); }
+  const std::string& commit() const { return commit_; }
+
+  // Whether the file is in the folder now.
+  bool has(const std::string& file) const;
+  // The same, after downloading it if that is needed and the hub has it.
+  bool fetch(const std::string& file);
+  // Fetches the file or fails.
+  void require(const std::string& file);
+
+  // The SHA-256 of a file that is there. Fails if it is a blob that does not match its name.
+  std::string checked_sha256(const std::string& file) const;
+  // What the user should do about a damaged file.
+  std::string remedy(const std::string& file) const;
+
+  // Points the revision at this commit. It comes last, so that a failure leaves an older snapshot in use.
+  void record_commit() const;
+
+ private:
+  HubClient& hub(const std::string& wanted);
+  [[noreturn]] void fail_for_lack_of(const std::string& file) const;
+
+  ModelName name_;
+  ProgressCallback progress_;
+  std::filesystem::path folder_;
+  std::string commit_;
+  std::optional<RepoCache> cache_;
+  std::optional<HubClient> hub_;  // made on first use: starting libcurl takes milliseconds
+};
+
+}  // namespace turnout

@@ -1,0 +1,245 @@
+#include "net/http_client.h"
+
+#include <curl/curl.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <exception>
+#include <utility>
+
+#include "base/cache_dir.h"
+#include "base/fail.h"
+#include "base/utf8.h"
+
+namespace turnout {
+namespace {
+
+constexpr int kMaxRedirects = 10;
+constexpr int kPartialContent = 206;
+constexpr long kBufferBytes = 256L << 10;
+constexpr std::size_t kMaxHeaderBytes = std::size_t{256} << 10;
+// Reading an unwanted body to its end keeps the connection, which is worth only so much.
+constexpr std::uint64_t kMaxUnwantedBytes = std::uint64_t{64} << 10;
+
+using HeaderList = std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)>;
+
+std::string lower_case(std::string text) {
+  for (char& c : text) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  }
+  return text;
+}
+
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
+  return text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+}
+
+std::optional<std::uint64_t> to_number(std::string_view text) {
+  std::uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return number;
+}
+
+HeaderList header_list(const HttpRequest& request) {
+  HttpHeaders headers = request.headers;
+  if (request.first_byte > 0) headers["range"] = fmt::format("bytes={}-", request.first_byte);
+  HeaderList list(nullptr, curl_slist_free_all);
+  for (const auto& [name, value] : headers) {
+    const std::string line = fmt::format("{}: {}", name, value);
+    if (std::ranges::any_of(line, [](unsigned char c) { return c < ' '; })) {
+      fail("the HTTP header '{}' holds a control character; remove it", excerpt(name));
+    }
+    curl_slist* longer = curl_slist_append(list.get(), line.c_str());
+    if (longer == nullptr) throw std::bad_alloc();
+    if (!list) list.reset(longer);
+  }
+  return list;
+}
+
+// The curl program reads these variables, but the library does not.
+void trust_certificates(CURL* curl) {
+  for (const char* name : {"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}) {
+    if (const auto file = environment(name)) {
+      curl_easy_setopt(curl, CURLOPT_CAINFO, file->c_str());
+      curl_easy_setopt(curl, CURLOPT_PROXY_CAINFO, file->c_str());
+      break;
+    }
+  }
+  if (const auto folder = environment("SSL_CERT_DIR"))
+    curl_easy_setopt(curl, CURLOPT_CAPATH, folder->c_str());
+}
+
+// One request and its response. Without a sink it is a HEAD request.
+class Exchange {
+ public:
+  Exchange(CURL* curl, std::string origin, const HttpClient::BodySink* sink)
+      : curl_(curl), origin_(std::move(origin)), sink_(sink) {}
+
+  HttpResponse run(const HttpRequest& request) {
+    const HeaderList headers = header_list(request);
+    configure(request, headers.get());
+    const CURLcode code = curl_easy_perform(curl_);
+    char* redirect = nullptr;
+    curl_easy_getinfo(curl_, CURLINFO_REDIRECT_URL, &redirect);
+    if (redirect != nullptr) response_.redirect = redirect;
+    curl_easy_reset(curl_);  // it points into this object
+
+    if (failure_) std::rethrow_exception(failure_);
+    if (code != CURLE_OK && unwanted_bytes_ <= kMaxUnwantedBytes) fail_with(code);
+    response_.url = request.url;
+    return std::move(response_);
+  }
+
+ private:
+  void configure(const HttpRequest& request, curl_slist* headers) {
+    curl_easy_setopt(curl_, CURLOPT_URL, request.url.c_str());
+    curl_easy_setopt(curl_, CURLOPT_NOBODY, sink_ == nullptr ? 1L : 0L);
+    curl_easy_setopt(curl_, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(curl_, CURLOPT_USERAGENT, "turnout");
+    curl_easy_setopt(curl_, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl_, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    curl_easy_setopt(curl_, CURLOPT_BUFFERSIZE, kBufferBytes);
+    curl_easy_setopt(curl_, CURLOPT_CONNECTTIMEOUT, static_cast<long>(request.connect_timeout.count()));
+    curl_easy_setopt(curl_, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl_easy_setopt(curl_, CURLOPT_LOW_SPEED_TIME, static_cast<long>(request.stall_timeout.count()));
+#if LIBCURL_VERSION_NUM >= 0x075700
+    // Otherwise a time-out still waits for a name lookup that gets no answer.
+    curl_easy_setopt(curl_, CURLOPT_QUICK_EXIT, 1L);
+#endif
+    curl_easy_setopt(curl_, CURLOPT_ERRORBUFFER, detail_.data());
+    curl_easy_setopt(curl_, CURLOPT_HEADERFUNCTION, &deliver<&Exchange::take_header>);
+    curl_easy_setopt(curl_, CURLOPT_HEADERDATA, this);
+    curl_easy_setopt(curl_, CURLOPT_WRITEFUNCTION, &deliver<&Exchange::take_body>);
+    curl_easy_setopt(curl_, CURLOPT_WRITEDATA, this);
+    trust_certificates(curl_);
+  }
+
+  // An exception must not unwind through C, so it waits here while curl winds up.
+  template <bool (Exchange::*Take)(std::string_view)>
+  static std::size_t deliver(char* bytes, std::size_t size, std::size_t count, void* self) {
+    auto& exchange = *static_cast<Exchange*>(self);
+    try {
+      return (exchange.*Take)({bytes, size * count}) ? size * count : 0;
+    } catch (...) {
+      exchange.failure_ = std::current_exception();
+      return 0;
+    }
+  }
+
+  bool take_header(std::string_view line) {
+    header_bytes_ += line.size();
+    if (header_bytes_ > kMaxHeaderBytes) fail("{}: sent over {} bytes of headers", origin_, kMaxHeaderBytes);
+    if (line.starts_with("HTTP/")) {
+      const std::string_view status = line.substr(line.find(' ') + 1, 3);
+      response_.status = static_cast<int>(to_number(status).value_or(0));
+      response_.headers.clear();  // of an interim response
+    } else if (const std::size_t colon = line.find(':'); colon != std::string_view::npos) {
+      response_.headers[lower_case(std::string(line.substr(0, colon)))] = trimmed(line.substr(colon + 1));
+    }
+    return true;
+  }
+
+  bool take_body(std::string_view bytes) {
+    if (!response_.ok() || sink_ == nullptr) {
+      unwanted_bytes_ += bytes.size();
+      return unwanted_bytes_ <= kMaxUnwantedBytes;
+    }
+    if (!offset_) offset_ = response_.status == kPartialContent ? range_start() : 0;
+    (*sink_)(*offset_, bytes);
+    *offset_ += bytes.size();
+    return true;
+  }
+
+  // "bytes 100-199/200"
+  std::uint64_t range_start() const {
+    const std::string_view range = response_.header("content-range");
+    const std::string_view numbers = range.substr(range.find(' ') + 1);
+    const auto start = to_number(numbers.substr(0, numbers.find('-')));
+    if (!start) fail("{}: sent part of a file with the invalid range '{}'", origin_, excerpt(range));
+    return *start;
+  }
+
+  [[noreturn]] void fail_with(CURLcode code) const {
+    std::string cause = excerpt(detail_[0] != '\0' ? detail_.data() : curl_easy_strerror(code), 200);
+    if (cause.size() > 1 && cause[1] >= 'a') cause.replace(0, 1, lower_case(cause.substr(0, 1)));
+    if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE) {
+      fail("{}: {}; set SSL_CERT_FILE to a file of the certificates to trust", origin_, cause);
+    }
+    const bool cut_off = code == CURLE_PARTIAL_FILE || code == CURLE_RECV_ERROR || code == CURLE_SEND_ERROR ||
+                         code == CURLE_GOT_NOTHING || code == CURLE_HTTP2 || code == CURLE_HTTP2_STREAM;
+    throw NetworkError(fmt::format("{}: {}", origin_, cause), cut_off);
+  }
+
+  CURL* curl_;
+  std::string origin_;
+  const HttpClient::BodySink* sink_;
+  HttpResponse response_;
+  std::optional<std::uint64_t> offset_;
+  std::size_t header_bytes_ = 0;
+  std::uint64_t unwanted_bytes_ = 0;
+  std::exception_ptr failure_;
+  std::array<char, CURL_ERROR_SIZE> detail_{};
+};
+
+CURL* new_handle() {
+  static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
+  CURL* curl = started == CURLE_OK ? curl_easy_init() : nullptr;
+  if (curl == nullptr) fail("libcurl cannot start; check its installation");
+  return curl;
+}
+
+}  // namespace
+
+std::string_view HttpResponse::header(std::string_view name) const {
+  const auto found = headers.find(name);
+  return found == headers.end() ? std::string_view() : found->second;
+}
+
+std::optional<std::uint64_t> HttpResponse::number(std::string_view name) const {
+  return to_number(header(name));
+}
+
+HttpClient::HttpClient() : curl_(new_handle(), curl_easy_cleanup) {}
+
+HttpResponse HttpClient::head(const HttpRequest& request, const RedirectRule& follow) {
+  return send(request, follow, nullptr);
+}
+
+HttpResponse HttpClient::get(const HttpRequest& request, const BodySink& sink) {
+  return send(request, {}, &sink);
+}
+
+HttpResponse HttpClient::send(HttpRequest request, const RedirectRule& follow, const BodySink* sink) {
+  auto origin = origin_of(request.url);
+  if (!origin) fail("'{}' is not an http or https URL", excerpt(request.url));
+  for (int redirects = 0; redirects <= kMaxRedirects; ++redirects) {
+    HttpResponse response = Exchange(curl_.get(), *origin, sink).run(request);
+    if (response.redirect.empty() || (follow && !follow(response))) return response;
+    auto next = origin_of(response.redirect);
+    if (!next) fail("{}: redirected to something that is not an http or https URL", *origin);
+    if (next != origin) request.headers.erase("authorization");
+    request.url = std::move(response.redirect);
+    origin = std::move(next);
+  }
+  fail("{}: redirected more than {} times", *origin, kMaxRedirects);
+}
+
+std::optional<std::string> origin_of(const std::string& url) {
+  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), curl_url_cleanup);
+  if (!parsed || curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK) return std::nullopt;
+  const auto part = [&parsed](CURLUPart which, unsigned flags = 0) {
+    char* text = nullptr;
+    curl_url_get(parsed.get(), which, &text, flags);
+    const std::unique_ptr<char, decltype(&curl_free)> owned(text, curl_free);
+    return lower_case(text != nullptr ? text : "");
+  };
+  const std::string scheme = part(CURLUPART_SCHEME);
+  if (scheme != "http" && scheme != "https") return std::nullopt;
+  const std::string port = part(CURLUPART_PORT, CURLU_NO_DEFAULT_PORT);
+  return fmt::format("{}://{}{}{}", scheme, printable(part(CURLUPART_HOST)), port.empty() ? "" : ":", port);
+}
+
+}  // namespace turnout
