@@ -1,0 +1,167 @@
+#include "tokenizer/tokenizer.h"
+
+#include <algorithm>
+#include <string>
+
+#include "base/fail.h"
+#include "base/utf8.h"
+#include "tokenizer/added_tokens.h"
+#include "tokenizer/json_view.h"
+#include "tokenizer/model.h"
+#include "tokenizer/normalizers.h"
+#include "tokenizer/post_processor.h"
+#include "tokenizer/pre_tokenizers.h"
+#include "tokenizer/unicode.h"
+
+namespace turnout {
+namespace {
+
+// Where the components allow it, a long text goes through in parts of about this size, so that nothing is
+// done to what lies past the limit.
+constexpr std::size_t kPartBytes = 1024;
+
+std::string_view first_part(std::string_view text) {
+  std::size_t space = text.find(' ', kPartBytes);
+  while (space != std::string_view::npos && !is_ascii(text[space - 1])) space = text.find(' ', space + 1);
+  return text.substr(0, space);
+}
+
+// Older files do not name the model.
+std::string_view model_type(JsonView model) {
+  if (const auto type = model.find("type")) return type->string();
+  if (model.find("merges")) return "BPE";
+  if (model.find("max_input_chars_per_word")) return "WordPiece";
+  return model.at("vocab").is_array() ? "Unigram" : "WordLevel";
+}
+
+auto model_reader(JsonView model, bool byte_level) {
+  const std::string_view type = model_type(model);
+  if (type == "BPE") {
+    if (!byte_level) model.refuse("'BPE' without the 'ByteLevel' pre-tokenizer");
+    return &read_byte_level_bpe;
+  }
+  if (type != "WordPiece" && type != "Unigram") model.refuse(fmt::format("'{}'", excerpt(type)));
+  if (byte_level) model.refuse(fmt::format("'{}' with the 'ByteLevel' pre-tokenizer", type));
+  return type == "WordPiece" ? &read_word_piece : &read_unigram;
+}
+
+struct Output {
+  std::vector<TokenId> ids;
+  std::size_t limit;
+
+  bool has_room() const { return ids.size() < limit; }
+  bool add(TokenId id) {
+    if (id != kNoToken) ids.push_back(id);
+    return has_room();
+  }
+};
+
+}  // namespace
+
+// Each encode step hands its pieces to the next, and returns false once the output is full.
+struct Tokenizer::Pipeline {
+  AddedTokenMatcher raw_tokens;
+  std::unique_ptr<Normalizer> normalizer;  // or null
+  AddedTokenMatcher normalized_tokens;
+  std::unique_ptr<PreTokenizer> pre_tokenizer;  // or null
+  std::unique_ptr<Model> model;
+  Frame frame;
+  std::size_t id_bound = 0;
+  bool can_cut_at_spaces = false;
+
+  explicit Pipeline(JsonView file) {
+    if (const auto part = file.find("normalizer")) normalizer = read_normalizer(*part);
+    if (const auto part = file.find("pre_tokenizer")) pre_tokenizer = read_pre_tokenizer(*part);
+    if (const auto part = file.find("post_processor")) frame = read_post_processor(*part);
+    const auto read_model = model_reader(file.at("model"), pre_tokenizer && pre_tokenizer->is_byte_level());
+
+    Vocabulary vocabulary(file.at("model").at("vocab"));
+    id_bound = vocabulary.id_bound();
+    for (const auto* side : {&frame.prefix, &frame.suffix}) {
+      for (const TokenId id : *side) {
+        vocabulary.set_control(id, true);
+        cover(id);
+      }
+    }
+    if (const auto part = file.find("added_tokens"))
+      add_tokens(read_added_tokens(*part, vocabulary), vocabulary);
+    model = read_model(file.at("model"), std::move(vocabulary));
+
+    can_cut_at_spaces = raw_tokens.empty() && normalized_tokens.empty() && pre_tokenizer &&
+                        pre_tokenizer->can_cut_at_spaces() &&
+                        (!normalizer || normalizer->can_cut_at_spaces());
+  }
+
+  void cover(TokenId id) { id_bound = std::max(id_bound, static_cast<std::size_t>(id) + 1); }
+
+  void add_tokens(std::vector<AddedToken> tokens, Vocabulary& vocabulary) {
+    std::vector<AddedToken> raw;
+    std::vector<AddedToken> normalized;
+    for (AddedToken& token : tokens) {
+      if (token.special) vocabulary.set_control(token.id, true);
+      token.special = vocabulary.is_control(token.id);
+      if (!token.special) cover(token.id);
+      if (token.normalized && normalizer) token.content = normalizer->normalize(token.content);
+      (token.normalized ? normalized : raw).push_back(std::move(token));
+    }
+    raw_tokens = AddedTokenMatcher(std::move(raw));
+    normalized_tokens = AddedTokenMatcher(std::move(normalized));
+  }
+
+  void encode_bytes(std::string_view text, Output& out) const {
+    const bool valid = std::ranges::all_of(text, is_ascii) || is_valid_utf8(text);
+    const std::string repaired = valid ? std::string() : repair_utf8(text);
+    encode_text(valid ? text : repaired, out);
+  }
+
+  bool encode_text(std::string_view text, Output& out) const {
+    return raw_tokens.split(text, [&](std::string_view piece, TokenId id) {
+      return (normalizer ? encode_normalized(normalizer->normalize(piece), out)
+                         : encode_normalized(piece, out)) &&
+             out.add(id);
+    });
+  }
+
+  bool encode_normalized(std::string_view text, Output& out) const {
+    return normalized_tokens.split(
+        text, [&](std::string_view piece, TokenId id) { return encode_words(piece, out) && out.add(id); });
+  }
+
+  bool encode_words(std::string_view text, Output& out) const {
+    const auto encode_word = [&](std::string_view word) {
+      model->encode(word, out.limit, out.ids);
+      return out.has_room();
+    };
+    return text.empty() || (pre_tokenizer ? pre_tokenizer->split(text, encode_word) : encode_word(text));
+  }
+};
+
+Tokenizer::Tokenizer(std::string_view tokenizer_json, std::string_view where)
+    : pipeline_(std::make_shared<const Pipeline>(JsonDocument(tokenizer_json, where).root())) {}
+
+std::vector<TokenId> Tokenizer::encode(std::string_view text, std::size_t limit) const {
+  Output out{{}, limit};
+  // Prose takes about four bytes a token.
+  out.ids.reserve(std::min(limit, text.size() / 3) + 4);
+  while (!text.empty() && out.has_room()) {
+    const std::string_view part = pipeline_->can_cut_at_spaces ? first_part(text) : text;
+    pipeline_->encode_bytes(part, out);
+    text.remove_prefix(part.size());
+  }
+  if (out.ids.size() > limit) out.ids.resize(limit);
+  return std::move(out.ids);
+}
+
+std::span<const TokenId> Tokenizer::prefix() const {
+  return pipeline_->frame.prefix;
+}
+
+std::span<const TokenId> Tokenizer::suffix() const {
+  return pipeline_->frame.suffix;
+}
+
+std::size_t Tokenizer::id_bound() const {
+  return pipeline_->id_bound;
+}
+
+}  // namespace turnout
