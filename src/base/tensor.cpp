@@ -42,7 +42,7 @@ bool Tensor::is_float() const {
 }
 
 void Tensor::read_floats(std::size_t first, std::span<float> out) const {
-  if (!is_float() || first + out.size() > elements()) {
+  if (!is_float() || first > elements() || out.size() > elements() - first) {
     fail("cannot read {} floats at {} of a {} tensor of shape {}", out.size(), first, dtype,
          to_string(shape));
   }
