@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <cmath>
 #include <cstdint>
 #include <optional>
@@ -19,6 +20,8 @@ namespace {
 constexpr std::string_view kWhiteSpace = " \t\r\n\v\f";
 constexpr std::string_view kRowAdvice = R"(write one object a line, such as {"text": "..."})";
 constexpr std::array<std::string_view, 3> kLabelsOfNoRoute = {"oos", "out_of_scope", "nlu_fallback"};
+constexpr std::array<std::string_view, 6> kRoles = {"user",      "assistant", "system",
+                                                    "developer", "tool",      "function"};
 constexpr double kLargestExactInteger = 0x1p53;
 
 Json parse_object(std::string_view line, std::string_view where) {
@@ -82,23 +85,38 @@ std::string join_parts(Json& parts, std::string_view where, std::size_t message)
   return joined;
 }
 
+// An unknown role is refused: were it the user's, the text to route would be passed over in silence.
+std::string parse_role(std::string_view written, std::string_view where, std::size_t message) {
+  std::string role(trim(written));
+  for (char& c : role) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  if (role == "human") return "user";
+  if (role == "ai" || role == "model") return "assistant";
+  if (std::ranges::find(kRoles, role) == kRoles.end()) {
+    fail("{}: message {} has the unknown role '{}'; use user, assistant, system or tool", where, message,
+         excerpt(written));
+  }
+  return role;
+}
+
 Message parse_message(Json& message, std::string_view where, std::size_t number) {
   constexpr std::string_view kAdvice = R"(write {"role": "user", "content": "..."})";
-  Json* role = find_value(message, "role");
-  if (role == nullptr || !role->is_string())
+  Json* written = find_value(message, "role");
+  if (written == nullptr || !written->is_string()) {
     fail(R"({}: message {} has no "role"; {})", where, number, kAdvice);
+  }
+  const std::string role = parse_role(take_string(*written), where, number);
   Json* content = find_value(message, "content");
   if (content == nullptr) {
     // Usual for an assistant that only calls a tool; for a user it is a misspelt field.
-    if (*role == "user") fail(R"({}: message {} has no "content"; {})", where, number, kAdvice);
-    return {take_string(*role), ""};
+    if (role == "user") fail(R"({}: message {} has no "content"; {})", where, number, kAdvice);
+    return {role, ""};
   }
-  if (content->is_array()) return {take_string(*role), join_parts(*content, where, number)};
+  if (content->is_array()) return {role, join_parts(*content, where, number)};
   if (!content->is_string()) {
     fail(R"({}: the "content" of message {} is {}; make it a string or a list of parts)", where, number,
          describe_value(*content));
   }
-  return {take_string(*role), take_string(*content)};
+  return {role, take_string(*content)};
 }
 
 Request take_request(Json& row, std::string_view where) {

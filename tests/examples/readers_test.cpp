@@ -64,7 +64,7 @@ TEST_F(Readers, Labels) {
 TEST_F(Readers, Conversations) {
   const std::string row =
       R"({"label": "a", "text": "unused", "messages": [{"role": "system", "content": "be brief"},)"
-      R"({"role": "assistant", "content": null, "tool_calls": []}, {"role": "user", "content": [)"
+      R"({"role": "AI", "content": null, "tool_calls": []}, {"role": " Human", "content": [)"
       R"({"type": "text", "text": "one"}, {"type": "image_url", "image_url": {}}, {"text": "two"}]}]})";
   EXPECT_THAT(
       examples(row).at(0).request.messages,
@@ -95,6 +95,7 @@ TEST_F(Readers, ABadExampleNamesItsLineAndCause) {
       {R"({"text": "hi", "label": " "})", R"("label" is empty)"},
       {R"({"messages": "hi", "label": "a"})", R"("messages" is "hi")"},
       {R"({"messages": ["hi"], "label": "a"})", R"(message 1 has no "role")"},
+      {R"({"messages": [{"role": "usr", "content": "hi"}], "label": "a"})", "unknown role 'usr'"},
       {R"({"messages": [{"role": "user", "text": "hi"}], "label": "a"})", R"(has no "content")"},
       {R"({"messages": [{"role": "user", "content": 1}], "label": "a"})", "of message 1 is 1"},
       {R"({"messages": [{"role": "user", "content": [1]}], "label": "a"})", "a part whose text is 1"},
