@@ -33,7 +33,6 @@ test_packages=(
   libgmock-dev=gmock/gmock.h
   librapidcheck-dev=rapidcheck.h
   libsimde-dev=simde/x86/avx2.h
-  libcpp-httplib-dev=httplib.h
 )
 
 say() { printf '%s\n' "$*" >&2; }

@@ -33,7 +33,7 @@ def read_commands(database: Path) -> dict[Path, list[str]]:
 
 
 def scan_inputs(database: Path, jobs: int) -> dict[Path, set[Path]]:
-    scan = ["clang-scan-deps-19", "-format=experimental-full", f"-j={jobs}"]
+    scan = ["clang-scan-deps-19", "-format=experimental-full", "-j", str(jobs)]
     result = subprocess.run([*scan, f"-compilation-database={database}"], stdout=subprocess.PIPE, check=False)
     if result.returncode != 0:
         sys.exit("clang-scan-deps could not follow the includes; see its messages above")
