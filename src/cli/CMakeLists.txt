@@ -1,0 +1,13 @@
+turnout_layer(cli
+  SOURCES command_line.cpp console.cpp embed.cpp eval.cpp progress_display.cpp route.cpp row_stream.cpp train.cpp
+  USES base examples
+  LINKS CLI11::CLI11 PkgConfig::UTF8PROC)
+# Linked without its private headers, so that the commands stay on the public API.
+target_link_libraries(turnout_cli INTERFACE $<LINK_ONLY:turnout_router>)
+# Optimising CLI11 would cost far more build time than it could ever save.
+set_source_files_properties(command_line.cpp PROPERTIES
+  COMPILE_DEFINITIONS TURNOUT_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)
+
+add_executable(turnout main.cpp)
+target_link_libraries(turnout PRIVATE turnout_cli)
+set_target_properties(turnout PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,59 @@
+#include "cli/console.h"
+
+#include <poll.h>
+#include <unistd.h>
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+
+#include "base/fail.h"
+#include "base/file.h"
+#include "base/utf8.h"
+
+namespace turnout::cli {
+
+void write_output(std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t written = write(STDOUT_FILENO, text.data(), text.size());
+    if (written >= 0) {
+      text.remove_prefix(written);
+    } else if (errno == EAGAIN) {
+      pollfd output{STDOUT_FILENO, POLLOUT, 0};
+      poll(&output, 1, -1);
+    } else if (errno != EINTR) {
+      fail("stdout: cannot write: {}; the output is incomplete", system_error_text());
+    }
+  }
+}
+
+void write_message(std::string_view message) {
+  std::fputs(fmt::format("turnout: {}\n", printable(message)).c_str(), stderr);
+}
+
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string percent(double share) {
+  return fmt::format("{:.1f}%", 100 * share);
+}
+
+std::size_t display_width(std::string_view text) {
+  std::size_t width = 0;
+  while (!text.empty()) {
+    utf8proc_int32_t code = 0;
+    const utf8proc_ssize_t bytes = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                                                    static_cast<utf8proc_ssize_t>(text.size()), &code);
+    width += bytes > 0 ? utf8proc_charwidth(code) : 1;
+    text.remove_prefix(std::max<utf8proc_ssize_t>(bytes, 1));
+  }
+  return width;
+}
+
+std::string padded(std::string_view text, std::size_t columns) {
+  return std::string(text).append(columns - std::min(columns, display_width(text)), ' ');
+}
+
+}  // namespace turnout::cli

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace turnout::cli {
+
+// Writes results to standard output, unbuffered. Throws if they cannot be written.
+void write_output(std::string_view text);
+
+// Writes "turnout: MESSAGE" as one line of standard error.
+void write_message(std::string_view message);
+
+// "1 route", "2 routes".
+std::string counted(std::size_t count, std::string_view noun);
+
+// "97.5%" for 0.975.
+std::string percent(double share);
+
+// Columns that printable text takes in a terminal, and the text padded to at least `columns`.
+std::size_t display_width(std::string_view text);
+std::string padded(std::string_view text, std::size_t columns);
+
+}  // namespace turnout::cli

@@ -1,0 +1,65 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/row_stream.h"
+
+namespace turnout::cli {
+namespace {
+
+// A decoder's own limit is thousands of tokens, which take many seconds to read.
+constexpr std::size_t kMaxTextBytes = std::size_t{1} << 20;
+
+// Empty for a row that is refused.
+std::string text_of(RequestRow& row, const EmbedOptions& options) {
+  const Message* message = last_user_message(row.request);
+  if (message == nullptr) {
+    row.error = fmt::format(R"({}: no message has the role "user"; add one)", row.where);
+  } else if (message->content.size() > kMaxTextBytes && !options.max_tokens) {
+    row.error = fmt::format("{}: the text is over 1 MB; shorten it, or give --max-tokens N to read its start",
+                            row.where);
+  } else {
+    return message->content;
+  }
+  return {};
+}
+
+void check(const Embedding& embedding, RequestRow& row) {
+  if (embedding.values.empty()) {
+    row.error = fmt::format("{}: the text has no tokens to take the mean of; give some text", row.where);
+  } else if (!std::ranges::all_of(embedding.values, [](float value) { return std::isfinite(value); })) {
+    row.error = fmt::format("{}: the model gave a value that is not finite; check its weights", row.where);
+  }
+}
+
+}  // namespace
+
+void run(const EmbedCommand& command, const Runtime& runtime) {
+  Input input = command.input;
+  if (input.texts.empty() && input.file.empty()) input.file = "-";
+  RowStream stream(input, /*json_errors=*/true);
+  const Embedder embedder(command.embedding, runtime);
+
+  std::size_t truncated = 0;
+  stream.answer_all("embedding", runtime.progress, [&](std::span<RequestRow* const> rows) {
+    std::vector<std::string> texts;
+    for (RequestRow* row : rows) texts.push_back(text_of(*row, command.embedding));
+    const std::vector<Embedding> embeddings = embedder.embed(texts);
+    std::vector<std::string> lines(rows.size());
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      if (rows[i]->error.empty()) check(embeddings[i], *rows[i]);
+      if (embeddings[i].truncated) ++truncated;
+      // fmt gives the shortest digits that read back as the same float.
+      lines[i] = fmt::format("[{}]", fmt::join(embeddings[i].values, ","));
+    }
+    return lines;
+  });
+  if (truncated > 0)
+    write_message(fmt::format("{} truncated at the token limit", counted(truncated, "text")));
+  stream.fail_if_rows_failed();
+}
+
+}  // namespace turnout::cli

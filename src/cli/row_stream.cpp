@@ -1,0 +1,99 @@
+#include "cli/row_stream.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/fail.h"
+#include "base/utf8.h"
+#include "cli/console.h"
+
+namespace turnout::cli {
+namespace {
+
+constexpr std::size_t kBatchRows = 1024;
+// Bounds memory, and the wait for output when prompts are long.
+constexpr std::size_t kBatchBytes = std::size_t{256} << 10;
+
+// printable() leaves nothing else that JSON needs escaped.
+std::string json_string(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char c : printable(text)) {
+    if (c == '"' || c == '\\') quoted += '\\';
+    quoted += c;
+  }
+  return quoted + '"';
+}
+
+}  // namespace
+
+RowStream::RowStream(const Input& input, bool json_errors) : texts_(input.texts), json_errors_(json_errors) {
+  if (!input.file.empty()) reader_.emplace(input.file);
+}
+
+void RowStream::answer_all(std::string_view task, const ProgressCallback& progress, const Answer& answer) {
+  // A pipe has no known end, and results on a terminal are their own progress.
+  const std::uint64_t total_bytes = progress && reader_ && isatty(STDOUT_FILENO) == 0 ? reader_->size() : 0;
+  const auto report = [&] {
+    if (total_bytes == 0) return;
+    progress({task, std::min(reader_->position(), total_bytes), total_bytes, Progress::Unit::kBytes});
+  };
+  report();
+  for (std::vector<RequestRow> rows = next_batch(); !rows.empty(); rows = next_batch()) {
+    std::vector<RequestRow*> good;
+    for (RequestRow& row : rows) {
+      if (row.error.empty()) good.push_back(&row);
+    }
+    std::vector<std::string> answers = answer(good);
+    std::vector<std::string> lines(rows.size());
+    for (std::size_t i = 0; i < good.size(); ++i) lines[good[i] - rows.data()] = std::move(answers[i]);
+
+    std::string output;
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      const bool failed = !rows[i].error.empty();
+      if (failed && rows_failed_++ == 0) first_error_ = rows[i].error;
+      output += failed ? error_line(rows[i]) : lines[i];
+      output += '\n';
+    }
+    write_output(output);
+    rows_answered_ += rows.size();
+    report();
+  }
+}
+
+void RowStream::fail_if_rows_failed() const {
+  if (rows_failed_ == 0) return;
+  fail("{} of {} failed, first at {}", rows_failed_, counted(rows_answered_, "row"), first_error_);
+}
+
+std::vector<RequestRow> RowStream::next_batch() {
+  std::vector<RequestRow> rows;
+  while (texts_taken_ < texts_.size() && rows.size() < kBatchRows) {
+    const std::string& text = texts_[texts_taken_++];
+    rows.push_back({text, fmt::format("text {}", texts_taken_), texts_taken_});
+  }
+  if (!rows.empty() || !reader_) return rows;
+
+  // Only the first row is waited for: the writer may want its answer before it sends another.
+  const std::uint64_t start = reader_->position();
+  do {
+    std::optional<RequestRow> row = reader_->next();
+    if (!row) break;
+    rows.push_back(std::move(*row));
+  } while (rows.size() < kBatchRows && reader_->position() - start < kBatchBytes && reader_->ready());
+  return rows;
+}
+
+std::string RowStream::error_line(const RequestRow& row) const {
+  if (!json_errors_) return "error: " + printable(row.error);
+  return fmt::format(R"({{"error":{{"message":{},"line":{}}}}})", json_string(row.error), row.line);
+}
+
+const Message* last_user_message(const Request& request) {
+  const auto found = std::find_if(request.messages.rbegin(), request.messages.rend(),
+                                  [](const Message& message) { return message.role == "user"; });
+  return found == request.messages.rend() ? nullptr : &*found;
+}
+
+}  // namespace turnout::cli
