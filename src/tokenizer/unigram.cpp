@@ -12,14 +12,30 @@ namespace {
 
 // An unknown character scores this much under the rarest token.
 constexpr double kUnknownPenalty = 10;
+// Any 19 digits fit in 64 bits.
+constexpr std::ptrdiff_t kMaxScoreDigits = 19;
 
+// The original rounds a decimal twice: its digits to a double, and then their quotient by a power of ten.
+// The last bit decides between orders of the same tokens, so we round likewise.
 double read_score(JsonView score) {
   const std::string_view text = score.number_text();
-  double value = 0;
-  if (std::from_chars(text.data(), text.data() + text.size(), value).ec != std::errc()) {
-    score.reject("the score is out of range");
+  if (std::ranges::count_if(text, is_ascii_digit) > kMaxScoreDigits ||
+      std::ranges::any_of(text, [](char byte) { return byte == 'e' || byte == 'E'; })) {
+    double value = 0;
+    if (std::from_chars(text.data(), text.data() + text.size(), value).ec != std::errc()) {
+      score.reject("the score is out of range");
+    }
+    return value;
   }
-  return value;
+  std::uint64_t digits = 0;
+  double divisor = text[0] == '-' ? -1 : 1;
+  bool in_fraction = false;
+  for (const char byte : text) {
+    if (in_fraction) divisor *= 10;
+    if (is_ascii_digit(byte)) digits = digits * 10 + static_cast<std::uint64_t>(byte - '0');
+    in_fraction = in_fraction || byte == '.';
+  }
+  return static_cast<double>(digits) / divisor;
 }
 
 // Says when no token starts with a text, as a trie would, for a fraction of the time to build one.

@@ -1,0 +1,1 @@
+turnout_test(tokenizer SOURCES encode_test.cpp load_test.cpp)
