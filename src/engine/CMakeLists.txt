@@ -1,0 +1,4 @@
+turnout_layer(engine
+  SOURCES checkpoint.cpp config.cpp engine.cpp layers.cpp linear.cpp packed_cache.cpp pass.cpp positions.cpp
+          tap_plan.cpp weights.cpp
+  USES base kernels hub features)

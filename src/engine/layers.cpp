@@ -1,0 +1,139 @@
+// The encoder and decoder blocks.
+#include <algorithm>
+
+#include "engine/pass.h"
+#include "kernels/attention.h"
+
+namespace turnout::engine {
+namespace {
+
+constexpr auto kRowIsReady = [](std::size_t /*row*/) {};
+
+}  // namespace
+
+template <typename Task>
+void Pass::for_rows(const Task& task) {
+  pool_.for_ranges(rows_, (rows_ + pool_.threads() - 1) / pool_.threads(),
+                   [&](std::size_t begin, std::size_t end) {
+                     for (std::size_t row = begin; row < end; ++row) task(row);
+                   });
+}
+
+template <typename Task>
+void Pass::project(const Linear& linear, const float* input, kernels::Buffer<float>& out,
+                   const Task& finish_row) {
+  const LinearInput rows{input, rows_, at_least(blocks_, rows_ * linear.input_stride() / kernels::kBlock),
+                         at_least(scales_, rows_)};
+  for_rows([&](std::size_t row) {
+    finish_row(row);
+    linear.prepare(kernels_, rows, row);
+  });
+  linear.apply(kernels_, pool_, rows, at_least(out, rows_ * linear.output_stride()));
+  tap_projections(linear, input, out.data());
+}
+
+void Pass::embed() {
+  for (const Member& member : members_) {
+    const std::vector<TokenId>& ids = member.prompt->ids;
+    for (std::size_t position = 0; position < ids.size(); ++position) {
+      float* const row = hidden(member.first_row + position);
+      weights_.words.read_floats(static_cast<std::size_t>(ids[position]) * width(), {row, width()});
+      if (config_.shape.decoder) continue;
+      kernels_.add(row, weights_.positions.data() + position * width(), width());
+      kernels_.layer_norm(row, weights_.embedding_norm.gain.data(), weights_.embedding_norm.bias.data(),
+                          config_.norm_epsilon, width());
+    }
+  }
+}
+
+void Pass::encoder_layer(const Layer& layer) {
+  const auto add_and_norm = [this](const Norm& norm) {
+    return [this, &norm](std::size_t row) {
+      kernels_.add(hidden(row), update(row), width());
+      kernels_.layer_norm(hidden(row), norm.gain.data(), norm.bias.data(), config_.norm_epsilon, width());
+    };
+  };
+  const std::size_t inner = layer.down.input_stride();
+
+  project(layer.query_key_value, hidden(0), query_key_value_, kRowIsReady);
+  attend(layer.query_key_value);
+  project(layer.output, attended_.data(), update_, kRowIsReady);
+  project(layer.expand, hidden(0), expanded_, add_and_norm(layer.attention_norm));
+  project(layer.down, expanded_.data(), update_,
+          [&](std::size_t row) { kernels_.gelu(&expanded_[row * inner], inner); });
+  for_rows(add_and_norm(layer.mlp_norm));
+}
+
+void Pass::decoder_layer(const Layer& layer) {
+  float* const normed = at_least(normed_, rows_ * padded(width()));
+  const auto norm = [&](const Norm& with, std::size_t row) {
+    kernels_.rms_norm(hidden(row), with.gain.data(), config_.norm_epsilon, width(),
+                      normed + row * padded(width()));
+  };
+  const std::size_t inner = layer.down.input_stride();
+  float* const activated = at_least(activated_, rows_ * inner);
+
+  project(layer.query_key_value, normed, query_key_value_,
+          [&](std::size_t row) { norm(layer.attention_norm, row); });
+  attend(layer.query_key_value);
+  project(layer.output, attended_.data(), update_, kRowIsReady);
+  project(layer.expand, normed, expanded_, [&](std::size_t row) {
+    kernels_.add(hidden(row), update(row), width());
+    norm(layer.mlp_norm, row);
+  });
+  project(layer.down, activated, update_, [&](std::size_t row) {
+    const float* gate = &expanded_[row * 2 * inner];
+    kernels_.swiglu(gate, gate + inner, inner, activated + row * inner);
+  });
+  for_rows([&](std::size_t row) { kernels_.add(hidden(row), update(row), width()); });
+}
+
+void Pass::attend(const Linear& query_key_value) {
+  const std::size_t stride = query_key_value.output_stride();
+  const std::size_t out_stride = padded(config_.shape.width(Site::kQuery));
+  const std::size_t size = config_.head_size;
+  const std::size_t keys = query_key_value.parts()[1].column;
+  const std::size_t values = query_key_value.parts()[2].column;
+  const std::size_t offsets = 2 * weights_.extent.max_tokens - 1;
+  float* const out = at_least(attended_, rows_ * out_stride);
+
+  if (config_.shape.decoder) {
+    for_rows([&](std::size_t row) {
+      const auto next = std::partition_point(members_.begin(), members_.end(),
+                                             [row](const Member& member) { return member.first_row <= row; });
+      const float* cos = &weights_.rope[(row - std::prev(next)->first_row) * size];
+      const auto turn = [&](std::size_t column) {
+        kernels_.rope(&query_key_value_[row * stride + column], cos, cos + size / 2, size / 2);
+      };
+      for (std::size_t head = 0; head < config_.heads; ++head) turn(head * size);
+      for (std::size_t head = 0; head < config_.key_value_heads; ++head) turn(keys + head * size);
+    });
+  }
+
+  // A short prompt's head takes under a microsecond, too little to hand out alone.
+  constexpr std::size_t kShortPack = 48;
+  const std::size_t count = members_.size() * config_.heads;
+  const std::size_t step = rows_ <= kShortPack ? (count + pool_.threads() - 1) / pool_.threads() : 1;
+  pool_.for_ranges(count, step, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t task = begin; task < end; ++task) {
+      const Member& member = members_[task / config_.heads];
+      const std::size_t head = task % config_.heads;
+      const std::size_t shared_head = head / (config_.heads / config_.key_value_heads);
+      const float* first = &query_key_value_[member.first_row * stride];
+      kernels::attend(kernels_, {.queries = first + head * size,
+                                 .keys = first + keys + shared_head * size,
+                                 .values = first + values + shared_head * size,
+                                 .stride = stride,
+                                 .tokens = member.prompt->ids.size(),
+                                 .head_size = size,
+                                 .causal = config_.shape.decoder,
+                                 .offset_bias = weights_.offset_bias.empty()
+                                                    ? nullptr
+                                                    : &weights_.offset_bias[head * offsets + offsets / 2],
+                                 .out = out + member.first_row * out_stride + head * size,
+                                 .out_stride = out_stride});
+    }
+  });
+}
+
+}  // namespace turnout::engine

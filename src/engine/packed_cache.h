@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "base/tensor.h"
+#include "hub/model_files.h"
+
+namespace turnout::engine {
+
+// One model's int8 weights, a file a layer, so that a second start is a memory map. Failing to read or write
+// is never an error: the weights are packed again.
+class PackedCache {
+ public:
+  explicit PackedCache(const ModelIdentity& model);
+
+  std::optional<TensorMap> load(int layer) const;
+  void store(int layer, const TensorMap& tensors) const;
+
+ private:
+  std::filesystem::path file_of(int layer) const;
+
+  std::filesystem::path folder_;
+};
+
+}  // namespace turnout::engine

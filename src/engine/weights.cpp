@@ -1,0 +1,133 @@
+#include "engine/weights.h"
+
+#include <algorithm>
+#include <array>
+#include <initializer_list>
+
+#include "base/fail.h"
+#include "engine/checkpoint.h"
+#include "engine/packed_cache.h"
+#include "engine/positions.h"
+
+namespace turnout::engine {
+namespace {
+
+constexpr std::array kLinears{&Layer::query_key_value, &Layer::output, &Layer::expand, &Layer::down};
+using LayerProjections = std::array<std::vector<Projection>, kLinears.size()>;
+
+Norm read_norm(Checkpoint& checkpoint, const ModelShape& shape, std::string_view module) {
+  const Shape width{shape.width(Site::kHidden)};
+  Norm norm{checkpoint.weight(module, width).floats(), {}};
+  if (!shape.decoder) norm.bias = checkpoint.bias(module, width).floats();
+  return norm;
+}
+
+LayerProjections find_projections(Checkpoint& checkpoint, const Config& config, int layer) {
+  const auto fused = [&](std::initializer_list<Site> sites, Site input, bool has_bias) {
+    std::vector<Projection> projections;
+    for (const Site site : sites) {
+      const std::size_t outputs = config.shape.width(site);
+      if (outputs == 0) continue;
+      const std::string name =
+          checkpoint.in_layer(layer, checkpoint.names().projections[static_cast<std::size_t>(site)]);
+      projections.push_back({site, name, checkpoint.weight(name, {outputs, config.shape.width(input)}),
+                             has_bias ? std::optional(checkpoint.bias(name, {outputs})) : std::nullopt});
+    }
+    return projections;
+  };
+  return {fused({Site::kQuery, Site::kKey, Site::kValue}, Site::kHidden, config.attention_bias),
+          fused({Site::kOutput}, Site::kQuery, config.attention_bias),
+          fused({Site::kGate, Site::kUp}, Site::kHidden, config.mlp_bias),
+          fused({Site::kDown}, Site::kUp, config.mlp_bias)};
+}
+
+void read_embeddings(Checkpoint& checkpoint, Weights& weights) {
+  const Config& config = weights.config;
+  const TensorNames& names = checkpoint.names();
+  const std::size_t hidden = config.shape.width(Site::kHidden);
+  const std::size_t tokens = weights.extent.max_tokens;
+  weights.words = checkpoint.weight(names.words, {config.shape.vocabulary, hidden});
+  if (config.shape.decoder) return;
+
+  const Tensor positions = checkpoint.weight(names.positions, {config.positions, hidden});
+  weights.positions.resize(tokens * hidden);
+  positions.read_floats(config.first_position * hidden, weights.positions);
+  if (!names.token_types.empty()) {
+    std::vector<float> type(hidden);
+    checkpoint.weight(names.token_types, {config.token_types, hidden}).read_floats(0, type);
+    for (std::size_t token = 0; token < tokens; ++token) {
+      for (std::size_t i = 0; i < hidden; ++i) weights.positions[token * hidden + i] += type[i];
+    }
+  }
+  weights.embedding_norm = read_norm(checkpoint, config.shape, names.embedding_norm);
+  if (!names.offset_bias.empty()) {
+    weights.offset_bias =
+        offset_bias_table(checkpoint.weight(names.offset_bias, {kOffsetBuckets, config.heads}), tokens);
+  }
+}
+
+std::string prefix_of(std::size_t linear) {
+  return fmt::format("{}.", linear);
+}
+
+TensorMap packed_layer(const LayerProjections& projections, int layer, Precision precision,
+                       const PackedCache& cache, const kernels::Kernels& kernels) {
+  // The f32 reference is not cached: packing it is a plain copy.
+  const bool cached = precision == Precision::kInt8;
+  if (auto found = cached ? cache.load(layer) : std::nullopt) return *std::move(found);
+  TensorMap packed;
+  for (std::size_t i = 0; i < projections.size(); ++i) {
+    add_with_prefix(packed, prefix_of(i), Linear::pack(projections[i], precision, kernels));
+  }
+  if (cached) cache.store(layer, packed);
+  return packed;
+}
+
+}  // namespace
+
+Weights load_weights(const ModelFiles& files, const Config& config, const Extent& extent,
+                     const kernels::Kernels& kernels, ThreadPool& pool, const ProgressCallback& progress) {
+  Weights weights;
+  weights.config = config;
+  weights.extent = extent;
+  Checkpoint checkpoint(files, config);
+  read_embeddings(checkpoint, weights);
+
+  std::vector<LayerProjections> projections;
+  for (int number = 1; number <= extent.layers; ++number) {
+    projections.push_back(find_projections(checkpoint, config, number));
+    Layer& layer = weights.layers.emplace_back();
+    layer.attention_norm =
+        read_norm(checkpoint, config.shape, checkpoint.in_layer(number, checkpoint.names().attention_norm));
+    layer.mlp_norm =
+        read_norm(checkpoint, config.shape, checkpoint.in_layer(number, checkpoint.names().mlp_norm));
+  }
+  weights.source = checkpoint.used();
+  if (config.shape.decoder && extent.layers > 0) {
+    weights.rope = rope_table(config.rope_theta, config.head_size, extent.max_tokens);
+  }
+
+  const PackedCache cache(files.identity);
+  const auto load_layer = [&](std::size_t index) {
+    try {
+      const TensorMap packed =
+          packed_layer(projections[index], static_cast<int>(index) + 1, extent.precision, cache, kernels);
+      for (std::size_t i = 0; i < kLinears.size(); ++i) {
+        weights.layers[index].*kLinears[i] =
+            Linear(projections[index][i], extent.precision, under_prefix(packed, prefix_of(i)));
+      }
+    } catch (const Error& error) {
+      fail("{}: {}; restore the model's own files", files.folder, error.what());
+    }
+  };
+  // In rounds, because progress is reported from the caller's thread.
+  for (std::size_t done = 0; done < projections.size();) {
+    const std::size_t round = std::min(pool.threads(), projections.size() - done);
+    pool.for_each(round, [&](std::size_t i) { load_layer(done + i); });
+    done += round;
+    if (progress) progress({"loading layers", done, projections.size()});
+  }
+  return weights;
+}
+
+}  // namespace turnout::engine

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+#include <vector>
+
+#include "features/backbone.h"
+#include "tokenizer/tokenizer.h"
+#include "turnout/request.h"
+
+namespace turnout {
+
+// How a request becomes a prompt. A router stores this, so that it reads text as it did in training.
+struct InputRecipe {
+  std::vector<TokenId> prefix;
+  std::vector<TokenId> suffix;
+  bool pool_affixes = true;    // whether taps pool the prefix and suffix along with the text
+  std::size_t max_tokens = 0;  // the prefix and suffix included; more than their number
+  bool reads_tail =
+      false;  // whether a long text is read at both ends, half the tokens each, or at its head alone
+};
+
+struct Reading {
+  Prompt prompt;
+  bool truncated = false;
+  bool empty = false;  // the text gave no tokens, and the prompt is the prefix and suffix alone
+};
+
+// The text with the tokenizer's own special tokens, all of it pooled.
+InputRecipe plain_recipe(const Tokenizer& tokenizer, std::size_t max_tokens);
+
+// The text that is routed: the last user message, or nothing.
+std::string_view text_of(const Request& request);
+
+// The time taken depends on max_tokens, not on the length of the text.
+Reading read_text(const Tokenizer& tokenizer, const InputRecipe& recipe, std::string_view text);
+
+}  // namespace turnout

@@ -1,0 +1,22 @@
+#include "kernels/int8_tiles.h"
+#include "kernels/table.h"
+#include "kernels/x86.h"
+
+namespace turnout::kernels {
+namespace {
+
+struct AvxVnni : Ymm<AvxVnni> {
+  [[gnu::always_inline]] static Ints dot_quads(Ints sums, Ints weights, Ints inputs) {
+#ifdef TURNOUT_EMULATE_X86
+    return ints(_mm256_dpbusd_epi32(raw(sums), raw(weights), raw(inputs)));
+#else
+    return ints(_mm256_dpbusd_avx_epi32(raw(sums), raw(weights), raw(inputs)));
+#endif
+  }
+};
+
+}  // namespace
+
+const Kernels avx_vnni = make_table<AvxVnni>("avx-vnni", Int8Tiles<AvxVnni>::dot_product<2>);
+
+}  // namespace turnout::kernels

@@ -1,0 +1,150 @@
+// Norms, activations and reductions, for any vector width. kernels.h says what each does.
+#pragma once
+
+#include "kernels/vector.h"
+
+namespace turnout::kernels {
+
+template <typename Isa>
+struct FloatLoops {
+  using V = Vector<Isa>;
+  using Floats = typename Isa::Floats;
+  using Size = std::size_t;
+
+  static float sum(const float* x, Size n) {
+    return V::total(n, [=](Size i, Size count, Floats sums) { return sums + V::load(x + i, count); });
+  }
+
+  static float dot(const float* a, const float* b, Size n) {
+    return V::total(n, [=](Size i, Size count, Floats sums) {
+      return V::fma(V::load(a + i, count), V::load(b + i, count), sums);
+    });
+  }
+
+  static float weighted_spread(const float* mean, const float* variance, const float* centre,
+                               const float* weight, Size n) {
+    return V::total(n, [=](Size i, Size count, Floats sums) {
+      const Floats gap = V::load(mean + i, count) - V::load(centre + i, count);
+      return V::fma(V::fma(gap, gap, V::load(variance + i, count)), V::load(weight + i, count), sums);
+    });
+  }
+
+  static void add(float* x, const float* y, Size n) {
+    V::each(n, [=](Size i, Size count) {
+      V::store(x + i, V::load(x + i, count) + V::load(y + i, count), count);
+    });
+  }
+
+  static float inverse_rms(const float* x, float epsilon, Size n) {
+    return 1 / __builtin_sqrtf(dot(x, x, n) / static_cast<float>(n) + epsilon);
+  }
+
+  static void layer_norm(float* x, const float* gain, const float* bias, float epsilon, Size n) {
+    const float mean = sum(x, n) / static_cast<float>(n);
+    V::each(n, [=](Size i, Size count) { V::store(x + i, V::load(x + i, count) - mean, count); });
+    const float scale = inverse_rms(x, epsilon, n);
+    V::each(n, [=](Size i, Size count) {
+      const Floats unit = V::load(x + i, count) * scale;
+      V::store(x + i, V::fma(unit, V::load(gain + i, count), V::load(bias + i, count)), count);
+    });
+  }
+
+  static void rms_norm(const float* x, const float* gain, float epsilon, Size n, float* out) {
+    const float scale = inverse_rms(x, epsilon, n);
+    V::each(n, [=](Size i, Size count) {
+      V::store(out + i, V::load(x + i, count) * scale * V::load(gain + i, count), count);
+    });
+  }
+
+  // erfc(z) = (1 + a1 z + ... + a6 z^6)^-16 within 3e-7: Handbook of Mathematical Functions, 7.1.28.
+  static void gelu(float* x, Size n) {
+    V::each(n, [=](Size i, Size count) {
+      const Floats value = V::load(x + i, count);
+      const Floats z = V::abs(value) * 0.70710678F;
+      constexpr float kCoefficients[] = {.0002765672F, .0001520143F, .0092705272F,
+                                         .0422820123F, .0705230784F, 1};
+      Floats power = V::splat(.0000430638F);
+      for (const float coefficient : kCoefficients) power = V::fma(power, z, V::splat(coefficient));
+      for (int squarings = 0; squarings < 4; ++squarings) power *= power;
+      V::store(x + i, V::fma(z / power, V::splat(-0.70710678F), V::max(Floats{}, value)), count);
+    });
+  }
+
+  static void swiglu(const float* gate, const float* up, Size n, float* out) {
+    V::each(n, [=](Size i, Size count) {
+      const Floats value = V::load(gate + i, count);
+      V::store(out + i, value / (V::exp(-value) + 1.F) * V::load(up + i, count), count);
+    });
+  }
+
+  static void rope(float* x, const float* cos, const float* sin, Size pairs) {
+    V::each(pairs, [=](Size i, Size count) {
+      const Floats first = V::load(x + i, count);
+      const Floats second = V::load(x + pairs + i, count);
+      const Floats c = V::load(cos + i, count);
+      const Floats s = V::load(sin + i, count);
+      V::store(x + i, first * c - second * s, count);
+      V::store(x + pairs + i, second * c + first * s, count);
+    });
+  }
+
+  static float softmax(float* x, Size n) {
+    Floats peaks = V::splat(x[0]);
+    V::each(n, [&](Size i, Size count) { peaks = V::max(peaks, V::load(x + i, count, x[0])); });
+    const float peak = V::largest(peaks);
+    V::each(n, [=](Size i, Size count) { V::store(x + i, V::exp(V::load(x + i, count) - peak), count); });
+    const float total = sum(x, n);
+    const float scale = 1 / total;
+    V::each(n, [=](Size i, Size count) { V::store(x + i, V::load(x + i, count) * scale, count); });
+    return peak + __builtin_logf(total);
+  }
+
+  static void softmax_columns(float* x, Size rows, Size columns, Size diagonal) {
+    for (Size column = 0; column < columns; column += V::kLanes) {
+      float* const top = x + column;
+      // Rows before `open` are seen by every lane, and need no mask.
+      const Size open = diagonal == kNoMask || diagonal + column >= rows ? rows : diagonal + column + 1;
+      const Floats last_seen = V::lane_numbers() + static_cast<float>(open - 1);
+      const auto masked = [&](Size row, Floats value, Floats otherwise) {
+        return row < open ? value : (last_seen >= static_cast<float>(row) ? value : otherwise);
+      };
+
+      Floats peak = V::load(top);
+      for (Size row = 1; row < rows; ++row)
+        peak = V::max(peak, masked(row, V::load(top + row * columns), peak));
+      Floats total{};
+      for (Size row = 0; row < rows; ++row) {
+        const Floats weight = masked(row, V::exp(V::load(top + row * columns) - peak), Floats{});
+        V::store(top + row * columns, weight);
+        total += weight;
+      }
+      const Floats scale = 1.F / total;
+      for (Size row = 0; row < rows; ++row)
+        V::store(top + row * columns, V::load(top + row * columns) * scale);
+    }
+  }
+
+  static void column_moments(const float* x, Size stride, Size rows, Size n, float* mean, float* variance) {
+    const auto scale = [n](float* values, Size divisor) {
+      const float factor = 1 / static_cast<float>(divisor);
+      V::each(n,
+              [=](Size i, Size count) { V::store(values + i, V::load(values + i, count) * factor, count); });
+    };
+    __builtin_memcpy(mean, x, n * sizeof(float));
+    for (Size row = 1; row < rows; ++row) add(mean, x + row * stride, n);
+    scale(mean, rows);
+    if (variance == nullptr) return;
+
+    __builtin_memset(variance, 0, n * sizeof(float));
+    if (rows == 1) return;
+    for (Size row = 0; row < rows; ++row) {
+      V::each(n, [=](Size i, Size count) {
+        const Floats gap = V::load(x + row * stride + i, count) - V::load(mean + i, count);
+        V::store(variance + i, V::fma(gap, gap, V::load(variance + i, count)), count);
+      });
+    }
+    scale(variance, rows - 1);
+  }
+};
+
+}  // namespace turnout::kernels
