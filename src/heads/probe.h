@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "heads/matrix.h"
+
+namespace turnout {
+
+// Multinomial logistic regression: logits = x weights + bias.
+struct Probe {
+  Matrix weights;  // [features][routes]
+  std::vector<float> bias;
+
+  static Probe load(const TensorMap& tensors, std::size_t features, std::size_t routes);
+  TensorMap tensors() const;
+
+  std::vector<float> logits(std::span<const float> row) const;
+};
+
+// Minimises c * (the sum of the rows' cross-entropies) + |weights|^2 / 2.
+Probe fit_probe(const Matrix& rows, std::span<const std::size_t> labels, std::size_t routes, double c,
+                ThreadPool& pool);
+
+}  // namespace turnout

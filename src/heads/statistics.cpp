@@ -1,0 +1,171 @@
+#include "heads/statistics.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "base/fail.h"
+#include "heads/distances.h"
+#include "heads/matrix.h"
+
+namespace turnout {
+namespace {
+
+constexpr int kDefaultLayers = 12;
+constexpr double kPaperTau = 10;
+// The most memory that goes to rows kept whole, to be scored with themselves left out.
+constexpr std::size_t kSampleBytes = std::size_t{128} << 20;
+
+Distance distance_of(std::string_view kind) {
+  return kind == "vecstat-cos" ? Distance::kCosine : Distance::kKl;
+}
+
+Pooling pooling_of(std::string_view kind) {
+  return kind == "normstat" ? Pooling::kNormMoments : Pooling::kMoments;
+}
+
+class Statistics final : public Head {
+ public:
+  // `moments` is [routes][features]. `tokens`, the count behind each row, lets them be merged later.
+  Statistics(std::string_view kind, std::vector<Tap> taps, const ModelShape& shape, Matrix moments,
+             std::vector<float> tokens, float tau)
+      : kind_(kind),
+        taps_(std::move(taps)),
+        modules_(modules_of(shape, taps_)),
+        moments_(std::move(moments)),
+        tokens_(std::move(tokens)),
+        tau_(tau) {
+    for (std::size_t route = 0; route < moments_.rows(); ++route)
+      baselines_.emplace_back(distance_of(kind), modules_, moments_[route]);
+  }
+  Statistics(const Statistics&) = delete;
+  Statistics& operator=(const Statistics&) = delete;
+
+  std::string_view kind() const override { return kind_; }
+  const std::vector<Tap>& taps() const override { return taps_; }
+  Scores score(const Features& features) const override { return score_with(features, 0, baselines_[0]); }
+  TensorMap tensors() const override {
+    return {
+        {"moments", moments_.tensor()}, {"tokens", vector_tensor(tokens_)}, {"tau", vector_tensor({tau_})}};
+  }
+
+  // The scores with `substitute` standing for one route.
+  Scores score_with(const Features& features, std::size_t replaced, const Baseline& substitute) const {
+    const std::vector<double> terms = substitute.prompt_terms(features.values);
+    Scores scores;
+    for (std::size_t route = 0; route < baselines_.size(); ++route) {
+      const Baseline& baseline = route == replaced ? substitute : baselines_[route];
+      scores.routes.push_back(static_cast<float>(-baseline.distance_to(features.values, terms) / tau_));
+    }
+    scores.scope = *std::max_element(scores.routes.begin(), scores.routes.end());
+    return scores;
+  }
+
+ private:
+  std::string kind_;
+  std::vector<Tap> taps_;
+  std::vector<Module> modules_;
+  Matrix moments_;
+  std::vector<float> tokens_;
+  float tau_;
+  std::vector<Baseline> baselines_;
+};
+
+std::vector<Tap> projection_taps(const FitContext& context, Pooling pooling, bool normalised) {
+  const int layers = context.deepest_layer.value_or(std::min(kDefaultLayers, context.shape.layers));
+  if (layers == 0)
+    fail<UsageError>("this method reads projections, and layer 0 has none; allow at least one layer");
+  std::vector<Tap> taps;
+  for (int layer = 1; layer <= layers; ++layer) {
+    for (const Site site : kProjections) {
+      if (context.shape.width(site) > 0) taps.push_back({layer, site, pooling, normalised});
+    }
+  }
+  return taps;
+}
+
+class StatisticsFitter final : public Fitter {
+ public:
+  StatisticsFitter(std::string_view kind, const FitContext& context)
+      : kind_(kind),
+        context_(context),
+        tau_(positive_setting(context.settings, "tau")),
+        taps_(projection_taps(context, pooling_of(kind),
+                              flag_setting(context.settings, "normalised").value_or(false))),
+        modules_(modules_of(context.shape, taps_)),
+        routes_(context.routes, PooledMoments(modules_)) {}
+
+  const std::vector<Tap>& taps() const override { return taps_; }
+
+  void add(std::span<const FitRow> rows) override {
+    for (const FitRow& row : rows) {
+      const std::span<const float> values = row.features.values;
+      routes_[row.route].add(row.features);
+      if (row.fold != kNeverHeldOut &&
+          sample_.size() < std::min(kEnoughHeldOut, kSampleBytes / values.size_bytes())) {
+        sample_.push_back({{values.begin(), values.end()}, row.features.tokens, row.route});
+      }
+    }
+  }
+
+  Fit finish() override {
+    Matrix moments(routes_.size(), feature_size(context_.shape, taps_));
+    std::vector<float> tokens;
+    for (std::size_t route = 0; route < routes_.size(); ++route) {
+      const std::vector<float> values = routes_[route].values();
+      std::copy(values.begin(), values.end(), moments[route].begin());
+      tokens.push_back(static_cast<float>(routes_[route].tokens()));
+    }
+    const auto head = std::make_shared<Statistics>(kind_, taps_, context_.shape, std::move(moments),
+                                                   std::move(tokens), tau_.value_or(kPaperTau));
+
+    std::vector<HeldOut> held_out(sample_.size());
+    context_.pool.for_each(sample_.size(), [&](std::size_t i) {
+      const Kept& row = sample_[i];
+      const Features features{row.values, row.tokens};
+      PooledMoments others = routes_[row.route];
+      others.remove(features);
+      held_out[i] = {row.route, head->score_with(features, row.route,
+                                                 Baseline(distance_of(kind_), modules_, others.values()))};
+    });
+
+    Settings settings{{"normalised", taps_[0].normalised ? "true" : "false"}};
+    if (tau_) settings["tau"] = fmt::format("{}", *tau_);
+    return {{{head, std::move(held_out)}}, std::move(settings), tau_.has_value()};
+  }
+
+ private:
+  struct Kept {
+    std::vector<float> values;
+    std::size_t tokens;
+    std::size_t route;
+  };
+
+  std::string kind_;
+  FitContext context_;
+  std::optional<double> tau_;
+  std::vector<Tap> taps_;
+  std::vector<Module> modules_;
+  std::vector<PooledMoments> routes_;
+  std::vector<Kept> sample_;
+};
+
+}  // namespace
+
+std::unique_ptr<Fitter> make_statistics_fitter(std::string_view kind, const FitContext& context) {
+  return std::make_unique<StatisticsFitter>(kind, context);
+}
+
+std::shared_ptr<const Head> load_statistics(const SavedHead& saved) {
+  for (const Tap& tap : saved.taps) {
+    if (tap.pooling != pooling_of(saved.kind)) fail("a tap of its '{}' head gives no moments", saved.kind);
+  }
+  const float tau = load_vector(saved.tensors, "tau", 1)[0];
+  if (tau <= 0) fail("its tau is not positive");
+  return std::make_shared<Statistics>(
+      saved.kind, saved.taps, saved.shape,
+      Matrix::load(saved.tensors, "moments", saved.routes, feature_size(saved.shape, saved.taps)),
+      load_vector(saved.tensors, "tokens", saved.routes), tau);
+}
+
+}  // namespace turnout

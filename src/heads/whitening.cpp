@@ -1,0 +1,103 @@
+#include "heads/whitening.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "heads/factorise.h"
+
+namespace turnout {
+namespace {
+
+void subtract(std::span<float> row, const std::vector<float>& mean) {
+  for (std::size_t i = 0; i < mean.size(); ++i) row[i] -= mean[i];
+}
+
+std::vector<float> column_means(const Matrix& rows) {
+  std::vector<double> sums(rows.columns());
+  for (std::size_t row = 0; row < rows.rows(); ++row) {
+    for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += rows[row][i];
+  }
+  std::vector<float> means(sums.size());
+  for (std::size_t i = 0; i < sums.size(); ++i)
+    means[i] = static_cast<float>(sums[i] / static_cast<double>(rows.rows()));
+  return means;
+}
+
+std::vector<double> column_variances(const Matrix& rows, const std::vector<float>& means) {
+  std::vector<double> variances(rows.columns());
+  const double share = 1 / static_cast<double>(rows.rows());
+  for (std::size_t row = 0; row < rows.rows(); ++row) {
+    for (std::size_t i = 0; i < variances.size(); ++i) {
+      const double gap = rows[row][i] - means[i];
+      variances[i] += gap * gap * share;
+    }
+  }
+  return variances;
+}
+
+// The eigenvalues of rows^T rows and their directions. With few rows the same come cheaper from rows rows^T.
+Spectrum principal_axes(const Matrix& rows, ThreadPool& pool) {
+  if (rows.rows() >= rows.columns()) return symmetric_eigen(multiply_transposed(rows, rows, pool));
+  const Matrix columns = rows.transposed();
+  Spectrum spectrum = symmetric_eigen(multiply(rows, columns, pool));
+  for (std::size_t axis = 0; axis < rows.rows(); ++axis) {
+    const double value = spectrum.values[axis];
+    const auto scale = static_cast<float>(value > 0 ? 1 / std::sqrt(value) : 0);
+    for (std::size_t row = 0; row < rows.rows(); ++row) spectrum.vectors[row][axis] *= scale;
+  }
+  spectrum.vectors = multiply(columns, spectrum.vectors, pool);
+  return spectrum;
+}
+
+}  // namespace
+
+Whitening Whitening::load(const TensorMap& tensors, std::size_t features) {
+  return {load_vector(tensors, "mean", features),
+          Matrix::load(tensors, "projection", features, last_extent(tensors, "projection"))};
+}
+
+TensorMap Whitening::tensors() const {
+  return {{"mean", vector_tensor(mean)}, {"projection", projection.tensor()}};
+}
+
+std::vector<float> Whitening::apply(std::span<const float> row) const {
+  std::vector<float> centred(row.begin(), row.end());
+  subtract(centred, mean);
+  return multiply(centred, projection);
+}
+
+Matrix Whitening::apply(Matrix rows, ThreadPool& pool) const {
+  for (std::size_t row = 0; row < rows.rows(); ++row) subtract(rows[row], mean);
+  return multiply(rows, projection, pool);
+}
+
+Whitening fit_pca_whitening(Matrix rows, std::size_t components, ThreadPool& pool) {
+  std::vector<float> mean = column_means(rows);
+  const std::vector<double> variances = column_variances(rows, mean);
+  std::vector<float> scale(mean.size());
+  for (std::size_t i = 0; i < scale.size(); ++i) {
+    // A column that varies by rounding alone is constant.
+    const double deviation = std::sqrt(variances[i]);
+    scale[i] = static_cast<float>(deviation > 1e-6 * std::abs(mean[i]) + 1e-20 ? 1 / deviation : 0);
+  }
+  for (std::size_t row = 0; row < rows.rows(); ++row) {
+    for (std::size_t i = 0; i < scale.size(); ++i) rows[row][i] = (rows[row][i] - mean[i]) * scale[i];
+  }
+
+  const Spectrum axes = principal_axes(rows, pool);
+  // Below this an eigenvalue is the rounding of float sums, which whitening would magnify.
+  const double noise = 1e-6 * axes.values[0];
+  std::size_t kept = 0;
+  while (kept < std::min(components, axes.values.size()) && axes.values[kept] > noise) ++kept;
+
+  Matrix projection(rows.columns(), std::max<std::size_t>(kept, 1));
+  for (std::size_t axis = 0; axis < kept; ++axis) {
+    const auto gain = static_cast<float>(std::sqrt(static_cast<double>(rows.rows() - 1) / axes.values[axis]));
+    for (std::size_t i = 0; i < scale.size(); ++i)
+      projection[i][axis] = scale[i] * axes.vectors[i][axis] * gain;
+  }
+  return {std::move(mean), std::move(projection)};
+}
+
+}  // namespace turnout

@@ -1,0 +1,1 @@
+turnout_layer(policy SOURCES calibration.cpp metrics.cpp USES base kernels heads)

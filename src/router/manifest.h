@@ -1,0 +1,34 @@
+// The part of a router file that is not tensors, and its form as JSON in the file's metadata.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/safetensors.h"
+#include "features/recipe.h"
+#include "hub/model_files.h"
+#include "router/cascade.h"
+#include "turnout/router.h"
+
+namespace turnout {
+
+struct Manifest {
+  struct StageEntry {
+    std::string head;
+    std::vector<Tap> taps;
+    Stage stage;  // without its head
+  };
+
+  RouterInfo info;
+  ModelIdentity model;
+  InputRecipe recipe;
+  std::vector<StageEntry> stages;
+};
+
+using Metadata = decltype(Safetensors::metadata);
+
+Metadata to_metadata(const Manifest& manifest);
+// Throws an Error, without the file's name, for anything missing or out of range.
+Manifest from_metadata(const Metadata& metadata);
+
+}  // namespace turnout

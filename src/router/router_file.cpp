@@ -1,0 +1,131 @@
+#include "router/router_file.h"
+
+#include <utility>
+
+#include "base/fail.h"
+#include "base/safetensors.h"
+#include "base/utf8.h"
+#include "heads/methods.h"
+#include "router/example_tensors.h"
+#include "router/manifest.h"
+#include "router/state.h"
+
+namespace turnout {
+namespace {
+
+constexpr std::string_view kFormat = "turnout-router";
+constexpr std::string_view kFormatVersion = "1";
+constexpr std::string_view kRemedy = "restore it from a copy, or train the router again";
+
+std::string stage_prefix(std::size_t stage) {
+  return fmt::format("stage.{}.", stage);
+}
+
+Safetensors essentials(const Router::State& state) {
+  Manifest manifest{state.info, state.identity, state.recipe, {}};
+  Safetensors file;
+  for (const Stage& stage : state.stages) {
+    add_with_prefix(file.tensors, stage_prefix(manifest.stages.size()), stage.head->tensors());
+    manifest.stages.push_back({std::string(stage.head->kind()), stage.head->taps(), stage});
+  }
+  file.metadata = to_metadata(manifest);
+  return file;
+}
+
+Safetensors read_checked(const std::filesystem::path& path) {
+  Safetensors file;
+  try {
+    file = read_safetensors(path);
+  } catch (const DamagedFile& error) {
+    fail("{}, so it is not a whole router file; check the path, {}", error.what(), kRemedy);
+  }
+  if (!file.metadata.contains("format_version") || file.metadata["format"] != kFormat) {
+    fail("{}: is not a router file; name one that `turnout train` wrote", path.string());
+  }
+  if (file.metadata["format_version"] != kFormatVersion) {
+    fail("{}: has format version '{}', and this release reads {}; upgrade turnout", path.string(),
+         excerpt(file.metadata["format_version"]), kFormatVersion);
+  }
+  if (file.metadata["checksum"] != content_checksum(file)) {
+    fail("{}: does not match its checksum, so it was altered or damaged; {}", path.string(), kRemedy);
+  }
+  return file;
+}
+
+// Runs a step of reading whose errors do not name the file.
+template <typename Step>
+auto naming_file(const std::filesystem::path& path, const Step& step) {
+  try {
+    return step();
+  } catch (const Error& error) {
+    fail("{}: {}; upgrade turnout, {}", path.string(), error.what(), kRemedy);
+  }
+}
+
+ModelFiles bundled_model(const std::filesystem::path& path, const Safetensors& file,
+                         const Manifest& manifest) {
+  // The hashes in the manifest are only a claim about these tensors, so they must not key the shared cache.
+  return {.identity = {manifest.model.id, "", {{"bundle", file.metadata.at("checksum")}}},
+          .folder = path.string(),
+          .config_json = std::string(tensor_named(file.tensors, "bundle.config").bytes),
+          .tokenizer_json = std::string(tensor_named(file.tensors, "bundle.tokenizer").bytes),
+          .tensors = under_prefix(file.tensors, "bundle.weights.")};
+}
+
+void load_stages(const Safetensors& file, Manifest& manifest, Router::State& state) {
+  const ModelShape& shape = state.model.config.shape;
+  if (manifest.info.max_tokens > shape.max_tokens) fail("it reads more tokens than its model can");
+  for (Manifest::StageEntry& entry : manifest.stages) {
+    entry.stage.head =
+        load_head({entry.head, entry.taps, under_prefix(file.tensors, stage_prefix(state.stages.size())),
+                   shape, manifest.info.routes.size()});
+    state.stages.push_back(entry.stage);
+  }
+}
+
+}  // namespace
+
+std::string version_of(const Router::State& state) {
+  Safetensors file = essentials(state);
+  file.metadata.erase("version");
+  // The model's hashes identify it wherever it lies.
+  file.metadata["model"].clear();
+  for (const auto& [name, hash] : state.identity.sha256) file.metadata["model"] += hash;
+  return content_checksum(file);
+}
+
+void write_router_file(const std::filesystem::path& path, const Router::State& state,
+                       const SaveOptions& options) {
+  Safetensors file = essentials(state);
+  add_with_prefix(file.tensors, "examples.",
+                  options.examples ? state.examples : without_texts(state.examples));
+  if (options.bundle) {
+    file.tensors["bundle.config"] = Tensor::of_text(state.model.files.config_json);
+    file.tensors["bundle.tokenizer"] = Tensor::of_text(state.model.files.tokenizer_json);
+    add_with_prefix(file.tensors, "bundle.weights.", state.engine->tensors_in_use());
+  }
+  file.metadata["format"] = kFormat;
+  file.metadata["format_version"] = kFormatVersion;
+  file.metadata["checksum"] = content_checksum(file);
+  write_safetensors(path, file);
+}
+
+std::shared_ptr<Router::State> read_router_file(const std::filesystem::path& path, const LoadOptions& options,
+                                                const Runtime& runtime) {
+  const Safetensors file = read_checked(path);
+  Manifest manifest = naming_file(path, [&] { return from_metadata(file.metadata); });
+  ModelFiles files = options.model.empty() && file.tensors.contains("bundle.config")
+                         ? naming_file(path, [&] { return bundled_model(path, file, manifest); })
+                         : reopen_model(manifest.model, options.model, runtime.progress);
+
+  auto state = std::make_shared<Router::State>(Model(std::move(files)), runtime);
+  naming_file(path, [&] { load_stages(file, manifest, *state); });
+  state->identity = std::move(manifest.model);
+  state->info = std::move(manifest.info);
+  state->recipe = std::move(manifest.recipe);
+  state->examples = under_prefix(file.tensors, "examples.");
+  state->start_engine(state->info.layers, runtime.progress);
+  return state;
+}
+
+}  // namespace turnout
