@@ -38,8 +38,8 @@ void check(const Embedding& embedding, RequestRow& row) {
 }  // namespace
 
 void run(const EmbedCommand& command, const Runtime& runtime) {
-  Input input = command.input;
-  if (input.texts.empty() && input.file.empty()) input.file = "-";
+  const bool has_input = !command.input.texts.empty() || !command.input.file.empty();
+  const Input input = has_input ? command.input : Input{{}, "-"};
   RowStream stream(input, /*json_errors=*/true);
   const Embedder embedder(command.embedding, runtime);
 

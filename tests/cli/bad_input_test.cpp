@@ -1,0 +1,189 @@
+#include <filesystem>
+#include <functional>
+
+#include "cli/program.h"
+
+namespace turnout::test {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::AllOf;
+using testing::Each;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::StartsWith;
+
+class BadInput : public Program {
+ protected:
+  // Runs the program as "$0" "$@" in a line of shell.
+  Result in_shell(const std::string& line, Strings arguments) {
+    arguments.insert(arguments.begin(), {"/bin/sh", "-c", line, TURNOUT_PROGRAM, "--quiet"});
+    return run(arguments);
+  }
+
+  std::string copy_of_bert(const std::string& name) {
+    fs::copy(bert_, folder_ / name);
+    return folder_ / name;
+  }
+
+  void change(const std::string& file, const std::function<void(std::string&)>& edit) {
+    std::string bytes = read_file(folder_ / file);
+    edit(bytes);
+    folder_.write(file, bytes);
+  }
+
+  static std::string huge_prompt() {
+    std::string prompt;
+    while (prompt.size() < 10'000'000) prompt += "1 2 3 4 ";
+    return prompt;
+  }
+};
+
+TEST_F(BadInput, WrongUsageExitsWithTwo) {
+  const std::vector<std::pair<Strings, std::string>> lines = {
+      {{}, "no command"},
+      {{"rout", router_}, "unknown command 'rout'"},
+      {{"route"}, "ROUTER"},
+      {{"route", router_}, "nothing to route"},
+      {{"route", router_, "hi", "--jsn"}, "unknown option '--jsn'"},
+      {{"route", router_, "hi", "--top-k", "0"}, "--top-k"},
+      {{"route", router_, "--input", ""}, "--input"},
+      {{"eval", router_}, "DATA"},
+      {{"embed", "--threads", "two"}, "--threads"},
+      {{"train", data_}, "--output"},
+      {{"train", data_, "-o", folder_ / "." / "data.jsonl"}, "both data and the output"}};
+  for (const auto& [arguments, cause] : lines) expect_failure(turnout(arguments), 2, {cause});
+  EXPECT_EQ(read_file(data_), training_rows());
+
+  const std::vector<Strings> options = {
+      {"--method", "magic", "latentgate"}, {"--set", "depth=1", "depth"},
+      {"--set", "k", "KEY=VALUE"},         {"--set", "k=1,k=2", "twice"},
+      {"--set", "k=many", "many"},         {"--precision", "f16", "int8 or f32"},
+      {"--layers", "-1", "--layers"}};
+  for (const Strings& option : options) {
+    expect_failure(turnout({"train", data_, "-o", router_, "--model", bert_, option[0], option[1]}), 2,
+                   {option[2]});
+  }
+}
+
+TEST_F(BadInput, AnUnwritableOutputFailsBeforeTheModelIsSought) {
+  for (const std::string output : {folder_ / "absent" / "x.router", folder_.path()}) {
+    expect_failure(turnout({"train", data_, "-o", output, "--model", "no/model"}), 1,
+                   {output, "cannot write"});
+  }
+}
+
+TEST_F(BadInput, FailedTrainingLeavesTheRouterAsItWas) {
+  train(bert_);
+  const std::string before = read_file(router_);
+  const auto expect_refused = [&](const std::string& data, const std::string& model, const Strings& parts) {
+    expect_failure(turnout({"train", data, "-o", router_, "--model", model}), 1, parts);
+    EXPECT_TRUE(read_file(router_) == before);
+  };
+  expect_refused(folder_ / "absent.jsonl", bert_, {"absent.jsonl"});
+  expect_refused(folder_.write("bad.jsonl", training_rows() + "{\"text\": \n"), bert_, {"bad.jsonl:31"});
+  expect_refused(folder_.write("one.jsonl", row("a", "only") + row("b", "only")), bert_,
+                 {"one.jsonl", "route"});
+  expect_refused(data_, folder_ / "absent", {"absent"});
+  expect_refused(data_, "someone/uncached", {"someone/uncached", "HF_HUB_OFFLINE"});
+
+  const std::string cut = copy_of_bert("cut");
+  change("cut/model.safetensors", [](std::string& bytes) { bytes.resize(bytes.size() / 2); });
+  expect_refused(data_, cut, {"model.safetensors"});
+  const std::string incomplete = copy_of_bert("incomplete");
+  fs::remove(folder_ / "incomplete/tokenizer.json");
+  expect_refused(data_, incomplete, {"tokenizer.json"});
+  const std::string unknown = copy_of_bert("unknown");
+  folder_.write("unknown/config.json", R"({"model_type": "mamba", "architectures": ["MambaForCausalLM"]})");
+  expect_refused(data_, unknown, {"config.json", "mamba"});
+}
+
+TEST_F(BadInput, AFailedSaveLeavesTheRouterAndNoLitter) {
+  train(bert_);
+  const std::string before = read_file(router_);
+  expect_failure(
+      in_shell(R"(ulimit -f 2 && exec "$0" "$@")", {"train", data_, "-o", router_, "--model", bert_}), 1,
+      {router_, "cannot write"});
+  EXPECT_TRUE(read_file(router_) == before);
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder_.path()), {}), 2);
+}
+
+TEST_F(BadInput, ADamagedRouterIsNamed) {
+  expect_failure(turnout({"route", router_, "hi"}), 1, {router_});
+  train(bert_);
+  const std::string whole = read_file(router_);
+  std::string altered = whole;
+  altered[altered.size() - 9] ^= 1;
+  std::string renamed = whole;
+  renamed[renamed.find("digits")] = 'w';
+  for (const std::string& bytes :
+       {std::string(), whole.substr(0, 20), whole.substr(0, whole.size() - 1), altered, renamed,
+        training_rows(), read_file(bert_ + "/model.safetensors")}) {
+    folder_.write("test.router", bytes);
+    expect_failure(turnout({"route", router_, "hi"}), 1, {router_});
+    expect_failure(turnout({"eval", router_, data_}), 1, {router_});
+  }
+}
+
+TEST_F(BadInput, AModelAlteredAfterTrainingIsNamed) {
+  train(copy_of_bert("model"));
+  change("model/model.safetensors", [](std::string& bytes) { bytes[bytes.size() / 2] ^= 1; });
+  expect_failure(turnout({"route", router_, "hi"}), 1, {"model.safetensors"});
+  expect_failure(turnout({"route", router_, "hi", "--model", llama_}), 1, {llama_});
+}
+
+TEST_F(BadInput, OddPromptsGetDecisions) {
+  for (const auto& [model, method] :
+       {std::pair{bert_, "latentgate"}, {llama_, "vecstat-kl"}, {llama_, "normstat"}}) {
+    train(model, {"--method", method});
+    const Result result =
+        turnout({"route", router_, "--json", "--input", "-"}, "\nb\n\xFF\xFE\xC3\n" + huge_prompt());
+    EXPECT_EQ(result.status, 0) << result.err;
+    const Strings lines = lines_of(result.out);
+    EXPECT_THAT(lines,
+                ElementsAre(HasSubstr(R"("verdict":"out_of_scope")"), HasSubstr(R"("truncated":false)"),
+                            HasSubstr(R"("truncated":false)"), HasSubstr(R"("truncated":true)")));
+    EXPECT_THAT(lines, Each(testing::ContainsRegex(R"("confidence":[0-9])")));
+  }
+}
+
+TEST_F(BadInput, ABadRowStopsNoOther) {
+  train(bert_);
+  const std::string rows = row(kDigits, "") + R"({"a\\b": 1})" + "\n{\"text\n" + row(kLetters, "");
+  const Strings good = lines_of(turnout({"route", router_, "--json", kDigits, kLetters}).out);
+  const Result result = turnout({"route", router_, "--json", "--input", "-"}, rows);
+  EXPECT_EQ(result.status, 1);
+  EXPECT_THAT(
+      lines_of(result.out),
+      ElementsAre(good.at(0),
+                  R"({"error":{"message":"stdin:2: no \"text\" or \"messages\" (the row has \"a\\b\"); )"
+                  R"(add or rename a field","line":2}})",
+                  AllOf(HasSubstr("stdin:3: invalid JSON"), HasSubstr(R"("line":3}})")), good.at(1)));
+  EXPECT_THAT(lines_of(result.err),
+              ElementsAre(StartsWith("turnout: 2 of 4 rows failed, first at stdin:2: ")));
+  EXPECT_THAT(lines_of(turnout({"route", router_, "--input", "-"}, rows).out),
+              ElementsAre(HasSubstr(kDigits), StartsWith("error: stdin:2: "), StartsWith("error: stdin:3: "),
+                          HasSubstr(kLetters)));
+}
+
+TEST_F(BadInput, EmbedRefusesRowsInPlace) {
+  const std::string rows = "\n" + row(huge_prompt(), "") + "{\"messages\": []}\n" + row("b", "");
+  const Result result = turnout({"embed", "--model", llama_}, rows);
+  EXPECT_EQ(result.status, 1);
+  EXPECT_THAT(lines_of(result.out), ElementsAre(HasSubstr("stdin:1: the text has no tokens"),
+                                                HasSubstr("stdin:2: the text is over 1 MB"),
+                                                HasSubstr("stdin:3: no message"), StartsWith("[")));
+  EXPECT_THAT(lines_of(turnout({"embed", "--model", llama_, "--max-tokens", "8"}, rows).out).at(1),
+              StartsWith("["));
+}
+
+TEST_F(BadInput, AFullDiskIsAFailure) {
+  train(bert_);
+  for (const Strings& arguments : {Strings{"route", router_, "hi"}, Strings{"eval", router_, data_},
+                                   Strings{"embed", "--model", bert_, "hi"}, Strings{"--help"}}) {
+    expect_failure(in_shell(R"(exec "$0" "$@" > /dev/full)", arguments), 1, {"stdout", "no space"});
+  }
+}
+
+}  // namespace
+}  // namespace turnout::test
