@@ -20,7 +20,7 @@ constexpr std::chrono::milliseconds kBarInterval{100};
 constexpr std::chrono::milliseconds kLineInterval{10'000};
 constexpr std::size_t kBarWidth = 20;
 constexpr std::size_t kDefaultColumns = 80;
-constexpr double kMegabyte = 1e6;
+constexpr std::uint64_t kLeastShownInMegabytes = 50'000'000;
 
 std::size_t stderr_columns() {
   const char* terminal = std::getenv("TERM");
@@ -35,16 +35,24 @@ std::string duration_text(double seconds) {
   return fmt::format("{:.1f} h", seconds / 3600);
 }
 
+struct Scale {
+  std::uint64_t size = 1;
+  std::string_view name{};
+};
+
+Scale scale_of(const Progress& progress) {
+  if (progress.unit == Progress::Unit::kItems) return {};
+  return progress.total < kLeastShownInMegabytes ? Scale{1000, " kB"} : Scale{1'000'000, " MB"};
+}
+
 // "120/500, 40/s, 10 s left"
 std::string figures(const Progress& progress, double rate) {
-  const bool in_bytes = progress.unit == Progress::Unit::kBytes;
-  std::string text = in_bytes
-                         ? fmt::format("{:.1f}/{:.1f} MB", static_cast<double>(progress.done) / kMegabyte,
-                                       static_cast<double>(progress.total) / kMegabyte)
-                         : fmt::format("{}/{}", progress.done, progress.total);
+  const Scale scale = scale_of(progress);
+  std::string text =
+      fmt::format("{}/{}{}", progress.done / scale.size, progress.total / scale.size, scale.name);
   if (rate <= 0) return text;
-  text += in_bytes ? fmt::format(", {:.2f} MB/s", rate / kMegabyte)
-                   : fmt::format(", {:.{}f}/s", rate, rate < 10 ? 1 : 0);
+  const double scaled_rate = rate / static_cast<double>(scale.size);
+  text += fmt::format(", {:.{}f}{}/s", scaled_rate, scaled_rate < 10 ? 1 : 0, scale.name);
   if (progress.done >= progress.total) return text;
   return fmt::format("{}, {} left", text,
                      duration_text(static_cast<double>(progress.total - progress.done) / rate));
