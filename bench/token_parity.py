@@ -93,11 +93,13 @@ def random_texts(characters: list[str], added: list[str], count: int) -> list[st
     categories: dict[str, list[str]] = {}
     for character in characters:
         categories.setdefault(unicodedata.category(character), []).append(character)
+    words = ["the", "ing", "'s", "'LL", "123", "aaaaaaa", "000000", "......", "##"]
     pools = [
         list(categories.values()),
         [[chr(code) for code in range(0x250)], [chr(code) for code in range(0x300, 0x340)]],
         [list(" \t\r\n\u00a0\u180e\u200d\u3000\u2581"), [" ", "  ", "\r\n"]],
-        [["the", "ing", "'s", "'LL", "123", "aaaaaaa", "000000", "......", "##"], added or ["a"]],
+        # Added tokens are rare, since a text that reaches a control token cannot be compared id by id.
+        [words] * 30 + [added or words],
     ]
     rng = random.Random(1)
     return [
