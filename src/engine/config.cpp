@@ -138,7 +138,12 @@ Config read(const Json& json) {
 }  // namespace
 
 Config parse_config(std::string_view config_json, std::string_view where) {
-  const Json json = parse_json(config_json, where);
+  Json json;
+  try {
+    json = parse_json(config_json, where);
+  } catch (const Error& error) {
+    fail("{}; restore the model's own file", error.what());
+  }
   try {
     return read(json);
   } catch (const Error& error) {

@@ -21,14 +21,16 @@ void Pass::for_rows(const Task& task) {
 
 template <typename Task>
 void Pass::project(const Linear& linear, const float* input, kernels::Buffer<float>& out,
-                   const Task& finish_row) {
-  const LinearInput rows{input, rows_, at_least(blocks_, rows_ * linear.input_stride() / kernels::kBlock),
-                         at_least(scales_, rows_)};
+                   const Task& finish_row, std::span<const std::size_t> refined) {
+  const std::size_t count = rows_ + refined.size();
+  const LinearInput rows{input, rows_, refined,
+                         at_least(blocks_, count * linear.input_stride() / kernels::kBlock),
+                         at_least(scales_, count)};
   for_rows([&](std::size_t row) {
     finish_row(row);
     linear.prepare(kernels_, rows, row);
   });
-  linear.apply(kernels_, pool_, rows, at_least(out, rows_ * linear.output_stride()));
+  linear.apply(kernels_, pool_, rows, at_least(out, count * linear.output_stride()));
   tap_projections(linear, input, out.data());
 }
 
@@ -81,10 +83,15 @@ void Pass::decoder_layer(const Layer& layer) {
     kernels_.add(hidden(row), update(row), width());
     norm(layer.mlp_norm, row);
   });
-  project(layer.down, activated, update_, [&](std::size_t row) {
+  const auto activate = [&](std::size_t row) {
     const float* gate = &expanded_[row * 2 * inner];
     kernels_.swiglu(gate, gate + inner, inner, activated + row * inner);
-  });
+  };
+  // A first token is the attention sink. Its activations here can be thousands of times the others', and so
+  // would be its rounding error, which then drowns any mean over the prompt.
+  first_rows_.clear();
+  for (const Member& member : members_) first_rows_.push_back(member.first_row);
+  project(layer.down, activated, update_, activate, first_rows_);
   for_rows([&](std::size_t row) { kernels_.add(hidden(row), update(row), width()); });
 }
 

@@ -95,19 +95,44 @@ void Linear::prepare(const kernels::Kernels& kernels, const LinearInput& input, 
   input.scales[row] = kernels.quantise(rotated.data(), blocks, input.blocks + row * blocks);
 }
 
+void Linear::prepare_remainder(const kernels::Kernels& kernels, const LinearInput& input,
+                               std::size_t extra) const {
+  thread_local Buffer<float> remainder;
+  const std::size_t blocks = depth_ / kBlock;
+  const std::size_t row = input.refined[extra];
+  kernels.rotate(input.values + row * depth_, blocks, at_least(remainder, depth_));
+  const float scale = input.scales[row].scale;
+  for (std::size_t block = 0; block < blocks; ++block) {
+    const kernels::ActivationBlock rounded = input.blocks[row * blocks + block];
+    float* const values = &remainder[block * kBlock];
+    for (std::size_t i = 0; i < kBlock; ++i) values[i] -= scale * static_cast<float>(rounded.values[i]);
+  }
+  input.scales[input.rows + extra] =
+      kernels.quantise(remainder.data(), blocks, input.blocks + (input.rows + extra) * blocks);
+}
+
 void Linear::apply(const kernels::Kernels& kernels, ThreadPool& pool, const LinearInput& input,
                    float* out) const {
+  const std::size_t extras = precision_ == Precision::kInt8 ? input.refined.size() : 0;
+  for (std::size_t extra = 0; extra < extras; ++extra) prepare_remainder(kernels, input, extra);
+  const std::size_t rows = input.rows + extras;
+
   // The rows of one sweep over the weights stay in the second-level cache.
   constexpr std::size_t kSweepBytes = std::size_t{256} << 10;
   constexpr std::size_t kLeastSweepRows = 48;
-  const std::size_t sweeps = 1 + (input.rows - 1) / std::max(kSweepBytes / depth_, kLeastSweepRows);
-  const std::size_t sweep_rows = (input.rows + sweeps - 1) / sweeps;
+  const std::size_t sweeps = 1 + (rows - 1) / std::max(kSweepBytes / depth_, kLeastSweepRows);
+  const std::size_t sweep_rows = (rows + sweeps - 1) / sweeps;
   // Long products are cut finer than the threads, so that a slow core does not hold up the rest.
-  const std::size_t tasks = pool.threads() * (input.rows > kLeastSweepRows ? 3 : 1);
+  const std::size_t tasks = pool.threads() * (rows > kLeastSweepRows ? 3 : 1);
   pool.for_ranges(columns_, padded((columns_ + tasks - 1) / tasks), [&](std::size_t begin, std::size_t end) {
-    for (std::size_t row = 0; row < input.rows; row += sweep_rows) {
-      multiply(kernels, input, row, std::min(sweep_rows, input.rows - row), begin, end - begin,
+    for (std::size_t row = 0; row < rows; row += sweep_rows) {
+      multiply(kernels, input, row, std::min(sweep_rows, rows - row), begin, end - begin,
                out + row * columns_ + begin);
+    }
+    for (std::size_t extra = 0; extra < extras; ++extra) {
+      float* const sums = out + input.refined[extra] * columns_;
+      const float* remainders = out + (input.rows + extra) * columns_;
+      for (std::size_t i = begin; i < end; ++i) sums[i] += remainders[i] - bias()[i];
     }
   });
 }

@@ -32,7 +32,9 @@ struct Projection {
 struct LinearInput {
   const float* values;  // [rows][padded(inputs)]
   std::size_t rows;
-  kernels::ActivationBlock* blocks;
+  // Rows whose rounding error is itself rounded and multiplied, as an extra row, for twice the digits.
+  std::span<const std::size_t> refined;
+  kernels::ActivationBlock* blocks;  // these two have room for the extra rows
   kernels::RowScale* scales;
 };
 
@@ -60,10 +62,11 @@ class Linear {
 
   // Must be called on each row before apply(). Rows may be prepared from several threads.
   void prepare(const kernels::Kernels& kernels, const LinearInput& input, std::size_t row) const;
-  // Fills out[rows][output_stride()].
+  // Fills out[rows][output_stride()]. It needs room for the extra rows too.
   void apply(const kernels::Kernels& kernels, ThreadPool& pool, const LinearInput& input, float* out) const;
 
  private:
+  void prepare_remainder(const kernels::Kernels& kernels, const LinearInput& input, std::size_t extra) const;
   void multiply(const kernels::Kernels& kernels, const LinearInput& input, std::size_t row, std::size_t rows,
                 std::size_t column, std::size_t columns, float* out) const;
 

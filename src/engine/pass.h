@@ -45,7 +45,8 @@ class Pass {
   // Calls finish_row(row) to complete each row of `input`, multiplies into `out`, and pools the taps on the
   // result.
   template <typename Task>
-  void project(const Linear& linear, const float* input, kernels::Buffer<float>& out, const Task& finish_row);
+  void project(const Linear& linear, const float* input, kernels::Buffer<float>& out, const Task& finish_row,
+               std::span<const std::size_t> refined = {});
   void tap_projections(const Linear& linear, const float* input, const float* output);
   void tap_hidden();
 
@@ -62,6 +63,7 @@ class Pass {
   int layer_ = 0;
   std::size_t rows_ = 0;
   std::vector<Member> members_;  // those not yet decided
+  std::vector<std::size_t> first_rows_;
 
   // Each is [rows][padded width]. Nothing but zeros is ever written to the padding.
   kernels::Buffer<float> hidden_, normed_, query_key_value_, attended_, update_, expanded_, activated_;

@@ -20,7 +20,7 @@ InputRecipe plain_recipe(const Tokenizer& tokenizer, std::size_t max_tokens) {
   const auto prefix = tokenizer.prefix();
   const auto suffix = tokenizer.suffix();
   if (max_tokens <= prefix.size() + suffix.size()) {
-    fail<UsageError>("a limit of {} tokens leaves none for the text; allow at least {}", max_tokens,
+    fail<UsageError>("a token limit of {} leaves none for the text; allow at least {}", max_tokens,
                      prefix.size() + suffix.size() + 1);
   }
   return {.prefix = {prefix.begin(), prefix.end()},

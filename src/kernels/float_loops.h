@@ -73,7 +73,9 @@ struct FloatLoops {
   static void swiglu(const float* gate, const float* up, Size n, float* out) {
     V::each(n, [=](Size i, Size count) {
       const Floats value = V::load(gate + i, count);
-      V::store(out + i, value / (V::exp(-value) + 1.F) * V::load(up + i, count), count);
+      // exp() saturates, so the numerator must too.
+      V::store(out + i, V::max(V::splat(-60), value) / (V::exp(-value) + 1.F) * V::load(up + i, count),
+               count);
     });
   }
 

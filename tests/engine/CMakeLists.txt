@@ -1,0 +1,1 @@
+turnout_test(engine SOURCES engine_test.cpp)

@@ -1,0 +1,1 @@
+turnout_test(features SOURCES recipe_test.cpp)

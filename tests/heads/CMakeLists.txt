@@ -1,0 +1,1 @@
+turnout_test(heads SOURCES heads_test.cpp)

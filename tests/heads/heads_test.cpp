@@ -1,0 +1,160 @@
+#include <cmath>
+#include <random>
+
+#include "heads/distances.h"
+#include "heads/methods.h"
+#include "heads/probe.h"
+#include "heads/whitening.h"
+#include "support/support.h"
+
+namespace turnout {
+namespace {
+
+using Floats = std::vector<float>;
+using Size = std::size_t;
+using testing::FloatNear;
+using testing::Pointwise;
+
+Matrix gaussian(Size rows, Size columns, unsigned seed) {
+  std::mt19937 random(seed);
+  std::normal_distribution<float> normal;
+  Matrix matrix(rows, columns);
+  for (Size row = 0; row < rows; ++row) {
+    for (float& value : matrix[row]) value = normal(random);
+  }
+  return matrix;
+}
+
+class Heads : public testing::Test {
+ protected:
+  // Row i belongs to route i % routes.
+  Fit fit(std::string_view method, const Settings& settings, const Matrix& rows, Size routes,
+          Size tokens = 1) {
+    const auto fitter =
+        find_method(method, settings).make_fitter({shape, std::nullopt, settings, routes, pool, progress});
+    for (Size i = 0; i < rows.rows(); ++i) {
+      const FitRow row{{rows[i], tokens}, i % routes, static_cast<int>(i / routes % kFolds)};
+      fitter->add({&row, 1});
+    }
+    return fitter->finish();
+  }
+
+  ThreadPool pool{2};
+  ProgressCallback progress;
+  // Three layers of width 8, each with one projection of width 2.
+  ModelShape shape{.decoder = true, .layers = 3, .max_tokens = 9, .vocabulary = 9, .widths = {8, 2}};
+};
+
+TEST_F(Heads, ProductsMatchTheirDefinition) {
+  const Matrix a = gaussian(53, 101, 1);
+  const Matrix b = gaussian(101, 19, 2);
+  const Matrix product = multiply(a, b, pool);
+  const Matrix by_transpose = multiply_transposed(a.transposed(), b, pool);
+  for (Size row = 0; row < a.rows(); ++row) {
+    Floats expected(b.columns());
+    for (Size k = 0; k < b.rows(); ++k) {
+      for (Size column = 0; column < b.columns(); ++column) expected[column] += a[row][k] * b[k][column];
+    }
+    EXPECT_THAT(product[row], Pointwise(FloatNear(1e-4), expected));
+    EXPECT_THAT(by_transpose[row], Pointwise(testing::Eq(), product[row]));
+    EXPECT_THAT(multiply(a[row], b), Pointwise(testing::Eq(), product[row]));
+  }
+}
+
+TEST_F(Heads, WhiteningGivesUnitCovarianceWithManyRowsOrFew) {
+  for (const Size count : {200, 6}) {
+    Matrix rows = multiply(gaussian(count, 10, 1), gaussian(10, 12, 2), pool);
+    for (Size row = 0; row < count; ++row) rows[row][3] = 7;  // a constant column
+    const Whitening whitening = fit_pca_whitening(rows, 12, pool);
+    ASSERT_EQ(whitening.projection.columns(), std::min<Size>(10, count - 1));
+    const Matrix whitened = whitening.apply(rows, pool);
+    const Matrix scatter = multiply_transposed(whitened, whitened, pool);
+    for (Size i = 0; i < scatter.rows(); ++i) {
+      for (Size j = 0; j < scatter.rows(); ++j) EXPECT_NEAR(scatter[i][j] / (count - 1), i == j, 2e-3);
+    }
+  }
+}
+
+TEST_F(Heads, ProbeReachesTheKnownOptimum) {
+  // For x = 1 and x = -1 the weights are +-w, where w = 2c / (1 + exp(2w)): 0.5213 for c = 1.
+  Matrix rows(2, 1);
+  rows[0][0] = 1;
+  rows[1][0] = -1;
+  const Probe probe = fit_probe(rows, std::vector<Size>{0, 1}, 2, 1, pool);
+  EXPECT_THAT(probe.logits(rows[0]), Pointwise(FloatNear(0.01), Floats{0.5213, -0.5213}));
+  // With no signal the unpenalised bias gives the routes' shares.
+  const Floats logits = fit_probe(Matrix(4, 1), std::vector<Size>{0, 0, 0, 1}, 2, 1, pool).logits(Floats{0});
+  EXPECT_NEAR(logits[0] - logits[1], std::log(3), 0.02);
+}
+
+TEST_F(Heads, LatentGateFindsTheLayerThatSeparatesTheRoutes) {
+  Matrix rows = gaussian(90, 24, 1);
+  for (Size row = 0; row < rows.rows(); ++row) {
+    for (const Size copy : {8, 11}) rows[row][copy + row % 3] += 6;
+  }
+  const Fit found = fit("latentgate", {}, rows, 3);
+  EXPECT_EQ(found.settings.at("layer"), "2");
+  EXPECT_EQ(found.stages[0].held_out.size(), 90);
+  EXPECT_GT(accuracy_of(found.stages[0].held_out), 0.97);
+  // On so little noise, a fit that had seen the held-out rows would get most of them right.
+  const Fit noise = fit("latentgate", {{"layer", "1"}, {"k", "8"}}, gaussian(21, 8, 2), 3);
+  EXPECT_LT(accuracy_of(noise.stages[0].held_out), 0.6);
+}
+
+TEST_F(Heads, PooledMomentsAreThoseOfAllTheTokens) {
+  const std::vector<Module> modules{{0, 1}};
+  const Floats first{2, 2};    // tokens 1 and 3
+  const Floats second{6, 4};   // 4, 6 and 8
+  const Floats single{20, 0};  // 20
+  PooledMoments moments(modules);
+  moments.add({first, 2});
+  moments.add({single, 1});
+  moments.add({second, 3});
+  EXPECT_THAT(moments.values(), Pointwise(FloatNear(1e-4), Floats{7, 46.4}));
+  moments.remove({single, 1});
+  EXPECT_THAT(moments.values(), Pointwise(FloatNear(1e-4), Floats{4.4, 7.3}));
+}
+
+TEST_F(Heads, DistancesFollowThePapersFormulas) {
+  const std::vector<Module> modules{{0, 2}, {4, 1}};
+  const Floats route{0, 1, 4, 1, 5, 2};
+  const Floats prompt{1, 1, 1, 1, 5, 2};
+  const auto distance = [&](Distance kind, const Floats& from) {
+    const Baseline baseline(kind, modules, route);
+    return baseline.distance_to(from, baseline.prompt_terms(from));
+  };
+  // Only the first coordinate differs, in the first of two modules.
+  EXPECT_NEAR(distance(Distance::kKl, prompt), (std::log(4) + (1 + 1) / 4.0 - 1) / 2 / 2, 1e-5);
+  EXPECT_NEAR(distance(Distance::kCosine, prompt), (1 - M_SQRT1_2) / 2, 1e-6);
+  EXPECT_NEAR(distance(Distance::kKl, route), 0, 1e-6);
+  EXPECT_TRUE(std::isfinite(distance(Distance::kKl, Floats(6))));
+  EXPECT_EQ(distance(Distance::kCosine, Floats(6)), 1);
+}
+
+TEST_F(Heads, StatisticsScoreEachRowWithItselfLeftOut) {
+  Matrix rows = gaussian(8, 12, 1);
+  for (Size row = 0; row < rows.rows(); ++row) {
+    for (float& value : rows[row]) value = std::abs(value);
+  }
+  const Fit all = fit("vecstat-kl", {}, rows, 2, 5);
+  const Fit without_last =
+      fit("vecstat-kl", {}, rows.select_rows(std::vector<Size>{0, 1, 2, 3, 4, 5, 6}), 2, 5);
+  const Floats unseen = without_last.stages[0].head->score({rows[7], 5}).routes;
+  EXPECT_THAT(all.stages[0].held_out[7].scores.routes, Pointwise(FloatNear(1e-5), unseen));
+  EXPECT_GT(all.stages[0].head->score({rows[7], 5}).routes[1], unseen[1]);
+}
+
+TEST_F(Heads, BadSettingsAreNamed) {
+  const auto refusal = [&](std::string_view method, const Settings& settings) {
+    return test::error_of([&] { fit(method, settings, {}, 2); });
+  };
+  EXPECT_THAT(refusal("knn", {}), testing::ContainsRegex("unknown method 'knn'.*latentgate"));
+  EXPECT_THAT(refusal("normstat", {{"k", "1"}}), testing::HasSubstr("no setting 'k'"));
+  EXPECT_THAT(refusal("latentgate", {{"layer", "4"}}), testing::HasSubstr("from 0 to 3, not '4'"));
+  EXPECT_THAT(refusal("latentgate", {{"k", "2x"}}), testing::HasSubstr("not '2x'"));
+  EXPECT_THAT(refusal("normstat", {{"tau", "nan"}}), testing::HasSubstr("not 'nan'"));
+  EXPECT_THAT(refusal("normstat", {{"normalised", "maybe"}}), testing::HasSubstr("true or false"));
+}
+
+}  // namespace
+}  // namespace turnout

@@ -1,0 +1,1 @@
+turnout_test(router SOURCES router_test.cpp)
