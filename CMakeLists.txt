@@ -13,10 +13,15 @@ include(cmake/Layers.cmake)
 # In the order of docs/architecture.md: each may use only those before it.
 set(TURNOUT_LAYERS base kernels net tokenizer hub features engine examples heads policy router cli)
 foreach(layer IN LISTS TURNOUT_LAYERS)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
-    add_subdirectory(src/${layer})
-  endif()
+  add_subdirectory(src/${layer})
 endforeach()
+
+# What other projects link: the public headers, and none of the layers' own.
+add_library(turnout_api INTERFACE)
+target_include_directories(turnout_api INTERFACE include)
+target_compile_features(turnout_api INTERFACE cxx_std_20)
+target_link_libraries(turnout_api INTERFACE $<LINK_ONLY:turnout_router>)
+add_library(turnout::turnout ALIAS turnout_api)
 
 if(TURNOUT_TESTS)
   enable_testing()

@@ -19,7 +19,5 @@ function(turnout_test layer)
 endfunction()
 
 foreach(layer IN LISTS TURNOUT_LAYERS)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${layer}/CMakeLists.txt)
-    add_subdirectory(${layer})
-  endif()
+  add_subdirectory(${layer})
 endforeach()

@@ -19,9 +19,9 @@ constexpr int kMaxThreads = 1024;
 constexpr int kNoLimit = std::numeric_limits<int>::max();
 
 constexpr const char* kExamples = R"(Examples:
-  turnout train agents.jsonl -o agents.router
-  turnout route agents.router "I was charged twice"
-  turnout eval agents.router test.jsonl
+  turnout train agents.jsonl -o agents.turnout
+  turnout route agents.turnout "I was charged twice"
+  turnout eval agents.turnout test.jsonl
   turnout train --help)";
 
 constexpr const char* kTrainExamples =
@@ -33,18 +33,18 @@ Methods and their settings:
   normstat                  normalised=true|false, tau
 
 Examples:
-  turnout train agents.jsonl -o agents.router
-  turnout train agents.jsonl -o agents.router --set layer=4,k=128 --bundle
-  turnout train topics.jsonl -o topics.router --method vecstat-kl --layers 12)";
+  turnout train agents.jsonl -o agents.turnout
+  turnout train agents.jsonl -o agents.turnout --set layer=4,k=128 --bundle
+  turnout train topics.jsonl -o topics.turnout --method vecstat-kl --layers 12)";
 
 constexpr const char* kRouteExamples = R"(Examples:
-  turnout route agents.router "I was charged twice" "reset my password"
-  turnout route agents.router --input prompts.jsonl --json > decisions.jsonl
-  tail -f prompts.txt | turnout route agents.router --input - --top-k 3)";
+  turnout route agents.turnout "I was charged twice" "reset my password"
+  turnout route agents.turnout --input prompts.jsonl --json > decisions.jsonl
+  tail -f prompts.txt | turnout route agents.turnout --input - --top-k 3)";
 
 constexpr const char* kEvalExamples = R"(Examples:
-  turnout eval agents.router test.jsonl
-  turnout eval agents.router test.jsonl out_of_scope.jsonl --json)";
+  turnout eval agents.turnout test.jsonl
+  turnout eval agents.turnout test.jsonl out_of_scope.jsonl --json)";
 
 constexpr const char* kEmbedExamples = R"(With no TEXT and no --input, it reads standard input.
 
