@@ -21,6 +21,7 @@ build_packages=(
   libfmt-dev=fmt/format.h
   liblbfgspp-dev=LBFGS.h
   libpcre2-dev=pcre2.h
+  libsimdjson-dev=simdjson.h
   libssl-dev=openssl/evp.h
   libutf8proc-dev=utf8proc.h
   libxxhash-dev=xxhash.h

@@ -1,199 +1,155 @@
-#include <utf8proc.h>
+// The only file that sees simdjson. It uses the On-Demand interface, because the other one drops the digits
+// of a number, which Unigram needs, and the position of a fault.
+#include <simdjson.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/fail.h"
 #include "tokenizer/json_view.h"
-#include "tokenizer/unicode.h"
 
 namespace turnout {
 namespace {
+
+namespace ondemand = simdjson::ondemand;
 
 constexpr int kMaxDepth = 64;
 constexpr std::size_t kMaxFileBytes = std::size_t{256} << 20;
 // A little under what real vocabularies take, so that the array of nodes is allocated once.
 constexpr std::size_t kBytesPerNode = 6;
+constexpr std::string_view kSpaces = " \t\r\n";
+constexpr std::string_view kCutOff = "it is cut off";
+
+std::string_view trim_end(std::string_view text) {
+  return text.substr(0, text.find_last_not_of(kSpaces) + 1);
+}
+
+std::string_view describe(simdjson::error_code code) {
+  switch (code) {
+    case simdjson::DEPTH_ERROR:
+      return "nested too deeply";
+    case simdjson::INCORRECT_TYPE:
+    case simdjson::NUMBER_ERROR:
+      return "a malformed value";
+    case simdjson::STRING_ERROR:
+      return "a malformed escape";
+    case simdjson::TAPE_ERROR:
+      return "a comma, colon, bracket or value is missing or misplaced";
+    case simdjson::UNCLOSED_STRING:
+      return "a string is never closed";
+    case simdjson::UNESCAPED_CHARS:
+      return "a control character in a string";
+    case simdjson::UTF8_ERROR:
+      return "invalid UTF-8";
+    default:
+      return simdjson::error_message(code);
+  }
+}
 
 }  // namespace
 
 class JsonDocument::Parser {
  public:
-  explicit Parser(JsonDocument& document) : document_(document), text_(document.text_) {}
+  Parser(JsonDocument& document, std::string_view text) : document_(document), text_(text) {}
 
   void read_document() {
-    read_value(0);
-    skip_spaces();
-    if (at_ < text_.size()) fail_here("text follows the value");
+    const std::string_view text = trim_end(text_);
+    if (text.empty()) fail_at(nullptr, "it is empty");
+    const std::size_t start = text.find_first_not_of(kSpaces);
+    if (text[start] != '{' && text[start] != '[') fail_at(&text[start], "expected an object");
+    const bool closed = text.back() == '}' || text.back() == ']';
+
+    ondemand::parser parser;
+    ondemand::document json;
+    if (const auto code = parser.iterate(text_).get(json))
+      fail_at(nullptr, closed ? describe(code) : kCutOff);
+    try {
+      read_value(json.get_value(), 1);
+    } catch (const simdjson::simdjson_error& error) {
+      const char* at = position(json);
+      if (!closed || at == nullptr) fail_at(nullptr, kCutOff);
+      fail_at(at, describe(error.error()));
+    }
+    if (const char* at = position(json)) fail_at(at, "text follows the value");
   }
 
  private:
-  [[noreturn]] void fail_here(std::string_view problem) const {
-    const std::string_view before = text_.substr(0, at_);
-    fail("{}: invalid JSON at line {}, column {}: {}; download or export the tokenizer again",
-         document_.where_, std::ranges::count(before, '\n') + 1, before.size() - before.rfind('\n'),
-         at_ < text_.size() ? problem : "the file ends too soon");
+  // Null at the end of the text.
+  const char* position(ondemand::document& json) const {
+    const char* at = nullptr;
+    const bool inside = json.current_location().get(at) == simdjson::SUCCESS;
+    return inside && at < text_.data() + text_.size() ? at : nullptr;
   }
 
-  char peek() const { return at_ < text_.size() ? text_[at_] : '\0'; }
-
-  bool accept(std::string_view word) {
-    if (!text_.substr(at_).starts_with(word)) return false;
-    at_ += word.size();
-    return true;
-  }
-
-  bool accept(char byte) {
-    if (peek() != byte) return false;
-    ++at_;
-    return true;
-  }
-
-  void skip_spaces() {
-    std::size_t at = at_;
-    for (; at < text_.size(); ++at) {
-      const char byte = text_[at];
-      if (byte != ' ' && byte != '\n' && byte != '\r' && byte != '\t') break;
+  [[noreturn]] void fail_at(const char* at, std::string_view problem) const {
+    std::string place;
+    if (at != nullptr) {
+      const std::string_view before(text_.data(), at);
+      place = fmt::format(" at line {}, column {}", std::ranges::count(before, '\n') + 1,
+                          before.size() - before.rfind('\n'));
     }
-    at_ = at;
+    fail("{}: invalid JSON{}: {}; download or export the tokenizer again", document_.where_, place, problem);
   }
 
-  void add(Kind kind, std::size_t size = 0, std::size_t position = 0) {
-    Node& node = document_.nodes_.emplace_back();
-    node.kind = kind;
-    node.size = static_cast<std::uint32_t>(size);
-    node.position = static_cast<std::uint32_t>(position);
+  void add_scalar(Kind kind, std::string_view text = {}) {
+    document_.nodes_.push_back({kind, static_cast<std::uint32_t>(text.size()),
+                                static_cast<std::uint32_t>(document_.scalars_.size())});
+    document_.scalars_ += text;
   }
 
-  void read_value(int depth) {
-    skip_spaces();
-    if (accept('"')) {
-      read_string();
-    } else if (peek() == '-' || is_ascii_digit(peek())) {
-      read_number();
-    } else if (accept('[')) {
-      read_container(Kind::kArray, ']', depth + 1);
-    } else if (accept('{')) {
-      read_container(Kind::kObject, '}', depth + 1);
-    } else if (accept("null")) {
-      add(Kind::kNull);
-    } else if (accept("true")) {
-      add(Kind::kTrue);
-    } else if (accept("false")) {
-      add(Kind::kFalse);
-    } else {
-      fail_here("expected a value");
+  void read_value(ondemand::value value, int depth) {
+    switch (value.type().value()) {
+      case ondemand::json_type::array:
+        read_container(Kind::kArray, value, depth);
+        break;
+      case ondemand::json_type::object:
+        read_container(Kind::kObject, value, depth);
+        break;
+      case ondemand::json_type::string:
+        add_scalar(Kind::kString, value.get_string().value());
+        break;
+      case ondemand::json_type::number:
+        add_scalar(Kind::kNumber, trim_end(value.raw_json_token()));
+        value.get_double().value();  // only what is read gets checked
+        break;
+      case ondemand::json_type::boolean:
+        add_scalar(value.get_bool().value() ? Kind::kTrue : Kind::kFalse);
+        break;
+      default:
+        if (!value.is_null()) throw simdjson::simdjson_error(simdjson::INCORRECT_TYPE);
+        add_scalar(Kind::kNull);
     }
   }
 
-  void read_container(Kind kind, char closer, int depth) {
-    if (depth > kMaxDepth) fail_here("nested too deeply");
+  void read_container(Kind kind, ondemand::value container, int depth) {
+    if (depth > kMaxDepth) throw simdjson::simdjson_error(simdjson::DEPTH_ERROR);
     const std::size_t index = document_.nodes_.size();
-    add(kind);
+    document_.nodes_.emplace_back();
     std::uint32_t items = 0;
-    for (skip_spaces(); !accept(closer); skip_spaces()) {
-      if (items++ > 0 && !accept(',')) fail_here("expected a comma or a closing bracket");
-      if (kind == Kind::kObject) read_key();
-      read_value(depth);
+    if (kind == Kind::kArray) {
+      for (const ondemand::value item : container.get_array()) {
+        read_value(item, depth + 1);
+        ++items;
+      }
+    } else {
+      for (ondemand::field member : container.get_object()) {
+        add_scalar(Kind::kString, member.unescaped_key().value());
+        read_value(member.value(), depth + 1);
+        ++items;
+      }
     }
     document_.nodes_[index] = {kind, items, static_cast<std::uint32_t>(document_.nodes_.size())};
   }
 
-  void read_key() {
-    skip_spaces();
-    if (!accept('"')) fail_here("expected a key");
-    read_string();
-    skip_spaces();
-    if (!accept(':')) fail_here("expected a colon");
-  }
-
-  void read_digits() {
-    if (!is_ascii_digit(peek())) fail_here("expected a digit");
-    while (is_ascii_digit(peek())) ++at_;
-  }
-
-  void read_number() {
-    const std::size_t start = at_;
-    accept('-');
-    if (!accept('0')) read_digits();
-    if (accept('.')) read_digits();
-    if (accept('e') || accept('E')) {
-      if (!accept('+')) accept('-');
-      read_digits();
-    }
-    add(Kind::kNumber, at_ - start, start);
-  }
-
-  // Up to the next quote or backslash.
-  std::string_view read_plain_text() {
-    const std::size_t start = at_;
-    for (;;) {
-      const auto byte = static_cast<std::uint8_t>(peek());
-      if (byte == '"' || byte == '\\') return text_.substr(start, at_ - start);
-      if (byte < ' ') fail_here("a control character in a string");
-      if (byte < 0x80) {
-        ++at_;
-        continue;
-      }
-      std::int32_t code = 0;
-      const auto bytes = utf8proc_iterate(reinterpret_cast<const std::uint8_t*>(&text_[at_]),
-                                          static_cast<utf8proc_ssize_t>(text_.size() - at_), &code);
-      if (bytes < 0) fail_here("invalid UTF-8");
-      at_ += static_cast<std::size_t>(bytes);
-    }
-  }
-
-  void read_string() {
-    const std::string_view plain = read_plain_text();
-    if (accept('"')) {
-      add(Kind::kString, plain.size(), at_ - 1 - plain.size());
-      return;
-    }
-    std::string& unescaped = document_.unescaped_;
-    const std::size_t start = unescaped.size();
-    unescaped += plain;
-    while (accept('\\')) {
-      append_utf8(read_escape(), unescaped);
-      unescaped += read_plain_text();
-    }
-    ++at_;
-    add(Kind::kUnescaped, unescaped.size() - start, start);
-  }
-
-  char32_t read_escape() {
-    constexpr std::string_view kLetters = "\"\\/bfnrt";
-    constexpr std::u32string_view kMeanings = U"\"\\/\b\f\n\r\t";
-    if (const std::size_t which = kLetters.find(peek()); which != std::string_view::npos) {
-      ++at_;
-      return kMeanings[which];
-    }
-    if (!accept('u')) fail_here("an unknown escape");
-    const char32_t high = read_hex();
-    if (high < 0xD800 || high > 0xDFFF) return high;
-    const char32_t low = high < 0xDC00 && accept("\\u") ? read_hex() : 0;
-    if (low < 0xDC00 || low > 0xDFFF) fail_here("half a surrogate pair");
-    return 0x10000 + ((high - 0xD800) << 10) + (low - 0xDC00);
-  }
-
-  char32_t read_hex() {
-    const std::string_view digits = text_.substr(at_, 4);
-    std::uint32_t code = 0;
-    const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), code, 16).ptr;
-    at_ += static_cast<std::size_t>(end - digits.data());
-    if (end - digits.data() != 4) fail_here("expected four hexadecimal digits");
-    return code;
-  }
-
   JsonDocument& document_;
-  std::string_view text_;
-  std::size_t at_ = 0;
+  simdjson::padded_string text_;
 };
 
-JsonDocument::JsonDocument(std::string_view text, std::string_view where) : text_(text), where_(where) {
+JsonDocument::JsonDocument(std::string_view text, std::string_view where) : where_(where) {
   if (text.size() > kMaxFileBytes)
     fail("{}: a tokenizer may take at most {} MiB", where, kMaxFileBytes >> 20);
   nodes_.reserve(text.size() / kBytesPerNode);
-  Parser(*this).read_document();
+  scalars_.reserve(text.size());
+  Parser(*this, text).read_document();
 }
 
 JsonView JsonDocument::root() const {

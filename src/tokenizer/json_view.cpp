@@ -17,14 +17,13 @@ bool JsonView::boolean() const {
 }
 
 std::string_view JsonView::string() const {
-  if (node().kind == Kind::kUnescaped) return {document_->unescaped_.data() + node().position, node().size};
   expect(node().kind == Kind::kString, "a string");
-  return document_->text_.substr(node().position, node().size);
+  return scalar();
 }
 
 std::string_view JsonView::number_text() const {
   expect(node().kind == Kind::kNumber, "a number");
-  return document_->text_.substr(node().position, node().size);
+  return scalar();
 }
 
 std::uint32_t JsonView::integer_below(std::uint32_t bound) const {

@@ -13,7 +13,6 @@ namespace turnout {
 
 class JsonView;
 
-// Refers to `text`, which must outlive it.
 class JsonDocument {
  public:
   JsonDocument(std::string_view text, std::string_view where);
@@ -26,18 +25,17 @@ class JsonDocument {
   friend class JsonView;
   class Parser;
 
-  enum class Kind : std::uint8_t { kNull, kTrue, kFalse, kNumber, kString, kUnescaped, kArray, kObject };
+  enum class Kind : std::uint8_t { kNull, kTrue, kFalse, kNumber, kString, kArray, kObject };
 
   // A container is followed by its contents, each key by its value.
   struct Node {
     Kind kind;
     std::uint32_t size;      // a scalar's bytes, or a container's items
-    std::uint32_t position;  // where a scalar is in text_ or unescaped_, or the node after a container
+    std::uint32_t position;  // where a scalar is in scalars_, or the node after a container
   };
 
-  std::string_view text_;
   std::string where_;
-  std::string unescaped_;
+  std::string scalars_;  // the unescaped strings and the digits of the numbers
   std::vector<Node> nodes_;
 };
 
@@ -90,6 +88,7 @@ class JsonView {
   using Kind = JsonDocument::Kind;
 
   const JsonDocument::Node& node() const { return document_->nodes_[index_]; }
+  std::string_view scalar() const { return {document_->scalars_.data() + node().position, node().size}; }
   JsonView inside() const { return {document_, index_ + 1}; }
   JsonView after() const { return {document_, node().kind >= Kind::kArray ? node().position : index_ + 1}; }
   void expect(bool holds, const char* what) const;

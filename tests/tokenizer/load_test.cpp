@@ -117,7 +117,7 @@ TEST(Load, SurvivesAnyChangedByte) {
 }
 
 TEST(JsonView, ReadsEscapes) {
-  const JsonDocument document(R"( {"k\n": ["\"\\\/\b\f\r\t\u00e9é\ud83d\ude00\u0000.", -1.5e+3]} )", "file");
+  const JsonDocument document(R"( {"k\n": ["\"\\\/\b\f\r\t\u00e9é\ud83d\ude00\u0000.", -1.5e+3 ]} )", "file");
   const JsonView pair = document.root().at("k\n");
   EXPECT_EQ(pair.of_pair(0).string(), std::string("\"\\/\b\f\r\téé😀") + '\0' + '.');
   EXPECT_EQ(pair.of_pair(1).number_text(), "-1.5e+3");
@@ -127,10 +127,22 @@ TEST(JsonView, GivesThePositionOfAFault) {
   const auto error = [](const std::string& text) {
     return error_of([&] { JsonDocument(text, "file").root(); });
   };
-  EXPECT_THAT(error(""), StartsWith("file: invalid JSON at line 1, column 1: the file ends too soon"));
-  EXPECT_THAT(error("[1,\n 2 3]"), StartsWith("file: invalid JSON at line 2, column 4: expected a comma"));
-  EXPECT_THAT(error(std::string(100'000, '[')),
-              StartsWith("file: invalid JSON at line 1, column 66: nested too"));
+  EXPECT_THAT(error(" \n"), StartsWith("file: invalid JSON: it is empty"));
+  EXPECT_THAT(error("\n<html>"), StartsWith("file: invalid JSON at line 2, column 1: expected an object"));
+  EXPECT_THAT(error("[1,\n 2 3]"), StartsWith("file: invalid JSON at line 2, column 4: a comma"));
+  EXPECT_THAT(error("[1, 02]"), StartsWith("file: invalid JSON at line 1, column 5: a malformed value"));
+  EXPECT_THAT(error("{} 1"), StartsWith("file: invalid JSON at line 1, column 4: text follows"));
+  EXPECT_THAT(error(std::string(100'000, '[') + std::string(100'000, ']')),
+              StartsWith("file: invalid JSON at line 1, column 65: nested too"));
+}
+
+TEST(Load, NamesTheRemedyForAFileThatIsCutOff) {
+  const std::string file = R"({"model": {"vocab": [["é", -1.5], ["\n", 2]], "unk_id": null}, "x": true})";
+  for (std::size_t size = 1; size < file.size(); ++size) {
+    EXPECT_EQ(error_of([&] { Tokenizer(file.substr(0, size), "tiny.json").id_bound(); }),
+              "tiny.json: invalid JSON: it is cut off; download or export the tokenizer again")
+        << size;
+  }
 }
 
 TEST(JsonView, AcceptsWhatTheJsonLibraryAccepts) {
@@ -147,7 +159,7 @@ TEST(JsonView, AcceptsWhatTheJsonLibraryAccepts) {
         } catch (const Error&) {
           accepted = false;
         }
-        ASSERT_EQ(accepted, Json::accept(text)) << text;
+        ASSERT_EQ(accepted, Json::accept(text) && Json::parse(text).is_structured()) << text;
       }
     }
   }
