@@ -23,10 +23,10 @@ def driver(name: str) -> Path:
     return BUILD / "bench" / name
 
 
-def turnout(*arguments: str | int | Path, isa: str | None = None) -> str:
+def turnout(*arguments: str | int | Path, isa: str | None = None, program: Path = BUILD / "turnout") -> str:
     """Runs the program and returns its standard output. Its progress is shown only if it fails."""
     environment = os.environ | ({"TURNOUT_ISA": isa} if isa else {})
-    command = [str(BUILD / "turnout"), *map(str, arguments)]
+    command = [str(program), *map(str, arguments)]
     result = subprocess.run(command, capture_output=True, encoding="utf-8", env=environment, check=False)
     if result.returncode != 0:
         raise TurnoutError(result.stderr.strip(), result.returncode)
