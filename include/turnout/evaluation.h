@@ -1,16 +1,18 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "turnout/decision.h"
 #include "turnout/examples.h"
+#include "turnout/router.h"
 #include "turnout/runtime.h"
 
 namespace turnout {
-
-class Router;
 
 // How often examples of one route had another as their first candidate.
 struct Confusion {
@@ -19,30 +21,71 @@ struct Confusion {
   std::size_t count = 0;
 };
 
-// Shares run from 0 to 1. They judge the candidates, whatever the verdict, of the examples that have a route.
+struct RouteScore {
+  std::string route;
+  std::size_t examples = 0;
+  std::size_t predicted = 0;          // examples of any route that had it as their first candidate
+  std::optional<double> precision{};  // none if it was never predicted
+  std::optional<double> recall{};     // none if it has no examples
+  double f1 = 0;
+};
+
+// What routing every request that is not out of scope, and has at least this confidence, would do.
+struct RiskPoint {
+  float confidence = 0;
+  double routed = 0;  // the share of the examples that have a route
+  double error = 0;   // the share of routed requests that go wrong, negatives included
+};
+
+struct Mistake {
+  enum class Kind {
+    kRejected,       // it has a route, and was called out of scope
+    kWrongRoute,     // it was not rejected, and its first candidate is wrong
+    kWronglyRouted,  // it has no route, and was routed
+  };
+
+  std::size_t example = 0;  // its place among those evaluated, from 0
+  Kind kind = Kind::kWrongRoute;
+  Decision decision{};
+};
+
+// Shares run from 0 to 1. An optional one is empty when there is nothing to take it over.
 struct Evaluation {
-  std::size_t examples = 0;  // that have a route
+  // These judge the candidates, whatever the verdict, of the examples that have a route.
+  std::size_t examples = 0;
   double accuracy = 0;
   double accuracy_low = 0;  // the 95% bootstrap interval
   double accuracy_high = 0;
   double balanced_accuracy = 0;  // the mean recall of the routes in the data
-  double macro_f1 = 0;           // the mean F1 of the routes that are in the data or were predicted
+  double macro_f1 = 0;           // the mean F1 of `routes`
   double top_3 = 0;
   double top_5 = 0;
   double top_10 = 0;
-  std::vector<Confusion> confusions;  // the ten commonest, worst first
+  std::optional<double> calibration_error;  // of the confidence, over 15 bins of equal width
+  std::vector<RouteScore> routes;           // those that are in the data or were predicted, sorted
+  std::vector<Confusion> confusions;        // the ten commonest, worst first
 
-  std::size_t routed = 0;                   // examples with a route whose verdict was `routed`
-  std::size_t negatives = 0;                // examples of no route
-  std::size_t negatives_routed = 0;         // those of them whose verdict was `routed`
+  // These judge the verdicts.
+  std::size_t routed = 0;              // examples with a route whose verdict was `routed`
+  std::size_t rejected = 0;            // examples with a route whose verdict was `out_of_scope`
+  std::size_t negatives = 0;           // examples of no route
+  std::size_t negatives_routed = 0;    // those of them whose verdict was `routed`
+  std::optional<double> routed_error;  // the share of routed requests that go wrong, negatives included
+  std::optional<double> scope_auroc;   // how well in_scope ranks examples with a route above negatives
+  std::vector<RiskPoint> risk_curve;  // by falling confidence: at each further percent routed, and at the end
+
+  std::map<int, double> left_at_layer;      // the shares of all the examples that have a text
   std::size_t truncated = 0;                // examples of either kind that were cut
+  std::size_t also_in_training = 0;         // examples of either kind that the router was trained on
   std::vector<std::string> unknown_routes;  // labels that the router lacks; their examples count as wrong
+  std::vector<Mistake> mistakes;            // in the order of the examples
 };
 
+// Of `options`, top_k and explain are ignored.
 Evaluation evaluate(const Router& router, std::span<const Example> examples,
-                    const ProgressCallback& progress = {});
+                    const ProgressCallback& progress = {}, const RouteOptions& options = {});
 
-// One line of JSON, as `turnout eval --json` prints it.
+// One line of JSON, as `turnout eval --json` prints it. It leaves the mistakes out.
 std::string to_json(const Evaluation& evaluation);
 
 }  // namespace turnout

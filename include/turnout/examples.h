@@ -18,8 +18,23 @@ struct Example {
   std::size_t line = 0;              // from 1
 };
 
+// What is known of a route besides its examples.
+struct RouteDetails {
+  std::string name;
+  std::string description{};               // counts as an example
+  std::optional<double> min_confidence{};  // below this it is ambiguous; such a route never leaves early
+};
+
+struct Dataset {
+  std::vector<Example> examples;
+  std::vector<RouteDetails> routes;  // those that a row describes, each once, sorted
+};
+
 // Reads labelled JSON Lines files, in order. Throws an Error that names the file and line of the first bad
 // row.
+Dataset read_dataset(const std::vector<std::filesystem::path>& files);
+
+// The same, without the rows that describe routes. Throws if that leaves nothing.
 std::vector<Example> read_examples(const std::vector<std::filesystem::path>& files);
 
 }  // namespace turnout

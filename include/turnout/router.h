@@ -24,7 +24,12 @@ struct TrainOptions {
   std::optional<int> max_tokens{};                // how much of a prompt is read
   std::map<std::string, std::string> settings{};  // the method's own, such as {"k", "256"}
   Precision precision = Precision::kInt8;
-  bool calibrate = true;  // false leaves probabilities as the method's paper defines them
+  bool calibrate = true;   // false leaves probabilities as the method's paper defines them
+  bool early_exit = true;  // false fits no stage but the last
+
+  std::vector<RouteDetails> routes{};  // optional, and need not list them all
+  std::vector<Example> validation{};   // held-out or real traffic to calibrate on; it is not learned
+  std::optional<double> max_error{};   // the largest share of routed requests that may go wrong
 };
 
 struct LoadOptions {
@@ -38,6 +43,19 @@ struct SaveOptions {
 
 struct RouteOptions {
   int top_k = 5;  // the most candidates to list
+  bool explain = false;
+  bool early_exit = true;
+  std::vector<std::string> allow{};  // if not empty, the only routes that may be chosen
+  std::vector<std::string> deny{};
+};
+
+// What became of TrainOptions::max_error.
+struct ErrorBudget {
+  double max_error = 0;
+  bool promised = false;      // false: the rows are too few, or too hard, to promise it
+  std::size_t rows = 0;       // that it was set on: the validation examples, or else the held-out ones
+  std::size_t negatives = 0;  // those of them of no route; with none, the promise leaves such requests out
+  double routed = 0;          // the share of the rest that is routed at the thresholds in force
 };
 
 // What a router is, and how it did in training.
@@ -55,6 +73,11 @@ struct RouterInfo {
   std::size_t truncated = 0;        // examples longer than max_tokens
   std::size_t held_out = 0;      // examples scored by a fit that had not seen them; 0 if routes are too thin
   double held_out_accuracy = 0;  // from 0 to 1
+  double held_out_early = 0;     // the share of them that leaves before the last layer
+  std::size_t validated = 0;     // validation examples that have a route
+  double validation_accuracy = 0;
+  std::optional<ErrorBudget> budget;
+  std::vector<std::string> advice;  // sentences for whoever trained it; not saved
 };
 
 // An immutable, trained router. Copies share everything, and any number of threads may use one at once.
@@ -77,6 +100,9 @@ class Router {
                                     const RouteOptions& options = {}) const;
 
   const RouterInfo& info() const;
+
+  // How many of these were also trained on, ignoring the case of ASCII letters and spacing.
+  std::size_t count_trained_on(std::span<const Example> examples) const;
 
   struct State;
 

@@ -47,8 +47,7 @@ bool fills_its_bytes(const Tensor& tensor) {
   return bytes == tensor.bytes.size();
 }
 
-Safetensors parse(const std::shared_ptr<const MappedFile>& file) {
-  const std::string_view bytes = file->bytes();
+Safetensors parse(std::string_view bytes, const std::shared_ptr<const void>& owner) {
   if (bytes.size() <= kLengthBytes) fail("it is {}", bytes.empty() ? "empty" : "cut off");
   std::uint64_t header_bytes = 0;
   std::memcpy(&header_bytes, bytes.data(), kLengthBytes);
@@ -70,7 +69,7 @@ Safetensors parse(const std::shared_ptr<const MappedFile>& file) {
       fail("the tensor '{}' has bad offsets", excerpt(name));
     if (offsets[1] > data.size()) fail("it is cut off after {} bytes", bytes.size());
     Tensor tensor{entry.at("dtype").get<std::string>(), sizes_of(entry.at("shape")),
-                  data.substr(offsets[0], offsets[1] - offsets[0]), file};
+                  data.substr(offsets[0], offsets[1] - offsets[0]), owner};
     if (!fills_its_bytes(tensor)) fail("the size of the tensor '{}' does not match its shape", excerpt(name));
     data_end = std::max(data_end, offsets[1]);
     contents.tensors[name] = std::move(tensor);
@@ -81,10 +80,18 @@ Safetensors parse(const std::shared_ptr<const MappedFile>& file) {
 
 }  // namespace
 
-Safetensors read_safetensors(const std::filesystem::path& path) {
+Safetensors read_safetensors(const std::filesystem::path& path, Access access) {
   const auto file = std::make_shared<const MappedFile>(path);
   try {
-    return parse(file);
+    Safetensors contents = parse(file->bytes(), file);
+    if (access == Access::kMap) return contents;
+    // One by one, so that a tensor that is kept does not keep the rest.
+    for (auto& [name, tensor] : contents.tensors) {
+      const auto copy = std::make_shared<const std::string>(tensor.bytes);
+      tensor.bytes = *copy;
+      tensor.owner = copy;
+    }
+    return contents;
   } catch (const Error& error) {
     fail<DamagedFile>("{}: {}", path.string(), error.what());
   } catch (const Json::exception& error) {

@@ -22,8 +22,13 @@ class DamagedFile : public Error {
   using Error::Error;
 };
 
-// Maps the file and reads only its header. Every tensor is checked to lie inside the file.
-Safetensors read_safetensors(const std::filesystem::path& path);
+enum class Access {
+  kMap,   // reads only the header; the file must then not be overwritten in place
+  kCopy,  // reads all of it into memory
+};
+
+// Every tensor is checked to lie inside the file.
+Safetensors read_safetensors(const std::filesystem::path& path, Access access = Access::kMap);
 
 // Replaces `path` in one step. The data starts at a multiple of 64 bytes, widest element types first.
 void write_safetensors(const std::filesystem::path& path, const Safetensors& contents);

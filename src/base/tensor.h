@@ -24,6 +24,8 @@ inline constexpr std::string_view kDtypeOf<double> = "F64";
 template <>
 inline constexpr std::string_view kDtypeOf<std::uint8_t> = "U8";
 template <>
+inline constexpr std::string_view kDtypeOf<std::int8_t> = "I8";
+template <>
 inline constexpr std::string_view kDtypeOf<std::int32_t> = "I32";
 template <>
 inline constexpr std::string_view kDtypeOf<std::int64_t> = "I64";

@@ -65,6 +65,14 @@ std::string_view utf8_suffix(std::string_view text, std::size_t bytes) {
   return text;
 }
 
+std::string ascii_lowercase(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  }
+  return lower;
+}
+
 std::string printable(std::string_view text) {
   std::string safe;
   while (!text.empty()) {

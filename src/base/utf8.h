@@ -15,6 +15,12 @@ std::string repair_utf8(std::string_view text);
 std::string_view utf8_prefix(std::string_view text, std::size_t bytes);
 std::string_view utf8_suffix(std::string_view text, std::size_t bytes);
 
+constexpr bool is_ascii_letter(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+
+std::string ascii_lowercase(std::string_view text);
+
 // Users' text made safe for one line of a terminal: valid UTF-8, with control characters escaped.
 std::string printable(std::string_view text);
 

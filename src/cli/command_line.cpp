@@ -25,25 +25,33 @@ constexpr const char* kExamples = R"(Examples:
   turnout train --help)";
 
 constexpr const char* kTrainExamples =
-    R"(Each line of DATA is like {"text": "I was charged twice", "label": "billing"}.
+    R"(Each line of DATA is like {"text": "I was charged twice", "label": "billing"},
+or describes a route: {"label": "billing", "description": "Invoices and refunds"}.
 
 Methods and their settings:
-  latentgate (default)      layer, k, c
+  turnout (default)         spelling=true|false, courtesies=true|false, c
+  latentgate                layer, k, c
   vecstat-kl, vecstat-cos   normalised=true|false, tau
   normstat                  normalised=true|false, tau
 
 Examples:
   turnout train agents.jsonl -o agents.turnout
-  turnout train agents.jsonl -o agents.turnout --set layer=4,k=128 --bundle
-  turnout train topics.jsonl -o topics.turnout --method vecstat-kl --layers 12)";
+  turnout train agents.jsonl -o agents.turnout --max-error 2% --validate traffic.jsonl
+  turnout train tools.jsonl -o tools.turnout --min-confidence delete_account=0.99 --bundle
+  turnout train topics.jsonl -o topics.turnout --method latentgate --set layer=4,k=128)";
 
-constexpr const char* kRouteExamples = R"(Examples:
+constexpr const char* kRouteExamples =
+    R"(A route whose name has a comma takes an --allow or --deny of its own.
+
+Examples:
   turnout route agents.turnout "I was charged twice" "reset my password"
+  turnout route agents.turnout "I was charged twice" --explain --deny refunds,sales
   turnout route agents.turnout --input prompts.jsonl --json > decisions.jsonl
   tail -f prompts.txt | turnout route agents.turnout --input - --top-k 3)";
 
 constexpr const char* kEvalExamples = R"(Examples:
   turnout eval agents.turnout test.jsonl
+  turnout eval agents.turnout test.jsonl --errors wrong.csv
   turnout eval agents.turnout test.jsonl out_of_scope.jsonl --json)";
 
 constexpr const char* kEmbedExamples = R"(With no TEXT and no --input, it reads standard input.
@@ -84,11 +92,25 @@ CLI::Option* add(CLI::App& app, const Spec& spec, std::function<void(const std::
 }
 
 // An empty value is most often an unset shell variable, and must not pass for "use the default".
+std::string filled(std::string_view name, const std::string& value) {
+  if (value.empty()) fail<UsageError>("{}: is empty; give it a value", name);
+  return value;
+}
+
 CLI::Option* add_string(CLI::App& app, const Spec& spec, std::string& target) {
-  return add(app, spec, [&target, name = spec.name](const std::string& value) {
-    if (value.empty()) fail<UsageError>("{}: is empty; give it a value", name);
-    target = value;
-  });
+  return add(app, spec,
+             [&target, name = spec.name](const std::string& value) { target = filled(name, value); });
+}
+
+// One value each time that it is given, so that it swallows no argument after it.
+void add_repeatable(CLI::App& app, const Spec& spec, std::vector<std::string>& target) {
+  add(app, spec, [&target, name = spec.name](const std::string& value) {
+    target.push_back(filled(name, value));
+  })->take_all();
+}
+
+void add_switch_off(CLI::App& app, const char* name, bool& target, const char* help) {
+  app.add_flag_callback(name, [&target] { target = false; }, help);
 }
 
 CLI::Option* add_list(CLI::App& app, const Spec& spec, std::vector<std::string>& target) {
@@ -142,6 +164,41 @@ void parse_settings(std::string_view list, std::map<std::string, std::string>& s
   }
 }
 
+// "0.02" or "2%", from 0 to 1.
+std::optional<double> parse_share(std::string_view text) {
+  const bool is_percent = text.ends_with('%');
+  if (is_percent) text.remove_suffix(1);
+  double share = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), share);
+  if (is_percent) share /= 100;
+  const bool is_share = error == std::errc() && end == text.data() + text.size() && share >= 0 && share <= 1;
+  return is_share ? std::optional(share) : std::nullopt;
+}
+
+double parse_max_error(std::string_view text) {
+  const double rate = parse_share(text).value_or(0);
+  if (rate == 0 || rate == 1) {
+    fail<UsageError>("--max-error: cannot be '{}'; give a rate above 0 and below 1, such as 0.02 or 2%",
+                     excerpt(text));
+  }
+  return rate;
+}
+
+void parse_min_confidence(std::string_view pair, std::map<std::string, double>& by_route) {
+  const std::size_t equals = pair.rfind('=');  // the last, since a name may have one
+  const bool has_route = equals != std::string_view::npos && equals > 0;
+  const std::optional<double> least = has_route ? parse_share(pair.substr(equals + 1)) : std::nullopt;
+  if (!least) {
+    fail<UsageError>(
+        "--min-confidence: cannot be '{}'; give ROUTE=P with P from 0 to 1, such as refunds=0.95",
+        excerpt(pair));
+  }
+  const std::string_view route = pair.substr(0, equals);
+  if (!by_route.emplace(route, *least).second) {
+    fail<UsageError>("--min-confidence: '{}' is set twice; keep one", excerpt(route));
+  }
+}
+
 void add_router(CLI::App& app, std::string& router, LoadOptions& loading) {
   add_string(app, {"ROUTER", "", "A file that `turnout train` wrote"}, router)->required();
   add_string(app, {"--model", "DIR", "Where the router's model is, if it has moved"}, loading.model);
@@ -156,15 +213,28 @@ void add_input(CLI::App& app, Input& input) {
   add_string(app, {"--input", "FILE|-", "JSON Lines with `text` or `messages`, or plain lines"}, input.file);
 }
 
+void add_no_early_exit(CLI::App& app, RouteOptions& routing) {
+  add_switch_off(app, "--no-early-exit", routing.early_exit, "Run all the router's layers for every text");
+}
+
 void add_options(CLI::App& app, TrainCommand& command) {
   TrainOptions& training = command.training;
   add_data(app, command.data);
   add_string(app, {"-o,--output", "ROUTER", "The file to write"}, command.output)->required();
   add_string(app,
              {"--model", "ID_OR_DIR",
-              "An alias, a Hugging Face id or a folder (default: small; with\n"
-              "--method, HuggingFaceTB/SmolLM2-135M-Instruct)"},
+              "An alias, a Hugging Face id or a folder (default: small; for\n"
+              "the papers' methods, HuggingFaceTB/SmolLM2-135M-Instruct)"},
              training.model);
+  add(app, {"--max-error", "RATE", "The most of routed requests that may go wrong: 0.02 or 2%"},
+      [&training](const std::string& rate) { training.max_error = parse_max_error(rate); });
+  add_repeatable(app, {"--validate", "FILE", "Examples to calibrate on, and not to learn; repeatable"},
+                 command.validation);
+  add(app, {"--min-confidence", "ROUTE=P", "Route there only with this confidence; repeatable"},
+      [&command](const std::string& pair) { parse_min_confidence(pair, command.min_confidence); })
+      ->take_all();
+  add_switch_off(app, "--no-early-exit", training.early_exit,
+                 "Make a router that always runs all its layers");
   add_string(app, {"--method", "NAME", "One of the methods below"}, training.method);
   add_number(app, {"--layers", "N", "The deepest layer that may be run"}, training.layers, 0);
   add(app, {"--set", "KEY=VALUE,...", "Fix the method's own settings"}, [&training](const std::string& list) {
@@ -175,9 +245,7 @@ void add_options(CLI::App& app, TrainCommand& command) {
   add_choice(app,
              {"--calibration", "fitted|none", "none leaves probabilities as the method's paper has them"},
              [&training] { training.calibrate = false; });
-  app.add_flag_callback(
-      "--no-examples", [&command] { command.saving.examples = false; },
-      "Leave the examples' texts out of the file");
+  add_switch_off(app, "--no-examples", command.saving.examples, "Leave the examples' texts out of the file");
   app.add_flag("--bundle", command.saving.bundle, "Put the tokenizer and the layers in use into the file");
 }
 
@@ -186,12 +254,20 @@ void add_options(CLI::App& app, RouteCommand& command) {
   add_input(app, command.input);
   app.add_flag("--json", command.json, "Print each decision as a line of JSON");
   add_number(app, {"--top-k", "N", "The most candidates to list (default with --json: 5)"}, command.top_k, 1);
+  app.add_flag("--explain", command.routing.explain, "Add the nearest examples and the runner-up");
+  add_repeatable(app, {"--allow", "A,B", "The only routes that may be chosen; repeatable"},
+                 command.routing.allow);
+  add_repeatable(app, {"--deny", "A,B", "Routes that may not be chosen; repeatable"}, command.routing.deny);
+  add_no_early_exit(app, command.routing);
 }
 
 void add_options(CLI::App& app, EvalCommand& command) {
   add_router(app, command.router, command.loading);
   add_data(app, command.data);
-  app.add_flag("--json", command.json, "Print the scores as a line of JSON");
+  app.add_flag("--json", command.json, "Print all the scores as a line of JSON");
+  add_string(app, {"--errors", "FILE.csv", "Write the wrong rows, each with its file and line"},
+             command.errors);
+  add_no_early_exit(app, command.routing);
 }
 
 void add_options(CLI::App& app, EmbedCommand& command) {

@@ -1,6 +1,7 @@
 // What the command line asked for, in plain structs, and the functions that do it. They throw on failure.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
@@ -19,7 +20,9 @@ struct Input {
 
 struct TrainCommand {
   std::vector<std::string> data;
+  std::vector<std::string> validation;
   std::string output;
+  std::map<std::string, double> min_confidence;  // by route
   TrainOptions training;
   SaveOptions saving;
 };
@@ -28,6 +31,8 @@ struct RouteCommand {
   std::string router;
   LoadOptions loading;
   Input input;
+  RouteOptions
+      routing;  // `allow` and `deny` as they were written: only the router can tell a list from a name
   std::optional<int> top_k;
   bool json = false;
 };
@@ -36,6 +41,8 @@ struct EvalCommand {
   std::string router;
   LoadOptions loading;
   std::vector<std::string> data;
+  RouteOptions routing;
+  std::string errors;  // a file to write, or empty
   bool json = false;
 };
 

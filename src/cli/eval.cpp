@@ -1,19 +1,30 @@
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <array>
+#include <filesystem>
+#include <tuple>
 
+#include "base/fail.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/mistakes_csv.h"
+#include "cli/output_file.h"
 #include "turnout/evaluation.h"
 
 namespace turnout::cli {
 namespace {
 
 constexpr std::size_t kListedUnknownRoutes = 5;
+constexpr std::size_t kListedConfusions = 5;
+constexpr std::size_t kListedRoutes = 10;
+constexpr std::array kListedSharesRouted = {0.5, 0.7, 0.8, 0.9, 0.95};
+
+std::string line(std::string_view name, std::string_view value, std::string_view note = {}) {
+  return fmt::format("{:<18} {:>7}{}{}\n", name, value, note.empty() ? "" : "  ", note);
+}
 
 std::string score_line(std::string_view name, double share, std::string_view note = {}) {
-  return fmt::format("{:<18} {:>7}{}{}\n", name, percent(share), note.empty() ? "" : "  ", note);
+  return line(name, percent(share), note);
 }
 
 std::string share_line(std::string_view name, std::size_t part, std::size_t whole, std::string_view kind) {
@@ -21,7 +32,8 @@ std::string share_line(std::string_view name, std::size_t part, std::size_t whol
                     fmt::format("{} of {} {}", part, counted(whole, "example"), kind));
 }
 
-std::string describe_confusions(const std::vector<Confusion>& confusions) {
+std::string describe_confusions(std::span<const Confusion> confusions) {
+  confusions = confusions.first(std::min(confusions.size(), kListedConfusions));
   std::size_t columns = 0;
   for (const Confusion& confusion : confusions) {
     columns = std::max(columns, display_width(excerpt(confusion.expected)));
@@ -33,27 +45,92 @@ std::string describe_confusions(const std::vector<Confusion>& confusions) {
   return text;
 }
 
-std::string describe(const Evaluation& scores) {
-  std::string text = fmt::format("{:<18} {:>7}\n", "examples", scores.examples);
+std::string describe_routes(std::vector<RouteScore> routes) {
+  const std::size_t all = routes.size();
+  std::ranges::sort(routes, {}, [](const RouteScore& score) { return std::tie(score.f1, score.route); });
+  routes.resize(std::min(all, kListedRoutes));
+  std::string text = fmt::format(
+      "\nprecision  recall  examples  {}\n",
+      all > routes.size() ? fmt::format("the worst {} of {} routes, by F1", routes.size(), all) : "route");
+  for (const RouteScore& route : routes) {
+    text += fmt::format("{:>9}  {:>6}  {:>8}  {}\n", route.precision ? percent(*route.precision) : "-",
+                        route.recall ? percent(*route.recall) : "-", route.examples, excerpt(route.route));
+  }
+  return text;
+}
+
+// The first point to reach each listed share, and the last of all.
+std::string describe_curve(const std::vector<RiskPoint>& curve) {
+  std::string confidences = "\nat a confidence of";
+  std::string shares = "share routed      ";
+  std::string errors = "error among routed";
+  double reached = 0;
+  for (const RiskPoint& point : curve) {
+    const auto is_new = [&](double share) { return share > reached && share <= point.routed; };
+    if (&point != &curve.back() && std::ranges::none_of(kListedSharesRouted, is_new)) continue;
+    reached = point.routed;
+    confidences += fmt::format("{:>8.4f}", point.confidence);
+    shares += fmt::format("{:>8}", percent(point.routed));
+    errors += fmt::format("{:>8}", percent(point.error));
+  }
+  return fmt::format("{}\n{}\n{}\n", confidences, shares, errors);
+}
+
+std::string describe_candidates(const Evaluation& scores) {
+  std::string text = score_line(
+      "accuracy", scores.accuracy,
+      fmt::format("95% interval {} to {}", percent(scores.accuracy_low), percent(scores.accuracy_high)));
+  text += score_line("balanced accuracy", scores.balanced_accuracy);
+  text += score_line("macro F1", scores.macro_f1);
+  text += score_line("top-3", scores.top_3,
+                     fmt::format("top-5 {}, top-10 {}", percent(scores.top_5), percent(scores.top_10)));
+  return text + line("calibration error", fmt::format("{:.3f}", scores.calibration_error.value_or(0)));
+}
+
+std::string describe_verdicts(const Evaluation& scores) {
+  std::string text;
   if (scores.examples > 0) {
-    text += score_line(
-        "accuracy", scores.accuracy,
-        fmt::format("95% interval {} to {}", percent(scores.accuracy_low), percent(scores.accuracy_high)));
-    text += score_line("balanced accuracy", scores.balanced_accuracy);
-    text += score_line("macro F1", scores.macro_f1);
-    text += score_line("top-3", scores.top_3);
-    text += score_line("top-5", scores.top_5);
-    text += score_line("top-10", scores.top_10);
     text += share_line("routed", scores.routed, scores.examples, "with a route");
+    text += share_line("rejected", scores.rejected, scores.examples, "with a route, called out of scope");
   }
   if (scores.negatives > 0) {
     text += share_line("wrongly routed", scores.negatives_routed, scores.negatives, "of no route");
   }
+  if (scores.routed_error) {
+    text +=
+        score_line("routed error", *scores.routed_error,
+                   fmt::format("of {}", counted(scores.routed + scores.negatives_routed, "routed request")));
+  }
+  if (scores.scope_auroc) text += score_line("out-of-scope AUROC", *scores.scope_auroc);
+  return text;
+}
+
+std::string describe(const Evaluation& scores) {
+  std::string text = line("examples", std::to_string(scores.examples));
+  if (scores.examples > 0) text += describe_candidates(scores);
+  text += describe_verdicts(scores);
+  for (const auto& [layer, share] : scores.left_at_layer) {
+    text += score_line(fmt::format("left at layer {}", layer), share);
+  }
   if (scores.truncated > 0) {
     text += share_line("truncated", scores.truncated, scores.examples + scores.negatives, "in all");
   }
+  if (!scores.risk_curve.empty()) text += describe_curve(scores.risk_curve);
+  if (!scores.routes.empty()) text += describe_routes(scores.routes);
   if (!scores.confusions.empty()) text += describe_confusions(scores.confusions);
   return text;
+}
+
+void check_errors_file(const EvalCommand& command) {
+  std::vector<std::string> inputs = command.data;
+  inputs.push_back(command.router);
+  check_output("--errors", command.errors, inputs);
+  // In `--errors a.jsonl b.jsonl` the table's name was forgotten, and a.jsonl is data.
+  const std::filesystem::path extension = std::filesystem::path(command.errors).extension();
+  if (extension == ".jsonl" || extension == ".ndjson" || extension == ".json" || extension == ".turnout") {
+    fail<UsageError>("--errors: '{}' is named like data or a router; give a name such as errors.csv",
+                     command.errors);
+  }
 }
 
 void warn_of_unknown_routes(const std::vector<std::string>& routes) {
@@ -69,11 +146,18 @@ void warn_of_unknown_routes(const std::vector<std::string>& routes) {
 }  // namespace
 
 void run(const EvalCommand& command, const Runtime& runtime) {
+  if (!command.errors.empty()) check_errors_file(command);
   const Router router = Router::load(command.router, command.loading, runtime);
   const std::vector<Example> examples = read_examples({command.data.begin(), command.data.end()});
-  const Evaluation scores = evaluate(router, examples, runtime.progress);
+  const Evaluation scores = evaluate(router, examples, runtime.progress, command.routing);
+  if (!command.errors.empty()) write_mistakes_csv(command.errors, scores.mistakes, examples);
   write_output(command.json ? to_json(scores) + '\n' : describe(scores));
   if (!scores.unknown_routes.empty()) warn_of_unknown_routes(scores.unknown_routes);
+  if (scores.also_in_training > 0) {
+    write_message(
+        fmt::format("the router was trained on {} of the {}, so the scores flatter it; test on others",
+                    scores.also_in_training, counted(examples.size(), "example")));
+  }
 }
 
 }  // namespace turnout::cli

@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/row_stream.h"
+#include "examples/row.h"
 
 namespace turnout::cli {
 namespace {
@@ -13,7 +14,8 @@ namespace {
 constexpr std::size_t kMaxRouteColumns = 32;
 constexpr std::size_t kTextBytes = 56;
 constexpr std::size_t kTextColumns = kTextBytes + 3;  // with the dots
-constexpr int kCandidatesOfUnrouted = 2;
+constexpr std::size_t kExampleBytes = 80;
+constexpr int kCandidatesOfAmbiguous = 2;
 
 // Rows are printed as they come, so the width is taken from the router's routes.
 std::size_t route_columns(const RouterInfo& info) {
@@ -22,22 +24,73 @@ std::size_t route_columns(const RouterInfo& info) {
   return std::min(widest, kMaxRouteColumns);
 }
 
+// A value that is a route's whole name means that route, commas and all; any other is a list.
+std::vector<std::string> route_names(const std::vector<std::string>& values, const RouterInfo& info) {
+  std::vector<std::string> names;
+  for (const std::string_view value : values) {
+    if (std::binary_search(info.routes.begin(), info.routes.end(), value)) {
+      names.emplace_back(value);
+      continue;
+    }
+    for (std::size_t start = 0; start <= value.size();) {
+      const std::string_view name = value.substr(start, value.find(',', start) - start);
+      start += name.size() + 1;
+      names.emplace_back(trim(name));
+    }
+  }
+  return names;
+}
+
+std::string describe(const Candidate& candidate) {
+  return fmt::format("{} {}", printable(candidate.route), percent(candidate.probability));
+}
+
+std::string notes_on(const Decision& decision, bool list_candidates) {
+  std::string notes = decision.truncated ? "  truncated" : "";
+  if (decision.verdict == Verdict::kOutOfScope) notes += "  in scope " + percent(decision.in_scope);
+  if (decision.excluded) notes += fmt::format("  best route '{}' is excluded", printable(*decision.excluded));
+  if (list_candidates || decision.verdict == Verdict::kAmbiguous) {
+    const char* separator = "  ";
+    for (const Candidate& candidate : decision.candidates) {
+      notes += std::exchange(separator, ", ") + describe(candidate);
+    }
+  }
+  return notes;
+}
+
 // "billing  routed        97.0%  I was charged twice"
 std::string describe(const Decision& decision, const Request& request, std::size_t columns,
                      bool list_candidates) {
-  std::string notes = decision.truncated ? "  truncated" : "";
-  if (list_candidates || !decision.route) {
-    const char* separator = "  ";
-    for (const auto& [route, probability] : decision.candidates) {
-      notes += fmt::format("{}{} {}", std::exchange(separator, ", "), printable(route), percent(probability));
-    }
-  }
+  const std::string notes = notes_on(decision, list_candidates);
   const Message* message = last_user_message(request);
   const std::string text =
       message == nullptr || message->content.empty() ? "(no text)" : excerpt(message->content, kTextBytes);
+  // Confidence supposes that some route is right, so it says nothing of a rejected text.
+  const std::string confidence =
+      decision.verdict == Verdict::kOutOfScope ? "-" : percent(decision.confidence);
   return fmt::format("{}  {:<12}  {:>6}  {}{}", padded(printable(decision.route.value_or("-")), columns),
-                     to_string(decision.verdict), percent(decision.confidence),
+                     to_string(decision.verdict), confidence,
                      notes.empty() ? text : padded(text, kTextColumns), notes);
+}
+
+std::string describe_text(const Neighbour& neighbour) {
+  if (!neighbour.text) {
+    return neighbour.example ? fmt::format("(example {})", *neighbour.example) : "(its name or description)";
+  }
+  return excerpt(*neighbour.text, kExampleBytes) + (neighbour.example ? "" : "  (its name or description)");
+}
+
+// Indented lines, each after a line break.
+std::string describe(const Explanation& explanation, std::size_t columns) {
+  std::string text;
+  const char* heading = "nearest";
+  for (const Neighbour& neighbour : explanation.nearest) {
+    text += fmt::format("\n    {:<9}  {}  {:5.2f}  {}", std::exchange(heading, ""),
+                        padded(printable(neighbour.route.value_or("-")), columns), neighbour.similarity,
+                        describe_text(neighbour));
+  }
+  if (explanation.runner_up) text += "\n    runner-up  " + describe(*explanation.runner_up);
+  return text;
 }
 
 }  // namespace
@@ -49,8 +102,11 @@ void run(const RouteCommand& command, const Runtime& runtime) {
   RowStream stream(command.input, command.json);
   const Router router = Router::load(command.router, command.loading, runtime);
   const std::size_t columns = route_columns(router.info());
-  RouteOptions options;
-  options.top_k = command.top_k.value_or(command.json ? options.top_k : kCandidatesOfUnrouted);
+  RouteOptions options = command.routing;
+  options.top_k = command.top_k.value_or(command.json ? options.top_k : kCandidatesOfAmbiguous);
+  options.allow = route_names(options.allow, router.info());
+  options.deny = route_names(options.deny, router.info());
+  router.route_batch({}, options);  // refuses bad options now, and not when the first row comes
 
   stream.answer_all("routing", runtime.progress, [&](std::span<RequestRow* const> rows) {
     std::vector<Request> requests;
@@ -58,8 +114,12 @@ void run(const RouteCommand& command, const Runtime& runtime) {
     const std::vector<Decision> decisions = router.route_batch(requests, options);
     std::vector<std::string> lines(rows.size());
     for (std::size_t i = 0; i < rows.size(); ++i) {
-      lines[i] = command.json ? to_json(decisions[i])
-                              : describe(decisions[i], requests[i], columns, command.top_k.has_value());
+      if (command.json) {
+        lines[i] = to_json(decisions[i]);
+        continue;
+      }
+      lines[i] = describe(decisions[i], requests[i], columns, command.top_k.has_value());
+      if (decisions[i].explanation) lines[i] += describe(*decisions[i].explanation, columns);
     }
     return lines;
   });

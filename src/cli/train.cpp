@@ -1,25 +1,58 @@
+#include <utf8proc.h>
+
+#include <algorithm>
 #include <chrono>
+#include <cstdlib>
 #include <filesystem>
-#include <system_error>
+#include <map>
+#include <memory>
+#include <utility>
 
 #include "base/fail.h"
-#include "base/file.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/output_file.h"
 
 namespace turnout::cli {
 namespace {
 
-void check_output(const TrainCommand& command) {
-  if (command.output == "-") fail<UsageError>("-o: a router cannot go to standard output; name a file");
-  for (const std::string& file : command.data) {
-    std::error_code either_is_missing;
-    if (std::filesystem::equivalent(command.output, file == "-" ? "/dev/stdin" : file, either_is_missing)) {
-      fail<UsageError>("{}: is both data and the output; give -o another name", command.output);
-    }
+// The command line overrules the data. A misspelt name must not leave the real route unguarded.
+void demand_confidence(const std::string& route, double least, Dataset& dataset) {
+  const auto described = std::ranges::find(dataset.routes, route, &RouteDetails::name);
+  if (described != dataset.routes.end()) {
+    described->min_confidence = least;
+    return;
   }
-  const AtomicFile never_committed(command.output);
+  if (std::ranges::none_of(dataset.examples,
+                           [&](const Example& example) { return example.route == route; })) {
+    fail<UsageError>("--min-confidence: the data has no route '{}'; give one of its labels", excerpt(route));
+  }
+  dataset.routes.push_back({.name = route, .min_confidence = least});
+}
+
+// The same for names that differ only in case, Unicode form or a final full stop.
+std::string plain_form(const std::string& name) {
+  const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> folded(
+      utf8proc_NFKC_Casefold(reinterpret_cast<const utf8proc_uint8_t*>(name.c_str())), &std::free);
+  std::string form = folded ? reinterpret_cast<const char*>(folded.get()) : name;
+  return form.erase(form.find_last_not_of(". ") + 1);
+}
+
+// A slip in one label makes a new route, which nothing else would show.
+void warn_of_alike_routes(const std::vector<std::string>& routes) {
+  std::map<std::string, std::string_view> by_form;
+  for (const std::string& route : routes) {
+    const auto [first, is_new] = by_form.emplace(plain_form(route), route);
+    if (is_new) continue;
+    write_message(
+        fmt::format("'{}' and '{}' are two routes; if they are meant as one, write their labels alike",
+                    excerpt(first->second), excerpt(route)));
+  }
+}
+
+std::string line(std::string_view heading, std::string_view text) {
+  return fmt::format("{:<9} {}\n", heading, printable(text));
 }
 
 std::string describe_method(const RouterInfo& info) {
@@ -30,32 +63,80 @@ std::string describe_method(const RouterInfo& info) {
   return settings.empty() ? info.method : fmt::format("{} ({})", info.method, settings);
 }
 
+std::string describe_accuracy(const RouterInfo& info) {
+  std::string text =
+      line("accuracy", info.held_out == 0 ? "not measured: the routes have too few examples to hold any out"
+                                          : fmt::format("{} on {}", percent(info.held_out_accuracy),
+                                                        counted(info.held_out, "held-out example")));
+  if (info.validated > 0) {
+    text += line("", fmt::format("{} on {}", percent(info.validation_accuracy),
+                                 counted(info.validated, "validation example")));
+  }
+  if (info.held_out > 0) {
+    text += line("early", fmt::format("{} of the held-out examples leave before the last layer",
+                                      percent(info.held_out_early)));
+  }
+  return text;
+}
+
+std::string describe_budget(const ErrorBudget& budget, bool validated) {
+  const std::string promise =
+      fmt::format("at most {:g}% of routed requests go wrong", 100 * budget.max_error);
+  const std::string rows = counted(budget.rows, validated ? "validation example" : "held-out example");
+  std::string text;
+  if (budget.promised) {
+    text = line("budget", fmt::format("{}, judging by {}", promise, rows));
+  } else {
+    text = line("budget", fmt::format("not promised: the data ({}) is too thin or too hard to show that {}",
+                                      rows, promise));
+    text += line("", "give --validate more examples, or raise --max-error");
+  }
+  if (budget.rows > budget.negatives) {
+    text += line(
+        "", fmt::format("it will route about {} of the requests that have a route", percent(budget.routed)));
+  }
+  if (budget.negatives == 0) {
+    text += line(
+        "", "any promise leaves out-of-scope requests out; to count them, --validate on some (label: null)");
+  }
+  return text;
+}
+
 std::string describe(const RouterInfo& info) {
-  std::string text = fmt::format("examples  {} of {}", info.examples, counted(info.routes.size(), "route"));
-  if (info.negatives > 0) text += fmt::format(", and {} of no route", info.negatives);
-  if (info.truncated > 0) text += fmt::format("; {} truncated", info.truncated);
-  text +=
-      fmt::format("\nmodel     {} ({}, {}, up to {})\n", printable(info.model), counted(info.layers, "layer"),
-                  info.precision == Precision::kInt8 ? "int8" : "f32", counted(info.max_tokens, "token"));
-  text += fmt::format("method    {}\n", printable(describe_method(info)));
-  if (info.held_out == 0)
-    return text + "accuracy  not measured: the routes have too few examples to hold any out\n";
-  return text + fmt::format("accuracy  {} on {}\n", percent(info.held_out_accuracy),
-                            counted(info.held_out, "held-out example"));
+  std::string examples = fmt::format("{} of {}", info.examples, counted(info.routes.size(), "route"));
+  if (info.negatives > 0) examples += fmt::format(", and {} of no route", info.negatives);
+  if (info.truncated > 0) examples += fmt::format("; {} truncated", info.truncated);
+  std::string text = line("examples", examples);
+  text += line("model", fmt::format("{} ({}, {}, up to {})", info.model, counted(info.layers, "layer"),
+                                    info.precision == Precision::kInt8 ? "int8" : "f32",
+                                    counted(info.max_tokens, "token")));
+  text += line("method", describe_method(info));
+  text += describe_accuracy(info);
+  if (info.budget) text += describe_budget(*info.budget, info.validated > 0);
+  for (const std::string& advice : info.advice) text += line("advice", advice);
+  return text;
 }
 
 }  // namespace
 
 void run(const TrainCommand& command, const Runtime& runtime) {
   const auto start = std::chrono::steady_clock::now();
-  check_output(command);
-  const std::vector<Example> examples = read_examples({command.data.begin(), command.data.end()});
-  const Router router = Router::train(examples, command.training, runtime);
+  std::vector<std::string> inputs = command.data;
+  inputs.insert(inputs.end(), command.validation.begin(), command.validation.end());
+  check_output("-o", command.output, inputs);
+
+  Dataset dataset = read_dataset({command.data.begin(), command.data.end()});
+  for (const auto& [route, least] : command.min_confidence) demand_confidence(route, least, dataset);
+  TrainOptions options = command.training;
+  options.routes = std::move(dataset.routes);
+  options.validation = read_examples({command.validation.begin(), command.validation.end()});
+  const Router router = Router::train(dataset.examples, options, runtime);
   router.save(command.output, command.saving);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   write_output(fmt::format(
       "{}saved     {} ({:.1f} MB) after {:.1f} s\n", describe(router.info()), printable(command.output),
       static_cast<double>(std::filesystem::file_size(command.output)) / 1e6, elapsed.count()));
+  warn_of_alike_routes(router.info().routes);
 }
 
 }  // namespace turnout::cli

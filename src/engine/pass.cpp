@@ -70,7 +70,7 @@ void Pass::offer(std::size_t stage, TapConsumer& consumer) {
     if (!std::isfinite(kernels_.dot(values, values, place.size))) {
       fail("the model's activations are not finite by layer {}; restore the model's own files", layer_);
     }
-    const Features features{{values, place.size}, member.prompt->pool_end - member.prompt->pool_begin};
+    const Features features = member.prompt->features({values, place.size});
     if (consumer.offer(member.index, stage, features) == TapConsumer::Reply::kDecided)
       member.prompt = nullptr;
   });

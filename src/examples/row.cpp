@@ -164,6 +164,37 @@ std::optional<std::string> parse_route(const Json& row, std::string_view where) 
   return std::string(name);
 }
 
+// Nothing for a blank string either, which is how a table's export may leave a cell empty.
+Json* find_filled(Json& row, std::string_view key) {
+  Json* value = find_value(row, key);
+  if (value == nullptr) return nullptr;
+  const bool is_blank = value->is_string() ? trim(value->get_ref<std::string&>()).empty() : value->empty();
+  return is_blank ? nullptr : value;
+}
+
+RouteDetails take_details(Json& row, std::string_view where) {
+  const std::optional<std::string> route = parse_route(row, where);
+  if (!route) {
+    fail(R"({}: only a route can be described, and this "label" means none; name one, or add a "text")",
+         where);
+  }
+  RouteDetails details{*route};
+  if (Json* description = find_filled(row, "description")) {
+    if (!description->is_string()) {
+      fail(R"({}: "description" is {}; make it a string)", where, describe_value(*description));
+    }
+    details.description = take_string(*description);
+  }
+  if (const Json* least = find_filled(row, "min_confidence")) {
+    if (!least->is_number() || least->get<double>() < 0 || least->get<double>() > 1) {
+      fail(R"({}: "min_confidence" is {}; make it a number from 0 to 1, such as 0.95)", where,
+           describe_value(*least));
+    }
+    details.min_confidence = least->get<double>();
+  }
+  return details;
+}
+
 // Two or more names of columns, one of them ours.
 bool is_table_header(std::string_view line) {
   constexpr std::string_view kSeparators = ",;\t";
@@ -194,9 +225,22 @@ Request parse_request_row(std::string_view line, std::string_view where) {
   return take_request(row, where);
 }
 
-Example parse_example_row(std::string_view line, std::string_view where) {
+std::variant<Example, RouteDetails> parse_labelled_row(std::string_view line, std::string_view where) {
   Json row = parse_object(line, where);
-  return {take_request(row, where), parse_route(row, where)};
+  const auto has = [&row](std::string_view key) { return find_filled(row, key) != nullptr; };
+  if (!has("text") && !has("messages") && (has("description") || has("min_confidence"))) {
+    return take_details(row, where);
+  }
+  if (!row.contains("text") && !has("messages") &&
+      (row.contains("description") || row.contains("min_confidence"))) {
+    fail(R"({}: no "text", and "description" and "min_confidence" are empty; fill one in, or remove the row)",
+         where);
+  }
+  // Other fields are ignored, but this one guards a route, and must not be dropped in silence.
+  if (has("min_confidence")) {
+    fail(R"({}: an example cannot have "min_confidence"; give it a row with the "label" and no text)", where);
+  }
+  return Example{take_request(row, where), parse_route(row, where)};
 }
 
 std::string_view trim(std::string_view text) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string_view>
+#include <variant>
 
 #include "examples/line_reader.h"
 #include "turnout/examples.h"
@@ -15,8 +16,8 @@ void check_length(const Line& line, std::string_view where);
 // `text` or `messages`.
 Request parse_request_row(std::string_view line, std::string_view where);
 
-// The same and `label`. Leaves the example's file and line empty.
-Example parse_example_row(std::string_view line, std::string_view where);
+// The same and `label`, which leaves the example's file and line empty; or what describes a route.
+std::variant<Example, RouteDetails> parse_labelled_row(std::string_view line, std::string_view where);
 
 // Without ASCII white space at either end.
 std::string_view trim(std::string_view text);

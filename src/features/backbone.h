@@ -14,6 +14,10 @@ struct Prompt {
   std::vector<TokenId> ids;
   std::size_t pool_begin = 0;
   std::size_t pool_end = 0;
+
+  Features features(std::span<const float> values) const {
+    return {values, pool_end - pool_begin, std::span(ids).subspan(pool_begin, pool_end - pool_begin)};
+  }
 };
 
 // The taps that each stage of a router wants. No stage ends at an earlier layer than the one before it.

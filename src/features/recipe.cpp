@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/utf8.h"
+#include "features/courtesies.h"
 
 namespace turnout {
 namespace {
@@ -11,7 +12,7 @@ namespace {
 // Real text takes about four bytes a token. Only padding and the like can exhaust this before the token
 // limit.
 std::size_t bytes_to_scan(std::size_t tokens) {
-  return std::max<std::size_t>(std::size_t{1} << 15, 32 * tokens);
+  return std::max<std::size_t>(std::size_t{1} << 13, 32 * tokens);
 }
 
 }  // namespace
@@ -34,22 +35,33 @@ std::string_view text_of(const Request& request) {
   return last == request.messages.rend() ? std::string_view() : last->content;
 }
 
+Ends ends_of(const InputRecipe& recipe, std::string_view text) {
+  if (recipe.drops_courtesies) text = without_courtesies(text);
+  const std::size_t bytes = bytes_to_scan(recipe.max_tokens);
+  if (text.size() <= (recipe.reads_tail ? 2 * bytes : bytes)) return {text, {}};
+  return {utf8_prefix(text, bytes), recipe.reads_tail ? utf8_suffix(text, bytes) : std::string_view(), false};
+}
+
 Reading read_text(const Tokenizer& tokenizer, const InputRecipe& recipe, std::string_view text) {
   const std::size_t room = recipe.max_tokens - recipe.prefix.size() - recipe.suffix.size();
-  const std::string_view head = utf8_prefix(text, bytes_to_scan(room));
-  std::vector<TokenId> ids = tokenizer.encode(head, room + 1);
+  const auto encode = [&](std::string_view part) {
+    const std::size_t limit = recipe.reads_tail ? SIZE_MAX : room + 1;
+    return recipe.spelling ? tokenizer.encode(recipe.spelling->correct(part, tokenizer), limit)
+                           : tokenizer.encode(part, limit);
+  };
+  const Ends ends = ends_of(recipe, text);
+  std::vector<TokenId> ids = encode(ends.head);
+  if (!ends.tail.empty()) {
+    const std::vector<TokenId> tail = encode(ends.tail);
+    ids.insert(ids.end(), tail.begin(), tail.end());
+  }
 
   Reading reading;
-  reading.truncated = ids.size() > room || head.size() < text.size();
-  if (reading.truncated && recipe.reads_tail) {
-    // Where the head's tokens did not fill the room, the tail must not read the same bytes again.
-    const std::string_view rest = ids.size() > room ? text : text.substr(head.size());
-    const std::vector<TokenId> tail = tokenizer.encode(utf8_suffix(rest, bytes_to_scan(room)));
-    const std::size_t from_tail = std::min(tail.size(), room / 2);
-    ids.resize(std::min(ids.size(), room - from_tail));
-    ids.insert(ids.end(), tail.end() - static_cast<std::ptrdiff_t>(from_tail), tail.end());
+  reading.truncated = ids.size() > room || !ends.whole;
+  if (ids.size() > room) {
+    const auto from_tail = static_cast<std::ptrdiff_t>(recipe.reads_tail ? room / 2 : 0);
+    ids.erase(ids.begin() + static_cast<std::ptrdiff_t>(room) - from_tail, ids.end() - from_tail);
   }
-  ids.resize(std::min(ids.size(), room));
   reading.empty = ids.empty();
 
   Prompt& prompt = reading.prompt;

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <string_view>
 #include <vector>
 
 #include "features/backbone.h"
+#include "features/spelling.h"
 #include "tokenizer/tokenizer.h"
 #include "turnout/request.h"
 
@@ -18,6 +20,8 @@ struct InputRecipe {
   std::size_t max_tokens = 0;  // the prefix and suffix included; more than their number
   bool reads_tail =
       false;  // whether a long text is read at both ends, half the tokens each, or at its head alone
+  bool drops_courtesies = false;
+  std::shared_ptr<const Lexicon> spelling{};  // null: words are read as typed
 };
 
 struct Reading {
@@ -31,6 +35,15 @@ InputRecipe plain_recipe(const Tokenizer& tokenizer, std::size_t max_tokens);
 
 // The text that is routed: the last user message, or nothing.
 std::string_view text_of(const Request& request);
+
+// The parts of a text that can reach the model, without its courtesies if the recipe drops them.
+struct Ends {
+  std::string_view head;
+  std::string_view tail;  // empty if the head is all of it, or the recipe does not read tails
+  bool whole = true;
+};
+
+Ends ends_of(const InputRecipe& recipe, std::string_view text);
 
 // The time taken depends on max_tokens, not on the length of the text.
 Reading read_text(const Tokenizer& tokenizer, const InputRecipe& recipe, std::string_view text);

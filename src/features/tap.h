@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <span>
 
 namespace turnout {
@@ -53,7 +54,8 @@ int deepest_layer(std::span<const Tap> taps);
 // One prompt's taps, one after another.
 struct Features {
   std::span<const float> values;
-  std::size_t tokens = 0;  // how many were pooled
+  std::size_t tokens = 0;                   // how many were pooled
+  std::span<const std::int32_t> symbols{};  // their ids, which a head may only compare
 };
 
 }  // namespace turnout

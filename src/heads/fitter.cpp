@@ -1,16 +1,15 @@
 #include "heads/fitter.h"
 
-#include <algorithm>
-
 namespace turnout {
 
 double accuracy_of(std::span<const HeldOut> rows) {
-  const auto right = std::count_if(rows.begin(), rows.end(), [](const HeldOut& row) {
-    const std::vector<float>& scores = row.scores.routes;
-    return static_cast<std::size_t>(std::max_element(scores.begin(), scores.end()) - scores.begin()) ==
-           row.route;
-  });
-  return rows.empty() ? 0 : static_cast<double>(right) / static_cast<double>(rows.size());
+  double right = 0;
+  double count = 0;
+  for (const auto& [route, scores] : rows) {
+    count += route != kNoRoute ? 1 : 0;
+    right += route == best_route(scores) ? 1 : 0;
+  }
+  return count > 0 ? right / count : 0;
 }
 
 }  // namespace turnout

@@ -20,8 +20,10 @@ inline constexpr std::size_t kEnoughHeldOut = 3000;
 
 struct FitRow {
   Features features;
-  std::size_t route = 0;
+  std::size_t route = 0;     // or kNoRoute
   int fold = kNeverHeldOut;  // every route keeps some rows outside each fold
+  std::size_t group =
+      0;  // copies and near copies of a text share this and a fold, and come one after another
 };
 
 // A training row as scored by a fit that had not seen it.
@@ -32,7 +34,12 @@ struct HeldOut {
 
 struct FittedHead {
   std::shared_ptr<const Head> head;
-  std::vector<HeldOut> held_out;
+  std::vector<HeldOut> held_out;  // the same rows for every stage
+  // What calibration starts from, and falls back on when few rows are held out: the weights of the evidence
+  // and then a bias, and the scope score below which a text is out of scope. A head with no such score
+  // rejects texts only once it has seen negatives.
+  std::span<const float> confidence_prior{};
+  std::optional<float> scope_prior{};
 };
 
 struct Fit {
@@ -48,6 +55,7 @@ struct FitContext {
   std::size_t routes;
   ThreadPool& pool;
   const ProgressCallback& progress;
+  bool early_exit = true;
 };
 
 // Fits one method's heads from a stream of rows, which come in an order unrelated to their routes.
@@ -59,10 +67,13 @@ class Fitter {
   virtual const std::vector<Tap>& taps() const = 0;
   // The features last until the call returns.
   virtual void add(std::span<const FitRow> rows) = 0;
+  // The features of one text as it is and amid irrelevant words, for methods that learn to ignore the
+  // difference.
+  virtual void add_distraction(const Features& /*bare*/, const Features& /*distracted*/) {}
   virtual Fit finish() = 0;
 };
 
-// The share of rows whose own route scores highest; 0 if there are none.
+// Of the rows that have a route, the share where it scores highest; 0 if there are none.
 double accuracy_of(std::span<const HeldOut> rows);
 
 }  // namespace turnout

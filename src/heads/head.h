@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string_view>
 #include <vector>
@@ -10,10 +11,26 @@
 
 namespace turnout {
 
+// The route of a row that belongs to none.
+inline constexpr std::size_t kNoRoute = SIZE_MAX;
+
+// A row that a head was fitted on, counted in the order they came, and its cosine to a prompt.
+struct NearRow {
+  std::size_t row = 0;
+  float cosine = 0;
+};
+
 struct Scores {
   std::vector<float> routes;  // their softmax is the method's own probabilities
   float scope = 0;            // on any scale; higher means more like the examples
+  // Signs that the top route is right, on which confidence is fitted. Without them it comes from the softmax.
+  std::vector<float> evidence{};
+  std::vector<NearRow> nearest{};  // nearest first, from heads that keep their rows
 };
+
+// Ties go to the earlier route.
+std::size_t best_route(const Scores& scores);
+std::vector<std::size_t> best_routes(std::span<const float> scores, std::size_t count);
 
 // Turns one prompt's features into a score for each route. Immutable and thread-safe.
 class Head {

@@ -84,6 +84,10 @@ class LatentGateFitter final : public Fitter {
   void add(std::span<const FitRow> rows) override {
     const std::size_t width = features_[0].columns();
     for (const FitRow& row : rows) {
+      if (row.route == kNoRoute) {
+        negatives_.emplace_back(row.features.values.begin(), row.features.values.end());
+        continue;
+      }
       for (std::size_t tap = 0; tap < taps_.size(); ++tap)
         features_[tap].append_row(row.features.values.subspan(tap * width, width));
       labels_.push_back(row.route);
@@ -96,7 +100,7 @@ class LatentGateFitter final : public Fitter {
     Trial best = splits_.empty() ? unvalidated_choice() : sweep();
     Whitening whitening = fit_pca_whitening(features_[best.tap], best.components, context_.pool);
     Probe probe = fit_probe(whitening.apply(std::move(features_[best.tap]), context_.pool), labels_,
-                            context_.routes, c_, context_.pool);
+                            context_.routes, {c_}, context_.pool);
     report(steps());
 
     const Tap tap = taps_[best.tap];
@@ -104,6 +108,10 @@ class LatentGateFitter final : public Fitter {
                       {"k", std::to_string(whitening.projection.columns())},
                       {"c", fmt::format("{}", c_)}};
     const auto head = std::make_shared<LatentGate>(std::vector{tap}, std::move(whitening), std::move(probe));
+    const std::size_t width = context_.shape.width(Site::kHidden);
+    for (const std::vector<float>& row : negatives_) {
+      best.held_out.push_back({kNoRoute, head->score({std::span(row).subspan(best.tap * width, width)})});
+    }
     return {{{head, std::move(best.held_out)}}, std::move(settings)};
   }
 
@@ -122,8 +130,10 @@ class LatentGateFitter final : public Fitter {
   // The layer at one k that suits the amount of data, then k at that layer.
   Trial sweep() const {
     const std::size_t rows = splits_[0].training.size();
+    // Whitening nearly as many components as there are rows makes all rows equally far apart.
+    const std::size_t most = std::min(std::max(rows / 2, context_.routes - 1), features_[0].columns());
     const std::size_t first_k =
-        components_.value_or(std::clamp<std::size_t>(rows / 8, kPaperComponents, 128));
+        components_.value_or(std::min(most, std::clamp<std::size_t>(rows / 8, kPaperComponents, 128)));
     std::vector<Trial> trials;
     for (std::size_t tap = 0; tap < taps_.size(); ++tap) {
       report(tap);
@@ -136,8 +146,8 @@ class LatentGateFitter final : public Fitter {
 
     trials = {};
     for (const std::size_t k : kComponentsSwept) {
-      trials.push_back({best.tap, k});
-      if (k + 1 >= std::min(rows, features_[0].columns())) break;
+      trials.push_back({best.tap, std::min(k, most)});
+      if (k >= most) break;
     }
     judge(trials);
     report(taps_.size() + 1);
@@ -162,7 +172,7 @@ class LatentGateFitter final : public Fitter {
       for (std::size_t trial = 0; trial < trials.size(); ++trial) {
         const Matrix leading = whitened.first_columns(std::min(trials[trial].components, whitened.columns()));
         const Probe probe = fit_probe(leading.select_rows(split.training), select(labels_, split.training),
-                                      context_.routes, c_, pool);
+                                      context_.routes, {c_}, pool);
         for (const std::size_t row : split.held_out) {
           results[fold * trials.size() + trial].push_back(
               {labels_[row], scores_of(probe.logits(leading[row]))});
@@ -182,6 +192,7 @@ class LatentGateFitter final : public Fitter {
   std::vector<std::size_t> labels_;
   std::vector<int> folds_;
   std::vector<Split> splits_;
+  std::vector<std::vector<float>> negatives_;
 };
 
 }  // namespace

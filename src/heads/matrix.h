@@ -31,6 +31,7 @@ class Matrix {
   const float* data() const { return values_.data(); }
 
   void append_row(std::span<const float> values);
+  void keep_first_rows(std::size_t count) { values_.resize((rows_ = count) * stride_); }
   Matrix select_rows(std::span<const std::size_t> rows) const;
   Matrix first_columns(std::size_t count) const;
   Matrix transposed() const;

@@ -7,6 +7,8 @@
 #include "base/utf8.h"
 #include "heads/latentgate.h"
 #include "heads/statistics.h"
+#include "heads/turnout_fitter.h"
+#include "heads/turnout_head.h"
 
 namespace turnout {
 namespace {
@@ -15,6 +17,7 @@ constexpr std::string_view kPapersModel = "HuggingFaceTB/SmolLM2-135M-Instruct";
 
 const std::vector<Method>& methods() {
   static const std::vector<Method> all{
+      {"turnout", "small", {"c", "spelling", "courtesies"}, make_turnout_fitter, false},
       {"latentgate", kPapersModel, {"layer", "k", "c"}, make_latentgate_fitter},
       {"vecstat-kl",
        kPapersModel,
@@ -56,6 +59,8 @@ const Method& find_method(std::string_view name, const Settings& settings) {
 
 std::shared_ptr<const Head> load_head(const SavedHead& saved) {
   if (saved.taps.empty()) fail("a head has no taps");
+  if (saved.kind == "turnout-probe" || saved.kind == "turnout-vote")
+    return std::make_shared<TurnoutHead>(saved);
   if (saved.kind == "latentgate") return load_latentgate(saved);
   if (saved.kind == "vecstat-kl" || saved.kind == "vecstat-cos" || saved.kind == "normstat")
     return load_statistics(saved);

@@ -14,6 +14,9 @@ struct Method {
   std::string_view default_model;
   std::vector<std::string_view> settings;
   std::unique_ptr<Fitter> (*make_fitter)(const FitContext&);
+  // A paper's method reads and learns exactly the examples' text. Ours tidies it, reads both ends of a long
+  // one, and also learns from the routes' names.
+  bool from_paper = true;
 };
 
 // Throws a UsageError for an unknown method, or a setting that it does not have.

@@ -1,6 +1,7 @@
 #include "heads/probe.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "heads/minimise.h"
@@ -11,14 +12,36 @@ namespace {
 
 constexpr std::size_t kRowsPerTask = 256;
 
-// The parameters are the weights row by row, then the bias.
-Probe unflatten(std::span<const float> parameters, std::size_t routes) {
+// The parameters are the weights row by row, then the bias in units of `bias_unit`.
+Probe unflatten(std::span<const float> parameters, std::size_t routes, float bias_unit) {
   const std::size_t features = parameters.size() / routes - 1;
   const auto bias = parameters.last(routes);
   Probe probe{Matrix(features, routes), {bias.begin(), bias.end()}};
   for (std::size_t i = 0; i < features; ++i)
     std::copy_n(&parameters[i * routes], routes, probe.weights[i].begin());
+  for (float& value : probe.bias) value *= bias_unit;
   return probe;
+}
+
+// Measuring the bias in this unit gives it the same curvature as a weight, so that L-BFGS converges sooner.
+float typical_value(const Matrix& rows) {
+  double squares = 0;
+  for (std::size_t row = 0; row < rows.rows(); ++row)
+    squares += kernels::active().dot(rows[row].data(), rows[row].data(), rows.columns());
+  return squares > 0
+             ? static_cast<float>(std::sqrt(squares / static_cast<double>(rows.rows() * rows.columns())))
+             : 1;
+}
+
+std::vector<float> route_weights(std::span<const std::size_t> labels, std::size_t routes,
+                                 const ProbeOptions& options) {
+  std::vector<float> weights(routes, static_cast<float>(options.c));
+  if (!options.balanced) return weights;
+  std::vector<float> counts(routes);
+  for (const std::size_t label : labels) ++counts[label];
+  const float mean = static_cast<float>(labels.size()) / static_cast<float>(routes);
+  for (std::size_t route = 0; route < routes; ++route) weights[route] *= mean / std::max(counts[route], 1.F);
+  return weights;
 }
 
 }  // namespace
@@ -37,23 +60,26 @@ std::vector<float> Probe::logits(std::span<const float> row) const {
   return out;
 }
 
-Probe fit_probe(const Matrix& rows, std::span<const std::size_t> labels, std::size_t routes, double c,
-                ThreadPool& pool) {
+Probe fit_probe(const Matrix& rows, std::span<const std::size_t> labels, std::size_t routes,
+                const ProbeOptions& options, ThreadPool& pool) {
   const kernels::Kernels& kernels = kernels::active();
   const std::size_t features = rows.columns();
-  const auto scale = static_cast<float>(c);
+  const std::vector<float> weight_of = route_weights(labels, routes, options);
+  const float bias_unit = typical_value(rows);
   std::vector<double> losses(rows.rows());
 
   const auto objective = [&](std::span<const float> parameters, std::span<float> gradient) {
-    const Probe probe = unflatten(parameters, routes);
+    const Probe probe = unflatten(parameters, routes, bias_unit);
     Matrix errors = multiply(rows, probe.weights, pool);
     pool.for_ranges(rows.rows(), kRowsPerTask, [&](std::size_t begin, std::size_t end) {
       for (std::size_t row = begin; row < end; ++row) {
         float* const logits = errors[row].data();
         kernels.add(logits, probe.bias.data(), routes);
         const float own = logits[labels[row]];
-        losses[row] = kernels.softmax(logits, routes) - own;
+        const float weight = weight_of[labels[row]];
+        losses[row] = weight * (kernels.softmax(logits, routes) - own);
         logits[labels[row]] -= 1;
+        for (std::size_t route = 0; route < routes; ++route) logits[route] *= weight;
       }
     });
 
@@ -63,16 +89,15 @@ Probe fit_probe(const Matrix& rows, std::span<const std::size_t> labels, std::si
       const std::span<const float> weights = probe.weights[i];
       penalty += kernels.dot(weights.data(), weights.data(), routes);
       for (std::size_t route = 0; route < routes; ++route)
-        gradient[i * routes + route] = scale * slopes[i][route] + weights[route];
+        gradient[i * routes + route] = slopes[i][route] + weights[route];
     }
     const std::span<float> bias_slopes = gradient.last(routes);
     kernels.column_moments(errors.data(), errors.stride(), rows.rows(), routes, bias_slopes.data(), nullptr);
-    for (float& slope : bias_slopes) slope *= scale * static_cast<float>(rows.rows());
-    return c * std::accumulate(losses.begin(), losses.end(), 0.0) + penalty / 2;
+    for (float& slope : bias_slopes) slope *= bias_unit * static_cast<float>(rows.rows());
+    return std::accumulate(losses.begin(), losses.end(), 0.0) + penalty / 2;
   };
-  // The penalty's curvature is 1, so the gradient's norm bounds the distance from the best weights.
-  constexpr float kTolerance = 0.01F;
-  return unflatten(minimise(objective, std::vector<float>((features + 1) * routes), kTolerance), routes);
+  return unflatten(minimise(objective, std::vector<float>((features + 1) * routes), options.tolerance),
+                   routes, bias_unit);
 }
 
 }  // namespace turnout

@@ -19,8 +19,16 @@ struct Probe {
   std::vector<float> logits(std::span<const float> row) const;
 };
 
+struct ProbeOptions {
+  double c = 1;
+  bool balanced = false;  // weights the rows so that every route counts alike
+  // How near the best weights to get, as a share of their norm. The penalty's curvature is 1, so the
+  // gradient's norm bounds that distance.
+  float tolerance = 0.01F;
+};
+
 // Minimises c * (the sum of the rows' cross-entropies) + |weights|^2 / 2.
-Probe fit_probe(const Matrix& rows, std::span<const std::size_t> labels, std::size_t routes, double c,
-                ThreadPool& pool);
+Probe fit_probe(const Matrix& rows, std::span<const std::size_t> labels, std::size_t routes,
+                const ProbeOptions& options, ThreadPool& pool);
 
 }  // namespace turnout

@@ -99,12 +99,9 @@ class StatisticsFitter final : public Fitter {
 
   void add(std::span<const FitRow> rows) override {
     for (const FitRow& row : rows) {
-      const std::span<const float> values = row.features.values;
-      routes_[row.route].add(row.features);
-      if (row.fold != kNeverHeldOut &&
-          sample_.size() < std::min(kEnoughHeldOut, kSampleBytes / values.size_bytes())) {
-        sample_.push_back({{values.begin(), values.end()}, row.features.tokens, row.route});
-      }
+      if (row.route != kNoRoute) routes_[row.route].add(row.features);
+      if (row.route == kNoRoute || row.fold != kNeverHeldOut)
+        keep(row, row.route == kNoRoute ? negatives_ : sample_);
     }
   }
 
@@ -119,15 +116,16 @@ class StatisticsFitter final : public Fitter {
     const auto head = std::make_shared<Statistics>(kind_, taps_, context_.shape, std::move(moments),
                                                    std::move(tokens), tau_.value_or(kPaperTau));
 
-    std::vector<HeldOut> held_out(sample_.size());
-    context_.pool.for_each(sample_.size(), [&](std::size_t i) {
-      const Kept& row = sample_[i];
-      const Features features{row.values, row.tokens};
-      PooledMoments others = routes_[row.route];
-      others.remove(features);
-      held_out[i] = {row.route, head->score_with(features, row.route,
-                                                 Baseline(distance_of(kind_), modules_, others.values()))};
+    std::vector<HeldOut> held_out(sample_.groups.size());
+    context_.pool.for_each(held_out.size(), [&](std::size_t i) {
+      const std::vector<Kept>& group = sample_.groups[i];
+      PooledMoments others = routes_[group[0].route];
+      for (const Kept& row : group) others.remove(row.features());
+      const Baseline baseline(distance_of(kind_), modules_, others.values());
+      held_out[i] = {group[0].route, head->score_with(group[0].features(), group[0].route, baseline)};
     });
+    for (const std::vector<Kept>& group : negatives_.groups)
+      held_out.push_back({kNoRoute, head->score(group[0].features())});
 
     Settings settings{{"normalised", taps_[0].normalised ? "true" : "false"}};
     if (tau_) settings["tau"] = fmt::format("{}", *tau_);
@@ -139,7 +137,27 @@ class StatisticsFitter final : public Fitter {
     std::vector<float> values;
     std::size_t tokens;
     std::size_t route;
+    std::size_t group;
+
+    Features features() const { return {values, tokens}; }
   };
+  // Whole groups, since a row's copies must be left out with it.
+  struct Sample {
+    std::vector<std::vector<Kept>> groups;
+    std::size_t bytes = 0;
+    bool full = false;
+  };
+
+  static void keep(const FitRow& row, Sample& sample) {
+    if (sample.full) return;
+    if (sample.groups.empty() || sample.groups.back()[0].group != row.group) sample.groups.emplace_back();
+    const std::span<const float> values = row.features.values;
+    sample.groups.back().push_back(
+        {{values.begin(), values.end()}, row.features.tokens, row.route, row.group});
+    sample.bytes += values.size_bytes();
+    sample.full = sample.bytes > kSampleBytes || sample.groups.size() > kEnoughHeldOut;
+    if (sample.full) sample.groups.pop_back();
+  }
 
   std::string kind_;
   FitContext context_;
@@ -147,7 +165,8 @@ class StatisticsFitter final : public Fitter {
   std::vector<Tap> taps_;
   std::vector<Module> modules_;
   std::vector<PooledMoments> routes_;
-  std::vector<Kept> sample_;
+  Sample sample_;
+  Sample negatives_;
 };
 
 }  // namespace

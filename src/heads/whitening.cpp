@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "heads/factorise.h"
@@ -34,6 +35,35 @@ std::vector<double> column_variances(const Matrix& rows, const std::vector<float
     }
   }
   return variances;
+}
+
+void scale_columns(Matrix& rows, const std::vector<float>& scale) {
+  for (std::size_t row = 0; row < rows.rows(); ++row) {
+    for (std::size_t i = 0; i < scale.size(); ++i) rows[row][i] *= scale[i];
+  }
+}
+
+void subtract_route_means(Matrix& rows, std::span<const std::size_t> labels, std::size_t routes) {
+  std::vector<std::vector<std::size_t>> members(routes);
+  for (std::size_t row = 0; row < rows.rows(); ++row) members[labels[row]].push_back(row);
+  for (const std::vector<std::size_t>& route : members) {
+    if (route.empty()) continue;
+    const std::vector<float> mean = column_means(rows.select_rows(route));
+    for (const std::size_t row : route) subtract(rows[row], mean);
+  }
+}
+
+// Adds the scatter of the rows, scaled so that its mean variance is `weight`. Rounding alone is not scaled
+// up.
+void add_scatter(Matrix& covariance, const Matrix& rows, double weight, ThreadPool& pool) {
+  const Matrix scatter = multiply_transposed(rows, rows, pool);
+  double variance = 0;
+  for (std::size_t i = 0; i < scatter.rows(); ++i)
+    variance += scatter[i][i] / static_cast<double>(scatter.rows());
+  const auto scale = static_cast<float>(variance > 1e-6 ? weight / variance : 0);
+  for (std::size_t i = 0; i < scatter.rows(); ++i) {
+    for (std::size_t j = 0; j < scatter.rows(); ++j) covariance[i][j] += scale * scatter[i][j];
+  }
 }
 
 // The eigenvalues of rows^T rows and their directions. With few rows the same come cheaper from rows rows^T.
@@ -81,9 +111,8 @@ Whitening fit_pca_whitening(Matrix rows, std::size_t components, ThreadPool& poo
     const double deviation = std::sqrt(variances[i]);
     scale[i] = static_cast<float>(deviation > 1e-6 * std::abs(mean[i]) + 1e-20 ? 1 / deviation : 0);
   }
-  for (std::size_t row = 0; row < rows.rows(); ++row) {
-    for (std::size_t i = 0; i < scale.size(); ++i) rows[row][i] = (rows[row][i] - mean[i]) * scale[i];
-  }
+  for (std::size_t row = 0; row < rows.rows(); ++row) subtract(rows[row], mean);
+  scale_columns(rows, scale);
 
   const Spectrum axes = principal_axes(rows, pool);
   // Below this an eigenvalue is the rounding of float sums, which whitening would magnify.
@@ -96,6 +125,44 @@ Whitening fit_pca_whitening(Matrix rows, std::size_t components, ThreadPool& poo
     const auto gain = static_cast<float>(std::sqrt(static_cast<double>(rows.rows() - 1) / axes.values[axis]));
     for (std::size_t i = 0; i < scale.size(); ++i)
       projection[i][axis] = scale[i] * axes.vectors[i][axis] * gain;
+  }
+  return {std::move(mean), std::move(projection)};
+}
+
+double trust_in(std::size_t rows) {
+  return static_cast<double>(rows) / static_cast<double>(rows + 20);
+}
+
+Whitening fit_route_whitening(Matrix rows, std::span<const std::size_t> labels, std::size_t routes,
+                              const Matrix& distractions, ThreadPool& pool) {
+  // Against the identity, whose weight is what the first leaves of 1.
+  constexpr double kWithinRouteWeight = 0.2;
+  constexpr double kDistractionWeight = 0.35;
+  const double trust = trust_in(rows.rows());
+  const std::size_t width = rows.columns();
+  std::vector<float> mean = column_means(rows);
+  const std::vector<double> variances = column_variances(rows, mean);
+  const double typical =
+      std::accumulate(variances.begin(), variances.end(), 1e-9) / static_cast<double>(width);
+  std::vector<float> scale(width);
+  for (std::size_t i = 0; i < width; ++i) {
+    scale[i] = static_cast<float>(1 / std::sqrt(trust * variances[i] + (1 - trust) * typical));
+    mean[i] *= static_cast<float>(trust);
+  }
+
+  Matrix covariance(width, width);
+  for (std::size_t i = 0; i < width; ++i)
+    covariance[i][i] = static_cast<float>(1 - kWithinRouteWeight * trust);
+  subtract_route_means(rows, labels, routes);
+  scale_columns(rows, scale);
+  add_scatter(covariance, rows, kWithinRouteWeight * trust, pool);
+  Matrix differences = distractions;
+  scale_columns(differences, scale);
+  add_scatter(covariance, differences, kDistractionWeight * trust, pool);
+
+  Matrix projection = inverse_root(covariance);
+  for (std::size_t i = 0; i < width; ++i) {
+    for (float& value : projection[i]) value *= scale[i];
   }
   return {std::move(mean), std::move(projection)};
 }

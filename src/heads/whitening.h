@@ -24,4 +24,12 @@ struct Whitening {
 // There are fewer than `components` if the rows span fewer directions, but at least one.
 Whitening fit_pca_whitening(Matrix rows, std::size_t components, ThreadPool& pool);
 
+// How far statistics of this many rows are trusted, from 0 to 1.
+double trust_in(std::size_t rows);
+
+// Standardises each column, then shrinks the directions in which the rows of one route differ, and those of
+// `distractions`: differences that should not matter. With few rows it is close to the identity.
+Whitening fit_route_whitening(Matrix rows, std::span<const std::size_t> labels, std::size_t routes,
+                              const Matrix& distractions, ThreadPool& pool);
+
 }  // namespace turnout

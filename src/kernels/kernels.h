@@ -83,6 +83,7 @@ struct Kernels {
   RowScale (*quantise)(const float* rotated, std::size_t blocks, ActivationBlock* out);
 
   float (*dot)(const float* a, const float* b, std::size_t n);
+  std::int32_t (*dot_bytes)(const std::int8_t* a, const std::int8_t* b, std::size_t n);
   // The sum of (variance + (mean - centre)^2) * weight: the part of a Gaussian KL that joins both sides.
   float (*weighted_spread)(const float* mean, const float* variance, const float* centre, const float* weight,
                            std::size_t n);

@@ -48,6 +48,13 @@ struct QuantiseLoops {
     return {scale, totals[0] + totals[2]};
   }
 
+  // Compilers vectorise this as well as intrinsics would.
+  static std::int32_t dot_bytes(const std::int8_t* a, const std::int8_t* b, Size n) {
+    std::int32_t sum = 0;
+    for (Size i = 0; i < n; ++i) sum += a[i] * b[i];
+    return sum;
+  }
+
  private:
   static constexpr Size kPerBlock = kBlock / V::kLanes;
 

@@ -17,6 +17,7 @@ consteval Kernels make_table(const char* name, void (*int8_product)(const Int8Pr
           .rotate = QuantiseLoops<Isa>::rotate,
           .quantise = QuantiseLoops<Isa>::quantise,
           .dot = Loops::dot,
+          .dot_bytes = QuantiseLoops<Isa>::dot_bytes,
           .weighted_spread = Loops::weighted_spread,
           .add = Loops::add,
           .layer_norm = Loops::layer_norm,

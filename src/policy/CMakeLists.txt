@@ -1,1 +1,3 @@
-turnout_layer(policy SOURCES calibration.cpp metrics.cpp USES base kernels heads)
+turnout_layer(policy
+  SOURCES calibration.cpp metrics.cpp rehearsal.cpp scope.cpp verdicts.cpp
+  USES base kernels heads)

@@ -2,92 +2,149 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
+#include <numeric>
 
 #include "base/fail.h"
+#include "heads/factorise.h"
 #include "kernels/dispatch.h"
 
 namespace turnout {
 namespace {
 
+using Rows = std::vector<const HeldOut*>;
+
+double sigmoid(double x) {
+  return 1 / (1 + std::exp(-x));
+}
+
 // Subtracting the top score first keeps large scores from losing their differences.
-void to_probabilities(std::vector<float>& scores, float sharpness) {
+std::vector<float> softmax(std::vector<float> scores, float sharpness) {
   const float top = *std::max_element(scores.begin(), scores.end());
   for (float& score : scores) score = (score - top) * sharpness;
   kernels::active().softmax(scores.data(), scores.size());
+  return scores;
+}
+
+template <typename Weight>
+double chance_right(const std::vector<Weight>& weights, const std::vector<float>& evidence) {
+  return sigmoid(std::inner_product(evidence.begin(), evidence.end(), weights.begin(),
+                                    static_cast<double>(weights.back())));
 }
 
 // The slope of the cross-entropy in the sharpness. The targets allow for one unseen mistake (Laplace's rule),
 // so that rows which are all right do not ask for certainty.
-double loss_slope(std::span<const HeldOut> held_out, float sharpness) {
-  const double doubt = 1 / static_cast<double>(held_out.size() + 2);
+double loss_slope(const Rows& rows, float sharpness) {
+  const double doubt = 1 / static_cast<double>(rows.size() + 2);
   double slope = 0;
-  std::vector<float> probabilities;
-  for (const auto& [route, scores] : held_out) {
-    probabilities = scores.routes;
-    to_probabilities(probabilities, sharpness);
-    const double target = doubt / static_cast<double>(probabilities.size() - 1);
-    for (std::size_t other = 0; other < probabilities.size(); ++other) {
-      slope += (probabilities[other] - target) * (scores.routes[other] - scores.routes[route]);
-    }
+  for (const HeldOut* row : rows) {
+    const std::vector<float>& scores = row->scores.routes;
+    const std::vector<float> probabilities = softmax(scores, sharpness);
+    const double target = doubt / static_cast<double>(scores.size() - 1);
+    for (std::size_t other = 0; other < scores.size(); ++other)
+      slope += (probabilities[other] - target) * (scores[other] - scores[row->route]);
   }
   return slope;
 }
 
-}  // namespace
-
-Judgement judge(const Calibration& calibration, Scores scores) {
-  if (!std::all_of(scores.routes.begin(), scores.routes.end(),
-                   [](float score) { return std::isfinite(score); })) {
-    fail("the router's scores are not finite numbers; train it again");
+float fit_sharpness(const Rows& rows) {
+  double range = 0;
+  for (const HeldOut* row : rows) {
+    const auto [least, most] = std::minmax_element(row->scores.routes.begin(), row->scores.routes.end());
+    range += (*most - *least) / static_cast<double>(rows.size());
   }
-  Judgement judgement{std::move(scores.routes)};
-  to_probabilities(judgement.probabilities, calibration.sharpness);
-  judgement.confidence = *std::max_element(judgement.probabilities.begin(), judgement.probabilities.end());
-  const float odds_against = std::exp(calibration.scope_slope * (calibration.scope_midpoint - scores.scope));
-  judgement.in_scope = calibration.scope_floor + (1 - calibration.scope_floor) / (1 + odds_against);
-  if (judgement.in_scope >= 0.5F) {
-    judgement.verdict =
-        judgement.confidence < calibration.least_confidence ? Verdict::kAmbiguous : Verdict::kRouted;
-  }
-  return judgement;
-}
-
-float fit_sharpness(std::span<const HeldOut> held_out) {
-  if (held_out.empty()) return 1;
-  // The loss is convex, so bisect its slope, on a logarithmic scale: heads' scores differ by many orders.
-  double low = -20;
-  double high = 20;
-  for (int step = 0; step < 20; ++step) {
+  if (range < 1e-12) return 1;
+  // The loss is convex, so bisect its slope. The lower end keeps routes apart even if the rows show no skill.
+  double low = std::log(0.1 / range);
+  double high = std::log(1e5 / range);
+  for (int step = 0; step < 16; ++step) {
     const double middle = (low + high) / 2;
-    (loss_slope(held_out, static_cast<float>(std::exp(middle))) < 0 ? low : high) = middle;
+    (loss_slope(rows, static_cast<float>(std::exp(middle))) < 0 ? low : high) = middle;
   }
   return static_cast<float>(std::exp((low + high) / 2));
 }
 
-void fit_scope(std::vector<float> in_scope, const std::vector<float>& negatives, Calibration& calibration) {
-  if (in_scope.empty()) return;
-  std::sort(in_scope.begin(), in_scope.end());
-  const float spread = in_scope[in_scope.size() * 3 / 4] - in_scope[in_scope.size() / 4];
-  if (spread <= 0) return;
-  calibration.scope_slope = 4 / spread;
-  calibration.scope_midpoint = in_scope[in_scope.size() / 20];
-  calibration.scope_floor = negatives.empty() ? 0.5F : 0;
-  if (negatives.empty()) return;
-
-  // The cut with the least sum of the two error rates.
-  std::vector<float> sorted = negatives;
-  std::sort(sorted.begin(), sorted.end());
-  double least = 2;
-  for (std::size_t rejected = 0; rejected < in_scope.size(); ++rejected) {
-    const auto kept = std::lower_bound(sorted.begin(), sorted.end(), in_scope[rejected]);
-    const double error = static_cast<double>(rejected) / static_cast<double>(in_scope.size()) +
-                         static_cast<double>(sorted.end() - kept) / static_cast<double>(sorted.size());
-    if (error >= least) continue;
-    least = error;
-    const float highest_caught = kept == sorted.begin() ? in_scope[rejected] - spread : *std::prev(kept);
-    calibration.scope_midpoint = (highest_caught + in_scope[rejected]) / 2;
+// Logistic regression with a unit Gaussian prior around `prior`, by Newton's method.
+std::vector<float> fit_weights(const Rows& rows, std::span<const float> prior) {
+  const std::size_t size = prior.size();
+  std::vector<double> weights(prior.begin(), prior.end());
+  for (int iteration = 0; iteration < 50; ++iteration) {
+    std::vector<double> curvature(size * size);
+    std::vector<double> slope(size);
+    for (std::size_t i = 0; i < size; ++i) {
+      curvature[i * size + i] = 1;
+      slope[i] = weights[i] - prior[i];
+    }
+    for (const HeldOut* row : rows) {
+      const std::vector<float>& evidence = row->scores.evidence;
+      const auto input = [&](std::size_t i) { return i < evidence.size() ? evidence[i] : 1.0; };
+      const double chance = chance_right(weights, evidence);
+      const double error = chance - (best_route(row->scores) == row->route ? 1 : 0);
+      for (std::size_t i = 0; i < size; ++i) {
+        slope[i] += error * input(i);
+        for (std::size_t j = 0; j <= i; ++j)
+          curvature[i * size + j] += chance * (1 - chance) * input(i) * input(j);
+      }
+    }
+    const std::vector<double> step = solve_positive(std::move(curvature), std::move(slope));
+    const double length = std::sqrt(std::inner_product(step.begin(), step.end(), step.begin(), 0.0));
+    // Far from the optimum a whole step can overshoot.
+    for (std::size_t i = 0; i < size; ++i) weights[i] -= step[i] / (1 + length);
+    if (length < 1e-5) break;
   }
+  return {weights.begin(), weights.end()};
+}
+
+}  // namespace
+
+Opinion opinion_of(const Calibration& calibration, const Scores& scores) {
+  const auto finite = [](float score) { return std::isfinite(score); };
+  const bool weighs_evidence = !calibration.confidence_weights.empty();
+  if (!std::all_of(scores.routes.begin(), scores.routes.end(), finite) || !finite(scores.scope) ||
+      (weighs_evidence && calibration.confidence_weights.size() != scores.evidence.size() + 1)) {
+    fail("the router's scores do not fit its calibration; train it again");
+  }
+  Opinion opinion{best_route(scores)};
+  // The best of n routes cannot be less likely than 1 / n.
+  opinion.confidence =
+      weighs_evidence
+          ? static_cast<float>(std::max(chance_right(calibration.confidence_weights, scores.evidence),
+                                        1 / static_cast<double>(scores.routes.size())))
+          : softmax(scores.routes, calibration.sharpness)[opinion.route];
+  const double above =
+      sigmoid(static_cast<double>(calibration.scope_slope) * (scores.scope - calibration.scope_midpoint));
+  opinion.in_scope = static_cast<float>(calibration.scope_floor + (1 - calibration.scope_floor) * above);
+  opinion.scope_score = scores.scope;
+  return opinion;
+}
+
+std::vector<float> probabilities_of(const Calibration& calibration, const Scores& scores,
+                                    const Opinion& opinion) {
+  if (calibration.confidence_weights.empty()) return softmax(scores.routes, calibration.sharpness);
+
+  // The others share what the confidence leaves, evened out as far as it takes to keep them below it.
+  std::vector<float> others = scores.routes;
+  const auto best = static_cast<std::ptrdiff_t>(opinion.route);
+  others.erase(others.begin() + best);
+  others = softmax(std::move(others), calibration.sharpness);
+  const float left = 1 - opinion.confidence;
+  const float even = left / static_cast<float>(others.size());
+  const float second = left * *std::max_element(others.begin(), others.end());
+  const float uneven = second > std::max(opinion.confidence, even)
+                           ? std::max(opinion.confidence - even, 0.F) / (second - even)
+                           : 1;
+  for (float& share : others)
+    share = std::min(uneven * left * share + (1 - uneven) * even, opinion.confidence);
+  others.insert(others.begin() + best, opinion.confidence);
+  return others;
+}
+
+void fit_confidence(std::span<const HeldOut> rows, std::span<const float> prior, Calibration& calibration) {
+  Rows labelled;
+  for (const HeldOut& row : rows) {
+    if (row.route != kNoRoute) labelled.push_back(&row);
+  }
+  calibration.sharpness = fit_sharpness(labelled);
+  if (!prior.empty()) calibration.confidence_weights = fit_weights(labelled, prior);
 }
 
 }  // namespace turnout

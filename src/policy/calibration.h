@@ -1,41 +1,40 @@
+// From a head's scores to probabilities.
 #pragma once
 
 #include <span>
 #include <vector>
 
 #include "heads/fitter.h"
-#include "turnout/decision.h"
 
 namespace turnout {
 
-// Turns one head's scores into probabilities and a verdict. The defaults leave the head's own softmax, and
-// route all.
+// The defaults leave the head's own softmax, and hold every text to be in scope.
 struct Calibration {
   float sharpness = 1;  // the inverse of the softmax's temperature
-  // in_scope = floor + (1 - floor) * sigmoid(slope * (scope score - midpoint)); below one half is out of
-  // scope.
+  // If not empty, confidence is logistic in the head's evidence, with these weights and then a bias.
+  std::vector<float> confidence_weights{};
+  // in_scope = floor + (1 - floor) * sigmoid(slope * (scope score - midpoint))
   float scope_floor = 1;
   float scope_slope = 0;
   float scope_midpoint = 0;
-  float least_confidence = 0;  // below this is ambiguous
-
-  bool operator==(const Calibration&) const = default;
 };
 
-struct Judgement {
-  std::vector<float> probabilities;  // by route
+// What one stage makes of a prompt.
+struct Opinion {
+  std::size_t route = 0;  // the one that scores highest, whatever the calibration
   float confidence = 0;
   float in_scope = 0;
-  Verdict verdict = Verdict::kOutOfScope;
+  float scope_score = 0;
 };
 
-Judgement judge(const Calibration& calibration, Scores scores);
+Opinion opinion_of(const Calibration& calibration, const Scores& scores);
 
-// The sharpness under which the held-out rows' own routes are likeliest.
-float fit_sharpness(std::span<const HeldOut> held_out);
+// By route. They add up to 1, are in the order of the scores, and the highest is the opinion's confidence.
+std::vector<float> probabilities_of(const Calibration& calibration, const Scores& scores,
+                                    const Opinion& opinion);
 
-// Fits the scope fields from the scope scores of held-out rows and of negatives. With no negatives in_scope
-// only ranks texts, from one half up, and none is rejected.
-void fit_scope(std::vector<float> in_scope, const std::vector<float>& negatives, Calibration& calibration);
+// Fits the sharpness and, from a `prior` that is not empty, the confidence weights. Negatives are passed
+// over.
+void fit_confidence(std::span<const HeldOut> rows, std::span<const float> prior, Calibration& calibration);
 
 }  // namespace turnout

@@ -1,10 +1,13 @@
 #include "policy/metrics.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <cstddef>
 #include <map>
 #include <numeric>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
 namespace turnout {
@@ -12,6 +15,8 @@ namespace {
 
 constexpr std::size_t kListedConfusions = 10;
 constexpr double kIntervalTail = 0.025;
+constexpr int kCalibrationBins = 15;
+constexpr std::size_t kCurveSteps = 100;
 
 struct RouteCounts {
   std::size_t expected = 0;
@@ -21,6 +26,14 @@ struct RouteCounts {
 
 double share(std::size_t part, std::size_t whole) {
   return static_cast<double>(part) / static_cast<double>(whole);
+}
+
+std::optional<double> share_if_any(std::size_t part, std::size_t whole) {
+  return whole > 0 ? std::optional(share(part, whole)) : std::nullopt;
+}
+
+bool is_right(const Outcome& outcome) {
+  return !outcome.ranked.empty() && outcome.ranked.front() == outcome.expected;
 }
 
 // The number right in a resample is binomial, so the percentiles that endless resampling would reach can be
@@ -48,20 +61,24 @@ std::size_t right_within(std::span<const Outcome> outcomes, std::size_t places) 
 
 void score_routes(std::span<const Outcome> outcomes, Evaluation& evaluation) {
   std::map<std::string_view, RouteCounts> routes;
-  for (const auto& [expected, ranked] : outcomes) {
-    ++routes[expected].expected;
-    if (ranked.empty()) continue;
-    RouteCounts& first = routes[ranked.front()];
+  for (const Outcome& outcome : outcomes) {
+    if (!outcome.expected) continue;
+    ++routes[*outcome.expected].expected;
+    if (outcome.ranked.empty()) continue;
+    RouteCounts& first = routes[outcome.ranked.front()];
     ++first.predicted;
-    if (ranked.front() == expected) ++first.right;
+    if (is_right(outcome)) ++first.right;
   }
   double recall_sum = 0;
   double f1_sum = 0;
   std::size_t routes_in_data = 0;
   for (const auto& [name, counts] : routes) {
-    f1_sum += share(2 * counts.right, counts.expected + counts.predicted);
-    if (counts.expected == 0) continue;
-    recall_sum += share(counts.right, counts.expected);
+    const auto& [expected, predicted, right] = counts;
+    evaluation.routes.push_back({std::string(name), expected, predicted, share_if_any(right, predicted),
+                                 share_if_any(right, expected), share(2 * right, expected + predicted)});
+    f1_sum += evaluation.routes.back().f1;
+    if (expected == 0) continue;
+    recall_sum += share(right, expected);
     ++routes_in_data;
   }
   evaluation.balanced_accuracy = recall_sum / static_cast<double>(routes_in_data);
@@ -71,36 +88,112 @@ void score_routes(std::span<const Outcome> outcomes, Evaluation& evaluation) {
 // Ties are in the order of their names.
 std::vector<Confusion> commonest_confusions(std::span<const Outcome> outcomes) {
   std::map<std::pair<std::string_view, std::string_view>, std::size_t> counts;
-  for (const auto& [expected, ranked] : outcomes) {
-    if (!ranked.empty() && ranked.front() != expected) ++counts[{expected, ranked.front()}];
+  for (const Outcome& outcome : outcomes) {
+    if (!outcome.expected || outcome.ranked.empty() || is_right(outcome)) continue;
+    ++counts[{*outcome.expected, outcome.ranked.front()}];
   }
   std::vector<Confusion> confusions;
   confusions.reserve(counts.size());
   for (const auto& [routes, count] : counts) {
     confusions.push_back({std::string(routes.first), std::string(routes.second), count});
   }
-  std::ranges::stable_sort(confusions, std::ranges::greater(), &Confusion::count);
+  std::ranges::sort(confusions, [](const Confusion& a, const Confusion& b) {
+    return std::tie(b.count, a.expected, a.predicted) < std::tie(a.count, b.expected, b.predicted);
+  });
   confusions.resize(std::min(confusions.size(), kListedConfusions));
   return confusions;
 }
 
+// A bin's gap between confidence and accuracy, times its size, is the sum of its rows' gaps.
+double calibration_error(std::span<const Outcome> outcomes, std::size_t examples) {
+  std::array<double, kCalibrationBins> gaps{};
+  for (const Outcome& outcome : outcomes) {
+    if (!outcome.expected) continue;
+    const double confidence = outcome.confidence;
+    const int bin = static_cast<int>(std::ceil(confidence * kCalibrationBins)) - 1;
+    gaps[std::clamp(bin, 0, kCalibrationBins - 1)] += confidence - (is_right(outcome) ? 1 : 0);
+  }
+  double sum = 0;
+  for (const double gap : gaps) sum += std::abs(gap);
+  return sum / static_cast<double>(examples);
+}
+
+// The share of the pairs of an example and a negative that are in the right order. A tie counts half.
+std::optional<double> scope_auroc(std::span<const Outcome> outcomes) {
+  std::vector<float> inside;
+  std::vector<float> outside;
+  for (const Outcome& outcome : outcomes) (outcome.expected ? inside : outside).push_back(outcome.in_scope);
+  std::ranges::sort(outside);
+  std::size_t halves = 0;
+  for (const float score : inside) {
+    const auto [first_tie, first_above] = std::equal_range(outside.begin(), outside.end(), score);
+    halves += (first_tie - outside.begin()) + (first_above - outside.begin());
+  }
+  return share_if_any(halves, 2 * inside.size() * outside.size());
+}
+
+std::vector<RiskPoint> risk_curve(std::span<const Outcome> outcomes, std::size_t examples) {
+  std::vector<const Outcome*> order;
+  for (const Outcome& outcome : outcomes) {
+    if (outcome.verdict != Verdict::kOutOfScope) order.push_back(&outcome);
+  }
+  std::ranges::sort(order, std::ranges::greater(), &Outcome::confidence);
+  std::vector<RiskPoint> curve;
+  std::size_t routed = 0;
+  std::size_t wrong = 0;
+  std::size_t step_reached = 0;
+  for (std::size_t i = 0; i < order.size(); ++i) {
+    if (order[i]->expected) ++routed;
+    if (!is_right(*order[i])) ++wrong;
+    const std::size_t step = routed * kCurveSteps / examples;
+    // No threshold can part equal confidences.
+    const bool is_last = i + 1 == order.size();
+    if (!is_last && (step == step_reached || order[i + 1]->confidence == order[i]->confidence)) continue;
+    curve.push_back({order[i]->confidence, share(routed, examples), share(wrong, i + 1)});
+    step_reached = step;
+  }
+  return curve;
+}
+
+void score_verdicts(std::span<const Outcome> outcomes, Evaluation& evaluation) {
+  std::size_t wrong = 0;
+  for (const Outcome& outcome : outcomes) {
+    ++(outcome.expected ? evaluation.examples : evaluation.negatives);
+    if (mistake_in(outcome) == Mistake::Kind::kRejected) ++evaluation.rejected;
+    if (outcome.verdict != Verdict::kRouted) continue;
+    ++(outcome.expected ? evaluation.routed : evaluation.negatives_routed);
+    if (!is_right(outcome)) ++wrong;
+  }
+  evaluation.routed_error = share_if_any(wrong, evaluation.routed + evaluation.negatives_routed);
+  evaluation.scope_auroc = scope_auroc(outcomes);
+}
+
 }  // namespace
+
+std::optional<Mistake::Kind> mistake_in(const Outcome& outcome) {
+  if (outcome.expected && outcome.verdict == Verdict::kOutOfScope) return Mistake::Kind::kRejected;
+  if (outcome.expected && !is_right(outcome)) return Mistake::Kind::kWrongRoute;
+  if (!outcome.expected && outcome.verdict == Verdict::kRouted) return Mistake::Kind::kWronglyRouted;
+  return std::nullopt;
+}
 
 Evaluation score_outcomes(std::span<const Outcome> outcomes) {
   Evaluation evaluation;
-  const std::size_t total = outcomes.size();
+  score_verdicts(outcomes, evaluation);
+  const std::size_t total = evaluation.examples;
   if (total == 0) return evaluation;
   const std::size_t right = right_within(outcomes, 1);
   const auto [low, high] = bootstrap_interval(right, total);
-  evaluation.examples = total;
   evaluation.accuracy = share(right, total);
   evaluation.accuracy_low = low;
   evaluation.accuracy_high = high;
   evaluation.top_3 = share(right_within(outcomes, 3), total);
   evaluation.top_5 = share(right_within(outcomes, 5), total);
   evaluation.top_10 = share(right_within(outcomes, 10), total);
+  evaluation.calibration_error = calibration_error(outcomes, total);
   score_routes(outcomes, evaluation);
   evaluation.confusions = commonest_confusions(outcomes);
+  evaluation.risk_curve = risk_curve(outcomes, total);
   return evaluation;
 }
 

@@ -1,20 +1,27 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "turnout/decision.h"
 #include "turnout/evaluation.h"
 
 namespace turnout {
 
-// What became of one example of a route.
+// What became of one example.
 struct Outcome {
-  std::string expected;
-  std::vector<std::string> ranked;  // best first; none counts as wrong, and as a prediction of no route
+  std::optional<std::string> expected;  // none for a negative
+  std::vector<std::string> ranked;      // best first; none counts as wrong, and as a prediction of no route
+  Verdict verdict = Verdict::kRouted;
+  float confidence = 0;
+  float in_scope = 0;
 };
 
-// Fills the fields from `examples` to `confusions`, which stay zero if there are no outcomes.
+std::optional<Mistake::Kind> mistake_in(const Outcome& outcome);
+
+// Fills the fields from `examples` to `risk_curve`.
 Evaluation score_outcomes(std::span<const Outcome> outcomes);
 
 }  // namespace turnout

@@ -5,8 +5,8 @@ namespace {
 
 class Exchange final : public TapConsumer {
  public:
-  Exchange(std::span<const Stage> stages, const OnAnswer& on_answer)
-      : stages_(stages), on_answer_(on_answer) {
+  Exchange(std::span<const Stage> stages, const Thresholds& thresholds, const OnAnswer& on_answer)
+      : stages_(stages), thresholds_(thresholds), on_answer_(on_answer) {
     for (const Stage& stage : stages) taps_.push_back(stage.head->taps());
   }
 
@@ -14,24 +14,26 @@ class Exchange final : public TapConsumer {
 
   Reply offer(std::size_t prompt, std::size_t index, const Features& features) override {
     const Stage& stage = stages_[index];
-    const Judgement judgement = judge(stage.calibration, stage.head->score(features));
-    const bool sure = judgement.verdict == Verdict::kRouted && judgement.confidence >= stage.exit_confidence;
-    if (!sure && index + 1 < stages_.size()) return Reply::kMore;
-    on_answer_(prompt, stage, judgement);
+    const Scores scores = stage.head->score(features);
+    const Opinion opinion = opinion_of(stage.calibration, scores);
+    if (index + 1 < stages_.size() && !leaves_early(stage.exit_score, thresholds_, opinion))
+      return Reply::kMore;
+    on_answer_(prompt, stage, scores, opinion);
     return Reply::kDecided;
   }
 
  private:
   std::span<const Stage> stages_;
+  const Thresholds& thresholds_;
   const OnAnswer& on_answer_;
   TapStages taps_;
 };
 
 }  // namespace
 
-void run_cascade(const Backbone& backbone, std::span<const Stage> stages, std::span<const Prompt> prompts,
-                 const OnAnswer& on_answer) {
-  Exchange exchange(stages, on_answer);
+void run_cascade(const Backbone& backbone, std::span<const Stage> stages, const Thresholds& thresholds,
+                 std::span<const Prompt> prompts, const OnAnswer& on_answer) {
+  Exchange exchange(stages, thresholds, on_answer);
   backbone.run(prompts, exchange);
 }
 

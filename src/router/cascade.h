@@ -8,21 +8,20 @@
 
 #include "features/backbone.h"
 #include "heads/head.h"
-#include "policy/calibration.h"
+#include "policy/verdicts.h"
 
 namespace turnout {
 
 struct Stage {
   std::shared_ptr<const Head> head;
-  Calibration calibration;
-  // A stage before the last answers when it would route with at least this confidence.
-  float exit_confidence = 1;
+  Calibration calibration{};
+  float exit_score = 0;  // the scope score from which a stage before the last answers
 };
 
-// Receives the judgement of the stage that answered, once for each prompt, from any thread.
-using OnAnswer = std::function<void(std::size_t prompt, const Stage& stage, const Judgement& judgement)>;
+// Receives the view of the stage that answered, once for each prompt, from any thread.
+using OnAnswer = std::function<void(std::size_t prompt, const Stage&, const Scores&, const Opinion&)>;
 
-void run_cascade(const Backbone& backbone, std::span<const Stage> stages, std::span<const Prompt> prompts,
-                 const OnAnswer& on_answer);
+void run_cascade(const Backbone& backbone, std::span<const Stage> stages, const Thresholds& thresholds,
+                 std::span<const Prompt> prompts, const OnAnswer& on_answer);
 
 }  // namespace turnout

@@ -7,6 +7,7 @@
 #include "base/fail.h"
 #include "base/json.h"
 #include "base/utf8.h"
+#include "features/courtesies.h"
 #include "kernels/packing.h"
 
 namespace turnout {
@@ -29,9 +30,9 @@ Enum named(const Json& name, const std::array<const char*, Count>& names) {
   return static_cast<Enum>(found - names.begin());
 }
 
-float finite(const Json& object, const char* key) {
-  const auto value = object.at(key).get<double>();
-  if (std::abs(value) > 1e30) fail("its '{}' is out of range", key);
+float finite(const Json& number) {
+  const auto value = number.get<double>();
+  if (std::abs(value) > 1e30) fail("the number {} is out of range", value);
   return static_cast<float>(value);
 }
 
@@ -58,11 +59,11 @@ Json stage_json(const Manifest::StageEntry& entry) {
   return {{"head", entry.head},
           {"taps", taps},
           {"sharpness", calibration.sharpness},
+          {"confidence_weights", calibration.confidence_weights},
           {"scope_floor", calibration.scope_floor},
           {"scope_slope", calibration.scope_slope},
           {"scope_midpoint", calibration.scope_midpoint},
-          {"least_confidence", calibration.least_confidence},
-          {"exit_confidence", entry.stage.exit_confidence}};
+          {"exit_score", entry.stage.exit_score}};
 }
 
 Manifest::StageEntry read_stage(const Json& json) {
@@ -72,20 +73,62 @@ Manifest::StageEntry read_stage(const Json& json) {
     entry.taps.push_back({whole(tap.at("layer")), named<Site>(tap.at("site"), kSiteNames),
                           named<Pooling>(tap.at("pooling"), kPoolingNames), tap.at("normalised")});
   }
-  entry.stage.calibration = {finite(json, "sharpness"), finite(json, "scope_floor"),
-                             finite(json, "scope_slope"), finite(json, "scope_midpoint"),
-                             finite(json, "least_confidence")};
-  entry.stage.exit_confidence = finite(json, "exit_confidence");
+  Calibration& calibration = entry.stage.calibration;
+  calibration = {finite(json.at("sharpness")),
+                 {},
+                 finite(json.at("scope_floor")),
+                 finite(json.at("scope_slope")),
+                 finite(json.at("scope_midpoint"))};
+  for (const Json& weight : json.at("confidence_weights"))
+    calibration.confidence_weights.push_back(finite(weight));
+  entry.stage.exit_score = finite(json.at("exit_score"));
   return entry;
 }
 
 InputRecipe read_recipe(const Json& json) {
-  const InputRecipe recipe{token_ids(json.at("prefix")), token_ids(json.at("suffix")),
-                           json.at("pool_affixes"), static_cast<std::size_t>(whole(json.at("max_tokens"))),
-                           json.at("reads_tail")};
+  const int courtesies = whole(json.at("courtesies"));
+  if (courtesies > kCourtesiesVersion) fail("it drops greetings by the rules of a later release");
+  const InputRecipe recipe{
+      token_ids(json.at("prefix")), token_ids(json.at("suffix")),
+      json.at("pool_affixes"),      static_cast<std::size_t>(whole(json.at("max_tokens"))),
+      json.at("reads_tail"),        courtesies > 0};
   if (recipe.max_tokens <= recipe.prefix.size() + recipe.suffix.size())
     fail("its token limit leaves no room for text");
   return recipe;
+}
+
+Json training_json(const RouterInfo& info) {
+  Json json{{"examples", info.examples},
+            {"negatives", info.negatives},
+            {"truncated", info.truncated},
+            {"held_out", info.held_out},
+            {"held_out_accuracy", info.held_out_accuracy},
+            {"held_out_early", info.held_out_early},
+            {"validated", info.validated},
+            {"validation_accuracy", info.validation_accuracy}};
+  if (const auto& budget = info.budget) {
+    json["budget"] = {{"max_error", budget->max_error},
+                      {"promised", budget->promised},
+                      {"rows", budget->rows},
+                      {"negatives", budget->negatives},
+                      {"routed", budget->routed}};
+  }
+  return json;
+}
+
+void read_training(const Json& json, RouterInfo& info) {
+  info.examples = whole(json.at("examples"));
+  info.negatives = whole(json.at("negatives"));
+  info.truncated = whole(json.at("truncated"));
+  info.held_out = whole(json.at("held_out"));
+  info.held_out_accuracy = json.at("held_out_accuracy");
+  info.held_out_early = json.at("held_out_early");
+  info.validated = whole(json.at("validated"));
+  info.validation_accuracy = json.at("validation_accuracy");
+  if (!json.contains("budget")) return;
+  const Json& budget = json.at("budget");
+  info.budget = {budget.at("max_error"), budget.at("promised"), budget.at("rows"), budget.at("negatives"),
+                 budget.at("routed")};
 }
 
 Manifest read(const Metadata& metadata) {
@@ -101,7 +144,13 @@ Manifest read(const Metadata& metadata) {
   info.version = text("version");
   info.method = text("method");
   json("settings").get_to(info.settings);
-  for (const Json& route : json("routes")) info.routes.push_back(route.at("name"));
+  const Json thresholds = json("thresholds");
+  manifest.thresholds = {finite(thresholds.at("confidence")), finite(thresholds.at("in_scope"))};
+  for (const Json& route : json("routes")) {
+    info.routes.push_back(route.at("name"));
+    manifest.thresholds.route_confidence.push_back(finite(route.at("min_confidence")));
+  }
+  if (!std::is_sorted(info.routes.begin(), info.routes.end())) fail("its routes are out of order");
   for (const Json& stage : json("stages")) manifest.stages.push_back(read_stage(stage));
   if (info.routes.size() < 2 || manifest.stages.empty()) fail("it lacks routes or stages");
   info.layers = deepest_layer(manifest.stages.back().taps);
@@ -113,25 +162,25 @@ Manifest read(const Metadata& metadata) {
   info.model = manifest.model.id;
   const Json backbone = json("backbone");
   info.precision = named<Precision>(backbone.at("precision"), kPrecisionNames);
-  if (backbone.at("name") != "cpu" || backbone.at("quantisation") != kernels::kQuantisationVersion) {
+  const bool rounds_otherwise =
+      info.precision == Precision::kInt8 && backbone.at("quantisation") != kernels::kQuantisationVersion;
+  if (backbone.at("name") != "cpu" || rounds_otherwise) {
     fail("its features come from the backbone {}, perhaps of a later release", excerpt(dump_json(backbone)));
   }
 
-  const Json training = json("training");
-  info.examples = whole(training.at("examples"));
-  info.negatives = whole(training.at("negatives"));
-  info.truncated = whole(training.at("truncated"));
-  info.held_out = whole(training.at("held_out"));
-  info.held_out_accuracy = training.at("held_out_accuracy");
+  read_training(json("training"), info);
   return manifest;
 }
 
 }  // namespace
 
 Metadata to_metadata(const Manifest& manifest) {
-  const auto& [info, model, recipe, entries] = manifest;
+  const auto& [info, model, recipe, thresholds, entries] = manifest;
   Json routes = Json::array();
-  for (const std::string& name : info.routes) routes.push_back({{"id", routes.size()}, {"name", name}});
+  for (std::size_t id = 0; id < info.routes.size(); ++id) {
+    routes.push_back(
+        {{"id", id}, {"name", info.routes[id]}, {"min_confidence", thresholds.route_confidence[id]}});
+  }
   Json stages = Json::array();
   for (const Manifest::StageEntry& entry : entries) stages.push_back(stage_json(entry));
   return {{"version", info.version},
@@ -143,16 +192,15 @@ Metadata to_metadata(const Manifest& manifest) {
                                     {"suffix", recipe.suffix},
                                     {"pool_affixes", recipe.pool_affixes},
                                     {"max_tokens", recipe.max_tokens},
-                                    {"reads_tail", recipe.reads_tail}})},
+                                    {"reads_tail", recipe.reads_tail},
+                                    {"courtesies", recipe.drops_courtesies ? kCourtesiesVersion : 0}})},
           {"model", dump_json(Json{{"id", model.id}, {"commit", model.commit}, {"sha256", model.sha256}})},
           {"backbone", dump_json(Json{{"name", "cpu"},
                                       {"precision", name_of(info.precision, kPrecisionNames)},
                                       {"quantisation", kernels::kQuantisationVersion}})},
-          {"training", dump_json(Json{{"examples", info.examples},
-                                      {"negatives", info.negatives},
-                                      {"truncated", info.truncated},
-                                      {"held_out", info.held_out},
-                                      {"held_out_accuracy", info.held_out_accuracy}})}};
+          {"thresholds",
+           dump_json(Json{{"confidence", thresholds.confidence}, {"in_scope", thresholds.in_scope}})},
+          {"training", dump_json(training_json(info))}};
 }
 
 Manifest from_metadata(const Metadata& metadata) {

@@ -21,7 +21,8 @@ struct Manifest {
 
   RouterInfo info;
   ModelIdentity model;
-  InputRecipe recipe;
+  InputRecipe recipe;  // without its lexicon
+  Thresholds thresholds;
   std::vector<StageEntry> stages;
 };
 

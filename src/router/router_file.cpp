@@ -6,7 +6,6 @@
 #include "base/safetensors.h"
 #include "base/utf8.h"
 #include "heads/methods.h"
-#include "router/example_tensors.h"
 #include "router/manifest.h"
 #include "router/state.h"
 
@@ -22,8 +21,9 @@ std::string stage_prefix(std::size_t stage) {
 }
 
 Safetensors essentials(const Router::State& state) {
-  Manifest manifest{state.info, state.identity, state.recipe, {}};
+  Manifest manifest{state.info, state.identity, state.recipe, state.thresholds, {}};
   Safetensors file;
+  if (state.recipe.spelling) add_with_prefix(file.tensors, "lexicon.", state.recipe.spelling->tensors());
   for (const Stage& stage : state.stages) {
     add_with_prefix(file.tensors, stage_prefix(manifest.stages.size()), stage.head->tensors());
     manifest.stages.push_back({std::string(stage.head->kind()), stage.head->taps(), stage});
@@ -35,7 +35,8 @@ Safetensors essentials(const Router::State& state) {
 Safetensors read_checked(const std::filesystem::path& path) {
   Safetensors file;
   try {
-    file = read_safetensors(path);
+    // A router lives long, and a mapped file that is overwritten in place would crash it.
+    file = read_safetensors(path, Access::kCopy);
   } catch (const DamagedFile& error) {
     fail("{}, so it is not a whole router file; check the path, {}", error.what(), kRemedy);
   }
@@ -65,7 +66,9 @@ auto naming_file(const std::filesystem::path& path, const Step& step) {
 ModelFiles bundled_model(const std::filesystem::path& path, const Safetensors& file,
                          const Manifest& manifest) {
   // The hashes in the manifest are only a claim about these tensors, so they must not key the shared cache.
-  return {.identity = {manifest.model.id, "", {{"bundle", file.metadata.at("checksum")}}},
+  return {.identity = {manifest.model.id,
+                       "",
+                       {{"bundle", content_checksum({{}, under_prefix(file.tensors, "bundle.")})}}},
           .folder = path.string(),
           .config_json = std::string(tensor_named(file.tensors, "bundle.config").bytes),
           .tokenizer_json = std::string(tensor_named(file.tensors, "bundle.tokenizer").bytes),
@@ -97,8 +100,7 @@ std::string version_of(const Router::State& state) {
 void write_router_file(const std::filesystem::path& path, const Router::State& state,
                        const SaveOptions& options) {
   Safetensors file = essentials(state);
-  add_with_prefix(file.tensors, "examples.",
-                  options.examples ? state.examples : without_texts(state.examples));
+  add_with_prefix(file.tensors, "examples.", state.examples.tensors(options.examples));
   if (options.bundle) {
     file.tensors["bundle.config"] = Tensor::of_text(state.model.files.config_json);
     file.tensors["bundle.tokenizer"] = Tensor::of_text(state.model.files.tokenizer_json);
@@ -119,11 +121,16 @@ std::shared_ptr<Router::State> read_router_file(const std::filesystem::path& pat
                          : reopen_model(manifest.model, options.model, runtime.progress);
 
   auto state = std::make_shared<Router::State>(Model(std::move(files)), runtime);
-  naming_file(path, [&] { load_stages(file, manifest, *state); });
+  naming_file(path, [&] {
+    load_stages(file, manifest, *state);
+    state->examples = ExampleStore(under_prefix(file.tensors, "examples."), manifest.info.routes.size());
+    if (file.tensors.contains("lexicon.hashes"))
+      manifest.recipe.spelling = std::make_shared<Lexicon>(under_prefix(file.tensors, "lexicon."));
+  });
   state->identity = std::move(manifest.model);
   state->info = std::move(manifest.info);
   state->recipe = std::move(manifest.recipe);
-  state->examples = under_prefix(file.tensors, "examples.");
+  state->thresholds = std::move(manifest.thresholds);
   state->start_engine(state->info.layers, runtime.progress);
   return state;
 }

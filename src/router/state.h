@@ -3,11 +3,11 @@
 #include <memory>
 #include <vector>
 
-#include "base/tensor.h"
 #include "base/thread_pool.h"
 #include "engine/engine.h"
 #include "features/recipe.h"
 #include "router/cascade.h"
+#include "router/example_store.h"
 #include "router/model.h"
 #include "turnout/router.h"
 
@@ -23,7 +23,8 @@ struct Router::State {
   RouterInfo info;
   InputRecipe recipe;
   std::vector<Stage> stages;
-  TensorMap examples;  // see example_tensors.h
+  Thresholds thresholds;
+  ExampleStore examples;
 
   ModelIdentity identity;  // of the model that it was trained on, even if `model` comes from a bundle
   Model model;

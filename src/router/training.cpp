@@ -4,80 +4,135 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/utf8.h"
 #include "heads/methods.h"
-#include "router/example_tensors.h"
+#include "router/distractions.h"
+#include "router/feature_stream.h"
 #include "router/router_file.h"
-#include "router/state.h"
+#include "router/staging.h"
 #include "router/training_set.h"
+#include "router/wording.h"
 
 namespace turnout {
 namespace {
 
-constexpr std::string_view kDefaultMethod = "latentgate";
-constexpr std::string_view kDefaultModel = "small";
+constexpr std::string_view kDefaultMethod = "turnout";
 constexpr int kDefaultMaxTokens = 256;
 
-// A batch is large enough to keep the threads busy, and small enough in features to stream.
-constexpr std::size_t kBatchTokensPerThread = 2048;
-constexpr std::size_t kBatchBytes = std::size_t{64} << 20;
+// Our own method's way of reading. Spelling and courtesies are for prose, which is what encoders are used
+// for.
+void adapt_to_turnout(const Settings& settings, TrainingSet& set, Router::State& state) {
+  const Model& model = state.model;
+  InputRecipe& recipe = state.recipe;
+  const bool decoder = model.config.shape.decoder;
+  recipe.reads_tail = true;
+  if (decoder) {
+    // A fixed first token takes the attention sink, and stays out of the mean.
+    if (recipe.prefix.empty() && recipe.max_tokens > recipe.suffix.size() + 1)
+      recipe.prefix = {model.config.start_token.value_or(0)};
+    recipe.pool_affixes = false;
+  }
+  recipe.drops_courtesies = flag_setting(settings, "courtesies").value_or(!decoder);
 
-Prompt read_example(Router::State& state, const Example& example) {
+  auto lexicon = std::make_shared<Lexicon>();
+  for (const TrainingSet::Row& row : set.rows) {
+    const Ends ends = ends_of(recipe, text_of(row.example->request));
+    lexicon->add(ends.head);
+    lexicon->add(ends.tail);
+  }
+  for (std::size_t route = 0; route < set.routes.size(); ++route) {
+    if (auto words = name_as_words(set.routes[route], model.tokenizer, *lexicon))
+      set.add_text(*std::move(words), route, Origin::kName);
+  }
+  for (const TrainingSet::Row& row : set.rows) {
+    if (row.origin == Origin::kName) lexicon->add(text_of(row.example->request));
+  }
+  if (flag_setting(settings, "spelling").value_or(!decoder)) recipe.spelling = std::move(lexicon);
+  state.info.settings = {{"courtesies", recipe.drops_courtesies ? "true" : "false"},
+                         {"spelling", recipe.spelling ? "true" : "false"}};
+}
+
+Reading read_example(const Router::State& state, const Example& example) {
   Reading reading = read_text(state.model.tokenizer, state.recipe, text_of(example.request));
   if (reading.empty)
     fail("{}: the example has no text to read; write some, or remove the row", place_of(example));
-  if (reading.truncated) ++state.info.truncated;
-  return std::move(reading.prompt);
+  return reading;
 }
 
-// Calls use(index of the first prompt, features) on successive batches.
-template <typename Use>
-void stream_features(const Router::State& state, std::span<const Prompt> prompts,
-                     const std::vector<Tap>& taps, std::string_view task, const ProgressCallback& progress,
-                     const Use& use) {
-  const std::size_t size = feature_size(state.engine->shape(), taps);
-  const std::size_t most_prompts = std::max<std::size_t>(kBatchBytes / (size * sizeof(float)), 1);
-  for (std::size_t first = 0; first < prompts.size();) {
-    if (progress) progress({task, first, prompts.size()});
-    std::size_t count = 0;
-    for (std::size_t tokens = 0; first + count < prompts.size() && count < most_prompts &&
-                                 tokens < kBatchTokensPerThread * state.pool.threads();) {
-      tokens += prompts[first + count++].ids.size();
-    }
-    const std::vector<float> values = extract_features(*state.engine, prompts.subspan(first, count), taps);
-    std::vector<Features> batch;
-    for (std::size_t i = 0; i < count; ++i) {
-      const Prompt& prompt = prompts[first + i];
-      batch.push_back({std::span(values).subspan(i * size, size), prompt.pool_end - prompt.pool_begin});
-    }
-    use(first, batch);
-    first += count;
+std::vector<Prompt> read_rows(const TrainingSet& set, Router::State& state) {
+  std::vector<Prompt> prompts;
+  for (const TrainingSet::Row& row : set.rows) {
+    Reading reading = read_example(state, *row.example);
+    if (row.origin == Origin::kExample)
+      ++(row.route == kNoRoute ? state.info.negatives : state.info.examples);
+    if (reading.truncated) ++state.info.truncated;
+    prompts.push_back(std::move(reading.prompt));
   }
-  if (progress && !prompts.empty()) progress({task, prompts.size(), prompts.size()});
+  return prompts;
 }
 
-Stage calibrated_stage(const Router::State& state, const FittedHead& fitted, bool fit_temperature,
-                       std::span<const Prompt> negatives, const ProgressCallback& progress) {
-  Stage stage{fitted.head, {}};
-  if (fit_temperature && !fitted.held_out.empty()) {
-    stage.calibration.sharpness = fit_sharpness(fitted.held_out);
-    stage.calibration.least_confidence = 0.5F;
+// Shows the fitter some rows both bare and amid chatter that the recipe leaves in.
+void add_distractions(const TrainingSet& set, std::span<const Prompt> prompts, const Router::State& state,
+                      Fitter& fitter, const ProgressCallback& progress) {
+  constexpr std::size_t kFewest = 48;
+  constexpr std::size_t kMost = 272;
+  InputRecipe keeps_all = state.recipe;
+  keeps_all.drops_courtesies = false;
+  keeps_all.spelling = nullptr;
+  std::vector<Prompt> pairs;
+  for (std::size_t variant = 0; variant < std::clamp(prompts.size(), kFewest, kMost); ++variant) {
+    const std::size_t row = variant % prompts.size();
+    const std::string_view text = ends_of(state.recipe, text_of(set.rows[row].example->request)).head;
+    Reading distracted = read_text(state.model.tokenizer, keeps_all, with_distractions(text, variant));
+    if (distracted.truncated) continue;  // words of the text itself would have gone
+    pairs.push_back(prompts[row]);
+    pairs.push_back(std::move(distracted.prompt));
   }
-  std::vector<float> inside;
-  inside.reserve(fitted.held_out.size());
-  for (const HeldOut& row : fitted.held_out) inside.push_back(row.scores.scope);
-  std::vector<float> outside;
-  stream_features(state, negatives, fitted.head->taps(), "reading negatives", progress,
-                  [&](std::size_t /*first*/, const std::vector<Features>& batch) {
-                    for (const Features& features : batch)
-                      outside.push_back(fitted.head->score(features).scope);
+  std::vector<float> bare;
+  stream_features(state, pairs, fitter.taps(), "reading variations", progress,
+                  [&](std::size_t first, std::span<const Features> batch) {
+                    for (std::size_t i = 0; i < batch.size(); ++i) {
+                      if ((first + i) % 2 == 0) {
+                        bare.assign(batch[i].values.begin(), batch[i].values.end());
+                      } else {
+                        fitter.add_distraction({bare}, batch[i]);
+                      }
+                    }
                   });
-  fit_scope(std::move(inside), outside, stage.calibration);
-  return stage;
 }
 
-std::string_view model_name(const TrainOptions& options, const Method& method) {
-  if (!options.model.empty()) return options.model;
-  return options.method.empty() ? kDefaultModel : method.default_model;
+struct Validation {
+  std::vector<Prompt> prompts;
+  std::vector<std::size_t> routes;
+};
+
+std::vector<std::vector<HeldOut>> score_validation(const Fit& fit, const Validation& validation,
+                                                   const Router::State& state,
+                                                   const ProgressCallback& progress) {
+  std::vector<std::vector<HeldOut>> views;
+  for (const FittedHead& fitted : fit.stages) {
+    std::vector<HeldOut>& view = views.emplace_back(validation.prompts.size());
+    stream_features(state, validation.prompts, fitted.head->taps(), "validating", progress,
+                    [&](std::size_t first, std::span<const Features> batch) {
+                      state.pool.for_each(batch.size(), [&](std::size_t i) {
+                        view[first + i] = {validation.routes[first + i], fitted.head->score(batch[i])};
+                      });
+                    });
+  }
+  return views;
+}
+
+void add_advice(const TrainingSet& set, const TrainOptions& options, Router::State& state) {
+  std::vector<std::string>& advice = state.info.advice;
+  if (auto sentence = model_advice(set, state.model)) advice.push_back(*std::move(sentence));
+  if (state.stages.back().calibration.scope_floor > 0) {
+    advice.emplace_back(
+        "this method calls no text out of scope unless it is trained with rows labelled null");
+  }
+  if (const std::size_t seen = state.examples.count_of(options.validation); seen > 0) {
+    advice.push_back(fmt::format(
+        "the training data has {} of the validation examples too, which flatters the figures", seen));
+  }
 }
 
 }  // namespace
@@ -86,15 +141,21 @@ std::shared_ptr<Router::State> train_router(std::span<const Example> examples, c
                                             const Runtime& runtime) {
   const Method& method =
       find_method(options.method.empty() ? kDefaultMethod : options.method, options.settings);
-  const TrainingSet set = arrange_examples(examples);
+  const bool budget_is_a_share = !options.max_error || (*options.max_error > 0 && *options.max_error < 1);
+  if (!budget_is_a_share)
+    fail<UsageError>("the largest error must lie between 0 and 1, not {}", *options.max_error);
+  TrainingSet set(examples, options.routes);
   const ProgressCallback& progress = runtime.progress;
 
-  auto state = std::make_shared<Router::State>(Model::open(model_name(options, method), progress), runtime);
+  auto state = std::make_shared<Router::State>(
+      Model::open(options.model.empty() ? method.default_model : options.model, progress), runtime);
   const Model& model = state->model;
   model.check_layer(options.layers);
+  const std::unique_ptr<Fitter> fitter =
+      method.make_fitter({model.config.shape, options.layers, options.settings, set.routes.size(),
+                          state->pool, progress, options.early_exit});
   state->recipe = plain_recipe(model.tokenizer, model.token_limit(options.max_tokens, kDefaultMaxTokens));
-  const std::unique_ptr<Fitter> fitter = method.make_fitter(
-      {model.config.shape, options.layers, options.settings, set.routes.size(), state->pool, progress});
+  if (!method.from_paper) adapt_to_turnout(options.settings, set, *state);
 
   RouterInfo& info = state->info;
   info.method = method.name;
@@ -102,38 +163,35 @@ std::shared_ptr<Router::State> train_router(std::span<const Example> examples, c
   info.precision = options.precision;
   info.max_tokens = static_cast<int>(state->recipe.max_tokens);
   info.routes = set.routes;
-  info.examples = set.rows.size();
-  info.negatives = set.negatives.size();
-  std::vector<Prompt> prompts;
-  std::vector<Prompt> negatives;
-  prompts.reserve(set.rows.size());
-  negatives.reserve(set.negatives.size());
-  for (const TrainingSet::Row& row : set.rows) prompts.push_back(read_example(*state, *row.example));
-  for (const Example* example : set.negatives) negatives.push_back(read_example(*state, *example));
+  state->thresholds.route_confidence = set.min_confidence;
+  const std::vector<Prompt> prompts = read_rows(set, *state);
+  Validation validation;
+  for (const Example& example : options.validation) {
+    validation.routes.push_back(set.route_of(example));
+    validation.prompts.push_back(read_example(*state, example).prompt);
+  }
 
   const int layers_read = deepest_layer(fitter->taps());
   state->start_engine(layers_read, progress);
   stream_features(*state, prompts, fitter->taps(), "reading examples", progress,
-                  [&](std::size_t first, const std::vector<Features>& batch) {
-                    std::vector<FitRow> rows;
-                    rows.reserve(batch.size());
-                    for (std::size_t i = 0; i < batch.size(); ++i)
-                      rows.push_back({batch[i], set.rows[first + i].route, set.rows[first + i].fold});
+                  [&](std::size_t first, std::span<const Features> batch) {
+                    std::vector<FitRow> rows(batch.size());
+                    for (std::size_t i = 0; i < batch.size(); ++i) {
+                      const TrainingSet::Row& row = set.rows[first + i];
+                      rows[i] = {batch[i], row.route, row.fold, row.group};
+                    }
                     fitter->add(rows);
                   });
+  if (state->recipe.drops_courtesies) add_distractions(set, prompts, *state, *fitter, progress);
   const Fit fit = fitter->finish();
-  for (const FittedHead& fitted : fit.stages) {
-    state->stages.push_back(calibrated_stage(*state, fitted, options.calibrate && !fit.temperature_is_given,
-                                             negatives, progress));
-  }
+  set_stages(fit, score_validation(fit, validation, *state, progress), options, *state);
 
-  info.settings = fit.settings;
+  info.settings.insert(fit.settings.begin(), fit.settings.end());
   info.layers = deepest_layer(state->stages.back().head->taps());
-  info.held_out = fit.stages.back().held_out.size();
-  info.held_out_accuracy = accuracy_of(fit.stages.back().held_out);
   if (info.layers < layers_read) state->start_engine(info.layers, {});
-  state->examples = example_tensors(examples, set.routes);
+  state->examples = ExampleStore(set);
   info.version = version_of(*state);
+  add_advice(set, options, *state);
   return state;
 }
 

@@ -3,24 +3,32 @@
 #include <algorithm>
 #include <set>
 #include <tuple>
+#include <utility>
 
 #include "base/fail.h"
 #include "base/hash.h"
 #include "base/utf8.h"
 #include "features/recipe.h"
 #include "heads/fitter.h"
+#include "router/near_copies.h"
 
 namespace turnout {
 namespace {
 
-std::vector<std::string> route_names(std::span<const Example> examples) {
+std::vector<std::string> route_names(std::span<const Example> examples,
+                                     std::span<const RouteDetails> details) {
   std::set<std::string> names;
-  for (const Example& example : examples) {
-    if (!example.route || !names.insert(*example.route).second) continue;
-    if (example.route->empty() || !is_valid_utf8(*example.route)) {
-      fail("{}: the route's name is {}; give it a name", place_of(example),
-           example.route->empty() ? "empty" : "not UTF-8");
+  const auto add = [&](const std::string& name, const Example& source) {
+    if (names.insert(name).second && (name.empty() || !is_valid_utf8(name))) {
+      fail("{}: the route's name is {}; give it a name", place_of(source),
+           name.empty() ? "empty" : "not UTF-8");
     }
+  };
+  for (const Example& example : examples) {
+    if (example.route) add(*example.route, example);
+  }
+  for (const RouteDetails& route : details) {
+    if (!route.description.empty()) add(route.name, {route.description, route.name});
   }
   if (names.size() < 2) {
     const std::string file = examples.empty() || examples[0].file.empty() ? "" : examples[0].file + ": ";
@@ -30,47 +38,76 @@ std::vector<std::string> route_names(std::span<const Example> examples) {
   return {names.begin(), names.end()};
 }
 
-// Deals each route's texts to the folds in turn. Copies of a text, which lie together, share a fold.
-void assign_folds(TrainingSet& set) {
-  struct Dealer {
-    std::size_t texts = 0;
-    std::string_view last;
-  };
-  std::vector<Dealer> dealers(set.routes.size());
-  for (TrainingSet::Row& row : set.rows) {
-    Dealer& dealer = dealers[row.route];
-    const std::string_view text = text_of(row.example->request);
-    if (dealer.texts == 0 || text != dealer.last) ++dealer.texts;
-    dealer.last = text;
-    row.fold = static_cast<int>((row.route + dealer.texts) % kFolds);
+}  // namespace
+
+TrainingSet::TrainingSet(std::span<const Example> examples, std::span<const RouteDetails> details)
+    : routes(route_names(examples, details)), min_confidence(routes.size()) {
+  add_examples(examples);
+  assign_folds();
+  add_details(details);
+}
+
+std::size_t TrainingSet::route_of(const Example& example) const {
+  if (!example.route) return kNoRoute;
+  const auto found = std::lower_bound(routes.begin(), routes.end(), *example.route);
+  if (found == routes.end() || *found != *example.route) {
+    fail("{}: the training data has no route '{}'; correct the label, or make it null", place_of(example),
+         excerpt(*example.route));
   }
-  for (TrainingSet::Row& row : set.rows) {
-    if (dealers[row.route].texts < 2) row.fold = kNeverHeldOut;
+  return found - routes.begin();
+}
+
+// Shuffled by a hash of the text, with near copies moved up to the first of them.
+void TrainingSet::add_examples(std::span<const Example> examples) {
+  std::vector<std::tuple<std::uint64_t, std::size_t, std::size_t>> order;
+  order.reserve(examples.size());
+  for (std::size_t id = 0; id < examples.size(); ++id)
+    order.emplace_back(fast_hash(text_of(examples[id].request)), route_of(examples[id]), id);
+  std::sort(order.begin(), order.end());
+
+  NearCopies copies;
+  for (const auto& [hash, route, id] : order) {
+    rows.push_back({&examples[id], id, Origin::kExample, route, kNeverHeldOut,
+                    copies.group_of(text_of(examples[id].request), route)});
+  }
+  std::stable_sort(rows.begin(), rows.end(), [](const Row& a, const Row& b) { return a.group < b.group; });
+}
+
+// Deals each route's groups to the folds in turn, unless it has only one.
+void TrainingSet::assign_folds() {
+  std::vector<std::size_t> dealt(routes.size() + 1);
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const std::size_t hand = std::min(rows[i].route, routes.size());
+    if (i == 0 || rows[i].group != rows[i - 1].group) ++dealt[hand];
+    rows[i].fold = static_cast<int>((hand + dealt[hand]) % kFolds);
+  }
+  for (Row& row : rows) {
+    if (row.route != kNoRoute && dealt[row.route] < 2) row.fold = kNeverHeldOut;
   }
 }
 
-}  // namespace
-
-TrainingSet arrange_examples(std::span<const Example> examples) {
-  TrainingSet set;
-  set.routes = route_names(examples);
-
-  std::vector<std::pair<std::uint64_t, const Example*>> order;
-  order.reserve(examples.size());
-  for (const Example& example : examples) order.emplace_back(fast_hash(text_of(example.request)), &example);
-  std::sort(order.begin(), order.end(), [](const auto& a, const auto& b) {
-    return std::tie(a.first, a.second->route) < std::tie(b.first, b.second->route);
-  });
-  for (const auto& [hash, example] : order) {
-    if (!example->route) {
-      set.negatives.push_back(example);
-      continue;
+void TrainingSet::add_details(std::span<const RouteDetails> details) {
+  std::set<std::pair<std::size_t, std::string>> descriptions;
+  for (const RouteDetails& detail : details) {
+    if (!std::binary_search(routes.begin(), routes.end(), detail.name)) {
+      fail("the route '{}' has neither examples nor a description; check its spelling, or give it one",
+           excerpt(detail.name));
     }
-    const auto route = std::lower_bound(set.routes.begin(), set.routes.end(), *example->route);
-    set.rows.push_back({example, static_cast<std::size_t>(route - set.routes.begin()), kNeverHeldOut});
+    const std::size_t route = route_of({{}, detail.name});
+    if (!detail.description.empty()) descriptions.emplace(route, detail.description);
+    if (!detail.min_confidence) continue;
+    const bool in_range = *detail.min_confidence >= 0 && *detail.min_confidence <= 1;
+    if (!in_range)
+      fail<UsageError>("the route '{}' demands a confidence of {}; give one from 0 to 1",
+                       excerpt(detail.name), *detail.min_confidence);
+    min_confidence[route] = std::max(min_confidence[route], static_cast<float>(*detail.min_confidence));
   }
-  assign_folds(set);
-  return set;
+  for (const auto& [route, text] : descriptions) add_text(text, route, Origin::kDescription);
+}
+
+void TrainingSet::add_text(std::string text, std::size_t route, Origin origin) {
+  added_.push_back({std::move(text), routes[route]});
+  rows.push_back({&added_.back(), rows.size(), origin, route, kNeverHeldOut, rows.size()});
 }
 
 std::string place_of(const Example& example) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <list>
 #include <span>
 #include <string>
 #include <vector>
@@ -9,21 +11,41 @@
 
 namespace turnout {
 
-// The examples in an order, and in folds, that depend on their contents alone.
+enum class Origin : std::uint8_t { kExample, kDescription, kName };
+
+// The rows to fit on, in an order and in folds that depend on their contents alone.
 struct TrainingSet {
   struct Row {
     const Example* example;
-    std::size_t route;
+    std::size_t id;
+    Origin origin;
+    std::size_t route;  // or kNoRoute
     int fold;
+    std::size_t group;
   };
 
-  std::vector<std::string> routes;  // sorted
-  std::vector<Row> rows;            // shuffled by a hash of the text
-  std::vector<const Example*> negatives;
-};
+  // Throws if there are fewer than two routes, or one has an unusable name or nothing to learn from.
+  // `examples` outlives the set.
+  TrainingSet(std::span<const Example> examples, std::span<const RouteDetails> details);
+  TrainingSet(const TrainingSet&) = delete;
+  TrainingSet& operator=(const TrainingSet&) = delete;
 
-// Throws if there are fewer than two routes, or a route's name is unusable.
-TrainingSet arrange_examples(std::span<const Example> examples);
+  // Adds a row that is never held out.
+  void add_text(std::string text, std::size_t route, Origin origin);
+  // kNoRoute for a negative. Throws for a route that the set lacks.
+  std::size_t route_of(const Example& example) const;
+
+  std::vector<std::string> routes;    // sorted
+  std::vector<float> min_confidence;  // by route, or 0
+  std::vector<Row> rows;
+
+ private:
+  void add_examples(std::span<const Example> examples);
+  void assign_folds();
+  void add_details(std::span<const RouteDetails> details);
+
+  std::list<Example> added_;
+};
 
 // "data.jsonl:7", or the start of the text if it came from no file.
 std::string place_of(const Example& example);

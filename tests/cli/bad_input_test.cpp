@@ -48,18 +48,32 @@ TEST_F(BadInput, WrongUsageExitsWithTwo) {
       {{"route", router_, "hi", "--jsn"}, "unknown option '--jsn'"},
       {{"route", router_, "hi", "--top-k", "0"}, "--top-k"},
       {{"route", router_, "--input", ""}, "--input"},
+      {{"route", router_, "hi", "--deny", ""}, "--deny"},
       {{"eval", router_}, "DATA"},
       {{"embed", "--threads", "two"}, "--threads"},
       {{"train", data_}, "--output"},
-      {{"train", data_, "-o", folder_ / "." / "data.jsonl"}, "both data and the output"}};
+      {{"train", data_, "-o", folder_ / "." / "data.jsonl"}, "both an input and the output"},
+      {{"train", "other.jsonl", "--validate", data_, "-o", data_}, "both an input and the output"}};
   for (const auto& [arguments, cause] : lines) expect_failure(turnout(arguments), 2, {cause});
   EXPECT_EQ(read_file(data_), training_rows());
 
-  const std::vector<Strings> options = {
-      {"--method", "magic", "latentgate"}, {"--set", "depth=1", "depth"},
-      {"--set", "k", "KEY=VALUE"},         {"--set", "k=1,k=2", "twice"},
-      {"--set", "k=many", "many"},         {"--precision", "f16", "int8 or f32"},
-      {"--layers", "-1", "--layers"}};
+  const std::vector<Strings> options = {{"--method", "magic", "latentgate"},
+                                        {"--set", "depth=1", "depth"},
+                                        {"--set", "k", "KEY=VALUE"},
+                                        {"--set", "k=1,k=2", "twice"},
+                                        {"--set", "c=many", "many"},
+                                        {"--precision", "f16", "int8 or f32"},
+                                        {"--layers", "-1", "--layers"},
+                                        {"--set", "spelling=maybe", "maybe"},
+                                        {"--max-error", "0", "above 0"},
+                                        {"--max-error", "100%", "below 1"},
+                                        {"--max-error", "2", "2%"},
+                                        {"--max-error", "nan", "nan"},
+                                        {"--max-error", "0,02", "0.02"},
+                                        {"--min-confidence", "0.9", "ROUTE=P"},
+                                        {"--min-confidence", "digits=95", "from 0 to 1"},
+                                        {"--min-confidence", "digit=0.9", "no route 'digit'"},
+                                        {"--min-confidence=marks=1", "--min-confidence=marks=0", "twice"}};
   for (const Strings& option : options) {
     expect_failure(turnout({"train", data_, "-o", router_, "--model", bert_, option[0], option[1]}), 2,
                    {option[2]});
@@ -108,6 +122,33 @@ TEST_F(BadInput, AFailedSaveLeavesTheRouterAndNoLitter) {
   EXPECT_EQ(std::distance(fs::directory_iterator(folder_.path()), {}), 2);
 }
 
+TEST_F(BadInput, TheTableOfErrorsReplacesNoInput) {
+  train(bert_);
+  const std::string before = read_file(router_);
+  const std::string link = folder_ / "link.csv";
+  fs::create_symlink(data_, link);
+  for (const std::string& table : {router_, data_, link}) {
+    expect_failure(turnout({"eval", router_, data_, "--errors", table}), 2, {table, "both an input"});
+  }
+  expect_failure(turnout({"eval", router_, "--errors", data_, "-"}, row("b", "letters")), 2,
+                 {"named like data"});
+  expect_failure(turnout({"eval", router_, data_, "--errors", "-"}), 2, {"standard output"});
+  expect_failure(turnout({"eval", router_, data_, "--errors", folder_ / "absent/e.csv"}), 1,
+                 {"cannot write"});
+  EXPECT_TRUE(read_file(router_) == before);
+  EXPECT_EQ(read_file(data_), training_rows());
+
+  const std::string table = folder_.write("errors.csv", "as it was");
+  expect_failure(turnout({"eval", router_, "-", "--errors", table}, "{broken"), 1, {"stdin:1"});
+  EXPECT_EQ(read_file(table), "as it was");
+}
+
+TEST_F(BadInput, AnUnknownRouteCannotBeAllowedOrDenied) {
+  train(bert_);
+  expect_failure(turnout({"route", router_, "hi", "--allow", "digits,leters"}), 2, {"'leters'"});
+  expect_failure(turnout({"route", router_, "--input", "-", "--deny", "leters"}), 2, {"'leters'"});
+}
+
 TEST_F(BadInput, ADamagedRouterIsNamed) {
   expect_failure(turnout({"route", router_, "hi"}), 1, {router_});
   train(bert_);
@@ -134,7 +175,7 @@ TEST_F(BadInput, AModelAlteredAfterTrainingIsNamed) {
 
 TEST_F(BadInput, OddPromptsGetDecisions) {
   for (const auto& [model, method] :
-       {std::pair{bert_, "latentgate"}, {llama_, "vecstat-kl"}, {llama_, "normstat"}}) {
+       {std::pair{bert_, "turnout"}, {bert_, "latentgate"}, {llama_, "vecstat-kl"}, {llama_, "normstat"}}) {
     train(model, {"--method", method});
     const Result result =
         turnout({"route", router_, "--json", "--input", "-"}, "\nb\n\xFF\xFE\xC3\n" + huge_prompt());

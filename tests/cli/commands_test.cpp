@@ -25,7 +25,7 @@ std::string first_candidate(const std::string& line) {
 }
 
 TEST_F(Commands, EveryMethodTrainsAndRoutes) {
-  for (const std::string method : {"latentgate", "vecstat-kl", "vecstat-cos", "normstat"}) {
+  for (const std::string method : {"turnout", "latentgate", "vecstat-kl", "vecstat-cos", "normstat"}) {
     EXPECT_THAT(train(llama_, {"--method", method}), AllOf(HasSubstr("30 of 3 routes"), HasSubstr(method),
                                                            HasSubstr("held-out"), HasSubstr(router_)));
     const Result result = turnout({"route", router_, kDigits, kLetters, "--json"});
@@ -38,10 +38,10 @@ TEST_F(Commands, EveryMethodTrainsAndRoutes) {
 }
 
 TEST_F(Commands, TrainingOptionsReachTheRouter) {
-  EXPECT_THAT(
-      train(bert_, {"--set", "layer=1,k=4", "--set", "c=2", "--max-tokens", "6", "--precision", "f32"}),
-      AllOf(HasSubstr("c=2"), HasSubstr("k=4"), HasSubstr("1 layer, f32, up to 6 tokens"),
-            HasSubstr("30 truncated")));
+  EXPECT_THAT(train(bert_, {"--method", "latentgate", "--set", "layer=1,k=4", "--set", "c=2", "--max-tokens",
+                            "6", "--precision", "f32"}),
+              AllOf(HasSubstr("c=2"), HasSubstr("k=4"), HasSubstr("1 layer, f32, up to 6 tokens"),
+                    HasSubstr("30 truncated")));
   const Json decision = Json::parse(turnout({"route", router_, kDigits, "--json", "--top-k", "1"}).out);
   EXPECT_EQ(decision.at("tokens"), 6);
   EXPECT_EQ(decision.at("truncated"), true);
@@ -54,6 +54,123 @@ TEST_F(Commands, TrainingOptionsReachTheRouter) {
   const std::string calibrated = turnout({"route", router_, kDigits, "--json"}).out;
   train(bert_, {"--no-examples", "--calibration", "none"});
   EXPECT_NE(turnout({"route", router_, kDigits, "--json"}).out, calibrated);
+}
+
+TEST_F(Commands, TrainSaysWhatBecameOfTheErrorBudget) {
+  EXPECT_THAT(train(bert_), AllOf(HasSubstr("method    turnout"),
+                                  ContainsRegex("accuracy  [0-9.]+% on 30 held-out examples\n"),
+                                  Not(HasSubstr("validation")), Not(HasSubstr("budget"))));
+  EXPECT_THAT(train(bert_, {"--max-error", "0.1%"}),
+              AllOf(HasSubstr("not promised: the data (30 held-out examples)"),
+                    HasSubstr("at most 0.1% of routed"), HasSubstr("leaves out-of-scope requests out")));
+  const std::string negative = folder_.write("negative.jsonl", row("x y z", "oos"));
+  EXPECT_THAT(
+      train(bert_, {"--max-error", "0.5", "--validate", data_, "--validate", negative}),
+      AllOf(HasSubstr("100.0% on 30 validation examples"),
+            HasSubstr("budget    at most 50% of routed requests go wrong, judging by 31 validation examples"),
+            ContainsRegex("it will route about [0-9.]+%"), Not(HasSubstr("leaves out-of-scope"))));
+}
+
+TEST_F(Commands, TrainPassesAdviceOn) {
+  const std::string rows = row("\u4F60\u597D\u5417", "a") + row("\u518D\u89C1\u4E86", "b");
+  EXPECT_THAT(turnout({"train", "-", "-o", router_, "--model", bert_}, rows).out,
+              ContainsRegex("\nadvice    [^\n]*multilingual"));
+}
+
+TEST_F(Commands, TrainWarnsOfLabelsThatLookAlike) {
+  const std::string rows = row("1", "caf\u00E9") + row("2", "cafe\u0301") + row("3", "Two words.") +
+                           row("4", "two\u00A0words") + row("5", "cafe");
+  const Result result = turnout({"train", "-", "-o", router_, "--model", bert_}, rows);
+  EXPECT_EQ(result.status, 0);
+  EXPECT_THAT(lines_of(result.err), ElementsAre(HasSubstr("'cafe\u0301' and 'caf\u00E9' are two routes"),
+                                                HasSubstr("'Two words.' and")));
+}
+
+TEST_F(Commands, RoutesAreDescribedInTheDataOrByOption) {
+  const auto version = [&](const std::string& row, Strings options) {
+    options.push_back(folder_.write("routes.jsonl", row));
+    train(bert_, options);
+    return Json::parse(turnout({"route", router_, kDigits, "--json"}).out).at("router_version");
+  };
+  const std::string demanding = R"({"label": "digits", "min_confidence": 0.99})";
+  const std::string described = R"({"label": "digits", "description": "9 9 9"})";
+  const std::string other = R"({"label": "marks", "min_confidence": 0.5})";
+  const Json expected = version(demanding + "\n" + other, {});
+  EXPECT_NE(version(other, {}), expected);
+  EXPECT_EQ(version(other, {"--min-confidence", "digits=99%"}), expected);
+  EXPECT_EQ(version(demanding + "\n" + R"({"label": "marks", "min_confidence": 1})",
+                    {"--min-confidence", "marks=0.5"}),
+            expected);
+  version(described, {});
+  EXPECT_THAT(turnout({"route", router_, "9 9 9", "--explain"}).out,
+              HasSubstr("9 9 9  (its name or description)"));
+}
+
+TEST_F(Commands, EarlyExitCanBeTurnedOff) {
+  const auto left_at_layer = [&](Strings options) {
+    options.insert(options.begin(), {"eval", router_, data_, "--json"});
+    return Json::parse(turnout(options).out).at("left_at_layer");
+  };
+  const auto routes_any_early = [&](Strings options) {
+    options.insert(options.begin(), {"route", router_, "--input", data_, "--json"});
+    const Result result = turnout(options);
+    EXPECT_EQ(result.status, 0) << result.err;
+    return result.out.find(R"("layers":0,)") != std::string::npos;
+  };
+  folder_.write("data.jsonl", many_training_rows());
+  EXPECT_THAT(train(bert_), AllOf(HasSubstr("\nearly     "), Not(HasSubstr("\nearly     0.0%"))));
+  EXPECT_GT(left_at_layer({}).value("0", 0.0), 0);
+  EXPECT_TRUE(routes_any_early({}));
+  EXPECT_FALSE(routes_any_early({"--no-early-exit"}));
+  const Json none_early = Json::parse(R"({"3": 1})");
+  EXPECT_EQ(left_at_layer({"--no-early-exit"}), none_early);
+  EXPECT_THAT(train(bert_, {"--no-early-exit"}), HasSubstr("\nearly     0.0%"));
+  EXPECT_EQ(left_at_layer({}), none_early);
+}
+
+TEST_F(Commands, ExplainingShowsExamplesSafelyAndChangesNothing) {
+  folder_.write("data.jsonl", training_rows() + row("9 9\\n\\u001b 9", "digits"));
+  train(bert_);
+  const std::string text = "9 9\n\x1B 9";
+  Json explained = Json::parse(turnout({"route", router_, text, "--json", "--explain"}).out);
+  const Json nearest = explained.at("explanation").at("nearest").at(0);
+  EXPECT_EQ(nearest.at("example"), 30);
+  EXPECT_EQ(nearest.at("text"), text);
+  EXPECT_EQ(nearest.at("route"), "digits");
+  EXPECT_NEAR(nearest.at("similarity"), 1, 0.01);
+  EXPECT_EQ(explained.at("explanation").at("runner_up"), explained.at("candidates").at(1));
+  explained.erase("explanation");
+  EXPECT_EQ(explained, Json::parse(turnout({"route", router_, text, "--json"}).out));
+
+  const Strings lines = lines_of(turnout({"route", router_, text, "--explain"}).out);
+  EXPECT_EQ(lines.at(1), "    nearest    digits    1.00  9 9\\n\\x1b 9");
+  EXPECT_THAT(lines.back(), ContainsRegex("^    runner-up  (letters|marks) [0-9.]+%$"));
+  train(bert_, {"--no-examples"});
+  EXPECT_THAT(turnout({"route", router_, text, "--explain"}).out, HasSubstr("1.00  (example 30)\n"));
+}
+
+TEST_F(Commands, RoutesAreAllowedOrDeniedByListOrWholeName) {
+  folder_.write("data.jsonl", training_rows() + row("x y z", "x, y"));
+  train(bert_);
+  const auto decide = [&](Strings options) {
+    options.insert(options.begin(), {"route", router_, "--json"});
+    options.emplace_back(kDigits);
+    return Json::parse(turnout(options).out);
+  };
+  for (const Strings& options :
+       {Strings{"--allow", "marks, digits"}, {"--allow", "digits", "--allow", "x, y"}, {"--deny", "x, y"}}) {
+    const Json decision = decide(options);
+    EXPECT_EQ(decision.at("route"), "digits");
+    EXPECT_FALSE(decision.contains("excluded"));
+  }
+  for (const Strings& options :
+       {Strings{"--deny", "marks,digits"}, {"--deny", "digits", "--deny", "marks"}, {"--allow", "x, y"}}) {
+    const Json decision = decide(options);
+    EXPECT_EQ(decision.at("route"), nullptr);
+    EXPECT_EQ(decision.at("excluded"), "digits");
+  }
+  EXPECT_THAT(turnout({"route", router_, kDigits, "--deny", "digits"}).out,
+              HasSubstr("best route 'digits' is excluded"));
 }
 
 TEST_F(Commands, AMovedModelIsFoundByOptionOrBundled) {
@@ -130,25 +247,12 @@ TEST_F(Commands, ReadableDecisionsAreAlignedAndSafe) {
   train(bert_, {"--max-tokens", "20"});
   const Strings lines =
       lines_of(turnout({"route", router_, "1 2 3 4 5 6 7", "", "a\x1B[2J\nb", std::string(200, '!')}).out);
-  EXPECT_THAT(lines, ElementsAre(ContainsRegex("^digits   routed        [ 0-9.]{5}%  1 2 3 4 5 6 7$"),
-                                 ContainsRegex("^-        out_of_scope  [ 0-9.]{5}%  \\(no text\\)"),
-                                 HasSubstr("a\\x1b[2J\\nb"), HasSubstr("!...  truncated")));
+  EXPECT_THAT(lines,
+              ElementsAre(ContainsRegex("^digits   routed        [ 0-9.]{5}%  1 2 3 4 5 6 7$"),
+                          ContainsRegex("^-        out_of_scope       -  \\(no text\\) +in scope 0.0%$"),
+                          HasSubstr("a\\x1b[2J\\nb"), HasSubstr("!...  truncated")));
   EXPECT_THAT(turnout({"route", router_, kDigits, "--top-k", "2"}).out,
               ContainsRegex("  digits [0-9.]+%, [a-z]+ [0-9.]+%\n"));
-}
-
-TEST_F(Commands, EvalScoresKnownMistakes) {
-  train(bert_);
-  const std::string rows = row(kDigits, "digits") + row(kLetters, "letters") + row(kDigits, "letters") +
-                           row(kDigits, "new") + row("", "oos");
-  const Result result = turnout({"eval", router_, "-"}, rows);
-  EXPECT_EQ(result.status, 0);
-  EXPECT_THAT(result.out,
-              AllOf(ContainsRegex("\naccuracy +50.0%  95% interval 0.0% to 100.0%"),
-                    ContainsRegex("macro F1 +38.9%"), ContainsRegex("top-3 +75.0%"),
-                    ContainsRegex("wrongly routed +0.0%  0 of 1"), HasSubstr("1  letters -> digits")));
-  EXPECT_THAT(result.err, HasSubstr("count as wrong: 'new'"));
-  EXPECT_EQ(Json::parse(turnout({"eval", router_, "-", "--json"}, rows).out).at("accuracy"), 0.5);
 }
 
 TEST_F(Commands, EmbeddingsReadBackExactly) {

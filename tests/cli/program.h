@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <random>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -95,8 +96,7 @@ class Program : public testing::Test {
   // Ten examples a route, each with seven of the route's eight words.
   static std::string training_rows() {
     std::string rows;
-    for (const auto& [route, characters] :
-         {std::pair{"digits", "12345678"}, {"letters", "bcdfghjk"}, {"marks", "!?,.:;()"}}) {
+    for (const auto& [route, characters] : kRoutes) {
       for (int example = 0; example < 10; ++example) {
         std::string text;
         const int step = example < 8 ? 1 : 3;
@@ -108,6 +108,22 @@ class Program : public testing::Test {
     return rows;
   }
 
+  // Enough for a router to learn when it may leave early.
+  static std::string many_training_rows() {
+    std::mt19937 random(1);
+    std::string rows;
+    for (const auto& [route, characters] : kRoutes) {
+      for (int example = 0; example < 500; ++example) {
+        std::string text;
+        for (int i = 0; i < 7; ++i) text += std::string(i > 0 ? " " : "") + characters[random() % 8];
+        rows += row(text, route);
+      }
+    }
+    return rows;
+  }
+
+  static constexpr std::pair<const char*, const char*> kRoutes[] = {
+      {"digits", "12345678"}, {"letters", "bcdfghjk"}, {"marks", "!?,.:;()"}};
   static constexpr const char* kDigits = "8 7 6 5 4 3 2";
   static constexpr const char* kLetters = "k j h g f d c";
 

@@ -15,6 +15,7 @@ namespace {
 using namespace std::string_literals;
 using testing::AllOf;
 using testing::ElementsAre;
+using testing::FieldsAre;
 using testing::HasSubstr;
 
 constexpr const char* kGoodRow = R"({"text": "hi", "label": "a"})";
@@ -48,8 +49,8 @@ TEST_F(Readers, ExamplesKeepTheirOrderFileAndLine) {
   const auto second = folder_.write("2.jsonl", kGoodRow);
   const std::vector<Example> read = read_examples({first, second});
   ASSERT_EQ(read.size(), 2U);
-  EXPECT_THAT(read[0], testing::FieldsAre(Request("café\n"), "b", first.string(), 2));
-  EXPECT_THAT(read[1], testing::FieldsAre(Request("hi"), "a", second.string(), 1));
+  EXPECT_THAT(read[0], FieldsAre(Request("café\n"), "b", first.string(), 2));
+  EXPECT_THAT(read[1], FieldsAre(Request("hi"), "a", second.string(), 1));
 }
 
 TEST_F(Readers, Labels) {
@@ -70,6 +71,38 @@ TEST_F(Readers, Conversations) {
       examples(row).at(0).request.messages,
       ElementsAre(Message{"system", "be brief"}, Message{"assistant", ""}, Message{"user", "one\ntwo"}));
   EXPECT_EQ(examples(R"({"label": "a", "text": "used", "messages": null})").at(0).request, Request("used"));
+}
+
+TEST_F(Readers, RowsWithNoTextDescribeRoutes) {
+  const auto routes = folder_.write("routes.jsonl", R"({"label": " b ", "description": "Bees"}
+{"label": 7, "text": null, "messages": [], "description": null, "min_confidence": 1}
+{"label": "b", "text": "", "description": "", "min_confidence": 0.9})");
+  const auto mixed = folder_.write("mixed.jsonl", R"({"label": "b", "description": "Bees"}
+{"label": "a", "text": "hi", "description": "of this row alone", "min_confidence": null})");
+  const Dataset dataset = read_dataset({routes, mixed});
+  EXPECT_THAT(dataset.routes, ElementsAre(FieldsAre("7", "", 1.0), FieldsAre("b", "Bees", 0.9)));
+  const auto only_example = ElementsAre(FieldsAre(Request("hi"), "a", mixed.string(), 2));
+  EXPECT_THAT(dataset.examples, only_example);
+  EXPECT_THAT(read_examples({routes, mixed}), only_example);
+  EXPECT_THAT(test::error_of([&] { read_examples({routes}); }), HasSubstr("routes.jsonl: has no examples"));
+}
+
+TEST_F(Readers, ABadDescriptionNamesItsLineAndCause) {
+  const std::string first = R"({"label": "a", "description": "one", "min_confidence": 0})" + "\n"s;
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {R"({"label": "a", "description": "two"})", R"(gives 'a' another "description")"},
+      {R"({"label": "a", "min_confidence": 0.5})", R"(gives 'a' another "min_confidence")"},
+      {R"({"label": "b", "description": ["x"]})", R"("description" is a list)"},
+      {R"({"label": "b", "description": " "})", "are empty; fill one in"},
+      {R"({"label": "b", "min_confidence": 95})", R"("min_confidence" is 95)"},
+      {R"({"label": "b", "min_confidence": -0.1})", R"("min_confidence" is -0.1)"},
+      {R"({"label": "b", "min_confidence": "high"})", R"("min_confidence" is "high")"},
+      {R"({"label": "b", "min_confidence": 0.9, "text": "hi"})", "an example cannot have"},
+      {R"({"label": "oos", "description": "x"})", "only a route can be described"},
+      {R"({"description": "x"})", R"(no "label")"}};
+  for (const auto& [row, cause] : cases) {
+    EXPECT_THAT(refusal(first + row), AllOf(HasSubstr("data.jsonl:2: "), HasSubstr(cause)));
+  }
 }
 
 TEST_F(Readers, LineEndingsAndMarksDoNotMatter) {

@@ -1,6 +1,7 @@
 #include "features/recipe.h"
 
 #include "base/file.h"
+#include "features/courtesies.h"
 #include "support/support.h"
 
 namespace turnout {
@@ -54,6 +55,44 @@ TEST_F(Recipe, MarksATextWithoutTokens) {
   EXPECT_TRUE(read_text(tokenizer, recipe, " \n").empty);
   EXPECT_FALSE(read_text(tokenizer, recipe, "a").empty);
   EXPECT_THAT(test::error_of([&] { plain_recipe(tokenizer, 2); }), testing::HasSubstr("at least 3"));
+}
+
+TEST_F(Recipe, CorrectsUnknownWordsToTheCommonestNearOne) {
+  Lexicon words;
+  words.add("Invoices invoices involves refunded snake_case mail");
+  const Lexicon lexicon(words.tensors());
+  EXPECT_EQ(lexicon.correct("Invocies, invoicez: nvoices invoicees!", tokenizer),
+            "invoices, invoices: invoices invoices!");
+  EXPECT_EQ(lexicon.correct("invoives", tokenizer), "invoices");
+  // A word of the examples, a whole token, two edits, a short word, and parts of names.
+  for (const char* text : {"involves", "invoice", "rfundd", "ml", "invoicez_2 invoicezé", "snakee", ""}) {
+    EXPECT_EQ(lexicon.correct(text, tokenizer), text);
+  }
+}
+
+TEST(Courtesies, GreetingsAndSignaturesAreDropped) {
+  for (const std::string before : {"", "Hi, ", "hello there ", "Dear Sir or Madam,\n\n",
+                                   "Hey Sam! Hope you're well. ", "Good morning team - quick question: ",
+                                   "Hello, my name is Ana Silva. ", "Sorry to bother you, but "}) {
+    for (const char* after :
+         {"", " Thanks, John", " thanks john", " thank you so much in advance!", "\n\nBest,\nAna",
+          "\nKind regards,\nTom Baker\nHead of Sales | tom@example.com | +44 20 7946 0000",
+          " Cheers, Lee from accounting", " Sent from my iPhone", "\n-- \nÉmile"}) {
+      const std::string text = before + "where is my card?" + after;
+      EXPECT_EQ(without_courtesies(text), "where is my card?") << text;
+    }
+  }
+}
+
+TEST(Courtesies, RequestsThatOnlyResembleThemStayWhole) {
+  for (const char* text : {"", "hello", "Hi there!", "thank you", "no thanks", "thanks, now cancel my order",
+                           "high fees on my card", "that worked, thanks. Now cancel my order",
+                           "how do I say thank you in French", "which is best, Visa or Amex",
+                           "a question with regards to my Visa", "flights from Paris - London",
+                           "my name is Bob, call me that", "\xff\xc3"}) {
+    EXPECT_EQ(without_courtesies(text), text);
+  }
+  EXPECT_EQ(without_courtesies("hey cancel my order, please"), "cancel my order, please");
 }
 
 TEST(TextOf, IsTheLastUserMessage) {

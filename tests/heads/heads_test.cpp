@@ -2,8 +2,10 @@
 #include <random>
 
 #include "heads/distances.h"
+#include "heads/example_index.h"
 #include "heads/methods.h"
 #include "heads/probe.h"
+#include "heads/route_symbols.h"
 #include "heads/whitening.h"
 #include "support/support.h"
 
@@ -33,7 +35,7 @@ class Heads : public testing::Test {
     const auto fitter =
         find_method(method, settings).make_fitter({shape, std::nullopt, settings, routes, pool, progress});
     for (Size i = 0; i < rows.rows(); ++i) {
-      const FitRow row{{rows[i], tokens}, i % routes, static_cast<int>(i / routes % kFolds)};
+      const FitRow row{{rows[i], tokens}, i % routes, static_cast<int>(i / routes % kFolds), i};
       fitter->add({&row, 1});
     }
     return fitter->finish();
@@ -80,10 +82,10 @@ TEST_F(Heads, ProbeReachesTheKnownOptimum) {
   Matrix rows(2, 1);
   rows[0][0] = 1;
   rows[1][0] = -1;
-  const Probe probe = fit_probe(rows, std::vector<Size>{0, 1}, 2, 1, pool);
+  const Probe probe = fit_probe(rows, std::vector<Size>{0, 1}, 2, {}, pool);
   EXPECT_THAT(probe.logits(rows[0]), Pointwise(FloatNear(0.01), Floats{0.5213, -0.5213}));
   // With no signal the unpenalised bias gives the routes' shares.
-  const Floats logits = fit_probe(Matrix(4, 1), std::vector<Size>{0, 0, 0, 1}, 2, 1, pool).logits(Floats{0});
+  const Floats logits = fit_probe(Matrix(4, 1), std::vector<Size>{0, 0, 0, 1}, 2, {}, pool).logits(Floats{0});
   EXPECT_NEAR(logits[0] - logits[1], std::log(3), 0.02);
 }
 
@@ -142,6 +144,59 @@ TEST_F(Heads, StatisticsScoreEachRowWithItselfLeftOut) {
   const Floats unseen = without_last.stages[0].head->score({rows[7], 5}).routes;
   EXPECT_THAT(all.stages[0].held_out[7].scores.routes, Pointwise(FloatNear(1e-5), unseen));
   EXPECT_GT(all.stages[0].head->score({rows[7], 5}).routes[1], unseen[1]);
+}
+
+TEST_F(Heads, ABalancedProbeIgnoresHowManyRowsARouteHas) {
+  const Floats logits =
+      fit_probe(Matrix(4, 1), std::vector<Size>{0, 0, 0, 1}, 2, {.balanced = true}, pool).logits(Floats{0});
+  EXPECT_NEAR(logits[0], logits[1], 0.01);
+}
+
+TEST_F(Heads, RouteWhiteningShrinksWhatVariesWithinRoutesAndWhatDistracts) {
+  // Column 0 tells the routes apart, column 1 varies within them, and column 2 is like 0 but distracts.
+  Matrix rows = gaussian(400, 40, 1);
+  std::vector<Size> labels;
+  for (Size row = 0; row < rows.rows(); ++row) {
+    labels.push_back(row % 2);
+    rows[row][0] = rows[row][2] = row % 2 == 0 ? -1 : 1;
+    std::fill(rows[row].begin() + 3, rows[row].end(), 0.F);
+  }
+  Matrix distractions(1, 40);
+  distractions[0][2] = 1;
+  const Matrix projection = fit_route_whitening(rows, labels, 2, distractions, pool).projection;
+  EXPECT_GT(projection[0][0], 2.5 * projection[1][1]);
+  EXPECT_GT(projection[0][0], 2.5 * projection[2][2]);
+}
+
+TEST_F(Heads, TheIndexGivesCosinesByRoute) {
+  const Matrix rows = gaussian(4, 200, 1);
+  const ExampleIndex built(rows, std::vector<Size>{1, kNoRoute, 0, 1}, std::vector<Size>{10, 11, 12, 13}, 2);
+  const ExampleIndex index(built.tensors(), 200, 2);
+  std::vector<ExampleIndex::Match> matches;
+  index.scan(ExampleIndex::round(rows[0]), 1, matches);
+  index.scan(ExampleIndex::round(rows[0]), kNoRoute, matches);
+  ASSERT_EQ(matches.size(), 3);
+  const Matrix gram = multiply(rows, rows.transposed(), pool);
+  for (const auto& [match, row] : {std::pair(0, 0), std::pair(1, 3), std::pair(2, 1)}) {
+    EXPECT_EQ(index.row_of(matches[match].entry), 10 + row);
+    EXPECT_NEAR(matches[match].cosine, gram[0][row] / std::sqrt(gram[0][0] * gram[row][row]), 0.003);
+  }
+}
+
+TEST_F(Heads, TheVoteSeparatesRoutesThatNoLineDoes) {
+  // Opposite corners share a route.
+  Matrix rows = gaussian(200, 32, 1);
+  for (Size row = 0; row < rows.rows(); ++row) {
+    for (Size layer = 0; layer < 4; ++layer) rows[row][8 * layer + row % 2] += row / 2 % 2 == 0 ? 8 : -8;
+  }
+  EXPECT_GT(accuracy_of(fit("turnout", {}, rows, 2).stages.back().held_out), 0.95);
+}
+
+TEST_F(Heads, CountsTheTokensThatARouteHasNotSeen) {
+  const RouteSymbols symbols(RouteSymbols({{5, 3, 5}, {7}}).tensors(), 2);
+  const std::vector<std::int32_t> prompt{3, 7, 5, 5};
+  EXPECT_EQ(symbols.unfamiliar_share(0, prompt), 0.25);
+  EXPECT_EQ(symbols.unfamiliar_share(1, prompt), 0.75);
 }
 
 TEST_F(Heads, BadSettingsAreNamed) {

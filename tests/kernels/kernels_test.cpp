@@ -238,6 +238,15 @@ TEST_P(EachSet, LoopsMatchTheirFormulas) {
   }
 }
 
+TEST_P(EachSet, ByteDotProductsAreExact) {
+  for (const Size n : {1, 31, 1000}) {
+    const std::vector<std::int8_t> high(n, 127);
+    std::vector<std::int8_t> low(n, -127);
+    low.back() = 2;
+    EXPECT_EQ(GetParam()->dot_bytes(high.data(), low.data(), n), 254 - 127 * 127 * static_cast<int>(n - 1));
+  }
+}
+
 TEST_P(EachSet, ActivationsSurviveExtremes) {
   Floats x{-1e30F, -50, 0, 50, 1e30F};
   Floats gated(x.size());

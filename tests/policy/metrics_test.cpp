@@ -8,6 +8,7 @@
 namespace turnout {
 namespace {
 
+using testing::DoubleEq;
 using testing::ElementsAre;
 using testing::FieldsAre;
 
@@ -28,6 +29,10 @@ TEST(Metrics, AveragesOverRoutes) {
   EXPECT_NEAR(scores.macro_f1, 0.2916666667, 1e-9);
   EXPECT_THAT(scores.confusions,
               ElementsAre(FieldsAre("c", "a", 2), FieldsAre("a", "b", 1), FieldsAre("b", "d", 1)));
+  EXPECT_THAT(
+      scores.routes,
+      ElementsAre(FieldsAre("a", 4, 5, 0.6, 0.75, DoubleEq(2.0 / 3)), FieldsAre("b", 2, 2, 0.5, 0.5, 0.5),
+                  FieldsAre("c", 2, 0, std::nullopt, 0.0, 0), FieldsAre("d", 0, 1, 0.0, std::nullopt, 0)));
 }
 
 TEST(Metrics, TopKCountsPlacesUpToK) {
@@ -76,11 +81,83 @@ TEST(Metrics, NoCandidateIsWrongButConfusesNothing) {
   EXPECT_THAT(scores.confusions, ElementsAre());
 }
 
+// Five examples of "a" and three negatives, with every verdict.
+std::vector<Outcome> mixed_traffic() {
+  using enum Verdict;
+  return {{"a", {"a"}, kRouted, 1.0F, 0.9F},
+          {"a", {"a"}, kRouted, 0.75F, 0.9F},
+          {"a", {"b"}, kRouted, 0.75F, 0.7F},
+          {"a", {"b"}, kAmbiguous, 0.25F, 0.7F},
+          {"a", {"a"}, kOutOfScope, 0.5F, 0.2F},
+          {std::nullopt, {"a"}, kRouted, 0.875F, 0.7F},
+          {std::nullopt, {"a"}, kAmbiguous, 0.125F, 0.6F},
+          {std::nullopt, {"c"}, kOutOfScope, 1.0F, 0.1F}};
+}
+
+TEST(Metrics, NegativesCountAgainstVerdictsButNotCandidates) {
+  const Evaluation scores = score_outcomes(mixed_traffic());
+  EXPECT_EQ(scores.examples, 5U);
+  EXPECT_EQ(scores.negatives, 3U);
+  EXPECT_EQ(scores.routed, 3U);
+  EXPECT_EQ(scores.rejected, 1U);
+  EXPECT_EQ(scores.negatives_routed, 1U);
+  EXPECT_EQ(scores.routed_error, 2.0 / 4);
+  EXPECT_DOUBLE_EQ(scores.accuracy, 3.0 / 5);
+  EXPECT_THAT(scores.routes,
+              ElementsAre(FieldsAre("a", 5, 3, 1.0, 0.6, 0.75), FieldsAre("b", 0, 2, 0.0, std::nullopt, 0)));
+}
+
+TEST(Metrics, NamesEachKindOfMistake) {
+  using enum Mistake::Kind;
+  std::vector<std::optional<Mistake::Kind>> kinds;
+  for (const Outcome& outcome : mixed_traffic()) kinds.push_back(mistake_in(outcome));
+  EXPECT_THAT(kinds, ElementsAre(std::nullopt, std::nullopt, kWrongRoute, kWrongRoute, kRejected,
+                                 kWronglyRouted, std::nullopt, std::nullopt));
+}
+
+TEST(Metrics, AurocCountsTiesHalfAndNeedsBothSides) {
+  const std::vector<Outcome> outcomes = mixed_traffic();
+  EXPECT_EQ(score_outcomes(outcomes).scope_auroc, (3 + 3 + 2.5 + 2.5 + 1) / 15);
+  EXPECT_EQ(score_outcomes(std::span(outcomes).first(5)).scope_auroc, std::nullopt);
+  EXPECT_EQ(score_outcomes(std::span(outcomes).last(3)).scope_auroc, std::nullopt);
+}
+
+TEST(Metrics, CalibrationGapsCancelOnlyWithinABin) {
+  const auto error_of_pair = [](float of_right, float of_wrong) {
+    const std::vector<Outcome> outcomes = {{"a", {"a"}, Verdict::kRouted, of_right},
+                                           {"a", {"b"}, Verdict::kRouted, of_wrong}};
+    return score_outcomes(outcomes).calibration_error.value();
+  };
+  // One bin runs from 7/15 to 8/15.
+  EXPECT_NEAR(error_of_pair(0.47F, 0.53F), 0, 1e-6);
+  EXPECT_NEAR(error_of_pair(0.46F, 0.53F), (0.54 + 0.53) / 2, 1e-6);
+  EXPECT_NEAR(error_of_pair(0.47F, 0.54F), (0.53 + 0.54) / 2, 1e-6);
+  EXPECT_EQ(error_of_pair(0, 1), 1);
+  EXPECT_EQ(score_outcomes(mixed_traffic()).calibration_error, (0 + 0.5 + 0.25 + 0.5) / 5);
+}
+
+TEST(Metrics, TheCurveKeepsTiesTogetherAndRejectedRowsOut) {
+  EXPECT_THAT(score_outcomes(mixed_traffic()).risk_curve,
+              ElementsAre(FieldsAre(1, 0.2, 0), FieldsAre(0.75, 0.6, 2.0 / 4), FieldsAre(0.25, 0.8, 3.0 / 5),
+                          FieldsAre(0.125, 0.8, 4.0 / 6)));
+}
+
+TEST(Metrics, TheCurveHasAPointForEachPercent) {
+  std::vector<Outcome> outcomes = some_right(900, 1000);
+  for (std::size_t i = 0; i < outcomes.size(); ++i) outcomes[i].confidence = 1 - static_cast<float>(i) / 1000;
+  const std::vector<RiskPoint> curve = score_outcomes(outcomes).risk_curve;
+  ASSERT_EQ(curve.size(), 100U);
+  EXPECT_THAT(curve[89], FieldsAre(outcomes[899].confidence, 0.9, 0));
+  EXPECT_THAT(curve[94], FieldsAre(outcomes[949].confidence, 0.95, 50.0 / 950));
+}
+
 TEST(Metrics, NoOutcomesScoreZero) {
   const Evaluation scores = score_outcomes({});
   EXPECT_EQ(scores.examples, 0U);
   EXPECT_EQ(scores.accuracy, 0);
   EXPECT_EQ(scores.macro_f1, 0);
+  EXPECT_EQ(scores.calibration_error, std::nullopt);
+  EXPECT_EQ(scores.routed_error, std::nullopt);
 }
 
 }  // namespace

@@ -1,1 +1,1 @@
-turnout_test(router SOURCES router_test.cpp)
+turnout_test(router SOURCES default_method_test.cpp router_test.cpp)

@@ -29,13 +29,13 @@ class EachMethod : public testing::TestWithParam<std::tuple<std::string, std::st
 };
 
 INSTANTIATE_TEST_SUITE_P(Router, EachMethod,
-                         testing::Combine(testing::Values("latentgate", "vecstat-kl", "vecstat-cos",
-                                                          "normstat"),
+                         testing::Combine(testing::Values("turnout", "latentgate", "vecstat-kl",
+                                                          "vecstat-cos", "normstat"),
                                           testing::Values("bert", "llama")));
 
 TEST_P(EachMethod, RoutesUnseenTexts) {
   const Router router = Router::train(toy_examples(20, 1), options);
-  EXPECT_EQ(router.info().held_out, 60);
+  EXPECT_GT(router.info().held_out, 50);
   // Chance is a third. Norms alone say little in a random model.
   EXPECT_GT(evaluate(router, toy_examples(20, 2)).accuracy, options.method == "normstat" ? 0.6 : 0.9);
 }
@@ -73,6 +73,38 @@ TEST_P(EachMethod, IndistinguishableRoutesGetEvenOdds) {
   EXPECT_NEAR(Router::train(examples, options).route("a").confidence, 0.5, 0.01);
 }
 
+TEST_P(EachMethod, CalibrationNeverChangesTheOrderOfCandidates) {
+  // With labels that say nothing of the texts, the folds show no skill and the probabilities flatten.
+  std::vector<Example> examples = toy_examples(4, 1);
+  for (std::size_t i = 0; i < examples.size(); ++i) examples[i].route = "r" + std::to_string(i / 3);
+  const Router calibrated = Router::train(examples, options);
+  options.calibrate = false;
+  const Router plain = Router::train(examples, options);
+  for (const Request& request : toy_requests(3, 2)) {
+    const std::vector<Candidate> ours = calibrated.route(request).candidates;
+    const std::vector<Candidate> theirs = plain.route(request).candidates;
+    float total = 0;
+    for (std::size_t i = 0; i < ours.size(); ++i) {
+      EXPECT_EQ(ours[i].route, theirs[i].route);
+      EXPECT_LE(ours[i].probability, ours[i == 0 ? 0 : i - 1].probability);
+      total += ours[i].probability;
+    }
+    EXPECT_NEAR(total, 1, 1e-4);
+  }
+}
+
+TEST_P(EachMethod, NearCopiesDoNotFlatterTheHeldOutAccuracy) {
+  std::mt19937 random(1);
+  std::vector<Example> examples;
+  for (int i = 0; i < 40; ++i) {
+    const std::string text =
+        test::toy_text("abcdefghijklmnopqrstuvwxyz", random) + " " + test::toy_text("0123456789", random);
+    for (const char* ending : {"", "", " !", " ?"})
+      examples.push_back({text + ending, "r" + std::to_string(i % 4)});
+  }
+  EXPECT_LT(Router::train(examples, options).info().held_out_accuracy, 0.55);  // chance is 0.25
+}
+
 TEST(Stages, AnEarlyStageAnswersOnlyWhenItIsSure) {
   const test::TempDir folder;
   const std::vector<Request> requests = toy_requests(30, 2);
@@ -91,11 +123,13 @@ TEST(Stages, AnEarlyStageAnswersOnlyWhenItIsSure) {
   const std::vector<Decision> by_late = decisions_of(*both);
 
   both->stages.insert(both->stages.begin(), early->stages[0]);
-  const float threshold = both->stages[0].exit_confidence = by_early[0].confidence;
+  Stage& first = both->stages[0];
+  first.exit_score = first.calibration.scope_midpoint + 2 / first.calibration.scope_slope;
+  const float in_scope_at_exit = opinion_of(first.calibration, {{0, 0}, first.exit_score}).in_scope;
   const std::vector<Decision> by_both = decisions_of(*both);
   std::set<int> depths;
   for (std::size_t i = 0; i < requests.size(); ++i) {
-    const bool leaves = by_early[i].route && by_early[i].confidence >= threshold;
+    const bool leaves = by_early[i].route && by_early[i].in_scope >= in_scope_at_exit;
     EXPECT_EQ(by_both[i].candidates, (leaves ? by_early : by_late)[i].candidates);
     EXPECT_EQ(by_both[i].layers, leaves ? 0 : 3);
     depths.insert(by_both[i].layers);
@@ -125,6 +159,13 @@ class Saved : public testing::Test {
 TEST_F(Saved, SavingALoadedRouterGivesTheSameBytes) {
   Router::load(path).save(folder / "again");
   EXPECT_EQ(read_file(folder / "again"), read_file(path));
+}
+
+TEST_F(Saved, ALoadedRouterOutlivesItsFile) {
+  router.save(path, {.bundle = true});
+  const Router loaded = Router::load(path);
+  std::filesystem::resize_file(path, 0);
+  EXPECT_EQ(loaded.route("1 2"), router.route("1 2"));
 }
 
 TEST_F(Saved, HoldsTheExamplesTextsUnlessToldNotTo) {
@@ -157,9 +198,11 @@ TEST_F(Saved, ContentsAreCheckedBeyondTheChecksum) {
               HasSubstr("'recipe' is missing"));
   EXPECT_THAT(refusal_after([](Safetensors& file) { file.metadata["stages"] = "[7]"; }),
               HasSubstr("malformed"));
-  EXPECT_THAT(
-      refusal_after([](Safetensors& file) { file.metadata["routes"] = R"([{"name":"a"},{"name":"b"}])"; }),
-      HasSubstr("'weights' is F32"));
+  EXPECT_THAT(refusal_after([](Safetensors& file) {
+                file.metadata["routes"] =
+                    R"([{"name":"a","min_confidence":0},{"name":"b","min_confidence":0}])";
+              }),
+              HasSubstr("'weights' is F32"));
   EXPECT_THAT(refusal_after([](Safetensors& file) {
                 file.tensors["stage.0.probe.bias"] = Tensor::of<float>({0, 0, NAN}, {3});
               }),

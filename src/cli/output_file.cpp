@@ -1,0 +1,22 @@
+#include "cli/output_file.h"
+
+#include <filesystem>
+#include <system_error>
+
+#include "base/fail.h"
+#include "base/file.h"
+
+namespace turnout::cli {
+
+void check_output(std::string_view option, const std::string& output, std::span<const std::string> inputs) {
+  if (output == "-") fail<UsageError>("{}: cannot be standard output; name a file", option);
+  for (const std::string& input : inputs) {
+    std::error_code either_is_missing;
+    if (std::filesystem::equivalent(output, input == "-" ? "/dev/stdin" : input, either_is_missing)) {
+      fail<UsageError>("{}: is both an input and the output; give {} another name", output, option);
+    }
+  }
+  const AtomicFile never_committed(output);
+}
+
+}  // namespace turnout::cli

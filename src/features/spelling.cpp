@@ -1,0 +1,99 @@
+#include "features/spelling.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "base/hash.h"
+#include "base/utf8.h"
+
+namespace turnout {
+namespace {
+
+constexpr std::size_t kShortestCorrected = 3;
+constexpr std::size_t kLongestCorrected = 24;
+
+// Calls visit(word) on each run of ASCII letters that is not part of a longer name, number or foreign word.
+template <typename Visit>
+void for_words(std::string_view text, const Visit& visit) {
+  const auto joins = [](char c) {
+    return is_ascii_letter(c) || (c >= '0' && c <= '9') || c == '_' || (c & 0x80) != 0;
+  };
+  for (auto begin = text.begin(); (begin = std::find_if(begin, text.end(), joins)) != text.end();) {
+    const auto end = std::find_if_not(begin, text.end(), joins);
+    if (std::all_of(begin, end, is_ascii_letter)) visit(std::string_view(begin, end));
+    begin = end;
+  }
+}
+
+}  // namespace
+
+Lexicon::Lexicon(const TensorMap& tensors) {
+  const Shape shape{tensor_named(tensors, "hashes").elements()};
+  const auto hashes = copy_tensor<std::int64_t>(tensors, "hashes", shape);
+  const auto counts = copy_tensor<std::int32_t>(tensors, "counts", shape);
+  counts_.reserve(hashes.size());
+  for (std::size_t i = 0; i < hashes.size(); ++i) counts_[static_cast<std::uint64_t>(hashes[i])] = counts[i];
+}
+
+TensorMap Lexicon::tensors() const {
+  std::vector<std::int64_t> hashes;
+  std::vector<std::int32_t> counts;
+  for (const auto& [hash, count] : std::map(counts_.begin(), counts_.end())) {
+    hashes.push_back(static_cast<std::int64_t>(hash));
+    counts.push_back(count);
+  }
+  return {{"hashes", Tensor::of(hashes, {hashes.size()})}, {"counts", Tensor::of(counts, {counts.size()})}};
+}
+
+void Lexicon::add(std::string_view text) {
+  for_words(text, [this](std::string_view word) { ++counts_[fast_hash(ascii_lowercase(word))]; });
+}
+
+int Lexicon::count(std::string_view word) const {
+  const auto found = counts_.find(fast_hash(word));
+  return found == counts_.end() ? 0 : found->second;
+}
+
+std::string Lexicon::nearest(const std::string& word) const {
+  std::string best;
+  int best_count = 0;
+  std::string edited;
+  const auto consider = [&](std::size_t at, std::size_t removed, std::string_view inserted) {
+    const int times = count(edited.assign(word).replace(at, removed, inserted));
+    if (times <= best_count) return;
+    best = edited;
+    best_count = times;
+  };
+  for (std::size_t at = 0; at <= word.size(); ++at) {
+    if (at + 1 < word.size()) consider(at, 2, std::string{word[at + 1], word[at]});
+    if (at < word.size()) consider(at, 1, "");
+    for (char letter = 'a'; letter <= 'z'; ++letter) {
+      consider(at, 0, {&letter, 1});
+      if (at < word.size()) consider(at, 1, {&letter, 1});
+    }
+  }
+  return best;
+}
+
+std::string Lexicon::correct(std::string_view text, const Tokenizer& tokenizer) const {
+  std::string corrected;
+  const char* copied = text.data();
+  for_words(text, [&](std::string_view word) {
+    if (word.size() < kShortestCorrected || word.size() > kLongestCorrected) return;
+    const std::string lower = ascii_lowercase(word);
+    if (count(lower) > 0 || tokens_in_word(tokenizer, word) == 1) return;
+    const std::string replacement = nearest(lower);
+    if (replacement.empty()) return;
+    corrected.append(copied, word.data()).append(replacement);
+    copied = word.data() + word.size();
+  });
+  return corrected.append(copied, text.data() + text.size());
+}
+
+std::size_t tokens_in_word(const Tokenizer& tokenizer, std::string_view word) {
+  return tokenizer.encode(" " + std::string(word)).size();
+}
+
+}  // namespace turnout

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "base/tensor.h"
+#include "tokenizer/tokenizer.h"
+
+namespace turnout {
+
+// How often each word of ASCII letters occurs in the examples. Words are kept as hashes, so that a router
+// saved without its examples holds no text.
+class Lexicon {
+ public:
+  Lexicon() = default;
+  explicit Lexicon(const TensorMap& tensors);
+  TensorMap tensors() const;
+
+  void add(std::string_view text);
+  // `word` is in lower case.
+  int count(std::string_view word) const;
+
+  // Replaces each word of three letters or more that is neither in the examples nor one token, by the
+  // commonest word of the examples that is one insertion, deletion, substitution or swap away, if there is
+  // one.
+  std::string correct(std::string_view text, const Tokenizer& tokenizer) const;
+
+ private:
+  std::string nearest(const std::string& word) const;
+
+  std::unordered_map<std::uint64_t, std::int32_t> counts_;
+};
+
+// How many tokens a word takes in the middle of a sentence.
+std::size_t tokens_in_word(const Tokenizer& tokenizer, std::string_view word);
+
+}  // namespace turnout

@@ -1,0 +1,83 @@
+#include "heads/example_index.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/fail.h"
+#include "kernels/dispatch.h"
+
+namespace turnout {
+
+ExampleIndex::ExampleIndex(const Matrix& vectors, std::span<const std::size_t> labels,
+                           std::span<const std::size_t> rows, std::size_t routes)
+    : size_(vectors.columns()), scales_(labels.size()), rows_(labels.size()), starts_(routes + 2) {
+  for (const std::size_t label : labels) ++starts_[std::min(label, routes) + 1];
+  std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+  std::vector<std::int64_t> next = starts_;
+  std::vector<std::int8_t> values(labels.size() * size_);
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    const auto entry = static_cast<std::size_t>(next[std::min(labels[i], routes)]++);
+    const Query rounded = round(vectors[i]);
+    std::copy(rounded.values.begin(), rounded.values.end(), &values[entry * size_]);
+    scales_[entry] = rounded.scale;
+    rows_[entry] = static_cast<std::int64_t>(rows[i]);
+  }
+  values_ = Tensor::of(std::move(values), {labels.size(), size_});
+}
+
+ExampleIndex::ExampleIndex(const TensorMap& tensors, std::size_t size, std::size_t routes)
+    : size_(size),
+      values_(tensor_named(tensors, "vectors", "I8", {last_extent(tensors, "scales"), size})),
+      scales_(load_vector(tensors, "scales", values_.shape[0])),
+      rows_(copy_tensor<std::int64_t>(tensors, "rows", {scales_.size()})),
+      starts_(copy_tensor<std::int64_t>(tensors, "starts", {routes + 2})) {
+  const bool every_route_has_entries =
+      std::adjacent_find(starts_.begin(), starts_.end() - 1, std::greater_equal()) == starts_.end() - 1;
+  if (starts_[0] != 0 || !every_route_has_entries || starts_[routes] > starts_.back() ||
+      starts_.back() != std::ssize(scales_)) {
+    fail("its examples are not in order of route");
+  }
+}
+
+TensorMap ExampleIndex::tensors() const {
+  return {{"vectors", values_},
+          {"scales", vector_tensor(scales_)},
+          {"rows", Tensor::of(rows_, {rows_.size()})},
+          {"starts", Tensor::of(starts_, {starts_.size()})}};
+}
+
+ExampleIndex::Query ExampleIndex::round(std::span<const float> vector) {
+  float peak = 0;
+  for (const float value : vector) peak = std::max(peak, std::abs(value));
+  Query query{std::vector<std::int8_t>(vector.size())};
+  if (!std::isnormal(peak) ||
+      !std::isfinite(kernels::active().dot(vector.data(), vector.data(), vector.size())))
+    return query;
+  constexpr float kRounder = 0x1.8p23F;
+  const float inverse = 127 / peak;
+  for (std::size_t i = 0; i < vector.size(); ++i)
+    query.values[i] = static_cast<std::int8_t>(vector[i] * inverse + kRounder - kRounder);
+  // The scale restores unit length exactly, so that cosines stay those of real vectors.
+  const std::int32_t squares =
+      kernels::active().dot_bytes(query.values.data(), query.values.data(), vector.size());
+  query.scale = 1 / std::sqrt(static_cast<float>(squares));
+  return query;
+}
+
+void ExampleIndex::scan(const Query& query, std::size_t route, std::vector<Match>& matches) const {
+  const kernels::Kernels& kernels = kernels::active();
+  const std::size_t group = std::min(route, starts_.size() - 2);
+  const auto first = static_cast<std::size_t>(starts_[group]);
+  for (std::size_t entry = first; entry < first + count(group); ++entry) {
+    const auto sum = static_cast<float>(kernels.dot_bytes(query.values.data(), values_of(entry), size_));
+    matches.push_back({entry, route, sum * query.scale * scales_[entry]});
+  }
+}
+
+float ExampleIndex::cosine(std::size_t entry, std::size_t other) const {
+  return static_cast<float>(kernels::active().dot_bytes(values_of(entry), values_of(other), size_)) *
+         scales_[entry] * scales_[other];
+}
+
+}  // namespace turnout

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/tensor.h"
+#include "heads/matrix.h"
+
+namespace turnout {
+
+// Unit vectors rounded to bytes, a quarter of the memory and of the time to scan, and grouped by route.
+class ExampleIndex {
+ public:
+  struct Query {
+    std::vector<std::int8_t> values;
+    float scale = 0;
+  };
+  struct Match {
+    std::size_t entry;
+    std::size_t route;
+    float cosine;
+  };
+
+  // `labels` may hold kNoRoute. `rows` are the numbers by which the caller knows the vectors.
+  ExampleIndex(const Matrix& vectors, std::span<const std::size_t> labels, std::span<const std::size_t> rows,
+               std::size_t routes);
+  ExampleIndex(const TensorMap& tensors, std::size_t size, std::size_t routes);
+  TensorMap tensors() const;
+
+  static Query round(std::span<const float> vector);
+
+  // Appends the query's match with every entry of a route, or of kNoRoute.
+  void scan(const Query& query, std::size_t route, std::vector<Match>& matches) const;
+  float cosine(std::size_t entry, std::size_t other) const;
+  std::size_t row_of(std::size_t entry) const { return static_cast<std::size_t>(rows_[entry]); }
+  std::size_t count(std::size_t route) const {
+    return static_cast<std::size_t>(starts_[route + 1] - starts_[route]);
+  }
+
+ private:
+  const std::int8_t* values_of(std::size_t entry) const {
+    return reinterpret_cast<const std::int8_t*>(values_.bytes.data()) + entry * size_;
+  }
+
+  std::size_t size_;
+  Tensor values_;
+  std::vector<float> scales_;
+  std::vector<std::int64_t> rows_;
+  std::vector<std::int64_t> starts_;  // of each route's entries, then of the negatives', then their end
+};
+
+}  // namespace turnout

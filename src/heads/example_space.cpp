@@ -1,0 +1,71 @@
+#include "heads/example_space.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/fail.h"
+#include "kernels/dispatch.h"
+
+namespace turnout {
+
+void set_length(std::span<float> vector, float length) {
+  const float norm = std::sqrt(kernels::active().dot(vector.data(), vector.data(), vector.size()));
+  const float scale = norm > 1e-18F ? length / norm : 0;
+  for (float& value : vector) value *= scale;
+}
+
+ExampleSpace ExampleSpace::load(const TensorMap& tensors, std::size_t layers, std::size_t width) {
+  ExampleSpace space{{}, load_vector(tensors, "lengths", layers)};
+  for (std::size_t layer = 0; layer < layers; ++layer) {
+    space.layers.push_back(Whitening::load(under_prefix(tensors, fmt::format("{}.", layer)), width));
+    if (space.layers.back().projection.columns() != width) fail("a layer's whitening is not square");
+  }
+  return space;
+}
+
+TensorMap ExampleSpace::tensors() const {
+  TensorMap tensors{{"lengths", vector_tensor(lengths)}};
+  for (std::size_t layer = 0; layer < layers.size(); ++layer)
+    add_with_prefix(tensors, fmt::format("{}.", layer), layers[layer].tensors());
+  return tensors;
+}
+
+std::vector<float> ExampleSpace::place(std::span<const float> features) const {
+  const std::size_t width = layers[0].mean.size();
+  std::vector<float> placed(features.begin(), features.end());
+  for (std::size_t layer = 0; layer < layers.size(); ++layer) {
+    const std::span<float> part = std::span(placed).subspan(layer * width, width);
+    set_length(part, 1);
+    const std::vector<float> whitened = layers[layer].apply(part);
+    std::copy(whitened.begin(), whitened.end(), part.begin());
+    set_length(part, lengths[layer]);
+  }
+  return placed;
+}
+
+Matrix ExampleSpace::place(std::span<const Matrix* const> features, std::span<const std::size_t> rows,
+                           ThreadPool& pool) const {
+  const std::size_t width = layers[0].mean.size();
+  Matrix placed(rows.size(), size());
+  for (std::size_t layer = 0; layer < layers.size(); ++layer) {
+    Matrix whitened = layers[layer].apply(features[layer]->select_rows(rows), pool);
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+      set_length(whitened[row], lengths[layer]);
+      std::copy_n(whitened[row].begin(), width, &placed[row][layer * width]);
+    }
+  }
+  return placed;
+}
+
+std::vector<float> layer_lengths(std::size_t layers, std::size_t rows) {
+  std::vector<float> lengths(layers, 1);
+  for (std::size_t layer = 0; layer + 1 < layers; ++layer) {
+    lengths[layer] = static_cast<float>(std::sqrt(trust_in(rows) / static_cast<double>(layers - 1)));
+  }
+  set_length(lengths, 1);
+  return lengths;
+}
+
+}  // namespace turnout

@@ -1,0 +1,39 @@
+#include "heads/route_symbols.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+
+namespace turnout {
+
+RouteSymbols::RouteSymbols(std::vector<std::vector<std::int32_t>> by_route) : starts_{0} {
+  for (std::vector<std::int32_t>& symbols : by_route) {
+    std::sort(symbols.begin(), symbols.end());
+    symbols_.insert(symbols_.end(), symbols.begin(), std::unique(symbols.begin(), symbols.end()));
+    starts_.push_back(std::ssize(symbols_));
+  }
+}
+
+RouteSymbols::RouteSymbols(const TensorMap& tensors, std::size_t routes)
+    : symbols_(copy_tensor<std::int32_t>(tensors, "ids", {tensor_named(tensors, "ids").elements()})),
+      starts_(copy_tensor<std::int64_t>(tensors, "starts", {routes + 1})) {
+  if (starts_[0] != 0 || !std::is_sorted(starts_.begin(), starts_.end()) ||
+      starts_.back() != std::ssize(symbols_)) {
+    fail("its tokens are not in order of route");
+  }
+}
+
+TensorMap RouteSymbols::tensors() const {
+  return {{"ids", Tensor::of(symbols_, {symbols_.size()})},
+          {"starts", Tensor::of(starts_, {starts_.size()})}};
+}
+
+float RouteSymbols::unfamiliar_share(std::size_t route, std::span<const std::int32_t> symbols) const {
+  const auto unfamiliar = std::count_if(symbols.begin(), symbols.end(), [&](std::int32_t symbol) {
+    return !std::binary_search(symbols_.begin() + starts_[route], symbols_.begin() + starts_[route + 1],
+                               symbol);
+  });
+  return symbols.empty() ? 0 : static_cast<float>(unfamiliar) / static_cast<float>(symbols.size());
+}
+
+}  // namespace turnout

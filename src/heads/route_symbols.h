@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/tensor.h"
+
+namespace turnout {
+
+// Which tokens occur in each route's examples. A mean lets one strong keyword hide that the rest of a prompt
+// is about something else; counting the tokens that the route has never seen shows it.
+class RouteSymbols {
+ public:
+  // `by_route` may have repeats, in any order.
+  explicit RouteSymbols(std::vector<std::vector<std::int32_t>> by_route);
+  RouteSymbols(const TensorMap& tensors, std::size_t routes);
+  TensorMap tensors() const;
+
+  // From 0 to 1.
+  float unfamiliar_share(std::size_t route, std::span<const std::int32_t> symbols) const;
+
+ private:
+  std::vector<std::int32_t> symbols_;  // each route's, sorted
+  std::vector<std::int64_t> starts_;   // of each route's, then their end
+};
+
+}  // namespace turnout

@@ -1,0 +1,50 @@
+// The default method's head: a probe in a whitened space, and the examples themselves. docs/methods.md
+// explains it.
+#pragma once
+
+#include <utility>
+
+#include "heads/example_index.h"
+#include "heads/example_space.h"
+#include "heads/head.h"
+#include "heads/probe.h"
+#include "heads/route_symbols.h"
+
+namespace turnout {
+
+class TurnoutHead final : public Head {
+ public:
+  // Without `votes` the probe alone decides, which is several times quicker and suits an early stage.
+  TurnoutHead(std::vector<Tap> taps, bool votes, ExampleSpace space, Probe probe, ExampleIndex index,
+              RouteSymbols symbols)
+      : taps_(std::move(taps)),
+        votes_(votes),
+        space_(std::move(space)),
+        probe_(std::move(probe)),
+        index_(std::move(index)),
+        symbols_(std::move(symbols)) {}
+  explicit TurnoutHead(const SavedHead& saved);
+
+  std::string_view kind() const override { return votes_ ? "turnout-vote" : "turnout-probe"; }
+  const std::vector<Tap>& taps() const override { return taps_; }
+  Scores score(const Features& features) const override {
+    return score_placed(space_.place(features.values), features.symbols);
+  }
+  TensorMap tensors() const override;
+
+  const ExampleSpace& space() const { return space_; }
+  Scores score_placed(std::span<const float> vector, std::span<const std::int32_t> symbols) const;
+
+ private:
+  // Adds each route's votes to its share of the probe's probability.
+  void vote(std::span<const ExampleIndex::Match> nearest, std::vector<float>& shares) const;
+
+  std::vector<Tap> taps_;
+  bool votes_;
+  ExampleSpace space_;
+  Probe probe_;
+  ExampleIndex index_;
+  RouteSymbols symbols_;
+};
+
+}  // namespace turnout

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <vector>
+
+#include "router/state.h"
+
+namespace turnout {
+
+// Turns a stage's view of a prompt into the decision that one call's options ask for.
+class Decider {
+ public:
+  // Throws a UsageError for options that are out of range, name no route, or leave none.
+  Decider(const Router::State& state, const RouteOptions& options);
+
+  void decide(const Stage& stage, const Scores& scores, const Opinion& opinion, Decision& decision) const;
+  // For a request without text.
+  void reject(Decision& decision) const;
+
+ private:
+  void fill(const Scores& scores, const std::vector<float>& probabilities, const Opinion& opinion,
+            Decision& decision) const;
+
+  const Router::State& state_;
+  const RouteOptions& options_;
+  std::vector<bool> excluded_;  // by route; empty if none is
+  std::size_t permitted_;
+};
+
+}  // namespace turnout

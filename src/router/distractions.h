@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace turnout {
+
+// The text amid words that say nothing of its route, different ones for each `variant`. Seeing what they do
+// to the features teaches a router to ignore chatter, and length.
+std::string with_distractions(std::string_view text, std::size_t variant);
+
+}  // namespace turnout

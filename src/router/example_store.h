@@ -1,0 +1,35 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/tensor.h"
+#include "heads/head.h"
+#include "router/training_set.h"
+#include "turnout/decision.h"
+
+namespace turnout {
+
+// What a router was fitted on, as the tensors of docs/router-file.md, in the order in which its heads saw
+// them.
+class ExampleStore {
+ public:
+  ExampleStore() = default;
+  explicit ExampleStore(const TrainingSet& set);
+  // Throws if the tensors disagree with one another.
+  ExampleStore(TensorMap tensors, std::size_t routes);
+
+  TensorMap tensors(bool with_texts) const;
+
+  Neighbour neighbour(const NearRow& near, const std::vector<std::string>& routes) const;
+  std::size_t count_of(std::span<const Example> examples) const;
+
+ private:
+  std::size_t size() const { return tensors_.at("id").elements(); }
+  Request request(std::size_t row) const;
+
+  TensorMap tensors_;
+};
+
+}  // namespace turnout
