@@ -49,6 +49,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--set", metavar="KEY=VALUE,...", help="passed to every `turnout train`")
     parser.add_argument("--threads", type=int, default=0, help="passed to the program")
+    parser.add_argument("--margin", type=float, default=0, help="points below a target that do not fail")
     parser.add_argument("--draws", type=int, default=30, help="for tiny: routers of each shape")
     parser.add_argument("--anonymous", action="store_true", help="for tiny: call the routes r0, r1, ...")
     parser.add_argument(
@@ -63,7 +64,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     args = parse_arguments()
     start = time.monotonic()
-    report = Report()
+    report = Report(args.margin)
     try:
         study = Study(
             data=Data(args.data, validation=args.split == "validation"),
@@ -87,7 +88,7 @@ def main() -> int:
     )
     for miss in report.misses:
         print(f"Missed: {miss}")
-    return 1 if report.misses else 0
+    return 1 if report.failed else 0
 
 
 if __name__ == "__main__":

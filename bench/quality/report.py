@@ -1,6 +1,6 @@
 """Prints tables a row at a time, and counts the targets that were missed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 LABEL_WIDTH = 34
 CELL_WIDTH = 21
@@ -34,7 +34,10 @@ class Figure:
 
 
 class Report:
-    def __init__(self) -> None:
+    def __init__(self, margin: float = 0) -> None:
+        """A figure within `margin` below its least value is shown as missed, but is no failure."""
+        self.margin = margin
+        self.failed = False
         self.rows = 0
         self.targets = 0
         self.misses: list[str] = []
@@ -57,6 +60,9 @@ class Report:
             self.targets += figure.has_target
             if not figure.met:
                 self.misses.append(f"{self._title}: {label}: {column}: {figure}")
+                self.failed |= (
+                    figure.least is None or not replace(figure, least=figure.least - self.margin).met
+                )
             cells.append(f"{figure}{'' if figure.met else ' MISS'}")
         print(self._heading + line(label, cells), flush=True)
         self._heading = ""

@@ -52,8 +52,9 @@ struct RouteOptions {
 // What became of TrainOptions::max_error.
 struct ErrorBudget {
   double max_error = 0;
-  bool promised = false;      // false: the rows are too few, or too hard, to promise it
-  std::size_t rows = 0;       // that it was set on: the validation examples, or else the held-out ones
+  bool promised = false;  // false: the rows are too few, or too hard, to promise it
+  std::size_t rows =
+      0;  // that it was set on: the validation examples and, if those are few, the held-out ones
   std::size_t negatives = 0;  // those of them of no route; with none, the promise leaves such requests out
   double routed = 0;          // the share of the rest that is routed at the thresholds in force
 };
@@ -74,7 +75,7 @@ struct RouterInfo {
   std::size_t held_out = 0;      // examples scored by a fit that had not seen them; 0 if routes are too thin
   double held_out_accuracy = 0;  // from 0 to 1
   double held_out_early = 0;     // the share of them that leaves before the last layer
-  std::size_t validated = 0;     // validation examples that have a route
+  std::size_t validated = 0;     // distinct validation examples that have a route
   double validation_accuracy = 0;
   std::optional<ErrorBudget> budget;
   std::vector<std::string> advice;  // sentences for whoever trained it; not saved

@@ -72,17 +72,18 @@ std::string describe_accuracy(const RouterInfo& info) {
     text += line("", fmt::format("{} on {}", percent(info.validation_accuracy),
                                  counted(info.validated, "validation example")));
   }
-  if (info.held_out > 0) {
+  if (info.held_out_early > 0) {
     text += line("early", fmt::format("{} of the held-out examples leave before the last layer",
                                       percent(info.held_out_early)));
   }
   return text;
 }
 
-std::string describe_budget(const ErrorBudget& budget, bool validated) {
+std::string describe_budget(const ErrorBudget& budget) {
   const std::string promise =
       fmt::format("at most {:g}% of routed requests go wrong", 100 * budget.max_error);
-  const std::string rows = counted(budget.rows, validated ? "validation example" : "held-out example");
+  const std::string rows =
+      fmt::format("{} not trained on, {} of no route", counted(budget.rows, "example"), budget.negatives);
   std::string text;
   if (budget.promised) {
     text = line("budget", fmt::format("{}, judging by {}", promise, rows));
@@ -112,7 +113,7 @@ std::string describe(const RouterInfo& info) {
                                     counted(info.max_tokens, "token")));
   text += line("method", describe_method(info));
   text += describe_accuracy(info);
-  if (info.budget) text += describe_budget(*info.budget, info.validated > 0);
+  if (info.budget) text += describe_budget(*info.budget);
   for (const std::string& advice : info.advice) text += line("advice", advice);
   return text;
 }
@@ -124,6 +125,12 @@ void run(const TrainCommand& command, const Runtime& runtime) {
   std::vector<std::string> inputs = command.data;
   inputs.insert(inputs.end(), command.validation.begin(), command.validation.end());
   check_output("-o", command.output, inputs);
+  if (const std::filesystem::path output = command.output;
+      (output.extension() == ".jsonl" || output.extension() == ".json" || output.extension() == ".csv") &&
+      std::filesystem::exists(output)) {
+    fail<UsageError>("{}: looks like data, which the router would replace; give -o another name",
+                     command.output);
+  }
 
   Dataset dataset = read_dataset({command.data.begin(), command.data.end()});
   for (const auto& [route, least] : command.min_confidence) demand_confidence(route, least, dataset);

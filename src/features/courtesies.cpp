@@ -12,60 +12,77 @@
 namespace turnout {
 namespace {
 
-// The patterns work on bytes, so any input is valid. Case matters only where it marks a name.
+// The patterns work on bytes, so any input is valid. Case matters only where it marks a name. They would
+// sooner leave a courtesy, which costs little, than cut a request.
 constexpr std::string_view kParts = R"((?(DEFINE)
-  (?<name> (?!I\b) (?-i:[A-Z]|\xC3[\x80-\x9E]) [\w\x80-\xFF'-]*+ )
+  (?<name> (?! (?:i|please|can|could|now|also|but|my|what|how|when|where|why|help)\b )
+           (?-i: (?:[A-Z]|[\xC3-\xC5][\x80-\xBF]) (?: [a-z\x80-\xFF] [\w\x80-\xFF'-]*+ | '[A-Z]\w++ | \. ) ) )
   (?<stop> \h*+ (?:[,.!:;\r\n]|-+\s|\xE2\x80[\x93\x94]) )
-  (?<gap> (?:[\s,.!:;|/()&~-]|\xE2\x80[\x93\x94])*+ )
+  (?<gap> (?:[\s,.!:;|/()&~-]|\xE2\x80[\x93\x94]|\xF0\x9F..)*+ )
   (?<is> (?:'|\xE2\x80\x99)? (?:s|re|m) | \h (?:is|are|am) )
 ))";
 
 constexpr std::string_view kGreeting = R"(
   (?(DEFINE)
-    (?<addressee> (?: there|team|all|every(?:one|body)|folks|guys|y'?all|again|sir|madam|or|customer|service|support|care
-                    | friends?|colleagues?|help\h?desk|assistant|bot|mate|mrs?\.?|ms\.?|dr\.?|to\hyou )\b )
+    (?<addressee> (?: there|team|all|every(?:one|body)|folks|guys|y'?all|again|sir|madam|or|customer|service|support
+                    | care|friends?|colleagues?|help\h?desk|assistant|bot|mate|to\hyou )\b | (?:mrs?|ms|dr)\b\.? )
+    (?<time> day|week|weekend|morning|today )
     (?<pleasantry>
-        (?:i\h)? (?:hope|trust) \h (?:you|your|all|this|every\w+|things|that|the|it) [^.,!?\n]{0,40}?
-          \b (?:well|good|great|fine|ok|okay|day|week|weekend|morning) (?:\h(?:day|week|weekend|morning|today))*+
-          (?:\h(?:is|has\hbeen)\h(?:going\h)?(?:well|good|great))? \b
-      | (?:i(?&is)\h)? (?:sorry|apologies) \h (?:to|for) \h (?:bother|trouble|disturb|bug)\w* (?:\hyou)? (?:\hagain)? (?:,?\hbut)? \b
+        (?:i\h)? (?:hope|trust) \h (?:that\h)?
+          (?: (?: you(?&is)? (?:\hall)? | (?:all|every(?:thing|one)|things|your\h(?&time)) (?&is)
+                | this (?:\h\w++)? \hfinds\hyou ) (?:\h(?:doing|going|keeping))? \h (?:well|good|great|fine|okay|ok)
+            | you (?:(?&is)\hhaving|\hhad|\hhave) \ha\h (?:good|great|nice|lovely) \h (?&time) ) (?:\htoday)? \b
+      | (?:i(?&is)\h)? (?:sorry|apologies) \h (?:to|for) \h (?:bother|trouble|disturb|bug)\w*
+          (?:\hyou)? (?:\hagain)? (?:,?\hbut)? \b
       | (?:i\h(?:have|had|got)\ha\h|just\ha\h|a\h)? quick \h (?:question|one|request|favou?r) (?:\hfor\hyou)? \b
       | (?:i\hhave\ha\hquestion|excuse\hme) (?=(?&stop)) )
     (?<small_talk>
         how (?&is) \h (?:you|it|things) (?:\h(?:doing|going))? (?:\htoday)? \h*[?,.!]
-      | (?:my\hname(?&is)|this(?&is)|it(?&is)|i(?&is)) (?:\h(?&name)){1,2} (?:\h(?:here|again|(?:from|in|at)(?:\h\w+){1,3}))? (?=(?&stop))
+      | (?:my\hname|this|it|i) (?&is) (?:\h(?&name)){1,2} (?:\h(?:here|from(?:\h\w+){1,2}))? (?=(?&stop))
       | (?&name) \h here (?=(?&stop))
-      | (?:thanks|thank\hyou) \hfor\h (?:your|the|getting) [\w\h]{1,30} (?=(?&stop)) ) )
+      | (?:thanks|thank\hyou) \hfor\h (?:(?:your|the)\h(?:quick\h)?(?:reply|response|help)|getting\hback\hto\hme)
+          (?=(?&stop)) ) )
   ^ \s*+ (?:
-    (?: (?:hi+|hiya|hello+|hey+|heya|howdy|yo|greetings|dear|good\h(?:morning|afternoon|evening|day)|to\hwhom\hit\hmay\hconcern) \b(?![-'])
+    (?: (?: hi+|hiya|hello+|hey+|heya|howdy|yo|greetings|dear|good\h(?:morning|afternoon|evening|day)
+          | to\hwhom\hit\hmay\hconcern ) \b(?![-'])
       | (?:morning|afternoon|evening|team|folks|all) (?=\h*[,!]) )
-    (?: (?:[\h/]++(?:(?&addressee)|(?&name))){1,4} (?=(?&stop)) | \h++\w++(?=,) | (?:[\h/]++(?&addressee))*+ )
+    (?: [\h/]++ (?&addressee) )*+
+    (?: \h++ (?&name) (?=(?&stop)) | (?:\h++(?:(?&name)|(?&addressee))){2,3} (?=[,\r\n]) )?
     (?: (?&gap) (?&small_talk) )*+ (?&gap)
   | (?&pleasantry) (?&gap) )++ )";
 
 constexpr std::string_view kSignature = R"(
   (?(DEFINE)
     (?<thanks>
-      (?: (?:many\h|with\h)? (?:thanks|thank\hyou|thx) | (?:i\h|i'd\h|i\hwould\h)? (?:really\h)? appreciate\h(?:it|(?:your|the|any)\hhelp)
+      (?: (?:many\h|with\h)? (?:thanks|thank\hyou|thx)
+        | (?:i\h|i'd\h|i\hwould\h)? (?:really\h)? appreciate\h(?:it|(?:your|the|any)\hhelp)
         | (?:(?:any|your)\hhelp\h(?:is|would\hbe)\h(?:much\h|greatly\h)?|much\h) appreciated )
       (?: \h (?: (?:so|very)\hmuch | a\h(?:lot|bunch|million|ton) | again | in\hadvance | kindly | all | team
-               | for\h(?:all\h)?(?:your|the|any)\h(?:help|time|assistance|support|attention|patience) (?:\hwith\hthis)? ) )*+ \b )
+               | for\h(?:all\h)?(?:your|the|any)\h(?:help|time|assistance|support|attention|patience)
+                   (?:\hwith\hthis)? ) )*+ \b )
     (?<farewell>
-      (?: (?:with\h)? (?:best\h|kind(?:est)?\h|warm(?:est)?\h)? regards | best\hwishes | all\hthe\hbest | cheers | warmly
-        | (?:yours\h)? sincerely (?:\hyours)? | yours\h(?:truly|faithfully) | respectfully | take\hcare | talk\hsoon
-        | (?-i:Best|Yours)(?=\h*[,\r\n]) | (?<=\n)best(?=\h*[,\r\n])
+      (?: (?:with\h)? (?:best\h|kind(?:est)?\h|warm(?:est)?\h)? regards | best\hwishes | all\hthe\hbest | cheers
+        | warmly | (?:yours\h)? sincerely (?:\hyours)? | yours\h(?:truly|faithfully) | respectfully | take\hcare
+        | talk\hsoon | (?-i:Best|Yours|BR)(?=\h*[,\r\n])
         | have\ha\h(?:nice|great|good|lovely|wonderful)\h(?:day|one|weekend|week|evening)
         | (?:i\h)? look(?:ing)?\hforward\hto\h(?:hearing\h(?:back|from\hyou)|your\h(?:reply|response))
-        | sent\hfrom\hmy\h\w++(?:\h(?:phone|device))? ) \b )
-    (?<detail> (?&name) | [\w.+-]*+@[\w.-]++ | [+\#]?\d++ | (?:from|at|of|and|the|in|team|department|ext|tel)\b ) )
-  \b (?: (?: (?&thanks) | (?&farewell) ) (?&gap) (?:and\h)? )++
-     (?: (?&name) (?&gap) (?: (?: (?&thanks) | (?&farewell) | (?:from|in)\h\w++ | (?&detail) ) (?&gap) ){0,30}+
-       | \w++ (?:\h(?:from|in)\h\w++)? (?&gap) (?:(?&farewell) (?&gap))?
-       | (?<=regards,\s|sincerely,\s|\n) \w++\h\w++ (?&gap) )? \z
-  | (?:\n\s*+-++|\s--) \s*+ (?&name) (?&gap) (?: (?: (?&farewell) | (?&detail) ) (?&gap) ){0,30}+ \z )";
+        | (?:sent\hfrom\hmy|get\houtlook\hfor) (?:\h\w++){1,3} ) \b )
+    (?<sign_off> (?: (?&thanks) | (?&farewell) ) (?:\hand\h (?&sign_off))? )
+    (?<detail> (?&name) | (?-i:[A-Z]{2,4})\b | [\w.+-]*+@[\w.-]++ | (?:www\.|https?:)\S++ | [+\#]?\d++
+             | (?:from|in)\h\w++ | (?:at|of|and|the|team|department|ext|tel|van|von|de|der)\b )
+    (?<block> (?&name) (?&gap) (?: (?: (?&sign_off) | (?&detail) ) (?&gap) ){0,30}+ )
+    (?<sign_offs> (?: (?&sign_off) (?&gap) )++ ) )
+  # Whatever follows a sign-off on its own line, unless it asks something more.
+    (?<=\n) \h*+ (?&sign_off) [\h,.!]*+ (?:(?&name)\h*+){0,3} \r?\n \s*+ (?&name) (?![\s\S]*(?:\?|\bp\.?s\b)) [\s\S]*+
+  | (?: \n\h*+--\h*+\r?\n | \s--\h*+ | (?<=[.?!])\h++-\h*+ ) (?&block) \z
+  # In running text it starts a sentence, or is signed.
+  | (?: (?<=[.?!\n]) \h*+ | (?<=\h) (?<!\ba\h|\bto\h|\bsay\h|\bnot\h|\bmy\h) (?=(?-i:[A-Z])) )
+      (?&sign_offs) (?: (?&block) | (?<=,\s) \w++ (?&gap) )? \z
+  | \b (?: (?&sign_off) ,\s*+ (?&block) | (?:thanks|thank\hyou) (?:\hso\hmuch)? \hin\hadvance (?&gap) ) \z )";
 
 // How far into each end of a text the patterns look, which also bounds their work.
-constexpr std::size_t kWindowBytes = 300;
+constexpr std::size_t kGreetingBytes = 300;
+constexpr std::size_t kSignatureBytes = 1500;
 
 class Regex {
  public:
@@ -101,17 +118,16 @@ bool has_words(std::string_view text) {
 
 std::string_view without_signature(std::string_view text) {
   static const Regex signature(kSignature);
-  const auto found = signature.find(text, text.size() - std::min(text.size(), kWindowBytes));
+  const auto found = signature.find(text, text.size() - std::min(text.size(), kSignatureBytes));
   if (!found) return text;
   const std::string_view before = text.substr(0, text.size() - found->size());
   const std::string_view body = before.substr(0, before.find_last_not_of(" \t\r\n,-") + 1);
-  // After a single word, as in "no thanks", it is the message.
-  return has_words(body) && body.find(' ') != std::string_view::npos ? body : text;
+  return has_words(body) ? body : text;
 }
 
 std::string_view without_greeting(std::string_view text) {
   static const Regex greeting(kGreeting);
-  const auto found = greeting.find(text.substr(0, kWindowBytes), 0);
+  const auto found = greeting.find(text.substr(0, kGreetingBytes), 0);
   return found && has_words(text.substr(found->size())) ? text.substr(found->size()) : text;
 }
 

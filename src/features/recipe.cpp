@@ -42,6 +42,35 @@ Ends ends_of(const InputRecipe& recipe, std::string_view text) {
   return {utf8_prefix(text, bytes), recipe.reads_tail ? utf8_suffix(text, bytes) : std::string_view(), false};
 }
 
+std::vector<std::string_view> short_ends(std::string_view text) {
+  constexpr std::size_t kLeastEnd = 10;
+  constexpr std::size_t kMostEnd = 500;
+  constexpr std::string_view kSpace = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+  text = text.substr(0, text.find_last_not_of(kSpace) + 1);
+  if (text.size() < kLeastTextWithEnds) return {};
+
+  const std::size_t most = std::min(text.size() / 3, kMostEnd);
+  const auto ends_sentence = [&](std::size_t at) {
+    return text[at] == ' ' && std::string_view(".?!:").find(text[at - 1]) != std::string_view::npos;
+  };
+  // `at(n)` is the place of the break that leaves an end of n bytes.
+  const auto length_of_end = [&](const auto& at) {
+    std::size_t sentence = 0;
+    for (std::size_t length = kLeastEnd; length <= most; ++length) {
+      if (text[at(length)] == '\n') return length;
+      if (sentence == 0 && ends_sentence(at(length))) sentence = length;
+    }
+    return sentence;
+  };
+  std::vector<std::string_view> ends;
+  if (const std::size_t length = length_of_end([](std::size_t n) { return n; }))
+    ends.push_back(text.substr(0, length));
+  if (const std::size_t length = length_of_end([&](std::size_t n) { return text.size() - 1 - n; }))
+    ends.push_back(text.substr(text.size() - length));
+  return ends;
+}
+
 Reading read_text(const Tokenizer& tokenizer, const InputRecipe& recipe, std::string_view text) {
   const std::size_t room = recipe.max_tokens - recipe.prefix.size() - recipe.suffix.size();
   const auto encode = [&](std::string_view part) {

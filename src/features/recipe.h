@@ -21,6 +21,7 @@ struct InputRecipe {
   bool reads_tail =
       false;  // whether a long text is read at both ends, half the tokens each, or at its head alone
   bool drops_courtesies = false;
+  bool tries_ends = false;                    // whether the short_ends() of a text are also routed alone
   std::shared_ptr<const Lexicon> spelling{};  // null: words are read as typed
 };
 
@@ -44,6 +45,12 @@ struct Ends {
 };
 
 Ends ends_of(const InputRecipe& recipe, std::string_view text);
+
+inline constexpr std::size_t kLeastTextWithEnds = 200;  // bytes
+
+// The first and the last line, or else sentence, of a long text, where they are a small part of it. A request
+// beside a pasted document is there, and a mean over the whole would drown it.
+std::vector<std::string_view> short_ends(std::string_view text);
 
 // The time taken depends on max_tokens, not on the length of the text.
 Reading read_text(const Tokenizer& tokenizer, const InputRecipe& recipe, std::string_view text);

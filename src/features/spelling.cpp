@@ -1,6 +1,7 @@
 #include "features/spelling.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <utility>
 #include <vector>
@@ -25,6 +26,17 @@ void for_words(std::string_view text, const Visit& visit) {
     if (std::all_of(begin, end, is_ascii_letter)) visit(std::string_view(begin, end));
     begin = end;
   }
+}
+
+// "unblock" may be two tokens and one edit from "unlock", but it is no typo.
+bool is_known(const Tokenizer& tokenizer, std::string_view word) {
+  constexpr std::size_t kShortestStem = 4;
+  constexpr std::array<std::string_view, 7> kPrefixes{"un", "re", "de", "dis", "mis", "non", "pre"};
+  return tokens_in_word(tokenizer, word) == 1 ||
+         std::any_of(kPrefixes.begin(), kPrefixes.end(), [&](std::string_view prefix) {
+           return word.starts_with(prefix) && word.size() >= prefix.size() + kShortestStem &&
+                  tokens_in_word(tokenizer, word.substr(prefix.size())) == 1;
+         });
 }
 
 }  // namespace
@@ -83,7 +95,7 @@ std::string Lexicon::correct(std::string_view text, const Tokenizer& tokenizer) 
   for_words(text, [&](std::string_view word) {
     if (word.size() < kShortestCorrected || word.size() > kLongestCorrected) return;
     const std::string lower = ascii_lowercase(word);
-    if (count(lower) > 0 || tokens_in_word(tokenizer, word) == 1) return;
+    if (count(lower) > 0 || is_known(tokenizer, word)) return;
     const std::string replacement = nearest(lower);
     if (replacement.empty()) return;
     corrected.append(copied, word.data()).append(replacement);

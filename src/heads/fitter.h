@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <span>
@@ -40,6 +41,7 @@ struct FittedHead {
   // rejects texts only once it has seen negatives.
   std::span<const float> confidence_prior{};
   std::optional<float> scope_prior{};
+  float scope_ceiling = std::numeric_limits<float>::max();  // the folds cannot raise that score above this
 };
 
 struct Fit {

@@ -32,7 +32,8 @@ constexpr std::size_t kMostHeldOutInFold = 5000;
 // A tie between two routes gets even odds.
 constexpr std::array kVoteConfidencePrior{0.F, 4.F, 0.F, 0.8F, 0.F, 0.F};
 constexpr std::array kProbeConfidencePrior{0.F, 1.F, 0.F, 1.F, 0.F, 0.F};
-constexpr float kScopePrior = 0.35F;
+constexpr float kScopePrior = 0.2F;
+constexpr float kScopeCeiling = 0.8F;  // an example itself scores about 1.5
 
 Layers distinct(const std::set<int>& layers) {
   return {layers.begin(), layers.end()};
@@ -58,7 +59,7 @@ class TurnoutFitter final : public Fitter {
         candidates_(candidate_layers(context)) {
     const Matrix empty(0, context.shape.width(Site::kHidden));
     for (const Layers& layers : candidates_) {
-      for (const int layer : layers) data_[layer] = {empty, empty};
+      for (const int layer : layers) data_[layer] = {empty, {empty, empty}};
     }
     for (const auto& [layer, data] : data_) taps_.push_back({layer});
   }
@@ -77,10 +78,9 @@ class TurnoutFitter final : public Fitter {
 
   void add_distraction(const Features& bare, const Features& distracted) override {
     for (std::size_t tap = 0; tap < taps_.size(); ++tap) {
-      std::vector<float> difference = unit_mean(distracted, tap);
-      const std::vector<float> original = unit_mean(bare, tap);
-      for (std::size_t i = 0; i < difference.size(); ++i) difference[i] -= original[i];
-      data_.at(taps_[tap].layer).distractions.append_row(difference);
+      Distractions& pairs = data_.at(taps_[tap].layer).distractions;
+      pairs.bare.append_row(unit_mean(bare, tap));
+      pairs.distracted.append_row(unit_mean(distracted, tap));
     }
   }
 
@@ -112,7 +112,8 @@ class TurnoutFitter final : public Fitter {
       result.stages.push_back({fit({0}, false, all), std::move(early), kProbeConfidencePrior});
       report();
     }
-    result.stages.push_back({fit(chosen, true, all), std::move(held_out), kVoteConfidencePrior, kScopePrior});
+    result.stages.push_back(
+        {fit(chosen, true, all), std::move(held_out), kVoteConfidencePrior, kScopePrior, kScopeCeiling});
     report();
     return result;
   }
@@ -120,7 +121,7 @@ class TurnoutFitter final : public Fitter {
  private:
   struct LayerData {
     Matrix rows;  // of unit length
-    Matrix distractions;
+    Distractions distractions;
   };
 
   std::vector<float> unit_mean(const Features& features, std::size_t tap) const {

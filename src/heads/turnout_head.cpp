@@ -19,11 +19,12 @@ constexpr std::size_t kVoters = 64;
 constexpr double kKernelSharpness = 2;
 constexpr double kRidge = 0.05;
 constexpr float kProbeWeight = 0.5F;
-constexpr float kScopeWeightOfScore = 1.F / 3;
+constexpr float kScopeWeightOfScore = 0.4F;
+constexpr float kScopePerUnfamiliarShare = 0.3F;
 // A negative lowers the scope score once it is this close to being the nearest example.
 constexpr float kNegativeReach = 0.1F;
 // A probe's scope score is on the scale of its log-odds.
-constexpr float kOddsPerUnfamiliarShare = 6;
+constexpr float kOddsPerUnfamiliarShare = 8;
 constexpr float kOddsPerDoubt = 30;
 
 constexpr std::size_t kExplained = 5;
@@ -91,8 +92,14 @@ Scores TurnoutHead::score_placed(std::span<const float> vector, std::span<const 
   index_.scan(query, kNoRoute, negatives);
   keep_nearest(negatives, kExplained);
   const float doubt = negatives.empty() ? 0 : std::max(negatives[0].cosine + kNegativeReach - cosine, 0.F);
-  scores.scope = votes_ ? cosine + kScopeWeightOfScore * top - doubt
+  scores.scope = votes_ ? cosine + kScopeWeightOfScore * top - kScopePerUnfamiliarShare * unfamiliar - doubt
                         : log_odds - kOddsPerUnfamiliarShare * unfamiliar - kOddsPerDoubt * doubt;
+
+  // A text nearer to a negative than to any example loses scope in proportion, and all of it if it is that
+  // negative.
+  if (!negatives.empty() && negatives[0].cosine > cosine && scores.scope > 0) {
+    scores.scope *= std::max(1 - negatives[0].cosine, 0.F) / std::max(1 - cosine, 1e-6F);
+  }
 
   matches.insert(matches.end(), negatives.begin(), negatives.end());
   keep_nearest(matches, kExplained);

@@ -53,6 +53,24 @@ void subtract_route_means(Matrix& rows, std::span<const std::size_t> labels, std
   }
 }
 
+// The part of each distracted row that is not along its bare one. A plain difference would also hold the
+// text's own meaning, diluted, and shrinking that costs accuracy.
+Matrix what_distracts(Distractions pairs, const std::vector<float>& mean, const std::vector<float>& scale) {
+  for (Matrix* rows : {&pairs.bare, &pairs.distracted}) {
+    for (std::size_t row = 0; row < rows->rows(); ++row) subtract((*rows)[row], mean);
+    scale_columns(*rows, scale);
+  }
+  for (std::size_t row = 0; row < pairs.bare.rows(); ++row) {
+    const std::span<const float> bare = pairs.bare[row];
+    const std::span<float> distracted = pairs.distracted[row];
+    const auto along =
+        static_cast<float>(std::inner_product(bare.begin(), bare.end(), distracted.begin(), 0.0) /
+                           std::inner_product(bare.begin(), bare.end(), bare.begin(), 1e-12));
+    for (std::size_t i = 0; i < bare.size(); ++i) distracted[i] -= along * bare[i];
+  }
+  return std::move(pairs.distracted);
+}
+
 // Adds the scatter of the rows, scaled so that its mean variance is `weight`. Rounding alone is not scaled
 // up.
 void add_scatter(Matrix& covariance, const Matrix& rows, double weight, ThreadPool& pool) {
@@ -134,10 +152,10 @@ double trust_in(std::size_t rows) {
 }
 
 Whitening fit_route_whitening(Matrix rows, std::span<const std::size_t> labels, std::size_t routes,
-                              const Matrix& distractions, ThreadPool& pool) {
+                              const Distractions& distractions, ThreadPool& pool) {
   // Against the identity, whose weight is what the first leaves of 1.
   constexpr double kWithinRouteWeight = 0.2;
-  constexpr double kDistractionWeight = 0.35;
+  constexpr double kDistractionWeight = 0.3;
   const double trust = trust_in(rows.rows());
   const std::size_t width = rows.columns();
   std::vector<float> mean = column_means(rows);
@@ -156,9 +174,7 @@ Whitening fit_route_whitening(Matrix rows, std::span<const std::size_t> labels, 
   subtract_route_means(rows, labels, routes);
   scale_columns(rows, scale);
   add_scatter(covariance, rows, kWithinRouteWeight * trust, pool);
-  Matrix differences = distractions;
-  scale_columns(differences, scale);
-  add_scatter(covariance, differences, kDistractionWeight * trust, pool);
+  add_scatter(covariance, what_distracts(distractions, mean, scale), kDistractionWeight * trust, pool);
 
   Matrix projection = inverse_root(covariance);
   for (std::size_t i = 0; i < width; ++i) {

@@ -27,9 +27,15 @@ Whitening fit_pca_whitening(Matrix rows, std::size_t components, ThreadPool& poo
 // How far statistics of this many rows are trusted, from 0 to 1.
 double trust_in(std::size_t rows);
 
-// Standardises each column, then shrinks the directions in which the rows of one route differ, and those of
-// `distractions`: differences that should not matter. With few rows it is close to the identity.
+// The same texts, row for row, as they are and amid words that should not matter.
+struct Distractions {
+  Matrix bare;
+  Matrix distracted;
+};
+
+// Standardises each column, then shrinks the directions in which the rows of one route differ, and those in
+// which distractions move a text. With few rows it is close to the identity.
 Whitening fit_route_whitening(Matrix rows, std::span<const std::size_t> labels, std::size_t routes,
-                              const Matrix& distractions, ThreadPool& pool);
+                              const Distractions& distractions, ThreadPool& pool);
 
 }  // namespace turnout

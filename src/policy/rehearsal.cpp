@@ -10,7 +10,7 @@ namespace {
 // What leaving early may cost, as a share of the rows.
 constexpr double kExitHarm = 0.0015;
 // Texts of no route hide among the least sure rows, and the rows seldom include any to show it.
-constexpr double kMostLeaving = 0.8;
+constexpr double kMostLeaving = 0.77;
 constexpr double kBudgetRisk = 0.1;
 
 // A gain counts half, since gains and losses are both mostly luck and only one of them is safe to believe.

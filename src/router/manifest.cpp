@@ -91,7 +91,8 @@ InputRecipe read_recipe(const Json& json) {
   const InputRecipe recipe{
       token_ids(json.at("prefix")), token_ids(json.at("suffix")),
       json.at("pool_affixes"),      static_cast<std::size_t>(whole(json.at("max_tokens"))),
-      json.at("reads_tail"),        courtesies > 0};
+      json.at("reads_tail"),        courtesies > 0,
+      json.at("tries_ends")};
   if (recipe.max_tokens <= recipe.prefix.size() + recipe.suffix.size())
     fail("its token limit leaves no room for text");
   return recipe;
@@ -193,6 +194,7 @@ Metadata to_metadata(const Manifest& manifest) {
                                     {"pool_affixes", recipe.pool_affixes},
                                     {"max_tokens", recipe.max_tokens},
                                     {"reads_tail", recipe.reads_tail},
+                                    {"tries_ends", recipe.tries_ends},
                                     {"courtesies", recipe.drops_courtesies ? kCourtesiesVersion : 0}})},
           {"model", dump_json(Json{{"id", model.id}, {"commit", model.commit}, {"sha256", model.sha256}})},
           {"backbone", dump_json(Json{{"name", "cpu"},

@@ -21,7 +21,12 @@ class NearCopies {
   using Sketch = std::array<std::uint32_t, 48>;
   static Sketch sketch_of(std::string_view text);
 
-  std::vector<Sketch> leaders_;
+  struct Leader {
+    Sketch sketch;
+    std::size_t bytes;
+  };
+
+  std::vector<Leader> leaders_;
   std::unordered_map<std::uint64_t, std::size_t> by_band_;
 };
 

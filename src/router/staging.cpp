@@ -33,6 +33,9 @@ Stage calibrated(const FittedHead& fitted, const std::vector<HeldOut>& validatio
     fit_confidence(rows, prior, stage.calibration);
   }
   fit_scope(rows, fitted.scope_prior, stage.calibration);
+  // Examples made from templates are nearer to one another than new text will be to any of them.
+  if (!replaces_folds)
+    stage.calibration.scope_midpoint = std::min(stage.calibration.scope_midpoint, fitted.scope_ceiling);
   return stage;
 }
 
@@ -122,7 +125,7 @@ void set_stages(const Fit& fit, const std::vector<std::vector<HeldOut>>& validat
   const std::vector<Rehearsal> validated = rehearse(stages, validation_views);
   RouterInfo& info = state.info;
   if (options.max_error) {
-    const bool folds_are_needed = count_labelled(validation.back()) == 0;
+    const bool folds_are_needed = count_labelled(validation.back()) < kEnoughValidation;
     std::vector<Rehearsal> rows = validated;
     if (folds_are_needed) rows.insert(rows.end(), folds.begin(), folds.end());
     info.budget = meet_error_budget(rows, exit_scores, *options.max_error, thresholds);

@@ -1,6 +1,7 @@
 #include "router/training.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "base/fail.h"
@@ -26,6 +27,7 @@ void adapt_to_turnout(const Settings& settings, TrainingSet& set, Router::State&
   InputRecipe& recipe = state.recipe;
   const bool decoder = model.config.shape.decoder;
   recipe.reads_tail = true;
+  recipe.tries_ends = !decoder;
   if (decoder) {
     // A fixed first token takes the attention sink, and stays out of the mean.
     if (recipe.prefix.empty() && recipe.max_tokens > recipe.suffix.size() + 1)
@@ -106,6 +108,23 @@ struct Validation {
   std::vector<std::size_t> routes;
 };
 
+// Real traffic repeats itself, and a repeat is no further evidence.
+Validation read_validation(std::span<const Example> examples, const TrainingSet& set,
+                           const Router::State& state) {
+  std::map<std::pair<std::vector<TokenId>, std::size_t>, Prompt> distinct;
+  for (const Example& example : examples) {
+    const std::size_t route = set.route_of(example);
+    const Prompt prompt = read_example(state, example).prompt;
+    distinct.try_emplace({prompt.ids, route}, prompt);
+  }
+  Validation validation;
+  for (auto& [key, prompt] : distinct) {
+    validation.routes.push_back(key.second);
+    validation.prompts.push_back(std::move(prompt));
+  }
+  return validation;
+}
+
 std::vector<std::vector<HeldOut>> score_validation(const Fit& fit, const Validation& validation,
                                                    const Router::State& state,
                                                    const ProgressCallback& progress) {
@@ -165,11 +184,7 @@ std::shared_ptr<Router::State> train_router(std::span<const Example> examples, c
   info.routes = set.routes;
   state->thresholds.route_confidence = set.min_confidence;
   const std::vector<Prompt> prompts = read_rows(set, *state);
-  Validation validation;
-  for (const Example& example : options.validation) {
-    validation.routes.push_back(set.route_of(example));
-    validation.prompts.push_back(read_example(*state, example).prompt);
-  }
+  const Validation validation = read_validation(options.validation, set, *state);
 
   const int layers_read = deepest_layer(fitter->taps());
   state->start_engine(layers_read, progress);

@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "base/hash.h"
 #include "base/utf8.h"
+#include "features/courtesies.h"
 #include "features/recipe.h"
 #include "heads/fitter.h"
 #include "router/near_copies.h"
@@ -68,7 +69,7 @@ void TrainingSet::add_examples(std::span<const Example> examples) {
   NearCopies copies;
   for (const auto& [hash, route, id] : order) {
     rows.push_back({&examples[id], id, Origin::kExample, route, kNeverHeldOut,
-                    copies.group_of(text_of(examples[id].request), route)});
+                    copies.group_of(without_courtesies(text_of(examples[id].request)), route)});
   }
   std::stable_sort(rows.begin(), rows.end(), [](const Row& a, const Row& b) { return a.group < b.group; });
 }

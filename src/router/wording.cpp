@@ -43,7 +43,7 @@ std::optional<std::string> name_as_words(std::string_view name, const Tokenizer&
                                          const Lexicon& lexicon) {
   constexpr std::size_t kShortestWord = 3;
   constexpr std::size_t kLettersPerToken = 5;
-  if (name.find_first_of("0123456789") != std::string_view::npos) return std::nullopt;
+  if (name.empty() || name.find_last_of("0123456789") == name.size() - 1) return std::nullopt;
   std::string text;
   std::size_t real = 0;
   std::size_t coined = 0;

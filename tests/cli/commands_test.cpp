@@ -61,14 +61,20 @@ TEST_F(Commands, TrainSaysWhatBecameOfTheErrorBudget) {
                                   ContainsRegex("accuracy  [0-9.]+% on 30 held-out examples\n"),
                                   Not(HasSubstr("validation")), Not(HasSubstr("budget"))));
   EXPECT_THAT(train(bert_, {"--max-error", "0.1%"}),
-              AllOf(HasSubstr("not promised: the data (30 held-out examples)"),
+              AllOf(HasSubstr("not promised: the data (30 examples not trained on, 0 of no route)"),
                     HasSubstr("at most 0.1% of routed"), HasSubstr("leaves out-of-scope requests out")));
   const std::string negative = folder_.write("negative.jsonl", row("x y z", "oos"));
-  EXPECT_THAT(
-      train(bert_, {"--max-error", "0.5", "--validate", data_, "--validate", negative}),
-      AllOf(HasSubstr("100.0% on 30 validation examples"),
-            HasSubstr("budget    at most 50% of routed requests go wrong, judging by 31 validation examples"),
-            ContainsRegex("it will route about [0-9.]+%"), Not(HasSubstr("leaves out-of-scope"))));
+  EXPECT_THAT(train(bert_, {"--max-error", "0.5", "--validate", data_, "--validate", negative}),
+              AllOf(HasSubstr("100.0% on 30 validation examples"),
+                    HasSubstr("budget    at most 50% of routed requests go wrong, judging by 61 examples not "
+                              "trained on, 1 of no route"),
+                    ContainsRegex("it will route about [0-9.]+%"), Not(HasSubstr("leaves out-of-scope"))));
+}
+
+TEST_F(Commands, TrainDoesNotWriteOverData) {
+  const std::string other = folder_.write("test.jsonl", "precious");
+  expect_failure(turnout({"train", data_, "-o", other, "--model", bert_}), 2, {other, "looks like data"});
+  EXPECT_EQ(read_file(other), "precious");
 }
 
 TEST_F(Commands, TrainPassesAdviceOn) {
@@ -118,13 +124,13 @@ TEST_F(Commands, EarlyExitCanBeTurnedOff) {
     return result.out.find(R"("layers":0,)") != std::string::npos;
   };
   folder_.write("data.jsonl", many_training_rows());
-  EXPECT_THAT(train(bert_), AllOf(HasSubstr("\nearly     "), Not(HasSubstr("\nearly     0.0%"))));
+  EXPECT_THAT(train(bert_), HasSubstr("\nearly     "));
   EXPECT_GT(left_at_layer({}).value("0", 0.0), 0);
   EXPECT_TRUE(routes_any_early({}));
   EXPECT_FALSE(routes_any_early({"--no-early-exit"}));
   const Json none_early = Json::parse(R"({"3": 1})");
   EXPECT_EQ(left_at_layer({"--no-early-exit"}), none_early);
-  EXPECT_THAT(train(bert_, {"--no-early-exit"}), HasSubstr("\nearly     0.0%"));
+  EXPECT_THAT(train(bert_, {"--no-early-exit"}), Not(HasSubstr("\nearly")));
   EXPECT_EQ(left_at_layer({}), none_early);
 }
 

@@ -59,13 +59,14 @@ TEST_F(Recipe, MarksATextWithoutTokens) {
 
 TEST_F(Recipe, CorrectsUnknownWordsToTheCommonestNearOne) {
   Lexicon words;
-  words.add("Invoices invoices involves refunded snake_case mail");
+  words.add("Invoices invoices involves refunded snake_case mail recorder");
   const Lexicon lexicon(words.tensors());
   EXPECT_EQ(lexicon.correct("Invocies, invoicez: nvoices invoicees!", tokenizer),
             "invoices, invoices: invoices invoices!");
   EXPECT_EQ(lexicon.correct("invoives", tokenizer), "invoices");
   // A word of the examples, a whole token, two edits, a short word, and parts of names.
-  for (const char* text : {"involves", "invoice", "rfundd", "ml", "invoicez_2 invoicezé", "snakee", ""}) {
+  for (const char* text :
+       {"involves", "invoice", "reorder", "rfundd", "ml", "invoicez_2 invoicezé", "snakee", ""}) {
     EXPECT_EQ(lexicon.correct(text, tokenizer), text);
   }
 }
@@ -75,9 +76,10 @@ TEST(Courtesies, GreetingsAndSignaturesAreDropped) {
                                    "Hey Sam! Hope you're well. ", "Good morning team - quick question: ",
                                    "Hello, my name is Ana Silva. ", "Sorry to bother you, but "}) {
     for (const char* after :
-         {"", " Thanks, John", " thanks john", " thank you so much in advance!", "\n\nBest,\nAna",
+         {"", " Thanks, John", " thanks, john", " thank you so much in advance!", "\n\nBest,\nAna",
           "\nKind regards,\nTom Baker\nHead of Sales | tom@example.com | +44 20 7946 0000",
-          " Cheers, Lee from accounting", " Sent from my iPhone", "\n-- \nÉmile"}) {
+          " Cheers, Lee from accounting", " Sent from my iPhone", " Thanks! 🙏", " BR, Jan van der Berg",
+          "\n\nRegards,\nAna\nThis message is confidential.", "\n-- \nÉmile"}) {
       const std::string text = before + "where is my card?" + after;
       EXPECT_EQ(without_courtesies(text), "where is my card?") << text;
     }
@@ -85,14 +87,45 @@ TEST(Courtesies, GreetingsAndSignaturesAreDropped) {
 }
 
 TEST(Courtesies, RequestsThatOnlyResembleThemStayWhole) {
-  for (const char* text : {"", "hello", "Hi there!", "thank you", "no thanks", "thanks, now cancel my order",
-                           "high fees on my card", "that worked, thanks. Now cancel my order",
-                           "how do I say thank you in French", "which is best, Visa or Amex",
-                           "a question with regards to my Visa", "flights from Paris - London",
-                           "my name is Bob, call me that", "\xff\xc3"}) {
+  for (const char* text : {"",
+                           "hello",
+                           "Hi there!",
+                           "thank you",
+                           "no thanks",
+                           "thanks, now cancel my order",
+                           "high fees on my card",
+                           "that worked, thanks. Now cancel my order",
+                           "how do I say thank you in French",
+                           "which is best, Visa or Amex",
+                           "a question with regards to my Visa",
+                           "flights from Paris - London",
+                           "I need these:\n- Laptop\n- Monitor",
+                           "send a thank you note",
+                           "I do not appreciate it",
+                           "ok great thanks",
+                           "I want to watch Cheers tonight",
+                           "I got it, thanks. CANCEL MY ORDER NOW",
+                           "That worked. Thanks. Please Cancel My Subscription",
+                           "I hope the laptop arrives this week. Can you check?",
+                           "It works.\nThanks\nAna\nPS: can I get a refund?",
+                           "my name is Bob, call me that",
+                           "\xff\xc3"}) {
     EXPECT_EQ(without_courtesies(text), text);
   }
-  EXPECT_EQ(without_courtesies("hey cancel my order, please"), "cancel my order, please");
+  for (const std::string text :
+       {"cancel my order, please", "I AM LOCKED OUT. PLEASE HELP", "refund, order 55",
+        "it's VPN again. Not working", "thanks for the refund but it is short. Can you check?"}) {
+    EXPECT_EQ(without_courtesies("hey " + text), text);
+  }
+}
+
+TEST(PartsOf, AreTheShortEndsOfALongText) {
+  const std::string document = std::string(150, 'x') + ". " + std::string(150, 'y') + ".";
+  EXPECT_THAT(short_ends("Hi. Is this a scam?\n\n" + document + "\nIt came today. Who do I tell?\n"),
+              testing::ElementsAre("Hi. Is this a scam?", "It came today. Who do I tell?"));
+  EXPECT_THAT(short_ends(document + " Who do I tell?"), testing::ElementsAre("Who do I tell?"));
+  EXPECT_THAT(short_ends(document), testing::IsEmpty());
+  EXPECT_THAT(short_ends("Short. Very short."), testing::IsEmpty());
 }
 
 TEST(TextOf, IsTheLastUserMessage) {

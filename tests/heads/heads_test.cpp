@@ -161,8 +161,10 @@ TEST_F(Heads, RouteWhiteningShrinksWhatVariesWithinRoutesAndWhatDistracts) {
     rows[row][0] = rows[row][2] = row % 2 == 0 ? -1 : 1;
     std::fill(rows[row].begin() + 3, rows[row].end(), 0.F);
   }
-  Matrix distractions(1, 40);
-  distractions[0][2] = 1;
+  Distractions distractions{Matrix(1, 40), Matrix(1, 40)};
+  distractions.bare[0][0] = 1;
+  distractions.distracted[0][0] = 0.2;
+  distractions.distracted[0][2] = 1;
   const Matrix projection = fit_route_whitening(rows, labels, 2, distractions, pool).projection;
   EXPECT_GT(projection[0][0], 2.5 * projection[1][1]);
   EXPECT_GT(projection[0][0], 2.5 * projection[2][2]);

@@ -115,7 +115,7 @@ std::vector<Rehearsal> sure_rows(int count) {
 TEST(EarlyExit, StopsWhereItWouldStartToDoHarm) {
   const Thresholds thresholds{0.5, 0, {0, 0}};
   std::vector<Rehearsal> rows = sure_rows(2000);
-  EXPECT_EQ(fit_exit_score(rows, 0, thresholds), 400);  // the least sure fifth always goes on
+  EXPECT_EQ(fit_exit_score(rows, 0, thresholds), 460);  // the least sure 23% always go on
   rows[1500].opinions[0].route = 1;
   rows[1200].opinions[1].in_scope = 0.1;
   rows[900].opinions[0].route = 1;

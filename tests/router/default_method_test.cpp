@@ -29,7 +29,8 @@ TEST_F(DefaultMethod, RejectsWhatIsLikeNoRouteAndLearnsFromNegatives) {
   const std::string lookalike = "1 1 1 1 2 1 1 1";
   EXPECT_EQ(router.route(lookalike).route, "digits");
   examples.push_back({lookalike, std::nullopt});
-  EXPECT_LT(train().route(lookalike).in_scope, router.route(lookalike).in_scope - 0.1);
+  EXPECT_EQ(train().route(lookalike).verdict, Verdict::kOutOfScope);
+  EXPECT_EQ(train().route(digits).route, "digits");
 }
 
 TEST_F(DefaultMethod, IgnoresCourtesiesAndTyposUnlessToldNotTo) {
@@ -51,6 +52,25 @@ TEST_F(DefaultMethod, SeesTheEndOfALongText) {
   EXPECT_EQ(decision.candidates[0].route, "digits");
   EXPECT_EQ(router.route(document + "b c d f f d c b b c d f f d c b b c d f").candidates[0].route,
             "letters");
+}
+
+TEST_F(DefaultMethod, ARequestBesideADocumentDecides) {
+  std::string document;
+  for (int i = 0; i < 30; ++i) document += "book a flight to the office then ";
+  const Router router = train();
+  for (const std::string& text : {document + "\n\n" + digits, digits + '\n' + document}) {
+    EXPECT_EQ(router.route(text).candidates, router.route(digits).candidates);
+    EXPECT_TRUE(router.route(text).truncated);
+  }
+}
+
+TEST_F(DefaultMethod, RepeatsInValidationAreNoEvidence) {
+  options.max_error = 0.02;
+  options.validation.assign(200, {digits, "digits"});
+  const RouterInfo info = train().info();
+  EXPECT_EQ(info.validated, 1);
+  EXPECT_EQ(info.budget->rows, info.held_out + 1);
+  EXPECT_FALSE(info.budget->promised);
 }
 
 TEST_F(DefaultMethod, NamesAndDescriptionsAreExamples) {

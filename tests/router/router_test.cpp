@@ -99,7 +99,8 @@ TEST_P(EachMethod, NearCopiesDoNotFlatterTheHeldOutAccuracy) {
   for (int i = 0; i < 40; ++i) {
     const std::string text =
         test::toy_text("abcdefghijklmnopqrstuvwxyz", random) + " " + test::toy_text("0123456789", random);
-    for (const char* ending : {"", "", " !", " ?"})
+    for (const char* ending :
+         {"", "", " !", "\nBest regards,\nAnastasia Richardson-Smith\nHead of Customer Operations"})
       examples.push_back({text + ending, "r" + std::to_string(i % 4)});
   }
   EXPECT_LT(Router::train(examples, options).info().held_out_accuracy, 0.55);  // chance is 0.25
