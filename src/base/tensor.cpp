@@ -11,9 +11,9 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "safetensors files are read in place");
 
-std::uint32_t half_at(const char* bytes, std::size_t index) {
+std::uint32_t half_at(std::string_view bytes, std::size_t index) {
   std::uint16_t half = 0;
-  std::memcpy(&half, bytes + index * sizeof half, sizeof half);
+  std::memcpy(&half, bytes.data() + index * sizeof half, sizeof half);
   return half;
 }
 
@@ -51,9 +51,9 @@ void Tensor::read_floats(std::size_t first, std::span<float> out) const {
     std::memcpy(out.data(), bytes.data() + first * sizeof(float), out.size_bytes());
   } else if (dtype == "BF16") {
     for (std::size_t i = 0; i < out.size(); ++i)
-      out[i] = std::bit_cast<float>(half_at(bytes.data(), first + i) << 16);
+      out[i] = std::bit_cast<float>(half_at(bytes, first + i) << 16);
   } else {
-    for (std::size_t i = 0; i < out.size(); ++i) out[i] = from_f16(half_at(bytes.data(), first + i));
+    for (std::size_t i = 0; i < out.size(); ++i) out[i] = from_f16(half_at(bytes, first + i));
   }
 }
 

@@ -91,17 +91,18 @@ std::string Lexicon::nearest(const std::string& word) const {
 
 std::string Lexicon::correct(std::string_view text, const Tokenizer& tokenizer) const {
   std::string corrected;
-  const char* copied = text.data();
+  std::size_t copied = 0;
   for_words(text, [&](std::string_view word) {
     if (word.size() < kShortestCorrected || word.size() > kLongestCorrected) return;
     const std::string lower = ascii_lowercase(word);
     if (count(lower) > 0 || is_known(tokenizer, word)) return;
     const std::string replacement = nearest(lower);
     if (replacement.empty()) return;
-    corrected.append(copied, word.data()).append(replacement);
-    copied = word.data() + word.size();
+    const auto start = static_cast<std::size_t>(word.data() - text.data());
+    corrected.append(text.substr(copied, start - copied)).append(replacement);
+    copied = start + word.size();
   });
-  return corrected.append(copied, text.data() + text.size());
+  return corrected.append(text.substr(copied));
 }
 
 std::size_t tokens_in_word(const Tokenizer& tokenizer, std::string_view word) {

@@ -8,7 +8,7 @@
 namespace turnout::kernels {
 namespace {
 
-struct Avx2 : Ymm<Avx2> {};
+using Avx2 = Ymm<struct ThisFile>;
 using Tiles = Int8Tiles<Avx2>;
 using Size = std::size_t;
 

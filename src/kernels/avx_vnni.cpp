@@ -5,7 +5,7 @@
 namespace turnout::kernels {
 namespace {
 
-struct AvxVnni : Ymm<AvxVnni> {
+struct AvxVnni : Ymm<struct ThisFile> {
   [[gnu::always_inline]] static Ints dot_quads(Ints sums, Ints weights, Ints inputs) {
 #ifdef TURNOUT_EMULATE_X86
     return ints(_mm256_dpbusd_epi32(raw(sums), raw(weights), raw(inputs)));

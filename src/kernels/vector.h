@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <numbers>
 #include <utility>
 
 #include "kernels/kernels.h"
@@ -97,10 +98,10 @@ struct Vector {
   // To 3 parts in 10^7. Arguments are held to +-60, which keeps slow subnormal numbers out of what follows.
   static Floats exp(Floats x) {
     x = min(splat(60), max(splat(-60), x));
-    const Floats shifted = fma(x, splat(1.44269504F), splat(kRounder));
+    const Floats shifted = fma(x, splat(std::numbers::log2e_v<float>), splat(kRounder));
     const Floats twos = shifted - kRounder;
     // ln 2 in two parts, the first so short that its product is exact.
-    const Floats rest = fma(twos, splat(2.12194440e-4F), fma(twos, splat(-0.693359375F), x));
+    const Floats rest = fma(twos, splat(2.12194440e-4F), fma(twos, splat(-355.F / 512), x));
     constexpr float kTaylor[] = {1.F / 120, 1.F / 24, 1.F / 6, 1.F / 2, 1, 1};
     Floats series = splat(1.F / 720);
     for (const float coefficient : kTaylor) series = fma(series, rest, splat(coefficient));

@@ -1,5 +1,6 @@
 #include "support/support.h"
 
+#include <cstdio>
 #include <cstdlib>
 #include <fstream>
 #include <stdexcept>
@@ -64,7 +65,7 @@ std::string error_of(const std::function<void()>& action) {
 }  // namespace turnout::test
 
 // Every test program gets a cache of its own and no network, and property tests get a fixed seed.
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   testing::InitGoogleMock(&argc, argv);
   const turnout::test::TempDir home;
   setenv("TURNOUT_CACHE", (home / "turnout").c_str(), 1);
@@ -76,4 +77,7 @@ int main(int argc, char** argv) {
   }
   setenv("RC_PARAMS", "seed=1", 0);
   return RUN_ALL_TESTS();
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
 }
