@@ -4,5 +4,5 @@ target_link_libraries(tokenize PRIVATE turnout_tokenizer)
 
 foreach(driver IN ITEMS agreement latency)
   add_executable(${driver} ${driver}.cpp)
-  target_link_libraries(${driver} PRIVATE turnout_router)
+  target_link_libraries(${driver} PRIVATE turnout::turnout fmt::fmt)
 endforeach()

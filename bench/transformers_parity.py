@@ -65,7 +65,7 @@ def worst_error(name: str, precision: str, texts: Path, means: list[list[list[fl
             error = math.dist(ours, theirs) / math.hypot(*theirs)
             errors[layer, text] = math.inf if math.isnan(error) else error
     (layer, text), worst = max(errors.items(), key=lambda item: item[1])
-    print(f"{name:42}{precision:6}{worst:.1e} at layer {layer} of {len(means) - 1}, text {text}", flush=True)
+    print(f"{name:60} {precision:6}{worst:.1e} at layer {layer} of {len(means) - 1}, text {text}", flush=True)
     return worst
 
 

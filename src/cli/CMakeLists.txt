@@ -5,9 +5,8 @@ turnout_layer(cli
   LINKS CLI11::CLI11 PkgConfig::UTF8PROC)
 # Linked without its private headers, so that the commands stay on the public API.
 target_link_libraries(turnout_cli INTERFACE $<LINK_ONLY:turnout_router>)
-# Optimising CLI11 would cost far more build time than it could ever save.
 set_source_files_properties(command_line.cpp PROPERTIES
-  COMPILE_DEFINITIONS TURNOUT_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)
+  COMPILE_DEFINITIONS TURNOUT_VERSION="${PROJECT_VERSION}")
 
 add_executable(turnout main.cpp)
 target_link_libraries(turnout PRIVATE turnout_cli)
