@@ -9,13 +9,13 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/thread_pool.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
 
 namespace turnout::cli {
 namespace {
 
-constexpr int kMaxThreads = 1024;
 constexpr int kNoLimit = std::numeric_limits<int>::max();
 
 constexpr const char* kExamples = R"(Examples:
@@ -283,7 +283,7 @@ void add_options(CLI::App& app, EmbedCommand& command) {
 
 void add_shared_options(CLI::App& app, CommandLine& line) {
   add_number(app, {"--threads", "N", "How many threads to use (default: 0, all that may run)"}, line.threads,
-             0, kMaxThreads);
+             0, ThreadPool::kMaxThreads);
   app.add_flag("-q,--quiet", line.quiet, "Show no progress");
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <cmath>
 #include <cstdint>
 #include <optional>
@@ -87,8 +86,7 @@ std::string join_parts(Json& parts, std::string_view where, std::size_t message)
 
 // An unknown role is refused: were it the user's, the text to route would be passed over in silence.
 std::string parse_role(std::string_view written, std::string_view where, std::size_t message) {
-  std::string role(trim(written));
-  for (char& c : role) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  std::string role = ascii_lowercase(trim(written));
   if (role == "human") return "user";
   if (role == "ai" || role == "model") return "assistant";
   if (std::ranges::find(kRoles, role) == kRoles.end()) {

@@ -1,12 +1,12 @@
 #include "hub/hub_environment.h"
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <cstdint>
 #include <fstream>
 
 #include "base/cache_dir.h"
+#include "base/utf8.h"
 
 namespace turnout {
 namespace {
@@ -17,8 +17,7 @@ constexpr std::chrono::seconds kDefaultTimeout{10};
 constexpr std::chrono::seconds kMaxTimeout{3600};
 
 bool is_on(const char* name) {
-  std::string value = environment(name).value_or("");
-  for (char& c : value) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const std::string value = ascii_lowercase(environment(name).value_or(""));
   return value == "1" || value == "on" || value == "yes" || value == "true";
 }
 
