@@ -45,7 +45,23 @@ auto model_reader(JsonView model, bool byte_level) {
   return type == "WordPiece" ? &read_word_piece : &read_unigram;
 }
 
+// The added tokens that are looked for before and after normalising.
+struct Matchers {
+  AddedTokenMatcher raw;
+  AddedTokenMatcher normalized;
+
+  Matchers() = default;
+  explicit Matchers(const std::vector<AddedToken>& tokens) {
+    std::vector<AddedToken> before;
+    std::vector<AddedToken> after;
+    for (const AddedToken& token : tokens) (token.normalized ? after : before).push_back(token);
+    raw = AddedTokenMatcher(std::move(before));
+    normalized = AddedTokenMatcher(std::move(after));
+  }
+};
+
 struct Output {
+  const Matchers& added;
   std::vector<TokenId> ids;
   std::size_t limit;
 
@@ -60,9 +76,9 @@ struct Output {
 
 // Each encode step hands its pieces to the next, and returns false once the output is full.
 struct Tokenizer::Pipeline {
-  AddedTokenMatcher raw_tokens;
-  std::unique_ptr<Normalizer> normalizer;  // or null
-  AddedTokenMatcher normalized_tokens;
+  Matchers for_users;
+  Matchers trusted;                             // finds the special tokens too
+  std::unique_ptr<Normalizer> normalizer;       // or null
   std::unique_ptr<PreTokenizer> pre_tokenizer;  // or null
   std::unique_ptr<Model> model;
   Frame frame;
@@ -87,7 +103,7 @@ struct Tokenizer::Pipeline {
       add_tokens(read_added_tokens(*part, vocabulary), vocabulary);
     model = read_model(file.at("model"), std::move(vocabulary));
 
-    can_cut_at_spaces = raw_tokens.empty() && normalized_tokens.empty() && pre_tokenizer &&
+    can_cut_at_spaces = for_users.raw.empty() && for_users.normalized.empty() && pre_tokenizer &&
                         pre_tokenizer->can_cut_at_spaces() &&
                         (!normalizer || normalizer->can_cut_at_spaces());
   }
@@ -95,17 +111,15 @@ struct Tokenizer::Pipeline {
   void cover(TokenId id) { id_bound = std::max(id_bound, static_cast<std::size_t>(id) + 1); }
 
   void add_tokens(std::vector<AddedToken> tokens, Vocabulary& vocabulary) {
-    std::vector<AddedToken> raw;
-    std::vector<AddedToken> normalized;
     for (AddedToken& token : tokens) {
       if (token.special) vocabulary.set_control(token.id, true);
       token.special = vocabulary.is_control(token.id);
       if (!token.special) cover(token.id);
       if (token.normalized && normalizer) token.content = normalizer->normalize(token.content);
-      (token.normalized ? normalized : raw).push_back(std::move(token));
     }
-    raw_tokens = AddedTokenMatcher(std::move(raw));
-    normalized_tokens = AddedTokenMatcher(std::move(normalized));
+    for_users = Matchers(tokens);
+    for (AddedToken& token : tokens) token.special = false;
+    trusted = Matchers(tokens);
   }
 
   void encode_bytes(std::string_view text, Output& out) const {
@@ -115,7 +129,7 @@ struct Tokenizer::Pipeline {
   }
 
   bool encode_text(std::string_view text, Output& out) const {
-    return raw_tokens.split(text, [&](std::string_view piece, TokenId id) {
+    return out.added.raw.split(text, [&](std::string_view piece, TokenId id) {
       return (normalizer ? encode_normalized(normalizer->normalize(piece), out)
                          : encode_normalized(piece, out)) &&
              out.add(id);
@@ -123,7 +137,7 @@ struct Tokenizer::Pipeline {
   }
 
   bool encode_normalized(std::string_view text, Output& out) const {
-    return normalized_tokens.split(
+    return out.added.normalized.split(
         text, [&](std::string_view piece, TokenId id) { return encode_words(piece, out) && out.add(id); });
   }
 
@@ -140,7 +154,7 @@ Tokenizer::Tokenizer(std::string_view tokenizer_json, std::string_view where)
     : pipeline_(std::make_shared<const Pipeline>(JsonDocument(tokenizer_json, where).root())) {}
 
 std::vector<TokenId> Tokenizer::encode(std::string_view text, std::size_t limit) const {
-  Output out{{}, limit};
+  Output out{pipeline_->for_users, {}, limit};
   // Prose takes about four bytes a token.
   out.ids.reserve(std::min(limit, text.size() / 3) + 4);
   while (!text.empty() && out.has_room()) {
@@ -149,6 +163,12 @@ std::vector<TokenId> Tokenizer::encode(std::string_view text, std::size_t limit)
     text.remove_prefix(part.size());
   }
   if (out.ids.size() > limit) out.ids.resize(limit);
+  return std::move(out.ids);
+}
+
+std::vector<TokenId> Tokenizer::encode_trusted(std::string_view text) const {
+  Output out{pipeline_->trusted, {}, SIZE_MAX};
+  pipeline_->encode_bytes(text, out);
   return std::move(out.ids);
 }
 

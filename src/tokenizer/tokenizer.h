@@ -22,6 +22,10 @@ class Tokenizer {
   // The file's own truncation and padding are ignored.
   std::vector<TokenId> encode(std::string_view text, std::size_t limit = SIZE_MAX) const;
 
+  // The ids of our own text, such as a chat template, in which special added tokens are recognised. Never
+  // pass a user's text. Nothing is added around it, and a special token's id may lie past id_bound().
+  std::vector<TokenId> encode_trusted(std::string_view text) const;
+
   // What the file's post-processor puts around a single text, such as [CLS] and [SEP].
   std::span<const TokenId> prefix() const;
   std::span<const TokenId> suffix() const;

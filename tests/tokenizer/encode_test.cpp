@@ -153,6 +153,16 @@ TEST(Encode, NeverReachesAControlTokenThroughTheVocabulary) {
   EXPECT_THAT(load(bpe).encode("ab"), ElementsAre(0, 1));
 }
 
+TEST(Encode, RecognisesSpecialTokensInTrustedTextAlone) {
+  Json file = bpe_of({"a", "b", "<", ">"}, {});
+  file["added_tokens"] = Json::parse(R"([{"id": 4, "content": "<b>", "special": true}])");
+  file["post_processor"] = Json::parse(R"({"type": "BertProcessing", "cls": ["x", 8], "sep": ["y", 9]})");
+  const Tokenizer tokenizer = load(file);
+  EXPECT_THAT(tokenizer.encode_trusted("<b>a<b>"), ElementsAre(4, 0, 4));
+  EXPECT_THAT(tokenizer.encode_trusted(""), ElementsAre());
+  EXPECT_THAT(tokenizer.encode("<b>a"), ElementsAre(2, 1, 3, 0));
+}
+
 TEST(Encode, TakesLongRuns) {
   for (const auto& [name, tokenizer, expected] : cases()) {
     if (name != "word_piece_added" && name != "llama_style" && name != "bpe" && name != "replacing") continue;
