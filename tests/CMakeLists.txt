@@ -7,9 +7,13 @@ target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(test_support PRIVATE TURNOUT_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 target_link_libraries(test_support PUBLIC turnout_base GTest::gmock GTest::gtest rapidcheck)
 
-# turnout_test(LAYER SOURCES file... [LINKS library...]) makes the program LAYER_test.
+# turnout_test(LAYER [SOURCES file...] [LINKS library...]) makes the program LAYER_test, by default from
+# all the *_test.cpp files of the current folder.
 function(turnout_test layer)
   cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;LINKS")
+  if(NOT test_SOURCES)
+    file(GLOB test_SOURCES CONFIGURE_DEPENDS *_test.cpp)
+  endif()
   add_executable(${layer}_test ${test_SOURCES})
   # Optimising test code takes longer than running it.
   target_compile_options(${layer}_test PRIVATE -O0)

@@ -30,6 +30,7 @@ struct TrainOptions {
   std::vector<RouteDetails> routes{};  // optional, and need not list them all
   std::vector<Example> validation{};   // held-out or real traffic to calibrate on; it is not learned
   std::optional<double> max_error{};   // the largest share of routed requests that may go wrong
+  unsigned seed = 0;                   // for the folds, and for methods that start from random weights
 };
 
 struct LoadOptions {

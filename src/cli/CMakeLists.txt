@@ -1,6 +1,4 @@
 turnout_layer(cli
-  SOURCES command_line.cpp console.cpp embed.cpp eval.cpp mistakes_csv.cpp output_file.cpp
-          progress_display.cpp route.cpp row_stream.cpp train.cpp
   USES base examples
   LINKS CLI11::CLI11 PkgConfig::UTF8PROC)
 # Linked without its private headers, so that the commands stay on the public API.

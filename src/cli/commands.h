@@ -1,74 +1,45 @@
-// What the command line asked for, in plain structs, and the functions that do it. They throw on failure.
+// The program's commands, each in a file of its own.
 #pragma once
 
-#include <map>
-#include <optional>
-#include <string>
-#include <variant>
+#include <functional>
+#include <memory>
 #include <vector>
 
-#include "turnout/embedder.h"
-#include "turnout/router.h"
+#include "cli/flags.h"
+#include "turnout/runtime.h"
 
 namespace turnout::cli {
 
-// The texts come first, then the file's lines.
-struct Input {
-  std::vector<std::string> texts;
-  std::string file;
+struct Command {
+  const char* name;
+  const char* help;
+  const char* examples;
+  std::function<void(Flags&)> declare;
+  std::function<void(const Runtime&)> run;  // once the flags are read; throws on failure
 };
 
-struct TrainCommand {
-  std::vector<std::string> data;
-  std::vector<std::string> validation;
-  std::string output;
-  std::map<std::string, double> min_confidence;  // by route
-  TrainOptions training;
-  SaveOptions saving;
-};
+// `Arguments` is the plain struct that a command's flags fill.
+template <typename Arguments>
+Command make_command(const char* name, const char* help, const char* examples,
+                     void (*declare)(Flags&, Arguments&), void (*run)(const Arguments&, const Runtime&)) {
+  const auto arguments = std::make_shared<Arguments>();
+  return {name, help, examples, [=](Flags& flags) { declare(flags, *arguments); },
+          [=](const Runtime& runtime) { run(*arguments, runtime); }};
+}
 
-struct RouteCommand {
-  std::string router;
-  LoadOptions loading;
-  Input input;
-  RouteOptions
-      routing;  // `allow` and `deny` as they were written: only the router can tell a list from a name
-  std::optional<int> top_k;
-  bool json = false;
-};
+Command train_command();
+Command route_command();
+Command eval_command();
+Command embed_command();
 
-struct EvalCommand {
-  std::string router;
-  LoadOptions loading;
-  std::vector<std::string> data;
-  RouteOptions routing;
-  std::string errors;  // a file to write, or empty
-  bool json = false;
-};
-
-struct EmbedCommand {
-  EmbedOptions embedding;
-  Input input;
-};
-
-// --help and --version.
-struct PrintCommand {
-  std::string text;
-};
-
-struct CommandLine {
-  std::variant<PrintCommand, TrainCommand, RouteCommand, EvalCommand, EmbedCommand> command;
-  int threads = 0;
-  bool quiet = false;
-};
-
-// Takes the arguments after the program's name. Throws a UsageError.
-CommandLine parse_command_line(std::vector<std::string> arguments);
-
-void run(const TrainCommand& command, const Runtime& runtime);
-void run(const RouteCommand& command, const Runtime& runtime);
-void run(const EvalCommand& command, const Runtime& runtime);
-void run(const EmbedCommand& command, const Runtime& runtime);
-void run(const PrintCommand& command, const Runtime& runtime);
+// In the order of the help text.
+inline std::vector<Command> commands() {
+  return {
+      train_command(),
+      route_command(),
+      eval_command(),
+      embed_command(),
+  };
+}
 
 }  // namespace turnout::cli

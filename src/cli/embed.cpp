@@ -4,11 +4,35 @@
 #include <cmath>
 
 #include "cli/commands.h"
+#include "cli/common_flags.h"
 #include "cli/console.h"
 #include "cli/row_stream.h"
+#include "turnout/embedder.h"
 
 namespace turnout::cli {
 namespace {
+
+constexpr const char* kExamples = R"(With no TEXT and no --input, it reads standard input.
+
+Examples:
+  turnout embed --model small --layer 6 "I was charged twice"
+  turnout embed --model ./my-model --layer 4 --precision f32 --input prompts.jsonl)";
+
+struct EmbedCommand {
+  EmbedOptions embedding;
+  Input input;
+};
+
+void declare(Flags& flags, EmbedCommand& command) {
+  EmbedOptions& embedding = command.embedding;
+  flags.string({"--model", "ID_OR_DIR", "An alias, a Hugging Face id or a folder (default: small)"},
+               embedding.model);
+  flags.number({"--layer", "N", "0 is the embedding output (default: the last)"}, embedding.layer, 0);
+  add_input(flags, command.input);
+  flags.number({"--max-tokens", "N", "How much of a text is read (default: the model's limit)"},
+               embedding.max_tokens, 1);
+  add_precision(flags, embedding.precision);
+}
 
 // A decoder's own limit is thousands of tokens, which take many seconds to read.
 constexpr std::size_t kMaxTextBytes = std::size_t{1} << 20;
@@ -35,8 +59,6 @@ void check(const Embedding& embedding, RequestRow& row) {
   }
 }
 
-}  // namespace
-
 void run(const EmbedCommand& command, const Runtime& runtime) {
   const bool has_input = !command.input.texts.empty() || !command.input.file.empty();
   const Input input = has_input ? command.input : Input{{}, "-"};
@@ -60,6 +82,13 @@ void run(const EmbedCommand& command, const Runtime& runtime) {
   if (truncated > 0)
     write_message(fmt::format("{} truncated at the token limit", counted(truncated, "text")));
   stream.fail_if_rows_failed();
+}
+
+}  // namespace
+
+Command embed_command() {
+  return make_command("embed", "Print the mean of a layer's hidden states for each text", kExamples, declare,
+                      run);
 }
 
 }  // namespace turnout::cli

@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
+#include "cli/common_flags.h"
 #include "cli/console.h"
 #include "cli/mistakes_csv.h"
 #include "cli/output_file.h"
@@ -13,6 +14,28 @@
 
 namespace turnout::cli {
 namespace {
+
+constexpr const char* kExamples = R"(Examples:
+  turnout eval agents.turnout test.jsonl
+  turnout eval agents.turnout test.jsonl --errors wrong.csv
+  turnout eval agents.turnout test.jsonl out_of_scope.jsonl --json)";
+
+struct EvalCommand {
+  std::string router;
+  LoadOptions loading;
+  std::vector<std::string> data;
+  RouteOptions routing;
+  std::string errors;  // a file to write, or empty
+  bool json = false;
+};
+
+void declare(Flags& flags, EvalCommand& command) {
+  add_router(flags, command.router, command.loading);
+  add_data(flags, command.data);
+  flags.switch_on("--json", command.json, "Print all the scores as a line of JSON");
+  flags.string({"--errors", "FILE.csv", "Write the wrong rows, each with its file and line"}, command.errors);
+  add_no_early_exit(flags, command.routing);
+}
 
 constexpr std::size_t kListedUnknownRoutes = 5;
 constexpr std::size_t kListedConfusions = 5;
@@ -143,8 +166,6 @@ void warn_of_unknown_routes(const std::vector<std::string>& routes) {
                             routes.size() > kListedUnknownRoutes ? ", ..." : ""));
 }
 
-}  // namespace
-
 void run(const EvalCommand& command, const Runtime& runtime) {
   if (!command.errors.empty()) check_errors_file(command);
   const Router router = Router::load(command.router, command.loading, runtime);
@@ -158,6 +179,12 @@ void run(const EvalCommand& command, const Runtime& runtime) {
         fmt::format("the router was trained on {} of the {}, so the scores flatter it; test on others",
                     scores.also_in_training, counted(examples.size(), "example")));
   }
+}
+
+}  // namespace
+
+Command eval_command() {
+  return make_command("eval", "Score a router on labelled examples", kExamples, declare, run);
 }
 
 }  // namespace turnout::cli

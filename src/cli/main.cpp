@@ -3,7 +3,7 @@
 #include <exception>
 #include <new>
 
-#include "cli/commands.h"
+#include "cli/command_line.h"
 #include "cli/console.h"
 #include "cli/progress_display.h"
 #include "turnout/error.h"
@@ -18,14 +18,10 @@ void run_command_line(const CommandLine& line) {
   ProgressDisplay display = ProgressDisplay::on_stderr();
   Runtime runtime{.threads = line.threads};
   if (!line.quiet) runtime.progress = [&](const Progress& progress) { display.update(progress); };
-  std::visit([&](const auto& command) { run(command, runtime); }, line.command);
+  line.run(runtime);
 }
 
 }  // namespace
-
-void run(const PrintCommand& command, const Runtime& /*runtime*/) {
-  write_output(command.text);
-}
 
 }  // namespace turnout::cli
 

@@ -4,12 +4,44 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
+#include "cli/common_flags.h"
 #include "cli/console.h"
 #include "cli/row_stream.h"
 #include "examples/row.h"
 
 namespace turnout::cli {
 namespace {
+
+constexpr const char* kExamples =
+    R"(A route whose name has a comma takes an --allow or --deny of its own.
+
+Examples:
+  turnout route agents.turnout "I was charged twice" "reset my password"
+  turnout route agents.turnout "I was charged twice" --explain --deny refunds,sales
+  turnout route agents.turnout --input prompts.jsonl --json > decisions.jsonl
+  tail -f prompts.txt | turnout route agents.turnout --input - --top-k 3)";
+
+struct RouteCommand {
+  std::string router;
+  LoadOptions loading;
+  Input input;
+  RouteOptions
+      routing;  // `allow` and `deny` as they were written: only the router can tell a list from a name
+  std::optional<int> top_k;
+  bool json = false;
+};
+
+void declare(Flags& flags, RouteCommand& command) {
+  add_router(flags, command.router, command.loading);
+  add_input(flags, command.input);
+  flags.switch_on("--json", command.json, "Print each decision as a line of JSON");
+  flags.number({"--top-k", "N", "The most candidates to list (default with --json: 5)"}, command.top_k, 1);
+  flags.switch_on("--explain", command.routing.explain, "Add the nearest examples and the runner-up");
+  flags.repeatable({"--allow", "A,B", "The only routes that may be chosen; repeatable"},
+                   command.routing.allow);
+  flags.repeatable({"--deny", "A,B", "Routes that may not be chosen; repeatable"}, command.routing.deny);
+  add_no_early_exit(flags, command.routing);
+}
 
 constexpr std::size_t kMaxRouteColumns = 32;
 constexpr std::size_t kTextBytes = 56;
@@ -93,8 +125,6 @@ std::string describe(const Explanation& explanation, std::size_t columns) {
   return text;
 }
 
-}  // namespace
-
 void run(const RouteCommand& command, const Runtime& runtime) {
   if (command.input.texts.empty() && command.input.file.empty()) {
     fail<UsageError>("nothing to route; give TEXT, --input FILE, or --input - for standard input");
@@ -124,6 +154,12 @@ void run(const RouteCommand& command, const Runtime& runtime) {
     return lines;
   });
   stream.fail_if_rows_failed();
+}
+
+}  // namespace
+
+Command route_command() {
+  return make_command("route", "Decide where each text goes", kExamples, declare, run);
 }
 
 }  // namespace turnout::cli

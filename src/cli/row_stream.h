@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/commands.h"
+#include "cli/common_flags.h"
 #include "examples/request_reader.h"
 
 namespace turnout::cli {

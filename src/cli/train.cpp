@@ -11,11 +11,88 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
+#include "cli/common_flags.h"
 #include "cli/console.h"
 #include "cli/output_file.h"
 
 namespace turnout::cli {
 namespace {
+
+constexpr const char* kExamples =
+    R"(Each line of DATA is like {"text": "I was charged twice", "label": "billing"},
+or describes a route: {"label": "billing", "description": "Invoices and refunds"}.
+
+Methods and their settings:
+  turnout (default)         spelling=true|false, courtesies=true|false, c
+  latentgate                layer, k, c
+  vecstat-kl, vecstat-cos   normalised=true|false, tau
+  normstat                  normalised=true|false, tau
+
+Examples:
+  turnout train agents.jsonl -o agents.turnout
+  turnout train agents.jsonl -o agents.turnout --max-error 2% --validate traffic.jsonl
+  turnout train tools.jsonl -o tools.turnout --min-confidence delete_account=0.99 --bundle
+  turnout train topics.jsonl -o topics.turnout --method latentgate --set layer=4,k=128)";
+
+struct TrainCommand {
+  std::vector<std::string> data;
+  std::vector<std::string> validation;
+  std::string output;
+  std::map<std::string, double> min_confidence;  // by route
+  TrainOptions training;
+  SaveOptions saving;
+};
+
+double parse_max_error(std::string_view text) {
+  const double rate = parse_share(text).value_or(0);
+  if (rate == 0 || rate == 1) {
+    fail<UsageError>("--max-error: cannot be '{}'; give a rate above 0 and below 1, such as 0.02 or 2%",
+                     excerpt(text));
+  }
+  return rate;
+}
+
+void parse_min_confidence(std::string_view pair, std::map<std::string, double>& by_route) {
+  const std::size_t equals = pair.rfind('=');  // the last, since a name may have one
+  const bool has_route = equals != std::string_view::npos && equals > 0;
+  const std::optional<double> least = has_route ? parse_share(pair.substr(equals + 1)) : std::nullopt;
+  if (!least) {
+    fail<UsageError>(
+        "--min-confidence: cannot be '{}'; give ROUTE=P with P from 0 to 1, such as refunds=0.95",
+        excerpt(pair));
+  }
+  const std::string_view route = pair.substr(0, equals);
+  if (!by_route.emplace(route, *least).second) {
+    fail<UsageError>("--min-confidence: '{}' is set twice; keep one", excerpt(route));
+  }
+}
+
+void declare(Flags& flags, TrainCommand& command) {
+  TrainOptions& training = command.training;
+  add_data(flags, command.data);
+  flags.required({"-o,--output", "ROUTER", "The file to write"}, command.output);
+  flags.string({"--model", "ID_OR_DIR",
+                "An alias, a Hugging Face id or a folder (default: small; for\n"
+                "the papers' methods, HuggingFaceTB/SmolLM2-135M-Instruct)"},
+               training.model);
+  flags.value({"--max-error", "RATE", "The most of routed requests that may go wrong: 0.02 or 2%"},
+              [&training](const std::string& rate) { training.max_error = parse_max_error(rate); });
+  flags.repeatable({"--validate", "FILE", "Examples to calibrate on, and not to learn; repeatable"},
+                   command.validation);
+  flags.each({"--min-confidence", "ROUTE=P", "Route there only with this confidence; repeatable"},
+             [&command](const std::string& pair) { parse_min_confidence(pair, command.min_confidence); });
+  flags.switch_off("--no-early-exit", training.early_exit, "Make a router that always runs all its layers");
+  flags.string({"--method", "NAME", "One of the methods below"}, training.method);
+  flags.number({"--layers", "N", "The deepest layer that may be run"}, training.layers, 0);
+  flags.each({"--set", "KEY=VALUE,...", "Fix the method's own settings"},
+             [&training](const std::string& list) { parse_settings(list, training.settings); });
+  flags.number({"--max-tokens", "N", "How much of a prompt is read"}, training.max_tokens, 1);
+  add_precision(flags, training.precision);
+  flags.choice({"--calibration", "fitted|none", "none leaves probabilities as the method's paper has them"},
+               [&training] { training.calibrate = false; });
+  flags.switch_off("--no-examples", command.saving.examples, "Leave the examples' texts out of the file");
+  flags.switch_on("--bundle", command.saving.bundle, "Put the tokenizer and the layers in use into the file");
+}
 
 // The command line overrules the data. A misspelt name must not leave the real route unguarded.
 void demand_confidence(const std::string& route, double least, Dataset& dataset) {
@@ -118,8 +195,6 @@ std::string describe(const RouterInfo& info) {
   return text;
 }
 
-}  // namespace
-
 void run(const TrainCommand& command, const Runtime& runtime) {
   const auto start = std::chrono::steady_clock::now();
   std::vector<std::string> inputs = command.data;
@@ -144,6 +219,12 @@ void run(const TrainCommand& command, const Runtime& runtime) {
       "{}saved     {} ({:.1f} MB) after {:.1f} s\n", describe(router.info()), printable(command.output),
       static_cast<double>(std::filesystem::file_size(command.output)) / 1e6, elapsed.count()));
   warn_of_alike_routes(router.info().routes);
+}
+
+}  // namespace
+
+Command train_command() {
+  return make_command("train", "Fit a router to labelled examples", kExamples, declare, run);
 }
 
 }  // namespace turnout::cli

@@ -1,1 +1,1 @@
-turnout_layer(net SOURCES http_client.cpp USES base LINKS CURL::libcurl)
+turnout_layer(net USES base LINKS CURL::libcurl)

@@ -10,9 +10,9 @@ void stream_features(const Router::State& state, std::span<const Prompt> prompts
   // A batch is large enough to keep the threads busy, and small enough in features to stream.
   constexpr std::size_t kBatchTokensPerThread = 2048;
   constexpr std::size_t kBatchBytes = std::size_t{64} << 20;
-  const std::size_t size = feature_size(state.engine->shape(), taps);
+  const std::size_t size = feature_size(state.loaded->engine->shape(), taps);
   const std::size_t most_prompts = std::max<std::size_t>(kBatchBytes / (size * sizeof(float)), 1);
-  const std::size_t most_tokens = kBatchTokensPerThread * state.pool.threads();
+  const std::size_t most_tokens = kBatchTokensPerThread * state.loaded->pool.threads();
 
   for (std::size_t first = 0; first < prompts.size();) {
     if (progress) progress({task, first, prompts.size()});
@@ -21,7 +21,8 @@ void stream_features(const Router::State& state, std::span<const Prompt> prompts
          first + count < prompts.size() && count < most_prompts && tokens < most_tokens;) {
       tokens += prompts[first + count++].ids.size();
     }
-    const std::vector<float> values = extract_features(*state.engine, prompts.subspan(first, count), taps);
+    const std::vector<float> values =
+        extract_features(*state.loaded->engine, prompts.subspan(first, count), taps);
     std::vector<Features> batch(count);
     for (std::size_t i = 0; i < count; ++i)
       batch[i] = prompts[first + i].features(std::span(values).subspan(i * size, size));

@@ -21,7 +21,7 @@ std::string stage_prefix(std::size_t stage) {
 }
 
 Safetensors essentials(const Router::State& state) {
-  Manifest manifest{state.info, state.identity, state.recipe, state.thresholds, {}};
+  Manifest manifest{state.info, state.loaded->identity, state.recipe, state.thresholds, {}};
   Safetensors file;
   if (state.recipe.spelling) add_with_prefix(file.tensors, "lexicon.", state.recipe.spelling->tensors());
   for (const Stage& stage : state.stages) {
@@ -76,7 +76,7 @@ ModelFiles bundled_model(const std::filesystem::path& path, const Safetensors& f
 }
 
 void load_stages(const Safetensors& file, Manifest& manifest, Router::State& state) {
-  const ModelShape& shape = state.model.config.shape;
+  const ModelShape& shape = state.loaded->model.config.shape;
   if (manifest.info.max_tokens > shape.max_tokens) fail("it reads more tokens than its model can");
   for (Manifest::StageEntry& entry : manifest.stages) {
     entry.stage.head =
@@ -93,7 +93,7 @@ std::string version_of(const Router::State& state) {
   file.metadata.erase("version");
   // The model's hashes identify it wherever it lies.
   file.metadata["model"].clear();
-  for (const auto& [name, hash] : state.identity.sha256) file.metadata["model"] += hash;
+  for (const auto& [name, hash] : state.loaded->identity.sha256) file.metadata["model"] += hash;
   return content_checksum(file);
 }
 
@@ -102,9 +102,9 @@ void write_router_file(const std::filesystem::path& path, const Router::State& s
   Safetensors file = essentials(state);
   add_with_prefix(file.tensors, "examples.", state.examples.tensors(options.examples));
   if (options.bundle) {
-    file.tensors["bundle.config"] = Tensor::of_text(state.model.files.config_json);
-    file.tensors["bundle.tokenizer"] = Tensor::of_text(state.model.files.tokenizer_json);
-    add_with_prefix(file.tensors, "bundle.weights.", state.engine->tensors_in_use());
+    file.tensors["bundle.config"] = Tensor::of_text(state.loaded->model.files.config_json);
+    file.tensors["bundle.tokenizer"] = Tensor::of_text(state.loaded->model.files.tokenizer_json);
+    add_with_prefix(file.tensors, "bundle.weights.", state.loaded->engine->tensors_in_use());
   }
   file.metadata["format"] = kFormat;
   file.metadata["format_version"] = kFormatVersion;
@@ -120,18 +120,20 @@ std::shared_ptr<Router::State> read_router_file(const std::filesystem::path& pat
                          ? naming_file(path, [&] { return bundled_model(path, file, manifest); })
                          : reopen_model(manifest.model, options.model, runtime.progress);
 
-  auto state = std::make_shared<Router::State>(Model(std::move(files)), runtime);
+  const auto loaded = std::make_shared<LoadedModel>(Model(std::move(files)), runtime.threads);
+  auto state = std::make_shared<Router::State>();
+  state->loaded = loaded;
   naming_file(path, [&] {
     load_stages(file, manifest, *state);
     state->examples = ExampleStore(under_prefix(file.tensors, "examples."), manifest.info.routes.size());
     if (file.tensors.contains("lexicon.hashes"))
       manifest.recipe.spelling = std::make_shared<Lexicon>(under_prefix(file.tensors, "lexicon."));
   });
-  state->identity = std::move(manifest.model);
+  loaded->identity = std::move(manifest.model);
   state->info = std::move(manifest.info);
   state->recipe = std::move(manifest.recipe);
   state->thresholds = std::move(manifest.thresholds);
-  state->start_engine(state->info.layers, runtime.progress);
+  loaded->start_engine(state->extent(state->info.layers), runtime.progress);
   return state;
 }
 

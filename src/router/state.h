@@ -1,35 +1,31 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 #include <vector>
 
-#include "base/thread_pool.h"
-#include "engine/engine.h"
 #include "features/recipe.h"
 #include "router/cascade.h"
 #include "router/example_store.h"
-#include "router/model.h"
+#include "router/loaded_model.h"
 #include "turnout/router.h"
 
 namespace turnout {
 
+// Cheap to copy, since the large parts are shared.
 struct Router::State {
-  State(Model opened, const Runtime& runtime)
-      : identity(opened.files.identity), model(std::move(opened)), pool(runtime.threads) {}
+  static const State& of(const Router& router) { return *router.state_; }
+  static Router to_router(State state) { return Router(std::make_shared<const State>(std::move(state))); }
 
-  // Loads the model's first `layers`, at the precision in `info` and for the recipe's token limit.
-  void start_engine(int layers, const ProgressCallback& progress);
+  // What an engine must load to run the first `layers` for this router.
+  engine::Extent extent(int layers) const { return {layers, recipe.max_tokens, info.precision}; }
 
   RouterInfo info;
   InputRecipe recipe;
   std::vector<Stage> stages;
   Thresholds thresholds;
   ExampleStore examples;
-
-  ModelIdentity identity;  // of the model that it was trained on, even if `model` comes from a bundle
-  Model model;
-  mutable ThreadPool pool;
-  std::unique_ptr<const engine::Engine> engine;
+  std::shared_ptr<const LoadedModel> loaded;
 };
 
 }  // namespace turnout

@@ -23,7 +23,7 @@ constexpr int kDefaultMaxTokens = 256;
 // Our own method's way of reading. Spelling and courtesies are for prose, which is what encoders are used
 // for.
 void adapt_to_turnout(const Settings& settings, TrainingSet& set, Router::State& state) {
-  const Model& model = state.model;
+  const Model& model = state.loaded->model;
   InputRecipe& recipe = state.recipe;
   const bool decoder = model.config.shape.decoder;
   recipe.reads_tail = true;
@@ -55,7 +55,7 @@ void adapt_to_turnout(const Settings& settings, TrainingSet& set, Router::State&
 }
 
 Reading read_example(const Router::State& state, const Example& example) {
-  Reading reading = read_text(state.model.tokenizer, state.recipe, text_of(example.request));
+  Reading reading = read_text(state.loaded->model.tokenizer, state.recipe, text_of(example.request));
   if (reading.empty)
     fail("{}: the example has no text to read; write some, or remove the row", place_of(example));
   return reading;
@@ -85,7 +85,8 @@ void add_distractions(const TrainingSet& set, std::span<const Prompt> prompts, c
   for (std::size_t variant = 0; variant < std::clamp(prompts.size(), kFewest, kMost); ++variant) {
     const std::size_t row = variant % prompts.size();
     const std::string_view text = ends_of(state.recipe, text_of(set.rows[row].example->request)).head;
-    Reading distracted = read_text(state.model.tokenizer, keeps_all, with_distractions(text, variant));
+    Reading distracted =
+        read_text(state.loaded->model.tokenizer, keeps_all, with_distractions(text, variant));
     if (distracted.truncated) continue;  // words of the text itself would have gone
     pairs.push_back(prompts[row]);
     pairs.push_back(std::move(distracted.prompt));
@@ -133,7 +134,7 @@ std::vector<std::vector<HeldOut>> score_validation(const Fit& fit, const Validat
     std::vector<HeldOut>& view = views.emplace_back(validation.prompts.size());
     stream_features(state, validation.prompts, fitted.head->taps(), "validating", progress,
                     [&](std::size_t first, std::span<const Features> batch) {
-                      state.pool.for_each(batch.size(), [&](std::size_t i) {
+                      state.loaded->pool.for_each(batch.size(), [&](std::size_t i) {
                         view[first + i] = {validation.routes[first + i], fitted.head->score(batch[i])};
                       });
                     });
@@ -143,7 +144,7 @@ std::vector<std::vector<HeldOut>> score_validation(const Fit& fit, const Validat
 
 void add_advice(const TrainingSet& set, const TrainOptions& options, Router::State& state) {
   std::vector<std::string>& advice = state.info.advice;
-  if (auto sentence = model_advice(set, state.model)) advice.push_back(*std::move(sentence));
+  if (auto sentence = model_advice(set, state.loaded->model)) advice.push_back(*std::move(sentence));
   if (state.stages.back().calibration.scope_floor > 0) {
     advice.emplace_back(
         "this method calls no text out of scope unless it is trained with rows labelled null");
@@ -166,13 +167,15 @@ std::shared_ptr<Router::State> train_router(std::span<const Example> examples, c
   TrainingSet set(examples, options.routes);
   const ProgressCallback& progress = runtime.progress;
 
-  auto state = std::make_shared<Router::State>(
-      Model::open(options.model.empty() ? method.default_model : options.model, progress), runtime);
-  const Model& model = state->model;
+  const auto loaded = std::make_shared<LoadedModel>(
+      Model::open(options.model.empty() ? method.default_model : options.model, progress), runtime.threads);
+  auto state = std::make_shared<Router::State>();
+  state->loaded = loaded;
+  const Model& model = state->loaded->model;
   model.check_layer(options.layers);
   const std::unique_ptr<Fitter> fitter =
       method.make_fitter({model.config.shape, options.layers, options.settings, set.routes.size(),
-                          state->pool, progress, options.early_exit});
+                          state->loaded->pool, progress, options.early_exit});
   state->recipe = plain_recipe(model.tokenizer, model.token_limit(options.max_tokens, kDefaultMaxTokens));
   if (!method.from_paper) adapt_to_turnout(options.settings, set, *state);
 
@@ -187,7 +190,7 @@ std::shared_ptr<Router::State> train_router(std::span<const Example> examples, c
   const Validation validation = read_validation(options.validation, set, *state);
 
   const int layers_read = deepest_layer(fitter->taps());
-  state->start_engine(layers_read, progress);
+  loaded->start_engine(state->extent(layers_read), progress);
   stream_features(*state, prompts, fitter->taps(), "reading examples", progress,
                   [&](std::size_t first, std::span<const Features> batch) {
                     std::vector<FitRow> rows(batch.size());
@@ -203,7 +206,7 @@ std::shared_ptr<Router::State> train_router(std::span<const Example> examples, c
 
   info.settings.insert(fit.settings.begin(), fit.settings.end());
   info.layers = deepest_layer(state->stages.back().head->taps());
-  if (info.layers < layers_read) state->start_engine(info.layers, {});
+  if (info.layers < layers_read) loaded->start_engine(state->extent(info.layers), {});
   state->examples = ExampleStore(set);
   info.version = version_of(*state);
   add_advice(set, options, *state);

@@ -1,1 +1,1 @@
-turnout_test(base SOURCES files_test.cpp text_test.cpp threads_test.cpp)
+turnout_test(base)

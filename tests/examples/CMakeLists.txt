@@ -1,1 +1,1 @@
-turnout_test(examples SOURCES readers_test.cpp)
+turnout_test(examples)

@@ -1,1 +1,1 @@
-turnout_test(features SOURCES recipe_test.cpp)
+turnout_test(features)

@@ -1,1 +1,1 @@
-turnout_test(heads SOURCES heads_test.cpp)
+turnout_test(heads)

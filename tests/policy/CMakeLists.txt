@@ -1,1 +1,1 @@
-turnout_test(policy SOURCES calibration_test.cpp metrics_test.cpp)
+turnout_test(policy)

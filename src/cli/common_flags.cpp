@@ -1,0 +1,60 @@
+#include "cli/common_flags.h"
+
+#include <charconv>
+
+#include "base/fail.h"
+#include "base/utf8.h"
+
+namespace turnout::cli {
+
+void add_router(Flags& flags, std::string& router, LoadOptions& loading) {
+  flags.required({"ROUTER", "", "A file that `turnout train` wrote"}, router);
+  flags.string({"--model", "DIR", "Where the router's model is, if it has moved"}, loading.model);
+}
+
+void add_data(Flags& flags, std::vector<std::string>& data) {
+  flags.add({"DATA", "", "Labelled JSON Lines; - is standard input"}, Flags::Count::kRequiredList,
+            [&data](const std::string& file) { data.push_back(file); });
+}
+
+void add_input(Flags& flags, Input& input) {
+  flags.add({"TEXT", "", "Texts; put -- before any that look like options"}, Flags::Count::kList,
+            [&input](const std::string& text) { input.texts.push_back(text); });
+  flags.string({"--input", "FILE|-", "JSON Lines with `text` or `messages`, or plain lines"}, input.file);
+}
+
+void add_precision(Flags& flags, Precision& target) {
+  flags.choice({"--precision", "int8|f32", "The model's arithmetic; f32 is the slower reference"},
+               [&target] { target = Precision::kF32; });
+}
+
+void add_no_early_exit(Flags& flags, RouteOptions& routing) {
+  flags.switch_off("--no-early-exit", routing.early_exit, "Run all the router's layers for every text");
+}
+
+void parse_settings(std::string_view list, std::map<std::string, std::string>& settings) {
+  for (std::size_t start = 0; start <= list.size();) {
+    const std::string_view pair = list.substr(start, list.find(',', start) - start);
+    start += pair.size() + 1;
+    const std::size_t equals = pair.find('=');
+    if (equals == std::string_view::npos || equals == 0 || equals + 1 == pair.size()) {
+      fail<UsageError>("--set: '{}' is not KEY=VALUE; write it like --set layer=4,k=128", excerpt(pair));
+    }
+    const std::string_view key = pair.substr(0, equals);
+    if (!settings.emplace(key, pair.substr(equals + 1)).second) {
+      fail<UsageError>("--set: '{}' is set twice; keep one", excerpt(key));
+    }
+  }
+}
+
+std::optional<double> parse_share(std::string_view text) {
+  const bool is_percent = text.ends_with('%');
+  if (is_percent) text.remove_suffix(1);
+  double share = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), share);
+  if (is_percent) share /= 100;
+  const bool is_share = error == std::errc() && end == text.data() + text.size() && share >= 0 && share <= 1;
+  return is_share ? std::optional(share) : std::nullopt;
+}
+
+}  // namespace turnout::cli

@@ -1,0 +1,63 @@
+#include "cli/flags.h"
+
+#include <charconv>
+
+#include "base/fail.h"
+#include "base/utf8.h"
+
+namespace turnout::cli {
+namespace {
+
+std::string filled(std::string_view name, const std::string& value) {
+  if (value.empty()) fail<UsageError>("{}: is empty; give it a value", name);
+  return value;
+}
+
+Flags::Take assign(const Spec& spec, std::string& target) {
+  return [&target, name = spec.name](const std::string& text) { target = filled(name, text); };
+}
+
+}  // namespace
+
+void Flags::string(const Spec& spec, std::string& target) {
+  value(spec, assign(spec, target));
+}
+
+void Flags::required(const Spec& spec, std::string& target) {
+  add(spec, Count::kRequired, assign(spec, target));
+}
+
+void Flags::repeatable(const Spec& spec, std::vector<std::string>& target) {
+  each(spec, [&target, name = spec.name](const std::string& text) { target.push_back(filled(name, text)); });
+}
+
+void Flags::switch_on(const char* name, bool& target, const char* help) {
+  add_switch(name, help, [&target] { target = true; });
+}
+
+void Flags::switch_off(const char* name, bool& target, const char* help) {
+  add_switch(name, help, [&target] { target = false; });
+}
+
+void Flags::choice(const Spec& spec, const std::function<void()>& choose_second) {
+  value(spec, [spec, choose_second](const std::string& text) {
+    const std::string first = spec.value.substr(0, spec.value.find('|'));
+    const std::string second = spec.value.substr(first.size() + 1);
+    if (text != first && text != second) {
+      fail<UsageError>("{}: cannot be '{}'; give {} or {}", spec.name, excerpt(text), first, second);
+    }
+    if (text == second) choose_second();
+  });
+}
+
+int Flags::whole_number(const std::string& name, const std::string& text, int least, int most) {
+  int number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || *end != '\0' || number < least || number > most) {
+    fail<UsageError>("{}: cannot be '{}'; give a whole number from {} {}", name, excerpt(text), least,
+                     most == kNoLimit ? "up" : fmt::format("to {}", most));
+  }
+  return number;
+}
+
+}  // namespace turnout::cli

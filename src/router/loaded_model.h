@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "base/thread_pool.h"
+#include "engine/engine.h"
+#include "router/model.h"
+
+namespace turnout {
+
+// A model with the threads and the engine that run it. Routers may share one.
+struct LoadedModel {
+  LoadedModel(Model opened, int threads)
+      : identity(opened.files.identity), model(std::move(opened)), pool(threads) {}
+
+  // Loads the model's first layers, in place of any that were loaded.
+  void start_engine(const engine::Extent& extent, const ProgressCallback& progress);
+
+  ModelIdentity identity;  // of the model that routers were trained on, even if `model` comes from a bundle
+  Model model;
+  mutable ThreadPool pool;
+  std::unique_ptr<const engine::Engine> engine;
+};
+
+}  // namespace turnout
