@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory_resource>
 #include <string>
+#include <utility>
 
 #include "base/fail.h"
 #include "base/utf8.h"
@@ -34,14 +35,17 @@ std::pair<std::string_view, std::string_view> read_merge(JsonView merge) {
   return {text.substr(0, space), text.substr(space + 1)};
 }
 
-// Starts from a word's bytes and joins neighbours: the earliest merge in the file first, then the leftmost.
-class ByteLevelBpe final : public Model {
+// Starts from a word's bytes or characters and joins neighbours: the earliest merge in the file first, then
+// the leftmost.
+class Bpe final : public Model {
  public:
-  ByteLevelBpe(JsonView model, Vocabulary vocabulary)
+  Bpe(JsonView model, Vocabulary vocabulary, bool byte_level)
       : vocabulary_(std::move(vocabulary)),
+        byte_level_(byte_level),
         fuse_unknown_(model.flag("fuse_unk", false)),
         ignore_merges_(model.flag("ignore_merges", false)) {
-    if (model.flag("byte_fallback", false)) model.refuse("'byte_fallback'");
+    const bool fallback = model.flag("byte_fallback", false);
+    if (fallback && byte_level) model.refuse("'byte_fallback' with the 'ByteLevel' pre-tokenizer");
     if (const auto dropout = model.find("dropout");
         dropout && dropout->number_text().find_first_not_of("0.") != std::string_view::npos) {
       model.refuse("'dropout'");
@@ -51,9 +55,13 @@ class ByteLevelBpe final : public Model {
         model.refuse(fmt::format("'{}'", key));
       }
     }
-    for (std::size_t byte = 0; byte < 256; ++byte)
-      byte_ids_[byte] = vocabulary_.find_ordinary(spellings_[byte]);
-    if (const auto name = model.find("unk_token"); name && std::ranges::count(byte_ids_, kNoToken) > 0) {
+    for (std::size_t byte = 0; byte < 256; ++byte) {
+      byte_ids_[byte] =
+          vocabulary_.find_ordinary(byte_level ? spellings_[byte] : std::string(1, static_cast<char>(byte)));
+      fallback_ids_[byte] = fallback ? vocabulary_.find_ordinary(fmt::format("<0x{:02X}>", byte)) : kNoToken;
+    }
+    if (const auto name = model.find("unk_token");
+        name && std::ranges::count(byte_level ? byte_ids_ : fallback_ids_, kNoToken) > 0) {
       unknown_ = vocabulary_.require(*name);
     }
     read_merges(model.at("merges"));
@@ -68,7 +76,7 @@ class ByteLevelBpe final : public Model {
     std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());
     Symbols symbols(&memory);
     const std::size_t wanted = std::min(limit - ids.size(), word.size());
-    split_into_bytes(word, wanted * vocabulary_.longest_token() + reach_, symbols);
+    split_word(word, wanted * vocabulary_.longest_token() + reach_, symbols);
     if (symbols.empty()) return;
     apply_merges(symbols);
     for (std::uint32_t at = 0; at != kNone; at = symbols[at].next) ids.push_back(symbols[at].id);
@@ -124,25 +132,39 @@ class ByteLevelBpe final : public Model {
 
   TokenId find_whole(std::string_view word) const {
     if (word.size() > vocabulary_.longest_token()) return kNoToken;
+    if (!byte_level_) return vocabulary_.find_ordinary(word);
     std::string spelled;
     for (const char byte : word) spelled += spellings_[static_cast<std::uint8_t>(byte)];
     return vocabulary_.find_ordinary(spelled);
   }
 
-  // Without an unknown token, a byte that the vocabulary lacks is dropped.
-  void split_into_bytes(std::string_view word, std::size_t most, Symbols& symbols) const {
+  // Without an unknown token, what the vocabulary cannot spell is dropped.
+  void split_word(std::string_view word, std::size_t most, Symbols& symbols) const {
     most = std::min(most, word.size());
-    if (most >= kNone) fail("cannot tokenize a word of {} bytes; shorten the text", word.size());
+    if (word.size() >= kNone) fail("cannot tokenize a word of {} bytes; shorten the text", word.size());
     symbols.reserve(most);
-    bool after_unknown = false;
-    for (std::size_t at = 0; at < word.size() && symbols.size() < most; ++at) {
-      const TokenId id = byte_ids_[static_cast<std::uint8_t>(word[at])];
-      const bool dropped = id == kNoToken && (unknown_ == kNoToken || (fuse_unknown_ && after_unknown));
-      after_unknown = id == kNoToken;
+    const auto add = [&](TokenId id) {
       const auto index = static_cast<std::uint32_t>(symbols.size());
-      if (!dropped)
-        symbols.push_back({after_unknown ? unknown_ : id, index == 0 ? kNone : index - 1, index + 1});
+      symbols.push_back({id, index == 0 ? kNone : index - 1, index + 1});
+    };
+    const auto fallback_of = [&](char byte) { return fallback_ids_[static_cast<std::uint8_t>(byte)]; };
+    // As in the original, an unknown token waits for the next known one, even past fallback bytes.
+    bool unknown_waits = false;
+    for (std::size_t at = 0; at < word.size() && symbols.size() < most;) {
+      const std::string_view unit = word.substr(at, byte_level_ ? 1 : character_bytes(word[at]));
+      at += unit.size();
+      const TokenId id =
+          unit.size() == 1 ? byte_ids_[static_cast<std::uint8_t>(unit[0])] : vocabulary_.find_ordinary(unit);
+      if (id != kNoToken) {
+        if (std::exchange(unknown_waits, false)) add(unknown_);
+        add(id);
+      } else if (std::ranges::count(unit, kNoToken, fallback_of) == 0) {
+        for (const char byte : unit) add(fallback_of(byte));
+      } else if (unknown_ != kNoToken && std::exchange(unknown_waits, true) && !fuse_unknown_) {
+        add(unknown_);
+      }
     }
+    if (unknown_waits) add(unknown_);
     if (!symbols.empty()) symbols.back().next = kNone;
   }
 
@@ -178,11 +200,14 @@ class ByteLevelBpe final : public Model {
   }
 
   Vocabulary vocabulary_;
+  bool byte_level_;
   bool fuse_unknown_;
   bool ignore_merges_;
   TokenId unknown_ = kNoToken;
   std::array<std::string, 256> spellings_ = byte_spellings();
   std::array<TokenId, 256> byte_ids_{};
+  std::array<TokenId, 256>
+      fallback_ids_{};  // the tokens such as <0x0A>, for the bytes of a missing character
   std::vector<Merge> merges_;
   // How far back from its end cutting a word can change the tokens. If no merge makes a token that an earlier
   // one uses, merges happen in the file's order, and each carries a change back by its left part at most.
@@ -193,7 +218,11 @@ class ByteLevelBpe final : public Model {
 }  // namespace
 
 std::unique_ptr<Model> read_byte_level_bpe(JsonView model, Vocabulary vocabulary) {
-  return std::make_unique<ByteLevelBpe>(model, std::move(vocabulary));
+  return std::make_unique<Bpe>(model, std::move(vocabulary), true);
+}
+
+std::unique_ptr<Model> read_character_bpe(JsonView model, Vocabulary vocabulary) {
+  return std::make_unique<Bpe>(model, std::move(vocabulary), false);
 }
 
 }  // namespace turnout

@@ -22,6 +22,7 @@ class Model {
 
 std::unique_ptr<Model> read_word_piece(JsonView model, Vocabulary vocabulary);
 std::unique_ptr<Model> read_byte_level_bpe(JsonView model, Vocabulary vocabulary);
+std::unique_ptr<Model> read_character_bpe(JsonView model, Vocabulary vocabulary);
 std::unique_ptr<Model> read_unigram(JsonView model, Vocabulary vocabulary);
 
 }  // namespace turnout

@@ -38,6 +38,20 @@ class Nfc final : public Normalizer {
   bool can_cut_at_spaces() const override { return true; }
 };
 
+class Prepend final : public Normalizer {
+ public:
+  explicit Prepend(JsonView normalizer) : prefix_(normalizer.at("prepend").string()) {}
+
+  std::string normalize(std::string_view text) const override {
+    return text.empty() ? "" : std::string(prefix_).append(text);
+  }
+
+  bool can_cut_at_spaces() const override { return false; }
+
+ private:
+  std::string prefix_;
+};
+
 class Replace final : public Normalizer {
  public:
   explicit Replace(JsonView normalizer)
@@ -130,6 +144,7 @@ std::unique_ptr<Normalizer> read_normalizer(JsonView normalizer) {
   if (type == "BertNormalizer") return std::make_unique<BertNormalizer>(normalizer);
   if (type == "NFC") return std::make_unique<Nfc>();
   if (type == "Precompiled") return read_precompiled(normalizer);
+  if (type == "Prepend") return std::make_unique<Prepend>(normalizer);
   if (type == "Replace") return std::make_unique<Replace>(normalizer);
   if (type == "Sequence") return std::make_unique<Sequence>(normalizer);
   normalizer.at("type").refuse();

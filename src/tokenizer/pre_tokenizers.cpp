@@ -154,12 +154,22 @@ class Metaspace final : public PreTokenizer {
     }
     if (const auto scheme = metaspace.find("prepend_scheme")) {
       prepend_ = scheme->string() == "always";
-      if (!prepend_ && scheme->string() != "never") scheme->refuse();
+      marks_start_ = scheme->string() == "first";
+      if (!prepend_ && !marks_start_ && scheme->string() != "never") scheme->refuse();
     }
   }
 
   bool split(std::string_view text, const PieceSink& sink) const override {
-    std::string word = prepend_ ? mark_ : "";
+    return split_marked(text, prepend_, sink);
+  }
+  bool split_start(std::string_view text, const PieceSink& sink) const override {
+    return split_marked(text, prepend_ || marks_start_, sink);
+  }
+  bool marks_start() const override { return marks_start_; }
+
+ private:
+  bool split_marked(std::string_view text, bool prepend, const PieceSink& sink) const {
+    std::string word = prepend ? mark_ : "";
     for (std::size_t at = 0; at < text.size();) {
       const bool is_mark = text[at] == mark_[0] && text.substr(at).starts_with(mark_);
       if (!is_mark && text[at] != ' ') {
@@ -174,9 +184,9 @@ class Metaspace final : public PreTokenizer {
     return sink(word);
   }
 
- private:
   std::string mark_;
   bool prepend_;
+  bool marks_start_ = false;
   bool split_;
 };
 
@@ -201,6 +211,7 @@ class Sequence final : public PreTokenizer {
       if (steps_.size() == kMaxSteps)
         step.refuse("a sequence of over " + std::to_string(kMaxSteps) + " steps");
       steps_.push_back(read_pre_tokenizer(step));
+      if (steps_.back()->marks_start()) step.refuse("'prepend_scheme: first' in a sequence");
     });
   }
 

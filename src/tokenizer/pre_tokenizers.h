@@ -19,6 +19,10 @@ class PreTokenizer {
   // False if `sink` stopped it.
   virtual bool split(std::string_view text, const PieceSink& sink) const = 0;
 
+  // The same for the stretch that starts the whole text, and whether that makes a difference.
+  virtual bool split_start(std::string_view text, const PieceSink& sink) const { return split(text, sink); }
+  virtual bool marks_start() const { return false; }
+
   // Whether a space always ends a word and does nothing else.
   virtual bool can_cut_at_spaces() const { return false; }
 

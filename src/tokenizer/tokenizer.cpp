@@ -36,10 +36,7 @@ std::string_view model_type(JsonView model) {
 
 auto model_reader(JsonView model, bool byte_level) {
   const std::string_view type = model_type(model);
-  if (type == "BPE") {
-    if (!byte_level) model.refuse("'BPE' without the 'ByteLevel' pre-tokenizer");
-    return &read_byte_level_bpe;
-  }
+  if (type == "BPE") return byte_level ? &read_byte_level_bpe : &read_character_bpe;
   if (type != "WordPiece" && type != "Unigram") model.refuse(fmt::format("'{}'", excerpt(type)));
   if (byte_level) model.refuse(fmt::format("'{}' with the 'ByteLevel' pre-tokenizer", type));
   return type == "WordPiece" ? &read_word_piece : &read_unigram;
@@ -64,6 +61,7 @@ struct Output {
   const Matchers& added;
   std::vector<TokenId> ids;
   std::size_t limit;
+  const char* start = nullptr;  // of the text
 
   bool has_room() const { return ids.size() < limit; }
   bool add(TokenId id) {
@@ -88,6 +86,9 @@ struct Tokenizer::Pipeline {
   explicit Pipeline(JsonView file) {
     if (const auto part = file.find("normalizer")) normalizer = read_normalizer(*part);
     if (const auto part = file.find("pre_tokenizer")) pre_tokenizer = read_pre_tokenizer(*part);
+    // The original goes by offsets into the raw text, which our normalisers do not keep.
+    if (normalizer && pre_tokenizer && pre_tokenizer->marks_start())
+      file.at("pre_tokenizer").refuse("'prepend_scheme: first' after a normalizer");
     if (const auto part = file.find("post_processor")) frame = read_post_processor(*part);
     const auto read_model = model_reader(file.at("model"), pre_tokenizer && pre_tokenizer->is_byte_level());
 
@@ -125,7 +126,9 @@ struct Tokenizer::Pipeline {
   void encode_bytes(std::string_view text, Output& out) const {
     const bool valid = std::ranges::all_of(text, is_ascii) || is_valid_utf8(text);
     const std::string repaired = valid ? std::string() : repair_utf8(text);
-    encode_text(valid ? text : repaired, out);
+    if (!valid) text = repaired;
+    out.start = text.data();
+    encode_text(text, out);
   }
 
   bool encode_text(std::string_view text, Output& out) const {
@@ -146,7 +149,10 @@ struct Tokenizer::Pipeline {
       model->encode(word, out.limit, out.ids);
       return out.has_room();
     };
-    return text.empty() || (pre_tokenizer ? pre_tokenizer->split(text, encode_word) : encode_word(text));
+    if (text.empty()) return true;
+    if (!pre_tokenizer) return encode_word(text);
+    return text.data() == out.start ? pre_tokenizer->split_start(text, encode_word)
+                                    : pre_tokenizer->split(text, encode_word);
   }
 };
 

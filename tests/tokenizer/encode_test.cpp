@@ -38,6 +38,27 @@ std::vector<Case> cases() {
   return all;
 }
 
+// A tiny model's tokenizer, changed by a patch, with what the original gives for texts and templates.
+struct FamilyCase {
+  Json row;
+  Tokenizer tokenizer;
+};
+
+std::vector<FamilyCase> family_cases() {
+  std::vector<FamilyCase> all;
+  for (const std::string model : {"qwen2", "qwen3", "llama3", "phi3"}) {
+    const std::filesystem::path folder = fixture("models/" + model);
+    std::istringstream lines(read_file(folder / "token_cases.jsonl"));
+    for (std::string line; std::getline(lines, line);) {
+      const Json row = Json::parse(line);
+      Json file = Json::parse(read_file(folder / "tokenizer.json"));
+      file.merge_patch(row["patch"]);
+      all.push_back({row, load(file)});
+    }
+  }
+  return all;
+}
+
 std::string repeat(std::string_view unit, std::size_t times) {
   std::string text;
   for (std::size_t i = 0; i < times; ++i) text += unit;
@@ -75,6 +96,35 @@ TEST(Encode, GivesTheIdsOfTheOriginal) {
       ids.insert(ids.begin(), tokenizer.prefix().begin(), tokenizer.prefix().end());
       ids.insert(ids.end(), tokenizer.suffix().begin(), tokenizer.suffix().end());
       EXPECT_EQ(ids, expected[i]) << name << ": " << all_texts[i];
+    }
+  }
+}
+
+TEST(Encode, GivesTheIdsOfTheOriginalForEachDecoderFamily) {
+  const auto all_cases = family_cases();
+  ASSERT_GE(all_cases.size(), 8);
+  for (const auto& [row, tokenizer] : all_cases) {
+    SCOPED_TRACE(row["name"].dump());
+    EXPECT_EQ(Ids(tokenizer.prefix().begin(), tokenizer.prefix().end()), row["prefix"].get<Ids>());
+    for (const auto& [text, expected] : row["texts"].items()) {
+      const Ids ids = expected;
+      EXPECT_EQ(tokenizer.encode(text), ids) << text;
+      for (std::size_t limit = 0; limit < ids.size(); ++limit)
+        EXPECT_EQ(tokenizer.encode(text, limit), first(ids, limit)) << text;
+    }
+    for (const auto& [text, expected] : row["templates"].items())
+      EXPECT_EQ(tokenizer.encode_trusted(text), expected.get<Ids>()) << text;
+  }
+}
+
+TEST(Encode, TakesLongRunsForEachDecoderFamily) {
+  for (const auto& [row, tokenizer] : family_cases()) {
+    if (!row["patch"].empty()) continue;
+    for (const char* unit : {"a", " ", "\n ", "1", "'s", "\xFF", "你", "</s> "}) {
+      const std::string text = "the" + repeat(unit, 30'000) + "a";
+      const Ids ids = tokenizer.encode(text);
+      EXPECT_GT(ids.size(), 1000) << row["name"] << ": " << unit;
+      EXPECT_EQ(tokenizer.encode(text, 9), first(ids, 9)) << row["name"] << ": " << unit;
     }
   }
 }

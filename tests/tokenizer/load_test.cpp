@@ -44,10 +44,9 @@ TEST(Load, RefusesOtherComponentsByName) {
        "pre_tokenizer.pretokenizers[1]: a pre-tokenizer after 'ByteLevel' is not"},
       {"bpe", R"({"post_processor": {"type": "Novel"}})", "post_processor.type: 'Novel' is not"},
       {"bpe", R"({"model": {"type": "WordLevel"}})", "model: 'WordLevel' is not"},
-      {"bpe", R"({"model": {"byte_fallback": true}})", "model: 'byte_fallback' is not"},
+      {"bpe", R"({"model": {"byte_fallback": true}})", "model: 'byte_fallback' with the 'ByteLevel'"},
       {"bpe", R"({"model": {"dropout": 0.1}})", "model: 'dropout' is not"},
       {"bpe", R"({"model": {"end_of_word_suffix": "</w>"}})", "model: 'end_of_word_suffix' is not"},
-      {"bpe", R"({"pre_tokenizer": null})", "model: 'BPE' without the 'ByteLevel' pre-tokenizer is not"},
       {"bpe", R"({"normalizer": {"type": "Replace", "pattern": {"Regex": "[a-z&&[^b]]"}, "content": ""}})",
        "normalizer.pattern: the regular expression's syntax at '&&[^b]]' is not"},
       {"bpe", R"({"normalizer": {"type": "Replace", "pattern": {"Regex": "a\\p{Han}"}, "content": ""}})",
@@ -58,7 +57,10 @@ TEST(Load, RefusesOtherComponentsByName) {
        "post_processor.single: a template that does not"},
       {"unigram",
        R"({"pre_tokenizer": {"type": "Metaspace", "replacement": "_", "prepend_scheme": "first"}})",
-       "pre_tokenizer.prepend_scheme: 'first' is not"},
+       "pre_tokenizer: 'prepend_scheme: first' after a normalizer is not"},
+      {"unigram",
+       R"({"pre_tokenizer": {"pretokenizers": [{"type": "Metaspace", "replacement": "_", "prepend_scheme": "first"}]}})",
+       "pre_tokenizer.pretokenizers[0]: 'prepend_scheme: first' in a sequence is not"},
   });
 }
 
