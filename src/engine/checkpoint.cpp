@@ -39,8 +39,26 @@ constexpr TensorNames kLlamaNames{
     .attention_norm = "input_layernorm",
     .mlp_norm = "post_attention_layernorm"};
 
-TensorNames names_of(Family family) {
-  if (family == Family::kLlama) return kLlamaNames;
+TensorNames decoder_names(Family family) {
+  TensorNames names = kLlamaNames;
+  if (family == Family::kQwen3) {
+    names.query_norm = "self_attn.q_norm";
+    names.key_norm = "self_attn.k_norm";
+  }
+  if (family == Family::kPhi3) {
+    names.projections = {"",
+                         "self_attn.qkv_proj",
+                         "self_attn.qkv_proj",
+                         "self_attn.qkv_proj",
+                         "self_attn.o_proj",
+                         "mlp.gate_up_proj",
+                         "mlp.gate_up_proj",
+                         "mlp.down_proj"};
+  }
+  return names;
+}
+
+TensorNames encoder_names(Family family) {
   if (family == Family::kMpnet) return kMpnetNames;
   TensorNames names = kBertNames;
   if (family == Family::kRoberta) names.wrapper = "roberta.";
@@ -50,7 +68,8 @@ TensorNames names_of(Family family) {
 }  // namespace
 
 Checkpoint::Checkpoint(const ModelFiles& files, const Config& config)
-    : files_(files), names_(names_of(config.family)) {}
+    : files_(files),
+      names_(config.shape.decoder ? decoder_names(config.family) : encoder_names(config.family)) {}
 
 std::string Checkpoint::in_layer(int layer, std::string_view part) const {
   return fmt::format("{}{}.{}", names_.layer, layer - 1, part);

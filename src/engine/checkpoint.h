@@ -15,8 +15,9 @@ struct TensorNames {
   std::string_view wrapper;  // the prefix that a checkpoint with a task head adds
   std::string_view words, positions{}, token_types{}, embedding_norm{}, offset_bias{};
   std::string_view layer;  // followed by the layer's number from 0
+  // Sites with the same name are one tensor, stacked in the order of the sites.
   std::array<std::string_view, kSiteCount> projections;
-  std::string_view attention_norm, mlp_norm;
+  std::string_view attention_norm, mlp_norm, query_norm{}, key_norm{};
 };
 
 // A model's tensors by their role, checked against the config. Looking one up reads none of its bytes.

@@ -77,6 +77,7 @@ void Pass::decoder_layer(const Layer& layer) {
 
   project(layer.query_key_value, normed, query_key_value_,
           [&](std::size_t row) { norm(layer.attention_norm, row); });
+  turn_heads(layer);
   attend(layer.query_key_value);
   project(layer.output, attended_.data(), update_, kRowIsReady);
   project(layer.expand, normed, expanded_, [&](std::size_t row) {
@@ -95,6 +96,26 @@ void Pass::decoder_layer(const Layer& layer) {
   for_rows([&](std::size_t row) { kernels_.add(hidden(row), update(row), width()); });
 }
 
+void Pass::turn_heads(const Layer& layer) {
+  const std::size_t stride = layer.query_key_value.output_stride();
+  const std::size_t keys = layer.query_key_value.parts()[1].column;
+  const std::size_t size = config_.head_size;
+  const std::size_t pairs = config_.rope.slowdowns.size();
+  for_rows([&](std::size_t row) {
+    const auto next = std::partition_point(members_.begin(), members_.end(),
+                                           [row](const Member& member) { return member.first_row <= row; });
+    const float* cos = &weights_.rope[(row - std::prev(next)->first_row) * 2 * pairs];
+    const auto turn = [&](std::size_t column, const std::vector<float>& gain) {
+      float* const head = &query_key_value_[row * stride + column];
+      if (config_.head_norm) kernels_.rms_norm(head, gain.data(), config_.norm_epsilon, size, head);
+      kernels_.rope(head, cos, cos + pairs, pairs);
+    };
+    for (std::size_t head = 0; head < config_.heads; ++head) turn(head * size, layer.query_gain);
+    for (std::size_t head = 0; head < config_.key_value_heads; ++head)
+      turn(keys + head * size, layer.key_gain);
+  });
+}
+
 void Pass::attend(const Linear& query_key_value) {
   const std::size_t stride = query_key_value.output_stride();
   const std::size_t out_stride = padded(config_.shape.width(Site::kQuery));
@@ -103,19 +124,6 @@ void Pass::attend(const Linear& query_key_value) {
   const std::size_t values = query_key_value.parts()[2].column;
   const std::size_t offsets = 2 * weights_.extent.max_tokens - 1;
   float* const out = at_least(attended_, rows_ * out_stride);
-
-  if (config_.shape.decoder) {
-    for_rows([&](std::size_t row) {
-      const auto next = std::partition_point(members_.begin(), members_.end(),
-                                             [row](const Member& member) { return member.first_row <= row; });
-      const float* cos = &weights_.rope[(row - std::prev(next)->first_row) * size];
-      const auto turn = [&](std::size_t column) {
-        kernels_.rope(&query_key_value_[row * stride + column], cos, cos + size / 2, size / 2);
-      };
-      for (std::size_t head = 0; head < config_.heads; ++head) turn(head * size);
-      for (std::size_t head = 0; head < config_.key_value_heads; ++head) turn(keys + head * size);
-    });
-  }
 
   // A short prompt's head takes under a microsecond, too little to hand out alone.
   constexpr std::size_t kShortPack = 48;

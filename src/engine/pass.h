@@ -38,6 +38,7 @@ class Pass {
   void embed();
   void encoder_layer(const Layer& layer);
   void decoder_layer(const Layer& layer);
+  void turn_heads(const Layer& layer);
   void attend(const Linear& query_key_value);
 
   template <typename Task>

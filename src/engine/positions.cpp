@@ -18,17 +18,17 @@ std::size_t bucket_of_distance(std::size_t distance) {
 
 }  // namespace
 
-std::vector<float> rope_table(double theta, std::size_t head_size, std::size_t tokens) {
-  const std::size_t pairs = head_size / 2;
-  std::vector<float> table(tokens * head_size);
+std::vector<float> rope_table(const Rope& rope, std::size_t tokens) {
+  const std::size_t pairs = rope.slowdowns.size();
+  std::vector<float> table(tokens * 2 * pairs);
   for (std::size_t pair = 0; pair < pairs; ++pair) {
     // Angles are rounded to float, as they were when the model was trained.
     const float exponent = static_cast<float>(pair) / static_cast<float>(pairs);
-    const float frequency = 1 / static_cast<float>(std::pow(theta, exponent));
+    const float frequency = 1 / (rope.slowdowns[pair] * static_cast<float>(std::pow(rope.theta, exponent)));
     for (std::size_t token = 0; token < tokens; ++token) {
       const double angle = static_cast<float>(token) * frequency;
-      table[token * head_size + pair] = static_cast<float>(std::cos(angle));
-      table[token * head_size + pairs + pair] = static_cast<float>(std::sin(angle));
+      table[token * 2 * pairs + pair] = static_cast<float>(std::cos(angle)) * rope.magnitude;
+      table[token * 2 * pairs + pairs + pair] = static_cast<float>(std::sin(angle)) * rope.magnitude;
     }
   }
   return table;

@@ -5,11 +5,12 @@
 #include <vector>
 
 #include "base/tensor.h"
+#include "engine/config.h"
 
 namespace turnout::engine {
 
-// [tokens][head_size]: the cosine of each of RoPE's angles, then the sine of each.
-std::vector<float> rope_table(double theta, std::size_t head_size, std::size_t tokens);
+// [tokens][2][pairs]: the cosine of each of RoPE's angles, then the sine of each.
+std::vector<float> rope_table(const Rope& rope, std::size_t tokens);
 
 inline constexpr std::size_t kOffsetBuckets = 32;
 

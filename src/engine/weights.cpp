@@ -22,21 +22,38 @@ Norm read_norm(Checkpoint& checkpoint, const ModelShape& shape, std::string_view
   return norm;
 }
 
+Tensor rows_of(Tensor matrix, std::size_t first, std::size_t count) {
+  const std::size_t row_bytes = matrix.bytes.size() / matrix.shape[0];
+  matrix.bytes = matrix.bytes.substr(first * row_bytes, count * row_bytes);
+  matrix.shape[0] = count;
+  return matrix;
+}
+
 LayerProjections find_projections(Checkpoint& checkpoint, const Config& config, int layer) {
+  const auto module_of = [&](Site site) {
+    return checkpoint.names().projections[static_cast<std::size_t>(site)];
+  };
   const auto fused = [&](std::initializer_list<Site> sites, Site input, bool has_bias) {
     std::vector<Projection> projections;
     for (const Site site : sites) {
       const std::size_t outputs = config.shape.width(site);
       if (outputs == 0) continue;
-      const std::string name =
-          checkpoint.in_layer(layer, checkpoint.names().projections[static_cast<std::size_t>(site)]);
-      projections.push_back({site, name, checkpoint.weight(name, {outputs, config.shape.width(input)}),
-                             has_bias ? std::optional(checkpoint.bias(name, {outputs})) : std::nullopt});
+      std::size_t first_row = 0;
+      std::size_t rows = 0;
+      for (const Site other : sites) {
+        if (other == site) first_row = rows;
+        if (module_of(other) == module_of(site)) rows += config.shape.width(other);
+      }
+      const std::string name = checkpoint.in_layer(layer, module_of(site));
+      projections.push_back(
+          {site, name,
+           rows_of(checkpoint.weight(name, {rows, config.shape.width(input)}), first_row, outputs),
+           has_bias ? std::optional(checkpoint.bias(name, {outputs})) : std::nullopt});
     }
     return projections;
   };
   return {fused({Site::kQuery, Site::kKey, Site::kValue}, Site::kHidden, config.attention_bias),
-          fused({Site::kOutput}, Site::kQuery, config.attention_bias),
+          fused({Site::kOutput}, Site::kQuery, config.output_bias),
           fused({Site::kGate, Site::kUp}, Site::kHidden, config.mlp_bias),
           fused({Site::kDown}, Site::kUp, config.mlp_bias)};
 }
@@ -101,10 +118,17 @@ Weights load_weights(const ModelFiles& files, const Config& config, const Extent
         read_norm(checkpoint, config.shape, checkpoint.in_layer(number, checkpoint.names().attention_norm));
     layer.mlp_norm =
         read_norm(checkpoint, config.shape, checkpoint.in_layer(number, checkpoint.names().mlp_norm));
+    if (config.head_norm) {
+      const auto gain = [&](std::string_view norm) {
+        return checkpoint.weight(checkpoint.in_layer(number, norm), {config.head_size}).floats();
+      };
+      layer.query_gain = gain(checkpoint.names().query_norm);
+      layer.key_gain = gain(checkpoint.names().key_norm);
+    }
   }
   weights.source = checkpoint.used();
   if (config.shape.decoder && extent.layers > 0) {
-    weights.rope = rope_table(config.rope_theta, config.head_size, extent.max_tokens);
+    weights.rope = rope_table(config.rope, extent.max_tokens);
   }
 
   const PackedCache cache(files.identity);

@@ -31,6 +31,7 @@ struct Layer {
   Linear down;
   Norm attention_norm;  // after the attention in an encoder, before it in a decoder; the next likewise
   Norm mlp_norm;
+  std::vector<float> query_gain, key_gain;  // of the norm on each head, if there is one
 };
 
 struct Weights {

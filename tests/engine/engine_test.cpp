@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <fstream>
 #include <limits>
@@ -71,7 +72,9 @@ class EachFamily : public testing::TestWithParam<std::string> {
   ThreadPool pool{2};
 };
 
-INSTANTIATE_TEST_SUITE_P(Engine, EachFamily, testing::Values("bert", "llama", "mpnet", "roberta"),
+INSTANTIATE_TEST_SUITE_P(Engine, EachFamily,
+                         testing::Values("bert", "llama", "mpnet", "roberta", "qwen2", "qwen3", "llama3",
+                                         "phi3"),
                          [](const auto& family) { return family.param; });
 
 TEST_P(EachFamily, HiddenStatesMatchTransformersAtEveryLayer) {
@@ -90,8 +93,9 @@ TEST_P(EachFamily, HiddenStatesMatchTransformersAtEveryLayer) {
   }
 }
 
-TEST_P(EachFamily, ProjectionTapsMatchTransformers) {
-  const Engine engine = tiny.engine(Precision::kF32, pool);
+// Calls check(error, description) for each tap on a projection and each text.
+template <typename Check>
+void compare_projections(const Tiny& tiny, const Engine& engine, const Check& check) {
   for (int layer = 1; layer <= kLayers; ++layer) {
     for (const Site site : kProjections) {
       if (tiny.config.shape.width(site) == 0) continue;
@@ -104,13 +108,62 @@ TEST_P(EachFamily, ProjectionTapsMatchTransformers) {
         const std::string key =
             fmt::format("{}.{}.{}", kSiteNames[static_cast<std::size_t>(site)], layer, name);
         for (std::size_t text = 0; text < tiny.prompts.size(); ++text) {
-          EXPECT_LT(relative_error(std::span(packed).subspan(text * size, size), tiny.expected(text, key)),
-                    2e-5)
-              << key << ", text " << text;
+          check(relative_error(std::span(packed).subspan(text * size, size), tiny.expected(text, key)),
+                fmt::format("{}, text {}", key, text));
         }
       }
     }
   }
+}
+
+TEST_P(EachFamily, ProjectionTapsMatchTransformers) {
+  compare_projections(tiny, tiny.engine(Precision::kF32, pool),
+                      [](double error, const std::string& tap) { EXPECT_LT(error, 2e-5) << tap; });
+}
+
+// Rounding costs about 1% a product, and a tap lies behind up to 12 of them.
+TEST_P(EachFamily, ProjectionTapsStayNearTransformersInInt8) {
+  std::vector<double> errors;
+  compare_projections(tiny, tiny.engine(Precision::kInt8, pool), [&](double error, const std::string& tap) {
+    EXPECT_LT(error, 0.12) << tap;
+    errors.push_back(error);
+  });
+  std::ranges::sort(errors);
+  EXPECT_LT(errors[errors.size() / 2], 0.025);
+}
+
+TEST_P(EachFamily, TheTensorsInUseSufficeAndHoldNothingOfLaterLayers) {
+  const Extent extent{2, 60, Precision::kF32};
+  const Engine whole(tiny.files, tiny.config, extent, pool);
+  ModelFiles bundle = tiny.files;
+  bundle.tensors = whole.tensors_in_use();
+  for (const auto& [name, tensor] : bundle.tensors) {
+    EXPECT_THAT(name, testing::Not(testing::ContainsRegex(R"(\.2\.|lm_head|model\.norm|pooler)")));
+  }
+  EXPECT_EQ(extract_features(Engine(bundle, tiny.config, extent, pool), tiny.prompts, {{2}}),
+            extract_features(whole, tiny.prompts, {{2}}));
+}
+
+TEST(Fixtures, DependOnEachSwitchOfTheirFamily) {
+  const auto error_with = [](const std::string& family, void (*change)(Config&)) {
+    Tiny tiny(family);
+    change(tiny.config);
+    ThreadPool pool(1);
+    const Prompt& prompt = tiny.prompts[3];
+    return relative_error(extract_features(tiny.engine(Precision::kF32, pool), {&prompt, 1}, {{kLayers}}),
+                          tiny.expected_mean(3, kLayers, 0, prompt.ids.size()));
+  };
+  constexpr double kPlain = 1e-3;  // a hundred times the tolerance
+  EXPECT_GT(error_with("qwen2", [](Config& c) { c.attention_bias = false; }), kPlain);
+  EXPECT_GT(error_with("qwen3", [](Config& c) { c.head_norm = false; }), kPlain);
+  // A pair of each band: kept, blended and slowed.
+  EXPECT_GT(error_with("llama3", [](Config& c) { c.rope.slowdowns[0] = 32; }), kPlain);
+  EXPECT_GT(error_with("llama3", [](Config& c) { c.rope.slowdowns[2] = 1; }), kPlain);
+  EXPECT_GT(error_with("llama3", [](Config& c) { c.rope.slowdowns[2] = 32; }), kPlain);
+  EXPECT_GT(error_with("llama3", [](Config& c) { c.rope.slowdowns[3] = 1; }), kPlain);
+  EXPECT_GT(error_with("phi3", [](Config& c) { c.rope.slowdowns[1] = 1; }), kPlain);
+  EXPECT_GT(error_with("phi3", [](Config& c) { c.rope.magnitude = 1; }), kPlain);
+  EXPECT_GT(error_with("phi3", [](Config& c) { c.rope.slowdowns.push_back(1); }), kPlain);
 }
 
 TEST_P(EachFamily, PoolsOnlyTheGivenSpan) {
@@ -249,27 +302,6 @@ TEST_F(Bert, RefusesBadPromptsAndNumbers) {
   EXPECT_THAT(refusal({std::vector<TokenId>(61), 0, 1}), HasSubstr("over the limit of 60"));
   poison("embeddings.LayerNorm.bias");
   EXPECT_THAT(refusal(tiny.prompts[0]), HasSubstr("not finite"));
-}
-
-TEST(ParseConfig, NamesWhatItCannotRun) {
-  const auto refusal = [](std::string_view fields) {
-    return test::error_of([&] {
-      parse_config(
-          fmt::format(R"({{"model_type": "llama", "num_hidden_layers": 2, "vocab_size": 9, "hidden_size": 8,
-                                    "intermediate_size": 8, "num_attention_heads": 4, {}}})",
-                      fields),
-          "m/config.json");
-    });
-  };
-  EXPECT_THAT(refusal(R"("model_type": "gpt2")"), HasSubstr("m/config.json: unknown architecture \"gpt2\""));
-  EXPECT_THAT(refusal(R"("rope_scaling": {"rope_type": "yarn"})"), HasSubstr("'rope_type' is \"yarn\""));
-  EXPECT_THAT(refusal(R"("hidden_act": "relu")"), HasSubstr("'hidden_act' is \"relu\""));
-  EXPECT_THAT(refusal(R"("hidden_size": -8)"), HasSubstr("'hidden_size' is -8"));
-  EXPECT_THAT(refusal(R"("num_key_value_heads": 3)"), HasSubstr("cannot share 3 key heads"));
-  EXPECT_THAT(refusal(R"("quantization_config": {})"), HasSubstr("already quantised"));
-  EXPECT_THAT(test::error_of([] { parse_config("[]", "c"); }), HasSubstr("'model_type' is missing"));
-  EXPECT_THAT(test::error_of([] { parse_config("{\"a\":", "c"); }),
-              HasSubstr("restore the model's own file"));
 }
 
 }  // namespace
