@@ -58,10 +58,11 @@ std::optional<RemoteFile> HubClient::describe(const std::string& revision, const
     known_commit_ = file.commit;
     return file;
   }
-  // Mirrors send no error code.
+  // Mirrors send no error code, so another file must show that the commit exists.
   const std::string_view code = response.header("x-error-code");
-  if (code == "EntryNotFound" ||
-      (code.empty() && response.status == kNotFound && revision == known_commit_)) {
+  const bool unexplained = code.empty() && response.status == kNotFound;
+  if (unexplained && known_commit_.empty() && name != kConfigFile) describe(revision, kConfigFile);
+  if (code == "EntryNotFound" || (unexplained && revision == known_commit_)) {
     return std::nullopt;
   }
   fail_with_status(response, revision, name);

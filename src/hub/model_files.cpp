@@ -4,7 +4,6 @@
 #include <set>
 
 #include "base/fail.h"
-#include "base/file.h"
 #include "base/safetensors.h"
 #include "base/utf8.h"
 #include "hub/model_source.h"
@@ -13,20 +12,7 @@
 namespace turnout {
 namespace {
 
-// The largest tokenizer.json in common use has about 35 MB.
-constexpr std::size_t kMaxJsonBytes = 128'000'000;
-
 using FileNames = std::set<std::string>;
-
-std::string read_json_text(const ModelSource& source, const std::string& name) {
-  const std::filesystem::path path = source.folder() / name;
-  const MappedFile file(path);
-  if (file.bytes().size() > kMaxJsonBytes) {
-    fail("{}: it is larger than the limit of {} bytes; check that it is the right file", path.string(),
-         kMaxJsonBytes);
-  }
-  return std::string(file.bytes());
-}
 
 void add_tensors(const ModelSource& source, const std::string& name, TensorMap& tensors) {
   const std::filesystem::path path = source.folder() / name;
@@ -47,9 +33,9 @@ void add_tensors(const ModelSource& source, const std::string& name, TensorMap& 
 std::string load(ModelSource& source, const std::string& name, ModelFiles& model) {
   source.require(name);
   if (name == kConfigFile) {
-    model.config_json = read_json_text(source, name);
+    model.config_json = source.read_text(name);
   } else if (name == kTokenizerFile) {
-    model.tokenizer_json = read_json_text(source, name);
+    model.tokenizer_json = source.read_text(name);
   } else {
     add_tensors(source, name, model.tensors);
   }
@@ -57,7 +43,7 @@ std::string load(ModelSource& source, const std::string& name, ModelFiles& model
 }
 
 FileNames read_shard_index(const ModelSource& source) {
-  const std::string text = read_json_text(source, kShardIndexFile);
+  const std::string text = source.read_text(kShardIndexFile);
   source.checked_sha256(kShardIndexFile);
   try {
     return shard_names(text, (source.folder() / kShardIndexFile).string());
@@ -116,6 +102,7 @@ ModelFiles open_model(std::string_view name, const ProgressCallback& progress, c
   ModelFiles model;
   model.identity = {source.id(), source.commit(), {}};
   model.folder = source.folder();
+  model.origin = source.origin();
   const auto add = [&](const std::string& file) { model.identity.sha256[file] = load(source, file, model); };
 
   add(kConfigFile);
@@ -135,6 +122,7 @@ ModelFiles reopen_model(const ModelIdentity& identity, std::string_view location
   ModelFiles model;
   model.identity = identity;
   model.folder = source.folder();
+  model.origin = source.origin();
   const auto add = [&](const std::string& file) {
     if (load(source, file, model) == identity.sha256.at(file)) return;
     const bool is_recorded_commit = !identity.commit.empty() && source.commit() == identity.commit;

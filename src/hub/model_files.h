@@ -2,10 +2,12 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "base/tensor.h"
+#include "hub/model_name.h"
 #include "turnout/runtime.h"
 
 namespace turnout {
@@ -25,7 +27,8 @@ struct ModelFiles {
   std::string folder;  // where the files lie, for messages
   std::string config_json;
   std::string tokenizer_json;
-  TensorMap tensors;  // of all shards, memory-mapped, so only those that are used are read
+  TensorMap tensors;                    // of all shards, memory-mapped, so only those that are used are read
+  std::optional<ModelOrigin> origin{};  // of further files; none for a bundle
 };
 
 // Sees config.json before anything large is downloaded, and throws to refuse the model. `where` is its path.

@@ -9,11 +9,22 @@ namespace turnout {
 
 inline constexpr std::string_view kAliasList = "small, accurate or multilingual";
 
+inline constexpr const char* kConfigFile = "config.json";
+inline constexpr const char* kTokenizerFile = "tokenizer.json";
+inline constexpr const char* kWeightsFile = "model.safetensors";
+inline constexpr const char* kShardIndexFile = "model.safetensors.index.json";
+
 // A folder, or else a repository on the hub.
 struct ModelName {
   std::filesystem::path folder{};  // absolute
   std::string repo{};
   std::string revision{};  // empty if none was given
+};
+
+// Where a model was found.
+struct ModelOrigin {
+  ModelName name;
+  std::string commit;  // that the revision led to; empty for a folder
 };
 
 // An alias comes first, then a folder that exists, then a hub id. Refuses what looks like a missing folder.

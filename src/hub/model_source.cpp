@@ -12,6 +12,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// The largest tokenizer.json in common use has about 35 MB.
+constexpr std::size_t kMaxTextBytes = 128'000'000;
 constexpr const char* kWhatIsNeeded = "a model needs config.json, tokenizer.json and safetensors weights";
 
 // The name of a weights file in a format that we do not read, unless there are safetensors beside it.
@@ -46,6 +48,11 @@ ModelSource::ModelSource(ModelName name, ProgressCallback progress, const IsWhol
   if (!has(kConfigFile)) cache_->add(*config, *hub_, progress_);
 }
 
+ModelSource::ModelSource(const ModelOrigin& origin, ProgressCallback progress)
+    : name_(origin.name), progress_(std::move(progress)), folder_(name_.folder), commit_(origin.commit) {
+  if (folder_.empty()) folder_ = cache_.emplace(name_.repo).snapshot(commit_);
+}
+
 bool ModelSource::has(const std::string& file) const {
   // A file that we may not look at counts as there, so that opening it reports the real cause.
   std::error_code error;
@@ -62,6 +69,15 @@ bool ModelSource::fetch(const std::string& file) {
 
 void ModelSource::require(const std::string& file) {
   if (!fetch(file)) fail_for_lack_of(file);
+}
+
+std::string ModelSource::read_text(const std::string& file) const {
+  const MappedFile mapped(folder_ / file);
+  if (mapped.bytes().size() > kMaxTextBytes) {
+    fail("{}: it is larger than the limit of {} bytes; check that it is the right file",
+         (folder_ / file).string(), kMaxTextBytes);
+  }
+  return std::string(mapped.bytes());
 }
 
 std::string ModelSource::checked_sha256(const std::string& file) const {

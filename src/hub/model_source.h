@@ -12,11 +12,6 @@
 
 namespace turnout {
 
-inline constexpr const char* kConfigFile = "config.json";
-inline constexpr const char* kTokenizerFile = "tokenizer.json";
-inline constexpr const char* kWeightsFile = "model.safetensors";
-inline constexpr const char* kShardIndexFile = "model.safetensors.index.json";
-
 // The folder of a model's files: the user's own, or a snapshot in the cache that is filled on demand.
 class ModelSource {
  public:
@@ -24,7 +19,10 @@ class ModelSource {
 
   // A cached snapshot that `is_whole` accepts is used as it is. Otherwise the hub resolves the revision.
   ModelSource(ModelName name, ProgressCallback progress, const IsWhole& is_whole);
+  // Returns to a model that was opened, without a request.
+  ModelSource(const ModelOrigin& origin, ProgressCallback progress);
 
+  ModelOrigin origin() const { return {name_, commit_}; }
   const std::filesystem::path& folder() const { return folder_; }
   std::string id() const { return cache_ ? name_.repo : folder_.string(); }
   const std::string& commit() const { return commit_; }
@@ -36,6 +34,8 @@ class ModelSource {
   // Fetches the file or fails.
   void require(const std::string& file);
 
+  // The contents of a small file that is there.
+  std::string read_text(const std::string& file) const;
   // The SHA-256 of a file that is there. Fails if it is a blob that does not match its name.
   std::string checked_sha256(const std::string& file) const;
   // What the user should do about a damaged file.
