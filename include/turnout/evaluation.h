@@ -37,6 +37,27 @@ struct RiskPoint {
   double error = 0;   // the share of routed requests that go wrong, negatives included
 };
 
+// The first candidates whose confidence falls in one of 15 bins of equal width, of examples with a route.
+struct ConfidenceBin {
+  std::size_t right = 0;
+  std::size_t wrong = 0;
+  double confidence = 0;  // their mean, or 0
+};
+
+// The examples that have one value of a field. The scores mean what they do in Evaluation.
+struct GroupScore {
+  std::string field;
+  std::optional<std::string> value;  // none for the examples that lack the field
+  std::size_t examples = 0;
+  double accuracy = 0;
+  double accuracy_low = 0;  // Wilson's 95% interval, which a small group with no mistake does not close
+  double accuracy_high = 0;
+  std::size_t routed = 0;
+  std::size_t rejected = 0;
+  std::size_t negatives = 0;
+  std::size_t negatives_routed = 0;
+};
+
 struct Mistake {
   enum class Kind {
     kRejected,       // it has a route, and was called out of scope
@@ -79,11 +100,19 @@ struct Evaluation {
   std::size_t also_in_training = 0;         // examples of either kind that the router was trained on
   std::vector<std::string> unknown_routes;  // labels that the router lacks; their examples count as wrong
   std::vector<Mistake> mistakes;            // in the order of the examples
+
+  // The mean confidence of right and of wrong first candidates, of examples that have a route.
+  std::optional<double> confidence_right;
+  std::optional<double> confidence_wrong;
+  std::vector<ConfidenceBin> confidence_bins;  // by rising confidence
+  std::vector<GroupScore> groups;              // by field as asked, then by value, numbers by their size
 };
 
-// Of `options`, top_k and explain are ignored.
+// Of `options`, top_k and explain are ignored. `by` names fields of Example::fields, or "label", to split
+// the scores by; one that no example has is an error.
 Evaluation evaluate(const Router& router, std::span<const Example> examples,
-                    const ProgressCallback& progress = {}, const RouteOptions& options = {});
+                    const ProgressCallback& progress = {}, const RouteOptions& options = {},
+                    const std::vector<std::string>& by = {});
 
 // One line of JSON, as `turnout eval --json` prints it. It leaves the mistakes out.
 std::string to_json(const Evaluation& evaluation);

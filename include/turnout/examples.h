@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "turnout/request.h"
@@ -16,6 +17,8 @@ struct Example {
   std::optional<std::string> route;  // none: the request belongs to no route
   std::string file{};                // where it was read, for messages; may be empty
   std::size_t line = 0;              // from 1
+  // The row's other strings, numbers and booleans, as text of at most 256 bytes, sorted by name.
+  std::vector<std::pair<std::string, std::string>> fields{};
 };
 
 // What is known of a route besides its examples.
@@ -23,6 +26,7 @@ struct RouteDetails {
   std::string name;
   std::string description{};               // counts as an example
   std::optional<double> min_confidence{};  // below this it is ambiguous; such a route never leaves early
+  std::vector<std::string> tools{};        // each a name, or "name: description"
 };
 
 struct Dataset {

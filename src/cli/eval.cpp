@@ -107,7 +107,14 @@ std::string describe_candidates(const Evaluation& scores) {
   text += score_line("macro F1", scores.macro_f1);
   text += score_line("top-3", scores.top_3,
                      fmt::format("top-5 {}, top-10 {}", percent(scores.top_5), percent(scores.top_10)));
-  return text + line("calibration error", fmt::format("{:.3f}", scores.calibration_error.value_or(0)));
+  text += line("calibration error", fmt::format("{:.3f}", scores.calibration_error.value_or(0)));
+  if (scores.confidence_right) {
+    text += line("confidence, right", fmt::format("{:.3f}", *scores.confidence_right), "the mean");
+  }
+  if (scores.confidence_wrong) {
+    text += line("confidence, wrong", fmt::format("{:.3f}", *scores.confidence_wrong), "the mean");
+  }
+  return text;
 }
 
 std::string describe_verdicts(const Evaluation& scores) {

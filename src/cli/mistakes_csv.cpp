@@ -49,7 +49,8 @@ std::string_view name_of(Mistake::Kind kind) {
 
 std::string row(const Mistake& mistake, const Example& example) {
   const Decision& decision = mistake.decision;
-  const bool has_candidate = decision.tokens > 0 && !decision.candidates.empty();
+  const bool is_empty_text = decision.tokens == 0 && decision.verdict == Verdict::kOutOfScope;
+  const bool has_candidate = !is_empty_text && !decision.candidates.empty();
   const Message* message = last_user_message(example.request);
   return fmt::format("{},{},{},{},{},{},{:.4f},{:.4f},{}\r\n", cell(example.file), example.line,
                      name_of(mistake.kind), cell(example.route.value_or("out_of_scope")),

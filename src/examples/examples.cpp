@@ -27,6 +27,7 @@ void merge(const RouteDetails& row, std::string_view where, RouteDetails& known)
   known.name = row.name;
   take("description", row.description, known.description);
   take("min_confidence", row.min_confidence, known.min_confidence);
+  take("tools", row.tools, known.tools);
 }
 
 }  // namespace

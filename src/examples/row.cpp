@@ -137,6 +137,17 @@ Request take_request(Json& row, std::string_view where) {
   return take_string(*text);
 }
 
+// pandas writes 3 as 3.0 in a column that has a null.
+bool is_whole_float(const Json& value) {
+  if (!value.is_number_float()) return false;
+  const auto number = value.get<double>();
+  return number == std::trunc(number) && std::abs(number) < kLargestExactInteger;
+}
+
+std::string scalar_text(const Json& value) {
+  return is_whole_float(value) ? std::to_string(value.get<std::int64_t>()) : dump_json(value);
+}
+
 std::optional<std::string> parse_route(const Json& row, std::string_view where) {
   const auto label = row.find("label");
   if (label == row.end()) {
@@ -144,14 +155,7 @@ std::optional<std::string> parse_route(const Json& row, std::string_view where) 
          list_fields(row));
   }
   if (label->is_null()) return std::nullopt;
-  if (label->is_number_integer()) return dump_json(*label);
-  if (label->is_number_float()) {
-    // pandas writes 3 as 3.0 in a column that has a null.
-    const auto number = label->get<double>();
-    if (number == std::trunc(number) && std::abs(number) < kLargestExactInteger) {
-      return std::to_string(static_cast<std::int64_t>(number));
-    }
-  }
+  if (label->is_number_integer() || is_whole_float(*label)) return scalar_text(*label);
   if (!label->is_string()) {
     fail(R"({}: "label" is {}; make it one string or integer, or null for no route)", where,
          describe_value(*label));
@@ -168,6 +172,46 @@ Json* find_filled(Json& row, std::string_view key) {
   if (value == nullptr) return nullptr;
   const bool is_blank = value->is_string() ? trim(value->get_ref<std::string&>()).empty() : value->empty();
   return is_blank ? nullptr : value;
+}
+
+// Empty if it has no name. An object may be wrapped in "function", as in OpenAI's API.
+std::string describe_tool(Json& tool) {
+  if (tool.is_string()) return std::string(trim(take_string(tool)));
+  Json* function = find_value(tool, "function");
+  const auto text = [&](std::string_view key) {
+    Json* value = find_value(function != nullptr ? *function : tool, key);
+    return value != nullptr && value->is_string() ? std::string(trim(take_string(*value))) : "";
+  };
+  const std::string name = text("name");
+  const std::string description = text("description");
+  return name.empty() || description.empty() ? name : fmt::format("{}: {}", name, description);
+}
+
+std::vector<std::string> take_tools(Json& tools, std::string_view where) {
+  if (!tools.is_array()) tools = Json::array({std::move(tools)});
+  std::vector<std::string> taken;
+  for (Json& tool : tools) {
+    if (taken.emplace_back(describe_tool(tool)).empty()) {
+      fail(R"({}: tool {} has no name; write a string, or {{"name": "...", "description": "..."}})", where,
+           taken.size());
+    }
+  }
+  return taken;
+}
+
+std::vector<std::pair<std::string, std::string>> other_fields(const Json& row) {
+  // A longer value names no group, and a column of documents would double what a data set takes.
+  constexpr std::size_t kFieldBytes = 256;
+  std::vector<std::pair<std::string, std::string>> fields;
+  for (const auto& [name, value] : row.get_ref<const Json::object_t&>()) {
+    if (name == "text" || name == "label" || value.is_null() || value.is_structured()) continue;
+    if (!value.is_string()) {
+      fields.emplace_back(name, scalar_text(value));
+    } else if (const std::string_view text = trim(value.get_ref<const std::string&>()); !text.empty()) {
+      fields.emplace_back(name, utf8_prefix(text, kFieldBytes));
+    }
+  }
+  return fields;
 }
 
 RouteDetails take_details(Json& row, std::string_view where) {
@@ -190,6 +234,7 @@ RouteDetails take_details(Json& row, std::string_view where) {
     }
     details.min_confidence = least->get<double>();
   }
+  if (Json* tools = find_filled(row, "tools")) details.tools = take_tools(*tools, where);
   return details;
 }
 
@@ -226,7 +271,7 @@ Request parse_request_row(std::string_view line, std::string_view where) {
 std::variant<Example, RouteDetails> parse_labelled_row(std::string_view line, std::string_view where) {
   Json row = parse_object(line, where);
   const auto has = [&row](std::string_view key) { return find_filled(row, key) != nullptr; };
-  if (!has("text") && !has("messages") && (has("description") || has("min_confidence"))) {
+  if (!has("text") && !has("messages") && (has("description") || has("min_confidence") || has("tools"))) {
     return take_details(row, where);
   }
   if (!row.contains("text") && !has("messages") &&
@@ -238,7 +283,7 @@ std::variant<Example, RouteDetails> parse_labelled_row(std::string_view line, st
   if (has("min_confidence")) {
     fail(R"({}: an example cannot have "min_confidence"; give it a row with the "label" and no text)", where);
   }
-  return Example{take_request(row, where), parse_route(row, where)};
+  return Example{take_request(row, where), parse_route(row, where), {}, 0, other_fields(row)};
 }
 
 std::string_view trim(std::string_view text) {

@@ -104,18 +104,41 @@ std::vector<Confusion> commonest_confusions(std::span<const Outcome> outcomes) {
   return confusions;
 }
 
-// A bin's gap between confidence and accuracy, times its size, is the sum of its rows' gaps.
-double calibration_error(std::span<const Outcome> outcomes, std::size_t examples) {
-  std::array<double, kCalibrationBins> gaps{};
+std::pair<double, double> wilson_interval(std::size_t right, std::size_t total) {
+  constexpr double kZ = 1.959963984540054;
+  const auto hits = static_cast<double>(right);
+  const double spread = kZ * std::sqrt(hits * share(total - right, total) + kZ * kZ / 4);
+  const double centre = hits + kZ * kZ / 2;
+  const double scale = static_cast<double>(total) + kZ * kZ;
+  return {right == 0 ? 0 : (centre - spread) / scale, right == total ? 1 : (centre + spread) / scale};
+}
+
+void score_confidence(std::span<const Outcome> outcomes, Evaluation& evaluation) {
+  std::vector<ConfidenceBin>& bins = evaluation.confidence_bins;
+  bins.resize(kCalibrationBins);
+  std::array<double, 2> sums{};  // of the wrong and of the right
+  std::array<double, 2> counts{};
   for (const Outcome& outcome : outcomes) {
-    if (!outcome.expected) continue;
+    if (!outcome.expected || outcome.ranked.empty()) continue;
     const double confidence = outcome.confidence;
-    const int bin = static_cast<int>(std::ceil(confidence * kCalibrationBins)) - 1;
-    gaps[std::clamp(bin, 0, kCalibrationBins - 1)] += confidence - (is_right(outcome) ? 1 : 0);
+    const int place = static_cast<int>(std::ceil(confidence * kCalibrationBins)) - 1;
+    ConfidenceBin& bin = bins[std::clamp(place, 0, kCalibrationBins - 1)];
+    const std::size_t side = is_right(outcome) ? 1 : 0;
+    ++(side == 1 ? bin.right : bin.wrong);
+    bin.confidence += confidence;
+    sums[side] += confidence;
+    ++counts[side];
   }
-  double sum = 0;
-  for (const double gap : gaps) sum += std::abs(gap);
-  return sum / static_cast<double>(examples);
+  if (counts[0] > 0) evaluation.confidence_wrong = sums[0] / counts[0];
+  if (counts[1] > 0) evaluation.confidence_right = sums[1] / counts[1];
+
+  // A bin's gap between confidence and accuracy, times its size, is the sum of its rows' gaps.
+  double gaps = 0;
+  for (ConfidenceBin& bin : bins) {
+    gaps += std::abs(bin.confidence - static_cast<double>(bin.right));
+    if (bin.right + bin.wrong > 0) bin.confidence /= static_cast<double>(bin.right + bin.wrong);
+  }
+  evaluation.calibration_error = gaps / static_cast<double>(evaluation.examples);
 }
 
 // The share of the pairs of an example and a negative that are in the right order. A tie counts half.
@@ -190,11 +213,27 @@ Evaluation score_outcomes(std::span<const Outcome> outcomes) {
   evaluation.top_3 = share(right_within(outcomes, 3), total);
   evaluation.top_5 = share(right_within(outcomes, 5), total);
   evaluation.top_10 = share(right_within(outcomes, 10), total);
-  evaluation.calibration_error = calibration_error(outcomes, total);
+  score_confidence(outcomes, evaluation);
   score_routes(outcomes, evaluation);
   evaluation.confusions = commonest_confusions(outcomes);
   evaluation.risk_curve = risk_curve(outcomes, total);
   return evaluation;
+}
+
+GroupScore score_group(std::span<const Outcome> outcomes) {
+  Evaluation verdicts;
+  score_verdicts(outcomes, verdicts);
+  GroupScore group;
+  group.examples = verdicts.examples;
+  group.routed = verdicts.routed;
+  group.rejected = verdicts.rejected;
+  group.negatives = verdicts.negatives;
+  group.negatives_routed = verdicts.negatives_routed;
+  if (group.examples == 0) return group;
+  const std::size_t right = right_within(outcomes, 1);
+  group.accuracy = share(right, group.examples);
+  std::tie(group.accuracy_low, group.accuracy_high) = wilson_interval(right, group.examples);
+  return group;
 }
 
 }  // namespace turnout

@@ -21,7 +21,10 @@ struct Outcome {
 
 std::optional<Mistake::Kind> mistake_in(const Outcome& outcome);
 
-// Fills the fields from `examples` to `risk_curve`.
+// Fills the fields from `examples` to `risk_curve`, and those on confidence.
 Evaluation score_outcomes(std::span<const Outcome> outcomes);
+
+// Fills the fields from `examples` on.
+GroupScore score_group(std::span<const Outcome> outcomes);
 
 }  // namespace turnout

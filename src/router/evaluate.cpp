@@ -1,16 +1,20 @@
+#include "router/evaluate.h"
+
 #include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <map>
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include "base/fail.h"
+#include "base/utf8.h"
 #include "policy/metrics.h"
-#include "turnout/evaluation.h"
-#include "turnout/router.h"
+#include "router/state.h"
 
 namespace turnout {
 namespace {
-
-constexpr int kRanksScored = 10;
 
 std::vector<Decision> decide_all(const Router& router, std::span<const Example> examples,
                                  const ProgressCallback& progress, RouteOptions options) {
@@ -36,7 +40,9 @@ std::vector<Decision> decide_all(const Router& router, std::span<const Example> 
 
 Outcome outcome_of(const Example& example, const Decision& decision) {
   Outcome outcome{example.route, {}, decision.verdict, 0, decision.in_scope};
-  if (decision.tokens == 0) return outcome;  // its candidates are all equal, and rank nothing
+  // An LLM that abstains has no candidates. Those of an empty text are all equal, and rank nothing.
+  const bool is_empty_text = decision.tokens == 0 && decision.verdict == Verdict::kOutOfScope;
+  if (decision.candidates.empty() || is_empty_text) return outcome;
   outcome.confidence = decision.confidence;
   for (const Candidate& candidate : decision.candidates) outcome.ranked.push_back(candidate.route);
   return outcome;
@@ -54,18 +60,67 @@ std::map<int, double> shares_by_layer(std::span<const Decision> decisions) {
   return shares;
 }
 
+std::optional<std::string> value_of(const Example& example, const std::string& field) {
+  if (field == "label") return example.route;
+  for (const auto& [name, value] : example.fields) {
+    if (name == field) return value;
+  }
+  return std::nullopt;
+}
+
+void check_field(std::span<const Example> examples, const std::string& field) {
+  constexpr std::size_t kListedBytes = 200;
+  std::set<std::string_view> names = {"label"};
+  for (const Example& example : examples) {
+    for (const auto& [name, value] : example.fields) names.insert(name);
+  }
+  if (names.contains(field)) return;
+  std::string list;
+  for (const std::string_view name : names) list += fmt::format("{}{}", list.empty() ? "" : ", ", name);
+  fail("no example has a field '{}' to split the scores by; choose from: {}", excerpt(field),
+       excerpt(list, kListedBytes));
+}
+
+// Numbers by their size, then other values, then none.
+auto place_in_order(const GroupScore& group) {
+  const std::string_view text = group.value ? std::string_view(*group.value) : "";
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const bool is_number = error == std::errc() && end == text.data() + text.size() && std::isfinite(number);
+  return std::tuple(!group.value, !is_number, is_number ? number : 0, text);
+}
+
+void add_groups(std::span<const Example> examples, std::span<const Outcome> outcomes,
+                const std::string& field, std::vector<GroupScore>& groups) {
+  if (std::ranges::find(groups, field, &GroupScore::field) != groups.end()) return;
+  std::map<std::optional<std::string>, std::vector<Outcome>> members;
+  for (std::size_t i = 0; i < examples.size(); ++i)
+    members[value_of(examples[i], field)].push_back(outcomes[i]);
+  for (const auto& [value, theirs] : members) {
+    GroupScore& group = groups.emplace_back(score_group(theirs));
+    group.field = field;
+    group.value = value;
+  }
+  std::ranges::sort(std::span(groups).last(members.size()), {}, place_in_order);
+}
+
 }  // namespace
 
 Evaluation evaluate(const Router& router, std::span<const Example> examples, const ProgressCallback& progress,
-                    const RouteOptions& options) {
+                    const RouteOptions& options, const std::vector<std::string>& by) {
   if (examples.empty()) fail("there are no examples to evaluate on");
-  std::vector<Decision> decisions = decide_all(router, examples, progress, options);
+  for (const std::string& field : by) check_field(examples, field);
+  return score_decisions(router, examples, decide_all(router, examples, progress, options), by);
+}
 
+Evaluation score_decisions(const Router& router, std::span<const Example> examples,
+                           std::vector<Decision> decisions, const std::vector<std::string>& by) {
   std::vector<Outcome> outcomes;
   outcomes.reserve(examples.size());
   for (std::size_t i = 0; i < examples.size(); ++i) outcomes.push_back(outcome_of(examples[i], decisions[i]));
   Evaluation evaluation = score_outcomes(outcomes);
-  evaluation.left_at_layer = shares_by_layer(decisions);
+  for (const std::string& field : by) add_groups(examples, outcomes, field, evaluation.groups);
+  if (Router::State::of(router).loaded) evaluation.left_at_layer = shares_by_layer(decisions);
   evaluation.also_in_training = router.count_trained_on(examples);
 
   const std::vector<std::string>& routes = router.info().routes;

@@ -76,7 +76,7 @@ ExampleStore::ExampleStore(TensorMap tensors, std::size_t routes) : tensors_(std
     if (route < -1 || std::cmp_greater_equal(route, routes))
       fail("an example has no such route as {}", route);
   }
-  if (!tensors_.contains("text.strings")) return;
+  if (!has_texts()) return;
   const std::size_t messages = check_ends(tensors_, "text.message_ends", each);
   tensor_named(tensors_, "text.strings", "U8", {check_ends(tensors_, "text.string_ends", {messages, 2})});
 }
@@ -103,22 +103,28 @@ Request ExampleStore::request(std::size_t row) const {
   return stored;
 }
 
+std::size_t ExampleStore::route(std::size_t row) const {
+  const auto stored = element<std::int32_t>(tensors_, "route", row);
+  return stored < 0 ? kNoRoute : static_cast<std::size_t>(stored);
+}
+
+Origin ExampleStore::origin(std::size_t row) const {
+  return element<Origin>(tensors_, "origin", row);
+}
+
 Neighbour ExampleStore::neighbour(const NearRow& near, const std::vector<std::string>& routes) const {
   if (near.row >= size()) fail("the router refers to an example that it lacks; train it again");
   Neighbour found{{}, {}, {}, std::min(near.cosine, 1.F)};
-  if (element<Origin>(tensors_, "origin", near.row) == Origin::kExample)
-    found.example = element<std::int64_t>(tensors_, "id", near.row);
-  if (const auto route = element<std::int32_t>(tensors_, "route", near.row); route >= 0)
-    found.route = routes[route];
-  if (tensors_.contains("text.strings")) found.text = text_of(request(near.row));
+  if (origin(near.row) == Origin::kExample) found.example = element<std::int64_t>(tensors_, "id", near.row);
+  if (route(near.row) != kNoRoute) found.route = routes[route(near.row)];
+  if (has_texts()) found.text = text_of(request(near.row));
   return found;
 }
 
 std::size_t ExampleStore::count_of(std::span<const Example> examples) const {
   std::unordered_set<std::int64_t> hashes;
   for (std::size_t row = 0; row < size(); ++row) {
-    if (element<Origin>(tensors_, "origin", row) == Origin::kExample)
-      hashes.insert(element<std::int64_t>(tensors_, "hash", row));
+    if (origin(row) == Origin::kExample) hashes.insert(element<std::int64_t>(tensors_, "hash", row));
   }
   return std::count_if(examples.begin(), examples.end(),
                        [&](const Example& example) { return hashes.contains(hash_of(example.request)); });

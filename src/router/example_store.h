@@ -25,10 +25,13 @@ class ExampleStore {
   Neighbour neighbour(const NearRow& near, const std::vector<std::string>& routes) const;
   std::size_t count_of(std::span<const Example> examples) const;
 
- private:
-  std::size_t size() const { return tensors_.at("id").elements(); }
-  Request request(std::size_t row) const;
+  std::size_t size() const { return tensors_.empty() ? 0 : tensors_.at("id").elements(); }
+  bool has_texts() const { return tensors_.contains("text.strings"); }
+  Request request(std::size_t row) const;    // only if has_texts()
+  std::size_t route(std::size_t row) const;  // or kNoRoute
+  Origin origin(std::size_t row) const;
 
+ private:
   TensorMap tensors_;
 };
 

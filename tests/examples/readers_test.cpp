@@ -17,6 +17,8 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::FieldsAre;
 using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Pair;
 
 constexpr const char* kGoodRow = R"({"text": "hi", "label": "a"})";
 
@@ -49,8 +51,8 @@ TEST_F(Readers, ExamplesKeepTheirOrderFileAndLine) {
   const auto second = folder_.write("2.jsonl", kGoodRow);
   const std::vector<Example> read = read_examples({first, second});
   ASSERT_EQ(read.size(), 2U);
-  EXPECT_THAT(read[0], FieldsAre(Request("café\n"), "b", first.string(), 2));
-  EXPECT_THAT(read[1], FieldsAre(Request("hi"), "a", second.string(), 1));
+  EXPECT_THAT(read[0], FieldsAre(Request("café\n"), "b", first.string(), 2, IsEmpty()));
+  EXPECT_THAT(read[1], FieldsAre(Request("hi"), "a", second.string(), 1, IsEmpty()));
 }
 
 TEST_F(Readers, Labels) {
@@ -80,11 +82,33 @@ TEST_F(Readers, RowsWithNoTextDescribeRoutes) {
   const auto mixed = folder_.write("mixed.jsonl", R"({"label": "b", "description": "Bees"}
 {"label": "a", "text": "hi", "description": "of this row alone", "min_confidence": null})");
   const Dataset dataset = read_dataset({routes, mixed});
-  EXPECT_THAT(dataset.routes, ElementsAre(FieldsAre("7", "", 1.0), FieldsAre("b", "Bees", 0.9)));
-  const auto only_example = ElementsAre(FieldsAre(Request("hi"), "a", mixed.string(), 2));
+  EXPECT_THAT(dataset.routes,
+              ElementsAre(FieldsAre("7", "", 1.0, IsEmpty()), FieldsAre("b", "Bees", 0.9, IsEmpty())));
+  const auto only_example = ElementsAre(FieldsAre(Request("hi"), "a", mixed.string(), 2, testing::_));
   EXPECT_THAT(dataset.examples, only_example);
   EXPECT_THAT(read_examples({routes, mixed}), only_example);
   EXPECT_THAT(test::error_of([&] { read_examples({routes}); }), HasSubstr("routes.jsonl: has no examples"));
+}
+
+TEST_F(Readers, ARouteMayListItsTools) {
+  const auto file = folder_.write(
+      "routes.jsonl", R"({"label": "a", "tools": ["ping", {"name": "pay", "description": "Pays a bill"},)"
+                      R"({"type": "function", "function": {"name": "stop"}}]}
+{"label": "b", "tools": "ping"}
+{"label": "c", "text": "hi", "tools": [7]})");
+  const Dataset dataset = read_dataset({file});
+  ASSERT_EQ(dataset.routes.size(), 2U);
+  EXPECT_THAT(dataset.routes[0].tools, ElementsAre("ping", "pay: Pays a bill", "stop"));
+  EXPECT_THAT(dataset.routes[1].tools, ElementsAre("ping"));
+}
+
+TEST_F(Readers, OtherScalarFieldsAreKeptAsText) {
+  const std::string row = R"({"text": "hi", "label": "a", "tier": 3.0, "new": true, "team": " x ", "p": 0.5,)"
+                          R"("list": [1], "none": null, "blank": "", "long": ")" +
+                          std::string(300, 'a') + "\"}";
+  EXPECT_THAT(examples(row).at(0).fields,
+              ElementsAre(Pair("long", std::string(256, 'a')), Pair("new", "true"), Pair("p", "0.5"),
+                          Pair("team", "x"), Pair("tier", "3")));
 }
 
 TEST_F(Readers, ABadDescriptionNamesItsLineAndCause) {
@@ -98,6 +122,8 @@ TEST_F(Readers, ABadDescriptionNamesItsLineAndCause) {
       {R"({"label": "b", "min_confidence": -0.1})", R"("min_confidence" is -0.1)"},
       {R"({"label": "b", "min_confidence": "high"})", R"("min_confidence" is "high")"},
       {R"({"label": "b", "min_confidence": 0.9, "text": "hi"})", "an example cannot have"},
+      {R"({"label": "b", "tools": ["x", {"description": "y"}]})", "tool 2 has no name"},
+      {R"({"label": "b", "tools": 7})", "tool 1 has no name"},
       {R"({"label": "oos", "description": "x"})", "only a route can be described"},
       {R"({"description": "x"})", R"(no "label")"}};
   for (const auto& [row, cause] : cases) {

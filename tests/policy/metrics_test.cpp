@@ -35,6 +35,31 @@ TEST(Metrics, AveragesOverRoutes) {
                   FieldsAre("c", 2, 0, std::nullopt, 0.0, 0), FieldsAre("d", 0, 1, 0.0, std::nullopt, 0)));
 }
 
+TEST(Metrics, ConfidenceOfRightAndWrongAnswersLeavesOutAbstentionsAndNegatives) {
+  const auto routed = Verdict::kRouted;
+  const std::vector<Outcome> outcomes = {{"a", {"a"}, routed, 1},    {"a", {"a"}, routed, 0.5},
+                                         {"a", {"b"}, routed, 0.25}, {"a", {"b"}, routed, 0.5},
+                                         {{}, {"b"}, routed, 1},     {"a", {}, Verdict::kOutOfScope}};
+  const Evaluation scores = score_outcomes(outcomes);
+  EXPECT_EQ(scores.confidence_right, 0.75);
+  EXPECT_EQ(scores.confidence_wrong, 0.375);
+  EXPECT_THAT(scores.confidence_bins.at(7), FieldsAre(1, 1, 0.5));
+  EXPECT_THAT(scores.confidence_bins.back(), FieldsAre(1, 0, 1));
+  EXPECT_DOUBLE_EQ(scores.accuracy, 0.4);
+  EXPECT_EQ(scores.rejected, 1U);
+  EXPECT_EQ(score_outcomes(some_right(2, 2)).confidence_wrong, std::nullopt);
+}
+
+// The expected values are scipy's, from binomtest().proportion_ci(method="wilson").
+TEST(Metrics, AGroupHasWilsonsInterval) {
+  const GroupScore group = score_group(some_right(80, 100));
+  EXPECT_DOUBLE_EQ(group.accuracy, 0.8);
+  EXPECT_NEAR(group.accuracy_low, 0.711171, 1e-6);
+  EXPECT_NEAR(group.accuracy_high, 0.866633, 1e-6);
+  EXPECT_NEAR(score_group(some_right(5, 5)).accuracy_low, 0.565518, 1e-6);
+  EXPECT_EQ(score_group(some_right(5, 5)).accuracy_high, 1);
+}
+
 TEST(Metrics, TopKCountsPlacesUpToK) {
   const std::vector<std::string> ranked = {"1", "2", "3", "4", "5", "6", "7", "8", "9", "10", "11"};
   std::vector<Outcome> outcomes;
