@@ -11,7 +11,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 
 # In the order of docs/architecture.md: each may use only those before it.
-set(TURNOUT_LAYERS base kernels net tokenizer hub features engine examples heads policy router cli)
+set(TURNOUT_LAYERS base kernels net tokenizer hub features engine examples heads policy router analysis cli)
 foreach(layer IN LISTS TURNOUT_LAYERS)
   add_subdirectory(src/${layer})
 endforeach()
@@ -20,7 +20,7 @@ endforeach()
 add_library(turnout_api INTERFACE)
 target_include_directories(turnout_api INTERFACE include)
 target_compile_features(turnout_api INTERFACE cxx_std_20)
-target_link_libraries(turnout_api INTERFACE $<LINK_ONLY:turnout_router>)
+target_link_libraries(turnout_api INTERFACE $<LINK_ONLY:turnout_analysis>)
 add_library(turnout::turnout ALIAS turnout_api)
 
 if(TURNOUT_TESTS)

@@ -2,7 +2,7 @@ turnout_layer(cli
   USES base examples
   LINKS CLI11::CLI11 PkgConfig::UTF8PROC)
 # Linked without its private headers, so that the commands stay on the public API.
-target_link_libraries(turnout_cli INTERFACE $<LINK_ONLY:turnout_router>)
+target_link_libraries(turnout_cli INTERFACE $<LINK_ONLY:turnout_analysis>)
 set_source_files_properties(command_line.cpp PROPERTIES
   COMPILE_DEFINITIONS TURNOUT_VERSION="${PROJECT_VERSION}")
 

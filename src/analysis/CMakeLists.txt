@@ -1,0 +1,2 @@
+turnout_layer(analysis
+  USES base kernels features engine heads policy examples router)
