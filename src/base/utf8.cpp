@@ -95,4 +95,11 @@ std::string excerpt(std::string_view text, std::size_t bytes) {
   return printable(utf8_prefix(text, bytes)) + (text.size() > bytes ? "..." : "");
 }
 
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (std::size_t start = 0; start <= text.size(); start += parts.back().size() + 1)
+    parts.push_back(text.substr(start, text.find(separator, start) - start));
+  return parts;
+}
+
 }  // namespace turnout

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace turnout {
 
@@ -26,5 +27,8 @@ std::string printable(std::string_view text);
 
 // printable(), cut to about `bytes` bytes with "...".
 std::string excerpt(std::string_view text, std::size_t bytes = 60);
+
+// The parts between separators, empty ones included.
+std::vector<std::string_view> split(std::string_view text, char separator);
 
 }  // namespace turnout

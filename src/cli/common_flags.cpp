@@ -33,9 +33,7 @@ void add_no_early_exit(Flags& flags, RouteOptions& routing) {
 }
 
 void parse_settings(std::string_view list, std::map<std::string, std::string>& settings) {
-  for (std::size_t start = 0; start <= list.size();) {
-    const std::string_view pair = list.substr(start, list.find(',', start) - start);
-    start += pair.size() + 1;
+  for (const std::string_view pair : split(list, ',')) {
     const std::size_t equals = pair.find('=');
     if (equals == std::string_view::npos || equals == 0 || equals + 1 == pair.size()) {
       fail<UsageError>("--set: '{}' is not KEY=VALUE; write it like --set layer=4,k=128", excerpt(pair));

@@ -1,6 +1,14 @@
 #include "heads/fitter.h"
 
+#include <algorithm>
+#include <utility>
+
 namespace turnout {
+
+Scores scores_of(std::vector<float> routes) {
+  const float top = *std::max_element(routes.begin(), routes.end());
+  return {std::move(routes), top};
+}
 
 double accuracy_of(std::span<const HeldOut> rows) {
   double right = 0;

@@ -19,6 +19,8 @@ inline constexpr int kNeverHeldOut = -1;
 // This many held-out rows pin accuracy to about a point, so further folds are not worth their time.
 inline constexpr std::size_t kEnoughHeldOut = 3000;
 
+inline constexpr std::size_t kSampleBytes = std::size_t{128} << 20;
+
 struct FitRow {
   Features features;
   std::size_t route = 0;     // or kNoRoute
@@ -58,6 +60,9 @@ struct FitContext {
   ThreadPool& pool;
   const ProgressCallback& progress;
   bool early_exit = true;
+  unsigned seed = 0;
+  // The most memory for whole rows in a method that otherwise keeps only sums.
+  std::size_t sample_bytes = kSampleBytes;
 };
 
 // Fits one method's heads from a stream of rows, which come in an order unrelated to their routes.
@@ -74,6 +79,9 @@ class Fitter {
   virtual void add_distraction(const Features& /*bare*/, const Features& /*distracted*/) {}
   virtual Fit finish() = 0;
 };
+
+// The scores of a method whose scope score is its top one.
+Scores scores_of(std::vector<float> routes);
 
 // Of the rows that have a route, the share where it scores highest; 0 if there are none.
 double accuracy_of(std::span<const HeldOut> rows);

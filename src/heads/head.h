@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/tensor.h"
+#include "base/thread_pool.h"
 #include "features/tap.h"
 
 namespace turnout {
@@ -32,6 +33,18 @@ struct Scores {
 std::size_t best_route(const Scores& scores);
 std::vector<std::size_t> best_routes(std::span<const float> scores, std::size_t count);
 
+class Head;
+
+// Makes a changed copy of a head from further rows, without a fit from the start.
+class Reviser {
+ public:
+  virtual ~Reviser() = default;
+
+  // `route` counts among the routes as they will be.
+  virtual void add(const Features& features, std::size_t route) = 0;
+  virtual std::shared_ptr<const Head> finish() = 0;
+};
+
 // Turns one prompt's features into a score for each route. Immutable and thread-safe.
 class Head {
  public:
@@ -42,7 +55,20 @@ class Head {
   virtual const std::vector<Tap>& taps() const = 0;
   virtual Scores score(const Features& features) const = 0;
   virtual TensorMap tensors() const = 0;
+  // How many numbers it learned from the labels. Whitening and stored examples do not count.
+  virtual std::size_t parameters() const = 0;
+  // The features in the space where it compares them, or nothing if it has no such space.
+  virtual std::vector<float> placed(const Features& /*features*/) const { return {}; }
+  // `former` has, for each route to be, its place among the present ones, or kNoRoute for a new one.
+  // Null if this head cannot be revised. The head and the pool outlive the result.
+  virtual std::unique_ptr<Reviser> reviser(std::span<const std::size_t> /*former*/,
+                                           ThreadPool& /*pool*/) const {
+    return nullptr;
+  }
 };
+
+// Tensors under this prefix serve a Reviser, and routing does not read them.
+inline constexpr std::string_view kRefitPrefix = "refit.";
 
 // What a router file has of a head. Loaders check the tensors against the rest.
 struct SavedHead {

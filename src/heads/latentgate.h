@@ -1,5 +1,4 @@
-// "LatentGate: Low-Latency Semantic Routing via Frozen-Backbone Probing of Small Language Models": one
-// layer's mean, standardised, whitened to k principal components, and read by logistic regression.
+// Fitting a ProbeHead. Avg-MLP and Tail-MLP are LatentGate's steps with other choices made in advance.
 #pragma once
 
 #include <memory>
@@ -9,6 +8,6 @@
 namespace turnout {
 
 std::unique_ptr<Fitter> make_latentgate_fitter(const FitContext& context);
-std::shared_ptr<const Head> load_latentgate(const SavedHead& saved);
+std::unique_ptr<Fitter> make_mlp_fitter(Pooling pooling, const FitContext& context);
 
 }  // namespace turnout

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/fail.h"
 #include "kernels/dispatch.h"
@@ -131,6 +132,20 @@ std::vector<float> load_vector(const TensorMap& tensors, std::string_view name, 
 
 Tensor vector_tensor(const std::vector<float>& values) {
   return Tensor::of(values, {values.size()});
+}
+
+std::vector<std::size_t> load_labels(const TensorMap& tensors, std::string_view name, std::size_t routes) {
+  std::vector<std::size_t> labels;
+  for (const std::int32_t label : copy_tensor<std::int32_t>(tensors, name, {last_extent(tensors, name)})) {
+    if (label < 0 || std::cmp_greater_equal(label, routes))
+      fail("the tensor '{}' has no such route as {}", name, label);
+    labels.push_back(label);
+  }
+  return labels;
+}
+
+Tensor labels_tensor(std::span<const std::size_t> labels) {
+  return Tensor::of(std::vector<std::int32_t>(labels.begin(), labels.end()), {labels.size()});
 }
 
 std::size_t last_extent(const TensorMap& tensors, std::string_view name) {

@@ -54,6 +54,9 @@ std::vector<float> multiply(std::span<const float> row, const Matrix& b);
 // A one-dimensional F32 tensor. Throws unless it has this size and is finite.
 std::vector<float> load_vector(const TensorMap& tensors, std::string_view name, std::size_t size);
 Tensor vector_tensor(const std::vector<float>& values);
+// A one-dimensional I32 tensor. Throws unless each value is one of `routes`.
+std::vector<std::size_t> load_labels(const TensorMap& tensors, std::string_view name, std::size_t routes);
+Tensor labels_tensor(std::span<const std::size_t> labels);
 // The extent of a tensor's last dimension, for sizes that only the file knows.
 std::size_t last_extent(const TensorMap& tensors, std::string_view name);
 

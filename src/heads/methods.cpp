@@ -1,11 +1,14 @@
 #include "heads/methods.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
-#include <string>
 
 #include "base/fail.h"
 #include "base/utf8.h"
+#include "heads/cosine.h"
 #include "heads/latentgate.h"
+#include "heads/probe_head.h"
 #include "heads/statistics.h"
 #include "heads/turnout_fitter.h"
 #include "heads/turnout_head.h"
@@ -14,56 +17,66 @@ namespace turnout {
 namespace {
 
 constexpr std::string_view kPapersModel = "HuggingFaceTB/SmolLM2-135M-Instruct";
+constexpr int kLatentGateTokens = 128;  // its Table 7
 
+// The first is the default.
 const std::vector<Method>& methods() {
+  using Context = const FitContext&;
+  static const std::vector<std::string_view> statistics{"projections", "normalised", "tau"};
+  static const std::vector<std::string_view> mlp{"hidden", "epochs"};
+  static const std::vector<std::string_view> cosine{"layer", "pooling"};
   static const std::vector<Method> all{
       {"turnout", "small", {"c", "spelling", "courtesies"}, make_turnout_fitter, false},
-      {"latentgate", kPapersModel, {"layer", "k", "c"}, make_latentgate_fitter},
-      {"vecstat-kl",
+      {"latentgate",
        kPapersModel,
-       {"normalised", "tau"},
-       [](const FitContext& context) { return make_statistics_fitter("vecstat-kl", context); }},
-      {"vecstat-cos",
-       kPapersModel,
-       {"normalised", "tau"},
-       [](const FitContext& context) { return make_statistics_fitter("vecstat-cos", context); }},
-      {"normstat", kPapersModel, {"normalised", "tau"}, [](const FitContext& context) {
-         return make_statistics_fitter("normstat", context);
-       }}};
+       {"layer", "k", "c", "grid", "pooling", "transform", "probe", "hidden", "epochs"},
+       make_latentgate_fitter,
+       true,
+       kLatentGateTokens},
+      {"vecstat-kl", kPapersModel, statistics,
+       [](Context c) { return make_statistics_fitter("vecstat-kl", c); }},
+      {"vecstat-cos", kPapersModel, statistics,
+       [](Context c) { return make_statistics_fitter("vecstat-cos", c); }},
+      {"normstat", kPapersModel, statistics, [](Context c) { return make_statistics_fitter("normstat", c); }},
+      {"avg-mlp", kPapersModel, mlp, [](Context c) { return make_mlp_fitter(Pooling::kMean, c); }},
+      {"tail-mlp", kPapersModel, mlp, [](Context c) { return make_mlp_fitter(Pooling::kLast, c); }},
+      {"cosine-examples", "small", cosine, [](Context c) { return make_cosine_fitter(false, c); }},
+      {"cosine-centroids", "small", cosine, [](Context c) { return make_cosine_fitter(true, c); }}};
   return all;
-}
-
-std::string listed(const std::vector<std::string_view>& names) {
-  std::string list;
-  for (const std::string_view name : names) list += fmt::format("{}{}", list.empty() ? "" : ", ", name);
-  return list;
 }
 
 }  // namespace
 
+std::vector<std::string_view> settings_of(const Method& method) {
+  std::vector<std::string_view> keys = method.settings;
+  if (method.from_paper) keys.insert(keys.end(), kReadingSettings.begin(), kReadingSettings.end());
+  return keys;
+}
+
 const Method& find_method(std::string_view name, const Settings& settings) {
-  std::vector<std::string_view> names;
-  for (const Method& method : methods()) {
-    names.push_back(method.name);
-    if (method.name != name) continue;
-    for (const auto& [key, value] : settings) {
-      if (std::find(method.settings.begin(), method.settings.end(), key) == method.settings.end()) {
-        fail<UsageError>("the method {} has no setting '{}'; it has: {}", name, excerpt(key),
-                         listed(method.settings));
-      }
-    }
-    return method;
+  const auto method = name.empty() ? methods().begin() : std::ranges::find(methods(), name, &Method::name);
+  if (method == methods().end()) {
+    std::vector<std::string_view> names;
+    for (const Method& known : methods()) names.push_back(known.name);
+    fail<UsageError>("unknown method '{}'; choose one of: {}, llm", excerpt(name), fmt::join(names, ", "));
   }
-  fail<UsageError>("unknown method '{}'; choose one of: {}", excerpt(name), listed(names));
+  const std::vector<std::string_view> keys = settings_of(*method);
+  for (const auto& [key, value] : settings) {
+    if (std::ranges::find(keys, key) == keys.end())
+      fail<UsageError>("the method {} has no setting '{}'; it has: {}", method->name, excerpt(key),
+                       fmt::join(keys, ", "));
+  }
+  return *method;
 }
 
 std::shared_ptr<const Head> load_head(const SavedHead& saved) {
   if (saved.taps.empty()) fail("a head has no taps");
   if (saved.kind == "turnout-probe" || saved.kind == "turnout-vote")
     return std::make_shared<TurnoutHead>(saved);
-  if (saved.kind == "latentgate") return load_latentgate(saved);
+  if (saved.kind == "latentgate" || saved.kind == "mlp") return std::make_shared<ProbeHead>(saved);
   if (saved.kind == "vecstat-kl" || saved.kind == "vecstat-cos" || saved.kind == "normstat")
     return load_statistics(saved);
+  if (saved.kind == "cosine") return load_cosine(saved);
   fail("it has a head of the unknown kind '{}', perhaps from a later release", excerpt(saved.kind));
 }
 

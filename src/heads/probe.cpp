@@ -23,6 +23,14 @@ Probe unflatten(std::span<const float> parameters, std::size_t routes, float bia
   return probe;
 }
 
+std::vector<float> flatten(const Probe& probe, float bias_unit) {
+  std::vector<float> parameters;
+  for (std::size_t i = 0; i < probe.weights.rows(); ++i)
+    parameters.insert(parameters.end(), probe.weights[i].begin(), probe.weights[i].end());
+  for (const float value : probe.bias) parameters.push_back(value / bias_unit);
+  return parameters;
+}
+
 // Measuring the bias in this unit gives it the same curvature as a weight, so that L-BFGS converges sooner.
 float typical_value(const Matrix& rows) {
   double squares = 0;
@@ -96,8 +104,9 @@ Probe fit_probe(const Matrix& rows, std::span<const std::size_t> labels, std::si
     for (float& slope : bias_slopes) slope *= bias_unit * static_cast<float>(rows.rows());
     return std::accumulate(losses.begin(), losses.end(), 0.0) + penalty / 2;
   };
-  return unflatten(minimise(objective, std::vector<float>((features + 1) * routes), options.tolerance),
-                   routes, bias_unit);
+  std::vector<float> start = options.start != nullptr ? flatten(*options.start, bias_unit)
+                                                      : std::vector<float>((features + 1) * routes);
+  return unflatten(minimise(objective, std::move(start), options.tolerance), routes, bias_unit);
 }
 
 }  // namespace turnout

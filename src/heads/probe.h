@@ -16,6 +16,7 @@ struct Probe {
   static Probe load(const TensorMap& tensors, std::size_t features, std::size_t routes);
   TensorMap tensors() const;
 
+  std::size_t parameters() const { return (weights.rows() + 1) * weights.columns(); }
   std::vector<float> logits(std::span<const float> row) const;
 };
 
@@ -25,6 +26,7 @@ struct ProbeOptions {
   // How near the best weights to get, as a share of their norm. The penalty's curvature is 1, so the
   // gradient's norm bounds that distance.
   float tolerance = 0.01F;
+  const Probe* start = nullptr;  // weights of the same shape to start from, in place of zeros
 };
 
 // Minimises c * (the sum of the rows' cross-entropies) + |weights|^2 / 2.

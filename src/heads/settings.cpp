@@ -1,6 +1,10 @@
 #include "heads/settings.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <charconv>
+#include <set>
 
 #include "base/fail.h"
 #include "base/utf8.h"
@@ -24,7 +28,31 @@ std::optional<Number> number_setting(const Settings& settings, const std::string
   return value;
 }
 
+std::size_t place_among(std::span<const std::string_view> names, const std::string& key,
+                        std::string_view value) {
+  const auto found = std::find(names.begin(), names.end(), value);
+  if (found == names.end())
+    fail<UsageError>("the setting '{}' cannot be '{}'; choose from: {}", key, excerpt(value),
+                     fmt::join(names, ", "));
+  return found - names.begin();
+}
+
 }  // namespace
+
+std::size_t choice_setting(const Settings& settings, const std::string& key,
+                           std::span<const std::string_view> names) {
+  const auto found = settings.find(key);
+  return found == settings.end() ? 0 : place_among(names, key, found->second);
+}
+
+std::vector<std::size_t> subset_setting(const Settings& settings, const std::string& key,
+                                        std::span<const std::string_view> names) {
+  const auto found = settings.find(key);
+  if (found == settings.end()) return {};
+  std::set<std::size_t> places;
+  for (const std::string_view name : split(found->second, '+')) places.insert(place_among(names, key, name));
+  return {places.begin(), places.end()};
+}
 
 std::optional<int> integer_setting(const Settings& settings, const std::string& key, int least, int most) {
   return number_setting(settings, key, least, most, "a whole number");

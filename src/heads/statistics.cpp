@@ -1,6 +1,9 @@
 #include "heads/statistics.h"
 
 #include <algorithm>
+#include <array>
+#include <iterator>
+#include <map>
 #include <string>
 #include <utility>
 
@@ -13,8 +16,8 @@ namespace {
 
 constexpr int kDefaultLayers = 12;
 constexpr double kPaperTau = 10;
-// The most memory that goes to rows kept whole, to be scored with themselves left out.
-constexpr std::size_t kSampleBytes = std::size_t{128} << 20;
+// In the order of kProjections.
+constexpr std::array<std::string_view, 7> kProjectionNames{"q", "k", "v", "o", "gate", "up", "down"};
 
 Distance distance_of(std::string_view kind) {
   return kind == "vecstat-cos" ? Distance::kCosine : Distance::kKl;
@@ -24,16 +27,26 @@ Pooling pooling_of(std::string_view kind) {
   return kind == "normstat" ? Pooling::kNormMoments : Pooling::kMoments;
 }
 
+// The count of tokens behind each route's moments lets more be merged into them later.
+struct RouteMoments {
+  Matrix values;  // [routes][features]
+  std::vector<float> tokens;
+
+  void append(std::span<const float> moments, double count) {
+    values.append_row(moments);
+    tokens.push_back(static_cast<float>(count));
+  }
+};
+
 class Statistics final : public Head {
  public:
-  // `moments` is [routes][features]. `tokens`, the count behind each row, lets them be merged later.
-  Statistics(std::string_view kind, std::vector<Tap> taps, const ModelShape& shape, Matrix moments,
-             std::vector<float> tokens, float tau)
+  Statistics(std::string_view kind, std::vector<Tap> taps, std::vector<Module> modules, RouteMoments routes,
+             float tau)
       : kind_(kind),
         taps_(std::move(taps)),
-        modules_(modules_of(shape, taps_)),
-        moments_(std::move(moments)),
-        tokens_(std::move(tokens)),
+        modules_(std::move(modules)),
+        moments_(std::move(routes.values)),
+        tokens_(std::move(routes.tokens)),
         tau_(tau) {
     for (std::size_t route = 0; route < moments_.rows(); ++route)
       baselines_.emplace_back(distance_of(kind), modules_, moments_[route]);
@@ -49,6 +62,9 @@ class Statistics final : public Head {
         {"moments", moments_.tensor()}, {"tokens", vector_tensor(tokens_)}, {"tau", vector_tensor({tau_})}};
   }
 
+  std::size_t parameters() const override { return moments_.rows() * moments_.columns(); }
+  std::unique_ptr<Reviser> reviser(std::span<const std::size_t> former, ThreadPool& pool) const override;
+
   // The scores with `substitute` standing for one route.
   Scores score_with(const Features& features, std::size_t replaced, const Baseline& substitute) const {
     const std::vector<double> terms = substitute.prompt_terms(features.values);
@@ -62,6 +78,8 @@ class Statistics final : public Head {
   }
 
  private:
+  class Merger;
+
   std::string kind_;
   std::vector<Tap> taps_;
   std::vector<Module> modules_;
@@ -71,15 +89,65 @@ class Statistics final : public Head {
   std::vector<Baseline> baselines_;
 };
 
+// A route that gets no rows keeps its moments bit for bit.
+class Statistics::Merger final : public Reviser {
+ public:
+  Merger(const Statistics& head, std::span<const std::size_t> former)
+      : head_(head), former_(former.begin(), former.end()) {}
+
+  void add(const Features& features, std::size_t route) override {
+    const auto [entry, is_first] = changed_.try_emplace(route, head_.modules_);
+    if (const std::size_t former = former_[route]; is_first && former != kNoRoute)
+      entry->second.add({head_.moments_[former], static_cast<std::size_t>(head_.tokens_[former])});
+    entry->second.add(features);
+  }
+
+  std::shared_ptr<const Head> finish() override {
+    RouteMoments routes{Matrix(0, head_.moments_.columns()), {}};
+    for (std::size_t route = 0; route < former_.size(); ++route) {
+      if (const auto changed = changed_.find(route); changed != changed_.end()) {
+        routes.append(changed->second.values(), changed->second.tokens());
+      } else {
+        routes.append(head_.moments_[former_[route]], head_.tokens_[former_[route]]);
+      }
+    }
+    return std::make_shared<Statistics>(head_.kind_, head_.taps_, head_.modules_, std::move(routes),
+                                        head_.tau_);
+  }
+
+ private:
+  const Statistics& head_;
+  std::vector<std::size_t> former_;
+  std::map<std::size_t, PooledMoments> changed_;
+};
+
+std::unique_ptr<Reviser> Statistics::reviser(std::span<const std::size_t> former,
+                                             ThreadPool& /*pool*/) const {
+  return std::make_unique<Merger>(*this, former);
+}
+
+std::vector<Site> chosen_projections(const FitContext& context) {
+  std::vector<Site> sites;
+  for (const std::size_t place : subset_setting(context.settings, "projections", kProjectionNames)) {
+    sites.push_back(kProjections.at(place));
+    if (context.shape.width(sites.back()) == 0)
+      fail<UsageError>("the model has no '{}' projection; leave it out of `projections`",
+                       kProjectionNames.at(place));
+  }
+  if (!sites.empty()) return sites;
+  std::ranges::copy_if(kProjections, std::back_inserter(sites),
+                       [&](Site site) { return context.shape.width(site) > 0; });
+  return sites;
+}
+
 std::vector<Tap> projection_taps(const FitContext& context, Pooling pooling, bool normalised) {
   const int layers = context.deepest_layer.value_or(std::min(kDefaultLayers, context.shape.layers));
   if (layers == 0)
     fail<UsageError>("this method reads projections, and layer 0 has none; allow at least one layer");
+  const std::vector<Site> sites = chosen_projections(context);
   std::vector<Tap> taps;
   for (int layer = 1; layer <= layers; ++layer) {
-    for (const Site site : kProjections) {
-      if (context.shape.width(site) > 0) taps.push_back({layer, site, pooling, normalised});
-    }
+    for (const Site site : sites) taps.push_back({layer, site, pooling, normalised});
   }
   return taps;
 }
@@ -106,15 +174,10 @@ class StatisticsFitter final : public Fitter {
   }
 
   Fit finish() override {
-    Matrix moments(routes_.size(), feature_size(context_.shape, taps_));
-    std::vector<float> tokens;
-    for (std::size_t route = 0; route < routes_.size(); ++route) {
-      const std::vector<float> values = routes_[route].values();
-      std::copy(values.begin(), values.end(), moments[route].begin());
-      tokens.push_back(static_cast<float>(routes_[route].tokens()));
-    }
-    const auto head = std::make_shared<Statistics>(kind_, taps_, context_.shape, std::move(moments),
-                                                   std::move(tokens), tau_.value_or(kPaperTau));
+    RouteMoments moments{Matrix(0, feature_size(context_.shape, taps_)), {}};
+    for (const PooledMoments& route : routes_) moments.append(route.values(), route.tokens());
+    const auto head =
+        std::make_shared<Statistics>(kind_, taps_, modules_, std::move(moments), tau_.value_or(kPaperTau));
 
     std::vector<HeldOut> held_out(sample_.groups.size());
     context_.pool.for_each(held_out.size(), [&](std::size_t i) {
@@ -128,6 +191,8 @@ class StatisticsFitter final : public Fitter {
       held_out.push_back({kNoRoute, head->score(group[0].features())});
 
     Settings settings{{"normalised", taps_[0].normalised ? "true" : "false"}};
+    if (context_.settings.contains("projections"))
+      settings["projections"] = context_.settings.at("projections");
     if (tau_) settings["tau"] = fmt::format("{}", *tau_);
     return {{{head, std::move(held_out)}}, std::move(settings), tau_.has_value()};
   }
@@ -148,14 +213,14 @@ class StatisticsFitter final : public Fitter {
     bool full = false;
   };
 
-  static void keep(const FitRow& row, Sample& sample) {
+  void keep(const FitRow& row, Sample& sample) const {
     if (sample.full) return;
     if (sample.groups.empty() || sample.groups.back()[0].group != row.group) sample.groups.emplace_back();
     const std::span<const float> values = row.features.values;
     sample.groups.back().push_back(
         {{values.begin(), values.end()}, row.features.tokens, row.route, row.group});
     sample.bytes += values.size_bytes();
-    sample.full = sample.bytes > kSampleBytes || sample.groups.size() > kEnoughHeldOut;
+    sample.full = sample.bytes > context_.sample_bytes || sample.groups.size() > kEnoughHeldOut;
     if (sample.full) sample.groups.pop_back();
   }
 
@@ -181,10 +246,13 @@ std::shared_ptr<const Head> load_statistics(const SavedHead& saved) {
   }
   const float tau = load_vector(saved.tensors, "tau", 1)[0];
   if (tau <= 0) fail("its tau is not positive");
-  return std::make_shared<Statistics>(
-      saved.kind, saved.taps, saved.shape,
+  RouteMoments routes{
       Matrix::load(saved.tensors, "moments", saved.routes, feature_size(saved.shape, saved.taps)),
-      load_vector(saved.tensors, "tokens", saved.routes), tau);
+      load_vector(saved.tensors, "tokens", saved.routes)};
+  if (std::ranges::any_of(routes.tokens, [](float count) { return count < 1 || count > 1e15F; }))
+    fail("a route's count of tokens is out of range");
+  return std::make_shared<Statistics>(saved.kind, saved.taps, modules_of(saved.shape, saved.taps),
+                                      std::move(routes), tau);
 }
 
 }  // namespace turnout

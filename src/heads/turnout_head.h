@@ -31,6 +31,8 @@ class TurnoutHead final : public Head {
     return score_placed(space_.place(features.values), features.symbols);
   }
   TensorMap tensors() const override;
+  std::size_t parameters() const override { return probe_.parameters(); }
+  std::vector<float> placed(const Features& features) const override { return space_.place(features.values); }
 
   const ExampleSpace& space() const { return space_; }
   Scores score_placed(std::span<const float> vector, std::span<const std::int32_t> symbols) const;

@@ -98,29 +98,54 @@ Spectrum principal_axes(const Matrix& rows, ThreadPool& pool) {
   return spectrum;
 }
 
+// The leading axes of the rows as `scaler` leaves them, folded into one projection with it.
+Whitening fit_axes(Matrix rows, Whitening scaler, std::size_t components, bool whitens, ThreadPool& pool) {
+  rows = scaler.apply(std::move(rows), pool);
+  const Spectrum axes = principal_axes(rows, pool);
+  // Below this an eigenvalue is the rounding of float sums, which whitening would magnify.
+  const double noise = whitens ? 1e-6 * axes.values[0] : 0;
+  std::size_t kept = 0;
+  while (kept < std::min(components, axes.values.size()) && axes.values[kept] > noise) ++kept;
+
+  Matrix projection(rows.columns(), std::max<std::size_t>(kept, 1));
+  for (std::size_t axis = 0; axis < kept; ++axis) {
+    const auto gain =
+        static_cast<float>(whitens ? std::sqrt(static_cast<double>(rows.rows() - 1) / axes.values[axis]) : 1);
+    for (std::size_t i = 0; i < rows.columns(); ++i)
+      projection[i][axis] = scaler.scale[i] * axes.vectors[i][axis] * gain;
+  }
+  return {std::move(scaler.mean), std::move(projection)};
+}
+
 }  // namespace
 
 Whitening Whitening::load(const TensorMap& tensors, std::size_t features) {
-  return {load_vector(tensors, "mean", features),
-          Matrix::load(tensors, "projection", features, last_extent(tensors, "projection"))};
+  std::vector<float> mean = load_vector(tensors, "mean", features);
+  if (tensors.contains("scale")) return {std::move(mean), {}, load_vector(tensors, "scale", features)};
+  return {std::move(mean), Matrix::load(tensors, "projection", features, last_extent(tensors, "projection"))};
 }
 
 TensorMap Whitening::tensors() const {
+  if (!scale.empty()) return {{"mean", vector_tensor(mean)}, {"scale", vector_tensor(scale)}};
   return {{"mean", vector_tensor(mean)}, {"projection", projection.tensor()}};
 }
 
 std::vector<float> Whitening::apply(std::span<const float> row) const {
   std::vector<float> centred(row.begin(), row.end());
   subtract(centred, mean);
-  return multiply(centred, projection);
+  if (scale.empty()) return multiply(centred, projection);
+  for (std::size_t i = 0; i < scale.size(); ++i) centred[i] *= scale[i];
+  return centred;
 }
 
 Matrix Whitening::apply(Matrix rows, ThreadPool& pool) const {
   for (std::size_t row = 0; row < rows.rows(); ++row) subtract(rows[row], mean);
-  return multiply(rows, projection, pool);
+  if (scale.empty()) return multiply(rows, projection, pool);
+  scale_columns(rows, scale);
+  return rows;
 }
 
-Whitening fit_pca_whitening(Matrix rows, std::size_t components, ThreadPool& pool) {
+Whitening fit_scaler(const Matrix& rows) {
   std::vector<float> mean = column_means(rows);
   const std::vector<double> variances = column_variances(rows, mean);
   std::vector<float> scale(mean.size());
@@ -129,22 +154,19 @@ Whitening fit_pca_whitening(Matrix rows, std::size_t components, ThreadPool& poo
     const double deviation = std::sqrt(variances[i]);
     scale[i] = static_cast<float>(deviation > 1e-6 * std::abs(mean[i]) + 1e-20 ? 1 / deviation : 0);
   }
-  for (std::size_t row = 0; row < rows.rows(); ++row) subtract(rows[row], mean);
-  scale_columns(rows, scale);
+  return {std::move(mean), {}, std::move(scale)};
+}
 
-  const Spectrum axes = principal_axes(rows, pool);
-  // Below this an eigenvalue is the rounding of float sums, which whitening would magnify.
-  const double noise = 1e-6 * axes.values[0];
-  std::size_t kept = 0;
-  while (kept < std::min(components, axes.values.size()) && axes.values[kept] > noise) ++kept;
+Whitening fit_pca(Matrix rows, std::size_t components, ThreadPool& pool) {
+  Whitening centring{column_means(rows), {}, std::vector<float>(rows.columns(), 1)};
+  // Centred rows span one direction fewer than their number.
+  components = std::min(components, rows.rows() - 1);
+  return fit_axes(std::move(rows), std::move(centring), components, false, pool);
+}
 
-  Matrix projection(rows.columns(), std::max<std::size_t>(kept, 1));
-  for (std::size_t axis = 0; axis < kept; ++axis) {
-    const auto gain = static_cast<float>(std::sqrt(static_cast<double>(rows.rows() - 1) / axes.values[axis]));
-    for (std::size_t i = 0; i < scale.size(); ++i)
-      projection[i][axis] = scale[i] * axes.vectors[i][axis] * gain;
-  }
-  return {std::move(mean), std::move(projection)};
+Whitening fit_pca_whitening(Matrix rows, std::size_t components, ThreadPool& pool) {
+  Whitening scaler = fit_scaler(rows);
+  return fit_axes(std::move(rows), std::move(scaler), components, true, pool);
 }
 
 double trust_in(std::size_t rows) {
