@@ -37,66 +37,88 @@ Shape sizes_of(const Json& list) {
 }
 
 // A tensor of a type that we do not know is kept unchecked: nothing can read its elements.
-bool fills_its_bytes(const Tensor& tensor) {
+bool fills_its_bytes(const TensorPlace& tensor) {
   const auto width = element_bytes(tensor.dtype);
   if (!width) return true;
   std::size_t bytes = *width;
   for (const std::size_t extent : tensor.shape) {
     if (__builtin_mul_overflow(bytes, extent, &bytes)) return false;
   }
-  return bytes == tensor.bytes.size();
+  return bytes == tensor.end - tensor.begin;
 }
 
-Safetensors parse(std::string_view bytes, const std::shared_ptr<const void>& owner) {
-  if (bytes.size() <= kLengthBytes) fail("it is {}", bytes.empty() ? "empty" : "cut off");
-  std::uint64_t header_bytes = 0;
-  std::memcpy(&header_bytes, bytes.data(), kLengthBytes);
-  if (header_bytes > kMaxHeaderBytes || bytes[kLengthBytes] != '{')
-    fail("it is not in the safetensors format");
-  if (header_bytes > bytes.size() - kLengthBytes) fail("it is cut off inside its header");
-  const Json header = parse_json(bytes.substr(kLengthBytes, header_bytes), "its header is damaged");
-  const std::string_view data = bytes.substr(kLengthBytes + header_bytes);
+struct Header {
+  decltype(Safetensors::metadata) metadata;
+  std::vector<TensorPlace> places;
+};
 
-  Safetensors contents;
-  std::size_t data_end = 0;
-  for (const auto& [name, entry] : header.items()) {
+Header parse_header(std::string_view start, std::uint64_t file_bytes) try {
+  const std::uint64_t data_begin = safetensors_header_end(start, file_bytes);
+  const Json json =
+      parse_json(start.substr(kLengthBytes, data_begin - kLengthBytes), "its header is damaged");
+
+  Header header;
+  std::uint64_t data_end = data_begin;
+  for (const auto& [name, entry] : json.items()) {
     if (name == kMetadataKey) {
-      for (const auto& [key, value] : entry.items()) contents.metadata[key] = value.get<std::string>();
+      for (const auto& [key, value] : entry.items()) header.metadata[key] = value.get<std::string>();
       continue;
     }
     const Shape offsets = sizes_of(entry.at("data_offsets"));
     if (offsets.size() != 2 || offsets[0] > offsets[1])
       fail("the tensor '{}' has bad offsets", excerpt(name));
-    if (offsets[1] > data.size()) fail("it is cut off after {} bytes", bytes.size());
-    Tensor tensor{entry.at("dtype").get<std::string>(), sizes_of(entry.at("shape")),
-                  data.substr(offsets[0], offsets[1] - offsets[0]), owner};
-    if (!fills_its_bytes(tensor)) fail("the size of the tensor '{}' does not match its shape", excerpt(name));
-    data_end = std::max(data_end, offsets[1]);
-    contents.tensors[name] = std::move(tensor);
+    if (offsets[1] > file_bytes - data_begin) fail("it is cut off after {} bytes", file_bytes);
+    TensorPlace place{name, entry.at("dtype").get<std::string>(), sizes_of(entry.at("shape")),
+                      data_begin + offsets[0], data_begin + offsets[1]};
+    if (!fills_its_bytes(place)) fail("the size of the tensor '{}' does not match its shape", excerpt(name));
+    data_end = std::max(data_end, place.end);
+    header.places.push_back(std::move(place));
   }
-  if (data_end != data.size()) fail("it has {} stray bytes at its end", data.size() - data_end);
-  return contents;
+  if (data_end != file_bytes) fail("it has {} stray bytes at its end", file_bytes - data_end);
+  return header;
+} catch (const Error& error) {
+  throw DamagedFile(error.what());
+} catch (const Json::exception& error) {
+  fail<DamagedFile>("its header is damaged: {}", describe(error));
 }
 
 }  // namespace
 
+std::uint64_t safetensors_header_end(std::string_view start, std::uint64_t file_bytes) {
+  if (start.size() < kSafetensorsStartBytes)
+    fail<DamagedFile>("it is {}", start.empty() ? "empty" : "cut off");
+  std::uint64_t header_bytes = 0;
+  std::memcpy(&header_bytes, start.data(), kLengthBytes);
+  if (header_bytes > kMaxHeaderBytes || start[kLengthBytes] != '{')
+    fail<DamagedFile>("it is not in the safetensors format");
+  if (header_bytes > file_bytes - kLengthBytes) fail<DamagedFile>("it is cut off inside its header");
+  return kLengthBytes + header_bytes;
+}
+
+std::vector<TensorPlace> tensor_places(std::string_view start, std::uint64_t file_bytes) {
+  return parse_header(start, file_bytes).places;
+}
+
 Safetensors read_safetensors(const std::filesystem::path& path, Access access) {
   const auto file = std::make_shared<const MappedFile>(path);
+  Header header;
   try {
-    Safetensors contents = parse(file->bytes(), file);
-    if (access == Access::kMap) return contents;
-    // One by one, so that a tensor that is kept does not keep the rest.
-    for (auto& [name, tensor] : contents.tensors) {
-      const auto copy = std::make_shared<const std::string>(tensor.bytes);
-      tensor.bytes = *copy;
-      tensor.owner = copy;
-    }
-    return contents;
-  } catch (const Error& error) {
+    header = parse_header(file->bytes(), file->bytes().size());
+  } catch (const DamagedFile& error) {
     fail<DamagedFile>("{}: {}", path.string(), error.what());
-  } catch (const Json::exception& error) {
-    fail<DamagedFile>("{}: its header is damaged: {}", path.string(), describe(error));
   }
+  Safetensors contents{std::move(header.metadata), {}};
+  for (TensorPlace& place : header.places) {
+    Tensor& tensor = contents.tensors[place.name];
+    tensor = {std::move(place.dtype), std::move(place.shape),
+              file->bytes().substr(place.begin, place.end - place.begin), file};
+    if (access == Access::kMap) continue;
+    // One by one, so that a tensor that is kept does not keep the rest.
+    const auto copy = std::make_shared<const std::string>(tensor.bytes);
+    tensor.bytes = *copy;
+    tensor.owner = copy;
+  }
+  return contents;
 }
 
 void write_safetensors(const std::filesystem::path& path, const Safetensors& contents) {

@@ -1,10 +1,12 @@
 // The container of model weights, router files and the cache of packed weights.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "base/tensor.h"
 #include "turnout/error.h"
@@ -29,6 +31,20 @@ enum class Access {
 
 // Every tensor is checked to lie inside the file.
 Safetensors read_safetensors(const std::filesystem::path& path, Access access = Access::kMap);
+
+// For reading part of a file that lies elsewhere. The functions throw a DamagedFile without a file name.
+struct TensorPlace {
+  std::string name;
+  std::string dtype;
+  Shape shape;
+  std::uint64_t begin = 0;  // in the file
+  std::uint64_t end = 0;
+};
+inline constexpr std::size_t kSafetensorsStartBytes = 9;
+// `start` is that many bytes of the file, or all of it.
+std::uint64_t safetensors_header_end(std::string_view start, std::uint64_t file_bytes);
+// `start` reaches at least to that end.
+std::vector<TensorPlace> tensor_places(std::string_view start, std::uint64_t file_bytes);
 
 // Replaces `path` in one step. The data starts at a multiple of 64 bytes, widest element types first.
 void write_safetensors(const std::filesystem::path& path, const Safetensors& contents);

@@ -16,6 +16,7 @@ constexpr std::chrono::milliseconds kFirstBackOff{250};
 constexpr std::uint64_t kMaxRetryAfterSeconds = 30;
 
 enum Status {
+  kPartialContent = 206,
   kUnauthorized = 401,
   kForbidden = 403,
   kNotFound = 404,
@@ -93,6 +94,43 @@ void HubClient::download(const RemoteFile& file, std::uint64_t first_byte, const
     return response;
   });
   if (!last.ok()) fail_with_status(last, file.commit, file.name);
+}
+
+std::optional<std::string> HubClient::download_range(const RemoteFile& file, std::uint64_t first_byte,
+                                                     std::uint64_t size,
+                                                     const std::function<void(std::uint64_t)>& report) {
+  struct RangeIgnored : std::exception {};
+  HttpRequest request = request_for(file.commit, file.name);
+  request.stall_timeout = access_.download_timeout;
+  std::string range;
+  range.reserve(size);
+  const auto attempt = [&](bool& advanced) {
+    const std::uint64_t had = range.size();
+    // As above, a range must not be empty.
+    if (had == size) range.pop_back();
+    request.headers["range"] = fmt::format("bytes={}-{}", first_byte + range.size(), first_byte + size - 1);
+    HttpResponse response = http_.get(request, [&](std::uint64_t offset, std::string_view bytes) {
+      if (offset != first_byte + range.size() || bytes.size() > size - range.size()) throw RangeIgnored();
+      range += bytes;
+      advanced = range.size() > had;
+      report(range.size());
+    });
+    if (response.ok() && response.status != kPartialContent) throw RangeIgnored();
+    if (response.ok() && !response.header("content-range").ends_with(fmt::format("/{}", file.size))) {
+      throw RangeIgnored();  // it may be of another file, and only a whole one can be checked
+    }
+    if (response.ok() && range.size() < size) {
+      throw NetworkError(fmt::format("{}: a part of {} ended early", origin_, file.name), true);
+    }
+    return response;
+  };
+  try {
+    const HttpResponse last = with_retries(attempt);
+    if (!last.ok()) fail_with_status(last, file.commit, file.name);
+  } catch (const RangeIgnored&) {
+    return std::nullopt;
+  }
+  return range;
 }
 
 HttpRequest HubClient::request_for(std::string_view revision, std::string_view name) const {

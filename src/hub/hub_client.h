@@ -17,6 +17,8 @@ struct RemoteFile {
   std::string commit;
   std::string blob;
   std::uint64_t size = 0;
+
+  bool operator==(const RemoteFile&) const = default;
 };
 
 // Requests about one repository, repeated with back-off while that may help.
@@ -29,6 +31,12 @@ class HubClient {
 
   // Delivers the file from `first_byte` on. Bytes may come again, but never with a gap or past its size.
   void download(const RemoteFile& file, std::uint64_t first_byte, const HttpClient::BodySink& sink);
+
+  // `size` bytes from `first_byte` on, or nothing if the server does not send just those. `report` hears how
+  // many have come.
+  std::optional<std::string> download_range(const RemoteFile& file, std::uint64_t first_byte,
+                                            std::uint64_t size,
+                                            const std::function<void(std::uint64_t)>& report);
 
  private:
   HttpRequest request_for(std::string_view revision, std::string_view name) const;

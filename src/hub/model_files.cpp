@@ -2,68 +2,50 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "base/fail.h"
-#include "base/safetensors.h"
 #include "base/utf8.h"
 #include "hub/model_source.h"
-#include "hub/shard_index.h"
+#include "hub/weights_files.h"
 
 namespace turnout {
 namespace {
 
-using FileNames = std::set<std::string>;
-
-void add_tensors(const ModelSource& source, const std::string& name, TensorMap& tensors) {
-  const std::filesystem::path path = source.folder() / name;
-  Safetensors contents;
-  try {
-    contents = read_safetensors(path);
-  } catch (const DamagedFile& error) {
-    fail("{}; {}", error.what(), source.remedy(name));
-  }
-  tensors.merge(contents.tensors);
-  if (!contents.tensors.empty()) {
-    fail("{}: the tensor '{}' is in another shard too; use the shards of one saved model", path.string(),
-         excerpt(contents.tensors.begin()->first));
-  }
+bool has_small_files(const ModelSource& source) {
+  return source.has(kConfigFile) && source.has(kTokenizerFile);
 }
 
-// Fetches and reads one file, and returns its SHA-256.
-std::string load(ModelSource& source, const std::string& name, ModelFiles& model) {
-  source.require(name);
-  if (name == kConfigFile) {
-    model.config_json = source.read_text(name);
-  } else if (name == kTokenizerFile) {
-    model.tokenizer_json = source.read_text(name);
-  } else {
-    add_tensors(source, name, model.tensors);
-  }
-  return source.checked_sha256(name);
+bool has_model(const ModelSource& source) {
+  return has_small_files(source) && has_weights(source);
 }
 
-FileNames read_shard_index(const ModelSource& source) {
-  const std::string text = source.read_text(kShardIndexFile);
-  source.checked_sha256(kShardIndexFile);
-  try {
-    return shard_names(text, (source.folder() / kShardIndexFile).string());
-  } catch (const Error& error) {
-    fail("{}; {}", error.what(), source.remedy(kShardIndexFile));
-  }
+// Adds a file's hash to the identity, or checks it against the one that is there.
+void identify(ModelIdentity& identity, const ModelSource& source, const std::string& file,
+              const std::string& sha256) {
+  if (identity.sha256.try_emplace(file, sha256).first->second == sha256) return;
+  const bool is_cached_copy =
+      !identity.commit.empty() && source.commit() == identity.commit && source.has(file);
+  fail("{}: it is not the file that the router was trained with; {}, or train the router again",
+       (source.folder() / file).string(),
+       is_cached_copy ? source.remedy(file) : "restore it, say with --model where the original is");
 }
 
-FileNames weights_files(ModelSource& source) {
-  // What is at hand comes first, so that a cached model needs no request.
-  const bool sharded =
-      !source.has(kWeightsFile) &&
-      (source.has(kShardIndexFile) || (!source.fetch(kWeightsFile) && source.fetch(kShardIndexFile)));
-  return sharded ? read_shard_index(source) : FileNames{kWeightsFile};
-}
-
-bool has_whole_model(const ModelSource& source) {
-  const auto has = [&source](const std::string& name) { return source.has(name); };
-  return has(kConfigFile) && has(kTokenizerFile) &&
-         (has(kWeightsFile) || (has(kShardIndexFile) && std::ranges::all_of(read_shard_index(source), has)));
+ModelFiles read_small_files(ModelSource& source, ModelIdentity identity, const ConfigCheck& check) {
+  const auto read = [&](const std::string& file) {
+    source.require(file);
+    std::string text = source.read_text(file);
+    identify(identity, source, file, source.checked_sha256(file));
+    return text;
+  };
+  ModelFiles model;
+  model.config_json = read(kConfigFile);
+  if (check) check(model.config_json, (source.folder() / kConfigFile).string());
+  model.tokenizer_json = read(kTokenizerFile);
+  model.identity = std::move(identity);
+  model.folder = source.folder();
+  model.origin = source.origin();
+  return model;
 }
 
 // An identity comes from a router file, and its names become paths.
@@ -97,47 +79,41 @@ ModelName where_to_seek(const ModelIdentity& identity, std::string_view location
 
 }  // namespace
 
-ModelFiles open_model(std::string_view name, const ProgressCallback& progress, const ConfigCheck& check) {
-  ModelSource source(parse_model_name(name), progress, has_whole_model);
-  ModelFiles model;
-  model.identity = {source.id(), source.commit(), {}};
-  model.folder = source.folder();
-  model.origin = source.origin();
-  const auto add = [&](const std::string& file) { model.identity.sha256[file] = load(source, file, model); };
-
-  add(kConfigFile);
-  if (check) check(model.config_json, (source.folder() / kConfigFile).string());
-  add(kTokenizerFile);
-  for (const std::string& file : weights_files(source)) add(file);
-  source.record_commit();
-  return model;
+ModelFiles begin_model(std::string_view name, const ProgressCallback& progress, const ConfigCheck& check) {
+  ModelSource source(parse_model_name(name), progress, has_model);
+  return read_small_files(source, {source.id(), source.commit(), {}}, check);
 }
 
 ModelFiles reopen_model(const ModelIdentity& identity, std::string_view location,
                         const ProgressCallback& progress) {
   check_identity(identity);
   ModelSource source(where_to_seek(identity, location), progress, [&identity](const ModelSource& cached) {
-    return std::ranges::all_of(identity.sha256, [&](const auto& file) { return cached.has(file.first); });
+    return cached.commit() == identity.commit ? has_small_files(cached) : has_model(cached);
   });
-  ModelFiles model;
-  model.identity = identity;
-  model.folder = source.folder();
-  model.origin = source.origin();
-  const auto add = [&](const std::string& file) {
-    if (load(source, file, model) == identity.sha256.at(file)) return;
-    const bool is_recorded_commit = !identity.commit.empty() && source.commit() == identity.commit;
-    fail("{}: it is not the file that the router was trained with; {}, or train the router again",
-         (source.folder() / file).string(),
-         is_recorded_commit ? source.remedy(file) : "restore it, say with --model where the original is");
-  };
+  return read_small_files(source, identity, {});
+}
 
-  // The small files first, so that a wrong model is noticed before its weights are downloaded.
-  add(kConfigFile);
-  add(kTokenizerFile);
-  for (const auto& [file, sha256] : identity.sha256) {
-    if (is_weights_name(file)) add(file);
+void fetch_weights(ModelFiles& model, const LayerOfTensor& wanted, const ProgressCallback& progress) {
+  if (!model.origin) return;
+  ModelSource source(*model.origin, progress);
+  std::set<std::string> names;
+  for (const auto& [file, sha256] : model.identity.sha256) {
+    if (is_weights_name(file)) names.insert(file);
   }
+  if (names.empty()) names = weights_names(source);
+
+  ModelIdentity identity = model.identity;  // after a failure, it must not name only some of the shards
+  const auto check = [&](const std::string& file, const std::string& sha256) {
+    identify(identity, source, file, sha256);
+  };
+  model.tensors = fetch_tensors(source, names, wanted, check, progress);
+  model.identity = std::move(identity);
   source.record_commit();
+}
+
+ModelFiles open_model(std::string_view name, const ProgressCallback& progress, const ConfigCheck& check) {
+  ModelFiles model = begin_model(name, progress, check);
+  fetch_weights(model, {}, progress);
   return model;
 }
 

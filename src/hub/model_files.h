@@ -16,7 +16,8 @@ namespace turnout {
 struct ModelIdentity {
   std::string id;      // a hub id (never an alias) or an absolute folder
   std::string commit;  // empty for a folder
-  // By file name: config.json, tokenizer.json and each weights file.
+  // By file name: config.json, tokenizer.json and each whole weights file, even if only part of it is at
+  // hand.
   std::map<std::string, std::string> sha256;
 
   bool operator==(const ModelIdentity&) const = default;
@@ -34,13 +35,27 @@ struct ModelFiles {
 // Sees config.json before anything large is downloaded, and throws to refuse the model. `where` is its path.
 using ConfigCheck = std::function<void(std::string_view config_json, std::string_view where)>;
 
-// `name` is an alias, a hub id (optionally id@revision) or a folder. Downloads what the cache lacks.
-ModelFiles open_model(std::string_view name, const ProgressCallback& progress = {},
-                      const ConfigCheck& check = {});
+// The layer (0 for the embeddings) that a tensor belongs to, or nothing if it is not wanted.
+using LayerOfTensor = std::function<std::optional<int>(std::string_view name)>;
 
-// Opens exactly the files that `identity` describes, and fails, naming the file, if one differs.
-// They are sought at `location` (a name as above) if that is not empty; the result keeps `identity`.
+// Reads a model's config and tokenizer, but no weights, downloading what the cache lacks. `name` is an alias,
+// a hub id (optionally id@revision) or a folder.
+ModelFiles begin_model(std::string_view name, const ProgressCallback& progress = {},
+                       const ConfigCheck& check = {});
+
+// The same for exactly the files that `identity` describes: this or fetch_weights() fails, naming the file,
+// if one differs. They are sought at `location` (a name as above) if that is not empty; the result keeps
+// `identity`.
 ModelFiles reopen_model(const ModelIdentity& identity, std::string_view location = {},
                         const ProgressCallback& progress = {});
+
+// Sets the tensors and completes the identity. Of a large model, only the wanted tensors are downloaded; an
+// empty `wanted` asks for whole files. It may be called again.
+void fetch_weights(ModelFiles& model, const LayerOfTensor& wanted = {},
+                   const ProgressCallback& progress = {});
+
+// begin_model(), and all the weights.
+ModelFiles open_model(std::string_view name, const ProgressCallback& progress = {},
+                      const ConfigCheck& check = {});
 
 }  // namespace turnout

@@ -24,7 +24,8 @@ struct ModelName {
 // Where a model was found.
 struct ModelOrigin {
   ModelName name;
-  std::string commit;  // that the revision led to; empty for a folder
+  std::string commit;     // that the revision led to; empty for a folder
+  bool resolved = false;  // by the hub, so that the cache may not know of it yet
 };
 
 // An alias comes first, then a folder that exists, then a hub id. Refuses what looks like a missing folder.

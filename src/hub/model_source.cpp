@@ -41,15 +41,21 @@ ModelSource::ModelSource(ModelName name, ProgressCallback progress, const IsWhol
     // Offline, going on lets the failure name the file that is lacking.
     if (hub_offline_variable() || is_whole(*this)) return;
   }
-  const auto config = hub(kConfigFile).describe(name_.revision, kConfigFile);
+  const auto config = hub(fmt::format("the revision '{}'", name_.revision), hub_cache_dir())
+                          .describe(name_.revision, kConfigFile);
   if (!config) fail_for_lack_of(kConfigFile);
   commit_ = config->commit;
+  resolved_ = true;
   folder_ = cache_->snapshot(commit_);
   if (!has(kConfigFile)) cache_->add(*config, *hub_, progress_);
 }
 
 ModelSource::ModelSource(const ModelOrigin& origin, ProgressCallback progress)
-    : name_(origin.name), progress_(std::move(progress)), folder_(name_.folder), commit_(origin.commit) {
+    : name_(origin.name),
+      progress_(std::move(progress)),
+      folder_(name_.folder),
+      commit_(origin.commit),
+      resolved_(origin.resolved) {
   if (folder_.empty()) folder_ = cache_.emplace(name_.repo).snapshot(commit_);
 }
 
@@ -59,16 +65,25 @@ bool ModelSource::has(const std::string& file) const {
   return fs::exists(folder_ / file, error) || error == std::errc::permission_denied;
 }
 
+std::optional<RemoteFile> ModelSource::describe(const std::string& file) {
+  if (!cache_) return std::nullopt;
+  if (!described_.contains(file)) described_.emplace(file, hub(file, folder_).describe(commit_, file));
+  return described_.at(file);
+}
+
 bool ModelSource::fetch(const std::string& file) {
   if (has(file)) return true;
-  if (!cache_) return false;
-  const auto remote = hub(file).describe(commit_, file);
+  const auto remote = describe(file);
   if (remote) cache_->add(*remote, *hub_, progress_);
   return remote.has_value();
 }
 
 void ModelSource::require(const std::string& file) {
   if (!fetch(file)) fail_for_lack_of(file);
+}
+
+void ModelSource::check_room(const std::map<std::string, RemoteFile>& files) const {
+  if (cache_ && !files.empty()) cache_->check_room(files);
 }
 
 std::string ModelSource::read_text(const std::string& file) const {
@@ -102,16 +117,15 @@ std::string ModelSource::remedy(const std::string& file) const {
 }
 
 void ModelSource::record_commit() const {
-  if (hub_) cache_->record_commit(name_.revision, commit_);
+  if (resolved_) cache_->record_commit(name_.revision, commit_);
 }
 
-HubClient& ModelSource::hub(const std::string& wanted) {
+HubClient& ModelSource::hub(const std::string& wanted, const fs::path& cache) {
   if (const auto variable = hub_offline_variable()) {
     fail(
         "{}: {} is not in the cache at {}, and {} forbids downloading; unset it, or name a folder that holds "
         "the model",
-        name_.repo, commit_.empty() ? fmt::format("the revision '{}'", name_.revision) : wanted,
-        commit_.empty() ? hub_cache_dir().string() : folder_.string(), *variable);
+        name_.repo, wanted, cache.string(), *variable);
   }
   if (!hub_) hub_.emplace(name_.repo);
   return *hub_;

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -22,17 +23,24 @@ class ModelSource {
   // Returns to a model that was opened, without a request.
   ModelSource(const ModelOrigin& origin, ProgressCallback progress);
 
-  ModelOrigin origin() const { return {name_, commit_}; }
+  ModelOrigin origin() const { return {name_, commit_, resolved_}; }
   const std::filesystem::path& folder() const { return folder_; }
   std::string id() const { return cache_ ? name_.repo : folder_.string(); }
   const std::string& commit() const { return commit_; }
 
   // Whether the file is in the folder now.
   bool has(const std::string& file) const;
-  // The same, after downloading it if that is needed and the hub has it.
+  // What the hub says of the file. Nothing if it lacks it, or if the model is a folder.
+  std::optional<RemoteFile> describe(const std::string& file);
+  // Whether the file is in the folder, after downloading it if that is needed and the hub has it.
   bool fetch(const std::string& file);
   // Fetches the file or fails.
   void require(const std::string& file);
+  [[noreturn]] void fail_for_lack_of(const std::string& file) const;
+  void check_room(const std::map<std::string, RemoteFile>& files) const;
+
+  // Fails if downloading is forbidden, saying that `wanted` is not in `cache`.
+  HubClient& hub(const std::string& wanted, const std::filesystem::path& cache);
 
   // The contents of a small file that is there.
   std::string read_text(const std::string& file) const;
@@ -45,14 +53,13 @@ class ModelSource {
   void record_commit() const;
 
  private:
-  HubClient& hub(const std::string& wanted);
-  [[noreturn]] void fail_for_lack_of(const std::string& file) const;
-
   ModelName name_;
   ProgressCallback progress_;
   std::filesystem::path folder_;
   std::string commit_;
+  bool resolved_ = false;
   std::optional<RepoCache> cache_;
+  std::map<std::string, std::optional<RemoteFile>> described_;
   std::optional<HubClient> hub_;  // made on first use: starting libcurl takes milliseconds
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -24,6 +25,9 @@ class RepoCache {
   std::optional<std::string> commit_of(const std::string& revision) const;
   void record_commit(const std::string& revision, const std::string& commit) const;
 
+  bool has_blob(const RemoteFile& file) const;
+  // Fails unless the disk has room for all these files.
+  void check_room(const std::map<std::string, RemoteFile>& files) const;
   // Puts the file in its snapshot, downloading whatever part of its blob is not there yet.
   void add(const RemoteFile& file, HubClient& hub, const ProgressCallback& progress) const;
 
@@ -32,6 +36,9 @@ class RepoCache {
   std::filesystem::path folder_;
   std::filesystem::path locks_;
 };
+
+// "models--OWNER--NAME"
+std::string cache_name_of(const std::string& repo);
 
 // The blob that a file of a snapshot links to. Nothing for any other file.
 std::optional<std::filesystem::path> blob_of(const std::filesystem::path& file);

@@ -93,7 +93,12 @@ std::optional<FrameText> as_chatml(const Template& source) {
   for (const std::string_view word : {"bos_token", "set system", "default_system", "strftime_now"}) {
     if (source.mentions(word)) return std::nullopt;
   }
-  const std::string* system = source.find("<|im_start|>system\n", "<|im_end|>\n");
+  const std::string system_start = "<|im_start|>system\n";
+  const std::string* system = source.find(system_start, "<|im_end|>\n");
+  const auto is_unfinished = [&](const std::string& text) {
+    return text.starts_with(system_start) && text != system_start;
+  };
+  if (system == nullptr && std::ranges::any_of(source.strings, is_unfinished)) return std::nullopt;
   return FrameText{(system != nullptr ? *system : "") + "<|im_start|>user\n",
                    "<|im_end|>\n" + answer + (thinks ? no_thoughts : ""),
                    {"<|im_start|>", "<|im_end|>"}};

@@ -2,27 +2,24 @@
 
 #include <utility>
 
-#include "engine/engine.h"
 #include "features/recipe.h"
-#include "router/model.h"
+#include "router/loaded_model.h"
 
 namespace turnout {
 
 struct Embedder::State {
   State(const EmbedOptions& options, const Runtime& runtime)
-      : pool(runtime.threads), model(Model::open(options.model, runtime.progress)) {
+      : loaded(Model::open(options.model, runtime.progress), runtime.threads) {
+    const Model& model = loaded.model;
     model.check_layer(options.layer);
     tap.layer = options.layer.value_or(model.config.shape.layers);
     recipe = plain_recipe(model.tokenizer, model.token_limit(options.max_tokens, engine::kMaxTokens));
-    engine.emplace(model.files, model.config, engine::Extent{tap.layer, recipe.max_tokens, options.precision},
-                   pool, runtime.progress);
+    loaded.start_engine({tap.layer, recipe.max_tokens, options.precision}, runtime.progress);
   }
 
-  ThreadPool pool;
-  Model model;
+  LoadedModel loaded;
   Tap tap;
   InputRecipe recipe;
-  std::optional<engine::Engine> engine;
 };
 
 Embedder::Embedder(const EmbedOptions& options, const Runtime& runtime)
@@ -32,13 +29,13 @@ std::vector<Embedding> Embedder::embed(std::span<const std::string> texts) const
   std::vector<Embedding> embeddings;
   std::vector<Prompt> prompts;
   for (const std::string& text : texts) {
-    Reading reading = read_text(state_->model.tokenizer, state_->recipe, text);
+    Reading reading = read_text(state_->loaded.model.tokenizer, state_->recipe, text);
     embeddings.push_back({{}, static_cast<int>(reading.prompt.ids.size()), reading.truncated});
     if (!reading.prompt.ids.empty()) prompts.push_back(std::move(reading.prompt));
   }
 
-  const std::vector<float> features = extract_features(*state_->engine, prompts, {state_->tap});
-  const std::size_t width = state_->model.config.shape.width(Site::kHidden);
+  const std::vector<float> features = extract_features(*state_->loaded.engine, prompts, {state_->tap});
+  const std::size_t width = state_->loaded.model.config.shape.width(Site::kHidden);
   const float* next = features.data();
   for (Embedding& embedding : embeddings) {
     if (embedding.tokens == 0) continue;

@@ -14,7 +14,8 @@ struct LoadedModel {
   LoadedModel(Model opened, int threads)
       : identity(opened.files.identity), model(std::move(opened)), pool(threads) {}
 
-  // Loads the model's first layers, in place of any that were loaded.
+  // Loads the model's first layers, in place of any that were loaded. Downloads them if need be, after
+  // refusing what would not fit in memory. From then on `identity` is complete.
   void start_engine(const engine::Extent& extent, const ProgressCallback& progress);
 
   ModelIdentity identity;  // of the model that routers were trained on, even if `model` comes from a bundle

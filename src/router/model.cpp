@@ -1,11 +1,41 @@
 #include "router/model.h"
 
 #include <algorithm>
+#include <charconv>
 #include <utility>
 
 #include "base/fail.h"
+#include "engine/checkpoint.h"
 
 namespace turnout {
+namespace {
+
+// Nothing for what the engine never reads, such as the language-model head and the final norm.
+std::optional<int> layer_of(const engine::TensorNames& names, std::string_view tensor) {
+  if (tensor.starts_with(names.wrapper)) tensor.remove_prefix(names.wrapper.size());
+  if (tensor.starts_with(names.layer)) {
+    std::uint16_t index = 0;
+    const auto read =
+        std::from_chars(tensor.data() + names.layer.size(), tensor.data() + tensor.size(), index);
+    return read.ec == std::errc() ? std::optional(index + 1) : std::nullopt;
+  }
+  for (const std::string_view module :
+       {names.words, names.positions, names.token_types, names.embedding_norm, names.offset_bias}) {
+    if (!module.empty() && tensor.starts_with(module)) return 0;
+  }
+  return std::nullopt;
+}
+
+// The token embeddings are not counted: they stay in their file, and only the rows in use are read.
+double layer_bytes(const ModelShape& shape, Precision precision) {
+  const auto width = [&shape](Site site) { return static_cast<double>(shape.width(site)); };
+  const double weights =
+      width(Site::kHidden) * (2 * width(Site::kQuery) + width(Site::kKey) + width(Site::kValue) +
+                              width(Site::kGate) + 2 * width(Site::kUp));
+  return precision == Precision::kInt8 ? weights : weights * sizeof(float);
+}
+
+}  // namespace
 
 Model::Model(ModelFiles model_files)
     : files(std::move(model_files)),
@@ -18,7 +48,7 @@ Model::Model(ModelFiles model_files)
 }
 
 Model Model::open(std::string_view name, const ProgressCallback& progress) {
-  return Model(open_model(name, progress, [](std::string_view json, std::string_view where) {
+  return Model(begin_model(name, progress, [](std::string_view json, std::string_view where) {
     engine::parse_config(json, where);
   }));
 }
@@ -36,6 +66,35 @@ std::size_t Model::token_limit(std::optional<int> wanted, int fallback) const {
                      config.shape.max_tokens);
   }
   return wanted.value_or(std::min(fallback, config.shape.max_tokens));
+}
+
+void Model::check_memory(int layers, Precision precision, std::uint64_t limit) const {
+  const auto available = static_cast<double>(limit);
+  const double each = layer_bytes(config.shape, precision);
+  if (layers * each <= available) return;
+  std::string remedies;
+  if (const auto fitting = static_cast<int>(available / each); fitting > 0) {
+    remedies += fmt::format("fewer layers ({} at most), ", fitting);
+  }
+  const bool int8 = precision == Precision::kInt8;
+  if (!int8)
+    remedies += fmt::format("int8 ({:.0f} MB), ", layers * layer_bytes(config.shape, Precision::kInt8) / 1e6);
+  fail(
+      "{}: its first {} layers need {:.0f} MB of memory in {}, and this process may use {:.0f} MB; use {}a "
+      "smaller "
+      "model, or more memory",
+      files.identity.id, layers, layers * each / 1e6, int8 ? "int8" : "f32", available / 1e6, remedies);
+}
+
+void Model::fetch_layers(int layers, const ProgressCallback& progress) {
+  if (layers_fetched_ >= layers) return;
+  const engine::TensorNames names = engine::Checkpoint(files, config).names();
+  const auto wanted = [&](std::string_view tensor) {
+    const std::optional<int> layer = layer_of(names, tensor);
+    return layer <= layers ? layer : std::nullopt;
+  };
+  fetch_weights(files, wanted, progress);
+  layers_fetched_ = layers;
 }
 
 }  // namespace turnout

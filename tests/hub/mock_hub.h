@@ -43,6 +43,23 @@ inline void change_last_byte(const std::filesystem::path& path) {
   std::fstream(path, std::ios::in | std::ios::out | std::ios::binary).seekp(-1, std::ios::end).put('@');
 }
 
+// The begin and the end of "Range: bytes=FIRST-LAST".
+inline std::optional<std::pair<std::size_t, std::size_t>> closed_range(const MockRequest& request) {
+  const std::string range = request.header("range");
+  if (range.empty() || range.ends_with('-')) return std::nullopt;
+  return std::pair(std::stoul(range.substr(range.find('=') + 1)),
+                   std::stoul(range.substr(range.find('-') + 1)) + 1);
+}
+
+inline MockReply serve_range(const MockRequest& request, const std::string& contents) {
+  const auto range = closed_range(request);
+  if (!range) return serve_bytes(request, contents);
+  const auto [begin, end] = *range;
+  return {206,
+          {{"Content-Range", fmt::format("bytes {}-{}/{}", begin, end - 1, contents.size())}},
+          contents.substr(begin, end - begin)};
+}
+
 // A hub with one model under every name, and an empty cache. As on the real one, weights are a redirect to
 // another host, and small files a redirect within the hub.
 class MockHub : public testing::Test {
@@ -84,7 +101,7 @@ class MockHub : public testing::Test {
   Tamper tamper_with_storage;
 
   MockServer storage{[this](const MockRequest& request) {
-    MockReply reply = serve_bytes(request, files.at(request.target.substr(1)));
+    MockReply reply = serve_range(request, files.at(request.target.substr(1)));
     if (tamper_with_storage) tamper_with_storage(request, reply);
     return reply;
   }};

@@ -19,6 +19,12 @@ std::string failure_of(std::string_view name) {
   return error_of([&] { open_model(name); });
 }
 
+ModelFiles reopen_whole(const ModelIdentity& identity, std::string_view location = {}) {
+  ModelFiles model = reopen_model(identity, location);
+  fetch_weights(model);
+  return model;
+}
+
 std::string write_folder(const TempDir& dir, const std::string& name, const Files& files) {
   fs::remove_all(dir / name);
   for (const auto& [file, contents] : files) dir.write((fs::path(name) / file).string(), contents);
@@ -69,7 +75,7 @@ TEST_F(Folder, OpensWholeAndShardedModels) {
 
   const ModelIdentity sharded = open_model(write_folder(home, "model", sharded_model())).identity;
   EXPECT_EQ(sharded.sha256.size(), 4);
-  EXPECT_EQ(value_of(reopen_model(sharded), "b"), 2);
+  EXPECT_EQ(value_of(reopen_whole(sharded), "b"), 2);
 }
 
 TEST_F(Folder, NamesTheFileThatIsMissingOrCutOff) {
@@ -211,10 +217,10 @@ TEST_F(Reopen, FetchesTheRecordedCommitOnlyIfTheCacheLacksIt) {
   const ModelIdentity identity = open_model("acme/tiny").identity;
   for (const char* location : {"", "acme/tiny"}) {
     hub.take_requests();
-    EXPECT_EQ(value_of(reopen_model(identity, location), "w"), 1);
+    EXPECT_EQ(value_of(reopen_whole(identity, location), "w"), 1);
     EXPECT_TRUE(hub.take_requests().empty());
     fs::remove_all(repo());
-    EXPECT_EQ(value_of(reopen_model(identity, location), "w"), 1);
+    EXPECT_EQ(value_of(reopen_whole(identity, location), "w"), 1);
     EXPECT_THAT(hub.take_requests().at(0).target, HasSubstr(commit));
     EXPECT_FALSE(fs::exists(repo() / "refs"));
   }
@@ -223,9 +229,9 @@ TEST_F(Reopen, FetchesTheRecordedCommitOnlyIfTheCacheLacksIt) {
 TEST_F(Reopen, FindsTheSameFilesElsewhere) {
   const ModelIdentity identity = open_model(write_folder(home, "model", files)).identity;
   fs::rename(home / "model", home / "moved");
-  EXPECT_THAT(error_of([&] { reopen_model(identity); }), StartsWith(identity.id + ": the model's folder"));
-  EXPECT_EQ(reopen_model(identity, (home / "moved").string()).identity, identity);
-  EXPECT_EQ(value_of(reopen_model(identity, "acme/tiny"), "w"), 1);
+  EXPECT_THAT(error_of([&] { reopen_whole(identity); }), StartsWith(identity.id + ": the model's folder"));
+  EXPECT_EQ(reopen_whole(identity, (home / "moved").string()).identity, identity);
+  EXPECT_EQ(value_of(reopen_whole(identity, "acme/tiny"), "w"), 1);
 }
 
 TEST_F(Reopen, NamesTheFileThatDiffers) {
@@ -233,7 +239,7 @@ TEST_F(Reopen, NamesTheFileThatDiffers) {
     const ModelIdentity identity = open_model(write_folder(home, "model", files)).identity;
     const fs::path file = fs::path(identity.id) / name;
     change_last_byte(file);
-    EXPECT_THAT(error_of([&] { reopen_model(identity); }),
+    EXPECT_THAT(error_of([&] { reopen_whole(identity); }),
                 StartsWith(file.string() + ": it is not the file"));
   }
 }
@@ -245,7 +251,7 @@ TEST_F(Reopen, MakesNoPathOfAnInvalidRecord) {
   records[2].sha256["../a.safetensors"] = weights_blob();
   records[3].sha256.erase("model.safetensors");
   for (const ModelIdentity& record : records) {
-    EXPECT_THAT(error_of([&] { reopen_model(record); }), HasSubstr("is not valid"));
+    EXPECT_THAT(error_of([&] { reopen_whole(record); }), HasSubstr("is not valid"));
   }
 }
 

@@ -1,0 +1,230 @@
+#include "base/memory_limit.h"
+#include "hub/mock_hub.h"
+
+namespace turnout::test {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Key;
+
+constexpr std::size_t kTensorBytes = 4000;
+
+// Each tensor's name starts with its layer, and its values are 10 plus its place in the list.
+std::string weights_of(const std::vector<std::string>& names, std::size_t bytes = kTensorBytes) {
+  Safetensors contents;
+  for (const std::string& name : names) {
+    const std::vector<float> values(bytes / 4, static_cast<float>(10 + contents.tensors.size()));
+    contents.tensors[name] = Tensor::of(values, {values.size()});
+  }
+  const TempDir dir;
+  write_safetensors(dir / "w", contents);
+  return read_file(dir / "w");
+}
+
+ModelFiles fetch(int layers, const ProgressCallback& progress = {}) {
+  ModelFiles model = begin_model("acme/tiny");
+  const auto wanted = [layers](std::string_view name) {
+    return name[0] - '0' <= layers ? std::optional(name[0] - '0') : std::nullopt;
+  };
+  fetch_weights(model, wanted, progress);
+  return model;
+}
+
+std::string failure_of(int layers) {
+  return error_of([&] { fetch(layers); });
+}
+
+class Parts : public MockHub {
+ protected:
+  Parts() { files["model.safetensors"] = weights_of({"0a", "1a", "1b", "2a", "3a", "head"}); }
+
+  // The sizes of the ranges asked for since the last call, but for headers. 0 stands for a whole file.
+  std::vector<std::size_t> sizes_asked() {
+    std::vector<std::size_t> sizes;
+    for (const MockRequest& request : storage.take_requests()) {
+      const auto range = closed_range(request);
+      if (!range || range->first > 0) sizes.push_back(range ? range->second - range->first : 0);
+    }
+    return sizes;
+  }
+
+  std::vector<fs::path> cached_parts() const {
+    std::vector<fs::path> paths;
+    for (const auto& entry : fs::recursive_directory_iterator(home / "turnout/parts")) {
+      if (entry.is_regular_file() && entry.file_size() > 0) paths.push_back(entry);
+    }
+    return paths;
+  }
+
+  ScopedEnv all_are_large{"TURNOUT_WHOLE_MODEL_MB", "0"};
+};
+
+TEST_F(Parts, FetchesOnlyTheLayersInUseAndGrows) {
+  const ModelFiles shallow = fetch(1);
+  EXPECT_THAT(shallow.tensors, ElementsAre(Key("0a"), Key("1a"), Key("1b")));
+  EXPECT_EQ(value_of(shallow, "1b"), 12);
+  EXPECT_THAT(sizes_asked(), ElementsAre(kTensorBytes, 2 * kTensorBytes));
+  EXPECT_EQ(std::distance(fs::directory_iterator(repo() / "blobs"), {}), 2);
+
+  std::vector<std::uint64_t> done;
+  const ModelFiles deep = fetch(3, [&](const Progress& progress) {
+    EXPECT_EQ(progress.total, 2 * kTensorBytes);
+    done.push_back(progress.done);
+  });
+  EXPECT_EQ(value_of(deep, "3a"), 14);
+  EXPECT_THAT(sizes_asked(), ElementsAre(kTensorBytes, kTensorBytes));
+  EXPECT_THAT(done, ElementsAre(kTensorBytes, 2 * kTensorBytes));
+  EXPECT_EQ(deep.identity, open_model("acme/tiny").identity);
+}
+
+TEST_F(Parts, NeedNoRequestAfterwardsAndOfflineNameWhatIsLacking) {
+  fetch(2);
+  hub.take_requests();
+  EXPECT_EQ(value_of(fetch(2), "2a"), 13);
+  const ScopedEnv offline("HF_HUB_OFFLINE", "1");
+  EXPECT_EQ(value_of(fetch(1), "1a"), 11);
+  EXPECT_THAT(failure_of(3), AllOf(HasSubstr("layers in use"), HasSubstr("HF_HUB_OFFLINE")));
+  EXPECT_THAT(hub.take_requests(), IsEmpty());
+}
+
+TEST_F(Parts, AreNotUsedForASmallModelOrAFileThatIsCached) {
+  {
+    const ScopedEnv usual("TURNOUT_WHOLE_MODEL_MB", std::nullopt);
+    fetch(1);
+  }
+  EXPECT_THAT(sizes_asked(), ElementsAre(0));
+  EXPECT_EQ(value_of(fetch(1), "head"), 15);
+  fs::remove(cached("model.safetensors"));  // its blob stays
+  EXPECT_EQ(value_of(fetch(1), "head"), 15);
+  EXPECT_THAT(storage.take_requests(), IsEmpty());
+
+  fs::remove_all(repo());
+  const ScopedEnv wrong("TURNOUT_WHOLE_MODEL_MB", "2G");
+  EXPECT_THAT(failure_of(1), HasSubstr("TURNOUT_WHOLE_MODEL_MB is '2G'"));
+}
+
+TEST_F(Parts, GiveWayToTheWholeFileUnlessTheRangeIsServedExactly) {
+  const std::string& whole = files.at("model.safetensors");
+  const std::vector<Tamper> servers{[&](const MockRequest&, MockReply& reply) { reply = {.body = whole}; },
+                                    [&](const MockRequest& request, MockReply& reply) {
+                                      if (!request.header("range").starts_with("bytes=0-"))
+                                        reply = {.body = whole};
+                                    },
+                                    [](const MockRequest&, MockReply& reply) {
+                                      if (reply.status == 206) reply.headers["Content-Range"] += "0";
+                                    }};
+  for (const Tamper& server : servers) {
+    fs::remove_all(repo());
+    fs::remove_all(home / "turnout");
+    tamper_with_storage = server;
+    EXPECT_EQ(value_of(fetch(1), "1b"), 12);
+    EXPECT_EQ(read_file(cached("model.safetensors")), whole);
+  }
+}
+
+TEST_F(Parts, GiveWayToTheWholeFileIfOurCacheCannotBeWritten) {
+  const ScopedEnv cache("TURNOUT_CACHE", home.write("file", "").string());
+  EXPECT_EQ(value_of(fetch(1), "head"), 15);
+}
+
+TEST_F(Parts, ResumeAfterABrokenConnection) {
+  tamper_with_storage = [](const MockRequest&, MockReply& reply) {
+    if (reply.body.size() > 3000) reply.cut_after = 3000;
+  };
+  EXPECT_EQ(value_of(fetch(1), "1b"), 12);
+  EXPECT_THAT(sizes_asked(), ElementsAre(4000, 1000, 8000, 5000, 2000));
+}
+
+TEST_F(Parts, ResumeInsideALargeTensorAfterTheCallerAbandonedIt) {
+  constexpr std::size_t kStep = 32 << 20;
+  files["model.safetensors"] = weights_of({"0a"}, kStep + 400);
+  const auto abandon = [](const Progress& progress) {
+    if (progress.done > kStep) throw std::range_error("enough");
+  };
+  tamper_with_storage = [calls = 0](const MockRequest&, MockReply& reply) mutable {
+    if (reply.body.size() == 400 && ++calls == 1) reply.cut_after = 100;
+  };
+  EXPECT_THROW(fetch(0, abandon), std::range_error);
+  EXPECT_THAT(sizes_asked(), ElementsAre(kStep, 400));
+  EXPECT_TRUE(files["model.safetensors"].ends_with(fetch(0).tensors.at("0a").bytes));
+  EXPECT_THAT(sizes_asked(), ElementsAre(400));
+}
+
+TEST_F(Parts, AnyThatIsDamagedIsFetchedAgain) {
+  const std::string expected = content_checksum({{}, fetch(1).tensors});
+  ASSERT_EQ(cached_parts().size(), 5);  // the record, two for the header, and two layers
+  for (const fs::path& part : cached_parts()) {
+    for (const bool cut_off : {false, true}) {
+      cut_off ? fs::resize_file(part, fs::file_size(part) - 3) : change_last_byte(part);
+      {
+        const ScopedEnv offline("HF_HUB_OFFLINE", "1");
+        EXPECT_THAT(failure_of(1), HasSubstr("is not in the cache"));
+      }
+      storage.take_requests();
+      EXPECT_EQ(content_checksum({{}, fetch(1).tensors}), expected);
+      EXPECT_LE(storage.take_requests().size(), 1);
+    }
+  }
+}
+
+TEST_F(Parts, OfDifferentFilesAreNotMixed) {
+  const ModelIdentity identity = fetch(1).identity;
+  files["model.safetensors"].back() = '@';
+  storage.take_requests();
+  EXPECT_THAT(failure_of(2), HasSubstr("holds parts of another model.safetensors"));
+
+  fs::remove_all(home / "turnout");
+  ModelFiles reopened = reopen_model(identity);
+  EXPECT_THAT(error_of([&] { fetch_weights(reopened); }), HasSubstr("not the file that the router was"));
+  EXPECT_THAT(storage.take_requests(), IsEmpty());
+}
+
+TEST_F(Parts, SeveralCallersShareOneDownload) {
+  {
+    std::vector<std::jthread> callers(4);
+    for (auto& caller : callers) caller = std::jthread([] { EXPECT_EQ(value_of(fetch(1), "1b"), 12); });
+  }
+  EXPECT_THAT(sizes_asked(), ElementsAre(kTensorBytes, 2 * kTensorBytes));
+}
+
+TEST_F(Parts, RefusesABadHeaderAndLayersLargerThanTheDisk) {
+  files["model.safetensors"] = "<html>Sign in</html>";
+  EXPECT_THAT(failure_of(1), HasSubstr("model.safetensors on the hub: it is not in the safetensors format"));
+
+  fs::remove_all(home / "turnout");
+  constexpr std::uint64_t kHuge = 1'000'000'000'000'000'000;
+  const std::string header =
+      fmt::format(R"({{"0a":{{"dtype":"U8","shape":[{0}],"data_offsets":[0,{0}]}}}})", kHuge);
+  files["model.safetensors"] = static_cast<char>(header.size()) + std::string(7, '\0') + header;
+  const std::string size = std::to_string(8 + header.size() + kHuge);
+  tamper_with_hub = [&](const MockRequest&, MockReply& reply) {
+    if (reply.status == 302) reply.headers["X-Linked-Size"] = size;
+  };
+  tamper_with_storage = [&](const MockRequest&, MockReply& reply) {
+    reply.headers["Content-Range"] = fmt::format("bytes 0-{}/{}", reply.body.size() - 1, size);
+  };
+  EXPECT_THAT(failure_of(1),
+              AllOf(HasSubstr("needs 1000000000000 MB, more than the disk has"), HasSubstr("TURNOUT_CACHE")));
+  EXPECT_THAT(sizes_asked(), IsEmpty());
+}
+
+TEST(MemoryLimit, IsTheLeastOfTheMachineAndItsCgroups) {
+  const TempDir root;
+  const std::uint64_t physical = memory_limit(root.path());
+  root.write("proc/self/cgroup", "0::/a/b\n3:memory:/c\n2:cpu:/d\n");
+  root.write("sys/fs/cgroup/a/b/memory.max", "max\n");
+  root.write("sys/fs/cgroup/memory/c/memory.limit_in_bytes", "9223372036854771712\n");
+  root.write("sys/fs/cgroup/cpu/d/memory.max", "1\n");
+  EXPECT_EQ(memory_limit(root.path()), physical);
+  root.write("sys/fs/cgroup/a/memory.max", "5000\n");
+  EXPECT_EQ(memory_limit(root.path()), 5000);
+  root.write("sys/fs/cgroup/memory/memory.limit_in_bytes", "4000\n");
+  EXPECT_EQ(memory_limit(root.path()), 4000);
+}
+
+}  // namespace
+}  // namespace turnout::test
