@@ -11,7 +11,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 
 # In the order of docs/architecture.md: each may use only those before it.
-set(TURNOUT_LAYERS base kernels net tokenizer hub features engine examples heads policy router analysis cli)
+set(TURNOUT_LAYERS base kernels net tokenizer hub features engine examples llm heads policy router analysis cli)
 foreach(layer IN LISTS TURNOUT_LAYERS)
   add_subdirectory(src/${layer})
 endforeach()

@@ -6,6 +6,7 @@
 #include "turnout/error.h"
 #include "turnout/evaluation.h"
 #include "turnout/examples.h"
+#include "turnout/llm.h"
 #include "turnout/request.h"
 #include "turnout/router.h"
 #include "turnout/runtime.h"

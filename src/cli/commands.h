@@ -31,6 +31,7 @@ Command train_command();
 Command route_command();
 Command eval_command();
 Command embed_command();
+Command generate_command();
 
 // In the order of the help text.
 inline std::vector<Command> commands() {
@@ -39,6 +40,7 @@ inline std::vector<Command> commands() {
       route_command(),
       eval_command(),
       embed_command(),
+      generate_command(),
   };
 }
 

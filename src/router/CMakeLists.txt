@@ -1,2 +1,2 @@
 turnout_layer(router
-  USES base kernels tokenizer hub features engine examples heads policy)
+  USES base kernels tokenizer hub features engine examples llm heads policy)
