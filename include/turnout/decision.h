@@ -34,24 +34,51 @@ struct Explanation {
   bool operator==(const Explanation&) const = default;
 };
 
+// What an LLM's endpoint counted, and so what it bills.
+struct TokenUsage {
+  std::int64_t input = 0;
+  std::int64_t output = 0;
+
+  bool operator==(const TokenUsage&) const = default;
+};
+
+// What the judge made of an ambiguous decision. Only kChose changes the decision.
+struct Judgement {
+  enum class Outcome {
+    kChose,      // its choice is now the route and the first candidate; the probabilities are the router's
+    kAbstained,  // it found that no route of the shortlist fits
+    kGuarded,    // it chose a route that has a min_confidence, or was not asked because they all have
+    kFailed,     // a time-out, an error, or an answer that could not be read
+  };
+
+  Outcome outcome = Outcome::kFailed;
+  std::string error{};  // why it failed
+
+  bool operator==(const Judgement&) const = default;
+};
+
 struct Decision {
   std::optional<std::string> route;  // set only when the verdict is kRouted
   Verdict verdict = Verdict::kOutOfScope;
   float confidence = 0;               // the chance that the first candidate is right, if some route is
   float in_scope = 0;                 // from 0 to 1: whether some route is
-  std::vector<Candidate> candidates;  // best first, whatever the verdict
+  std::vector<Candidate> candidates;  // best first, whatever the verdict; empty only when an LLM abstains
   int tokens = 0;                     // how many the model read, special ones included
   bool truncated = false;             // whether part of the text was left unread
   int layers = 0;                     // how many of the model's layers were run
   std::string router_version;
   std::optional<std::string> excluded{};     // the best route, if `allow` or `deny` ruled it out
   std::optional<Explanation> explanation{};  // if it was asked for
+  std::optional<Judgement> judge{};   // if there is a judge and the router's own verdict was kAmbiguous
+  std::optional<TokenUsage> usage{};  // if an LLM was called, as router or judge, and reported it
 
   bool operator==(const Decision&) const = default;
 };
 
 // "routed", "ambiguous" or "out_of_scope".
 std::string_view to_string(Verdict verdict);
+// "chose", "abstained", "guarded" or "failed".
+std::string_view to_string(Judgement::Outcome outcome);
 
 // One line of JSON, as `turnout route --json` prints it.
 std::string to_json(const Decision& decision);

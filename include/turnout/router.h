@@ -11,6 +11,7 @@
 
 #include "turnout/decision.h"
 #include "turnout/examples.h"
+#include "turnout/llm.h"
 #include "turnout/request.h"
 #include "turnout/runtime.h"
 
@@ -35,6 +36,7 @@ struct TrainOptions {
 
 struct LoadOptions {
   std::string model{};  // another place to find the same model files, such as a folder that has moved
+  LlmEndpoint llm{};    // for the method "llm": whatever is set here replaces what the file says
 };
 
 struct SaveOptions {
@@ -48,6 +50,7 @@ struct RouteOptions {
   bool early_exit = true;
   std::vector<std::string> allow{};  // if not empty, the only routes that may be chosen
   std::vector<std::string> deny{};
+  LlmEndpoint judge{};  // if it has a URL, it is asked to settle ambiguous decisions
 };
 
 // What became of TrainOptions::max_error.
@@ -96,7 +99,7 @@ class Router {
   void save(const std::filesystem::path& file, const SaveOptions& options = {}) const;
 
   // Every request gets a decision. Invalid UTF-8 is read as U+FFFD, and a request with no text is out of
-  // scope.
+  // scope. Only a router of the method "llm" can fail here: it throws if a call does.
   Decision route(const Request& request, const RouteOptions& options = {}) const;
   std::vector<Decision> route_batch(std::span<const Request> requests,
                                     const RouteOptions& options = {}) const;

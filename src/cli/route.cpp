@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/common_flags.h"
 #include "cli/console.h"
+#include "cli/llm_flags.h"
 #include "cli/row_stream.h"
 #include "examples/row.h"
 
@@ -19,6 +20,7 @@ Examples:
   turnout route agents.turnout "I was charged twice" "reset my password"
   turnout route agents.turnout "I was charged twice" --explain --deny refunds,sales
   turnout route agents.turnout --input prompts.jsonl --json > decisions.jsonl
+  turnout route agents.turnout "it broke again" --judge http://127.0.0.1:8080/v1
   tail -f prompts.txt | turnout route agents.turnout --input - --top-k 3)";
 
 struct RouteCommand {
@@ -41,6 +43,8 @@ void declare(Flags& flags, RouteCommand& command) {
                    command.routing.allow);
   flags.repeatable({"--deny", "A,B", "Routes that may not be chosen; repeatable"}, command.routing.deny);
   add_no_early_exit(flags, command.routing);
+  add_judge_flags(flags, command.routing);
+  add_llm_flags(flags, command.loading.llm);
 }
 
 constexpr std::size_t kMaxRouteColumns = 32;
@@ -79,7 +83,9 @@ std::string describe(const Candidate& candidate) {
 
 std::string notes_on(const Decision& decision, bool list_candidates) {
   std::string notes = decision.truncated ? "  truncated" : "";
+  if (decision.candidates.empty()) return notes + "  the LLM named no route";
   if (decision.verdict == Verdict::kOutOfScope) notes += "  in scope " + percent(decision.in_scope);
+  if (decision.judge) notes += fmt::format("  judge: {}", to_string(decision.judge->outcome));
   if (decision.excluded) notes += fmt::format("  best route '{}' is excluded", printable(*decision.excluded));
   if (list_candidates || decision.verdict == Verdict::kAmbiguous) {
     const char* separator = "  ";
@@ -125,6 +131,30 @@ std::string describe(const Explanation& explanation, std::size_t columns) {
   return text;
 }
 
+// A row whose call fails gets the error, and the answers already paid for are kept. An endpoint that keeps
+// failing is left alone until the next batch, since each try may cost a whole time-out.
+std::vector<Decision> ask_one_by_one(const Router& router, std::span<RequestRow* const> rows,
+                                     std::span<const Request> requests, const RouteOptions& options) {
+  constexpr int kMostFailuresInARow = 3;
+  std::vector<Decision> decisions(rows.size());
+  int failures = 0;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    if (failures == kMostFailuresInARow) {
+      rows[i]->error =
+          fmt::format("{}: not sent, since the {} calls before it failed", rows[i]->where, failures);
+      continue;
+    }
+    try {
+      decisions[i] = router.route(requests[i], options);
+      failures = 0;
+    } catch (const Error& error) {
+      rows[i]->error = fmt::format("{}: {}", rows[i]->where, error.what());
+      ++failures;
+    }
+  }
+  return decisions;
+}
+
 void run(const RouteCommand& command, const Runtime& runtime) {
   if (command.input.texts.empty() && command.input.file.empty()) {
     fail<UsageError>("nothing to route; give TEXT, --input FILE, or --input - for standard input");
@@ -138,12 +168,16 @@ void run(const RouteCommand& command, const Runtime& runtime) {
   options.deny = route_names(options.deny, router.info());
   router.route_batch({}, options);  // refuses bad options now, and not when the first row comes
 
+  JudgeTally tally;
   stream.answer_all("routing", runtime.progress, [&](std::span<RequestRow* const> rows) {
     std::vector<Request> requests;
     for (RequestRow* row : rows) requests.push_back(std::move(row->request));
-    const std::vector<Decision> decisions = router.route_batch(requests, options);
+    const std::vector<Decision> decisions = router.info().method == kLlmMethod
+                                                ? ask_one_by_one(router, rows, requests, options)
+                                                : router.route_batch(requests, options);
     std::vector<std::string> lines(rows.size());
     for (std::size_t i = 0; i < rows.size(); ++i) {
+      tally.add(decisions[i]);
       if (command.json) {
         lines[i] = to_json(decisions[i]);
         continue;
@@ -153,6 +187,7 @@ void run(const RouteCommand& command, const Runtime& runtime) {
     }
     return lines;
   });
+  tally.warn_of_failures();
   stream.fail_if_rows_failed();
 }
 

@@ -72,11 +72,16 @@ void trust_certificates(CURL* curl) {
     curl_easy_setopt(curl, CURLOPT_CAPATH, folder->c_str());
 }
 
-// One request and its response. Without a sink it is a HEAD request.
+struct Upload {
+  std::string_view body;
+  std::size_t max_reply_bytes;
+};
+
+// One request and its response: a GET with a sink, a POST with an upload, and a HEAD with neither.
 class Exchange {
  public:
-  Exchange(CURL* curl, std::string origin, const HttpClient::BodySink* sink)
-      : curl_(curl), origin_(std::move(origin)), sink_(sink) {}
+  Exchange(CURL* curl, std::string origin, const HttpClient::BodySink* sink, const Upload* upload = nullptr)
+      : curl_(curl), origin_(std::move(origin)), sink_(sink), upload_(upload) {}
 
   HttpResponse run(const HttpRequest& request) {
     const HeaderList headers = header_list(request);
@@ -96,13 +101,20 @@ class Exchange {
  private:
   void configure(const HttpRequest& request, curl_slist* headers) {
     curl_easy_setopt(curl_, CURLOPT_URL, request.url.c_str());
-    curl_easy_setopt(curl_, CURLOPT_NOBODY, sink_ == nullptr ? 1L : 0L);
+    if (upload_ != nullptr) {
+      curl_easy_setopt(curl_, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(upload_->body.size()));
+      // Given a null pointer, curl would read standard input.
+      curl_easy_setopt(curl_, CURLOPT_POSTFIELDS, upload_->body.empty() ? "" : upload_->body.data());
+    } else {
+      curl_easy_setopt(curl_, CURLOPT_NOBODY, sink_ == nullptr ? 1L : 0L);
+    }
     curl_easy_setopt(curl_, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl_, CURLOPT_USERAGENT, "turnout");
     curl_easy_setopt(curl_, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl_, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     curl_easy_setopt(curl_, CURLOPT_BUFFERSIZE, kBufferBytes);
     curl_easy_setopt(curl_, CURLOPT_CONNECTTIMEOUT, static_cast<long>(request.connect_timeout.count()));
+    curl_easy_setopt(curl_, CURLOPT_TIMEOUT_MS, static_cast<long>(request.timeout.count()));
     curl_easy_setopt(curl_, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(curl_, CURLOPT_LOW_SPEED_TIME, static_cast<long>(request.stall_timeout.count()));
 #if LIBCURL_VERSION_NUM >= 0x075700
@@ -143,6 +155,12 @@ class Exchange {
   }
 
   bool take_body(std::string_view bytes) {
+    if (upload_ != nullptr) {
+      if (response_.body.size() + bytes.size() > upload_->max_reply_bytes)
+        fail("{}: sent a reply of over {} bytes", origin_, upload_->max_reply_bytes);
+      response_.body += bytes;
+      return true;
+    }
     if (!response_.ok() || sink_ == nullptr) {
       unwanted_bytes_ += bytes.size();
       return unwanted_bytes_ <= kMaxUnwantedBytes;
@@ -176,6 +194,7 @@ class Exchange {
   CURL* curl_;
   std::string origin_;
   const HttpClient::BodySink* sink_;
+  const Upload* upload_;
   HttpResponse response_;
   std::optional<std::uint64_t> offset_;
   std::size_t header_bytes_ = 0;
@@ -183,6 +202,12 @@ class Exchange {
   std::exception_ptr failure_;
   std::array<char, CURL_ERROR_SIZE> detail_{};
 };
+
+std::string checked_origin(const std::string& url) {
+  auto origin = origin_of(url);
+  if (!origin) fail("'{}' is not an http or https URL", excerpt(url));
+  return *std::move(origin);
+}
 
 CURL* new_handle() {
   static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
@@ -212,9 +237,14 @@ HttpResponse HttpClient::get(const HttpRequest& request, const BodySink& sink) {
   return send(request, {}, &sink);
 }
 
+HttpResponse HttpClient::post(const HttpRequest& request, std::string_view body,
+                              std::size_t max_reply_bytes) {
+  const Upload upload{body, max_reply_bytes};
+  return Exchange(curl_.get(), checked_origin(request.url), nullptr, &upload).run(request);
+}
+
 HttpResponse HttpClient::send(HttpRequest request, const RedirectRule& follow, const BodySink* sink) {
-  auto origin = origin_of(request.url);
-  if (!origin) fail("'{}' is not an http or https URL", excerpt(request.url));
+  std::optional<std::string> origin = checked_origin(request.url);
   for (int redirects = 0; redirects <= kMaxRedirects; ++redirects) {
     HttpResponse response = Exchange(curl_.get(), *origin, sink).run(request);
     if (response.redirect.empty() || (follow && !follow(response))) return response;

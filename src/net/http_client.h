@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -21,7 +22,8 @@ struct HttpRequest {
   HttpHeaders headers{};         // "authorization" is dropped once a redirect leaves the URL's origin
   std::uint64_t first_byte = 0;  // if not 0, asks for the body from there on
   std::chrono::seconds connect_timeout{5};
-  std::chrono::seconds stall_timeout{10};  // how long the server may send nothing
+  std::chrono::seconds stall_timeout{10};  // how long the server may send nothing; 0: no limit
+  std::chrono::milliseconds timeout{0};    // for all of one exchange; 0: no limit
 };
 
 struct HttpResponse {
@@ -29,6 +31,7 @@ struct HttpResponse {
   int status = 0;
   HttpHeaders headers;
   std::string redirect;  // the absolute URL that it points to, if it is a redirect
+  std::string body;      // of a POST, whatever the status
 
   bool ok() const { return status >= 200 && status < 300; }
   std::string_view header(std::string_view name) const;  // empty if absent
@@ -65,6 +68,10 @@ class HttpClient {
 
   // Follows redirects. Only the body of a successful response goes to `sink`.
   HttpResponse get(const HttpRequest& request, const BodySink& sink);
+
+  // Follows no redirect, so that the headers and the body reach the URL given and no other. Throws if the
+  // response's body is over `max_reply_bytes`.
+  HttpResponse post(const HttpRequest& request, std::string_view body, std::size_t max_reply_bytes);
 
  private:
   HttpResponse send(HttpRequest request, const RedirectRule& follow, const BodySink* sink);

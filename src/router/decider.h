@@ -16,6 +16,8 @@ class Decider {
   // For a request without text.
   void reject(Decision& decision) const;
 
+  bool permits(std::size_t route) const { return excluded_.empty() || !excluded_[route]; }
+
  private:
   void fill(const Scores& scores, const std::vector<float>& probabilities, const Opinion& opinion,
             Decision& decision) const;

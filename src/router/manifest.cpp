@@ -132,18 +132,23 @@ void read_training(const Json& json, RouterInfo& info) {
                  budget.at("routed")};
 }
 
+std::string text_at(const Metadata& metadata, const char* key) {
+  const auto found = metadata.find(key);
+  if (found == metadata.end()) fail("its '{}' is missing", key);
+  return found->second;
+}
+
+Json json_at(const Metadata& metadata, const char* key) {
+  return parse_json(text_at(metadata, key), fmt::format("its '{}'", key));
+}
+
 Manifest read(const Metadata& metadata) {
-  const auto text = [&](const char* key) -> const std::string& {
-    const auto found = metadata.find(key);
-    if (found == metadata.end()) fail("its '{}' is missing", key);
-    return found->second;
-  };
-  const auto json = [&](const char* key) { return parse_json(text(key), fmt::format("its '{}'", key)); };
+  const auto json = [&](const char* key) { return json_at(metadata, key); };
 
   Manifest manifest;
   RouterInfo& info = manifest.info;
-  info.version = text("version");
-  info.method = text("method");
+  info.version = text_at(metadata, "version");
+  info.method = text_at(metadata, "method");
   json("settings").get_to(info.settings);
   const Json thresholds = json("thresholds");
   manifest.thresholds = {finite(thresholds.at("confidence")), finite(thresholds.at("in_scope"))};
@@ -171,6 +176,31 @@ Manifest read(const Metadata& metadata) {
 
   read_training(json("training"), info);
   return manifest;
+}
+
+LlmManifest read_llm(const Metadata& metadata) {
+  LlmManifest manifest;
+  RouterInfo& info = manifest.info;
+  info.method = text_at(metadata, "method");
+  json_at(metadata, "settings").get_to(info.settings);
+  for (const Json& route : json_at(metadata, "routes")) {
+    info.routes.push_back(route.at("name"));
+    manifest.cards.push_back({route.at("name"), route.at("description"), route.at("examples")});
+    manifest.min_confidence.push_back(finite(route.at("min_confidence")));
+  }
+  if (info.routes.size() < 2) fail("it lacks routes");
+  if (!std::is_sorted(info.routes.begin(), info.routes.end())) fail("its routes are out of order");
+  read_training(json_at(metadata, "training"), info);
+  return manifest;
+}
+
+template <typename Read>
+auto read_or_fail(const Read& read_all, const Metadata& metadata) {
+  try {
+    return read_all(metadata);
+  } catch (const Json::exception& error) {
+    fail("its metadata is malformed: {}", excerpt(describe(error), 120));
+  }
 }
 
 }  // namespace
@@ -206,11 +236,28 @@ Metadata to_metadata(const Manifest& manifest) {
 }
 
 Manifest from_metadata(const Metadata& metadata) {
-  try {
-    return read(metadata);
-  } catch (const Json::exception& error) {
-    fail("its metadata is malformed: {}", excerpt(describe(error), 120));
+  return read_or_fail(read, metadata);
+}
+
+Metadata to_metadata(const LlmManifest& manifest) {
+  Json routes = Json::array();
+  for (const RouteCard& card : manifest.cards) {
+    const std::size_t id = routes.size();
+    routes.push_back({{"id", id},
+                      {"name", card.name},
+                      {"min_confidence", manifest.min_confidence[id]},
+                      {"description", card.description},
+                      {"examples", card.examples}});
   }
+  return {{"version", manifest.info.version},
+          {"method", manifest.info.method},
+          {"settings", dump_json(Json(manifest.info.settings))},
+          {"routes", dump_json(routes)},
+          {"training", dump_json(training_json(manifest.info))}};
+}
+
+LlmManifest llm_from_metadata(const Metadata& metadata) {
+  return read_or_fail(read_llm, metadata);
 }
 
 }  // namespace turnout

@@ -7,6 +7,7 @@
 #include "base/safetensors.h"
 #include "features/recipe.h"
 #include "hub/model_files.h"
+#include "llm/route_card.h"
 #include "router/cascade.h"
 #include "turnout/router.h"
 
@@ -26,10 +27,20 @@ struct Manifest {
   std::vector<StageEntry> stages;
 };
 
+// The same for the method "llm". The hash in `info.version` is left to the caller.
+struct LlmManifest {
+  RouterInfo info;
+  std::vector<RouteCard> cards;       // by route
+  std::vector<float> min_confidence;  // by route
+};
+
 using Metadata = decltype(Safetensors::metadata);
 
 Metadata to_metadata(const Manifest& manifest);
 // Throws an Error, without the file's name, for anything missing or out of range.
 Manifest from_metadata(const Metadata& metadata);
+
+Metadata to_metadata(const LlmManifest& manifest);
+LlmManifest llm_from_metadata(const Metadata& metadata);
 
 }  // namespace turnout

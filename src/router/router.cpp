@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "router/judge.h"
+#include "router/llm_router.h"
 #include "router/router_file.h"
 #include "router/routing.h"
 #include "router/state.h"
@@ -12,6 +14,7 @@ namespace turnout {
 Router::Router(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
 Router Router::train(std::span<const Example> examples, const TrainOptions& options, const Runtime& runtime) {
+  if (options.method == kLlmMethod) return Router(make_llm_router(examples, options));
   return Router(train_router(examples, options, runtime));
 }
 
@@ -37,7 +40,10 @@ Decision Router::route(const Request& request, const RouteOptions& options) cons
 
 std::vector<Decision> Router::route_batch(std::span<const Request> requests,
                                           const RouteOptions& options) const {
-  return decide_requests(*state_, *state_->loaded->engine, requests, options);
+  if (state_->llm) return ask_llm(*state_, requests, options);
+  const Backbone& backbone = *state_->loaded->engine;
+  if (options.judge == LlmEndpoint()) return decide_requests(*state_, backbone, requests, options);
+  return decide_with_judge(*state_, backbone, requests, options);
 }
 
 }  // namespace turnout

@@ -6,6 +6,7 @@
 #include "base/safetensors.h"
 #include "base/utf8.h"
 #include "heads/methods.h"
+#include "router/llm_router.h"
 #include "router/manifest.h"
 #include "router/state.h"
 
@@ -21,6 +22,7 @@ std::string stage_prefix(std::size_t stage) {
 }
 
 Safetensors essentials(const Router::State& state) {
+  if (state.llm) return {to_metadata(llm_manifest(state)), {}};
   Manifest manifest{state.info, state.loaded->identity, state.recipe, state.thresholds, {}};
   Safetensors file;
   if (state.recipe.spelling) add_with_prefix(file.tensors, "lexicon.", state.recipe.spelling->tensors());
@@ -86,9 +88,19 @@ void load_stages(const Safetensors& file, Manifest& manifest, Router::State& sta
   }
 }
 
+std::shared_ptr<Router::State> read_llm_router(const std::filesystem::path& path, const Safetensors& file,
+                                               const LoadOptions& options) {
+  const Router::State stored = naming_file(path, [&] {
+    const LlmManifest manifest = llm_from_metadata(file.metadata);
+    return llm_state(manifest, ExampleStore(under_prefix(file.tensors, "examples."), manifest.cards.size()));
+  });
+  return std::make_shared<Router::State>(with_endpoint(stored, options));
+}
+
 }  // namespace
 
 std::string version_of(const Router::State& state) {
+  if (state.llm) return llm_version(state);
   Safetensors file = essentials(state);
   file.metadata.erase("version");
   // The model's hashes identify it wherever it lies.
@@ -99,6 +111,7 @@ std::string version_of(const Router::State& state) {
 
 void write_router_file(const std::filesystem::path& path, const Router::State& state,
                        const SaveOptions& options) {
+  if (state.llm) check_llm_saving(state, options);
   Safetensors file = essentials(state);
   add_with_prefix(file.tensors, "examples.", state.examples.tensors(options.examples));
   if (options.bundle) {
@@ -115,6 +128,14 @@ void write_router_file(const std::filesystem::path& path, const Router::State& s
 std::shared_ptr<Router::State> read_router_file(const std::filesystem::path& path, const LoadOptions& options,
                                                 const Runtime& runtime) {
   const Safetensors file = read_checked(path);
+  if (const auto method = file.metadata.find("method");
+      method != file.metadata.end() && method->second == kLlmMethod) {
+    return read_llm_router(path, file, options);
+  }
+  if (options.llm != LlmEndpoint()) {
+    fail<UsageError>("{}: does not use the method llm; leave out the LLM's options, or give them to a judge",
+                     path.string());
+  }
   Manifest manifest = naming_file(path, [&] { return from_metadata(file.metadata); });
   ModelFiles files = options.model.empty() && file.tensors.contains("bundle.config")
                          ? naming_file(path, [&] { return bundled_model(path, file, manifest); })

@@ -12,6 +12,8 @@
 
 namespace turnout {
 
+struct LlmRouter;
+
 // Cheap to copy, since the large parts are shared.
 struct Router::State {
   static const State& of(const Router& router) { return *router.state_; }
@@ -26,6 +28,7 @@ struct Router::State {
   Thresholds thresholds;
   ExampleStore examples;
   std::shared_ptr<const LoadedModel> loaded;
+  std::shared_ptr<const LlmRouter> llm;  // for the method "llm", which has no recipe, stages or `loaded`
 };
 
 }  // namespace turnout

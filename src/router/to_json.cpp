@@ -2,6 +2,8 @@
 // their shortest form.
 #include <fmt/core.h>
 
+#include <array>
+
 #include "router/json_text.h"
 #include "turnout/decision.h"
 
@@ -24,11 +26,21 @@ std::string json_explanation(const Explanation& explanation) {
                      explanation.runner_up ? json_candidate(*explanation.runner_up) : "null");
 }
 
+std::string json_judgement(const Judgement& judgement) {
+  return fmt::format(R"({{"outcome":"{}"{}}})", to_string(judgement.outcome),
+                     judgement.error.empty() ? "" : R"(,"error":)" + json_string(judgement.error));
+}
+
 }  // namespace
 
 std::string_view to_string(Verdict verdict) {
   if (verdict == Verdict::kRouted) return "routed";
   return verdict == Verdict::kAmbiguous ? "ambiguous" : "out_of_scope";
+}
+
+std::string_view to_string(Judgement::Outcome outcome) {
+  constexpr std::array kNames{"chose", "abstained", "guarded", "failed"};
+  return kNames.at(static_cast<std::size_t>(outcome));
 }
 
 std::string to_json(const Decision& decision) {
@@ -40,6 +52,9 @@ std::string to_json(const Decision& decision) {
                   decision.truncated, decision.layers, json_string(decision.router_version));
   if (decision.excluded) out += R"(,"excluded":)" + json_string(*decision.excluded);
   if (decision.explanation) out += R"(,"explanation":)" + json_explanation(*decision.explanation);
+  if (decision.judge) out += R"(,"judge":)" + json_judgement(*decision.judge);
+  if (const auto& usage = decision.usage)
+    out += fmt::format(R"(,"usage":{{"input_tokens":{},"output_tokens":{}}})", usage->input, usage->output);
   out += '}';
   return out;
 }

@@ -163,6 +163,15 @@ TEST(HttpClient, GoesThroughAProxy) {
   EXPECT_EQ(proxy.take_requests().at(0).target, closed.url() + "/a");
 }
 
+TEST(HttpClient, PostsAndKeepsTheBodyOfAnyStatus) {
+  MockServer server([](const MockRequest& request) { return MockReply{400, {}, "no: " + request.body}; });
+  HttpClient client;
+  EXPECT_EQ(client.post({server.url()}, "a body", 10).body, "no: a body");
+  EXPECT_EQ(client.post({server.url()}, {}, 10).body, "no: ");
+  EXPECT_THAT(error_of([&] { client.post({server.url()}, "a body", 9); }), HasSubstr("over 9 bytes"));
+  EXPECT_EQ(server.take_requests().at(0).method, "POST");
+}
+
 TEST(Origin, IsSchemeHostAndPort) {
   EXPECT_EQ(origin_of("HTTPS://me:pw@Hub.Example:443/a?b"), "https://hub.example");
   EXPECT_EQ(origin_of("http://hub.example:443"), "http://hub.example:443");

@@ -30,6 +30,10 @@ MockRequest read_request(int connection) {
     for (char& c : name) c = static_cast<char>(std::tolower(c));
     request.headers[name] = line.substr(name.size() + 2);
   }
+  if (request.headers.contains("content-length")) {
+    request.body.resize(std::stoul(request.header("content-length")));
+    if (!request.body.empty()) recv(connection, request.body.data(), request.body.size(), MSG_WAITALL);
+  }
   return request;
 }
 

@@ -17,6 +17,7 @@ struct MockRequest {
   std::string method;
   std::string target;
   HttpHeaders headers;
+  std::string body{};
 
   std::string header(const std::string& name) const { return headers.contains(name) ? headers.at(name) : ""; }
 };

@@ -1,0 +1,68 @@
+#include "cli/llm_flags.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/fail.h"
+#include "base/utf8.h"
+#include "cli/console.h"
+
+namespace turnout::cli {
+namespace {
+
+constexpr const char* kKeyHelp = "The variable that holds its key (default: TURNOUT_LLM_KEY)";
+// A server may word each error anew, and a stream may never end.
+constexpr std::size_t kMostReasons = 100;
+
+void add_timeout(Flags& flags, const Spec& spec, std::optional<double>& target) {
+  flags.value(spec, [&target, name = spec.name](const std::string& text) {
+    double seconds = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seconds);
+    const bool is_positive = error == std::errc() && *end == '\0' && seconds > 0;
+    if (!is_positive) fail<UsageError>("{}: cannot be '{}'; give seconds, such as 2.5", name, excerpt(text));
+    target = seconds;
+  });
+}
+
+}  // namespace
+
+void add_llm_flags(Flags& flags, LlmEndpoint& endpoint, bool required) {
+  if (required) {
+    flags.required({"--llm-url", "URL", "An OpenAI-compatible endpoint, up to /chat/completions"},
+                   endpoint.url);
+    flags.required({"--llm-model,--model", "NAME", "The model to ask there"}, endpoint.model);
+  } else {
+    flags.string({"--llm-url", "URL", "For a router of the method llm: another endpoint"}, endpoint.url);
+    flags.string({"--llm-model", "NAME", "Another model to ask there"}, endpoint.model);
+  }
+  add_timeout(flags, {"--llm-timeout", "SECONDS", "The most that one call may take"}, endpoint.timeout);
+  flags.string({"--llm-key-env", "NAME", kKeyHelp}, endpoint.key_variable);
+}
+
+void add_judge_flags(Flags& flags, RouteOptions& routing) {
+  LlmEndpoint& judge = routing.judge;
+  flags.string({"--judge", "URL", "An OpenAI-compatible endpoint that settles ambiguous texts"}, judge.url);
+  flags.string({"--judge-model", "NAME", "The model to ask there"}, judge.model);
+  add_timeout(flags, {"--judge-timeout", "SECONDS", "How long to wait for it (default: 5)"}, judge.timeout);
+  flags.string({"--judge-key-env", "NAME", kKeyHelp}, judge.key_variable);
+}
+
+void JudgeTally::add(const Decision& decision) {
+  if (!decision.judge) return;
+  ++judged_;
+  if (decision.judge->outcome != Judgement::Outcome::kFailed) return;
+  ++failed_;
+  const std::string& reason = decision.judge->error;
+  if (reasons_.size() < kMostReasons || reasons_.contains(reason)) ++reasons_[reason];
+}
+
+void JudgeTally::warn_of_failures() const {
+  if (failed_ == 0) return;
+  const auto& [reason, times] =
+      *std::ranges::max_element(reasons_, {}, [](const auto& entry) { return entry.second; });
+  write_message(fmt::format("the judge failed on {} of {}, where the router's verdict stands{}: {}", failed_,
+                            counted(judged_, "ambiguous text"), times < failed_ ? "; most often" : "",
+                            reason));
+}
+
+}  // namespace turnout::cli

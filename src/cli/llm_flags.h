@@ -1,0 +1,31 @@
+// What the commands that may call an LLM share.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <string>
+
+#include "cli/flags.h"
+#include "turnout/router.h"
+
+namespace turnout::cli {
+
+// --llm-url, --llm-model, --llm-timeout and --llm-key-env. If `required`, the first two are.
+void add_llm_flags(Flags& flags, LlmEndpoint& endpoint, bool required = false);
+// --judge, --judge-model, --judge-timeout and --judge-key-env.
+void add_judge_flags(Flags& flags, RouteOptions& routing);
+
+// A judge that fails changes no verdict, so nothing else would show that it does.
+class JudgeTally {
+ public:
+  void add(const Decision& decision);
+  // One line on standard error, if any call failed.
+  void warn_of_failures() const;
+
+ private:
+  std::size_t judged_ = 0;
+  std::size_t failed_ = 0;
+  std::map<std::string, std::size_t> reasons_;
+};
+
+}  // namespace turnout::cli

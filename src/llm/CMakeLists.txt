@@ -1,0 +1,3 @@
+turnout_layer(llm
+  USES base net examples
+  LINKS PkgConfig::UTF8PROC)

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace turnout {
+
+// What an LLM is told of a route.
+struct RouteCard {
+  std::string name;
+  std::string description{};
+  std::vector<std::string> examples{};
+};
+
+}  // namespace turnout

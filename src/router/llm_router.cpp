@@ -1,0 +1,182 @@
+#include "router/llm_router.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/fail.h"
+#include "base/utf8.h"
+#include "examples/row.h"
+#include "heads/settings.h"
+#include "llm/client.h"
+#include "llm/route_choice.h"
+#include "router/decider.h"
+#include "router/llm_cards.h"
+
+namespace turnout {
+
+struct LlmRouter {
+  LlmRouter(std::vector<RouteCard> routes, const LlmEndpoint& endpoint)
+      : cards(std::move(routes)), among_all(cards), client(endpoint, {.timeout = 30, .retries = 3}) {}
+
+  std::vector<RouteCard> cards;  // by route
+  RouteChoice among_all;
+  LlmClient client;
+};
+
+namespace {
+
+// No setting can name the key's variable, so neither can a file.
+LlmEndpoint endpoint_in(Settings settings, const std::string& key_variable) {
+  for (const auto& [key, value] : settings) {
+    if (key != "url" && key != "model" && key != "timeout") {
+      fail<UsageError>("the method llm has no setting '{}'; it has url, model and timeout", excerpt(key));
+    }
+  }
+  if (settings["url"].empty() || settings["model"].empty())
+    fail<UsageError>("the method llm needs an endpoint and a model; set url=BASE_URL,model=NAME");
+  return {settings["url"], settings["model"], positive_setting(settings, "timeout"), key_variable};
+}
+
+void refuse_unusable(const TrainOptions& options) {
+  if (options.layers || options.max_tokens)
+    fail<UsageError>("the method llm runs no model here; leave out the limits on layers and tokens");
+  if (options.max_error || !options.validation.empty())
+    fail<UsageError>(
+        "the method llm has no confidence to calibrate; leave out the error budget and validation");
+}
+
+// The two ways to name the model must not disagree in silence.
+void name_model(const std::string& one, const std::string& other, Settings& settings) {
+  if (!one.empty() && !other.empty() && one != other)
+    fail<UsageError>("the LLM is named both '{}' and '{}'; keep one", excerpt(one), excerpt(other));
+  if (!one.empty() || !other.empty()) settings["model"] = one.empty() ? other : one;
+}
+
+void add_advice(Router::State& state) {
+  const auto undescribed = std::ranges::count(state.llm->cards, "", &RouteCard::description);
+  if (undescribed > 0) {
+    state.info.advice.push_back(
+        fmt::format("the LLM sees only a name and a few examples for {} of the {} routes; describe them",
+                    undescribed, state.info.routes.size()));
+  }
+  if (std::ranges::max(state.thresholds.route_confidence) > 0)
+    state.info.advice.emplace_back(
+        "an LLM gives no confidence, so a route that demands one is always ambiguous");
+}
+
+// `offered` has the route of each of the choice's cards.
+Decision decide(const Router::State& state, const RouteChoice& choice, std::span<const std::size_t> offered,
+                std::string_view text) {
+  const ChatReply reply = state.llm->client.ask(choice.chat(text));
+  Decision decision;
+  decision.router_version = state.info.version;
+  decision.usage = reply.usage;
+  decision.truncated = text.size() > RouteChoice::kMaxTextBytes;
+  if (reply.usage) decision.tokens = static_cast<int>(reply.usage->input);
+  const std::optional<std::size_t> chosen = choice.read(reply.answer).route;
+  if (!chosen) return decision;
+
+  const std::size_t route = offered[*chosen];
+  decision.candidates = {{state.info.routes[route], 1}};
+  decision.confidence = 1;
+  decision.in_scope = 1;
+  decision.verdict = state.thresholds.route_confidence[route] > 0 ? Verdict::kAmbiguous : Verdict::kRouted;
+  if (decision.verdict == Verdict::kRouted) decision.route = state.info.routes[route];
+  return decision;
+}
+
+}  // namespace
+
+std::shared_ptr<Router::State> make_llm_router(std::span<const Example> examples,
+                                               const TrainOptions& options) {
+  refuse_unusable(options);
+  const TrainingSet set(examples, options.routes);
+  const ExampleStore store(set);
+  LlmManifest manifest{{}, {}, set.min_confidence};
+  RouterInfo& info = manifest.info;
+  info.method = kLlmMethod;
+  info.settings = options.settings;
+  name_model(options.model, std::string(info.settings["model"]), info.settings);
+  info.routes = set.routes;
+  for (const Example& example : examples) ++(example.route ? info.examples : info.negatives);
+  const CardMaker maker(store, set.routes);
+  for (std::size_t route = 0; route < set.routes.size(); ++route) manifest.cards.push_back(maker.card(route));
+
+  auto state = std::make_shared<Router::State>(llm_state(manifest, store));
+  add_advice(*state);
+  return state;
+}
+
+std::vector<Decision> ask_llm(const Router::State& state, std::span<const Request> requests,
+                              const RouteOptions& options) {
+  if (options.judge != LlmEndpoint())
+    fail<UsageError>("a router of the method llm has no shortlist for a judge; leave the judge out");
+  const Decider decider(state, options);
+  std::vector<std::size_t> offered;
+  for (std::size_t route = 0; route < state.info.routes.size(); ++route) {
+    if (decider.permits(route)) offered.push_back(route);
+  }
+  std::optional<RouteChoice> among_some;
+  if (offered.size() < state.info.routes.size()) {
+    std::vector<RouteCard> cards;
+    cards.reserve(offered.size());
+    for (const std::size_t route : offered) cards.push_back(state.llm->cards[route]);
+    among_some.emplace(cards);
+  }
+
+  std::vector<Decision> decisions(requests.size());
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    if (const std::string_view text = trim(text_of(requests[i])); text.empty()) {
+      decider.reject(decisions[i]);
+    } else {
+      decisions[i] = decide(state, among_some ? *among_some : state.llm->among_all, offered, text);
+    }
+    if (options.explain) decisions[i].explanation.emplace();
+  }
+  return decisions;
+}
+
+Router::State with_endpoint(const Router::State& state, const LoadOptions& options) {
+  LlmManifest manifest = llm_manifest(state);
+  Settings& settings = manifest.info.settings;
+  name_model(options.model, options.llm.model, settings);
+  if (!options.llm.url.empty()) settings["url"] = options.llm.url;
+  if (options.llm.timeout) settings["timeout"] = fmt::format("{}", *options.llm.timeout);
+  return llm_state(manifest, state.examples, options.llm.key_variable);
+}
+
+LlmManifest llm_manifest(const Router::State& state) {
+  return {state.info, state.llm->cards, state.thresholds.route_confidence};
+}
+
+Router::State llm_state(const LlmManifest& manifest, const ExampleStore& examples,
+                        const std::string& key_variable) {
+  const LlmEndpoint endpoint = endpoint_in(manifest.info.settings, key_variable);
+  Router::State state;
+  state.info = manifest.info;
+  state.info.model = endpoint.model;
+  state.thresholds.route_confidence = manifest.min_confidence;
+  state.examples = examples;
+  state.llm = std::make_shared<const LlmRouter>(manifest.cards, endpoint);
+  state.info.version = llm_version(state);
+  return state;
+}
+
+void check_llm_saving(const Router::State& state, const SaveOptions& options) {
+  if (options.bundle) fail<UsageError>("the method llm has no model to bundle; save the router without one");
+  for (const RouteCard& card : state.llm->cards) {
+    if (options.examples || card.examples.empty()) continue;
+    fail<UsageError>("the LLM knows the route '{}' only by its examples; keep them, or give it a description",
+                     excerpt(card.name));
+  }
+}
+
+// The URL says only where the model is, as a folder does for other routers.
+std::string llm_version(const Router::State& state) {
+  return content_checksum({{{"model", state.info.model},
+                            {"prompt", std::to_string(RouteChoice::kVersion)},
+                            {"routes", to_metadata(llm_manifest(state)).at("routes")}},
+                           {}});
+}
+
+}  // namespace turnout

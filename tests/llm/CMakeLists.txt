@@ -1,0 +1,1 @@
+turnout_test(llm LINKS mock_server)
