@@ -46,8 +46,8 @@ std::optional<std::string> take_string(std::string_view& source) {
     }
     if (source[i] != '\\') {
       value += source[i];
-    } else if (++i < source.size() && kEscaped.find(source[i]) != std::string_view::npos) {
-      value += kMeant[kEscaped.find(source[i])];
+    } else if (i + 1 < source.size() && kEscaped.find(source[i + 1]) != std::string_view::npos) {
+      value += kMeant[kEscaped.find(source[++i])];
     } else {
       break;
     }
