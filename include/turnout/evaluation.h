@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "turnout/decision.h"
@@ -108,6 +109,10 @@ struct Evaluation {
   std::vector<GroupScore> groups;              // by field as asked, then by value, numbers by their size
 };
 
+// Whether the first candidate counts as an answer. An LLM that abstains has none, and those of an empty text
+// are all equal.
+bool has_answer(const Decision& decision);
+
 // Of `options`, top_k and explain are ignored. `by` names fields of Example::fields, or "label", to split
 // the scores by; one that no example has is an error.
 Evaluation evaluate(const Router& router, std::span<const Example> examples,
@@ -116,5 +121,8 @@ Evaluation evaluate(const Router& router, std::span<const Example> examples,
 
 // One line of JSON, as `turnout eval --json` prints it. It leaves the mistakes out.
 std::string to_json(const Evaluation& evaluation);
+
+// The page of `turnout eval --report`, which needs no other file. `examples` are those that were evaluated.
+std::string to_html(const Evaluation& evaluation, std::span<const Example> examples, std::string_view title);
 
 }  // namespace turnout

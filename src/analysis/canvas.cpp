@@ -27,6 +27,15 @@ std::size_t bytes_within(std::string_view text, double width) {
   return bytes;
 }
 
+// XML forbids U+FFFE and U+FFFF. U+202A to U+202E and U+2066 to U+2069 would reorder the text after a name.
+bool ends_in_unsafe_character(std::string_view text) {
+  if (text.size() < 3) return false;
+  const std::string_view lead = text.substr(text.size() - 3, 2);
+  const auto last = static_cast<unsigned char>(text.back());
+  return (lead == "\xEF\xBF" && last >= 0xBE) || (lead == "\xE2\x80" && last >= 0xAA && last <= 0xAE) ||
+         (lead == "\xE2\x81" && last >= 0xA6 && last <= 0xA9);
+}
+
 }  // namespace
 
 std::string escape_markup(std::string_view text) {
@@ -37,8 +46,7 @@ std::string escape_markup(std::string_view text) {
       continue;
     }
     escaped += c;
-    // XML forbids U+FFFE and U+FFFF, which become U+FFFD.
-    if (escaped.ends_with("\xEF\xBF\xBE") || escaped.ends_with("\xEF\xBF\xBF")) escaped.back() = '\xBD';
+    if (ends_in_unsafe_character(escaped)) escaped.replace(escaped.size() - 3, 3, "\uFFFD");
   }
   return escaped;
 }

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "analysis/canvas.h"
+#include "analysis/page.h"
 #include "analysis/plots.h"
 #include "analysis/scale.h"
 #include "base/fail.h"
@@ -114,7 +115,7 @@ std::string heat_map(std::string_view title, const std::vector<std::string>& row
     const bool is_small = !colour.percent && std::abs(values[i]) < 10;
     canvas.add(R"(<g fill="{}">)", scale.position(values[i]) < 0.5 ? "#fff" : "#000");
     canvas.text(left + middle(i % columns.size()), top + middle(i / columns.size()), "middle",
-                is_small ? fmt::format("{:.2f}", values[i]) : scale.value_label(values[i]));
+                is_small ? decimal_cell(values[i], 2) : scale.value_label(values[i]));
     canvas.add("</g>");
   }
   return canvas.finish(draw_key(canvas, bottom + 12, scale, colour.label));

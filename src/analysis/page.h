@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,6 +12,13 @@ struct Table {
   std::vector<std::string> header{};  // may be empty
   std::vector<std::vector<std::string>> rows{};
 };
+
+// Whether every cell of the column is blank, a dash, or like "-1.5 ms" or "$0.20".
+bool holds_numbers(const Table& table, std::size_t column);
+
+// "97.5%" and "0.975", or a dash for none.
+std::string percent_cell(std::optional<double> share);
+std::string decimal_cell(std::optional<double> value, int places = 3);
 
 struct Headline {
   std::string name;

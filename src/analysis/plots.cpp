@@ -85,6 +85,13 @@ void add_swatch(Canvas& canvas, std::string_view name, std::size_t series) {
              canvas.top() - Canvas::kLine / 2, series_colour(series));
 }
 
+void add_reference_entry(Canvas& canvas, std::string_view name) {
+  if (name.empty()) return;
+  const double x = canvas.legend_entry(name);
+  canvas.add(R"(<path d="M{:.1f} {:.1f}h16" {}/>)", x - 7, canvas.top() - Canvas::kLine / 2,
+             kReferenceStroke);
+}
+
 // Each label takes the first free place around its point.
 void label_points(Canvas& canvas, const Frame& frame, const std::vector<const Point*>& points) {
   std::vector<Box> taken;
@@ -120,23 +127,25 @@ void label_points(Canvas& canvas, const Frame& frame, const std::vector<const Po
   }
 }
 
-void draw_line(Canvas& canvas, const Frame& frame, const Series& series, std::size_t colour) {
+void draw_line(Canvas& canvas, const Frame& frame, const std::vector<Point>& points,
+               std::string_view stroke) {
   std::string path;
   bool joined = false;
-  for (const Point& point : series.points) {
+  for (const Point& point : points) {
     if (frame.can_show(point)) {
       path += fmt::format("{}{:.1f} {:.1f}", joined ? 'L' : 'M', frame.x_of(point.x), frame.y_of(point.y));
     }
     joined = frame.can_show(point);
   }
-  canvas.add(R"(<path d="{}" fill="none" stroke-linejoin="round" {}/>)", path,
-             series.reference ? std::string(kReferenceStroke)
-                              : fmt::format(R"(stroke="{}" stroke-width="2")", series_colour(colour)));
+  canvas.add(R"(<path d="{}" fill="none" stroke-linejoin="round" {}/>)", path, stroke);
 }
 
 std::string plot_points(std::string_view title, const Axis& x, const Axis& y, const std::vector<Series>& all,
                         bool joined) {
   constexpr std::size_t kMostMarkersOnALine = 40;
+  const bool is_dense = joined && std::ranges::any_of(all, [](const Series& series) {
+                          return !series.reference && series.points.size() > kMostMarkersOnALine;
+                        });
   Canvas canvas(title);
   std::vector<double> xs;
   std::vector<double> ys;
@@ -146,14 +155,11 @@ std::string plot_points(std::string_view title, const Axis& x, const Axis& y, co
       xs.push_back(point.x);
       ys.insert(ys.end(), {point.y, point.y - error_of(point.error), point.y + error_of(point.error)});
     }
-    if (!series.name.empty()) {
+    if (series.reference) {
+      add_reference_entry(canvas, series.name);
+    } else if (!series.name.empty()) {
       const double left = canvas.legend_entry(series.name);
-      const double middle = canvas.top() - Canvas::kLine / 2;
-      if (series.reference) {
-        canvas.add(R"(<path d="M{:.1f} {:.1f}h16" {}/>)", left - 7, middle, kReferenceStroke);
-      } else {
-        canvas.marker(left + 3, middle, colour);
-      }
+      canvas.marker(left + 3, canvas.top() - Canvas::kLine / 2, colour);
     }
     if (!series.reference) ++colour;
   }
@@ -162,8 +168,13 @@ std::string plot_points(std::string_view title, const Axis& x, const Axis& y, co
   std::vector<const Point*> marked;
   colour = 0;
   for (const Series& series : all) {
-    if (joined || series.reference) draw_line(canvas, frame, series, colour);
-    if (series.reference) continue;
+    if (series.reference) {
+      draw_line(canvas, frame, series.points, kReferenceStroke);
+      continue;
+    }
+    if (joined)
+      draw_line(canvas, frame, series.points,
+                fmt::format(R"(stroke="{}" stroke-width="2")", series_colour(colour)));
     for (const Point& point : series.points) {
       if (!frame.can_show(point)) continue;
       if (const double error = error_of(point.error); error > 0) {
@@ -171,7 +182,7 @@ std::string plot_points(std::string_view title, const Axis& x, const Axis& y, co
                    frame.x_of(point.x) - 3, frame.y_of(point.y - error), frame.y_of(point.y + error),
                    series_colour(colour));
       }
-      if (joined && series.points.size() > kMostMarkersOnALine) continue;
+      if (is_dense && series.points.size() > 1) continue;
       canvas.marker(frame.x_of(point.x), frame.y_of(point.y), colour, frame.describe(point));
       marked.push_back(&point);
     }
@@ -246,7 +257,7 @@ std::string bar_plot(std::string_view title, const std::vector<std::string>& cat
 }
 
 std::string histogram_plot(std::string_view title, const Axis& x, const Axis& y,
-                           const std::vector<Histogram>& histograms) {
+                           const std::vector<Histogram>& histograms, const Series& curve) {
   Canvas canvas(title);
   std::vector<double> xs;
   std::vector<double> ys = {0};
@@ -255,6 +266,8 @@ std::string histogram_plot(std::string_view title, const Axis& x, const Axis& y,
     xs.insert(xs.end(), histograms[s].edges.begin(), histograms[s].edges.end());
     ys.insert(ys.end(), histograms[s].heights.begin(), histograms[s].heights.end());
   }
+  add_reference_entry(canvas, curve.name);
+  for (const Point& point : curve.points) ys.push_back(point.y);
   const Frame frame(canvas, x, xs, y, ys);
   for (std::size_t s = 0; s < histograms.size(); ++s) {
     const auto& [name, edges, heights] = histograms[s];
@@ -267,6 +280,7 @@ std::string histogram_plot(std::string_view title, const Axis& x, const Axis& y,
     canvas.add(R"(<path d="{0}V{1:.1f}" fill="{2}" fill-opacity=".25" stroke="{2}" stroke-width="1.5"/>)",
                path, frame.y_of(0), series_colour(s));
   }
+  if (!curve.points.empty()) draw_line(canvas, frame, curve.points, kReferenceStroke);
   return canvas.finish(frame.height());
 }
 

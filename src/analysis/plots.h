@@ -52,9 +52,9 @@ struct Histogram {
   std::vector<double> heights{};
 };
 
-// Drawn over one another.
+// Drawn over one another, and under a curve to compare them with if it has points.
 std::string histogram_plot(std::string_view title, const Axis& x, const Axis& y,
-                           const std::vector<Histogram>& histograms);
+                           const std::vector<Histogram>& histograms, const Series& curve = {});
 
 // `values` is [rows][columns]. Cells are named while there is room for that, up to about 30 a side.
 std::string heat_map(std::string_view title, const std::vector<std::string>& rows,

@@ -28,6 +28,7 @@ Command make_command(const char* name, const char* help, const char* examples,
 }
 
 Command train_command();
+Command inspect_command();
 Command route_command();
 Command eval_command();
 Command embed_command();
@@ -36,11 +37,8 @@ Command generate_command();
 // In the order of the help text.
 inline std::vector<Command> commands() {
   return {
-      train_command(),
-      route_command(),
-      eval_command(),
-      embed_command(),
-      generate_command(),
+      train_command(), inspect_command(), route_command(),
+      eval_command(),  embed_command(),   generate_command(),
   };
 }
 

@@ -18,6 +18,7 @@ namespace {
 constexpr const char* kExamples = R"(Examples:
   turnout eval agents.turnout test.jsonl
   turnout eval agents.turnout test.jsonl --errors wrong.csv
+  turnout eval agents.turnout test.jsonl --by language --report scores.html
   turnout eval agents.turnout test.jsonl out_of_scope.jsonl --json)";
 
 struct EvalCommand {
@@ -25,7 +26,9 @@ struct EvalCommand {
   LoadOptions loading;
   std::vector<std::string> data;
   RouteOptions routing;
+  std::vector<std::string> by;
   std::string errors;  // a file to write, or empty
+  std::string report;  // likewise
   bool json = false;
 };
 
@@ -34,12 +37,16 @@ void declare(Flags& flags, EvalCommand& command) {
   add_data(flags, command.data);
   flags.switch_on("--json", command.json, "Print all the scores as a line of JSON");
   flags.string({"--errors", "FILE.csv", "Write the wrong rows, each with its file and line"}, command.errors);
+  flags.string({"--report", "FILE.html", "Write a page with plots"}, command.report);
+  flags.repeatable({"--by", "FIELD", "Also score each value of this field of the rows; repeatable"},
+                   command.by);
   add_no_early_exit(flags, command.routing);
 }
 
 constexpr std::size_t kListedUnknownRoutes = 5;
 constexpr std::size_t kListedConfusions = 5;
 constexpr std::size_t kListedRoutes = 10;
+constexpr std::size_t kListedGroups = 100;  // of each field
 constexpr std::array kListedSharesRouted = {0.5, 0.7, 0.8, 0.9, 0.95};
 
 std::string line(std::string_view name, std::string_view value, std::string_view note = {}) {
@@ -78,6 +85,33 @@ std::string describe_routes(std::vector<RouteScore> routes) {
   for (const RouteScore& route : routes) {
     text += fmt::format("{:>9}  {:>6}  {:>8}  {}\n", route.precision ? percent(*route.precision) : "-",
                         route.recall ? percent(*route.recall) : "-", route.examples, excerpt(route.route));
+  }
+  return text;
+}
+
+std::string describe_groups(std::span<const GroupScore> groups) {
+  const auto rate = [](std::size_t part, std::size_t whole) {
+    return whole > 0 ? percent(static_cast<double>(part) / static_cast<double>(whole)) : "-";
+  };
+  std::string text;
+  std::size_t listed = 0;
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    const GroupScore& group = groups[i];
+    if (i == 0 || group.field != groups[i - 1].field) {
+      text += fmt::format("\nexamples  accuracy      95% interval  routed  rejected  wrongly routed  {}\n",
+                          excerpt(group.field));
+      listed = 0;
+    }
+    if (listed++ == kListedGroups) text += "(there are more groups; --json has them all)\n";
+    if (listed > kListedGroups) continue;
+    const bool scored = group.examples > 0;
+    text += fmt::format(
+        "{:>8}  {:>8}  {:>16}  {:>6}  {:>8}  {:>14}  {}\n", group.examples,
+        scored ? percent(group.accuracy) : "-",
+        scored ? percent(group.accuracy_low) + " to " + percent(group.accuracy_high) : "-",
+        rate(group.routed, group.examples), rate(group.rejected, group.examples),
+        group.negatives > 0 ? fmt::format("{} of {}", group.negatives_routed, group.negatives) : "-",
+        group.value ? excerpt(*group.value) : "(none)");
   }
   return text;
 }
@@ -148,18 +182,20 @@ std::string describe(const Evaluation& scores) {
   if (!scores.risk_curve.empty()) text += describe_curve(scores.risk_curve);
   if (!scores.routes.empty()) text += describe_routes(scores.routes);
   if (!scores.confusions.empty()) text += describe_confusions(scores.confusions);
-  return text;
+  return text + describe_groups(scores.groups);
 }
 
-void check_errors_file(const EvalCommand& command) {
+void check_outputs(const EvalCommand& command) {
   std::vector<std::string> inputs = command.data;
   inputs.push_back(command.router);
-  check_output("--errors", command.errors, inputs);
-  // In `--errors a.jsonl b.jsonl` the table's name was forgotten, and a.jsonl is data.
-  const std::filesystem::path extension = std::filesystem::path(command.errors).extension();
-  if (extension == ".jsonl" || extension == ".ndjson" || extension == ".json" || extension == ".turnout") {
-    fail<UsageError>("--errors: '{}' is named like data or a router; give a name such as errors.csv",
-                     command.errors);
+  if (!command.errors.empty()) check_report("--errors", command.errors, inputs, "errors.csv");
+  if (command.report.empty()) return;
+  check_report("--report", command.report, inputs, "report.html");
+  const auto place = [](const std::string& name) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(name));
+  };
+  if (!command.errors.empty() && place(command.errors) == place(command.report)) {
+    fail<UsageError>("{}: is given to both --errors and --report; give each its own file", command.report);
   }
 }
 
@@ -174,11 +210,15 @@ void warn_of_unknown_routes(const std::vector<std::string>& routes) {
 }
 
 void run(const EvalCommand& command, const Runtime& runtime) {
-  if (!command.errors.empty()) check_errors_file(command);
+  check_outputs(command);
   const Router router = Router::load(command.router, command.loading, runtime);
   const std::vector<Example> examples = read_examples({command.data.begin(), command.data.end()});
-  const Evaluation scores = evaluate(router, examples, runtime.progress, command.routing);
+  const Evaluation scores = evaluate(router, examples, runtime.progress, command.routing, command.by);
   if (!command.errors.empty()) write_mistakes_csv(command.errors, scores.mistakes, examples);
+  if (!command.report.empty()) {
+    const std::string name = std::filesystem::path(command.router).filename();
+    replace_file(command.report, to_html(scores, examples, "Evaluation of " + name));
+  }
   write_output(command.json ? to_json(scores) + '\n' : describe(scores));
   if (!scores.unknown_routes.empty()) warn_of_unknown_routes(scores.unknown_routes);
   if (scores.also_in_training > 0) {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <array>
 
-#include "base/file.h"
 #include "base/utf8.h"
+#include "cli/output_file.h"
 #include "cli/row_stream.h"
 
 namespace turnout::cli {
@@ -49,13 +49,11 @@ std::string_view name_of(Mistake::Kind kind) {
 
 std::string row(const Mistake& mistake, const Example& example) {
   const Decision& decision = mistake.decision;
-  const bool is_empty_text = decision.tokens == 0 && decision.verdict == Verdict::kOutOfScope;
-  const bool has_candidate = !is_empty_text && !decision.candidates.empty();
   const Message* message = last_user_message(example.request);
   return fmt::format("{},{},{},{},{},{},{:.4f},{:.4f},{}\r\n", cell(example.file), example.line,
                      name_of(mistake.kind), cell(example.route.value_or("out_of_scope")),
-                     has_candidate ? cell(decision.candidates[0].route) : "", to_string(decision.verdict),
-                     decision.confidence, decision.in_scope,
+                     has_answer(decision) ? cell(decision.candidates[0].route) : "",
+                     to_string(decision.verdict), decision.confidence, decision.in_scope,
                      message != nullptr ? cell(message->content) : "");
 }
 
@@ -65,9 +63,7 @@ void write_mistakes_csv(const std::filesystem::path& file, std::span<const Mista
                         std::span<const Example> examples) {
   std::string table(kHeader);
   for (const Mistake& mistake : mistakes) table += row(mistake, examples[mistake.example]);
-  AtomicFile output(file);
-  output.write(table);
-  output.commit();
+  replace_file(file, table);
 }
 
 }  // namespace turnout::cli

@@ -1,6 +1,5 @@
 #include "cli/output_file.h"
 
-#include <filesystem>
 #include <system_error>
 
 #include "base/fail.h"
@@ -17,6 +16,22 @@ void check_output(std::string_view option, const std::string& output, std::span<
     }
   }
   const AtomicFile never_committed(output);
+}
+
+void check_report(std::string_view option, const std::string& output, std::span<const std::string> inputs,
+                  std::string_view example) {
+  check_output(option, output, inputs);
+  const std::filesystem::path extension = std::filesystem::path(output).extension();
+  if (extension == ".jsonl" || extension == ".ndjson" || extension == ".json" || extension == ".turnout") {
+    fail<UsageError>("{}: '{}' is named like data or a router; give a name such as {}", option, output,
+                     example);
+  }
+}
+
+void replace_file(const std::filesystem::path& file, std::string_view contents) {
+  AtomicFile output(file);
+  output.write(contents);
+  output.commit();
 }
 
 }  // namespace turnout::cli

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <span>
 #include <string>
 #include <string_view>
@@ -9,5 +10,13 @@ namespace turnout::cli {
 // Throws, before any long work, if the file that `option` names cannot be written, or is one of the inputs
 // under any name.
 void check_output(std::string_view option, const std::string& output, std::span<const std::string> inputs);
+
+// The same for a table or a page, which must also not be named like data or a router: in
+// `--report a.jsonl b.jsonl` its name was forgotten. `example` is a good name.
+void check_report(std::string_view option, const std::string& output, std::span<const std::string> inputs,
+                  std::string_view example);
+
+// In one step: after a failure, what was there is whole.
+void replace_file(const std::filesystem::path& file, std::string_view contents);
 
 }  // namespace turnout::cli

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 namespace turnout {
 namespace {
@@ -14,12 +15,16 @@ void pool_max(const TokenRows& rows, float* out) {
   }
 }
 
+double token_norm(const kernels::Kernels& kernels, const TokenRows& rows, std::size_t token) {
+  const float* row = rows.values + token * rows.stride;
+  return std::sqrt(kernels.dot(row, row, rows.width) / static_cast<double>(rows.width));
+}
+
 void pool_norm_moments(const kernels::Kernels& kernels, const TokenRows& rows, float* out) {
   double mean = 0;
   double squares = 0;
   for (std::size_t token = 0; token < rows.tokens; ++token) {
-    const float* row = rows.values + token * rows.stride;
-    const double norm = std::sqrt(kernels.dot(row, row, rows.width) / static_cast<double>(rows.width));
+    const double norm = token_norm(kernels, rows, token);
     const double gap = norm - mean;
     mean += gap / static_cast<double>(token + 1);
     squares += gap * (norm - mean);
@@ -28,7 +33,38 @@ void pool_norm_moments(const kernels::Kernels& kernels, const TokenRows& rows, f
   out[1] = rows.tokens > 1 ? static_cast<float>(squares / static_cast<double>(rows.tokens - 1)) : 0;
 }
 
+void pool_norm_histogram(const kernels::Kernels& kernels, const TokenRows& rows, float* out) {
+  std::fill_n(out, NormHistogram::kSize, 0.F);
+  std::vector<double> norms(rows.tokens - 1);
+  double mean = 0;
+  for (std::size_t i = 0; i < norms.size(); ++i) {
+    norms[i] = token_norm(kernels, rows, i + 1);
+    mean += norms[i] / static_cast<double>(norms.size());
+    ++out[NormHistogram::kCounts + NormHistogram::bin_of(norms[i])];
+  }
+  double squares = 0;
+  double cubes = 0;
+  for (const double norm : norms) {
+    const double gap = norm - mean;
+    squares += gap * gap;
+    cubes += gap * gap * gap;
+  }
+  out[NormHistogram::kFirst] = static_cast<float>(token_norm(kernels, rows, 0));
+  out[NormHistogram::kMean] = static_cast<float>(mean);
+  out[NormHistogram::kSquares] = static_cast<float>(squares);
+  out[NormHistogram::kCubes] = static_cast<float>(cubes);
+}
+
 }  // namespace
+
+std::size_t NormHistogram::bin_of(double norm) {
+  const double place = std::log2(norm) * kBinsPerOctave + kBins / 2.;
+  return place > 0 ? static_cast<std::size_t>(std::min(place, kBins - 1.)) : 0;  // 0 for a NaN too
+}
+
+double NormHistogram::edge(std::size_t bin) {
+  return std::exp2((static_cast<double>(bin) - kBins / 2.) / kBinsPerOctave);
+}
 
 void pool_tokens(const kernels::Kernels& kernels, Pooling pooling, const TokenRows& rows, float* out) {
   switch (pooling) {
@@ -49,6 +85,9 @@ void pool_tokens(const kernels::Kernels& kernels, Pooling pooling, const TokenRo
       break;
     case Pooling::kNormMoments:
       pool_norm_moments(kernels, rows, out);
+      break;
+    case Pooling::kNormHistogram:
+      pool_norm_histogram(kernels, rows, out);
       break;
   }
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "features/pooling.h"
 
 namespace turnout {
 
@@ -15,6 +16,7 @@ std::size_t feature_size(const ModelShape& shape, const Tap& tap) {
     fail("layer {} of the model has no such projection", tap.layer);
   }
   if (tap.pooling == Pooling::kNormMoments) return 2;
+  if (tap.pooling == Pooling::kNormHistogram) return NormHistogram::kSize;
   return tap.pooling == Pooling::kMoments ? 2 * width : width;
 }
 

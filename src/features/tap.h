@@ -19,8 +19,9 @@ enum class Pooling {
   kFirst,
   kLast,
   kMax,
-  kMoments,      // each coordinate's mean, then each one's unbiased variance (0 for a single token)
-  kNormMoments,  // the same two numbers for |y| / sqrt(width)
+  kMoments,        // each coordinate's mean, then each one's unbiased variance (0 for a single token)
+  kNormMoments,    // the same two numbers for |y| / sqrt(width)
+  kNormHistogram,  // the distribution of that, as NormHistogram lays it out; for diagnostics, not for heads
 };
 
 // A place in the model, and a way to reduce it over a prompt's tokens.

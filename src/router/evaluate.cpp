@@ -40,9 +40,7 @@ std::vector<Decision> decide_all(const Router& router, std::span<const Example> 
 
 Outcome outcome_of(const Example& example, const Decision& decision) {
   Outcome outcome{example.route, {}, decision.verdict, 0, decision.in_scope};
-  // An LLM that abstains has no candidates. Those of an empty text are all equal, and rank nothing.
-  const bool is_empty_text = decision.tokens == 0 && decision.verdict == Verdict::kOutOfScope;
-  if (decision.candidates.empty() || is_empty_text) return outcome;
+  if (!has_answer(decision)) return outcome;
   outcome.confidence = decision.confidence;
   for (const Candidate& candidate : decision.candidates) outcome.ranked.push_back(candidate.route);
   return outcome;
@@ -105,6 +103,10 @@ void add_groups(std::span<const Example> examples, std::span<const Outcome> outc
 }
 
 }  // namespace
+
+bool has_answer(const Decision& decision) {
+  return !decision.candidates.empty() && (decision.tokens > 0 || decision.verdict != Verdict::kOutOfScope);
+}
 
 Evaluation evaluate(const Router& router, std::span<const Example> examples, const ProgressCallback& progress,
                     const RouteOptions& options, const std::vector<std::string>& by) {

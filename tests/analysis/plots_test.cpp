@@ -74,6 +74,7 @@ TEST(Page, UsersTextIsEscapedEverywhere) {
   page.headlines({{text, text, text}});
   page.table({{text}, {{text}}});
   for (const std::string& svg : every_plot(text, {text}, 1, 2)) page.plot(svg);
+  EXPECT_EQ(escape_markup("a\u202Eb\u202Cc\u2026"), "a\uFFFDb\uFFFDc\u2026");
   EXPECT_TRUE(is_valid_utf8(page.html()));
   EXPECT_THAT(page.html(), AllOf(Not(HasSubstr("<x")), Not(HasSubstr("\x01")), Not(HasSubstr("\xEF\xBF\xBF")),
                                  HasSubstr("<h2>&#60;x&#62;&#34;&#38;\\x01\uFFFD\uFFFD</h2>")));

@@ -5,6 +5,7 @@
 namespace turnout::test {
 namespace {
 
+using namespace std::string_literals;
 using testing::AllOf;
 using testing::ContainsRegex;
 using testing::ElementsAre;
@@ -71,6 +72,91 @@ TEST_F(Eval, ListsOnlyTheWorstOfManyRoutes) {
   EXPECT_THAT(readable, AllOf(HasSubstr("the worst 10 of 41 routes"), Not(HasSubstr("1  digits\n"))));
   EXPECT_LT(lines_of(readable).size(), 40U);
   EXPECT_EQ(Json::parse(turnout({"eval", router_, "-", "--json"}, rows).out).at("routes").size(), 41U);
+}
+
+TEST_F(Eval, SplitsTheScoresByFields) {
+  train(bert_);
+  const auto with = [](const std::string& line, const char* fields) {
+    return "{"s + fields + ", " + line.substr(1);
+  };
+  const std::string rows = with(row(kDigits, "digits"), R"("tier": 10)") +
+                           with(row(kDigits, "letters"), R"("tier": 10)") +
+                           with(row("", "marks"), R"("tier": 9, "team": "a")") +
+                           with(row(kLetters, "oos"), R"("tier": "free")") + row(kLetters, "letters");
+  const Json groups =
+      Json::parse(
+          turnout({"eval", router_, "--by", "tier", "--by", "team", "--by", "tier", "-", "--json"}, rows).out)
+          .at("groups");
+  Json found;
+  for (const Json& group : groups) {
+    Json& line = found.emplace_back();
+    for (const char* key :
+         {"field", "value", "examples", "accuracy", "routed", "rejected", "negatives_routed"}) {
+      line.push_back(group.at(key));
+    }
+  }
+  EXPECT_EQ(found, Json::parse(R"([["tier", "9", 1, 0, 0, 1, 0], ["tier", "10", 2, 0.5, 2, 0, 0],
+                                   ["tier", "free", 0, null, 0, 0, 1], ["tier", null, 1, 1, 1, 0, 0],
+                                   ["team", "a", 1, 0, 0, 1, 0], ["team", null, 3, 0.6666666666666666, 3, 0, 1]])"));
+  EXPECT_THAT(turnout({"eval", router_, "-", "--by", "tier"}, rows).out,
+              AllOf(ContainsRegex("\n +2 +50.0% +9.5% to 90.5% +100.0% +0.0% +- +10\n"),
+                    HasSubstr("1 of 1  free\n"), HasSubstr("(none)\n")));
+  expect_failure(turnout({"eval", router_, "-", "--by", "Tier"}, rows), 1, {"'Tier'", "label, team, tier"});
+}
+
+TEST_F(Eval, WritesAReportThatEscapesTheData) {
+  train(bert_);
+  const std::string page = folder_ / "scores.html";
+  const std::string rows = row(kDigits, "digits") + row("<i> 1 2 3 4 5 6", "<b>");
+  EXPECT_EQ(turnout({"eval", router_, "-", "--by", "label", "--report", page}, rows).status, 0);
+  EXPECT_THAT(read_file(page), AllOf(HasSubstr("<dt>accuracy</dt><dd>50.0%"), HasSubstr("<title>Reliability"),
+                                     HasSubstr("<title>Risk and coverage"), HasSubstr("<h2>By label"),
+                                     HasSubstr("<td>&#60;i&#62; 1 2 3 4 5 6</td><td>&#60;b&#62;</td>"),
+                                     Not(HasSubstr("<b>"))));
+  EXPECT_EQ(turnout({"eval", router_, "-", "--report", page}, row("", "oos")).status, 0);
+  EXPECT_THAT(read_file(page), AllOf(HasSubstr("0 of 1 of no route"), Not(HasSubstr("accuracy"))));
+  expect_failure(turnout({"eval", router_, data_, "--report", page, "--errors", page}), 2, {"its own file"});
+}
+
+TEST_F(Eval, AReportNeverReplacesAnInput) {
+  train(bert_);
+  const std::string other = folder_.write("other.jsonl", "kept");
+  for (const char* command : {"eval", "inspect"}) {
+    expect_failure(turnout({command, router_, data_, "--report", router_}), 2,
+                   {"both an input and the output"});
+    expect_failure(turnout({command, router_, "--report", other, data_}), 2, {"named like data"});
+  }
+  EXPECT_EQ(read_file(other), "kept");
+}
+
+using Inspect = Program;
+
+TEST_F(Inspect, PrintsTextOrJsonAndWritesAPage) {
+  train(bert_);
+  const std::string page = folder_ / "router.html";
+  EXPECT_THAT(
+      turnout({"inspect", router_, "--report", page}).out,
+      AllOf(ContainsRegex("routes +3: digits, letters, marks\n"), HasSubstr("30 of the 30 stored examples"),
+            HasSubstr("fitted on all of these"), ContainsRegex("\nquery +1 +[0-9]")));
+  EXPECT_THAT(read_file(page),
+              AllOf(HasSubstr("<title>After whitening"), HasSubstr("<title>Query projection, layer 1")));
+
+  const Json found = Json::parse(turnout({"inspect", router_, data_, "--sample", "5", "--json"}).out);
+  EXPECT_EQ(found.at("method"), "turnout");
+  const Json& geometry = found.at("geometry");
+  EXPECT_EQ(geometry.at("examples"), 5);
+  EXPECT_EQ(geometry.at("fitted_on"), 5);
+  EXPECT_GT(geometry.at("after").at("gap"), geometry.at("before").at("gap"));
+  EXPECT_EQ(geometry.at("after").at("similarity").size(), 3U);
+  expect_failure(turnout({"inspect", router_, "-"}, row(kDigits, "oos")), 1, {"two examples or more"});
+}
+
+TEST_F(Inspect, ARouterWithoutTextsNeedsDataForItsGeometry) {
+  train(bert_, {"--no-examples"});
+  EXPECT_THAT(turnout({"inspect", router_}).out,
+              HasSubstr("without its examples' texts; give it labelled data"));
+  EXPECT_EQ(Json::parse(turnout({"inspect", router_, "--json"}).out).at("geometry"), nullptr);
+  EXPECT_THAT(turnout({"inspect", router_, data_}).out, HasSubstr("30 of the 30 given examples"));
 }
 
 TEST(MistakesCsv, TextIsQuotedAndNeverAFormula) {
