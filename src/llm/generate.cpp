@@ -51,6 +51,10 @@ std::vector<Subject> subjects_of(const Dataset& dataset) {
   return subjects;
 }
 
+std::string summary_of(const RouteCard& card) {
+  return card.description.empty() ? card.name : card.name + ": " + card.description;
+}
+
 void check(const GenerateOptions& options) {
   if (options.llm.model.empty())
     fail<UsageError>("the LLM's model is missing; name it, since each row records it");
@@ -66,8 +70,10 @@ class Generator {
   Generator(const Dataset& dataset, const GenerateOptions& options)
       : client_(options.llm, kPatience), model_(options.llm.model), subjects_(subjects_of(dataset)) {
     report_.routes = subjects_.size();
-    for (const Subject& subject : subjects_) {
-      taken_.insert({text_key(subject.card.name), text_key(subject.card.description)});
+    // Small models echo lines of the prompt.
+    for (const auto& [card, tools] : subjects_) {
+      taken_.insert({text_key(card.name), text_key(card.description), text_key(summary_of(card))});
+      for (const std::string& tool : tools) taken_.insert(text_key(tool));
     }
     for (const Example& seed : dataset.examples) {
       for (const Message& message : seed.request.messages) taken_.insert(text_key(message.content));
@@ -111,8 +117,7 @@ class Generator {
     std::vector<std::string> others;
     for (std::size_t i = 0; i < std::min(kOtherRoutesShown, subjects_.size() - 1); ++i) {
       const std::size_t step = 1 + (call * kOtherRoutesShown + i) % (subjects_.size() - 1);
-      const RouteCard& other = subjects_[(route + step) % subjects_.size()].card;
-      others.push_back(other.description.empty() ? other.name : other.name + ": " + other.description);
+      others.push_back(summary_of(subjects_[(route + step) % subjects_.size()].card));
     }
     const std::span<const std::string> written = file.texts_of(card.name);
     return writing_chat({file.split(), card, tools, others,

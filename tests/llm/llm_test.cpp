@@ -194,14 +194,14 @@ class Generate : public testing::Test {
 TEST_F(Generate, WritesMarkedRowsWithoutSeedsOrDuplicates) {
   MockServer server(in_turn({says("1. A seed!\n2. one\n3. O N E"), says("1. two\n2. spare"),
                              says("1. Two.\n2. three\n3. four"), says("1. a seed\n2. four\n3. five"),
-                             says("1. five\n2. takes money\n3. six")}));
+                             says("1. five\n2. takes money\n3. Mail: sends letters\n4. six")}));
   options_.test_output = folder_ / "test.jsonl";
   const GenerateReport report = generate(server);
   EXPECT_THAT(texts_in(options_.output), ElementsAre("mail/one", "mail/two", "pay/three", "pay/four"));
   EXPECT_THAT(texts_in(options_.test_output), ElementsAre("mail/five", "pay/six"));
   EXPECT_THAT(read_file(options_.output),
               AllOf(HasSubstr("model-written"), HasSubstr(R"("model":"writer")")));
-  EXPECT_EQ(report.duplicates, 7);
+  EXPECT_EQ(report.duplicates, 8);
   EXPECT_EQ(report.usage, (TokenUsage{500, 35}));
   const std::vector<MockRequest> sent = server.take_requests();
   EXPECT_THAT(sent.at(0).body,
@@ -234,7 +234,7 @@ TEST_F(Generate, KeepsWhatItHasWhenTheModelFailsOrRunsDry) {
 
 TEST_F(Generate, LeavesOtherFilesAlone) {
   MockServer server(in_turn({says("1. one")}));
-  for (const char* contents : {"notes", "{\"text\":\"mine\",\"label\":\"mail\"}\n", "{\"text\":\"mi"}) {
+  for (const char* contents : {"notes", "{\"text\":\"mine\",\"label\":\"mail\"}\n", R"({"text":"mi)"}) {
     folder_.write("train.jsonl", contents);
     EXPECT_THAT(error_of([&] { generate(server); }), HasSubstr("train.jsonl:1: is not a training example"));
     EXPECT_EQ(read_file(options_.output), contents);

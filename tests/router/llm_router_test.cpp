@@ -18,8 +18,9 @@ using testing::Not;
 using testing::SizeIs;
 using Outcome = Judgement::Outcome;
 
-const std::vector<Example> kExamples = {
-    {"send a letter", "mail"}, {"my card", "pay"}, {"weather?", std::nullopt}};
+std::vector<Example> examples() {
+  return {{"send a letter", "mail"}, {"my card", "pay"}, {"weather?", std::nullopt}};
+}
 
 TrainOptions asking(const MockServer& server) {
   return {.method = "llm",
@@ -30,7 +31,7 @@ TrainOptions asking(const MockServer& server) {
 
 TEST(LlmRouter, RoutesAbstainsAndFails) {
   MockServer server(in_turn({says("Pay"), says("no idea"), says("wipe"), {400}}));
-  const Router router = Router::train(kExamples, asking(server));
+  const Router router = Router::train(examples(), asking(server));
   EXPECT_THAT(server.take_requests(), IsEmpty());
 
   EXPECT_EQ(to_json(router.route("a bill")),
@@ -51,7 +52,7 @@ TEST(LlmRouter, RoutesAbstainsAndFails) {
 
 TEST(LlmRouter, OffersOnlyThePermittedRoutes) {
   MockServer server(in_turn({says("pay"), says("mail")}));
-  const Router router = Router::train(kExamples, asking(server));
+  const Router router = Router::train(examples(), asking(server));
   EXPECT_EQ(router.route("x", {.deny = {"mail"}}).route, "pay");
   EXPECT_THAT(router.route("x", {.allow = {"pay"}}).candidates, IsEmpty());
   for (const MockRequest& sent : server.take_requests()) EXPECT_THAT(sent.body, Not(HasSubstr("mail")));
@@ -59,7 +60,7 @@ TEST(LlmRouter, OffersOnlyThePermittedRoutes) {
 
 TEST(LlmRouter, CountsAnAbstentionAsWrong) {
   const MockServer server(in_turn({says("mail"), says("none")}));
-  const Evaluation scores = evaluate(Router::train(kExamples, asking(server)), kExamples);
+  const Evaluation scores = evaluate(Router::train(examples(), asking(server)), examples());
   EXPECT_EQ(scores.accuracy, 0.5);
   EXPECT_EQ(scores.rejected, 1);
   EXPECT_EQ(scores.negatives_routed, 0);
@@ -71,7 +72,7 @@ TEST(LlmRouter, IsSavedWithoutItsKeyAndCanBePointedElsewhere) {
   MockServer first(in_turn({says("wipe")}));
   MockServer second(in_turn({says("mail")}));
   const TempDir folder;
-  const Router router = Router::train(kExamples, asking(first));
+  const Router router = Router::train(examples(), asking(first));
   router.save(folder / "r");
   EXPECT_THAT(read_file(folder / "r"), Not(HasSubstr("sk-secret")));
   EXPECT_EQ(Router::load(folder / "r").route("x"), router.route("x"));
@@ -95,13 +96,14 @@ TEST(LlmRouter, IsSavedWithoutItsKeyAndCanBePointedElsewhere) {
 TEST(LlmRouter, RefusesWhatItCannotHonour) {
   const MockServer server(in_turn({{400}}));
   const TempDir folder;
-  EXPECT_THAT(error_of([] { Router::train(kExamples, {.method = "llm", .model = "m"}); }), HasSubstr("url="));
+  EXPECT_THAT(error_of([] { Router::train(examples(), {.method = "llm", .model = "m"}); }),
+              HasSubstr("url="));
   TrainOptions options = asking(server);
-  const Router router = Router::train(kExamples, options);
+  const Router router = Router::train(examples(), options);
   EXPECT_THAT(error_of([&] { router.save(folder / "r", {.examples = false}); }), HasSubstr("'mail'"));
   EXPECT_THAT(error_of([&] { router.save(folder / "r", {.bundle = true}); }), HasSubstr("bundle"));
   options.max_error = 0.02;
-  EXPECT_THAT(error_of([&] { Router::train(kExamples, options); }), HasSubstr("error budget"));
+  EXPECT_THAT(error_of([&] { Router::train(examples(), options); }), HasSubstr("error budget"));
 }
 
 // Seven routes, and a threshold that only `sure_` reaches.
