@@ -167,8 +167,8 @@ void add_confusions(Page& page, std::span<const Confusion> confusions) {
 void add_mistakes(Page& page, std::span<const Mistake> mistakes, std::span<const Example> examples) {
   std::vector<const Mistake*> order;
   for (const Mistake& mistake : mistakes) order.push_back(&mistake);
-  std::ranges::stable_sort(order, {}, [](const Mistake* mistake) {
-    return std::pair(mistake->decision.verdict, -mistake->decision.confidence);
+  std::ranges::sort(order, {}, [](const Mistake* mistake) {
+    return std::tuple(mistake->decision.verdict, -mistake->decision.confidence, mistake->example);
   });
   order.resize(std::min(order.size(), kListedMistakes));
   page.heading("Mistakes");

@@ -136,12 +136,14 @@ Table closest_table(const Geometry& geometry, std::size_t pairs) {
 
 Table norm_table(const Geometry& geometry) {
   Table table{{"token norms", "layer", "mean", "deviation", "skewness", "first token"}};
-  for (const TokenNorms& norms : geometry.token_norms) {
-    const auto cell = [&](double value) { return norms.tokens > 0 ? decimal_cell(value) : "-"; };
-    table.rows.push_back({norms.site, std::to_string(norms.layer), cell(norms.mean), cell(norms.deviation),
-                          cell(norms.skewness), decimal_cell(norms.first_token)});
+  for (const char* site : {"hidden", "query"}) {
+    for (const TokenNorms& norms : geometry.token_norms) {
+      if (norms.site != site) continue;
+      const auto cell = [&](double value) { return norms.tokens > 0 ? decimal_cell(value) : "-"; };
+      table.rows.push_back({norms.site, std::to_string(norms.layer), cell(norms.mean), cell(norms.deviation),
+                            cell(norms.skewness), decimal_cell(norms.first_token)});
+    }
   }
-  std::ranges::stable_sort(table.rows, {}, [](const std::vector<std::string>& row) { return row[0]; });
   return table;
 }
 

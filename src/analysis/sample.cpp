@@ -40,7 +40,9 @@ std::vector<Example> balanced_sample(std::span<const Example> examples, std::siz
   std::vector<Example> sample;
   sample.reserve(turns.size());
   for (const auto& turn : turns) sample.push_back(*std::get<const Example*>(turn));
-  std::ranges::stable_sort(sample, {}, &Example::route);
+  std::ranges::sort(sample, {}, [](const Example& example) {
+    return std::pair<std::string_view, std::string_view>(*example.route, text_of(example.request));
+  });
   return sample;
 }
 

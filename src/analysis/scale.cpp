@@ -98,6 +98,7 @@ std::string Scale::tick_label(double tick) const {
 
 std::string Scale::value_label(double value) const {
   if (axis_.percent) return fmt::format("{:.1f}%", 100 * value);
+  if (std::abs(value) >= 1e6) return fmt::format("{:.4g}M", value / 1e6);
   return std::abs(value) >= 100 ? fmt::format("{:.0f}", value) : fmt::format("{:.3g}", value);
 }
 
