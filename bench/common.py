@@ -4,11 +4,14 @@ import json
 import os
 import subprocess
 import sys
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 BUILD = Path(__file__).resolve().parents[1] / os.environ.get("TURNOUT_BUILD_DIR", "build")
+
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 Row = dict[str, Any]
 
@@ -53,3 +56,13 @@ def read_rows(file: Path) -> list[Row]:
 def write_rows(file: Path, rows: Iterable[Row]) -> Path:
     file.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
     return file
+
+
+def first_of_each_label(file: Path, count: int, scratch: Path) -> Path:
+    seen: Counter[str] = Counter()
+    rows = []
+    for row in read_rows(file):
+        seen[row["label"]] += 1
+        if seen[row["label"]] <= count:
+            rows.append(row)
+    return write_rows(scratch / f"{file.parent.name}_{count}_{file.name}", rows)

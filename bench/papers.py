@@ -11,14 +11,12 @@ import json
 import sys
 import tempfile
 import time
-from collections import Counter
+
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from common import read_rows, turnout, write_rows
-
-SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+from common import SMOLLM2, first_of_each_label, turnout
 MOST_INT8_DIFFERENCE = 0.5
 
 # Row: model, layer, and the reference on CLINC150 for each k.
@@ -69,16 +67,6 @@ class Experiment:
     train: Path
     options: list[str]
     cells: list[Cell]
-
-
-def first_of_each_label(file: Path, count: int, scratch: Path) -> Path:
-    seen: Counter[str] = Counter()
-    rows = []
-    for row in read_rows(file):
-        seen[row["label"]] += 1
-        if seen[row["label"]] <= count:
-            rows.append(row)
-    return write_rows(scratch / f"{file.parent.name}_{file.name}", rows)
 
 
 def latentgate_experiments(data: Path, sizes: list[int]) -> Iterator[Experiment]:

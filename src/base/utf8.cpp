@@ -95,6 +95,18 @@ std::string excerpt(std::string_view text, std::size_t bytes) {
   return printable(utf8_prefix(text, bytes)) + (text.size() > bytes ? "..." : "");
 }
 
+std::size_t display_width(std::string_view text) {
+  std::size_t width = 0;
+  while (!text.empty()) {
+    utf8proc_int32_t code = 0;
+    const utf8proc_ssize_t bytes = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                                                    static_cast<utf8proc_ssize_t>(text.size()), &code);
+    width += bytes > 0 ? utf8proc_charwidth(code) : 1;
+    text.remove_prefix(std::max<utf8proc_ssize_t>(bytes, 1));
+  }
+  return width;
+}
+
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
   for (std::size_t start = 0; start <= text.size(); start += parts.back().size() + 1)

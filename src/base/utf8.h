@@ -28,6 +28,9 @@ std::string printable(std::string_view text);
 // printable(), cut to about `bytes` bytes with "...".
 std::string excerpt(std::string_view text, std::size_t bytes = 60);
 
+// Columns that printable text takes in a terminal.
+std::size_t display_width(std::string_view text);
+
 // The parts between separators, empty ones included.
 std::vector<std::string_view> split(std::string_view text, char separator);
 

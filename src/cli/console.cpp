@@ -2,7 +2,7 @@
 
 #include <poll.h>
 #include <unistd.h>
-#include <utf8proc.h>
+
 
 #include <algorithm>
 #include <cerrno>
@@ -38,18 +38,6 @@ std::string counted(std::size_t count, std::string_view noun) {
 
 std::string percent(double share) {
   return fmt::format("{:.1f}%", 100 * share);
-}
-
-std::size_t display_width(std::string_view text) {
-  std::size_t width = 0;
-  while (!text.empty()) {
-    utf8proc_int32_t code = 0;
-    const utf8proc_ssize_t bytes = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
-                                                    static_cast<utf8proc_ssize_t>(text.size()), &code);
-    width += bytes > 0 ? utf8proc_charwidth(code) : 1;
-    text.remove_prefix(std::max<utf8proc_ssize_t>(bytes, 1));
-  }
-  return width;
 }
 
 std::string padded(std::string_view text, std::size_t columns) {

@@ -18,8 +18,7 @@ std::string counted(std::size_t count, std::string_view noun);
 // "97.5%" for 0.975.
 std::string percent(double share);
 
-// Columns that printable text takes in a terminal, and the text padded to at least `columns`.
-std::size_t display_width(std::string_view text);
+// Printable text, padded to at least `columns` of a terminal.
 std::string padded(std::string_view text, std::size_t columns);
 
 }  // namespace turnout::cli

@@ -16,10 +16,11 @@ std::vector<Module> modules_of(const ModelShape& shape, std::span<const Tap> tap
 }
 
 PooledMoments::PooledMoments(std::span<const Module> modules)
-    : modules_(modules.begin(), modules.end()), sums_(modules.back().offset + 2 * modules.back().width) {}
+    : modules_(modules.begin(), modules.end()) {}
 
 // Chan, Golub and LeVeque's update, which also holds for a negative count.
 void PooledMoments::merge(const Features& prompt, double sign) {
+  sums_.resize(modules_.back().offset + 2 * modules_.back().width);
   const double count = sign * static_cast<double>(prompt.tokens);
   const double share = count / (tokens_ + count);
   for (const auto [offset, width] : modules_) {

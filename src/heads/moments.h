@@ -34,7 +34,7 @@ class PooledMoments {
 
   std::vector<Module> modules_;
   double tokens_ = 0;
-  std::vector<double> sums_;  // means, and sums of squared deviations from them
+  std::vector<double> sums_;  // means, and sums of squared deviations from them; empty until the first add()
 };
 
 }  // namespace turnout

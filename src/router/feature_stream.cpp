@@ -4,15 +4,14 @@
 
 namespace turnout {
 
-void stream_features(const Router::State& state, std::span<const Prompt> prompts,
-                     const std::vector<Tap>& taps, std::string_view task, const ProgressCallback& progress,
-                     const std::function<void(std::size_t, std::span<const Features>)>& use) {
+void FeatureStream::run(std::span<const Prompt> prompts, const std::vector<Tap>& taps, std::string_view task,
+           const std::function<void(std::size_t, std::span<const Features>)>& use) const {
   // A batch is large enough to keep the threads busy, and small enough in features to stream.
   constexpr std::size_t kBatchTokensPerThread = 2048;
   constexpr std::size_t kBatchBytes = std::size_t{64} << 20;
-  const std::size_t size = feature_size(state.loaded->engine->shape(), taps);
+  const std::size_t size = feature_size(backbone.shape(), taps);
   const std::size_t most_prompts = std::max<std::size_t>(kBatchBytes / (size * sizeof(float)), 1);
-  const std::size_t most_tokens = kBatchTokensPerThread * state.loaded->pool.threads();
+  const std::size_t most_tokens = kBatchTokensPerThread * threads;
 
   for (std::size_t first = 0; first < prompts.size();) {
     if (progress) progress({task, first, prompts.size()});
@@ -22,7 +21,7 @@ void stream_features(const Router::State& state, std::span<const Prompt> prompts
       tokens += prompts[first + count++].ids.size();
     }
     const std::vector<float> values =
-        extract_features(*state.loaded->engine, prompts.subspan(first, count), taps);
+        extract_features(backbone, prompts.subspan(first, count), taps);
     std::vector<Features> batch(count);
     for (std::size_t i = 0; i < count; ++i)
       batch[i] = prompts[first + i].features(std::span(values).subspan(i * size, size));

@@ -7,6 +7,7 @@
 
 #include "base/fail.h"
 #include "base/hash.h"
+#include "base/random.h"
 #include "base/utf8.h"
 #include "features/courtesies.h"
 #include "features/recipe.h"
@@ -41,10 +42,10 @@ std::vector<std::string> route_names(std::span<const Example> examples,
 
 }  // namespace
 
-TrainingSet::TrainingSet(std::span<const Example> examples, std::span<const RouteDetails> details)
+TrainingSet::TrainingSet(std::span<const Example> examples, std::span<const RouteDetails> details, unsigned seed)
     : routes(route_names(examples, details)), min_confidence(routes.size()) {
   add_examples(examples);
-  assign_folds();
+  assign_folds(seed);
   add_details(details);
 }
 
@@ -63,24 +64,32 @@ void TrainingSet::add_examples(std::span<const Example> examples) {
   std::vector<std::tuple<std::uint64_t, std::size_t, std::size_t>> order;
   order.reserve(examples.size());
   for (std::size_t id = 0; id < examples.size(); ++id)
-    order.emplace_back(fast_hash(text_of(examples[id].request)), route_of(examples[id]), id);
+    order.emplace_back(rank_of(examples[id].request), route_of(examples[id]), id);
   std::sort(order.begin(), order.end());
 
   NearCopies copies;
   for (const auto& [hash, route, id] : order) {
     rows.push_back({&examples[id], id, Origin::kExample, route, kNeverHeldOut,
-                    copies.group_of(without_courtesies(text_of(examples[id].request)), route)});
+                    copies.group_of(without_courtesies(text_of(examples[id].request)), route), hash});
   }
   std::stable_sort(rows.begin(), rows.end(), [](const Row& a, const Row& b) { return a.group < b.group; });
+  for (std::size_t i = 1; i < rows.size(); ++i) {
+    if (rows[i].group == rows[i - 1].group) rows[i].rank = rows[i - 1].rank;
+  }
 }
 
-// Deals each route's groups to the folds in turn, unless it has only one.
-void TrainingSet::assign_folds() {
+// Deals each route's groups to the folds in turn, unless it has only one. A seed starts each round elsewhere.
+void TrainingSet::assign_folds(unsigned seed) {
+  Random random(seed);
+  std::vector<std::size_t> starts(routes.size() + 1);
   std::vector<std::size_t> dealt(routes.size() + 1);
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const std::size_t hand = std::min(rows[i].route, routes.size());
-    if (i == 0 || rows[i].group != rows[i - 1].group) ++dealt[hand];
-    rows[i].fold = static_cast<int>((hand + dealt[hand]) % kFolds);
+    if (i == 0 || rows[i].group != rows[i - 1].group) {
+      if (seed != 0 && dealt[hand] % kFolds == 0) starts[hand] = random.below(kFolds);
+      ++dealt[hand];
+    }
+    rows[i].fold = static_cast<int>((hand + starts[hand] + dealt[hand]) % kFolds);
   }
   for (Row& row : rows) {
     if (row.route != kNoRoute && dealt[row.route] < 2) row.fold = kNeverHeldOut;
@@ -109,6 +118,10 @@ void TrainingSet::add_details(std::span<const RouteDetails> details) {
 void TrainingSet::add_text(std::string text, std::size_t route, Origin origin) {
   added_.push_back({std::move(text), routes[route]});
   rows.push_back({&added_.back(), rows.size(), origin, route, kNeverHeldOut, rows.size()});
+}
+
+std::uint64_t rank_of(const Request& request) {
+  return fast_hash(text_of(request));
 }
 
 std::string place_of(const Example& example) {

@@ -22,11 +22,12 @@ struct TrainingSet {
     std::size_t route;  // or kNoRoute
     int fold;
     std::size_t group;
+    std::uint64_t rank = UINT64_MAX;  // never falls from row to row, and is about the same in any other set
   };
 
   // Throws if there are fewer than two routes, or one has an unusable name or nothing to learn from.
   // `examples` outlives the set.
-  TrainingSet(std::span<const Example> examples, std::span<const RouteDetails> details);
+  TrainingSet(std::span<const Example> examples, std::span<const RouteDetails> details, unsigned seed = 0);
   TrainingSet(const TrainingSet&) = delete;
   TrainingSet& operator=(const TrainingSet&) = delete;
 
@@ -41,11 +42,14 @@ struct TrainingSet {
 
  private:
   void add_examples(std::span<const Example> examples);
-  void assign_folds();
+  void assign_folds(unsigned seed);
   void add_details(std::span<const RouteDetails> details);
 
   std::list<Example> added_;
 };
+
+// Where a request comes among the rows, unless it is a near copy of an earlier one.
+std::uint64_t rank_of(const Request& request);
 
 // "data.jsonl:7", or the start of the text if it came from no file.
 std::string place_of(const Example& example);

@@ -1,0 +1,1 @@
+"""What the two scripts that redo the papers' tables share."""

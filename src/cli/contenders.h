@@ -1,0 +1,26 @@
+// From the flags of `compare` to its contenders.
+#pragma once
+
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "turnout/comparison.h"
+
+namespace turnout::cli {
+
+// A key is a method's setting, or one of: method, model, layers, max-tokens, precision, calibration, routes,
+// examples.
+using Choices = std::map<std::string, std::string>;
+
+struct Entries {
+  Choices fixed;
+  std::vector<std::pair<std::string, std::vector<std::string>>> sweeps;  // crossed with one another
+  std::vector<Choices> extras;                                           // each over the fixed choices
+};
+
+// A fixed or swept setting goes to the methods that have it. Throws a UsageError if none has, or for a bad value.
+std::vector<Contender> contenders_of(const Entries& entries);
+
+}  // namespace turnout::cli

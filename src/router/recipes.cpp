@@ -1,0 +1,89 @@
+#include "router/recipes.h"
+
+#include <array>
+#include <utility>
+
+#include "base/fail.h"
+#include "router/chat_frame.h"
+#include "router/wording.h"
+
+namespace turnout {
+namespace {
+
+constexpr std::array<std::string_view, 2> kPromptNames{"bare", "chat"};
+
+// A fixed first token takes a decoder's attention sink, and stays out of the pool.
+void set_sink_aside(const Model& model, InputRecipe& recipe) {
+  if (recipe.prefix.empty() && recipe.max_tokens > recipe.suffix.size() + 1)
+    recipe.prefix = {model.config.start_token.value_or(0)};
+  recipe.pool_affixes = false;
+}
+
+// Our own method's way of reading. Spelling and courtesies are for prose, which is what encoders are used
+// for.
+void adapt_to_turnout(const Settings& settings, TrainingSet& set, Router::State& state) {
+  const Model& model = state.loaded->model;
+  InputRecipe& recipe = state.recipe;
+  const bool decoder = model.config.shape.decoder;
+  recipe.reads_tail = true;
+  recipe.tries_ends = !decoder;
+  if (decoder) set_sink_aside(model, recipe);
+  recipe.drops_courtesies = flag_setting(settings, "courtesies").value_or(!decoder);
+
+  auto lexicon = std::make_shared<Lexicon>();
+  for (const TrainingSet::Row& row : set.rows) {
+    const Ends ends = ends_of(recipe, text_of(row.example->request));
+    lexicon->add(ends.head);
+    lexicon->add(ends.tail);
+  }
+  for (std::size_t route = 0; route < set.routes.size(); ++route) {
+    if (auto words = name_as_words(set.routes[route], model.tokenizer, *lexicon))
+      set.add_text(*std::move(words), route, Origin::kName);
+  }
+  for (const TrainingSet::Row& row : set.rows) {
+    if (row.origin == Origin::kName) lexicon->add(text_of(row.example->request));
+  }
+  if (flag_setting(settings, "spelling").value_or(!decoder)) recipe.spelling = std::move(lexicon);
+  state.info.settings = {{"courtesies", recipe.drops_courtesies ? "true" : "false"},
+                         {"spelling", recipe.spelling ? "true" : "false"}};
+}
+
+void adapt_to_paper(const Settings& settings, const ProgressCallback& progress, Router::State& state) {
+  const Model& model = state.loaded->model;
+  InputRecipe& recipe = state.recipe;
+  if (choice_setting(settings, "prompt", kPromptNames) == 1) {
+    ChatFrame frame = chat_frame(model, progress);
+    if (const std::size_t taken = frame.prefix.size() + frame.suffix.size(); recipe.max_tokens <= taken) {
+      fail<UsageError>("the chat template takes {} tokens, and a limit of {} leaves none for the text; raise it", taken, recipe.max_tokens);
+    }
+    recipe.prefix = std::move(frame.prefix);
+    recipe.suffix = std::move(frame.suffix);
+    state.info.settings["prompt"] = "chat";
+  }
+  if (flag_setting(settings, "sink").value_or(false)) {
+    set_sink_aside(model, recipe);
+    state.info.settings["sink"] = "true";
+  }
+}
+
+}  // namespace
+
+void choose_recipe(const Method& method, const TrainOptions& options, const ProgressCallback& progress,
+                   TrainingSet& set, Router::State& state) {
+  const Model& model = state.loaded->model;
+  state.recipe = plain_recipe(model.tokenizer, model.token_limit(options.max_tokens, method.max_tokens));
+  if (method.from_paper) {
+    adapt_to_paper(options.settings, progress, state);
+  } else {
+    adapt_to_turnout(options.settings, set, state);
+  }
+}
+
+Reading read_example(const Router::State& state, const Example& example) {
+  Reading reading = read_text(state.loaded->model.tokenizer, state.recipe, text_of(example.request));
+  if (reading.empty)
+    fail("{}: the example has no text to read; write some, or remove the row", place_of(example));
+  return reading;
+}
+
+}  // namespace turnout

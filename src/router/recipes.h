@@ -1,0 +1,17 @@
+// How each method reads a prompt.
+#pragma once
+
+#include "heads/methods.h"
+#include "router/state.h"
+#include "router/training_set.h"
+
+namespace turnout {
+
+// Sets the state's recipe and the settings that describe it. Our own method adds the routes' names to `set`.
+void choose_recipe(const Method& method, const TrainOptions& options, const ProgressCallback& progress,
+                   TrainingSet& set, Router::State& state);
+
+// Throws, naming its place, if the example has no text to read.
+Reading read_example(const Router::State& state, const Example& example);
+
+}  // namespace turnout
