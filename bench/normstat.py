@@ -9,8 +9,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import Row, first_of_each_label, read_rows, turnout, write_rows
 from safetensors import safe_open
+
+from common import Row, first_of_each_label, read_rows, turnout, write_rows
 from tables.figures import Line, line_panels
 from tables.study import Argument, Study, cell, find, print_table, run_parts
 
@@ -97,7 +98,12 @@ def levels(study: Study) -> None:
         print_table(folder, ["", "mean", *routes], rows)
     named = by_folder.get("level2_math", level1)
     rows = [
-        [name, str(row["parameters"]), f"{row['head_bytes'] / 1e6:.2f}", cell(row["tests"][0]["calibration_error"])]
+        [
+            name,
+            str(row["parameters"]),
+            f"{row['head_bytes'] / 1e6:.2f}",
+            cell(row["tests"][0]["calibration_error"]),
+        ]
         for name, row in named.items()
     ]
     print_table("Table 1", ["", "Learned numbers", "MB", "Calibration error"], rows)
@@ -162,12 +168,17 @@ def convergence(study: Study) -> None:
     lines: dict[str, Line] = {}
     table = []
     for method in STATISTICS[:2]:
-        result = study.kept(f"blocks-{method}", [blocks, study.model], partial(block_means, study, method, blocks))
+        result = study.kept(
+            f"blocks-{method}", [blocks, study.model], partial(block_means, study, method, blocks)
+        )
         means, tokens = np.array(result["means"]), np.array(result["tokens"])
         points = []
         for merged in (2**power for power in range(8) if 2 ** (power + 1) <= len(means)):
             pairs = (random.permutation(len(means))[: 2 * merged].reshape(2, -1) for _ in range(300))
-            gaps = (np.subtract(*((means[p] * tokens[p]).sum(0) / tokens[p].sum() for p in pair)) for pair in pairs)
+            gaps = (
+                np.subtract(*((means[p] * tokens[p]).sum(0) / tokens[p].sum() for p in pair))
+                for pair in pairs
+            )
             points.append((merged * size, float(np.mean([np.linalg.norm(gap) for gap in gaps]) / np.sqrt(2))))
         lines[method] = points
         slope = np.polyfit(*np.log(points).T, deg=1)[0]
@@ -180,7 +191,14 @@ def convergence(study: Study) -> None:
 def calibration_size(study: Study) -> None:
     """What the calibration size does to accuracy, which the paper leaves to its theorem."""
     sizes = [2, 8, 32, 128]
-    flags = ["--method", ",".join([*STATISTICS, "turnout"]), "--model", study.model, "--set", "normalised=true"]
+    flags = [
+        "--method",
+        ",".join([*STATISTICS, "turnout"]),
+        "--model",
+        study.model,
+        "--set",
+        "normalised=true",
+    ]
     rows = compare(study, "sizes", "level2_math", *flags, "--examples", ",".join(map(str, sizes)))
     table = [
         [method, *(cell(find(rows, method=method, examples=n)["tests"][0]["accuracy"]) for n in sizes)]
@@ -196,21 +214,38 @@ def reading(study: Study) -> None:
     flags = ["--model", study.model, "--set", "normalised=true"]
     flags += [flag for v in variants for m in STATISTICS for flag in ("--also", f"method={m},{v}")]
     rows = iter(compare(study, "reading", "level2_math", *flags, share=0.5))
-    table = [[variant, *(cell(next(rows)["tests"][0]["accuracy"]) for _ in STATISTICS)] for variant in variants]
+    table = [
+        [variant, *(cell(next(rows)["tests"][0]["accuracy"]) for _ in STATISTICS)] for variant in variants
+    ]
     print_table("level2_math by how a prompt is read", ["", *STATISTICS], table)
 
 
 def mixed(study: Study) -> None:
     """Figures 2, 6 and 7, as means over 30 pairs of a short program and a word problem."""
     level1 = study.data / "level1"
-    programs = [row["text"] for row in read_rows(level1 / "test_code_mix.jsonl") if 150 < len(row["text"]) < 300]
-    pairs = list(zip(programs, (row["text"] for row in read_rows(level1 / "test_gsm8k.jsonl")), strict=False))[:30]
+    programs = [
+        row["text"] for row in read_rows(level1 / "test_code_mix.jsonl") if 150 < len(row["text"]) < 300
+    ]
+    pairs = list(
+        zip(programs, (row["text"] for row in read_rows(level1 / "test_gsm8k.jsonl")), strict=False)
+    )[:30]
     texts = ["\n\n".join(pair[::order]) for order in (1, -1) for pair in pairs]
     prompts = write_rows(study.out / "mixed.jsonl", [{"text": text} for text in texts])
     train = first_of_each_label(level1 / "train.jsonl", 30, study.out)
     table = []
-    for method, calibration in [*((m, c) for m in METHODS for c in ("none", "fitted")), ("turnout", "fitted")]:
-        training: list[Argument] = [train, "--method", method, "--model", study.model, "--calibration", calibration]
+    for method, calibration in [
+        *((m, c) for m in METHODS for c in ("none", "fitted")),
+        ("turnout", "fitted"),
+    ]:
+        training: list[Argument] = [
+            train,
+            "--method",
+            method,
+            "--model",
+            study.model,
+            "--calibration",
+            calibration,
+        ]
         training += ["--set", "normalised=true"] if method in STATISTICS else []
         decisions = study.using(f"mixed-{method}", training, "route", "--input", prompts)
         chances = [{c["route"]: c["probability"] for c in decision["candidates"]} for decision in decisions]
@@ -220,12 +255,16 @@ def mixed(study: Study) -> None:
             split = (half[:, :2].min(1) >= 0.1) & (half[:, 2] < half[:, :2].min(1))
             row += [" / ".join(f"{100 * share:.0f}" for share in half.mean(0)), f"{split.sum()}"]
         table.append(row)
-    print_table("Mixed intents: code / math / text", ["", "", "Code first", "Split", "Math first", "Split"], table)
+    print_table(
+        "Mixed intents: code / math / text", ["", "", "Code first", "Split", "Math first", "Split"], table
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the rows a label; 30 takes them all")
+    parser.add_argument(
+        "--scale", type=float, default=1, help="multiplies the rows a label; 30 takes them all"
+    )
     parts = [levels, layers, lengths, convergence, calibration_size, reading, mixed]
     run_parts(parser, {part.__name__.replace("_", "-"): part for part in parts})
 

@@ -11,12 +11,12 @@ import json
 import sys
 import tempfile
 import time
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from common import SMOLLM2, first_of_each_label, turnout
+
 MOST_INT8_DIFFERENCE = 0.5
 
 # Row: model, layer, and the reference on CLINC150 for each k.

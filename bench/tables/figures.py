@@ -17,7 +17,9 @@ plt.rcParams.update({"grid.alpha": 0.25, "axes.spines.top": False, "axes.spines.
 
 
 def panels(count: int, width: float = 3.0, height: float = 2.9) -> tuple[Figure, list[Axes]]:
-    figure, axes = plt.subplots(1, count, figsize=(width * count, height), layout="constrained", squeeze=False)
+    figure, axes = plt.subplots(
+        1, count, figsize=(width * count, height), layout="constrained", squeeze=False
+    )
     return figure, list(axes[0])
 
 

@@ -18,7 +18,8 @@ struct Contender {
   TrainOptions training{};                // each run sets its seed
   std::optional<std::size_t> routes{};    // each seed draws this many of the routes
   std::optional<std::size_t> examples{};  // and at most this many examples of each
-  // What sets it apart from the others, such as {"k", "16"}. A report plots accuracy along those that are numbers.
+  // What sets it apart from the others, such as {"k", "16"}. A report plots accuracy along those that are
+  // numbers.
   std::map<std::string, std::string> labels{};
 };
 
@@ -76,6 +77,8 @@ struct Standing {
   std::size_t model_bytes = 0;       // the weights of the layers that it runs
   std::optional<Latency> latency{};
   std::optional<double> cost{};  // of a million requests: the threads' time, or an LLM's tokens
+  double input_tokens = 0;       // that an LLM counts for a request, on average
+  double output_tokens = 0;
 };
 
 struct Comparison {
@@ -87,7 +90,8 @@ struct Comparison {
 };
 
 // Trains and tests every contender once for each seed. Runs that read text alike share the model's passes.
-Comparison compare(std::span<const Example> examples, const CompareOptions& options, const Runtime& runtime = {});
+Comparison compare(std::span<const Example> examples, const CompareOptions& options,
+                   const Runtime& runtime = {});
 
 // The settings that a method takes. Throws a UsageError for an unknown method.
 std::vector<std::string> method_settings(const std::string& method);

@@ -107,6 +107,7 @@ struct Evaluation {
   std::optional<double> confidence_wrong;
   std::vector<ConfidenceBin> confidence_bins;  // by rising confidence
   std::vector<GroupScore> groups;              // by field as asked, then by value, numbers by their size
+  std::vector<Judgement> judgements;           // one for each decision that went to a judge
 };
 
 // Whether the first candidate counts as an answer. An LLM that abstains has none, and those of an empty text

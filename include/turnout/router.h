@@ -83,6 +83,7 @@ struct RouterInfo {
   double validation_accuracy = 0;
   std::optional<ErrorBudget> budget;
   std::vector<std::string> advice;  // sentences for whoever trained it; not saved
+  bool bundled = false;             // whether the file that it was loaded from holds its model
 };
 
 // An immutable, trained router. Copies share everything, and any number of threads may use one at once.

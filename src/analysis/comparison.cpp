@@ -7,6 +7,7 @@
 #include "analysis/comparison_costs.h"
 #include "analysis/comparison_runs.h"
 #include "analysis/comparison_scores.h"
+#include "analysis/stopwatch.h"
 #include "base/fail.h"
 #include "router/evaluate.h"
 
@@ -30,7 +31,11 @@ void check(const CompareOptions& options) {
 class Contest {
  public:
   Contest(std::span<const Example> examples, const CompareOptions& options, const Runtime& runtime)
-      : examples_(examples), options_(options), runtime_(runtime), evaluations_(options.contenders.size()), held_out_(options.contenders.size()) {
+      : examples_(examples),
+        options_(options),
+        runtime_(runtime),
+        evaluations_(options.contenders.size()),
+        held_out_(options.contenders.size()) {
     for (const TestSet& test : options.tests) tests_.emplace_back(test.examples);
     if (tests_.empty()) tests_.push_back(examples);
     result_.seeds = options.seeds;
@@ -42,11 +47,15 @@ class Contest {
   }
 
   Comparison hold() {
+    for (Run& run : runs_) {
+      if (!run.training) ask_llm(run);
+    }
     for (const auto& [key, loaded] : models_) run_all_on(*loaded);
     for (std::size_t contender = 0; contender < result_.standings.size(); ++contender) {
       Standing& standing = result_.standings[contender];
       for (std::size_t set = 0; set < tests_.size(); ++set) {
-        standing.tests.push_back(summarise(options_.tests.empty() ? "held out" : options_.tests[set].name, evaluations_[contender][set]));
+        standing.tests.push_back(summarise(options_.tests.empty() ? "held out" : options_.tests[set].name,
+                                           evaluations_[contender][set]));
       }
       if (!held_out_[contender].empty()) standing.held_out = spread_of(held_out_[contender]);
     }
@@ -58,17 +67,50 @@ class Contest {
   Run prepare(std::size_t index, unsigned seed) {
     const Contender& contender = options_.contenders[index];
     std::shared_ptr<const Draw>& draw = draws_[{contender.routes, contender.examples, seed}];
-    if (!draw) draw = std::make_shared<Draw>(draw_rows(examples_, options_.tests, contender, options_.test_examples, seed));
+    if (!draw)
+      draw = std::make_shared<Draw>(
+          draw_rows(examples_, options_.tests, contender, options_.test_examples, seed));
     TrainOptions training = contender.training;
     training.seed = seed;
-    std::erase_if(training.routes, [&](const RouteDetails& route) { return draw->dropped.contains(route.name); });
+    std::erase_if(training.routes,
+                  [&](const RouteDetails& route) { return draw->dropped.contains(route.name); });
+    if (training.method == kLlmMethod) return {index, draw, nullptr, Router::train(draw->training, training)};
     const auto open = [&](std::string_view name) {
       std::shared_ptr<LoadedModel>& loaded = models_[{std::string(name), contender.training.precision}];
-      if (!loaded) loaded = std::make_shared<LoadedModel>(Model::open(name, runtime_.progress), runtime_.threads);
+      if (!loaded)
+        loaded = std::make_shared<LoadedModel>(Model::open(name, runtime_.progress), runtime_.threads);
       return loaded;
     };
-    const std::size_t sample_bytes = std::min(kSampleBytes, kSampleBytesOfAll / (options_.contenders.size() * options_.seeds));
-    return {index, draw, std::make_unique<Training>(draw->training, std::move(training), open, ProgressCallback(), sample_bytes)};
+    const std::size_t sample_bytes =
+        std::min(kSampleBytes, kSampleBytesOfAll / (options_.contenders.size() * options_.seeds));
+    return {index, draw,
+            std::make_unique<Training>(draw->training, std::move(training), open, ProgressCallback(),
+                                       sample_bytes)};
+  }
+
+  void ask_llm(Run& run) {
+    Stopwatch watch;
+    TokenUsage usage;
+    for (std::size_t set = 0; set < tests_.size(); ++set) {
+      const std::vector<std::size_t>& places = run.draw->tested[set];
+      std::vector<Decision>& decisions = run.decisions.emplace_back();
+      for (const std::size_t place : places) {
+        decisions.push_back(watch.time([&] { return run.router.value().route(tests_[set][place].request); }));
+        const TokenUsage own = decisions.back().usage.value_or(TokenUsage());
+        usage = {usage.input + own.input, usage.output + own.output};
+        if (runtime_.progress) runtime_.progress({"asking the LLM", decisions.size(), places.size()});
+      }
+    }
+    if (Standing& standing = result_.standings[run.contender]; watch.count() > 0 && !standing.latency) {
+      const auto calls = static_cast<double>(watch.count());
+      standing.latency = {.model = watch.median(), .whole = watch.median(), .whole_mean = watch.mean()};
+      standing.input_tokens = static_cast<double>(usage.input) / calls;
+      standing.output_tokens = static_cast<double>(usage.output) / calls;
+      const double cost = standing.input_tokens * options_.input_token_price +
+                          standing.output_tokens * options_.output_token_price;
+      if (cost > 0) standing.cost = cost;
+    }
+    record(run);
   }
 
   void run_all_on(LoadedModel& loaded) {
@@ -78,7 +120,8 @@ class Contest {
       if (!run.training || run.training->state().loaded.get() != &loaded) continue;
       runs.push_back(&run);
       const engine::Extent own = run.training->state().extent(deepest_layer(run.training->taps()));
-      extent = {std::max(extent.layers, own.layers), std::max(extent.max_tokens, own.max_tokens), own.precision};
+      extent = {std::max(extent.layers, own.layers), std::max(extent.max_tokens, own.max_tokens),
+                own.precision};
     }
     loaded.start_engine(extent, runtime_.progress);
     result_.threads = loaded.pool.threads();
@@ -107,6 +150,7 @@ class Contest {
 
   void measure(const Router& router, const Draw& draw, Standing& standing) const {
     standing.info = router.info();
+    if (standing.info.method == kLlmMethod) return;
     measure_size(router, standing);
     std::vector<const Request*> tested;
     for (std::size_t set = 0; set < tests_.size(); ++set) {
@@ -114,9 +158,11 @@ class Contest {
     }
     std::vector<Request> requests(std::min(options_.timed, tested.size()));
     if (requests.empty()) return;
-    for (std::size_t i = 0; i < requests.size(); ++i) requests[i] = *tested[i * tested.size() / requests.size()];
+    for (std::size_t i = 0; i < requests.size(); ++i)
+      requests[i] = *tested[i * tested.size() / requests.size()];
     standing.latency = measure_latency(router, requests);
-    const double core_hours = 1e6 * standing.latency->whole_mean * static_cast<double>(result_.threads) / 3600;
+    const double core_hours =
+        1e6 * standing.latency->whole_mean * static_cast<double>(result_.threads) / 3600;
     standing.cost = core_hours * options_.core_hour_price;
   }
 
@@ -142,6 +188,7 @@ Comparison compare(std::span<const Example> examples, const CompareOptions& opti
 }
 
 std::vector<std::string> method_settings(const std::string& method) {
+  if (method == kLlmMethod) return {"url", "model", "timeout"};
   const std::vector<std::string_view> keys = settings_of(find_method(method, {}));
   return {keys.begin(), keys.end()};
 }

@@ -1,8 +1,7 @@
 #include "analysis/comparison_costs.h"
 
 #include <algorithm>
-#include <chrono>
-#include <numeric>
+#include "analysis/stopwatch.h"
 
 #include "router/state.h"
 
@@ -14,26 +13,6 @@ std::size_t weights_in_layer(const ModelShape& shape) {
   return width(Site::kHidden) * (2 * width(Site::kQuery) + width(Site::kKey) + width(Site::kValue) +
                                  width(Site::kGate) + 2 * width(Site::kUp));
 }
-
-class Stopwatch {
- public:
-  template <typename Work>
-  auto time(const Work& work) {
-    const auto start = std::chrono::steady_clock::now();
-    auto result = work();
-    seconds_.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-    return result;
-  }
-
-  double median() {
-    std::ranges::sort(seconds_);
-    return seconds_.empty() ? 0 : seconds_[seconds_.size() / 2];
-  }
-  double mean() const { return std::accumulate(seconds_.begin(), seconds_.end(), 0.0) / static_cast<double>(seconds_.size()); }
-
- private:
-  std::vector<double> seconds_;
-};
 
 }  // namespace
 
@@ -61,9 +40,11 @@ Latency measure_latency(const Router& router, std::span<const Request> requests)
   Stopwatch transform;
   Stopwatch scoring;
   for (const Request& request : requests) {
-    const Reading reading = tokenize.time([&] { return read_text(state.loaded->model.tokenizer, state.recipe, text_of(request)); });
+    const Reading reading = tokenize.time(
+        [&] { return read_text(state.loaded->model.tokenizer, state.recipe, text_of(request)); });
     if (reading.empty) continue;
-    const std::vector<float> values = model.time([&] { return extract_features(*state.loaded->engine, {&reading.prompt, 1}, last.taps()); });
+    const std::vector<float> values = model.time(
+        [&] { return extract_features(*state.loaded->engine, {&reading.prompt, 1}, last.taps()); });
     scoring.time([&] { return last.score(reading.prompt.features(values)); });
     transform.time([&] { return last.placed(reading.prompt.features(values)); });
   }

@@ -40,6 +40,8 @@ OrderedJson json_of(const Standing& standing) {
           {"head_bytes", standing.head_bytes},
           {"model_bytes", standing.model_bytes},
           {"seconds", standing.latency ? json_of(*standing.latency) : OrderedJson()},
+          {"input_tokens", standing.input_tokens},
+          {"output_tokens", standing.output_tokens},
           {"cost_per_million", standing.cost ? OrderedJson(*standing.cost) : OrderedJson()}};
 }
 

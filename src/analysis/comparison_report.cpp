@@ -40,7 +40,8 @@ std::map<std::string, std::set<double>> sweeps_of(const Comparison& comparison) 
 }
 
 // A contender that the sweep does not touch is a level line.
-std::string sweep_plot(const Comparison& comparison, std::size_t test, const std::string& key, const std::set<double>& values) {
+std::string sweep_plot(const Comparison& comparison, std::size_t test, const std::string& key,
+                       const std::set<double>& values) {
   std::vector<Series> lines;
   for (const Standing& standing : comparison.standings) {
     std::map<std::string, std::string> others = standing.labels;
@@ -67,7 +68,8 @@ std::string accuracy_plot(const Comparison& comparison, std::size_t test) {
     bars.values.push_back(accuracy_of(standing.tests[test]).mean);
     bars.errors.push_back(accuracy_of(standing.tests[test]).deviation);
   }
-  return bar_plot(comparison.standings[0].tests[test].test, names, {.label = "accuracy", .percent = true, .high = 1}, {bars});
+  return bar_plot(comparison.standings[0].tests[test].test, names,
+                  {.label = "accuracy", .percent = true, .high = 1}, {bars});
 }
 
 std::string trade_off_plot(const Comparison& comparison) {
@@ -76,7 +78,8 @@ std::string trade_off_plot(const Comparison& comparison) {
     double sum = 0;
     for (const TestScores& test : standing.tests) sum += accuracy_of(test).mean;
     if (standing.latency)
-      points.points.push_back({1e3 * standing.latency->whole, sum / static_cast<double>(standing.tests.size()), 0, name_of(standing)});
+      points.points.push_back({1e3 * standing.latency->whole,
+                               sum / static_cast<double>(standing.tests.size()), 0, name_of(standing)});
   }
   return scatter_plot("Accuracy against latency", {.label = "median time of one request, ms", .log = true},
                       {.label = "mean accuracy over the test sets", .percent = true}, {points});
@@ -91,16 +94,21 @@ std::string to_html(const Comparison& comparison) {
   page.heading("Accuracy");
   page.table(accuracy_table(comparison));
   for (const auto& [key, values] : sweeps_of(comparison)) {
-    for (std::size_t test = 0; test < tests.size(); ++test) page.plot(sweep_plot(comparison, test, key, values));
+    for (std::size_t test = 0; test < tests.size(); ++test)
+      page.plot(sweep_plot(comparison, test, key, values));
   }
   for (std::size_t test = 0; test < tests.size() && comparison.standings.size() <= kMostBars; ++test)
     page.plot(accuracy_plot(comparison, test));
 
   page.heading("Size, time and cost");
-  page.paragraph(fmt::format("Times are medians of one request at a time (threads: {}). The stages are those of a request that "
-      "runs to the last layer; a whole one may leave early.", comparison.threads));
+  page.paragraph(fmt::format(
+      "Times are medians of one request at a time (threads: {}). The stages are those of a request that "
+      "runs to the last layer; a whole one may leave early.",
+      comparison.threads));
   page.table(costs_table(comparison));
-  if (comparison.standings[0].latency) page.plot(trade_off_plot(comparison));
+  if (std::ranges::any_of(comparison.standings,
+                          [](const Standing& standing) { return standing.latency.has_value(); }))
+    page.plot(trade_off_plot(comparison));
 
   for (std::size_t test = 0; test < tests.size(); ++test) {
     page.heading(tests[test].test);

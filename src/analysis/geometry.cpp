@@ -8,6 +8,7 @@
 #include "analysis/token_norms.h"
 #include "heads/whitening.h"
 #include "router/feature_stream.h"
+#include "router/state.h"
 
 namespace turnout {
 namespace {
@@ -115,7 +116,8 @@ std::optional<Geometry> measure_geometry(const Router& router, std::vector<Examp
                         after[first + i].begin());
     });
   };
-  stream_features(state, prompts, taps, "reading examples", progress, take);
+  const FeatureStream stream{*state.loaded->engine, state.loaded->pool.threads(), progress};
+  stream.run(prompts, taps, "reading examples", take);
   if (prompts[0].pool_begin > 0) add_unpooled_first_token(backbone, prompts[0], norms, tallies);
 
   if (!own_space) {

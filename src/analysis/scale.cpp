@@ -43,8 +43,8 @@ Scale::Scale(const Axis& axis, std::vector<double> values) : axis_(axis) {
   high_ = axis_.high.value_or(std::ranges::max(values));
   if (high_ - low_ <= std::abs(high_) * 1e-6) {
     const double room = low_ == 0 ? 1 : std::abs(low_) / 10;
-    high_ = low_ + room;
-    if (!axis_.low && low_ != 0) low_ -= room;
+    high_ = axis.percent && low_ == 1 ? 1 : low_ + room;
+    if ((!axis_.low && low_ != 0) || high_ == low_) low_ -= room;
   }
   if (axis.log) {
     fit_log(std::ranges::all_of(values, is_power_of_two));

@@ -4,8 +4,9 @@
 
 #include <algorithm>
 #include <fstream>
-#include <string>
 #include <thread>
+
+#include "base/memory_limit.h"
 
 namespace turnout {
 namespace {
@@ -36,23 +37,9 @@ int affinity_count() {
 
 std::optional<double> cgroup_cpu_quota(const std::filesystem::path& root) {
   std::optional<double> tightest;
-  std::ifstream memberships(root / "proc/self/cgroup");
-  // Each line is "id:controllers:path"; v2 names no controllers.
-  for (std::string line; std::getline(memberships, line);) {
-    const std::size_t first = line.find(':');
-    const std::size_t second = line.find(':', first + 1);
-    if (second == std::string::npos) continue;
-    const std::string controllers = line.substr(first + 1, second - first - 1);
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
-
-    const std::filesystem::path mount = root / "sys/fs/cgroup" / controllers;
-    // A container may see the host's path while its own group is mounted at the top, so go all the way up.
-    auto group = std::filesystem::path(line.substr(second + 1)).relative_path();
-    for (;; group = group.parent_path()) {
-      const auto quota = quota_of(mount / group);
-      if (quota && (!tightest || *quota < *tightest)) tightest = quota;
-      if (group.empty()) break;
-    }
+  for (const std::filesystem::path& group : cgroup_folders("cpu", root)) {
+    const auto quota = quota_of(group);
+    if (quota && (!tightest || *quota < *tightest)) tightest = quota;
   }
   return tightest;
 }

@@ -30,6 +30,7 @@ Command make_command(const char* name, const char* help, const char* examples,
 Command train_command();
 Command route_command();
 Command eval_command();
+Command learn_command();
 Command inspect_command();
 Command compare_command();
 Command generate_command();
@@ -37,7 +38,8 @@ Command embed_command();
 
 // In the order of the help text.
 inline std::vector<Command> commands() {
-  return {train_command(), route_command(), eval_command(), inspect_command(), compare_command(), generate_command(), embed_command()};
+  return {train_command(),   route_command(),   eval_command(),     learn_command(),
+          inspect_command(), compare_command(), generate_command(), embed_command()};
 }
 
 }  // namespace turnout::cli

@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/common_flags.h"
 #include "cli/console.h"
+#include "cli/llm_flags.h"
 #include "cli/mistakes_csv.h"
 #include "cli/output_file.h"
 #include "turnout/evaluation.h"
@@ -41,6 +42,8 @@ void declare(Flags& flags, EvalCommand& command) {
   flags.repeatable({"--by", "FIELD", "Also score each value of this field of the rows; repeatable"},
                    command.by);
   add_no_early_exit(flags, command.routing);
+  add_judge_flags(flags, command.routing);
+  add_llm_flags(flags, command.loading.llm);
 }
 
 constexpr std::size_t kListedUnknownRoutes = 5;
@@ -220,6 +223,9 @@ void run(const EvalCommand& command, const Runtime& runtime) {
     replace_file(command.report, to_html(scores, examples, "Evaluation of " + name));
   }
   write_output(command.json ? to_json(scores) + '\n' : describe(scores));
+  JudgeTally tally;
+  for (const Judgement& judgement : scores.judgements) tally.add(judgement);
+  tally.warn_of_failures();
   if (!scores.unknown_routes.empty()) warn_of_unknown_routes(scores.unknown_routes);
   if (scores.also_in_training > 0) {
     write_message(

@@ -47,12 +47,11 @@ void add_judge_flags(Flags& flags, RouteOptions& routing) {
   flags.string({"--judge-key-env", "NAME", kKeyHelp}, judge.key_variable);
 }
 
-void JudgeTally::add(const Decision& decision) {
-  if (!decision.judge) return;
+void JudgeTally::add(const Judgement& judgement) {
   ++judged_;
-  if (decision.judge->outcome != Judgement::Outcome::kFailed) return;
+  if (judgement.outcome != Judgement::Outcome::kFailed) return;
   ++failed_;
-  const std::string& reason = decision.judge->error;
+  const std::string& reason = judgement.error;
   if (reasons_.size() < kMostReasons || reasons_.contains(reason)) ++reasons_[reason];
 }
 

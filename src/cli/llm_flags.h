@@ -18,7 +18,7 @@ void add_judge_flags(Flags& flags, RouteOptions& routing);
 // A judge that fails changes no verdict, so nothing else would show that it does.
 class JudgeTally {
  public:
-  void add(const Decision& decision);
+  void add(const Judgement& judgement);
   // One line on standard error, if any call failed.
   void warn_of_failures() const;
 

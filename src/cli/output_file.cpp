@@ -28,6 +28,14 @@ void check_report(std::string_view option, const std::string& output, std::span<
   }
 }
 
+void check_router_output(const std::string& output, std::span<const std::string> inputs) {
+  check_output("-o", output, inputs);
+  const std::filesystem::path extension = std::filesystem::path(output).extension();
+  if ((extension == ".jsonl" || extension == ".json" || extension == ".csv") &&
+      std::filesystem::exists(output))
+    fail<UsageError>("{}: looks like data, which the router would replace; give -o another name", output);
+}
+
 void replace_file(const std::filesystem::path& file, std::string_view contents) {
   AtomicFile output(file);
   output.write(contents);

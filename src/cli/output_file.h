@@ -16,6 +16,9 @@ void check_output(std::string_view option, const std::string& output, std::span<
 void check_report(std::string_view option, const std::string& output, std::span<const std::string> inputs,
                   std::string_view example);
 
+// The same for the router that -o names, which must also not replace a file named like data.
+void check_router_output(const std::string& output, std::span<const std::string> inputs);
+
 // In one step: after a failure, what was there is whole.
 void replace_file(const std::filesystem::path& file, std::string_view contents);
 

@@ -68,11 +68,7 @@ std::vector<std::string> route_names(const std::vector<std::string>& values, con
       names.emplace_back(value);
       continue;
     }
-    for (std::size_t start = 0; start <= value.size();) {
-      const std::string_view name = value.substr(start, value.find(',', start) - start);
-      start += name.size() + 1;
-      names.emplace_back(trim(name));
-    }
+    for (const std::string_view name : split(value, ',')) names.emplace_back(trim(name));
   }
   return names;
 }
@@ -177,7 +173,7 @@ void run(const RouteCommand& command, const Runtime& runtime) {
                                                 : router.route_batch(requests, options);
     std::vector<std::string> lines(rows.size());
     for (std::size_t i = 0; i < rows.size(); ++i) {
-      tally.add(decisions[i]);
+      if (const auto& judgement = decisions[i].judge) tally.add(*judgement);
       if (command.json) {
         lines[i] = to_json(decisions[i]);
         continue;

@@ -23,10 +23,16 @@ constexpr const char* kExamples =
 or describes a route: {"label": "billing", "description": "Invoices and refunds"}.
 
 Methods and their settings:
-  turnout (default)         spelling=true|false, courtesies=true|false, c
-  latentgate                layer, k, c
-  vecstat-kl, vecstat-cos   normalised=true|false, tau
-  normstat                  normalised=true|false, tau
+  turnout (default)   spelling, courtesies, formulas (each true|false), c
+  latentgate          layer, k, grid=true, c, pooling=mean|first|last|max,
+                      transform=whiten|pca|scaler|none, probe=linear|mlp, hidden, epochs
+  vecstat-kl, vecstat-cos, normstat
+                      projections=q+k+v+o+gate+up+down, normalised=true, tau
+  avg-mlp, tail-mlp   hidden, epochs
+  cosine-examples, cosine-centroids
+                      layer, pooling
+  llm                 url, model, timeout
+All but turnout and llm also take prompt=bare|chat and sink=true.
 
 Examples:
   turnout train agents.jsonl -o agents.turnout
@@ -185,11 +191,13 @@ std::string describe(const RouterInfo& info) {
   if (info.negatives > 0) examples += fmt::format(", and {} of no route", info.negatives);
   if (info.truncated > 0) examples += fmt::format("; {} truncated", info.truncated);
   std::string text = line("examples", examples);
-  text += line("model", fmt::format("{} ({}, {}, up to {})", info.model, counted(info.layers, "layer"),
-                                    info.precision == Precision::kInt8 ? "int8" : "f32",
-                                    counted(info.max_tokens, "token")));
+  const bool runs_a_model = info.method != kLlmMethod;
+  if (runs_a_model)
+    text += line("model", fmt::format("{} ({}, {}, up to {})", info.model, counted(info.layers, "layer"),
+                                      info.precision == Precision::kInt8 ? "int8" : "f32",
+                                      counted(info.max_tokens, "token")));
   text += line("method", describe_method(info));
-  text += describe_accuracy(info);
+  if (runs_a_model) text += describe_accuracy(info);
   if (info.budget) text += describe_budget(*info.budget);
   for (const std::string& advice : info.advice) text += line("advice", advice);
   return text;
@@ -199,14 +207,7 @@ void run(const TrainCommand& command, const Runtime& runtime) {
   const auto start = std::chrono::steady_clock::now();
   std::vector<std::string> inputs = command.data;
   inputs.insert(inputs.end(), command.validation.begin(), command.validation.end());
-  check_output("-o", command.output, inputs);
-  if (const std::filesystem::path output = command.output;
-      (output.extension() == ".jsonl" || output.extension() == ".json" || output.extension() == ".csv") &&
-      std::filesystem::exists(output)) {
-    fail<UsageError>("{}: looks like data, which the router would replace; give -o another name",
-                     command.output);
-  }
-
+  check_router_output(command.output, inputs);
   Dataset dataset = read_dataset({command.data.begin(), command.data.end()});
   for (const auto& [route, least] : command.min_confidence) demand_confidence(route, least, dataset);
   TrainOptions options = command.training;

@@ -26,7 +26,7 @@ const std::vector<Method>& methods() {
   static const std::vector<std::string_view> mlp{"hidden", "epochs"};
   static const std::vector<std::string_view> cosine{"layer", "pooling"};
   static const std::vector<Method> all{
-      {"turnout", "small", {"c", "spelling", "courtesies"}, make_turnout_fitter, false},
+      {"turnout", "small", {"c", "spelling", "courtesies", "formulas"}, make_turnout_fitter, false},
       {"latentgate",
        kPapersModel,
        {"layer", "k", "c", "grid", "pooling", "transform", "probe", "hidden", "epochs"},

@@ -108,5 +108,6 @@ extern const Kernels plain;
 extern const Kernels avx2;
 extern const Kernels avx_vnni;
 extern const Kernels avx512_vnni;
+extern const Kernels neon;
 
 }  // namespace turnout::kernels

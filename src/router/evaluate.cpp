@@ -131,6 +131,7 @@ Evaluation score_decisions(const Router& router, std::span<const Example> exampl
     const std::optional<std::string>& route = examples[i].route;
     if (route && !std::binary_search(routes.begin(), routes.end(), *route)) unknown.insert(*route);
     if (decisions[i].truncated) ++evaluation.truncated;
+    if (const auto& judgement = decisions[i].judge) evaluation.judgements.push_back(*judgement);
     if (const auto kind = mistake_in(outcomes[i])) {
       evaluation.mistakes.push_back({i, *kind, std::move(decisions[i])});
     }

@@ -36,35 +36,73 @@ std::size_t check_ends(const TensorMap& tensors, std::string_view name, const Sh
   return static_cast<std::size_t>(ends.back());
 }
 
+class Columns {
+ public:
+  void add(std::int64_t id, std::size_t route, Origin origin, std::int64_t hash, const Request& request) {
+    ids_.push_back(id);
+    routes_.push_back(route == kNoRoute ? -1 : static_cast<std::int32_t>(route));
+    origins_.push_back(static_cast<std::uint8_t>(origin));
+    hashes_.push_back(hash);
+    for (const Message& message : request.messages) {
+      string_ends_.push_back(std::ssize(strings_ += message.role));
+      string_ends_.push_back(std::ssize(strings_ += message.content));
+    }
+    message_ends_.push_back(std::ssize(string_ends_) / 2);
+  }
+
+  void add(std::span<const TrainingSet::Row> rows, std::int64_t first_id) {
+    for (const TrainingSet::Row& row : rows) {
+      const Request& request = row.example->request;
+      add(first_id + static_cast<std::int64_t>(row.id), row.route, row.origin, hash_of(request), request);
+    }
+  }
+
+  TensorMap tensors() const {
+    const Shape each{ids_.size()};
+    return {{"id", Tensor::of(ids_, each)},
+            {"route", Tensor::of(routes_, each)},
+            {"origin", Tensor::of(origins_, each)},
+            {"hash", Tensor::of(hashes_, each)},
+            {"text.message_ends", Tensor::of(message_ends_, each)},
+            {"text.string_ends", Tensor::of(string_ends_, {string_ends_.size() / 2, 2})},
+            {"text.strings", Tensor::of_text(strings_)}};
+  }
+
+ private:
+  std::vector<std::int64_t> ids_;
+  std::vector<std::int32_t> routes_;
+  std::vector<std::uint8_t> origins_;
+  std::vector<std::int64_t> hashes_;
+  std::vector<std::int64_t> message_ends_;
+  std::vector<std::int64_t> string_ends_;
+  std::string strings_;
+};
+
 }  // namespace
 
 ExampleStore::ExampleStore(const TrainingSet& set) {
-  std::vector<std::int64_t> ids;
-  std::vector<std::int32_t> routes;
-  std::vector<std::uint8_t> origins;
-  std::vector<std::int64_t> hashes;
-  std::vector<std::int64_t> message_ends;
-  std::vector<std::int64_t> string_ends;
-  std::string strings;
-  for (const TrainingSet::Row& row : set.rows) {
-    ids.push_back(static_cast<std::int64_t>(row.id));
-    routes.push_back(row.route == kNoRoute ? -1 : static_cast<std::int32_t>(row.route));
-    origins.push_back(static_cast<std::uint8_t>(row.origin));
-    hashes.push_back(hash_of(row.example->request));
-    for (const Message& message : row.example->request.messages) {
-      string_ends.push_back(std::ssize(strings += message.role));
-      string_ends.push_back(std::ssize(strings += message.content));
-    }
-    message_ends.push_back(std::ssize(string_ends) / 2);
+  Columns columns;
+  columns.add(set.rows, 0);
+  tensors_ = columns.tensors();
+}
+
+ExampleStore ExampleStore::revised(std::span<const std::size_t> future,
+                                   std::span<const TrainingSet::Row> added) const {
+  Columns columns;
+  std::int64_t last_id = -1;
+  for (std::size_t row = 0; row < size(); ++row) {
+    const auto id = element<std::int64_t>(tensors_, "id", row);
+    last_id = std::max(last_id, std::min<std::int64_t>(id, INT64_MAX / 2));
+    const std::size_t now = route(row);
+    if (now != kNoRoute && future[now] == kNoRoute) continue;
+    columns.add(id, now == kNoRoute ? now : future[now], origin(row),
+                element<std::int64_t>(tensors_, "hash", row), has_texts() ? request(row) : Request());
   }
-  const Shape each{set.rows.size()};
-  tensors_ = {{"id", Tensor::of(ids, each)},
-              {"route", Tensor::of(routes, each)},
-              {"origin", Tensor::of(origins, each)},
-              {"hash", Tensor::of(hashes, each)},
-              {"text.message_ends", Tensor::of(message_ends, each)},
-              {"text.string_ends", Tensor::of(string_ends, {string_ends.size() / 2, 2})},
-              {"text.strings", Tensor::of_text(strings)}};
+  columns.add(added, last_id + 1);
+  ExampleStore store;
+  store.tensors_ = columns.tensors();
+  store.tensors_ = store.tensors(has_texts());
+  return store;
 }
 
 ExampleStore::ExampleStore(TensorMap tensors, std::size_t routes) : tensors_(std::move(tensors)) {

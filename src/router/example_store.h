@@ -21,6 +21,9 @@ class ExampleStore {
   ExampleStore(TensorMap tensors, std::size_t routes);
 
   TensorMap tensors(bool with_texts) const;
+  // `future` has each route's new place, or kNoRoute if it goes with its rows. The rows that stay keep their
+  // ids, and those that are added count on from the highest.
+  ExampleStore revised(std::span<const std::size_t> future, std::span<const TrainingSet::Row> added) const;
 
   Neighbour neighbour(const NearRow& near, const std::vector<std::string>& routes) const;
   std::size_t count_of(std::span<const Example> examples) const;

@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "base/utf8.h"
 #include "features/courtesies.h"
+#include "features/formulas.h"
 #include "kernels/packing.h"
 
 namespace turnout {
@@ -88,11 +89,13 @@ Manifest::StageEntry read_stage(const Json& json) {
 InputRecipe read_recipe(const Json& json) {
   const int courtesies = whole(json.at("courtesies"));
   if (courtesies > kCourtesiesVersion) fail("it drops greetings by the rules of a later release");
-  const InputRecipe recipe{
-      token_ids(json.at("prefix")), token_ids(json.at("suffix")),
-      json.at("pool_affixes"),      static_cast<std::size_t>(whole(json.at("max_tokens"))),
-      json.at("reads_tail"),        courtesies > 0,
-      json.at("tries_ends")};
+  InputRecipe recipe{token_ids(json.at("prefix")), token_ids(json.at("suffix")),
+                     json.at("pool_affixes"),      static_cast<std::size_t>(whole(json.at("max_tokens"))),
+                     json.at("reads_tail"),        courtesies > 0,
+                     json.at("tries_ends")};
+  const int formulas = json.contains("formulas") ? whole(json.at("formulas")) : 0;
+  if (formulas > kFormulasVersion) fail("it passes over formulas by the rules of a later release");
+  recipe.tries_words = formulas > 0;
   if (recipe.max_tokens <= recipe.prefix.size() + recipe.suffix.size())
     fail("its token limit leaves no room for text");
   return recipe;
@@ -225,6 +228,7 @@ Metadata to_metadata(const Manifest& manifest) {
                                     {"max_tokens", recipe.max_tokens},
                                     {"reads_tail", recipe.reads_tail},
                                     {"tries_ends", recipe.tries_ends},
+                                    {"formulas", recipe.tries_words ? kFormulasVersion : 0},
                                     {"courtesies", recipe.drops_courtesies ? kCourtesiesVersion : 0}})},
           {"model", dump_json(Json{{"id", model.id}, {"commit", model.commit}, {"sha256", model.sha256}})},
           {"backbone", dump_json(Json{{"name", "cpu"},

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "features/formulas.h"
 #include "router/chat_frame.h"
 #include "router/wording.h"
 
@@ -19,6 +20,22 @@ void set_sink_aside(const Model& model, InputRecipe& recipe) {
   recipe.pool_affixes = false;
 }
 
+// Whether so many of some route's examples have formulas that the router can tell what one means.
+bool learns_formulas(const TrainingSet& set, const InputRecipe& recipe) {
+  constexpr std::size_t kOneIn = 5;
+  std::vector<std::size_t> rows(set.routes.size());
+  std::vector<std::size_t> with_formulas(set.routes.size());
+  for (const TrainingSet::Row& row : set.rows) {
+    if (row.route == kNoRoute) continue;
+    ++rows[row.route];
+    if (without_formulas(ends_of(recipe, text_of(row.example->request)).head)) ++with_formulas[row.route];
+  }
+  for (std::size_t route = 0; route < rows.size(); ++route) {
+    if (with_formulas[route] * kOneIn >= rows[route]) return true;
+  }
+  return false;
+}
+
 // Our own method's way of reading. Spelling and courtesies are for prose, which is what encoders are used
 // for.
 void adapt_to_turnout(const Settings& settings, TrainingSet& set, Router::State& state) {
@@ -29,6 +46,8 @@ void adapt_to_turnout(const Settings& settings, TrainingSet& set, Router::State&
   recipe.tries_ends = !decoder;
   if (decoder) set_sink_aside(model, recipe);
   recipe.drops_courtesies = flag_setting(settings, "courtesies").value_or(!decoder);
+
+  recipe.tries_words = !flag_setting(settings, "formulas").value_or(learns_formulas(set, recipe));
 
   auto lexicon = std::make_shared<Lexicon>();
   for (const TrainingSet::Row& row : set.rows) {
@@ -45,6 +64,7 @@ void adapt_to_turnout(const Settings& settings, TrainingSet& set, Router::State&
   }
   if (flag_setting(settings, "spelling").value_or(!decoder)) recipe.spelling = std::move(lexicon);
   state.info.settings = {{"courtesies", recipe.drops_courtesies ? "true" : "false"},
+                         {"formulas", recipe.tries_words ? "false" : "true"},
                          {"spelling", recipe.spelling ? "true" : "false"}};
 }
 
@@ -54,7 +74,9 @@ void adapt_to_paper(const Settings& settings, const ProgressCallback& progress, 
   if (choice_setting(settings, "prompt", kPromptNames) == 1) {
     ChatFrame frame = chat_frame(model, progress);
     if (const std::size_t taken = frame.prefix.size() + frame.suffix.size(); recipe.max_tokens <= taken) {
-      fail<UsageError>("the chat template takes {} tokens, and a limit of {} leaves none for the text; raise it", taken, recipe.max_tokens);
+      fail<UsageError>(
+          "the chat template takes {} tokens, and a limit of {} leaves none for the text; raise it", taken,
+          recipe.max_tokens);
     }
     recipe.prefix = std::move(frame.prefix);
     recipe.suffix = std::move(frame.suffix);

@@ -152,6 +152,7 @@ std::shared_ptr<Router::State> read_router_file(const std::filesystem::path& pat
   });
   loaded->identity = std::move(manifest.model);
   state->info = std::move(manifest.info);
+  state->info.bundled = file.tensors.contains("bundle.config");
   state->recipe = std::move(manifest.recipe);
   state->thresholds = std::move(manifest.thresholds);
   loaded->start_engine(state->extent(state->info.layers), runtime.progress);

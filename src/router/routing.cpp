@@ -4,10 +4,14 @@
 #include <utility>
 
 #include "features/courtesies.h"
+#include "features/formulas.h"
 #include "router/decider.h"
 
 namespace turnout {
 namespace {
+
+// In bytes. A longer text is a document, and is read only at its ends.
+constexpr std::size_t kMostTextWithFormulas = std::size_t{16} << 10;
 
 std::vector<Decision> decide_texts(const Router::State& state, const Backbone& backbone,
                                    std::span<const std::string_view> texts, const RouteOptions& options) {
@@ -40,14 +44,35 @@ std::vector<Decision> decide_texts(const Router::State& state, const Backbone& b
   return decisions;
 }
 
-// One end of a text speaks for it when that end is plainly more like the examples than the whole is.
-void prefer_clearer(Decision& whole, Decision& end) {
+// A part of a request's text that is routed too, and may speak for the whole.
+struct Part {
+  std::size_t request;
+  std::string text;
+  bool is_end;  // or else its words without its formulas
+};
+
+std::vector<Part> parts_of(const InputRecipe& recipe, std::span<const std::string_view> texts) {
+  std::vector<Part> parts;
+  for (std::size_t i = 0; i < texts.size(); ++i) {
+    if (recipe.tries_ends && texts[i].size() >= kLeastTextWithEnds) {
+      for (const std::string_view end :
+           short_ends(recipe.drops_courtesies ? without_courtesies(texts[i]) : texts[i]))
+        parts.push_back({i, std::string(end), true});
+    }
+    if (!recipe.tries_words || texts[i].size() > kMostTextWithFormulas) continue;
+    if (auto words = without_formulas(texts[i])) parts.push_back({i, *std::move(words), false});
+  }
+  return parts;
+}
+
+// An end must be plainly more like the examples than the whole is. Formulas, which the examples lack, look
+// most like whichever route has symbols, so there it is the whole that must be plainly familiar to overrule.
+bool speaks_for(const Part& part, const Decision& alone, const Decision& whole) {
   constexpr float kMargin = 0.1F;
-  if (end.in_scope < whole.in_scope + kMargin) return;
-  end.tokens = whole.tokens;
-  end.truncated = whole.truncated;
-  end.layers = std::max(end.layers, whole.layers);
-  whole = std::move(end);
+  constexpr float kFamiliar = 0.95F;
+  if (part.is_end) return alone.in_scope >= whole.in_scope + kMargin;
+  const bool agree = alone.candidates[0].route == whole.candidates[0].route;
+  return whole.in_scope < std::max(alone.in_scope, agree ? 0 : kFamiliar);
 }
 
 }  // namespace
@@ -56,19 +81,19 @@ std::vector<Decision> decide_requests(const Router::State& state, const Backbone
                                       std::span<const Request> requests, const RouteOptions& options) {
   std::vector<std::string_view> texts(requests.size());
   std::transform(requests.begin(), requests.end(), texts.begin(), text_of);
-  std::vector<std::size_t> owners;  // of the texts after the requests' own
-  for (std::size_t i = 0; state.recipe.tries_ends && i < requests.size(); ++i) {
-    if (texts[i].size() < kLeastTextWithEnds) continue;
-    for (const std::string_view end :
-         short_ends(state.recipe.drops_courtesies ? without_courtesies(texts[i]) : texts[i])) {
-      texts.push_back(end);
-      owners.push_back(i);
-    }
-  }
+  const std::vector<Part> parts = parts_of(state.recipe, texts);
+  for (const Part& part : parts) texts.push_back(part.text);
 
   std::vector<Decision> decisions = decide_texts(state, backbone, texts, options);
-  for (std::size_t end = 0; end < owners.size(); ++end)
-    prefer_clearer(decisions[owners[end]], decisions[requests.size() + end]);
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    Decision& whole = decisions[parts[i].request];
+    Decision& alone = decisions[requests.size() + i];
+    if (!speaks_for(parts[i], alone, whole)) continue;
+    alone.tokens = whole.tokens;
+    alone.truncated = whole.truncated;
+    alone.layers = std::max(alone.layers, whole.layers);
+    whole = std::move(alone);
+  }
   decisions.resize(requests.size());
   return decisions;
 }

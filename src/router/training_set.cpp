@@ -21,10 +21,7 @@ std::vector<std::string> route_names(std::span<const Example> examples,
                                      std::span<const RouteDetails> details) {
   std::set<std::string> names;
   const auto add = [&](const std::string& name, const Example& source) {
-    if (names.insert(name).second && (name.empty() || !is_valid_utf8(name))) {
-      fail("{}: the route's name is {}; give it a name", place_of(source),
-           name.empty() ? "empty" : "not UTF-8");
-    }
+    if (names.insert(name).second) check_route_name(name, source);
   };
   for (const Example& example : examples) {
     if (example.route) add(*example.route, example);
@@ -42,7 +39,8 @@ std::vector<std::string> route_names(std::span<const Example> examples,
 
 }  // namespace
 
-TrainingSet::TrainingSet(std::span<const Example> examples, std::span<const RouteDetails> details, unsigned seed)
+TrainingSet::TrainingSet(std::span<const Example> examples, std::span<const RouteDetails> details,
+                         unsigned seed)
     : routes(route_names(examples, details)), min_confidence(routes.size()) {
   add_examples(examples);
   assign_folds(seed);
@@ -99,18 +97,11 @@ void TrainingSet::assign_folds(unsigned seed) {
 void TrainingSet::add_details(std::span<const RouteDetails> details) {
   std::set<std::pair<std::size_t, std::string>> descriptions;
   for (const RouteDetails& detail : details) {
-    if (!std::binary_search(routes.begin(), routes.end(), detail.name)) {
-      fail("the route '{}' has neither examples nor a description; check its spelling, or give it one",
-           excerpt(detail.name));
-    }
+    check_details(detail, routes);
     const std::size_t route = route_of({{}, detail.name});
     if (!detail.description.empty()) descriptions.emplace(route, detail.description);
-    if (!detail.min_confidence) continue;
-    const bool in_range = *detail.min_confidence >= 0 && *detail.min_confidence <= 1;
-    if (!in_range)
-      fail<UsageError>("the route '{}' demands a confidence of {}; give one from 0 to 1",
-                       excerpt(detail.name), *detail.min_confidence);
-    min_confidence[route] = std::max(min_confidence[route], static_cast<float>(*detail.min_confidence));
+    min_confidence[route] =
+        std::max(min_confidence[route], static_cast<float>(detail.min_confidence.value_or(0)));
   }
   for (const auto& [route, text] : descriptions) add_text(text, route, Origin::kDescription);
 }
@@ -118,6 +109,24 @@ void TrainingSet::add_details(std::span<const RouteDetails> details) {
 void TrainingSet::add_text(std::string text, std::size_t route, Origin origin) {
   added_.push_back({std::move(text), routes[route]});
   rows.push_back({&added_.back(), rows.size(), origin, route, kNeverHeldOut, rows.size()});
+}
+
+void check_route_name(const std::string& name, const Example& source) {
+  if (name.empty() || !is_valid_utf8(name))
+    fail("{}: the route's name is {}; give it a name", place_of(source),
+         name.empty() ? "empty" : "not UTF-8");
+}
+
+void check_details(const RouteDetails& detail, std::span<const std::string> routes) {
+  if (!std::binary_search(routes.begin(), routes.end(), detail.name)) {
+    fail("the route '{}' has neither examples nor a description; check its spelling, or give it one",
+         excerpt(detail.name));
+  }
+  if (!detail.min_confidence) return;
+  const bool in_range = *detail.min_confidence >= 0 && *detail.min_confidence <= 1;
+  if (!in_range)
+    fail<UsageError>("the route '{}' demands a confidence of {}; give one from 0 to 1", excerpt(detail.name),
+                     *detail.min_confidence);
 }
 
 std::uint64_t rank_of(const Request& request) {

@@ -48,6 +48,11 @@ struct TrainingSet {
   std::list<Example> added_;
 };
 
+// These throw for a name that cannot be used, and for details that are out of range or of none of the sorted
+// `routes`.
+void check_route_name(const std::string& name, const Example& source);
+void check_details(const RouteDetails& detail, std::span<const std::string> routes);
+
 // Where a request comes among the rows, unless it is a near copy of an earlier one.
 std::uint64_t rank_of(const Request& request);
 

@@ -103,6 +103,75 @@ TEST_F(Heads, LatentGateFindsTheLayerThatSeparatesTheRoutes) {
   EXPECT_LT(accuracy_of(noise.stages[0].held_out), 0.6);
 }
 
+TEST_F(Heads, TheGridChoosesLayerAndKTogether) {
+  // Layer 2 is a clean signal in every column. Layer 3 has a weaker one in a single column.
+  Matrix rows = gaussian(60, 24, 1);
+  for (Size row = 0; row < rows.rows(); ++row) {
+    for (Size column = 8; column < 16; ++column) rows[row][column] += static_cast<float>(row % 2) * 4;
+    rows[row][16] += static_cast<float>(row % 2);
+  }
+  const Fit found = fit("latentgate", {{"grid", "true"}}, rows, 2);
+  EXPECT_EQ(found.settings.at("layer"), "2");
+  EXPECT_EQ(found.settings.at("k"), "4");
+}
+
+TEST_F(Heads, EachTransformLeavesTheVariancesThatItShould) {
+  Matrix rows = gaussian(500, 8, 1);
+  for (Size row = 0; row < rows.rows(); ++row) rows[row][5] = 10 * rows[row][5] + 3;
+  const auto mean_square = [&](const std::string& transform, Size column) {
+    const auto head =
+        fit("latentgate", {{"layer", "1"}, {"k", "2"}, {"transform", transform}}, rows, 2).stages[0].head;
+    double sum = 0;
+    for (Size row = 0; row < rows.rows(); ++row) sum += std::pow(head->placed({rows[row]}).at(column), 2);
+    return sum / static_cast<double>(rows.rows());
+  };
+  EXPECT_NEAR(mean_square("scaler", 5), 1, 1e-3);
+  EXPECT_NEAR(mean_square("whiten", 0), 1, 1e-2);
+  EXPECT_NEAR(mean_square("pca", 0), 100, 15);
+  EXPECT_NEAR(mean_square("pca", 1), 1, 0.3);
+  EXPECT_NEAR(mean_square("none", 5) - mean_square("pca", 0), 9, 5);
+}
+
+TEST_F(Heads, AnMlpLearnsWhatNoLinearProbeCan) {
+  Matrix rows = gaussian(200, 8, 1);
+  for (Size row = 0; row < rows.rows(); ++row) {
+    rows[row][0] = row / 2 % 2 == 0 ? 1 : -1;
+    rows[row][1] = row % 2 == 0 ? rows[row][0] : -rows[row][0];
+  }
+  const auto accuracy = [&](const std::string& probe) {
+    const Settings settings{{"layer", "1"}, {"transform", "scaler"}, {"probe", probe}, {"hidden", "32"}};
+    return accuracy_of(fit("latentgate", settings, rows, 2).stages[0].held_out);
+  };
+  EXPECT_LT(accuracy("linear"), 0.6);
+  EXPECT_GT(accuracy("mlp"), 0.97);
+}
+
+TEST_F(Heads, AWarmStartEndsWhereAColdOneDoes) {
+  const Matrix rows = gaussian(60, 4, 1);
+  std::vector<Size> labels(60);
+  for (Size row = 0; row < labels.size(); ++row) labels[row] = rows[row][0] > 0.3 ? 1 : 0;
+  const Probe first = fit_probe(rows, labels, 2, {}, pool);
+  labels[0] = 1 - labels[0];
+  const Floats cold = fit_probe(rows, labels, 2, {}, pool).logits(rows[0]);
+  EXPECT_THAT(fit_probe(rows, labels, 2, {.start = &first}, pool).logits(rows[0]),
+              Pointwise(FloatNear(0.03), cold));
+  // With any gradient tolerated it stays where it starts.
+  EXPECT_THAT(fit_probe(rows, labels, 2, {.tolerance = 1e6, .start = &first}, pool).logits(rows[0]),
+              Pointwise(FloatNear(1e-5), first.logits(rows[0])));
+}
+
+TEST_F(Heads, CosineScoresTheNearestExampleOrTheCentroid) {
+  Matrix rows(4, 8);
+  rows[0][0] = 3;
+  rows[2][1] = 5;
+  rows[1][2] = rows[3][2] = 1;
+  const auto scores = [&](std::string_view method) {
+    return fit(method, {}, rows, 2).stages[0].head->score({rows[0]}).routes;
+  };
+  EXPECT_THAT(scores("cosine-examples"), Pointwise(FloatNear(1e-6), Floats{1, 0}));
+  EXPECT_THAT(scores("cosine-centroids"), Pointwise(FloatNear(1e-6), Floats{M_SQRT1_2, 0}));
+}
+
 TEST_F(Heads, PooledMomentsAreThoseOfAllTheTokens) {
   const std::vector<Module> modules{{0, 1}};
   const Floats first{2, 2};    // tokens 1 and 3

@@ -33,6 +33,20 @@ TEST_F(DefaultMethod, RejectsWhatIsLikeNoRouteAndLearnsFromNegatives) {
   EXPECT_EQ(train().route(digits).route, "digits");
 }
 
+TEST_F(DefaultMethod, PassesOverFormulasOnlyIfItsExamplesLackThem) {
+  const std::string text = "b c d f b c $! ? , ; ! ? , ; ! ? , ;$";
+  const test::TempDir folder;
+  train().save(folder / "router");
+  EXPECT_EQ(Router::load(folder / "router").route(text).route, "letters");
+  options.settings = {{"formulas", "true"}};
+  EXPECT_EQ(train().route(text).candidates[0].route, "marks");
+
+  options.settings = {};
+  EXPECT_EQ(train().info().settings.at("formulas"), "false");
+  for (const char* formula : {"x y $1+1$", "x z $2$"}) examples.push_back({formula, "sums"});
+  EXPECT_EQ(train().info().settings.at("formulas"), "true");
+}
+
 TEST_F(DefaultMethod, IgnoresCourtesiesAndTyposUnlessToldNotTo) {
   examples.push_back({"overdraft limits", "marks"});
   const std::string messy = "Hi team, overdarft limits. Thanks, Ana";

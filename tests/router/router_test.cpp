@@ -30,7 +30,8 @@ class EachMethod : public testing::TestWithParam<std::tuple<std::string, std::st
 
 INSTANTIATE_TEST_SUITE_P(Router, EachMethod,
                          testing::Combine(testing::Values("turnout", "latentgate", "vecstat-kl",
-                                                          "vecstat-cos", "normstat"),
+                                                          "vecstat-cos", "normstat", "avg-mlp",
+                                                          "cosine-examples", "cosine-centroids"),
                                           testing::Values("bert", "llama")));
 
 TEST_P(EachMethod, RoutesUnseenTexts) {
@@ -58,6 +59,31 @@ TEST_P(EachMethod, TheFitDoesNotDependOnThreadsOrTheOrderOfRows) {
   EXPECT_EQ(Router::train(examples, options, {.threads = 1}).info().version, version);
   examples.pop_back();
   EXPECT_NE(Router::train(examples, options).info().version, version);
+}
+
+TEST(Router, APapersMethodReadsWhatItsSettingsName) {
+  const auto trained = [](const std::string& method, const Settings& settings) {
+    TrainOptions options = options_for(method, "llama");
+    options.settings = settings;
+    options.layers = 1;
+    return Router::State::of(Router::train(toy_examples(3, 1), options));
+  };
+  const auto taps = [&](const std::string& method, const Settings& settings) {
+    return trained(method, settings).stages[0].head->taps();
+  };
+  EXPECT_THAT(taps("normstat", {{"projections", "down+q"}}),
+              testing::ElementsAre(Tap{1, Site::kQuery, Pooling::kNormMoments},
+                                   Tap{1, Site::kDown, Pooling::kNormMoments}));
+  EXPECT_THAT(taps("tail-mlp", {}), testing::ElementsAre(Tap{1, Site::kHidden, Pooling::kLast}));
+  EXPECT_THAT(taps("latentgate", {{"pooling", "max"}}),
+              testing::ElementsAre(Tap{1, Site::kHidden, Pooling::kMax}));
+  EXPECT_THAT(test::error_of([&] { taps("normstat", {{"projections", "q+"}}); }),
+              HasSubstr("choose from: q, k, v"));
+
+  const InputRecipe sunk = trained("normstat", {{"sink", "true"}}).recipe;
+  EXPECT_EQ(sunk.prefix.size(), 1);
+  EXPECT_FALSE(sunk.pool_affixes);
+  EXPECT_THAT(test::error_of([&] { trained("normstat", {{"prompt", "chat"}}); }), HasSubstr("chat template"));
 }
 
 TEST_P(EachMethod, OneExampleARouteIsEnough) {

@@ -1,0 +1,76 @@
+#include "base/json.h"
+#include "cli/program.h"
+
+namespace turnout::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+class Compare : public Program {
+ protected:
+  Result compare(Strings arguments) {
+    arguments.insert(arguments.begin(), {"compare", data_, "--model", llama_, "--timed", "1"});
+    return turnout(arguments);
+  }
+};
+
+TEST_F(Compare, ASweptSettingGoesToTheMethodsThatHaveIt) {
+  const Result result =
+      compare({"--method", "latentgate,normstat", "--sweep", "k=2,4", "--set", "layer=1", "--also",
+               "method=latentgate,transform=none", "--json", "--report", folder_ / "page.html"});
+  ASSERT_EQ(result.status, 0) << result.err;
+  const Json json = Json::parse(result.out);
+  Strings names;
+  for (const Json& contender : json["contenders"]) names.push_back(contender["name"]);
+  EXPECT_THAT(names,
+              ElementsAre("latentgate k=2", "latentgate k=4", "normstat", "latentgate transform=none"));
+  EXPECT_EQ(json["contenders"][1]["parameters"], (4 + 1) * 3);
+  EXPECT_EQ(json["contenders"][3]["settings"]["layer"], "1");
+  EXPECT_THAT(read_file(folder_ / "page.html"), HasSubstr("held out: accuracy by k"));
+}
+
+TEST_F(Compare, PrintsMeansDeviationsAndRecall) {
+  const Result result = compare({"--method", "cosine-examples", "--test", data_});
+  EXPECT_THAT(result.out, testing::ContainsRegex("cosine-examples +100.0 ± 0.0\n"));
+  EXPECT_THAT(result.out, testing::ContainsRegex("contender +digits +letters +marks\n"));
+}
+
+TEST_F(Compare, RefusesBadFlags) {
+  expect_failure(compare({"--method", "normstat", "--sweep", "k=2,4"}), 2, {"has the setting 'k'"});
+  expect_failure(compare({"--sweep", "k"}), 2, {"has no values"});
+  expect_failure(compare({"--layers", "1,"}), 2, {"empty"});
+  expect_failure(compare({"--layers", "1,x"}), 2, {"layers", "'x'"});
+  expect_failure(compare({"--sweep", "k=2,4", "--set", "k=3"}), 2, {"given twice"});
+  expect_failure(compare({"--also", "method=normstat,k=3"}), 2, {"has no setting 'k'"});
+  expect_failure(compare({"--core-price", "free"}), 2, {"--core-price"});
+  expect_failure(compare({"--report", data_}), 2, {"--report"});
+}
+
+using Learn = Program;
+
+TEST_F(Learn, AddsAndRemovesRoutesAndKeepsABundleWhole) {
+  const auto model = folder_ / "model";
+  std::filesystem::copy(llama_, model);
+  train(model, {"--method", "vecstat-cos", "--bundle"});
+  std::filesystem::remove_all(model);
+  const Result result =
+      turnout({"learn", router_, "-", "--remove-route", "marks"}, row("w x y z w x", "late"));
+  EXPECT_THAT(result.out, HasSubstr("routes    3; new: late\n")) << result.err;
+  EXPECT_THAT(turnout({"route", router_, "x y z w", "--json", "--top-k", "1"}).out,
+              HasSubstr(R"([{"route":"late")"));
+  expect_failure(turnout({"route", router_, "x", "--allow", "marks"}), 2, {"no such route"});
+}
+
+TEST_F(Learn, LeavesFilesAsTheyWereAfterAnError) {
+  train(llama_, {"--method", "normstat"});
+  const std::string before = read_file(router_);
+  expect_failure(turnout({"learn", router_}), 2, {"nothing to learn"});
+  expect_failure(turnout({"learn", router_, data_, "--remove-route", "nothing"}), 2, {"no such route"});
+  expect_failure(turnout({"learn", router_, data_, "-o", data_}), 2, {"-o"});
+  EXPECT_EQ(read_file(router_), before);
+  EXPECT_EQ(read_file(data_), training_rows());
+}
+
+}  // namespace
+}  // namespace turnout::test
