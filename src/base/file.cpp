@@ -5,12 +5,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cctype>
 #include <cerrno>
 #include <random>
 #include <system_error>
 
+#include "base/cpu_count.h"
 #include "base/fail.h"
+#include "base/huge_pages.h"
+#include "base/thread_pool.h"
 
 namespace turnout {
 namespace {
@@ -35,6 +39,23 @@ void sync_folder_of(const std::filesystem::path& file) {
   fsync(descriptor);
 }
 
+int open_to_read(const std::filesystem::path& path) {
+  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor < 0) fail("{}: cannot open: {}; check the path", path.string(), system_error_text());
+  return descriptor;
+}
+
+std::size_t regular_size(int descriptor, const std::filesystem::path& path) {
+  struct stat status{};
+  if (fstat(descriptor, &status) != 0) fail("{}: cannot read: {}", path.string(), system_error_text());
+  if (!S_ISREG(status.st_mode)) {
+    fail("{}: is a {}; name a regular file", path.string(),
+         S_ISDIR(status.st_mode) ? "folder" : "pipe or device");
+  }
+  return status.st_size;
+}
+
 }  // namespace
 
 std::string system_error_text() {
@@ -44,25 +65,36 @@ std::string system_error_text() {
 }
 
 MappedFile::MappedFile(const std::filesystem::path& path) {
-  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor < 0) fail("{}: cannot open: {}; check the path", path.string(), system_error_text());
+  const int descriptor = open_to_read(path);
   const ClosesOnExit closes(descriptor);
-  struct stat status{};
-  if (fstat(descriptor, &status) != 0) fail("{}: cannot read: {}", path.string(), system_error_text());
-  if (!S_ISREG(status.st_mode)) {
-    fail("{}: is a {}; name a regular file", path.string(),
-         S_ISDIR(status.st_mode) ? "folder" : "pipe or device");
-  }
-  if (status.st_size == 0) return;
-  void* address = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  const std::size_t size = regular_size(descriptor, path);
+  if (size == 0) return;
+  void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
   if (address == MAP_FAILED) fail("{}: cannot read: {}", path.string(), system_error_text());
   address_ = address;
-  size_ = status.st_size;
+  size_ = size;
 }
 
 MappedFile::~MappedFile() {
   if (address_ != nullptr) munmap(address_, size_);
+}
+
+CopiedFile::CopiedFile(const std::filesystem::path& path, int threads) {
+  constexpr std::size_t kPartBytes = std::size_t{4} << 20;  // whole huge pages
+  constexpr int kMaxThreads = 4;                            // more would only wait for memory
+  const int descriptor = open_to_read(path);
+  const ClosesOnExit closes(descriptor);
+  size_ = regular_size(descriptor, path);
+  memory_ = allocate_pages(size_);
+  ThreadPool pool(size_ < 2 * kPartBytes ? 1 : std::min(threads == 0 ? usable_cpus() : threads, kMaxThreads));
+  pool.for_ranges(size_, kPartBytes, [&](std::size_t begin, std::size_t end) {
+    while (begin < end) {
+      const ssize_t count = pread(descriptor, memory_.get() + begin, end - begin, static_cast<off_t>(begin));
+      if (count < 0 && errno != EINTR) fail("{}: cannot read: {}", path.string(), system_error_text());
+      if (count == 0) fail("{}: was cut short while it was being read; try again", path.string());
+      if (count > 0) begin += count;
+    }
+  });
 }
 
 std::string read_file(const std::filesystem::path& path) {

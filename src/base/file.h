@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -19,6 +20,19 @@ class MappedFile {
 
  private:
   void* address_ = nullptr;
+  std::size_t size_ = 0;
+};
+
+// A whole regular file, read into memory. Unlike a mapping, it is safe from whatever happens to the file.
+class CopiedFile {
+ public:
+  // Shares a large file among at most that many threads; 0 means usable_cpus().
+  CopiedFile(const std::filesystem::path& path, int threads);
+
+  std::string_view bytes() const { return {memory_.get(), size_}; }
+
+ private:
+  std::shared_ptr<char> memory_;
   std::size_t size_ = 0;
 };
 

@@ -82,6 +82,17 @@ Header parse_header(std::string_view start, std::uint64_t file_bytes) try {
   fail<DamagedFile>("its header is damaged: {}", describe(error));
 }
 
+template <typename File>
+Safetensors contents_of(const std::shared_ptr<const File>& file) {
+  Header header = parse_header(file->bytes(), file->bytes().size());
+  Safetensors contents{std::move(header.metadata), {}};
+  for (TensorPlace& place : header.places) {
+    contents.tensors[place.name] = {std::move(place.dtype), std::move(place.shape),
+                                    file->bytes().substr(place.begin, place.end - place.begin), file};
+  }
+  return contents;
+}
+
 }  // namespace
 
 std::uint64_t safetensors_header_end(std::string_view start, std::uint64_t file_bytes) {
@@ -99,26 +110,11 @@ std::vector<TensorPlace> tensor_places(std::string_view start, std::uint64_t fil
   return parse_header(start, file_bytes).places;
 }
 
-Safetensors read_safetensors(const std::filesystem::path& path, Access access) {
-  const auto file = std::make_shared<const MappedFile>(path);
-  Header header;
-  try {
-    header = parse_header(file->bytes(), file->bytes().size());
-  } catch (const DamagedFile& error) {
-    fail<DamagedFile>("{}: {}", path.string(), error.what());
-  }
-  Safetensors contents{std::move(header.metadata), {}};
-  for (TensorPlace& place : header.places) {
-    Tensor& tensor = contents.tensors[place.name];
-    tensor = {std::move(place.dtype), std::move(place.shape),
-              file->bytes().substr(place.begin, place.end - place.begin), file};
-    if (access == Access::kMap) continue;
-    // One by one, so that a tensor that is kept does not keep the rest.
-    const auto copy = std::make_shared<const std::string>(tensor.bytes);
-    tensor.bytes = *copy;
-    tensor.owner = copy;
-  }
-  return contents;
+Safetensors read_safetensors(const std::filesystem::path& path, Access access, int threads) try {
+  if (access == Access::kMap) return contents_of(std::make_shared<const MappedFile>(path));
+  return contents_of(std::make_shared<const CopiedFile>(path, threads));
+} catch (const DamagedFile& error) {
+  fail<DamagedFile>("{}: {}", path.string(), error.what());
 }
 
 void write_safetensors(const std::filesystem::path& path, const Safetensors& contents) {

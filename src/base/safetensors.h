@@ -26,11 +26,12 @@ class DamagedFile : public Error {
 
 enum class Access {
   kMap,   // reads only the header; the file must then not be overwritten in place
-  kCopy,  // reads all of it into memory
+  kCopy,  // reads all of it into memory, which its tensors share
 };
 
-// Every tensor is checked to lie inside the file.
-Safetensors read_safetensors(const std::filesystem::path& path, Access access = Access::kMap);
+// Every tensor is checked to lie inside the file. `threads` is for copying, as in CopiedFile.
+Safetensors read_safetensors(const std::filesystem::path& path, Access access = Access::kMap,
+                             int threads = 1);
 
 // For reading part of a file that lies elsewhere. The functions throw a DamagedFile without a file name.
 struct TensorPlace {

@@ -3,6 +3,7 @@
 #include <exception>
 #include <new>
 
+#include "base/huge_pages.h"
 #include "cli/command_line.h"
 #include "cli/console.h"
 #include "cli/progress_display.h"
@@ -29,6 +30,7 @@ int main(int argc, char** argv) {
   using namespace turnout::cli;
   // Past a limit on file size, a write then fails and is cleaned up after.
   std::signal(SIGXFSZ, SIG_IGN);
+  turnout::start_heap_in_huge_pages();
   try {
     run_command_line(parse_command_line({argv + 1, argv + argc}));
     return 0;

@@ -8,21 +8,16 @@
 #include "kernels/packing.h"
 
 namespace turnout::engine {
-namespace {
-
-// Ties a file to its place, so that one copied from another layer or model is not used.
-std::string place_of(const std::filesystem::path& file) {
-  return file.parent_path().filename() / file.filename();
-}
-
-}  // namespace
 
 PackedCache::PackedCache(const ModelIdentity& model) {
-  std::string hashes;
-  for (const auto& [file, hash] : model.sha256) hashes += hash;
+  for (const auto& [file, hash] : model.sha256) hashes_ += hash;
   folder_ = turnout_cache_dir() / "packed" /
-            fmt::format("{}-q{}-l{}", sha256_hex({hashes}).substr(0, 32), kernels::kQuantisationVersion,
+            fmt::format("{:016x}-q{}-l{}", fast_hash(hashes_), kernels::kQuantisationVersion,
                         kernels::kLayoutVersion);
+}
+
+std::string PackedCache::place_of(int layer) const {
+  return fmt::format("{} {} {}", hashes_, folder_.filename().string(), layer);
 }
 
 std::filesystem::path PackedCache::file_of(int layer) const {
@@ -32,7 +27,7 @@ std::filesystem::path PackedCache::file_of(int layer) const {
 std::optional<TensorMap> PackedCache::load(int layer) const {
   try {
     Safetensors file = read_safetensors(file_of(layer));
-    if (file.metadata["place"] != place_of(file_of(layer))) return std::nullopt;
+    if (file.metadata["place"] != place_of(layer)) return std::nullopt;
     if (file.metadata["checksum"] != content_checksum(file)) return std::nullopt;
     return std::move(file.tensors);
   } catch (const Error&) {
@@ -41,7 +36,7 @@ std::optional<TensorMap> PackedCache::load(int layer) const {
 }
 
 void PackedCache::store(int layer, const TensorMap& tensors) const {
-  Safetensors file{{{"place", place_of(file_of(layer))}}, tensors};
+  Safetensors file{{{"place", place_of(layer)}}, tensors};
   file.metadata["checksum"] = content_checksum(file);
   std::error_code ignored;
   std::filesystem::create_directories(folder_, ignored);

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <string>
 
 #include "base/tensor.h"
 #include "hub/model_files.h"
@@ -19,7 +20,10 @@ class PackedCache {
 
  private:
   std::filesystem::path file_of(int layer) const;
+  // Stored in the file, so that one of another layer or model is not used, even if folders' names collide.
+  std::string place_of(int layer) const;
 
+  std::string hashes_;  // of the model's files
   std::filesystem::path folder_;
 };
 

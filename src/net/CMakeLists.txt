@@ -1,1 +1,2 @@
-turnout_layer(net USES base LINKS CURL::libcurl)
+turnout_layer(net USES base)
+turnout_loads_lazily(net http_client.cpp CURL::libcurl)

@@ -10,6 +10,7 @@
 
 #include "base/cache_dir.h"
 #include "base/fail.h"
+#include "base/lazy_library.h"
 #include "base/utf8.h"
 
 namespace turnout {
@@ -21,6 +22,30 @@ constexpr long kBufferBytes = 256L << 10;
 constexpr std::size_t kMaxHeaderBytes = std::size_t{256} << 10;
 // Reading an unwanted body to its end keeps the connection, which is worth only so much.
 constexpr std::uint64_t kMaxUnwantedBytes = std::uint64_t{64} << 10;
+
+struct Libcurl {
+  LazyLibrary library{"libcurl", 4, TURNOUT_LIBRARY_FOLDER, "downloads and LLM requests"};
+  decltype(&curl_global_init) global_init = TURNOUT_FIND(library, curl_global_init);
+  decltype(&curl_easy_init) easy_init = TURNOUT_FIND(library, curl_easy_init);
+  decltype(&curl_easy_cleanup) easy_cleanup = TURNOUT_FIND(library, curl_easy_cleanup);
+  decltype(&curl_easy_setopt) easy_setopt = TURNOUT_FIND(library, curl_easy_setopt);
+  decltype(&curl_easy_perform) easy_perform = TURNOUT_FIND(library, curl_easy_perform);
+  decltype(&curl_easy_getinfo) easy_getinfo = TURNOUT_FIND(library, curl_easy_getinfo);
+  decltype(&curl_easy_reset) easy_reset = TURNOUT_FIND(library, curl_easy_reset);
+  decltype(&curl_easy_strerror) easy_strerror = TURNOUT_FIND(library, curl_easy_strerror);
+  decltype(&curl_slist_append) slist_append = TURNOUT_FIND(library, curl_slist_append);
+  decltype(&curl_slist_free_all) slist_free_all = TURNOUT_FIND(library, curl_slist_free_all);
+  decltype(&curl_url) url = TURNOUT_FIND(library, curl_url);
+  decltype(&curl_url_set) url_set = TURNOUT_FIND(library, curl_url_set);
+  decltype(&curl_url_get) url_get = TURNOUT_FIND(library, curl_url_get);
+  decltype(&curl_url_cleanup) url_cleanup = TURNOUT_FIND(library, curl_url_cleanup);
+  decltype(&curl_free) free = TURNOUT_FIND(library, curl_free);
+};
+
+const Libcurl& libcurl() {
+  static const Libcurl loaded;
+  return loaded;
+}
 
 using HeaderList = std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)>;
 
@@ -46,13 +71,13 @@ std::optional<std::uint64_t> to_number(std::string_view text) {
 HeaderList header_list(const HttpRequest& request) {
   HttpHeaders headers = request.headers;
   if (request.first_byte > 0) headers["range"] = fmt::format("bytes={}-", request.first_byte);
-  HeaderList list(nullptr, curl_slist_free_all);
+  HeaderList list(nullptr, libcurl().slist_free_all);
   for (const auto& [name, value] : headers) {
     const std::string line = fmt::format("{}: {}", name, value);
     if (std::ranges::any_of(line, [](unsigned char c) { return c < ' '; })) {
       fail("the HTTP header '{}' holds a control character; remove it", excerpt(name));
     }
-    curl_slist* longer = curl_slist_append(list.get(), line.c_str());
+    curl_slist* longer = libcurl().slist_append(list.get(), line.c_str());
     if (longer == nullptr) throw std::bad_alloc();
     if (!list) list.reset(longer);
   }
@@ -63,13 +88,13 @@ HeaderList header_list(const HttpRequest& request) {
 void trust_certificates(CURL* curl) {
   for (const char* name : {"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}) {
     if (const auto file = environment(name)) {
-      curl_easy_setopt(curl, CURLOPT_CAINFO, file->c_str());
-      curl_easy_setopt(curl, CURLOPT_PROXY_CAINFO, file->c_str());
+      libcurl().easy_setopt(curl, CURLOPT_CAINFO, file->c_str());
+      libcurl().easy_setopt(curl, CURLOPT_PROXY_CAINFO, file->c_str());
       break;
     }
   }
   if (const auto folder = environment("SSL_CERT_DIR"))
-    curl_easy_setopt(curl, CURLOPT_CAPATH, folder->c_str());
+    libcurl().easy_setopt(curl, CURLOPT_CAPATH, folder->c_str());
 }
 
 struct Upload {
@@ -86,11 +111,11 @@ class Exchange {
   HttpResponse run(const HttpRequest& request) {
     const HeaderList headers = header_list(request);
     configure(request, headers.get());
-    const CURLcode code = curl_easy_perform(curl_);
+    const CURLcode code = libcurl().easy_perform(curl_);
     char* redirect = nullptr;
-    curl_easy_getinfo(curl_, CURLINFO_REDIRECT_URL, &redirect);
+    libcurl().easy_getinfo(curl_, CURLINFO_REDIRECT_URL, &redirect);
     if (redirect != nullptr) response_.redirect = redirect;
-    curl_easy_reset(curl_);  // it points into this object
+    libcurl().easy_reset(curl_);  // it points into this object
 
     if (failure_) std::rethrow_exception(failure_);
     if (code != CURLE_OK && unwanted_bytes_ <= kMaxUnwantedBytes) fail_with(code);
@@ -100,32 +125,33 @@ class Exchange {
 
  private:
   void configure(const HttpRequest& request, curl_slist* headers) {
-    curl_easy_setopt(curl_, CURLOPT_URL, request.url.c_str());
+    libcurl().easy_setopt(curl_, CURLOPT_URL, request.url.c_str());
     if (upload_ != nullptr) {
-      curl_easy_setopt(curl_, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(upload_->body.size()));
+      libcurl().easy_setopt(curl_, CURLOPT_POSTFIELDSIZE_LARGE,
+                            static_cast<curl_off_t>(upload_->body.size()));
       // Given a null pointer, curl would read standard input.
-      curl_easy_setopt(curl_, CURLOPT_POSTFIELDS, upload_->body.empty() ? "" : upload_->body.data());
+      libcurl().easy_setopt(curl_, CURLOPT_POSTFIELDS, upload_->body.empty() ? "" : upload_->body.data());
     } else {
-      curl_easy_setopt(curl_, CURLOPT_NOBODY, sink_ == nullptr ? 1L : 0L);
+      libcurl().easy_setopt(curl_, CURLOPT_NOBODY, sink_ == nullptr ? 1L : 0L);
     }
-    curl_easy_setopt(curl_, CURLOPT_HTTPHEADER, headers);
-    curl_easy_setopt(curl_, CURLOPT_USERAGENT, "turnout");
-    curl_easy_setopt(curl_, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl_, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
-    curl_easy_setopt(curl_, CURLOPT_BUFFERSIZE, kBufferBytes);
-    curl_easy_setopt(curl_, CURLOPT_CONNECTTIMEOUT, static_cast<long>(request.connect_timeout.count()));
-    curl_easy_setopt(curl_, CURLOPT_TIMEOUT_MS, static_cast<long>(request.timeout.count()));
-    curl_easy_setopt(curl_, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    curl_easy_setopt(curl_, CURLOPT_LOW_SPEED_TIME, static_cast<long>(request.stall_timeout.count()));
+    libcurl().easy_setopt(curl_, CURLOPT_HTTPHEADER, headers);
+    libcurl().easy_setopt(curl_, CURLOPT_USERAGENT, "turnout");
+    libcurl().easy_setopt(curl_, CURLOPT_NOSIGNAL, 1L);
+    libcurl().easy_setopt(curl_, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    libcurl().easy_setopt(curl_, CURLOPT_BUFFERSIZE, kBufferBytes);
+    libcurl().easy_setopt(curl_, CURLOPT_CONNECTTIMEOUT, static_cast<long>(request.connect_timeout.count()));
+    libcurl().easy_setopt(curl_, CURLOPT_TIMEOUT_MS, static_cast<long>(request.timeout.count()));
+    libcurl().easy_setopt(curl_, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    libcurl().easy_setopt(curl_, CURLOPT_LOW_SPEED_TIME, static_cast<long>(request.stall_timeout.count()));
 #if LIBCURL_VERSION_NUM >= 0x075700
     // Otherwise a time-out still waits for a name lookup that gets no answer.
-    curl_easy_setopt(curl_, CURLOPT_QUICK_EXIT, 1L);
+    libcurl().easy_setopt(curl_, CURLOPT_QUICK_EXIT, 1L);
 #endif
-    curl_easy_setopt(curl_, CURLOPT_ERRORBUFFER, detail_.data());
-    curl_easy_setopt(curl_, CURLOPT_HEADERFUNCTION, &deliver<&Exchange::take_header>);
-    curl_easy_setopt(curl_, CURLOPT_HEADERDATA, this);
-    curl_easy_setopt(curl_, CURLOPT_WRITEFUNCTION, &deliver<&Exchange::take_body>);
-    curl_easy_setopt(curl_, CURLOPT_WRITEDATA, this);
+    libcurl().easy_setopt(curl_, CURLOPT_ERRORBUFFER, detail_.data());
+    libcurl().easy_setopt(curl_, CURLOPT_HEADERFUNCTION, &deliver<&Exchange::take_header>);
+    libcurl().easy_setopt(curl_, CURLOPT_HEADERDATA, this);
+    libcurl().easy_setopt(curl_, CURLOPT_WRITEFUNCTION, &deliver<&Exchange::take_body>);
+    libcurl().easy_setopt(curl_, CURLOPT_WRITEDATA, this);
     trust_certificates(curl_);
   }
 
@@ -181,7 +207,7 @@ class Exchange {
   }
 
   [[noreturn]] void fail_with(CURLcode code) const {
-    std::string cause = excerpt(detail_[0] != '\0' ? detail_.data() : curl_easy_strerror(code), 200);
+    std::string cause = excerpt(detail_[0] != '\0' ? detail_.data() : libcurl().easy_strerror(code), 200);
     if (cause.size() > 1 && cause[1] >= 'a') cause.replace(0, 1, lower_case(cause.substr(0, 1)));
     if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE) {
       fail("{}: {}; set SSL_CERT_FILE to a file of the certificates to trust", origin_, cause);
@@ -210,8 +236,8 @@ std::string checked_origin(const std::string& url) {
 }
 
 CURL* new_handle() {
-  static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
-  CURL* curl = started == CURLE_OK ? curl_easy_init() : nullptr;
+  static const CURLcode started = libcurl().global_init(CURL_GLOBAL_DEFAULT);
+  CURL* curl = started == CURLE_OK ? libcurl().easy_init() : nullptr;
   if (curl == nullptr) fail("libcurl cannot start; check its installation");
   return curl;
 }
@@ -227,7 +253,7 @@ std::optional<std::uint64_t> HttpResponse::number(std::string_view name) const {
   return to_number(header(name));
 }
 
-HttpClient::HttpClient() : curl_(new_handle(), curl_easy_cleanup) {}
+HttpClient::HttpClient() : curl_(new_handle(), libcurl().easy_cleanup) {}
 
 HttpResponse HttpClient::head(const HttpRequest& request, const RedirectRule& follow) {
   return send(request, follow, nullptr);
@@ -258,12 +284,13 @@ HttpResponse HttpClient::send(HttpRequest request, const RedirectRule& follow, c
 }
 
 std::optional<std::string> origin_of(const std::string& url) {
-  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), curl_url_cleanup);
-  if (!parsed || curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK) return std::nullopt;
+  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(libcurl().url(), libcurl().url_cleanup);
+  if (!parsed || libcurl().url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK)
+    return std::nullopt;
   const auto part = [&parsed](CURLUPart which, unsigned flags = 0) {
     char* text = nullptr;
-    curl_url_get(parsed.get(), which, &text, flags);
-    const std::unique_ptr<char, decltype(&curl_free)> owned(text, curl_free);
+    libcurl().url_get(parsed.get(), which, &text, flags);
+    const std::unique_ptr<char, decltype(&curl_free)> owned(text, libcurl().free);
     return lower_case(text != nullptr ? text : "");
   };
   const std::string scheme = part(CURLUPART_SCHEME);

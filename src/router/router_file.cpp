@@ -34,11 +34,11 @@ Safetensors essentials(const Router::State& state) {
   return file;
 }
 
-Safetensors read_checked(const std::filesystem::path& path) {
+Safetensors read_checked(const std::filesystem::path& path, int threads) {
   Safetensors file;
   try {
     // A router lives long, and a mapped file that is overwritten in place would crash it.
-    file = read_safetensors(path, Access::kCopy);
+    file = read_safetensors(path, Access::kCopy, threads);
   } catch (const DamagedFile& error) {
     fail("{}, so it is not a whole router file; check the path, {}", error.what(), kRemedy);
   }
@@ -127,7 +127,7 @@ void write_router_file(const std::filesystem::path& path, const Router::State& s
 
 std::shared_ptr<Router::State> read_router_file(const std::filesystem::path& path, const LoadOptions& options,
                                                 const Runtime& runtime) {
-  const Safetensors file = read_checked(path);
+  const Safetensors file = read_checked(path, runtime.threads);
   if (const auto method = file.metadata.find("method");
       method != file.metadata.end() && method->second == kLlmMethod) {
     return read_llm_router(path, file, options);

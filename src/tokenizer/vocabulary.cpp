@@ -28,17 +28,31 @@ Vocabulary::Vocabulary(JsonView vocab) {
   if (vocab.size() == 0 || vocab.size() > kMaxIds)
     vocab.reject(fmt::format("expected 1 to {} tokens", kMaxIds));
   slots_.resize(std::bit_ceil(vocab.size() * 3 / 2 + 1));
+
+  // Tokens wait in small batches while their slots come from memory.
+  constexpr std::size_t kBatch = 32;
+  std::vector<Entry> batch;
+  const auto add_batch = [&] {
+    for (const Entry& entry : batch) add(entry);
+    batch.clear();
+  };
+  const auto take = [&](std::string_view token, TokenId id, JsonView source) {
+    if (token.size() > kMaxTokenBytes) source.refuse(fmt::format("a token of over {} bytes", kMaxTokenBytes));
+    batch.push_back({token, fast_hash(token), id});
+    __builtin_prefetch(&slots_[batch.back().hash & (slots_.size() - 1)]);
+    if (batch.size() == kBatch) add_batch();
+  };
   if (vocab.is_array()) {
     TokenId id = 0;
-    vocab.each_item([&](JsonView entry) { add(entry.of_pair(0).string(), id++, entry); });
+    vocab.each_item([&](JsonView entry) { take(entry.of_pair(0).string(), id++, entry); });
   } else {
-    vocab.each_member([&](std::string_view token, JsonView id) { add(token, read_token_id(id), id); });
+    vocab.each_member([&](std::string_view token, JsonView id) { take(token, read_token_id(id), id); });
   }
+  add_batch();
 }
 
-void Vocabulary::add(std::string_view token, TokenId id, JsonView source) {
-  if (token.size() > kMaxTokenBytes) source.refuse(fmt::format("a token of over {} bytes", kMaxTokenBytes));
-  const std::uint64_t hash = fast_hash(token);
+void Vocabulary::add(const Entry& entry) {
+  const auto& [token, hash, id] = entry;
   Slot& slot = slots_[locate(token, hash)];
   if (slot.id == kNoToken) ++size_;
   slot = {id, static_cast<std::uint32_t>(bytes_.size()), check_of(token, hash)};

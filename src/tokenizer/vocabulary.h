@@ -42,7 +42,13 @@ class Vocabulary {
     std::uint32_t check = 0;   // the token's size, under some bits of its hash
   };
 
-  void add(std::string_view token, TokenId id, JsonView source);
+  struct Entry {
+    std::string_view token;
+    std::uint64_t hash;
+    TokenId id;
+  };
+
+  void add(const Entry& entry);
   // The token's slot, or the free one where it belongs.
   std::size_t locate(std::string_view token, std::uint64_t hash) const;
 

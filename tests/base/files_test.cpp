@@ -6,6 +6,7 @@
 
 #include "base/cache_dir.h"
 #include "base/file.h"
+#include "base/lazy_library.h"
 #include "base/safetensors.h"
 #include "support/support.h"
 
@@ -165,6 +166,28 @@ TEST(Safetensors, ReadsBackWhatWasWrittenAndAligned) {
       RC_ASSERT(bytes == tensor.bytes && std::bit_cast<std::uintptr_t>(bytes.data()) % width == 0);
     }
   }));
+}
+
+TEST(Safetensors, ACopyOutlivesChangesToItsFile) {
+  const TempDir dir;
+  for (const std::size_t size : {100, 9'000'003}) {  // the second is read in parts
+    std::string bytes(size, 'a');
+    for (std::size_t i = 0; i < size; i += 97) bytes[i] = static_cast<char>(i % 251);
+    write_safetensors(dir / "file", {{}, {{"a", Tensor::of_text(bytes)}}});
+    const Tensor copy = read_safetensors(dir / "file", Access::kCopy, 2).tensors.at("a");
+    fs::resize_file(dir / "file", 0);
+    EXPECT_TRUE(copy.bytes == bytes);
+    EXPECT_THROW(read_safetensors(dir / "file", Access::kCopy), DamagedFile);
+  }
+}
+
+TEST(LazyLibrary, NamesWhatIsMissing) {
+  const TempDir dir;
+  EXPECT_THAT(error_of([&] { LazyLibrary("libabsent", 7, dir.path().string(), "a test"); }),
+              AllOf(HasSubstr("libabsent.so.7"), HasSubstr("install libabsent, which is needed for a test")));
+  const LazyLibrary maths("libm", 6, dir.path().string(), "a test");
+  EXPECT_EQ(maths.find<double(double)>("sqrt")(9), 3);
+  EXPECT_THAT(error_of([&] { maths.find<void()>("absent"); }), HasSubstr("has no function absent"));
 }
 
 TEST(Safetensors, RefusesAFileCutOffAnywhere) {

@@ -1,0 +1,36 @@
+#include "base/lazy_library.h"
+
+#include <dlfcn.h>
+
+#include "base/fail.h"
+#include "base/utf8.h"
+
+namespace turnout {
+namespace {
+
+std::string file_name(std::string_view name, int version) {
+#ifdef __APPLE__
+  return fmt::format("{}.{}.dylib", name, version);
+#else
+  return fmt::format("{}.so.{}", name, version);
+#endif
+}
+
+}  // namespace
+
+LazyLibrary::LazyLibrary(std::string_view name, int version, std::string_view folder,
+                         std::string_view purpose)
+    : file_(file_name(name, version)), handle_(dlopen(file_.c_str(), RTLD_LAZY)) {
+  if (handle_ != nullptr) return;
+  const std::string cause = printable(dlerror());
+  handle_ = dlopen(fmt::format("{}/{}", folder, file_).c_str(), RTLD_LAZY);
+  if (handle_ == nullptr) fail("{}; install {}, which is needed for {}", cause, name, purpose);
+}
+
+void* LazyLibrary::address_of(const char* name) const {
+  void* address = dlsym(handle_, name);
+  if (address == nullptr) fail("{}: has no function {}; install a newer version", file_, name);
+  return address;
+}
+
+}  // namespace turnout
