@@ -121,8 +121,10 @@ void write_safetensors(const std::filesystem::path& path, const Safetensors& con
   std::vector<const TensorMap::value_type*> order;
   order.reserve(contents.tensors.size());
   for (const auto& entry : contents.tensors) order.push_back(&entry);
-  std::stable_sort(order.begin(), order.end(), [](const auto* a, const auto* b) {
-    return element_bytes(a->second.dtype) > element_bytes(b->second.dtype);
+  std::sort(order.begin(), order.end(), [](const auto* a, const auto* b) {
+    const auto width_a = element_bytes(a->second.dtype);
+    const auto width_b = element_bytes(b->second.dtype);
+    return width_a != width_b ? width_a > width_b : a->first < b->first;
   });
 
   Json header = Json::object();
