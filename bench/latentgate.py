@@ -99,11 +99,17 @@ def backbones(study: Study) -> None:
     """Table 9, and the backbones of Table 2."""
     rows = [chosen(study)]
     for model in study.options.backbones:
-        flags: list[Argument] = ["--method", "latentgate,turnout", "--model", model, "--layers", 7]
+        flags: list[Argument] = ["--method", "latentgate", "--model", model, "--set", "layer=7"]
         rows += on_agents(study, "backbone", *flags, "--seeds", 1)
     table = [
-        [row["method"], row["model"], row["layers"], row["settings"].get("k", "")]
-        + [cell(row["held_out_accuracy"], deviation=False), *accuracies(row)]
+        [
+            row["method"],
+            row["model"],
+            row["layers"],
+            row["settings"].get("k", ""),
+            cell(row["held_out_accuracy"], deviation=False),
+            *accuracies(row),
+        ]
         for row in rows
     ]
     print_table("Table 9", ["", "Model", "Layer", "k", "On its folds", "In domain", "Reworded"], table)
@@ -146,7 +152,7 @@ def llm(study: Study) -> None:
         "--method",
         "llm",
         "--set",
-        study.options.llm,
+        study.options.llm.replace("model=", "llm-model="),
         "--seeds",
         1,
         "--test-examples",
@@ -154,8 +160,13 @@ def llm(study: Study) -> None:
     ]
     rows = study.compare("llm", described, [agents(study, "reworded")], *flags, "--routes", "10,25,100")
     table = [
-        [row["routes"], *accuracies(row), f"{row['input_tokens']:.0f}", f"{row['output_tokens']:.0f}"]
-        + [f"{1e3 * row['seconds']['whole']:.0f}"]
+        [
+            row["routes"],
+            *accuracies(row),
+            f"{row['input_tokens']:.0f}",
+            f"{row['output_tokens']:.0f}",
+            f"{1000.0 * row['seconds']['whole']:.0f}",
+        ]
         for row in rows
     ]
     print_table("An LLM", ["Agents", "Reworded", "Tokens read", "Written", "Median ms"], table)
@@ -238,7 +249,7 @@ def clinc_chosen(study: Study) -> Row:
 
 
 def clinc150(study: Study) -> None:
-    """Section 6.2 and Table 11, with the paper's uncalibrated confidences, and whitening's effect on MiniLM."""
+    """Section 6.2 and Table 11, with uncalibrated confidences, and whitening's effect on MiniLM."""
     clinc = study.data / "clinc150"
     minilm = "method=latentgate,model=small,layer=6,calibration=none"
     named = {f"MiniLM, whitened, k = {k}": f"{minilm},k={k}" for k in (16, 64, 256)}
@@ -282,8 +293,9 @@ def geometry(study: Study) -> None:
                 for space in ("before", "after")
                 for part in ("within", "between", "gap")
             ),
+            f"{one['after']['gap'] / one['before']['gap']:.0f}",
+            f"{sum(one['before']['spectrum'][:3]):.0%}",
         ]
-        + [f"{one['after']['gap'] / one['before']['gap']:.0f}", f"{sum(one['before']['spectrum'][:3]):.0%}"]
         for name, one in found.items()
     ]
     header = [
@@ -316,7 +328,7 @@ def draw_geometry(found: Row, rows: list[Row], file: Path) -> None:
 
 
 def warm_start(study: Study) -> None:
-    """Section 4.4: one misrouted query at a time, each into the same router. It is timed, so run nothing else."""
+    """Section 4.4: one misrouted query at a time, into the same router. It is timed, so run nothing else."""
     router, learned, lesson = (
         study.out / "warm.turnout",
         study.out / "learned.turnout",
@@ -341,7 +353,7 @@ def warm_start(study: Study) -> None:
         wrong = [row for row, decision in pairs if decision["candidates"][0]["route"] != row["label"]][::10]
         outputs = [turnout("learn", router, write_rows(lesson, [row]), "-o", learned) for row in wrong]
         times = [float(time) for output in outputs for time in re.findall(r"in ([\d.]+) ms", output)]
-        mended = sum("100.0% of them" in output for output in outputs)
+        mended = sum("100.0% of the examples" in output for output in outputs)
         table.append([settings, f"{statistics.median(times):.0f}", f"{mended} of {len(wrong)}"])
     print_table("Warm start", ["", "Median ms, forward pass included", "Then right"], table)
 
@@ -350,7 +362,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--agents", type=Path, default=Path(__file__).parent / "agents100")
     larger = [f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("360M", "1.7B")]
-    parser.add_argument("--backbones", nargs="*", default=larger, help="more decoders, cut to 7 layers")
+    parser.add_argument("--backbones", nargs="*", default=larger, help="more decoders, read at the paper's layer 7")
     parser.add_argument("--llm", metavar="url=URL,model=NAME", help="an OpenAI-compatible endpoint")
     parser.add_argument(
         "--setfit", type=int, metavar="PAIRS", help="tune SetFit on this many pairs an example"

@@ -27,7 +27,7 @@ def tfidf_svm(train: Path, tests: Sequence[Path]) -> list[float]:
 
 
 def setfit(train: Path, tests: Sequence[Path], pairs: int) -> list[float]:
-    """MiniLM tuned on `pairs` alike and unlike pairs for each example. The package's own default is far more."""
+    """MiniLM tuned on `pairs` alike and unlike pairs for each example. Its default is far more."""
     # Imported here, since they bring PyTorch and only this baseline needs them.
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments

@@ -1,4 +1,4 @@
-"""Runs the program, and keeps each result in a folder so that an interrupted study goes on where it stopped."""
+"""Runs the program, and keeps each result so that an interrupted study goes on where it stopped."""
 
 import argparse
 import hashlib
@@ -37,7 +37,7 @@ class Study:
         return json.loads(file.read_text(encoding="utf-8"))
 
     def compare(self, name: str, train: Path, tests: Iterable[Path], *flags: Argument) -> list[Row]:
-        """The contenders of `turnout compare`, whose page goes to NAME.html. Nothing is timed unless asked."""
+        """The contenders of `turnout compare`, whose page goes to NAME.html. It is timed only if asked."""
         arguments: list[Argument] = [train, *flags]
         for test in tests:
             arguments += ["--test", test]

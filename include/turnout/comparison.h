@@ -44,14 +44,15 @@ struct CompareOptions {
 struct Spread {
   double mean = 0;
   double deviation = 0;
+  std::size_t seeds = 0;  // that had something to take it over
 };
 
 // The scores mean what they do in Evaluation. One is absent if no seed had anything to take it over.
 struct TestScores {
   std::string test;
-  std::size_t examples = 0;  // with a route, for the first seed
+  std::size_t examples = 0;  // with a route: the most that a seed was tested on
   // accuracy, balanced_accuracy, top_3, top_5, top_10, calibration_error, confidence_right, confidence_wrong,
-  // routed (a share of the examples) and scope_auroc
+  // routed_rate, rejected_rate, negatives_routed_rate, routed_error and scope_auroc
   std::map<std::string, Spread> scores{};
   std::map<std::string, Spread> recall{};  // by route
 };
@@ -84,9 +85,10 @@ struct Standing {
 struct Comparison {
   int seeds = 0;
   std::size_t threads = 0;
-  std::size_t prompts_asked = 0;    // of the models, by all runs together
-  std::size_t prompts_run = 0;      // the rest were shared
-  std::vector<Standing> standings;  // in the order of the contenders
+  std::size_t prompts_asked = 0;      // of the models, by all runs together
+  std::size_t prompts_run = 0;        // the rest were shared
+  std::vector<Standing> standings;    // in the order of the contenders
+  std::vector<std::string> warnings;  // of what makes a figure mislead
 };
 
 // Trains and tests every contender once for each seed. Runs that read text alike share the model's passes.

@@ -5,10 +5,12 @@
 #include <utility>
 
 #include "analysis/comparison_costs.h"
+#include "analysis/comparison_llm.h"
 #include "analysis/comparison_runs.h"
 #include "analysis/comparison_scores.h"
-#include "analysis/stopwatch.h"
 #include "base/fail.h"
+#include "base/memory_limit.h"
+#include "base/utf8.h"
 #include "router/evaluate.h"
 
 namespace turnout {
@@ -26,6 +28,16 @@ void check(const CompareOptions& options) {
   const auto draws_none = [](const Contender& contender) { return contender.examples == std::size_t{0}; };
   if (options.test_examples == std::size_t{0} || std::ranges::any_of(options.contenders, draws_none))
     fail<UsageError>("a draw of 0 examples a route leaves nothing; ask for 1 or more");
+}
+
+engine::Extent extent_of(std::span<Run* const> runs) {
+  engine::Extent extent;
+  for (const Run* run : runs) {
+    const engine::Extent own = run->training->state().extent(deepest_layer(run->training->taps()));
+    extent = {std::max(extent.layers, own.layers), std::max(extent.max_tokens, own.max_tokens),
+              own.precision};
+  }
+  return extent;
 }
 
 class Contest {
@@ -47,15 +59,24 @@ class Contest {
   }
 
   Comparison hold() {
-    for (Run& run : runs_) {
-      if (!run.training) ask_llm(run);
+    for (const auto& [key, loaded] : models_) {
+      const engine::Extent extent = extent_of(runs_on(*loaded));
+      loaded->model.check_memory(extent.layers, extent.precision, memory_limit());
+    }
+    // An endpoint that is down shows at once, and so costs no local work.
+    for (std::size_t first = 0; first < runs_.size(); first += options_.seeds) {
+      if (runs_[first].training) continue;
+      const std::span<Run> seeds = std::span(runs_).subspan(first, options_.seeds);
+      if (auto warning =
+              run_llm(seeds, tests_, options_, runtime_.progress, result_.standings[seeds[0].contender]))
+        warn(*std::move(warning));
+      for (Run& run : seeds) record(run);
     }
     for (const auto& [key, loaded] : models_) run_all_on(*loaded);
     for (std::size_t contender = 0; contender < result_.standings.size(); ++contender) {
       Standing& standing = result_.standings[contender];
       for (std::size_t set = 0; set < tests_.size(); ++set) {
-        standing.tests.push_back(summarise(options_.tests.empty() ? "held out" : options_.tests[set].name,
-                                           evaluations_[contender][set]));
+        standing.tests.push_back(summarise(test_name(set), evaluations_[contender][set]));
       }
       if (!held_out_[contender].empty()) standing.held_out = spread_of(held_out_[contender]);
     }
@@ -88,42 +109,26 @@ class Contest {
                                        sample_bytes)};
   }
 
-  void ask_llm(Run& run) {
-    Stopwatch watch;
-    TokenUsage usage;
-    for (std::size_t set = 0; set < tests_.size(); ++set) {
-      const std::vector<std::size_t>& places = run.draw->tested[set];
-      std::vector<Decision>& decisions = run.decisions.emplace_back();
-      for (const std::size_t place : places) {
-        decisions.push_back(watch.time([&] { return run.router.value().route(tests_[set][place].request); }));
-        const TokenUsage own = decisions.back().usage.value_or(TokenUsage());
-        usage = {usage.input + own.input, usage.output + own.output};
-        if (runtime_.progress) runtime_.progress({"asking the LLM", decisions.size(), places.size()});
-      }
+  std::vector<Run*> runs_on(const LoadedModel& loaded) {
+    std::vector<Run*> runs;
+    for (Run& run : runs_) {
+      if (run.training && run.training->state().loaded.get() == &loaded) runs.push_back(&run);
     }
-    if (Standing& standing = result_.standings[run.contender]; watch.count() > 0 && !standing.latency) {
-      const auto calls = static_cast<double>(watch.count());
-      standing.latency = {.model = watch.median(), .whole = watch.median(), .whole_mean = watch.mean()};
-      standing.input_tokens = static_cast<double>(usage.input) / calls;
-      standing.output_tokens = static_cast<double>(usage.output) / calls;
-      const double cost = standing.input_tokens * options_.input_token_price +
-                          standing.output_tokens * options_.output_token_price;
-      if (cost > 0) standing.cost = cost;
-    }
-    record(run);
+    return runs;
+  }
+
+  void warn(std::string warning) {
+    if (std::ranges::find(result_.warnings, warning) == result_.warnings.end())
+      result_.warnings.push_back(std::move(warning));
+  }
+
+  std::string test_name(std::size_t set) const {
+    return options_.tests.empty() ? "held out" : options_.tests[set].name;
   }
 
   void run_all_on(LoadedModel& loaded) {
-    std::vector<Run*> runs;
-    engine::Extent extent;
-    for (Run& run : runs_) {
-      if (!run.training || run.training->state().loaded.get() != &loaded) continue;
-      runs.push_back(&run);
-      const engine::Extent own = run.training->state().extent(deepest_layer(run.training->taps()));
-      extent = {std::max(extent.layers, own.layers), std::max(extent.max_tokens, own.max_tokens),
-                own.precision};
-    }
-    loaded.start_engine(extent, runtime_.progress);
+    const std::vector<Run*> runs = runs_on(loaded);
+    loaded.start_engine(extent_of(runs), runtime_.progress);
     result_.threads = loaded.pool.threads();
     for (const std::vector<Run*>& wave : plan_waves(runs)) {
       const PassCounts counts = run_wave(wave, tests_, runtime_.progress);
@@ -145,6 +150,13 @@ class Contest {
       Evaluation& scores = evaluations_[run.contender][set].emplace_back();
       if (!tested.empty()) scores = score_decisions(router, tested, std::move(run.decisions[set]));
       scores.mistakes = {};
+      if (scores.also_in_training > 0)
+        warn(fmt::format("{}: some of its examples were also trained on, which flatters the scores",
+                         test_name(set)));
+      if (!scores.unknown_routes.empty()) {
+        warn(fmt::format("{}: the training data lacks routes such as '{}', whose examples count as wrong",
+                         test_name(set), excerpt(scores.unknown_routes[0])));
+      }
     }
   }
 

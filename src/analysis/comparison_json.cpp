@@ -5,7 +5,7 @@ namespace turnout {
 namespace {
 
 OrderedJson json_of(const Spread& spread) {
-  return {{"mean", spread.mean}, {"deviation", spread.deviation}};
+  return {{"mean", spread.mean}, {"deviation", spread.deviation}, {"seeds", spread.seeds}};
 }
 
 OrderedJson json_of(const TestScores& test) {
@@ -54,6 +54,7 @@ std::string to_json(const Comparison& comparison) {
                                {"threads", comparison.threads},
                                {"prompts_asked", comparison.prompts_asked},
                                {"prompts_run", comparison.prompts_run},
+                               {"warnings", comparison.warnings},
                                {"contenders", standings}});
 }
 

@@ -11,8 +11,6 @@
 namespace turnout {
 namespace {
 
-constexpr std::size_t kMostBars = 24;
-
 Spread accuracy_of(const TestScores& test) {
   const auto found = test.scores.find("accuracy");
   return found == test.scores.end() ? Spread{NAN, 0} : found->second;
@@ -76,10 +74,14 @@ std::string trade_off_plot(const Comparison& comparison) {
   Series points;
   for (const Standing& standing : comparison.standings) {
     double sum = 0;
-    for (const TestScores& test : standing.tests) sum += accuracy_of(test).mean;
+    double sets = 0;
+    for (const TestScores& test : standing.tests) {
+      if (test.examples == 0) continue;
+      sum += accuracy_of(test).mean;
+      ++sets;
+    }
     if (standing.latency)
-      points.points.push_back({1e3 * standing.latency->whole,
-                               sum / static_cast<double>(standing.tests.size()), 0, name_of(standing)});
+      points.points.push_back({1e3 * standing.latency->whole, sum / sets, 0, name_of(standing)});
   }
   return scatter_plot("Accuracy against latency", {.label = "median time of one request, ms", .log = true},
                       {.label = "mean accuracy over the test sets", .percent = true}, {points});
@@ -89,16 +91,19 @@ std::string trade_off_plot(const Comparison& comparison) {
 
 std::string to_html(const Comparison& comparison) {
   const std::vector<TestScores>& tests = comparison.standings.at(0).tests;
+  std::vector<std::size_t> plotted;
+  for (std::size_t test = 0; test < tests.size(); ++test) {
+    if (tests[test].examples > 0) plotted.push_back(test);
+  }
   Page page("Comparison of routers");
   page.paragraph(summary_of(comparison));
+  for (const std::string& warning : comparison.warnings) page.warning(warning);
   page.heading("Accuracy");
   page.table(accuracy_table(comparison));
   for (const auto& [key, values] : sweeps_of(comparison)) {
-    for (std::size_t test = 0; test < tests.size(); ++test)
-      page.plot(sweep_plot(comparison, test, key, values));
+    for (const std::size_t test : plotted) page.plot(sweep_plot(comparison, test, key, values));
   }
-  for (std::size_t test = 0; test < tests.size() && comparison.standings.size() <= kMostBars; ++test)
-    page.plot(accuracy_plot(comparison, test));
+  for (const std::size_t test : plotted) page.plot(accuracy_plot(comparison, test));
 
   page.heading("Size, time and cost");
   page.paragraph(fmt::format(

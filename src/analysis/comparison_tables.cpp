@@ -16,10 +16,12 @@ constexpr std::size_t kFewRoutes = 10;
 
 std::string cell(const Spread& spread, const Comparison& comparison) {
   const std::string mean = fmt::format("{:.1f}", 100 * spread.mean);
-  return comparison.seeds > 1 ? fmt::format("{} ± {:.1f}", mean, 100 * spread.deviation) : mean;
+  const std::string text = spread.seeds > 1 ? fmt::format("{} ± {:.1f}", mean, 100 * spread.deviation) : mean;
+  return std::cmp_less(spread.seeds, comparison.seeds) ? fmt::format("{} ({})", text, spread.seeds) : text;
 }
 
-std::string cell(const std::map<std::string, Spread>& scores, const std::string& name, const Comparison& comparison) {
+std::string cell(const std::map<std::string, Spread>& scores, const std::string& name,
+                 const Comparison& comparison) {
   const auto found = scores.find(name);
   return found == scores.end() ? "-" : cell(found->second, comparison);
 }
@@ -83,9 +85,13 @@ std::string name_of(const Standing& standing) {
 }
 
 std::string summary_of(const Comparison& comparison) {
-  const std::string seeds = comparison.seeds > 1 ? fmt::format("Percentages are means ± deviations over {} seeds.", comparison.seeds)
-                                                 : "Percentages are from one seed.";
-  return fmt::format("{} The runs asked for {} passes of a model, and sharing left {}.", seeds, comparison.prompts_asked, comparison.prompts_run);
+  const std::string seeds =
+      comparison.seeds > 1
+          ? fmt::format("Percentages are means ± deviations over {} seeds, or as many as a bracket says.",
+                        comparison.seeds)
+          : "Percentages are from one seed.";
+  return fmt::format("{} The runs asked for {} passes of a model, and sharing left {}.", seeds,
+                     comparison.prompts_asked, comparison.prompts_run);
 }
 
 Table accuracy_table(const Comparison& comparison) {
@@ -99,15 +105,25 @@ Table accuracy_table(const Comparison& comparison) {
 }
 
 Table scores_table(const Comparison& comparison, std::size_t test) {
-  constexpr std::array<std::pair<const char*, const char*>, 9> kColumns{
-      {{"balanced_accuracy", "balanced"}, {"top_3", "top-3"}, {"top_5", "top-5"}, {"top_10", "top-10"}, {"routed", "routed"},
-       {"confidence_right", "sure if right"}, {"confidence_wrong", "if wrong"}, {"calibration_error", "calibration error"},
+  constexpr std::array<std::pair<const char*, const char*>, 11> kColumns{
+      {{"balanced_accuracy", "balanced"},
+       {"top_3", "top-3"},
+       {"top_5", "top-5"},
+       {"top_10", "top-10"},
+       {"routed_rate", "routed"},
+       {"routed_error", "wrongly"},
+       {"negatives_routed_rate", "negatives routed"},
+       {"confidence_right", "sure if right"},
+       {"confidence_wrong", "if wrong"},
+       {"calibration_error", "calibration error"},
        {"scope_auroc", "scope AUROC"}}};
   Table table{{"contender", "examples"}};
   for (const Standing& standing : comparison.standings)
     table.rows.push_back({name_of(standing), std::to_string(standing.tests[test].examples)});
   for (const auto& column : kColumns) {
-    const auto has_it = [&](const Standing& standing) { return standing.tests[test].scores.contains(column.first); };
+    const auto has_it = [&](const Standing& standing) {
+      return standing.tests[test].scores.contains(column.first);
+    };
     if (std::ranges::none_of(comparison.standings, has_it)) continue;
     table.header.emplace_back(column.second);
     for (std::size_t i = 0; i < table.rows.size(); ++i)
@@ -122,7 +138,8 @@ Table recall_table(const Comparison& comparison, std::size_t test) {
   for (const std::string& route : routes) table.header.push_back(excerpt(route));
   for (const Standing& standing : comparison.standings) {
     std::vector<std::string>& row = table.rows.emplace_back(1, name_of(standing));
-    for (const std::string& route : routes) row.push_back(cell(standing.tests[test].recall, route, comparison));
+    for (const std::string& route : routes)
+      row.push_back(cell(standing.tests[test].recall, route, comparison));
   }
   return routes.size() > kFewRoutes ? transposed(table, "route") : table;
 }
@@ -133,19 +150,23 @@ Table choices_table(const Comparison& comparison) {
     const RouterInfo& info = standing.info;
     std::vector<std::string> settings;
     for (const auto& [key, value] : info.settings) settings.push_back(fmt::format("{}={}", key, value));
-    table.rows.push_back({name_of(standing), name_of({{"model", info.model}}), fmt::format("{}", fmt::join(settings, " ")),
-                          std::to_string(info.layers), standing.held_out ? cell(*standing.held_out, comparison) : "-"});
+    table.rows.push_back({name_of(standing), name_of({{"model", info.model}}),
+                          fmt::format("{}", fmt::join(settings, " ")), std::to_string(info.layers),
+                          standing.held_out ? cell(*standing.held_out, comparison) : "-"});
   }
   return table;
 }
 
 Table costs_table(const Comparison& comparison) {
-  Table table{{"contender", "parameters", "head MB", "model MB", "tokenize ms", "model ms", "transform ms", "head ms", "whole ms", "cost of a million"}};
+  Table table{{"contender", "parameters", "head MB", "model MB", "tokenize ms", "model ms", "transform ms",
+               "head ms", "whole ms", "cost of a million"}};
   for (const Standing& standing : comparison.standings) {
-    std::vector<std::string>& row = table.rows.emplace_back(std::vector{
-        name_of(standing), std::to_string(standing.parameters), fmt::format("{:.2f}", static_cast<double>(standing.head_bytes) / 1e6),
-        fmt::format("{:.0f}", static_cast<double>(standing.model_bytes) / 1e6)});
-    for (const auto stage : {&Latency::tokenize, &Latency::model, &Latency::transform, &Latency::head, &Latency::whole})
+    std::vector<std::string>& row = table.rows.emplace_back(
+        std::vector{name_of(standing), std::to_string(standing.parameters),
+                    fmt::format("{:.2f}", static_cast<double>(standing.head_bytes) / 1e6),
+                    fmt::format("{:.0f}", static_cast<double>(standing.model_bytes) / 1e6)});
+    for (const auto stage :
+         {&Latency::tokenize, &Latency::model, &Latency::transform, &Latency::head, &Latency::whole})
       row.push_back(standing.latency ? fmt::format("{:.3f}", 1e3 * *standing.latency.*stage) : "-");
     row.push_back(standing.cost ? fmt::format("{:.3f}", *standing.cost) : "-");
   }
@@ -157,11 +178,14 @@ std::string to_text(const Comparison& comparison, bool per_route) {
   const std::vector<TestScores>& tests = comparison.standings.at(0).tests;
   for (std::size_t test = 0; test < tests.size(); ++test) {
     text += as_text(tests[test].test, scores_table(comparison, test));
-    if (const std::size_t routes = routes_tested(comparison, test).size(); routes > 1 && (per_route || routes <= kFewRoutes))
+    if (const std::size_t routes = routes_tested(comparison, test).size();
+        routes > 1 && (per_route || routes <= kFewRoutes))
       text += as_text(tests[test].test + ": recall by route", recall_table(comparison, test));
   }
   text += as_text("as trained for the first seed", choices_table(comparison), 3);
-  return text + as_text(fmt::format("size, and the median time of one request (threads: {})", comparison.threads), costs_table(comparison));
+  return text +
+         as_text(fmt::format("size, and the median time of one request (threads: {})", comparison.threads),
+                 costs_table(comparison));
 }
 
 }  // namespace turnout

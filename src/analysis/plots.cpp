@@ -102,7 +102,7 @@ void label_points(Canvas& canvas, const Frame& frame, const std::vector<const Po
   }
   for (const Point* point : points) {
     if (point->label.empty()) continue;
-    const std::string text = fit_text(point->label, 180);
+    const std::string text = fit_text(point->label, 260);
     const double width = text_width(text);
     for (const auto& [dx, dy] : {std::pair(7., 0.),
                                  {-7 - width, 0},
@@ -153,7 +153,10 @@ std::string plot_points(std::string_view title, const Axis& x, const Axis& y, co
   for (const Series& series : all) {
     for (const Point& point : series.points) {
       xs.push_back(point.x);
-      ys.insert(ys.end(), {point.y, point.y - error_of(point.error), point.y + error_of(point.error)});
+      // A share's error bar may reach past 0 or 1, and is cut there.
+      for (const double end : {point.y - error_of(point.error), point.y + error_of(point.error)})
+        ys.push_back(y.percent ? std::clamp(end, 0.0, 1.0) : end);
+      ys.push_back(point.y);
     }
     if (series.reference) {
       add_reference_entry(canvas, series.name);
@@ -208,7 +211,7 @@ std::string bar_plot(std::string_view title, const std::vector<std::string>& cat
                      const std::vector<Bars>& series) {
   constexpr double kBar = 14;
   constexpr double kGap = 8;
-  constexpr double kWidestName = 170;
+  constexpr double kWidestName = 260;
   const auto error_at = [](const Bars& bars, std::size_t i) {
     return i < bars.errors.size() ? error_of(bars.errors[i]) : 0;
   };

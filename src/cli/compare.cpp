@@ -39,7 +39,7 @@ void add_sweep(std::string_view flag, std::string_view key, std::string_view lis
   const std::vector<std::string_view> values = split(list, ',');
   if (key.empty() || std::ranges::any_of(values, &std::string_view::empty))
     fail<UsageError>("{}: has an empty name or value; see `turnout compare --help`", flag);
-  if (values.size() > 1 || key == "method") {
+  if (values.size() > 1 || key == "method" || flag == "--sweep") {
     entries.sweeps.emplace_back(key, std::vector<std::string>(values.begin(), values.end()));
   } else if (!entries.fixed.emplace(key, list).second) {
     fail<UsageError>("'{}' is given twice; put all its values in one list", excerpt(key));
@@ -57,44 +57,58 @@ void add_price(Flags& flags, const Spec& spec, double& target) {
 void declare(Flags& flags, CompareCommand& command) {
   Entries& entries = command.entries;
   const auto add_key = [&](const std::string& key, const char* value, const char* help) {
-    flags.value({"--" + key, value, help}, [&entries, key](const std::string& list) { add_sweep("--" + key, key, list, entries); });
+    flags.value({"--" + key, value, help},
+                [&entries, key](const std::string& list) { add_sweep("--" + key, key, list, entries); });
   };
   add_data(flags, command.data);
-  flags.repeatable({"--test", "FILE", "A test set; repeatable (default: each seed holds out a fifth)"}, command.tests);
+  flags.repeatable({"--test", "FILE", "A test set; repeatable (default: each seed holds out a fifth)"},
+                   command.tests);
   add_key("method", "A,B", "The methods to compare");
   add_key("model", "A,B", "The models (default: each method's own)");
+  add_key("llm-model", "A,B", "The models of the method llm, whose URL is --set url=URL");
   add_key("layers", "N,N", "The deepest layer that may be run");
   add_key("max-tokens", "N,N", "How much of a prompt is read");
   add_key("routes", "N,N", "How many routes each seed draws (default: all)");
   add_key("examples", "N,N", "How many examples a route each seed draws (default: all)");
   add_key("precision", "int8,f32", "The model's arithmetic");
   add_key("calibration", "fitted,none", "none leaves probabilities as the method's paper has them");
-  flags.each({"--set", "KEY=VALUE,...", "Fix settings"}, [&entries](const std::string& list) { parse_settings(list, entries.fixed); });
+  flags.each({"--set", "KEY=VALUE,...", "Fix settings"},
+             [&entries](const std::string& list) { parse_settings(list, entries.fixed); });
   flags.each({"--sweep", "KEY=A,B,...", "Try each value; repeatable, and crossed with the lists above"},
              [&entries](std::string_view sweep) {
                const std::size_t equals = sweep.find('=');
                if (equals == std::string_view::npos)
-                 fail<UsageError>("--sweep: '{}' has no values; write it like --sweep k=16,64", excerpt(sweep));
+                 fail<UsageError>("--sweep: '{}' has no values; write it like --sweep k=16,64",
+                                  excerpt(sweep));
                add_sweep("--sweep", sweep.substr(0, equals), sweep.substr(equals + 1), entries);
              });
   flags.each({"--also", "KEY=VALUE,...", "One more contender, outside the sweeps; repeatable"},
              [&entries](const std::string& list) { parse_settings(list, entries.extras.emplace_back()); });
-  flags.number({"--seeds", "N", "How often each contender is trained (default: 3)"}, command.options.seeds, 1, 100);
-  flags.number({"--test-examples", "N", "Test on at most this many examples a route"}, command.options.test_examples, 1);
-  flags.number({"--timed", "N", "How many requests to time for each (default: 50)"}, command.options.timed, 0);
-  add_price(flags, {"--core-price", "PRICE", "Of one core for an hour (default: 0.04)"}, command.options.core_hour_price);
-  add_price(flags, {"--input-price", "PRICE", "Of a million tokens that an LLM reads"}, command.options.input_token_price);
-  add_price(flags, {"--output-price", "PRICE", "Of a million tokens that it writes"}, command.options.output_token_price);
+  flags.number({"--seeds", "N", "How often each contender is trained (default: 3)"}, command.options.seeds, 1,
+               100);
+  flags.number({"--test-examples", "N", "Test on at most this many examples a route"},
+               command.options.test_examples, 1);
+  flags.number({"--timed", "N", "How many requests to time for each (default: 50)"}, command.options.timed,
+               0);
+  add_price(flags, {"--core-price", "PRICE", "Of one core for an hour (default: 0.04)"},
+            command.options.core_hour_price);
+  add_price(flags, {"--input-price", "PRICE", "Of a million tokens that an LLM reads"},
+            command.options.input_token_price);
+  add_price(flags, {"--output-price", "PRICE", "Of a million tokens that it writes"},
+            command.options.output_token_price);
   flags.switch_on("--per-route", command.per_route, "Print recall by route even if the routes are many");
   flags.switch_on("--json", command.json, "Print all the figures as a line of JSON");
   flags.string({"--report", "FILE.html", "Write a page with tables and plots"}, command.report);
 }
 
 Entries with_default_methods(Entries entries) {
-  const bool has_methods = entries.fixed.contains("method") ||
+  const bool has_methods =
+      entries.fixed.contains("method") ||
       std::ranges::any_of(entries.sweeps, [](const auto& sweep) { return sweep.first == "method"; });
   if (!has_methods && (entries.extras.empty() || !entries.sweeps.empty()))
-    entries.sweeps.insert(entries.sweeps.begin(), {"method", {"turnout", "cosine-centroids", "latentgate", "vecstat-cos", "normstat"}});
+    entries.sweeps.insert(
+        entries.sweeps.begin(),
+        {"method", {"turnout", "cosine-centroids", "latentgate", "vecstat-cos", "normstat"}});
   return entries;
 }
 
@@ -103,7 +117,8 @@ std::vector<TestSet> read_tests(const std::vector<std::string>& files) {
   const auto stem = [](const std::string& file) { return std::filesystem::path(file).stem().string(); };
   std::vector<TestSet> tests;
   for (const std::string& file : files)
-    tests.push_back({std::ranges::count(files, stem(file), stem) > 1 ? file : stem(file), read_examples({file})});
+    tests.push_back(
+        {std::ranges::count(files, stem(file), stem) > 1 ? file : stem(file), read_examples({file})});
   return tests;
 }
 
@@ -119,13 +134,15 @@ void run(const CompareCommand& command, const Runtime& runtime) {
   options.tests = read_tests(command.tests);
   const Comparison comparison = compare(dataset.examples, options, runtime);
   write_output(command.json ? to_json(comparison) + '\n' : to_text(comparison, command.per_route));
+  for (const std::string& warning : comparison.warnings) write_message(warning);
   if (!command.report.empty()) replace_file(command.report, to_html(comparison));
 }
 
 }  // namespace
 
 Command compare_command() {
-  return make_command("compare", "Train and test methods, models and settings side by side", kExamples, declare, run);
+  return make_command("compare", "Train and test methods, models and settings side by side", kExamples,
+                      declare, run);
 }
 
 }  // namespace turnout::cli

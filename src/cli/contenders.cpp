@@ -12,15 +12,20 @@ namespace turnout::cli {
 namespace {
 
 constexpr std::size_t kMostContenders = 1000;
-constexpr std::array<std::string_view, 8> kCommonKeys{"method", "model", "layers", "max-tokens", "precision", "calibration", "routes", "examples"};
+constexpr std::array<std::string_view, 8> kCommonKeys{"method",    "model",       "layers", "max-tokens",
+                                                      "precision", "calibration", "routes", "examples"};
 
 bool applies(const std::string& key, const Choices& choices) {
-  if (std::ranges::find(kCommonKeys, key) != kCommonKeys.end()) return true;
+  const bool is_llm = choices.at("method") == kLlmMethod;
+  if (key == "llm-model") return is_llm;
+  if (std::ranges::find(kCommonKeys, key) != kCommonKeys.end())
+    return !is_llm || key == "method" || key == "routes" || key == "examples";
   const std::vector<std::string> settings = method_settings(choices.at("method"));
   return std::ranges::find(settings, key) != settings.end();
 }
 
-bool is_second(const std::string& key, const std::string& value, std::string_view first, std::string_view second) {
+bool is_second(const std::string& key, const std::string& value, std::string_view first,
+               std::string_view second) {
   if (value != first && value != second)
     fail<UsageError>("{}: cannot be '{}'; give {} or {}", key, excerpt(value), first, second);
   return value == second;
@@ -30,7 +35,7 @@ void choose(const std::string& key, const std::string& value, Contender& contend
   TrainOptions& training = contender.training;
   if (key == "method") {
     training.method = value;
-  } else if (key == "model") {
+  } else if (key == "model" || key == "llm-model") {
     training.model = value;
   } else if (key == "layers") {
     training.layers = Flags::whole_number(key, value, 0);
@@ -85,7 +90,9 @@ std::vector<Choices> distinct_choices(const Entries& entries) {
   }
   for (const Choices& extra : entries.extras) add(entries.fixed, extra);
   for (const std::string& key : unused) {
-    if (!used.contains(key)) fail<UsageError>("none of these methods has the setting '{}'; see `turnout train --help`", excerpt(key));
+    if (!used.contains(key))
+      fail<UsageError>("none of these methods has the setting '{}'; see `turnout train --help`",
+                       excerpt(key));
   }
   return all;
 }

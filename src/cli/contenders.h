@@ -11,7 +11,7 @@
 namespace turnout::cli {
 
 // A key is a method's setting, or one of: method, model, layers, max-tokens, precision, calibration, routes,
-// examples.
+// examples, llm-model.
 using Choices = std::map<std::string, std::string>;
 
 struct Entries {
@@ -20,7 +20,8 @@ struct Entries {
   std::vector<Choices> extras;                                           // each over the fixed choices
 };
 
-// A fixed or swept setting goes to the methods that have it. Throws a UsageError if none has, or for a bad value.
+// A fixed or swept setting goes to the methods that have it. Throws a UsageError if none has, or for a bad
+// value.
 std::vector<Contender> contenders_of(const Entries& entries);
 
 }  // namespace turnout::cli

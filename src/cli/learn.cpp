@@ -62,13 +62,15 @@ void run(const LearnCommand& command, const Runtime& runtime) {
   const Router after = learn(before, lesson, runtime.progress);
   const std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
   std::string text =
-      fmt::format("learned   {} in {:.1f} ms", counted(lesson.examples.size(), "example"), elapsed.count());
+      fmt::format("learned   {} in {:.1f} ms", counted(lesson.examples.size() + lesson.routes.size(), "row"),
+                  elapsed.count());
   if (!lesson.examples.empty())
-    text += fmt::format("; {} of them now have their route first",
+    text += fmt::format("; {} of the examples now have their route first",
                         percent(evaluate(after, lesson.examples, runtime.progress).accuracy));
   after.save(output, {.bundle = before.info().bundled});
   write_output(fmt::format("{}\n{}saved     {}\n", text, describe_routes(before.info(), after.info()),
                            printable(output)));
+  for (const std::string& advice : after.info().advice) write_message(advice);
   if (before.info().budget)
     write_message(
         "the error budget was set before this change, and is no longer promised; train again to renew it");

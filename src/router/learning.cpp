@@ -88,6 +88,19 @@ void recount(Router::State& state) {
   info.version = version_of(state);
 }
 
+void add_advice(const Router::State& before, const Lesson& lesson, RouterInfo& info) {
+  if (const std::size_t known = before.examples.count_of(lesson.examples);
+      known > 0 && lesson.remove_routes.empty()) {
+    info.advice.push_back(
+        fmt::format("the router already had {} of these texts, and their earlier rows still count; to change "
+                    "a label, correct the data and train again",
+                    known));
+  }
+  if (lesson.examples.size() > before.info.examples)
+    info.advice.emplace_back(
+        "most of its examples are now ones that its calibration and any whitening never saw; train it again");
+}
+
 }  // namespace
 
 Router learn(const Router& router, const Lesson& lesson, const ProgressCallback& progress) {
@@ -98,8 +111,10 @@ Router learn(const Router& router, const Lesson& lesson, const ProgressCallback&
       before.stages.size() == 1 ? before.stages[0].head->reviser(change.former, before.loaded->pool)
                                 : nullptr;
   if (!reviser) {
-    fail<UsageError>("this {} router cannot learn in place; train it again with the new rows",
-                     excerpt(before.info.method));
+    fail<UsageError>(
+        "only routers of latentgate's linear probe, normstat and vecstat can learn in place, and this one of "
+        "the method {} cannot; train it again with the new rows",
+        excerpt(before.info.method));
   }
 
   Router::State state = before;
@@ -123,6 +138,7 @@ Router learn(const Router& router, const Lesson& lesson, const ProgressCallback&
   state.stages[0].head = reviser->finish();
   state.examples = before.examples.revised(change.future, rows);
   recount(state);
+  add_advice(before, lesson, state.info);
   return Router::State::to_router(std::move(state));
 }
 

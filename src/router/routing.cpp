@@ -65,14 +65,23 @@ std::vector<Part> parts_of(const InputRecipe& recipe, std::span<const std::strin
   return parts;
 }
 
-// An end must be plainly more like the examples than the whole is. Formulas, which the examples lack, look
-// most like whichever route has symbols, so there it is the whole that must be plainly familiar to overrule.
-bool speaks_for(const Part& part, const Decision& alone, const Decision& whole) {
+// An end speaks for a text when it is plainly more like the examples than the whole is.
+bool speaks_for(const Decision& end, const Decision& whole) {
   constexpr float kMargin = 0.1F;
+  return end.in_scope >= whole.in_scope + kMargin;
+}
+
+// Formulas that the examples lack look most like whichever route has symbols, so the words around them name
+// the route unless the whole is plainly familiar. They bring no text into scope that was out of it.
+bool overrule(Decision& words, const Decision& whole) {
   constexpr float kFamiliar = 0.95F;
-  if (part.is_end) return alone.in_scope >= whole.in_scope + kMargin;
-  const bool agree = alone.candidates[0].route == whole.candidates[0].route;
-  return whole.in_scope < std::max(alone.in_scope, agree ? 0 : kFamiliar);
+  if (whole.in_scope >= kFamiliar || words.candidates[0].route == whole.candidates[0].route) return false;
+  words.in_scope = std::min(words.in_scope, whole.in_scope);
+  if (whole.verdict == Verdict::kOutOfScope) {
+    words.verdict = Verdict::kOutOfScope;
+    words.route.reset();
+  }
+  return true;
 }
 
 }  // namespace
@@ -88,7 +97,7 @@ std::vector<Decision> decide_requests(const Router::State& state, const Backbone
   for (std::size_t i = 0; i < parts.size(); ++i) {
     Decision& whole = decisions[parts[i].request];
     Decision& alone = decisions[requests.size() + i];
-    if (!speaks_for(parts[i], alone, whole)) continue;
+    if (parts[i].is_end ? !speaks_for(alone, whole) : !overrule(alone, whole)) continue;
     alone.tokens = whole.tokens;
     alone.truncated = whole.truncated;
     alone.layers = std::max(alone.layers, whole.layers);

@@ -33,8 +33,9 @@ Training::Training(std::span<const Example> examples, TrainOptions options, cons
   state_.loaded = open(options_.model.empty() ? method_.default_model : options_.model);
   const Model& model = state_.loaded->model;
   model.check_layer(options_.layers);
-  fitter_ = method_.make_fitter({model.config.shape, options_.layers, options_.settings, set_.routes.size(),
-                                 state_.loaded->pool, progress_, options_.early_exit, options_.seed, sample_bytes});
+  fitter_ =
+      method_.make_fitter({model.config.shape, options_.layers, options_.settings, set_.routes.size(),
+                           state_.loaded->pool, progress_, options_.early_exit, options_.seed, sample_bytes});
   choose_recipe(method_, options_, progress_, set_, state_);
 
   RouterInfo& info = state_.info;
@@ -73,7 +74,8 @@ void Training::read_validation() {
 }
 
 void Training::read_until(std::uint64_t rank, const Backbone& backbone) {
-  const std::size_t end = std::ranges::upper_bound(set_.rows, rank, {}, &TrainingSet::Row::rank) - set_.rows.begin();
+  const std::size_t end =
+      std::ranges::upper_bound(set_.rows, rank, {}, &TrainingSet::Row::rank) - set_.rows.begin();
   const FeatureStream stream{backbone, state_.loaded->pool.threads(), progress_};
   stream.run(std::span(prompts_).first(end).subspan(rows_read_), taps(), "reading examples",
              [&](std::size_t /*first*/, std::span<const Features> batch) {
@@ -104,28 +106,28 @@ void Training::add_distractions(const FeatureStream& stream) {
     pairs.push_back(std::move(distracted.prompt));
   }
   std::vector<float> bare;
-  stream.run(pairs, taps(), "reading variations",
-                  [&](std::size_t first, std::span<const Features> batch) {
-                    for (std::size_t i = 0; i < batch.size(); ++i) {
-                      if ((first + i) % 2 == 0) {
-                        bare.assign(batch[i].values.begin(), batch[i].values.end());
-                      } else {
-                        fitter_->add_distraction({bare}, batch[i]);
-                      }
-                    }
-                  });
+  stream.run(pairs, taps(), "reading variations", [&](std::size_t first, std::span<const Features> batch) {
+    for (std::size_t i = 0; i < batch.size(); ++i) {
+      if ((first + i) % 2 == 0) {
+        bare.assign(batch[i].values.begin(), batch[i].values.end());
+      } else {
+        fitter_->add_distraction({bare}, batch[i]);
+      }
+    }
+  });
 }
 
-std::vector<std::vector<HeldOut>> Training::score_validation(const Fit& fit, const FeatureStream& stream) const {
+std::vector<std::vector<HeldOut>> Training::score_validation(const Fit& fit,
+                                                             const FeatureStream& stream) const {
   std::vector<std::vector<HeldOut>> views;
   for (const FittedHead& fitted : fit.stages) {
     std::vector<HeldOut>& view = views.emplace_back(validation_prompts_.size());
     stream.run(validation_prompts_, fitted.head->taps(), "validating",
-                    [&](std::size_t first, std::span<const Features> batch) {
-                      state_.loaded->pool.for_each(batch.size(), [&](std::size_t i) {
-                        view[first + i] = {validation_routes_[first + i], fitted.head->score(batch[i])};
-                      });
-                    });
+               [&](std::size_t first, std::span<const Features> batch) {
+                 state_.loaded->pool.for_each(batch.size(), [&](std::size_t i) {
+                   view[first + i] = {validation_routes_[first + i], fitted.head->score(batch[i])};
+                 });
+               });
   }
   return views;
 }
@@ -133,6 +135,10 @@ std::vector<std::vector<HeldOut>> Training::score_validation(const Fit& fit, con
 void Training::add_advice() {
   std::vector<std::string>& advice = state_.info.advice;
   if (auto sentence = model_advice(set_, state_.loaded->model)) advice.push_back(*std::move(sentence));
+  const Tap& tap = taps()[0];
+  if (tap.pooling == Pooling::kFirst && state_.loaded->model.config.shape.decoder)
+    advice.emplace_back(
+        "a decoder's first token sees none of the text after it; pooling=first is an ablation");
   if (state_.stages.back().calibration.scope_floor > 0) {
     advice.emplace_back(
         "this method calls no text out of scope unless it is trained with rows labelled null");

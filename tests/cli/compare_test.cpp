@@ -1,5 +1,8 @@
+#include <atomic>
+
 #include "base/json.h"
 #include "cli/program.h"
+#include "net/mock_server.h"
 
 namespace turnout::test {
 namespace {
@@ -34,6 +37,40 @@ TEST_F(Compare, PrintsMeansDeviationsAndRecall) {
   const Result result = compare({"--method", "cosine-examples", "--test", data_});
   EXPECT_THAT(result.out, testing::ContainsRegex("cosine-examples +100.0 ± 0.0\n"));
   EXPECT_THAT(result.out, testing::ContainsRegex("contender +digits +letters +marks\n"));
+  EXPECT_THAT(result.err, HasSubstr("data: some of its examples were also trained on"));
+}
+
+TEST_F(Compare, ScoresASetOfNegativesAndWarnsOfUnknownLabels) {
+  const std::string negatives = folder_.write("negatives.jsonl", row("q w x y z", "oos"));
+  const std::string unknown = folder_.write("unknown.jsonl", row("q w x y z", "late"));
+  const Result result =
+      compare({"--method", "cosine-centroids", "--test", negatives, "--test", unknown, "--json"});
+  const Json scores = Json::parse(result.out)["contenders"][0]["tests"][0];
+  EXPECT_EQ(scores["negatives_routed_rate"]["seeds"], 3);
+  EXPECT_FALSE(scores.contains("accuracy"));
+  EXPECT_THAT(result.err, HasSubstr("unknown: the training data lacks routes such as 'late'"));
+}
+
+TEST_F(Compare, AsksAnLlmEachQuestionOnceAndOutlivesAFailedCall) {
+  std::atomic<int> calls = 0;
+  const MockServer server([&](const MockRequest& request) {
+    EXPECT_EQ(Json::parse(request.body)["model"], "big");
+    if (++calls == 2) return MockReply{.status = 400};
+    return MockReply{
+        .body =
+            R"({"choices": [{"message": {"content": "digits"}}], "usage": {"prompt_tokens": 50, "completion_tokens": 2}})"};
+  });
+  const std::string test = folder_.write(
+      "test.jsonl", row("1", "digits") + row("2", "digits") + row("3", "digits") + row("b", "letters"));
+  const Result result = compare({"--method", "llm,normstat", "--layers", "1", "--llm-model", "big", "--set",
+                                 "url=" + server.url(), "--test", test, "--input-price", "2",
+                                 "--output-price", "10", "--json"});
+  ASSERT_EQ(result.status, 0) << result.err;
+  EXPECT_EQ(calls, 4);
+  const Json llm = Json::parse(result.out)["contenders"][0];
+  EXPECT_EQ(llm["tests"][0]["accuracy"]["mean"], 0.5);
+  EXPECT_EQ(llm["cost_per_million"], 120);
+  EXPECT_THAT(result.err, HasSubstr("1 of 4 calls failed"));
 }
 
 TEST_F(Compare, RefusesBadFlags) {

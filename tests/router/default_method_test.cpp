@@ -37,9 +37,17 @@ TEST_F(DefaultMethod, PassesOverFormulasOnlyIfItsExamplesLackThem) {
   const std::string text = "b c d f b c $! ? , ; ! ? , ; ! ? , ;$";
   const test::TempDir folder;
   train().save(folder / "router");
-  EXPECT_EQ(Router::load(folder / "router").route(text).route, "letters");
+  const Router router = Router::load(folder / "router");
+  EXPECT_EQ(router.route(text).candidates[0].route, "letters");
   options.settings = {{"formulas", "true"}};
-  EXPECT_EQ(train().route(text).candidates[0].route, "marks");
+  const Router literal = train();
+  EXPECT_EQ(literal.route(text).candidates[0].route, "marks");
+
+  // Without its formula this would be a text of digits.
+  const std::string foreign = "1 2 3 4 $q w x y z u v s t r m n o p e a i$";
+  EXPECT_EQ(router.route("1 2 3 4 2").route, "digits");
+  EXPECT_EQ(router.route(foreign).verdict, Verdict::kOutOfScope);
+  EXPECT_LE(router.route(foreign).in_scope, literal.route(foreign).in_scope);
 
   options.settings = {};
   EXPECT_EQ(train().info().settings.at("formulas"), "false");

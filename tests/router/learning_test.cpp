@@ -103,7 +103,9 @@ TEST_F(Learning, RefusesWhatItCannotDo) {
   EXPECT_THAT(refusal({.routes = {{.name = "digit", .min_confidence = 0.5}}}),
               HasSubstr("neither examples nor"));
   EXPECT_THAT(error_of([&] { learn(train(examples, "avg-mlp"), {letters}); }),
-              HasSubstr("cannot learn in place"));
+              HasSubstr("of the method avg-mlp cannot"));
+  EXPECT_THAT(learn(router, {letters}).info().advice,
+              ElementsAre(HasSubstr("already had 12 of these texts")));
 }
 
 }  // namespace
