@@ -1,6 +1,7 @@
 #include "heads/example_index.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -48,16 +49,20 @@ TensorMap ExampleIndex::tensors() const {
 }
 
 ExampleIndex::Query ExampleIndex::round(std::span<const float> vector) {
-  float peak = 0;
-  for (const float value : vector) peak = std::max(peak, std::abs(value));
+  // Sizes are in the order of their bits, and a maximum of integers vectorises.
+  std::int32_t peak_bits = 0;
+  for (const float value : vector)
+    peak_bits = std::max(peak_bits, std::bit_cast<std::int32_t>(value) & INT32_MAX);
+  const auto peak = std::bit_cast<float>(peak_bits);
   Query query{std::vector<std::int8_t>(vector.size())};
   if (!std::isnormal(peak) ||
       !std::isfinite(kernels::active().dot(vector.data(), vector.data(), vector.size())))
     return query;
   constexpr float kRounder = 0x1.8p23F;
   const float inverse = 127 / peak;
-  for (std::size_t i = 0; i < vector.size(); ++i)
-    query.values[i] = static_cast<std::int8_t>(vector[i] * inverse + kRounder - kRounder);
+  std::ranges::transform(vector, query.values.begin(), [inverse](float value) {
+    return static_cast<std::int8_t>(value * inverse + kRounder - kRounder);
+  });
   // The scale restores unit length exactly, so that cosines stay those of real vectors.
   const std::int32_t squares =
       kernels::active().dot_bytes(query.values.data(), query.values.data(), vector.size());
@@ -66,18 +71,31 @@ ExampleIndex::Query ExampleIndex::round(std::span<const float> vector) {
 }
 
 void ExampleIndex::scan(const Query& query, std::size_t route, std::vector<Match>& matches) const {
-  const kernels::Kernels& kernels = kernels::active();
   const std::size_t group = std::min(route, starts_.size() - 2);
   const auto first = static_cast<std::size_t>(starts_[group]);
-  for (std::size_t entry = first; entry < first + count(group); ++entry) {
-    const auto sum = static_cast<float>(kernels.dot_bytes(query.values.data(), values_of(entry), size_));
-    matches.push_back({entry, route, sum * query.scale * scales_[entry]});
-  }
+  thread_local kernels::Buffer<std::int32_t> scratch;
+  std::int32_t* const sums = at_least(scratch, count(group));
+  kernels::active().dot_byte_rows(query.values.data(), values_of(first), count(group), size_, sums);
+  const std::size_t before = matches.size();
+  matches.resize(before + count(group));
+  for (std::size_t i = 0; i < count(group); ++i)
+    matches[before + i] = {first + i, route, static_cast<float>(sums[i]) * query.scale * scales_[first + i]};
 }
 
-float ExampleIndex::cosine(std::size_t entry, std::size_t other) const {
-  return static_cast<float>(kernels::active().dot_bytes(values_of(entry), values_of(other), size_)) *
-         scales_[entry] * scales_[other];
+std::vector<float> ExampleIndex::cosines_among(std::span<const Match> matches) const {
+  const std::size_t count = matches.size();
+  thread_local kernels::Buffer<std::int8_t> scratch;
+  std::int8_t* const together = at_least(scratch, count * size_);
+  std::vector<std::int32_t> sums(count);
+  std::vector<float> cosines(count * count);
+  for (std::size_t i = 0; i < count; ++i) {
+    std::copy_n(values_of(matches[i].entry), size_, together + i * size_);
+    kernels::active().dot_byte_rows(together + i * size_, together, i, size_, sums.data());
+    for (std::size_t j = 0; j < i; ++j)
+      cosines[i * count + j] =
+          static_cast<float>(sums[j]) * scales_[matches[i].entry] * scales_[matches[j].entry];
+  }
+  return cosines;
 }
 
 }  // namespace turnout

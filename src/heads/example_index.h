@@ -33,7 +33,8 @@ class ExampleIndex {
 
   // Appends the query's match with every entry of a route, or of kNoRoute.
   void scan(const Query& query, std::size_t route, std::vector<Match>& matches) const;
-  float cosine(std::size_t entry, std::size_t other) const;
+  // [matches][matches], filled below the diagonal.
+  std::vector<float> cosines_among(std::span<const Match> matches) const;
   std::size_t row_of(std::size_t entry) const { return static_cast<std::size_t>(rows_[entry]); }
   std::size_t count(std::size_t route) const {
     return static_cast<std::size_t>(starts_[route + 1] - starts_[route]);

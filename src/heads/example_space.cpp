@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/fail.h"
 #include "kernels/dispatch.h"
@@ -16,43 +17,52 @@ void set_length(std::span<float> vector, float length) {
   for (float& value : vector) value *= scale;
 }
 
+ExampleSpace::ExampleSpace(std::vector<Whitening> layers, std::vector<float> lengths)
+    : lengths_(std::move(lengths)) {
+  for (Whitening& layer : layers)
+    layers_.push_back({std::move(layer.mean), HalfMatrix(std::move(layer.projection))});
+}
+
 ExampleSpace ExampleSpace::load(const TensorMap& tensors, std::size_t layers, std::size_t width) {
-  ExampleSpace space{{}, load_vector(tensors, "lengths", layers)};
+  ExampleSpace space({}, load_vector(tensors, "lengths", layers));
   for (std::size_t layer = 0; layer < layers; ++layer) {
-    space.layers.push_back(Whitening::load(under_prefix(tensors, fmt::format("{}.", layer)), width));
-    if (space.layers.back().projection.columns() != width) fail("a layer's whitening is not square");
+    Whitening whitening = Whitening::load(under_prefix(tensors, fmt::format("{}.", layer)), width);
+    if (whitening.projection.columns() != width) fail("a layer's whitening is not square");
+    space.layers_.push_back({std::move(whitening.mean), HalfMatrix(std::move(whitening.projection))});
   }
   return space;
 }
 
 TensorMap ExampleSpace::tensors() const {
-  TensorMap tensors{{"lengths", vector_tensor(lengths)}};
-  for (std::size_t layer = 0; layer < layers.size(); ++layer)
-    add_with_prefix(tensors, fmt::format("{}.", layer), layers[layer].tensors());
+  TensorMap tensors{{"lengths", vector_tensor(lengths_)}};
+  for (std::size_t layer = 0; layer < layers_.size(); ++layer)
+    add_with_prefix(tensors, fmt::format("{}.", layer), layers_[layer].whole().tensors());
   return tensors;
 }
 
 std::vector<float> ExampleSpace::place(std::span<const float> features) const {
-  const std::size_t width = layers[0].mean.size();
-  std::vector<float> placed(features.begin(), features.end());
-  for (std::size_t layer = 0; layer < layers.size(); ++layer) {
+  const std::size_t width = layers_[0].mean.size();
+  std::vector<float> placed(features.size());
+  std::vector<float> centred(width);
+  for (std::size_t layer = 0; layer < layers_.size(); ++layer) {
+    std::copy_n(&features[layer * width], width, centred.begin());
+    set_length(centred, 1);
+    for (std::size_t i = 0; i < width; ++i) centred[i] -= layers_[layer].mean[i];
     const std::span<float> part = std::span(placed).subspan(layer * width, width);
-    set_length(part, 1);
-    const std::vector<float> whitened = layers[layer].apply(part);
-    std::copy(whitened.begin(), whitened.end(), part.begin());
-    set_length(part, lengths[layer]);
+    layers_[layer].projection.multiply(centred, part);
+    set_length(part, lengths_[layer]);
   }
   return placed;
 }
 
 Matrix ExampleSpace::place(std::span<const Matrix* const> features, std::span<const std::size_t> rows,
                            ThreadPool& pool) const {
-  const std::size_t width = layers[0].mean.size();
+  const std::size_t width = layers_[0].mean.size();
   Matrix placed(rows.size(), size());
-  for (std::size_t layer = 0; layer < layers.size(); ++layer) {
-    Matrix whitened = layers[layer].apply(features[layer]->select_rows(rows), pool);
+  for (std::size_t layer = 0; layer < layers_.size(); ++layer) {
+    Matrix whitened = layers_[layer].whole().apply(features[layer]->select_rows(rows), pool);
     for (std::size_t row = 0; row < rows.size(); ++row) {
-      set_length(whitened[row], lengths[layer]);
+      set_length(whitened[row], lengths_[layer]);
       std::copy_n(whitened[row].begin(), width, &placed[row][layer * width]);
     }
   }

@@ -1,8 +1,7 @@
 #include "heads/head.h"
 
 #include <algorithm>
-#include <numeric>
-#include <utility>
+#include <functional>
 
 namespace turnout {
 
@@ -11,14 +10,17 @@ std::size_t best_route(const Scores& scores) {
 }
 
 std::vector<std::size_t> best_routes(std::span<const float> scores, std::size_t count) {
-  std::vector<std::size_t> order(scores.size());
-  std::iota(order.begin(), order.end(), 0);
-  const auto end = order.begin() + static_cast<std::ptrdiff_t>(std::min(count, order.size()));
-  std::partial_sort(order.begin(), end, order.end(), [&](std::size_t a, std::size_t b) {
-    return std::pair(-scores[a], a) < std::pair(-scores[b], b);
-  });
-  order.erase(end, order.end());
-  return order;
+  // Few of the scores get past the last that is kept.
+  std::vector<std::size_t> best;
+  best.reserve(std::min(count, scores.size()) + 1);
+  for (std::size_t route = 0; route < scores.size() && count > 0; ++route) {
+    if (best.size() == count && scores[route] <= scores[best.back()]) continue;
+    best.insert(std::ranges::upper_bound(best, scores[route], std::greater(),
+                                         [&](std::size_t kept) { return scores[kept]; }),
+                route);
+    if (best.size() > count) best.pop_back();
+  }
+  return best;
 }
 
 }  // namespace turnout

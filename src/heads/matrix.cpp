@@ -1,7 +1,7 @@
 #include "heads/matrix.h"
 
 #include <algorithm>
-#include <cmath>
+#include <bit>
 #include <utility>
 
 #include "base/fail.h"
@@ -12,12 +12,12 @@ namespace {
 
 using kernels::kFloatGroup;
 
-std::vector<float> finite_floats(const TensorMap& tensors, std::string_view name, const Shape& shape) {
-  std::vector<float> values = copy_tensor<float>(tensors, name, shape);
-  if (!std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); })) {
-    fail("the tensor '{}' is not all finite numbers", name);
-  }
-  return values;
+void check_finite(std::span<const float> values, std::string_view name) {
+  constexpr std::uint32_t kExponent = 0x7F800000;
+  std::uint32_t faults = 0;
+  for (const float value : values)
+    faults += (std::bit_cast<std::uint32_t>(value) & kExponent) == kExponent ? 1 : 0;
+  if (faults > 0) fail("the tensor '{}' is not all finite numbers", name);
 }
 
 // out = a b, where a is read through the given strides.
@@ -56,10 +56,12 @@ Matrix::Matrix(std::size_t rows, std::size_t columns)
       values_(rows * stride_) {}
 
 Matrix Matrix::load(const TensorMap& tensors, std::string_view name, std::size_t rows, std::size_t columns) {
-  const std::vector<float> values = finite_floats(tensors, name, {rows, columns});
+  const Tensor& tensor = tensor_named(tensors, name, "F32", {rows, columns});
   Matrix matrix(rows, columns);
-  for (std::size_t row = 0; row < rows; ++row)
-    std::copy_n(values.data() + row * columns, columns, matrix[row].begin());
+  for (std::size_t row = 0; row < rows; ++row) {
+    tensor.read_floats(row * columns, matrix[row]);
+    check_finite(matrix[row], name);
+  }
   return matrix;
 }
 
@@ -127,7 +129,9 @@ std::vector<float> multiply(std::span<const float> row, const Matrix& b) {
 }
 
 std::vector<float> load_vector(const TensorMap& tensors, std::string_view name, std::size_t size) {
-  return finite_floats(tensors, name, {size});
+  std::vector<float> values = copy_tensor<float>(tensors, name, {size});
+  check_finite(values, name);
+  return values;
 }
 
 Tensor vector_tensor(const std::vector<float>& values) {

@@ -15,8 +15,7 @@ std::vector<Module> modules_of(const ModelShape& shape, std::span<const Tap> tap
   return modules;
 }
 
-PooledMoments::PooledMoments(std::span<const Module> modules)
-    : modules_(modules.begin(), modules.end()) {}
+PooledMoments::PooledMoments(std::span<const Module> modules) : modules_(modules.begin(), modules.end()) {}
 
 // Chan, Golub and LeVeque's update, which also holds for a negative count.
 void PooledMoments::merge(const Features& prompt, double sign) {

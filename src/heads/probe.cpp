@@ -41,6 +41,8 @@ float typical_value(const Matrix& rows) {
              : 1;
 }
 
+}  // namespace
+
 std::vector<float> route_weights(std::span<const std::size_t> labels, std::size_t routes,
                                  const ProbeOptions& options) {
   std::vector<float> weights(routes, static_cast<float>(options.c));
@@ -51,8 +53,6 @@ std::vector<float> route_weights(std::span<const std::size_t> labels, std::size_
   for (std::size_t route = 0; route < routes; ++route) weights[route] *= mean / std::max(counts[route], 1.F);
   return weights;
 }
-
-}  // namespace
 
 Probe Probe::load(const TensorMap& tensors, std::size_t features, std::size_t routes) {
   return {Matrix::load(tensors, "weights", features, routes), load_vector(tensors, "bias", routes)};

@@ -29,6 +29,10 @@ struct ProbeOptions {
   const Probe* start = nullptr;  // weights of the same shape to start from, in place of zeros
 };
 
+// What the cross-entropy of a row of each route is multiplied by.
+std::vector<float> route_weights(std::span<const std::size_t> labels, std::size_t routes,
+                                 const ProbeOptions& options);
+
 // Minimises c * (the sum of the rows' cross-entropies) + |weights|^2 / 2.
 Probe fit_probe(const Matrix& rows, std::span<const std::size_t> labels, std::size_t routes,
                 const ProbeOptions& options, ThreadPool& pool);

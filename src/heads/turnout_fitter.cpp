@@ -8,6 +8,7 @@
 
 #include "base/fail.h"
 #include "heads/folds.h"
+#include "heads/sampled_probe.h"
 #include "heads/turnout_head.h"
 
 namespace turnout {
@@ -27,6 +28,12 @@ constexpr std::size_t kLeastRowsForEarlyExit = 1000;
 constexpr std::size_t kLeastRowsPerRouteForEarlyExit = 20;
 // Scoring a row scans its shortlist's examples, so a large fold is sampled.
 constexpr std::size_t kMostHeldOutInFold = 5000;
+
+// Past these the probe, which only has to make a shortlist, is fitted on a sample of the routes or of the
+// rows.
+constexpr std::size_t kMostRoutesInFullProbe = 256;
+constexpr std::size_t kRowsForProbe = 30000;
+constexpr std::size_t kLeastRowsPerRouteForProbe = 40;
 
 // Weights of the head's evidence (top share, margin, cosine, log-odds, unfamiliar share), and a bias.
 // A tie between two routes gets even odds.
@@ -142,6 +149,27 @@ class TurnoutFitter final : public Fitter {
     return space.place(features, rows, context_.pool);
   }
 
+  Probe fit_shortlister(Matrix vectors, Rows labels) const {
+    const std::size_t routes = context_.routes;
+    if (labels.size() > kRowsForProbe) {
+      const std::size_t most = std::max(kRowsForProbe / routes, kLeastRowsPerRouteForProbe);
+      Rows taken(routes);
+      Rows sample;
+      for (std::size_t row = 0; row < labels.size(); ++row) {
+        if (++taken[labels[row]] <= most) sample.push_back(row);
+      }
+      vectors = vectors.select_rows(sample);
+      labels = select(labels, sample);
+    }
+    const ProbeOptions options{c_, true, kProbeTolerance};
+    Probe probe = routes > (getenv("RIV") ? 0 : kMostRoutesInFullProbe)
+                      ? fit_sampled_probe(vectors, labels, routes, options, context_.pool,
+                                          getenv("RIV") ? atoi(getenv("RIV")) : 35)
+                      : fit_probe(vectors, labels, routes, options, context_.pool);
+    round_to_half(probe.weights);
+    return probe;
+  }
+
   std::shared_ptr<const TurnoutHead> fit(const Layers& layers, bool votes, Rows rows) const {
     // Negatives are only looked up, so they go last, where the whitening and the probe can leave them off.
     const auto negatives = std::stable_partition(rows.begin(), rows.end(),
@@ -151,18 +179,19 @@ class TurnoutFitter final : public Fitter {
     const auto example_labels = std::span(labels).first(examples.size());
 
     std::vector<Tap> taps;
-    ExampleSpace space{{}, layer_lengths(layers.size(), examples.size())};
+    std::vector<Whitening> whitenings;
     for (const int layer : layers) {
       const LayerData& data = data_.at(layer);
       taps.push_back({layer});
-      space.layers.push_back(fit_route_whitening(data.rows.select_rows(examples), example_labels,
-                                                 context_.routes, data.distractions, context_.pool));
+      whitenings.push_back(fit_route_whitening(data.rows.select_rows(examples), example_labels,
+                                               context_.routes, data.distractions, context_.pool));
+      round_to_half(whitenings.back().projection);
     }
+    ExampleSpace space(std::move(whitenings), layer_lengths(layers.size(), examples.size()));
     Matrix vectors = place(space, layers, rows);
     ExampleIndex index(vectors, labels, rows, context_.routes);
     vectors.keep_first_rows(examples.size());
-    Probe probe =
-        fit_probe(vectors, example_labels, context_.routes, {c_, true, kProbeTolerance}, context_.pool);
+    Probe probe = fit_shortlister(std::move(vectors), {example_labels.begin(), example_labels.end()});
     std::vector<std::vector<std::int32_t>> symbols(context_.routes);
     for (const std::size_t row : examples)
       symbols[labels_[row]].insert(symbols[labels_[row]].end(), symbols_[row].begin(), symbols_[row].end());

@@ -30,10 +30,18 @@ constexpr float kOddsPerDoubt = 30;
 constexpr std::size_t kExplained = 5;
 
 void keep_nearest(std::vector<Match>& matches, std::size_t count) {
+  const auto is_nearer = [](const Match& a, const Match& b) {
+    return a.cosine > b.cosine || (a.cosine == b.cosine && a.entry < b.entry);
+  };
+  // A heap is quicker for a few, and selection for more.
+  constexpr std::size_t kFew = 8;
   const auto end = matches.begin() + static_cast<std::ptrdiff_t>(std::min(count, matches.size()));
-  std::partial_sort(matches.begin(), end, matches.end(), [](const Match& a, const Match& b) {
-    return std::pair(-a.cosine, a.entry) < std::pair(-b.cosine, b.entry);
-  });
+  if (count <= kFew) {
+    std::partial_sort(matches.begin(), end, matches.end(), is_nearer);
+  } else {
+    std::nth_element(matches.begin(), end, matches.end(), is_nearer);
+    std::sort(matches.begin(), end, is_nearer);
+  }
   matches.erase(end, matches.end());
 }
 
@@ -50,21 +58,24 @@ TurnoutHead::TurnoutHead(const SavedHead& saved)
     : taps_(saved.taps),
       votes_(saved.kind == "turnout-vote"),
       space_(ExampleSpace::load(under_prefix(saved.tensors, "space."), taps_.size(), checked_width(saved))),
-      probe_(Probe::load(under_prefix(saved.tensors, "probe."), space_.size(), saved.routes)),
+      weights_(Matrix::load(saved.tensors, "probe.weights", space_.size(), saved.routes)),
+      bias_(load_vector(saved.tensors, "probe.bias", saved.routes)),
       index_(under_prefix(saved.tensors, "index."), space_.size(), saved.routes),
       symbols_(under_prefix(saved.tensors, "symbols."), saved.routes) {}
 
 TensorMap TurnoutHead::tensors() const {
   TensorMap tensors;
   add_with_prefix(tensors, "space.", space_.tensors());
-  add_with_prefix(tensors, "probe.", probe_.tensors());
+  add_with_prefix(tensors, "probe.", Probe{weights_.whole(), bias_}.tensors());
   add_with_prefix(tensors, "index.", index_.tensors());
   add_with_prefix(tensors, "symbols.", symbols_.tensors());
   return tensors;
 }
 
 Scores TurnoutHead::score_placed(std::span<const float> vector, std::span<const std::int32_t> symbols) const {
-  std::vector<float> shares = probe_.logits(vector);
+  std::vector<float> shares(bias_.size());
+  weights_.multiply(vector, shares);
+  kernels::active().add(shares.data(), bias_.data(), bias_.size());
   if (!std::isfinite(kernels::active().softmax(shares.data(), shares.size()))) {
     fail("the router's scores are not finite numbers; train it again");
   }
@@ -112,11 +123,11 @@ Scores TurnoutHead::score_placed(std::span<const float> vector, std::span<const 
 void TurnoutHead::vote(std::span<const Match> nearest, std::vector<float>& shares) const {
   const auto kernel = [](float cosine) { return std::exp(kKernelSharpness * (cosine - 1)); };
   const std::size_t count = nearest.size();
+  const std::vector<float> cosines = index_.cosines_among(nearest);
   std::vector<double> gram(count * count);
   std::vector<double> to_query(count);
   for (std::size_t i = 0; i < count; ++i) {
-    for (std::size_t j = 0; j < i; ++j)
-      gram[i * count + j] = kernel(index_.cosine(nearest[i].entry, nearest[j].entry));
+    for (std::size_t j = 0; j < i; ++j) gram[i * count + j] = kernel(cosines[i * count + j]);
     gram[i * count + i] = 1 + kRidge;
     to_query[i] = kernel(nearest[i].cosine);
   }

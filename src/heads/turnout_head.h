@@ -20,7 +20,8 @@ class TurnoutHead final : public Head {
       : taps_(std::move(taps)),
         votes_(votes),
         space_(std::move(space)),
-        probe_(std::move(probe)),
+        weights_(std::move(probe.weights)),
+        bias_(std::move(probe.bias)),
         index_(std::move(index)),
         symbols_(std::move(symbols)) {}
   explicit TurnoutHead(const SavedHead& saved);
@@ -31,7 +32,7 @@ class TurnoutHead final : public Head {
     return score_placed(space_.place(features.values), features.symbols);
   }
   TensorMap tensors() const override;
-  std::size_t parameters() const override { return probe_.parameters(); }
+  std::size_t parameters() const override { return (weights_.rows() + 1) * weights_.columns(); }
   std::vector<float> placed(const Features& features) const override { return space_.place(features.values); }
 
   const ExampleSpace& space() const { return space_; }
@@ -44,7 +45,8 @@ class TurnoutHead final : public Head {
   std::vector<Tap> taps_;
   bool votes_;
   ExampleSpace space_;
-  Probe probe_;
+  HalfMatrix weights_;  // of the probe
+  std::vector<float> bias_;
   ExampleIndex index_;
   RouteSymbols symbols_;
 };

@@ -68,6 +68,6 @@ void int8_product(const Int8Product& p) {
 
 }  // namespace
 
-const Kernels avx2 = make_table<Avx2>("avx2", int8_product);
+const Kernels avx2 = make_table<Avx2>("avx2", int8_product, Avx2::dot_byte_rows);
 
 }  // namespace turnout::kernels

@@ -42,6 +42,7 @@ struct Avx512Vnni {
 }  // namespace
 
 // Six rows of four vectors keep 24 of the 32 registers summing.
-const Kernels avx512_vnni = make_table<Avx512Vnni>("avx512-vnni", Int8Tiles<Avx512Vnni>::dot_product<4>);
+const Kernels avx512_vnni = make_table<Avx512Vnni>("avx512-vnni", Int8Tiles<Avx512Vnni>::dot_product<4>,
+                                                   Ymm<Avx512Vnni>::dot_byte_rows);
 
 }  // namespace turnout::kernels

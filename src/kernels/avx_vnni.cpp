@@ -17,6 +17,7 @@ struct AvxVnni : Ymm<struct ThisFile> {
 
 }  // namespace
 
-const Kernels avx_vnni = make_table<AvxVnni>("avx-vnni", Int8Tiles<AvxVnni>::dot_product<2>);
+const Kernels avx_vnni =
+    make_table<AvxVnni>("avx-vnni", Int8Tiles<AvxVnni>::dot_product<2>, AvxVnni::dot_byte_rows);
 
 }  // namespace turnout::kernels

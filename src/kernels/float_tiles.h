@@ -18,6 +18,30 @@ struct FloatTiles {
     if (column < p.columns) strip<1, false>(p, column);
   }
 
+  static void half_product(const float* row, Size depth, const std::uint32_t* panel, float* out) {
+    using Words = typename Isa::Ints;
+    constexpr Size kWords = kHalfPanel / 2;
+    constexpr Size kVectors = kWords / V::kLanes;
+    constexpr std::int32_t kUpper = -0x10000;
+    Floats lower[kVectors] = {};
+    Floats upper[kVectors] = {};
+    for (Size k = 0; k < depth; ++k, panel += kWords) {
+      const Floats value = V::splat(row[k]);
+#pragma GCC unroll 8
+      for (Size v = 0; v < kVectors; ++v) {
+        Words words;
+        __builtin_memcpy(&words, panel + v * V::kLanes, sizeof words);
+        lower[v] = V::fma(value, V::from_bits(words << 16), lower[v]);
+        upper[v] = V::fma(value, V::from_bits(words & kUpper), upper[v]);
+      }
+    }
+#pragma GCC unroll 8
+    for (Size v = 0; v < kVectors; ++v) {
+      V::store(out + v * V::kLanes, lower[v]);
+      V::store(out + kWords + v * V::kLanes, upper[v]);
+    }
+  }
+
  private:
   template <Size Vectors, bool Whole>
   static void strip(const FloatProduct& p, Size column) {

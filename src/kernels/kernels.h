@@ -65,6 +65,10 @@ struct FloatProduct {
   bool accumulate = false;
 };
 
+// Weights of 16 bits, the upper half of a float's. A word holds column c in its lower half and column
+// c + kHalfPanel / 2 in its upper one.
+inline constexpr std::size_t kHalfPanel = 64;
+
 // The widest vector, in floats.
 inline constexpr std::size_t kFloatGroup = 16;
 inline constexpr std::size_t kNoMask = SIZE_MAX;
@@ -75,6 +79,8 @@ struct Kernels {
 
   void (*int8_product)(const Int8Product&);
   void (*float_product)(const FloatProduct&);
+  // out[c] = the sum over k, in order, of row[k] * panel[k][c], for kHalfPanel columns.
+  void (*half_product)(const float* row, std::size_t depth, const std::uint32_t* panel, float* out);
 
   // A fixed orthogonal transform that spreads each coordinate over the row, so that no outlier sets the
   // scale.
@@ -84,6 +90,9 @@ struct Kernels {
 
   float (*dot)(const float* a, const float* b, std::size_t n);
   std::int32_t (*dot_bytes)(const std::int8_t* a, const std::int8_t* b, std::size_t n);
+  // out[i] = dot_bytes(a, rows + i * n, n), for values from -127 to 127.
+  void (*dot_byte_rows)(const std::int8_t* a, const std::int8_t* rows, std::size_t count, std::size_t n,
+                        std::int32_t* out);
   // The sum of (variance + (mean - centre)^2) * weight: the part of a Gaussian KL that joins both sides.
   float (*weighted_spread)(const float* mean, const float* variance, const float* centre, const float* weight,
                            std::size_t n);

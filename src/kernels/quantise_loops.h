@@ -55,6 +55,11 @@ struct QuantiseLoops {
     return sum;
   }
 
+  static void dot_byte_rows(const std::int8_t* a, const std::int8_t* rows, Size count, Size n,
+                            std::int32_t* out) {
+    for (Size i = 0; i < count; ++i) out[i] = dot_bytes(a, rows + i * n, n);
+  }
+
  private:
   static constexpr Size kPerBlock = kBlock / V::kLanes;
 

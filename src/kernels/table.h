@@ -7,17 +7,21 @@
 
 namespace turnout::kernels {
 
-// An instruction set's own int8 product, and the shared loops at its width.
+// An instruction set's own products of bytes, and the shared loops at its width.
 template <typename Isa>
-consteval Kernels make_table(const char* name, void (*int8_product)(const Int8Product&)) {
+consteval Kernels make_table(
+    const char* name, decltype(Kernels::int8_product) int8_product,
+    decltype(Kernels::dot_byte_rows) dot_byte_rows = QuantiseLoops<Isa>::dot_byte_rows) {
   using Loops = FloatLoops<Isa>;
   return {.name = name,
           .int8_product = int8_product,
           .float_product = FloatTiles<Isa>::product,
+          .half_product = FloatTiles<Isa>::half_product,
           .rotate = QuantiseLoops<Isa>::rotate,
           .quantise = QuantiseLoops<Isa>::quantise,
           .dot = Loops::dot,
           .dot_bytes = QuantiseLoops<Isa>::dot_bytes,
+          .dot_byte_rows = dot_byte_rows,
           .weighted_spread = Loops::weighted_spread,
           .add = Loops::add,
           .layer_norm = Loops::layer_norm,

@@ -53,6 +53,41 @@ struct Ymm {
     __builtin_memcpy(&quad, from, sizeof quad);
     return _mm256_set1_epi32(quad);
   }
+
+  // The instruction multiplies unsigned bytes by signed ones, so a's signs move to the rows. Rows go four at
+  // a time, which also keeps four streams coming from memory.
+  static void dot_byte_rows(const std::int8_t* a, const std::int8_t* rows, std::size_t count, std::size_t n,
+                            std::int32_t* out) {
+    constexpr std::size_t kRows = 4;
+    constexpr std::size_t kBytes = sizeof(__m256i);
+    const auto load = [](const std::int8_t* from) {
+      return load_bytes(reinterpret_cast<const std::uint8_t*>(from));
+    };
+    for (std::size_t first = 0; first < count; first += kRows) {
+      const std::int8_t* row[kRows];
+      for (std::size_t r = 0; r < kRows; ++r) row[r] = rows + (first + r < count ? first + r : first) * n;
+      const std::size_t ahead = first + 2 * kRows <= count ? kRows * n : 0;
+      Ints sums[kRows] = {};
+      std::size_t i = 0;
+      for (; i + kBytes <= n; i += kBytes) {
+        const __m256i signs = load(a + i);
+        const __m256i sizes = _mm256_abs_epi8(signs);
+        __builtin_prefetch(row[0] + ahead + kRows * i);
+        __builtin_prefetch(row[0] + ahead + kRows * i + 2 * kBytes);
+#pragma GCC unroll 4
+        for (std::size_t r = 0; r < kRows; ++r) {
+          const __m256i pairs = _mm256_maddubs_epi16(sizes, _mm256_sign_epi8(load(row[r] + i), signs));
+          sums[r] += ints(_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+        }
+      }
+      for (std::size_t r = 0; r < kRows && first + r < count; ++r) {
+        std::int32_t sum = 0;
+        for (std::size_t lane = 0; lane < sizeof(Ints) / sizeof sum; ++lane) sum += sums[r][lane];
+        for (std::size_t j = i; j < n; ++j) sum += a[j] * row[r][j];
+        out[first + r] = sum;
+      }
+    }
+  }
 };
 
 }  // namespace turnout::kernels

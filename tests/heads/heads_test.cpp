@@ -3,9 +3,11 @@
 
 #include "heads/distances.h"
 #include "heads/example_index.h"
+#include "heads/half_matrix.h"
 #include "heads/methods.h"
 #include "heads/probe.h"
 #include "heads/route_symbols.h"
+#include "heads/sampled_probe.h"
 #include "heads/whitening.h"
 #include "support/support.h"
 
@@ -60,6 +62,53 @@ TEST_F(Heads, ProductsMatchTheirDefinition) {
     EXPECT_THAT(product[row], Pointwise(FloatNear(1e-4), expected));
     EXPECT_THAT(by_transpose[row], Pointwise(testing::Eq(), product[row]));
     EXPECT_THAT(multiply(a[row], b), Pointwise(testing::Eq(), product[row]));
+  }
+}
+
+TEST_F(Heads, AHalfMatrixMultipliesAsItsFloatsDo) {
+  for (const bool rounded : {false, true}) {
+    Matrix triangle = gaussian(150, 150, 1);
+    for (Size row = 0; row < triangle.rows(); ++row) std::fill_n(triangle[row].begin(), row, 0.F);
+    const float before = triangle[3][9];
+    if (rounded) round_to_half(triangle);
+    EXPECT_NEAR(triangle[3][9], before, std::abs(before) / 256);
+    const HalfMatrix half(triangle);
+    const Matrix row = gaussian(1, 150, 2);
+    Floats product(150);
+    half.multiply(row[0], product);
+    EXPECT_EQ(product, multiply(row[0], triangle));
+    EXPECT_EQ(half.whole().tensor().bytes, triangle.tensor().bytes);
+  }
+}
+
+TEST_F(Heads, TheBestRoutesComeInOrderAndTiesGoToTheEarlier) {
+  const Floats scores{1, 3, 2, 3, 0, 2};
+  EXPECT_THAT(best_routes(scores, 3), testing::ElementsAre(1, 3, 2));
+  EXPECT_THAT(best_routes(scores, 9), testing::ElementsAre(1, 3, 2, 5, 0, 4));
+}
+
+TEST_F(Heads, ASampledProbeIsTheFullOneWithAllRivalsAndNearItWithFew) {
+  constexpr Size kRoutes = 40;
+  const Matrix centres = gaussian(kRoutes, 24, 1);
+  Matrix rows = gaussian(20 * kRoutes, 24, 2);
+  std::vector<Size> labels;
+  for (Size row = 0; row < rows.rows(); ++row) {
+    labels.push_back(row % kRoutes);
+    for (Size i = 0; i < rows.columns(); ++i) rows[row][i] = (rows[row][i] + centres[row % kRoutes][i]) / 7;
+  }
+  const ProbeOptions options{.c = 3, .tolerance = 1e-3};
+  const Probe full = fit_probe(rows, labels, kRoutes, options, pool);
+  for (const auto& [rivals, tolerance] : {std::pair<Size, double>{kRoutes - 1, 0.02}, {12, 0.1}}) {
+    const Probe sampled = fit_sampled_probe(rows, labels, kRoutes, options, pool, rivals);
+    double gap = 0;
+    double size = 0;
+    for (Size i = 0; i < rows.columns(); ++i) {
+      for (Size route = 0; route < kRoutes; ++route) {
+        gap += std::pow(sampled.weights[i][route] - full.weights[i][route], 2);
+        size += std::pow(full.weights[i][route], 2);
+      }
+    }
+    EXPECT_LT(gap / size, tolerance) << rivals;
   }
 }
 

@@ -247,6 +247,41 @@ TEST_P(EachSet, ByteDotProductsAreExact) {
   }
 }
 
+TEST_P(EachSet, RowsOfBytesGiveExactSums) {
+  std::mt19937 random(1);
+  for (const std::size_t n : {1, 32, 100, 384}) {
+    for (const std::size_t count : {0, 1, 4, 11}) {
+      std::vector<std::int8_t> bytes((count + 1) * n, -127);
+      for (std::size_t i = n + n / 2; i < bytes.size(); ++i)
+        bytes[i] = static_cast<std::int8_t>(static_cast<int>(random() % 255) - 127);
+      for (std::size_t i = n / 2; i < n; ++i)
+        bytes[i] = static_cast<std::int8_t>(static_cast<int>(random() % 255) - 127);
+      std::vector<std::int32_t> expected(count);
+      for (std::size_t i = 0; i < count * n; ++i) expected[i / n] += bytes[i % n] * bytes[n + i];
+      std::vector<std::int32_t> sums(count);
+      GetParam()->dot_byte_rows(bytes.data(), bytes.data() + n, count, n, sums.data());
+      EXPECT_EQ(sums, expected);
+    }
+  }
+}
+
+TEST_P(EachSet, AHalfProductReadsBothHalvesOfEachWord) {
+  constexpr std::size_t kWords = kHalfPanel / 2;
+  const auto half = [](float value) { return __builtin_bit_cast(std::uint32_t, value) >> 16; };
+  std::vector<std::uint32_t> panel(2 * kWords);
+  Floats expected(kHalfPanel);
+  for (std::size_t c = 0; c < kWords; ++c) {
+    const auto x = static_cast<float>(c);
+    panel[c] = half(x) | half(-x) << 16;
+    panel[kWords + c] = half(-0.5F) | half(3) << 16;
+    expected[c] = 2 * x - 2;
+    expected[kWords + c] = 12 - 2 * x;
+  }
+  Floats out(kHalfPanel);
+  GetParam()->half_product(Floats{2, 4}.data(), 2, panel.data(), out.data());
+  EXPECT_EQ(out, expected);
+}
+
 TEST_P(EachSet, ActivationsSurviveExtremes) {
   Floats x{-1e30F, -50, 0, 50, 1e30F};
   Floats gated(x.size());
