@@ -362,7 +362,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--agents", type=Path, default=Path(__file__).parent / "agents100")
     larger = [f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("360M", "1.7B")]
-    parser.add_argument("--backbones", nargs="*", default=larger, help="more decoders, read at the paper's layer 7")
+    parser.add_argument(
+        "--backbones", nargs="*", default=larger, help="more decoders, read at the paper's layer 7"
+    )
     parser.add_argument("--llm", metavar="url=URL,model=NAME", help="an OpenAI-compatible endpoint")
     parser.add_argument(
         "--setfit", type=int, metavar="PAIRS", help="tune SetFit on this many pairs an example"

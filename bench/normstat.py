@@ -188,25 +188,6 @@ def convergence(study: Study) -> None:
     print_table("Convergence", ["", f"N = {size}", f"N = {lines['normstat'][-1][0]}", "Slope"], table)
 
 
-def calibration_size(study: Study) -> None:
-    """What the calibration size does to accuracy, which the paper leaves to its theorem."""
-    sizes = [2, 8, 32, 128]
-    flags = [
-        "--method",
-        ",".join([*STATISTICS, "turnout"]),
-        "--model",
-        study.model,
-        "--set",
-        "normalised=true",
-    ]
-    rows = compare(study, "sizes", "level2_math", *flags, "--examples", ",".join(map(str, sizes)))
-    table = [
-        [method, *(cell(find(rows, method=method, examples=n)["tests"][0]["accuracy"]) for n in sizes)]
-        for method in [*STATISTICS, "turnout"]
-    ]
-    print_table("level2_math by examples a route", ["", *sizes], table)
-
-
 def reading(study: Study) -> None:
     """The choices that the paper leaves open, on the first 12 layers."""
     variants = ["prompt=bare", "sink=true", "prompt=chat", "prompt=chat,sink=true", "projections=q+k+v"]
@@ -265,8 +246,8 @@ def main() -> None:
     parser.add_argument(
         "--scale", type=float, default=1, help="multiplies the rows a label; 30 takes them all"
     )
-    parts = [levels, layers, lengths, convergence, calibration_size, reading, mixed]
-    run_parts(parser, {part.__name__.replace("_", "-"): part for part in parts})
+    parts = [levels, layers, lengths, convergence, reading, mixed]
+    run_parts(parser, {part.__name__: part for part in parts})
 
 
 if __name__ == "__main__":

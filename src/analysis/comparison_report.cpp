@@ -48,7 +48,7 @@ std::string sweep_plot(const Comparison& comparison, std::size_t test, const std
     const std::string name = others.empty() ? standing.info.method : name_of(others);
     const auto found = std::ranges::find(lines, name, &Series::name);
     Series& line = found != lines.end() ? *found : lines.emplace_back(Series{name});
-    const auto [mean, deviation] = accuracy_of(standing.tests[test]);
+    const auto [mean, deviation, seeds] = accuracy_of(standing.tests[test]);
     if (x) line.points.push_back({*x, mean, deviation});
     if (!x && line.points.empty()) line.points = {{*values.begin(), mean}, {*values.rbegin(), mean}};
     std::ranges::sort(line.points, {}, &Point::x);

@@ -46,7 +46,7 @@ Lexicon::Lexicon(const TensorMap& tensors) {
   const auto hashes = copy_tensor<std::int64_t>(tensors, "hashes", shape);
   const auto counts = copy_tensor<std::int32_t>(tensors, "counts", shape);
   counts_.reserve(hashes.size());
-  for (std::size_t i = 0; i < hashes.size(); ++i) counts_[static_cast<std::uint64_t>(hashes[i])] = counts[i];
+  for (std::size_t i = 0; i < hashes.size(); ++i) count_of(static_cast<std::uint64_t>(hashes[i])) = counts[i];
 }
 
 TensorMap Lexicon::tensors() const {
@@ -60,11 +60,18 @@ TensorMap Lexicon::tensors() const {
 }
 
 void Lexicon::add(std::string_view text) {
-  for_words(text, [this](std::string_view word) { ++counts_[fast_hash(ascii_lowercase(word))]; });
+  for_words(text, [this](std::string_view word) { ++count_of(fast_hash(ascii_lowercase(word))); });
+}
+
+std::int32_t& Lexicon::count_of(std::uint64_t hash) {
+  may_have_.set(hash % kFilterBits);
+  return counts_[hash];
 }
 
 int Lexicon::count(std::string_view word) const {
-  const auto found = counts_.find(fast_hash(word));
+  const std::uint64_t hash = fast_hash(word);
+  if (!may_have_[hash % kFilterBits]) return 0;
+  const auto found = counts_.find(hash);
   return found == counts_.end() ? 0 : found->second;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -29,9 +30,14 @@ class Lexicon {
   std::string correct(std::string_view text, const Tokenizer& tokenizer) const;
 
  private:
+  static constexpr std::size_t kFilterBits = std::size_t{1} << 17;
+
+  std::int32_t& count_of(std::uint64_t hash);
   std::string nearest(const std::string& word) const;
 
   std::unordered_map<std::uint64_t, std::int32_t> counts_;
+  // Nearly all of the hundreds of edits that are tried are no word, and this says so without a cache miss.
+  std::bitset<kFilterBits> may_have_;
 };
 
 // How many tokens a word takes in the middle of a sentence.

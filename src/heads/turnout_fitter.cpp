@@ -162,9 +162,8 @@ class TurnoutFitter final : public Fitter {
       labels = select(labels, sample);
     }
     const ProbeOptions options{c_, true, kProbeTolerance};
-    Probe probe = routes > (getenv("RIV") ? 0 : kMostRoutesInFullProbe)
-                      ? fit_sampled_probe(vectors, labels, routes, options, context_.pool,
-                                          getenv("RIV") ? atoi(getenv("RIV")) : 35)
+    Probe probe = routes > kMostRoutesInFullProbe
+                      ? fit_sampled_probe(vectors, labels, routes, options, context_.pool)
                       : fit_probe(vectors, labels, routes, options, context_.pool);
     round_to_half(probe.weights);
     return probe;

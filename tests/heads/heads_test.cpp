@@ -301,6 +301,19 @@ TEST_F(Heads, TheIndexGivesCosinesByRoute) {
     EXPECT_EQ(index.row_of(matches[match].entry), 10 + row);
     EXPECT_NEAR(matches[match].cosine, gram[0][row] / std::sqrt(gram[0][0] * gram[row][row]), 0.003);
   }
+  const Floats among = index.cosines_among(matches);
+  EXPECT_NEAR(among[3], matches[1].cosine, 1e-6);
+  EXPECT_NEAR(among[6], matches[2].cosine, 1e-6);
+}
+
+TEST_F(Heads, TheDefaultMethodSeparatesMoreRoutesThanItsFullProbeTakes) {
+  constexpr Size kRoutes = 260;
+  const Matrix centres = gaussian(kRoutes, 32, 1);
+  Matrix rows = gaussian(2 * kRoutes, 32, 2);
+  for (Size row = 0; row < rows.rows(); ++row) {
+    for (Size i = 0; i < rows.columns(); ++i) rows[row][i] += 5 * centres[row % kRoutes][i];
+  }
+  EXPECT_GT(accuracy_of(fit("turnout", {}, rows, kRoutes).stages.back().held_out), 0.9);
 }
 
 TEST_F(Heads, TheVoteSeparatesRoutesThatNoLineDoes) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <thread>
 
 #include "router/toy_routes.h"
 #include "router/wording.h"
@@ -33,21 +34,44 @@ TEST_F(DefaultMethod, RejectsWhatIsLikeNoRouteAndLearnsFromNegatives) {
   EXPECT_EQ(train().route(digits).route, "digits");
 }
 
+TEST_F(DefaultMethod, ManyCallersShareOneRouter) {
+  const Router router = Router::train(examples, options, {.threads = 2});
+  const std::vector<Request> requests = toy_requests(15, 2);
+  std::vector<std::vector<Decision>> answers(6);
+  std::vector<std::jthread> callers;
+  callers.reserve(answers.size());
+  for (std::vector<Decision>& own : answers) {
+    callers.emplace_back([&] {
+      for (const Request& request : requests) own.push_back(router.route(request));
+    });
+  }
+  callers.clear();
+  EXPECT_THAT(answers, testing::Each(router.route_batch(requests)));
+}
+
 TEST_F(DefaultMethod, PassesOverFormulasOnlyIfItsExamplesLackThem) {
-  const std::string text = "b c d f b c $! ? , ; ! ? , ; ! ? , ;$";
   const test::TempDir folder;
   train().save(folder / "router");
   const Router router = Router::load(folder / "router");
-  EXPECT_EQ(router.route(text).candidates[0].route, "letters");
   options.settings = {{"formulas", "true"}};
   const Router literal = train();
-  EXPECT_EQ(literal.route(text).candidates[0].route, "marks");
 
-  // Without its formula this would be a text of digits.
-  const std::string foreign = "1 2 3 4 $q w x y z u v s t r m n o p e a i$";
-  EXPECT_EQ(router.route("1 2 3 4 2").route, "digits");
-  EXPECT_EQ(router.route(foreign).verdict, Verdict::kOutOfScope);
-  EXPECT_LE(router.route(foreign).in_scope, literal.route(foreign).in_scope);
+  std::mt19937 random(1);
+  int overruled = 0;
+  for (int i = 0; i < 60; ++i) {
+    const std::string words = test::toy_text(i % 2 == 0 ? "bcdf" : "bcdfqwxyz", random);
+    const std::string text =
+        words + " $" + test::toy_text("!?,;", random) + " " + test::toy_text("!?,;ghjk", random) + "$";
+    const Decision whole = literal.route(text);
+    const Decision decision = router.route(text);
+    const std::string expected =
+        (whole.in_scope >= 0.95 ? whole : literal.route(words + " 2")).candidates[0].route;
+    EXPECT_EQ(decision.candidates[0].route, expected) << text;
+    EXPECT_LE(decision.in_scope, whole.in_scope) << text;
+    EXPECT_FALSE(whole.verdict == Verdict::kOutOfScope && decision.route) << text;
+    overruled += expected != whole.candidates[0].route ? 1 : 0;
+  }
+  EXPECT_GT(overruled, 3);
 
   options.settings = {};
   EXPECT_EQ(train().info().settings.at("formulas"), "false");
