@@ -58,7 +58,7 @@ TEST_F(DefaultMethod, PassesOverFormulasOnlyIfItsExamplesLackThem) {
 
   std::mt19937 random(1);
   int overruled = 0;
-  for (int i = 0; i < 60; ++i) {
+  for (int i = 0; i < 300; ++i) {
     const std::string words = test::toy_text(i % 2 == 0 ? "bcdf" : "bcdfqwxyz", random);
     const std::string text =
         words + " $" + test::toy_text("!?,;", random) + " " + test::toy_text("!?,;ghjk", random) + "$";
