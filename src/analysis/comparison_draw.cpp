@@ -37,7 +37,8 @@ Places sample(std::span<const Example> examples, Places places, std::optional<st
 
 std::set<std::string> routes_left_out(std::vector<std::string> routes, std::size_t wanted, unsigned seed) {
   if (wanted < 2 || wanted > routes.size())
-    fail<UsageError>("cannot draw {} of the data's {} routes; ask for 2 to {}", wanted, routes.size(), routes.size());
+    fail<UsageError>("cannot draw {} of the data's {} routes; ask for 2 to {}", wanted, routes.size(),
+                     routes.size());
   Random(seed).shuffle(routes);
   return {routes.begin() + static_cast<std::ptrdiff_t>(wanted), routes.end()};
 }
@@ -47,7 +48,8 @@ std::set<std::string> routes_left_out(std::vector<std::string> routes, std::size
 Draw draw_rows(std::span<const Example> examples, std::span<const TestSet> tests, const Contender& contender,
                std::optional<std::size_t> test_examples, unsigned seed) {
   const TrainingSet set(examples, contender.training.routes, seed);
-  const std::set<std::string> dropped = routes_left_out(set.routes, contender.routes.value_or(set.routes.size()), seed);
+  const std::set<std::string> dropped =
+      routes_left_out(set.routes, contender.routes.value_or(set.routes.size()), seed);
   Draw draw{{}, dropped, {}};
   Places training = all_of(examples);
   if (tests.empty()) {

@@ -11,7 +11,7 @@ namespace turnout {
 
 struct Draw {
   std::vector<Example> training;
-  std::set<std::string> dropped;  // the routes that were not drawn
+  std::set<std::string> dropped;                 // the routes that were not drawn
   std::vector<std::vector<std::size_t>> tested;  // for each test set, places among its examples, ascending
 };
 

@@ -28,7 +28,8 @@ auto way_of_reading(const Router::State& state) {
 std::size_t bytes_to_fit(const Run& run) {
   const Router::State& state = run.training->state();
   const std::vector<Tap>& taps = run.training->taps();
-  const std::size_t rows = taps[0].site == Site::kHidden ? run.draw->training.size() : 4 * state.info.routes.size();
+  const std::size_t rows =
+      taps[0].site == Site::kHidden ? run.draw->training.size() : 4 * state.info.routes.size();
   return rows * feature_size(state.loaded->model.config.shape, taps) * sizeof(float);
 }
 
@@ -105,7 +106,8 @@ class Wave {
     std::vector<Request> requests;
     for (std::size_t i = decisions.size(); i < places.size() && places[i] <= last; ++i)
       requests.push_back(examples[places[i]].request);
-    std::vector<Decision> more = decide_requests(Router::State::of(run.router.value()), passes_, requests, {.top_k = kRanksScored});
+    std::vector<Decision> more =
+        decide_requests(Router::State::of(run.router.value()), passes_, requests, {.top_k = kRanksScored});
     std::ranges::move(more, std::back_inserter(decisions));
   }
 

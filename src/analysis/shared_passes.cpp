@@ -6,7 +6,8 @@
 
 namespace turnout {
 
-SharedPasses::SharedPasses(const Backbone& source, ThreadPool& pool, std::span<const Tap> taps) : source_(source), pool_(pool) {
+SharedPasses::SharedPasses(const Backbone& source, ThreadPool& pool, std::span<const Tap> taps)
+    : source_(source), pool_(pool) {
   for (const Tap& tap : taps) {
     if (std::ranges::find(taps_, tap) != taps_.end()) continue;
     taps_.push_back(tap);
@@ -28,7 +29,8 @@ std::vector<const std::vector<float>*> SharedPasses::features_of(std::span<const
     unfilled.push_back(&entry->second);
   }
   const std::vector<float> values = extract_features(source_, unseen, taps_);
-  for (std::size_t i = 0; i < unseen.size(); ++i) unfilled[i]->assign(&values[i * size_], &values[i * size_] + size_);
+  for (std::size_t i = 0; i < unseen.size(); ++i)
+    unfilled[i]->assign(&values[i * size_], &values[i * size_] + size_);
   asked_ += prompts.size();
   ran_ += unseen.size();
   return found;
@@ -55,7 +57,8 @@ void SharedPasses::run(std::span<const Prompt> prompts, TapConsumer& consumer) c
         const auto part = std::span(*features[prompt]).subspan(offset, size);
         values.insert(values.end(), part.begin(), part.end());
       }
-      if (consumer.offer(prompt, stage, prompts[prompt].features(values)) == TapConsumer::Reply::kDecided) break;
+      if (consumer.offer(prompt, stage, prompts[prompt].features(values)) == TapConsumer::Reply::kDecided)
+        break;
     }
   });
 }

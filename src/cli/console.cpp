@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <unistd.h>
 
-
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>

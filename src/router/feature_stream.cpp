@@ -5,7 +5,7 @@
 namespace turnout {
 
 void FeatureStream::run(std::span<const Prompt> prompts, const std::vector<Tap>& taps, std::string_view task,
-           const std::function<void(std::size_t, std::span<const Features>)>& use) const {
+                        const std::function<void(std::size_t, std::span<const Features>)>& use) const {
   // A batch is large enough to keep the threads busy, and small enough in features to stream.
   constexpr std::size_t kBatchTokensPerThread = 2048;
   constexpr std::size_t kBatchBytes = std::size_t{64} << 20;
@@ -20,8 +20,7 @@ void FeatureStream::run(std::span<const Prompt> prompts, const std::vector<Tap>&
          first + count < prompts.size() && count < most_prompts && tokens < most_tokens;) {
       tokens += prompts[first + count++].ids.size();
     }
-    const std::vector<float> values =
-        extract_features(backbone, prompts.subspan(first, count), taps);
+    const std::vector<float> values = extract_features(backbone, prompts.subspan(first, count), taps);
     std::vector<Features> batch(count);
     for (std::size_t i = 0; i < count; ++i)
       batch[i] = prompts[first + i].features(std::span(values).subspan(i * size, size));
