@@ -158,7 +158,7 @@ def llm(study: Study) -> None:
         "--test-examples",
         1,
     ]
-    rows = study.compare("llm", described, [agents(study, "reworded")], *flags, "--routes", "10,25,100")
+    rows = study.compare("llm", described, [agents(study, "reworded")], *flags, "--routes", "10,100")
     table = [
         [
             row["routes"],

@@ -124,17 +124,18 @@ void Linear::apply(const kernels::Kernels& kernels, ThreadPool& pool, const Line
   const std::size_t sweep_rows = (rows + sweeps - 1) / sweeps;
   // Long products are cut finer than the threads, so that a slow core does not hold up the rest.
   const std::size_t tasks = pool.threads() * (rows > kLeastSweepRows ? 3 : 1);
-  pool.for_ranges(columns_, padded((columns_ + tasks - 1) / tasks), [&](std::size_t begin, std::size_t end) {
-    for (std::size_t row = 0; row < rows; row += sweep_rows) {
-      multiply(kernels, input, row, std::min(sweep_rows, rows - row), begin, end - begin,
-               out + row * columns_ + begin);
-    }
-    for (std::size_t extra = 0; extra < extras; ++extra) {
-      float* const sums = out + input.refined[extra] * columns_;
-      const float* remainders = out + (input.rows + extra) * columns_;
-      for (std::size_t i = begin; i < end; ++i) sums[i] += remainders[i] - bias()[i];
-    }
-  });
+  pool.for_ranges(columns_, kernels::round_up((columns_ + tasks - 1) / tasks, kernels.strip),
+                  [&](std::size_t begin, std::size_t end) {
+                    for (std::size_t row = 0; row < rows; row += sweep_rows) {
+                      multiply(kernels, input, row, std::min(sweep_rows, rows - row), begin, end - begin,
+                               out + row * columns_ + begin);
+                    }
+                    for (std::size_t extra = 0; extra < extras; ++extra) {
+                      float* const sums = out + input.refined[extra] * columns_;
+                      const float* remainders = out + (input.rows + extra) * columns_;
+                      for (std::size_t i = begin; i < end; ++i) sums[i] += remainders[i] - bias()[i];
+                    }
+                  });
 }
 
 void Linear::multiply(const kernels::Kernels& kernels, const LinearInput& input, std::size_t row,

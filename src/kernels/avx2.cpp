@@ -25,6 +25,25 @@ using Size = std::size_t;
 #endif
 }
 
+// One block's sums, for each row's two vectors of outputs.
+template <Size Rows>
+[[gnu::always_inline]] inline void sum_block(const ActivationBlock* inputs, Size blocks,
+                                             const std::uint8_t* weights, __m256i (&chains)[2 * Rows]) {
+#pragma GCC unroll 12
+  for (Size i = 0; i < 2 * Rows; ++i) chains[i] = Avx2::repeat_quad(inputs[i / 2 * blocks].chain_offsets);
+#pragma GCC unroll 16
+  for (Size step = 0; step < kStepsPerBlock; ++step, weights += kStepBytes) {
+    const __m256i left = Avx2::load_bytes(weights);
+    const __m256i right = Avx2::load_bytes(weights + kStepBytes / 2);
+#pragma GCC unroll 6
+    for (Size r = 0; r < Rows; ++r) {
+      const __m256i quad = Avx2::repeat_quad(inputs[r * blocks].values + step * kQuad);
+      add_products(chains[2 * r], left, quad);
+      add_products(chains[2 * r + 1], right, quad);
+    }
+  }
+}
+
 template <Size Rows>
 [[gnu::noinline]] void tile(const Int8Product& p, Size row, Size column, const std::uint8_t* weights,
                             Tiles::Prefetcher& prefetcher) {
@@ -32,31 +51,18 @@ template <Size Rows>
   Avx2::Ints sums[2 * Rows];
 #pragma GCC unroll 12
   for (Size i = 0; i < 2 * Rows; ++i) sums[i] = Avx2::Ints{};
-
-  for (Size block = 0; block < blocks; ++block) {
-    const ActivationBlock* inputs = p.activations + row * blocks + block;
+  for (Size block = 0; block < blocks; ++block, weights += kStepsPerBlock * kStepBytes) {
     prefetcher.advance();
     __m256i chains[2 * Rows];
-#pragma GCC unroll 12
-    for (Size i = 0; i < 2 * Rows; ++i) chains[i] = Avx2::repeat_quad(inputs[i / 2 * blocks].chain_offsets);
-
-#pragma GCC unroll 16
-    for (Size step = 0; step < kStepsPerBlock; ++step, weights += kStepBytes) {
-      const __m256i left = Avx2::load_bytes(weights);
-      const __m256i right = Avx2::load_bytes(weights + kStepBytes / 2);
-#pragma GCC unroll 6
-      for (Size r = 0; r < Rows; ++r) {
-        const __m256i quad = Avx2::repeat_quad(inputs[r * blocks].values + step * kQuad);
-        add_products(chains[2 * r], left, quad);
-        add_products(chains[2 * r + 1], right, quad);
-      }
-    }
+    sum_block<Rows>(p.activations + row * blocks + block, blocks, weights, chains);
 #pragma GCC unroll 12
     for (Size i = 0; i < 2 * Rows; ++i)
       sums[i] += Avx2::ints(_mm256_madd_epi16(chains[i], _mm256_set1_epi16(1)));
   }
+  const Int8Product unaliased = p;  // or each store would have its fields read again
 #pragma GCC unroll 12
-  for (Size i = 0; i < 2 * Rows; ++i) Tiles::store(p, row + i / 2, column + i % 2 * kPanel / 2, sums[i]);
+  for (Size i = 0; i < 2 * Rows; ++i)
+    Tiles::store(unaliased, row + i / 2, column + i % 2 * kPanel / 2, sums[i]);
 }
 
 void int8_product(const Int8Product& p) {

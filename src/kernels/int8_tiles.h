@@ -20,8 +20,10 @@ struct Int8Tiles {
 
     [[gnu::always_inline]] void advance() {
       constexpr Size kLineBytes = 64;
-      for (Size line = 0; line < lines_per_block; ++line, next += kLineBytes) {
-        __builtin_prefetch(reinterpret_cast<const void*>(next), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+      std::uintptr_t line = next;
+      next += lines_per_block * kLineBytes;
+      for (const std::uintptr_t end = next; line != end; line += kLineBytes) {
+        __builtin_prefetch(reinterpret_cast<const void*>(line), 0, 2);  // NOLINT(performance-no-int-to-ptr)
       }
     }
   };

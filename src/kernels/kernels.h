@@ -44,7 +44,7 @@ struct Int8Product {
   const std::uint8_t* weights;  // [columns / kPanel][blocks * kStepsPerBlock][kPanel][kQuad]
   const float* weight_scales;
   const float* bias;
-  std::size_t columns;  // a multiple of kBlock
+  std::size_t columns;  // a multiple of Kernels::strip
   float* out;
   std::size_t out_stride;
 };
@@ -76,6 +76,7 @@ inline constexpr std::size_t kNoMask = SIZE_MAX;
 // Nothing needs to be aligned, and `n` may be any size.
 struct Kernels {
   const char* name;
+  std::size_t strip;  // the fewest outputs of a product, in int8 or on packed floats
 
   void (*int8_product)(const Int8Product&);
   void (*float_product)(const FloatProduct&);

@@ -14,6 +14,7 @@ consteval Kernels make_table(
     decltype(Kernels::dot_byte_rows) dot_byte_rows = QuantiseLoops<Isa>::dot_byte_rows) {
   using Loops = FloatLoops<Isa>;
   return {.name = name,
+          .strip = Vector<Isa>::kLanes > 8 ? kBlock : kBlock / 2,
           .int8_product = int8_product,
           .float_product = FloatTiles<Isa>::product,
           .half_product = FloatTiles<Isa>::half_product,
