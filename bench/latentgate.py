@@ -158,7 +158,7 @@ def llm(study: Study) -> None:
         "--test-examples",
         1,
     ]
-    rows = study.compare("llm", described, [agents(study, "reworded")], *flags, "--routes", "10,100")
+    rows = study.compare("llm", described, [agents(study, "reworded")], *flags, "--routes", study.options.llm_agents)
     table = [
         [
             row["routes"],
@@ -366,8 +366,8 @@ def main() -> None:
         "--backbones", nargs="*", default=larger, help="more decoders, read at the paper's layer 7"
     )
     parser.add_argument("--llm", metavar="url=URL,model=NAME", help="an OpenAI-compatible endpoint")
-    parser.add_argument(
-        "--setfit", type=int, metavar="PAIRS", help="tune SetFit on this many pairs an example"
+    parser.add_argument("--llm-agents", default="10,25", metavar="N,N", help="how many agents it is shown")
+    parser.add_argument("--setfit", type=int, metavar="PAIRS", help="tune SetFit on this many pairs an example"
     )
     parts = [geometry, results, peers, backbones, scale, llm, ablations, errors, clinc150, warm_start]
     run_parts(parser, {part.__name__.replace("_", "-"): part for part in parts})

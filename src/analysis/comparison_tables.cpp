@@ -149,6 +149,7 @@ Table choices_table(const Comparison& comparison) {
   for (const Standing& standing : comparison.standings) {
     const RouterInfo& info = standing.info;
     std::vector<std::string> settings;
+    settings.reserve(info.settings.size());
     for (const auto& [key, value] : info.settings) settings.push_back(fmt::format("{}={}", key, value));
     table.rows.push_back({name_of(standing), name_of({{"model", info.model}}),
                           fmt::format("{}", fmt::join(settings, " ")), std::to_string(info.layers),

@@ -116,6 +116,7 @@ Entries with_default_methods(Entries entries) {
 std::vector<TestSet> read_tests(const std::vector<std::string>& files) {
   const auto stem = [](const std::string& file) { return std::filesystem::path(file).stem().string(); };
   std::vector<TestSet> tests;
+  tests.reserve(files.size());
   for (const std::string& file : files)
     tests.push_back(
         {std::ranges::count(files, stem(file), stem) > 1 ? file : stem(file), read_examples({file})});

@@ -65,6 +65,7 @@ RouteChange plan_routes(const Names& present, std::span<const Example> texts, co
 std::vector<float> least_confidences(const std::vector<float>& present, const RouteChange& change,
                                      const Lesson& lesson) {
   std::vector<float> least;
+  least.reserve(change.former.size());
   for (const std::size_t before : change.former) least.push_back(before == kNoRoute ? 0 : present[before]);
   for (const RouteDetails& details : lesson.routes) {
     check_details(details, change.routes);

@@ -28,8 +28,7 @@ std::set<std::string> texts_of(std::span<const Example> examples) {
 TEST(Compare, SharedPassesGiveTheRoutersAndDecisionsOfTrainingAlone) {
   const std::vector<Example> examples = toy_examples(10, 1);
   const std::vector<TestSet> tests{{"test", toy_examples(6, 2)}};
-  const auto loaded =
-      std::make_shared<LoadedModel>(Model::open(test::fixture("models/llama").string(), {}), 2);
+  auto loaded = std::make_shared<LoadedModel>(Model::open(test::fixture("models/llama").string(), {}), 2);
   loaded->start_engine({loaded->model.config.shape.layers, 32}, {});
   const auto draw = std::make_shared<Draw>(draw_rows(examples, tests, {}, {}, 0));
   const std::vector<std::string> methods{"latentgate", "vecstat-kl", "normstat", "tail-mlp",
@@ -43,11 +42,13 @@ TEST(Compare, SharedPassesGiveTheRoutersAndDecisionsOfTrainingAlone) {
   // With room for one prompt's features, every pass is forgotten before the next.
   for (const std::size_t bytes : {std::size_t{1}, std::size_t{1} << 30}) {
     std::vector<turnout::Run> runs;
+    runs.reserve(methods.size());
     for (std::size_t i = 0; i < methods.size(); ++i)
       runs.push_back({i, draw,
                       std::make_unique<Training>(
                           draw->training, options_of(i), [&](auto) { return loaded; }, ProgressCallback())});
     std::vector<turnout::Run*> wave;
+    wave.reserve(runs.size());
     for (turnout::Run& run : runs) wave.push_back(&run);
     const PassCounts counts =
         run_wave(wave, std::vector<std::span<const Example>>{tests[0].examples}, {}, bytes);
