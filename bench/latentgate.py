@@ -158,7 +158,9 @@ def llm(study: Study) -> None:
         "--test-examples",
         1,
     ]
-    rows = study.compare("llm", described, [agents(study, "reworded")], *flags, "--routes", study.options.llm_agents)
+    rows = study.compare(
+        "llm", described, [agents(study, "reworded")], *flags, "--routes", study.options.llm_agents
+    )
     table = [
         [
             row["routes"],
@@ -367,7 +369,8 @@ def main() -> None:
     )
     parser.add_argument("--llm", metavar="url=URL,model=NAME", help="an OpenAI-compatible endpoint")
     parser.add_argument("--llm-agents", default="10,25", metavar="N,N", help="how many agents it is shown")
-    parser.add_argument("--setfit", type=int, metavar="PAIRS", help="tune SetFit on this many pairs an example"
+    parser.add_argument(
+        "--setfit", type=int, metavar="PAIRS", help="tune SetFit on this many pairs an example"
     )
     parts = [geometry, results, peers, backbones, scale, llm, ablations, errors, clinc150, warm_start]
     run_parts(parser, {part.__name__.replace("_", "-"): part for part in parts})
