@@ -6,7 +6,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator, ScalarFormatter
+from matplotlib.ticker import LogLocator, NullLocator, ScalarFormatter
 
 Line = Sequence[tuple[float, float]]
 
@@ -52,6 +52,8 @@ def trade_off(file: Path, x: str, y: str, points: Mapping[str, tuple[float, floa
     for index, (name, point) in enumerate(points.items()):
         axis.plot(*point, linestyle="", marker="os^Dv<>P"[index % 8], markersize=7, label=name)
     axis.set(xscale="log", xlabel=x, ylabel=y)
+    axis.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axis.xaxis.set_minor_locator(NullLocator())
     axis.xaxis.set_major_formatter("{x:g}")
     figure.legend(loc="outside right center", frameon=False)
     save(figure, file)
