@@ -57,6 +57,22 @@ struct Judgement {
   bool operator==(const Judgement&) const = default;
 };
 
+// What a decision rests on.
+enum class Basis {
+  kLastTurn,      // the text, or the last user message of a conversation
+  kConversation,  // earlier turns too
+  kCurrentRoute,  // the request's current_route, which was kept
+};
+
+// One of the things that a prompt asks for.
+struct Intent {
+  std::string route;
+  float confidence = 0;
+  std::string text{};  // the part of the prompt that asks for it
+
+  bool operator==(const Intent&) const = default;
+};
+
 struct Decision {
   std::optional<std::string> route;  // set only when the verdict is kRouted
   Verdict verdict = Verdict::kOutOfScope;
@@ -71,12 +87,21 @@ struct Decision {
   std::optional<Explanation> explanation{};  // if it was asked for
   std::optional<Judgement> judge{};   // if there is a judge and the router's own verdict was kAmbiguous
   std::optional<TokenUsage> usage{};  // if an LLM was called, as router or judge, and reported it
+  // The route's parent. An ambiguous decision has one too if its routes together are sure enough.
+  std::optional<std::string> parent{};
+  float parent_confidence = 0;  // the sum of the probabilities of that parent's routes
+  std::string target{};         // the route's, as in RouteDetails
+  std::string metadata{};
+  Basis basis = Basis::kLastTurn;
+  std::optional<std::vector<Intent>> intents{};  // if `multi` was asked for; in the order of the prompt
 
   bool operator==(const Decision&) const = default;
 };
 
 // "routed", "ambiguous" or "out_of_scope".
 std::string_view to_string(Verdict verdict);
+// "last_turn", "conversation" or "current_route".
+std::string_view to_string(Basis basis);
 // "chose", "abstained", "guarded" or "failed".
 std::string_view to_string(Judgement::Outcome outcome);
 

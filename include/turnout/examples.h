@@ -27,18 +27,49 @@ struct RouteDetails {
   std::string description{};               // counts as an example
   std::optional<double> min_confidence{};  // below this it is ambiguous; such a route never leaves early
   std::vector<std::string> tools{};        // each a name, or "name: description"
+  std::string parent{};  // what the route is a part of, such as the agent of a skill; it need not be a route
+  std::string target{};  // where its requests go, such as a model or an address; turnout only passes it on
+  std::string metadata{};  // a JSON object on one line, or nothing; passed on too
+
+  bool operator==(const RouteDetails&) const = default;
+};
+
+// How one file was understood.
+struct Source {
+  std::string file;
+  std::string format{};  // such as "CSV (semicolons, Windows-1252)"
+  std::string
+      layout{};  // such as "a row for each example; text in 'Utterance', label in 'Intent'"; may be empty
+  std::size_t examples = 0;  // of routes
+  std::size_t negatives = 0;
+  std::size_t routes = 0;
+  std::vector<std::string> notes{};  // a sentence on each kind of thing that was skipped, ignored or merged
 };
 
 struct Dataset {
   std::vector<Example> examples;
-  std::vector<RouteDetails> routes;  // those that a row describes, each once, sorted
+  std::vector<RouteDetails> routes;  // those that are described or only named, each once, sorted
+  std::vector<Source> sources{};
 };
 
-// Reads labelled JSON Lines files, in order. Throws an Error that names the file and line of the first bad
-// row.
-Dataset read_dataset(const std::vector<std::filesystem::path>& files);
+// Whatever is left empty is found from the file.
+struct ReadOptions {
+  std::string text_column{};  // a header or a key
+  std::string label_column{};
+  std::string sheet{};  // of a workbook
+};
 
-// The same, without the rows that describe routes. Throws if that leaves nothing.
-std::vector<Example> read_examples(const std::vector<std::filesystem::path>& files);
+// Reads files and folders, in order, in any of the formats of docs/data.md. Throws an Error that names the
+// file and line of the first fault.
+Dataset read_dataset(const std::vector<std::filesystem::path>& files, const ReadOptions& options = {});
+
+// The examples alone. Throws if there are none.
+std::vector<Example> read_examples(const std::vector<std::filesystem::path>& files,
+                                   const ReadOptions& options = {});
+
+enum class DataFormat { kCsv, kYaml, kJsonLines };
+
+// The contents of a file from which read_dataset() gives the same examples, fields and routes.
+std::string to_text(const Dataset& dataset, DataFormat format);
 
 }  // namespace turnout

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -16,6 +17,8 @@ struct Message {
 // What is routed: a conversation, oldest message first. A plain text converts to one user message.
 struct Request {
   std::vector<Message> messages;
+  // The route that has the conversation now. A last turn that names no subject of its own stays there.
+  std::optional<std::string> current_route{};
 
   Request() = default;
   Request(std::string text) : messages{{"user", std::move(text)}} {}

@@ -32,6 +32,9 @@ struct TrainOptions {
   std::vector<Example> validation{};   // held-out or real traffic to calibrate on; it is not learned
   std::optional<double> max_error{};   // the largest share of routed requests that may go wrong
   unsigned seed = 0;                   // for the folds, and for methods that start from random weights
+  // Blocks such as <NAME>...</NAME> are cut from messages before they are read. Unset: the usual ones, which
+  // docs/conversations.md lists.
+  std::optional<std::vector<std::string>> harness_tags{};
 };
 
 struct LoadOptions {
@@ -50,7 +53,10 @@ struct RouteOptions {
   bool early_exit = true;
   std::vector<std::string> allow{};  // if not empty, the only routes that may be chosen
   std::vector<std::string> deny{};
-  LlmEndpoint judge{};  // if it has a URL, it is asked to settle ambiguous decisions
+  LlmEndpoint judge{};                         // if it has a URL, it is asked to settle ambiguous decisions
+  bool multi = false;                          // also list each route that the prompt asks for
+  std::optional<std::string> current_route{};  // for requests that name none
+  std::vector<std::string> harness_tags{};     // besides the router's own
 };
 
 // What became of TrainOptions::max_error.
@@ -82,8 +88,11 @@ struct RouterInfo {
   std::size_t validated = 0;     // distinct validation examples that have a route
   double validation_accuracy = 0;
   std::optional<ErrorBudget> budget;
-  std::vector<std::string> advice;  // sentences for whoever trained it; not saved
-  bool bundled = false;             // whether the file that it was loaded from holds its model
+  std::vector<std::string> advice;      // sentences for whoever trained it; not saved
+  bool bundled = false;                 // whether the file that it was loaded from holds its model
+  std::vector<RouteDetails> details{};  // one for each of `routes`, without descriptions and tools
+  std::size_t corrections = 0;          // the examples and negatives that came from learn()
+  std::size_t unfitted = 0;             // the rows learned or removed since the last fit
 };
 
 // An immutable, trained router. Copies share everything, and any number of threads may use one at once.

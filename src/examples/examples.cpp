@@ -32,7 +32,7 @@ void merge(const RouteDetails& row, std::string_view where, RouteDetails& known)
 
 }  // namespace
 
-Dataset read_dataset(const std::vector<std::filesystem::path>& files) {
+Dataset read_dataset(const std::vector<std::filesystem::path>& files, const ReadOptions& /*options*/) {
   Dataset dataset;
   std::map<std::string, RouteDetails> routes;
   for (const std::filesystem::path& file : files) {
@@ -58,8 +58,9 @@ Dataset read_dataset(const std::vector<std::filesystem::path>& files) {
   return dataset;
 }
 
-std::vector<Example> read_examples(const std::vector<std::filesystem::path>& files) {
-  std::vector<Example> examples = read_dataset(files).examples;
+std::vector<Example> read_examples(const std::vector<std::filesystem::path>& files,
+                                   const ReadOptions& options) {
+  std::vector<Example> examples = read_dataset(files, options).examples;
   if (examples.empty() && !files.empty()) {
     fail_for_no_examples(files[0] == "-" ? "stdin" : printable(files[0].string()));
   }
