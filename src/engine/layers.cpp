@@ -12,26 +12,24 @@ constexpr auto kRowIsReady = [](std::size_t /*row*/) {};
 }  // namespace
 
 template <typename Task>
-void Pass::for_rows(const Task& task) {
-  pool_.for_ranges(rows_, (rows_ + pool_.threads() - 1) / pool_.threads(),
-                   [&](std::size_t begin, std::size_t end) {
-                     for (std::size_t row = begin; row < end; ++row) task(row);
-                   });
-}
-
-template <typename Task>
 void Pass::project(const Linear& linear, const float* input, kernels::Buffer<float>& out,
                    const Task& finish_row, std::span<const std::size_t> refined) {
   const std::size_t count = rows_ + refined.size();
   const LinearInput rows{input, rows_, refined,
                          at_least(blocks_, count * linear.input_stride() / kernels::kBlock),
                          at_least(scales_, count)};
+  find_taps(linear);
   for_rows([&](std::size_t row) {
     finish_row(row);
     linear.prepare(kernels_, rows, row);
+    tap_input(linear, input, row);
   });
-  linear.apply(kernels_, pool_, rows, at_least(out, count * linear.output_stride()));
-  tap_projections(linear, input, out.data());
+  float* const output = at_least(out, count * linear.output_stride());
+  const auto on_columns = [&](std::size_t begin, std::size_t end) {
+    tap_columns(linear, output, begin, end);
+  };
+  linear.apply(kernels_, pool_, rows, output, std::cref(on_columns));
+  tap_rows(linear, output);
 }
 
 void Pass::embed() {

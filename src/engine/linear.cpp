@@ -111,8 +111,8 @@ void Linear::prepare_remainder(const kernels::Kernels& kernels, const LinearInpu
       kernels.quantise(remainder.data(), blocks, input.blocks + (input.rows + extra) * blocks);
 }
 
-void Linear::apply(const kernels::Kernels& kernels, ThreadPool& pool, const LinearInput& input,
-                   float* out) const {
+void Linear::apply(const kernels::Kernels& kernels, ThreadPool& pool, const LinearInput& input, float* out,
+                   const std::function<void(std::size_t, std::size_t)>& on_columns) const {
   const std::size_t extras = precision_ == Precision::kInt8 ? input.refined.size() : 0;
   for (std::size_t extra = 0; extra < extras; ++extra) prepare_remainder(kernels, input, extra);
   const std::size_t rows = input.rows + extras;
@@ -135,6 +135,7 @@ void Linear::apply(const kernels::Kernels& kernels, ThreadPool& pool, const Line
                       const float* remainders = out + (input.rows + extra) * columns_;
                       for (std::size_t i = begin; i < end; ++i) sums[i] += remainders[i] - bias()[i];
                     }
+                    if (on_columns) on_columns(begin, end);
                   });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -62,8 +63,10 @@ class Linear {
 
   // Must be called on each row before apply(). Rows may be prepared from several threads.
   void prepare(const kernels::Kernels& kernels, const LinearInput& input, std::size_t row) const;
-  // Fills out[rows][output_stride()]. It needs room for the extra rows too.
-  void apply(const kernels::Kernels& kernels, ThreadPool& pool, const LinearInput& input, float* out) const;
+  // Fills out[rows][output_stride()]. It needs room for the extra rows too. `on_columns(begin, end)` is
+  // called on the thread that made those outputs, which still has them in its cache.
+  void apply(const kernels::Kernels& kernels, ThreadPool& pool, const LinearInput& input, float* out,
+             const std::function<void(std::size_t, std::size_t)>& on_columns = {}) const;
 
  private:
   void prepare_remainder(const kernels::Kernels& kernels, const LinearInput& input, std::size_t extra) const;

@@ -1,5 +1,5 @@
-// The course of a pass: which prompts are in it, and what is pooled and offered. layers.cpp has the model
-// itself.
+// The course of a pass: which prompts are in it, and what is offered. layers.cpp has the model, and
+// taps.cpp the pooling.
 #include "engine/pass.h"
 
 #include <algorithm>
@@ -9,31 +9,6 @@
 #include "base/fail.h"
 
 namespace turnout::engine {
-namespace {
-
-TokenRows pooled_rows(const Prompt& prompt, const float* first_row, std::size_t stride, std::size_t width) {
-  return {first_row + prompt.pool_begin * stride, stride, prompt.pool_end - prompt.pool_begin, width};
-}
-
-// The projection is linear, so normalising its input and weights only rescales its output less the bias.
-TokenRows normalised(const kernels::Kernels& kernels, const TokenRows& outputs, const TokenRows& inputs,
-                     const float* bias, float weight_rms) {
-  constexpr float kEpsilon = 1e-8F;
-  thread_local kernels::Buffer<float> scratch;
-  float* const values = at_least(scratch, outputs.tokens * outputs.width);
-  for (std::size_t token = 0; token < outputs.tokens; ++token) {
-    const float* input = inputs.values + token * inputs.stride;
-    const float* output = outputs.values + token * outputs.stride;
-    const float scale =
-        1 / ((std::sqrt(kernels.dot(input, input, inputs.width)) + kEpsilon) * (weight_rms + kEpsilon));
-    for (std::size_t i = 0; i < outputs.width; ++i)
-      values[token * outputs.width + i] = (output[i] - bias[i]) * scale;
-  }
-  return {values, outputs.width, outputs.tokens, outputs.width};
-}
-
-}  // namespace
-
 void Pass::run(std::span<const Prompt> prompts, std::size_t first_index, const TapPlan& plan,
                TapConsumer& consumer) {
   plan_ = &plan;
@@ -70,7 +45,8 @@ void Pass::offer(std::size_t stage, TapConsumer& consumer) {
     if (!std::isfinite(kernels_.dot(values, values, place.size))) {
       fail("the model's activations are not finite by layer {}; restore the model's own files", layer_);
     }
-    const Features features = member.prompt->features({values, place.size});
+    Features features = member.prompt->features({values, place.size});
+    if (members_.size() == 1 && pool_.threads() > 1) features.pool = &pool_;
     if (consumer.offer(member.index, stage, features) == TapConsumer::Reply::kDecided)
       member.prompt = nullptr;
   });
@@ -85,41 +61,6 @@ void Pass::offer(std::size_t stage, TapConsumer& consumer) {
     member.first_row = rows_;
     rows_ += tokens;
   }
-}
-
-void Pass::tap_hidden() {
-  for (const auto& [tap, offset] : plan_->at(layer_, Site::kHidden)) {
-    for (const Member& member : members_) {
-      pool_tokens(kernels_, tap.pooling,
-                  pooled_rows(*member.prompt, hidden(member.first_row), padded(width()), width()),
-                  member.features + offset);
-    }
-  }
-}
-
-void Pass::tap_projections(const Linear& linear, const float* input, const float* output) {
-  const auto parts = linear.parts();
-  if (std::all_of(parts.begin(), parts.end(),
-                  [&](const auto& part) { return plan_->at(layer_, part.site).empty(); })) {
-    return;
-  }
-  const std::size_t in_stride = linear.input_stride();
-  const std::size_t out_stride = linear.output_stride();
-  pool_.for_each(members_.size() * parts.size(), [&](std::size_t task) {
-    const Member& member = members_[task / parts.size()];
-    const Linear::Part& part = parts[task % parts.size()];
-    const TokenRows inputs =
-        pooled_rows(*member.prompt, input + member.first_row * in_stride, in_stride, in_stride);
-    const TokenRows outputs = pooled_rows(
-        *member.prompt, output + member.first_row * out_stride + part.column, out_stride, part.width);
-    for (const auto& [tap, offset] : plan_->at(layer_, part.site)) {
-      pool_tokens(kernels_, tap.pooling,
-                  tap.normalised
-                      ? normalised(kernels_, outputs, inputs, linear.bias() + part.column, part.weight_rms)
-                      : outputs,
-                  member.features + offset);
-    }
-  });
 }
 
 }  // namespace turnout::engine

@@ -30,6 +30,16 @@ class Pass {
     std::size_t index;
     std::size_t first_row;
     float* features;
+
+    std::size_t first_pooled() const { return first_row + prompt->pool_begin; }
+  };
+  // A tap on the product in hand.
+  struct Tapped {
+    const Linear::Part* part;
+    Pooling pooling;
+    bool normalised;
+    std::size_t offset;  // in a prompt's features
+    std::size_t rows;    // where its rows start in tap_scales_ and tap_norms_
   };
 
   void start(std::span<const Prompt> prompts, std::size_t first_index);
@@ -42,14 +52,24 @@ class Pass {
   void attend(const Linear& query_key_value);
 
   template <typename Task>
-  void for_rows(const Task& task);
+  void for_rows(const Task& task) {
+    pool_.for_ranges(rows_, (rows_ + pool_.threads() - 1) / pool_.threads(),
+                     [&](std::size_t begin, std::size_t end) {
+                       for (std::size_t row = begin; row < end; ++row) task(row);
+                     });
+  }
   // Calls finish_row(row) to complete each row of `input`, multiplies into `out`, and pools the taps on the
   // result.
   template <typename Task>
   void project(const Linear& linear, const float* input, kernels::Buffer<float>& out, const Task& finish_row,
                std::span<const std::size_t> refined = {});
-  void tap_projections(const Linear& linear, const float* input, const float* output);
   void tap_hidden();
+  // The taps of one product, in the order in which project() calls them.
+  void find_taps(const Linear& linear);
+  void tap_input(const Linear& linear, const float* input, std::size_t row);
+  void tap_columns(const Linear& linear, const float* output, std::size_t begin, std::size_t end);
+  void tap_rows(const Linear& linear, const float* output);
+  void measure_row(const Linear& linear, const float* output, std::size_t row);
 
   std::size_t width() const { return config_.shape.width(Site::kHidden); }
   float* hidden(std::size_t row) { return hidden_.data() + row * padded(width()); }
@@ -71,6 +91,9 @@ class Pass {
   kernels::Buffer<kernels::ActivationBlock> blocks_;
   kernels::Buffer<kernels::RowScale> scales_;
   kernels::Buffer<float> features_;
+  std::vector<Tapped> tapped_;
+  kernels::Buffer<float> tap_scales_;
+  kernels::Buffer<double> tap_norms_;
 };
 
 }  // namespace turnout::engine

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <vector>
 
 namespace turnout {
@@ -21,16 +22,9 @@ double token_norm(const kernels::Kernels& kernels, const TokenRows& rows, std::s
 }
 
 void pool_norm_moments(const kernels::Kernels& kernels, const TokenRows& rows, float* out) {
-  double mean = 0;
-  double squares = 0;
-  for (std::size_t token = 0; token < rows.tokens; ++token) {
-    const double norm = token_norm(kernels, rows, token);
-    const double gap = norm - mean;
-    mean += gap / static_cast<double>(token + 1);
-    squares += gap * (norm - mean);
-  }
-  out[0] = static_cast<float>(mean);
-  out[1] = rows.tokens > 1 ? static_cast<float>(squares / static_cast<double>(rows.tokens - 1)) : 0;
+  std::vector<double> norms(rows.tokens);
+  for (std::size_t token = 0; token < rows.tokens; ++token) norms[token] = token_norm(kernels, rows, token);
+  pool_norms(norms, out);
 }
 
 void pool_norm_histogram(const kernels::Kernels& kernels, const TokenRows& rows, float* out) {
@@ -64,6 +58,15 @@ std::size_t NormHistogram::bin_of(double norm) {
 
 double NormHistogram::edge(std::size_t bin) {
   return std::exp2((static_cast<double>(bin) - kBins / 2.) / kBinsPerOctave);
+}
+
+void pool_norms(std::span<const double> norms, float* out) {
+  const auto count = static_cast<double>(norms.size());
+  const double mean = std::accumulate(norms.begin(), norms.end(), 0.0) / count;
+  double squares = 0;
+  for (const double norm : norms) squares += (norm - mean) * (norm - mean);
+  out[0] = static_cast<float>(mean);
+  out[1] = count > 1 ? static_cast<float>(squares / (count - 1)) : 0;
 }
 
 void pool_tokens(const kernels::Kernels& kernels, Pooling pooling, const TokenRows& rows, float* out) {

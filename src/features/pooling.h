@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 
 #include "features/tap.h"
 #include "kernels/kernels.h"
@@ -32,6 +33,9 @@ struct NormHistogram {
   static std::size_t bin_of(double norm);
   static double edge(std::size_t bin);  // the lower one
 };
+
+// Pooling::kNormMoments, from each token's |y| / sqrt(width).
+void pool_norms(std::span<const double> norms, float* out);
 
 // Writes as many floats as feature_size() says.
 void pool_tokens(const kernels::Kernels& kernels, Pooling pooling, const TokenRows& rows, float* out);

@@ -21,6 +21,13 @@ struct FloatLoops {
     });
   }
 
+  static float squared_distance(const float* a, const float* b, Size n) {
+    return V::total(n, [=](Size i, Size count, Floats sums) {
+      const Floats gap = V::load(a + i, count) - V::load(b + i, count);
+      return V::fma(gap, gap, sums);
+    });
+  }
+
   static float weighted_spread(const float* mean, const float* variance, const float* centre,
                                const float* weight, Size n) {
     return V::total(n, [=](Size i, Size count, Floats sums) {
@@ -127,25 +134,55 @@ struct FloatLoops {
   }
 
   static void column_moments(const float* x, Size stride, Size rows, Size n, float* mean, float* variance) {
-    const auto scale = [n](float* values, Size divisor) {
-      const float factor = 1 / static_cast<float>(divisor);
-      V::each(n,
-              [=](Size i, Size count) { V::store(values + i, V::load(values + i, count) * factor, count); });
-    };
-    __builtin_memcpy(mean, x, n * sizeof(float));
-    for (Size row = 1; row < rows; ++row) add(mean, x + row * stride, n);
-    scale(mean, rows);
-    if (variance == nullptr) return;
+    moments(rows, n, mean, variance,
+            [=](Size row, Size i, Size count) { return V::load(x + row * stride + i, count); });
+  }
 
-    __builtin_memset(variance, 0, n * sizeof(float));
-    if (rows == 1) return;
-    for (Size row = 0; row < rows; ++row) {
-      V::each(n, [=](Size i, Size count) {
-        const Floats gap = V::load(x + row * stride + i, count) - V::load(mean + i, count);
-        V::store(variance + i, V::fma(gap, gap, V::load(variance + i, count)), count);
-      });
+  static void scaled_moments(const float* x, Size stride, Size rows, Size n, const float* shift,
+                             const float* scales, float* mean, float* variance) {
+    moments(rows, n, mean, variance, [=](Size row, Size i, Size count) {
+      return (V::load(x + row * stride + i, count) - V::load(shift + i, count)) * scales[row];
+    });
+  }
+
+ private:
+  // totals[i] = factor * (step(row, i, count, total) over the rows in order). A few rows at a time keep the
+  // totals in registers, and are few enough streams for the processor to fetch ahead.
+  template <typename Step>
+  [[gnu::always_inline]] static void fold_rows(Size rows, Size n, float factor, float* totals,
+                                               const Step& step) {
+    constexpr Size kRows = 8;
+    constexpr Size kVectors = 4;
+    for (Size first = 0; first < rows; first += kRows) {
+      const Size end = first + kRows < rows ? first + kRows : rows;
+      const float scale = end == rows ? factor : 1;
+      const auto fold = [&]<Size Vectors>(Size i, Size count) {
+        Floats sums[Vectors];
+        for (Size v = 0; v < Vectors; ++v)
+          sums[v] = first == 0 ? Floats{} : V::load(totals + i + v * V::kLanes, count);
+        for (Size row = first; row < end; ++row) {
+          for (Size v = 0; v < Vectors; ++v) sums[v] = step(row, i + v * V::kLanes, count, sums[v]);
+        }
+        for (Size v = 0; v < Vectors; ++v) V::store(totals + i + v * V::kLanes, sums[v] * scale, count);
+      };
+      Size i = 0;
+      for (; i + kVectors * V::kLanes <= n; i += kVectors * V::kLanes)
+        fold.template operator()<kVectors>(i, V::kLanes);
+      for (; i < n; i += V::kLanes) fold.template operator()<1>(i, n - i < V::kLanes ? n - i : V::kLanes);
     }
-    scale(variance, rows - 1);
+  }
+
+  template <typename Value>
+  [[gnu::always_inline]] static void moments(Size rows, Size n, float* mean, float* variance,
+                                             const Value& value) {
+    fold_rows(rows, n, 1 / static_cast<float>(rows), mean,
+              [=](Size row, Size i, Size count, Floats sum) { return sum + value(row, i, count); });
+    if (variance == nullptr) return;
+    fold_rows(rows, n, rows > 1 ? 1 / static_cast<float>(rows - 1) : 0, variance,
+              [=](Size row, Size i, Size count, Floats sum) {
+                const Floats gap = value(row, i, count) - V::load(mean + i, count);
+                return V::fma(gap, gap, sum);
+              });
   }
 };
 

@@ -90,6 +90,7 @@ struct Kernels {
   RowScale (*quantise)(const float* rotated, std::size_t blocks, ActivationBlock* out);
 
   float (*dot)(const float* a, const float* b, std::size_t n);
+  float (*squared_distance)(const float* a, const float* b, std::size_t n);
   std::int32_t (*dot_bytes)(const std::int8_t* a, const std::int8_t* b, std::size_t n);
   // out[i] = dot_bytes(a, rows + i * n, n), for values from -127 to 127.
   void (*dot_byte_rows)(const std::int8_t* a, const std::int8_t* rows, std::size_t count, std::size_t n,
@@ -112,6 +113,9 @@ struct Kernels {
   // Each column's mean and, unless `variance` is null, its unbiased variance (0 for one row).
   void (*column_moments)(const float* x, std::size_t stride, std::size_t rows, std::size_t n, float* mean,
                          float* variance);
+  // The same for (x[row][i] - shift[i]) * scales[row].
+  void (*scaled_moments)(const float* x, std::size_t stride, std::size_t rows, std::size_t n,
+                         const float* shift, const float* scales, float* mean, float* variance);
 };
 
 extern const Kernels plain;

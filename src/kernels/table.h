@@ -21,6 +21,7 @@ consteval Kernels make_table(
           .rotate = QuantiseLoops<Isa>::rotate,
           .quantise = QuantiseLoops<Isa>::quantise,
           .dot = Loops::dot,
+          .squared_distance = Loops::squared_distance,
           .dot_bytes = QuantiseLoops<Isa>::dot_bytes,
           .dot_byte_rows = dot_byte_rows,
           .weighted_spread = Loops::weighted_spread,
@@ -32,7 +33,8 @@ consteval Kernels make_table(
           .rope = Loops::rope,
           .softmax = Loops::softmax,
           .softmax_columns = Loops::softmax_columns,
-          .column_moments = Loops::column_moments};
+          .column_moments = Loops::column_moments,
+          .scaled_moments = Loops::scaled_moments};
 }
 
 }  // namespace turnout::kernels

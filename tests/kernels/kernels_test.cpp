@@ -304,6 +304,29 @@ TEST_P(EachSet, MomentsKeepASmallVarianceBesideALargeMean) {
   EXPECT_EQ(moments(1), (Floats{10001, 1, 0, 0}));
 }
 
+TEST_P(EachSet, ScaledMomentsAndDistancesMatchTheirDefinitions) {
+  constexpr Size kRows = 19;
+  constexpr Size kWidth = 83;
+  const Floats x = gaussian(kRows * kWidth, 1);
+  const Floats shift = gaussian(kWidth, 2);
+  const Floats scales = gaussian(kRows, 3);
+  Floats expected(2 * kWidth + 1);
+  for (Size i = 0; i < kWidth; ++i) {
+    const auto value = [&](Size row) { return (x[row * kWidth + i] - shift[i]) * scales[row]; };
+    for (Size row = 0; row < kRows; ++row) expected[i] += value(row) / kRows;
+    for (Size row = 0; row < kRows; ++row)
+      expected[kWidth + i] += (value(row) - expected[i]) * (value(row) - expected[i]) / (kRows - 1);
+    expected.back() += (x[i] - shift[i]) * (x[i] - shift[i]);
+  }
+  const Floats found = like_plain([&](const Kernels& k) {
+    Floats out(expected.size(), -1);
+    k.scaled_moments(x.data(), kWidth, kRows, kWidth, shift.data(), scales.data(), out.data(), &out[kWidth]);
+    out.back() = k.squared_distance(x.data(), shift.data(), kWidth);
+    return out;
+  });
+  EXPECT_THAT(found, Pointwise(FloatNear(1e-3), expected));
+}
+
 TEST_P(EachSet, AttentionMatchesItsDefinition) {
   constexpr Size kWidth = 12;
   for (const Size tokens : {1, 5, 16, 37}) {
