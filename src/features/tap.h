@@ -7,6 +7,8 @@
 
 namespace turnout {
 
+class ThreadPool;
+
 // A layer's hidden state, or the output of one of its projections: after the bias, before RoPE or any
 // activation.
 enum class Site { kHidden, kQuery, kKey, kValue, kOutput, kGate, kUp, kDown };
@@ -57,6 +59,7 @@ struct Features {
   std::span<const float> values;
   std::size_t tokens = 0;                   // how many were pooled
   std::span<const std::int32_t> symbols{};  // their ids, which a head may only compare
+  ThreadPool* pool = nullptr;               // threads that may be idle, and change no result
 };
 
 }  // namespace turnout

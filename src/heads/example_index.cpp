@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/fail.h"
+#include "heads/shared_work.h"
 #include "kernels/dispatch.h"
 
 namespace turnout {
@@ -70,31 +71,46 @@ ExampleIndex::Query ExampleIndex::round(std::span<const float> vector) {
   return query;
 }
 
-void ExampleIndex::scan(const Query& query, std::size_t route, std::vector<Match>& matches) const {
-  const std::size_t group = std::min(route, starts_.size() - 2);
-  const auto first = static_cast<std::size_t>(starts_[group]);
-  thread_local kernels::Buffer<std::int32_t> scratch;
-  std::int32_t* const sums = at_least(scratch, count(group));
-  kernels::active().dot_byte_rows(query.values.data(), values_of(first), count(group), size_, sums);
-  const std::size_t before = matches.size();
-  matches.resize(before + count(group));
-  for (std::size_t i = 0; i < count(group); ++i)
-    matches[before + i] = {first + i, route, static_cast<float>(sums[i]) * query.scale * scales_[first + i]};
+std::vector<ExampleIndex::Match> ExampleIndex::scan(const Query& query, std::span<const std::size_t> routes,
+                                                    ThreadPool* pool) const {
+  const auto group_of = [this](std::size_t route) { return std::min(route, starts_.size() - 2); };
+  const auto entries_before = [&](std::size_t place) {
+    std::size_t entries = 0;
+    for (const std::size_t route : routes.first(place)) entries += count(group_of(route));
+    return entries;
+  };
+  std::vector<Match> matches(entries_before(routes.size()));
+  share_work(pool, routes.size(), [&](std::size_t place) {
+    const std::size_t group = group_of(routes[place]);
+    const auto first = static_cast<std::size_t>(starts_[group]);
+    thread_local kernels::Buffer<std::int32_t> scratch;
+    std::int32_t* const sums = at_least(scratch, count(group));
+    kernels::active().dot_byte_rows(query.values.data(), values_of(first), count(group), size_, sums);
+    Match* const found = matches.data() + entries_before(place);
+    for (std::size_t i = 0; i < count(group); ++i)
+      found[i] = {first + i, routes[place], static_cast<float>(sums[i]) * query.scale * scales_[first + i]};
+  });
+  return matches;
 }
 
-std::vector<float> ExampleIndex::cosines_among(std::span<const Match> matches) const {
+std::vector<float> ExampleIndex::cosines_among(std::span<const Match> matches, ThreadPool* pool) const {
   const std::size_t count = matches.size();
-  thread_local kernels::Buffer<std::int8_t> scratch;
-  std::int8_t* const together = at_least(scratch, count * size_);
-  std::vector<std::int32_t> sums(count);
   std::vector<float> cosines(count * count);
-  for (std::size_t i = 0; i < count; ++i) {
-    std::copy_n(values_of(matches[i].entry), size_, together + i * size_);
-    kernels::active().dot_byte_rows(together + i * size_, together, i, size_, sums.data());
-    for (std::size_t j = 0; j < i; ++j)
-      cosines[i * count + j] =
-          static_cast<float>(sums[j]) * scales_[matches[i].entry] * scales_[matches[j].entry];
-  }
+  // Each thread gathers the vectors for itself, and takes every other row of the triangle.
+  const std::size_t shares = pool != nullptr ? 2 : 1;
+  share_work(pool, shares, [&](std::size_t share) {
+    thread_local kernels::Buffer<std::int8_t> scratch;
+    std::int8_t* const together = at_least(scratch, count * size_);
+    std::vector<std::int32_t> sums(count);
+    for (std::size_t i = 0; i < count; ++i) {
+      std::copy_n(values_of(matches[i].entry), size_, together + i * size_);
+      if (i % shares != share) continue;
+      kernels::active().dot_byte_rows(together + i * size_, together, i, size_, sums.data());
+      for (std::size_t j = 0; j < i; ++j)
+        cosines[i * count + j] =
+            static_cast<float>(sums[j]) * scales_[matches[i].entry] * scales_[matches[j].entry];
+    }
+  });
   return cosines;
 }
 

@@ -31,10 +31,10 @@ class ExampleIndex {
 
   static Query round(std::span<const float> vector);
 
-  // Appends the query's match with every entry of a route, or of kNoRoute.
-  void scan(const Query& query, std::size_t route, std::vector<Match>& matches) const;
+  // The query's match with every entry of some routes, which may be kNoRoute.
+  std::vector<Match> scan(const Query& query, std::span<const std::size_t> routes, ThreadPool* pool) const;
   // [matches][matches], filled below the diagonal.
-  std::vector<float> cosines_among(std::span<const Match> matches) const;
+  std::vector<float> cosines_among(std::span<const Match> matches, ThreadPool* pool) const;
   std::size_t row_of(std::size_t entry) const { return static_cast<std::size_t>(rows_[entry]); }
   std::size_t count(std::size_t route) const {
     return static_cast<std::size_t>(starts_[route + 1] - starts_[route]);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "heads/shared_work.h"
 #include "kernels/dispatch.h"
 
 namespace turnout {
@@ -40,18 +41,17 @@ TensorMap ExampleSpace::tensors() const {
   return tensors;
 }
 
-std::vector<float> ExampleSpace::place(std::span<const float> features) const {
+std::vector<float> ExampleSpace::place(std::span<const float> features, ThreadPool* pool) const {
   const std::size_t width = layers_[0].mean.size();
   std::vector<float> placed(features.size());
-  std::vector<float> centred(width);
-  for (std::size_t layer = 0; layer < layers_.size(); ++layer) {
-    std::copy_n(&features[layer * width], width, centred.begin());
+  share_work(pool, layers_.size(), [&](std::size_t layer) {
+    std::vector<float> centred(&features[layer * width], &features[layer * width] + width);
     set_length(centred, 1);
     for (std::size_t i = 0; i < width; ++i) centred[i] -= layers_[layer].mean[i];
     const std::span<float> part = std::span(placed).subspan(layer * width, width);
     layers_[layer].projection.multiply(centred, part);
     set_length(part, lengths_[layer]);
-  }
+  });
   return placed;
 }
 

@@ -21,7 +21,7 @@ class ExampleSpace {
   TensorMap tensors() const;
 
   std::size_t size() const { return layers_.size() * layers_[0].mean.size(); }
-  std::vector<float> place(std::span<const float> features) const;
+  std::vector<float> place(std::span<const float> features, ThreadPool* pool = nullptr) const;
   // The same for the chosen rows of one matrix a layer, whose rows are already of unit length.
   Matrix place(std::span<const Matrix* const> features, std::span<const std::size_t> rows,
                ThreadPool& pool) const;

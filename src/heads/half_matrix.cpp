@@ -5,6 +5,7 @@
 #include <bit>
 #include <utility>
 
+#include "heads/shared_work.h"
 #include "kernels/dispatch.h"
 
 namespace turnout {
@@ -43,6 +44,7 @@ HalfMatrix::HalfMatrix(Matrix matrix) : rows_(matrix.rows()), columns_(matrix.co
     std::size_t depth = rows_;
     while (depth > 0 && bits_in_any(part(depth - 1)) == 0) --depth;
     depths_.push_back(depth);
+    starts_.push_back(panels_.size());
     panels_.resize(panels_.size() + depth * kWords);
     std::uint32_t* words = panels_.data() + panels_.size() - depth * kWords;
     for (std::size_t row = 0; row < depth; ++row, words += kWords) {
@@ -69,20 +71,17 @@ Matrix HalfMatrix::whole() const {
   return matrix;
 }
 
-void HalfMatrix::multiply(std::span<const float> row, std::span<float> out) const {
+void HalfMatrix::multiply(std::span<const float> row, std::span<float> out, ThreadPool* pool) const {
   if (depths_.empty()) {
     std::ranges::copy(turnout::multiply(row, floats_), out.begin());
     return;
   }
   const kernels::Kernels& kernels = kernels::active();
-  const std::uint32_t* panel = panels_.data();
-  std::array<float, kHalfPanel> sums{};
-  for (std::size_t first = 0; first < columns_; first += kHalfPanel) {
-    const std::size_t depth = depths_[first / kHalfPanel];
-    kernels.half_product(row.data(), depth, panel, sums.data());
-    std::copy_n(sums.begin(), std::min(kHalfPanel, columns_ - first), &out[first]);
-    panel += depth * kWords;
-  }
+  share_work(pool, depths_.size(), [&](std::size_t panel) {
+    std::array<float, kHalfPanel> sums{};
+    kernels.half_product(row.data(), depths_[panel], panels_.data() + starts_[panel], sums.data());
+    std::copy_n(sums.begin(), std::min(kHalfPanel, columns_ - panel * kHalfPanel), &out[panel * kHalfPanel]);
+  });
 }
 
 }  // namespace turnout

@@ -22,13 +22,14 @@ class HalfMatrix {
   Matrix whole() const;
 
   // `out` has columns() values, and does not overlap `row`.
-  void multiply(std::span<const float> row, std::span<float> out) const;
+  void multiply(std::span<const float> row, std::span<float> out, ThreadPool* pool = nullptr) const;
 
  private:
   std::size_t rows_;
   std::size_t columns_;
   Matrix floats_;                    // if they do not fit
   std::vector<std::size_t> depths_;  // for each panel, its rows up to the last that is not zero
+  std::vector<std::size_t> starts_;  // and its first word
   kernels::Buffer<std::uint32_t> panels_;
 };
 

@@ -9,7 +9,8 @@
 
 namespace turnout {
 
-std::vector<float> minimise(const Objective& objective, std::vector<float> start, float tolerance) {
+std::vector<float> minimise(const Objective& objective, std::vector<float> start, float tolerance,
+                            int history) {
   std::vector<float>& best = start;
   double lowest = std::numeric_limits<double>::infinity();
   auto evaluate = [&](const Eigen::VectorXf& x, Eigen::VectorXf& gradient) {
@@ -22,7 +23,7 @@ std::vector<float> minimise(const Objective& objective, std::vector<float> start
   };
 
   LBFGSpp::LBFGSParam<float> parameters;
-  parameters.m = 10;
+  parameters.m = history;
   parameters.epsilon_rel = tolerance;
   parameters.max_iterations = 1000;
   parameters.linesearch = LBFGSpp::LBFGS_LINESEARCH_BACKTRACKING_WOLFE;

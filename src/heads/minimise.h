@@ -10,7 +10,8 @@ namespace turnout {
 using Objective = std::function<double(std::span<const float> x, std::span<float> gradient)>;
 
 // L-BFGS, until |gradient| <= tolerance * |x|, rounding stalls it, or 1,000 iterations pass.
-// Returns the best point seen.
-std::vector<float> minimise(const Objective& objective, std::vector<float> start, float tolerance);
+// Returns the best point seen. It keeps two vectors for each step of `history`.
+std::vector<float> minimise(const Objective& objective, std::vector<float> start, float tolerance,
+                            int history = 10);
 
 }  // namespace turnout

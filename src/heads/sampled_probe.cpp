@@ -93,12 +93,13 @@ void add_slopes(std::span<const Contest> contests, std::span<float> gradient, Th
 
 }  // namespace
 
-Probe fit_sampled_probe(const Matrix& rows, std::span<const std::size_t> labels, std::size_t routes,
+Probe fit_sampled_probe(Matrix rows, std::span<const std::size_t> labels, std::size_t routes,
                         const ProbeOptions& options, ThreadPool& pool, std::size_t rivals) {
   const std::size_t features = rows.columns();
   const std::size_t drawn = (rivals + 3) / 4;
   const std::size_t nearest = rivals - drawn;
   std::vector<Contest> contests = draw_contests(rows, labels, routes, nearest, drawn, pool);
+  rows = {};
   std::vector<float> offsets(1 + nearest);
   offsets.resize(1 + rivals, std::log(static_cast<float>(routes - 1 - nearest) / static_cast<float>(drawn)));
   const std::vector<float> weight_of = route_weights(labels, routes, options);
@@ -116,8 +117,10 @@ Probe fit_sampled_probe(const Matrix& rows, std::span<const std::size_t> labels,
     }
     return loss;
   };
+  // With thousands of thin routes a longer history would be most of training's memory.
+  constexpr int kHistory = 3;
   const std::vector<float> weights =
-      minimise(objective, std::vector<float>(routes * features), options.tolerance);
+      minimise(objective, std::vector<float>(routes * features), options.tolerance, kHistory);
   Matrix by_route(0, features);
   for (std::size_t route = 0; route < routes; ++route)
     by_route.append_row(std::span(weights).subspan(route * features, features));

@@ -163,7 +163,7 @@ class TurnoutFitter final : public Fitter {
     }
     const ProbeOptions options{c_, true, kProbeTolerance};
     Probe probe = routes > kMostRoutesInFullProbe
-                      ? fit_sampled_probe(vectors, labels, routes, options, context_.pool)
+                      ? fit_sampled_probe(std::move(vectors), labels, routes, options, context_.pool)
                       : fit_probe(vectors, labels, routes, options, context_.pool);
     round_to_half(probe.weights);
     return probe;

@@ -72,20 +72,19 @@ TensorMap TurnoutHead::tensors() const {
   return tensors;
 }
 
-Scores TurnoutHead::score_placed(std::span<const float> vector, std::span<const std::int32_t> symbols) const {
+Scores TurnoutHead::score_placed(std::span<const float> vector, std::span<const std::int32_t> symbols,
+                                 ThreadPool* pool) const {
   std::vector<float> shares(bias_.size());
-  weights_.multiply(vector, shares);
+  weights_.multiply(vector, shares, pool);
   kernels::active().add(shares.data(), bias_.data(), bias_.size());
   if (!std::isfinite(kernels::active().softmax(shares.data(), shares.size()))) {
     fail("the router's scores are not finite numbers; train it again");
   }
 
   const ExampleIndex::Query query = ExampleIndex::round(vector);
-  std::vector<Match> matches;
-  for (const std::size_t route : best_routes(shares, votes_ ? kShortlist : 1))
-    index_.scan(query, route, matches);
+  std::vector<Match> matches = index_.scan(query, best_routes(shares, votes_ ? kShortlist : 1), pool);
   keep_nearest(matches, votes_ ? kVoters : kExplained);
-  if (votes_) vote(matches, shares);
+  if (votes_) vote(matches, shares, pool);
 
   const std::vector<std::size_t> leaders = best_routes(shares, 2);
   const float top = shares[leaders[0]];
@@ -99,8 +98,7 @@ Scores TurnoutHead::score_placed(std::span<const float> vector, std::span<const 
   const float unfamiliar = symbols_.unfamiliar_share(leaders[0], symbols);
   scores.evidence = {top, top - shares[leaders[1]], cosine, log_odds, unfamiliar};
 
-  std::vector<Match> negatives;
-  index_.scan(query, kNoRoute, negatives);
+  std::vector<Match> negatives = index_.scan(query, {&kNoRoute, 1}, nullptr);
   keep_nearest(negatives, kExplained);
   const float doubt = negatives.empty() ? 0 : std::max(negatives[0].cosine + kNegativeReach - cosine, 0.F);
   scores.scope = votes_ ? cosine + kScopeWeightOfScore * top - kScopePerUnfamiliarShare * unfamiliar - doubt
@@ -120,10 +118,10 @@ Scores TurnoutHead::score_placed(std::span<const float> vector, std::span<const 
 
 // Kernel ridge regression on the nearest examples, solved for this one query. With one-hot targets, a route's
 // prediction is the sum of its examples' coefficients.
-void TurnoutHead::vote(std::span<const Match> nearest, std::vector<float>& shares) const {
+void TurnoutHead::vote(std::span<const Match> nearest, std::vector<float>& shares, ThreadPool* pool) const {
   const auto kernel = [](float cosine) { return std::exp(kKernelSharpness * (cosine - 1)); };
   const std::size_t count = nearest.size();
-  const std::vector<float> cosines = index_.cosines_among(nearest);
+  const std::vector<float> cosines = index_.cosines_among(nearest, pool);
   std::vector<double> gram(count * count);
   std::vector<double> to_query(count);
   for (std::size_t i = 0; i < count; ++i) {

@@ -29,18 +29,21 @@ class TurnoutHead final : public Head {
   std::string_view kind() const override { return votes_ ? "turnout-vote" : "turnout-probe"; }
   const std::vector<Tap>& taps() const override { return taps_; }
   Scores score(const Features& features) const override {
-    return score_placed(space_.place(features.values), features.symbols);
+    // A probe alone is done before another thread could wake.
+    ThreadPool* const pool = votes_ ? features.pool : nullptr;
+    return score_placed(space_.place(features.values, pool), features.symbols, pool);
   }
   TensorMap tensors() const override;
   std::size_t parameters() const override { return (weights_.rows() + 1) * weights_.columns(); }
   std::vector<float> placed(const Features& features) const override { return space_.place(features.values); }
 
   const ExampleSpace& space() const { return space_; }
-  Scores score_placed(std::span<const float> vector, std::span<const std::int32_t> symbols) const;
+  Scores score_placed(std::span<const float> vector, std::span<const std::int32_t> symbols,
+                      ThreadPool* pool = nullptr) const;
 
  private:
   // Adds each route's votes to its share of the probe's probability.
-  void vote(std::span<const ExampleIndex::Match> nearest, std::vector<float>& shares) const;
+  void vote(std::span<const ExampleIndex::Match> nearest, std::vector<float>& shares, ThreadPool* pool) const;
 
   std::vector<Tap> taps_;
   bool votes_;

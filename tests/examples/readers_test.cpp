@@ -82,8 +82,7 @@ TEST_F(Readers, RowsWithNoTextDescribeRoutes) {
   const auto mixed = folder_.write("mixed.jsonl", R"({"label": "b", "description": "Bees"}
 {"label": "a", "text": "hi", "description": "of this row alone", "min_confidence": null})");
   const Dataset dataset = read_dataset({routes, mixed});
-  EXPECT_THAT(dataset.routes,
-              ElementsAre(FieldsAre("7", "", 1.0, IsEmpty()), FieldsAre("b", "Bees", 0.9, IsEmpty())));
+  EXPECT_THAT(dataset.routes, ElementsAre(RouteDetails{"7", "", 1.0}, RouteDetails{"b", "Bees", 0.9}));
   const auto only_example = ElementsAre(FieldsAre(Request("hi"), "a", mixed.string(), 2, testing::_));
   EXPECT_THAT(dataset.examples, only_example);
   EXPECT_THAT(read_examples({routes, mixed}), only_example);

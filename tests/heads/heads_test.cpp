@@ -292,16 +292,15 @@ TEST_F(Heads, TheIndexGivesCosinesByRoute) {
   const Matrix rows = gaussian(4, 200, 1);
   const ExampleIndex built(rows, std::vector<Size>{1, kNoRoute, 0, 1}, std::vector<Size>{10, 11, 12, 13}, 2);
   const ExampleIndex index(built.tensors(), 200, 2);
-  std::vector<ExampleIndex::Match> matches;
-  index.scan(ExampleIndex::round(rows[0]), 1, matches);
-  index.scan(ExampleIndex::round(rows[0]), kNoRoute, matches);
+  const auto matches = index.scan(ExampleIndex::round(rows[0]), std::vector<Size>{1, kNoRoute}, &pool);
   ASSERT_EQ(matches.size(), 3);
   const Matrix gram = multiply(rows, rows.transposed(), pool);
   for (const auto& [match, row] : {std::pair(0, 0), std::pair(1, 3), std::pair(2, 1)}) {
     EXPECT_EQ(index.row_of(matches[match].entry), 10 + row);
     EXPECT_NEAR(matches[match].cosine, gram[0][row] / std::sqrt(gram[0][0] * gram[row][row]), 0.003);
   }
-  const Floats among = index.cosines_among(matches);
+  const Floats among = index.cosines_among(matches, nullptr);
+  EXPECT_EQ(index.cosines_among(matches, &pool), among);
   EXPECT_NEAR(among[3], matches[1].cosine, 1e-6);
   EXPECT_NEAR(among[6], matches[2].cosine, 1e-6);
 }
