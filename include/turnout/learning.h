@@ -1,6 +1,10 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "turnout/examples.h"
@@ -9,15 +13,50 @@
 
 namespace turnout {
 
+// Removals go first, so that a route can be replaced, then the new names, and then what is added.
 struct Lesson {
-  std::vector<Example> examples{};           // of routes that the router has, or of new ones
-  std::vector<RouteDetails> routes{};        // a description counts as an example
-  std::vector<std::string> remove_routes{};  // these go first, so a route can be replaced
+  // Of routes that the router has, of new ones, or of none. One replaces any earlier example with its text.
+  std::vector<Example> examples{};
+  std::vector<RouteDetails>
+      routes{};  // whatever they set replaces what a route had; a name makes a new route
+  std::vector<std::string> remove_routes{};
+  std::vector<Request> remove_examples{};  // whatever their case and spacing
+  std::vector<std::int64_t> remove_ids{};  // as in Neighbour::example
+  // Each route's present name and its new one. Routes that end up with one name are merged.
+  std::vector<std::pair<std::string, std::string>> rename_routes{};
+  std::optional<std::int64_t> time{};  // when the examples were given, in seconds since 1970; by default now
 };
 
-// A router that has learned the lesson, and shares the model with `router`. It keeps the calibration and the
-// thresholds, but no longer promises an error budget. Throws a UsageError for a method that can only be
-// trained again: all but latentgate with its linear probe, normstat, vecstat-kl and vecstat-cos.
+// A router that has learned the lesson, and shares the model and its large arrays with `router`. It keeps the
+// calibration and the thresholds, but no longer promises an error budget. The same lessons give the same
+// version.
+//
+// The default method can learn any lesson. Latentgate with its linear probe, normstat and vecstat can add
+// examples of routes, and add, rename and remove routes. Anything else throws a UsageError.
 Router learn(const Router& router, const Lesson& lesson, const ProgressCallback& progress = {});
+
+struct RefitOptions {
+  // Labelled requests that the router has not learned. Without any, a fifth of its own examples is held out,
+  // which takes two more fits.
+  std::vector<Example> check{};
+  std::vector<Example> validation{};  // as in TrainOptions
+};
+
+struct Refit {
+  Router router;             // the refitted one if it was kept, and otherwise the one that was given
+  bool kept = false;         // whether it was no worse
+  std::size_t held_out = 0;  // how many rows the two were compared on
+  double before = 0;         // their accuracies, from 0 to 1
+  double after = 0;
+};
+
+// Fits a router of the default method again on the examples that it now has, and calibrates it. Throws a
+// UsageError for another method, or a router that was saved without its examples' texts.
+Refit refit(const Router& router, const RefitOptions& options = {}, const ProgressCallback& progress = {});
+
+// The router's examples, in the order in which it got them, and its routes. Each example has the fields `id`,
+// `origin` ("training", "learned", or "correction" if the router had it wrong) and, if it is known, `date`.
+// Training on them keeps origin and date. Throws if the router was saved without its examples' texts.
+Dataset export_dataset(const Router& router);
 
 }  // namespace turnout

@@ -19,6 +19,7 @@ constexpr const char* kExamples =
 Examples:
   turnout route agents.turnout "I was charged twice" "reset my password"
   turnout route agents.turnout "I was charged twice" --explain --deny refunds,sales
+  turnout route agents.turnout "block my card and send a new one" --multi
   turnout route agents.turnout --input prompts.jsonl --json > decisions.jsonl
   turnout route agents.turnout "it broke again" --judge http://127.0.0.1:8080/v1
   tail -f prompts.txt | turnout route agents.turnout --input - --top-k 3)";
@@ -42,6 +43,11 @@ void declare(Flags& flags, RouteCommand& command) {
   flags.repeatable({"--allow", "A,B", "The only routes that may be chosen; repeatable"},
                    command.routing.allow);
   flags.repeatable({"--deny", "A,B", "Routes that may not be chosen; repeatable"}, command.routing.deny);
+  flags.switch_on("--multi", command.routing.multi, "List each route of a text that asks for several things");
+  flags.value({"--current-route", "ROUTE", "Where a turn with no subject of its own stays"},
+              [&command](const std::string& route) { command.routing.current_route = route; });
+  flags.repeatable({"--harness-tag", "NAME", "Also cut <NAME>...</NAME> from messages; repeatable"},
+                   command.routing.harness_tags);
   add_no_early_exit(flags, command.routing);
   add_judge_flags(flags, command.routing);
   add_llm_flags(flags, command.loading.llm);
@@ -81,6 +87,11 @@ std::string notes_on(const Decision& decision, bool list_candidates) {
   std::string notes = decision.truncated ? "  truncated" : "";
   if (decision.candidates.empty()) return notes + "  the LLM named no route";
   if (decision.verdict == Verdict::kOutOfScope) notes += "  in scope " + percent(decision.in_scope);
+  if (decision.basis == Basis::kConversation) notes += "  from earlier turns";
+  if (decision.basis == Basis::kCurrentRoute) notes += "  kept";
+  if (decision.parent)
+    notes += fmt::format("  part of {} {}", printable(*decision.parent), percent(decision.parent_confidence));
+  if (!decision.target.empty()) notes += "  to " + printable(decision.target);
   if (decision.judge) notes += fmt::format("  judge: {}", to_string(decision.judge->outcome));
   if (decision.excluded) notes += fmt::format("  best route '{}' is excluded", printable(*decision.excluded));
   if (list_candidates || decision.verdict == Verdict::kAmbiguous) {
@@ -127,6 +138,26 @@ std::string describe(const Explanation& explanation, std::size_t columns) {
   return text;
 }
 
+std::string describe(const std::vector<Intent>& intents, std::size_t columns) {
+  std::string text;
+  const char* heading = "asks for";
+  for (const Intent& intent : intents) {
+    text += fmt::format("\n    {:<9}  {}  {:>6}  {}", std::exchange(heading, ""),
+                        padded(printable(intent.route), columns), percent(intent.confidence),
+                        excerpt(intent.text, kExampleBytes));
+  }
+  return text;
+}
+
+// The library passes over a route that it lacks, since it may have been removed. In a file that is likelier a
+// slip.
+void check_current_route(const RouterInfo& info, RequestRow& row) {
+  const std::optional<std::string>& route = row.request.current_route;
+  if (route && !std::ranges::binary_search(info.routes, *route))
+    row.error = fmt::format("{}: the current route '{}' is none of the router's; check its spelling",
+                            row.where, excerpt(*route));
+}
+
 // A row whose call fails gets the error, and the answers already paid for are kept. An endpoint that keeps
 // failing is left alone until the next batch, since each try may cost a whole time-out.
 std::vector<Decision> ask_one_by_one(const Router& router, std::span<RequestRow* const> rows,
@@ -167,7 +198,10 @@ void run(const RouteCommand& command, const Runtime& runtime) {
   JudgeTally tally;
   stream.answer_all("routing", runtime.progress, [&](std::span<RequestRow* const> rows) {
     std::vector<Request> requests;
-    for (RequestRow* row : rows) requests.push_back(std::move(row->request));
+    for (RequestRow* row : rows) {
+      check_current_route(router.info(), *row);
+      requests.push_back(std::move(row->request));
+    }
     const std::vector<Decision> decisions = router.info().method == kLlmMethod
                                                 ? ask_one_by_one(router, rows, requests, options)
                                                 : router.route_batch(requests, options);
@@ -179,6 +213,7 @@ void run(const RouteCommand& command, const Runtime& runtime) {
         continue;
       }
       lines[i] = describe(decisions[i], requests[i], columns, command.top_k.has_value());
+      if (decisions[i].intents) lines[i] += describe(*decisions[i].intents, columns);
       if (decisions[i].explanation) lines[i] += describe(*decisions[i].explanation, columns);
     }
     return lines;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "features/backbone.h"
+#include "features/conversation.h"
 #include "features/spelling.h"
 #include "tokenizer/tokenizer.h"
 #include "turnout/request.h"
@@ -24,6 +25,8 @@ struct InputRecipe {
   bool tries_ends = false;                    // whether the short_ends() of a text are also routed alone
   std::shared_ptr<const Lexicon> spelling{};  // null: words are read as typed
   bool tries_words = false;                   // whether a text is also routed without_formulas()
+  bool reads_history = false;  // whether an example with earlier turns is read by read_conversation()
+  std::vector<std::string> harness_tags = usual_harness_tags();
 };
 
 struct Reading {
@@ -35,7 +38,7 @@ struct Reading {
 // The text with the tokenizer's own special tokens, all of it pooled.
 InputRecipe plain_recipe(const Tokenizer& tokenizer, std::size_t max_tokens);
 
-// The text that is routed: the last user message, or nothing.
+// The last user message as it was written, or nothing.
 std::string_view text_of(const Request& request);
 
 // The parts of a text that can reach the model, without its courtesies if the recipe drops them.
@@ -55,5 +58,17 @@ std::vector<std::string_view> short_ends(std::string_view text);
 
 // The time taken depends on max_tokens, not on the length of the text.
 Reading read_text(const Tokenizer& tokenizer, const InputRecipe& recipe, std::string_view text);
+
+// Routers record this, as they do kCourtesiesVersion.
+inline constexpr int kHistoryVersion = 1;
+inline constexpr std::size_t kEarlierTurnsRead = 6;
+
+// The last turn after a little of each of the turns before it. The model sees them all, which tells it the
+// subject, and the pool takes the last three, which tell what is wanted now.
+Reading read_conversation(const Tokenizer& tokenizer, const InputRecipe& recipe,
+                          const Conversation& conversation);
+
+// What is read of an example.
+Reading read_request(const Tokenizer& tokenizer, const InputRecipe& recipe, const Request& request);
 
 }  // namespace turnout

@@ -63,6 +63,12 @@ void Lexicon::add(std::string_view text) {
   for_words(text, [this](std::string_view word) { ++count_of(fast_hash(ascii_lowercase(word))); });
 }
 
+bool Lexicon::has_all_words_of(std::string_view text) const {
+  bool has_all = true;
+  for_words(text, [&](std::string_view word) { has_all = has_all && count(ascii_lowercase(word)) > 0; });
+  return has_all;
+}
+
 std::int32_t& Lexicon::count_of(std::uint64_t hash) {
   may_have_.set(hash % kFilterBits);
   return counts_[hash];

@@ -21,6 +21,7 @@ class Lexicon {
   TensorMap tensors() const;
 
   void add(std::string_view text);
+  bool has_all_words_of(std::string_view text) const;
   // `word` is in lower case.
   int count(std::string_view word) const;
 

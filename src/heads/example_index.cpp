@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/fail.h"
+#include "heads/head.h"
 #include "heads/shared_work.h"
 #include "kernels/dispatch.h"
 
@@ -42,11 +43,22 @@ ExampleIndex::ExampleIndex(const TensorMap& tensors, std::size_t size, std::size
   }
 }
 
-TensorMap ExampleIndex::tensors() const {
-  return {{"vectors", values_},
+TensorMap ExampleIndex::tensors(std::span<const std::int64_t> erased) const {
+  Tensor vectors = values_;
+  if (!erased.empty()) {
+    std::vector<std::int8_t> values(values_of(0), values_of(scales_.size()));
+    for (const std::int64_t entry : erased) std::fill_n(&values[entry * size_], size_, 0);
+    vectors = Tensor::of(std::move(values), values_.shape);
+  }
+  return {{"vectors", vectors},
           {"scales", vector_tensor(scales_)},
           {"rows", Tensor::of(rows_, {rows_.size()})},
           {"starts", Tensor::of(starts_, {starts_.size()})}};
+}
+
+std::size_t ExampleIndex::route_of(std::int64_t entry) const {
+  const std::size_t group = std::ranges::upper_bound(starts_, entry) - starts_.begin() - 1;
+  return group < routes() ? group : kNoRoute;
 }
 
 ExampleIndex::Query ExampleIndex::round(std::span<const float> vector) {
@@ -88,30 +100,45 @@ std::vector<ExampleIndex::Match> ExampleIndex::scan(const Query& query, std::spa
     kernels::active().dot_byte_rows(query.values.data(), values_of(first), count(group), size_, sums);
     Match* const found = matches.data() + entries_before(place);
     for (std::size_t i = 0; i < count(group); ++i)
-      found[i] = {first + i, routes[place], static_cast<float>(sums[i]) * query.scale * scales_[first + i]};
+      found[i] = {static_cast<std::int64_t>(first + i), routes[place],
+                  static_cast<float>(sums[i]) * query.scale * scales_[first + i]};
   });
   return matches;
 }
 
-std::vector<float> ExampleIndex::cosines_among(std::span<const Match> matches, ThreadPool* pool) const {
-  const std::size_t count = matches.size();
+std::vector<float> cosines_among(std::span<const ExampleIndex::Vector> vectors, std::size_t size,
+                                 ThreadPool* pool) {
+  const std::size_t count = vectors.size();
   std::vector<float> cosines(count * count);
   // Each thread gathers the vectors for itself, and takes every other row of the triangle.
   const std::size_t shares = pool != nullptr ? 2 : 1;
   share_work(pool, shares, [&](std::size_t share) {
     thread_local kernels::Buffer<std::int8_t> scratch;
-    std::int8_t* const together = at_least(scratch, count * size_);
+    std::int8_t* const together = at_least(scratch, count * size);
     std::vector<std::int32_t> sums(count);
     for (std::size_t i = 0; i < count; ++i) {
-      std::copy_n(values_of(matches[i].entry), size_, together + i * size_);
+      std::copy_n(vectors[i].values, size, together + i * size);
       if (i % shares != share) continue;
-      kernels::active().dot_byte_rows(together + i * size_, together, i, size_, sums.data());
+      kernels::active().dot_byte_rows(together + i * size, together, i, size, sums.data());
       for (std::size_t j = 0; j < i; ++j)
-        cosines[i * count + j] =
-            static_cast<float>(sums[j]) * scales_[matches[i].entry] * scales_[matches[j].entry];
+        cosines[i * count + j] = static_cast<float>(sums[j]) * vectors[i].scale * vectors[j].scale;
     }
   });
   return cosines;
+}
+
+void keep_nearest(std::vector<ExampleIndex::Match>& matches, std::size_t count) {
+  const auto is_nearer = [](const auto& a, const auto& b) { return a.is_before(b); };
+  // A heap is quicker for a few, and selection for more.
+  constexpr std::size_t kFew = 8;
+  const auto end = matches.begin() + static_cast<std::ptrdiff_t>(std::min(count, matches.size()));
+  if (count <= kFew) {
+    std::partial_sort(matches.begin(), end, matches.end(), is_nearer);
+  } else {
+    std::nth_element(matches.begin(), end, matches.end(), is_nearer);
+    std::sort(matches.begin(), end, is_nearer);
+  }
+  matches.erase(end, matches.end());
 }
 
 }  // namespace turnout

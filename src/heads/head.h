@@ -27,6 +27,7 @@ struct Scores {
   // Signs that the top route is right, on which confidence is fitted. Without them it comes from the softmax.
   std::vector<float> evidence{};
   std::vector<NearRow> nearest{};  // nearest first, from heads that keep their rows
+  bool recalled = false;  // the prompt is one that was learned, so its route, or that it has none, is known
 };
 
 // Ties go to the earlier route.
@@ -34,6 +35,14 @@ std::size_t best_route(const Scores& scores);
 std::vector<std::size_t> best_routes(std::span<const float> scores, std::size_t count);
 
 class Head;
+
+// What becomes of a head's routes and rows. It outlives the Reviser.
+struct Revision {
+  std::vector<std::size_t> future;     // each present route's new place, or kNoRoute if it goes
+  std::vector<std::size_t> former;     // for each route to be, a present one that becomes it, or kNoRoute
+  std::vector<std::size_t> removed{};  // rows, ascending; those of the routes that go are among them
+  std::size_t first_row = 0;           // the number of the first row that is added
+};
 
 // Makes a changed copy of a head from further rows, without a fit from the start.
 class Reviser {
@@ -59,12 +68,12 @@ class Head {
   virtual std::size_t parameters() const = 0;
   // The features in the space where it compares them, or nothing if it has no such space.
   virtual std::vector<float> placed(const Features& /*features*/) const { return {}; }
-  // `former` has, for each route to be, its place among the present ones, or kNoRoute for a new one.
   // Null if this head cannot be revised. The head and the pool outlive the result.
-  virtual std::unique_ptr<Reviser> reviser(std::span<const std::size_t> /*former*/,
-                                           ThreadPool& /*pool*/) const {
+  virtual std::unique_ptr<Reviser> reviser(const Revision& /*revision*/, ThreadPool& /*pool*/) const {
     return nullptr;
   }
+  // Whether a revision may also remove single rows, merge routes, and add rows of no route.
+  virtual bool keeps_rows() const { return false; }
 };
 
 // Tensors under this prefix serve a Reviser, and routing does not read them.

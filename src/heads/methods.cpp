@@ -26,7 +26,11 @@ const std::vector<Method>& methods() {
   static const std::vector<std::string_view> mlp{"hidden", "epochs"};
   static const std::vector<std::string_view> cosine{"layer", "pooling"};
   static const std::vector<Method> all{
-      {"turnout", "small", {"c", "spelling", "courtesies", "formulas"}, make_turnout_fitter, false},
+      {"turnout",
+       "small",
+       {"c", "spelling", "courtesies", "formulas", "history"},
+       make_turnout_fitter,
+       false},
       {"latentgate",
        kPapersModel,
        {"layer", "k", "c", "grid", "pooling", "transform", "probe", "hidden", "epochs"},
@@ -71,8 +75,7 @@ const Method& find_method(std::string_view name, const Settings& settings) {
 
 std::shared_ptr<const Head> load_head(const SavedHead& saved) {
   if (saved.taps.empty()) fail("a head has no taps");
-  if (saved.kind == "turnout-probe" || saved.kind == "turnout-vote")
-    return std::make_shared<TurnoutHead>(saved);
+  if (TurnoutHead::reads(saved.kind)) return std::make_shared<TurnoutHead>(saved);
   if (saved.kind == "latentgate" || saved.kind == "mlp") return std::make_shared<ProbeHead>(saved);
   if (saved.kind == "vecstat-kl" || saved.kind == "vecstat-cos" || saved.kind == "normstat")
     return load_statistics(saved);

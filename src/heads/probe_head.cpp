@@ -7,15 +7,16 @@ namespace turnout {
 
 class ProbeHead::WarmStart final : public Reviser {
  public:
-  WarmStart(const ProbeHead& head, const Rows& rows, std::span<const std::size_t> former, ThreadPool& pool)
+  WarmStart(const ProbeHead& head, const Rows& rows, const Revision& revision, ThreadPool& pool)
       : head_(head),
         pool_(pool),
-        start_{Matrix(rows.values.columns(), former.size()), std::vector<float>(former.size())} {
+        start_{Matrix(rows.values.columns(), revision.former.size()),
+               std::vector<float>(revision.former.size())} {
     const Probe& present = head.network_.output;
-    std::vector<std::size_t> future(present.bias.size(), kNoRoute);
+    const std::vector<std::size_t>& former = revision.former;
+    const std::vector<std::size_t>& future = revision.future;
     for (std::size_t route = 0; route < former.size(); ++route) {
       if (former[route] == kNoRoute) continue;
-      future[former[route]] = route;
       start_.bias[route] = present.bias[former[route]];
       for (std::size_t i = 0; i < present.weights.rows(); ++i)
         start_.weights[i][route] = present.weights[i][former[route]];
@@ -77,9 +78,9 @@ TensorMap ProbeHead::tensors() const {
   return tensors;
 }
 
-std::unique_ptr<Reviser> ProbeHead::reviser(std::span<const std::size_t> former, ThreadPool& pool) const {
+std::unique_ptr<Reviser> ProbeHead::reviser(const Revision& revision, ThreadPool& pool) const {
   if (!rows_) return nullptr;
-  return std::make_unique<WarmStart>(*this, *rows_, former, pool);
+  return std::make_unique<WarmStart>(*this, *rows_, revision, pool);
 }
 
 }  // namespace turnout

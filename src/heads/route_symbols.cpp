@@ -28,12 +28,4 @@ TensorMap RouteSymbols::tensors() const {
           {"starts", Tensor::of(starts_, {starts_.size()})}};
 }
 
-float RouteSymbols::unfamiliar_share(std::size_t route, std::span<const std::int32_t> symbols) const {
-  const auto unfamiliar = std::count_if(symbols.begin(), symbols.end(), [&](std::int32_t symbol) {
-    return !std::binary_search(symbols_.begin() + starts_[route], symbols_.begin() + starts_[route + 1],
-                               symbol);
-  });
-  return symbols.empty() ? 0 : static_cast<float>(unfamiliar) / static_cast<float>(symbols.size());
-}
-
 }  // namespace turnout

@@ -13,13 +13,16 @@ namespace turnout {
 // is about something else; counting the tokens that the route has never seen shows it.
 class RouteSymbols {
  public:
+  RouteSymbols() = default;
   // `by_route` may have repeats, in any order.
   explicit RouteSymbols(std::vector<std::vector<std::int32_t>> by_route);
   RouteSymbols(const TensorMap& tensors, std::size_t routes);
   TensorMap tensors() const;
 
-  // From 0 to 1.
-  float unfamiliar_share(std::size_t route, std::span<const std::int32_t> symbols) const;
+  // Sorted.
+  std::span<const std::int32_t> of(std::size_t route) const {
+    return {symbols_.begin() + starts_[route], symbols_.begin() + starts_[route + 1]};
+  }
 
  private:
   std::vector<std::int32_t> symbols_;  // each route's, sorted

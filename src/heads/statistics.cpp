@@ -63,7 +63,7 @@ class Statistics final : public Head {
   }
 
   std::size_t parameters() const override { return moments_.rows() * moments_.columns(); }
-  std::unique_ptr<Reviser> reviser(std::span<const std::size_t> former, ThreadPool& pool) const override;
+  std::unique_ptr<Reviser> reviser(const Revision& revision, ThreadPool& pool) const override;
 
   // The scores with `substitute` standing for one route.
   Scores score_with(const Features& features, std::size_t replaced, const Baseline& substitute) const {
@@ -121,9 +121,8 @@ class Statistics::Merger final : public Reviser {
   std::map<std::size_t, PooledMoments> changed_;
 };
 
-std::unique_ptr<Reviser> Statistics::reviser(std::span<const std::size_t> former,
-                                             ThreadPool& /*pool*/) const {
-  return std::make_unique<Merger>(*this, former);
+std::unique_ptr<Reviser> Statistics::reviser(const Revision& revision, ThreadPool& /*pool*/) const {
+  return std::make_unique<Merger>(*this, revision.former);
 }
 
 std::vector<Site> chosen_projections(const FitContext& context) {

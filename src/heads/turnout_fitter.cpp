@@ -194,8 +194,11 @@ class TurnoutFitter final : public Fitter {
     std::vector<std::vector<std::int32_t>> symbols(context_.routes);
     for (const std::size_t row : examples)
       symbols[labels_[row]].insert(symbols[labels_[row]].end(), symbols_[row].begin(), symbols_[row].end());
-    return std::make_shared<TurnoutHead>(std::move(taps), votes, std::move(space), std::move(probe),
-                                         std::move(index), RouteSymbols(std::move(symbols)));
+    auto fitted = std::make_shared<const TurnoutHead::Fitted>(
+        TurnoutHead::Fitted{std::move(taps), votes, std::move(space), HalfMatrix(std::move(probe.weights)),
+                            std::move(probe.bias)});
+    return std::make_shared<TurnoutHead>(std::move(fitted),
+                                         ExampleMemory(std::move(index), RouteSymbols(std::move(symbols))));
   }
 
   // The whitening has seen the labels, so each fold refits it too.

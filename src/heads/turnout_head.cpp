@@ -1,6 +1,7 @@
 #include "heads/turnout_head.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -27,92 +28,190 @@ constexpr float kNegativeReach = 0.1F;
 constexpr float kOddsPerUnfamiliarShare = 8;
 constexpr float kOddsPerDoubt = 30;
 
+// The routes of this many learned rows, the nearest, join the shortlist.
+constexpr std::size_t kLearnedInShortlist = 3;
+// From this cosine a learned row starts to overrule the vote, and from the next it is the same text.
+constexpr float kNearCopy = 0.95F;
+constexpr float kSameText = 0.9995F;
+constexpr float kLandslide = 1 + kProbeWeight;
+constexpr float kNoShare = 1e-12F;  // scores are logarithms
+constexpr float kSilent = -1e6F;
+
 constexpr std::size_t kExplained = 5;
 
-void keep_nearest(std::vector<Match>& matches, std::size_t count) {
-  const auto is_nearer = [](const Match& a, const Match& b) {
-    return a.cosine > b.cosine || (a.cosine == b.cosine && a.entry < b.entry);
-  };
-  // A heap is quicker for a few, and selection for more.
-  constexpr std::size_t kFew = 8;
-  const auto end = matches.begin() + static_cast<std::ptrdiff_t>(std::min(count, matches.size()));
-  if (count <= kFew) {
-    std::partial_sort(matches.begin(), end, matches.end(), is_nearer);
-  } else {
-    std::nth_element(matches.begin(), end, matches.end(), is_nearer);
-    std::sort(matches.begin(), end, is_nearer);
-  }
-  matches.erase(end, matches.end());
+// By whether it votes, and then whether it has learned. A release that cannot read the latter must refuse it.
+constexpr std::array<std::string_view, 4> kKinds{"turnout-probe", "turnout-probe-learned", "turnout-vote",
+                                                 "turnout-vote-learned"};
+
+// A correction has to hold even amid examples that say otherwise.
+void favour(const Match& learned, std::vector<float>& shares) {
+  const float weight = std::min((learned.cosine - kNearCopy) / (1 - kNearCopy), 0.999F);
+  if (weight <= 0) return;
+  for (float& share : shares) share *= 1 - weight;
+  shares[learned.route] += weight * kLandslide;
 }
 
-std::size_t checked_width(const SavedHead& saved) {
+std::shared_ptr<const TurnoutHead::Fitted> load_fitted(const SavedHead& saved) {
   const std::size_t width = saved.shape.width(Site::kHidden);
-  if (feature_size(saved.shape, saved.taps) != width * saved.taps.size())
-    fail("a tap of its head is not a layer's mean");
-  return width;
+  const std::size_t size = width * saved.taps.size();
+  if (feature_size(saved.shape, saved.taps) != size) fail("a tap of its head is not a layer's mean");
+  const std::size_t columns =
+      saved.kind.ends_with("-learned") ? last_extent(saved.tensors, "probe.bias") : saved.routes;
+  if (columns < 2) fail("its probe lacks routes");
+  return std::make_shared<const TurnoutHead::Fitted>(
+      TurnoutHead::Fitted{saved.taps, saved.kind.starts_with("turnout-vote"),
+                          ExampleSpace::load(under_prefix(saved.tensors, "space."), saved.taps.size(), width),
+                          HalfMatrix(Matrix::load(saved.tensors, "probe.weights", size, columns)),
+                          load_vector(saved.tensors, "probe.bias", columns)});
 }
 
 }  // namespace
 
+class TurnoutHead::Learner final : public Reviser {
+ public:
+  Learner(const TurnoutHead& head, const Revision& revision) : head_(head), revision_(revision) {}
+
+  void add(const Features& features, std::size_t route) override {
+    rows_.push_back({ExampleIndex::round(head_.placed(features)),
+                     route,
+                     {features.symbols.begin(), features.symbols.end()}});
+  }
+
+  std::shared_ptr<const Head> finish() override {
+    return std::make_shared<TurnoutHead>(head_.fitted_, head_.memory_.revised(revision_, rows_));
+  }
+
+ private:
+  const TurnoutHead& head_;
+  const Revision& revision_;
+  std::vector<ExampleMemory::NewRow> rows_;
+};
+
+// Each list is nearest first.
+struct TurnoutHead::Neighbours {
+  std::vector<Match> examples;  // of the shortlist, and at least one
+  std::vector<Match> negatives;
+  bool contested = false;  // a learned row of another route is as near as any fitted one of the shortlist
+};
+
+bool TurnoutHead::reads(std::string_view kind) {
+  return std::ranges::count(kKinds, kind) > 0;
+}
+
 TurnoutHead::TurnoutHead(const SavedHead& saved)
-    : taps_(saved.taps),
-      votes_(saved.kind == "turnout-vote"),
-      space_(ExampleSpace::load(under_prefix(saved.tensors, "space."), taps_.size(), checked_width(saved))),
-      weights_(Matrix::load(saved.tensors, "probe.weights", space_.size(), saved.routes)),
-      bias_(load_vector(saved.tensors, "probe.bias", saved.routes)),
-      index_(under_prefix(saved.tensors, "index."), space_.size(), saved.routes),
-      symbols_(under_prefix(saved.tensors, "symbols."), saved.routes) {}
+    : fitted_(load_fitted(saved)),
+      memory_(saved.tensors, saved.kind.ends_with("-learned"), space().size(), fitted_->bias.size(),
+              saved.routes) {}
+
+std::string_view TurnoutHead::kind() const {
+  return kKinds.at((fitted_->votes ? 2 : 0) + (memory_.is_revised() ? 1 : 0));
+}
 
 TensorMap TurnoutHead::tensors() const {
-  TensorMap tensors;
-  add_with_prefix(tensors, "space.", space_.tensors());
-  add_with_prefix(tensors, "probe.", Probe{weights_.whole(), bias_}.tensors());
-  add_with_prefix(tensors, "index.", index_.tensors());
-  add_with_prefix(tensors, "symbols.", symbols_.tensors());
+  TensorMap tensors = memory_.tensors();
+  add_with_prefix(tensors, "space.", space().tensors());
+  add_with_prefix(tensors, "probe.", Probe{fitted_->weights.whole(), fitted_->bias}.tensors());
   return tensors;
+}
+
+std::unique_ptr<Reviser> TurnoutHead::reviser(const Revision& revision, ThreadPool& /*pool*/) const {
+  return std::make_unique<Learner>(*this, revision);
+}
+
+std::vector<float> TurnoutHead::probe(std::span<const float> vector, float& lost, ThreadPool* pool) const {
+  const std::vector<float>& bias = fitted_->bias;
+  std::vector<float> columns(bias.size());
+  fitted_->weights.multiply(vector, columns, pool);
+  kernels::active().add(columns.data(), bias.data(), bias.size());
+  if (!std::isfinite(kernels::active().softmax(columns.data(), columns.size()))) {
+    fail("the router's scores are not finite numbers; train it again");
+  }
+  if (!memory_.is_revised()) return columns;
+  std::vector<float> shares(memory_.routes());
+  for (std::size_t column = 0; column < columns.size(); ++column) {
+    const std::size_t route = memory_.route_of_column(column);
+    (route == kNoRoute ? lost : shares[route]) += columns[column];
+  }
+  for (float& share : shares) share = share > 0 ? share : kNoShare;
+  return shares;
+}
+
+TurnoutHead::Neighbours TurnoutHead::look_up(std::span<const float> vector, std::span<const float> shares,
+                                             ThreadPool* pool) const {
+  const bool votes = fitted_->votes;
+  const ExampleIndex::Query query = ExampleIndex::round(vector);
+  std::vector<std::size_t> shortlist = best_routes(shares, votes ? kShortlist : 1);
+  const auto is_listed = [&](std::size_t route) {
+    return std::ranges::find(shortlist, route) != shortlist.end();
+  };
+  const std::vector<Match> learned = memory_.scan_learned(query);
+  if (votes) {
+    std::vector<Match> nearest = learned;
+    std::erase_if(nearest, [](const Match& match) { return match.route == kNoRoute; });
+    keep_nearest(nearest, kLearnedInShortlist);
+    for (const Match& match : nearest) {
+      if (!is_listed(match.route)) shortlist.push_back(match.route);
+    }
+  }
+
+  Neighbours found{memory_.scan_fitted(query, shortlist, pool), memory_.scan_negatives(query)};
+  float rival = -2;
+  for (const Match& match : learned) {
+    if (!is_listed(match.route)) rival = std::max(rival, match.cosine);
+  }
+  found.contested = std::ranges::none_of(
+      found.examples, [&](const Match& match) { return match.cosine > rival + (1 - kSameText); });
+  for (const Match& match : learned) {
+    if (match.route == kNoRoute) found.negatives.push_back(match);
+    if (is_listed(match.route)) found.examples.push_back(match);
+  }
+  keep_nearest(found.examples, votes ? kVoters : kExplained);
+  keep_nearest(found.negatives, kExplained);
+  return found;
 }
 
 Scores TurnoutHead::score_placed(std::span<const float> vector, std::span<const std::int32_t> symbols,
                                  ThreadPool* pool) const {
-  std::vector<float> shares(bias_.size());
-  weights_.multiply(vector, shares, pool);
-  kernels::active().add(shares.data(), bias_.data(), bias_.size());
-  if (!std::isfinite(kernels::active().softmax(shares.data(), shares.size()))) {
-    fail("the router's scores are not finite numbers; train it again");
+  const bool votes = fitted_->votes;
+  float lost = 0;
+  std::vector<float> shares = probe(vector, lost, pool);
+  auto [matches, negatives, contested] = look_up(vector, shares, pool);
+  const Match closest = negatives.empty() || matches[0].is_before(negatives[0]) ? matches[0] : negatives[0];
+  Scores scores;
+  scores.recalled = ExampleMemory::is_learned(closest) && closest.cosine >= kSameText;
+  if (votes) {
+    vote(matches, shares, pool);
+    if (ExampleMemory::is_learned(matches[0])) favour(matches[0], shares);
   }
-
-  const ExampleIndex::Query query = ExampleIndex::round(vector);
-  std::vector<Match> matches = index_.scan(query, best_routes(shares, votes_ ? kShortlist : 1), pool);
-  keep_nearest(matches, votes_ ? kVoters : kExplained);
-  if (votes_) vote(matches, shares, pool);
 
   const std::vector<std::size_t> leaders = best_routes(shares, 2);
   const float top = shares[leaders[0]];
   const float cosine = matches[0].cosine;
-  Scores scores;
   scores.routes.reserve(shares.size());
   for (const float share : shares) scores.routes.push_back(std::log(share));
   // The floor keeps a landslide from outweighing the other evidence.
-  const float rest = std::max(std::accumulate(shares.begin(), shares.end(), -top), 0.F) + 0.002F;
+  const float rest =
+      std::max(std::accumulate(shares.begin(), shares.end(), -top), 0.F) + 0.002F + (votes ? 0 : lost);
   const float log_odds = std::log(top / rest);
-  const float unfamiliar = symbols_.unfamiliar_share(leaders[0], symbols);
+  const float unfamiliar = memory_.unfamiliar_share(leaders[0], symbols);
   scores.evidence = {top, top - shares[leaders[1]], cosine, log_odds, unfamiliar};
 
-  std::vector<Match> negatives = index_.scan(query, {&kNoRoute, 1}, nullptr);
-  keep_nearest(negatives, kExplained);
   const float doubt = negatives.empty() ? 0 : std::max(negatives[0].cosine + kNegativeReach - cosine, 0.F);
-  scores.scope = votes_ ? cosine + kScopeWeightOfScore * top - kScopePerUnfamiliarShare * unfamiliar - doubt
-                        : log_odds - kOddsPerUnfamiliarShare * unfamiliar - kOddsPerDoubt * doubt;
+  scores.scope = votes ? cosine + kScopeWeightOfScore * top - kScopePerUnfamiliarShare * unfamiliar - doubt
+                       : log_odds - kOddsPerUnfamiliarShare * unfamiliar - kOddsPerDoubt * doubt;
 
   // A text nearer to a negative than to any example loses scope in proportion, and all of it if it is that
   // negative.
   if (!negatives.empty() && negatives[0].cosine > cosine && scores.scope > 0) {
     scores.scope *= std::max(1 - negatives[0].cosine, 0.F) / std::max(1 - cosine, 1e-6F);
   }
+  // The embeddings ignore word order, so only the vote can say that a text is a learned one.
+  if (votes ? scores.recalled && closest.route == kNoRoute : contested || scores.recalled)
+    scores.scope = kSilent;
 
   matches.insert(matches.end(), negatives.begin(), negatives.end());
   keep_nearest(matches, kExplained);
-  for (const Match& match : matches) scores.nearest.push_back({index_.row_of(match.entry), match.cosine});
+  for (const Match& match : matches) scores.nearest.push_back({memory_.row_of(match), match.cosine});
   return scores;
 }
 
@@ -121,7 +220,7 @@ Scores TurnoutHead::score_placed(std::span<const float> vector, std::span<const 
 void TurnoutHead::vote(std::span<const Match> nearest, std::vector<float>& shares, ThreadPool* pool) const {
   const auto kernel = [](float cosine) { return std::exp(kKernelSharpness * (cosine - 1)); };
   const std::size_t count = nearest.size();
-  const std::vector<float> cosines = index_.cosines_among(nearest, pool);
+  const std::vector<float> cosines = memory_.cosines_among(nearest, pool);
   std::vector<double> gram(count * count);
   std::vector<double> to_query(count);
   for (std::size_t i = 0; i < count; ++i) {
@@ -134,11 +233,14 @@ void TurnoutHead::vote(std::span<const Match> nearest, std::vector<float>& share
   for (std::size_t i = 0; i < count; ++i) votes[nearest[i].route] += static_cast<float>(coefficients[i]);
 
   // A route with few examples gets few votes, and is made up for that.
-  const auto allowance = [&](std::size_t route) { return 1 + 2 / static_cast<float>(index_.count(route)); };
+  const auto allowance = [&](std::size_t route) { return 1 + 2 / static_cast<float>(memory_.count(route)); };
   float least = allowance(0);
   for (std::size_t route = 1; route < shares.size(); ++route) least = std::min(least, allowance(route));
   for (std::size_t route = 0; route < shares.size(); ++route) {
-    shares[route] = (std::max(votes[route], 0.F) + kProbeWeight * shares[route]) * allowance(route) / least;
+    // The vote stands in for a probe that has never seen the route.
+    const float probed =
+        memory_.columns_of(route).empty() ? std::clamp(votes[route], kNoShare, 1.F) : shares[route];
+    shares[route] = (std::max(votes[route], 0.F) + kProbeWeight * probed) * allowance(route) / least;
   }
 }
 

@@ -110,6 +110,7 @@ Opinion opinion_of(const Calibration& calibration, const Scores& scores) {
           ? static_cast<float>(std::max(chance_right(calibration.confidence_weights, scores.evidence),
                                         1 / static_cast<double>(scores.routes.size())))
           : softmax(scores.routes, calibration.sharpness)[opinion.route];
+  if (scores.recalled && weighs_evidence) opinion.confidence = 1;
   const double above =
       sigmoid(static_cast<double>(calibration.scope_slope) * (scores.scope - calibration.scope_midpoint));
   opinion.in_scope = static_cast<float>(calibration.scope_floor + (1 - calibration.scope_floor) * above);

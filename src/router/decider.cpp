@@ -11,18 +11,20 @@ namespace turnout {
 Decider::Decider(const Router::State& state, const RouteOptions& options)
     : state_(state), options_(options), permitted_(state.info.routes.size()) {
   if (options.top_k < 1) fail<UsageError>("top_k must be at least 1, not {}", options.top_k);
+  if (options.current_route && place_of_route(state, *options.current_route) == kNoRoute)
+    fail<UsageError>("the current route '{}' is none of the router's; check its spelling",
+                     excerpt(*options.current_route));
   if (options.allow.empty() && options.deny.empty()) return;
 
-  const std::vector<std::string>& routes = state.info.routes;
-  excluded_.assign(routes.size(), !options.allow.empty());
+  excluded_.assign(state.info.routes.size(), !options.allow.empty());
   const auto mark = [&](const std::vector<std::string>& names, bool excluded) {
     for (const std::string& name : names) {
-      const auto found = std::lower_bound(routes.begin(), routes.end(), name);
-      if (found == routes.end() || *found != name) {
+      const std::size_t route = place_of_route(state, name);
+      if (route == kNoRoute) {
         fail<UsageError>("cannot {} '{}': the router has no such route; check its spelling",
                          excluded ? "deny" : "allow", excerpt(name));
       }
-      excluded_[found - routes.begin()] = excluded;
+      excluded_[route] = excluded;
     }
   };
   mark(options.allow, false);
@@ -34,14 +36,82 @@ Decider::Decider(const Router::State& state, const RouteOptions& options)
 void Decider::decide(const Stage& stage, const Scores& scores, const Opinion& opinion,
                      Decision& decision) const {
   decision.layers = deepest_layer(stage.head->taps());
-  fill(scores, probabilities_of(stage.calibration, scores, opinion), opinion, decision);
+  const std::vector<float> probabilities = probabilities_of(stage.calibration, scores, opinion);
+  fill(scores, probabilities, opinion, decision);
   decision.verdict = verdict_of(state_.thresholds, opinion);
   if (!excluded_.empty() && excluded_[opinion.route]) {
     decision.excluded = state_.info.routes[opinion.route];
     // It was sure of a route that is not on offer, so the text belongs to none that is.
     if (decision.verdict == Verdict::kRouted) decision.verdict = Verdict::kOutOfScope;
   }
-  if (decision.verdict == Verdict::kRouted) decision.route = decision.candidates[0].route;
+  if (decision.verdict == Verdict::kRouted) route_to(state_.info.details[opinion.route], decision);
+  if (decision.verdict != Verdict::kOutOfScope && !decision.excluded)
+    name_parent(probabilities, opinion, decision);
+}
+
+// A route that is the parent of others counts as one of them.
+void Decider::name_parent(const std::vector<float>& probabilities, const Opinion& opinion,
+                          Decision& decision) const {
+  constexpr float kSureOfParent = 0.85F;
+  const std::vector<RouteDetails>& routes = state_.info.details;
+  const RouteDetails& best = routes[opinion.route];
+  const bool is_routed = decision.verdict == Verdict::kRouted;
+  if (best.parent.empty() && is_routed) return;
+  const std::string& parent = best.parent.empty() ? best.name : best.parent;
+  float total = 0;
+  bool has_children = false;
+  for (std::size_t route = 0; route < routes.size(); ++route) {
+    has_children = has_children || routes[route].parent == parent;
+    if (permits(route) && (routes[route].parent == parent || routes[route].name == parent))
+      total += probabilities[route];
+  }
+  const bool is_sure = total >= std::max(kSureOfParent, state_.thresholds.confidence) &&
+                       opinion.in_scope >= state_.thresholds.in_scope;
+  if (!has_children || (!is_routed && !is_sure)) return;
+  decision.parent = parent;
+  decision.parent_confidence = std::min(total, 1.F);
+}
+
+bool Decider::keep(const std::optional<std::string>& current, Decision& decision) const {
+  const std::size_t route = current ? place_of_route(state_, *current) : kNoRoute;
+  if (route == kNoRoute || !permits(route)) return false;
+  decision = {.route = current,
+              .confidence = 1,
+              .in_scope = 1,
+              .candidates = {{*current, 1}},
+              .tokens = decision.tokens,
+              .layers = decision.layers,
+              .router_version = state_.info.version,
+              .basis = Basis::kCurrentRoute};
+  if (options_.explain) decision.explanation.emplace();
+  route_to(state_.info.details[route], decision);
+  return true;
+}
+
+std::size_t place_of_route(const Router::State& state, std::string_view name) {
+  const std::vector<std::string>& routes = state.info.routes;
+  const auto found = std::lower_bound(routes.begin(), routes.end(), name);
+  return found != routes.end() && *found == name ? found - routes.begin() : kNoRoute;
+}
+
+void route_to(const RouteDetails& route, Decision& decision) {
+  decision.verdict = Verdict::kRouted;
+  decision.route = route.name;
+  decision.target = route.target;
+  decision.metadata = route.metadata;
+  if (decision.parent == route.parent) return;
+  decision.parent = route.parent.empty() ? std::nullopt : std::optional(route.parent);
+  decision.parent_confidence = decision.parent ? decision.confidence : 0;
+}
+
+void withhold(Verdict verdict, Decision& decision) {
+  decision.verdict = verdict;
+  decision.route.reset();
+  decision.target.clear();
+  decision.metadata.clear();
+  if (verdict == Verdict::kAmbiguous) return;
+  decision.parent.reset();
+  decision.parent_confidence = 0;
 }
 
 void Decider::reject(Decision& decision) const {

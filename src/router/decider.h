@@ -16,16 +16,28 @@ class Decider {
   // For a request without text.
   void reject(Decision& decision) const;
 
+  // Stays with a request's current route. False if it has none that the router has and the options permit.
+  bool keep(const std::optional<std::string>& current, Decision& decision) const;
+
   bool permits(std::size_t route) const { return excluded_.empty() || !excluded_[route]; }
 
  private:
   void fill(const Scores& scores, const std::vector<float>& probabilities, const Opinion& opinion,
             Decision& decision) const;
 
+  void name_parent(const std::vector<float>& probabilities, const Opinion& opinion, Decision& decision) const;
+
   const Router::State& state_;
   const RouteOptions& options_;
   std::vector<bool> excluded_;  // by route; empty if none is
   std::size_t permitted_;
 };
+
+// Or kNoRoute.
+std::size_t place_of_route(const Router::State& state, std::string_view name);
+
+// These set the verdict and all that goes with it.
+void route_to(const RouteDetails& route, Decision& decision);
+void withhold(Verdict verdict, Decision& decision);
 
 }  // namespace turnout

@@ -9,6 +9,7 @@
 #include "base/fail.h"
 #include "base/hash.h"
 #include "base/utf8.h"
+#include "features/conversation.h"
 #include "features/recipe.h"
 
 namespace turnout {
@@ -21,11 +22,31 @@ T element(const TensorMap& tensors, std::string_view name, std::size_t index) {
   return value;
 }
 
-// Of the text in lower case and without spacing.
-std::int64_t hash_of(const Request& request) {
-  std::string text = ascii_lowercase(text_of(request));
-  std::erase_if(text, [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); });
-  return static_cast<std::int64_t>(fast_hash(text));
+template <typename T>
+std::vector<T> column(const TensorMap& tensors, std::string_view name) {
+  const auto found = tensors.find(name);
+  return found == tensors.end() ? std::vector<T>() : copy_tensor<T>(tensors, name, found->second.shape);
+}
+
+std::int64_t hash_of_text(std::string_view text, std::uint64_t seed = 0) {
+  std::string plain = ascii_lowercase(text);
+  std::erase_if(plain, [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); });
+  return static_cast<std::int64_t>(fast_hash(plain, seed));
+}
+
+// The bits of the column "flags".
+constexpr std::uint8_t kLearned = 1;
+constexpr std::uint8_t kCorrection = 2;
+constexpr std::uint8_t kUnfitted = 4;
+constexpr std::uint8_t kEarlierTurns = 8;
+
+std::uint8_t flags_of(const History& history) {
+  return (history.learned ? kLearned : 0) | (history.correction ? kCorrection : 0) |
+         (history.unfitted ? kUnfitted : 0);
+}
+
+ExampleStore::Identity identity_of(std::int64_t id, std::uint8_t flags, std::int64_t time) {
+  return {id, {(flags & kLearned) != 0, (flags & kCorrection) != 0, (flags & kUnfitted) != 0, time}};
 }
 
 // Returns the last of them.
@@ -36,72 +57,133 @@ std::size_t check_ends(const TensorMap& tensors, std::string_view name, const Sh
   return static_cast<std::size_t>(ends.back());
 }
 
-class Columns {
- public:
-  void add(std::int64_t id, std::size_t route, Origin origin, std::int64_t hash, const Request& request) {
-    ids_.push_back(id);
-    routes_.push_back(route == kNoRoute ? -1 : static_cast<std::int32_t>(route));
-    origins_.push_back(static_cast<std::uint8_t>(origin));
-    hashes_.push_back(hash);
-    for (const Message& message : request.messages) {
-      string_ends_.push_back(std::ssize(strings_ += message.role));
-      string_ends_.push_back(std::ssize(strings_ += message.content));
+struct Columns {
+  explicit Columns(const TensorMap& tensors = {})
+      : ids(column<std::int64_t>(tensors, "id")),
+        routes(column<std::int32_t>(tensors, "route")),
+        origins(column<std::uint8_t>(tensors, "origin")),
+        hashes(column<std::int64_t>(tensors, "hash")),
+        flags(column<std::uint8_t>(tensors, "flags")),
+        times(column<std::int64_t>(tensors, "time")),
+        message_ends(column<std::int64_t>(tensors, "text.message_ends")),
+        string_ends(column<std::int64_t>(tensors, "text.string_ends")),
+        strings(column<std::uint8_t>(tensors, "text.strings")) {
+    message_ends.resize(ids.size());
+  }
+
+  void add(std::int64_t id, const ExampleStore::NewRow& row) {
+    ids.push_back(id);
+    routes.push_back(static_cast<std::int32_t>(row.route));
+    origins.push_back(static_cast<std::uint8_t>(row.origin));
+    hashes.push_back(hash_of(*row.request));
+    flags.push_back(flags_of(row.history) |
+                    (Conversation(*row.request, {}).earlier().empty() ? 0 : kEarlierTurns));
+    times.push_back(row.history.time);
+    for (const Message& message : row.request->messages) {
+      for (const std::string* text : {&message.role, &message.content}) {
+        strings.insert(strings.end(), text->begin(), text->end());
+        string_ends.push_back(std::ssize(strings));
+      }
     }
-    message_ends_.push_back(std::ssize(string_ends_) / 2);
+    message_ends.push_back(std::ssize(string_ends) / 2);
   }
 
-  void add(std::span<const TrainingSet::Row> rows, std::int64_t first_id) {
-    for (const TrainingSet::Row& row : rows) {
-      const Request& request = row.example->request;
-      add(first_id + static_cast<std::int64_t>(row.id), row.route, row.origin, hash_of(request), request);
+  // The rows ascend. Their messages stay, with no role or content.
+  void erase(std::span<const std::size_t> rows) {
+    std::vector<bool> goes(string_ends.size());
+    for (const std::size_t row : rows) {
+      routes[row] = -1;
+      origins[row] = static_cast<std::uint8_t>(Origin::kRemoved);
+      hashes[row] = times[row] = 0;
+      flags[row] = kUnfitted;
+      std::fill(goes.begin() + (row == 0 ? 0 : 2 * message_ends[row - 1]),
+                goes.begin() + 2 * message_ends[row], true);
     }
+    std::vector<std::uint8_t> kept;
+    kept.reserve(strings.size());
+    std::int64_t start = 0;
+    for (std::size_t i = 0; i < string_ends.size(); ++i) {
+      if (!goes[i]) kept.insert(kept.end(), strings.begin() + start, strings.begin() + string_ends[i]);
+      start = std::exchange(string_ends[i], std::ssize(kept));
+    }
+    strings = std::move(kept);
   }
 
-  TensorMap tensors() const {
-    const Shape each{ids_.size()};
-    return {{"id", Tensor::of(ids_, each)},
-            {"route", Tensor::of(routes_, each)},
-            {"origin", Tensor::of(origins_, each)},
-            {"hash", Tensor::of(hashes_, each)},
-            {"text.message_ends", Tensor::of(message_ends_, each)},
-            {"text.string_ends", Tensor::of(string_ends_, {string_ends_.size() / 2, 2})},
-            {"text.strings", Tensor::of_text(strings_)}};
+  TensorMap tensors() && {
+    const Shape each{ids.size()};
+    const Shape pairs{string_ends.size() / 2, 2};
+    const Shape bytes{strings.size()};
+    return {{"id", Tensor::of(std::move(ids), each)},
+            {"route", Tensor::of(std::move(routes), each)},
+            {"origin", Tensor::of(std::move(origins), each)},
+            {"hash", Tensor::of(std::move(hashes), each)},
+            {"flags", Tensor::of(std::move(flags), each)},
+            {"time", Tensor::of(std::move(times), each)},
+            {"text.message_ends", Tensor::of(std::move(message_ends), each)},
+            {"text.string_ends", Tensor::of(std::move(string_ends), pairs)},
+            {"text.strings", Tensor::of(std::move(strings), bytes)}};
   }
 
- private:
-  std::vector<std::int64_t> ids_;
-  std::vector<std::int32_t> routes_;
-  std::vector<std::uint8_t> origins_;
-  std::vector<std::int64_t> hashes_;
-  std::vector<std::int64_t> message_ends_;
-  std::vector<std::int64_t> string_ends_;
-  std::string strings_;
+  std::vector<std::int64_t> ids;
+  std::vector<std::int32_t> routes;
+  std::vector<std::uint8_t> origins;
+  std::vector<std::int64_t> hashes;
+  std::vector<std::uint8_t> flags;
+  std::vector<std::int64_t> times;
+  std::vector<std::int64_t> message_ends;
+  std::vector<std::int64_t> string_ends;
+  std::vector<std::uint8_t> strings;
 };
 
 }  // namespace
 
-ExampleStore::ExampleStore(const TrainingSet& set) {
-  Columns columns;
-  columns.add(set.rows, 0);
-  tensors_ = columns.tensors();
+std::int64_t hash_of(const Request& request) {
+  const Conversation conversation(request, {});
+  std::int64_t hash = hash_of_text(conversation.last());
+  for (const Turn& turn : conversation.earlier()) hash = hash_of_text(turn.text, hash);
+  return hash;
 }
 
-ExampleStore ExampleStore::revised(std::span<const std::size_t> future,
-                                   std::span<const TrainingSet::Row> added) const {
-  Columns columns;
-  std::int64_t last_id = -1;
-  for (std::size_t row = 0; row < size(); ++row) {
-    const auto id = element<std::int64_t>(tensors_, "id", row);
-    last_id = std::max(last_id, std::min<std::int64_t>(id, INT64_MAX / 2));
-    const std::size_t now = route(row);
-    if (now != kNoRoute && future[now] == kNoRoute) continue;
-    columns.add(id, now == kNoRoute ? now : future[now], origin(row),
-                element<std::int64_t>(tensors_, "hash", row), has_texts() ? request(row) : Request());
+void count_changes(const ExampleStore& examples, RouterInfo& info) {
+  info.corrections = info.unfitted = 0;
+  for (const auto& [id, history] : examples.identities()) {
+    info.corrections += history.learned ? 1 : 0;
+    info.unfitted += history.unfitted ? 1 : 0;
   }
-  columns.add(added, last_id + 1);
+}
+
+ExampleStore::ExampleStore(const TrainingSet& set) {
+  Columns columns;
+  for (const TrainingSet::Row& row : set.rows)
+    columns.add(static_cast<std::int64_t>(row.id), {&row.example->request, row.route, row.origin});
+  tensors_ = std::move(columns).tensors();
+}
+
+ExampleStore ExampleStore::revised(const Revision& revision, std::span<const NewRow> added) const {
+  Columns columns(tensors_);
+  if (!revision.removed.empty()) columns.erase(revision.removed);
+  for (std::int32_t& route : columns.routes) {
+    if (route >= 0) route = static_cast<std::int32_t>(revision.future[route]);
+  }
+  std::int64_t id = free_id();
+  for (const NewRow& row : added) columns.add(id++, row);
   ExampleStore store;
-  store.tensors_ = columns.tensors();
+  store.tensors_ = std::move(columns).tensors();
   store.tensors_ = store.tensors(has_texts());
+  return store;
+}
+
+ExampleStore ExampleStore::identified(std::span<const Identity> identities, std::int64_t free_id) const {
+  Columns columns(tensors_);
+  for (std::size_t row = 0; row < size(); ++row) {
+    const bool is_example = columns.origins[row] == static_cast<std::uint8_t>(Origin::kExample);
+    const Identity identity = is_example ? identities[columns.ids[row]] : Identity{free_id++, {}};
+    columns.ids[row] = identity.id;
+    columns.flags[row] = (columns.flags[row] & kEarlierTurns) | flags_of(identity.history);
+    columns.times[row] = identity.history.time;
+  }
+  ExampleStore store;
+  store.tensors_ = std::move(columns).tensors();
   return store;
 }
 
@@ -110,6 +192,12 @@ ExampleStore::ExampleStore(TensorMap tensors, std::size_t routes) : tensors_(std
   tensor_named(tensors_, "id", "I64", each);
   tensor_named(tensors_, "hash", "I64", each);
   tensor_named(tensors_, "origin", "U8", each);
+  if (!tensors_.contains("flags")) {
+    tensors_["flags"] = Tensor::of(std::vector<std::uint8_t>(each[0]), each);
+    tensors_["time"] = Tensor::of(std::vector<std::int64_t>(each[0]), each);
+  }
+  tensor_named(tensors_, "flags", "U8", each);
+  tensor_named(tensors_, "time", "I64", each);
   for (const std::int32_t route : copy_tensor<std::int32_t>(tensors_, "route", each)) {
     if (route < -1 || std::cmp_greater_equal(route, routes))
       fail("an example has no such route as {}", route);
@@ -150,6 +238,47 @@ Origin ExampleStore::origin(std::size_t row) const {
   return element<Origin>(tensors_, "origin", row);
 }
 
+ExampleStore::Identity ExampleStore::identity(std::size_t row) const {
+  return identity_of(element<std::int64_t>(tensors_, "id", row),
+                     element<std::uint8_t>(tensors_, "flags", row),
+                     element<std::int64_t>(tensors_, "time", row));
+}
+
+bool ExampleStore::has_earlier_turns(std::size_t row) const {
+  return row < size() && (element<std::uint8_t>(tensors_, "flags", row) & kEarlierTurns) != 0;
+}
+
+std::int64_t ExampleStore::free_id() const {
+  std::int64_t highest = -1;
+  for (const std::int64_t id : column<std::int64_t>(tensors_, "id")) highest = std::max(highest, id);
+  return std::min<std::int64_t>(highest, INT64_MAX / 2) + 1;
+}
+
+std::vector<std::int32_t> ExampleStore::routes() const {
+  return column<std::int32_t>(tensors_, "route");
+}
+
+std::vector<Origin> ExampleStore::origins() const {
+  std::vector<Origin> origins(size());
+  std::ranges::transform(column<std::uint8_t>(tensors_, "origin"), origins.begin(),
+                         [](std::uint8_t stored) { return static_cast<Origin>(stored); });
+  return origins;
+}
+
+std::vector<std::int64_t> ExampleStore::hashes() const {
+  return column<std::int64_t>(tensors_, "hash");
+}
+
+std::vector<ExampleStore::Identity> ExampleStore::identities() const {
+  const auto ids = column<std::int64_t>(tensors_, "id");
+  const auto flags = column<std::uint8_t>(tensors_, "flags");
+  const auto times = column<std::int64_t>(tensors_, "time");
+  std::vector<Identity> identities(ids.size());
+  for (std::size_t row = 0; row < ids.size(); ++row)
+    identities[row] = identity_of(ids[row], flags[row], times[row]);
+  return identities;
+}
+
 Neighbour ExampleStore::neighbour(const NearRow& near, const std::vector<std::string>& routes) const {
   if (near.row >= size()) fail("the router refers to an example that it lacks; train it again");
   Neighbour found{{}, {}, {}, std::min(near.cosine, 1.F)};
@@ -164,8 +293,10 @@ std::size_t ExampleStore::count_of(std::span<const Example> examples) const {
   for (std::size_t row = 0; row < size(); ++row) {
     if (origin(row) == Origin::kExample) hashes.insert(element<std::int64_t>(tensors_, "hash", row));
   }
-  return std::count_if(examples.begin(), examples.end(),
-                       [&](const Example& example) { return hashes.contains(hash_of(example.request)); });
+  return std::ranges::count_if(examples, [&](const Example& example) {
+    return hashes.contains(hash_of(example.request)) ||
+           hashes.contains(hash_of_text(text_of(example.request)));
+  });
 }
 
 }  // namespace turnout

@@ -1,145 +1,223 @@
-#include "turnout/learning.h"
+#include "router/learning.h"
+
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
+#include <ctime>
 #include <utility>
 
 #include "base/fail.h"
+#include "base/safetensors.h"
 #include "base/utf8.h"
+#include "router/decider.h"
 #include "router/feature_stream.h"
+#include "router/lesson_plan.h"
+#include "router/provenance.h"
 #include "router/recipes.h"
-#include "router/router_file.h"
+#include "router/routing.h"
 
 namespace turnout {
 namespace {
 
-using Names = std::vector<std::string>;  // sorted
+using Revisers = std::vector<std::unique_ptr<Reviser>>;
 
-std::size_t place_among(const Names& names, const std::string& name) {
-  const auto found = std::ranges::lower_bound(names, name);
-  return found != names.end() && *found == name ? found - names.begin() : kNoRoute;
+Revisers revisers_of(const Router::State& state, const Revision& revision) {
+  Revisers revisers;
+  for (const Stage& stage : state.stages)
+    revisers.push_back(stage.head->reviser(revision, state.loaded->pool));
+  if (revisers.empty() || std::count(revisers.begin(), revisers.end(), nullptr) > 0) {
+    fail<UsageError>(
+        "only routers of the default method, latentgate's linear probe, normstat and vecstat can learn in "
+        "place, and this one of "
+        "the method {} cannot; train it again with the new rows",
+        excerpt(state.info.method));
+  }
+  return revisers;
 }
 
-// Descriptions come last.
-std::vector<Example> texts_of(const Lesson& lesson) {
-  std::vector<Example> texts = lesson.examples;
-  for (const RouteDetails& route : lesson.routes) {
-    if (!route.description.empty()) texts.push_back({route.description, route.name});
+// By row: whether the router, with the lesson's names for its routes, already does what the row says.
+std::vector<bool> rows_it_gets_right(const Router::State& state, const LessonPlan& plan,
+                                     const ProgressCallback& progress) {
+  constexpr std::size_t kBatch = 512;
+  std::vector<bool> is_right;
+  for (std::size_t first = 0; first < plan.rows.size(); first += kBatch) {
+    if (progress) progress({"trying examples", first, plan.rows.size()});
+    std::vector<Request> requests;
+    for (const LessonPlan::Row& row :
+         std::span(plan.rows).subspan(first, std::min(kBatch, plan.rows.size() - first)))
+      requests.emplace_back(row.example->request.messages);
+    for (const Decision& decision : decide_requests(state, *state.loaded->engine, requests, {.top_k = 1})) {
+      const std::size_t wanted = plan.rows[is_right.size()].route;
+      is_right.push_back(wanted == kNoRoute
+                             ? decision.verdict == Verdict::kOutOfScope
+                             : decision.route &&
+                                   plan.revision.future[place_of_route(state, *decision.route)] == wanted);
+    }
   }
-  for (const Example& text : texts) {
-    if (!text.route)
-      fail("{}: has no route, and such rows count only in training; train the router again", place_of(text));
-    check_route_name(*text.route, text);
-  }
-  return texts;
+  if (progress && !is_right.empty()) progress({"trying examples", is_right.size(), is_right.size()});
+  return is_right;
 }
 
-struct RouteChange {
-  Names routes;
-  std::vector<std::size_t> former;  // for each of `routes`, its place before, or kNoRoute
-  std::vector<std::size_t> future;  // and the other way
-};
-
-RouteChange plan_routes(const Names& present, std::span<const Example> texts, const Names& removed) {
-  std::set<std::string> staying(present.begin(), present.end());
-  for (const std::string& name : removed) {
-    if (place_among(present, name) == kNoRoute)
-      fail<UsageError>("cannot remove '{}': the router has no such route; check its spelling", excerpt(name));
-    staying.erase(name);
+// New words must be read as they were written from now on, and a conversation as a whole.
+void adapt_recipe(const LessonPlan& plan, Router::State& state) {
+  InputRecipe& recipe = state.recipe;
+  const auto history = state.info.settings.find("history");
+  if (state.stages.back().head->keeps_rows() &&
+      (history == state.info.settings.end() || history->second == "true")) {
+    recipe.reads_history =
+        recipe.reads_history || std::ranges::any_of(plan.rows, [&](const LessonPlan::Row& row) {
+          return !Conversation(row.example->request, recipe.harness_tags).earlier().empty();
+        });
   }
-  std::set<std::string> all = staying;
-  for (const Example& text : texts) all.insert(text.route.value());
-  if (all.size() < 2)
-    fail<UsageError>("a router needs two routes or more, and this would leave {}; remove fewer", all.size());
-
-  RouteChange change{
-      {all.begin(), all.end()}, std::vector(all.size(), kNoRoute), std::vector(present.size(), kNoRoute)};
-  for (const std::string& name : staying) {
-    const std::size_t before = place_among(present, name);
-    change.future[before] = place_among(change.routes, name);
-    change.former[change.future[before]] = before;
+  if (!recipe.spelling) return;
+  std::shared_ptr<Lexicon> grown;
+  for (const LessonPlan::Row& row : plan.rows) {
+    for_texts_read(recipe, row.example->request, [&](std::string_view text) {
+      if (!grown && !recipe.spelling->has_all_words_of(text))
+        grown = std::make_shared<Lexicon>(*recipe.spelling);
+      if (grown) grown->add(text);
+    });
   }
-  return change;
+  if (grown) recipe.spelling = std::move(grown);
 }
 
-std::vector<float> least_confidences(const std::vector<float>& present, const RouteChange& change,
-                                     const Lesson& lesson) {
-  std::vector<float> least;
-  least.reserve(change.former.size());
-  for (const std::size_t before : change.former) least.push_back(before == kNoRoute ? 0 : present[before]);
-  for (const RouteDetails& details : lesson.routes) {
-    check_details(details, change.routes);
-    if (details.min_confidence)
-      least[place_among(change.routes, details.name)] = static_cast<float>(*details.min_confidence);
-  }
-  return least;
+// One pass gives the taps of all the stages.
+void teach(const Router::State& state, const LessonPlan& plan, std::span<const Prompt> prompts,
+           const Revisers& revisers, const ProgressCallback& progress) {
+  std::vector<Tap> taps;
+  for (const Stage& stage : state.stages)
+    taps.insert(taps.end(), stage.head->taps().begin(), stage.head->taps().end());
+  const FeatureStream stream{*state.loaded->engine, state.loaded->pool.threads(), progress};
+  stream.run(prompts, taps, "reading examples", [&](std::size_t first, std::span<const Features> batch) {
+    for (std::size_t i = 0; i < batch.size(); ++i) {
+      std::size_t offset = 0;
+      for (std::size_t stage = 0; stage < revisers.size(); ++stage) {
+        Features features = batch[i];
+        features.values = features.values.subspan(
+            offset, feature_size(stream.backbone.shape(), state.stages[stage].head->taps()));
+        offset += features.values.size();
+        revisers[stage]->add(features, plan.rows[first + i].route);
+      }
+    }
+  });
 }
 
-// What was measured in training is not true of the changed router.
+// Hashing the whole router would take longer than the lesson, so the version follows from the last one.
+std::string next_version(const std::string& version, const LessonPlan& plan,
+                         std::span<const Prompt> prompts) {
+  std::string routes;
+  for (const RouteDetails& route : plan.details) {
+    for (const std::string* text : {&route.name, &route.parent, &route.target, &route.metadata})
+      routes.append(*text).push_back('\0');
+    if (route.min_confidence) routes += fmt::format("{}", static_cast<float>(*route.min_confidence));
+  }
+  std::string rows;
+  for (std::size_t i = 0; i < prompts.size(); ++i)
+    rows +=
+        fmt::format("{} {} {};", plan.rows[i].route, prompts[i].pool_begin, fmt::join(prompts[i].ids, ","));
+  return content_checksum({{{"version", version},
+                            {"routes", routes},
+                            {"future", fmt::format("{}", fmt::join(plan.revision.future, ","))},
+                            {"removed", fmt::format("{}", fmt::join(plan.revision.removed, ","))},
+                            {"rows", rows}},
+                           {}});
+}
+
 void recount(Router::State& state) {
   RouterInfo& info = state.info;
-  info.examples = 0;
-  for (std::size_t row = 0; row < state.examples.size(); ++row)
-    info.examples +=
-        state.examples.origin(row) == Origin::kExample && state.examples.route(row) != kNoRoute ? 1 : 0;
-  info.held_out = info.validated = 0;
-  info.held_out_accuracy = info.validation_accuracy = 0;
-  info.budget.reset();
-  info.advice.clear();
-  info.version = version_of(state);
+  const std::vector<std::int32_t> routes = state.examples.routes();
+  const std::vector<Origin> origins = state.examples.origins();
+  info.examples = info.negatives = 0;
+  for (std::size_t row = 0; row < routes.size(); ++row) {
+    if (origins[row] == Origin::kExample) ++(routes[row] < 0 ? info.negatives : info.examples);
+  }
+  count_changes(state.examples, info);
 }
 
-void add_advice(const Router::State& before, const Lesson& lesson, RouterInfo& info) {
-  if (const std::size_t known = before.examples.count_of(lesson.examples);
-      known > 0 && lesson.remove_routes.empty()) {
+Router::State carry_out(const Router::State& before, const LessonPlan& plan, const Revisers& revisers,
+                        std::int64_t time, const ProgressCallback& progress) {
+  Router::State state = before;
+  state.info.routes = plan.routes;
+  state.info.details = plan.details;
+  state.thresholds.route_confidence.clear();
+  for (const RouteDetails& route : plan.details)
+    state.thresholds.route_confidence.push_back(static_cast<float>(route.min_confidence.value_or(0)));
+  adapt_recipe(plan, state);
+
+  std::vector<Prompt> prompts;
+  std::vector<ExampleStore::NewRow> rows;
+  for (const LessonPlan::Row& row : plan.rows) {
+    Reading reading = read_example(state, *row.example);
+    state.info.truncated += reading.truncated ? 1 : 0;
+    prompts.push_back(std::move(reading.prompt));
+    const std::int64_t dated = history_of(*row.example).time;
+    rows.push_back({&row.example->request,
+                    row.route,
+                    row.origin,
+                    {row.origin == Origin::kExample, row.correction, true, dated != 0 ? dated : time}});
+  }
+  teach(state, plan, prompts, revisers, progress);
+  for (std::size_t stage = 0; stage < revisers.size(); ++stage)
+    state.stages[stage].head = revisers[stage]->finish();
+  state.examples = before.examples.revised(plan.revision, rows);
+  state.info.version = next_version(before.info.version, plan, prompts);
+  recount(state);
+  return state;
+}
+
+void add_advice(const Router::State& before, const Lesson& lesson, const LessonPlan& plan, RouterInfo& info) {
+  const bool keeps_rows = before.stages.back().head->keeps_rows();
+  if (plan.known > 0)
+    info.advice.push_back(
+        fmt::format("the router already had {} of these examples, and left them as they were", plan.known));
+  if (plan.relabelled > 0)
+    info.advice.push_back(
+        fmt::format("{} of its examples had another label, and were replaced", plan.relabelled));
+  if (const std::size_t known =
+          keeps_rows || !lesson.remove_routes.empty() ? 0 : before.examples.count_of(lesson.examples);
+      known > 0) {
     info.advice.push_back(
         fmt::format("the router already had {} of these texts, and their earlier rows still count; to change "
                     "a label, correct the data and train again",
                     known));
   }
-  if (lesson.examples.size() > before.info.examples)
-    info.advice.emplace_back(
-        "most of its examples are now ones that its calibration and any whitening never saw; train it again");
+  if (plan.rows.size() > before.info.examples) {
+    info.advice.push_back(
+        fmt::format("most of its examples are now ones that its calibration and any whitening never saw; {}",
+                    keeps_rows ? "refit it" : "train it again"));
+  }
 }
 
 }  // namespace
 
+Router::State with_corrections(const Router::State& state, std::span<const Example> corrections,
+                               const ProgressCallback& progress) {
+  const Lesson lesson{{corrections.begin(), corrections.end()}};
+  const LessonPlan plan(state, lesson);
+  return carry_out(state, plan, revisers_of(state, plan.revision), 0, progress);
+}
+
 Router learn(const Router& router, const Lesson& lesson, const ProgressCallback& progress) {
   const Router::State& before = Router::State::of(router);
-  const std::vector<Example> texts = texts_of(lesson);
-  const RouteChange change = plan_routes(before.info.routes, texts, lesson.remove_routes);
-  const std::unique_ptr<Reviser> reviser =
-      before.stages.size() == 1 ? before.stages[0].head->reviser(change.former, before.loaded->pool)
-                                : nullptr;
-  if (!reviser) {
-    fail<UsageError>(
-        "only routers of latentgate's linear probe, normstat and vecstat can learn in place, and this one of "
-        "the method {} cannot; train it again with the new rows",
-        excerpt(before.info.method));
-  }
+  LessonPlan plan(before, lesson);
+  if (!before.stages.empty() && before.stages.back().head->keeps_rows())
+    plan.settle(before, rows_it_gets_right(before, plan, progress));
+  const Revisers revisers = revisers_of(before, plan.revision);
+  const bool changes_nothing = plan.rows.empty() && plan.revision.removed.empty() &&
+                               lesson.rename_routes.empty() && plan.details == before.info.details;
+  Router::State state =
+      changes_nothing ? before
+                      : carry_out(before, plan, revisers, lesson.time.value_or(std::time(nullptr)), progress);
 
-  Router::State state = before;
-  state.info.routes = change.routes;
-  state.thresholds.route_confidence = least_confidences(before.thresholds.route_confidence, change, lesson);
-  std::vector<TrainingSet::Row> rows;
-  std::vector<Prompt> prompts;
-  for (const Example& text : texts) {
-    const Origin origin = rows.size() < lesson.examples.size() ? Origin::kExample : Origin::kDescription;
-    rows.push_back(
-        {&text, rows.size(), origin, place_among(change.routes, text.route.value()), kNeverHeldOut, 0});
-    Reading reading = read_example(state, text);
-    state.info.truncated += reading.truncated ? 1 : 0;
-    prompts.push_back(std::move(reading.prompt));
+  RouterInfo& info = state.info;
+  if (!changes_nothing) {
+    // What was measured in training is not true of the changed router.
+    info.held_out = info.validated = 0;
+    info.held_out_accuracy = info.validation_accuracy = 0;
+    info.budget.reset();
   }
-  const FeatureStream stream{*state.loaded->engine, state.loaded->pool.threads(), progress};
-  stream.run(prompts, before.stages[0].head->taps(), "reading examples",
-             [&](std::size_t first, std::span<const Features> batch) {
-               for (std::size_t i = 0; i < batch.size(); ++i) reviser->add(batch[i], rows[first + i].route);
-             });
-  state.stages[0].head = reviser->finish();
-  state.examples = before.examples.revised(change.future, rows);
-  recount(state);
-  add_advice(before, lesson, state.info);
+  info.advice.clear();
+  add_advice(before, lesson, plan, info);
   return Router::State::to_router(std::move(state));
 }
 

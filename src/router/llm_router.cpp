@@ -6,11 +6,13 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "examples/row.h"
+#include "features/follow_ups.h"
 #include "heads/settings.h"
 #include "llm/client.h"
 #include "llm/route_choice.h"
 #include "router/decider.h"
 #include "router/llm_cards.h"
+#include "router/routing.h"
 
 namespace turnout {
 
@@ -40,6 +42,8 @@ LlmEndpoint endpoint_in(Settings settings, const std::string& key_variable) {
 void refuse_unusable(const TrainOptions& options) {
   if (options.layers || options.max_tokens)
     fail<UsageError>("the method llm runs no model here; leave out the limits on layers and tokens");
+  if (options.harness_tags)
+    fail<UsageError>("the method llm keeps no harness tags of its own; give them when routing");
   if (options.max_error || !options.validation.empty())
     fail<UsageError>(
         "the method llm has no confidence to calibrate; leave out the error budget and validation");
@@ -80,8 +84,8 @@ Decision decide(const Router::State& state, const RouteChoice& choice, std::span
   decision.candidates = {{state.info.routes[route], 1}};
   decision.confidence = 1;
   decision.in_scope = 1;
-  decision.verdict = state.thresholds.route_confidence[route] > 0 ? Verdict::kAmbiguous : Verdict::kRouted;
-  if (decision.verdict == Verdict::kRouted) decision.route = state.info.routes[route];
+  decision.verdict = Verdict::kAmbiguous;
+  if (state.thresholds.route_confidence[route] == 0) route_to(state.info.details[route], decision);
   return decision;
 }
 
@@ -98,6 +102,7 @@ std::shared_ptr<Router::State> make_llm_router(std::span<const Example> examples
   info.settings = options.settings;
   name_model(options.model, std::string(info.settings["model"]), info.settings);
   info.routes = set.routes;
+  info.details = set.details;
   for (const Example& example : examples) ++(example.route ? info.examples : info.negatives);
   const CardMaker maker(store, set.routes);
   for (std::size_t route = 0; route < set.routes.size(); ++route) manifest.cards.push_back(maker.card(route));
@@ -111,6 +116,7 @@ std::vector<Decision> ask_llm(const Router::State& state, std::span<const Reques
                               const RouteOptions& options) {
   if (options.judge != LlmEndpoint())
     fail<UsageError>("a router of the method llm has no shortlist for a judge; leave the judge out");
+  if (options.multi) fail<UsageError>("a router of the method llm names one route; leave out multi");
   const Decider decider(state, options);
   std::vector<std::size_t> offered;
   for (std::size_t route = 0; route < state.info.routes.size(); ++route) {
@@ -125,11 +131,17 @@ std::vector<Decision> ask_llm(const Router::State& state, std::span<const Reques
   }
 
   std::vector<Decision> decisions(requests.size());
+  const std::vector<Conversation> conversations = conversations_of(state, requests, options);
   for (std::size_t i = 0; i < requests.size(); ++i) {
-    if (const std::string_view text = trim(text_of(requests[i])); text.empty()) {
+    const bool says_nothing_new =
+        conversations[i].is_in_tool_loop() || leaning_of(conversations[i]) == Leaning::kValue;
+    if (says_nothing_new && decider.keep(current_route_of(requests[i], options), decisions[i])) continue;
+    const std::string text = with_its_context(conversations[i]);
+    if (trim(text).empty()) {
       decider.reject(decisions[i]);
     } else {
-      decisions[i] = decide(state, among_some ? *among_some : state.llm->among_all, offered, text);
+      decisions[i] = decide(state, among_some ? *among_some : state.llm->among_all, offered, trim(text));
+      if (text != conversations[i].last()) decisions[i].basis = Basis::kConversation;
     }
     if (options.explain) decisions[i].explanation.emplace();
   }

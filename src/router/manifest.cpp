@@ -42,6 +42,12 @@ int whole(const Json& value) {
   return value.get<int>();
 }
 
+// 0.9, and not the 0.899999976 that the float widens to.
+double as_written(float value) {
+  constexpr double kDigits = 1e7;
+  return std::round(value * kDigits) / kDigits;
+}
+
 std::vector<TokenId> token_ids(const Json& list) {
   std::vector<TokenId> ids;
   for (const Json& id : list) ids.push_back(whole(id));
@@ -96,9 +102,42 @@ InputRecipe read_recipe(const Json& json) {
   const int formulas = json.contains("formulas") ? whole(json.at("formulas")) : 0;
   if (formulas > kFormulasVersion) fail("it passes over formulas by the rules of a later release");
   recipe.tries_words = formulas > 0;
+  const int history = json.contains("history") ? whole(json.at("history")) : 0;
+  if (history > kHistoryVersion) fail("it reads conversations by the rules of a later release");
+  recipe.reads_history = history > 0;
+  if (json.contains("harness_tags")) json.at("harness_tags").get_to(recipe.harness_tags);
+  check_harness_tags(recipe.harness_tags);
   if (recipe.max_tokens <= recipe.prefix.size() + recipe.suffix.size())
     fail("its token limit leaves no room for text");
   return recipe;
+}
+
+Json route_json(std::size_t id, const RouteDetails& details, float min_confidence) {
+  Json json{{"id", id}, {"name", details.name}, {"min_confidence", min_confidence}};
+  if (!details.parent.empty()) json["parent"] = details.parent;
+  if (!details.target.empty()) json["target"] = details.target;
+  if (!details.metadata.empty()) json["metadata"] = details.metadata;
+  return json;
+}
+
+// Returns its least confidence.
+float read_route(const Json& json, RouterInfo& info) {
+  const float least = finite(json.at("min_confidence"));
+  info.routes.push_back(json.at("name"));
+  info.details.push_back({.name = info.routes.back(),
+                          .min_confidence = least > 0 ? std::optional(as_written(least)) : std::nullopt,
+                          .parent = json.value("parent", ""),
+                          .target = json.value("target", ""),
+                          .metadata = checked_metadata(json.value("metadata", ""), info.routes.back())});
+  return least;
+}
+
+TrainedWith read_trained_with(const Json& json, const RouterInfo& info) {
+  if (!json.contains("early_exit"))
+    return {true, info.validated > 0, info.budget ? std::optional(info.budget->max_error) : std::nullopt};
+  const double max_error = json.at("max_error");
+  return {json.at("early_exit"), json.at("validation"),
+          max_error > 0 ? std::optional(max_error) : std::nullopt};
 }
 
 Json training_json(const RouterInfo& info) {
@@ -155,10 +194,8 @@ Manifest read(const Metadata& metadata) {
   json("settings").get_to(info.settings);
   const Json thresholds = json("thresholds");
   manifest.thresholds = {finite(thresholds.at("confidence")), finite(thresholds.at("in_scope"))};
-  for (const Json& route : json("routes")) {
-    info.routes.push_back(route.at("name"));
-    manifest.thresholds.route_confidence.push_back(finite(route.at("min_confidence")));
-  }
+  for (const Json& route : json("routes"))
+    manifest.thresholds.route_confidence.push_back(read_route(route, info));
   if (!std::is_sorted(info.routes.begin(), info.routes.end())) fail("its routes are out of order");
   for (const Json& stage : json("stages")) manifest.stages.push_back(read_stage(stage));
   if (info.routes.size() < 2 || manifest.stages.empty()) fail("it lacks routes or stages");
@@ -178,6 +215,7 @@ Manifest read(const Metadata& metadata) {
   }
 
   read_training(json("training"), info);
+  manifest.trained_with = read_trained_with(json("training"), info);
   return manifest;
 }
 
@@ -187,9 +225,8 @@ LlmManifest read_llm(const Metadata& metadata) {
   info.method = text_at(metadata, "method");
   json_at(metadata, "settings").get_to(info.settings);
   for (const Json& route : json_at(metadata, "routes")) {
-    info.routes.push_back(route.at("name"));
     manifest.cards.push_back({route.at("name"), route.at("description"), route.at("examples")});
-    manifest.min_confidence.push_back(finite(route.at("min_confidence")));
+    manifest.min_confidence.push_back(read_route(route, info));
   }
   if (info.routes.size() < 2) fail("it lacks routes");
   if (!std::is_sorted(info.routes.begin(), info.routes.end())) fail("its routes are out of order");
@@ -208,13 +245,26 @@ auto read_or_fail(const Read& read_all, const Metadata& metadata) {
 
 }  // namespace
 
+std::string checked_metadata(const std::string& json, const std::string& route) {
+  if (json.empty()) return json;
+  const std::string where = fmt::format("the metadata of '{}'", excerpt(route));
+  const Json value = parse_json(json, where);
+  if (!value.is_object()) fail("{} is not a JSON object; write it like {{\"team\": \"billing\"}}", where);
+  // The parser passes over a byte order mark and stops at a NUL, and a decision must be one line of JSON.
+  return json.starts_with('{') && json.find_first_of(std::string_view("\r\n\0", 3)) == std::string::npos
+             ? json
+             : dump_json(value);
+}
+
 Metadata to_metadata(const Manifest& manifest) {
-  const auto& [info, model, recipe, thresholds, entries] = manifest;
+  const auto& [info, model, recipe, thresholds, entries, trained_with] = manifest;
   Json routes = Json::array();
-  for (std::size_t id = 0; id < info.routes.size(); ++id) {
-    routes.push_back(
-        {{"id", id}, {"name", info.routes[id]}, {"min_confidence", thresholds.route_confidence[id]}});
-  }
+  for (std::size_t id = 0; id < info.routes.size(); ++id)
+    routes.push_back(route_json(id, info.details[id], thresholds.route_confidence[id]));
+  Json training = training_json(info);
+  training.update({{"early_exit", trained_with.early_exit},
+                   {"validation", trained_with.validation},
+                   {"max_error", trained_with.max_error.value_or(0)}});
   Json stages = Json::array();
   for (const Manifest::StageEntry& entry : entries) stages.push_back(stage_json(entry));
   return {{"version", info.version},
@@ -228,6 +278,8 @@ Metadata to_metadata(const Manifest& manifest) {
                                     {"max_tokens", recipe.max_tokens},
                                     {"reads_tail", recipe.reads_tail},
                                     {"tries_ends", recipe.tries_ends},
+                                    {"history", recipe.reads_history ? kHistoryVersion : 0},
+                                    {"harness_tags", recipe.harness_tags},
                                     {"formulas", recipe.tries_words ? kFormulasVersion : 0},
                                     {"courtesies", recipe.drops_courtesies ? kCourtesiesVersion : 0}})},
           {"model", dump_json(Json{{"id", model.id}, {"commit", model.commit}, {"sha256", model.sha256}})},
@@ -236,7 +288,7 @@ Metadata to_metadata(const Manifest& manifest) {
                                       {"quantisation", kernels::kQuantisationVersion}})},
           {"thresholds",
            dump_json(Json{{"confidence", thresholds.confidence}, {"in_scope", thresholds.in_scope}})},
-          {"training", dump_json(training_json(info))}};
+          {"training", dump_json(training)}};
 }
 
 Manifest from_metadata(const Metadata& metadata) {
@@ -247,11 +299,8 @@ Metadata to_metadata(const LlmManifest& manifest) {
   Json routes = Json::array();
   for (const RouteCard& card : manifest.cards) {
     const std::size_t id = routes.size();
-    routes.push_back({{"id", id},
-                      {"name", card.name},
-                      {"min_confidence", manifest.min_confidence[id]},
-                      {"description", card.description},
-                      {"examples", card.examples}});
+    routes.push_back(route_json(id, manifest.info.details[id], manifest.min_confidence[id]));
+    routes.back().update({{"description", card.description}, {"examples", card.examples}});
   }
   return {{"version", manifest.info.version},
           {"method", manifest.info.method},

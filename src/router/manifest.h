@@ -9,6 +9,7 @@
 #include "hub/model_files.h"
 #include "llm/route_card.h"
 #include "router/cascade.h"
+#include "router/trained_with.h"
 #include "turnout/router.h"
 
 namespace turnout {
@@ -25,6 +26,7 @@ struct Manifest {
   InputRecipe recipe;  // without its lexicon
   Thresholds thresholds;
   std::vector<StageEntry> stages;
+  TrainedWith trained_with{};
 };
 
 // The same for the method "llm". The hash in `info.version` is left to the caller.
@@ -33,6 +35,9 @@ struct LlmManifest {
   std::vector<RouteCard> cards;       // by route
   std::vector<float> min_confidence;  // by route
 };
+
+// A route's metadata on one line. Throws unless it is empty or a JSON object.
+std::string checked_metadata(const std::string& json, const std::string& route);
 
 using Metadata = decltype(Safetensors::metadata);
 

@@ -1,5 +1,6 @@
 #include "router/recipes.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -47,15 +48,24 @@ void adapt_to_turnout(const Settings& settings, TrainingSet& set, Router::State&
   if (decoder) set_sink_aside(model, recipe);
   recipe.drops_courtesies = flag_setting(settings, "courtesies").value_or(!decoder);
 
+  const bool has_conversations = std::ranges::any_of(set.rows, [&](const TrainingSet::Row& row) {
+    return !Conversation(row.example->request, recipe.harness_tags).earlier().empty();
+  });
+  const std::optional<bool> history = flag_setting(settings, "history");
+  recipe.reads_history = has_conversations && history.value_or(true);
   recipe.tries_words = !flag_setting(settings, "formulas").value_or(learns_formulas(set, recipe));
 
   auto lexicon = std::make_shared<Lexicon>();
+  std::vector<bool> is_named(set.routes.size());
   for (const TrainingSet::Row& row : set.rows) {
-    const Ends ends = ends_of(recipe, text_of(row.example->request));
-    lexicon->add(ends.head);
-    lexicon->add(ends.tail);
+    if (row.origin == Origin::kName) {
+      is_named[row.route] = true;
+    } else {
+      for_texts_read(recipe, row.example->request, [&](std::string_view text) { lexicon->add(text); });
+    }
   }
   for (std::size_t route = 0; route < set.routes.size(); ++route) {
+    if (is_named[route]) continue;
     if (auto words = name_as_words(set.routes[route], model.tokenizer, *lexicon))
       set.add_text(*std::move(words), route, Origin::kName);
   }
@@ -66,6 +76,7 @@ void adapt_to_turnout(const Settings& settings, TrainingSet& set, Router::State&
   state.info.settings = {{"courtesies", recipe.drops_courtesies ? "true" : "false"},
                          {"formulas", recipe.tries_words ? "false" : "true"},
                          {"spelling", recipe.spelling ? "true" : "false"}};
+  if (history) state.info.settings["history"] = *history ? "true" : "false";
 }
 
 void adapt_to_paper(const Settings& settings, const ProgressCallback& progress, Router::State& state) {
@@ -94,6 +105,10 @@ void choose_recipe(const Method& method, const TrainOptions& options, const Prog
                    TrainingSet& set, Router::State& state) {
   const Model& model = state.loaded->model;
   state.recipe = plain_recipe(model.tokenizer, model.token_limit(options.max_tokens, method.max_tokens));
+  if (options.harness_tags) {
+    check_harness_tags(*options.harness_tags);
+    state.recipe.harness_tags = *options.harness_tags;
+  }
   if (method.from_paper) {
     adapt_to_paper(options.settings, progress, state);
   } else {
@@ -101,8 +116,22 @@ void choose_recipe(const Method& method, const TrainOptions& options, const Prog
   }
 }
 
+void for_texts_read(const InputRecipe& recipe, const Request& request,
+                    const std::function<void(std::string_view)>& visit) {
+  const auto visit_ends = [&](std::string_view text) {
+    const Ends ends = ends_of(recipe, text);
+    visit(ends.head);
+    visit(ends.tail);
+  };
+  const Conversation conversation(request, recipe.harness_tags);
+  visit_ends(conversation.last());
+  const std::size_t earlier =
+      recipe.reads_history ? std::min(conversation.earlier().size(), kEarlierTurnsRead) : 0;
+  for (const Turn& turn : conversation.earlier().first(earlier)) visit_ends(turn.text);
+}
+
 Reading read_example(const Router::State& state, const Example& example) {
-  Reading reading = read_text(state.loaded->model.tokenizer, state.recipe, text_of(example.request));
+  Reading reading = read_request(state.loaded->model.tokenizer, state.recipe, example.request);
   if (reading.empty)
     fail("{}: the example has no text to read; write some, or remove the row", place_of(example));
   return reading;

@@ -11,6 +11,10 @@ namespace turnout {
 void choose_recipe(const Method& method, const TrainOptions& options, const ProgressCallback& progress,
                    TrainingSet& set, Router::State& state);
 
+// Visits the parts of an example that can reach the model.
+void for_texts_read(const InputRecipe& recipe, const Request& request,
+                    const std::function<void(std::string_view)>& visit);
+
 // Throws, naming its place, if the example has no text to read.
 Reading read_example(const Router::State& state, const Example& example);
 

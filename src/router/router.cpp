@@ -2,12 +2,12 @@
 
 #include <utility>
 
+#include "router/fitting.h"
 #include "router/judge.h"
 #include "router/llm_router.h"
 #include "router/router_file.h"
 #include "router/routing.h"
 #include "router/state.h"
-#include "router/training.h"
 
 namespace turnout {
 

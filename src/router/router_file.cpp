@@ -23,7 +23,8 @@ std::string stage_prefix(std::size_t stage) {
 
 Safetensors essentials(const Router::State& state) {
   if (state.llm) return {to_metadata(llm_manifest(state)), {}};
-  Manifest manifest{state.info, state.loaded->identity, state.recipe, state.thresholds, {}};
+  Manifest manifest{state.info, state.loaded->identity, state.recipe, state.thresholds,
+                    {},         state.trained_with};
   Safetensors file;
   if (state.recipe.spelling) add_with_prefix(file.tensors, "lexicon.", state.recipe.spelling->tensors());
   for (const Stage& stage : state.stages) {
@@ -155,6 +156,8 @@ std::shared_ptr<Router::State> read_router_file(const std::filesystem::path& pat
   state->info.bundled = file.tensors.contains("bundle.config");
   state->recipe = std::move(manifest.recipe);
   state->thresholds = std::move(manifest.thresholds);
+  state->trained_with = manifest.trained_with;
+  count_changes(state->examples, state->info);
   loaded->start_engine(state->extent(state->info.layers), runtime.progress);
   return state;
 }

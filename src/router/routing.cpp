@@ -1,109 +1,198 @@
+// Which part of a conversation decides it. docs/conversations.md has the rules.
 #include "router/routing.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "features/courtesies.h"
-#include "features/formulas.h"
-#include "router/decider.h"
+#include "features/follow_ups.h"
+#include "router/intents.h"
+#include "router/text_router.h"
 
 namespace turnout {
 namespace {
 
-// In bytes. A longer text is a document, and is read only at its ends.
-constexpr std::size_t kMostTextWithFormulas = std::size_t{16} << 10;
+constexpr std::size_t kMostSubjects = 3;
 
-std::vector<Decision> decide_texts(const Router::State& state, const Backbone& backbone,
-                                   std::span<const std::string_view> texts, const RouteOptions& options) {
-  const Decider decider(state, options);
-  std::vector<Reading> readings(texts.size());
-  constexpr std::size_t kTextsPerTask = 16;
-  state.loaded->pool.for_ranges(texts.size(), kTextsPerTask, [&](std::size_t begin, std::size_t end) {
-    for (std::size_t i = begin; i < end; ++i)
-      readings[i] = read_text(state.loaded->model.tokenizer, state.recipe, texts[i]);
-  });
-
-  std::vector<Decision> decisions(texts.size());
-  std::vector<Prompt> prompts;
-  std::vector<Decision*> waiting;
-  for (std::size_t i = 0; i < texts.size(); ++i) {
-    decisions[i].truncated = readings[i].truncated;
-    if (readings[i].empty) {
-      decider.reject(decisions[i]);
-      continue;
-    }
-    decisions[i].tokens = static_cast<int>(readings[i].prompt.ids.size());
-    prompts.push_back(std::move(readings[i].prompt));
-    waiting.push_back(&decisions[i]);
-  }
-  const auto stages = std::span(state.stages).last(options.early_exit ? state.stages.size() : 1);
-  run_cascade(backbone, stages, state.thresholds, prompts,
-              [&](std::size_t prompt, const Stage& stage, const Scores& scores, const Opinion& opinion) {
-                decider.decide(stage, scores, opinion, *waiting[prompt]);
-              });
-  return decisions;
+bool is_clear(const Decision& decision, float least_in_scope) {
+  constexpr float kLeastConfidence = 0.8F;
+  return decision.verdict == Verdict::kRouted && decision.in_scope >= least_in_scope &&
+         decision.confidence >= kLeastConfidence;
 }
 
-// A part of a request's text that is routed too, and may speak for the whole.
-struct Part {
-  std::size_t request;
-  std::string text;
-  bool is_end;  // or else its words without its formulas
+// The more a turn's words lean on earlier ones, the more like an example it must be to be read alone.
+bool stands_alone(Leaning leaning, const Outcome& alone) {
+  constexpr float kFamiliar = 0.65F;
+  constexpr float kVeryFamiliar = 0.98F;
+  if (leaning == Leaning::kNone) return true;
+  if (leaning != Leaning::kSlight && leaning != Leaning::kStrong) return false;
+  return alone.recalled || is_clear(alone.decision, leaning == Leaning::kSlight ? kFamiliar : kVeryFamiliar);
+}
+
+// A request whose last turn may not be enough.
+struct FollowUp {
+  const Conversation& conversation;
+  const std::optional<std::string>& current_route;
+  Leaning leaning;
+  Outcome& outcome;                  // of the last turn alone, until something better is found
+  std::vector<std::string> texts{};  // to try in order; the first that is routed decides
+  bool is_settled = false;
+
+  void take(Decision decision) {
+    decision.basis = Basis::kConversation;
+    decision.layers = std::max(decision.layers, outcome.decision.layers);
+    outcome.decision = std::move(decision);
+    is_settled = true;
+  }
 };
 
-std::vector<Part> parts_of(const InputRecipe& recipe, std::span<const std::string_view> texts) {
-  std::vector<Part> parts;
-  for (std::size_t i = 0; i < texts.size(); ++i) {
-    if (recipe.tries_ends && texts[i].size() >= kLeastTextWithEnds) {
-      for (const std::string_view end :
-           short_ends(recipe.drops_courtesies ? without_courtesies(texts[i]) : texts[i]))
-        parts.push_back({i, std::string(end), true});
+// For routers that have seen conversations: those that are like them are read as they were.
+void read_as_learned(const TextRouter& router, std::span<FollowUp> follow_ups) {
+  constexpr float kSure = 0.9F;
+  constexpr float kCertain = 0.98F;
+  std::vector<FollowUp*> asked;
+  std::vector<const Conversation*> conversations;
+  for (FollowUp& follow_up : follow_ups) {
+    if (follow_up.conversation.earlier().empty()) continue;
+    asked.push_back(&follow_up);
+    conversations.push_back(&follow_up.conversation);
+  }
+  std::vector<Outcome> outcomes = router.decide(conversations);
+  for (std::size_t i = 0; i < asked.size(); ++i) {
+    const Decision& alone = asked[i]->outcome.decision;
+    const Decision& whole = outcomes[i].decision;
+    // Such a router may never have seen a turn alone, so its view of one yields to a whole that is beyond
+    // doubt.
+    const bool is_certain = std::min(whole.in_scope, whole.confidence) >= kCertain;
+    const bool changes_subject = !is_certain && stands_alone(asked[i]->leaning, asked[i]->outcome) &&
+                                 alone.route &&
+                                 (alone.confidence >= kSure || alone.confidence > whole.confidence);
+    const bool is_better = whole.verdict != Verdict::kOutOfScope && !changes_subject;
+    const bool is_kept = asked[i]->leaning == Leaning::kValue && asked[i]->current_route;
+    if (outcomes[i].recalled || (outcomes[i].like_conversation && is_better && !is_kept)) {
+      asked[i]->take(std::move(outcomes[i].decision));
+    } else if (outcomes[i].like_conversation && alone.verdict == Verdict::kOutOfScope) {
+      // If nothing else is found either, these are the better candidates.
+      asked[i]->take(std::move(outcomes[i].decision));
+      asked[i]->is_settled = false;
     }
-    if (!recipe.tries_words || texts[i].size() > kMostTextWithFormulas) continue;
-    if (auto words = without_formulas(texts[i])) parts.push_back({i, *std::move(words), false});
   }
-  return parts;
 }
 
-// An end speaks for a text when it is plainly more like the examples than the whole is.
-bool speaks_for(const Decision& end, const Decision& whole) {
-  constexpr float kMargin = 0.1F;
-  return end.in_scope >= whole.in_scope + kMargin;
+void add_offer(FollowUp& follow_up) {
+  if (!agrees(follow_up.conversation.last())) return;
+  if (const std::string_view offer = offer_in(follow_up.conversation.question()); !offer.empty())
+    follow_up.texts.emplace_back(offer);
 }
 
-// Formulas that the examples lack look most like whichever route has symbols, so the words around them name
-// the route unless the whole is plainly familiar. They bring no text into scope that was out of it.
-bool overrule(Decision& words, const Decision& whole) {
-  constexpr float kFamiliar = 0.95F;
-  if (whole.in_scope >= kFamiliar || words.candidates[0].route == whole.candidates[0].route) return false;
-  words.in_scope = std::min(words.in_scope, whole.in_scope);
-  if (whole.verdict == Verdict::kOutOfScope) {
-    words.verdict = Verdict::kOutOfScope;
-    words.route.reset();
+// The user's latest turns that may have set the subject. The first of all did, whatever its words.
+void add_subjects(FollowUp& follow_up) {
+  const std::span<const Turn> earlier = follow_up.conversation.earlier();
+  std::size_t subjects = 0;
+  for (std::size_t back = 0; back < earlier.size() && subjects < kMostSubjects; ++back) {
+    if (!earlier[back].by_user) continue;
+    const std::string_view text = earlier[back].text;
+    const std::string_view question =
+        back + 1 < earlier.size() && !earlier[back + 1].by_user ? earlier[back + 1].text : "";
+    const Leaning leaning = leaning_of(text, question);
+    if (agrees(text)) {
+      if (const std::string_view offer = offer_in(question); !offer.empty())
+        follow_up.texts.emplace_back(offer);
+    }
+    if (leaning != Leaning::kNone && leaning != Leaning::kSlight &&
+        std::ranges::any_of(earlier.subspan(back + 1), &Turn::by_user))
+      continue;
+    if (subjects++ == 0 && follow_up.leaning == Leaning::kSlight)
+      follow_up.texts.push_back(std::string(text).append(" ").append(follow_up.conversation.last()));
+    follow_up.texts.emplace_back(text);
   }
-  return true;
+}
+
+// Each round takes the next text of every follow-up that is still open.
+void try_texts(const TextRouter& router, std::span<FollowUp> follow_ups) {
+  for (std::size_t round = 0;; ++round) {
+    std::vector<FollowUp*> asked;
+    std::vector<std::string_view> texts;
+    for (FollowUp& follow_up : follow_ups) {
+      if (follow_up.is_settled || round >= follow_up.texts.size()) continue;
+      asked.push_back(&follow_up);
+      texts.emplace_back(follow_up.texts[round]);
+    }
+    if (asked.empty()) break;
+    std::vector<Outcome> outcomes = router.decide(texts);
+    for (std::size_t i = 0; i < asked.size(); ++i) {
+      Decision& decision = outcomes[i].decision;
+      if (decision.verdict != Verdict::kRouted && !decision.excluded) continue;
+      // A route that demands confidence acts on something, and only a yes may carry that over to a later
+      // turn.
+      const bool is_guarded =
+          decision.route &&
+          router.state().thresholds.route_confidence[place_of_route(router.state(), *decision.route)] > 0;
+      if (is_guarded && asked[i]->leaning != Leaning::kApproval) withhold(Verdict::kAmbiguous, decision);
+      asked[i]->take(std::move(decision));
+    }
+  }
+  for (FollowUp& follow_up : follow_ups) follow_up.texts.clear();
+}
+
+void follow_up_on(const TextRouter& router, std::span<FollowUp> follow_ups) {
+  std::vector<bool> is_enough;
+  is_enough.reserve(follow_ups.size());
+  for (const FollowUp& follow_up : follow_ups)
+    is_enough.push_back(stands_alone(follow_up.leaning, follow_up.outcome));
+  if (router.state().recipe.reads_history) read_as_learned(router, follow_ups);
+  for (std::size_t i = 0; i < follow_ups.size(); ++i) {
+    follow_ups[i].is_settled = follow_ups[i].is_settled || is_enough[i];
+    if (!follow_ups[i].is_settled) add_offer(follow_ups[i]);
+  }
+  try_texts(router, follow_ups);
+  for (FollowUp& follow_up : follow_ups) {
+    follow_up.is_settled =
+        follow_up.is_settled || router.decider().keep(follow_up.current_route, follow_up.outcome.decision);
+    if (!follow_up.is_settled) add_subjects(follow_up);
+  }
+  try_texts(router, follow_ups);
 }
 
 }  // namespace
 
+std::vector<Conversation> conversations_of(const Router::State& state, std::span<const Request> requests,
+                                           const RouteOptions& options) {
+  check_harness_tags(options.harness_tags);
+  std::vector<std::string> both = options.harness_tags;
+  if (!both.empty())
+    both.insert(both.end(), state.recipe.harness_tags.begin(), state.recipe.harness_tags.end());
+  std::vector<Conversation> conversations;
+  conversations.reserve(requests.size());
+  for (const Request& request : requests)
+    conversations.emplace_back(request, both.empty() ? state.recipe.harness_tags : both);
+  return conversations;
+}
+
+const std::optional<std::string>& current_route_of(const Request& request, const RouteOptions& options) {
+  return request.current_route ? request.current_route : options.current_route;
+}
+
 std::vector<Decision> decide_requests(const Router::State& state, const Backbone& backbone,
                                       std::span<const Request> requests, const RouteOptions& options) {
+  const TextRouter router(state, backbone, options);
+  const std::vector<Conversation> conversations = conversations_of(state, requests, options);
   std::vector<std::string_view> texts(requests.size());
-  std::transform(requests.begin(), requests.end(), texts.begin(), text_of);
-  const std::vector<Part> parts = parts_of(state.recipe, texts);
-  for (const Part& part : parts) texts.push_back(part.text);
+  std::ranges::transform(conversations, texts.begin(), &Conversation::last);
+  std::vector<Outcome> outcomes = router.decide(texts);
 
-  std::vector<Decision> decisions = decide_texts(state, backbone, texts, options);
-  for (std::size_t i = 0; i < parts.size(); ++i) {
-    Decision& whole = decisions[parts[i].request];
-    Decision& alone = decisions[requests.size() + i];
-    if (parts[i].is_end ? !speaks_for(alone, whole) : !overrule(alone, whole)) continue;
-    alone.tokens = whole.tokens;
-    alone.truncated = whole.truncated;
-    alone.layers = std::max(alone.layers, whole.layers);
-    whole = std::move(alone);
+  std::vector<FollowUp> follow_ups;
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    const std::optional<std::string>& current = current_route_of(requests[i], options);
+    if (conversations[i].is_in_tool_loop() && router.decider().keep(current, outcomes[i].decision)) continue;
+    if (current || !conversations[i].earlier().empty())
+      follow_ups.push_back({conversations[i], current, leaning_of(conversations[i]), outcomes[i]});
   }
-  decisions.resize(requests.size());
+  if (!follow_ups.empty()) follow_up_on(router, follow_ups);
+
+  std::vector<Decision> decisions;
+  decisions.reserve(outcomes.size());
+  for (Outcome& outcome : outcomes) decisions.push_back(std::move(outcome.decision));
+  if (options.multi) find_intents(state, backbone, texts, options, decisions);
   return decisions;
 }
 

@@ -11,4 +11,10 @@ namespace turnout {
 std::vector<Decision> decide_requests(const Router::State& state, const Backbone& backbone,
                                       std::span<const Request> requests, const RouteOptions& options);
 
+// Without the harness blocks of the router and of the options.
+std::vector<Conversation> conversations_of(const Router::State& state, std::span<const Request> requests,
+                                           const RouteOptions& options);
+
+const std::optional<std::string>& current_route_of(const Request& request, const RouteOptions& options);
+
 }  // namespace turnout

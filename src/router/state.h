@@ -8,6 +8,7 @@
 #include "router/cascade.h"
 #include "router/example_store.h"
 #include "router/loaded_model.h"
+#include "router/trained_with.h"
 #include "turnout/router.h"
 
 namespace turnout {
@@ -26,6 +27,7 @@ struct Router::State {
   InputRecipe recipe;
   std::vector<Stage> stages;
   Thresholds thresholds;
+  TrainedWith trained_with;
   ExampleStore examples;
   std::shared_ptr<const LoadedModel> loaded;
   std::shared_ptr<const LlmRouter> llm;  // for the method "llm", which has no recipe, stages or `loaded`

@@ -44,6 +44,8 @@ Training::Training(std::span<const Example> examples, TrainOptions options, cons
   info.precision = options_.precision;
   info.max_tokens = static_cast<int>(state_.recipe.max_tokens);
   info.routes = set_.routes;
+  info.details = set_.details;
+  state_.trained_with = {options_.early_exit, !options_.validation.empty(), options_.max_error};
   state_.thresholds.route_confidence = set_.min_confidence;
   read_rows();
   read_validation();
@@ -98,11 +100,13 @@ void Training::add_distractions(const FeatureStream& stream) {
   std::vector<Prompt> pairs;
   for (std::size_t variant = 0; variant < std::clamp(prompts_.size(), kFewest, kMost); ++variant) {
     const std::size_t row = variant % prompts_.size();
-    const std::string_view text = ends_of(state_.recipe, text_of(set_.rows[row].example->request)).head;
+    const Conversation conversation(set_.rows[row].example->request, state_.recipe.harness_tags);
+    const std::string_view text = ends_of(state_.recipe, conversation.last()).head;
+    Reading bare = read_text(state_.loaded->model.tokenizer, state_.recipe, conversation.last());
     Reading distracted =
         read_text(state_.loaded->model.tokenizer, keeps_all, with_distractions(text, variant));
-    if (distracted.truncated) continue;  // words of the text itself would have gone
-    pairs.push_back(prompts_[row]);
+    if (bare.empty || distracted.truncated) continue;  // words of the text itself would have gone
+    pairs.push_back(std::move(bare.prompt));
     pairs.push_back(std::move(distracted.prompt));
   }
   std::vector<float> bare;
@@ -135,6 +139,7 @@ std::vector<std::vector<HeldOut>> Training::score_validation(const Fit& fit,
 void Training::add_advice() {
   std::vector<std::string>& advice = state_.info.advice;
   if (auto sentence = model_advice(set_, state_.loaded->model)) advice.push_back(*std::move(sentence));
+  if (auto sentence = bare_names_advice(set_)) advice.push_back(*std::move(sentence));
   const Tap& tap = taps()[0];
   if (tap.pooling == Pooling::kFirst && state_.loaded->model.config.shape.decoder)
     advice.emplace_back(
@@ -163,20 +168,6 @@ Router::State Training::finish(const Backbone& backbone) {
   info.version = version_of(state_);
   add_advice();
   return state_;
-}
-
-std::shared_ptr<Router::State> train_router(std::span<const Example> examples, const TrainOptions& options,
-                                            const Runtime& runtime) {
-  std::shared_ptr<LoadedModel> loaded;
-  const auto open = [&](std::string_view name) {
-    return loaded = std::make_shared<LoadedModel>(Model::open(name, runtime.progress), runtime.threads);
-  };
-  Training training(examples, options, open, runtime.progress);
-  const int layers_read = deepest_layer(training.taps());
-  loaded->start_engine(training.state().extent(layers_read), runtime.progress);
-  auto state = std::make_shared<Router::State>(training.finish(*loaded->engine));
-  if (state->info.layers < layers_read) loaded->start_engine(state->extent(state->info.layers), {});
-  return state;
 }
 
 }  // namespace turnout

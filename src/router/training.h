@@ -51,7 +51,4 @@ class Training {
   std::vector<std::size_t> validation_routes_;
 };
 
-std::shared_ptr<Router::State> train_router(std::span<const Example> examples, const TrainOptions& options,
-                                            const Runtime& runtime);
-
 }  // namespace turnout

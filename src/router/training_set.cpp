@@ -12,6 +12,7 @@
 #include "features/courtesies.h"
 #include "features/recipe.h"
 #include "heads/fitter.h"
+#include "router/manifest.h"
 #include "router/near_copies.h"
 
 namespace turnout {
@@ -27,7 +28,7 @@ std::vector<std::string> route_names(std::span<const Example> examples,
     if (example.route) add(*example.route, example);
   }
   for (const RouteDetails& route : details) {
-    if (!route.description.empty()) add(route.name, {route.description, route.name});
+    if (makes_a_route(route, !examples.empty())) add(route.name, {route.description, route.name});
   }
   if (names.size() < 2) {
     const std::string file = examples.empty() || examples[0].file.empty() ? "" : examples[0].file + ": ";
@@ -39,12 +40,13 @@ std::vector<std::string> route_names(std::span<const Example> examples,
 
 }  // namespace
 
-TrainingSet::TrainingSet(std::span<const Example> examples, std::span<const RouteDetails> details,
+TrainingSet::TrainingSet(std::span<const Example> examples, std::span<const RouteDetails> given,
                          unsigned seed)
-    : routes(route_names(examples, details)), min_confidence(routes.size()) {
+    : routes(route_names(examples, given)), min_confidence(routes.size()) {
+  for (const std::string& name : routes) details.push_back({name});
   add_examples(examples);
   assign_folds(seed);
-  add_details(details);
+  add_details(given);
 }
 
 std::size_t TrainingSet::route_of(const Example& example) const {
@@ -94,16 +96,25 @@ void TrainingSet::assign_folds(unsigned seed) {
   }
 }
 
-void TrainingSet::add_details(std::span<const RouteDetails> details) {
+void TrainingSet::add_details(std::span<const RouteDetails> given) {
   std::set<std::pair<std::size_t, std::string>> descriptions;
-  for (const RouteDetails& detail : details) {
+  for (const RouteDetails& detail : given) {
     check_details(detail, routes);
     const std::size_t route = route_of({{}, detail.name});
     if (!detail.description.empty()) descriptions.emplace(route, detail.description);
     min_confidence[route] =
         std::max(min_confidence[route], static_cast<float>(detail.min_confidence.value_or(0)));
+    const std::optional<double> least = std::max(details[route].min_confidence, detail.min_confidence);
+    update_details(detail, details[route]);
+    details[route].min_confidence = least > 0.0 ? least : std::nullopt;
   }
   for (const auto& [route, text] : descriptions) add_text(text, route, Origin::kDescription);
+
+  std::vector<bool> has_rows(routes.size() + 1);
+  for (const Row& row : rows) has_rows[std::min(row.route, routes.size())] = true;
+  for (std::size_t route = 0; route < routes.size(); ++route) {
+    if (!has_rows[route]) add_text(spelled_out(routes[route]), route, Origin::kName);
+  }
 }
 
 void TrainingSet::add_text(std::string text, std::size_t route, Origin origin) {
@@ -129,8 +140,37 @@ void check_details(const RouteDetails& detail, std::span<const std::string> rout
                      *detail.min_confidence);
 }
 
+bool makes_a_route(const RouteDetails& detail, bool beside_examples) {
+  return !detail.description.empty() || !detail.min_confidence || !beside_examples;
+}
+
+void update_details(const RouteDetails& given, RouteDetails& kept) {
+  if (!is_valid_utf8(given.parent) || !is_valid_utf8(given.target))
+    fail("the parent or the target of '{}' is not UTF-8; write it again", excerpt(given.name));
+  if (given.min_confidence)
+    kept.min_confidence = *given.min_confidence > 0 ? given.min_confidence : std::nullopt;
+  if (!given.parent.empty()) kept.parent = given.parent;
+  if (!given.target.empty()) kept.target = given.target;
+  if (!given.metadata.empty()) kept.metadata = checked_metadata(given.metadata, given.name);
+}
+
+std::string spelled_out(std::string_view name) {
+  std::string words;
+  for (std::size_t i = 0; i < name.size(); ++i) {
+    const bool parts = std::string_view("_-./: ").find(name[i]) != std::string_view::npos;
+    const bool starts_word =
+        i > 0 && name[i] >= 'A' && name[i] <= 'Z' && name[i - 1] >= 'a' && name[i - 1] <= 'z';
+    if ((parts || starts_word) && !words.empty() && words.back() != ' ') words += ' ';
+    if (!parts) words += name[i];
+  }
+  return words.empty() ? std::string(name) : ascii_lowercase(words);
+}
+
 std::uint64_t rank_of(const Request& request) {
-  return fast_hash(text_of(request));
+  std::uint64_t rank = fast_hash(text_of(request));
+  const Conversation conversation(request, {});
+  for (const Turn& turn : conversation.earlier()) rank = fast_hash(turn.text, rank);
+  return rank;
 }
 
 std::string place_of(const Example& example) {

@@ -11,7 +11,7 @@
 
 namespace turnout {
 
-enum class Origin : std::uint8_t { kExample, kDescription, kName };
+enum class Origin : std::uint8_t { kExample, kDescription, kName, kRemoved };
 
 // The rows to fit on, in an order and in folds that depend on their contents alone.
 struct TrainingSet {
@@ -27,7 +27,7 @@ struct TrainingSet {
 
   // Throws if there are fewer than two routes, or one has an unusable name or nothing to learn from.
   // `examples` outlives the set.
-  TrainingSet(std::span<const Example> examples, std::span<const RouteDetails> details, unsigned seed = 0);
+  TrainingSet(std::span<const Example> examples, std::span<const RouteDetails> given, unsigned seed = 0);
   TrainingSet(const TrainingSet&) = delete;
   TrainingSet& operator=(const TrainingSet&) = delete;
 
@@ -38,12 +38,13 @@ struct TrainingSet {
 
   std::vector<std::string> routes;    // sorted
   std::vector<float> min_confidence;  // by route, or 0
+  std::vector<RouteDetails> details;  // by route, as RouterInfo has them
   std::vector<Row> rows;
 
  private:
   void add_examples(std::span<const Example> examples);
   void assign_folds(unsigned seed);
-  void add_details(std::span<const RouteDetails> details);
+  void add_details(std::span<const RouteDetails> given);
 
   std::list<Example> added_;
 };
@@ -52,6 +53,14 @@ struct TrainingSet {
 // `routes`.
 void check_route_name(const std::string& name, const Example& source);
 void check_details(const RouteDetails& detail, std::span<const std::string> routes);
+
+// Whether these details make a route where no example does. A bare demand for confidence beside examples does
+// not: a slip in its name would leave the real route unguarded.
+bool makes_a_route(const RouteDetails& detail, bool beside_examples);
+// Copies whatever `given` sets, but for its description and tools.
+void update_details(const RouteDetails& given, RouteDetails& kept);
+// "resetPassword" or "billing/refund_2" as words, for a route that has nothing but its name.
+std::string spelled_out(std::string_view name);
 
 // Where a request comes among the rows, unless it is a near copy of an earlier one.
 std::uint64_t rank_of(const Request& request);

@@ -8,6 +8,7 @@
 
 #include "base/utf8.h"
 #include "features/recipe.h"
+#include "heads/head.h"
 
 namespace turnout {
 namespace {
@@ -56,6 +57,19 @@ std::optional<std::string> name_as_words(std::string_view name, const Tokenizer&
                                                                                                : coined);
   }
   return real > 0 && real >= coined ? std::optional(text) : std::nullopt;
+}
+
+std::optional<std::string> bare_names_advice(const TrainingSet& set) {
+  std::vector<bool> is_bare(set.routes.size(), true);
+  for (const TrainingSet::Row& row : set.rows) {
+    if (row.route != kNoRoute && row.origin != Origin::kName) is_bare[row.route] = false;
+  }
+  const auto first = std::find(is_bare.begin(), is_bare.end(), true);
+  if (first == is_bare.end()) return std::nullopt;
+  const auto others = std::count(first + 1, is_bare.end(), true);
+  return fmt::format("'{}' {} known by name alone; a description or a few examples will help",
+                     excerpt(set.routes[first - is_bare.begin()]),
+                     others == 0 ? "is" : fmt::format("and {} more are", others));
 }
 
 std::optional<std::string> model_advice(const TrainingSet& set, const Model& model) {

@@ -15,6 +15,9 @@ namespace turnout {
 std::optional<std::string> name_as_words(std::string_view name, const Tokenizer& tokenizer,
                                          const Lexicon& lexicon);
 
+// A sentence, if some routes have nothing but their names.
+std::optional<std::string> bare_names_advice(const TrainingSet& set);
+
 // A sentence, if the examples are of a kind that an English sentence encoder reads badly.
 std::optional<std::string> model_advice(const TrainingSet& set, const Model& model);
 

@@ -93,7 +93,7 @@ TEST_F(Learn, AddsAndRemovesRoutesAndKeepsABundleWhole) {
   std::filesystem::remove_all(model);
   const Result result =
       turnout({"learn", router_, "-", "--remove-route", "marks"}, row("w x y z w x", "late"));
-  EXPECT_THAT(result.out, HasSubstr("routes    3; new: late\n")) << result.err;
+  EXPECT_THAT(result.out, HasSubstr("routes    3; new: late; gone: marks\n")) << result.err;
   EXPECT_THAT(turnout({"route", router_, "x y z w", "--json", "--top-k", "1"}).out,
               HasSubstr(R"([{"route":"late")"));
   expect_failure(turnout({"route", router_, "x", "--allow", "marks"}), 2, {"no such route"});

@@ -2,7 +2,7 @@
 #include <random>
 
 #include "heads/distances.h"
-#include "heads/example_index.h"
+#include "heads/example_memory.h"
 #include "heads/half_matrix.h"
 #include "heads/methods.h"
 #include "heads/probe.h"
@@ -299,8 +299,10 @@ TEST_F(Heads, TheIndexGivesCosinesByRoute) {
     EXPECT_EQ(index.row_of(matches[match].entry), 10 + row);
     EXPECT_NEAR(matches[match].cosine, gram[0][row] / std::sqrt(gram[0][0] * gram[row][row]), 0.003);
   }
-  const Floats among = index.cosines_among(matches, nullptr);
-  EXPECT_EQ(index.cosines_among(matches, &pool), among);
+  const std::array vectors{index.vector_of(matches[0].entry), index.vector_of(matches[1].entry),
+                           index.vector_of(matches[2].entry)};
+  const Floats among = cosines_among(vectors, 200, nullptr);
+  EXPECT_EQ(cosines_among(vectors, 200, &pool), among);
   EXPECT_NEAR(among[3], matches[1].cosine, 1e-6);
   EXPECT_NEAR(among[6], matches[2].cosine, 1e-6);
 }
@@ -327,8 +329,12 @@ TEST_F(Heads, TheVoteSeparatesRoutesThatNoLineDoes) {
 TEST_F(Heads, CountsTheTokensThatARouteHasNotSeen) {
   const RouteSymbols symbols(RouteSymbols({{5, 3, 5}, {7}}).tensors(), 2);
   const std::vector<std::int32_t> prompt{3, 7, 5, 5};
-  EXPECT_EQ(symbols.unfamiliar_share(0, prompt), 0.25);
-  EXPECT_EQ(symbols.unfamiliar_share(1, prompt), 0.75);
+  const ExampleMemory memory({gaussian(2, 8, 1), std::vector<Size>{0, 1}, std::vector<Size>{0, 1}, 2},
+                             symbols);
+  EXPECT_EQ(memory.unfamiliar_share(0, prompt), 0.25);
+  EXPECT_EQ(memory.unfamiliar_share(1, prompt), 0.75);
+  const ExampleMemory merged = memory.revised({{0, 0}, {0}}, {});
+  EXPECT_EQ(merged.unfamiliar_share(0, prompt), 0);
 }
 
 TEST_F(Heads, BadSettingsAreNamed) {

@@ -4,10 +4,10 @@
 
 #include "base/file.h"
 #include "base/safetensors.h"
+#include "router/fitting.h"
 #include "router/router_file.h"
 #include "router/state.h"
 #include "router/toy_routes.h"
-#include "router/training.h"
 #include "support/support.h"
 #include "turnout/turnout.h"
 

@@ -1,0 +1,196 @@
+#include "router/fitting.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <utility>
+
+#include "base/fail.h"
+#include "base/utf8.h"
+#include "router/decider.h"
+#include "router/learning.h"
+#include "router/provenance.h"
+#include "router/training.h"
+#include "turnout/evaluation.h"
+
+namespace turnout {
+namespace {
+
+using Identity = ExampleStore::Identity;
+
+// Examples, of which the first `fitted` are fitted on and the rest only looked up.
+struct Rows {
+  std::vector<Example> examples;
+  std::vector<Identity> identities;
+  std::size_t fitted = 0;
+};
+
+// Mistakes are no fair sample of a route: they lie at its borders, and a whitening and a probe that are
+// fitted on them get worse. So corrections stay out of the fit, unless a route has nothing else.
+template <typename StaysOut>
+Rows arrange(std::span<const Example> examples, std::span<const Identity> identities,
+             const StaysOut& stays_out) {
+  std::set<std::optional<std::string>> fitted_routes{std::nullopt};
+  for (std::size_t i = 0; i < examples.size(); ++i) {
+    if (!stays_out(identities[i].history)) fitted_routes.insert(examples[i].route);
+  }
+  Rows rows;
+  for (const bool out : {false, true}) {
+    for (std::size_t i = 0; i < examples.size(); ++i) {
+      if (out != (stays_out(identities[i].history) && fitted_routes.contains(examples[i].route))) continue;
+      rows.examples.push_back(examples[i]);
+      rows.identities.push_back({identities[i].id, identities[i].history});
+      rows.identities.back().history.unfitted = false;
+    }
+    if (!out) rows.fitted = rows.examples.size();
+  }
+  return rows;
+}
+
+bool is_correction(const History& history) {
+  return history.correction;
+}
+
+// Adds the rows that stayed out of a fit, and gives all of them their identities.
+void complete(const Rows& rows, std::int64_t free_id, const ProgressCallback& progress,
+              Router::State& state) {
+  std::vector<Identity> identities(rows.identities.begin(),
+                                   rows.identities.begin() + static_cast<std::ptrdiff_t>(rows.fitted));
+  if (rows.fitted < rows.examples.size()) {
+    identities.resize(state.examples.free_id());
+    identities.insert(identities.end(), rows.identities.begin() + static_cast<std::ptrdiff_t>(rows.fitted),
+                      rows.identities.end());
+    state = with_corrections(state, std::span(rows.examples).subspan(rows.fitted), progress);
+  }
+  state.examples = state.examples.identified(identities, free_id);
+  count_changes(state.examples, state.info);
+}
+
+TrainOptions options_of(const Router::State& state, std::vector<RouteDetails> routes) {
+  // Every route has been seen to exist, so one that is known by its name alone may demand confidence.
+  for (const std::string& name : state.info.routes) routes.push_back({name});
+  return {.method = state.info.method,
+          .layers = state.info.layers,
+          .max_tokens = state.info.max_tokens,
+          .settings = state.info.settings,
+          .precision = state.info.precision,
+          .calibrate = !state.stages.back().calibration.confidence_weights.empty(),
+          .early_exit = state.trained_with.early_exit,
+          .routes = std::move(routes),
+          .max_error = state.trained_with.max_error,
+          .harness_tags = state.recipe.harness_tags};
+}
+
+Router fit_like(const Router::State& like, const Rows& rows, const TrainOptions& options,
+                const ProgressCallback& progress) {
+  Training training(
+      std::span(rows.examples).first(rows.fitted), options, [&](std::string_view) { return like.loaded; },
+      progress);
+  Router::State state = training.finish(*like.loaded->engine);
+  complete(rows, like.examples.free_id(), progress, state);
+  state.info.model = like.info.model;
+  state.info.bundled = like.info.bundled;
+  return Router::State::to_router(std::move(state));
+}
+
+// A text of no route is right if it is not routed.
+double share_right(const Router& router, std::span<const Example> examples,
+                   const ProgressCallback& progress) {
+  const Evaluation scores = evaluate(router, examples, progress);
+  const double right = std::round(scores.accuracy * static_cast<double>(scores.examples)) +
+                       static_cast<double>(scores.negatives - scores.negatives_routed);
+  return right / static_cast<double>(examples.size());
+}
+
+// Fits the router as it is and as it would be, both without a fifth of the examples that are no corrections.
+void compare_on_own_rows(const Router::State& state, const Rows& all, TrainOptions options,
+                         const ProgressCallback& progress, Refit& result) {
+  Rows rest;
+  std::vector<Example> held_out;
+  std::vector<std::size_t> seen(state.info.routes.size());
+  for (std::size_t i = 0; i < all.examples.size(); ++i) {
+    const Example& example = all.examples[i];
+    if (example.route && !all.identities[i].history.correction &&
+        ++seen[place_of_route(state, *example.route)] % kFolds == 2) {
+      held_out.push_back(example);
+    } else {
+      rest.examples.push_back(example);
+      rest.identities.push_back(all.identities[i]);
+    }
+  }
+  result.held_out = held_out.size();
+  if (held_out.empty()) return;
+  options.early_exit = false;
+  options.validation.clear();
+  const auto accuracy = [&](const auto& stays_out) {
+    return share_right(fit_like(state, arrange(rest.examples, rest.identities, stays_out), options, progress),
+                       held_out, progress);
+  };
+  const auto is_unfitted = [](const History& history) { return history.correction || history.unfitted; };
+  result.after = accuracy(is_correction);
+  const bool differs = arrange(rest.examples, rest.identities, is_unfitted).fitted !=
+                       arrange(rest.examples, rest.identities, is_correction).fitted;
+  result.before = differs ? accuracy(is_unfitted) : result.after;
+}
+
+}  // namespace
+
+std::shared_ptr<Router::State> train_router(std::span<const Example> examples, const TrainOptions& options,
+                                            const Runtime& runtime) {
+  std::vector<Identity> identities;
+  identities.reserve(examples.size());
+  for (const Example& example : examples) identities.push_back({std::ssize(identities), history_of(example)});
+  std::optional<Rows> rows;
+  if (std::ranges::any_of(identities,
+                          [](const Identity& row) { return row.history.learned || row.history.time != 0; })) {
+    const bool looks_up = !find_method(options.method, options.settings).from_paper;
+    rows =
+        arrange(examples, identities, [&](const History& history) { return looks_up && history.correction; });
+    examples = std::span(rows->examples).first(rows->fitted);
+  }
+
+  std::shared_ptr<LoadedModel> loaded;
+  const auto open = [&](std::string_view name) {
+    return loaded = std::make_shared<LoadedModel>(Model::open(name, runtime.progress), runtime.threads);
+  };
+  Training training(examples, options, open, runtime.progress);
+  const int layers_read = deepest_layer(training.taps());
+  loaded->start_engine(training.state().extent(layers_read), runtime.progress);
+  auto state = std::make_shared<Router::State>(training.finish(*loaded->engine));
+  if (state->info.layers < layers_read) loaded->start_engine(state->extent(state->info.layers), {});
+  if (rows) complete(*rows, std::ssize(identities), runtime.progress, *state);
+  return state;
+}
+
+Refit refit(const Router& router, const RefitOptions& options, const ProgressCallback& progress) {
+  const Router::State& state = Router::State::of(router);
+  if (state.stages.empty() || !state.stages.back().head->keeps_rows())
+    fail<UsageError>("a router of the method {} cannot be refitted; export its examples and train it again",
+                     excerpt(state.info.method));
+  Dataset dataset = export_dataset(router);
+  Rows all{std::move(dataset.examples), {}};
+  for (const std::size_t row : example_rows(state.examples))
+    all.identities.push_back(state.examples.identity(row));
+  TrainOptions training = options_of(state, std::move(dataset.routes));
+  training.validation = options.validation;
+
+  Refit result{router};
+  if (options.check.empty()) compare_on_own_rows(state, all, training, progress, result);
+  if (result.after < result.before) return result;
+  Router::State fitted = Router::State::of(
+      fit_like(state, arrange(all.examples, all.identities, is_correction), training, progress));
+  if (state.trained_with.validation && options.validation.empty())
+    fitted.info.advice.emplace_back(
+        "it was calibrated on validation examples and now is not; give them to the refit too");
+  const Router refitted = Router::State::to_router(std::move(fitted));
+  if (!options.check.empty()) {
+    result.held_out = options.check.size();
+    result.before = share_right(router, options.check, progress);
+    result.after = share_right(refitted, options.check, progress);
+  }
+  result.kept = result.after >= result.before;
+  if (result.kept) result.router = refitted;
+  return result;
+}
+
+}  // namespace turnout
