@@ -2,7 +2,7 @@
 add_executable(tokenize tokenize.cpp)
 target_link_libraries(tokenize PRIVATE turnout_tokenizer)
 
-foreach(driver IN ITEMS agreement speed_route)
+foreach(driver IN ITEMS agreement closed_loop speed_route)
   add_executable(${driver} ${driver}.cpp)
   target_link_libraries(${driver} PRIVATE turnout::turnout fmt::fmt)
 endforeach()

@@ -139,6 +139,18 @@ std::vector<float> probabilities_of(const Calibration& calibration, const Scores
   return others;
 }
 
+float chance_among(const Calibration& calibration, const Scores& scores, const Opinion& opinion,
+                   std::span<const std::size_t> routes) {
+  std::vector<float> others = scores.routes;
+  others.erase(others.begin() + static_cast<std::ptrdiff_t>(opinion.route));
+  others = softmax(std::move(others), calibration.sharpness);
+  float share = 0;
+  for (const std::size_t route : routes) {
+    if (route != opinion.route) share += others[route < opinion.route ? route : route - 1];
+  }
+  return std::min(opinion.confidence + (1 - opinion.confidence) * share, 1.F);
+}
+
 void fit_confidence(std::span<const HeldOut> rows, std::span<const float> prior, Calibration& calibration) {
   Rows labelled;
   for (const HeldOut& row : rows) {

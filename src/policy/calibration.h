@@ -33,6 +33,11 @@ Opinion opinion_of(const Calibration& calibration, const Scores& scores);
 std::vector<float> probabilities_of(const Calibration& calibration, const Scores& scores,
                                     const Opinion& opinion);
 
+// The chance that one of some routes is right, among which is the opinion's. It can exceed the sum of their
+// probabilities, since those are evened out to keep their order.
+float chance_among(const Calibration& calibration, const Scores& scores, const Opinion& opinion,
+                   std::span<const std::size_t> routes);
+
 // Fits the sharpness and, from a `prior` that is not empty, the confidence weights. Negatives are passed
 // over.
 void fit_confidence(std::span<const HeldOut> rows, std::span<const float> prior, Calibration& calibration);

@@ -36,8 +36,7 @@ Decider::Decider(const Router::State& state, const RouteOptions& options)
 void Decider::decide(const Stage& stage, const Scores& scores, const Opinion& opinion,
                      Decision& decision) const {
   decision.layers = deepest_layer(stage.head->taps());
-  const std::vector<float> probabilities = probabilities_of(stage.calibration, scores, opinion);
-  fill(scores, probabilities, opinion, decision);
+  fill(scores, probabilities_of(stage.calibration, scores, opinion), opinion, decision);
   decision.verdict = verdict_of(state_.thresholds, opinion);
   if (!excluded_.empty() && excluded_[opinion.route]) {
     decision.excluded = state_.info.routes[opinion.route];
@@ -46,11 +45,11 @@ void Decider::decide(const Stage& stage, const Scores& scores, const Opinion& op
   }
   if (decision.verdict == Verdict::kRouted) route_to(state_.info.details[opinion.route], decision);
   if (decision.verdict != Verdict::kOutOfScope && !decision.excluded)
-    name_parent(probabilities, opinion, decision);
+    name_parent(stage, scores, opinion, decision);
 }
 
 // A route that is the parent of others counts as one of them.
-void Decider::name_parent(const std::vector<float>& probabilities, const Opinion& opinion,
+void Decider::name_parent(const Stage& stage, const Scores& scores, const Opinion& opinion,
                           Decision& decision) const {
   constexpr float kSureOfParent = 0.85F;
   const std::vector<RouteDetails>& routes = state_.info.details;
@@ -58,18 +57,20 @@ void Decider::name_parent(const std::vector<float>& probabilities, const Opinion
   const bool is_routed = decision.verdict == Verdict::kRouted;
   if (best.parent.empty() && is_routed) return;
   const std::string& parent = best.parent.empty() ? best.name : best.parent;
-  float total = 0;
+  std::vector<std::size_t> family;
   bool has_children = false;
   for (std::size_t route = 0; route < routes.size(); ++route) {
     has_children = has_children || routes[route].parent == parent;
     if (permits(route) && (routes[route].parent == parent || routes[route].name == parent))
-      total += probabilities[route];
+      family.push_back(route);
   }
+  if (!has_children) return;
+  const float total = chance_among(stage.calibration, scores, opinion, family);
   const bool is_sure = total >= std::max(kSureOfParent, state_.thresholds.confidence) &&
                        opinion.in_scope >= state_.thresholds.in_scope;
-  if (!has_children || (!is_routed && !is_sure)) return;
+  if (!is_routed && !is_sure) return;
   decision.parent = parent;
-  decision.parent_confidence = std::min(total, 1.F);
+  decision.parent_confidence = total;
 }
 
 bool Decider::keep(const std::optional<std::string>& current, Decision& decision) const {

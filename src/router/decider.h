@@ -25,7 +25,8 @@ class Decider {
   void fill(const Scores& scores, const std::vector<float>& probabilities, const Opinion& opinion,
             Decision& decision) const;
 
-  void name_parent(const std::vector<float>& probabilities, const Opinion& opinion, Decision& decision) const;
+  void name_parent(const Stage& stage, const Scores& scores, const Opinion& opinion,
+                   Decision& decision) const;
 
   const Router::State& state_;
   const RouteOptions& options_;

@@ -48,7 +48,7 @@ struct FollowUp {
 // For routers that have seen conversations: those that are like them are read as they were.
 void read_as_learned(const TextRouter& router, std::span<FollowUp> follow_ups) {
   constexpr float kSure = 0.9F;
-  constexpr float kCertain = 0.98F;
+  constexpr float kCertain = 0.998F;
   std::vector<FollowUp*> asked;
   std::vector<const Conversation*> conversations;
   for (FollowUp& follow_up : follow_ups) {

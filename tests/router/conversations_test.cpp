@@ -150,8 +150,7 @@ TEST_F(Conversations, AParentCanBeSureWhenItsRoutesAreNot) {
   const Decision unsure = router.route(kFirst);
   EXPECT_EQ(unsure.verdict, Verdict::kAmbiguous);
   EXPECT_EQ(unsure.parent, "agent");
-  EXPECT_NEAR(unsure.parent_confidence, unsure.candidates[0].probability + unsure.candidates[1].probability,
-              1e-6);
+  EXPECT_GT(unsure.parent_confidence, unsure.confidence + 0.3);
   EXPECT_EQ(router.route(kSecond).parent, std::nullopt);
   EXPECT_THAT(to_json(router.route(kThird)),
               testing::ContainsRegex(R"("parent":"other",.*"target":"big","metadata":\{"a":1\})"));
