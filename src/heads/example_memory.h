@@ -35,6 +35,9 @@ class ExampleMemory {
 
   std::size_t routes() const { return counts_.size(); }
   std::size_t count(std::size_t route) const { return counts_[route]; }
+  float mean_fitted_count() const {
+    return static_cast<float>(fitted_->index.entries()) / static_cast<float>(route_of_column_.size());
+  }
   std::size_t route_of_column(std::size_t column) const { return route_of_column_[column]; }  // or kNoRoute
   std::span<const std::size_t> columns_of(std::size_t route) const {
     return std::span(columns_).subspan(column_starts_[route],

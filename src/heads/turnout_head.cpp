@@ -33,6 +33,8 @@ constexpr std::size_t kLearnedInShortlist = 3;
 // From this cosine a learned row starts to overrule the vote, and from the next it is the same text.
 constexpr float kNearCopy = 0.95F;
 constexpr float kSameText = 0.9995F;
+// A route that the probe has never seen has few examples, so it contests an early answer from further away.
+constexpr float kReachOfNewRoute = 0.2F;
 constexpr float kLandslide = 1 + kProbeWeight;
 constexpr float kNoShare = 1e-12F;  // scores are logarithms
 constexpr float kSilent = -1e6F;
@@ -42,6 +44,12 @@ constexpr std::size_t kExplained = 5;
 // By whether it votes, and then whether it has learned. A release that cannot read the latter must refuse it.
 constexpr std::array<std::string_view, 4> kKinds{"turnout-probe", "turnout-probe-learned", "turnout-vote",
                                                  "turnout-vote-learned"};
+
+// A few examples amid routes of a hundred are outvoted even on their own ground.
+float lift_of_new_route(float usual_count, std::size_t count) {
+  constexpr std::size_t kFewest = 5;
+  return std::pow(std::max(usual_count / static_cast<float>(3 * std::max(count, kFewest)), 1.F), 0.4F);
+}
 
 // A correction has to hold even amid examples that say otherwise.
 void favour(const Match& learned, std::vector<float>& shares) {
@@ -157,7 +165,8 @@ TurnoutHead::Neighbours TurnoutHead::look_up(std::span<const float> vector, std:
   Neighbours found{memory_.scan_fitted(query, shortlist, pool), memory_.scan_negatives(query)};
   float rival = -2;
   for (const Match& match : learned) {
-    if (!is_listed(match.route)) rival = std::max(rival, match.cosine);
+    const bool is_new = match.route != kNoRoute && memory_.columns_of(match.route).empty();
+    if (!is_listed(match.route)) rival = std::max(rival, match.cosine + (is_new ? kReachOfNewRoute : 0));
   }
   found.contested = std::ranges::none_of(
       found.examples, [&](const Match& match) { return match.cosine > rival + (1 - kSameText); });
@@ -237,9 +246,12 @@ void TurnoutHead::vote(std::span<const Match> nearest, std::vector<float>& share
   float least = allowance(0);
   for (std::size_t route = 1; route < shares.size(); ++route) least = std::min(least, allowance(route));
   for (std::size_t route = 0; route < shares.size(); ++route) {
-    // The vote stands in for a probe that has never seen the route.
-    const float probed =
-        memory_.columns_of(route).empty() ? std::clamp(votes[route], kNoShare, 1.F) : shares[route];
+    float probed = shares[route];
+    if (memory_.columns_of(route).empty()) {
+      // The vote stands in for a probe that has never seen the route.
+      votes[route] *= lift_of_new_route(memory_.mean_fitted_count(), memory_.count(route));
+      probed = std::clamp(votes[route], kNoShare, 1.F);
+    }
     shares[route] = (std::max(votes[route], 0.F) + kProbeWeight * probed) * allowance(route) / least;
   }
 }
