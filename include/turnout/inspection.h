@@ -7,15 +7,18 @@
 #include <string_view>
 #include <vector>
 
+#include "turnout/advice.h"
 #include "turnout/examples.h"
 #include "turnout/router.h"
 #include "turnout/runtime.h"
+#include "turnout/traffic.h"
 
 namespace turnout {
 
 struct InspectOptions {
   std::size_t sample = 1000;  // the most examples to read, shared evenly among the routes; at least 4
   unsigned seed = 0;          // chooses them
+  bool advise = true;         // whether to check the examples too, which reads far more than the sample
 };
 
 struct StageInfo {
@@ -71,6 +74,8 @@ struct Inspection {
   std::size_t example_bytes = 0;  // what its stored examples take
   std::optional<Geometry> geometry;
   std::vector<std::string> notes;  // sentences on what the geometry was measured on, or why there is none
+  std::optional<Advice> advice{};
+  std::optional<TrafficReport> traffic{};  // for the caller to set from survey(), to have it printed too
 };
 
 // Measures on the `examples` that have a route or, if none are given, on those that the router stores.

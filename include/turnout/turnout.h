@@ -1,8 +1,10 @@
 // The whole public API.
 #pragma once
 
+#include "turnout/advice.h"
 #include "turnout/comparison.h"
 #include "turnout/decision.h"
+#include "turnout/difference.h"
 #include "turnout/embedder.h"
 #include "turnout/error.h"
 #include "turnout/evaluation.h"
@@ -13,3 +15,4 @@
 #include "turnout/request.h"
 #include "turnout/router.h"
 #include "turnout/runtime.h"
+#include "turnout/traffic.h"

@@ -42,10 +42,11 @@ void add_geometry(const Router& router, std::span<const Example> examples, const
       is_stored ? stored_examples(Router::State::of(router)) : std::vector<Example>();
   std::vector<std::string>& notes = inspection.notes;
   if (is_stored) examples = stored;
-  if (examples.empty()) {
-    notes.emplace_back(
-        "The router was saved without its examples' texts; give it labelled data to measure its geometry "
-        "on.");
+  if (is_stored && examples.size() < 2) {
+    notes.push_back(fmt::format("The router {}; give it labelled data to measure its geometry on.",
+                                Router::State::of(router).examples.has_texts()
+                                    ? "has fewer than two examples"
+                                    : "was saved without its examples' texts"));
     return;
   }
   inspection.geometry =
@@ -84,14 +85,15 @@ Inspection inspect(const Router& router, std::span<const Example> examples, cons
   Inspection inspection;
   inspection.info = state.info;
   inspection.example_bytes = bytes_of(state.examples.tensors(true));
-  if (!state.loaded) {
+  if (state.loaded) {
+    for (const Stage& stage : state.stages) {
+      inspection.stages.push_back(describe_stage(*stage.head, state.loaded->engine->shape()));
+    }
+    add_geometry(router, examples, options, progress, inspection);
+  } else {
     inspection.notes.emplace_back("The router asks an LLM and runs no model itself, so it has no geometry.");
-    return inspection;
   }
-  for (const Stage& stage : state.stages) {
-    inspection.stages.push_back(describe_stage(*stage.head, state.loaded->engine->shape()));
-  }
-  add_geometry(router, examples, options, progress, inspection);
+  if (options.advise) inspection.advice = advise(router, examples, {.seed = options.seed}, progress);
   return inspection;
 }
 

@@ -78,6 +78,8 @@ std::string to_json(const Inspection& inspection) {
   field("example_bytes", inspection.example_bytes);
   field("notes", json_list(inspection.notes, json_string));
   field("geometry", inspection.geometry ? json_geometry(*inspection.geometry) : "null");
+  field("advice", inspection.advice ? to_json(*inspection.advice) : "null");
+  field("traffic", inspection.traffic ? to_json(*inspection.traffic) : "null");
   return out + '}';
 }
 

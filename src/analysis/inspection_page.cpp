@@ -7,6 +7,7 @@
 
 #include "analysis/inspection_tables.h"
 #include "analysis/plots.h"
+#include "analysis/sections.h"
 
 namespace turnout {
 namespace {
@@ -145,6 +146,9 @@ std::string to_html(const Inspection& inspection, std::string_view title) {
   Page page(title);
   page.table(router_table(inspection));
   if (!inspection.stages.empty()) page.table(stage_table(inspection));
+  if (inspection.advice) add_sections(page, sections_of(*inspection.advice, kPageLimits));
+  if (inspection.traffic) add_sections(page, sections_of(*inspection.traffic, kPageLimits));
+  if (inspection.advice || inspection.traffic) page.heading("Geometry");
   for (const std::string& note : inspection.notes) page.paragraph(note);
   if (inspection.geometry) {
     add_cosines(page, *inspection.geometry);

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <tuple>
 
+#include "analysis/sections.h"
 #include "base/utf8.h"
 
 namespace turnout {
@@ -23,29 +24,6 @@ std::string list_routes(const std::vector<std::string>& routes) {
     text += fmt::format("{} {}", i > 0 ? "," : "", excerpt(routes[i], 40));
   }
   return routes.size() > kListed ? text + ", ..." : text;
-}
-
-// A last column of words is not padded, so that users' names, of any width, may stand there.
-std::string table_text(const Table& table) {
-  if (table.rows.empty()) return "";
-  std::vector<std::vector<std::string>> rows = table.rows;
-  if (!table.header.empty()) rows.insert(rows.begin(), table.header);
-  std::vector<std::string> lines(rows.size());
-  for (std::size_t column = 0; column < rows[0].size(); ++column) {
-    const bool numbers = holds_numbers(table, column);
-    std::size_t width = 0;
-    for (const auto& row : rows) width = std::max(width, row[column].size());
-    if (!numbers && column + 1 == rows[0].size()) width = 0;
-    for (std::size_t i = 0; i < rows.size(); ++i) {
-      const std::string cell = printable(rows[i][column]);
-      const std::string padding(width - std::min(width, cell.size()), ' ');
-      lines[i] +=
-          fmt::format("{}{}{}", column > 0 ? "  " : "", numbers ? padding : cell, numbers ? cell : padding);
-    }
-  }
-  std::string text;
-  for (const std::string& line : lines) text += line + '\n';
-  return text + '\n';
 }
 
 }  // namespace
@@ -156,6 +134,8 @@ std::string to_text(const Inspection& inspection) {
             table_text(norm_table(*geometry));
     text.pop_back();
   }
+  if (inspection.advice) text += '\n' + to_text(*inspection.advice);
+  if (inspection.traffic) text += '\n' + to_text(*inspection.traffic);
   return text;
 }
 

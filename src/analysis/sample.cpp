@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "base/hash.h"
+#include "base/utf8.h"
 #include "examples/row.h"
 
 namespace turnout {
@@ -13,10 +14,41 @@ std::vector<Example> stored_examples(const Router::State& state) {
   const ExampleStore& store = state.examples;
   std::vector<Example> examples;
   for (std::size_t row = 0; store.has_texts() && row < store.size(); ++row) {
-    if (store.origin(row) == Origin::kName || store.route(row) == kNoRoute) continue;
+    const Origin origin = store.origin(row);
+    if ((origin != Origin::kExample && origin != Origin::kDescription) || store.route(row) == kNoRoute)
+      continue;
     examples.push_back({store.request(row), state.info.routes[store.route(row)]});
   }
   return examples;
+}
+
+std::vector<Example> stored_rows(const Router::State& state) {
+  const ExampleStore& store = state.examples;
+  std::vector<Example> rows;
+  for (std::size_t row = 0; row < store.size(); ++row) {
+    if (store.origin(row) != Origin::kExample) continue;
+    rows.push_back({store.has_texts() ? store.request(row) : Request(), std::nullopt});
+    if (store.route(row) != kNoRoute) rows.back().route = state.info.routes[store.route(row)];
+  }
+  return rows;
+}
+
+bool has_text(const Request& request) {
+  return !trim(text_of(request)).empty();
+}
+
+std::string wording_of(const Request& request) {
+  std::string wording;
+  for (const Message& message : request.messages) {
+    if (!wording.empty()) wording += '\n';
+    for (const char c : ascii_lowercase(trim(message.content))) {
+      const bool is_space = c == ' ' || (c >= '\t' && c <= '\r');
+      if (!is_space || !wording.ends_with(' ')) wording += is_space ? ' ' : c;
+    }
+    const std::size_t last = wording.find_last_not_of(" .?!");
+    if (last != std::string::npos && is_ascii_letter(wording[last])) wording.resize(last + 1);
+  }
+  return wording;
 }
 
 std::vector<Example> balanced_sample(std::span<const Example> examples, std::size_t size, unsigned seed) {

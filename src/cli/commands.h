@@ -33,13 +33,14 @@ Command eval_command();
 Command learn_command();
 Command inspect_command();
 Command compare_command();
+Command diff_command();
 Command generate_command();
 Command embed_command();
 
 // In the order of the help text.
 inline std::vector<Command> commands() {
-  return {train_command(),   route_command(),   eval_command(),     learn_command(),
-          inspect_command(), compare_command(), generate_command(), embed_command()};
+  return {train_command(),   route_command(), eval_command(),     learn_command(), inspect_command(),
+          compare_command(), diff_command(),  generate_command(), embed_command()};
 }
 
 }  // namespace turnout::cli

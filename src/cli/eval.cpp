@@ -8,9 +8,12 @@
 #include "cli/commands.h"
 #include "cli/common_flags.h"
 #include "cli/console.h"
+#include "cli/data_flags.h"
+#include "cli/gates.h"
 #include "cli/llm_flags.h"
 #include "cli/mistakes_csv.h"
 #include "cli/output_file.h"
+#include "turnout/difference.h"
 #include "turnout/evaluation.h"
 
 namespace turnout::cli {
@@ -20,12 +23,17 @@ constexpr const char* kExamples = R"(Examples:
   turnout eval agents.turnout test.jsonl
   turnout eval agents.turnout test.jsonl --errors wrong.csv
   turnout eval agents.turnout test.jsonl --by language --report scores.html
-  turnout eval agents.turnout test.jsonl out_of_scope.jsonl --json)";
+  turnout eval agents.turnout test.jsonl out_of_scope.jsonl --json
+  turnout eval agents.turnout test.csv --min-accuracy 90% --min-route-recall 70%
+  turnout eval agents.turnout test.csv --baseline their_log.jsonl)";
 
 struct EvalCommand {
   std::string router;
   LoadOptions loading;
   std::vector<std::string> data;
+  ReadOptions reading;
+  std::string baseline;  // a log or a router, or empty
+  ScoreGates gates;
   RouteOptions routing;
   std::vector<std::string> by;
   std::string errors;  // a file to write, or empty
@@ -35,12 +43,17 @@ struct EvalCommand {
 
 void declare(Flags& flags, EvalCommand& command) {
   add_router(flags, command.router, command.loading);
-  add_data(flags, command.data);
+  flags.add({"DATA", "", "Labelled examples; - is standard input. Without them, the labels are --baseline's"},
+            Flags::Count::kList, [&command](const std::string& file) { command.data.push_back(file); });
   flags.switch_on("--json", command.json, "Print all the scores as a line of JSON");
   flags.string({"--errors", "FILE.csv", "Write the wrong rows, each with its file and line"}, command.errors);
   flags.string({"--report", "FILE.html", "Write a page with plots"}, command.report);
   flags.repeatable({"--by", "FIELD", "Also score each value of this field of the rows; repeatable"},
                    command.by);
+  flags.string({"--baseline", "FILE", "Compare with any router's logged decisions, or with another router"},
+               command.baseline);
+  add_score_gates(flags, command.gates);
+  add_read_options(flags, command.reading);
   add_no_early_exit(flags, command.routing);
   add_judge_flags(flags, command.routing);
   add_llm_flags(flags, command.loading.llm);
@@ -49,6 +62,7 @@ void declare(Flags& flags, EvalCommand& command) {
 constexpr std::size_t kListedUnknownRoutes = 5;
 constexpr std::size_t kListedConfusions = 5;
 constexpr std::size_t kListedRoutes = 10;
+constexpr std::size_t kListedChanges = 10;
 constexpr std::size_t kListedGroups = 100;  // of each field
 constexpr std::array kListedSharesRouted = {0.5, 0.7, 0.8, 0.9, 0.95};
 
@@ -191,6 +205,7 @@ std::string describe(const Evaluation& scores) {
 void check_outputs(const EvalCommand& command) {
   std::vector<std::string> inputs = command.data;
   inputs.push_back(command.router);
+  if (!command.baseline.empty()) inputs.push_back(command.baseline);
   if (!command.errors.empty()) check_report("--errors", command.errors, inputs, "errors.csv");
   if (command.report.empty()) return;
   check_report("--report", command.report, inputs, "report.html");
@@ -212,17 +227,64 @@ void warn_of_unknown_routes(const std::vector<std::string>& routes) {
                             routes.size() > kListedUnknownRoutes ? ", ..." : ""));
 }
 
+struct Test {
+  Replay replay;
+  Choices baseline{};  // empty if there is none
+};
+
+// Without DATA a log is scored by its own labels if every row has one, and otherwise its choices stand for
+// them.
+Test test_of_log(const DecisionLog& log) {
+  if (!log.has_texts) fail<UsageError>("{}: has decisions but no texts; give its input as DATA", log.file);
+  const bool has_labels = std::ranges::count(log.replay.labelled, true) == std::ssize(log.choices);
+  if (has_labels) return {log.replay, log.choices};
+  write_message(fmt::format("{}: its choices stand for labels, so the scores measure agreement", log.file));
+  std::vector<Example> examples;
+  Choices choices;
+  for (std::size_t i = 0; i < log.choices.size(); ++i) {
+    if (!log.choices[i]) continue;
+    examples.emplace_back(log.replay.rows[i]).route = log.choices[i]->route;
+    choices.push_back(log.choices[i]);
+  }
+  return {Replay::of_labelled(std::move(examples)), std::move(choices)};
+}
+
+Test read_test(const EvalCommand& command, const Runtime& runtime) {
+  if (command.data.empty()) return test_of_log(read_decision_log(command.baseline, command.reading));
+  Test test{Replay::of_labelled(read_labelled(command.data, command.reading))};
+  if (command.baseline.empty()) return test;
+  test.baseline = is_router_file(command.baseline)
+                      ? choices_of(Router::load(command.baseline, command.loading, runtime), test.replay,
+                                   command.routing, runtime.progress)
+                      : choices_of(read_decision_log(command.baseline), test.replay);
+  return test;
+}
+
 void run(const EvalCommand& command, const Runtime& runtime) {
+  if (command.data.empty() && (command.baseline.empty() || is_router_file(command.baseline))) {
+    fail<UsageError>("DATA is required; name labelled examples, or a log of decisions with --baseline");
+  }
   check_outputs(command);
   const Router router = Router::load(command.router, command.loading, runtime);
-  const std::vector<Example> examples = read_examples({command.data.begin(), command.data.end()});
-  const Evaluation scores = evaluate(router, examples, runtime.progress, command.routing, command.by);
+  const auto [replay, baseline] = read_test(command, runtime);
+  const std::vector<Example>& examples = replay.rows;
+  const BaselineEvaluation found =
+      baseline.empty()
+          ? BaselineEvaluation{evaluate(router, examples, runtime.progress, command.routing, command.by), {}}
+          : evaluate_against(router, replay, baseline, runtime.progress, command.routing, command.by);
+  const Evaluation& scores = found.scores;
   if (!command.errors.empty()) write_mistakes_csv(command.errors, scores.mistakes, examples);
   if (!command.report.empty()) {
     const std::string name = std::filesystem::path(command.router).filename();
     replace_file(command.report, to_html(scores, examples, "Evaluation of " + name));
   }
-  write_output(command.json ? to_json(scores) + '\n' : describe(scores));
+  if (command.json) {
+    write_output((baseline.empty() ? to_json(scores) : to_json(found)) + '\n');
+  } else {
+    write_output(describe(scores));
+    if (!baseline.empty())
+      write_output("\nAgainst the baseline, " + to_text(found.difference, kListedChanges));
+  }
   JudgeTally tally;
   for (const Judgement& judgement : scores.judgements) tally.add(judgement);
   tally.warn_of_failures();
@@ -232,6 +294,7 @@ void run(const EvalCommand& command, const Runtime& runtime) {
         fmt::format("the router was trained on {} of the {}, so the scores flatter it; test on others",
                     scores.also_in_training, counted(examples.size(), "example")));
   }
+  enforce(command.gates, scores, router.info());
 }
 
 }  // namespace

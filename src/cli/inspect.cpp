@@ -1,8 +1,11 @@
+#include <algorithm>
 #include <filesystem>
 
+#include "base/fail.h"
 #include "cli/commands.h"
 #include "cli/common_flags.h"
 #include "cli/console.h"
+#include "cli/data_flags.h"
 #include "cli/output_file.h"
 #include "turnout/inspection.h"
 
@@ -11,34 +14,81 @@ namespace {
 
 constexpr const char* kExamples = R"(Examples:
   turnout inspect agents.turnout
-  turnout inspect agents.turnout test.jsonl --report geometry.html)";
+  turnout inspect agents.turnout agents.csv --report router.html
+  turnout inspect agents.turnout --traffic requests.jsonl --groups new_routes.jsonl)";
 
 struct InspectCommand {
   std::string router;
   LoadOptions loading;
   std::vector<std::string> data;
+  ReadOptions reading;
   InspectOptions inspecting;
-  std::string report;  // a file to write, or empty
+  std::string traffic;
+  std::size_t traffic_sample = kTrafficSample;
+  std::string groups;  // a file to write, or empty
+  std::string report;  // likewise
   bool json = false;
 };
 
 void declare(Flags& flags, InspectCommand& command) {
   add_router(flags, command.router, command.loading);
-  flags.add({"DATA", "", "Labelled JSON Lines to measure on, in place of the router's own examples"},
+  flags.add({"DATA", "", "Labelled examples to check and measure, in place of the router's own examples"},
             Flags::Count::kList, [&command](const std::string& file) { command.data.push_back(file); });
   flags.switch_on("--json", command.json, "Print everything as a line of JSON");
   flags.string({"--report", "FILE.html", "Write a page with plots"}, command.report);
-  flags.number({"--sample", "N", "The most examples to read; 1000 by default"}, command.inspecting.sample, 4);
-  flags.number({"--seed", "N", "Chooses the sample"}, command.inspecting.seed, 0);
+  flags.number({"--sample", "N", "The most examples to read for the geometry; 1000 by default"},
+               command.inspecting.sample, 4);
+  flags.number({"--seed", "N", "Chooses the samples"}, command.inspecting.seed, 0);
+  flags.switch_off("--no-advice", command.inspecting.advise,
+                   "Do not check the examples, which takes most of the time");
+  flags.string(
+      {"--traffic", "FILE|-", "Unlabelled requests: look for drift, and propose routes for rejected ones"},
+      command.traffic);
+  flags.number({"--traffic-sample", "N", "The most requests to route; 10000 by default"},
+               command.traffic_sample, 1);
+  flags.string({"--groups", "FILE.jsonl", "Write the proposed routes as examples for `turnout learn`"},
+               command.groups);
+  add_read_options(flags, command.reading);
+}
+
+void check_files(const InspectCommand& command) {
+  std::vector<std::string> inputs = command.data;
+  if (command.traffic == "-" && std::ranges::count(inputs, "-") > 0) {
+    fail<UsageError>("DATA and --traffic cannot both be standard input; name a file for one");
+  }
+  inputs.push_back(command.router);
+  if (!command.traffic.empty()) inputs.push_back(command.traffic);
+  if (!command.report.empty()) check_report("--report", command.report, inputs, "report.html");
+  if (command.groups.empty()) return;
+  if (command.traffic.empty()) fail<UsageError>("--groups: needs requests to group; add --traffic FILE");
+  check_output("--groups", command.groups, inputs);
+  if (std::filesystem::path(command.groups).extension() != ".jsonl") {
+    fail<UsageError>("--groups: writes JSON Lines; give a name such as new_routes.jsonl");
+  }
+}
+
+// With no proposal the file is emptied, so that an earlier run's are not learned in their place.
+void write_groups(const std::string& file, std::span<const ProposedRoute> proposals) {
+  replace_file(file, to_json_lines(proposals));
+  write_message(proposals.empty()
+                    ? fmt::format("{}: is empty, since no route is proposed", file)
+                    : fmt::format("{}: has {}; check the names and texts, then give it to `turnout learn`",
+                                  file, counted(proposals.size(), "proposed route")));
 }
 
 void run(const InspectCommand& command, const Runtime& runtime) {
-  std::vector<std::string> inputs = command.data;
-  inputs.push_back(command.router);
-  if (!command.report.empty()) check_report("--report", command.report, inputs, "report.html");
+  check_files(command);
   const Router router = Router::load(command.router, command.loading, runtime);
-  const std::vector<Example> examples = read_examples({command.data.begin(), command.data.end()});
-  const Inspection inspection = inspect(router, examples, command.inspecting, runtime.progress);
+  const std::vector<Example> examples =
+      command.data.empty() ? std::vector<Example>() : read_labelled(command.data, command.reading);
+  std::optional<TrafficReport> traffic;
+  if (!command.traffic.empty()) {
+    traffic = survey(router, read_traffic(command.traffic, command.traffic_sample, command.inspecting.seed),
+                     examples, runtime.progress);
+  }
+  Inspection inspection = inspect(router, examples, command.inspecting, runtime.progress);
+  inspection.traffic = std::move(traffic);
+  if (!command.groups.empty()) write_groups(command.groups, inspection.traffic->proposals);
   if (!command.report.empty()) {
     const std::string name = std::filesystem::path(command.router).filename();
     replace_file(command.report, to_html(inspection, "Inspection of " + name));
@@ -49,8 +99,8 @@ void run(const InspectCommand& command, const Runtime& runtime) {
 }  // namespace
 
 Command inspect_command() {
-  return make_command("inspect", "Show what a router is, and the geometry of its routes", kExamples, declare,
-                      run);
+  return make_command("inspect", "Show what a router is, and what is wrong with its routes", kExamples,
+                      declare, run);
 }
 
 }  // namespace turnout::cli

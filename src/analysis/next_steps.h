@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "turnout/advice.h"
+
+namespace turnout {
+
+// Advice::next_steps, from its findings.
+std::vector<std::string> next_steps(const Advice& advice);
+
+}  // namespace turnout

@@ -1,0 +1,111 @@
+#include "cli/gates.h"
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+#include "base/fail.h"
+#include "base/utf8.h"
+#include "cli/common_flags.h"
+#include "cli/console.h"
+
+namespace turnout::cli {
+namespace {
+
+// A share that equals its limit passes, however the two were rounded.
+constexpr double kRounding = 1e-12;
+
+void add_share(Flags& flags, const char* name, const char* help, std::optional<double>& target) {
+  flags.value({name, "RATE", help}, [name, &target](const std::string& text) {
+    target = parse_share(text);
+    if (!target) fail<UsageError>("{}: '{}' is not a share; write it like 0.05 or 5%", name, excerpt(text));
+  });
+}
+
+std::string exact_percent(double share) {
+  return fmt::format("{:g}%", 100 * share);
+}
+
+std::string first_few(const std::vector<std::string>& items) {
+  constexpr std::size_t kListed = 10;
+  std::string text;
+  for (std::size_t i = 0; i < std::min(items.size(), kListed); ++i) text += (i > 0 ? ", " : "") + items[i];
+  return items.size() > kListed ? text + ", ..." : text;
+}
+
+// Empty if no route falls short.
+std::string recall_shortfall(double least, std::vector<RouteScore> routes) {
+  std::erase_if(routes,
+                [&](const RouteScore& route) { return !route.recall || *route.recall + kRounding >= least; });
+  if (routes.empty()) return "";
+  std::ranges::sort(routes, {}, [](const RouteScore& score) { return std::tie(*score.recall, score.route); });
+  std::vector<std::string> names;
+  names.reserve(routes.size());
+  for (const RouteScore& route : routes) {
+    names.push_back(
+        fmt::format("'{}' ({} of {})", excerpt(route.route), percent(*route.recall), route.examples));
+  }
+  return fmt::format("--min-route-recall: the recall of {} is below {}: {}", counted(routes.size(), "route"),
+                     exact_percent(least), first_few(names));
+}
+
+void warn_of_untested_routes(const Evaluation& scores, const RouterInfo& router) {
+  std::set<std::string_view> tested;
+  for (const RouteScore& route : scores.routes) {
+    if (route.recall) tested.insert(route.route);
+  }
+  std::vector<std::string> names;
+  for (const std::string& route : router.routes) {
+    if (!tested.contains(route)) names.push_back(fmt::format("'{}'", excerpt(route)));
+  }
+  if (names.empty()) return;
+  write_message(fmt::format("--min-route-recall says nothing of {} that the data has no example of: {}",
+                            counted(names.size(), "route"), first_few(names)));
+}
+
+}  // namespace
+
+void add_score_gates(Flags& flags, ScoreGates& gates) {
+  add_share(flags, "--min-accuracy", "Exit with 1 if the accuracy is below this, such as 0.9 or 90%",
+            gates.min_accuracy);
+  add_share(flags, "--min-route-recall", "Exit with 1 if any route's recall is below this",
+            gates.min_route_recall);
+}
+
+void add_change_gate(Flags& flags, std::optional<double>& max_changed) {
+  add_share(flags, "--max-changed", "Exit with 1 if a larger share changes route, such as 0.02 or 2%",
+            max_changed);
+}
+
+void enforce(const ScoreGates& gates, const Evaluation& scores, const RouterInfo& router) {
+  if (!gates.min_accuracy && !gates.min_route_recall) return;
+  if (scores.examples == 0) {
+    fail("{}: no example has a route, so there is nothing to measure; add some",
+         gates.min_accuracy ? "--min-accuracy" : "--min-route-recall");
+  }
+  std::string message;
+  if (gates.min_accuracy && scores.accuracy + kRounding < *gates.min_accuracy) {
+    message = fmt::format("--min-accuracy: the accuracy is {}, below {}", exact_percent(scores.accuracy),
+                          exact_percent(*gates.min_accuracy));
+  }
+  if (gates.min_route_recall) {
+    warn_of_untested_routes(scores, router);
+    const std::string shortfall = recall_shortfall(*gates.min_route_recall, scores.routes);
+    message += (message.empty() || shortfall.empty() ? "" : "; ") + shortfall;
+  }
+  if (!message.empty()) fail("{}", message);
+}
+
+void enforce(std::optional<double> max_changed, const Difference& difference) {
+  if (!max_changed) return;
+  // A request that the baseline lacks may have moved, for all that is known.
+  const std::size_t doubtful = difference.changes.size() + difference.unmatched;
+  const std::size_t all = difference.requests + difference.unmatched;
+  const double share = static_cast<double>(doubtful) / static_cast<double>(all);
+  if (share <= *max_changed + kRounding) return;
+  fail("--max-changed: {} of {} changed route{} ({}), above {}", doubtful, counted(all, "request"),
+       difference.unmatched > 0 ? " or lack a logged decision" : "", exact_percent(share),
+       exact_percent(*max_changed));
+}
+
+}  // namespace turnout::cli

@@ -1,0 +1,24 @@
+// Flags that fail a user's CI.
+#pragma once
+
+#include <optional>
+
+#include "cli/flags.h"
+#include "turnout/difference.h"
+#include "turnout/evaluation.h"
+
+namespace turnout::cli {
+
+struct ScoreGates {
+  std::optional<double> min_accuracy;
+  std::optional<double> min_route_recall;
+};
+
+void add_score_gates(Flags& flags, ScoreGates& gates);
+void add_change_gate(Flags& flags, std::optional<double>& max_changed);
+
+// These throw one Error that names all that fell short.
+void enforce(const ScoreGates& gates, const Evaluation& scores, const RouterInfo& router);
+void enforce(std::optional<double> max_changed, const Difference& difference);
+
+}  // namespace turnout::cli
