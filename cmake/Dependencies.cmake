@@ -7,10 +7,30 @@ find_package(OpenSSL 3 REQUIRED)
 find_package(CURL REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(CLI11 REQUIRED)
+find_package(EXPAT REQUIRED)
 find_path(LBFGSPP_INCLUDE_DIR LBFGS.h REQUIRED)
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
+
+# Static where it can be, since each shared library adds to the start of every process.
+find_path(YAML_CPP_INCLUDE_DIR yaml-cpp/parser.h REQUIRED)
+find_library(YAML_CPP_LIBRARY NAMES libyaml-cpp.a yaml-cpp REQUIRED)
+add_library(turnout::yaml UNKNOWN IMPORTED)
+set_target_properties(turnout::yaml PROPERTIES
+  IMPORTED_LOCATION ${YAML_CPP_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${YAML_CPP_INCLUDE_DIR})
+
+# libzip's own CMake package fails without its programs. The number in its file's name differs among systems.
+find_path(LIBZIP_INCLUDE_DIR zip.h REQUIRED)
+find_library(LIBZIP_LIBRARY zip REQUIRED)
+add_library(turnout::zip UNKNOWN IMPORTED)
+set_target_properties(turnout::zip PROPERTIES
+  IMPORTED_LOCATION ${LIBZIP_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${LIBZIP_INCLUDE_DIR})
+file(REAL_PATH ${LIBZIP_LIBRARY} libzip_file)
+if(NOT libzip_file MATCHES "libzip(\\.so)?\\.([0-9]+)[^/]*$")
+  message(FATAL_ERROR "${libzip_file} is not a shared library; install libzip as one")
+endif()
+set(TURNOUT_LIBZIP_ABI ${CMAKE_MATCH_2})
 
 # Some builds of xxHash can choose wider vectors at run time.
 include(CheckCXXSymbolExists)

@@ -18,6 +18,7 @@ build_packages=(
   libcli11-dev=CLI/CLI.hpp
   libcurl4-openssl-dev=curl/curl.h
   libeigen3-dev=eigen3/Eigen/Core
+  libexpat1-dev=expat.h
   libfmt-dev=fmt/format.h
   liblbfgspp-dev=LBFGS.h
   libpcre2-dev=pcre2.h
@@ -25,6 +26,8 @@ build_packages=(
   libssl-dev=openssl/evp.h
   libutf8proc-dev=utf8proc.h
   libxxhash-dev=xxhash.h
+  libyaml-cpp-dev=yaml-cpp/parser.h
+  libzip-dev=zip.h
   nlohmann-json3-dev=nlohmann/json.hpp
   ca-certificates=:certificates
 )

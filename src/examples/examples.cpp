@@ -1,70 +1,139 @@
 #include "turnout/examples.h"
 
-#include <map>
+#include <algorithm>
+#include <set>
+#include <system_error>
 #include <utility>
 
 #include "base/fail.h"
 #include "base/utf8.h"
+#include "examples/encoding.h"
+#include "examples/formats.h"
 #include "examples/line_reader.h"
+#include "examples/read_limits.h"
 #include "examples/row.h"
 
 namespace turnout {
 namespace {
 
-[[noreturn]] void fail_for_no_examples(std::string_view file) {
-  fail(R"({}: has no examples; write one a line, such as {{"text": "...", "label": "..."}})", file);
+namespace fs = std::filesystem;
+
+// Gives up early on what is not data, which may be a model's weights or have no end.
+std::string read_whole(LineReader& input) {
+  constexpr std::size_t kStartBytes = 1024;
+  std::string bytes;
+  std::size_t line_start = 0;
+  bool is_json_lines = false;
+  for (std::size_t before = 0; input.append_to(bytes); before = bytes.size()) {
+    if (before < kStartBytes && bytes.size() >= kStartBytes && !is_zip(bytes))
+      refuse_binary(bytes, input.name());
+    const std::size_t ending = std::string_view(bytes).substr(before).find_last_of("\n\r");
+    if (ending != std::string_view::npos) line_start = before + ending + 1;
+    if (bytes.size() - line_start > kMaxLineBytes + kStartBytes)
+      check_length({.text = {}, .too_long = true},
+                   fmt::format("{}:{}", input.name(), 1 + std::ranges::count(bytes, '\n')));
+    if (is_json_lines || std::max<std::size_t>(bytes.size(), input.size()) <= kMaxFileBytes) continue;
+    is_json_lines = starts_as_json_lines(bytes);
+    if (!is_json_lines)
+      fail("{}: is over the limit of {} MB; split it, or use JSON Lines", input.name(), kMaxFileBytes >> 20);
+  }
+  return bytes;
 }
 
-// Rows may add to what is known of a route. Were they let disagree, their order would decide.
-void merge(const RouteDetails& row, std::string_view where, RouteDetails& known) {
-  const auto take = [&]<typename Value>(std::string_view field, const Value& given, Value& kept) {
-    if (given == Value()) return;
-    if (kept != Value() && kept != given) {
-      fail(R"({}: an earlier row gives '{}' another "{}"; keep one)", where, excerpt(row.name), field);
+// Editors and office programs leave these beside a file that is open.
+bool is_hidden(const fs::path& path) {
+  const std::string name = path.filename().string();
+  return name.starts_with('.') || name.starts_with("~$") || name.ends_with('~') || name == "__MACOSX" ||
+         (name.starts_with('#') && name.ends_with('#'));
+}
+
+std::vector<fs::path> files_in(const fs::path& folder) {
+  std::vector<fs::path> files;
+  std::error_code error;
+  std::size_t entries = 0;
+  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (++entries > kMaxFolderEntries)
+      fail("{}: holds over {} files, the limit; name a smaller folder", printable(folder.string()),
+           kMaxFolderEntries);
+    std::error_code unknown;
+    if (is_hidden(entry->path())) {
+      entry.disable_recursion_pending();
+    } else if (!fs::is_directory(entry->symlink_status(unknown))) {
+      files.push_back(entry->path());
     }
-    kept = given;
+  }
+  if (error)
+    fail("{}: cannot list all of it: {}; check the permissions", printable(folder.string()),
+         ascii_lowercase(error.message()));
+  std::sort(files.begin(), files.end());
+  return files;
+}
+
+// A README may show rows and lists that are not meant as data, and an old copy would double them.
+bool is_no_data(const fs::path& file) {
+  static const std::set<std::string> extensions = {".md", ".rst", ".html", ".py", ".ipynb", ".bak", ".orig"};
+  return extensions.contains(ascii_lowercase(file.extension().string())) ||
+         ascii_lowercase(file.stem().string()) == "readme";
+}
+
+Reading read_in_folder(const fs::path& file, const ReadOptions& options) {
+  Reading reading(printable(file.string()), options);
+  const auto passed_over = [&](std::string_view why) {
+    Reading nothing(reading.source.file, options);
+    nothing.note(fmt::format("passed over: {}", why));
+    return nothing;
   };
-  known.name = row.name;
-  take("description", row.description, known.description);
-  take("min_confidence", row.min_confidence, known.min_confidence);
-  take("tools", row.tools, known.tools);
+  const auto cause = [&](std::string_view message) {
+    return message.substr(std::min(message.find(": ", reading.source.file.size()), message.size() - 2) + 2);
+  };
+  if (std::error_code unknown; !fs::is_regular_file(file, unknown))
+    return passed_over("is not a regular file");
+  if (is_no_data(file)) return passed_over("is not named like data");
+  LineReader input(file);
+  try {
+    read_contents(read_whole(input), true, reading);
+  } catch (const NoRoutes& error) {
+    return passed_over(cause(error.what()));
+  } catch (const Error& error) {
+    if (is_named_like_data(file) || !reading.examples.empty()) throw;
+    return passed_over(cause(error.what()));
+  }
+  return reading;
 }
 
 }  // namespace
 
-Dataset read_dataset(const std::vector<std::filesystem::path>& files, const ReadOptions& /*options*/) {
-  Dataset dataset;
-  std::map<std::string, RouteDetails> routes;
-  for (const std::filesystem::path& file : files) {
-    LineReader lines(file);
-    std::size_t rows = 0;
-    while (const std::optional<Line> line = lines.next()) {
-      const std::string where = fmt::format("{}:{}", lines.name(), line->number);
-      check_length(*line, where);
-      if (trim(line->text).empty()) continue;
-      if (rows++ == 0) refuse_table(lines.name(), line->text);
-      std::variant<Example, RouteDetails> row = parse_labelled_row(line->text, where);
-      if (const RouteDetails* details = std::get_if<RouteDetails>(&row)) {
-        merge(*details, where, routes[details->name]);
-        continue;
-      }
-      Example& example = dataset.examples.emplace_back(std::get<Example>(std::move(row)));
-      example.file = lines.name();
-      example.line = line->number;
+std::vector<Reading> read_each(const std::vector<fs::path>& files, const ReadOptions& options) {
+  std::vector<Reading> readings;
+  for (const fs::path& path : files) {
+    if (std::error_code unknown; path != "-" && fs::is_directory(path, unknown)) {
+      const std::vector<fs::path> inside = files_in(path);
+      if (inside.empty()) fail("{}: is an empty folder; put the data in it", printable(path.string()));
+      for (const fs::path& file : inside) readings.push_back(read_in_folder(file, options));
+    } else {
+      LineReader input(path);
+      read_contents(read_whole(input), false, readings.emplace_back(input.name(), options));
     }
-    if (rows == 0) fail_for_no_examples(lines.name());
   }
-  for (auto& [name, details] : routes) dataset.routes.push_back(std::move(details));
-  return dataset;
+  return readings;
 }
 
-std::vector<Example> read_examples(const std::vector<std::filesystem::path>& files,
-                                   const ReadOptions& options) {
-  std::vector<Example> examples = read_dataset(files, options).examples;
-  if (examples.empty() && !files.empty()) {
-    fail_for_no_examples(files[0] == "-" ? "stdin" : printable(files[0].string()));
-  }
-  return examples;
+Dataset read_dataset(const std::vector<fs::path>& files, const ReadOptions& options) {
+  std::vector<Reading> readings = read_each(files, options);
+  check_options_were_used(readings);
+  return combine(std::move(readings));
+}
+
+std::vector<Example> read_examples(const std::vector<fs::path>& files, const ReadOptions& options) {
+  Dataset dataset = read_dataset(files, options);
+  require_examples(dataset);
+  return std::move(dataset.examples);
+}
+
+void require_examples(const Dataset& dataset) {
+  if (dataset.examples.empty() && !dataset.sources.empty())
+    fail("{}: has no examples, only routes; give texts with their labels", dataset.sources[0].file);
 }
 
 }  // namespace turnout

@@ -101,6 +101,13 @@ bool LineReader::ready() {
   return true;
 }
 
+bool LineReader::append_to(std::string& bytes) {
+  read_more();
+  bytes += buffer_;
+  buffer_.clear();
+  return !at_end_;
+}
+
 bool LineReader::holds_line() {
   length_ = std::min(pending().find(ending_, length_), pending().size());
   return length_ < pending().size() || length_ > kMaxRawLineBytes || at_end_;

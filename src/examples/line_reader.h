@@ -31,6 +31,9 @@ class LineReader {
   // Whether next() can answer without waiting for the writer.
   bool ready();
 
+  // In place of next(): adds the next bytes, as they are, to `bytes`. False at the end.
+  bool append_to(std::string& bytes);
+
   const std::string& name() const { return name_; }  // for messages
   std::uint64_t size() const { return size_; }       // of a regular file; otherwise 0
   std::uint64_t position() const { return bytes_read_ - pending().size(); }

@@ -1,11 +1,13 @@
-// One line of a JSON Lines file. Errors start with `where`.
+// One line of a JSON Lines file, or a map like it in another file. Errors start with `where`.
 #pragma once
 
+#include <optional>
+#include <string>
 #include <string_view>
-#include <variant>
+#include <vector>
 
 #include "examples/line_reader.h"
-#include "turnout/examples.h"
+#include "examples/value.h"
 #include "turnout/request.h"
 
 namespace turnout {
@@ -13,11 +15,17 @@ namespace turnout {
 // Throws if the line is over the limit.
 void check_length(const Line& line, std::string_view where);
 
-// `text` or `messages`.
+// Throws unless the line is a JSON object.
+Value parse_row(std::string_view line, std::string_view where);
+
+// `text` or `messages`, and `current_route`. Another key for the text rules out `messages`.
+Request parse_request(const Value& row, std::string_view where, std::string_view text_key = "text");
 Request parse_request_row(std::string_view line, std::string_view where);
 
-// The same and `label`, which leaves the example's file and line empty; or what describes a route.
-std::variant<Example, RouteDetails> parse_labelled_row(std::string_view line, std::string_view where);
+std::vector<Message> parse_messages(const Value& messages, std::string_view where);
+
+// Nothing for a label that means no route.
+std::optional<std::string> parse_route(const Value& label, std::string_view where);
 
 // Without ASCII white space at either end.
 std::string_view trim(std::string_view text);

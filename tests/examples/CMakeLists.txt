@@ -1,1 +1,1 @@
-turnout_test(examples)
+turnout_test(examples LINKS turnout::zip)

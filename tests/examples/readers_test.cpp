@@ -75,6 +75,23 @@ TEST_F(Readers, Conversations) {
   EXPECT_EQ(examples(R"({"label": "a", "text": "used", "messages": null})").at(0).request, Request("used"));
 }
 
+TEST_F(Readers, ARowMayNameItsCurrentRoute) {
+  RequestReader reader(folder_.write("in.jsonl", R"({"text": "48213", "current_route": " orders"}
+{"messages": [{"role": "user", "content": [{"type": "image_url"}]}], "current_route": 7}
+{"text": "a", "current_route": null}
+{"text": "a", "current_route": []}
+{"text": "a", "current_route": ["b"]})"));
+  EXPECT_EQ(reader.next()->request.current_route, "orders");
+  EXPECT_THAT(reader.next()->request,
+              testing::AllOf(testing::Field(&Request::current_route, "7"),
+                             testing::Field(&Request::messages, ElementsAre(Message{"user", ""}))));
+  EXPECT_EQ(reader.next()->request, Request("a"));
+  EXPECT_EQ(reader.next()->request, Request("a"));
+  EXPECT_THAT(reader.next()->error, HasSubstr(R"(in.jsonl:5: "current_route" is a list)"));
+  EXPECT_EQ(examples(R"({"text": "yes", "label": "a", "current_route": "b"})").at(0).request.current_route,
+            "b");
+}
+
 TEST_F(Readers, RowsWithNoTextDescribeRoutes) {
   const auto routes = folder_.write("routes.jsonl", R"({"label": " b ", "description": "Bees"}
 {"label": 7, "text": null, "messages": [], "description": null, "min_confidence": 1}
@@ -146,7 +163,7 @@ TEST_F(Readers, ABadExampleNamesItsLineAndCause) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {R"({"text": "hi", "label": "a")", "invalid JSON at column"},
       {R"({"text": "hi", "intent": "a"})", R"(no "label" (the row has "intent", "text"))"},
-      {R"({"label": "a"})", R"(no "text" or "messages")"},
+      {R"({"label": "a", "txt": "hi"})", R"(no "text" or "messages")"},
       {R"({"text": 5, "label": "a"})", R"("text" is 5)"},
       {R"({"text": "hi", "label": ["a"]})", R"("label" is a list)"},
       {R"({"text": "hi", "label": 1.5})", R"("label" is 1.5)"},
@@ -157,7 +174,6 @@ TEST_F(Readers, ABadExampleNamesItsLineAndCause) {
       {R"({"messages": [{"role": "user", "text": "hi"}], "label": "a"})", R"(has no "content")"},
       {R"({"messages": [{"role": "user", "content": 1}], "label": "a"})", "of message 1 is 1"},
       {R"({"messages": [{"role": "user", "content": [1]}], "label": "a"})", "a part whose text is 1"},
-      {"{\"text\": \"caf\xE9\", \"label\": \"a\"}", "not valid UTF-8"},
       {R"({"text": )" + std::string(100000, '['), "nested more than"},
       {"\x1B[2Jhello", "'\\x1b[2Jhello' is not a JSON object"}};
   for (const auto& [row, cause] : cases) {
@@ -166,12 +182,8 @@ TEST_F(Readers, ABadExampleNamesItsLineAndCause) {
 }
 
 TEST_F(Readers, OtherFormatsAreNamed) {
-  EXPECT_THAT(refusal("\xFF\xFE{\0\"\0"s), HasSubstr("UTF-16"));
   EXPECT_THAT(refusal("\0{\0\""s), HasSubstr("UTF-16"));
   EXPECT_THAT(refusal("\x1F\x8B\x08"), HasSubstr("gzip"));
-  EXPECT_THAT(refusal("["s + kGoodRow + "]"), HasSubstr("JSON array"));
-  EXPECT_THAT(refusal("{\n  \"text\": \"hi\"\n}"), HasSubstr("pretty-printed"));
-  EXPECT_THAT(refusal("\"text\";\"label\"\nhi;a"), HasSubstr("CSV"));
   EXPECT_THAT(refusal("\n"), HasSubstr("has no examples"));
   EXPECT_THAT(test::error_of([&] { texts("text,label\nhi,a"); }), HasSubstr("CSV"));
   EXPECT_THAT(test::error_of([&] { texts("hi,a", "rows.csv"); }), HasSubstr("CSV"));
@@ -180,11 +192,13 @@ TEST_F(Readers, OtherFormatsAreNamed) {
 
 TEST_F(Readers, MissingFilesAndFoldersAreNamed) {
   EXPECT_THAT(test::error_of([&] { read_examples({folder_ / "absent"}); }), HasSubstr("absent: cannot open"));
-  EXPECT_THAT(test::error_of([&] { read_examples({folder_.path()}); }), HasSubstr("is a folder"));
+  EXPECT_THAT(test::error_of([&] { read_examples({folder_.path()}); }), HasSubstr("is an empty folder"));
 }
 
 TEST_F(Readers, AnEndlessLineIsRefused) {
-  EXPECT_THAT(test::error_of([] { read_examples({"/dev/zero"}); }), HasSubstr("limit of 64 MB"));
+  EXPECT_THAT(test::error_of([] { read_examples({"/dev/zero"}); }), HasSubstr("is not text"));
+  EXPECT_THAT(refusal(kGoodRow + "\n"s + std::string(kMaxLineBytes + 200000, 'a')),
+              HasSubstr("data.jsonl:2: the line is over the limit of 64 MB"));
 }
 
 TEST_F(Readers, RequestsGoOnAfterALineOverTheLimit) {
