@@ -27,19 +27,21 @@ std::set<std::string> labels_of(Reading& reading) {
 }
 
 // If what a map lists are the other files' routes, its keys are their parents.
-void take_as_parents(Reading& map, std::vector<Reading>& readings) {
-  std::set<std::string> known;
-  for (Reading& other : readings) {
-    if (&other == &map) continue;
-    for (const std::string& label : labels_of(other)) known.insert(folded(label));
-  }
+void take_as_parents(Reading& map, const std::map<std::string, std::set<const Reading*>>& owners) {
+  const auto is_others = [&](const auto& route) {
+    return route.second.size() > 1 || !route.second.contains(&map);
+  };
+  const auto known = static_cast<std::size_t>(std::ranges::count_if(owners, is_others));
   const auto text = [](const Example& item) -> const std::string& {
     return item.request.messages[0].content;
   };
-  const auto is_known = [&](const Example& item) { return item.route && known.contains(folded(text(item))); };
+  const auto is_known = [&](const Example& item) {
+    const auto route = owners.find(folded(text(item)));
+    return item.route && route != owners.end() && is_others(*route);
+  };
   const auto matches = static_cast<std::size_t>(std::ranges::count_if(map.examples, is_known));
   const bool has_phrases = std::ranges::any_of(map.examples, looks_like_phrase, text);
-  if (2 * matches <= map.examples.size() && (has_phrases || 2 * matches <= known.size())) {
+  if (2 * matches <= map.examples.size() && (has_phrases || 2 * matches <= known)) {
     if (!has_phrases)
       map.note("took its single words for examples; if they are routes, give their files as well");
     return;
@@ -56,6 +58,17 @@ void take_as_parents(Reading& map, std::vector<Reading>& readings) {
   map.source.layout = "a list of routes for each parent";
   map.note(fmt::format("names routes of the other files, so it gives {} of them parents, and no examples",
                        matches));
+}
+
+void find_parents(std::vector<Reading>& readings) {
+  if (std::ranges::none_of(readings, &Reading::may_list_children)) return;
+  std::map<std::string, std::set<const Reading*>> owners;  // of each route
+  for (Reading& reading : readings) {
+    for (const std::string& label : labels_of(reading)) owners[folded(label)].insert(&reading);
+  }
+  for (Reading& reading : readings) {
+    if (reading.may_list_children) take_as_parents(reading, owners);
+  }
 }
 
 // Two servers may each have a tool called "search".
@@ -202,9 +215,7 @@ void check_options_were_used(const std::vector<Reading>& readings) {
 
 Dataset combine(std::vector<Reading> readings) {
   if (readings.empty()) return {};
-  for (Reading& reading : readings) {
-    if (reading.may_list_children) take_as_parents(reading, readings);
-  }
+  find_parents(readings);
   qualify_tools(readings);
   target_models(readings);
   merge_spellings(readings);

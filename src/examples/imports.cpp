@@ -27,7 +27,8 @@ bool any_has_key(std::span<const Value> maps, std::initializer_list<std::string_
 std::string required_text(const Value& map, std::string_view key, const Reading& reading) {
   std::string text = map.text_of(key);
   if (text.empty())
-    fail(R"({}: no "{}" (the entry has {}); give it one)", reading.where(map.line), key, list_keys(map));
+    fail(R"({}: "{}" is missing or empty (the entry has {}); fill it in)", reading.where(map.line), key,
+         list_keys(map));
   return text;
 }
 

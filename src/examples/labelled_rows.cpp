@@ -207,4 +207,13 @@ void RowReader::read(const Value& row) {
   reading_.add_example(std::move(example), row.line);
 }
 
+std::variant<Example, RouteDetails> parse_labelled_row(std::string_view line, std::string_view where) {
+  Value row = parse_row(line, where);
+  set_line(row, 0);  // `where` has the line
+  Reading reading(std::string(where), {});
+  RowReader(reading).read(row);
+  if (reading.examples.empty()) return std::move(reading.routes[0].details);
+  return std::move(reading.examples[0]);
+}
+
 }  // namespace turnout

@@ -10,7 +10,7 @@
 namespace turnout {
 
 std::string Reading::where(std::size_t line) const {
-  return fmt::format("{}:{}", source.file, line);
+  return line == 0 ? source.file : fmt::format("{}:{}", source.file, line);
 }
 
 // A label or a header is copied to each of its examples, so a small file could fill the memory.
@@ -32,7 +32,9 @@ void Reading::add_example(Example example, std::size_t line) {
 
 void Reading::add_route(RouteDetails details, std::size_t line) {
   if (!routes.empty() && routes.back().details == details) return;
-  charge(sizeof(Route) + details.name.size() + details.parent.size() + details.target.size());
+  charge(sizeof(Route) + details.name.size() + details.parent.size() + details.target.size() +
+         details.description.size() + details.metadata.size());
+  for (const std::string& tool : details.tools) charge(sizeof(std::string) + tool.size());
   routes.push_back({std::move(details), line});
 }
 

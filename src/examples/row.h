@@ -4,10 +4,12 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "examples/line_reader.h"
 #include "examples/value.h"
+#include "turnout/examples.h"
 #include "turnout/request.h"
 
 namespace turnout {
@@ -21,6 +23,9 @@ Value parse_row(std::string_view line, std::string_view where);
 // `text` or `messages`, and `current_route`. Another key for the text rules out `messages`.
 Request parse_request(const Value& row, std::string_view where, std::string_view text_key = "text");
 Request parse_request_row(std::string_view line, std::string_view where);
+
+// One row by itself: an example, or what describes a route.
+std::variant<Example, RouteDetails> parse_labelled_row(std::string_view line, std::string_view where);
 
 std::vector<Message> parse_messages(const Value& messages, std::string_view where);
 

@@ -75,9 +75,8 @@ Layout named_layout(const Table& table, std::size_t header_row, const Reading& r
   Layout layout{.header = header_row, .texts = texts, .label = labels[0], .others = others};
   // "Examples" may stand over several columns.
   if (!texts.empty() && heading_of(header[texts.back()]).is_plural) {
-    std::size_t width = header.cells.size();
-    for (const Table::Row& row : table.rows)
-      width = std::max(width, table.sheet.empty() ? 0 : row.cells.size());
+    std::size_t width = 0;
+    for (const Table::Row& row : table.rows) width = std::max(width, filled_columns(row).back() + 1);
     for (std::size_t column = texts.back() + 1; column < width && header[column].empty(); ++column)
       layout.texts.push_back(column);
   }
@@ -108,15 +107,17 @@ Census census_of(const Table& table, std::size_t first_row, std::size_t column) 
 bool has_column_for_each_route(const Table& table, std::size_t top) {
   const Table::Row& header = table.rows[top];
   std::size_t of_texts = 0;
+  std::size_t in_use = 0;
   std::size_t named = 0;
   for (const std::size_t column : filled_columns(header)) {
     const Census census = census_of(table, top + 1, column);
     if (!looks_like_name(header[column]) || 2 * census.distinct.size() < census.filled) return false;
+    in_use += census.filled > 0 ? 1 : 0;
     of_texts += census.filled > 0 && census.is_of_texts() ? 1 : 0;
     named += heading_of(header[column]).role != Role::kOther ? 1 : 0;
   }
   // Among many, a route may have one-word examples such as "hello", or be called "question".
-  return of_texts >= 2 && 4 * of_texts >= 3 * header.filled() && 4 * named < header.filled();
+  return of_texts >= 2 && 4 * of_texts >= 3 * in_use && 4 * named < header.filled();
 }
 
 // Two columns, and the first row's label comes again, which a header would not.

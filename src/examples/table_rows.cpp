@@ -14,6 +14,8 @@ namespace {
 
 using Row = Table::Row;
 
+constexpr std::size_t kLongestName = 1000;
+
 std::optional<std::string> route_in(std::string_view cell, Reading& reading) {
   std::string label = cell_text(cell);
   if (is_exact_form(cell) ? label.empty() || means_no_route(label) : loosely_means_no_route(label))
@@ -42,7 +44,7 @@ std::vector<const Row*> body_of(const Table& table, const Layout& layout, Readin
       if (i < *layout.header) reading.note("skipped a row above the header", row.line);
     } else if (layout.header && row.cells == table.rows[*layout.header].cells) {
       reading.note("skipped a copy of the header", row.line);
-    } else if (row.filled() == 1 && row[0].starts_with("# ")) {
+    } else if (row.filled() == 1 && (row[0].starts_with("# ") || row[0].starts_with("```"))) {
       reading.note("skipped a comment", row.line);
     } else {
       body.push_back(&row);
@@ -145,7 +147,8 @@ class LabelledRows {
   std::vector<std::string_view> column_of(std::size_t column, bool fills_down) {
     std::vector<std::string_view> cells;
     for (const Row* row : body_) {
-      const bool inherits = fills_down && (*row)[column].empty() && !cells.empty() && !cells.back().empty();
+      const bool inherits = fills_down && (*row)[column].empty() && !cells.empty() && !cells.back().empty() &&
+                            cells.back().size() <= kLongestName;
       cells.push_back(inherits ? cells.back() : (*row)[column]);
       if (inherits)
         reading_.note(fmt::format("took a blank in {} to mean the one above", name_of(column)), row->line);
@@ -177,13 +180,17 @@ class LabelledRows {
   void find_fields() {
     used_.insert(layout_.texts.begin(), layout_.texts.end());
     used_.insert(layout_.label);
+    std::set<std::string> names;
     for (const auto& [role, column] : layout_.others) used_.insert(column);
     for (std::size_t column = 0; column < header_.cells.size(); ++column) {
       if (header_[column].empty() || !used_.insert(column).second) continue;
       std::string name = cell_text(header_[column]);
       if (name.starts_with(kFieldPrefix)) name.erase(0, kFieldPrefix.size());
-      if (!has_texts() || !fields_.emplace(name, column).second)
+      if (has_texts() && names.insert(name).second) {
+        fields_[column] = std::move(name);
+      } else {
         reading_.note("ignored the column " + name_of(column));
+      }
     }
   }
 
@@ -308,7 +315,9 @@ class LabelledRows {
       reading_.note("ignored the details of a label that means no route", row.line);
     }
     if (requests.empty()) return;
-    for (const auto& [name, column] : fields_) add_field(name, cell_text(row[column]), example);
+    for (auto field = fields_.begin(); field != fields_.end() && field->first < row.cells.size(); ++field)
+      add_field(field->second, cell_text(row[field->first]), example);
+    std::ranges::sort(example.fields);
     const std::string_view current = cell(row, Role::kCurrentRoute);
     for (Request& request : requests) {
       example.request = std::move(request);
@@ -325,7 +334,7 @@ class LabelledRows {
   std::vector<std::string_view> labels_;   // for each row of the body
   std::vector<std::string_view> parents_;  // the same, or none
   std::set<std::size_t> used_;
-  std::map<std::string, std::size_t> fields_;
+  std::map<std::size_t, std::string> fields_;  // by column
   bool splits_cells_ = false;
 };
 

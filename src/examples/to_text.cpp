@@ -21,7 +21,8 @@ Value text_value(std::string key, std::string text) {
 std::vector<Value> entries_of(const Example& example) {
   std::vector<Value> entries;
   const std::vector<Message>& messages = example.request.messages;
-  if (messages.size() == 1 && messages[0].role == "user") {
+  // Beside a field such as "description", a blank text would make the row a route's.
+  if (messages.size() == 1 && messages[0].role == "user" && !trim(messages[0].content).empty()) {
     entries.push_back(text_value("text", messages[0].content));
   } else {
     Value& list = entries.emplace_back(Value{.kind = Value::Kind::kList, .key = "messages"});
@@ -157,7 +158,7 @@ std::string yaml_item(std::span<const Value> entries, std::string_view indent) {
 
 std::string yaml_example(const Example& example, std::string_view indent) {
   const std::vector<Value> entries = entries_and_fields_of(example);
-  const bool is_bare = entries.size() == 1 && entries[0].is_text() && !entries[0].is_blank();
+  const bool is_bare = entries.size() == 1 && entries[0].is_text();
   return is_bare ? fmt::format("{}- {}\n", indent, yaml_text(entries[0])) : yaml_item(entries, indent);
 }
 

@@ -184,7 +184,7 @@ std::vector<Value> parse_yaml_documents(std::string_view text, std::string_view 
   } catch (const YAML::Exception& error) {
     if (error.msg == YAML::ErrorMsg::DOC_IN_SCALAR)
       fail("{}:{}: invalid YAML: a quote here or just below is never closed; close it", where, events.line());
-    fail("{}:{}: invalid YAML: {}; check the indentation, and put texts that have signs in quotes", where,
+    fail("{}:{}: invalid YAML: {}; indent with plain spaces, and put texts that have signs in quotes", where,
          error.mark.line + 1, excerpt(error.msg, 120));
   }
   std::erase_if(events.builder.roots, [](const Value& document) { return document.is_null(); });

@@ -297,8 +297,7 @@ class RandomData {
     if (sometimes()) example.request.current_route = name();
     std::map<std::string, std::string> fields;
     for (const std::string& field : {"origin"s, "description"s, "query"s, text() + "f"}) {
-      if (sometimes() && (field != "description" || !trim(example.request.messages.back().content).empty()))
-        fields[field] = word();
+      if (sometimes()) fields[field] = word();
     }
     example.fields.assign(fields.begin(), fields.end());
     return example;

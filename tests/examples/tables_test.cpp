@@ -37,6 +37,7 @@ TEST(Tables, GiveTheSameRowsHoweverTheyAreSaved) {
       {utf16(wide, true), "TSV (UTF-16)"},
       {utf16(wide, false), "TSV (UTF-16)"},
       {"intent,examples\nbilling,\"- pay my bill\r\n\r\n- café, please\"\ntravel,book a flight", "CSV"},
+      {"```csv\nintent,examples,\nbilling,\"pay my bill\ncafé, please\",\ntravel,book a flight,\n```", "CSV"},
       {"Route,Example 1,Example 2\nbilling,pay my bill,\"café, please\"\ntravel,,book a flight", "CSV"},
       {"name,examples,\nbilling,pay my bill,\"café, please\"\ntravel,book a flight,", "CSV"},
       {"label,text\nbilling,pay my bill\n,\"café, please\"\ntravel,book a flight", "CSV"},
@@ -51,10 +52,11 @@ TEST(Tables, GiveTheSameRowsHoweverTheyAreSaved) {
 }
 
 TEST(Tables, AColumnForEachRoute) {
-  const Dataset dataset =
-      read("Our routes\nbilling,travel,Out of scope\npay my bill,book a flight,tell a joke\nrefund me,,");
+  const Dataset dataset = read(
+      "Our routes\nbilling,travel,Out of scope,later\npay my bill,book a flight,tell a joke\nrefund me,,");
   EXPECT_EQ(rows_of(dataset), (Strings{"billing: pay my bill", "travel: book a flight", "-: tell a joke",
                                        "billing: refund me"}));
+  EXPECT_EQ(dataset.routes, Routes{{"later"}});
   EXPECT_EQ(dataset.sources[0].layout, "a column for each route");
 }
 
