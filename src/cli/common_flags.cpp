@@ -13,8 +13,8 @@ void add_router(Flags& flags, std::string& router, LoadOptions& loading) {
 }
 
 void add_data(Flags& flags, std::vector<std::string>& data) {
-  flags.add({"DATA", "", "Labelled JSON Lines; - is standard input"}, Flags::Count::kRequiredList,
-            [&data](const std::string& file) { data.push_back(file); });
+  flags.add({"DATA", "", "Files or folders of examples and routes; - is standard input"},
+            Flags::Count::kRequiredList, [&data](const std::string& file) { data.push_back(file); });
 }
 
 void add_input(Flags& flags, Input& input) {

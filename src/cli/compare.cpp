@@ -8,6 +8,7 @@
 #include "cli/common_flags.h"
 #include "cli/console.h"
 #include "cli/contenders.h"
+#include "cli/data_flags.h"
 #include "cli/output_file.h"
 
 namespace turnout::cli {
@@ -28,6 +29,7 @@ Examples:
 struct CompareCommand {
   std::vector<std::string> data;
   std::vector<std::string> tests;
+  ReadOptions reading;
   Entries entries;
   CompareOptions options;
   std::string report;
@@ -63,6 +65,7 @@ void declare(Flags& flags, CompareCommand& command) {
   add_data(flags, command.data);
   flags.repeatable({"--test", "FILE", "A test set; repeatable (default: each seed holds out a fifth)"},
                    command.tests);
+  add_read_options(flags, command.reading);
   add_key("method", "A,B", "The methods to compare");
   add_key("model", "A,B", "The models (default: each method's own)");
   add_key("llm-model", "A,B", "The models of the method llm, whose URL is --set url=URL");
@@ -113,13 +116,16 @@ Entries with_default_methods(Entries entries) {
 }
 
 // Files are named by their stems, unless two share one.
-std::vector<TestSet> read_tests(const std::vector<std::string>& files) {
-  const auto stem = [](const std::string& file) { return std::filesystem::path(file).stem().string(); };
+std::vector<TestSet> read_tests(const std::vector<std::string>& files, const ReadOptions& reading) {
+  const auto stem = [](const std::string& file) {
+    const std::filesystem::path path = file;
+    return (path.has_filename() ? path : path.parent_path()).stem().string();
+  };
   std::vector<TestSet> tests;
   tests.reserve(files.size());
   for (const std::string& file : files)
-    tests.push_back(
-        {std::ranges::count(files, stem(file), stem) > 1 ? file : stem(file), read_examples({file})});
+    tests.push_back({std::ranges::count(files, stem(file), stem) > 1 ? file : stem(file),
+                     read_companion({file}, reading).examples});
   return tests;
 }
 
@@ -130,9 +136,9 @@ void run(const CompareCommand& command, const Runtime& runtime) {
   inputs.insert(inputs.end(), command.tests.begin(), command.tests.end());
   if (!command.report.empty()) check_report("--report", command.report, inputs, "comparison.html");
 
-  const Dataset dataset = read_dataset({command.data.begin(), command.data.end()});
+  const Dataset dataset = read_data(command.data, command.reading);
   for (Contender& contender : options.contenders) contender.training.routes = dataset.routes;
-  options.tests = read_tests(command.tests);
+  options.tests = read_tests(command.tests, command.reading);
   const Comparison comparison = compare(dataset.examples, options, runtime);
   write_output(command.json ? to_json(comparison) + '\n' : to_text(comparison, command.per_route));
   for (const std::string& warning : comparison.warnings) write_message(warning);

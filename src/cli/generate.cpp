@@ -4,6 +4,7 @@
 #include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/data_flags.h"
 #include "cli/llm_flags.h"
 #include "cli/output_file.h"
 
@@ -11,8 +12,8 @@ namespace turnout::cli {
 namespace {
 
 constexpr const char* kExamples =
-    R"(A line of ROUTES describes a route: {"label": "billing", "description": "Invoices", "tools": ["refund"]},
-or is a seed, which is shown to the model and never written: {"text": "I was charged twice", "label": "billing"}.
+    R"(ROUTES is in any format that train reads, such as a routes.yaml or a list of tools. Its examples
+are seeds, which are shown to the model and never written. The output is JSON Lines.
 Run the same command again to go on where it stopped.
 
 Examples:
@@ -24,11 +25,12 @@ struct GenerateCommand {
   std::string output;
   std::string test;
   std::optional<int> test_count;
+  ReadOptions reading;
   GenerateOptions options;
 };
 
 void declare(Flags& flags, GenerateCommand& command) {
-  flags.add({"ROUTES", "", "JSON Lines of descriptions and seed examples"}, Flags::Count::kRequiredList,
+  flags.add({"ROUTES", "", "Files or folders of descriptions and seed examples"}, Flags::Count::kRequiredList,
             [&command](const std::string& file) { command.routes.push_back(file); });
   flags.required({"-o,--output", "DATA", "The file of training examples to write or complete"},
                  command.output);
@@ -36,6 +38,7 @@ void declare(Flags& flags, GenerateCommand& command) {
   flags.number({"--count", "N", "Training examples for each route (default: 50)"}, command.options.examples,
                1);
   flags.number({"--test-count", "N", "Test examples for each route (default: 20)"}, command.test_count, 1);
+  add_read_options(flags, command.reading);
   add_llm_flags(flags, command.options.llm, true);
 }
 
@@ -69,11 +72,19 @@ void run(const GenerateCommand& command, const Runtime& runtime) {
   options.test_output = command.test;
   options.test_examples = command.test_count.value_or(options.test_examples);
 
-  const Dataset dataset = read_dataset({command.routes.begin(), command.routes.end()});
+  const Dataset dataset = read_data(command.routes, command.reading);
+  warn_of_alike_routes(dataset);
   const GenerateReport report = generate_examples(dataset, options, runtime.progress);
   write_output(describe(report, command));
-  if (std::ranges::any_of(dataset.routes, [](const RouteDetails& route) { return route.min_confidence > 0; }))
-    write_message("the examples do not carry the routes' min_confidence; train on ROUTES as well to keep it");
+  const auto has_settings = [](const RouteDetails& route) {
+    return route.min_confidence > 0 || !route.parent.empty() || !route.target.empty() ||
+           !route.metadata.empty();
+  };
+  if (std::ranges::any_of(dataset.routes, has_settings)) {
+    write_message(
+        "the examples do not carry the routes' min_confidence, parent, target or metadata; train on ROUTES "
+        "as well to keep them");
+  }
   fail_if_short(report.training, command.output);
   fail_if_short(report.test, command.test);
 }

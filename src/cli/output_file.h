@@ -7,12 +7,13 @@
 
 namespace turnout::cli {
 
-// Throws, before any long work, if the file that `option` names cannot be written, or is one of the inputs
-// under any name.
+// Throws, before any long work, if the file that `option` names cannot be written, is one of the inputs
+// under any name, or would be read with an input folder.
 void check_output(std::string_view option, const std::string& output, std::span<const std::string> inputs);
 
 // The same for a table or a page, which must also not be named like data or a router: in
-// `--report a.jsonl b.jsonl` its name was forgotten. `example` is a good name.
+// `--report a.jsonl b.jsonl` its name was forgotten. `example` is a good name, and a file with its
+// extension is refused only if it holds examples.
 void check_report(std::string_view option, const std::string& output, std::span<const std::string> inputs,
                   std::string_view example);
 

@@ -1,11 +1,8 @@
-#include <utf8proc.h>
-
 #include <algorithm>
 #include <chrono>
-#include <cstdlib>
 #include <filesystem>
 #include <map>
-#include <memory>
+#include <span>
 #include <utility>
 
 #include "base/fail.h"
@@ -13,14 +10,16 @@
 #include "cli/commands.h"
 #include "cli/common_flags.h"
 #include "cli/console.h"
+#include "cli/data_flags.h"
 #include "cli/output_file.h"
 
 namespace turnout::cli {
 namespace {
 
 constexpr const char* kExamples =
-    R"(Each line of DATA is like {"text": "I was charged twice", "label": "billing"},
-or describes a route: {"label": "billing", "description": "Invoices and refunds"}.
+    R"(DATA is a table with columns such as text and label, JSON Lines like
+{"text": "I was charged twice", "label": "billing"}, a routes.yaml, a list of tools,
+another router's file, or a folder of them. --dry-run shows how it is understood.
 
 Methods and their settings:
   turnout (default)   spelling, courtesies, formulas (each true|false), c
@@ -36,17 +35,22 @@ All but turnout and llm also take prompt=bare|chat and sink=true.
 
 Examples:
   turnout train agents.jsonl -o agents.turnout
+  turnout train intents.xlsx --sheet Examples --label-column Team --dry-run
   turnout train agents.jsonl -o agents.turnout --max-error 2% --validate traffic.jsonl
   turnout train tools.jsonl -o tools.turnout --min-confidence delete_account=0.99 --bundle
   turnout train topics.jsonl -o topics.turnout --method latentgate --set layer=4,k=128)";
+
+constexpr std::size_t kFilesListed = 8;
 
 struct TrainCommand {
   std::vector<std::string> data;
   std::vector<std::string> validation;
   std::string output;
   std::map<std::string, double> min_confidence;  // by route
+  ReadOptions reading;
   TrainOptions training;
   SaveOptions saving;
+  bool dry_run = false;
 };
 
 double parse_max_error(std::string_view text) {
@@ -73,10 +77,22 @@ void parse_min_confidence(std::string_view pair, std::map<std::string, double>& 
   }
 }
 
+void parse_harness_tag(const std::string& name, std::optional<std::vector<std::string>>& tags) {
+  if (name.empty() || name.find_first_of("<>/, \t\n") != std::string::npos)
+    fail<UsageError>("--harness-tag: cannot be '{}'; give one bare name, such as system-reminder",
+                     excerpt(name));
+  if (tags && (tags->empty() || name == "none"))
+    fail<UsageError>("--harness-tag: none cannot go with another; keep one or the other");
+  if (!tags) tags.emplace();
+  if (name != "none") tags->push_back(name);
+}
+
 void declare(Flags& flags, TrainCommand& command) {
   TrainOptions& training = command.training;
   add_data(flags, command.data);
-  flags.required({"-o,--output", "ROUTER", "The file to write"}, command.output);
+  flags.string({"-o,--output", "ROUTER", "The file to write (required, but for --dry-run)"}, command.output);
+  flags.switch_on("--dry-run", command.dry_run, "Show what DATA holds, and train nothing");
+  add_read_options(flags, command.reading);
   flags.string({"--model", "ID_OR_DIR",
                 "An alias, a Hugging Face id or a folder (default: small; for\n"
                 "the papers' methods, HuggingFaceTB/SmolLM2-135M-Instruct)"},
@@ -93,6 +109,9 @@ void declare(Flags& flags, TrainCommand& command) {
   flags.each({"--set", "KEY=VALUE,...", "Fix the method's own settings"},
              [&training](const std::string& list) { parse_settings(list, training.settings); });
   flags.number({"--max-tokens", "N", "How much of a prompt is read"}, training.max_tokens, 1);
+  flags.each({"--harness-tag", "NAME",
+              "Cut <NAME> blocks from messages, in place of the usual\nones; repeatable, or none"},
+             [&training](const std::string& name) { parse_harness_tag(name, training.harness_tags); });
   add_precision(flags, training.precision);
   flags.choice({"--calibration", "fitted|none", "none leaves probabilities as the method's paper has them"},
                [&training] { training.calibrate = false; });
@@ -114,28 +133,57 @@ void demand_confidence(const std::string& route, double least, Dataset& dataset)
   dataset.routes.push_back({.name = route, .min_confidence = least});
 }
 
-// The same for names that differ only in case, Unicode form or a final full stop.
-std::string plain_form(const std::string& name) {
-  const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> folded(
-      utf8proc_NFKC_Casefold(reinterpret_cast<const utf8proc_uint8_t*>(name.c_str())), &std::free);
-  std::string form = folded ? reinterpret_cast<const char*>(folded.get()) : name;
-  return form.erase(form.find_last_not_of(". ") + 1);
-}
-
-// A slip in one label makes a new route, which nothing else would show.
-void warn_of_alike_routes(const std::vector<std::string>& routes) {
-  std::map<std::string, std::string_view> by_form;
-  for (const std::string& route : routes) {
-    const auto [first, is_new] = by_form.emplace(plain_form(route), route);
-    if (is_new) continue;
-    write_message(
-        fmt::format("'{}' and '{}' are two routes; if they are meant as one, write their labels alike",
-                    excerpt(first->second), excerpt(route)));
-  }
-}
-
 std::string line(std::string_view heading, std::string_view text) {
   return fmt::format("{:<9} {}\n", heading, printable(text));
+}
+
+std::string describe_sources(std::string_view heading, std::span<const Source> sources, std::size_t most) {
+  std::string text;
+  std::size_t files = 0;
+  for (const Source& source : sources) {
+    if (source.routes + source.negatives == 0 || ++files > most) continue;
+    std::string counts =
+        fmt::format("{} of {}", counted(source.examples, "example"), counted(source.routes, "route"));
+    if (source.examples == 0) counts = counted(source.routes, "route");
+    if (source.negatives > 0) counts += fmt::format(", and {} of no route", source.negatives);
+    text += line(files == 1 ? heading : "", fmt::format("{}: {}; {}", source.file, source.format, counts));
+    if (!source.layout.empty()) text += line("", "  " + source.layout);
+  }
+  return files <= most ? text
+                       : text + line("", fmt::format("and {} more, which --dry-run lists", files - most));
+}
+
+std::string describe_details(const RouteDetails& route) {
+  std::string text;
+  const auto add = [&](bool is_given, const std::string& words) {
+    if (is_given) text += (text.empty() ? "  " : ", ") + words;
+  };
+  add(!route.description.empty(), "description");
+  add(!route.tools.empty(), counted(route.tools.size(), "tool"));
+  add(!route.parent.empty(), "parent " + excerpt(route.parent));
+  add(!route.target.empty(), "target " + excerpt(route.target));
+  add(route.min_confidence.has_value(), fmt::format("min_confidence {}", route.min_confidence.value_or(0)));
+  add(!route.metadata.empty(), "metadata");
+  return text;
+}
+
+std::string describe_routes(const Dataset& dataset) {
+  std::map<std::string, std::pair<std::size_t, std::string>> routes;
+  std::size_t negatives = 0;
+  for (const Example& example : dataset.examples)
+    ++(example.route ? routes[*example.route].first : negatives);
+  for (const RouteDetails& route : dataset.routes) routes[route.name].second = describe_details(route);
+  std::size_t width = 0;
+  for (const auto& [name, rest] : routes) width = std::max(width, display_width(excerpt(name, 120)));
+  std::string text = "\nexamples  route\n";
+  for (const auto& [name, rest] : routes) {
+    const auto& [count, details] = rest;
+    text +=
+        fmt::format("{:>8}  {}{}\n", count, padded(excerpt(name, 120), details.empty() ? 0 : width), details);
+  }
+  if (negatives > 0) text += fmt::format("{:>8}  (no route)\n", negatives);
+  return text +
+         fmt::format("{:>8}  in all, for {}\n", dataset.examples.size(), counted(routes.size(), "route"));
 }
 
 std::string describe_method(const RouterInfo& info) {
@@ -207,19 +255,32 @@ void run(const TrainCommand& command, const Runtime& runtime) {
   const auto start = std::chrono::steady_clock::now();
   std::vector<std::string> inputs = command.data;
   inputs.insert(inputs.end(), command.validation.begin(), command.validation.end());
-  check_router_output(command.output, inputs);
-  Dataset dataset = read_dataset({command.data.begin(), command.data.end()});
+  if (!command.dry_run) {
+    if (command.output.empty()) fail<UsageError>("--output is required; give -o ROUTER, or --dry-run");
+    check_router_output(command.output, inputs);
+  }
+  Dataset dataset = read_data(command.data, command.reading);
   for (const auto& [route, least] : command.min_confidence) demand_confidence(route, least, dataset);
+  Dataset validation = read_companion(command.validation, command.reading);
+  const std::size_t listed =
+      command.dry_run ? dataset.sources.size() + validation.sources.size() : kFilesListed;
+  const std::string read = describe_sources("read", dataset.sources, listed) +
+                           describe_sources("validate", validation.sources, listed);
+  warn_of_alike_routes(dataset);
+  if (command.dry_run) {
+    write_output(read + describe_routes(dataset));
+    return;
+  }
   TrainOptions options = command.training;
   options.routes = std::move(dataset.routes);
-  options.validation = read_examples({command.validation.begin(), command.validation.end()});
+  options.validation = std::move(validation.examples);
   const Router router = Router::train(dataset.examples, options, runtime);
   router.save(command.output, command.saving);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  write_output(fmt::format(
-      "{}saved     {} ({:.1f} MB) after {:.1f} s\n", describe(router.info()), printable(command.output),
-      static_cast<double>(std::filesystem::file_size(command.output)) / 1e6, elapsed.count()));
-  warn_of_alike_routes(router.info().routes);
+  write_output(fmt::format("{}{}saved     {} ({:.1f} MB) after {:.1f} s\n", read, describe(router.info()),
+                           printable(command.output),
+                           static_cast<double>(std::filesystem::file_size(command.output)) / 1e6,
+                           elapsed.count()));
 }
 
 }  // namespace

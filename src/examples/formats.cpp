@@ -288,7 +288,7 @@ void read_text(std::string_view written, bool is_in_folder, Reading& reading) {
     if (!may_guess && reading.source.format == "YAML")
       fail<NoRoutes>("{}: may be a note; name the file itself to have it read", file.string());
   } else if (!is_table && (has_extension(file, {".jsonl", ".ndjson", ".json"}) ||
-                           std::ranges::any_of(top, starts_as_json))) {
+                           first->text.starts_with('{') || std::ranges::any_of(top, starts_as_json))) {
     read_json_lines(text, reading);  // which names the line that is wrong
   } else {
     read_csv(text, separator, may_guess, reading);
