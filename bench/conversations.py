@@ -10,12 +10,28 @@ from quality.report import Figure
 
 CASES = 500
 # These are model-written.
-REPLIES = ("Here you are.", "Sure, one moment.", "Done. Is there anything else?", "I have looked that up for you.")
-QUESTIONS = ("Which one do you mean?", "For what date?", "Could you give me the number?", "Where would that be?")
+REPLIES = (
+    "Here you are.",
+    "Sure, one moment.",
+    "Done. Is there anything else?",
+    "I have looked that up for you.",
+)
+QUESTIONS = (
+    "Which one do you mean?",
+    "For what date?",
+    "Could you give me the number?",
+    "Where would that be?",
+)
 CHECKS = ("Shall I go ahead?", "Do you want me to proceed?", "I can do that now. OK?")
 APPROVALS = ("yes", "yes, do that", "ok", "sure, go ahead", "please do", "yep, sounds good", "Yes please!")
 ANSWERS = ("48213", "the second one", "Friday the 12th", "Lisbon", "it is AB-2291", "at the north branch")
-ELLIPSES = ("and in Paris?", "what about next week?", "and for my wife?", "same for the other one", "how about Tuesday?")
+ELLIPSES = (
+    "and in Paris?",
+    "what about next week?",
+    "and for my wife?",
+    "same for the other one",
+    "how about Tuesday?",
+)
 JOINERS = (" and ", ", and also ", ". ", ". Also, ", " and then ", "; ")
 
 
@@ -35,7 +51,10 @@ def sgd(desk: Desk) -> None:
     router = desk.train(rows)
     whole = Figure(desk.accuracy(router, queries), 85)
     desk.report.row("trained on conversations", whole, desk.accuracy(router, last_turns(queries)))
-    desk.report.row("trained on their first turns", *(desk.accuracy(openings, each) for each in (queries, last_turns(queries))))
+    desk.report.row(
+        "trained on their first turns",
+        *(desk.accuracy(openings, each) for each in (queries, last_turns(queries))),
+    )
 
     # The opening request of a conversation that has gone no further says what that one is about.
     draw = random.Random(0)
@@ -45,7 +64,10 @@ def sgd(desk: Desk) -> None:
         for row in draw.choices(queries, k=CASES)
         if (other := draw.choice(short))["label"] != row["label"]
     ]
-    desk.report.row("the same, changing the subject", *(desk.accuracy(router, each) for each in (changes, last_turns(changes))))
+    desk.report.row(
+        "the same, changing the subject",
+        *(desk.accuracy(router, each) for each in (changes, last_turns(changes))),
+    )
 
 
 def follow_ups(desk: Desk) -> None:
@@ -53,20 +75,31 @@ def follow_ups(desk: Desk) -> None:
     pick, queries = draw.choice, desk.data.queries("clinc150")
     pairs = [(pick(queries), pick(queries)) for _ in range(CASES)]
     negatives = desk.data.negatives()
-    offers = [(a, b) for a, b in pairs if b["text"].split()[0] not in ("what", "what's", "how", "when", "where", "who", "why", "is", "are", "do", "does")]
+    offers = [
+        (a, b)
+        for a, b in pairs
+        if b["text"].split()[0]
+        not in ("what", "what's", "how", "when", "where", "who", "why", "is", "are", "do", "does")
+    ]
     kinds = {
         "an approval": [conversation(a["label"], a["text"], pick(CHECKS), pick(APPROVALS)) for a, _ in pairs],
         "an approval of another offer": [
-            conversation(b["label"], a["text"], f"Done. Shall I {b['text']}?", pick(APPROVALS)) for a, b in offers
+            conversation(b["label"], a["text"], f"Done. Shall I {b['text']}?", pick(APPROVALS))
+            for a, b in offers
         ],
         "an answer": [conversation(a["label"], a["text"], pick(QUESTIONS), pick(ANSWERS)) for a, _ in pairs],
         "an ellipsis": [conversation(a["label"], a["text"], pick(REPLIES), pick(ELLIPSES)) for a, _ in pairs],
-        "a new subject": [conversation(b["label"], a["text"], pick(REPLIES + QUESTIONS), b["text"]) for a, b in pairs],
+        "a new subject": [
+            conversation(b["label"], a["text"], pick(REPLIES + QUESTIONS), b["text"]) for a, b in pairs
+        ],
         "a new subject of no route": [
-            conversation(None, a["text"], pick(REPLIES + QUESTIONS), pick(negatives)["text"]) for a, _ in pairs
+            conversation(None, a["text"], pick(REPLIES + QUESTIONS), pick(negatives)["text"])
+            for a, _ in pairs
         ],
     }
-    desk.report.table("CLINC150, trained on single texts: right route or none", "whole conversation", "last turn alone")
+    desk.report.table(
+        "CLINC150, trained on single texts: right route or none", "whole conversation", "last turn alone"
+    )
     for kind, rows in kinds.items():
         desk.report.row(kind, desk.routed_right(router, rows), desk.routed_right(router, last_turns(rows)))
 
@@ -76,7 +109,9 @@ def parents(desk: Desk) -> None:
     parent_of = {route: domain for domain, routes in domains.items() for route in routes}
     details = [{"label": route, "parent": domain} for route, domain in parent_of.items()]
     queries = desk.data.queries("clinc150")
-    desk.report.table("CLINC150 with its domains", "ambiguous", "of those, name a parent", "of those, the right one")
+    desk.report.table(
+        "CLINC150 with its domains", "ambiguous", "of those, name a parent", "of those, the right one"
+    )
     for shots in ("10", "full"):
         decisions = desk.route(desk.learn(desk.trained("clinc150", shots), details), queries)
         unsure = [(d, row) for d, row in zip(decisions, queries, strict=True) if d["verdict"] == "ambiguous"]

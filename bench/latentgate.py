@@ -284,7 +284,7 @@ def geometry(study: Study) -> None:
         ),
     }
     found = {
-        name: study.using("geometry", training, "inspect", rows)[0]["geometry"]
+        name: study.using("geometry", training, "inspect", rows, "--no-advice")[0]["geometry"]
         for name, (training, rows) in cases.items()
     }
     table = [

@@ -1,5 +1,6 @@
 """Measures routes that start from their names, corrections, the closed loop, and routes that are added."""
 
+import json
 import random
 from collections.abc import Callable
 from pathlib import Path
@@ -25,6 +26,13 @@ REWORDINGS: dict[str, Callable[[list[str]], list[str]]] = {
 }
 
 
+def train_on_names(desk: Desk, routes: list[str]) -> Path:
+    file, router = desk.path(".json"), desk.path(".turnout")
+    file.write_text(json.dumps({"routes": [{"name": route} for route in routes]}), encoding="utf-8")
+    turnout("train", file, "-o", router)
+    return router
+
+
 def names(desk: Desk) -> None:
     desk.report.table("Accuracy by examples a route", "names alone", *map(str, SHOTS))
     for name in desk.sets:
@@ -32,16 +40,22 @@ def names(desk: Desk) -> None:
         cells, least = [], COSINE_TO_NAME[name]
         for shots in (0, *SHOTS):
             rows = [row for route in routes.values() for row in route[:shots]]
-            accuracy = desk.accuracy(desk.train(rows or [{"label": route} for route in routes]), queries)
+            accuracy = desk.accuracy(
+                desk.train(rows) if rows else train_on_names(desk, list(routes)), queries
+            )
             cells.append(Figure(accuracy, least, digits=1))
             least = accuracy
         desk.report.row(name, *cells)
 
 
-def stream_through(desk: Desk, router: Path, rows: list[Row], test: list[Row], points: int) -> tuple[list[Row], Path]:
+def stream_through(
+    desk: Desk, router: Path, rows: list[Row], test: list[Row], points: int, mistake: str = "first"
+) -> tuple[list[Row], Path]:
     learned = desk.path(".turnout")
     files = desk.file(rows), desk.file(test)
-    return parse_rows(turnout(router, *files, points, learned, program=driver("closed_loop"))), learned
+    return parse_rows(
+        turnout(router, *files, points, learned, mistake, program=driver("closed_loop"))
+    ), learned
 
 
 def corrections(desk: Desk) -> None:
@@ -50,7 +64,9 @@ def corrections(desk: Desk) -> None:
     mistakes = [row for decision, row in decided if decision["candidates"][0]["route"] != row["label"]]
     points, learned = stream_through(desk, router, mistakes, mistakes, 1)
     last = points[-1]
-    desk.report.table("One correction of the CLINC150 router", "count", "median, ms", "p99, ms", "routed at once, %")
+    desk.report.table(
+        "One correction of the CLINC150 router", "count", "median, ms", "p99, ms", "routed at once, %"
+    )
     desk.report.row(
         "its mistakes",
         last["corrections"],
@@ -64,14 +80,29 @@ def corrections(desk: Desk) -> None:
         desk.report.row(kind, desk.accuracy(router, rows), desk.accuracy(learned, rows))
 
 
+def remaining_rows(desk: Desk, name: str, draw: random.Random) -> list[Row]:
+    known = {row["text"] for row in desk.data.train(name, "10")}
+    rest = [row for row in desk.data.train(name) if row["text"] not in known]
+    draw.shuffle(rest)
+    return rest
+
+
+def review_loop(desk: Desk) -> None:
+    desk.report.table("The closed loop, correcting all that is not routed right", "corrections", "accuracy")
+    for name in desk.sets:
+        rows, queries = remaining_rows(desk, name, random.Random(0)), desk.data.queries(name)
+        last = stream_through(desk, desk.trained(name, "10"), rows, queries, 1, "route")[0][-1]
+        desk.report.row(name, last["corrections"], 100 * last["accuracy"])
+
+
 def loop(desk: Desk) -> None:
-    desk.report.table("The closed loop: accuracy", "at the start", "corrections", "at the end", "after a refit")
+    desk.report.table(
+        "The closed loop: accuracy", "at the start", "corrections", "at the end", "after a refit"
+    )
     panels: dict[str, dict[str, list[tuple[float, float]]]] = {}
     for name in desk.sets:
         draw, few, queries = random.Random(0), desk.data.train(name, "10"), desk.data.queries(name)
-        known, labels = {row["text"] for row in few}, sorted(by_label(few))
-        rest = [row for row in desk.data.train(name) if row["text"] not in known]
-        draw.shuffle(rest)
+        labels, rest = sorted(by_label(few)), remaining_rows(desk, name, draw)
         wrong = [
             row | {"given": draw.choice([label for label in labels if label != row["label"]])}
             if draw.random() < 0.1
@@ -109,12 +140,22 @@ def new_routes(desk: Desk) -> None:
                 added = random.Random(seed).sample(sorted(routes), round(len(routes) / 11))
                 before = desk.train([row for row in rows if row["label"] not in added])
                 after = desk.learn(before, [row for label in added for row in routes[label][:5]])
-                old, new = ([row for row in queries if (row["label"] in added) == is_new] for is_new in (False, True))
-                results.append((desk.accuracy(before, old), desk.accuracy(after, old), desk.accuracy(after, new)))
+                old, new = (
+                    [row for row in queries if (row["label"] in added) == is_new] for is_new in (False, True)
+                )
+                results.append(
+                    (desk.accuracy(before, old), desk.accuracy(after, old), desk.accuracy(after, new))
+                )
             was, now, of_new = map(mean, zip(*results, strict=True))
             desk.report.row(f"{name}, {shots}", was, now, Figure(was - now, most=0.5), of_new)
 
 
 if __name__ == "__main__":
-    PARTS = {"names": names, "corrections": corrections, "loop": loop, "new-routes": new_routes}
+    PARTS = {
+        "names": names,
+        "corrections": corrections,
+        "loop": loop,
+        "review-loop": review_loop,
+        "new-routes": new_routes,
+    }
     run_parts(__doc__, PARTS, BUILD / "learning")

@@ -18,8 +18,8 @@ struct Candidate {
 };
 
 struct Neighbour {
-  std::optional<std::int64_t>
-      example;                       // its place in the training data, from 0; none for a name or description
+  // Its id: its place in the training data from 0, or a later number. None for a name or description.
+  std::optional<std::int64_t> example;
   std::optional<std::string> text;   // none if the router was saved without its examples' texts
   std::optional<std::string> route;  // none for an example of no route
   float similarity = 0;              // the cosine, as the stage that answered sees it
@@ -89,7 +89,7 @@ struct Decision {
   std::optional<TokenUsage> usage{};  // if an LLM was called, as router or judge, and reported it
   // The route's parent. An ambiguous decision has one too if its routes together are sure enough.
   std::optional<std::string> parent{};
-  float parent_confidence = 0;  // the sum of the probabilities of that parent's routes
+  float parent_confidence = 0;  // the chance that one of that parent's routes is right
   std::string target{};         // the route's, as in RouteDetails
   std::string metadata{};
   Basis basis = Basis::kLastTurn;

@@ -31,6 +31,7 @@ Command train_command();
 Command route_command();
 Command eval_command();
 Command learn_command();
+Command export_command();
 Command inspect_command();
 Command compare_command();
 Command diff_command();
@@ -39,8 +40,8 @@ Command embed_command();
 
 // In the order of the help text.
 inline std::vector<Command> commands() {
-  return {train_command(),   route_command(), eval_command(),     learn_command(), inspect_command(),
-          compare_command(), diff_command(),  generate_command(), embed_command()};
+  return {train_command(),   route_command(),   eval_command(), learn_command(),    export_command(),
+          inspect_command(), compare_command(), diff_command(), generate_command(), embed_command()};
 }
 
 }  // namespace turnout::cli

@@ -9,6 +9,7 @@
 #include "cli/console.h"
 #include "cli/data_flags.h"
 #include "cli/output_file.h"
+#include "examples/names.h"
 #include "turnout/evaluation.h"
 #include "turnout/learning.h"
 
@@ -70,10 +71,6 @@ bool has_lesson(const LearnCommand& command) {
   return command.data.size() + command.texts.size() + command.renamed.size() + lesson.remove_routes.size() +
              lesson.remove_examples.size() + lesson.remove_ids.size() >
          0;
-}
-
-bool means_no_route(std::string_view label) {
-  return label == "oos" || label == "out_of_scope" || label == "nlu_fallback";
 }
 
 std::pair<std::string, std::string> parse_renaming(const std::string& pair, const RouterInfo& info) {

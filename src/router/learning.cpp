@@ -172,7 +172,7 @@ void add_advice(const Router::State& before, const Lesson& lesson, const LessonP
         fmt::format("the router already had {} of these examples, and left them as they were", plan.known));
   if (plan.relabelled > 0)
     info.advice.push_back(
-        fmt::format("{} of its examples had another label, and were replaced", plan.relabelled));
+        fmt::format("this replaced {} of its examples that had another label", plan.relabelled));
   if (const std::size_t known =
           keeps_rows || !lesson.remove_routes.empty() ? 0 : before.examples.count_of(lesson.examples);
       known > 0) {

@@ -249,7 +249,7 @@ std::string checked_metadata(const std::string& json, const std::string& route) 
   if (json.empty()) return json;
   const std::string where = fmt::format("the metadata of '{}'", excerpt(route));
   const Json value = parse_json(json, where);
-  if (!value.is_object()) fail("{} is not a JSON object; write it like {{\"team\": \"billing\"}}", where);
+  if (!value.is_object()) fail(R"({} is not a JSON object; write it like {{"team": "billing"}})", where);
   // The parser passes over a byte order mark and stops at a NUL, and a decision must be one line of JSON.
   return json.starts_with('{') && json.find_first_of(std::string_view("\r\n\0", 3)) == std::string::npos
              ? json

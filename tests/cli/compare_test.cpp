@@ -84,30 +84,5 @@ TEST_F(Compare, RefusesBadFlags) {
   expect_failure(compare({"--report", data_}), 2, {"--report"});
 }
 
-using Learn = Program;
-
-TEST_F(Learn, AddsAndRemovesRoutesAndKeepsABundleWhole) {
-  const auto model = folder_ / "model";
-  std::filesystem::copy(llama_, model);
-  train(model, {"--method", "vecstat-cos", "--bundle"});
-  std::filesystem::remove_all(model);
-  const Result result =
-      turnout({"learn", router_, "-", "--remove-route", "marks"}, row("w x y z w x", "late"));
-  EXPECT_THAT(result.out, HasSubstr("routes    3; new: late; gone: marks\n")) << result.err;
-  EXPECT_THAT(turnout({"route", router_, "x y z w", "--json", "--top-k", "1"}).out,
-              HasSubstr(R"([{"route":"late")"));
-  expect_failure(turnout({"route", router_, "x", "--allow", "marks"}), 2, {"no such route"});
-}
-
-TEST_F(Learn, LeavesFilesAsTheyWereAfterAnError) {
-  train(llama_, {"--method", "normstat"});
-  const std::string before = read_file(router_);
-  expect_failure(turnout({"learn", router_}), 2, {"nothing to learn"});
-  expect_failure(turnout({"learn", router_, data_, "--remove-route", "nothing"}), 2, {"no such route"});
-  expect_failure(turnout({"learn", router_, data_, "-o", data_}), 2, {"-o"});
-  EXPECT_EQ(read_file(router_), before);
-  EXPECT_EQ(read_file(data_), training_rows());
-}
-
 }  // namespace
 }  // namespace turnout::test

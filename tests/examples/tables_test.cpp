@@ -1,11 +1,11 @@
 #include <fmt/core.h>
-#include <zip.h>
 
 #include <map>
 #include <utility>
 
 #include "base/file.h"
 #include "rows.h"
+#include "zipped.h"
 
 namespace turnout::test {
 namespace {
@@ -120,11 +120,7 @@ struct Sheet {
 
 std::string zipped(const std::map<std::string, std::string>& members) {
   const TempDir folder;
-  zip_t* archive = zip_open((folder / "zip").c_str(), ZIP_CREATE, nullptr);
-  for (const auto& [name, bytes] : members)
-    zip_file_add(archive, name.c_str(), zip_source_buffer(archive, bytes.data(), bytes.size(), 0), 0);
-  zip_close(archive);
-  return read_file(folder / "zip");
+  return test::zipped(members, folder / "zip");
 }
 
 std::string workbook(const std::vector<Sheet>& sheets, const std::string& strings = "<sst/>") {

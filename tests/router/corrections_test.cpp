@@ -103,7 +103,7 @@ TEST_F(Corrections, ANewLabelReplacesTheOldAndARepeatChangesNothing) {
   const Router changed = learn(router, {{{examples[0].request, "marks"}}});
   EXPECT_EQ(changed.route(examples[0].request).route, "marks");
   EXPECT_EQ(changed.info().examples, examples.size());
-  EXPECT_THAT(changed.info().advice, ElementsAre(HasSubstr("1 of its examples had another label")));
+  EXPECT_THAT(changed.info().advice, ElementsAre(HasSubstr("replaced 1 of its examples")));
   EXPECT_EQ(router.route(examples[0].request).route, "digits");
   EXPECT_EQ(learn(router, {{{examples[0].request, "marks"}}, {}, {}, {}, {}, {}, 5}).info().version,
             changed.info().version);

@@ -1,0 +1,74 @@
+#include "program.h"
+
+namespace turnout::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+using testing::StartsWith;
+
+using Learn = Program;
+
+TEST_F(Learn, AddsAndRemovesRoutesAndKeepsABundleWhole) {
+  const auto model = folder_ / "model";
+  std::filesystem::copy(llama_, model);
+  train(model, {"--method", "vecstat-cos", "--bundle"});
+  std::filesystem::remove_all(model);
+  const Result result =
+      turnout({"learn", router_, "-", "--remove-route", "marks"}, row("w x y z w x", "late"));
+  EXPECT_THAT(result.out, HasSubstr("routes    3; new: late; gone: marks\n")) << result.err;
+  EXPECT_THAT(turnout({"route", router_, "x y z w", "--json", "--top-k", "1"}).out,
+              HasSubstr(R"([{"route":"late")"));
+  expect_failure(turnout({"route", router_, "x", "--allow", "marks"}), 2, {"no such route"});
+}
+
+TEST_F(Learn, LeavesFilesAsTheyWereAfterAnError) {
+  train(llama_, {"--method", "normstat"});
+  const std::string before = read_file(router_);
+  expect_failure(turnout({"learn", router_}), 2, {"nothing to learn"});
+  expect_failure(turnout({"learn", router_, data_, "--remove-route", "nothing"}), 2, {"no such route"});
+  expect_failure(turnout({"learn", router_, data_, "-o", data_}), 2, {"-o"});
+  EXPECT_EQ(read_file(router_), before);
+  EXPECT_EQ(read_file(data_), training_rows());
+}
+
+TEST_F(Learn, CorrectsRenamesRemovesRefitsAndExports) {
+  train(fixture("models/mpnet"));
+  const Result learned = turnout({"learn", router_, "--text", "=1 2 3", "--route", "a=b", "--rename",
+                                  "marks=a=b", "--remove-id", "0", "--refit"});
+  EXPECT_THAT(learned.out,
+              HasSubstr("routes    3; new: a=b; gone: marks\nexamples  30 (was 30)\nrefit     kept"))
+      << learned.err;
+  EXPECT_THAT(turnout({"route", router_, "=1 2 3"}).out, StartsWith("a=b "));
+  EXPECT_THAT(lines_of(turnout({"export", router_, "--learned"}).out),
+              testing::ElementsAre(HasSubstr("origin"),
+                                   testing::ContainsRegex(R"(^"'=1 2 3","a=b".*"correction","2)")));
+
+  EXPECT_EQ(turnout({"learn", router_, "--text", "=1 2 3", "--route", "oos", "--rename", "a=b=c"}).status, 0);
+  for (const char* name : {"all.csv", "all.yaml", "all.jsonl"}) {
+    EXPECT_THAT(turnout({"export", router_, "-o", folder_ / name}).out, HasSubstr("30 examples"));
+    const std::string scores = turnout({"eval", router_, folder_ / name, "--json"}).out;
+    EXPECT_THAT(scores, testing::AllOf(HasSubstr(R"("examples":29,"accuracy":1,)"),
+                                       HasSubstr(R"("negatives":1,"negatives_routed":0)")));
+  }
+  EXPECT_EQ(turnout({"learn", router_, "--remove-example", "=1 2 3"}).status, 0);
+  EXPECT_THAT(turnout({"export", router_}).out, Not(HasSubstr("=1 2 3")));
+
+  expect_failure(turnout({"learn", router_, "--text", "x"}), 2, {"go together"});
+  expect_failure(turnout({"learn", router_, "--rename", "c"}), 2, {"OLD=NEW"});
+  expect_failure(turnout({"learn", router_, data_, "--check", data_}), 2, {"--refit"});
+  expect_failure(turnout({"export", router_, "-o", folder_ / "all.xlsx"}), 2, {"xlsx"});
+  expect_failure(turnout({"export", router_, "-o", router_, "--format", "csv"}), 2, {"--output"});
+}
+
+TEST_F(Learn, RouteKeepsTheCurrentRouteAndNamesASlipInIt) {
+  train(fixture("models/mpnet"));
+  EXPECT_THAT(turnout({"route", router_, "", "--current-route", "marks"}).out, StartsWith("marks "));
+  const Result result =
+      turnout({"route", router_, "--input", "-"}, R"({"text": "", "current_route": "mark"})");
+  EXPECT_EQ(result.status, 1);
+  EXPECT_THAT(result.out, HasSubstr("the current route 'mark' is none"));
+}
+
+}  // namespace
+}  // namespace turnout::test

@@ -1,0 +1,6 @@
+nlu:
+- intent: a
+  examples: |
+    - to [Oslo](city) or [x]{"entity":"y"}
+- synonym: s
+  examples: "- t"
