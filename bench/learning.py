@@ -109,7 +109,7 @@ def loop(desk: Desk) -> None:
             else row
             for row in rest
         ]
-        # A fifth of the routes are unknown at first, and each gets its traffic from some time in the first half.
+        # A fifth of the routes are unknown at first, and each arrives at some time in the first half.
         arrival = {label: draw.uniform(0, 0.5) for label in draw.sample(labels, len(labels) // 5)}
         late = rest + [row for row in few if row["label"] in arrival]
         late.sort(key=lambda row: draw.uniform(arrival.get(row["label"], 0), 1))

@@ -42,7 +42,7 @@ TEST_F(Learn, CorrectsRenamesRemovesRefitsAndExports) {
   EXPECT_THAT(turnout({"route", router_, "=1 2 3"}).out, StartsWith("a=b "));
   EXPECT_THAT(lines_of(turnout({"export", router_, "--learned"}).out),
               testing::ElementsAre(HasSubstr("origin"),
-                                   testing::ContainsRegex(R"(^"'=1 2 3","a=b".*"correction","2)")));
+                                   testing::ContainsRegex(R"(^"'=1 2 3",.*a=b.*"2.*Z","30","correction")")));
 
   EXPECT_EQ(turnout({"learn", router_, "--text", "=1 2 3", "--route", "oos", "--rename", "a=b=c"}).status, 0);
   for (const char* name : {"all.csv", "all.yaml", "all.jsonl"}) {

@@ -258,8 +258,8 @@ TEST(Train, AProgressCallbackCanAbandonIt) {
 
 TEST(ToJson, EscapesRouteNames) {
   const Decision decision{"a\"\\\n", Verdict::kRouted, 0.1F, 1, {{"a\"\\\n", 0.1F}}, 3, false, 6, "v"};
-  EXPECT_EQ(to_json(decision), R"({"route":"a\"\\\u000a","verdict":"routed","confidence":0.1,"in_scope":1,)"
-                               R"("candidates":[{"route":"a\"\\\u000a","probability":0.1}],)"
+  EXPECT_EQ(to_json(decision), R"({"route":"a\"\\\n","verdict":"routed","confidence":0.1,"in_scope":1,)"
+                               R"("candidates":[{"route":"a\"\\\n","probability":0.1}],)"
                                R"("tokens":3,"truncated":false,"layers":6,"router_version":"v"})");
 }
 
