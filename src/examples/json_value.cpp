@@ -79,8 +79,8 @@ class Events {
 
 Value parse_json_value(std::string_view text, std::string_view where) {
   Events events(text, where);
-  const Cursor begin{{}, text.data(), &events.reached};
-  const Cursor end{{}, text.data() + text.size(), &events.reached};
+  const Cursor begin{{}, events.reached, &events.reached};
+  const Cursor end{{}, events.reached + text.size(), &events.reached};
   if (text.find('\0') == std::string_view::npos && Json::sax_parse(begin, end, &events))
     return std::move(events.builder.roots.front());
   parse_json(text, where);  // for its account of the fault

@@ -67,6 +67,11 @@ void check_width(const Table& table, const Layout& layout, const Row& row, const
 void read_route_columns(const Table& table, const Layout& layout, Reading& reading) {
   reading.source.layout = "a column for each route";
   const Row& header = table.rows[*layout.header];
+  if (header.filled() == 2)
+    reading.note(
+        "took its two headers for routes; if one column has the other's labels, give --text-column and "
+        "--label-column",
+        header.line);
   const std::vector<const Row*> body = body_of(table, layout, reading);
   std::vector<std::optional<std::string>> routes;
   for (const std::string& cell : header.cells) {
@@ -235,6 +240,7 @@ class LabelledRows {
     }
     words += "label in " + name_of(layout_.label);
     std::vector<std::string> others;
+    others.reserve(layout_.others.size());
     for (const auto& [role, column] : layout_.others) others.emplace_back(header_[column]);
     if (!others.empty()) words += "; also " + quoted_list(others);
 

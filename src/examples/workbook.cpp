@@ -191,7 +191,7 @@ class Workbook {
     if (row == rows.end() || row->second[first.column].empty()) return;
     const std::string value(row->second[first.column]);
     charge(1, value.size());
-    while (++row != rows.end() && row->first <= last.line) put(row->second, first.column, value);
+    for (++row; row != rows.end() && row->first <= last.line; ++row) put(row->second, first.column, value);
   }
 
   void read_sheet(const std::string& xml, Table& table) {

@@ -138,7 +138,7 @@ TEST(Imports, LiteLlm) {
   const std::string config =
       "model_list:\n- model_name: gpt\n- model_name: auto\n  litellm_params:\n    auto_router_config";
   const TempDir folder;
-  for (const Dataset& dataset : {read(config + ": '" + router + "'"),
+  for (const Dataset& dataset : {read(fmt::format("{}: '{}'", config, router)),
                                  read_dataset({folder.write("config.yaml", config + "_path: r.json"),
                                                folder.write("r.json", router)})}) {
     EXPECT_EQ(rows_of(dataset), Strings{"gpt: code in [language](x)"});
@@ -248,7 +248,8 @@ class RandomData {
     }
     Dataset made;
     for (std::size_t i = 1 + random_.below(5); i > 0; --i) {
-      const Example& added = made.examples.emplace_back(example());
+      Example& added = made.examples.emplace_back(example());
+      added.line = made.examples.size();
       const auto route = routes.find(added.route.value_or(""));
       if (route != routes.end() && route->second == RouteDetails{route->first}) routes.erase(route);
     }
@@ -316,8 +317,8 @@ TEST(ToText, EveryFormatGivesBackWhatWasWritten) {
       const std::string text = to_text(written, format);
       SCOPED_TRACE(text);
       if (format == DataFormat::kYaml)
-        std::ranges::stable_sort(written.examples, {}, [](const Example& example) {
-          return std::pair(!example.route, example.route);
+        std::ranges::sort(written.examples, {}, [](const Example& example) {
+          return std::tuple(!example.route, example.route, example.line);
         });
       const Dataset back = read(text);
       ASSERT_EQ(back.routes, written.routes);

@@ -58,6 +58,7 @@ TEST(Tables, AColumnForEachRoute) {
                                        "billing: refund me"}));
   EXPECT_EQ(dataset.routes, Routes{{"later"}});
   EXPECT_EQ(dataset.sources[0].layout, "a column for each route");
+  expect_notes(read("Team,Beispiel\nbilling team,pay my bill"), {"took its two headers for routes"});
 }
 
 TEST(Tables, DetailsFieldsAndLines) {
