@@ -1,0 +1,1 @@
+turnout_layer(http USES base)

@@ -1,0 +1,1 @@
+turnout_layer(live USES base examples router store)

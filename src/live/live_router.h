@@ -1,0 +1,105 @@
+// A router file and the log of changes to it, as they are being served.
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "store/store.h"
+#include "turnout/learning.h"
+
+namespace turnout {
+
+// A change that the router's present state rules out, such as a lesson while it is frozen.
+class Conflict : public Error {
+ public:
+  using Error::Error;
+};
+
+// Immutable, so that a request sees one version from start to end.
+struct Snapshot {
+  Router router;
+  std::string version;                    // the file's hash and the last entry applied
+  std::vector<std::string> switched_off;  // sorted routes of `router`, to be denied; never all of them
+  bool frozen = false;
+};
+
+struct LiveOptions {
+  std::string name;
+  std::filesystem::path file;
+  LoadOptions loading{};
+  std::vector<std::filesystem::path> check{};  // labelled examples that a reload or a refit is scored on
+  double check_tolerance = 0.01;               // how much accuracy a reload may lose
+  double least_accuracy = 0;
+  bool needs_approval = false;                  // for feedback that is not trusted
+  std::chrono::milliseconds watch_every{1000};  // 0: the file is reloaded only on request
+  std::size_t refit_after = 0;                  // changes; 0: only on request
+};
+
+struct Author {
+  std::string key;
+  bool trusted = false;  // it may change stored things, so what it says never waits
+};
+
+struct EntryState {
+  enum class Status { kApplied, kWaiting, kUndone, kSetAside, kErased };
+
+  Entry entry;
+  Status status = Status::kApplied;
+  std::string reason{};   // why it was set aside
+  std::string version{};  // the one that it led to
+};
+
+// Of the last reload or refit.
+struct Attempt {
+  enum class Outcome { kNone, kRunning, kKept, kRefused, kUnchanged };
+
+  Outcome outcome = Outcome::kNone;
+  std::int64_t time = 0;
+  std::string message{};
+  std::optional<double> before{};  // accuracies, if it was scored
+  std::optional<double> after{};
+};
+
+// Thread-safe. now() and the two last_*() never wait for other work; the rest may block.
+class LiveRouter {
+ public:
+  using Log = std::function<void(const std::string& line)>;
+
+  // Loads the file, sharing the model of one of `peers` if it can, and applies the log.
+  LiveRouter(LiveOptions options, Store& store, const Runtime& runtime, const std::vector<Router>& peers,
+             Log log);
+  ~LiveRouter();
+
+  const LiveOptions& options() const;
+  std::shared_ptr<const Snapshot> now() const;
+
+  // Checks it, makes it durable, and puts it in force unless it waits. Throws an Error for a change that
+  // makes no sense, a Conflict, or a StoreError, and then nothing has changed.
+  EntryState submit(Change change, const Author& author);
+  // Undoes what a key did between two times, as one entry. Throws a Conflict if that is nothing.
+  EntryState undo_by_key(const std::string& key, std::int64_t since, std::int64_t until,
+                         const Author& author);
+  // Oldest first.
+  std::vector<EntryState> history(std::int64_t after, std::size_t limit,
+                                  std::optional<EntryState::Status> status) const;
+
+  // After Store::erase(): drops the text from memory and from refits. Returns how many examples of the
+  // operator's own file have it; those are no longer served or listed, but that file is not written.
+  std::size_t erase(const std::string& text);
+
+  Attempt reload();
+  // In the background. False if one is running.
+  bool start_refit();
+  Attempt last_reload() const;
+  Attempt last_refit() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace turnout

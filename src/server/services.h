@@ -1,0 +1,61 @@
+// What the API's handlers work with. All of it is thread-safe, and outlives them.
+#pragma once
+
+#include <exception>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "http/message.h"
+#include "live/live_router.h"
+#include "store/decision_log.h"
+
+namespace turnout::server {
+
+struct RouteJob {
+  std::string router;  // its name, for the metrics
+  std::shared_ptr<const Snapshot> snapshot;
+  std::vector<Request> requests;
+  RouteOptions options;
+  // On a routing thread, with the decisions or else with what routing threw.
+  std::function<void(std::vector<Request> requests, std::vector<Decision>, std::exception_ptr)> done;
+};
+
+class Services {
+ public:
+  virtual ~Services() = default;
+
+  // In the order of the configuration; the first is the default.
+  virtual const std::vector<std::unique_ptr<LiveRouter>>& routers() = 0;
+  virtual Store& store() = 0;
+  virtual DecisionLog& decision_log() = 0;
+  virtual const Retention& retention() const = 0;
+  virtual std::size_t most_texts() const = 0;  // in one request
+
+  // These queue the work and return at once. False if the queue is full, and the work is then dropped.
+  virtual bool route(RouteJob job) = 0;
+  virtual bool run_blocking(std::function<void()> work) = 0;
+
+  virtual bool is_ready() const = 0;  // false while draining
+  virtual std::string metrics() = 0;  // Prometheus's text
+  virtual void count_change(const std::string& router, const std::string& kind) = 0;
+};
+
+enum class Access { kOpen, kRouting, kAdmin };
+
+// One method on one path.
+struct Endpoint {
+  std::string method;
+  std::string pattern;  // as in OpenAPI: "/v1/routes/{route}"
+  Access access;
+  // On an I/O thread, once the guards have passed it.
+  std::function<void(http::Request, const Author&, http::Respond)> handle;
+};
+
+// The API with its probes, metrics and OpenAPI document.
+std::vector<Endpoint> api_endpoints(Services& services);
+// The console's files.
+std::vector<Endpoint> console_endpoints();
+
+}  // namespace turnout::server

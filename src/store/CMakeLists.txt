@@ -1,0 +1,1 @@
+turnout_layer(store USES base)

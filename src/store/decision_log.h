@@ -1,0 +1,42 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+
+#include "store/store.h"
+
+namespace turnout {
+
+enum class KeptTexts { kNone, kDoubtful, kAll };
+
+struct Retention {
+  bool logs = true;
+  KeptTexts texts = KeptTexts::kDoubtful;
+  std::chrono::hours age{7 * 24};
+  std::size_t rows = 1'000'000;
+};
+
+// Not routed, or routed with little confidence.
+bool is_doubtful(Verdict verdict, float confidence);
+
+// Writes decisions on a thread of its own. What it cannot keep up with, or cannot write, it drops and counts.
+class DecisionLog {
+ public:
+  DecisionLog(Store& store, const Retention& retention);
+  ~DecisionLog();  // writes what is waiting
+
+  // Unique across processes.
+  static std::string new_id();
+
+  // Never waits for the store, and never throws. Drops the text where it is not to be kept.
+  void add(LoggedDecision decision) noexcept;
+  // Returns once all that was added before is written or dropped. Call it before reading or erasing.
+  void flush();
+  std::uint64_t dropped() const;
+
+ private:
+  struct Writer;
+  std::unique_ptr<Writer> writer_;
+};
+
+}  // namespace turnout

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <span>
+
+#include "store/records.h"
+#include "turnout/error.h"
+
+namespace turnout {
+
+// The store cannot be read or written, as on a full disk. Nothing was changed.
+class StoreError : public Error {
+ public:
+  using Error::Error;
+};
+
+struct DecisionQuery {
+  std::string router;
+  std::int64_t since = 0;
+  std::int64_t until = INT64_MAX;
+  std::optional<Verdict> verdict{};
+  std::string request_id{};
+  bool for_review = false;  // only doubtful ones that have a text and are not reviewed, each text once
+  bool newest_first = false;
+  std::int64_t after = 0;  // the `position` of the last one of the page before
+  std::size_t limit = 100;
+};
+
+struct Traffic {
+  std::size_t routed = 0;
+  std::size_t ambiguous = 0;  // by the first candidate, as is the next
+  std::size_t out_of_scope = 0;
+};
+
+// Thread-safe. Every call may block, and may throw a StoreError.
+class Store {
+ public:
+  virtual ~Store() = default;
+
+  // Durable when it returns the entry with its number.
+  virtual Entry append(const std::string& router, Entry entry) = 0;
+  virtual std::vector<Entry> entries(const std::string& router, std::int64_t after = 0) = 0;
+
+  virtual void log(std::span<const LoggedDecision> decisions) = 0;
+  virtual std::optional<LoggedDecision> decision(const std::string& id) = 0;
+  virtual std::vector<LoggedDecision> decisions(const DecisionQuery& query) = 0;
+  // Those of the router with the same text are marked too.
+  virtual void mark_reviewed(const std::string& id) = 0;
+  virtual std::map<std::string, Traffic> traffic(const std::string& router, std::int64_t since) = 0;
+  virtual void forget_decisions(std::int64_t before, std::size_t most_kept) = 0;
+
+  struct Erased {
+    std::size_t decisions = 0;
+    std::size_t entries = 0;
+  };
+  // From every message that has this text, whatever its case and spacing, and from the bytes of the files.
+  virtual Erased erase(const std::string& text) = 0;
+};
+
+// Creates the file if there is none. One process may have it open at a time.
+std::unique_ptr<Store> open_sqlite_store(const std::filesystem::path& file);
+
+}  // namespace turnout
