@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(turnout VERSION 0.1.0 LANGUAGES CXX)
 
+option(TURNOUT_SERVER "Build `turnout serve`, which takes Boost and SQLite" ON)
 option(TURNOUT_TESTS "Build the tests" OFF)
 option(TURNOUT_BENCH "Build the benchmark drivers" OFF)
 option(TURNOUT_WERROR "Treat compiler warnings as errors" OFF)
@@ -12,6 +13,9 @@ include(cmake/Layers.cmake)
 
 # In the order of docs/architecture.md: each may use only those before it.
 set(TURNOUT_LAYERS base kernels net tokenizer hub features engine examples llm heads policy router analysis cli)
+if(TURNOUT_SERVER)
+  list(INSERT TURNOUT_LAYERS -1 store live http server)
+endif()
 foreach(layer IN LISTS TURNOUT_LAYERS)
   add_subdirectory(src/${layer})
 endforeach()

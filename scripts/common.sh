@@ -32,6 +32,12 @@ build_packages=(
   ca-certificates=:certificates
 )
 # shellcheck disable=SC2034
+server_packages=(
+  libboost1.81-dev=boost/beast.hpp
+  libsqlite3-dev=sqlite3.h
+  libyaml-cpp-dev=yaml-cpp/yaml.h
+)
+# shellcheck disable=SC2034
 test_packages=(
   libgtest-dev=gtest/gtest.h
   libgmock-dev=gmock/gmock.h
