@@ -14,6 +14,7 @@ struct Retention {
   KeptTexts texts = KeptTexts::kDoubtful;
   std::chrono::hours age{7 * 24};
   std::size_t rows = 1'000'000;
+  std::uint64_t bytes = std::uint64_t{1} << 30;
 };
 
 // Not routed, or routed with little confidence.

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "turnout/decision.h"
@@ -25,6 +26,9 @@ struct Change {
     kRollBack,       // version; it freezes learning too
     kFreeze,
     kThaw,
+    // A LiveRouter writes these two itself, and refuses them from others.
+    kRefit,  // entries: the last one that it covers; version: a hash of all that it was fitted on
+    kErase,  // erased
   };
 
   Kind kind = Kind::kExample;
@@ -35,7 +39,18 @@ struct Change {
   std::vector<Request> examples{};
   std::vector<std::int64_t> entries{};
   std::string version{};
+  std::int64_t erased = 0;  // the text's text_key()
+
+  // How things stood when it was made, which a LiveRouter notes in order to carry it over to another file.
+  std::vector<std::string> overruled{};  // the file's other labels for its texts; "" for no route
+  bool route_existed = false;            // for kRoute
+
+  bool operator==(const Change&) const = default;
 };
+
+// "example", "remove_example", "route", "remove_route", "switch_off", "switch_on", "approve", "undo",
+// "rollback", "freeze", "thaw", "refit" or "erase".
+std::string_view name_of(Change::Kind kind);
 
 struct Entry {
   std::int64_t number = 0;  // from 1, in the order of commits
@@ -43,6 +58,8 @@ struct Entry {
   std::string key{};   // the name of the key that made it, never its secret; empty without keys
   bool waits = false;  // it counts only once approved
   Change change{};
+
+  bool operator==(const Entry&) const = default;
 };
 
 struct LoggedDecision {
@@ -59,6 +76,16 @@ struct LoggedDecision {
   std::vector<Candidate> candidates{};
   bool reviewed = false;      // it has had feedback, or was dismissed
   std::int64_t position = 0;  // in the log, for paging; set by the store
+
+  bool operator==(const LoggedDecision&) const = default;
 };
+
+// The same for texts that differ only in the case of ASCII letters or in spacing.
+std::int64_t text_key(std::string_view text, std::int64_t seed = 0);
+// Whether one of its messages has that key.
+bool mentions(const Request& request, std::int64_t key);
+
+// The time now.
+std::int64_t record_time();
 
 }  // namespace turnout

@@ -51,6 +51,8 @@ class Store {
   virtual void mark_reviewed(const std::string& id) = 0;
   virtual std::map<std::string, Traffic> traffic(const std::string& router, std::int64_t since) = 0;
   virtual void forget_decisions(std::int64_t before, std::size_t most_kept) = 0;
+  // Forgets the oldest until the rest fit. A store that has no file of its own to fill need do nothing.
+  virtual void shrink_decisions(std::uint64_t /*most_bytes*/) {}
 
   struct Erased {
     std::size_t decisions = 0;
@@ -60,7 +62,8 @@ class Store {
   virtual Erased erase(const std::string& text) = 0;
 };
 
-// Creates the file if there is none. One process may have it open at a time.
+// Creates the file if there is none, and others beside it whose names start with its own. One process may
+// have it open at a time.
 std::unique_ptr<Store> open_sqlite_store(const std::filesystem::path& file);
 
 }  // namespace turnout
