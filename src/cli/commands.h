@@ -37,11 +37,13 @@ Command compare_command();
 Command diff_command();
 Command generate_command();
 Command embed_command();
+Command serve_command();
 
 // In the order of the help text.
 inline std::vector<Command> commands() {
-  return {train_command(),   route_command(),   eval_command(), learn_command(),    export_command(),
-          inspect_command(), compare_command(), diff_command(), generate_command(), embed_command()};
+  return {train_command(),    route_command(),   eval_command(),    learn_command(),
+          export_command(),   inspect_command(), compare_command(), diff_command(),
+          generate_command(), embed_command(),   serve_command()};
 }
 
 }  // namespace turnout::cli

@@ -1,0 +1,143 @@
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <optional>
+
+#include "base/fail.h"
+#include "base/file.h"
+#include "base/thread_pool.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "server/service.h"
+
+namespace turnout::cli {
+namespace {
+
+constexpr const char* kExamples =
+    R"(Flags override the configuration. Keys are also read from TURNOUT_ROUTING_KEY and TURNOUT_ADMIN_KEY.
+SIGHUP reloads the routers. SIGTERM and SIGINT finish the requests in flight, and then stop.
+
+Examples:
+  turnout serve agents.turnout
+  turnout serve agents.turnout --port 9000 --check test.jsonl
+  turnout serve --config turnout.yaml --dry-run
+  curl localhost:8080/v1/route -H 'Content-Type: application/json' -d '{"text": "I was charged twice"}')";
+
+struct ServeCommand {
+  std::vector<std::string> routers;
+  std::string config;
+  std::string host;
+  std::optional<int> port;
+  std::string store;
+  std::vector<std::string> check;
+  std::string model;
+  std::optional<int> workers;
+  bool allow_no_keys = false;
+  bool dry_run = false;
+};
+
+void declare(Flags& flags, ServeCommand& command) {
+  flags.add({"ROUTER", "", "Files that `turnout train` wrote; the first is the default"}, Flags::Count::kList,
+            [&command](const std::string& file) { command.routers.push_back(file); });
+  flags.string({"--config", "FILE", "Routers, keys, limits and logging, in YAML"}, command.config);
+  flags.string({"--host", "ADDRESS", "Where to listen (default: 127.0.0.1)"}, command.host);
+  flags.number({"--port", "N", "The port, or 0 for any that is free (default: 8080)"}, command.port, 0,
+               65535);
+  flags.string({"--store", "FILE", "Where changes and decisions are kept (default: ROUTER.sqlite)"},
+               command.store);
+  flags.repeatable({"--check", "FILE", "Labelled examples that a reload or refit must pass; repeatable"},
+                   command.check);
+  flags.string({"--model", "DIR", "Where the routers' model is, if it has moved"}, command.model);
+  flags.number({"--workers", "N", "How many passes run at once (default: one for each thread)"},
+               command.workers, 0, ThreadPool::kMaxThreads);
+  flags.switch_on("--allow-no-keys", command.allow_no_keys,
+                  "Listen beyond loopback although there are no keys");
+  flags.switch_on("--dry-run", command.dry_run, "Check the configuration, and stop");
+}
+
+server::Config config_of(const ServeCommand& command) {
+  server::Config config = command.config.empty() ? server::Config() : server::read_config(command.config);
+  if (!command.routers.empty() && !config.routers.empty())
+    fail<UsageError>("{} lists routers too; give them in one place", command.config);
+  for (const std::string& file : command.routers) config.routers.emplace_back().file = file;
+  if (!command.check.empty() && config.routers.size() > 1)
+    fail<UsageError>("--check is for one router; give each its own 'check' in a configuration");
+  for (LiveOptions& router : config.routers) {
+    if (!command.check.empty()) router.check = {command.check.begin(), command.check.end()};
+    if (!command.model.empty()) router.loading.model = command.model;
+  }
+  if (!command.host.empty()) config.host = command.host;
+  if (!command.store.empty()) config.store = command.store;
+  config.port = command.port.value_or(config.port);
+  config.workers = command.workers.value_or(config.workers);
+  config.allow_no_keys = config.allow_no_keys || command.allow_no_keys;
+  return server::completed(std::move(config));
+}
+
+// The usual soft limit of 1,024 would leave the store no descriptor once the connections are all in use.
+void allow_more_descriptors() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+int signal_pipe[2];
+
+void forward_signal(int number) {
+  const int saved = errno;
+  [[maybe_unused]] const ssize_t written = write(signal_pipe[1], &number, sizeof number);
+  errno = saved;
+}
+
+void catch_signals() {
+  if (pipe2(signal_pipe, O_CLOEXEC) != 0) fail("cannot make a pipe: {}", system_error_text());
+  for (const int number : {SIGHUP, SIGINT, SIGTERM}) std::signal(number, forward_signal);
+}
+
+int next_signal() {
+  int number = 0;
+  while (read(signal_pipe[0], &number, sizeof number) < 0) {
+    if (errno != EINTR) fail("cannot wait for signals: {}", system_error_text());
+  }
+  return number;
+}
+
+void run(const ServeCommand& command, const Runtime& runtime) {
+  const server::Config config = config_of(command);
+  const std::string contents =
+      fmt::format("{} and {}", counted(config.routers.size(), "router"), counted(config.keys.size(), "key"));
+  if (command.dry_run) return write_output(fmt::format("The configuration is valid, with {}.\n", contents));
+
+  std::signal(SIGPIPE, SIG_IGN);  // whatever reads the log may go away
+  std::signal(SIGHUP, SIG_IGN);
+  allow_more_descriptors();
+  server::Service service(config, runtime, [](const std::string& line) { write_message(line); });
+  std::vector<server::Endpoint> endpoints = server::api_endpoints(service);
+  for (server::Endpoint& endpoint : server::console_endpoints()) endpoints.push_back(std::move(endpoint));
+
+  catch_signals();  // only now, so that a slow start can be interrupted
+  const int port = service.listen(std::move(endpoints));
+  const bool is_ipv6 = config.host.find(':') != std::string::npos;
+  const std::string url = fmt::format("http://{}:{}", is_ipv6 ? "[" + config.host + "]" : config.host, port);
+  write_message(
+      fmt::format("listening on {} with {}; the store is {}", url, contents, config.store.string()));
+  if (config.port == 0) write_output(url + "\n");
+
+  while (next_signal() == SIGHUP) service.reload();
+  std::signal(SIGINT, SIG_DFL);
+  write_message("finishing the requests in flight; interrupt to stop at once");
+  write_message(service.drain() ? "stopped" : "stopped, with requests still in flight");
+}
+
+}  // namespace
+
+Command serve_command() {
+  return make_command("serve", "Answer over HTTP, take feedback, and show a console", kExamples, declare,
+                      run);
+}
+
+}  // namespace turnout::cli

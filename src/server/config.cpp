@@ -1,0 +1,314 @@
+#include "server/config.h"
+
+#include <fmt/format.h>
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <cstdlib>
+#include <set>
+
+#include "base/fail.h"
+#include "base/file.h"
+#include "base/thread_pool.h"
+#include "base/utf8.h"
+
+namespace turnout::server {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kLeastSecretBytes = 16;
+constexpr std::size_t kMostCount = 1'000'000'000;
+constexpr const char* kSecretRule =
+    "must be 16 or more ASCII characters without spaces; try `openssl rand -hex 24`";
+
+bool is_good_secret(std::string_view secret) {
+  return secret.size() >= kLeastSecretBytes &&
+         std::ranges::all_of(secret, [](char c) { return c > ' ' && c <= '~'; });
+}
+
+// A value in the file, which knows where it stands.
+class Setting {
+ public:
+  using Read = std::function<void(const Setting&)>;
+
+  Setting(const fs::path& file, const YAML::Node& node, std::string name, const YAML::Mark& mark)
+      : file_(file), node_(node), name_(std::move(name)), line_(std::max(mark.line, 0) + 1) {}
+
+  [[noreturn]] void refuse(std::string_view fault) const {
+    fail("{}:{}: {} {}", printable(file_.string()), line_, name_, fault);
+  }
+
+  void fields(const std::vector<std::pair<std::string_view, Read>>& known) const {
+    if (node_.IsNull()) return;
+    if (!node_.IsMap()) refuse("must be lines of `name: value`");
+    std::set<std::string> seen;
+    for (const auto& pair : node_) {
+      const std::string& name = pair.first.Scalar();
+      const Setting field(file_, pair.second, fmt::format("'{}'", excerpt(name)), pair.first.Mark());
+      const auto found = std::ranges::find_if(known, [&](const auto& one) { return one.first == name; });
+      if (found == known.end()) {
+        std::string names;
+        for (const auto& one : known) names.append(names.empty() ? "" : ", ").append(one.first);
+        field.refuse("is not a setting; here there are " + names);
+      }
+      if (!seen.insert(name).second) field.refuse("is given twice");
+      found->second(field);
+    }
+  }
+
+  // One value stands for a list of one.
+  void items(const Read& read) const {
+    if (!node_.IsSequence()) return read(*this);
+    for (const auto& item : node_) read(Setting(file_, item, "an item of " + name_, item.Mark()));
+  }
+
+  bool is_text() const { return node_.IsScalar(); }
+
+  std::string text() const {
+    if (!is_text() || node_.Scalar().empty()) refuse("needs one value");
+    return node_.Scalar();
+  }
+
+  fs::path path() const { return file_.parent_path() / text(); }
+
+  fs::path existing_path() const {
+    std::error_code error;
+    if (!fs::exists(path(), error))
+      refuse(fmt::format("names '{}', which is not there", printable(path().string())));
+    return path();
+  }
+
+  std::size_t choice(const std::vector<std::string_view>& words) const {
+    const auto found = std::ranges::find(words, text());
+    if (found == words.end())
+      refuse(fmt::format("must be {}, not '{}'", fmt::join(words, " or "), excerpt(text())));
+    return found - words.begin();
+  }
+
+  bool flag() const { return choice({"true", "false"}) == 0; }
+
+  template <typename Number>
+  Number number(Number least, Number most) const {
+    const std::string digits = text();
+    const char* end = digits.data() + digits.size();
+    Number value{};
+    const auto [stop, error] = std::from_chars(digits.data(), end, value);
+    const bool is_in_range = value >= least && value <= most;  // false for "nan"
+    if (error != std::errc() || stop != end || !is_in_range) {
+      refuse(fmt::format("must be a {}number from {} to {}, not '{}'",
+                         std::is_integral_v<Number> ? "whole " : "", least, most, excerpt(digits)));
+    }
+    return value;
+  }
+
+  std::size_t count(std::size_t least = 1) const { return number(least, kMostCount); }
+
+  std::chrono::milliseconds seconds(double least) const {
+    return std::chrono::milliseconds(std::llround(std::ceil(1000 * number(least, 86400.0))));
+  }
+
+ private:
+  const fs::path& file_;
+  YAML::Node node_;
+  std::string name_;
+  int line_;
+};
+
+std::string name_of(const LiveOptions& router) {
+  return router.name.empty() ? repair_utf8(router.file.stem().string()) : router.name;
+}
+
+void add_router(const Setting& item, std::vector<LiveOptions>& routers) {
+  LiveOptions router;
+  if (item.is_text()) {
+    router.file = item.existing_path();
+  } else {
+    item.fields({
+        {"file", [&](const Setting& s) { router.file = s.existing_path(); }},
+        {"name", [&](const Setting& s) { router.name = s.text(); }},
+        {"model", [&](const Setting& s) { router.loading.model = s.existing_path(); }},
+        {"check",
+         [&](const Setting& s) {
+           s.items([&](const Setting& one) { router.check.push_back(one.existing_path()); });
+         }},
+        {"check_tolerance", [&](const Setting& s) { router.check_tolerance = s.number(0.0, 1.0); }},
+        {"least_accuracy", [&](const Setting& s) { router.least_accuracy = s.number(0.0, 1.0); }},
+        {"needs_approval", [&](const Setting& s) { router.needs_approval = s.flag(); }},
+        {"watch_seconds", [&](const Setting& s) { router.watch_every = s.seconds(0); }},
+        {"refit_after", [&](const Setting& s) { router.refit_after = s.count(0); }},
+    });
+  }
+  if (router.file.empty()) item.refuse("needs a 'file'");
+  if (std::ranges::count(routers, name_of(router), name_of) > 0)
+    item.refuse(
+        fmt::format("is a second router called '{}'; give it another 'name'", excerpt(name_of(router))));
+  routers.push_back(std::move(router));
+}
+
+std::string secret_in_environment(const Setting& variable) {
+  const char* value = std::getenv(variable.text().c_str());
+  // The name is not repeated, in case it is the secret put in the wrong place.
+  if (value == nullptr) variable.refuse("names a variable that is not set");
+  return value;
+}
+
+std::string secret_in_file(const Setting& file) {
+  const fs::path path = file.existing_path();
+  try {
+    const std::string contents = read_file(path);
+    return contents.substr(0, contents.find_last_not_of(" \r\n") + 1);
+  } catch (const Error& error) {
+    file.refuse(fmt::format("cannot be read: {}", error.what()));
+  }
+}
+
+bool clashes(const Key& key, const std::vector<Key>& keys) {
+  return std::ranges::any_of(
+      keys, [&](const Key& other) { return other.name == key.name || other.secret == key.secret; });
+}
+
+void add_key(const Setting& item, std::vector<Key>& keys) {
+  Key key;
+  bool has_kind = false;
+  std::vector<std::string> secrets;
+  item.fields({
+      {"name", [&](const Setting& s) { key.name = s.text(); }},
+      {"kind",
+       [&](const Setting& s) {
+         key.is_admin = s.choice({"routing", "admin"}) == 1;
+         has_kind = true;
+       }},
+      {"env", [&](const Setting& s) { secrets.push_back(secret_in_environment(s)); }},
+      {"file", [&](const Setting& s) { secrets.push_back(secret_in_file(s)); }},
+      {"secret", [&](const Setting& s) { secrets.push_back(s.text()); }},
+  });
+  if (key.name.empty() || !has_kind || secrets.size() != 1)
+    item.refuse("needs a 'name', a 'kind', and one of 'env', 'file' and 'secret'");
+  key.secret = secrets[0];
+  if (!is_good_secret(key.secret)) item.refuse(fmt::format("has a secret that {}", kSecretRule));
+  if (clashes(key, keys)) item.refuse("has the name or the secret of an earlier key");
+  keys.push_back(std::move(key));
+}
+
+void read_log(const Setting& section, Retention& retention) {
+  constexpr KeptTexts kTexts[] = {KeptTexts::kNone, KeptTexts::kDoubtful, KeptTexts::kAll};
+  section.fields({
+      {"enabled", [&](const Setting& s) { retention.logs = s.flag(); }},
+      {"texts", [&](const Setting& s) { retention.texts = kTexts[s.choice({"none", "doubtful", "all"})]; }},
+      {"days", [&](const Setting& s) { retention.age = std::chrono::days(s.number(1, 36500)); }},
+      {"rows", [&](const Setting& s) { retention.rows = s.count(); }},
+  });
+}
+
+void read_limits(const Setting& section, Config& config) {
+  section.fields({
+      {"body_bytes", [&](const Setting& s) { config.http.body_bytes = s.count(); }},
+      {"texts", [&](const Setting& s) { config.most_texts = s.count(); }},
+      {"connections", [&](const Setting& s) { config.http.connections = s.count(); }},
+      {"queue_texts", [&](const Setting& s) { config.queue.texts = s.count(); }},
+      {"queue_bytes", [&](const Setting& s) { config.queue.bytes = s.count(); }},
+      {"idle_seconds", [&](const Setting& s) { config.http.idle = s.seconds(0.1); }},
+      {"request_seconds", [&](const Setting& s) { config.http.request = s.seconds(0.1); }},
+      {"response_seconds", [&](const Setting& s) { config.http.response = s.seconds(0.1); }},
+      {"notice_seconds", [&](const Setting& s) { config.notice = s.seconds(0); }},
+      {"drain_seconds", [&](const Setting& s) { config.drain = s.seconds(1); }},
+  });
+}
+
+std::string read_host(const Setting& host) {
+  if (!http::is_address(host.text())) host.refuse("must be an IP address or localhost");
+  return host.text();
+}
+
+std::string read_host_name(const Setting& name) {
+  if (name.text().find_first_of(":/* ") != std::string::npos)
+    name.refuse("must be a whole name, without a scheme or a port");
+  return ascii_lowercase(name.text());
+}
+
+YAML::Node parse_yaml(const fs::path& file) {
+  try {
+    const std::vector<YAML::Node> documents = YAML::LoadAll(read_file(file));
+    if (documents.size() > 1) throw YAML::Exception(documents[1].Mark(), "a second document starts here");
+    return documents.empty() ? YAML::Node() : documents[0];
+  } catch (const YAML::Exception& error) {
+    fail("{}:{}: cannot be read as YAML: {}", printable(file.string()), error.mark.line + 1,
+         printable(error.msg));
+  }
+}
+
+void add_key_from(const char* variable, Key key, std::vector<Key>& keys) {
+  const char* secret = std::getenv(variable);
+  if (secret == nullptr) return;
+  key.secret = secret;
+  // An empty one is refused too: it is likelier a slip than a wish for no key.
+  if (!is_good_secret(key.secret)) fail("{} {}", variable, kSecretRule);
+  // The file may name this very variable.
+  if (std::ranges::any_of(keys, [&](const Key& other) {
+        return other.secret == key.secret && other.is_admin == key.is_admin;
+      }))
+    return;
+  if (clashes(key, keys))
+    fail("{}: another key has its secret, or its name '{}'; change one of them", variable, key.name);
+  keys.push_back(std::move(key));
+}
+
+}  // namespace
+
+Config read_config(const fs::path& file) {
+  Config config;
+  const YAML::Node root = parse_yaml(file);
+  Setting(file, root, "the configuration", root.Mark())
+      .fields({
+          {"host", [&](const Setting& s) { config.host = read_host(s); }},
+          {"port", [&](const Setting& s) { config.port = s.number(0, 65535); }},
+          {"store", [&](const Setting& s) { config.store = s.path(); }},
+          {"routers",
+           [&](const Setting& s) { s.items([&](const Setting& one) { add_router(one, config.routers); }); }},
+          {"keys",
+           [&](const Setting& s) { s.items([&](const Setting& one) { add_key(one, config.keys); }); }},
+          {"allow_no_keys", [&](const Setting& s) { config.allow_no_keys = s.flag(); }},
+          {"allowed_hosts",
+           [&](const Setting& s) {
+             s.items([&](const Setting& one) { config.allowed_hosts.push_back(read_host_name(one)); });
+           }},
+          {"workers", [&](const Setting& s) { config.workers = s.number(0, ThreadPool::kMaxThreads); }},
+          {"log", [&](const Setting& s) { read_log(s, config.retention); }},
+          {"limits", [&](const Setting& s) { read_limits(s, config); }},
+      });
+  return config;
+}
+
+Config completed(Config config) {
+  if (config.routers.empty())
+    fail<UsageError>("nothing to serve; give ROUTER, or --config with a list of routers");
+  std::set<std::string> names;
+  for (LiveOptions& router : config.routers) {
+    router.name = name_of(router);
+    if (!names.insert(router.name).second) {
+      fail<UsageError>("two routers are called '{}'; rename a file, or name them in a configuration",
+                       excerpt(router.name));
+    }
+    // Before a store is made beside a misspelt name.
+    std::error_code error;
+    if (!fs::is_regular_file(router.file, error))
+      fail("{}: there is no such file; give one that `turnout train` wrote", printable(router.file.string()));
+  }
+  if (config.store.empty()) config.store = config.routers[0].file.string() + ".sqlite";
+  add_key_from("TURNOUT_ROUTING_KEY", {"routing", "", false}, config.keys);
+  add_key_from("TURNOUT_ADMIN_KEY", {"admin", "", true}, config.keys);
+  if (!http::is_address(config.host))
+    fail<UsageError>("the host '{}' is not an IP address or localhost", excerpt(config.host));
+  if (config.keys.empty() && !config.allow_no_keys && !http::is_loopback(config.host)) {
+    fail<UsageError>(
+        "on {} without keys, anyone who can reach it could read and change everything; set "
+        "TURNOUT_ADMIN_KEY and TURNOUT_ROUTING_KEY, or give --allow-no-keys",
+        config.host);
+  }
+  return config;
+}
+
+}  // namespace turnout::server

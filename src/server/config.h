@@ -1,0 +1,50 @@
+// What `turnout serve` is told. docs/serving.md describes each setting.
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "http/server.h"
+#include "live/live_router.h"
+#include "store/decision_log.h"
+
+namespace turnout::server {
+
+struct Key {
+  std::string name;
+  std::string secret;
+  bool is_admin = false;
+};
+
+struct QueueLimits {
+  std::size_t texts = 512;
+  std::size_t bytes = 16 << 20;
+};
+
+struct Config {
+  std::string host = "127.0.0.1";
+  int port = 8080;
+  std::filesystem::path store{};  // empty: beside the first router
+  std::vector<LiveOptions> routers{};
+  std::vector<Key> keys{};
+  bool allow_no_keys = false;                // beyond loopback
+  std::vector<std::string> allowed_hosts{};  // names that a server without keys answers to, in lower case
+  int workers = 0;                           // 0: one for each thread
+  Retention retention{};
+  http::Limits http{};
+  std::size_t most_texts = 256;
+  QueueLimits queue{};
+  std::chrono::milliseconds notice{0};  // of a stop, through /readyz, before draining starts
+  std::chrono::milliseconds drain{20'000};
+};
+
+// Reads YAML, and the keys that it points to. Paths are taken from the file's folder. Errors name the line.
+Config read_config(const std::filesystem::path& file);
+
+// Adds the defaults that depend on other settings, and the keys in TURNOUT_ROUTING_KEY and TURNOUT_ADMIN_KEY.
+// Throws if the whole is unsafe or makes no sense.
+Config completed(Config config);
+
+}  // namespace turnout::server

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "server/config.h"
+#include "server/metrics.h"
+#include "server/services.h"
+
+namespace turnout::server {
+
+// Takes each request past the guards to its endpoint, and counts it.
+class Dispatcher {
+ public:
+  // The label of requests that reached no endpoint.
+  static constexpr const char* kNoEndpoint = "none";
+
+  Dispatcher(std::vector<Endpoint> endpoints, const Config& config, Metrics& metrics, LiveRouter::Log log);
+
+  void handle(http::Request request, http::Respond respond) const;
+
+ private:
+  struct Target {
+    Endpoint endpoint;
+    std::vector<std::string> segments;
+    std::string label;  // "POST /v1/route"
+  };
+
+  http::Response no_endpoint(const http::Request& request) const;
+  http::Response current_failure() const;
+
+  std::vector<Target> targets_;
+  const Config& config_;
+  Metrics& metrics_;
+  LiveRouter::Log log_;
+};
+
+}  // namespace turnout::server

@@ -1,0 +1,144 @@
+#include "server/service.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/cpu_count.h"
+#include "base/utf8.h"
+#include "server/guard.h"
+
+namespace turnout::server {
+namespace {
+
+int threads_of(const Runtime& runtime) {
+  return runtime.threads > 0 ? runtime.threads : usable_cpus();
+}
+
+// By default each thread runs passes of its own. Threads that share a pass spin between its steps and wait
+// for whichever the I/O thread has displaced, which shortens a lone request but serves fewer under load.
+int workers_of(const Config& config, const Runtime& runtime) {
+  return config.workers > 0 ? config.workers : threads_of(runtime);
+}
+
+Runtime runtime_of_routers(const Config& config, const Runtime& runtime) {
+  Runtime own{.threads = std::max(1, threads_of(runtime) / workers_of(config, runtime))};
+  if (!runtime.progress) return own;
+  own.progress = [show = runtime.progress, starter = std::this_thread::get_id()](const Progress& progress) {
+    if (std::this_thread::get_id() == starter) show(progress);
+  };
+  return own;
+}
+
+void add_attempt(Metric& metric, const std::string& router, const Attempt& attempt) {
+  const auto add = [&](const char* outcome) {
+    metric.add({{"router", router}, {"outcome", outcome}}, static_cast<double>(attempt.time) / 1000);
+  };
+  switch (attempt.outcome) {
+    case Attempt::Outcome::kNone:
+      return;
+    case Attempt::Outcome::kRunning:
+      return add("running");
+    case Attempt::Outcome::kKept:
+      return add("kept");
+    case Attempt::Outcome::kRefused:
+      return add("refused");
+    case Attempt::Outcome::kUnchanged:
+      return add("unchanged");
+  }
+}
+
+}  // namespace
+
+Service::Service(Config config, const Runtime& runtime, const Log& log)
+    : config_(std::move(config)),
+      log_([log](const std::string& line) { log(printable(line)); }),
+      store_(open_sqlite_store(config_.store)),
+      decision_log_(*store_, config_.retention),
+      route_queue_(workers_of(config_, runtime), config_.queue, metrics_, log_),
+      blocking_(log_) {
+  std::vector<Router> peers;
+  for (const LiveOptions& options : config_.routers) {
+    routers_.push_back(
+        std::make_unique<LiveRouter>(options, *store_, runtime_of_routers(config_, runtime), peers, log_));
+    peers.push_back(routers_.back()->now()->router);
+  }
+  // At zero, so that the first increase shows as one.
+  metrics_.overload.add({{"queue", "routing"}}, 0).add({{"queue", "blocking"}}, 0);
+}
+
+// Work in either queue may use the other.
+Service::~Service() {
+  blocking_.stop();
+  route_queue_.stop();
+}
+
+int Service::listen(std::vector<Endpoint> endpoints) {
+  dispatcher_.emplace(std::move(endpoints), config_, metrics_, log_);
+  const auto count_refusal = [this](int status) {
+    metrics_.requests.add({{"endpoint", Dispatcher::kNoEndpoint}, {"status", std::to_string(status)}});
+  };
+  const auto count_connections = [this](std::size_t open) { connections_ = open; };
+  http_.emplace(http::ServerOptions{config_.host, config_.port, config_.http, security_headers(),
+                                    count_refusal, count_connections, log_},
+                [this](http::Request request, http::Respond respond) {
+                  dispatcher_->handle(std::move(request), std::move(respond));
+                });
+  return http_->port();
+}
+
+void Service::reload() {
+  for (const auto& router : routers_) {
+    if (!run_blocking([&live = *router] { live.reload(); }))
+      log_(fmt::format("{}: too busy to reload; try again", router->options().name));
+  }
+}
+
+bool Service::drain() {
+  is_ready_ = false;
+  std::this_thread::sleep_for(config_.notice);
+  return http_->drain(config_.drain);
+}
+
+bool Service::route(RouteJob job) {
+  if (route_queue_.push(std::move(job))) return true;
+  metrics_.overload.add({{"queue", "routing"}});
+  return false;
+}
+
+bool Service::run_blocking(std::function<void()> work) {
+  if (blocking_.push(std::move(work))) return true;
+  metrics_.overload.add({{"queue", "blocking"}});
+  return false;
+}
+
+void Service::count_change(const std::string& router, const std::string& kind) {
+  metrics_.changes.add({{"router", router}, {"kind", kind}});
+}
+
+std::string Service::metrics() {
+  using enum Metric::Type;
+  Metric queue("turnout_queue_texts", kGauge, "Texts that wait to be routed.");
+  Metric connections("turnout_connections", kGauge, "Open connections.");
+  Metric dropped("turnout_log_dropped_total", kCounter, "Decisions that could not be logged.");
+  Metric frozen("turnout_frozen", kGauge, "1 while a router learns nothing.");
+  Metric reloads("turnout_last_reload_timestamp_seconds", kGauge, "The last reload, and its outcome.");
+  Metric refits("turnout_last_refit_timestamp_seconds", kGauge, "The last refit, and its outcome.");
+  queue.add({}, static_cast<double>(route_queue_.waiting_texts()));
+  dropped.add({}, static_cast<double>(decision_log_.dropped()));
+  connections.add({}, static_cast<double>(connections_));
+  for (const auto& router : routers_) {
+    const std::string& name = router->options().name;
+    frozen.add({{"router", name}}, router->now()->frozen ? 1 : 0);
+    add_attempt(reloads, name, router->last_reload());
+    add_attempt(refits, name, router->last_refit());
+  }
+  std::string text;
+  for (const Metric* metric :
+       {&metrics_.requests, &metrics_.latency, &metrics_.decisions, &metrics_.batches, &metrics_.overload,
+        &metrics_.changes, &queue, &connections, &dropped, &frozen, &reloads, &refits})
+    text += metric->text();
+  return text;
+}
+
+}  // namespace turnout::server

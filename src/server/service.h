@@ -1,0 +1,52 @@
+// The whole of `turnout serve`, put together.
+#pragma once
+
+#include <atomic>
+#include <optional>
+
+#include "server/dispatcher.h"
+#include "server/queues.h"
+
+namespace turnout::server {
+
+class Service final : public Services {
+ public:
+  // Opens the store and loads the routers. `config` has been completed(). `log` is called on any thread, with
+  // one printable line; progress is reported only from this call.
+  Service(Config config, const Runtime& runtime, const Log& log);
+  ~Service() override;
+
+  // Starts to answer, and returns the port.
+  int listen(std::vector<Endpoint> endpoints);
+  // Looks at every router's file again, in the background.
+  void reload();
+  // Stops taking requests and waits for those in flight. False if the time ran out first.
+  bool drain();
+
+  const std::vector<std::unique_ptr<LiveRouter>>& routers() override { return routers_; }
+  Store& store() override { return *store_; }
+  DecisionLog& decision_log() override { return decision_log_; }
+  const Retention& retention() const override { return config_.retention; }
+  std::size_t most_texts() const override { return config_.most_texts; }
+  bool route(RouteJob job) override;
+  bool run_blocking(std::function<void()> work) override;
+  bool is_ready() const override { return is_ready_; }
+  std::string metrics() override;
+  void count_change(const std::string& router, const std::string& kind) override;
+
+ private:
+  const Config config_;
+  const Log log_;
+  Metrics metrics_;
+  std::atomic<bool> is_ready_{true};
+  std::atomic<std::size_t> connections_{0};
+  std::unique_ptr<Store> store_;
+  DecisionLog decision_log_;
+  std::vector<std::unique_ptr<LiveRouter>> routers_;
+  std::optional<Dispatcher> dispatcher_;
+  RouteQueue route_queue_;
+  BlockingPool blocking_;
+  std::optional<http::Server> http_;
+};
+
+}  // namespace turnout::server
