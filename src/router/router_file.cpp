@@ -1,5 +1,6 @@
 #include "router/router_file.h"
 
+#include <optional>
 #include <utility>
 
 #include "base/fail.h"
@@ -78,6 +79,20 @@ ModelFiles bundled_model(const std::filesystem::path& path, const Safetensors& f
           .tensors = under_prefix(file.tensors, "bundle.weights.")};
 }
 
+// `files` are those that would be loaded, which for a bundle are not those that the manifest names.
+std::shared_ptr<const LoadedModel> model_among(std::span<const Router> peers, const Manifest& manifest,
+                                               const ModelIdentity& files) {
+  for (const Router& router : peers) {
+    const Router::State& peer = Router::State::of(router);
+    if (peer.loaded && peer.loaded->model.files.identity.sha256 == files.sha256 &&
+        peer.loaded->identity.sha256 == manifest.model.sha256 &&
+        peer.info.precision == manifest.info.precision && peer.info.layers >= manifest.info.layers &&
+        peer.recipe.max_tokens >= manifest.recipe.max_tokens)
+      return peer.loaded;
+  }
+  return nullptr;
+}
+
 void load_stages(const Safetensors& file, Manifest& manifest, Router::State& state) {
   const ModelShape& shape = state.loaded->model.config.shape;
   if (manifest.info.max_tokens > shape.max_tokens) fail("it reads more tokens than its model can");
@@ -127,7 +142,7 @@ void write_router_file(const std::filesystem::path& path, const Router::State& s
 }
 
 std::shared_ptr<Router::State> read_router_file(const std::filesystem::path& path, const LoadOptions& options,
-                                                const Runtime& runtime) {
+                                                const Runtime& runtime, std::span<const Router> peers) {
   const Safetensors file = read_checked(path, runtime.threads);
   if (const auto method = file.metadata.find("method");
       method != file.metadata.end() && method->second == kLlmMethod) {
@@ -138,27 +153,31 @@ std::shared_ptr<Router::State> read_router_file(const std::filesystem::path& pat
                      path.string());
   }
   Manifest manifest = naming_file(path, [&] { return from_metadata(file.metadata); });
-  ModelFiles files = options.model.empty() && file.tensors.contains("bundle.config")
-                         ? naming_file(path, [&] { return bundled_model(path, file, manifest); })
-                         : reopen_model(manifest.model, options.model, runtime.progress);
+  std::optional<ModelFiles> bundle;
+  if (options.model.empty() && file.tensors.contains("bundle.config"))
+    bundle = naming_file(path, [&] { return bundled_model(path, file, manifest); });
 
-  const auto loaded = std::make_shared<LoadedModel>(Model(std::move(files)), runtime.threads);
   auto state = std::make_shared<Router::State>();
-  state->loaded = loaded;
+  state->loaded = model_among(peers, manifest, bundle ? bundle->identity : manifest.model);
+  std::shared_ptr<LoadedModel> own;
+  if (!state->loaded) {
+    Model model(bundle ? *std::move(bundle) : reopen_model(manifest.model, options.model, runtime.progress));
+    state->loaded = own = std::make_shared<LoadedModel>(std::move(model), runtime.threads);
+    own->identity = manifest.model;
+  }
   naming_file(path, [&] {
     load_stages(file, manifest, *state);
     state->examples = ExampleStore(under_prefix(file.tensors, "examples."), manifest.info.routes.size());
     if (file.tensors.contains("lexicon.hashes"))
       manifest.recipe.spelling = std::make_shared<Lexicon>(under_prefix(file.tensors, "lexicon."));
   });
-  loaded->identity = std::move(manifest.model);
   state->info = std::move(manifest.info);
   state->info.bundled = file.tensors.contains("bundle.config");
   state->recipe = std::move(manifest.recipe);
   state->thresholds = std::move(manifest.thresholds);
   state->trained_with = manifest.trained_with;
   count_changes(state->examples, state->info);
-  loaded->start_engine(state->extent(state->info.layers), runtime.progress);
+  if (own) own->start_engine(state->extent(state->info.layers), runtime.progress);
   return state;
 }
 
