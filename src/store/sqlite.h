@@ -1,0 +1,97 @@
+// SQLite's connections and statements, with failures as StoreErrors. None of these is thread-safe.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace turnout::sqlite {
+
+struct Schema {
+  std::uint32_t application_id;
+  // The first makes version 1 from nothing, and each further one the next version. None may ever be changed.
+  std::span<const char* const> migrations;
+};
+
+// Throws, having written nothing, if the file has contents that are not of this schema's application.
+void refuse_foreign_file(const std::filesystem::path& file, const Schema& schema);
+
+class Database {
+ public:
+  // Creates the file, for its owner alone, or migrates it. It has a write-ahead log, and overwrites what it
+  // deletes.
+  Database(const std::filesystem::path& file, const Schema& schema);
+
+  void execute(const char* sql);
+  std::int64_t number(const char* sql);  // that a query gives
+  std::int64_t rows_changed() const;     // by the last statement
+  // Leaves no earlier state of any page on the disk. This process may have no query under way.
+  void empty_write_ahead_log();
+
+ private:
+  friend class Statement;
+  friend class Transaction;
+
+  void migrate(const Schema& schema);
+  void check(int status) const;
+
+  std::string file_;
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
+};
+
+class Statement {
+ public:
+  Statement(Database& database, std::string_view sql);
+
+  // Starts it afresh with these as ?1, ?2 and so on.
+  template <typename... Values>
+  Statement& with(const Values&... values) {
+    restart();
+    int place = 0;
+    (bind(++place, values), ...);
+    return *this;
+  }
+  // Runs it up to its next row. False if there is none.
+  bool step();
+
+  std::int64_t integer(int column) const;
+  float real(int column) const;
+  std::optional<std::string> text(int column) const;
+
+ private:
+  void restart();
+  void bind(int place, std::int64_t value);
+  void bind(int place, bool value) { bind(place, std::int64_t{value}); }
+  void bind(int place, float value);
+  void bind(int place, std::string_view value);
+  template <typename T>
+  void bind(int place, const std::optional<T>& value) {
+    if (value) bind(place, *value);
+  }
+
+  Database& database_;
+  std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> handle_;
+};
+
+// Rolls back unless it was committed.
+class Transaction {
+ public:
+  explicit Transaction(Database& database);
+  ~Transaction();
+  Transaction(const Transaction&) = delete;
+  Transaction& operator=(const Transaction&) = delete;
+
+  void commit() { database_.execute("COMMIT"); }
+
+ private:
+  Database& database_;
+};
+
+}  // namespace turnout::sqlite

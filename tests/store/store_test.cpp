@@ -1,0 +1,399 @@
+#include <sys/resource.h>
+
+#include <csignal>
+#include <future>
+#include <random>
+#include <set>
+
+#include "base/file.h"
+#include "store/decision_log.h"
+#include "store/sqlite.h"
+#include "support/support.h"
+
+namespace turnout {
+namespace {
+
+namespace fs = std::filesystem;
+using Kind = Change::Kind;
+using test::error_of;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+Entry feedback(const Request& request) {
+  return {.change = {.request = request, .route = "billing"}};
+}
+
+LoggedDecision logged(const std::string& id, const std::optional<Request>& request = {},
+                      Verdict verdict = Verdict::kAmbiguous, std::int64_t time = record_time()) {
+  return {.id = id,
+          .time = time,
+          .router = "main",
+          .request = request,
+          .route = verdict == Verdict::kRouted ? std::optional("billing") : std::nullopt,
+          .verdict = verdict,
+          .confidence = 0.9F,
+          .candidates = {{"billing", 0.9F}, {"travel", 0.1F}}};
+}
+
+// What tests/fixtures/stores/v1 holds: every kind of change and every field.
+std::vector<Entry> every_entry() {
+  const Request chat({{"system", "be \"brief\""}, {"user", std::string("caf\xc3\xa9\0!", 7)}});
+  const std::vector<Change> changes{
+      {.request = chat, .route = "billing", .decision = "d1", .overruled = {"", "travel"}},
+      {.request = "of no route"},
+      {.kind = Kind::kRemoveExample, .request = "an old one"},
+      {.kind = Kind::kRoute,
+       .details = {"travel", "trips", 0.75, {"book: a trip"}, "desk", "small-model", R"({"a":1})"},
+       .examples = {"a flight", "a hotel"},
+       .route_existed = true},
+      {.kind = Kind::kRemoveRoute, .route = "travel"},
+      {.kind = Kind::kSwitchOff, .route = "billing"},
+      {.kind = Kind::kSwitchOn, .route = "billing"},
+      {.kind = Kind::kApprove, .entries = {1}},
+      {.kind = Kind::kUndo, .entries = {2, 3}},
+      {.kind = Kind::kRollBack, .version = "0123456789abcdef.4"},
+      {.kind = Kind::kFreeze},
+      {.kind = Kind::kThaw},
+      {.kind = Kind::kRefit, .entries = {12}, .version = "fedcba9876543210"},
+      {.kind = Kind::kErase, .erased = INT64_MIN + 1}};
+  std::vector<Entry> entries;
+  entries.reserve(changes.size());
+  for (const Change& change : changes) {
+    const std::int64_t number = std::ssize(entries) + 1;
+    entries.push_back({number, 1'700'000'000'000 + number, number == 1 ? "app" : "", number == 1, change});
+  }
+  return entries;
+}
+
+std::vector<LoggedDecision> every_decision() {
+  return {{"d1",
+           "r-7",
+           1'700'000'000'000,
+           "main",
+           "0123456789abcdef.0",
+           Request("a refund"),
+           {},
+           Verdict::kAmbiguous,
+           0.4F,
+           0.7F,
+           {{"billing", 0.4F}, {"travel", 0.3F}},
+           false,
+           1},
+          {"d2",
+           "",
+           1'700'000'000'001,
+           "main",
+           "0123456789abcdef.2",
+           {},
+           "travel",
+           Verdict::kRouted,
+           0.99F,
+           1,
+           {{"travel", 0.99F}},
+           true,
+           2},
+          {"d3", "", 1'700'000'000'002, "main", "", {}, {}, Verdict::kOutOfScope, 0, 0, {}, false, 3}};
+}
+
+// Makes writes past a size fail, as on a full disk.
+class FileSizeLimit {
+ public:
+  explicit FileSizeLimit(rlim_t bytes) : handler_(std::signal(SIGXFSZ, SIG_IGN)) {
+    getrlimit(RLIMIT_FSIZE, &before_);
+    const rlimit limit{bytes, before_.rlim_max};
+    setrlimit(RLIMIT_FSIZE, &limit);
+  }
+  ~FileSizeLimit() {
+    setrlimit(RLIMIT_FSIZE, &before_);
+    std::signal(SIGXFSZ, handler_);
+  }
+
+ private:
+  void (*handler_)(int);
+  rlimit before_{};
+};
+
+class Stores : public testing::Test {
+ protected:
+  void reopen() {
+    store.reset();
+    store = open_sqlite_store(file);
+  }
+
+  std::vector<std::string> ids(DecisionQuery query = {}) const {
+    query.router = "main";
+    std::vector<std::string> found;
+    for (const LoggedDecision& decision : store->decisions(query)) found.push_back(decision.id);
+    return found;
+  }
+
+  std::string all_bytes() const {
+    std::string bytes;
+    for (const auto& entry : fs::directory_iterator(folder.path())) bytes += read_file(entry.path());
+    return bytes;
+  }
+
+  test::TempDir folder;
+  fs::path file = folder / "store.db";
+  std::unique_ptr<Store> store = open_sqlite_store(file);
+};
+
+TEST_F(Stores, KeepEveryFieldAndNumberEachRoutersEntriesFromOne) {
+  for (Entry entry : every_entry()) {
+    const std::int64_t number = std::exchange(entry.number, 0);
+    EXPECT_EQ(store->append("main", entry).number, number);
+  }
+  store->log(every_decision());
+  reopen();
+  if (const char* copy = std::getenv("TURNOUT_SAVE_STORE")) {  // how a new schema's fixture is made
+    store.reset();
+    for (const char* name : {"store.db", "store.db-decisions"}) fs::copy(folder / name, copy);
+    reopen();
+  }
+  EXPECT_EQ(store->append("other", feedback("hello")).number, 1);
+  EXPECT_EQ(store->entries("main"), every_entry());
+  EXPECT_THAT(store->entries("main", 13), ElementsAre(every_entry().back()));
+  EXPECT_EQ(store->decisions({"main"}), every_decision());
+  EXPECT_EQ(store->decision("d2"), every_decision()[1]);
+  EXPECT_EQ(store->decision("d9"), std::nullopt);
+  for (const auto& entry : fs::directory_iterator(folder.path()))
+    EXPECT_EQ(entry.status().permissions(), fs::perms::owner_read | fs::perms::owner_write) << entry.path();
+}
+
+TEST(OldStores, SchemaVersionOneOpensWhole) {
+  const test::TempDir folder;
+  fs::copy(test::fixture("stores/v1"), folder.path());
+  const auto store = open_sqlite_store(folder / "store.db");
+  EXPECT_EQ(store->entries("main"), every_entry());
+  EXPECT_EQ(store->decisions({"main"}), every_decision());
+  EXPECT_EQ(store->append("main", feedback("more")).number, 15);
+  EXPECT_EQ(store->erase("A refund").decisions, 1);
+}
+
+TEST(OldStores, AreMigratedInOneStepOrNotAtAll) {
+  const test::TempDir folder;
+  const auto open = [&](const std::vector<const char*>& migrations) {
+    return sqlite::Database(folder / "db", {7, migrations}).number("SELECT n FROM t");
+  };
+  const char* const first = "CREATE TABLE t (n); INSERT INTO t VALUES (1)";
+  const char* const second = "UPDATE t SET n = n + 10";
+  EXPECT_EQ(open({first}), 1);
+  EXPECT_THROW(open({first, second, "nonsense"}), StoreError);
+  EXPECT_EQ(open({first, second}), 11);
+  EXPECT_EQ(open({first, second}), 11);
+}
+
+TEST_F(Stores, OfALaterReleaseAreRefusedByTheirVersion) {
+  store.reset();
+  sqlite::Database(file, {0x546f4368, std::array{"", "CREATE TABLE later (n)"}});
+  EXPECT_THAT(error_of([&] { reopen(); }), HasSubstr("has schema version 2, and this release reads up to 1"));
+}
+
+TEST(ForeignFiles, AreRefusedAndLeftAsTheyWere) {
+  const test::TempDir folder;
+  sqlite::Database(folder / "theirs.db", {0, std::array{"CREATE TABLE t (n)"}});
+  for (const fs::path& file : {folder / "theirs.db", folder.write("notes", "not a database")}) {
+    const std::string before = read_file(file);
+    EXPECT_THAT(error_of([&] { open_sqlite_store(file); }), HasSubstr("is not a store of turnout's"));
+    EXPECT_EQ(read_file(file), before);
+  }
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder.path()), {}), 2);
+  EXPECT_THROW(open_sqlite_store(folder.path()), StoreError);
+  EXPECT_THAT(error_of([&] { open_sqlite_store(folder / "no/store.db"); }), HasSubstr("no such file"));
+}
+
+TEST_F(Stores, AreOpenOnceAtATime) {
+  EXPECT_THAT(error_of([&] { open_sqlite_store(file); }), HasSubstr("in use by another process"));
+  EXPECT_NO_THROW(reopen());
+}
+
+TEST_F(Stores, FilterAndPageDecisions) {
+  std::vector rows{logged("a", {}, Verdict::kRouted, 10), logged("b", {}, Verdict::kAmbiguous, 20),
+                   logged("c", {}, Verdict::kOutOfScope, 30), logged("d", {}, Verdict::kRouted, 40),
+                   logged("e")};
+  rows[2].request_id = "mine";
+  rows[3].route = "travel";
+  rows[4].router = "other";
+  store->log(rows);
+  EXPECT_THAT(ids({.router = {}, .since = 20, .until = 30}), ElementsAre("b", "c"));
+  EXPECT_THAT(ids({.router = {}, .verdict = Verdict::kRouted}), ElementsAre("a", "d"));
+  EXPECT_THAT(ids({.router = {}, .request_id = "mine"}), ElementsAre("c"));
+  EXPECT_THAT(ids({.router = {}, .after = 1, .limit = 2}), ElementsAre("b", "c"));
+  EXPECT_THAT(ids({.router = {}, .newest_first = true, .limit = 2}), ElementsAre("d", "c"));
+  EXPECT_THAT(ids({.router = {}, .newest_first = true, .after = 3}), ElementsAre("b", "a"));
+
+  auto traffic = store->traffic("main", 20);
+  EXPECT_EQ(traffic.size(), 2);
+  EXPECT_THAT(traffic["billing"], testing::FieldsAre(0, 1, 1));
+  EXPECT_THAT(traffic["travel"], testing::FieldsAre(1, 0, 0));
+
+  store->forget_decisions(20, SIZE_MAX);
+  EXPECT_THAT(ids(), ElementsAre("b", "c", "d"));
+  store->forget_decisions(0, 2);
+  EXPECT_THAT(ids(), ElementsAre("d"));
+}
+
+TEST_F(Stores, QueueEachDoubtfulTextOnceUntilItIsReviewed) {
+  std::vector rows{
+      logged("old", "a refund"),  logged("sure", "pay", Verdict::kRouted),  logged("textless"),
+      logged("new", "A  refund"), logged("unsure", "hm", Verdict::kRouted), logged("theirs", "a refund")};
+  rows[4].confidence = 0.6F;
+  rows[5].router = "other";
+  store->log(rows);
+  EXPECT_THAT(ids({.router = {}, .for_review = true}), ElementsAre("new", "unsure"));
+  store->mark_reviewed("new");
+  store->mark_reviewed("textless");
+  EXPECT_THAT(ids({.router = {}, .for_review = true}), ElementsAre("unsure"));
+  EXPECT_TRUE(store->decision("old")->reviewed);
+  EXPECT_TRUE(store->decision("textless")->reviewed);
+  EXPECT_FALSE(store->decision("theirs")->reviewed);
+}
+
+TEST_F(Stores, EraseATextFromEveryRecord) {
+  const Request chat({{"user", "MY secret  Word"}, {"assistant", "so?"}, {"user", "yes"}});
+  store->append("main", feedback("my secret word"));
+  store->append("other", feedback(chat));
+  store->append("main", {.change = {.kind = Kind::kRoute,
+                                    .details = {"r", "my secret word"},
+                                    .examples = {"my secret word", "harmless"}}});
+  store->append("main", feedback("stays"));
+  store->log(std::vector{logged("a", "My secret word"), logged("b", chat), logged("c", "stays")});
+  ASSERT_THAT(all_bytes(), HasSubstr("secret"));
+
+  EXPECT_THAT(store->erase("my secret word"), testing::FieldsAre(2, 3));
+  EXPECT_EQ(all_bytes().find("secret"), std::string::npos);
+  const std::vector<Entry> entries = store->entries("main");
+  EXPECT_EQ(entries[0].change, Change{.route = "billing"});
+  EXPECT_THAT(entries[1].change.examples, ElementsAre(Request("harmless")));
+  EXPECT_EQ(entries[2].change.request, Request("stays"));
+  EXPECT_EQ(store->decision("b")->request, std::nullopt);
+  EXPECT_EQ(store->decision("c")->request, Request("stays"));
+  EXPECT_THROW(store->erase(" \n"), UsageError);
+}
+
+// Rows of many sizes, some of which expire, make SQLite split, merge and free pages.
+TEST_F(Stores, LeaveNoByteOfAnErasedOrExpiredText) {
+  std::mt19937 random(1);
+  std::vector<std::string> texts;
+  texts.reserve(400);
+  for (int i = 0; i < 400; ++i) {
+    std::string& text = texts.emplace_back();
+    for (auto left = 1 + random() % (i % 10 == 0 ? 900 : 40); left > 0; --left)
+      text += "<" + std::to_string(i) + ">";
+    store->log(std::vector{logged(std::to_string(i), text)});
+    if (i % 2 == 0) store->append("main", feedback(text));
+    if (i % 7 == 0) store->forget_decisions(0, 150);
+  }
+  const auto is_erased = [](int i) { return i % 4 == 0 || (i > 240 && i % 3 == 0); };
+  for (int i = 0; i < 400; ++i) {
+    if (is_erased(i)) store->erase(texts[i]);
+  }
+  const std::string bytes = all_bytes();
+  for (int i = 0; i < 400; ++i) {
+    const bool is_kept = !is_erased(i) && (i % 2 == 0 || i >= 250);
+    EXPECT_EQ(bytes.find("<" + std::to_string(i) + ">") != std::string::npos, is_kept) << i;
+  }
+}
+
+TEST_F(Stores, FailOnAFullDiskAndWorkAgainAfterwards) {
+  const std::string text(50'000, 'x');
+  std::size_t acknowledged = 0;
+  DecisionLog log(*store, {});
+  {
+    const FileSizeLimit limit(200'000);
+    EXPECT_THROW(
+        while (acknowledged < 10) {
+          store->append("main", feedback(text));
+          ++acknowledged;
+        },
+        StoreError);
+    log.add(logged("lost", std::string(300'000, 'x')));
+    log.flush();
+    EXPECT_EQ(store->entries("main").size(), acknowledged);
+  }
+  EXPECT_GT(acknowledged, 0);
+  EXPECT_EQ(store->append("main", feedback(text)).number, acknowledged + 1);
+  log.add(logged("kept"));
+  log.flush();
+  EXPECT_EQ(log.dropped(), 1);
+  EXPECT_THAT(ids(), ElementsAre("kept"));
+}
+
+TEST_F(Stores, LogTheTextsThatTheRetentionAllows) {
+  const auto texts_kept = [&](const Retention& retention) {
+    store->forget_decisions(INT64_MAX, 0);
+    {
+      DecisionLog log(*store, retention);
+      log.add(logged("sure", "a", Verdict::kRouted));
+      log.add(logged("doubtful", "b"));
+    }
+    std::vector<bool> kept;
+    for (const LoggedDecision& decision : store->decisions({"main"}))
+      kept.push_back(decision.request.has_value());
+    return kept;
+  };
+  EXPECT_THAT(texts_kept({}), ElementsAre(false, true));
+  EXPECT_THAT(texts_kept({.texts = KeptTexts::kAll}), ElementsAre(true, true));
+  EXPECT_THAT(texts_kept({.texts = KeptTexts::kNone}), ElementsAre(false, false));
+  EXPECT_THAT(texts_kept({.logs = false}), IsEmpty());
+}
+
+TEST_F(Stores, LogNoMoreThanTheRetentionAllows) {
+  const auto add = [&](const Retention& retention, int count, std::size_t bytes, std::int64_t time) {
+    DecisionLog log(*store, retention);
+    for (int i = 0; i < count; ++i)
+      log.add(logged(DecisionLog::new_id(), std::string(bytes, 'x'), Verdict::kAmbiguous, time));
+  };
+  const auto rows = [&] { return ids({.router = {}, .limit = SIZE_MAX}).size(); };
+  add({.age = std::chrono::hours(1)}, 1500, 1, record_time() - 3'700'000);
+  EXPECT_EQ(rows(), 0);
+  add({.rows = 1200}, 2500, 1, record_time());
+  EXPECT_EQ(rows(), 1200);
+  add({.bytes = 1'000'000}, 300, 10'000, record_time());
+  EXPECT_THAT(rows(), testing::AllOf(testing::Gt(60), testing::Lt(100)));
+}
+
+// Holds up whoever writes decisions.
+struct StuckStore final : Store {
+  void log(std::span<const LoggedDecision> decisions) override {
+    released.wait();
+    rows += decisions.size();
+  }
+  Entry append(const std::string&, Entry entry) override { return entry; }
+  std::vector<Entry> entries(const std::string&, std::int64_t) override { return {}; }
+  std::optional<LoggedDecision> decision(const std::string&) override { return {}; }
+  std::vector<LoggedDecision> decisions(const DecisionQuery&) override { return {}; }
+  void mark_reviewed(const std::string&) override {}
+  std::map<std::string, Traffic> traffic(const std::string&, std::int64_t) override { return {}; }
+  void forget_decisions(std::int64_t, std::size_t) override {}
+  Erased erase(const std::string&) override { return {}; }
+
+  std::promise<void> release;
+  std::future<void> released = release.get_future();
+  std::size_t rows = 0;
+};
+
+TEST(DecisionLogs, DropWhatIsOverTheirRowsOrBytesWhileTheStoreIsStuck) {
+  for (const auto& [count, bytes, kept] : {std::tuple(20'100, 1, 20'000), std::tuple(40, 1 << 20, 31)}) {
+    StuckStore store;
+    DecisionLog log(store, {});
+    for (int i = 0; i < count; ++i) log.add(logged("id", std::string(bytes, 'x')));
+    EXPECT_EQ(log.dropped(), count - kept);
+    store.release.set_value();
+    log.flush();
+    EXPECT_EQ(store.rows, kept);
+    log.add(logged("id", std::string(bytes, 'x')));
+    EXPECT_EQ(log.dropped(), count - kept);
+  }
+}
+
+TEST(DecisionLogs, GiveDistinctIds) {
+  std::set<std::string> ids;
+  for (int i = 0; i < 1000; ++i) ids.insert(DecisionLog::new_id());
+  EXPECT_EQ(ids.size(), 1000);
+  EXPECT_THAT(*ids.begin(), testing::MatchesRegex("[0-9a-f]{28}"));
+}
+
+}  // namespace
+}  // namespace turnout
