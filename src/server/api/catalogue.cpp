@@ -1,0 +1,47 @@
+#include "server/api/catalogue.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "router/provenance.h"
+#include "router/state.h"
+
+namespace turnout::server::api {
+namespace {
+
+Catalogue catalogue_of(const Router& router) {
+  const ExampleStore& store = Router::State::of(router).examples;
+  Catalogue catalogue{{}, std::vector<std::size_t>(router.info().routes.size())};
+  if (store.size() == 0) return catalogue;
+  const std::vector<std::int32_t> routes = store.routes();
+  const std::vector<ExampleStore::Identity> identities = store.identities();
+  for (const std::size_t place : example_rows(store)) {
+    catalogue.rows.push_back({identities[place].id, place, routes[place]});
+    if (routes[place] >= 0) ++catalogue.counts[routes[place]];
+  }
+  return catalogue;
+}
+
+}  // namespace
+
+std::span<const Catalogue::Row> Catalogue::from(std::int64_t id) const {
+  return {std::ranges::lower_bound(rows, id, {}, &Row::id), rows.end()};
+}
+
+Example example_of(const Snapshot& snapshot, const Catalogue::Row& row) {
+  const Router::State& state = Router::State::of(snapshot.router);
+  if (!state.examples.has_texts())
+    fail<Conflict>("the router was saved without its examples' texts; serve one that has them");
+  return example_at(state.examples, row.place, state.info.routes);
+}
+
+std::shared_ptr<const Catalogue> Catalogues::of(const LiveRouter& live,
+                                                const std::shared_ptr<const Snapshot>& snapshot) {
+  const std::scoped_lock lock(mutex_);
+  Kept& kept = kept_[&live];
+  if (kept.snapshot.lock() != snapshot)
+    kept = {snapshot, std::make_shared<const Catalogue>(catalogue_of(snapshot->router))};
+  return kept.catalogue;
+}
+
+}  // namespace turnout::server::api

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "live/live_router.h"
+
+namespace turnout::server::api {
+
+// Where a snapshot keeps its examples. It holds no text, so nothing that was erased lives on here.
+struct Catalogue {
+  struct Row {
+    std::int64_t id;
+    std::size_t place;   // in the router's store
+    std::int32_t route;  // -1 for none
+  };
+
+  // Those with this id or a higher one.
+  std::span<const Row> from(std::int64_t id) const;
+
+  std::vector<Row> rows;            // by id
+  std::vector<std::size_t> counts;  // by route
+};
+
+// A Conflict if the router was saved without its examples' texts.
+Example example_of(const Snapshot& snapshot, const Catalogue::Row& row);
+
+// The catalogue of each router's latest snapshot. Thread-safe.
+class Catalogues {
+ public:
+  std::shared_ptr<const Catalogue> of(const LiveRouter& live,
+                                      const std::shared_ptr<const Snapshot>& snapshot);
+
+ private:
+  struct Kept {
+    std::weak_ptr<const Snapshot> snapshot;
+    std::shared_ptr<const Catalogue> catalogue;
+  };
+
+  std::mutex mutex_;
+  std::map<const LiveRouter*, Kept> kept_;
+};
+
+}  // namespace turnout::server::api

@@ -1,0 +1,219 @@
+// The calls that change a router.
+#include <algorithm>
+
+#include "base/fail.h"
+#include "base/utf8.h"
+#include "examples/row.h"
+#include "server/api/catalogue.h"
+#include "server/api/handlers.h"
+#include "server/api/replies.h"
+#include "server/api/times.h"
+
+namespace turnout::server::api {
+namespace {
+
+using Kind = Change::Kind;
+
+// The labels that mean "no route" in data files. A route of such a name would be lost on export.
+bool means_no_route(std::string_view name) {
+  return name == kNoRouteLabel || name == "oos" || name == "nlu_fallback";
+}
+
+EntryState submit(const Call& call, LiveRouter& live, Change change, bool trusted) {
+  EntryState state = live.submit(std::move(change), {call.author.key, trusted});
+  call.services.count_change(live.options().name, std::string(name_of(state.entry.change.kind)));
+  return state;
+}
+
+// For the endpoints that only an admin reaches, whose changes never wait.
+http::Response apply(const Call& call, LiveRouter& live, Change change) {
+  return ok(json_entry(submit(call, live, std::move(change), true)));
+}
+
+std::string filled(std::string text, std::string_view field) {
+  if (trim(text).empty()) refuse(field, "is blank");
+  return text;
+}
+
+std::optional<Request> request_in(Body& body, bool may_lack) {
+  const std::string_view given = body.one_of({"text", "messages"}, may_lack);
+  if (given.empty()) return std::nullopt;
+  return given == "text" ? Request(filled(body.required_string("text"), "text")) : body.messages();
+}
+
+// Leaving it out is not the same as null: a slip must not teach that a text belongs nowhere.
+std::optional<std::string> route_in(Body& body, const Snapshot& snapshot) {
+  if (body.is_null("route")) return std::nullopt;
+  std::optional<std::string> route = body.string("route");
+  if (!route) refuse("route", "is missing; name the right route, or write null for none");
+  if (means_no_route(*route) && !has_route(snapshot, *route)) return std::nullopt;
+  check_route(snapshot, *route, "route");
+  return route;
+}
+
+// For a caller who may not read the text. The reasons for refusing a change may quote it too.
+EntryState submit_unseen(const Call& call, LiveRouter& live, Change change) {
+  try {
+    EntryState state = submit(call, live, std::move(change), false);
+    state.entry.change.request.reset();
+    state.reason.clear();
+    return state;
+  } catch (const StoreError&) {
+    throw;
+  } catch (const Conflict&) {
+    if (live.now()->frozen) fail<Conflict>("learning is frozen; try again once the router has been thawed");
+    fail<Conflict>("the router cannot take this feedback now; send it with the text to see why");
+  } catch (const Error&) {
+    fail("the router cannot take this feedback; send it with the text to see why");
+  }
+}
+
+// The feedback is durable by now, and must be acknowledged even if the decision stays in the review queue.
+bool try_to_mark_reviewed(Store& store, const std::string& id) {
+  try {
+    store.mark_reviewed(id);
+    return true;
+  } catch (const StoreError&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+http::Response give_feedback(const Call& call) {
+  Body body(call.request.body);
+  call.allow_only({});
+  body.allow_only({"id", "text", "messages", "route"});
+  std::optional<std::string> router = call.router_name(body);
+  const std::optional<std::string> id = body.string("id");
+  Change change{.request = request_in(body, true), .decision = id.value_or("")};
+  if (!id && !change.request) refuse("id", "is missing; send a decision's id, or a text or messages");
+
+  const bool is_stored_text = !change.request;
+  if (id) {
+    LoggedDecision decision = find_decision(call, *id, router);
+    router = std::move(decision.router);
+    if (is_stored_text) change.request = std::move(decision.request);
+  }
+  LiveRouter& live = call.router_named(router);
+  change.route = route_in(body, *live.now());
+  if (!change.request) {
+    throw Refusal(
+        400, "text_required", "text",
+        "text: that decision's text was not kept; send it as text or messages, together with the id");
+  }
+  change.request->current_route.reset();
+
+  // Without keys anyone may send feedback, and that is what approval is for.
+  const bool has_admin_key = call.is_admin() && !call.author.key.empty();
+  const EntryState state = is_stored_text && !call.is_admin()
+                               ? submit_unseen(call, live, std::move(change))
+                               : submit(call, live, std::move(change), has_admin_key);
+  if (id) try_to_mark_reviewed(call.services.store(), *id);
+  return ok(json_entry(state));
+}
+
+http::Response add_example(const Call& call) {
+  Body body(call.request.body);
+  LiveRouter& live = call.router(body, {"text", "messages", "route"});
+  return apply(call, live, {.request = request_in(body, false), .route = route_in(body, *live.now())});
+}
+
+http::Response remove_example(const Call& call) {
+  const std::int64_t id = call.path_number("id");
+  LiveRouter& live = call.router_alone();
+  const std::shared_ptr<const Snapshot> snapshot = live.now();
+  const std::shared_ptr<const Catalogue> catalogue = call.catalogues->of(live, snapshot);
+  const std::span<const Catalogue::Row> rows = catalogue->from(id);
+  if (rows.empty() || rows.front().id != id) {
+    throw Refusal(404, "example_not_found", "id",
+                  fmt::format("id: the router has no example {}; /v1/examples lists them", id));
+  }
+  return apply(call, live,
+               {.kind = Kind::kRemoveExample, .request = example_of(*snapshot, rows.front()).request});
+}
+
+http::Response put_route(const Call& call) {
+  Body body(call.request.body);
+  LiveRouter& live =
+      call.router(body, {"description", "examples", "parent", "target", "metadata", "min_confidence"});
+  const std::string& name = call.path_parameter();
+  if (!has_route(*live.now(), name)) {
+    if (means_no_route(name)) refuse("route", "'{}' stands for no route; choose another name", name);
+    if (name.empty() || trim(name) != name || !is_valid_utf8(name))
+      refuse("route", "'{}' is not a name; write UTF-8 with no space at either end", excerpt(name));
+  }
+  Change change{.kind = Kind::kRoute,
+                .details = {.name = name,
+                            .description = body.string("description").value_or(""),
+                            .min_confidence = body.share("min_confidence"),
+                            .parent = body.string("parent").value_or(""),
+                            .target = body.string("target").value_or(""),
+                            .metadata = body.object("metadata")}};
+  for (std::string& text : body.strings("examples", call.services.most_texts()))
+    change.examples.emplace_back(
+        filled(std::move(text), fmt::format("examples[{}]", change.examples.size())));
+  return apply(call, live, std::move(change));
+}
+
+http::Response change_route(const Call& call, Kind kind) {
+  LiveRouter& live = call.router_alone();
+  check_route(*live.now(), call.path_parameter(), "route");
+  return apply(call, live, {.kind = kind, .route = call.path_parameter()});
+}
+
+http::Response change_entry(const Call& call, Kind kind) {
+  const std::int64_t number = call.path_number("number");
+  LiveRouter& live = call.router_alone();
+  const std::vector<EntryState> found = live.history(std::max<std::int64_t>(number - 1, 0), 1, std::nullopt);
+  if (found.empty() || found.front().entry.number != number) {
+    throw Refusal(404, "change_not_found", "number",
+                  fmt::format("number: the router has no change {}; /v1/changes lists them", number));
+  }
+  return apply(call, live, {.kind = kind, .entries = {number}});
+}
+
+http::Response change_router(const Call& call, Kind kind) {
+  return apply(call, call.router_alone(), {.kind = kind});
+}
+
+http::Response undo_by_key(const Call& call) {
+  Body body(call.request.body);
+  LiveRouter& live = call.router(body, {"key", "since", "until"});
+  const std::string key = body.required_string("key");
+  const std::int64_t since = parse_time(body.string("since"), "since").value_or(0);
+  const std::int64_t until = parse_time(body.string("until"), "until").value_or(INT64_MAX);
+  const EntryState state = live.undo_by_key(key, since, until, {call.author.key, true});
+  call.services.count_change(live.options().name, std::string(name_of(Kind::kUndo)));
+  return ok(json_entry(state));
+}
+
+http::Response roll_back(const Call& call) {
+  Body body(call.request.body);
+  LiveRouter& live = call.router(body, {"version"});
+  return apply(call, live, {.kind = Kind::kRollBack, .version = body.required_string("version")});
+}
+
+http::Response reload(const Call& call) {
+  return ok(json_attempt(call.router_alone().reload()));
+}
+
+http::Response start_refit(const Call& call) {
+  LiveRouter& live = call.router_alone();
+  if (!live.start_refit()) fail<Conflict>("a refit is running; /v1/routers shows when it has ended");
+  return {202, json_attempt(live.last_refit())};
+}
+
+http::Response erase_text(const Call& call) {
+  Body body(call.request.body);
+  call.router(body, {"text"});  // whichever is named, the text goes from all
+  const std::string text = filled(body.required_string("text"), "text");
+  call.services.decision_log().flush();
+  const Store::Erased erased = call.services.store().erase(text);
+  std::size_t in_files = 0;
+  for (const auto& live : call.services.routers()) in_files += live->erase(text);
+  return ok(fmt::format(R"({{"decisions":{},"entries":{},"examples_in_files":{}}})", erased.decisions,
+                        erased.entries, in_files));
+}
+
+}  // namespace turnout::server::api

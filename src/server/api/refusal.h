@@ -1,0 +1,29 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <utility>
+
+#include "turnout/error.h"
+
+namespace turnout::server::api {
+
+// An error that knows its place in a reply.
+struct Refusal : Error {
+  Refusal(int http_status, std::string short_code, std::string field, const std::string& message)
+      : Error(message), status(http_status), code(std::move(short_code)), param(std::move(field)) {}
+
+  int status;
+  std::string code;
+  std::string param;  // the field at fault, or nothing
+};
+
+// A 400 whose message starts with the field's name.
+template <typename... Args>
+[[noreturn]] void refuse(std::string_view param, fmt::format_string<Args...> message, Args&&... args) {
+  throw Refusal(400, "invalid_request", std::string(param),
+                fmt::format("{}: {}", param, fmt::format(message, std::forward<Args>(args)...)));
+}
+
+}  // namespace turnout::server::api

@@ -1,0 +1,39 @@
+// Stored things as the JSON of openapi.json.
+#pragma once
+
+#include <array>
+#include <span>
+#include <string>
+
+#include "http/message.h"
+#include "live/live_router.h"
+#include "router/json_text.h"
+
+namespace turnout::server::api {
+
+// By EntryState::Status.
+inline constexpr std::array<std::string_view, 5> kStatusNames = {"applied", "waiting", "undone", "set_aside",
+                                                                 "erased"};
+
+// The members "text", which is the user's last message, and "messages" if there is more to it than that.
+std::string request_members(const std::optional<Request>& request);
+
+std::string json_entry(const EntryState& state);
+std::string json_attempt(const Attempt& attempt);
+// `more` is further members, each after a comma.
+std::string json_logged(const LoggedDecision& decision, std::string_view more = "");
+
+inline http::Response ok(std::string json) {
+  return {.body = std::move(json)};
+}
+
+// `items` has one more than `limit` if there is another page.
+template <typename Item, typename Format, typename Place>
+http::Response page(std::string_view name, const std::vector<Item>& items, std::size_t limit,
+                    const Format& format, const Place& place) {
+  const std::span<const Item> shown(items.data(), std::min(items.size(), limit));
+  return ok(fmt::format(R"({{"{}":{},"next":{}}})", name, json_list(shown, format),
+                        items.size() > limit ? std::to_string(place(shown.back())) : "null"));
+}
+
+}  // namespace turnout::server::api
