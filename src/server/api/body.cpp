@@ -141,9 +141,9 @@ std::string Body::required_string(std::string_view name) {
   return take_string(*value, name);
 }
 
-std::vector<std::string> Body::strings(std::string_view name, std::size_t most) {
+std::vector<std::string> Body::strings(std::string_view name, std::size_t most, bool may_be_empty) {
   Json* list = find(name);
-  if (list == nullptr) return {};
+  if (list == nullptr || (may_be_empty && list->is_array() && list->empty())) return {};
   check_list(*list, name, most);
   std::vector<std::string> strings;
   strings.reserve(list->size());

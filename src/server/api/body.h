@@ -32,8 +32,8 @@ class Body {
 
   std::optional<std::string> string(std::string_view name);
   std::string required_string(std::string_view name);
-  // Empty only if it is absent.
-  std::vector<std::string> strings(std::string_view name, std::size_t most);
+  // Empty if it is absent.
+  std::vector<std::string> strings(std::string_view name, std::size_t most, bool may_be_empty = false);
   bool flag(std::string_view name, bool otherwise) const;
   std::optional<std::int64_t> integer(std::string_view name, std::int64_t least, std::int64_t most) const;
   std::optional<double> share(std::string_view name) const;  // from 0 to 1

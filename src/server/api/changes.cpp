@@ -150,7 +150,7 @@ http::Response put_route(const Call& call) {
                             .parent = body.string("parent").value_or(""),
                             .target = body.string("target").value_or(""),
                             .metadata = body.object("metadata")}};
-  for (std::string& text : body.strings("examples", call.services.most_texts()))
+  for (std::string& text : body.strings("examples", call.services.most_texts(), true))
     change.examples.emplace_back(
         filled(std::move(text), fmt::format("examples[{}]", change.examples.size())));
   return apply(call, live, std::move(change));
@@ -191,7 +191,12 @@ http::Response undo_by_key(const Call& call) {
 http::Response roll_back(const Call& call) {
   Body body(call.request.body);
   LiveRouter& live = call.router(body, {"version"});
-  return apply(call, live, {.kind = Kind::kRollBack, .version = body.required_string("version")});
+  Change change{.kind = Kind::kRollBack, .version = body.required_string("version")};
+  try {
+    return apply(call, live, std::move(change));
+  } catch (const UsageError& error) {
+    throw Refusal(404, "version_not_found", "version", error.what());
+  }
 }
 
 http::Response reload(const Call& call) {

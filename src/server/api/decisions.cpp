@@ -32,11 +32,21 @@ std::int64_t key_of(const Request& request) {
   return key;
 }
 
-// The log as JSON Lines, a page at a time. Each row has the `label` that `turnout eval` needs.
+enum class Rows { kWithText, kLabelled, kAll };
+
+Rows wanted_rows(const Call& call) {
+  const std::string name = call.query("rows").value_or("with_text");
+  if (name == "with_text") return Rows::kWithText;
+  if (name == "labelled") return Rows::kLabelled;
+  if (name != "all") refuse("rows", "is '{}'; make it with_text, labelled or all", excerpt(name));
+  return Rows::kAll;
+}
+
+// The log as JSON Lines, a page at a time. Readers take a `label` for the truth, so only feedback gives one.
 class Export {
  public:
-  Export(Store& store, DecisionQuery query, bool without_texts_too, const LiveRouter& live)
-      : store_(store), query_(std::move(query)), without_texts_too_(without_texts_too) {
+  Export(Store& store, DecisionQuery query, Rows wanted, const LiveRouter& live)
+      : store_(store), query_(std::move(query)), wanted_(wanted) {
     // It must end, however fast decisions come.
     query_.until = std::min(query_.until, record_time() + 1);
     query_.limit = kPageRows;
@@ -53,8 +63,7 @@ class Export {
       has_ended_ = rows.size() < kPageRows;
       for (const LoggedDecision& row : rows) {
         query_.after = row.position;
-        if (row.request || without_texts_too_)
-          lines.append(json_logged(row, label_members(row))).append("\n");
+        lines += line_of(row);
       }
     }
     return lines;
@@ -63,18 +72,18 @@ class Export {
   bool has_ended() const { return has_ended_; }
 
  private:
-  std::string label_members(const LoggedDecision& row) const {
+  // Nothing if it is not wanted.
+  std::string line_of(const LoggedDecision& row) const {
     const auto taught = row.request ? taught_.find(key_of(*row.request)) : taught_.end();
-    std::optional<std::string> label = row.route;
-    if (row.verdict == Verdict::kAmbiguous && !row.candidates.empty()) label = row.candidates.front().route;
-    if (taught != taught_.end()) label = taught->second;
-    return fmt::format(R"(,"label":{},"label_from":"{}")", string_or_null(label),
-                       taught != taught_.end() ? "feedback" : "router");
+    if (taught != taught_.end())
+      return json_logged(row, R"(,"label":)" + string_or_null(taught->second)) + '\n';
+    const bool is_wanted = wanted_ == Rows::kAll || (wanted_ == Rows::kWithText && row.request);
+    return is_wanted ? json_logged(row) + '\n' : "";
   }
 
   Store& store_;
   DecisionQuery query_;
-  bool without_texts_too_;
+  Rows wanted_;
   bool has_ended_ = false;
   std::unordered_map<std::int64_t, std::optional<std::string>> taught_;
 };
@@ -155,10 +164,10 @@ http::Response dismiss_decision(const Call& call) {
 }
 
 http::Response export_decisions(const Call& call) {
-  call.allow_only({"since", "until", "all"});
+  call.allow_only({"since", "until", "rows"});
   call.services.decision_log().flush();
   const auto rows =
-      std::make_shared<Export>(call.services.store(), query_by_time(call), call.flag("all"), call.router());
+      std::make_shared<Export>(call.services.store(), query_by_time(call), wanted_rows(call), call.router());
   http::Response response{.body = rows->next(), .content_type = "application/x-ndjson"};
   if (rows->has_ended()) return response;
   response.more = [&services = call.services, rows](const http::Deliver& deliver) {

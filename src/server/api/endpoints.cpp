@@ -1,7 +1,6 @@
 // The table of endpoints, the thread that each runs on, and the one place where exceptions become responses.
 #include <algorithm>
 
-#include "embedded/api/openapi.json.h"
 #include "server/api/catalogue.h"
 #include "server/api/handlers.h"
 #include "server/api/replies.h"
@@ -104,10 +103,6 @@ http::Response show_readiness(const Call& call) {
 
 http::Response show_metrics(const Call& call) {
   return {.body = call.services.metrics(), .content_type = "text/plain; version=0.0.4; charset=utf-8"};
-}
-
-http::Response show_openapi(const Call& /*call*/) {
-  return ok(std::string(embedded::kOpenapiJson));
 }
 
 }  // namespace

@@ -25,10 +25,12 @@ http::Response tei_error(const Refusal& refusal);
 using Outcome = std::function<http::Response()>;
 bool submit_question(const Call& call, Question question, std::function<void(const Outcome&)> done);
 
+http::Response list_routers(const Call& call);  // listings.cpp
+http::Response show_openapi(const Call& call);  // openapi.cpp
+
 // The rest may block.
 
 // listings.cpp
-http::Response list_routers(const Call& call);
 http::Response list_routes(const Call& call);
 http::Response list_examples(const Call& call);
 http::Response list_changes(const Call& call);

@@ -44,6 +44,17 @@ void withdraw(Decision& decision) {
   decision = std::move(none);
 }
 
+// The question has been checked, so an Error here is that of an LLM which the router called.
+[[noreturn]] void rethrow(const std::exception_ptr& failure) {
+  try {
+    std::rethrow_exception(failure);
+  } catch (const UsageError&) {
+    throw;
+  } catch (const Error& error) {
+    throw Refusal(502, "routing_failed", "", error.what());
+  }
+}
+
 // Before the response is sent, so that feedback which follows it finds the id.
 void log_decisions(DecisionLog& log, const LoggedDecision& common, std::span<std::string> ids,
                    std::span<Request> requests, std::span<Decision> decisions) {
@@ -81,7 +92,7 @@ bool submit_question(const Call& call, Question question, std::function<void(con
                  done = std::move(done)](std::vector<Request> requests, std::vector<Decision> decisions,
                                          const std::exception_ptr& failure) {
     done([&] {
-      if (failure) std::rethrow_exception(failure);
+      if (failure) rethrow(failure);
       if (is_all_off) std::ranges::for_each(decisions, withdraw);
       std::vector<std::string> ids(decisions.size());
       std::ranges::generate(ids, DecisionLog::new_id);
