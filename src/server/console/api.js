@@ -6,7 +6,8 @@ import { ask, byId, field, h, quiet } from "./dom.js";
 /** @typedef {Said & {id: string, request_id: string | null, time: string, route: string | null, verdict: string,
  *   confidence: number, in_scope: number, candidates: Candidate[]}} Logged */
 /** @typedef {Said & {number: number, time: string, key: string | null, kind: string, status: string,
- *   reason: string | null, version: string | null, route: string | null, entries: number[] | null}} Entry */
+ *   reason: string | null, version: string | null, route: string | null, entries: number[] | null,
+ *   back_to?: string}} Entry */
 /** @typedef {{outcome: string, time: string | null, message: string | null, before: number | null,
  *   after: number | null}} Attempt */
 /** @typedef {{name: string, enabled: boolean, examples: number, parent: string | null, target: string | null,
@@ -58,7 +59,7 @@ export async function call(method, path, query = {}, body = undefined) {
     });
     const answer = await response.json().catch(() => null);
     if (response.ok && answer) return answer;
-    if (response.status === 401 || response.status === 403) {
+    if (response.status === 401 || answer?.error?.code === "admin_key_required") {
       if (key !== sessionStorage.getItem(kKeyItem) || (await askForKey(response.status))) continue;
     }
     throw new Error(answer?.error?.message ??

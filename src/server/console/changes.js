@@ -1,5 +1,5 @@
 import { said } from "./decision.js";
-import { ask, badge, button, complain, counted, details, h, heading, name, pager, pagesOf, percent,
+import { ask, badge, button, complain, counted, details, h, heading, name, pager, percent,
   quiet, tell, time } from "./dom.js";
 
 /** @typedef {import("./api.js").Entry} Entry */
@@ -21,12 +21,40 @@ const kOutcomes = {
   refused: ["Refused", "bad"],
   unchanged: ["Unchanged", "neutral"],
 };
-const kUndoable = ["example", "remove_example", "route", "remove_route", "switch_off", "switch_on"];
+const kWithoutUndo = ["freeze", "thaw", "erase"];
+const kPage = 100;
 
 let status = "";
 
+/**
+ * A pager's source. The API lists oldest first, so this asks for ever longer stretches back from the end
+ * until it has a page, and a long history costs no more than a short one.
+ * @param {import("./api.js").Api} api
+ * @param {number} recent  The number of an entry near the end.
+ */
+const newestFirst = (api, recent) => async (/** @type {number | null} */ before) => {
+  const source = api.pages("changes", { status, limit: kPage });
+  /** @type {Entry[]} */
+  let found = [];
+  let start = before ?? recent;
+  let end = before ?? Infinity;
+  for (let reach = kPage + 1; end > 1 && found.length <= kPage; reach *= 4) {
+    start = Math.max(0, start - reach);
+    const stretch = [];
+    for (let after = start; after !== null && after < end;) {
+      const page = await source(after);
+      stretch.push(...page.items.filter((/** @type {Entry} */ entry) => entry.number < end));
+      after = page.next;
+    }
+    found = stretch.concat(found);
+    end = start + 1;
+  }
+  const items = found.slice(-kPage).reverse();
+  return { items, next: found.length > kPage ? items[kPage - 1].number : null };
+};
+
 /** @param {Entry} entry */
-function describe({ kind, route, entries }) {
+function describe({ kind, route, entries, back_to }) {
   const all = entries ?? [];
   const numbers = all.length > 5 ? counted(all.length, "change") : all.map((number) => `#${number}`).join(", ");
   return {
@@ -38,7 +66,7 @@ function describe({ kind, route, entries }) {
     switch_on: ["Switched on ", name(route)],
     approve: `Approved ${numbers}`,
     undo: `Undid ${numbers}`,
-    rollback: "Rolled back, and froze learning",
+    rollback: ["Rolled back to version ", name(back_to ?? ""), ", and froze learning"],
     freeze: "Froze learning",
     thaw: "Thawed learning",
     refit: "Refitted the router",
@@ -57,6 +85,8 @@ function attemptPanel(title, { outcome, time: when, message, before, after }, pu
 
 /** @type {import("./main.js").View} */
 export async function changesView({ api, router, refresh }) {
+  const [file, lastApplied] = router.version.split(".");
+
   /** @param {string} path  @param {string} message */
   async function change(path, message) {
     await api.post(path);
@@ -64,14 +94,15 @@ export async function changesView({ api, router, refresh }) {
     tell(message);
   }
 
-  /** @param {Entry} entry */
-  async function rollBack({ number, version }) {
-    const done = await ask(`Roll back to #${number}?`,
-      h("p", {}, "Every later change stops counting at once, and learning is frozen until you thaw it."),
+  /** @param {string} point  @param {string | null} version */
+  async function rollBack(point, version) {
+    const done = await ask(`Roll back to ${point}?`,
+      h("p", {}, "Every later change stops counting at once, but routes that are switched off stay off. " +
+        "Learning is frozen until you thaw it."),
       "Roll back", () => api.post("rollback", { version }));
     if (!done) return;
     await refresh();
-    tell(`Rolled back to #${number}. Learning is frozen.`);
+    tell(`Rolled back to ${point}. Learning is frozen.`);
   }
 
   /** @param {Entry} entry */
@@ -86,21 +117,15 @@ export async function changesView({ api, router, refresh }) {
         details(time(entry.time), entry.key && ["by ", name(entry.key)])),
       state === "waiting" && [action("Approve", () => change(`changes/${number}/approve`, `Approved #${number}.`)),
         action("Decline", () => change(`changes/${number}/undo`, `Declined #${number}.`))],
-      (state === "applied" || state === "set_aside") && kUndoable.includes(entry.kind) &&
+      (state === "applied" || state === "set_aside") && !kWithoutUndo.includes(entry.kind) &&
         action("Undo", () => change(`changes/${number}/undo`, `Undid #${number}.`)),
-      state === "applied" && entry.version && entry.version !== router.version && action("Roll back to", () => rollBack(entry)));
+      state === "applied" && number < Number(lastApplied) && button("Roll back…", () => rollBack(`#${number}`, entry.version),
+        { className: "small", ariaLabel: `Roll back to #${number}` }));
   }
 
   const list = h("ol", { className: "list", ariaLabel: "History, newest first" });
   const pages = pager(list, row);
-  const source = api.pages("changes", { status, limit: 1000 });
-  let page = await source(null);
-  const entries = page.items;
-  while (page.next !== null) {
-    page = await source(page.next);
-    entries.push(...page.items);
-  }
-  await pages.load(pagesOf(entries.reverse()), kStatuses[status][2]);
+  await pages.load(newestFirst(api, Number(lastApplied)), kStatuses[status][2]);
 
   const statuses = h("select", { id: "statuses", onchange: () => {
     status = statuses.value;
@@ -120,7 +145,7 @@ export async function changesView({ api, router, refresh }) {
   const reload = button("Reload", async () => {
     const { outcome, message } = await api.post("reload");
     await refresh();
-    (outcome === "refused" ? complain : tell)(`Reload ${outcome}${message ? `: ${message}` : "."}`);
+    (outcome === "refused" ? complain : tell)(`Reload ${outcome}: ${message}`);
   }, { id: "reload" });
   const freeze = router.frozen ? button("Thaw learning", () => change("thaw", "Learning goes on."), { id: "freeze" })
     : button("Freeze learning", () => change("freeze", "Learning is frozen."), { id: "freeze" });
@@ -136,7 +161,8 @@ export async function changesView({ api, router, refresh }) {
         attemptPanel("Last refit", router.refit, "Fits the router on all that it has learned, and keeps it if it is no worse.",
           button("Refit", () => change("refit", "The refit has started. Routing goes on meanwhile."), { id: "refit" }))),
       h("div", { className: "heading history" }, h("h2", {}, "History"),
-        h("label", { className: "quiet" }, "Show ", statuses)),
+        h("div", { className: "row" }, h("label", { className: "quiet" }, "Show ", statuses),
+          lastApplied !== "0" && button("Roll back all…", () => rollBack("the router file", `${file}.0`)))),
       list, pages.footer,
     ],
   };

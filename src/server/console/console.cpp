@@ -49,12 +49,9 @@ constexpr const char* kPolicy =
     "require-trusted-types-for 'script'; trusted-types 'none'";
 
 http::Response response_with(const File& file) {
-  // Not cached, or a browser could mix the modules of two releases.
   return {.body = std::string(file.bytes),
           .content_type = file.type,
-          .headers = {{"Content-Security-Policy", kPolicy},
-                      {"Referrer-Policy", "no-referrer"},
-                      {"Cache-Control", "no-cache"}}};
+          .headers = {{"Content-Security-Policy", kPolicy}}};
 }
 
 }  // namespace

@@ -63,7 +63,7 @@ async function build(mine) {
     refresh: async () => void (mine === turn && (await show(false))),
   });
   const frozen = router.frozen && view !== "changes" && h("p", { className: "warning" },
-    "Learning is frozen, so corrections are refused. Thaw it under ", h("a", { href: linkTo("changes", wanted) }, "Changes"), ".");
+    "Learning is frozen: corrections wait for approval, and routes can only be switched. Thaw it under ", h("a", { href: linkTo("changes", wanted) }, "Changes"), ".");
   return { ...shown, frozen };
 }
 
@@ -84,7 +84,7 @@ async function show(arriving) {
   }
   const shown = await build(mine).catch((error) => ({
     content: [heading("This view could not be loaded"), h("p", { className: "warning", role: "alert" }, messageOf(error)),
-      button("Try again", () => show(true), { autofocus: true })],
+      button("Try again", () => show(true), { className: "start" })],
     workOf: undefined,
     frozen: null,
   }));
@@ -95,7 +95,8 @@ async function show(arriving) {
   // The arrow keys change a closed picker, which must keep the focus to get past its second router.
   if (!arriving || document.activeElement === picker) return;
   scrollTo(0, 0);
-  /** @type {HTMLElement} */ (main.querySelector("[autofocus], [aria-current]") ?? main.querySelector("h1")).focus();
+  /** @type {HTMLElement} */ (main.querySelector(".start, [aria-current]") ?? main.querySelector("h1"))
+    .focus({ preventScroll: true });
 }
 
 addEventListener("keydown", (event) => {

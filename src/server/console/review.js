@@ -8,6 +8,9 @@ import { badge, button, complain, count, details, empty, fill, h, heading, name,
 const kPage = 50;
 const kMostCandidates = 9;
 
+/** @param {Item} item */
+const idOf = (item) => ("number" in item ? item.number : item.id);
+
 /** @param {import("./api.js").Log} log */
 function whyEmpty({ enabled, texts }) {
   if (!enabled) return "The decision log is off, so no request comes here. Turn it on in the server's configuration.";
@@ -33,13 +36,15 @@ export async function reviewView({ api, log }) {
   let calls = Promise.resolve();
   /** @param {() => Promise<void>} work */
   const enqueue = (work) => void (calls = calls.then(work).catch(complain));
+  /** The ids of what is settled here and not yet on the server, which a refresh must not bring back. */
+  const unsent = new Set();
   const list = h("div");
   const left = h("span", { className: "quiet" });
 
   async function load() {
     const pages = await Promise.all([api.pages("changes", { status: "waiting", limit: kPage })(null),
       api.pages("decisions", { review: true, limit: kPage })(null)]);
-    items = pages.flatMap((page) => page.items);
+    items = pages.flatMap((page) => page.items).filter((item) => !unsent.has(idOf(item)));
     hasMore = pages.some((page) => page.next !== null);
     select(0);
   }
@@ -55,15 +60,17 @@ export async function reviewView({ api, log }) {
     const index = items.indexOf(item);
     if (index < 0) return;
     items.splice(index, 1);
+    unsent.add(idOf(item));
     select(index);
     enqueue(async () => {
+      unsent.delete(idOf(item));
       const answer = await send().catch((error) => {
         putBack(item, index);
         throw error;
       });
       settled.push({ item, index, entry: "number" in answer ? answer : undefined });
       tell(report(answer), undo);
-      if (items.length === 0) enqueue(async () => void (items.length === 0 && (await load())));
+      if (items.length === 0) await load();
     });
   }
 
@@ -102,7 +109,8 @@ export async function reviewView({ api, log }) {
     const facts = "number" in item
       ? details(badge("Waits for approval", "waiting"), ["as ", name(item.route)],
         item.key && ["from ", name(item.key)], time(item.time))
-      : details(verdictBadge(item.verdict), index !== current && item.candidates[0] && name(item.candidates[0].route),
+      : details(item.verdict === "routed" ? badge("Routed, but unsure", "doubt") : verdictBadge(item.verdict),
+        index !== current && item.candidates[0] && name(item.candidates[0].route),
         time(item.time), index === current && item.request_id && ["request ", name(item.request_id)]);
     if (index !== current) return h("li", { onclick: () => select(index) }, said(item), facts);
     return h("li", { ariaCurrent: "true", tabIndex: 0 }, said(item), facts,

@@ -16,7 +16,12 @@ export async function routeView({ api, link, route: wanted }) {
   if (!found) return { content: [back, title, empty("There is no such route. If it was removed, that can be undone under Changes.")] };
   const route = found;
 
-  const size = h("span", {}, count(route.examples));
+  const [size, problems] = [h("span"), h("div")];
+  function redraw() {
+    fill(size, count(route.examples));
+    fill(problems, problemsOf(route));
+  }
+
   /** @type {HTMLInputElement} */
   const search = h("input", { type: "search", dir: "auto", oninput: () => list() });
   const examples = h("ul", { className: "list", ariaLabel: "Examples" });
@@ -32,9 +37,9 @@ export async function routeView({ api, link, route: wanted }) {
     .catch(complain);
 
   async function recount() {
-    const [routes] = await Promise.all([api.routes(), list()]);
-    route.examples = routes.find((other) => other.name === route.name)?.examples ?? 0;
-    fill(size, count(route.examples));
+    const [now] = await Promise.all([loadRoutes(api), list()]);
+    Object.assign(route, now.rows.find((row) => row.name === route.name));
+    redraw();
   }
 
   /** @param {import("./api.js").Entry} entry  @param {string} message */
@@ -52,7 +57,7 @@ export async function routeView({ api, link, route: wanted }) {
     const sent = text.value;
     const entry = await api.post("examples", { text: sent, route: route.name });
     if (text.value === sent) text.value = "";
-    await changed(entry, "The example is added.");
+    await changed(entry, entry.status === "waiting" ? "The example waits for approval." : "The example is added.");
   });
 
   async function remove() {
@@ -62,18 +67,20 @@ export async function routeView({ api, link, route: wanted }) {
     if (removed) location.hash = link("routes");
   }
 
+  redraw();
   await list();
   return {
     content: [
       back,
-      h("div", { className: "heading" }, title, routeSwitch(api, route), button("Remove route…", remove)),
+      h("div", { className: "heading" }, title, h("label", { className: "switch" }, routeSwitch(api, route, redraw), "gets requests"),
+        button("Remove route…", remove)),
       details(route.parent && ["parent ", name(route.parent)], route.target && ["target ", name(route.target)],
         route.min_confidence !== null && `needs a confidence of ${percent(route.min_confidence)}`,
         route.metadata && ["metadata ", name(JSON.stringify(route.metadata))]),
       headlines([["Examples", size], ["Routed", count(route.routed), `in ${period}`],
         ["Ambiguous", count(route.ambiguous), "with this as first candidate"],
         ["Corrected", count(route.corrected_from), `to other routes; ${count(route.corrected_to)} to this one`]]),
-      problemsOf(route),
+      problems,
       h("h2", {}, "Examples"),
       h("div", { className: "columns" },
         h("form", { className: "row", onsubmit: add }, field("New example", text), submit("Add")),

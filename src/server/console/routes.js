@@ -1,6 +1,6 @@
 // The table of routes.
 import { routePath } from "./api.js";
-import { ask, button, count, counted, details, field, fill, h, heading, headlines, name, pager, pagesOf, percent,
+import { ask, button, complain, count, counted, details, field, fill, h, heading, headlines, name, pager, pagesOf, percent,
   tell } from "./dom.js";
 
 /** @typedef {{routed: number, ambiguous: number, out_of_scope: number}} Traffic */
@@ -38,13 +38,21 @@ export async function loadRoutes(api) {
   return { rows, total: stats.total, period: period.toLowerCase() };
 }
 
-/** @param {import("./api.js").Api} api  @param {Row} route */
-export function routeSwitch(api, route) {
+/** @param {import("./api.js").Api} api  @param {Row} route  @param {() => void} redraw  Its problems. */
+export function routeSwitch(api, route, redraw) {
   const control = button(null, async () => {
     await api.post(`${routePath(route.name)}/${route.enabled ? "disable" : "enable"}`);
     route.enabled = !route.enabled;
     control.ariaChecked = String(route.enabled);
     tell([name(route.name), route.enabled ? " is switched on." : " is switched off, and gets no requests."]);
+    // Not waited for, so that it can be switched back at once.
+    const { enabled } = route;
+    loadRoutes(api).then(({ rows }) => {
+      const now = rows.find((row) => row.name === route.name);
+      if (now?.enabled !== enabled || route.enabled !== enabled) return;
+      route.problems = now.problems;
+      redraw();
+    }, complain);
   }, { role: "switch", ariaChecked: String(route.enabled), ariaLabel: route.name });
   return control;
 }
@@ -80,13 +88,18 @@ export async function routesView(context) {
   const { api, link, log, refresh } = context;
   const { rows, total, period } = await loadRoutes(api);
   const body = h("tbody");
-  const pages = pager(body, (/** @type {Row} */ row) => h("tr", {},
-    h("th", { scope: "row" }, h("a", { href: link("routes", row.name) }, name(row.name)),
-      row.parent && details(["in ", name(row.parent)]), h("div", { className: "narrow" }, problemsOf(row))),
-    h("td", {}, routeSwitch(api, row)),
-    [row.examples, row.routed, row.ambiguous, row.corrected_from].map((n, i) =>
-      h("td", { className: `number ${i > 1 ? "wide" : ""} ${n ? "" : "quiet"}` }, count(n))),
-    h("td", { className: "wide" }, problemsOf(row))));
+  const pages = pager(body, (/** @type {Row} */ row) => {
+    const [below, beside] = [h("div", { className: "narrow" }), h("td", { className: "wide" })];
+    const drawProblems = () => [below, beside].forEach((place) => fill(place, problemsOf(row)));
+    drawProblems();
+    return h("tr", {},
+      h("th", { scope: "row" }, h("a", { href: link("routes", row.name) }, name(row.name)),
+        row.parent && details(["in ", name(row.parent)]), below),
+      h("td", {}, routeSwitch(api, row, drawProblems)),
+      [row.examples, row.routed, row.ambiguous, row.corrected_from].map((n, i) =>
+        h("td", { className: `number ${i > 1 ? "wide" : ""} ${n ? "" : "quiet"}` }, count(n))),
+      beside);
+  });
   const found = h("span", { className: "quiet", role: "status" });
   const headers = Object.keys(kOrders).map((order) =>
     h("th", { scope: "col", className: kColumnClasses[order] ?? "" }, button(order, () => {
@@ -108,7 +121,7 @@ export async function routesView(context) {
     return pages.load(pagesOf(shown), "No route has that in its name, parent or target. Try a shorter filter.");
   }
 
-  const filter = h("input", { type: "search", dir: "auto", value: chosen.filter, autofocus: true, oninput: () => {
+  const filter = h("input", { type: "search", dir: "auto", value: chosen.filter, className: "start", oninput: () => {
     chosen.filter = filter.value;
     update();
   } });

@@ -25,7 +25,7 @@ function neighbours(nearest) {
 /** @type {import("./main.js").View} */
 export async function tryView({ api, router }) {
   /** @type {HTMLTextAreaElement} */
-  const prompt = h("textarea", { rows: 2, required: true, dir: "auto", value: draft, autofocus: true,
+  const prompt = h("textarea", { rows: 2, required: true, dir: "auto", value: draft, className: "start",
     oninput: () => (draft = prompt.value) });
   const summary = h("div", { role: "status" });
   const result = h("div", {}, empty(
@@ -61,7 +61,7 @@ export async function tryView({ api, router }) {
       decision.truncated && h("p", {}, "The prompt is longer than the router reads, so part of it was left out.")));
     keepingFocus(() => fill(result, h("div", { className: "columns" },
       h("section", {}, h("h2", {}, "Candidates"), candidateList(decision.candidates, choose, false),
-        quiet("Choose the right route, and the router learns it at once."),
+        quiet("Choose the right route to correct or confirm the decision."),
         h("div", { className: "row" }, button("Another route…", async () => choose(await pickRoute(api))),
           button("No route", () => choose(null)))),
       h("section", {}, h("h2", {}, "Nearest examples"), neighbours(decision.explanation?.nearest ?? [])))));
