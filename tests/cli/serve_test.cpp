@@ -1,0 +1,69 @@
+#include <csignal>
+#include <thread>
+
+#include "cli/program.h"
+#include "http/raw_client.h"
+
+namespace turnout::test {
+namespace {
+
+using testing::HasSubstr;
+
+class Serve : public Program {
+ protected:
+  void SetUp() override { std::filesystem::copy_file(fixture("routers/v1/turnout.turnout"), router_); }
+
+  ScopedEnv no_routing_key_{"TURNOUT_ROUTING_KEY", std::nullopt};
+  ScopedEnv no_admin_key_{"TURNOUT_ADMIN_KEY", std::nullopt};
+};
+
+// Gives up after about half a minute.
+bool eventually(const std::function<bool()>& holds) {
+  for (int i = 0; i < 3000 && !holds(); ++i) std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  return holds();
+}
+
+TEST_F(Serve, RoutesReloadsAndDrains) {
+  const auto opened = [&](std::string_view name) {
+    return open(streams_.write(name, "").c_str(), O_RDWR | O_CLOEXEC);
+  };
+  const pid_t server =
+      start({TURNOUT_PROGRAM, "serve", router_, "--port", "0"}, opened("in"), opened("out"), opened("err"));
+  EXPECT_TRUE(eventually([&] { return read_file(streams_ / "out").ends_with('\n'); }))
+      << read_file(streams_ / "err");
+  const std::string url = read_file(streams_ / "out");
+  EXPECT_THAT(url, testing::MatchesRegex("http://127.0.0.1:[0-9]+\n"));
+  EXPECT_TRUE(std::filesystem::exists(router_ + ".sqlite"));
+  {
+    RawClient client(std::stoi(url.substr(url.rfind(':') + 1)));
+    kill(server, SIGHUP);
+    EXPECT_TRUE(eventually([&] {
+      return client.ask(request_text("GET /metrics")).body.find("outcome=\"unchanged\"") != std::string::npos;
+    }));
+
+    const std::string body = R"({"text": "b c d f"})";
+    const std::string request =
+        request_text("POST /v1/route", "Content-Type: application/json\r\nExpect: 100-continue\r\n", body);
+    EXPECT_EQ(client.ask(request.substr(0, request.size() - body.size())).status, 100);
+    kill(server, SIGTERM);
+    EXPECT_TRUE(
+        eventually([&] { return read_file(streams_ / "err").find("in flight") != std::string::npos; }));
+    EXPECT_THAT(client.ask(body).body, HasSubstr(R"("route":"letters")"));
+  }
+  EXPECT_EQ(wait_for(server), 0);
+  EXPECT_THAT(read_file(streams_ / "err"), testing::EndsWith("turnout: stopped\n"));
+}
+
+TEST_F(Serve, ChecksItsSettingsWithoutStarting) {
+  const std::string config = folder_.write("c.yaml", "routers: test.router\nhost: 0.0.0.0\n");
+  expect_failure(turnout({"serve", "--dry-run", "--config", config}), 2, {"without keys", "--allow-no-keys"});
+  EXPECT_EQ(turnout({"serve", "--dry-run", "--config", config, "--host", "localhost"}).out,
+            "The configuration is valid, with 1 router and 0 keys.\n");
+  expect_failure(turnout({"serve", "--dry-run", "--config", config, router_}), 2, {"in one place"});
+  expect_failure(turnout({"serve", "--dry-run", router_, router_}), 2, {"two routers are called 'test'"});
+  expect_failure(turnout({"serve", "--dry-run", router_ + "s"}), 1, {"no such file"});
+  EXPECT_FALSE(std::filesystem::exists(router_ + ".sqlite"));
+}
+
+}  // namespace
+}  // namespace turnout::test
