@@ -1,0 +1,57 @@
+"""`turnout serve` on loopback: its speed against FastAPI, and what it survives. Fails if a check does."""
+
+import argparse
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from common import turnout
+from serve_parts.durability import full_disk, kills
+from serve_parts.load import soak, throughput
+
+PARTS = ["throughput", "kills", "full-disk", "soak"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "data", type=Path, nargs="?", help="the folder with clinc150; for throughput and soak"
+    )
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--router", type=Path, help="a CLINC150 router (default: one is trained)")
+    parser.add_argument("--seconds", type=int, help="of each turn of throughput (10), and of the soak (600)")
+    parser.add_argument("--rounds", type=int, default=5, help="of throughput")
+    parser.add_argument("--connections", type=int, nargs="+", default=[1, 64], help="of throughput")
+    parser.add_argument("--kills", type=int, default=100)
+    options = parser.parse_args()
+    needs_data = bool({"throughput", "soak"} & set(options.parts))
+    if needs_data and not options.data:
+        parser.error("throughput and soak need the folder of data")
+    for variable in ("TURNOUT_ROUTING_KEY", "TURNOUT_ADMIN_KEY"):
+        os.environ.pop(variable, None)
+
+    passed = []
+    with tempfile.TemporaryDirectory() as folder:
+        router = options.router or Path(folder) / "clinc150.turnout"
+        if needs_data and not options.router:
+            turnout("train", options.data / "clinc150" / "train.jsonl", "-o", router)
+        for part in options.parts:
+            scratch = Path(folder) / part
+            scratch.mkdir()
+            print(f"## {part}\n", flush=True)
+            if part == "throughput":
+                seconds = options.seconds or 10
+                passed.append(
+                    throughput(router, options.data, scratch, seconds, options.rounds, options.connections)
+                )
+            elif part == "soak":
+                passed.append(soak(router, options.data, scratch, options.seconds or 600))
+            else:
+                passed.append(kills(scratch, options.kills) if part == "kills" else full_disk(scratch))
+            print()
+    sys.exit(0 if all(passed) else 1)
+
+
+if __name__ == "__main__":
+    main()
