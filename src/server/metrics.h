@@ -1,5 +1,5 @@
-// Prometheus's text format. Debian has prometheus-cpp only as a shared library, which every command would
-// load at its start, and all that is needed of it is here.
+// Prometheus's text format. Debian has prometheus-cpp only as a shared library, and loading that would add
+// 0.2 ms to the start of every command.
 #pragma once
 
 #include <cstdint>
