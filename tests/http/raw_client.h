@@ -10,7 +10,7 @@
 
 namespace turnout::test {
 
-struct Reply {
+struct RawReply {
   int status = 0;  // 0: the connection was closed first
   std::string head;
   std::string body;
@@ -55,8 +55,8 @@ class RawClient {
     return take(unread_.size()) + (timed_out_ ? "(still open)" : "");
   }
 
-  Reply read_reply() {
-    Reply reply{0, read_through("\r\n\r\n"), ""};
+  RawReply read_reply() {
+    RawReply reply{0, read_through("\r\n\r\n"), ""};
     if (reply.head.empty()) return reply;
     reply.status = std::stoi(reply.head.substr(9));
     constexpr std::string_view kLength = "Content-Length: ";
@@ -68,7 +68,7 @@ class RawClient {
     return reply;
   }
 
-  Reply ask(std::string_view request) {
+  RawReply ask(std::string_view request) {
     send(request);
     return read_reply();
   }

@@ -14,7 +14,7 @@ namespace {
 
 using namespace std::chrono_literals;
 using test::RawClient;
-using test::Reply;
+using test::RawReply;
 using test::request_text;
 using testing::EndsWith;
 using testing::HasSubstr;
@@ -29,7 +29,7 @@ void echo(const Request& request, const Respond& respond) {
 }
 
 void expect_refusal(RawClient& client, int status, const std::string& code) {
-  const Reply reply = client.read_reply();
+  const RawReply reply = client.read_reply();
   EXPECT_EQ(reply.status, status) << reply.body;
   EXPECT_THAT(reply.body, testing::StartsWith(R"({"error":{"message":")"));
   EXPECT_THAT(reply.body, EndsWith(R"("param":null,"code":")" + code + "\"}}"));
@@ -210,7 +210,7 @@ TEST(HttpServer, DrainsWhatIsInFlight) {
     EXPECT_FALSE(server.drain(1ms));
     EXPECT_EQ(idle.read_to_end(), "");
     respond({.body = "late"});
-    const Reply reply = busy.read_reply();
+    const RawReply reply = busy.read_reply();
     EXPECT_EQ(reply.body, "late");
     EXPECT_THAT(reply.head, HasSubstr("Connection: close\r\n"));
   }

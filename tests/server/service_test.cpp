@@ -12,7 +12,7 @@ namespace {
 
 using namespace std::chrono_literals;
 using test::RawClient;
-using test::Reply;
+using test::RawReply;
 using test::request_text;
 using testing::HasSubstr;
 
@@ -150,7 +150,7 @@ TEST_F(ServiceTest, DispatchesGuardsAndCounts) {
   RawClient client(service_->listen(
       {{"GET", "/things/{name}", Access::kRouting, name}, {"PUT", "/things/{name}", Access::kAdmin, name}}));
   const auto expect = [&](const std::string& request, int status, const std::string& part) {
-    const Reply reply = client.ask(request);
+    const RawReply reply = client.ask(request);
     EXPECT_EQ(reply.status, status) << request;
     EXPECT_THAT(reply.head + reply.body, HasSubstr(part));
     EXPECT_THAT(reply.head, HasSubstr("X-Content-Type-Options: nosniff\r\n"));
