@@ -9,6 +9,7 @@
 
 #include "base/fail.h"
 #include "base/utf8.h"
+#include "router/learning.h"
 #include "router/llm_cards.h"
 #include "router/llm_router.h"
 #include "router/state.h"
@@ -20,6 +21,16 @@ using Kind = Change::Kind;
 
 const ExampleStore& examples_of(const Router& router) {
   return Router::State::of(router).examples;
+}
+
+bool keeps_rows(const Router::State& state) {
+  return !state.stages.empty() && state.stages.back().head->keeps_rows();
+}
+
+Revision with_routes_unchanged(const Router::State& state, const std::vector<std::size_t>& removed) {
+  std::vector<std::size_t> routes(state.info.routes.size());
+  std::iota(routes.begin(), routes.end(), 0);
+  return {routes, routes, removed};
 }
 
 Example example_of(const Request& request, const std::optional<std::string>& route, const Entry& entry) {
@@ -84,16 +95,40 @@ Lesson removal_of(const Router::State& state, const std::vector<std::size_t>& ro
 // For methods that cannot forget. What was fitted stays.
 Router without_texts_of(Router::State state, const std::vector<std::size_t>& rows,
                         const std::string& key_variable) {
-  Revision revision{.future = {}, .former = {}, .removed = rows};
-  revision.future.resize(state.info.routes.size());
-  std::iota(revision.future.begin(), revision.future.end(), 0);
-  state.examples = state.examples.revised(revision, {});
+  state.examples = state.examples.revised(with_routes_unchanged(state, rows), {});
   if (!state.llm || !state.examples.has_texts()) return Router::State::to_router(std::move(state));
   LlmManifest manifest = llm_manifest(state);
   const CardMaker maker(state.examples, state.info.routes);
   for (std::size_t route = 0; route < manifest.cards.size(); ++route)
     manifest.cards[route] = maker.card(route);
   return Router::State::to_router(llm_state(manifest, state.examples, key_variable));
+}
+
+// As learn(), for texts that the router lacks and routes that it has. learn() would first route each text
+// among all that it has learned, only to mark the corrections, and the entries already say which those are.
+Router with_new_texts(const Router& router, std::span<const Entry* const> entries,
+                      const ProgressCallback& progress) {
+  const Router::State& before = Router::State::of(router);
+  Lesson lesson{.time = 0};
+  std::vector<ExampleStore::NewRow> rows;
+  lesson.examples.reserve(entries.size());
+  rows.reserve(entries.size());
+  for (const Entry* entry : entries) {
+    const Change& change = entry->change;
+    lesson.examples.push_back(example_of(*change.request, change.route, *entry));
+    const std::vector<std::string>& routes = before.info.routes;
+    const std::size_t route =
+        change.route ? std::ranges::lower_bound(routes, *change.route) - routes.begin() : kNoRoute;
+    rows.push_back(
+        {&*change.request, route, Origin::kExample, {true, change.was_wrong, true, entry->time / 1000}});
+  }
+  if (!keeps_rows(before)) return learn(router, lesson, progress);
+  Router::State state = with_corrections(before, lesson.examples, progress);
+  state.examples = before.examples.revised(with_routes_unchanged(before, {}), rows);
+  state.info.held_out = state.info.validated = 0;
+  state.info.held_out_accuracy = state.info.validation_accuracy = 0;
+  state.info.budget.reset();
+  return Router::State::to_router(std::move(state));
 }
 
 }  // namespace
@@ -166,8 +201,8 @@ std::vector<std::size_t> RouterFile::rows_with(std::span<const std::int64_t> key
 Router RouterFile::without(const std::vector<std::size_t>& rows) const {
   if (rows.empty()) return router_;
   const Router::State& state = Router::State::of(router_);
-  const bool can_forget = !state.stages.empty() && state.stages.back().head->keeps_rows();
-  return can_forget ? learn(router_, removal_of(state, rows)) : without_texts_of(state, rows, key_variable_);
+  return keeps_rows(state) ? learn(router_, removal_of(state, rows))
+                           : without_texts_of(state, rows, key_variable_);
 }
 
 void teach_one(const RouterFile& file, const Entry& entry, std::size_t place, Taught& taught,
@@ -192,7 +227,7 @@ void teach_examples(const RouterFile& file, std::span<const Entry* const> entrie
                     Taught& taught, const ProgressCallback& progress) {
   std::vector<std::int64_t> known = examples_of(taught.router).hashes();
   std::vector<bool> is_taught(entries.size());
-  Lesson together{.time = 0};
+  std::vector<const Entry*> together;
   try {
     for (std::size_t i = 0; i < entries.size(); ++i) {
       const Change& change = entries[i]->change;
@@ -201,15 +236,21 @@ void teach_examples(const RouterFile& file, std::span<const Entry* const> entrie
                      (!change.route || has_route(taught.router, *change.route)) &&
                      !file.contradiction(*change.request, change);
       known.push_back(hash);
-      if (is_taught[i]) together.examples.push_back(example_of(*change.request, change.route, *entries[i]));
+      if (is_taught[i]) together.push_back(entries[i]);
     }
-    if (!together.examples.empty()) taught.router = learn(taught.router, together, progress);
+    if (!together.empty()) taught.router = with_new_texts(taught.router, together, progress);
   } catch (const Error&) {
     is_taught.assign(entries.size(), false);
   }
   for (std::size_t i = 0; i < entries.size(); ++i) {
     if (!is_taught[i]) teach_one(file, *entries[i], first + i, taught, progress);
   }
+}
+
+bool gets_wrong(const Router& router, const Change& change) {
+  if (change.kind != Kind::kExample || !keeps_rows(Router::State::of(router))) return false;
+  const Decision decision = router.route(*change.request, {.top_k = 1});
+  return change.route ? decision.route != change.route : decision.verdict != Verdict::kOutOfScope;
 }
 
 bool has_route(const Router& router, const std::string& route) {

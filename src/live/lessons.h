@@ -58,6 +58,8 @@ void teach_one(const RouterFile& file, const Entry& entry, std::size_t place, Ta
 void teach_examples(const RouterFile& file, std::span<const Entry* const> entries, std::size_t first,
                     Taught& taught, const ProgressCallback& progress);
 
+// Whether the change is an example that would count as a correction.
+bool gets_wrong(const Router& router, const Change& change);
 bool has_route(const Router& router, const std::string& route);
 
 // A refit, whether or not it is better.

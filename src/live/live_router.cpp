@@ -346,6 +346,7 @@ EntryState LiveRouter::submit(Change change, const Author& author) {
   if (is_switch) return state.commit(view->log, entry, view->outcome);
 
   entry.change.overruled = state.teacher.file().other_labels(entry.change);
+  entry.change.was_wrong = live::gets_wrong(view->snapshot->router, entry.change);
   entry.waits = entry.change.kind == Kind::kExample &&
                 (view->plan.frozen || (state.options.needs_approval && !author.trusted));
   EntryState result = state.teach_and_commit(entry);

@@ -25,6 +25,10 @@ constexpr std::size_t kMostBytes = std::size_t{32} << 20;
 constexpr std::chrono::milliseconds kGathering{250};
 constexpr std::size_t kRowsInCommit = 1000;
 constexpr std::chrono::minutes kIdleExpiry{1};
+// Trimming keeps up with what is written. A backlog, as after a long stop, goes in steps between which others
+// get their turn at the store.
+constexpr std::size_t kBytesForATrim = std::size_t{128} << 10;
+constexpr std::chrono::milliseconds kPause{5};
 
 std::size_t bytes_of(const LoggedDecision& decision) {
   std::size_t bytes = sizeof decision + decision.request_id.size();
@@ -61,10 +65,10 @@ struct DecisionLog::Writer {
 
   void run() {
     std::vector<LoggedDecision> batch;
-    expire();
+    bool is_behind = trim(1);
     for (std::unique_lock lock(mutex); !stopping || !waiting.empty();) {
-      has_work.wait_for(lock, kIdleExpiry, [this] { return stopping || !waiting.empty(); });
-      has_work.wait_for(lock, kGathering, [this] { return is_pressed(); });
+      if (!is_behind) has_work.wait_for(lock, kIdleExpiry, [this] { return stopping || !waiting.empty(); });
+      has_work.wait_for(lock, is_behind ? kPause : kGathering, [this] { return is_pressed(); });
       batch.swap(waiting);
       const std::size_t rows = batch.size();
       const std::size_t batch_bytes = bytes;
@@ -72,7 +76,7 @@ struct DecisionLog::Writer {
       for (std::size_t first = 0; first < rows; first += kRowsInCommit)
         write(std::span(batch).subspan(first, std::min(kRowsInCommit, rows - first)));
       batch.clear();
-      expire();
+      is_behind = trim(1 + batch_bytes / kBytesForATrim);
       lock.lock();
       bytes -= batch_bytes;
       finished += rows;
@@ -88,13 +92,12 @@ struct DecisionLog::Writer {
     }
   }
 
-  // After a failure, the next call forgets what this one could not.
-  bool expire() {
+  // Returns whether there is more to forget. After a failure, that is left for the next time.
+  bool trim(std::size_t steps) const {
+    const std::int64_t before = record_time() - std::chrono::milliseconds(retention.age).count();
     try {
-      store.forget_decisions(record_time() - std::chrono::milliseconds(retention.age).count(),
-                             retention.rows);
-      store.shrink_decisions(retention.bytes);
-      return true;
+      while (steps > 0 && store.trim_decisions(before, retention.rows, retention.bytes)) --steps;
+      return steps == 0;
     } catch (const std::exception&) {
       return false;
     }

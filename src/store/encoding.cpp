@@ -68,6 +68,7 @@ void for_plain_fields(AnyChange& change, const Field& field) {
   field("erased", change.erased);
   field("overruled", change.overruled);
   field("route_existed", change.route_existed);
+  field("was_wrong", change.was_wrong);
 }
 
 Change::Kind kind_named(const std::string& name) {

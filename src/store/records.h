@@ -41,9 +41,10 @@ struct Change {
   std::string version{};
   std::int64_t erased = 0;  // the text's text_key()
 
-  // How things stood when it was made, which a LiveRouter notes in order to carry it over to another file.
+  // How things stood when it was made, which a LiveRouter notes for replays and for other files.
   std::vector<std::string> overruled{};  // the file's other labels for its texts; "" for no route
   bool route_existed = false;            // for kRoute
+  bool was_wrong = false;                // for kExample: the router did not do as it says
 
   bool operator==(const Change&) const = default;
 };

@@ -77,7 +77,7 @@ Database::Database(const std::filesystem::path& file, const Schema& schema)
   handle_.reset(opened);
   check(status);
   sqlite3_busy_timeout(opened, kBusyMilliseconds);
-  execute("PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 16777216");
+  execute("PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216");
   // The application's id must be in the file itself, and so is written before there is a write-ahead log.
   migrate(schema);
   execute("PRAGMA journal_mode = WAL");
@@ -116,8 +116,14 @@ std::int64_t Database::rows_changed() const {
   return sqlite3_changes(handle_.get());
 }
 
-void Database::empty_write_ahead_log() {
-  check(sqlite3_wal_checkpoint_v2(handle_.get(), nullptr, SQLITE_CHECKPOINT_TRUNCATE, nullptr, nullptr));
+// secure_delete is not enough: a row that has moved between pages can leave a copy in the gap of its old one.
+void Database::purge() {
+  const auto empty_write_ahead_log = [this] {
+    check(sqlite3_wal_checkpoint_v2(handle_.get(), nullptr, SQLITE_CHECKPOINT_TRUNCATE, nullptr, nullptr));
+  };
+  empty_write_ahead_log();  // in case there is no room for the rest
+  execute("VACUUM");
+  empty_write_ahead_log();
 }
 
 Statement::Statement(Database& database, std::string_view sql)

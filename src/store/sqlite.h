@@ -32,8 +32,9 @@ class Database {
   void execute(const char* sql);
   std::int64_t number(const char* sql);  // that a query gives
   std::int64_t rows_changed() const;     // by the last statement
-  // Leaves no earlier state of any page on the disk. This process may have no query under way.
-  void empty_write_ahead_log();
+  // Rewrites the files, so that nothing that was deleted is left in them. This process may have no query
+  // under way.
+  void purge();
 
  private:
   friend class Statement;

@@ -234,17 +234,22 @@ class SqliteStore final : public Store {
   }
 
   void forget_decisions(std::int64_t before, std::size_t most_kept) override {
-    while (forget_some("time < ?", before) == kDeletedAtOnce) std::this_thread::yield();
-    while (forget_some("position <= (SELECT max(position) FROM decisions) - ?", as_limit(most_kept)) ==
-           kDeletedAtOnce)
-      std::this_thread::yield();
+    while (trim_decisions(before, most_kept, UINT64_MAX)) std::this_thread::yield();
   }
 
-  void shrink_decisions(std::uint64_t most_bytes) override {
-    // A few at a time, since a row may be as large as a request.
-    while (bytes_in_use() > as_limit(most_bytes) &&
-           forget_some("position < (SELECT min(position) FROM decisions) + ?", 16) > 0)
-      std::this_thread::yield();
+  bool trim_decisions(std::int64_t before, std::size_t most_kept, std::uint64_t most_bytes) override {
+    const std::scoped_lock lock(writing_);
+    if (forget_some("time < ?", before) == kDeletedAtOnce) return true;
+    const std::int64_t last = writer_.number("SELECT max(position) FROM decisions");
+    if (forget_some("position <= ?", last - as_limit(most_kept)) == kDeletedAtOnce) return true;
+
+    const std::int64_t bytes =
+        (writer_.number("PRAGMA page_count") - writer_.number("PRAGMA freelist_count")) *
+        writer_.number("PRAGMA page_size");
+    if (bytes <= as_limit(most_bytes)) return false;
+    const std::int64_t first = writer_.number("SELECT min(position) FROM decisions");
+    const std::int64_t row_bytes = 1 + bytes / (last - first + 1);
+    return forget_some("position <= ?", first + (bytes - as_limit(most_bytes)) / row_bytes) > 0;
   }
 
   Erased erase(const std::string& text) override {
@@ -256,19 +261,12 @@ class SqliteStore final : public Store {
 
  private:
   std::int64_t forget_some(std::string_view condition, std::int64_t value) {
-    const std::scoped_lock lock(writing_);
     Statement(writer_, fmt::format("DELETE FROM decisions WHERE position IN (SELECT position FROM decisions "
                                    "WHERE {} LIMIT {})",
                                    condition, kDeletedAtOnce))
         .with(value)
         .step();
     return writer_.rows_changed();
-  }
-
-  std::int64_t bytes_in_use() {
-    const std::scoped_lock lock(writing_);
-    return (writer_.number("PRAGMA page_count") - writer_.number("PRAGMA freelist_count")) *
-           writer_.number("PRAGMA page_size");
   }
 
   std::size_t erase_changes(std::int64_t key) {
@@ -282,7 +280,7 @@ class SqliteStore final : public Store {
     Statement update(changes_, "UPDATE changes SET change = ?2 WHERE rowid = ?1");
     for (const auto& [row, change] : rewritten) update.with(row, change).step();
     transaction.commit();
-    changes_.empty_write_ahead_log();
+    changes_.purge();
     return rewritten.size();
   }
 
@@ -300,7 +298,7 @@ class SqliteStore final : public Store {
     Statement update(writer_, "UPDATE decisions SET request = NULL, text_key = NULL WHERE id = ?");
     for (const std::string& id : ids) update.with(id).step();
     transaction.commit();
-    writer_.empty_write_ahead_log();
+    writer_.purge();
     return ids.size();
   }
 

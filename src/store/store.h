@@ -51,8 +51,11 @@ class Store {
   virtual void mark_reviewed(const std::string& id) = 0;
   virtual std::map<std::string, Traffic> traffic(const std::string& router, std::int64_t since) = 0;
   virtual void forget_decisions(std::int64_t before, std::size_t most_kept) = 0;
-  // Forgets the oldest until the rest fit. A store that has no file of its own to fill need do nothing.
-  virtual void shrink_decisions(std::uint64_t /*most_bytes*/) {}
+  // One short step towards the same, and towards a limit on bytes. Returns whether another may be needed.
+  virtual bool trim_decisions(std::int64_t before, std::size_t most_kept, std::uint64_t /*most_bytes*/) {
+    forget_decisions(before, most_kept);
+    return false;
+  }
 
   struct Erased {
     std::size_t decisions = 0;

@@ -301,6 +301,18 @@ TEST_F(Live, TheLastWordHoldsThroughLongRunsOfFeedback) {
   }
 }
 
+TEST_F(Live, ExamplesKeepTheirIdOriginAndDateWhenTheyAreTaughtAgainTogether) {
+  teach(kDigits, "marks");
+  teach("x y z x y z", std::nullopt);
+  const std::vector<Example> more = toy_examples(21, 6);
+  for (const Example& example : std::span(more).first(61)) teach(example.request, example.route);
+  const std::string one_by_one = listed();
+  EXPECT_THAT(one_by_one, testing::AllOf(HasSubstr("correction"), HasSubstr("learned")));
+  teach(more[61].request, more[61].route);
+  EXPECT_THAT(listed(), testing::StartsWith(one_by_one));
+  EXPECT_EQ(router().info().corrections, 64);
+}
+
 TEST_F(Live, AReplayTeachesManyExamplesAtOnceAndAChangeOnlyWhatIsNew) {
   live::ChangeLog log;
   const auto add = [&](const Change& change) {

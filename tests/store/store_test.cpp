@@ -2,8 +2,8 @@
 
 #include <csignal>
 #include <future>
-#include <random>
 #include <set>
+#include <thread>
 
 #include "base/file.h"
 #include "store/decision_log.h"
@@ -40,7 +40,7 @@ LoggedDecision logged(const std::string& id, const std::optional<Request>& reque
 std::vector<Entry> every_entry() {
   const Request chat({{"system", "be \"brief\""}, {"user", std::string("caf\xc3\xa9\0!", 7)}});
   const std::vector<Change> changes{
-      {.request = chat, .route = "billing", .decision = "d1", .overruled = {"", "travel"}},
+      {.request = chat, .route = "billing", .decision = "d1", .overruled = {"", "travel"}, .was_wrong = true},
       {.request = "of no route"},
       {.kind = Kind::kRemoveExample, .request = "an old one"},
       {.kind = Kind::kRoute,
@@ -272,28 +272,21 @@ TEST_F(Stores, EraseATextFromEveryRecord) {
   EXPECT_THROW(store->erase(" \n"), UsageError);
 }
 
-// Rows of many sizes, some of which expire, make SQLite split, merge and free pages.
-TEST_F(Stores, LeaveNoByteOfAnErasedOrExpiredText) {
-  std::mt19937 random(1);
-  std::vector<std::string> texts;
-  texts.reserve(400);
-  for (int i = 0; i < 400; ++i) {
-    std::string& text = texts.emplace_back();
-    for (auto left = 1 + random() % (i % 10 == 0 ? 900 : 40); left > 0; --left)
-      text += "<" + std::to_string(i) + ">";
-    store->log(std::vector{logged(std::to_string(i), text)});
-    if (i % 2 == 0) store->append("main", feedback(text));
-    if (i % 7 == 0) store->forget_decisions(0, 150);
-  }
-  const auto is_erased = [](int i) { return i % 4 == 0 || (i > 240 && i % 3 == 0); };
-  for (int i = 0; i < 400; ++i) {
-    if (is_erased(i)) store->erase(texts[i]);
-  }
-  const std::string bytes = all_bytes();
-  for (int i = 0; i < 400; ++i) {
-    const bool is_kept = !is_erased(i) && (i % 2 == 0 || i >= 250);
-    EXPECT_EQ(bytes.find("<" + std::to_string(i) + ">") != std::string::npos, is_kept) << i;
-  }
+// SQLite now and then leaves a copy of a row that it has moved. A careless deletion stands in for that.
+TEST_F(Stores, EraseStaleCopiesOfATextToo) {
+  store->log(std::vector{logged("a", "my secret word"), logged("b", "stays")});
+  sqlite::Database(folder / "store.db-decisions", {0, std::array{""}})
+      .execute("PRAGMA secure_delete = OFF; DELETE FROM decisions WHERE id = 'a'");
+  EXPECT_THAT(store->erase("my secret word"), testing::FieldsAre(0, 0));
+  EXPECT_EQ(all_bytes().find("secret"), std::string::npos);
+  EXPECT_EQ(store->decision("b")->position, 2);
+}
+
+TEST_F(Stores, OverwriteWhatExpires) {
+  store->log(std::vector{logged("a", std::string(20'000, 's')), logged("b", "stays")});
+  store->forget_decisions(0, 1);
+  store.reset();
+  EXPECT_EQ(all_bytes().find("ssssssss"), std::string::npos);
 }
 
 TEST_F(Stores, FailOnAFullDiskAndWorkAgainAfterwards) {
@@ -352,6 +345,17 @@ TEST_F(Stores, LogNoMoreThanTheRetentionAllows) {
   EXPECT_EQ(rows(), 1200);
   add({.bytes = 1'000'000}, 300, 10'000, record_time());
   EXPECT_THAT(rows(), testing::AllOf(testing::Gt(60), testing::Lt(100)));
+}
+
+TEST_F(Stores, ForgetABacklogWithoutFurtherDecisions) {
+  std::vector<LoggedDecision> rows;
+  rows.reserve(3500);
+  for (int i = 0; i < 3500; ++i) rows.push_back(logged(std::to_string(i), {}, Verdict::kRouted, i));
+  store->log(rows);
+  EXPECT_TRUE(store->trim_decisions(INT64_MAX, SIZE_MAX, UINT64_MAX));
+  EXPECT_THAT(ids({.router = {}, .limit = 1}), ElementsAre("1000"));
+  const DecisionLog log(*store, {});
+  while (!ids().empty()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
 // Holds up whoever writes decisions.
