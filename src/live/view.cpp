@@ -127,6 +127,10 @@ EntryState View::state(std::size_t place) const {
           version_at(applied == 0 ? 0 : log[applied - 1]->entry.number)};
 }
 
+std::size_t View::count_set_aside() const {
+  return std::ranges::count_if(remarks, [](const auto& pair) { return pair.second.is_set_aside; });
+}
+
 // Only the fields of its kind are kept, so that no text lies where erasing does not expect one.
 Change checked(Change change, const View& view) {
   const Kind kind = change.kind;

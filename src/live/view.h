@@ -14,6 +14,7 @@ struct View {
   std::string version_at(std::int64_t entry) const { return Version{file, entry}.text(); }
   EntryState::Status status(std::size_t place) const;
   EntryState state(std::size_t place) const;
+  std::size_t count_set_aside() const;
 
   ChangeLog log;
   Plan plan;

@@ -62,6 +62,7 @@ class Store {
     std::size_t entries = 0;
   };
   // From every message that has this text, whatever its case and spacing, and from the bytes of the files.
+  // After a failure it may be half done, and is to be called again.
   virtual Erased erase(const std::string& text) = 0;
 };
 

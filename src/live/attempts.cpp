@@ -1,0 +1,165 @@
+// Reloads and refits.
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/fail.h"
+#include "live/state.h"
+#include "turnout/evaluation.h"
+
+namespace turnout {
+namespace {
+
+using live::Outcome;
+using live::Plan;
+using live::Teacher;
+using live::View;
+
+// As refit() scores: a text of no route is right if it is not routed.
+double accuracy_of(const Router& router, std::span<const Example> check, const ProgressCallback& progress) {
+  const Evaluation scores = evaluate(router, check, progress);
+  const double right = std::round(scores.accuracy * static_cast<double>(scores.examples)) +
+                       static_cast<double>(scores.negatives - scores.negatives_routed);
+  return right / static_cast<double>(check.size());
+}
+
+}  // namespace
+
+std::string LiveRouter::State::stamp_of_file() const {
+  const std::filesystem::path& file = options.file;
+  struct stat status{};
+  if (stat(file.c_str(), &status) != 0) return "missing";
+  std::error_code error;
+  return fmt::format("{} {} {} {}", status.st_ino, status.st_size, status.st_ctime,
+                     std::filesystem::last_write_time(file, error).time_since_epoch().count());
+}
+
+std::optional<std::string> LiveRouter::State::score(const Router& before, const Router& after,
+                                                    double tolerance, Attempt& attempt) const {
+  const std::vector<Example> check = read_examples(options.check);
+  attempt.before = accuracy_of(before, check, unless_stopping);
+  attempt.after = accuracy_of(after, check, unless_stopping);
+  const double least = std::max(*attempt.before - tolerance, options.least_accuracy);
+  if (*attempt.after >= least - 1e-9) return std::nullopt;
+  return fmt::format(
+      "it gets {:.1f}% of the check file right, where the router in use gets {:.1f}% and {:.1f}% is needed",
+      100 * *attempt.after, 100 * *attempt.before, 100 * least);
+}
+
+// The slow part is done on the side, so that feedback waits only while the new file catches up with it.
+void LiveRouter::State::try_reload(Attempt& attempt) {
+  const std::shared_ptr<const View> before = view();
+  Teacher next(load(runtime, {&before->snapshot->router, 1}));
+  if (next.file().hash() == before->file) {
+    attempt.outcome = Attempt::Outcome::kUnchanged;
+    attempt.message = "the file holds the router that is in use";
+    return;
+  }
+  const Router taught = next.teach(before->plan, unless_stopping).taught.router;
+  if (!options.check.empty()) {
+    if (const auto why = score(before->snapshot->router, taught, options.check_tolerance, attempt))
+      fail("{}", *why);
+  }
+  const std::scoped_lock lock(teaching);
+  Outcome outcome = next.teach(view()->plan, unless_stopping);
+  const std::scoped_lock no_switches(committing);
+  const auto after = std::make_shared<const View>(view()->log, next.file().hash(), std::move(outcome));
+  teacher = std::move(next);
+  lessons_at_refit = 0;
+  publish(after);
+  attempt.outcome = Attempt::Outcome::kKept;
+  attempt.message = fmt::format("now at version {}, with {} of its changes set aside",
+                                after->snapshot->version, after->count_set_aside());
+}
+
+// A refit starts from the file and the lessons, never from an earlier refit, so that a restart needs one
+// fit.
+void LiveRouter::State::try_refit(Attempt& attempt) {
+  std::unique_lock lock(teaching);
+  const std::shared_ptr<const View> before = view();
+  Teacher aside = teacher;
+  lessons_at_refit = before->plan.lessons.size();
+  lock.unlock();
+  if (before->plan.frozen) fail<Conflict>("the router's learning is frozen; thaw it first");
+  if (before->outcome.refit && before->outcome.fitted == before->plan.lessons.size()) {
+    attempt.outcome = Attempt::Outcome::kUnchanged;
+    attempt.message = "nothing has been learned since the last refit";
+    return;
+  }
+  Plan plan = before->plan;
+  plan.refits.clear();
+  live::Taught fitted = aside.teach(plan, unless_stopping).taught;
+  if (options.check.empty()) {
+    const Refit result = refit(fitted.router, {}, unless_stopping);
+    if (result.held_out > 0) std::tie(attempt.before, attempt.after) = std::pair(result.before, result.after);
+    if (!result.kept) fail("it does worse on a fifth of the router's own examples; give a check file");
+    fitted.router = result.router;
+  } else {
+    fitted.router = live::fit_again(fitted.router, unless_stopping);
+    if (const auto why = score(before->snapshot->router, fitted.router, 0, attempt)) fail("{}", *why);
+  }
+
+  const Change change = aside.refit_for(plan);
+  lock.lock();
+  if (view()->plan.frozen) fail<Conflict>("the router's learning was frozen meanwhile; thaw it first");
+  teacher.remember(change, std::move(fitted));
+  attempt.message =
+      fmt::format("now at version {}", teach_and_commit({.time = record_time(), .change = change}).version);
+  attempt.outcome = Attempt::Outcome::kKept;
+}
+
+Attempt LiveRouter::State::make(std::string_view what, void (State::*work)(Attempt&), Attempt& last) {
+  Attempt attempt;
+  try {
+    (this->*work)(attempt);
+  } catch (const std::exception& error) {
+    attempt.outcome = Attempt::Outcome::kRefused;
+    attempt.message = error.what();
+  }
+  attempt.time = record_time();
+  const bool is_refused = attempt.outcome == Attempt::Outcome::kRefused;
+  say(fmt::format("{}{}: {}", what, is_refused ? " refused" : "", attempt.message));
+  const std::scoped_lock lock(reading);
+  return last = attempt;
+}
+
+Attempt LiveRouter::State::reload(const std::optional<std::string>& if_settled_at) {
+  const std::scoped_lock lock(reloading);
+  const std::string stamp = stamp_of_file();
+  if (if_settled_at && (stamp == tried || stamp != *if_settled_at)) return {};
+  tried = stamp;
+  return make("reload", &State::try_reload, last_reload);
+}
+
+void LiveRouter::State::watch() {
+  std::string seen;
+  for (std::unique_lock lock(reading);
+       !wake.wait_for(lock, options.watch_every, [this] { return stopping.load(); });) {
+    lock.unlock();
+    reload(seen);
+    seen = stamp_of_file();
+    lock.lock();
+  }
+}
+
+bool LiveRouter::State::start_refit() {
+  const std::scoped_lock lock(reading);
+  if (last_refit.outcome == Attempt::Outcome::kRunning) return false;
+  if (refitter.joinable()) refitter.join();  // it has done all but return
+  refitter = std::thread([this] { make("refit", &State::try_refit, last_refit); });
+  last_refit = {Attempt::Outcome::kRunning, record_time()};
+  return true;
+}
+
+void LiveRouter::State::refit_if_due() {
+  const std::shared_ptr<const View> now = view();
+  const std::size_t lessons = now->plan.lessons.size();
+  lessons_at_refit = std::min(lessons_at_refit, lessons);
+  if (options.refit_after > 0 && !now->plan.frozen &&
+      lessons - std::max(lessons_at_refit, now->outcome.fitted) >= options.refit_after)
+    start_refit();
+}
+
+}  // namespace turnout
