@@ -35,7 +35,6 @@ build_packages=(
 server_packages=(
   libboost1.81-dev=boost/beast.hpp
   libsqlite3-dev=sqlite3.h
-  libyaml-cpp-dev=yaml-cpp/yaml.h
 )
 # shellcheck disable=SC2034
 test_packages=(

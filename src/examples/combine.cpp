@@ -13,21 +13,21 @@ namespace turnout {
 namespace {
 
 template <typename Visit>
-void for_each_label(Reading& reading, const Visit& visit) {
-  for (Reading::Route& route : reading.routes) visit(route.details.name);
+void for_each_label(FileReading& reading, const Visit& visit) {
+  for (FileReading::Route& route : reading.routes) visit(route.details.name);
   for (Example& example : reading.examples) {
     if (example.route) visit(*example.route);
   }
 }
 
-std::set<std::string> labels_of(Reading& reading) {
+std::set<std::string> labels_of(FileReading& reading) {
   std::set<std::string> labels;
   for_each_label(reading, [&](const std::string& label) { labels.insert(label); });
   return labels;
 }
 
 // If what a map lists are the other files' routes, its keys are their parents.
-void take_as_parents(Reading& map, const std::map<std::string, std::set<const Reading*>>& owners) {
+void take_as_parents(FileReading& map, const std::map<std::string, std::set<const FileReading*>>& owners) {
   const auto is_others = [&](const auto& route) {
     return route.second.size() > 1 || !route.second.contains(&map);
   };
@@ -60,28 +60,28 @@ void take_as_parents(Reading& map, const std::map<std::string, std::set<const Re
                        matches));
 }
 
-void find_parents(std::vector<Reading>& readings) {
-  if (std::ranges::none_of(readings, &Reading::may_list_children)) return;
-  std::map<std::string, std::set<const Reading*>> owners;  // of each route
-  for (Reading& reading : readings) {
+void find_parents(std::vector<FileReading>& readings) {
+  if (std::ranges::none_of(readings, &FileReading::may_list_children)) return;
+  std::map<std::string, std::set<const FileReading*>> owners;  // of each route
+  for (FileReading& reading : readings) {
     for (const std::string& label : labels_of(reading)) owners[folded(label)].insert(&reading);
   }
-  for (Reading& reading : readings) {
+  for (FileReading& reading : readings) {
     if (reading.may_list_children) take_as_parents(reading, owners);
   }
 }
 
 // Two servers may each have a tool called "search".
-void qualify_tools(std::vector<Reading>& readings) {
+void qualify_tools(std::vector<FileReading>& readings) {
   std::map<std::string, std::set<std::string>> descriptions;
-  for (const Reading& reading : readings) {
+  for (const FileReading& reading : readings) {
     if (!reading.lists_tools) continue;
     for (const auto& [tool, line] : reading.routes) descriptions[tool.name].insert(tool.description);
   }
   std::map<std::filesystem::path, int> stems;
-  for (const Reading& reading : readings)
+  for (const FileReading& reading : readings)
     stems[std::filesystem::path(reading.source.file).stem()] += reading.lists_tools;
-  for (Reading& reading : readings) {
+  for (FileReading& reading : readings) {
     if (!reading.lists_tools) continue;
     const std::filesystem::path file = reading.source.file;
     const std::filesystem::path server = stems[file.stem()] > 1 ? file.parent_path().filename() : file.stem();
@@ -94,10 +94,10 @@ void qualify_tools(std::vector<Reading>& readings) {
   }
 }
 
-void target_models(std::vector<Reading>& readings) {
+void target_models(std::vector<FileReading>& readings) {
   std::set<std::string> models;
-  for (const Reading& reading : readings) models.insert(reading.models.begin(), reading.models.end());
-  for (Reading& reading : readings) {
+  for (const FileReading& reading : readings) models.insert(reading.models.begin(), reading.models.end());
+  for (FileReading& reading : readings) {
     for (auto& [route, line] : reading.routes) {
       if (reading.may_name_models && route.target.empty() && models.contains(route.name))
         route.target = route.name;
@@ -117,9 +117,9 @@ struct Spelling {
   }
 };
 
-std::map<std::string, Spelling> count_spellings(std::vector<Reading>& readings) {
+std::map<std::string, Spelling> count_spellings(std::vector<FileReading>& readings) {
   std::map<std::string, Spelling> spellings;
-  for (Reading& reading : readings) {
+  for (FileReading& reading : readings) {
     // Two that one list declares side by side are meant as two.
     std::map<std::string, int> declared;
     for (const std::string& name : reading.declared) ++declared[folded(name)];
@@ -138,7 +138,7 @@ std::map<std::string, Spelling> count_spellings(std::vector<Reading>& readings) 
   return spellings;
 }
 
-void merge_spellings(std::vector<Reading>& readings) {
+void merge_spellings(std::vector<FileReading>& readings) {
   const std::map<std::string, Spelling> spellings = count_spellings(readings);
   std::map<std::string, std::string> best;  // by folded form
   for (const auto& [label, spelling] : spellings) {
@@ -151,7 +151,7 @@ void merge_spellings(std::vector<Reading>& readings) {
     if (!spelling.is_exact && leader != label) changes[label] = leader;
   }
   if (changes.empty()) return;
-  for (Reading& reading : readings) {
+  for (FileReading& reading : readings) {
     const auto respell = [&](std::string& label) {
       const auto change = changes.find(label);
       if (change == changes.end()) return;
@@ -183,7 +183,7 @@ void merge(const RouteDetails& row, std::string_view where, RouteDetails& known)
   take("metadata", row.metadata, known.metadata);
 }
 
-Source summarise(Reading& reading) {
+Source summarise(FileReading& reading) {
   Source source = reading.source;
   source.examples =
       std::ranges::count_if(reading.examples, [](const Example& row) { return row.route.has_value(); });
@@ -193,11 +193,12 @@ Source summarise(Reading& reading) {
   return source;
 }
 
-void check_option(const std::vector<Reading>& readings, std::string ReadOptions::* option,
+void check_option(const std::vector<FileReading>& readings, std::string ReadOptions::* option,
                   std::string_view flag, std::string_view thing) {
   const std::string& given = readings[0].options.*option;
   if (given.empty()) return;
-  if (std::ranges::any_of(readings, [&](const Reading& reading) { return reading.used.*option == given; }))
+  if (std::ranges::any_of(readings,
+                          [&](const FileReading& reading) { return reading.used.*option == given; }))
     return;
   fail<UsageError>("{}: {} no {} '{}'; check its spelling, or leave it out", flag,
                    readings.size() == 1 ? readings[0].source.file + " has" : "the files have", thing,
@@ -206,14 +207,14 @@ void check_option(const std::vector<Reading>& readings, std::string ReadOptions:
 
 }  // namespace
 
-void check_options_were_used(const std::vector<Reading>& readings) {
+void check_options_were_used(const std::vector<FileReading>& readings) {
   if (readings.empty()) return;
   check_option(readings, &ReadOptions::text_column, "--text-column", "column or key");
   check_option(readings, &ReadOptions::label_column, "--label-column", "column or key");
   check_option(readings, &ReadOptions::sheet, "--sheet", "sheet");
 }
 
-Dataset combine(std::vector<Reading> readings) {
+Dataset combine(std::vector<FileReading> readings) {
   if (readings.empty()) return {};
   find_parents(readings);
   qualify_tools(readings);
@@ -222,7 +223,7 @@ Dataset combine(std::vector<Reading> readings) {
 
   std::map<std::string, RouteDetails> routes;
   std::set<std::string> with_examples;
-  for (const Reading& reading : readings) {
+  for (const FileReading& reading : readings) {
     for (const auto& [details, line] : reading.routes)
       merge(details, reading.where(line), routes[details.name]);
     for (const Example& example : reading.examples) with_examples.insert(example.route.value_or(""));
@@ -238,7 +239,7 @@ Dataset combine(std::vector<Reading> readings) {
   });
 
   Dataset dataset;
-  for (Reading& reading : readings) {
+  for (FileReading& reading : readings) {
     // A stray line can make such a route, and nothing else would show it.
     std::vector<std::string> only_named;
     for (const std::string& label : labels_of(reading)) {

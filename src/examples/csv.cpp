@@ -27,10 +27,10 @@ class Parser {
   Parser(std::string_view text, char separator, std::string_view name)
       : text_(text), separator_(separator), name_(name) {}
 
-  Table parse() {
-    Table table;
+  DataTable parse() {
+    DataTable table;
     while (!text_.empty() && (!name_.empty() || table.rows.size() < kSampleRows)) {
-      Table::Row row{line_};
+      DataTable::Row row{line_};
       do {
         row.cells.push_back(next_cell());
         if (!name_.empty() && (++cells_ > kMaxValues || row.cells.size() > kMaxColumns)) {
@@ -97,7 +97,7 @@ class Parser {
   std::size_t cells_ = 0;
 };
 
-Table sample_of(std::string_view text, char separator) {
+DataTable sample_of(std::string_view text, char separator) {
   return Parser(text.substr(0, kSampleBytes), separator, "").parse();
 }
 
@@ -125,7 +125,7 @@ std::string_view take_piece(std::string_view& text) {
 
 }  // namespace
 
-std::size_t Table::Row::filled() const {
+std::size_t DataTable::Row::filled() const {
   return cells.size() - std::ranges::count_if(cells, &std::string::empty);
 }
 
@@ -135,10 +135,10 @@ char find_separator(std::string_view text, const ReadOptions& options) {
   std::tuple<bool, std::size_t> best_score{};
   // On a tie, the one that is rarer in sentences.
   for (const char separator : {'\t', ';', '|', ','}) {
-    const Table sample = sample_of(text, separator);
+    const DataTable sample = sample_of(text, separator);
     std::map<std::size_t, std::size_t> rows_by_width;
     std::size_t even_rows = 0;
-    for (const Table::Row& row : sample.rows) {
+    for (const DataTable::Row& row : sample.rows) {
       if (row.cells.size() > 1) even_rows = std::max(even_rows, ++rows_by_width[row.cells.size()]);
     }
     const std::tuple score{find_header(sample, options).has_value(), even_rows};
@@ -151,8 +151,8 @@ bool has_header(std::string_view text, char separator, const ReadOptions& option
   return find_header(sample_of(text, separator), options).has_value();
 }
 
-Table parse_csv(std::string_view text, char separator, std::string_view name) {
-  Table table = Parser(text, separator, name).parse();
+DataTable parse_csv(std::string_view text, char separator, std::string_view name) {
+  DataTable table = Parser(text, separator, name).parse();
   if (declared_separator(text) && !table.rows.empty()) table.rows.erase(table.rows.begin());
   return table;
 }

@@ -11,7 +11,7 @@ namespace turnout {
 char find_separator(std::string_view text, const ReadOptions& options);
 // Whether the text starts as a table with named columns does.
 bool has_header(std::string_view text, char separator, const ReadOptions& options);
-Table parse_csv(std::string_view text, char separator, std::string_view name);
+DataTable parse_csv(std::string_view text, char separator, std::string_view name);
 
 // In quotes, and with an apostrophe before whatever a spreadsheet could take for a formula.
 std::string csv_cell(std::string_view text);

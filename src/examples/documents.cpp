@@ -35,7 +35,7 @@ const Value* find_route_name(const Value& map) {
   return nullptr;
 }
 
-void refuse_repeated_keys(const Value& map, const Reading& reading) {
+void refuse_repeated_keys(const Value& map, const FileReading& reading) {
   std::set<std::string_view> seen;
   for (const Value& entry : map.items) {
     if (!seen.insert(entry.key).second)
@@ -45,7 +45,7 @@ void refuse_repeated_keys(const Value& map, const Reading& reading) {
 }
 
 // `name` is one of the entries, or stands for the key of the whole.
-void read_route(const Value& name, const Value& entries, Keys keys, Reading& reading) {
+void read_route(const Value& name, const Value& entries, Keys keys, FileReading& reading) {
   const std::optional<std::string> route = parse_route(name, reading.where(name.line));
   if (name.is_null()) fail("{}: the route has no name; give it one", reading.where(name.line));
   refuse_repeated_keys(entries, reading);
@@ -68,7 +68,7 @@ void read_route(const Value& name, const Value& entries, Keys keys, Reading& rea
   }
 }
 
-void read_route_list(const Value& list, Keys keys, Reading& reading) {
+void read_route_list(const Value& list, Keys keys, FileReading& reading) {
   for (const Value& item : list.items) {
     const Value* name = !item.is_map()          ? &item
                         : keys == Keys::kStrict ? item.find("name")
@@ -81,7 +81,7 @@ void read_route_list(const Value& list, Keys keys, Reading& reading) {
 }
 
 // Each key is a route, and has its examples, its description or a map of both.
-void read_route_map(const Value& map, Keys keys, Reading& reading) {
+void read_route_map(const Value& map, Keys keys, FileReading& reading) {
   for (const Value& entry : map.items) {
     const std::string label(trim_spaces(entry.key));
     const bool is_none = label == "negatives" || loosely_means_no_route(label);
@@ -99,7 +99,7 @@ void read_route_map(const Value& map, Keys keys, Reading& reading) {
   }
 }
 
-void read_own_file(const Value& document, Reading& reading) {
+void read_own_file(const Value& document, FileReading& reading) {
   name_format("turnout routes", reading);
   refuse_repeated_keys(document, reading);
   for (const Value& entry : document.items) {
@@ -131,7 +131,7 @@ bool holds_rows_or_routes(const Value& list, const ReadOptions& options) {
          });
 }
 
-void read_list(const Value& list, Reading& reading) {
+void read_list(const Value& list, FileReading& reading) {
   const auto is_name = [](const Value& item) { return item.is_scalar() && looks_like_name(trim(item.text)); };
   const Value& first = list.items[0];
   if (is_row(first, reading.options) || (has_text_key(first, reading.options) && !is_route(first))) {
@@ -151,7 +151,7 @@ void read_list(const Value& list, Reading& reading) {
 }
 
 // {"text": [...], "label": [...]}, or with a map of row numbers for each list, as pandas writes it.
-void read_columns(const Value& columns, Reading& reading) {
+void read_columns(const Value& columns, FileReading& reading) {
   const std::size_t length = columns.items[0].items.size();
   for (const Value& column : columns.items) {
     if (column.items.size() != length)
@@ -183,7 +183,7 @@ bool is_route_map(const Value& map) {
   return routes > settings;
 }
 
-void read_map(const Value& map, Reading& reading) {
+void read_map(const Value& map, FileReading& reading) {
   std::vector<std::string> lists;
   for (const Value& entry : map.items) {
     if (holds_rows_or_routes(entry, reading.options)) lists.push_back(entry.key);
@@ -226,12 +226,12 @@ void read_map(const Value& map, Reading& reading) {
 
 }  // namespace
 
-void name_format(std::string_view kind, Reading& reading) {
+void name_format(std::string_view kind, FileReading& reading) {
   std::string& format = reading.source.format;
   if (format.find('(') == std::string::npos) format = fmt::format("{} ({})", kind, format);
 }
 
-void read_example_list(const Value& list, const std::optional<std::string>& route, Reading& reading) {
+void read_example_list(const Value& list, const std::optional<std::string>& route, FileReading& reading) {
   if (list.is_map())
     fail("{}: '{}' is an object; make it a list", reading.where(list.line), excerpt(list.key));
   for (const std::string_view line : listed_lines(list.text))
@@ -256,7 +256,7 @@ void read_example_list(const Value& list, const std::optional<std::string>& rout
   }
 }
 
-void read_document(const Value& document, Reading& reading) {
+void read_document(const Value& document, FileReading& reading) {
   reading.may_list_children = false;
   if (document.items.empty()) fail<NoRoutes>("{}: has no examples or routes; add some", reading.source.file);
   if (import_document(document, reading)) return;

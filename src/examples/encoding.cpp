@@ -19,7 +19,7 @@ std::string wide_encoding(std::string_view start) {
   return start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF") ? "UTF-16" : "";
 }
 
-std::string converted(std::string& bytes, const std::string& encoding, const Reading& reading) {
+std::string converted(std::string& bytes, const std::string& encoding, const FileReading& reading) {
   std::string text(3 * bytes.size(), '\0');
   iconv_t converter = iconv_open("UTF-8", encoding.c_str());
   if (reinterpret_cast<std::intptr_t>(converter) == -1)
@@ -53,7 +53,7 @@ void refuse_binary(std::string_view start, std::string_view name) {
     fail<NoRoutes>("{}: is not text, or is UTF-16 with no byte order mark; save it as UTF-8", name);
 }
 
-std::string convert_to_utf8(std::string& bytes, Reading& reading) {
+std::string convert_to_utf8(std::string& bytes, FileReading& reading) {
   if (std::string encoding = wide_encoding(bytes); !encoding.empty()) {
     bytes = converted(bytes, encoding, reading);
     return encoding;

@@ -11,7 +11,7 @@ namespace turnout {
 void refuse_binary(std::string_view start, std::string_view name);
 
 // Makes `bytes` UTF-8 without a byte order mark. Gives the name of their encoding, if it was another.
-std::string convert_to_utf8(std::string& bytes, Reading& reading);
+std::string convert_to_utf8(std::string& bytes, FileReading& reading);
 
 // With CRLF and CR made LF.
 std::string with_line_feeds(std::string_view text);

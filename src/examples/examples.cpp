@@ -77,10 +77,10 @@ bool is_no_data(const fs::path& file) {
          ascii_lowercase(file.stem().string()) == "readme";
 }
 
-Reading read_in_folder(const fs::path& file, const ReadOptions& options) {
-  Reading reading(printable(file.string()), options);
+FileReading read_in_folder(const fs::path& file, const ReadOptions& options) {
+  FileReading reading(printable(file.string()), options);
   const auto passed_over = [&](std::string_view why) {
-    Reading nothing(reading.source.file, options);
+    FileReading nothing(reading.source.file, options);
     nothing.note(fmt::format("passed over: {}", why));
     return nothing;
   };
@@ -104,8 +104,8 @@ Reading read_in_folder(const fs::path& file, const ReadOptions& options) {
 
 }  // namespace
 
-std::vector<Reading> read_each(const std::vector<fs::path>& files, const ReadOptions& options) {
-  std::vector<Reading> readings;
+std::vector<FileReading> read_each(const std::vector<fs::path>& files, const ReadOptions& options) {
+  std::vector<FileReading> readings;
   for (const fs::path& path : files) {
     if (std::error_code unknown; path != "-" && fs::is_directory(path, unknown)) {
       const std::vector<fs::path> inside = files_in(path);
@@ -120,7 +120,7 @@ std::vector<Reading> read_each(const std::vector<fs::path>& files, const ReadOpt
 }
 
 Dataset read_dataset(const std::vector<fs::path>& files, const ReadOptions& options) {
-  std::vector<Reading> readings = read_each(files, options);
+  std::vector<FileReading> readings = read_each(files, options);
   check_options_were_used(readings);
   return combine(std::move(readings));
 }

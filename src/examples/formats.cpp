@@ -73,7 +73,7 @@ bool is_row(const Value& map, const ReadOptions& options) {
          has_label_key(map, options);
 }
 
-void read_json_lines(std::string_view text, Reading& reading) {
+void read_json_lines(std::string_view text, FileReading& reading) {
   reading.source.format = "JSON Lines";
   RowReader rows(reading);
   Value others{Value::Kind::kList};  // tools, cards or routes, one a line
@@ -94,7 +94,7 @@ void read_json_lines(std::string_view text, Reading& reading) {
   if (!reading.is_json_lines) read_document(others.items.size() == 1 ? others.items[0] : others, reading);
 }
 
-void read_json(std::string_view text, Reading& reading) {
+void read_json(std::string_view text, FileReading& reading) {
   if (starts_as_json_lines(text)) {
     read_json_lines(text, reading);
   } else {
@@ -118,7 +118,7 @@ bool looks_like_yaml(const std::vector<std::string_view>& top) {
   return has_structure;
 }
 
-void read_yaml(std::string_view text, Reading& reading) {
+void read_yaml(std::string_view text, FileReading& reading) {
   reading.source.format = "YAML";
   std::vector<Value> documents = parse_yaml_documents(text, reading.source.file);
   if (documents.empty()) documents.emplace_back();
@@ -158,7 +158,7 @@ bool looks_like_fasttext(const std::vector<std::string_view>& top) {
   return 3 * std::ranges::count_if(top, has_label) >= std::ssize(top);
 }
 
-void read_fasttext(std::string_view text, Reading& reading) {
+void read_fasttext(std::string_view text, FileReading& reading) {
   reading.source.format = "fastText";
   Lines lines(text);
   while (const std::optional<Line> line = lines.next()) {
@@ -179,21 +179,22 @@ void read_fasttext(std::string_view text, Reading& reading) {
 }
 
 // In a folder, a table that is plainly data must not be passed over for its headers alone.
-Layout layout_of(const Table& table, const Reading& reading) {
+Layout layout_of(const DataTable& table, const FileReading& reading) {
   try {
     return find_layout(table, reading);
   } catch (const NoRoutes& error) {
-    if (std::ranges::count_if(table.rows, [](const Table::Row& row) { return row.filled() > 1; }) < 2) throw;
+    if (std::ranges::count_if(table.rows, [](const DataTable::Row& row) { return row.filled() > 1; }) < 2)
+      throw;
     throw Error(error.what());
   }
 }
 
-void read_csv(std::string_view text, char separator, bool may_guess, Reading& reading) {
+void read_csv(std::string_view text, char separator, bool may_guess, FileReading& reading) {
   reading.source.format = separator == '\t'  ? "TSV"
                           : separator == ',' ? "CSV"
                           : separator == ';' ? "CSV (semicolons)"
                                              : fmt::format("CSV (with '{}')", separator);
-  const Table table = parse_csv(text, separator, reading.source.file);
+  const DataTable table = parse_csv(text, separator, reading.source.file);
   const Layout layout = layout_of(table, reading);
   if (layout.is_guessed && !may_guess)
     fail<NoRoutes>("{}: has no header; name the file itself to have it read", reading.source.file);
@@ -203,10 +204,10 @@ void read_csv(std::string_view text, char separator, bool may_guess, Reading& re
 }
 
 // The sheet that was asked for; or else those with named columns, of which only one may have examples.
-std::vector<const Table*> choose_sheets(const std::vector<Table>& sheets, Reading& reading) {
+std::vector<const DataTable*> choose_sheets(const std::vector<DataTable>& sheets, FileReading& reading) {
   std::vector<std::string> names;
   names.reserve(sheets.size());
-  for (const Table& sheet : sheets) names.push_back(sheet.sheet);
+  for (const DataTable& sheet : sheets) names.push_back(sheet.sheet);
   if (const std::string& given = reading.options.sheet; !given.empty()) {
     const std::vector<std::size_t> found = find_name(names, given);
     if (found.empty())
@@ -215,11 +216,11 @@ std::vector<const Table*> choose_sheets(const std::vector<Table>& sheets, Readin
     reading.used.sheet = given;
     return {&sheets[found[0]]};
   }
-  std::vector<const Table*> visible;
-  std::vector<const Table*> named;
-  std::vector<const Table*> guessed;
+  std::vector<const DataTable*> visible;
+  std::vector<const DataTable*> named;
+  std::vector<const DataTable*> guessed;
   std::size_t with_examples = 0;
-  for (const Table& sheet : sheets) {
+  for (const DataTable& sheet : sheets) {
     if (sheet.is_hidden || sheet.rows.empty()) continue;
     visible.push_back(&sheet);
     try {
@@ -242,13 +243,13 @@ std::vector<const Table*> choose_sheets(const std::vector<Table>& sheets, Readin
   return named;
 }
 
-void read_workbook(std::string_view bytes, Reading& reading) {
-  const std::vector<Table> sheets = parse_workbook(bytes, reading.source.file);
-  const std::vector<const Table*> chosen = choose_sheets(sheets, reading);
+void read_workbook(std::string_view bytes, FileReading& reading) {
+  const std::vector<DataTable> sheets = parse_workbook(bytes, reading.source.file);
+  const std::vector<const DataTable*> chosen = choose_sheets(sheets, reading);
   std::vector<std::string> read;
   std::vector<std::string> skipped;
   std::string layouts;
-  for (const Table& sheet : sheets) {
+  for (const DataTable& sheet : sheets) {
     if (std::ranges::find(chosen, &sheet) == chosen.end()) {
       if (!sheet.rows.empty()) skipped.push_back(sheet.sheet);
       continue;
@@ -264,7 +265,7 @@ void read_workbook(std::string_view bytes, Reading& reading) {
         fmt::format("did not read the sheet{} {}", skipped.size() > 1 ? "s" : "", quoted_list(skipped)));
 }
 
-void read_text(std::string_view written, bool is_in_folder, Reading& reading) {
+void read_text(std::string_view written, bool is_in_folder, FileReading& reading) {
   const std::filesystem::path file = reading.source.file;
   const std::optional<Line> first = Lines(written).next();
   if (!first)
@@ -319,7 +320,7 @@ bool is_named_like_data(const std::filesystem::path& file) {
                        {".jsonl", ".ndjson", ".json", ".yaml", ".yml", ".csv", ".tsv", ".xlsx", ".xlsm"});
 }
 
-void read_contents(std::string bytes, bool is_in_folder, Reading& reading) {
+void read_contents(std::string bytes, bool is_in_folder, FileReading& reading) {
   if (is_zip(bytes)) {
     read_workbook(bytes, reading);
     return;
@@ -334,7 +335,7 @@ void read_contents(std::string bytes, bool is_in_folder, Reading& reading) {
 }
 
 Dataset read_bytes(std::string_view bytes, std::string_view name, const ReadOptions& options) {
-  std::vector<Reading> readings;
+  std::vector<FileReading> readings;
   read_contents(std::string(bytes), false, readings.emplace_back(printable(name), options));
   check_options_were_used(readings);
   return combine(std::move(readings));

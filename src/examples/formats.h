@@ -14,10 +14,11 @@ namespace turnout {
 Dataset read_bytes(std::string_view bytes, std::string_view name, const ReadOptions& options = {});
 
 // The same, before it is combined with other files. Among the files of a folder, a guess needs more to go by.
-void read_contents(std::string bytes, bool is_in_folder, Reading& reading);
+void read_contents(std::string bytes, bool is_in_folder, FileReading& reading);
 
 // Each of the files, and of the folders' files.
-std::vector<Reading> read_each(const std::vector<std::filesystem::path>& files, const ReadOptions& options);
+std::vector<FileReading> read_each(const std::vector<std::filesystem::path>& files,
+                                   const ReadOptions& options);
 
 // Throws if files were read, and held only routes.
 void require_examples(const Dataset& dataset);

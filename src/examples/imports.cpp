@@ -24,7 +24,7 @@ bool any_has_key(std::span<const Value> maps, std::initializer_list<std::string_
   return std::ranges::any_of(maps, [&](const Value& map) { return has_key(map, keys); });
 }
 
-std::string required_text(const Value& map, std::string_view key, const Reading& reading) {
+std::string required_text(const Value& map, std::string_view key, const FileReading& reading) {
   std::string text = map.text_of(key);
   if (text.empty())
     fail(R"({}: "{}" is missing or empty (the entry has {}); fill it in)", reading.where(map.line), key,
@@ -39,7 +39,7 @@ std::optional<std::string> route_named(const std::string& name) {
 // A chain or a merge of routers may repeat its routes, and one router may repeat a name.
 class SemanticRouter {
  public:
-  explicit SemanticRouter(Reading& reading) : reading_(reading) {}
+  explicit SemanticRouter(FileReading& reading) : reading_(reading) {}
 
   void read(const Value& router) {
     if (router.get("confidence_threshold") != nullptr)
@@ -101,12 +101,12 @@ class SemanticRouter {
     }
   }
 
-  Reading& reading_;
+  FileReading& reading_;
   std::map<std::string, RouteDetails> firsts_;
   std::map<std::string, std::set<std::string>> texts_;
 };
 
-void read_semantic_router(const Value& document, Reading& reading) {
+void read_semantic_router(const Value& document, FileReading& reading) {
   name_format(has_key(document, {"router_type"}) ? "semantic-router 1.x" : "semantic-router 0.x", reading);
   reading.may_name_models = true;
   SemanticRouter(reading).read(document);
@@ -116,7 +116,7 @@ void read_semantic_router(const Value& document, Reading& reading) {
         reading.source.file);
 }
 
-void read_litellm(const Value& document, Reading& reading) {
+void read_litellm(const Value& document, FileReading& reading) {
   name_format("LiteLLM", reading);
   SemanticRouter routers(reading);
   for (const Value& model : document.items_of("model_list")) {
@@ -138,7 +138,7 @@ void read_litellm(const Value& document, Reading& reading) {
         reading.note(fmt::format("ignored {}", key), unused->line);
     }
   }
-  for (Reading::Route& route : reading.routes) route.details.target = route.details.name;
+  for (FileReading::Route& route : reading.routes) route.details.target = route.details.name;
 }
 
 // Keeps "Oslo" of [Oslo](city), [Oslo]{"entity": "city"} and [Oslo][{"entity": "city"}].
@@ -164,7 +164,7 @@ std::string without_entities(std::string_view text) {
   return plain.append(text);
 }
 
-void read_rasa_intent(const Value& block, Reading& reading) {
+void read_rasa_intent(const Value& block, FileReading& reading) {
   const std::optional<std::string> route = route_named(required_text(block, "intent", reading));
   if (route) reading.add_route({*route}, block.line);
   const auto add = [&](std::string_view text, std::size_t line) {
@@ -192,7 +192,7 @@ void read_rasa_intent(const Value& block, Reading& reading) {
   }
 }
 
-void read_rasa(const Value& document, Reading& reading) {
+void read_rasa(const Value& document, FileReading& reading) {
   name_format("Rasa", reading);
   for (const Value& section : document.items) {
     if (section.key != "nlu") {
@@ -242,7 +242,7 @@ std::string describe_tool(const Value& tool) {
   return text;
 }
 
-void read_tools(const Value& holder, std::span<const Value> tools, Reading& reading) {
+void read_tools(const Value& holder, std::span<const Value> tools, FileReading& reading) {
   name_format(any_has_key(tools, {"inputSchema"}) ? "MCP tools" : "OpenAI tools", reading);
   reading.lists_tools = true;
   if (holder.filled("nextCursor") != nullptr)
@@ -266,7 +266,7 @@ bool is_agent_card(const Value& card) {
   return has_key(card, {"skills"}) && !card.text_of("name").empty() && !has_key(card, {"label"});
 }
 
-void read_agent_card(const Value& card, Reading& reading) {
+void read_agent_card(const Value& card, FileReading& reading) {
   name_format("A2A agent card", reading);
   const std::string agent = required_text(card, "name", reading);
   const std::vector<Value>& interfaces = card.items_of("supportedInterfaces");
@@ -288,7 +288,7 @@ void read_agent_card(const Value& card, Reading& reading) {
   }
 }
 
-bool import_tools(const Value& document, Reading& reading) {
+bool import_tools(const Value& document, FileReading& reading) {
   const Value& holder = document.get("result") != nullptr ? *document.get("result") : document;
   const Value* list =
       holder.is_list() ? &holder : holder.get(has_key(holder, {"tools"}) ? "tools" : "functions");
@@ -308,7 +308,7 @@ bool import_tools(const Value& document, Reading& reading) {
 
 }  // namespace
 
-bool import_document(const Value& document, Reading& reading) {
+bool import_document(const Value& document, FileReading& reading) {
   if (has_key(document, {"router_type", "encoder_type", "encoder_name"}) ||
       any_has_key(document.items_of("routes"), {"utterances"})) {
     if (has_key(document, {"negatives"})) return false;

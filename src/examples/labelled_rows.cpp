@@ -210,7 +210,7 @@ void RowReader::read(const Value& row) {
 std::variant<Example, RouteDetails> parse_labelled_row(std::string_view line, std::string_view where) {
   Value row = parse_row(line, where);
   set_line(row, 0);  // `where` has the line
-  Reading reading(std::string(where), {});
+  FileReading reading(std::string(where), {});
   RowReader(reading).read(row);
   if (reading.examples.empty()) return std::move(reading.routes[0].details);
   return std::move(reading.examples[0]);

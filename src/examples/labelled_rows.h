@@ -29,7 +29,7 @@ bool has_label_key(const Value& map, const ReadOptions& options);
 // row which lacks its label is an error, and is not filed under some other field.
 class RowReader {
  public:
-  explicit RowReader(Reading& reading) : reading_(reading) {}
+  explicit RowReader(FileReading& reading) : reading_(reading) {}
 
   void read(const Value& row);
 
@@ -40,7 +40,7 @@ class RowReader {
   void read_details(const Value& row, std::string_view where);
   std::string_view text_key() const { return text_key_.empty() ? "text" : std::string_view(text_key_); }
 
-  Reading& reading_;
+  FileReading& reading_;
   std::string text_key_;
   std::string label_key_;
 };

@@ -9,18 +9,18 @@
 
 namespace turnout {
 
-std::string Reading::where(std::size_t line) const {
+std::string FileReading::where(std::size_t line) const {
   return line == 0 ? source.file : fmt::format("{}:{}", source.file, line);
 }
 
 // A label or a header is copied to each of its examples, so a small file could fill the memory.
-void Reading::charge(std::size_t bytes) {
+void FileReading::charge(std::size_t bytes) {
   kept_bytes_ += bytes;
   if (kept_bytes_ > kMaxKeptBytes && !is_json_lines)
     fail("{}: its examples are over the limit of {} GB; use JSON Lines", source.file, kMaxKeptBytes >> 30);
 }
 
-void Reading::add_example(Example example, std::size_t line) {
+void FileReading::add_example(Example example, std::size_t line) {
   example.file = source.file;
   example.line = line;
   charge(sizeof(Example) + example.file.size() + (example.route ? example.route->size() : 0) +
@@ -30,7 +30,7 @@ void Reading::add_example(Example example, std::size_t line) {
   examples.push_back(std::move(example));
 }
 
-void Reading::add_route(RouteDetails details, std::size_t line) {
+void FileReading::add_route(RouteDetails details, std::size_t line) {
   if (!routes.empty() && routes.back().details == details) return;
   charge(sizeof(Route) + details.name.size() + details.parent.size() + details.target.size() +
          details.description.size() + details.metadata.size());
@@ -38,12 +38,12 @@ void Reading::add_route(RouteDetails details, std::size_t line) {
   routes.push_back({std::move(details), line});
 }
 
-void Reading::declare_route(RouteDetails details, std::size_t line) {
+void FileReading::declare_route(RouteDetails details, std::size_t line) {
   declared.insert(details.name);
   add_route(std::move(details), line);
 }
 
-void Reading::note(std::string_view what, std::size_t line) {
+void FileReading::note(std::string_view what, std::size_t line) {
   constexpr std::size_t kKinds = 30;
   auto same = std::ranges::find(notes_, what, &Note::what);
   if (same == notes_.end() && notes_.size() >= kKinds) {
@@ -57,7 +57,7 @@ void Reading::note(std::string_view what, std::size_t line) {
   }
 }
 
-std::vector<std::string> Reading::notes() const {
+std::vector<std::string> FileReading::notes() const {
   std::vector<std::string> sentences;
   for (const auto& [what, line, count] : notes_) {
     if (line == 0) {

@@ -20,14 +20,14 @@ class NoRoutes : public Error {
   using Error::Error;
 };
 
-class Reading {
+class FileReading {
  public:
   struct Route {
     RouteDetails details;
     std::size_t line = 0;
   };
 
-  Reading(std::string file, ReadOptions given) : options(std::move(given)), source{std::move(file)} {}
+  FileReading(std::string file, ReadOptions given) : options(std::move(given)), source{std::move(file)} {}
 
   std::string where(std::size_t line) const;
 
@@ -72,9 +72,9 @@ class Reading {
 void add_field(std::string_view name, std::string_view value, Example& example);
 
 // A misspelt option must not pass, but one that suits only some of the files may.
-void check_options_were_used(const std::vector<Reading>& readings);
+void check_options_were_used(const std::vector<FileReading>& readings);
 
 // Joins the files, settling spellings, parents and each route's details. Throws if they hold nothing.
-Dataset combine(std::vector<Reading> readings);
+Dataset combine(std::vector<FileReading> readings);
 
 }  // namespace turnout

@@ -13,7 +13,7 @@
 
 namespace turnout {
 
-struct Table {
+struct DataTable {
   struct Row {
     std::size_t line = 0;
     std::vector<std::string> cells{};  // trimmed
@@ -42,15 +42,15 @@ struct Layout {
 };
 
 // The first of the top rows that names a label's column, and one for texts or descriptions.
-std::optional<std::size_t> find_header(const Table& table, const ReadOptions& options);
+std::optional<std::size_t> find_header(const DataTable& table, const ReadOptions& options);
 
 // Throws NoRoutes if it has no header and no shape to go by, and Error if the header is ambiguous.
-Layout find_layout(const Table& table, const Reading& reading);
+Layout find_layout(const DataTable& table, const FileReading& reading);
 
-void read_table(const Table& table, const Layout& layout, Reading& reading);
+void read_table(const DataTable& table, const Layout& layout, FileReading& reading);
 
 // The sheets of an xlsx file, in order. Throws NoRoutes for another kind of zip archive.
-std::vector<Table> parse_workbook(std::string_view bytes, const std::string& name);
+std::vector<DataTable> parse_workbook(std::string_view bytes, const std::string& name);
 
 // Before the header of a column that is an example's field, whatever its name would mean otherwise.
 inline constexpr std::string_view kFieldPrefix = "field:";

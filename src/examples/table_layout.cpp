@@ -14,13 +14,13 @@ constexpr std::size_t kSampleRows = 1000;
 
 using Columns = std::vector<std::size_t>;
 
-std::vector<std::string> names_at(const Table::Row& header, const Columns& columns) {
+std::vector<std::string> names_at(const DataTable::Row& header, const Columns& columns) {
   std::vector<std::string> names;
   for (const std::size_t column : columns) names.push_back(header.cells[column]);
   return names;
 }
 
-Columns filled_columns(const Table::Row& row) {
+Columns filled_columns(const DataTable::Row& row) {
   Columns columns;
   for (std::size_t column = 0; column < row.cells.size(); ++column) {
     if (!row[column].empty()) columns.push_back(column);
@@ -36,7 +36,7 @@ struct Candidates {
   bool has_content() const { return !texts.empty() || others.contains(Role::kMessages); }
 };
 
-Candidates candidates_in(const Table::Row& header, const ReadOptions& options) {
+Candidates candidates_in(const DataTable::Row& header, const ReadOptions& options) {
   Candidates found{
       find_name(header.cells, options.text_column), find_name(header.cells, options.label_column), {}};
   std::vector<std::string> names = header.cells;
@@ -59,8 +59,8 @@ Candidates candidates_in(const Table::Row& header, const ReadOptions& options) {
   return found;
 }
 
-Layout named_layout(const Table& table, std::size_t header_row, const Reading& reading) {
-  const Table::Row& header = table.rows[header_row];
+Layout named_layout(const DataTable& table, std::size_t header_row, const FileReading& reading) {
+  const DataTable::Row& header = table.rows[header_row];
   const auto [texts, labels, others] = candidates_in(header, reading.options);
   const auto stem = [&](std::size_t column) { return heading_of(header[column]).stem; };
   const std::string where = reading.where(header.line);
@@ -76,7 +76,7 @@ Layout named_layout(const Table& table, std::size_t header_row, const Reading& r
   // "Examples" may stand over several columns.
   if (!texts.empty() && heading_of(header[texts.back()]).is_plural) {
     std::size_t width = 0;
-    for (const Table::Row& row : table.rows) width = std::max(width, filled_columns(row).back() + 1);
+    for (const DataTable::Row& row : table.rows) width = std::max(width, filled_columns(row).back() + 1);
     for (std::size_t column = texts.back() + 1; column < width && header[column].empty(); ++column)
       layout.texts.push_back(column);
   }
@@ -91,7 +91,7 @@ struct Census {
   bool is_of_texts() const { return 2 * phrases >= filled && 5 * distinct.size() >= 4 * filled; }
 };
 
-Census census_of(const Table& table, std::size_t first_row, std::size_t column) {
+Census census_of(const DataTable& table, std::size_t first_row, std::size_t column) {
   Census census;
   for (std::size_t i = first_row; i < std::min(table.rows.size(), first_row + kSampleRows); ++i) {
     const std::string_view cell = table.rows[i][column];
@@ -104,8 +104,8 @@ Census census_of(const Table& table, std::size_t first_row, std::size_t column) 
 }
 
 // Names across the top, and under them texts that do not repeat as labels would.
-bool has_column_for_each_route(const Table& table, std::size_t top) {
-  const Table::Row& header = table.rows[top];
+bool has_column_for_each_route(const DataTable& table, std::size_t top) {
+  const DataTable::Row& header = table.rows[top];
   std::size_t of_texts = 0;
   std::size_t in_use = 0;
   std::size_t named = 0;
@@ -121,7 +121,7 @@ bool has_column_for_each_route(const Table& table, std::size_t top) {
 }
 
 // Two columns, and the first row's label comes again, which a header would not.
-std::optional<Layout> headless_layout(const Table& table, std::size_t top) {
+std::optional<Layout> headless_layout(const DataTable& table, std::size_t top) {
   const Columns columns = filled_columns(table.rows[top]);
   if (columns.size() != 2 || top > 0) return std::nullopt;
   for (const std::size_t side : {0, 1}) {
@@ -142,11 +142,11 @@ std::optional<std::size_t> column_numbered(std::string_view given) {
 }
 
 // One column, perhaps under a header such as "Route".
-std::optional<Layout> list_of_names(const Table& table) {
+std::optional<Layout> list_of_names(const DataTable& table) {
   const std::size_t column = filled_columns(table.rows[0])[0];
   const Role role = heading_of(table.rows[0][column]).role;
   if (role == Role::kLabel || role == Role::kName) return Layout{.header = 0, .label = column};
-  const auto is_name = [&](const Table::Row& row) {
+  const auto is_name = [&](const DataTable::Row& row) {
     return looks_like_name(row[column]) || row[column].starts_with('#');
   };
   if (role != Role::kOther || table.rows.size() < 2 || !std::ranges::all_of(table.rows, is_name))
@@ -155,7 +155,7 @@ std::optional<Layout> list_of_names(const Table& table) {
 }
 
 // The first of the top rows that is more than a title, which a merged cell may repeat across the table.
-std::optional<std::size_t> find_top(const Table& table) {
+std::optional<std::size_t> find_top(const DataTable& table) {
   std::optional<std::size_t> top;
   std::size_t widest = 1;
   for (std::size_t i = 0; i < std::min(table.rows.size(), kHeaderRows); ++i) {
@@ -170,7 +170,7 @@ std::optional<std::size_t> find_top(const Table& table) {
 
 }  // namespace
 
-std::optional<std::size_t> find_header(const Table& table, const ReadOptions& options) {
+std::optional<std::size_t> find_header(const DataTable& table, const ReadOptions& options) {
   for (std::size_t i = 0; i < std::min(table.rows.size(), kHeaderRows); ++i) {
     const Candidates found = candidates_in(table.rows[i], options);
     if (!found.labels.empty() && (found.has_content() || !found.others.empty())) return i;
@@ -178,7 +178,7 @@ std::optional<std::size_t> find_header(const Table& table, const ReadOptions& op
   return std::nullopt;
 }
 
-Layout find_layout(const Table& table, const Reading& reading) {
+Layout find_layout(const DataTable& table, const FileReading& reading) {
   const ReadOptions& options = reading.options;
   if (table.rows.empty())
     fail<NoRoutes>("{}: has no examples; add a header such as text,label and rows under it",
@@ -201,7 +201,7 @@ Layout find_layout(const Table& table, const Reading& reading) {
   if (const std::optional<Layout> layout = headless_layout(table, *top)) return *layout;
   if (has_column_for_each_route(table, *top))
     return {.kind = Layout::Kind::kColumnForEachRoute, .header = top, .is_guessed = true};
-  const Table::Row& row = table.rows[*top];
+  const DataTable::Row& row = table.rows[*top];
   const Candidates found = candidates_in(row, options);
   const std::string_view flags = found.has_content()    ? "--label-column"
                                  : found.labels.empty() ? "--text-column and --label-column"

@@ -12,11 +12,11 @@
 namespace turnout {
 namespace {
 
-using Row = Table::Row;
+using Row = DataTable::Row;
 
 constexpr std::size_t kLongestName = 1000;
 
-std::optional<std::string> route_in(std::string_view cell, Reading& reading) {
+std::optional<std::string> route_in(std::string_view cell, FileReading& reading) {
   std::string label = cell_text(cell);
   if (is_exact_form(cell) ? label.empty() || means_no_route(label) : loosely_means_no_route(label))
     return std::nullopt;
@@ -36,7 +36,7 @@ double parse_confidence(std::string_view cell, std::string_view where) {
 }
 
 // The rows under the header, without comments and copies of the header.
-std::vector<const Row*> body_of(const Table& table, const Layout& layout, Reading& reading) {
+std::vector<const Row*> body_of(const DataTable& table, const Layout& layout, FileReading& reading) {
   std::vector<const Row*> body;
   for (std::size_t i = 0; i < table.rows.size(); ++i) {
     const Row& row = table.rows[i];
@@ -54,7 +54,7 @@ std::vector<const Row*> body_of(const Table& table, const Layout& layout, Readin
 }
 
 // In CSV, a cell beyond the header is most often the rest of a text that was cut at a comma.
-void check_width(const Table& table, const Layout& layout, const Row& row, const Reading& reading) {
+void check_width(const DataTable& table, const Layout& layout, const Row& row, const FileReading& reading) {
   if (!table.sheet.empty()) return;
   const std::size_t width = table.rows[layout.header.value_or(0)].cells.size();
   for (std::size_t column = width; column < row.cells.size(); ++column) {
@@ -64,7 +64,7 @@ void check_width(const Table& table, const Layout& layout, const Row& row, const
   }
 }
 
-void read_route_columns(const Table& table, const Layout& layout, Reading& reading) {
+void read_route_columns(const DataTable& table, const Layout& layout, FileReading& reading) {
   reading.source.layout = "a column for each route";
   const Row& header = table.rows[*layout.header];
   if (header.filled() == 2)
@@ -93,7 +93,7 @@ void read_route_columns(const Table& table, const Layout& layout, Reading& readi
 
 class LabelledRows {
  public:
-  LabelledRows(const Table& table, Layout layout, Reading& reading)
+  LabelledRows(const DataTable& table, Layout layout, FileReading& reading)
       : table_(table),
         layout_(std::move(layout)),
         reading_(reading),
@@ -332,9 +332,9 @@ class LabelledRows {
     }
   }
 
-  const Table& table_;
+  const DataTable& table_;
   Layout layout_;
-  Reading& reading_;
+  FileReading& reading_;
   Row header_;
   std::vector<const Row*> body_;
   std::vector<std::string_view> labels_;   // for each row of the body
@@ -346,7 +346,7 @@ class LabelledRows {
 
 }  // namespace
 
-void read_table(const Table& table, const Layout& layout, Reading& reading) {
+void read_table(const DataTable& table, const Layout& layout, FileReading& reading) {
   for (const std::size_t line : table.valueless)
     reading.note("took a cell with an error, or a formula with no saved value, as blank", line);
   if (layout.kind == Layout::Kind::kColumnForEachRoute) {

@@ -67,12 +67,12 @@ class Workbook {
  public:
   Workbook(std::string_view bytes, const std::string& name) : name_(name), archive_(bytes, name) {}
 
-  std::vector<Table> read() {
+  std::vector<DataTable> read() {
     std::string book = "xl/workbook.xml";
     for (const auto& [id, link] : links_of("")) {
       if (link.type.ends_with("/officeDocument")) book = link.part;
     }
-    std::vector<std::pair<std::string, Table>> sheets;
+    std::vector<std::pair<std::string, DataTable>> sheets;
     const std::optional<std::string> xml = book.ends_with(".xml") ? archive_.read(book) : std::nullopt;
     if (xml) {
       parse_xml(*xml, name_, {[&](const XmlElement& element) {
@@ -80,8 +80,8 @@ class Workbook {
         if (sheets.size() == kMaxSheets)
           fail("{}: has over {} sheets, the limit; split it", name_, kMaxSheets);
         const std::string_view title = element["name"];
-        sheets.emplace_back(element["id"], Table{.sheet = std::string(title.empty() ? "?" : title),
-                                                 .is_hidden = element["state"].ends_with("idden")});
+        sheets.emplace_back(element["id"], DataTable{.sheet = std::string(title.empty() ? "?" : title),
+                                                     .is_hidden = element["state"].ends_with("idden")});
       }});
     }
     if (sheets.empty())
@@ -91,7 +91,7 @@ class Workbook {
     for (const auto& [id, link] : links) {
       if (link.type.ends_with("/sharedStrings") && strings_.empty()) read_strings(part(link.part));
     }
-    std::vector<Table> tables;
+    std::vector<DataTable> tables;
     for (auto& [id, table] : sheets) {
       read_sheet(part(links[id].part), table);
       tables.push_back(std::move(table));
@@ -177,14 +177,14 @@ class Workbook {
     return number ? fmt::format("{:.15g}", *number) : cell_string(written);
   }
 
-  void put(Table::Row& row, std::size_t column, std::string value) {
+  void put(DataTable::Row& row, std::size_t column, std::string value) {
     charge(column < row.cells.size() ? 1 : column + 1 - row.cells.size(), value.size());
     if (column >= row.cells.size()) row.cells.resize(column + 1);
     row.cells[column] = std::move(value);
   }
 
   // Down only: a title that is merged across the table is still one cell.
-  void fill_merged(std::string_view range, std::map<std::size_t, Table::Row>& rows) {
+  void fill_merged(std::string_view range, std::map<std::size_t, DataTable::Row>& rows) {
     const Place first = place_of(range.substr(0, range.find(':')));
     const Place last = place_of(range.substr(range.find(':') + 1));
     auto row = rows.find(first.line);
@@ -194,8 +194,8 @@ class Workbook {
     for (++row; row != rows.end() && row->first <= last.line; ++row) put(row->second, first.column, value);
   }
 
-  void read_sheet(const std::string& xml, Table& table) {
-    std::map<std::size_t, Table::Row> rows;
+  void read_sheet(const std::string& xml, DataTable& table) {
+    std::map<std::size_t, DataTable::Row> rows;
     StringParts parts;
     Place place;  // rows and cells need not give theirs
     std::string type;
@@ -221,7 +221,7 @@ class Workbook {
       if (type == "e" || (has_formula && type != "str" && parts.text.empty()))
         table.valueless.push_back(place.line);
       if (std::string value = value_of(type, parts.text); !value.empty())
-        put(rows.try_emplace(place.line, Table::Row{place.line}).first->second, checked(place).column,
+        put(rows.try_emplace(place.line, DataTable::Row{place.line}).first->second, checked(place).column,
             std::move(value));
       ++place.column;
     };
@@ -238,7 +238,7 @@ class Workbook {
 
 }  // namespace
 
-std::vector<Table> parse_workbook(std::string_view bytes, const std::string& name) {
+std::vector<DataTable> parse_workbook(std::string_view bytes, const std::string& name) {
   return Workbook(bytes, name).read();
 }
 

@@ -82,7 +82,7 @@ void LiveRouter::State::try_refit(Attempt& attempt) {
   Teacher aside = teacher;
   lessons_at_refit = before->plan.lessons.size();
   lock.unlock();
-  if (before->plan.frozen) fail<Conflict>("the router's learning is frozen; thaw it first");
+  if (before->plan.frozen) fail<StateConflict>("the router's learning is frozen; thaw it first");
   if (before->outcome.refit && before->outcome.fitted == before->plan.lessons.size()) {
     attempt.outcome = Attempt::Outcome::kUnchanged;
     attempt.message = "nothing has been learned since the last refit";
@@ -101,9 +101,9 @@ void LiveRouter::State::try_refit(Attempt& attempt) {
     if (const auto why = score(before->snapshot->router, fitted.router, 0, attempt)) fail("{}", *why);
   }
 
-  const Change change = aside.refit_for(plan);
+  const StoredChange change = aside.refit_for(plan);
   lock.lock();
-  if (view()->plan.frozen) fail<Conflict>("the router's learning was frozen meanwhile; thaw it first");
+  if (view()->plan.frozen) fail<StateConflict>("the router's learning was frozen meanwhile; thaw it first");
   teacher.remember(change, std::move(fitted));
   attempt.message =
       fmt::format("now at version {}", teach_and_commit({.time = record_time(), .change = change}).version);

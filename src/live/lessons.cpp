@@ -17,7 +17,7 @@
 namespace turnout::live {
 namespace {
 
-using Kind = Change::Kind;
+using Kind = StoredChange::Kind;
 
 const ExampleStore& examples_of(const Router& router) {
   return Router::State::of(router).examples;
@@ -46,7 +46,7 @@ void require_route(const Router& router, const std::string& route) {
 
 // Throws if it is to be set aside.
 Example checked_example(const RouterFile& file, const Router& router, const Entry& entry) {
-  const Change& change = entry.change;
+  const StoredChange& change = entry.change;
   if (change.route) require_route(router, *change.route);
   if (const auto label = file.contradiction(*change.request, change)) {
     fail("the router file has since given this text {}; send the feedback again to overrule the file",
@@ -56,7 +56,7 @@ Example checked_example(const RouterFile& file, const Router& router, const Entr
 }
 
 Lesson lesson_of(const RouterFile& file, const Router& router, const Entry& entry) {
-  const Change& change = entry.change;
+  const StoredChange& change = entry.change;
   Lesson lesson{.time = entry.time / 1000};
   if (change.kind == Kind::kExample) lesson.examples = {checked_example(file, router, entry)};
   if (change.kind == Kind::kRemoveExample) lesson.remove_examples = {*change.request};
@@ -114,7 +114,7 @@ Router with_new_texts(const Router& router, std::span<const Entry* const> entrie
   lesson.examples.reserve(entries.size());
   rows.reserve(entries.size());
   for (const Entry* entry : entries) {
-    const Change& change = entry->change;
+    const StoredChange& change = entry->change;
     lesson.examples.push_back(example_of(*change.request, change.route, *entry));
     const std::vector<std::string>& routes = before.info.routes;
     const std::size_t route =
@@ -148,7 +148,7 @@ std::span<const RouterFile::HashedRow> RouterFile::rows_hashed(std::int64_t hash
   return {found.begin(), found.end()};
 }
 
-std::vector<std::string> RouterFile::other_labels(const Request& request, const Change& change) const {
+std::vector<std::string> RouterFile::other_labels(const Request& request, const StoredChange& change) const {
   const std::string wanted = change.kind == Kind::kRoute ? change.details.name : change.route.value_or("");
   std::vector<std::string> labels;
   for (const auto& [hash, row] : rows_hashed(hash_of(request))) {
@@ -159,7 +159,7 @@ std::vector<std::string> RouterFile::other_labels(const Request& request, const 
   return labels;
 }
 
-std::vector<std::string> RouterFile::other_labels(const Change& change) const {
+std::vector<std::string> RouterFile::other_labels(const StoredChange& change) const {
   std::set<std::string> labels;
   const auto add = [&](const Request& request) {
     for (std::string& label : other_labels(request, change)) labels.insert(std::move(label));
@@ -169,7 +169,8 @@ std::vector<std::string> RouterFile::other_labels(const Change& change) const {
   return {labels.begin(), labels.end()};
 }
 
-std::optional<std::string> RouterFile::contradiction(const Request& request, const Change& change) const {
+std::optional<std::string> RouterFile::contradiction(const Request& request,
+                                                     const StoredChange& change) const {
   for (const std::string& label : other_labels(request, change)) {
     if (!std::ranges::binary_search(change.overruled, label)) return label;
   }
@@ -230,7 +231,7 @@ void teach_examples(const RouterFile& file, std::span<const Entry* const> entrie
   std::vector<const Entry*> together;
   try {
     for (std::size_t i = 0; i < entries.size(); ++i) {
-      const Change& change = entries[i]->change;
+      const StoredChange& change = entries[i]->change;
       const std::int64_t hash = hash_of(*change.request);
       is_taught[i] = std::ranges::find(known, hash) == known.end() &&
                      (!change.route || has_route(taught.router, *change.route)) &&
@@ -247,7 +248,7 @@ void teach_examples(const RouterFile& file, std::span<const Entry* const> entrie
   }
 }
 
-bool gets_wrong(const Router& router, const Change& change) {
+bool gets_wrong(const Router& router, const StoredChange& change) {
   if (change.kind != Kind::kExample || !keeps_rows(Router::State::of(router))) return false;
   const Decision decision = router.route(*change.request, {.top_k = 1});
   return change.route ? decision.route != change.route : decision.verdict != Verdict::kOutOfScope;

@@ -20,9 +20,9 @@ class RouterFile {
   const std::string& hash() const { return router_.info().version; }
 
   // The labels that it gives the change's texts and the change does not, sorted; "" is no route.
-  std::vector<std::string> other_labels(const Change& change) const;
+  std::vector<std::string> other_labels(const StoredChange& change) const;
   // One that it has gained since the change was made, for one of its texts.
-  std::optional<std::string> contradiction(const Request& request, const Change& change) const;
+  std::optional<std::string> contradiction(const Request& request, const StoredChange& change) const;
 
   // Those that have a text with one of these keys, which are sorted, as a message. They ascend.
   std::vector<std::size_t> rows_with(std::span<const std::int64_t> keys) const;
@@ -32,7 +32,7 @@ class RouterFile {
  private:
   using HashedRow = std::pair<std::int64_t, std::size_t>;
 
-  std::vector<std::string> other_labels(const Request& request, const Change& change) const;
+  std::vector<std::string> other_labels(const Request& request, const StoredChange& change) const;
   std::span<const HashedRow> rows_hashed(std::int64_t hash) const;
 
   Router router_;
@@ -59,7 +59,7 @@ void teach_examples(const RouterFile& file, std::span<const Entry* const> entrie
                     Taught& taught, const ProgressCallback& progress);
 
 // Whether the change is an example that would count as a correction.
-bool gets_wrong(const Router& router, const Change& change);
+bool gets_wrong(const Router& router, const StoredChange& change);
 bool has_route(const Router& router, const std::string& route);
 
 // A refit, whether or not it is better.

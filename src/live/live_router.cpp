@@ -12,7 +12,7 @@
 namespace turnout {
 namespace {
 
-using Kind = Change::Kind;
+using Kind = StoredChange::Kind;
 using Status = EntryState::Status;
 using live::ChangeLog;
 using live::Outcome;
@@ -36,9 +36,9 @@ void refuse_if_set_aside(const View& next) {
   const Entry& entry = next.log.back()->entry;
   const Kind kind = entry.change.kind;
   if (next.is_all_off && (kind == Kind::kSwitchOff || kind == Kind::kRemoveRoute))
-    fail<Conflict>("this would leave no route switched on; switch another on first");
+    fail<StateConflict>("this would leave no route switched on; switch another on first");
   if (const EntryState state = next.state(next.log.size() - 1); state.status == Status::kSetAside) {
-    if (kind == Kind::kRefit) fail<Conflict>("{}", state.reason);
+    if (kind == Kind::kRefit) fail<StateConflict>("{}", state.reason);
     fail<UsageError>("{}", state.reason);
   }
   if (kind != Kind::kApprove) return;
@@ -47,8 +47,8 @@ void refuse_if_set_aside(const View& next) {
   };
   if (std::ranges::all_of(entry.change.entries,
                           [&](std::int64_t number) { return state_of(number).status == Status::kSetAside; }))
-    fail<Conflict>("entry {} cannot be approved: {}", entry.change.entries[0],
-                   state_of(entry.change.entries[0]).reason);
+    fail<StateConflict>("entry {} cannot be approved: {}", entry.change.entries[0],
+                        state_of(entry.change.entries[0]).reason);
 }
 
 }  // namespace
@@ -145,7 +145,7 @@ std::shared_ptr<const Snapshot> LiveRouter::now() const {
   return state_->published->snapshot;
 }
 
-EntryState LiveRouter::submit(Change change, const Author& author) {
+EntryState LiveRouter::submit(StoredChange change, const Author& author) {
   State& state = *state_;
   const bool is_switch = live::is_switch(change.kind);
   const std::scoped_lock lock(is_switch ? state.committing : state.teaching);

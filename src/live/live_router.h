@@ -14,7 +14,7 @@
 namespace turnout {
 
 // A change that the router's present state rules out, such as a lesson while it is frozen.
-class Conflict : public Error {
+class StateConflict : public Error {
  public:
   using Error::Error;
 };
@@ -78,9 +78,9 @@ class LiveRouter {
   std::shared_ptr<const Snapshot> now() const;
 
   // Checks it, makes it durable, and puts it in force unless it waits. Throws an Error for a change that
-  // makes no sense, a Conflict, or a StoreError, and then nothing has changed.
-  EntryState submit(Change change, const Author& author);
-  // Undoes what a key did between two times, as one entry. Throws a Conflict if that is nothing.
+  // makes no sense, a StateConflict, or a StoreError, and then nothing has changed.
+  EntryState submit(StoredChange change, const Author& author);
+  // Undoes what a key did between two times, as one entry. Throws a StateConflict if that is nothing.
   EntryState undo_by_key(const std::string& key, std::int64_t since, std::int64_t until,
                          const Author& author);
   // Oldest first.

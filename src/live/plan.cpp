@@ -12,7 +12,7 @@
 namespace turnout::live {
 namespace {
 
-using Kind = Change::Kind;
+using Kind = StoredChange::Kind;
 using Status = EntryState::Status;
 
 // By place. An entry can only take back earlier ones, so going backwards, each is settled before it is used.
@@ -34,7 +34,7 @@ std::vector<bool> taken_back(const ChangeLog& log, bool with_rollbacks) {
   return is_undone;
 }
 
-bool has_lost_its_text(const Change& change) {
+bool has_lost_its_text(const StoredChange& change) {
   return (change.kind == Kind::kExample || change.kind == Kind::kRemoveExample) && !change.request;
 }
 

@@ -24,8 +24,8 @@ using ChangeLog = std::vector<std::shared_ptr<const Record>>;
 std::optional<std::size_t> place_of_entry(const ChangeLog& log, std::int64_t number);
 
 // Whether it changes the router's examples or routes.
-bool is_lesson(Change::Kind kind);
-bool is_switch(Change::Kind kind);
+bool is_lesson(StoredChange::Kind kind);
+bool is_switch(StoredChange::Kind kind);
 
 struct Version {
   // Nothing if it is not of the form "FILE.ENTRY".

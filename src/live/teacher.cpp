@@ -55,19 +55,21 @@ std::string Teacher::fingerprint(std::span<const Step> lessons) const {
   return fmt::format("{:016x}", key);
 }
 
-Change Teacher::refit_for(const Plan& plan) {
+StoredChange Teacher::refit_for(const Plan& plan) {
   forget(plan.erased);
-  return {.kind = Change::Kind::kRefit, .entries = {plan.last_applied}, .version = fingerprint(plan.lessons)};
+  return {.kind = StoredChange::Kind::kRefit,
+          .entries = {plan.last_applied},
+          .version = fingerprint(plan.lessons)};
 }
 
-void Teacher::remember(const Change& refit, Taught fitted) {
+void Teacher::remember(const StoredChange& refit, Taught fitted) {
   checkpoints_.insert_or_assign(fast_hash(refit.version), std::move(fitted));
 }
 
 std::vector<Teacher::Unit> Teacher::units_of(const Plan& plan, Outcome& outcome) const {
   // A refit was scored as it was, and so it holds only while all that it was fitted on is as it was.
   for (std::size_t i = plan.refits.size(); i-- > 0 && !outcome.refit;) {
-    const Change& refit = plan.refits[i].record->entry.change;
+    const StoredChange& refit = plan.refits[i].record->entry.change;
     const std::int64_t last = refit.entries.empty() ? 0 : refit.entries[0];
     const std::span covered(plan.lessons.begin(),
                             std::ranges::upper_bound(plan.lessons, last, {}, &Step::since));
@@ -82,7 +84,7 @@ std::vector<Teacher::Unit> Teacher::units_of(const Plan& plan, Outcome& outcome)
   const auto add = [&](std::size_t first, std::size_t end) {
     for (std::size_t run_end = first; first < end; first += units.back().count) {
       run_end = std::max(run_end, first);
-      while (run_end < end && plan.lessons[run_end].record->entry.change.kind == Change::Kind::kExample)
+      while (run_end < end && plan.lessons[run_end].record->entry.change.kind == StoredChange::Kind::kExample)
         ++run_end;
       const std::size_t count = run_end - first >= kExamplesInUnit ? kExamplesInUnit : 1;
       key = chained(key, count);

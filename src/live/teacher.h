@@ -26,9 +26,9 @@ class Teacher {
   Outcome teach(const Plan& plan, const ProgressCallback& progress);
 
   // The entry for a refit on all the plan's lessons.
-  Change refit_for(const Plan& plan);
+  StoredChange refit_for(const Plan& plan);
   // Spares teach() the fit for that entry. `fitted` is the refit of what teach() gives without any refit.
-  void remember(const Change& refit, Taught fitted);
+  void remember(const StoredChange& refit, Taught fitted);
 
  private:
   struct Unit;

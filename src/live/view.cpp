@@ -9,13 +9,13 @@
 namespace turnout::live {
 namespace {
 
-using Kind = Change::Kind;
+using Kind = StoredChange::Kind;
 using Status = EntryState::Status;
 
 std::vector<std::string> routes_switched_off(View& view) {
   std::map<std::string, std::size_t> places;  // of the entry that switched each off
   for (const Step& step : view.plan.switches) {
-    const Change& change = step.record->entry.change;
+    const StoredChange& change = step.record->entry.change;
     const std::string route = change.route.value_or("");
     if (!has_route(view.outcome.taught.router, route)) {
       view.remarks[step.place] = {true, fmt::format("the router has no route '{}'", excerpt(route))};
@@ -53,12 +53,12 @@ RouteDetails storable(RouteDetails details) {
   return details;
 }
 
-Request request_of(Change& change) {
+Request request_of(StoredChange& change) {
   if (!change.request) fail<UsageError>("the change has no text; give one");
   return storable(*std::move(change.request));
 }
 
-std::string route_of(const Change& change, const View& view) {
+std::string route_of(const StoredChange& change, const View& view) {
   if (!change.route) fail<UsageError>("the change names no route; give one");
   if (!has_route(view.snapshot->router, *change.route))
     fail<UsageError>("the router has no route '{}'; check its spelling", excerpt(*change.route));
@@ -71,7 +71,7 @@ bool can_be_undone(const View& view, std::size_t place) {
          view.log[place]->entry.change.kind != Kind::kErase;
 }
 
-std::vector<std::int64_t> entries_of(Change& change, const View& view) {
+std::vector<std::int64_t> entries_of(StoredChange& change, const View& view) {
   std::vector<std::int64_t> numbers = std::move(change.entries);
   if (numbers.empty()) fail<UsageError>("the change names no entry; give the number of one");
   std::ranges::sort(numbers);
@@ -80,21 +80,21 @@ std::vector<std::int64_t> entries_of(Change& change, const View& view) {
     const auto place = place_of_entry(view.log, number);
     if (!place) fail<UsageError>("the log has no entry {}; its list of changes has the numbers", number);
     if (change.kind == Kind::kApprove && view.status(*place) != Status::kWaiting)
-      fail<Conflict>("entry {} is not waiting, so it cannot be approved", number);
+      fail<StateConflict>("entry {} is not waiting, so it cannot be approved", number);
     if (change.kind == Kind::kUndo && !can_be_undone(view, *place))
-      fail<Conflict>("entry {} cannot be undone: it has been already, or its text is erased", number);
+      fail<StateConflict>("entry {} cannot be undone: it has been already, or its text is erased", number);
   }
   return numbers;
 }
 
-std::string version_of(const Change& change, const View& view) {
+std::string version_of(const StoredChange& change, const View& view) {
   const std::optional<Version> version = Version::parse(change.version);
   if (!version || (version->entry != 0 && !place_of_entry(view.log, version->entry))) {
     fail<UsageError>("there has been no version '{}'; the present one is {}", excerpt(change.version),
                      view.snapshot->version);
   }
   if (version->file != view.file) {
-    fail<Conflict>(
+    fail<StateConflict>(
         "version {} is of another router file, of which no copy is kept; put that file back first, or roll "
         "back to {} to keep this one",
         excerpt(change.version), view.version_at(version->entry));
@@ -132,11 +132,11 @@ std::size_t View::count_set_aside() const {
 }
 
 // Only the fields of its kind are kept, so that no text lies where erasing does not expect one.
-Change checked(Change change, const View& view) {
+StoredChange checked(StoredChange change, const View& view) {
   const Kind kind = change.kind;
   if (view.plan.frozen && ((is_lesson(kind) && kind != Kind::kExample) || kind == Kind::kApprove))
-    fail<Conflict>("the router's learning is frozen; thaw it first");
-  Change kept{kind};
+    fail<StateConflict>("the router's learning is frozen; thaw it first");
+  StoredChange kept{kind};
   switch (kind) {
     case Kind::kExample:
       kept.request = request_of(change);
@@ -176,8 +176,8 @@ Change checked(Change change, const View& view) {
 }
 
 // What the key has undone itself is named too, since undoing that undo would bring it back.
-Change undo_of_key(const std::string& key, std::int64_t since, std::int64_t until, const View& view) {
-  Change undo{Kind::kUndo};
+StoredChange undo_of_key(const std::string& key, std::int64_t since, std::int64_t until, const View& view) {
+  StoredChange undo{Kind::kUndo};
   const auto is_wanted = [&](const Entry& entry) {
     return entry.key == key && entry.time >= since && entry.time <= until &&
            entry.change.kind != Kind::kErase;
@@ -189,7 +189,8 @@ Change undo_of_key(const std::string& key, std::int64_t since, std::int64_t unti
     changes_something = changes_something || can_be_undone(view, place);
   }
   if (!changes_something)
-    fail<Conflict>("the key '{}' did nothing in that time that can be undone; check its name", excerpt(key));
+    fail<StateConflict>("the key '{}' did nothing in that time that can be undone; check its name",
+                        excerpt(key));
   return undo;
 }
 

@@ -26,7 +26,7 @@ struct View {
 };
 
 // These check a change against the view, and complete it. They throw as LiveRouter::submit() does.
-Change checked(Change change, const View& view);
-Change undo_of_key(const std::string& key, std::int64_t since, std::int64_t until, const View& view);
+StoredChange checked(StoredChange change, const View& view);
+StoredChange undo_of_key(const std::string& key, std::int64_t since, std::int64_t until, const View& view);
 
 }  // namespace turnout::live

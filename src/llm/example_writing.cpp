@@ -86,7 +86,7 @@ std::vector<std::string> items_of_list(std::span<const std::string_view> lines) 
 
 Chat writing_chat(const WritingTask& task) {
   const RouteCard& route = task.route;
-  const bool is_test = task.split == Split::kTest;
+  const bool is_test = task.split == Purpose::kTest;
   std::string text = fmt::format("Service: {}\n", on_one_line(route.name));
   if (!route.description.empty()) text += fmt::format("What it does: {}\n", on_one_line(route.description));
   text += section("Its tools", task.tools);

@@ -11,10 +11,10 @@
 
 namespace turnout {
 
-enum class Split { kTraining, kTest };
+enum class Purpose { kTraining, kTest };
 
 struct WritingTask {
-  Split split;
+  Purpose split;
   const RouteCard& route;  // its examples are the seeds
   std::span<const std::string> tools;
   std::span<const std::string> other_routes;  // whose words a test example may borrow

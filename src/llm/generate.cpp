@@ -88,7 +88,7 @@ class Generator {
   }
 
   void fill(GeneratedFile& file, std::size_t wanted, const ProgressCallback& progress) {
-    const char* task = file.split() == Split::kTest ? "writing test examples" : "writing examples";
+    const char* task = file.split() == Purpose::kTest ? "writing test examples" : "writing examples";
     for (std::size_t route = 0; route < subjects_.size(); ++route) {
       if (progress) progress({task, route, subjects_.size()});
       const std::string& name = subjects_[route].card.name;
@@ -105,7 +105,7 @@ class Generator {
 
  private:
   GenerateReport::File& report_on(const GeneratedFile& file) {
-    return file.split() == Split::kTest ? report_.test : report_.training;
+    return file.split() == Purpose::kTest ? report_.test : report_.training;
   }
 
   // Each call shows other seeds and other neighbours, where there are enough.
@@ -155,7 +155,7 @@ GenerateReport generate_examples(const Dataset& routes, const GenerateOptions& o
                                  const ProgressCallback& progress) {
   check(options);
   Generator generator(routes, options);
-  GeneratedFile training(options.output, Split::kTraining);
+  GeneratedFile training(options.output, Purpose::kTraining);
   generator.note_contents(training);
   std::optional<GeneratedFile> test;
   if (!options.test_output.empty()) {
@@ -163,7 +163,7 @@ GenerateReport generate_examples(const Dataset& routes, const GenerateOptions& o
       fail<UsageError>("{}: cannot hold both training and test examples; name two files",
                        printable(options.output.string()));
     }
-    generator.note_contents(test.emplace(options.test_output, Split::kTest));
+    generator.note_contents(test.emplace(options.test_output, Purpose::kTest));
   }
   generator.fill(training, options.examples, progress);
   if (test) generator.fill(*test, options.test_examples, progress);

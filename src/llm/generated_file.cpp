@@ -16,13 +16,13 @@ namespace turnout {
 namespace {
 
 // The fields that every row starts with, so that even a torn one can be recognised.
-OrderedJson marks(Split split) {
+OrderedJson marks(Purpose split) {
   return {{"source", "model-written"},
           {"generator", "turnout"},
-          {"split", split == Split::kTest ? "test" : "train"}};
+          {"split", split == Purpose::kTest ? "test" : "train"}};
 }
 
-bool is_torn_row(std::string_view line, Split split) {
+bool is_torn_row(std::string_view line, Purpose split) {
   std::string start = dump_json(marks(split));
   start.back() = ',';
   return line.starts_with(start) || start.starts_with(line);
@@ -41,7 +41,7 @@ std::FILE* open_to_append(const std::filesystem::path& path, const std::string& 
 
 }  // namespace
 
-GeneratedFile::GeneratedFile(const std::filesystem::path& path, Split split)
+GeneratedFile::GeneratedFile(const std::filesystem::path& path, Purpose split)
     : name_(printable(path.string())), split_(split), file_(open_to_append(path, name_), &std::fclose) {
   // Some file systems have no locks, which is no reason to refuse.
   if (flock(fileno(file_.get()), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
@@ -60,7 +60,7 @@ void GeneratedFile::read_rows(const std::filesystem::path& path) {
     } else if (!is_unfinished || !is_torn_row(line, split_)) {
       fail(
           "{}:{}: is not a {} example that `turnout generate` wrote, so the file is left alone; name another",
-          name_, number, split_ == Split::kTest ? "test" : "training");
+          name_, number, split_ == Purpose::kTest ? "test" : "training");
     } else if (ftruncate(fileno(file_.get()), static_cast<off_t>(start)) != 0) {
       fail("{}: cannot drop its unfinished last row: {}; remove that row", name_, system_error_text());
     }

@@ -20,11 +20,11 @@ class GeneratedFile {
 
   // Creates it, or reads it and drops a last row that a crash cut short. Throws, and leaves the file as it
   // is, if it holds anything but this class's rows of `split`.
-  GeneratedFile(const std::filesystem::path& path, Split split);
+  GeneratedFile(const std::filesystem::path& path, Purpose split);
 
   void append(const std::string& route, std::span<const std::string> texts, const std::string& model);
 
-  Split split() const { return split_; }
+  Purpose split() const { return split_; }
   const Texts& texts() const { return texts_; }
   std::span<const std::string> texts_of(const std::string& route) const;
 
@@ -34,7 +34,7 @@ class GeneratedFile {
   void write(std::string_view bytes);
 
   std::string name_;
-  Split split_;
+  Purpose split_;
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
   Texts texts_;
 };

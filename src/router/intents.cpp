@@ -24,7 +24,7 @@ struct Part {
   std::size_t begin;
   std::size_t end;
   std::string_view text;
-  Outcome outcome{};
+  TextOutcome outcome{};
 };
 
 // By their ends, so that each comes after all that could stand before it.
@@ -102,7 +102,7 @@ void find_intents(const Router::State& state, const Backbone& backbone,
   }
   // Parts are compared with one another, so one stage must judge them all.
   const RouteOptions plain{.top_k = 1, .early_exit = false, .allow = options.allow, .deny = options.deny};
-  std::vector<Outcome> outcomes = TextRouter(state, backbone, plain).decide(all);
+  std::vector<TextOutcome> outcomes = TextRouter(state, backbone, plain).decide(all);
 
   auto outcome = outcomes.begin();
   for (std::size_t i = 0; i < texts.size(); ++i) {

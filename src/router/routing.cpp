@@ -20,7 +20,7 @@ bool is_clear(const Decision& decision, float least_in_scope) {
 }
 
 // The more a turn's words lean on earlier ones, the more like an example it must be to be read alone.
-bool stands_alone(Leaning leaning, const Outcome& alone) {
+bool stands_alone(Leaning leaning, const TextOutcome& alone) {
   constexpr float kFamiliar = 0.65F;
   constexpr float kVeryFamiliar = 0.98F;
   if (leaning == Leaning::kNone) return true;
@@ -33,7 +33,7 @@ struct FollowUp {
   const Conversation& conversation;
   const std::optional<std::string>& current_route;
   Leaning leaning;
-  Outcome& outcome;                  // of the last turn alone, until something better is found
+  TextOutcome& outcome;              // of the last turn alone, until something better is found
   std::vector<std::string> texts{};  // to try in order; the first that is routed decides
   bool is_settled = false;
 
@@ -56,7 +56,7 @@ void read_as_learned(const TextRouter& router, std::span<FollowUp> follow_ups) {
     asked.push_back(&follow_up);
     conversations.push_back(&follow_up.conversation);
   }
-  std::vector<Outcome> outcomes = router.decide(conversations);
+  std::vector<TextOutcome> outcomes = router.decide(conversations);
   for (std::size_t i = 0; i < asked.size(); ++i) {
     const Decision& alone = asked[i]->outcome.decision;
     const Decision& whole = outcomes[i].decision;
@@ -118,7 +118,7 @@ void try_texts(const TextRouter& router, std::span<FollowUp> follow_ups) {
       texts.emplace_back(follow_up.texts[round]);
     }
     if (asked.empty()) break;
-    std::vector<Outcome> outcomes = router.decide(texts);
+    std::vector<TextOutcome> outcomes = router.decide(texts);
     for (std::size_t i = 0; i < asked.size(); ++i) {
       Decision& decision = outcomes[i].decision;
       if (decision.verdict != Verdict::kRouted && !decision.excluded) continue;
@@ -178,7 +178,7 @@ std::vector<Decision> decide_requests(const Router::State& state, const Backbone
   const std::vector<Conversation> conversations = conversations_of(state, requests, options);
   std::vector<std::string_view> texts(requests.size());
   std::ranges::transform(conversations, texts.begin(), &Conversation::last);
-  std::vector<Outcome> outcomes = router.decide(texts);
+  std::vector<TextOutcome> outcomes = router.decide(texts);
 
   std::vector<FollowUp> follow_ups;
   for (std::size_t i = 0; i < requests.size(); ++i) {
@@ -191,7 +191,7 @@ std::vector<Decision> decide_requests(const Router::State& state, const Backbone
 
   std::vector<Decision> decisions;
   decisions.reserve(outcomes.size());
-  for (Outcome& outcome : outcomes) decisions.push_back(std::move(outcome.decision));
+  for (TextOutcome& outcome : outcomes) decisions.push_back(std::move(outcome.decision));
   if (options.multi) find_intents(state, backbone, texts, options, decisions);
   return decisions;
 }

@@ -52,16 +52,16 @@ bool overrule(Decision& words, const Decision& whole) {
 }  // namespace
 
 template <typename Read>
-std::vector<Outcome> TextRouter::decide_readings(std::size_t count, const Read& read) const {
+std::vector<TextOutcome> TextRouter::decide_readings(std::size_t count, const Read& read) const {
   std::vector<Reading> readings(count);
   constexpr std::size_t kTextsPerTask = 16;
   state_.loaded->pool.for_ranges(count, kTextsPerTask, [&](std::size_t begin, std::size_t end) {
     for (std::size_t i = begin; i < end; ++i) readings[i] = read(i);
   });
 
-  std::vector<Outcome> outcomes(count);
+  std::vector<TextOutcome> outcomes(count);
   std::vector<Prompt> prompts;
-  std::vector<Outcome*> waiting;
+  std::vector<TextOutcome*> waiting;
   for (std::size_t i = 0; i < count; ++i) {
     Decision& decision = outcomes[i].decision;
     decision.truncated = readings[i].truncated;
@@ -76,7 +76,7 @@ std::vector<Outcome> TextRouter::decide_readings(std::size_t count, const Read& 
   const auto stages = std::span(state_.stages).last(options_.early_exit ? state_.stages.size() : 1);
   run_cascade(backbone_, stages, state_.thresholds, prompts,
               [&](std::size_t prompt, const Stage& stage, const Scores& scores, const Opinion& opinion) {
-                Outcome& outcome = *waiting[prompt];
+                TextOutcome& outcome = *waiting[prompt];
                 decider_.decide(stage, scores, opinion, outcome.decision);
                 outcome.scope_score = scores.scope;
                 outcome.recalled = scores.recalled;
@@ -86,9 +86,9 @@ std::vector<Outcome> TextRouter::decide_readings(std::size_t count, const Read& 
   return outcomes;
 }
 
-std::vector<Outcome> TextRouter::decide(std::span<const std::string_view> texts) const {
+std::vector<TextOutcome> TextRouter::decide(std::span<const std::string_view> texts) const {
   const std::vector<Part> parts = parts_of(state_.recipe, texts);
-  std::vector<Outcome> outcomes = decide_readings(texts.size() + parts.size(), [&](std::size_t i) {
+  std::vector<TextOutcome> outcomes = decide_readings(texts.size() + parts.size(), [&](std::size_t i) {
     return read_text(state_.loaded->model.tokenizer, state_.recipe,
                      i < texts.size() ? texts[i] : parts[i - texts.size()].text);
   });
@@ -106,7 +106,7 @@ std::vector<Outcome> TextRouter::decide(std::span<const std::string_view> texts)
   return outcomes;
 }
 
-std::vector<Outcome> TextRouter::decide(std::span<const Conversation* const> conversations) const {
+std::vector<TextOutcome> TextRouter::decide(std::span<const Conversation* const> conversations) const {
   return decide_readings(conversations.size(), [&](std::size_t i) {
     return read_conversation(state_.loaded->model.tokenizer, state_.recipe, *conversations[i]);
   });

@@ -9,7 +9,7 @@
 namespace turnout {
 
 // A decision, and what the stage that made it knew besides.
-struct Outcome {
+struct TextOutcome {
   Decision decision;
   float scope_score = 0;           // on that stage's own scale
   bool recalled = false;           // the prompt is one that was learned
@@ -26,14 +26,14 @@ class TextRouter {
   const Decider& decider() const { return decider_; }
 
   // A long text's ends, and a text without its formulas, are tried too.
-  std::vector<Outcome> decide(std::span<const std::string_view> texts) const;
+  std::vector<TextOutcome> decide(std::span<const std::string_view> texts) const;
   // Each conversation as one prompt.
-  std::vector<Outcome> decide(std::span<const Conversation* const> conversations) const;
+  std::vector<TextOutcome> decide(std::span<const Conversation* const> conversations) const;
 
  private:
   // `read(i)` gives the i-th Reading, on any thread.
   template <typename Read>
-  std::vector<Outcome> decide_readings(std::size_t count, const Read& read) const;
+  std::vector<TextOutcome> decide_readings(std::size_t count, const Read& read) const;
 
   const Router::State& state_;
   const Backbone& backbone_;

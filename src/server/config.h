@@ -8,7 +8,7 @@
 
 #include "http/server.h"
 #include "live/live_router.h"
-#include "store/decision_log.h"
+#include "store/decision_recorder.h"
 
 namespace turnout::server {
 

@@ -73,7 +73,7 @@ http::Response Dispatcher::no_endpoint(const http::Request& request) const {
 http::Response Dispatcher::current_failure() const {
   try {
     throw;
-  } catch (const Conflict& error) {
+  } catch (const StateConflict& error) {
     return http::error_response(409, "conflict", error.what());
   } catch (const StoreError& error) {
     return http::error_response(503, "store_unavailable", error.what());

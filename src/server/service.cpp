@@ -69,6 +69,7 @@ Service::Service(Config config, const Runtime& runtime, const Log& log)
 
 // Work in either queue may use the other.
 Service::~Service() {
+  urgent_.stop();
   blocking_.stop();
   route_queue_.stop();
 }

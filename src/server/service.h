@@ -25,11 +25,12 @@ class Service final : public Services {
 
   const std::vector<std::unique_ptr<LiveRouter>>& routers() override { return routers_; }
   Store& store() override { return *store_; }
-  DecisionLog& decision_log() override { return decision_log_; }
+  DecisionRecorder& decision_log() override { return decision_log_; }
   const Retention& retention() const override { return config_.retention; }
   std::size_t most_texts() const override { return config_.most_texts; }
   bool route(RouteJob job) override;
   bool run_blocking(std::function<void()> work) override;
+  bool run_urgent(std::function<void()> work) override { return urgent_.push(std::move(work)); }
   bool is_ready() const override { return is_ready_; }
   std::string metrics() override;
   void count_change(const std::string& router, const std::string& kind) override;
@@ -41,11 +42,12 @@ class Service final : public Services {
   std::atomic<bool> is_ready_{true};
   std::atomic<std::size_t> connections_{0};
   std::unique_ptr<Store> store_;
-  DecisionLog decision_log_;
+  DecisionRecorder decision_log_;
   std::vector<std::unique_ptr<LiveRouter>> routers_;
   std::optional<Dispatcher> dispatcher_;
   RouteQueue route_queue_;
   BlockingPool blocking_;
+  BlockingPool urgent_{log_};
   std::optional<http::Server> http_;
 };
 

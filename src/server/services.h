@@ -9,7 +9,7 @@
 
 #include "http/message.h"
 #include "live/live_router.h"
-#include "store/decision_log.h"
+#include "store/decision_recorder.h"
 
 namespace turnout::server {
 
@@ -29,13 +29,15 @@ class Services {
   // In the order of the configuration; the first is the default.
   virtual const std::vector<std::unique_ptr<LiveRouter>>& routers() = 0;
   virtual Store& store() = 0;
-  virtual DecisionLog& decision_log() = 0;
+  virtual DecisionRecorder& decision_log() = 0;
   virtual const Retention& retention() const = 0;
   virtual std::size_t most_texts() const = 0;  // in one request
 
   // These queue the work and return at once. False if the queue is full, and the work is then dropped.
   virtual bool route(RouteJob job) = 0;
   virtual bool run_blocking(std::function<void()> work) = 0;
+  // The same in a queue of its own, so that a flood of feedback cannot hold up the answer to an incident.
+  virtual bool run_urgent(std::function<void()> work) { return run_blocking(std::move(work)); }
 
   virtual bool is_ready() const = 0;  // false while draining
   virtual std::string metrics() = 0;  // Prometheus's text

@@ -71,9 +71,9 @@ void for_plain_fields(AnyChange& change, const Field& field) {
   field("was_wrong", change.was_wrong);
 }
 
-Change::Kind kind_named(const std::string& name) {
-  for (int kind = 0; kind <= static_cast<int>(Change::Kind::kErase); ++kind) {
-    if (name_of(static_cast<Change::Kind>(kind)) == name) return static_cast<Change::Kind>(kind);
+StoredChange::Kind kind_named(const std::string& name) {
+  for (int kind = 0; kind <= static_cast<int>(StoredChange::Kind::kErase); ++kind) {
+    if (name_of(static_cast<StoredChange::Kind>(kind)) == name) return static_cast<StoredChange::Kind>(kind);
   }
   fail<StoreError>("the store has a change of the unknown kind '{}'; upgrade turnout", excerpt(name));
 }
@@ -89,7 +89,7 @@ auto decode(std::string_view text, const Read& read) {
 
 }  // namespace
 
-std::string encode(const Change& change) {
+std::string encode(const StoredChange& change) {
   Json object = Json::object();
   object["kind"] = name_of(change.kind);
   for_plain_fields(change, [&](const char* name, const auto& value) { put(object, name, value); });
@@ -109,9 +109,9 @@ std::string encode(const std::vector<Candidate>& candidates) {
   return dump_json(list);
 }
 
-Change decode_change(std::string_view text) {
+StoredChange decode_change(std::string_view text) {
   return decode(text, [](const Json& object) {
-    Change change{kind_named(object.at("kind").get<std::string>())};
+    StoredChange change{kind_named(object.at("kind").get<std::string>())};
     for_plain_fields(change, [&](const char* name, auto& value) { take(object, name, value); });
     if (object.contains("request")) change.request = request_in(object["request"]);
     for (const Json& example : object.value("examples", Json::array()))

@@ -6,11 +6,11 @@
 
 namespace turnout {
 
-std::string encode(const Change& change);
+std::string encode(const StoredChange& change);
 std::string encode(const Request& request);
 std::string encode(const std::vector<Candidate>& candidates);
 
-Change decode_change(std::string_view text);
+StoredChange decode_change(std::string_view text);
 Request decode_request(std::string_view text);
 std::vector<Candidate> decode_candidates(std::string_view text);
 

@@ -10,11 +10,11 @@
 namespace turnout {
 
 // Stores hold these names.
-std::string_view name_of(Change::Kind kind) {
+std::string_view name_of(StoredChange::Kind kind) {
   constexpr std::array<std::string_view, 13> kNames{
       "example", "remove_example", "route",  "remove_route", "switch_off", "switch_on", "approve",
       "undo",    "rollback",       "freeze", "thaw",         "refit",      "erase"};
-  static_assert(kNames.size() == static_cast<std::size_t>(Change::Kind::kErase) + 1);
+  static_assert(kNames.size() == static_cast<std::size_t>(StoredChange::Kind::kErase) + 1);
   return kNames.at(static_cast<std::size_t>(kind));
 }
 

@@ -13,7 +13,7 @@
 namespace turnout {
 
 // One step in a router's history. Each kind uses only the fields that its comment names.
-struct Change {
+struct StoredChange {
   enum class Kind {
     kExample,        // request, route (none: of no route), decision; a route that the router lacks is refused
     kRemoveExample,  // request
@@ -46,19 +46,19 @@ struct Change {
   bool route_existed = false;            // for kRoute
   bool was_wrong = false;                // for kExample: the router did not do as it says
 
-  bool operator==(const Change&) const = default;
+  bool operator==(const StoredChange&) const = default;
 };
 
 // "example", "remove_example", "route", "remove_route", "switch_off", "switch_on", "approve", "undo",
 // "rollback", "freeze", "thaw", "refit" or "erase".
-std::string_view name_of(Change::Kind kind);
+std::string_view name_of(StoredChange::Kind kind);
 
 struct Entry {
   std::int64_t number = 0;  // from 1, in the order of commits
   std::int64_t time = 0;
   std::string key{};   // the name of the key that made it, never its secret; empty without keys
   bool waits = false;  // it counts only once approved
-  Change change{};
+  StoredChange change{};
 
   bool operator==(const Entry&) const = default;
 };

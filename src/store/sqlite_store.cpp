@@ -11,7 +11,7 @@
 
 #include "base/fail.h"
 #include "base/file.h"
-#include "store/decision_log.h"
+#include "store/decision_recorder.h"
 #include "store/encoding.h"
 #include "store/sqlite.h"
 #include "store/store.h"
@@ -79,7 +79,7 @@ std::int64_t key_of(const Request& request) {
 }
 
 // Returns whether it had the text.
-bool erase_from(Change& change, std::int64_t key) {
+bool erase_from(StoredChange& change, std::int64_t key) {
   bool found =
       std::erase_if(change.examples, [key](const Request& example) { return mentions(example, key); }) > 0;
   if (change.request && mentions(*change.request, key)) {
@@ -217,14 +217,14 @@ class SqliteStore final : public Store {
         .step();
   }
 
-  std::map<std::string, Traffic> traffic(const std::string& router, std::int64_t since) override {
+  std::map<std::string, RouteTraffic> traffic(const std::string& router, std::int64_t since) override {
     const std::scoped_lock lock(reading_);
     Statement rows(
         reader_,
         "SELECT coalesce(route, first_candidate), verdict FROM decisions WHERE router = ? AND time >= ?");
-    std::map<std::string, Traffic> routes;
+    std::map<std::string, RouteTraffic> routes;
     for (rows.with(router, since); rows.step();) {
-      Traffic& counts = routes[*rows.text(0)];
+      RouteTraffic& counts = routes[*rows.text(0)];
       const auto verdict = static_cast<Verdict>(rows.integer(1));
       ++(verdict == Verdict::kRouted      ? counts.routed
          : verdict == Verdict::kAmbiguous ? counts.ambiguous
@@ -273,7 +273,7 @@ class SqliteStore final : public Store {
     const std::scoped_lock lock(changing_);
     std::vector<std::pair<std::int64_t, std::string>> rewritten;
     for (Statement rows(changes_, "SELECT rowid, change FROM changes"); rows.step();) {
-      Change change = decode_change(*rows.text(1));
+      StoredChange change = decode_change(*rows.text(1));
       if (erase_from(change, key)) rewritten.emplace_back(rows.integer(0), encode(change));
     }
     Transaction transaction(changes_);

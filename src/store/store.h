@@ -29,7 +29,7 @@ struct DecisionQuery {
   std::size_t limit = 100;
 };
 
-struct Traffic {
+struct RouteTraffic {
   std::size_t routed = 0;
   std::size_t ambiguous = 0;  // by the first candidate, as is the next
   std::size_t out_of_scope = 0;
@@ -49,7 +49,7 @@ class Store {
   virtual std::vector<LoggedDecision> decisions(const DecisionQuery& query) = 0;
   // Those of the router with the same text are marked too.
   virtual void mark_reviewed(const std::string& id) = 0;
-  virtual std::map<std::string, Traffic> traffic(const std::string& router, std::int64_t since) = 0;
+  virtual std::map<std::string, RouteTraffic> traffic(const std::string& router, std::int64_t since) = 0;
   virtual void forget_decisions(std::int64_t before, std::size_t most_kept) = 0;
   // One short step towards the same, and towards a limit on bytes. Returns whether another may be needed.
   virtual bool trim_decisions(std::int64_t before, std::size_t most_kept, std::uint64_t /*most_bytes*/) {

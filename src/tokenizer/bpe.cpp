@@ -37,7 +37,7 @@ std::pair<std::string_view, std::string_view> read_merge(JsonView merge) {
 
 // Starts from a word's bytes or characters and joins neighbours: the earliest merge in the file first, then
 // the leftmost.
-class Bpe final : public Model {
+class Bpe final : public TokenModel {
  public:
   Bpe(JsonView model, Vocabulary vocabulary, bool byte_level)
       : vocabulary_(std::move(vocabulary)),
@@ -217,11 +217,11 @@ class Bpe final : public Model {
 
 }  // namespace
 
-std::unique_ptr<Model> read_byte_level_bpe(JsonView model, Vocabulary vocabulary) {
+std::unique_ptr<TokenModel> read_byte_level_bpe(JsonView model, Vocabulary vocabulary) {
   return std::make_unique<Bpe>(model, std::move(vocabulary), true);
 }
 
-std::unique_ptr<Model> read_character_bpe(JsonView model, Vocabulary vocabulary) {
+std::unique_ptr<TokenModel> read_character_bpe(JsonView model, Vocabulary vocabulary) {
   return std::make_unique<Bpe>(model, std::move(vocabulary), false);
 }
 

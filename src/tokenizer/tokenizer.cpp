@@ -78,7 +78,7 @@ struct Tokenizer::Pipeline {
   Matchers trusted;                             // finds the special tokens too
   std::unique_ptr<Normalizer> normalizer;       // or null
   std::unique_ptr<PreTokenizer> pre_tokenizer;  // or null
-  std::unique_ptr<Model> model;
+  std::unique_ptr<TokenModel> model;
   Frame frame;
   std::size_t id_bound = 0;
   bool can_cut_at_spaces = false;

@@ -65,7 +65,7 @@ class PrefixFilter {
 };
 
 // Finds the tokens with the highest sum of scores (Viterbi). Unknown characters in a row give one token.
-class Unigram final : public Model {
+class Unigram final : public TokenModel {
  public:
   Unigram(JsonView model, Vocabulary vocabulary)
       : vocabulary_(std::move(vocabulary)), prefixes_(vocabulary_.size()) {
@@ -152,7 +152,7 @@ class Unigram final : public Model {
 
 }  // namespace
 
-std::unique_ptr<Model> read_unigram(JsonView model, Vocabulary vocabulary) {
+std::unique_ptr<TokenModel> read_unigram(JsonView model, Vocabulary vocabulary) {
   return std::make_unique<Unigram>(model, std::move(vocabulary));
 }
 

@@ -8,7 +8,7 @@ namespace turnout {
 namespace {
 
 // Takes the longest token that fits, from the left. A word that cannot be finished is unknown as a whole.
-class WordPiece final : public Model {
+class WordPiece final : public TokenModel {
  public:
   WordPiece(JsonView model, Vocabulary vocabulary)
       : vocabulary_(std::move(vocabulary)),
@@ -63,7 +63,7 @@ class WordPiece final : public Model {
 
 }  // namespace
 
-std::unique_ptr<Model> read_word_piece(JsonView model, Vocabulary vocabulary) {
+std::unique_ptr<TokenModel> read_word_piece(JsonView model, Vocabulary vocabulary) {
   return std::make_unique<WordPiece>(model, std::move(vocabulary));
 }
 

@@ -14,7 +14,7 @@
 namespace turnout {
 namespace {
 
-using Kind = Change::Kind;
+using Kind = StoredChange::Kind;
 using Status = EntryState::Status;
 using Outcome = Attempt::Outcome;
 using test::error_of;
@@ -75,7 +75,7 @@ struct FillingStore final : Store {
   std::optional<LoggedDecision> decision(const std::string&) override { return {}; }
   std::vector<LoggedDecision> decisions(const DecisionQuery&) override { return {}; }
   void mark_reviewed(const std::string&) override {}
-  std::map<std::string, Traffic> traffic(const std::string&, std::int64_t) override { return {}; }
+  std::map<std::string, RouteTraffic> traffic(const std::string&, std::int64_t) override { return {}; }
   void forget_decisions(std::int64_t, std::size_t) override {}
 
   std::unique_ptr<Store> real;
@@ -171,7 +171,7 @@ TEST_F(Live, FeedbackCountsAtOnceAndAnUndoIsAnEntryToo) {
 
   act(Kind::kUndo, {1});
   EXPECT_EQ(router().route(kDigits), before->router.route(kDigits));
-  EXPECT_THROW(act(Kind::kUndo, {1}), Conflict);
+  EXPECT_THROW(act(Kind::kUndo, {1}), StateConflict);
   act(Kind::kUndo, {2});
   EXPECT_EQ(route(kDigits), "marks");
   EXPECT_EQ(live->now()->version, hash + ".3");
@@ -213,7 +213,7 @@ TEST_F(Live, UntrustedFeedbackWaitsAndIsTheLastWordOnceApproved) {
   teach(kDigits, "letters");
   act(Kind::kApprove, {1});
   EXPECT_EQ(route(kDigits), "marks");
-  EXPECT_THROW(act(Kind::kApprove, {1}), Conflict);
+  EXPECT_THROW(act(Kind::kApprove, {1}), StateConflict);
   act(Kind::kUndo, {3});
   EXPECT_EQ(route(kDigits), "letters");
   EXPECT_EQ(statuses()[0], Status::kWaiting);
@@ -233,7 +233,7 @@ TEST_F(Live, UndoesWhatAKeyDidBetweenTwoTimes) {
   EXPECT_THAT(live->undo_by_key("app", early + 1, INT64_MAX, admin).entry.change.entries,
               ElementsAre(2, 4, 6, 7));
   for (const char* text : {kDigits, "b c d f f d", "! ? , ; ; ,"}) EXPECT_EQ(route(text), "digits") << text;
-  EXPECT_THROW(live->undo_by_key("app", early + 1, INT64_MAX, admin), Conflict);
+  EXPECT_THROW(live->undo_by_key("app", early + 1, INT64_MAX, admin), StateConflict);
 }
 
 TEST_F(Live, ARollbackRestoresAVersionAndFreezesButLeavesSwitches) {
@@ -249,8 +249,8 @@ TEST_F(Live, ARollbackRestoresAVersionAndFreezesButLeavesSwitches) {
 
   const EntryState kept = teach(kDigits, "letters");
   EXPECT_EQ(kept.status, Status::kWaiting);
-  EXPECT_THROW(act_on(Kind::kRemoveRoute, "marks"), Conflict);
-  EXPECT_THROW(act(Kind::kApprove, {kept.entry.number}), Conflict);
+  EXPECT_THROW(act_on(Kind::kRemoveRoute, "marks"), StateConflict);
+  EXPECT_THROW(act(Kind::kApprove, {kept.entry.number}), StateConflict);
   EXPECT_THAT(refit().message, HasSubstr("frozen"));
   act_on(Kind::kSwitchOn, "digits");
   EXPECT_THAT(live->now()->switched_off, IsEmpty());
@@ -268,8 +268,8 @@ TEST_F(Live, ARollbackRestoresAVersionAndFreezesButLeavesSwitches) {
 TEST_F(Live, OneRouteAlwaysStaysOn) {
   act_on(Kind::kSwitchOff, "marks");
   act_on(Kind::kSwitchOff, "digits");
-  EXPECT_THROW(act_on(Kind::kSwitchOff, "letters"), Conflict);
-  EXPECT_THROW(act_on(Kind::kRemoveRoute, "letters"), Conflict);
+  EXPECT_THROW(act_on(Kind::kSwitchOff, "letters"), StateConflict);
+  EXPECT_THROW(act_on(Kind::kRemoveRoute, "letters"), StateConflict);
   EXPECT_THAT(live->now()->switched_off, ElementsAre("digits", "marks"));
   act_on(Kind::kRemoveRoute, "marks");
   EXPECT_THAT(live->now()->switched_off, ElementsAre("digits"));
@@ -315,7 +315,7 @@ TEST_F(Live, ExamplesKeepTheirIdOriginAndDateWhenTheyAreTaughtAgainTogether) {
 
 TEST_F(Live, AReplayTeachesManyExamplesAtOnceAndAChangeOnlyWhatIsNew) {
   live::ChangeLog log;
-  const auto add = [&](const Change& change) {
+  const auto add = [&](const StoredChange& change) {
     log.push_back(
         std::make_shared<const live::Record>(Entry{.number = std::ssize(log) + 1, .change = change}));
   };
@@ -523,7 +523,7 @@ TEST_F(Live, AnErasedTextNeverComesBack) {
   expect_gone();
   EXPECT_THAT(statuses(), ElementsAre(Status::kErased, Status::kErased, Status::kApplied));
   EXPECT_EQ(live->history(0, 1, {})[0].entry.change.request, std::nullopt);
-  EXPECT_THROW(act(Kind::kUndo, {3}), Conflict);
+  EXPECT_THROW(act(Kind::kUndo, {3}), StateConflict);
   roll_back(earlier);
   expect_gone();
   restart();

@@ -241,7 +241,7 @@ TEST_F(Generate, LeavesOtherFilesAlone) {
   }
   options_.output = folder_ / "test.jsonl";
   {
-    GeneratedFile test(options_.output, Split::kTest);
+    GeneratedFile test(options_.output, Purpose::kTest);
     EXPECT_THAT(error_of([&] { generate(server); }), HasSubstr("already being written"));
     test.append("mail", Strings{"one"}, "writer");
   }

@@ -27,7 +27,7 @@ class DirectServices : public server::Services {
     if (failure) std::rethrow_exception(failure);
     return *store_;
   }
-  DecisionLog& decision_log() override { return log_; }
+  DecisionRecorder& decision_log() override { return log_; }
   const Retention& retention() const override { return retention_; }
   std::size_t most_texts() const override { return 300; }
   bool route(server::RouteJob job) override {
@@ -55,7 +55,7 @@ class DirectServices : public server::Services {
   TempDir folder_;
   Retention retention_;
   std::unique_ptr<Store> store_;
-  DecisionLog log_;
+  DecisionRecorder log_;
   std::vector<std::unique_ptr<LiveRouter>> routers_;
 };
 

@@ -301,7 +301,7 @@ TEST_F(Api, SaysWhatIsWrongWithRoutes) {
                                           .router = "main",
                                           .verdict = Verdict::kAmbiguous,
                                           .candidates = {{"letters", 0.5}}});
-    for (LoggedDecision& row : rows) row.id = DecisionLog::new_id();
+    for (LoggedDecision& row : rows) row.id = DecisionRecorder::new_id();
     return rows;
   }();
   services->store().log(doubts);

@@ -130,6 +130,9 @@ TEST_F(ServiceTest, RefusesWorkPastItsQueues) {
   running->wait();
   for (std::size_t i = 0; i < BlockingPool::kMostWaiting; ++i) ASSERT_TRUE(service_->run_blocking([] {}));
   EXPECT_FALSE(service_->run_blocking([] {}));
+  const auto urgent = std::make_shared<std::promise<void>>();
+  ASSERT_TRUE(service_->run_urgent([urgent] { urgent->set_value(); }));
+  urgent->get_future().get();
 
   release();
   fits.wait();
@@ -143,7 +146,7 @@ TEST_F(ServiceTest, RefusesWorkPastItsQueues) {
 TEST_F(ServiceTest, DispatchesGuardsAndCounts) {
   start();
   const auto name = [](const http::Request& request, const Author& /*author*/, const http::Respond& respond) {
-    if (request.path[1] == "conflict") throw Conflict("frozen");
+    if (request.path[1] == "conflict") throw StateConflict("frozen");
     if (request.path[1] == "bug") throw std::logic_error("private\nreason");
     respond({.body = request.path[1]});
   };

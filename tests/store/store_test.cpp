@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "base/file.h"
-#include "store/decision_log.h"
+#include "store/decision_recorder.h"
 #include "store/sqlite.h"
 #include "support/support.h"
 
@@ -14,7 +14,7 @@ namespace turnout {
 namespace {
 
 namespace fs = std::filesystem;
-using Kind = Change::Kind;
+using Kind = StoredChange::Kind;
 using test::error_of;
 using testing::ElementsAre;
 using testing::HasSubstr;
@@ -39,7 +39,7 @@ LoggedDecision logged(const std::string& id, const std::optional<Request>& reque
 // What tests/fixtures/stores/v1 holds: every kind of change and every field.
 std::vector<Entry> every_entry() {
   const Request chat({{"system", "be \"brief\""}, {"user", std::string("caf\xc3\xa9\0!", 7)}});
-  const std::vector<Change> changes{
+  const std::vector<StoredChange> changes{
       {.request = chat, .route = "billing", .decision = "d1", .overruled = {"", "travel"}, .was_wrong = true},
       {.request = "of no route"},
       {.kind = Kind::kRemoveExample, .request = "an old one"},
@@ -59,7 +59,7 @@ std::vector<Entry> every_entry() {
       {.kind = Kind::kErase, .erased = INT64_MIN + 1}};
   std::vector<Entry> entries;
   entries.reserve(changes.size());
-  for (const Change& change : changes) {
+  for (const StoredChange& change : changes) {
     const std::int64_t number = std::ssize(entries) + 1;
     entries.push_back({number, 1'700'000'000'000 + number, number == 1 ? "app" : "", number == 1, change});
   }
@@ -264,7 +264,7 @@ TEST_F(Stores, EraseATextFromEveryRecord) {
   EXPECT_THAT(store->erase("my secret word"), testing::FieldsAre(2, 3));
   EXPECT_EQ(all_bytes().find("secret"), std::string::npos);
   const std::vector<Entry> entries = store->entries("main");
-  EXPECT_EQ(entries[0].change, Change{.route = "billing"});
+  EXPECT_EQ(entries[0].change, StoredChange{.route = "billing"});
   EXPECT_THAT(entries[1].change.examples, ElementsAre(Request("harmless")));
   EXPECT_EQ(entries[2].change.request, Request("stays"));
   EXPECT_EQ(store->decision("b")->request, std::nullopt);
@@ -292,7 +292,7 @@ TEST_F(Stores, OverwriteWhatExpires) {
 TEST_F(Stores, FailOnAFullDiskAndWorkAgainAfterwards) {
   const std::string text(50'000, 'x');
   std::size_t acknowledged = 0;
-  DecisionLog log(*store, {});
+  DecisionRecorder log(*store, {});
   {
     const FileSizeLimit limit(200'000);
     EXPECT_THROW(
@@ -317,7 +317,7 @@ TEST_F(Stores, LogTheTextsThatTheRetentionAllows) {
   const auto texts_kept = [&](const Retention& retention) {
     store->forget_decisions(INT64_MAX, 0);
     {
-      DecisionLog log(*store, retention);
+      DecisionRecorder log(*store, retention);
       log.add(logged("sure", "a", Verdict::kRouted));
       log.add(logged("doubtful", "b"));
     }
@@ -334,9 +334,9 @@ TEST_F(Stores, LogTheTextsThatTheRetentionAllows) {
 
 TEST_F(Stores, LogNoMoreThanTheRetentionAllows) {
   const auto add = [&](const Retention& retention, int count, std::size_t bytes, std::int64_t time) {
-    DecisionLog log(*store, retention);
+    DecisionRecorder log(*store, retention);
     for (int i = 0; i < count; ++i)
-      log.add(logged(DecisionLog::new_id(), std::string(bytes, 'x'), Verdict::kAmbiguous, time));
+      log.add(logged(DecisionRecorder::new_id(), std::string(bytes, 'x'), Verdict::kAmbiguous, time));
   };
   const auto rows = [&] { return ids({.router = {}, .limit = SIZE_MAX}).size(); };
   add({.age = std::chrono::hours(1)}, 1500, 1, record_time() - 3'700'000);
@@ -354,7 +354,7 @@ TEST_F(Stores, ForgetABacklogWithoutFurtherDecisions) {
   store->log(rows);
   EXPECT_TRUE(store->trim_decisions(INT64_MAX, SIZE_MAX, UINT64_MAX));
   EXPECT_THAT(ids({.router = {}, .limit = 1}), ElementsAre("1000"));
-  const DecisionLog log(*store, {});
+  const DecisionRecorder log(*store, {});
   while (!ids().empty()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
@@ -369,7 +369,7 @@ struct StuckStore final : Store {
   std::optional<LoggedDecision> decision(const std::string&) override { return {}; }
   std::vector<LoggedDecision> decisions(const DecisionQuery&) override { return {}; }
   void mark_reviewed(const std::string&) override {}
-  std::map<std::string, Traffic> traffic(const std::string&, std::int64_t) override { return {}; }
+  std::map<std::string, RouteTraffic> traffic(const std::string&, std::int64_t) override { return {}; }
   void forget_decisions(std::int64_t, std::size_t) override {}
   Erased erase(const std::string&) override { return {}; }
 
@@ -381,7 +381,7 @@ struct StuckStore final : Store {
 TEST(DecisionLogs, DropWhatIsOverTheirRowsOrBytesWhileTheStoreIsStuck) {
   for (const auto& [count, bytes, kept] : {std::tuple(20'100, 1, 20'000), std::tuple(40, 1 << 20, 31)}) {
     StuckStore store;
-    DecisionLog log(store, {});
+    DecisionRecorder log(store, {});
     for (int i = 0; i < count; ++i) log.add(logged("id", std::string(bytes, 'x')));
     EXPECT_EQ(log.dropped(), count - kept);
     store.release.set_value();
@@ -394,7 +394,7 @@ TEST(DecisionLogs, DropWhatIsOverTheirRowsOrBytesWhileTheStoreIsStuck) {
 
 TEST(DecisionLogs, GiveDistinctIds) {
   std::set<std::string> ids;
-  for (int i = 0; i < 1000; ++i) ids.insert(DecisionLog::new_id());
+  for (int i = 0; i < 1000; ++i) ids.insert(DecisionRecorder::new_id());
   EXPECT_EQ(ids.size(), 1000);
   EXPECT_THAT(*ids.begin(), testing::MatchesRegex("[0-9a-f]{28}"));
 }

@@ -31,7 +31,7 @@ std::span<const Catalogue::Row> Catalogue::from(std::int64_t id) const {
 Example example_of(const Snapshot& snapshot, const Catalogue::Row& row) {
   const Router::State& state = Router::State::of(snapshot.router);
   if (!state.examples.has_texts())
-    fail<Conflict>("the router was saved without its examples' texts; serve one that has them");
+    fail<StateConflict>("the router was saved without its examples' texts; serve one that has them");
   return example_at(state.examples, row.place, state.info.routes);
 }
 

@@ -12,21 +12,21 @@
 namespace turnout::server::api {
 namespace {
 
-using Kind = Change::Kind;
+using Kind = StoredChange::Kind;
 
 // The labels that mean "no route" in data files. A route of such a name would be lost on export.
 bool means_no_route(std::string_view name) {
   return name == kNoRouteLabel || name == "oos" || name == "nlu_fallback";
 }
 
-EntryState submit(const Call& call, LiveRouter& live, Change change, bool trusted) {
+EntryState submit(const Call& call, LiveRouter& live, StoredChange change, bool trusted) {
   EntryState state = live.submit(std::move(change), {call.author.key, trusted});
   call.services.count_change(live.options().name, std::string(name_of(state.entry.change.kind)));
   return state;
 }
 
 // For the endpoints that only an admin reaches, whose changes never wait.
-http::Response apply(const Call& call, LiveRouter& live, Change change) {
+http::Response apply(const Call& call, LiveRouter& live, StoredChange change) {
   return ok(json_entry(submit(call, live, std::move(change), true)));
 }
 
@@ -52,7 +52,7 @@ std::optional<std::string> route_in(Body& body, const Snapshot& snapshot) {
 }
 
 // For a caller who may not read the text. The reasons for refusing a change may quote it too.
-EntryState submit_unseen(const Call& call, LiveRouter& live, Change change) {
+EntryState submit_unseen(const Call& call, LiveRouter& live, StoredChange change) {
   try {
     EntryState state = submit(call, live, std::move(change), false);
     state.entry.change.request.reset();
@@ -60,9 +60,10 @@ EntryState submit_unseen(const Call& call, LiveRouter& live, Change change) {
     return state;
   } catch (const StoreError&) {
     throw;
-  } catch (const Conflict&) {
-    if (live.now()->frozen) fail<Conflict>("learning is frozen; try again once the router has been thawed");
-    fail<Conflict>("the router cannot take this feedback now; send it with the text to see why");
+  } catch (const StateConflict&) {
+    if (live.now()->frozen)
+      fail<StateConflict>("learning is frozen; try again once the router has been thawed");
+    fail<StateConflict>("the router cannot take this feedback now; send it with the text to see why");
   } catch (const Error&) {
     fail("the router cannot take this feedback; send it with the text to see why");
   }
@@ -86,7 +87,7 @@ http::Response give_feedback(const Call& call) {
   body.allow_only({"id", "text", "messages", "route"});
   std::optional<std::string> router = call.router_name(body);
   const std::optional<std::string> id = body.string("id");
-  Change change{.request = request_in(body, true), .decision = id.value_or("")};
+  StoredChange change{.request = request_in(body, true), .decision = id.value_or("")};
   if (!id && !change.request) refuse("id", "is missing; send a decision's id, or a text or messages");
 
   const bool is_stored_text = !change.request;
@@ -143,13 +144,13 @@ http::Response put_route(const Call& call) {
     if (name.empty() || trim(name) != name || !is_valid_utf8(name))
       refuse("route", "'{}' is not a name; write UTF-8 with no space at either end", excerpt(name));
   }
-  Change change{.kind = Kind::kRoute,
-                .details = {.name = name,
-                            .description = body.string("description").value_or(""),
-                            .min_confidence = body.share("min_confidence"),
-                            .parent = body.string("parent").value_or(""),
-                            .target = body.string("target").value_or(""),
-                            .metadata = body.object("metadata")}};
+  StoredChange change{.kind = Kind::kRoute,
+                      .details = {.name = name,
+                                  .description = body.string("description").value_or(""),
+                                  .min_confidence = body.share("min_confidence"),
+                                  .parent = body.string("parent").value_or(""),
+                                  .target = body.string("target").value_or(""),
+                                  .metadata = body.object("metadata")}};
   for (std::string& text : body.strings("examples", call.services.most_texts(), true))
     change.examples.emplace_back(
         filled(std::move(text), fmt::format("examples[{}]", change.examples.size())));
@@ -191,7 +192,7 @@ http::Response undo_by_key(const Call& call) {
 http::Response roll_back(const Call& call) {
   Body body(call.request.body);
   LiveRouter& live = call.router(body, {"version"});
-  Change change{.kind = Kind::kRollBack, .version = body.required_string("version")};
+  StoredChange change{.kind = Kind::kRollBack, .version = body.required_string("version")};
   try {
     return apply(call, live, std::move(change));
   } catch (const UsageError& error) {
@@ -205,7 +206,7 @@ http::Response reload(const Call& call) {
 
 http::Response start_refit(const Call& call) {
   LiveRouter& live = call.router_alone();
-  if (!live.start_refit()) fail<Conflict>("a refit is running; /v1/routers shows when it has ended");
+  if (!live.start_refit()) fail<StateConflict>("a refit is running; /v1/routers shows when it has ended");
   return {202, json_attempt(live.last_refit())};
 }
 

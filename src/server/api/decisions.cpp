@@ -105,7 +105,7 @@ void for_each_lesson(const LiveRouter& live, const std::function<void(const Entr
   for (std::int64_t after = 0;;) {
     const std::vector<EntryState> states = live.history(after, kPageRows, EntryState::Status::kApplied);
     for (const EntryState& state : states) {
-      if (state.entry.change.kind == Change::Kind::kExample) visit(state.entry);
+      if (state.entry.change.kind == StoredChange::Kind::kExample) visit(state.entry);
     }
     if (states.size() < kPageRows) return;
     after = states.back().entry.number;

@@ -29,7 +29,7 @@ Refusal refusal_in_flight() {
     throw;
   } catch (const Refusal& refusal) {
     return refusal;
-  } catch (const Conflict& error) {
+  } catch (const StateConflict& error) {
     return {409, "conflict", "", error.what()};
   } catch (const StoreError& error) {
     return {503, "store_unavailable", "", error.what()};
@@ -65,17 +65,20 @@ Start at_once(Handler handler) {
   };
 }
 
-Start blocking(Handler handler) {
-  return [handler = std::move(handler)](Call call, const http::Respond& respond) {
+Start blocking(Handler handler, decltype(&Services::run_blocking) run = &Services::run_blocking) {
+  return [handler = std::move(handler), run](Call call, const http::Respond& respond) {
     Services& services = call.services;
-    const bool is_queued = services.run_blocking(
+    const bool is_queued = (services.*run)(
         [handler, call = std::move(call), respond] { respond(response_of([&] { return handler(call); })); });
     if (!is_queued) respond(openai_error(overloaded()));
   };
 }
 
-Start blocking(http::Response (*handler)(const Call&, Change::Kind), Change::Kind kind) {
-  return blocking([=](const Call& call) { return handler(call, kind); });
+Start blocking(http::Response (*handler)(const Call&, StoredChange::Kind), StoredChange::Kind kind) {
+  using enum StoredChange::Kind;
+  const bool is_urgent = kind == kSwitchOff || kind == kSwitchOn || kind == kFreeze;
+  return blocking([=](const Call& call) { return handler(call, kind); },
+                  is_urgent ? &Services::run_urgent : &Services::run_blocking);
 }
 
 Start routing(Question (*ask)(const Call&), ErrorShape shape = openai_error) {
@@ -111,7 +114,7 @@ http::Response show_metrics(const Call& call) {
 std::vector<Endpoint> api_endpoints(Services& services) {
   using namespace api;
   using enum Access;
-  using enum Change::Kind;
+  using enum StoredChange::Kind;
 
   std::vector<Endpoint> endpoints;
   const auto catalogues = std::make_shared<Catalogues>();

@@ -40,9 +40,9 @@ http::Response give_feedback(const Call& call);
 http::Response add_example(const Call& call);
 http::Response remove_example(const Call& call);
 http::Response put_route(const Call& call);
-http::Response change_route(const Call& call, Change::Kind kind);   // removes it, or switches it
-http::Response change_entry(const Call& call, Change::Kind kind);   // approves or undoes it
-http::Response change_router(const Call& call, Change::Kind kind);  // freezes or thaws it
+http::Response change_route(const Call& call, StoredChange::Kind kind);   // removes it, or switches it
+http::Response change_entry(const Call& call, StoredChange::Kind kind);   // approves or undoes it
+http::Response change_router(const Call& call, StoredChange::Kind kind);  // freezes or thaws it
 http::Response undo_by_key(const Call& call);
 http::Response roll_back(const Call& call);
 http::Response reload(const Call& call);

@@ -30,17 +30,18 @@ std::string request_members(const std::optional<Request>& request) {
 }
 
 std::string json_entry(const EntryState& state) {
-  const Change& change = state.entry.change;
+  const StoredChange& change = state.entry.change;
   std::string json = fmt::format(
       R"({{"number":{},"time":"{}","key":{},"kind":"{}","status":"{}","reason":{},"version":{},{},"route":{},)"
       R"("entries":{})",
       state.entry.number, format_time(state.entry.time), json_string(state.entry.key), name_of(change.kind),
       kStatusNames.at(static_cast<std::size_t>(state.status)), json_string(state.reason),
       json_string(state.version), request_members(change.request),
-      change.kind == Change::Kind::kRoute ? json_string(change.details.name) : string_or_null(change.route),
+      change.kind == StoredChange::Kind::kRoute ? json_string(change.details.name)
+                                                : string_or_null(change.route),
       json_list(change.entries, [](std::int64_t number) { return std::to_string(number); }));
   if (!change.decision.empty()) json += R"(,"decision":)" + json_string(change.decision);
-  if (change.kind == Change::Kind::kRollBack) json += R"(,"back_to":)" + json_string(change.version);
+  if (change.kind == StoredChange::Kind::kRollBack) json += R"(,"back_to":)" + json_string(change.version);
   return json + '}';
 }
 

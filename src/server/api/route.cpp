@@ -56,7 +56,7 @@ void withdraw(Decision& decision) {
 }
 
 // Before the response is sent, so that feedback which follows it finds the id.
-void log_decisions(DecisionLog& log, const LoggedDecision& common, std::span<std::string> ids,
+void log_decisions(DecisionRecorder& log, const LoggedDecision& common, std::span<std::string> ids,
                    std::span<Request> requests, std::span<Decision> decisions) {
   const std::int64_t time = record_time();
   for (std::size_t i = 0; i < decisions.size(); ++i) {
@@ -95,7 +95,7 @@ bool submit_question(const Call& call, Question question, std::function<void(con
       if (failure) rethrow(failure);
       if (is_all_off) std::ranges::for_each(decisions, withdraw);
       std::vector<std::string> ids(decisions.size());
-      std::ranges::generate(ids, DecisionLog::new_id);
+      std::ranges::generate(ids, DecisionRecorder::new_id);
       http::Response response = answer(decisions, ids);
       if (services.retention().logs) log_decisions(services.decision_log(), common, ids, requests, decisions);
       return response;

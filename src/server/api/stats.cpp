@@ -18,13 +18,13 @@ constexpr std::size_t kManyCorrections = 3;
 constexpr std::size_t kBusy = 20;
 
 struct Facts {
-  Traffic traffic;
+  RouteTraffic traffic;
   std::size_t corrected_to = 0;
   std::size_t corrected_from = 0;
   std::map<std::optional<std::string>, std::size_t> lost_to;
 };
 
-void count_correction(Store& store, const Change& lesson, std::map<std::string, Facts>& facts) {
+void count_correction(Store& store, const StoredChange& lesson, std::map<std::string, Facts>& facts) {
   const std::optional<LoggedDecision> decision =
       lesson.decision.empty() ? std::nullopt : store.decision(lesson.decision);
   if (decision && decision->route && decision->route == lesson.route) return;
@@ -63,7 +63,7 @@ std::vector<std::string> problems_of(const Facts& facts, std::size_t examples, b
   return problems;
 }
 
-std::string traffic_members(const Traffic& traffic) {
+std::string traffic_members(const RouteTraffic& traffic) {
   return fmt::format(R"("routed":{},"ambiguous":{},"out_of_scope":{})", traffic.routed, traffic.ambiguous,
                      traffic.out_of_scope);
 }
@@ -81,7 +81,7 @@ http::Response show_stats(const Call& call) {
   call.services.decision_log().flush();
 
   std::map<std::string, Facts> facts;
-  Traffic total;
+  RouteTraffic total;
   for (const auto& [route, traffic] : store.traffic(live.options().name, since)) {
     facts[route].traffic = traffic;
     total.routed += traffic.routed;

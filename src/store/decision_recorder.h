@@ -21,10 +21,10 @@ struct Retention {
 bool is_doubtful(Verdict verdict, float confidence);
 
 // Writes decisions on a thread of its own. What it cannot keep up with, or cannot write, it drops and counts.
-class DecisionLog {
+class DecisionRecorder {
  public:
-  DecisionLog(Store& store, const Retention& retention);
-  ~DecisionLog();  // writes what is waiting
+  DecisionRecorder(Store& store, const Retention& retention);
+  ~DecisionRecorder();  // writes what is waiting
 
   // Unique across processes.
   static std::string new_id();

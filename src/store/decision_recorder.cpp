@@ -1,4 +1,4 @@
-#include "store/decision_log.h"
+#include "store/decision_recorder.h"
 
 #include <fmt/core.h>
 #include <sys/random.h>
@@ -56,7 +56,7 @@ bool is_doubtful(Verdict verdict, float confidence) {
   return verdict != Verdict::kRouted || confidence < kSure;
 }
 
-struct DecisionLog::Writer {
+struct DecisionRecorder::Writer {
   Writer(Store& to, const Retention& kept) : store(to), retention(kept) {}
 
   bool is_pressed() const {
@@ -121,10 +121,10 @@ struct DecisionLog::Writer {
   std::thread thread{[this] { run(); }};
 };
 
-DecisionLog::DecisionLog(Store& store, const Retention& retention)
+DecisionRecorder::DecisionRecorder(Store& store, const Retention& retention)
     : writer_(std::make_unique<Writer>(store, retention)) {}
 
-DecisionLog::~DecisionLog() {
+DecisionRecorder::~DecisionRecorder() {
   {
     const std::scoped_lock lock(writer_->mutex);
     writer_->stopping = true;
@@ -135,11 +135,11 @@ DecisionLog::~DecisionLog() {
 
 // The time comes first, so that the index of ids grows at its end. Whoever has an id can give feedback on its
 // text, so the rest cannot be guessed.
-std::string DecisionLog::new_id() {
+std::string DecisionRecorder::new_id() {
   return fmt::format("{:012x}{:016x}", record_time(), secret_bits());
 }
 
-void DecisionLog::add(LoggedDecision decision) noexcept {
+void DecisionRecorder::add(LoggedDecision decision) noexcept {
   Writer& writer = *writer_;
   if (!writer.retention.logs) return;
   const KeptTexts texts = writer.retention.texts;
@@ -162,7 +162,7 @@ void DecisionLog::add(LoggedDecision decision) noexcept {
   }
 }
 
-void DecisionLog::flush() {
+void DecisionRecorder::flush() {
   Writer& writer = *writer_;
   std::unique_lock lock(writer.mutex);
   const std::uint64_t awaited = writer.awaited = writer.accepted;
@@ -170,7 +170,7 @@ void DecisionLog::flush() {
   writer.has_finished.wait(lock, [&] { return writer.finished >= awaited; });
 }
 
-std::uint64_t DecisionLog::dropped() const {
+std::uint64_t DecisionRecorder::dropped() const {
   return writer_->dropped;
 }
 
