@@ -1,6 +1,6 @@
 turnout_layer(cli
   USES base examples
-  LINKS CLI11::CLI11 PkgConfig::UTF8PROC)
+  LINKS CLI11::CLI11)
 # Linked without its private headers, so that the commands stay on the public API.
 target_link_libraries(turnout_cli INTERFACE $<LINK_ONLY:turnout_analysis>)
 set_source_files_properties(command_line.cpp PROPERTIES

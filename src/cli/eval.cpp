@@ -10,6 +10,7 @@
 #include "cli/console.h"
 #include "cli/data_flags.h"
 #include "cli/gates.h"
+#include "cli/known_routes.h"
 #include "cli/llm_flags.h"
 #include "cli/mistakes_csv.h"
 #include "cli/output_file.h"
@@ -266,7 +267,8 @@ void run(const EvalCommand& command, const Runtime& runtime) {
   }
   check_outputs(command);
   const Router router = Router::load(command.router, command.loading, runtime);
-  const auto [replay, baseline] = read_test(command, runtime);
+  auto [replay, baseline] = read_test(command, runtime);
+  spell_as_known(replay.rows, router.info().routes);
   const std::vector<Example>& examples = replay.rows;
   const BaselineEvaluation found =
       baseline.empty()

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <set>
 
 #include "base/fail.h"
 #include "base/utf8.h"
@@ -51,6 +52,11 @@ void run(const ExportCommand& command, const Runtime& runtime) {
   const bool to_file = !command.output.empty() && command.output != "-";
   if (to_file) check_output("--output", command.output, std::array{command.router});
   Dataset dataset = export_dataset(Router::load(command.router, command.loading, runtime));
+  std::set<std::optional<std::string>> with_examples;
+  for (const Example& example : dataset.examples) with_examples.insert(example.route);
+  std::erase_if(dataset.routes, [&](const RouteDetails& route) {
+    return route == RouteDetails{route.name} && with_examples.contains(route.name);
+  });
   if (command.only_learned) {
     const std::pair<std::string, std::string> trained{"origin", "training"};
     std::erase_if(dataset.examples,

@@ -8,6 +8,8 @@
 #include "cli/common_flags.h"
 #include "cli/console.h"
 #include "cli/data_flags.h"
+#include "cli/file_lock.h"
+#include "cli/known_routes.h"
 #include "cli/output_file.h"
 #include "examples/names.h"
 #include "turnout/evaluation.h"
@@ -89,11 +91,13 @@ std::pair<std::string, std::string> parse_renaming(const std::string& pair, cons
 Lesson lesson_of(const LearnCommand& command, const RouterInfo& info) {
   Lesson lesson = command.lesson;
   Dataset dataset = read_data(command.data, command.reading);
+  const std::string route(trim_spaces(command.route));
+  for (const std::string& text : command.texts)
+    dataset.examples.push_back({text, loosely_means_no_route(route) ? std::nullopt : std::optional(route)});
+  // A route that goes, or gets another name, may be coming back under this spelling.
+  if (lesson.remove_routes.empty() && command.renamed.empty()) fit_to_known(dataset, info.routes);
   lesson.examples = std::move(dataset.examples);
   lesson.routes = std::move(dataset.routes);
-  for (const std::string& text : command.texts)
-    lesson.examples.push_back(
-        {text, means_no_route(command.route) ? std::nullopt : std::optional(command.route)});
   for (const std::string& pair : command.renamed) lesson.rename_routes.push_back(parse_renaming(pair, info));
   return lesson;
 }
@@ -151,14 +155,17 @@ void run(const LearnCommand& command, const Runtime& runtime) {
   const std::string& output = command.output.empty() ? command.router : command.output;
   for (const auto* inputs : {&command.data, &command.check, &command.validation})
     check_router_output(output, *inputs);
+  const FileLock lock(output);
   const Router before = Router::load(command.router, command.loading, runtime);
-  const RefitOptions refitting{read_labelled(command.check, command.reading),
-                               read_labelled(command.validation, command.reading)};
+  RefitOptions refitting{read_companion(command.check, command.reading),
+                         read_companion(command.validation, command.reading)};
 
   std::string text;
   Router after =
       has_lesson(command) ? learn_and_tell(before, lesson_of(command, before.info()), runtime, text) : before;
   if (command.refits) {
+    spell_as_known(refitting.check, after.info().routes);
+    spell_as_known(refitting.validation, after.info().routes);
     const Refit result = refit(after, refitting, runtime.progress);
     text += describe(result);
     after = result.router;

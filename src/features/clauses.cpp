@@ -12,6 +12,8 @@ namespace {
 constexpr std::array<std::string_view, 16> kJoiners{
     "and", "also", "then", "plus", "but", "afterwards", "additionally", "besides", "&", "+",
     "-",   "*",    "und",  "et",   "y",   "e"};
+constexpr std::array<std::string_view, 9> kShortForms{"dr.", "mr.", "mrs.", "ms.", "prof.",
+                                                      "st.", "vs.", "e.g.", "i.e."};
 constexpr std::array<std::string_view, 5> kWideStops{"\u3002", "\uFF0C", "\uFF1B", "\uFF1F", "\uFF01"};
 
 std::size_t wide_stop_at(std::string_view text) {
@@ -31,7 +33,8 @@ std::vector<std::string_view> clauses_of(std::string_view text) {
            wide_stop_at(text.substr(end)) == 0)
       ++end;
     const std::string_view word = text.substr(begin, end - begin);
-    const std::string_view bare = word.substr(0, word.find_last_not_of(kStops) + 1);
+    const bool is_short_form = std::ranges::count(kShortForms, ascii_lowercase(word)) > 0;
+    const std::string_view bare = is_short_form ? word : word.substr(0, word.find_last_not_of(kStops) + 1);
     const bool joins = std::ranges::count(kJoiners, ascii_lowercase(bare)) > 0;
     if (!joins && !bare.empty()) {
       const std::string_view kept = word.ends_with('?') ? word : bare;

@@ -23,6 +23,19 @@ bool opens(std::string_view text, std::string_view tag) {
          (text[tag.size() + 1] == '>' || kSpace.find(text[tag.size() + 1]) != std::string_view::npos);
 }
 
+// Where the tag that opens at `start` closes. If blocks inside it leave that open, the last closing tag does.
+std::size_t end_of_block(std::string_view text, std::size_t start, std::string_view tag,
+                         std::string_view closing) {
+  std::size_t end = text.find(closing, start);
+  for (std::size_t at = start; end != std::string_view::npos && (at = text.find('<', at + 1)) < end;) {
+    if (!opens(text.substr(at), tag)) continue;
+    const std::size_t next = text.find(closing, end + 1);
+    if (next == std::string_view::npos) break;
+    end = next;
+  }
+  return end;
+}
+
 // Nothing if there is no block. A tag that is never closed is text, since a person may be asking about it.
 std::optional<std::string> without_blocks(std::string_view text, std::span<const std::string> tags) {
   std::optional<std::string> kept;
@@ -34,7 +47,7 @@ std::optional<std::string> without_blocks(std::string_view text, std::span<const
         std::ranges::find_if(tags, [&](const std::string& name) { return opens(text.substr(at), name); });
     if (tag == tags.end() || std::ranges::count(unclosed, *tag) > 0) continue;
     const std::string closing = "</" + *tag + ">";
-    const std::size_t end = text.find(closing, at);
+    const std::size_t end = end_of_block(text, at, *tag, closing);
     if (end == std::string_view::npos) {
       unclosed.emplace_back(*tag);
       continue;

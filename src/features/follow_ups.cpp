@@ -118,21 +118,36 @@ Leaning leaning_of(std::string_view turn, std::string_view question) {
   if (words.empty()) return Leaning::kValue;
   const std::string& first = words[0];
   const bool asks = is_in(kAsking, first) || turn.find('?') != std::string_view::npos;
-  if (!names_subject(words) && !asks) {
-    if (has_any(words, kNo)) return Leaning::kRefusal;
-    if (agrees(turn)) return Leaning::kApproval;
-    if (std::ranges::any_of(words, is_value)) return Leaning::kValue;
-  }
+  const std::size_t subject_words = count_subject_words(words);
+  if (subject_words == 0 && agrees(turn)) return Leaning::kApproval;
+  if (subject_words == 0 && !asks && has_any(words, kNo)) return Leaning::kRefusal;
+  if (subject_words == 0 && !asks && std::ranges::any_of(words, is_value)) return Leaning::kValue;
 
   const bool what_about = words.size() > 1 && is_in(kAsking, first) && words[1] == "about";
   const bool goes_on = what_about || is_in(kLinks, first) || is_in(kPrepositions, first) ||
                        is_in(kYes, first) || is_in(kNo, first);
   const bool answers = !asks && asks_for_a_detail(question);
-  if ((goes_on && words.size() <= kWordsInEllipsis) || (answers && words.size() <= kFewWords))
+  // "And in Paris?" has no request of its own, and "also book a flight" has.
+  const bool adds_a_detail = what_about || is_in(kPrepositions, first) ||
+                             (words.size() > 1 && is_in(kPrepositions, words[1])) ||
+                             (subject_words < 2 && !has_any(words, " my "));
+  if ((goes_on && adds_a_detail && words.size() <= kWordsInEllipsis) ||
+      (answers && words.size() <= kFewWords))
     return Leaning::kStrong;
-  if (count_subject_words(words) > kSubjectWordsInFollowUp) return Leaning::kNone;
-  return goes_on || answers || words.size() <= kFewWords || has_any(words, kPointers) ? Leaning::kSlight
-                                                                                      : Leaning::kNone;
+  if (subject_words > kSubjectWordsInFollowUp) return Leaning::kNone;
+  return goes_on || answers || words.size() < kFewWords || has_any(words, kPointers) ? Leaning::kSlight
+                                                                                     : Leaning::kNone;
+}
+
+bool gives_a_detail(const Conversation& conversation) {
+  return conversation.last().find('?') == std::string_view::npos &&
+         asks_for_a_detail(conversation.question());
+}
+
+bool only_asks_to_confirm(std::string_view question) {
+  const Words words = words_of(last_sentence(question));
+  return asks_for_a_detail(question) && !names_subject(words) && !has_any(words, kNo) &&
+         !has_any(words, " instead ");
 }
 
 Leaning leaning_of(const Conversation& conversation) {
@@ -141,23 +156,37 @@ Leaning leaning_of(const Conversation& conversation) {
 
 bool agrees(std::string_view turn) {
   const Words words = words_of(utf8_prefix(turn, kLongestFollowUp));
-  if (words.empty() || has_any(words, kNo)) return false;
-  if (names_subject(words)) return is_in(" yes yeah yep yup sure ", words[0]);
+  if (words == Words{"why", "not"}) return true;
+  if (words.empty()) return false;
+  const bool says_yes = is_in(" yes yeah yep yup sure ", words[0]);
+  if (says_yes && has_any(words, " problem worries ")) return true;
+  if (has_any(words, kNo) || is_in(kAsking, words[0]) || turn.find('?') != std::string_view::npos)
+    return says_yes && !has_any(words, kNo);
+  if (names_subject(words))
+    return says_yes ||
+           (is_in(kYes, words[0]) && words.size() > 2 && words[1] == "do" && is_in(" it that ", words[2]));
   return has_any(words, kYes) || is_in(" do please go lets ", words[0]);
 }
 
 std::string_view offer_in(std::string_view question) {
-  constexpr std::array<std::string_view, 11> kOpenings{"would you like me to ",
-                                                       "do you want me to ",
-                                                       "would you like to ",
-                                                       "do you want to ",
-                                                       "would you like ",
-                                                       "do you want ",
-                                                       "want me to ",
-                                                       "shall i ",
-                                                       "should i ",
-                                                       "i can ",
-                                                       "i could "};
+  // Any other question may be about a fact, as "Was your card stolen?" is.
+  constexpr std::array kOpenings{"would you like me to ",
+                                 "do you want me to ",
+                                 "sure you want to ",
+                                 "would you like to ",
+                                 "do you want to ",
+                                 "would you like ",
+                                 "would you also like ",
+                                 "do you want ",
+                                 "do you also want ",
+                                 "do you need ",
+                                 "want me to ",
+                                 "shall i ",
+                                 "shall we ",
+                                 "should i ",
+                                 "how about ",
+                                 "i can ",
+                                 "i could "};
   std::string_view sentence = last_sentence(question);
   const std::string lower = ascii_lowercase(sentence);
   for (const std::string_view opening : kOpenings) {
@@ -167,7 +196,7 @@ std::string_view offer_in(std::string_view question) {
       return names_subject(words_of(sentence)) ? sentence : std::string_view();
     }
   }
-  return sentence.ends_with('?') && names_subject(words_of(sentence)) ? sentence : std::string_view();
+  return {};
 }
 
 std::string with_its_context(const Conversation& conversation) {

@@ -22,10 +22,15 @@ enum class Leaning {
 Leaning leaning_of(std::string_view turn, std::string_view question = {});
 Leaning leaning_of(const Conversation& conversation);
 
+// Whether the last turn is a statement, after the assistant has asked for something in particular.
+bool gives_a_detail(const Conversation& conversation);
+// "Are you sure?" or "Shall I go ahead?", and not "Anything else?".
+bool only_asks_to_confirm(std::string_view question);
+
 // Whether the turn starts by agreeing, whatever it goes on to say.
 bool agrees(std::string_view turn);
 
-// What the assistant has just asked or offered, without its "Shall I". Empty if that names no subject.
+// What the assistant has just offered, without its "Shall I". Empty if that names no subject.
 std::string_view offer_in(std::string_view question);
 
 // For an LLM: the last turn, after the few before it if it leans on them.

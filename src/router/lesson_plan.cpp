@@ -26,8 +26,8 @@ void refuse_unless_it_keeps_rows(const Router::State& state, std::string_view ch
 }
 
 // Each present route's new name, or none if it goes.
-std::vector<std::optional<std::string>> future_names(const std::vector<std::string>& present,
-                                                     const Lesson& lesson) {
+std::vector<std::optional<std::string>> future_names(const RouterInfo& info, const Lesson& lesson) {
+  const std::vector<std::string>& present = info.routes;
   std::vector<std::optional<std::string>> names(present.begin(), present.end());
   const auto name_of = [&](const std::string& route, std::string_view verb) -> auto& {
     const auto found = std::ranges::lower_bound(present, route);
@@ -38,11 +38,14 @@ std::vector<std::optional<std::string>> future_names(const std::vector<std::stri
   };
   for (const std::string& route : lesson.remove_routes) name_of(route, "remove").reset();
   for (const auto& [route, new_name] : lesson.rename_routes) {
+    check_route_name(new_name, {route, route});
+    const bool is_parent =
+        !route.empty() && std::ranges::count(info.details, route, &RouteDetails::parent) > 0;
+    if (is_parent && !std::ranges::binary_search(present, route)) continue;
     std::optional<std::string>& name = name_of(route, "rename");
     if (name != route)
       fail<UsageError>("cannot rename '{}': it is also removed, or renamed twice; keep one change",
                        excerpt(route));
-    check_route_name(new_name, {route, route});
     name = new_name;
   }
   return names;
@@ -68,7 +71,7 @@ std::size_t LessonPlan::place_of_route(const std::string& name) const {
 }
 
 void LessonPlan::plan_routes(const RouterInfo& info, const Lesson& lesson) {
-  const std::vector<std::optional<std::string>> names = future_names(info.routes, lesson);
+  const std::vector<std::optional<std::string>> names = future_names(info, lesson);
   for (const std::optional<std::string>& name : names) {
     if (name) routes.push_back(*name);
   }
@@ -211,6 +214,7 @@ void LessonPlan::settle(const Router::State& state, const std::vector<bool>& is_
       stays[same->second] = false;
     } else {
       relabelled += agrees ? 0 : 1;
+      rows[same->second].correction = rows[same->second].correction || !agrees;
       revision.removed.push_back(row);
     }
   }

@@ -7,6 +7,7 @@
 #include <ctime>
 
 #include "base/fail.h"
+#include "base/utf8.h"
 #include "router/state.h"
 #include "turnout/learning.h"
 
@@ -22,6 +23,12 @@ std::int64_t parse_date(const std::string& text) {
     if (end != nullptr && *end == '\0') return std::max<std::int64_t>(timegm(&parts), 0);
   }
   return 0;
+}
+
+std::string letters_of(std::string_view text) {
+  std::string letters = ascii_lowercase(text);
+  std::erase_if(letters, [](char c) { return !is_ascii_letter(c) && (c & 0x80) == 0; });
+  return letters;
 }
 
 std::string format_date(std::time_t time) {
@@ -76,7 +83,11 @@ Dataset export_dataset(const Router& router) {
   for (const std::size_t row : example_rows(store))
     dataset.examples.push_back(example_at(store, row, state.info.routes));
   for (std::size_t row = 0; row < store.size(); ++row) {
-    if (store.origin(row) != Origin::kDescription || store.route(row) == kNoRoute) continue;
+    if (store.route(row) == kNoRoute || store.origin(row) == Origin::kExample) continue;
+    // A former name still says what the route is for, and may be all that does.
+    if (store.origin(row) == Origin::kName &&
+        letters_of(text_of(store.request(row))) == letters_of(state.info.routes[store.route(row)]))
+      continue;
     std::string& description = dataset.routes[store.route(row)].description;
     description.append(description.empty() ? "" : " ").append(text_of(store.request(row)));
   }

@@ -28,13 +28,23 @@ bool stands_alone(Leaning leaning, const TextOutcome& alone) {
   return alone.recalled || is_clear(alone.decision, leaning == Leaning::kSlight ? kFamiliar : kVeryFamiliar);
 }
 
+struct EarlierText {
+  std::string text;
+  bool is_confirmed = false;  // the last turn is a plain yes to this very thing
+};
+
+// A route that demands confidence acts on something, so it is not taken for granted.
+bool is_guarded(const Router::State& state, const Decision& decision) {
+  return decision.route && state.thresholds.route_confidence[place_of_route(state, *decision.route)] > 0;
+}
+
 // A request whose last turn may not be enough.
 struct FollowUp {
   const Conversation& conversation;
   const std::optional<std::string>& current_route;
   Leaning leaning;
   TextOutcome& outcome;              // of the last turn alone, until something better is found
-  std::vector<std::string> texts{};  // to try in order; the first that is routed decides
+  std::vector<EarlierText> texts{};  // to try in order; the first that is routed decides
   bool is_settled = false;
 
   void take(Decision decision) {
@@ -81,7 +91,7 @@ void read_as_learned(const TextRouter& router, std::span<FollowUp> follow_ups) {
 void add_offer(FollowUp& follow_up) {
   if (!agrees(follow_up.conversation.last())) return;
   if (const std::string_view offer = offer_in(follow_up.conversation.question()); !offer.empty())
-    follow_up.texts.emplace_back(offer);
+    follow_up.texts.push_back({std::string(offer), follow_up.leaning == Leaning::kApproval});
 }
 
 // The user's latest turns that may have set the subject. The first of all did, whatever its words.
@@ -96,14 +106,16 @@ void add_subjects(FollowUp& follow_up) {
     const Leaning leaning = leaning_of(text, question);
     if (agrees(text)) {
       if (const std::string_view offer = offer_in(question); !offer.empty())
-        follow_up.texts.emplace_back(offer);
+        follow_up.texts.push_back({std::string(offer)});
     }
     if (leaning != Leaning::kNone && leaning != Leaning::kSlight &&
         std::ranges::any_of(earlier.subspan(back + 1), &Turn::by_user))
       continue;
     if (subjects++ == 0 && follow_up.leaning == Leaning::kSlight)
-      follow_up.texts.push_back(std::string(text).append(" ").append(follow_up.conversation.last()));
-    follow_up.texts.emplace_back(text);
+      follow_up.texts.push_back({std::string(text).append(" ").append(follow_up.conversation.last())});
+    const bool is_confirmed = back == 1 && follow_up.leaning == Leaning::kApproval &&
+                              only_asks_to_confirm(follow_up.conversation.question());
+    follow_up.texts.push_back({std::string(text), is_confirmed});
   }
 }
 
@@ -115,23 +127,32 @@ void try_texts(const TextRouter& router, std::span<FollowUp> follow_ups) {
     for (FollowUp& follow_up : follow_ups) {
       if (follow_up.is_settled || round >= follow_up.texts.size()) continue;
       asked.push_back(&follow_up);
-      texts.emplace_back(follow_up.texts[round]);
+      texts.emplace_back(follow_up.texts[round].text);
     }
     if (asked.empty()) break;
     std::vector<TextOutcome> outcomes = router.decide(texts);
     for (std::size_t i = 0; i < asked.size(); ++i) {
       Decision& decision = outcomes[i].decision;
       if (decision.verdict != Verdict::kRouted && !decision.excluded) continue;
-      // A route that demands confidence acts on something, and only a yes may carry that over to a later
-      // turn.
-      const bool is_guarded =
-          decision.route &&
-          router.state().thresholds.route_confidence[place_of_route(router.state(), *decision.route)] > 0;
-      if (is_guarded && asked[i]->leaning != Leaning::kApproval) withhold(Verdict::kAmbiguous, decision);
+      if (is_guarded(router.state(), decision) && !asked[i]->texts[round].is_confirmed)
+        withhold(Verdict::kAmbiguous, decision);
       asked[i]->take(std::move(decision));
     }
   }
   for (FollowUp& follow_up : follow_ups) follow_up.texts.clear();
+}
+
+// An answer such as a name and an address has words enough to stand alone, and no route.
+void keep_current_route(const TextRouter& router, FollowUp& follow_up) {
+  Decision& decision = follow_up.outcome.decision;
+  const bool is_an_answer = decision.verdict == Verdict::kOutOfScope && !decision.excluded &&
+                            !follow_up.outcome.recalled && decision.basis == Basis::kLastTurn &&
+                            gives_a_detail(follow_up.conversation);
+  if ((follow_up.is_settled && !is_an_answer) || !router.decider().keep(follow_up.current_route, decision))
+    return;
+  follow_up.is_settled = true;
+  const bool goes_along = follow_up.leaning == Leaning::kValue || follow_up.leaning == Leaning::kApproval;
+  if (!goes_along && is_guarded(router.state(), decision)) withhold(Verdict::kAmbiguous, decision);
 }
 
 void follow_up_on(const TextRouter& router, std::span<FollowUp> follow_ups) {
@@ -146,8 +167,7 @@ void follow_up_on(const TextRouter& router, std::span<FollowUp> follow_ups) {
   }
   try_texts(router, follow_ups);
   for (FollowUp& follow_up : follow_ups) {
-    follow_up.is_settled =
-        follow_up.is_settled || router.decider().keep(follow_up.current_route, follow_up.outcome.decision);
+    keep_current_route(router, follow_up);
     if (!follow_up.is_settled) add_subjects(follow_up);
   }
   try_texts(router, follow_ups);

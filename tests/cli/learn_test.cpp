@@ -61,6 +61,27 @@ TEST_F(Learn, CorrectsRenamesRemovesRefitsAndExports) {
   expect_failure(turnout({"export", router_, "-o", router_, "--format", "csv"}), 2, {"--output"});
 }
 
+TEST_F(Learn, KnowsTheRoutersOwnRoutesHoweverTheyAreSpelled) {
+  train(fixture("models/mpnet"));
+  const auto fixes = folder_.write("fixes.csv", "text,label\nw x y z w,Marks\n");
+  EXPECT_THAT(turnout({"learn", router_, fixes, folder_.write("parents.yaml", "signs: [marks, digits]")}).out,
+              HasSubstr("routes    3\n"));
+  EXPECT_THAT(turnout({"learn", router_, "--text", "z", "--route", " MARKS "}).out,
+              HasSubstr("routes    3\n"));
+  EXPECT_EQ(turnout({"learn", router_, "--rename", "signs=symbols"}).status, 0);
+  EXPECT_THAT(turnout({"route", router_, "w x y z w"}).out,
+              testing::ContainsRegex("^marks .*part of symbols"));
+  EXPECT_THAT(turnout({"eval", router_, fixes, "--json"}).out, HasSubstr(R"("accuracy":1,)"));
+}
+
+TEST_F(Learn, SeveralAtOnceLoseNothing) {
+  train(fixture("models/mpnet"));
+  run({"/bin/sh", "-c",
+       R"(for i in 1 2 3 4 5 6; do "$0" learn "$1" --text "w $i" --route marks & done; wait)",
+       TURNOUT_PROGRAM, router_});
+  EXPECT_EQ(lines_of(turnout({"export", router_, "--learned"}).out).size(), 7);
+}
+
 TEST_F(Learn, RouteKeepsTheCurrentRouteAndNamesASlipInIt) {
   train(fixture("models/mpnet"));
   EXPECT_THAT(turnout({"route", router_, "", "--current-route", "marks"}).out, StartsWith("marks "));

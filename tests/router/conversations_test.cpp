@@ -76,6 +76,10 @@ TEST_F(Conversations, TheCurrentRouteIsKeptByWhatNamesNoSubject) {
     EXPECT_EQ(routed(talk({kFirst, "Which?", turn}), {.current_route = "third"}),
               by(Basis::kCurrentRoute, "third"));
   }
+  EXPECT_EQ(routed(talk({kFirst, "Your name and address?", "zebra waltz zone vexes oxen"}, "third")),
+            by(Basis::kCurrentRoute, "third"));
+  EXPECT_EQ(routed(talk({kFirst, std::string("Was it ") + kSecond + "?", "yes"}, "third")),
+            by(Basis::kCurrentRoute, "third"));
   Request loop = talk({kFirst, ""}, "third");
   loop.messages.push_back({"tool", kSecond});
   EXPECT_EQ(routed(loop), by(Basis::kCurrentRoute, "third"));
@@ -88,7 +92,11 @@ TEST_F(Conversations, TheCurrentRouteIsKeptByWhatNamesNoSubject) {
 TEST_F(Conversations, OnlyAYesCarriesOverARouteThatDemandsConfidence) {
   router = learn(router, {.routes = {{.name = "first", .min_confidence = 0.6, .target = "x"}}});
   EXPECT_EQ(routed(talk({kFirst, "Are you sure?", "yes"})).first, "first");
-  EXPECT_EQ(routed(talk({kFirst, "Are you sure?", "no"})).first, "ambiguous");
+  for (const Request& request : {talk({kFirst, "Are you sure?", "no"}), talk({"no"}, "first"),
+                                 talk({kFirst, "Done.", "great, thanks"}),
+                                 talk({kFirst, "Are you sure?", "no", "Anything else?", "yes"}),
+                                 talk({kFirst, "Would you like to wave it away instead?", "yes"})})
+    EXPECT_EQ(routed(request).first, "ambiguous");
   EXPECT_EQ(router.route(talk({kFirst, "Are you sure?", "no"})).target, "");
 }
 
