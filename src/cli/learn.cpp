@@ -157,8 +157,8 @@ void run(const LearnCommand& command, const Runtime& runtime) {
     check_router_output(output, *inputs);
   const FileLock lock(output);
   const Router before = Router::load(command.router, command.loading, runtime);
-  RefitOptions refitting{read_companion(command.check, command.reading),
-                         read_companion(command.validation, command.reading)};
+  RefitOptions refitting{read_companion(command.check, command.reading).examples,
+                         read_companion(command.validation, command.reading).examples};
 
   std::string text;
   Router after =

@@ -27,7 +27,7 @@ struct Cursor : std::iterator_traits<const char*> {
 class Events {
  public:
   Events(std::string_view text, std::string_view where)
-      : builder(where), reached(text.data()), counted_(reached) {}
+      : builder(where), reached(std::to_address(text.begin())), counted_(reached) {}
 
   bool null() { return add(Value::Kind::kNull, ""); }
   bool boolean(bool value) { return add(Value::Kind::kBoolean, value ? "true" : "false"); }

@@ -46,6 +46,12 @@ Layers distinct(const std::set<int>& layers) {
   return {layers.begin(), layers.end()};
 }
 
+Whitening identity(std::size_t width) {
+  Whitening whitening{std::vector<float>(width), Matrix(width, width)};
+  for (std::size_t i = 0; i < width; ++i) whitening.projection[i][i] = 1;
+  return whitening;
+}
+
 // The sets of layers among which the last stage is chosen.
 std::vector<Layers> candidate_layers(const FitContext& context) {
   if (!context.shape.decoder) {
@@ -92,6 +98,7 @@ class TurnoutFitter final : public Fitter {
   }
 
   Fit finish() override {
+    if (is_plain()) candidates_ = {{taps_.back().layer}};
     splits_ = splits_of(folds_, kEnoughHeldOut);
     for (Split& split : splits_) split.held_out.resize(std::min(split.held_out.size(), kMostHeldOutInFold));
     const bool exits = context_.early_exit &&
@@ -139,6 +146,12 @@ class TurnoutFitter final : public Fitter {
     return mean;
   }
 
+  // One row a route shows nothing of how its texts vary, and an encoder's own cosine is then the best guide.
+  bool is_plain() const {
+    return !context_.shape.decoder &&
+           labels_.size() - std::ranges::count(labels_, kNoRoute) == context_.routes;
+  }
+
   void report() {
     if (context_.progress) context_.progress({"fitting", done_++, steps_});
   }
@@ -182,8 +195,10 @@ class TurnoutFitter final : public Fitter {
     for (const int layer : layers) {
       const LayerData& data = data_.at(layer);
       taps.push_back({layer});
-      whitenings.push_back(fit_route_whitening(data.rows.select_rows(examples), example_labels,
-                                               context_.routes, data.distractions, context_.pool));
+      whitenings.push_back(is_plain()
+                               ? identity(data.rows.columns())
+                               : fit_route_whitening(data.rows.select_rows(examples), example_labels,
+                                                     context_.routes, data.distractions, context_.pool));
       round_to_half(whitenings.back().projection);
     }
     ExampleSpace space(std::move(whitenings), layer_lengths(layers.size(), examples.size()));

@@ -190,6 +190,10 @@ Scores TurnoutHead::score_placed(std::span<const float> vector, std::span<const 
   scores.recalled = ExampleMemory::is_learned(closest) && closest.cosine >= kSameText;
   if (votes) {
     vote(matches, shares, pool);
+    // Between routes of one row each, in a space that was not fitted, the nearer is the better.
+    const std::size_t leader = best_routes(shares, 1)[0];
+    if (taps().size() == 1 && memory_.count(leader) + memory_.count(matches[0].route) == 2)
+      std::swap(shares[leader], shares[matches[0].route]);
     if (ExampleMemory::is_learned(matches[0])) favour(matches[0], shares);
   }
 

@@ -86,7 +86,7 @@ class Once {
 
   Once(std::shared_ptr<Mailbox> mailbox, std::weak_ptr<Connection> connection, Receive receive)
       : mailbox_(std::move(mailbox)), connection_(std::move(connection)), receive_(receive) {}
-  ~Once() { send(std::nullopt); }
+  ~Once() { send(std::nullopt); }  // NOLINT(bugprone-exception-escape): only without memory for a few bytes
 
   void send(std::optional<Value> value) {
     if (sent_.exchange(true)) return;
@@ -107,7 +107,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Connection(Hub& hub, Socket socket) : hub_(hub), limits_(hub.options.limits), socket_(std::move(socket)) {}
 
   void start() {
-    socket_.set_option(asio::ip::tcp::no_delay(true), ignored_);
+    std::ignore = socket_.set_option(asio::ip::tcp::no_delay(true), ignored_);
     if (hub_.open.size() <= limits_.connections) return await_request();
     refuse(503, "too_many_connections",
            fmt::format("the server has its limit of {} connections; try again", limits_.connections));
@@ -119,11 +119,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (now < deadline_) return;
     if (phase_ != Phase::kReading) return close();
     phase_ = Phase::kTooSlow;
-    socket_.cancel(ignored_);
+    std::ignore = socket_.cancel(ignored_);
   }
 
   void close() {
-    socket_.close(ignored_);
+    std::ignore = socket_.close(ignored_);
     more_ = nullptr;
     hub_.open.erase(shared_from_this());
     hub_.options.on_connections(hub_.open.size());
@@ -305,7 +305,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void finish() {
     if (keeps_alive_) return await_request();
-    socket_.shutdown(Socket::shutdown_send, ignored_);
+    std::ignore = socket_.shutdown(Socket::shutdown_send, ignored_);
     enter(Phase::kLingering, kLinger);
     discard();
   }

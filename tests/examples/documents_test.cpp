@@ -138,9 +138,10 @@ TEST(Imports, LiteLlm) {
   const std::string config =
       "model_list:\n- model_name: gpt\n- model_name: auto\n  litellm_params:\n    auto_router_config";
   const TempDir folder;
-  for (const Dataset& dataset : {read(fmt::format("{}: '{}'", config, router)),
-                                 read_dataset({folder.write("config.yaml", config + "_path: r.json"),
-                                               folder.write("r.json", router)})}) {
+  for (const Dataset& dataset :
+       {read(fmt::format("{}: '{}'", config, router)),
+        read_dataset({folder.write("config.yaml", fmt::format("{}_path: r.json", config)),
+                      folder.write("r.json", router)})}) {
     EXPECT_EQ(rows_of(dataset), Strings{"gpt: code in [language](x)"});
     EXPECT_EQ(dataset.routes, (Routes{{.name = "gpt", .target = "gpt"}}));
   }

@@ -131,8 +131,9 @@ TEST(Guard, TellsTheKindsOfKeyApart) {
   EXPECT_EQ(with(std::string("Bearer ") + kRoutingSecret, Access::kAdmin), "403");
   EXPECT_EQ(with("bearer  " + admin, Access::kRouting), "ops trusted");
   EXPECT_EQ(with("Bearer " + admin, Access::kAdmin), "ops trusted");
-  for (const std::string& wrong : {std::string("Bearer "), admin, "Basic " + admin, "Bearer " + admin + admin,
-                                   "Bearer " + admin.substr(0, 15), "Bearer " + admin.substr(0, 15) + "x"})
+  for (const std::string& wrong :
+       {std::string("Bearer "), admin, "Basic " + admin, ("Bearer " + admin).append(admin),
+        "Bearer " + admin.substr(0, 15), "Bearer " + admin.substr(0, 15) + "x"})
     EXPECT_EQ(with(wrong, Access::kRouting), "401") << wrong;
 }
 

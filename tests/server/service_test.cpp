@@ -114,7 +114,7 @@ TEST_F(ServiceTest, KeepsSnapshotsApart) {
 TEST_F(ServiceTest, RefusesWorkPastItsQueues) {
   start({.queue = {.texts = 3, .bytes = 1000}});
   hold_worker();
-  auto waiting = route({"", ""});
+  ASSERT_TRUE(route({"", ""}).valid());
   EXPECT_FALSE(route({"b", "c"}).valid());
   EXPECT_FALSE(route({std::string(1000, 'b')}).valid());
   auto fits = route({""});

@@ -186,13 +186,17 @@ TEST(OldStores, AreMigratedInOneStepOrNotAtAll) {
 
 TEST_F(Stores, OfALaterReleaseAreRefusedByTheirVersion) {
   store.reset();
-  sqlite::Database(file, {0x546f4368, std::array{"", "CREATE TABLE later (n)"}});
+  {
+    const sqlite::Database later(file, {0x546f4368, std::array{"", "CREATE TABLE later (n)"}});
+  }
   EXPECT_THAT(error_of([&] { reopen(); }), HasSubstr("has schema version 2, and this release reads up to 1"));
 }
 
 TEST(ForeignFiles, AreRefusedAndLeftAsTheyWere) {
   const test::TempDir folder;
-  sqlite::Database(folder / "theirs.db", {0, std::array{"CREATE TABLE t (n)"}});
+  {
+    const sqlite::Database theirs(folder / "theirs.db", {0, std::array{"CREATE TABLE t (n)"}});
+  }
   for (const fs::path& file : {folder / "theirs.db", folder.write("notes", "not a database")}) {
     const std::string before = read_file(file);
     EXPECT_THAT(error_of([&] { open_sqlite_store(file); }), HasSubstr("is not a store of turnout's"));
