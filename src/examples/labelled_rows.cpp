@@ -125,6 +125,13 @@ void RowReader::find_keys(const Value& row, std::string_view where) {
       fail(R"({}: no "label" (the row has {}); add one, or name its key with --label-column)", where,
            list_keys(row));
     }
+    if (label_key_ == "route" && options.label_column.empty() && row.find("verdict") != nullptr &&
+        row.find("candidates") != nullptr) {
+      fail(
+          "{}: is a router's decision, and no true label; give the file to `diff` or `eval --baseline`, or "
+          "export with rows=labelled",
+          where);
+    }
     if (folded(label_key_) == folded(options.label_column)) reading_.used.label_column = options.label_column;
   }
   // In JSON Lines, such a row describes its route even if it has a "prompt" or the like.

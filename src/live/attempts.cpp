@@ -18,11 +18,18 @@ using live::Teacher;
 using live::View;
 
 // As refit() scores: a text of no route is right if it is not routed.
-double accuracy_of(const Router& router, std::span<const Example> check, const ProgressCallback& progress) {
+struct Marks {
+  double right;
+  double routed;  // of the examples that have a route
+};
+
+Marks marks_of(const Router& router, std::span<const Example> check, const ProgressCallback& progress) {
   const Evaluation scores = evaluate(router, check, progress);
   const double right = std::round(scores.accuracy * static_cast<double>(scores.examples)) +
                        static_cast<double>(scores.negatives - scores.negatives_routed);
-  return right / static_cast<double>(check.size());
+  return {
+      right / static_cast<double>(check.size()),
+      static_cast<double>(scores.routed) / static_cast<double>(std::max<std::size_t>(scores.examples, 1))};
 }
 
 }  // namespace
@@ -39,10 +46,18 @@ std::string LiveRouter::State::stamp_of_file() const {
 std::optional<std::string> LiveRouter::State::score(const Router& before, const Router& after,
                                                     double tolerance, Attempt& attempt) const {
   const std::vector<Example> check = read_examples(options.check);
-  attempt.before = accuracy_of(before, check, unless_stopping);
-  attempt.after = accuracy_of(after, check, unless_stopping);
+  const Marks was = marks_of(before, check, unless_stopping);
+  const Marks is = marks_of(after, check, unless_stopping);
+  attempt.before = was.right;
+  attempt.after = is.right;
   const double least = std::max(*attempt.before - tolerance, options.least_accuracy);
-  if (*attempt.after >= least - 1e-9) return std::nullopt;
+  if (is.right >= least - 1e-9) {
+    // Accuracy counts first candidates, and a router can have them right and route nothing.
+    constexpr double kMostUnrouted = 0.1;
+    if (is.routed >= was.routed - std::max(tolerance, kMostUnrouted)) return std::nullopt;
+    return fmt::format("it routes {:.1f}% of the check file, where the router in use routes {:.1f}%",
+                       100 * is.routed, 100 * was.routed);
+  }
   return fmt::format(
       "it gets {:.1f}% of the check file right, where the router in use gets {:.1f}% and {:.1f}% is needed",
       100 * *attempt.after, 100 * *attempt.before, 100 * least);

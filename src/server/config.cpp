@@ -296,6 +296,20 @@ Config completed(Config config) {
     std::error_code error;
     if (!fs::is_regular_file(router.file, error))
       fail("{}: there is no such file; give one that `turnout train` wrote", printable(router.file.string()));
+    if (router.least_accuracy > 0 && router.check.empty())
+      fail<UsageError>(
+          "the router '{}' has least_accuracy and nothing to measure it on; give it a check file",
+          excerpt(router.name));
+    for (const fs::path& check : router.check) {
+      if (!fs::exists(check, error)) fail("{}: there is no such check file", printable(check.string()));
+    }
+    if (const std::string own = router.file.string() + ".sqlite";
+        config.store.empty() && names.size() > 1 && fs::exists(own, error)) {
+      fail<UsageError>(
+          "{} holds the changes of '{}', but the store is by default the first router's; choose one with "
+          "--store",
+          printable(own), excerpt(router.name));
+    }
   }
   if (config.store.empty()) config.store = config.routers[0].file.string() + ".sqlite";
   add_key_from("TURNOUT_ROUTING_KEY", {"routing", "", false}, config.keys);

@@ -7,6 +7,7 @@
 #include "base/cpu_count.h"
 #include "base/utf8.h"
 #include "server/guard.h"
+#include "store/stored_routers.h"
 
 namespace turnout::server {
 namespace {
@@ -57,6 +58,13 @@ Service::Service(Config config, const Runtime& runtime, const Log& log)
       decision_log_(*store_, config_.retention),
       route_queue_(workers_of(config_, runtime), config_.queue, metrics_, log_),
       blocking_(log_) {
+  for (const std::string& name : stored_routers(config_.store)) {
+    if (std::ranges::count(config_.routers, name, &LiveOptions::name) > 0) continue;
+    log_(
+        fmt::format("the store has changes to '{}', and no router of that name is served; if its file was "
+                    "renamed, give it that `name` in a configuration",
+                    name));
+  }
   std::vector<Router> peers;
   for (const LiveOptions& options : config_.routers) {
     routers_.push_back(

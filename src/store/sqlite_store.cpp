@@ -15,6 +15,7 @@
 #include "store/encoding.h"
 #include "store/sqlite.h"
 #include "store/store.h"
+#include "store/stored_routers.h"
 
 namespace turnout {
 namespace {
@@ -312,6 +313,14 @@ class SqliteStore final : public Store {
 };
 
 }  // namespace
+
+std::vector<std::string> stored_routers(const std::filesystem::path& file) {
+  sqlite::Database changes(file.string(), kChanges);
+  std::vector<std::string> names;
+  for (sqlite::Statement rows(changes, "SELECT DISTINCT router FROM changes"); rows.step();)
+    names.push_back(*rows.text(0));
+  return names;
+}
 
 std::unique_ptr<Store> open_sqlite_store(const std::filesystem::path& file) {
   const std::string decisions = file.string() + "-decisions";

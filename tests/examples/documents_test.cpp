@@ -60,6 +60,8 @@ TEST(Documents, TheSampleIsReadWhole) {
 }
 
 TEST(Documents, AMistakeNamesItsLine) {
+  expect_refusal(R"({"text": "a", "route": null, "verdict": "ambiguous", "candidates": []})",
+                 "no true label");
   expect_refusal("routes:\n  - name: a\n    exmaples: [b]", "in:3: a route has no key 'exmaples'");
   expect_refusal("{\n\"routes\": [\n{\"name\": \"a\",\n\"min_confidence\": 9\n}]}",
                  R"(in:4: "min_confidence" is 9)");

@@ -443,6 +443,16 @@ TEST_F(Live, AFileThatScoresWorseIsRefused) {
   EXPECT_EQ(all_of(*live), before);
 }
 
+TEST_F(Live, AReloadThatRoutesNothingIsRefused) {
+  use_check_file();
+  const Router& router = live->now()->router;
+  Lesson timid;
+  for (const std::string& route : router.info().routes)
+    timid.routes.push_back({.name = route, .min_confidence = 1});
+  learn(router, timid).save(options.file);
+  EXPECT_THAT(live->reload().message, HasSubstr("of the check file, where the router in use routes"));
+}
+
 TEST_F(Live, WatchesTheFileAndRefusesADamagedOneOnce) {
   options.watch_every = std::chrono::milliseconds(1);
   restart();

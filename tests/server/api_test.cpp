@@ -83,7 +83,9 @@ TEST_F(Api, NamesTheFieldAtFault) {
       {"POST /v1/feedback", R"({"text": " ", "route": null})", "400 text"},
       {"POST /v1/feedback", R"({"text": "a", "route": "x"})", "404 route"},
       {"POST /v1/feedback", R"({"route": null})", "400 id"},
+      {"POST /v1/feedback", R"({"route": null, "text": ")" + std::string(70000, 'a') + "\"}", "413 text"},
       {"PUT /v1/routes/oos", "", "400 route"},
+      {"PUT /v1/routes/a\tb", "", "400 route"},
       {"PUT /v1/routes/new", R"({"min_confidence": 2})", "400 min_confidence"},
       {"DELETE /v1/examples/9999", "", "404 id"},
       {"POST /v1/changes/7/undo", "", "404 number"},
@@ -196,6 +198,8 @@ TEST_F(Api, AddsListsAndRemovesRoutesAndExamples) {
   const Json last = call("GET /v1/examples?route=ends&limit=1&after=" + first["next"].dump());
   EXPECT_EQ(column(last["examples"], "text"), R"(["y y"])");
   EXPECT_EQ(last["next"], nullptr);
+  EXPECT_THAT(send("DELETE /v1/examples/" + first["examples"][0]["id"].dump() + "?text=z", "").fault(),
+              testing::StartsWith("409"));
   EXPECT_EQ(call("DELETE /v1/examples/" + first["examples"][0]["id"].dump())["text"], "x y z");
   EXPECT_EQ(column(call("GET /v1/routes")["routes"], "examples"), "[20,2,20,20]");
   call("DELETE /v1/routes/marks");

@@ -23,6 +23,16 @@ class ServerConfig : public testing::Test {
   test::ScopedEnv no_admin_key_{"TURNOUT_ADMIN_KEY", std::nullopt};
 };
 
+TEST_F(ServerConfig, RefusesWhatWouldSilentlyDoNothing) {
+  const auto refusal = [&](const char* yaml) { return test::error_of([&] { read(yaml); }); };
+  EXPECT_THAT(refusal("routers: [{file: a.turnout, least_accuracy: 0.6}]"),
+              testing::HasSubstr("give it a check file"));
+  EXPECT_THAT(refusal("routers: [{file: a.turnout, check: [nope]}]"), testing::HasSubstr("nope"));
+  folder_.write("first.turnout", "");
+  folder_.write("a.turnout.sqlite", "");
+  EXPECT_THAT(refusal("routers: [first.turnout, a.turnout]"), testing::HasSubstr("holds the changes of 'a'"));
+}
+
 TEST_F(ServerConfig, ReadsEverySetting) {
   folder_.write("key", std::string(kAdminSecret) + "\n");
   const test::ScopedEnv secret("APP_KEY", kRoutingSecret);

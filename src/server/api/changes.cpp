@@ -1,9 +1,14 @@
 // The calls that change a router.
 #include <algorithm>
 
+#include <algorithm>
+#include <mutex>
+#include <shared_mutex>
+
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "examples/row.h"
+#include "features/recipe.h"
 #include "server/api/catalogue.h"
 #include "server/api/handlers.h"
 #include "server/api/replies.h"
@@ -19,7 +24,23 @@ bool means_no_route(std::string_view name) {
   return name == kNoRouteLabel || name == "oos" || name == "nlu_fallback";
 }
 
+// The log is kept in memory and never compacted, and a router reads far less than this.
+void check_size(const StoredChange& change) {
+  constexpr std::size_t kMostBytes = 64 << 10;
+  const auto check = [](const Request& request) {
+    std::size_t bytes = 0;
+    for (const Message& message : request.messages) bytes += sizeof message + message.content.size();
+    if (bytes > kMostBytes) {
+      throw Refusal(413, "example_too_long", "text",
+                    "an example may take 64 KiB; send the part that matters, or the last turns");
+    }
+  };
+  if (change.request) check(*change.request);
+  std::ranges::for_each(change.examples, check);
+}
+
 EntryState submit(const Call& call, LiveRouter& live, StoredChange change, bool trusted) {
+  check_size(change);
   EntryState state = live.submit(std::move(change), {call.author.key, trusted});
   call.services.count_change(live.options().name, std::string(name_of(state.entry.change.kind)));
   return state;
@@ -33,6 +54,12 @@ http::Response apply(const Call& call, LiveRouter& live, StoredChange change) {
 std::string filled(std::string text, std::string_view field) {
   if (trim(text).empty()) refuse(field, "is blank");
   return text;
+}
+
+// Feedback by id copies a stored text, and must not bring it back after it has been erased.
+std::shared_mutex& erasing() {
+  static std::shared_mutex mutex;
+  return mutex;
 }
 
 std::optional<Request> request_in(Body& body, bool may_lack) {
@@ -91,6 +118,8 @@ http::Response give_feedback(const Call& call) {
   if (!id && !change.request) refuse("id", "is missing; send a decision's id, or a text or messages");
 
   const bool is_stored_text = !change.request;
+  std::shared_lock no_erasing(erasing(), std::defer_lock);
+  if (is_stored_text) no_erasing.lock();
   if (id) {
     LoggedDecision decision = find_decision(call, *id, router);
     router = std::move(decision.router);
@@ -122,7 +151,8 @@ http::Response add_example(const Call& call) {
 
 http::Response remove_example(const Call& call) {
   const std::int64_t id = call.path_number("id");
-  LiveRouter& live = call.router_alone();
+  call.allow_only({"text"});
+  LiveRouter& live = call.router();
   const std::shared_ptr<const Snapshot> snapshot = live.now();
   const std::shared_ptr<const Catalogue> catalogue = call.catalogues->of(live, snapshot);
   const std::span<const Catalogue::Row> rows = catalogue->from(id);
@@ -130,8 +160,11 @@ http::Response remove_example(const Call& call) {
     throw Refusal(404, "example_not_found", "id",
                   fmt::format("id: the router has no example {}; /v1/examples lists them", id));
   }
-  return apply(call, live,
-               {.kind = Kind::kRemoveExample, .request = example_of(*snapshot, rows.front()).request});
+  Request request = example_of(*snapshot, rows.front()).request;
+  if (!text_of(request).starts_with(call.query("text").value_or("")))
+    fail<StateConflict>("example {} now has another text, after an undo or a reload; list the examples again",
+                        id);
+  return apply(call, live, {.kind = Kind::kRemoveExample, .request = std::move(request)});
 }
 
 http::Response put_route(const Call& call) {
@@ -141,8 +174,10 @@ http::Response put_route(const Call& call) {
   const std::string& name = call.path_parameter();
   if (!has_route(*live.now(), name)) {
     if (means_no_route(name)) refuse("route", "'{}' stands for no route; choose another name", name);
-    if (name.empty() || trim(name) != name || !is_valid_utf8(name))
-      refuse("route", "'{}' is not a name; write UTF-8 with no space at either end", excerpt(name));
+    if (name.empty() || trim(name) != name || printable(name) != name)
+      refuse("route",
+             "'{}' is not a name; write UTF-8 with no control characters, and no space at either end",
+             excerpt(name));
   }
   StoredChange change{.kind = Kind::kRoute,
                       .details = {.name = name,
@@ -211,6 +246,7 @@ http::Response start_refit(const Call& call) {
 }
 
 http::Response erase_text(const Call& call) {
+  const std::scoped_lock no_feedback_by_id(erasing());
   Body body(call.request.body);
   call.router(body, {"text"});  // whichever is named, the text goes from all
   const std::string text = filled(body.required_string("text"), "text");

@@ -152,8 +152,8 @@ std::vector<Endpoint> api_endpoints(Services& services) {
   add("GET", "/v1/changes", kAdmin, blocking(list_changes));
   add("POST", "/v1/changes/{number}/approve", kAdmin, blocking(change_entry, kApprove));
   add("POST", "/v1/changes/{number}/undo", kAdmin, blocking(change_entry, kUndo));
-  add("POST", "/v1/undo", kAdmin, blocking(undo_by_key));
-  add("POST", "/v1/rollback", kAdmin, blocking(roll_back));
+  add("POST", "/v1/undo", kAdmin, blocking(undo_by_key, &Services::run_urgent));
+  add("POST", "/v1/rollback", kAdmin, blocking(roll_back, &Services::run_urgent));
   add("POST", "/v1/freeze", kAdmin, blocking(change_router, kFreeze));
   add("POST", "/v1/thaw", kAdmin, blocking(change_router, kThaw));
   add("POST", "/v1/reload", kAdmin, blocking(reload));

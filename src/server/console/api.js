@@ -85,6 +85,11 @@ export class Api {
   }
 
   /** @param {string} path  @param {Query} query */
+  remove(path, query) {
+    return call("DELETE", path, { router: this.router, ...query });
+  }
+
+  /** @param {string} path  @param {Query} query */
   get(path, query = {}) {
     return call("GET", path, { router: this.router, ...query });
   }
