@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import mean
+from statistics import fmean
 
 from common import Row, TurnoutError, parse_rows, turnout, write_rows
 from quality.data import INTENT_SETS, Data
@@ -51,11 +51,11 @@ class Desk:
     def accuracy(self, router: Path, rows: list[Row]) -> float:
         """Of the first candidate, in percent."""
         pairs = zip(self.route(router, rows), rows, strict=True)
-        return 100.0 * mean(decision["candidates"][0]["route"] == row["label"] for decision, row in pairs)
+        return 100 * fmean(decision["candidates"][0]["route"] == row["label"] for decision, row in pairs)
 
     def routed_right(self, router: Path, rows: list[Row]) -> float:
         pairs = zip(self.route(router, rows), rows, strict=True)
-        return 100.0 * mean(decision["route"] == row["label"] for decision, row in pairs)
+        return 100 * fmean(decision["route"] == row["label"] for decision, row in pairs)
 
 
 def run_parts(description: str | None, parts: Mapping[str, Callable[[Desk], None]], out: Path) -> None:

@@ -38,8 +38,8 @@ std::vector<std::string_view> clauses_of(std::string_view text) {
     const bool joins = std::ranges::count(kJoiners, ascii_lowercase(bare)) > 0;
     if (!joins && !bare.empty()) {
       const std::string_view kept = word.ends_with('?') ? word : bare;
-      const char* const start = is_open ? clauses.back().data() : kept.data();
-      (is_open ? clauses.back() : clauses.emplace_back()) = {start, kept.data() + kept.size()};
+      const std::string_view first = is_open ? clauses.back() : kept;
+      (is_open ? clauses.back() : clauses.emplace_back()) = {first.begin(), kept.end()};
       is_open = true;
     }
     const std::size_t stop = wide_stop_at(text.substr(end));

@@ -36,8 +36,7 @@ std::vector<Part> parts_of(std::string_view text) {
   for (std::size_t end = 1; end <= clauses.size(); ++end) {
     for (std::size_t begin = 0; begin < end; ++begin) {
       if (end - begin <= kMostClausesInPart || end - begin == clauses.size())
-        parts.push_back(
-            {begin, end, {clauses[begin].data(), clauses[end - 1].data() + clauses[end - 1].size()}});
+        parts.push_back({begin, end, {clauses[begin].begin(), clauses[end - 1].end()}});
     }
   }
   return parts;
