@@ -282,7 +282,9 @@ void read_text(std::string_view written, bool is_in_folder, FileReading& reading
   const bool is_yaml = looks_like_yaml(top) && !(has_extension(file, {".csv", ".tsv"}) && is_table);
   const bool may_guess =
       !is_in_folder || is_named_like_data(file) || heading_of(file.stem().string()).role == Role::kLabel;
-  if (!is_table && looks_like_fasttext(top) && !(is_yaml && has_extension(file, {".yaml", ".yml"}))) {
+  const bool is_plainly_yaml =
+      is_yaml && (has_extension(file, {".yaml", ".yml"}) || first->text.ends_with(':'));
+  if (!is_table && looks_like_fasttext(top) && !is_plainly_yaml) {
     read_fasttext(text, reading);
   } else if (is_yaml || (!is_table && has_extension(file, {".yaml", ".yml"}))) {
     read_yaml(text, reading);

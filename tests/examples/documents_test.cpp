@@ -60,6 +60,7 @@ TEST(Documents, TheSampleIsReadWhole) {
 }
 
 TEST(Documents, AMistakeNamesItsLine) {
+  EXPECT_EQ(read("routes:\n  - name: a __label__b c").routes, Routes{{"a __label__b c"}});
   expect_refusal(R"({"text": "a", "route": null, "verdict": "ambiguous", "candidates": []})",
                  "no true label");
   expect_refusal("routes:\n  - name: a\n    exmaples: [b]", "in:3: a route has no key 'exmaples'");
