@@ -138,3 +138,8 @@ make_venv() {
   fi
   echo "$venv"
 }
+
+# at_fixed_addresses COMMAND...: runs it without randomised addresses, where the system allows that.
+at_fixed_addresses() {
+  if setarch "$(uname -m)" -R true 2>/dev/null; then setarch "$(uname -m)" -R "$@"; else "$@"; fi
+}
