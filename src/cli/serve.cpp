@@ -46,7 +46,7 @@ void declare(Flags& flags, ServeCommand& command) {
   flags.string({"--host", "ADDRESS", "Where to listen (default: 127.0.0.1)"}, command.host);
   flags.number({"--port", "N", "The port, or 0 for any that is free (default: 8080)"}, command.port, 0,
                65535);
-  flags.string({"--store", "FILE", "Where changes and decisions are kept (default: ROUTER.sqlite)"},
+  flags.string({"--store", "FILE|URL", "SQLite or PostgreSQL (default: $TURNOUT_STORE, or ROUTER.sqlite)"},
                command.store);
   flags.repeatable({"--check", "FILE", "Labelled examples that a reload or refit must pass; repeatable"},
                    command.check);
@@ -124,7 +124,7 @@ void run(const ServeCommand& command, const Runtime& runtime) {
   const bool is_ipv6 = config.host.find(':') != std::string::npos;
   const std::string url = fmt::format("http://{}:{}", is_ipv6 ? "[" + config.host + "]" : config.host, port);
   write_message(
-      fmt::format("listening on {} with {}; the store is {}", url, contents, config.store.string()));
+      fmt::format("listening on {} with {}; the store is {}", url, contents, shown_store(config.store)));
   if (config.port == 0) write_output(url + "\n");
 
   while (next_signal() == SIGHUP) service.reload();

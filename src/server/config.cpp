@@ -223,6 +223,10 @@ std::string read_host(const Setting& host) {
   return host.text();
 }
 
+std::string read_store(const Setting& store) {
+  return is_database_url(store.text()) ? store.text() : store.path().string();
+}
+
 std::string read_host_name(const Setting& name) {
   if (name.text().find_first_of(":/* ") != std::string::npos)
     name.refuse("must be a whole name, without a scheme or a port");
@@ -265,7 +269,7 @@ Config read_config(const fs::path& file) {
       .fields({
           {"host", [&](const Setting& s) { config.host = read_host(s); }},
           {"port", [&](const Setting& s) { config.port = s.number(0, 65535); }},
-          {"store", [&](const Setting& s) { config.store = s.path(); }},
+          {"store", [&](const Setting& s) { config.store = read_store(s); }},
           {"routers",
            [&](const Setting& s) { s.items([&](const Setting& one) { add_router(one, config.routers); }); }},
           {"keys",
@@ -285,6 +289,12 @@ Config read_config(const fs::path& file) {
 Config completed(Config config) {
   if (config.routers.empty())
     fail<UsageError>("nothing to serve; give ROUTER, or --config with a list of routers");
+  if (const char* store = std::getenv("TURNOUT_STORE"); store != nullptr && config.store.empty()) {
+    // A replica that fell back on a file would learn alone.
+    if (*store == '\0') fail<UsageError>("TURNOUT_STORE is empty; give it a file or a URL, or unset it");
+    config.store = store;
+  }
+  is_database_url(config.store);  // refuses other URLs
   std::set<std::string> names;
   for (LiveOptions& router : config.routers) {
     router.name = name_of(router);

@@ -26,7 +26,7 @@ struct QueueLimits {
 struct Config {
   std::string host = "127.0.0.1";
   int port = 8080;
-  std::filesystem::path store{};  // empty: beside the first router
+  std::string store{};  // as open_store() takes it; empty: TURNOUT_STORE, or else beside the first router
   std::vector<LiveOptions> routers{};
   std::vector<Key> keys{};
   bool allow_no_keys = false;                // beyond loopback

@@ -7,7 +7,6 @@
 #include "base/cpu_count.h"
 #include "base/utf8.h"
 #include "server/guard.h"
-#include "store/stored_routers.h"
 
 namespace turnout::server {
 namespace {
@@ -54,11 +53,11 @@ void add_attempt(Metric& metric, const std::string& router, const Attempt& attem
 Service::Service(Config config, const Runtime& runtime, const Log& log)
     : config_(std::move(config)),
       log_([log](const std::string& line) { log(printable(line)); }),
-      store_(open_sqlite_store(config_.store)),
+      store_(open_store(config_.store, log_)),
       decision_log_(*store_, config_.retention),
       route_queue_(workers_of(config_, runtime), config_.queue, metrics_, log_),
       blocking_(log_) {
-  for (const std::string& name : stored_routers(config_.store)) {
+  for (const std::string& name : store_->routers()) {
     if (std::ranges::count(config_.routers, name, &LiveOptions::name) > 0) continue;
     log_(
         fmt::format("the store has changes to '{}', and no router of that name is served; if its file was "
@@ -130,11 +129,13 @@ std::string Service::metrics() {
   Metric queue("turnout_queue_texts", kGauge, "Texts that wait to be routed.");
   Metric connections("turnout_connections", kGauge, "Open connections.");
   Metric dropped("turnout_log_dropped_total", kCounter, "Decisions that could not be logged.");
+  Metric store("turnout_store_up", kGauge, "0 while the store cannot be reached.");
   Metric frozen("turnout_frozen", kGauge, "1 while a router learns nothing.");
   Metric reloads("turnout_last_reload_timestamp_seconds", kGauge, "The last reload, and its outcome.");
   Metric refits("turnout_last_refit_timestamp_seconds", kGauge, "The last refit, and its outcome.");
   queue.add({}, static_cast<double>(route_queue_.waiting_texts()));
   dropped.add({}, static_cast<double>(decision_log_.dropped()));
+  store.add({}, store_->is_reachable() ? 1 : 0);
   connections.add({}, static_cast<double>(connections_));
   for (const auto& router : routers_) {
     const std::string& name = router->options().name;
@@ -145,7 +146,7 @@ std::string Service::metrics() {
   std::string text;
   for (const Metric* metric :
        {&metrics_.requests, &metrics_.latency, &metrics_.decisions, &metrics_.batches, &metrics_.overload,
-        &metrics_.changes, &queue, &connections, &dropped, &frozen, &reloads, &refits})
+        &metrics_.changes, &queue, &connections, &dropped, &store, &frozen, &reloads, &refits})
     text += metric->text();
   return text;
 }

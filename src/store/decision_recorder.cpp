@@ -33,6 +33,8 @@ constexpr std::chrono::milliseconds kPause{5};
 std::size_t bytes_of(const LoggedDecision& decision) {
   std::size_t bytes = sizeof decision + decision.request_id.size();
   for (const Candidate& candidate : decision.candidates) bytes += sizeof candidate + candidate.route.size();
+  if (const std::optional<Relayed>& relayed = decision.gateway)
+    bytes += relayed->upstream.size() + relayed->model.size() + relayed->reason.size();
   if (!decision.request) return bytes;
   for (const Message& message : decision.request->messages)
     bytes += sizeof message + message.role.size() + message.content.size();

@@ -71,6 +71,14 @@ void for_plain_fields(AnyChange& change, const Field& field) {
   field("was_wrong", change.was_wrong);
 }
 
+template <typename AnyRelayed, typename Field>
+void for_relayed_fields(AnyRelayed& relayed, const Field& field) {
+  field("upstream", relayed.upstream);
+  field("model", relayed.model);
+  field("reason", relayed.reason);
+  field("shadow", relayed.shadow);
+}
+
 StoredChange::Kind kind_named(const std::string& name) {
   for (int kind = 0; kind <= static_cast<int>(StoredChange::Kind::kErase); ++kind) {
     if (name_of(static_cast<StoredChange::Kind>(kind)) == name) return static_cast<StoredChange::Kind>(kind);
@@ -109,6 +117,12 @@ std::string encode(const std::vector<Candidate>& candidates) {
   return dump_json(list);
 }
 
+std::string encode(const Relayed& relayed) {
+  Json object = Json::object();
+  for_relayed_fields(relayed, [&](const char* name, const auto& value) { put(object, name, value); });
+  return dump_json(object);
+}
+
 StoredChange decode_change(std::string_view text) {
   return decode(text, [](const Json& object) {
     StoredChange change{kind_named(object.at("kind").get<std::string>())};
@@ -131,6 +145,14 @@ std::vector<Candidate> decode_candidates(std::string_view text) {
     for (const Json& pair : list)
       candidates.push_back({pair.at(0).get<std::string>(), pair.at(1).get<float>()});
     return candidates;
+  });
+}
+
+Relayed decode_relayed(std::string_view text) {
+  return decode(text, [](const Json& object) {
+    Relayed relayed;
+    for_relayed_fields(relayed, [&](const char* name, auto& value) { take(object, name, value); });
+    return relayed;
   });
 }
 

@@ -63,6 +63,16 @@ struct Entry {
   bool operator==(const Entry&) const = default;
 };
 
+// Where the gateway sent a request, and why.
+struct Relayed {
+  std::string upstream;
+  std::string model;
+  std::string reason;
+  bool shadow = false;  // the decision was only logged
+
+  bool operator==(const Relayed&) const = default;
+};
+
 struct LoggedDecision {
   std::string id;
   std::string request_id{};  // the caller's
@@ -77,8 +87,18 @@ struct LoggedDecision {
   std::vector<Candidate> candidates{};
   bool reviewed = false;      // it has had feedback, or was dismissed
   std::int64_t position = 0;  // in the log, for paging; set by the store
+  std::optional<Relayed> gateway{};
 
   bool operator==(const LoggedDecision&) const = default;
+};
+
+// What keeps a conversation with its upstream. Erasing does not look here, so neither part has users' words.
+struct Pin {
+  std::string key;  // a hash, as text
+  std::int64_t time = 0;
+  std::string value;
+
+  bool operator==(const Pin&) const = default;
 };
 
 // The same for texts that differ only in the case of ASCII letters or in spacing.

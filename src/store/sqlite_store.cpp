@@ -15,7 +15,6 @@
 #include "store/encoding.h"
 #include "store/sqlite.h"
 #include "store/store.h"
-#include "store/stored_routers.h"
 
 namespace turnout {
 namespace {
@@ -40,13 +39,18 @@ constexpr std::array kDecisionMigrations{R"(
     request TEXT);
   CREATE INDEX by_time ON decisions (time);
   CREATE INDEX by_text ON decisions (text_key, router, doubtful, reviewed) WHERE text_key IS NOT NULL;
+)",
+                                         R"(
+  ALTER TABLE decisions ADD COLUMN gateway TEXT;
+  CREATE TABLE pins (key TEXT PRIMARY KEY, time INTEGER NOT NULL, value TEXT NOT NULL) WITHOUT ROWID;
+  CREATE INDEX pins_by_time ON pins (time);
 )"};
 constexpr sqlite::Schema kChanges{0x546f4368, kChangeMigrations};      // "ToCh"
 constexpr sqlite::Schema kDecisions{0x546f4465, kDecisionMigrations};  // "ToDe"
 
 constexpr std::string_view kSelectDecisions =
     "SELECT id, request_id, time, router, version, request, route, verdict, confidence, in_scope, "
-    "candidates, reviewed, position FROM decisions AS d";
+    "candidates, reviewed, position, gateway FROM decisions AS d";
 
 // Feedback on a decision waits for at most one such deletion.
 constexpr std::int64_t kDeletedAtOnce = 1000;
@@ -57,6 +61,7 @@ std::int64_t as_limit(std::uint64_t count) {
 
 LoggedDecision decision_in(const Statement& row) {
   const std::optional<std::string> request = row.text(5);
+  const std::optional<std::string> gateway = row.text(13);
   return {*row.text(0),
           *row.text(1),
           row.integer(2),
@@ -69,7 +74,8 @@ LoggedDecision decision_in(const Statement& row) {
           row.real(9),
           decode_candidates(*row.text(10)),
           row.integer(11) != 0,
-          row.integer(12)};
+          row.integer(12),
+          gateway ? std::optional(decode_relayed(*gateway)) : std::nullopt};
 }
 
 // For one message, the text_key() of its text.
@@ -155,12 +161,20 @@ class SqliteStore final : public Store {
     return found;
   }
 
+  std::vector<std::string> routers() override {
+    const std::scoped_lock lock(changing_);
+    std::vector<std::string> names;
+    for (Statement rows(changes_, "SELECT DISTINCT router FROM changes ORDER BY router"); rows.step();)
+      names.push_back(*rows.text(0));
+    return names;
+  }
+
   void log(std::span<const LoggedDecision> decisions) override {
     const std::scoped_lock lock(writing_);
     Transaction transaction(writer_);
     Statement insert(
         writer_,
-        "INSERT OR IGNORE INTO decisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+        "INSERT OR IGNORE INTO decisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
     for (const LoggedDecision& row : decisions) {
       const std::optional<Request>& request = row.request;
       insert
@@ -170,7 +184,8 @@ class SqliteStore final : public Store {
                 is_doubtful(row.verdict, row.confidence), row.reviewed,
                 request ? std::optional(key_of(*request)) : std::nullopt,
                 as_limit(request ? request->messages.size() : 0), encode(row.candidates),
-                request ? std::optional(encode(*request)) : std::nullopt)
+                request ? std::optional(encode(*request)) : std::nullopt,
+                row.gateway ? std::optional(encode(*row.gateway)) : std::nullopt)
           .step();
     }
     transaction.commit();
@@ -253,6 +268,31 @@ class SqliteStore final : public Store {
     return forget_some("position <= ?", first + (bytes - as_limit(most_bytes)) / row_bytes) > 0;
   }
 
+  void pin(std::span<const Pin> pins) override {
+    const std::scoped_lock lock(writing_);
+    Transaction transaction(writer_);
+    Statement upsert(writer_,
+                     "INSERT INTO pins VALUES (?1, ?2, ?3) ON CONFLICT (key) DO UPDATE SET time = ?2, value "
+                     "= ?3 WHERE time <= ?2");
+    for (const Pin& one : pins) upsert.with(one.key, one.time, one.value).step();
+    transaction.commit();
+  }
+
+  std::optional<Pin> pinned(const std::string& key) override {
+    const std::scoped_lock lock(writing_);
+    Statement row(writer_, "SELECT time, value FROM pins WHERE key = ?");
+    return row.with(key).step() ? std::optional(Pin{key, row.integer(0), *row.text(1)}) : std::nullopt;
+  }
+
+  void forget_pins(std::int64_t before, std::size_t most_kept) override {
+    const std::scoped_lock lock(writing_);
+    Statement(writer_, "DELETE FROM pins WHERE time < ?").with(before).step();
+    Statement(writer_,
+              "DELETE FROM pins WHERE key IN (SELECT key FROM pins ORDER BY time DESC LIMIT -1 OFFSET ?)")
+        .with(as_limit(most_kept))
+        .step();
+  }
+
   Erased erase(const std::string& text) override {
     const std::int64_t key = text_key(text);
     if (key == text_key("")) fail<UsageError>("the text to erase is blank; give the whole of one message");
@@ -313,14 +353,6 @@ class SqliteStore final : public Store {
 };
 
 }  // namespace
-
-std::vector<std::string> stored_routers(const std::filesystem::path& file) {
-  sqlite::Database changes(file.string(), kChanges);
-  std::vector<std::string> names;
-  for (sqlite::Statement rows(changes, "SELECT DISTINCT router FROM changes"); rows.step();)
-    names.push_back(*rows.text(0));
-  return names;
-}
 
 std::unique_ptr<Store> open_sqlite_store(const std::filesystem::path& file) {
   const std::string decisions = file.string() + "-decisions";

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -38,11 +39,19 @@ struct RouteTraffic {
 // Thread-safe. Every call may block, and may throw a StoreError.
 class Store {
  public:
+  using Log = std::function<void(const std::string& line)>;
+
   virtual ~Store() = default;
+
+  // These two never block.
+  virtual bool is_shared() const { return false; }    // other processes write to it too
+  virtual bool is_reachable() const { return true; }  // when it was last tried
 
   // Durable when it returns the entry with its number.
   virtual Entry append(const std::string& router, Entry entry) = 0;
   virtual std::vector<Entry> entries(const std::string& router, std::int64_t after = 0) = 0;
+  // Those that have entries, sorted.
+  virtual std::vector<std::string> routers() = 0;
 
   virtual void log(std::span<const LoggedDecision> decisions) = 0;
   virtual std::optional<LoggedDecision> decision(const std::string& id) = 0;
@@ -57,6 +66,11 @@ class Store {
     return false;
   }
 
+  // Of two with one key the later time wins, or else the later call. A crash may lose the last ones.
+  virtual void pin(std::span<const Pin> pins) = 0;
+  virtual std::optional<Pin> pinned(const std::string& key) = 0;
+  virtual void forget_pins(std::int64_t before, std::size_t most_kept) = 0;
+
   struct Erased {
     std::size_t decisions = 0;
     std::size_t entries = 0;
@@ -69,5 +83,12 @@ class Store {
 // Creates the file if there is none, and others beside it whose names start with its own. One process may
 // have it open at a time.
 std::unique_ptr<Store> open_sqlite_store(const std::filesystem::path& file);
+
+// A location is a SQLite file or a PostgreSQL URL. It may hold a password, so only shown_store() is shown.
+// These throw a UsageError for one that looks like another kind of URL.
+bool is_database_url(std::string_view location);
+std::string shown_store(const std::string& location);
+// `log` is called on any thread.
+std::unique_ptr<Store> open_store(const std::string& location, const Store::Log& log);
 
 }  // namespace turnout

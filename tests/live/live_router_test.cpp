@@ -77,6 +77,10 @@ struct FillingStore final : Store {
   void mark_reviewed(const std::string&) override {}
   std::map<std::string, RouteTraffic> traffic(const std::string&, std::int64_t) override { return {}; }
   void forget_decisions(std::int64_t, std::size_t) override {}
+  std::vector<std::string> routers() override { return {}; }
+  void pin(std::span<const Pin>) override {}
+  std::optional<Pin> pinned(const std::string&) override { return {}; }
+  void forget_pins(std::int64_t, std::size_t) override {}
 
   std::unique_ptr<Store> real;
   bool is_full = false;

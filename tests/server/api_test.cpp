@@ -322,6 +322,17 @@ TEST_F(Api, SaysWhatIsWrongWithRoutes) {
   EXPECT_THAT(problems(3), ElementsAre(HasSubstr("no traffic")));
 }
 
+TEST_F(Api, ShowsWhereTheGatewaySentARequest) {
+  decide(kLetters);
+  services->store().log(std::vector<LoggedDecision>{
+      {.id = "a", .time = record_time(), .router = "main", .gateway = Relayed{"up", "small", "route", true}},
+      {.id = "b", .time = record_time(), .router = "main"}});
+  const std::string member = R"("gateway":{"upstream":"up","model":"small","reason":"route","shadow":true})";
+  for (const std::string path : {"decisions/a", "decisions", "export/decisions?rows=all"})
+    EXPECT_THAT(send("GET /v1/" + path).body, HasSubstr(member)) << path;
+  EXPECT_FALSE(call("GET /v1/decisions/b").contains("gateway"));
+}
+
 TEST_F(Api, ErasesATextFromTheLogAndEveryRouter) {
   correct(decide("x y z"), "marks");
   call("POST /v1/examples?router=other", R"({"text": "X  y z", "route": "marks"})");

@@ -20,6 +20,7 @@ class ServerConfig : public testing::Test {
   test::TempDir folder_;
   std::filesystem::path router_ = folder_.write("a.turnout", "");
   test::ScopedEnv no_routing_key_{"TURNOUT_ROUTING_KEY", std::nullopt};
+  test::ScopedEnv no_store_{"TURNOUT_STORE", std::nullopt};
   test::ScopedEnv no_admin_key_{"TURNOUT_ADMIN_KEY", std::nullopt};
 };
 
@@ -116,6 +117,20 @@ TEST_F(ServerConfig, LeavesLoopbackOnlyWithKeysOrConsent) {
   EXPECT_EQ(read(routers + "keys: {name: ops, kind: admin, env: TURNOUT_ADMIN_KEY}").keys.size(), 1);
   const test::ScopedEnv empty("TURNOUT_ROUTING_KEY", "");
   EXPECT_THAT(test::error_of([&] { read(routers); }), HasSubstr("TURNOUT_ROUTING_KEY must be 16"));
+}
+
+TEST_F(ServerConfig, TakesAStoresUrlAndNeverShowsIt) {
+  const std::string url = "postgresql://me:hidden@127.0.0.1/db";
+  EXPECT_EQ(read("routers: a.turnout\nstore: " + url).store, url);
+  EXPECT_EQ(shown_store(url), "PostgreSQL");
+  const test::ScopedEnv store("TURNOUT_STORE", url);
+  EXPECT_EQ(read("routers: a.turnout").store, url);
+  EXPECT_EQ(read("routers: a.turnout\nstore: own").store, folder_ / "own");
+  for (const char* wrong : {"postgre://me:hidden@127.0.0.1/db", "dbname=db password=hidden", ""}) {
+    const test::ScopedEnv wrong_store("TURNOUT_STORE", wrong);
+    EXPECT_THAT(test::error_of([&] { read("routers: a.turnout"); }),
+                testing::AllOf(HasSubstr("a URL"), Not(HasSubstr("hidden"))));
+  }
 }
 
 using Headers = std::map<std::string, std::string>;

@@ -36,7 +36,7 @@ LoggedDecision logged(const std::string& id, const std::optional<Request>& reque
           .candidates = {{"billing", 0.9F}, {"travel", 0.1F}}};
 }
 
-// What tests/fixtures/stores/v1 holds: every kind of change and every field.
+// What each folder of tests/fixtures/stores holds: every kind of change and every field.
 std::vector<Entry> every_entry() {
   const Request chat({{"system", "be \"brief\""}, {"user", std::string("caf\xc3\xa9\0!", 7)}});
   const std::vector<StoredChange> changes{
@@ -66,7 +66,7 @@ std::vector<Entry> every_entry() {
   return entries;
 }
 
-std::vector<LoggedDecision> every_decision() {
+std::vector<LoggedDecision> decisions_of_v1() {
   return {{"d1",
            "r-7",
            1'700'000'000'000,
@@ -94,6 +94,17 @@ std::vector<LoggedDecision> every_decision() {
            true,
            2},
           {"d3", "", 1'700'000'000'002, "main", "", {}, {}, Verdict::kOutOfScope, 0, 0, {}, false, 3}};
+}
+
+std::vector<LoggedDecision> every_decision() {
+  std::vector<LoggedDecision> decisions = decisions_of_v1();
+  decisions[1].gateway = {"local", "small-model", "route", true};
+  decisions[2].gateway.emplace();
+  return decisions;
+}
+
+Pin the_pin() {
+  return {"00ff", 1'700'000'000'003, "local small-model"};
 }
 
 // Makes writes past a size fail, as on a full disk.
@@ -145,6 +156,7 @@ TEST_F(Stores, KeepEveryFieldAndNumberEachRoutersEntriesFromOne) {
     EXPECT_EQ(store->append("main", entry).number, number);
   }
   store->log(every_decision());
+  store->pin(std::array{the_pin()});
   reopen();
   if (const char* copy = std::getenv("TURNOUT_SAVE_STORE")) {  // how a new schema's fixture is made
     store.reset();
@@ -157,6 +169,8 @@ TEST_F(Stores, KeepEveryFieldAndNumberEachRoutersEntriesFromOne) {
   EXPECT_EQ(store->decisions({"main"}), every_decision());
   EXPECT_EQ(store->decision("d2"), every_decision()[1]);
   EXPECT_EQ(store->decision("d9"), std::nullopt);
+  EXPECT_EQ(store->pinned("00ff"), the_pin());
+  EXPECT_THAT(store->routers(), ElementsAre("main", "other"));
   for (const auto& entry : fs::directory_iterator(folder.path()))
     EXPECT_EQ(entry.status().permissions(), fs::perms::owner_read | fs::perms::owner_write) << entry.path();
 }
@@ -166,9 +180,33 @@ TEST(OldStores, SchemaVersionOneOpensWhole) {
   fs::copy(test::fixture("stores/v1"), folder.path());
   const auto store = open_sqlite_store(folder / "store.db");
   EXPECT_EQ(store->entries("main"), every_entry());
-  EXPECT_EQ(store->decisions({"main"}), every_decision());
+  EXPECT_EQ(store->decisions({"main"}), decisions_of_v1());
   EXPECT_EQ(store->append("main", feedback("more")).number, 15);
   EXPECT_EQ(store->erase("A refund").decisions, 1);
+  store->pin(std::array{the_pin()});
+  EXPECT_EQ(store->pinned("00ff"), the_pin());
+}
+
+TEST(OldStores, SchemaVersionTwoOpensWhole) {
+  const test::TempDir folder;
+  fs::copy(test::fixture("stores/v2"), folder.path());
+  const auto store = open_store(folder / "store.db", {});
+  EXPECT_EQ(store->entries("main"), every_entry());
+  EXPECT_EQ(store->decisions({"main"}), every_decision());
+  EXPECT_EQ(store->pinned("00ff"), the_pin());
+}
+
+TEST_F(Stores, KeepTheLatestPinOfEachKey) {
+  store->pin(std::vector<Pin>{{"a", 20, "first"}, {"a", 10, "late"}, {"b", 30, "one"}, {"b", 30, "two"}});
+  store->pin(std::vector<Pin>{{"c", 5, "old"}, {"c", 40, "new"}, {"d", 15, ""}, {"a", 19, "later"}});
+  EXPECT_EQ(store->pinned("a"), (Pin{"a", 20, "first"}));
+  EXPECT_EQ(store->pinned("b"), (Pin{"b", 30, "two"}));
+  store->forget_pins(20, SIZE_MAX);
+  EXPECT_FALSE(store->pinned("d"));
+  EXPECT_TRUE(store->pinned("a"));
+  store->forget_pins(0, 1);
+  EXPECT_FALSE(store->pinned("b"));
+  EXPECT_EQ(store->pinned("c"), (Pin{"c", 40, "new"}));
 }
 
 TEST(OldStores, AreMigratedInOneStepOrNotAtAll) {
@@ -279,7 +317,7 @@ TEST_F(Stores, EraseATextFromEveryRecord) {
 // SQLite now and then leaves a copy of a row that it has moved. A careless deletion stands in for that.
 TEST_F(Stores, EraseStaleCopiesOfATextToo) {
   store->log(std::vector{logged("a", "my secret word"), logged("b", "stays")});
-  sqlite::Database(folder / "store.db-decisions", {0, std::array{""}})
+  sqlite::Database(folder / "store.db-decisions", {0, std::array{"", ""}})
       .execute("PRAGMA secure_delete = OFF; DELETE FROM decisions WHERE id = 'a'");
   EXPECT_THAT(store->erase("my secret word"), testing::FieldsAre(0, 0));
   EXPECT_EQ(all_bytes().find("secret"), std::string::npos);
@@ -375,6 +413,10 @@ struct StuckStore final : Store {
   void mark_reviewed(const std::string&) override {}
   std::map<std::string, RouteTraffic> traffic(const std::string&, std::int64_t) override { return {}; }
   void forget_decisions(std::int64_t, std::size_t) override {}
+  std::vector<std::string> routers() override { return {}; }
+  void pin(std::span<const Pin>) override {}
+  std::optional<Pin> pinned(const std::string&) override { return {}; }
+  void forget_pins(std::int64_t, std::size_t) override {}
   Erased erase(const std::string&) override { return {}; }
 
   std::promise<void> release;

@@ -15,6 +15,13 @@ std::string json_candidate(const Candidate& candidate) {
                      candidate.probability);
 }
 
+std::string gateway_member(const std::optional<Relayed>& relayed) {
+  if (!relayed) return "";
+  return fmt::format(R"(,"gateway":{{"upstream":{},"model":{},"reason":{},"shadow":{}}})",
+                     json_string(relayed->upstream), json_string(relayed->model),
+                     json_string(relayed->reason), relayed->shadow);
+}
+
 }  // namespace
 
 std::string request_members(const std::optional<Request>& request) {
@@ -56,12 +63,13 @@ std::string json_attempt(const Attempt& attempt) {
 
 std::string json_logged(const LoggedDecision& decision, std::string_view more) {
   return fmt::format(R"({{"id":{},"request_id":{},"time":"{}","router":{},"version":{},{},"route":{},)"
-                     R"("verdict":"{}","confidence":{},"in_scope":{},"candidates":{},"reviewed":{}{}}})",
+                     R"("verdict":"{}","confidence":{},"in_scope":{},"candidates":{},"reviewed":{}{}{}}})",
                      json_string(decision.id), json_string(decision.request_id), format_time(decision.time),
                      json_string(decision.router), json_string(decision.version),
                      request_members(decision.request), string_or_null(decision.route),
                      to_string(decision.verdict), decision.confidence, decision.in_scope,
-                     json_list(decision.candidates, json_candidate), decision.reviewed, more);
+                     json_list(decision.candidates, json_candidate), decision.reviewed,
+                     gateway_member(decision.gateway), more);
 }
 
 }  // namespace turnout::server::api
