@@ -1,2 +1,2 @@
 turnout_layer(net USES base)
-turnout_loads_lazily(net http_client.cpp CURL::libcurl)
+turnout_loads_lazily(net libcurl.cpp CURL::libcurl)

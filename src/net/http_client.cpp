@@ -1,17 +1,14 @@
 #include "net/http_client.h"
 
-#include <curl/curl.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <exception>
 #include <utility>
 
-#include "base/cache_dir.h"
 #include "base/fail.h"
-#include "base/lazy_library.h"
 #include "base/utf8.h"
+#include "net/libcurl.h"
 
 namespace turnout {
 namespace {
@@ -22,44 +19,6 @@ constexpr long kBufferBytes = 256L << 10;
 constexpr std::size_t kMaxHeaderBytes = std::size_t{256} << 10;
 // Reading an unwanted body to its end keeps the connection, which is worth only so much.
 constexpr std::uint64_t kMaxUnwantedBytes = std::uint64_t{64} << 10;
-
-struct Libcurl {
-  LazyLibrary library{"libcurl", 4, TURNOUT_LIBRARY_FOLDER, "downloads and LLM requests"};
-  decltype(&curl_global_init) global_init = TURNOUT_FIND(library, curl_global_init);
-  decltype(&curl_easy_init) easy_init = TURNOUT_FIND(library, curl_easy_init);
-  decltype(&curl_easy_cleanup) easy_cleanup = TURNOUT_FIND(library, curl_easy_cleanup);
-  decltype(&curl_easy_setopt) easy_setopt = TURNOUT_FIND(library, curl_easy_setopt);
-  decltype(&curl_easy_perform) easy_perform = TURNOUT_FIND(library, curl_easy_perform);
-  decltype(&curl_easy_getinfo) easy_getinfo = TURNOUT_FIND(library, curl_easy_getinfo);
-  decltype(&curl_easy_reset) easy_reset = TURNOUT_FIND(library, curl_easy_reset);
-  decltype(&curl_easy_strerror) easy_strerror = TURNOUT_FIND(library, curl_easy_strerror);
-  decltype(&curl_slist_append) slist_append = TURNOUT_FIND(library, curl_slist_append);
-  decltype(&curl_slist_free_all) slist_free_all = TURNOUT_FIND(library, curl_slist_free_all);
-  decltype(&curl_url) url = TURNOUT_FIND(library, curl_url);
-  decltype(&curl_url_set) url_set = TURNOUT_FIND(library, curl_url_set);
-  decltype(&curl_url_get) url_get = TURNOUT_FIND(library, curl_url_get);
-  decltype(&curl_url_cleanup) url_cleanup = TURNOUT_FIND(library, curl_url_cleanup);
-  decltype(&curl_free) free = TURNOUT_FIND(library, curl_free);
-};
-
-const Libcurl& libcurl() {
-  static const Libcurl loaded;
-  return loaded;
-}
-
-using HeaderList = std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)>;
-
-std::string lower_case(std::string text) {
-  for (char& c : text) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  }
-  return text;
-}
-
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-  return text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
-}
 
 std::optional<std::uint64_t> to_number(std::string_view text) {
   std::uint64_t number = 0;
@@ -77,24 +36,9 @@ HeaderList header_list(const HttpRequest& request) {
     if (std::ranges::any_of(line, [](unsigned char c) { return c < ' '; })) {
       fail("the HTTP header '{}' holds a control character; remove it", excerpt(name));
     }
-    curl_slist* longer = libcurl().slist_append(list.get(), line.c_str());
-    if (longer == nullptr) throw std::bad_alloc();
-    if (!list) list.reset(longer);
+    add_line(list, line);
   }
   return list;
-}
-
-// The curl program reads these variables, but the library does not.
-void trust_certificates(CURL* curl) {
-  for (const char* name : {"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}) {
-    if (const auto file = environment(name)) {
-      libcurl().easy_setopt(curl, CURLOPT_CAINFO, file->c_str());
-      libcurl().easy_setopt(curl, CURLOPT_PROXY_CAINFO, file->c_str());
-      break;
-    }
-  }
-  if (const auto folder = environment("SSL_CERT_DIR"))
-    libcurl().easy_setopt(curl, CURLOPT_CAPATH, folder->c_str());
 }
 
 struct Upload {
@@ -171,11 +115,10 @@ class Exchange {
     header_bytes_ += line.size();
     if (header_bytes_ > kMaxHeaderBytes) fail("{}: sent over {} bytes of headers", origin_, kMaxHeaderBytes);
     if (line.starts_with("HTTP/")) {
-      const std::string_view status = line.substr(line.find(' ') + 1, 3);
-      response_.status = static_cast<int>(to_number(status).value_or(0));
+      response_.status = status_in(line);
       response_.headers.clear();  // of an interim response
-    } else if (const std::size_t colon = line.find(':'); colon != std::string_view::npos) {
-      response_.headers[lower_case(std::string(line.substr(0, colon)))] = trimmed(line.substr(colon + 1));
+    } else if (auto header = header_in(line)) {
+      response_.headers[header->first] = std::move(header->second);
     }
     return true;
   }
@@ -208,7 +151,7 @@ class Exchange {
 
   [[noreturn]] void fail_with(CURLcode code) const {
     std::string cause = excerpt(detail_[0] != '\0' ? detail_.data() : libcurl().easy_strerror(code), 200);
-    if (cause.size() > 1 && cause[1] >= 'a') cause.replace(0, 1, lower_case(cause.substr(0, 1)));
+    if (cause.size() > 1 && cause[1] >= 'a') cause.replace(0, 1, ascii_lowercase(cause.substr(0, 1)));
     if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE) {
       fail("{}: {}; set SSL_CERT_FILE to a file of the certificates to trust", origin_, cause);
     }
@@ -236,8 +179,7 @@ std::string checked_origin(const std::string& url) {
 }
 
 CURL* new_handle() {
-  static const CURLcode started = libcurl().global_init(CURL_GLOBAL_DEFAULT);
-  CURL* curl = started == CURLE_OK ? libcurl().easy_init() : nullptr;
+  CURL* curl = libcurl().easy_init();
   if (curl == nullptr) fail("libcurl cannot start; check its installation");
   return curl;
 }
@@ -291,7 +233,7 @@ std::optional<std::string> origin_of(const std::string& url) {
     char* text = nullptr;
     libcurl().url_get(parsed.get(), which, &text, flags);
     const std::unique_ptr<char, decltype(&curl_free)> owned(text, libcurl().free);
-    return lower_case(text != nullptr ? text : "");
+    return ascii_lowercase(text != nullptr ? text : "");
   };
   const std::string scheme = part(CURLUPART_SCHEME);
   if (scheme != "http" && scheme != "https") return std::nullopt;
