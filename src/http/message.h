@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <stop_token>
 #include <string>
 #include <utility>
 #include <vector>
@@ -15,6 +16,10 @@ struct Request {
   std::map<std::string, std::string> query{};    // decoded
   std::map<std::string, std::string> headers{};  // by their names in lower case
   std::string body{};
+  std::string raw_query{};  // as it was sent, without the "?"
+  // For a handler to call before it returns, if it wants to know when the client leaves. From then on, one
+  // that only closes its sending half has left too.
+  std::function<std::stop_token()> watch_client = [] { return std::stop_token(); };
 };
 
 // Called once with the next part of a body, or with nothing at its end. `failed` breaks the connection off.

@@ -29,6 +29,8 @@ struct ServerOptions {
   std::function<void(int status)> on_refusal = [](int /*status*/) {};
   std::function<void(std::size_t open)> on_connections = [](std::size_t /*open*/) {};
   std::function<void(const std::string& line)> log = [](const std::string& /*line*/) {};
+  // If set, the limit on the body of a request whose header has been read, in place of Limits::body_bytes.
+  std::function<std::size_t(const Request&)> body_limit{};
 };
 
 // These take what ServerOptions::host does, and are false for anything else.

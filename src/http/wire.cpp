@@ -34,6 +34,7 @@ std::pair<std::string_view, std::string_view> cut(std::string_view text, char se
 bool parse_target(std::string_view target, Request& request) {
   if (!target.starts_with('/')) return false;
   const auto [path, query] = cut(target.substr(1), '?');
+  request.raw_query = query;
   if (!path.empty()) {
     for (const std::string_view segment : split(path, '/')) {
       if (!decode(segment, '+', request.path.emplace_back())) return false;
