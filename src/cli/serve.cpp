@@ -18,11 +18,13 @@ namespace {
 
 constexpr const char* kExamples =
     R"(Flags override the configuration. Keys are also read from TURNOUT_ROUTING_KEY and TURNOUT_ADMIN_KEY.
+An upstream's key is read from TURNOUT_UPSTREAM_KEY; without one, the caller's own is passed on.
 SIGHUP reloads the routers. SIGTERM and SIGINT finish the requests in flight, and then stop.
 
 Examples:
   turnout serve agents.turnout
   turnout serve agents.turnout --port 9000 --check test.jsonl
+  turnout serve domains.turnout --upstream http://127.0.0.1:4000/v1 --default-model small
   turnout serve --config turnout.yaml --dry-run
   curl localhost:8080/v1/route -H 'Content-Type: application/json' -d '{"text": "I was charged twice"}')";
 
@@ -35,6 +37,9 @@ struct ServeCommand {
   std::vector<std::string> check;
   std::string model;
   std::optional<int> workers;
+  std::string upstream;
+  std::string default_model;
+  bool shadow = false;
   bool allow_no_keys = false;
   bool dry_run = false;
 };
@@ -48,6 +53,11 @@ void declare(Flags& flags, ServeCommand& command) {
                65535);
   flags.string({"--store", "FILE|URL", "SQLite or PostgreSQL (default: $TURNOUT_STORE, or ROUTER.sqlite)"},
                command.store);
+  flags.string({"--upstream", "URL", "Be a gateway to this OpenAI-compatible base URL"}, command.upstream);
+  flags.string(
+      {"--default-model", "NAME", "The gateway's model for requests of no route (default: the best guess)"},
+      command.default_model);
+  flags.switch_on("--shadow", command.shadow, "Log the gateway's decisions without acting on them");
   flags.repeatable({"--check", "FILE", "Labelled examples that a reload or refit must pass; repeatable"},
                    command.check);
   flags.string({"--model", "DIR", "Where the routers' model is, if it has moved"}, command.model);
@@ -56,6 +66,15 @@ void declare(Flags& flags, ServeCommand& command) {
   flags.switch_on("--allow-no-keys", command.allow_no_keys,
                   "Listen beyond loopback although there are no keys");
   flags.switch_on("--dry-run", command.dry_run, "Check the configuration, and stop");
+}
+
+void add_gateway_flags(const ServeCommand& command, server::gateway::Settings& gateway) {
+  if (!command.upstream.empty()) {
+    if (gateway.is_on()) fail<UsageError>("{} lists upstreams too; give them in one place", command.config);
+    gateway.upstreams = {server::gateway::lone_upstream(command.upstream)};
+  }
+  if (!command.default_model.empty()) gateway.defaults = {{"", command.default_model}};
+  gateway.shadow = gateway.shadow || command.shadow;
 }
 
 server::Config config_of(const ServeCommand& command) {
@@ -74,6 +93,7 @@ server::Config config_of(const ServeCommand& command) {
   config.port = command.port.value_or(config.port);
   config.workers = command.workers.value_or(config.workers);
   config.allow_no_keys = config.allow_no_keys || command.allow_no_keys;
+  add_gateway_flags(command, config.gateway);
   return server::completed(std::move(config));
 }
 
@@ -125,6 +145,11 @@ void run(const ServeCommand& command, const Runtime& runtime) {
   const std::string url = fmt::format("http://{}:{}", is_ipv6 ? "[" + config.host + "]" : config.host, port);
   write_message(
       fmt::format("listening on {} with {}; the store is {}", url, contents, shown_store(config.store)));
+  if (config.gateway.is_on()) {
+    write_message(fmt::format("the gateway is at {}/v1, with {}{}", url,
+                              counted(config.gateway.upstreams.size(), "upstream"),
+                              config.gateway.shadow ? ", in shadow mode" : ""));
+  }
   if (config.port == 0) write_output(url + "\n");
 
   while (next_signal() == SIGHUP) service.reload();
@@ -136,8 +161,8 @@ void run(const ServeCommand& command, const Runtime& runtime) {
 }  // namespace
 
 Command serve_command() {
-  return make_command("serve", "Answer over HTTP, take feedback, and show a console", kExamples, declare,
-                      run);
+  return make_command("serve", "Answer over HTTP, take feedback, show a console, and be a gateway", kExamples,
+                      declare, run);
 }
 
 }  // namespace turnout::cli

@@ -1,11 +1,8 @@
 #include "server/config.h"
 
-#include <fmt/format.h>
-#include <yaml-cpp/yaml.h>
+#include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 #include <cstdlib>
 #include <set>
 
@@ -13,6 +10,7 @@
 #include "base/file.h"
 #include "base/thread_pool.h"
 #include "base/utf8.h"
+#include "server/setting.h"
 
 namespace turnout::server {
 namespace {
@@ -20,102 +18,12 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t kLeastSecretBytes = 16;
-constexpr std::size_t kMostCount = 1'000'000'000;
 constexpr const char* kSecretRule =
     "must be 16 or more ASCII characters without spaces; try `openssl rand -hex 24`";
 
 bool is_good_secret(std::string_view secret) {
-  return secret.size() >= kLeastSecretBytes &&
-         std::ranges::all_of(secret, [](char c) { return c > ' ' && c <= '~'; });
+  return secret.size() >= kLeastSecretBytes && is_one_ascii_word(secret);
 }
-
-// A value in the file, which knows where it stands.
-class Setting {
- public:
-  using Read = std::function<void(const Setting&)>;
-
-  Setting(const fs::path& file, const YAML::Node& node, std::string name, const YAML::Mark& mark)
-      : file_(file), node_(node), name_(std::move(name)), line_(std::max(mark.line, 0) + 1) {}
-
-  [[noreturn]] void refuse(std::string_view fault) const {
-    fail("{}:{}: {} {}", printable(file_.string()), line_, name_, fault);
-  }
-
-  void fields(const std::vector<std::pair<std::string_view, Read>>& known) const {
-    if (node_.IsNull()) return;
-    if (!node_.IsMap()) refuse("must be lines of `name: value`");
-    std::set<std::string> seen;
-    for (const auto& pair : node_) {
-      const std::string& name = pair.first.Scalar();
-      const Setting field(file_, pair.second, fmt::format("'{}'", excerpt(name)), pair.first.Mark());
-      const auto found = std::ranges::find_if(known, [&](const auto& one) { return one.first == name; });
-      if (found == known.end()) {
-        std::string names;
-        for (const auto& one : known) names.append(names.empty() ? "" : ", ").append(one.first);
-        field.refuse("is not a setting; here there are " + names);
-      }
-      if (!seen.insert(name).second) field.refuse("is given twice");
-      found->second(field);
-    }
-  }
-
-  // One value stands for a list of one.
-  void items(const Read& read) const {
-    if (!node_.IsSequence()) return read(*this);
-    for (const auto& item : node_) read(Setting(file_, item, "an item of " + name_, item.Mark()));
-  }
-
-  bool is_text() const { return node_.IsScalar(); }
-
-  std::string text() const {
-    if (!is_text() || node_.Scalar().empty()) refuse("needs one value");
-    return node_.Scalar();
-  }
-
-  fs::path path() const { return file_.parent_path() / text(); }
-
-  fs::path existing_path() const {
-    std::error_code error;
-    if (!fs::exists(path(), error))
-      refuse(fmt::format("names '{}', which is not there", printable(path().string())));
-    return path();
-  }
-
-  std::size_t choice(const std::vector<std::string_view>& words) const {
-    const auto found = std::ranges::find(words, text());
-    if (found == words.end())
-      refuse(fmt::format("must be {}, not '{}'", fmt::join(words, " or "), excerpt(text())));
-    return found - words.begin();
-  }
-
-  bool flag() const { return choice({"true", "false"}) == 0; }
-
-  template <typename Number>
-  Number number(Number least, Number most) const {
-    const std::string digits = text();
-    const char* end = digits.data() + digits.size();
-    Number value{};
-    const auto [stop, error] = std::from_chars(digits.data(), end, value);
-    const bool is_in_range = value >= least && value <= most;  // false for "nan"
-    if (error != std::errc() || stop != end || !is_in_range) {
-      refuse(fmt::format("must be a {}number from {} to {}, not '{}'",
-                         std::is_integral_v<Number> ? "whole " : "", least, most, excerpt(digits)));
-    }
-    return value;
-  }
-
-  std::size_t count(std::size_t least = 1) const { return number(least, kMostCount); }
-
-  std::chrono::milliseconds seconds(double least) const {
-    return std::chrono::milliseconds(std::llround(std::ceil(1000 * number(least, 86400.0))));
-  }
-
- private:
-  const fs::path& file_;
-  YAML::Node node_;
-  std::string name_;
-  int line_;
-};
 
 std::string name_of(const LiveOptions& router) {
   return router.name.empty() ? repair_utf8(router.file.stem().string()) : router.name;
@@ -148,13 +56,6 @@ void add_router(const Setting& item, std::vector<LiveOptions>& routers) {
   routers.push_back(std::move(router));
 }
 
-std::string secret_in_environment(const Setting& variable) {
-  const char* value = std::getenv(variable.text().c_str());
-  // The name is not repeated, in case it is the secret put in the wrong place.
-  if (value == nullptr) variable.refuse("names a variable that is not set");
-  return value;
-}
-
 std::string secret_in_file(const Setting& file) {
   const fs::path path = file.existing_path();
   try {
@@ -181,7 +82,7 @@ void add_key(const Setting& item, std::vector<Key>& keys) {
          key.is_admin = s.choice({"routing", "admin"}) == 1;
          has_kind = true;
        }},
-      {"env", [&](const Setting& s) { secrets.push_back(secret_in_environment(s)); }},
+      {"env", [&](const Setting& s) { secrets.push_back(s.variable()); }},
       {"file", [&](const Setting& s) { secrets.push_back(secret_in_file(s)); }},
       {"secret", [&](const Setting& s) { secrets.push_back(s.text()); }},
   });
@@ -233,17 +134,6 @@ std::string read_host_name(const Setting& name) {
   return ascii_lowercase(name.text());
 }
 
-YAML::Node parse_yaml(const fs::path& file) {
-  try {
-    const std::vector<YAML::Node> documents = YAML::LoadAll(read_file(file));
-    if (documents.size() > 1) throw YAML::Exception(documents[1].Mark(), "a second document starts here");
-    return documents.empty() ? YAML::Node() : documents[0];
-  } catch (const YAML::Exception& error) {
-    fail("{}:{}: cannot be read as YAML: {}", printable(file.string()), error.mark.line + 1,
-         printable(error.msg));
-  }
-}
-
 void add_key_from(const char* variable, Key key, std::vector<Key>& keys) {
   const char* secret = std::getenv(variable);
   if (secret == nullptr) return;
@@ -264,25 +154,23 @@ void add_key_from(const char* variable, Key key, std::vector<Key>& keys) {
 
 Config read_config(const fs::path& file) {
   Config config;
-  const YAML::Node root = parse_yaml(file);
-  Setting(file, root, "the configuration", root.Mark())
-      .fields({
-          {"host", [&](const Setting& s) { config.host = read_host(s); }},
-          {"port", [&](const Setting& s) { config.port = s.number(0, 65535); }},
-          {"store", [&](const Setting& s) { config.store = read_store(s); }},
-          {"routers",
-           [&](const Setting& s) { s.items([&](const Setting& one) { add_router(one, config.routers); }); }},
-          {"keys",
-           [&](const Setting& s) { s.items([&](const Setting& one) { add_key(one, config.keys); }); }},
-          {"allow_no_keys", [&](const Setting& s) { config.allow_no_keys = s.flag(); }},
-          {"allowed_hosts",
-           [&](const Setting& s) {
-             s.items([&](const Setting& one) { config.allowed_hosts.push_back(read_host_name(one)); });
-           }},
-          {"workers", [&](const Setting& s) { config.workers = s.number(0, ThreadPool::kMaxThreads); }},
-          {"log", [&](const Setting& s) { read_log(s, config.retention); }},
-          {"limits", [&](const Setting& s) { read_limits(s, config); }},
-      });
+  Setting::in_file(file).fields({
+      {"host", [&](const Setting& s) { config.host = read_host(s); }},
+      {"port", [&](const Setting& s) { config.port = s.number(0, 65535); }},
+      {"store", [&](const Setting& s) { config.store = read_store(s); }},
+      {"routers",
+       [&](const Setting& s) { s.items([&](const Setting& one) { add_router(one, config.routers); }); }},
+      {"keys", [&](const Setting& s) { s.items([&](const Setting& one) { add_key(one, config.keys); }); }},
+      {"allow_no_keys", [&](const Setting& s) { config.allow_no_keys = s.flag(); }},
+      {"allowed_hosts",
+       [&](const Setting& s) {
+         s.items([&](const Setting& one) { config.allowed_hosts.push_back(read_host_name(one)); });
+       }},
+      {"workers", [&](const Setting& s) { config.workers = s.number(0, ThreadPool::kMaxThreads); }},
+      {"gateway", [&](const Setting& s) { gateway::read_settings(s, config.gateway); }},
+      {"log", [&](const Setting& s) { read_log(s, config.retention); }},
+      {"limits", [&](const Setting& s) { read_limits(s, config); }},
+  });
   return config;
 }
 
@@ -322,6 +210,9 @@ Config completed(Config config) {
     }
   }
   if (config.store.empty()) config.store = config.routers[0].file.string() + ".sqlite";
+  std::vector<std::string> routers(config.routers.size());
+  std::ranges::transform(config.routers, routers.begin(), &LiveOptions::name);
+  config.gateway = gateway::completed(std::move(config.gateway), routers);
   add_key_from("TURNOUT_ROUTING_KEY", {"routing", "", false}, config.keys);
   add_key_from("TURNOUT_ADMIN_KEY", {"admin", "", true}, config.keys);
   if (!http::is_address(config.host))

@@ -8,6 +8,7 @@
 
 #include "http/server.h"
 #include "live/live_router.h"
+#include "server/gateway/settings.h"
 #include "store/decision_recorder.h"
 
 namespace turnout::server {
@@ -38,6 +39,7 @@ struct Config {
   QueueLimits queue{};
   std::chrono::milliseconds notice{0};  // of a stop, through /readyz, before draining starts
   std::chrono::milliseconds drain{20'000};
+  gateway::Settings gateway{};
 };
 
 // Reads YAML, and the keys that it points to. Paths are taken from the file's folder. Errors name the line.

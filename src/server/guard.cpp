@@ -26,14 +26,17 @@ bool is_same_secret(std::string_view given, std::string_view secret) {
   return difference == 0;
 }
 
-const Key* key_of(std::string_view authorization, const std::vector<Key>& keys) {
+std::string_view bearer_in(std::string_view authorization) {
   constexpr std::string_view kScheme = "bearer ";
-  if (ascii_lowercase(authorization.substr(0, kScheme.size())) != kScheme) return nullptr;
-  const std::size_t start =
-      std::min(authorization.find_first_not_of(' ', kScheme.size()), authorization.size());
+  if (ascii_lowercase(authorization.substr(0, kScheme.size())) != kScheme) return "";
+  return authorization.substr(
+      std::min(authorization.find_first_not_of(' ', kScheme.size()), authorization.size()));
+}
+
+const Key* key_of(std::string_view secret, const std::vector<Key>& keys) {
   const Key* found = nullptr;
   for (const Key& key : keys) {
-    if (is_same_secret(authorization.substr(start), key.secret)) found = &key;
+    if (is_same_secret(secret, key.secret)) found = &key;
   }
   return found;
 }
@@ -42,12 +45,14 @@ std::variant<Author, http::Response> admit_by_key(const std::vector<Key>& keys, 
                                                   Access access) {
   if (access == Access::kOpen) return Author{};
   const auto authorization = header(request, "authorization");
-  const Key* key = key_of(authorization.value_or(""), keys);
+  // For callers whose Authorization is meant for an upstream.
+  const auto apart = header(request, "x-turnout-key");
+  const Key* key = key_of(apart.value_or(bearer_in(authorization.value_or(""))), keys);
   if (key == nullptr) {
     http::Response refusal = error_response(
         401, "invalid_api_key",
         fmt::format("{}; send the header 'Authorization: Bearer KEY'",
-                    authorization ? "that is not one of the server's keys" : "this needs a key"));
+                    authorization || apart ? "that is not one of the server's keys" : "this needs a key"));
     refusal.headers.emplace_back("WWW-Authenticate", "Bearer");
     return refusal;
   }
@@ -108,6 +113,13 @@ std::variant<Author, http::Response> admit(const Config& config, const http::Req
         "the body must be sent as JSON; with curl, add -H 'Content-Type: application/json'");
   }
   return Author{.key = "", .trusted = true};
+}
+
+void drop_our_keys(const Config& config, http::Request& request) {
+  std::erase_if(request.headers, [&](const auto& line) {
+    return key_of(line.second, config.keys) != nullptr ||
+           key_of(bearer_in(line.second), config.keys) != nullptr;
+  });
 }
 
 std::vector<std::pair<std::string, std::string>> security_headers() {

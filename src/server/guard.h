@@ -12,6 +12,9 @@ namespace turnout::server {
 // pages of other origins, which could otherwise use the operator's browser to reach loopback.
 std::variant<Author, http::Response> admit(const Config& config, const http::Request& request, Access access);
 
+// Removes every header that holds one of the server's keys, so that none is passed on.
+void drop_our_keys(const Config& config, http::Request& request);
+
 std::vector<std::pair<std::string, std::string>> security_headers();
 
 }  // namespace turnout::server

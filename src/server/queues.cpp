@@ -65,7 +65,7 @@ bool RouteQueue::push(RouteJob job) {
   {
     const std::lock_guard lock(mutex_);
     const bool fits = texts_ + job.requests.size() <= limits_.texts && bytes_ + bytes <= limits_.bytes;
-    if (stopping_ || (!fits && !jobs_.empty())) return false;
+    if (stopping_ || (!fits && !jobs_.empty() && !job.has_place)) return false;
     jobs_.push_back(std::move(job));
     texts_ += jobs_.back().requests.size();
     bytes_ += bytes;
@@ -144,7 +144,8 @@ void RouteQueue::finish(RouteJob& job, std::vector<Decision> decisions, const st
   log_failure(log_, [&] { job.done(std::move(job.requests), std::move(decisions), failure); });
 }
 
-BlockingPool::BlockingPool(Log log) : log_(std::move(log)) {
+BlockingPool::BlockingPool(Log log, std::size_t most_waiting)
+    : log_(std::move(log)), most_waiting_(most_waiting) {
   const auto work = [this] {
     while (const std::function<void()> next = take()) log_failure(log_, next);
   };
@@ -160,7 +161,7 @@ BlockingPool::BlockingPool(Log log) : log_(std::move(log)) {
 bool BlockingPool::push(std::function<void()> work) {
   {
     const std::lock_guard lock(mutex_);
-    if (stopping_ || waiting_.size() >= kMostWaiting) return false;
+    if (stopping_ || waiting_.size() >= most_waiting_) return false;
     waiting_.push_back(std::move(work));
   }
   wake_.notify_one();

@@ -54,7 +54,7 @@ class BlockingPool {
   static constexpr int kThreads = 4;
   static constexpr std::size_t kMostWaiting = 128;
 
-  explicit BlockingPool(Log log);
+  explicit BlockingPool(Log log, std::size_t most_waiting = kMostWaiting);
   ~BlockingPool() { stop(); }
 
   bool push(std::function<void()> work);  // false if it is full
@@ -64,6 +64,7 @@ class BlockingPool {
   std::function<void()> take();
 
   Log log_;
+  std::size_t most_waiting_;
   std::mutex mutex_;
   std::condition_variable wake_;
   std::deque<std::function<void()>> waiting_;

@@ -6,6 +6,7 @@
 
 #include "base/cpu_count.h"
 #include "base/utf8.h"
+#include "server/gateway/gateway.h"
 #include "server/guard.h"
 
 namespace turnout::server {
@@ -70,25 +71,36 @@ Service::Service(Config config, const Runtime& runtime, const Log& log)
         std::make_unique<LiveRouter>(options, *store_, runtime_of_routers(config_, runtime), peers, log_));
     peers.push_back(routers_.back()->now()->router);
   }
+  if (config_.gateway.is_on()) gateway_ = std::make_unique<gateway::Gateway>(config_, *this, log_);
   // At zero, so that the first increase shows as one.
   metrics_.overload.add({{"queue", "routing"}}, 0).add({{"queue", "blocking"}}, 0);
 }
 
 // Work in either queue may use the other.
 Service::~Service() {
+  if (gateway_) gateway_->stop();
   urgent_.stop();
   blocking_.stop();
   route_queue_.stop();
 }
 
 int Service::listen(std::vector<Endpoint> endpoints) {
+  std::ranges::move(gateway::endpoints_of(gateway_.get()), std::back_inserter(endpoints));
   dispatcher_.emplace(std::move(endpoints), config_, metrics_, log_);
   const auto count_refusal = [this](int status) {
     metrics_.requests.add({{"endpoint", Dispatcher::kNoEndpoint}, {"status", std::to_string(status)}});
   };
   const auto count_connections = [this](std::size_t open) { connections_ = open; };
-  http_.emplace(http::ServerOptions{config_.host, config_.port, config_.http, security_headers(),
-                                    count_refusal, count_connections, log_},
+  // A stranger gets no more room than anywhere else.
+  const auto body_limit = [this](const http::Request& request) {
+    const bool is_large = gateway_ && gateway::takes_large_body(request) &&
+                          std::holds_alternative<Author>(admit(config_, request, Access::kRouting));
+    return is_large ? config_.gateway.body_bytes : config_.http.body_bytes;
+  };
+  http::Limits limits = config_.http;
+  if (gateway_) limits.connections += config_.gateway.most_requests;
+  http_.emplace(http::ServerOptions{config_.host, config_.port, limits, security_headers(), count_refusal,
+                                    count_connections, log_, body_limit},
                 [this](http::Request request, http::Respond respond) {
                   dispatcher_->handle(std::move(request), std::move(respond));
                 });
@@ -148,7 +160,7 @@ std::string Service::metrics() {
        {&metrics_.requests, &metrics_.latency, &metrics_.decisions, &metrics_.batches, &metrics_.overload,
         &metrics_.changes, &queue, &connections, &dropped, &store, &frozen, &reloads, &refits})
     text += metric->text();
-  return text;
+  return gateway_ ? text + gateway_->metrics() : text;
 }
 
 }  // namespace turnout::server

@@ -9,6 +9,10 @@
 
 namespace turnout::server {
 
+namespace gateway {
+struct Gateway;
+}
+
 class Service final : public Services {
  public:
   // Opens the store and loads the routers. `config` has been completed(). `log` is called on any thread, with
@@ -16,7 +20,7 @@ class Service final : public Services {
   Service(Config config, const Runtime& runtime, const Log& log);
   ~Service() override;
 
-  // Starts to answer, and returns the port.
+  // Starts to answer at these and at the gateway's, and returns the port.
   int listen(std::vector<Endpoint> endpoints);
   // Looks at every router's file again, in the background.
   void reload();
@@ -45,6 +49,7 @@ class Service final : public Services {
   DecisionRecorder decision_log_;
   std::vector<std::unique_ptr<LiveRouter>> routers_;
   std::optional<Dispatcher> dispatcher_;
+  std::unique_ptr<gateway::Gateway> gateway_;  // before all that may hold its requests
   RouteQueue route_queue_;
   BlockingPool blocking_;
   BlockingPool urgent_{log_};

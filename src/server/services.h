@@ -20,6 +20,7 @@ struct RouteJob {
   RouteOptions options;
   // On a routing thread, with the decisions or else with what routing threw.
   std::function<void(std::vector<Request> requests, std::vector<Decision>, std::exception_ptr)> done;
+  bool has_place = false;  // its sender limits how many there are, so a full queue takes it too
 };
 
 class Services {

@@ -1,0 +1,103 @@
+#include "server/gateway/headers.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/utf8.h"
+
+namespace turnout::server::gateway {
+namespace {
+
+constexpr std::array kOfOneHop{"connection", "keep-alive",     "te",   "trailer", "transfer-encoding",
+                               "upgrade",    "content-length", "host", "expect"};
+// These would speak for our origin, which the console shares.
+constexpr std::array kOfAnOrigin{"date",
+                                 "set-cookie",
+                                 "alt-svc",
+                                 "clear-site-data",
+                                 "strict-transport-security",
+                                 "content-security-policy",
+                                 "cross-origin-resource-policy",
+                                 "x-content-type-options"};
+
+template <typename Lines>
+bool ends_here(const std::string& name, const Lines& lines) {
+  if (std::ranges::count(kOfOneHop, name) > 0 || name.starts_with("proxy-") || name.starts_with("x-turnout-"))
+    return true;
+  for (const auto& [other, value] : lines) {
+    if (other != "connection") continue;
+    std::string listed = ascii_lowercase(value);
+    std::erase(listed, ' ');
+    if (std::ranges::count(split(listed, ','), name) > 0) return true;
+  }
+  return false;
+}
+
+// Whatever says who the caller is. Providers name theirs as they like, so this goes by the words.
+bool is_credential(const std::string& name) {
+  constexpr std::array kWords{"auth",
+                              "key",
+                              "token",
+                              "secret",
+                              "password",
+                              "credential",
+                              "signature",
+                              "jwt",
+                              "oidc",
+                              "forwarded",
+                              "openai-organization",
+                              "openai-project"};
+  return name != "idempotency-key" &&
+         std::ranges::any_of(kWords, [&](const char* word) { return name.find(word) != std::string::npos; });
+}
+
+}  // namespace
+
+HeaderLines headers_for_upstream(const std::map<std::string, std::string>& callers,
+                                 const Upstream& upstream) {
+  // Without compression, events are not held back, and can be read for their ids and counts.
+  HeaderLines lines{{"accept-encoding", "identity"}, {"content-type", "application/json"}};
+  if (!upstream.key.empty()) lines.emplace_back("authorization", "Bearer " + upstream.key);
+  for (const auto& [name, value] : callers) {
+    if (name == "accept-encoding" || name == "content-type" || name == "cookie" || ends_here(name, callers))
+      continue;
+    if (upstream.takes_callers_key || !is_credential(name)) lines.emplace_back(name, value);
+  }
+  return lines;
+}
+
+std::string query_for_upstream(std::string_view callers, const Upstream& upstream) {
+  std::string query;
+  for (const std::string_view pair : split(callers, '&')) {
+    if (pair.empty() ||
+        (!upstream.takes_callers_key && is_credential(ascii_lowercase(pair.substr(0, pair.find('='))))))
+      continue;
+    query += query.empty() ? '?' : '&';
+    for (const char c : pair) query += c == '%' ? "%" : percent_encoded({&c, 1}, " #");
+  }
+  return query;
+}
+
+void add_upstreams_headers(const HeaderLines& lines, const Upstream& upstream, http::Response& response) {
+  for (const auto& [name, value] : lines) {
+    if (ends_here(name, lines) || std::ranges::count(kOfAnOrigin, name) > 0 ||
+        name.starts_with("access-control-") ||
+        (!upstream.key.empty() && value.find(upstream.key) != std::string::npos))
+      continue;
+    name == "content-type" ? void(response.content_type = value)
+                           : void(response.headers.emplace_back(name, value));
+  }
+}
+
+std::string percent_encoded(std::string_view text, std::string_view also) {
+  std::string encoded;
+  for (const char c : text) {
+    const bool is_plain = c >= ' ' && c <= '~' && c != '%' && also.find(c) == std::string_view::npos;
+    is_plain ? void(encoded += c) : void(encoded += fmt::format("%{:02X}", static_cast<unsigned char>(c)));
+  }
+  return encoded;
+}
+
+}  // namespace turnout::server::gateway

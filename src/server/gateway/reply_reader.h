@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "turnout/decision.h"
+
+namespace turnout::server::gateway {
+
+// Picks ids and token counts out of a reply as it passes: JSON or a stream of events, cut anywhere, of any
+// length, in constant memory. What it cannot read it ignores.
+class ReplyReader {
+ public:
+  struct Id {
+    bool is_tool_call;  // or else the reply's own
+    std::string text;
+
+    bool operator==(const Id&) const = default;
+  };
+
+  static constexpr std::size_t kMostIds = 128;
+  static constexpr std::size_t kMostIdBytes = 4096;
+
+  explicit ReplyReader(bool is_event_stream) : is_event_stream_(is_event_stream) {}
+
+  // Returns the ids that end in these bytes and are new.
+  std::vector<Id> read(std::string_view bytes);
+  // The last that it has seen, since some servers send running totals.
+  const TokenUsage& usage() const { return usage_; }
+
+ private:
+  enum class Name { kOther, kId, kCallId, kToolCalls, kResponse, kUsage, kInputTokens, kOutputTokens };
+
+  static Name name_of(std::string_view text);
+  Name name_at(std::size_t depth) const { return depth < names_.size() ? names_[depth] : Name::kOther; }
+  bool is_at_top(std::size_t depth) const {
+    return depth == 1 || (depth == 2 && names_[1] == Name::kResponse);
+  }
+  void read_mark(char c);
+  void read_digit(char c);
+  void end_value(std::vector<Id>& ids);
+
+  bool is_event_stream_;
+  std::array<Name, 8> names_{};  // the field being read in each open object, by its depth from 1
+  std::size_t depth_ = 0;
+  std::string text_;  // the start of the last string
+  bool is_in_string_ = false;
+  bool is_escaped_ = false;
+  bool follows_colon_ = false;
+  bool is_line_empty_ = true;
+  std::int64_t number_ = 0;
+  std::vector<std::uint64_t> seen_;
+  TokenUsage usage_;
+};
+
+}  // namespace turnout::server::gateway

@@ -1,0 +1,117 @@
+"""LiteLLM's proxy and llama.cpp's server as upstreams, and the tutorial."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import openai
+import pytest
+from harness import DIGITS, LETTERS, ROOT, TURNOUT, Upstream, clean_environment, said
+
+WEATHER = {"name": "weather", "parameters": {"type": "object", "properties": {"city": {"type": "string"}}}}
+
+
+def start(cleanup, command, probe, **environment):
+    """Returns its base URL once `probe` is answered."""
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    process = subprocess.Popen(
+        [*command, "--host", "127.0.0.1", "--port", str(port)], env=clean_environment() | environment
+    )
+    cleanup.callback(process.wait)
+    cleanup.callback(process.kill)
+    with openai.DefaultHttpxClient(trust_env=False) as http:
+        for _ in range(1200):
+            assert process.poll() is None
+            with socket.socket() as knock:
+                if (
+                    knock.connect_ex(("127.0.0.1", port)) == 0
+                    and http.get(f"http://127.0.0.1:{port}{probe}").is_success
+                ):
+                    return f"http://127.0.0.1:{port}/v1"
+            time.sleep(0.25)
+    raise AssertionError("it did not start")
+
+
+def streamed_text(stream):
+    return "".join(one.choices[0].delta.content or "" for one in stream if one.choices)
+
+
+def test_litellm(serve, upstream, cleanup, tmp_path):
+    models = [
+        {
+            "model_name": name,
+            "litellm_params": {"model": f"openai/its-{name}", "api_base": upstream.url, "api_key": "k"},
+        }
+        for name in ("digits", "letters")
+    ]
+    key = "sk-the-key-of-the-proxy-in-these-tests"
+    config = tmp_path / "litellm.yaml"
+    config.write_text(json.dumps({"model_list": models, "general_settings": {"master_key": key}}))
+    command = [Path(sys.executable).with_name("litellm"), "--config", config, "--telemetry", "False"]
+    url = start(cleanup, command, "/health/liveliness", LITELLM_LOCAL_MODEL_COST_MAP="True", no_proxy="*")
+    gateway = serve("--upstream", url)
+    gateway.client.api_key = key
+
+    assert [model.id for model in gateway.client.models.list()] == ["auto", "digits", "letters"]
+    assert gateway.ask(DIGITS).choices[0].message.content == "its-digits"
+    tools = [{"type": "function", "function": WEATHER}]
+    assert streamed_text(gateway.ask(LETTERS, stream=True, tools=tools)) == "its-letters"
+    assert upstream.calls[-1].body["tools"] == tools
+    assert 'tokens_total{route="digits",upstream="upstream",kind="input"} 11\n' in gateway.metrics()
+
+
+@pytest.mark.skipif("TURNOUT_TEST_GGUF" not in os.environ, reason="TURNOUT_TEST_GGUF names no chat model")
+def test_llama_cpp(serve, cleanup):
+    command = ["llama-server", "--model", os.environ["TURNOUT_TEST_GGUF"], "--threads", "1", "--jinja"]
+    url = start(cleanup, [*command, "--ctx-size", "1024"], "/health")
+    gateway = serve("--upstream", url)
+    options = {"max_tokens": 8, "temperature": 0}
+    direct = gateway.client.with_options(base_url=url).chat.completions.create(
+        model="digits", messages=said(DIGITS), **options
+    )
+    text = direct.choices[0].message.content
+    assert text
+    assert gateway.ask(DIGITS, **options).choices[0].message.content == text
+    assert streamed_text(gateway.ask(DIGITS, stream=True, **options)) == text
+    assert gateway.ask(
+        DIGITS, tools=[{"type": "function", "function": WEATHER}], **options
+    ).usage.prompt_tokens
+    events = list(
+        gateway.client.responses.create(model="auto", input=DIGITS, stream=True, max_output_tokens=8)
+    )
+    assert (events[0].type, events[-1].type) == ("response.created", "response.completed")
+    assert len(list(gateway.client.models.list())) == 2
+    assert 'tokens_total{route="digits",upstream="upstream",kind="output"}' in gateway.metrics()
+
+
+def test_the_tutorial(serve, cleanup, tmp_path):
+    page = (ROOT / "docs/gateway-tutorial.md").read_text()
+    config, program = (
+        re.findall(rf"```{language}\n(.*?)```", page, re.S)[0] for language in ("yaml", "python")
+    )
+    train = re.findall(r"^turnout (train .*)", page, re.M)[0]
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    subprocess.run([TURNOUT, *train.split()], cwd=tmp_path, check=True)
+    for url in re.findall(r"http://[\w.:]+/v1", config):
+        server = Upstream()
+        cleanup.callback(server.stop)
+        config = config.replace(url, server.url)
+    (tmp_path / "gateway.yaml").write_text(config)
+    gateway = serve("--config", tmp_path / "gateway.yaml", router=tmp_path / "domains.turnout")
+
+    program = program.replace("http://127.0.0.1:8080", gateway.url)
+    output = subprocess.check_output(
+        [sys.executable, "-c", program], text=True, env=os.environ | {"no_proxy": "*"}
+    )
+    assert re.findall(r"^\[(\w+) -> (\S+)\] \2$", output, re.M) == [
+        ("text", "chat-model"),
+        ("maths", "maths-model"),
+        ("code", "code-model"),
+    ]

@@ -1,0 +1,316 @@
+// The parts of the gateway that need no server.
+#include <random>
+
+#include "base/utf8.h"
+#include "server/api/refusal.h"
+#include "server/config.h"
+#include "server/gateway/chat_request.h"
+#include "server/gateway/headers.h"
+#include "server/gateway/itinerary.h"
+#include "server/gateway/key_mask.h"
+#include "server/gateway/pieces.h"
+#include "server/gateway/reply_reader.h"
+#include "support/support.h"
+
+namespace turnout::server::gateway {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+TEST(ChatRequest, FindsTheModelAtTheTopAlone) {
+  const std::string body =
+      R"({"metadata":{"model":"no"},"n":1e999,"max":18446744073709552000, "mod\u0065l" : "au\"to"  ,"z":"q"})";
+  const ChatRequest request = read_chat_request(body, Protocol::kChat, false);
+  EXPECT_EQ(request.model, "au\"to");
+  EXPECT_EQ(body.substr(request.model_at, request.model_bytes), R"("au\"to")");
+}
+
+TEST(ChatRequest, ReadsPartsToolsAndEveryText) {
+  const ChatRequest request = read_chat_request(R"({"model":"m","tools":[],"messages":[
+      {"role":"system","content":"rules"},
+      {"content":[{"text":"one \ud83d","type":"text"},{"type":"image_url","image_url":{"url":"data:x"}},
+                  {"type":"text","text":"\ud83d\ude00 \\ud83d"}],"role":"user"},
+      {"role":"assistant","content":null,"tool_calls":[{"id":"c","function":{"name":"f","arguments":"{}"}}]},
+      {"role":"tool","tool_call_id":"c","content":"found","novel":["field"]}, 7]})",
+                                                Protocol::kChat, true);
+  EXPECT_THAT(request.texts, ElementsAre("rules", "one \uFFFD", "😀 \\ud83d", "{}", "found", "field"));
+  EXPECT_EQ(request.conversation.messages.at(0), (Message{"user", "one \uFFFD\n😀 \\ud83d"}));
+  EXPECT_EQ(request.conversation.messages.at(2), (Message{"tool", ""}));
+  EXPECT_EQ(request.tool_call, "c");
+  EXPECT_TRUE(request.has_images && request.has_media && request.has_tools);
+}
+
+TEST(ChatRequest, ReadsTheResponsesApi) {
+  const ChatRequest plain = read_chat_request(
+      R"({"model":"m","input":"hi","instructions":"be","tools":[],"store":false,"previous_response_id":null})",
+      Protocol::kResponses, true);
+  EXPECT_EQ(plain.conversation, Request("hi"));
+  EXPECT_THAT(plain.texts, ElementsAre("hi", "be"));
+  EXPECT_FALSE(plain.is_stored || plain.has_tools || plain.has_media || !plain.previous_response.empty());
+
+  const ChatRequest loop =
+      read_chat_request(R"({"model":"m","previous_response_id":"r","conversation":{"id":"k"},
+      "input":[{"role":"user","content":[{"type":"input_file","file_data":"AAAA"}]},
+               {"type":"function_call_output","call_id":"c","output":"7"}]})",
+                        Protocol::kResponses, true);
+  EXPECT_EQ(loop.previous_response + loop.held_conversation + loop.tool_call, "rkc");
+  EXPECT_THAT(loop.texts, ElementsAre("7"));
+  EXPECT_TRUE(loop.has_tools && loop.has_media && !loop.has_images);
+}
+
+TEST(ChatRequest, ReadsFieldsThatItDoesNotKnow) {
+  const ChatRequest request = read_chat_request(R"({"model":"m","documents":[{"name":"a b"}],"user":"u1",
+      "fallbacks":["x"],"stop":["no no"],"prompt":{"id":"p","variables":{"data":"c d"}},"metadata":{"type":"image"},
+      "messages":[{"role":"assistant","audio":null,"images":[],"content":{"result":"e f"}}]})",
+                                                Protocol::kChat, true);
+  EXPECT_THAT(request.texts, ElementsAre("a b", "c d", "e f"));
+  EXPECT_EQ(request.redirection, "fallbacks");
+  EXPECT_FALSE(request.has_media);
+  for (const std::string turn : {R"({"images":["AAAA"]})", R"({"content":[{"image_url":{"url":"x"}}]})"})
+    EXPECT_TRUE(
+        read_chat_request(R"({"model":"m","messages":[)" + turn + "]}", Protocol::kChat, false).has_images);
+}
+
+TEST(KeyMask, HidesAKeyWhereverItIsCutAndHoldsNothingElse) {
+  const std::string text = "ab abac\nabac ab";
+  for (std::size_t size = 1; size <= text.size(); ++size) {
+    KeyMask mask("abac");
+    std::string passed;
+    for (std::size_t at = 0; at < text.size(); at += size) passed += mask.pass(text.substr(at, size), false);
+    EXPECT_EQ(passed, "ab ****\n**** ");
+    EXPECT_EQ(mask.pass("", true), "ab");
+  }
+}
+
+TEST(ChatRequest, RefusesWhatItCannotRelaySafely) {
+  const auto fault = [](const std::string& body) {
+    return test::error_of([&] { read_chat_request(body, Protocol::kChat, true); });
+  };
+  for (const char* body : {"", "[]", "7", R"({"model":"m")", R"({"model":"m","messages":[{]})"})
+    EXPECT_THAT(fault(body), HasSubstr("well-formed")) << body;
+  EXPECT_THAT(fault("{\"model\":\"\xff\"}"), HasSubstr("UTF-8"));
+  EXPECT_THAT(fault(R"({"model":"m"}{"x":1})"), HasSubstr("goes on after"));
+  EXPECT_THAT(fault(R"({"model":"m","Model":"n"})"), HasSubstr("twice"));
+  EXPECT_THAT(fault(R"({"model":7})"), HasSubstr("model: is missing"));
+  EXPECT_THAT(fault(R"({"model":"m","messages":[],"m\u0065ssages":[]})"),
+              HasSubstr("messages: is given twice"));
+  EXPECT_THAT(fault(R"({"model":"m","messages":)" + std::string(99, '[') + std::string(99, ']') + "}"),
+              HasSubstr("nested"));
+}
+
+TEST(ReplyReader, FindsTheSameWhereverTheBytesAreCut) {
+  const std::string stream =
+      ": a comment with { and \"\n\n"
+      R"(data: {"type":"response.created","response":{"output":[{"id":"msg"}],"id":"r\/1","usage":null}})"
+      "\r\n\r\n"
+      R"(data: {"delta":"\"usage\":{\"input_tokens\":999} \\","item":{"id":"fc","call_id":"c1"}})"
+      "\n\n"
+      R"(data: {"choices":[{"delta":{"tool_calls":[{"function":{"id":"no"},"id" : "c2"},{"id":"c1"}]}}]})"
+      "\n\n"
+      R"(data: {"response":{"id":"r/1","usage":{"input_tokens": 120,"details":{"input_tokens":5},)"
+      R"("output_tokens":34},"metadata":{"usage":{"input_tokens":6}}}})"
+      "\n\ndata: [DONE]\n\n";
+  for (std::size_t size = 1; size <= stream.size(); ++size) {
+    ReplyReader reader(true);
+    std::vector<ReplyReader::Id> ids;
+    for (std::size_t at = 0; at < stream.size(); at += size)
+      std::ranges::move(reader.read(std::string_view(stream).substr(at, size)), std::back_inserter(ids));
+    ASSERT_EQ(ids, (std::vector<ReplyReader::Id>{{false, "r/1"}, {true, "c1"}, {true, "c2"}})) << size;
+    ASSERT_EQ(reader.usage(), (TokenUsage{120, 34})) << size;
+  }
+}
+
+TEST(ReplyReader, ReadsIndentedJson) {
+  ReplyReader reader(false);
+  EXPECT_EQ(reader
+                .read("{\n\n \"usage\": {\n  \"prompt_tokens\": 9,\n  \"completion_tokens\": 2\n },\n"
+                      " \"id\":\n\"x\"}")
+                .at(0)
+                .text,
+            "x");
+  EXPECT_EQ(reader.usage(), (TokenUsage{9, 2}));
+}
+
+TEST(Screen, CutsATextIntoPiecesThatLoseNothing) {
+  EXPECT_THAT(pieces_of("One two. Three four five\nsix", 14),
+              ElementsAre("One two. ", "Three four ", "five\nsix"));
+  std::mt19937 random(1);
+  for (int round = 0; round < 300; ++round) {
+    std::string text = "aaaaa";
+    for (auto left = random() % 60; left > 0; --left)
+      text += std::array{"a", " ", ". ", "\n", "é", "😀"}[random() % 6];
+    const std::size_t bytes = 4 + random() % 80;
+    std::string joined;
+    for (const std::string_view piece : pieces_of(text, bytes)) {
+      EXPECT_TRUE(piece.size() <= bytes && piece.size() < text.size() && is_valid_utf8(piece));
+      joined += piece;
+    }
+    EXPECT_EQ(joined, text);
+  }
+}
+
+TEST(Screen, FindsSentencesAndLines) {
+  EXPECT_THAT(sentences_of("Hi! I am 3.5 now. 我病了。Two lines\\nlast one"),
+              ElementsAre("I am 3.5 now. ", "我病了。", "Two lines\\n", "last one"));
+  EXPECT_THAT(sentences_of(R"({"note":"has a cough","n":1})"), ElementsAre("has a cough"));
+  EXPECT_THAT(sentences_of("It is all one sentence. "), ElementsAre());
+}
+
+TEST(GatewayHeaders, KeepCredentialsWithTheirOwners) {
+  const std::map<std::string, std::string> callers{
+      {"authorization", "Bearer c"},  {"x-api-key", "c"}, {"cookie", "c"},
+      {"connection", "X-Hop, close"}, {"x-hop", "1"},     {"x-turnout-key", "k"},
+      {"traceparent", "00"},          {"host", "h"}};
+  const auto sent = [&](const Upstream& upstream) {
+    const HeaderLines lines = headers_for_upstream(callers, upstream);
+    return HeaderLines(lines.begin() + 2, lines.end());
+  };
+  EXPECT_EQ(sent({"u", "", "own"}), (HeaderLines{{"authorization", "Bearer own"}, {"traceparent", "00"}}));
+  EXPECT_EQ(sent({"u", ""}), (HeaderLines{{"traceparent", "00"}}));
+  EXPECT_EQ(sent({"u", "", "", true}),
+            (HeaderLines{{"authorization", "Bearer c"}, {"traceparent", "00"}, {"x-api-key", "c"}}));
+
+  EXPECT_EQ(query_for_upstream("v=a%2Fb#&API-Key=c", {"u", ""}), "?v=a%2Fb%23");
+
+  http::Response response;
+  add_upstreams_headers({{"content-type", "a/b"},
+                         {"x-echo", "Bearer own"},
+                         {"set-cookie", "1"},
+                         {"retry-after", "2"},
+                         {"access-control-allow-origin", "*"},
+                         {"x-turnout-route", "r"}},
+                        {"u", "", "own"}, response);
+  EXPECT_EQ(response.content_type, "a/b");
+  EXPECT_EQ(response.headers, (HeaderLines{{"retry-after", "2"}}));
+}
+
+Settings settings_in(const std::string& yaml) {
+  const test::TempDir folder;
+  folder.write("c.yaml", "gateway:\n" + yaml);
+  return completed(read_config(folder / "c.yaml").gateway, {"main", "guard"});
+}
+
+constexpr const char* kUpstreams = R"(
+  upstreams:
+    - {name: cloud, url: "https://a.test/v1/", models: [big, small], images: true, tools: true}
+    - {name: local, url: "http://b.test", models: [small, safe], tools: true}
+)";
+
+Settings example_settings() {
+  return settings_in(std::string(kUpstreams) + R"(
+  routes: {maths: big, code: [{upstream: local}, big]}
+  default: small
+  restrictive:
+    - {route: health, to: {upstream: local}}
+    - {route: pay, router: guard, to: [{upstream: local, model: safe}, {upstream: cloud, model: vault}]}
+)");
+}
+
+std::string way(const Situation& situation, bool in_shadow = false) {
+  try {
+    std::string stops;
+    const Settings settings = example_settings();
+    for (const Stop& stop :
+         in_shadow ? shadow_itinerary(settings, situation) : itinerary(settings, situation))
+      stops += fmt::format("{}/{}:{} ", stop.to.upstream, stop.to.model, stop.reason);
+    return stops;
+  } catch (const api::Refusal& refusal) {
+    return refusal.code;
+  }
+}
+
+TEST(Itinerary, GoesToTheRouteAndThenTheDefault) {
+  const RouteDetails code{.name = "code", .target = "coder"};
+  const RouteDetails child{.name = "algebra", .parent = "maths"};
+  const RouteDetails named_like_a_model{.name = "safe"};
+  const std::string defaults = "cloud/small:default local/small:default ";
+  EXPECT_EQ(way({.model = "auto", .route = &code}), "local/coder:route cloud/big:route " + defaults);
+  EXPECT_EQ(way({.model = "auto", .route = &child, .is_judged = true}), "cloud/big:judge " + defaults);
+  EXPECT_EQ(way({.model = "auto", .route = &named_like_a_model}), "local/safe:route " + defaults);
+  EXPECT_EQ(way({.model = "auto", .candidates = {&code}}), defaults);
+  EXPECT_EQ(way({.model = "auto", .has_images = true, .route = &code}),
+            "cloud/big:route cloud/small:default ");
+  EXPECT_EQ(way({.model = "auto", .route = &code}, true), defaults);
+  EXPECT_EQ(way({.model = "small"}), "cloud/small:named local/small:named ");
+  EXPECT_EQ(way({.model = "safe", .has_images = true}), "no_able_upstream");
+  EXPECT_EQ(way({.model = "other"}), "model_not_found");
+
+  Settings blind = example_settings();
+  blind.defaults = {{"local", "safe"}};
+  EXPECT_EQ(
+      itinerary(blind, {.model = "auto", .has_images = true, .candidates = {&named_like_a_model, &child}}),
+      (std::vector<Stop>{{{"cloud", "big"}, "best_guess"}}));
+}
+
+TEST(Itinerary, KeepsToTies) {
+  const Destination big{"cloud", "big"};
+  EXPECT_EQ(way({.model = "auto", .tie = {{Tie::kToolLoop, big}}}), "cloud/big:tool_loop ");
+  EXPECT_EQ(way({.model = "auto", .tie = {{Tie::kHeldState, big}}}), "cloud/big:previous_response ");
+  EXPECT_EQ(way({.model = "auto", .tie = {{Tie::kHeader, big}}}),
+            "cloud/big:pinned cloud/small:default local/small:default ");
+  EXPECT_EQ(way({.model = "small", .tie = {{Tie::kHeldState, big}}}), "cloud/small:named ");
+  EXPECT_EQ(way({.model = "safe", .tie = {{Tie::kHeldState, big}}}), "held_elsewhere");
+  EXPECT_EQ(way({.model = "auto", .follows_unknown_response = true}), "previous_response_not_found");
+  EXPECT_EQ(way({.model = "big", .follows_unknown_response = true}), "cloud/big:named ");
+  // A loop can move to where it is allowed, and what an upstream holds cannot.
+  EXPECT_EQ(way({.model = "auto", .tie = {{Tie::kToolLoop, big}}, .confinement = 3}), "local/safe:confined ");
+  EXPECT_EQ(way({.model = "auto", .tie = {{Tie::kHeldState, big}}, .confinement = 1}), "confined");
+}
+
+TEST(Itinerary, NeverLeavesWhatEveryMatchPermits) {
+  const Settings settings = example_settings();
+  const RouteDetails maths{.name = "maths"};
+  const std::vector<std::vector<Destination>> permitted{{},
+                                                        {{"local", "small"}, {"local", "safe"}},
+                                                        {{"local", "safe"}, {"cloud", "vault"}},
+                                                        {{"local", "safe"}}};
+  int relayed = 0;
+  for (unsigned bits = 0; bits < 3 * 4 * 4 * 8; ++bits) {
+    Situation situation{.model = std::array{"auto", "big", "small", "safe"}[bits >> 3 & 3U],
+                        .has_images = (bits & 1U) != 0,
+                        .has_tools = (bits & 2U) != 0,
+                        .confinement = 1 + (bits >> 7),
+                        .route = (bits & 4U) != 0 ? &maths : nullptr,
+                        .candidates = {&maths}};
+    if (const unsigned tie = bits >> 5 & 3U; tie < 3)
+      situation.tie = {static_cast<Tie>(tie), {"cloud", "big"}};
+    try {
+      for (const Stop& stop : itinerary(settings, situation))
+        EXPECT_THAT(permitted[situation.confinement], testing::Contains(stop.to)) << bits;
+      ++relayed;
+    } catch (const api::Refusal& refusal) {
+      EXPECT_THAT(refusal.code, testing::AnyOf("confined", "no_able_upstream", "held_elsewhere"));
+    }
+  }
+  EXPECT_GT(relayed, 50);
+  EXPECT_EQ(way({.model = "auto", .has_unknown_past = true}), "local/safe:confined ");
+  EXPECT_EQ(way({.model = "safe", .redirection = "fallbacks", .confinement = 1}), "confined");
+  EXPECT_EQ(way({.model = "big", .confinement = 1}, true), "cloud/big:named ");
+  EXPECT_EQ(way({.model = "auto", .confinement = 3}, true), "local/safe:confined ");
+}
+
+TEST(GatewaySettings, NameWhatIsWrong) {
+  const auto fault = [](const std::string& yaml) { return test::error_of([&] { settings_in(yaml); }); };
+  const std::string two = kUpstreams;
+  EXPECT_THAT(fault("  default: m"), HasSubstr("has no upstream"));
+  EXPECT_THAT(fault(two + "  default: huge"), HasSubstr("no upstream lists the model 'huge'"));
+  EXPECT_THAT(fault(two + "  routes: {a: {upstream: clod}}"),
+              HasSubstr("route 'a': there is no upstream 'clod'"));
+  EXPECT_THAT(fault(two + "  router: other"), HasSubstr("'other', which is not served"));
+  EXPECT_THAT(fault(two + "  restrictive: {route: r, to: small}"), HasSubstr("name the upstream"));
+  EXPECT_THAT(fault(two + "  restrictive: {route: r}"), HasSubstr("c.yaml:6: 'restrictive' needs"));
+  EXPECT_THAT(fault("  upstreams: {name: u, url: 'http://h', key_env: sk-secret}"),
+              AllOf(HasSubstr("is not set"), Not(HasSubstr("sk-secret"))));
+  for (const char* url :
+       {"h:8000", "ftp://h", "http://u:secret@h", "http://h?secret", "http://h/chat/completions"}) {
+    EXPECT_THAT(test::error_of([&] { lone_upstream(url); }),
+                AllOf(HasSubstr("base URL"), Not(HasSubstr("secret"))))
+        << url;
+  }
+  EXPECT_EQ(example_settings().upstreams[0].url, "https://a.test/v1");
+}
+
+}  // namespace
+}  // namespace turnout::server::gateway
