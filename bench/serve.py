@@ -8,15 +8,17 @@ from pathlib import Path
 
 from common import turnout
 from serve_parts.durability import full_disk, kills
+from serve_parts.gateway import gateway
 from serve_parts.load import soak, throughput
+from serve_parts.privacy import privacy
 
-PARTS = ["throughput", "kills", "full-disk", "soak"]
+PARTS = ["throughput", "kills", "full-disk", "soak", "gateway", "privacy"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "data", type=Path, nargs="?", help="the folder with clinc150; for throughput and soak"
+        "data", type=Path, nargs="?", help="the folder with clinc150; for all but kills and full-disk"
     )
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--router", type=Path, help="a CLINC150 router (default: one is trained)")
@@ -24,17 +26,18 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5, help="of throughput")
     parser.add_argument("--connections", type=int, nargs="+", default=[1, 64], help="of throughput")
     parser.add_argument("--kills", type=int, default=100)
+    parser.add_argument("--split", choices=["val", "test"], default="test", help="of privacy")
     options = parser.parse_args()
-    needs_data = bool({"throughput", "soak"} & set(options.parts))
-    if needs_data and not options.data:
-        parser.error("throughput and soak need the folder of data")
+    needs_router = bool({"throughput", "soak", "gateway"} & set(options.parts))
+    if (needs_router or "privacy" in options.parts) and not options.data:
+        parser.error("all parts but kills and full-disk need the folder of data")
     for variable in ("TURNOUT_ROUTING_KEY", "TURNOUT_ADMIN_KEY"):
         os.environ.pop(variable, None)
 
     passed = []
     with tempfile.TemporaryDirectory() as folder:
         router = options.router or Path(folder) / "clinc150.turnout"
-        if needs_data and not options.router:
+        if needs_router and not options.router:
             turnout("train", options.data / "clinc150" / "train.jsonl", "-o", router)
         for part in options.parts:
             scratch = Path(folder) / part
@@ -47,6 +50,10 @@ def main() -> None:
                 )
             elif part == "soak":
                 passed.append(soak(router, options.data, scratch, options.seconds or 600))
+            elif part == "privacy":
+                privacy(options.data, scratch, options.split)
+            elif part == "gateway":
+                passed.append(gateway(router, options.data, scratch))
             else:
                 passed.append(kills(scratch, options.kills) if part == "kills" else full_disk(scratch))
             print()
