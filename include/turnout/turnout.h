@@ -1,6 +1,7 @@
 // The whole public API.
 #pragma once
 
+#include "turnout/activations.h"
 #include "turnout/advice.h"
 #include "turnout/comparison.h"
 #include "turnout/decision.h"
