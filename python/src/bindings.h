@@ -1,0 +1,59 @@
+// What the files of the module turnout._core share. Unless a function says otherwise, it needs the GIL.
+//
+// _core.Router is turnout::Router. The class that users see wraps one as its `_native`, and is made from one
+// by Router._wrap(). A Decision or a RouterInfo is returned to Python as it is.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "turnout/examples.h"
+#include "turnout/request.h"
+#include "turnout/router.h"
+#include "turnout/runtime.h"
+
+namespace turnout::python {
+
+namespace nb = nanobind;
+
+// Adds a file's part to the module when it is imported: `const Part part(bind_something);`
+struct Part {
+  explicit Part(void (*bind)(nb::module_&)) noexcept;
+};
+
+// Raises TypeError: "WHAT: expected WANTED, not int".
+[[noreturn]] void fail_type(std::string_view what, std::string_view wanted, nb::handle given);
+
+// UTF-8, with U+FFFD for a lone surrogate. `what` names the argument in a TypeError.
+std::string to_text(nb::handle text, std::string_view what);
+// Of any iterable but a str, which would be taken letter by letter.
+std::vector<std::string> to_texts(nb::handle texts, std::string_view what);
+// A str or an integer, which stands for its digits.
+std::string to_route(nb::handle route, std::string_view what);
+// With U+FFFD for invalid UTF-8.
+nb::str to_str(std::string_view text);
+
+// A str, a list of messages, or a mapping with `text` or `messages` and perhaps `current_route`.
+Request to_request(nb::handle request, std::string_view what = "request");
+std::vector<Request> to_requests(nb::handle requests);
+
+// From the keyword arguments that turnout.RouteOptions and turnout.TrainOptions list.
+RouteOptions to_route_options(const nb::dict& keywords);
+TrainOptions to_train_options(const nb::dict& keywords);
+LlmEndpoint to_endpoint(nb::handle endpoint, std::string_view what);
+
+// For work without the GIL. It raises what a signal handler raises, so that Ctrl-C ends the work, and then
+// calls report(task, done, total) unless that is None. `report` must outlive it.
+ProgressCallback interruptible(nb::handle report = nb::none());
+
+template <typename Work>
+auto without_gil(const Work& work) {
+  const nb::gil_scoped_release released;
+  return work();
+}
+
+}  // namespace turnout::python

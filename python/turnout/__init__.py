@@ -1,0 +1,54 @@
+"""Routes prompts by reading the inside of a frozen language model.
+
+>>> router = Router.train({"billing": ["I was charged twice"], "travel": ["book me a flight"]})
+>>> router.route("why is there a second charge?").candidates[0].route
+'billing'
+
+`turnout.sklearn`, `turnout.litellm`, `turnout.ray` and `turnout.torch` each need the library of that name.
+"""
+
+from turnout._core import (
+    Candidate,
+    Decision,
+    Error,
+    ErrorBudget,
+    Explanation,
+    Intent,
+    Judgement,
+    Neighbour,
+    RouteDetails,
+    RouterInfo,
+    TokenUsage,
+    UsageError,
+)
+from turnout._core import __version__ as __version__
+from turnout._data import DataWarning
+from turnout._evaluation import Evaluation, Mistake
+from turnout._router import Refit, Router
+from turnout._types import Data, LlmEndpoint, Progress, Request, RouteOptions, TrainOptions
+
+__all__ = [
+    "Candidate",
+    "Data",
+    "DataWarning",
+    "Decision",
+    "Error",
+    "ErrorBudget",
+    "Evaluation",
+    "Explanation",
+    "Intent",
+    "Judgement",
+    "LlmEndpoint",
+    "Mistake",
+    "Neighbour",
+    "Progress",
+    "Refit",
+    "Request",
+    "RouteDetails",
+    "RouteOptions",
+    "Router",
+    "RouterInfo",
+    "TokenUsage",
+    "TrainOptions",
+    "UsageError",
+]

@@ -1,0 +1,288 @@
+import json
+import os
+import threading
+import weakref
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, ClassVar, NamedTuple, Self, Unpack
+
+from turnout import _core, _data
+from turnout._core import Decision, RouterInfo
+from turnout._evaluation import Evaluation
+from turnout._types import (
+    Data,
+    Label,
+    LlmEndpoint,
+    Progress,
+    Request,
+    Route,
+    RouteOptions,
+    StrPath,
+    TrainOptions,
+)
+
+# asyncio, pathlib and tempfile are imported where they are used: each would add much to `import turnout`.
+
+
+@contextmanager
+def _scratch_file() -> Iterator[Any]:
+    import pathlib
+    import tempfile
+
+    with tempfile.TemporaryDirectory(prefix="turnout-") as folder:
+        yield pathlib.Path(folder, "router")
+
+
+def _check_threads(threads: int) -> int:
+    if isinstance(threads, bool) or not hasattr(threads, "__index__"):
+        raise TypeError(f"threads: expected an int, not {type(threads).__name__}")
+    return int(threads)
+
+
+def _path(file: StrPath) -> str:
+    path = os.fsdecode(file)
+    if "\0" in path:
+        raise _core.UsageError("file: has a null byte; give a path, or use Router.from_bytes")
+    return path
+
+
+class Router:
+    """A trained router, from `Router.train` or `Router.load`.
+
+    It never changes: `learn` returns another. Any number of threads may use one, and none holds the GIL while
+    the model runs. A pickle holds the model only if the router came from a bundle.
+    """
+
+    _alive: ClassVar[weakref.WeakSet["Router"]] = weakref.WeakSet()
+    _reloading: ClassVar[threading.Lock] = threading.Lock()
+
+    _held: _core.Router
+    _is_inherited: bool  # through a fork, which leaves its threads behind and may leave its locks locked
+    _threads: int
+    _model: str | None  # where load() was told that the model is
+
+    def __init__(self) -> None:
+        raise TypeError("a Router comes from Router.train() or Router.load()")
+
+    @classmethod
+    def train(
+        cls,
+        data: Data | None = None,
+        labels: Iterable[Label] | None = None,
+        *,
+        routes: Data | None = None,
+        validation: Data | None = None,
+        text_column: str | None = None,
+        label_column: str | None = None,
+        sheet: str | None = None,
+        threads: int = 0,
+        progress: Progress | None = None,
+        **options: Unpack[TrainOptions],
+    ) -> Self:
+        """Fits a router, and downloads its model if that is not in the Hugging Face cache.
+
+        data: texts to go with `labels`; or a dict of routes, a table, a list of rows or pairs, or files.
+        labels: a str or an int for each text. None and NaN mean that it belongs to no route.
+        routes: descriptions, targets and the like, by route; or a list of routes or of tools.
+        validation: examples to calibrate on, and not to learn.
+        threads: for training, and then for routing; 0 means one for each core.
+        options: method, model, layers, max_tokens, settings, precision, calibrate, early_exit, max_error,
+            seed and harness_tags; see `TrainOptions`.
+        """
+        if data is None and labels is None and routes is None:
+            raise TypeError("there is nothing to train on; give data or routes")
+        names = {"text_column": text_column, "label_column": label_column, "sheet": sheet}
+        examples = _data.read("data", data, labels, routes, **names)
+        held_out = _data.read("validation", validation, None, None, **names)
+        threads = _check_threads(threads)
+        return cls._wrap(_core.Router.train(examples, held_out, options, threads, progress), threads)
+
+    @classmethod
+    def load(
+        cls,
+        file: StrPath,
+        *,
+        model: StrPath | None = None,
+        llm: LlmEndpoint | None = None,
+        threads: int = 0,
+        progress: Progress | None = None,
+    ) -> Self:
+        """Reads a router's file.
+
+        model: where its model is, if that has moved.
+        llm: for the method "llm", what replaces the endpoint in the file.
+        """
+        if model is not None:
+            model = _path(model)
+            if os.path.exists(model):  # noqa: PTH110
+                model = os.path.abspath(model)  # noqa: PTH100 (a pickle may be opened in another folder)
+        threads = _check_threads(threads)
+        return cls._wrap(_core.Router.load(_path(file), model, llm, threads, progress), threads, model)
+
+    @classmethod
+    def from_bytes(cls, contents: bytes, *, model: StrPath | None = None, threads: int = 0) -> Self:
+        """Reads the contents of a router's file."""
+        with _scratch_file() as file:
+            file.write_bytes(contents)
+            return cls.load(file, model=model, threads=threads)
+
+    def save(self, file: StrPath, *, examples: bool = True, bundle: bool | None = None) -> None:
+        """Replaces `file` in one step.
+
+        examples: whether to keep the examples' texts.
+        bundle: whether to add the model, so that the file needs nothing else; by default, if it came with it.
+        """
+        bundle = self.info.bundled if bundle is None else bundle
+        self._held.save(_path(file), bool(examples), bool(bundle))
+
+    def to_bytes(self, *, examples: bool = True, bundle: bool | None = None) -> bytes:
+        """What `save` would write."""
+        with _scratch_file() as file:
+            self.save(file, examples=examples, bundle=bundle)
+            contents: bytes = file.read_bytes()
+        return contents
+
+    @property
+    def info(self) -> RouterInfo:
+        return self._held.info
+
+    def route(self, request: Request, **options: Unpack[RouteOptions]) -> Decision:
+        """Decides where a text or a list of messages goes.
+
+        options: top_k, explain, multi, allow, deny, current_route, early_exit, harness_tags and judge; see
+            `RouteOptions`.
+        """
+        return self._native.route(request, options)
+
+    async def aroute(self, request: Request, **options: Unpack[RouteOptions]) -> Decision:
+        """`route`, on a thread of the running asyncio loop's executor."""
+        import asyncio
+
+        return await asyncio.to_thread(self.route, request, **options)
+
+    def route_batch(
+        self,
+        requests: Iterable[Request],
+        *,
+        progress: Progress | None = None,
+        **options: Unpack[RouteOptions],
+    ) -> list[Decision]:
+        """The decisions that `route` would give one by one, sooner."""
+        return self._native.route_batch(requests, options, progress)
+
+    def learn(
+        self,
+        data: Data | None = None,
+        labels: Iterable[Label] | None = None,
+        *,
+        routes: Data | None = None,
+        remove_routes: Iterable[Route] = (),
+        remove_examples: Iterable[Request | int] = (),
+        rename: Mapping[Any, Route] | None = None,
+        text_column: str | None = None,
+        label_column: str | None = None,
+        sheet: str | None = None,
+        progress: Progress | None = None,
+    ) -> Self:
+        """Returns a router that also knows these examples and routes, which are given as to `train`.
+
+        Removals go first, then the new names, and then what is added.
+
+        remove_examples: texts, or ids as in `Neighbour.example`.
+        rename: each route's new name. Routes that end up with one name are merged.
+        """
+        names = {"text_column": text_column, "label_column": label_column, "sheet": sheet}
+        lesson = _data.read("data", data, labels, routes, **names)
+        rename = {} if rename is None else rename
+        return self._derive(self._native.learn(lesson, remove_routes, remove_examples, rename, progress))
+
+    def refit(
+        self, *, check: Data | None = None, validation: Data | None = None, progress: Progress | None = None
+    ) -> "Refit":
+        """Fits and calibrates it again on the examples that it now has, unless that scores worse on `check`."""
+        examples = _data.read("check", check), _data.read("validation", validation)
+        native, kept, held_out, before, after = self._native.refit(*examples, progress)
+        return Refit(self._derive(native), kept, held_out, before, after)
+
+    def evaluate(
+        self,
+        data: Data,
+        labels: Iterable[Label] | None = None,
+        *,
+        by: Iterable[str] = (),
+        text_column: str | None = None,
+        label_column: str | None = None,
+        sheet: str | None = None,
+        progress: Progress | None = None,
+        **options: Unpack[RouteOptions],
+    ) -> Evaluation:
+        """Scores it on examples, which are given as to `train`. `by` names columns to split the scores by."""
+        names = {"text_column": text_column, "label_column": label_column, "sheet": sheet}
+        examples = _data.read("data", data, labels, None, **names)
+        return Evaluation(*self._native.evaluate(examples, options, by, progress))
+
+    def export(self) -> list[dict[str, Any]]:
+        """Its routes and examples, as rows that `train` takes."""
+        return [json.loads(line) for line in self._held.export().to_json_lines().split("\n") if line]
+
+    def __repr__(self) -> str:
+        info = self.info
+        return (
+            f"<Router {info.version}: {len(info.routes)} routes, {info.examples} examples, "
+            f"method {info.method!r}, model {info.model!r}>"
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        model = None if self.info.bundled else self._model
+        return {"contents": self.to_bytes(), "model": model, "threads": self._threads}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        loaded = Router.from_bytes(**state)
+        self._hold(loaded._held, loaded._threads, loaded._model)
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    @classmethod
+    def _wrap(cls, native: _core.Router, threads: int = 0, model: str | None = None) -> Self:
+        router = cls.__new__(cls)
+        router._hold(native, threads, model)
+        return router
+
+    def _derive(self, native: _core.Router) -> Self:
+        return self._wrap(native, self._threads, self._model)
+
+    def _hold(self, native: _core.Router, threads: int, model: str | None) -> None:
+        self._held, self._threads, self._model = native, threads, model
+        self._is_inherited = False
+        Router._alive.add(self)
+
+    @property
+    def _native(self) -> _core.Router:
+        """The library's router, fit to run its model in this process."""
+        if self._is_inherited:
+            with Router._reloading:
+                if self._is_inherited:
+                    self.__setstate__(self.__getstate__())
+        return self._held
+
+    @staticmethod
+    def _after_fork() -> None:
+        Router._reloading = threading.Lock()
+        for router in Router._alive:
+            router._held.never_free()  # which would wait for its threads
+            router._is_inherited = True
+
+
+os.register_at_fork(after_in_child=Router._after_fork)
+
+
+class Refit(NamedTuple):
+    router: Router  # the refitted one if it was kept, and otherwise one like the old
+    kept: bool
+    held_out: int  # how many rows the two were compared on
+    before: float  # their accuracies
+    after: float
