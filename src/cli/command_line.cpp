@@ -9,6 +9,7 @@
 #include "base/thread_pool.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
+#include "cli/completions.h"
 #include "cli/console.h"
 
 namespace turnout::cli {
@@ -19,6 +20,11 @@ constexpr const char* kExamples = R"(Examples:
   turnout route agents.turnout "I was charged twice"
   turnout eval agents.turnout test.jsonl
   turnout train --help)";
+
+constexpr const char* kCompletionsExamples = R"(Examples:
+  source <(turnout completions bash)    # in ~/.bashrc
+  source <(turnout completions zsh)     # in ~/.zshrc, after compinit
+  turnout completions fish | source     # in ~/.config/fish/config.fish)";
 
 // CLI11 splits "[a, b]" into two values, takes "- an item" for an option, and gives "", "++" and "%%"
 // meanings of its own. A leading NUL, which no real argument has, gets them through as they are.
@@ -72,6 +78,39 @@ CommandLine printing(std::string text) {
   return {[text = std::move(text)](const Runtime& /*runtime*/) { write_output(text); }};
 }
 
+// It has nothing to run: its output is made from the parser, before that is gone.
+Command completions_command(std::string& shell) {
+  return {"completions", "Print a script that makes a shell complete commands and options",
+          kCompletionsExamples,
+          [&shell](Flags& flags) { flags.required({"SHELL", kShells, "The shell"}, shell); }, nullptr};
+}
+
+std::vector<OptionSyntax> options_of(const CLI::App& app) {
+  const auto options = app.get_options();
+  std::vector<OptionSyntax> all;
+  all.reserve(options.size());
+  for (const CLI::Option* option : options) {
+    OptionSyntax& syntax = all.emplace_back();
+    for (const std::string& name : option->get_snames()) syntax.names.push_back("-" + name);
+    for (const std::string& name : option->get_lnames()) syntax.names.push_back("--" + name);
+    if (option->get_expected_max() > 0) syntax.value = option->get_type_name();
+    if (syntax.names.empty() && syntax.value.empty()) syntax.value = option->get_name();
+    syntax.help = option->get_description();
+    std::ranges::replace(syntax.help, '\n', ' ');
+    syntax.repeats = option->get_expected_max() > 1 ||
+                     option->get_multi_option_policy() == CLI::MultiOptionPolicy::TakeAll;
+  }
+  return all;
+}
+
+std::string completions_of(const CLI::App& program, std::string_view shell) {
+  const auto apps = program.get_subcommands(nullptr);
+  std::vector<CommandSyntax> all;
+  all.reserve(apps.size());
+  for (const CLI::App* app : apps) all.push_back({app->get_name(), app->get_description(), options_of(*app)});
+  return completion_script(shell, options_of(program), all);
+}
+
 std::string help_command(const CLI::App& program) {
   const auto given = program.get_subcommands();
   return given.empty() ? "turnout --help" : fmt::format("turnout {} --help", given.front()->get_name());
@@ -97,7 +136,9 @@ CommandLine parse_command_line(std::vector<std::string> arguments) {
   program.get_formatter()->label("REQUIRED", "(required)");
   program.set_version_flag("--version", "turnout " TURNOUT_VERSION, "Print the version and exit");
   add_shared_options(program, line);
-  const std::vector<Command> all = commands();
+  std::string shell;
+  std::vector<Command> all = commands();
+  all.push_back(completions_command(shell));
   std::string names;
   for (const Command& command : all) {
     CLI::App& app = *program.add_subcommand(command.name, command.help);
@@ -124,6 +165,7 @@ CommandLine parse_command_line(std::vector<std::string> arguments) {
   if (program.get_subcommands().empty()) {
     fail<UsageError>("no command; give {}, or see `turnout --help`", names);
   }
+  if (!shell.empty()) return printing(completions_of(program, shell));
   return line;
 }
 
