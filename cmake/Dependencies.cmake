@@ -39,10 +39,13 @@ check_cxx_symbol_exists(XXH3_64bits_withSeed_dispatch xxh_x86dispatch.h TURNOUT_
 unset(CMAKE_REQUIRED_LIBRARIES)
 
 # turnout_loads_lazily(LAYER SOURCE LIBRARY): the layer gets the headers of the imported target LIBRARY without
-# linking it, and SOURCE gets its folder as TURNOUT_LIBRARY_FOLDER, for a LazyLibrary.
+# linking it, and SOURCE gets its folder as TURNOUT_LIBRARY_FOLDER, for a LazyLibrary. The wheel then bundles
+# it, and the Debian package depends on it.
 function(turnout_loads_lazily layer source library)
   get_target_property(headers ${library} INTERFACE_INCLUDE_DIRECTORIES)
   target_include_directories(turnout_${layer} SYSTEM PRIVATE ${headers})
   set_property(SOURCE ${source} APPEND PROPERTY
     COMPILE_DEFINITIONS TURNOUT_LIBRARY_FOLDER="$<TARGET_FILE_DIR:${library}>")
+  get_target_property(file ${library} LOCATION)
+  set_property(GLOBAL APPEND PROPERTY TURNOUT_LAZY_LIBRARIES ${file})
 endfunction()

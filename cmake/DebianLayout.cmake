@@ -1,0 +1,11 @@
+# Runs on the files of the Debian package before they are packed.
+set(share ${CPACK_TEMPORARY_DIRECTORY}/ALL_COMPONENTS_IN_ONE/usr/share)
+
+# Debian's zsh looks in site-functions only under /usr/local.
+if(EXISTS ${share}/zsh/site-functions)
+  file(RENAME ${share}/zsh/site-functions ${share}/zsh/vendor-completions)
+endif()
+file(WRITE ${share}/doc/turnout/copyright
+  "turnout's source names no licence.\n"
+  "The copyright notices and licences of the libraries that it is built with are in\n"
+  "/usr/share/doc/turnout/notices.\n")
