@@ -99,7 +99,8 @@ class Contest {
     const auto open = [&](std::string_view name) {
       std::shared_ptr<LoadedModel>& loaded = models_[{std::string(name), contender.training.precision}];
       if (!loaded)
-        loaded = std::make_shared<LoadedModel>(Model::open(name, runtime_.progress), runtime_.threads);
+        loaded = std::make_shared<LoadedModel>(Model::open(name, runtime_.progress, runtime_.threads),
+                                               runtime_.threads);
       return loaded;
     };
     const std::size_t sample_bytes =

@@ -95,7 +95,8 @@ std::optional<Geometry> measure_geometry(const Router& router, std::vector<Examp
   Matrix before(prompts.size(), backbone.shape().width(Site::kHidden));
   Matrix after(prompts.size(), own_dimensions(head, backbone.shape()));
   const bool own_space = after.columns() > 0;
-  const std::vector<Tap> norms = norm_taps(raw.layer);
+  // Other engines pool no histograms.
+  const std::vector<Tap> norms = state.loaded->model.outside ? std::vector<Tap>() : norm_taps(raw.layer);
   std::vector<NormTally> tallies(norms.size());
   std::vector<Tap> taps = norms;
   taps.push_back(raw);
@@ -118,7 +119,8 @@ std::optional<Geometry> measure_geometry(const Router& router, std::vector<Examp
   };
   const FeatureStream stream{*state.loaded->engine, state.loaded->pool.threads(), progress};
   stream.run(prompts, taps, "reading examples", take);
-  if (prompts[0].pool_begin > 0) add_unpooled_first_token(backbone, prompts[0], norms, tallies);
+  if (prompts[0].pool_begin > 0 && !norms.empty())
+    add_unpooled_first_token(backbone, prompts[0], norms, tallies);
 
   if (!own_space) {
     // Whitening nearly as many components as there are rows makes all rows equally far apart.

@@ -123,6 +123,7 @@ std::string norm_histogram(const TokenNorms& norms) {
 }
 
 void add_norms(Page& page, const Geometry& geometry) {
+  if (geometry.token_norms.empty()) return;
   page.heading("Token norms");
   page.paragraph(
       "A token's norm is |y| / \u221Ad. NormStat takes these to be Gaussian at each layer. The first token "

@@ -93,6 +93,18 @@ ModelFiles reopen_model(const ModelIdentity& identity, std::string_view location
   return read_small_files(source, identity, {});
 }
 
+std::optional<std::string> config_at_hand(const ModelIdentity& identity) {
+  check_identity(identity);
+  const ModelName name =
+      identity.commit.empty() ? ModelName{.folder = identity.id} : ModelName{.repo = identity.id};
+  const ModelSource source(ModelOrigin{name, identity.commit}, {});
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(source.folder() / kConfigFile, ignored) ||
+      source.checked_sha256(kConfigFile) != identity.sha256.at(kConfigFile))
+    return std::nullopt;
+  return source.read_text(kConfigFile);
+}
+
 void fetch_weights(ModelFiles& model, const LayerOfTensor& wanted, const ProgressCallback& progress) {
   if (!model.origin) return;
   ModelSource source(*model.origin, progress);

@@ -49,6 +49,9 @@ ModelFiles begin_model(std::string_view name, const ProgressCallback& progress =
 ModelFiles reopen_model(const ModelIdentity& identity, std::string_view location = {},
                         const ProgressCallback& progress = {});
 
+// The config.json that `identity` describes, if it is at hand without a download.
+std::optional<std::string> config_at_hand(const ModelIdentity& identity);
+
 // Sets the tensors and completes the identity. Of a large model, only the wanted tensors are downloaded; an
 // empty `wanted` asks for whole files. It may be called again.
 void fetch_weights(ModelFiles& model, const LayerOfTensor& wanted = {},

@@ -13,13 +13,8 @@ class Exchange final : public TapConsumer {
   const TapStages& stages() const override { return taps_; }
 
   Reply offer(std::size_t prompt, std::size_t index, const Features& features) override {
-    const Stage& stage = stages_[index];
-    const Scores scores = stage.head->score(features);
-    const Opinion opinion = opinion_of(stage.calibration, scores);
-    if (index + 1 < stages_.size() && !leaves_early(stage.exit_score, thresholds_, opinion))
-      return Reply::kMore;
-    on_answer_(prompt, stage, scores, opinion);
-    return Reply::kDecided;
+    return offer_stage(stages_, thresholds_, prompt, index, features, on_answer_) ? Reply::kDecided
+                                                                                  : Reply::kMore;
   }
 
  private:
@@ -30,6 +25,16 @@ class Exchange final : public TapConsumer {
 };
 
 }  // namespace
+
+bool offer_stage(std::span<const Stage> stages, const Thresholds& thresholds, std::size_t prompt,
+                 std::size_t index, const Features& features, const OnAnswer& on_answer) {
+  const Stage& stage = stages[index];
+  const Scores scores = stage.head->score(features);
+  const Opinion opinion = opinion_of(stage.calibration, scores);
+  if (index + 1 < stages.size() && !leaves_early(stage.exit_score, thresholds, opinion)) return false;
+  on_answer(prompt, stage, scores, opinion);
+  return true;
+}
 
 void run_cascade(const Backbone& backbone, std::span<const Stage> stages, const Thresholds& thresholds,
                  std::span<const Prompt> prompts, const OnAnswer& on_answer) {

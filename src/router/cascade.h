@@ -21,6 +21,10 @@ struct Stage {
 // Receives the view of the stage that answered, once for each prompt, from any thread.
 using OnAnswer = std::function<void(std::size_t prompt, const Stage&, const Scores&, const Opinion&)>;
 
+// Shows one stage a prompt's features, and returns whether it answered.
+bool offer_stage(std::span<const Stage> stages, const Thresholds& thresholds, std::size_t prompt,
+                 std::size_t index, const Features& features, const OnAnswer& on_answer);
+
 void run_cascade(const Backbone& backbone, std::span<const Stage> stages, const Thresholds& thresholds,
                  std::span<const Prompt> prompts, const OnAnswer& on_answer);
 

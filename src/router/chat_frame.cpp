@@ -140,7 +140,15 @@ std::optional<FrameText> recognise(std::string_view source) {
 
 ChatFrame chat_frame(const Model& model, const ProgressCallback& progress) {
   const std::string& id = model.files.identity.id;
-  const auto source = chat_template(model.files, progress);
+  std::optional<std::string> source;
+  if (model.outside) {
+    const Tokenization& given = model.outside->tokenization;
+    if (!given.chat_prefix.empty() || !given.chat_suffix.empty())
+      return {given.chat_prefix, given.chat_suffix};
+    if (!given.chat_template.empty()) source = given.chat_template;
+  } else {
+    source = chat_template(model.files, progress);
+  }
   if (!source) {
     fail<UsageError>("{}: has no chat template; read prompts bare, or choose an instruction-tuned model", id);
   }

@@ -9,7 +9,7 @@ namespace turnout {
 
 struct Embedder::State {
   State(const EmbedOptions& options, const Runtime& runtime)
-      : loaded(Model::open(options.model, runtime.progress), runtime.threads) {
+      : loaded(Model::open(options.model, runtime.progress, runtime.threads), runtime.threads) {
     const Model& model = loaded.model;
     model.check_layer(options.layer);
     tap.layer = options.layer.value_or(model.config.shape.layers);

@@ -88,7 +88,7 @@ Router fit_like(const Router::State& like, const Rows& rows, const TrainOptions&
       progress);
   Router::State state = training.finish(*like.loaded->engine);
   complete(rows, like.examples.free_id(), progress, state);
-  state.info.model = like.info.model;
+  if (state.made_outside == like.made_outside) state.info.model = like.info.model;
   state.info.bundled = like.info.bundled;
   return Router::State::to_router(std::move(state));
 }
@@ -136,7 +136,8 @@ void compare_on_own_rows(const Router::State& state, const Rows& all, TrainOptio
 }  // namespace
 
 std::shared_ptr<Router::State> train_router(std::span<const Example> examples, const TrainOptions& options,
-                                            const Runtime& runtime) {
+                                            const Runtime& runtime,
+                                            const std::function<Model(std::string_view)>& open_model) {
   std::vector<Identity> identities;
   identities.reserve(examples.size());
   for (const Example& example : examples) identities.push_back({std::ssize(identities), history_of(example)});
@@ -151,7 +152,8 @@ std::shared_ptr<Router::State> train_router(std::span<const Example> examples, c
 
   std::shared_ptr<LoadedModel> loaded;
   const auto open = [&](std::string_view name) {
-    return loaded = std::make_shared<LoadedModel>(Model::open(name, runtime.progress), runtime.threads);
+    Model model = open_model ? open_model(name) : Model::open(name, runtime.progress, runtime.threads);
+    return loaded = std::make_shared<LoadedModel>(std::move(model), runtime.threads);
   };
   Training training(examples, options, open, runtime.progress);
   const int layers_read = deepest_layer(training.taps());

@@ -1,6 +1,7 @@
 // Whole trainings: from a user's examples, and again from a router's own.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 
@@ -8,7 +9,9 @@
 
 namespace turnout {
 
+// `open_model`, if it is set, takes the place of Model::open().
 std::shared_ptr<Router::State> train_router(std::span<const Example> examples, const TrainOptions& options,
-                                            const Runtime& runtime);
+                                            const Runtime& runtime,
+                                            const std::function<Model(std::string_view)>& open_model = {});
 
 }  // namespace turnout

@@ -18,10 +18,13 @@ struct LoadedModel {
   // refusing what would not fit in memory. From then on `identity` is complete.
   void start_engine(const engine::Extent& extent, const ProgressCallback& progress);
 
+  // For a bundle. Throws a UsageError if another engine has the weights.
+  const TensorMap& tensors_in_use() const;
+
   ModelIdentity identity;  // of the model that routers were trained on, even if `model` comes from a bundle
   Model model;
   mutable ThreadPool pool;
-  std::unique_ptr<const engine::Engine> engine;
+  std::unique_ptr<const Backbone> engine;
 };
 
 }  // namespace turnout

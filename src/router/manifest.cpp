@@ -174,6 +174,51 @@ void read_training(const Json& json, RouterInfo& info) {
                  budget.at("routed")};
 }
 
+Json backbone_json(const Manifest& manifest) {
+  Json json{{"name", "cpu"}, {"precision", name_of(manifest.info.precision, kPrecisionNames)}};
+  if (!manifest.made_outside) {
+    json["quantisation"] = kernels::kQuantisationVersion;
+    return json;
+  }
+  const auto& [info, alias] = *manifest.made_outside;
+  Json widths = Json::object();
+  for (const auto& [site, width] : info.widths) widths[name_of(site, kSiteNames)] = width;
+  json.update({{"name", info.engine},
+               {"quantisation", 0},
+               {"number_type", info.number_type},
+               {"checksum", info.checksum},
+               {"alias", alias},
+               {"decoder", info.decoder},
+               {"layers", info.layers},
+               {"max_tokens", info.max_tokens},
+               {"vocabulary", info.vocabulary},
+               {"widths", widths}});
+  return json;
+}
+
+void read_backbone(const Json& json, Manifest& manifest) {
+  manifest.info.precision = named<Precision>(json.at("precision"), kPrecisionNames);
+  if (json.at("name") != "cpu" && json.contains("number_type")) {
+    BackboneInfo info{json.at("name"),
+                      manifest.model.id,
+                      json.at("number_type"),
+                      json.at("checksum"),
+                      json.at("decoder"),
+                      whole(json.at("layers")),
+                      whole(json.at("max_tokens")),
+                      static_cast<std::size_t>(whole(json.at("vocabulary")))};
+    for (const auto& [site, width] : json.at("widths").items())
+      info.widths[named<TapSite>(site, kSiteNames)] = whole(width);
+    shape_of(info);
+    manifest.made_outside = {info, json.at("alias")};
+    return;
+  }
+  const bool rounds_otherwise =
+      manifest.info.precision == Precision::kInt8 && json.at("quantisation") != kernels::kQuantisationVersion;
+  if (json.at("name") != "cpu" || rounds_otherwise)
+    fail("its features come from the backbone {}, perhaps of a later release", excerpt(dump_json(json)));
+}
+
 std::string text_at(const Metadata& metadata, const char* key) {
   const auto found = metadata.find(key);
   if (found == metadata.end()) fail("its '{}' is missing", key);
@@ -206,13 +251,7 @@ Manifest read(const Metadata& metadata) {
   const Json model = json("model");
   manifest.model = {model.at("id"), model.at("commit"), model.at("sha256")};
   info.model = manifest.model.id;
-  const Json backbone = json("backbone");
-  info.precision = named<Precision>(backbone.at("precision"), kPrecisionNames);
-  const bool rounds_otherwise =
-      info.precision == Precision::kInt8 && backbone.at("quantisation") != kernels::kQuantisationVersion;
-  if (backbone.at("name") != "cpu" || rounds_otherwise) {
-    fail("its features come from the backbone {}, perhaps of a later release", excerpt(dump_json(backbone)));
-  }
+  read_backbone(json("backbone"), manifest);
 
   read_training(json("training"), info);
   manifest.trained_with = read_trained_with(json("training"), info);
@@ -257,7 +296,7 @@ std::string checked_metadata(const std::string& json, const std::string& route) 
 }
 
 Metadata to_metadata(const Manifest& manifest) {
-  const auto& [info, model, recipe, thresholds, entries, trained_with] = manifest;
+  const auto& [info, model, recipe, thresholds, entries, trained_with, made_outside] = manifest;
   Json routes = Json::array();
   for (std::size_t id = 0; id < info.routes.size(); ++id)
     routes.push_back(route_json(id, info.details[id], thresholds.route_confidence[id]));
@@ -283,9 +322,7 @@ Metadata to_metadata(const Manifest& manifest) {
                                     {"formulas", recipe.tries_words ? kFormulasVersion : 0},
                                     {"courtesies", recipe.drops_courtesies ? kCourtesiesVersion : 0}})},
           {"model", dump_json(Json{{"id", model.id}, {"commit", model.commit}, {"sha256", model.sha256}})},
-          {"backbone", dump_json(Json{{"name", "cpu"},
-                                      {"precision", name_of(info.precision, kPrecisionNames)},
-                                      {"quantisation", kernels::kQuantisationVersion}})},
+          {"backbone", dump_json(backbone_json(manifest))},
           {"thresholds",
            dump_json(Json{{"confidence", thresholds.confidence}, {"in_scope", thresholds.in_scope}})},
           {"training", dump_json(training)}};

@@ -1,6 +1,7 @@
 // The part of a router file that is not tensors, and its form as JSON in the file's metadata.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,7 @@
 #include "features/recipe.h"
 #include "hub/model_files.h"
 #include "llm/route_card.h"
+#include "router/backbone_record.h"
 #include "router/cascade.h"
 #include "router/trained_with.h"
 #include "turnout/router.h"
@@ -27,6 +29,7 @@ struct Manifest {
   Thresholds thresholds;
   std::vector<StageEntry> stages;
   TrainedWith trained_with{};
+  std::optional<BackboneRecord> made_outside{};  // then `model` has only its name
 };
 
 // The same for the method "llm". The hash in `info.version` is left to the caller.

@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "engine/checkpoint.h"
+#include "router/gguf_model.h"
 
 namespace turnout {
 namespace {
@@ -35,6 +36,34 @@ double layer_bytes(const ModelShape& shape, Precision precision) {
   return precision == Precision::kInt8 ? weights : weights * sizeof(float);
 }
 
+void check_within(std::size_t vocabulary, std::span<const TokenId> ids) {
+  for (const TokenId id : ids) {
+    if (id < 0 || static_cast<std::size_t>(id) >= vocabulary)
+      fail("the token {} is outside the model's vocabulary of {}; use the model's own tokenizer", id,
+           vocabulary);
+  }
+}
+
+std::shared_ptr<const Model::Outside> describe(std::shared_ptr<const ExternalBackbone> engine,
+                                               std::string alias) {
+  BackboneRecord record{engine->info(), std::move(alias)};
+  Tokenization tokenization = engine->tokenization();
+  return std::make_shared<Model::Outside>(
+      Model::Outside{std::move(engine), std::move(record), std::move(tokenization)});
+}
+
+Tokenizer tokenizer_of(const Model::Outside& outside) {
+  const Tokenization& given = outside.tokenization;
+  if (!given.tokenizer_json.empty()) return {given.tokenizer_json, "the backbone's tokenizer.json"};
+  const std::size_t vocabulary = outside.record.info.vocabulary;
+  const auto encode = [engine = outside.engine, vocabulary](std::string_view text, bool trusted) {
+    std::vector<TokenId> ids = engine->encode(text, trusted);
+    check_within(vocabulary, ids);
+    return ids;
+  };
+  return {encode, given.prefix, given.suffix, vocabulary};
+}
+
 }  // namespace
 
 Model::Model(ModelFiles model_files)
@@ -47,7 +76,31 @@ Model::Model(ModelFiles model_files)
   }
 }
 
-Model Model::open(std::string_view name, const ProgressCallback& progress) {
+Model::Model(std::shared_ptr<const ExternalBackbone> engine, std::string alias)
+    : outside(describe(std::move(engine), std::move(alias))), tokenizer(tokenizer_of(*outside)) {
+  const Tokenization& given = outside->tokenization;
+  files.identity.id = outside->record.info.model;
+  config.shape = shape_of(outside->record.info);
+  config.start_token = given.start_token;
+  if (tokenizer.id_bound() > config.shape.vocabulary) {
+    fail("the backbone's tokenizer.json has {} tokens, but its model has {}; use the model's own file",
+         tokenizer.id_bound(), config.shape.vocabulary);
+  }
+  for (const auto* ids : {&given.prefix, &given.suffix, &given.chat_prefix, &given.chat_suffix})
+    check_ids(*ids);
+  if (given.start_token) check_ids({&*given.start_token, 1});
+}
+
+BackboneRecord Model::record(Precision precision) const {
+  return outside ? outside->record : own_record(files.identity.id, config.shape, precision);
+}
+
+void Model::check_ids(std::span<const TokenId> ids) const {
+  check_within(config.shape.vocabulary, ids);
+}
+
+Model Model::open(std::string_view name, const ProgressCallback& progress, int threads) {
+  if (is_gguf_name(name)) return open_gguf(name, threads);
   return Model(begin_model(name, progress, [](std::string_view json, std::string_view where) {
     engine::parse_config(json, where);
   }));
@@ -71,7 +124,7 @@ std::size_t Model::token_limit(std::optional<int> wanted, int fallback) const {
 void Model::check_memory(int layers, Precision precision, std::uint64_t limit) const {
   const auto available = static_cast<double>(limit);
   const double each = layer_bytes(config.shape, precision);
-  if (layers * each <= available) return;
+  if (outside || layers * each <= available) return;
   std::string remedies;
   if (const auto fitting = static_cast<int>(available / each); fitting > 0) {
     remedies += fmt::format("fewer layers ({} at most), ", fitting);

@@ -7,6 +7,7 @@
 #include "base/safetensors.h"
 #include "base/utf8.h"
 #include "heads/methods.h"
+#include "router/gguf_model.h"
 #include "router/llm_router.h"
 #include "router/manifest.h"
 #include "router/state.h"
@@ -24,8 +25,9 @@ std::string stage_prefix(std::size_t stage) {
 
 Safetensors essentials(const Router::State& state) {
   if (state.llm) return {to_metadata(llm_manifest(state)), {}};
-  Manifest manifest{state.info, state.loaded->identity, state.recipe, state.thresholds,
-                    {},         state.trained_with};
+  Manifest manifest{state.info, state.loaded->identity, state.recipe,      state.thresholds,
+                    {},         state.trained_with,     state.made_outside};
+  if (state.made_outside) manifest.model = {state.made_outside->info.model, "", {}};
   Safetensors file;
   if (state.recipe.spelling) add_with_prefix(file.tensors, "lexicon.", state.recipe.spelling->tensors());
   for (const Stage& stage : state.stages) {
@@ -84,13 +86,50 @@ std::shared_ptr<const LoadedModel> model_among(std::span<const Router> peers, co
                                                const ModelIdentity& files) {
   for (const Router& router : peers) {
     const Router::State& peer = Router::State::of(router);
-    if (peer.loaded && peer.loaded->model.files.identity.sha256 == files.sha256 &&
+    if (peer.loaded && !peer.loaded->model.outside &&
+        peer.loaded->model.files.identity.sha256 == files.sha256 &&
         peer.loaded->identity.sha256 == manifest.model.sha256 &&
         peer.info.precision == manifest.info.precision && peer.info.layers >= manifest.info.layers &&
         peer.recipe.max_tokens >= manifest.recipe.max_tokens)
       return peer.loaded;
   }
   return nullptr;
+}
+
+std::shared_ptr<const LoadedModel> outside_model_among(std::span<const Router> peers,
+                                                       const Manifest& manifest) {
+  for (const Router& router : peers) {
+    const std::shared_ptr<const LoadedModel>& loaded = Router::State::of(router).loaded;
+    if (loaded && loaded->model.outside && loaded->model.outside->record == manifest.made_outside)
+      return loaded;
+  }
+  return nullptr;
+}
+
+// Our engine stands in for any that is not built in.
+Model open_by_name(const std::filesystem::path& path, const Manifest& manifest, const LoadOptions& options,
+                   const Runtime& runtime) {
+  if (!options.model.empty()) return Model::open(options.model, runtime.progress, runtime.threads);
+  try {
+    return Model::open(manifest.model.id, runtime.progress, runtime.threads);
+  } catch (const Error& error) {
+    if (!manifest.made_outside || is_gguf_name(manifest.model.id)) throw;
+    fail(
+        "{}: was made on {}, and our engine cannot stand in ({}); load it on that backbone, or say with "
+        "--model "
+        "where the model is",
+        path.string(), excerpt(manifest.made_outside->info.engine), error.what());
+  }
+}
+
+// Our own routers do not record their model's shape, so it is compared only if the config is at hand.
+BackboneRecord maker_of(const Safetensors& file, const Manifest& manifest) {
+  if (manifest.made_outside) return *manifest.made_outside;
+  const std::optional<std::string> config =
+      file.tensors.contains("bundle.config") ? std::string(tensor_named(file.tensors, "bundle.config").bytes)
+                                             : config_at_hand(manifest.model);
+  const ModelShape shape = config ? engine::parse_config(*config, kConfigFile).shape : ModelShape();
+  return own_record(manifest.model.id, shape, manifest.info.precision);
 }
 
 void load_stages(const Safetensors& file, Manifest& manifest, Router::State& state) {
@@ -102,6 +141,61 @@ void load_stages(const Safetensors& file, Manifest& manifest, Router::State& sta
                    shape, manifest.info.routes.size()});
     state.stages.push_back(entry.stage);
   }
+}
+
+// Empties the manifest.
+std::shared_ptr<Router::State> assemble(const std::filesystem::path& path, const Safetensors& file,
+                                        Manifest& manifest, std::shared_ptr<const LoadedModel> loaded) {
+  auto state = std::make_shared<Router::State>();
+  state->loaded = std::move(loaded);
+  const auto read_parts = [&] {
+    load_stages(file, manifest, *state);
+    state->examples = ExampleStore(under_prefix(file.tensors, "examples."), manifest.info.routes.size());
+    if (file.tensors.contains("lexicon.hashes"))
+      manifest.recipe.spelling = std::make_shared<Lexicon>(under_prefix(file.tensors, "lexicon."));
+  };
+  if (const Model& model = state->loaded->model; model.outside) {
+    try {
+      model.check_ids(manifest.recipe.prefix);
+      model.check_ids(manifest.recipe.suffix);
+      read_parts();
+    } catch (const Error& error) {
+      fail(
+          "{}: does not fit the backbone's model ({}); use the model that it was made with, or train it "
+          "again",
+          path.string(), error.what());
+    }
+  } else {
+    naming_file(path, read_parts);
+  }
+  state->info = std::move(manifest.info);
+  state->info.bundled = file.tensors.contains("bundle.config");
+  state->recipe = std::move(manifest.recipe);
+  state->thresholds = std::move(manifest.thresholds);
+  state->trained_with = manifest.trained_with;
+  state->made_outside = std::move(manifest.made_outside);
+  count_changes(state->examples, state->info);
+  return state;
+}
+
+// For a model that cannot be told from the router's by the hashes of its files.
+std::shared_ptr<Router::State> assemble_on(const std::filesystem::path& path, const Safetensors& file,
+                                           Manifest& manifest, Model model, const Runtime& runtime) {
+  try {
+    check_same_model(maker_of(file, manifest), model.record(manifest.info.precision));
+  } catch (const Error& error) {
+    fail("{}: {}", path.string(), error.what());
+  }
+  const auto own = std::make_shared<LoadedModel>(std::move(model), runtime.threads);
+  if (!manifest.made_outside) own->identity = manifest.model;
+  auto state = assemble(path, file, manifest, own);
+  own->start_engine(state->extent(state->info.layers), runtime.progress);
+  return state;
+}
+
+bool asks_an_llm(const Safetensors& file) {
+  const auto method = file.metadata.find("method");
+  return method != file.metadata.end() && method->second == kLlmMethod;
 }
 
 std::shared_ptr<Router::State> read_llm_router(const std::filesystem::path& path, const Safetensors& file,
@@ -133,7 +227,7 @@ void write_router_file(const std::filesystem::path& path, const Router::State& s
   if (options.bundle) {
     file.tensors["bundle.config"] = Tensor::of_text(state.loaded->model.files.config_json);
     file.tensors["bundle.tokenizer"] = Tensor::of_text(state.loaded->model.files.tokenizer_json);
-    add_with_prefix(file.tensors, "bundle.weights.", state.loaded->engine->tensors_in_use());
+    add_with_prefix(file.tensors, "bundle.weights.", state.loaded->tensors_in_use());
   }
   file.metadata["format"] = kFormat;
   file.metadata["format_version"] = kFormatVersion;
@@ -144,10 +238,7 @@ void write_router_file(const std::filesystem::path& path, const Router::State& s
 std::shared_ptr<Router::State> read_router_file(const std::filesystem::path& path, const LoadOptions& options,
                                                 const Runtime& runtime, std::span<const Router> peers) {
   const Safetensors file = read_checked(path, runtime.threads);
-  if (const auto method = file.metadata.find("method");
-      method != file.metadata.end() && method->second == kLlmMethod) {
-    return read_llm_router(path, file, options);
-  }
+  if (asks_an_llm(file)) return read_llm_router(path, file, options);
   if (options.llm != LlmEndpoint()) {
     fail<UsageError>("{}: does not use the method llm; leave out the LLM's options, or give them to a judge",
                      path.string());
@@ -157,28 +248,30 @@ std::shared_ptr<Router::State> read_router_file(const std::filesystem::path& pat
   if (options.model.empty() && file.tensors.contains("bundle.config"))
     bundle = naming_file(path, [&] { return bundled_model(path, file, manifest); });
 
-  auto state = std::make_shared<Router::State>();
-  state->loaded = model_among(peers, manifest, bundle ? bundle->identity : manifest.model);
-  std::shared_ptr<LoadedModel> own;
-  if (!state->loaded) {
-    Model model(bundle ? *std::move(bundle) : reopen_model(manifest.model, options.model, runtime.progress));
-    state->loaded = own = std::make_shared<LoadedModel>(std::move(model), runtime.threads);
-    own->identity = manifest.model;
+  if (manifest.made_outside || is_gguf_name(options.model)) {
+    if (auto shared = options.model.empty() ? outside_model_among(peers, manifest) : nullptr)
+      return assemble(path, file, manifest, std::move(shared));
+    Model model = bundle ? Model(*std::move(bundle)) : open_by_name(path, manifest, options, runtime);
+    return assemble_on(path, file, manifest, std::move(model), runtime);
   }
-  naming_file(path, [&] {
-    load_stages(file, manifest, *state);
-    state->examples = ExampleStore(under_prefix(file.tensors, "examples."), manifest.info.routes.size());
-    if (file.tensors.contains("lexicon.hashes"))
-      manifest.recipe.spelling = std::make_shared<Lexicon>(under_prefix(file.tensors, "lexicon."));
-  });
-  state->info = std::move(manifest.info);
-  state->info.bundled = file.tensors.contains("bundle.config");
-  state->recipe = std::move(manifest.recipe);
-  state->thresholds = std::move(manifest.thresholds);
-  state->trained_with = manifest.trained_with;
-  count_changes(state->examples, state->info);
-  if (own) own->start_engine(state->extent(state->info.layers), runtime.progress);
+  if (auto shared = model_among(peers, manifest, bundle ? bundle->identity : manifest.model))
+    return assemble(path, file, manifest, std::move(shared));
+  Model model(bundle ? *std::move(bundle) : reopen_model(manifest.model, options.model, runtime.progress));
+  const auto own = std::make_shared<LoadedModel>(std::move(model), runtime.threads);
+  own->identity = manifest.model;
+  auto state = assemble(path, file, manifest, own);
+  own->start_engine(state->extent(state->info.layers), runtime.progress);
   return state;
+}
+
+std::shared_ptr<Router::State> read_router_file(const std::filesystem::path& path, Model model,
+                                                const Runtime& runtime) {
+  const Safetensors file = read_checked(path, runtime.threads);
+  if (asks_an_llm(file))
+    fail<UsageError>("{}: uses the method llm, which runs on no backbone; load it without one",
+                     path.string());
+  Manifest manifest = naming_file(path, [&] { return from_metadata(file.metadata); });
+  return assemble_on(path, file, manifest, std::move(model), runtime);
 }
 
 }  // namespace turnout

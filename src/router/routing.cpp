@@ -198,7 +198,14 @@ std::vector<Decision> decide_requests(const Router::State& state, const Backbone
   const std::vector<Conversation> conversations = conversations_of(state, requests, options);
   std::vector<std::string_view> texts(requests.size());
   std::ranges::transform(conversations, texts.begin(), &Conversation::last);
-  std::vector<TextOutcome> outcomes = router.decide(texts);
+  // A tool loop that stays with its route is not read.
+  std::vector<std::string_view> read = texts;
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    if (Decision kept; conversations[i].is_in_tool_loop() &&
+                       router.decider().keep(current_route_of(requests[i], options), kept))
+      read[i] = {};
+  }
+  std::vector<TextOutcome> outcomes = router.decide(read);
 
   std::vector<FollowUp> follow_ups;
   for (std::size_t i = 0; i < requests.size(); ++i) {

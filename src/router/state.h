@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -28,6 +29,7 @@ struct Router::State {
   std::vector<Stage> stages;
   Thresholds thresholds;
   TrainedWith trained_with;
+  std::optional<BackboneRecord> made_outside;  // if another engine made its features; `loaded` may be a third
   ExampleStore examples;
   std::shared_ptr<const LoadedModel> loaded;
   std::shared_ptr<const LlmRouter> llm;  // for the method "llm", which has no recipe, stages or `loaded`

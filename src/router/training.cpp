@@ -45,6 +45,7 @@ Training::Training(std::span<const Example> examples, TrainOptions options, cons
   info.max_tokens = static_cast<int>(state_.recipe.max_tokens);
   info.routes = set_.routes;
   info.details = set_.details;
+  if (model.outside) state_.made_outside = model.outside->record;
   state_.trained_with = {options_.early_exit, !options_.validation.empty(), options_.max_error};
   state_.thresholds.route_confidence = set_.min_confidence;
   read_rows();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 
 #include "base/fail.h"
 #include "base/utf8.h"
@@ -82,7 +83,9 @@ struct Tokenizer::Pipeline {
   Frame frame;
   std::size_t id_bound = 0;
   bool can_cut_at_spaces = false;
+  Encode foreign;  // if set, it takes the place of all the steps
 
+  Pipeline() = default;
   explicit Pipeline(JsonView file) {
     if (const auto part = file.find("normalizer")) normalizer = read_normalizer(*part);
     if (const auto part = file.find("pre_tokenizer")) pre_tokenizer = read_pre_tokenizer(*part);
@@ -127,6 +130,10 @@ struct Tokenizer::Pipeline {
     const bool valid = std::ranges::all_of(text, is_ascii) || is_valid_utf8(text);
     const std::string repaired = valid ? std::string() : repair_utf8(text);
     if (!valid) text = repaired;
+    if (foreign) {
+      out.ids = foreign(text, &out.added == &trusted);
+      return;
+    }
     out.start = text.data();
     encode_text(text, out);
   }
@@ -158,6 +165,16 @@ struct Tokenizer::Pipeline {
 
 Tokenizer::Tokenizer(std::string_view tokenizer_json, std::string_view where)
     : pipeline_(std::make_shared<const Pipeline>(JsonDocument(tokenizer_json, where).root())) {}
+
+Tokenizer::Tokenizer(Encode encode, std::vector<TokenId> prefix, std::vector<TokenId> suffix,
+                     std::size_t id_bound) {
+  auto pipeline = std::make_shared<Pipeline>();
+  pipeline->foreign = std::move(encode);
+  pipeline->frame.prefix = std::move(prefix);
+  pipeline->frame.suffix = std::move(suffix);
+  pipeline->id_bound = id_bound;
+  pipeline_ = std::move(pipeline);
+}
 
 std::vector<TokenId> Tokenizer::encode(std::string_view text, std::size_t limit) const {
   Output out{pipeline_->for_users, {}, limit};

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -16,6 +17,10 @@ class Tokenizer {
  public:
   // `where` names the file in errors. A component that we do not implement is refused by name.
   Tokenizer(std::string_view tokenizer_json, std::string_view where);
+
+  // Another program's tokenizer. `encode` gets valid UTF-8, and gives ids below `id_bound`.
+  using Encode = std::function<std::vector<TokenId>(std::string_view text, bool trusted)>;
+  Tokenizer(Encode encode, std::vector<TokenId> prefix, std::vector<TokenId> suffix, std::size_t id_bound);
 
   // The first `limit` ids of the text alone, without prefix() or suffix(), in time linear in the text.
   // Control tokens in the text stay text, and invalid UTF-8 is read as U+FFFD.

@@ -64,7 +64,7 @@ TEST_F(HubModel, HoldsJustTheTensorsThatTheEngineReads) {
     EXPECT_THAT(storage.take_requests(), IsEmpty());
     for (const int layers : {0, 1, loaded.model.config.shape.layers}) {
       loaded.start_engine({layers, 16}, {});
-      EXPECT_EQ(loaded.model.files.tensors.size(), loaded.engine->tensors_in_use().size()) << model;
+      EXPECT_EQ(loaded.model.files.tensors.size(), loaded.tensors_in_use().size()) << model;
     }
     EXPECT_EQ(loaded.identity, open_model("acme/tiny").identity);
     hub.take_requests();
