@@ -13,10 +13,10 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "turnout decides to which agent, model, too
 This package has the program, and the C++ library with its CMake package.")
 set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/DebianLayout.cmake)
 
-# dpkg-shlibdeps finds the libraries that are linked, but not those that are loaded when needed.
+# dpkg-shlibdeps finds the libraries that the program links, but not those that it loads when needed.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(packages ca-certificates)
-foreach(library IN LISTS CPACK_TURNOUT_LAZY_LIBRARIES)
+foreach(library IN LISTS CPACK_TURNOUT_UNLINKED_LIBRARIES)
   file(REAL_PATH ${library} library)
   # dpkg knows some files of /usr/lib as being in /lib.
   string(REGEX REPLACE "^/usr/" "*/" pattern ${library})

@@ -13,12 +13,15 @@ pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 
-# Static where it can be, since each shared library adds to the start of every process.
+# Static in a program, since each shared library adds to the start of every process. Debian's archive cannot go
+# into a shared library.
 find_path(YAML_CPP_INCLUDE_DIR yaml-cpp/parser.h REQUIRED)
 find_library(YAML_CPP_LIBRARY NAMES libyaml-cpp.a yaml-cpp REQUIRED)
-add_library(turnout::yaml UNKNOWN IMPORTED)
-set_target_properties(turnout::yaml PROPERTIES
-  IMPORTED_LOCATION ${YAML_CPP_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${YAML_CPP_INCLUDE_DIR})
+find_library(YAML_CPP_SHARED_LIBRARY yaml-cpp REQUIRED)
+add_library(turnout::yaml INTERFACE IMPORTED)
+target_include_directories(turnout::yaml INTERFACE ${YAML_CPP_INCLUDE_DIR})
+target_link_libraries(turnout::yaml INTERFACE
+  $<IF:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>,${YAML_CPP_LIBRARY},${YAML_CPP_SHARED_LIBRARY}>)
 
 # libzip's own CMake package fails without its programs. The number in its file's name differs among systems.
 find_path(LIBZIP_INCLUDE_DIR zip.h REQUIRED)

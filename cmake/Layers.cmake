@@ -35,6 +35,8 @@ endfunction()
 # stands for or links.
 function(turnout_note_libraries layer item)
   string(REGEX REPLACE "^\\$<LINK_ONLY:(.*)>$" "\\1" item "${item}")
+  # Of a choice by what is being linked, such as turnout::yaml makes, the last suits everything.
+  string(REGEX REPLACE "^\\$<IF:.*,(.*)>$" "\\1" item "${item}")
   if(NOT TARGET "${item}")
     if(IS_ABSOLUTE "${item}")
       set_property(TARGET ${layer} APPEND PROPERTY TURNOUT_LIBRARIES ${item})

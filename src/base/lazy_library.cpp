@@ -23,6 +23,9 @@ LazyLibrary::LazyLibrary(std::string_view name, int version, std::string_view fo
     : file_(file_name(name, version)), handle_(dlopen(file_.c_str(), RTLD_LAZY)) {
   if (handle_ != nullptr) return;
   const std::string cause = printable(dlerror());
+  // A wheel's copy. It comes second, since the system's gets its security updates and knows its settings.
+  handle_ = dlopen(("turnout-" + file_).c_str(), RTLD_LAZY);
+  if (handle_ != nullptr) return;
   handle_ = dlopen(fmt::format("{}/{}", folder, file_).c_str(), RTLD_LAZY);
   if (handle_ == nullptr) fail("{}; install {}, which is needed for {}", cause, name, purpose);
 }
