@@ -50,9 +50,22 @@ LlmEndpoint to_endpoint(nb::handle endpoint, std::string_view what);
 // calls report(task, done, total) unless that is None. `report` must outlive it.
 ProgressCallback interruptible(nb::handle report = nb::none());
 
+// nb::gil_scoped_release, but for daemon threads: with that, one that returns during shutdown aborts the
+// program.
+class ReleasedGil {
+ public:
+  ReleasedGil() = default;
+  ~ReleasedGil();
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+
 template <typename Work>
 auto without_gil(const Work& work) {
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   return work();
 }
 

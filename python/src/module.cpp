@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <array>
 #include <exception>
 #include <utility>
@@ -46,6 +48,23 @@ nb::handle bind_exception(nb::module_& module, const std::string& name, const ch
   return type;
 }
 
+// Before 3.14, Python ends a thread that asks for the GIL during shutdown by unwinding its stack, which C++
+// does not survive. The thread sleeps instead, as it does from that version on.
+template <typename Acquire>
+auto acquire_or_sleep(const Acquire& acquire) noexcept {
+  try {
+    return acquire();
+  } catch (...) {
+    while (true) pause();
+  }
+}
+
+struct HeldGil {
+  PyGILState_STATE state = acquire_or_sleep([] { return PyGILState_Ensure(); });
+
+  ~HeldGil() { PyGILState_Release(state); }
+};
+
 void bind_module(nb::module_& module) {
   // A daemon thread may hold a router at exit, and a forked child holds its parent's on purpose.
   nb::set_leak_warnings(false);
@@ -63,11 +82,15 @@ Part::Part(void (*bind)(nb::module_&)) noexcept {
   parts().push_back(bind);
 }
 
+ReleasedGil::~ReleasedGil() {
+  acquire_or_sleep([this] { PyEval_RestoreThread(state_); });
+}
+
 ProgressCallback interruptible(nb::handle report) {
   if (!report.is_none() && PyCallable_Check(report.ptr()) == 0)
     fail_type("progress", "a function of task, done and total", report);
   return [report](const Progress& progress) {
-    const nb::gil_scoped_acquire acquired;
+    const HeldGil held;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
     if (!report.is_none()) report(to_str(progress.task), progress.done, progress.total);
   };

@@ -7,9 +7,10 @@
 #include <span>
 #include <utility>
 
-#include "base/fail.h"
+#include "background.h"
 #include "bindings.h"
 #include "examples/formats.h"
+#include "turnout/activations.h"
 #include "turnout/evaluation.h"
 #include "turnout/learning.h"
 #include "values.h"
@@ -25,8 +26,11 @@ Router train(const Dataset& data, const Dataset& validation, const nb::dict& key
   TrainOptions options = to_train_options(keywords);
   options.routes = data.routes;
   options.validation = validation.examples;
-  const Runtime runtime{threads, interruptible(report)};
-  return without_gil([&] { return Router::train(data.examples, options, runtime); });
+  return in_background(
+      [examples = data.examples, options = std::move(options), threads](const ProgressCallback& progress) {
+        return Router::train(examples, options, {threads, progress});
+      },
+      report);
 }
 
 Router load(const fs::path& file, nb::handle model, nb::handle llm, int threads, nb::handle report) {
@@ -61,7 +65,7 @@ std::span<const Request> first_slice(std::span<const Request> requests, std::siz
 // In slices of about a tenth of a second, between which Ctrl-C is heard. Slicing changes no decision.
 nb::list route_batch(const Router& router, nb::handle given, const nb::dict& keywords, nb::handle report) {
   constexpr std::chrono::milliseconds kSliceTime{100};
-  constexpr std::size_t kFewestRows = 64;
+  constexpr std::size_t kFewestRows = 16;
   constexpr std::size_t kMostRows = 1024;
   const RouteOptions options = to_route_options(keywords);
   const ProgressCallback progress = interruptible(report);
@@ -101,12 +105,21 @@ Router learn_lesson(const Router& router, const Dataset& data, nb::handle remove
   return without_gil([&] { return learn(router, lesson, progress); });
 }
 
+// Through a backbone other than ours.
+bool may_call_python(const Router& router) {
+  return router.info().method != kLlmMethod &&
+         (backbone_of(router).engine != "turnout" || backbone_warning(router));
+}
+
 nb::tuple refit_router(const Router& router, const Dataset& check, const Dataset& validation,
                        nb::handle report) {
   require_examples(check);
   require_examples(validation);
-  const ProgressCallback progress = interruptible(report);
-  Refit result = without_gil([&] { return refit(router, {check.examples, validation.examples}, progress); });
+  const auto work = [router, options = RefitOptions{check.examples, validation.examples}](
+                        const ProgressCallback& progress) { return refit(router, options, progress); };
+  const ProgressCallback here = interruptible(report);
+  Refit result =
+      may_call_python(router) ? without_gil([&] { return work(here); }) : in_background(work, report);
   return nb::make_tuple(std::move(result.router), result.kept, result.held_out, result.before, result.after);
 }
 

@@ -1,5 +1,5 @@
 from collections.abc import Mapping
-from typing import Any, Final, Literal, final
+from typing import Any, Literal, final
 
 from turnout._types import Progress, StrPath
 
@@ -11,41 +11,56 @@ class UsageError(Error, ValueError): ...
 @final
 class Candidate:
     __match_args__ = ("route", "probability")
-    route: Final[str]
-    probability: Final[float]
+    @property
+    def route(self) -> str: ...
+    @property
+    def probability(self) -> float: ...
 
 @final
 class Neighbour:
     __match_args__ = ("example", "text", "route", "similarity")
-    example: Final[int | None]
-    text: Final[str | None]
-    route: Final[str | None]
-    similarity: Final[float]
+    @property
+    def example(self) -> int | None: ...
+    @property
+    def text(self) -> str | None: ...
+    @property
+    def route(self) -> str | None: ...
+    @property
+    def similarity(self) -> float: ...
 
 @final
 class Explanation:
     __match_args__ = ("nearest", "runner_up")
-    nearest: Final[list[Neighbour]]
-    runner_up: Final[Candidate | None]
+    @property
+    def nearest(self) -> list[Neighbour]: ...
+    @property
+    def runner_up(self) -> Candidate | None: ...
 
 @final
 class Intent:
     __match_args__ = ("route", "confidence", "text")
-    route: Final[str]
-    confidence: Final[float]
-    text: Final[str]
+    @property
+    def route(self) -> str: ...
+    @property
+    def confidence(self) -> float: ...
+    @property
+    def text(self) -> str: ...
 
 @final
 class Judgement:
     __match_args__ = ("outcome", "error")
-    outcome: Final[Literal["chose", "abstained", "guarded", "failed"]]
-    error: Final[str | None]
+    @property
+    def outcome(self) -> Literal["chose", "abstained", "guarded", "failed"]: ...
+    @property
+    def error(self) -> str | None: ...
 
 @final
 class TokenUsage:
     __match_args__ = ("input_tokens", "output_tokens")
-    input_tokens: Final[int]
-    output_tokens: Final[int]
+    @property
+    def input_tokens(self) -> int: ...
+    @property
+    def output_tokens(self) -> int: ...
 
 @final
 class Decision:
@@ -70,45 +85,74 @@ class Decision:
         "layers",
         "router_version",
     )
-    route: Final[str | None]
-    verdict: Final[Literal["routed", "ambiguous", "out_of_scope"]]
-    confidence: Final[float]
-    in_scope: Final[float]
-    candidates: Final[list[Candidate]]
-    parent: Final[str | None]
-    target: Final[str | None]
-    metadata: Final[dict[str, Any] | None]
-    excluded: Final[str | None]
-    intents: Final[list[Intent] | None]
-    explanation: Final[Explanation | None]
-    judge: Final[Judgement | None]
-    usage: Final[TokenUsage | None]
-    parent_confidence: Final[float]
-    basis: Final[Literal["last_turn", "conversation", "current_route"]]
-    tokens: Final[int]
-    truncated: Final[bool]
-    layers: Final[int]
-    router_version: Final[str]
+    @property
+    def route(self) -> str | None: ...
+    @property
+    def verdict(self) -> Literal["routed", "ambiguous", "out_of_scope"]: ...
+    @property
+    def confidence(self) -> float: ...
+    @property
+    def in_scope(self) -> float: ...
+    @property
+    def candidates(self) -> list[Candidate]: ...
+    @property
+    def parent(self) -> str | None: ...
+    @property
+    def target(self) -> str | None: ...
+    @property
+    def metadata(self) -> dict[str, Any] | None: ...
+    @property
+    def excluded(self) -> str | None: ...
+    @property
+    def intents(self) -> list[Intent] | None: ...
+    @property
+    def explanation(self) -> Explanation | None: ...
+    @property
+    def judge(self) -> Judgement | None: ...
+    @property
+    def usage(self) -> TokenUsage | None: ...
+    @property
+    def parent_confidence(self) -> float: ...
+    @property
+    def basis(self) -> Literal["last_turn", "conversation", "current_route"]: ...
+    @property
+    def tokens(self) -> int: ...
+    @property
+    def truncated(self) -> bool: ...
+    @property
+    def layers(self) -> int: ...
+    @property
+    def router_version(self) -> str: ...
     def to_json(self) -> str: ...
     def to_dict(self) -> dict[str, Any]: ...
 
 @final
 class RouteDetails:
     __match_args__ = ("name", "parent", "target", "metadata", "min_confidence")
-    name: Final[str]
-    parent: Final[str | None]
-    target: Final[str | None]
-    metadata: Final[dict[str, Any] | None]
-    min_confidence: Final[float | None]
+    @property
+    def name(self) -> str: ...
+    @property
+    def parent(self) -> str | None: ...
+    @property
+    def target(self) -> str | None: ...
+    @property
+    def metadata(self) -> dict[str, Any] | None: ...
+    @property
+    def min_confidence(self) -> float | None: ...
 
 @final
 class ErrorBudget:
     __match_args__ = ("max_error", "promised", "rows", "negatives", "routed")
-    max_error: Final[float]
-    promised: Final[bool]
-    rows: Final[int]
-    negatives: Final[int]
-    routed: Final[float]
+    @property
+    def max_error(self) -> float: ...
+    @property
+    def promised(self) -> bool: ...
+    @property
+    def rows(self) -> int: ...
+    @property
+    def negatives(self) -> int: ...
+    @property
+    def routed(self) -> float: ...
 
 @final
 class RouterInfo:
@@ -136,28 +180,50 @@ class RouterInfo:
         "corrections",
         "unfitted",
     )
-    version: Final[str]
-    method: Final[str]
-    model: Final[str]
-    layers: Final[int]
-    examples: Final[int]
-    negatives: Final[int]
-    held_out: Final[int]
-    held_out_accuracy: Final[float]
-    budget: Final[ErrorBudget | None]
-    advice: Final[list[str]]
-    routes: Final[list[str]]
-    details: Final[list[RouteDetails]]
-    settings: Final[dict[str, str]]
-    precision: Final[Literal["int8", "f32"]]
-    max_tokens: Final[int]
-    truncated: Final[int]
-    held_out_early: Final[float]
-    validated: Final[int]
-    validation_accuracy: Final[float]
-    bundled: Final[bool]
-    corrections: Final[int]
-    unfitted: Final[int]
+    @property
+    def version(self) -> str: ...
+    @property
+    def method(self) -> str: ...
+    @property
+    def model(self) -> str: ...
+    @property
+    def layers(self) -> int: ...
+    @property
+    def examples(self) -> int: ...
+    @property
+    def negatives(self) -> int: ...
+    @property
+    def held_out(self) -> int: ...
+    @property
+    def held_out_accuracy(self) -> float: ...
+    @property
+    def budget(self) -> ErrorBudget | None: ...
+    @property
+    def advice(self) -> list[str]: ...
+    @property
+    def routes(self) -> list[str]: ...
+    @property
+    def details(self) -> list[RouteDetails]: ...
+    @property
+    def settings(self) -> dict[str, str]: ...
+    @property
+    def precision(self) -> Literal["int8", "f32"]: ...
+    @property
+    def max_tokens(self) -> int: ...
+    @property
+    def truncated(self) -> int: ...
+    @property
+    def held_out_early(self) -> float: ...
+    @property
+    def validated(self) -> int: ...
+    @property
+    def validation_accuracy(self) -> float: ...
+    @property
+    def bundled(self) -> bool: ...
+    @property
+    def corrections(self) -> int: ...
+    @property
+    def unfitted(self) -> int: ...
 
 # The rest is private to the package.
 
@@ -165,7 +231,8 @@ def check_request(request: object, what: str) -> None: ...
 
 @final
 class Dataset:
-    notes: Final[list[str]]
+    @property
+    def notes(self) -> list[str]: ...
     @staticmethod
     def read(
         sources: list[tuple[str | None, object]],
@@ -177,7 +244,8 @@ class Dataset:
 
 @final
 class Router:
-    info: Final[RouterInfo]
+    @property
+    def info(self) -> RouterInfo: ...
     @staticmethod
     def train(
         data: Dataset,

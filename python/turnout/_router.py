@@ -199,7 +199,7 @@ class Router:
     def refit(
         self, *, check: Data | None = None, validation: Data | None = None, progress: Progress | None = None
     ) -> "Refit":
-        """Fits and calibrates it again on the examples that it now has, unless that scores worse on `check`."""
+        """Fits and calibrates it again on its present examples, unless that scores worse on `check`."""
         examples = _data.read("check", check), _data.read("validation", validation)
         native, kept, held_out, before, after = self._native.refit(*examples, progress)
         return Refit(self._derive(native), kept, held_out, before, after)

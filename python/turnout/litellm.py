@@ -1,0 +1,97 @@
+"""A hook with which a LiteLLM proxy picks each request's model in its own process."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Mapping
+from typing import Any, Unpack, final
+
+from litellm.integrations.custom_logger import CustomLogger
+
+from turnout._core import Decision, UsageError
+from turnout._router import Router
+from turnout._types import Request, RouteOptions, StrPath
+
+__all__ = ["TurnoutHook"]
+
+_logger = logging.getLogger("turnout")
+
+
+def _request_of(body: Mapping[str, Any]) -> Request:
+    """Of the chat and messages APIs, the responses API, or the completions API."""
+    request: Request = body.get("messages") or body.get("input") or body.get("prompt") or ""
+    if isinstance(request, str) or "messages" in body:
+        return request
+    if "input" not in body:
+        return " ".join(request)
+    # Calls of tools, and their results, are items without a role.
+    return [item if "role" in item else {"role": _role_of(item)} for item in request]
+
+
+def _role_of(item: Any) -> str:
+    return "tool" if str(item.get("type")).endswith("_output") else "assistant"
+
+
+@final  # LiteLLM would not call a subclass that inherits the hook
+class TurnoutHook(CustomLogger):  # type: ignore[misc]
+    """Replaces the model of each request that asks for `name`, and leaves the others alone.
+
+    router: a router, or its file.
+    default: the model when no route is sure, a route has no model, or routing fails or times out.
+    models: the model of each route or parent. A route that is not here goes to its `target`.
+    timeout: in seconds.
+    options: those of `Router.route`.
+    """
+
+    def __init__(
+        self,
+        router: Router | StrPath,
+        *,
+        default: str,
+        models: Mapping[str, str] | None = None,
+        name: str = "auto",
+        timeout: float = 1.0,
+        **options: Unpack[RouteOptions],
+    ) -> None:
+        super().__init__()
+        self.router = Router.load(router) if isinstance(router, str | os.PathLike) else router
+        self.default = default
+        self.models = dict(models or {})
+        self.name = name
+        self.timeout = timeout
+        self.options = options
+        # Found later, these slips would send everything to the default.
+        self.router.route_batch([], **options)
+        details = self.router.info.details
+        known = {route.name for route in details} | {route.parent for route in details}
+        if unknown := [route for route in self.models if route not in known]:
+            raise UsageError(
+                f"models: {unknown[0]!r} is no route or parent of the router; check its spelling"
+            )
+        if not self.models and not any(route.target for route in details):
+            raise UsageError("models: no route has a target; give a dict of routes and their models")
+
+    def model_for(self, decision: Decision) -> str:
+        for name in (decision.route, decision.parent):
+            if name in self.models:
+                return self.models[name]
+        return decision.target or self.default
+
+    async def async_pre_call_hook(
+        self, user_api_key_dict: Any, cache: Any, data: dict[str, Any], call_type: str
+    ) -> dict[str, Any]:
+        if data.get("model") != self.name:
+            return data
+        try:
+            routing = self.router.aroute(_request_of(data), **self.options)
+            decision = await asyncio.wait_for(routing, self.timeout)
+        except Exception as error:
+            _logger.warning("routing failed, so the request goes to %s: %r", self.default, error)
+            data["model"], record = self.default, {"error": repr(error)}
+        else:
+            data["model"], record = self.model_for(decision), decision.to_dict()
+        # For logging callbacks. Where there are both, `metadata` is the provider's.
+        metadata = data.get("litellm_metadata", data.get("metadata"))
+        if isinstance(metadata, dict):
+            metadata["turnout"] = record
+        return data
