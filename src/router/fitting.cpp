@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <set>
 #include <utility>
 
@@ -25,26 +26,46 @@ struct Rows {
   std::size_t fitted = 0;
 };
 
+// The same, by their places among other examples.
+struct Order {
+  std::vector<std::size_t> places;
+  std::size_t fitted = 0;
+};
+
 // Mistakes are no fair sample of a route: they lie at its borders, and a whitening and a probe that are
 // fitted on them get worse. So corrections stay out of the fit, unless a route has nothing else.
 template <typename StaysOut>
-Rows arrange(std::span<const Example> examples, std::span<const Identity> identities,
-             const StaysOut& stays_out) {
+Order order_of(std::span<const Example> examples, std::span<const Identity> identities,
+               std::vector<std::size_t> places, const StaysOut& stays_out) {
   std::set<std::optional<std::string>> fitted_routes{std::nullopt};
-  for (std::size_t i = 0; i < examples.size(); ++i) {
+  for (const std::size_t i : places) {
     if (!stays_out(identities[i].history)) fitted_routes.insert(examples[i].route);
   }
-  Rows rows;
-  for (const bool out : {false, true}) {
-    for (std::size_t i = 0; i < examples.size(); ++i) {
-      if (out != (stays_out(identities[i].history) && fitted_routes.contains(examples[i].route))) continue;
-      rows.examples.push_back(examples[i]);
-      rows.identities.push_back({identities[i].id, identities[i].history});
-      rows.identities.back().history.unfitted = false;
-    }
-    if (!out) rows.fitted = rows.examples.size();
+  const auto is_fitted = [&](std::size_t i) {
+    return !stays_out(identities[i].history) || !fitted_routes.contains(examples[i].route);
+  };
+  const std::size_t fitted = std::stable_partition(places.begin(), places.end(), is_fitted) - places.begin();
+  return {std::move(places), fitted};
+}
+
+Rows rows_in(const Order& order, std::span<const Example> examples, std::span<const Identity> identities) {
+  Rows rows{{}, {}, order.fitted};
+  rows.examples.reserve(order.places.size());
+  rows.identities.reserve(order.places.size());
+  for (const std::size_t i : order.places) {
+    rows.examples.push_back(examples[i]);
+    rows.identities.push_back({identities[i].id, identities[i].history});
+    rows.identities.back().history.unfitted = false;
   }
   return rows;
+}
+
+template <typename StaysOut>
+Rows arrange(std::span<const Example> examples, std::span<const Identity> identities,
+             const StaysOut& stays_out) {
+  std::vector<std::size_t> places(examples.size());
+  std::iota(places.begin(), places.end(), 0);
+  return rows_in(order_of(examples, identities, std::move(places), stays_out), examples, identities);
 }
 
 bool is_correction(const History& history) {
@@ -93,20 +114,41 @@ Router fit_like(const Router::State& like, const Rows& rows, const TrainOptions&
   return Router::State::to_router(std::move(state));
 }
 
-// A text of no route is right if it is not routed.
-double share_right(const Router& router, std::span<const Example> examples,
-                   const ProgressCallback& progress) {
+struct Marks {
+  double right = 0;         // a text of no route is right if it is not routed
+  double routed_right = 0;  // of the examples that have a route
+};
+
+Marks marks_on(const Router& router, std::span<const Example> examples, const ProgressCallback& progress) {
   const Evaluation scores = evaluate(router, examples, progress);
   const double right = std::round(scores.accuracy * static_cast<double>(scores.examples)) +
                        static_cast<double>(scores.negatives - scores.negatives_routed);
-  return right / static_cast<double>(examples.size());
+  const double routed_right = std::round(static_cast<double>(scores.routed + scores.negatives_routed) *
+                                         (1 - scores.routed_error.value_or(0)));
+  return {right / static_cast<double>(examples.size()),
+          routed_right / static_cast<double>(std::max<std::size_t>(scores.examples, 1))};
+}
+
+void compare_marks(const Marks& before, const Marks& after, Refit& result) {
+  // Accuracy counts first candidates, and a router can have them right and route nothing.
+  constexpr double kMostUnrouted = 0.1;
+  const bool routes_far_less = after.routed_right < before.routed_right - kMostUnrouted - 1e-9;
+  result.before = before.right;
+  result.after = after.right;
+  result.kept = after.right >= before.right && !routes_far_less;
+  if (after.right < before.right || !routes_far_less) return;
+  Router::State state = Router::State::of(result.router);
+  state.info.advice.push_back(fmt::format(
+      "the refit was not kept: it routes {:.1f}% of the examples rightly, where the router routes {:.1f}%",
+      100 * after.routed_right, 100 * before.routed_right));
+  result.router = Router::State::to_router(std::move(state));
 }
 
 // Fits the router as it is and as it would be, both without a fifth of the examples that are no corrections.
 void compare_on_own_rows(const Router::State& state, const Rows& all, TrainOptions options,
                          const ProgressCallback& progress, Refit& result) {
-  Rows rest;
   std::vector<Example> held_out;
+  std::vector<std::size_t> rest;
   std::vector<std::size_t> seen(state.info.routes.size());
   for (std::size_t i = 0; i < all.examples.size(); ++i) {
     const Example& example = all.examples[i];
@@ -114,23 +156,22 @@ void compare_on_own_rows(const Router::State& state, const Rows& all, TrainOptio
         ++seen[place_of_route(state, *example.route)] % kFolds == 2) {
       held_out.push_back(example);
     } else {
-      rest.examples.push_back(example);
-      rest.identities.push_back(all.identities[i]);
+      rest.push_back(i);
     }
   }
   result.held_out = held_out.size();
   if (held_out.empty()) return;
   options.early_exit = false;
   options.validation.clear();
-  const auto accuracy = [&](const auto& stays_out) {
-    return share_right(fit_like(state, arrange(rest.examples, rest.identities, stays_out), options, progress),
-                       held_out, progress);
+  const auto marks = [&](const Order& order) {
+    return marks_on(fit_like(state, rows_in(order, all.examples, all.identities), options, progress),
+                    held_out, progress);
   };
   const auto is_unfitted = [](const History& history) { return history.correction || history.unfitted; };
-  result.after = accuracy(is_correction);
-  const bool differs = arrange(rest.examples, rest.identities, is_unfitted).fitted !=
-                       arrange(rest.examples, rest.identities, is_correction).fitted;
-  result.before = differs ? accuracy(is_unfitted) : result.after;
+  const Order as_it_is = order_of(all.examples, all.identities, rest, is_unfitted);
+  const Order refitted = order_of(all.examples, all.identities, rest, is_correction);
+  const Marks after = marks(refitted);
+  compare_marks(as_it_is.fitted != refitted.fitted ? marks(as_it_is) : after, after, result);
 }
 
 }  // namespace
@@ -176,9 +217,9 @@ Refit refit(const Router& router, const RefitOptions& options, const ProgressCal
   TrainOptions training = options_of(state, std::move(dataset.routes));
   training.validation = options.validation;
 
-  Refit result{router};
+  Refit result{.router = router, .kept = true};
   if (options.check.empty()) compare_on_own_rows(state, all, training, progress, result);
-  if (result.after < result.before) return result;
+  if (!result.kept) return result;
   Router::State fitted = Router::State::of(
       fit_like(state, arrange(all.examples, all.identities, is_correction), training, progress));
   if (state.trained_with.validation && options.validation.empty())
@@ -187,10 +228,9 @@ Refit refit(const Router& router, const RefitOptions& options, const ProgressCal
   const Router refitted = Router::State::to_router(std::move(fitted));
   if (!options.check.empty()) {
     result.held_out = options.check.size();
-    result.before = share_right(router, options.check, progress);
-    result.after = share_right(refitted, options.check, progress);
+    const Marks before = marks_on(router, options.check, progress);
+    compare_marks(before, marks_on(refitted, options.check, progress), result);
   }
-  result.kept = result.after >= result.before;
   if (result.kept) result.router = refitted;
   return result;
 }

@@ -189,6 +189,17 @@ TEST_F(Corrections, ARefitThatScoresWorseIsNotKept) {
   EXPECT_EQ(result.router.info().version, taught.info().version);
 }
 
+TEST_F(Corrections, ARefitThatRoutesFarLessIsNotKept) {
+  // Calibrating on labels that say nothing leaves the candidates as they were, and takes all confidence.
+  std::vector<Example> validation = toy_examples(100, 5);
+  for (std::size_t i = 0; i < validation.size(); ++i) validation[i].route = router.info().routes[i / 3 % 3];
+  const Refit result = refit(router, {toy_examples(10, 2), validation});
+  EXPECT_GE(result.after, result.before);
+  EXPECT_FALSE(result.kept);
+  EXPECT_EQ(result.router.info().version, router.info().version);
+  EXPECT_THAT(result.router.info().advice, Contains(HasSubstr("the refit was not kept: it routes")));
+}
+
 TEST_F(Corrections, ANameAloneMakesARoute) {
   const Router named = Router::train({}, options({{"b_c_d"}, {"pQrS"}}));
   EXPECT_EQ(named.route("d c b").route, "b_c_d");
