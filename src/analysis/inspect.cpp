@@ -89,6 +89,11 @@ Inspection inspect(const Router& router, std::span<const Example> examples, cons
     for (const Stage& stage : state.stages) {
       inspection.stages.push_back(describe_stage(*stage.head, state.loaded->engine->shape()));
     }
+    if (const auto& maker = state.made_outside) {
+      inspection.notes.push_back(
+          fmt::format("Its features were made on {} in {}; the precision above is for our own engine.",
+                      maker->info.engine, maker->info.number_type));
+    }
     add_geometry(router, examples, options, progress, inspection);
   } else {
     inspection.notes.emplace_back("The router asks an LLM and runs no model itself, so it has no geometry.");

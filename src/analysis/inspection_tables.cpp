@@ -130,8 +130,8 @@ std::string to_text(const Inspection& inspection) {
   std::string text = table_text(router_table(inspection)) + table_text(stage_table(inspection));
   for (const std::string& note : inspection.notes) text += printable(note) + '\n';
   if (const std::optional<Geometry>& geometry = inspection.geometry) {
-    text += '\n' + table_text(cosine_table(*geometry)) + table_text(closest_table(*geometry, kListedPairs)) +
-            table_text(norm_table(*geometry));
+    text += '\n' + table_text(cosine_table(*geometry)) + table_text(closest_table(*geometry, kListedPairs));
+    if (!geometry->token_norms.empty()) text += table_text(norm_table(*geometry));
     text.pop_back();
   }
   if (inspection.advice) text += '\n' + to_text(*inspection.advice);

@@ -103,6 +103,10 @@ std::size_t TapSpec::size() const {
   return pooling == TapPooling::kMoments ? 2 * width : width;
 }
 
+std::vector<std::int32_t> ExternalBackbone::encode(std::string_view /*text*/, bool /*special*/) const {
+  fail<UsageError>("the backbone cannot read text; give it a tokenizer.json, or implement encode()");
+}
+
 std::vector<TapSpec> specs_of(const ModelShape& shape, std::span<const Tap> taps) {
   feature_size(shape, taps);
   std::vector<TapSpec> specs;

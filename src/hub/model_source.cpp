@@ -139,8 +139,9 @@ void ModelSource::fail_for_lack_of(const std::string& file) const {
   if (const auto foreign = foreign_weights(folder_)) {
     fail(
         "{}: has no {}, and the format of {} is not supported; {}, as save_pretrained() of transformers "
-        "writes them",
-        folder_.string(), file, excerpt(*foreign), kWhatIsNeeded);
+        "writes them{}",
+        folder_.string(), file, excerpt(*foreign), kWhatIsNeeded,
+        foreign->ends_with(".gguf") ? "; for llama.cpp, name the GGUF file itself" : "");
   }
   fail("{}: is missing; {}, so copy or download it again", (folder_ / file).string(), kWhatIsNeeded);
 }

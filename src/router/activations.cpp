@@ -101,10 +101,6 @@ Prefill::Prefill(const Router& router, PromptTokens prompt, const RouteOptions& 
   state_ = start(call, std::move(prompt), false);
 }
 
-std::vector<std::int32_t> ExternalBackbone::encode(std::string_view /*text*/, bool /*special*/) const {
-  fail<UsageError>("the backbone cannot read text; give it a tokenizer.json, or implement encode()");
-}
-
 Router train_on(std::shared_ptr<const ExternalBackbone> backbone, std::span<const Example> examples,
                 const TrainOptions& options, const Runtime& runtime) {
   if (options.method == kLlmMethod) fail<UsageError>("the method llm runs on no backbone; choose another");

@@ -50,6 +50,14 @@ TEST(LlmRouter, RoutesAbstainsAndFails) {
   EXPECT_THAT(error_of([&] { router.route("x"); }), HasSubstr("HTTP 400"));
 }
 
+TEST(LlmRouter, AStoredOneStillAsks) {
+  MockServer server(in_turn({says("letters")}));
+  const Router router = Router::load(fixture("routers/v1/llm.turnout"), {.llm = {server.url()}});
+  EXPECT_EQ(router.route("b c").route, "letters");
+  EXPECT_THAT(server.take_requests().at(0).body,
+              AllOf(HasSubstr("\"some-model\""), HasSubstr("digits"), HasSubstr("overdraft")));
+}
+
 TEST(LlmRouter, OffersOnlyThePermittedRoutes) {
   MockServer server(in_turn({says("pay"), says("mail")}));
   const Router router = Router::train(examples(), asking(server));

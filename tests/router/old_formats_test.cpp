@@ -26,9 +26,10 @@ TEST(OldFormats, EveryStoredRouterDecidesAsItDid) {
   int decisions = 0;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(test::fixture("routers"))) {
     std::filesystem::path file = entry.path();
-    if (file.extension() != ".turnout") continue;
+    if (file.extension() != ".turnout" || file.stem() == "llm") continue;  // llm_router_test.cpp has that
     const bool bundled = file.stem() == "turnout";
-    const Router router = Router::load(file, {bundled ? "" : test::fixture("models/mpnet")});
+    const char* const model = file.stem() == "llama-cpp" ? "models/qwen2" : "models/mpnet";
+    const Router router = Router::load(file, {bundled ? "" : test::fixture(model)});
     std::ifstream prompts(file.parent_path() / "prompts.txt");
     std::ifstream expected(file.replace_extension(".jsonl"));
     for (std::string prompt, line; std::getline(prompts, prompt) && std::getline(expected, line);
@@ -38,6 +39,21 @@ TEST(OldFormats, EveryStoredRouterDecidesAsItDid) {
     }
   }
   EXPECT_GE(decisions, 24);
+}
+
+TEST(OldFormats, ARouterOfAnotherEngineSaysWhatMadeIt) {
+  const std::filesystem::path file = test::fixture("routers/v1/llama-cpp.turnout");
+  const BackboneInfo maker = backbone_of(Router::load(file, {test::fixture("models/qwen2")}));
+  EXPECT_EQ(maker.engine, "llama.cpp");
+  EXPECT_EQ(maker.number_type, "f32");
+  EXPECT_EQ(maker.widths.at(TapSite::kKey), 12);
+#ifdef TURNOUT_LLAMA
+  EXPECT_EQ(backbone_warning(Router::load(file, {test::fixture("gguf/qwen2.gguf")})), std::nullopt);
+#else
+  EXPECT_THAT(test::error_of([&] { Router::load(file); }), testing::HasSubstr("-DTURNOUT_LLAMA=ON"));
+  EXPECT_THAT(test::error_of([] { Embedder({.model = "a.gguf"}); }),
+              testing::HasSubstr("-DTURNOUT_LLAMA=ON"));
+#endif
 }
 
 }  // namespace

@@ -1,0 +1,52 @@
+// What a GGUF file says of its projections. It is read from the file, since llama.cpp's copy of a weight may
+// be repacked or on a device.
+#pragma once
+
+#include <ggml.h>
+
+#include <cstddef>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/file.h"
+#include "turnout/activations.h"
+
+namespace turnout::llama {
+
+// Some rows of a weight. Phi-3 stacks several projections in one.
+struct Projection {
+  TapSite site = TapSite::kHidden;
+  std::size_t first = 0;
+  std::size_t width = 0;
+  std::size_t permuted_head = 0;  // the size of the heads within which the converter reordered it, if it did
+  std::optional<float> rms{};     // of its weights, once that has been needed
+};
+
+struct Weight {
+  int layer = 0;  // from 1
+  ggml_type type = GGML_TYPE_F32;
+  std::size_t inputs = 0;
+  std::size_t outputs = 0;
+  std::string_view bytes;
+  std::vector<float> bias;  // or empty
+  std::vector<Projection> projections;
+
+  float rms_of(Projection& projection) const;
+};
+
+struct GgufFile {
+  // Refuses an architecture, or a tensor in a block, that we have not checked against our own engine.
+  explicit GgufFile(const std::filesystem::path& path);
+
+  MappedFile mapping;
+  std::string name;                  // general.name
+  std::optional<int> short_context;  // past which LongRoPE would turn every position otherwise
+  std::map<std::string, Weight, std::less<>> weights;
+  std::map<TapSite, std::size_t> widths;
+};
+
+}  // namespace turnout::llama

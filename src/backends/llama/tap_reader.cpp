@@ -1,0 +1,144 @@
+// Names of nodes are no part of llama.cpp's API, and one name may label a product, its bias and its RoPE. So
+// a projection is found as the product whose operand is its weight. Only a block's output goes by its name.
+#include "backends/llama/tap_reader.h"
+
+#include <ggml-backend.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <string_view>
+#include <utility>
+
+#include "base/fail.h"
+#include "kernels/dispatch.h"
+
+namespace turnout::llama {
+namespace {
+
+// One token's projection, in the checkpoint's order. The converter interleaves the halves of each query and
+// key head of a Llama, because llama.cpp's RoPE turns neighbours.
+void arrange(const Projection& projection, const float* row, float* out) {
+  const std::size_t head = projection.permuted_head;
+  if (head == 0) {
+    std::copy_n(row + projection.first, projection.width, out);
+    return;
+  }
+  for (std::size_t start = 0; start < projection.width; start += head) {
+    for (std::size_t i = 0; i < head; ++i)
+      out[start + i % 2 * (head / 2) + i / 2] = row[projection.first + start + i];
+  }
+}
+
+}  // namespace
+
+void TapReader::start(Prefill& prefill) {
+  prefill_ = &prefill;
+}
+
+void TapReader::finish() {
+  prefill_ = nullptr;
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+}
+
+// Refusing a node ends only the part of the graph that one back end runs. Each later part is therefore asked
+// to stop at its first node, and the CPU's aborts the whole.
+bool TapReader::on_node(ggml_tensor* node, bool ask, void* self) noexcept {
+  auto& reader = *static_cast<TapReader*>(self);
+  if (reader.is_over()) return ask;
+  try {
+    if (ask) return reader.wants(*node);
+    reader.read(*node);
+  } catch (...) {
+    reader.failure_ = std::current_exception();
+  }
+  return ask || !reader.is_over();
+}
+
+bool TapReader::should_abort(void* self) noexcept {
+  return static_cast<const TapReader*>(self)->is_over();
+}
+
+Weight* TapReader::weight_of(const ggml_tensor& node) const {
+  if (node.op != GGML_OP_MUL_MAT) return nullptr;
+  // A copy on another back end is named BACKEND#WEIGHT#NUMBER.
+  std::string_view name = ggml_get_name(node.src[0]);
+  name.remove_prefix(name.find('#') + 1);
+  const auto found = file_.weights.find(name.substr(0, name.find('#')));
+  return found == file_.weights.end() ? nullptr : &found->second;
+}
+
+// Or -1. Layer 0 is the operand of the first norm, and is kept for the residual sum.
+int TapReader::hidden_layer_of(const ggml_tensor& node) const {
+  constexpr std::string_view kBlockOutput = "l_out-";
+  const std::string_view name = ggml_get_name(&node);
+  if (node.op == GGML_OP_RMS_NORM) return 0;
+  if (node.op != GGML_OP_ADD || !name.starts_with(kBlockOutput)) return -1;
+  std::uint16_t block = 0;
+  const char* const end = name.data() + name.size();
+  const auto read = std::from_chars(name.data() + kBlockOutput.size(), end, block);
+  return read.ec == std::errc() && read.ptr == end ? block + 1 : -1;
+}
+
+bool TapReader::wants(const ggml_tensor& node) const {
+  const Weight* weight = weight_of(node);
+  if (weight == nullptr) return prefill_->wants(hidden_layer_of(node), TapSite::kHidden);
+  return std::ranges::any_of(weight->projections, [&](const Projection& projection) {
+    return prefill_->wants(weight->layer, projection.site) ||
+           prefill_->wants(weight->layer, projection.site, true);
+  });
+}
+
+void TapReader::read(const ggml_tensor& node) {
+  if (Weight* weight = weight_of(node)) {
+    read_projections(node, *weight);
+    return;
+  }
+  const int layer = hidden_layer_of(node);
+  copy_rows(layer == 0 ? *node.src[0] : node, file_.widths.at(TapSite::kHidden), outputs_);
+  prefill_->add({layer, TapSite::kHidden, outputs_});
+}
+
+// The node is the product alone, which is what a normalised tap wants; a raw one wants the bias too.
+void TapReader::read_projections(const ggml_tensor& node, Weight& weight) {
+  constexpr float kEpsilon = 1e-8F;
+  const std::size_t tokens = prefill_->prompt().ids.size();
+  copy_rows(node, weight.outputs, outputs_);
+  for (Projection& projection : weight.projections) {
+    const std::size_t width = projection.width;
+    for (const bool normalised : {false, true}) {
+      if (!prefill_->wants(weight.layer, projection.site, normalised)) continue;
+      std::vector<float> bias(width);
+      if (normalised) {
+        copy_rows(*node.src[1], weight.inputs, inputs_);
+      } else if (!weight.bias.empty()) {
+        arrange(projection, weight.bias.data(), bias.data());
+      }
+      rows_.resize(tokens * width);
+      for (std::size_t token = 0; token < tokens; ++token) {
+        float scale = 1;
+        if (normalised) {
+          const float* input = &inputs_[token * weight.inputs];
+          const float norm = std::sqrt(kernels::active().dot(input, input, weight.inputs));
+          scale = 1 / ((norm + kEpsilon) * (weight.rms_of(projection) + kEpsilon));
+        }
+        float* const row = &rows_[token * width];
+        arrange(projection, &outputs_[token * weight.outputs], row);
+        for (std::size_t i = 0; i < width; ++i) row[i] = row[i] * scale + bias[i];
+      }
+      prefill_->add({weight.layer, projection.site, rows_, 0, normalised});
+    }
+  }
+}
+
+void TapReader::copy_rows(const ggml_tensor& tensor, std::size_t width, std::vector<float>& out) const {
+  out.resize(prefill_->prompt().ids.size() * width);
+  if (tensor.type != GGML_TYPE_F32 || !ggml_is_contiguous(&tensor) || !std::cmp_equal(tensor.ne[0], width) ||
+      ggml_nelements(&tensor) != std::ssize(out)) {
+    fail("llama.cpp's node '{}' is not laid out as turnout expects; use a build that docs/llama-cpp.md names",
+         ggml_get_name(&tensor));
+  }
+  ggml_backend_tensor_get(&tensor, out.data(), 0, ggml_nbytes(&tensor));
+}
+
+}  // namespace turnout::llama

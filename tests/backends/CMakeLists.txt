@@ -1,0 +1,2 @@
+include(${PROJECT_SOURCE_DIR}/cmake/Llama.cmake)
+turnout_test(backends LINKS turnout_router llama)
