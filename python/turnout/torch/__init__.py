@@ -1,0 +1,16 @@
+"""Routers on a live `transformers` decoder, which decide during its own prefill. See docs/pytorch.md."""
+
+try:
+    import torch as _torch  # noqa: F401
+    import transformers as _transformers  # noqa: F401
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        f"turnout.torch needs PyTorch and transformers, and there is no module {error.name!r}; "
+        "install turnout[torch]",
+        name=error.name,
+    ) from error
+
+from turnout.torch._backbone import TorchBackbone
+from turnout.torch._generation import Generation
+
+__all__ = ["Generation", "TorchBackbone"]

@@ -1,0 +1,167 @@
+"""The hooks that feed a batch of prefills from a model's own forward passes."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from threading import get_ident
+from typing import Any
+
+import torch
+
+from turnout import UsageError
+from turnout.activations import Prefill, Tap
+from turnout.torch._layout import Layout, Stop, hidden_in, tensor_out
+from turnout.torch._pooling import Chunk, Pool
+
+_EPSILON = 1e-8
+
+
+class Tapping:
+    """Row i of the batch holds the ids of `prefills[i]` from column `starts[i]` on.
+
+    Each pass brings the next columns. The hooks go as soon as every prefill is done, so decoding meets none,
+    and until then they ignore other threads that use the model.
+    """
+
+    def __init__(
+        self,
+        layout: Layout,
+        prefills: Sequence[Prefill | None],
+        starts: Sequence[int],
+        stop: Callable[[], bool],
+    ) -> None:
+        self._layout, self._stop, self._starts = layout, stop, starts
+        self._waiting = {row: prefill for row, prefill in enumerate(prefills) if prefill and not prefill.done}
+        self._spans = [(0, 0)] * len(prefills)
+        for row, prefill in self._waiting.items():
+            self._spans[row] = starts[row] + prefill.prompt.pool_begin, starts[row] + prefill.prompt.pool_end
+        self._stages = next((prefill.stages for prefill in self._waiting.values()), ())
+        if any(prefill.stages != self._stages for prefill in self._waiting.values()):
+            raise UsageError("the prefills of a batch want different taps; make them with one router")
+        self._pools = {tap: Pool(tap.pooling) for stage in self._stages for tap in stage}
+        self._taps: dict[Any, list[Tap]] = defaultdict(list)  # by module; None is the first block's input
+        for tap in self._pools:
+            self._taps[self._module_of(tap)].append(tap)
+
+        self._hooks = ExitStack()
+        self._thread = get_ident()
+        # Of the pass under way:
+        self._begin = self._end = 0
+        self._copies = 1  # of each row, as beam search makes them
+        self._ids: Any = None
+        self._chunks: dict[Any, Chunk] = {}  # by device
+        self._unseen: list[set[Tap]] = []  # by stage; empty if the pass has no token to pool
+        self._stage = 0
+
+    def __enter__(self) -> None:
+        if not self._waiting:
+            return
+        hook = self._hooks.enter_context
+        hook(self._layout.embedding.register_forward_pre_hook(self._on_ids))
+        hook(self._layout.blocks[0].register_forward_pre_hook(self._on_pass, with_kwargs=True))
+        for module in self._taps.keys() - {None}:
+            hook(module.register_forward_hook(self._on_output))
+
+    def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> bool:
+        self._hooks.close()
+        return isinstance(error, Stop) and error.args == (self,)
+
+    def _module_of(self, tap: Tap) -> Any:
+        layout = self._layout
+        if tap.layer > len(layout.blocks) or layout.widths.get(tap.site) != tap.width:
+            has = ", ".join(f"{site} of {width}" for site, width in layout.widths.items())
+            raise UsageError(
+                f"{layout.name}: cannot give {tap.site} of width {tap.width} in layer {tap.layer}; "
+                f"it has {len(layout.blocks)} layers with {has}"
+            )
+        if tap.site == "hidden":
+            return layout.blocks[tap.layer - 1] if tap.layer > 0 else None
+        if tap.normalised:
+            layout.weight_rms(tap.layer, tap.site)  # which refuses before the pass, if at all
+        return layout.projections[tap.layer, tap.site].module
+
+    def _on_ids(self, _module: Any, args: tuple[Any, ...]) -> None:
+        if get_ident() == self._thread and self._ids is None and args:
+            self._ids = args[0]
+
+    # A pass on another thread that meets this hook while it is being removed calls it without keywords.
+    def _on_pass(self, _module: Any, args: tuple[Any, ...], kwargs: dict[str, Any] | None = None) -> None:
+        if get_ident() != self._thread:
+            return
+        hidden = hidden_in(args, kwargs or {})
+        rows, tokens = hidden.shape[:2]
+        self._copies, rest = divmod(rows, len(self._spans))
+        if rest:
+            raise UsageError(
+                f"the model reads {rows} rows for {len(self._spans)} prefills; give one for each"
+            )
+        self._begin, self._end = self._end, self._end + tokens
+        ids, self._ids = self._ids, None
+        if ids is not None and ids.shape == (rows, tokens):
+            self._check(ids[:: self._copies].tolist())
+        pools = any(first < self._end and last > self._begin for first, last in self._spans)
+        self._unseen = [set(stage) for stage in self._stages] if pools else []
+        self._chunks, self._stage = {}, 0
+        if None in self._taps:
+            self._on_output(None, (), hidden)
+
+    def _check(self, ids: list[list[int]]) -> None:
+        for row, prefill in self._waiting.items():
+            start = self._starts[row]
+            low, high = max(start, self._begin), min(self._spans[row][1], self._end)
+            wanted = list(prefill.prompt.ids[low - start : high - start])
+            if low < high and ids[row][low - self._begin : high - self._begin] != wanted:
+                raise UsageError(
+                    f"row {row}: the model reads other ids than its prefill has; run the prefill's own, in "
+                    "order and from the first, and give the attention mask if they are padded on the left"
+                )
+
+    def _on_output(self, module: Any, args: tuple[Any, ...], output: Any) -> None:
+        if get_ident() != self._thread or not self._unseen:
+            return
+        output = tensor_out(output)
+        if output.device not in self._chunks:
+            self._chunks[output.device] = Chunk(self._spans, self._begin, self._end, output.device)
+        chunk = self._chunks[output.device]
+        output = self._pooled_rows(output, chunk)
+        taps = self._taps[module]
+        if any(tap.normalised for tap in taps):
+            inputs = self._pooled_rows(args[0], chunk)
+            lengths = torch.linalg.vector_norm(inputs, dim=2, keepdim=True).add_(_EPSILON).to(output.device)
+        for tap in taps:
+            values = output
+            if tap.site != "hidden":
+                columns = self._layout.projections[tap.layer, tap.site].columns
+                values = output[:, :, columns]
+                # The projection is linear, so normalising only rescales its output less the bias.
+                if tap.normalised:
+                    if (bias := getattr(module, "bias", None)) is not None:
+                        values = values - bias.detach()[columns]
+                    rms = self._layout.weight_rms(tap.layer, tap.site)
+                    values = values * (lengths * (rms + _EPSILON)).reciprocal_()
+            self._pools[tap].add(values, chunk)
+        for unseen in self._unseen:
+            unseen.difference_update(taps)
+        while self._stage < len(self._unseen) and not self._unseen[self._stage]:
+            self._offer(self._stage)
+            self._stage += 1
+
+    def _pooled_rows(self, values: Any, chunk: Chunk) -> Any:
+        values = values.detach().reshape(-1, self._end - self._begin, values.shape[-1])
+        return values[:: self._copies, chunk.columns].float()
+
+    def _offer(self, stage: int) -> None:
+        """The one copy to the host that a stage takes."""
+        rows = [row for row in self._waiting if self._spans[row][1] <= self._end]
+        if not rows:
+            return
+        parts = [part for tap in self._stages[stage] for part in self._pools[tap].parts()]
+        features = torch.cat([part.to(parts[0].device) for part in parts], 2).cpu()
+        for row in rows:
+            if self._waiting[row].add_pooled(stage, features[row, 0]):
+                del self._waiting[row]
+        if not self._waiting:
+            self._hooks.close()
+            self._unseen = []
+            if self._stop():
+                raise Stop(self)
