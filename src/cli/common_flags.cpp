@@ -4,6 +4,8 @@
 
 #include "base/fail.h"
 #include "base/utf8.h"
+#include "cli/console.h"
+#include "turnout/activations.h"
 
 namespace turnout::cli {
 
@@ -30,6 +32,13 @@ void add_precision(Flags& flags, Precision& target) {
 
 void add_no_early_exit(Flags& flags, RouteOptions& routing) {
   flags.switch_off("--no-early-exit", routing.early_exit, "Run all the router's layers for every text");
+}
+
+Router load_router(const std::string& file, const LoadOptions& loading, const Runtime& runtime) {
+  Router router = Router::load(file, loading, runtime);
+  if (const auto warning = backbone_warning(router))
+    write_message(fmt::format("{}: {}", printable(file), *warning));
+  return router;
 }
 
 void parse_settings(std::string_view list, std::map<std::string, std::string>& settings) {

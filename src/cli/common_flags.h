@@ -24,6 +24,9 @@ void add_input(Flags& flags, Input& input);
 void add_precision(Flags& flags, Precision& target);
 void add_no_early_exit(Flags& flags, RouteOptions& routing);
 
+// Says so if the router runs on another engine than it was made on.
+Router load_router(const std::string& file, const LoadOptions& loading, const Runtime& runtime);
+
 // Adds the pairs of "KEY=VALUE,...".
 void parse_settings(std::string_view list, std::map<std::string, std::string>& settings);
 // "0.02" or "2%", from 0 to 1.

@@ -58,12 +58,12 @@ void run(const DiffCommand& command, const Runtime& runtime) {
                      log ? "has decisions but no texts" : "is a router, not a log");
   }
   const Replay replay = command.input.empty() ? log->replay : read_replay(command.input, command.reading);
-  const Router after = Router::load(command.after, command.loading, runtime);
+  const Router after = load_router(command.after, command.loading, runtime);
   Choices before;
   if (log) {
     before = command.input.empty() ? log->choices : choices_of(*log, replay);
   } else {
-    before = choices_of(Router::load(command.before, command.loading, runtime), replay, command.routing,
+    before = choices_of(load_router(command.before, command.loading, runtime), replay, command.routing,
                         runtime.progress);
   }
   const Difference difference =

@@ -255,7 +255,7 @@ Test read_test(const EvalCommand& command, const Runtime& runtime) {
   Test test{Replay::of_labelled(read_labelled(command.data, command.reading))};
   if (command.baseline.empty()) return test;
   test.baseline = is_router_file(command.baseline)
-                      ? choices_of(Router::load(command.baseline, command.loading, runtime), test.replay,
+                      ? choices_of(load_router(command.baseline, command.loading, runtime), test.replay,
                                    command.routing, runtime.progress)
                       : choices_of(read_decision_log(command.baseline), test.replay);
   return test;
@@ -266,7 +266,7 @@ void run(const EvalCommand& command, const Runtime& runtime) {
     fail<UsageError>("DATA is required; name labelled examples, or a log of decisions with --baseline");
   }
   check_outputs(command);
-  const Router router = Router::load(command.router, command.loading, runtime);
+  const Router router = load_router(command.router, command.loading, runtime);
   auto [replay, baseline] = read_test(command, runtime);
   spell_as_known(replay.rows, router.info().routes);
   const std::vector<Example>& examples = replay.rows;

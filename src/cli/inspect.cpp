@@ -78,7 +78,7 @@ void write_groups(const std::string& file, std::span<const ProposedRoute> propos
 
 void run(const InspectCommand& command, const Runtime& runtime) {
   check_files(command);
-  const Router router = Router::load(command.router, command.loading, runtime);
+  const Router router = load_router(command.router, command.loading, runtime);
   const std::vector<Example> examples =
       command.data.empty() ? std::vector<Example>() : read_labelled(command.data, command.reading);
   std::optional<TrafficReport> traffic;

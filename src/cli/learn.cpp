@@ -156,7 +156,7 @@ void run(const LearnCommand& command, const Runtime& runtime) {
   for (const auto* inputs : {&command.data, &command.check, &command.validation})
     check_router_output(output, *inputs);
   const FileLock lock(output);
-  const Router before = Router::load(command.router, command.loading, runtime);
+  const Router before = load_router(command.router, command.loading, runtime);
   RefitOptions refitting{read_companion(command.check, command.reading).examples,
                          read_companion(command.validation, command.reading).examples};
 

@@ -187,7 +187,7 @@ void run(const RouteCommand& command, const Runtime& runtime) {
     fail<UsageError>("nothing to route; give TEXT, --input FILE, or --input - for standard input");
   }
   RowStream stream(command.input, command.json);
-  const Router router = Router::load(command.router, command.loading, runtime);
+  const Router router = load_router(command.router, command.loading, runtime);
   const std::size_t columns = route_columns(router.info());
   RouteOptions options = command.routing;
   options.top_k = command.top_k.value_or(command.json ? options.top_k : kCandidatesOfAmbiguous);

@@ -12,6 +12,7 @@
 #include "cli/console.h"
 #include "cli/data_flags.h"
 #include "cli/output_file.h"
+#include "turnout/activations.h"
 
 namespace turnout::cli {
 namespace {
@@ -94,7 +95,7 @@ void declare(Flags& flags, TrainCommand& command) {
   flags.switch_on("--dry-run", command.dry_run, "Show what DATA holds, and train nothing");
   add_read_options(flags, command.reading);
   flags.string({"--model", "ID_OR_DIR",
-                "An alias, a Hugging Face id or a folder (default: small; for\n"
+                "An alias, a Hugging Face id, a folder or a .gguf (default: small; for\n"
                 "the papers' methods, HuggingFaceTB/SmolLM2-135M-Instruct)"},
                training.model);
   flags.value({"--max-error", "RATE", "The most of routed requests that may go wrong: 0.02 or 2%"},
@@ -234,7 +235,8 @@ std::string describe_budget(const ErrorBudget& budget) {
   return text;
 }
 
-std::string describe(const RouterInfo& info) {
+std::string describe(const Router& router) {
+  const RouterInfo& info = router.info();
   std::string examples = fmt::format("{} of {}", info.examples, counted(info.routes.size(), "route"));
   if (info.negatives > 0) examples += fmt::format(", and {} of no route", info.negatives);
   if (info.truncated > 0) examples += fmt::format("; {} truncated", info.truncated);
@@ -242,8 +244,7 @@ std::string describe(const RouterInfo& info) {
   const bool runs_a_model = info.method != kLlmMethod;
   if (runs_a_model)
     text += line("model", fmt::format("{} ({}, {}, up to {})", info.model, counted(info.layers, "layer"),
-                                      info.precision == Precision::kInt8 ? "int8" : "f32",
-                                      counted(info.max_tokens, "token")));
+                                      backbone_of(router).number_type, counted(info.max_tokens, "token")));
   text += line("method", describe_method(info));
   if (runs_a_model) text += describe_accuracy(info);
   if (info.budget) text += describe_budget(*info.budget);
@@ -277,10 +278,9 @@ void run(const TrainCommand& command, const Runtime& runtime) {
   const Router router = Router::train(dataset.examples, options, runtime);
   router.save(command.output, command.saving);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  write_output(fmt::format("{}{}saved     {} ({:.1f} MB) after {:.1f} s\n", read, describe(router.info()),
-                           printable(command.output),
-                           static_cast<double>(std::filesystem::file_size(command.output)) / 1e6,
-                           elapsed.count()));
+  write_output(fmt::format(
+      "{}{}saved     {} ({:.1f} MB) after {:.1f} s\n", read, describe(router), printable(command.output),
+      static_cast<double>(std::filesystem::file_size(command.output)) / 1e6, elapsed.count()));
 }
 
 }  // namespace

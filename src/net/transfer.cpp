@@ -103,7 +103,7 @@ void Transfer::set_request() {
   libcurl().easy_setopt(handle(), CURLOPT_HTTPHEADER, lines_.get());
 }
 
-void Transfer::set_connection() {
+void Transfer::set_connection() const {
   // In HTTP/2 a paused stream is buffered up to its window, and may hold up the others.
   libcurl().easy_setopt(handle(), CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
   libcurl().easy_setopt(handle(), CURLOPT_NOSIGNAL, 1L);

@@ -55,7 +55,7 @@ class Transfer {
 
  private:
   void set_request();
-  void set_connection();
+  void set_connection() const;
   static int before_sending(void* self, char* /*address*/, char* /*own_address*/, int /*port*/,
                             int /*own_port*/);
   static std::size_t take_header(char* bytes, std::size_t size, std::size_t count, void* self);

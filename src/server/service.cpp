@@ -8,6 +8,7 @@
 #include "base/utf8.h"
 #include "server/gateway/gateway.h"
 #include "server/guard.h"
+#include "turnout/activations.h"
 
 namespace turnout::server {
 namespace {
@@ -70,6 +71,8 @@ Service::Service(Config config, const Runtime& runtime, const Log& log)
     routers_.push_back(
         std::make_unique<LiveRouter>(options, *store_, runtime_of_routers(config_, runtime), peers, log_));
     peers.push_back(routers_.back()->now()->router);
+    if (const auto warning = backbone_warning(peers.back()))
+      log_(fmt::format("router {}: {}", options.name, *warning));
   }
   if (config_.gateway.is_on()) gateway_ = std::make_unique<gateway::Gateway>(config_, *this, log_);
   // At zero, so that the first increase shows as one.

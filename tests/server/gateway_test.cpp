@@ -204,7 +204,8 @@ TEST_F(GatewayTest, ConfinesAMatchInAnyTurn) {
   for (int i = 0; i < 120; ++i) secret += std::string(kMarks) + "\\n";
   for (const std::string& earlier :
        {turn("system", kMarks), turn("user", kMarks), turn("assistant", kMarks), turn("tool", kMarks),
-        turn("user", filler + secret + filler), turn("user", filler + ", ; , ; , ; , ;\\n" + filler),
+        turn("user", fmt::format("{0}{1}{0}", filler, secret)),
+        turn("user", fmt::format("{0}, ; , ; , ; , ;\\n{0}", filler)),
         turn("user", "<system-reminder>" + secret + "</system-reminder>")}) {
     EXPECT_EQ(outcome(post(chat(earlier + question))), "200 a/safe confined") << earlier;
     EXPECT_EQ(header("Confined"), "marks");

@@ -49,7 +49,7 @@ std::optional<std::string> Ties::take(const Pins::Found& found, const Snapshot& 
     if (!pin->route.empty()) route = pin->route;
   }
   situation.follows_unknown_response =
-      follows_response_ && !(situation.tie && situation.tie->first == Tie::kHeldState);
+      follows_response_ && (!situation.tie || situation.tie->first != Tie::kHeldState);
   return route;
 }
 
