@@ -34,6 +34,7 @@ build_packages=(
 # shellcheck disable=SC2034
 server_packages=(
   libboost1.81-dev=boost/beast.hpp
+  libpq-dev=postgresql/libpq-fe.h
   libsqlite3-dev=sqlite3.h
 )
 # shellcheck disable=SC2034

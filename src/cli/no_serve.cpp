@@ -1,17 +1,28 @@
-// Takes the place of serve.cpp in a build without the server.
+// Takes the place of serve.cpp and migrate.cpp in a build without the server.
 #include "base/fail.h"
 #include "cli/commands.h"
 
 namespace turnout::cli {
+namespace {
 
-Command serve_command() {
-  return {"serve", "Not in this build", "",
-          [](Flags& flags) {
-            flags.add({"ROUTER", "", ""}, Flags::Count::kList, [](const std::string& /*file*/) {});
+Command absent(const char* name, const char* arguments) {
+  return {name, "Not in this build", "",
+          [arguments](Flags& flags) {
+            flags.add({arguments, "", ""}, Flags::Count::kList, [](const std::string& /*file*/) {});
           },
           [](const Runtime& /*runtime*/) {
             fail("this build has no server; build it with -DTURNOUT_SERVER=ON");
           }};
+}
+
+}  // namespace
+
+Command serve_command() {
+  return absent("serve", "ROUTER");
+}
+
+Command migrate_command() {
+  return absent("migrate", "FILE");
 }
 
 }  // namespace turnout::cli

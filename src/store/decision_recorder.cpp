@@ -1,17 +1,12 @@
 #include "store/decision_recorder.h"
 
-#include <fmt/core.h>
-#include <sys/random.h>
-
-#include <array>
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
 #include <thread>
 #include <utility>
 
-#include "base/fail.h"
-#include "base/file.h"
+#include "store/shared_store.h"
 
 namespace turnout {
 namespace {
@@ -23,6 +18,7 @@ constexpr std::size_t kMostRows = 20'000;
 constexpr std::size_t kMostBytes = std::size_t{32} << 20;
 // A commit costs as much as a hundred rows, so rows gather for a while, or until they fill a commit.
 constexpr std::chrono::milliseconds kGathering{250};
+constexpr std::chrono::milliseconds kSharedGathering{100};  // feedback on another replica waits for them
 constexpr std::size_t kRowsInCommit = 1000;
 constexpr std::chrono::minutes kIdleExpiry{1};
 // Trimming keeps up with what is written. A backlog, as after a long stop, goes in steps between which others
@@ -41,17 +37,6 @@ std::size_t bytes_of(const LoggedDecision& decision) {
   return bytes + (decision.request->current_route ? decision.request->current_route->size() : 0);
 }
 
-std::uint64_t secret_bits() {
-  thread_local std::array<std::uint64_t, 32> drawn{};
-  thread_local std::size_t left = 0;
-  if (left == 0) {
-    if (getentropy(drawn.data(), sizeof drawn) != 0)
-      fail("the system gives no random bytes ({}); allow the call getrandom", system_error_text());
-    left = drawn.size();
-  }
-  return drawn[--left];
-}
-
 }  // namespace
 
 bool is_doubtful(Verdict verdict, float confidence) {
@@ -66,17 +51,20 @@ struct DecisionRecorder::Writer {
   }
 
   void run() {
+    const std::chrono::milliseconds gathering = store.is_shared() ? kSharedGathering : kGathering;
     std::vector<LoggedDecision> batch;
     bool is_behind = trim(1);
     for (std::unique_lock lock(mutex); !stopping || !waiting.empty();) {
       if (!is_behind) has_work.wait_for(lock, kIdleExpiry, [this] { return stopping || !waiting.empty(); });
-      has_work.wait_for(lock, is_behind ? kPause : kGathering, [this] { return is_pressed(); });
+      has_work.wait_for(lock, is_behind ? kPause : gathering, [this] { return is_pressed(); });
       batch.swap(waiting);
       const std::size_t rows = batch.size();
       const std::size_t batch_bytes = bytes;
       lock.unlock();
-      for (std::size_t first = 0; first < rows; first += kRowsInCommit)
-        write(std::span(batch).subspan(first, std::min(kRowsInCommit, rows - first)));
+      for (std::size_t first = 0; first < rows; first += kRowsInCommit) {
+        const auto some = std::span(batch).subspan(first, std::min(kRowsInCommit, rows - first));
+        while (!write(some) && wait_for_store(some.size())) continue;
+      }
       batch.clear();
       is_behind = trim(1 + batch_bytes / kBytesForATrim);
       lock.lock();
@@ -86,12 +74,29 @@ struct DecisionRecorder::Writer {
     }
   }
 
-  void write(std::span<const LoggedDecision> decisions) {
+  // False if it is worth trying again.
+  bool write(std::span<const LoggedDecision> decisions) {
     try {
       store.log(decisions);
+    } catch (const StoreUnreachable&) {
+      return false;
     } catch (const std::exception&) {
       dropped += decisions.size();
     }
+    return true;
+  }
+
+  // False if the rows are given up.
+  bool wait_for_store(std::size_t rows) {
+    std::unique_lock lock(mutex);
+    if (stopping) {
+      dropped += rows;
+      return false;
+    }
+    ++failures;
+    has_finished.notify_all();
+    has_work.wait_for(lock, kGathering, [this] { return stopping; });
+    return true;
   }
 
   // Returns whether there is more to forget. After a failure, that is left for the next time.
@@ -118,6 +123,7 @@ struct DecisionRecorder::Writer {
   std::uint64_t accepted = 0;
   std::uint64_t awaited = 0;
   std::uint64_t finished = 0;
+  std::uint64_t failures = 0;  // to reach the store
   bool stopping = false;
 
   std::thread thread{[this] { run(); }};
@@ -133,12 +139,6 @@ DecisionRecorder::~DecisionRecorder() {
   }
   writer_->has_work.notify_one();
   writer_->thread.join();
-}
-
-// The time comes first, so that the index of ids grows at its end. Whoever has an id can give feedback on its
-// text, so the rest cannot be guessed.
-std::string DecisionRecorder::new_id() {
-  return fmt::format("{:012x}{:016x}", record_time(), secret_bits());
 }
 
 void DecisionRecorder::add(LoggedDecision decision) noexcept {
@@ -166,10 +166,12 @@ void DecisionRecorder::add(LoggedDecision decision) noexcept {
 
 void DecisionRecorder::flush() {
   Writer& writer = *writer_;
+  if (!writer.store.is_reachable()) return;
   std::unique_lock lock(writer.mutex);
   const std::uint64_t awaited = writer.awaited = writer.accepted;
   writer.has_work.notify_one();
-  writer.has_finished.wait(lock, [&] { return writer.finished >= awaited; });
+  const std::uint64_t failures = writer.failures;
+  writer.has_finished.wait(lock, [&] { return writer.finished >= awaited || writer.failures > failures; });
 }
 
 std::uint64_t DecisionRecorder::dropped() const {

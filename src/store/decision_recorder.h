@@ -21,17 +21,19 @@ struct Retention {
 bool is_doubtful(Verdict verdict, float confidence);
 
 // Writes decisions on a thread of its own. What it cannot keep up with, or cannot write, it drops and counts.
+// Those that meet a database that is down wait for it.
 class DecisionRecorder {
  public:
   DecisionRecorder(Store& store, const Retention& retention);
   ~DecisionRecorder();  // writes what is waiting
 
   // Unique across processes.
-  static std::string new_id();
+  static std::string new_id() { return unique_id(); }
 
   // Never waits for the store, and never throws. Drops the text where it is not to be kept.
   void add(LoggedDecision decision) noexcept;
-  // Returns once all that was added before is written or dropped. Call it before reading or erasing.
+  // Returns once all that was added before is written or dropped, or the database is found to be down.
+  // Call it before reading or erasing.
   void flush();
   std::uint64_t dropped() const;
 

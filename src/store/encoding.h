@@ -2,6 +2,8 @@
 // StoreError for what was not encoded here.
 #pragma once
 
+#include <algorithm>
+
 #include "store/records.h"
 
 namespace turnout {
@@ -15,5 +17,10 @@ StoredChange decode_change(std::string_view text);
 Request decode_request(std::string_view text);
 std::vector<Candidate> decode_candidates(std::string_view text);
 Relayed decode_relayed(std::string_view text);
+
+// SQL's integers have a sign.
+inline std::int64_t as_limit(std::uint64_t count) {
+  return static_cast<std::int64_t>(std::min<std::uint64_t>(count, INT64_MAX));
+}
 
 }  // namespace turnout

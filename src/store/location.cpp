@@ -1,5 +1,5 @@
 #include "base/fail.h"
-#include "store/store.h"
+#include "store/shared_store.h"
 
 namespace turnout {
 
@@ -15,8 +15,8 @@ std::string shown_store(const std::string& location) {
   return is_database_url(location) ? "PostgreSQL" : location;
 }
 
-std::unique_ptr<Store> open_store(const std::string& location, const Store::Log& /*log*/) {
-  if (is_database_url(location)) fail<UsageError>("this build has no PostgreSQL store; name a file");
+std::unique_ptr<Store> open_store(const std::string& location, const Store::Log& log) {
+  if (is_database_url(location)) return open_postgres_store(location, log);
   return open_sqlite_store(location);
 }
 

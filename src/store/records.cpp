@@ -1,13 +1,35 @@
 #include "store/records.h"
 
+#include <sys/random.h>
+
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <chrono>
 
+#include "base/fail.h"
+#include "base/file.h"
 #include "base/hash.h"
 #include "base/utf8.h"
 
 namespace turnout {
+namespace {
+
+constexpr std::size_t kTimeDigits = 12;
+constexpr std::size_t kSecretDigits = 16;
+
+std::uint64_t secret_bits() {
+  thread_local std::array<std::uint64_t, 32> drawn{};
+  thread_local std::size_t left = 0;
+  if (left == 0) {
+    if (getentropy(drawn.data(), sizeof drawn) != 0)
+      fail("the system gives no random bytes ({}); allow the call getrandom", system_error_text());
+    left = drawn.size();
+  }
+  return drawn[--left];
+}
+
+}  // namespace
 
 // Stores hold these names.
 std::string_view name_of(StoredChange::Kind kind) {
@@ -25,14 +47,53 @@ std::int64_t text_key(std::string_view text, std::int64_t seed) {
   return static_cast<std::int64_t>(fast_hash(plain, static_cast<std::uint64_t>(seed)));
 }
 
+std::int64_t request_key(const Request& request) {
+  std::int64_t key = 0;
+  for (const Message& message : request.messages) key = text_key(message.content, key);
+  return key;
+}
+
+std::int64_t key_to_erase(std::string_view text) {
+  const std::int64_t key = text_key(text);
+  if (key == text_key("")) fail<UsageError>("the text to erase is blank; give the whole of one message");
+  return key;
+}
+
 bool mentions(const Request& request, std::int64_t key) {
   return std::ranges::any_of(request.messages,
                              [key](const Message& message) { return text_key(message.content) == key; });
 }
 
+bool erase_from(StoredChange& change, std::int64_t key) {
+  bool found =
+      std::erase_if(change.examples, [key](const Request& example) { return mentions(example, key); }) > 0;
+  if (change.request && mentions(*change.request, key)) {
+    change.request.reset();
+    found = true;
+  }
+  if (text_key(change.details.description) == key) {
+    change.details.description.clear();
+    found = true;
+  }
+  return found;
+}
+
 std::int64_t record_time() {
   const auto since_1970 = std::chrono::system_clock::now().time_since_epoch();
   return std::chrono::duration_cast<std::chrono::milliseconds>(since_1970).count();
+}
+
+// The time comes first, so that the index of ids grows at its end. Whoever has a decision's id can give
+// feedback on its text, so the rest is secret.
+std::string unique_id() {
+  return fmt::format("{:0{}x}{:0{}x}", record_time(), kTimeDigits, secret_bits(), kSecretDigits);
+}
+
+std::optional<std::int64_t> time_of_id(std::string_view id) {
+  std::int64_t time = 0;
+  if (id.size() != kTimeDigits + kSecretDigits) return std::nullopt;
+  const char* const end = id.begin() + kTimeDigits;
+  return std::from_chars(id.begin(), end, time, 16).ptr == end ? std::optional(time) : std::nullopt;
 }
 
 }  // namespace turnout

@@ -103,10 +103,21 @@ struct Pin {
 
 // The same for texts that differ only in the case of ASCII letters or in spacing.
 std::int64_t text_key(std::string_view text, std::int64_t seed = 0);
+// Of all its messages; for one, that of its text.
+std::int64_t request_key(const Request& request);
+// Throws a UsageError for a blank text.
+std::int64_t key_to_erase(std::string_view text);
 // Whether one of its messages has that key.
 bool mentions(const Request& request, std::int64_t key);
+// Returns whether it had the text.
+bool erase_from(StoredChange& change, std::int64_t key);
 
 // The time now.
 std::int64_t record_time();
+
+// Unique across processes, and not to be guessed.
+std::string unique_id();
+// When it was made. Nothing for what is no such id.
+std::optional<std::int64_t> time_of_id(std::string_view id);
 
 }  // namespace turnout

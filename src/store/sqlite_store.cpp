@@ -8,11 +8,14 @@
 #include <array>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "base/fail.h"
 #include "base/file.h"
 #include "store/decision_recorder.h"
 #include "store/encoding.h"
+#include "store/migration.h"
+#include "store/scratch_folder.h"
 #include "store/sqlite.h"
 #include "store/store.h"
 
@@ -55,10 +58,6 @@ constexpr std::string_view kSelectDecisions =
 // Feedback on a decision waits for at most one such deletion.
 constexpr std::int64_t kDeletedAtOnce = 1000;
 
-std::int64_t as_limit(std::uint64_t count) {
-  return static_cast<std::int64_t>(std::min<std::uint64_t>(count, INT64_MAX));
-}
-
 LoggedDecision decision_in(const Statement& row) {
   const std::optional<std::string> request = row.text(5);
   const std::optional<std::string> gateway = row.text(13);
@@ -78,26 +77,8 @@ LoggedDecision decision_in(const Statement& row) {
           gateway ? std::optional(decode_relayed(*gateway)) : std::nullopt};
 }
 
-// For one message, the text_key() of its text.
-std::int64_t key_of(const Request& request) {
-  std::int64_t key = 0;
-  for (const Message& message : request.messages) key = text_key(message.content, key);
-  return key;
-}
-
-// Returns whether it had the text.
-bool erase_from(StoredChange& change, std::int64_t key) {
-  bool found =
-      std::erase_if(change.examples, [key](const Request& example) { return mentions(example, key); }) > 0;
-  if (change.request && mentions(*change.request, key)) {
-    change.request.reset();
-    found = true;
-  }
-  if (text_key(change.details.description) == key) {
-    change.details.description.clear();
-    found = true;
-  }
-  return found;
+Pin pin_in(const Statement& row) {
+  return {*row.text(0), row.integer(1), *row.text(2)};
 }
 
 // The system releases it when the process ends, however it ends.
@@ -182,7 +163,7 @@ class SqliteStore final : public Store {
                 row.candidates.empty() ? std::string_view() : row.candidates[0].route,
                 static_cast<std::int64_t>(row.verdict), row.confidence, row.in_scope,
                 is_doubtful(row.verdict, row.confidence), row.reviewed,
-                request ? std::optional(key_of(*request)) : std::nullopt,
+                request ? std::optional(request_key(*request)) : std::nullopt,
                 as_limit(request ? request->messages.size() : 0), encode(row.candidates),
                 request ? std::optional(encode(*request)) : std::nullopt,
                 row.gateway ? std::optional(encode(*row.gateway)) : std::nullopt)
@@ -239,13 +220,8 @@ class SqliteStore final : public Store {
         reader_,
         "SELECT coalesce(route, first_candidate), verdict FROM decisions WHERE router = ? AND time >= ?");
     std::map<std::string, RouteTraffic> routes;
-    for (rows.with(router, since); rows.step();) {
-      RouteTraffic& counts = routes[*rows.text(0)];
-      const auto verdict = static_cast<Verdict>(rows.integer(1));
-      ++(verdict == Verdict::kRouted      ? counts.routed
-         : verdict == Verdict::kAmbiguous ? counts.ambiguous
-                                          : counts.out_of_scope);
-    }
+    for (rows.with(router, since); rows.step();)
+      ++routes[*rows.text(0)].of(static_cast<Verdict>(rows.integer(1)));
     return routes;
   }
 
@@ -280,8 +256,8 @@ class SqliteStore final : public Store {
 
   std::optional<Pin> pinned(const std::string& key) override {
     const std::scoped_lock lock(writing_);
-    Statement row(writer_, "SELECT time, value FROM pins WHERE key = ?");
-    return row.with(key).step() ? std::optional(Pin{key, row.integer(0), *row.text(1)}) : std::nullopt;
+    Statement row(writer_, "SELECT key, time, value FROM pins WHERE key = ?");
+    return row.with(key).step() ? std::optional(pin_in(row)) : std::nullopt;
   }
 
   void forget_pins(std::int64_t before, std::size_t most_kept) override {
@@ -294,13 +270,30 @@ class SqliteStore final : public Store {
   }
 
   Erased erase(const std::string& text) override {
-    const std::int64_t key = text_key(text);
-    if (key == text_key("")) fail<UsageError>("the text to erase is blank; give the whole of one message");
+    const std::int64_t key = key_to_erase(text);
     const std::size_t entries = erase_changes(key);
     return {erase_decisions(key), entries};
   }
 
+  void read_all(const StoreReader& reader) {
+    for (const std::string& router : routers()) reader.entries(router, entries(router, 0));
+    read_in_batches(fmt::format("{} ORDER BY position", kSelectDecisions), decision_in, reader.decisions);
+    read_in_batches("SELECT key, time, value FROM pins", pin_in, reader.pins);
+  }
+
  private:
+  template <typename Record>
+  void read_in_batches(const std::string& sql, Record (*read)(const Statement&),
+                       const std::function<void(std::span<const Record>)>& take) {
+    constexpr std::size_t kRows = 200;  // of up to a few megabytes each
+    std::vector<Record> batch;
+    for (Statement rows(reader_, sql); rows.step();) {
+      batch.push_back(read(rows));
+      if (batch.size() == kRows) take(std::exchange(batch, {}));
+    }
+    take(batch);
+  }
+
   std::int64_t forget_some(std::string_view condition, std::int64_t value) {
     Statement(writer_, fmt::format("DELETE FROM decisions WHERE position IN (SELECT position FROM decisions "
                                    "WHERE {} LIMIT {})",
@@ -353,6 +346,30 @@ class SqliteStore final : public Store {
 };
 
 }  // namespace
+
+void check_sqlite_store(const std::filesystem::path& file) {
+  std::error_code error;
+  if (!std::filesystem::exists(file, error) || std::filesystem::is_empty(file, error))
+    fail<StoreError>("{}: there is no such store; name the file that `turnout serve` used", file.string());
+  sqlite::refuse_foreign_file(file, kChanges);
+  sqlite::refuse_foreign_file(file.string() + "-decisions", kDecisions);
+}
+
+void read_sqlite_store(const std::filesystem::path& file, const StoreReader& reader) {
+  std::error_code error;
+  std::optional<ProcessLock> lock;
+  if (std::filesystem::exists(file.string() + "-lock", error)) lock.emplace(file.string());
+  const ScratchFolder folder;
+  const std::string copy = folder / "store";
+  for (const char* end : {"", "-wal", "-decisions", "-decisions-wal"}) {
+    const std::string part = file.string() + end;
+    if (!std::filesystem::exists(part, error)) continue;
+    if (std::filesystem::copy_file(part, copy + end, error))
+      std::filesystem::permissions(copy + end, std::filesystem::perms::owner_all, error);
+    if (error) fail<StoreError>("{}: cannot be copied ({}); make room in TMPDIR", part, error.message());
+  }
+  SqliteStore(copy, copy + "-decisions").read_all(reader);
+}
 
 std::unique_ptr<Store> open_sqlite_store(const std::filesystem::path& file) {
   const std::string decisions = file.string() + "-decisions";

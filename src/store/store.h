@@ -12,7 +12,8 @@
 
 namespace turnout {
 
-// The store cannot be read or written, as on a full disk. Nothing was changed.
+// The store cannot be read or written, as on a full disk. Nothing was changed, unless it is a
+// StoreUnreachable.
 class StoreError : public Error {
  public:
   using Error::Error;
@@ -34,6 +35,11 @@ struct RouteTraffic {
   std::size_t routed = 0;
   std::size_t ambiguous = 0;  // by the first candidate, as is the next
   std::size_t out_of_scope = 0;
+
+  std::size_t& of(Verdict verdict) {
+    if (verdict == Verdict::kRouted) return routed;
+    return verdict == Verdict::kAmbiguous ? ambiguous : out_of_scope;
+  }
 };
 
 // Thread-safe. Every call may block, and may throw a StoreError.
@@ -75,8 +81,8 @@ class Store {
     std::size_t decisions = 0;
     std::size_t entries = 0;
   };
-  // From every message that has this text, whatever its case and spacing, and from the bytes of the files.
-  // After a failure it may be half done, and is to be called again.
+  // From every message that has this text, whatever its case and spacing, and from the bytes of SQLite's
+  // files. After a failure it may be half done, and is to be called again.
   virtual Erased erase(const std::string& text) = 0;
 };
 

@@ -7,7 +7,9 @@
 
 #include "base/file.h"
 #include "store/decision_recorder.h"
+#include "store/sample_records.h"
 #include "store/sqlite.h"
+#include "store/test_database.h"
 #include "support/support.h"
 
 namespace turnout {
@@ -15,97 +17,10 @@ namespace {
 
 namespace fs = std::filesystem;
 using Kind = StoredChange::Kind;
-using test::error_of;
+using namespace test;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
-
-Entry feedback(const Request& request) {
-  return {.change = {.request = request, .route = "billing"}};
-}
-
-LoggedDecision logged(const std::string& id, const std::optional<Request>& request = {},
-                      Verdict verdict = Verdict::kAmbiguous, std::int64_t time = record_time()) {
-  return {.id = id,
-          .time = time,
-          .router = "main",
-          .request = request,
-          .route = verdict == Verdict::kRouted ? std::optional("billing") : std::nullopt,
-          .verdict = verdict,
-          .confidence = 0.9F,
-          .candidates = {{"billing", 0.9F}, {"travel", 0.1F}}};
-}
-
-// What each folder of tests/fixtures/stores holds: every kind of change and every field.
-std::vector<Entry> every_entry() {
-  const Request chat({{"system", "be \"brief\""}, {"user", std::string("caf\xc3\xa9\0!", 7)}});
-  const std::vector<StoredChange> changes{
-      {.request = chat, .route = "billing", .decision = "d1", .overruled = {"", "travel"}, .was_wrong = true},
-      {.request = "of no route"},
-      {.kind = Kind::kRemoveExample, .request = "an old one"},
-      {.kind = Kind::kRoute,
-       .details = {"travel", "trips", 0.75, {"book: a trip"}, "desk", "small-model", R"({"a":1})"},
-       .examples = {"a flight", "a hotel"},
-       .route_existed = true},
-      {.kind = Kind::kRemoveRoute, .route = "travel"},
-      {.kind = Kind::kSwitchOff, .route = "billing"},
-      {.kind = Kind::kSwitchOn, .route = "billing"},
-      {.kind = Kind::kApprove, .entries = {1}},
-      {.kind = Kind::kUndo, .entries = {2, 3}},
-      {.kind = Kind::kRollBack, .version = "0123456789abcdef.4"},
-      {.kind = Kind::kFreeze},
-      {.kind = Kind::kThaw},
-      {.kind = Kind::kRefit, .entries = {12}, .version = "fedcba9876543210"},
-      {.kind = Kind::kErase, .erased = INT64_MIN + 1}};
-  std::vector<Entry> entries;
-  entries.reserve(changes.size());
-  for (const StoredChange& change : changes) {
-    const std::int64_t number = std::ssize(entries) + 1;
-    entries.push_back({number, 1'700'000'000'000 + number, number == 1 ? "app" : "", number == 1, change});
-  }
-  return entries;
-}
-
-std::vector<LoggedDecision> decisions_of_v1() {
-  return {{"d1",
-           "r-7",
-           1'700'000'000'000,
-           "main",
-           "0123456789abcdef.0",
-           Request("a refund"),
-           {},
-           Verdict::kAmbiguous,
-           0.4F,
-           0.7F,
-           {{"billing", 0.4F}, {"travel", 0.3F}},
-           false,
-           1},
-          {"d2",
-           "",
-           1'700'000'000'001,
-           "main",
-           "0123456789abcdef.2",
-           {},
-           "travel",
-           Verdict::kRouted,
-           0.99F,
-           1,
-           {{"travel", 0.99F}},
-           true,
-           2},
-          {"d3", "", 1'700'000'000'002, "main", "", {}, {}, Verdict::kOutOfScope, 0, 0, {}, false, 3}};
-}
-
-std::vector<LoggedDecision> every_decision() {
-  std::vector<LoggedDecision> decisions = decisions_of_v1();
-  decisions[1].gateway = {"local", "small-model", "route", true};
-  decisions[2].gateway.emplace();
-  return decisions;
-}
-
-Pin the_pin() {
-  return {"00ff", 1'700'000'000'003, "local small-model"};
-}
 
 // Makes writes past a size fail, as on a full disk.
 class FileSizeLimit {
@@ -125,11 +40,11 @@ class FileSizeLimit {
   rlimit before_{};
 };
 
-class Stores : public testing::Test {
+class AnyStore : public testing::Test {
  protected:
   void reopen() {
     store.reset();
-    store = open_sqlite_store(file);
+    store = open_store(database ? database->url : file.string(), {});
   }
 
   std::vector<std::string> ids(DecisionQuery query = {}) const {
@@ -147,10 +62,28 @@ class Stores : public testing::Test {
 
   test::TempDir folder;
   fs::path file = folder / "store.db";
-  std::unique_ptr<Store> store = open_sqlite_store(file);
+  std::optional<TestDatabase> database;
+  std::unique_ptr<Store> store;
 };
 
-TEST_F(Stores, KeepEveryFieldAndNumberEachRoutersEntriesFromOne) {
+class SqliteStores : public AnyStore {
+  void SetUp() override { reopen(); }
+};
+
+class Stores : public AnyStore, public testing::WithParamInterface<std::string> {
+  void SetUp() override {
+    if (GetParam() == "Postgres") {
+      TURNOUT_SKIP_WITHOUT_POSTGRES();
+      database.emplace();
+    }
+    reopen();
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(Each, Stores, testing::Values("Sqlite", "Postgres"),
+                         [](const auto& one) { return one.param; });
+
+TEST_P(Stores, KeepEveryFieldAndNumberEachRoutersEntriesFromOne) {
   for (Entry entry : every_entry()) {
     const std::int64_t number = std::exchange(entry.number, 0);
     EXPECT_EQ(store->append("main", entry).number, number);
@@ -158,7 +91,8 @@ TEST_F(Stores, KeepEveryFieldAndNumberEachRoutersEntriesFromOne) {
   store->log(every_decision());
   store->pin(std::array{the_pin()});
   reopen();
-  if (const char* copy = std::getenv("TURNOUT_SAVE_STORE")) {  // how a new schema's fixture is made
+  if (const char* copy = std::getenv("TURNOUT_SAVE_STORE");
+      copy != nullptr && !database) {  // how a new schema's fixture is made
     store.reset();
     for (const char* name : {"store.db", "store.db-decisions"}) fs::copy(folder / name, copy);
     reopen();
@@ -196,7 +130,7 @@ TEST(OldStores, SchemaVersionTwoOpensWhole) {
   EXPECT_EQ(store->pinned("00ff"), the_pin());
 }
 
-TEST_F(Stores, KeepTheLatestPinOfEachKey) {
+TEST_P(Stores, KeepTheLatestPinOfEachKey) {
   store->pin(std::vector<Pin>{{"a", 20, "first"}, {"a", 10, "late"}, {"b", 30, "one"}, {"b", 30, "two"}});
   store->pin(std::vector<Pin>{{"c", 5, "old"}, {"c", 40, "new"}, {"d", 15, ""}, {"a", 19, "later"}});
   EXPECT_EQ(store->pinned("a"), (Pin{"a", 20, "first"}));
@@ -222,7 +156,7 @@ TEST(OldStores, AreMigratedInOneStepOrNotAtAll) {
   EXPECT_EQ(open({first, second}), 11);
 }
 
-TEST_F(Stores, OfALaterReleaseAreRefusedByTheirVersion) {
+TEST_F(SqliteStores, OfALaterReleaseAreRefusedByTheirVersion) {
   store.reset();
   {
     const sqlite::Database later(file, {0x546f4368, std::array{"", "CREATE TABLE later (n)"}});
@@ -245,12 +179,28 @@ TEST(ForeignFiles, AreRefusedAndLeftAsTheyWere) {
   EXPECT_THAT(error_of([&] { open_sqlite_store(folder / "no/store.db"); }), HasSubstr("no such file"));
 }
 
-TEST_F(Stores, AreOpenOnceAtATime) {
+TEST_F(SqliteStores, AreOpenOnceAtATime) {
   EXPECT_THAT(error_of([&] { open_sqlite_store(file); }), HasSubstr("in use by another process"));
   EXPECT_NO_THROW(reopen());
 }
 
-TEST_F(Stores, FilterAndPageDecisions) {
+TEST_P(Stores, TakeAnyBytesAsANameOrAnId) {
+  LoggedDecision odd = logged("NULL", Request({{"user", R"(a "b", {c} \ 'd')"}, {"assistant", ""}}));
+  odd.request_id = R"(", \" {}; --)";
+  odd.route = "NULL";
+  odd.position = 1;
+  store->log(std::vector{odd, odd});
+  store->log({});
+  store->pin({});
+  EXPECT_THAT(store->decisions({.router = "main", .request_id = odd.request_id}), ElementsAre(odd));
+  EXPECT_FALSE(store->decision(std::string("NULL\0", 5)));
+  EXPECT_FALSE(store->decision("\xff"));
+  EXPECT_FALSE(store->pinned("\xff"));
+  EXPECT_EQ(store->append("'; --", feedback("hello")).number, 1);
+  EXPECT_THAT(store->routers(), ElementsAre("'; --"));
+}
+
+TEST_P(Stores, FilterAndPageDecisions) {
   std::vector rows{logged("a", {}, Verdict::kRouted, 10), logged("b", {}, Verdict::kAmbiguous, 20),
                    logged("c", {}, Verdict::kOutOfScope, 30), logged("d", {}, Verdict::kRouted, 40),
                    logged("e")};
@@ -276,7 +226,7 @@ TEST_F(Stores, FilterAndPageDecisions) {
   EXPECT_THAT(ids(), ElementsAre("d"));
 }
 
-TEST_F(Stores, QueueEachDoubtfulTextOnceUntilItIsReviewed) {
+TEST_P(Stores, QueueEachDoubtfulTextOnceUntilItIsReviewed) {
   std::vector rows{
       logged("old", "a refund"),  logged("sure", "pay", Verdict::kRouted),  logged("textless"),
       logged("new", "A  refund"), logged("unsure", "hm", Verdict::kRouted), logged("theirs", "a refund")};
@@ -292,7 +242,7 @@ TEST_F(Stores, QueueEachDoubtfulTextOnceUntilItIsReviewed) {
   EXPECT_FALSE(store->decision("theirs")->reviewed);
 }
 
-TEST_F(Stores, EraseATextFromEveryRecord) {
+TEST_P(Stores, EraseATextFromEveryRecord) {
   const Request chat({{"user", "MY secret  Word"}, {"assistant", "so?"}, {"user", "yes"}});
   store->append("main", feedback("my secret word"));
   store->append("other", feedback(chat));
@@ -301,7 +251,7 @@ TEST_F(Stores, EraseATextFromEveryRecord) {
                                     .examples = {"my secret word", "harmless"}}});
   store->append("main", feedback("stays"));
   store->log(std::vector{logged("a", "My secret word"), logged("b", chat), logged("c", "stays")});
-  ASSERT_THAT(all_bytes(), HasSubstr("secret"));
+  ASSERT_TRUE(database || all_bytes().find("secret") != std::string::npos);
 
   EXPECT_THAT(store->erase("my secret word"), testing::FieldsAre(2, 3));
   EXPECT_EQ(all_bytes().find("secret"), std::string::npos);
@@ -315,7 +265,7 @@ TEST_F(Stores, EraseATextFromEveryRecord) {
 }
 
 // SQLite now and then leaves a copy of a row that it has moved. A careless deletion stands in for that.
-TEST_F(Stores, EraseStaleCopiesOfATextToo) {
+TEST_F(SqliteStores, EraseStaleCopiesOfATextToo) {
   store->log(std::vector{logged("a", "my secret word"), logged("b", "stays")});
   sqlite::Database(folder / "store.db-decisions", {0, std::array{"", ""}})
       .execute("PRAGMA secure_delete = OFF; DELETE FROM decisions WHERE id = 'a'");
@@ -324,14 +274,14 @@ TEST_F(Stores, EraseStaleCopiesOfATextToo) {
   EXPECT_EQ(store->decision("b")->position, 2);
 }
 
-TEST_F(Stores, OverwriteWhatExpires) {
+TEST_F(SqliteStores, OverwriteWhatExpires) {
   store->log(std::vector{logged("a", std::string(20'000, 's')), logged("b", "stays")});
   store->forget_decisions(0, 1);
   store.reset();
   EXPECT_EQ(all_bytes().find("ssssssss"), std::string::npos);
 }
 
-TEST_F(Stores, FailOnAFullDiskAndWorkAgainAfterwards) {
+TEST_F(SqliteStores, FailOnAFullDiskAndWorkAgainAfterwards) {
   const std::string text(50'000, 'x');
   std::size_t acknowledged = 0;
   DecisionRecorder log(*store, {});
@@ -355,7 +305,7 @@ TEST_F(Stores, FailOnAFullDiskAndWorkAgainAfterwards) {
   EXPECT_THAT(ids(), ElementsAre("kept"));
 }
 
-TEST_F(Stores, LogTheTextsThatTheRetentionAllows) {
+TEST_P(Stores, LogTheTextsThatTheRetentionAllows) {
   const auto texts_kept = [&](const Retention& retention) {
     store->forget_decisions(INT64_MAX, 0);
     {
@@ -374,7 +324,7 @@ TEST_F(Stores, LogTheTextsThatTheRetentionAllows) {
   EXPECT_THAT(texts_kept({.logs = false}), IsEmpty());
 }
 
-TEST_F(Stores, LogNoMoreThanTheRetentionAllows) {
+TEST_P(Stores, LogNoMoreThanTheRetentionAllows) {
   const auto add = [&](const Retention& retention, int count, std::size_t bytes, std::int64_t time) {
     DecisionRecorder log(*store, retention);
     for (int i = 0; i < count; ++i)
@@ -389,7 +339,7 @@ TEST_F(Stores, LogNoMoreThanTheRetentionAllows) {
   EXPECT_THAT(rows(), testing::AllOf(testing::Gt(60), testing::Lt(100)));
 }
 
-TEST_F(Stores, ForgetABacklogWithoutFurtherDecisions) {
+TEST_P(Stores, ForgetABacklogWithoutFurtherDecisions) {
   std::vector<LoggedDecision> rows;
   rows.reserve(3500);
   for (int i = 0; i < 3500; ++i) rows.push_back(logged(std::to_string(i), {}, Verdict::kRouted, i));

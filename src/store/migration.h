@@ -1,0 +1,30 @@
+// Moving a SQLite store into PostgreSQL.
+#pragma once
+
+#include "store/store.h"
+
+namespace turnout {
+
+struct Migrated {
+  std::size_t routers = 0;
+  std::size_t entries = 0;
+  std::size_t decisions = 0;
+  std::size_t pins = 0;
+};
+
+// All of it or nothing, into a database that has none of turnout's data. The file is only read.
+Migrated migrate_store(const std::filesystem::path& file, const std::string& url);
+
+// Each is given its records in order: all the entries of one router, or some of the others at a time.
+struct StoreReader {
+  std::function<void(const std::string& router, std::span<const Entry>)> entries;
+  std::function<void(std::span<const LoggedDecision>)> decisions;
+  std::function<void(std::span<const Pin>)> pins;
+};
+
+// Throws unless the file is a store.
+void check_sqlite_store(const std::filesystem::path& file);
+// Reads a copy, since merely opening a store may migrate it. Throws if it is in use.
+void read_sqlite_store(const std::filesystem::path& file, const StoreReader& reader);
+
+}  // namespace turnout

@@ -1,0 +1,91 @@
+// What replicas need of a store beyond what one process does. docs/replicas.md has the rules.
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+
+#include "store/store.h"
+
+namespace turnout {
+
+// The database is down or does not answer. A write that was under way may have been made.
+class StoreUnreachable : public StoreError {
+ public:
+  using StoreError::StoreError;
+};
+
+// Wakes one thread. A ring that comes before the wait is not lost.
+class Bell {
+ public:
+  void ring();
+  void wait(std::chrono::milliseconds at_most);
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable rung_;
+  bool has_rung_ = false;
+};
+
+// A router file in a store. All three parts are opaque to the store.
+struct StoredRouter {
+  std::string key{};  // differs between different contents; empty for no file
+  std::string note{};
+  std::string bytes{};
+};
+
+class SharedStore : public Store {
+ public:
+  // Null if the store is not shared.
+  static SharedStore* of(Store& store) { return dynamic_cast<SharedStore*>(&store); }
+
+  bool is_shared() const final { return true; }
+
+  // How far one router has got. The default is that of a router that the store has never heard of.
+  struct Head {
+    std::int64_t last = 0;      // entry
+    std::string ticket{};       // of the commit that made that entry
+    std::int64_t rewrites = 0;  // of earlier entries, by erasing
+    std::string file{};         // the key of its file
+    std::string file_note{};
+    std::string fit{};  // the key of its refit
+
+    bool operator==(const Head&) const = default;
+  };
+  struct Tail {
+    Head head;
+    std::vector<Entry> entries;  // the last ones, in a row
+  };
+  // What has followed `known`, or every entry if earlier ones are no longer as they were then.
+  virtual Tail tail(const std::string& router, const Head& known) = 0;
+
+  struct Commit {
+    std::optional<Entry> entry{};
+    std::optional<StoredRouter> file{};  // each of these replaces the one before
+    std::optional<StoredRouter> fit{};
+    std::string ticket = unique_id();  // by which a commit that is repeated is known
+  };
+  // All of it, durably, or nothing if the router is no longer at `expected`. Returns where that leaves it.
+  virtual std::optional<Head> commit(const std::string& router, const Head& expected,
+                                     const Commit& commit) = 0;
+  // Its file or its refit; nothing if that has been replaced.
+  virtual std::optional<StoredRouter> stored_router(const std::string& router, const std::string& key) = 0;
+  virtual bool has_had_file(const std::string& router, const std::string& note) = 0;
+
+  // It is rung when the router has changed, but a ring may be missed.
+  virtual void subscribe(const std::string& router, const std::shared_ptr<Bell>& bell) = 0;
+
+  struct LockTerms {
+    std::chrono::seconds wait;
+    std::chrono::seconds lease;  // after which it is lost, so that a replica that hangs stops nobody
+    bool is_exclusive = true;
+  };
+  // Held among all replicas until the result is destroyed, or is lost with the connection. Null if the wait
+  // ran out.
+  virtual std::shared_ptr<void> lock(const std::string& name, const LockTerms& terms) = 0;
+};
+
+// Creates or migrates the schema `turnout` in that database.
+std::unique_ptr<SharedStore> open_postgres_store(const std::string& url, const Store::Log& log);
+
+}  // namespace turnout
