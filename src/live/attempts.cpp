@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/file.h"
+#include "live/packing.h"
 #include "live/state.h"
 #include "turnout/evaluation.h"
 
@@ -63,44 +65,87 @@ std::optional<std::string> LiveRouter::State::score(const Router& before, const 
       100 * *attempt.after, 100 * *attempt.before, 100 * least);
 }
 
+LiveRouter::State::Edition LiveRouter::State::read_edition() const {
+  const Router peer = view()->snapshot->router;
+  std::string bytes = shared != nullptr ? read_file(options.file) : "";
+  const auto file =
+      shared == nullptr
+          ? load(runtime, {&peer, 1})
+          : std::make_shared<const live::RouterFile>(
+                live::unpack_router(bytes, options.file, {options.loading, runtime, peer}), options.loading);
+  return {file->hash(), Teacher(file), std::move(bytes)};
+}
+
+// A replica that starts with an old file, or whose old file is merely touched, must not undo a newer one.
+std::optional<std::string> LiveRouter::State::why_not_new(const std::string& name, Occasion occasion) {
+  if (shared != nullptr && known_head().file.empty()) return std::nullopt;
+  if (name == view()->file) return "the file holds the router that is in use";
+  const bool is_old = shared != nullptr &&
+                      (occasion == Occasion::kStart ? shared->has_had_file(options.name, name)
+                                                    : occasion == Occasion::kFileChanged && name == offered);
+  if (!is_old) return std::nullopt;
+  return "the store has replaced this file with a later one; to go back to it, ask this replica to reload";
+}
+
 // The slow part is done on the side, so that feedback waits only while the new file catches up with it.
-void LiveRouter::State::try_reload(Attempt& attempt) {
+void LiveRouter::State::try_reload(Attempt& attempt, Occasion occasion) {
+  if (shared != nullptr) catch_up();
   const std::shared_ptr<const View> before = view();
-  Teacher next(load(runtime, {&before->snapshot->router, 1}));
-  if (next.file().hash() == before->file) {
-    attempt.outcome = Attempt::Outcome::kUnchanged;
-    attempt.message = "the file holds the router that is in use";
-    return;
+  Edition next = read_edition();
+  std::optional<std::string> why_not = why_not_new(next.name, occasion);
+  if (!why_not && next.name == before->file) {  // the first file of a shared store, which is taught already
+    const std::scoped_lock lock(teaching);
+    if (teacher.file().hash() == next.name) next.teacher = teacher;
+  } else if (!why_not) {
+    if (shared != nullptr) leave_out(before->plan.erased, next);
+    const Router taught = next.teacher.teach(before->plan, unless_stopping).taught.router;
+    if (!options.check.empty()) {
+      if (const auto why = score(before->snapshot->router, taught, options.check_tolerance, attempt))
+        fail("{}", *why);
+    }
   }
-  const Router taught = next.teach(before->plan, unless_stopping).taught.router;
-  if (!options.check.empty()) {
-    if (const auto why = score(before->snapshot->router, taught, options.check_tolerance, attempt))
-      fail("{}", *why);
+  if (!why_not) {
+    change([&] {
+      why_not = why_not_new(next.name, occasion);  // another replica may have been quicker
+      if (why_not) return;
+      shared != nullptr ? commit_edition(next) : use_edition(next);
+      lessons_at_refit = 0;
+    });
   }
-  const std::scoped_lock lock(teaching);
-  Outcome outcome = next.teach(view()->plan, unless_stopping);
+  offered = next.name;
+  const std::shared_ptr<const View> after = view();
+  attempt.outcome = why_not ? Attempt::Outcome::kUnchanged : Attempt::Outcome::kKept;
+  attempt.message = why_not.value_or(fmt::format("now at version {}, with {} of its changes set aside",
+                                                 after->snapshot->version, after->count_set_aside()));
+}
+
+void LiveRouter::State::use_edition(Edition& next) {
+  Outcome outcome = next.teacher.teach(view()->plan, unless_stopping);
   const std::scoped_lock no_switches(committing);
-  const auto after = std::make_shared<const View>(view()->log, next.file().hash(), std::move(outcome));
-  teacher = std::move(next);
-  lessons_at_refit = 0;
+  const auto after = std::make_shared<const View>(view()->log, next.name, std::move(outcome));
+  teacher = next.teacher;
   publish(after);
-  attempt.outcome = Attempt::Outcome::kKept;
-  attempt.message = fmt::format("now at version {}, with {} of its changes set aside",
-                                after->snapshot->version, after->count_set_aside());
 }
 
 // A refit starts from the file and the lessons, never from an earlier refit, so that a restart needs one
 // fit.
 void LiveRouter::State::try_refit(Attempt& attempt) {
+  std::shared_ptr<void> alone;
+  if (shared != nullptr) {
+    alone = shared->lock("refitting " + options.name, {.wait = {}, .lease = std::chrono::hours(1)});
+    catch_up();
+  }
   std::unique_lock lock(teaching);
   const std::shared_ptr<const View> before = view();
   Teacher aside = teacher;
   lessons_at_refit = before->plan.lessons.size();
   lock.unlock();
   if (before->plan.frozen) fail<StateConflict>("the router's learning is frozen; thaw it first");
-  if (before->outcome.refit && before->outcome.fitted == before->plan.lessons.size()) {
+  const bool is_anothers = shared != nullptr && !alone;
+  if (is_anothers || (before->outcome.refit && before->outcome.fitted == before->plan.lessons.size())) {
     attempt.outcome = Attempt::Outcome::kUnchanged;
-    attempt.message = "nothing has been learned since the last refit";
+    attempt.message =
+        is_anothers ? "another replica is refitting it" : "nothing has been learned since the last refit";
     return;
   }
   Plan plan = before->plan;
@@ -116,19 +161,21 @@ void LiveRouter::State::try_refit(Attempt& attempt) {
     if (const auto why = score(before->snapshot->router, fitted.router, 0, attempt)) fail("{}", *why);
   }
 
-  const StoredChange change = aside.refit_for(plan);
-  lock.lock();
-  if (view()->plan.frozen) fail<StateConflict>("the router's learning was frozen meanwhile; thaw it first");
-  teacher.remember(change, std::move(fitted));
-  attempt.message =
-      fmt::format("now at version {}", teach_and_commit({.time = record_time(), .change = change}).version);
+  const StoredChange entry = aside.refit_for(plan);
+  change([&] {
+    if (view()->plan.frozen) fail<StateConflict>("the router's learning was frozen meanwhile; thaw it first");
+    teacher.remember(entry, fitted);
+    attempt.message =
+        fmt::format("now at version {}", teach_and_commit({.time = record_time(), .change = entry}).version);
+  });
   attempt.outcome = Attempt::Outcome::kKept;
 }
 
-Attempt LiveRouter::State::make(std::string_view what, void (State::*work)(Attempt&), Attempt& last) {
+Attempt LiveRouter::State::make(std::string_view what, const std::function<void(Attempt&)>& work,
+                                Attempt& last) {
   Attempt attempt;
   try {
-    (this->*work)(attempt);
+    work(attempt);
   } catch (const std::exception& error) {
     attempt.outcome = Attempt::Outcome::kRefused;
     attempt.message = error.what();
@@ -143,9 +190,17 @@ Attempt LiveRouter::State::make(std::string_view what, void (State::*work)(Attem
 Attempt LiveRouter::State::reload(const std::optional<std::string>& if_settled_at) {
   const std::scoped_lock lock(reloading);
   const std::string stamp = stamp_of_file();
-  if (if_settled_at && (stamp == tried || stamp != *if_settled_at)) return {};
-  tried = stamp;
-  return make("reload", &State::try_reload, last_reload);
+  if (if_settled_at && (stamp == tried || stamp != *if_settled_at || !store.is_reachable())) return {};
+  const std::string tried_before = std::exchange(tried, stamp);
+  const auto work = [&](Attempt& attempt) {
+    try {
+      try_reload(attempt, if_settled_at ? Occasion::kFileChanged : Occasion::kRequest);
+    } catch (const StoreError&) {
+      tried = tried_before;  // no fault of the file's
+      throw;
+    }
+  };
+  return make("reload", work, last_reload);
 }
 
 void LiveRouter::State::watch() {
@@ -163,7 +218,8 @@ bool LiveRouter::State::start_refit() {
   const std::scoped_lock lock(reading);
   if (last_refit.outcome == Attempt::Outcome::kRunning) return false;
   if (refitter.joinable()) refitter.join();  // it has done all but return
-  refitter = std::thread([this] { make("refit", &State::try_refit, last_refit); });
+  refitter =
+      std::thread([this] { make("refit", [this](Attempt& attempt) { try_refit(attempt); }, last_refit); });
   last_refit = {Attempt::Outcome::kRunning, record_time()};
   return true;
 }

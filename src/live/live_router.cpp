@@ -17,19 +17,9 @@ using Status = EntryState::Status;
 using live::ChangeLog;
 using live::Outcome;
 using live::Plan;
-using live::Record;
 using live::View;
-
-ChangeLog with(ChangeLog log, Entry entry) {
-  log.push_back(std::make_shared<const Record>(std::move(entry)));
-  return log;
-}
-
-// Under the number that it will have unless a switch comes first, which changes nothing for the router.
-ChangeLog with_next(const ChangeLog& log, Entry entry) {
-  entry.number = log.empty() ? 1 : log.back()->entry.number + 1;
-  return with(log, std::move(entry));
-}
+using live::with_entry;
+using live::with_next;
 
 // A change that would have no effect at all is refused. Of an approval's entries, one must have some.
 void refuse_if_set_aside(const View& next) {
@@ -58,19 +48,23 @@ LiveRouter::State::State(LiveOptions given, Store& kept_in, const Runtime& how,
     : options(std::move(given)),
       store(kept_in),
       runtime{how.threads},
-      log(std::move(logger)),
+      log_line(std::move(logger)),
       tried(stamp_of_file()),
       teacher(load(how, peers)) {
   if (!options.check.empty()) read_examples(options.check);  // so that a fault shows at the start
-  ChangeLog stored = stored_log();
-  Outcome outcome = teacher.teach(Plan(stored), {});
-  published = std::make_shared<const View>(std::move(stored), teacher.file().hash(), std::move(outcome));
+  if (shared != nullptr) {
+    join();
+  } else {
+    ChangeLog stored = stored_log();
+    Outcome outcome = teacher.teach(Plan(stored), {});
+    publish(std::make_shared<const View>(std::move(stored), teacher.file().hash(), std::move(outcome)));
+  }
   if (const std::size_t count = published->count_set_aside(); count > 0)
     say(fmt::format("{} of its changes are set aside; the list of changes says why", count));
 }
 
 void LiveRouter::State::say(std::string_view line) const {
-  if (log) log(fmt::format("router {}: {}", printable(options.name), printable(line)));
+  if (log_line) log_line(fmt::format("router {}: {}", printable(options.name), printable(line)));
 }
 
 std::shared_ptr<const live::RouterFile> LiveRouter::State::load(const Runtime& how,
@@ -82,7 +76,7 @@ std::shared_ptr<const live::RouterFile> LiveRouter::State::load(const Runtime& h
 
 ChangeLog LiveRouter::State::stored_log() const {
   ChangeLog stored;
-  for (Entry& entry : store.entries(options.name)) stored = with(std::move(stored), std::move(entry));
+  for (Entry& entry : store.entries(options.name)) stored = with_entry(std::move(stored), std::move(entry));
   return stored;
 }
 
@@ -91,18 +85,36 @@ std::shared_ptr<const View> LiveRouter::State::view() const {
   return published;
 }
 
-void LiveRouter::State::publish(std::shared_ptr<const View> next) {
+void LiveRouter::State::publish(std::shared_ptr<const View> next, std::shared_ptr<const Snapshot> snapshot) {
+  if (!snapshot) snapshot = next->snapshot;
   const std::scoped_lock lock(reading);
-  published.swap(next);  // the old one is freed outside the lock
+  published.swap(next);  // the old ones are freed outside the lock
+  served.swap(snapshot);
 }
 
-EntryState LiveRouter::State::commit(const ChangeLog& before, const Entry& entry, const Outcome& outcome) {
+void LiveRouter::State::change(const std::function<void()>& work) {
+  const std::scoped_lock in_line(awaiting_turn);
+  const std::shared_ptr<void> turn = shared != nullptr ? take_turn() : nullptr;
+  until_not_overtaken([&] {
+    if (shared != nullptr) catch_up();
+    const std::scoped_lock lock(teaching);
+    work();
+  });
+}
+
+EntryState LiveRouter::State::commit(const ChangeLog& before, const Entry& entry, const Outcome& outcome,
+                                     std::optional<StoredRouter> fit) {
+  if (is_behind) throw Overtaken();
   const std::string file = view()->file;
   refuse_if_set_aside(View(with_next(before, entry), file, outcome));
-  const auto next =
-      std::make_shared<const View>(with(before, store.append(options.name, entry)), file, outcome);
-  publish(next);
-  return next->state(before.size());
+  if (shared != nullptr) {
+    append({.entry = entry, .fit = std::move(fit)});
+    show(std::make_shared<const View>(head_log, file, outcome));
+  } else {
+    publish(
+        std::make_shared<const View>(with_entry(before, store.append(options.name, entry)), file, outcome));
+  }
+  return view()->state(before.size());
 }
 
 EntryState LiveRouter::State::teach_and_commit(const Entry& entry) {
@@ -114,16 +126,52 @@ EntryState LiveRouter::State::teach_and_commit(const Entry& entry) {
     if (!trial.remarks.empty()) fail<UsageError>("{}", trial.remarks.at(0).reason);
   } else {
     const ChangeLog proposed = with_next(before->log, entry);
-    outcome = teacher.teach(Plan(proposed), unless_stopping);
+    outcome = teacher.teach(Plan(proposed), unless_stopping, fit_finder(known_head().fit));
   }
+  std::optional<StoredRouter> fit = shared != nullptr ? fit_to_store(outcome) : std::nullopt;
   const std::scoped_lock lock(committing);
-  return commit(view()->log, entry, outcome);
+  return commit(view()->log, entry, outcome, std::move(fit));
+}
+
+EntryState LiveRouter::State::switch_route(const StoredChange& change, const Author& author) {
+  const auto entry_for = [&](const View& now) {
+    return Entry{.time = record_time(), .key = author.key, .change = live::checked(change, now)};
+  };
+  const std::scoped_lock lock(committing);
+  if (shared == nullptr) {
+    const std::shared_ptr<const View> now = view();
+    return commit(now->log, entry_for(*now), now->outcome);
+  }
+  until_not_overtaken([&] {
+    read_store();
+    const View& now = *with_switches;
+    const Entry entry = entry_for(now);
+    refuse_if_set_aside(View(with_next(now.log, entry), now.file, now.outcome));
+    append({.entry = entry});
+  });
+  show(view());
+  return with_switches->state(with_switches->log.size() - 1);
+}
+
+void LiveRouter::State::erase_alone(const Entry& entry) {
+  ChangeLog log = stored_log();  // the store has rewritten entries
+  const ChangeLog proposed = with_next(log, entry);
+  const Outcome outcome = teacher.teach(Plan(proposed), unless_stopping);
+  const std::scoped_lock no_switches(committing);
+  const std::shared_ptr<const View> now = view();
+  for (const auto& record : now->log) {
+    if (log.empty() || record->entry.number > log.back()->entry.number) log.push_back(record);
+  }
+  commit(log, entry, outcome);
 }
 
 LiveRouter::LiveRouter(LiveOptions options, Store& store, const Runtime& runtime,
                        const std::vector<Router>& peers, Log log)
     : state_(std::make_unique<State>(std::move(options), store, runtime, peers, std::move(log))) {
   if (state_->options.watch_every.count() > 0) state_->watcher = std::thread(&State::watch, state_.get());
+  if (state_->shared == nullptr) return;
+  state_->follower = std::thread(&State::follow, state_.get());
+  state_->learner = std::thread(&State::keep_learning, state_.get());
 }
 
 LiveRouter::~LiveRouter() {
@@ -132,8 +180,11 @@ LiveRouter::~LiveRouter() {
     state_->stopping = true;
   }
   state_->wake.notify_all();
-  if (state_->watcher.joinable()) state_->watcher.join();
-  if (state_->refitter.joinable()) state_->refitter.join();
+  state_->store_changed->ring();
+  state_->fell_behind.ring();
+  for (std::thread* thread : {&state_->watcher, &state_->refitter, &state_->follower, &state_->learner}) {
+    if (thread->joinable()) thread->join();
+  }
 }
 
 const LiveOptions& LiveRouter::options() const {
@@ -142,32 +193,43 @@ const LiveOptions& LiveRouter::options() const {
 
 std::shared_ptr<const Snapshot> LiveRouter::now() const {
   const std::scoped_lock lock(state_->reading);
-  return state_->published->snapshot;
+  return state_->served;
 }
 
-EntryState LiveRouter::submit(StoredChange change, const Author& author) {
-  State& state = *state_;
-  const bool is_switch = live::is_switch(change.kind);
-  const std::scoped_lock lock(is_switch ? state.committing : state.teaching);
-  const std::shared_ptr<const View> view = state.view();
-  Entry entry{.time = record_time(), .key = author.key, .change = live::checked(std::move(change), *view)};
-  if (is_switch) return state.commit(view->log, entry, view->outcome);
+void LiveRouter::catch_up() {
+  try {
+    if (state_->shared != nullptr) state_->catch_up();
+  } catch (const StoreError&) {
+    return;  // what it has is served on, and a change finds out for itself
+  }
+}
 
-  entry.change.overruled = state.teacher.file().other_labels(entry.change);
-  entry.change.was_wrong = live::gets_wrong(view->snapshot->router, entry.change);
-  entry.waits = entry.change.kind == Kind::kExample &&
-                (view->plan.frozen || (state.options.needs_approval && !author.trusted));
-  EntryState result = state.teach_and_commit(entry);
-  state.refit_if_due();
+EntryState LiveRouter::submit(const StoredChange& change, const Author& author) {
+  State& state = *state_;
+  if (live::is_switch(change.kind)) return state.switch_route(change, author);
+  EntryState result;
+  state.change([&] {
+    const std::shared_ptr<const View> view = state.view();
+    Entry entry{.time = record_time(), .key = author.key, .change = live::checked(change, *view)};
+    entry.change.overruled = state.teacher.file().other_labels(entry.change);
+    entry.change.was_wrong = live::gets_wrong(view->snapshot->router, entry.change);
+    entry.waits = entry.change.kind == Kind::kExample &&
+                  (view->plan.frozen || (state.options.needs_approval && !author.trusted));
+    result = state.teach_and_commit(entry);
+    state.refit_if_due();
+  });
   return result;
 }
 
 EntryState LiveRouter::undo_by_key(const std::string& key, std::int64_t since, std::int64_t until,
                                    const Author& author) {
-  const std::scoped_lock lock(state_->teaching);
-  return state_->teach_and_commit({.time = record_time(),
-                                   .key = author.key,
-                                   .change = live::undo_of_key(key, since, until, *state_->view())});
+  EntryState result;
+  state_->change([&] {
+    result = state_->teach_and_commit({.time = record_time(),
+                                       .key = author.key,
+                                       .change = live::undo_of_key(key, since, until, *state_->view())});
+  });
+  return result;
 }
 
 std::vector<EntryState> LiveRouter::history(std::int64_t after, std::size_t limit,
@@ -186,22 +248,13 @@ std::vector<EntryState> LiveRouter::history(std::int64_t after, std::size_t limi
 
 std::size_t LiveRouter::erase(const std::string& text) {
   State& state = *state_;
-  const Entry entry{.time = record_time(), .change = {.kind = Kind::kErase, .erased = text_key(text)}};
-  if (entry.change.erased == text_key(""))
-    fail<UsageError>("the text to erase is blank; give the whole of one message");
-  const std::scoped_lock lock(state.teaching);
-  ChangeLog log = state.stored_log();  // the store has rewritten entries
-  const ChangeLog proposed = with_next(log, entry);
-  const Outcome outcome = state.teacher.teach(Plan(proposed), state.unless_stopping);
-  {
-    const std::scoped_lock no_switches(state.committing);
-    const std::shared_ptr<const View> view = state.view();
-    for (const auto& record : view->log) {
-      if (log.empty() || record->entry.number > log.back()->entry.number) log.push_back(record);
-    }
-    state.commit(log, entry, outcome);
-  }
-  return state.teacher.file().rows_with({&entry.change.erased, 1}).size();
+  const Entry entry{.time = record_time(), .change = {.kind = Kind::kErase, .erased = key_to_erase(text)}};
+  std::size_t in_file = 0;
+  state.change([&] {
+    in_file = state.teacher.file().rows_with({&entry.change.erased, 1}).size();
+    state.shared != nullptr ? state.erase_everywhere(entry) : state.erase_alone(entry);
+  });
+  return in_file;
 }
 
 Attempt LiveRouter::reload() {

@@ -69,7 +69,8 @@ class LiveRouter {
  public:
   using Log = std::function<void(const std::string& line)>;
 
-  // Loads the file, sharing the model of one of `peers` if it can, and applies the log.
+  // Loads the file, sharing the model of one of `peers` if it can, and applies the log. A shared store
+  // has a file of its own, which this one replaces only if the store has never had it.
   LiveRouter(LiveOptions options, Store& store, const Runtime& runtime, const std::vector<Router>& peers,
              Log log);
   ~LiveRouter();
@@ -77,9 +78,14 @@ class LiveRouter {
   const LiveOptions& options() const;
   std::shared_ptr<const Snapshot> now() const;
 
+  // With a shared store it follows other replicas by itself. This waits for what they have committed so far,
+  // unless the store cannot be read.
+  void catch_up();
+
   // Checks it, makes it durable, and puts it in force unless it waits. Throws an Error for a change that
-  // makes no sense, a StateConflict, or a StoreError, and then nothing has changed.
-  EntryState submit(StoredChange change, const Author& author);
+  // makes no sense, a StateConflict, or a StoreError, and then nothing has changed; only after
+  // a StoreUnreachable may it turn out to have been committed.
+  EntryState submit(const StoredChange& change, const Author& author);
   // Undoes what a key did between two times, as one entry. Throws a StateConflict if that is nothing.
   EntryState undo_by_key(const std::string& key, std::int64_t since, std::int64_t until,
                          const Author& author);

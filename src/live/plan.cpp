@@ -60,6 +60,16 @@ Record::Record(Entry given)
     : entry(std::move(given)),
       digest(fast_hash(encode(entry.change), static_cast<std::uint64_t>(entry.time))) {}
 
+ChangeLog with_entry(ChangeLog log, Entry entry) {
+  log.push_back(std::make_shared<const Record>(std::move(entry)));
+  return log;
+}
+
+ChangeLog with_next(const ChangeLog& log, Entry entry) {
+  entry.number = log.empty() ? 1 : log.back()->entry.number + 1;
+  return with_entry(log, std::move(entry));
+}
+
 std::optional<std::size_t> place_of_entry(const ChangeLog& log, std::int64_t number) {
   const auto found =
       std::ranges::lower_bound(log, number, {}, [](const auto& record) { return record->entry.number; });

@@ -21,6 +21,10 @@ struct Record {
 // Oldest first. The records are shared, so that a copy is cheap.
 using ChangeLog = std::vector<std::shared_ptr<const Record>>;
 
+ChangeLog with_entry(ChangeLog log, Entry entry);
+// Under the number that it will have unless a switch comes first, which changes nothing for the router.
+ChangeLog with_next(const ChangeLog& log, Entry entry);
+
 std::optional<std::size_t> place_of_entry(const ChangeLog& log, std::int64_t number);
 
 // Whether it changes the router's examples or routes.

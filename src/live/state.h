@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "live/view.h"
+#include "store/shared_store.h"
 
 namespace turnout {
 
@@ -14,6 +15,17 @@ struct LiveRouter::State {
   struct Abandoned : std::runtime_error {
     Abandoned() : std::runtime_error("it was abandoned, since the router is shutting down") {}
   };
+  // Another replica was first. Whatever was being worked out starts again.
+  struct Overtaken : StoreError {
+    Overtaken() : StoreError("other replicas kept changing the router meanwhile; try again") {}
+  };
+  // A router file that may come into use.
+  struct Edition {
+    std::string name;  // in versions: the hash that it had before anything was erased from it
+    live::Teacher teacher;
+    std::string bytes{};  // only for a shared store
+  };
+  enum class Occasion { kStart, kFileChanged, kRequest };
 
   State(LiveOptions given, Store& kept_in, const Runtime& how, const std::vector<Router>& peers, Log logger);
 
@@ -21,30 +33,60 @@ struct LiveRouter::State {
   std::shared_ptr<const live::RouterFile> load(const Runtime& how, std::span<const Router> peers) const;
   live::ChangeLog stored_log() const;
   std::shared_ptr<const live::View> view() const;
-  void publish(std::shared_ptr<const live::View> next);
+  void publish(std::shared_ptr<const live::View> next, std::shared_ptr<const Snapshot> snapshot = {});
+  // Runs work that commits more than a switch, with `teaching` and with the view at the end of the log.
+  void change(const std::function<void()>& work);
   // Needs `committing`. The outcome is that of the log with the entry.
-  EntryState commit(const live::ChangeLog& before, const Entry& entry, const live::Outcome& outcome);
-  // Needs `teaching`, which keeps all but switches out of the log in the meantime.
+  EntryState commit(const live::ChangeLog& before, const Entry& entry, const live::Outcome& outcome,
+                    std::optional<StoredRouter> fit = {});
+  // Within change(), which keeps all but switches out of the log in the meantime.
   EntryState teach_and_commit(const Entry& entry);
+  EntryState switch_route(const StoredChange& change, const Author& author);
+  void erase_alone(const Entry& entry);
 
+  // attempts.cpp
   // Differs when the file has been written or replaced.
   std::string stamp_of_file() const;
   // Fills in the accuracies, and returns why `after` is refused if it is.
   std::optional<std::string> score(const Router& before, const Router& after, double tolerance,
                                    Attempt& attempt) const;
-  void try_reload(Attempt& attempt);
+  Edition read_edition() const;
+  std::optional<std::string> why_not_new(const std::string& name, Occasion occasion);
+  void try_reload(Attempt& attempt, Occasion occasion);
+  void use_edition(Edition& next);  // needs `teaching`
   void try_refit(Attempt& attempt);
-  Attempt make(std::string_view what, void (State::*work)(Attempt&), Attempt& last);
+  Attempt make(std::string_view what, const std::function<void(Attempt&)>& work, Attempt& last);
   // With `if_settled_at`, only a file that has changed and then kept that stamp.
   Attempt reload(const std::optional<std::string>& if_settled_at = {});
   void watch();
   bool start_refit();
   void refit_if_due();  // needs `teaching`
 
+  // replica.cpp, for a shared store alone
+  static void until_not_overtaken(const std::function<void()>& work);
+  void join();
+  void follow();
+  void keep_learning();
+  void catch_up();
+  std::shared_ptr<void> take_turn();
+  SharedStore::Head known_head();
+  live::Teacher::FindFit fit_finder(const std::string& stored_key) const;
+  std::optional<StoredRouter> fit_to_store(const live::Outcome& outcome);
+  void leave_out(const std::vector<std::int64_t>& erased, Edition& edition) const;
+  // These need `teaching`.
+  void learn();
+  void commit_edition(Edition& next, const std::optional<Entry>& entry = {});
+  void erase_everywhere(const Entry& entry);
+  // These need `committing`.
+  void read_store();
+  void append(const SharedStore::Commit& commit);
+  void show(std::shared_ptr<const live::View> taught);
+
   const LiveOptions options;
   Store& store;
+  SharedStore* const shared = SharedStore::of(store);
   const Runtime runtime;
-  const Log log;
+  const Log log_line;
   std::atomic<bool> stopping{false};
   const ProgressCallback unless_stopping = [this](const Progress&) {
     if (stopping) throw Abandoned();
@@ -52,19 +94,33 @@ struct LiveRouter::State {
 
   // The mutexes are taken in this order, and each guards what follows it.
   std::mutex reloading;
-  std::string tried;  // the file's stamp
+  std::string tried;         // the file's stamp
+  std::string offered;       // the hash of the local file that a shared store has last dealt with
+  std::mutex awaiting_turn;  // so that a replica takes one place in the queue for the turn
   std::mutex teaching;
   live::Teacher teacher;
   std::size_t lessons_at_refit = 0;  // when the last one started, whatever became of it
   std::mutex committing;             // the end of the log; never held while a model runs
+  // What a shared store had when it was last read. Teaching may lag behind that.
+  SharedStore::Head head;
+  live::ChangeLog head_log;
+  std::string taught_file;  // the store's key for the teacher's file; written with `teaching` too
+  bool is_behind = false;
+  std::shared_ptr<const live::View> with_switches;  // the published view, and the switches that come after it
   mutable std::mutex reading;
   std::shared_ptr<const live::View> published;
+  std::shared_ptr<const Snapshot> served;
   Attempt last_reload;
   Attempt last_refit;
   std::thread refitter;
 
   std::condition_variable wake;
   std::thread watcher;
+  // One thread reads the store and another teaches, so that no switch waits for a lesson.
+  const std::shared_ptr<Bell> store_changed = std::make_shared<Bell>();
+  Bell fell_behind;
+  std::thread follower;
+  std::thread learner;
 };
 
 }  // namespace turnout

@@ -76,6 +76,7 @@ std::vector<Teacher::Unit> Teacher::units_of(const Plan& plan, Outcome& outcome)
     if (fingerprint(covered) != refit.version) continue;
     outcome.refit = i;
     outcome.fitted = covered.size();
+    outcome.fingerprint = refit.version;
   }
 
   std::vector<Unit> units;
@@ -96,7 +97,7 @@ std::vector<Teacher::Unit> Teacher::units_of(const Plan& plan, Outcome& outcome)
   };
   if (outcome.refit) {
     add(0, outcome.fitted);
-    key = fast_hash(plan.refits[*outcome.refit].record->entry.change.version);
+    key = fast_hash(outcome.fingerprint);
     units.push_back({outcome.fitted, 0, key, true});
   }
   add(outcome.fitted, plan.lessons.size());
@@ -119,7 +120,7 @@ void Teacher::carry_out(const Unit& unit, const Plan& plan, Taught& taught,
   if (unit.count > 1) teach_examples(*file_, entries, unit.first, taught, progress);
 }
 
-Outcome Teacher::teach(const Plan& plan, const ProgressCallback& progress) {
+Outcome Teacher::teach(const Plan& plan, const ProgressCallback& progress, const FindFit& find) {
   forget(plan.erased);
   const std::uint64_t start = first_key();
   if (!checkpoints_.contains(start)) checkpoints_.emplace(start, Taught{file_->without(erased_rows_)});
@@ -127,6 +128,11 @@ Outcome Teacher::teach(const Plan& plan, const ProgressCallback& progress) {
   std::map<std::uint64_t, Taught> kept{{start, outcome.taught}};
 
   const std::vector<Unit> units = units_of(plan, outcome);
+  const std::uint64_t fit_key = fast_hash(outcome.fingerprint);
+  if (outcome.refit && find && !checkpoints_.contains(fit_key)) {
+    if (std::optional<Taught> found = find(outcome.fingerprint))
+      checkpoints_.emplace(fit_key, *std::move(found));
+  }
   std::size_t done = 0;
   for (std::size_t i = 0; i < units.size(); ++i) {
     const auto found = checkpoints_.find(units[i].key);
@@ -141,6 +147,7 @@ Outcome Teacher::teach(const Plan& plan, const ProgressCallback& progress) {
     if (unit.is_kept) kept.emplace(unit.key, outcome.taught);
   }
   checkpoints_ = std::move(kept);
+  if (outcome.refit) outcome.fit = checkpoints_.at(fit_key);
   return outcome;
 }
 

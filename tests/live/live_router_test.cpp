@@ -6,10 +6,10 @@
 #include <thread>
 
 #include "base/file.h"
+#include "live/live_support.h"
 #include "live/view.h"
 #include "router/state.h"
-#include "router/toy_routes.h"
-#include "support/support.h"
+#include "support/wait_until.h"
 
 namespace turnout {
 namespace {
@@ -17,45 +17,11 @@ namespace {
 using Kind = StoredChange::Kind;
 using Status = EntryState::Status;
 using Outcome = Attempt::Outcome;
-using test::error_of;
-using test::toy_examples;
-using test::toy_requests;
+using namespace test;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
-
-const Author admin{"admin", true};
-const Author app{"app", false};
-constexpr const char* kDigits = "1 2 3 4 4 3 2 1";
-
-Router train(const std::vector<Example>& examples, TrainOptions options = {}) {
-  if (options.model.empty()) options.model = test::fixture("models/mpnet");
-  return Router::train(examples, options, {1});
-}
-
-std::vector<Example> usual_and(const std::vector<Example>& more) {
-  std::vector<Example> examples = toy_examples(12, 1);
-  examples.insert(examples.end(), more.begin(), more.end());
-  return examples;
-}
-
-std::string lines_of(const std::vector<Example>& examples) {
-  std::string lines;
-  for (const Example& example : examples) {
-    lines +=
-        R"({"text":")" + example.request.messages[0].content + R"(","label":")" + example.route.value_or("");
-    for (const auto& [name, value] : example.fields)
-      lines.append(R"(",")").append(name).append(R"(":")").append(value);
-    lines += "\"}\n";
-  }
-  return lines;
-}
-
-template <typename Condition>
-void wait_until(const Condition& condition) {
-  while (!condition()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
-}
 
 // Passes calls on, but for appends while it is full.
 struct FillingStore final : Store {
@@ -144,17 +110,6 @@ class Live : public testing::Test {
   }
   std::string listed() const { return lines_of(export_dataset(router()).examples); }
 
-  // All that a user can see of it.
-  static std::string all_of(const LiveRouter& shown) {
-    const std::shared_ptr<const Snapshot> now = shown.now();
-    std::string all =
-        now->version + (now->frozen ? " frozen\n" : "\n") + testing::PrintToString(now->switched_off);
-    for (const Decision& decision : now->router.route_batch(toy_requests(3, 4), {.explain = true}))
-      all += to_json(decision) + "\n";
-    for (const EntryState& state : shown.history(0, SIZE_MAX, {}))
-      all += state.version + " " + std::to_string(static_cast<int>(state.status)) + state.reason + "\n";
-    return all + lines_of(export_dataset(now->router).examples);
-  }
   void expect_same_after_restart() { EXPECT_EQ(all_of(*another()), all_of(*live)); }
 
   test::TempDir folder;

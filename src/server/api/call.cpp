@@ -64,10 +64,14 @@ LiveRouter* Call::find_router(std::string_view name) const {
 }
 
 LiveRouter& Call::router_named(const std::optional<std::string>& name) const {
-  if (!name) return *services.routers().front();
-  if (LiveRouter* live = find_router(*name)) return *live;
-  throw Refusal(404, "router_not_found", "router",
-                fmt::format("router: there is none named '{}'; /v1/routers lists them", excerpt(*name)));
+  LiveRouter* const live = name ? find_router(*name) : services.routers().front().get();
+  if (live == nullptr) {
+    throw Refusal(
+        404, "router_not_found", "router",
+        fmt::format("router: there is none named '{}'; /v1/routers lists them", excerpt(name.value_or(""))));
+  }
+  if (catches_up) live->catch_up();
+  return *live;
 }
 
 LiveRouter& Call::router(Body& body, Names fields) const {

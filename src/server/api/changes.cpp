@@ -1,7 +1,5 @@
 // The calls that change a router.
 #include <algorithm>
-
-#include <algorithm>
 #include <mutex>
 #include <shared_mutex>
 
@@ -13,6 +11,7 @@
 #include "server/api/handlers.h"
 #include "server/api/replies.h"
 #include "server/api/times.h"
+#include "store/shared_store.h"
 
 namespace turnout::server::api {
 namespace {
@@ -39,16 +38,16 @@ void check_size(const StoredChange& change) {
   std::ranges::for_each(change.examples, check);
 }
 
-EntryState submit(const Call& call, LiveRouter& live, StoredChange change, bool trusted) {
+EntryState submit(const Call& call, LiveRouter& live, const StoredChange& change, bool trusted) {
   check_size(change);
-  EntryState state = live.submit(std::move(change), {call.author.key, trusted});
+  EntryState state = live.submit(change, {call.author.key, trusted});
   call.services.count_change(live.options().name, std::string(name_of(state.entry.change.kind)));
   return state;
 }
 
 // For the endpoints that only an admin reaches, whose changes never wait.
-http::Response apply(const Call& call, LiveRouter& live, StoredChange change) {
-  return ok(json_entry(submit(call, live, std::move(change), true)));
+http::Response apply(const Call& call, LiveRouter& live, const StoredChange& change) {
+  return ok(json_entry(submit(call, live, change, true)));
 }
 
 std::string filled(std::string text, std::string_view field) {
@@ -60,6 +59,19 @@ std::string filled(std::string text, std::string_view field) {
 std::shared_mutex& erasing() {
   static std::shared_mutex mutex;
   return mutex;
+}
+
+// The same among replicas.
+std::shared_ptr<void> erasing_lock(Store& store, bool to_erase) {
+  using std::chrono::seconds;
+  SharedStore* const shared = SharedStore::of(store);
+  if (shared == nullptr) return nullptr;
+  std::shared_ptr<void> lock = shared->lock(
+      "erasing",
+      to_erase ? SharedStore::LockTerms{.wait = seconds(40), .lease = seconds(600)}
+               : SharedStore::LockTerms{.wait = seconds(5), .lease = seconds(30), .is_exclusive = false});
+  if (!lock) fail<StoreError>("another replica is erasing a text; try again");
+  return lock;
 }
 
 std::optional<Request> request_in(Body& body, bool may_lack) {
@@ -79,9 +91,9 @@ std::optional<std::string> route_in(Body& body, const Snapshot& snapshot) {
 }
 
 // For a caller who may not read the text. The reasons for refusing a change may quote it too.
-EntryState submit_unseen(const Call& call, LiveRouter& live, StoredChange change) {
+EntryState submit_unseen(const Call& call, LiveRouter& live, const StoredChange& change) {
   try {
-    EntryState state = submit(call, live, std::move(change), false);
+    EntryState state = submit(call, live, change, false);
     state.entry.change.request.reset();
     state.reason.clear();
     return state;
@@ -120,6 +132,7 @@ http::Response give_feedback(const Call& call) {
   const bool is_stored_text = !change.request;
   std::shared_lock no_erasing(erasing(), std::defer_lock);
   if (is_stored_text) no_erasing.lock();
+  const auto none_elsewhere = is_stored_text ? erasing_lock(call.services.store(), false) : nullptr;
   if (id) {
     LoggedDecision decision = find_decision(call, *id, router);
     router = std::move(decision.router);
@@ -136,9 +149,8 @@ http::Response give_feedback(const Call& call) {
 
   // Without keys anyone may send feedback, and that is what approval is for.
   const bool has_admin_key = call.is_admin() && !call.author.key.empty();
-  const EntryState state = is_stored_text && !call.is_admin()
-                               ? submit_unseen(call, live, std::move(change))
-                               : submit(call, live, std::move(change), has_admin_key);
+  const EntryState state = is_stored_text && !call.is_admin() ? submit_unseen(call, live, change)
+                                                              : submit(call, live, change, has_admin_key);
   if (id) try_to_mark_reviewed(call.services.store(), *id);
   return ok(json_entry(state));
 }
@@ -189,11 +201,12 @@ http::Response put_route(const Call& call) {
   for (std::string& text : body.strings("examples", call.services.most_texts(), true))
     change.examples.emplace_back(
         filled(std::move(text), fmt::format("examples[{}]", change.examples.size())));
-  return apply(call, live, std::move(change));
+  return apply(call, live, change);
 }
 
 http::Response change_route(const Call& call, Kind kind) {
   LiveRouter& live = call.router_alone();
+  if (!has_route(*live.now(), call.path_parameter())) live.catch_up();  // a switch has not done so
   check_route(*live.now(), call.path_parameter(), "route");
   return apply(call, live, {.kind = kind, .route = call.path_parameter()});
 }
@@ -227,9 +240,9 @@ http::Response undo_by_key(const Call& call) {
 http::Response roll_back(const Call& call) {
   Body body(call.request.body);
   LiveRouter& live = call.router(body, {"version"});
-  StoredChange change{.kind = Kind::kRollBack, .version = body.required_string("version")};
+  const StoredChange change{.kind = Kind::kRollBack, .version = body.required_string("version")};
   try {
-    return apply(call, live, std::move(change));
+    return apply(call, live, change);
   } catch (const UsageError& error) {
     throw Refusal(404, "version_not_found", "version", error.what());
   }
@@ -250,6 +263,7 @@ http::Response erase_text(const Call& call) {
   Body body(call.request.body);
   call.router(body, {"text"});  // whichever is named, the text goes from all
   const std::string text = filled(body.required_string("text"), "text");
+  const auto none_elsewhere = erasing_lock(call.services.store(), true);
   call.services.decision_log().flush();
   const Store::Erased erased = call.services.store().erase(text);
   std::size_t in_files = 0;

@@ -1,4 +1,5 @@
 // Reading the decision log.
+#include <thread>
 #include <unordered_map>
 
 #include "base/utf8.h"
@@ -26,12 +27,6 @@ std::optional<Verdict> wanted_verdict(const Call& call) {
   refuse("verdict", "is '{}'; make it routed, ambiguous or out_of_scope", excerpt(*name));
 }
 
-std::int64_t key_of(const Request& request) {
-  std::int64_t key = 0;
-  for (const Message& message : request.messages) key = text_key(message.content, key);
-  return key;
-}
-
 enum class Rows { kWithText, kLabelled, kAll };
 
 Rows wanted_rows(const Call& call) {
@@ -51,7 +46,7 @@ class Export {
     query_.until = std::min(query_.until, record_time() + 1);
     query_.limit = kPageRows;
     for_each_lesson(live, [this](const Entry& entry) {
-      if (entry.change.request) taught_[key_of(*entry.change.request)] = entry.change.route;
+      if (entry.change.request) taught_[request_key(*entry.change.request)] = entry.change.route;
     });
   }
 
@@ -74,7 +69,7 @@ class Export {
  private:
   // Nothing if it is not wanted.
   std::string line_of(const LoggedDecision& row) const {
-    const auto taught = row.request ? taught_.find(key_of(*row.request)) : taught_.end();
+    const auto taught = row.request ? taught_.find(request_key(*row.request)) : taught_.end();
     if (taught != taught_.end())
       return json_logged(row, R"(,"label":)" + string_or_null(taught->second)) + '\n';
     const bool is_wanted = wanted_ == Rows::kAll || (wanted_ == Rows::kWithText && row.request);
@@ -87,6 +82,19 @@ class Export {
   bool has_ended_ = false;
   std::unordered_map<std::int64_t, std::optional<std::string>> taught_;
 };
+
+// The replica that made a decision writes it a moment later, so one that is young is waited for.
+std::optional<LoggedDecision> awaited_decision(Services& services, const std::string& id) {
+  constexpr std::int64_t kMostMilliseconds = 2000;
+  constexpr std::chrono::milliseconds kBetweenLooks{20};
+  Store& store = services.store();
+  const std::int64_t made = store.is_shared() && services.retention().logs ? time_of_id(id).value_or(0) : 0;
+  const std::int64_t deadline = std::min(made, record_time()) + kMostMilliseconds;
+  for (;; std::this_thread::sleep_for(kBetweenLooks)) {
+    std::optional<LoggedDecision> decision = store.decision(id);
+    if (decision || record_time() > deadline) return decision;
+  }
+}
 
 void deliver_next(Export& rows, const http::Deliver& deliver) {
   std::string lines;
@@ -115,7 +123,7 @@ void for_each_lesson(const LiveRouter& live, const std::function<void(const Entr
 LoggedDecision find_decision(const Call& call, const std::string& id,
                              const std::optional<std::string>& router) {
   call.services.decision_log().flush();
-  std::optional<LoggedDecision> decision = call.services.store().decision(id);
+  std::optional<LoggedDecision> decision = awaited_decision(call.services, id);
   if (decision && (!router || decision->router == *router)) return *std::move(decision);
   const Retention& retention = call.services.retention();
   std::string why = "the decision log is switched off";

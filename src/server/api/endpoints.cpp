@@ -16,7 +16,9 @@ using ErrorShape = http::Response (*)(const Refusal&);
 using Start = std::function<void(Call, http::Respond)>;
 
 http::Response openai_error(const Refusal& refusal) {
-  return http::error_response(refusal.status, refusal.code, refusal.what(), refusal.param);
+  http::Response response = http::error_response(refusal.status, refusal.code, refusal.what(), refusal.param);
+  if (refusal.status == 503) response.headers.emplace_back("Retry-After", "1");
+  return response;
 }
 
 Refusal overloaded() {
@@ -65,8 +67,10 @@ Start at_once(Handler handler) {
   };
 }
 
-Start blocking(Handler handler, decltype(&Services::run_blocking) run = &Services::run_blocking) {
-  return [handler = std::move(handler), run](Call call, const http::Respond& respond) {
+Start blocking(Handler handler, decltype(&Services::run_blocking) run = &Services::run_blocking,
+               bool catches_up = true) {
+  return [handler = std::move(handler), run, catches_up](Call call, const http::Respond& respond) {
+    call.catches_up = catches_up;
     Services& services = call.services;
     const bool is_queued = (services.*run)(
         [handler, call = std::move(call), respond] { respond(response_of([&] { return handler(call); })); });
@@ -76,9 +80,9 @@ Start blocking(Handler handler, decltype(&Services::run_blocking) run = &Service
 
 Start blocking(http::Response (*handler)(const Call&, StoredChange::Kind), StoredChange::Kind kind) {
   using enum StoredChange::Kind;
-  const bool is_urgent = kind == kSwitchOff || kind == kSwitchOn || kind == kFreeze;
+  const bool is_switch = kind == kSwitchOff || kind == kSwitchOn;
   return blocking([=](const Call& call) { return handler(call, kind); },
-                  is_urgent ? &Services::run_urgent : &Services::run_blocking);
+                  is_switch || kind == kFreeze ? &Services::run_urgent : &Services::run_blocking, !is_switch);
 }
 
 Start routing(Question (*ask)(const Call&), ErrorShape shape = openai_error) {

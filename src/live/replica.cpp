@@ -1,0 +1,243 @@
+// Following a shared store, and writing to it. Only the store's check that a commit comes at the true end of
+// the log keeps replicas alike; taking turns merely keeps a slow change from being overtaken for ever.
+#include <algorithm>
+#include <utility>
+
+#include "base/fail.h"
+#include "base/hash.h"
+#include "live/packing.h"
+#include "live/state.h"
+
+namespace turnout {
+namespace {
+
+using live::ChangeLog;
+using live::Outcome;
+using live::Plan;
+using live::Teacher;
+using live::View;
+
+constexpr std::chrono::milliseconds kBetweenPolls{500};
+constexpr std::chrono::seconds kAfterFailure{5};
+constexpr SharedStore::LockTerms kTurn{.wait = std::chrono::seconds(5), .lease = std::chrono::seconds(20)};
+
+// That a replica cannot load what another has stored is no fault of the caller's.
+template <typename Load>
+auto from_store(const Load& load) {
+  try {
+    return load();
+  } catch (const Error& error) {
+    throw StoreError(error.what());
+  }
+}
+
+}  // namespace
+
+void LiveRouter::State::until_not_overtaken(const std::function<void()>& work) {
+  constexpr int kMostTries = 50;
+  for (int tries = 1;; ++tries) {
+    try {
+      return work();
+    } catch (const Overtaken&) {
+      if (tries == kMostTries) throw;
+    }
+  }
+}
+
+void LiveRouter::State::join() {
+  shared->subscribe(options.name, store_changed);
+  const std::string own = teacher.file().hash();
+  show(std::make_shared<const View>(ChangeLog(), own, Outcome{{teacher.file().router()}}));
+  catch_up();
+  if (known_head().file.empty()) {
+    Attempt first;
+    try_reload(first, Occasion::kStart);
+  } else if (own == view()->file) {
+    offered = own;
+  } else {
+    make("reload", [this](Attempt& attempt) { try_reload(attempt, Occasion::kStart); }, last_reload);
+  }
+}
+
+void LiveRouter::State::follow() {
+  for (std::string complaint; !stopping; store_changed->wait(kBetweenPolls)) {
+    try {
+      const std::scoped_lock lock(committing);
+      read_store();
+      complaint.clear();
+    } catch (const StoreUnreachable&) {
+      continue;  // the store has said so
+    } catch (const std::exception& error) {
+      if (std::exchange(complaint, error.what()) != error.what())
+        say(fmt::format("cannot read its changes: {}", complaint));
+    }
+  }
+}
+
+void LiveRouter::State::keep_learning() {
+  for (std::string complaint; !stopping;
+       fell_behind.wait(complaint.empty() ? kBetweenPolls : kAfterFailure)) {
+    try {
+      const std::scoped_lock lock(teaching);
+      learn();
+      complaint.clear();
+    } catch (const Overtaken&) {
+      store_changed->ring();
+    } catch (const StoreUnreachable&) {
+      continue;
+    } catch (const std::exception& error) {
+      if (!stopping && std::exchange(complaint, error.what()) != error.what())
+        say(fmt::format("stays at version {}: {}", view()->snapshot->version, complaint));
+    }
+  }
+}
+
+void LiveRouter::State::catch_up() {
+  until_not_overtaken([this] {
+    {
+      const std::scoped_lock lock(committing);
+      read_store();
+      if (!is_behind) return;
+    }
+    const std::scoped_lock lock(teaching);
+    learn();
+  });
+}
+
+void LiveRouter::State::read_store() {
+  SharedStore::Tail tail = shared->tail(options.name, head);
+  if (tail.head == head && tail.entries.empty()) return;
+  const std::int64_t kept = tail.head.last - std::ssize(tail.entries);
+  if (kept > std::ssize(head_log) || (!tail.entries.empty() && tail.entries[0].number != kept + 1))
+    fail<StoreError>("the store lacks some of its entries; restore it from a copy");
+  head_log.resize(kept);
+  for (Entry& entry : tail.entries)
+    head_log.push_back(std::make_shared<const live::Record>(std::move(entry)));
+  head = std::move(tail.head);
+  show(view());
+}
+
+// Switches need no teaching, and so go in force at once, even ahead of entries that do. The version then
+// stays that of what has been taught.
+void LiveRouter::State::show(std::shared_ptr<const View> taught) {
+  const std::size_t count = taught->log.size();
+  is_behind = head.file != taught_file || count > head_log.size() ||
+              (count > 0 && head_log[count - 1] != taught->log.back());
+  ChangeLog log = taught->log;
+  for (const auto& record : std::span(head_log).subspan(std::min(count, head_log.size()))) {
+    if (live::is_switch(record->entry.change.kind)) {
+      log.push_back(record);
+    } else {
+      is_behind = true;
+    }
+  }
+  with_switches = log.size() == count
+                      ? taught
+                      : std::make_shared<const View>(std::move(log), taught->file, taught->outcome);
+  if (!is_behind) return publish(with_switches);
+  Snapshot early = *taught->snapshot;
+  early.switched_off = with_switches->snapshot->switched_off;
+  publish(std::move(taught), std::make_shared<const Snapshot>(std::move(early)));
+  fell_behind.ring();
+}
+
+void LiveRouter::State::learn() {
+  std::unique_lock lock(committing);
+  if (!is_behind) return;
+  ChangeLog log = head_log;
+  const SharedStore::Head goal = head;
+  lock.unlock();
+
+  Edition next{view()->file, teacher};
+  const bool has_new_file = !goal.file.empty() && goal.file != taught_file;
+  if (has_new_file) {
+    const std::optional<StoredRouter> file = shared->stored_router(options.name, goal.file);
+    if (!file) throw Overtaken();
+    Router loaded = from_store([&] {
+      return live::unpack_router(file->bytes, "the store's router file",
+                                 {options.loading, runtime, teacher.file().router()});
+    });
+    next = {file->note,
+            Teacher(std::make_shared<const live::RouterFile>(std::move(loaded), options.loading))};
+  }
+  Outcome outcome = next.teacher.teach(Plan(log), unless_stopping, fit_finder(goal.fit));
+  const auto taught = std::make_shared<const View>(std::move(log), next.name, std::move(outcome));
+  if (!taught_file.empty() && next.name != view()->file)
+    say(fmt::format("now at version {}, with another replica's file", taught->snapshot->version));
+
+  lock.lock();
+  teacher = std::move(next.teacher);
+  taught_file = goal.file;
+  if (has_new_file) lessons_at_refit = 0;
+  show(taught);
+}
+
+Teacher::FindFit LiveRouter::State::fit_finder(const std::string& stored_key) const {
+  return [this, stored_key](const std::string& fingerprint) -> std::optional<live::Taught> {
+    if (fingerprint != stored_key) return std::nullopt;
+    const std::optional<StoredRouter> fit = shared->stored_router(options.name, fingerprint);
+    if (!fit) throw Overtaken();
+    return from_store(
+        [&] { return live::unpack_fit(*fit, {options.loading, runtime, view()->snapshot->router}); });
+  };
+}
+
+// The store keeps the refit that is in force and no other, so none has a text that has been erased.
+std::optional<StoredRouter> LiveRouter::State::fit_to_store(const Outcome& outcome) {
+  if (known_head().fit == outcome.fingerprint) return std::nullopt;
+  return outcome.fit ? live::pack_fit(outcome.fingerprint, *outcome.fit) : StoredRouter();
+}
+
+SharedStore::Head LiveRouter::State::known_head() {
+  const std::scoped_lock lock(committing);
+  return head;
+}
+
+std::shared_ptr<void> LiveRouter::State::take_turn() {
+  std::shared_ptr<void> turn = shared->lock("changing " + options.name, kTurn);
+  if (!turn) fail<StoreError>("another replica is busy changing the router; try again");
+  return turn;
+}
+
+void LiveRouter::State::append(const SharedStore::Commit& commit) {
+  std::optional<SharedStore::Head> next = shared->commit(options.name, head, commit);
+  if (!next) throw Overtaken();
+  head = *std::move(next);
+  if (commit.entry) head_log = live::with_next(head_log, *commit.entry);
+}
+
+void LiveRouter::State::leave_out(const std::vector<std::int64_t>& erased, Edition& edition) const {
+  const std::vector<std::size_t> rows = edition.teacher.file().rows_with(erased);
+  if (rows.empty()) return;
+  const Router without = edition.teacher.file().without(rows);
+  edition.bytes = live::pack_router(without);
+  edition.teacher = Teacher(std::make_shared<const live::RouterFile>(without, options.loading));
+}
+
+void LiveRouter::State::commit_edition(Edition& next, const std::optional<Entry>& entry) {
+  const ChangeLog log = entry ? live::with_next(view()->log, *entry) : view()->log;
+  const Plan plan(log);
+  leave_out(plan.erased, next);
+  Outcome outcome = next.teacher.teach(plan, unless_stopping);
+  const SharedStore::Commit commit{
+      entry, StoredRouter{fmt::format("{:016x}", fast_hash(next.bytes)), next.name, next.bytes},
+      fit_to_store(outcome)};
+  const std::scoped_lock lock(committing);
+  if (is_behind) throw Overtaken();
+  append(commit);
+  teacher = next.teacher;
+  taught_file = head.file;
+  show(std::make_shared<const View>(head_log, next.name, std::move(outcome)));
+}
+
+// The store's copy of the file is written again without the text, under the same name.
+void LiveRouter::State::erase_everywhere(const Entry& entry) {
+  if (teacher.file().rows_with({&entry.change.erased, 1}).empty()) {
+    teach_and_commit(entry);
+    return;
+  }
+  Edition next{view()->file, teacher};
+  commit_edition(next, entry);
+}
+
+}  // namespace turnout

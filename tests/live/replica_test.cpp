@@ -1,0 +1,316 @@
+#include <future>
+
+#include "live/live_support.h"
+#include "store/test_database.h"
+#include "support/wait_until.h"
+
+namespace turnout {
+namespace {
+
+using namespace test;
+using Kind = StoredChange::Kind;
+using Outcome = Attempt::Outcome;
+using testing::ElementsAre;
+using testing::EndsWith;
+using testing::HasSubstr;
+using testing::Not;
+using testing::StartsWith;
+
+// With connections and a router file of its own.
+struct Replica {
+  Replica(const TestDatabase& database, const Router& file, LiveOptions options, const SaveOptions& saving)
+      : store(database.open()) {
+    options.name = "main";
+    options.file = *folder / "router";
+    file.save(options.file, saving);
+    live = std::make_unique<LiveRouter>(options, *store, Runtime{1}, std::vector{file}, nullptr);
+  }
+
+  EntryState teach(const Request& request, const std::optional<std::string>& route) const {
+    return live->submit({.request = request, .route = route}, admin);
+  }
+  EntryState act_on(Kind kind, const std::string& route) const {
+    return live->submit({.kind = kind, .route = route}, admin);
+  }
+  Attempt refit() const {
+    EXPECT_TRUE(live->start_refit());
+    wait_until([&] { return live->last_refit().outcome != Outcome::kRunning; });
+    return live->last_refit();
+  }
+  Attempt reload(const Router& file) const {
+    file.save(live->options().file);
+    return live->reload();
+  }
+  std::size_t erase(const std::string& text) const {
+    store->erase(text);
+    return live->erase(text);
+  }
+  std::string version() const { return live->now()->version; }
+  std::string stored_bytes() const {
+    const SharedStore::Head head = store->tail("main", {}).head;
+    return store->stored_router("main", head.file).value_or(StoredRouter()).bytes +
+           store->stored_router("main", head.fit).value_or(StoredRouter()).bytes;
+  }
+
+  std::unique_ptr<TempDir> folder = std::make_unique<TempDir>();
+  std::unique_ptr<SharedStore> store;
+  std::unique_ptr<LiveRouter> live;
+};
+
+class Replicas : public testing::Test {
+ protected:
+  void SetUp() override {
+    TURNOUT_SKIP_WITHOUT_POSTGRES();
+    database = std::make_unique<TestDatabase>();
+  }
+
+  static const Router& usual() {
+    static const Router trained = train(usual_and({}));
+    return trained;
+  }
+  Replica start(const Router& file = usual(), const SaveOptions& saving = {}) const {
+    return {*database, file, options, saving};
+  }
+  void use_check_file() { options.check = {folder.write("check.jsonl", lines_of(toy_examples(10, 7)))}; }
+
+  // The second follows by itself, and a third starts.
+  void expect_alike(const Replica& one, const Replica& other) const {
+    one.live->catch_up();
+    wait_until([&] {
+      return other.version() == one.version() &&
+             other.live->history(0, SIZE_MAX, {}).size() == one.live->history(0, SIZE_MAX, {}).size();
+    });
+    EXPECT_EQ(all_of(*other.live), all_of(*one.live));
+    EXPECT_EQ(all_of(*start(Router::load(one.live->options().file)).live), all_of(*one.live));
+  }
+
+  TempDir folder;
+  LiveOptions options{.name = "", .file = "", .watch_every = {}};
+  std::unique_ptr<TestDatabase> database;
+};
+
+TEST_F(Replicas, ChangesFromAllOfThemAtOnceGiveOneRouter) {
+  std::array<std::future<Replica>, 3> runs;
+  const std::vector<Request> texts = toy_requests(3, 4);
+  const std::vector<std::string> routes = usual().info().routes;
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    runs[i] = std::async(std::launch::async, [&, i] {
+      Replica replica = start();
+      for (std::size_t step = 0; step < 30; ++step) {
+        replica.teach(texts[step % texts.size()], routes[i]);
+        if (step % 10 == 0) replica.act_on(step == 10 ? Kind::kSwitchOn : Kind::kSwitchOff, "marks");
+      }
+      return replica;
+    });
+  }
+  const std::array replicas{runs[0].get(), runs[1].get(), runs[2].get()};
+  expect_alike(replicas[0], replicas[1]);
+  expect_alike(replicas[1], replicas[2]);
+  EXPECT_THAT(replicas[2].version(), EndsWith(".99"));
+}
+
+TEST_F(Replicas, AChangeIsCheckedAgainstWhatTheOthersHaveDone) {
+  const Replica one = start();
+  const Replica other = start();
+  one.live->submit({.kind = Kind::kRoute, .details = {"new"}, .examples = {"x y z"}}, admin);
+  other.teach(kDigits, "new");
+  one.act_on(Kind::kRemoveRoute, "new");
+  EXPECT_THAT(error_of([&] { other.teach("x y", "new"); }), HasSubstr("no route 'new'"));
+  one.act_on(Kind::kSwitchOff, "marks");
+  other.act_on(Kind::kSwitchOff, "digits");
+  EXPECT_THROW(one.act_on(Kind::kSwitchOff, "letters"), StateConflict);
+  other.live->submit({.kind = Kind::kFreeze}, admin);
+  EXPECT_EQ(one.teach(kDigits, "letters").status, EntryState::Status::kWaiting);
+  expect_alike(one, other);
+}
+
+TEST_F(Replicas, ASwitchWaitsNeitherForTheTurnNorForTeaching) {
+  const Replica one = start();
+  const Replica other = start();
+  const std::string before = one.version();
+  const auto turn = one.store->lock("changing main", {.wait = {}, .lease = std::chrono::hours(1)});
+  // Neither can ever catch up with this.
+  one.store->commit("main", one.store->tail("main", {}).head,
+                    {.file = StoredRouter{"k", "broken", "no router"}});
+  EXPECT_EQ(one.act_on(Kind::kSwitchOff, "marks").entry.number, 1);
+  EXPECT_THAT(one.live->now()->switched_off, ElementsAre("marks"));
+  wait_until([&] { return !other.live->now()->switched_off.empty(); });
+  EXPECT_EQ(other.version(), before);
+}
+
+TEST_F(Replicas, PollForWhatTheyWereNotToldOf) {
+  const Replica one = start();
+  database->execute(R"(INSERT INTO turnout.changes VALUES ('main', 1, 0, '', false, '{"kind":"freeze"}', 't');
+                       UPDATE turnout.routers SET last = 1, ticket = 't')");
+  wait_until([&] { return one.live->now()->frozen; });
+}
+
+TEST_F(Replicas, ServeTheLastNewFileAndNeverAStaleOne) {
+  const Router second = train(toy_examples(12, 2));
+  const Router third = train(toy_examples(12, 3));
+  const Replica one = start();
+  one.teach(kDigits, "marks");
+  const Replica deployed = start(second);
+  EXPECT_EQ(deployed.version(), second.info().version + ".1");
+  expect_alike(deployed, one);
+
+  const Replica stale = start();
+  EXPECT_THAT(stale.live->last_reload().message, HasSubstr("replaced this file with a later one"));
+  EXPECT_EQ(stale.version(), deployed.version());
+  EXPECT_EQ(one.reload(third).outcome, Outcome::kKept);
+  expect_alike(one, deployed);
+  EXPECT_EQ(deployed.reload(third).outcome, Outcome::kUnchanged);
+
+  EXPECT_EQ(stale.live->reload().outcome, Outcome::kKept);
+  expect_alike(stale, one);
+  EXPECT_EQ(one.version(), usual().info().version + ".1");
+}
+
+TEST_F(Replicas, AStaleFileThatIsWrittenAgainStaysOut) {
+  options.watch_every = std::chrono::milliseconds(1);
+  const Replica stale = start();
+  const Replica deployed = start(train(toy_examples(12, 2)));
+  usual().save(stale.live->options().file);
+  wait_until([&] { return stale.live->last_reload().outcome != Outcome::kNone; });
+  EXPECT_EQ(stale.live->last_reload().outcome, Outcome::kUnchanged);
+  usual().save(deployed.live->options().file);
+  wait_until([&] { return deployed.version() == usual().info().version + ".0"; });
+}
+
+TEST_F(Replicas, ANewFileMustPassTheCheckAtAStartToo) {
+  use_check_file();
+  const Replica one = start();
+  std::vector<Example> swapped = usual_and({});
+  for (Example& example : swapped) example.route = example.route == "digits" ? "letters" : "digits";
+  const Replica bad = start(train(swapped));
+  EXPECT_EQ(bad.live->last_reload().outcome, Outcome::kRefused);
+  EXPECT_EQ(bad.version(), one.version());
+  folder.write("damaged", "no router");
+  std::filesystem::rename(folder / "damaged", one.live->options().file);
+  EXPECT_THAT(one.live->reload().message, StartsWith(one.live->options().file.string() + ": "));
+}
+
+TEST_F(Replicas, OneRefitsAndTheOthersLoadItsResult) {
+  use_check_file();
+  const Replica one = start(usual(), {.bundle = true});
+  const Replica other = start();
+  for (const Example& example : toy_examples(1, 3)) one.teach(example.request, example.route);
+  {
+    const auto taken = other.store->lock("refitting main", {.wait = {}, .lease = std::chrono::hours(1)});
+    EXPECT_EQ(one.refit().message, "another replica is refitting it");
+  }
+  ASSERT_EQ(one.refit().outcome, Outcome::kKept);
+  other.teach(kDigits, "marks");
+  expect_alike(one, other);
+  EXPECT_EQ(other.live->now()->router.info().unfitted, 1);
+
+  // A start that made the fit again would not show this.
+  const SharedStore::Head head = one.store->tail("main", {}).head;
+  database->execute("UPDATE turnout.files SET note = '0 1 \"as stored\"' WHERE is_fit");
+  EXPECT_EQ(start().live->history(0, 1, {}).at(0).reason, "as stored");
+
+  one.live->submit({.kind = Kind::kUndo, .entries = {1}}, admin);
+  EXPECT_FALSE(one.store->stored_router("main", head.fit));
+  other.live->submit({.kind = Kind::kUndo, .entries = {6}}, admin);
+  EXPECT_TRUE(one.store->stored_router("main", head.fit));
+  expect_alike(other, one);
+}
+
+TEST_F(Replicas, AnErasedTextLeavesEveryMemoryAndEveryStoredRouter) {
+  use_check_file();
+  const std::string in_file = "q q 7 7 q q";
+  const std::string learned = "z z 8 8 z z";
+  const Router file = train(usual_and({{in_file, "digits"}}));
+  const Replica one = start(file);
+  const Replica other = start(file);
+  one.teach(learned, "letters");
+  for (const std::string& text : {in_file, learned}) {
+    ASSERT_EQ(one.refit().outcome, Outcome::kKept);
+    ASSERT_NE(one.stored_bytes().find(text), std::string::npos);
+    EXPECT_EQ(other.erase(text), text == in_file ? 1 : 0);
+    expect_alike(other, one);
+    EXPECT_THAT(all_of(*one.live), Not(HasSubstr(text)));
+    EXPECT_EQ(one.stored_bytes().find(text), std::string::npos);
+  }
+  EXPECT_THAT(one.version(), StartsWith(file.info().version));
+  EXPECT_EQ(one.live->history(0, 1, {}).at(0).entry.change.request, std::nullopt);
+
+  EXPECT_EQ(one.reload(train(usual_and({{in_file, "marks"}}))).outcome, Outcome::kKept);
+  EXPECT_EQ(one.stored_bytes().find(in_file), std::string::npos);
+  expect_alike(one, other);
+}
+
+TEST_F(Replicas, MethodsThatCannotLearnAreSharedAndErasedFromToo) {
+  const Router file = train(usual_and({{"q q 7 7 q q", "digits"}}), {.method = "cosine-examples"});
+  const Replica one = start(file);
+  const Replica other = start(file);
+  EXPECT_EQ(one.erase("q q 7 7 q q"), 1);
+  EXPECT_EQ(one.stored_bytes().find("7 7"), std::string::npos);
+  expect_alike(one, other);
+}
+
+TEST_F(Replicas, AnySequenceOfChangesLeavesThemAlike) {
+  options.needs_approval = true;
+  use_check_file();
+  const std::array replicas{start(), start()};
+  std::mt19937 random(5);
+  std::vector<Request> texts = toy_requests(3, 4);
+  for (const Example& example : toy_examples(1, 1)) texts.push_back(example.request);
+  const std::array<std::string, 4> routes{"digits", "letters", "marks", "new"};
+  const std::array files{usual(), train(usual_and({{texts[0], "marks"}, {texts[1], "new"}}))};
+  for (int step = 1; step <= 200; ++step) {
+    const Replica& replica = replicas[random() % 2];
+    LiveRouter& live = *replica.live;
+    live.catch_up();
+    const Request& text = texts[random() % texts.size()];
+    const std::string& name = routes[random() % routes.size()];
+    const std::int64_t earlier = std::ssize(live.history(0, SIZE_MAX, {})) - static_cast<int>(random() % 6);
+    const std::vector<std::function<void()>> actions{
+        [&] { replica.teach(text, name); },
+        [&] { live.submit({.request = text, .route = name}, app); },
+        [&] { live.submit({.kind = Kind::kRemoveExample, .request = text}, admin); },
+        [&] { live.submit({.kind = Kind::kRoute, .details = {name}, .examples = {text}}, admin); },
+        [&] { replica.act_on(step % 3 == 0 ? Kind::kRemoveRoute : Kind::kSwitchOff, name); },
+        [&] { replica.act_on(Kind::kSwitchOn, name); },
+        [&] { live.submit({.kind = Kind::kApprove, .entries = {earlier}}, admin); },
+        [&] { live.submit({.kind = Kind::kUndo, .entries = {earlier}}, admin); },
+        [&] { replica.erase(text.messages[0].content); },
+        [&] { replica.refit(); },
+        [&] { replica.reload(files[step % 2]); }};
+    try {
+      actions[random() % actions.size()]();
+    } catch (const StoreError&) {
+      throw;
+    } catch (const Error&) {
+      ASSERT_EQ(live.history(0, SIZE_MAX, {}).size(), replica.store->entries("main").size());
+    }
+    if (step % 10 != 0) continue;
+    const std::string fresh = all_of(*start().live);
+    for (const Replica& each : replicas) {
+      each.live->catch_up();
+      ASSERT_EQ(all_of(*each.live), fresh) << step;
+    }
+  }
+}
+
+TEST_F(Replicas, ServeOnWhileTheStoreIsDownAndThenCatchUp) {
+  options.watch_every = std::chrono::milliseconds(1);
+  const Replica one = start();
+  const Replica other = start();
+  one.teach(kDigits, "marks");
+  database->go_down();
+  EXPECT_THROW(one.teach(kDigits, "letters"), StoreUnreachable);
+  EXPECT_THROW(one.act_on(Kind::kSwitchOff, "marks"), StoreUnreachable);
+  one.live->catch_up();
+  EXPECT_EQ(one.live->now()->router.route(kDigits).route, "marks");
+  const Router next = train(toy_examples(12, 2));
+  next.save(one.live->options().file);
+
+  database->come_back();
+  wait_until([&] { return other.version() == next.info().version + ".1"; });
+  other.teach(kDigits, "letters");
+  expect_alike(other, one);
+}
+
+}  // namespace
+}  // namespace turnout
