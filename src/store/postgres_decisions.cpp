@@ -210,12 +210,15 @@ std::optional<Pin> PostgresStore::pinned(const std::string& key) {
 }
 
 void PostgresStore::forget_pins(std::int64_t before, std::size_t most_kept) {
-  pool_.query(
-      R"(DELETE FROM turnout.pins WHERE key = ANY (ARRAY(
-           SELECT key FROM turnout.pins
-           WHERE time < $1 OR key = ANY (ARRAY(SELECT key FROM turnout.pins ORDER BY time DESC OFFSET $2))
-           FOR UPDATE SKIP LOCKED)))",
-      {before, as_limit(most_kept)}, kSearchPatience);
+  const auto forget = [&](std::string_view condition, std::int64_t value) {
+    pool_.query(fmt::format(R"(DELETE FROM turnout.pins WHERE key IN (
+                                 SELECT key FROM turnout.pins WHERE {} FOR UPDATE SKIP LOCKED))",
+                            condition),
+                {value}, kSearchPatience);
+  };
+  forget("time < $1", before);
+  // Pins of one millisecond go together.
+  forget("time <= (SELECT time FROM turnout.pins ORDER BY time DESC OFFSET $1 LIMIT 1)", as_limit(most_kept));
 }
 
 }  // namespace turnout::postgres
