@@ -15,7 +15,7 @@ from pathlib import Path
 from cluster import CHECKS, Cluster
 from load import Load
 from measure import MEASUREMENTS
-from servers import PASSWORD, ROOT, Haproxy, Postgres, Replica, free_ports
+from servers import PASSWORD, ROOT, Haproxy, Postgres, Replica, echoing_upstream, free_ports
 
 Rows = list[dict[str, str]]
 WORDS = {"digits": "1 2 3 4 5 6", "letters": "b c d f g h", "marks": "! ? , ; : ."}
@@ -65,8 +65,9 @@ def start_cluster(
 
     postgres.sql(f"CREATE ROLE turnout LOGIN PASSWORD '{PASSWORD}'").check_returncode()
     postgres.sql("CREATE DATABASE turnout OWNER turnout").check_returncode()
-    replicas = [Replica(port, folder, postgres.url("turnout")) for port in ports[:3]]
-    alone = Replica(ports[3], folder, str(folder / "store.sqlite"))
+    upstream = stack.enter_context(echoing_upstream())
+    replicas = [Replica(port, folder, postgres.url("turnout"), upstream) for port in ports[:3]]
+    alone = Replica(ports[3], folder, str(folder / "store.sqlite"), upstream)
     proxy = Haproxy(ports[4], folder / "haproxy.log")
     for server in (*replicas, alone, proxy):
         stack.callback(server.close)

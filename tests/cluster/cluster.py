@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from load import Load, Stream
+from load import CHAT, Load, Stream, chat_about
 from servers import Haproxy, Postgres, Replica, wait_until
 
 
@@ -66,7 +66,7 @@ def expect_no_failure(*streams: Stream) -> None:
 
 
 def a_correction_reaches_all(cluster: Cluster) -> str:
-    with cluster.load.running(cluster.proxy.port, feeders=0) as (routing, _):
+    with cluster.load.running(cluster.proxy.port, feeders=0) as streams:
         for place, replica in enumerate(cluster.replicas):
             text = cluster.load.next_text()
             route = cluster.wrong_route(text)
@@ -74,7 +74,7 @@ def a_correction_reaches_all(cluster: Cluster) -> str:
             decision = cluster.replicas[place - 1].call("/v1/route", {"text": text}).json()
             replica.call("/v1/feedback", {"id": decision["id"], "text": text, "route": route}).json()
             cluster.await_in_force(text, route)
-    expect_no_failure(routing)
+    expect_no_failure(streams.routing, streams.chats)
     return cluster.expect_alike()
 
 
@@ -86,34 +86,34 @@ def concurrent_corrections_agree(cluster: Cluster) -> str:
         for text in texts:
             load.correct(cluster.replicas[place % 3].call, text, load.routes[place % 3]).json()
 
-    with load.running(cluster.proxy.port, feeders=0) as (routing, _), ThreadPoolExecutor(6) as pool:
+    with load.running(cluster.proxy.port, feeders=0) as streams, ThreadPoolExecutor(6) as pool:
         list(pool.map(contradict_the_others, range(6)))
-    expect_no_failure(routing)
+    expect_no_failure(streams.routing, streams.chats)
     return cluster.expect_nothing_lost()
 
 
 def a_rolling_deploy_fails_no_request(cluster: Cluster) -> str:
     before = cluster.versions().pop().split(".")[0]
-    with cluster.load.running(cluster.proxy.port, feeders=2) as (routing, feedback):
+    with cluster.load.running(cluster.proxy.port, feeders=2) as streams:
         # The last comes back with the old file.
         for replica, file in zip(cluster.replicas, [cluster.new_file] * 2 + [cluster.old_file], strict=True):
             assert replica.stop(signal.SIGTERM) == 0
             replica.start(file)
             wait_until("HAProxy uses it again", lambda: replica.metric("decisions_total") > 0)  # noqa: B023
-    expect_no_failure(routing, feedback)
+    expect_no_failure(*streams)
     outcome = cluster.expect_nothing_lost()
     assert not cluster.versions().pop().startswith(before), "the old file is served"
-    return f"routing: {routing}; feedback: {feedback}; {outcome}"
+    return f"{streams}; {outcome}"
 
 
 def a_killed_replica_loses_nothing(cluster: Cluster) -> str:
-    with cluster.load.running(cluster.proxy.port, feeders=6) as (routing, feedback):
+    with cluster.load.running(cluster.proxy.port, feeders=6) as streams:
         for replica in cluster.replicas:
-            feedback.await_more(10)
+            streams.feedback.await_more(10)
             replica.stop(signal.SIGKILL)
-            feedback.await_more(10)
+            streams.feedback.await_more(10)
             replica.start(cluster.new_file)
-    return f"routing: {routing}; feedback: {feedback}; {cluster.expect_nothing_lost()}"
+    return f"{streams}; {cluster.expect_nothing_lost()}"
 
 
 def routing_outlives_the_database(cluster: Cluster) -> str:
@@ -129,33 +129,34 @@ def routing_outlives_the_database(cluster: Cluster) -> str:
             f"store_up is {is_up}", lambda: all(r.metric("store_up") == is_up for r in cluster.replicas)
         )
 
-    with cluster.load.running(cluster.proxy.port, feeders=3) as (routing, feedback):
+    with cluster.load.running(cluster.proxy.port, feeders=3) as streams:
         for begin, end in outages:
-            feedback.await_more(10)
+            streams.feedback.await_more(10)
             begin()
             await_store(0)
-            feedback.await_more(5, 503)
-            routing.await_more(50)
+            streams.feedback.await_more(5, 503)
+            streams.routing.await_more(50)
+            streams.chats.await_more(10)
             assert all(replica.call("/readyz").status == 200 for replica in cluster.replicas)
             made_meanwhile = cluster.replicas[0].call("/v1/route", {"text": "meanwhile"}).json()["id"]
             end()
             await_store(1)
             path = f"/v1/decisions/{made_meanwhile}"
             wait_until("it is logged", lambda: cluster.replicas[1].call(path).status == 200)  # noqa: B023
-        feedback.await_more(10)
-    expect_no_failure(routing)
-    assert {(reply.status, reply.retry_after) for reply in feedback.failures} == {(503, "1")}
-    return f"routing: {routing}; feedback: {feedback}; {cluster.expect_nothing_lost()}"
+        streams.feedback.await_more(10)
+    expect_no_failure(streams.routing, streams.chats)
+    assert {(reply.status, reply.retry_after) for reply in streams.feedback.failures} == {(503, "1")}
+    return f"{streams}; {cluster.expect_nothing_lost()}"
 
 
 def one_refits_for_all(cluster: Cluster) -> str:
-    with cluster.load.running(cluster.proxy.port, feeders=0) as (routing, _):
+    with cluster.load.running(cluster.proxy.port, feeders=0) as streams:
         for replica in cluster.replicas:
             replica.call("/v1/refit", {}).json()
         wait_until(
             "it ends", lambda: all(r.state()["refit"]["outcome"] != "running" for r in cluster.replicas)
         )
-    expect_no_failure(routing)
+    expect_no_failure(streams.routing, streams.chats)
     attempts = [replica.state()["refit"] for replica in cluster.replicas]
     assert sorted(attempt["outcome"] for attempt in attempts) == ["kept", "unchanged", "unchanged"], attempts
     return cluster.expect_nothing_lost()
@@ -182,7 +183,20 @@ def erasing_reaches_all(cluster: Cluster) -> str:
     return cluster.expect_alike()
 
 
+def a_conversation_keeps_its_model_on_all(cluster: Cluster) -> str:
+    def model(replica: Replica, text: str, conversation: str = "") -> str:
+        return str(replica.call(CHAT, chat_about(text), conversation).json()["model"])
+
+    first, *others = cluster.replicas
+    pinned = model(first, cluster.load.next_text(), "one and the same")
+    elsewhere = next(text for text in cluster.load.texts if model(first, text) != pinned)
+    wait_until("it is written", lambda: cluster.postgres.sql("TABLE turnout.pins", "turnout").stdout)
+    assert [model(other, elsewhere, "one and the same") for other in others] == [pinned, pinned]
+    return f"it stays with {pinned}"
+
+
 CHECKS = [
+    a_conversation_keeps_its_model_on_all,
     a_correction_reaches_all,
     one_refits_for_all,
     erasing_reaches_all,

@@ -5,8 +5,11 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from servers import Client, Reply, wait_until
+
+CHAT = "/v1/chat/completions"
 
 
 class Stream:
@@ -36,6 +39,19 @@ class Stream:
         )
 
 
+class Streams(NamedTuple):
+    routing: Stream
+    chats: Stream  # through the gateway
+    feedback: Stream
+
+    def __str__(self) -> str:
+        return f"routing: {self.routing}; chats: {self.chats}; feedback: {self.feedback}"
+
+
+def chat_about(text: str) -> object:
+    return {"model": "auto", "messages": [{"role": "user", "content": text}]}
+
+
 class Load:
     def __init__(self, texts: list[str], routes: list[str]) -> None:
         self.texts = texts
@@ -58,18 +74,21 @@ class Load:
     def feed(self, client: Client) -> Reply:
         return self.correct(client.call, self.next_text(), self.routes[next(self.serial) % len(self.routes)])
 
+    def chat(self, client: Client) -> Reply:
+        return client.call(CHAT, chat_about(self.next_text()), f"conversation {next(self.serial) % 50}")
+
     @contextmanager
-    def running(self, port: int, feeders: int) -> Iterator[tuple[Stream, Stream]]:
-        routing, feedback = Stream(self.route, 0.005), Stream(self.feed, 0.1)
+    def running(self, port: int, feeders: int) -> Iterator[Streams]:
+        streams = Streams(Stream(self.route, 0.005), Stream(self.chat, 0.02), Stream(self.feed, 0.1))
         stop = threading.Event()
-        streams = [routing] * 4 + [feedback] * feeders
-        threads = [threading.Thread(target=stream.run, args=(port, stop)) for stream in streams]
+        senders = [streams.routing] * 4 + [streams.chats] * 2 + [streams.feedback] * feeders
+        threads = [threading.Thread(target=stream.run, args=(port, stop)) for stream in senders]
         for thread in threads:
             thread.start()
         try:
-            routing.await_more(20)
-            yield routing, feedback
-            routing.await_more(20)
+            streams.routing.await_more(20)
+            yield streams
+            streams.routing.await_more(20)
         finally:
             stop.set()
             for thread in threads:

@@ -7,9 +7,12 @@ import shutil
 import signal
 import socket
 import subprocess
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
@@ -58,8 +61,10 @@ class Client:
     def __init__(self, port: int) -> None:
         self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=PATIENCE)
 
-    def call(self, path: str, body: object = None) -> Reply:
+    def call(self, path: str, body: object = None, conversation: str = "") -> Reply:
         headers = {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
+        if conversation:
+            headers["X-Turnout-Conversation"] = conversation
         try:
             if body is None:
                 self.connection.request("GET", path, headers=headers)
@@ -70,6 +75,32 @@ class Client:
         except (OSError, http.client.HTTPException) as error:
             self.connection.close()
             return Reply(0, repr(error))
+
+
+class Echo(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self) -> None:
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response_only(200)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):  # replicas get killed
+            super().handle()
+
+
+@contextmanager
+def echoing_upstream() -> Iterator[str]:
+    """For the gateway. Its answer is the request, and so names the model that was chosen."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), Echo) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/v1"
+        server.shutdown()
 
 
 class Server:
@@ -109,9 +140,9 @@ class Server:
         for pid in self.pids()[1:]:
             os.kill(pid, how)
 
-    def call(self, path: str, body: object = None) -> Reply:
+    def call(self, path: str, body: object = None, conversation: str = "") -> Reply:
         client = Client(self.port)
-        reply = client.call(path, body)
+        reply = client.call(path, body, conversation)
         client.connection.close()
         return reply
 
@@ -154,18 +185,22 @@ class Postgres(Server):
 
 
 class Replica(Server):
-    def __init__(self, port: int, folder: Path, store: str) -> None:
+    def __init__(self, port: int, folder: Path, store: str, upstream: str) -> None:
         super().__init__(port, folder / f"replica-{port}.log")
         self.router = folder / f"replica-{port}" / "main.turnout"
         self.router.parent.mkdir()
         self.config = self.router.with_name("turnout.yaml")
         self.config.write_text(f"port: {port}\nrouters: main.turnout\nlimits: {{notice_seconds: 2}}\n")
         self.store = store
+        self.upstream = upstream
 
     def launch(self, router: Path) -> None:
         shutil.copy(router, self.router)
         command = [os.environ["TURNOUT"], "serve", "--config", str(self.config), "--threads", "1"]
-        self.spawn(command, env=os.environ | {"TURNOUT_STORE": self.store, "TURNOUT_ADMIN_KEY": KEY})
+        self.spawn(
+            [*command, "--upstream", self.upstream],
+            env=os.environ | {"TURNOUT_STORE": self.store, "TURNOUT_ADMIN_KEY": KEY},
+        )
 
     def await_ready(self) -> None:
         self.await_start(lambda: self.call("/readyz").status == 200)
