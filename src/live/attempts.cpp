@@ -2,14 +2,14 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "base/fail.h"
 #include "base/file.h"
 #include "live/packing.h"
 #include "live/state.h"
-#include "turnout/evaluation.h"
+#include "router/fitting.h"
+#include "router/marks.h"
 
 namespace turnout {
 namespace {
@@ -18,21 +18,6 @@ using live::Outcome;
 using live::Plan;
 using live::Teacher;
 using live::View;
-
-// As refit() scores: a text of no route is right if it is not routed.
-struct Marks {
-  double right;
-  double routed;  // of the examples that have a route
-};
-
-Marks marks_of(const Router& router, std::span<const Example> check, const ProgressCallback& progress) {
-  const Evaluation scores = evaluate(router, check, progress);
-  const double right = std::round(scores.accuracy * static_cast<double>(scores.examples)) +
-                       static_cast<double>(scores.negatives - scores.negatives_routed);
-  return {
-      right / static_cast<double>(check.size()),
-      static_cast<double>(scores.routed) / static_cast<double>(std::max<std::size_t>(scores.examples, 1))};
-}
 
 }  // namespace
 
@@ -48,14 +33,12 @@ std::string LiveRouter::State::stamp_of_file() const {
 std::optional<std::string> LiveRouter::State::score(const Router& before, const Router& after,
                                                     double tolerance, Attempt& attempt) const {
   const std::vector<Example> check = read_examples(options.check);
-  const Marks was = marks_of(before, check, unless_stopping);
-  const Marks is = marks_of(after, check, unless_stopping);
+  const Marks was = marks_on(before, check, unless_stopping);
+  const Marks is = marks_on(after, check, unless_stopping);
   attempt.before = was.right;
   attempt.after = is.right;
   const double least = std::max(*attempt.before - tolerance, options.least_accuracy);
   if (is.right >= least - 1e-9) {
-    // Accuracy counts first candidates, and a router can have them right and route nothing.
-    constexpr double kMostUnrouted = 0.1;
     if (is.routed >= was.routed - std::max(tolerance, kMostUnrouted)) return std::nullopt;
     return fmt::format("it routes {:.1f}% of the check file, where the router in use routes {:.1f}%",
                        100 * is.routed, 100 * was.routed);
@@ -157,7 +140,7 @@ void LiveRouter::State::try_refit(Attempt& attempt) {
     if (!result.kept) fail("it does worse on a fifth of the router's own examples; give a check file");
     fitted.router = result.router;
   } else {
-    fitted.router = live::fit_again(fitted.router, unless_stopping);
+    fitted.router = fit_again(fitted.router, unless_stopping);
     if (const auto why = score(before->snapshot->router, fitted.router, 0, attempt)) fail("{}", *why);
   }
 

@@ -258,9 +258,4 @@ bool has_route(const Router& router, const std::string& route) {
   return std::ranges::binary_search(router.info().routes, route);
 }
 
-// No route has an empty name, so both routers get this check wrong, and the new one is no worse.
-Router fit_again(const Router& router, const ProgressCallback& progress) {
-  return refit(router, {.check = {{"anything", ""}}}, progress).router;
-}
-
 }  // namespace turnout::live

@@ -62,7 +62,4 @@ void teach_examples(const RouterFile& file, std::span<const Entry* const> entrie
 bool gets_wrong(const Router& router, const StoredChange& change);
 bool has_route(const Router& router, const std::string& route);
 
-// A refit, whether or not it is better.
-Router fit_again(const Router& router, const ProgressCallback& progress);
-
 }  // namespace turnout::live

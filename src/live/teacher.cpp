@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/hash.h"
+#include "router/fitting.h"
 
 namespace turnout::live {
 namespace {

@@ -10,6 +10,7 @@
 #include "base/utf8.h"
 #include "router/decider.h"
 #include "router/learning.h"
+#include "router/marks.h"
 #include "router/provenance.h"
 #include "router/training.h"
 #include "turnout/evaluation.h"
@@ -114,24 +115,7 @@ Router fit_like(const Router::State& like, const Rows& rows, const TrainOptions&
   return Router::State::to_router(std::move(state));
 }
 
-struct Marks {
-  double right = 0;         // a text of no route is right if it is not routed
-  double routed_right = 0;  // of the examples that have a route
-};
-
-Marks marks_on(const Router& router, std::span<const Example> examples, const ProgressCallback& progress) {
-  const Evaluation scores = evaluate(router, examples, progress);
-  const double right = std::round(scores.accuracy * static_cast<double>(scores.examples)) +
-                       static_cast<double>(scores.negatives - scores.negatives_routed);
-  const double routed_right = std::round(static_cast<double>(scores.routed + scores.negatives_routed) *
-                                         (1 - scores.routed_error.value_or(0)));
-  return {right / static_cast<double>(examples.size()),
-          routed_right / static_cast<double>(std::max<std::size_t>(scores.examples, 1))};
-}
-
 void compare_marks(const Marks& before, const Marks& after, Refit& result) {
-  // Accuracy counts first candidates, and a router can have them right and route nothing.
-  constexpr double kMostUnrouted = 0.1;
   const bool routes_far_less = after.routed_right < before.routed_right - kMostUnrouted - 1e-9;
   result.before = before.right;
   result.after = after.right;
@@ -174,6 +158,28 @@ void compare_on_own_rows(const Router::State& state, const Rows& all, TrainOptio
   compare_marks(as_it_is.fitted != refitted.fitted ? marks(as_it_is) : after, after, result);
 }
 
+std::pair<Rows, TrainOptions> own_training_of(const Router& router) {
+  const Router::State& state = Router::State::of(router);
+  if (state.stages.empty() || !state.stages.back().head->keeps_rows())
+    fail<UsageError>("a router of the method {} cannot be refitted; export its examples and train it again",
+                     excerpt(state.info.method));
+  Dataset dataset = export_dataset(router);
+  Rows all{std::move(dataset.examples), {}};
+  for (const std::size_t row : example_rows(state.examples))
+    all.identities.push_back(state.examples.identity(row));
+  return {std::move(all), options_of(state, std::move(dataset.routes))};
+}
+
+Router fit_all(const Router::State& state, const Rows& all, const TrainOptions& options,
+               const ProgressCallback& progress) {
+  Router::State fitted = Router::State::of(
+      fit_like(state, arrange(all.examples, all.identities, is_correction), options, progress));
+  if (state.trained_with.validation && options.validation.empty())
+    fitted.info.advice.emplace_back(
+        "it was calibrated on validation examples and now is not; give them to the refit too");
+  return Router::State::to_router(std::move(fitted));
+}
+
 }  // namespace
 
 std::shared_ptr<Router::State> train_router(std::span<const Example> examples, const TrainOptions& options,
@@ -205,27 +211,21 @@ std::shared_ptr<Router::State> train_router(std::span<const Example> examples, c
   return state;
 }
 
+Router fit_again(const Router& router, const ProgressCallback& progress) {
+  const Router::State& state = Router::State::of(router);
+  const auto [all, training] = own_training_of(router);
+  return fit_all(state, all, training, progress);
+}
+
 Refit refit(const Router& router, const RefitOptions& options, const ProgressCallback& progress) {
   const Router::State& state = Router::State::of(router);
-  if (state.stages.empty() || !state.stages.back().head->keeps_rows())
-    fail<UsageError>("a router of the method {} cannot be refitted; export its examples and train it again",
-                     excerpt(state.info.method));
-  Dataset dataset = export_dataset(router);
-  Rows all{std::move(dataset.examples), {}};
-  for (const std::size_t row : example_rows(state.examples))
-    all.identities.push_back(state.examples.identity(row));
-  TrainOptions training = options_of(state, std::move(dataset.routes));
+  auto [all, training] = own_training_of(router);
   training.validation = options.validation;
 
   Refit result{.router = router, .kept = true};
   if (options.check.empty()) compare_on_own_rows(state, all, training, progress, result);
   if (!result.kept) return result;
-  Router::State fitted = Router::State::of(
-      fit_like(state, arrange(all.examples, all.identities, is_correction), training, progress));
-  if (state.trained_with.validation && options.validation.empty())
-    fitted.info.advice.emplace_back(
-        "it was calibrated on validation examples and now is not; give them to the refit too");
-  const Router refitted = Router::State::to_router(std::move(fitted));
+  const Router refitted = fit_all(state, all, training, progress);
   if (!options.check.empty()) {
     result.held_out = options.check.size();
     const Marks before = marks_on(router, options.check, progress);

@@ -14,4 +14,7 @@ std::shared_ptr<Router::State> train_router(std::span<const Example> examples, c
                                             const Runtime& runtime,
                                             const std::function<Model(std::string_view)>& open_model = {});
 
+// refit(), with no comparison: the result is always the new fit.
+Router fit_again(const Router& router, const ProgressCallback& progress);
+
 }  // namespace turnout

@@ -23,6 +23,12 @@ bool eventually(const std::function<bool()>& holds) {
   return holds();
 }
 
+TEST_F(Serve, KeepsAMisplacedUrlsPasswordToItself) {
+  const std::string url = "postgresql://user:hunter2@host/database";
+  for (const Outcome& outcome : {run({"serve", router_, url}), run({"migrate", router_, "x", url})})
+    EXPECT_THAT(outcome.err, AllOf(HasSubstr("postgresql://..."), testing::Not(HasSubstr("hunter2"))));
+}
+
 TEST_F(Serve, RoutesReloadsAndDrains) {
   const auto opened = [&](std::string_view name) {
     return open(streams_.write(name, "").c_str(), O_RDWR | O_CLOEXEC);
