@@ -25,7 +25,7 @@ bool eventually(const std::function<bool()>& holds) {
 
 TEST_F(Serve, KeepsAMisplacedUrlsPasswordToItself) {
   const std::string url = "postgresql://user:hunter2@host/database";
-  for (const Outcome& outcome : {run({"serve", router_, url}), run({"migrate", router_, "x", url})})
+  for (const Result& outcome : {turnout({"serve", router_, url}), turnout({"migrate", router_, "x", url})})
     EXPECT_THAT(outcome.err, AllOf(HasSubstr("postgresql://..."), testing::Not(HasSubstr("hunter2"))));
 }
 
