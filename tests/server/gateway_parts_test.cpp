@@ -1,4 +1,5 @@
 // The parts of the gateway that need no server.
+#include <future>
 #include <random>
 
 #include "base/utf8.h"
@@ -9,8 +10,10 @@
 #include "server/gateway/itinerary.h"
 #include "server/gateway/key_mask.h"
 #include "server/gateway/pieces.h"
+#include "server/gateway/pins.h"
 #include "server/gateway/reply_reader.h"
 #include "support/support.h"
+#include "support/wait_until.h"
 
 namespace turnout::server::gateway {
 namespace {
@@ -289,6 +292,64 @@ TEST(Itinerary, NeverLeavesWhatEveryMatchPermits) {
   EXPECT_EQ(way({.model = "safe", .redirection = "fallbacks", .confinement = 1}), "confined");
   EXPECT_EQ(way({.model = "big", .confinement = 1}, true), "cloud/big:named ");
   EXPECT_EQ(way({.model = "auto", .confinement = 3}, true), "local/safe:confined ");
+}
+
+// A database that replicas share, and that can be down. It keeps only pins.
+class SharedPins : public Store {
+ public:
+  bool is_shared() const override { return true; }
+  void pin(std::span<const Pin> pins) override {
+    const auto lock = open();
+    for (const Pin& one : pins) pins_[one.key] = one;
+  }
+  std::optional<Pin> pinned(const std::string& key) override {
+    const auto lock = open();
+    return pins_.contains(key) ? std::optional(pins_[key]) : std::nullopt;
+  }
+  void forget_pins(std::int64_t, std::size_t) override {}
+  Entry append(const std::string&, Entry entry) override { return entry; }
+  std::vector<Entry> entries(const std::string&, std::int64_t) override { return {}; }
+  std::vector<std::string> routers() override { return {}; }
+  void log(std::span<const LoggedDecision>) override {}
+  std::optional<LoggedDecision> decision(const std::string&) override { return {}; }
+  std::vector<LoggedDecision> decisions(const DecisionQuery&) override { return {}; }
+  void mark_reviewed(const std::string&) override {}
+  std::map<std::string, RouteTraffic> traffic(const std::string&, std::int64_t) override { return {}; }
+  void forget_decisions(std::int64_t, std::size_t) override {}
+  Erased erase(const std::string&) override { return {}; }
+
+  std::atomic<bool> is_down{false};
+  std::atomic<int> refusals{0};
+
+ private:
+  std::unique_lock<std::mutex> open() {
+    if (!is_down) return std::unique_lock(mutex_);
+    ++refusals;
+    throw StoreError("it is down");
+  }
+
+  std::mutex mutex_;
+  std::map<std::string, Pin> pins_;
+};
+
+TEST(Pins, ReachOtherReplicasOnceTheStoreIsBack) {
+  const Settings settings = example_settings();
+  SharedPins store;
+  Pins one(settings, store, {});
+  Pins other(settings, store, {});
+  const auto find = [&] {
+    const auto found = std::make_shared<std::promise<Pins::Found>>();
+    other.find({{7, false}}, [found](Pins::Found result) { found->set_value(std::move(result)); });
+    return found->get_future().get();
+  };
+  EXPECT_FALSE(find().may_be_stale);
+  store.is_down = true;
+  one.confine(7, 2);
+  ASSERT_TRUE(test::wait_until([&] { return store.refusals > 0; }));
+  EXPECT_TRUE(find().may_be_stale);
+  store.is_down = false;
+  ASSERT_TRUE(test::wait_until([&] { return find().pins.at(0).has_value(); }));
+  EXPECT_EQ(find().pins[0]->confinement, 2);
 }
 
 TEST(GatewaySettings, NameWhatIsWrong) {

@@ -14,6 +14,9 @@ constexpr std::size_t kMostStored = 5'000'000;
 constexpr std::size_t kMostUnwritten = 100'000;
 constexpr std::chrono::milliseconds kBetweenExpiries = std::chrono::minutes(10);
 constexpr std::chrono::milliseconds kTimeToWrite{25};
+constexpr std::chrono::milliseconds kBetweenTries{500};
+// After an outage, for every replica to find the store again and write what it has.
+constexpr std::chrono::milliseconds kTimeToCatchUp{5000};
 
 std::string in_hex(std::uint64_t key) {
   return fmt::format("{:016x}", key);
@@ -33,11 +36,24 @@ std::uint64_t pin_key(std::initializer_list<std::string_view> parts) {
 }
 
 Pins::Pins(const Settings& settings, Store& store, const Log& log)
-    : settings_(settings), store_(store), pool_(log, settings.most_requests + 1) {}
+    : settings_(settings),
+      store_(store),
+      pool_(log, settings.most_requests),
+      writer_([this] { keep_writing(); }) {}
 
 Pins::~Pins() {  // NOLINT(bugprone-exception-escape): only without memory
   stop();
   write();
+}
+
+void Pins::stop() {
+  pool_.stop();
+  {
+    const std::lock_guard lock(mutex_);
+    is_stopping_ = true;
+  }
+  wake_.notify_one();
+  if (writer_.joinable()) writer_.join();
 }
 
 void Pins::put(std::uint64_t key, const Whereabouts& whereabouts) {
@@ -53,31 +69,42 @@ void Pins::put(std::uint64_t key, const Whereabouts& whereabouts) {
   recent_.put(key, pin);
   const std::lock_guard lock(mutex_);
   if (unwritten_.size() < kMostUnwritten) unwritten_.push_back(std::move(pin));
-  if (!is_writing_) is_writing_ = pool_.push([this] { write(); });
+  wake_.notify_one();
 }
 
-// What a store that is down did not take goes with the next pin.
-void Pins::write() {
-  std::unique_lock lock(mutex_);
-  while (!unwritten_.empty()) {
-    std::vector<Pin> pins = std::exchange(unwritten_, {});
-    const std::int64_t now = record_time();
-    const bool expires = now >= next_expiry_;
-    if (expires) next_expiry_ = now + kBetweenExpiries.count();
-    lock.unlock();
-    try {
-      store_.pin(pins);
-      if (expires)
-        store_.forget_pins(now - std::chrono::milliseconds(settings_.pin_age).count(), kMostStored);
-      lock.lock();
-    } catch (const StoreError&) {
-      lock.lock();
-      std::ranges::move(unwritten_, std::back_inserter(pins));
-      unwritten_ = std::move(pins);
-      break;
+// It also watches for outages, which a replica with no traffic would otherwise miss.
+void Pins::keep_writing() {
+  for (bool has_failed = false;;) {
+    {
+      std::unique_lock lock(mutex_);
+      wake_.wait_for(lock, kBetweenTries,
+                     [&] { return is_stopping_ || (!has_failed && !unwritten_.empty()); });
+      if (is_stopping_) return;
     }
+    has_failed = !write();
+    if (!store_.is_reachable()) stale_until_ = record_time() + kTimeToCatchUp.count();
   }
-  is_writing_ = false;
+}
+
+bool Pins::write() {
+  std::unique_lock lock(mutex_);
+  std::vector<Pin> pins = std::exchange(unwritten_, {});
+  lock.unlock();
+  if (pins.empty()) return true;
+  try {
+    store_.pin(pins);
+    if (const std::int64_t now = record_time(); now >= next_expiry_) {
+      next_expiry_ = now + kBetweenExpiries.count();
+      store_.forget_pins(now - std::chrono::milliseconds(settings_.pin_age).count(), kMostStored);
+    }
+    return true;
+  } catch (const StoreError&) {
+    lock.lock();
+    std::ranges::move(unwritten_, std::back_inserter(pins));
+    pins.resize(std::min(pins.size(), kMostUnwritten));
+    unwritten_ = std::move(pins);
+    return false;
+  }
 }
 
 std::optional<Whereabouts> Pins::read(const std::optional<Pin>& pin) const {
@@ -116,7 +143,7 @@ void Pins::ask_store(Lookup& lookup) {
 }
 
 Pins::Found Pins::found_in(const std::vector<Lookup>& lookups, bool store_failed) const {
-  Found found{{}, store_failed};
+  Found found{{}, store_failed, store_failed || record_time() < stale_until_};
   for (const Lookup& lookup : lookups) {
     std::optional<Whereabouts> pin = read(lookup.pin);
     if (lookup.sought == found.pins.size()) {
@@ -151,6 +178,7 @@ void Pins::find(const std::vector<Sought>& sought, const std::function<void(Foun
       }
     } catch (const StoreError&) {
       has_failed = true;
+      if (store_.is_shared()) stale_until_ = record_time() + kTimeToCatchUp.count();
     }
     done(found_in(lookups, has_failed));
   });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <initializer_list>
 
 #include "server/gateway/recent_map.h"
@@ -30,6 +31,8 @@ class Pins {
   struct Found {
     std::vector<std::optional<Whereabouts>> pins;  // for each that was sought
     bool store_failed = false;
+    bool may_be_stale =
+        false;  // it failed just now or lately, so others may have pins that they could not write
   };
 
   Pins(const Settings& settings, Store& store, const Log& log);
@@ -40,7 +43,7 @@ class Pins {
   void confine(std::uint64_t key, Confinement confinement);
   // Never blocks. `done` is called here or on another thread.
   void find(const std::vector<Sought>& sought, const std::function<void(Found)>& done);
-  void stop() { pool_.stop(); }
+  void stop();
 
  private:
   struct Lookup {
@@ -54,16 +57,20 @@ class Pins {
   Found found_in(const std::vector<Lookup>& lookups, bool store_failed) const;
   std::optional<Whereabouts> read(const std::optional<Pin>& pin) const;
   void ask_store(Lookup& lookup);
-  void write();
+  bool write();  // false if the store did not take them
+  void keep_writing();
 
   const Settings& settings_;
   Store& store_;
   RecentMap<Pin> recent_{20'000};
-  std::mutex mutex_;  // for the three below
+  std::atomic<std::int64_t> stale_until_{0};
+  std::int64_t next_expiry_ = 0;  // the writer's own
+  std::mutex mutex_;              // for the two below
   std::vector<Pin> unwritten_;
-  bool is_writing_ = false;
-  std::int64_t next_expiry_ = 0;
+  bool is_stopping_ = false;
+  std::condition_variable wake_;
   BlockingPool pool_;
+  std::thread writer_;
 };
 
 }  // namespace turnout::server::gateway

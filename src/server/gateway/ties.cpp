@@ -34,12 +34,13 @@ std::vector<Pins::Sought> Ties::sought() const {
 
 std::optional<std::string> Ties::take(const Pins::Found& found, const Snapshot& snapshot,
                                       Situation& situation) {
+  is_unsure_ = found.may_be_stale;
   std::optional<std::string> route;
   for (std::size_t i = 0; i < ties_.size(); ++i) {
     const Tie tie = ties_[i].tie;
     const std::optional<Whereabouts>& pin = ties_[i].pin = found.pins.at(i);
     if (found.store_failed && tie == Tie::kHeldState && !pin) throw store_is_down();
-    situation.has_unknown_past |= found.store_failed && !ties_[i].sought.is_final;
+    situation.has_unknown_past |= found.may_be_stale && !ties_[i].sought.is_final;
     if (!pin) continue;
     situation.confinement |= pin->confinement;
     const bool is_off = tie == Tie::kHeader && std::ranges::count(snapshot.switched_off, pin->route) > 0;
@@ -59,11 +60,13 @@ void Ties::confine(Pins& pins, Confinement confinement) const {
   }
 }
 
-// A header's pin is moved neither by a passing fault, nor by a request that names a model, as for a title.
+// A header's pin is not moved by a passing fault of an upstream or of the store, nor by a request that names
+// a model, as for a title.
 void Ties::note_answer(Pins& pins, const Stop& stop, const std::string& route, bool is_auto) const {
   for (const auto& [tie, sought, pin] : ties_) {
     const bool is_placed = pin && !pin->to.upstream.empty();
-    if (sought.is_final || (tie == Tie::kHeader && (!is_auto || (is_placed && stop.reason == "failover"))))
+    if (sought.is_final ||
+        (tie == Tie::kHeader && (!is_auto || is_unsure_ || (is_placed && stop.reason == "failover"))))
       continue;
     pins.put(sought.key, {stop.to, is_placed && pin->to == stop.to ? pin->route : route});
   }

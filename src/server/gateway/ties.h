@@ -33,6 +33,7 @@ class Ties {
   std::string turn_key_;
   bool follows_response_;
   bool is_stored_;
+  bool is_unsure_ = false;  // of what the store says
 };
 
 std::uint64_t response_key(const std::string& id);
