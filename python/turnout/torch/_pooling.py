@@ -5,9 +5,11 @@ from functools import cached_property
 from typing import Any
 
 import torch
-from torch.nn.functional import mse_loss
 
 Span = tuple[int, int]
+
+_mse_loss = torch.ops.aten.mse_loss.out
+_UNREDUCED = 0  # the squared gaps themselves, in one pass
 
 
 class Chunk:
@@ -17,7 +19,8 @@ class Chunk:
     """
 
     def __init__(self, spans: Sequence[Span], begin: int, end: int, device: Any) -> None:
-        self._device = device
+        self.device = device
+        self._scratch: dict[int, Any] = {}
         self._before = [max(min(begin, last) - first, 0) for first, last in spans]
         inside = [(max(first, begin), min(last, end)) for first, last in spans]
         low = min(first for first, last in inside if first < last)
@@ -31,7 +34,7 @@ class Chunk:
             self.outside = (places < self.first) | (places > self.last) | (self.count == 0)
 
     def _column(self, values: Sequence[float], dtype: Any = torch.float32) -> Any:
-        return torch.tensor(values, dtype=dtype, device=self._device).view(-1, 1, 1)
+        return torch.tensor(values, dtype=dtype, device=self.device).view(-1, 1, 1)
 
     @cached_property
     def first(self) -> Any:
@@ -62,6 +65,13 @@ class Chunk:
     def freedom(self) -> Any:
         return (self.before + self.count - 1).clamp(min=1)
 
+    def scratch(self, like: Any) -> Any:
+        """One buffer for each width. Fresh ones would often be fresh pages too."""
+        width = like.shape[2]
+        if width not in self._scratch:
+            self._scratch[width] = like.new_empty(like.shape)
+        return self._scratch[width]
+
     def fill(self, values: Any, filler: float) -> Any:
         # No product with a mask, since a model may leave NaN in its padding.
         return values if self.outside is None else values.masked_fill(self.outside, filler)
@@ -70,14 +80,15 @@ class Chunk:
 class Pool:
     """One tap of every row. Chunks merge as Chan, Golub and LeVeque's moments do, with no sum of squares."""
 
-    def __init__(self, pooling: str) -> None:
-        self._pooling = pooling
+    def __init__(self, pooling: str, scale: float) -> None:
+        """The values count as if multiplied by `scale`, which is positive."""
+        self._pooling, self._scale = pooling, scale
         self._value: Any = None
         self._squares: Any = None  # of the gaps to the mean
         self._freedom: Any = None
 
     def add(self, values: Any, chunk: Chunk) -> None:
-        """`values` is float32, [rows, chunk.columns, width], and is neither kept nor changed."""
+        """`values` is float32, [rows, chunk.columns, width], and is changed only if it is the scratch."""
         if self._pooling == "max":
             new = chunk.fill(values, -torch.inf).amax(1, keepdim=True)
             self._value = new if self._value is None else torch.maximum(self._value, new)
@@ -97,7 +108,7 @@ class Pool:
         # On a CPU torch.var_mean takes half as long as the projection itself, and these passes 3% as long.
         mean = chunk.fill(values, 0).sum(1, keepdim=True).div_(chunk.divisor)
         if self._pooling != "mean":
-            gaps = mse_loss(values, mean.expand_as(values), reduction="none")
+            gaps = _mse_loss(values, mean, _UNREDUCED, out=chunk.scratch(values))
             squares = chunk.fill(gaps, 0).sum(1, keepdim=True)
             if self._value is not None:
                 squares += self._squares + (mean - self._value).square_() * (chunk.before * chunk.share)
@@ -106,4 +117,7 @@ class Pool:
 
     def parts(self) -> list[Any]:
         """The features so far, each part [rows, 1, width]."""
-        return [self._value] if self._squares is None else [self._value, self._squares / self._freedom]
+        parts = [self._value] if self._squares is None else [self._value, self._squares / self._freedom]
+        return (
+            parts if self._scale == 1 else [part * self._scale**power for power, part in enumerate(parts, 1)]
+        )

@@ -38,10 +38,12 @@ class Tapping:
         self._stages = next((prefill.stages for prefill in self._waiting.values()), ())
         if any(prefill.stages != self._stages for prefill in self._waiting.values()):
             raise UsageError("the prefills of a batch want different taps; make them with one router")
-        self._pools = {tap: Pool(tap.pooling) for stage in self._stages for tap in stage}
+        self._pools: dict[Tap, Pool] = {}
         self._taps: dict[Any, list[Tap]] = defaultdict(list)  # by module; None is the first block's input
-        for tap in self._pools:
+        for tap in {tap for stage in self._stages for tap in stage}:
             self._taps[self._module_of(tap)].append(tap)
+            scale = 1 / (layout.weight_rms(tap.layer, tap.site) + _EPSILON) if tap.normalised else 1
+            self._pools[tap] = Pool(tap.pooling, scale)
 
         self._hooks = ExitStack()
         self._thread = get_ident()
@@ -52,6 +54,7 @@ class Tapping:
         self._chunks: dict[Any, Chunk] = {}  # by device
         self._unseen: list[set[Tap]] = []  # by stage; empty if the pass has no token to pool
         self._stage = 0
+        self._measured: tuple[Any, Any] = None, None  # the latest input of a normalised tap, and its scales
 
     def __enter__(self) -> None:
         if not self._waiting:
@@ -76,8 +79,6 @@ class Tapping:
             )
         if tap.site == "hidden":
             return layout.blocks[tap.layer - 1] if tap.layer > 0 else None
-        if tap.normalised:
-            layout.weight_rms(tap.layer, tap.site)  # which refuses before the pass, if at all
         return layout.projections[tap.layer, tap.site].module
 
     def _on_ids(self, _module: Any, args: tuple[Any, ...]) -> None:
@@ -101,7 +102,7 @@ class Tapping:
             self._check(ids[:: self._copies].tolist())
         pools = any(first < self._end and last > self._begin for first, last in self._spans)
         self._unseen = [set(stage) for stage in self._stages] if pools else []
-        self._chunks, self._stage = {}, 0
+        self._chunks, self._stage, self._measured = {}, 0, (None, None)
         if None in self._taps:
             self._on_output(None, (), hidden)
 
@@ -125,20 +126,18 @@ class Tapping:
         chunk = self._chunks[output.device]
         output = self._pooled_rows(output, chunk)
         taps = self._taps[module]
-        if any(tap.normalised for tap in taps):
-            inputs = self._pooled_rows(args[0], chunk)
-            lengths = torch.linalg.vector_norm(inputs, dim=2, keepdim=True).add_(_EPSILON).to(output.device)
         for tap in taps:
             values = output
             if tap.site != "hidden":
-                columns = self._layout.projections[tap.layer, tap.site].columns
-                values = output[:, :, columns]
+                projection = self._layout.projections[tap.layer, tap.site]
+                if projection.width < projection.outputs:
+                    values = output[:, :, projection.columns]
                 # The projection is linear, so normalising only rescales its output less the bias.
                 if tap.normalised:
                     if (bias := getattr(module, "bias", None)) is not None:
-                        values = values - bias.detach()[columns]
-                    rms = self._layout.weight_rms(tap.layer, tap.site)
-                    values = values * (lengths * (rms + _EPSILON)).reciprocal_()
+                        values = values - bias.detach()[projection.columns]
+                    scales = self._inverse_lengths(args[0], chunk)
+                    values = torch.mul(values, scales, out=chunk.scratch(values))
             self._pools[tap].add(values, chunk)
         for unseen in self._unseen:
             unseen.difference_update(taps)
@@ -147,8 +146,22 @@ class Tapping:
             self._stage += 1
 
     def _pooled_rows(self, values: Any, chunk: Chunk) -> Any:
-        values = values.detach().reshape(-1, self._end - self._begin, values.shape[-1])
-        return values[:: self._copies, chunk.columns].float()
+        """Idle steps are skipped: after a large product the caches are cold, and even a view is slow."""
+        tokens = self._end - self._begin
+        if values.requires_grad:
+            values = values.detach()
+        if values.dim() != 3:
+            values = values.reshape(-1, tokens, values.shape[-1])
+        if self._copies > 1 or chunk.columns != slice(0, tokens):
+            values = values[:: self._copies, chunk.columns]
+        return values if values.dtype is torch.float32 else values.float()
+
+    def _inverse_lengths(self, inputs: Any, chunk: Chunk) -> Any:
+        """The query, key and value share their input, as do gate and up."""
+        if inputs is not self._measured[0]:
+            lengths = torch.linalg.vector_norm(self._pooled_rows(inputs, chunk), dim=2, keepdim=True)
+            self._measured = inputs, lengths.add_(_EPSILON).reciprocal_().to(chunk.device)
+        return self._measured[1]
 
     def _offer(self, stage: int) -> None:
         """The one copy to the host that a stage takes."""
@@ -156,12 +169,14 @@ class Tapping:
         if not rows:
             return
         parts = [part for tap in self._stages[stage] for part in self._pools[tap].parts()]
-        features = torch.cat([part.to(parts[0].device) for part in parts], 2).cpu()
+        if len(self._chunks) > 1:
+            parts = [part.to(parts[0].device) for part in parts]
+        features = torch.cat(parts, 2).cpu()
         for row in rows:
             if self._waiting[row].add_pooled(stage, features[row, 0]):
                 del self._waiting[row]
         if not self._waiting:
             self._hooks.close()
-            self._unseen = []
+            self._unseen, self._measured = [], (None, None)
             if self._stop():
                 raise Stop(self)
