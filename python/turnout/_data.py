@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from turnout import _core
@@ -22,6 +22,11 @@ def as_list(items: Any, name: str, wanted: str) -> list[Any]:
     if is_table or isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
         raise TypeError(f"{name}: expected {wanted}, not {type(items).__name__}")
     return items.to_pylist() if hasattr(items, "to_pylist") else list(items)
+
+
+def reusable(options: Mapping[str, Any]) -> Any:
+    """Options that are kept for many calls, with any iterator read into a list."""
+    return {name: list(value) if isinstance(value, Iterator) else value for name, value in options.items()}
 
 
 def _row(request: Any, label: Label) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from typing import Any, Unpack, final
 from litellm.integrations.custom_logger import CustomLogger
 
 from turnout._core import Decision, UsageError
+from turnout._data import reusable
 from turnout._router import Router
 from turnout._types import Request, RouteOptions, StrPath
 
@@ -59,9 +60,9 @@ class TurnoutHook(CustomLogger):  # type: ignore[misc]
         self.models = dict(models or {})
         self.name = name
         self.timeout = timeout
-        self.options = options
+        self.options = reusable(options)
         # Found later, these slips would send everything to the default.
-        self.router.route_batch([], **options)
+        self.router.route_batch([], **self.options)
         details = self.router.info.details
         known = {route.name for route in details} | {route.parent for route in details}
         if unknown := [route for route in self.models if route not in known]:
