@@ -8,6 +8,8 @@ from typing import Any
 from turnout import _core
 from turnout._types import Data, Label
 
+NOT_ROUTES = {"", "oos", "out_of_scope", "nlu_fallback"}
+
 # A name for messages and an object, or None and a path.
 _Source = tuple[str | None, object]
 

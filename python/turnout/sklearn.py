@@ -8,13 +8,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from turnout._data import as_list
+from turnout._data import NOT_ROUTES, as_list
 from turnout._router import Router
 from turnout._types import StrPath
 
 __all__ = ["TurnoutClassifier"]
-
-_NOT_ROUTES = {"", "oos", "out_of_scope", "nlu_fallback"}
 
 
 def _route_names(classes: Iterable[object]) -> list[str]:
@@ -22,7 +20,7 @@ def _route_names(classes: Iterable[object]) -> list[str]:
     names: dict[str, None] = {}
     for label in classes:
         name = str(label).encode(errors="replace").decode().strip()
-        while name in names or name in _NOT_ROUTES:
+        while name in names or name in NOT_ROUTES:
             name += "_"
         names[name] = None
     return list(names)
