@@ -66,7 +66,7 @@ def find_types(lines: Iterable[bytes]) -> dict[str, type]:
         for key, value in row.items() if isinstance(row, dict) else ():
             if _is_unicode(key):
                 seen.setdefault(key, set()).update(() if value is None else [type(value)])
-    narrowest = [({bool}, bool), ({int}, int), ({int, float}, float)]
+    narrowest: list[tuple[set[type], type]] = [({bool}, bool), ({int}, int), ({int, float}, float)]
     return {
         key: next((kind for fitting, kind in narrowest if types and types <= fitting), str)
         for key, types in seen.items()
