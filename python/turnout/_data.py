@@ -1,5 +1,6 @@
 """Sorts what a user gives as data into files and objects, which the library reads by the same rules."""
 
+import math
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
@@ -55,11 +56,24 @@ def _rows_of_table(table: Any) -> Any:
     return table.to_dict("records")
 
 
+def _without_bulk(row: dict[Any, Any]) -> dict[Any, Any]:
+    """A table may also hold embeddings, images and infinite scores, none of which an example keeps."""
+
+    def is_bulk(cell: Any) -> bool:
+        if isinstance(cell, list | tuple):
+            return bool(cell) and isinstance(cell[0], float)
+        if getattr(cell, "ndim", 0) > 0:
+            return getattr(cell.dtype, "kind", "f") in "fiub"
+        return isinstance(cell, bytes) or (isinstance(cell, float) and math.isinf(cell))
+
+    return {key: cell for key, cell in row.items() if key == "text" or not is_bulk(cell)}
+
+
 def _sources(name: str, data: Any) -> list[_Source]:
     if isinstance(data, str | os.PathLike):
         return [(None, data)]
     if hasattr(type(data), "columns"):
-        return [(name, _rows_of_table(data))]
+        return [(name, list(map(_without_bulk, _rows_of_table(data))))]
     if isinstance(data, Mapping) or hasattr(data, "model_dump"):
         return [(name, data)]
     items = as_list(data, name, "files, a table, a dict of routes or a list of rows")

@@ -33,6 +33,7 @@ def test_every_form_of_data_gives_the_commands_router(tmp_path: Path) -> None:
     frame = pd.DataFrame(
         {"Utterance": TEXTS, "Intent": pd.Categorical(LABELS), "day": datetime.date(2020, 1, 1)}
     )
+    frame = frame.assign(image=b"...", score=np.inf, embedding=[np.full(2, np.inf)] * len(frame))
     forms = {
         "lists": (TEXTS, LABELS),
         "arrays": (np.array(TEXTS), pd.Series(LABELS)),
