@@ -1,7 +1,8 @@
 """turnout.ray against `turnout route`, in rows for each CPU second. docs/bulk.md has the results.
 
-Both read the same JSON Lines at the same time, so that a noisy machine slows them alike. Ray's seconds are
-those of all its processes and of this one, from the cluster's start until the Parquet is written.
+They read the same JSON Lines in turn. Ray's seconds are those of all its processes and of this one, from the
+cluster's start until the Parquet is written. Use a quiet machine: Ray's workers run at a low priority, and
+its other processes spend seconds however little gets done.
 """
 
 import argparse
@@ -21,7 +22,6 @@ from local_ray import local_cluster
 
 TARGET = 0.8
 FILES = 8
-ENVIRONMENT = dict(os.environ)  # the cluster changes it as it starts
 
 
 def write_inputs(data: Path, rows: int, folder: Path) -> list[Path]:
@@ -40,7 +40,7 @@ def route_with_command(router: Path, file: Path) -> float:
     """Returns its CPU seconds."""
     command = [common.BUILD / "turnout", "route", router, "--input", file, "--json", "--threads", "1"]
     with file.with_suffix(".out").open("w") as output, file.with_suffix(".log").open("w") as log:
-        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=log, env=ENVIRONMENT)
+        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=log)
     _, process.returncode, usage = os.wait4(process.pid, 0)
     if process.returncode != 0:
         sys.exit(file.with_suffix(".log").read_text())
@@ -48,14 +48,13 @@ def route_with_command(router: Path, file: Path) -> float:
 
 
 def read_seconds(process: int, seconds: dict[int, float]) -> None:
-    """Of a process and its descendants, but for the command."""
+    """Of a process and its descendants."""
     try:
-        name, _, status = Path(f"/proc/{process}/stat").read_text().rpartition(")")
+        status = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2]
         children = " ".join(file.read_text() for file in Path(f"/proc/{process}/task").glob("*/children"))
     except OSError:  # it, or one of its threads, has ended
         return
-    if not name.endswith("(turnout"):
-        seconds[process] = sum(map(int, status.split()[11:13])) / os.sysconf("SC_CLK_TCK")
+    seconds[process] = sum(map(int, status.split()[11:13])) / os.sysconf("SC_CLK_TCK")
     for child in children.split():
         read_seconds(int(child), seconds)
 
@@ -117,14 +116,19 @@ def main() -> None:
         if not args.router:
             common.turnout("train", args.data / "clinc150" / "train.jsonl", "-o", router)
         files = write_inputs(args.data, args.rows, folder)
-        runs = [pool.submit(route_with_command, router, file) for file in files]
+        start = time.monotonic()
+        alone = sum(pool.map(lambda file: route_with_command(router, file), files))
+        middle = time.monotonic()
         on_ray = route_with_ray(router, files, folder / "routed", args.workers)
-        alone = sum(run.result() for run in runs)
+        end = time.monotonic()
         equal = count_equal(files, folder / "routed")
-    print("| | CPU seconds | Rows for each |\n|---|---|---|")
-    for name, seconds in (("`turnout route`", alone), ("`turnout.ray`", on_ray)):
-        print(f"| {name} | {seconds:.0f} | {args.rows / seconds:,.0f} |")
-    print(f"\nRay has {alone / on_ray:.0%} of the command's speed; the target is {TARGET:.0%}.")
+    print("| | CPU seconds | Rows for each | Seconds on the clock |\n|---|---|---|---|")
+    for name, seconds, clock in (
+        ("turnout route", alone, middle - start),
+        ("turnout.ray", on_ray, end - middle),
+    ):
+        print(f"| `{name}` | {seconds:.0f} | {args.rows / seconds:,.0f} | {clock:.0f} |")
+    print(f"\nRay has {alone / on_ray:.0%} of the command's speed for each core; the target is {TARGET:.0%}.")
     print(f"{equal:,} of {args.rows:,} decisions are equal.")
     sys.exit(equal != args.rows)
 
