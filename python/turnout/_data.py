@@ -1,12 +1,15 @@
 """Sorts what a user gives as data into files and objects, which the library reads by the same rules."""
 
+import math
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from turnout import _core
 from turnout._types import Data, Label
+
+NOT_ROUTES = {"", "oos", "out_of_scope", "nlu_fallback"}
 
 # A name for messages and an object, or None and a path.
 _Source = tuple[str | None, object]
@@ -22,6 +25,11 @@ def as_list(items: Any, name: str, wanted: str) -> list[Any]:
     if is_table or isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
         raise TypeError(f"{name}: expected {wanted}, not {type(items).__name__}")
     return items.to_pylist() if hasattr(items, "to_pylist") else list(items)
+
+
+def reusable(options: Mapping[str, Any]) -> Any:
+    """Options that are kept for many calls, with any iterator read into a list."""
+    return {name: list(value) if isinstance(value, Iterator) else value for name, value in options.items()}
 
 
 def _row(request: Any, label: Label) -> dict[str, Any]:
@@ -48,11 +56,24 @@ def _rows_of_table(table: Any) -> Any:
     return table.to_dict("records")
 
 
+def _without_bulk(row: dict[Any, Any]) -> dict[Any, Any]:
+    """A table may also hold embeddings, images and infinite scores, none of which an example keeps."""
+
+    def is_bulk(cell: Any) -> bool:
+        if isinstance(cell, list | tuple):
+            return bool(cell) and isinstance(cell[0], float)
+        if getattr(cell, "ndim", 0) > 0:
+            return getattr(cell.dtype, "kind", "f") in "fiub"
+        return isinstance(cell, bytes) or (isinstance(cell, float) and math.isinf(cell))
+
+    return {key: cell for key, cell in row.items() if key == "text" or not is_bulk(cell)}
+
+
 def _sources(name: str, data: Any) -> list[_Source]:
     if isinstance(data, str | os.PathLike):
         return [(None, data)]
     if hasattr(type(data), "columns"):
-        return [(name, _rows_of_table(data))]
+        return [(name, list(map(_without_bulk, _rows_of_table(data))))]
     if isinstance(data, Mapping) or hasattr(data, "model_dump"):
         return [(name, data)]
     items = as_list(data, name, "files, a table, a dict of routes or a list of rows")
