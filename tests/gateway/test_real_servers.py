@@ -55,7 +55,10 @@ def test_litellm(serve, upstream, cleanup, tmp_path):
     config = tmp_path / "litellm.yaml"
     config.write_text(json.dumps({"model_list": models, "general_settings": {"master_key": key}}))
     command = [Path(sys.executable).with_name("litellm"), "--config", config, "--telemetry", "False"]
-    url = start(cleanup, command, "/health/liveliness", LITELLM_LOCAL_MODEL_COST_MAP="True", no_proxy="*")
+    # Or it fetches each of these files.
+    files = ["MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES"]
+    local = {f"LITELLM_LOCAL_{file}": "True" for file in files}
+    url = start(cleanup, command, "/health/liveliness", no_proxy="*", **local)
     gateway = serve("--upstream", url)
     gateway.client.api_key = key
 
