@@ -66,10 +66,18 @@ const Libpq& libpq() {
 // libpq quotes a URL that it cannot parse, and names the host, the port and the user, where the pieces of a
 // password that is not percent-encoded end up.
 void check_url(const std::string& url) {
+  char* complaint = nullptr;
   const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(
-      libpq().parse_url(url.c_str(), nullptr), libpq().free_options);
+      libpq().parse_url(url.c_str(), &complaint), libpq().free_options);
+  const bool has_unknown_parameter =
+      complaint != nullptr && std::string_view(complaint).starts_with("invalid URI query parameter");
+  libpq().free(complaint);
   const std::size_t at = url.rfind('@');
-  bool is_good = options && (at == std::string::npos || at == url.find_first_of("@/?", url.find("//") + 2));
+  bool is_good = at == std::string::npos || at == url.find_first_of("@/?", url.find("//") + 2);
+  if (is_good && has_unknown_parameter)
+    fail<UsageError>(
+        "the store's URL has a parameter that libpq does not know; check the names after its '?'");
+  is_good = is_good && options;
   for (const PQconninfoOption* option = options.get(); is_good && option->keyword != nullptr; ++option) {
     if (option->val != nullptr && std::string_view(option->keyword) == "port")
       is_good = std::string_view(option->val).find_first_not_of("0123456789,") == std::string_view::npos;
@@ -217,7 +225,14 @@ Result Connection::finish(int was_sent) {
   if (pq.result_status(last) == PGRES_FATAL_ERROR) {
     // The message's details may quote a row.
     const std::string message = first_line(field_of(last, PG_DIAG_MESSAGE_PRIMARY));
-    if (field_of(last, PG_DIAG_SQLSTATE) == "55P03") fail<LockTimeout>("PostgreSQL: {}; try again", message);
+    const std::string code = field_of(last, PG_DIAG_SQLSTATE);
+    if (code == "55P03") fail<LockTimeout>("PostgreSQL: {}; try again", message);
+    if (code == "42501") {
+      fail<StoreError>(
+          "PostgreSQL: {}; connect as the owner of the schema turnout, or if there is none yet, run `GRANT "
+          "CREATE ON DATABASE name TO user`",
+          message);
+    }
     fail<StoreError>("PostgreSQL: {}; its own log says more", message);
   }
   const int count = pq.row_count(last);

@@ -186,7 +186,8 @@ Store::Erased PostgresStore::erase(const std::string& text) {
 }
 
 std::size_t PostgresStore::erase_changes(std::int64_t key) {
-  std::size_t rewritten = 0;
+  // Of both tries, since the first may have been committed though its answer was lost.
+  std::set<std::pair<std::string, std::int64_t>> rewritten;
   pool_.run([&](Connection& connection) {
     connection.patience = Connection::kLongPatience;
     connection.execute("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '1min'");
@@ -194,14 +195,13 @@ std::size_t PostgresStore::erase_changes(std::int64_t key) {
     connection.query("SELECT pg_advisory_xact_lock($1)", {lock_key("rewriting")});
     const Result all = connection.query("SELECT router, number, change FROM turnout.changes");
     std::set<std::string> routers;
-    rewritten = 0;
     for (const Row& row : all.rows) {
       StoredChange change = decode_change(row.text(2));
       if (!erase_from(change, key)) continue;
       connection.query("UPDATE turnout.changes SET change = $3 WHERE router = $1 AND number = $2",
                        {row.text(0), row.integer(1), encode(change)});
       routers.insert(row.text(0));
-      ++rewritten;
+      rewritten.emplace(row.text(0), row.integer(1));
     }
     for (const std::string& router : routers) {
       connection.query("UPDATE turnout.routers SET rewrites = rewrites + 1, fit = '' WHERE name = $1",
@@ -211,7 +211,7 @@ std::size_t PostgresStore::erase_changes(std::int64_t key) {
     }
     connection.execute("COMMIT");
   });
-  return rewritten;
+  return rewritten.size();
 }
 
 }  // namespace turnout::postgres

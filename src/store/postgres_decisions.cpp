@@ -191,12 +191,19 @@ std::size_t PostgresStore::erase_decisions(std::int64_t key) {
       "UPDATE turnout.log_end SET erased = ($1::bigint || erased)[1:1000], erased_until = "
       "greatest(erased_until, $2)",
       {key, record_time() + kClockSkew});
-  return pool_
-      .query(
-          "UPDATE turnout.decisions SET request = NULL, text_key = NULL, message_keys = NULL WHERE $1 = ANY "
-          "(message_keys)",
-          {key}, Connection::kLongPatience)
-      .changed;
+  // Counted before the commit, whose answer may be lost; a second try then finds nothing.
+  std::size_t erased = 0;
+  pool_.run([&](Connection& connection) {
+    connection.patience = Connection::kLongPatience;
+    connection.execute("BEGIN");
+    const Result result = connection.query(
+        "UPDATE turnout.decisions SET request = NULL, text_key = NULL, message_keys = NULL WHERE $1 = ANY "
+        "(message_keys)",
+        {key});
+    erased = std::max(erased, result.changed);
+    connection.execute("COMMIT");
+  });
+  return erased;
 }
 
 void PostgresStore::pin(std::span<const Pin> pins) {

@@ -37,6 +37,29 @@ TEST(PostgresUrls, AreNeverQuoted) {
       AllOf(HasSubstr("check that it is running"), Not(HasSubstr("hidden"))));
 }
 
+TEST(PostgresUrls, ThatAreMistypedAreNotTakenForFiles) {
+  for (const char* url :
+       {"postgresql:/me:hidden@127.0.0.1/db", "postgresql//me:hidden@127.0.0.1/db", "me:hidden@127.0.0.1/db",
+        "me:hidden/x@127.0.0.1", "postgres:hidden", "postgres//hidden"}) {
+    EXPECT_THAT(error_of([&] { shown_store(url); }),
+                AllOf(HasSubstr("neither a file"), Not(HasSubstr("hidden"))))
+        << url;
+  }
+  const TempDir folder;
+  fs::create_directory(folder / "c:d@e");
+  for (const fs::path& file :
+       std::vector<fs::path>{"postgres", "postgres.sqlite", "postgres/store", "me@home:1",
+                             folder.write("a:b@c", ""), folder / "c:d@e/new"})
+    EXPECT_EQ(shown_store(file), file.string());
+}
+
+TEST(PostgresUrls, WithAnUnknownParameterAreToldSo) {
+  const TempDir no_socket;
+  EXPECT_THAT(
+      error_of([&] { open_store("postgresql:///db?hidden=1&host=" + no_socket.path().string(), {}); }),
+      AllOf(HasSubstr("a parameter that libpq does not know"), Not(HasSubstr("hidden"))));
+}
+
 class Postgres : public testing::Test {
  protected:
   void SetUp() override {
@@ -73,6 +96,34 @@ TEST_F(Postgres, RefusesALaterSchemaAndAnotherEncoding) {
               HasSubstr("has schema version 99, and this release reads up to 1"));
   const TestDatabase latin("TEMPLATE template0 ENCODING LATIN1 LOCALE 'C'");
   EXPECT_THAT(error_of([&] { latin.open(); }), HasSubstr("encoding is LATIN1"));
+}
+
+TEST_F(Postgres, SaysWhichRightIsMissing) {
+  EXPECT_THAT(error_of([&] { open_store(database->url + "&options=-c%20role%3Dpg_monitor", {}); }),
+              HasSubstr("GRANT CREATE ON DATABASE"));
+}
+
+TEST_F(Postgres, AnErasureCountsWhatItsLostTryFound) {
+  const auto store = database->open();
+  store->append("main", feedback("secret"));
+  postgres::Connection observer(database->url);
+  const auto await_waiting = [&](const std::string& selected, const std::string& event) {
+    const std::string sql = "SELECT " + selected +
+                            " FROM pg_stat_activity WHERE datname = current_database() AND wait_event = $1";
+    wait_until([&] { return !observer.query(sql, {event}).rows.empty(); });
+  };
+  const auto erase = [&] { return store->erase("secret").entries; };
+  postgres::Connection obstacle(database->url);
+  obstacle.execute("BEGIN; SELECT FROM turnout.routers FOR UPDATE");
+  auto cut = std::async(std::launch::async, erase);
+  await_waiting("pid", "transactionid");
+  // This one comes between the other's two tries, which is as if the first had been committed.
+  auto between = std::async(std::launch::async, erase);
+  await_waiting("pid", "advisory");
+  await_waiting("pg_terminate_backend(pid, 10000)", "transactionid");
+  obstacle.execute("COMMIT");
+  EXPECT_EQ(between.get(), 1);
+  EXPECT_EQ(cut.get(), 1);
 }
 
 TEST_F(Postgres, ReplicasStartTogetherAndAReaderNeverSeesAGap) {
