@@ -2,6 +2,8 @@
 # The image is that of the Dockerfile, with a bundled router copied to /routers/agents.turnout. The secret:
 #   kubectl create secret generic turnout --from-literal=TURNOUT_STORE=postgresql://... \
 #     --from-literal=TURNOUT_ROUTING_KEY=... --from-literal=TURNOUT_ADMIN_KEY=...
+# `kubectl rollout undo` does NOT move the router back, since the database keeps the newer file. After it, send
+# POST /v1/reload to one pod that has the old file. Alert on turnout_behind, which no probe looks at.
 apiVersion: v1
 kind: ConfigMap
 metadata: { name: turnout }

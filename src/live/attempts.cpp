@@ -60,42 +60,55 @@ LiveRouter::State::Edition LiveRouter::State::read_edition() const {
 }
 
 // A replica that starts with an old file, or whose old file is merely touched, must not undo a newer one.
-std::optional<std::string> LiveRouter::State::why_not_new(const std::string& name, Occasion occasion) {
-  if (shared != nullptr && known_head().file.empty()) return std::nullopt;
-  if (name == view()->file) return "the file holds the router that is in use";
-  const bool is_old = shared != nullptr &&
-                      (occasion == Occasion::kStart ? shared->has_had_file(options.name, name)
-                                                    : occasion == Occasion::kFileChanged && name == offered);
+std::optional<std::string> LiveRouter::State::why_not_new(const std::string& name, Occasion occasion,
+                                                          bool is_stuck) {
+  constexpr const char* kInUse = "the file holds the router that is in use";
+  if (shared == nullptr) return name == view()->file ? std::optional<std::string>(kInUse) : std::nullopt;
+  const SharedStore::Head stored = known_head();
+  if (stored.file.empty() || (is_stuck && occasion == Occasion::kRequest)) return std::nullopt;
+  if (name == stored.file_note) return kInUse;
+  if (occasion == Occasion::kRequest) return std::nullopt;
+  const bool is_old = occasion == Occasion::kStart || name == unoffered
+                          ? shared->has_had_file(options.name, name)
+                          : name == offered;
   if (!is_old) return std::nullopt;
   return "the store has replaced this file with a later one; to go back to it, ask this replica to reload";
 }
 
 // The slow part is done on the side, so that feedback waits only while the new file catches up with it.
+// A shared store's own file is not needed, so that one of another model can be replaced.
 void LiveRouter::State::try_reload(Attempt& attempt, Occasion occasion) {
-  if (shared != nullptr) catch_up();
+  const bool is_stuck = shared != nullptr && try_to_catch_up().has_value();
   const std::shared_ptr<const View> before = view();
   Edition next = read_edition();
-  std::optional<std::string> why_not = why_not_new(next.name, occasion);
-  if (!why_not && next.name == before->file) {  // the first file of a shared store, which is taught already
+  std::optional<std::string> why_not = why_not_new(next.name, occasion, is_stuck);
+  const bool is_served = next.name == before->file;  // though a shared store has no file, or another
+  if (!why_not && is_served) {
     const std::scoped_lock lock(teaching);
     if (teacher.file().hash() == next.name) next.teacher = teacher;
-  } else if (!why_not) {
-    if (shared != nullptr) leave_out(before->plan.erased, next);
-    const Router taught = next.teacher.teach(before->plan, unless_stopping).taught.router;
+  }
+  if (!why_not && (!is_served || is_stuck)) {
+    const live::ChangeLog log = shared != nullptr ? known_log() : before->log;
+    const Plan plan(log);
+    if (shared != nullptr) leave_out(plan.erased, next);
+    const Router taught = next.teacher.teach(plan, unless_stopping).taught.router;
     if (!options.check.empty()) {
       if (const auto why = score(before->snapshot->router, taught, options.check_tolerance, attempt))
         fail("{}", *why);
     }
   }
   if (!why_not) {
-    change([&] {
-      why_not = why_not_new(next.name, occasion);  // another replica may have been quicker
+    change_file([&] {
+      const SharedStore::Head expected = known_head();
+      why_not = why_not_new(next.name, occasion, is_stuck);  // another replica may have been quicker
       if (why_not) return;
-      shared != nullptr ? commit_edition(next) : use_edition(next);
+      shared != nullptr ? commit_edition(next, expected) : use_edition(next);
       lessons_at_refit = 0;
     });
+    if (why_not && shared != nullptr) try_to_catch_up();
   }
   offered = next.name;
+  unoffered.clear();
   const std::shared_ptr<const View> after = view();
   attempt.outcome = why_not ? Attempt::Outcome::kUnchanged : Attempt::Outcome::kKept;
   attempt.message = why_not.value_or(fmt::format("now at version {}, with {} of its changes set aside",
@@ -194,6 +207,32 @@ void LiveRouter::State::watch() {
     reload(seen);
     seen = stamp_of_file();
     lock.lock();
+  }
+}
+
+Attempt LiveRouter::State::offer_own_file() {
+  const auto work = [this](Attempt& attempt) {
+    const std::string own = std::exchange(unoffered, "");
+    try {
+      try_reload(attempt, Occasion::kStart);
+    } catch (const StoreError&) {
+      unoffered = own;
+      throw;
+    }
+  };
+  return make("reload", work, last_reload);
+}
+
+void LiveRouter::State::keep_offering() {
+  constexpr std::chrono::seconds kLongestPause{60};
+  for (std::chrono::seconds pause{1};;) {
+    if (std::unique_lock lock(reading); wake.wait_for(lock, pause, [this] { return stopping.load(); }))
+      return;
+    if (!store.is_reachable()) continue;
+    const std::scoped_lock lock(reloading);
+    if (!unoffered.empty()) offer_own_file();
+    if (unoffered.empty()) return;
+    pause = std::min(2 * pause, kLongestPause);
   }
 }
 

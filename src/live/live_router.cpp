@@ -93,10 +93,22 @@ void LiveRouter::State::publish(std::shared_ptr<const View> next, std::shared_pt
 }
 
 void LiveRouter::State::change(const std::function<void()>& work) {
+  in_turn([this] { catch_up(); }, work);
+}
+
+void LiveRouter::State::change_file(const std::function<void()>& work) {
+  const auto read = [this] {
+    const std::scoped_lock lock(committing);
+    read_store();
+  };
+  in_turn(read, work);
+}
+
+void LiveRouter::State::in_turn(const std::function<void()>& prepare, const std::function<void()>& work) {
   const std::scoped_lock in_line(awaiting_turn);
   const std::shared_ptr<void> turn = shared != nullptr ? take_turn() : nullptr;
   until_not_overtaken([&] {
-    if (shared != nullptr) catch_up();
+    if (shared != nullptr) prepare();
     const std::scoped_lock lock(teaching);
     work();
   });
@@ -168,6 +180,7 @@ void LiveRouter::State::erase_alone(const Entry& entry) {
 LiveRouter::LiveRouter(LiveOptions options, Store& store, const Runtime& runtime,
                        const std::vector<Router>& peers, Log log)
     : state_(std::make_unique<State>(std::move(options), store, runtime, peers, std::move(log))) {
+  if (!state_->unoffered.empty()) state_->offerer = std::thread(&State::keep_offering, state_.get());
   if (state_->options.watch_every.count() > 0) state_->watcher = std::thread(&State::watch, state_.get());
   if (state_->shared == nullptr) return;
   state_->follower = std::thread(&State::follow, state_.get());
@@ -182,7 +195,8 @@ LiveRouter::~LiveRouter() {
   state_->wake.notify_all();
   state_->store_changed->ring();
   state_->fell_behind.ring();
-  for (std::thread* thread : {&state_->watcher, &state_->refitter, &state_->follower, &state_->learner}) {
+  for (std::thread* thread :
+       {&state_->watcher, &state_->offerer, &state_->refitter, &state_->follower, &state_->learner}) {
     if (thread->joinable()) thread->join();
   }
 }
@@ -267,6 +281,9 @@ bool LiveRouter::start_refit() {
 
 Attempt LiveRouter::last_reload() const {
   const std::scoped_lock lock(state_->reading);
+  for (const Attempt* fault : {&state_->reading_fault, &state_->learning_fault}) {
+    if (fault->outcome != Attempt::Outcome::kNone) return *fault;
+  }
   return state_->last_reload;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "base/hash.h"
+#include "live/behind.h"
 #include "live/packing.h"
 #include "live/state.h"
 
@@ -21,14 +22,25 @@ constexpr std::chrono::milliseconds kBetweenPolls{500};
 constexpr std::chrono::seconds kAfterFailure{5};
 constexpr SharedStore::LockTerms kTurn{.wait = std::chrono::seconds(5), .lease = std::chrono::seconds(20)};
 
-// That a replica cannot load what another has stored is no fault of the caller's.
-template <typename Load>
+template <typename Unloadable, typename Load>
 auto from_store(const Load& load) {
   try {
     return load();
+  } catch (const StoreError&) {
+    throw;
   } catch (const Error& error) {
-    throw StoreError(error.what());
+    throw Unloadable(error.what());
   }
+}
+
+// How many of the known entries the store still has. Erasing changes an entry, but never its time.
+std::int64_t count_surviving(const ChangeLog& known, std::int64_t kept, const std::vector<Entry>& later) {
+  std::int64_t count = kept;
+  for (const Entry& entry : later) {
+    if (count == std::ssize(known) || known[count]->entry.time != entry.time) break;
+    ++count;
+  }
+  return count;
 }
 
 }  // namespace
@@ -48,47 +60,83 @@ void LiveRouter::State::join() {
   shared->subscribe(options.name, store_changed);
   const std::string own = teacher.file().hash();
   show(std::make_shared<const View>(ChangeLog(), own, Outcome{{teacher.file().router()}}));
-  catch_up();
-  if (known_head().file.empty()) {
+  const std::optional<std::string> unloadable = try_to_catch_up();
+  if (unloadable) {  // its own file is then all that it can serve
+    ChangeLog log = head_log;
+    Outcome outcome = teacher.teach(Plan(log), unless_stopping);
+    show(std::make_shared<const View>(std::move(log), own, std::move(outcome)));
+  }
+  if (head.file.empty()) {
     Attempt first;
     try_reload(first, Occasion::kStart);
-  } else if (own == view()->file) {
+  } else if (own == head.file_note) {
     offered = own;
   } else {
-    make("reload", [this](Attempt& attempt) { try_reload(attempt, Occasion::kStart); }, last_reload);
+    unoffered = own;
+    const Attempt attempt = offer_own_file();
+    if (!unoffered.empty()) {
+      say("its own file will be offered to the store again");
+    } else if (unloadable && attempt.outcome == Attempt::Outcome::kRefused) {
+      fail("{}: {}, and the store's file cannot be loaded in its place", options.file.string(),
+           attempt.message);
+    }
   }
+  if (unloadable && taught_file.empty()) complain(learning_fault, *unloadable);
+}
+
+void LiveRouter::State::complain(Attempt& fault, std::string_view reason) {
+  const std::string message = fmt::format("{}{}: {}", live::kStaysBehind, view()->snapshot->version, reason);
+  {
+    const std::scoped_lock lock(reading);
+    if (fault.message == message) return;
+    fault = {Attempt::Outcome::kRefused, record_time(), message};
+  }
+  say(message);
+}
+
+void LiveRouter::State::forget(Attempt& fault) {
+  const std::scoped_lock lock(reading);
+  fault = {};
 }
 
 void LiveRouter::State::follow() {
-  for (std::string complaint; !stopping; store_changed->wait(kBetweenPolls)) {
+  for (; !stopping; store_changed->wait(kBetweenPolls)) {
     try {
       const std::scoped_lock lock(committing);
       read_store();
-      complaint.clear();
+      forget(reading_fault);
     } catch (const StoreUnreachable&) {
       continue;  // the store has said so
     } catch (const std::exception& error) {
-      if (std::exchange(complaint, error.what()) != error.what())
-        say(fmt::format("cannot read its changes: {}", complaint));
+      complain(reading_fault, fmt::format("cannot read its changes: {}", error.what()));
     }
   }
 }
 
 void LiveRouter::State::keep_learning() {
-  for (std::string complaint; !stopping;
-       fell_behind.wait(complaint.empty() ? kBetweenPolls : kAfterFailure)) {
+  for (bool has_failed = false; !stopping; fell_behind.wait(has_failed ? kAfterFailure : kBetweenPolls)) {
+    const std::scoped_lock lock(teaching);
     try {
-      const std::scoped_lock lock(teaching);
       learn();
-      complaint.clear();
+      has_failed = false;
+      forget(learning_fault);
     } catch (const Overtaken&) {
       store_changed->ring();
     } catch (const StoreUnreachable&) {
       continue;
     } catch (const std::exception& error) {
-      if (!stopping && std::exchange(complaint, error.what()) != error.what())
-        say(fmt::format("stays at version {}: {}", view()->snapshot->version, complaint));
+      has_failed = true;
+      if (!stopping) complain(learning_fault, error.what());
     }
+  }
+}
+
+std::optional<std::string> LiveRouter::State::try_to_catch_up() {
+  try {
+    catch_up();
+    return std::nullopt;
+  } catch (const Unloadable& error) {
+    return error.what();
   }
 }
 
@@ -110,6 +158,13 @@ void LiveRouter::State::read_store() {
   const std::int64_t kept = tail.head.last - std::ssize(tail.entries);
   if (kept > std::ssize(head_log) || (!tail.entries.empty() && tail.entries[0].number != kept + 1))
     fail<StoreError>("the store lacks some of its entries; restore it from a copy");
+  if (const std::int64_t count = count_surviving(head_log, kept, tail.entries);
+      count < std::ssize(head_log)) {
+    say(
+        fmt::format("the store's log went back from entry {} to {}, as after a restore or a failover; the "
+                    "later changes are lost",
+                    head_log.size(), count));
+  }
   head_log.resize(kept);
   for (Entry& entry : tail.entries)
     head_log.push_back(std::make_shared<const live::Record>(std::move(entry)));
@@ -134,7 +189,10 @@ void LiveRouter::State::show(std::shared_ptr<const View> taught) {
   with_switches = log.size() == count
                       ? taught
                       : std::make_shared<const View>(std::move(log), taught->file, taught->outcome);
-  if (!is_behind) return publish(with_switches);
+  if (!is_behind) {
+    publish(with_switches);
+    return forget(learning_fault);
+  }
   Snapshot early = *taught->snapshot;
   early.switched_off = with_switches->snapshot->switched_off;
   publish(std::move(taught), std::make_shared<const Snapshot>(std::move(early)));
@@ -153,7 +211,7 @@ void LiveRouter::State::learn() {
   if (has_new_file) {
     const std::optional<StoredRouter> file = shared->stored_router(options.name, goal.file);
     if (!file) throw Overtaken();
-    Router loaded = from_store([&] {
+    Router loaded = from_store<Unloadable>([&] {
       return live::unpack_router(file->bytes, "the store's router file",
                                  {options.loading, runtime, teacher.file().router()});
     });
@@ -177,7 +235,7 @@ Teacher::FindFit LiveRouter::State::fit_finder(const std::string& stored_key) co
     if (fingerprint != stored_key) return std::nullopt;
     const std::optional<StoredRouter> fit = shared->stored_router(options.name, fingerprint);
     if (!fit) throw Overtaken();
-    return from_store(
+    return from_store<Unloadable>(
         [&] { return live::unpack_fit(*fit, {options.loading, runtime, view()->snapshot->router}); });
   };
 }
@@ -191,6 +249,11 @@ std::optional<StoredRouter> LiveRouter::State::fit_to_store(const Outcome& outco
 SharedStore::Head LiveRouter::State::known_head() {
   const std::scoped_lock lock(committing);
   return head;
+}
+
+ChangeLog LiveRouter::State::known_log() {
+  const std::scoped_lock lock(committing);
+  return head_log;
 }
 
 std::shared_ptr<void> LiveRouter::State::take_turn() {
@@ -214,8 +277,9 @@ void LiveRouter::State::leave_out(const std::vector<std::int64_t>& erased, Editi
   edition.teacher = Teacher(std::make_shared<const live::RouterFile>(without, options.loading));
 }
 
-void LiveRouter::State::commit_edition(Edition& next, const std::optional<Entry>& entry) {
-  const ChangeLog log = entry ? live::with_next(view()->log, *entry) : view()->log;
+void LiveRouter::State::commit_edition(Edition& next, const SharedStore::Head& expected,
+                                       const std::optional<Entry>& entry) {
+  const ChangeLog log = entry ? live::with_next(known_log(), *entry) : known_log();
   const Plan plan(log);
   leave_out(plan.erased, next);
   Outcome outcome = next.teacher.teach(plan, unless_stopping);
@@ -223,7 +287,8 @@ void LiveRouter::State::commit_edition(Edition& next, const std::optional<Entry>
       entry, StoredRouter{fmt::format("{:016x}", fast_hash(next.bytes)), next.name, next.bytes},
       fit_to_store(outcome)};
   const std::scoped_lock lock(committing);
-  if (is_behind) throw Overtaken();
+  // With an entry, the file is the one in use, which must then be the store's.
+  if (head != expected || (entry && is_behind)) throw Overtaken();
   append(commit);
   teacher = next.teacher;
   taught_file = head.file;
@@ -237,7 +302,7 @@ void LiveRouter::State::erase_everywhere(const Entry& entry) {
     return;
   }
   Edition next{view()->file, teacher};
-  commit_edition(next, entry);
+  commit_edition(next, known_head(), entry);
 }
 
 }  // namespace turnout

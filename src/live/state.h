@@ -19,6 +19,10 @@ struct LiveRouter::State {
   struct Overtaken : StoreError {
     Overtaken() : StoreError("other replicas kept changing the router meanwhile; try again") {}
   };
+  // This replica cannot load what another has stored, which is no fault of the caller's.
+  struct Unloadable : StoreError {
+    using StoreError::StoreError;
+  };
   // A router file that may come into use.
   struct Edition {
     std::string name;  // in versions: the hash that it had before anything was erased from it
@@ -36,6 +40,9 @@ struct LiveRouter::State {
   void publish(std::shared_ptr<const live::View> next, std::shared_ptr<const Snapshot> snapshot = {});
   // Runs work that commits more than a switch, with `teaching` and with the view at the end of the log.
   void change(const std::function<void()>& work);
+  // The same for work that needs only the stored log, and not what this replica has made of it.
+  void change_file(const std::function<void()>& work);
+  void in_turn(const std::function<void()>& prepare, const std::function<void()>& work);
   // Needs `committing`. The outcome is that of the log with the entry.
   EntryState commit(const live::ChangeLog& before, const Entry& entry, const live::Outcome& outcome,
                     std::optional<StoredRouter> fit = {});
@@ -51,7 +58,7 @@ struct LiveRouter::State {
   std::optional<std::string> score(const Router& before, const Router& after, double tolerance,
                                    Attempt& attempt) const;
   Edition read_edition() const;
-  std::optional<std::string> why_not_new(const std::string& name, Occasion occasion);
+  std::optional<std::string> why_not_new(const std::string& name, Occasion occasion, bool is_stuck);
   void try_reload(Attempt& attempt, Occasion occasion);
   void use_edition(Edition& next);  // needs `teaching`
   void try_refit(Attempt& attempt);
@@ -59,6 +66,9 @@ struct LiveRouter::State {
   // With `if_settled_at`, only a file that has changed and then kept that stamp.
   Attempt reload(const std::optional<std::string>& if_settled_at = {});
   void watch();
+  // Under the rule for a start. `unoffered` is left as it is if the store was at fault.
+  Attempt offer_own_file();
+  void keep_offering();
   bool start_refit();
   void refit_if_due();  // needs `teaching`
 
@@ -68,14 +78,20 @@ struct LiveRouter::State {
   void follow();
   void keep_learning();
   void catch_up();
+  // Returns why not, if the store's file or refit cannot be loaded. The log has then still been read.
+  std::optional<std::string> try_to_catch_up();
+  void complain(Attempt& fault, std::string_view reason);
+  void forget(Attempt& fault);
   std::shared_ptr<void> take_turn();
   SharedStore::Head known_head();
+  live::ChangeLog known_log();
   live::Teacher::FindFit fit_finder(const std::string& stored_key) const;
   std::optional<StoredRouter> fit_to_store(const live::Outcome& outcome);
   void leave_out(const std::vector<std::int64_t>& erased, Edition& edition) const;
   // These need `teaching`.
   void learn();
-  void commit_edition(Edition& next, const std::optional<Entry>& entry = {});
+  void commit_edition(Edition& next, const SharedStore::Head& expected,
+                      const std::optional<Entry>& entry = {});
   void erase_everywhere(const Entry& entry);
   // These need `committing`.
   void read_store();
@@ -96,6 +112,7 @@ struct LiveRouter::State {
   std::mutex reloading;
   std::string tried;         // the file's stamp
   std::string offered;       // the hash of the local file that a shared store has last dealt with
+  std::string unoffered;     // the hash of the file of the start, until the store has dealt with it
   std::mutex awaiting_turn;  // so that a replica takes one place in the queue for the turn
   std::mutex teaching;
   live::Teacher teacher;
@@ -112,10 +129,13 @@ struct LiveRouter::State {
   std::shared_ptr<const Snapshot> served;
   Attempt last_reload;
   Attempt last_refit;
+  Attempt reading_fault;  // each is a refusal for as long as it keeps this replica behind
+  Attempt learning_fault;
   std::thread refitter;
 
   std::condition_variable wake;
   std::thread watcher;
+  std::thread offerer;
   // One thread reads the store and another teaches, so that no switch waits for a lesson.
   const std::shared_ptr<Bell> store_changed = std::make_shared<Bell>();
   Bell fell_behind;

@@ -6,6 +6,7 @@
 
 #include "base/cpu_count.h"
 #include "base/utf8.h"
+#include "live/behind.h"
 #include "server/gateway/gateway.h"
 #include "server/guard.h"
 #include "turnout/activations.h"
@@ -145,6 +146,7 @@ std::string Service::metrics() {
   Metric connections("turnout_connections", kGauge, "Open connections.");
   Metric dropped("turnout_log_dropped_total", kCounter, "Decisions that could not be logged.");
   Metric store("turnout_store_up", kGauge, "0 while the store cannot be reached.");
+  Metric behind("turnout_behind", kGauge, "1 while a replica cannot apply what the store has.");
   Metric frozen("turnout_frozen", kGauge, "1 while a router learns nothing.");
   Metric reloads("turnout_last_reload_timestamp_seconds", kGauge, "The last reload, and its outcome.");
   Metric refits("turnout_last_refit_timestamp_seconds", kGauge, "The last refit, and its outcome.");
@@ -155,13 +157,15 @@ std::string Service::metrics() {
   for (const auto& router : routers_) {
     const std::string& name = router->options().name;
     frozen.add({{"router", name}}, router->now()->frozen ? 1 : 0);
-    add_attempt(reloads, name, router->last_reload());
+    const Attempt reload = router->last_reload();
+    behind.add({{"router", name}}, live::is_stuck_behind(reload) ? 1 : 0);
+    add_attempt(reloads, name, reload);
     add_attempt(refits, name, router->last_refit());
   }
   std::string text;
   for (const Metric* metric :
        {&metrics_.requests, &metrics_.latency, &metrics_.decisions, &metrics_.batches, &metrics_.overload,
-        &metrics_.changes, &queue, &connections, &dropped, &store, &frozen, &reloads, &refits})
+        &metrics_.changes, &queue, &connections, &dropped, &store, &behind, &frozen, &reloads, &refits})
     text += metric->text();
   return gateway_ ? text + gateway_->metrics() : text;
 }

@@ -195,6 +195,21 @@ def a_conversation_keeps_its_model_on_all(cluster: Cluster) -> str:
     return f"it stays with {pinned}"
 
 
+def a_reload_replaces_a_file_that_none_can_load(cluster: Cluster) -> str:
+    def await_behind(is_behind: int) -> None:
+        wait_until(
+            f"behind is {is_behind}", lambda: all(r.metric("behind") == is_behind for r in cluster.replicas)
+        )
+
+    await_behind(0)
+    damage = "UPDATE turnout.files SET key = 'k', bytes = '' WHERE NOT is_fit"
+    cluster.postgres.sql(f"{damage}; UPDATE turnout.routers SET file = 'k'", "turnout").check_returncode()
+    await_behind(1)
+    cluster.replicas[0].call("/v1/reload", {}).json()
+    await_behind(0)
+    return cluster.expect_nothing_lost()
+
+
 CHECKS = [
     a_conversation_keeps_its_model_on_all,
     a_correction_reaches_all,
@@ -204,4 +219,5 @@ CHECKS = [
     a_rolling_deploy_fails_no_request,
     a_killed_replica_loses_nothing,
     routing_outlives_the_database,
+    a_reload_replaces_a_file_that_none_can_load,
 ]

@@ -1,5 +1,6 @@
 #include <future>
 
+#include "live/behind.h"
 #include "live/live_support.h"
 #include "store/test_database.h"
 #include "support/wait_until.h"
@@ -18,12 +19,13 @@ using testing::StartsWith;
 
 // With connections and a router file of its own.
 struct Replica {
-  Replica(const TestDatabase& database, const Router& file, LiveOptions options, const SaveOptions& saving)
+  Replica(const TestDatabase& database, const Router& file, LiveOptions options, const SaveOptions& saving,
+          const LiveRouter::Log& log = {})
       : store(database.open()) {
     options.name = "main";
     options.file = *folder / "router";
     file.save(options.file, saving);
-    live = std::make_unique<LiveRouter>(options, *store, Runtime{1}, std::vector{file}, nullptr);
+    live = std::make_unique<LiveRouter>(options, *store, Runtime{1}, std::vector{file}, log);
   }
 
   EntryState teach(const Request& request, const std::optional<std::string>& route) const {
@@ -46,6 +48,7 @@ struct Replica {
     return live->erase(text);
   }
   std::string version() const { return live->now()->version; }
+  bool is_stuck() const { return live::is_stuck_behind(live->last_reload()); }
   std::string stored_bytes() const {
     const SharedStore::Head head = store->tail("main", {}).head;
     return store->stored_router("main", head.file).value_or(StoredRouter()).bytes +
@@ -70,6 +73,11 @@ class Replicas : public testing::Test {
   }
   Replica start(const Router& file = usual(), const SaveOptions& saving = {}) const {
     return {*database, file, options, saving};
+  }
+  // It can load no router of another model.
+  Replica start_on(const std::string& model) {
+    options.loading.model = fixture("models/" + model);
+    return start(train(usual_and({}), {.model = options.loading.model}));
   }
   void use_check_file() { options.check = {folder.write("check.jsonl", lines_of(toy_examples(10, 7)))}; }
 
@@ -188,6 +196,90 @@ TEST_F(Replicas, ANewFileMustPassTheCheckAtAStartToo) {
   folder.write("damaged", "no router");
   std::filesystem::rename(folder / "damaged", one.live->options().file);
   EXPECT_THAT(one.live->reload().message, StartsWith(one.live->options().file.string() + ": "));
+}
+
+TEST_F(Replicas, AFileOfAnotherModelReplacesOneThatCannotBeLoaded) {
+  use_check_file();
+  const Replica old = start_on("mpnet");
+  const std::string old_version = old.teach(kDigits, "marks").version;
+  const Replica deployed = start_on("bert");
+  EXPECT_EQ(deployed.live->last_reload().outcome, Outcome::kKept);
+  EXPECT_EQ(deployed.live->now()->router.route(kDigits).route, "marks");
+  EXPECT_THAT(deployed.teach(kDigits, "letters").version, EndsWith(".2"));
+  expect_alike(deployed, start_on("bert"));
+  wait_until([&] { return old.is_stuck(); });
+  EXPECT_EQ(old.version(), old_version);
+  EXPECT_THROW(old.teach(kDigits, "digits"), StoreError);
+
+  // A restart with the old file moves nobody back, and a reload does.
+  const Replica restarted = start_on("mpnet");
+  EXPECT_TRUE(restarted.is_stuck());
+  EXPECT_EQ(restarted.live->now()->router.route(kDigits).route, "letters");
+  EXPECT_EQ(deployed.store->tail("main", {}).head.file_note + ".2", deployed.version());
+  EXPECT_EQ(restarted.live->reload().outcome, Outcome::kKept);
+  EXPECT_FALSE(restarted.is_stuck());
+  expect_alike(restarted, old);
+  wait_until([&] { return !old.is_stuck() && deployed.is_stuck(); });
+}
+
+TEST_F(Replicas, OneThatHasNoUsableFileDoesNotStart) {
+  const Replica old = start_on("mpnet");
+  const SharedStore::Head head = old.store->tail("main", {}).head;
+  options.check = {folder.write("check.jsonl", lines_of({{kDigits, "marks"}, {kDigits, "letters"}}))};
+  options.least_accuracy = 0.9;
+  EXPECT_THAT(error_of([&] { start_on("bert"); }), HasSubstr("90.0% is needed, and the store's file cannot"));
+  EXPECT_EQ(old.store->tail("main", {}).head, head);
+}
+
+TEST_F(Replicas, AReloadReplacesADamagedFileAndTeachesWhatWasMissed) {
+  const Replica one = start();
+  one.store->commit("main", one.store->tail("main", {}).head,
+                    {.entry = Entry{.change = {.request = kDigits, .route = "marks"}},
+                     .file = StoredRouter{"k", usual().info().version, "no router"}});
+  wait_until([&] { return one.is_stuck(); });
+  EXPECT_EQ(one.live->reload().outcome, Outcome::kKept);
+  EXPECT_FALSE(one.is_stuck());
+  EXPECT_EQ(one.live->now()->router.route(kDigits).route, "marks");
+  expect_alike(one, start());
+}
+
+TEST_F(Replicas, AFileThatTheStoreCouldNotTakeAtTheStartIsOfferedAgain) {
+  const Replica one = start();
+  const Router second = train(toy_examples(12, 2));
+  const Router third = train(toy_examples(12, 3));
+  database->execute("ALTER TABLE turnout.files ADD CONSTRAINT fault CHECK (false) NOT VALID");
+  const Replica deployed = start(second);
+  EXPECT_EQ(deployed.version(), one.version());
+  EXPECT_FALSE(deployed.is_stuck());
+  database->execute("ALTER TABLE turnout.files DROP CONSTRAINT fault");
+  wait_until([&] { return one.version() == second.info().version + ".0"; });
+
+  // It stays out if the store has had it in the meantime.
+  database->execute("ALTER TABLE turnout.files ADD CONSTRAINT fault CHECK (false) NOT VALID");
+  const Replica late = start(third);
+  database->execute("UPDATE turnout.routers SET files_had = files_had || '" + third.info().version +
+                    "'::text");
+  wait_until([&] { return late.live->last_reload().outcome == Outcome::kUnchanged; });
+  EXPECT_EQ(late.version(), one.version());
+}
+
+TEST_F(Replicas, SayThatTheLogWentBackOrCannotBeRead) {
+  std::vector<std::string> lines;
+  {
+    const Replica one(*database, usual(), options, {},
+                      [&](const std::string& line) { lines.push_back(line); });
+    for (const char* text : {"a b", "c d", "e f"}) one.teach(text, "marks");
+    one.erase("a b");
+    database->execute(R"(DELETE FROM turnout.changes WHERE number > 2; UPDATE turnout.routers SET last = 2,
+                         ticket = (SELECT ticket FROM turnout.changes WHERE number = 2))");
+    wait_until([&] { return one.version().ends_with(".2"); });
+    database->execute("ALTER TABLE turnout.routers RENAME TO away");
+    wait_until([&] { return one.is_stuck(); });
+    database->execute("ALTER TABLE turnout.away RENAME TO routers");
+    wait_until([&] { return !one.is_stuck(); });
+  }
+  std::erase_if(lines, [](const std::string& line) { return line.find("went back") == std::string::npos; });
+  EXPECT_THAT(lines, ElementsAre(HasSubstr("from entry 4 to 2")));
 }
 
 TEST_F(Replicas, OneRefitsAndTheOthersLoadItsResult) {
