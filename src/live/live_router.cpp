@@ -287,6 +287,12 @@ Attempt LiveRouter::last_reload() const {
   return state_->last_reload;
 }
 
+bool LiveRouter::is_stuck() const {
+  const std::scoped_lock lock(state_->reading);
+  return state_->reading_fault.outcome != Attempt::Outcome::kNone ||
+         state_->learning_fault.outcome != Attempt::Outcome::kNone;
+}
+
 Attempt LiveRouter::last_refit() const {
   const std::scoped_lock lock(state_->reading);
   return state_->last_refit;

@@ -64,7 +64,7 @@ struct Attempt {
   std::optional<double> after{};
 };
 
-// Thread-safe. now() and the two last_*() never wait for other work; the rest may block.
+// Thread-safe. now(), is_stuck() and the two last_*() never wait for other work; the rest may block.
 class LiveRouter {
  public:
   using Log = std::function<void(const std::string& line)>;
@@ -102,6 +102,8 @@ class LiveRouter {
   bool start_refit();
   Attempt last_reload() const;
   Attempt last_refit() const;
+  // Whether it cannot follow a shared store. last_reload() then says why.
+  bool is_stuck() const;
 
  private:
   struct State;

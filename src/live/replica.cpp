@@ -5,7 +5,6 @@
 
 #include "base/fail.h"
 #include "base/hash.h"
-#include "live/behind.h"
 #include "live/packing.h"
 #include "live/state.h"
 
@@ -85,7 +84,7 @@ void LiveRouter::State::join() {
 }
 
 void LiveRouter::State::complain(Attempt& fault, std::string_view reason) {
-  const std::string message = fmt::format("{}{}: {}", live::kStaysBehind, view()->snapshot->version, reason);
+  const std::string message = fmt::format("stays at version {}: {}", view()->snapshot->version, reason);
   {
     const std::scoped_lock lock(reading);
     if (fault.message == message) return;

@@ -6,7 +6,6 @@
 
 #include "base/cpu_count.h"
 #include "base/utf8.h"
-#include "live/behind.h"
 #include "server/gateway/gateway.h"
 #include "server/guard.h"
 #include "turnout/activations.h"
@@ -157,9 +156,8 @@ std::string Service::metrics() {
   for (const auto& router : routers_) {
     const std::string& name = router->options().name;
     frozen.add({{"router", name}}, router->now()->frozen ? 1 : 0);
-    const Attempt reload = router->last_reload();
-    behind.add({{"router", name}}, live::is_stuck_behind(reload) ? 1 : 0);
-    add_attempt(reloads, name, reload);
+    behind.add({{"router", name}}, router->is_stuck() ? 1 : 0);
+    add_attempt(reloads, name, router->last_reload());
     add_attempt(refits, name, router->last_refit());
   }
   std::string text;

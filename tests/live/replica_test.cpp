@@ -1,6 +1,5 @@
 #include <future>
 
-#include "live/behind.h"
 #include "live/live_support.h"
 #include "store/test_database.h"
 #include "support/wait_until.h"
@@ -48,7 +47,7 @@ struct Replica {
     return live->erase(text);
   }
   std::string version() const { return live->now()->version; }
-  bool is_stuck() const { return live::is_stuck_behind(live->last_reload()); }
+  bool is_stuck() const { return live->is_stuck(); }
   std::string stored_bytes() const {
     const SharedStore::Head head = store->tail("main", {}).head;
     return store->stored_router("main", head.file).value_or(StoredRouter()).bytes +
