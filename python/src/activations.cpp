@@ -138,7 +138,7 @@ class Loan {
   Loan(const Loan&) = delete;
   Loan& operator=(const Loan&) = delete;
   ~Loan() {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     for (const auto& [handle, object] : handles_) handle->take_back();
   }
 
@@ -172,8 +172,8 @@ class PythonBackbone final : public ExternalBackbone {
   }
 
   BackboneInfo info() const override {
-    const nb::gil_scoped_acquire acquired;
-    const nb::object given = backbone_().attr("info")();
+    const HeldGil held;
+    const nb::object given = call("info");
     BackboneInfo info{.engine = text(given, "engine"),
                       .model = text(given, "model"),
                       .number_type = text(given, "number_type"),
@@ -189,8 +189,8 @@ class PythonBackbone final : public ExternalBackbone {
   }
 
   Tokenization tokenization() const override {
-    const nb::gil_scoped_acquire acquired;
-    const nb::object given = backbone_().attr("tokenization")();
+    const HeldGil held;
+    const nb::object given = call("tokenization");
     return {
         text(given, "tokenizer_json"),
         ids(given, "prefix"),
@@ -202,17 +202,22 @@ class PythonBackbone final : public ExternalBackbone {
   }
 
   Ids encode(std::string_view given, bool special) const override {
-    const nb::gil_scoped_acquire acquired;
-    return as<Ids>(backbone_().attr("encode")(to_str(given), special), "encode()", "a list of token ids");
+    const HeldGil held;
+    return as<Ids>(call("encode", to_str(given), special), "encode()", "a list of token ids");
   }
 
   void run(std::span<Prefill> prompts) const override {
-    const nb::gil_scoped_acquire acquired;
+    const HeldGil held;
     Loan loan(prompts);
-    backbone_().attr("_run")(loan.lend());
+    call("_run", loan.lend());
   }
 
  private:
+  template <typename... Arguments>
+  nb::object call(const char* method, const Arguments&... arguments) const {
+    return call_python(nb::getattr(backbone_(), method), nb::make_tuple(arguments...));
+  }
+
   nb::weakref backbone_;
 };
 

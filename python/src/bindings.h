@@ -32,7 +32,7 @@ struct Part {
 std::string to_text(nb::handle text, std::string_view what);
 // Of any iterable but a str, which would be taken letter by letter.
 std::vector<std::string> to_texts(nb::handle texts, std::string_view what);
-// A str or an integer, which stands for its digits.
+// A str, an integer or a bool as str() writes it, or an Enum's value.
 std::string to_route(nb::handle route, std::string_view what);
 // With U+FFFD for invalid UTF-8.
 nb::str to_str(std::string_view text);
@@ -62,6 +62,21 @@ class ReleasedGil {
  private:
   PyThreadState* state_ = PyEval_SaveThread();
 };
+
+// nb::gil_scoped_acquire, but for daemon threads too.
+class HeldGil {
+ public:
+  HeldGil();
+  ~HeldGil() { PyGILState_Release(state_); }
+  HeldGil(const HeldGil&) = delete;
+  HeldGil& operator=(const HeldGil&) = delete;
+
+ private:
+  PyGILState_STATE state_;
+};
+
+// function(*arguments), for a user's code: that gives up the GIL now and then, so shutdown may find it there.
+nb::object call_python(nb::handle function, const nb::tuple& arguments = nb::tuple());
 
 template <typename Work>
 auto without_gil(const Work& work) {

@@ -4,19 +4,38 @@
 #include <algorithm>
 #include <filesystem>
 #include <iterator>
+#include <span>
 #include <utility>
 
 #include "base/fail.h"
 #include "bindings.h"
 #include "examples/documents.h"
 #include "examples/formats.h"
+#include "examples/names.h"
 #include "values.h"
 
 namespace turnout::python {
 namespace {
 
+// A label that is a bool names the route "True" or "False", as it would from a CSV file that pandas wrote.
+void name_booleans(Value& row_or_columns, const ReadOptions& options) {
+  const auto name = [](Value& label) {
+    if (label.kind != Value::Kind::kBoolean) return;
+    label.kind = Value::Kind::kString;
+    label.text = label.text == "true" ? "True" : "False";
+  };
+  for (Value& entry : row_or_columns.items) {
+    if (entry.kind != Value::Kind::kBoolean && !entry.is_list()) continue;
+    if (entry.key != options.label_column && heading_of(entry.key).role != Role::kLabel) continue;
+    name(entry);
+    std::ranges::for_each(entry.items, name);
+  }
+}
+
 FileReading read_object(const std::string& name, nb::handle object, const ReadOptions& options) {
-  const Value document = to_value(object, name);
+  Value document = to_value(object, name);
+  for (Value& row : document.is_list() ? std::span(document.items) : std::span(&document, 1))
+    name_booleans(row, options);
   FileReading reading(name, options);
   reading.is_json_lines = document.is_list();  // so its labels are exact, and its size has no limit
   without_gil([&] { read_document(document, reading); });

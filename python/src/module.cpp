@@ -48,22 +48,27 @@ nb::handle bind_exception(nb::module_& module, const std::string& name, const ch
   return type;
 }
 
+[[noreturn]] void sleep_until_exit() {
+  while (true) pause();
+}
+
 // Before 3.14, Python ends a thread that asks for the GIL during shutdown by unwinding its stack, which C++
-// does not survive. The thread sleeps instead, as it does from that version on.
+// does not survive. The thread sleeps instead, as it does from that version on. `acquire` must hold
+// nothing with a destructor, which would run without the GIL.
 template <typename Acquire>
 auto acquire_or_sleep(const Acquire& acquire) noexcept {
   try {
     return acquire();
   } catch (...) {
-    while (true) pause();
+    sleep_until_exit();
   }
 }
 
-struct HeldGil {
-  PyGILState_STATE state = acquire_or_sleep([] { return PyGILState_Ensure(); });
-
-  ~HeldGil() { PyGILState_Release(state); }
-};
+PyGILState_STATE ensure_gil() {
+  // There may be no interpreter left to make this thread a state in.
+  if (Py_IsInitialized() == 0 && PyGILState_GetThisThreadState() == nullptr) sleep_until_exit();
+  return PyGILState_Ensure();
+}
 
 void bind_module(nb::module_& module) {
   // A daemon thread may hold a router at exit, and a forked child holds its parent's on purpose.
@@ -86,13 +91,22 @@ ReleasedGil::~ReleasedGil() {
   acquire_or_sleep([this] { PyEval_RestoreThread(state_); });
 }
 
+HeldGil::HeldGil() : state_(acquire_or_sleep(ensure_gil)) {}
+
+nb::object call_python(nb::handle function, const nb::tuple& arguments) {
+  PyObject* result = acquire_or_sleep([&] { return PyObject_CallObject(function.ptr(), arguments.ptr()); });
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
 ProgressCallback interruptible(nb::handle report) {
   if (!report.is_none() && PyCallable_Check(report.ptr()) == 0)
     fail_type("progress", "a function of task, done and total", report);
   return [report](const Progress& progress) {
     const HeldGil held;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    if (!report.is_none()) report(to_str(progress.task), progress.done, progress.total);
+    if (!report.is_none())
+      call_python(report, nb::make_tuple(to_str(progress.task), progress.done, progress.total));
   };
 }
 

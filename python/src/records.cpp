@@ -6,6 +6,7 @@
 
 #include <array>
 #include <charconv>
+#include <span>
 #include <type_traits>
 #include <utility>
 
@@ -82,14 +83,12 @@ Field<Record, Member> field(const char* name, Member Record::* member,
   return {name, member, show != nullptr ? show : +[](const Member& value) { return shown(value); }};
 }
 
-// Those of the first `printed` fields that have a value, and the very first in any case.
-nb::str represent(nb::handle record, std::size_t printed) {
+// Those of the fields that have a value, and the very first in any case.
+nb::str represent(nb::handle record, std::span<const char* const> names) {
   nb::list parts;
-  const nb::tuple names(nb::getattr(record, "__match_args__"));
-  for (std::size_t i = 0; i < printed; ++i) {
-    const nb::object name = names[i];
+  for (const char* name : names) {
     const nb::object value = nb::getattr(record, name);
-    if (i == 0 || !value.is_none()) parts.append(nb::str("{}={!r}").format(name, value));
+    if (name == names.front() || !value.is_none()) parts.append(nb::str("{}={!r}").format(name, value));
   }
   return nb::str("{}({})").format(record.type().attr("__name__"), nb::str(", ").attr("join")(parts));
 }
@@ -106,9 +105,9 @@ nb::class_<Record> bind_record(nb::module_& module, const char* name, const char
   (type.def_prop_ro(fields.name, [member = fields.member,
                                   show = fields.show](const Record& record) { return show(record.*member); }),
    ...);
-  type.attr("__match_args__") = nb::make_tuple(fields.name...);
-  type.def("__repr__",
-           [](nb::handle record) { return represent(record, kPrinted > 0 ? kPrinted : sizeof...(Fields)); });
+  type.def("__repr__", [names = std::array{fields.name...}](nb::handle record) {
+    return represent(record, std::span(names).first(kPrinted > 0 ? kPrinted : names.size()));
+  });
   type.def("__eq__", &equal, nb::arg().none());
   type.attr("__hash__") = nb::none();
   // By name, so that a pickle outlives the adding of a field.

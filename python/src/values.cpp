@@ -40,6 +40,15 @@ bool is_missing(nb::handle object) {
   return type == "NAType" || type == "NaTType";
 }
 
+bool is_enum(nb::handle object) {
+  return nb::isinstance(object, nb::module_::import_("enum").attr("Enum"));
+}
+
+// ("user", "hello"), as LangChain writes a message.
+bool is_role_and_content(nb::handle message) {
+  return PyTuple_CheckExact(message.ptr()) != 0 && nb::len(message) == 2;
+}
+
 // A mapping's entry or another object's attribute, and None if there is none.
 nb::object field(nb::handle object, const char* name) {
   return is_mapping(object) ? object.attr("get")(name) : nb::getattr(object, name, nb::none());
@@ -54,14 +63,15 @@ Value convert(nb::handle object, std::string_view what, int depth);
 
 // Only roles and texts are copied: the rest may be megabytes of image, or objects of any kind.
 Value message_value(nb::handle message, std::string_view what) {
-  nb::object role = field(message, "role");
+  const bool is_pair = is_role_and_content(message);
+  nb::object role = is_pair ? nb::object(message[0]) : field(message, "role");
   if (!is_mapping(message)) {
     if (role.is_none()) role = field(message, "type");  // LangChain's word
     if (role.is_none()) fail_type(what, R"(messages such as {"role": "user", "content": "..."})", message);
   }
   Value value{Kind::kMap};
   add(value, "role", convert(role, what, 1));
-  const nb::object content = field(message, "content");
+  const nb::object content = is_pair ? nb::object(message[1]) : field(message, "content");
   if (!is_list(content)) {
     add(value, "content", convert(content, what, 1));
     return value;
@@ -87,7 +97,7 @@ Value messages_value(nb::handle messages, std::string_view what) {
 bool starts_with_message(nb::handle list) {
   if (!nb::isinstance<nb::list>(list) || nb::len(list) == 0) return false;
   const nb::object first = list[0];
-  return !field(first, "role").is_none() || nb::hasattr(first, "type");
+  return is_role_and_content(first) || !field(first, "role").is_none() || nb::hasattr(first, "type");
 }
 
 std::optional<Value> scalar_value(nb::handle object, std::string_view what) {
@@ -124,6 +134,7 @@ Value convert(nb::handle object, std::string_view what, int depth) {
     for (const nb::handle item : object) list.items.push_back(convert(item, what, depth + 1));
     return list;
   }
+  if (is_enum(object)) return convert(nb::getattr(object, "value"), what, depth + 1);
   // Dates, decimals and the like say what they are. Anything else would be read as its address.
   const nb::handle base(reinterpret_cast<PyObject*>(&PyBaseObject_Type));
   if (is_bytes(object) || nb::getattr(object.type(), "__str__").is(nb::getattr(base, "__str__")))
@@ -175,8 +186,8 @@ std::vector<std::string> to_texts(nb::handle texts, std::string_view what) {
 
 std::string to_route(nb::handle route, std::string_view what) {
   if (is_text(route)) return to_text(route, what);
-  if (PyIndex_Check(route.ptr()) == 0 || nb::isinstance<nb::bool_>(route))
-    fail_type(what, "a route's name", route);
+  if (is_enum(route)) return to_route(nb::getattr(route, "value"), what);
+  if (PyIndex_Check(route.ptr()) == 0) fail_type(what, "a route's name", route);
   return to_text(nb::str(route), what);
 }
 

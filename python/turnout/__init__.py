@@ -22,12 +22,25 @@ from turnout._core import (
     UsageError,
 )
 from turnout._core import __version__ as __version__
-from turnout._data import DataWarning
+from turnout._errors import BackboneWarning, DataWarning, MissingFileError
 from turnout._evaluation import Evaluation, Mistake
 from turnout._router import Refit, Router
-from turnout._types import Data, LlmEndpoint, Progress, Request, RouteOptions, TrainOptions
+from turnout._types import (
+    Data,
+    Label,
+    LlmEndpoint,
+    Progress,
+    Request,
+    Route,
+    RouteOptions,
+    StrPath,
+    Table,
+    TrainOptions,
+)
+from turnout._types import publish as _publish
 
 __all__ = [
+    "BackboneWarning",
     "Candidate",
     "Data",
     "DataWarning",
@@ -38,17 +51,23 @@ __all__ = [
     "Explanation",
     "Intent",
     "Judgement",
+    "Label",
     "LlmEndpoint",
+    "MissingFileError",
     "Mistake",
     "Neighbour",
     "Progress",
     "Refit",
     "Request",
+    "Route",
     "RouteDetails",
     "RouteOptions",
     "Router",
     "RouterInfo",
+    "StrPath",
+    "Table",
     "TokenUsage",
     "TrainOptions",
     "UsageError",
 ]
+_publish(globals())

@@ -10,7 +10,6 @@ class UsageError(Error, ValueError): ...
 
 @final
 class Candidate:
-    __match_args__ = ("route", "probability")
     @property
     def route(self) -> str: ...
     @property
@@ -18,7 +17,6 @@ class Candidate:
 
 @final
 class Neighbour:
-    __match_args__ = ("example", "text", "route", "similarity")
     @property
     def example(self) -> int | None: ...
     @property
@@ -30,7 +28,6 @@ class Neighbour:
 
 @final
 class Explanation:
-    __match_args__ = ("nearest", "runner_up")
     @property
     def nearest(self) -> list[Neighbour]: ...
     @property
@@ -38,7 +35,6 @@ class Explanation:
 
 @final
 class Intent:
-    __match_args__ = ("route", "confidence", "text")
     @property
     def route(self) -> str: ...
     @property
@@ -48,7 +44,6 @@ class Intent:
 
 @final
 class Judgement:
-    __match_args__ = ("outcome", "error")
     @property
     def outcome(self) -> Literal["chose", "abstained", "guarded", "failed"]: ...
     @property
@@ -56,7 +51,6 @@ class Judgement:
 
 @final
 class TokenUsage:
-    __match_args__ = ("input_tokens", "output_tokens")
     @property
     def input_tokens(self) -> int: ...
     @property
@@ -64,27 +58,6 @@ class TokenUsage:
 
 @final
 class Decision:
-    __match_args__ = (
-        "route",
-        "verdict",
-        "confidence",
-        "in_scope",
-        "candidates",
-        "parent",
-        "target",
-        "metadata",
-        "excluded",
-        "intents",
-        "explanation",
-        "judge",
-        "usage",
-        "parent_confidence",
-        "basis",
-        "tokens",
-        "truncated",
-        "layers",
-        "router_version",
-    )
     @property
     def route(self) -> str | None: ...
     @property
@@ -128,7 +101,6 @@ class Decision:
 
 @final
 class RouteDetails:
-    __match_args__ = ("name", "parent", "target", "metadata", "min_confidence")
     @property
     def name(self) -> str: ...
     @property
@@ -142,7 +114,6 @@ class RouteDetails:
 
 @final
 class ErrorBudget:
-    __match_args__ = ("max_error", "promised", "rows", "negatives", "routed")
     @property
     def max_error(self) -> float: ...
     @property
@@ -156,30 +127,6 @@ class ErrorBudget:
 
 @final
 class RouterInfo:
-    __match_args__ = (
-        "version",
-        "method",
-        "model",
-        "layers",
-        "examples",
-        "negatives",
-        "held_out",
-        "held_out_accuracy",
-        "budget",
-        "advice",
-        "routes",
-        "details",
-        "settings",
-        "precision",
-        "max_tokens",
-        "truncated",
-        "held_out_early",
-        "validated",
-        "validation_accuracy",
-        "bundled",
-        "corrections",
-        "unfitted",
-    )
     @property
     def version(self) -> str: ...
     @property

@@ -1,11 +1,13 @@
 import json
 from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from turnout._core import Decision
 
 
-class Mistake(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Mistake:
     row: int  # its place among the examples, from 0
     text: str  # the last message
     label: str | None
@@ -52,7 +54,10 @@ class Evaluation:
 
     def __init__(self, scores: str, mistakes: Iterable[tuple[Any, ...]]) -> None:
         vars(self).update(json.loads(scores))
-        self.mistakes = [Mistake(*mistake) for mistake in mistakes]
+        self.mistakes = [
+            Mistake(row=row, text=text, label=label, kind=kind, decision=decision)
+            for row, text, label, kind, decision in mistakes
+        ]
         self._scores = scores
 
     def to_dict(self) -> dict[str, Any]:

@@ -1,13 +1,16 @@
 import json
 import os
 import threading
+import warnings
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, ClassVar, NamedTuple, Self, Unpack
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self, Unpack
 
 from turnout import _core, _data
 from turnout._core import Decision, RouterInfo
+from turnout._errors import BackboneWarning, needing
 from turnout._evaluation import Evaluation
 from turnout._types import (
     Data,
@@ -31,6 +34,18 @@ def _scratch_file() -> Iterator[Any]:
 
     with tempfile.TemporaryDirectory(prefix="turnout-") as folder:
         yield pathlib.Path(folder, "router")
+
+
+@contextmanager
+def _file_of(contents: bytes) -> Iterator[Any]:
+    """Errors name the argument, and not a file that the caller never saw."""
+    with _scratch_file() as file:
+        file.write_bytes(contents)
+        try:
+            yield file
+        except _core.Error as error:
+            error.args = (str(error).replace(str(file), "contents"),)
+            raise
 
 
 def _check_threads(threads: int) -> int:
@@ -82,7 +97,7 @@ class Router:
         """Fits a router, and downloads its model if that is not in the Hugging Face cache.
 
         data: texts to go with `labels`; or a dict of routes, a table, a list of rows or pairs, or files.
-        labels: a str or an int for each text. None and NaN mean that it belongs to no route.
+        labels: a str, an int, a bool or an Enum for each text. None and NaN mean that it belongs to no route.
         routes: descriptions, targets and the like, by route; or a list of routes or of tools.
         validation: examples to calibrate on, and not to learn.
         threads: for training, and then for routing; 0 means one for each core.
@@ -107,24 +122,41 @@ class Router:
         threads: int = 0,
         progress: Progress | None = None,
     ) -> Self:
-        """Reads a router's file.
+        """Reads a router's file, with a `BackboneWarning` if another engine or number type made it.
 
         model: where its model is, if that has moved.
         llm: for the method "llm", what replaces the endpoint in the file.
         """
+        return cls._load(file, model, threads, llm, progress)._warn_of_backbone()
+
+    @classmethod
+    def _load(
+        cls,
+        file: StrPath,
+        model: StrPath | None,
+        threads: int,
+        llm: LlmEndpoint | None = None,
+        progress: Progress | None = None,
+    ) -> Self:
         if model is not None:
             model = _path(model)
             if os.path.exists(model):  # noqa: PTH110
                 model = os.path.abspath(model)  # noqa: PTH100 (a pickle may be opened in another folder)
         threads = _check_threads(threads)
-        return cls._wrap(_core.Router.load(_path(file), model, llm, threads, progress), threads, model)
+        with needing([file]):
+            return cls._wrap(_core.Router.load(_path(file), model, llm, threads, progress), threads, model)
+
+    def _warn_of_backbone(self) -> Self:
+        """The warning points at whoever called this one's caller."""
+        if warning := _core.backbone_warning(self._held):
+            warnings.warn(warning, BackboneWarning, stacklevel=3)
+        return self
 
     @classmethod
     def from_bytes(cls, contents: bytes, *, model: StrPath | None = None, threads: int = 0) -> Self:
         """Reads the contents of a router's file."""
-        with _scratch_file() as file:
-            file.write_bytes(contents)
-            return cls.load(file, model=model, threads=threads)
+        with _file_of(contents) as file:
+            return cls._load(file, model, threads)._warn_of_backbone()
 
     def save(self, file: StrPath, *, examples: bool = True, bundle: bool | None = None) -> None:
         """Replaces `file` in one step.
@@ -133,7 +165,9 @@ class Router:
         bundle: whether to add the model, so that the file needs nothing else; by default, if it came with it.
         """
         bundle = self.info.bundled if bundle is None else bundle
-        self._held.save(_path(file), bool(examples), bool(bundle))
+        path = _path(file)
+        with needing([os.path.dirname(path) or "."]):  # noqa: PTH120
+            self._held.save(path, bool(examples), bool(bundle))
 
     def to_bytes(self, *, examples: bool = True, bundle: bool | None = None) -> bytes:
         """What `save` would write."""
@@ -202,7 +236,7 @@ class Router:
         """Fits and calibrates it again on its present examples, unless that scores worse on `check`."""
         examples = _data.read("check", check), _data.read("validation", validation)
         native, kept, held_out, before, after = self._native.refit(*examples, progress)
-        return Refit(self._derive(native), kept, held_out, before, after)
+        return Refit(router=self._derive(native), kept=kept, held_out=held_out, before=before, after=after)
 
     def evaluate(
         self,
@@ -223,7 +257,10 @@ class Router:
 
     def export(self) -> list[dict[str, Any]]:
         """Its routes and examples, as rows that `train` takes."""
-        return [json.loads(line) for line in self._held.export().to_json_lines().split("\n") if line]
+        rows = [json.loads(line) for line in self._held.export().to_json_lines().split("\n") if line]
+        # A row with only a route's name adds nothing to its examples, and `train` would warn of it.
+        taught = {row["label"] for row in rows if "text" in row or "messages" in row}
+        return [row for row in rows if len(row) > 1 or row["label"] not in taught]
 
     def __repr__(self) -> str:
         info = self.info
@@ -237,7 +274,8 @@ class Router:
         return {"contents": self.to_bytes(), "model": model, "threads": self._threads}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        loaded = Router.from_bytes(**state)
+        with _file_of(state["contents"]) as file:
+            loaded = Router._load(file, state["model"], state["threads"])
         self._hold(loaded._held, loaded._threads, loaded._model)
 
     def __copy__(self) -> Self:
@@ -280,7 +318,8 @@ class Router:
 os.register_at_fork(after_in_child=Router._after_fork)
 
 
-class Refit(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Refit:
     router: Router  # the refitted one if it was kept, and otherwise one like the old
     kept: bool
     held_out: int  # how many rows the two were compared on

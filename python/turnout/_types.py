@@ -1,8 +1,16 @@
-"""The types of arguments."""
+"""The types of arguments, and the names that public classes go by."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from enum import Enum
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict
+
+
+def publish(module: Mapping[str, Any]) -> None:
+    """Pickles record a class's module, so it must be the public one, whose globals these are."""
+    for name in module["__all__"]:
+        if isinstance(module[name], type):
+            module[name].__module__ = module["__name__"]
 
 
 class Table(Protocol):
@@ -13,14 +21,14 @@ class Table(Protocol):
 
 
 StrPath: TypeAlias = str | os.PathLike[str]
-Route: TypeAlias = str | int
-Label: TypeAlias = str | int | float | None
+Route: TypeAlias = str | int | Enum
+Label: TypeAlias = Route | float | None
 
 Request: TypeAlias = str | Sequence[Any] | Mapping[str, Any]
 """A text, a list of messages, or a dict with `text` or `messages` and perhaps `current_route`."""
 
 Data: TypeAlias = StrPath | Table | Mapping[Any, Any] | Iterable[Any]
-"""Files or folders, a table, a dict of routes, a list of rows or of (text, label) pairs, or texts."""
+"""Files or folders, a table, a dict of routes, a list of rows or pairs, a tuple (texts, labels), or texts."""
 
 Progress: TypeAlias = Callable[[str, int, int], object]
 """Called with a task's name, how much of it is done, and its total. An exception ends the work."""

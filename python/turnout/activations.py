@@ -4,17 +4,17 @@ Values come in as float32 in host memory, by the buffer protocol or DLPack: an `
 `memoryview`, a NumPy array or a tensor. They are read during the call, and not kept.
 """
 
-import warnings
 from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Self, TypeAlias, Unpack
+from typing import Any, Literal, Self, TypeAlias, Unpack
 
 from turnout import _core, _data
 from turnout._core import Decision, UsageError
-from turnout._router import Router, _check_threads, _path, _scratch_file
+from turnout._errors import BackboneWarning, needing
+from turnout._router import Router, _check_threads, _file_of, _path
 from turnout._types import Data, Label, Progress, Request, RouteOptions, StrPath, TrainOptions
 
 __all__ = [
@@ -25,6 +25,7 @@ __all__ = [
     "Prefill",
     "Prompt",
     "Site",
+    "Stages",
     "Tap",
     "Tokenization",
     "backbone_of",
@@ -38,11 +39,8 @@ Pooling: TypeAlias = Literal["mean", "first", "last", "max", "moments", "norm_mo
 """Moments are the means and then the unbiased variances: of each coordinate, or of |y| / sqrt(width)."""
 
 
-class BackboneWarning(UserWarning):
-    """A router runs on another engine or number type, or in another frame, than it was trained on."""
-
-
-class Tap(NamedTuple):
+@dataclass(frozen=True)
+class Tap:
     """A place in the model, and the way to reduce it over a prompt's tokens."""
 
     layer: int  # 0 is what enters the first block; i is block i, from 1, before any final norm
@@ -57,12 +55,18 @@ class Tap(NamedTuple):
         return {"moments": 2 * self.width, "norm_moments": 2}.get(self.pooling, self.width)
 
 
-class Prompt(NamedTuple):
+@dataclass(frozen=True)
+class Prompt:
     """What the model reads. Taps pool the tokens from `pool_begin` up to `pool_end`."""
 
-    ids: Sequence[int]
+    ids: Sequence[int]  # an array or a tensor becomes a list
     pool_begin: int
     pool_end: int
+
+    def __post_init__(self) -> None:
+        for name in ("ids", "pool_begin", "pool_end"):
+            if hasattr(value := getattr(self, name), "tolist"):
+                object.__setattr__(self, name, value.tolist())
 
 
 @dataclass(frozen=True)
@@ -97,7 +101,7 @@ Stages: TypeAlias = tuple[tuple[Tap, ...], ...]
 
 
 def _stages(lists: list[list[tuple[Any, ...]]]) -> Stages:
-    return tuple(tuple(map(Tap._make, taps)) for taps in lists)
+    return tuple(tuple(Tap(*tap) for tap in taps) for taps in lists)
 
 
 def _native(router: Router) -> _core.Router:
@@ -216,10 +220,9 @@ class Backbone(ABC):
     def load(self, file: StrPath, *, threads: int = 0) -> Router:
         """As `Router.load`, but opens no model. Refuses a router of another model or shape."""
         threads = _check_threads(threads)
-        native = _core.load_on(self, _path(file), threads)
-        if warning := _core.backbone_warning(native):
-            warnings.warn(warning, BackboneWarning, stacklevel=2)
-        return _Guest.of(self, native, threads)
+        with needing([file]):
+            native = _core.load_on(self, _path(file), threads)
+        return _Guest.of(self, native, threads)._warn_of_backbone()
 
     def _run(self, handles: list[_core.Prefill]) -> None:
         self.run([Prefill._wrap(handle) for handle in handles])
@@ -251,8 +254,7 @@ class _Guest(Router):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._backbone = state["backbone"]
-        with _scratch_file() as file:
-            file.write_bytes(state["contents"])
+        with _file_of(state["contents"]) as file:
             self._hold(_core.load_on(self._backbone, file, state["threads"]), state["threads"], None)
 
 

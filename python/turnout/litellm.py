@@ -41,6 +41,7 @@ class TurnoutHook(CustomLogger):  # type: ignore[misc]
     default: the model when no route is sure, a route has no model, or routing fails or times out.
     models: the model of each route or parent. A route that is not here goes to its `target`.
     timeout: in seconds.
+    threads: as for `Router.load`, with a file.
     options: those of `Router.route`.
     """
 
@@ -52,10 +53,19 @@ class TurnoutHook(CustomLogger):  # type: ignore[misc]
         models: Mapping[str, str] | None = None,
         name: str = "auto",
         timeout: float = 1.0,
+        threads: int = 0,
         **options: Unpack[RouteOptions],
     ) -> None:
         super().__init__()
-        self.router = Router.load(router) if isinstance(router, str | os.PathLike) else router
+        if isinstance(timeout, bool) or not isinstance(timeout, int | float):
+            raise TypeError(f"timeout: expected a number of seconds, not {type(timeout).__name__}")
+        if not timeout > 0:
+            raise UsageError(f"timeout: is {timeout}, so no request would be routed; give more than 0")
+        if isinstance(router, str | os.PathLike):
+            router = Router.load(router, threads=threads)
+        elif threads:
+            raise UsageError("threads: this router has its own; give them to Router.load, or pass its file")
+        self.router = router
         self.default = default
         self.models = dict(models or {})
         self.name = name
@@ -64,7 +74,7 @@ class TurnoutHook(CustomLogger):  # type: ignore[misc]
         # Found later, these slips would send everything to the default.
         self.router.route_batch([], **self.options)
         details = self.router.info.details
-        known = {route.name for route in details} | {route.parent for route in details}
+        known = {route.name for route in details} | {route.parent for route in details if route.parent}
         if unknown := [route for route in self.models if route not in known]:
             raise UsageError(
                 f"models: {unknown[0]!r} is no route or parent of the router; check its spelling"

@@ -3,6 +3,7 @@ import pickle
 import statistics
 import subprocess
 import sys
+import warnings
 import weakref
 from array import array
 from collections.abc import Iterator
@@ -13,7 +14,8 @@ from pathlib import Path
 
 import pytest
 
-from support import TINY_MODEL
+import turnout
+from support import ROOT, TINY_MODEL, python
 from turnout import Error, Router, UsageError
 from turnout.activations import (
     Backbone,
@@ -160,6 +162,53 @@ def test_a_file_opens_on_its_own_model_alone(router: Router, tmp_path: Path) -> 
     Router.train(DATA, model=TINY_MODEL).save(file)
     with raises(Error, "not letters"):
         Letters().load(file)
+
+
+def test_our_engine_warns_of_a_router_from_another_but_not_again_in_a_pickle(tmp_path: Path) -> None:
+    model = ROOT / "tests/fixtures/models/llama"
+
+    class Twin(Letters):
+        def run(self, prefills: list[Prefill]) -> None:
+            for prefill in prefills:
+                rows = [[float(token == place) for place in range(48)] for token in prefill.prompt.ids]
+                for layer in range(4):
+                    prefill.add(layer, "hidden", floats(rows))
+
+    shape = backbone_of(Router.train(DATA, model=model))
+    Twin(replace(shape, engine="toy")).train(DATA, method="cosine-centroids").save(
+        file := tmp_path / "router"
+    )
+    with pytest.warns(turnout.BackboneWarning, match="made on toy") as caught:
+        moved = Router.load(file, model=model)
+        Router.from_bytes(file.read_bytes(), model=model)
+    assert [warning.filename for warning in caught] == [__file__] * 2
+    with warnings.catch_warnings(action="error"):
+        assert pickle.loads(pickle.dumps(moved)).route("cab") == moved.route("cab")
+
+
+DAEMONS = """
+import threading, time
+from test_activations import DATA, Letters
+class Slow(Letters):
+    def PLACE(self, *arguments):
+        time.sleep(0.001)
+        return super().PLACE(*arguments)
+router = Slow().train(DATA, threads=2)
+def keep_busy(texts):
+    while True:
+        router.route_batch(texts, progress=lambda *_: time.sleep(0.001))
+for texts in (["cab"], ["cab", "zyx"] * 20):
+    threading.Thread(target=keep_busy, args=(texts,), daemon=True).start()
+time.sleep(0.05)
+"""
+
+
+@pytest.mark.parametrize("place", ["run", "encode"])
+def test_a_daemon_thread_may_be_in_a_backbone_at_exit(place: str, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.chdir(Path(__file__).parent)
+    assert (
+        python("-c", DAEMONS.replace("PLACE", place), PYTHONPATH=str(Path(turnout.__file__).parents[1])) == ""
+    )
 
 
 def test_a_pickle_takes_the_backbone_along(router: Router) -> None:

@@ -135,3 +135,22 @@ def test_slips_are_found_at_the_start(shop: Router, agents: Router) -> None:
         TurnoutHook(shop, default="general", deny=["refund"])
     with pytest.raises(UsageError, match="no route has a target"):
         TurnoutHook(agents, default="general")
+    with pytest.raises(TypeError, match="timeout: expected a number"):
+        TurnoutHook(shop, default="general", timeout="1")
+    with pytest.raises(UsageError, match="timeout: is 0"):
+        TurnoutHook(shop, default="general", timeout=0)
+    with pytest.raises(UsageError, match="threads: this router has its own"):
+        TurnoutHook(shop, default="general", threads=1)
+
+
+def test_a_file_is_loaded_with_the_threads_given(agents_file: Path) -> None:
+    hook = TurnoutHook(agents_file, default="general", models={"account_access": "own"}, threads=1)
+    assert hook.router._threads == 1
+
+
+def test_an_iterator_restricts_every_request(shop: Router) -> None:
+    hook = TurnoutHook(shop, default="general", models={"refunds": "own"}, deny=iter(["refunds"]))
+    for _ in range(2):
+        assert (
+            call(hook, messages=chat("I want my money back"))["metadata"]["turnout"]["excluded"] == "refunds"
+        )

@@ -23,6 +23,17 @@ def test_importing_needs_only_the_standard_library() -> None:
     assert not {"asyncio", "tempfile"} & set(modules)
 
 
+def test_the_module_runs_the_command() -> None:
+    assert python("-m", "turnout", "--version") == command("--version")
+
+
+def test_public_classes_have_public_modules_and_room_for_more_fields(agents: Router) -> None:
+    for kind in (getattr(turnout, name) for name in turnout.__all__):
+        if isinstance(kind, type):
+            assert (kind.__module__, getattr(kind, "__match_args__", ())) == ("turnout", ())
+    assert b"turnout._" not in pickle.dumps([agents, agents.info, agents.evaluate(["hello"], [None])])
+
+
 def test_the_stubs_match_the_module(tmp_path: Path) -> None:
     run = [
         sys.executable,

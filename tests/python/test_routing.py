@@ -97,6 +97,7 @@ def test_messages_come_in_many_forms(agents: Router) -> None:
     assert agents.route(tuple(map(MappingProxyType, CHAT))) == expected
     assert agents.route([SimpleNamespace(**message) for message in CHAT]) == expected
     assert agents.route(np.array(CHAT)) == expected
+    assert agents.route([(message["role"], message["content"]) for message in CHAT]) == expected
 
 
 def test_a_batch_is_any_iterable(agents: Router) -> None:
@@ -164,7 +165,18 @@ def test_bad_batches_are_named(agents: Router) -> None:
 def test_errors_cross_processes(tmp_path: Path) -> None:
     with pytest.raises(turnout.Error, match="missing") as raised:
         Router.load(tmp_path / "missing\udcff")
-    assert type(pickle.loads(pickle.dumps(raised.value))) is turnout.Error
+    error = pickle.loads(pickle.dumps(raised.value))
+    assert (type(error), str(error)) == (turnout.MissingFileError, str(raised.value))
+
+
+def test_a_missing_file_is_told_from_a_damaged_one(agents: Router, tmp_path: Path) -> None:
+    with pytest.raises(FileNotFoundError):
+        Router.load(tmp_path / "missing")
+    with pytest.raises(FileNotFoundError):
+        agents.save(tmp_path / "missing/router")
+    with pytest.raises(turnout.Error, match=r"^contents: ") as raised:
+        Router.from_bytes(b"no router")
+    assert type(raised.value) is turnout.Error
 
 
 def test_threads_share_a_router(agents: Router) -> None:
@@ -215,5 +227,10 @@ def test_scores_are_the_commands(agents: Router, agents_file: Path) -> None:
     (mistake,) = agents.evaluate(
         [("reset my password", "account_access"), ("reset my password", None)]
     ).mistakes
-    assert mistake[:4] == (1, "reset my password", None, "wrongly_routed")
+    assert (mistake.row, mistake.text, mistake.label, mistake.kind) == (
+        1,
+        "reset my password",
+        None,
+        "wrongly_routed",
+    )
     assert mistake.decision.route == "account_access"

@@ -368,6 +368,72 @@ def test_a_callers_cache_is_untouched_by_a_prompt_that_leaves() -> None:
     assert past.get_seq_length() == 0
 
 
+def test_options_that_change_the_prefill_get_the_routers_own_pass(monkeypatch: pytest.MonkeyPatch) -> None:
+    backbone, router = served()
+    positions = 3 * torch.arange(chat_ids(DIGITS)["input_ids"].shape[1])[None]
+
+    def check(**arguments: Any) -> None:
+        result = backbone.generate(router, DIGITS, stay=[], **arguments)
+        assert (result.in_prefill, result.decision) == (False, router.route(DIGITS))
+        assert backbone.model.config.num_hidden_layers == 3
+
+    check(position_ids=positions, max_new_tokens=4)
+    check(assistant_early_exit=2, max_new_tokens=4)
+    check(generation_config=transformers.GenerationConfig(assistant_early_exit=2, max_new_tokens=4))
+    monkeypatch.setattr(backbone.model.generation_config, "assistant_early_exit", 2)
+    check(max_new_tokens=4)
+
+
+def test_an_iterator_restricts_every_row() -> None:
+    backbone, router = served()
+    results = backbone.generate_batch(
+        router, [WORDS] * 2, stay=[], routing={"deny": iter(["words"])}, max_new_tokens=1
+    )
+    assert [result.decision.candidates[0].route for result in results] == ["digits"] * 2
+
+
+def test_a_lone_surrogate_is_repaired() -> None:
+    backbone, router = served()
+    broken, repaired = (
+        backbone.generate(router, text, stay=lambda _: True, max_new_tokens=2)
+        for text in ("a\ud800b", "a\ufffdb")
+    )
+    assert broken.decision == repaired.decision
+    assert torch.equal(broken.output, repaired.output)
+
+
+def test_other_weights_of_the_same_name_are_refused(tmp_path: Path) -> None:
+    served()[1].save(file := tmp_path / "router")
+    model = load("llama").requires_grad_(False)
+    TorchBackbone(model, tokenizer_of()).load(file)
+    model.model.layers[1].self_attn.v_proj.weight.mul_(1.01)
+    with pytest.raises(Error, match="made with other weights"):
+        TorchBackbone(model, tokenizer_of()).load(file)
+    with pytest.warns(BackboneWarning, match="bf16"):
+        TorchBackbone(load("llama", torch.bfloat16), tokenizer_of()).load(file)
+
+
+@pytest.mark.parametrize("name", ["llama", *FAMILIES])
+def test_a_cache_must_match_the_chunks_and_may_hold_a_prefix(name: str) -> None:
+    backbone = TorchBackbone(load(name), tokenizer_of())
+    model, ids = backbone.model, torch.arange(5, 17)[None]
+    whole, rest, refused = (
+        Prefill.of_taps([Tap(2, "hidden", backbone.info().widths["hidden"])], Prompt(ids[0], 4, 12))
+        for _ in "abc"
+    )
+    backbone.run([whole])
+    short, long = (model(ids[:, :end]).past_key_values for end in (4, 5))
+    with backbone.tapping([rest]):
+        model(ids[:, 4:], past_key_values=short)
+    assert_close(torch.tensor(rest.features()), torch.tensor(whole.features()))
+    with pytest.raises(UsageError, match="holds 5 tokens, and the router pools"), backbone.tapping([refused]):
+        model(ids[:, 5:], past_key_values=long)
+    for use_cache in (True, False):
+        with pytest.raises(UsageError, match="holds 0 tokens after 6"), backbone.tapping([refused]):
+            model(ids[:, :6], use_cache=use_cache)
+            model(ids[:, 6:], use_cache=use_cache)
+
+
 def test_hooks_go_before_decoding_and_after_a_failure_and_ignore_other_threads() -> None:
     backbone, router = served()
     model, before, during = backbone.model, hook_count(backbone.model), []

@@ -1,4 +1,5 @@
 import datetime
+import enum
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,8 @@ def test_every_form_of_data_gives_the_commands_router(tmp_path: Path) -> None:
         "arrays": (np.array(TEXTS), pd.Series(LABELS)),
         "conversations": ([[{"role": "user", "content": text}] for text in TEXTS], iter(LABELS)),
         "pairs": (zip(TEXTS, LABELS, strict=True),),
+        "tuple": ((TEXTS, LABELS),),
+        "series": (pd.DataFrame(ROWS).groupby("label", sort=False)["text"].apply(list),),
         "rows": (ROWS,),
         "routes": (by_route,),
         "columns": ({"text": TEXTS, "label": LABELS},),
@@ -83,6 +86,52 @@ def test_integers_are_names_and_missing_labels_mean_no_route(labels: Any) -> Non
     assert router.route("a", allow=[12]).candidates[0].route == "12"
 
 
+def test_booleans_and_enums_are_labels() -> None:
+    texts, expected = ["a", "b"], [("a", "True"), ("b", "False")]
+    for data in (
+        (texts, [True, False]),
+        (texts, np.array([True, False])),
+        (pd.DataFrame({"text": texts, "label": [True, False]}),),
+        ({"text": texts, "label": [True, False]},),
+        ({True: ["a"], False: ["b"]},),
+    ):
+        assert sorted(examples_of(tiny(*data))) == expected
+    team = enum.Enum("team", {"A": "billing", "B": "travel"})
+    router = tiny(texts, [team.A, team.B])
+    assert examples_of(router) == [("a", "billing"), ("b", "travel")]
+    assert router.route("a", allow=[team.B]).candidates[0].route == "travel"
+
+
+@pytest.mark.parametrize(
+    "keys", [("question", "topic", "billing"), ("query", "route"), ("text", "intent"), ("tools", "version")]
+)
+def test_each_key_of_a_dict_is_a_route(keys: tuple[str, ...]) -> None:
+    assert tiny({key: [f"{key} one", f"{key} two"] for key in keys}).info.routes == sorted(keys)
+
+
+def test_other_columns_of_a_dict_must_be_named() -> None:
+    data = {"query": TEXTS, "route": LABELS}
+    assert tiny(data, text_column="query", label_column="route").info.routes == sorted(set(LABELS))
+    with pytest.warns(turnout.DataWarning, match="if they are columns") as warnings:
+        Router.train(data, model=TINY_MODEL)
+    assert warnings[0].filename == __file__
+
+
+def test_two_rows_are_not_taken_for_pairs() -> None:
+    assert examples_of(tiny((["a", "b"], ["x", "y"]))) == [("a", "x"), ("b", "y")]
+    assert tiny(pd.Series(SMALL)).info.version == tiny(SMALL).info.version
+    assert tiny(ROWS, validation=columns(example_rows("agents_test.jsonl"))).info.validated == 60
+
+
+def test_an_export_trains_the_same_router_without_a_warning() -> None:
+    for router in (
+        tiny(SMALL),
+        tiny(SMALL, routes={"weather": "Rain and sun"}),
+        tiny(EXAMPLES / "routes.yaml"),
+    ):
+        assert tiny(router.export()).info.version == router.info.version
+
+
 def test_routes_are_described_beside_the_examples() -> None:
     router = tiny(SMALL, routes={"billing": {"target": "big", "min_confidence": 0.9}, "version": "Releases"})
     assert [(route.name, route.target, route.min_confidence) for route in router.info.details] == [
@@ -117,6 +166,12 @@ def holding_itself() -> Any:
         ((["a", object()], ["x", "y"]), {}, TypeError, "not object"),
         ((["a", "b"], ["x", 1.5]), {}, turnout.Error, 'data:2: "label" is 1.5'),
         ((["a", "b"], ["x", "x"]), {}, turnout.Error, "two"),
+        (((("a", "x"), ("b", "y")),), {}, turnout.Error, "could be two pairs, or texts and labels"),
+        ((SMALL | {"text": ["a", "b"], "label": ["c", "d"]},), {}, turnout.Error, "has 'billing' beside"),
+        ((SMALL | {"routes": ["to Rome"]},), {}, turnout.Error, "no key 'billing'"),
+        ((pd.Series([["a"], ["b"]], index=["x", "x"]),), {}, turnout.Error, "names a route twice"),
+        (("missing.csv",), {}, FileNotFoundError, "missing.csv"),
+        ((["missing.csv"],), {}, FileNotFoundError, "missing.csv"),
         (([],), {}, turnout.Error, "has no examples"),
         ((holding_itself(),), {}, turnout.Error, "holds itself"),
         ((pd.DataFrame({"a": ["x"], "b": ["y"]}),), {}, turnout.Error, "name them with text_column="),

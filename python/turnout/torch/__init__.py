@@ -10,7 +10,10 @@ except ModuleNotFoundError as error:
         name=error.name,
     ) from error
 
+from turnout._types import publish as _publish
 from turnout.torch._backbone import TorchBackbone
-from turnout.torch._generation import Generation
+from turnout.torch._generation import Generation, Stay
+from turnout.torch._reader import Messages
 
-__all__ = ["Generation", "TorchBackbone"]
+__all__ = ["Generation", "Messages", "Stay", "TorchBackbone"]
+_publish(globals())

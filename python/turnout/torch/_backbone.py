@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 import torch
 
 from turnout import RouteOptions, Router, UsageError
-from turnout._data import as_list
+from turnout._data import as_list, reusable
 from turnout.activations import Backbone, BackboneInfo, Prefill, Tokenization
 from turnout.torch._generation import Generation, Generator, Stay, stay_rule
 from turnout.torch._layout import Layout
@@ -82,8 +82,9 @@ class TorchBackbone(Backbone):
         self._check_hosts(router)
         self._check_mode()
         rule = stay_rule(router, stay)
+        options = reusable(routing or {})
         generator = Generator(
-            self.model, self.tokenizer, self._layout, self._reader, router, rule, routing or {}, arguments
+            self.model, self.tokenizer, self._layout, self._reader, router, rule, options, arguments
         )
         return generator.run(as_list(requests, "requests", "a list of requests"))
 
@@ -96,7 +97,8 @@ class TorchBackbone(Backbone):
     ) -> AbstractContextManager[None]:
         """Feeds the prefills, one for each row, from the passes that this thread runs inside a `with`.
 
-        The passes read the prompts from their first token, whole or in consecutive chunks.
+        The passes read the prompts whole, or in consecutive chunks that share a cache. That may already hold
+        the prompts' start, up to the first pooled token.
 
         attention_mask: that of the whole prompts, if they are padded on the left.
         stop: asked when the last prefill is done. True ends the pass, and the `with`, right there.
@@ -132,6 +134,7 @@ class TorchBackbone(Backbone):
             max_tokens=context if context > 0 else _CONTEXT_UNLESS_STATED,
             vocabulary=self._layout.embedding.num_embeddings,
             widths=self._layout.widths,
+            checksum=self._layout.checksum(),
         )
 
     def tokenization(self) -> Tokenization:

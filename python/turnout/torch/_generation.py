@@ -45,7 +45,7 @@ def stay_rule(router: Router, stay: Stay) -> Callable[[Decision], bool]:
 
 def _starts_as(ids: list[int], prefill: Prefill) -> bool:
     """In a decoder no token depends on those after it."""
-    wanted, _, end = prefill.prompt
+    wanted, end = prefill.prompt.ids, prefill.prompt.pool_end
     return not prefill.done and ids[:end] == wanted[:end]
 
 
@@ -131,9 +131,7 @@ class Generator:
         """One only if the model's prefill is sure to hold the activations that `Router.route` would read."""
         roles = [] if isinstance(request, str) else [message.get("role") for message in request]
         needs_more = any(self.routing.get(name) for name in ("multi", "judge", "current_route"))
-        # A prompt that leaves halfway would spoil a caller's cache.
-        has_cache = self.arguments.get("past_key_values") is not None
-        if roles not in ([], ["user"], ["system", "user"]) or needs_more or has_cache:
+        if roles not in ([], ["user"], ["system", "user"]) or needs_more or not self._is_prefill_plain():
             return None
         if self.router.info.settings.get("formulas") == "false" and has_formulas(request):
             return None  # the router reads such a text twice
@@ -153,6 +151,16 @@ class Generator:
                 stacklevel=1,
             )
         return None
+
+    def _is_prefill_plain(self) -> bool:
+        """Whether it gives the usual activations, and can be left halfway with no harm."""
+        if any(self.arguments.get(name) is not None for name in ("past_key_values", "position_ids")):
+            return False
+        # transformers drafts by lowering the model's number of layers, and restores it only after the draft.
+        option = "assistant_early_exit"
+        configs = self.arguments.get("generation_config"), getattr(self.model, "generation_config", None)
+        values = [self.arguments.get(option), *(getattr(config, option, None) for config in configs)]
+        return all(value is None for value in values)
 
     def _settle(self, row: _Row, decision: Decision) -> None:
         row.decision, row.stays = decision, bool(self.stays(decision))

@@ -1,5 +1,8 @@
 """Finds a decoder's blocks and projections, and measures them in a pass over two tokens."""
 
+import hashlib
+import inspect
+import struct
 from collections import defaultdict
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -32,6 +35,8 @@ _PROJECTIONS: dict[tuple[Site, ...], list[str]] = {
     ("down",): ["down_proj", "mlp.c_proj", "fc2", "fc_out", "dense_4h_to_h"],
 }
 _PROBE = (1, 2)  # rows and tokens
+_CACHE_PARAMETERS = ("past_key_values", "past_key_value", "layer_past")
+_SAMPLES = 16  # rows, and columns, of each matrix in a checksum
 
 
 class Stop(BaseException):
@@ -44,6 +49,10 @@ def hidden_in(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
 
 def tensor_out(output: Any) -> Any:
     return output[0] if isinstance(output, tuple | list) else output
+
+
+def _is_plain_float(weight: Any) -> bool:
+    return bool(weight.is_floating_point() and weight.element_size() >= 2)
 
 
 @dataclass(frozen=True)
@@ -75,6 +84,33 @@ class Layout:
                 self.widths[site] = first.width
                 self.projections |= {(layer, site): block[site] for layer, block in enumerate(found, 1)}
         self._weight_rms: dict[tuple[int, str], float] = {}
+        self._parameters = list(inspect.signature(self.blocks[0].forward).parameters)
+
+    def cached_tokens(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> int | None:
+        """From the arguments of the first block, before it runs. None if it takes no cache that we know."""
+        given = dict(zip(self._parameters, args, strict=False)) | kwargs
+        for name in _CACHE_PARAMETERS:
+            if hasattr(given.get(name), "get_seq_length"):
+                return int(given[name].get_seq_length())
+        names = [name for name in _CACHE_PARAMETERS if name in self._parameters]
+        return 0 if names and given.get(names[0]) is None else None
+
+    def checksum(self) -> str:
+        """Of a grid of values in each matrix, whatever its name. Stored routers hold it: do not change it.
+
+        It is empty if weights are offloaded or quantised, since what is in memory then depends on the device.
+        """
+        samples = []
+        for weight in (
+            weight.data for part in (self.embedding, *self.blocks) for weight in part.parameters()
+        ):
+            if type(weight) is not torch.Tensor or weight.is_meta or not _is_plain_float(weight):
+                return ""
+            if weight.dim() == 2:
+                rows, columns = (max(size // _SAMPLES, 1) for size in weight.shape)
+                values = weight[::rows, ::columns].flatten().tolist()
+                samples.append(struct.pack(f"<{len(values)}d", *values))
+        return hashlib.sha256(b"".join(sorted(samples))).hexdigest()
 
     def weight_rms(self, layer: int, site: str) -> float:
         if (layer, site) not in self._weight_rms:
@@ -85,8 +121,7 @@ class Layout:
             if (
                 not isinstance(weight, torch.Tensor)
                 or weight.is_meta
-                or weight.element_size() < 2
-                or not weight.is_floating_point()
+                or not _is_plain_float(weight)
                 or weight.shape != (projection.outputs, projection.inputs)
             ):
                 raise UsageError(

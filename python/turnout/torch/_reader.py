@@ -3,11 +3,11 @@
 import os
 from collections.abc import Mapping, Sequence
 from threading import Lock
-from typing import Any
+from typing import Any, TypeAlias
 
 from turnout import UsageError
 
-Messages = Sequence[Mapping[str, Any]]
+Messages: TypeAlias = Sequence[Mapping[str, Any]]
 
 
 def _shared_start(rows: list[list[int]]) -> list[int]:
@@ -53,5 +53,7 @@ class Reader:
         return self._ids(text, add_special_tokens=False, split_special_tokens=not special)
 
     def _ids(self, text: str, **options: bool) -> list[int]:
+        # As the router does, since a tokenizer refuses a lone surrogate.
+        text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
         with self._lock:
             return list(self._tokenizer(text, verbose=False, **options)["input_ids"])

@@ -96,7 +96,8 @@ class Tapping:
             raise UsageError(
                 f"the model reads {rows} rows for {len(self._spans)} prefills; give one for each"
             )
-        self._begin, self._end = self._end, self._end + tokens
+        self._begin = self._first_column(self._layout.cached_tokens(args, kwargs or {}))
+        self._end = self._begin + tokens
         ids, self._ids = self._ids, None
         if ids is not None and ids.shape == (rows, tokens):
             self._check(ids[:: self._copies].tolist())
@@ -106,6 +107,22 @@ class Tapping:
         if None in self._taps:
             self._on_output(None, (), hidden)
 
+    def _first_column(self, cached: int | None) -> int:
+        if cached is None or cached == self._end:
+            return self._end
+        if self._end > 0:
+            raise UsageError(
+                f"the model's cache holds {cached} tokens after {self._end} were read; "
+                "give each chunk the past_key_values of the one before"
+            )
+        pooled = min(self._spans[row][0] for row in self._waiting)
+        if cached > pooled:
+            raise UsageError(
+                f"the model's cache holds {cached} tokens, and the router pools from token {pooled} on; "
+                "crop the cache to that, or start with an empty one"
+            )
+        return cached
+
     def _check(self, ids: list[list[int]]) -> None:
         for row, prefill in self._waiting.items():
             start = self._starts[row]
@@ -114,7 +131,7 @@ class Tapping:
             if low < high and ids[row][low - self._begin : high - self._begin] != wanted:
                 raise UsageError(
                     f"row {row}: the model reads other ids than its prefill has; run the prefill's own, in "
-                    "order and from the first, and give the attention mask if they are padded on the left"
+                    "order and after any cache, and give the attention mask if they are padded on the left"
                 )
 
     def _on_output(self, module: Any, args: tuple[Any, ...], output: Any) -> None:
