@@ -56,7 +56,13 @@ def test_litellm(serve, upstream, cleanup, tmp_path):
     config.write_text(json.dumps({"model_list": models, "general_settings": {"master_key": key}}))
     command = [Path(sys.executable).with_name("litellm"), "--config", config, "--telemetry", "False"]
     # Or it fetches each of these files.
-    files = ["MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES"]
+    files = [
+        "MODEL_COST_MAP",
+        "ANTHROPIC_BETA_HEADERS",
+        "AUTOROUTER_PRESETS",
+        "BLOG_POSTS",
+        "POLICY_TEMPLATES",
+    ]
     local = {f"LITELLM_LOCAL_{file}": "True" for file in files}
     url = start(cleanup, command, "/health/liveliness", no_proxy="*", **local)
     gateway = serve("--upstream", url)
