@@ -45,7 +45,7 @@ std::optional<Head> commit_on(Connection& connection, const std::string& router,
                               const Commit& commit) {
   if (expected == Head())
     connection.query("INSERT INTO turnout.routers (name) VALUES ($1) ON CONFLICT DO NOTHING", {router});
-  const Head next = after(expected, commit);
+  Head next = after(expected, commit);
   const Entry entry = commit.entry.value_or(Entry());
   const Result moved = connection.query(
       R"(WITH moved AS (

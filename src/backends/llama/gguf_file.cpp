@@ -30,7 +30,7 @@ constexpr std::array<std::pair<std::string_view, TapSite>, 7> kModules{{{"attn_q
 constexpr std::string_view kBlock = "blk.";
 constexpr std::string_view kRemedy = "download or convert it again";
 
-void read_row(ggml_type type, const char* bytes, std::vector<float>& row) {
+void read_row(ggml_type type, const void* bytes, std::vector<float>& row) {
   if (type == GGML_TYPE_F32) {
     std::memcpy(row.data(), bytes, row.size() * sizeof(float));
   } else if (const ggml_to_float_t to_float = ggml_get_type_traits(type)->to_float) {
@@ -145,7 +145,7 @@ void add_tensor(const Header& header, std::string_view name, GgufFile& file) {
     const Weight bias = header.weight(stem + ".bias");
     if (bias.inputs != weight.outputs) fail("the bias of {} does not fit it; {}", excerpt(name), kRemedy);
     weight.bias.resize(bias.inputs);
-    read_row(bias.type, bias.bytes.data(), weight.bias);
+    read_row(bias.type, &bias.bytes.front(), weight.bias);
   }
   for (const Projection& projection : weight.projections) {
     if (file.widths.try_emplace(projection.site, projection.width).first->second != projection.width)
