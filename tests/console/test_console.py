@@ -3,9 +3,13 @@
 The `user` fixture fails any test in which the browser logs an error or asks for an address elsewhere.
 """
 
+import shutil
+import socket
+from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import quote
 
+import pytest
 from harness import ADMIN_KEY, MARKUP, ODD_ROUTE, ROUTING_KEY, Server, User, run
 from playwright.sync_api import Route, expect
 
@@ -97,6 +101,23 @@ def test_a_refused_correction_stays_in_the_queue(server: Server, user: User) -> 
     server.stop()
     user.activate("Routes", "link")
     expect(user.page.locator("main")).to_contain_text("The server did not answer")
+
+
+@pytest.mark.parametrize(("flags", "words"), [([], "sent to"), (["--shadow"], "would go to")])
+def test_the_queue_says_where_the_gateway_sent_a_request(
+    trained: Path, tmp_path: Path, user: User, flags: list[str], words: str
+) -> None:
+    with ExitStack() as stack:
+        closed = stack.enter_context(socket.socket())
+        closed.bind(("127.0.0.1", 0))
+        upstream = f"--upstream=http://127.0.0.1:{closed.getsockname()[1]}"
+        server = Server(shutil.copy(trained, tmp_path), upstream, "--default-model", MARKUP, *flags)
+        stack.callback(server.stop)
+        chat = {"model": "auto", "messages": [{"role": "user", "content": "sing me a song"}]}
+        with pytest.raises(AssertionError, match="upstream_failed"):
+            server.call("POST", "chat/completions", chat)
+        user.open(server, "review")
+        expect(user.page.locator(".queue")).to_contain_text(f"{words} {MARKUP} at upstream (default)")
 
 
 def test_a_route_is_added_switched_edited_and_removed(server: Server, user: User) -> None:

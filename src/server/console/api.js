@@ -3,8 +3,9 @@ import { ask, byId, field, h, quiet } from "./dom.js";
 
 /** @typedef {{route: string, probability: number}} Candidate */
 /** @typedef {{text?: string | null, messages?: {role: string, content: string}[]}} Said */
+/** @typedef {{upstream: string, model: string, reason: string, shadow: boolean}} Relayed */
 /** @typedef {Said & {id: string, request_id: string | null, time: string, route: string | null, verdict: string,
- *   confidence: number, in_scope: number, candidates: Candidate[]}} Logged */
+ *   confidence: number, in_scope: number, candidates: Candidate[], gateway?: Relayed}} Logged */
 /** @typedef {Said & {number: number, time: string, key: string | null, kind: string, status: string,
  *   reason: string | null, version: string | null, route: string | null, entries: number[] | null,
  *   back_to?: string}} Entry */

@@ -18,6 +18,13 @@ function whyEmpty({ enabled, texts }) {
   return "Nothing to review. Requests come here when they are ambiguous, out of scope, or routed with little confidence.";
 }
 
+/** @param {import("./api.js").Relayed} relayed */
+function whereItWent({ upstream, model, reason, shadow }) {
+  const why = reason.replaceAll("_", " ");
+  if (!upstream) return `${shadow ? "would be refused" : "refused"} (${why})`;
+  return [shadow ? "would go to " : "sent to ", name(model), " at ", name(upstream), ` (${why})`];
+}
+
 /** @param {string} key  @param {string} label  @param {() => unknown} work */
 const shortcut = (key, label, work) => button([h("kbd", {}, key), label], work, { ariaKeyShortcuts: key });
 
@@ -111,6 +118,7 @@ export async function reviewView({ api, log }) {
         item.key && ["from ", name(item.key)], time(item.time))
       : details(item.verdict === "routed" ? badge("Routed, but unsure", "doubt") : verdictBadge(item.verdict),
         index !== current && item.candidates[0] && name(item.candidates[0].route),
+        item.gateway && whereItWent(item.gateway),
         time(item.time), index === current && item.request_id && ["request ", name(item.request_id)]);
     if (index !== current) return h("li", { onclick: () => select(index) }, said(item), facts);
     return h("li", { ariaCurrent: "true", tabIndex: 0 }, said(item), facts,
