@@ -364,6 +364,10 @@ TEST(GatewaySettings, NameWhatIsWrong) {
   EXPECT_THAT(fault(two + "  restrictive: {route: r}"), HasSubstr("c.yaml:6: 'restrictive' needs"));
   EXPECT_THAT(fault("  upstreams: {name: u, url: 'http://h', key_env: sk-secret}"),
               AllOf(HasSubstr("is not set"), Not(HasSubstr("sk-secret"))));
+  for (const std::string file : {"c.yaml", "."}) {
+    EXPECT_THAT(fault("  upstreams: {name: u, url: 'https://h', ca_file: " + file + "}"),
+                HasSubstr("'ca_file' must name a file of certificates"));
+  }
   for (const char* url :
        {"h:8000", "ftp://h", "http://u:secret@h", "http://h?secret", "http://h/chat/completions"}) {
     EXPECT_THAT(test::error_of([&] { lone_upstream(url); }),

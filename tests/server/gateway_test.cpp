@@ -263,6 +263,19 @@ TEST_F(GatewayTest, CanCountWhatItCannotReadAsAMatch) {
               HasSubstr("'mark' is not in the router"));
 }
 
+TEST_F(GatewayTest, ConfinesARequestWithTooMuchToRead) {
+  start("restrictive: {route: marks, to: {upstream: a, model: safe}}");
+  std::string text;
+  while (text.size() < 16'000) text += std::string(kLetters) + " ";
+  const auto outcome_with = [&](int copies) {
+    std::string turns;
+    for (int i = 0; i < copies; ++i) turns += turn("system", text) + ",";
+    return outcome(post(chat(turns + turn("user", kLetters))));
+  };
+  EXPECT_EQ(outcome_with(250), "200 b/words route");
+  EXPECT_EQ(outcome_with(270), "200 a/safe confined");
+}
+
 TEST_F(GatewayTest, AsksTheJudgeOnlyWhereTheRequestMayGo) {
   start(
       "judge: {upstream: b, model: judge, out_of_scope: true}\n"

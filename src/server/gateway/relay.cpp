@@ -36,6 +36,13 @@ void hide_key(const Upstream& upstream, http::Response& response) {
   response.body = KeyMask(upstream.key).pass(std::move(response.body), true);
 }
 
+HeaderLines times_to_retry(const HeaderLines& lines, const Upstream& upstream) {
+  http::Response passed;
+  add_upstreams_headers(lines, upstream, passed);
+  std::erase_if(passed.headers, [](const auto& header) { return !header.first.starts_with("retry-after"); });
+  return std::move(passed.headers);
+}
+
 // Errors come in streams too. A short key, such as "none", may be a word of an honest answer.
 std::string_view key_in_answers(const Upstream& upstream) {
   constexpr std::size_t kShortestKey = 16;
@@ -132,8 +139,10 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
     const int status = stream_->status();
     // A client that followed it would take the request past the gateway's rules.
     if (status >= 300 && status < 400) return give_up("redirect", "it redirects; give its final URL");
-    if (is_upstreams_fault(status, *upstream_) && has_next())
+    if (is_upstreams_fault(status, *upstream_) && has_next()) {
+      if (status == 429 && !rate_limit_) rate_limit_ = times_to_retry(stream_->headers(), *upstream_);
       return give_up(std::to_string(status), fmt::format("it answered {}", status));
+    }
     body_ += part.bytes;
     if (status == 200 && body_.empty() && consignment_.body) return give_up("broken", "its reply is empty");
     if (part.is_last || (status < 400 && !consignment_.patience)) return answer(part.is_last);
@@ -152,13 +161,20 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
     relay_.count_error(consignment_.route, upstream_->name, cause, message);
     failures_ += fmt::format("{}the upstream '{}' failed: {}", failures_.empty() ? "" : "; ",
                              printable(upstream_->name), message);
-    if (!has_next()) {
-      return consignment_.answer(stop(), cause == name_of(Cause::kTimeout)
-                                             ? http::error_response(504, "upstream_timeout", failures_)
-                                             : http::error_response(502, "upstream_failed", failures_));
-    }
+    if (!has_next()) return consignment_.answer(stop(), failure_of_all(cause));
     consignment_.stops[++tried_].reason = "failover";
     try_stop();
+  }
+
+  http::Response failure_of_all(std::string_view last_cause) const {
+    // An upstream that is only busy will take the request later, and the client should know when.
+    if (rate_limit_) {
+      http::Response response = http::error_response(429, "upstream_busy", failures_);
+      response.headers.insert(response.headers.end(), rate_limit_->begin(), rate_limit_->end());
+      return response;
+    }
+    return last_cause == name_of(Cause::kTimeout) ? http::error_response(504, "upstream_timeout", failures_)
+                                                  : http::error_response(502, "upstream_failed", failures_);
   }
 
   void answer(bool is_whole) {
@@ -185,6 +201,7 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
   Consignment consignment_;
   std::size_t tried_ = 0;
   std::string failures_;
+  std::optional<HeaderLines> rate_limit_;  // of the first upstream that answered 429
 
   // Of the attempt in hand.
   const Upstream* upstream_ = nullptr;

@@ -168,8 +168,10 @@ Screen::Screen(const Settings& settings, Services& services)
 
 void Screen::inspect(std::vector<std::string> texts, bool has_media, Confinement known, std::stop_token stop,
                      Done done) {
+  std::size_t bytes = 0;
+  for (const std::string& text : texts) bytes += std::min(text.size(), settings_.read_bytes);
   for (std::size_t i = 0; i < settings_.restrictions.size(); ++i) {
-    if (has_media && settings_.restrictions[i].matches_media) known |= 1U << i;
+    if (bytes > kMostBytes || (has_media && settings_.restrictions[i].matches_media)) known |= 1U << i;
   }
   std::make_shared<Inspection>(*this, std::move(texts), known, std::move(stop), std::move(done))->go_on();
 }

@@ -12,8 +12,9 @@ namespace turnout::server::gateway {
 // conversation costs only its new turns. Thread-safe.
 class Screen {
  public:
-  // A request with more texts, windows and sentences matches every restriction.
+  // A request with more texts, windows and sentences, or more bytes to read, matches every restriction.
   static constexpr std::size_t kMostPieces = 32'768;
+  static constexpr std::size_t kMostBytes = 4 << 20;
 
   // With what routing threw, the request must go nowhere.
   using Done = std::function<void(Confinement, std::exception_ptr)>;

@@ -4,6 +4,7 @@
 
 #include "base/cache_dir.h"
 #include "base/fail.h"
+#include "base/file.h"
 #include "base/utf8.h"
 #include "net/http_client.h"
 #include "server/setting.h"
@@ -23,6 +24,15 @@ std::optional<std::string> base_url(const std::string& text) {
       url.ends_with("/chat/completions") || url.find("://") == std::string::npos || !origin_of(url))
     return std::nullopt;
   return url;
+}
+
+// libcurl reads the file only when it connects, which for a fallback may be months away.
+std::string file_of_certificates(const Setting& setting) {
+  const std::filesystem::path path = setting.existing_path();
+  if (!std::filesystem::is_regular_file(path) ||
+      read_file(path).find("CERTIFICATE-----") == std::string::npos)
+    setting.refuse("must name a file of certificates in PEM form");
+  return path.string();
 }
 
 Upstream read_upstream(const Setting& item) {
@@ -46,7 +56,7 @@ Upstream read_upstream(const Setting& item) {
        }},
       {"images", [&](const Setting& s) { upstream.takes_images = s.flag(); }},
       {"tools", [&](const Setting& s) { upstream.takes_tools = s.flag(); }},
-      {"ca_file", [&](const Setting& s) { upstream.ca_file = s.existing_path().string(); }},
+      {"ca_file", [&](const Setting& s) { upstream.ca_file = file_of_certificates(s); }},
       {"connect_seconds", [&](const Setting& s) { upstream.limits.connect = s.seconds(0.1); }},
       {"first_byte_seconds", [&](const Setting& s) { upstream.limits.first_byte = s.seconds(0.1); }},
       {"stall_seconds", [&](const Setting& s) { upstream.limits.stall = s.seconds(0.1); }},
