@@ -4,7 +4,7 @@ target_compile_definitions(fuzz_entry PUBLIC TURNOUT_FIXTURES="${PROJECT_SOURCE_
 target_link_libraries(fuzz_entry PUBLIC turnout_base)
 
 add_custom_target(fuzzers)
-foreach(name IN ITEMS data workbook requests tokenizer model router_file)
+foreach(name IN ITEMS data workbook requests tokenizer model router_file gateway)
   add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${name}.cpp)
   target_include_directories(fuzz_${name} PRIVATE ..)
   target_link_libraries(fuzz_${name} PRIVATE fuzz_entry turnout_router)
@@ -12,3 +12,13 @@ foreach(name IN ITEMS data workbook requests tokenizer model router_file)
   add_dependencies(fuzzers fuzz_${name})
 endforeach()
 target_link_libraries(fuzz_workbook PRIVATE turnout::zip)
+
+if(TARGET turnout_server)
+  target_link_libraries(fuzz_gateway PRIVATE turnout_server)
+else()
+  # The readers alone compile in a fraction of the server's time.
+  set(gateway ${PROJECT_SOURCE_DIR}/src/server/gateway)
+  target_sources(fuzz_gateway PRIVATE ${gateway}/chat_request.cpp ${gateway}/pieces.cpp ${gateway}/reply_reader.cpp)
+  target_include_directories(fuzz_gateway PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(fuzz_gateway PRIVATE simdjson::simdjson)
+endif()
