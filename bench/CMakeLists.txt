@@ -7,5 +7,12 @@ foreach(driver IN ITEMS agreement closed_loop speed_route)
   target_link_libraries(${driver} PRIVATE turnout::turnout fmt::fmt)
 endforeach()
 
+if(TURNOUT_LLAMA)
+  include(${PROJECT_SOURCE_DIR}/cmake/Llama.cmake)
+  add_executable(llama_hook llama_hook.cpp)
+  target_link_libraries(llama_hook PRIVATE turnout::turnout fmt::fmt llama)
+  target_compile_options(llama_hook PRIVATE -Wno-deprecated-declarations)
+endif()
+
 add_executable(speed_engine speed_engine.cpp speed_limit.cpp)
 target_link_libraries(speed_engine PRIVATE turnout_router)

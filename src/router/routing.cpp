@@ -188,6 +188,12 @@ std::vector<Conversation> conversations_of(const Router::State& state, std::span
   return conversations;
 }
 
+bool is_read_once(const Router::State& state, const Request& request, const RouteOptions& options) {
+  if (options.multi || options.judge != LlmEndpoint() || current_route_of(request, options)) return false;
+  const std::vector<Conversation> conversations = conversations_of(state, {&request, 1}, options);
+  return conversations[0].earlier().empty() && !has_parts(state.recipe, conversations[0].last());
+}
+
 const std::optional<std::string>& current_route_of(const Request& request, const RouteOptions& options) {
   return request.current_route ? request.current_route : options.current_route;
 }

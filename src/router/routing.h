@@ -15,6 +15,9 @@ std::vector<Decision> decide_requests(const Router::State& state, const Backbone
 std::vector<Conversation> conversations_of(const Router::State& state, std::span<const Request> requests,
                                            const RouteOptions& options);
 
+// Whether its decision comes from one prompt alone, and so may come from a Prefill.
+bool is_read_once(const Router::State& state, const Request& request, const RouteOptions& options);
+
 const std::optional<std::string>& current_route_of(const Request& request, const RouteOptions& options);
 
 }  // namespace turnout

@@ -51,6 +51,10 @@ bool overrule(Decision& words, const Decision& whole) {
 
 }  // namespace
 
+bool has_parts(const InputRecipe& recipe, std::string_view text) {
+  return !parts_of(recipe, {&text, 1}).empty();
+}
+
 template <typename Read>
 std::vector<TextOutcome> TextRouter::decide_readings(std::size_t count, const Read& read) const {
   std::vector<Reading> readings(count);

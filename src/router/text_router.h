@@ -16,6 +16,9 @@ struct TextOutcome {
   bool like_conversation = false;  // its nearest example has earlier turns
 };
 
+// Whether TextRouter reads parts of the text too.
+bool has_parts(const InputRecipe& recipe, std::string_view text);
+
 // Decides texts one by one, knowing nothing of what was said before. Its arguments outlive it.
 class TextRouter {
  public:

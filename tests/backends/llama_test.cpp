@@ -74,8 +74,8 @@ TEST_P(EveryFamily, ReadsTextWithItsOwnVocabulary) {
 INSTANTIATE_TEST_SUITE_P(Llama, EveryFamily, testing::Values("llama3", "qwen2", "qwen3", "phi3"));
 
 TEST(Llama, StopsTheGraphOnceAPromptIsDone) {
-  llama::GgufFile file(gguf("qwen2"));
-  llama::TapReader reader(file);
+  const llama::GgufFile file(gguf("qwen2"));
+  llama::TapReader reader;
   struct Counted {
     llama::TapReader& reader;
     std::string last_node{};
@@ -97,9 +97,8 @@ TEST(Llama, StopsTheGraphOnceAPromptIsDone) {
 
   std::vector<TokenId> ids = prompt_of(40).ids;
   Prefill prefill({{.layer = 1, .width = 24}}, {ids, 0, ids.size()});
-  reader.start(prefill);
-  llama_decode(context.get(), llama_batch_get_one(ids.data(), 40));
-  reader.finish();
+  const llama_batch batch = llama_batch_get_one(ids.data(), 40);
+  EXPECT_TRUE(reader.decode(*context, batch, {.file = &file, .prefill = &prefill, .tokens = 40}).stopped);
   EXPECT_TRUE(prefill.done());
   // Where back ends share the graph, the next part or two may be begun.
   EXPECT_THAT(counted.last_node, AnyOf(EndsWith("-0"), EndsWith("-1")));

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <charconv>
 #include <cmath>
 #include <cstring>
@@ -69,6 +70,13 @@ class Header {
     std::vector<std::string_view> all(gguf_get_n_tensors(file_.get()));
     for (std::int64_t id = 0; id < std::ssize(all); ++id) all[id] = gguf_get_tensor_name(file_.get(), id);
     return all;
+  }
+
+  std::size_t tensor_bytes() const {
+    std::size_t sum = 0;
+    for (std::int64_t id = 0; id < gguf_get_n_tensors(file_.get()); ++id)
+      sum += gguf_get_tensor_size(file_.get(), id);
+    return sum;
   }
 
   bool has(const std::string& name) const { return gguf_find_tensor(file_.get(), name.c_str()) >= 0; }
@@ -156,8 +164,9 @@ void add_tensor(const Header& header, std::string_view name, GgufFile& file) {
 
 }  // namespace
 
-float Weight::rms_of(Projection& projection) const {
-  if (projection.rms) return *projection.rms;
+float Weight::rms_of(const Projection& projection) const {
+  const std::atomic_ref rms(projection.rms);
+  if (rms > 0) return rms;
   const std::size_t row_bytes = ggml_row_size(type, static_cast<std::int64_t>(inputs));
   std::vector<float> row(inputs);
   double squares = 0;
@@ -165,7 +174,7 @@ float Weight::rms_of(Projection& projection) const {
     read_row(type, &bytes[i * row_bytes], row);
     for (const double value : row) squares += value * value;
   }
-  return projection.rms.emplace(std::sqrt(squares / static_cast<double>(projection.width * inputs)));
+  return rms = static_cast<float>(std::sqrt(squares / static_cast<double>(projection.width * inputs)));
 }
 
 GgufFile::GgufFile(const std::filesystem::path& path) : mapping(path) {
@@ -180,6 +189,7 @@ GgufFile::GgufFile(const std::filesystem::path& path) : mapping(path) {
           excerpt(header.architecture));
     }
     name = header.text("general.name");
+    tensor_bytes = header.tensor_bytes();
     if (header.has("rope_factors_long.weight")) {
       const std::uint32_t context =
           header.count(header.architecture + ".rope.scaling.original_context_length");

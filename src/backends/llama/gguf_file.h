@@ -23,7 +23,7 @@ struct Projection {
   std::size_t first = 0;
   std::size_t width = 0;
   std::size_t permuted_head = 0;  // the size of the heads within which the converter reordered it, if it did
-  std::optional<float> rms{};     // of its weights, once that has been needed
+  mutable float rms = 0;          // of its weights, once that has been needed
 };
 
 struct Weight {
@@ -35,7 +35,7 @@ struct Weight {
   std::vector<float> bias;  // or empty
   std::vector<Projection> projections;
 
-  float rms_of(Projection& projection) const;
+  float rms_of(const Projection& projection) const;  // thread-safe
 };
 
 struct GgufFile {
@@ -43,7 +43,8 @@ struct GgufFile {
   explicit GgufFile(const std::filesystem::path& path);
 
   MappedFile mapping;
-  std::string name;                  // general.name
+  std::string name;  // general.name
+  std::size_t tensor_bytes = 0;
   std::optional<int> short_context;  // past which LongRoPE would turn every position otherwise
   std::map<std::string, Weight, std::less<>> weights;
   std::map<TapSite, std::size_t> widths;

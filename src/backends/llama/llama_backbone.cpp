@@ -8,7 +8,7 @@
 #include <charconv>
 #include <cstdlib>
 #include <mutex>
-#include <numeric>
+#include <utility>
 
 #include "backends/llama/gguf_file.h"
 #include "backends/llama/quiet_log.h"
@@ -55,9 +55,24 @@ llama_model_ptr load_model(const std::filesystem::path& path) {
   llama_model_ptr model(llama_model_load_from_file(path.c_str(), options));
   if (!model)
     fail("{}: llama.cpp cannot load it ({}); download or convert it again", path.string(), log.error());
-  if (llama_vocab_type(llama_model_get_vocab(model.get())) == LLAMA_VOCAB_TYPE_NONE)
-    fail("{}: has no vocabulary; convert the model with its tokenizer", path.string());
   return model;
+}
+
+// Links are kept: in the hub's cache they lead to a file whose name says nothing.
+std::filesystem::path existing_file(const std::filesystem::path& file) {
+  constexpr std::size_t kShownBytes = 200;
+  if (std::error_code ignored; !std::filesystem::exists(file, ignored)) {
+    fail("{}: no such file; check the path, or say with --model where it is now",
+         excerpt(file.string(), kShownBytes));
+  }
+  return std::filesystem::absolute(file).lexically_normal();
+}
+
+bool is_loaded_from(const llama_model& model, const GgufFile& file) {
+  std::string name(file.name.size() + 2, '\0');
+  llama_model_meta_val_str(&model, "general.name", name.data(), name.size());
+  name.resize(name.find('\0'));
+  return repair_utf8(name) == file.name && llama_model_size(&model) == file.tensor_bytes;
 }
 
 // "q8_0" of "llama 135M Q8_0", and "f32" of "llama 135M all F32".
@@ -75,28 +90,36 @@ std::string number_type_of(const llama_model& model) {
 
 class LlamaBackbone final : public ExternalBackbone {
  public:
-  LlamaBackbone(const std::filesystem::path& path, int threads)
-      : path_(path),
-        threads_(threads > 0 ? threads : usable_cpus()),
-        file_(path),
-        model_(load_model(path)),
-        vocabulary_(llama_model_get_vocab(model_.get())),
-        reader_(file_) {}
+  // Without a model, it loads one of its own.
+  LlamaBackbone(const std::filesystem::path& path, llama_model* model, LlamaOptions options)
+      : path_(existing_file(path)),
+        options_(std::move(options)),
+        file_(path_),
+        own_model_(model == nullptr ? load_model(path_) : nullptr),
+        model_(model == nullptr ? own_model_.get() : model),
+        vocabulary_(llama_model_get_vocab(model_)) {
+    if (llama_vocab_type(vocabulary_) == LLAMA_VOCAB_TYPE_NONE)
+      fail("{}: has no vocabulary; convert the model with its tokenizer", path_.string());
+    if (!own_model_ && !is_loaded_from(*model_, file_))
+      fail<UsageError>("{}: is not the file of this model; name the one that it was loaded from",
+                       path_.string());
+  }
 
   ~LlamaBackbone() override {
     const QuietLog log;
     context_.reset();
-    model_.reset();
+    own_model_.reset();
   }
 
-  const std::string& name() const { return file_.name; }
+  const GgufFile& file() const { return file_; }
+  const llama_model* model() const { return model_; }
 
   BackboneInfo info() const override {
     return {.engine = "llama.cpp",
             .model = path_,
             .number_type = number_type_of(*model_),
             .checksum = remembered_hash(path_, HashKind::kSha256),
-            .layers = llama_model_n_layer(model_.get()),
+            .layers = llama_model_n_layer(model_),
             .max_tokens = max_tokens(),
             .vocabulary = static_cast<std::size_t>(llama_vocab_n_tokens(vocabulary_)),
             .widths = file_.widths};
@@ -111,7 +134,11 @@ class LlamaBackbone final : public ExternalBackbone {
     if (const llama_token end = llama_vocab_eos(vocabulary_);
         end != LLAMA_TOKEN_NULL && llama_vocab_get_add_eos(vocabulary_))
       reads.suffix = {end};
-    if (const char* source = llama_model_chat_template(model_.get(), nullptr)) reads.chat_template = source;
+    if (const char* source = llama_model_chat_template(model_, nullptr)) reads.chat_template = source;
+    if (!options_.prefix.empty() || !options_.suffix.empty()) {
+      reads.prefix = reads.chat_prefix = options_.prefix;
+      reads.suffix = reads.chat_suffix = options_.suffix;
+    }
     return reads;
   }
 
@@ -146,7 +173,7 @@ class LlamaBackbone final : public ExternalBackbone {
 
  private:
   int max_tokens() const {
-    return std::min(llama_model_n_ctx_train(model_.get()), file_.short_context.value_or(INT32_MAX));
+    return std::min(llama_model_n_ctx_train(model_), file_.short_context.value_or(INT32_MAX));
   }
 
   // A prompt must be one batch, since the graph is stopped and leaves no cache to go on from.
@@ -155,7 +182,7 @@ class LlamaBackbone final : public ExternalBackbone {
     llama_context_params options = llama_context_default_params();
     options.n_ctx = options.n_batch = options.n_ubatch =
         std::max(tokens, std::min<std::size_t>(std::bit_ceil(std::max(tokens, kLeastContext)), max_tokens()));
-    options.n_threads = options.n_threads_batch = threads_;
+    options.n_threads = options.n_threads_batch = options_.threads > 0 ? options_.threads : usable_cpus();
     if (number_type_of(*model_) == "f32") {
       options.type_k = options.type_v = GGML_TYPE_F32;
       options.flash_attn_type = LLAMA_FLASH_ATTN_TYPE_DISABLED;
@@ -164,7 +191,7 @@ class LlamaBackbone final : public ExternalBackbone {
     options.abort_callback = TapReader::should_abort;
     options.cb_eval_user_data = options.abort_callback_data = &reader_;
     context_.reset();
-    context_.reset(llama_init_from_model(model_.get(), options));
+    context_.reset(llama_init_from_model(model_, options));
     if (!context_) {
       fail("{}: llama.cpp cannot make room for {} tokens ({}); lower the token limit", path_.string(), tokens,
            log.error());
@@ -172,30 +199,27 @@ class LlamaBackbone final : public ExternalBackbone {
   }
 
   void read(Prefill& prefill) const {
-    constexpr std::int32_t kAborted = 2;
     const QuietLog log;
     std::vector<llama_token> ids = prefill.prompt().ids;
     make_room(ids.size(), log);
-    // The last block drops the tokens that are not outputs.
-    std::vector<std::int8_t> is_output(ids.size(),
-                                       prefill.deepest_layer() == llama_model_n_layer(model_.get()) ? 1 : 0);
+    std::vector<std::int8_t> is_output(ids.size(), reads_last_block(prefill, *model_) ? 1 : 0);
     llama_batch batch = llama_batch_get_one(ids.data(), static_cast<std::int32_t>(ids.size()));
     batch.logits = is_output.data();
     llama_memory_clear(llama_get_memory(context_.get()), false);
-    reader_.start(prefill);
-    const std::int32_t status = llama_decode(context_.get(), batch);
+    const std::int32_t status =
+        reader_.decode(*context_, batch, {.file = &file_, .prefill = &prefill, .tokens = ids.size()}).status;
     llama_synchronize(context_.get());
-    reader_.finish();
     if (status != 0 && status != kAborted)
       fail("{}: llama.cpp failed to run it ({}); check the file and the memory", path_.string(), log.error());
   }
 
   std::filesystem::path path_;
-  int threads_;
-  mutable GgufFile file_;
-  llama_model_ptr model_;
+  LlamaOptions options_;
+  GgufFile file_;
+  llama_model_ptr own_model_;
+  llama_model* model_;
   const llama_vocab* vocabulary_;
-  mutable std::mutex mutex_;  // for what follows, and the file's weights
+  mutable std::mutex mutex_;  // for what follows
   mutable TapReader reader_;
   mutable llama_context_ptr context_;
 };
@@ -203,13 +227,29 @@ class LlamaBackbone final : public ExternalBackbone {
 }  // namespace
 
 OpenedModel open(std::string_view file, int threads) {
-  constexpr std::size_t kShownBytes = 200;
-  // Links are kept: in the hub's cache they lead to a file whose name says nothing.
-  const std::filesystem::path path = std::filesystem::absolute(file).lexically_normal();
-  if (std::error_code ignored; !std::filesystem::exists(path, ignored))
-    fail("{}: no such file; check the path, or say with --model where it is now", excerpt(file, kShownBytes));
-  const auto backbone = std::make_shared<const LlamaBackbone>(path, threads);
-  return {backbone, backbone->name()};
+  const auto backbone =
+      std::make_shared<const LlamaBackbone>(file, nullptr, LlamaOptions{.threads = threads});
+  return {backbone, backbone->file().name};
+}
+
+const GgufFile& file_behind(const ExternalBackbone* backbone, const llama_model& model) {
+  const auto* ours = dynamic_cast<const LlamaBackbone*>(backbone);
+  if (ours == nullptr || ours->model() != &model) {
+    fail<UsageError>(
+        "the router does not run on this context's model; train or load it on llama_backbone() of that "
+        "model");
+  }
+  return ours->file();
+}
+
+bool reads_last_block(const Prefill& prefill, const llama_model& model) {
+  return prefill.deepest_layer() == llama_model_n_layer(&model);
 }
 
 }  // namespace turnout::llama
+
+std::shared_ptr<const turnout::ExternalBackbone> turnout::llama_backbone(llama_model& model,
+                                                                         const std::filesystem::path& file,
+                                                                         const LlamaOptions& options) {
+  return std::make_shared<const llama::LlamaBackbone>(file, &model, options);
+}

@@ -32,47 +32,57 @@ void arrange(const Projection& projection, const float* row, float* out) {
 
 }  // namespace
 
-void TapReader::start(Prefill& prefill) {
-  prefill_ = &prefill;
-}
-
-void TapReader::finish() {
-  prefill_ = nullptr;
+TapReader::End TapReader::decode(llama_context& context, const llama_batch& batch, Pass pass) {
+  pass_ = std::move(pass);
+  has_read_input_ = false;
+  End end;
+  try {
+    end.status = llama_decode(&context, batch);
+  } catch (...) {
+    failure_ = std::current_exception();
+  }
+  pass_ = {};
+  end.stopped = std::exchange(stopped_, false);
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+  return end;
 }
 
 // Refusing a node ends only the part of the graph that one back end runs. Each later part is therefore asked
 // to stop at its first node, and the CPU's aborts the whole.
 bool TapReader::on_node(ggml_tensor* node, bool ask, void* self) noexcept {
   auto& reader = *static_cast<TapReader*>(self);
-  if (reader.is_over()) return ask;
+  if (reader.stopped_) return ask;
+  const Pass& pass = reader.pass_;
+  if (pass.prefill == nullptr || pass.prefill->done()) return !ask;
   try {
     if (ask) return reader.wants(*node);
     reader.read(*node);
+    if (!pass.prefill->done() || (pass.goes_on && pass.goes_on())) return true;
   } catch (...) {
     reader.failure_ = std::current_exception();
   }
-  return ask || !reader.is_over();
+  reader.stopped_ = true;
+  return ask;
 }
 
 bool TapReader::should_abort(void* self) noexcept {
-  return static_cast<const TapReader*>(self)->is_over();
+  return static_cast<const TapReader*>(self)->stopped_;
 }
 
-Weight* TapReader::weight_of(const ggml_tensor& node) const {
+const Weight* TapReader::weight_of(const ggml_tensor& node) const {
   if (node.op != GGML_OP_MUL_MAT) return nullptr;
   // A copy on another back end is named BACKEND#WEIGHT#NUMBER.
   std::string_view name = ggml_get_name(node.src[0]);
   name.remove_prefix(name.find('#') + 1);
-  const auto found = file_.weights.find(name.substr(0, name.find('#')));
-  return found == file_.weights.end() ? nullptr : &found->second;
+  const auto found = pass_.file->weights.find(name.substr(0, name.find('#')));
+  return found == pass_.file->weights.end() ? nullptr : &found->second;
 }
 
 // Or -1. Layer 0 is the operand of the first norm, and is kept for the residual sum.
 int TapReader::hidden_layer_of(const ggml_tensor& node) const {
   constexpr std::string_view kBlockOutput = "l_out-";
   const std::string_view name = ggml_get_name(&node);
-  if (node.op == GGML_OP_RMS_NORM) return 0;
+  if (node.op == GGML_OP_RMS_NORM) return has_read_input_ ? -1 : 0;
   if (node.op != GGML_OP_ADD || !name.starts_with(kBlockOutput)) return -1;
   std::uint16_t block = 0;
   const char* const end = name.data() + name.size();
@@ -82,33 +92,40 @@ int TapReader::hidden_layer_of(const ggml_tensor& node) const {
 
 bool TapReader::wants(const ggml_tensor& node) const {
   const Weight* weight = weight_of(node);
-  if (weight == nullptr) return prefill_->wants(hidden_layer_of(node), TapSite::kHidden);
+  if (weight == nullptr) return pass_.prefill->wants(hidden_layer_of(node), TapSite::kHidden);
   return std::ranges::any_of(weight->projections, [&](const Projection& projection) {
-    return prefill_->wants(weight->layer, projection.site) ||
-           prefill_->wants(weight->layer, projection.site, true);
+    return pass_.prefill->wants(weight->layer, projection.site) ||
+           pass_.prefill->wants(weight->layer, projection.site, true);
   });
 }
 
+// A host's prompt may go on past the router's.
+std::size_t TapReader::wanted_rows() const {
+  return std::min(pass_.tokens, pass_.prefill->prompt().pool_end - pass_.first_token);
+}
+
 void TapReader::read(const ggml_tensor& node) {
-  if (Weight* weight = weight_of(node)) {
+  if (const Weight* weight = weight_of(node)) {
     read_projections(node, *weight);
     return;
   }
   const int layer = hidden_layer_of(node);
-  copy_rows(layer == 0 ? *node.src[0] : node, file_.widths.at(TapSite::kHidden), outputs_);
-  prefill_->add({layer, TapSite::kHidden, outputs_});
+  copy_rows(layer == 0 ? *node.src[0] : node, pass_.file->widths.at(TapSite::kHidden), outputs_);
+  has_read_input_ = true;
+  pass_.prefill->add({layer, TapSite::kHidden, outputs_, pass_.first_token});
 }
 
 // The node is the product alone, which is what a normalised tap wants; a raw one wants the bias too.
-void TapReader::read_projections(const ggml_tensor& node, Weight& weight) {
+void TapReader::read_projections(const ggml_tensor& node, const Weight& weight) {
   constexpr float kEpsilon = 1e-8F;
-  const std::size_t tokens = prefill_->prompt().ids.size();
+  const std::size_t tokens = wanted_rows();
   copy_rows(node, weight.outputs, outputs_);
-  for (Projection& projection : weight.projections) {
+  for (const Projection& projection : weight.projections) {
     const std::size_t width = projection.width;
     for (const bool normalised : {false, true}) {
-      if (!prefill_->wants(weight.layer, projection.site, normalised)) continue;
+      if (!pass_.prefill->wants(weight.layer, projection.site, normalised)) continue;
       std::vector<float> bias(width);
+      const float rms = normalised ? weight.rms_of(projection) : 0;
       if (normalised) {
         copy_rows(*node.src[1], weight.inputs, inputs_);
       } else if (!weight.bias.empty()) {
@@ -120,25 +137,25 @@ void TapReader::read_projections(const ggml_tensor& node, Weight& weight) {
         if (normalised) {
           const float* input = &inputs_[token * weight.inputs];
           const float norm = std::sqrt(kernels::active().dot(input, input, weight.inputs));
-          scale = 1 / ((norm + kEpsilon) * (weight.rms_of(projection) + kEpsilon));
+          scale = 1 / ((norm + kEpsilon) * (rms + kEpsilon));
         }
         float* const row = &rows_[token * width];
         arrange(projection, &outputs_[token * weight.outputs], row);
         for (std::size_t i = 0; i < width; ++i) row[i] = row[i] * scale + bias[i];
       }
-      prefill_->add({weight.layer, projection.site, rows_, 0, normalised});
+      pass_.prefill->add({weight.layer, projection.site, rows_, pass_.first_token, normalised});
     }
   }
 }
 
 void TapReader::copy_rows(const ggml_tensor& tensor, std::size_t width, std::vector<float>& out) const {
-  out.resize(prefill_->prompt().ids.size() * width);
   if (tensor.type != GGML_TYPE_F32 || !ggml_is_contiguous(&tensor) || !std::cmp_equal(tensor.ne[0], width) ||
-      ggml_nelements(&tensor) != std::ssize(out)) {
+      !std::cmp_equal(ggml_nrows(&tensor), pass_.tokens)) {
     fail("llama.cpp's node '{}' is not laid out as turnout expects; use a build that docs/llama-cpp.md names",
          ggml_get_name(&tensor));
   }
-  ggml_backend_tensor_get(&tensor, out.data(), 0, ggml_nbytes(&tensor));
+  out.resize(wanted_rows() * width);
+  ggml_backend_tensor_get(&tensor, out.data(), 0, out.size() * sizeof(float));
 }
 
 }  // namespace turnout::llama

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <ggml.h>
+#include <llama.h>
 
+#include <cstddef>
+#include <cstdint>
 #include <exception>
-#include <span>
+#include <functional>
 #include <vector>
 
 #include "backends/llama/gguf_file.h"
@@ -11,31 +14,42 @@
 
 namespace turnout::llama {
 
-// llama.cpp's evaluation callback: it hands a prompt the nodes of the graph that it wants, and then stops
-// the graph. Its arguments outlive it.
+// llama.cpp's evaluation callback: it hands a prompt the nodes of the graph that it wants. Outside decode()
+// it leaves graphs alone.
 class TapReader {
  public:
-  explicit TapReader(GgufFile& file) : file_(file) {}
+  // Consecutive tokens of a prompt, which llama.cpp runs as one graph.
+  struct Pass {
+    const GgufFile* file = nullptr;
+    Prefill* prefill = nullptr;
+    std::size_t first_token = 0;
+    std::size_t tokens = 0;
+    std::function<bool()> goes_on{};  // asked once the prefill is done; without it the graph is stopped
+  };
+  struct End {
+    std::int32_t status = 0;  // of llama_decode()
+    bool stopped = false;     // by the reader
+  };
 
-  void start(Prefill& prefill);
-  // Throws what the callback could not.
-  void finish();
+  // The context has this reader's callbacks. Throws what they could not.
+  End decode(llama_context& context, const llama_batch& batch, Pass pass);
 
   // `self` is a TapReader.
   static bool on_node(ggml_tensor* node, bool ask, void* self) noexcept;
   static bool should_abort(void* self) noexcept;
 
  private:
-  bool is_over() const { return prefill_ == nullptr || failure_ || prefill_->done(); }
-  Weight* weight_of(const ggml_tensor& node) const;
+  const Weight* weight_of(const ggml_tensor& node) const;
   int hidden_layer_of(const ggml_tensor& node) const;
   bool wants(const ggml_tensor& node) const;
+  std::size_t wanted_rows() const;
   void read(const ggml_tensor& node);
-  void read_projections(const ggml_tensor& node, Weight& weight);
+  void read_projections(const ggml_tensor& node, const Weight& weight);
   void copy_rows(const ggml_tensor& tensor, std::size_t width, std::vector<float>& out) const;
 
-  GgufFile& file_;
-  Prefill* prefill_ = nullptr;
+  Pass pass_;
+  bool stopped_ = false;
+  bool has_read_input_ = false;
   std::exception_ptr failure_;
   std::vector<float> outputs_, inputs_, rows_;
 };
