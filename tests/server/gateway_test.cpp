@@ -57,7 +57,8 @@ class Upstream {
   std::mutex mutex_;
   http::Handler handler_;
   http::Server server_{
-      {}, [this](const http::Request& request, const http::Respond& respond) { handle(request, respond); }};
+      {.limits = {.body_bytes = 8 << 20}},
+      [this](const http::Request& request, const http::Respond& respond) { handle(request, respond); }};
 };
 
 class GatewayTest : public testing::Test {
