@@ -73,7 +73,7 @@ TEST_P(EveryFamily, ReadsTextWithItsOwnVocabulary) {
 
 INSTANTIATE_TEST_SUITE_P(Llama, EveryFamily, testing::Values("llama3", "qwen2", "qwen3", "phi3"));
 
-TEST(Llama, StopsTheGraphOnceAPromptIsDone) {
+TEST(Llama, StopsTheGraphOnceAPromptIsDoneWhetherItCopiesTensorsOrNot) {
   const llama::GgufFile file(gguf("qwen2"));
   llama::TapReader reader;
   struct Counted {
@@ -96,12 +96,18 @@ TEST(Llama, StopsTheGraphOnceAPromptIsDone) {
   const llama_context_ptr context(llama_init_from_model(model.get(), options));
 
   std::vector<TokenId> ids = prompt_of(40).ids;
-  Prefill prefill({{.layer = 1, .width = 24}}, {ids, 0, ids.size()});
-  const llama_batch batch = llama_batch_get_one(ids.data(), 40);
-  EXPECT_TRUE(reader.decode(*context, batch, {.file = &file, .prefill = &prefill, .tokens = 40}).stopped);
-  EXPECT_TRUE(prefill.done());
-  // Where back ends share the graph, the next part or two may be begun.
-  EXPECT_THAT(counted.last_node, AnyOf(EndsWith("-0"), EndsWith("-1")));
+  const auto features = [&](bool in_place) {
+    const std::size_t up = file.widths.at(TapSite::kUp);
+    Prefill prefill({{.layer = 1, .width = 24}, {1, TapSite::kUp, TapPooling::kMoments, true, up}},
+                    {ids, 0, 35});
+    llama_memory_clear(llama_get_memory(context.get()), false);
+    const llama::TapReader::Pass pass{.file = &file, .prefill = &prefill, .tokens = 40, .in_place = in_place};
+    EXPECT_TRUE(reader.decode(*context, llama_batch_get_one(ids.data(), 40), pass).stopped);
+    // Where back ends share the graph, the next part or two may be begun.
+    EXPECT_THAT(counted.last_node, AnyOf(EndsWith("-0"), EndsWith("-1")));
+    return std::vector(prefill.features().begin(), prefill.features().end());
+  };
+  EXPECT_EQ(features(true), features(false));
 }
 
 TEST(Llama, TrainsRoutesAndLearnsInSilence) {

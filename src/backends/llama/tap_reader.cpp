@@ -16,17 +16,27 @@
 namespace turnout::llama {
 namespace {
 
-// One token's projection, in the checkpoint's order. The converter interleaves the halves of each query and
-// key head of a Llama, because llama.cpp's RoPE turns neighbours.
-void arrange(const Projection& projection, const float* row, float* out) {
-  const std::size_t head = projection.permuted_head;
-  if (head == 0) {
-    std::copy_n(row + projection.first, projection.width, out);
+// Shrinking it would cost a pass of zeros when it next grows.
+std::span<float> room_in(std::vector<float>& buffer, std::size_t size) {
+  if (buffer.size() < size) buffer.resize(size);
+  return std::span(buffer).first(size);
+}
+
+// One token's projection, scaled and in the checkpoint's order. The converter interleaves the halves of each
+// query and key head of a Llama, because llama.cpp's RoPE turns neighbours.
+void arrange(const Projection& projection, const float* row, float scale, const float* bias, float* out) {
+  const std::size_t half = projection.permuted_head / 2;
+  row += projection.first;
+  bias += projection.first;
+  if (half == 0) {
+    for (std::size_t i = 0; i < projection.width; ++i) out[i] = row[i] * scale + bias[i];
     return;
   }
-  for (std::size_t start = 0; start < projection.width; start += head) {
-    for (std::size_t i = 0; i < head; ++i)
-      out[start + i % 2 * (head / 2) + i / 2] = row[projection.first + start + i];
+  for (std::size_t start = 0; start < projection.width; start += 2 * half) {
+    for (std::size_t i = 0, pair = start; i < half; ++i, pair += 2) {
+      out[start + i] = row[pair] * scale + bias[pair];
+      out[start + half + i] = row[pair + 1] * scale + bias[pair + 1];
+    }
   }
 }
 
@@ -110,52 +120,61 @@ void TapReader::read(const ggml_tensor& node) {
     return;
   }
   const int layer = hidden_layer_of(node);
-  copy_rows(layer == 0 ? *node.src[0] : node, pass_.file->widths.at(TapSite::kHidden), outputs_);
+  const std::span<const float> rows =
+      rows_of(layer == 0 ? *node.src[0] : node, pass_.file->widths.at(TapSite::kHidden), outputs_);
   has_read_input_ = true;
-  pass_.prefill->add({layer, TapSite::kHidden, outputs_, pass_.first_token});
+  pass_.prefill->add({layer, TapSite::kHidden, rows, pass_.first_token});
 }
 
-// The node is the product alone, which is what a normalised tap wants; a raw one wants the bias too.
 void TapReader::read_projections(const ggml_tensor& node, const Weight& weight) {
-  constexpr float kEpsilon = 1e-8F;
-  const std::size_t tokens = wanted_rows();
-  copy_rows(node, weight.outputs, outputs_);
+  const std::span<const float> products = rows_of(node, weight.outputs, outputs_);
   for (const Projection& projection : weight.projections) {
-    const std::size_t width = projection.width;
     for (const bool normalised : {false, true}) {
       if (!pass_.prefill->wants(weight.layer, projection.site, normalised)) continue;
-      std::vector<float> bias(width);
-      const float rms = normalised ? weight.rms_of(projection) : 0;
-      if (normalised) {
-        copy_rows(*node.src[1], weight.inputs, inputs_);
-      } else if (!weight.bias.empty()) {
-        arrange(projection, weight.bias.data(), bias.data());
-      }
-      rows_.resize(tokens * width);
-      for (std::size_t token = 0; token < tokens; ++token) {
-        float scale = 1;
-        if (normalised) {
-          const float* input = &inputs_[token * weight.inputs];
-          const float norm = std::sqrt(kernels::active().dot(input, input, weight.inputs));
-          scale = 1 / ((norm + kEpsilon) * (rms + kEpsilon));
-        }
-        float* const row = &rows_[token * width];
-        arrange(projection, &outputs_[token * weight.outputs], row);
-        for (std::size_t i = 0; i < width; ++i) row[i] = row[i] * scale + bias[i];
-      }
-      pass_.prefill->add({weight.layer, projection.site, rows_, pass_.first_token, normalised});
+      const std::span<const float> inputs =
+          normalised ? rows_of(*node.src[1], weight.inputs, inputs_) : std::span<const float>();
+      pass_.prefill->add({weight.layer, projection.site, tap_of(weight, projection, products, inputs),
+                          pass_.first_token, normalised});
     }
   }
 }
 
-void TapReader::copy_rows(const ggml_tensor& tensor, std::size_t width, std::vector<float>& out) const {
+// A raw tap wants the bias too. With `inputs` it is normalised, and wants the product alone.
+std::span<const float> TapReader::tap_of(const Weight& weight, const Projection& projection,
+                                         std::span<const float> products, std::span<const float> inputs) {
+  constexpr float kEpsilon = 1e-8F;
+  const bool has_bias = inputs.empty() && !weight.bias.empty();
+  if (inputs.empty() && !has_bias && projection.permuted_head == 0 && projection.width == weight.outputs)
+    return products;
+  const float* const bias = has_bias ? weight.bias.data() : room_in(zeros_, weight.outputs).data();
+  const float rms = inputs.empty() ? 0 : weight.rms_of(projection);
+  const std::size_t tokens = wanted_rows();
+  const std::span<float> rows = room_in(rows_, tokens * projection.width);
+  for (std::size_t token = 0; token < tokens; ++token) {
+    float scale = 1;
+    if (!inputs.empty()) {
+      const float* input = &inputs[token * weight.inputs];
+      const float norm = std::sqrt(kernels::active().dot(input, input, weight.inputs));
+      scale = 1 / ((norm + kEpsilon) * (rms + kEpsilon));
+    }
+    arrange(projection, &products[token * weight.outputs], scale, bias, &rows[token * projection.width]);
+  }
+  return rows;
+}
+
+std::span<const float> TapReader::rows_of(const ggml_tensor& tensor, std::size_t width,
+                                          std::vector<float>& buffer) const {
   if (tensor.type != GGML_TYPE_F32 || !ggml_is_contiguous(&tensor) || !std::cmp_equal(tensor.ne[0], width) ||
       !std::cmp_equal(ggml_nrows(&tensor), pass_.tokens)) {
     fail("llama.cpp's node '{}' is not laid out as turnout expects; use a build that docs/llama-cpp.md names",
          ggml_get_name(&tensor));
   }
-  out.resize(wanted_rows() * width);
-  ggml_backend_tensor_get(&tensor, out.data(), 0, out.size() * sizeof(float));
+  const std::size_t size = wanted_rows() * width;
+  if (pass_.in_place && tensor.buffer != nullptr && ggml_backend_buffer_is_host(tensor.buffer))
+    return {static_cast<const float*>(tensor.data), size};
+  const std::span<float> copy = room_in(buffer, size);
+  ggml_backend_tensor_get(&tensor, copy.data(), 0, copy.size_bytes());
+  return copy;
 }
 
 }  // namespace turnout::llama

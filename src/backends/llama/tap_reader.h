@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <exception>
 #include <functional>
+#include <span>
 #include <vector>
 
 #include "backends/llama/gguf_file.h"
@@ -25,6 +26,7 @@ class TapReader {
     std::size_t first_token = 0;
     std::size_t tokens = 0;
     std::function<bool()> goes_on{};  // asked once the prefill is done; without it the graph is stopped
+    bool in_place = true;             // false copies every tensor out, as those on a device must be
   };
   struct End {
     std::int32_t status = 0;  // of llama_decode()
@@ -45,13 +47,16 @@ class TapReader {
   std::size_t wanted_rows() const;
   void read(const ggml_tensor& node);
   void read_projections(const ggml_tensor& node, const Weight& weight);
-  void copy_rows(const ggml_tensor& tensor, std::size_t width, std::vector<float>& out) const;
+  std::span<const float> tap_of(const Weight& weight, const Projection& projection,
+                                std::span<const float> products, std::span<const float> inputs);
+  std::span<const float> rows_of(const ggml_tensor& tensor, std::size_t width,
+                                 std::vector<float>& buffer) const;
 
   Pass pass_;
   bool stopped_ = false;
   bool has_read_input_ = false;
   std::exception_ptr failure_;
-  std::vector<float> outputs_, inputs_, rows_;
+  std::vector<float> outputs_, inputs_, rows_, zeros_;
 };
 
 }  // namespace turnout::llama
