@@ -64,12 +64,13 @@ def test_the_last_failure_reaches_the_client(lone, pair, upstream):
     assert caught.value.status_code == 504
 
 
-def test_a_rate_limit_is_not_hidden_by_a_fallback_that_fails(pair, upstream, spare):
-    upstream.script = lambda exchange: exchange.whole({}, 429, {"Retry-After": "7", "X-Other": "1"})
+@pytest.mark.parametrize(("sent", "wait"), [({"Retry-After": "7"}, "7"), ({}, "1")])
+def test_a_rate_limit_is_not_hidden_by_a_fallback_that_fails(pair, upstream, spare, sent, wait):
+    upstream.script = lambda exchange: exchange.whole({}, 429, sent | {"X-Other": "1"})
     spare.script = lambda exchange: exchange.reset()
     with pytest.raises(openai.RateLimitError, match=r"answered 429; .*'second' failed") as caught:
         pair.ask(DIGITS)
-    assert caught.value.response.headers["retry-after"] == "7"
+    assert caught.value.response.headers["retry-after"] == wait
     assert "x-other" not in caught.value.response.headers
 
 

@@ -170,7 +170,7 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
     // An upstream that is only busy will take the request later, and the client should know when.
     if (rate_limit_) {
       http::Response response = http::error_response(429, "upstream_busy", failures_);
-      response.headers.insert(response.headers.end(), rate_limit_->begin(), rate_limit_->end());
+      if (!rate_limit_->empty()) response.headers = *rate_limit_;  // in place of our own Retry-After
       return response;
     }
     return last_cause == name_of(Cause::kTimeout) ? http::error_response(504, "upstream_timeout", failures_)
