@@ -212,8 +212,8 @@ def a_reload_replaces_a_file_that_none_can_load(cluster: Cluster) -> str:
 
 CHECKS = [
     a_conversation_keeps_its_model_on_all,
+    one_refits_for_all,  # before the wrong corrections, which may get a refit refused
     a_correction_reaches_all,
-    one_refits_for_all,
     erasing_reaches_all,
     concurrent_corrections_agree,
     a_rolling_deploy_fails_no_request,

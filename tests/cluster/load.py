@@ -57,13 +57,18 @@ class Load:
         self.texts = texts
         self.routes = routes
         self.serial = itertools.count()
+        # The streams count apart, so that their timing does not choose the texts of a check.
+        self.streamed = itertools.count(-1, -1)
         self.acknowledged: list[tuple[int, str, str]] = []  # the entry's number, its text and its route
 
     def next_text(self) -> str:
         return self.texts[next(self.serial) % len(self.texts)]
 
+    def streamed_text(self) -> str:
+        return self.texts[next(self.streamed) % len(self.texts)]
+
     def route(self, client: Client) -> Reply:
-        return client.call("/v1/route", {"text": self.next_text()})
+        return client.call("/v1/route", {"text": self.streamed_text()})
 
     def correct(self, call: Callable[[str, object], Reply], text: str, route: str) -> Reply:
         reply = call("/v1/feedback", {"text": text, "route": route})
@@ -72,10 +77,11 @@ class Load:
         return reply
 
     def feed(self, client: Client) -> Reply:
-        return self.correct(client.call, self.next_text(), self.routes[next(self.serial) % len(self.routes)])
+        route = self.routes[next(self.streamed) % len(self.routes)]
+        return self.correct(client.call, self.streamed_text(), route)
 
     def chat(self, client: Client) -> Reply:
-        return client.call(CHAT, chat_about(self.next_text()), f"conversation {next(self.serial) % 50}")
+        return client.call(CHAT, chat_about(self.streamed_text()), f"conversation {next(self.streamed) % 50}")
 
     @contextmanager
     def running(self, port: int, feeders: int) -> Iterator[Streams]:
