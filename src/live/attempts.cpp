@@ -150,7 +150,10 @@ void LiveRouter::State::try_refit(Attempt& attempt) {
   if (options.check.empty()) {
     const Refit result = refit(fitted.router, {}, unless_stopping);
     if (result.held_out > 0) std::tie(attempt.before, attempt.after) = std::pair(result.before, result.after);
-    if (!result.kept) fail("it does worse on a fifth of the router's own examples; give a check file");
+    if (!result.kept)
+      fail(
+          "on a fifth of the router's own examples it gets fewer right or routes far fewer; give a check "
+          "file");
     fitted.router = result.router;
   } else {
     fitted.router = fit_again(fitted.router, unless_stopping);
