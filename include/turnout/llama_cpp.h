@@ -12,7 +12,7 @@
 #include "turnout/activations.h"
 
 struct llama_context;
-struct llama_context_params;
+struct llama_context_params;  // NOLINT(readability-identifier-naming): llama.cpp's own name
 struct llama_model;
 
 namespace turnout {

@@ -44,7 +44,7 @@ struct Host {
     hooked.emplace(*model, parameters);
   }
 
-  Router train(TrainOptions options = {.layers = 1}) const {
+  Router train(const TrainOptions& options = {.layers = 1}) const {
     return train_on(backbone, toy_examples(10, 1), options, {1});
   }
 
