@@ -178,8 +178,10 @@ def test_gpt2s_transposed_and_fused_weights_are_split() -> None:
 
 @pytest.mark.parametrize("side", ["left", "right"])
 @pytest.mark.parametrize("chunk", [1, 4, 14])
-def test_padding_and_chunks_change_no_feature(side: str, chunk: int) -> None:
-    backbone = TorchBackbone(load("qwen2"), tokenizer_of("qwen2", None))
+@pytest.mark.parametrize("name", ["qwen2", "phi3"])
+def test_padding_and_chunks_change_no_feature(side: str, chunk: int, name: str) -> None:
+    """The library pools a lone prompt, and PyTorch a batch, so this also holds them to each other."""
+    backbone = TorchBackbone(load(name), tokenizer_of(name, None))
     prompts = [Prompt(list(range(20, 34)), 2, 11), Prompt([9], 0, 1), Prompt(list(range(40, 46)), 1, 6)]
     alone, together = ([Prefill.of_taps(every_tap(backbone), prompt) for prompt in prompts] for _ in "ab")
     for prefill in alone:
@@ -199,14 +201,15 @@ def test_padding_and_chunks_change_no_feature(side: str, chunk: int) -> None:
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
-def test_narrow_types_are_reduced_in_float32(dtype: Any) -> None:
+@pytest.mark.parametrize("rows", [1, 2])
+def test_narrow_types_are_reduced_in_float32(dtype: Any, rows: int) -> None:
     model = load("llama", dtype).requires_grad_(False)
     model.model.embed_tokens.weight.add_(300)  # squares overflow float16, and sums round in both
     ids, tap = list(range(100, 300)), Tap(0, "hidden", 48, "moments")
     backbone = TorchBackbone(model, tokenizer_of())
-    backbone.run([prefill := Prefill.of_taps([tap], Prompt(ids, 0, len(ids)))])
+    backbone.run(prefills := [Prefill.of_taps([tap], Prompt(ids, 0, len(ids))) for _ in range(rows)])
     variance, mean = torch.var_mean(model.model.embed_tokens.weight[ids].double(), 0)
-    torch.testing.assert_close(by_tap(prefill)[tap], torch.cat([mean, variance]).float())
+    torch.testing.assert_close(by_tap(prefills[-1])[tap], torch.cat([mean, variance]).float())
     assert backbone.info().number_type == {torch.bfloat16: "bf16", torch.float16: "f16"}[dtype]
 
 

@@ -54,6 +54,7 @@ class Tapping:
         self._chunks: dict[Any, Chunk] = {}  # by device
         self._unseen: list[set[Tap]] = []  # by stage; empty if the pass has no token to pool
         self._stage = 0
+        self._hands_over = False
         self._measured: tuple[Any, Any] = None, None  # the latest input of a normalised tap, and its scales
 
     def __enter__(self) -> None:
@@ -104,6 +105,9 @@ class Tapping:
         pools = any(first < self._end and last > self._begin for first, last in self._spans)
         self._unseen = [set(stage) for stage in self._stages] if pools else []
         self._chunks, self._stage, self._measured = {}, 0, (None, None)
+        # On a CPU the library's kernels pool one prompt faster than PyTorch's several operations do.
+        (first, last), *others = self._spans
+        self._hands_over = hidden.is_cpu and not others and self._begin <= first and last <= self._end
         if None in self._taps:
             self._on_output(None, (), hidden)
 
@@ -144,23 +148,39 @@ class Tapping:
         output = self._pooled_rows(output, chunk)
         taps = self._taps[module]
         for tap in taps:
-            values = output
-            if tap.site != "hidden":
-                projection = self._layout.projections[tap.layer, tap.site]
-                if projection.width < projection.outputs:
-                    values = output[:, :, projection.columns]
-                # The projection is linear, so normalising only rescales its output less the bias.
-                if tap.normalised:
-                    if (bias := getattr(module, "bias", None)) is not None:
-                        values = values - bias.detach()[projection.columns]
-                    scales = self._inverse_lengths(args[0], chunk)
-                    values = torch.mul(values, scales, out=chunk.scratch(values))
-            self._pools[tap].add(values, chunk)
+            values = output if tap.site == "hidden" else self._projected(tap, module, args[0], output, chunk)
+            if not self._hands_over:
+                self._pools[tap].add(values, chunk)
+            elif self._hand_over(tap, values):
+                self._waiting.clear()
+                self._finish()
+                return
+        if self._hands_over:
+            return
         for unseen in self._unseen:
             unseen.difference_update(taps)
         while self._stage < len(self._unseen) and not self._unseen[self._stage]:
             self._offer(self._stage)
             self._stage += 1
+
+    def _projected(self, tap: Tap, module: Any, inputs: Any, output: Any, chunk: Chunk) -> Any:
+        projection = self._layout.projections[tap.layer, tap.site]
+        values = output[:, :, projection.columns] if projection.width < projection.outputs else output
+        if not tap.normalised:
+            return values
+        # The projection is linear, so normalising only rescales its output less the bias.
+        if (bias := getattr(module, "bias", None)) is not None:
+            values = values - bias.detach()[projection.columns]
+        scales = self._inverse_lengths(inputs, chunk)
+        if self._hands_over:
+            scales = scales * self._pools[tap].scale
+        return torch.mul(values, scales, out=chunk.scratch(values))
+
+    def _hand_over(self, tap: Tap, values: Any) -> bool:
+        prefill = self._waiting[0]
+        rows = values.contiguous().numpy(force=True)
+        first = prefill.prompt.pool_begin
+        return prefill.add(tap.layer, tap.site, rows, first_token=first, normalised=tap.normalised)
 
     def _pooled_rows(self, values: Any, chunk: Chunk) -> Any:
         """Idle steps are skipped: after a large product the caches are cold, and even a view is slow."""
@@ -193,7 +213,10 @@ class Tapping:
             if self._waiting[row].add_pooled(stage, features[row, 0]):
                 del self._waiting[row]
         if not self._waiting:
-            self._hooks.close()
-            self._unseen, self._measured = [], (None, None)
-            if self._stop():
-                raise Stop(self)
+            self._finish()
+
+    def _finish(self) -> None:
+        self._hooks.close()
+        self._unseen, self._measured = [], (None, None)
+        if self._stop():
+            raise Stop(self)
