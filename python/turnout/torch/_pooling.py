@@ -118,6 +118,4 @@ class Pool:
     def parts(self) -> list[Any]:
         """The features so far, each part [rows, 1, width]."""
         parts = [self._value] if self._squares is None else [self._value, self._squares / self._freedom]
-        return (
-            parts if self.scale == 1 else [part * self.scale**power for power, part in enumerate(parts, 1)]
-        )
+        return parts if self.scale == 1 else [part * self.scale**power for power, part in enumerate(parts, 1)]
