@@ -176,6 +176,17 @@ def test_gpt2s_transposed_and_fused_weights_are_split() -> None:
         assert_close(values, pooled_by_the_library(tap, expected[tap.normalised]), tap)
 
 
+def test_a_projection_may_be_called_by_keyword() -> None:
+    backbone = TorchBackbone(load("llama"), tokenizer_of())
+    tap = Tap(1, "up", backbone.info().widths["up"])
+    usual, by_keyword = (Prefill.of_taps([tap], Prompt([5, 6, 7], 0, 3)) for _ in "ab")
+    backbone.run([usual])
+    up = backbone.model.model.layers[0].mlp.up_proj
+    with up.register_forward_pre_hook(lambda _, args, __: ((), {"input": args[0]}), with_kwargs=True):
+        backbone.run([by_keyword])
+    assert by_keyword.features() == usual.features()
+
+
 @pytest.mark.parametrize("side", ["left", "right"])
 @pytest.mark.parametrize("chunk", [1, 4, 14])
 @pytest.mark.parametrize("name", ["qwen2", "phi3"])

@@ -1,7 +1,7 @@
 """The hooks that feed a batch of prefills from a model's own forward passes."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from threading import get_ident
 from typing import Any
@@ -147,23 +147,22 @@ class Tapping:
         chunk = self._chunks[output.device]
         output = self._pooled_rows(output, chunk)
         taps = self._taps[module]
-        for tap in taps:
-            values = output if tap.site == "hidden" else self._projected(tap, module, args[0], output, chunk)
-            if not self._hands_over:
-                self._pools[tap].add(values, chunk)
-            elif self._hand_over(tap, values):
-                self._waiting.clear()
-                self._finish()
-                return
+        # Lazily, since the values of one tap may lie in the scratch that the next one takes.
+        tapped = ((tap, self._values_of(tap, module, args, output, chunk)) for tap in taps)
         if self._hands_over:
+            self._hand_over(tapped)
             return
+        for tap, values in tapped:
+            self._pools[tap].add(values, chunk)
         for unseen in self._unseen:
             unseen.difference_update(taps)
         while self._stage < len(self._unseen) and not self._unseen[self._stage]:
             self._offer(self._stage)
             self._stage += 1
 
-    def _projected(self, tap: Tap, module: Any, inputs: Any, output: Any, chunk: Chunk) -> Any:
+    def _values_of(self, tap: Tap, module: Any, args: tuple[Any, ...], output: Any, chunk: Chunk) -> Any:
+        if tap.site == "hidden":
+            return output
         projection = self._layout.projections[tap.layer, tap.site]
         values = output[:, :, projection.columns] if projection.width < projection.outputs else output
         if not tap.normalised:
@@ -171,16 +170,20 @@ class Tapping:
         # The projection is linear, so normalising only rescales its output less the bias.
         if (bias := getattr(module, "bias", None)) is not None:
             values = values - bias.detach()[projection.columns]
-        scales = self._inverse_lengths(inputs, chunk)
+        scales = self._inverse_lengths(args[0], chunk)
         if self._hands_over:
             scales = scales * self._pools[tap].scale
         return torch.mul(values, scales, out=chunk.scratch(values))
 
-    def _hand_over(self, tap: Tap, values: Any) -> bool:
+    def _hand_over(self, tapped: Iterable[tuple[Tap, Any]]) -> None:
         prefill = self._waiting[0]
-        rows = values.contiguous().numpy(force=True)
         first = prefill.prompt.pool_begin
-        return prefill.add(tap.layer, tap.site, rows, first_token=first, normalised=tap.normalised)
+        for tap, values in tapped:
+            rows = values.contiguous().numpy(force=True)
+            if prefill.add(tap.layer, tap.site, rows, first_token=first, normalised=tap.normalised):
+                self._waiting.clear()
+                self._finish()
+                return
 
     def _pooled_rows(self, values: Any, chunk: Chunk) -> Any:
         """Idle steps are skipped: after a large product the caches are cold, and even a view is slow."""
