@@ -59,6 +59,8 @@ struct Activations {
   std::span<const float> values{};  // [tokens][width]
   std::size_t first_token = 0;      // the place of the first row among the prompt's ids
   bool normalised = false;          // whether the values are those that TapSpec::normalised defines
+  // Optional, [tokens]: each row counts as multiplied by its own. It spares a normalised tap a copy.
+  std::span<const float> scales{};
 };
 
 // One prompt's exchange with an engine that is reading it. The engine adds what it computes, raw or pooled,

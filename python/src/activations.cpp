@@ -273,12 +273,14 @@ void check_shape(const Prefill& prefill, const Floats& values, TapSite site) {
 }
 
 bool add(PrefillHandle& handle, int layer, nb::handle name, nb::handle given, std::size_t first_token,
-         bool normalised) {
+         bool normalised, nb::handle given_scales) {
   const TapSite site = to_site(name);
   const Floats values = to_floats(given, "values");
+  const Floats scales = given_scales.is_none() ? Floats() : to_floats(given_scales, "scales");
+  const std::span<const float> row_scales(scales.data(), scales.is_valid() ? scales.size() : 0);
   return handle.use([&](Prefill& prefill) {
     check_shape(prefill, values, site);
-    return prefill.add({layer, site, {values.data(), values.size()}, first_token, normalised});
+    return prefill.add({layer, site, {values.data(), values.size()}, first_token, normalised, row_scales});
   });
 }
 
@@ -328,7 +330,7 @@ const Part part([](nb::module_& module) {
            [](PrefillHandle& handle) { return from_stages(handle.use(std::mem_fn(&Prefill::stages))); })
       .def("wants", &wants, nb::arg("layer"), any("site"), nb::arg("normalised"))
       .def("add", &add, nb::arg("layer"), any("site"), any("values"), nb::arg("first_token"),
-           nb::arg("normalised"))
+           nb::arg("normalised"), any("scales"))
       .def("add_pooled", &add_pooled, nb::arg("stage"), any("features"))
       .def("done", [](PrefillHandle& handle) { return handle.use(std::mem_fn(&Prefill::done)); })
       .def("decision", [](PrefillHandle& handle) { return handle.use(std::mem_fn(&Prefill::decision)); })

@@ -149,7 +149,14 @@ class Prefill:
         return self._handle.wants(layer, site, normalised)
 
     def add(
-        self, layer: int, site: Site, values: Any, *, first_token: int = 0, normalised: bool = False
+        self,
+        layer: int,
+        site: Site,
+        values: Any,
+        *,
+        first_token: int = 0,
+        normalised: bool = False,
+        scales: Any = None,
     ) -> bool:
         """Takes [tokens, width] values, ignores them if they are not wanted, and returns `done`.
 
@@ -157,8 +164,9 @@ class Prefill:
 
         first_token: the place of the first row among the prompt's ids.
         normalised: whether the values are those that `Tap.normalised` defines.
+        scales: a float32 for each token, by which its row counts as multiplied.
         """
-        return self._handle.add(layer, site, values, first_token, normalised)
+        return self._handle.add(layer, site, values, first_token, normalised, scales)
 
     def add_pooled(self, stage: int, features: Any) -> bool:
         """Takes all the taps of a stage, pooled by the engine, one after another, and returns `done`."""

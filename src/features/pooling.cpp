@@ -95,4 +95,25 @@ void pool_tokens(const kernels::Kernels& kernels, Pooling pooling, const TokenRo
   }
 }
 
+void pool_scaled_tokens(const kernels::Kernels& kernels, Pooling pooling, const TokenRows& rows,
+                        const float* scales, float* out) {
+  if (pooling == Pooling::kMean || pooling == Pooling::kMoments) {
+    const std::vector<float> no_shift(rows.width);
+    kernels.scaled_moments(rows.values, rows.stride, rows.tokens, rows.width, no_shift.data(), scales, out,
+                           pooling == Pooling::kMoments ? out + rows.width : nullptr);
+  } else if (pooling == Pooling::kNormMoments) {
+    std::vector<double> norms(rows.tokens);
+    for (std::size_t token = 0; token < rows.tokens; ++token)
+      norms[token] = token_norm(kernels, rows, token) * std::abs(scales[token]);
+    pool_norms(norms, out);
+  } else {
+    std::vector<float> scaled(rows.tokens * rows.width);
+    for (std::size_t token = 0; token < rows.tokens; ++token) {
+      for (std::size_t i = 0; i < rows.width; ++i)
+        scaled[token * rows.width + i] = rows.values[token * rows.stride + i] * scales[token];
+    }
+    pool_tokens(kernels, pooling, {scaled.data(), rows.width, rows.tokens, rows.width}, out);
+  }
+}
+
 }  // namespace turnout

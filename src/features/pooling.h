@@ -40,4 +40,8 @@ void pool_norms(std::span<const double> norms, float* out);
 // Writes as many floats as feature_size() says.
 void pool_tokens(const kernels::Kernels& kernels, Pooling pooling, const TokenRows& rows, float* out);
 
+// The same for each token's row times its scale.
+void pool_scaled_tokens(const kernels::Kernels& kernels, Pooling pooling, const TokenRows& rows,
+                        const float* scales, float* out);
+
 }  // namespace turnout

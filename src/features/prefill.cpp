@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -80,10 +81,62 @@ void merge(const TapSpec& tap, std::span<const float> chunk, double added, doubl
   }
 }
 
-void pool_chunk(const TapSpec& tap, const TokenRows& rows, std::size_t held, float* out) {
-  std::vector<float> chunk(held > 0 ? tap.size() : 0);
-  pool_tokens(kernels::active(), static_cast<Pooling>(tap.pooling), rows, held > 0 ? chunk.data() : out);
-  if (held > 0) merge(tap, chunk, static_cast<double>(rows.tokens), static_cast<double>(held), out);
+// `scales` may be null.
+std::vector<float> pool_chunk(const TapSpec& tap, const TokenRows& rows, const float* scales) {
+  std::vector<float> features(tap.size());
+  const auto pooling = static_cast<Pooling>(tap.pooling);
+  if (scales == nullptr) {
+    pool_tokens(kernels::active(), pooling, rows, features.data());
+  } else {
+    pool_scaled_tokens(kernels::active(), pooling, rows, scales, features.data());
+  }
+  return features;
+}
+
+// The moments give the sum of all the rows' squares, which spares check_rows() its pass over them.
+bool shows_sound_rows(const TapSpec& tap, std::span<const float> features, std::size_t tokens) {
+  if (tap.pooling != TapPooling::kMoments) return false;
+  const std::span<const float> variances = features.last(tap.width);
+  const float squares = kernels::active().dot(features.data(), features.data(), tap.width) +
+                        std::reduce(variances.begin(), variances.end());
+  return squares * static_cast<float>(tokens) <= kMostSquare / 2;
+}
+
+void check_rows(const TapSpec& place, const TokenRows& rows, const float* scales, std::size_t first_token) {
+  for (std::size_t token = 0; token < rows.tokens; ++token) {
+    const float* row = rows.values + token * rows.stride;
+    const float scale = scales == nullptr ? 1 : scales[token];
+    if (kernels::active().dot(row, row, rows.width) * scale * scale <= kMostSquare) continue;
+    fail(
+        "{}: token {} has a value that is NaN, infinite or far too large; run the model in a wider number "
+        "type",
+        name_of(place), first_token + token);
+  }
+}
+
+// Adds to those slots of a place that hold `held` tokens. Bad rows change none.
+void add_rows(Prefill::State& state, std::span<const TapLayout::Slot> slots, std::size_t held,
+              const TokenRows& rows, const float* scales) {
+  std::vector<std::vector<float>> chunks(slots.size());
+  bool is_sound = false;
+  for (std::size_t i = 0; i < slots.size(); ++i) {
+    if (state.pooled_of(slots[i]) != held) continue;
+    chunks[i] = pool_chunk(slots[i].tap, rows, scales);
+    is_sound = is_sound || shows_sound_rows(slots[i].tap, chunks[i], rows.tokens);
+  }
+  if (!is_sound) check_rows(slots[0].tap, rows, scales, state.prompt.pool_begin + held);
+  for (std::size_t i = 0; i < slots.size(); ++i) {
+    if (chunks[i].empty()) continue;
+    const TapLayout::Slot& slot = slots[i];
+    float* const out = &state.values[slot.offset];
+    if (held == 0) {
+      std::ranges::copy(chunks[i], out);
+    } else {
+      merge(slot.tap, chunks[i], static_cast<double>(rows.tokens), static_cast<double>(held), out);
+    }
+    state.pooled_of(slot) += rows.tokens;
+    if (state.pooled_of(slot) == state.pool_size()) --state.missing[slot.stage];
+  }
 }
 
 void check_done(Prefill::State& state) {
@@ -206,7 +259,7 @@ bool Prefill::wants(int layer, TapSite site, bool normalised) const {
 }
 
 bool Prefill::add(const Activations& activations) {
-  const auto& [layer, site, values, first_token, normalised] = activations;
+  const auto& [layer, site, values, first_token, normalised, scales] = activations;
   if (!wants(layer, site, normalised)) return done();
   State& state = *state_;
   const std::span<const TapLayout::Slot> slots = state.layout->at(layer, site, normalised);
@@ -217,6 +270,8 @@ bool Prefill::add(const Activations& activations) {
     fail("{}: {} floats are not whole rows of {}; check the model, and the place in it", name_of(place),
          values.size(), place.width);
   }
+  if (!scales.empty() && scales.size() != tokens)
+    fail("{}: {} rows have {} scales; give one for each, or none", name_of(place), tokens, scales.size());
   if (first_token > length || tokens > length - first_token) {
     fail("{}: {} rows from token {} go past the prompt's {} tokens; leave out padding", name_of(place),
          tokens, first_token, length);
@@ -232,20 +287,7 @@ bool Prefill::add(const Activations& activations) {
          state.prompt.pool_begin + held, first_token);
   }
   const TokenRows rows{&values[(begin - first_token) * place.width], place.width, end - begin, place.width};
-  for (std::size_t token = 0; token < rows.tokens; ++token) {
-    const float* row = rows.values + token * rows.stride;
-    if (kernels::active().dot(row, row, rows.width) <= kMostSquare) continue;
-    fail(
-        "{}: token {} has a value that is NaN, infinite or far too large; run the model in a wider number "
-        "type",
-        name_of(place), begin + token);
-  }
-  for (const TapLayout::Slot& slot : slots) {
-    if (state.pooled_of(slot) != held) continue;
-    pool_chunk(slot.tap, rows, held, &state.values[slot.offset]);
-    state.pooled_of(slot) += rows.tokens;
-    if (end == state.prompt.pool_end) --state.missing[slot.stage];
-  }
+  add_rows(state, slots, held, rows, scales.empty() ? nullptr : &scales[begin - first_token]);
   state.offer_whole_stages();
   return done();
 }

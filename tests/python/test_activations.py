@@ -135,6 +135,16 @@ def test_takes_a_matrix_and_refuses_what_is_no_prompts_floats() -> None:
         Prefill.of_taps([Tap(0, "hidden", 2)], Prompt([1], -1, 1))
 
 
+def test_scales_multiply_the_rows() -> None:
+    prefill = Prefill.of_taps([Tap(0, "hidden", 2)], MIDDLE)
+    with raises(TypeError, "scales"):
+        prefill.add(0, "hidden", floats(ROWS), scales=[1.0] * 5)
+    with raises(Error, "5 rows have 3 scales"):
+        prefill.add(0, "hidden", floats(ROWS), scales=array("f", [1] * 3))
+    assert prefill.add(0, "hidden", floats(ROWS), scales=array("f", [9, 3, 0, 0, 9]))
+    assert list(prefill.features()) == pytest.approx([3, -2])
+
+
 def test_a_class_is_a_backbone(router: Router) -> None:
     assert [d.candidates[0].route for d in router.route_batch(["bac", "zzy"])] == ["early", "late"]
     assert backbone_of(router) == INFO

@@ -111,6 +111,47 @@ TEST(Prefill, PoolsChunksAsOurEnginePoolsTheWhole) {
   }
 }
 
+TEST(Prefill, TakesScalesAsIfTheRowsWereMultiplied) {
+  constexpr std::size_t kWidth = 37;
+  const PromptTokens prompt{{1, 2, 3, 4, 5, 6}, 1, 5};
+  const std::vector<float> scales{7, 0.5F, -2, 0, 3, 9};
+  std::vector<float> rows(scales.size() * kWidth);
+  std::vector<float> multiplied(rows.size());
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    rows[i] = std::sin(static_cast<float>(i));
+    multiplied[i] = rows[i] * scales[i / kWidth];
+  }
+  for (const TapPooling pooling : {TapPooling::kMean, TapPooling::kFirst, TapPooling::kLast, TapPooling::kMax,
+                                   TapPooling::kMoments, TapPooling::kNormMoments}) {
+    const std::vector<TapSpec> taps{{1, TapSite::kUp, pooling, true, kWidth}};
+    Prefill plain(taps, prompt);
+    plain.add({1, TapSite::kUp, multiplied, 0, true});
+    for (const std::size_t chunk : {1, 3, 6}) {
+      Prefill scaled(taps, prompt);
+      for (std::size_t first = 0; first < scales.size(); first += chunk) {
+        scaled.add({1, TapSite::kUp, std::span(rows).subspan(first * kWidth, chunk * kWidth), first, true,
+                    std::span(scales).subspan(first, chunk)});
+      }
+      EXPECT_THAT(std::vector(scaled.features().begin(), scaled.features().end()),
+                  Pointwise(FloatNear(1e-5F), std::vector(plain.features().begin(), plain.features().end())));
+    }
+  }
+}
+
+TEST(Prefill, BoundsEachScaledRowWhateverThePooling) {
+  for (const TapPooling pooling : {TapPooling::kFirst, TapPooling::kMoments}) {
+    Prefill prefill({{1, TapSite::kUp, pooling, false, 1}}, {{5, 6, 7}, 0, 3});
+    const std::vector<float> rows{1, 2, 1};
+    const auto refusal = [&](const std::vector<float>& scales) {
+      return error_of([&] { prefill.add({1, TapSite::kUp, rows, 0, false, scales}); });
+    };
+    EXPECT_THAT(refusal({1, 1}), HasSubstr("3 rows have 2 scales"));
+    for (const float bad : {std::nanf(""), std::numeric_limits<float>::infinity(), 5.1e8F})
+      EXPECT_THAT(refusal({1, bad, 1}), HasSubstr("token 1 has a value that is NaN, infinite"));
+    EXPECT_TRUE(prefill.add({1, TapSite::kUp, rows, 0, false, std::vector{9e8F, 4.9e8F, 9e8F}}));
+  }
+}
+
 TEST(Prefill, RefusesBadValuesAndGoesOn) {
   Prefill prefill({{1, TapSite::kUp, TapPooling::kMoments, false, 2}}, {{5, 6, 7}, 0, 3});
   const auto refusal = [&](const std::vector<float>& values, std::size_t first) {

@@ -1,7 +1,7 @@
 """The hooks that feed a batch of prefills from a model's own forward passes."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from threading import get_ident
 from typing import Any
@@ -147,12 +147,13 @@ class Tapping:
         chunk = self._chunks[output.device]
         output = self._pooled_rows(output, chunk)
         taps = self._taps[module]
-        # Lazily, since the values of one tap may lie in the scratch that the next one takes.
-        tapped = ((tap, self._values_of(tap, module, args, output, chunk)) for tap in taps)
         if self._hands_over:
-            self._hand_over(tapped)
+            self._hand_over(taps, module, args, output, chunk)
             return
-        for tap, values in tapped:
+        for tap in taps:
+            values = self._values_of(tap, module, output)
+            if tap.normalised:
+                values = torch.mul(values, self._inverse_lengths(args[0], chunk), out=chunk.scratch(values))
             self._pools[tap].add(values, chunk)
         for unseen in self._unseen:
             unseen.difference_update(taps)
@@ -160,27 +161,29 @@ class Tapping:
             self._offer(self._stage)
             self._stage += 1
 
-    def _values_of(self, tap: Tap, module: Any, args: tuple[Any, ...], output: Any, chunk: Chunk) -> Any:
+    def _values_of(self, tap: Tap, module: Any, output: Any) -> Any:
+        """A projection is linear, so a normalised tap has only to rescale its output less the bias."""
         if tap.site == "hidden":
             return output
         projection = self._layout.projections[tap.layer, tap.site]
         values = output[:, :, projection.columns] if projection.width < projection.outputs else output
-        if not tap.normalised:
-            return values
-        # The projection is linear, so normalising only rescales its output less the bias.
-        if (bias := getattr(module, "bias", None)) is not None:
-            values = values - bias.detach()[projection.columns]
-        scales = self._inverse_lengths(args[0], chunk)
-        if self._hands_over:
-            scales = scales * self._pools[tap].scale
-        return torch.mul(values, scales, out=chunk.scratch(values))
+        if tap.normalised and (bias := getattr(module, "bias", None)) is not None:
+            return values - bias.detach()[projection.columns]
+        return values
 
-    def _hand_over(self, tapped: Iterable[tuple[Tap, Any]]) -> None:
+    def _hand_over(
+        self, taps: list[Tap], module: Any, args: tuple[Any, ...], output: Any, chunk: Chunk
+    ) -> None:
         prefill = self._waiting[0]
         first = prefill.prompt.pool_begin
-        for tap, values in tapped:
-            rows = values.contiguous().numpy(force=True)
-            if prefill.add(tap.layer, tap.site, rows, first_token=first, normalised=tap.normalised):
+        for tap in taps:
+            rows = self._values_of(tap, module, output).contiguous().numpy(force=True)
+            scales = None
+            if tap.normalised:
+                scales = self._inverse_lengths(args[0], chunk).numpy(force=True) * self._pools[tap].scale
+            if prefill.add(
+                tap.layer, tap.site, rows, first_token=first, normalised=tap.normalised, scales=scales
+            ):
                 self._waiting.clear()
                 self._finish()
                 return
