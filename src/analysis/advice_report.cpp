@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "analysis/sections.h"
+#include "base/utf8.h"
 #include "features/recipe.h"
 #include "router/json_text.h"
 

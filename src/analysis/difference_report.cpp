@@ -2,6 +2,7 @@
 #include <array>
 
 #include "analysis/sections.h"
+#include "base/utf8.h"
 #include "features/recipe.h"
 #include "router/json_text.h"
 #include "turnout/difference.h"

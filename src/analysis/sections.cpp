@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/utf8.h"
 #include "features/recipe.h"
 #include "router/json_text.h"
 

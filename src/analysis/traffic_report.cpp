@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "analysis/sections.h"
+#include "base/utf8.h"
 #include "router/json_text.h"
 
 namespace turnout {

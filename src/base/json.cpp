@@ -1,6 +1,7 @@
 #include "base/json.h"
 
 #include "base/fail.h"
+#include "base/json_string.h"
 #include "base/utf8.h"
 
 namespace turnout {
@@ -58,6 +59,10 @@ std::string dump_json(const Json& value) {
 
 std::string dump_json(const OrderedJson& value) {
   return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string json_string(std::string_view text) {
+  return dump_json(Json(text));
 }
 
 std::string describe(const Json::exception& error) {

@@ -22,6 +22,16 @@ constexpr bool is_ascii_letter(char c) {
 
 std::string ascii_lowercase(std::string_view text);
 
+// Not empty, and fit for a header or a URL as it is.
+bool is_one_ascii_word(std::string_view text);
+
+inline constexpr std::string_view kWhiteSpace = " \t\r\n\v\f";
+// What routers take for white space in a prompt. Stored ones depend on it.
+inline constexpr std::string_view kPromptSpace = " \t\r\n";
+
+// Without any of `spaces` at either end.
+std::string_view trim(std::string_view text, std::string_view spaces = kWhiteSpace);
+
 // Users' text made safe for one line of a terminal: valid UTF-8, with control characters escaped.
 std::string printable(std::string_view text);
 

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "base/fail.h"
+#include "base/json_string.h"
 #include "base/utf8.h"
 #include "examples/read_limits.h"
 #include "examples/value.h"

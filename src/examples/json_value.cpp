@@ -87,8 +87,4 @@ Value parse_json_value(std::string_view text, std::string_view where) {
   fail("{}: invalid JSON", where);
 }
 
-std::string json_string(std::string_view text) {
-  return dump_json(Json(text));
-}
-
 }  // namespace turnout

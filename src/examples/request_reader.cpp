@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "base/fail.h"
+#include "base/utf8.h"
 #include "examples/row.h"
 
 namespace turnout {

@@ -13,7 +13,6 @@
 namespace turnout {
 namespace {
 
-constexpr std::string_view kWhiteSpace = " \t\r\n\v\f";
 constexpr std::string_view kRowAdvice = R"(write one object a line, such as {"text": "..."})";
 constexpr std::array<std::string_view, 6> kRoles = {"user",      "assistant", "system",
                                                     "developer", "tool",      "function"};
@@ -160,12 +159,6 @@ Request parse_request(const Value& row, std::string_view where, std::string_view
 
 Request parse_request_row(std::string_view line, std::string_view where) {
   return parse_request(parse_row(line, where), where);
-}
-
-std::string_view trim(std::string_view text) {
-  const std::size_t first = text.find_first_not_of(kWhiteSpace);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(kWhiteSpace) - first + 1);
 }
 
 void refuse_table(std::string_view name, std::string_view first_line) {

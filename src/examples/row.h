@@ -32,9 +32,6 @@ std::vector<Message> parse_messages(const Value& messages, std::string_view wher
 // Nothing for a label that means no route.
 std::optional<std::string> parse_route(const Value& label, std::string_view where);
 
-// Without ASCII white space at either end.
-std::string_view trim(std::string_view text);
-
 // Throws if the file's name or its first line that is not blank shows it to be CSV or TSV.
 void refuse_table(std::string_view name, std::string_view first_line);
 

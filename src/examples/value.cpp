@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/json_string.h"
 #include "base/utf8.h"
 #include "examples/read_limits.h"
 #include "examples/row.h"

@@ -71,7 +71,6 @@ std::vector<Value> parse_yaml_documents(std::string_view text, std::string_view 
 void set_line(Value& value, std::size_t line);
 
 // On one line, with invalid UTF-8 replaced by U+FFFD.
-std::string json_string(std::string_view text);
 std::string json_text(const Value& value);
 
 // The whole of `text` as a finite number.

@@ -9,18 +9,12 @@
 namespace turnout {
 namespace {
 
-constexpr std::string_view kSpace = " \t\r\n";
 constexpr std::size_t kMostTags = 64;
 constexpr std::size_t kLongestTag = 64;
 
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
-}
-
 bool opens(std::string_view text, std::string_view tag) {
   return text.size() > tag.size() + 1 && text.substr(1).starts_with(tag) &&
-         (text[tag.size() + 1] == '>' || kSpace.find(text[tag.size() + 1]) != std::string_view::npos);
+         (text[tag.size() + 1] == '>' || kPromptSpace.find(text[tag.size() + 1]) != std::string_view::npos);
 }
 
 // Where the tag that opens at `start` closes. If blocks inside it leave that open, the last closing tag does.
@@ -53,10 +47,10 @@ std::optional<std::string> without_blocks(std::string_view text, std::span<const
       continue;
     }
     if (!kept) kept.emplace();
-    kept->append(trimmed(text.substr(copied, at - copied))).append("\n");
+    kept->append(trim(text.substr(copied, at - copied), kPromptSpace)).append("\n");
     copied = end + closing.size();
   }
-  if (kept) kept->append(trimmed(text.substr(copied)));
+  if (kept) kept->append(trim(text.substr(copied), kPromptSpace));
   return kept;
 }
 
@@ -85,18 +79,19 @@ Conversation::Conversation(const Request& request, std::span<const std::string> 
     is_in_tool_loop_ = is_in_tool_loop_ || message->role == "tool" || message->role == "function";
   if (message == request.messages.rend()) return;
   last_ = cleaned(message->content, harness_tags);
-  if (trimmed(last_).empty()) last_ = {};
+  if (trim(last_, kPromptSpace).empty()) last_ = {};
   for (++message; message != request.messages.rend() && earlier_.size() < kMostEarlier; ++message) {
     const bool by_user = message->role == "user";
     if (!by_user && message->role != "assistant") continue;
-    if (const std::string_view text = trimmed(cleaned(message->content, harness_tags)); !text.empty())
+    if (const std::string_view text = trim(cleaned(message->content, harness_tags), kPromptSpace);
+        !text.empty())
       earlier_.push_back({by_user, text});
   }
 }
 
 std::string_view Conversation::cleaned(std::string_view text, std::span<const std::string> tags) {
   std::optional<std::string> kept = without_blocks(text, tags);
-  return kept ? trimmed(owned_.emplace_back(*std::move(kept))) : text;
+  return kept ? trim(owned_.emplace_back(*std::move(kept)), kPromptSpace) : text;
 }
 
 }  // namespace turnout

@@ -4,6 +4,8 @@
 #include <locale>
 #include <utility>
 
+#include "base/utf8.h"
+
 namespace turnout {
 namespace {
 
@@ -13,7 +15,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kBrackets
     {{"$$", "$$"}, {"\\[", "\\]"}, {"\\(", "\\)"}, {"[asy]", "[/asy]"}}};
 
 bool is_space(char c) {
-  return c == ' ' || c == '\n' || c == '\t' || c == '\r';
+  return kPromptSpace.find(c) != std::string_view::npos;
 }
 
 // Prices and a program's variables also use the sign, but theirs comes before a digit or a name, and follows

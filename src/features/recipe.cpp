@@ -82,9 +82,7 @@ Ends ends_of(const InputRecipe& recipe, std::string_view text) {
 std::vector<std::string_view> short_ends(std::string_view text) {
   constexpr std::size_t kLeastEnd = 10;
   constexpr std::size_t kMostEnd = 500;
-  constexpr std::string_view kSpace = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-  text = text.substr(0, text.find_last_not_of(kSpace) + 1);
+  text = trim(text, kPromptSpace);
   if (text.size() < kLeastTextWithEnds) return {};
 
   const std::size_t most = std::min(text.size() / 3, kMostEnd);

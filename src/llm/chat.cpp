@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/json.h"
+#include "base/utf8.h"
 #include "examples/row.h"
 #include "net/http_client.h"
 

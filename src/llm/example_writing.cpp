@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/json.h"
+#include "base/utf8.h"
 #include "examples/row.h"
 #include "llm/text.h"
 #include "turnout/error.h"

@@ -6,6 +6,7 @@
 #include <array>
 #include <set>
 
+#include "base/utf8.h"
 #include "examples/row.h"
 #include "llm/text.h"
 

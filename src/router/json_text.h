@@ -7,22 +7,9 @@
 #include <string>
 #include <string_view>
 
-#include "base/utf8.h"
+#include "base/json_string.h"
 
 namespace turnout {
-
-inline std::string json_string(std::string_view text) {
-  std::string out = "\"";
-  for (const char c : repair_utf8(text)) {
-    if (static_cast<unsigned char>(c) < 0x20) {
-      out += fmt::format("\\u{:04x}", static_cast<int>(c));
-      continue;
-    }
-    if (c == '"' || c == '\\') out += '\\';
-    out += c;
-  }
-  return out + '"';
-}
 
 inline std::string string_or_null(const std::optional<std::string>& text) {
   return text ? json_string(*text) : "null";

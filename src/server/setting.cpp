@@ -107,8 +107,4 @@ std::chrono::milliseconds Setting::seconds(double least) const {
   return std::chrono::milliseconds(std::llround(std::ceil(1000 * number(least, 86400.0))));
 }
 
-bool is_one_ascii_word(std::string_view text) {
-  return !text.empty() && std::ranges::all_of(text, [](char c) { return c > ' ' && c <= '~'; });
-}
-
 }  // namespace turnout::server

@@ -67,7 +67,4 @@ class Setting {
   int line_;
 };
 
-// Not empty, and fit for a header or a URL as it is.
-bool is_one_ascii_word(std::string_view text);
-
 }  // namespace turnout::server

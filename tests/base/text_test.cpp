@@ -35,6 +35,13 @@ TEST(Utf8, RepairReplacesEachBadByteAndNothingElse) {
   }));
 }
 
+TEST(Utf8, TrimsTheSpacesThatItIsGiven) {
+  EXPECT_EQ(trim("\f a b\r\n"), "a b");
+  EXPECT_EQ(trim("\f a b\r\n", kPromptSpace), "\f a b");
+  EXPECT_EQ(trim(" \t"), "");
+  EXPECT_EQ(trim(""), "");
+}
+
 TEST(Utf8, CutsSplitNoCharacter) {
   const std::vector<std::string> prefixes{"", "a", "a", "aé", "aé", "aé", "aé", "aé😀", "aé😀"};
   const std::vector<std::string> suffixes{"", "", "", "", "😀", "😀", "é😀", "aé😀", "aé😀"};

@@ -4,7 +4,9 @@
 #include <map>
 #include <tuple>
 
+#include "base/json_string.h"
 #include "base/random.h"
+#include "base/utf8.h"
 #include "examples/read_limits.h"
 #include "examples/row.h"
 #include "rows.h"

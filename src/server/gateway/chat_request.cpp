@@ -11,7 +11,6 @@
 
 #include "base/utf8.h"
 #include "server/api/refusal.h"
-#include "server/setting.h"
 
 namespace turnout::server::gateway {
 namespace {
