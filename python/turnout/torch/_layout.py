@@ -14,6 +14,8 @@ import torch
 from turnout import UsageError
 from turnout.activations import Site
 
+EPSILON = 1e-8  # of a normalised tap
+
 # Modules of a block by the end of their path, and the projections that each one's output holds, in order.
 # GPT-NeoX's query_key_value is not here: its layout differs from one relative to the next.
 _PROJECTIONS: dict[tuple[Site, ...], list[str]] = {
@@ -112,7 +114,7 @@ class Layout:
                 samples.append(struct.pack(f"<{len(values)}d", *values))
         return hashlib.sha256(b"".join(sorted(samples))).hexdigest()
 
-    def weight_rms(self, layer: int, site: str) -> float:
+    def inverse_rms(self, layer: int, site: str) -> float:
         if (layer, site) not in self._weight_rms:
             projection = self.projections[layer, site]
             weight = getattr(projection.module, "weight", None)
@@ -131,7 +133,7 @@ class Layout:
             self._weight_rms[layer, site] = float(
                 weight.detach()[projection.columns].float().square().mean().sqrt()
             )
-        return self._weight_rms[layer, site]
+        return 1 / (self._weight_rms[layer, site] + EPSILON)
 
     def _probe(self, model: Any, modules: list[Any]) -> tuple[int, dict[Any, tuple[int, int]]]:
         """The hidden width, and the widths into and out of each module that maps every token, once."""

@@ -82,7 +82,7 @@ class Pool:
 
     def __init__(self, pooling: str, scale: float) -> None:
         """The values count as if multiplied by `scale`, which is positive."""
-        self._pooling, self.scale = pooling, scale
+        self._pooling, self._scale = pooling, scale
         self._value: Any = None
         self._squares: Any = None  # of the gaps to the mean
         self._freedom: Any = None
@@ -118,4 +118,6 @@ class Pool:
     def parts(self) -> list[Any]:
         """The features so far, each part [rows, 1, width]."""
         parts = [self._value] if self._squares is None else [self._value, self._squares / self._freedom]
-        return parts if self.scale == 1 else [part * self.scale**power for power, part in enumerate(parts, 1)]
+        return (
+            parts if self._scale == 1 else [part * self._scale**power for power, part in enumerate(parts, 1)]
+        )

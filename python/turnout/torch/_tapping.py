@@ -10,10 +10,9 @@ import torch
 
 from turnout import UsageError
 from turnout.activations import Prefill, Tap
-from turnout.torch._layout import Layout, Stop, hidden_in, tensor_out
+from turnout.torch._host import HostFeed
+from turnout.torch._layout import EPSILON, Layout, Stop, hidden_in, tensor_out
 from turnout.torch._pooling import Chunk, Pool
-
-_EPSILON = 1e-8
 
 
 class Tapping:
@@ -42,7 +41,7 @@ class Tapping:
         self._taps: dict[Any, list[Tap]] = defaultdict(list)  # by module; None is the first block's input
         for tap in {tap for stage in self._stages for tap in stage}:
             self._taps[self._module_of(tap)].append(tap)
-            scale = 1 / (layout.weight_rms(tap.layer, tap.site) + _EPSILON) if tap.normalised else 1
+            scale = layout.inverse_rms(tap.layer, tap.site) if tap.normalised else 1
             self._pools[tap] = Pool(tap.pooling, scale)
 
         self._hooks = ExitStack()
@@ -54,7 +53,7 @@ class Tapping:
         self._chunks: dict[Any, Chunk] = {}  # by device
         self._unseen: list[set[Tap]] = []  # by stage; empty if the pass has no token to pool
         self._stage = 0
-        self._hands_over = False
+        self._feed: HostFeed | None = None
         self._measured: tuple[Any, Any] = None, None  # the latest input of a normalised tap, and its scales
 
     def __enter__(self) -> None:
@@ -105,9 +104,12 @@ class Tapping:
         pools = any(first < self._end and last > self._begin for first, last in self._spans)
         self._unseen = [set(stage) for stage in self._stages] if pools else []
         self._chunks, self._stage, self._measured = {}, 0, (None, None)
-        # On a CPU the library's kernels pool one prompt faster than PyTorch's several operations do.
         (first, last), *others = self._spans
-        self._hands_over = hidden.is_cpu and not others and self._begin <= first and last <= self._end
+        self._feed = None
+        if hidden.is_cpu and not others and self._begin <= first and last <= self._end:
+            self._feed = HostFeed(
+                self._layout, self._waiting[0], slice(first - self._begin, last - self._begin)
+            )
         if None in self._taps:
             self._on_output(None, (), hidden)
 
@@ -141,52 +143,35 @@ class Tapping:
     def _on_output(self, module: Any, args: tuple[Any, ...], output: Any) -> None:
         if get_ident() != self._thread or not self._unseen:
             return
-        output = tensor_out(output)
+        output, taps = tensor_out(output), self._taps[module]
+        if self._feed:
+            if any(self._feed.add(tap, args, output) for tap in taps):
+                self._waiting.clear()
+                self._finish()
+            return
         if output.device not in self._chunks:
             self._chunks[output.device] = Chunk(self._spans, self._begin, self._end, output.device)
         chunk = self._chunks[output.device]
         output = self._pooled_rows(output, chunk)
-        taps = self._taps[module]
-        if self._hands_over:
-            self._hand_over(taps, module, args, output, chunk)
-            return
         for tap in taps:
-            values = self._values_of(tap, module, output)
-            if tap.normalised:
-                values = torch.mul(values, self._inverse_lengths(args[0], chunk), out=chunk.scratch(values))
-            self._pools[tap].add(values, chunk)
+            self._pools[tap].add(self._values_of(tap, module, args, output, chunk), chunk)
         for unseen in self._unseen:
             unseen.difference_update(taps)
         while self._stage < len(self._unseen) and not self._unseen[self._stage]:
             self._offer(self._stage)
             self._stage += 1
 
-    def _values_of(self, tap: Tap, module: Any, output: Any) -> Any:
-        """A projection is linear, so a normalised tap has only to rescale its output less the bias."""
+    def _values_of(self, tap: Tap, module: Any, args: tuple[Any, ...], output: Any, chunk: Chunk) -> Any:
         if tap.site == "hidden":
             return output
         projection = self._layout.projections[tap.layer, tap.site]
         values = output[:, :, projection.columns] if projection.width < projection.outputs else output
-        if tap.normalised and (bias := getattr(module, "bias", None)) is not None:
-            return values - bias.detach()[projection.columns]
-        return values
-
-    def _hand_over(
-        self, taps: list[Tap], module: Any, args: tuple[Any, ...], output: Any, chunk: Chunk
-    ) -> None:
-        prefill = self._waiting[0]
-        first = prefill.prompt.pool_begin
-        for tap in taps:
-            rows = self._values_of(tap, module, output).contiguous().numpy(force=True)
-            scales = None
-            if tap.normalised:
-                scales = self._inverse_lengths(args[0], chunk).numpy(force=True) * self._pools[tap].scale
-            if prefill.add(
-                tap.layer, tap.site, rows, first_token=first, normalised=tap.normalised, scales=scales
-            ):
-                self._waiting.clear()
-                self._finish()
-                return
+        if not tap.normalised:
+            return values
+        # The projection is linear, so normalising only rescales its output less the bias.
+        if (bias := getattr(module, "bias", None)) is not None:
+            values = values - bias.detach()[projection.columns]
+        return torch.mul(values, self._inverse_lengths(args[0], chunk), out=chunk.scratch(values))
 
     def _pooled_rows(self, values: Any, chunk: Chunk) -> Any:
         """Idle steps are skipped: after a large product the caches are cold, and even a view is slow."""
@@ -203,7 +188,7 @@ class Tapping:
         """The query, key and value share their input, as do gate and up."""
         if inputs is not self._measured[0]:
             lengths = torch.linalg.vector_norm(self._pooled_rows(inputs, chunk), dim=2, keepdim=True)
-            self._measured = inputs, lengths.add_(_EPSILON).reciprocal_().to(chunk.device)
+            self._measured = inputs, lengths.add_(EPSILON).reciprocal_().to(chunk.device)
         return self._measured[1]
 
     def _offer(self, stage: int) -> None:
@@ -223,6 +208,6 @@ class Tapping:
 
     def _finish(self) -> None:
         self._hooks.close()
-        self._unseen, self._measured = [], (None, None)
+        self._unseen, self._measured, self._feed = [], (None, None), None
         if self._stop():
             raise Stop(self)
