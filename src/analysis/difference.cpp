@@ -9,7 +9,6 @@
 #include "analysis/route_all.h"
 #include "base/fail.h"
 #include "base/utf8.h"
-#include "examples/row.h"
 #include "router/evaluate.h"
 
 namespace turnout {

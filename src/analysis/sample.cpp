@@ -6,7 +6,6 @@
 
 #include "base/hash.h"
 #include "base/utf8.h"
-#include "examples/row.h"
 
 namespace turnout {
 

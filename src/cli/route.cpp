@@ -8,7 +8,6 @@
 #include "cli/console.h"
 #include "cli/llm_flags.h"
 #include "cli/row_stream.h"
-#include "examples/row.h"
 
 namespace turnout::cli {
 namespace {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/json_string.h"
 #include "base/utf8.h"
 #include "cli/console.h"
 
@@ -15,16 +16,6 @@ namespace {
 constexpr std::size_t kBatchRows = 1024;
 // Bounds memory, and the wait for output when prompts are long.
 constexpr std::size_t kBatchBytes = std::size_t{256} << 10;
-
-// printable() leaves nothing else that JSON needs escaped.
-std::string json_string(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char c : printable(text)) {
-    if (c == '"' || c == '\\') quoted += '\\';
-    quoted += c;
-  }
-  return quoted + '"';
-}
 
 }  // namespace
 
@@ -87,7 +78,8 @@ std::vector<RequestRow> RowStream::next_batch() {
 
 std::string RowStream::error_line(const RequestRow& row) const {
   if (!json_errors_) return "error: " + printable(row.error);
-  return fmt::format(R"({{"error":{{"message":{},"line":{}}}}})", json_string(row.error), row.line);
+  return fmt::format(R"({{"error":{{"message":{},"line":{}}}}})", json_string(printable(row.error)),
+                     row.line);
 }
 
 const Message* last_user_message(const Request& request) {

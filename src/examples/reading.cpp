@@ -5,7 +5,6 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "examples/read_limits.h"
-#include "examples/row.h"
 
 namespace turnout {
 

@@ -5,7 +5,6 @@
 #include "base/fail.h"
 #include "base/json.h"
 #include "base/utf8.h"
-#include "examples/row.h"
 #include "net/http_client.h"
 
 namespace turnout {

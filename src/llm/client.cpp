@@ -6,7 +6,6 @@
 #include "base/cache_dir.h"
 #include "base/fail.h"
 #include "base/utf8.h"
-#include "examples/row.h"
 
 namespace turnout {
 namespace {

@@ -6,7 +6,6 @@
 
 #include "base/json.h"
 #include "base/utf8.h"
-#include "examples/row.h"
 #include "llm/text.h"
 #include "turnout/error.h"
 

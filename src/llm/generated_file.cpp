@@ -10,7 +10,6 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/utf8.h"
-#include "examples/row.h"
 
 namespace turnout {
 namespace {

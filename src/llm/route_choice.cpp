@@ -7,7 +7,6 @@
 #include <set>
 
 #include "base/utf8.h"
-#include "examples/row.h"
 #include "llm/text.h"
 
 namespace turnout {

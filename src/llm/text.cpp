@@ -9,7 +9,6 @@
 #include <new>
 
 #include "base/utf8.h"
-#include "examples/row.h"
 
 namespace turnout {
 namespace {

@@ -5,7 +5,6 @@
 
 #include "base/fail.h"
 #include "base/utf8.h"
-#include "examples/row.h"
 #include "features/follow_ups.h"
 #include "heads/settings.h"
 #include "llm/client.h"

@@ -5,7 +5,6 @@
 
 #include "base/fail.h"
 #include "base/utf8.h"
-#include "examples/row.h"
 #include "features/recipe.h"
 #include "server/api/catalogue.h"
 #include "server/api/handlers.h"
