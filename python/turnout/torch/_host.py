@@ -19,9 +19,13 @@ class HostFeed:
         self._layout, self._prefill, self._columns = layout, prefill, columns
         self._measured: tuple[Any, Any] = None, None  # the latest input of a normalised tap, and its lengths
 
-    def add(self, tap: Tap, args: tuple[Any, ...], output: Any) -> bool:
-        """Takes the arguments and the output of the tap's module, and returns whether the prefill is done."""
-        rows, scales = self._rows(output), None
+    def add(self, taps: list[Tap], args: tuple[Any, ...], output: Any) -> bool:
+        """Takes a module's taps, arguments and output, and returns whether the prefill is done."""
+        rows = self._rows(output)
+        return any(self._add_tap(tap, args, rows) for tap in taps)
+
+    def _add_tap(self, tap: Tap, args: tuple[Any, ...], rows: Any) -> bool:
+        scales = None
         if tap.site != "hidden":
             projection = self._layout.projections[tap.layer, tap.site]
             rows = rows[:, projection.columns]
@@ -39,8 +43,9 @@ class HostFeed:
         )
 
     def _rows(self, tensor: Any) -> Any:
-        values = _floats(tensor)
-        return values.reshape(-1, values.shape[-1])[self._columns]
+        if tensor.dtype is torch.float32:
+            return tensor.numpy(force=True).reshape(-1, tensor.shape[-1])[self._columns]
+        return _floats(tensor.reshape(-1, tensor.shape[-1])[self._columns])  # converts the pooled rows alone
 
     def _lengths(self, inputs: Any) -> Any:
         if inputs is not self._measured[0]:
@@ -52,4 +57,4 @@ class HostFeed:
 
 
 def _floats(tensor: Any) -> Any:
-    return (tensor if tensor.dtype is torch.float32 else tensor.float()).numpy(force=True)
+    return tensor.float().numpy(force=True)

@@ -145,7 +145,7 @@ class Tapping:
             return
         output, taps = tensor_out(output), self._taps[module]
         if self._feed:
-            if any(self._feed.add(tap, args, output) for tap in taps):
+            if self._feed.add(taps, args, output):
                 self._waiting.clear()
                 self._finish()
             return
