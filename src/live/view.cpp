@@ -169,6 +169,7 @@ StoredChange checked(StoredChange change, const View& view) {
       break;
     case Kind::kRefit:
     case Kind::kErase:
+    case Kind::kRename:
       fail<UsageError>("a change of the kind {} cannot be submitted; it has a call of its own",
                        name_of(kind));
   }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "store/shared_store.h"
+#include "store/shortening.h"
 
 namespace turnout {
 namespace {
@@ -29,8 +30,11 @@ constexpr std::chrono::milliseconds kPause{5};
 std::size_t bytes_of(const LoggedDecision& decision) {
   std::size_t bytes = sizeof decision + decision.request_id.size();
   for (const Candidate& candidate : decision.candidates) bytes += sizeof candidate + candidate.route.size();
-  if (const std::optional<Relayed>& relayed = decision.gateway)
+  if (const std::optional<Relayed>& relayed = decision.gateway) {
     bytes += relayed->upstream.size() + relayed->model.size() + relayed->reason.size();
+    for (const RestrictionMatch& match : relayed->matches)
+      bytes += sizeof match + match.restriction.size() + match.detail.size() + match.part.size();
+  }
   if (!decision.request) return bytes;
   for (const Message& message : decision.request->messages)
     bytes += sizeof message + message.role.size() + message.content.size();
@@ -148,8 +152,9 @@ void DecisionRecorder::add(LoggedDecision decision) noexcept {
   if (texts == KeptTexts::kNone ||
       (texts == KeptTexts::kDoubtful && !is_doubtful(decision.verdict, decision.confidence)))
     decision.request.reset();
-  const std::size_t bytes = bytes_of(decision);
   try {
+    shorten(decision);
+    const std::size_t bytes = bytes_of(decision);
     const std::scoped_lock lock(writer.mutex);
     if (writer.accepted - writer.finished >= kMostRows || writer.bytes + bytes > kMostBytes) {
       ++writer.dropped;

@@ -30,7 +30,8 @@ class DecisionRecorder {
   // Unique across processes.
   static std::string new_id() { return unique_id(); }
 
-  // Never waits for the store, and never throws. Drops the text where it is not to be kept.
+  // Never waits for the store, and never throws. Drops the text where it is not to be kept, and shortens a
+  // long one.
   void add(LoggedDecision decision) noexcept;
   // Returns once all that was added before is written or dropped, or the database is found to be down.
   // Call it before reading or erasing.

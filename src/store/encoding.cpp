@@ -69,6 +69,7 @@ void for_plain_fields(AnyChange& change, const Field& field) {
   field("overruled", change.overruled);
   field("route_existed", change.route_existed);
   field("was_wrong", change.was_wrong);
+  field("renamed", change.renamed);
 }
 
 template <typename AnyRelayed, typename Field>
@@ -79,8 +80,20 @@ void for_relayed_fields(AnyRelayed& relayed, const Field& field) {
   field("shadow", relayed.shadow);
 }
 
+template <typename AnyMatch, typename Field>
+void for_match_fields(AnyMatch& match, const Field& field) {
+  field("restriction", match.restriction);
+  field("cause", match.cause);
+  field("detail", match.detail);
+  field("part", match.part);
+  field("begin", match.begin);
+  field("end", match.end);
+  field("score", match.score);
+  field("fingerprint", match.fingerprint);
+}
+
 StoredChange::Kind kind_named(const std::string& name) {
-  for (int kind = 0; kind <= static_cast<int>(StoredChange::Kind::kErase); ++kind) {
+  for (int kind = 0; kind <= static_cast<int>(StoredChange::Kind::kRename); ++kind) {
     if (name_of(static_cast<StoredChange::Kind>(kind)) == name) return static_cast<StoredChange::Kind>(kind);
   }
   fail<StoreError>("the store has a change of the unknown kind '{}'; upgrade turnout", excerpt(name));
@@ -103,6 +116,10 @@ std::string encode(const StoredChange& change) {
   for_plain_fields(change, [&](const char* name, const auto& value) { put(object, name, value); });
   if (change.request) object["request"] = json_of(*change.request);
   for (const Request& example : change.examples) object["examples"].push_back(json_of(example));
+  for (const Example& example : change.validation)
+    put(object["validation"].emplace_back(json_of(example.request)), "route", example.route);
+  for (const Trace& trace : change.traces)
+    object["traces"].push_back(Json::array({trace.bytes, trace.rolling_hash, trace.hash}));
   return dump_json(object);
 }
 
@@ -120,6 +137,11 @@ std::string encode(const std::vector<Candidate>& candidates) {
 std::string encode(const Relayed& relayed) {
   Json object = Json::object();
   for_relayed_fields(relayed, [&](const char* name, const auto& value) { put(object, name, value); });
+  for (RestrictionMatch match : relayed.matches) {
+    if (!std::isfinite(match.score)) match.score = 0;
+    Json& item = object["matches"].emplace_back(Json::object());
+    for_match_fields(match, [&](const char* name, const auto& value) { put(item, name, value); });
+  }
   return dump_json(object);
 }
 
@@ -130,6 +152,14 @@ StoredChange decode_change(std::string_view text) {
     if (object.contains("request")) change.request = request_in(object["request"]);
     for (const Json& example : object.value("examples", Json::array()))
       change.examples.push_back(request_in(example));
+    for (const Json& example : object.value("validation", Json::array())) {
+      change.validation.push_back({request_in(example), {}});
+      take(example, "route", change.validation.back().route);
+    }
+    for (const Json& trace : object.value("traces", Json::array())) {
+      change.traces.push_back({trace.at(0).get<std::uint64_t>(), trace.at(1).get<std::uint16_t>(),
+                               trace.at(2).get<std::uint64_t>()});
+    }
     return change;
   });
 }
@@ -152,6 +182,10 @@ Relayed decode_relayed(std::string_view text) {
   return decode(text, [](const Json& object) {
     Relayed relayed;
     for_relayed_fields(relayed, [&](const char* name, auto& value) { take(object, name, value); });
+    for (const Json& item : object.value("matches", Json::array())) {
+      for_match_fields(relayed.matches.emplace_back(),
+                       [&](const char* name, auto& value) { take(item, name, value); });
+    }
     return relayed;
   });
 }

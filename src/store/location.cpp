@@ -34,7 +34,7 @@ std::string shown_store(const std::string& location) {
 
 std::unique_ptr<Store> open_store(const std::string& location, const Store::Log& log) {
   if (is_database_url(location)) return open_postgres_store(location, log);
-  return open_sqlite_store(location);
+  return open_sqlite_store(location, log);
 }
 
 }  // namespace turnout

@@ -32,10 +32,10 @@ Migrated migrate_store(const std::filesystem::path& file, const std::string& url
   postgres::migrate_schema(target);
   target.execute(R"(
     BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10min';
-    LOCK turnout.routers, turnout.log_end, turnout.pins IN EXCLUSIVE MODE)");
+    LOCK turnout.routers, turnout.log_end, turnout.pins, turnout.blobs IN EXCLUSIVE MODE)");
   const postgres::Result used = target.query(R"(
     SELECT WHERE EXISTS (SELECT FROM turnout.routers) OR EXISTS (SELECT FROM turnout.decisions)
-      OR EXISTS (SELECT FROM turnout.pins))");
+      OR EXISTS (SELECT FROM turnout.pins) OR EXISTS (SELECT FROM turnout.blobs))");
   if (!used.rows.empty()) {
     fail<StoreError>(
         "PostgreSQL: the database already has a store, which was left as it is; migrate into a new database "
@@ -58,7 +58,10 @@ Migrated migrate_store(const std::filesystem::path& file, const std::string& url
     postgres::pin_on(target, pins);
     counts.pins += pins.size();
   };
-  read_sqlite_store(file, {copy_entries, copy_decisions, copy_pins});
+  const auto copy_blob = [&](const Blob& blob, const std::function<void(const ByteSink&)>& read) {
+    postgres::add_blob_on(target, blob, read);
+  };
+  read_sqlite_store(file, {copy_entries, copy_decisions, copy_pins, copy_blob});
   // Decisions and pins have switched the sync off.
   target.execute("ANALYZE turnout.decisions; SET LOCAL synchronous_commit = on; COMMIT");
   return counts;

@@ -20,11 +20,13 @@ struct StoreReader {
   std::function<void(const std::string& router, std::span<const Entry>)> entries;
   std::function<void(std::span<const LoggedDecision>)> decisions;
   std::function<void(std::span<const Pin>)> pins;
+  // `read` gives its bytes to a sink, in whole chunks.
+  std::function<void(const Blob&, const std::function<void(const ByteSink&)>& read)> blob;
 };
 
 // Throws unless the file is a store.
 void check_sqlite_store(const std::filesystem::path& file);
-// Reads a copy, since merely opening a store may migrate it. Throws if it is in use.
+// Reads it where it is, in whatever schema it has, and writes nothing. Throws if it is in use.
 void read_sqlite_store(const std::filesystem::path& file, const StoreReader& reader);
 
 }  // namespace turnout

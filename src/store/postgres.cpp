@@ -118,9 +118,9 @@ Value::Value(const std::string& any) {
   text = std::move(valid);
 }
 
-Value Value::of_bytes(const std::string& kept_alive) {
+Value Value::of_bytes(std::string_view kept_alive) {
   Value value(std::optional<bool>{});
-  value.bytes = &kept_alive;
+  value.bytes = kept_alive;
   return value;
 }
 
@@ -182,16 +182,13 @@ Connection::Connection(const std::string& url, const std::atomic<bool>* is_wante
 }
 
 Result Connection::query(const std::string& sql, const std::vector<Value>& values) {
-  constexpr std::size_t kMostBytes = 1'000'000'000;  // of one message
   std::vector<const char*> starts(values.size());
   std::vector<int> lengths(values.size());
   std::vector<int> formats(values.size());
   for (std::size_t i = 0; i < values.size(); ++i) {
     const Value& value = values[i];
     if (value.text) starts[i] = value.text->c_str();
-    if (value.bytes == nullptr) continue;
-    if (value.bytes->size() > kMostBytes)
-      fail<StoreError>("PostgreSQL: cannot hold a router of more than 1 GB; save it without --bundle");
+    if (!value.bytes) continue;
     starts[i] = value.bytes->data();
     lengths[i] = static_cast<int>(value.bytes->size());
     formats[i] = kBinary;
@@ -227,6 +224,7 @@ Result Connection::finish(int was_sent) {
     const std::string message = first_line(field_of(last, PG_DIAG_MESSAGE_PRIMARY));
     const std::string code = field_of(last, PG_DIAG_SQLSTATE);
     if (code == "55P03") fail<LockTimeout>("PostgreSQL: {}; try again", message);
+    if (code == "53100") fail<StoreFull>("PostgreSQL: {}; make room on its disk", message);
     if (code == "42501") {
       fail<StoreError>(
           "PostgreSQL: {}; connect as the owner of the schema turnout, or if there is none yet, run `GRANT "

@@ -35,10 +35,10 @@ struct Value {
   Value(const std::optional<T>& maybe) {
     if (maybe) *this = Value(*maybe);
   }
-  static Value of_bytes(const std::string& kept_alive);
+  static Value of_bytes(std::string_view kept_alive);
 
   std::optional<std::string> text{};  // none: NULL, unless there are bytes
-  const std::string* bytes = nullptr;
+  std::optional<std::string_view> bytes{};
 };
 
 // Gathers rows as one array for each column, which unnest() turns back into rows.

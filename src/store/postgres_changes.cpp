@@ -1,8 +1,7 @@
 // Each commit updates its router's row first. That row's lock orders commits, so entries have no gaps.
-#include <set>
-
 #include "base/fail.h"
 #include "base/hash.h"
+#include "base/utf8.h"
 #include "store/encoding.h"
 #include "store/postgres_store.h"
 
@@ -11,10 +10,6 @@ namespace {
 
 using Head = SharedStore::Head;
 using Commit = SharedStore::Commit;
-
-std::int64_t lock_key(const std::string& name) {
-  return static_cast<std::int64_t>(fast_hash("turnout " + name));
-}
 
 // A payload has less than 8,000 bytes, and a name may have any.
 std::string payload_of(const std::string& router) {
@@ -34,15 +29,36 @@ Head after(Head head, const Commit& commit) {
   return head;
 }
 
-void replace_file(Connection& connection, const std::string& router, bool is_fit, const StoredRouter& file) {
-  connection.query("DELETE FROM turnout.files WHERE router = $1 AND is_fit = $2", {router, is_fit});
+std::vector<std::string_view> pieces_of(const StoredRouter& file) {
+  return file.borrowed.empty() ? std::vector<std::string_view>{file.bytes} : file.borrowed;
+}
+
+// Returns the name of its chunks.
+std::string upload(Connection& connection, const std::optional<StoredRouter>& file) {
+  if (!file || file->key.empty()) return {};
+  std::string content = unique_id();
+  write_chunks(connection, content, pieces_of(*file));
+  return content;
+}
+
+void replace_file(Connection& connection, const std::string& router, bool is_fit, const StoredRouter& file,
+                  const std::string& content) {
+  drop_file_on(connection, router, is_fit);
   if (file.key.empty()) return;
-  connection.query("INSERT INTO turnout.files VALUES ($1, $2, $3, $4, $5)",
-                   {router, is_fit, file.key, file.note, Value::of_bytes(file.bytes)});
+  connection.query("INSERT INTO turnout.files VALUES ($1, $2, $3, $4, $5, $6)",
+                   {router, is_fit, file.key, file.note, content, as_limit(size_of(pieces_of(file)))});
 }
 
 std::optional<Head> commit_on(Connection& connection, const std::string& router, const Head& expected,
                               const Commit& commit) {
+  const bool has_files = commit.file || commit.fit;
+  if (has_files) {
+    connection.patience = Connection::kLongPatience;
+    connection.execute("BEGIN");
+  }
+  // Before the router's row is locked, so that no switch waits for them.
+  const std::string file = upload(connection, commit.file);
+  const std::string fit = upload(connection, commit.fit);
   if (expected == Head())
     connection.query("INSERT INTO turnout.routers (name) VALUES ($1) ON CONFLICT DO NOTHING", {router});
   Head next = after(expected, commit);
@@ -59,10 +75,12 @@ std::optional<Head> commit_on(Connection& connection, const std::string& router,
        next.file_note, next.fit, entry.time, entry.key, entry.waits, encode(entry.change),
        commit.entry.has_value(), std::string(Pool::kChannel), payload_of(router)});
   if (!moved.rows.empty()) {
-    if (commit.file) replace_file(connection, router, false, *commit.file);
-    if (commit.fit) replace_file(connection, router, true, *commit.fit);
+    if (commit.file) replace_file(connection, router, false, *commit.file, file);
+    if (commit.fit) replace_file(connection, router, true, *commit.fit, fit);
+    if (has_files) connection.execute("COMMIT");
     return next;
   }
+  if (has_files) connection.execute("ROLLBACK");
   // It may be this very commit that has moved the router on, in a try whose answer was lost.
   const Result own =
       connection.query("SELECT FROM turnout.changes WHERE router = $1 AND number = $2 AND ticket = $3",
@@ -72,18 +90,24 @@ std::optional<Head> commit_on(Connection& connection, const std::string& router,
 
 }  // namespace
 
+std::int64_t lock_key(const std::string& name) {
+  return static_cast<std::int64_t>(fast_hash("turnout " + name));
+}
+
+void notify_on(Connection& connection, const std::string& router) {
+  connection.query("SELECT pg_notify($1, $2)", {std::string(Pool::kChannel), payload_of(router)});
+}
+
+void drop_file_on(Connection& connection, const std::string& router, bool is_fit) {
+  drop_chunks(connection, connection.query(
+                              "DELETE FROM turnout.files WHERE router = $1 AND is_fit = $2 RETURNING content",
+                              {router, is_fit}));
+}
+
 std::optional<Head> PostgresStore::commit(const std::string& router, const Head& expected,
                                           const Commit& commit) {
-  const bool has_files = commit.file || commit.fit;
   std::optional<Head> next;
-  pool_.run([&](Connection& connection) {
-    if (has_files) {
-      connection.patience = Connection::kLongPatience;
-      connection.execute("BEGIN");
-    }
-    next = commit_on(connection, router, expected, commit);
-    if (has_files) connection.execute("COMMIT");
-  });
+  write([&](Connection& connection) { next = commit_on(connection, router, expected, commit); });
   return next;
 }
 
@@ -141,11 +165,42 @@ std::vector<std::string> PostgresStore::routers() {
   return names;
 }
 
-std::optional<StoredRouter> PostgresStore::stored_router(const std::string& router, const std::string& key) {
-  const Result found = pool_.query("SELECT note, bytes FROM turnout.files WHERE router = $1 AND key = $2",
-                                   {router, key}, Connection::kLongPatience);
+void PostgresStore::rename_router(const std::string& from, const std::string& to) {
+  write([&](Connection& connection) {
+    connection.patience = Connection::kLongPatience;
+    connection.execute("BEGIN; LOCK turnout.routers, turnout.blobs IN EXCLUSIVE MODE");
+    const Result facts = connection.query(
+        R"(SELECT EXISTS (SELECT FROM turnout.routers WHERE name = $1)
+             OR EXISTS (SELECT FROM turnout.blobs WHERE router = $1),
+           EXISTS (SELECT FROM turnout.changes WHERE router = $2))",
+        {from, to});
+    // Another replica may have moved it, or a try whose answer was lost.
+    if (from == to || facts.rows.at(0).integer(0) == 0) return connection.execute("ROLLBACK");
+    if (facts.rows[0].integer(1) != 0)
+      fail<StoreError>("the store already has changes to '{}'; choose another name", excerpt(to));
+    drop_chunks(connection,
+                connection.query("DELETE FROM turnout.files WHERE router = $1 RETURNING content", {to}));
+    drop_chunks(connection,
+                connection.query("DELETE FROM turnout.blobs WHERE router = $1 RETURNING version", {to}));
+    connection.query("DELETE FROM turnout.routers WHERE name = $1", {to});
+    connection.query("UPDATE turnout.routers SET name = $2 WHERE name = $1", {from, to});
+    for (const char* table : {"changes", "files", "blobs"})
+      connection.query(fmt::format("UPDATE turnout.{} SET router = $2 WHERE router = $1", table), {from, to});
+    notify_on(connection, to);
+    connection.execute("COMMIT");
+  });
+  pool_.query("UPDATE turnout.decisions SET router = $2 WHERE router = $1", {from, to},
+              Connection::kLongPatience);
+}
+
+std::optional<StoredRouter> PostgresStore::stored_router(const std::string& router, const std::string& key,
+                                                         const ByteSink& sink) {
+  const Result found = pool_.query(
+      "SELECT note, content, size FROM turnout.files WHERE router = $1 AND key = $2", {router, key});
   if (found.rows.empty()) return std::nullopt;
-  return StoredRouter{key, found.rows[0].text(0), found.rows[0].text(1)};
+  const Row& row = found.rows[0];
+  if (!read_chunks(pool_, row.text(1), row.integer(2), sink)) return std::nullopt;
+  return StoredRouter{key, row.text(0)};
 }
 
 bool PostgresStore::has_had_file(const std::string& router, const std::string& note) {
@@ -173,45 +228,11 @@ std::shared_ptr<void> PostgresStore::lock(const std::string& name, const LockTer
       connection.query(
           terms.is_exclusive ? "SELECT pg_advisory_xact_lock($1)" : "SELECT pg_advisory_xact_lock_shared($1)",
           {lock_key(name)});
+      connection.execute("SELECT");  // ends that query's snapshot, which would keep erased rows on the disk
     });
   } catch (const LockTimeout&) {
     return nullptr;
   }
-}
-
-Store::Erased PostgresStore::erase(const std::string& text) {
-  const std::int64_t key = key_to_erase(text);
-  const std::size_t entries = erase_changes(key);
-  return {erase_decisions(key), entries};
-}
-
-std::size_t PostgresStore::erase_changes(std::int64_t key) {
-  // Of both tries, since the first may have been committed though its answer was lost.
-  std::set<std::pair<std::string, std::int64_t>> rewritten;
-  pool_.run([&](Connection& connection) {
-    connection.patience = Connection::kLongPatience;
-    connection.execute("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '1min'");
-    // Two erasures of one entry would each put back the other's text.
-    connection.query("SELECT pg_advisory_xact_lock($1)", {lock_key("rewriting")});
-    const Result all = connection.query("SELECT router, number, change FROM turnout.changes");
-    std::set<std::string> routers;
-    for (const Row& row : all.rows) {
-      StoredChange change = decode_change(row.text(2));
-      if (!erase_from(change, key)) continue;
-      connection.query("UPDATE turnout.changes SET change = $3 WHERE router = $1 AND number = $2",
-                       {row.text(0), row.integer(1), encode(change)});
-      routers.insert(row.text(0));
-      rewritten.emplace(row.text(0), row.integer(1));
-    }
-    for (const std::string& router : routers) {
-      connection.query("UPDATE turnout.routers SET rewrites = rewrites + 1, fit = '' WHERE name = $1",
-                       {router});
-      replace_file(connection, router, true, {});
-      connection.query("SELECT pg_notify($1, $2)", {std::string(Pool::kChannel), payload_of(router)});
-    }
-    connection.execute("COMMIT");
-  });
-  return rewritten.size();
 }
 
 }  // namespace turnout::postgres

@@ -6,28 +6,28 @@
 #include "store/decision_recorder.h"
 #include "store/encoding.h"
 #include "store/postgres_store.h"
+#include "store/shortening.h"
 
 namespace turnout::postgres {
 namespace {
 
 constexpr std::string_view kSelectDecisions =
-    "SELECT id, request_id, time, router, version, request, route, verdict, confidence, in_scope, "
-    "candidates, reviewed, position, gateway FROM turnout.decisions AS d";
+    "SELECT id, request_id, time, router, version, {}, route, verdict, confidence, in_scope, "
+    "candidates, reviewed, position, gateway FROM turnout.decisions AS d WHERE {}";
 
 constexpr std::size_t kDeletedAtOnce = 1000;
 constexpr std::int64_t kRowOverhead = 250;  // bytes of a row's header, numbers and index entries
-constexpr std::int64_t kClockSkew = 2000;   // milliseconds
 constexpr std::chrono::seconds kSearchPatience{60};
 
+// Without its request.
 LoggedDecision decision_in(const Row& row) {
-  const std::optional<std::string> request = row.text_or_null(5);
   const std::optional<std::string> gateway = row.text_or_null(13);
   return {row.text(0),
           row.text(1),
           row.integer(2),
           row.text(3),
           row.text(4),
-          request ? std::optional(decode_request(*request)) : std::nullopt,
+          std::nullopt,
           row.text_or_null(6),
           static_cast<Verdict>(row.integer(7)),
           row.real(8),
@@ -38,55 +38,79 @@ LoggedDecision decision_in(const Row& row) {
           gateway ? std::optional(decode_relayed(*gateway)) : std::nullopt};
 }
 
-// As an array's literal.
-std::string message_keys(const Request& request) {
-  std::string keys;
-  for (const Message& message : request.messages)
-    keys.append(keys.empty() ? "" : ",").append(std::to_string(text_key(message.content)));
-  return '{' + keys + '}';
+// What has been erased since the oldest of some decisions was made.
+struct RecentErasures {
+  std::int64_t last = 0;  // the number of the last erasure of all
+  std::int64_t until = INT64_MIN;
+  Erasure erasure{};
+};
+
+RecentErasures erasures_since(Connection& connection, std::int64_t time) {
+  const Result found = connection.query(
+      "SELECT erasures, until, change FROM turnout.log_end LEFT JOIN turnout.recent_erasures ON until >= $1",
+      {time});
+  RecentErasures recent{found.rows.at(0).integer(0)};
+  for (const Row& row : found.rows) {
+    const std::optional<std::string> change = row.text_or_null(2);
+    if (!change) continue;
+    recent.until = std::max(recent.until, row.integer(1));
+    recent.erasure.add(decode_change(*change));
+  }
+  return recent;
 }
 
-}  // namespace
-
-void log_on(Connection& connection, std::span<const LoggedDecision> decisions) {
-  if (decisions.empty()) return;
+// False, having written nothing, if there has been another erasure.
+bool try_to_log(Connection& connection, std::span<const LoggedDecision> decisions,
+                const RecentErasures& recent) {
   Columns columns;
   std::int64_t bytes = 0;
   for (const LoggedDecision& row : decisions) {
+    const bool has_text = row.request && (row.time > recent.until || !recent.erasure.matches(*row.request));
     const std::string candidates = encode(row.candidates);
-    const auto request = row.request ? std::optional(encode(*row.request)) : std::nullopt;
+    const auto request = has_text ? std::optional(encode(*row.request)) : std::nullopt;
     const auto gateway = row.gateway ? std::optional(encode(*row.gateway)) : std::nullopt;
     columns.add({bytes, row.time, row.id, row.request_id, row.router, row.version, row.route,
                  row.candidates.empty() ? std::string() : row.candidates[0].route,
                  static_cast<std::int64_t>(row.verdict), row.confidence, row.in_scope,
                  is_doubtful(row.verdict, row.confidence), row.reviewed, candidates, gateway,
-                 row.request ? std::optional(request_key(*row.request)) : std::nullopt,
-                 row.request ? std::optional(message_keys(*row.request)) : std::nullopt, request});
+                 has_text ? std::optional(request_key(*row.request)) : std::nullopt, request,
+                 row.gateway && !row.gateway->matches.empty()});
     bytes += kRowOverhead + std::ssize(row.request_id) + std::ssize(candidates) +
              (request ? std::ssize(*request) : 0) + (gateway ? std::ssize(*gateway) : 0);
   }
   std::vector<Value> values = columns.arrays();
   values.emplace_back(static_cast<std::int64_t>(decisions.size()));
   values.emplace_back(bytes);
-  connection.query(
+  values.emplace_back(recent.last);
+  const Result started = connection.query(
       R"(WITH start AS (
-           UPDATE turnout.log_end SET position = position + $19, bytes = bytes + $20
-           RETURNING position - $19 AS position, bytes - $20 AS bytes, erased, erased_until,
-             set_config('synchronous_commit', 'off', true))
-         INSERT INTO turnout.decisions
-         SELECT start.position + place, start.bytes + bytes_before, time, id, request_id, router, version, route,
-           first_candidate, verdict, confidence, in_scope, doubtful, reviewed, candidates, gateway,
-           CASE WHEN is_kept THEN text_key END, CASE WHEN is_kept THEN keys::bigint[] END,
-           CASE WHEN is_kept THEN request END
-         FROM start,
-           unnest($1::bigint[], $2::bigint[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[],
-             $8::text[], $9::smallint[], $10::real[], $11::real[], $12::boolean[], $13::boolean[], $14::text[],
-             $15::text[], $16::bigint[], $17::text[], $18::text[])
-           WITH ORDINALITY AS given (bytes_before, time, id, request_id, router, version, route, first_candidate,
-             verdict, confidence, in_scope, doubtful, reviewed, candidates, gateway, text_key, keys, request, place),
-           LATERAL (SELECT time > erased_until OR NOT keys::bigint[] && erased AS is_kept) AS texts
-         ON CONFLICT (id) DO NOTHING)",
+           UPDATE turnout.log_end SET position = position + $19, bytes = bytes + $20 WHERE erasures = $21
+           RETURNING position - $19 AS position, bytes - $20 AS bytes,
+             set_config('synchronous_commit', 'off', true)),
+         added AS (
+           INSERT INTO turnout.decisions
+           SELECT start.position + place, start.bytes + bytes_before, time, id, request_id, router, version, route,
+             first_candidate, verdict, confidence, in_scope, doubtful, reviewed, candidates, gateway, text_key,
+             request, confined
+           FROM start,
+             unnest($1::bigint[], $2::bigint[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[],
+               $8::text[], $9::smallint[], $10::real[], $11::real[], $12::boolean[], $13::boolean[], $14::text[],
+               $15::text[], $16::bigint[], $17::text[], $18::boolean[])
+             WITH ORDINALITY AS given (bytes_before, time, id, request_id, router, version, route, first_candidate,
+               verdict, confidence, in_scope, doubtful, reviewed, candidates, gateway, text_key, request, confined,
+               place)
+           ON CONFLICT (id) DO NOTHING)
+         SELECT FROM start)",
       values);
+  return !started.rows.empty();
+}
+
+}  // namespace
+
+void log_on(Connection& connection, std::span<const LoggedDecision> decisions) {
+  if (decisions.empty()) return;
+  const std::int64_t oldest = std::ranges::min_element(decisions, {}, &LoggedDecision::time)->time;
+  while (!try_to_log(connection, decisions, erasures_since(connection, oldest))) continue;
 }
 
 void pin_on(Connection& connection, std::span<const Pin> pins) {
@@ -106,12 +130,24 @@ void pin_on(Connection& connection, std::span<const Pin> pins) {
 }
 
 void PostgresStore::log(std::span<const LoggedDecision> decisions) {
-  pool_.run([&](Connection& connection) { log_on(connection, decisions); });
+  write([&](Connection& connection) { log_on(connection, decisions); });
 }
 
 std::optional<LoggedDecision> PostgresStore::decision(const std::string& id) {
-  const Result found = pool_.query(fmt::format("{} WHERE id = $1", kSelectDecisions), {id});
-  return found.rows.empty() ? std::nullopt : std::optional(decision_in(found.rows[0]));
+  const Result found = pool_.query(fmt::format(kSelectDecisions, "request", "id = $1"), {id});
+  if (found.rows.empty()) return std::nullopt;
+  LoggedDecision decision = decision_in(found.rows[0]);
+  if (const auto request = found.rows[0].text_or_null(5)) decision.request = decode_request(*request);
+  return decision;
+}
+
+std::optional<Request> PostgresStore::request_at(std::int64_t position,
+                                                 const std::optional<std::string>& selected) {
+  if (!selected) return std::nullopt;
+  if (!selected->empty()) return decode_request(*selected);
+  const Result found = pool_.query(
+      "SELECT request FROM turnout.decisions WHERE position = $1 AND request IS NOT NULL", {position});
+  return found.rows.empty() ? std::nullopt : std::optional(decode_request(found.rows[0].text(0)));
 }
 
 std::vector<LoggedDecision> PostgresStore::decisions(const DecisionQuery& query) {
@@ -121,28 +157,33 @@ std::vector<LoggedDecision> PostgresStore::decisions(const DecisionQuery& query)
       SELECT FROM turnout.decisions AS later WHERE later.text_key = d.text_key AND later.router = d.router
       AND later.position > d.position AND later.doubtful AND NOT later.reviewed OFFSET 0))";
   const bool backwards = query.newest_first;
+  const std::string wanted = fmt::format(
+      R"(position {} $1 AND router = $2 AND time BETWEEN $3 AND $4 AND ($5::smallint IS NULL OR verdict = $5)
+         AND ($6 = '' OR request_id = $6) {} {} ORDER BY position {} LIMIT $7)",
+      backwards ? '<' : '>', query.confined ? "AND confined" : "", query.for_review ? kForReview : "",
+      backwards ? "DESC" : "ASC");
   const Result found = pool_.query(
-      fmt::format(R"({} WHERE position {} $1 AND router = $2 AND time BETWEEN $3 AND $4
-                     AND ($5::smallint IS NULL OR verdict = $5) AND ($6 = '' OR request_id = $6) {}
-                     ORDER BY position {} LIMIT $7)",
-                  kSelectDecisions, backwards ? '<' : '>', query.for_review ? kForReview : "",
-                  backwards ? "DESC" : "ASC"),
+      fmt::format(kSelectDecisions, kRequestUnlessLong, wanted),
       {backwards && query.after == 0 ? INT64_MAX : query.after, query.router, query.since, query.until,
        query.verdict ? std::optional(static_cast<std::int64_t>(*query.verdict)) : std::nullopt,
        query.request_id, as_limit(query.limit)},
       kSearchPatience);
   std::vector<LoggedDecision> decisions;
   decisions.reserve(found.rows.size());
-  for (const Row& row : found.rows) decisions.push_back(decision_in(row));
+  for (const Row& row : found.rows) {
+    LoggedDecision& decision = decisions.emplace_back(decision_in(row));
+    decision.request = request_at(decision.position, row.text_or_null(5));
+    if (decision.request) decision.request = shortened(*std::move(decision.request));
+  }
   return decisions;
 }
 
-void PostgresStore::mark_reviewed(const std::string& id) {
+void PostgresStore::mark_reviewed(const std::string& id, bool is_reviewed) {
   pool_.query(
       R"(WITH given AS (SELECT text_key, router FROM turnout.decisions WHERE id = $1)
-         UPDATE turnout.decisions SET reviewed = true WHERE NOT reviewed
+         UPDATE turnout.decisions SET reviewed = $2 WHERE reviewed <> $2
          AND (id = $1 OR (text_key = (SELECT text_key FROM given) AND router = (SELECT router FROM given))))",
-      {id});
+      {id, is_reviewed});
 }
 
 std::map<std::string, RouteTraffic> PostgresStore::traffic(const std::string& router, std::int64_t since) {
@@ -185,29 +226,8 @@ bool PostgresStore::trim_decisions(std::int64_t before, std::size_t most_kept, s
   return end.integer(3) != 0 && forget(among_the_first, {end.integer(1), end.integer(2)}) == kDeletedAtOnce;
 }
 
-// A batch either has committed before the first statement, and the second sees it, or learns of the text.
-std::size_t PostgresStore::erase_decisions(std::int64_t key) {
-  pool_.query(
-      "UPDATE turnout.log_end SET erased = ($1::bigint || erased)[1:1000], erased_until = "
-      "greatest(erased_until, $2)",
-      {key, record_time() + kClockSkew});
-  // Counted before the commit, whose answer may be lost; a second try then finds nothing.
-  std::size_t erased = 0;
-  pool_.run([&](Connection& connection) {
-    connection.patience = Connection::kLongPatience;
-    connection.execute("BEGIN");
-    const Result result = connection.query(
-        "UPDATE turnout.decisions SET request = NULL, text_key = NULL, message_keys = NULL WHERE $1 = ANY "
-        "(message_keys)",
-        {key});
-    erased = std::max(erased, result.changed);
-    connection.execute("COMMIT");
-  });
-  return erased;
-}
-
 void PostgresStore::pin(std::span<const Pin> pins) {
-  pool_.run([&](Connection& connection) { pin_on(connection, pins); });
+  write([&](Connection& connection) { pin_on(connection, pins); });
 }
 
 std::optional<Pin> PostgresStore::pinned(const std::string& key) {

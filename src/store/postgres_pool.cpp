@@ -62,7 +62,7 @@ Pool::Loan Pool::borrow() {
     connection = std::move(idle_.back().connection);
     idle_.pop_back();
   }
-  if (!connection) connection = std::make_unique<Connection>(url_, &is_up_);
+  if (!connection) connection = new_connection();
   return {connection.release(), [this](Connection* lent) { give_back(std::unique_ptr<Connection>(lent)); }};
 }
 

@@ -22,6 +22,8 @@ class Pool {
   Loan run(const std::function<void(Connection&)>& work);
   Result query(const std::string& sql, const std::vector<Value>& values = {},
                std::chrono::seconds patience = Connection::kPatience);
+  // One that never comes back to the pool, so that its settings may be changed.
+  std::unique_ptr<Connection> new_connection() { return std::make_unique<Connection>(url_, &is_up_); }
 
   bool is_up() const { return is_up_; }
   void subscribe(const std::string& payload, const std::shared_ptr<Bell>& bell);

@@ -41,6 +41,37 @@ constexpr std::array kMigrations{R"(
 
   CREATE TABLE turnout.pins (key text COLLATE "C" PRIMARY KEY, time bigint NOT NULL, value text NOT NULL);
   CREATE INDEX pins_by_time ON turnout.pins (time);
+)",
+                                 R"(
+  CREATE TABLE turnout.chunks (
+    content text COLLATE "C", number bigint, bytes bytea NOT NULL, PRIMARY KEY (content, number));
+  ALTER TABLE turnout.chunks ALTER bytes SET STORAGE EXTERNAL;
+  CREATE TABLE turnout.blobs (
+    router text COLLATE "C", name text COLLATE "C", kind smallint NOT NULL, note text NOT NULL,
+    version text NOT NULL, size bigint NOT NULL, PRIMARY KEY (router, name));
+
+  ALTER TABLE turnout.files RENAME TO whole_files;
+  ALTER INDEX turnout.files_pkey RENAME TO whole_files_pkey;
+  CREATE TABLE turnout.files (
+    router text COLLATE "C", is_fit boolean, key text NOT NULL, note text NOT NULL, content text NOT NULL,
+    size bigint NOT NULL, PRIMARY KEY (router, is_fit));
+  INSERT INTO turnout.files
+    SELECT router, is_fit, key, note, is_fit || ' ' || router, length(bytes) FROM turnout.whole_files;
+  INSERT INTO turnout.chunks
+    SELECT is_fit || ' ' || router, start / 1048576, substring(bytes FROM start + 1 FOR 1048576)
+    FROM turnout.whole_files, generate_series(0, length(bytes) - 1, 1048576) AS start;
+  DROP TABLE turnout.whole_files;
+
+  ALTER TABLE turnout.log_end DROP erased, DROP erased_until, ADD erasures bigint NOT NULL DEFAULT 0;
+  CREATE TABLE turnout.recent_erasures (number bigint PRIMARY KEY, until bigint NOT NULL, change text NOT NULL);
+
+  ALTER TABLE turnout.decisions DROP message_keys, ADD confined boolean NOT NULL DEFAULT false;
+  CREATE INDEX confined_decisions ON turnout.decisions (position) WHERE confined;
+
+  -- The planner's statistics would keep samples of the texts. Setting a column's type discards those it has.
+  ALTER TABLE turnout.decisions ALTER request TYPE text, ALTER request SET STATISTICS 0;
+  ALTER TABLE turnout.changes ALTER change TYPE text, ALTER change SET STATISTICS 0;
+  ALTER TABLE turnout.chunks ALTER bytes SET STATISTICS 0;
 )"};
 
 constexpr std::int64_t kSchemaLock = 0x7475726e6f757400;  // "turnout"
@@ -76,8 +107,13 @@ void migrate_schema(Connection& connection) {
   connection.execute("COMMIT");
 }
 
-PostgresStore::PostgresStore(const std::string& url, const Log& log) : pool_(url, log) {
+PostgresStore::PostgresStore(const std::string& url, const Log& log) : health_(log), pool_(url, log) {
   pool_.run(migrate_schema);
+}
+
+void PostgresStore::write(const std::function<void(Connection&)>& work) {
+  health_.watching([&] { pool_.run(work); });
+  health_.note_room();
 }
 
 }  // namespace postgres

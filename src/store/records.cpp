@@ -2,7 +2,6 @@
 
 #include <sys/random.h>
 
-#include <algorithm>
 #include <array>
 #include <charconv>
 #include <chrono>
@@ -33,10 +32,10 @@ std::uint64_t secret_bits() {
 
 // Stores hold these names.
 std::string_view name_of(StoredChange::Kind kind) {
-  constexpr std::array<std::string_view, 13> kNames{
+  constexpr std::array<std::string_view, 14> kNames{
       "example", "remove_example", "route",  "remove_route", "switch_off", "switch_on", "approve",
-      "undo",    "rollback",       "freeze", "thaw",         "refit",      "erase"};
-  static_assert(kNames.size() == static_cast<std::size_t>(StoredChange::Kind::kErase) + 1);
+      "undo",    "rollback",       "freeze", "thaw",         "refit",      "erase",     "rename"};
+  static_assert(kNames.size() == static_cast<std::size_t>(StoredChange::Kind::kRename) + 1);
   return kNames.at(static_cast<std::size_t>(kind));
 }
 
@@ -55,27 +54,8 @@ std::int64_t request_key(const Request& request) {
 
 std::int64_t key_to_erase(std::string_view text) {
   const std::int64_t key = text_key(text);
-  if (key == text_key("")) fail<UsageError>("the text to erase is blank; give the whole of one message");
+  if (key == text_key("")) fail<UsageError>("the text to erase is blank; give at least one word");
   return key;
-}
-
-bool mentions(const Request& request, std::int64_t key) {
-  return std::ranges::any_of(request.messages,
-                             [key](const Message& message) { return text_key(message.content) == key; });
-}
-
-bool erase_from(StoredChange& change, std::int64_t key) {
-  bool found =
-      std::erase_if(change.examples, [key](const Request& example) { return mentions(example, key); }) > 0;
-  if (change.request && mentions(*change.request, key)) {
-    change.request.reset();
-    found = true;
-  }
-  if (text_key(change.details.description) == key) {
-    change.details.description.clear();
-    found = true;
-  }
-  return found;
 }
 
 std::int64_t record_time() {

@@ -12,6 +12,20 @@
 
 namespace turnout {
 
+// As far as a store keeps them.
+inline bool operator==(const Example& a, const Example& b) {
+  return a.request == b.request && a.route == b.route;
+}
+
+// What is kept of an erased text, to find it inside others. Each part is of the text as a FoldedText.
+struct Trace {
+  std::uint64_t bytes = 0;
+  std::uint16_t rolling_hash = 0;
+  std::uint64_t hash = 0;
+
+  auto operator<=>(const Trace&) const = default;
+};
+
 // One step in a router's history. Each kind uses only the fields that its comment names.
 struct StoredChange {
   enum class Kind {
@@ -26,9 +40,10 @@ struct StoredChange {
     kRollBack,       // version; it freezes learning too
     kFreeze,
     kThaw,
-    // A LiveRouter writes these two itself, and refuses them from others.
-    kRefit,  // entries: the last one that it covers; version: a hash of all that it was fitted on
-    kErase,  // erased
+    // A LiveRouter writes these itself, and refuses them from others.
+    kRefit,  // entries: the last one that it covers; version: a hash of all that it was fitted on; validation
+    kErase,  // erased, traces
+    kRename,  // renamed
   };
 
   Kind kind = Kind::kExample;
@@ -46,11 +61,15 @@ struct StoredChange {
   bool route_existed = false;            // for kRoute
   bool was_wrong = false;                // for kExample: the router did not do as it says
 
+  std::vector<Trace> traces{};  // without any, only a whole message is the erased text
+  std::vector<std::pair<std::string, std::string>> renamed{};  // routes' former names and their new ones
+  std::vector<Example> validation{};  // what a refit was calibrated on; only requests and routes are kept
+
   bool operator==(const StoredChange&) const = default;
 };
 
 // "example", "remove_example", "route", "remove_route", "switch_off", "switch_on", "approve", "undo",
-// "rollback", "freeze", "thaw", "refit" or "erase".
+// "rollback", "freeze", "thaw", "refit", "erase" or "rename".
 std::string_view name_of(StoredChange::Kind kind);
 
 struct Entry {
@@ -63,12 +82,27 @@ struct Entry {
   bool operator==(const Entry&) const = default;
 };
 
+// Why a restriction confined a request. It names a place in the request, and has none of its words.
+struct RestrictionMatch {
+  std::string restriction;
+  std::string cause;
+  std::string detail;
+  std::string part;
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+  float score = 0;
+  std::string fingerprint;
+
+  bool operator==(const RestrictionMatch&) const = default;
+};
+
 // Where the gateway sent a request, and why.
 struct Relayed {
   std::string upstream;
   std::string model;
   std::string reason;
   bool shadow = false;  // the decision was only logged
+  std::vector<RestrictionMatch> matches{};
 
   bool operator==(const Relayed&) const = default;
 };
@@ -101,16 +135,31 @@ struct Pin {
   bool operator==(const Pin&) const = default;
 };
 
+// What erasing does with a blob depends on its kind. Stores hold these numbers.
+enum class BlobKind {
+  kPlain = 0,       // small, and without users' text
+  kRouterFile = 1,  // its owner takes erased texts out of it
+  kSnapshot = 2,    // dropped when erasing rewrites an entry of its router
+};
+
+// Bytes that a store keeps under a router's name and one of their own, and does not look into.
+struct Blob {
+  std::string router;
+  std::string name;
+  BlobKind kind = BlobKind::kPlain;
+  std::string note{};     // its owner's; short, and without users' text
+  std::string version{};  // set by the store, as is the size, and new each time that it is put
+  std::uint64_t size = 0;
+
+  bool operator==(const Blob&) const = default;
+};
+
 // The same for texts that differ only in the case of ASCII letters or in spacing.
 std::int64_t text_key(std::string_view text, std::int64_t seed = 0);
 // Of all its messages; for one, that of its text.
 std::int64_t request_key(const Request& request);
 // Throws a UsageError for a blank text.
 std::int64_t key_to_erase(std::string_view text);
-// Whether one of its messages has that key.
-bool mentions(const Request& request, std::int64_t key);
-// Returns whether it had the text.
-bool erase_from(StoredChange& change, std::int64_t key);
 
 // The time now.
 std::int64_t record_time();

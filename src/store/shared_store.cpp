@@ -14,4 +14,12 @@ void Bell::wait(std::chrono::milliseconds at_most) {
   has_rung_ = false;
 }
 
+std::optional<StoredRouter> SharedStore::stored_router(const std::string& router, const std::string& key) {
+  std::string bytes;
+  std::optional<StoredRouter> found =
+      stored_router(router, key, [&](std::string_view chunk) { bytes += chunk; });
+  if (found) found->bytes = std::move(bytes);
+  return found;
+}
+
 }  // namespace turnout

@@ -27,11 +27,13 @@ class Bell {
   bool has_rung_ = false;
 };
 
-// A router file in a store. All three parts are opaque to the store.
+// A router file in a store. All its parts are opaque to the store.
 struct StoredRouter {
   std::string key{};  // differs between different contents; empty for no file
   std::string note{};
   std::string bytes{};
+  std::vector<std::string_view>
+      borrowed{};  // pieces that, if there are any, are committed in place of `bytes`
 };
 
 class SharedStore : public Store {
@@ -69,7 +71,10 @@ class SharedStore : public Store {
   virtual std::optional<Head> commit(const std::string& router, const Head& expected,
                                      const Commit& commit) = 0;
   // Its file or its refit; nothing if that has been replaced.
-  virtual std::optional<StoredRouter> stored_router(const std::string& router, const std::string& key) = 0;
+  std::optional<StoredRouter> stored_router(const std::string& router, const std::string& key);
+  // The same, but the bytes go to the sink. It may have had some even if nothing is returned.
+  virtual std::optional<StoredRouter> stored_router(const std::string& router, const std::string& key,
+                                                    const ByteSink& sink) = 0;
   virtual bool has_had_file(const std::string& router, const std::string& note) = 0;
 
   // It is rung when the router has changed, but a ring may be missed.

@@ -31,9 +31,6 @@ void create_for_owner(const std::string& file) {
 
 std::string_view remedy_for(int status) {
   switch (status) {
-    case SQLITE_FULL:
-    case SQLITE_IOERR:
-      return "make room on its disk";
     case SQLITE_BUSY:
       return "try again when no other program has it open";
     case SQLITE_CORRUPT:
@@ -42,6 +39,13 @@ std::string_view remedy_for(int status) {
     default:
       return "check that it and its folder can be written";
   }
+}
+
+std::string uri_of(const std::filesystem::path& file) {
+  std::string uri = "file://";
+  for (const char c : std::filesystem::absolute(file).string())
+    uri += c == '/' ? "/" : fmt::format("%{:02x}", static_cast<unsigned char>(c));
+  return uri;
 }
 
 }  // namespace
@@ -67,32 +71,75 @@ void refuse_foreign_file(const std::filesystem::path& file, const Schema& schema
                    file.string());
 }
 
-Database::Database(const std::filesystem::path& file, const Schema& schema)
-    : file_(file.string()), handle_(nullptr, sqlite3_close) {
+Database::Database(std::string file) : file_(std::move(file)), handle_(nullptr, sqlite3_close) {}
+
+Database::Database(const std::filesystem::path& file, const Schema& schema) : Database(file.string()) {
   create_for_owner(file_);
+  const auto open = [&] {
+    open_to_write();
+    // The application's id must be in the file itself, and so is written before there is a write-ahead log.
+    migrate(schema);
+    execute("PRAGMA journal_mode = WAL");
+  };
+  try {
+    open();
+  } catch (const StoreFull&) {
+    is_exclusive_ = true;
+    open();
+  }
+}
+
+Database Database::another() const {
+  Database second(file_);
+  second.is_exclusive_ = is_exclusive_;
+  second.open_to_write();
+  return second;
+}
+
+// SQLite would make a write-ahead log that is missing, and a file for its index.
+Database Database::for_reading(const std::filesystem::path& file, const Schema& schema) {
+  std::error_code error;
+  const bool has_log = std::filesystem::exists(std::filesystem::canonical(file, error) += "-wal", error);
+  Database database(file.string());
+  database.connect(uri_of(file) + (has_log ? "" : "?immutable=1"), SQLITE_OPEN_READONLY | SQLITE_OPEN_URI,
+                   "unix-none");
+  sqlite3_db_config(database.handle_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+  database.execute("PRAGMA locking_mode = EXCLUSIVE");
+  database.checked_version(schema);
+  return database;
+}
+
+void Database::connect(const std::string& name, int flags, const char* vfs) {
+  handle_.reset();
   sqlite3* opened = nullptr;
-  // An absolute path is never taken for a URI or for ":memory:".
-  const int status = sqlite3_open_v2(std::filesystem::absolute(file).c_str(), &opened,
-                                     SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
+  const int status = sqlite3_open_v2(name.c_str(), &opened, flags | SQLITE_OPEN_NOMUTEX, vfs);
   handle_.reset(opened);
   check(status);
-  sqlite3_busy_timeout(opened, kBusyMilliseconds);
+}
+
+// An absolute path is never taken for a URI or for ":memory:". With "unix-excl" the index of the write-ahead
+// log is kept in memory, so that reading needs no room on the disk.
+void Database::open_to_write() {
+  connect(std::filesystem::absolute(file_), SQLITE_OPEN_READWRITE, is_exclusive_ ? "unix-excl" : nullptr);
+  sqlite3_busy_timeout(handle_.get(), kBusyMilliseconds);
   execute("PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216");
-  // The application's id must be in the file itself, and so is written before there is a write-ahead log.
-  migrate(schema);
-  execute("PRAGMA journal_mode = WAL");
+}
+
+std::int64_t Database::checked_version(const Schema& schema) {
+  const std::int64_t found = version();
+  if (found < 0 || found > std::ssize(schema.migrations)) {
+    fail<StoreError>("{}: has schema version {}, and this release reads up to {}; upgrade turnout", file_,
+                     found, schema.migrations.size());
+  }
+  return found;
 }
 
 void Database::migrate(const Schema& schema) {
-  const std::int64_t version = number("PRAGMA user_version");
+  const std::int64_t found = checked_version(schema);
   const std::int64_t latest = std::ssize(schema.migrations);
-  if (version == latest) return;
-  if (version < 0 || version > latest) {
-    fail<StoreError>("{}: has schema version {}, and this release reads up to {}; upgrade turnout", file_,
-                     version, latest);
-  }
+  if (found == latest) return;
   Transaction transaction(*this);
-  for (const char* migration : schema.migrations.subspan(version)) execute(migration);
+  for (const char* migration : schema.migrations.subspan(found)) execute(migration);
   execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}", schema.application_id, latest)
               .c_str());
   transaction.commit();
@@ -100,6 +147,8 @@ void Database::migrate(const Schema& schema) {
 
 void Database::check(int status) const {
   if (status == SQLITE_OK) return;
+  if (status == SQLITE_FULL || status == SQLITE_IOERR)
+    fail<StoreFull>("{}: {}; make room on its disk", file_, sqlite3_errmsg(handle_.get()));
   fail<StoreError>("{}: {}; {}", file_, sqlite3_errmsg(handle_.get()), remedy_for(status));
 }
 
@@ -151,6 +200,11 @@ void Statement::bind(int place, std::string_view value) {
   const char* const bytes = value.empty() ? "" : value.data();  // a null pointer would bind NULL
   database_.check(
       sqlite3_bind_text64(handle_.get(), place, bytes, value.size(), SQLITE_TRANSIENT, SQLITE_UTF8));
+}
+
+void Statement::bind(int place, Bytes value) {
+  const char* const bytes = value.view.empty() ? "" : value.view.data();
+  database_.check(sqlite3_bind_blob64(handle_.get(), place, bytes, value.view.size(), SQLITE_TRANSIENT));
 }
 
 bool Statement::step() {

@@ -23,11 +23,24 @@ struct Schema {
 // Throws, having written nothing, if the file has contents that are not of this schema's application.
 void refuse_foreign_file(const std::filesystem::path& file, const Schema& schema);
 
+// What is bound as a BLOB.
+struct Bytes {
+  std::string_view view;
+};
+
 class Database {
  public:
   // Creates the file, for its owner alone, or migrates it. It has a write-ahead log, and overwrites what it
   // deletes.
   Database(const std::filesystem::path& file, const Schema& schema);
+  // A second connection to its file.
+  Database another() const;
+  // Leaves every file as it is, so the schema may be an earlier one. Nobody may write to it meanwhile.
+  static Database for_reading(const std::filesystem::path& file, const Schema& schema);
+
+  std::int64_t version() { return number("PRAGMA user_version"); }  // of its schema
+  // Whether it was opened on a full disk, which keeps other programs out of it until it is closed.
+  bool is_exclusive() const { return is_exclusive_; }
 
   void execute(const char* sql);
   std::int64_t number(const char* sql);  // that a query gives
@@ -40,10 +53,16 @@ class Database {
   friend class Statement;
   friend class Transaction;
 
+  explicit Database(std::string file);
+
+  void connect(const std::string& name, int flags, const char* vfs);
+  void open_to_write();
+  std::int64_t checked_version(const Schema& schema);
   void migrate(const Schema& schema);
   void check(int status) const;
 
   std::string file_;
+  bool is_exclusive_ = false;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
 };
 
@@ -72,6 +91,7 @@ class Statement {
   void bind(int place, bool value) { bind(place, std::int64_t{value}); }
   void bind(int place, float value);
   void bind(int place, std::string_view value);
+  void bind(int place, Bytes value);
   template <typename T>
   void bind(int place, const std::optional<T>& value) {
     if (value) bind(place, *value);

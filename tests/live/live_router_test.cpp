@@ -9,6 +9,7 @@
 #include "live/live_support.h"
 #include "live/view.h"
 #include "router/state.h"
+#include "store/forwarding_store.h"
 #include "support/wait_until.h"
 
 namespace turnout {
@@ -24,8 +25,8 @@ using testing::IsEmpty;
 using testing::Not;
 
 // Passes calls on, but for appends while it is full.
-struct FillingStore final : Store {
-  explicit FillingStore(const std::filesystem::path& file) : real(open_sqlite_store(file)) {}
+struct FillingStore final : ForwardingStore {
+  explicit FillingStore(const std::filesystem::path& file) : ForwardingStore(open_sqlite_store(file)) {}
 
   Entry append(const std::string& router, Entry entry) override {
     if (is_full) throw StoreError("the disk is full");
@@ -36,19 +37,7 @@ struct FillingStore final : Store {
     if (on_reading) on_reading();
     return found;
   }
-  Erased erase(const std::string& text) override { return real->erase(text); }
-  void log(std::span<const LoggedDecision>) override {}
-  std::optional<LoggedDecision> decision(const std::string&) override { return {}; }
-  std::vector<LoggedDecision> decisions(const DecisionQuery&) override { return {}; }
-  void mark_reviewed(const std::string&) override {}
-  std::map<std::string, RouteTraffic> traffic(const std::string&, std::int64_t) override { return {}; }
-  void forget_decisions(std::int64_t, std::size_t) override {}
-  std::vector<std::string> routers() override { return {}; }
-  void pin(std::span<const Pin>) override {}
-  std::optional<Pin> pinned(const std::string&) override { return {}; }
-  void forget_pins(std::int64_t, std::size_t) override {}
 
-  std::unique_ptr<Store> real;
   bool is_full = false;
   std::function<void()> on_reading;
 };
@@ -90,6 +79,7 @@ class Live : public testing::Test {
   }
   std::size_t erase(const std::string& text) {
     store.erase(text);
+    store.purge();
     return live->erase(text);
   }
   Attempt finished_refit() {

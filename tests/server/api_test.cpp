@@ -327,7 +327,8 @@ TEST_F(Api, ShowsWhereTheGatewaySentARequest) {
   services->store().log(std::vector<LoggedDecision>{
       {.id = "a", .time = record_time(), .router = "main", .gateway = Relayed{"up", "small", "route", true}},
       {.id = "b", .time = record_time(), .router = "main"}});
-  const std::string member = R"("gateway":{"upstream":"up","model":"small","reason":"route","shadow":true})";
+  const std::string member =
+      R"("gateway":{"upstream":"up","model":"small","reason":"route","shadow":true,"matches":[]})";
   for (const std::string path : {"decisions/a", "decisions", "export/decisions?rows=all"})
     EXPECT_THAT(send("GET /v1/" + path).body, HasSubstr(member)) << path;
   EXPECT_FALSE(call("GET /v1/decisions/b").contains("gateway"));

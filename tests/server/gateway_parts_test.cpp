@@ -12,6 +12,7 @@
 #include "server/gateway/pieces.h"
 #include "server/gateway/pins.h"
 #include "server/gateway/reply_reader.h"
+#include "store/null_store.h"
 #include "support/support.h"
 #include "support/wait_until.h"
 
@@ -295,7 +296,7 @@ TEST(Itinerary, NeverLeavesWhatEveryMatchPermits) {
 }
 
 // A database that replicas share, and that can be down. It keeps only pins.
-class SharedPins : public Store {
+class SharedPins : public test::NullStore {
  public:
   bool is_shared() const override { return true; }
   void pin(std::span<const Pin> pins) override {
@@ -306,17 +307,6 @@ class SharedPins : public Store {
     const auto lock = open();
     return pins_.contains(key) ? std::optional(pins_[key]) : std::nullopt;
   }
-  void forget_pins(std::int64_t, std::size_t) override {}
-  Entry append(const std::string&, Entry entry) override { return entry; }
-  std::vector<Entry> entries(const std::string&, std::int64_t) override { return {}; }
-  std::vector<std::string> routers() override { return {}; }
-  void log(std::span<const LoggedDecision>) override {}
-  std::optional<LoggedDecision> decision(const std::string&) override { return {}; }
-  std::vector<LoggedDecision> decisions(const DecisionQuery&) override { return {}; }
-  void mark_reviewed(const std::string&) override {}
-  std::map<std::string, RouteTraffic> traffic(const std::string&, std::int64_t) override { return {}; }
-  void forget_decisions(std::int64_t, std::size_t) override {}
-  Erased erase(const std::string&) override { return {}; }
 
   std::atomic<bool> is_down{false};
   std::atomic<int> refusals{0};

@@ -85,7 +85,7 @@ TEST_F(Postgres, SchemaVersionOneOpensWhole) {
   const auto store = database->open();
   expect_every_record(*store);
   EXPECT_THAT(store->stored_router("other", "k1"),
-              testing::Optional(testing::FieldsAre("k1", "first", std::string("\0\xff", 2))));
+              testing::Optional(testing::FieldsAre("k1", "first", std::string("\0\xff", 2), IsEmpty())));
   EXPECT_TRUE(store->has_had_file("other", "first"));
 }
 
@@ -93,7 +93,7 @@ TEST_F(Postgres, RefusesALaterSchemaAndAnotherEncoding) {
   database->open();
   database->execute("UPDATE turnout.version SET number = 99");
   EXPECT_THAT(error_of([&] { database->open(); }),
-              HasSubstr("has schema version 99, and this release reads up to 1"));
+              HasSubstr("has schema version 99, and this release reads up to 2"));
   const TestDatabase latin("TEMPLATE template0 ENCODING LATIN1 LOCALE 'C'");
   EXPECT_THAT(error_of([&] { latin.open(); }), HasSubstr("encoding is LATIN1"));
 }

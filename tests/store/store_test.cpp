@@ -1,15 +1,13 @@
-#include <sys/resource.h>
-
-#include <csignal>
 #include <future>
 #include <set>
 #include <thread>
 
 #include "base/file.h"
 #include "store/decision_recorder.h"
+#include "store/null_store.h"
 #include "store/sample_records.h"
 #include "store/sqlite.h"
-#include "store/test_database.h"
+#include "store/store_fixture.h"
 #include "support/support.h"
 
 namespace turnout {
@@ -22,64 +20,6 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-// Makes writes past a size fail, as on a full disk.
-class FileSizeLimit {
- public:
-  explicit FileSizeLimit(rlim_t bytes) : handler_(std::signal(SIGXFSZ, SIG_IGN)) {
-    getrlimit(RLIMIT_FSIZE, &before_);
-    const rlimit limit{bytes, before_.rlim_max};
-    setrlimit(RLIMIT_FSIZE, &limit);
-  }
-  ~FileSizeLimit() {
-    setrlimit(RLIMIT_FSIZE, &before_);
-    std::signal(SIGXFSZ, handler_);
-  }
-
- private:
-  void (*handler_)(int);
-  rlimit before_{};
-};
-
-class AnyStore : public testing::Test {
- protected:
-  void reopen() {
-    store.reset();
-    store = open_store(database ? database->url : file.string(), {});
-  }
-
-  std::vector<std::string> ids(DecisionQuery query = {}) const {
-    query.router = "main";
-    std::vector<std::string> found;
-    for (const LoggedDecision& decision : store->decisions(query)) found.push_back(decision.id);
-    return found;
-  }
-
-  std::string all_bytes() const {
-    std::string bytes;
-    for (const auto& entry : fs::directory_iterator(folder.path())) bytes += read_file(entry.path());
-    return bytes;
-  }
-
-  test::TempDir folder;
-  fs::path file = folder / "store.db";
-  std::optional<TestDatabase> database;
-  std::unique_ptr<Store> store;
-};
-
-class SqliteStores : public AnyStore {
-  void SetUp() override { reopen(); }
-};
-
-class Stores : public AnyStore, public testing::WithParamInterface<std::string> {
-  void SetUp() override {
-    if (GetParam() == "Postgres") {
-      TURNOUT_SKIP_WITHOUT_POSTGRES();
-      database.emplace();
-    }
-    reopen();
-  }
-};
-
 INSTANTIATE_TEST_SUITE_P(Each, Stores, testing::Values("Sqlite", "Postgres"),
                          [](const auto& one) { return one.param; });
 
@@ -91,12 +31,6 @@ TEST_P(Stores, KeepEveryFieldAndNumberEachRoutersEntriesFromOne) {
   store->log(every_decision());
   store->pin(std::array{the_pin()});
   reopen();
-  if (const char* copy = std::getenv("TURNOUT_SAVE_STORE");
-      copy != nullptr && !database) {  // how a new schema's fixture is made
-    store.reset();
-    for (const char* name : {"store.db", "store.db-decisions"}) fs::copy(folder / name, copy);
-    reopen();
-  }
   EXPECT_EQ(store->append("other", feedback("hello")).number, 1);
   EXPECT_EQ(store->entries("main"), every_entry());
   EXPECT_THAT(store->entries("main", 13), ElementsAre(every_entry().back()));
@@ -159,9 +93,9 @@ TEST(OldStores, AreMigratedInOneStepOrNotAtAll) {
 TEST_F(SqliteStores, OfALaterReleaseAreRefusedByTheirVersion) {
   store.reset();
   {
-    const sqlite::Database later(file, {0x546f4368, std::array{"", "CREATE TABLE later (n)"}});
+    const sqlite::Database later(file, {0x546f4368, std::array{"", "", "CREATE TABLE later (n)"}});
   }
-  EXPECT_THAT(error_of([&] { reopen(); }), HasSubstr("has schema version 2, and this release reads up to 1"));
+  EXPECT_THAT(error_of([&] { reopen(); }), HasSubstr("has schema version 3, and this release reads up to 2"));
 }
 
 TEST(ForeignFiles, AreRefusedAndLeftAsTheyWere) {
@@ -254,6 +188,7 @@ TEST_P(Stores, EraseATextFromEveryRecord) {
   ASSERT_TRUE(database || all_bytes().find("secret") != std::string::npos);
 
   EXPECT_THAT(store->erase("my secret word"), testing::FieldsAre(2, 3));
+  EXPECT_TRUE(store->purge());
   EXPECT_EQ(all_bytes().find("secret"), std::string::npos);
   const std::vector<Entry> entries = store->entries("main");
   EXPECT_EQ(entries[0].change, StoredChange{.route = "billing"});
@@ -267,9 +202,10 @@ TEST_P(Stores, EraseATextFromEveryRecord) {
 // SQLite now and then leaves a copy of a row that it has moved. A careless deletion stands in for that.
 TEST_F(SqliteStores, EraseStaleCopiesOfATextToo) {
   store->log(std::vector{logged("a", "my secret word"), logged("b", "stays")});
-  sqlite::Database(folder / "store.db-decisions", {0, std::array{"", ""}})
+  sqlite::Database(folder / "store.db-decisions", {0, std::array{"", "", ""}})
       .execute("PRAGMA secure_delete = OFF; DELETE FROM decisions WHERE id = 'a'");
   EXPECT_THAT(store->erase("my secret word"), testing::FieldsAre(0, 0));
+  store->purge();
   EXPECT_EQ(all_bytes().find("secret"), std::string::npos);
   EXPECT_EQ(store->decision("b")->position, 2);
 }
@@ -293,7 +229,7 @@ TEST_F(SqliteStores, FailOnAFullDiskAndWorkAgainAfterwards) {
           ++acknowledged;
         },
         StoreError);
-    log.add(logged("lost", std::string(300'000, 'x')));
+    for (int i = 0; i < 20; ++i) log.add(logged("lost" + std::to_string(i), text));
     log.flush();
     EXPECT_EQ(store->entries("main").size(), acknowledged);
   }
@@ -301,8 +237,9 @@ TEST_F(SqliteStores, FailOnAFullDiskAndWorkAgainAfterwards) {
   EXPECT_EQ(store->append("main", feedback(text)).number, acknowledged + 1);
   log.add(logged("kept"));
   log.flush();
-  EXPECT_EQ(log.dropped(), 1);
-  EXPECT_THAT(ids(), ElementsAre("kept"));
+  EXPECT_GT(log.dropped(), 0);
+  EXPECT_EQ(ids().size() + log.dropped(), 21);
+  EXPECT_EQ(ids().back(), "kept");
 }
 
 TEST_P(Stores, LogTheTextsThatTheRetentionAllows) {
@@ -351,23 +288,11 @@ TEST_P(Stores, ForgetABacklogWithoutFurtherDecisions) {
 }
 
 // Holds up whoever writes decisions.
-struct StuckStore final : Store {
+struct StuckStore final : NullStore {
   void log(std::span<const LoggedDecision> decisions) override {
     released.wait();
     rows += decisions.size();
   }
-  Entry append(const std::string&, Entry entry) override { return entry; }
-  std::vector<Entry> entries(const std::string&, std::int64_t) override { return {}; }
-  std::optional<LoggedDecision> decision(const std::string&) override { return {}; }
-  std::vector<LoggedDecision> decisions(const DecisionQuery&) override { return {}; }
-  void mark_reviewed(const std::string&) override {}
-  std::map<std::string, RouteTraffic> traffic(const std::string&, std::int64_t) override { return {}; }
-  void forget_decisions(std::int64_t, std::size_t) override {}
-  std::vector<std::string> routers() override { return {}; }
-  void pin(std::span<const Pin>) override {}
-  std::optional<Pin> pinned(const std::string&) override { return {}; }
-  void forget_pins(std::int64_t, std::size_t) override {}
-  Erased erase(const std::string&) override { return {}; }
 
   std::promise<void> release;
   std::future<void> released = release.get_future();
@@ -375,11 +300,13 @@ struct StuckStore final : Store {
 };
 
 TEST(DecisionLogs, DropWhatIsOverTheirRowsOrBytesWhileTheStoreIsStuck) {
-  for (const auto& [count, bytes, kept] : {std::tuple(20'100, 1, 20'000), std::tuple(40, 1 << 20, 31)}) {
+  for (const auto& [count, bytes, least, most] :
+       {std::tuple(20'100, 1, 20'000, 20'000), std::tuple(2100, 16'000, 2000, 2090)}) {
     StuckStore store;
     DecisionRecorder log(store, {});
     for (int i = 0; i < count; ++i) log.add(logged("id", std::string(bytes, 'x')));
-    EXPECT_EQ(log.dropped(), count - kept);
+    const int kept = count - static_cast<int>(log.dropped());
+    EXPECT_THAT(kept, testing::AllOf(testing::Ge(least), testing::Le(most)));
     store.release.set_value();
     log.flush();
     EXPECT_EQ(store.rows, kept);

@@ -267,6 +267,7 @@ http::Response erase_text(const Call& call) {
   const Store::Erased erased = call.services.store().erase(text);
   std::size_t in_files = 0;
   for (const auto& live : call.services.routers()) in_files += live->erase(text);
+  call.services.store().purge();
   return ok(fmt::format(R"({{"decisions":{},"entries":{},"examples_in_files":{}}})", erased.decisions,
                         erased.entries, in_files));
 }

@@ -140,12 +140,13 @@ LoggedDecision find_decision(const Call& call, const std::string& id,
 }
 
 http::Response list_decisions(const Call& call) {
-  call.allow_only({"verdict", "request_id", "since", "until", "review", "limit", "after"});
+  call.allow_only({"verdict", "request_id", "since", "until", "review", "confined", "limit", "after"});
   const std::size_t limit = call.limit();
   DecisionQuery query = query_by_time(call);
   query.verdict = wanted_verdict(call);
   query.request_id = call.query("request_id").value_or("");
   query.for_review = call.flag("review");
+  query.confined = call.flag("confined");
   query.newest_first = true;
   query.after = call.integer("after", 0, INT64_MAX, 0);
   query.limit = limit + 1;

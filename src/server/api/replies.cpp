@@ -15,11 +15,18 @@ std::string json_candidate(const Candidate& candidate) {
                      candidate.probability);
 }
 
+std::string json_match(const RestrictionMatch& match) {
+  return fmt::format(
+      R"({{"restriction":{},"cause":{},"detail":{},"part":{},"begin":{},"end":{},"score":{},"fingerprint":{}}})",
+      json_string(match.restriction), json_string(match.cause), json_string(match.detail),
+      json_string(match.part), match.begin, match.end, match.score, json_string(match.fingerprint));
+}
+
 std::string gateway_member(const std::optional<Relayed>& relayed) {
   if (!relayed) return "";
-  return fmt::format(R"(,"gateway":{{"upstream":{},"model":{},"reason":{},"shadow":{}}})",
+  return fmt::format(R"(,"gateway":{{"upstream":{},"model":{},"reason":{},"shadow":{},"matches":{}}})",
                      json_string(relayed->upstream), json_string(relayed->model),
-                     json_string(relayed->reason), relayed->shadow);
+                     json_string(relayed->reason), relayed->shadow, json_list(relayed->matches, json_match));
 }
 
 }  // namespace
@@ -49,6 +56,12 @@ std::string json_entry(const EntryState& state) {
       json_list(change.entries, [](std::int64_t number) { return std::to_string(number); }));
   if (!change.decision.empty()) json += R"(,"decision":)" + json_string(change.decision);
   if (change.kind == StoredChange::Kind::kRollBack) json += R"(,"back_to":)" + json_string(change.version);
+  if (change.kind == StoredChange::Kind::kRename) {
+    const auto member = [](const auto& names) {
+      return json_string(names.first) + ':' + json_string(names.second);
+    };
+    json += fmt::format(R"(,"renamed":{{{}}})", joined(change.renamed, member));
+  }
   return json + '}';
 }
 

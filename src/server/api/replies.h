@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <span>
 #include <string>
 
 #include "http/message.h"
@@ -27,13 +26,20 @@ inline http::Response ok(std::string json) {
   return {.body = std::move(json)};
 }
 
+// After so much, a page or a piece of an export takes no further item.
+inline constexpr std::size_t kPageBytes = std::size_t{4} << 20;
+
 // `items` has one more than `limit` if there is another page.
 template <typename Item, typename Format, typename Place>
 http::Response page(std::string_view name, const std::vector<Item>& items, std::size_t limit,
                     const Format& format, const Place& place) {
-  const std::span<const Item> shown(items.data(), std::min(items.size(), limit));
-  return ok(fmt::format(R"({{"{}":{},"next":{}}})", name, json_list(shown, format),
-                        items.size() > limit ? std::to_string(place(shown.back())) : "null"));
+  std::string json = fmt::format(R"({{"{}":[)", name);
+  std::size_t shown = 0;
+  for (; shown < std::min(items.size(), limit) && json.size() < kPageBytes; ++shown)
+    json.append(shown == 0 ? "" : ",").append(format(items[shown]));
+  json += fmt::format(R"(],"next":{}}})",
+                      shown < items.size() ? std::to_string(place(items[shown - 1])) : "null");
+  return ok(std::move(json));
 }
 
 }  // namespace turnout::server::api

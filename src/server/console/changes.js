@@ -21,7 +21,7 @@ const kOutcomes = {
   refused: ["Refused", "bad"],
   unchanged: ["Unchanged", "neutral"],
 };
-const kWithoutUndo = ["freeze", "thaw", "erase"];
+const kWithoutUndo = ["freeze", "thaw", "erase", "rename"];
 const kPage = 100;
 
 let status = "";
@@ -71,6 +71,7 @@ function describe({ kind, route, entries, back_to }) {
     thaw: "Thawed learning",
     refit: "Refitted the router",
     erase: "Erased a text",
+    rename: "Followed a router file in which routes were renamed",
   }[kind] ?? kind;
 }
 

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace turnout {
+
+// A text without what tells one way of writing it from another: case, Unicode form, width, spacing, invisible
+// characters, and the shape of quotes and dashes. Stores hold hashes of it, so these rules may not change.
+class FoldedText {
+ public:
+  FoldedText() = default;
+  explicit FoldedText(std::string_view text) { append(text); }
+
+  // As a new word.
+  void append(std::string_view text);
+
+  const std::string& bytes() const { return bytes_; }
+  // Whether a word may start or end before that byte. In a script without spaces, any character may start
+  // one.
+  bool is_boundary(std::size_t at) const { return at == bytes_.size() || starts_[at]; }
+
+ private:
+  void add(char32_t code);
+  void put(char32_t code, bool starts);
+  void put_marks();
+
+  std::string bytes_;
+  std::vector<bool> starts_;  // for each byte
+  char32_t last_ = 0;         // that was no mark
+  bool is_in_word_ = false;
+  std::u32string marks_;  // that follow it, and have yet to be put in order
+};
+
+}  // namespace turnout

@@ -1,0 +1,38 @@
+// The files of a SQLite store, which docs/feedback.md describes, and the lock on them.
+#pragma once
+
+#include <filesystem>
+#include <list>
+#include <string>
+
+#include "store/descriptor.h"
+
+namespace turnout::sqlite {
+
+// They are beside the file that the given name leads to, so that every name of a store finds the same ones.
+struct StoreFiles {
+  explicit StoreFiles(const std::filesystem::path& name);
+
+  // Throws, having written nothing, if one of them is another program's.
+  void refuse_foreign() const;
+
+  std::string changes;
+  std::string decisions;
+  std::string pins;
+  std::string spare;
+  std::string lock;
+  std::string blob_prefix;  // which a blob's version follows
+};
+
+// Keeps other processes out of a store. The system releases it when the process ends, however it ends.
+class StoreLock {
+ public:
+  enum class Use { kWriting, kReading };  // reading creates no file
+
+  StoreLock(const StoreFiles& files, Use use);
+
+ private:
+  std::list<Descriptor> held_;
+};
+
+}  // namespace turnout::sqlite
