@@ -12,6 +12,7 @@
 
 #include "base/file.h"
 #include "base/json.h"
+#include "base/mapped_file.h"
 #include "tokenizer/tokenizer.h"
 
 namespace {

@@ -8,22 +8,7 @@
 
 namespace turnout {
 
-// A whole regular file, mapped read-only.
-class MappedFile {
- public:
-  explicit MappedFile(const std::filesystem::path& path);
-  ~MappedFile();
-  MappedFile(const MappedFile&) = delete;
-  MappedFile& operator=(const MappedFile&) = delete;
-
-  std::string_view bytes() const { return {static_cast<const char*>(address_), size_}; }
-
- private:
-  void* address_ = nullptr;
-  std::size_t size_ = 0;
-};
-
-// A whole regular file, read into memory. Unlike a mapping, it is safe from whatever happens to the file.
+// A whole regular file, read into memory.
 class CopiedFile {
  public:
   // Shares a large file among at most that many threads; 0 means usable_cpus().
@@ -39,8 +24,9 @@ class CopiedFile {
 // The contents of a regular file.
 std::string read_file(const std::filesystem::path& path);
 
-// Writes beside `path` under a temporary name, and renames on commit(). Without a commit, `path` is
-// untouched. A file that is replaced keeps its permissions, and a symbolic link keeps pointing at it.
+// Writes a file that has no name until commit() puts it at `path`, so a process that is killed leaves
+// nothing. Without a commit, `path` is untouched. A file that is replaced keeps its owner and permissions,
+// and a symbolic link keeps pointing at it. A /proc/self/fd/N that is itself unnamed is written in place.
 class AtomicFile {
  public:
   explicit AtomicFile(const std::filesystem::path& path);
@@ -55,8 +41,9 @@ class AtomicFile {
   [[noreturn]] void fail_to_write() const;
 
   std::filesystem::path path_;
-  std::filesystem::path temporary_;
+  std::filesystem::path temporary_;  // its name meanwhile, if it has to have one
   int descriptor_ = -1;
+  bool in_place_ = false;
 };
 
 // What errno says, in lower case.

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/json.h"
+#include "base/mapped_file.h"
 #include "base/utf8.h"
 
 namespace turnout {
@@ -111,7 +112,8 @@ std::vector<TensorPlace> tensor_places(std::string_view start, std::uint64_t fil
 }
 
 Safetensors read_safetensors(const std::filesystem::path& path, Access access, int threads) try {
-  if (access == Access::kMap) return contents_of(std::make_shared<const MappedFile>(path));
+  if (access == Access::kMap)
+    return contents_of(std::make_shared<const MappedFile>(path, MappedFile::Keep::kOnRequest));
   return contents_of(std::make_shared<const CopiedFile>(path, threads));
 } catch (const DamagedFile& error) {
   fail<DamagedFile>("{}: {}", path.string(), error.what());

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/mapped_file.h"
 #include "engine/pass.h"
 #include "engine/tap_plan.h"
 
@@ -37,6 +38,11 @@ Engine::Engine(const ModelFiles& files, const Config& config, const Extent& exte
       weights_(load_weights(files, config, extent, kernels, pool, progress)) {}
 
 Engine::~Engine() = default;
+
+const TensorMap& Engine::tensors_in_use() const {
+  for (const auto& [name, tensor] : weights_.source) check_mapped(tensor.bytes);
+  return weights_.source;
+}
 
 void Engine::run(std::span<const Prompt> prompts, TapConsumer& consumer) const {
   const TapPlan plan(shape(), consumer.stages());

@@ -26,7 +26,7 @@ class Engine final : public Backbone {
   void run(std::span<const Prompt> prompts, TapConsumer& consumer) const override;
 
   // The checkpoint's tensors that the loaded layers need.
-  const TensorMap& tensors_in_use() const { return weights_.source; }
+  const TensorMap& tensors_in_use() const;
 
  private:
   void check(const Prompt& prompt) const;

@@ -4,6 +4,7 @@
 
 #include "base/cache_dir.h"
 #include "base/hash.h"
+#include "base/mapped_file.h"
 #include "base/safetensors.h"
 #include "kernels/packing.h"
 
@@ -28,6 +29,7 @@ std::optional<TensorMap> PackedCache::load(int layer) const {
   try {
     Safetensors file = read_safetensors(file_of(layer));
     if (file.metadata["place"] != place_of(layer)) return std::nullopt;
+    for (const auto& [name, tensor] : file.tensors) keep_mapped(tensor.bytes);
     if (file.metadata["checksum"] != content_checksum(file)) return std::nullopt;
     return std::move(file.tensors);
   } catch (const Error&) {

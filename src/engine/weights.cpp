@@ -5,6 +5,7 @@
 #include <initializer_list>
 
 #include "base/fail.h"
+#include "base/mapped_file.h"
 #include "engine/checkpoint.h"
 #include "engine/packed_cache.h"
 #include "engine/positions.h"
@@ -64,6 +65,9 @@ void read_embeddings(Checkpoint& checkpoint, Weights& weights) {
   const std::size_t hidden = config.shape.width(Site::kHidden);
   const std::size_t tokens = weights.extent.max_tokens;
   weights.words = checkpoint.weight(names.words, {config.shape.vocabulary, hidden});
+  // All else is converted or packed now, but these rows are read from the file for as long as the engine
+  // runs.
+  keep_mapped(weights.words.bytes);
   if (config.shape.decoder) return;
 
   const Tensor positions = checkpoint.weight(names.positions, {config.positions, hidden});
@@ -96,6 +100,10 @@ TensorMap packed_layer(const LayerProjections& projections, int layer, Precision
   for (std::size_t i = 0; i < projections.size(); ++i) {
     add_with_prefix(packed, prefix_of(i), Linear::pack(projections[i], precision, kernels));
   }
+  // Other weights must not be cached under this model's hashes.
+  for (const std::vector<Projection>& fused : projections) {
+    for (const Projection& projection : fused) check_mapped(projection.weight.bytes);
+  }
   if (cached) cache.store(layer, packed);
   return packed;
 }
@@ -107,6 +115,7 @@ Weights load_weights(const ModelFiles& files, const Config& config, const Extent
   Weights weights;
   weights.config = config;
   weights.extent = extent;
+  for (const auto& [name, tensor] : files.tensors) check_mapped(tensor.bytes);
   Checkpoint checkpoint(files, config);
   read_embeddings(checkpoint, weights);
 

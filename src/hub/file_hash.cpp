@@ -11,6 +11,7 @@
 #include "base/fail.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/mapped_file.h"
 #include "hub/model_name.h"
 
 namespace turnout {
@@ -83,7 +84,7 @@ HashKind hash_kind_of(std::string_view blob_name) {
 }
 
 std::string hash_file(const fs::path& path, HashKind kind) {
-  const MappedFile file(path);
+  const MappedFile file(path, MappedFile::Keep::kOnRequest);
   if (kind == HashKind::kSha256) return sha256_hex({file.bytes()});
   return sha1_hex({fmt::format("blob {}{}", file.bytes().size(), '\0'), file.bytes()});
 }

@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/file.h"
+#include "base/mapped_file.h"
 #include "base/utf8.h"
 #include "hub/file_hash.h"
 
@@ -87,12 +88,13 @@ void ModelSource::check_room(const std::map<std::string, RemoteFile>& files) con
 }
 
 std::string ModelSource::read_text(const std::string& file) const {
-  const MappedFile mapped(folder_ / file);
-  if (mapped.bytes().size() > kMaxTextBytes) {
+  std::error_code unreadable;
+  if (const std::uintmax_t size = fs::file_size(folder_ / file, unreadable);
+      !unreadable && size > kMaxTextBytes) {
     fail("{}: it is larger than the limit of {} bytes; check that it is the right file",
          (folder_ / file).string(), kMaxTextBytes);
   }
-  return std::string(mapped.bytes());
+  return read_file(folder_ / file);
 }
 
 std::string ModelSource::checked_sha256(const std::string& file) const {
@@ -110,7 +112,9 @@ std::string ModelSource::checked_sha256(const std::string& file) const {
 std::string ModelSource::remedy(const std::string& file) const {
   // Deleting the link is enough, since a blob is checked before it is linked again.
   if (cache_) return "delete it, and it will be downloaded again";
-  if (MappedFile(folder_ / file).bytes().starts_with("version https://git-lfs.")) {
+  if (MappedFile(folder_ / file, MappedFile::Keep::kOnRequest)
+          .bytes()
+          .starts_with("version https://git-lfs.")) {
     return "it is only a Git LFS pointer, so run 'git lfs pull' in its folder";
   }
   return "copy or download it again";

@@ -11,6 +11,7 @@
 #include "base/fail.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/mapped_file.h"
 #include "hub/repo_cache.h"
 #include "hub/writable_file.h"
 
@@ -146,7 +147,7 @@ std::uint64_t PartialFile::checksum(std::uint64_t start, std::string_view step) 
 
 void PartialFile::find_sound_steps(Piece& piece) const {
   if (std::error_code ignored; !fs::exists(path_of(piece), ignored)) return;
-  const MappedFile file(path_of(piece));
+  const MappedFile file(path_of(piece), MappedFile::Keep::kOnRequest);
   const std::uint64_t data = data_position(piece.end - piece.begin);
   for (std::uint64_t start = piece.begin; start < piece.end; start += kStepBytes) {
     const std::uint64_t offset = start - piece.begin;
@@ -185,7 +186,7 @@ bool PartialFile::complete(Piece& piece, const Report& report) {
 }
 
 Tensor PartialFile::mapped(const Piece& piece) const {
-  const auto file = std::make_shared<const MappedFile>(path_of(piece));
+  const auto file = std::make_shared<const MappedFile>(path_of(piece), MappedFile::Keep::kOnRequest);
   const std::uint64_t size = piece.end - piece.begin;
   if (file->bytes().size() < data_position(size) + size) {
     fail("{}: was cut off while it was in use; run again", path_of(piece).string());

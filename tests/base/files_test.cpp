@@ -7,6 +7,7 @@
 #include "base/cache_dir.h"
 #include "base/file.h"
 #include "base/lazy_library.h"
+#include "base/mapped_file.h"
 #include "base/safetensors.h"
 #include "support/support.h"
 

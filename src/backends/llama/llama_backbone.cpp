@@ -43,6 +43,8 @@ llama_model_ptr load_model(const std::filesystem::path& path) {
   });
   llama_model_params options = llama_model_default_params();
   options.n_gpu_layers = gpu_layers();
+  // Nothing would guard llama.cpp's own mapping against a file that is overwritten.
+  options.use_mmap = false;
   // With no layer there, llama.cpp would still send a long prompt's products to a GPU.
   static std::array<ggml_backend_dev_t, 1> no_devices{};
   if (options.n_gpu_layers == 0) {

@@ -1,0 +1,43 @@
+#include "base/file_descriptor.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "base/fail.h"
+#include "base/file.h"
+
+namespace turnout {
+
+FileDescriptor::~FileDescriptor() {
+  if (number_ >= 0) close(number_);
+}
+
+RegularFile open_regular_file(const std::filesystem::path& path) {
+  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+  RegularFile file{FileDescriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)), {}};
+  if (!file.descriptor) fail("{}: cannot open: {}; check the path", path.string(), system_error_text());
+  if (fstat(file.descriptor.get(), &file.status) != 0)
+    fail("{}: cannot read: {}", path.string(), system_error_text());
+  if (!S_ISREG(file.status.st_mode)) {
+    fail("{}: is a {}; name a regular file", path.string(),
+         S_ISDIR(file.status.st_mode) ? "folder" : "pipe or device");
+  }
+  return file;
+}
+
+FileDescriptor unnamed_file(const std::filesystem::path& folder, mode_t mode) {
+  return FileDescriptor(open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode));
+}
+
+bool write_all(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(descriptor, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) bytes.remove_prefix(written);
+  }
+  return true;
+}
+
+}  // namespace turnout
