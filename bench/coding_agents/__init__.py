@@ -35,7 +35,7 @@ class Section(NamedTuple):
 
 def read_sections(path: Path) -> list[Section]:
     fields = re.split(r"(?m)^=== (task|read|run|search|list)\b ?(.*)\n", path.read_text(encoding="utf-8"))
-    return [Section(*fields[i : i + 2], fields[i + 2].rstrip()) for i in range(1, len(fields), 3)]
+    return [Section(fields[i], fields[i + 1], fields[i + 2].rstrip()) for i in range(1, len(fields), 3)]
 
 
 def schema(kind: str) -> Json:
