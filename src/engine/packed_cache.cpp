@@ -18,7 +18,8 @@ PackedCache::PackedCache(const ModelIdentity& model) {
 }
 
 std::string PackedCache::place_of(int layer) const {
-  return fmt::format("{} {} {}", hashes_, folder_.filename().string(), layer);
+  // A file without the last word may have been packed from parts of a download that nothing had checked.
+  return fmt::format("{} {} {} verified", hashes_, folder_.filename().string(), layer);
 }
 
 std::filesystem::path PackedCache::file_of(int layer) const {

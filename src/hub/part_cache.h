@@ -1,6 +1,8 @@
-// The parts of large weights files. They fail the hub's hash, so they stay out of its cache and go in ours:
+// The parts of large weights files. Other programs could not use them, so they go in our cache, not the
+// hub's:
 //
 //   parts/models--OWNER--NAME/COMMIT/FILE        the hash and the size that the hub gave for the file
+//   parts/models--OWNER--NAME/HASH/blocks        its header, and the hashes of its blocks
 //   parts/models--OWNER--NAME/HASH/BEGIN-END     a range of its bytes, after a checksum for each step of them
 //   parts/models--OWNER--NAME/HASH/lock          held with flock() while ranges are downloaded
 #pragma once
@@ -14,6 +16,7 @@
 #include <vector>
 
 #include "base/safetensors.h"
+#include "hub/block_hashes.h"
 #include "hub/hub_client.h"
 #include "hub/model_files.h"
 
@@ -43,7 +46,7 @@ class PartialFile {
   // Fetches the header, and checks what the cache holds of the wanted tensors.
   bool plan(const LayerOfTensor& wanted);
   std::uint64_t missing_bytes() const;
-  // Downloads those bytes, and maps the wanted tensors.
+  // Downloads those bytes, and the first time all the others too, to verify them. Maps the wanted tensors.
   std::optional<TensorMap> fetch(const ProgressCallback& progress);
 
  private:
@@ -56,20 +59,27 @@ class PartialFile {
 
     std::uint64_t missing_bytes() const;
   };
-  using Report = std::function<void(std::uint64_t missing_bytes)>;
+
+  bool begin_reading();
+  bool download_missing(const ProgressCallback& progress);
+  bool read_to_the_end(const ProgressCallback& progress);
+  bool complete_pieces(const ProgressCallback& progress);
+  void discard_all() const;
+  [[noreturn]] void fail_to_match() const;
 
   std::filesystem::path path_of(const Piece& piece) const;
   std::uint64_t checksum(std::uint64_t start, std::string_view step) const;
-  void find_sound_steps(Piece& piece) const;
-  bool complete(Piece& piece, const Report& report);
+  void find_sound_steps();
+  void store(Piece& piece, std::uint64_t start, std::string_view step) const;
   Tensor mapped(const Piece& piece) const;
-  std::optional<Tensor> first_bytes(std::uint64_t count);
   HubClient& checked_hub();
 
   std::filesystem::path cache_;
   RemoteFile file_;
+  std::filesystem::path folder_;  // of this file's pieces
   std::function<HubClient&()> hub_;
   bool hub_checked_ = false;
+  BlockHashes blocks_;
   std::vector<Piece> pieces_;
 };
 

@@ -17,7 +17,7 @@ namespace {
 using FileNames = std::set<std::string>;
 using RemoteFiles = std::map<std::string, RemoteFile>;
 
-// The aliases lie below this. Whole files can be checked against their hash, and serve other programs too.
+// The aliases lie below this. Whole files take more room, but serve other programs too.
 constexpr std::uint64_t kDefaultWholeMegabytes = 500;
 
 double whole_model_bytes() {
@@ -96,7 +96,7 @@ std::map<std::string, PartialFile> plan_parts(ModelSource& source, RemoteFiles& 
     // The identity of a model needs the SHA-256 of the whole file, which only the hub can tell.
     if (!is_sha256(file.blob) || !cache.record(file)) continue;
     PartialFile partial(cache, file, [&source, name = file.name, folder = cache.folder()]() -> HubClient& {
-      return source.hub(fmt::format("a sound copy of the layers in use of {}", name), folder);
+      return source.hub(fmt::format("a verified copy of the layers in use of {}", name), folder);
     });
     if (!partial.plan(wanted)) continue;
     missing += partial.missing_bytes();

@@ -244,6 +244,20 @@ TEST_F(Reopen, NamesTheFileThatDiffers) {
   }
 }
 
+TEST_F(Reopen, ARecordCannotSendTheTokenToAnotherHost) {
+  const ScopedEnv token("HF_TOKEN", "hf_secret");
+  ModelIdentity record = open_model("acme/tiny").identity;
+  storage.take_requests();
+  const std::string host = storage.url().substr(storage.url().find("//") + 2);
+  for (const std::string& id :
+       {storage.url() + "/a/b", "//" + host + "/a", "@" + host + "/a", "a/b?to=" + host}) {
+    record.id = id;
+    EXPECT_THAT(error_of([&] { reopen_whole(record); }), HasSubstr("is not valid"));
+    EXPECT_THROW(open_model(id), Error);  // as for a router that another engine made
+  }
+  EXPECT_THAT(storage.take_requests(), testing::IsEmpty());
+}
+
 TEST_F(Reopen, MakesNoPathOfAnInvalidRecord) {
   std::vector<ModelIdentity> records(4, open_model("acme/tiny").identity);
   records[0].id = "../tiny";

@@ -12,6 +12,7 @@ using testing::IsEmpty;
 using testing::Key;
 
 constexpr std::size_t kTensorBytes = 4000;
+constexpr std::size_t kBlock = 1 << 20;
 
 // Each tensor's name starts with its layer, and its values are 10 plus its place in the list.
 std::string weights_of(const std::vector<std::string>& names, std::size_t bytes = kTensorBytes) {
@@ -42,7 +43,8 @@ class Parts : public MockHub {
  protected:
   Parts() { files["model.safetensors"] = weights_of({"0a", "1a", "1b", "2a", "3a", "head"}); }
 
-  // The sizes of the ranges asked for since the last call, but for headers. 0 stands for a whole file.
+  // The sizes of the ranges asked for since the last call, but for those at the start. 0 stands for a whole
+  // file.
   std::vector<std::size_t> sizes_asked() {
     std::vector<std::size_t> sizes;
     for (const MockRequest& request : storage.take_requests()) {
@@ -60,25 +62,98 @@ class Parts : public MockHub {
     return paths;
   }
 
+  // From then on, the storage flips a bit of this byte of the file in every range that has it.
+  void damage(std::size_t offset) {
+    tamper_with_storage = [offset](const MockRequest& request, MockReply& reply) {
+      const auto [begin, end] = closed_range(request).value();
+      if (begin <= offset && offset < end) reply.body[offset - begin] ^= 1;
+    };
+  }
+
   ScopedEnv all_are_large{"TURNOUT_WHOLE_MODEL_MB", "0"};
 };
 
-TEST_F(Parts, FetchesOnlyTheLayersInUseAndGrows) {
+TEST_F(Parts, KeepsOnlyTheLayersInUseAndGrowsByRanges) {
+  files["model.safetensors"] = weights_of({"0a", "1a", "1b", "2a", "3a", "head"}, kBlock);
   const ModelFiles shallow = fetch(1);
   EXPECT_THAT(shallow.tensors, ElementsAre(Key("0a"), Key("1a"), Key("1b")));
   EXPECT_EQ(value_of(shallow, "1b"), 12);
-  EXPECT_THAT(sizes_asked(), ElementsAre(kTensorBytes, 2 * kTensorBytes));
+  EXPECT_THAT(sizes_asked(), ElementsAre(kBlock, 2 * kBlock, 3 * kBlock));
   EXPECT_EQ(std::distance(fs::directory_iterator(repo() / "blobs"), {}), 2);
+  std::size_t kept = 0;
+  for (const fs::path& part : cached_parts()) kept += fs::file_size(part);
+  EXPECT_EQ(kept / kBlock, 3);
 
   std::vector<std::uint64_t> done;
   const ModelFiles deep = fetch(3, [&](const Progress& progress) {
-    EXPECT_EQ(progress.total, 2 * kTensorBytes);
+    EXPECT_EQ(progress.total, 2 * kBlock);
     done.push_back(progress.done);
   });
   EXPECT_EQ(value_of(deep, "3a"), 14);
-  EXPECT_THAT(sizes_asked(), ElementsAre(kTensorBytes, kTensorBytes));
-  EXPECT_THAT(done, ElementsAre(kTensorBytes, 2 * kTensorBytes));
+  EXPECT_THAT(sizes_asked(), ElementsAre(2 * kBlock, 2 * kBlock));  // the header puts each across two blocks
+  EXPECT_TRUE(std::ranges::is_sorted(done));
+  EXPECT_EQ(done.back(), 2 * kBlock);
   EXPECT_EQ(deep.identity, open_model("acme/tiny").identity);
+}
+
+TEST_F(Parts, OfAShardWithNoLayerInUseOnlyTheHeaderIsFetched) {
+  files = sharded_model();
+  files["1.safetensors"] = weights_of({"0a"});
+  files["2.safetensors"] = weights_of({"1a", "head"});
+  EXPECT_THAT(fetch(0).tensors, ElementsAre(Key("0a")));
+  EXPECT_THAT(sizes_asked(), ElementsAre(kTensorBytes));
+  EXPECT_EQ(value_of(fetch(1), "1a"), 10);
+  EXPECT_THAT(sizes_asked(), ElementsAre(kTensorBytes, kTensorBytes));
+}
+
+TEST_F(Parts, ADamagedDownloadIsRefusedAndNotKept) {
+  const std::string& whole = files.at("model.safetensors");
+  // In a tensor's name, in the first tensor, and in one that is not wanted.
+  for (const std::size_t offset : {whole.find("1b") + 1, whole.size() - 6 * kTensorBytes, whole.size() - 1}) {
+    fs::remove_all(home / "turnout");
+    damage(offset);
+    EXPECT_THAT(failure_of(1), HasSubstr("does not match its hash")) << offset;
+    tamper_with_storage = nullptr;
+    const ModelFiles model = fetch(1);
+    EXPECT_EQ(model.tensors.at("0a").floats().front(), 10);
+    EXPECT_EQ(value_of(model, "1b"), 12);
+  }
+}
+
+TEST_F(Parts, ALaterLayerIsVerifiedToo) {
+  fetch(1);
+  damage(files.at("model.safetensors").size() - 2 * kTensorBytes - 1);
+  EXPECT_THAT(failure_of(2), HasSubstr("does not match its hash"));
+  tamper_with_storage = nullptr;
+  EXPECT_EQ(value_of(fetch(2), "2a"), 13);
+}
+
+TEST_F(Parts, NoneIsUsedBeforeTheWholeHasMatched) {
+  const std::size_t size = files.at("model.safetensors").size();
+  damage(size - 6 * kTensorBytes);
+  const auto abandon = [size](const Progress& progress) {
+    if (progress.done > size - 4 * kTensorBytes) throw std::range_error("enough");
+  };
+  EXPECT_THROW(fetch(1, abandon), std::range_error);
+  tamper_with_storage = nullptr;
+  home.write("hub/models--acme--tiny/refs/main", commit);
+  {
+    const ScopedEnv offline("HF_HUB_OFFLINE", "1");
+    EXPECT_THAT(failure_of(0), HasSubstr("a verified copy"));
+  }
+  EXPECT_THAT(failure_of(0), HasSubstr("does not match its hash"));
+  EXPECT_EQ(fetch(0).tensors.at("0a").floats().front(), 10);
+}
+
+// The first release stored a part as it came, after a checksum that vouches only for the disk.
+TEST_F(Parts, ThatWereNeverVerifiedAreReplaced) {
+  const std::size_t begin = files.at("model.safetensors").size() - 6 * kTensorBytes;
+  const std::string damaged(kTensorBytes, 'x');
+  const std::uint64_t sum = fast_hash(damaged, fast_hash(weights_blob(), begin));
+  home.write(
+      fmt::format("turnout/parts/models--acme--tiny/{}/{}-{}", weights_blob(), begin, begin + kTensorBytes),
+      std::string(reinterpret_cast<const char*>(&sum), sizeof sum) + std::string(56, '\0') + damaged);
+  EXPECT_EQ(value_of(fetch(0), "0a"), 10);
 }
 
 TEST_F(Parts, NeedNoRequestAfterwardsAndOfflineNameWhatIsLacking) {
@@ -136,14 +211,14 @@ TEST_F(Parts, ResumeAfterABrokenConnection) {
     if (reply.body.size() > 3000) reply.cut_after = 3000;
   };
   EXPECT_EQ(value_of(fetch(1), "1b"), 12);
-  EXPECT_THAT(sizes_asked(), ElementsAre(4000, 1000, 8000, 5000, 2000));
+  EXPECT_THAT(sizes_asked(), ElementsAre(4000, 1000, 8000, 5000, 2000, 12000, 9000, 6000, 3000));
 }
 
 TEST_F(Parts, ResumeInsideALargeTensorAfterTheCallerAbandonedIt) {
   constexpr std::size_t kStep = 32 << 20;
   files["model.safetensors"] = weights_of({"0a"}, kStep + 400);
   const auto abandon = [](const Progress& progress) {
-    if (progress.done > kStep) throw std::range_error("enough");
+    if (progress.done > progress.total - 400) throw std::range_error("enough");
   };
   tamper_with_storage = [calls = 0](const MockRequest&, MockReply& reply) mutable {
     if (reply.body.size() == 400 && ++calls == 1) reply.cut_after = 100;
@@ -156,7 +231,7 @@ TEST_F(Parts, ResumeInsideALargeTensorAfterTheCallerAbandonedIt) {
 
 TEST_F(Parts, AnyThatIsDamagedIsFetchedAgain) {
   const std::string expected = content_checksum({{}, fetch(1).tensors});
-  ASSERT_EQ(cached_parts().size(), 5);  // the record, two for the header, and two layers
+  ASSERT_EQ(cached_parts().size(), 4);  // the record, the blocks' hashes, and two layers
   for (const fs::path& part : cached_parts()) {
     for (const bool cut_off : {false, true}) {
       cut_off ? fs::resize_file(part, fs::file_size(part) - 3) : change_last_byte(part);
@@ -166,7 +241,7 @@ TEST_F(Parts, AnyThatIsDamagedIsFetchedAgain) {
       }
       storage.take_requests();
       EXPECT_EQ(content_checksum({{}, fetch(1).tensors}), expected);
-      EXPECT_LE(storage.take_requests().size(), 1);
+      EXPECT_LE(storage.take_requests().size(), part.filename() == "blocks" ? 5 : 1);
     }
   }
 }
@@ -188,7 +263,7 @@ TEST_F(Parts, SeveralCallersShareOneDownload) {
     std::vector<std::jthread> callers(4);
     for (auto& caller : callers) caller = std::jthread([] { EXPECT_EQ(value_of(fetch(1), "1b"), 12); });
   }
-  EXPECT_THAT(sizes_asked(), ElementsAre(kTensorBytes, 2 * kTensorBytes));
+  EXPECT_THAT(sizes_asked(), ElementsAre(kTensorBytes, 2 * kTensorBytes, 3 * kTensorBytes));
 }
 
 TEST_F(Parts, RefusesABadHeaderAndLayersLargerThanTheDisk) {
