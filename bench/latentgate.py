@@ -353,7 +353,9 @@ def warm_start(study: Study) -> None:
         decisions = turnout("route", router, "--input", reworded, "--json").splitlines()
         pairs = zip(read_rows(reworded), map(json.loads, decisions), strict=True)
         wrong = [row for row, decision in pairs if decision["candidates"][0]["route"] != row["label"]][::10]
-        outputs = [turnout("learn", router, write_rows(lesson, [row]), "-o", learned) for row in wrong]
+        outputs = [
+            turnout("learn", router, write_rows(lesson, [row]), "-o", learned, "--overwrite") for row in wrong
+        ]
         times = [float(time) for output in outputs for time in re.findall(r"in ([\d.]+) ms", output)]
         mended = sum("100.0% of the examples" in output for output in outputs)
         table.append([settings, f"{statistics.median(times):.0f}", f"{mended} of {len(wrong)}"])

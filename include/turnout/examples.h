@@ -30,6 +30,7 @@ struct RouteDetails {
   std::string parent{};  // what the route is a part of, such as the agent of a skill; it need not be a route
   std::string target{};  // where its requests go, such as a model or an address; turnout only passes it on
   std::string metadata{};  // a JSON object on one line, or nothing; passed on too
+  bool learned = false;    // set by add_learned(): the description, or the route, is in no data
 
   bool operator==(const RouteDetails&) const = default;
 };

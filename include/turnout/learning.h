@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <utility>
@@ -44,19 +45,26 @@ struct RefitOptions {
 
 struct Refit {
   Router router;             // the refitted one if it was kept, and otherwise the one that was given
-  bool kept = false;         // whether it was no worse
+  bool kept = false;         // whether it was no worse, and keeps the error budget
   std::size_t held_out = 0;  // how many rows the two were compared on
   double before = 0;         // their accuracies, from 0 to 1
   double after = 0;
+  std::string reason{};  // why it was not kept
 };
 
 // Fits a router of the default method again on the examples that it now has, and calibrates it. Throws a
-// UsageError for another method, or a router that was saved without its examples' texts.
+// UsageError for another method, for a router that was saved without its examples' texts, and for one that
+// was calibrated on validation examples if there are none now.
 Refit refit(const Router& router, const RefitOptions& options = {}, const ProgressCallback& progress = {});
 
 // The router's examples, in the order in which it got them, and its routes. Each example has the fields `id`,
 // `origin` ("training", "learned", or "correction" if the router had it wrong) and, if it is known, `date`.
 // Training on them keeps origin and date. Throws if the router was saved without its examples' texts.
 Dataset export_dataset(const Router& router);
+
+// Adds what the router in `file` has learned and `dataset` lacks, so that training on it loses nothing, and
+// returns how many rows that is: none if the file is missing or is no router. They follow routes that the
+// data has renamed. Throws, and changes nothing, if the data contradicts them or lacks their routes.
+std::size_t add_learned(const std::filesystem::path& file, Dataset& dataset);
 
 }  // namespace turnout

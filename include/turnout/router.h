@@ -43,8 +43,9 @@ struct LoadOptions {
 };
 
 struct SaveOptions {
-  bool examples = true;  // keep the examples' texts
-  bool bundle = false;   // add the tokenizer and the layers in use, so that the file needs nothing else
+  bool examples = true;    // keep the examples' texts
+  bool bundle = false;     // add the tokenizer and the layers in use, so that the file needs nothing else
+  bool overwrite = false;  // replace a router even if it has learned what this one lacks
 };
 
 struct RouteOptions {
@@ -105,7 +106,8 @@ class Router {
   static Router load(const std::filesystem::path& file, const LoadOptions& options = {},
                      const Runtime& runtime = {});
 
-  // Replaces `file` in one step: after a failure or a crash, what was there is whole.
+  // Replaces `file` in one step: after a failure or a crash, what was there is whole. Throws if that is a
+  // router which has learned rows that this one lacks, unless this one comes from it; see add_learned().
   void save(const std::filesystem::path& file, const SaveOptions& options = {}) const;
 
   // Every request gets a decision. Invalid UTF-8 is read as U+FFFD, and a request with no text is out of

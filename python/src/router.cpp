@@ -39,8 +39,8 @@ Router load(const fs::path& file, nb::handle model, nb::handle llm, int threads,
   return without_gil([&] { return Router::load(file, options, runtime); });
 }
 
-void save(const Router& router, const fs::path& file, bool examples, bool bundle) {
-  without_gil([&] { router.save(file, {.examples = examples, .bundle = bundle}); });
+void save(const Router& router, const fs::path& file, bool examples, bool bundle, bool overwrite) {
+  without_gil([&] { router.save(file, {.examples = examples, .bundle = bundle, .overwrite = overwrite}); });
 }
 
 Decision route(const Router& router, nb::handle given, const nb::dict& keywords) {
@@ -120,7 +120,8 @@ nb::tuple refit_router(const Router& router, const Dataset& check, const Dataset
   const ProgressCallback here = interruptible(report);
   Refit result =
       may_call_python(router) ? without_gil([&] { return work(here); }) : in_background(work, report);
-  return nb::make_tuple(std::move(result.router), result.kept, result.held_out, result.before, result.after);
+  return nb::make_tuple(std::move(result.router), result.kept, result.held_out, result.before, result.after,
+                        result.reason);
 }
 
 // The scores as JSON, and each mistake as its row, its kind and its decision.
@@ -157,7 +158,7 @@ const Part part([](nb::module_& module) {
                   nb::arg("threads"), any("progress"))
       .def_static("load", &load, nb::arg("file"), any("model"), any("llm"), nb::arg("threads"),
                   any("progress"))
-      .def("save", &save, nb::arg("file"), nb::arg("examples"), nb::arg("bundle"))
+      .def("save", &save, nb::arg("file"), nb::arg("examples"), nb::arg("bundle"), nb::arg("overwrite"))
       .def("route", &route, any("request"), nb::arg("options"))
       .def("route_batch", &route_batch, any("requests"), nb::arg("options"), any("progress"))
       .def("learn", &learn_lesson, nb::arg("data"), any("remove_routes"), any("remove_examples"),

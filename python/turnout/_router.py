@@ -158,16 +158,20 @@ class Router:
         with _file_of(contents) as file:
             return cls._load(file, model, threads)._warn_of_backbone()
 
-    def save(self, file: StrPath, *, examples: bool = True, bundle: bool | None = None) -> None:
+    def save(
+        self, file: StrPath, *, examples: bool = True, bundle: bool | None = None, overwrite: bool = False
+    ) -> None:
         """Replaces `file` in one step.
 
         examples: whether to keep the examples' texts.
         bundle: whether to add the model, so that the file needs nothing else; by default, if it came with it.
+        overwrite: whether to replace a router that has learned what this one lacks, and that it does not
+            come from.
         """
         bundle = self.info.bundled if bundle is None else bundle
         path = _path(file)
         with needing([os.path.dirname(path) or "."]):  # noqa: PTH120
-            self._held.save(path, bool(examples), bool(bundle))
+            self._held.save(path, bool(examples), bool(bundle), bool(overwrite))
 
     def to_bytes(self, *, examples: bool = True, bundle: bool | None = None) -> bytes:
         """What `save` would write."""
@@ -235,8 +239,9 @@ class Router:
     ) -> "Refit":
         """Fits and calibrates it again on its present examples, unless that scores worse on `check`."""
         examples = _data.read("check", check), _data.read("validation", validation)
-        native, kept, held_out, before, after = self._native.refit(*examples, progress)
-        return Refit(router=self._derive(native), kept=kept, held_out=held_out, before=before, after=after)
+        native, kept, held_out, before, after, reason = self._native.refit(*examples, progress)
+        router = self._derive(native)
+        return Refit(router=router, kept=kept, held_out=held_out, before=before, after=after, reason=reason)
 
     def evaluate(
         self,
@@ -325,3 +330,4 @@ class Refit:
     held_out: int  # how many rows the two were compared on
     before: float  # their accuracies
     after: float
+    reason: str = ""  # why it was not kept

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cstring>
 #include <optional>
+#include <utility>
 
 #include "base/fail.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/huge_pages.h"
 #include "base/json.h"
 #include "base/mapped_file.h"
 #include "base/utf8.h"
@@ -17,6 +19,7 @@ namespace {
 constexpr std::size_t kLengthBytes = 8;
 constexpr std::size_t kMaxHeaderBytes = 100'000'000;  // the reference reader's limit
 constexpr std::size_t kDataAlignment = 64;
+constexpr std::uint64_t kUnknownSize = UINT64_MAX;
 constexpr const char* kMetadataKey = "__metadata__";
 
 std::optional<std::size_t> element_bytes(std::string_view dtype) {
@@ -51,6 +54,7 @@ bool fills_its_bytes(const TensorPlace& tensor) {
 struct Header {
   decltype(Safetensors::metadata) metadata;
   std::vector<TensorPlace> places;
+  std::uint64_t end = 0;
 };
 
 Header parse_header(std::string_view start, std::uint64_t file_bytes) try {
@@ -75,7 +79,9 @@ Header parse_header(std::string_view start, std::uint64_t file_bytes) try {
     data_end = std::max(data_end, place.end);
     header.places.push_back(std::move(place));
   }
-  if (data_end != file_bytes) fail("it has {} stray bytes at its end", file_bytes - data_end);
+  if (file_bytes != kUnknownSize && data_end != file_bytes)
+    fail("it has {} stray bytes at its end", file_bytes - data_end);
+  header.end = data_end;
   return header;
 } catch (const Error& error) {
   throw DamagedFile(error.what());
@@ -119,7 +125,69 @@ Safetensors read_safetensors(const std::filesystem::path& path, Access access, i
   fail<DamagedFile>("{}: {}", path.string(), error.what());
 }
 
-void write_safetensors(const std::filesystem::path& path, const Safetensors& contents) {
+SafetensorsAssembler::SafetensorsAssembler(std::optional<std::uint64_t> file_bytes, TensorMap known)
+    : file_bytes_(file_bytes), known_(std::move(known)) {}
+
+void SafetensorsAssembler::add(std::string_view bytes) {
+  if (position_ > 0) return fill(bytes);
+  start_ += bytes;
+  if (start_.size() < kSafetensorsStartBytes) return;
+  const std::uint64_t header_end = safetensors_header_end(start_, file_bytes_.value_or(kUnknownSize));
+  if (start_.size() < header_end) return;
+  read_header();
+  position_ = header_end;
+  fill(std::exchange(start_, {}).substr(header_end));
+}
+
+void SafetensorsAssembler::read_header() {
+  Header header = parse_header(start_, file_bytes_.value_or(kUnknownSize));
+  file_bytes_ = header.end;
+  contents_.metadata = std::move(header.metadata);
+  std::uint64_t room = header.end;
+  for (TensorPlace& place : header.places) {
+    const std::uint64_t size = place.end - place.begin;
+    if (size > room) fail<DamagedFile>("its tensors overlap");
+    room -= size;
+    const auto known = known_.find(place.name);
+    const bool may_be_same = known != known_.end() && known->second.bytes.size() == size;
+    parts_.push_back({std::move(place), may_be_same ? &known->second : nullptr});
+  }
+}
+
+void SafetensorsAssembler::fill(std::string_view bytes) {
+  for (Part& part : parts_) {
+    const std::uint64_t begin = std::max(part.place.begin, position_);
+    const std::uint64_t end = std::min<std::uint64_t>(part.place.end, position_ + bytes.size());
+    if (begin >= end) continue;
+    const std::string_view piece = bytes.substr(begin - position_, end - begin);
+    const std::size_t offset = begin - part.place.begin;
+    if (part.same != nullptr && part.same->bytes.substr(offset, piece.size()) == piece) continue;
+    if (!part.copy) part.copy = allocate_pages(part.place.end - part.place.begin);
+    if (part.same != nullptr) std::exchange(part.same, nullptr)->bytes.copy(part.copy.get(), offset);
+    piece.copy(part.copy.get() + offset, piece.size());
+  }
+  position_ += bytes.size();
+}
+
+Safetensors SafetensorsAssembler::finish() && {
+  if (position_ == 0) {
+    safetensors_header_end(start_, start_.size());
+    fail<DamagedFile>("it is cut off inside its header");
+  }
+  if (position_ < *file_bytes_) fail<DamagedFile>("it is cut off after {} bytes", position_);
+  if (position_ > *file_bytes_)
+    fail<DamagedFile>("it has {} stray bytes at its end", position_ - *file_bytes_);
+  for (auto& [place, same, copy] : parts_) {
+    Tensor& tensor = contents_.tensors[place.name];
+    tensor =
+        same != nullptr ? *same : Tensor{{}, {}, {copy ? copy.get() : "", place.end - place.begin}, copy};
+    tensor.dtype = std::move(place.dtype);
+    tensor.shape = std::move(place.shape);
+  }
+  return std::move(contents_);
+}
+
+SafetensorsLayout::SafetensorsLayout(const Safetensors& contents) {
   std::vector<const TensorMap::value_type*> order;
   order.reserve(contents.tensors.size());
   for (const auto& entry : contents.tensors) order.push_back(&entry);
@@ -142,14 +210,18 @@ void write_safetensors(const std::filesystem::path& path, const Safetensors& con
   std::string text = dump_json(header);
   while ((kLengthBytes + text.size()) % kDataAlignment != 0) text += ' ';
   const std::uint64_t header_bytes = text.size();
-  if (header_bytes > kMaxHeaderBytes) {
+  start.assign(reinterpret_cast<const char*>(&header_bytes), kLengthBytes).append(text);
+  pieces.emplace_back(start);
+  for (const auto* entry : order) pieces.push_back(entry->second.bytes);
+}
+
+void write_safetensors(const std::filesystem::path& path, const Safetensors& contents) {
+  const SafetensorsLayout layout(contents);
+  if (layout.start.size() - kLengthBytes > kMaxHeaderBytes) {
     fail("{}: cannot write a header of more than {} bytes", path.string(), kMaxHeaderBytes);
   }
-
   AtomicFile file(path);
-  file.write({reinterpret_cast<const char*>(&header_bytes), kLengthBytes});
-  file.write(text);
-  for (const auto* entry : order) file.write(entry->second.bytes);
+  for (const std::string_view piece : layout.pieces) file.write(piece);
   file.commit();
 }
 

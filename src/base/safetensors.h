@@ -5,6 +5,8 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,7 +27,7 @@ class DamagedFile : public Error {
 };
 
 enum class Access {
-  kMap,   // reads only the header; the file must then not be overwritten in place
+  kMap,   // reads only the header; see keep_mapped() for tensors that are used for long
   kCopy,  // reads all of it into memory, which its tensors share
 };
 
@@ -47,7 +49,45 @@ std::uint64_t safetensors_header_end(std::string_view start, std::uint64_t file_
 // `start` reaches at least to that end.
 std::vector<TensorPlace> tensor_places(std::string_view start, std::uint64_t file_bytes);
 
-// Replaces `path` in one step. The data starts at a multiple of 64 bytes, widest element types first.
+// Reads a file that arrives in parts, and never holds it twice. A tensor that `known` has, under that name
+// and with the same bytes, is shared instead of copied. It throws a DamagedFile without a file name.
+class SafetensorsAssembler {
+ public:
+  SafetensorsAssembler(std::optional<std::uint64_t> file_bytes, TensorMap known);
+
+  void add(std::string_view bytes);
+  Safetensors finish() &&;
+
+ private:
+  struct Part {
+    TensorPlace place;
+    const Tensor* same = nullptr;  // so far
+    std::shared_ptr<char> copy{};
+  };
+
+  void read_header();
+  void fill(std::string_view bytes);
+
+  std::optional<std::uint64_t> file_bytes_;
+  TensorMap known_;
+  std::string start_;           // until the header is whole
+  std::uint64_t position_ = 0;  // in the file, from then on
+  Safetensors contents_;
+  std::vector<Part> parts_;
+};
+
+// A file's bytes, without a copy of its tensors. The data starts at a multiple of 64 bytes, widest element
+// types first.
+struct SafetensorsLayout {
+  explicit SafetensorsLayout(const Safetensors& contents);  // which outlives it
+  SafetensorsLayout(const SafetensorsLayout&) = delete;
+  SafetensorsLayout& operator=(const SafetensorsLayout&) = delete;
+
+  std::string start;
+  std::vector<std::string_view> pieces;  // all of it, in order
+};
+
+// Replaces `path` in one step.
 void write_safetensors(const std::filesystem::path& path, const Safetensors& contents);
 
 // A hash of all the tensors, and of all the metadata but the entry "checksum". docs/router-file.md defines

@@ -3,12 +3,12 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/file_lock.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/common_flags.h"
 #include "cli/console.h"
 #include "cli/data_flags.h"
-#include "cli/file_lock.h"
 #include "cli/known_routes.h"
 #include "cli/output_file.h"
 #include "examples/names.h"
@@ -41,6 +41,7 @@ struct LearnCommand {
   std::vector<std::string> check;
   std::vector<std::string> validation;
   std::string output;
+  bool overwrite = false;
 };
 
 void declare(Flags& flags, LearnCommand& command) {
@@ -63,8 +64,10 @@ void declare(Flags& flags, LearnCommand& command) {
   flags.switch_on("--refit", command.refits, "Then fit it again, unless that scores worse");
   flags.repeatable({"--check", "FILE", "Examples to judge the refit by (default: some of its own)"},
                    command.check);
-  flags.repeatable({"--validate", "FILE", "Examples to calibrate the refit on"}, command.validation);
+  flags.repeatable({"--validate", "FILE", "Examples to calibrate the refit on, if it was trained with any"},
+                   command.validation);
   flags.string({"-o,--output", "ROUTER", "The file to write (default: ROUTER itself)"}, command.output);
+  flags.switch_on("--overwrite", command.overwrite, "Discard what another router at -o has learned");
   add_read_options(flags, command.reading);
 }
 
@@ -139,10 +142,10 @@ Router learn_and_tell(const Router& before, const Lesson& lesson, const Runtime&
 }
 
 std::string describe(const Refit& refit) {
+  if (!refit.kept) return fmt::format("refit     not kept: {}\n", refit.reason);
   if (refit.held_out == 0) return "refit     kept; there are too few examples to hold any out\n";
-  return fmt::format("refit     {}: {} right of {}, against {} before\n", refit.kept ? "kept" : "not kept",
-                     percent(refit.after), counted(refit.held_out, "held-out example"),
-                     percent(refit.before));
+  return fmt::format("refit     kept: {} right of {}, against {} before\n", percent(refit.after),
+                     counted(refit.held_out, "held-out example"), percent(refit.before));
 }
 
 void run(const LearnCommand& command, const Runtime& runtime) {
@@ -170,13 +173,13 @@ void run(const LearnCommand& command, const Runtime& runtime) {
     text += describe(result);
     after = result.router;
   }
-  after.save(output, {.bundle = before.info().bundled});
+  after.save(output, {.bundle = before.info().bundled, .overwrite = command.overwrite});
   write_output(fmt::format("{}saved     {}\n", text, printable(output)));
   for (const std::string& advice : after.info().advice) write_message(advice);
-  if (before.info().budget && !after.info().budget)
-    write_message(
-        "the error budget was set before this change, and is no longer promised; refit or train again to "
-        "renew it");
+  if (before.info().budget && !after.info().budget) {
+    write_message(fmt::format("the error budget was set before this change, and is no longer promised; {} it",
+                              command.refits ? "train again to renew" : "refit or train again to renew"));
+  }
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/file_lock.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/common_flags.h"
@@ -13,6 +14,7 @@
 #include "cli/data_flags.h"
 #include "cli/output_file.h"
 #include "turnout/activations.h"
+#include "turnout/learning.h"
 
 namespace turnout::cli {
 namespace {
@@ -21,6 +23,7 @@ constexpr const char* kExamples =
     R"(DATA is a table with columns such as text and label, JSON Lines like
 {"text": "I was charged twice", "label": "billing"}, a routes.yaml, a list of tools,
 another router's file, or a folder of them. --dry-run shows how it is understood.
+What the router at -o has learned is carried over to the new one.
 
 Methods and their settings:
   turnout (default)   spelling, courtesies, formulas (each true|false), c
@@ -92,6 +95,7 @@ void declare(Flags& flags, TrainCommand& command) {
   TrainOptions& training = command.training;
   add_data(flags, command.data);
   flags.string({"-o,--output", "ROUTER", "The file to write (required, but for --dry-run)"}, command.output);
+  flags.switch_on("--overwrite", command.saving.overwrite, "Discard what the router at -o has learned");
   flags.switch_on("--dry-run", command.dry_run, "Show what DATA holds, and train nothing");
   add_read_options(flags, command.reading);
   flags.string({"--model", "ID_OR_DIR",
@@ -261,12 +265,17 @@ void run(const TrainCommand& command, const Runtime& runtime) {
     check_router_output(command.output, inputs);
   }
   Dataset dataset = read_data(command.data, command.reading);
+  const FileLock lock(command.dry_run ? "" : command.output);
+  const std::size_t carried =
+      command.dry_run || command.saving.overwrite ? 0 : add_learned(command.output, dataset);
   for (const auto& [route, least] : command.min_confidence) demand_confidence(route, least, dataset);
   Dataset validation = read_companion(command.validation, command.reading);
   const std::size_t listed =
       command.dry_run ? dataset.sources.size() + validation.sources.size() : kFilesListed;
-  const std::string read = describe_sources("read", dataset.sources, listed) +
-                           describe_sources("validate", validation.sources, listed);
+  std::string read = describe_sources("read", dataset.sources, listed) +
+                     describe_sources("validate", validation.sources, listed);
+  if (carried > 0)
+    read += line("kept", fmt::format("{} that {} had learned", counted(carried, "row"), command.output));
   warn_of_alike_routes(dataset);
   if (command.dry_run) {
     write_output(read + describe_routes(dataset));

@@ -50,7 +50,9 @@ ExampleMemory::ExampleMemory(const TensorMap& tensors, bool revised, std::size_t
   is_revised_ = true;
   route_of_column_ = load_routes(learned, "columns", columns, routes);
   hidden_ = copy_tensor<std::int64_t>(learned, "hidden", {tensor_named(learned, "hidden").elements()});
-  values_ = copy_tensor<std::int8_t>(learned, "vectors", {count, size});
+  const std::string_view vectors = tensor_named(learned, "vectors", "I8", {count, size}).bytes;
+  for (std::size_t i = 0; i < count; ++i)
+    append_vector(reinterpret_cast<const std::int8_t*>(vectors.data()) + i * size);
   scales_ = load_vector(learned, "scales", count);
   labels_ = load_routes(learned, "routes", count, routes);
   rows_ = copy_tensor<std::int64_t>(learned, "rows", {count});
@@ -99,11 +101,15 @@ TensorMap ExampleMemory::tensors() const {
   add_with_prefix(tensors, "index.", fitted_->index.tensors(hidden_));
   add_with_prefix(tensors, "symbols.", fitted_->symbols.tensors());
   if (!is_revised_) return tensors;
+  Block values;
+  values.reserve(rows_.size() * size());
+  for (const auto& block : blocks_) values.insert(values.end(), block->begin(), block->end());
+  values.insert(values.end(), last_block_.begin(), last_block_.end());
   add_with_prefix(tensors, "learned.symbols.", symbols_.tensors());
   add_with_prefix(tensors, "learned.",
                   {{"columns", routes_tensor(route_of_column_)},
                    {"hidden", Tensor::of(hidden_, {hidden_.size()})},
-                   {"vectors", Tensor::of(values_, {rows_.size(), size()})},
+                   {"vectors", Tensor::of(std::move(values), {rows_.size(), size()})},
                    {"scales", vector_tensor(scales_)},
                    {"routes", routes_tensor(labels_)},
                    {"rows", Tensor::of(rows_, {rows_.size()})}});
@@ -111,10 +117,22 @@ TensorMap ExampleMemory::tensors() const {
 }
 
 void ExampleMemory::append(const std::int8_t* values, float scale, std::size_t route, std::int64_t row) {
-  values_.insert(values_.end(), values, values + size());
+  append_vector(values);
   scales_.push_back(scale);
   labels_.push_back(route);
   rows_.push_back(row);
+}
+
+void ExampleMemory::append_vector(const std::int8_t* values) {
+  if (last_block_.empty()) last_block_.reserve(kRowsInBlock * size());
+  last_block_.insert(last_block_.end(), values, values + size());
+  if (last_block_.size() == kRowsInBlock * size())
+    blocks_.push_back(std::make_shared<const Block>(std::exchange(last_block_, {})));
+}
+
+const std::int8_t* ExampleMemory::learned_vector(std::size_t place) const {
+  const Block& block = place / kRowsInBlock < blocks_.size() ? *blocks_[place / kRowsInBlock] : last_block_;
+  return block.data() + place % kRowsInBlock * size();
 }
 
 ExampleMemory ExampleMemory::revised(const Revision& revision, std::span<const NewRow> rows) const {
@@ -132,9 +150,20 @@ ExampleMemory ExampleMemory::revised(const Revision& revision, std::span<const N
   }
   std::ranges::sort(next.hidden_);
 
-  next.values_.reserve(values_.size() + rows.size() * size());
-  for (std::size_t i = 0; i < rows_.size(); ++i) {
-    if (!is_removed(rows_[i])) next.append(&values_[i * size()], scales_[i], future(labels_[i]), rows_[i]);
+  const auto first_removed = revision.removed.empty() ? rows_.end() : std::ranges::find_if(rows_, is_removed);
+  const std::ptrdiff_t blocks = (first_removed - rows_.begin()) / std::ptrdiff_t{kRowsInBlock};
+  const std::ptrdiff_t shared = blocks * std::ptrdiff_t{kRowsInBlock};
+  next.blocks_.assign(blocks_.begin(), blocks_.begin() + blocks);
+  const auto copy_start = [&](const auto& from, auto& to) {
+    to.reserve(from.size() + rows.size());
+    to.assign(from.begin(), from.begin() + shared);
+  };
+  copy_start(scales_, next.scales_);
+  copy_start(labels_, next.labels_);
+  copy_start(rows_, next.rows_);
+  for (std::size_t& route : next.labels_) route = future(route);
+  for (std::size_t i = shared; i < rows_.size(); ++i) {
+    if (!is_removed(rows_[i])) next.append(learned_vector(i), scales_[i], future(labels_[i]), rows_[i]);
   }
   std::vector<std::vector<std::int32_t>> symbols(revision.former.size());
   const auto add_symbols = [&](std::size_t route, std::span<const std::int32_t> more) {
@@ -177,7 +206,10 @@ std::vector<ExampleMemory::Match> ExampleMemory::scan_negatives(const ExampleInd
 
 std::vector<ExampleMemory::Match> ExampleMemory::scan_learned(const ExampleIndex::Query& query) const {
   std::vector<std::int32_t> sums(rows_.size());
-  kernels::active().dot_byte_rows(query.values.data(), values_.data(), sums.size(), size(), sums.data());
+  for (std::size_t first = 0; first < sums.size(); first += kRowsInBlock) {
+    kernels::active().dot_byte_rows(query.values.data(), learned_vector(first),
+                                    std::min(kRowsInBlock, sums.size() - first), size(), &sums[first]);
+  }
   std::vector<Match> matches(sums.size());
   for (std::size_t i = 0; i < sums.size(); ++i)
     matches[i] = {-1 - static_cast<std::int64_t>(i), labels_[i],
@@ -194,7 +226,7 @@ std::vector<float> ExampleMemory::cosines_among(std::span<const Match> matches, 
   std::vector<ExampleIndex::Vector> vectors(matches.size());
   std::ranges::transform(matches, vectors.begin(), [this](const Match& match) -> ExampleIndex::Vector {
     if (!is_learned(match)) return fitted_->index.vector_of(match.entry);
-    return {&values_[learned_place(match.entry) * size()], scales_[learned_place(match.entry)]};
+    return {learned_vector(learned_place(match.entry)), scales_[learned_place(match.entry)]};
   });
   return turnout::cosines_among(vectors, size(), pool);
 }

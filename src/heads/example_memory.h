@@ -63,9 +63,14 @@ class ExampleMemory {
     RouteSymbols symbols;
   };
 
+  using Block = std::vector<std::int8_t>;
+  static constexpr std::size_t kRowsInBlock = 256;
+
   ExampleMemory() = default;
 
   void append(const std::int8_t* values, float scale, std::size_t route, std::int64_t row);
+  void append_vector(const std::int8_t* values);
+  const std::int8_t* learned_vector(std::size_t place) const;
   void start_unrevised();
   void tally(std::size_t routes);
   void drop_hidden(std::vector<Match>& matches) const;
@@ -76,8 +81,9 @@ class ExampleMemory {
   std::vector<std::size_t> route_of_column_;
   std::vector<std::int64_t> hidden_;  // the entries of fitted rows that were removed, ascending
 
-  // The learned rows, oldest first.
-  std::vector<std::int8_t> values_;
+  // The learned rows, oldest first. Versions share the whole blocks of vectors, so that a lesson copies few.
+  std::vector<std::shared_ptr<const Block>> blocks_;
+  Block last_block_;
   std::vector<float> scales_;
   std::vector<std::size_t> labels_;
   std::vector<std::int64_t> rows_;

@@ -8,7 +8,10 @@ namespace turnout {
 
 RouteSymbols::RouteSymbols(std::vector<std::vector<std::int32_t>> by_route) : starts_{0} {
   for (std::vector<std::int32_t>& symbols : by_route) {
-    std::sort(symbols.begin(), symbols.end());
+    // After a lesson, all but the last few are in order.
+    const auto rest = std::ranges::is_sorted_until(symbols);
+    std::sort(rest, symbols.end());
+    std::ranges::inplace_merge(symbols, rest);
     symbols_.insert(symbols_.end(), symbols.begin(), std::unique(symbols.begin(), symbols.end()));
     starts_.push_back(std::ssize(symbols_));
   }

@@ -156,7 +156,7 @@ void LiveRouter::State::try_refit(Attempt& attempt) {
           "file");
     fitted.router = result.router;
   } else {
-    fitted.router = fit_again(fitted.router, unless_stopping);
+    fitted.router = fit_again(fitted.router, {}, unless_stopping);
     if (const auto why = score(before->snapshot->router, fitted.router, 0, attempt)) fail("{}", *why);
   }
 

@@ -116,7 +116,7 @@ void Teacher::carry_out(const Unit& unit, const Plan& plan, Taught& taught,
   entries.reserve(unit.count);
   for (const Step& step : std::span(plan.lessons).subspan(unit.first, unit.count))
     entries.push_back(&step.record->entry);
-  if (unit.count == 0) taught.router = fit_again(taught.router, progress);
+  if (unit.count == 0) taught.router = fit_again(taught.router, {}, progress);
   if (unit.count == 1) teach_one(*file_, *entries[0], unit.first, taught, progress);
   if (unit.count > 1) teach_examples(*file_, entries, unit.first, taught, progress);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <mutex>
 #include <unordered_set>
 #include <utility>
 
@@ -109,19 +110,43 @@ struct Columns {
     strings = std::move(kept);
   }
 
-  TensorMap tensors() && {
+  // They lie in this, which `owner` keeps alive.
+  TensorMap tensors(const std::shared_ptr<const void>& owner) const {
+    const auto view = [&]<typename T>(const std::vector<T>& values, Shape shape) {
+      const std::string_view bytes(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T));
+      return Tensor{std::string(kDtypeOf<T>), std::move(shape), bytes, owner};
+    };
     const Shape each{ids.size()};
-    const Shape pairs{string_ends.size() / 2, 2};
-    const Shape bytes{strings.size()};
-    return {{"id", Tensor::of(std::move(ids), each)},
-            {"route", Tensor::of(std::move(routes), each)},
-            {"origin", Tensor::of(std::move(origins), each)},
-            {"hash", Tensor::of(std::move(hashes), each)},
-            {"flags", Tensor::of(std::move(flags), each)},
-            {"time", Tensor::of(std::move(times), each)},
-            {"text.message_ends", Tensor::of(std::move(message_ends), each)},
-            {"text.string_ends", Tensor::of(std::move(string_ends), pairs)},
-            {"text.strings", Tensor::of(std::move(strings), bytes)}};
+    return {{"id", view(ids, each)},
+            {"route", view(routes, each)},
+            {"origin", view(origins, each)},
+            {"hash", view(hashes, each)},
+            {"flags", view(flags, each)},
+            {"time", view(times, each)},
+            {"text.message_ends", view(message_ends, each)},
+            {"text.string_ends", view(string_ends, {string_ends.size() / 2, 2})},
+            {"text.strings", view(strings, {strings.size()})}};
+  }
+
+  TensorMap tensors() && {
+    const auto owner = std::make_shared<const Columns>(std::move(*this));
+    return owner->tensors(owner);
+  }
+
+  // Whether adding them would move no column.
+  bool has_space_for(std::span<const ExampleStore::NewRow> rows) const {
+    std::size_t messages = 0;
+    std::size_t bytes = 0;
+    for (const ExampleStore::NewRow& row : rows) {
+      messages += row.request->messages.size();
+      for (const Message& message : row.request->messages)
+        bytes += message.role.size() + message.content.size();
+    }
+    const auto fit = [](std::size_t more, const auto&... columns) {
+      return ((columns.size() + more <= columns.capacity()) && ...);
+    };
+    return fit(rows.size(), ids, routes, origins, hashes, flags, times, message_ends) &&
+           fit(2 * messages, string_ends) && fit(bytes, strings);
   }
 
   std::vector<std::int64_t> ids;
@@ -145,39 +170,71 @@ std::int64_t hash_of(const Request& request) {
 }
 
 void count_changes(const ExampleStore& examples, RouterInfo& info) {
-  info.corrections = info.unfitted = 0;
-  for (const auto& [id, history] : examples.identities()) {
-    info.corrections += history.learned ? 1 : 0;
-    info.unfitted += history.unfitted ? 1 : 0;
-  }
+  const std::vector<std::uint8_t> flags = column<std::uint8_t>(examples.tensors(false), "flags");
+  const std::vector<Origin> origins = examples.origins();
+  info.corrections = 0;
+  for (std::size_t row = 0; row < flags.size(); ++row)
+    info.corrections += origins[row] == Origin::kExample && (flags[row] & kLearned) != 0 ? 1 : 0;
+  info.unfitted = std::ranges::count_if(flags, [](std::uint8_t row) { return (row & kUnfitted) != 0; });
 }
 
 ExampleStore::ExampleStore(const TrainingSet& set) {
   Columns columns;
-  for (const TrainingSet::Row& row : set.rows)
-    columns.add(static_cast<std::int64_t>(row.id), {&row.example->request, row.route, row.origin});
+  for (const TrainingSet::Row& row : set.rows) {
+    const History history{.learned = row.origin != Origin::kExample && set.is_learned[row.route]};
+    columns.add(static_cast<std::int64_t>(row.id), {&row.example->request, row.route, row.origin, history});
+  }
   tensors_ = std::move(columns).tensors();
 }
 
-ExampleStore ExampleStore::revised(const Revision& revision, std::span<const NewRow> added) const {
-  Columns columns(tensors_);
-  if (!revision.removed.empty()) columns.erase(revision.removed);
-  for (std::int32_t& route : columns.routes) {
-    if (route >= 0) route = static_cast<std::int32_t>(revision.future[route]);
-  }
-  std::int64_t id = free_id();
-  for (const NewRow& row : added) columns.add(id++, row);
-  ExampleStore store;
-  store.tensors_ = std::move(columns).tensors();
-  store.tensors_ = store.tensors(has_texts());
+// A version sees only its own rows, so the latest can add to them in place, and a lesson copies nothing.
+struct ExampleStore::Room {
+  explicit Room(const TensorMap& tensors) : columns(tensors) {}
+
+  std::mutex mutex;
+  Columns columns;
+  std::int64_t free_id = 0;
+};
+
+std::optional<ExampleStore> ExampleStore::extended(std::span<const NewRow> added) const {
+  if (!room_) return std::nullopt;
+  const std::scoped_lock lock(room_->mutex);
+  Columns& columns = room_->columns;
+  if (columns.ids.size() != size() || !columns.has_space_for(added)) return std::nullopt;
+  for (const NewRow& row : added) columns.add(room_->free_id++, row);
+  ExampleStore store = *this;
+  store.tensors_ = columns.tensors(room_);
   return store;
+}
+
+ExampleStore ExampleStore::revised(const Revision& revision, std::span<const NewRow> added) const {
+  bool only_adds = revision.removed.empty();
+  for (std::size_t route = 0; route < revision.future.size(); ++route)
+    only_adds = only_adds && revision.future[route] == route;
+  std::optional<ExampleStore> store = only_adds ? extended(added) : std::nullopt;
+  if (!store) {
+    const auto room = std::make_shared<Room>(tensors_);
+    Columns& columns = room->columns;
+    if (!revision.removed.empty()) columns.erase(revision.removed);
+    for (std::int32_t& route : columns.routes) {
+      if (route >= 0) route = static_cast<std::int32_t>(revision.future[route]);
+    }
+    room->free_id = free_id();
+    for (const NewRow& row : added) columns.add(room->free_id++, row);
+    store.emplace().tensors_ = columns.tensors(room);
+    store->room_ = room;
+  }
+  store->tensors_ = store->tensors(has_texts());
+  return *std::move(store);
 }
 
 ExampleStore ExampleStore::identified(std::span<const Identity> identities, std::int64_t free_id) const {
   Columns columns(tensors_);
   for (std::size_t row = 0; row < size(); ++row) {
     const bool is_example = columns.origins[row] == static_cast<std::uint8_t>(Origin::kExample);
-    const Identity identity = is_example ? identities[columns.ids[row]] : Identity{free_id++, {}};
+    const Identity identity = is_example
+                                  ? identities[columns.ids[row]]
+                                  : Identity{free_id++, {.learned = (columns.flags[row] & kLearned) != 0}};
     columns.ids[row] = identity.id;
     columns.flags[row] = (columns.flags[row] & kEarlierTurns) | flags_of(identity.history);
     columns.times[row] = identity.history.time;

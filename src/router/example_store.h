@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -66,7 +68,12 @@ class ExampleStore {
   std::vector<Identity> identities() const;
 
  private:
+  struct Room;
+
+  std::optional<ExampleStore> extended(std::span<const NewRow> added) const;
+
   TensorMap tensors_;
+  std::shared_ptr<Room> room_;  // where the tensors lie, if that has space for more rows
 };
 
 // Sets `corrections` and `unfitted`.

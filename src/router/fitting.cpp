@@ -112,20 +112,22 @@ Router fit_like(const Router::State& like, const Rows& rows, const TrainOptions&
   complete(rows, like.examples.free_id(), progress, state);
   if (state.made_outside == like.made_outside) state.info.model = like.info.model;
   state.info.bundled = like.info.bundled;
+  state.family = like.family;
   return Router::State::to_router(std::move(state));
 }
 
 void compare_marks(const Marks& before, const Marks& after, Refit& result) {
-  const bool routes_far_less = after.routed_right < before.routed_right - kMostUnrouted - 1e-9;
   result.before = before.right;
   result.after = after.right;
-  result.kept = after.right >= before.right && !routes_far_less;
-  if (after.right < before.right || !routes_far_less) return;
-  Router::State state = Router::State::of(result.router);
-  state.info.advice.push_back(fmt::format(
-      "the refit was not kept: it routes {:.1f}% of the examples rightly, where the router routes {:.1f}%",
-      100 * after.routed_right, 100 * before.routed_right));
-  result.router = Router::State::to_router(std::move(state));
+  if (after.right < before.right) {
+    result.reason =
+        fmt::format("it gets {:.1f}% of {} held-out examples right, where the router gets {:.1f}%",
+                    100 * after.right, result.held_out, 100 * before.right);
+  } else if (after.routed_right < before.routed_right - kMostUnrouted - 1e-9) {
+    result.reason =
+        fmt::format("it routes {:.1f}% of {} held-out examples rightly, where the router routes {:.1f}%",
+                    100 * after.routed_right, result.held_out, 100 * before.routed_right);
+  }
 }
 
 // Fits the router as it is and as it would be, both without a fifth of the examples that are no corrections.
@@ -158,26 +160,31 @@ void compare_on_own_rows(const Router::State& state, const Rows& all, TrainOptio
   compare_marks(as_it_is.fitted != refitted.fitted ? marks(as_it_is) : after, after, result);
 }
 
-std::pair<Rows, TrainOptions> own_training_of(const Router& router) {
+std::pair<Rows, TrainOptions> own_training_of(const Router& router, const std::vector<Example>& validation) {
   const Router::State& state = Router::State::of(router);
-  if (state.stages.empty() || !state.stages.back().head->keeps_rows())
+  if (!state.keeps_rows())
     fail<UsageError>("a router of the method {} cannot be refitted; export its examples and train it again",
                      excerpt(state.info.method));
+  if (state.trained_with.validation && validation.empty()) {
+    fail<UsageError>(
+        "the router was calibrated on validation examples, and a refit without them would lose that{}; give "
+        "them to the refit too",
+        state.trained_with.max_error ? " and its error budget" : "");
+  }
   Dataset dataset = export_dataset(router);
+  for (const std::size_t row : learned_texts(state.examples))
+    dataset.routes[state.examples.route(row)].learned = true;
   Rows all{std::move(dataset.examples), {}};
   for (const std::size_t row : example_rows(state.examples))
     all.identities.push_back(state.examples.identity(row));
-  return {std::move(all), options_of(state, std::move(dataset.routes))};
+  TrainOptions options = options_of(state, std::move(dataset.routes));
+  options.validation = validation;
+  return {std::move(all), std::move(options)};
 }
 
 Router fit_all(const Router::State& state, const Rows& all, const TrainOptions& options,
                const ProgressCallback& progress) {
-  Router::State fitted = Router::State::of(
-      fit_like(state, arrange(all.examples, all.identities, is_correction), options, progress));
-  if (state.trained_with.validation && options.validation.empty())
-    fitted.info.advice.emplace_back(
-        "it was calibrated on validation examples and now is not; give them to the refit too");
-  return Router::State::to_router(std::move(fitted));
+  return fit_like(state, arrange(all.examples, all.identities, is_correction), options, progress);
 }
 
 }  // namespace
@@ -211,26 +218,52 @@ std::shared_ptr<Router::State> train_router(std::span<const Example> examples, c
   return state;
 }
 
-Router fit_again(const Router& router, const ProgressCallback& progress) {
-  const Router::State& state = Router::State::of(router);
-  const auto [all, training] = own_training_of(router);
-  return fit_all(state, all, training, progress);
+Router fit_again(const Router& router, const std::vector<Example>& validation,
+                 const ProgressCallback& progress) {
+  const auto [all, training] = own_training_of(router, validation);
+  return fit_all(Router::State::of(router), all, training, progress);
+}
+
+std::optional<std::string> budget_fault(const Router& router, const Router& refitted,
+                                        std::span<const Example> validation,
+                                        const ProgressCallback& progress) {
+  const TrainedWith& terms = Router::State::of(router).trained_with;
+  if (!terms.max_error || terms.missed_budget) return std::nullopt;
+  if (Router::State::of(refitted).trained_with.missed_budget) {
+    return fmt::format(
+        "it cannot promise that at most {:g}% of routed requests go wrong; give it more validation examples",
+        100 * *terms.max_error);
+  }
+  if (validation.empty() || refitted.info().corrections == 0) return std::nullopt;
+  // Corrections join a fit only after its thresholds have been set. A repeat is no further evidence.
+  std::set<std::pair<std::int64_t, std::optional<std::string>>> seen;
+  std::vector<Example> distinct;
+  for (const Example& example : validation) {
+    if (seen.emplace(hash_of(example.request), example.route).second) distinct.push_back(example);
+  }
+  const double error = evaluate(refitted, distinct, progress).routed_error.value_or(0);
+  if (error <= *terms.max_error) return std::nullopt;
+  return fmt::format(
+      "with its corrections, {:.1f}% of the validation examples that it routes go wrong, and the budget is "
+      "{:g}%; look for wrong corrections",
+      100 * error, 100 * *terms.max_error);
 }
 
 Refit refit(const Router& router, const RefitOptions& options, const ProgressCallback& progress) {
   const Router::State& state = Router::State::of(router);
-  auto [all, training] = own_training_of(router);
-  training.validation = options.validation;
+  const auto [all, training] = own_training_of(router, options.validation);
 
-  Refit result{.router = router, .kept = true};
+  Refit result{.router = router};
   if (options.check.empty()) compare_on_own_rows(state, all, training, progress, result);
-  if (!result.kept) return result;
+  if (!result.reason.empty()) return result;
   const Router refitted = fit_all(state, all, training, progress);
-  if (!options.check.empty()) {
+  result.reason = budget_fault(router, refitted, options.validation, progress).value_or("");
+  if (result.reason.empty() && !options.check.empty()) {
     result.held_out = options.check.size();
     const Marks before = marks_on(router, options.check, progress);
     compare_marks(before, marks_on(refitted, options.check, progress), result);
   }
+  result.kept = result.reason.empty();
   if (result.kept) result.router = refitted;
   return result;
 }

@@ -3,7 +3,10 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
+#include <string>
+#include <vector>
 
 #include "router/state.h"
 
@@ -15,6 +18,11 @@ std::shared_ptr<Router::State> train_router(std::span<const Example> examples, c
                                             const std::function<Model(std::string_view)>& open_model = {});
 
 // refit(), with no comparison: the result is always the new fit.
-Router fit_again(const Router& router, const ProgressCallback& progress);
+Router fit_again(const Router& router, const std::vector<Example>& validation,
+                 const ProgressCallback& progress);
+// Why `refitted` cannot be kept, if it falls short of the error budget that `router` was trained with.
+std::optional<std::string> budget_fault(const Router& router, const Router& refitted,
+                                        std::span<const Example> validation,
+                                        const ProgressCallback& progress);
 
 }  // namespace turnout

@@ -62,8 +62,7 @@ std::vector<bool> rows_it_gets_right(const Router::State& state, const LessonPla
 void adapt_recipe(const LessonPlan& plan, Router::State& state) {
   InputRecipe& recipe = state.recipe;
   const auto history = state.info.settings.find("history");
-  if (state.stages.back().head->keeps_rows() &&
-      (history == state.info.settings.end() || history->second == "true")) {
+  if (state.keeps_rows() && (history == state.info.settings.end() || history->second == "true")) {
     recipe.reads_history =
         recipe.reads_history || std::ranges::any_of(plan.rows, [&](const LessonPlan::Row& row) {
           return !Conversation(row.example->request, recipe.harness_tags).earlier().empty();
@@ -154,7 +153,7 @@ Router::State carry_out(const Router::State& before, const LessonPlan& plan, con
     rows.push_back({&row.example->request,
                     row.route,
                     row.origin,
-                    {row.origin == Origin::kExample, row.correction, true, dated != 0 ? dated : time}});
+                    {true, row.correction, true, dated != 0 ? dated : time}});
   }
   teach(state, plan, prompts, revisers, progress);
   for (std::size_t stage = 0; stage < revisers.size(); ++stage)
@@ -166,7 +165,7 @@ Router::State carry_out(const Router::State& before, const LessonPlan& plan, con
 }
 
 void add_advice(const Router::State& before, const Lesson& lesson, const LessonPlan& plan, RouterInfo& info) {
-  const bool keeps_rows = before.stages.back().head->keeps_rows();
+  const bool keeps_rows = before.keeps_rows();
   if (plan.known > 0)
     info.advice.push_back(
         fmt::format("the router already had {} of these examples, and left them as they were", plan.known));
@@ -191,17 +190,17 @@ void add_advice(const Router::State& before, const Lesson& lesson, const LessonP
 }  // namespace
 
 Router::State with_corrections(const Router::State& state, std::span<const Example> corrections,
-                               const ProgressCallback& progress) {
+                               const ProgressCallback& progress, const std::vector<bool>& was_wrong) {
   const Lesson lesson{{corrections.begin(), corrections.end()}};
-  const LessonPlan plan(state, lesson);
+  LessonPlan plan(state, lesson);
+  for (std::size_t i = 0; i < was_wrong.size(); ++i) plan.rows[i].correction = was_wrong[i];
   return carry_out(state, plan, revisers_of(state, plan.revision), 0, progress);
 }
 
 Router learn(const Router& router, const Lesson& lesson, const ProgressCallback& progress) {
   const Router::State& before = Router::State::of(router);
   LessonPlan plan(before, lesson);
-  if (!before.stages.empty() && before.stages.back().head->keeps_rows())
-    plan.settle(before, rows_it_gets_right(before, plan, progress));
+  if (before.keeps_rows()) plan.settle(before, rows_it_gets_right(before, plan, progress));
   const Revisers revisers = revisers_of(before, plan.revision);
   const bool changes_nothing = plan.rows.empty() && plan.revision.removed.empty() &&
                                lesson.rename_routes.empty() && plan.details == before.info.details;

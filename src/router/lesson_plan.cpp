@@ -14,12 +14,8 @@
 namespace turnout {
 namespace {
 
-bool keeps_rows(const Router::State& state) {
-  return !state.stages.empty() && state.stages.back().head->keeps_rows();
-}
-
 void refuse_unless_it_keeps_rows(const Router::State& state, std::string_view change) {
-  if (keeps_rows(state)) return;
+  if (state.keeps_rows()) return;
   fail<UsageError>(
       "a router of the method {} cannot {} in place; export its examples, change them, and train it again",
       excerpt(state.info.method), change);
@@ -121,6 +117,9 @@ void LessonPlan::plan_removals(const ExampleStore& store, const Lesson& lesson) 
   for (const RouteDetails& given : lesson.routes) {
     if (!given.description.empty()) is_described[place_of_route(given.name)] = true;
   }
+  if (lesson.remove_examples.empty() && lesson.remove_ids.empty() && lesson.remove_routes.empty() &&
+      lesson.routes.empty())
+    return;
   std::map<std::int64_t, bool> has_hash;
   std::map<std::int64_t, bool> has_id;
   for (const Request& request : lesson.remove_examples) has_hash[hash_of(request)] = false;
@@ -157,7 +156,7 @@ void LessonPlan::plan_removals(const ExampleStore& store, const Lesson& lesson) 
 
 void LessonPlan::plan_rows(const Router::State& state, const Lesson& lesson) {
   for (const Example& example : lesson.examples) {
-    if (!example.route && !keeps_rows(state)) {
+    if (!example.route && !state.keeps_rows()) {
       fail("{}: has no route, and for the method {} such rows count only in training; train the router again",
            place_of(example), excerpt(state.info.method));
     }
@@ -173,7 +172,7 @@ void LessonPlan::plan_rows(const Router::State& state, const Lesson& lesson) {
     if (revision.former[route] != kNoRoute) continue;
     if (!has_rows[route]) {
       add_text(spelled_out(routes[route]), route, Origin::kName);
-    } else if (keeps_rows(state)) {
+    } else if (state.keeps_rows()) {
       const Lexicon none;
       const Lexicon& lexicon = state.recipe.spelling ? *state.recipe.spelling : none;
       if (auto words = name_as_words(routes[route], state.loaded->model.tokenizer, lexicon))

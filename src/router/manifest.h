@@ -48,6 +48,9 @@ Metadata to_metadata(const Manifest& manifest);
 // Throws an Error, without the file's name, for anything missing or out of range.
 Manifest from_metadata(const Metadata& metadata);
 
+// Only the version, the routes and their details, which routers of every method have.
+RouterInfo routes_in(const Metadata& metadata);
+
 Metadata to_metadata(const LlmManifest& manifest);
 LlmManifest llm_from_metadata(const Metadata& metadata);
 

@@ -62,6 +62,18 @@ std::vector<std::size_t> example_rows(const ExampleStore& store) {
   return rows;
 }
 
+std::vector<std::size_t> learned_texts(const ExampleStore& store) {
+  const std::vector<Origin> origins = store.origins();
+  std::vector<std::size_t> rows;
+  for (std::size_t row = 0; row < origins.size(); ++row) {
+    if (origins[row] != Origin::kDescription && origins[row] != Origin::kName) continue;
+    // Earlier releases marked them only as unfitted.
+    const History history = store.identity(row).history;
+    if ((history.learned || history.unfitted) && store.route(row) != kNoRoute) rows.push_back(row);
+  }
+  return rows;
+}
+
 Example example_at(const ExampleStore& store, std::size_t row, const std::vector<std::string>& routes) {
   const auto [id, history] = store.identity(row);
   Example example{store.request(row), {}};

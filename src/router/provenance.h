@@ -10,6 +10,8 @@ History history_of(const Example& example);
 
 // In the order in which the router got them. It has their texts.
 std::vector<std::size_t> example_rows(const ExampleStore& store);
+// The descriptions and names that came from lessons.
+std::vector<std::size_t> learned_texts(const ExampleStore& store);
 Example example_at(const ExampleStore& store, std::size_t row, const std::vector<std::string>& routes);
 
 }  // namespace turnout

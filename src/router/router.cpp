@@ -2,9 +2,11 @@
 
 #include <utility>
 
+#include "base/file_lock.h"
 #include "router/fitting.h"
 #include "router/judge.h"
 #include "router/llm_router.h"
+#include "router/replacing.h"
 #include "router/router_file.h"
 #include "router/routing.h"
 #include "router/state.h"
@@ -23,7 +25,10 @@ Router Router::load(const std::filesystem::path& file, const LoadOptions& option
 }
 
 void Router::save(const std::filesystem::path& file, const SaveOptions& options) const {
-  write_router_file(file, *state_, options);
+  const FileLock lock(file);
+  if (!options.overwrite) check_nothing_is_lost(file, *state_);
+  write_safetensors(file, router_contents(*state_, options));
+  state_->family->add(state_->info.version);
 }
 
 const RouterInfo& Router::info() const {

@@ -38,25 +38,28 @@ Safetensors essentials(const Router::State& state) {
   return file;
 }
 
-Safetensors read_checked(const std::filesystem::path& path, int threads) {
-  Safetensors file;
-  try {
-    // A router lives long, and a mapped file that is overwritten in place would crash it.
-    file = read_safetensors(path, Access::kCopy, threads);
-  } catch (const DamagedFile& error) {
-    fail("{}, so it is not a whole router file; check the path, {}", error.what(), kRemedy);
-  }
-  if (!file.metadata.contains("format_version") || file.metadata["format"] != kFormat) {
+Safetensors read_whole(const std::filesystem::path& path, int threads) try {
+  // A router lives long, and a mapped file that is overwritten in place would crash it.
+  return read_safetensors(path, Access::kCopy, threads);
+} catch (const DamagedFile& error) {
+  refuse_damaged_router(error);
+}
+
+void check_contents(const Safetensors& file, const std::filesystem::path& path) {
+  const auto value = [&](const char* key) {
+    const auto found = file.metadata.find(key);
+    return found == file.metadata.end() ? std::string() : found->second;
+  };
+  if (!file.metadata.contains("format_version") || value("format") != kFormat) {
     fail("{}: is not a router file; name one that `turnout train` wrote", path.string());
   }
-  if (file.metadata["format_version"] != kFormatVersion) {
+  if (value("format_version") != kFormatVersion) {
     fail("{}: has format version '{}', and this release reads {}; upgrade turnout", path.string(),
-         excerpt(file.metadata["format_version"]), kFormatVersion);
+         excerpt(value("format_version")), kFormatVersion);
   }
-  if (file.metadata["checksum"] != content_checksum(file)) {
+  if (value("checksum") != content_checksum(file)) {
     fail("{}: does not match its checksum, so it was altered or damaged; {}", path.string(), kRemedy);
   }
-  return file;
 }
 
 // Runs a step of reading whose errors do not name the file.
@@ -175,6 +178,7 @@ std::shared_ptr<Router::State> assemble(const std::filesystem::path& path, const
   state->trained_with = manifest.trained_with;
   state->made_outside = std::move(manifest.made_outside);
   count_changes(state->examples, state->info);
+  state->family->add(state->info.version);
   return state;
 }
 
@@ -219,11 +223,11 @@ std::string version_of(const Router::State& state) {
   return content_checksum(file);
 }
 
-void write_router_file(const std::filesystem::path& path, const Router::State& state,
-                       const SaveOptions& options) {
+Safetensors router_contents(const Router::State& state, const SaveOptions& options, const TensorMap& bundle) {
   if (state.llm) check_llm_saving(state, options);
   Safetensors file = essentials(state);
   add_with_prefix(file.tensors, "examples.", state.examples.tensors(options.examples));
+  add_with_prefix(file.tensors, "bundle.", bundle);
   if (options.bundle) {
     file.tensors["bundle.config"] = Tensor::of_text(state.loaded->model.files.config_json);
     file.tensors["bundle.tokenizer"] = Tensor::of_text(state.loaded->model.files.tokenizer_json);
@@ -232,12 +236,38 @@ void write_router_file(const std::filesystem::path& path, const Router::State& s
   file.metadata["format"] = kFormat;
   file.metadata["format_version"] = kFormatVersion;
   file.metadata["checksum"] = content_checksum(file);
-  write_safetensors(path, file);
+  return file;
+}
+
+void refuse_damaged_router(const DamagedFile& error) {
+  fail("{}, so it is not a whole router file; check the path, {}", error.what(), kRemedy);
+}
+
+StoredRows stored_rows(const Safetensors& file) {
+  RouterInfo info = routes_in(file.metadata);
+  ExampleStore examples(under_prefix(file.tensors, "examples."), info.routes.size());
+  return {std::move(info), std::move(examples)};
 }
 
 std::shared_ptr<Router::State> read_router_file(const std::filesystem::path& path, const LoadOptions& options,
                                                 const Runtime& runtime, std::span<const Router> peers) {
-  const Safetensors file = read_checked(path, runtime.threads);
+  return router_from(read_whole(path, runtime.threads), path, options, runtime, peers);
+}
+
+std::shared_ptr<Router::State> router_from(const Safetensors& file, const std::string& name,
+                                           const Router& origin) {
+  check_contents(file, name);
+  Manifest manifest = naming_file(name, [&] { return from_metadata(file.metadata); });
+  auto state = assemble(name, file, manifest, Router::State::of(origin).loaded);
+  state->info.bundled = origin.info().bundled;
+  return state;
+}
+
+std::shared_ptr<Router::State> router_from(const Safetensors& file, const std::string& name,
+                                           const LoadOptions& options, const Runtime& runtime,
+                                           std::span<const Router> peers) {
+  const std::filesystem::path path = name;
+  check_contents(file, path);
   if (asks_an_llm(file)) return read_llm_router(path, file, options);
   if (options.llm != LlmEndpoint()) {
     fail<UsageError>("{}: does not use the method llm; leave out the LLM's options, or give them to a judge",
@@ -266,7 +296,8 @@ std::shared_ptr<Router::State> read_router_file(const std::filesystem::path& pat
 
 std::shared_ptr<Router::State> read_router_file(const std::filesystem::path& path, Model model,
                                                 const Runtime& runtime) {
-  const Safetensors file = read_checked(path, runtime.threads);
+  const Safetensors file = read_whole(path, runtime.threads);
+  check_contents(file, path);
   if (asks_an_llm(file))
     fail<UsageError>("{}: uses the method llm, which runs on no backbone; load it without one",
                      path.string());

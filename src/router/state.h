@@ -8,6 +8,7 @@
 #include "features/recipe.h"
 #include "router/cascade.h"
 #include "router/example_store.h"
+#include "router/family.h"
 #include "router/loaded_model.h"
 #include "router/trained_with.h"
 #include "turnout/router.h"
@@ -23,6 +24,8 @@ struct Router::State {
 
   // What an engine must load to run the first `layers` for this router.
   engine::Extent extent(int layers) const { return {layers, recipe.max_tokens, info.precision}; }
+  // Whether it is of the default method, which can learn any lesson.
+  bool keeps_rows() const { return !stages.empty() && stages.back().head->keeps_rows(); }
 
   RouterInfo info;
   InputRecipe recipe;
@@ -33,6 +36,7 @@ struct Router::State {
   ExampleStore examples;
   std::shared_ptr<const LoadedModel> loaded;
   std::shared_ptr<const LlmRouter> llm;  // for the method "llm", which has no recipe, stages or `loaded`
+  std::shared_ptr<Family> family = std::make_shared<Family>();
 };
 
 }  // namespace turnout

@@ -186,6 +186,7 @@ TEST_F(Corrections, ARefitThatScoresWorseIsNotKept) {
   EXPECT_FALSE(result.kept);
   EXPECT_EQ(result.before, 1);
   EXPECT_LT(result.after, 1);
+  EXPECT_THAT(result.reason, HasSubstr("right, where the router gets 100.0%"));
   EXPECT_EQ(result.router.info().version, taught.info().version);
 }
 
@@ -197,7 +198,7 @@ TEST_F(Corrections, ARefitThatRoutesFarLessIsNotKept) {
   EXPECT_GE(result.after, result.before);
   EXPECT_FALSE(result.kept);
   EXPECT_EQ(result.router.info().version, router.info().version);
-  EXPECT_THAT(result.router.info().advice, Contains(HasSubstr("the refit was not kept: it routes")));
+  EXPECT_THAT(result.reason, testing::StartsWith("it routes"));
 }
 
 TEST_F(Corrections, ANameAloneMakesARoute) {

@@ -141,7 +141,7 @@ TEST(Stages, AnEarlyStageAnswersOnlyWhenItIsSure) {
     return train_router(toy_examples(10, 1), options, {});
   };
   const auto decisions_of = [&](const Router::State& state) {
-    write_router_file(folder / "router", state, {});
+    Router::State::to_router(state).save(folder / "router");
     return Router::load(folder / "router").route_batch(requests);
   };
   const auto early = train_at("0");

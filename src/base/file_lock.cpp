@@ -1,13 +1,23 @@
-#include "cli/file_lock.h"
+#include "base/file_lock.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-namespace turnout::cli {
+#include <utility>
 
-FileLock::FileLock(const std::string& path) {
+namespace turnout {
+namespace {
+
+thread_local const FileLock* innermost = nullptr;
+
+}  // namespace
+
+FileLock::FileLock(const std::filesystem::path& path) : path_(path), outer_(std::exchange(innermost, this)) {
+  for (const FileLock* lock = outer_; lock != nullptr; lock = lock->outer_) {
+    if (lock->path_ == path && lock->descriptor_ >= 0) return;
+  }
   // Whoever held the lock has put another file there, which is the one to lock now.
   while ((descriptor_ = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) >= 0) {
     struct stat held{};
@@ -20,7 +30,8 @@ FileLock::FileLock(const std::string& path) {
 }
 
 FileLock::~FileLock() {
+  innermost = outer_;
   if (descriptor_ >= 0) close(descriptor_);
 }
 
-}  // namespace turnout::cli
+}  // namespace turnout

@@ -1,0 +1,39 @@
+#include "program.h"
+
+namespace turnout::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::StartsWith;
+
+using Retrain = Program;
+
+TEST_F(Retrain, KeepsWhatWasLearnedUnlessToldOtherwise) {
+  const std::string model = fixture("models/mpnet");
+  train(model);
+  const std::string fresh = read_file(router_);
+  turnout({"learn", router_, "--text", kDigits, "--route", "marks"});
+  EXPECT_THAT(train(model), HasSubstr("kept      1 row that"));
+  EXPECT_THAT(turnout({"route", router_, kDigits}).out, StartsWith("marks "));
+
+  const std::string learned = read_file(router_);
+  const std::string other = folder_.write("other.jsonl", row(kDigits, "letters"));
+  expect_failure(turnout({"train", data_, other, "-o", router_, "--model", model}), 1,
+                 {"other.jsonl:1 says 'letters'", "overwrite"});
+  expect_failure(turnout({"learn", folder_.write("fresh", fresh), other, "-o", router_}), 1, {"overwrite"});
+  EXPECT_EQ(read_file(router_), learned);
+  train(model, {"--overwrite"});
+  EXPECT_EQ(read_file(router_), fresh);
+}
+
+TEST_F(Retrain, TakesTurnsWithLearn) {
+  const std::string model = fixture("models/mpnet");
+  train(model);
+  run({"/bin/sh", "-c",
+       R"(for i in 1 2 3; do "$0" learn "$1" --text "w $i" --route marks & "$0" train "$2" -o "$1" --model "$3" & done; wait)",
+       TURNOUT_PROGRAM, router_, data_, model});
+  EXPECT_EQ(lines_of(turnout({"export", router_, "--learned"}).out).size(), 4);
+}
+
+}  // namespace
+}  // namespace turnout::test
