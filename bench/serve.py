@@ -10,9 +10,10 @@ from common import turnout
 from serve_parts.durability import full_disk, kills
 from serve_parts.gateway import gateway
 from serve_parts.load import soak, throughput
+from serve_parts.long_log import long_log
 from serve_parts.privacy import privacy
 
-PARTS = ["throughput", "kills", "full-disk", "soak", "gateway", "privacy"]
+PARTS = ["throughput", "kills", "full-disk", "soak", "gateway", "privacy", "long-log"]
 
 
 def main() -> None:
@@ -27,9 +28,10 @@ def main() -> None:
     parser.add_argument("--connections", type=int, nargs="+", default=[1, 64], help="of throughput")
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--split", choices=["val", "test"], default="test", help="of privacy")
+    parser.add_argument("--entries", type=int, nargs="+", default=[10_000, 100_000], help="of long-log")
     options = parser.parse_args()
     needs_router = bool({"throughput", "soak", "gateway"} & set(options.parts))
-    if (needs_router or "privacy" in options.parts) and not options.data:
+    if (needs_router or {"privacy", "long-log"} & set(options.parts)) and not options.data:
         parser.error("all parts but kills and full-disk need the folder of data")
     for variable in ("TURNOUT_ROUTING_KEY", "TURNOUT_ADMIN_KEY"):
         os.environ.pop(variable, None)
@@ -52,6 +54,8 @@ def main() -> None:
                 passed.append(soak(router, options.data, scratch, options.seconds or 600))
             elif part == "privacy":
                 privacy(options.data, scratch, options.split)
+            elif part == "long-log":
+                passed.append(long_log(options.data, scratch, options.entries))
             elif part == "gateway":
                 passed.append(gateway(router, options.data, scratch))
             else:

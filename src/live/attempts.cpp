@@ -5,8 +5,6 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "base/file.h"
-#include "live/packing.h"
 #include "live/state.h"
 #include "router/fitting.h"
 #include "router/marks.h"
@@ -48,22 +46,14 @@ std::optional<std::string> LiveRouter::State::score(const Router& before, const 
       100 * *attempt.after, 100 * *attempt.before, 100 * least);
 }
 
-LiveRouter::State::Edition LiveRouter::State::read_edition() const {
-  const Router peer = view()->snapshot->router;
-  std::string bytes = shared != nullptr ? read_file(options.file) : "";
-  const auto file =
-      shared == nullptr
-          ? load(runtime, {&peer, 1})
-          : std::make_shared<const live::RouterFile>(
-                live::unpack_router(bytes, options.file, {options.loading, runtime, peer}), options.loading);
-  return {file->hash(), Teacher(file), std::move(bytes)};
-}
-
 // A replica that starts with an old file, or whose old file is merely touched, must not undo a newer one.
 std::optional<std::string> LiveRouter::State::why_not_new(const std::string& name, Occasion occasion,
                                                           bool is_stuck) {
   constexpr const char* kInUse = "the file holds the router that is in use";
-  if (shared == nullptr) return name == view()->file ? std::optional<std::string>(kInUse) : std::nullopt;
+  if (shared == nullptr) {  // the store's copy of it may have another hash, after an erasure
+    const bool is_in_use = name == taught_file && name == view()->outcome.file->hash();
+    return is_in_use ? std::optional<std::string>(kInUse) : std::nullopt;
+  }
   const SharedStore::Head stored = known_head();
   if (stored.file.empty() || (is_stuck && occasion == Occasion::kRequest)) return std::nullopt;
   if (name == stored.file_note) return kInUse;
@@ -77,32 +67,36 @@ std::optional<std::string> LiveRouter::State::why_not_new(const std::string& nam
 
 // The slow part is done on the side, so that feedback waits only while the new file catches up with it.
 // A shared store's own file is not needed, so that one of another model can be replaced.
-void LiveRouter::State::try_reload(Attempt& attempt, Occasion occasion) {
+void LiveRouter::State::try_reload(Attempt& attempt, Occasion occasion, std::optional<Edition> given) {
   const bool is_stuck = shared != nullptr && try_to_catch_up().has_value();
   const std::shared_ptr<const View> before = view();
-  Edition next = read_edition();
+  Edition next = given ? *std::move(given) : read_edition(runtime, {&before->snapshot->router, 1});
   std::optional<std::string> why_not = why_not_new(next.name, occasion, is_stuck);
-  const bool is_served = next.name == before->file;  // though a shared store has no file, or another
-  if (!why_not && is_served) {
-    const std::scoped_lock lock(teaching);
-    if (teacher.file().hash() == next.name) next.teacher = teacher;
-  }
-  if (!why_not && (!is_served || is_stuck)) {
-    const live::ChangeLog log = shared != nullptr ? known_log() : before->log;
-    const Plan plan(log);
-    if (shared != nullptr) leave_out(plan.erased, next);
+  if (!why_not) {
+    const bool is_served = next.name == before->file;  // though the store has no file, or another
+    if (is_served) {
+      const std::scoped_lock lock(teaching);
+      if (teacher.file().hash() == next.name) next.teacher = teacher;
+    }
+    Plan plan = shared != nullptr ? before->plan.of(known_log()) : before->plan;
+    if (const std::optional<Entry> renaming = renaming_for(next, accepted_outline(), plan, occasion))
+      plan = Plan(live::with_next(plan.log, *renaming));
+    if (shared != nullptr) leave_out(plan, next);
     const Router taught = next.teacher.teach(plan, unless_stopping).taught.router;
-    if (!options.check.empty()) {
+    if (!options.check.empty() && (!is_served || options.least_accuracy > 0)) {
       if (const auto why = score(before->snapshot->router, taught, options.check_tolerance, attempt))
         fail("{}", *why);
     }
-  }
-  if (!why_not) {
     change_file([&] {
       const SharedStore::Head expected = known_head();
       why_not = why_not_new(next.name, occasion, is_stuck);  // another replica may have been quicker
       if (why_not) return;
-      shared != nullptr ? commit_edition(next, expected) : use_edition(next);
+      const std::optional<Outline> accepted = accepted_outline();
+      if (shared != nullptr) {
+        commit_edition(next, expected, renaming_for(next, accepted, before->plan.of(known_log()), occasion));
+      } else {
+        use_edition(next, accepted, occasion);
+      }
       lessons_at_refit = 0;
     });
     if (why_not && shared != nullptr) try_to_catch_up();
@@ -115,12 +109,43 @@ void LiveRouter::State::try_reload(Attempt& attempt, Occasion occasion) {
                                                  after->snapshot->version, after->count_set_aside()));
 }
 
-void LiveRouter::State::use_edition(Edition& next) {
-  Outcome outcome = next.teacher.teach(view()->plan, unless_stopping);
+void LiveRouter::State::use_edition(Edition& next, const std::optional<Outline>& accepted,
+                                    Occasion occasion) {
+  std::optional<Entry> renaming;
+  const auto plan_now = [&] {
+    const std::shared_ptr<const View> now = view();
+    renaming = renaming_for(next, accepted, now->plan, occasion);
+    return renaming ? Plan(live::with_next(now->log(), *renaming)) : now->plan;
+  };
+  Outcome outcome = next.teacher.teach(plan_now(), unless_stopping);
   const std::scoped_lock no_switches(committing);
-  const auto after = std::make_shared<const View>(view()->log, next.name, std::move(outcome));
-  teacher = next.teacher;
-  publish(after);
+  const auto after = std::make_shared<const View>(plan_now(), next.name, std::move(outcome));
+  const auto put_in_force = [&] {
+    teacher = next.teacher;
+    taught_file = next.name;
+    publish(after);
+  };
+  try {
+    keeper.accept(*after, renaming.has_value(), put_in_force);
+  } catch (const StoreError&) {
+    if (renaming) throw;
+    put_in_force();  // the keeper goes on trying, and says so
+  }
+}
+
+Router LiveRouter::State::checked_refit(const Router& in_use, const Router& taught,
+                                        const std::vector<Example>& validation, Attempt& attempt) const {
+  if (options.check.empty()) {
+    const Refit result = refit(taught, {.validation = validation}, unless_stopping);
+    if (result.held_out > 0) std::tie(attempt.before, attempt.after) = std::pair(result.before, result.after);
+    if (!result.kept) fail("{}", result.reason);
+    return result.router;
+  }
+  Router refitted = fit_again(taught, validation, unless_stopping);
+  std::optional<std::string> why = budget_fault(taught, refitted, validation, unless_stopping);
+  if (!why) why = score(in_use, refitted, 0, attempt);
+  if (why) fail("{}", *why);
+  return refitted;
 }
 
 // A refit starts from the file and the lessons, never from an earlier refit, so that a restart needs one
@@ -145,22 +170,22 @@ void LiveRouter::State::try_refit(Attempt& attempt) {
     return;
   }
   Plan plan = before->plan;
-  plan.refits.clear();
-  live::Taught fitted = aside.teach(plan, unless_stopping).taught;
-  if (options.check.empty()) {
-    const Refit result = refit(fitted.router, {}, unless_stopping);
-    if (result.held_out > 0) std::tie(attempt.before, attempt.after) = std::pair(result.before, result.after);
-    if (!result.kept)
-      fail(
-          "on a fifth of the router's own examples it gets fewer right or routes far fewer; give a check "
-          "file");
-    fitted.router = result.router;
-  } else {
-    fitted.router = fit_again(fitted.router, {}, unless_stopping);
-    if (const auto why = score(before->snapshot->router, fitted.router, 0, attempt)) fail("{}", *why);
+  plan.refits = {};
+  std::vector<Example> validation;
+  if (!options.validation.empty()) {
+    for (Example& example : read_examples(options.validation)) {
+      if (!plan.erased->matches(example.request))
+        validation.push_back({live::storable(std::move(example.request)), std::move(example.route)});
+    }
+  } else if (aside.file().needs_validation()) {
+    fail(
+        "the router was calibrated on validation examples, and a refit without them would lose that and any "
+        "error budget; start the server with --validate FILE, or give the router `validate`");
   }
+  live::Taught fitted = aside.teach(plan, unless_stopping).taught;
+  fitted.router = checked_refit(before->snapshot->router, fitted.router, validation, attempt);
 
-  const StoredChange entry = aside.refit_for(plan);
+  const StoredChange entry = aside.refit_for(plan, std::move(validation));
   change([&] {
     if (view()->plan.frozen) fail<StateConflict>("the router's learning was frozen meanwhile; thaw it first");
     teacher.remember(entry, fitted);
@@ -176,6 +201,7 @@ Attempt LiveRouter::State::make(std::string_view what, const std::function<void(
   try {
     work(attempt);
   } catch (const std::exception& error) {
+    if (is_starting && dynamic_cast<const live::UnrelatedFile*>(&error) != nullptr) throw;
     attempt.outcome = Attempt::Outcome::kRefused;
     attempt.message = error.what();
   }
@@ -189,7 +215,9 @@ Attempt LiveRouter::State::make(std::string_view what, const std::function<void(
 Attempt LiveRouter::State::reload(const std::optional<std::string>& if_settled_at) {
   const std::scoped_lock lock(reloading);
   const std::string stamp = stamp_of_file();
-  if (if_settled_at && (stamp == tried || stamp != *if_settled_at || !store.is_reachable())) return {};
+  if (if_settled_at &&
+      (stamp == tried || stamp != *if_settled_at || !store.is_reachable() || !store.is_writable()))
+    return {};
   const std::string tried_before = std::exchange(tried, stamp);
   const auto work = [&](Attempt& attempt) {
     try {

@@ -6,8 +6,6 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "live/state.h"
-#include "router/router_file.h"
-#include "router/state.h"
 
 namespace turnout {
 namespace {
@@ -23,22 +21,30 @@ using live::with_next;
 
 // A change that would have no effect at all is refused. Of an approval's entries, one must have some.
 void refuse_if_set_aside(const View& next) {
-  const Entry& entry = next.log.back()->entry;
+  const Entry& entry = next.log().back()->entry;
   const Kind kind = entry.change.kind;
-  if (next.is_all_off && (kind == Kind::kSwitchOff || kind == Kind::kRemoveRoute))
+  if (next.last_switch && (kind == Kind::kSwitchOff || kind == Kind::kRemoveRoute))
     fail<StateConflict>("this would leave no route switched on; switch another on first");
-  if (const EntryState state = next.state(next.log.size() - 1); state.status == Status::kSetAside) {
+  if (const EntryState state = next.state(next.log().size() - 1); state.status == Status::kSetAside) {
     if (kind == Kind::kRefit) fail<StateConflict>("{}", state.reason);
     fail<UsageError>("{}", state.reason);
   }
   if (kind != Kind::kApprove) return;
   const auto state_of = [&](std::int64_t number) {
-    return next.state(*live::place_of_entry(next.log, number));
+    return next.state(*live::place_of_entry(next.log(), number));
   };
   if (std::ranges::all_of(entry.change.entries,
                           [&](std::int64_t number) { return state_of(number).status == Status::kSetAside; }))
     fail<StateConflict>("entry {} cannot be approved: {}", entry.change.entries[0],
                         state_of(entry.change.entries[0]).reason);
+}
+
+void check_room_to_wait(const Plan& plan, const std::string& key, std::size_t most) {
+  const auto found = plan.waiting.find(key);
+  if (found == plan.waiting.end() || found->second < most) return;
+  fail<TooManyWaiting>(
+      "this key has as much feedback waiting as it may ({}); an admin must approve or decline some first",
+      most);
 }
 
 }  // namespace
@@ -50,28 +56,15 @@ LiveRouter::State::State(LiveOptions given, Store& kept_in, const Runtime& how,
       runtime{how.threads},
       log_line(std::move(logger)),
       tried(stamp_of_file()),
-      teacher(load(how, peers)) {
-  if (!options.check.empty()) read_examples(options.check);  // so that a fault shows at the start
-  if (shared != nullptr) {
-    join();
-  } else {
-    ChangeLog stored = stored_log();
-    Outcome outcome = teacher.teach(Plan(stored), {});
-    publish(std::make_shared<const View>(std::move(stored), teacher.file().hash(), std::move(outcome)));
-  }
-  if (const std::size_t count = published->count_set_aside(); count > 0)
-    say(fmt::format("{} of its changes are set aside; the list of changes says why", count));
+      keeper(store, options.name, options.snapshot_every, [this] {
+        const std::scoped_lock lock(reading);
+        return served == published->snapshot ? published : nullptr;  // none while it is behind
+      }) {
+  start(how, peers);
 }
 
 void LiveRouter::State::say(std::string_view line) const {
   if (log_line) log_line(fmt::format("router {}: {}", printable(options.name), printable(line)));
-}
-
-std::shared_ptr<const live::RouterFile> LiveRouter::State::load(const Runtime& how,
-                                                                std::span<const Router> peers) const {
-  return std::make_shared<const live::RouterFile>(
-      Router::State::to_router(*read_router_file(options.file, options.loading, how, peers)),
-      options.loading);
 }
 
 ChangeLog LiveRouter::State::stored_log() const {
@@ -90,6 +83,44 @@ void LiveRouter::State::publish(std::shared_ptr<const View> next, std::shared_pt
   const std::scoped_lock lock(reading);
   published.swap(next);  // the old ones are freed outside the lock
   served.swap(snapshot);
+  view_changed.ring();
+}
+
+live::Shelf LiveRouter::State::shelf_for(const live::RouterFile& file, const std::string& stored_key) const {
+  if (shared == nullptr) return {keeper.shelf(file).fit};
+  return {[this, &file, stored_key](const std::string& fingerprint) {
+    return fingerprint == stored_key ? std::optional(stored_fit(fingerprint, file)) : std::nullopt;
+  }};
+}
+
+// Most changes leave the keeper nothing to do, and cost the store no call.
+void LiveRouter::State::keep() {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::minutes kLookAgain{1};
+  std::string done;
+  std::string fault;
+  for (Clock::time_point last; !stopping; view_changed.wait(kLookAgain)) {
+    std::string wanted;
+    {
+      const std::scoped_lock lock(reading);
+      if (served != published->snapshot) continue;
+      const Outcome& outcome = published->outcome;
+      wanted = fmt::format("{} {} {}", outcome.file->checksum(),
+                           outcome.settled ? outcome.settled->mark.key : 0, published->plan.erased_digest);
+    }
+    if (wanted == done && Clock::now() - last < kLookAgain) continue;
+    done = std::move(wanted);
+    last = Clock::now();
+    try {
+      keeper.update();
+      fault.clear();
+    } catch (const StoreUnreachable&) {
+      continue;  // the store has said so
+    } catch (const std::exception& error) {
+      if (std::exchange(fault, error.what()) != error.what())
+        say(fmt::format("its snapshot or the copy of its file cannot be stored for now: {}", fault));
+    }
+  }
 }
 
 void LiveRouter::State::change(const std::function<void()>& work) {
@@ -114,19 +145,19 @@ void LiveRouter::State::in_turn(const std::function<void()>& prepare, const std:
   });
 }
 
-EntryState LiveRouter::State::commit(const ChangeLog& before, const Entry& entry, const Outcome& outcome,
-                                     std::optional<StoredRouter> fit) {
+EntryState LiveRouter::State::commit(const Plan& before, const Entry& entry, const Outcome& outcome,
+                                     const PackedFit* fit) {
   if (is_behind) throw Overtaken();
   const std::string file = view()->file;
-  refuse_if_set_aside(View(with_next(before, entry), file, outcome));
+  refuse_if_set_aside(View(before.of(with_next(before.log, entry)), file, outcome));
   if (shared != nullptr) {
-    append({.entry = entry, .fit = std::move(fit)});
-    show(std::make_shared<const View>(head_log, file, outcome));
+    append({.entry = entry, .fit = fit != nullptr ? std::optional(fit->stored) : std::nullopt});
+    show(std::make_shared<const View>(before.of(head_log), file, outcome));
   } else {
-    publish(
-        std::make_shared<const View>(with_entry(before, store.append(options.name, entry)), file, outcome));
+    const ChangeLog log = with_entry(before.log, store.append(options.name, entry));
+    publish(std::make_shared<const View>(before.of(log), file, outcome));
   }
-  return view()->state(before.size());
+  return view()->state(before.log.size());
 }
 
 EntryState LiveRouter::State::teach_and_commit(const Entry& entry) {
@@ -135,14 +166,15 @@ EntryState LiveRouter::State::teach_and_commit(const Entry& entry) {
   if (entry.waits) {
     live::Taught trial{outcome.taught.router};
     live::teach_one(teacher.file(), entry, 0, trial, {});
-    if (!trial.remarks.empty()) fail<UsageError>("{}", trial.remarks.at(0).reason);
+    if (!trial.remarks.empty()) fail<UsageError>("{}", trial.remarks[0].reason);
   } else {
-    const ChangeLog proposed = with_next(before->log, entry);
-    outcome = teacher.teach(Plan(proposed), unless_stopping, fit_finder(known_head().fit));
+    outcome = teacher.teach(before->plan.of(with_next(before->log(), entry)), unless_stopping,
+                            shelf_for(teacher.file(), known_head().fit));
   }
-  std::optional<StoredRouter> fit = shared != nullptr ? fit_to_store(outcome) : std::nullopt;
+  const std::unique_ptr<const PackedFit> fit = shared != nullptr ? fit_to_store(outcome) : nullptr;
   const std::scoped_lock lock(committing);
-  return commit(view()->log, entry, outcome, std::move(fit));
+  const std::shared_ptr<const View> now = view();
+  return commit(now->plan, entry, outcome, fit.get());
 }
 
 EntryState LiveRouter::State::switch_route(const StoredChange& change, const Author& author) {
@@ -152,34 +184,32 @@ EntryState LiveRouter::State::switch_route(const StoredChange& change, const Aut
   const std::scoped_lock lock(committing);
   if (shared == nullptr) {
     const std::shared_ptr<const View> now = view();
-    return commit(now->log, entry_for(*now), now->outcome);
+    return commit(now->plan, entry_for(*now), now->outcome);
   }
   until_not_overtaken([&] {
     read_store();
     const View& now = *with_switches;
     const Entry entry = entry_for(now);
-    refuse_if_set_aside(View(with_next(now.log, entry), now.file, now.outcome));
+    refuse_if_set_aside(now.with(with_next(now.log(), entry)));
     append({.entry = entry});
   });
   show(view());
-  return with_switches->state(with_switches->log.size() - 1);
+  return with_switches->state(with_switches->log().size() - 1);
 }
 
 void LiveRouter::State::erase_alone(const Entry& entry) {
   ChangeLog log = stored_log();  // the store has rewritten entries
-  const ChangeLog proposed = with_next(log, entry);
-  const Outcome outcome = teacher.teach(Plan(proposed), unless_stopping);
+  const Outcome outcome = teacher.teach(Plan(with_next(log, entry)), unless_stopping);
   const std::scoped_lock no_switches(committing);
   const std::shared_ptr<const View> now = view();
-  for (const auto& record : now->log) {
-    if (log.empty() || record->entry.number > log.back()->entry.number) log.push_back(record);
-  }
-  commit(log, entry, outcome);
+  for (const auto& record : now->log().from(log.size())) log.push_back(record);
+  commit(Plan(log), entry, outcome);
 }
 
 LiveRouter::LiveRouter(LiveOptions options, Store& store, const Runtime& runtime,
                        const std::vector<Router>& peers, Log log)
     : state_(std::make_unique<State>(std::move(options), store, runtime, peers, std::move(log))) {
+  state_->keeper_thread = std::thread(&State::keep, state_.get());
   if (!state_->unoffered.empty()) state_->offerer = std::thread(&State::keep_offering, state_.get());
   if (state_->options.watch_every.count() > 0) state_->watcher = std::thread(&State::watch, state_.get());
   if (state_->shared == nullptr) return;
@@ -195,8 +225,9 @@ LiveRouter::~LiveRouter() {
   state_->wake.notify_all();
   state_->store_changed->ring();
   state_->fell_behind.ring();
-  for (std::thread* thread :
-       {&state_->watcher, &state_->offerer, &state_->refitter, &state_->follower, &state_->learner}) {
+  state_->view_changed.ring();
+  for (std::thread* thread : {&state_->watcher, &state_->offerer, &state_->refitter, &state_->follower,
+                              &state_->learner, &state_->keeper_thread}) {
     if (thread->joinable()) thread->join();
   }
 }
@@ -225,12 +256,14 @@ EntryState LiveRouter::submit(const StoredChange& change, const Author& author) 
   state.change([&] {
     const std::shared_ptr<const View> view = state.view();
     Entry entry{.time = record_time(), .key = author.key, .change = live::checked(change, *view)};
-    entry.change.overruled = state.teacher.file().other_labels(entry.change);
-    entry.change.was_wrong = live::gets_wrong(view->snapshot->router, entry.change);
     entry.waits = entry.change.kind == Kind::kExample &&
                   (view->plan.frozen || (state.options.needs_approval && !author.trusted));
+    if (entry.waits && !author.trusted)
+      check_room_to_wait(view->plan, author.key, state.options.most_waiting);
+    entry.change.overruled = state.teacher.file().other_labels(entry.change);
+    entry.change.was_wrong = live::gets_wrong(view->snapshot->router, entry.change);
     result = state.teach_and_commit(entry);
-    state.refit_if_due();
+    if (!entry.waits) state.refit_if_due();
   });
   return result;
 }
@@ -249,10 +282,8 @@ EntryState LiveRouter::undo_by_key(const std::string& key, std::int64_t since, s
 std::vector<EntryState> LiveRouter::history(std::int64_t after, std::size_t limit,
                                             std::optional<Status> status) const {
   const std::shared_ptr<const View> view = state_->view();
-  const ChangeLog& log = view->log;
-  std::size_t place =
-      std::ranges::upper_bound(log, after, {}, [](const auto& record) { return record->entry.number; }) -
-      log.begin();
+  const ChangeLog& log = view->log();
+  std::size_t place = live::place_after(log, after);
   std::vector<EntryState> states;
   for (; place < log.size() && states.size() < limit; ++place) {
     if (!status || view->status(place) == *status) states.push_back(view->state(place));
@@ -260,15 +291,23 @@ std::vector<EntryState> LiveRouter::history(std::int64_t after, std::size_t limi
   return states;
 }
 
-std::size_t LiveRouter::erase(const std::string& text) {
+std::size_t LiveRouter::erase(const Erasure& erasure) {
   State& state = *state_;
-  const Entry entry{.time = record_time(), .change = {.kind = Kind::kErase, .erased = key_to_erase(text)}};
+  const Entry entry{.time = record_time(), .change = erasure.record()};
   std::size_t in_file = 0;
   state.change([&] {
-    in_file = state.teacher.file().rows_with({&entry.change.erased, 1}).size();
+    in_file = state.teacher.file().rows_with(erasure).size();
     state.shared != nullptr ? state.erase_everywhere(entry) : state.erase_alone(entry);
+    state.keeper.clean();
   });
   return in_file;
+}
+
+std::size_t LiveRouter::count_in_file(const Erasure& erasure) const {
+  const std::shared_ptr<const View> view = state_->view();
+  return std::ranges::count_if(view->outcome.file->rows_with(erasure), [&](std::size_t row) {
+    return !std::ranges::binary_search(view->outcome.erased_rows, row);
+  });
 }
 
 Attempt LiveRouter::reload() {

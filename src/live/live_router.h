@@ -4,7 +4,9 @@
 #include <chrono>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,12 +21,26 @@ class StateConflict : public Error {
   using Error::Error;
 };
 
+// A key has as much feedback waiting as it may.
+class TooManyWaiting : public StateConflict {
+ public:
+  using StateConflict::StateConflict;
+};
+
 // Immutable, so that a request sees one version from start to end.
 struct Snapshot {
   Router router;
   std::string version;                    // the file's hash and the last entry applied
   std::vector<std::string> switched_off;  // sorted routes of `router`, to be denied; never all of them
   bool frozen = false;
+};
+
+// What the operator says of changes whose router or route cannot be told. It counts only at a start.
+struct Directions {
+  std::map<std::string, std::string> moved_logs{};  // a router's former name, and its present one
+  std::set<std::string> dropped_logs{};
+  std::map<std::string, std::string> moved_routes{};
+  std::set<std::string> dropped_routes{};
 };
 
 struct LiveOptions {
@@ -34,9 +50,13 @@ struct LiveOptions {
   std::vector<std::filesystem::path> check{};  // labelled examples that a reload or a refit is scored on
   double check_tolerance = 0.01;               // how much accuracy a reload may lose
   double least_accuracy = 0;
-  bool needs_approval = false;                  // for feedback that is not trusted
-  std::chrono::milliseconds watch_every{1000};  // 0: the file is reloaded only on request
-  std::size_t refit_after = 0;                  // changes; 0: only on request
+  bool needs_approval = false;                      // for feedback that is not trusted
+  std::chrono::milliseconds watch_every{1000};      // 0: the file is reloaded only on request
+  std::size_t refit_after = 0;                      // changes; 0: only on request
+  std::vector<std::filesystem::path> validation{};  // labelled examples that a refit is calibrated on
+  std::size_t most_waiting = 1000;                  // entries of one key that is not trusted
+  std::size_t snapshot_every = 256;                 // lessons
+  Directions directions{};
 };
 
 struct Author {
@@ -69,8 +89,10 @@ class LiveRouter {
  public:
   using Log = std::function<void(const std::string& line)>;
 
-  // Loads the file, sharing the model of one of `peers` if it can, and applies the log. A shared store
-  // has a file of its own, which this one replaces only if the store has never had it.
+  // Loads the file, sharing the model of one of `peers` if it can, and applies the log. A file other than the
+  // one that the store last accepted is tried as in a reload, and if it is refused, that one is served. A
+  // shared store takes only a file that it has never had. Throws if there is nothing to fall back on, or if
+  // the file is of another router altogether.
   LiveRouter(LiveOptions options, Store& store, const Runtime& runtime, const std::vector<Router>& peers,
              Log log);
   ~LiveRouter();
@@ -93,9 +115,12 @@ class LiveRouter {
   std::vector<EntryState> history(std::int64_t after, std::size_t limit,
                                   std::optional<EntryState::Status> status) const;
 
-  // After Store::erase(): drops the text from memory and from refits. Returns how many examples of the
-  // operator's own file have it; those are no longer served or listed, but that file is not written.
-  std::size_t erase(const std::string& text);
+  // After Store::erase(): drops the text from memory, and from the refit, the snapshot and the copy of the
+  // file that the store keeps. Returns how many examples of the operator's own file have it; those are no
+  // longer served or listed, but that file is not written.
+  std::size_t erase(const Erasure& erasure);
+  // The file's examples that it would erase, and that are not erased yet.
+  std::size_t count_in_file(const Erasure& erasure) const;
 
   Attempt reload();
   // In the background. False if one is running.

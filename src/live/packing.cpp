@@ -8,48 +8,80 @@
 #include "base/file.h"
 #include "router/router_file.h"
 #include "router/state.h"
-#include "store/scratch_folder.h"
 
 namespace turnout::live {
+namespace {
 
-std::string pack_router(const Router& router) try {
-  const ScratchFolder folder;
-  // Where the operator's file needs no model, neither does this one.
-  router.save(folder / "router", {.bundle = router.info().bundled});
-  return read_file(folder / "router");
-} catch (const Error& error) {
-  throw StoreError(error.what());
-}
+constexpr const char* kRemarks = "remarks";
 
-Router unpack_router(const std::string& bytes, const std::string& name, const Unpacking& how) {
-  const ScratchFolder folder;
-  const std::string path = folder / "router";
-  if (!(std::ofstream(path, std::ios::binary) << bytes << std::flush))
-    fail<StoreError>("{}: cannot be written; make room in TMPDIR", path);
-  try {
-    return Router::State::to_router(*read_router_file(path, how.options, how.runtime, {&how.peer, 1}));
-  } catch (const Error& error) {
-    const std::string_view message = error.what();
-    if (message.starts_with(path)) fail("{}{}", name, message.substr(path.size()));
-    fail("{}: {}", name, message);
+TensorMap weights_of(std::span<const Router> peers) {
+  TensorMap weights;
+  for (const Router& peer : peers) {
+    if (peer.info().bundled)
+      add_with_prefix(weights, "bundle.weights.", Router::State::of(peer).loaded->model.files.tensors);
   }
+  return weights;
 }
 
-// The note has a line for each remark, so that whoever loads the fit need not teach what it covers.
-StoredRouter pack_fit(const std::string& fingerprint, const Taught& fit) {
-  std::ostringstream note;
-  for (const auto& [place, remark] : fit.remarks)
-    note << place << ' ' << remark.is_set_aside << ' ' << std::quoted(remark.reason) << '\n';
-  return {fingerprint, note.str(), pack_router(fit.router)};
+// With them, whoever loads a router need not teach what it covers.
+std::string text_of(const Sequence<Remark>& remarks) {
+  std::ostringstream text;
+  for (const Remark& remark : remarks.from(0))
+    text << remark.lesson << ' ' << remark.is_set_aside << ' ' << std::quoted(remark.reason) << '\n';
+  return text.str();
 }
 
-Taught unpack_fit(const StoredRouter& fit, const Unpacking& how) {
-  Taught taught{unpack_router(fit.bytes, "the store's refit", how)};
-  std::istringstream note(fit.note);
-  std::size_t place = 0;
-  for (Remark remark{}; note >> place >> remark.is_set_aside >> std::quoted(remark.reason);)
-    taught.remarks[place] = remark;
+}  // namespace
+
+std::optional<Safetensors> receive(const Feed& feed, const std::string& name, std::span<const Router> peers,
+                                   std::optional<std::uint64_t> size) try {
+  SafetensorsAssembler assembler(size, weights_of(peers));
+  if (!feed([&](std::string_view chunk) { assembler.add(chunk); })) return std::nullopt;
+  return std::move(assembler).finish();
+} catch (const DamagedFile& error) {
+  refuse_damaged_router(DamagedFile(fmt::format("{}: {}", name, error.what())));
+}
+
+Safetensors read_contents(const std::filesystem::path& file, std::span<const Router> peers) {
+  std::error_code error;
+  const std::uint64_t size = std::filesystem::file_size(file, error);
+  if (error) fail("{}: cannot open: {}; check the path", file.string(), error.message());
+  std::ifstream stream(file, std::ios::binary);
+  if (!stream) fail("{}: cannot open: {}; check the path", file.string(), system_error_text());
+  const auto feed = [&](const ByteSink& sink) {
+    for (std::string chunk(kChunkBytes, '\0'); stream.read(chunk.data(), kChunkBytes).gcount() > 0;)
+      sink(std::string_view(chunk).substr(0, stream.gcount()));
+    return true;
+  };
+  return *receive(feed, file, peers, size);
+}
+
+std::optional<Safetensors> read_contents(Store& store, const Blob& blob, std::span<const Router> peers) {
+  const auto feed = [&](const ByteSink& sink) { return store.read_blob(blob, sink); };
+  return receive(feed, "the store's " + blob.name, peers, blob.size);
+}
+
+Safetensors pack(const Taught& taught) {
+  Safetensors contents = router_contents(Router::State::of(taught.router), {});
+  if (taught.remarks.empty()) return contents;
+  contents.tensors[kRemarks] = Tensor::of_text(text_of(taught.remarks));
+  contents.metadata["checksum"] = content_checksum(contents);
+  return contents;
+}
+
+Taught unpack(const Safetensors& contents, const std::string& name, const RouterFile& file) {
+  Taught taught{Router::State::to_router(*router_from(contents, name, file.router()))};
+  if (const auto found = contents.tensors.find(kRemarks); found != contents.tensors.end())
+    taught.remarks = remarks_in(std::string(found->second.bytes));
   return taught;
+}
+
+Sequence<Remark> remarks_in(const std::string& text) {
+  Sequence<Remark> remarks;
+  std::istringstream lines(text);
+  for (Remark remark{}; lines >> remark.lesson >> remark.is_set_aside >> std::quoted(remark.reason);)
+    remarks.push_back(remark);
+  return remarks;
 }
 
 }  // namespace turnout::live

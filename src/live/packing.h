@@ -1,22 +1,27 @@
-// Routers as the bytes that a shared store keeps. They pass through a file under TMPDIR.
+// Routers on their way between files, stores and memory. None is ever copied whole, and none touches a disk.
 #pragma once
+
+#include <functional>
 
 #include "live/lessons.h"
 #include "store/shared_store.h"
 
 namespace turnout::live {
 
-struct Unpacking {
-  const LoadOptions& options;
-  const Runtime& runtime;
-  const Router& peer;  // whose model is shared, if it can be
-};
+// Gives all of a router's bytes to the sink, or returns false if it has been replaced meanwhile.
+using Feed = std::function<bool(const ByteSink& sink)>;
 
-std::string pack_router(const Router& router);
-// Errors call the bytes by that name.
-Router unpack_router(const std::string& bytes, const std::string& name, const Unpacking& how);
+// Errors call the bytes `name`. Weights that a peer's bundle has too are shared with that.
+std::optional<Safetensors> receive(const Feed& feed, const std::string& name, std::span<const Router> peers,
+                                   std::optional<std::uint64_t> size = {});
+Safetensors read_contents(const std::filesystem::path& file, std::span<const Router> peers);
+std::optional<Safetensors> read_contents(Store& store, const Blob& blob, std::span<const Router> peers);
 
-StoredRouter pack_fit(const std::string& fingerprint, const Taught& fit);
-Taught unpack_fit(const StoredRouter& fit, const Unpacking& how);
+// It leaves out the model, which is that of the file that was taught.
+Safetensors pack(const Taught& taught);
+Taught unpack(const Safetensors& contents, const std::string& name, const RouterFile& file);
+
+// Earlier releases kept them in the note of a shared store's refit.
+Sequence<Remark> remarks_in(const std::string& text);
 
 }  // namespace turnout::live

@@ -1,6 +1,6 @@
 #include "live/plan.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
@@ -38,20 +38,31 @@ bool has_lost_its_text(const StoredChange& change) {
   return (change.kind == Kind::kExample || change.kind == Kind::kRemoveExample) && !change.request;
 }
 
-std::vector<Status> statuses_before_approvals(const ChangeLog& log) {
-  const std::vector<bool> is_undone = taken_back(log, true);
-  // A rollback must not send traffic to a route that was switched off in the same incident.
-  const std::vector<bool> is_switch_undone = taken_back(log, false);
-  std::vector<Status> statuses(log.size(), Status::kApplied);
-  for (std::size_t place = 0; place < log.size(); ++place) {
-    const Entry& entry = log[place]->entry;
-    if (entry.change.kind == Kind::kErase) continue;
-    if (entry.waits) statuses[place] = Status::kWaiting;
-    if ((is_switch(entry.change.kind) ? is_switch_undone : is_undone)[place])
-      statuses[place] = Status::kUndone;
-    if (has_lost_its_text(entry.change)) statuses[place] = Status::kErased;
-  }
-  return statuses;
+const std::string& name_after(const StoredChange& renaming, const std::string& route) {
+  const auto found = std::ranges::find(renaming.renamed, route, [](const auto& pair) { return pair.first; });
+  return found == renaming.renamed.end() ? route : found->second;
+}
+
+// Returns whether it named one of the routes.
+bool rename_in(StoredChange& change, const StoredChange& renaming) {
+  bool has_changed = false;
+  const auto rename = [&](std::string& route) {
+    const std::string& name = name_after(renaming, route);
+    if (name == route) return;
+    route = name;
+    has_changed = true;
+  };
+  if (change.route) rename(*change.route);
+  rename(change.details.name);
+  rename(change.details.parent);
+  std::ranges::for_each(change.overruled, rename);
+  std::ranges::sort(change.overruled);
+  return has_changed;
+}
+
+// It alters what earlier entries come to.
+bool looks_back(Kind kind) {
+  return kind == Kind::kUndo || kind == Kind::kRollBack || is_final(kind);
 }
 
 }  // namespace
@@ -70,11 +81,14 @@ ChangeLog with_next(const ChangeLog& log, Entry entry) {
   return with_entry(log, std::move(entry));
 }
 
+std::size_t place_after(const ChangeLog& log, std::int64_t number) {
+  return log.partition_point([&](const auto& record) { return record->entry.number <= number; });
+}
+
 std::optional<std::size_t> place_of_entry(const ChangeLog& log, std::int64_t number) {
-  const auto found =
-      std::ranges::lower_bound(log, number, {}, [](const auto& record) { return record->entry.number; });
-  if (found == log.end() || (*found)->entry.number != number) return std::nullopt;
-  return found - log.begin();
+  const std::size_t after = place_after(log, number);
+  if (after == 0 || log[after - 1]->entry.number != number) return std::nullopt;
+  return after - 1;
 }
 
 bool is_lesson(Kind kind) {
@@ -84,6 +98,15 @@ bool is_lesson(Kind kind) {
 
 bool is_switch(Kind kind) {
   return kind == Kind::kSwitchOff || kind == Kind::kSwitchOn;
+}
+
+bool is_final(Kind kind) {
+  return kind == Kind::kErase || kind == Kind::kRename;
+}
+
+std::uint64_t chained(std::uint64_t key, std::uint64_t value) {
+  const fmt::format_int digits(value);
+  return fast_hash({digits.data(), digits.size()}, key);
 }
 
 std::optional<Version> Version::parse(std::string_view text) {
@@ -100,27 +123,98 @@ std::string Version::text() const {
   return fmt::format("{}.{}", file, entry);
 }
 
-Plan::Plan(const ChangeLog& log) : statuses(statuses_before_approvals(log)) {
+Plan::Plan(ChangeLog whole) : log(std::move(whole)) {
+  const auto all_erased = std::make_shared<Erasure>();
   for (std::size_t place = 0; place < log.size(); ++place) {
-    const Entry& entry = log[place]->entry;
-    if (!entry.waits) last_applied = entry.number;
-    if (statuses[place] != Status::kApplied) continue;
-    const Step step{log[place].get(), place, entry.number};
-    const Kind kind = entry.change.kind;
-    if (is_lesson(kind)) lessons.push_back(step);
-    if (is_switch(kind)) switches.push_back(step);
-    if (kind == Kind::kRefit) refits.push_back(step);
-    if (kind == Kind::kErase) erased.push_back(entry.change.erased);
+    const StoredChange& change = log[place]->entry.change;
+    if (change.kind == Kind::kRename) renamings_.push_back(place);
+    if (change.kind != Kind::kErase) continue;
+    all_erased->add(change);
+    erased_digest = chained(erased_digest, log[place]->digest);
+  }
+  erased = all_erased;
+  const std::vector<bool> is_undone = taken_back(log, true);
+  // A rollback must not send traffic to a route that was switched off in the same incident.
+  const std::vector<bool> is_switch_undone = taken_back(log, false);
+  for (std::size_t place = 0; place < log.size(); ++place) {
+    const Kind kind = log[place]->entry.change.kind;
+    add(!is_final(kind) && (is_switch(kind) ? is_switch_undone : is_undone)[place]);
+  }
+}
+
+// Whoever rewrites an entry makes new records of all, so the last one stands for those before it.
+Plan Plan::of(ChangeLog other) const {
+  const std::size_t known = log.size();
+  const auto is_plain = [](const auto& record) { return !looks_back(record->entry.change.kind); };
+  if (other.size() < known || (known > 0 && other[known - 1] != log.back()) ||
+      !std::ranges::all_of(other.from(known), is_plain))
+    return Plan(std::move(other));
+  Plan next = *this;
+  next.log = std::move(other);
+  while (next.standings.size() < next.log.size()) next.add(false);
+  return next;
+}
+
+std::shared_ptr<const Record> Plan::record_now(std::size_t place) const {
+  if (renamings_.empty() || renamings_.back() < place) return log[place];
+  Entry entry = log[place]->entry;
+  bool has_changed = false;
+  for (const std::size_t renaming : renamings_) {
+    if (renaming > place && rename_in(entry.change, log[renaming]->entry.change)) has_changed = true;
+  }
+  return has_changed ? std::make_shared<const Record>(std::move(entry)) : log[place];
+}
+
+// The next entry of the log.
+void Plan::add(bool is_undone) {
+  const std::size_t place = standings.size();
+  const Entry& entry = log[place]->entry;
+  const StoredChange& change = entry.change;
+  const Kind kind = change.kind;
+  Standing standing{entry.waits ? Status::kWaiting : Status::kApplied,
+                    entry.waits ? last_applied() : entry.number};
+  if (is_undone) standing.status = Status::kUndone;
+  if (has_lost_its_text(change)) standing.status = Status::kErased;
+  if (standing.status == Status::kWaiting) ++waiting[entry.key];
+  if (standing.status == Status::kApplied) {
+    if (is_lesson(kind)) add_lesson(place, entry.number, standing);
+    if (kind == Kind::kSwitchOff) switched_off.emplace(change.route.value_or(""), place);
+    if (kind == Kind::kSwitchOn) switched_off.erase(change.route.value_or(""));
+    if (kind == Kind::kRename) rename_switches(change);
+    if (kind == Kind::kRefit) refits.push_back({log[place], place, entry.number});
     if (kind == Kind::kFreeze || kind == Kind::kRollBack || kind == Kind::kThaw) frozen = kind != Kind::kThaw;
-    if (kind != Kind::kApprove) continue;
-    for (const std::int64_t number : entry.change.entries) {
-      const auto approved = place_of_entry(log, number);
-      if (!approved || *approved > place || statuses[*approved] != Status::kWaiting) continue;
-      statuses[*approved] = Status::kApplied;
-      lessons.push_back({log[*approved].get(), *approved, entry.number});
+    if (kind == Kind::kApprove) {
+      for (const std::int64_t number : change.entries) approve(number, entry.number);
     }
   }
-  std::ranges::sort(erased);
+  standings.push_back(standing);
+}
+
+void Plan::add_lesson(std::size_t place, std::int64_t since, Standing& standing) {
+  Step step{record_now(place), place, since};
+  step.chain = chained(lessons.empty() ? 0 : lessons.back().chain, step.record->digest);
+  if (step.record->entry.change.kind != Kind::kExample) {
+    step.run = lessons.size() + 1;
+  } else if (!lessons.empty()) {
+    step.run = lessons.back().run;
+  }
+  standing.lesson = lessons.size();
+  lessons.push_back(std::move(step));
+}
+
+void Plan::approve(std::int64_t number, std::int64_t approval) {
+  const std::optional<std::size_t> place = place_of_entry(log, number);
+  if (!place || *place >= standings.size() || standings[*place].status != Status::kWaiting) return;
+  Standing standing{Status::kApplied, standings[*place].version};
+  add_lesson(*place, approval, standing);
+  standings.set(*place, standing);
+  --waiting[log[*place]->entry.key];
+}
+
+// Routes that are merged are off if any of them was.
+void Plan::rename_switches(const StoredChange& renaming) {
+  for (const auto& [route, place] : std::exchange(switched_off, {}))
+    switched_off.emplace(name_after(renaming, route), place);
 }
 
 }  // namespace turnout::live

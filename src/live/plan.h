@@ -1,13 +1,14 @@
 // What a log asks for, worked out without a router.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "live/live_router.h"
+#include "live/sequence.h"
 
 namespace turnout::live {
 
@@ -18,18 +19,24 @@ struct Record {
   std::uint64_t digest;  // of its time and its change; the number is not known until it is committed
 };
 
-// Oldest first. The records are shared, so that a copy is cheap.
-using ChangeLog = std::vector<std::shared_ptr<const Record>>;
+// Oldest first.
+using ChangeLog = Sequence<std::shared_ptr<const Record>>;
 
 ChangeLog with_entry(ChangeLog log, Entry entry);
 // Under the number that it will have unless a switch comes first, which changes nothing for the router.
 ChangeLog with_next(const ChangeLog& log, Entry entry);
 
+// Of the first entry with a higher number.
+std::size_t place_after(const ChangeLog& log, std::int64_t number);
 std::optional<std::size_t> place_of_entry(const ChangeLog& log, std::int64_t number);
 
 // Whether it changes the router's examples or routes.
 bool is_lesson(StoredChange::Kind kind);
 bool is_switch(StoredChange::Kind kind);
+// Neither an undo nor a rollback takes it back.
+bool is_final(StoredChange::Kind kind);
+
+std::uint64_t chained(std::uint64_t key, std::uint64_t value);
 
 struct Version {
   // Nothing if it is not of the form "FILE.ENTRY".
@@ -42,23 +49,48 @@ struct Version {
 
 // An entry that counts.
 struct Step {
-  const Record* record;
-  std::size_t place;   // in the log
-  std::int64_t since;  // the number of the entry that put it in force: its own, or its approval's
+  std::shared_ptr<const Record> record;  // with the names that its routes have now
+  std::size_t place;                     // in the log
+  std::int64_t since;       // the number of the entry that put it in force: its own, or its approval's
+  std::uint64_t chain = 0;  // a hash of it and all the lessons before it
+  std::size_t run = 0;  // the first of the examples in a row that end with it; its successor, if it is none
 };
 
-// The log outlives it.
-struct Plan {
-  explicit Plan(const ChangeLog& log);
+class Plan {
+ public:
+  struct Standing {
+    EntryState::Status status;            // none is yet set aside
+    std::int64_t version;                 // the number of the last entry up to it that did not wait
+    std::optional<std::size_t> lesson{};  // its place among the lessons
+  };
 
-  std::vector<EntryState::Status> statuses;  // by place; none is yet set aside
-  // These are in the order in which they came into force.
-  std::vector<Step> lessons;
-  std::vector<Step> switches;
-  std::vector<Step> refits;
-  std::vector<std::int64_t> erased;  // keys of texts, sorted
+  explicit Plan(ChangeLog whole);
+  // Plan(other), in a time that does not depend on the log's length if `other` only adds to it and takes
+  // nothing back.
+  Plan of(ChangeLog other) const;
+
+  // With the names that its routes have now.
+  std::shared_ptr<const Record> record_now(std::size_t place) const;
+  std::int64_t last_applied() const { return standings.empty() ? 0 : standings.back().version; }
+
+  ChangeLog log;
+  Sequence<Standing> standings;  // by place
+  // These two are in the order in which they came into force.
+  Sequence<Step> lessons;
+  Sequence<Step> refits;
+  std::map<std::string, std::size_t> switched_off;  // each route, and the place of the entry that did it
+  std::map<std::string, std::size_t> waiting;       // how many entries of each key do
+  std::shared_ptr<const Erasure> erased;
+  std::uint64_t erased_digest = 0;
   bool frozen = false;
-  std::int64_t last_applied = 0;
+
+ private:
+  void add(bool is_undone);
+  void add_lesson(std::size_t place, std::int64_t since, Standing& standing);
+  void approve(std::int64_t number, std::int64_t approval);
+  void rename_switches(const StoredChange& renaming);
+
+  std::vector<std::size_t> renamings_;  // their places
 };
 
 }  // namespace turnout::live

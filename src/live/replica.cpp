@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "base/hash.h"
 #include "live/packing.h"
 #include "live/state.h"
 
@@ -53,34 +52,6 @@ void LiveRouter::State::until_not_overtaken(const std::function<void()>& work) {
       if (tries == kMostTries) throw;
     }
   }
-}
-
-void LiveRouter::State::join() {
-  shared->subscribe(options.name, store_changed);
-  const std::string own = teacher.file().hash();
-  show(std::make_shared<const View>(ChangeLog(), own, Outcome{{teacher.file().router()}}));
-  const std::optional<std::string> unloadable = try_to_catch_up();
-  if (unloadable) {  // its own file is then all that it can serve
-    ChangeLog log = head_log;
-    Outcome outcome = teacher.teach(Plan(log), unless_stopping);
-    show(std::make_shared<const View>(std::move(log), own, std::move(outcome)));
-  }
-  if (head.file.empty()) {
-    Attempt first;
-    try_reload(first, Occasion::kStart);
-  } else if (own == head.file_note) {
-    offered = own;
-  } else {
-    unoffered = own;
-    const Attempt attempt = offer_own_file();
-    if (!unoffered.empty()) {
-      say("its own file will be offered to the store again");
-    } else if (unloadable && attempt.outcome == Attempt::Outcome::kRefused) {
-      fail("{}: {}, and the store's file cannot be loaded in its place", options.file.string(),
-           attempt.message);
-    }
-  }
-  if (unloadable && taught_file.empty()) complain(learning_fault, *unloadable);
 }
 
 void LiveRouter::State::complain(Attempt& fault, std::string_view reason) {
@@ -164,7 +135,7 @@ void LiveRouter::State::read_store() {
                     "later changes are lost",
                     head_log.size(), count));
   }
-  head_log.resize(kept);
+  head_log.shorten_to(kept);
   for (Entry& entry : tail.entries)
     head_log.push_back(std::make_shared<const live::Record>(std::move(entry)));
   head = std::move(tail.head);
@@ -174,20 +145,18 @@ void LiveRouter::State::read_store() {
 // Switches need no teaching, and so go in force at once, even ahead of entries that do. The version then
 // stays that of what has been taught.
 void LiveRouter::State::show(std::shared_ptr<const View> taught) {
-  const std::size_t count = taught->log.size();
+  const std::size_t count = taught->log().size();
   is_behind = head.file != taught_file || count > head_log.size() ||
-              (count > 0 && head_log[count - 1] != taught->log.back());
-  ChangeLog log = taught->log;
-  for (const auto& record : std::span(head_log).subspan(std::min(count, head_log.size()))) {
+              (count > 0 && head_log[count - 1] != taught->log().back());
+  ChangeLog log = taught->log();
+  for (const auto& record : head_log.from(std::min(count, head_log.size()))) {
     if (live::is_switch(record->entry.change.kind)) {
       log.push_back(record);
     } else {
       is_behind = true;
     }
   }
-  with_switches = log.size() == count
-                      ? taught
-                      : std::make_shared<const View>(std::move(log), taught->file, taught->outcome);
+  with_switches = log.size() == count ? taught : std::make_shared<const View>(taught->with(std::move(log)));
   if (!is_behind) {
     publish(with_switches);
     return forget(learning_fault);
@@ -205,20 +174,20 @@ void LiveRouter::State::learn() {
   const SharedStore::Head goal = head;
   lock.unlock();
 
-  Edition next{view()->file, teacher};
+  const std::shared_ptr<const View> before = view();
+  Edition next{before->file, teacher};
   const bool has_new_file = !goal.file.empty() && goal.file != taught_file;
-  if (has_new_file) {
-    const std::optional<StoredRouter> file = shared->stored_router(options.name, goal.file);
-    if (!file) throw Overtaken();
-    Router loaded = from_store<Unloadable>([&] {
-      return live::unpack_router(file->bytes, "the store's router file",
-                                 {options.loading, runtime, teacher.file().router()});
-    });
-    next = {file->note,
-            Teacher(std::make_shared<const live::RouterFile>(std::move(loaded), options.loading))};
+  if (has_new_file && goal.file == teacher.file().checksum()) {
+    next.name = goal.file_note;
+  } else if (has_new_file) {
+    next =
+        from_store<Unloadable>([&] { return stored_edition(goal, runtime, {&teacher.file().router(), 1}); });
   }
-  Outcome outcome = next.teacher.teach(Plan(log), unless_stopping, fit_finder(goal.fit));
-  const auto taught = std::make_shared<const View>(std::move(log), next.name, std::move(outcome));
+  live::Shelf shelf = shelf_for(next.teacher.file(), goal.fit);
+  if (has_new_file) shelf.snapshot = keeper.shelf(next.teacher.file()).snapshot;
+  Plan plan = before->plan.of(std::move(log));
+  Outcome outcome = next.teacher.teach(plan, unless_stopping, shelf);
+  const auto taught = std::make_shared<const View>(std::move(plan), next.name, std::move(outcome));
   if (!taught_file.empty() && next.name != view()->file)
     say(fmt::format("now at version {}, with another replica's file", taught->snapshot->version));
 
@@ -229,20 +198,27 @@ void LiveRouter::State::learn() {
   show(taught);
 }
 
-Teacher::FindFit LiveRouter::State::fit_finder(const std::string& stored_key) const {
-  return [this, stored_key](const std::string& fingerprint) -> std::optional<live::Taught> {
-    if (fingerprint != stored_key) return std::nullopt;
-    const std::optional<StoredRouter> fit = shared->stored_router(options.name, fingerprint);
-    if (!fit) throw Overtaken();
-    return from_store<Unloadable>(
-        [&] { return live::unpack_fit(*fit, {options.loading, runtime, view()->snapshot->router}); });
+live::Taught LiveRouter::State::stored_fit(const std::string& fingerprint,
+                                           const live::RouterFile& file) const {
+  constexpr const char* kName = "the store's refit";
+  std::optional<StoredRouter> fit;
+  const auto feed = [&](const ByteSink& sink) {
+    return (fit = shared->stored_router(options.name, fingerprint, sink)).has_value();
   };
+  return from_store<Unloadable>([&] {
+    const std::optional<Safetensors> contents = live::receive(feed, kName, {&file.router(), 1});
+    if (!contents) throw Overtaken();
+    live::Taught taught = live::unpack(*contents, kName, file);
+    if (!fit->note.empty()) taught.remarks = live::remarks_in(fit->note);
+    return taught;
+  });
 }
 
 // The store keeps the refit that is in force and no other, so none has a text that has been erased.
-std::optional<StoredRouter> LiveRouter::State::fit_to_store(const Outcome& outcome) {
-  if (known_head().fit == outcome.fingerprint) return std::nullopt;
-  return outcome.fit ? live::pack_fit(outcome.fingerprint, *outcome.fit) : StoredRouter();
+std::unique_ptr<const LiveRouter::State::PackedFit> LiveRouter::State::fit_to_store(const Outcome& outcome) {
+  if (known_head().fit == outcome.fingerprint) return nullptr;
+  return std::make_unique<const PackedFit>(outcome.fingerprint,
+                                           outcome.fit ? live::pack(*outcome.fit) : Safetensors());
 }
 
 SharedStore::Head LiveRouter::State::known_head() {
@@ -268,35 +244,41 @@ void LiveRouter::State::append(const SharedStore::Commit& commit) {
   if (commit.entry) head_log = live::with_next(head_log, *commit.entry);
 }
 
-void LiveRouter::State::leave_out(const std::vector<std::int64_t>& erased, Edition& edition) const {
-  const std::vector<std::size_t> rows = edition.teacher.file().rows_with(erased);
+void LiveRouter::State::leave_out(const Plan& plan, Edition& edition) const {
+  const std::vector<std::size_t> rows = edition.teacher.erased_rows(plan);
   if (rows.empty()) return;
-  const Router without = edition.teacher.file().without(rows);
-  edition.bytes = live::pack_router(without);
-  edition.teacher = Teacher(std::make_shared<const live::RouterFile>(without, options.loading));
+  const live::RouterFile& file = edition.teacher.file();
+  edition.teacher = Teacher(std::make_shared<const live::RouterFile>(file.without(rows), options.loading,
+                                                                     file.contents_without(rows)));
 }
 
 void LiveRouter::State::commit_edition(Edition& next, const SharedStore::Head& expected,
                                        const std::optional<Entry>& entry) {
-  const ChangeLog log = entry ? live::with_next(known_log(), *entry) : known_log();
-  const Plan plan(log);
-  leave_out(plan.erased, next);
+  const std::shared_ptr<const View> before = view();
+  const Plan plan = before->plan.of(entry ? live::with_next(known_log(), *entry) : known_log());
+  leave_out(plan, next);
   Outcome outcome = next.teacher.teach(plan, unless_stopping);
+  const live::RouterFile& file = next.teacher.file();
+  const SafetensorsLayout layout(file.contents());
+  const std::unique_ptr<const PackedFit> fit = fit_to_store(outcome);
   const SharedStore::Commit commit{
-      entry, StoredRouter{fmt::format("{:016x}", fast_hash(next.bytes)), next.name, next.bytes},
-      fit_to_store(outcome)};
+      entry, StoredRouter{.key = file.checksum(), .note = next.name, .borrowed = layout.pieces},
+      fit ? std::optional(fit->stored) : std::nullopt};
   const std::scoped_lock lock(committing);
-  // With an entry, the file is the one in use, which must then be the store's.
-  if (head != expected || (entry && is_behind)) throw Overtaken();
+  // An erasure is of the file in use, which must then be the store's.
+  const bool erases = entry && entry->change.kind == StoredChange::Kind::kErase;
+  if (head != expected || (erases && is_behind)) throw Overtaken();
   append(commit);
   teacher = next.teacher;
   taught_file = head.file;
-  show(std::make_shared<const View>(head_log, next.name, std::move(outcome)));
+  show(std::make_shared<const View>(before->plan.of(head_log), next.name, std::move(outcome)));
 }
 
 // The store's copy of the file is written again without the text, under the same name.
 void LiveRouter::State::erase_everywhere(const Entry& entry) {
-  if (teacher.file().rows_with({&entry.change.erased, 1}).empty()) {
+  Erasure erasure;
+  erasure.add(entry.change);
+  if (teacher.file().rows_with(erasure).empty()) {
     teach_and_commit(entry);
     return;
   }

@@ -5,7 +5,8 @@
 #include <mutex>
 #include <thread>
 
-#include "live/view.h"
+#include "live/following.h"
+#include "live/keeper.h"
 #include "store/shared_store.h"
 
 namespace turnout {
@@ -27,14 +28,23 @@ struct LiveRouter::State {
   struct Edition {
     std::string name;  // in versions: the hash that it had before anything was erased from it
     live::Teacher teacher;
-    std::string bytes{};  // only for a shared store
+  };
+  // A refit on its way to a shared store.
+  struct PackedFit {
+    PackedFit(std::string fingerprint, Safetensors fit)
+        : contents(std::move(fit)),
+          layout(contents),
+          stored{.key = std::move(fingerprint), .borrowed = layout.pieces} {}
+
+    Safetensors contents;
+    SafetensorsLayout layout;
+    StoredRouter stored;
   };
   enum class Occasion { kStart, kFileChanged, kRequest };
 
   State(LiveOptions given, Store& kept_in, const Runtime& how, const std::vector<Router>& peers, Log logger);
 
   void say(std::string_view line) const;
-  std::shared_ptr<const live::RouterFile> load(const Runtime& how, std::span<const Router> peers) const;
   live::ChangeLog stored_log() const;
   std::shared_ptr<const live::View> view() const;
   void publish(std::shared_ptr<const live::View> next, std::shared_ptr<const Snapshot> snapshot = {});
@@ -44,12 +54,37 @@ struct LiveRouter::State {
   void change_file(const std::function<void()>& work);
   void in_turn(const std::function<void()>& prepare, const std::function<void()>& work);
   // Needs `committing`. The outcome is that of the log with the entry.
-  EntryState commit(const live::ChangeLog& before, const Entry& entry, const live::Outcome& outcome,
-                    std::optional<StoredRouter> fit = {});
+  EntryState commit(const live::Plan& before, const Entry& entry, const live::Outcome& outcome,
+                    const PackedFit* fit = nullptr);
   // Within change(), which keeps all but switches out of the log in the meantime.
   EntryState teach_and_commit(const Entry& entry);
   EntryState switch_route(const StoredChange& change, const Author& author);
   void erase_alone(const Entry& entry);
+  // Where a fit of that file may be found, for a shared store under that key.
+  live::Shelf shelf_for(const live::RouterFile& file, const std::string& stored_fit) const;
+  void keep();
+
+  // editions.cpp
+  // Its name is its hash.
+  Edition edition_of(Safetensors contents, const std::string& shown, const Runtime& how,
+                     std::span<const Router> peers) const;
+  Edition read_edition(const Runtime& how, std::span<const Router> peers) const;
+  // These need a shared store, and throw an Overtaken if it has replaced that file.
+  Safetensors stored_contents(const SharedStore::Head& stored, std::span<const Router> peers) const;
+  Edition stored_edition(const SharedStore::Head& stored, const Runtime& how,
+                         std::span<const Router> peers) const;
+  // Of the file that the store last accepted.
+  std::optional<Outline> accepted_outline();
+  // The entry, if any, by which the plan's routes follow into that file. Throws if they cannot.
+  std::optional<Entry> renaming_for(const Edition& next, const std::optional<Outline>& accepted,
+                                    const live::Plan& plan, Occasion occasion) const;
+
+  // starting.cpp
+  void start(const Runtime& how, std::span<const Router> peers);
+  void start_alone(std::optional<Edition> own, const Runtime& how, std::vector<Router> peers);
+  void join(std::optional<Edition> own, const Runtime& how, std::span<const Router> peers);
+  void serve_own(Edition own, live::ChangeLog log);
+  void accept_first_file();  // the one being served
 
   // attempts.cpp
   // Differs when the file has been written or replaced.
@@ -57,10 +92,13 @@ struct LiveRouter::State {
   // Fills in the accuracies, and returns why `after` is refused if it is.
   std::optional<std::string> score(const Router& before, const Router& after, double tolerance,
                                    Attempt& attempt) const;
-  Edition read_edition() const;
   std::optional<std::string> why_not_new(const std::string& name, Occasion occasion, bool is_stuck);
-  void try_reload(Attempt& attempt, Occasion occasion);
-  void use_edition(Edition& next);  // needs `teaching`
+  void try_reload(Attempt& attempt, Occasion occasion, std::optional<Edition> given = {});
+  // Needs `teaching`.
+  void use_edition(Edition& next, const std::optional<Outline>& accepted, Occasion occasion);
+  // The refit of what has been taught, unless it is refused.
+  Router checked_refit(const Router& in_use, const Router& taught, const std::vector<Example>& validation,
+                       Attempt& attempt) const;
   void try_refit(Attempt& attempt);
   Attempt make(std::string_view what, const std::function<void(Attempt&)>& work, Attempt& last);
   // With `if_settled_at`, only a file that has changed and then kept that stamp.
@@ -74,7 +112,6 @@ struct LiveRouter::State {
 
   // replica.cpp, for a shared store alone
   static void until_not_overtaken(const std::function<void()>& work);
-  void join();
   void follow();
   void keep_learning();
   void catch_up();
@@ -85,9 +122,10 @@ struct LiveRouter::State {
   std::shared_ptr<void> take_turn();
   SharedStore::Head known_head();
   live::ChangeLog known_log();
-  live::Teacher::FindFit fit_finder(const std::string& stored_key) const;
-  std::optional<StoredRouter> fit_to_store(const live::Outcome& outcome);
-  void leave_out(const std::vector<std::int64_t>& erased, Edition& edition) const;
+  live::Taught stored_fit(const std::string& fingerprint, const live::RouterFile& file) const;
+  // Null if the store has it.
+  std::unique_ptr<const PackedFit> fit_to_store(const live::Outcome& outcome);
+  void leave_out(const live::Plan& plan, Edition& edition) const;
   // These need `teaching`.
   void learn();
   void commit_edition(Edition& next, const SharedStore::Head& expected,
@@ -103,6 +141,7 @@ struct LiveRouter::State {
   SharedStore* const shared = SharedStore::of(store);
   const Runtime runtime;
   const Log log_line;
+  bool is_starting = true;
   std::atomic<bool> stopping{false};
   const ProgressCallback unless_stopping = [this](const Progress&) {
     if (stopping) throw Abandoned();
@@ -121,7 +160,8 @@ struct LiveRouter::State {
   // What a shared store had when it was last read. Teaching may lag behind that.
   SharedStore::Head head;
   live::ChangeLog head_log;
-  std::string taught_file;  // the store's key for the teacher's file; written with `teaching` too
+  // The store's key for the teacher's file; empty if it has not accepted that. Written with `teaching` too.
+  std::string taught_file;
   bool is_behind = false;
   std::shared_ptr<const live::View> with_switches;  // the published view, and the switches that come after it
   mutable std::mutex reading;
@@ -134,6 +174,9 @@ struct LiveRouter::State {
   std::thread refitter;
 
   std::condition_variable wake;
+  live::Keeper keeper;
+  Bell view_changed;
+  std::thread keeper_thread;
   std::thread watcher;
   std::thread offerer;
   // One thread reads the store and another teaches, so that no switch waits for a lesson.

@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "base/hash.h"
 #include "router/fitting.h"
+#include "store/encoding.h"
 
 namespace turnout::live {
 namespace {
@@ -16,32 +18,56 @@ namespace {
 // Changing this changes what a version stands for.
 constexpr std::size_t kExamplesInUnit = 64;
 
-std::uint64_t chained(std::uint64_t key, std::uint64_t value) {
-  return fast_hash(fmt::format("{}", value), key);
+// `lessons` is a hash of the file and of the lessons that it covers.
+std::string fingerprint_of(std::uint64_t lessons, const std::vector<Example>& validation) {
+  if (!validation.empty()) lessons = fast_hash(encode(StoredChange{.validation = validation}), lessons);
+  return fmt::format("{:016x}", lessons);
 }
 
-// Checkpoints thin out with age, at most two for each power of four, so that an undo teaches again a few
-// times as many lessons as have followed it.
-bool is_worth_keeping(std::size_t count, std::size_t total) {
-  std::size_t spacing = 1;
-  while (count % (4 * spacing) == 0) spacing *= 4;
-  return total - count < 2 * spacing;
+// For each number of lessons, from 0.
+std::vector<std::uint64_t> hashes_of_lessons(std::uint64_t first_key, const Plan& plan) {
+  std::vector<std::uint64_t> hashes{first_key};
+  for (const Step& step : plan.lessons.from(0)) hashes.push_back(chained(hashes.back(), step.record->digest));
+  return hashes;
 }
 
 }  // namespace
 
-// Some lessons, or a refit if there are none.
-struct Teacher::Unit {
+// Where teaching can stop and go on, among some of a plan's lessons.
+struct Way {
+  Mark mark_at(std::size_t place) const {
+    return {place, chained(origin, place == 0 ? 0 : lessons[place - 1].chain)};
+  }
+
+  // How many examples in a row have come before that place since the last whole unit.
+  std::size_t loose_before(std::size_t place) const {
+    return place == first ? 0 : (place - std::max(first, lessons[place - 1].run)) % kExamplesInUnit;
+  }
+
+  bool is_whole_unit_at(std::size_t place) const {
+    return place + kExamplesInUnit <= end && lessons[place + kExamplesInUnit - 1].run <= place;
+  }
+
+  bool passes(const Mark& mark) const {
+    if (mark.lessons < first || mark.lessons > end || mark != mark_at(mark.lessons)) return false;
+    const std::size_t loose = loose_before(mark.lessons);
+    return loose == 0 || !is_whole_unit_at(mark.lessons - loose);
+  }
+
+  const Sequence<Step>& lessons;
+  std::uint64_t origin;  // a hash of the router at `first`
   std::size_t first;
-  std::size_t count;
-  std::uint64_t key;
-  bool is_kept = false;
+  std::size_t end;
 };
 
-void Teacher::forget(const std::vector<std::int64_t>& keys) {
-  if (keys == erased_) return;
-  erased_rows_ = file_->rows_with(keys);
-  erased_ = keys;
+bool Outcome::passes(const Mark& mark, const Plan& plan) const {
+  return Way{plan.lessons, origin, fitted, plan.lessons.size()}.passes(mark);
+}
+
+const std::vector<std::size_t>& Teacher::erased_rows(const Plan& plan) {
+  if (plan.erased_digest != erased_digest_) erased_rows_ = file_->rows_with(*plan.erased);
+  erased_digest_ = plan.erased_digest;
+  return erased_rows_;
 }
 
 std::uint64_t Teacher::first_key() const {
@@ -50,105 +76,132 @@ std::uint64_t Teacher::first_key() const {
   return key;
 }
 
-std::string Teacher::fingerprint(std::span<const Step> lessons) const {
-  std::uint64_t key = first_key();
-  for (const Step& step : lessons) key = chained(key, step.record->digest);
-  return fmt::format("{:016x}", key);
-}
-
-StoredChange Teacher::refit_for(const Plan& plan) {
-  forget(plan.erased);
-  return {.kind = StoredChange::Kind::kRefit,
-          .entries = {plan.last_applied},
-          .version = fingerprint(plan.lessons)};
+StoredChange Teacher::refit_for(const Plan& plan, std::vector<Example> validation) {
+  erased_rows(plan);
+  StoredChange refit{.kind = StoredChange::Kind::kRefit,
+                     .entries = {plan.last_applied()},
+                     .version = fingerprint_of(hashes_of_lessons(first_key(), plan).back(), validation)};
+  refit.validation = std::move(validation);
+  return refit;
 }
 
 void Teacher::remember(const StoredChange& refit, Taught fitted) {
-  checkpoints_.insert_or_assign(fast_hash(refit.version), std::move(fitted));
+  remembered_.emplace(refit.version, std::move(fitted));
 }
 
-std::vector<Teacher::Unit> Teacher::units_of(const Plan& plan, Outcome& outcome) const {
-  // A refit was scored as it was, and so it holds only while all that it was fitted on is as it was.
+// A refit was scored as it was, and so it holds only while all that it was fitted on is as it was.
+void Teacher::find_refit(const Plan& plan, Outcome& outcome) {
+  const std::uint64_t start = first_key();
+  std::vector<std::uint64_t> hashes;
+  std::map<std::uint64_t, bool> holds;
   for (std::size_t i = plan.refits.size(); i-- > 0 && !outcome.refit;) {
-    const StoredChange& refit = plan.refits[i].record->entry.change;
+    const Record& record = *plan.refits[i].record;
+    const StoredChange& refit = record.entry.change;
+    if (file_->needs_validation() && refit.validation.empty()) continue;
     const std::int64_t last = refit.entries.empty() ? 0 : refit.entries[0];
-    const std::span covered(plan.lessons.begin(),
-                            std::ranges::upper_bound(plan.lessons, last, {}, &Step::since));
-    if (fingerprint(covered) != refit.version) continue;
+    const std::size_t covered =
+        plan.lessons.partition_point([&](const Step& step) { return step.since <= last; });
+    const std::uint64_t key =
+        chained(Way{plan.lessons, start, 0, covered}.mark_at(covered).key, record.digest);
+    if (!holds_.contains(key)) {
+      if (hashes.empty()) hashes = hashes_of_lessons(start, plan);
+      holds_[key] = fingerprint_of(hashes[covered], refit.validation) == refit.version;
+    }
+    if (!holds.emplace(key, holds_[key]).first->second) continue;
     outcome.refit = i;
-    outcome.fitted = covered.size();
+    outcome.fitted = covered;
     outcome.fingerprint = refit.version;
   }
+  holds_ = std::move(holds);
+  outcome.origin = outcome.refit ? fast_hash(outcome.fingerprint) : start;
+}
 
-  std::vector<Unit> units;
-  std::vector<std::size_t> settled;  // the units that further examples cannot regroup
-  std::uint64_t key = first_key();
-  const auto add = [&](std::size_t first, std::size_t end) {
-    for (std::size_t run_end = first; first < end; first += units.back().count) {
-      run_end = std::max(run_end, first);
-      while (run_end < end && plan.lessons[run_end].record->entry.change.kind == StoredChange::Kind::kExample)
-        ++run_end;
-      const std::size_t count = run_end - first >= kExamplesInUnit ? kExamplesInUnit : 1;
-      key = chained(key, count);
-      for (const Step& step : std::span(plan.lessons).subspan(first, count))
-        key = chained(key, step.record->digest);
-      if (count > 1 || run_end == first || run_end < plan.lessons.size()) settled.push_back(units.size());
-      units.push_back({first, count, key});
-    }
+// Checkpoints thin out with age, to one for each power of two, so that an undo teaches again a few times as
+// many lessons as have followed it.
+void Teacher::thin_out(const Way& way) {
+  std::map<std::size_t, std::size_t> oldest;  // by the power
+  std::size_t settled = way.first;
+  const auto power_of = [&](const Mark& mark) { return std::bit_width(way.end - mark.lessons); };
+  for (const auto& [mark, taught] : checkpoints_) {
+    if (mark.lessons == way.first || !way.passes(mark)) continue;
+    std::size_t& place = oldest.try_emplace(power_of(mark), mark.lessons).first->second;
+    place = std::min(place, mark.lessons);
+    if (way.loose_before(mark.lessons) == 0) settled = std::max(settled, mark.lessons);
+  }
+  std::erase_if(checkpoints_, [&](const Checkpoint& checkpoint) {
+    const Mark& mark = checkpoint.mark;
+    return way.passes(mark) && mark.lessons != way.first && mark.lessons != settled &&
+           mark.lessons != oldest.at(power_of(mark));
+  });
+}
+
+// From the furthest checkpoint on the way. There is one at its start.
+Taught Teacher::go(const Way& way, const ProgressCallback& progress) {
+  Checkpoint now = *std::ranges::max_element(checkpoints_, {}, [&](const Checkpoint& checkpoint) {
+    return way.passes(checkpoint.mark) ? checkpoint.mark.lessons + 1 : 0;
+  });
+  for (std::size_t place = now.mark.lessons; place < way.end;) {
+    if (progress) progress({"applying changes", place, way.lessons.size()});
+    const std::size_t count = way.is_whole_unit_at(place) ? kExamplesInUnit : 1;
+    std::vector<const Entry*> entries;
+    entries.reserve(count);
+    for (std::size_t i = 0; i < count; ++i) entries.push_back(&way.lessons[place + i].record->entry);
+    if (count == 1) teach_one(*file_, *entries[0], place, now.taught, progress);
+    if (count > 1) teach_examples(*file_, entries, place, now.taught, progress);
+    place += count;
+    checkpoints_.push_back({way.mark_at(place), now.taught});
+    thin_out(way);
+  }
+  return now.taught;
+}
+
+Taught Teacher::make_fit(const Plan& plan, const Outcome& outcome, const Way& way,
+                         const ProgressCallback& progress, const Shelf& shelf) {
+  if (remembered_ && remembered_->first == outcome.fingerprint) return remembered_->second;
+  if (std::optional<Taught> found = shelf.fit ? shelf.fit(outcome.fingerprint) : std::nullopt)
+    return *std::move(found);
+  Taught taught = go(way, progress);
+  const StoredChange& refit = plan.refits[*outcome.refit].record->entry.change;
+  taught.router = fit_again(taught.router, refit.validation, progress);
+  return taught;
+}
+
+Outcome Teacher::teach(const Plan& plan, const ProgressCallback& progress, const Shelf& shelf) {
+  Outcome outcome{{file_->router()}, file_, erased_rows(plan)};
+  find_refit(plan, outcome);
+  const Way from_file{plan.lessons, first_key(), 0, outcome.refit ? outcome.fitted : plan.lessons.size()};
+  const Way last{plan.lessons, outcome.origin, outcome.fitted, plan.lessons.size()};
+  const auto start_of = [&](const Way& way, const auto& make) {
+    const Mark start = way.mark_at(way.first);
+    const auto found = std::ranges::find(checkpoints_, start, &Checkpoint::mark);
+    if (found != checkpoints_.end()) return found->taught;
+    Taught made = make();
+    checkpoints_.push_back({start, made});
+    return made;
   };
-  if (outcome.refit) {
-    add(0, outcome.fitted);
-    key = fast_hash(outcome.fingerprint);
-    units.push_back({outcome.fitted, 0, key, true});
-  }
-  add(outcome.fitted, plan.lessons.size());
+  start_of(from_file, [&] { return Taught{file_->without(erased_rows_)}; });
+  if (outcome.refit)
+    outcome.fit = start_of(last, [&] { return make_fit(plan, outcome, from_file, progress, shelf); });
 
-  for (std::size_t i = 0; i < settled.size(); ++i)
-    units[settled[i]].is_kept = is_worth_keeping(i + 1, settled.size());
-  // The last may belong to a change that is then refused.
-  for (Unit& unit : std::span(units).last(std::min<std::size_t>(units.size(), 2))) unit.is_kept = true;
-  return units;
-}
+  const auto is_further = [&](const Mark& mark) {
+    return last.passes(mark) && std::ranges::none_of(checkpoints_, [&](const Checkpoint& known) {
+             return known.mark.lessons >= mark.lessons && last.passes(known.mark);
+           });
+  };
+  if (auto found = shelf.snapshot ? shelf.snapshot(is_further) : std::nullopt)
+    checkpoints_.push_back(*std::move(found));
+  outcome.taught = go(last, progress);
 
-void Teacher::carry_out(const Unit& unit, const Plan& plan, Taught& taught,
-                        const ProgressCallback& progress) const {
-  std::vector<const Entry*> entries;
-  entries.reserve(unit.count);
-  for (const Step& step : std::span(plan.lessons).subspan(unit.first, unit.count))
-    entries.push_back(&step.record->entry);
-  if (unit.count == 0) taught.router = fit_again(taught.router, {}, progress);
-  if (unit.count == 1) teach_one(*file_, *entries[0], unit.first, taught, progress);
-  if (unit.count > 1) teach_examples(*file_, entries, unit.first, taught, progress);
-}
-
-Outcome Teacher::teach(const Plan& plan, const ProgressCallback& progress, const FindFit& find) {
-  forget(plan.erased);
-  const std::uint64_t start = first_key();
-  if (!checkpoints_.contains(start)) checkpoints_.emplace(start, Taught{file_->without(erased_rows_)});
-  Outcome outcome{checkpoints_.at(start)};
-  std::map<std::uint64_t, Taught> kept{{start, outcome.taught}};
-
-  const std::vector<Unit> units = units_of(plan, outcome);
-  const std::uint64_t fit_key = fast_hash(outcome.fingerprint);
-  if (outcome.refit && find && !checkpoints_.contains(fit_key)) {
-    if (std::optional<Taught> found = find(outcome.fingerprint))
-      checkpoints_.emplace(fit_key, *std::move(found));
+  remembered_.reset();
+  std::erase_if(checkpoints_, [&](const Checkpoint& checkpoint) {
+    return !from_file.passes(checkpoint.mark) && !last.passes(checkpoint.mark);
+  });
+  for (const Checkpoint& checkpoint : checkpoints_) {
+    const Mark& mark = checkpoint.mark;
+    if (last.passes(mark) && last.loose_before(mark.lessons) == 0 &&
+        (!outcome.settled || mark.lessons > outcome.settled->mark.lessons))
+      outcome.settled = checkpoint;
   }
-  std::size_t done = 0;
-  for (std::size_t i = 0; i < units.size(); ++i) {
-    const auto found = checkpoints_.find(units[i].key);
-    if (found == checkpoints_.end()) continue;
-    if (units[i].is_kept) kept.insert(*found);
-    done = i + 1;
-  }
-  if (done > 0) outcome.taught = checkpoints_.at(units[done - 1].key);
-  for (const Unit& unit : std::span(units).subspan(done)) {
-    if (progress) progress({"applying changes", unit.first, plan.lessons.size()});
-    carry_out(unit, plan, outcome.taught, progress);
-    if (unit.is_kept) kept.emplace(unit.key, outcome.taught);
-  }
-  checkpoints_ = std::move(kept);
-  if (outcome.refit) outcome.fit = checkpoints_.at(fit_key);
   return outcome;
 }
 

@@ -12,40 +12,7 @@ namespace {
 using Kind = StoredChange::Kind;
 using Status = EntryState::Status;
 
-std::vector<std::string> routes_switched_off(View& view) {
-  std::map<std::string, std::size_t> places;  // of the entry that switched each off
-  for (const Step& step : view.plan.switches) {
-    const StoredChange& change = step.record->entry.change;
-    const std::string route = change.route.value_or("");
-    if (!has_route(view.outcome.taught.router, route)) {
-      view.remarks[step.place] = {true, fmt::format("the router has no route '{}'", excerpt(route))};
-    } else if (change.kind == Kind::kSwitchOff) {
-      places.emplace(route, step.place);
-    } else {
-      places.erase(route);
-    }
-  }
-  view.is_all_off = places.size() == view.outcome.taught.router.info().routes.size();
-  if (view.is_all_off) {
-    const auto last = std::ranges::max_element(places, {}, [](const auto& pair) { return pair.second; });
-    view.remarks[last->second] = {true, "it would leave no route switched on"};
-    places.erase(last);
-  }
-  std::vector<std::string> routes;
-  routes.reserve(places.size());
-  for (const auto& [route, place] : places) routes.push_back(route);
-  return routes;
-}
-
-// What is learned must be what a store gives back.
-Request storable(Request request) {
-  for (Message& message : request.messages)
-    message = {repair_utf8(message.role), repair_utf8(message.content)};
-  request.current_route.reset();
-  return request;
-}
-
-RouteDetails storable(RouteDetails details) {
+RouteDetails storable_details(RouteDetails details) {
   if (details.name.empty() || !is_valid_utf8(details.name))
     fail<UsageError>("the route's name is empty or not UTF-8; give it another");
   details.description = repair_utf8(details.description);
@@ -68,7 +35,7 @@ std::string route_of(const StoredChange& change, const View& view) {
 bool can_be_undone(const View& view, std::size_t place) {
   const Status status = view.status(place);
   return status != Status::kUndone && status != Status::kErased &&
-         view.log[place]->entry.change.kind != Kind::kErase;
+         !is_final(view.log()[place]->entry.change.kind);
 }
 
 std::vector<std::int64_t> entries_of(StoredChange& change, const View& view) {
@@ -77,25 +44,29 @@ std::vector<std::int64_t> entries_of(StoredChange& change, const View& view) {
   std::ranges::sort(numbers);
   numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
   for (const std::int64_t number : numbers) {
-    const auto place = place_of_entry(view.log, number);
+    const auto place = place_of_entry(view.log(), number);
     if (!place) fail<UsageError>("the log has no entry {}; its list of changes has the numbers", number);
     if (change.kind == Kind::kApprove && view.status(*place) != Status::kWaiting)
       fail<StateConflict>("entry {} is not waiting, so it cannot be approved", number);
     if (change.kind == Kind::kUndo && !can_be_undone(view, *place))
-      fail<StateConflict>("entry {} cannot be undone: it has been already, or its text is erased", number);
+      fail<StateConflict>(
+          "entry {} cannot be undone: it has been already, its text is erased, or it is an erasure or a "
+          "renaming",
+          number);
   }
   return numbers;
 }
 
 std::string version_of(const StoredChange& change, const View& view) {
   const std::optional<Version> version = Version::parse(change.version);
-  if (!version || (version->entry != 0 && !place_of_entry(view.log, version->entry))) {
+  if (!version || (version->entry != 0 && !place_of_entry(view.log(), version->entry))) {
     fail<UsageError>("there has been no version '{}'; the present one is {}", excerpt(change.version),
                      view.snapshot->version);
   }
   if (version->file != view.file) {
     fail<StateConflict>(
-        "version {} is of another router file, of which no copy is kept; put that file back first, or roll "
+        "version {} is of another router file, which a rollback does not bring back; put that file back "
+        "first, or roll "
         "back to {} to keep this one",
         excerpt(change.version), view.version_at(version->entry));
   }
@@ -104,31 +75,69 @@ std::string version_of(const StoredChange& change, const View& view) {
 
 }  // namespace
 
-View::View(ChangeLog whole, std::string file_hash, Outcome given)
-    : log(std::move(whole)), plan(log), file(std::move(file_hash)), outcome(std::move(given)) {
-  for (const auto& [lesson, remark] : outcome.taught.remarks) remarks[plan.lessons[lesson].place] = remark;
-  for (std::size_t i = outcome.refit ? *outcome.refit + 1 : 0; i < plan.refits.size(); ++i)
-    remarks[plan.refits[i].place] = {true, "what it was fitted on has since changed; refit the router again"};
-  std::vector<std::string> switched_off = routes_switched_off(*this);
+Request storable(Request request) {
+  for (Message& message : request.messages)
+    message = {repair_utf8(message.role), repair_utf8(message.content)};
+  request.current_route.reset();
+  return request;
+}
+
+View::View(Plan whole, std::string file_hash, Outcome given)
+    : plan(std::move(whole)), file(std::move(file_hash)), outcome(std::move(given)) {
+  const Router& router = outcome.taught.router;
+  std::vector<std::string> off;
+  for (const auto& [route, place] : plan.switched_off) {
+    if (has_route(router, route)) off.push_back(route);
+  }
+  if (off.size() == router.info().routes.size()) {
+    const auto place_of = [&](const std::string& route) { return plan.switched_off.at(route); };
+    const auto last = std::ranges::max_element(off, {}, place_of);
+    last_switch = place_of(*last);
+    off.erase(last);
+  }
   snapshot = std::make_shared<const Snapshot>(
-      Snapshot{outcome.taught.router, version_at(plan.last_applied), std::move(switched_off), plan.frozen});
+      Snapshot{router, version_at(plan.last_applied()), std::move(off), plan.frozen});
+}
+
+std::optional<Remark> View::remark_on(std::size_t place) const {
+  const Plan::Standing& standing = plan.standings[place];
+  if (standing.status != Status::kApplied) return std::nullopt;
+  if (standing.lesson) {
+    const Sequence<Remark>& remarks = outcome.taught.remarks;
+    const std::size_t found =
+        remarks.partition_point([&](const Remark& remark) { return remark.lesson < *standing.lesson; });
+    if (found == remarks.size() || remarks[found].lesson != *standing.lesson) return std::nullopt;
+    return remarks[found];
+  }
+  const auto set_aside = [](std::string reason) { return Remark{0, true, std::move(reason)}; };
+  const StoredChange& change = log()[place]->entry.change;
+  if (change.kind == Kind::kRefit && (!outcome.refit || place > plan.refits[*outcome.refit].place)) {
+    return set_aside(outcome.file->needs_validation() && change.validation.empty()
+                         ? "it was not calibrated on validation examples, as the file was; refit it with them"
+                         : "what it was fitted on has since changed; refit the router again");
+  }
+  if (!is_switch(change.kind)) return std::nullopt;
+  if (place == last_switch) return set_aside("it would leave no route switched on");
+  const std::string route = plan.record_now(place)->entry.change.route.value_or("");
+  if (has_route(outcome.taught.router, route)) return std::nullopt;
+  return set_aside(fmt::format("the router has no route '{}'", excerpt(route)));
 }
 
 Status View::status(std::size_t place) const {
-  const auto remark = remarks.find(place);
-  return remark != remarks.end() && remark->second.is_set_aside ? Status::kSetAside : plan.statuses[place];
+  const std::optional<Remark> remark = remark_on(place);
+  return remark && remark->is_set_aside ? Status::kSetAside : plan.standings[place].status;
 }
 
 EntryState View::state(std::size_t place) const {
-  const auto remark = remarks.find(place);
-  std::size_t applied = place + 1;
-  while (applied > 0 && log[applied - 1]->entry.waits) --applied;
-  return {log[place]->entry, status(place), remark == remarks.end() ? "" : remark->second.reason,
-          version_at(applied == 0 ? 0 : log[applied - 1]->entry.number)};
+  return {plan.record_now(place)->entry, status(place), remark_on(place).value_or(Remark()).reason,
+          version_at(plan.standings[place].version)};
 }
 
 std::size_t View::count_set_aside() const {
-  return std::ranges::count_if(remarks, [](const auto& pair) { return pair.second.is_set_aside; });
+  std::size_t count = 0;
+  for (std::size_t place = 0; place < log().size(); ++place)
+    count += status(place) == Status::kSetAside ? 1 : 0;
+  return count;
 }
 
 // Only the fields of its kind are kept, so that no text lies where erasing does not expect one.
@@ -147,7 +156,7 @@ StoredChange checked(StoredChange change, const View& view) {
       kept.request = request_of(change);
       break;
     case Kind::kRoute:
-      kept.details = storable(std::move(change.details));
+      kept.details = storable_details(std::move(change.details));
       kept.examples = std::move(change.examples);
       for (Request& example : kept.examples) example = storable(std::move(example));
       kept.route_existed = has_route(view.snapshot->router, kept.details.name);
@@ -180,13 +189,12 @@ StoredChange checked(StoredChange change, const View& view) {
 StoredChange undo_of_key(const std::string& key, std::int64_t since, std::int64_t until, const View& view) {
   StoredChange undo{Kind::kUndo};
   const auto is_wanted = [&](const Entry& entry) {
-    return entry.key == key && entry.time >= since && entry.time <= until &&
-           entry.change.kind != Kind::kErase;
+    return entry.key == key && entry.time >= since && entry.time <= until && !is_final(entry.change.kind);
   };
   bool changes_something = false;
-  for (std::size_t place = 0; place < view.log.size(); ++place) {
-    if (!is_wanted(view.log[place]->entry)) continue;
-    undo.entries.push_back(view.log[place]->entry.number);
+  for (std::size_t place = 0; place < view.log().size(); ++place) {
+    if (!is_wanted(view.log()[place]->entry)) continue;
+    undo.entries.push_back(view.log()[place]->entry.number);
     changes_something = changes_something || can_be_undone(view, place);
   }
   if (!changes_something)

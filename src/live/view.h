@@ -1,29 +1,35 @@
 #pragma once
 
-#include <map>
-
 #include "live/teacher.h"
 
 namespace turnout::live {
 
 // All that follows from a router file and a log.
 struct View {
-  // `given` is of the log's lessons and refits.
-  View(ChangeLog whole, std::string file_hash, Outcome given);
+  // `given` is of the plan's lessons and refits.
+  View(Plan whole, std::string file_hash, Outcome given);
+  // For a log that has gained no lesson or refit.
+  View with(ChangeLog longer) const { return {plan.of(std::move(longer)), file, outcome}; }
 
+  const ChangeLog& log() const { return plan.log; }
   std::string version_at(std::int64_t entry) const { return Version{file, entry}.text(); }
   EntryState::Status status(std::size_t place) const;
   EntryState state(std::size_t place) const;
   std::size_t count_set_aside() const;
 
-  ChangeLog log;
   Plan plan;
   std::string file;
   Outcome outcome;
-  std::map<std::size_t, Remark> remarks;  // by place in the log
-  bool is_all_off = false;                // the log asks for that, and so its last switch is set aside
+  // The place of the last switch, which is set aside, if the log asks for all routes to be off.
+  std::optional<std::size_t> last_switch;
   std::shared_ptr<const Snapshot> snapshot;
+
+ private:
+  std::optional<Remark> remark_on(std::size_t place) const;
 };
+
+// What is learned must be what a store gives back.
+Request storable(Request request);
 
 // These check a change against the view, and complete it. They throw as LiveRouter::submit() does.
 StoredChange checked(StoredChange change, const View& view);

@@ -27,9 +27,11 @@ std::map<std::string, Whereabouts> whereabouts_of(const Outline& before, const O
       ++now.found;
       for (const std::string* other : found->second) ++now.counts[*other];
     }
-    // Three quarters of those that are left, and half of either route.
+    // Three quarters of those that are left, and most of all; under a new name, half of either route will do.
     for (const auto& [other, count] : now.counts) {
-      if (4 * count < 3 * now.found || 2 * count < std::min(texts.size(), after.at(other).size())) continue;
+      const std::size_t least =
+          before.contains(other) ? texts.size() + 1 : std::min(texts.size(), after.at(other).size());
+      if (4 * count < 3 * now.found || 2 * count < least) continue;
       if (now.heir.empty() || other == route) now.heir = other;
     }
   }

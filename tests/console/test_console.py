@@ -234,9 +234,9 @@ def test_a_long_history_is_paged_from_its_end(server: Server, user: User) -> Non
 def test_a_reload_says_what_it_refused_and_set_aside(server: Server, user: User, tmp_path: Path) -> None:
     server.call("POST", "examples", {"text": "what is two and two", "route": "maths"})
     file = tmp_path / "domains.turnout"
-    renamed = tmp_path / "renamed.turnout"
-    run("learn", file, "--rename", "maths=sums", "-o", renamed)
-    renamed.replace(file)
+    changed = tmp_path / "changed.turnout"
+    run("learn", file, "--remove-route", "maths", "-o", changed)
+    changed.replace(file)
     user.open(server, "changes")
     user.activate("Reload")
     user.is_told("Reload")
@@ -245,8 +245,8 @@ def test_a_reload_says_what_it_refused_and_set_aside(server: Server, user: User,
     [aside] = server.get("changes", status="set_aside")
     expect(user.page.locator(".list .flaw")).to_have_text(aside["reason"])
 
-    renamed.write_text("not a router")
-    renamed.replace(file)
+    changed.write_text("not a router")
+    changed.replace(file)
     user.activate("Reload")
     expect(user.page.get_by_role("region", name="Last reload")).to_contain_text("Refused")
 

@@ -1,116 +1,26 @@
 #include "live/live_router.h"
 
 #include <future>
-#include <mutex>
 #include <set>
 #include <thread>
 
 #include "base/file.h"
-#include "live/live_support.h"
+#include "live/live_fixture.h"
 #include "live/view.h"
 #include "router/state.h"
-#include "store/forwarding_store.h"
-#include "support/wait_until.h"
 
 namespace turnout {
 namespace {
 
-using Kind = StoredChange::Kind;
-using Status = EntryState::Status;
-using Outcome = Attempt::Outcome;
 using namespace test;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
 
-// Passes calls on, but for appends while it is full.
-struct FillingStore final : ForwardingStore {
-  explicit FillingStore(const std::filesystem::path& file) : ForwardingStore(open_sqlite_store(file)) {}
-
-  Entry append(const std::string& router, Entry entry) override {
-    if (is_full) throw StoreError("the disk is full");
-    return real->append(router, std::move(entry));
-  }
-  std::vector<Entry> entries(const std::string& router, std::int64_t after) override {
-    std::vector<Entry> found = real->entries(router, after);
-    if (on_reading) on_reading();
-    return found;
-  }
-
-  bool is_full = false;
-  std::function<void()> on_reading;
-};
-
-class Live : public testing::Test {
- protected:
-  Live() {
-    train(usual_and({})).save(options.file);
-    restart();
-  }
-
-  std::unique_ptr<LiveRouter> another(const std::vector<Router>& peers = {}) {
-    return std::make_unique<LiveRouter>(options, store, Runtime{1}, peers, [this](const std::string& line) {
-      const std::scoped_lock lock(mutex);
-      lines.push_back(line);
-    });
-  }
-  void restart() {
-    live.reset();
-    live = another();
-  }
-  void use_check_file() {
-    options.check = {folder.write("check.jsonl", lines_of(toy_examples(10, 7)))};
-    restart();
-  }
-
-  EntryState teach(const Request& request, const std::optional<std::string>& route,
-                   const Author& by = admin) {
-    return live->submit({.request = request, .route = route}, by);
-  }
-  EntryState act(Kind kind, const std::vector<std::int64_t>& entries = {}) {
-    return live->submit({.kind = kind, .entries = entries}, admin);
-  }
-  EntryState act_on(Kind kind, const std::string& route) {
-    return live->submit({.kind = kind, .route = route}, admin);
-  }
-  EntryState roll_back(const std::string& version) {
-    return live->submit({.kind = Kind::kRollBack, .version = version}, admin);
-  }
-  std::size_t erase(const std::string& text) {
-    store.erase(text);
-    store.purge();
-    return live->erase(text);
-  }
-  Attempt finished_refit() {
-    wait_until([&] { return live->last_refit().outcome != Outcome::kRunning; });
-    return live->last_refit();
-  }
-  Attempt refit() {
-    EXPECT_TRUE(live->start_refit());
-    return finished_refit();
-  }
-
-  Router router() const { return live->now()->router; }
-  std::optional<std::string> route(const Request& request) const { return router().route(request).route; }
-  std::vector<Status> statuses() const {
-    std::vector<Status> found;
-    for (const EntryState& state : live->history(0, SIZE_MAX, {})) found.push_back(state.status);
-    return found;
-  }
-  std::string listed() const { return lines_of(export_dataset(router()).examples); }
-
-  void expect_same_after_restart() { EXPECT_EQ(all_of(*another()), all_of(*live)); }
-
-  test::TempDir folder;
-  FillingStore store{folder / "store.db"};
-  LiveOptions options{.name = "main", .file = folder / "router", .watch_every = {}};
-  std::mutex mutex;
-  std::vector<std::string> lines;
-  std::unique_ptr<LiveRouter> live;
-};
-
 TEST_F(Live, FeedbackCountsAtOnceAndAnUndoIsAnEntryToo) {
+  options.needs_approval = false;
+  restart();
   const std::shared_ptr<const Snapshot> before = live->now();
   const std::string hash = before->router.info().version;
   EXPECT_EQ(before->version, hash + ".0");
@@ -152,8 +62,6 @@ TEST_F(Live, ARefusedChangeLeavesNoTrace) {
 }
 
 TEST_F(Live, UntrustedFeedbackWaitsAndIsTheLastWordOnceApproved) {
-  options.needs_approval = true;
-  restart();
   const std::string version = live->now()->version;
   EXPECT_EQ(teach(kDigits, "marks", app).status, Status::kWaiting);
   EXPECT_THROW(teach(kDigits, "nope", app), UsageError);
@@ -171,6 +79,8 @@ TEST_F(Live, UntrustedFeedbackWaitsAndIsTheLastWordOnceApproved) {
 }
 
 TEST_F(Live, UndoesWhatAKeyDidBetweenTwoTimes) {
+  options.needs_approval = false;
+  restart();
   const std::int64_t early = teach("b c d f f d", "digits", app).entry.time;
   wait_until([&] { return record_time() > early; });
   teach(kDigits, "marks", app);
@@ -268,7 +178,7 @@ TEST_F(Live, AReplayTeachesManyExamplesAtOnceAndAChangeOnlyWhatIsNew) {
     log.push_back(
         std::make_shared<const live::Record>(Entry{.number = std::ssize(log) + 1, .change = change}));
   };
-  live::Teacher teacher(std::make_shared<const live::RouterFile>(router(), LoadOptions()));
+  live::Teacher teacher(std::make_shared<const live::RouterFile>(router(), LoadOptions(), Safetensors()));
   const auto lessons = [&] {
     int count = 0;
     teacher.teach(live::Plan(log),
@@ -287,7 +197,6 @@ TEST_F(Live, AReplayTeachesManyExamplesAtOnceAndAChangeOnlyWhatIsNew) {
 }
 
 TEST_F(Live, AnySequenceOfChangesGivesWhatAReplayDoes) {
-  options.needs_approval = true;
   use_check_file();
   std::mt19937 random(11);
   std::vector<Request> texts = toy_requests(3, 4);

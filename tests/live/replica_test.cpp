@@ -1,6 +1,7 @@
 #include <future>
 
 #include "live/live_support.h"
+#include "live/opening.h"
 #include "store/test_database.h"
 #include "support/wait_until.h"
 
@@ -92,7 +93,7 @@ class Replicas : public testing::Test {
   }
 
   TempDir folder;
-  LiveOptions options{.name = "", .file = "", .watch_every = {}};
+  LiveOptions options{.name = "", .file = "", .needs_approval = true, .watch_every = {}};
   std::unique_ptr<TestDatabase> database;
 };
 
@@ -195,6 +196,54 @@ TEST_F(Replicas, ANewFileMustPassTheCheckAtAStartToo) {
   folder.write("damaged", "no router");
   std::filesystem::rename(folder / "damaged", one.live->options().file);
   EXPECT_THAT(one.live->reload().message, StartsWith(one.live->options().file.string() + ": "));
+}
+
+TEST_F(Replicas, AnUnrelatedFileOfTheSameNameMovesNobody) {
+  const Replica one = start();
+  const SharedStore::Head head = one.store->tail("main", {}).head;
+  const Router unrelated = train({{"p q r", "one"}, {"x y z", "other"}});
+  EXPECT_THAT(error_of([&] { start(unrelated); }), HasSubstr("little in common"));
+  EXPECT_THAT(one.reload(unrelated).message, HasSubstr("little in common"));
+  EXPECT_EQ(one.store->tail("main", {}).head, head);
+
+  const std::vector<LiveOptions> routers{one.live->options()};
+  const auto opened = open_routers(routers, {.dropped_logs = {"main"}}, *one.store, {1}, {});
+  wait_until([&] { return one.version() == unrelated.info().version + ".0"; });
+}
+
+TEST_F(Replicas, ChangesFollowARenamedRouteAndAskAboutARenamedRouter) {
+  const Replica one = start();
+  one.teach(kDigits, "marks");
+  one.act_on(Kind::kSwitchOff, "marks");
+  const Replica deployed = start(learn(usual(), {.rename_routes = {{"marks", "signs"}}}));
+  expect_alike(deployed, one);
+  EXPECT_THAT(one.live->now()->switched_off, ElementsAre("signs"));
+  EXPECT_EQ(one.live->now()->router.route(kDigits).route, "signs");
+
+  std::vector<LiveOptions> routers{deployed.live->options()};
+  routers[0].name = "renamed";
+  EXPECT_THAT(error_of([&] { open_routers(routers, {}, *one.store, {1}, {}); }),
+              HasSubstr("--move-changes 'main=renamed'"));
+  const std::string before = all_of(*one.live);
+  EXPECT_EQ(all_of(*open_routers(routers, {.moved_logs = {{"main", "renamed"}}}, *one.store, {1}, {})[0]),
+            before);
+}
+
+TEST_F(Replicas, OneWithADamagedFileStartsFromTheStoresFileAndSnapshot) {
+  options.snapshot_every = 64;
+  const Replica one = start(usual(), {.bundle = true});
+  const std::vector<Example> examples = toy_examples(22, 6);
+  for (const Example& example : examples) one.teach(example.request, example.route);
+  wait_until([&] { return one.store->find_blob("main", "snapshot").has_value(); });
+  const LiveOptions damaged{.name = "main", .file = folder.write("damaged", "no router"), .watch_every = {}};
+  const LiveRouter other(damaged, *one.store, {1}, {}, {});
+  EXPECT_EQ(other.last_reload().outcome, Outcome::kRefused);
+  EXPECT_EQ(all_of(other), all_of(*one.live));
+
+  const std::string text = examples[0].request.messages[0].content;
+  one.erase(text);
+  const auto snapshot = one.store->whole_blob("main", "snapshot");
+  EXPECT_TRUE(!snapshot || snapshot->second.find(text) == std::string::npos);
 }
 
 TEST_F(Replicas, AFileOfAnotherModelReplacesOneThatCannotBeLoaded) {
@@ -341,7 +390,6 @@ TEST_F(Replicas, MethodsThatCannotLearnAreSharedAndErasedFromToo) {
 }
 
 TEST_F(Replicas, AnySequenceOfChangesLeavesThemAlike) {
-  options.needs_approval = true;
   use_check_file();
   const std::array replicas{start(), start()};
   std::mt19937 random(5);
