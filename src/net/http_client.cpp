@@ -97,6 +97,7 @@ class Exchange {
     libcurl().easy_setopt(curl_, CURLOPT_WRITEFUNCTION, &deliver<&Exchange::take_body>);
     libcurl().easy_setopt(curl_, CURLOPT_WRITEDATA, this);
     trust_certificates(curl_);
+    keep_loopback_from_proxies(curl_, request.url);
   }
 
   // An exception must not unwind through C, so it waits here while curl winds up.

@@ -1,13 +1,28 @@
 #include "net/libcurl.h"
 
+#include <arpa/inet.h>
+
 #include <algorithm>
 #include <charconv>
 
 #include "base/cache_dir.h"
 #include "base/fail.h"
 #include "base/utf8.h"
+#include "net/http_client.h"
 
 namespace turnout {
+namespace {
+
+bool is_on_loopback(const std::string& url) {
+  const std::string origin = origin_of(url).value_or("//");
+  std::string host = origin.substr(origin.find("//") + 2);
+  if (host.starts_with("[::1]")) return true;
+  host.resize(std::min(host.find(':'), host.size()));
+  in_addr address{};
+  return host == "localhost" || (host.starts_with("127.") && inet_pton(AF_INET, host.c_str(), &address) == 1);
+}
+
+}  // namespace
 
 const Libcurl& libcurl() {
   static const Libcurl loaded = [] {
@@ -36,6 +51,10 @@ void trust_certificates(CURL* curl) {
   }
   if (const auto folder = environment("SSL_CERT_DIR"))
     libcurl().easy_setopt(curl, CURLOPT_CAPATH, folder->c_str());
+}
+
+void keep_loopback_from_proxies(CURL* curl, const std::string& url) {
+  if (is_on_loopback(url)) libcurl().easy_setopt(curl, CURLOPT_PROXY, "");
 }
 
 int status_in(std::string_view line) {

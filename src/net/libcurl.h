@@ -47,6 +47,8 @@ using HeaderList = std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)>;
 void add_line(HeaderList& list, const std::string& line);
 
 void trust_certificates(CURL* curl);
+// What is meant for this machine stays on it, whatever the environment says.
+void keep_loopback_from_proxies(CURL* curl, const std::string& url);
 
 // Of a line that starts with "HTTP/"; 0 if it has none.
 int status_in(std::string_view line);

@@ -64,7 +64,8 @@ class ResponseStream {
 };
 
 // Runs any number of HTTP/1.1 exchanges on one thread, and keeps their connections for the next. It follows
-// no redirect. It uses HttpClient's proxies, but not for loopback. Thread-safe.
+// no redirect, and decompresses what comes compressed. It uses HttpClient's proxies, but not for loopback.
+// Thread-safe.
 class StreamingClient {
  public:
   StreamingClient();

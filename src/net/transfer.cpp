@@ -1,11 +1,8 @@
 #include "net/transfer.h"
 
-#include <arpa/inet.h>
-
 #include "base/cache_dir.h"
 #include "base/fail.h"
 #include "base/utf8.h"
-#include "net/http_client.h"
 
 namespace turnout {
 namespace {
@@ -14,15 +11,6 @@ using Cause = StreamFailure::Cause;
 
 constexpr std::size_t kFullInbox = 64 << 10;
 constexpr std::size_t kMostHeaderBytes = 64 << 10;
-
-bool is_on_loopback(const std::string& url) {
-  const std::string origin = origin_of(url).value_or("//");
-  std::string host = origin.substr(origin.find("//") + 2);
-  if (host.starts_with("[::1]")) return true;
-  host.resize(std::min(host.find(':'), host.size()));
-  in_addr address{};
-  return host == "localhost" || (host.starts_with("127.") && inet_pton(AF_INET, host.c_str(), &address) == 1);
-}
 
 double in_seconds(std::chrono::milliseconds time) {
   return std::chrono::duration<double>(time).count();
@@ -96,6 +84,8 @@ void Transfer::set_request() {
                           static_cast<curl_off_t>(request_.body->size()));
     libcurl().easy_setopt(handle(), CURLOPT_POSTFIELDS, request_.body->c_str());
   }
+  // This asks for no compression, and has libcurl undo any that comes all the same.
+  libcurl().easy_setopt(handle(), CURLOPT_ACCEPT_ENCODING, "identity");
   // To libcurl, "name:" means no such header, and "name;" an empty one.
   add_line(lines_, "Expect:");
   for (const auto& [name, value] : request_.headers)
@@ -115,7 +105,7 @@ void Transfer::set_connection() const {
   // Otherwise a time-out makes every stream wait for a name lookup that gets no answer.
   libcurl().easy_setopt(handle(), CURLOPT_QUICK_EXIT, 1L);
 #endif
-  if (is_on_loopback(request_.url)) libcurl().easy_setopt(handle(), CURLOPT_PROXY, "");
+  keep_loopback_from_proxies(handle(), request_.url);
   trust_certificates(handle());
   if (!request_.ca_file.empty()) libcurl().easy_setopt(handle(), CURLOPT_CAINFO, request_.ca_file.c_str());
   // With a folder too, libcurl reads the whole file of certificates again for each connection.
@@ -141,11 +131,14 @@ std::size_t Transfer::take_header(char* bytes, std::size_t size, std::size_t cou
   if (transfer.has_head_) return line.size();  // a trailer
   if (line.starts_with("HTTP/")) {
     transfer.status = status_in(line);
-    transfer.headers.clear();  // of an interim response
+    transfer.headers.clear();                                    // of an interim response
+  } else if (line.starts_with(' ') || line.starts_with('\t')) {  // a folded line goes on with the last
+    if (!transfer.headers.empty()) transfer.headers.back().second.append(" ").append(trim(line));
   } else if (auto header = header_in(line)) {
     transfer.headers.push_back(*std::move(header));
   } else if (line == "\r\n" || line == "\n") {
     transfer.has_head_ = transfer.status >= 200;
+    std::erase_if(transfer.headers, [](const auto& one) { return one.first == "content-encoding"; });
   }
   return line.size();
 }
@@ -206,6 +199,8 @@ std::optional<StreamFailure> Transfer::failure_of(CURLcode code) const {
     case CURLE_ABORTED_BY_CALLBACK:
     case CURLE_GOT_NOTHING:
       return StreamFailure{Cause::kBroken, "it hung up"};
+    case CURLE_BAD_CONTENT_ENCODING:
+      return StreamFailure{Cause::kBroken, "its reply is compressed in a way that cannot be read"};
     case CURLE_WRITE_ERROR:
       return StreamFailure{Cause::kBroken, "its header is too long, or is not HTTP"};
     default:

@@ -153,14 +153,15 @@ TEST(HttpClient, MessagesShowNoSecretsOfTheUrl) {
   EXPECT_THAT(message, Not(HasSubstr("secret")));
 }
 
-TEST(HttpClient, GoesThroughAProxy) {
+TEST(HttpClient, GoesThroughAProxyButNotToLoopback) {
   MockServer proxy(always({.body = "proxied"}));
-  const LoopbackPort closed;
+  const MockServer local(always({.body = "direct"}));
   const ScopedEnv use("http_proxy", proxy.url());
   const ScopedEnv except("no_proxy", std::nullopt);
   const ScopedEnv except_in_capitals("NO_PROXY", std::nullopt);
-  EXPECT_EQ(fetch({closed.url() + "/a"}).body, "proxied");
-  EXPECT_EQ(proxy.take_requests().at(0).target, closed.url() + "/a");
+  EXPECT_EQ(fetch({local.url() + "/a"}).body, "direct");
+  EXPECT_EQ(fetch({"http://elsewhere.invalid/a"}).body, "proxied");
+  EXPECT_EQ(proxy.take_requests().at(0).target, "http://elsewhere.invalid/a");
 }
 
 TEST(HttpClient, PostsAndKeepsTheBodyOfAnyStatus) {
