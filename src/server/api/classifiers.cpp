@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <utility>
 
 #include "base/utf8.h"
 #include "server/api/handlers.h"
@@ -16,7 +17,8 @@ namespace {
 using Routes = std::vector<std::string>;
 
 // One for each route, and a last for none, which also gets the share of those that are switched off.
-std::vector<float> class_probabilities(const Decision& decision, const Routes& routes) {
+std::vector<float> class_probabilities(const Decision& decision, const RouterInfo& info) {
+  const Routes& routes = info.routes;
   float total = 0;
   for (const Candidate& candidate : decision.candidates) total += candidate.probability;
   float scope = decision.in_scope;
@@ -29,6 +31,12 @@ std::vector<float> class_probabilities(const Decision& decision, const Routes& r
     classes[std::ranges::lower_bound(routes, candidate.route) - routes.begin()] =
         scope * candidate.probability;
   classes.back() = std::max(0.0F, 1 - scope * total);
+  // Clients act on the first class, so a route that demands confidence is not put there by a guess.
+  while (!decision.route) {
+    const auto best = static_cast<std::size_t>(std::ranges::max_element(classes) - classes.begin());
+    if (best == routes.size() || info.details[best].min_confidence.value_or(0) <= 0) break;
+    classes.back() += std::exchange(classes[best], 0);
+  }
   return classes;
 }
 
@@ -42,21 +50,22 @@ std::string json_score(float probability, bool raw) {
                      raw ? std::log(std::max(probability, std::numeric_limits<float>::min())) : probability);
 }
 
-std::string json_prediction(const Decision& decision, const Routes& routes, bool raw) {
-  const std::vector<float> classes = class_probabilities(decision, routes);
+std::string json_prediction(const Decision& decision, const RouterInfo& info, bool raw) {
+  const std::vector<float> classes = class_probabilities(decision, info);
   std::vector<std::size_t> order(classes.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](std::size_t place) { return std::pair(-classes[place], place); });
   return json_list(order, [&](std::size_t place) {
     return fmt::format(R"({{"score":{},"label":{}}})", json_score(classes[place], raw),
-                       json_label(routes, place));
+                       json_label(info.routes, place));
   });
 }
 
-std::string json_classification(std::size_t index, const Decision& decision, const Routes& routes, bool raw) {
-  const std::vector<float> classes = class_probabilities(decision, routes);
+std::string json_classification(std::size_t index, const Decision& decision, const RouterInfo& info,
+                                bool raw) {
+  const std::vector<float> classes = class_probabilities(decision, info);
   return fmt::format(R"({{"index":{},"label":{},"probs":{},"num_classes":{}}})", index,
-                     json_label(routes, std::ranges::max_element(classes) - classes.begin()),
+                     json_label(info.routes, std::ranges::max_element(classes) - classes.begin()),
                      json_list(classes, [raw](float probability) { return json_score(probability, raw); }),
                      classes.size());
 }
@@ -103,7 +112,7 @@ Question ask_predict(const Call& call) {
     const RouterInfo& info = snapshot->router.info();
     if (!truncate && std::ranges::any_of(decisions, &Decision::truncated))
       refuse("inputs", "has more than {} tokens; shorten it, or set truncate", info.max_tokens);
-    const auto format = [&](const Decision& decision) { return json_prediction(decision, info.routes, raw); };
+    const auto format = [&](const Decision& decision) { return json_prediction(decision, info, raw); };
     http::Response response = ok(is_batch ? json_list(decisions, format) : format(decisions.front()));
     const std::string took = std::to_string((Clock::now() - start) / std::chrono::milliseconds(1));
     response.headers = {{"x-compute-tokens", std::to_string(count_tokens(decisions))},
@@ -144,7 +153,7 @@ Question ask_classify(const Call& call) {
                                                                std::span<const std::string> ids) {
     std::size_t index = 0;
     const std::string data = json_list(decisions, [&](const Decision& decision) {
-      return json_classification(index++, decision, snapshot->router.info().routes, raw);
+      return json_classification(index++, decision, snapshot->router.info(), raw);
     });
     return ok(fmt::format(R"({{"id":"classify-{0}","object":"list","created":{1},"model":{2},"data":{3},)"
                           R"("usage":{{"prompt_tokens":{4},"total_tokens":{4},"completion_tokens":0}}}})",
