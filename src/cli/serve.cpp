@@ -1,10 +1,13 @@
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
+#include <cstdlib>
 #include <optional>
+#include <thread>
 
 #include "base/fail.h"
 #include "base/file.h"
@@ -27,6 +30,9 @@ Examples:
   turnout serve domains.turnout --upstream http://127.0.0.1:4000/v1 --default-model small
   turnout serve --config turnout.yaml --dry-run
   curl localhost:8080/v1/route -H 'Content-Type: application/json' -d '{"text": "I was charged twice"}')";
+
+// After the drain, to write the last decisions and close the store.
+constexpr std::chrono::milliseconds kTimeToClose{500};
 
 struct ServeCommand {
   std::vector<std::string> routers;
@@ -105,6 +111,24 @@ void allow_more_descriptors() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+// Left to itself, glibc comes to keep freed blocks of up to 32 MB, for each thread, and bodies would pile up
+// there.
+void return_large_blocks() {
+#ifdef __GLIBC__
+  mallopt(M_MMAP_THRESHOLD, 1 << 20);
+  mallopt(M_TRIM_THRESHOLD, 4 << 20);
+#endif
+}
+
+// A slice on a large model, a call to an LLM or a refit may not end in time. The store is safe at any
+// instant.
+void exit_after(std::chrono::milliseconds time) {
+  std::thread([time] {
+    std::this_thread::sleep_for(time);
+    std::_Exit(EXIT_SUCCESS);
+  }).detach();
+}
+
 int signal_pipe[2];
 
 void forward_signal(int number) {
@@ -135,6 +159,7 @@ void run(const ServeCommand& command, const Runtime& runtime) {
   std::signal(SIGPIPE, SIG_IGN);  // whatever reads the log may go away
   std::signal(SIGHUP, SIG_IGN);
   allow_more_descriptors();
+  return_large_blocks();
   server::Service service(config, runtime, [](const std::string& line) { write_message(line); });
   std::vector<server::Endpoint> endpoints = server::api_endpoints(service);
   for (server::Endpoint& endpoint : server::console_endpoints()) endpoints.push_back(std::move(endpoint));
@@ -155,6 +180,7 @@ void run(const ServeCommand& command, const Runtime& runtime) {
   while (next_signal() == SIGHUP) service.reload();
   std::signal(SIGINT, SIG_DFL);
   write_message("finishing the requests in flight; interrupt to stop at once");
+  exit_after(config.notice + config.drain + kTimeToClose);
   write_message(service.drain() ? "stopped" : "stopped, with requests still in flight");
 }
 

@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "http/room.h"
+
 namespace turnout::http {
 
 struct Request {
@@ -17,9 +19,12 @@ struct Request {
   std::map<std::string, std::string> headers{};  // by their names in lower case
   std::string body{};
   std::string raw_query{};  // as it was sent, without the "?"
-  // For a handler to call before it returns, if it wants to know when the client leaves. From then on, one
-  // that only closes its sending half has left too.
+  // For a handler to call before it returns, if it wants to know when the client leaves. One that only
+  // closes its sending half has not left.
   std::function<std::stop_token()> watch_client = [] { return std::stop_token(); };
+  std::string caller{};  // the client's address, unless ServerOptions::admit has named it
+  // Its share of the server's memory. Whoever keeps what the request brought keeps this too.
+  std::shared_ptr<Room> room = std::make_shared<Room>();
 };
 
 // Called once with the next part of a body, or with nothing at its end. `failed` breaks the connection off.
@@ -42,5 +47,7 @@ using Handler = std::function<void(Request, Respond)>;
 // In OpenAI's shape. `code` is like "not_found", and `param` names the field at fault, if one is.
 Response error_response(int status, const std::string& code, const std::string& message,
                         const std::string& param = "");
+// For a request whose Room cannot grow.
+Response short_of_memory();
 
 }  // namespace turnout::http

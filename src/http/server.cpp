@@ -11,7 +11,7 @@
 namespace turnout::http {
 namespace {
 
-// Connections past the limit that are being told so. Any more wait in the kernel's backlog.
+// Connections past the limit that are being told so. Any more are closed without a word.
 constexpr std::size_t kMostRefused = 64;
 
 std::optional<asio::ip::address> address_of(const std::string& host) {
@@ -46,19 +46,36 @@ struct Server::State {
     }
   }
 
-  // After a failure such as EMFILE, or with too many connections, the next tick calls this again.
+  // After a failure such as EMFILE, the next tick calls this again.
   void accept() {
-    if (accepting || hub.draining || hub.open.size() >= hub.options.limits.connections + kMostRefused) return;
+    if (accepting || hub.draining) return;
     accepting = true;
     acceptor.async_accept(context.get_executor(), [this](ErrorCode error, Socket socket) {
       accepting = false;
       if (error) return complain(error);
-      const auto connection = std::make_shared<Connection>(hub, std::move(socket));
-      hub.open.insert(connection);
-      hub.options.on_connections(hub.open.size());
-      connection->start();
+      std::string address = socket.remote_endpoint(error).address().to_string();
+      const std::size_t limit = hub.options.limits.connections;
+      const bool has_place = hub.open.size() < limit || make_place_for(address);
+      if (has_place || hub.open.size() < limit + kMostRefused)
+        std::make_shared<Connection>(hub, std::move(socket), std::move(address))->start(has_place);
       accept();
     });
+  }
+
+  // Closes a connection of the address that has the most, so that one address cannot keep the others out.
+  bool make_place_for(const std::string& address) {
+    const auto most =
+        std::ranges::max_element(hub.by_address, {}, [](const auto& one) { return one.second; });
+    const auto own = hub.by_address.find(address);
+    if (most == hub.by_address.end() || most->second < (own == hub.by_address.end() ? 0 : own->second) + 2)
+      return false;
+    std::shared_ptr<Connection> chosen;
+    for (const auto& connection : hub.open) {
+      if (connection->address() != most->first || connection->is_being_served()) continue;
+      if (!chosen || connection->is_idle()) chosen = connection;
+    }
+    if (chosen) chosen->close();
+    return chosen != nullptr;
   }
 
   void complain(ErrorCode error) {

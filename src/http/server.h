@@ -4,12 +4,14 @@
 #include <chrono>
 #include <cstddef>
 #include <memory>
+#include <optional>
 
 #include "http/message.h"
 
 namespace turnout::http {
 
 inline constexpr std::size_t kMostHeaderBytes = 16 << 10;
+inline constexpr std::size_t kMostHeaderLines = 256;
 
 struct Limits {
   std::size_t body_bytes = 2 << 20;
@@ -17,6 +19,14 @@ struct Limits {
   std::chrono::milliseconds idle{75'000};      // between requests; longer than load balancers' usual minute
   std::chrono::milliseconds request{30'000};   // from a request's first byte to its last
   std::chrono::milliseconds response{30'000};  // for the client to take a response, or one chunk of it
+};
+
+// What becomes of a request whose header has been read.
+struct Admission {
+  std::optional<Response> refusal{};        // if set, it is sent at once, and the body is never kept
+  std::string caller{};                     // if empty, the client's address
+  std::optional<std::size_t> body_bytes{};  // in place of Limits::body_bytes
+  std::size_t weight = 1;                   // the bytes of its Room for each byte of its body
 };
 
 struct ServerOptions {
@@ -29,8 +39,8 @@ struct ServerOptions {
   std::function<void(int status)> on_refusal = [](int /*status*/) {};
   std::function<void(std::size_t open)> on_connections = [](std::size_t /*open*/) {};
   std::function<void(const std::string& line)> log = [](const std::string& /*line*/) {};
-  // If set, the limit on the body of a request whose header has been read, in place of Limits::body_bytes.
-  std::function<std::size_t(const Request&)> body_limit{};
+  std::function<Admission(const Request&)> admit = [](const Request& /*head*/) { return Admission(); };
+  std::shared_ptr<Budget> memory{};  // for the requests' Rooms, which otherwise have no limit
 };
 
 // These take what ServerOptions::host does, and are false for anything else.

@@ -31,13 +31,17 @@ std::pair<std::string_view, std::string_view> cut(std::string_view text, char se
 
 }  // namespace
 
-bool parse_target(std::string_view target, Request& request) {
-  if (!target.starts_with('/')) return false;
+const char* parse_target(std::string_view target, Request& request) {
+  constexpr const char* kBadEscape = "each % in the path and the query must have two hexadecimal digits";
+  constexpr std::ptrdiff_t kMostParts = 256;  // each takes far more memory than its one byte
+  if (!target.starts_with('/')) return "the path must start with /";
+  if (std::ranges::count(target, '/') + std::ranges::count(target, '&') > kMostParts)
+    return "the path and the query have over 256 parts";
   const auto [path, query] = cut(target.substr(1), '?');
   request.raw_query = query;
   if (!path.empty()) {
     for (const std::string_view segment : split(path, '/')) {
-      if (!decode(segment, '+', request.path.emplace_back())) return false;
+      if (!decode(segment, '+', request.path.emplace_back())) return kBadEscape;
     }
   }
   for (const std::string_view pair : split(query, '&')) {
@@ -45,17 +49,19 @@ bool parse_target(std::string_view target, Request& request) {
     const auto [raw_name, raw_value] = cut(pair, '=');
     std::string name;
     std::string value;
-    if (!decode(raw_name, ' ', name) || !decode(raw_value, ' ', value)) return false;
+    if (!decode(raw_name, ' ', name) || !decode(raw_value, ' ', value)) return kBadEscape;
     request.query[std::move(name)] = std::move(value);
   }
-  return true;
+  return nullptr;
 }
 
 void append_header(std::string& head, std::string_view name, std::string_view value) {
-  constexpr std::size_t kMostValueBytes = 2048;
-  for (const char c : name) head += is_ascii_letter(c) || (c >= '0' && c <= '9') ? c : '-';
+  constexpr std::string_view kOtherInNames = "0123456789!#$%&'*+.^_`|~";
+  for (const char c : name)
+    head += is_ascii_letter(c) || kOtherInNames.find(c) != std::string_view::npos ? c : '-';
   head += ": ";
-  for (const char c : value.substr(0, kMostValueBytes)) head += c >= ' ' && c <= '~' ? c : '?';
+  for (const char c : value)
+    head += (static_cast<unsigned char>(c) >= ' ' && c != '\x7f') || c == '\t' ? c : '?';
   head += "\r\n";
 }
 

@@ -7,10 +7,10 @@
 
 namespace turnout::http {
 
-// Fills the path and the query. False unless it starts with "/" and its escapes are whole.
-bool parse_target(std::string_view target, Request& request);
+// Fills the path and the query. Returns what is wrong with the target, if anything is.
+const char* parse_target(std::string_view target, Request& request);
 
-// Appends one line of a header. Whatever the two hold, it stays one line of printable ASCII.
+// Appends one line of a header. Whatever the two hold, it stays one line, without control characters.
 void append_header(std::string& head, std::string_view name, std::string_view value);
 
 }  // namespace turnout::http

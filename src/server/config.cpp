@@ -8,6 +8,7 @@
 
 #include "base/fail.h"
 #include "base/file.h"
+#include "base/memory_limit.h"
 #include "base/thread_pool.h"
 #include "base/utf8.h"
 #include "server/setting.h"
@@ -109,6 +110,7 @@ void read_limits(const Setting& section, Config& config) {
       {"body_bytes", [&](const Setting& s) { config.http.body_bytes = s.count(); }},
       {"texts", [&](const Setting& s) { config.most_texts = s.count(); }},
       {"connections", [&](const Setting& s) { config.http.connections = s.count(); }},
+      {"memory_bytes", [&](const Setting& s) { config.memory_bytes = s.count(); }},
       {"queue_texts", [&](const Setting& s) { config.queue.texts = s.count(); }},
       {"queue_bytes", [&](const Setting& s) { config.queue.bytes = s.count(); }},
       {"idle_seconds", [&](const Setting& s) { config.http.idle = s.seconds(0.1); }},
@@ -151,6 +153,10 @@ void add_key_from(const char* variable, Key key, std::vector<Key>& keys) {
 }
 
 }  // namespace
+
+std::size_t default_memory_bytes() {
+  return std::min<std::uint64_t>(memory_limit() / 4, 1 << 30);
+}
 
 Config read_config(const fs::path& file) {
   Config config;

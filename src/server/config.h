@@ -19,10 +19,14 @@ struct Key {
   bool is_admin = false;
 };
 
+// For each caller.
 struct QueueLimits {
   std::size_t texts = 512;
   std::size_t bytes = 16 << 20;
 };
+
+// A quarter of what the process may use, up to 1 GiB.
+std::size_t default_memory_bytes();
 
 struct Config {
   std::string host = "127.0.0.1";
@@ -37,7 +41,8 @@ struct Config {
   http::Limits http{};
   std::size_t most_texts = 256;
   QueueLimits queue{};
-  std::chrono::milliseconds notice{0};  // of a stop, through /readyz, before draining starts
+  std::size_t memory_bytes = default_memory_bytes();  // for what requests hold, all together
+  std::chrono::milliseconds notice{0};                // of a stop, through /readyz, before draining starts
   std::chrono::milliseconds drain{20'000};
   gateway::Settings gateway{};
 };

@@ -10,6 +10,8 @@
 namespace turnout::server {
 namespace {
 
+constexpr std::size_t kMostBytesWithoutKey = 1024;
+
 bool matches(const std::vector<std::string>& pattern, const std::vector<std::string>& path) {
   return std::ranges::equal(pattern, path, [](const std::string& wanted, const std::string& given) {
     return wanted.starts_with('{') ? !given.empty() : wanted == given;
@@ -32,20 +34,47 @@ Dispatcher::Dispatcher(std::vector<Endpoint> endpoints, const Config& config, Me
   }
 }
 
-void Dispatcher::handle(http::Request request, http::Respond respond) const {
-  using Clock = std::chrono::steady_clock;
+const Dispatcher::Target* Dispatcher::target_of(const http::Request& request) const {
   const auto target = std::ranges::find_if(targets_, [&](const Target& one) {
     return one.endpoint.method == request.method && matches(one.segments, request.path);
   });
-  const std::string_view label = target == targets_.end() ? kNoEndpoint : target->label.c_str();
-  const http::Respond counted = [this, label, start = Clock::now(),
+  return target == targets_.end() ? nullptr : &*target;
+}
+
+std::variant<Author, http::Response> Dispatcher::check(const Target* target,
+                                                       const http::Request& request) const {
+  if (target == nullptr) return no_endpoint(request);
+  return server::admit(config_, request, target->endpoint.access);
+}
+
+void Dispatcher::count(const Target* target, int status, double seconds) const {
+  const std::string_view label = target == nullptr ? kNoEndpoint : target->label.c_str();
+  metrics_.requests.add({{"endpoint", label}, {"status", std::to_string(status)}});
+  metrics_.latency.add({{"endpoint", label}}, seconds);
+}
+
+http::Admission Dispatcher::admit(const http::Request& head) const {
+  const Target* const target = target_of(head);
+  auto admitted = check(target, head);
+  if (auto* refusal = std::get_if<http::Response>(&admitted)) {
+    count(target, refusal->status, 0);
+    return {.refusal = std::move(*refusal)};
+  }
+  // What anyone may ask for needs no body, so a stranger gets none of the memory that callers share.
+  if (target->endpoint.access == Access::kOpen) return {.body_bytes = kMostBytesWithoutKey};
+  const std::string& key = std::get<Author>(admitted).key;
+  return {.caller = key.empty() ? "" : "key " + key};
+}
+
+void Dispatcher::handle(http::Request request, http::Respond respond) const {
+  using Clock = std::chrono::steady_clock;
+  const Target* const target = target_of(request);
+  const http::Respond counted = [this, target, start = Clock::now(),
                                  respond = std::move(respond)](http::Response response) {
-    metrics_.requests.add({{"endpoint", label}, {"status", std::to_string(response.status)}});
-    metrics_.latency.add({{"endpoint", label}}, std::chrono::duration<double>(Clock::now() - start).count());
+    count(target, response.status, std::chrono::duration<double>(Clock::now() - start).count());
     respond(std::move(response));
   };
-  if (target == targets_.end()) return counted(no_endpoint(request));
-  auto admitted = admit(config_, request, target->endpoint.access);
+  auto admitted = check(target, request);
   if (auto* refusal = std::get_if<http::Response>(&admitted)) return counted(std::move(*refusal));
   try {
     target->endpoint.handle(std::move(request), std::get<Author>(admitted), counted);

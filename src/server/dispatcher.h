@@ -1,5 +1,7 @@
 #pragma once
 
+#include <variant>
+
 #include "server/config.h"
 #include "server/metrics.h"
 #include "server/services.h"
@@ -14,6 +16,8 @@ class Dispatcher {
 
   Dispatcher(std::vector<Endpoint> endpoints, const Config& config, Metrics& metrics, LiveRouter::Log log);
 
+  // Whether a request will reach an endpoint, and whose it is, by its header alone.
+  http::Admission admit(const http::Request& head) const;
   void handle(http::Request request, http::Respond respond) const;
 
  private:
@@ -23,6 +27,9 @@ class Dispatcher {
     std::string label;  // "POST /v1/route"
   };
 
+  const Target* target_of(const http::Request& request) const;
+  std::variant<Author, http::Response> check(const Target* target, const http::Request& request) const;
+  void count(const Target* target, int status, double seconds) const;
   http::Response no_endpoint(const http::Request& request) const;
   http::Response current_failure() const;
 

@@ -18,14 +18,6 @@ std::optional<std::string_view> header(const http::Request& request, const char*
   return found->second;
 }
 
-// Its time depends on the length of `given` alone.
-bool is_same_secret(std::string_view given, std::string_view secret) {
-  volatile std::size_t difference = given.size() ^ secret.size();
-  for (std::size_t i = 0; i < given.size(); ++i)
-    difference = difference | static_cast<unsigned char>(given[i] ^ secret[i % secret.size()]);
-  return difference == 0;
-}
-
 std::string_view bearer_in(std::string_view authorization) {
   constexpr std::string_view kScheme = "bearer ";
   if (ascii_lowercase(authorization.substr(0, kScheme.size())) != kScheme) return "";
@@ -87,7 +79,9 @@ bool is_from_another_origin(const http::Request& request, const std::string& hos
 // Browsers send this type to another origin only with its consent, which is never given.
 bool is_json_or_nothing(const http::Request& request) {
   const auto type = header(request, "content-type");
-  if (!type) return request.body.empty();
+  if (!type)
+    return request.body.empty() && header(request, "content-length").value_or("0") == "0" &&
+           !header(request, "transfer-encoding");
   return ascii_lowercase(type->substr(0, type->find_first_of("; "))) == "application/json";
 }
 
@@ -115,11 +109,11 @@ std::variant<Author, http::Response> admit(const Config& config, const http::Req
   return Author{.key = "", .trusted = true};
 }
 
-void drop_our_keys(const Config& config, http::Request& request) {
-  std::erase_if(request.headers, [&](const auto& line) {
-    return key_of(line.second, config.keys) != nullptr ||
-           key_of(bearer_in(line.second), config.keys) != nullptr;
-  });
+bool is_same_secret(std::string_view given, std::string_view secret) {
+  volatile std::size_t difference = given.size() ^ secret.size();
+  for (std::size_t i = 0; i < given.size(); ++i)
+    difference = difference | static_cast<unsigned char>(given[i] ^ secret[i % secret.size()]);
+  return difference == 0;
 }
 
 std::vector<std::pair<std::string, std::string>> security_headers() {

@@ -13,9 +13,9 @@ std::string written(Labels labels, bool as_other) {
   std::string text;
   for (const auto& [name, value] : labels) {
     text.append(text.empty() ? "" : ",").append(name).append("=\"");
-    for (const char c : repair_utf8(as_other ? "other" : value)) {
-      if (c == '"' || c == '\\' || c == '\n') text += '\\';
-      text += c == '\n' ? 'n' : c;
+    for (const char c : excerpt(as_other ? "other" : value, Metric::kMostLabelBytes)) {
+      if (c == '"' || c == '\\') text += '\\';
+      text += c;
     }
     text += '"';
   }

@@ -20,6 +20,8 @@ class Metric {
   enum class Type { kCounter, kGauge, kHistogram };
   // Further series are counted together, with "other" for each label.
   static constexpr std::size_t kMostSeries = 20'000;
+  // A longer label is cut. Control characters are written as a terminal shows them.
+  static constexpr std::size_t kMostLabelBytes = 200;
 
   Metric(const char* name, Type type, const char* help, std::vector<double> buckets = {})
       : name_(name), type_(type), help_(help), buckets_(std::move(buckets)) {}

@@ -1,75 +1,50 @@
 // Bounded work, off the I/O thread.
 #pragma once
 
-#include <condition_variable>
-#include <deque>
-#include <mutex>
-#include <thread>
-
-#include "server/config.h"
+#include "server/lane.h"
 #include "server/metrics.h"
-#include "server/services.h"
 
 namespace turnout::server {
 
-using Log = LiveRouter::Log;
-
-// A worker that comes free takes the oldest job, and with it the waiting ones that can share its pass. It
-// never waits for more.
-class RouteQueue {
+// Short work, long work and calls to an LLM each have a lane. The kernel runs the lanes side by side, so a
+// short request does not wait for the end of a long one's slice.
+class Workers {
  public:
-  // About enough to fill one of the engine's packs with the texts that run every layer. More would only make
-  // the quick ones wait, and leave other workers idle.
-  static constexpr std::size_t kBatchTexts = 32;
+  // `threads_of_pass` share each pass of a router.
+  Workers(int workers, int threads_of_pass, const QueueLimits& limits, Metrics& metrics, Log log);
+  ~Workers() { stop(); }
 
-  RouteQueue(int workers, const QueueLimits& limits, Metrics& metrics, Log log);
-  ~RouteQueue() { stop(); }
-
-  // False if it is full. An empty queue takes a job of any size.
-  bool push(RouteJob job);
+  bool route(RouteJob job);  // false if its caller has too much waiting
+  void compute(Caller caller, Length length, std::function<bool()> slice);
   std::size_t waiting_texts() const;
-  // Finishes what is running. What waits is never run, and more is refused.
-  void stop();
+  std::uint64_t abandoned() const;
+  void stop();  // as a Lane's
 
  private:
-  std::vector<RouteJob> take_batch();
-  void run(std::span<RouteJob> jobs);
-  void finish(RouteJob& job, std::vector<Decision> decisions, const std::exception_ptr& failure);
+  Lane& lane_for(Length length) { return length == Length::kShort ? short_ : long_; }
 
-  QueueLimits limits_;
+  const int threads_of_pass_;
   Metrics& metrics_;
-  Log log_;
-  mutable std::mutex mutex_;
-  std::condition_variable wake_;
-  std::deque<RouteJob> jobs_;
-  std::size_t texts_ = 0;
-  std::size_t bytes_ = 0;
-  bool stopping_ = false;
-  std::vector<std::thread> workers_;
+  const Log log_;
+  Lane short_;
+  Lane long_;
+  Lane llm_;
 };
 
-// For what waits on the store or on a router's lock.
+// For what waits on the store or on a router's lock. Its work is done even if the client has gone.
 class BlockingPool {
  public:
-  static constexpr int kThreads = 4;
+  static constexpr int kThreads = 4;  // for one caller
   static constexpr std::size_t kMostWaiting = 128;
 
   explicit BlockingPool(Log log, std::size_t most_waiting = kMostWaiting);
-  ~BlockingPool() { stop(); }
 
-  bool push(std::function<void()> work);  // false if it is full
-  void stop();                            // as RouteQueue's
+  bool push(std::function<void()> work,
+            const std::string& caller = "");  // false if that has too much waiting
+  void stop() { lane_.stop(); }
 
  private:
-  std::function<void()> take();
-
-  Log log_;
-  std::size_t most_waiting_;
-  std::mutex mutex_;
-  std::condition_variable wake_;
-  std::deque<std::function<void()>> waiting_;
-  bool stopping_ = false;
-  std::vector<std::thread> workers_;
+  Lane lane_;
 };
 
 }  // namespace turnout::server

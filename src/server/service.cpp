@@ -57,7 +57,8 @@ Service::Service(Config config, const Runtime& runtime, const Log& log)
       log_([log](const std::string& line) { log(printable(line)); }),
       store_(open_store(config_.store, log_)),
       decision_log_(*store_, config_.retention),
-      route_queue_(workers_of(config_, runtime), config_.queue, metrics_, log_),
+      workers_(workers_of(config_, runtime), runtime_of_routers(config_, runtime).threads, config_.queue,
+               metrics_, log_),
       blocking_(log_) {
   for (const std::string& name : store_->routers()) {
     if (std::ranges::count(config_.routers, name, &LiveOptions::name) > 0) continue;
@@ -84,7 +85,7 @@ Service::~Service() {
   if (gateway_) gateway_->stop();
   urgent_.stop();
   blocking_.stop();
-  route_queue_.stop();
+  workers_.stop();
 }
 
 int Service::listen(std::vector<Endpoint> endpoints) {
@@ -94,25 +95,32 @@ int Service::listen(std::vector<Endpoint> endpoints) {
     metrics_.requests.add({{"endpoint", Dispatcher::kNoEndpoint}, {"status", std::to_string(status)}});
   };
   const auto count_connections = [this](std::size_t open) { connections_ = open; };
-  // A stranger gets no more room than anywhere else.
-  const auto body_limit = [this](const http::Request& request) {
-    const bool is_large = gateway_ && gateway::takes_large_body(request) &&
-                          std::holds_alternative<Author>(admit(config_, request, Access::kRouting));
-    return is_large ? config_.gateway.body_bytes : config_.http.body_bytes;
-  };
   http::Limits limits = config_.http;
   if (gateway_) limits.connections += config_.gateway.most_requests;
   http_.emplace(http::ServerOptions{config_.host, config_.port, limits, security_headers(), count_refusal,
-                                    count_connections, log_, body_limit},
+                                    count_connections, log_,
+                                    [this](const http::Request& head) { return admit(head); }, memory_},
                 [this](http::Request request, http::Respond respond) {
                   dispatcher_->handle(std::move(request), std::move(respond));
                 });
   return http_->port();
 }
 
+// The weights allow for the body itself, for what is read from it, and in the gateway for the upstream's
+// copy.
+http::Admission Service::admit(const http::Request& head) const {
+  constexpr std::size_t kApiWeight = 4;
+  constexpr std::size_t kGatewayWeight = 6;
+  http::Admission admission = dispatcher_->admit(head);
+  const bool is_relayed = gateway_ && gateway::takes_large_body(head);
+  admission.weight = is_relayed ? kGatewayWeight : kApiWeight;
+  if (is_relayed) admission.body_bytes = config_.gateway.body_bytes;
+  return admission;
+}
+
 void Service::reload() {
   for (const auto& router : routers_) {
-    if (!run_blocking([&live = *router] { live.reload(); }))
+    if (!run_blocking([&live = *router] { live.reload(); }, ""))
       log_(fmt::format("{}: too busy to reload; try again", router->options().name));
   }
 }
@@ -124,13 +132,13 @@ bool Service::drain() {
 }
 
 bool Service::route(RouteJob job) {
-  if (route_queue_.push(std::move(job))) return true;
+  if (workers_.route(std::move(job))) return true;
   metrics_.overload.add({{"queue", "routing"}});
   return false;
 }
 
-bool Service::run_blocking(std::function<void()> work) {
-  if (blocking_.push(std::move(work))) return true;
+bool Service::run_blocking(std::function<void()> work, const std::string& caller) {
+  if (blocking_.push(std::move(work), caller)) return true;
   metrics_.overload.add({{"queue", "blocking"}});
   return false;
 }
@@ -143,15 +151,19 @@ std::string Service::metrics() {
   using enum Metric::Type;
   Metric queue("turnout_queue_texts", kGauge, "Texts that wait to be routed.");
   Metric connections("turnout_connections", kGauge, "Open connections.");
+  Metric memory("turnout_request_memory_bytes", kGauge, "What requests hold of limits.memory_bytes.");
+  Metric abandoned("turnout_abandoned_total", kCounter, "Work dropped because its client had gone.");
   Metric dropped("turnout_log_dropped_total", kCounter, "Decisions that could not be logged.");
-  Metric store("turnout_store_up", kGauge, "0 while the store cannot be reached.");
+  Metric store("turnout_store_up", kGauge, "0 while the store cannot be reached, or its disk is full.");
   Metric behind("turnout_behind", kGauge, "1 while a replica cannot apply what the store has.");
   Metric frozen("turnout_frozen", kGauge, "1 while a router learns nothing.");
   Metric reloads("turnout_last_reload_timestamp_seconds", kGauge, "The last reload, and its outcome.");
   Metric refits("turnout_last_refit_timestamp_seconds", kGauge, "The last refit, and its outcome.");
-  queue.add({}, static_cast<double>(route_queue_.waiting_texts()));
+  queue.add({}, static_cast<double>(workers_.waiting_texts()));
+  memory.add({}, static_cast<double>(memory_->used()));
+  abandoned.add({}, static_cast<double>(workers_.abandoned()));
   dropped.add({}, static_cast<double>(decision_log_.dropped()));
-  store.add({}, store_->is_reachable() ? 1 : 0);
+  store.add({}, store_->is_reachable() && store_->is_writable() ? 1 : 0);
   connections.add({}, static_cast<double>(connections_));
   for (const auto& router : routers_) {
     const std::string& name = router->options().name;
@@ -161,9 +173,9 @@ std::string Service::metrics() {
     add_attempt(refits, name, router->last_refit());
   }
   std::string text;
-  for (const Metric* metric :
-       {&metrics_.requests, &metrics_.latency, &metrics_.decisions, &metrics_.batches, &metrics_.overload,
-        &metrics_.changes, &queue, &connections, &dropped, &store, &behind, &frozen, &reloads, &refits})
+  for (const Metric* metric : {&metrics_.requests, &metrics_.latency, &metrics_.decisions, &metrics_.batches,
+                               &metrics_.overload, &metrics_.changes, &queue, &connections, &memory,
+                               &abandoned, &dropped, &store, &behind, &frozen, &reloads, &refits})
     text += metric->text();
   return gateway_ ? text + gateway_->metrics() : text;
 }

@@ -33,24 +33,32 @@ class Service final : public Services {
   const Retention& retention() const override { return config_.retention; }
   std::size_t most_texts() const override { return config_.most_texts; }
   bool route(RouteJob job) override;
-  bool run_blocking(std::function<void()> work) override;
-  bool run_urgent(std::function<void()> work) override { return urgent_.push(std::move(work)); }
+  bool run_blocking(std::function<void()> work, const std::string& caller) override;
+  bool run_urgent(std::function<void()> work, const std::string& caller) override {
+    return urgent_.push(std::move(work), caller);
+  }
+  void compute(Caller caller, Length length, std::function<bool()> slice) override {
+    workers_.compute(std::move(caller), length, std::move(slice));
+  }
   bool is_ready() const override { return is_ready_; }
   std::string metrics() override;
   void count_change(const std::string& router, const std::string& kind) override;
 
  private:
+  http::Admission admit(const http::Request& head) const;
+
   const Config config_;
   const Log log_;
   Metrics metrics_;
   std::atomic<bool> is_ready_{true};
   std::atomic<std::size_t> connections_{0};
+  const std::shared_ptr<http::Budget> memory_ = std::make_shared<http::Budget>(config_.memory_bytes);
   std::unique_ptr<Store> store_;
   DecisionRecorder decision_log_;
   std::vector<std::unique_ptr<LiveRouter>> routers_;
   std::optional<Dispatcher> dispatcher_;
   std::unique_ptr<gateway::Gateway> gateway_;  // before all that may hold its requests
-  RouteQueue route_queue_;
+  Workers workers_;
   BlockingPool blocking_;
   BlockingPool urgent_{log_};
   std::optional<http::Server> http_;

@@ -4,6 +4,7 @@
 #include <exception>
 #include <functional>
 #include <memory>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,20 @@
 
 namespace turnout::server {
 
+// Whose turn a piece of work takes.
+struct Caller {
+  std::string name{};
+  std::stop_token stop{};  // once it is requested, the work is dropped without another call
+};
+
+// Only from the request's handler.
+inline Caller caller_of(const http::Request& request) {
+  return {request.caller, request.watch_client()};
+}
+
+// Short work takes about a millisecond in all, or less.
+enum class Length { kShort, kLong };
+
 struct RouteJob {
   std::string router;  // its name, for the metrics
   std::shared_ptr<const Snapshot> snapshot;
@@ -21,6 +36,7 @@ struct RouteJob {
   // On a routing thread, with the decisions or else with what routing threw.
   std::function<void(std::vector<Request> requests, std::vector<Decision>, std::exception_ptr)> done;
   bool has_place = false;  // its sender limits how many there are, so a full queue takes it too
+  Caller caller{};
 };
 
 class Services {
@@ -34,11 +50,18 @@ class Services {
   virtual const Retention& retention() const = 0;
   virtual std::size_t most_texts() const = 0;  // in one request
 
-  // These queue the work and return at once. False if the queue is full, and the work is then dropped.
+  // These queue the work and return at once. False if the caller has too much waiting, and the work is then
+  // dropped.
   virtual bool route(RouteJob job) = 0;
-  virtual bool run_blocking(std::function<void()> work) = 0;
+  virtual bool run_blocking(std::function<void()> work, const std::string& caller = "") = 0;
   // The same in a queue of its own, so that a flood of feedback cannot hold up the answer to an incident.
-  virtual bool run_urgent(std::function<void()> work) { return run_blocking(std::move(work)); }
+  virtual bool run_urgent(std::function<void()> work, const std::string& caller) {
+    return run_blocking(std::move(work), caller);
+  }
+  // For work that needs only a core. `slice` is called in each of its turns for as long as it returns true,
+  // and should take some tens of milliseconds at most. It is never refused, so its sender limits how much
+  // there is.
+  virtual void compute(Caller caller, Length length, std::function<bool()> slice) = 0;
 
   virtual bool is_ready() const = 0;  // false while draining
   virtual std::string metrics() = 0;  // Prometheus's text

@@ -38,6 +38,14 @@ class RawClient {
     return connect(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
   }
 
+  // Before it connects. The address is one of loopback's.
+  bool come_from(const char* own) const {
+    const sockaddr_in address{AF_INET, 0, {inet_addr(own)}, {}};
+    return bind(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+  }
+
+  void finish_sending() const { shutdown(socket_, SHUT_WR); }
+
   bool send(std::string_view bytes) const {
     return ::send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL) == static_cast<ssize_t>(bytes.size());
   }

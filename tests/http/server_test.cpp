@@ -98,7 +98,7 @@ TEST(HttpServer, KeepsEachHeaderOnItsLine) {
                         respond({.headers = {{"X-Route", request.query.at("name")}, {"x-either", "own"}}});
                       });
   const std::string head =
-      RawClient(server.port()).ask(request_text("GET /?name=a%0D%0ASet-Cookie:%00%FF")).head;
+      RawClient(server.port()).ask(request_text("GET /?name=a%0D%0ASet-Cookie:%00%7F")).head;
   EXPECT_THAT(head, EndsWith("\r\nX-Route: a??Set-Cookie:??\r\nx-either: own\r\nX-Usual: 1\r\n\r\n"));
 }
 

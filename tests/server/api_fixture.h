@@ -37,9 +37,12 @@ class DirectServices : public server::Services {
     job.done(std::move(job.requests), std::move(decisions), failure);
     return true;
   }
-  bool run_blocking(std::function<void()> work) override {
+  bool run_blocking(std::function<void()> work, const std::string& /*caller*/) override {
     if (!is_full) work();
     return !is_full;
+  }
+  void compute(server::Caller /*caller*/, server::Length /*length*/, std::function<bool()> slice) override {
+    while (slice()) continue;
   }
   bool is_ready() const override { return !is_full; }
   std::string metrics() override { return counted; }

@@ -112,26 +112,29 @@ TEST_F(ServiceTest, KeepsSnapshotsApart) {
 }
 
 TEST_F(ServiceTest, RefusesWorkPastItsQueues) {
-  start({.queue = {.texts = 3, .bytes = 1000}});
+  start({.queue = {.texts = 3, .bytes = 400}});
   hold_worker();
   ASSERT_TRUE(route({"", ""}).valid());
   EXPECT_FALSE(route({"b", "c"}).valid());
-  EXPECT_FALSE(route({std::string(1000, 'b')}).valid());
+  EXPECT_FALSE(route({std::string(250, 'b')}).valid());
   auto fits = route({""});
   ASSERT_TRUE(fits.valid());
 
   const auto running = std::make_shared<std::latch>(BlockingPool::kThreads);
   for (int i = 0; i < BlockingPool::kThreads; ++i) {
-    service_->run_blocking([this, running] {
-      running->count_down();
-      released_.wait(false);
-    });
+    service_->run_blocking(
+        [this, running] {
+          running->count_down();
+          released_.wait(false);
+        },
+        "");
   }
   running->wait();
-  for (std::size_t i = 0; i < BlockingPool::kMostWaiting; ++i) ASSERT_TRUE(service_->run_blocking([] {}));
-  EXPECT_FALSE(service_->run_blocking([] {}));
+  for (std::size_t i = 0; i < BlockingPool::kMostWaiting; ++i) ASSERT_TRUE(service_->run_blocking([] {}, ""));
+  EXPECT_FALSE(service_->run_blocking([] {}, ""));
+  EXPECT_TRUE(service_->run_blocking([] {}, "another caller"));
   const auto urgent = std::make_shared<std::promise<void>>();
-  ASSERT_TRUE(service_->run_urgent([urgent] { urgent->set_value(); }));
+  ASSERT_TRUE(service_->run_urgent([urgent] { urgent->set_value(); }, ""));
   urgent->get_future().get();
 
   release();
@@ -200,9 +203,13 @@ TEST_F(ServiceTest, AnswersWhatIsQueuedBeforeItStops) {
 
 TEST(Metric, EscapesLabelsAndBoundsTheirNumber) {
   Metric metric("m", Metric::Type::kCounter, "Help.");
-  EXPECT_EQ(metric.add({{"a", "\"\\\n\xff"}}, 2).text(),
-            "# HELP m Help.\n# TYPE m counter\nm{a=\"\\\"\\\\\\n\uFFFD\"} 2\n");
-  for (std::size_t i = 0; i < Metric::kMostSeries + 2; ++i) metric.add({{"a", std::to_string(i)}});
+  EXPECT_EQ(metric.add({{"a", "\"\\\n\r\x1b\u009b\xff"}}, 2).text(),
+            "# HELP m Help.\n# TYPE m counter\n"
+            R"(m{a="\"\\\\n\\x0d\\x1b\\x9b)"
+            "\uFFFD\"} 2\n");
+  EXPECT_THAT(metric.add({{"a", std::string(5000, 'b')}}).text(),
+              HasSubstr("\"" + std::string(Metric::kMostLabelBytes, 'b') + "...\"} 1\n"));
+  for (std::size_t i = 0; i < Metric::kMostSeries + 1; ++i) metric.add({{"a", std::to_string(i)}});
   EXPECT_TRUE(metric.text().ends_with("m{a=\"other\"} 3\n"));
 }
 

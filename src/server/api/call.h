@@ -23,7 +23,8 @@ struct Call {
   http::Request request;
   Author author;
   std::string request_id{};  // the caller's, cut and made fit for a header
-  bool catches_up = false;   // with other replicas, which may block, whenever it looks a router up
+  Caller caller{};
+  bool catches_up = false;  // with other replicas, which may block, whenever it looks a router up
 
   // Whether it may read and change stored things. Anyone may where there are no keys.
   bool is_admin() const { return author.trusted; }

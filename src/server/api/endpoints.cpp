@@ -10,6 +10,8 @@ namespace api {
 namespace {
 
 constexpr std::size_t kRequestIdBytes = 128;
+// Parsing more would hold up the I/O thread, and so every caller.
+constexpr std::size_t kMostParsedAtOnce = 4 << 10;
 
 using Handler = std::function<http::Response(const Call&)>;
 using ErrorShape = http::Response (*)(const Refusal&);
@@ -19,10 +21,6 @@ http::Response openai_error(const Refusal& refusal) {
   http::Response response = http::error_response(refusal.status, refusal.code, refusal.what(), refusal.param);
   if (refusal.status == 503) response.headers.emplace_back("Retry-After", "1");
   return response;
-}
-
-Refusal overloaded() {
-  return {429, "overloaded", "", "the server has too much to do; try again in a moment"};
 }
 
 // Call it in a catch block.
@@ -72,9 +70,13 @@ Start blocking(Handler handler, decltype(&Services::run_blocking) run = &Service
   return [handler = std::move(handler), run, catches_up](Call call, const http::Respond& respond) {
     call.catches_up = catches_up;
     Services& services = call.services;
-    const bool is_queued = (services.*run)(
-        [handler, call = std::move(call), respond] { respond(response_of([&] { return handler(call); })); });
-    if (!is_queued) respond(openai_error(overloaded()));
+    const std::string caller = call.caller.name;
+    auto work = [handler, call = std::move(call), respond] {
+      // A change is made even if nobody waits for the reply.
+      if (call.request.method == "GET" && call.caller.stop.stop_requested()) return;
+      respond(response_of([&] { return handler(call); }));
+    };
+    if (!(services.*run)(std::move(work), caller)) respond(openai_error(overloaded()));
   };
 }
 
@@ -86,7 +88,7 @@ Start blocking(http::Response (*handler)(const Call&, StoredChange::Kind), Store
 }
 
 Start routing(Question (*ask)(const Call&), ErrorShape shape = openai_error) {
-  return [=](const Call& call, const http::Respond& respond) {
+  const auto submit = [=](const Call& call, const http::Respond& respond) {
     const auto done = [respond, shape](const Outcome& outcome) { respond(response_of(outcome, shape)); };
     bool is_queued = false;
     try {
@@ -96,6 +98,16 @@ Start routing(Question (*ask)(const Call&), ErrorShape shape = openai_error) {
       return;
     }
     if (!is_queued) respond(shape(overloaded()));
+  };
+  return [submit](Call call, http::Respond respond) {
+    if (call.request.body.size() <= kMostParsedAtOnce) return submit(call, respond);
+    Services& services = call.services;
+    Caller caller = call.caller;
+    services.compute(std::move(caller), Length::kLong,
+                     [submit, call = std::move(call), respond = std::move(respond)] {
+                       submit(call, respond);
+                       return false;
+                     });
   };
 }
 
@@ -132,7 +144,9 @@ std::vector<Endpoint> api_endpoints(Services& services) {
           send(std::move(response));
         };
       }
-      start({services, catalogues, std::move(request), author, std::move(id)}, std::move(respond));
+      Caller caller = caller_of(request);
+      start({services, catalogues, std::move(request), author, std::move(id), std::move(caller)},
+            std::move(respond));
     };
     endpoints.push_back({method, pattern, access, std::move(handle)});
   };

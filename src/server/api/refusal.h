@@ -19,6 +19,10 @@ struct Refusal : Error {
   std::string param;  // the field at fault, or nothing
 };
 
+inline Refusal overloaded() {
+  return {429, "overloaded", "", "the server has too much to do; try again in a moment"};
+}
+
 // A 400 whose message starts with the field's name.
 template <typename... Args>
 [[noreturn]] void refuse(std::string_view param, fmt::format_string<Args...> message, Args&&... args) {

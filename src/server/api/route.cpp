@@ -14,6 +14,8 @@ std::vector<std::string> route_names(Body& body, std::string_view field, const S
   std::vector<std::string> names = body.strings(field, SIZE_MAX);
   for (const std::string& name : names) check_route(snapshot, name, field);
   std::ranges::sort(names);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  names.shrink_to_fit();
   return names;
 }
 
@@ -25,6 +27,18 @@ bool leaves_a_route(const Snapshot& snapshot, const RouteOptions& options, bool 
     return !std::ranges::binary_search(options.deny, route) &&
            !(switched_on && is_switched_off(snapshot, route));
   });
+}
+
+// For its decisions and their JSON, which a small body can ask for a great many of.
+std::size_t bytes_of_answer(const Question& question) {
+  constexpr std::size_t kOfDecision = 2048;
+  constexpr std::size_t kOfCandidate = 256;
+  constexpr std::size_t kOfExplanation = 16 << 10;
+  const RouteOptions& options = question.options;
+  const std::size_t listed =
+      std::min<std::size_t>(options.top_k, question.snapshot->router.info().routes.size());
+  return question.requests.size() *
+         (kOfDecision + listed * kOfCandidate + (options.explain ? kOfExplanation : 0));
 }
 
 // For a caller whose routes are all switched off. That is no fault of theirs, so they get a decision.
@@ -80,6 +94,7 @@ void log_decisions(DecisionRecorder& log, const LoggedDecision& common, std::spa
 }  // namespace
 
 bool submit_question(const Call& call, Question question, std::function<void(const Outcome&)> done) {
+  if (!call.request.room->grow_by(bytes_of_answer(question))) return false;
   const Snapshot& snapshot = *question.snapshot;
   const bool is_all_off = !leaves_a_route(snapshot, question.options, true);
   std::vector<std::string>& deny = question.options.deny;
@@ -87,7 +102,7 @@ bool submit_question(const Call& call, Question question, std::function<void(con
 
   const std::string& name = question.live.options().name;
   LoggedDecision common{.id = "", .request_id = call.request_id, .router = name, .version = snapshot.version};
-  auto finish = [&services = call.services, common = std::move(common), is_all_off,
+  auto finish = [&services = call.services, room = call.request.room, common = std::move(common), is_all_off,
                  answer = std::move(question.answer),
                  done = std::move(done)](std::vector<Request> requests, std::vector<Decision> decisions,
                                          const std::exception_ptr& failure) {
@@ -97,12 +112,13 @@ bool submit_question(const Call& call, Question question, std::function<void(con
       std::vector<std::string> ids(decisions.size());
       std::ranges::generate(ids, DecisionRecorder::new_id);
       http::Response response = answer(decisions, ids);
+      if (!room->grow_to(response.body.size())) throw overloaded();
       if (services.retention().logs) log_decisions(services.decision_log(), common, ids, requests, decisions);
       return response;
     });
   };
   return call.services.route({name, std::move(question.snapshot), std::move(question.requests),
-                              std::move(question.options), std::move(finish)});
+                              std::move(question.options), std::move(finish), false, call.caller});
 }
 
 Question ask_route(const Call& call) {

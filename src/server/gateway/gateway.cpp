@@ -9,7 +9,7 @@
 #include "server/gateway/refusals.h"
 #include "server/gateway/routers.h"
 #include "server/gateway/ties.h"
-#include "server/guard.h"
+#include "server/own_keys.h"
 
 namespace turnout::server::gateway {
 namespace {
@@ -54,17 +54,18 @@ void list_models(Gateway& gateway, http::Request request, const Author& /*author
   const Settings& settings = gateway.settings;
   const std::string wanted = request.path.size() > 2 ? request.path[2] : "";
   if (!settings.passes_any_model()) return respond(list_of(settings, {}, wanted));
-  gateway.relay.send({.method = "GET",
-                      .path = "/models",
-                      .headers = std::move(request.headers),
-                      .stops = {{{settings.upstreams[0].name, ""}, "named"}},
-                      .route = "(models)",
-                      .stop = request.watch_client(),
-                      .patience = kPatienceForModels,
-                      .answer = [&settings, respond, wanted, place = gateway.admit()](
-                                    const Stop& /*stop*/, const http::Response& reply) {
-                        respond(list_of(settings, models_in(reply), wanted));
-                      }});
+  gateway.relay.send(
+      {.method = "GET",
+       .path = "/models",
+       .headers = std::move(request.headers),
+       .stops = {{{settings.upstreams[0].name, ""}, "named"}},
+       .route = "(models)",
+       .stop = request.watch_client(),
+       .patience = kPatienceForModels,
+       .answer = [&settings, respond, wanted, place = gateway.admit()](
+                     const Stop& /*stop*/,
+                     const http::Response& reply) { respond(list_of(settings, models_in(reply), wanted)); },
+       .room = request.room});
 }
 
 // Reading, cancelling or deleting a response goes to the upstream that holds it.
@@ -80,6 +81,7 @@ void go_to_response(Gateway& gateway, http::Request request, const Author& /*aut
                           .stop = request.watch_client()};
   if (request.path.size() > 3) consignment.path += "/" + request.path[3];
   consignment.query = request.raw_query;
+  consignment.room = request.room;
   if (request.method == "POST") consignment.body = [](const Stop& /*stop*/) { return std::string(); };
   consignment.answer = [respond](const Stop& /*stop*/, http::Response reply) { respond(std::move(reply)); };
   consignment.on_id = [place = gateway.admit()](const Stop& /*stop*/, const ReplyReader::Id& /*id*/) {};

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "base/utf8.h"
+#include "server/gateway/key_mask.h"
 
 namespace turnout::server::gateway {
 namespace {
@@ -22,17 +24,20 @@ constexpr std::array kOfAnOrigin{"date",
                                  "cross-origin-resource-policy",
                                  "x-content-type-options"};
 
+// The headers that "Connection" says are for one hop.
 template <typename Lines>
-bool ends_here(const std::string& name, const Lines& lines) {
-  if (std::ranges::count(kOfOneHop, name) > 0 || name.starts_with("proxy-") || name.starts_with("x-turnout-"))
-    return true;
-  for (const auto& [other, value] : lines) {
-    if (other != "connection") continue;
-    std::string listed = ascii_lowercase(value);
-    std::erase(listed, ' ');
-    if (std::ranges::count(split(listed, ','), name) > 0) return true;
+std::set<std::string> named_by_connection(const Lines& lines) {
+  std::set<std::string> names;
+  for (const auto& [name, value] : lines) {
+    if (name != "connection") continue;
+    for (const std::string_view listed : split(value, ',')) names.insert(ascii_lowercase(trim(listed)));
   }
-  return false;
+  return names;
+}
+
+bool ends_here(const std::string& name, const std::set<std::string>& named) {
+  return std::ranges::count(kOfOneHop, name) > 0 || name.starts_with("proxy-") ||
+         name.starts_with("x-turnout-") || named.contains(name);
 }
 
 // Whatever says who the caller is. Providers name theirs as they like, so this goes by the words.
@@ -57,11 +62,12 @@ bool is_credential(const std::string& name) {
 
 HeaderLines headers_for_upstream(const std::map<std::string, std::string>& callers,
                                  const Upstream& upstream) {
-  // Without compression, events are not held back, and can be read for their ids and counts.
+  // Without compression, events are not held back.
   HeaderLines lines{{"accept-encoding", "identity"}, {"content-type", "application/json"}};
   if (!upstream.key.empty()) lines.emplace_back("authorization", "Bearer " + upstream.key);
+  const std::set<std::string> named = named_by_connection(callers);
   for (const auto& [name, value] : callers) {
-    if (name == "accept-encoding" || name == "content-type" || name == "cookie" || ends_here(name, callers))
+    if (name == "accept-encoding" || name == "content-type" || name == "cookie" || ends_here(name, named))
       continue;
     if (upstream.takes_callers_key || !is_credential(name)) lines.emplace_back(name, value);
   }
@@ -80,11 +86,18 @@ std::string query_for_upstream(std::string_view callers, const Upstream& upstrea
   return query;
 }
 
+std::string_view key_in_answers(const Upstream& upstream) {
+  constexpr std::size_t kShortestKey = 16;
+  return upstream.key.size() >= kShortestKey ? std::string_view(upstream.key) : "";
+}
+
 void add_upstreams_headers(const HeaderLines& lines, const Upstream& upstream, http::Response& response) {
+  const std::set<std::string> named = named_by_connection(lines);
+  const std::string key_in_names = ascii_lowercase(key_in_answers(upstream));
   for (const auto& [name, value] : lines) {
-    if (ends_here(name, lines) || std::ranges::count(kOfAnOrigin, name) > 0 ||
-        name.starts_with("access-control-") ||
-        (!upstream.key.empty() && value.find(upstream.key) != std::string::npos))
+    if (ends_here(name, named) || std::ranges::count(kOfAnOrigin, name) > 0 ||
+        name.starts_with("access-control-") || shows_key(value, upstream.key) ||
+        shows_key(name, key_in_names))
       continue;
     name == "content-type" ? void(response.content_type = value)
                            : void(response.headers.emplace_back(name, value));

@@ -14,6 +14,9 @@ HeaderLines headers_for_upstream(const std::map<std::string, std::string>& calle
 // With its "?", or nothing.
 std::string query_for_upstream(std::string_view callers, const Upstream& upstream);
 
+// What to hide even in a good reply. A short key, such as "none", may be a word of an honest answer.
+std::string_view key_in_answers(const Upstream& upstream);
+
 // Gives the response the upstream's headers, and its content type.
 void add_upstreams_headers(const HeaderLines& lines, const Upstream& upstream, http::Response& response);
 

@@ -27,11 +27,10 @@ bool is_upstreams_fault(int status, const Upstream& upstream) {
 // Errors quote the key that was sent, whole or by its ends.
 void hide_key(const Upstream& upstream, http::Response& response) {
   if (upstream.key.empty()) return;
-  const auto is_encoding = [](const auto& header) { return header.first == "content-encoding"; };
-  if (response.status == 401 || std::ranges::any_of(response.headers, is_encoding)) {
-    const char* what = response.status == 401 ? "refused the gateway's key" : "sent an unreadable error";
-    response = http::error_response(response.status, "upstream_refused",
-                                    fmt::format("the upstream '{}' {}", printable(upstream.name), what));
+  if (response.status == 401) {
+    response = http::error_response(
+        401, "upstream_refused",
+        fmt::format("the upstream '{}' refused the gateway's key", printable(upstream.name)));
   }
   response.body = KeyMask(upstream.key).pass(std::move(response.body), true);
 }
@@ -43,10 +42,9 @@ HeaderLines times_to_retry(const HeaderLines& lines, const Upstream& upstream) {
   return std::move(passed.headers);
 }
 
-// Errors come in streams too. A short key, such as "none", may be a word of an honest answer.
-std::string_view key_in_answers(const Upstream& upstream) {
-  constexpr std::size_t kShortestKey = 16;
-  return upstream.key.size() >= kShortestKey ? std::string_view(upstream.key) : "";
+// The client has undone the compression that was declared. Any other would get a key past the mask.
+bool is_compressed(std::string_view body) {
+  return body.starts_with("\x1f\x8b") || body.starts_with("\x28\xb5\x2f\xfd");  // gzip, zstd
 }
 
 }  // namespace
@@ -143,9 +141,13 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
       if (status == 429 && !rate_limit_) rate_limit_ = times_to_retry(stream_->headers(), *upstream_);
       return give_up(std::to_string(status), fmt::format("it answered {}", status));
     }
+    const bool is_read_whole = status >= 400 || consignment_.patience;
+    if (is_read_whole && !consignment_.room->grow_by(2 * part.bytes.size()))
+      return consignment_.answer(stop(), http::short_of_memory());
     body_ += part.bytes;
+    if (is_compressed(body_)) return give_up("broken", "its reply is compressed, and does not say so");
     if (status == 200 && body_.empty() && consignment_.body) return give_up("broken", "its reply is empty");
-    if (part.is_last || (status < 400 && !consignment_.patience)) return answer(part.is_last);
+    if (part.is_last || !is_read_whole) return answer(part.is_last);
     body_.size() <= kMostWholeBytes ? read() : give_up("broken", "its reply is too long");
   }
 

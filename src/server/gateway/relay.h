@@ -25,6 +25,8 @@ struct Consignment {
   std::function<void(const Stop&, http::Response)> answer{};
   // Called before the bytes that end the id are passed on. It is kept to the end of the reply.
   std::function<void(const Stop&, const ReplyReader::Id&)> on_id{};
+  // The request's, which also has to hold a reply that is read whole.
+  std::shared_ptr<http::Room> room = std::make_shared<http::Room>();
 };
 
 // Takes requests to upstreams and their replies back, failing over until a byte of a reply has come.
