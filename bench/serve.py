@@ -11,9 +11,11 @@ from serve_parts.durability import full_disk, kills
 from serve_parts.gateway import gateway
 from serve_parts.load import soak, throughput
 from serve_parts.long_log import long_log
+from serve_parts.memory import memory
 from serve_parts.privacy import privacy
+from serve_parts.turns import turns
 
-PARTS = ["throughput", "kills", "full-disk", "soak", "gateway", "privacy", "long-log"]
+PARTS = ["throughput", "kills", "full-disk", "soak", "gateway", "privacy", "long-log", "turns", "memory"]
 
 
 def main() -> None:
@@ -23,14 +25,16 @@ def main() -> None:
     )
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--router", type=Path, help="a CLINC150 router (default: one is trained)")
-    parser.add_argument("--seconds", type=int, help="of each turn of throughput (10), and of the soak (600)")
+    parser.add_argument(
+        "--seconds", type=int, help="of each case of throughput (10), turns (3), memory (8), soak (600)"
+    )
     parser.add_argument("--rounds", type=int, default=5, help="of throughput")
     parser.add_argument("--connections", type=int, nargs="+", default=[1, 64], help="of throughput")
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--split", choices=["val", "test"], default="test", help="of privacy")
     parser.add_argument("--entries", type=int, nargs="+", default=[10_000, 100_000], help="of long-log")
     options = parser.parse_args()
-    needs_router = bool({"throughput", "soak", "gateway"} & set(options.parts))
+    needs_router = bool({"throughput", "soak", "gateway", "turns", "memory"} & set(options.parts))
     if (needs_router or {"privacy", "long-log"} & set(options.parts)) and not options.data:
         parser.error("all parts but kills and full-disk need the folder of data")
     for variable in ("TURNOUT_ROUTING_KEY", "TURNOUT_ADMIN_KEY"):
@@ -56,6 +60,10 @@ def main() -> None:
                 privacy(options.data, scratch, options.split)
             elif part == "long-log":
                 passed.append(long_log(options.data, scratch, options.entries))
+            elif part == "turns":
+                passed.append(turns(router, options.data, scratch, options.seconds or 3))
+            elif part == "memory":
+                passed.append(memory(router, options.data, scratch, options.seconds or 8))
             elif part == "gateway":
                 passed.append(gateway(router, options.data, scratch))
             else:

@@ -12,8 +12,28 @@
 #include "base/utf8.h"
 
 namespace turnout::cli {
+namespace {
+
+// Tabs and the ends of lines stay.
+std::string for_terminal(std::string_view given) {
+  const std::string text = repair_utf8(given);
+  std::string safe;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const bool is_c1 = text[at] == '\xc2' && static_cast<unsigned char>(text[at + 1]) < 0xA0;
+    const auto code = static_cast<unsigned char>(text[is_c1 ? ++at : at]);
+    const bool is_layout = code == '\t' || code == '\n' || (code == '\r' && text[at + 1] == '\n');
+    is_c1 || code == 0x7F || (code < ' ' && !is_layout) ? void(safe += fmt::format("\\u{:04x}", code))
+                                                        : void(safe += text[at]);
+  }
+  return safe;
+}
+
+}  // namespace
 
 void write_output(std::string_view text) {
+  static const bool is_terminal = isatty(STDOUT_FILENO) == 1;
+  std::string safe;
+  if (is_terminal) text = safe = for_terminal(text);
   while (!text.empty()) {
     const ssize_t written = write(STDOUT_FILENO, text.data(), text.size());
     if (written >= 0) {

@@ -6,7 +6,8 @@
 
 namespace turnout::cli {
 
-// Writes results to standard output, unbuffered. Throws if they cannot be written.
+// Writes results to standard output, unbuffered. Throws if they cannot be written. A terminal gets control
+// characters as JSON's escapes, so that no name or text can command it. A file or a pipe gets the very bytes.
 void write_output(std::string_view text);
 
 // Writes "turnout: MESSAGE" as one line of standard error.

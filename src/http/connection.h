@@ -1,6 +1,7 @@
 // One client's connection, for server.cpp alone. All of it runs on the I/O thread.
 #pragma once
 
+#include <netinet/tcp.h>
 #include <poll.h>
 
 #include <algorithm>
@@ -35,6 +36,8 @@ inline constexpr std::chrono::milliseconds kTick{100};
 // Closing a socket that has unread bytes resets it, and the client may then never see the response.
 inline constexpr std::chrono::seconds kLinger{2};
 inline constexpr std::size_t kReadBytes = 16 << 10;
+// Or the kernel would take megabytes for each slow reader, which no Room counts.
+inline constexpr int kMostUnsentBytes = 128 << 10;
 
 class Connection;
 
@@ -59,6 +62,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     ++hub_.by_address[address_];
     hub_.options.on_connections(hub_.open.size());
     std::ignore = socket_.set_option(asio::ip::tcp::no_delay(true), ignored_);
+    setsockopt(socket_.native_handle(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &kMostUnsentBytes,
+               sizeof kMostUnsentBytes);
     if (has_place) return await_request();
     refuse(503, "too_many_connections",
            fmt::format("the server has its limit of {} connections; try again", limits_.connections));

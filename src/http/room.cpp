@@ -41,6 +41,11 @@ bool Room::grow_to(std::size_t bytes) {
   return set(std::max(bytes_, bytes));
 }
 
+void Room::shrink_by(std::size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  set(bytes_ - std::min(bytes_, bytes));
+}
+
 bool Room::set(std::size_t bytes) {
   const std::size_t held = std::max(bytes_, kFreeBytes) - kFreeBytes;
   const std::size_t wanted = std::max(bytes, kFreeBytes) - kFreeBytes;

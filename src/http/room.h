@@ -40,6 +40,7 @@ class Room {
   bool resize(std::size_t bytes);
   bool grow_by(std::size_t bytes);
   bool grow_to(std::size_t bytes);  // if it is smaller
+  void shrink_by(std::size_t bytes);
 
  private:
   bool set(std::size_t bytes);

@@ -199,6 +199,16 @@ TEST_F(Turns, AnAnswerNeedsRoomToo) {
   EXPECT_EQ(first.read_reply().status, 200);
 }
 
+TEST_F(Turns, SoDoesParsing) {
+  RawClient unfinished(port_);
+  unfinished.send(post(std::string(20'000, ' ')).substr(0, 1000));
+  wait_for_metric("\nturnout_request_memory_bytes 14464\n");
+  std::string items = R"({"texts":[{})";
+  while (items.size() < 30'000) items += ",{}";
+  EXPECT_EQ(RawClient(port_).ask(post(items + "]}")).status, 429);
+  EXPECT_EQ(RawClient(port_).ask(post(R"({"text":")" + std::string(30'000, 'b') + "\"}")).status, 200);
+}
+
 TEST_F(Turns, NoBodyIsReadWithoutAKey) {
   const auto status_of = [&](const std::string& line) {
     return RawClient(port_).ask(line + " HTTP/1.1\r\nHost: a\r\nContent-Length: 2000000\r\n\r\n").status;

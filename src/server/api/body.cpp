@@ -85,7 +85,21 @@ std::string take_text_or_pair(Json& list, const std::string& name) {
   return text;
 }
 
+// Each value follows one of these marks. The parser keeps a text in two buffers, which grow by doubling.
+std::size_t bytes_to_parse(std::string_view json) {
+  constexpr std::size_t kOfValue = 96;
+  constexpr std::size_t kOfByte = 4;
+  const auto values =
+      std::ranges::count_if(json, [](char c) { return c == ',' || c == ':' || c == '[' || c == '{'; });
+  return kOfValue * values + kOfByte * json.size();
+}
+
 }  // namespace
+
+RoomToParse::RoomToParse(const http::Request& request)
+    : room_(*request.room), bytes_(bytes_to_parse(request.body)) {
+  if (!room_.grow_by(bytes_)) throw overloaded();
+}
 
 Body::Body(std::string_view json) {
   try {

@@ -10,11 +10,26 @@
 #include <string_view>
 #include <vector>
 
+#include "http/message.h"
 #include "turnout/request.h"
 
 namespace turnout::server::api {
 
 using Names = std::initializer_list<std::string_view>;
+
+// Holds the memory that a Body of the request takes, which for small values is many times their text. Throws
+// a Refusal if the request's Room cannot grow so far.
+class RoomToParse {
+ public:
+  explicit RoomToParse(const http::Request& request);
+  ~RoomToParse() { room_.shrink_by(bytes_); }
+  RoomToParse(const RoomToParse&) = delete;
+  RoomToParse& operator=(const RoomToParse&) = delete;
+
+ private:
+  http::Room& room_;
+  std::size_t bytes_;
+};
 
 // A field that is null counts as absent. Texts are moved out, so each can be read once.
 class Body {

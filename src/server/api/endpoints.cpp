@@ -74,7 +74,10 @@ Start blocking(Handler handler, decltype(&Services::run_blocking) run = &Service
     auto work = [handler, call = std::move(call), respond] {
       // A change is made even if nobody waits for the reply.
       if (call.request.method == "GET" && call.caller.stop.stop_requested()) return;
-      respond(response_of([&] { return handler(call); }));
+      respond(response_of([&] {
+        const RoomToParse room(call.request);
+        return handler(call);
+      }));
     };
     if (!(services.*run)(std::move(work), caller)) respond(openai_error(overloaded()));
   };
@@ -92,7 +95,11 @@ Start routing(Question (*ask)(const Call&), ErrorShape shape = openai_error) {
     const auto done = [respond, shape](const Outcome& outcome) { respond(response_of(outcome, shape)); };
     bool is_queued = false;
     try {
-      is_queued = submit_question(call, ask(call), done);
+      Question question = [&] {
+        const RoomToParse room(call.request);
+        return ask(call);
+      }();
+      is_queued = submit_question(call, std::move(question), done);
     } catch (...) {
       respond(shape(refusal_in_flight()));
       return;

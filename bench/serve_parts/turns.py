@@ -1,0 +1,179 @@
+"""A short request's time while another caller's longest request is served, and what a stop waits for."""
+
+import json
+import multiprocessing
+import socket
+import statistics
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from common import BUILD, read_rows, turnout
+from serve_parts.gateway import request, upstream
+from serve_parts.servers import Server, check, running
+
+KEYS = {"short": "the-key-of-the-short-caller", "long": "the-key-of-the-long-caller"}
+MOST_TIMES_IDLE = 20
+ROUTES = Path(__file__).resolve().parents[2] / "examples/routes.yaml"
+
+
+def post(caller: str, body: object, path: str = "/v1/route") -> bytes:
+    return request(path, body, f"X-Turnout-Key: {KEYS[caller]}\r\n")
+
+
+def exchange(connection: socket.socket, message: bytes) -> int:
+    """Returns the status. It parses little, so that its own time hides nothing."""
+    connection.sendall(message)
+    head, _, body = connection.recv(1 << 16).partition(b"\r\n\r\n")
+    if b"Content-Length:" not in head:
+        while not body.endswith(b"0\r\n\r\n") and (more := connection.recv(1 << 16)):
+            body += more
+        return int(head.split()[1])
+    left = int(head.partition(b"Content-Length:")[2].split()[0]) - len(body)
+    while left > 0 and (more := connection.recv(1 << 20)):
+        left -= len(more)
+    return int(head.split()[1])
+
+
+def connect(server: Server) -> socket.socket:
+    return socket.create_connection(("127.0.0.1", server.port), timeout=600)
+
+
+def long_requests(queries: list[str]) -> dict[str, list[bytes]]:
+    """For each case, one request for each connection."""
+
+    def clauses(start: int, size: int) -> str:
+        plain = [query.translate(dict.fromkeys(map(ord, ".,;?!"))).replace(" and ", " ") for query in queries]
+        return ", ".join(" ".join(plain[start + 4 * i :][:4])[: size // 16 - 2] for i in range(16))
+
+    prose = " ".join(queries) * 12
+    turns = [{"role": ("user", "assistant")[i % 2], "content": prose[i : i + 50_000]} for i in range(36)]
+    full = {"texts": [prose[i : i + 7000] for i in range(256)]}
+    chat = {"model": "auto", "messages": [{"role": "user", "content": queries[0]}] * 350_000}
+    bodies: dict[str, object] = {
+        "256 texts with `multi`": {"texts": [clauses(i, 570) for i in range(256)], "multi": True},
+        "The costliest text for `multi`": {"text": clauses(0, 2000), "multi": True},
+        "A text of 2 MB with `explain`": {"text": prose[:2_000_000], "multi": True, "explain": True},
+        "A conversation of 1.8 MB": {"messages": [*turns, {"role": "user", "content": "yes"}], "multi": True},
+        "256 full-length texts": full,
+        "A body of 500,000 empty items": {"texts": [{}] * 500_000},
+        "256 texts for an LLM router": {"router": "llm", "texts": queries[:256]},
+    }
+    return {name: [post("long", body)] for name, body in bodies.items()} | {
+        "A chat of 350,000 messages to the gateway": [post("long", chat, "/v1/chat/completions")],
+        "16 connections of full-length texts": [post("long", {"text": prose[:7000]})] * 16,
+        "16 connections of short texts": [post("long", {"text": query}) for query in queries[:16]],
+    }
+
+
+@contextmanager
+def load(server: Server, messages: list[bytes]) -> Iterator[None]:
+    """Sends each again and again, from a process of its own."""
+
+    def repeat(message: bytes) -> None:
+        with connect(server) as connection:
+            while (status := exchange(connection, message)) in (200, 400):
+                pass
+        print(f"The long request got {status}.")
+
+    def repeat_all() -> None:
+        threads = [threading.Thread(target=repeat, args=[message]) for message in messages]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+
+    process = multiprocessing.get_context("fork").Process(target=repeat_all)
+    process.start()
+    try:
+        yield
+        if not process.is_alive():
+            raise SystemExit("The load ended early.")
+    finally:
+        process.kill()
+        process.join()
+
+
+def short_times(server: Server, text: str, seconds: float) -> tuple[float, float]:
+    """The median and the 99th percentile, in milliseconds."""
+    message, times, end = post("short", {"text": text}), [], time.monotonic() + seconds
+    with connect(server) as connection:
+        while time.monotonic() < end or len(times) < 2:
+            start = time.perf_counter()
+            if (status := exchange(connection, message)) != 200:
+                raise SystemExit(f"The short request got {status}.")
+            times.append(1000 * (time.perf_counter() - start))
+            time.sleep(0.002)
+    return statistics.median(times), statistics.quantiles(times, n=100, method="inclusive")[98]
+
+
+class SlowLlm(BaseHTTPRequestHandler):
+    def do_POST(self) -> None:
+        self.rfile.read(int(self.headers["Content-Length"]))
+        time.sleep(2)
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(b'{"choices":[{"message":{"content":"none"}}]}')
+
+    def log_message(self, *arguments: object) -> None:
+        pass
+
+
+@contextmanager
+def slow_llm() -> Iterator[str]:
+    with ThreadingHTTPServer(("127.0.0.1", 0), SlowLlm) as llm:
+        process = multiprocessing.get_context("fork").Process(target=llm.serve_forever)
+        process.start()
+        try:
+            yield f"http://127.0.0.1:{llm.server_port}/v1"
+        finally:
+            process.kill()
+
+
+def seconds_to_stop(server: Server, messages: list[bytes]) -> float:
+    with closing(connect(server)) as first, closing(connect(server)) as second:
+        first.sendall(messages[0])
+        second.sendall(messages[1])
+        time.sleep(0.3)
+        start = time.monotonic()
+        server.process.terminate()
+        server.process.wait()
+        return time.monotonic() - start
+
+
+def turns(router: Path, data: Path, scratch: Path, seconds: float) -> bool:
+    queries = [row["text"] for row in read_rows(data / "clinc150" / "test.jsonl")]
+    cases, passed = long_requests(queries), []
+    with slow_llm() as llm, upstream() as port:
+        llm_router, settings = scratch / "llm.turnout", f"url={llm},model=m"
+        turnout("train", ROUTES, "-o", llm_router, "--method", "llm", "--set", settings)
+        config = {
+            "routers": [str(router), {"file": str(llm_router)}],
+            "keys": [{"name": name, "kind": "admin", "secret": secret} for name, secret in KEYS.items()],
+            "limits": {"drain_seconds": 1},
+        }
+        (scratch / "config.yaml").write_text(json.dumps(config))
+        command: list[str | Path] = [BUILD / "turnout", "serve", "--config", scratch / "config.yaml"]
+        command += ["--port", "0", "--upstream", f"http://127.0.0.1:{port}/v1", "--store", scratch / "store"]
+        for name, flags in (("all threads", []), ("one thread", ["--threads", "1"])):
+            with running([*command, *flags], scratch / "log") as server:
+                idle, idle_p99 = short_times(server, queries[0], seconds)
+                print(f"| With {name}, beside | Median, ms | p99, ms | p99 over the idle median |")
+                print(f"|---|---|---|---|\n| Nothing | {idle:.2f} | {idle_p99:.2f} | {idle_p99 / idle:.1f} |")
+                worst = 0.0
+                for case, messages in cases.items():
+                    with load(server, messages):
+                        median, p99 = short_times(server, queries[0], seconds)
+                    print(f"| {case} | {median:.2f} | {p99:.2f} | {p99 / idle:.1f} |", flush=True)
+                    worst = max(worst, p99 / idle if len(messages) == 1 else 0)
+                stop = seconds_to_stop(
+                    server, cases["256 texts with `multi`"] + cases["256 texts for an LLM router"]
+                )
+            print()
+            passed.append(check(f"No one request makes it {MOST_TIMES_IDLE} times", worst <= MOST_TIMES_IDLE))
+            passed.append(check(f"With a drain of 1 s it stopped in {stop:.2f} s", stop < 1.75))
+            print()
+    return all(passed)
