@@ -6,7 +6,6 @@ store: /var/lib/turnout/store.sqlite
 routers:
   - file: agents.turnout # paths start at this file's folder
     check: check.jsonl
-    needs_approval: true
 
 keys:
   - { name: app, kind: routing, env: APP_KEY }

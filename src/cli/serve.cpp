@@ -12,8 +12,10 @@
 #include "base/fail.h"
 #include "base/file.h"
 #include "base/thread_pool.h"
+#include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "live/opening.h"
 #include "server/service.h"
 
 namespace turnout::cli {
@@ -41,6 +43,8 @@ struct ServeCommand {
   std::optional<int> port;
   std::string store;
   std::vector<std::string> check;
+  std::vector<std::string> validation;
+  Directions directions;
   std::string model;
   std::optional<int> workers;
   std::string upstream;
@@ -49,6 +53,28 @@ struct ServeCommand {
   bool allow_no_keys = false;
   bool dry_run = false;
 };
+
+void declare_move(Flags& flags, const char* flag, const char* help,
+                  std::map<std::string, std::string>& moves) {
+  flags.each({flag, "OLD=NEW", help}, [flag, &moves](const std::string& pair) {
+    const std::size_t equals = pair.find('=');
+    if (equals == std::string::npos || equals == 0 || equals + 1 == pair.size())
+      fail<UsageError>("{}: cannot be '{}'; give OLD=NEW", flag, excerpt(pair));
+    if (!moves.emplace(pair.substr(0, equals), pair.substr(equals + 1)).second)
+      fail<UsageError>("{}: '{}' is given twice; keep one", flag, excerpt(pair.substr(0, equals)));
+  });
+}
+
+void declare_directions(Flags& flags, Directions& directions) {
+  declare_move(flags, "--move-changes", "Give a former router's changes to this one; repeatable",
+               directions.moved_logs);
+  flags.each({"--drop-changes", "NAME", "Let go of changes whose router is gone; repeatable"},
+             [&directions](const std::string& name) { directions.dropped_logs.insert(name); });
+  declare_move(flags, "--move-route", "Say what a route is called in a new file; repeatable",
+               directions.moved_routes);
+  flags.each({"--drop-route", "NAME", "Say that a new file has no such route; repeatable"},
+             [&directions](const std::string& name) { directions.dropped_routes.insert(name); });
+}
 
 void declare(Flags& flags, ServeCommand& command) {
   flags.add({"ROUTER", "", "Files that `turnout train` wrote; the first is the default"}, Flags::Count::kList,
@@ -66,6 +92,9 @@ void declare(Flags& flags, ServeCommand& command) {
   flags.switch_on("--shadow", command.shadow, "Log the gateway's decisions without acting on them");
   flags.repeatable({"--check", "FILE", "Labelled examples that a reload or refit must pass; repeatable"},
                    command.check);
+  flags.repeatable({"--validate", "FILE", "Examples to calibrate a refit on; repeatable"},
+                   command.validation);
+  declare_directions(flags, command.directions);
   flags.string({"--model", "DIR", "Where the routers' model is, if it has moved"}, command.model);
   flags.number({"--workers", "N", "How many passes run at once (default: one for each thread)"},
                command.workers, 0, ThreadPool::kMaxThreads);
@@ -90,7 +119,12 @@ server::Config config_of(const ServeCommand& command) {
   for (const std::string& file : command.routers) config.routers.emplace_back().file = file;
   if (!command.check.empty() && config.routers.size() > 1)
     fail<UsageError>("--check is for one router; give each its own 'check' in a configuration");
+  if (!command.validation.empty() && config.routers.size() > 1)
+    fail<UsageError>("--validate is for one router; give each its own 'validate' in a configuration");
+  config.directions = command.directions;
   for (LiveOptions& router : config.routers) {
+    if (!command.validation.empty())
+      router.validation = {command.validation.begin(), command.validation.end()};
     if (!command.check.empty()) router.check = {command.check.begin(), command.check.end()};
     if (!command.model.empty()) router.loading.model = command.model;
   }
@@ -160,7 +194,10 @@ void run(const ServeCommand& command, const Runtime& runtime) {
   std::signal(SIGHUP, SIG_IGN);
   allow_more_descriptors();
   return_large_blocks();
-  server::Service service(config, runtime, [](const std::string& line) { write_message(line); });
+  const auto log = [](const std::string& line) { write_message(line); };
+  if (config.store == store_beside(config.routers[0].file))
+    bring_store_along(config.routers[0], config.directions, log);
+  server::Service service(config, runtime, log);
   std::vector<server::Endpoint> endpoints = server::api_endpoints(service);
   for (server::Endpoint& endpoint : server::console_endpoints()) endpoints.push_back(std::move(endpoint));
 

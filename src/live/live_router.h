@@ -50,7 +50,7 @@ struct LiveOptions {
   std::vector<std::filesystem::path> check{};  // labelled examples that a reload or a refit is scored on
   double check_tolerance = 0.01;               // how much accuracy a reload may lose
   double least_accuracy = 0;
-  bool needs_approval = false;                      // for feedback that is not trusted
+  bool needs_approval = true;                       // for feedback that is not trusted
   std::chrono::milliseconds watch_every{1000};      // 0: the file is reloaded only on request
   std::size_t refit_after = 0;                      // changes; 0: only on request
   std::vector<std::filesystem::path> validation{};  // labelled examples that a refit is calibrated on

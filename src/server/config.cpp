@@ -11,6 +11,7 @@
 #include "base/memory_limit.h"
 #include "base/thread_pool.h"
 #include "base/utf8.h"
+#include "live/opening.h"
 #include "server/setting.h"
 
 namespace turnout::server {
@@ -30,8 +31,14 @@ std::string name_of(const LiveOptions& router) {
   return router.name.empty() ? repair_utf8(router.file.stem().string()) : router.name;
 }
 
-void add_router(const Setting& item, std::vector<LiveOptions>& routers) {
+void read_paths(const Setting& list, std::vector<fs::path>& paths) {
+  list.items([&](const Setting& one) { paths.push_back(one.existing_path()); });
+}
+
+void add_router(const Setting& item, Config& config) {
+  std::vector<LiveOptions>& routers = config.routers;
   LiveOptions router;
+  std::optional<bool> needs_approval;
   if (item.is_text()) {
     router.file = item.existing_path();
   } else {
@@ -39,13 +46,12 @@ void add_router(const Setting& item, std::vector<LiveOptions>& routers) {
         {"file", [&](const Setting& s) { router.file = s.existing_path(); }},
         {"name", [&](const Setting& s) { router.name = s.text(); }},
         {"model", [&](const Setting& s) { router.loading.model = s.existing_path(); }},
-        {"check",
-         [&](const Setting& s) {
-           s.items([&](const Setting& one) { router.check.push_back(one.existing_path()); });
-         }},
+        {"check", [&](const Setting& s) { read_paths(s, router.check); }},
+        {"validate", [&](const Setting& s) { read_paths(s, router.validation); }},
         {"check_tolerance", [&](const Setting& s) { router.check_tolerance = s.number(0.0, 1.0); }},
         {"least_accuracy", [&](const Setting& s) { router.least_accuracy = s.number(0.0, 1.0); }},
-        {"needs_approval", [&](const Setting& s) { router.needs_approval = s.flag(); }},
+        {"needs_approval", [&](const Setting& s) { needs_approval = s.flag(); }},
+        {"most_waiting", [&](const Setting& s) { router.most_waiting = s.count(); }},
         {"watch_seconds", [&](const Setting& s) { router.watch_every = s.seconds(0); }},
         {"refit_after", [&](const Setting& s) { router.refit_after = s.count(0); }},
     });
@@ -54,6 +60,8 @@ void add_router(const Setting& item, std::vector<LiveOptions>& routers) {
   if (std::ranges::count(routers, name_of(router), name_of) > 0)
     item.refuse(
         fmt::format("is a second router called '{}'; give it another 'name'", excerpt(name_of(router))));
+  router.needs_approval = needs_approval.value_or(true);
+  if (needs_approval) config.approval_is_set.insert(name_of(router));
   routers.push_back(std::move(router));
 }
 
@@ -164,8 +172,7 @@ Config read_config(const fs::path& file) {
       {"host", [&](const Setting& s) { config.host = read_host(s); }},
       {"port", [&](const Setting& s) { config.port = s.number(0, 65535); }},
       {"store", [&](const Setting& s) { config.store = read_store(s); }},
-      {"routers",
-       [&](const Setting& s) { s.items([&](const Setting& one) { add_router(one, config.routers); }); }},
+      {"routers", [&](const Setting& s) { s.items([&](const Setting& one) { add_router(one, config); }); }},
       {"keys", [&](const Setting& s) { s.items([&](const Setting& one) { add_key(one, config.keys); }); }},
       {"allow_no_keys", [&](const Setting& s) { config.allow_no_keys = s.flag(); }},
       {"allowed_hosts",
@@ -207,7 +214,7 @@ Config completed(Config config) {
     for (const fs::path& check : router.check) {
       if (!fs::exists(check, error)) fail("{}: there is no such check file", printable(check.string()));
     }
-    if (const std::string own = router.file.string() + ".sqlite";
+    if (const std::string own = store_beside(router.file);
         config.store.empty() && names.size() > 1 && fs::exists(own, error)) {
       fail<UsageError>(
           "{} holds the changes of '{}', but the store is by default the first router's; choose one with "
@@ -215,7 +222,7 @@ Config completed(Config config) {
           printable(own), excerpt(router.name));
     }
   }
-  if (config.store.empty()) config.store = config.routers[0].file.string() + ".sqlite";
+  if (config.store.empty()) config.store = store_beside(config.routers[0].file);
   std::vector<std::string> routers(config.routers.size());
   std::ranges::transform(config.routers, routers.begin(), &LiveOptions::name);
   config.gateway = gateway::completed(std::move(config.gateway), routers);
@@ -228,6 +235,11 @@ Config completed(Config config) {
         "on {} without keys, anyone who can reach it could read and change everything; set "
         "TURNOUT_ADMIN_KEY and TURNOUT_ROUTING_KEY, or give --allow-no-keys",
         config.host);
+  }
+  // There, whoever sends feedback is the operator.
+  if (config.keys.empty() && http::is_loopback(config.host)) {
+    for (LiveOptions& router : config.routers)
+      router.needs_approval = router.needs_approval && config.approval_is_set.contains(router.name);
   }
   return config;
 }

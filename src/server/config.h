@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -33,6 +34,8 @@ struct Config {
   int port = 8080;
   std::string store{};  // as open_store() takes it; empty: TURNOUT_STORE, or else beside the first router
   std::vector<LiveOptions> routers{};
+  std::set<std::string> approval_is_set{};  // the routers whose `needs_approval` was given
+  Directions directions{};
   std::vector<Key> keys{};
   bool allow_no_keys = false;                // beyond loopback
   std::vector<std::string> allowed_hosts{};  // names that a server without keys answers to, in lower case

@@ -6,6 +6,7 @@
 
 #include "base/cpu_count.h"
 #include "base/utf8.h"
+#include "live/opening.h"
 #include "server/gateway/gateway.h"
 #include "server/guard.h"
 #include "turnout/activations.h"
@@ -60,20 +61,11 @@ Service::Service(Config config, const Runtime& runtime, const Log& log)
       workers_(workers_of(config_, runtime), runtime_of_routers(config_, runtime).threads, config_.queue,
                metrics_, log_),
       blocking_(log_) {
-  for (const std::string& name : store_->routers()) {
-    if (std::ranges::count(config_.routers, name, &LiveOptions::name) > 0) continue;
-    log_(
-        fmt::format("the store has changes to '{}', and no router of that name is served; if its file was "
-                    "renamed, give it that `name` in a configuration",
-                    name));
-  }
-  std::vector<Router> peers;
-  for (const LiveOptions& options : config_.routers) {
-    routers_.push_back(
-        std::make_unique<LiveRouter>(options, *store_, runtime_of_routers(config_, runtime), peers, log_));
-    peers.push_back(routers_.back()->now()->router);
-    if (const auto warning = backbone_warning(peers.back()))
-      log_(fmt::format("router {}: {}", options.name, *warning));
+  routers_ =
+      open_routers(config_.routers, config_.directions, *store_, runtime_of_routers(config_, runtime), log_);
+  for (const auto& router : routers_) {
+    if (const auto warning = backbone_warning(router->now()->router))
+      log_(fmt::format("router {}: {}", router->options().name, *warning));
   }
   if (config_.gateway.is_on()) gateway_ = std::make_unique<gateway::Gateway>(config_, *this, log_);
   // At zero, so that the first increase shows as one.

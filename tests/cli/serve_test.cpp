@@ -60,6 +60,41 @@ TEST_F(Serve, RoutesReloadsAndDrains) {
   EXPECT_THAT(read_file(streams_ / "err"), testing::EndsWith("turnout: stopped\n"));
 }
 
+TEST_F(Serve, ChangesFollowARenamedFileAndRouteOrStopTheStart) {
+  // Serves one request, and gives the body of its response.
+  const auto ask = [&](Strings arguments, const std::string& request) {
+    const auto opened = [&](std::string_view name) {
+      return open(streams_.write(name, "").c_str(), O_RDWR | O_CLOEXEC);
+    };
+    arguments.insert(arguments.begin(), {TURNOUT_PROGRAM, "serve", "--port", "0"});
+    const pid_t server = start(arguments, opened("in"), opened("out"), opened("err"));
+    std::string body;
+    if (eventually([&] { return read_file(streams_ / "out").ends_with('\n'); })) {
+      const std::string url = read_file(streams_ / "out");
+      body = RawClient(std::stoi(url.substr(url.rfind(':') + 1))).ask(request).body;
+    }
+    kill(server, SIGTERM);
+    EXPECT_EQ(wait_for(server), 0) << read_file(streams_ / "err");
+    return body;
+  };
+  const std::string json = "Content-Type: application/json\r\n";
+  const std::string feedback =
+      request_text("POST /v1/feedback", json, R"({"text": "1 2 3 4 2", "route": "letters"})");
+  const std::string routing = request_text("POST /v1/route", json, R"({"text": "1 2 3 4 2"})");
+  EXPECT_THAT(ask({router_}, feedback), HasSubstr(R"("status":"applied")"));
+  const std::string renamed = folder_ / "renamed.router";
+  std::filesystem::rename(router_, renamed);
+  ASSERT_EQ(turnout({"learn", renamed, "--rename", "letters=words"}).status, 0);
+  EXPECT_THAT(ask({renamed}, routing), HasSubstr(R"("route":"words","verdict")"));
+
+  const std::string config =
+      folder_.write("c.yaml", "routers: [{file: renamed.router, name: a}, {file: renamed.router, name: b}]");
+  expect_failure(turnout({"serve", "--port", "0", "--config", config}), 1, {"--move-changes 'renamed="});
+  expect_failure(turnout({"serve", renamed, "--move-route", "words"}), 2, {"OLD=NEW"});
+  EXPECT_THAT(ask({"--config", config, "--move-changes", "renamed=a"}, routing),
+              HasSubstr(R"("route":"words","verdict")"));
+}
+
 TEST_F(Serve, ChecksItsSettingsWithoutStarting) {
   const std::string config = folder_.write("c.yaml", "routers: test.router\nhost: 0.0.0.0\n");
   expect_failure(turnout({"serve", "--dry-run", "--config", config}), 2, {"without keys", "--allow-no-keys"});

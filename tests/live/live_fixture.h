@@ -113,7 +113,7 @@ class Live : public testing::Test {
 
   test::TempDir folder;
   FillingStore store{folder / "store.db"};
-  LiveOptions options{.name = "main", .file = folder / "router", .needs_approval = true, .watch_every = {}};
+  LiveOptions options{.name = "main", .file = folder / "router", .watch_every = {}};
   std::mutex mutex;
   std::vector<std::string> lines;
   std::unique_ptr<LiveRouter> live;

@@ -93,7 +93,7 @@ class Replicas : public testing::Test {
   }
 
   TempDir folder;
-  LiveOptions options{.name = "", .file = "", .needs_approval = true, .watch_every = {}};
+  LiveOptions options{.name = "", .file = "", .watch_every = {}};
   std::unique_ptr<TestDatabase> database;
 };
 

@@ -34,6 +34,20 @@ TEST_F(ServerConfig, RefusesWhatWouldSilentlyDoNothing) {
   EXPECT_THAT(refusal("routers: [first.turnout, a.turnout]"), testing::HasSubstr("holds the changes of 'a'"));
 }
 
+TEST_F(ServerConfig, FeedbackWaitsUnlessOnlyTheOperatorCanSendIt) {
+  const auto waits = [&](const char* yaml) { return read(yaml).routers[0].needs_approval; };
+  EXPECT_FALSE(waits("routers: a.turnout"));
+  EXPECT_TRUE(waits("routers: [{file: a.turnout, needs_approval: true}]"));
+  EXPECT_TRUE(waits("{routers: a.turnout, host: 0.0.0.0, allow_no_keys: true}"));
+  const test::ScopedEnv key("TURNOUT_ROUTING_KEY", kRoutingSecret);
+  EXPECT_TRUE(waits("routers: a.turnout"));
+  EXPECT_FALSE(waits("routers: [{file: a.turnout, needs_approval: false}]"));
+  const LiveOptions router =
+      read("routers: [{file: a.turnout, most_waiting: 7, validate: a.turnout}]").routers[0];
+  EXPECT_EQ(router.most_waiting, 7);
+  EXPECT_THAT(router.validation, testing::ElementsAre(router_));
+}
+
 TEST_F(ServerConfig, ReadsEverySetting) {
   folder_.write("key", std::string(kAdminSecret) + "\n");
   const test::ScopedEnv secret("APP_KEY", kRoutingSecret);
