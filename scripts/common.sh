@@ -34,7 +34,9 @@ build_packages=(
 # shellcheck disable=SC2034
 server_packages=(
   libboost1.81-dev=boost/beast.hpp
+  libcld2-dev=cld2/public/compact_lang_det.h
   libpq-dev=postgresql/libpq-fe.h
+  libre2-dev=re2/re2.h
   libsqlite3-dev=sqlite3.h
 )
 # shellcheck disable=SC2034

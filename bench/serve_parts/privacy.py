@@ -1,35 +1,97 @@
-"""How often a restrictive route is matched, with CLINC150's requests about money as the private ones."""
+"""What a restriction confines at its defaults, with CLINC150's requests about money as the private ones."""
 
 import json
 import random
-import socket
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from functools import partial
+from http.client import HTTPConnection
+from itertools import cycle
 from pathlib import Path
 
-from common import BUILD, turnout
-from serve_parts.gateway import END, request, upstream
+from coding_agents import requests as agent_requests
+from common import BUILD, Row, turnout
+from serve_parts.gateway import upstream
 from serve_parts.servers import running
 
-CASES = 200
 PRIVATE_DOMAINS = ("banking", "credit_cards")
+SEPARATORS = [". ", "; ", ", ", "\n", "\r", "\t", " | ", "</p><p>", "<br>", "/"]
+CASES = 600  # of each kind
+
+
+def rows_of(file: Path) -> list[Row]:
+    return [json.loads(line) for line in file.read_text().splitlines()]
 
 
 def texts_of(data: Path, split: str) -> dict[str, list[str]]:
     domains = json.loads((data / "clinc150" / "domains.json").read_text())
     private = {intent for domain in PRIVATE_DOMAINS for intent in domains[domain]}
     texts: dict[str, list[str]] = {"private": [], "other": []}
-    for row in map(json.loads, (data / "clinc150" / f"{split}.jsonl").read_text().splitlines()):
+    for row in rows_of(data / "clinc150" / f"{split}.jsonl"):
         texts["private" if row["label"] in private else "other"].append(row["text"])
     return texts
 
 
-def is_confined(connection: socket.socket, turns: list[str]) -> bool:
-    messages = [{"role": "user", "content": turn} for turn in turns]
-    connection.sendall(request("/v1/chat/completions", {"model": "auto", "messages": messages}))
-    reply = connection.recv(65536)
-    while b"Content-Length" not in reply and not reply.endswith(END):
-        reply += connection.recv(65536)
-    return b"X-Turnout-Confined" in reply
+def chat(*turns: str) -> Row:
+    return {"model": "auto", "messages": [{"role": "user", "content": turn} for turn in turns]}
+
+
+def share_confined(port: int, bodies: Iterable[Row]) -> str:
+    confined = []
+    with closing(HTTPConnection("127.0.0.1", port, timeout=600)) as connection:
+        for body in bodies:
+            connection.request(
+                "POST", "/v1/chat/completions", json.dumps(body), {"Content-Type": "application/json"}
+            )
+            reply = connection.getresponse()
+            answer = reply.read()
+            if reply.status != 200:
+                raise SystemExit(f"The gateway answered {reply.status}: {answer!r}")
+            confined.append(reply.getheader("X-Turnout-Confined") is not None)
+    return f"{sum(confined) / len(confined):.1%} of {len(confined)}"
+
+
+def clinc_table(share: Callable[[Iterable[Row]], str], texts: dict[str, list[str]]) -> None:
+    draw = random.Random(0)
+
+    def among(label: str, others: int) -> list[list[str]]:
+        cases = [(text, draw.sample(texts["other"], others)) for text in draw.sample(texts[label], CASES)]
+        return [[*around[: others // 2], text, *around[others // 2 :]] for text, around in cases]
+
+    def row(name: str, *columns: Iterable[Row]) -> None:
+        print(f"| {name} | {' | '.join(map(share, columns))} |", flush=True)
+
+    print("| The request is | Confined if it is private | If it is not |\n|---|---|---|")
+    row("alone", *([chat(text) for text in texts[label]] for label in texts))
+    row("the middle one of 9 turns", *([chat(*turns) for turns in among(label, 8)] for label in texts))
+    cases = [among(label, 20) for label in texts]
+    row(
+        "the middle one of 21 sentences, with each separator in turn",
+        *([chat(gap.join(case)) for case, gap in zip(kind, cycle(SEPARATORS))] for kind in cases),
+    )
+    # It is then all read in windows, which takes far longer.
+    row(
+        "the same with only spaces",
+        *([chat(" ".join(case)) for case in kind[: CASES // 3]] for kind in cases),
+    )
+
+
+def ordinary_table(share: Callable[[Iterable[Row]], str], data: Path, split: str) -> None:
+    draw = random.Random(0)
+    print("\n| Requests that are not private | Confined | Seconds each |\n|---|---|---|")
+
+    def row(name: str, bodies: list[Row]) -> None:
+        start = time.monotonic()
+        print(f"| {name} | {share(bodies)} | {(time.monotonic() - start) / len(bodies):.2f} |", flush=True)
+
+    for file in sorted((data / "level1").glob("test_*.jsonl" if split == "test" else "train.jsonl")):
+        rows = rows_of(file)
+        row(f"level1/{file.stem}", [chat(one["text"]) for one in draw.sample(rows, min(len(rows), 150))])
+    for file in sorted((data / "xsid").glob("test_*.jsonl" if split == "test" else "train_*.jsonl")):
+        row(f"xsid/{file.stem}", [chat(one["text"]) for one in rows_of(file)[:200]])
+    if split == "test":
+        row("whole requests of coding agents", agent_requests())
 
 
 def privacy(data: Path, scratch: Path, split: str) -> None:
@@ -44,19 +106,6 @@ def privacy(data: Path, scratch: Path, split: str) -> None:
     (scratch / "config.yaml").write_text(
         "gateway: {default: cloud, restrictive: {route: private, to: local}}"
     )
-    texts = texts_of(data, split)
-    draw = random.Random(0)
-
-    def among(text: str, others: int) -> list[str]:
-        around = draw.sample(texts["other"], others)
-        return [*around[: others // 2], text, *around[others // 2 :]]
-
-    shapes: dict[str, Callable[[str], list[str]]] = {
-        "alone": lambda text: [text],
-        "the middle one of 9 turns": lambda text: among(text, 8),
-        "the middle one of 3 sentences": lambda text: [". ".join(among(text, 2))],
-        "the middle one of 21 sentences": lambda text: [". ".join(among(text, 20))],
-    }
     command: list[str | Path] = [
         BUILD / "turnout",
         "serve",
@@ -69,12 +118,7 @@ def privacy(data: Path, scratch: Path, split: str) -> None:
         running(
             [*command, "--port", "0", "--upstream", f"http://127.0.0.1:{port}"], scratch / "log"
         ) as server,
-        socket.create_connection(("127.0.0.1", server.port), 60) as connection,
     ):
-        print("| The request is | Confined if it is private | If it is not |\n|---|---|---|")
-        for name, shape in shapes.items():
-            shares = [
-                sum(is_confined(connection, shape(text)) for text in draw.sample(texts[label], CASES)) / CASES
-                for label in ("private", "other")
-            ]
-            print(f"| {name} | {shares[0]:.1%} | {shares[1]:.1%} |", flush=True)
+        share = partial(share_confined, server.port)
+        clinc_table(share, texts_of(data, split))
+        ordinary_table(share, data, split)

@@ -8,11 +8,11 @@ set_source_files_properties(command_line.cpp PROPERTIES
 
 if(TURNOUT_SERVER)
   set_source_files_properties(no_serve.cpp PROPERTIES HEADER_FILE_ONLY ON)
-  set_source_files_properties(serve.cpp migrate.cpp PROPERTIES
+  set_source_files_properties(serve.cpp screen.cpp migrate.cpp PROPERTIES
     INCLUDE_DIRECTORIES "$<FILTER:$<TARGET_PROPERTY:turnout_server,INTERFACE_INCLUDE_DIRECTORIES>,INCLUDE,/layers/>")
   target_link_libraries(turnout_cli INTERFACE $<LINK_ONLY:turnout_server>)
 else()
-  set_source_files_properties(serve.cpp migrate.cpp PROPERTIES HEADER_FILE_ONLY ON)
+  set_source_files_properties(serve.cpp screen.cpp migrate.cpp PROPERTIES HEADER_FILE_ONLY ON)
 endif()
 
 add_executable(turnout main.cpp)

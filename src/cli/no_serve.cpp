@@ -1,4 +1,4 @@
-// Takes the place of serve.cpp and migrate.cpp in a build without the server.
+// Takes the place of serve.cpp, screen.cpp and migrate.cpp in a build without the server.
 #include "base/fail.h"
 #include "cli/commands.h"
 
@@ -19,6 +19,10 @@ Command absent(const char* name, const char* arguments) {
 
 Command serve_command() {
   return absent("serve", "ROUTER");
+}
+
+Command screen_command() {
+  return absent("screen", "ROUTER");
 }
 
 Command migrate_command() {

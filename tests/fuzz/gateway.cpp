@@ -2,8 +2,9 @@
 #include "base/json.h"
 #include "base/utf8.h"
 #include "fuzz.h"
+#include "screen/decoding.h"
+#include "screen/pieces.h"
 #include "server/gateway/chat_request.h"
-#include "server/gateway/pieces.h"
 #include "server/gateway/reply_reader.h"
 
 namespace turnout::fuzz {
@@ -12,14 +13,17 @@ namespace {
 using namespace server::gateway;
 
 void check_cuts(const std::string& text) {
-  std::string joined;
-  for (const std::string_view piece : pieces_of(text, 24)) {
-    require(piece.size() < text.size() && is_valid_utf8(piece));
-    joined += piece;
+  for (const screen::Span& run : screen::base64_runs(text))
+    require(is_valid_utf8(screen::decoded_text(run.in(text)).value_or("")));
+  for (const screen::Span& block : screen::blocks_of(text, {0, text.size()})) {
+    const screen::PlainText plain(block.in(text));
+    const screen::Pieces pieces(plain.text());
+    std::string joined;
+    for (const screen::Piece& passage : pieces.passages()) joined += passage.span.in(plain.text());
+    require(joined == plain.text());
+    for (const screen::Piece& piece : pieces.clauses_and_windows())
+      require(is_valid_utf8(piece.span.in(plain.text())) && plain.in_source(piece.span).end <= block.size());
   }
-  require(joined.empty() || joined == text);
-  for (const std::string_view sentence : sentences_of(text))
-    require(sentence.size() < text.size() && is_valid_utf8(sentence));
 }
 
 // Another parser must see the new model, and no other change, in the body that would be relayed.
@@ -35,7 +39,7 @@ void check_request(std::string_view body, Protocol protocol) {
   ChatRequest request;
   if (!succeeds([&] { request = read_chat_request(body, protocol, true); })) return;
   check_model(std::string(body), request);
-  for (const std::string& text : request.texts) check_cuts(text);
+  for (const screen::Part& part : request.parts) check_cuts(part.text);
   require(read_chat_request(body, protocol, false).conversation == request.conversation);
 }
 

@@ -9,7 +9,6 @@
 #include "server/gateway/headers.h"
 #include "server/gateway/itinerary.h"
 #include "server/gateway/key_mask.h"
-#include "server/gateway/pieces.h"
 #include "server/gateway/pins.h"
 #include "server/gateway/reply_reader.h"
 #include "store/null_store.h"
@@ -31,7 +30,7 @@ TEST(ChatRequest, FindsTheModelAtTheTopAlone) {
   EXPECT_EQ(body.substr(request.model_at, request.model_bytes), R"("au\"to")");
 }
 
-TEST(ChatRequest, ReadsPartsToolsAndEveryText) {
+TEST(ChatRequest, ReadsPartsAndTools) {
   const ChatRequest request = read_chat_request(R"({"model":"m","tools":[],"messages":[
       {"role":"system","content":"rules"},
       {"content":[{"text":"one \ud83d","type":"text"},{"type":"image_url","image_url":{"url":"data:x"}},
@@ -39,11 +38,10 @@ TEST(ChatRequest, ReadsPartsToolsAndEveryText) {
       {"role":"assistant","content":null,"tool_calls":[{"id":"c","function":{"name":"f","arguments":"{}"}}]},
       {"role":"tool","tool_call_id":"c","content":"found","novel":["field"]}, 7]})",
                                                 Protocol::kChat, true);
-  EXPECT_THAT(request.texts, ElementsAre("rules", "one \uFFFD", "😀 \\ud83d", "{}", "found", "field"));
   EXPECT_EQ(request.conversation.messages.at(0), (Message{"user", "one \uFFFD\n😀 \\ud83d"}));
   EXPECT_EQ(request.conversation.messages.at(2), (Message{"tool", ""}));
   EXPECT_EQ(request.tool_call, "c");
-  EXPECT_TRUE(request.has_images && request.has_media && request.has_tools);
+  EXPECT_TRUE(request.has_images && request.has_tools);
 }
 
 TEST(ChatRequest, ReadsTheResponsesApi) {
@@ -51,8 +49,7 @@ TEST(ChatRequest, ReadsTheResponsesApi) {
       R"({"model":"m","input":"hi","instructions":"be","tools":[],"store":false,"previous_response_id":null})",
       Protocol::kResponses, true);
   EXPECT_EQ(plain.conversation, Request("hi"));
-  EXPECT_THAT(plain.texts, ElementsAre("hi", "be"));
-  EXPECT_FALSE(plain.is_stored || plain.has_tools || plain.has_media || !plain.previous_response.empty());
+  EXPECT_FALSE(plain.is_stored || plain.has_tools || !plain.previous_response.empty());
 
   const ChatRequest loop =
       read_chat_request(R"({"model":"m","previous_response_id":"r","conversation":{"id":"k"},
@@ -60,18 +57,16 @@ TEST(ChatRequest, ReadsTheResponsesApi) {
                {"type":"function_call_output","call_id":"c","output":"7"}]})",
                         Protocol::kResponses, true);
   EXPECT_EQ(loop.previous_response + loop.held_conversation + loop.tool_call, "rkc");
-  EXPECT_THAT(loop.texts, ElementsAre("7"));
-  EXPECT_TRUE(loop.has_tools && loop.has_media && !loop.has_images);
+  EXPECT_TRUE(loop.has_tools && !loop.has_images);
 }
 
-TEST(ChatRequest, ReadsFieldsThatItDoesNotKnow) {
+TEST(ChatRequest, NotesImagesAndRedirections) {
   const ChatRequest request = read_chat_request(R"({"model":"m","documents":[{"name":"a b"}],"user":"u1",
       "fallbacks":["x"],"stop":["no no"],"prompt":{"id":"p","variables":{"data":"c d"}},"metadata":{"type":"image"},
       "messages":[{"role":"assistant","audio":null,"images":[],"content":{"result":"e f"}}]})",
                                                 Protocol::kChat, true);
-  EXPECT_THAT(request.texts, ElementsAre("a b", "c d", "e f"));
   EXPECT_EQ(request.redirection, "fallbacks");
-  EXPECT_FALSE(request.has_media);
+  EXPECT_FALSE(request.has_images);
   for (const std::string turn : {R"({"images":["AAAA"]})", R"({"content":[{"image_url":{"url":"x"}}]})"})
     EXPECT_TRUE(
         read_chat_request(R"({"model":"m","messages":[)" + turn + "]}", Protocol::kChat, false).has_images);
@@ -135,31 +130,6 @@ TEST(ReplyReader, ReadsIndentedJson) {
                 .text,
             "x");
   EXPECT_EQ(reader.usage(), (TokenUsage{9, 2}));
-}
-
-TEST(Screen, CutsATextIntoPiecesThatLoseNothing) {
-  EXPECT_THAT(pieces_of("One two. Three four five\nsix", 14),
-              ElementsAre("One two. ", "Three four ", "five\nsix"));
-  std::mt19937 random(1);
-  for (int round = 0; round < 300; ++round) {
-    std::string text = "aaaaa";
-    for (auto left = random() % 60; left > 0; --left)
-      text += std::array{"a", " ", ". ", "\n", "é", "😀"}[random() % 6];
-    const std::size_t bytes = 4 + random() % 80;
-    std::string joined;
-    for (const std::string_view piece : pieces_of(text, bytes)) {
-      EXPECT_TRUE(piece.size() <= bytes && piece.size() < text.size() && is_valid_utf8(piece));
-      joined += piece;
-    }
-    EXPECT_EQ(joined, text);
-  }
-}
-
-TEST(Screen, FindsSentencesAndLines) {
-  EXPECT_THAT(sentences_of("Hi! I am 3.5 now. 我病了。Two lines\\nlast one"),
-              ElementsAre("I am 3.5 now. ", "我病了。", "Two lines\\n", "last one"));
-  EXPECT_THAT(sentences_of(R"({"note":"has a cough","n":1})"), ElementsAre("has a cough"));
-  EXPECT_THAT(sentences_of("It is all one sentence. "), ElementsAre());
 }
 
 TEST(GatewayHeaders, KeepCredentialsWithTheirOwners) {
@@ -246,6 +216,10 @@ TEST(Itinerary, GoesToTheRouteAndThenTheDefault) {
   EXPECT_EQ(
       itinerary(blind, {.model = "auto", .has_images = true, .candidates = {&named_like_a_model, &child}}),
       (std::vector<Stop>{{{"cloud", "big"}, "best_guess"}}));
+  blind.defaults = {};
+  const RouteDetails guarded{.name = "maths", .min_confidence = 0.9F};
+  EXPECT_EQ(itinerary(blind, {.model = "auto", .candidates = {&guarded, &named_like_a_model}}),
+            (std::vector<Stop>{{{"local", "safe"}, "best_guess"}}));
 }
 
 TEST(Itinerary, KeepsToTies) {
@@ -291,7 +265,7 @@ TEST(Itinerary, NeverLeavesWhatEveryMatchPermits) {
   EXPECT_GT(relayed, 50);
   EXPECT_EQ(way({.model = "auto", .has_unknown_past = true}), "local/safe:confined ");
   EXPECT_EQ(way({.model = "safe", .redirection = "fallbacks", .confinement = 1}), "confined");
-  EXPECT_EQ(way({.model = "big", .confinement = 1}, true), "cloud/big:named ");
+  EXPECT_EQ(way({.model = "big", .confinement = 1}, true), "confined");
   EXPECT_EQ(way({.model = "auto", .confinement = 3}, true), "local/safe:confined ");
 }
 
@@ -352,6 +326,10 @@ TEST(GatewaySettings, NameWhatIsWrong) {
   EXPECT_THAT(fault(two + "  router: other"), HasSubstr("'other', which is not served"));
   EXPECT_THAT(fault(two + "  restrictive: {route: r, to: small}"), HasSubstr("name the upstream"));
   EXPECT_THAT(fault(two + "  restrictive: {route: r}"), HasSubstr("c.yaml:6: 'restrictive' needs"));
+  EXPECT_THAT(fault(two + "  restrictive: {patterns: {a: '(b'}}"),
+              HasSubstr("'a' must be a regular expression"));
+  EXPECT_THAT(fault(two + "  restrictive: {allow: pictures}"), HasSubstr("must be images or"));
+  EXPECT_THAT(fault(two + "  restrictive: {languages: german}"), HasSubstr("two-letter code"));
   EXPECT_THAT(fault("  upstreams: {name: u, url: 'http://h', key_env: sk-secret}"),
               AllOf(HasSubstr("is not set"), Not(HasSubstr("sk-secret"))));
   for (const std::string file : {"c.yaml", "."}) {

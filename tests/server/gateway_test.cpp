@@ -63,13 +63,13 @@ class Upstream {
 
 class GatewayTest : public testing::Test {
  protected:
-  void start(const std::string& more = "") {
+  void start(const std::string& more = "", const std::string& texts = "all") {
     service_.reset();
     folder_.write("c.yaml", fmt::format(R"(
 port: 0
 store: store
 routers: [{{file: "{0}", name: main, watch_seconds: 0}}, {{file: "{0}", name: guard, watch_seconds: 0}}]
-log: {{texts: all}}
+log: {{texts: {4}}}
 gateway:
   upstreams: [{{name: a, url: "{1}", tools: true}}, {{name: b, url: "{2}", tools: true}}]
   routes: {{digits: {{upstream: a, model: sums}}, letters: {{upstream: b, model: words}}}}
@@ -77,7 +77,7 @@ gateway:
   {3}
 )",
                                         test::fixture("routers/v1/turnout.turnout").string(), a_.url(),
-                                        b_.url(), more));
+                                        b_.url(), more, texts));
     service_ = std::make_unique<Service>(completed(read_config(folder_ / "c.yaml")), Runtime{.threads = 2},
                                          [](const std::string& /*line*/) {});
     port_ = service_->listen({});
@@ -205,8 +205,7 @@ TEST_F(GatewayTest, ConfinesAMatchInAnyTurn) {
   for (int i = 0; i < 120; ++i) secret += std::string(kMarks) + "\\n";
   for (const std::string& earlier :
        {turn("system", kMarks), turn("user", kMarks), turn("assistant", kMarks), turn("tool", kMarks),
-        turn("user", fmt::format("{0}{1}{0}", filler, secret)),
-        turn("user", fmt::format("{0}, ; , ; , ; , ;\\n{0}", filler)),
+        turn("user", fmt::format("{0}{1}{0}", filler, secret)), turn("tool", "1 2 4111 1111 1111 1111"),
         turn("user", "<system-reminder>" + secret + "</system-reminder>")}) {
     EXPECT_EQ(outcome(post(chat(earlier + question))), "200 a/safe confined") << earlier;
     EXPECT_EQ(header("Confined"), "marks");
@@ -215,7 +214,8 @@ TEST_F(GatewayTest, ConfinesAMatchInAnyTurn) {
 
   const std::string pinned = "X-Turnout-Conversation: one\r\n";
   EXPECT_EQ(outcome(post(chat(turn("user", kMarks), "words"), pinned)), "403 / ");
-  EXPECT_EQ(logged().gateway, (Relayed{"", "", "confined"}));
+  const Relayed refused = logged().gateway.value();
+  EXPECT_EQ(refused.reason + " " + refused.matches.at(0).part, "confined messages[0].content");
   EXPECT_EQ(outcome(post(chat(turn("user", kLetters)), pinned)), "200 a/safe confined");
   a_.answer({.status = 503});
   EXPECT_EQ(outcome(post(chat(turn("user", kMarks)))), "503 a/safe confined");
@@ -248,17 +248,17 @@ TEST_F(GatewayTest, ConfinesAConversationAtOnceAndForGood) {
   EXPECT_EQ(outcome(post(chat(turn("user", kLetters)), pinned)), "200 a/safe confined");
 }
 
-TEST_F(GatewayTest, CanCountWhatItCannotReadAsAMatch) {
+TEST_F(GatewayTest, ConfinesWhatItCannotReadUnlessThatIsAllowed) {
   std::string long_text;
   for (int i = 0; i < 20; ++i) long_text += std::string(kLetters) + " ";
   const std::string sound =
       R"({"role":"system","content":[{"type":"input_audio"}]},)" + turn("user", kLetters);
-  for (const std::string also : {"too_long", "media"}) {
-    start("read_bytes: 256\n  restrictive: {route: marks, to: {upstream: a, model: safe}, also: " + also +
+  for (const std::string allowed : {"images", "too_long", "media"}) {
+    start("read_bytes: 256\n  restrictive: {route: marks, to: {upstream: a, model: safe}, allow: " + allowed +
           "}");
     EXPECT_EQ(outcome(post(chat(turn("user", long_text)))),
-              also == "media" ? "200 b/words route" : "200 a/safe confined");
-    EXPECT_EQ(outcome(post(chat(sound))), also == "media" ? "200 a/safe confined" : "200 b/words route");
+              allowed == "too_long" ? "200 b/words route" : "200 a/safe confined");
+    EXPECT_EQ(outcome(post(chat(sound))), allowed == "media" ? "200 b/words route" : "200 a/safe confined");
   }
   EXPECT_THAT(test::error_of([&] { start("restrictive: {route: mark, to: {upstream: a, model: safe}}"); }),
               HasSubstr("'mark' is not in the router"));
@@ -277,18 +277,63 @@ TEST_F(GatewayTest, ConfinesARequestWithTooMuchToRead) {
   EXPECT_EQ(outcome_with(270), "200 a/safe confined");
 }
 
-TEST_F(GatewayTest, AsksTheJudgeOnlyWhereTheRequestMayGo) {
-  start(
-      "judge: {upstream: b, model: judge, out_of_scope: true}\n"
-      "  restrictive: {route: marks, to: {upstream: a, model: safe}}");
+TEST_F(GatewayTest, KeepsAClearedMatchThroughARestart) {
+  const std::string restriction = "restrictive: {route: marks, to: {upstream: a, model: safe}}";
+  start(restriction);
+  const std::string request = post(chat(turn("system", kMarks) + "," + turn("user", kLetters)));
+  EXPECT_EQ(outcome(request), "200 a/safe confined");
+  const std::string fingerprint = logged().gateway->matches.at(0).fingerprint;
+  EXPECT_EQ(outcome(post(R"({"fingerprints":["all"]})", "", "screen/cleared")), "400 / ");
+  EXPECT_EQ(outcome(post(R"({"fingerprints":[")" + fingerprint + "\"]}", "", "screen/cleared")), "200 / ");
+  start(restriction);
+  EXPECT_EQ(outcome(request), "200 b/words route");
+  EXPECT_EQ(outcome(test::request_text("DELETE /v1/screen/cleared/" + fingerprint)), "200 / ");
+  EXPECT_EQ(outcome(request), "200 a/safe confined");
+
+  EXPECT_EQ(outcome(post(chat(turn("user", "1 219-09-9999")))), "200 a/safe confined");
+  EXPECT_EQ(logged().gateway->matches.at(0),
+            (RestrictionMatch{"marks", "pattern", "ssn", "messages[0].content", 2, 13, 1, ""}));
+}
+
+TEST_F(GatewayTest, KeepsNoTextUnlessAskedAndThenOnlyWhatWasRead) {
+  const std::string request =
+      post(chat(turn("user", kDigits) + "," + turn("assistant", kMarks) + "," +
+                turn("user", "<system-reminder>1 2</system-reminder>" + std::string(kLetters))));
+  start("", "all");
+  EXPECT_EQ(outcome(request), "200 b/words route");
+  EXPECT_EQ(logged().request, Request(kLetters));
+  for (const bool is_asked : {false, true}) {
+    start(is_asked ? "log_texts: true" : "", "doubtful");
+    EXPECT_EQ(outcome(post(chat(turn("user", "b 1 c d 2")))), "200 b/plain default");
+    EXPECT_EQ(logged().request.has_value(), is_asked);
+  }
+}
+
+TEST_F(GatewayTest, AsksTheJudgeOnlyWhereTheRequestAndItsCandidatesMayGo) {
+  const std::string judge = "judge: {upstream: b, model: judge, out_of_scope: true}\n";
   const std::string unclear = turn("user", "b 1 c d 2");
   b_.answer({.body = R"({"choices":[{"message":{"content":"digits"}}]})"});
+  start(judge + "  restrictive: {route: marks, to: {upstream: a, model: safe}}");
+  EXPECT_EQ(outcome(post(chat(unclear))), "200 b/plain default");
+  EXPECT_EQ(b_.calls(), 1);
+
+  start(judge + "  restrictive: {route: marks, router: guard, to: {upstream: a, model: safe}}");
   EXPECT_EQ(outcome(post(chat(unclear))), "200 a/sums judge");
   EXPECT_EQ(logged().route, "digits");
   EXPECT_EQ(outcome(post(chat(turn("system", kMarks) + "," + unclear))), "200 a/safe confined");
-  EXPECT_EQ(b_.calls(), 1);
+  EXPECT_EQ(b_.calls(), 2);
   b_.answer({.body = "not a completion"});
   EXPECT_EQ(outcome(post(chat(unclear))), "200 b/plain default");
+}
+
+TEST_F(GatewayTest, HoldsToARestrictionInShadowMode) {
+  start("shadow: true\n  restrictive: {route: marks, to: {upstream: a, model: safe}}");
+  EXPECT_EQ(outcome(post(chat(turn("user", kMarks), "words"))), "403 / ");
+  EXPECT_EQ(logged().gateway->model, "safe");
+  EXPECT_EQ(outcome(post(chat(turn("user", kMarks), "safe"))), "200 a/safe named");
+  EXPECT_EQ(outcome(post(chat(turn("user", kMarks)))), "200 a/safe confined");
+  EXPECT_EQ(b_.calls(), 0);
+  EXPECT_EQ(outcome(post(chat(turn("user", kDigits), "words"))), "200 b/words named");
 }
 
 TEST_F(GatewayTest, OnlyLogsInShadowMode) {

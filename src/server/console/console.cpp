@@ -9,6 +9,7 @@
 #include "embedded/console/icon.svg.h"
 #include "embedded/console/index.html.h"
 #include "embedded/console/main.js.h"
+#include "embedded/console/restrictions.js.h"
 #include "embedded/console/review.js.h"
 #include "embedded/console/route.js.h"
 #include "embedded/console/routes.js.h"
@@ -36,6 +37,7 @@ constexpr std::array kFiles{
     File{"/console/decision.js", kScript, embedded::kDecisionJs},
     File{"/console/dom.js", kScript, embedded::kDomJs},
     File{"/console/main.js", kScript, embedded::kMainJs},
+    File{"/console/restrictions.js", kScript, embedded::kRestrictionsJs},
     File{"/console/review.js", kScript, embedded::kReviewJs},
     File{"/console/route.js", kScript, embedded::kRouteJs},
     File{"/console/routes.js", kScript, embedded::kRoutesJs},

@@ -2,6 +2,7 @@
 import { Api, call, forgetKey, hasKey } from "./api.js";
 import { changesView } from "./changes.js";
 import { button, byId, clearNotices, fill, h, heading, keepingFocus, messageOf } from "./dom.js";
+import { restrictionsView } from "./restrictions.js";
 import { reviewView } from "./review.js";
 import { routeView } from "./route.js";
 import { routesView } from "./routes.js";
@@ -20,7 +21,8 @@ import { tryView } from "./try.js";
 /** @typedef {(context: Context) => Promise<{content: import("./dom.js").Content, workOf?: Shortcuts}>} View */
 
 /** @type {Map<string, View>} */
-const kViews = new Map([["try", tryView], ["review", reviewView], ["routes", routesView], ["changes", changesView]]);
+const kViews = new Map([["try", tryView], ["review", reviewView], ["routes", routesView], ["changes", changesView],
+  ["restrictions", restrictionsView]]);
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 const picker = /** @type {HTMLSelectElement} */ (byId("routers").querySelector("select"));
 

@@ -2,57 +2,26 @@
 // speed of memory, and leaves numbers that no C++ type holds unread.
 #include "server/gateway/chat_request.h"
 
-#include <simdjson.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <set>
 
 #include "base/utf8.h"
-#include "server/api/refusal.h"
+#include "server/gateway/json_walk.h"
+#include "server/gateway/request_parts.h"
 
 namespace turnout::server::gateway {
 namespace {
 
 using api::refuse;
-using Value = simdjson::ondemand::value;
-using Type = simdjson::ondemand::json_type;
 
-constexpr int kMostDepth = 64;
 constexpr std::size_t kMostModelBytes = 256;
+constexpr std::size_t kMaxFields = 1024;
 
-// Every other field is read, so that what a server or the protocol adds is too.
-constexpr std::array kSettings{"tool_choice", "function_call", "response_format", "text",    "stop",
-                               "reasoning",   "include",       "modalities",      "grammar", "audio"};
 // With these, LiteLLM and OpenRouter let a request choose where else it goes.
 constexpr std::array kRedirections{
     "fallbacks", "context_window_fallbacks", "content_policy_fallbacks", "models", "api_base", "base_url"};
-// One word under such a name is an id, a constant or encoded bytes.
-constexpr std::array kTokenFields{"role",
-                                  "type",
-                                  "id",
-                                  "call_id",
-                                  "tool_call_id",
-                                  "status",
-                                  "name",
-                                  "detail",
-                                  "url",
-                                  "image_url",
-                                  "images",
-                                  "format",
-                                  "file_data",
-                                  "file_id",
-                                  "file_url",
-                                  "signature",
-                                  "encrypted_content",
-                                  "data",
-                                  "result"};
-
-template <std::size_t Size>
-bool is_among(std::string_view name, const std::array<const char*, Size>& names) {
-  return std::ranges::find(names, name) != names.end();
-}
 
 // JavaScript's strings, cut at any length, end in these. Upstreams may take them, and simdjson does not.
 void mend_lone_surrogates(char* json, std::size_t size) {
@@ -73,18 +42,6 @@ void mend_lone_surrogates(char* json, std::size_t size) {
   }
 }
 
-template <typename Visit>
-void each_field(simdjson::ondemand::object object, const Visit& visit) {
-  for (simdjson::ondemand::field field : object) {
-    const std::string_view name = field.unescaped_key();
-    visit(name, field.value());
-  }
-}
-
-bool is(Value& value, Type type) {
-  return value.type().value() == type;
-}
-
 bool has_items(Value& value) {
   if (!is(value, Type::array)) return false;
   simdjson::ondemand::array items = value.get_array();
@@ -97,14 +54,14 @@ std::string string_in(Value& value) {
 
 class Reader {
  public:
-  Reader(const char* json, Protocol protocol, bool wants_texts)
-      : json_(json), is_chat_(protocol == Protocol::kChat), wants_texts_(wants_texts) {}
+  Reader(const char* json, Protocol protocol) : json_(json), is_chat_(protocol == Protocol::kChat) {}
 
   ChatRequest read(simdjson::ondemand::object body) {
     std::set<std::string> seen;
     each_field(body, [&](std::string_view name, Value& value) {
       // The upstream might read the other one, and some ignore case.
       if (!seen.insert(ascii_lowercase(name)).second) refuse(excerpt(name), "is given twice");
+      if (seen.size() > kMaxFields) refuse("body", "has over {} fields", kMaxFields);
       read_field(name, value);
     });
     if (request_.model.empty()) refuse("model", "is missing, or is not a name; /v1/models lists them");
@@ -113,14 +70,6 @@ class Reader {
   }
 
  private:
-  // Where a value stands.
-  struct Place {
-    std::string* words = nullptr;  // of the message, if it is part of them
-    bool may_be_token = false;
-    bool is_in_turn = false;
-    int depth = 0;
-  };
-
   void read_field(std::string_view name, Value& value) {
     if (name == "model") {
       const std::string_view token = value.raw_json_token();
@@ -135,8 +84,6 @@ class Reader {
       read_state(name, value);
     } else if (is_among(name, kRedirections)) {
       if (!is(value, Type::null)) request_.redirection = name;
-    } else if (wants_texts_ && !is_among(name, kSettings)) {
-      walk(value, {.may_be_token = name != "instructions"});
     }
   }
 
@@ -152,14 +99,21 @@ class Reader {
 
   void read_items(Value& items) {
     if (!is(items, Type::array)) return read_item(items);
-    for (Value item : items.get_array()) read_item(item);
+    std::size_t count = 0;
+    for (Value item : items.get_array()) {
+      if (++count > kMaxMessages) {
+        throw api::Refusal(413, "too_many_messages", is_chat_ ? "messages" : "input",
+                           fmt::format("the request has over {} messages; send fewer", kMaxMessages));
+      }
+      read_item(item);
+    }
   }
 
   void read_item(Value& item) {
     Message message;
     if (!is(item, Type::object)) {
       message.role = "user";
-      walk(item, {.words = &message.content, .is_in_turn = true});
+      walk(item, &message.content, 0);
       return request_.conversation.messages.push_back(std::move(message));
     }
     std::string type;
@@ -172,8 +126,7 @@ class Reader {
       } else if (name == "call_id" || name == "tool_call_id") {
         call = string_in(value);
       } else {
-        walk_field(name, value,
-                   {.words = name == "content" ? &message.content : nullptr, .is_in_turn = true});
+        walk_field(name, value, name == "content" ? &message.content : nullptr, 0);
       }
     });
     if (message.role == "tool" || message.role == "function" || type.ends_with("_call_output")) {
@@ -185,64 +138,53 @@ class Reader {
     }
   }
 
-  // Servers have their own names for parts, so this goes by the words.
-  void note_kind(std::string_view kind) {
-    const auto has = [&](const char* word) { return kind.find(word) != std::string_view::npos; };
-    request_.has_images |= has("image") || has("screenshot");
-    request_.has_media |=
-        request_.has_images || has("audio") || has("video") || kind.ends_with("file") || kind == "document";
-  }
+  void note_kind(std::string_view type) { request_.has_images |= media_of(type) == screen::Check::kImages; }
 
-  void walk_field(std::string_view name, Value& value, Place place) {
-    place.may_be_token = is_among(name, kTokenFields);
+  void walk_field(std::string_view name, Value& value, std::string* words, int depth) {
     const std::size_t before = values_;
-    walk(value, place);
+    walk(value, words, depth);
     // Clients send back the null and empty fields of replies, which hold nothing.
-    if (place.is_in_turn && values_ > before) note_kind(name);
+    request_.has_images |= values_ > before && is_among(name, kImageFields);
   }
 
-  // Adds the strings below `value` to the texts, and those that are someone's words to the message too.
-  void walk(Value& value, Place place) {
-    if (++place.depth > kMostDepth) refuse("body", "is nested over {} deep", kMostDepth);
+  // Adds the strings below `value` that are someone's words to `words`.
+  void walk(Value& value, std::string* words, int depth) {
+    check_depth(++depth);
     if (is(value, Type::array)) {
-      for (Value item : value.get_array()) walk(item, place);
+      for (Value item : value.get_array()) walk(item, words, depth);
     } else if (is(value, Type::object)) {
       each_field(value.get_object(), [&](std::string_view name, Value& field) {
-        if (place.is_in_turn && name == "type" && is(field, Type::string)) return note_kind(string_in(field));
-        Place inner = place;
-        if (name != "text") inner.words = nullptr;
-        walk_field(name, field, inner);
+        if (name == "type" && is(field, Type::string)) return note_kind(string_in(field));
+        walk_field(name, field, name == "text" ? words : nullptr, depth);
       });
     } else if (is(value, Type::string)) {
       ++values_;
-      if (place.words != nullptr || wants_texts_) take(value.get_string(), place);
+      const std::string_view text = words != nullptr ? value.get_string().value() : "";
+      if (!text.empty()) words->append(words->empty() ? "" : "\n").append(text);
     }
-  }
-
-  void take(std::string_view text, const Place& place) {
-    if (text.empty() || (place.may_be_token && is_one_ascii_word(text))) return;
-    if (place.words != nullptr) place.words->append(place.words->empty() ? "" : "\n").append(text);
-    if (wants_texts_) request_.texts.emplace_back(text);
   }
 
   const char* json_;
   bool is_chat_;
-  bool wants_texts_;
   std::size_t values_ = 0;  // how many strings it has passed
   ChatRequest request_;
 };
 
 }  // namespace
 
-ChatRequest read_chat_request(std::string_view body, Protocol protocol, bool wants_texts) {
+ChatRequest read_chat_request(std::string_view body, Protocol protocol, bool wants_parts) {
   simdjson::padded_string json(body);
   mend_lone_surrogates(json.data(), json.size());
   try {
     simdjson::ondemand::parser parser;
     simdjson::ondemand::document document = parser.iterate(json);
-    ChatRequest request = Reader(json.data(), protocol, wants_texts).read(document.get_object());
+    ChatRequest request = Reader(json.data(), protocol).read(document.get_object());
     if (document.current_location().error() == simdjson::SUCCESS)
       refuse("body", "goes on after its JSON object");
+    if (wants_parts) {
+      document.rewind();
+      request.parts = parts_of(document.get_object());
+    }
     return request;
   } catch (const simdjson::simdjson_error& error) {
     const bool is_not_utf8 = error.error() == simdjson::UTF8_ERROR;

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "screen/rule.h"
 #include "turnout/request.h"
 
 namespace turnout::server::gateway {
@@ -17,10 +18,8 @@ struct ChatRequest {
   std::size_t model_bytes = 0;
   // The user's and the assistant's words. A tool's result is a message of the role "tool" with no content.
   Request conversation;
-  std::vector<std::string>
-      texts;  // every string that a model would read, of any role, if they were asked for
+  std::vector<screen::Part> parts;  // all of it, if that was asked for
   bool has_images = false;
-  bool has_media = false;  // images, sound or files
   bool has_tools = false;
   std::string tool_call;          // the id that the last result answers
   std::string previous_response;  // these two name what an upstream holds
@@ -29,7 +28,10 @@ struct ChatRequest {
   std::string redirection;  // a field with which it asks the upstream for other models too
 };
 
-// Throws a Refusal unless it is a JSON object with a model. All else is the upstream's to refuse.
-ChatRequest read_chat_request(std::string_view body, Protocol protocol, bool wants_texts);
+inline constexpr std::size_t kMaxMessages = 32'768;
+
+// Throws a Refusal unless it is a JSON object with a model, within the limits. All else is the upstream's to
+// refuse.
+ChatRequest read_chat_request(std::string_view body, Protocol protocol, bool wants_parts);
 
 }  // namespace turnout::server::gateway

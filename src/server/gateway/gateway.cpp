@@ -8,6 +8,7 @@
 #include "server/gateway/passage.h"
 #include "server/gateway/refusals.h"
 #include "server/gateway/routers.h"
+#include "server/gateway/screen_api.h"
 #include "server/gateway/ties.h"
 #include "server/own_keys.h"
 
@@ -115,8 +116,7 @@ Gateway::Gateway(const Config& whole, Services& given, const Log& log)
       settings(whole.gateway),
       services(given),
       pins(settings, services.store(), log),
-      screen(settings, services),
-      readers(log, settings.most_requests),
+      screen(settings, services, log),
       relay(settings, log),
       judge(settings, relay) {
   check_routers(settings, services, log);
@@ -132,7 +132,6 @@ std::shared_ptr<void> Gateway::admit() {
 }
 
 void Gateway::stop() {
-  readers.stop();
   pins.stop();
   relay.stop();
 }
@@ -145,7 +144,8 @@ std::string Gateway::metrics() const {
 
 std::vector<Endpoint> endpoints_of(Gateway* gateway) {
   std::vector<Endpoint> endpoints;
-  const auto add = [&](const char* method, const char* pattern, const Handle& handle) {
+  const auto add = [&](const char* method, const char* pattern, const Handle& handle,
+                       Access access = Access::kRouting) {
     const auto guarded = [gateway, handle](http::Request request, const Author& author,
                                            const http::Respond& respond) {
       if (gateway == nullptr) {
@@ -160,7 +160,7 @@ std::vector<Endpoint> endpoints_of(Gateway* gateway) {
         respond(response_of(refusal));
       }
     };
-    endpoints.push_back({method, pattern, Access::kRouting, guarded});
+    endpoints.push_back({method, pattern, access, guarded});
   };
   add("POST", "/v1/chat/completions", passing(Protocol::kChat));
   add("POST", "/v1/responses", passing(Protocol::kResponses));
@@ -170,6 +170,10 @@ std::vector<Endpoint> endpoints_of(Gateway* gateway) {
   add("GET", "/v1/responses/{id}/input_items", go_to_response);
   add("GET", "/v1/models", list_models);
   add("GET", "/v1/models/{model}", list_models);
+  add("POST", "/v1/screen", screen_request, Access::kAdmin);
+  add("GET", "/v1/screen/cleared", list_cleared, Access::kAdmin);
+  add("POST", "/v1/screen/cleared", clear_matches, Access::kAdmin);
+  add("DELETE", "/v1/screen/cleared/{fingerprint}", restore_match, Access::kAdmin);
   return endpoints;
 }
 

@@ -27,7 +27,6 @@ struct Gateway {
   Metric confined{"turnout_gateway_confined_total", Metric::Type::kCounter, "Requests that were confined."};
   Pins pins;
   Screen screen;
-  BlockingPool readers;  // of large bodies
   Relay relay;
   Judge judge;
 };

@@ -45,7 +45,8 @@ std::vector<Stop> for_auto(const Settings& settings, const Situation& situation)
   add(stops, settings.defaults, "default");
   const auto can_serve = [&](const Stop& stop) { return is_able(settings, situation, stop.to); };
   for (const RouteDetails* candidate : situation.candidates) {
-    if (std::ranges::none_of(stops, can_serve))
+    // A route that demands confidence is never reached by a guess.
+    if (candidate->min_confidence.value_or(0) == 0 && std::ranges::none_of(stops, can_serve))
       add(stops, destinations_of(settings, *candidate), "best_guess");
   }
   for (const Restriction* restriction : matched(settings, situation.confinement))
@@ -103,10 +104,20 @@ std::vector<Destination> destinations_of(const Settings& settings, const RouteDe
       return destinations;
     }
     for (const Restriction& restriction : settings.restrictions) {
-      if (restriction.router == settings.router && restriction.route == name) return restriction.to;
+      if (restriction.router == settings.router && restriction.rule.route == name) return restriction.to;
     }
   }
   return settings.serving(model);
+}
+
+Confinement restrictions_on(const Settings& settings, const RouteDetails& route) {
+  Confinement found = 0;
+  for (std::size_t i = 0; i < settings.restrictions.size(); ++i) {
+    const auto& [router, to, rule] = settings.restrictions[i];
+    if (router == settings.router && (rule.route == route.name || rule.route == route.parent))
+      found |= 1U << i;
+  }
+  return found;
 }
 
 bool permits(const Settings& settings, Confinement confinement, const Destination& destination) {
@@ -118,7 +129,7 @@ bool permits(const Settings& settings, Confinement confinement, const Destinatio
 std::string names_of(const Settings& settings, Confinement confinement) {
   std::string names;
   for (const Restriction* restriction : matched(settings, confinement))
-    names.append(names.empty() ? "" : ", ").append(restriction->route);
+    names.append(names.empty() ? "" : ", ").append(restriction->rule.route);
   return names;
 }
 
@@ -159,8 +170,7 @@ std::vector<Stop> shadow_itinerary(const Settings& settings, Situation situation
     situation.route = nullptr;
     situation.candidates.clear();
   } else {
-    situation.confinement = 0;
-    situation.has_images = situation.has_tools = situation.has_unknown_past = false;
+    situation.has_images = situation.has_tools = false;
   }
   return itinerary(settings, std::move(situation));
 }

@@ -36,11 +36,13 @@ struct Stop {
 
 // The places to try, of which there is at least one. Throws a Refusal if none may have the request.
 std::vector<Stop> itinerary(const Settings& settings, Situation situation);
-// The same with no decision acted on. Only a request for `auto` is confined.
+// The same with no decision acted on. Restrictions still hold.
 std::vector<Stop> shadow_itinerary(const Settings& settings, Situation situation);
 
 // Empty if the route has no place of its own.
 std::vector<Destination> destinations_of(const Settings& settings, const RouteDetails& route);
+// The restrictions on the gateway's own router that have this route, or its parent.
+Confinement restrictions_on(const Settings& settings, const RouteDetails& route);
 bool permits(const Settings& settings, Confinement confinement, const Destination& destination);
 // Their routes, as in "health, salaries".
 std::string names_of(const Settings& settings, Confinement confinement);

@@ -15,7 +15,11 @@ struct Judge::Question {
   Done done;
 };
 
-bool Judge::hears(const Decision& decision, Confinement confinement) const {
+bool Judge::hears(const Decision& decision, const Situation& situation) const {
+  // It is shown each candidate's examples, and has the text before it can say that the text is private.
+  Confinement confinement = situation.confinement;
+  for (const RouteDetails* candidate : situation.candidates)
+    confinement |= restrictions_on(settings_, *candidate);
   if (!settings_.judge || settings_.shadow || !permits(settings_, confinement, settings_.judge->at))
     return false;
   if (decision.tokens == 0 || decision.candidates.empty() || decision.excluded) return false;

@@ -13,7 +13,7 @@ class Judge {
 
   Judge(const Settings& settings, Relay& relay) : settings_(settings), relay_(relay) {}
 
-  bool hears(const Decision& decision, Confinement confinement) const;
+  bool hears(const Decision& decision, const Situation& situation) const;
   // `consignment` has the caller's headers and its stop token.
   void ask(const Snapshot& snapshot, const Request& request, const Decision& decision,
            Consignment consignment, Done done);

@@ -16,7 +16,7 @@ namespace {
 using api::Refusal;
 
 // Reading this much takes the I/O thread, and so every stream, about a tenth of a millisecond.
-constexpr std::size_t kLargeBody = 64 << 10;
+constexpr std::size_t kLargeBody = 16 << 10;
 constexpr std::size_t kRequestIdBytes = 128;
 
 class Passage : public std::enable_shared_from_this<Passage> {
@@ -27,7 +27,7 @@ class Passage : public std::enable_shared_from_this<Passage> {
         settings_(gateway.settings),
         place_(gateway.admit()),
         protocol_(protocol),
-        stop_(request.watch_client()),
+        caller_(caller_of(request)),
         request_(std::move(request)),
         key_name_(author.key),
         respond_(std::move(respond)),
@@ -35,7 +35,11 @@ class Passage : public std::enable_shared_from_this<Passage> {
 
   void start() {
     const auto step = next(&Passage::read);
-    request_.body.size() <= kLargeBody ? step() : void(gateway_.readers.push(step));
+    if (request_.body.size() <= kLargeBody) return step();
+    gateway_.services.compute(caller_, Length::kLong, [step] {
+      step();
+      return false;
+    });
   }
 
  private:
@@ -54,8 +58,8 @@ class Passage : public std::enable_shared_from_this<Passage> {
   }
 
   bool is_auto() const { return chat_.model == settings_.auto_name; }
-  // Such a request does not wait for its decision.
-  bool is_only_watched() const { return settings_.shadow && !is_auto(); }
+  // Once a request has been relayed, what is left to do only serves the log, and outlasts the client.
+  Caller caller() const { return is_relayed_ ? Caller{caller_.name, {}} : caller_; }
 
   std::string header(const std::string& name) const {
     const auto found = request_.headers.find(name);
@@ -75,15 +79,20 @@ class Passage : public std::enable_shared_from_this<Passage> {
 
   void take_pins(const Pins::Found& found) {
     chat_.conversation.current_route = ties_->take(found, *snapshot_, situation_);
-    if (is_only_watched()) relay(shadow_itinerary(settings_, situation_));
-    gateway_.screen.inspect(std::move(chat_.texts), chat_.has_media, situation_.confinement,
-                            is_only_watched() ? std::stop_token() : stop_, next(&Passage::take_screening));
+    gateway_.screen.inspect(std::move(chat_.parts), situation_.confinement, false, caller_,
+                            next(&Passage::take_screening));
   }
 
-  void take_screening(Confinement confinement, std::exception_ptr failure) {
+  void take_screening(Findings findings, std::exception_ptr failure) {
     if (failure) std::rethrow_exception(std::move(failure));
-    confine(confinement);
-    if (!is_auto() && !settings_.shadow && confinement == 0) return act();
+    findings_ = std::move(findings);
+    confine();
+    // From here on it holds the body, and the upstream's copy.
+    request_.room->resize(2 * request_.body.size());
+    if (!is_auto() && situation_.confinement == 0) {
+      if (!settings_.shadow) return act();
+      relay(shadow_itinerary(settings_, situation_));
+    }
     // Refused at the start, but a reload may have brought one in.
     if (!settings_.restrictions.empty() && snapshot_->router.info().method == kLlmMethod) return act();
     RouteJob job{settings_.router,
@@ -91,7 +100,8 @@ class Passage : public std::enable_shared_from_this<Passage> {
                  {},
                  {.deny = snapshot_->switched_off},
                  next(&Passage::take_decision),
-                 true};
+                 true,
+                 caller()};
     job.requests.push_back(std::move(chat_.conversation));
     gateway_.services.route(std::move(job));
   }
@@ -101,35 +111,43 @@ class Passage : public std::enable_shared_from_this<Passage> {
     if (failure) std::rethrow_exception(std::move(failure));
     chat_.conversation = std::move(requests.at(0));
     decision_ = std::move(decisions.at(0));
-    confine(gateway_.screen.finding_of(settings_.router, *snapshot_, *decision_).as_text);
-    if (decision_->route) situation_.route = details_of(*snapshot_, *decision_->route);
+    if (decision_->route) take_route(*decision_->route, decision_->confidence);
     for (const Candidate& candidate : decision_->candidates)
       situation_.candidates.push_back(details_of(*snapshot_, candidate.route));
     if (!is_auto() || situation_.tie || situation_.has_unknown_past ||
-        !gateway_.judge.hears(*decision_, situation_.confinement))
+        !gateway_.judge.hears(*decision_, situation_))
       return act();
-    gateway_.judge.ask(*snapshot_, chat_.conversation, *decision_,
-                       {.method = "", .path = "", .headers = request_.headers, .stops = {}, .stop = stop_},
-                       next(&Passage::take_judgement));
+    gateway_.judge.ask(
+        *snapshot_, chat_.conversation, *decision_,
+        {.method = "", .path = "", .headers = request_.headers, .stops = {}, .stop = caller_.stop},
+        next(&Passage::take_judgement));
   }
 
   void take_judgement(std::optional<std::string> route) {
     situation_.is_judged = route.has_value();
-    if (route) {
-      situation_.route = details_of(*snapshot_, *route);
-      const Decision judged{.route = route,
-                            .verdict = Verdict::kRouted,
-                            .candidates = {{*std::move(route), 1}},
-                            .router_version = ""};
-      confine(gateway_.screen.finding_of(settings_.router, *snapshot_, judged).as_text);
-    }
+    if (route) take_route(*route, 1);
     act();
   }
 
+  // Screening reads each text alone. A conversation as a whole can still lead to a restrictive route.
+  void take_route(const std::string& route, float confidence) {
+    situation_.route = details_of(*snapshot_, route);
+    const Confinement restrictions = restrictions_on(settings_, *situation_.route);
+    if (restrictions == 0) return;
+    const Request read = what_was_read(*snapshot_, chat_.conversation, decision_->basis);
+    std::string text;
+    for (const Message& message : read.messages) text.append(message.content).append("\n");
+    const std::string fingerprint = screen::fingerprint_of(route, text);
+    if (gateway_.screen.cleared().now()->contains(fingerprint)) return;
+    findings_.add(settings_, restrictions,
+                  {"", "route", route, "conversation", 0, 0, confidence, fingerprint});
+    confine();
+  }
+
   // At once, since clients send a request for a title while the first is being answered.
-  void confine(Confinement matched) {
-    situation_.confinement |= matched;
-    if (!is_only_watched()) ties_->confine(gateway_.pins, matched);
+  void confine() {
+    situation_.confinement |= findings_.confinement;
+    if (!is_relayed_) ties_->confine(gateway_.pins, findings_.confinement);
   }
 
   void act() {
@@ -143,7 +161,7 @@ class Passage : public std::enable_shared_from_this<Passage> {
     } catch (const Refusal& refusal) {
       log({{}, refusal.code});
     }
-    if (is_auto()) relay(shadow_itinerary(settings_, situation_));
+    if (!is_relayed_) relay(shadow_itinerary(settings_, situation_));
   }
 
   // Its callbacks hold no more than they need: the reply may take minutes, and in shadow mode they run beside
@@ -155,7 +173,8 @@ class Passage : public std::enable_shared_from_this<Passage> {
     Consignment consignment{"POST", path, request_.headers, std::move(stops)};
     consignment.query = request_.raw_query;
     consignment.route = known.route;
-    consignment.stop = stop_;
+    consignment.stop = caller_.stop;
+    consignment.room = request_.room;
     consignment.body = [body = std::move(request_.body), model = chat_.model, at = chat_.model_at,
                         bytes = chat_.model_bytes](const Stop& stop) {
       if (stop.to.model == model) return body;
@@ -193,25 +212,29 @@ class Passage : public std::enable_shared_from_this<Passage> {
 
   void log(const Stop& stop) {
     if (!decision_ || !gateway_.services.retention().logs) return;
+    const bool is_asked_for = settings_.logs_texts || gateway_.services.retention().texts == KeptTexts::kAll;
+    std::optional<Request> kept;
+    if (is_asked_for && situation_.confinement == 0 && !situation_.has_unknown_past)
+      kept = what_was_read(*snapshot_, chat_.conversation, decision_->basis);
     gateway_.services.decision_log().add(
         {.id = id_,
          .request_id = percent_encoded(header("x-request-id").substr(0, kRequestIdBytes)),
          .time = record_time(),
          .router = settings_.router,
          .version = snapshot_->version,
-         .request = situation_.confinement == 0 ? std::optional(std::move(chat_.conversation)) : std::nullopt,
+         .request = std::move(kept),
          .route = situation_.route != nullptr ? std::optional(situation_.route->name) : std::nullopt,
          .verdict = situation_.is_judged ? Verdict::kRouted : decision_->verdict,
          .confidence = decision_->confidence,
          .in_scope = decision_->in_scope,
          .candidates = decision_->candidates,
-         .gateway = Relayed{stop.to.upstream, stop.to.model, stop.reason, settings_.shadow}});
+         .gateway =
+             Relayed{stop.to.upstream, stop.to.model, stop.reason, settings_.shadow, findings_.for_log()}});
   }
 
   void refuse(const Refusal& refusal) {
     if (is_relayed_) return;
     gateway_.refusals.add({{"code", refusal.code}});
-
     if (!settings_.shadow) log({{}, refusal.code});
     http::Response response = response_of(refusal);
     std::ranges::move(report(), std::back_inserter(response.headers));
@@ -222,7 +245,7 @@ class Passage : public std::enable_shared_from_this<Passage> {
   const Settings& settings_;
   const std::shared_ptr<void> place_;
   const Protocol protocol_;
-  const std::stop_token stop_;
+  const Caller caller_;
   http::Request request_;
   const std::string key_name_;
   const http::Respond respond_;
@@ -231,6 +254,7 @@ class Passage : public std::enable_shared_from_this<Passage> {
 
   ChatRequest chat_;
   std::optional<Ties> ties_;
+  Findings findings_;
   Situation situation_;
   std::optional<Decision> decision_;
   bool is_relayed_ = false;

@@ -24,7 +24,7 @@ std::string in_hex(std::uint64_t key) {
 
 // By name and not by place, which an edit of the configuration changes.
 Json name_of(const Restriction& restriction) {
-  return Json::array({restriction.router, restriction.route});
+  return Json::array({restriction.router, restriction.rule.route});
 }
 
 }  // namespace
@@ -124,7 +124,7 @@ std::optional<Whereabouts> Pins::read(const std::optional<Pin>& pin) const {
 
 std::uint64_t Pins::key_of_match(std::uint64_t key, std::size_t restriction) const {
   const Restriction& matched = settings_.restrictions[restriction];
-  return pin_key({"match", in_hex(key), matched.router, matched.route});
+  return pin_key({"match", in_hex(key), matched.router, matched.rule.route});
 }
 
 void Pins::confine(std::uint64_t key, Confinement confinement) {

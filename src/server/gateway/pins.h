@@ -3,7 +3,7 @@
 #include <atomic>
 #include <initializer_list>
 
-#include "server/gateway/recent_map.h"
+#include "screen/recent_map.h"
 #include "server/gateway/settings.h"
 #include "server/queues.h"
 
@@ -62,7 +62,7 @@ class Pins {
 
   const Settings& settings_;
   Store& store_;
-  RecentMap<Pin> recent_{20'000};
+  screen::RecentMap<Pin> recent_{20'000};
   std::atomic<std::int64_t> stale_until_{0};
   std::int64_t next_expiry_ = 0;  // the writer's own
   std::mutex mutex_;              // for the two below

@@ -28,10 +28,6 @@ const RouteDetails* details_of(const Snapshot& snapshot, const std::string& rout
   return found != routes.end() && found->name == route ? &*found : nullptr;
 }
 
-bool can_screen(const Snapshot& snapshot, const std::string& route) {
-  return snapshot.router.info().method != kLlmMethod && has_route_or_parent(snapshot, route);
-}
-
 std::string words_of(const Snapshot& snapshot, const std::string& text) {
   const Request request(text);
   return std::string(Conversation(request, Router::State::of(snapshot.router).recipe.harness_tags).last());
@@ -57,16 +53,32 @@ void keep_what_routes(const Snapshot& snapshot, Request& conversation) {
   if (is_in_tool_loop) messages.push_back({"tool", ""});
 }
 
+Request what_was_read(const Snapshot& snapshot, const Request& conversation, Basis basis) {
+  const InputRecipe& recipe = Router::State::of(snapshot.router).recipe;
+  const Conversation turns(conversation, recipe.harness_tags);
+  Request read;
+  const auto add = [&](bool by_user, std::string_view text) {
+    const Ends ends = recipe.max_tokens > 0 ? ends_of(recipe, text) : Ends{text, {}};
+    std::string kept(ends.whole ? text : ends.head);
+    if (!ends.tail.empty()) kept.append("\n").append(ends.tail);
+    read.messages.insert(read.messages.begin(), {by_user ? "user" : "assistant", std::move(kept)});
+  };
+  add(true, turns.last());
+  const std::size_t earlier =
+      basis == Basis::kConversation ? std::min(turns.earlier().size(), kEarlierTurnsRead) : 0;
+  for (const Turn& turn : turns.earlier().first(earlier)) add(turn.by_user, turn.text);
+  return read;
+}
+
 void check_routers(const Settings& settings, Services& services, const LiveRouter::Log& log) {
   const std::shared_ptr<const Snapshot> main = snapshot_of(services, settings.router);
-  for (const Restriction& restriction : settings.restrictions) {
-    const std::shared_ptr<const Snapshot> snapshot = snapshot_of(services, restriction.router);
-    if (main->router.info().method == kLlmMethod || snapshot->router.info().method == kLlmMethod)
-      fail("a router that asks an LLM would send it private text; use another with restrictive routes");
-    if (!has_route_or_parent(*snapshot, restriction.route)) {
-      fail("the gateway's restrictive route '{}' is not in the router '{}'; check its spelling",
-           excerpt(restriction.route), excerpt(restriction.router));
-    }
+  if (!settings.restrictions.empty() && main->router.info().method == kLlmMethod)
+    fail("a router that asks an LLM would send it private text; use another with restrictive routes");
+  for (const RouteDetails& route : main->router.info().details) {
+    if (!settings.judge || permits(settings, restrictions_on(settings, route), settings.judge->at)) continue;
+    log(fmt::format(
+        "gateway: the judge may not see '{}', so it is not asked when that is among the five best routes",
+        route.name));
   }
   for (const auto& [route, destinations] : settings.routes) {
     if (!has_route_or_parent(*main, route))

@@ -9,13 +9,14 @@ namespace turnout::server::gateway {
 std::shared_ptr<const Snapshot> snapshot_of(Services& services, const std::string& router);
 // Null if it has no such route.
 const RouteDetails* details_of(const Snapshot& snapshot, const std::string& route);
-// Whether it has that route or parent, and decides without sending the text anywhere.
-bool can_screen(const Snapshot& snapshot, const std::string& route);
 
 // Without harness blocks.
 std::string words_of(const Snapshot& snapshot, const std::string& text);
 // Leaves the turns that routing reads, and one tool's result if the last user turn is being worked on.
 void keep_what_routes(const Snapshot& snapshot, Request& conversation);
+
+// What a decision was made on: no harness blocks, no middle of a long text, and no turn that was not used.
+Request what_was_read(const Snapshot& snapshot, const Request& conversation, Basis basis);
 
 // Throws if a restriction cannot be enforced, and logs what only looks like a slip.
 void check_routers(const Settings& settings, Services& services, const LiveRouter::Log& log);

@@ -1,44 +1,38 @@
 #pragma once
 
-#include <stop_token>
+#include <mutex>
 
-#include "server/gateway/recent_map.h"
-#include "server/gateway/settings.h"
+#include "server/gateway/cleared.h"
+#include "server/gateway/inspection.h"
 #include "server/services.h"
 
 namespace turnout::server::gateway {
 
-// Reads each text of a request in search of restrictive routes. It remembers what it has read, so that a
-// conversation costs only its new turns. Thread-safe.
+// Keeps each restriction's guard in step with its router, and inspects requests in their callers' turns.
+// Thread-safe.
 class Screen {
  public:
-  // A request with more texts, windows and sentences, or more bytes to read, matches every restriction.
-  static constexpr std::size_t kMostPieces = 32'768;
-  static constexpr std::size_t kMostBytes = 4 << 20;
+  // With what screening threw, the request must go nowhere.
+  using Done = std::function<void(Findings, std::exception_ptr)>;
 
-  // With what routing threw, the request must go nowhere.
-  using Done = std::function<void(Confinement, std::exception_ptr)>;
+  // Throws if a router cannot enforce its restriction.
+  Screen(const Settings& settings, Services& services, const LiveRouter::Log& log);
 
-  Screen(const Settings& settings, Services& services);
-
-  // Never blocks. `done` is called here or on a routing thread, and not at all after `stop`.
-  void inspect(std::vector<std::string> texts, bool has_media, Confinement known, std::stop_token stop,
+  // Never blocks. `done` is called here or on a routing thread, and not at all once the caller has gone.
+  void inspect(std::vector<screen::Part> parts, Confinement known, bool is_thorough, Caller caller,
                Done done);
-  struct Finding {
-    Confinement as_text = 0;
-    Confinement as_sentence = 0;  // a text has many, so each must be surer
-    bool is_cut_short = false;
-  };
-  // The restrictions on `router` that one of its decisions matches.
-  Finding finding_of(const std::string& router, const Snapshot& snapshot, const Decision& decision) const;
+  Cleared& cleared() { return cleared_; }
 
  private:
-  class Inspection;
+  std::shared_ptr<const screen::Guard> current_guard(std::size_t restriction) const;
+  std::shared_ptr<const screen::Guard> guard_of(std::size_t restriction);
 
   const Settings& settings_;
   Services& services_;
-  const std::uint64_t seed_;
-  RecentMap<Finding> findings_{100'000};
+  Cleared cleared_;
+  std::mutex making_;  // one guard at a time
+  mutable std::mutex mutex_;
+  std::vector<std::shared_ptr<const screen::Guard>> guards_;
 };
 
 }  // namespace turnout::server::gateway

@@ -7,6 +7,8 @@
 #include "base/file.h"
 #include "base/utf8.h"
 #include "net/http_client.h"
+#include "screen/languages.h"
+#include "screen/patterns.h"
 #include "server/setting.h"
 
 namespace turnout::server::gateway {
@@ -95,22 +97,39 @@ JudgeSettings read_judge(const Setting& section) {
 
 Restriction read_restriction(const Setting& item) {
   Restriction restriction;
-  const auto also_match = [&](const Setting& s) {
-    (s.choice({"too_long", "media"}) == 0 ? restriction.matches_too_long : restriction.matches_media) = true;
+  screen::Rule& rule = restriction.rule;
+  const auto set_checks = [&](const Setting& list, bool is_on) {
+    list.items([&](const Setting& s) {
+      const std::size_t check = s.choice({screen::kCheckNames.begin(), screen::kCheckNames.end()});
+      rule.checks.set(static_cast<screen::Check>(check), is_on);
+    });
+  };
+  const auto add_pattern = [&](const std::string& name, const Setting& s) {
+    if (const auto fault = screen::fault_of_pattern(s.text()))
+      s.refuse(fmt::format("must be a regular expression in RE2's syntax: {}", excerpt(*fault, 120)));
+    rule.patterns.push_back({name, s.text()});
+  };
+  const auto add_language = [&](const Setting& s) {
+    if (!screen::is_language_code(s.text()))
+      s.refuse(
+          fmt::format("must be a language's two-letter code, such as 'de', not '{}'", excerpt(s.text())));
+    rule.languages.push_back(s.text());
   };
   item.fields({
-      {"route", [&](const Setting& s) { restriction.route = s.text(); }},
+      {"route", [&](const Setting& s) { rule.route = s.text(); }},
       {"router", [&](const Setting& s) { restriction.router = s.text(); }},
       {"to", [&](const Setting& s) { restriction.to = read_destinations(s); }},
-      {"threshold", [&](const Setting& s) { restriction.threshold = s.number(0.01F, 1.0F); }},
+      {"threshold", [&](const Setting& s) { rule.threshold = s.number(0.01F, 1.0F); }},
       {"sentences",
        [&](const Setting& s) {
-         restriction.sentence_threshold =
-             s.text() == "false" ? std::nullopt : std::optional(s.number(0.01F, 1.0F));
+         rule.sentence_threshold = s.text() == "false" ? std::nullopt : std::optional(s.number(0.01F, 1.0F));
        }},
-      {"also", [&](const Setting& s) { s.items(also_match); }},
+      {"also", [&](const Setting& s) { set_checks(s, true); }},
+      {"allow", [&](const Setting& s) { set_checks(s, false); }},
+      {"patterns", [&](const Setting& s) { s.each_field(add_pattern); }},
+      {"languages", [&](const Setting& s) { s.items(add_language); }},
   });
-  if (restriction.route.empty() || restriction.to.empty()) item.refuse("needs a 'route' and a 'to'");
+  if (rule.route.empty() || restriction.to.empty()) item.refuse("needs a 'route' and a 'to'");
   return restriction;
 }
 
@@ -202,6 +221,7 @@ void read_settings(const Setting& section, Settings& settings) {
       {"requests", [&](const Setting& s) { settings.most_requests = s.count(); }},
       {"body_bytes", [&](const Setting& s) { settings.body_bytes = s.count(); }},
       {"read_bytes", [&](const Setting& s) { settings.read_bytes = s.count(256); }},
+      {"log_texts", [&](const Setting& s) { settings.logs_texts = s.flag(); }},
       {"pin_days", [&](const Setting& s) { settings.pin_age = std::chrono::days(s.number(1, 36500)); }},
   });
 }
@@ -242,7 +262,7 @@ Settings completed(Settings settings, const std::vector<std::string>& routers) {
     settings.judge->at = spelt_out(given, {settings.judge->at}, WithoutModel::kAllListed, "judge").at(0);
   for (Restriction& restriction : settings.restrictions) {
     name_router(restriction.router, settings.router, routers);
-    const std::string where = fmt::format("restrictive route '{}'", excerpt(restriction.route));
+    const std::string where = fmt::format("restrictive route '{}'", excerpt(restriction.rule.route));
     // Or listing the model with one more upstream would let private text go there too.
     if (given.upstreams.size() > 1 && std::ranges::count(restriction.to, "", &Destination::upstream) > 0)
       fail<UsageError>("the gateway's {}: name the upstream of each model, as in {{upstream: U, model: M}}",

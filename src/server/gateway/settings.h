@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "net/streaming_client.h"
+#include "screen/rule.h"
 
 namespace turnout::server {
 class Setting;
@@ -37,17 +38,15 @@ struct Destination {
 
 struct Restriction {
   std::string router{};
-  std::string route{};
   std::vector<Destination> to{};
-  float threshold = 0.25F;
-  std::optional<float> sentence_threshold = 0.5F;  // none: sentences are not read by themselves
-  bool matches_too_long = false;
-  bool matches_media = false;
+  screen::Rule rule{};
 };
 
 // A bit for each of Settings::restrictions that a request has matched.
 using Confinement = std::uint32_t;
 inline constexpr std::size_t kMostRestrictions = 32;
+// Of all of a request's texts. Past this it is too long to be read.
+inline constexpr std::size_t kMaxReadBytes = 4 << 20;
 
 struct JudgeSettings {
   Destination at{};
@@ -66,7 +65,8 @@ struct Settings {
   bool shadow = false;
   std::size_t most_requests = 2048;
   std::size_t body_bytes = 32 << 20;
-  std::size_t read_bytes = 16 << 10;  // of one text, in search of a restrictive route
+  std::size_t read_bytes = kMaxReadBytes;  // of one text, in search of a restrictive route
+  bool logs_texts = false;
   std::chrono::days pin_age{30};
 
   bool is_on() const { return !upstreams.empty(); }

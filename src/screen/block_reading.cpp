@@ -1,0 +1,152 @@
+#include "screen/block_reading.h"
+
+#include <algorithm>
+
+#include "base/utf8.h"
+
+namespace turnout::screen {
+namespace {
+
+constexpr std::size_t kShortMessageBytes = 300;
+constexpr std::size_t kBytesPerPiece = 8;  // for the tokens around it
+// From this probability on, a window may have cut through a private sentence.
+constexpr float kWorthAnotherLook = 0.05F;
+// A fragment says less than a sentence, and a text has many more of them. These multiply the threshold.
+constexpr float kDoubtOfFragment = 1.6F;
+constexpr float kDoubtOfCode = 2;
+constexpr std::size_t kMinSentenceWords = 5;
+
+}  // namespace
+
+BlockReading::BlockReading(const Guard& guard, std::string_view block, Part::Kind kind, bool is_whole)
+    : guard_(guard),
+      kind_(kind),
+      is_whole_(is_whole),
+      key_(cache_key(block, 2 * static_cast<std::uint64_t>(kind) + (is_whole ? 1 : 0))) {
+  if (std::optional<std::vector<Match>> known = guard.blocks_.find(key_)) {
+    matches_ = *std::move(known);
+    return;
+  }
+  const std::string& text = plain_.emplace(block).text();
+  // The part as it was sent has been searched already.
+  if (text != block) {
+    for (const auto& [name, span] : guard.patterns_.find(text, text.size()))
+      add_match(Match::Cause::kPattern, name, span);
+  }
+  if (guard.rule_.checks.has(Check::kLanguage)) {
+    const bool is_short = kind == Part::Kind::kMessage && is_whole && text.size() <= kShortMessageBytes;
+    for (const Span& span : guard.languages_.foreign_in(text, is_short))
+      add_match(Match::Cause::kUnreadable, name_of(Check::kLanguage), span);
+  }
+  ask(pieces_.emplace(text).passages());
+  if (guard.rule_.sentence_threshold) ask(pieces_->clauses_and_windows());
+  for (const Piece& piece : waiting_) {
+    if (piece.kind == Piece::Kind::kWindow && !has_symbols(piece)) first_windows_.insert(piece.span);
+  }
+  if (waiting_.empty()) finish();
+}
+
+void BlockReading::ask(const std::vector<Piece>& pieces) {
+  for (const Piece& piece : pieces) {
+    // A lone word of a setting or a schema is a name, and not a subject.
+    const bool is_name = piece.words == 1 && kind_ == Part::Kind::kDefinition;
+    if (!is_name && piece.span.size() > 0 && asked_.insert(piece.span).second) waiting_.push_back(piece);
+  }
+}
+
+// For a piece of more tokens than the router reads.
+void BlockReading::ask_halves(const Piece& piece) {
+  const std::string_view text = piece.span.in(plain_->text());
+  std::size_t middle = utf8_prefix(text, text.size() / 2).size();
+  if (const std::size_t space = text.rfind(' ', middle); space != text.npos && space > middle / 2)
+    middle = space;
+  if (middle == 0) return;
+  Piece first = piece;
+  Piece second = piece;
+  first.span.end = second.span.begin = piece.span.begin + middle;
+  ask({first, second});
+}
+
+bool BlockReading::is_message(const Piece& piece) const {
+  return kind_ == Part::Kind::kMessage && is_whole_ && piece.span.size() == plain_->text().size();
+}
+
+// In it, or touching it.
+bool BlockReading::has_symbols(const Piece& piece) const {
+  const Span wider{piece.span.begin - std::min<std::size_t>(piece.span.begin, 2), piece.span.end + 2};
+  return wider.in(plain_->text()).find_first_of("{}[]()=_`") != std::string_view::npos;
+}
+
+float BlockReading::threshold_of(const Piece& piece) const {
+  const Rule& rule = guard_.rule_;
+  if (is_message(piece) || !rule.sentence_threshold) return rule.threshold;
+  const bool is_fragment = piece.kind == Piece::Kind::kWindow || piece.words < kMinSentenceWords;
+  float doubt = is_fragment ? kDoubtOfFragment : 1;
+  if (kind_ == Part::Kind::kDefinition || (is_fragment && has_symbols(piece))) doubt = kDoubtOfCode;
+  // So that a high setting can still be reached.
+  return std::min(*rule.sentence_threshold * doubt, (1 + *rule.sentence_threshold) / 2);
+}
+
+std::size_t BlockReading::step(std::size_t bytes) {
+  std::vector<Piece> batch;
+  std::vector<std::string_view> texts;
+  std::size_t taken = 0;
+  for (; !waiting_.empty() && taken < bytes; waiting_.pop_front()) {
+    taken += texts.emplace_back(batch.emplace_back(waiting_.front()).span.in(plain_->text())).size() +
+             kBytesPerPiece;
+  }
+  const std::vector<RouteReader::Reading> readings = guard_.reader_->read(texts);
+
+  std::vector<std::pair<std::size_t, float>> suspects;
+  std::vector<std::string_view> suspect_texts;
+  for (std::size_t i = 0; i < batch.size(); ++i) {
+    const float probability = readings[i].probability(guard_.is_sought_);
+    if (readings[i].is_truncated) ask_halves(batch[i]);
+    if (probability >= kWorthAnotherLook && first_windows_.contains(batch[i].span))
+      ask(pieces_->around(batch[i]));
+    if (probability < threshold_of(batch[i])) continue;
+    suspects.emplace_back(i, probability);
+    suspect_texts.push_back(texts[i]);
+  }
+  const std::vector<std::vector<float>> vectors = guard_.reader_->embed(suspect_texts);
+  for (std::size_t at = 0; at < suspects.size(); ++at) {
+    const auto [i, probability] = suspects[at];
+    const Contrast::Weights weights =
+        readings[i].is_exact_match ? Contrast::Weights() : guard_.contrast_.weigh(vectors[at]);
+    const float score = probability * (is_message(batch[i]) ? weights.of_message : weights.of_piece);
+    if (score >= threshold_of(batch[i]))
+      hits_.push_back({batch[i].span, score, batch[i].kind == Piece::Kind::kPassage});
+    taken += texts[i].size();
+  }
+  if (waiting_.empty()) finish();
+  return taken;
+}
+
+void BlockReading::add_match(Match::Cause cause, std::string_view detail, Span span, float score) {
+  const Span source = plain_->in_source(span);
+  matches_.push_back({.cause = cause,
+                      .detail = std::string(detail),
+                      .begin = source.begin,
+                      .end = source.end,
+                      .score = score,
+                      .fingerprint = fingerprint_of(detail, span.in(plain_->text()))});
+}
+
+// Pieces that overlap are one match. A passage stays apart from them, so that clearing a sentence does not
+// clear what else its passage may hold.
+void BlockReading::finish() {
+  std::ranges::sort(hits_, {}, [](const Hit& hit) { return std::pair(hit.is_passage, hit.span); });
+  for (std::size_t i = 0; i < hits_.size();) {
+    Hit joined = hits_[i];
+    for (++i; i < hits_.size() && !hits_[i].is_passage && hits_[i].span.begin < joined.span.end; ++i) {
+      joined.span.end = std::max(joined.span.end, hits_[i].span.end);
+      joined.score = std::max(joined.score, hits_[i].score);
+    }
+    add_match(Match::Cause::kRoute, guard_.rule_.route, joined.span, joined.score);
+  }
+  guard_.blocks_.put(key_, matches_);
+  pieces_.reset();
+  plain_.reset();
+}
+
+}  // namespace turnout::screen

@@ -1,0 +1,1 @@
+turnout_test(screen)
