@@ -8,7 +8,8 @@ namespace turnout::screen {
 namespace {
 
 constexpr std::size_t kShortMessageBytes = 300;
-constexpr std::size_t kBytesPerPiece = 8;  // for the tokens around it
+constexpr std::size_t kMaxRememberedMatches = 8;  // which bounds the memory
+constexpr std::size_t kBytesPerPiece = 8;         // for the tokens around it
 // From this probability on, a window may have cut through a private sentence.
 constexpr float kWorthAnotherLook = 0.05F;
 // A fragment says less than a sentence, and a text has many more of them. These multiply the threshold.
@@ -144,7 +145,7 @@ void BlockReading::finish() {
     }
     add_match(Match::Cause::kRoute, guard_.rule_.route, joined.span, joined.score);
   }
-  guard_.blocks_.put(key_, matches_);
+  if (matches_.size() <= kMaxRememberedMatches) guard_.blocks_.put(key_, matches_);
   pieces_.reset();
   plain_.reset();
 }

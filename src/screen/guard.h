@@ -44,7 +44,7 @@ class Guard {
   Patterns patterns_;
   Languages languages_;
   Contrast contrast_;
-  mutable RecentMap<std::vector<Match>> blocks_{50'000};
+  mutable RecentMap<std::vector<Match>> blocks_{30'000};
 };
 
 }  // namespace turnout::screen

@@ -3,7 +3,6 @@
 #include <re2/re2.h>
 
 #include <algorithm>
-#include <iterator>
 
 #include "base/utf8.h"
 #include "tokenizer/unicode.h"
@@ -11,8 +10,8 @@
 namespace turnout::screen {
 namespace {
 
-// Given a text and a candidate in it, the part of the candidate that is the real thing.
-using Confirm = std::optional<Span> (*)(std::string_view text, Span candidate);
+// Given a text and a candidate in it, the parts of the candidate that are the real thing.
+using Confirm = std::vector<Span> (*)(std::string_view text, Span candidate);
 
 RE2::Options quiet() {
   RE2::Options options;
@@ -37,11 +36,11 @@ bool passes_luhn(std::string_view digits) {
 bool is_card_number(const std::string& digits) {
   static const RE2 issued(
       R"(4(?:\d{12}|\d{15}|\d{18})|(?:5[0-8]|2[2-7])\d{14}|3[47]\d{13}|3[0689]\d{12}|(?:35|6\d)\d{14}(?:\d{3})?)");
-  return RE2::FullMatch(digits, issued) && passes_luhn(digits);
+  return digits.size() > 12 && passes_luhn(digits) && RE2::FullMatch(digits, issued);
 }
 
 // A candidate is groups of digits, of which the card may be only some: its expiry often follows.
-std::optional<Span> card_in(std::string_view text, Span candidate) {
+std::vector<Span> cards_in(std::string_view text, Span candidate) {
   constexpr std::size_t kMaxDigits = 19;
   constexpr std::size_t kMaxGroups = 8;  // more are a table of numbers
   std::vector<Span> groups;
@@ -57,6 +56,7 @@ std::optional<Span> card_in(std::string_view text, Span candidate) {
     const bool is_fraction = before == '.' && span.begin > 1 && is_ascii_digit(text[span.begin - 2]);
     return !is_alphanumeric(before) && !is_alphanumeric(after) && !is_fraction;
   };
+  std::vector<Span> cards;
   for (std::size_t first = 0; first < groups.size(); ++first) {
     // Cards are written whole, or in groups that start with four digits.
     if (groups[first].size() < 4) continue;
@@ -66,10 +66,10 @@ std::optional<Span> card_in(std::string_view text, Span candidate) {
       if (last > first && (!may_be_grouped || groups[last].size() < 3)) break;
       digits += groups[last].in(text);
       const Span span{groups[first].begin, groups[last].end};
-      if (is_card_number(digits) && stands_alone(span)) return span;
+      if (is_card_number(digits) && stands_alone(span)) cards.push_back(span);
     }
   }
-  return std::nullopt;
+  return cards;
 }
 
 bool passes_mod_97(std::string_view iban) {
@@ -82,7 +82,7 @@ bool passes_mod_97(std::string_view iban) {
 }
 
 // A candidate may run on into the next words. The country's length says where it ends.
-std::optional<Span> iban_in(std::string_view text, Span candidate) {
+std::vector<Span> iban_in(std::string_view text, Span candidate) {
   constexpr std::string_view kLengths =
       "ad24 ae23 al28 at20 az28 ba20 be16 bg22 bh22 bi27 br29 by28 ch21 cr22 cy28 cz24 de22 dj27 dk18 do28 "
       "ee20 eg29 es24 fi18 fk18 fo18 fr27 gb22 ge22 gi23 gl18 gr27 gt28 hn28 hr21 hu28 ie22 il23 iq23 is26 "
@@ -90,7 +90,7 @@ std::optional<Span> iban_in(std::string_view text, Span candidate) {
       "nl18 no15 om23 pk24 pl28 ps29 pt25 qa29 ro24 rs22 ru33 sa24 sc31 sd18 se24 si19 sk24 sm27 so23 st25 "
       "sv28 tl23 tn24 tr26 ua29 va22 vg24 xk20 ye30";
   const std::size_t entry = kLengths.find(ascii_lowercase(text.substr(candidate.begin, 2)));
-  if (entry == std::string_view::npos) return std::nullopt;
+  if (entry == std::string_view::npos) return {};
   const auto length = static_cast<std::size_t>((kLengths[entry + 2] - '0') * 10 + kLengths[entry + 3] - '0');
   std::string iban;
   std::size_t end = candidate.begin;
@@ -98,18 +98,18 @@ std::optional<Span> iban_in(std::string_view text, Span candidate) {
     if (is_alphanumeric(text[end])) iban += text[end];
   }
   const bool goes_on = end < text.size() && is_alphanumeric(text[end]);
-  if (iban.size() < length || goes_on || !passes_mod_97(ascii_lowercase(iban))) return std::nullopt;
-  return Span{candidate.begin, end};
+  if (iban.size() < length || goes_on || !passes_mod_97(ascii_lowercase(iban))) return {};
+  return {{candidate.begin, end}};
 }
 
 // Documentation writes a key as its prefix and then one letter many times, or words.
-std::optional<Span> unless_placeholder(std::string_view text, Span candidate) {
+std::vector<Span> unless_placeholder(std::string_view text, Span candidate) {
   const std::string_view key = candidate.in(text);
   const auto is_capital = [](char c) { return c >= 'A' && c <= 'Z'; };
   const std::string_view tail = key.substr(key.size() / 3);
   const bool is_random = std::ranges::any_of(tail, is_ascii_digit) || std::ranges::any_of(tail, is_capital);
   const bool is_masked = ascii_lowercase(tail).find("xxxxxxxx") != std::string::npos;
-  return is_random && !is_masked ? std::optional(candidate) : std::nullopt;
+  return is_random && !is_masked ? std::vector{candidate} : std::vector<Span>();
 }
 
 struct BuiltIn {
@@ -120,7 +120,7 @@ struct BuiltIn {
 
 // A number that is called an IBAN or a social security number counts even if it is mistyped.
 constexpr BuiltIn kBuiltIn[] = {
-    {Check::kCard, R"(\d(?:(?:[ \t\n.\-\x{2010}-\x{2015}]|  | - )?\d){12,})", card_in},
+    {Check::kCard, R"(\d(?:(?:[ \t\n.\-\x{2010}-\x{2015}]|  | - )?\d){12,})", cards_in},
     {Check::kIban, R"(\b[A-Za-z]{2}\d\d(?:[ -]?[A-Za-z0-9]){11,30})", iban_in},
     {Check::kIban, R"((?i)iban\W{1,4}(?:is )?[A-Z]{2}\d\d ?[A-Z0-9]{4}(?: ?\d){7,})"},
     {Check::kSsn,
@@ -190,10 +190,11 @@ std::vector<Patterns::Found> Patterns::find(std::string_view text, std::size_t l
          pattern->expression.Match(whole, at, text.size(), RE2::UNANCHORED, groups, pattern->group + 1);) {
       const auto begin = static_cast<std::size_t>(groups[pattern->group].data() - text.data());
       const Span candidate{begin, begin + groups[pattern->group].size()};
-      const std::optional<Span> span = pattern->confirm ? pattern->confirm(text, candidate) : candidate;
-      if (span) found.push_back({pattern->name, *span});
-      // A real IBAN may start inside a false one, and those are short.
-      const std::size_t next = span ? span->end : pattern->confirm == iban_in ? begin + 4 : candidate.end;
+      for (const Span& span : pattern->confirm ? pattern->confirm(text, candidate) : std::vector{candidate}) {
+        if (found.size() - before < limit) found.push_back({pattern->name, span});
+      }
+      // One IBAN may start inside another's candidate, and those are short.
+      const std::size_t next = pattern->confirm == iban_in ? begin + 4 : candidate.end;
       at = std::max(next, at + 1);
     }
   }
