@@ -29,11 +29,12 @@ from turnout._types import (
 
 @contextmanager
 def _scratch_file() -> Iterator[Any]:
+    """The path of a file that has no name on the disk, and so never outlives the process."""
     import pathlib
     import tempfile
 
-    with tempfile.TemporaryDirectory(prefix="turnout-") as folder:
-        yield pathlib.Path(folder, "router")
+    with tempfile.TemporaryFile() as file:
+        yield pathlib.Path(f"/proc/self/fd/{file.fileno()}")
 
 
 @contextmanager
@@ -75,6 +76,7 @@ class Router:
     _is_inherited: bool  # through a fork, which leaves its threads behind and may leave its locks locked
     _threads: int
     _model: str | None  # where load() was told that the model is
+    _llm: LlmEndpoint | None  # the endpoint that the user gave, as opposed to the one in the file
 
     def __init__(self) -> None:
         raise TypeError("a Router comes from Router.train() or Router.load()")
@@ -110,7 +112,11 @@ class Router:
         examples = _data.read("data", data, labels, routes, **names)
         held_out = _data.read("validation", validation, None, None, **names)
         threads = _check_threads(threads)
-        return cls._wrap(_core.Router.train(examples, held_out, options, threads, progress), threads)
+        native = _core.Router.train(examples, held_out, options, threads, progress)
+        llm: LlmEndpoint | None = None
+        if options.get("method") == "llm":
+            llm = {"url": native.info.settings["url"]}
+        return cls._wrap(native, threads, llm=llm)
 
     @classmethod
     def load(
@@ -125,7 +131,7 @@ class Router:
         """Reads a router's file, with a `BackboneWarning` if another engine or number type made it.
 
         model: where its model is, if that has moved.
-        llm: for the method "llm", what replaces the endpoint in the file.
+        llm: for the method "llm", the endpoint. It needs a `url` to route, since the file's is never asked.
         """
         return cls._load(file, model, threads, llm, progress)._warn_of_backbone()
 
@@ -144,7 +150,8 @@ class Router:
                 model = os.path.abspath(model)  # noqa: PTH100 (a pickle may be opened in another folder)
         threads = _check_threads(threads)
         with needing([file]):
-            return cls._wrap(_core.Router.load(_path(file), model, llm, threads, progress), threads, model)
+            native = _core.Router.load(_path(file), model, llm, threads, progress)
+        return cls._wrap(native, threads, model, llm.copy() if llm else None)
 
     def _warn_of_backbone(self) -> Self:
         """The warning points at whoever called this one's caller."""
@@ -153,10 +160,17 @@ class Router:
         return self
 
     @classmethod
-    def from_bytes(cls, contents: bytes, *, model: StrPath | None = None, threads: int = 0) -> Self:
-        """Reads the contents of a router's file."""
+    def from_bytes(
+        cls,
+        contents: bytes,
+        *,
+        model: StrPath | None = None,
+        llm: LlmEndpoint | None = None,
+        threads: int = 0,
+    ) -> Self:
+        """Reads the contents of a router's file. The options are those of `load`."""
         with _file_of(contents) as file:
-            return cls._load(file, model, threads)._warn_of_backbone()
+            return cls._load(file, model, threads, llm)._warn_of_backbone()
 
     def save(
         self, file: StrPath, *, examples: bool = True, bundle: bool | None = None, overwrite: bool = False
@@ -276,12 +290,12 @@ class Router:
 
     def __getstate__(self) -> dict[str, Any]:
         model = None if self.info.bundled else self._model
-        return {"contents": self.to_bytes(), "model": model, "threads": self._threads}
+        return {"contents": self.to_bytes(), "model": model, "threads": self._threads, "llm": self._llm}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         with _file_of(state["contents"]) as file:
-            loaded = Router._load(file, state["model"], state["threads"])
-        self._hold(loaded._held, loaded._threads, loaded._model)
+            loaded = Router._load(file, state["model"], state["threads"], state.get("llm"))
+        self._hold(loaded._held, loaded._threads, loaded._model, loaded._llm)
 
     def __copy__(self) -> Self:
         return self
@@ -290,16 +304,20 @@ class Router:
         return self
 
     @classmethod
-    def _wrap(cls, native: _core.Router, threads: int = 0, model: str | None = None) -> Self:
+    def _wrap(
+        cls, native: _core.Router, threads: int = 0, model: str | None = None, llm: LlmEndpoint | None = None
+    ) -> Self:
         router = cls.__new__(cls)
-        router._hold(native, threads, model)
+        router._hold(native, threads, model, llm)
         return router
 
     def _derive(self, native: _core.Router) -> Self:
-        return self._wrap(native, self._threads, self._model)
+        return self._wrap(native, self._threads, self._model, self._llm)
 
-    def _hold(self, native: _core.Router, threads: int, model: str | None) -> None:
-        self._held, self._threads, self._model = native, threads, model
+    def _hold(
+        self, native: _core.Router, threads: int, model: str | None, llm: LlmEndpoint | None = None
+    ) -> None:
+        self._held, self._threads, self._model, self._llm = native, threads, model, llm
         self._is_inherited = False
         Router._alive.add(self)
 

@@ -1,3 +1,4 @@
+#include <array>
 #include <optional>
 
 #include "base/fail.h"
@@ -58,13 +59,16 @@ void run(const DiffCommand& command, const Runtime& runtime) {
                      log ? "has decisions but no texts" : "is a router, not a log");
   }
   const Replay replay = command.input.empty() ? log->replay : read_replay(command.input, command.reading);
-  const Router after = load_router(command.after, command.loading, runtime);
+  const auto load = [&](const std::string& file) {
+    return load_router(file, loading_among(file, std::array{command.before, command.after}, command.loading),
+                       runtime);
+  };
+  const Router after = load(command.after);
   Choices before;
   if (log) {
     before = command.input.empty() ? log->choices : choices_of(*log, replay);
   } else {
-    before = choices_of(load_router(command.before, command.loading, runtime), replay, command.routing,
-                        runtime.progress);
+    before = choices_of(load(command.before), replay, command.routing, runtime.progress);
   }
   const Difference difference =
       diff(replay, before, choices_of(after, replay, command.routing, runtime.progress));

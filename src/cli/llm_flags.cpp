@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "base/fail.h"
+#include "base/safetensors.h"
 #include "base/utf8.h"
 #include "cli/console.h"
 
@@ -24,6 +25,14 @@ void add_timeout(Flags& flags, const Spec& spec, std::optional<double>& target) 
   });
 }
 
+bool asks_an_llm(const std::string& file) {
+  try {
+    return read_safetensors(file).metadata["method"] == kLlmMethod;
+  } catch (const Error&) {
+    return false;  // it is a log, or loading it will say what is wrong
+  }
+}
+
 }  // namespace
 
 void add_llm_flags(Flags& flags, LlmEndpoint& endpoint, bool required) {
@@ -32,11 +41,18 @@ void add_llm_flags(Flags& flags, LlmEndpoint& endpoint, bool required) {
                    endpoint.url);
     flags.required({"--llm-model,--model", "NAME", "The model to ask there"}, endpoint.model);
   } else {
-    flags.string({"--llm-url", "URL", "For a router of the method llm: another endpoint"}, endpoint.url);
+    flags.string({"--llm-url", "URL", "For a router of the method llm, which needs it: the endpoint"},
+                 endpoint.url);
     flags.string({"--llm-model", "NAME", "Another model to ask there"}, endpoint.model);
   }
   add_timeout(flags, {"--llm-timeout", "SECONDS", "The most that one call may take"}, endpoint.timeout);
   flags.string({"--llm-key-env", "NAME", kKeyHelp}, endpoint.key_variable);
+}
+
+LoadOptions loading_among(const std::string& router, std::span<const std::string> all, LoadOptions options) {
+  if (options.llm != LlmEndpoint() && !asks_an_llm(router) && std::ranges::any_of(all, asks_an_llm))
+    options.llm = {};
+  return options;
 }
 
 void add_judge_flags(Flags& flags, RouteOptions& routing) {

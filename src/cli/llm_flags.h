@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <map>
+#include <span>
 #include <string>
 
 #include "cli/flags.h"
@@ -12,6 +13,8 @@ namespace turnout::cli {
 
 // --llm-url, --llm-model, --llm-timeout and --llm-key-env. If `required`, the first two are.
 void add_llm_flags(Flags& flags, LlmEndpoint& endpoint, bool required = false);
+// The options for one of several routers: those flags are not for it if only others ask an LLM.
+LoadOptions loading_among(const std::string& router, std::span<const std::string> all, LoadOptions options);
 // --judge, --judge-model, --judge-timeout and --judge-key-env.
 void add_judge_flags(Flags& flags, RouteOptions& routing);
 

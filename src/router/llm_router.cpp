@@ -17,17 +17,19 @@ namespace turnout {
 
 struct LlmRouter {
   LlmRouter(std::vector<RouteCard> routes, const LlmEndpoint& endpoint)
-      : cards(std::move(routes)), among_all(cards), client(endpoint, {.timeout = 30, .retries = 3}) {}
+      : cards(std::move(routes)), among_all(cards) {
+    if (!endpoint.url.empty()) client.emplace(endpoint, LlmClient::Patience{.timeout = 30, .retries = 3});
+  }
 
   std::vector<RouteCard> cards;  // by route
   RouteChoice among_all;
-  LlmClient client;
+  std::optional<LlmClient> client;  // none unless the user gave a URL
 };
 
 namespace {
 
-// No setting can name the key's variable, so neither can a file.
-LlmEndpoint endpoint_in(Settings settings, const std::string& key_variable) {
+// The settings may be a stranger's, so they say neither where texts go nor which key goes with them.
+LlmEndpoint endpoint_in(Settings settings, const LlmEndpoint& given) {
   for (const auto& [key, value] : settings) {
     if (key != "url" && key != "model" && key != "timeout") {
       fail<UsageError>("the method llm has no setting '{}'; it has url, model and timeout", excerpt(key));
@@ -35,7 +37,7 @@ LlmEndpoint endpoint_in(Settings settings, const std::string& key_variable) {
   }
   if (settings["url"].empty() || settings["model"].empty())
     fail<UsageError>("the method llm needs an endpoint and a model; set url=BASE_URL,model=NAME");
-  return {settings["url"], settings["model"], positive_setting(settings, "timeout"), key_variable};
+  return {given.url, settings["model"], positive_setting(settings, "timeout"), given.key_variable};
 }
 
 void refuse_unusable(const TrainOptions& options) {
@@ -70,7 +72,7 @@ void add_advice(Router::State& state) {
 // `offered` has the route of each of the choice's cards.
 Decision decide(const Router::State& state, const RouteChoice& choice, std::span<const std::size_t> offered,
                 std::string_view text) {
-  const ChatReply reply = state.llm->client.ask(choice.chat(text));
+  const ChatReply reply = state.llm->client->ask(choice.chat(text));
   Decision decision;
   decision.router_version = state.info.version;
   decision.usage = reply.usage;
@@ -106,7 +108,8 @@ std::shared_ptr<Router::State> make_llm_router(std::span<const Example> examples
   const CardMaker maker(store, set.routes);
   for (std::size_t route = 0; route < set.routes.size(); ++route) manifest.cards.push_back(maker.card(route));
 
-  auto state = std::make_shared<Router::State>(llm_state(manifest, store));
+  auto state =
+      std::make_shared<Router::State>(llm_state(manifest, store, LlmEndpoint{.url = info.settings["url"]}));
   add_advice(*state);
   return state;
 }
@@ -116,6 +119,7 @@ std::vector<Decision> ask_llm(const Router::State& state, std::span<const Reques
   if (options.judge != LlmEndpoint())
     fail<UsageError>("a router of the method llm has no shortlist for a judge; leave the judge out");
   if (options.multi) fail<UsageError>("a router of the method llm names one route; leave out multi");
+  require_llm_url(state);
   const Decider decider(state, options);
   std::vector<std::size_t> offered;
   for (std::size_t route = 0; route < state.info.routes.size(); ++route) {
@@ -153,16 +157,25 @@ Router::State with_endpoint(const Router::State& state, const LoadOptions& optio
   name_model(options.model, options.llm.model, settings);
   if (!options.llm.url.empty()) settings["url"] = options.llm.url;
   if (options.llm.timeout) settings["timeout"] = fmt::format("{}", *options.llm.timeout);
-  return llm_state(manifest, state.examples, options.llm.key_variable);
+  return llm_state(manifest, state.examples, options.llm);
+}
+
+void require_llm_url(const Router::State& state) {
+  if (!state.llm || state.llm->client) return;
+  constexpr std::size_t kShownBytes = 200;
+  fail<UsageError>(
+      "this router asks an LLM, and sends nothing to the URL in its file ({}); give a URL that you trust, "
+      "with "
+      "--llm-url, a server's llm_url, or the option llm of load()",
+      excerpt(state.info.settings.at("url"), kShownBytes));
 }
 
 LlmManifest llm_manifest(const Router::State& state) {
   return {state.info, state.llm->cards, state.thresholds.route_confidence};
 }
 
-Router::State llm_state(const LlmManifest& manifest, const ExampleStore& examples,
-                        const std::string& key_variable) {
-  const LlmEndpoint endpoint = endpoint_in(manifest.info.settings, key_variable);
+Router::State llm_state(const LlmManifest& manifest, const ExampleStore& examples, const LlmEndpoint& given) {
+  const LlmEndpoint endpoint = endpoint_in(manifest.info.settings, given);
   Router::State state;
   state.info = manifest.info;
   state.info.model = endpoint.model;

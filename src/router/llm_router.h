@@ -22,10 +22,17 @@ std::vector<Decision> ask_llm(const Router::State& state, std::span<const Reques
 // The same router, with whatever `options` say of its endpoint.
 Router::State with_endpoint(const Router::State& state, const LoadOptions& options);
 
-// To and from what its file holds.
+// Throws a UsageError for a router that would ask an LLM, but was given no URL.
+void require_llm_url(const Router::State& state);
+
+// To and from what its file holds. The URL and the key's variable come only from what the user has `given`.
 LlmManifest llm_manifest(const Router::State& state);
 Router::State llm_state(const LlmManifest& manifest, const ExampleStore& examples,
-                        const std::string& key_variable = {});
+                        const LlmEndpoint& given = {});
+inline Router::State llm_state(const LlmManifest& manifest, const ExampleStore& examples,
+                               const std::string& key_variable) {
+  return llm_state(manifest, examples, LlmEndpoint{.key_variable = key_variable});
+}
 void check_llm_saving(const Router::State& state, const SaveOptions& options);
 std::string llm_version(const Router::State& state);
 

@@ -23,8 +23,30 @@ TEST_F(LlmCommands, RouteKeepsItsAnswersAndGivesUpOnAFailingEndpoint) {
                           failed, HasSubstr("not sent")));
   EXPECT_EQ(result.status, 1);
   EXPECT_THAT(server.take_requests(), SizeIs(6));
-  expect_failure(turnout({"eval", router_, data_}), 1, {"server is running"});
-  expect_failure(turnout({"route", router_, "a", "--llm-key-env", "TURNOUT_NO_SUCH_KEY"}), 2, {"not set"});
+  expect_failure(turnout({"eval", router_, data_, "--llm-url", closed.url()}), 1, {"server is running"});
+  expect_failure(
+      turnout({"route", router_, "a", "--llm-url", server.url(), "--llm-key-env", "TURNOUT_NO_SUCH_KEY"}), 2,
+      {"not set"});
+}
+
+TEST_F(LlmCommands, NoneSendsAnythingToTheUrlInAFile) {
+  const ScopedEnv key("TURNOUT_LLM_KEY", "sk-secret");
+  MockServer theirs(in_turn({says("digits")}));
+  train(bert_);
+  const std::string own = std::exchange(router_, folder_ / "theirs.turnout");
+  train("m", {"--method", "llm", "--set", "url=" + theirs.url()});
+  for (Strings command : {Strings{"route", router_, "a"},
+                          {"eval", router_, data_},
+                          {"eval", own, data_, "--baseline", router_},
+                          {"diff", own, router_, "--input", data_}}) {
+    expect_failure(turnout(command), 2, {theirs.url(), "--llm-url"});
+    MockServer mine(in_turn({says("digits")}));
+    command.insert(command.end(), {"--llm-url", mine.url()});
+    EXPECT_EQ(turnout(command).status, 0) << command[0];
+    EXPECT_EQ(mine.take_requests().at(0).header("authorization"), "Bearer sk-secret");
+  }
+  EXPECT_THAT(turnout({"export", router_}).out, HasSubstr("digits"));
+  EXPECT_THAT(theirs.take_requests(), SizeIs(0));
 }
 
 TEST_F(LlmCommands, RouteSaysOnceThatTheJudgeFailed) {

@@ -83,7 +83,7 @@ TEST(LlmRouter, IsSavedWithoutItsKeyAndCanBePointedElsewhere) {
   const Router router = Router::train(examples(), asking(first));
   router.save(folder / "r");
   EXPECT_THAT(read_file(folder / "r"), Not(HasSubstr("sk-secret")));
-  EXPECT_EQ(Router::load(folder / "r").route("x"), router.route("x"));
+  EXPECT_EQ(Router::load(folder / "r", {.llm = {first.url()}}).route("x"), router.route("x"));
   const std::vector<MockRequest> sent = first.take_requests();
   EXPECT_EQ(sent.at(0).body, sent.at(1).body);
 
@@ -99,6 +99,19 @@ TEST(LlmRouter, IsSavedWithoutItsKeyAndCanBePointedElsewhere) {
   file.metadata["checksum"] = content_checksum(file);
   write_safetensors(folder / "r", file);
   EXPECT_THAT(error_of([&] { Router::load(folder / "r"); }), HasSubstr("no setting 'key_variable'"));
+}
+
+TEST(LlmRouter, SendsNothingToTheUrlInItsFile) {
+  MockServer theirs(in_turn({says("mail")}));
+  const TempDir folder;
+  Router::train(examples(), asking(theirs)).save(folder / "r");
+  for (const LlmEndpoint& given : {LlmEndpoint(), LlmEndpoint{.model = "another", .timeout = 1}}) {
+    const Router router = Router::load(folder / "r", {.llm = given});
+    EXPECT_THROW(router.route("my secret"), UsageError);
+    EXPECT_THAT(error_of([&] { evaluate(router, examples()); }),
+                AllOf(HasSubstr(theirs.url()), HasSubstr("--llm-url")));
+  }
+  EXPECT_THAT(theirs.take_requests(), IsEmpty());
 }
 
 TEST(LlmRouter, RefusesWhatItCannotHonour) {

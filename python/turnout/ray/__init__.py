@@ -27,7 +27,8 @@ def _job(router: Router | StrPath, column: str | None, prefix: str, options: Rou
         raise TypeError(f"router: expected a Router or its file, not {type(router).__name__}")
     options = reusable(options)
     router.route_batch([], **options)  # refuses bad options here, and not in a worker
-    return Job(ray.put(router.to_bytes(bundle=router.info.method != "llm")), column, prefix, options)
+    contents = ray.put(router.to_bytes(bundle=router.info.method != "llm"))
+    return Job(contents, column, prefix, options, router._llm)
 
 
 def _map(dataset: Any, worker: type, workers: int | None, *arguments: object) -> Any:

@@ -10,7 +10,7 @@ import ray
 from turnout._core import Decision, Error, UsageError, check_request
 from turnout._data import NOT_ROUTES
 from turnout._router import Router
-from turnout._types import RouteOptions
+from turnout._types import LlmEndpoint, RouteOptions
 
 _FIELDS = {"route": pa.string(), "verdict": pa.string(), "confidence": pa.float64(), "in_scope": pa.float64()}
 
@@ -21,6 +21,7 @@ class Job:
     column: str | None
     prefix: str
     options: RouteOptions
+    llm: LlmEndpoint | None = None  # the endpoint that the router was given
 
     def check_names(self, present: Collection[str], also_added: Iterable[str] = ()) -> None:
         for name in (*_FIELDS, "decision", "error", *also_added):
@@ -33,7 +34,7 @@ class Job:
 class Worker:
     def __init__(self, job: Job) -> None:
         self.job = job
-        self.router = Router.from_bytes(ray.get(job.router), threads=1)
+        self.router = Router.from_bytes(ray.get(job.router), llm=job.llm, threads=1)
         self.labels = {*self.router.info.routes, *NOT_ROUTES}
 
     def decide(self, requests: list[Any]) -> dict[str, Any]:
