@@ -142,6 +142,7 @@ void run(const CompareCommand& command, const Runtime& runtime) {
   const Comparison comparison = compare(dataset.examples, options, runtime);
   write_output(command.json ? to_json(comparison) + '\n' : to_text(comparison, command.per_route));
   for (const std::string& warning : comparison.warnings) write_message(warning);
+  const AsPrivateAs privacy(inputs);
   if (!command.report.empty()) replace_file(command.report, to_html(comparison));
 }
 

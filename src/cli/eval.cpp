@@ -203,10 +203,15 @@ std::string describe(const Evaluation& scores) {
   return text + describe_groups(scores.groups);
 }
 
-void check_outputs(const EvalCommand& command) {
+std::vector<std::string> inputs_of(const EvalCommand& command) {
   std::vector<std::string> inputs = command.data;
   inputs.push_back(command.router);
   if (!command.baseline.empty()) inputs.push_back(command.baseline);
+  return inputs;
+}
+
+void check_outputs(const EvalCommand& command) {
+  const std::vector<std::string> inputs = inputs_of(command);
   if (!command.errors.empty()) check_report("--errors", command.errors, inputs, "errors.csv");
   if (command.report.empty()) return;
   check_report("--report", command.report, inputs, "report.html");
@@ -250,13 +255,18 @@ Test test_of_log(const DecisionLog& log) {
   return {Replay::of_labelled(std::move(examples)), std::move(choices)};
 }
 
+Router load(const EvalCommand& command, const std::string& file, const Runtime& runtime) {
+  return load_router(file, loading_among(file, std::array{command.router, command.baseline}, command.loading),
+                     runtime);
+}
+
 Test read_test(const EvalCommand& command, const Runtime& runtime) {
   if (command.data.empty()) return test_of_log(read_decision_log(command.baseline, command.reading));
   Test test{Replay::of_labelled(read_labelled(command.data, command.reading))};
   if (command.baseline.empty()) return test;
   test.baseline = is_router_file(command.baseline)
-                      ? choices_of(load_router(command.baseline, command.loading, runtime), test.replay,
-                                   command.routing, runtime.progress)
+                      ? choices_of(load(command, command.baseline, runtime), test.replay, command.routing,
+                                   runtime.progress)
                       : choices_of(read_decision_log(command.baseline), test.replay);
   return test;
 }
@@ -266,7 +276,7 @@ void run(const EvalCommand& command, const Runtime& runtime) {
     fail<UsageError>("DATA is required; name labelled examples, or a log of decisions with --baseline");
   }
   check_outputs(command);
-  const Router router = load_router(command.router, command.loading, runtime);
+  const Router router = load(command, command.router, runtime);
   auto [replay, baseline] = read_test(command, runtime);
   spell_as_known(replay.rows, router.info().routes);
   const std::vector<Example>& examples = replay.rows;
@@ -275,6 +285,7 @@ void run(const EvalCommand& command, const Runtime& runtime) {
           ? BaselineEvaluation{evaluate(router, examples, runtime.progress, command.routing, command.by), {}}
           : evaluate_against(router, replay, baseline, runtime.progress, command.routing, command.by);
   const Evaluation& scores = found.scores;
+  const AsPrivateAs privacy(inputs_of(command));
   if (!command.errors.empty()) write_mistakes_csv(command.errors, scores.mistakes, examples);
   if (!command.report.empty()) {
     const std::string name = std::filesystem::path(command.router).filename();

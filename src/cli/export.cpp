@@ -27,6 +27,7 @@ struct ExportCommand {
   std::string output;
   std::string format;
   bool only_learned = false;
+  bool overwrite = false;
 };
 
 void declare(Flags& flags, ExportCommand& command) {
@@ -34,6 +35,7 @@ void declare(Flags& flags, ExportCommand& command) {
   flags.string({"-o,--output", "DATA", "The file to write (default: standard output)"}, command.output);
   flags.string({"--format", "csv|yaml|jsonl", "By default that of the file's name, or csv"}, command.format);
   flags.switch_on("--learned", command.only_learned, "Only the examples that it has learned since training");
+  flags.switch_on("--overwrite", command.overwrite, "Replace the file if it exists");
 }
 
 DataFormat format_of(const ExportCommand& command) {
@@ -51,6 +53,7 @@ void run(const ExportCommand& command, const Runtime& runtime) {
   const DataFormat format = format_of(command);
   const bool to_file = !command.output.empty() && command.output != "-";
   if (to_file) check_output("--output", command.output, std::array{command.router});
+  if (to_file && !command.overwrite) check_is_new(command.output);
   Dataset dataset = export_dataset(Router::load(command.router, command.loading, runtime));
   std::set<std::optional<std::string>> with_examples;
   for (const Example& example : dataset.examples) with_examples.insert(example.route);
@@ -65,6 +68,7 @@ void run(const ExportCommand& command, const Runtime& runtime) {
   }
   const std::string text = to_text(dataset, format);
   if (!to_file) return write_output(text);
+  const AsPrivateAs privacy(std::array{command.router});
   replace_file(command.output, text);
   write_output(fmt::format("saved     {} to {}\n", counted(dataset.examples.size(), "example"),
                            printable(command.output)));

@@ -27,6 +27,7 @@ struct InspectCommand {
   std::size_t traffic_sample = kTrafficSample;
   std::string groups;  // a file to write, or empty
   std::string report;  // likewise
+  bool overwrite = false;
   bool json = false;
 };
 
@@ -48,16 +49,22 @@ void declare(Flags& flags, InspectCommand& command) {
                command.traffic_sample, 1);
   flags.string({"--groups", "FILE.jsonl", "Write the proposed routes as examples for `turnout learn`"},
                command.groups);
+  flags.switch_on("--overwrite", command.overwrite, "Replace the file of --groups if it exists");
   add_read_options(flags, command.reading);
 }
 
-void check_files(const InspectCommand& command) {
+std::vector<std::string> inputs_of(const InspectCommand& command) {
   std::vector<std::string> inputs = command.data;
-  if (command.traffic == "-" && std::ranges::count(inputs, "-") > 0) {
-    fail<UsageError>("DATA and --traffic cannot both be standard input; name a file for one");
-  }
   inputs.push_back(command.router);
   if (!command.traffic.empty()) inputs.push_back(command.traffic);
+  return inputs;
+}
+
+void check_files(const InspectCommand& command) {
+  if (command.traffic == "-" && std::ranges::count(command.data, "-") > 0) {
+    fail<UsageError>("DATA and --traffic cannot both be standard input; name a file for one");
+  }
+  const std::vector<std::string> inputs = inputs_of(command);
   if (!command.report.empty()) check_report("--report", command.report, inputs, "report.html");
   if (command.groups.empty()) return;
   if (command.traffic.empty()) fail<UsageError>("--groups: needs requests to group; add --traffic FILE");
@@ -65,6 +72,7 @@ void check_files(const InspectCommand& command) {
   if (std::filesystem::path(command.groups).extension() != ".jsonl") {
     fail<UsageError>("--groups: writes JSON Lines; give a name such as new_routes.jsonl");
   }
+  if (!command.overwrite) check_is_new(command.groups);
 }
 
 // With no proposal the file is emptied, so that an earlier run's are not learned in their place.
@@ -88,6 +96,7 @@ void run(const InspectCommand& command, const Runtime& runtime) {
   }
   Inspection inspection = inspect(router, examples, command.inspecting, runtime.progress);
   inspection.traffic = std::move(traffic);
+  const AsPrivateAs privacy(inputs_of(command));
   if (!command.groups.empty()) write_groups(command.groups, inspection.traffic->proposals);
   if (!command.report.empty()) {
     const std::string name = std::filesystem::path(command.router).filename();

@@ -173,6 +173,9 @@ void run(const LearnCommand& command, const Runtime& runtime) {
     text += describe(result);
     after = result.router;
   }
+  std::vector<std::string> quoted = command.data;
+  quoted.push_back(command.router);
+  const AsPrivateAs privacy(quoted);
   after.save(output, {.bundle = before.info().bundled, .overwrite = command.overwrite});
   write_output(fmt::format("{}saved     {}\n", text, printable(output)));
   for (const std::string& advice : after.info().advice) write_message(advice);

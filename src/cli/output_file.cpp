@@ -1,6 +1,10 @@
 #include "cli/output_file.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <fstream>
 #include <system_error>
 
 #include "base/fail.h"
@@ -27,6 +31,23 @@ bool holds_examples(const fs::path& file) {
   } catch (const Error&) {
     return false;
   }
+}
+
+bool has_contents(const fs::path& file) {
+  std::error_code error;
+  return fs::file_size(file, error) > 0 && !error;
+}
+
+bool has_near_its_start(const fs::path& file, std::string_view mark) {
+  constexpr std::size_t kBytes = 4096;
+  std::string start(kBytes, '\0');
+  std::ifstream(file, std::ios::binary).read(start.data(), kBytes);
+  return start.find(mark) != std::string::npos;
+}
+
+bool is_our_page(const fs::path& file) {
+  return has_near_its_start(file, R"(content="default-src 'none'; style-src 'unsafe-inline'">)"
+                                  "\n<style>");
 }
 
 }  // namespace
@@ -57,12 +78,47 @@ void check_report(std::string_view option, const std::string& output, std::span<
     fail<UsageError>("{}: '{}' is named like data or a router; give a name such as {}", option, output,
                      example);
   }
+  if (has_contents(output) && !is_our_page(output) && !is_mistakes_csv(output)) {
+    fail<UsageError>("{}: is not a report that turnout wrote; give {} another name, or remove it", output,
+                     option);
+  }
 }
 
 void check_router_output(const std::string& output, std::span<const std::string> inputs) {
   check_output("-o", output, inputs);
   if ((is_named_like_data(output) || fs::path(output).extension() == ".txt") && fs::exists(output))
     fail<UsageError>("{}: looks like data, which the router would replace; give -o another name", output);
+  const bool is_router = fs::path(output).extension() == ".turnout" ||
+                         has_near_its_start(output, R"("format":"turnout-router")");
+  if (has_contents(output) && !is_router)
+    fail<UsageError>("{}: is not a router; give -o another name, or remove it", output);
+}
+
+void check_is_new(const std::string& output) {
+  if (has_contents(output)) fail<UsageError>("{}: exists; give another name, or add --overwrite", output);
+}
+
+AsPrivateAs::AsPrivateAs(std::span<const std::string> inputs) : previous_(umask(S_IRWXG | S_IRWXO)) {
+  mode_t closed = previous_;
+  const auto heed = [&closed](const fs::path& input) {
+    struct stat status{};
+    if (stat(input.c_str(), &status) != 0 || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))) return;
+    if ((status.st_mode & S_IROTH) != 0) return;
+    const bool is_for_our_group = (status.st_mode & S_IRGRP) != 0 && status.st_gid == getegid();
+    closed |= is_for_our_group ? S_IRWXO : S_IRWXG | S_IRWXO;
+  };
+  for (const std::string& input : inputs) {
+    heed(input);
+    std::error_code error;
+    for (fs::recursive_directory_iterator entry(input, error), end; entry != end; entry.increment(error)) {
+      if (is_named_like_data(entry->path())) heed(entry->path());
+    }
+  }
+  umask(closed);
+}
+
+AsPrivateAs::~AsPrivateAs() {
+  umask(previous_);
 }
 
 void replace_file(const std::filesystem::path& file, std::string_view contents) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <filesystem>
 #include <span>
 #include <string>
@@ -12,13 +14,29 @@ namespace turnout::cli {
 void check_output(std::string_view option, const std::string& output, std::span<const std::string> inputs);
 
 // The same for a table or a page, which must also not be named like data or a router: in
-// `--report a.jsonl b.jsonl` its name was forgotten. `example` is a good name, and a file with its
-// extension is refused only if it holds examples.
+// `--report a.jsonl b.jsonl` its name was forgotten. It replaces only an earlier one. `example` is a good
+// name.
 void check_report(std::string_view option, const std::string& output, std::span<const std::string> inputs,
                   std::string_view example);
 
-// The same for the router that -o names, which must also not replace a file named like data.
+// The same for the router that -o names, which replaces only a router.
 void check_router_output(const std::string& output, std::span<const std::string> inputs);
+
+// For data, which the user may have edited since it was written: throws if the file has any.
+void check_is_new(const std::string& output);
+
+// While it lasts, a new file is closed to the group and to others if one of the inputs is, since it may
+// quote them. It sets the process's umask, so it is for the moment of writing, when no model is being cached.
+class AsPrivateAs {
+ public:
+  explicit AsPrivateAs(std::span<const std::string> inputs);
+  ~AsPrivateAs();
+  AsPrivateAs(const AsPrivateAs&) = delete;
+  AsPrivateAs& operator=(const AsPrivateAs&) = delete;
+
+ private:
+  mode_t previous_;
+};
 
 // In one step: after a failure, what was there is whole.
 void replace_file(const std::filesystem::path& file, std::string_view contents);

@@ -285,6 +285,7 @@ void run(const TrainCommand& command, const Runtime& runtime) {
   options.routes = std::move(dataset.routes);
   options.validation = std::move(validation.examples);
   const Router router = Router::train(dataset.examples, options, runtime);
+  const AsPrivateAs privacy(inputs);
   router.save(command.output, command.saving);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   write_output(fmt::format(

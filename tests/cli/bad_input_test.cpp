@@ -138,9 +138,11 @@ TEST_F(BadInput, TheTableOfErrorsReplacesNoInput) {
   EXPECT_TRUE(read_file(router_) == before);
   EXPECT_EQ(read_file(data_), training_rows());
 
-  const std::string table = folder_.write("errors.csv", "as it was");
+  const std::string table = folder_ / "errors.csv";
+  ASSERT_EQ(turnout({"eval", router_, data_, "--errors", table}).status, 0);
+  const std::string as_it_was = read_file(table);
   expect_failure(turnout({"eval", router_, "-", "--errors", table}, "{broken"), 1, {"stdin:1"});
-  EXPECT_EQ(read_file(table), "as it was");
+  EXPECT_EQ(read_file(table), as_it_was);
 }
 
 TEST_F(BadInput, AnUnknownRouteCannotBeAllowedOrDenied) {
