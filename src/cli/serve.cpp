@@ -15,6 +15,7 @@
 #include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/llm_flags.h"
 #include "live/opening.h"
 #include "server/service.h"
 
@@ -46,6 +47,7 @@ struct ServeCommand {
   std::vector<std::string> validation;
   Directions directions;
   std::string model;
+  std::string llm_url;
   std::optional<int> workers;
   std::string upstream;
   std::string default_model;
@@ -96,6 +98,8 @@ void declare(Flags& flags, ServeCommand& command) {
                    command.validation);
   declare_directions(flags, command.directions);
   flags.string({"--model", "DIR", "Where the routers' model is, if it has moved"}, command.model);
+  flags.string({"--llm-url", "URL", "For routers of the method llm, which need it: the endpoint"},
+               command.llm_url);
   flags.number({"--workers", "N", "How many passes run at once (default: one for each thread)"},
                command.workers, 0, ThreadPool::kMaxThreads);
   flags.switch_on("--allow-no-keys", command.allow_no_keys,
@@ -122,11 +126,16 @@ server::Config config_of(const ServeCommand& command) {
   if (!command.validation.empty() && config.routers.size() > 1)
     fail<UsageError>("--validate is for one router; give each its own 'validate' in a configuration");
   config.directions = command.directions;
+  std::vector<std::string> files;
+  files.reserve(config.routers.size());
+  for (const LiveOptions& router : config.routers) files.push_back(router.file);
   for (LiveOptions& router : config.routers) {
     if (!command.validation.empty())
       router.validation = {command.validation.begin(), command.validation.end()};
     if (!command.check.empty()) router.check = {command.check.begin(), command.check.end()};
     if (!command.model.empty()) router.loading.model = command.model;
+    if (!command.llm_url.empty()) router.loading.llm.url = command.llm_url;
+    router.loading = loading_among(router.file, files, router.loading);
   }
   if (!command.host.empty()) config.host = command.host;
   if (!command.store.empty()) config.store = command.store;

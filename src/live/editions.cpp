@@ -3,6 +3,7 @@
 
 #include "live/packing.h"
 #include "live/state.h"
+#include "router/llm_router.h"
 #include "router/router_file.h"
 #include "router/state.h"
 
@@ -17,6 +18,7 @@ LiveRouter::State::Edition LiveRouter::State::edition_of(Safetensors contents, c
                                                          const Runtime& how,
                                                          std::span<const Router> peers) const {
   const Router router = Router::State::to_router(*router_from(contents, shown, options.loading, how, peers));
+  require_llm_url(Router::State::of(router));
   return {router.info().version, live::Teacher(std::make_shared<const live::RouterFile>(
                                      router, options.loading, std::move(contents)))};
 }

@@ -48,21 +48,20 @@ Lesson removal_of(const Router::State& state, const std::vector<std::size_t>& ro
 }
 
 // For methods that cannot forget. What was fitted stays.
-Router without_texts_of(Router::State state, const std::vector<std::size_t>& rows,
-                        const std::string& key_variable) {
+Router without_texts_of(Router::State state, const std::vector<std::size_t>& rows, const LlmEndpoint& llm) {
   state.examples = state.examples.revised(with_routes_unchanged(state, rows), {});
   if (!state.llm || !state.examples.has_texts()) return Router::State::to_router(std::move(state));
   LlmManifest manifest = llm_manifest(state);
   const CardMaker maker(state.examples, state.info.routes);
   for (std::size_t route = 0; route < manifest.cards.size(); ++route)
     manifest.cards[route] = maker.card(route);
-  return Router::State::to_router(llm_state(manifest, state.examples, key_variable));
+  return Router::State::to_router(llm_state(manifest, state.examples, llm));
 }
 
 }  // namespace
 
 RouterFile::RouterFile(Router loaded, const LoadOptions& options, Safetensors contents)
-    : router_(std::move(loaded)), contents_(std::move(contents)), key_variable_(options.llm.key_variable) {
+    : router_(std::move(loaded)), contents_(std::move(contents)), llm_(options.llm) {
   const std::vector<std::int64_t> hashes = examples_of(router_).hashes();
   const std::vector<Origin> origins = examples_of(router_).origins();
   for (std::size_t row = 0; row < hashes.size(); ++row) {
@@ -136,8 +135,7 @@ std::vector<std::size_t> RouterFile::rows_with(const Erasure& erased) const {
 Router RouterFile::without(const std::vector<std::size_t>& rows) const {
   if (rows.empty()) return router_;
   const Router::State& state = Router::State::of(router_);
-  return state.keeps_rows() ? learn(router_, removal_of(state, rows))
-                            : without_texts_of(state, rows, key_variable_);
+  return state.keeps_rows() ? learn(router_, removal_of(state, rows)) : without_texts_of(state, rows, llm_);
 }
 
 Safetensors RouterFile::contents_without(const std::vector<std::size_t>& rows) const {

@@ -43,7 +43,7 @@ class RouterFile {
 
   Router router_;
   Safetensors contents_;
-  std::string key_variable_;
+  LlmEndpoint llm_;
   std::vector<HashedRow> by_hash_;  // the examples, sorted
 };
 

@@ -108,8 +108,7 @@ std::shared_ptr<Router::State> make_llm_router(std::span<const Example> examples
   const CardMaker maker(store, set.routes);
   for (std::size_t route = 0; route < set.routes.size(); ++route) manifest.cards.push_back(maker.card(route));
 
-  auto state =
-      std::make_shared<Router::State>(llm_state(manifest, store, LlmEndpoint{.url = info.settings["url"]}));
+  auto state = std::make_shared<Router::State>(llm_state(manifest, store, {.url = info.settings["url"]}));
   add_advice(*state);
   return state;
 }

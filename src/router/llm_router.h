@@ -29,10 +29,6 @@ void require_llm_url(const Router::State& state);
 LlmManifest llm_manifest(const Router::State& state);
 Router::State llm_state(const LlmManifest& manifest, const ExampleStore& examples,
                         const LlmEndpoint& given = {});
-inline Router::State llm_state(const LlmManifest& manifest, const ExampleStore& examples,
-                               const std::string& key_variable) {
-  return llm_state(manifest, examples, LlmEndpoint{.key_variable = key_variable});
-}
 void check_llm_saving(const Router::State& state, const SaveOptions& options);
 std::string llm_version(const Router::State& state);
 

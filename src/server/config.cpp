@@ -46,6 +46,7 @@ void add_router(const Setting& item, Config& config) {
         {"file", [&](const Setting& s) { router.file = s.existing_path(); }},
         {"name", [&](const Setting& s) { router.name = s.text(); }},
         {"model", [&](const Setting& s) { router.loading.model = s.existing_path(); }},
+        {"llm_url", [&](const Setting& s) { router.loading.llm.url = s.text(); }},
         {"check", [&](const Setting& s) { read_paths(s, router.check); }},
         {"validate", [&](const Setting& s) { read_paths(s, router.validation); }},
         {"check_tolerance", [&](const Setting& s) { router.check_tolerance = s.number(0.0, 1.0); }},

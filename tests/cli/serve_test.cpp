@@ -3,6 +3,7 @@
 
 #include "cli/program.h"
 #include "http/raw_client.h"
+#include "llm/mock_llm.h"
 
 namespace turnout::test {
 namespace {
@@ -27,6 +28,36 @@ TEST_F(Serve, KeepsAMisplacedUrlsPasswordToItself) {
   const std::string url = "postgresql://user:hunter2@host/database";
   for (const Result& outcome : {turnout({"serve", router_, url}), turnout({"migrate", router_, "x", url})})
     EXPECT_THAT(outcome.err, AllOf(HasSubstr("postgresql://..."), testing::Not(HasSubstr("hunter2"))));
+}
+
+TEST_F(Serve, AsksAnLlmOnlyAtAUrlThatItWasGiven) {
+  MockServer theirs(in_turn({says("digits")}));
+  const MockServer mine(in_turn({says("marks")}));
+  const std::string own = std::exchange(router_, folder_ / "theirs.turnout");
+  train("m", {"--method", "llm", "--set", "url=" + theirs.url()});
+  const Result refused = turnout({"serve", router_, "--port", "0"});
+  EXPECT_NE(refused.status, 0);
+  EXPECT_THAT(refused.err, AllOf(HasSubstr(theirs.url()), HasSubstr("llm_url")));
+
+  const std::string config = folder_.write(
+      "llm.yaml", "store: llm.sqlite\nrouters: [{file: theirs.turnout, llm_url: '" + mine.url() + "'}]");
+  const auto opened = [&](std::string_view name) {
+    return open(streams_.write(name, "").c_str(), O_RDWR | O_CLOEXEC);
+  };
+  for (Strings command : {Strings{router_, own, "--llm-url", mine.url()}, {"--config", config}}) {
+    command.insert(command.begin(), {TURNOUT_PROGRAM, "serve", "--port", "0"});
+    const pid_t server = start(command, opened("in"), opened("out"), opened("err"));
+    ASSERT_TRUE(eventually([&] { return read_file(streams_ / "out").ends_with('\n'); }))
+        << read_file(streams_ / "err");
+    const std::string url = read_file(streams_ / "out");
+    const std::string request =
+        request_text("POST /v1/route", "Content-Type: application/json\r\n", R"({"text": "a secret"})");
+    EXPECT_THAT(RawClient(std::stoi(url.substr(url.rfind(':') + 1))).ask(request).body,
+                HasSubstr(R"("route":"marks")"));
+    kill(server, SIGTERM);
+    EXPECT_EQ(wait_for(server), 0);
+  }
+  EXPECT_THAT(theirs.take_requests(), testing::IsEmpty());
 }
 
 TEST_F(Serve, RoutesReloadsAndDrains) {

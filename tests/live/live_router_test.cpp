@@ -413,6 +413,7 @@ TEST_F(Live, MethodsThatCannotLearnStillServeSwitchAndErase) {
   for (const TrainOptions& method : {TrainOptions{.method = "cosine-examples"}, llm}) {
     train(examples, method).save(options.file);
     options.name = method.method;
+    if (method.method == "llm") options.loading.llm.url = llm.settings.at("url");
     restart();
     EXPECT_THAT(error_of([&] { teach(kDigits, "marks"); }), HasSubstr("train it again"));
     EXPECT_THAT(refit().message, HasSubstr("cannot be refitted"));
