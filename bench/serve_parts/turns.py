@@ -151,7 +151,7 @@ def turns(router: Path, data: Path, scratch: Path, seconds: float) -> bool:
         llm_router, settings = scratch / "llm.turnout", f"url={llm},model=m"
         turnout("train", ROUTES, "-o", llm_router, "--method", "llm", "--set", settings)
         config = {
-            "routers": [str(router), {"file": str(llm_router)}],
+            "routers": [str(router), {"file": str(llm_router), "llm_url": llm}],
             "keys": [{"name": name, "kind": "admin", "secret": secret} for name, secret in KEYS.items()],
             "limits": {"drain_seconds": 1},
         }
