@@ -2,12 +2,13 @@
 
 import json
 import multiprocessing
+import os
 import socket
 import statistics
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -114,9 +115,10 @@ class SlowLlm(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         self.rfile.read(int(self.headers["Content-Length"]))
         time.sleep(2)
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(b'{"choices":[{"message":{"content":"none"}}]}')
+        with suppress(ConnectionError):  # the server may have stopped
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b'{"choices":[{"message":{"content":"none"}}]}')
 
     def log_message(self, *arguments: object) -> None:
         pass
@@ -158,8 +160,13 @@ def turns(router: Path, data: Path, scratch: Path, seconds: float) -> bool:
         (scratch / "config.yaml").write_text(json.dumps(config))
         command: list[str | Path] = [BUILD / "turnout", "serve", "--config", scratch / "config.yaml"]
         command += ["--port", "0", "--upstream", f"http://127.0.0.1:{port}/v1", "--store", scratch / "store"]
-        for name, flags in (("all threads", []), ("one thread", ["--threads", "1"])):
-            with running([*command, *flags], scratch / "log") as server:
+        setups: dict[str, list[str | Path]] = {
+            "all threads": command,
+            "one thread": [*command, "--threads", "1"],
+            "one core": ["taskset", "-c", str(max(os.sched_getaffinity(0))), *command],
+        }
+        for name, setup in setups.items():
+            with running(setup, scratch / "log") as server:
                 idle, idle_p99 = short_times(server, queries[0], seconds)
                 print(f"| With {name}, beside | Median, ms | p99, ms | p99 over the idle median |")
                 print(f"|---|---|---|---|\n| Nothing | {idle:.2f} | {idle_p99:.2f} | {idle_p99 / idle:.1f} |")

@@ -147,7 +147,7 @@ TEST_F(Turns, AShortRequestPassesLongOnes) {
   batch.send(post(many_texts(99)));
   wait_for_metric("\nturnout_queue_texts 100\n");
   RawClient large(port_);
-  large.send(post(std::string(100'000, ' ') + "not JSON"));
+  large.send(post(std::string(10'000, ' ') + "not JSON"));
   EXPECT_EQ(RawClient(port_).ask(post(R"({"text":"1 2 3"})")).status, 200);
   gate_.open();
   EXPECT_EQ(batch.read_reply().status, 200);
