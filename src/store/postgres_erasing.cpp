@@ -32,19 +32,25 @@ void find_changes(Connection& connection, const Erasure& erasure,
   }
 }
 
+// Until the query gives a row. Waiting within a query would hold a snapshot, which keeps erased rows on the
+// disk.
+bool await(Connection& connection, const std::string& sql, const Value& value, std::chrono::seconds at_most) {
+  constexpr std::chrono::milliseconds kBetweenTries{30};
+  const auto deadline = std::chrono::steady_clock::now() + at_most;
+  for (; connection.query(sql, {value}).rows.empty(); std::this_thread::sleep_for(kBetweenTries)) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+  }
+  return true;
+}
+
 // A rewrite keeps the deleted rows that a transaction from before may still read. False if one goes on.
 bool await_earlier_transactions(Connection& connection) {
-  constexpr int kTries = 100;
-  constexpr std::chrono::milliseconds kBetweenTries{30};
-  const std::string now = connection.query("SELECT pg_current_xact_id()::text").rows.at(0).text(0);
-  for (int tries = 0; tries < kTries; ++tries, std::this_thread::sleep_for(kBetweenTries)) {
-    const Result earlier = connection.query(
-        R"(SELECT FROM pg_stat_activity WHERE (datname = current_database() OR datname IS NULL)
-           AND backend_type IS DISTINCT FROM 'autovacuum worker' AND age(backend_xmin) > age($1::xid8::xid))",
-        {now});
-    if (earlier.rows.empty()) return true;
-  }
-  return false;
+  return await(connection,
+               R"(SELECT WHERE NOT EXISTS (
+                    SELECT FROM pg_stat_activity WHERE (datname = current_database() OR datname IS NULL)
+                    AND backend_type IS DISTINCT FROM 'autovacuum worker' AND age(backend_xmin) > age($1::xid8::xid)))",
+               connection.query("SELECT pg_current_xact_id()::text").rows.at(0).text(0),
+               std::chrono::seconds(5));
 }
 
 // False if the table is in use, or is another user's, which VACUUM passes over with a warning.
@@ -151,6 +157,10 @@ std::size_t PostgresStore::erase_decisions(const Erasure& erasure) {
 bool PostgresStore::purge() {
   const std::unique_ptr<Connection> connection = pool_.new_connection();
   connection->patience = Connection::kLongPatience;
+  // One rewrite at a time, or each would find the other in its way. The lock ends with the connection.
+  if (!await(*connection, "SELECT WHERE pg_try_advisory_lock($1)", lock_key("purging"),
+             std::chrono::seconds(60)))
+    return false;
   // Whoever comes later queues behind a wait for a table, as for one that is being backed up.
   connection->execute("SET lock_timeout = '2s'");
   bool is_purged = await_earlier_transactions(*connection);

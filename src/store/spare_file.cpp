@@ -1,15 +1,17 @@
 // Each line is a checksum, a space, and a JSON array of router, number, time, key and change.
 #include "store/spare_file.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <filesystem>
 
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/json.h"
-#include "store/descriptor.h"
 #include "store/encoding.h"
+#include "store/sqlite_files.h"
 
 namespace turnout::sqlite {
 namespace {
@@ -60,8 +62,8 @@ bool SpareFile::reset() {
 }
 
 bool SpareFile::write(std::string_view bytes, std::size_t at) const {
-  const Descriptor file(file_, O_WRONLY | O_CREAT);
-  return file.is_open() &&
+  const FileDescriptor file = open_file(file_, O_WRONLY | O_CREAT);
+  return file &&
          pwrite(file.get(), bytes.data(), bytes.size(), static_cast<off_t>(at)) == std::ssize(bytes) &&
          fdatasync(file.get()) == 0;
 }

@@ -1,12 +1,14 @@
 #include "store/sqlite_blobs.h"
 
+#include <fcntl.h>
+
 #include <fstream>
 #include <set>
 
 #include "base/fail.h"
 #include "base/file.h"
-#include "store/descriptor.h"
 #include "store/encoding.h"
+#include "store/sqlite_files.h"
 
 namespace turnout::sqlite {
 namespace {
@@ -135,8 +137,7 @@ std::string Blobs::version_of(const std::string& router, const std::string& name
 
 // The empty file gives its mode to the one that replaces it.
 void Blobs::write_file(const std::string& version, Pieces pieces) const try {
-  const Descriptor empty(prefix_ + version, O_WRONLY | O_CREAT | O_EXCL);
-  if (!empty.is_open())
+  if (!open_file(prefix_ + version, O_WRONLY | O_CREAT | O_EXCL))
     fail("{}{}: cannot be created ({}); make room on its disk", prefix_, version, system_error_text());
   AtomicFile file(prefix_ + version);
   for (const std::string_view piece : pieces) file.write(piece);

@@ -1,5 +1,6 @@
 #include "store/sqlite_files.h"
 
+#include <fcntl.h>
 #include <sys/file.h>
 
 #include <cerrno>
@@ -27,6 +28,10 @@ fs::path followed(fs::path name) {
 }
 
 }  // namespace
+
+FileDescriptor open_file(const std::string& path, int flags) {
+  return FileDescriptor(open(path.c_str(), flags | O_CLOEXEC, 0600));
+}
 
 StoreFiles::StoreFiles(const fs::path& name)
     : changes(followed(name)),
@@ -57,9 +62,10 @@ void StoreFiles::refuse_foreign() const {
 // A lock on the database itself holds under every name that it has. Earlier releases know only the other one.
 StoreLock::StoreLock(const StoreFiles& files, Use use) {
   for (const std::string& file : {files.changes, files.lock}) {
-    const Descriptor& held = held_.emplace_back(file, use == Use::kWriting ? O_RDWR | O_CREAT : O_RDONLY);
-    if (!held.is_open() && use == Use::kReading && errno == ENOENT) continue;
-    if (!held.is_open()) {
+    const FileDescriptor& held =
+        held_.emplace_back(open_file(file, use == Use::kWriting ? O_RDWR | O_CREAT : O_RDONLY));
+    if (!held && use == Use::kReading && errno == ENOENT) continue;
+    if (!held) {
       fail<StoreError>("{}: cannot be opened ({}); keep the store in a folder that can be written",
                        files.changes, system_error_text());
     }

@@ -2,12 +2,15 @@
 #pragma once
 
 #include <filesystem>
-#include <list>
 #include <string>
+#include <vector>
 
-#include "store/descriptor.h"
+#include "base/file_descriptor.h"
 
 namespace turnout::sqlite {
+
+// With the flags of open(). One that it creates is for its owner alone. If it fails, errno says why.
+FileDescriptor open_file(const std::string& path, int flags);
 
 // They are beside the file that the given name leads to, so that every name of a store finds the same ones.
 struct StoreFiles {
@@ -32,7 +35,7 @@ class StoreLock {
   StoreLock(const StoreFiles& files, Use use);
 
  private:
-  std::list<Descriptor> held_;
+  std::vector<FileDescriptor> held_;
 };
 
 }  // namespace turnout::sqlite

@@ -1,6 +1,8 @@
 // A store in SQLite, put together from its parts. Changes, decisions and pins have a file each, so that none
 // waits for the others' writes.
+#include <fcntl.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <set>
 #include <thread>
@@ -31,8 +33,8 @@ bool has_room(const StoreFiles& files) {
       if (!error && size + kBytes > limit.rlim_cur) return false;
     }
   }
-  const Descriptor probe(files.lock, O_WRONLY);
-  const bool fits = probe.is_open() && posix_fallocate(probe.get(), 0, kBytes) == 0;
+  const FileDescriptor probe = open_file(files.lock, O_WRONLY);
+  const bool fits = probe && posix_fallocate(probe.get(), 0, kBytes) == 0;
   return ftruncate(probe.get(), 0) == 0 && fits;
 }
 

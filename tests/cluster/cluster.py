@@ -202,7 +202,7 @@ def a_reload_replaces_a_file_that_none_can_load(cluster: Cluster) -> str:
         )
 
     await_behind(0)
-    damage = "UPDATE turnout.files SET key = 'k', bytes = '' WHERE NOT is_fit"
+    damage = "UPDATE turnout.files SET key = 'k', size = 0 WHERE NOT is_fit"
     cluster.postgres.sql(f"{damage}; UPDATE turnout.routers SET file = 'k'", "turnout").check_returncode()
     await_behind(1)
     cluster.replicas[0].call("/v1/reload", {}).json()

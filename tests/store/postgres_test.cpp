@@ -67,7 +67,7 @@ class Postgres : public testing::Test {
     database = std::make_unique<TestDatabase>();
   }
 
-  static void expect_every_record(Store& store) {
+  static void expect_first_records(Store& store) {
     EXPECT_EQ(store.entries("main"), every_entry());
     EXPECT_EQ(store.decisions({"main"}), every_decision());
     EXPECT_EQ(store.pinned("00ff"), the_pin());
@@ -83,7 +83,7 @@ class Postgres : public testing::Test {
 TEST_F(Postgres, SchemaVersionOneOpensWhole) {
   database->execute(read_file(fixture("stores/postgres-v1.sql")));
   const auto store = database->open();
-  expect_every_record(*store);
+  expect_first_records(*store);
   EXPECT_THAT(store->stored_router("other", "k1"),
               testing::Optional(testing::FieldsAre("k1", "first", std::string("\0\xff", 2), IsEmpty())));
   EXPECT_TRUE(store->has_had_file("other", "first"));
@@ -266,7 +266,7 @@ TEST_F(Postgres, TakesASqliteStoreWholeAndLeavesItAsItWas) {
   EXPECT_THAT(migrate_store(folder / "store.db", database->url), testing::FieldsAre(1, 14, 3, 1));
   EXPECT_THAT(error_of([&] { migrate_store(folder / "store.db", database->url); }),
               HasSubstr("already has a store"));
-  expect_every_record(*database->open());
+  expect_first_records(*database->open());
 
   const TempDir old;
   const TestDatabase other;

@@ -1,6 +1,8 @@
 #pragma once
 
-#include "store/records.h"
+#include <gtest/gtest.h>
+
+#include "store/store.h"
 
 namespace turnout::test {
 
@@ -90,6 +92,47 @@ inline std::vector<LoggedDecision> every_decision() {
 
 inline Pin the_pin() {
   return {"00ff", 1'700'000'000'003, "local small-model"};
+}
+
+// The kinds and fields that came with SQLite's third schema and PostgreSQL's second, as another router's.
+inline std::vector<Entry> later_entries() {
+  using Kind = StoredChange::Kind;
+  return {
+      {1, 1, "", false, {.kind = Kind::kErase, .erased = 5, .traces = {{3, 65535, UINT64_MAX}}}},
+      {2, 2, "", false, {.kind = Kind::kRename, .renamed = {{"old", "new"}}}},
+      {3, 3, "", false, {.kind = Kind::kRefit, .validation = {{"a bill", "billing"}, {"of no route", {}}}}}};
+}
+
+inline LoggedDecision confined_decision() {
+  return {
+      .id = "d4",
+      .router = "later",
+      .position = 4,
+      .gateway = Relayed{
+          "local", "m", "confined", false, {{"private", "pattern", "card", "input", 3, 9, 0.5, "ab"}, {}}}};
+}
+
+inline void add_every_record(Store& store) {
+  for (const Entry& entry : every_entry()) store.append("main", entry);
+  for (const Entry& entry : later_entries()) store.append("later", entry);
+  store.log(every_decision());
+  store.log(std::vector{confined_decision()});
+  store.pin(std::vector{the_pin()});
+  store.put_blob({"", "plain", BlobKind::kPlain, "a note"}, std::string("\0\xff", 2));
+  store.put_blob({"main", "file", BlobKind::kRouterFile}, "a router");
+}
+
+inline void expect_every_record(Store& store) {
+  EXPECT_EQ(store.entries("main"), every_entry());
+  EXPECT_EQ(store.entries("later"), later_entries());
+  EXPECT_EQ(store.decisions({"main"}), every_decision());
+  EXPECT_EQ(store.decisions({.router = "later", .confined = true}), std::vector{confined_decision()});
+  EXPECT_TRUE(store.decisions({.router = "main", .confined = true}).empty());
+  EXPECT_EQ(store.pinned("00ff"), the_pin());
+  const auto [plain, bytes] = store.whole_blob("", "plain").value();
+  EXPECT_EQ(plain.note, "a note");
+  EXPECT_EQ(bytes, std::string("\0\xff", 2));
+  EXPECT_EQ(store.whole_blob("main", "file").value().second, "a router");
 }
 
 }  // namespace turnout::test
