@@ -87,6 +87,30 @@ def test_the_queue_is_cleared_with_single_keys(server: Server, user: User) -> No
     assert server.get("decisions", review="true") == []
 
 
+def test_a_request_or_a_text_is_erased(server: Server, user: User) -> None:
+    for number in range(12):
+        server.call("POST", "route", {"text": f"song {number} for Zoë"})
+    last = server.call("POST", "route", {"text": MARKUP})
+    user.expected_errors = ["status of 409"]
+    user.open(server, "review")
+    user.tab_to(user.page.locator(".queue > [aria-current]"))
+    user.press("e")
+    user.activate("Erase")
+    user.is_told("Erased from 1 decision")
+    assert server.call("GET", f"decisions/{last['id']}")["text"] is None
+    expect(user.page.locator(".queue > li")).to_have_count(12)
+
+    user.open(server, "changes")
+    user.activate("Erase a text…")
+    user.page.keyboard.type("ZOË")
+    user.activate("Erase")
+    expect(user.page.get_by_role("dialog")).to_contain_text("12 decisions")
+    assert len(server.get("decisions", review="true")) == 12
+    user.activate("Erase all 12")
+    user.is_told("Erased from 12 decisions")
+    assert server.get("decisions", review="true") == []
+
+
 def test_a_refused_correction_stays_in_the_queue(server: Server, user: User) -> None:
     server.call("POST", "route", {"text": "sing me a song"})
     user.expected_errors = ["status of 4", "ERR_CONNECTION"]

@@ -39,8 +39,18 @@ std::shared_ptr<const Catalogue> Catalogues::of(const LiveRouter& live,
                                                 const std::shared_ptr<const Snapshot>& snapshot) {
   const std::scoped_lock lock(mutex_);
   Kept& kept = kept_[&live];
-  if (kept.snapshot.lock() != snapshot)
-    kept = {snapshot, std::make_shared<const Catalogue>(catalogue_of(snapshot->router))};
+  if (kept.snapshot.lock() == snapshot) return kept.catalogue;
+  Catalogue catalogue = catalogue_of(snapshot->router);
+  const ExampleStore& store = Router::State::of(snapshot->router).examples;
+  const std::vector<std::int64_t> hashes =
+      catalogue.rows.empty() ? std::vector<std::int64_t>() : store.hashes();
+  for (Catalogue::Row& row : catalogue.rows) {
+    std::optional<std::int64_t>& known = kept.hashes.try_emplace(row.id, hashes[row.place]).first->second;
+    row.was_another = known != hashes[row.place];
+    if (row.was_another) known.reset();
+  }
+  kept.snapshot = snapshot;
+  kept.catalogue = std::make_shared<const Catalogue>(std::move(catalogue));
   return kept.catalogue;
 }
 

@@ -4,7 +4,9 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "live/live_router.h"
@@ -15,8 +17,9 @@ namespace turnout::server::api {
 struct Catalogue {
   struct Row {
     std::int64_t id;
-    std::size_t place;   // in the router's store
-    std::int32_t route;  // -1 for none
+    std::size_t place;         // in the router's store
+    std::int32_t route;        // -1 for none
+    bool was_another = false;  // its id has named another example, which a caller may still mean
   };
 
   // Those with this id or a higher one.
@@ -39,6 +42,8 @@ class Catalogues {
   struct Kept {
     std::weak_ptr<const Snapshot> snapshot;
     std::shared_ptr<const Catalogue> catalogue;
+    // For each id so far, the hash of its example; none once it has had several.
+    std::unordered_map<std::int64_t, std::optional<std::int64_t>> hashes;
   };
 
   std::mutex mutex_;

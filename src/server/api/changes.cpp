@@ -1,16 +1,14 @@
 // The calls that change a router.
 #include <algorithm>
-#include <mutex>
-#include <shared_mutex>
 
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "features/recipe.h"
 #include "server/api/catalogue.h"
+#include "server/api/erasing.h"
 #include "server/api/handlers.h"
 #include "server/api/replies.h"
 #include "server/api/times.h"
-#include "store/shared_store.h"
 
 namespace turnout::server::api {
 namespace {
@@ -39,7 +37,12 @@ void check_size(const StoredChange& change) {
 
 EntryState submit(const Call& call, LiveRouter& live, const StoredChange& change, bool trusted) {
   check_size(change);
-  EntryState state = live.submit(change, {call.author.key, trusted});
+  EntryState state;
+  try {
+    state = live.submit(change, {call.author.key, trusted});
+  } catch (const TooManyWaiting& error) {
+    throw Refusal(429, "too_many_waiting", "", error.what());
+  }
   call.services.count_change(live.options().name, std::string(name_of(state.entry.change.kind)));
   return state;
 }
@@ -52,25 +55,6 @@ http::Response apply(const Call& call, LiveRouter& live, const StoredChange& cha
 std::string filled(std::string text, std::string_view field) {
   if (trim(text).empty()) refuse(field, "is blank");
   return text;
-}
-
-// Feedback by id copies a stored text, and must not bring it back after it has been erased.
-std::shared_mutex& erasing() {
-  static std::shared_mutex mutex;
-  return mutex;
-}
-
-// The same among replicas.
-std::shared_ptr<void> erasing_lock(Store& store, bool to_erase) {
-  using std::chrono::seconds;
-  SharedStore* const shared = SharedStore::of(store);
-  if (shared == nullptr) return nullptr;
-  std::shared_ptr<void> lock = shared->lock(
-      "erasing",
-      to_erase ? SharedStore::LockTerms{.wait = seconds(40), .lease = seconds(600)}
-               : SharedStore::LockTerms{.wait = seconds(5), .lease = seconds(30), .is_exclusive = false});
-  if (!lock) fail<StoreError>("another replica is erasing a text; try again");
-  return lock;
 }
 
 std::optional<Request> request_in(Body& body, bool may_lack) {
@@ -96,6 +80,8 @@ EntryState submit_unseen(const Call& call, LiveRouter& live, const StoredChange&
     state.entry.change.request.reset();
     state.reason.clear();
     return state;
+  } catch (const Refusal&) {
+    throw;
   } catch (const StoreError&) {
     throw;
   } catch (const StateConflict&) {
@@ -107,14 +93,24 @@ EntryState submit_unseen(const Call& call, LiveRouter& live, const StoredChange&
   }
 }
 
-// The feedback is durable by now, and must be acknowledged even if the decision stays in the review queue.
-bool try_to_mark_reviewed(Store& store, const std::string& id) {
-  try {
-    store.mark_reviewed(id);
-    return true;
-  } catch (const StoreError&) {
-    return false;
-  }
+std::optional<EntryState> entry_numbered(const LiveRouter& live, std::int64_t number) {
+  std::vector<EntryState> found = live.history(std::max<std::int64_t>(number - 1, 0), 1, std::nullopt);
+  if (found.empty() || found.front().entry.number != number) return std::nullopt;
+  return std::move(found.front());
+}
+
+// A decision leaves the review list only while feedback on it counts, so that a key whose feedback waits
+// cannot empty the list. This follows an approval or an undo back to the feedback that it bears on.
+void update_review_list(Store& store, const LiveRouter& live, std::optional<EntryState> state) try {
+  const auto is_about_one_entry = [](const StoredChange& change) {
+    return (change.kind == Kind::kApprove || change.kind == Kind::kUndo) && change.entries.size() == 1;
+  };
+  while (state && is_about_one_entry(state->entry.change))
+    state = entry_numbered(live, state->entry.change.entries[0]);
+  if (state && !state->entry.change.decision.empty())
+    store.mark_reviewed(state->entry.change.decision, state->status == EntryState::Status::kApplied);
+} catch (const StoreError&) {
+  return;  // the change is durable by now, and must be acknowledged
 }
 
 }  // namespace
@@ -129,9 +125,8 @@ http::Response give_feedback(const Call& call) {
   if (!id && !change.request) refuse("id", "is missing; send a decision's id, or a text or messages");
 
   const bool is_stored_text = !change.request;
-  std::shared_lock no_erasing(erasing(), std::defer_lock);
-  if (is_stored_text) no_erasing.lock();
-  const auto none_elsewhere = is_stored_text ? erasing_lock(call.services.store(), false) : nullptr;
+  std::optional<NoErasing> no_erasing;
+  if (is_stored_text) no_erasing.emplace(call.services.store());
   if (id) {
     LoggedDecision decision = find_decision(call, *id, router);
     router = std::move(decision.router);
@@ -150,7 +145,7 @@ http::Response give_feedback(const Call& call) {
   const bool has_admin_key = call.is_admin() && !call.author.key.empty();
   const EntryState state = is_stored_text && !call.is_admin() ? submit_unseen(call, live, change)
                                                               : submit(call, live, change, has_admin_key);
-  if (id) try_to_mark_reviewed(call.services.store(), *id);
+  if (state.status == EntryState::Status::kApplied) update_review_list(call.services.store(), live, state);
   return ok(json_entry(state));
 }
 
@@ -170,6 +165,12 @@ http::Response remove_example(const Call& call) {
   if (rows.empty() || rows.front().id != id) {
     throw Refusal(404, "example_not_found", "id",
                   fmt::format("id: the router has no example {}; /v1/examples lists them", id));
+  }
+  if (rows.front().was_another && !call.query("text")) {
+    fail<StateConflict>(
+        "the id {} has named another example, before an undo or a reload; add the start of the text as "
+        "?text=",
+        id);
   }
   Request request = example_of(*snapshot, rows.front()).request;
   if (!text_of(request).starts_with(call.query("text").value_or("")))
@@ -213,12 +214,13 @@ http::Response change_route(const Call& call, Kind kind) {
 http::Response change_entry(const Call& call, Kind kind) {
   const std::int64_t number = call.path_number("number");
   LiveRouter& live = call.router_alone();
-  const std::vector<EntryState> found = live.history(std::max<std::int64_t>(number - 1, 0), 1, std::nullopt);
-  if (found.empty() || found.front().entry.number != number) {
+  if (!entry_numbered(live, number)) {
     throw Refusal(404, "change_not_found", "number",
                   fmt::format("number: the router has no change {}; /v1/changes lists them", number));
   }
-  return apply(call, live, {.kind = kind, .entries = {number}});
+  const EntryState state = submit(call, live, {.kind = kind, .entries = {number}}, true);
+  update_review_list(call.services.store(), live, state);
+  return ok(json_entry(state));
 }
 
 http::Response change_router(const Call& call, Kind kind) {
@@ -255,21 +257,6 @@ http::Response start_refit(const Call& call) {
   LiveRouter& live = call.router_alone();
   if (!live.start_refit()) fail<StateConflict>("a refit is running; /v1/routers shows when it has ended");
   return {202, json_attempt(live.last_refit())};
-}
-
-http::Response erase_text(const Call& call) {
-  const std::scoped_lock no_feedback_by_id(erasing());
-  Body body(call.request.body);
-  call.router(body, {"text"});  // whichever is named, the text goes from all
-  const std::string text = filled(body.required_string("text"), "text");
-  const auto none_elsewhere = erasing_lock(call.services.store(), true);
-  call.services.decision_log().flush();
-  const Store::Erased erased = call.services.store().erase(text);
-  std::size_t in_files = 0;
-  for (const auto& live : call.services.routers()) in_files += live->erase(text);
-  call.services.store().purge();
-  return ok(fmt::format(R"({{"decisions":{},"entries":{},"examples_in_files":{}}})", erased.decisions,
-                        erased.entries, in_files));
 }
 
 }  // namespace turnout::server::api

@@ -57,6 +57,10 @@ class Export {
       const std::vector<LoggedDecision> rows = store_.decisions(query_);
       has_ended_ = rows.size() < kPageRows;
       for (const LoggedDecision& row : rows) {
+        if (lines.size() >= kPageBytes) {
+          has_ended_ = false;
+          break;
+        }
         query_.after = row.position;
         lines += line_of(row);
       }
@@ -120,10 +124,14 @@ void for_each_lesson(const LiveRouter& live, const std::function<void(const Entr
   }
 }
 
+std::optional<LoggedDecision> logged_decision(const Call& call, const std::string& id) {
+  call.services.decision_log().flush();
+  return awaited_decision(call.services, id);
+}
+
 LoggedDecision find_decision(const Call& call, const std::string& id,
                              const std::optional<std::string>& router) {
-  call.services.decision_log().flush();
-  std::optional<LoggedDecision> decision = awaited_decision(call.services, id);
+  std::optional<LoggedDecision> decision = logged_decision(call, id);
   if (decision && (!router || decision->router == *router)) return *std::move(decision);
   const Retention& retention = call.services.retention();
   std::string why = "the decision log is switched off";

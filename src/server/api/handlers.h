@@ -47,6 +47,8 @@ http::Response undo_by_key(const Call& call);
 http::Response roll_back(const Call& call);
 http::Response reload(const Call& call);
 http::Response start_refit(const Call& call);
+
+// erasing.cpp
 http::Response erase_text(const Call& call);
 
 // decisions.cpp
@@ -54,6 +56,7 @@ http::Response list_decisions(const Call& call);
 http::Response show_decision(const Call& call);
 http::Response dismiss_decision(const Call& call);
 http::Response export_decisions(const Call& call);
+std::optional<LoggedDecision> logged_decision(const Call& call, const std::string& id);
 // A 404 unless it is in the log, and of that router if one is named.
 LoggedDecision find_decision(const Call& call, const std::string& id,
                              const std::optional<std::string>& router);

@@ -52,6 +52,28 @@ std::optional<std::int32_t> wanted_route(const Call& call, const Snapshot& snaps
   return static_cast<std::int32_t>(std::ranges::lower_bound(routes, *route) - routes.begin());
 }
 
+// An entry may have a megabyte of examples, which are not listed, so they are fetched a few at a time.
+std::vector<EntryState> listed_entries(const LiveRouter& live, std::int64_t after, std::size_t count,
+                                       std::optional<EntryState::Status> status) {
+  constexpr std::size_t kAtOnce = 16;
+  std::vector<EntryState> listed;
+  for (std::size_t bytes = 0; listed.size() < count && bytes < 2 * kPageBytes;) {
+    std::vector<EntryState> some = live.history(after, kAtOnce, status);
+    for (EntryState& state : some) {
+      StoredChange& change = state.entry.change;
+      change.examples.clear();
+      change.validation.clear();
+      if (change.request) {
+        for (const Message& message : change.request->messages) bytes += message.content.size();
+      }
+      after = state.entry.number;
+      listed.push_back(std::move(state));
+    }
+    if (some.size() < kAtOnce) break;
+  }
+  return listed;
+}
+
 }  // namespace
 
 http::Response list_routers(const Call& call) {
@@ -120,7 +142,7 @@ http::Response list_changes(const Call& call) {
   }
   const std::size_t limit = call.limit();
   const std::int64_t after = call.integer("after", 0, INT64_MAX, 0);
-  return page("changes", call.router().history(after, limit + 1, status), limit, json_entry,
+  return page("changes", listed_entries(call.router(), after, limit + 1, status), limit, json_entry,
               [](const EntryState& state) { return state.entry.number; });
 }
 

@@ -64,7 +64,8 @@ export async function call(method, path, query = {}, body = undefined) {
       if (key !== sessionStorage.getItem(kKeyItem) || (await askForKey(response.status))) continue;
     }
     throw new Error(answer?.error?.message ??
-      `The answer (status ${response.status}) is not turnout's. Check the proxy in front of it, then try again.`);
+      `The answer (status ${response.status}) is not turnout's. Check the proxy in front of it, then try again.`,
+    { cause: answer });
   }
 }
 

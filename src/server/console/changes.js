@@ -1,6 +1,7 @@
 import { said } from "./decision.js";
 import { ask, badge, button, complain, counted, details, h, heading, name, pager, percent,
   quiet, tell, time } from "./dom.js";
+import { eraseText } from "./erasing.js";
 
 /** @typedef {import("./api.js").Entry} Entry */
 
@@ -153,7 +154,8 @@ export async function changesView({ api, router, refresh }) {
 
   return {
     content: [
-      heading("Changes", router.frozen ? badge("Frozen", "doubt") : badge("Learning", "good"), freeze),
+      heading("Changes", router.frozen ? badge("Frozen", "doubt") : badge("Learning", "good"),
+        h("div", { className: "row" }, button("Erase a text…", () => eraseText(api, refresh), { id: "erase" }), freeze)),
       details(["version ", name(router.version)], ["method ", name(router.method)], ["model ", name(router.model)],
         counted(router.routes, "route"), counted(router.examples, "example"),
         router.needs_approval && "feedback waits for approval"),

@@ -6,6 +6,7 @@
 #include "embedded/console/changes.js.h"
 #include "embedded/console/decision.js.h"
 #include "embedded/console/dom.js.h"
+#include "embedded/console/erasing.js.h"
 #include "embedded/console/icon.svg.h"
 #include "embedded/console/index.html.h"
 #include "embedded/console/main.js.h"
@@ -36,6 +37,7 @@ constexpr std::array kFiles{
     File{"/console/changes.js", kScript, embedded::kChangesJs},
     File{"/console/decision.js", kScript, embedded::kDecisionJs},
     File{"/console/dom.js", kScript, embedded::kDomJs},
+    File{"/console/erasing.js", kScript, embedded::kErasingJs},
     File{"/console/main.js", kScript, embedded::kMainJs},
     File{"/console/restrictions.js", kScript, embedded::kRestrictionsJs},
     File{"/console/review.js", kScript, embedded::kReviewJs},

@@ -1,5 +1,6 @@
 import { candidateList, pickRoute, said, taught, verdictBadge } from "./decision.js";
 import { badge, button, complain, count, details, empty, fill, h, heading, name, tell, time } from "./dom.js";
+import { eraseDecision } from "./erasing.js";
 
 /** @typedef {import("./api.js").Entry} Entry */
 /** @typedef {import("./api.js").Logged} Logged */
@@ -108,6 +109,10 @@ export async function reviewView({ api, log }) {
       ["n", "No route", () => correct(item, null)],
       ["/", "Another route…", async () => correct(item, await pickRoute(api))],
       ["d", "Dismiss", () => settle(item, () => api.post(`decisions/${item.id}/dismiss`), () => "Dismissed.")],
+      ["e", "Erase…", () => eraseDecision(api, item.id, async () => {
+        settled.length = 0; // undoing would show what may have been erased
+        await load();
+      })],
     ];
   }
 
