@@ -25,6 +25,7 @@ def test_a_url_is_the_whole_configuration(lone, upstream):
         "model": "digits",
         "reason": "route",
         "shadow": False,
+        "matches": [],
     }
     assert lone.http.put("/v1/routes/digits", json={"target": "größer"}).status_code == 200
     raw = lone.client.chat.completions.with_raw_response.create(model="auto", messages=said(DIGITS))
