@@ -8,6 +8,7 @@ from pathlib import Path
 
 from common import turnout
 from serve_parts.durability import full_disk, kills
+from serve_parts.erasing import erasing
 from serve_parts.gateway import gateway
 from serve_parts.load import soak, throughput
 from serve_parts.long_log import long_log
@@ -15,13 +16,27 @@ from serve_parts.memory import memory
 from serve_parts.privacy import privacy
 from serve_parts.turns import turns
 
-PARTS = ["throughput", "kills", "full-disk", "soak", "gateway", "privacy", "long-log", "turns", "memory"]
+PARTS = [
+    "throughput",
+    "kills",
+    "full-disk",
+    "soak",
+    "gateway",
+    "privacy",
+    "long-log",
+    "turns",
+    "memory",
+    "erasing",
+]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "data", type=Path, nargs="?", help="the folder with clinc150; for all but kills and full-disk"
+        "data",
+        type=Path,
+        nargs="?",
+        help="the folder with clinc150; for all but kills, full-disk and erasing",
     )
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--router", type=Path, help="a CLINC150 router (default: one is trained)")
@@ -36,7 +51,7 @@ def main() -> None:
     options = parser.parse_args()
     needs_router = bool({"throughput", "soak", "gateway", "turns", "memory"} & set(options.parts))
     if (needs_router or {"privacy", "long-log"} & set(options.parts)) and not options.data:
-        parser.error("all parts but kills and full-disk need the folder of data")
+        parser.error("all parts but kills, full-disk and erasing need the folder of data")
     for variable in ("TURNOUT_ROUTING_KEY", "TURNOUT_ADMIN_KEY"):
         os.environ.pop(variable, None)
 
@@ -58,6 +73,8 @@ def main() -> None:
                 passed.append(soak(router, options.data, scratch, options.seconds or 600))
             elif part == "privacy":
                 privacy(options.data, scratch, options.split)
+            elif part == "erasing":
+                passed.append(erasing(scratch))
             elif part == "long-log":
                 passed.append(long_log(options.data, scratch, options.entries))
             elif part == "turns":

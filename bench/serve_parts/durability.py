@@ -85,7 +85,11 @@ def full_disk(scratch: Path) -> bool:
             check("Feedback gets an error", status >= 500 and "error" in reply),
             check("Routing goes on", all(decision.get("route") == "letters" for _, decision in decisions)),
             check("What was refused is not in force", in_force(server) == acknowledged),
+            check("It is logged", "make room" in (scratch / "log").read_text()),
         ]
+        status, reply = server.call("/v1/routes/marks/disable", {})
+        passed.append(check("A route can be switched off", status == 200))
+        acknowledged[reply.get("number")] = reply.get("text")
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, usual)
         status, reply = server.call("/v1/feedback", lesson(10_000))
         passed.append(check("Feedback works again once there is room", status < 300))
