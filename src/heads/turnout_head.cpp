@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <ranges>
 
 #include "base/fail.h"
 #include "heads/factorise.h"
@@ -154,9 +155,14 @@ TurnoutHead::Neighbours TurnoutHead::look_up(std::span<const float> vector, std:
   };
   const std::vector<Match> learned = memory_.scan_learned(query);
   if (votes) {
-    std::vector<Match> nearest = learned;
-    std::erase_if(nearest, [](const Match& match) { return match.route == kNoRoute; });
-    keep_nearest(nearest, kLearnedInShortlist);
+    // From the latest, which wins a tie, so that few displace one another.
+    std::vector<Match> nearest;
+    for (const Match& match : std::views::reverse(learned)) {
+      const bool is_near = nearest.size() < kLearnedInShortlist || match.is_before(nearest.back());
+      if (match.route == kNoRoute || !is_near) continue;
+      nearest.push_back(match);
+      keep_nearest(nearest, kLearnedInShortlist);
+    }
     for (const Match& match : nearest) {
       if (!is_listed(match.route)) shortlist.push_back(match.route);
     }

@@ -1,6 +1,7 @@
 #include "live/live_router.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "base/fail.h"
@@ -165,7 +166,7 @@ EntryState LiveRouter::State::teach_and_commit(const Entry& entry) {
   Outcome outcome = before->outcome;
   if (entry.waits) {
     live::Taught trial{outcome.taught.router};
-    live::teach_one(teacher.file(), entry, 0, trial, {});
+    live::teach_examples(teacher.file(), std::array{&entry}, 0, trial, {});
     if (!trial.remarks.empty()) fail<UsageError>("{}", trial.remarks[0].reason);
   } else {
     outcome = teacher.teach(before->plan.of(with_next(before->log(), entry)), unless_stopping,

@@ -146,8 +146,12 @@ Taught Teacher::go(const Way& way, const ProgressCallback& progress) {
     std::vector<const Entry*> entries;
     entries.reserve(count);
     for (std::size_t i = 0; i < count; ++i) entries.push_back(&way.lessons[place + i].record->entry);
-    if (count == 1) teach_one(*file_, *entries[0], place, now.taught, progress);
-    if (count > 1) teach_examples(*file_, entries, place, now.taught, progress);
+    // An example that did not wait has just been routed, and says whether it is a correction.
+    if (count > 1 || (entries[0]->change.kind == StoredChange::Kind::kExample && !entries[0]->waits)) {
+      teach_examples(*file_, entries, place, now.taught, progress);
+    } else {
+      teach_one(*file_, *entries[0], place, now.taught, progress);
+    }
     place += count;
     checkpoints_.push_back({way.mark_at(place), now.taught});
     thin_out(way);

@@ -119,7 +119,9 @@ TEST_F(Serve, ChangesFollowARenamedFileAndRouteOrStopTheStart) {
   EXPECT_THAT(ask({renamed}, routing), HasSubstr(R"("route":"words","verdict")"));
 
   const std::string config =
-      folder_.write("c.yaml", "routers: [{file: renamed.router, name: a}, {file: renamed.router, name: b}]");
+      folder_.write("c.yaml",
+                    "store: renamed.router.sqlite\n"
+                    "routers: [{file: renamed.router, name: a}, {file: renamed.router, name: b}]");
   expect_failure(turnout({"serve", "--port", "0", "--config", config}), 1, {"--move-changes 'renamed="});
   expect_failure(turnout({"serve", renamed, "--move-route", "words"}), 2, {"OLD=NEW"});
   EXPECT_THAT(ask({"--config", config, "--move-changes", "renamed=a"}, routing),
