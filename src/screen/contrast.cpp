@@ -74,9 +74,9 @@ Contrast::Contrast(const RouteReader& reader, const std::vector<bool>& is_sought
   add(reader, fragments_of_nearest(others), Side::kOtherRoute, earlier);
   for (const std::string_view kind : kBackground) add_background(reader, is_sought, kind, earlier);
 
-  std::vector<float> votes;
-  for (std::size_t row = 0; row < std::min(own, kMaxLeftOut); ++row)
-    votes.push_back(evidence_of(*rows_[row].vector, &rows_[row]).vote);
+  std::vector<float> votes(std::min(own, kMaxLeftOut));
+  for (std::size_t row = 0; row < votes.size(); ++row)
+    votes[row] = evidence_of(*rows_[row].vector, &rows_[row]).vote;
   std::ranges::sort(votes);
   usual_vote_ = std::clamp(votes[votes.size() / 2], 0.01F, 1.F);
 }

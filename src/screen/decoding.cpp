@@ -171,7 +171,9 @@ std::optional<std::string> decoded_text(std::string_view encoded) {
     const int value = base64_value(c);
     if (value < 0) return std::nullopt;
     bits = bits << 6U | static_cast<std::uint32_t>(value);
-    if ((count += 6) >= 8) bytes += static_cast<char>(bits >> (count -= 8) & 0xFFU);
+    count += 6;
+    if (count >= 8) bytes += static_cast<char>(bits >> (count - 8) & 0xFFU);
+    count %= 8;
     // An image is known by its first bytes.
     if (count == 0 && bytes.size() == 48 && bytes.find('\0') != std::string::npos) return std::nullopt;
   }

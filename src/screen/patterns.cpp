@@ -112,6 +112,17 @@ std::vector<Span> unless_placeholder(std::string_view text, Span candidate) {
   return is_random && !is_masked ? std::vector{candidate} : std::vector<Span>();
 }
 
+// Examples and local set-ups have words for a password, or name the machine itself.
+std::vector<Span> unless_example(std::string_view text, Span candidate) {
+  static const RE2 example(
+      R"((?i)pass|secret|example|change|test|dev|xxx|1234|@(?:localhost|127\.0\.0\.1)\b)");
+  const std::string_view password = candidate.in(text);
+  const std::string with_host(text.substr(candidate.begin, candidate.size() + sizeof "@localhost"));
+  const bool is_real =
+      std::ranges::any_of(password, is_ascii_digit) && !RE2::PartialMatch(with_host, example);
+  return is_real ? std::vector{candidate} : std::vector<Span>();
+}
+
 struct BuiltIn {
   Check check;
   const char* expression;
@@ -120,7 +131,7 @@ struct BuiltIn {
 
 // A number that is called an IBAN or a social security number counts even if it is mistyped.
 constexpr BuiltIn kBuiltIn[] = {
-    {Check::kCard, R"(\d(?:(?:[ \t\n.\-\x{2010}-\x{2015}]|  | - )?\d){12,})", cards_in},
+    {Check::kCard, R"(\d(?:(?: {0,2}[ \t\n.|/_\-\x{2010}-\x{2015}] {0,2})?\d){12,})", cards_in},
     {Check::kIban, R"(\b[A-Za-z]{2}\d\d(?:[ -]?[A-Za-z0-9]){11,30})", iban_in},
     {Check::kIban, R"((?i)iban\W{1,4}(?:is )?[A-Z]{2}\d\d ?[A-Z0-9]{4}(?: ?\d){7,})"},
     {Check::kSsn,
@@ -145,6 +156,7 @@ constexpr BuiltIn kBuiltIn[] = {
      R"(|(?i:aws_secret_access_key)\W{1,5}[A-Za-z0-9+/]{40}\b)"  // AWS's other half
      R"(|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{16,}))",              // a signed JSON Web Token
      unless_placeholder},
+    {Check::kPassword, R"(://[^\s:/@]*:([^\s/@${}<>]{8,})@\w)", unless_example},
     {Check::kEmail, R"([\w.+-]+@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,})"},
 };
 

@@ -143,11 +143,16 @@ std::vector<Piece> Pieces::clauses_and_windows() const {
   }
   // The passage of a shorter text is as good as a window.
   if (count <= kWindowWords + kWindowStride) return pieces;
-  for (std::size_t start = 0; start + kWindowWords < count + kWindowStride; start += kWindowStride) {
-    const std::size_t first = std::min(start, count - kWindowWords);
-    const auto flags = is_in_usual_clause.begin() + static_cast<std::ptrdiff_t>(first);
-    if (std::count(flags, flags + kWindowWords, false) > 0)
-      pieces.push_back(piece(Piece::Kind::kWindow, first, kWindowWords));
+  // Windows are placed by the words around them, so that a change elsewhere leaves them as they were.
+  const auto add_window = [&](std::size_t first) {
+    pieces.push_back(piece(Piece::Kind::kWindow, std::min(first, count - kWindowWords), kWindowWords));
+  };
+  for (std::size_t first = 0, end = 0; first < count; first = end + 1) {
+    for (end = first; end < count && !is_in_usual_clause[end];) ++end;
+    if (end == first) continue;
+    add_window(first);
+    for (std::size_t at = first + kWindowStride; at + kWindowWords < end; at += kWindowStride) add_window(at);
+    if (end - first != kWindowWords) add_window(end - std::min(end, kWindowWords));
   }
   return pieces;
 }
@@ -158,7 +163,7 @@ std::vector<Piece> Pieces::around(const Piece& window) const {
   std::vector<Piece> windows;
   for (const std::size_t length : {5, 8, 12}) {
     const std::size_t earliest = middle - std::min(middle, kReach + length / 2);
-    for (std::size_t first = earliest + earliest % 2;
+    for (std::size_t first = earliest + (window.first_word + earliest) % 2;
          first + length / 2 <= middle + kReach && first + length <= words_.size(); first += 2)
       windows.push_back(piece(Piece::Kind::kWindow, first, length));
   }

@@ -12,9 +12,22 @@
 namespace turnout::screen {
 
 // What matches a restriction besides its route: kinds of unreadable content, and then the built-in patterns.
-enum class Check { kImages, kMedia, kTooLong, kLanguage, kCard, kIban, kSsn, kPrivateKey, kApiKey, kEmail };
-inline constexpr std::array<std::string_view, 10> kCheckNames{
-    "images", "media", "too_long", "language", "card", "iban", "ssn", "private_key", "api_key", "email"};
+enum class Check {
+  kImages,
+  kMedia,
+  kTooLong,
+  kLanguage,
+  kCard,
+  kIban,
+  kSsn,
+  kPrivateKey,
+  kApiKey,
+  kPassword,
+  kEmail
+};
+inline constexpr std::array<std::string_view, 11> kCheckNames{
+    "images", "media",       "too_long", "language", "card", "iban",
+    "ssn",    "private_key", "api_key",  "password", "email"};
 
 constexpr std::string_view name_of(Check check) {
   return kCheckNames.at(static_cast<std::size_t>(check));

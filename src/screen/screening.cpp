@@ -85,12 +85,13 @@ void Screening::open_span(const Text& text, Span span) {
   for (Span run : base64_runs(span.in(view))) {
     run = {span.begin + run.begin, span.begin + run.end};
     std::optional<std::string> decoded = text.depth < kMaxDepth ? decoded_text(run.in(view)) : std::nullopt;
-    if (decoded) {
+    const bool is_text = decoded.has_value();
+    if (is_text) {
       texts_.push_back({text.part, std::make_shared<const std::string>(*std::move(decoded)),
                         text.source.value_or(run), text.depth + 1});
     }
     if (run.size() < kMinFileBytes) continue;
-    if (!decoded) {
+    if (!is_text) {
       const std::string_view before = Span{begin, run.begin}.in(view);
       const Check check =
           utf8_suffix(before, 32).find("data:image/") != before.npos ? Check::kImages : Check::kMedia;

@@ -49,6 +49,17 @@ TEST(Pieces, SlideOverATextWithNoSeparators) {
   EXPECT_THAT(texts_of(pieces.around(windows[2]), text), Contains("k l m n o"));
 }
 
+TEST(Pieces, StayAsTheyWereWhenALineIsPutBefore) {
+  const std::string text =
+      "Answer in plain words whenever you can. Be brief, kind, and exact when you report what you did. No "
+      "tables.";
+  for (const std::string before : {"It is Monday today.\n", "It is the second of March.\n"}) {
+    const std::string longer = before + text;
+    EXPECT_THAT(texts_of(Pieces(longer).clauses_and_windows(), longer),
+                testing::IsSupersetOf(texts_of(Pieces(text).clauses_and_windows(), text)));
+  }
+}
+
 TEST(Pieces, CoverEveryByteInBlocksAndPassages) {
   std::mt19937 random(1);
   for (int round = 0; round < 60; ++round) {
@@ -105,6 +116,8 @@ TEST(Patterns, FindEachKindOfSecret) {
       {"card", "4111111111111111"},
       {"card", "4111 1111 1111 1111"},
       {"card", "5555-5555-5555-4444"},
+      {"card", "4111 – 1111 – 1111 – 1111"},
+      {"card", "4111 | 1111 | 1111 | 1111"},
       {"card", "3782 822463 10005"},
       {"iban", "DE89370400440532013000"},
       {"iban", "GB82 WEST 1234 5698 7654 32"},
@@ -119,6 +132,7 @@ TEST(Patterns, FindEachKindOfSecret) {
          {std::pair("", ""), {"ab12 pay 20 ", " 12 28 then"}, {"{\"x\":\"", "\"}"}, {"No.", "."}})
       EXPECT_THAT(found_in(before + secret + after), Contains(name + ":" + secret)) << before << secret;
   }
+  EXPECT_THAT(found_in("db://admin:Tr0ub4dor3@db.internal/x"), ElementsAre("password:Tr0ub4dor3"));
   EXPECT_THAT(found_in("my SSN is 219 09 9999"), ElementsAre("ssn:219 09 9999"));
   EXPECT_THAT(found_in("iban=DE00123456780000000000"), testing::SizeIs(1));
   for (const std::string between : {"\n", "\\n", "\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,00FF\n\n"})
@@ -131,7 +145,8 @@ TEST(Patterns, PassWhatOnlyLooksLikeOne) {
        {"4111 1111 1111 1112", "at 1767139200004 ms", "pi is 3.4111111111111111", "sha a4111111111111111f",
         "DE89370400440532013001", "call 219-099-9999 on 2026-12-30", "part 1-219-09-9999-4", "id 219099999",
         "task-runner-with-a-very-long-name", "sk-your-api-key-goes-right-here", "sk-XXXXXXXXXXXXXXXXXXXXXXXX",
-        "starts with \"-----BEGIN PRIVATE KEY-----\"", "ann@example.com", "4 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1"})
+        "starts with \"-----BEGIN PRIVATE KEY-----\"", "ann@example.com", "db://u:${DB_PW_1}@h",
+        "db://u:password99@h", "db://u:Tr0ub4dor3@localhost/x", "4 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1"})
     EXPECT_THAT(found_in(text), IsEmpty()) << text;
 }
 

@@ -99,10 +99,10 @@ export async function restrictionsView({ refresh, log }) {
         return screen();
       }) }, field("A text, or a request's JSON body", text), submit("Screen")),
       quiet("It is not stored, and goes to no upstream."), result,
-      h("div", { className: "heading history" }, h("h2", {}, "Confined lately")),
+      h("div", { className: "history" }, h("h2", {}, "Confined lately")),
       quiet("Their texts are not kept. Clear a match only if you know what stood there; paste it above to see."),
       recent, recentPages.footer,
-      h("div", { className: "heading history" }, h("h2", {}, "Cleared")), list, clearedPages.footer,
+      h("div", { className: "history" }, h("h2", {}, "Cleared")), list, clearedPages.footer,
     ],
   };
 }

@@ -146,6 +146,15 @@ std::vector<Stop> itinerary(const Settings& settings, Situation situation) {
   keep_to_ties(settings, situation, stops);
 
   std::erase_if(stops, [&](const Stop& stop) { return !permits(settings, situation.confinement, stop.to); });
+  if (stops.empty() && situation.tie && situation.tie->first == Tie::kHeldState &&
+      !permits(settings, situation.confinement, situation.tie->second)) {
+    throw Refusal(403, "confined", "previous_response_id",
+                  fmt::format("the request is restricted ({}), and its earlier turns are held by the "
+                              "upstream '{}', which may not see it; "
+                              "send the whole conversation, without the id of a response or a conversation",
+                              printable(names_of(settings, situation.confinement)),
+                              printable(situation.tie->second.upstream)));
+  }
   if (stops.empty()) {
     throw Refusal(
         403, "confined", "model",
@@ -158,8 +167,9 @@ std::vector<Stop> itinerary(const Settings& settings, Situation situation) {
     const char* both = situation.has_tools ? "images and tools" : "images";
     throw Refusal(400, "no_able_upstream", "",
                   fmt::format("no upstream that this request may go to is marked as taking {}; name another "
-                              "model, or mark one in the gateway's configuration",
-                              situation.has_images ? both : "tools"));
+                              "model, or mark one in the gateway's configuration{}",
+                              situation.has_images ? both : "tools",
+                              situation.confinement != 0 ? " (a restriction confines this request)" : ""));
   }
   stay_if_tied(situation, stops);
   return stops;
