@@ -111,8 +111,9 @@ StoredChange Erasure::record() const {
 bool Erasure::matches(const Request& request) const {
   std::int64_t key_so_far = 0;
   for (const Message& message : request.messages) {
-    key_so_far = text_key(message.content, key_so_far);
-    if (matches_key(key_so_far) || matches_key(text_key(message.content))) return true;
+    const std::int64_t key = text_key(message.content);
+    key_so_far = key_so_far == 0 ? key : text_key(message.content, key_so_far);
+    if (matches_key(key) || matches_key(key_so_far)) return true;
   }
   if (traces_.empty()) return false;
 

@@ -58,8 +58,8 @@ void FoldedText::append(std::string_view text) {
   constexpr auto kOptions = UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE;
   std::array<utf8proc_int32_t, 32> parts{};  // the longest decomposition has 18
   while (!text.empty()) {
-    if (const char c = text[0]; static_cast<unsigned char>(c) < 0x80) {
-      add(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+    if (static_cast<unsigned char>(text[0]) < 0x80) {
+      add_ascii(text[0]);
       text.remove_prefix(1);
       continue;
     }
@@ -75,20 +75,32 @@ void FoldedText::append(std::string_view text) {
     for (utf8proc_ssize_t i = 0; i < std::min(count, std::ssize(parts)); ++i)
       add(plain_form(static_cast<char32_t>(parts.at(i))));
   }
-  add(' ');
+  add_ascii(' ');
+}
+
+// Most of a log is ASCII, which needs no tables.
+void FoldedText::add_ascii(char c) {
+  if (!marks_.empty()) put_marks();
+  if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  const bool joins = (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9');
+  if (c > ' ' && c != '\x7f') {
+    starts_ += static_cast<char>(!(joins && is_in_word_));
+    bytes_ += c;
+  }
+  is_in_word_ = joins;
+  last_ = static_cast<char32_t>(c);
 }
 
 void FoldedText::add(char32_t code) {
   if (code == kDotAbove && last_ == 'i') return;
-  const bool is_ascii = code < 0x80;
-  if (!is_ascii && property_of(code).combining_class != 0) return marks_.push_back(code);
+  if (property_of(code).combining_class != 0) return marks_.push_back(code);
   if (!marks_.empty()) put_marks();
-  if (!is_ascii && is_mark(code)) return put(code, false);
+  if (is_mark(code)) return put(code, false);
 
   const int category = property_of(code).category;
   const bool joins = (is_between(category, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_LO) ||
                       is_between(category, UTF8PROC_CATEGORY_ND, UTF8PROC_CATEGORY_NO)) &&
-                     (is_ascii || !is_written_without_spaces(code));
+                     !is_written_without_spaces(code);
   if (!is_between(category, UTF8PROC_CATEGORY_ZS, UTF8PROC_CATEGORY_CC)) put(code, !(joins && is_in_word_));
   is_in_word_ = joins;
   last_ = code;
@@ -98,7 +110,7 @@ void FoldedText::put(char32_t code, bool starts) {
   std::array<utf8proc_uint8_t, 4> encoded{};
   const utf8proc_ssize_t size = utf8proc_encode_char(static_cast<utf8proc_int32_t>(code), encoded.data());
   for (utf8proc_ssize_t i = 0; i < size; ++i) {
-    starts_.push_back((starts && i == 0) || bytes_.empty());
+    starts_ += static_cast<char>((starts && i == 0) || bytes_.empty());
     bytes_ += static_cast<char>(encoded.at(i));
   }
 }

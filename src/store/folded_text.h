@@ -2,7 +2,6 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace turnout {
 
@@ -19,16 +18,17 @@ class FoldedText {
   const std::string& bytes() const { return bytes_; }
   // Whether a word may start or end before that byte. In a script without spaces, any character may start
   // one.
-  bool is_boundary(std::size_t at) const { return at == bytes_.size() || starts_[at]; }
+  bool is_boundary(std::size_t at) const { return at == bytes_.size() || starts_[at] != 0; }
 
  private:
+  void add_ascii(char c);
   void add(char32_t code);
   void put(char32_t code, bool starts);
   void put_marks();
 
   std::string bytes_;
-  std::vector<bool> starts_;  // for each byte
-  char32_t last_ = 0;         // that was no mark
+  std::string starts_;  // 0 or 1 for each byte
+  char32_t last_ = 0;   // that was no mark
   bool is_in_word_ = false;
   std::u32string marks_;  // that follow it, and have yet to be put in order
 };
