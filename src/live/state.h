@@ -61,7 +61,7 @@ struct LiveRouter::State {
   EntryState switch_route(const StoredChange& change, const Author& author);
   void erase_alone(const Entry& entry);
   // Where a fit of that file may be found, for a shared store under that key.
-  live::Shelf shelf_for(const live::RouterFile& file, const std::string& stored_fit) const;
+  live::Shelf shelf_for(const live::RouterFile& file, const std::string& stored_key) const;
   void keep();
 
   // editions.cpp
