@@ -102,7 +102,7 @@ AsPrivateAs::AsPrivateAs(std::span<const std::string> inputs) : previous_(umask(
   mode_t closed = previous_;
   const auto heed = [&closed](const fs::path& input) {
     struct stat status{};
-    if (stat(input.c_str(), &status) != 0 || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))) return;
+    if (stat(input.c_str(), &status) != 0 || (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))) return;
     if ((status.st_mode & S_IROTH) != 0) return;
     const bool is_for_our_group = (status.st_mode & S_IRGRP) != 0 && status.st_gid == getegid();
     closed |= is_for_our_group ? S_IRWXO : S_IRWXG | S_IRWXO;
