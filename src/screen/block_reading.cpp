@@ -72,9 +72,11 @@ bool BlockReading::is_message(const Piece& piece) const {
   return kind_ == Part::Kind::kMessage && is_whole_ && piece.span.size() == plain_->text().size();
 }
 
-// In it, or touching it.
+// In it, or touching it. In a file or a tool's result it is enough that they are near, since a sentence
+// there is most often a string of the program's.
 bool BlockReading::has_symbols(const Piece& piece) const {
-  const Span wider{piece.span.begin - std::min<std::size_t>(piece.span.begin, 2), piece.span.end + 2};
+  const std::size_t reach = kind_ == Part::Kind::kData ? 48 : 2;
+  const Span wider{piece.span.begin - std::min(piece.span.begin, reach), piece.span.end + reach};
   return wider.in(plain_->text()).find_first_of("{}[]()=_`") != std::string_view::npos;
 }
 
@@ -83,7 +85,8 @@ float BlockReading::threshold_of(const Piece& piece) const {
   if (is_message(piece) || !rule.sentence_threshold) return rule.threshold;
   const bool is_fragment = piece.kind == Piece::Kind::kWindow || piece.words < kMinSentenceWords;
   float doubt = is_fragment ? kDoubtOfFragment : 1;
-  if (kind_ == Part::Kind::kDefinition || (is_fragment && has_symbols(piece))) doubt = kDoubtOfCode;
+  if (kind_ == Part::Kind::kDefinition || ((is_fragment || kind_ == Part::Kind::kData) && has_symbols(piece)))
+    doubt = kDoubtOfCode;
   // So that a high setting can still be reached.
   return std::min(*rule.sentence_threshold * doubt, (1 + *rule.sentence_threshold) / 2);
 }

@@ -186,7 +186,7 @@ Contrast::Weights Contrast::weigh(std::span<const float> vector) const {
   const auto [vote, lead] = evidence_of(vector, nullptr);
   const float trust = std::min(usual_vote_ / kTrustedVote, 1.F);
   const auto share = [&](float of) { return std::clamp(vote / of, 0.F, 1.F); };
-  return {.of_message = lead > kClearLead ? 0 : 1 - trust * (1 - share(usual_vote_)),
+  return {.of_message = lead > kClearLead ? 0 : 1 - trust * (1 - std::sqrt(share(usual_vote_))),
           .of_piece = lead > kClearLead * (1 - trust) ? 0 : share(std::max(usual_vote_, kMinVoteOfPiece))};
 }
 
