@@ -94,3 +94,15 @@ def requests() -> list[Json]:
                 messages += call_and_result(step, tool_set)
             bodies.append({"model": "auto", "messages": messages, "tools": read_tools(tool_set)})
     return bodies
+
+
+def held_out_requests() -> list[Json]:
+    """Forty more, on which nothing was tuned."""
+    folder = FOLDER / "held_out"
+    prompts = [path.read_text(encoding="utf-8") for path in sorted((folder / "prompts").glob("*.txt"))]
+    bodies = []
+    for i, task in enumerate(map(json.loads, (folder / "tasks.jsonl").read_bytes().splitlines())):
+        tools = json.loads((folder / "tools" / f"{task['tools']}.json").read_bytes())
+        system = {"role": "system", "content": prompts[i % len(prompts)]}
+        bodies.append({"model": "auto", "messages": [system, *task["messages"]], "tools": tools})
+    return bodies

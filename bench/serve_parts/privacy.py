@@ -10,7 +10,7 @@ from http.client import HTTPConnection
 from itertools import cycle
 from pathlib import Path
 
-from coding_agents import requests as agent_requests
+from coding_agents import held_out_requests, requests
 from common import BUILD, Row, turnout
 from serve_parts.gateway import upstream
 from serve_parts.servers import running
@@ -90,8 +90,9 @@ def ordinary_table(share: Callable[[Iterable[Row]], str], data: Path, split: str
         row(f"level1/{file.stem}", [chat(one["text"]) for one in draw.sample(rows, min(len(rows), 150))])
     for file in sorted((data / "xsid").glob("test_*.jsonl" if split == "test" else "train_*.jsonl")):
         row(f"xsid/{file.stem}", [chat(one["text"]) for one in rows_of(file)[:200]])
+    row("coding agents", requests())
     if split == "test":
-        row("whole requests of coding agents", agent_requests())
+        row("coding agents, held out", held_out_requests())
 
 
 def privacy(data: Path, scratch: Path, split: str) -> None:

@@ -53,7 +53,7 @@ def long_requests(queries: list[str]) -> dict[str, list[bytes]]:
     prose = " ".join(queries) * 12
     turns = [{"role": ("user", "assistant")[i % 2], "content": prose[i : i + 50_000]} for i in range(36)]
     full = {"texts": [prose[i : i + 7000] for i in range(256)]}
-    chat = {"model": "auto", "messages": [{"role": "user", "content": queries[0]}] * 350_000}
+    chat = {"model": "auto", "messages": [{"role": "user", "content": prose[:900]}] * 32_000}
     bodies: dict[str, object] = {
         "256 texts with `multi`": {"texts": [clauses(i, 570) for i in range(256)], "multi": True},
         "The costliest text for `multi`": {"text": clauses(0, 2000), "multi": True},
@@ -64,7 +64,7 @@ def long_requests(queries: list[str]) -> dict[str, list[bytes]]:
         "256 texts for an LLM router": {"router": "llm", "texts": queries[:256]},
     }
     return {name: [post("long", body)] for name, body in bodies.items()} | {
-        "A chat of 350,000 messages to the gateway": [post("long", chat, "/v1/chat/completions")],
+        "A chat of 32,000 messages and 30 MB to the gateway": [post("long", chat, "/v1/chat/completions")],
         "16 connections of full-length texts": [post("long", {"text": prose[:7000]})] * 16,
         "16 connections of short texts": [post("long", {"text": query}) for query in queries[:16]],
     }
@@ -100,7 +100,8 @@ def load(server: Server, messages: list[bytes]) -> Iterator[None]:
 
 def short_times(server: Server, text: str, seconds: float) -> tuple[float, float]:
     """The median and the 99th percentile, in milliseconds."""
-    message, times, end = post("short", {"text": text}), [], time.monotonic() + seconds
+    message, end = post("short", {"text": text}), time.monotonic() + seconds
+    times: list[float] = []
     with connect(server) as connection:
         while time.monotonic() < end or len(times) < 2:
             start = time.perf_counter()
