@@ -52,12 +52,6 @@ std::int64_t request_key(const Request& request) {
   return key;
 }
 
-std::int64_t key_to_erase(std::string_view text) {
-  const std::int64_t key = text_key(text);
-  if (key == text_key("")) fail<UsageError>("the text to erase is blank; give at least one word");
-  return key;
-}
-
 std::int64_t record_time() {
   const auto since_1970 = std::chrono::system_clock::now().time_since_epoch();
   return std::chrono::duration_cast<std::chrono::milliseconds>(since_1970).count();

@@ -158,8 +158,6 @@ struct Blob {
 std::int64_t text_key(std::string_view text, std::int64_t seed = 0);
 // Of all its messages; for one, that of its text.
 std::int64_t request_key(const Request& request);
-// Throws a UsageError for a blank text.
-std::int64_t key_to_erase(std::string_view text);
 
 // The time now.
 std::int64_t record_time();
