@@ -135,7 +135,9 @@ def test_the_queue_says_where_the_gateway_sent_a_request(
         closed = stack.enter_context(socket.socket())
         closed.bind(("127.0.0.1", 0))
         upstream = f"--upstream=http://127.0.0.1:{closed.getsockname()[1]}"
-        server = Server(shutil.copy(trained, tmp_path), upstream, "--default-model", MARKUP, *flags)
+        (tmp_path / "c.yaml").write_text("gateway: {log_texts: true}")
+        flags = ["--config", str(tmp_path / "c.yaml"), "--default-model", MARKUP, *flags]
+        server = Server(shutil.copy(trained, tmp_path), upstream, *flags)
         stack.callback(server.stop)
         chat = {"model": "auto", "messages": [{"role": "user", "content": "sing me a song"}]}
         with pytest.raises(AssertionError, match="upstream_failed"):
