@@ -47,9 +47,9 @@ StoreFiles::StoreFiles(const fs::path& name)
 }
 
 void StoreFiles::refuse_foreign() const {
-  refuse_foreign_file(changes, kChangesSchema);
-  refuse_foreign_file(decisions, kDecisionsSchema);
-  refuse_foreign_file(pins, kPinsSchema);
+  refuse_foreign_file(changes, changes_schema);
+  refuse_foreign_file(decisions, decisions_schema);
+  refuse_foreign_file(pins, pins_schema);
   // SQLite finds a file's write-ahead log by its name, and so would miss the last changes.
   std::error_code error;
   if (const auto names = fs::hard_link_count(changes, error);

@@ -5,7 +5,7 @@
 
 namespace turnout::sqlite {
 
-Pins::Pins(const std::string& file) : database_(file, kPinsSchema) {
+Pins::Pins(const std::string& file) : database_(file, pins_schema) {
   database_.execute("PRAGMA synchronous = NORMAL");
 }
 

@@ -20,7 +20,7 @@ bool has_contents(const std::filesystem::path& file) {
 }
 
 void read_changes(const sqlite::StoreFiles& files, const StoreReader& reader) {
-  sqlite::SyncedDatabase synced{Database::for_reading(files.changes, sqlite::kChangesSchema)};
+  sqlite::SyncedDatabase synced{Database::for_reading(files.changes, sqlite::changes_schema)};
   WriteHealth unused({});
   sqlite::Changes changes(synced, files.spare, unused);
   for (const std::string& router : changes.routers()) reader.entries(router, changes.entries(router, 0));
@@ -77,13 +77,13 @@ void read_sqlite_store(const std::filesystem::path& file, const StoreReader& rea
   const sqlite::StoreLock lock(files, sqlite::StoreLock::Use::kReading);
   read_changes(files, reader);
   if (has_contents(files.decisions)) {
-    Database database = Database::for_reading(files.decisions, sqlite::kDecisionsSchema);
+    Database database = Database::for_reading(files.decisions, sqlite::decisions_schema);
     read_decisions_in_batches(database, reader);
     if (database.version() >= 2)
       read_pins(database, database.version() == 2 ? "pins" : "unmoved_pins", reader);
   }
   if (has_contents(files.pins)) {
-    Database database = Database::for_reading(files.pins, sqlite::kPinsSchema);
+    Database database = Database::for_reading(files.pins, sqlite::pins_schema);
     read_pins(database, "pins", reader);
   }
 }

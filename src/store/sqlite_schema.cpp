@@ -44,8 +44,8 @@ constexpr std::array kPinMigrations{R"(
 
 }  // namespace
 
-constinit const Schema kChangesSchema{0x546f4368, kChangeMigrations};      // "ToCh"
-constinit const Schema kDecisionsSchema{0x546f4465, kDecisionMigrations};  // "ToDe"
-constinit const Schema kPinsSchema{0x546f5069, kPinMigrations};            // "ToPi"
+constinit const Schema changes_schema{0x546f4368, kChangeMigrations};      // "ToCh"
+constinit const Schema decisions_schema{0x546f4465, kDecisionMigrations};  // "ToDe"
+constinit const Schema pins_schema{0x546f5069, kPinMigrations};            // "ToPi"
 
 }  // namespace turnout::sqlite

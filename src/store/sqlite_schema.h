@@ -5,8 +5,8 @@
 namespace turnout::sqlite {
 
 // Of the three databases of a store. docs/feedback.md describes their tables.
-extern const Schema kChangesSchema;
-extern const Schema kDecisionsSchema;
-extern const Schema kPinsSchema;
+extern const Schema changes_schema;
+extern const Schema decisions_schema;
+extern const Schema pins_schema;
 
 }  // namespace turnout::sqlite

@@ -44,7 +44,7 @@ class SqliteStore final : public Store {
       : files_(std::move(files)),
         lock_(files_, StoreLock::Use::kWriting),
         health_(log),
-        synced_{Database(files_.changes, kChangesSchema)},
+        synced_{Database(files_.changes, changes_schema)},
         changes_(synced_, files_.spare, health_),
         blobs_(synced_, files_.blob_prefix),
         decisions_(files_.decisions),
