@@ -18,7 +18,6 @@
 namespace turnout::server::gateway {
 namespace {
 
-using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 

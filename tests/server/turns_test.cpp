@@ -156,6 +156,7 @@ TEST_F(Turns, AShortRequestPassesLongOnes) {
 
 TEST_F(Turns, SlicesGiveTheDecisionsOfOnePass) {
   std::vector<Request> requests;
+  requests.reserve(40);
   for (std::size_t i = 0; i < 40; ++i)
     requests.emplace_back(std::string(i * i * 2, ' ') + (i % 2 == 0 ? "1 2" : "b c"));
   const auto snapshot = service_->routers()[0]->now();
