@@ -1,6 +1,8 @@
 // On a model with random weights, whose routes differ in their characters. tests/gateway has real text.
 #include "screen/screening.h"
 
+#include <fmt/core.h>
+
 #include "router/toy_routes.h"
 #include "support/support.h"
 
@@ -55,7 +57,7 @@ TEST_F(ScreeningTest, FindsOneSentenceInTheMiddleOfALongText) {
   for (const std::string gap : {". ", "\t", "</p><p>", " "}) {
     const std::string filler = repeated(kHarmless + gap, 600);
     EXPECT_THAT(causes(filler + filler), IsEmpty()) << gap;
-    EXPECT_THAT(causes(filler + kPrivate + gap + filler), Contains("route letters")) << gap;
+    EXPECT_THAT(causes(fmt::format("{0}{1}{2}{0}", filler, kPrivate, gap)), Contains("route letters")) << gap;
     EXPECT_NEAR(static_cast<double>(matches_.at(0).begin), static_cast<double>(filler.size()), 16) << gap;
   }
 }

@@ -1,4 +1,6 @@
 // What screening does without a model.
+#include <fmt/core.h>
+
 #include <random>
 
 #include "base/utf8.h"
@@ -33,7 +35,7 @@ TEST(Pieces, HaveASentenceAloneWhateverPartsItFromTheRest) {
   for (const std::string gap :
        {". ", ".", "; ", ",", "\t", "\r", "\n", " | ", "</p><p>", "<br/>", "/", " - ", "  ", "•", "_"}) {
     const std::string text =
-        "set an alarm for six" + gap + "what's left on my $1,200.50 loan" + gap + "play a song now";
+        fmt::format("set an alarm for six{0}what's left on my $1,200.50 loan{0}play a song now", gap);
     EXPECT_THAT(texts_of(Pieces(text).clauses_and_windows(), text),
                 Contains("what's left on my $1,200.50 loan"))
         << gap;
@@ -129,14 +131,15 @@ TEST(Patterns, FindEachKindOfSecret) {
       {"api_key", std::string("AKIA") + "Q3EGRZ7XK2M4N6PB"}};
   for (const auto& [name, secret] : secrets) {
     for (const auto& [before, after] :
-         {std::pair("", ""), {"ab12 pay 20 ", " 12 28 then"}, {"{\"x\":\"", "\"}"}, {"No.", "."}})
-      EXPECT_THAT(found_in(before + secret + after), Contains(name + ":" + secret)) << before << secret;
+         {std::pair("", ""), {"ab12 pay 20 ", " 12 28 then"}, {R"({"x":")", "\"}"}, {"No.", "."}})
+      EXPECT_THAT(found_in(before + secret + after), Contains(fmt::format("{}:{}", name, secret)))
+          << before << secret;
   }
   EXPECT_THAT(found_in("db://admin:Tr0ub4dor3@db.internal/x"), ElementsAre("password:Tr0ub4dor3"));
   EXPECT_THAT(found_in("my SSN is 219 09 9999"), ElementsAre("ssn:219 09 9999"));
   EXPECT_THAT(found_in("iban=DE00123456780000000000"), testing::SizeIs(1));
   for (const std::string between : {"\n", "\\n", "\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,00FF\n\n"})
-    EXPECT_THAT(found_in(std::string("-----BEGIN RSA ") + "PRIVATE KEY-----" + between + random),
+    EXPECT_THAT(found_in(fmt::format("-----BEGIN RSA {} KEY-----{}{}", "PRIVATE", between, random)),
                 testing::SizeIs(1));
 }
 

@@ -61,7 +61,8 @@ bool Inspection::step() {
   for (; restriction_ < settings_.restrictions.size(); ++restriction_) {
     const Confinement bit = 1U << restriction_;
     if ((findings_.confinement & bit) != 0) continue;
-    if (!screening_ && (guard_ = guard_of_(restriction_))) screening_.emplace(*guard_, parts_, options_);
+    if (!screening_) guard_ = guard_of_(restriction_);
+    if (!screening_ && guard_) screening_.emplace(*guard_, parts_, options_);
     if (!screening_) {
       findings_.add(settings_, bit,
                     {.restriction = "",
