@@ -112,6 +112,7 @@ void run(const ScreenCommand& command, const Runtime& runtime) {
   if (config.gateway.restrictions.empty())
     fail("{} has no 'restrictive' under 'gateway', so nothing is screened", printable(command.config));
   std::vector<std::vector<screen::Part>> requests;
+  requests.reserve(command.texts.size() + command.files.size());
   for (const std::string& text : command.texts) requests.push_back(server::gateway::parts_to_screen(text));
   for (const std::string& file : command.files) {
     try {
