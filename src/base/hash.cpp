@@ -1,30 +1,32 @@
 #include "base/hash.h"
 
-#include <openssl/evp.h>
+// Only the older interface lets a hash's state be stored.
+#define OPENSSL_SUPPRESS_DEPRECATED
+#include <fmt/format.h>
+#include <openssl/opensslv.h>
+#include <openssl/sha.h>
 #include <xxhash.h>
 #ifdef TURNOUT_XXHASH_DISPATCHES
 #include <xxh_x86dispatch.h>  // redirects the calls
 #endif
 
 #include <array>
-#include <memory>
+#include <cstring>
 
-#include "base/fail.h"
 #include "base/lazy_library.h"
+#include "base/sha256.h"
 
 namespace turnout {
 namespace {
 
 struct Libcrypto {
   LazyLibrary library{"libcrypto", OPENSSL_SHLIB_VERSION, TURNOUT_LIBRARY_FOLDER, "checking a model's files"};
-  decltype(&EVP_MD_CTX_new) new_context = TURNOUT_FIND(library, EVP_MD_CTX_new);
-  decltype(&EVP_MD_CTX_free) free_context = TURNOUT_FIND(library, EVP_MD_CTX_free);
-  decltype(&EVP_DigestInit_ex) begin = TURNOUT_FIND(library, EVP_DigestInit_ex);
-  decltype(&EVP_DigestUpdate) add = TURNOUT_FIND(library, EVP_DigestUpdate);
-  decltype(&EVP_DigestFinal_ex) finish = TURNOUT_FIND(library, EVP_DigestFinal_ex);
-  decltype(&EVP_sha256) sha256 = TURNOUT_FIND(library, EVP_sha256);
-  decltype(&EVP_sha1) sha1 = TURNOUT_FIND(library, EVP_sha1);
-  decltype(&EVP_MD_get0_name) name_of = TURNOUT_FIND(library, EVP_MD_get0_name);
+  decltype(&SHA256_Init) begin_sha256 = TURNOUT_FIND(library, SHA256_Init);
+  decltype(&SHA256_Update) add_sha256 = TURNOUT_FIND(library, SHA256_Update);
+  decltype(&SHA256_Final) finish_sha256 = TURNOUT_FIND(library, SHA256_Final);
+  decltype(&SHA1_Init) begin_sha1 = TURNOUT_FIND(library, SHA1_Init);
+  decltype(&SHA1_Update) add_sha1 = TURNOUT_FIND(library, SHA1_Update);
+  decltype(&SHA1_Final) finish_sha1 = TURNOUT_FIND(library, SHA1_Final);
 };
 
 const Libcrypto& libcrypto() {
@@ -32,30 +34,43 @@ const Libcrypto& libcrypto() {
   return loaded;
 }
 
-std::string digest_hex(const EVP_MD* algorithm, std::initializer_list<std::string_view> parts) {
-  const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context(libcrypto().new_context(),
-                                                                        libcrypto().free_context);
-  bool ok = context && libcrypto().begin(context.get(), algorithm, nullptr) == 1;
-  for (const std::string_view part : parts)
-    ok = ok && libcrypto().add(context.get(), part.data(), part.size()) == 1;
-  std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
-  unsigned size = 0;
-  if (!ok || libcrypto().finish(context.get(), digest.data(), &size) != 1) {
-    fail("OpenSSL cannot compute {}; check its configuration", libcrypto().name_of(algorithm));
-  }
-  std::string hex;
-  for (unsigned i = 0; i < size; ++i) hex += fmt::format("{:02x}", digest[i]);
-  return hex;
+// A state that is not one starts anew, and so ends in a hash that does not match.
+SHA256_CTX context_of(const std::string& state) {
+  SHA256_CTX context{};
+  if (state.size() == sizeof context) std::memcpy(&context, state.data(), sizeof context);
+  if (context.md_len != SHA256_DIGEST_LENGTH || context.num >= SHA256_CBLOCK)
+    libcrypto().begin_sha256(&context);
+  return context;
 }
 
 }  // namespace
 
+void Sha256::add(std::string_view bytes) {
+  SHA256_CTX context = context_of(state_);
+  libcrypto().add_sha256(&context, bytes.data(), bytes.size());
+  state_.assign(reinterpret_cast<const char*>(&context), sizeof context);
+}
+
+std::string Sha256::hex() const {
+  SHA256_CTX context = context_of(state_);
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  libcrypto().finish_sha256(digest.data(), &context);
+  return fmt::format("{:02x}", fmt::join(digest, ""));
+}
+
 std::string sha256_hex(std::initializer_list<std::string_view> parts) {
-  return digest_hex(libcrypto().sha256(), parts);
+  Sha256 hash;
+  for (const std::string_view part : parts) hash.add(part);
+  return hash.hex();
 }
 
 std::string sha1_hex(std::initializer_list<std::string_view> parts) {
-  return digest_hex(libcrypto().sha1(), parts);
+  SHA_CTX context{};
+  libcrypto().begin_sha1(&context);
+  for (const std::string_view part : parts) libcrypto().add_sha1(&context, part.data(), part.size());
+  std::array<unsigned char, SHA_DIGEST_LENGTH> digest{};
+  libcrypto().finish_sha1(digest.data(), &context);
+  return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
 std::uint64_t fast_hash(std::string_view bytes, std::uint64_t seed) {
