@@ -115,7 +115,9 @@ void AtomicFile::commit() {
   }
   if (!temporary_.empty() && rename(temporary_.c_str(), path_.c_str()) != 0) fail_to_write();
   temporary_.clear();
-  // Others may now want to lock the file or to lease it.
+  // Others may now want to lock the file or to lease it. Closing alone would leave the lock to a forked
+  // child.
+  flock(descriptor_, LOCK_UN);
   close(std::exchange(descriptor_, -1));
   // Makes the name durable. Some file systems cannot, and the file is whole either way.
   if (const FileDescriptor folder(open(folder_of(path_).c_str(), O_RDONLY | O_CLOEXEC)); folder)
