@@ -1,35 +1,16 @@
 #include "base/file.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cctype>
 #include <cerrno>
-#include <span>
 #include <system_error>
 
 #include "base/cpu_count.h"
-#include "base/fail.h"
 #include "base/file_descriptor.h"
 #include "base/huge_pages.h"
 #include "base/thread_pool.h"
 
 namespace turnout {
-namespace {
-
-void read_at(const RegularFile& file, const std::filesystem::path& path, std::size_t offset,
-             std::span<char> out) {
-  while (!out.empty()) {
-    const ssize_t count = pread(file.descriptor.get(), out.data(), out.size(), static_cast<off_t>(offset));
-    if (count < 0 && errno != EINTR) fail("{}: cannot read: {}", path.string(), system_error_text());
-    if (count == 0) fail("{}: was cut short while it was being read; try again", path.string());
-    if (count < 0) continue;
-    offset += count;
-    out = out.subspan(count);
-  }
-}
-
-}  // namespace
 
 std::string system_error_text() {
   std::string text = std::generic_category().message(errno);

@@ -27,6 +27,18 @@ RegularFile open_regular_file(const std::filesystem::path& path) {
   return file;
 }
 
+void read_at(const RegularFile& file, const std::filesystem::path& path, std::size_t offset,
+             std::span<char> out) {
+  while (!out.empty()) {
+    const ssize_t count = pread(file.descriptor.get(), out.data(), out.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno != EINTR) fail("{}: cannot read: {}", path.string(), system_error_text());
+    if (count == 0) fail("{}: was cut short while it was being read; try again", path.string());
+    if (count < 0) continue;
+    offset += count;
+    out = out.subspan(count);
+  }
+}
+
 FileDescriptor unnamed_file(const std::filesystem::path& folder, mode_t mode) {
   return FileDescriptor(open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode));
 }

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <filesystem>
+#include <span>
 #include <string_view>
 #include <utility>
 
@@ -34,6 +35,10 @@ struct RegularFile {
 
 // Opens it for reading. Throws for anything but a regular file.
 RegularFile open_regular_file(const std::filesystem::path& path);
+
+// Fills `out`, or throws. `path` is for the message.
+void read_at(const RegularFile& file, const std::filesystem::path& path, std::size_t offset,
+             std::span<char> out);
 
 // A new file on the disk of `folder`. It has no name, so it ends with its last descriptor and mapping,
 // however the process dies. Nothing if it cannot be made, as on NFS.

@@ -16,6 +16,7 @@
 #include "base/fail.h"
 #include "base/file.h"
 #include "base/file_descriptor.h"
+#include "base/huge_pages.h"
 #include "base/read_lease.h"
 
 namespace turnout {
@@ -89,14 +90,12 @@ class MappedFile::Mapping {
     unguarded().mappings[address_] = this;
   }
 
-  // The time of change is left out, because renaming another file over this one sets it.
-  void check() const {
-    const auto version = [](const struct stat& status) {
-      return std::tuple(status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
-    };
-    struct stat now{};
-    if (fstat(file_.descriptor.get(), &now) != 0 || version(now) != version(file_.status))
-      fail("{}: was overwritten after it was opened; load it again", path_.string());
+  std::shared_ptr<char> copy_of(std::string_view part) const {
+    check();
+    std::shared_ptr<char> copy = allocate_pages(part.size());
+    read_at(file_, path_, part.data() - address_, {copy.get(), part.size()});
+    check();
+    return copy;
   }
 
   void keep(std::string_view part) const {
@@ -110,6 +109,16 @@ class MappedFile::Mapping {
 
  private:
   std::size_t size() const { return file_.status.st_size; }
+
+  // The time of change is left out, because renaming another file over this one sets it.
+  void check() const {
+    const auto version = [](const struct stat& status) {
+      return std::tuple(status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+    };
+    struct stat now{};
+    if (fstat(file_.descriptor.get(), &now) != 0 || version(now) != version(file_.status))
+      fail("{}: was overwritten after it was opened; load it again", path_.string());
+  }
 
   // Threads that read the pages meanwhile see the same bytes throughout, as mremap() swaps them in one step.
   bool move_to_copy(std::string_view part) const {
@@ -143,8 +152,18 @@ MappedFile::MappedFile(const fs::path& path, Keep keep) {
 
 MappedFile::~MappedFile() = default;
 
-void check_mapped(std::string_view bytes) {
-  if (const auto* mapping = MappedFile::Mapping::unguarded_at(bytes)) mapping->check();
+Tensor MappedFile::read(std::size_t offset, std::size_t size) const {
+  const std::string_view part = bytes_.substr(offset, size);
+  return read_mapped({"U8", {part.size()}, part, nullptr});
+}
+
+Tensor read_mapped(Tensor tensor) {
+  if (const auto* mapping = MappedFile::Mapping::unguarded_at(tensor.bytes)) {
+    const std::shared_ptr<char> copy = mapping->copy_of(tensor.bytes);
+    tensor.bytes = {copy.get(), tensor.bytes.size()};
+    tensor.owner = copy;
+  }
+  return tensor;
 }
 
 void keep_mapped(std::string_view bytes) {

@@ -4,13 +4,16 @@
 #include <memory>
 #include <string_view>
 
+#include "base/tensor.h"
+
 namespace turnout {
 
 // A whole regular file, mapped read-only. Its bytes stay as they were if the file is overwritten or cut
 // short: a lease holds the writer up while they move, at the same address, to an unnamed copy.
 class MappedFile {
  public:
-  // What is copied beforehand where no lease is to be had.
+  // What is copied beforehand where no lease is to be had. With kOnRequest, no byte may be touched until it
+  // has passed read_mapped() or keep_mapped(): past the end of a file that was cut, that ends the process.
   enum class Keep { kAll, kOnRequest };
 
   explicit MappedFile(const std::filesystem::path& path, Keep keep = Keep::kAll);
@@ -19,6 +22,8 @@ class MappedFile {
   MappedFile& operator=(const MappedFile&) = delete;
 
   std::string_view bytes() const { return bytes_; }
+  // What read_mapped() gives for bytes().substr(offset, size). It must not outlive this.
+  Tensor read(std::size_t offset, std::size_t size) const;
 
   class Mapping;
 
@@ -29,8 +34,10 @@ class MappedFile {
 
 // These two are for bytes that may lie in a file mapped with kOnRequest. They do nothing for other memory, or
 // under a lease, and throw if the file has changed since it was mapped.
-void check_mapped(std::string_view bytes);
-// Makes the bytes safe from later changes.
+//
+// For a short use: the tensor itself, or a copy of it in memory.
+Tensor read_mapped(Tensor tensor);
+// For a long one: makes the bytes safe from later changes, where they are.
 void keep_mapped(std::string_view bytes);
 
 }  // namespace turnout

@@ -90,8 +90,8 @@ Header parse_header(std::string_view start, std::uint64_t file_bytes) try {
 }
 
 template <typename File>
-Safetensors contents_of(const std::shared_ptr<const File>& file) {
-  Header header = parse_header(file->bytes(), file->bytes().size());
+Safetensors contents_of(const std::shared_ptr<const File>& file, std::string_view start) {
+  Header header = parse_header(start, file->bytes().size());
   Safetensors contents{std::move(header.metadata), {}};
   for (TensorPlace& place : header.places) {
     contents.tensors[place.name] = {std::move(place.dtype), std::move(place.shape),
@@ -104,7 +104,7 @@ Safetensors contents_of(const std::shared_ptr<const File>& file) {
 
 std::uint64_t safetensors_header_end(std::string_view start, std::uint64_t file_bytes) {
   if (start.size() < kSafetensorsStartBytes)
-    fail<DamagedFile>("it is {}", start.empty() ? "empty" : "cut off");
+    fail<DamagedFile>("it is {}", start.empty() ? "empty" : "too short to be in the safetensors format");
   std::uint64_t header_bytes = 0;
   std::memcpy(&header_bytes, start.data(), kLengthBytes);
   if (header_bytes > kMaxHeaderBytes || start[kLengthBytes] != '{')
@@ -118,9 +118,14 @@ std::vector<TensorPlace> tensor_places(std::string_view start, std::uint64_t fil
 }
 
 Safetensors read_safetensors(const std::filesystem::path& path, Access access, int threads) try {
-  if (access == Access::kMap)
-    return contents_of(std::make_shared<const MappedFile>(path, MappedFile::Keep::kOnRequest));
-  return contents_of(std::make_shared<const CopiedFile>(path, threads));
+  if (access == Access::kCopy) {
+    const auto file = std::make_shared<const CopiedFile>(path, threads);
+    return contents_of(file, file->bytes());
+  }
+  const auto file = std::make_shared<const MappedFile>(path, MappedFile::Keep::kOnRequest);
+  const std::uint64_t header_end =
+      safetensors_header_end(file->read(0, kSafetensorsStartBytes).bytes, file->bytes().size());
+  return contents_of(file, file->read(0, header_end).bytes);
 } catch (const DamagedFile& error) {
   fail<DamagedFile>("{}: {}", path.string(), error.what());
 }

@@ -40,7 +40,7 @@ Engine::Engine(const ModelFiles& files, const Config& config, const Extent& exte
 Engine::~Engine() = default;
 
 const TensorMap& Engine::tensors_in_use() const {
-  for (const auto& [name, tensor] : weights_.source) check_mapped(tensor.bytes);
+  for (const auto& [name, tensor] : weights_.source) keep_mapped(tensor.bytes);
   return weights_.source;
 }
 

@@ -30,7 +30,7 @@ std::optional<TensorMap> PackedCache::load(int layer) const {
   try {
     Safetensors file = read_safetensors(file_of(layer));
     if (file.metadata["place"] != place_of(layer)) return std::nullopt;
-    for (const auto& [name, tensor] : file.tensors) keep_mapped(tensor.bytes);
+    for (auto& [name, tensor] : file.tensors) tensor = read_mapped(tensor);
     if (file.metadata["checksum"] != content_checksum(file)) return std::nullopt;
     return std::move(file.tensors);
   } catch (const Error&) {

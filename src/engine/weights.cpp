@@ -18,8 +18,8 @@ using LayerProjections = std::array<std::vector<Projection>, kLinears.size()>;
 
 Norm read_norm(Checkpoint& checkpoint, const ModelShape& shape, std::string_view module) {
   const Shape width{shape.width(Site::kHidden)};
-  Norm norm{checkpoint.weight(module, width).floats(), {}};
-  if (!shape.decoder) norm.bias = checkpoint.bias(module, width).floats();
+  Norm norm{read_mapped(checkpoint.weight(module, width)).floats(), {}};
+  if (!shape.decoder) norm.bias = read_mapped(checkpoint.bias(module, width)).floats();
   return norm;
 }
 
@@ -70,20 +70,20 @@ void read_embeddings(Checkpoint& checkpoint, Weights& weights) {
   keep_mapped(weights.words.bytes);
   if (config.shape.decoder) return;
 
-  const Tensor positions = checkpoint.weight(names.positions, {config.positions, hidden});
+  const Tensor positions = read_mapped(checkpoint.weight(names.positions, {config.positions, hidden}));
   weights.positions.resize(tokens * hidden);
   positions.read_floats(config.first_position * hidden, weights.positions);
   if (!names.token_types.empty()) {
     std::vector<float> type(hidden);
-    checkpoint.weight(names.token_types, {config.token_types, hidden}).read_floats(0, type);
+    read_mapped(checkpoint.weight(names.token_types, {config.token_types, hidden})).read_floats(0, type);
     for (std::size_t token = 0; token < tokens; ++token) {
       for (std::size_t i = 0; i < hidden; ++i) weights.positions[token * hidden + i] += type[i];
     }
   }
   weights.embedding_norm = read_norm(checkpoint, config.shape, names.embedding_norm);
   if (!names.offset_bias.empty()) {
-    weights.offset_bias =
-        offset_bias_table(checkpoint.weight(names.offset_bias, {kOffsetBuckets, config.heads}), tokens);
+    weights.offset_bias = offset_bias_table(
+        read_mapped(checkpoint.weight(names.offset_bias, {kOffsetBuckets, config.heads})), tokens);
   }
 }
 
@@ -98,11 +98,12 @@ TensorMap packed_layer(const LayerProjections& projections, int layer, Precision
   if (auto found = cached ? cache.load(layer) : std::nullopt) return *std::move(found);
   TensorMap packed;
   for (std::size_t i = 0; i < projections.size(); ++i) {
-    add_with_prefix(packed, prefix_of(i), Linear::pack(projections[i], precision, kernels));
-  }
-  // Other weights must not be cached under this model's hashes.
-  for (const std::vector<Projection>& fused : projections) {
-    for (const Projection& projection : fused) check_mapped(projection.weight.bytes);
+    std::vector<Projection> fused = projections[i];
+    for (Projection& projection : fused) {
+      projection.weight = read_mapped(projection.weight);
+      if (projection.bias) projection.bias = read_mapped(*projection.bias);
+    }
+    add_with_prefix(packed, prefix_of(i), Linear::pack(fused, precision, kernels));
   }
   if (cached) cache.store(layer, packed);
   return packed;
@@ -115,7 +116,6 @@ Weights load_weights(const ModelFiles& files, const Config& config, const Extent
   Weights weights;
   weights.config = config;
   weights.extent = extent;
-  for (const auto& [name, tensor] : files.tensors) check_mapped(tensor.bytes);
   Checkpoint checkpoint(files, config);
   read_embeddings(checkpoint, weights);
 
@@ -129,7 +129,7 @@ Weights load_weights(const ModelFiles& files, const Config& config, const Extent
         read_norm(checkpoint, config.shape, checkpoint.in_layer(number, checkpoint.names().mlp_norm));
     if (config.head_norm) {
       const auto gain = [&](std::string_view norm) {
-        return checkpoint.weight(checkpoint.in_layer(number, norm), {config.head_size}).floats();
+        return read_mapped(checkpoint.weight(checkpoint.in_layer(number, norm), {config.head_size})).floats();
       };
       layer.query_gain = gain(checkpoint.names().query_norm);
       layer.key_gain = gain(checkpoint.names().key_norm);

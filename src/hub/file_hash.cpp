@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/mapped_file.h"
+#include "base/sha256.h"
 #include "hub/model_name.h"
 
 namespace turnout {
@@ -84,9 +85,16 @@ HashKind hash_kind_of(std::string_view blob_name) {
 }
 
 std::string hash_file(const fs::path& path, HashKind kind) {
+  if (kind == HashKind::kGitBlob) {
+    const MappedFile file(path);  // the hub gives large files the other kind
+    return sha1_hex({fmt::format("blob {}{}", file.bytes().size(), '\0'), file.bytes()});
+  }
+  constexpr std::size_t kStepBytes = 1 << 20;
   const MappedFile file(path, MappedFile::Keep::kOnRequest);
-  if (kind == HashKind::kSha256) return sha256_hex({file.bytes()});
-  return sha1_hex({fmt::format("blob {}{}", file.bytes().size(), '\0'), file.bytes()});
+  Sha256 hash;
+  for (std::size_t at = 0; at < file.bytes().size(); at += kStepBytes)
+    hash.add(file.read(at, kStepBytes).bytes);
+  return hash.hex();
 }
 
 std::string remembered_hash(const fs::path& path, HashKind kind) {

@@ -112,9 +112,8 @@ std::string ModelSource::checked_sha256(const std::string& file) const {
 std::string ModelSource::remedy(const std::string& file) const {
   // Deleting the link is enough, since a blob is checked before it is linked again.
   if (cache_) return "delete it, and it will be downloaded again";
-  if (MappedFile(folder_ / file, MappedFile::Keep::kOnRequest)
-          .bytes()
-          .starts_with("version https://git-lfs.")) {
+  constexpr std::string_view kPointer = "version https://git-lfs.";
+  if (MappedFile(folder_ / file, MappedFile::Keep::kOnRequest).read(0, kPointer.size()).bytes == kPointer) {
     return "it is only a Git LFS pointer, so run 'git lfs pull' in its folder";
   }
   return "copy or download it again";

@@ -272,9 +272,8 @@ void PartialFile::find_sound_steps() {
       const std::uint64_t size = step_size(start, piece.end);
       if (data + offset + size > file.bytes().size()) break;
       std::uint64_t stored = 0;
-      std::memcpy(&stored, &file.bytes()[checksum_position(offset)], kChecksumBytes);
-      if (stored == checksum(start, file.bytes().substr(data + offset, size)))
-        piece.sound_steps.insert(start);
+      std::memcpy(&stored, file.read(checksum_position(offset), kChecksumBytes).bytes.data(), kChecksumBytes);
+      if (stored == checksum(start, file.read(data + offset, size).bytes)) piece.sound_steps.insert(start);
     }
   }
 }

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/fail.h"
+#include "base/mapped_file.h"
 #include "base/utf8.h"
 #include "features/recipe.h"
 #include "router/outline.h"
@@ -21,7 +22,11 @@ using Labels = std::multimap<std::int64_t, Label>;  // by hash_of()
 // Nothing for what is no router file, which holds nothing that could be carried over.
 std::optional<StoredRows> rows_in(const std::filesystem::path& file) {
   try {
-    return stored_rows(read_safetensors(file));
+    Safetensors contents = read_safetensors(file);
+    for (auto& [name, tensor] : contents.tensors) {
+      if (name.starts_with("examples.")) tensor = read_mapped(tensor);
+    }
+    return stored_rows(contents);
   } catch (const Error&) {
     return std::nullopt;
   }

@@ -198,7 +198,7 @@ TEST(Safetensors, RefusesAFileCutOffAnywhere) {
   EXPECT_THAT(read_safetensors(dir.write("whole", whole)).tensors.at("a").floats(), ElementsAre(1, 3));
   for (std::size_t size = 1; size < whole.size(); ++size) {
     EXPECT_THAT(error_of([&] { read_safetensors(dir.write("cut", whole.substr(0, size))); }),
-                HasSubstr("cut off"));
+                HasSubstr(size < kSafetensorsStartBytes ? "too short" : "cut off"));
   }
   EXPECT_THROW(read_safetensors(dir.write("empty", "")), DamagedFile);
 }

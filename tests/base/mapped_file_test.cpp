@@ -69,7 +69,7 @@ TEST_F(Mapped, UnderALeaseNothingHasToBeKeptBeforehand) {
   if (!has_leases()) GTEST_SKIP() << "this file system has no leases";
   const MappedFile file(path, MappedFile::Keep::kOnRequest);
   dir.write("file", "short");
-  check_mapped(file.bytes());
+  EXPECT_EQ(file.read(0, original.size()).bytes.data(), file.bytes().data());
   EXPECT_TRUE(file.bytes() == original);
 }
 
@@ -80,15 +80,16 @@ TEST_F(Mapped, WithoutALeaseWhatWasKeptStaysAndTheRestIsRefused) {
   keep_mapped(file.bytes().substr(5'000, 30'000));
   keep_mapped(file.bytes().substr(90'000));
   fs::create_hard_link(path, dir / "link");  // which changes no byte
-  check_mapped(file.bytes());
+  const Tensor copy = file.read(40'000, 100);
 
   dir.write("file", "short");
   EXPECT_TRUE(file.bytes().substr(5'000, 30'000) == original.substr(5'000, 30'000));
   EXPECT_TRUE(file.bytes().substr(90'000) == original.substr(90'000));
   const std::string_view rest = file.bytes().substr(60'000, 10);
-  EXPECT_THAT(error_of([&] { check_mapped(rest); }), HasSubstr("file: was overwritten"));
+  EXPECT_EQ(copy.bytes, original.substr(40'000, 100));
+  EXPECT_THAT(error_of([&] { file.read(60'000, 10); }), HasSubstr("file: was overwritten"));
   EXPECT_THAT(error_of([&] { keep_mapped(rest); }), HasSubstr("file: was overwritten"));
-  check_mapped(original);
+  keep_mapped(original);
 }
 
 TEST_F(Mapped, NeedsNoWritableCache) {

@@ -1,4 +1,6 @@
 #include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <fstream>
 
@@ -25,8 +27,8 @@ class OverwrittenWeights : public testing::TestWithParam<bool> {
     }
   }
 
-  Engine start(const ModelFiles& files) {
-    return {files, parse_config(files.config_json, "config.json"), {3, 60, Precision::kInt8}, pool};
+  Engine start(const ModelFiles& files, Precision precision = Precision::kInt8) {
+    return {files, parse_config(files.config_json, "config.json"), {3, 60, precision}, pool};
   }
   static std::vector<float> features(const Engine& engine) {
     const std::vector<Prompt> prompts{{{2, 17, 99, 3}, 0, 4}};
@@ -57,6 +59,32 @@ TEST_P(OverwrittenWeights, ChangeNoResult) {
   if (GetParam()) return;
   EXPECT_THAT(test::error_of([&] { engine.tensors_in_use(); }), HasSubstr("was overwritten"));
   EXPECT_THAT(test::error_of([&] { start(files); }), HasSubstr("was overwritten"));
+}
+
+using UnleasedWeights = OverwrittenWeights;
+INSTANTIATE_TEST_SUITE_P(Engine, UnleasedWeights, testing::Values(false));
+
+// Such a file can be cut at any instant. Here any touch of its mapping ends the process, as it would then.
+TEST_P(UnleasedWeights, AreNeverReadThroughTheirMapping) {
+  for (const std::string family : {"bert", "mpnet", "qwen2", "qwen3"}) {
+    fs::copy(test::fixture("models/" + family), dir / family);
+    const FileDescriptor writer(open((dir / family / "model.safetensors").c_str(), O_WRONLY | O_CLOEXEC));
+    const ModelFiles files = open_model((dir / family).string());
+    const auto page = static_cast<std::uintptr_t>(sysconf(_SC_PAGESIZE));
+    const auto& words =
+        std::ranges::find_if(files.tensors, [](const auto& one) {
+          return one.first.ends_with("word_embeddings.weight") || one.first.ends_with("embed_tokens.weight");
+        })->second.bytes;
+    const auto protect = [&](std::string_view bytes, int access) {
+      const std::size_t before = reinterpret_cast<std::uintptr_t>(bytes.data()) % page;
+      EXPECT_EQ(mprotect(const_cast<char*>(bytes.data() - before), before + bytes.size(), access), 0);
+    };
+    const std::vector<float> expected =
+        features(start(open_model(test::fixture("models/" + family).string()), Precision::kF32));
+    for (const auto& [name, tensor] : files.tensors) protect(tensor.bytes, PROT_NONE);
+    protect(words, PROT_READ);  // the kernel copies these, and fails without a signal
+    EXPECT_EQ(features(start(files, Precision::kF32)), expected) << family;
+  }
 }
 
 }  // namespace
