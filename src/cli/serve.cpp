@@ -155,9 +155,11 @@ void allow_more_descriptors() {
 }
 
 // Left to itself, glibc comes to keep freed blocks of up to 32 MB, for each thread, and bodies would pile up
-// there.
-void return_large_blocks() {
+// there. It also puts off merging small ones, and the network thread would do that for all that a request
+// had freed, in one go, on freeing its reply.
+void free_memory_promptly() {
 #ifdef __GLIBC__
+  mallopt(M_MXFAST, 0);
   mallopt(M_MMAP_THRESHOLD, 1 << 20);
   mallopt(M_TRIM_THRESHOLD, 4 << 20);
 #endif
@@ -202,7 +204,7 @@ void run(const ServeCommand& command, const Runtime& runtime) {
   std::signal(SIGPIPE, SIG_IGN);  // whatever reads the log may go away
   std::signal(SIGHUP, SIG_IGN);
   allow_more_descriptors();
-  return_large_blocks();
+  free_memory_promptly();
   const auto log = [](const std::string& line) { write_message(line); };
   if (config.store == store_beside(config.routers[0].file))
     bring_store_along(config.routers[0], config.directions, log);

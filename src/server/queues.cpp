@@ -47,7 +47,8 @@ void Workers::stop() {
 }
 
 BlockingPool::BlockingPool(Log log, std::size_t most_waiting)
-    : lane_({.threads_of_caller = kThreads, .limits = {.texts = most_waiting}}, std::move(log)) {}
+    : lane_({.threads_of_caller = kThreads, .limits = {.texts = most_waiting}, .gives_way = true},
+            std::move(log)) {}
 
 bool BlockingPool::push(std::function<void()> work, const std::string& caller) {
   auto once = [work = std::move(work)] {
