@@ -1,4 +1,6 @@
 // Who runs when. Each test holds threads at a gate, so that none depends on timing.
+#include <fmt/core.h>
+
 #include <future>
 #include <latch>
 
@@ -104,11 +106,17 @@ TEST(Lane, DropsWorkWhoseClientHasGoneAndWorkThatThrows) {
 class Turns : public testing::Test {
  protected:
   static constexpr const char* kKey = "the-key-of-the-tests";
+  static constexpr const char* kOtherKey = "the-key-of-another-app";
 
   void SetUp() override {
-    Config config{.port = 0, .store = folder_ / "store", .keys = {{"app", kKey}}, .memory_bytes = 1 << 20};
+    Config config{.port = 0,
+                  .store = folder_ / "store",
+                  .keys = {{"app", kKey}, {"other", kOtherKey}},
+                  .memory_bytes = 1 << 20};
     config.routers = {
         {.name = "toy", .file = test::fixture("routers/v1/turnout.turnout"), .watch_every = 0ms}};
+    config.routers[0].needs_approval = true;
+    config.routers[0].most_waiting = 2;
     service_ = std::make_unique<Service>(config, Runtime{.threads = 1}, ignore);
     port_ = service_->listen(api_endpoints(*service_));
   }
@@ -208,6 +216,35 @@ TEST_F(Turns, SoDoesParsing) {
   while (items.size() < 30'000) items += ",{}";
   EXPECT_EQ(RawClient(port_).ask(post(items + "]}")).status, 429);
   EXPECT_EQ(RawClient(port_).ask(post(R"({"text":")" + std::string(30'000, 'b') + "\"}")).status, 200);
+}
+
+TEST_F(Turns, AndABodyThatWaitsAfterItsClientHasGone) {
+  hold_long_lane();
+  const std::string request = post(std::string(10'000, ' ') + R"({"text":"1 2 3"})");
+  constexpr int kThatFit = 19;  // at four times its size, in three quarters of the memory
+  for (int i = 1; i <= kThatFit; ++i) {
+    const RawClient client(port_);
+    client.send(request);
+    wait_for_metric(fmt::format("\nturnout_request_memory_bytes {}\n", i * 4 * 10'016));
+  }
+  EXPECT_EQ(RawClient(port_).ask(request).status, 429);
+  EXPECT_EQ(RawClient(port_).ask(post(R"({"text":"1 2 3"})")).status, 200);
+  gate_.open();
+  wait_for_metric("\nturnout_request_memory_bytes 0\n");
+}
+
+TEST_F(Turns, FeedbackThatWaitsHasACapForEachKey) {
+  const auto give = [&](const std::string& text, const char* key) {
+    const std::string body = R"({"text":")" + text + R"(","route":null})";
+    return RawClient(port_).ask(
+        test::request_text("POST /v1/feedback", fmt::format("X-Turnout-Key: {}\r\n", key), body));
+  };
+  EXPECT_EQ(give("one", kKey).status, 200);
+  EXPECT_EQ(give("two", kKey).status, 200);
+  const auto refusal = give("three", kKey);
+  EXPECT_EQ(refusal.status, 429);
+  EXPECT_THAT(refusal.body, HasSubstr(R"("code":"too_many_waiting")"));
+  EXPECT_EQ(give("three", kOtherKey).status, 200);
 }
 
 TEST_F(Turns, NoBodyIsReadWithoutAKey) {

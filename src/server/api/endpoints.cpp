@@ -106,8 +106,10 @@ Start routing(Question (*ask)(const Call&), ErrorShape shape = openai_error) {
     }
     if (!is_queued) respond(shape(overloaded()));
   };
-  return [submit](Call call, http::Respond respond) {
+  return [submit, shape](Call call, http::Respond respond) {
     if (call.request.body.size() <= kMostParsedAtOnce) return submit(call, respond);
+    // It counts in full: its client may leave and send another, so the limit on connections is none on these.
+    if (!call.request.room->grow_by(http::Room::kFreeBytes)) return respond(shape(overloaded()));
     Services& services = call.services;
     Caller caller = call.caller;
     services.compute(std::move(caller), Length::kLong,
