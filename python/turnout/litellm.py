@@ -7,8 +7,10 @@ from collections.abc import Mapping
 from typing import Any, Unpack, final
 
 from litellm.integrations.custom_logger import CustomLogger
+from litellm.proxy._types import ProxyException
+from litellm.proxy.auth.auth_checks import can_key_call_resolved_model
 
-from turnout._core import Decision, UsageError
+from turnout._core import Decision, Error, UsageError, check_request
 from turnout._data import reusable
 from turnout._router import Router
 from turnout._types import Request, RouteOptions, StrPath
@@ -33,13 +35,33 @@ def _role_of(item: Any) -> str:
     return "tool" if str(item.get("type")).endswith("_output") else "assistant"
 
 
+def _refusal(body: Mapping[str, Any]) -> Any:
+    """For a request that was not routed. Only its own fault is told, since the router's may name a URL."""
+    try:
+        check_request(_request_of(body), "request")
+    except (TypeError, Error) as error:
+        return ProxyException(f"it cannot be routed: {error}", "invalid_request_error", None, 400)
+    return ProxyException("routing failed; try again, or name a model", "server_error", None, 503)
+
+
+async def _check_access(key: Any, model: str) -> None:
+    """LiteLLM has checked the key only for the model that was asked for. This raises its usual refusal."""
+    from litellm.proxy.proxy_server import llm_model_list, llm_router  # set after the hook is imported
+
+    await can_key_call_resolved_model(
+        model=model, llm_model_list=llm_model_list, valid_token=key, llm_router=llm_router
+    )
+
+
 @final  # LiteLLM would not call a subclass that inherits the hook
 class TurnoutHook(CustomLogger):  # type: ignore[misc]
     """Replaces the model of each request that asks for `name`, and leaves the others alone.
 
     router: a router, or its file.
-    default: the model when no route is sure, a route has no model, or routing fails or times out.
+    default: the model when no route is sure, or a route has no model.
     models: the model of each route or parent. A route that is not here goes to its `target`.
+    fallback: the model when routing fails or times out. Without one, such a request is refused.
+    check_access: whether a key needs access to the model that is picked, as well as to `name`.
     timeout: in seconds.
     threads: as for `Router.load`, with a file.
     options: those of `Router.route`.
@@ -51,6 +73,8 @@ class TurnoutHook(CustomLogger):  # type: ignore[misc]
         *,
         default: str,
         models: Mapping[str, str] | None = None,
+        fallback: str | None = None,
+        check_access: bool = True,
         name: str = "auto",
         timeout: float = 1.0,
         threads: int = 0,
@@ -68,10 +92,12 @@ class TurnoutHook(CustomLogger):  # type: ignore[misc]
         self.router = router
         self.default = default
         self.models = dict(models or {})
+        self.fallback = fallback
+        self.check_access = check_access
         self.name = name
         self.timeout = timeout
         self.options = reusable(options)
-        # Found later, these slips would send everything to the default.
+        # Found later, these slips would make every request fail.
         self.router.route_batch([], **self.options)
         details = self.router.info.details
         known = {route.name for route in details} | {route.parent for route in details if route.parent}
@@ -97,10 +123,17 @@ class TurnoutHook(CustomLogger):  # type: ignore[misc]
             routing = self.router.aroute(_request_of(data), **self.options)
             decision = await asyncio.wait_for(routing, self.timeout)
         except Exception as error:
-            _logger.warning("routing failed, so the request goes to %s: %r", self.default, error)
-            data["model"], record = self.default, {"error": repr(error)}
+            # Nobody has read the text, and it may be one that the default model must not get.
+            if self.fallback is None:
+                _logger.warning("routing failed, so the request is refused: %r", error)
+                raise _refusal(data) from error
+            _logger.warning("routing failed, so the request goes to %s: %r", self.fallback, error)
+            model, record = self.fallback, {"error": repr(error)}
         else:
-            data["model"], record = self.model_for(decision), decision.to_dict()
+            model, record = self.model_for(decision), decision.to_dict()
+        if self.check_access:
+            await _check_access(user_api_key_dict, model)
+        data["model"] = model
         # For logging callbacks. Where there are both, `metadata` is the provider's.
         metadata = data.get("litellm_metadata", data.get("metadata"))
         if isinstance(metadata, dict):

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,8 @@ for resource in (
     "POLICY_TEMPLATES",
 ):
     os.environ[f"LITELLM_LOCAL_{resource}"] = "True"
+
+from litellm.proxy._types import ProxyException, UserAPIKeyAuth  # noqa: E402
 
 from turnout.litellm import TurnoutHook  # noqa: E402
 
@@ -78,11 +80,6 @@ def client(tmp_path_factory: pytest.TempPathFactory) -> Iterator[openai.OpenAI]:
         ("auto", chat(CODE), "code-model"),
         ("auto", [{"role": "user", "content": [{"type": "text", "text": MATHS}]}], "maths-model"),
         ("auto", chat("Write a short poem about the sea"), "general-model"),
-        (
-            "auto",
-            [{"role": "narrator", "content": "A role that cannot be read."}, *chat(CODE)],
-            "general-model",
-        ),
         ("reasoner", chat(CODE), "maths-model"),
     ],
 )
@@ -92,13 +89,32 @@ def test_the_proxy_picks_the_model(client: openai.OpenAI, model: str, messages: 
     )
 
 
+def test_the_proxy_refuses_what_cannot_be_routed(client: openai.OpenAI) -> None:
+    messages: Any = [{"role": "narrator", "content": "A role that cannot be read."}, *chat(CODE)]
+    with pytest.raises(openai.BadRequestError, match=r"cannot be routed.*narrator"):
+        client.chat.completions.create(model="auto", messages=messages)
+
+
 def test_the_proxy_streams(client: openai.OpenAI) -> None:
     chunks = client.chat.completions.create(model="auto", messages=chat(CODE), stream=True)
     assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == "code-model"
 
 
-def call(hook: TurnoutHook, **body: Any) -> Any:
-    return asyncio.run(hook.async_pre_call_hook(None, None, {"model": "auto", "metadata": {}, **body}, "any"))
+def call(hook: TurnoutHook, key_may_use: Sequence[str] = (), **body: Any) -> Any:
+    """A key without a list may use every model."""
+    key = UserAPIKeyAuth(models=list(key_may_use))
+    return asyncio.run(hook.async_pre_call_hook(key, None, {"model": "auto", "metadata": {}, **body}, "any"))
+
+
+def test_a_key_reaches_only_its_own_models(shop: Router) -> None:
+    hook = TurnoutHook(shop, default="general", models={"refunds": "own"})
+    refund = chat("I want my money back")
+    assert call(hook, ["auto", "own"], messages=refund)["model"] == "own"
+    with pytest.raises(ProxyException) as refusal:
+        call(hook, ["auto", "general"], messages=refund)
+    assert refusal.value.code == "403"
+    hook = TurnoutHook(shop, default="general", models={"refunds": "own"}, check_access=False)
+    assert call(hook, ["auto"], messages=refund)["model"] == "own"
 
 
 def test_a_model_comes_from_the_route_its_parent_or_its_target(shop: Router) -> None:
@@ -111,20 +127,27 @@ def test_a_model_comes_from_the_route_its_parent_or_its_target(shop: Router) -> 
         assert call(hook, **body)["metadata"]["turnout"]["route"] == "refunds"
 
 
-def test_a_slow_router_falls_back(caplog: pytest.LogCaptureFixture) -> None:
+@pytest.mark.parametrize("fallback", [None, "local"])
+def test_a_slow_router_sends_nothing_to_the_default(caplog: pytest.LogCaptureFixture, fallback: Any) -> None:
     released = threading.Event()
 
     async def main(hook: TurnoutHook) -> Any:
-        body = await hook.async_pre_call_hook(None, None, {"model": "auto", "messages": chat(CODE)}, "any")
-        released.set()
-        return body
+        body = {"model": "auto", "messages": chat(CODE)}
+        try:
+            return (await hook.async_pre_call_hook(UserAPIKeyAuth(), None, body, "any"))["model"]
+        except ProxyException as refusal:
+            return refusal.code
+        finally:
+            released.set()
 
     with mock_llm(lambda _: "code" if released.wait(30) else "") as url:
         router = Router.train(
             routes={"code": "Programs", "maths": "Proofs"}, method="llm", settings={"url": url, "model": "m"}
         )
-        hook = TurnoutHook(router, default="general", models={"code": "coder"}, timeout=0.05)
-        assert asyncio.run(main(hook))["model"] == "general"
+        hook = TurnoutHook(
+            router, default="general", models={"code": "coder"}, fallback=fallback, timeout=0.05
+        )
+        assert asyncio.run(main(hook)) == (fallback or "503")
     assert "TimeoutError" in caplog.text
 
 
