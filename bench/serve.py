@@ -14,6 +14,7 @@ from serve_parts.load import soak, throughput
 from serve_parts.long_log import long_log
 from serve_parts.memory import memory
 from serve_parts.privacy import privacy
+from serve_parts.screened_turns import screened_turns
 from serve_parts.turns import turns
 
 PARTS = [
@@ -25,6 +26,7 @@ PARTS = [
     "privacy",
     "long-log",
     "turns",
+    "screened-turns",
     "memory",
     "erasing",
 ]
@@ -41,7 +43,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--router", type=Path, help="a CLINC150 router (default: one is trained)")
     parser.add_argument(
-        "--seconds", type=int, help="of each case of throughput (10), turns (3), memory (8), soak (600)"
+        "--seconds", type=int, help="of each case of throughput (10), the turns (3), memory (8), soak (600)"
     )
     parser.add_argument("--rounds", type=int, default=5, help="of throughput")
     parser.add_argument("--connections", type=int, nargs="+", default=[1, 64], help="of throughput")
@@ -50,7 +52,7 @@ def main() -> None:
     parser.add_argument("--entries", type=int, nargs="+", default=[10_000, 100_000], help="of long-log")
     options = parser.parse_args()
     needs_router = bool({"throughput", "soak", "gateway", "turns", "memory"} & set(options.parts))
-    if (needs_router or {"privacy", "long-log"} & set(options.parts)) and not options.data:
+    if (needs_router or {"privacy", "long-log", "screened-turns"} & set(options.parts)) and not options.data:
         parser.error("all parts but kills, full-disk and erasing need the folder of data")
     for variable in ("TURNOUT_ROUTING_KEY", "TURNOUT_ADMIN_KEY"):
         os.environ.pop(variable, None)
@@ -79,6 +81,8 @@ def main() -> None:
                 passed.append(long_log(options.data, scratch, options.entries))
             elif part == "turns":
                 passed.append(turns(router, options.data, scratch, options.seconds or 3))
+            elif part == "screened-turns":
+                passed.append(screened_turns(options.data, scratch, options.seconds or 3))
             elif part == "memory":
                 passed.append(memory(router, options.data, scratch, options.seconds or 8))
             elif part == "gateway":

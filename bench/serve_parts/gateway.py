@@ -45,9 +45,11 @@ async def be_upstream(listener: socket.socket) -> None:
         while not reader.at_eof():
             try:
                 head = (await reader.readuntil(b"\r\n\r\n")).lower()
-            except asyncio.IncompleteReadError:
+                length = int(head.partition(b"content-length:")[2].split()[0])
+                for at in range(0, length, 1 << 16):  # a large body in one piece would hold up the others
+                    await reader.readexactly(min(1 << 16, length - at))
+            except (asyncio.IncompleteReadError, ConnectionError):
                 break
-            await reader.readexactly(int(head.partition(b"content-length:")[2].split()[0]))
             if b"x-reply" not in head:
                 writer.write(HEAD + chunk(EVENT) + END)
                 continue

@@ -18,6 +18,7 @@ from serve_parts.turns import KEYS, connect, exchange, post
 MIB = 1 << 20
 BUDGET = 256 * MIB
 WORKERS = 2
+SCREENED = "Chats of 60,000 short strings, with a restriction"
 
 
 def bound(connections: int) -> int:
@@ -59,6 +60,7 @@ def floods(queries: list[str]) -> dict[str, tuple[bytes, int]]:
     def chat(messages: list[dict[str, str]]) -> bytes:
         return post("long", {"model": "m", "messages": messages}, "/v1/chat/completions")
 
+    many_strings = {"model": "auto", "messages": [], "k" * 60: {"k" * 60: ["a b"] * 60_000}}
     text = {"text": "a " * 1_000_000}
     lines = "".join(f"X-{i}: {'a' * 50}\r\n" for i in range(250))
     return {
@@ -69,6 +71,7 @@ def floods(queries: list[str]) -> dict[str, tuple[bytes, int]]:
         "Replies of 2 MB that are not read": (post("long", {"texts": queries[:256], "top_k": 150}), 400),
         "Chats of 30 MB for a silent upstream": (chat([{"role": "user", "content": "a" * 30_000_000}]), 100),
         "Chats of 900,000 messages": (chat([{"role": "user", "content": ""}] * 900_000), 100),
+        SCREENED: (post("long", many_strings, "/v1/chat/completions"), 100),
         "Chats of 200 kB": (chat([{"role": "system", "content": "a" * 200_000}]), 2000),
     }
 
@@ -79,7 +82,7 @@ def memory(router: Path, data: Path, scratch: Path, seconds: float) -> bool:
     queries = [row["text"] for row in read_rows(data / "clinc150" / "test.jsonl")]
     keys = [{"name": name, "kind": "routing", "secret": secret} for name, secret in KEYS.items()]
     config = {"keys": keys, "workers": WORKERS, "limits": {"memory_bytes": BUDGET, "drain_seconds": 1}}
-    (scratch / "config.yaml").write_text(json.dumps(config))
+    restriction = {"gateway": {"default": "cloud", "restrictive": {"route": "balance", "to": "local"}}}
     command: list[str | Path] = [BUILD / "turnout", "serve", router, "--config", scratch / "config.yaml"]
     command += ["--port", "0", "--store", scratch / "store", "--threads", str(WORKERS)]
     short, is_within, is_served = post("short", {"text": queries[0]}), True, True
@@ -87,6 +90,7 @@ def memory(router: Path, data: Path, scratch: Path, seconds: float) -> bool:
         "| Sent at once | Connections | Replies | Peak over idle, MiB | Bound, MiB |\n|---|---|---|---|---|"
     )
     for name, (message, connections) in floods(queries).items():
+        (scratch / "config.yaml").write_text(json.dumps(config | restriction if name == SCREENED else config))
         with ExitStack() as stack:
             silent = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=4096))
             upstream = ["--upstream", f"http://127.0.0.1:{silent.getsockname()[1]}/v1"]

@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import random
 import socket
 import statistics
 import threading
@@ -18,6 +19,7 @@ from serve_parts.servers import Server, check, running
 
 KEYS = {"short": "the-key-of-the-short-caller", "long": "the-key-of-the-long-caller"}
 MOST_TIMES_IDLE = 20
+FRESH = "#####"  # in a long request, it stands for a number that is new each time
 ROUTES = Path(__file__).resolve().parents[2] / "examples/routes.yaml"
 
 
@@ -76,8 +78,14 @@ def load(server: Server, messages: list[bytes]) -> Iterator[None]:
 
     def repeat(message: bytes) -> None:
         with connect(server) as connection:
-            while (status := exchange(connection, message)) in (200, 400):
-                pass
+            has_mark, status = FRESH.encode() in message, 200
+            while status in (200, 400):
+                fresh = (
+                    message.replace(FRESH.encode(), b"%d" % random.randrange(10_000, 100_000))
+                    if has_mark
+                    else message
+                )
+                status = exchange(connection, fresh)
         print(f"The long request got {status}.")
 
     def repeat_all() -> None:
@@ -98,18 +106,67 @@ def load(server: Server, messages: list[bytes]) -> Iterator[None]:
         process.join()
 
 
-def short_times(server: Server, text: str, seconds: float) -> tuple[float, float]:
-    """The median and the 99th percentile, in milliseconds."""
-    message, end = post("short", {"text": text}), time.monotonic() + seconds
-    times: list[float] = []
+def short_times(server: Server, messages: list[bytes], seconds: float) -> list[tuple[float, float]]:
+    """Sends them in turn. For each, the median and the 99th percentile, in milliseconds."""
+    end = time.monotonic() + seconds
+    times: list[list[float]] = [[] for _ in messages]
     with connect(server) as connection:
-        while time.monotonic() < end or len(times) < 2:
-            start = time.perf_counter()
-            if (status := exchange(connection, message)) != 200:
-                raise SystemExit(f"The short request got {status}.")
-            times.append(1000 * (time.perf_counter() - start))
-            time.sleep(0.002)
-    return statistics.median(times), statistics.quantiles(times, n=100, method="inclusive")[98]
+        while time.monotonic() < end or len(times[0]) < 2:
+            for message, own in zip(messages, times, strict=True):
+                start = time.perf_counter()
+                if (status := exchange(connection, message)) != 200:
+                    raise SystemExit(f"The short request got {status}.")
+                own.append(1000 * (time.perf_counter() - start))
+                time.sleep(0.002)
+    return [
+        (statistics.median(own), statistics.quantiles(own, n=100, method="inclusive")[98]) for own in times
+    ]
+
+
+def table(
+    title: str, server: Server, shorts: dict[str, bytes], cases: dict[str, list[bytes]], seconds: float
+) -> bool:
+    """Prints the short requests' times beside each case. Returns whether they keep to the limit."""
+
+    def row(case: str, times: list[tuple[float, float]]) -> float:
+        ratios = [p99 / median for (_, p99), (median, _) in zip(times, idle, strict=True)]
+        cells = (
+            f"{one[0]:.2f} | {one[1]:.2f} | {ratio:.1f}" for one, ratio in zip(times, ratios, strict=True)
+        )
+        print(f"| {case} | {' | '.join(cells)} |", flush=True)
+        return max(ratios)
+
+    columns = "".join(f" {name}: median, ms | p99, ms | p99 over the idle median |" for name in shorts)
+    print(f"| With {title}, beside |{columns}\n|---|{'---|' * 3 * len(shorts)}")
+    idle = short_times(server, list(shorts.values()), seconds)
+    row("Nothing", idle)
+    worst = 0.0
+    for case, messages in cases.items():
+        with load(server, messages):
+            ratio = row(case, short_times(server, list(shorts.values()), seconds))
+        worst = max(worst, ratio if len(messages) == 1 else 0)
+    print()
+    return check(f"No one request makes it {MOST_TIMES_IDLE} times", worst <= MOST_TIMES_IDLE)
+
+
+def setups(config: dict[str, object], upstream_port: int, scratch: Path) -> dict[str, list[str | Path]]:
+    """The commands of the servers that are measured."""
+    keys = [{"name": name, "kind": "admin", "secret": secret} for name, secret in KEYS.items()]
+    (scratch / "config.yaml").write_text(json.dumps(config | {"keys": keys, "limits": {"drain_seconds": 1}}))
+    command: list[str | Path] = [
+        BUILD / "turnout",
+        "serve",
+        "--config",
+        scratch / "config.yaml",
+        "--port",
+        "0",
+    ]
+    command += ["--upstream", f"http://127.0.0.1:{upstream_port}/v1", "--store", scratch / "store"]
+    return {
+        "all threads": command,
+        "one thread": [*command, "--threads", "1"],
+        "one core": ["taskset", "-c", str(max(os.sched_getaffinity(0))), *command],
+    }
 
 
 class SlowLlm(BaseHTTPRequestHandler):
@@ -153,35 +210,15 @@ def turns(router: Path, data: Path, scratch: Path, seconds: float) -> bool:
     with slow_llm() as llm, upstream() as port:
         llm_router, settings = scratch / "llm.turnout", f"url={llm},model=m"
         turnout("train", ROUTES, "-o", llm_router, "--method", "llm", "--set", settings)
-        config = {
-            "routers": [str(router), {"file": str(llm_router), "llm_url": llm}],
-            "keys": [{"name": name, "kind": "admin", "secret": secret} for name, secret in KEYS.items()],
-            "limits": {"drain_seconds": 1},
-        }
-        (scratch / "config.yaml").write_text(json.dumps(config))
-        command: list[str | Path] = [BUILD / "turnout", "serve", "--config", scratch / "config.yaml"]
-        command += ["--port", "0", "--upstream", f"http://127.0.0.1:{port}/v1", "--store", scratch / "store"]
-        setups: dict[str, list[str | Path]] = {
-            "all threads": command,
-            "one thread": [*command, "--threads", "1"],
-            "one core": ["taskset", "-c", str(max(os.sched_getaffinity(0))), *command],
-        }
-        for name, setup in setups.items():
+        routers = [str(router), {"file": str(llm_router), "llm_url": llm}]
+        for name, setup in setups({"routers": routers}, port, scratch).items():
             with running(setup, scratch / "log") as server:
-                idle, idle_p99 = short_times(server, queries[0], seconds)
-                print(f"| With {name}, beside | Median, ms | p99, ms | p99 over the idle median |")
-                print(f"|---|---|---|---|\n| Nothing | {idle:.2f} | {idle_p99:.2f} | {idle_p99 / idle:.1f} |")
-                worst = 0.0
-                for case, messages in cases.items():
-                    with load(server, messages):
-                        median, p99 = short_times(server, queries[0], seconds)
-                    print(f"| {case} | {median:.2f} | {p99:.2f} | {p99 / idle:.1f} |", flush=True)
-                    worst = max(worst, p99 / idle if len(messages) == 1 else 0)
+                passed.append(
+                    table(name, server, {"Route": post("short", {"text": queries[0]})}, cases, seconds)
+                )
                 stop = seconds_to_stop(
                     server, cases["256 texts with `multi`"] + cases["256 texts for an LLM router"]
                 )
-            print()
-            passed.append(check(f"No one request makes it {MOST_TIMES_IDLE} times", worst <= MOST_TIMES_IDLE))
             passed.append(check(f"With a drain of 1 s it stopped in {stop:.2f} s", stop < 1.75))
             print()
     return all(passed)
