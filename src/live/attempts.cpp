@@ -55,7 +55,7 @@ std::optional<std::string> LiveRouter::State::why_not_new(const std::string& nam
     return is_in_use ? std::optional<std::string>(kInUse) : std::nullopt;
   }
   const SharedStore::Head stored = known_head();
-  if (stored.file.empty() || (is_stuck && occasion == Occasion::kRequest)) return std::nullopt;
+  if (stored.is_open_to(name) || (is_stuck && occasion == Occasion::kRequest)) return std::nullopt;
   if (name == stored.file_note) return kInUse;
   if (occasion == Occasion::kRequest) return std::nullopt;
   const bool is_old = occasion == Occasion::kStart || name == unoffered

@@ -4,6 +4,7 @@
 
 #include <sstream>
 
+#include "live/eraser.h"
 #include "live/packing.h"
 
 namespace turnout::live {
@@ -127,9 +128,15 @@ void Keeper::update() {
   const std::size_t covered = last ? SnapshotNote::parse(last->note).mark.lessons : outcome.fitted;
   if (!outcome.settled || outcome.settled->mark.lessons < covered + snapshot_every_) return;
   std::shared_ptr<void> alone;
+  std::shared_ptr<void> no_erasing;
   if (shared != nullptr) {
-    alone = shared->lock("keeping " + router_, {.wait = {}, .lease = std::chrono::minutes(10)});
-    if (!alone) return;
+    constexpr std::chrono::minutes kLease{10};
+    alone = shared->lock("keeping " + router_, {.wait = {}, .lease = kLease});
+    no_erasing = shared->lock(Eraser::kLock, {.wait = {}, .lease = kLease, .is_exclusive = false});
+    if (!alone || !no_erasing) return;
+    for (const Entry& later : store_.entries(router_, std::ssize(view->log()))) {
+      if (later.change.kind == StoredChange::Kind::kErase) return;  // the snapshot may have its text
+    }
   }
   put(kSnapshot, SnapshotNote{outcome.settled->mark, view->log().size(), outcome.file->checksum()}.text(),
       outcome.settled->taught);

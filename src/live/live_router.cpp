@@ -20,8 +20,18 @@ using live::View;
 using live::with_entry;
 using live::with_next;
 
+void check_room_to_wait(const Plan& plan, const std::string& key, std::size_t most) {
+  const auto found = plan.waiting.find(key);
+  if (found == plan.waiting.end() || found->second < most) return;
+  fail<TooManyWaiting>(
+      "this key has as much feedback waiting as it may ({}); an admin must approve or decline some first",
+      most);
+}
+
+}  // namespace
+
 // A change that would have no effect at all is refused. Of an approval's entries, one must have some.
-void refuse_if_set_aside(const View& next) {
+void LiveRouter::State::refuse_if_set_aside(const View& next) {
   const Entry& entry = next.log().back()->entry;
   const Kind kind = entry.change.kind;
   if (next.last_switch && (kind == Kind::kSwitchOff || kind == Kind::kRemoveRoute))
@@ -39,16 +49,6 @@ void refuse_if_set_aside(const View& next) {
     fail<StateConflict>("entry {} cannot be approved: {}", entry.change.entries[0],
                         state_of(entry.change.entries[0]).reason);
 }
-
-void check_room_to_wait(const Plan& plan, const std::string& key, std::size_t most) {
-  const auto found = plan.waiting.find(key);
-  if (found == plan.waiting.end() || found->second < most) return;
-  fail<TooManyWaiting>(
-      "this key has as much feedback waiting as it may ({}); an admin must approve or decline some first",
-      most);
-}
-
-}  // namespace
 
 LiveRouter::State::State(LiveOptions given, Store& kept_in, const Runtime& how,
                          const std::vector<Router>& peers, Log logger)
@@ -179,23 +179,11 @@ EntryState LiveRouter::State::teach_and_commit(const Entry& entry) {
 }
 
 EntryState LiveRouter::State::switch_route(const StoredChange& change, const Author& author) {
-  const auto entry_for = [&](const View& now) {
-    return Entry{.time = record_time(), .key = author.key, .change = live::checked(change, now)};
-  };
   const std::scoped_lock lock(committing);
-  if (shared == nullptr) {
-    const std::shared_ptr<const View> now = view();
-    return commit(now->plan, entry_for(*now), now->outcome);
-  }
-  until_not_overtaken([&] {
-    read_store();
-    const View& now = *with_switches;
-    const Entry entry = entry_for(now);
-    refuse_if_set_aside(now.with(with_next(now.log(), entry)));
-    append({.entry = entry});
-  });
-  show(view());
-  return with_switches->state(with_switches->log().size() - 1);
+  if (shared != nullptr) return switch_everywhere(change, author);
+  const std::shared_ptr<const View> now = view();
+  return commit(now->plan, {.time = record_time(), .key = author.key, .change = live::checked(change, *now)},
+                now->outcome);
 }
 
 void LiveRouter::State::erase_alone(const Entry& entry) {

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "store/store.h"
+#include "store/shared_store.h"
 #include "turnout/learning.h"
 
 namespace turnout {
@@ -106,7 +106,8 @@ class LiveRouter {
 
   // Checks it, makes it durable, and puts it in force unless it waits. Throws an Error for a change that
   // makes no sense, a StateConflict, or a StoreError, and then nothing has changed; only after
-  // a StoreUnreachable may it turn out to have been committed.
+  // a StoreUnreachable may it turn out to have been committed. A switch-off that a shared store does not take
+  // is one of those: it is held in force here, and committed later.
   EntryState submit(const StoredChange& change, const Author& author);
   // Undoes what a key did between two times, as one entry. Throws a StateConflict if that is nothing.
   EntryState undo_by_key(const std::string& key, std::int64_t since, std::int64_t until,
@@ -121,6 +122,9 @@ class LiveRouter {
   std::size_t erase(const Erasure& erasure);
   // The file's examples that it would erase, and that are not erased yet.
   std::size_t count_in_file(const Erasure& erasure) const;
+  // For one that is_stuck(), and so cannot learn of erasures from its log: drops their texts from memory.
+  // They come latest first.
+  void forget(std::span<const StoredErasure> erasures);
 
   Attempt reload();
   // In the background. False if one is running.

@@ -4,8 +4,10 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "live/eraser.h"
 #include "live/packing.h"
 #include "live/state.h"
+#include "router/state.h"
 
 namespace turnout {
 namespace {
@@ -75,8 +77,11 @@ void LiveRouter::State::follow() {
       const std::scoped_lock lock(committing);
       read_store();
       forget(reading_fault);
+      commit_held();
     } catch (const StoreUnreachable&) {
       continue;  // the store has said so
+    } catch (const StoreFull&) {
+      continue;
     } catch (const std::exception& error) {
       complain(reading_fault, fmt::format("cannot read its changes: {}", error.what()));
     }
@@ -88,6 +93,7 @@ void LiveRouter::State::keep_learning() {
     const std::scoped_lock lock(teaching);
     try {
       learn();
+      put_file_back();
       has_failed = false;
       forget(learning_fault);
     } catch (const Overtaken&) {
@@ -157,14 +163,14 @@ void LiveRouter::State::show(std::shared_ptr<const View> taught) {
     }
   }
   with_switches = log.size() == count ? taught : std::make_shared<const View>(taught->with(std::move(log)));
-  if (!is_behind) {
-    publish(with_switches);
-    return forget(learning_fault);
+  if (!is_behind) taught = with_switches;
+  std::shared_ptr<Snapshot> early;
+  if (is_behind || !held.empty()) {
+    early = std::make_shared<Snapshot>(*taught->snapshot);
+    early->switched_off = with_held().snapshot->switched_off;
   }
-  Snapshot early = *taught->snapshot;
-  early.switched_off = with_switches->snapshot->switched_off;
-  publish(std::move(taught), std::make_shared<const Snapshot>(std::move(early)));
-  fell_behind.ring();
+  publish(std::move(taught), std::move(early));
+  is_behind ? fell_behind.ring() : forget(learning_fault);
 }
 
 void LiveRouter::State::learn() {
@@ -175,6 +181,11 @@ void LiveRouter::State::learn() {
   lock.unlock();
 
   const std::shared_ptr<const View> before = view();
+  if (goal.file.empty() && !goal.is_open_to(before->file)) {
+    fail<Unloadable>(
+        "an erasure has taken the router's file out of the store; start a replica that has that file, or ask "
+        "this one to reload");
+  }
   Edition next{before->file, teacher};
   const bool has_new_file = !goal.file.empty() && goal.file != taught_file;
   if (has_new_file && goal.file == teacher.file().checksum()) {
@@ -284,6 +295,24 @@ void LiveRouter::State::erase_everywhere(const Entry& entry) {
   }
   Edition next{view()->file, teacher};
   commit_edition(next, known_head(), entry);
+}
+
+// A replica that does not serve this router cannot take a text out of its file, and so takes out the file. An
+// inherited erasure leaves the text in it.
+void LiveRouter::State::put_file_back() {
+  constexpr std::chrono::minutes kLease{10};
+  const SharedStore::Head stored = known_head();
+  const std::shared_ptr<const View> now = view();
+  // A route that loses its description may get one from its name, which may match again.
+  const bool has_erased_example = std::ranges::any_of(now->outcome.erased_rows, [&](std::size_t row) {
+    return Router::State::of(now->outcome.file->router()).examples.origin(row) == Origin::kExample;
+  });
+  if (stored.file_note != now->file || (!stored.file.empty() && !has_erased_example)) return;
+  const auto alone = shared->lock("putting back " + options.name, {.wait = {}, .lease = kLease});
+  const auto no_erasing = shared->lock(Eraser::kLock, {.wait = {}, .lease = kLease, .is_exclusive = false});
+  Edition next{now->file, teacher};
+  if (alone && no_erasing && (stored.file.empty() || stored.file == taught_file))
+    commit_edition(next, stored);
 }
 
 }  // namespace turnout

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "live/erased_rows.h"
 #include "router/llm_cards.h"
 #include "router/llm_router.h"
 #include "router/router_file.h"
@@ -114,22 +115,7 @@ std::optional<std::string> RouterFile::contradiction(const Request& request,
 }
 
 std::vector<std::size_t> RouterFile::rows_with(const Erasure& erased) const {
-  const ExampleStore& store = examples_of(router_);
-  std::vector<std::size_t> rows;
-  if (store.has_texts()) {
-    for (std::size_t row = 0; !erased.empty() && row < store.size(); ++row) {
-      const Origin origin = store.origin(row);
-      if ((origin == Origin::kExample || origin == Origin::kDescription) &&
-          erased.matches(store.request(row)))
-        rows.push_back(row);
-    }
-    return rows;
-  }
-  for (const auto& [hash, row] : by_hash_) {
-    if (erased.matches_key(hash)) rows.push_back(row);
-  }
-  std::ranges::sort(rows);
-  return rows;
+  return live::rows_with(examples_of(router_), erased);
 }
 
 Router RouterFile::without(const std::vector<std::size_t>& rows) const {

@@ -133,7 +133,7 @@ void LiveRouter::State::join(std::optional<Edition> own, const Runtime& how, std
   serve_own(*std::exchange(own, std::nullopt), {});
   const std::optional<std::string> unloadable = try_to_catch_up();
   if (unloadable) serve_own({name, teacher}, head_log);  // it is then all that it can serve
-  if (head.file.empty()) {
+  if (head.is_open_to(name)) {
     accept_first_file();
   } else if (name == head.file_note) {
     offered = name;

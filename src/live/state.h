@@ -53,6 +53,7 @@ struct LiveRouter::State {
   // The same for work that needs only the stored log, and not what this replica has made of it.
   void change_file(const std::function<void()>& work);
   void in_turn(const std::function<void()>& prepare, const std::function<void()>& work);
+  static void refuse_if_set_aside(const live::View& next);
   // Needs `committing`. The outcome is that of the log with the entry.
   EntryState commit(const live::Plan& before, const Entry& entry, const live::Outcome& outcome,
                     const PackedFit* fit = nullptr);
@@ -131,10 +132,16 @@ struct LiveRouter::State {
   void commit_edition(Edition& next, const SharedStore::Head& expected,
                       const std::optional<Entry>& entry = {});
   void erase_everywhere(const Entry& entry);
+  void put_file_back();
   // These need `committing`.
   void read_store();
   void append(const SharedStore::Commit& commit);
   void show(std::shared_ptr<const live::View> taught);
+
+  // switching.cpp, likewise. These need `committing`.
+  EntryState switch_everywhere(const StoredChange& change, const Author& author);
+  live::View with_held() const;
+  void commit_held();
 
   const LiveOptions options;
   Store& store;
@@ -164,6 +171,7 @@ struct LiveRouter::State {
   std::string taught_file;
   bool is_behind = false;
   std::shared_ptr<const live::View> with_switches;  // the published view, and the switches that come after it
+  std::vector<Entry> held;                          // switch-offs that the store has yet to take
   mutable std::mutex reading;
   std::shared_ptr<const live::View> published;
   std::shared_ptr<const Snapshot> served;

@@ -63,6 +63,7 @@ Service::Service(Config config, const Runtime& runtime, const Log& log)
       blocking_(log_) {
   routers_ =
       open_routers(config_.routers, config_.directions, *store_, runtime_of_routers(config_, runtime), log_);
+  eraser_ = std::make_unique<Eraser>(*store_, routers_, log_);
   for (const auto& router : routers_) {
     if (const auto warning = backbone_warning(router->now()->router))
       log_(fmt::format("router {}: {}", router->options().name, *warning));

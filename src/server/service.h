@@ -30,6 +30,7 @@ class Service final : public Services {
   const std::vector<std::unique_ptr<LiveRouter>>& routers() override { return routers_; }
   Store& store() override { return *store_; }
   DecisionRecorder& decision_log() override { return decision_log_; }
+  Eraser& eraser() override { return *eraser_; }
   const Retention& retention() const override { return config_.retention; }
   std::size_t most_texts() const override { return config_.most_texts; }
   bool route(RouteJob job) override;
@@ -56,6 +57,7 @@ class Service final : public Services {
   std::unique_ptr<Store> store_;
   DecisionRecorder decision_log_;
   std::vector<std::unique_ptr<LiveRouter>> routers_;
+  std::unique_ptr<Eraser> eraser_;
   std::optional<Dispatcher> dispatcher_;
   std::unique_ptr<gateway::Gateway> gateway_;  // before all that may hold its requests
   Workers workers_;

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "http/message.h"
-#include "live/live_router.h"
+#include "live/eraser.h"
 #include "store/decision_recorder.h"
 
 namespace turnout::server {
@@ -47,6 +47,7 @@ class Services {
   virtual const std::vector<std::unique_ptr<LiveRouter>>& routers() = 0;
   virtual Store& store() = 0;
   virtual DecisionRecorder& decision_log() = 0;
+  virtual Eraser& eraser() = 0;
   virtual const Retention& retention() const = 0;
   virtual std::size_t most_texts() const = 0;  // in one request
 

@@ -6,9 +6,11 @@
 
 #include "base/fail.h"
 #include "base/hash.h"
+#include "base/json.h"
 #include "base/utf8.h"
 #include "store/folded_text.h"
 #include "store/shortening.h"
+#include "store/unescaping.h"
 
 namespace turnout {
 namespace {
@@ -75,17 +77,30 @@ std::size_t overlap(std::string_view left, std::string_view right) {
   return borders.back();
 }
 
+// Of a JSON object. Nothing is left if the text runs across its members.
+std::string without_members_that_match(const std::string& object, const Erasure& erasure) {
+  const OrderedJson members = OrderedJson::parse(object, nullptr, false);
+  OrderedJson kept = OrderedJson::object();
+  for (const auto& [name, value] : members.items()) {
+    if (members.is_object() && !erasure.matches_text(dump_json(OrderedJson::object({{name, value}}))))
+      kept[name] = value;
+  }
+  std::string rest = dump_json(kept);
+  return kept.empty() || erasure.matches_text(rest) ? "" : rest;
+}
+
 }  // namespace
 
 Erasure::Erasure(const std::string& text) : keys_{text_key(text)} {
   add_text(text);
   if (traces_.empty()) fail<UsageError>("the text to erase is blank; give at least one word");
+  // What the log has of it, which a record must find without the text.
+  if (text.size() > kMostLoggedBytes / 2) add_text(shortened(text).messages[0].content);
 }
 
 Erasure Erasure::of_decision(const LoggedDecision& decision) {
   Erasure erasure;
-  erasure.decision_ = decision.id;
-  if (decision.request) erasure.add({.erased = request_key(*decision.request)});
+  erasure.add({.decision = decision.id, .erased = decision.request ? request_key(*decision.request) : 0});
   return erasure;
 }
 
@@ -100,10 +115,12 @@ void Erasure::add_text(std::string_view text) {
 void Erasure::add(const StoredChange& record) {
   if (record.erased != 0 && record.erased != text_key("")) keys_.insert(record.erased);
   traces_.insert(record.traces.begin(), record.traces.end());
+  if (!record.decision.empty()) decisions_.insert(record.decision);
 }
 
 StoredChange Erasure::record() const {
   return {.kind = StoredChange::Kind::kErase,
+          .decision = decisions_.empty() ? "" : *decisions_.begin(),
           .erased = keys_.empty() ? 0 : *keys_.begin(),
           .traces = {traces_.begin(), traces_.end()}};
 }
@@ -119,16 +136,19 @@ bool Erasure::matches(const Request& request) const {
 
   FoldedText whole;
   bool has_tags = false;
+  bool has_escapes = false;
   for (const Message& message : request.messages) {
     if (runs_into_cut(message.content)) return true;
     whole.append(message.content);
     has_tags = has_tags || message.content.find("</") != std::string::npos;
+    has_escapes = has_escapes || message.content.find_first_of("\\%") != std::string::npos;
   }
-  if (is_in(whole)) return true;
-  if (!has_tags) return false;
-  FoldedText outside_blocks;
-  for (const Message& message : request.messages) outside_blocks.append(without_blocks(message.content));
-  return is_in(outside_blocks);
+  const auto is_in_form = [&](const auto& form) {
+    FoldedText text;
+    for (const Message& message : request.messages) text.append(form(message.content));
+    return is_in(text);
+  };
+  return is_in(whole) || (has_tags && is_in_form(without_blocks)) || (has_escapes && is_in_form(unescaped));
 }
 
 bool Erasure::matches_text(std::string_view text) const {
@@ -140,12 +160,17 @@ bool Erasure::erase_from(StoredChange& change) const {
       std::erase_if(change.examples, [this](const Request& example) { return matches(example); }) > 0;
   if (std::erase_if(change.validation, [this](const Example& row) { return matches(row.request); }) > 0)
     found = true;
-  if (change.request && ((!decision_.empty() && change.decision == decision_) || matches(*change.request))) {
+  if (change.request && (matches_decision(change.decision) || matches(*change.request))) {
     change.request.reset();
     found = true;
   }
-  if (!change.details.description.empty() && matches_text(change.details.description)) {
-    change.details.description.clear();
+  for (std::string* text : {&change.details.description, &change.details.target}) {
+    if (text->empty() || !matches_text(*text)) continue;
+    text->clear();
+    found = true;
+  }
+  if (std::string& metadata = change.details.metadata; !metadata.empty() && matches_text(metadata)) {
+    metadata = without_members_that_match(metadata, *this);
     found = true;
   }
   return found;

@@ -27,9 +27,9 @@ class Erasure {
   // That change, for an erasure of one text or decision.
   StoredChange record() const;
 
-  bool empty() const { return keys_.empty() && traces_.empty() && decision_.empty(); }
-  const std::string& decision() const { return decision_; }  // the id, if it is of one
+  bool empty() const { return keys_.empty() && traces_.empty() && decisions_.empty(); }
 
+  bool matches_decision(const std::string& id) const { return decisions_.contains(id); }
   bool matches(const Request& request) const;
   bool matches_text(std::string_view text) const;
   // For a text of which only the text_key() is known.
@@ -43,8 +43,8 @@ class Erasure {
 
   std::set<std::int64_t> keys_;
   std::set<Trace> traces_;
-  std::string decision_;
-  std::vector<std::string> texts_;  // folded; of those that are known by more than a trace
+  std::set<std::string> decisions_;  // their ids
+  std::vector<std::string> texts_;   // folded; of those that are known by more than a trace
 };
 
 }  // namespace turnout

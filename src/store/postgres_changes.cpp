@@ -50,7 +50,7 @@ void replace_file(Connection& connection, const std::string& router, bool is_fit
 }
 
 std::optional<Head> commit_on(Connection& connection, const std::string& router, const Head& expected,
-                              const Commit& commit) {
+                              const Commit& commit, std::string_view table) {
   const bool has_files = commit.file || commit.fit;
   if (has_files) {
     connection.patience = Connection::kLongPatience;
@@ -64,13 +64,14 @@ std::optional<Head> commit_on(Connection& connection, const std::string& router,
   Head next = after(expected, commit);
   const Entry entry = commit.entry.value_or(Entry());
   const Result moved = connection.query(
-      R"(WITH moved AS (
+      fmt::format(R"(WITH moved AS (
            UPDATE turnout.routers SET last = $5, ticket = $6, file = $7, file_note = $8, fit = $9,
              files_had = CASE WHEN file_note = $8 THEN files_had ELSE array_remove(files_had, $8) || $8 END
            WHERE name = $1 AND ticket = $2 AND rewrites = $3 AND file = $4 RETURNING name, last, ticket),
          added AS (
-           INSERT INTO turnout.changes SELECT name, last, $10, $11, $12, $13, ticket FROM moved WHERE $14)
+           INSERT INTO turnout.{} SELECT name, last, $10, $11, $12, $13, ticket FROM moved WHERE $14)
          SELECT pg_notify($15, $16) FROM moved)",
+                  table),
       {router, expected.ticket, expected.rewrites, expected.file, next.last, next.ticket, next.file,
        next.file_note, next.fit, entry.time, entry.key, entry.waits, encode(entry.change),
        commit.entry.has_value(), std::string(Pool::kChannel), payload_of(router)});
@@ -86,6 +87,13 @@ std::optional<Head> commit_on(Connection& connection, const std::string& router,
       connection.query("SELECT FROM turnout.changes WHERE router = $1 AND number = $2 AND ticket = $3",
                        {router, next.last, commit.ticket});
   return own.rows.empty() ? std::nullopt : std::optional(next);
+}
+
+std::vector<std::string> names_in(const Result& found) {
+  std::vector<std::string> names;
+  names.reserve(found.rows.size());
+  for (const Row& row : found.rows) names.push_back(row.text(0));
+  return names;
 }
 
 }  // namespace
@@ -107,13 +115,43 @@ void drop_file_on(Connection& connection, const std::string& router, bool is_fit
 std::optional<Head> PostgresStore::commit(const std::string& router, const Head& expected,
                                           const Commit& commit) {
   std::optional<Head> next;
-  write([&](Connection& connection) { next = commit_on(connection, router, expected, commit); });
+  try {
+    write([&](Connection& connection) { next = commit_on(connection, router, expected, commit, "changes"); });
+  } catch (const StoreFull&) {
+    if (commit.file || commit.fit || !commit.entry || !is_urgent(*commit.entry)) throw;
+    pool_.run([&](Connection& connection) {
+      next = commit_on(connection, router, expected, commit, "spare_changes");
+    });
+  }
   return next;
+}
+
+// Rows that are rolled back leave their pages to the table. The lock keeps a renaming out.
+void PostgresStore::tend_spare_table() try {
+  constexpr std::int64_t kBetweenLooks = 60'000;
+  if (record_time() - last_tended_ < kBetweenLooks) return;
+  last_tended_ = record_time();
+  const Result due = pool_.query(R"(
+    SELECT WHERE pg_relation_size('turnout.spare_changes') < 131072 OR EXISTS (SELECT FROM turnout.spare_changes))");
+  if (due.rows.empty()) return;
+  pool_.run([](Connection& connection) {
+    connection.execute(R"(
+      BEGIN; LOCK turnout.routers IN ROW SHARE MODE;
+      WITH moved AS (DELETE FROM turnout.spare_changes RETURNING *) INSERT INTO turnout.changes TABLE moved;
+      COMMIT;
+      BEGIN;
+      INSERT INTO turnout.spare_changes SELECT '', 0, 0, '', false, repeat(' ', 1900), '' FROM generate_series(1, 64)
+        WHERE pg_relation_size('turnout.spare_changes') < 131072;
+      ROLLBACK)");
+    connection.execute("VACUUM (SKIP_LOCKED) turnout.spare_changes");
+  });
+} catch (const StoreError&) {
+  return;
 }
 
 Entry PostgresStore::append(const std::string& router, Entry entry) {
   for (const Commit one{.entry = entry};;) {
-    if (const std::optional<Head> next = commit(router, head_since(router, {}).first, one)) {
+    if (const std::optional<Head> next = commit(router, head(router), one)) {
       entry.number = next->last;
       return entry;
     }
@@ -158,11 +196,11 @@ std::vector<Entry> PostgresStore::entries(const std::string& router, std::int64_
 }
 
 std::vector<std::string> PostgresStore::routers() {
-  const Result found = pool_.query("SELECT name FROM turnout.routers WHERE last > 0 ORDER BY name");
-  std::vector<std::string> names;
-  names.reserve(found.rows.size());
-  for (const Row& row : found.rows) names.push_back(row.text(0));
-  return names;
+  return names_in(pool_.query("SELECT name FROM turnout.routers WHERE last > 0 ORDER BY name"));
+}
+
+std::vector<std::string> PostgresStore::all_routers() {
+  return names_in(pool_.query("SELECT name FROM turnout.routers ORDER BY name"));
 }
 
 void PostgresStore::rename_router(const std::string& from, const std::string& to) {

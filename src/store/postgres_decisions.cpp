@@ -40,16 +40,16 @@ LoggedDecision decision_in(const Row& row) {
 
 // What has been erased since the oldest of some decisions was made.
 struct RecentErasures {
-  std::int64_t last = 0;  // the number of the last erasure of all
+  std::string ticket;
   std::int64_t until = INT64_MIN;
   Erasure erasure{};
 };
 
 RecentErasures erasures_since(Connection& connection, std::int64_t time) {
   const Result found = connection.query(
-      "SELECT erasures, until, change FROM turnout.log_end LEFT JOIN turnout.recent_erasures ON until >= $1",
+      "SELECT erasures, until, change FROM turnout.log_end LEFT JOIN turnout.erasures ON until >= $1",
       {time});
-  RecentErasures recent{found.rows.at(0).integer(0)};
+  RecentErasures recent{found.rows.at(0).text(0)};
   for (const Row& row : found.rows) {
     const std::optional<std::string> change = row.text_or_null(2);
     if (!change) continue;
@@ -81,7 +81,7 @@ bool try_to_log(Connection& connection, std::span<const LoggedDecision> decision
   std::vector<Value> values = columns.arrays();
   values.emplace_back(static_cast<std::int64_t>(decisions.size()));
   values.emplace_back(bytes);
-  values.emplace_back(recent.last);
+  values.emplace_back(recent.ticket);
   const Result started = connection.query(
       R"(WITH start AS (
            UPDATE turnout.log_end SET position = position + $19, bytes = bytes + $20 WHERE erasures = $21
@@ -203,6 +203,7 @@ void PostgresStore::forget_decisions(std::int64_t before, std::size_t most_kept)
 
 // Every replica trims, and leaves alone the rows that another has in hand.
 bool PostgresStore::trim_decisions(std::int64_t before, std::size_t most_kept, std::uint64_t most_bytes) {
+  tend_spare_table();  // this is the call that comes regularly, and that nobody waits for
   const Result ends = pool_.query(
       R"(SELECT (SELECT min(time) FROM turnout.decisions) < $1, log_end.position - $2, bytes - $3,
            first.position <= log_end.position - $2 OR bytes_before < bytes - $3

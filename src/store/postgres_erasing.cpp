@@ -10,7 +10,17 @@ namespace {
 
 constexpr std::int64_t kPageRows = 500;
 constexpr std::int64_t kClockSkew = 2000;  // milliseconds
-constexpr std::int64_t kRecentErasures = 1000;
+
+using Stage = StoredErasure::Stage;
+
+Value value_of(Stage stage) {
+  return static_cast<std::int64_t>(stage);
+}
+
+// Around a statement that changes the table `erasures`, and has $1 free for their new ticket.
+std::string with_new_ticket(std::string_view statement) {
+  return fmt::format("WITH changed AS ({}) UPDATE turnout.log_end SET erasures = $1", statement);
+}
 
 // Calls `take` with each entry that matches, as it is without the text.
 void find_changes(Connection& connection, const Erasure& erasure,
@@ -48,12 +58,14 @@ bool await_earlier_transactions(Connection& connection) {
   return await(connection,
                R"(SELECT WHERE NOT EXISTS (
                     SELECT FROM pg_stat_activity WHERE (datname = current_database() OR datname IS NULL)
-                    AND backend_type IS DISTINCT FROM 'autovacuum worker' AND age(backend_xmin) > age($1::xid8::xid)))",
+                    AND backend_type IS DISTINCT FROM 'autovacuum worker' AND age(backend_xmin) > age($1::xid8::xid))
+                  AND NOT EXISTS (SELECT FROM pg_replication_slots WHERE age(xmin) > age($1::xid8::xid)))",
                connection.query("SELECT pg_current_xact_id()::text").rows.at(0).text(0),
                std::chrono::seconds(5));
 }
 
-// False if the table is in use, or is another user's, which VACUUM passes over with a warning.
+// False if the table is in use, has no room for its copy, or is another user's, which VACUUM passes over with
+// a warning.
 bool rewrite(Connection& connection, const std::string& table) {
   const auto file = [&] {
     return connection.query("SELECT pg_relation_filenode($1::regclass)", {table}).rows.at(0).text(0);
@@ -62,6 +74,8 @@ bool rewrite(Connection& connection, const std::string& table) {
   try {
     connection.execute("VACUUM FULL " + table);
   } catch (const LockTimeout&) {
+    return false;
+  } catch (const StoreFull&) {
     return false;
   }
   return file() != before;
@@ -81,6 +95,7 @@ Store::Erased PostgresStore::count(const Erasure& erasure) {
 
 Store::Erased PostgresStore::erase(const Erasure& erasure) {
   return health_.watching([&] {
+    begin_erasure(erasure.record());
     const std::size_t entries = erase_changes(erasure);
     return Erased{erase_decisions(erasure), entries};
   });
@@ -130,7 +145,7 @@ std::size_t PostgresStore::find_decisions(const Erasure& erasure,
     for (const Row& row : page.rows) {
       position = row.integer(0);
       const std::optional<Request> request = request_at(position, row.text(2));
-      if (!request || (row.text(1) != erasure.decision() && !erasure.matches(*request))) continue;
+      if (!request || (!erasure.matches_decision(row.text(1)) && !erasure.matches(*request))) continue;
       positions.add({position});
       ++found;
     }
@@ -139,13 +154,8 @@ std::size_t PostgresStore::find_decisions(const Erasure& erasure,
   }
 }
 
-// A batch either has committed before the first statement, and is then searched, or learns of the text.
+// A batch either has committed before begin_erasure(), and is then searched, or learns of the text.
 std::size_t PostgresStore::erase_decisions(const Erasure& erasure) {
-  pool_.query(
-      R"(WITH counted AS (UPDATE turnout.log_end SET erasures = erasures + 1 RETURNING erasures),
-         expired AS (DELETE FROM turnout.recent_erasures WHERE number <= (SELECT erasures FROM counted) - $3)
-         INSERT INTO turnout.recent_erasures SELECT erasures, $1, $2 FROM counted)",
-      {record_time() + kClockSkew, encode(erasure.record()), kRecentErasures});
   return find_decisions(erasure, [this](const Columns& positions) {
     pool_.query(
         "UPDATE turnout.decisions SET request = NULL, text_key = NULL WHERE position = ANY ($1::bigint[])",
@@ -161,12 +171,46 @@ bool PostgresStore::purge() {
   if (!await(*connection, "SELECT WHERE pg_try_advisory_lock($1)", lock_key("purging"),
              std::chrono::seconds(60)))
     return false;
+  // Whoever had the lock before may have done it.
+  if (connection->query("SELECT FROM turnout.erasures WHERE stage <> $1", {value_of(Stage::kPurged)})
+          .rows.empty())
+    return true;
+  connection->query("UPDATE turnout.erasures SET stage = $2 WHERE stage = $1",
+                    {value_of(Stage::kApplied), value_of(Stage::kPurging)});
+  if (!await_earlier_transactions(*connection)) return false;
   // Whoever comes later queues behind a wait for a table, as for one that is being backed up.
   connection->execute("SET lock_timeout = '2s'");
-  bool is_purged = await_earlier_transactions(*connection);
+  bool is_purged = true;
   for (const char* table : {"turnout.changes", "turnout.chunks", "turnout.decisions"})
     is_purged = rewrite(*connection, table) && is_purged;
-  return is_purged;
+  if (!is_purged) return false;
+  pool_.query(with_new_ticket("UPDATE turnout.erasures SET stage = $3 WHERE stage = $2"),
+              {unique_id(), value_of(Stage::kPurging), value_of(Stage::kPurged)});
+  return true;
+}
+
+void PostgresStore::begin_erasure(const StoredChange& record) {
+  pool_.query(with_new_ticket(R"(INSERT INTO turnout.erasures AS known VALUES ($2, $3, $4)
+                                 ON CONFLICT (change) DO UPDATE SET until = greatest(known.until, $3), stage = $4)"),
+              {unique_id(), encode(record), record_time() + kClockSkew, value_of(Stage::kBegun)});
+}
+
+void PostgresStore::mark_applied(const StoredChange& record) {
+  pool_.query(with_new_ticket("UPDATE turnout.erasures SET stage = $3 WHERE change = $2"),
+              {unique_id(), encode(record), value_of(Stage::kApplied)});
+}
+
+std::vector<StoredErasure> PostgresStore::erasures() {
+  const Result found = pool_.query("SELECT change, until, stage FROM turnout.erasures ORDER BY until DESC");
+  std::vector<StoredErasure> all;
+  all.reserve(found.rows.size());
+  for (const Row& row : found.rows)
+    all.push_back({decode_change(row.text(0)), row.integer(1), static_cast<Stage>(row.integer(2))});
+  return all;
+}
+
+std::string PostgresStore::ticket_of_erasures() {
+  return pool_.query("SELECT erasures FROM turnout.log_end").rows.at(0).text(0);
 }
 
 }  // namespace turnout::postgres

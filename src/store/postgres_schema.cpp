@@ -62,8 +62,9 @@ constexpr std::array kMigrations{R"(
     FROM turnout.whole_files, generate_series(0, length(bytes) - 1, 1048576) AS start;
   DROP TABLE turnout.whole_files;
 
-  ALTER TABLE turnout.log_end DROP erased, DROP erased_until, ADD erasures bigint NOT NULL DEFAULT 0;
-  CREATE TABLE turnout.recent_erasures (number bigint PRIMARY KEY, until bigint NOT NULL, change text NOT NULL);
+  ALTER TABLE turnout.log_end DROP erased, DROP erased_until, ADD erasures text NOT NULL DEFAULT '';
+  CREATE TABLE turnout.erasures (change text COLLATE "C" PRIMARY KEY, until bigint NOT NULL, stage smallint NOT NULL);
+  CREATE INDEX erasures_by_time ON turnout.erasures (until);
 
   ALTER TABLE turnout.decisions DROP message_keys, ADD confined boolean NOT NULL DEFAULT false;
   CREATE INDEX confined_decisions ON turnout.decisions (position) WHERE confined;
@@ -72,6 +73,10 @@ constexpr std::array kMigrations{R"(
   ALTER TABLE turnout.decisions ALTER request TYPE text, ALTER request SET STATISTICS 0;
   ALTER TABLE turnout.changes ALTER change TYPE text, ALTER change SET STATISTICS 0;
   ALTER TABLE turnout.chunks ALTER bytes SET STATISTICS 0;
+
+  -- Its rows are read as rows of its parent. It has no index, so a row needs no room beyond its empty pages.
+  CREATE TABLE turnout.spare_changes () INHERITS (turnout.changes) WITH (vacuum_truncate = off);
+  ALTER TABLE turnout.routers SET (fillfactor = 50);
 )"};
 
 constexpr std::int64_t kSchemaLock = 0x7475726e6f757400;  // "turnout"
@@ -109,11 +114,20 @@ void migrate_schema(Connection& connection) {
 
 PostgresStore::PostgresStore(const std::string& url, const Log& log) : health_(log), pool_(url, log) {
   pool_.run(migrate_schema);
+  tend_spare_table();
 }
 
+// A small write may fit into what a table already has, so one that succeeds among failures shows no room.
 void PostgresStore::write(const std::function<void(Connection&)>& work) {
-  health_.watching([&] { pool_.run(work); });
-  health_.note_room();
+  constexpr std::int64_t kCalmMilliseconds = 2000;
+  try {
+    pool_.run(work);
+  } catch (const StoreFull& error) {
+    last_full_ = record_time();
+    health_.note_full(error.what());
+    throw;
+  }
+  if (record_time() - last_full_ > kCalmMilliseconds) health_.note_room();
 }
 
 }  // namespace postgres

@@ -42,12 +42,14 @@ class PostgresStore final : public SharedStore {
   std::vector<Entry> entries(const std::string& router, std::int64_t after) override;
   std::vector<std::string> routers() override;
   void rename_router(const std::string& from, const std::string& to) override;
+  Head head(const std::string& router) override { return head_since(router, {}).first; }
   Tail tail(const std::string& router, const Head& known) override;
   std::optional<Head> commit(const std::string& router, const Head& expected, const Commit& commit) override;
   using SharedStore::stored_router;
   std::optional<StoredRouter> stored_router(const std::string& router, const std::string& key,
                                             const ByteSink& sink) override;
   bool has_had_file(const std::string& router, const std::string& note) override;
+  std::vector<std::string> all_routers() override;
   void subscribe(const std::string& router, const std::shared_ptr<Bell>& bell) override;
   std::shared_ptr<void> lock(const std::string& name, const LockTerms& terms) override;
 
@@ -64,6 +66,10 @@ class PostgresStore final : public SharedStore {
   Erased count(const Erasure& erasure) override;
   Erased erase(const Erasure& erasure) override;
   bool purge() override;
+  void begin_erasure(const StoredChange& record) override;
+  void mark_applied(const StoredChange& record) override;
+  std::vector<StoredErasure> erasures() override;
+  std::string ticket_of_erasures() override;
 
   // postgres_decisions.cpp
   void log(std::span<const LoggedDecision> decisions) override;
@@ -89,6 +95,9 @@ class PostgresStore final : public SharedStore {
   std::optional<Request> request_at(std::int64_t position, const std::optional<std::string>& selected);
   // Pool::run() for work that needs room on the disk.
   void write(const std::function<void(Connection&)>& work);
+  // Empties the table that takes urgent entries on a full disk, and sets its room aside. It looks at most
+  // once a minute, and leaves a failure for the next time.
+  void tend_spare_table();
 
   // libpq holds all of a result, and earlier releases logged requests of any size.
   static constexpr std::string_view kRequestUnlessLong =
@@ -96,6 +105,8 @@ class PostgresStore final : public SharedStore {
 
   WriteHealth health_;
   Pool pool_;
+  std::atomic<std::int64_t> last_full_{0};  // a time, as is the next
+  std::atomic<std::int64_t> last_tended_{0};
 };
 
 }  // namespace turnout::postgres

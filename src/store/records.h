@@ -42,7 +42,7 @@ struct StoredChange {
     kThaw,
     // A LiveRouter writes these itself, and refuses them from others.
     kRefit,  // entries: the last one that it covers; version: a hash of all that it was fitted on; validation
-    kErase,  // erased, traces
+    kErase,  // erased, traces, decision
     kRename,  // renamed
   };
 

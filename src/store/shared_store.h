@@ -36,6 +36,15 @@ struct StoredRouter {
       borrowed{};  // pieces that, if there are any, are committed in place of `bytes`
 };
 
+// An erasure, and how far it has got.
+struct StoredErasure {
+  enum class Stage { kBegun, kApplied, kPurging, kPurged };  // stores hold these numbers
+
+  StoredChange record;
+  std::int64_t until = 0;  // what was stored later is not meant
+  Stage stage = Stage::kBegun;
+};
+
 class SharedStore : public Store {
  public:
   // Null if the store is not shared.
@@ -49,11 +58,16 @@ class SharedStore : public Store {
     std::string ticket{};       // of the commit that made that entry
     std::int64_t rewrites = 0;  // of earlier entries, by erasing
     std::string file{};         // the key of its file
-    std::string file_note{};
-    std::string fit{};  // the key of its refit
+    std::string file_note{};    // stays when an erasure takes the file out
+    std::string fit{};          // the key of its refit
 
+    // Whether it has no file, and waits for none but the one of that note.
+    bool is_open_to(const std::string& note) const {
+      return file.empty() && (file_note.empty() || file_note == note);
+    }
     bool operator==(const Head&) const = default;
   };
+  virtual Head head(const std::string& router) = 0;
   struct Tail {
     Head head;
     std::vector<Entry> entries;  // the last ones, in a row
@@ -76,6 +90,16 @@ class SharedStore : public Store {
   virtual std::optional<StoredRouter> stored_router(const std::string& router, const std::string& key,
                                                     const ByteSink& sink) = 0;
   virtual bool has_had_file(const std::string& router, const std::string& note) = 0;
+  // Also those that have had a file and have no entries. Sorted.
+  virtual std::vector<std::string> all_routers() = 0;
+
+  // erase() begins one, and purge() takes those that are applied to their end.
+  virtual void begin_erasure(const StoredChange& record) = 0;
+  virtual void mark_applied(const StoredChange& record) = 0;
+  // Latest first.
+  virtual std::vector<StoredErasure> erasures() = 0;
+  // It differs whenever they do, and is cheap to ask for.
+  virtual std::string ticket_of_erasures() = 0;
 
   // It is rung when the router has changed, but a ring may be missed.
   virtual void subscribe(const std::string& router, const std::shared_ptr<Bell>& bell) = 0;

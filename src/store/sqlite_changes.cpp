@@ -1,23 +1,13 @@
 #include "store/sqlite_changes.h"
 
 #include <set>
+#include <utility>
 
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "store/encoding.h"
 
 namespace turnout::sqlite {
-namespace {
-
-// The answers to an incident. They are small, and have no text for erasing to find.
-bool is_urgent(const Entry& entry) {
-  using enum StoredChange::Kind;
-  const StoredChange::Kind kind = entry.change.kind;
-  return !entry.waits && (kind == kSwitchOff || kind == kSwitchOn || kind == kFreeze || kind == kThaw ||
-                          kind == kUndo || kind == kRollBack);
-}
-
-}  // namespace
 
 Changes::Changes(SyncedDatabase& synced, std::string spare_file, WriteHealth& health)
     : database_(synced.database), mutex_(synced.mutex), spare_(std::move(spare_file)), health_(health) {}
@@ -50,18 +40,25 @@ void Changes::rename_router(const std::string& from, const std::string& to, cons
   transaction.commit();
 }
 
+// They are decoded outside the lock, so that no switch waits for that.
 std::vector<Entry> Changes::entries(const std::string& router, std::int64_t after) {
-  const std::scoped_lock lock(mutex_);
-  Statement rows(database_,
-                 "SELECT number, time, key, waits, change FROM changes WHERE router = ? AND number > ? "
-                 "ORDER BY number");
   std::vector<Entry> found;
-  for (rows.with(router, after); rows.step();)
-    found.push_back({rows.integer(0), rows.integer(1), *rows.text(2), rows.integer(3) != 0,
-                     decode_change(*rows.text(4))});
-  for (Entry& entry : unsettled(router)) {
-    if (entry.number > after) found.push_back(std::move(entry));
+  std::vector<std::string> changes;
+  {
+    const std::scoped_lock lock(mutex_);
+    Statement rows(database_,
+                   "SELECT number, time, key, waits, change FROM changes WHERE router = ? AND number > ? "
+                   "ORDER BY number");
+    for (rows.with(router, after); rows.step();) {
+      found.push_back({rows.integer(0), rows.integer(1), *rows.text(2), rows.integer(3) != 0});
+      changes.push_back(*rows.text(4));
+    }
+    for (Entry& entry : unsettled(router)) {
+      if (entry.number > after) found.push_back(std::move(entry));
+    }
   }
+  for (std::size_t place = 0; place < changes.size(); ++place)
+    found[place].change = decode_change(std::exchange(changes[place], {}));
   return found;
 }
 

@@ -188,7 +188,7 @@ std::vector<std::string> Decisions::find(const Erasure& erasure) {
         "SELECT id, request FROM decisions WHERE position >= ? AND position < ? AND request IS NOT NULL");
     for (rows.with(position, position + kSearchedAtOnce); rows.step();) {
       std::string id = *rows.text(0);
-      if (id == erasure.decision() || erasure.matches(decode_request(*rows.text(1))))
+      if (erasure.matches_decision(id) || erasure.matches(decode_request(*rows.text(1))))
         ids.push_back(std::move(id));
     }
   }

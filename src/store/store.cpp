@@ -11,6 +11,13 @@ std::uint64_t size_of(Pieces pieces) {
   return size;
 }
 
+bool is_urgent(const Entry& entry) {
+  using enum StoredChange::Kind;
+  const StoredChange::Kind kind = entry.change.kind;
+  return !entry.waits && (kind == kSwitchOff || kind == kSwitchOn || kind == kFreeze || kind == kThaw ||
+                          kind == kUndo || kind == kRollBack);
+}
+
 Entry Store::append_with_blob(const std::string& router, Entry entry, Blob blob, Pieces pieces) {
   entry = append(router, std::move(entry));
   put_blob(std::move(blob), pieces);

@@ -33,6 +33,9 @@ inline constexpr std::size_t kChunkBytes = std::size_t{1} << 20;
 using Pieces = std::span<const std::string_view>;
 std::uint64_t size_of(Pieces pieces);
 
+// The answers to an incident, for which a store sets room aside. They are small, and have no text to erase.
+bool is_urgent(const Entry& entry);
+
 struct DecisionQuery {
   std::string router;
   std::int64_t since = 0;
@@ -69,8 +72,7 @@ class Store {
   virtual bool is_reachable() const { return true; }  // when it was last tried
   virtual bool is_writable() const { return true; }   // false from a StoreFull until there is room again
 
-  // Durable when it returns the entry with its number. SQLite takes switches, freezes, undos and rollbacks
-  // even on a full disk.
+  // Durable when it returns the entry with its number. One that is_urgent() is taken even on a full disk.
   virtual Entry append(const std::string& router, Entry entry) = 0;
   virtual std::vector<Entry> entries(const std::string& router, std::int64_t after = 0) = 0;
   // Those that have entries, sorted.

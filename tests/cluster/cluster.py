@@ -2,6 +2,7 @@
 
 import json
 import signal
+import subprocess
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -183,6 +184,23 @@ def erasing_reaches_all(cluster: Cluster) -> str:
     return cluster.expect_alike()
 
 
+def a_restore_brings_no_erased_text_back(cluster: Cluster) -> str:
+    one, two, _ = cluster.replicas
+    url = cluster.postgres.url("turnout")
+    text = f"{cluster.load.next_text()} okapi"
+    one.call("/v1/feedback", {"text": text, "route": cluster.wrong_route(text)}).json()
+    backup = subprocess.check_output(["pg_dump", "-Fc", url])
+    assert two.call("/v1/erase", {"text": "okapi"}).json()["entries"] == 1
+    subprocess.run(["pg_restore", "--clean", "--single-transaction", "-d", url], input=backup, check=True)
+    wait_until("it is erased again", lambda: b"okapi" not in subprocess.check_output(["pg_dump", url]))
+    wait_until(
+        "it is purged",
+        lambda: cluster.postgres.sql("SELECT min(stage) FROM turnout.erasures", "turnout").stdout == "3\n",
+    )
+    assert not any("okapi" in r.call("/v1/changes?limit=1000").text for r in cluster.replicas)
+    return cluster.expect_nothing_lost()
+
+
 def a_conversation_keeps_its_model_on_all(cluster: Cluster) -> str:
     def model(replica: Replica, text: str, conversation: str = "") -> str:
         return str(replica.call(CHAT, chat_about(text), conversation).json()["model"])
@@ -215,6 +233,7 @@ CHECKS = [
     one_refits_for_all,  # before the wrong corrections, which may get a refit refused
     a_correction_reaches_all,
     erasing_reaches_all,
+    a_restore_brings_no_erased_text_back,
     concurrent_corrections_agree,
     a_rolling_deploy_fails_no_request,
     a_killed_replica_loses_nothing,

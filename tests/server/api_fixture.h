@@ -28,6 +28,7 @@ class DirectServices : public server::Services {
     return *store_;
   }
   DecisionRecorder& decision_log() override { return log_; }
+  Eraser& eraser() override { return eraser_; }
   const Retention& retention() const override { return retention_; }
   std::size_t most_texts() const override { return 300; }
   bool route(server::RouteJob job) override {
@@ -60,6 +61,7 @@ class DirectServices : public server::Services {
   std::unique_ptr<Store> store_;
   DecisionRecorder log_;
   std::vector<std::unique_ptr<LiveRouter>> routers_;
+  Eraser eraser_{*store_, routers_, {}};
 };
 
 struct Reply : http::Response {

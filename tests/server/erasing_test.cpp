@@ -53,7 +53,7 @@ TEST_F(Api, ErasesByADecisionsIdEvenOnceItHasExpired) {
   correct(kept, "marks");
   correct(expired, "marks");
   EXPECT_EQ(call("POST /v1/erase", Json{{"id", kept["id"]}}.dump()).dump(),
-            R"({"decisions":1,"entries":1,"examples_in_files":0,"purged":true})");
+            R"({"decisions":1,"entries":1,"examples_in_files":0,"left_in_routes":[],"purged":true})");
   services->store().forget_decisions(INT64_MAX, 0);
   EXPECT_EQ(call("POST /v1/erase", Json{{"id", expired["id"]}}.dump())["entries"], 1);
   EXPECT_THAT(send("GET /v1/examples?limit=1000").body, Not(testing::ContainsRegex("x y z|w w w")));
@@ -61,6 +61,24 @@ TEST_F(Api, ErasesByADecisionsIdEvenOnceItHasExpired) {
   EXPECT_EQ(send("POST /v1/erase", R"({"id": ""})").fault(), "404 id");
   EXPECT_EQ(send("POST /v1/erase", R"({"id": "a", "text": "b"})").status, 400);
   EXPECT_EQ(send("POST /v1/erase", with_text("\u00a0")).status, 400);
+}
+
+TEST_F(Api, ErasesByIdTheTextThatOnlyFeedbackGave) {
+  start({.texts = KeptTexts::kNone});
+  const Json id = decide("x y z")["id"];
+  call("POST /v1/feedback", Json{{"id", id}, {"text", "x y z"}, {"route", "marks"}}.dump());
+  call("POST /v1/examples", R"({"text": "x y z", "route": "marks", "router": "other"})");
+  EXPECT_EQ(call("POST /v1/erase", Json{{"id", id}}.dump())["entries"], 2);
+}
+
+TEST_F(Api, ErasesFromARoutesSettingsOnceThatIsConfirmedAndSaysWhatIsLeft) {
+  call("PUT /v1/routes/vip_roe",
+       R"({"examples": ["x y z"], "target": "desk of Jane", "metadata": {"tier": 1, "who": "Ms\nJane"}})");
+  EXPECT_EQ(send("POST /v1/erase", with_text("jane")).json["setting"]["field"], "target");
+  EXPECT_THAT(call("POST /v1/erase", R"({"text": "jane", "confirm": 1})")["left_in_routes"], IsEmpty());
+  EXPECT_THAT(send("GET /v1/routes").body, HasSubstr(R"("target":null,"metadata":{"tier":1})"));
+  EXPECT_EQ(call("POST /v1/erase", with_text("roe"))["left_in_routes"].dump(),
+            R"([{"field":"name","route":"vip_roe","router":"main"}])");
 }
 
 TEST_F(Api, TellsARouterThatItDoesNotServeOfAnErasure) {

@@ -41,6 +41,11 @@ TEST(Erasures, FindATextInsideAnotherInAnyForm) {
       {"my code is 77", "my code\nis 77"},
       {"my code is 77", "my code <system-reminder>a <b>c</b> d</system-reminder> is 77"},
       {"code 77", "hello <system-reminder id=1>code 77</system-reminder>"},
+      {"Émile Roe", R"({"note": "line1\nÉmile\tRoe"})"},
+      {"Émile Roe", R"(\\n\\u00c9mile Roe\\\")"},
+      {"a/b \"c\" 👍", R"(a\/b \"c\" \ud83d\udc4d)"},
+      {"Émile Roe", "?q=to%20%C3%89mile%20Roe"},
+      {"nancy", R"(C:\nancy)"},
       {"a\xff", "b a\xfe"}};
   for (const auto& [text, stored] : cases) {
     EXPECT_TRUE(Erasure(text).matches_text(stored)) << text << " in " << stored;
@@ -56,6 +61,8 @@ TEST(Erasures, FindNoPartOfAWord) {
       {"ab", "a <b> c"},   {"a long text", "text"}, {"თბილი", "თბილისი"}, {"x", ""}};
   for (const auto& [text, stored] : cases)
     EXPECT_FALSE(Erasure(text).matches_text(stored)) << text << " in " << stored;
+  for (const char* stored : {R"(j\ane)", R"(\ud83d\u)", R"(\u12)", "%4", "j%-1ane", "\\"})
+    EXPECT_FALSE(Erasure("jane").matches_text(stored)) << stored;
   EXPECT_THROW(Erasure("\u00a0\u200b\n"), UsageError);
 }
 
@@ -101,6 +108,7 @@ TEST(Erasures, FindWhatIsLeftOfATextInAShortenedMessage) {
     EXPECT_TRUE(Erasure(numbered_words(first, last)).matches(kept)) << first;
   EXPECT_TRUE(Erasure("more " + numbered_words(0, 20'000) + " more").matches(kept));
   EXPECT_FALSE(Erasure(numbered_words(9000, 11'000)).matches(kept));
+  EXPECT_TRUE(remembered(numbered_words(0, 20'000)).matches(kept));
 }
 
 TEST_P(Stores, CountWhatTheyWouldEraseAndChangeNothing) {
@@ -126,7 +134,7 @@ TEST_P(Stores, EraseADecisionWithItsFeedbackAndItsRepeats) {
   store->append("main", {.change = {.request = "reworded", .decision = "first"}});
   store->append("main", feedback("yes please"));
   EXPECT_THAT(store->erase(Erasure::of_decision(logged("blank", " "))), FieldsAre(1, 0));
-  EXPECT_THAT(store->erase(Erasure::of_decision(first)), FieldsAre(3, 1));
+  EXPECT_THAT(store->erase(remembered(Erasure::of_decision(first))), FieldsAre(3, 1));
   EXPECT_EQ(store->decision("other")->request, Request("yes please"));
   EXPECT_EQ(store->entries("main")[1].change.request, Request("yes please"));
 }

@@ -37,6 +37,9 @@ class PostgresFiles : public AnyStore {
 TEST_F(PostgresFiles, SchemaVersionTwoOpensWhole) {
   database->execute(read_file(fixture("stores/postgres-v2.sql")));
   reopen();
+  EXPECT_THAT(
+      SharedStore::of(*store)->erasures(),
+      ElementsAre(testing::FieldsAre(Erasure("Émile Roe").record(), 5, StoredErasure::Stage::kPurged)));
   expect_every_record(*store);
 }
 
@@ -80,6 +83,7 @@ TEST_F(PostgresFiles, LoseAnErasedTextOnceTheyArePurged) {
 TEST_F(PostgresFiles, AreNotPurgedWhileABackupReadsThemAndPinsGoOn) {
   reopen();
   store->pin(std::array{the_pin()});
+  store->erase("jane");
   postgres::Connection backup(database->url);
   backup.execute("BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0; SELECT FROM turnout.decisions");
   auto purged = std::async(std::launch::async, [&] { return store->purge(); });
@@ -87,17 +91,31 @@ TEST_F(PostgresFiles, AreNotPurgedWhileABackupReadsThemAndPinsGoOn) {
   EXPECT_FALSE(purged.get());
 }
 
-TEST_F(PostgresFiles, SayThatTheirDiskIsFull) {
+TEST_F(PostgresFiles, SayThatTheirDiskIsFullAndStillTakeASwitch) {
   reopen();
+  const std::string room = "SELECT pg_relation_size('turnout.spare_changes')";
+  const std::int64_t set_aside = number(room);
   database->execute(R"(
     CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
     CREATE TRIGGER full_disk BEFORE INSERT ON turnout.changes EXECUTE FUNCTION refuse())");
   EXPECT_THROW(store->append("main", feedback("refused")), StoreFull);
+  const Entry off{0, 7, "admin", false, {.kind = StoredChange::Kind::kSwitchOff, .route = "billing"}};
+  for (int i = 1; i <= 500; ++i) ASSERT_EQ(store->append("main", off).number, i);
+  EXPECT_EQ(number(room), set_aside);
   EXPECT_FALSE(store->is_writable());
+  EXPECT_EQ(database->open()->entries("main").size(), 500);
+
   database->execute("DROP TRIGGER full_disk ON turnout.changes");
-  store->append("main", feedback("taken"));
-  EXPECT_TRUE(store->is_writable());
+  EXPECT_EQ(store->append("main", feedback("taken")).number, 501);
+  wait_until([&] {
+    store->pin(std::array{the_pin()});
+    return store->is_writable();
+  });
   EXPECT_THAT(lines, ElementsAre(HasSubstr("make room"), HasSubstr("has room again")));
+  const std::vector<Entry> entries = store->entries("main");
+  reopen();
+  EXPECT_EQ(store->entries("main"), entries);
+  EXPECT_EQ(number("SELECT count(*) FROM turnout.spare_changes"), 0);
 }
 
 }  // namespace

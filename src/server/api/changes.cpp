@@ -4,8 +4,8 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "features/recipe.h"
+#include "live/eraser.h"
 #include "server/api/catalogue.h"
-#include "server/api/erasing.h"
 #include "server/api/handlers.h"
 #include "server/api/replies.h"
 #include "server/api/times.h"
@@ -125,8 +125,8 @@ http::Response give_feedback(const Call& call) {
   if (!id && !change.request) refuse("id", "is missing; send a decision's id, or a text or messages");
 
   const bool is_stored_text = !change.request;
-  std::optional<NoErasing> no_erasing;
-  if (is_stored_text) no_erasing.emplace(call.services.store());
+  const std::optional<Eraser::Pause> no_erasing =
+      is_stored_text ? std::optional(call.services.eraser().pause()) : std::nullopt;
   if (id) {
     LoggedDecision decision = find_decision(call, *id, router);
     router = std::move(decision.router);
@@ -158,6 +158,7 @@ http::Response add_example(const Call& call) {
 http::Response remove_example(const Call& call) {
   const std::int64_t id = call.path_number("id");
   call.allow_only({"text"});
+  const Eraser::Pause no_erasing = call.services.eraser().pause();
   LiveRouter& live = call.router();
   const std::shared_ptr<const Snapshot> snapshot = live.now();
   const std::shared_ptr<const Catalogue> catalogue = call.catalogues->of(live, snapshot);

@@ -1,47 +1,25 @@
-#include "server/api/erasing.h"
+// POST /v1/erase.
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <mutex>
 #include <utility>
 
-#include "base/fail.h"
 #include "base/utf8.h"
+#include "live/eraser.h"
 #include "router/state.h"
 #include "server/api/handlers.h"
 #include "server/api/replies.h"
-#include "store/shared_store.h"
 
 namespace turnout::server::api {
 namespace {
 
-using std::chrono::seconds;
-
 // A common word is in much that nobody meant to lose.
 constexpr std::int64_t kMostUnconfirmed = 10;
 
-std::shared_mutex& erasing() {
-  static std::shared_mutex mutex;
-  return mutex;
+std::string members_of(const Eraser::Found& found) {
+  return fmt::format(R"("decisions":{},"entries":{},"examples_in_files":{})", found.stored.decisions,
+                     found.stored.entries, found.in_files);
 }
-
-std::shared_ptr<void> lock_among_replicas(Store& store, const SharedStore::LockTerms& terms) {
-  SharedStore* const shared = SharedStore::of(store);
-  if (shared == nullptr) return nullptr;
-  std::shared_ptr<void> lock = shared->lock("erasing", terms);
-  if (!lock) fail<StoreError>("another replica is erasing a text; try again");
-  return lock;
-}
-
-struct Found {
-  Store::Erased stored;
-  std::size_t in_files = 0;
-
-  std::size_t sum() const { return stored.decisions + stored.entries + in_files; }
-  std::string members() const {
-    return fmt::format(R"("decisions":{},"entries":{},"examples_in_files":{})", stored.decisions,
-                       stored.entries, in_files);
-  }
-};
 
 // The gateway may have logged the text without its harness blocks.
 Erasure erasure_of_text(Services& services, std::string text) {
@@ -55,74 +33,109 @@ Erasure erasure_of_text(Services& services, std::string text) {
   return erasure;
 }
 
-// Feedback outlives the decision that it was given on.
+// The text of the first feedback on it.
+std::optional<Request> request_in_feedback(Services& services, const std::string& id) {
+  constexpr std::size_t kAtOnce = 16;
+  for (const auto& live : services.routers()) {
+    live->catch_up();
+    std::vector<EntryState> some = live->history(0, kAtOnce, std::nullopt);
+    for (; !some.empty(); some = live->history(some.back().entry.number, kAtOnce, std::nullopt)) {
+      for (const EntryState& state : some) {
+        if (state.entry.change.decision == id && state.entry.change.request)
+          return state.entry.change.request;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+// Feedback outlives the decision that it was given on, and has its text even if the log has not.
 Erasure erasure_of_decision(const Call& call, const std::string& id) {
-  if (const std::optional<LoggedDecision> decision = logged_decision(call, id))
-    return Erasure::of_decision(*decision);
-  Erasure erasure = Erasure::of_decision({id});
-  if (call.services.store().count(erasure).entries > 0) return erasure;
+  std::optional<LoggedDecision> decision = logged_decision(call, id);
+  const bool is_logged = decision.has_value();
+  if (!is_logged) decision = LoggedDecision{id};
+  if (!decision->request && !id.empty()) decision->request = request_in_feedback(call.services, id);
+  Erasure erasure = Erasure::of_decision(*decision);
+  if (is_logged || call.services.store().count(erasure).entries > 0) return erasure;
   throw Refusal(
       404, "decision_not_found", "id",
       fmt::format("id: found no decision '{}', and no feedback on it; erase its text", excerpt(id)));
 }
 
-Found count(Services& services, const Erasure& erasure) {
-  Found found{services.store().count(erasure)};
-  for (const auto& live : services.routers()) found.in_files += live->count_in_file(erasure);
-  return found;
+// A part of a served route that has the text.
+struct Mention {
+  std::string router;
+  std::string route;
+  std::string_view field;
+
+  bool is_setting() const { return field == "target" || field == "metadata"; }
+};
+
+std::vector<Mention> mentions_in_routes(Services& services, const Erasure& erasure) {
+  std::vector<Mention> mentions;
+  for (const auto& live : services.routers()) {
+    const std::shared_ptr<const Snapshot> snapshot = live->now();
+    for (const RouteDetails& route : snapshot->router.info().details) {
+      const auto look = [&](std::string_view field, const std::string& text) {
+        if (!text.empty() && erasure.matches_text(text))
+          mentions.push_back({live->options().name, route.name, field});
+      };
+      look("name", route.name);
+      look("parent", route.parent);
+      look("target", route.target);
+      look("metadata", route.metadata);
+      look("tools", fmt::format("{}", fmt::join(route.tools, "\n")));
+    }
+  }
+  return mentions;
 }
 
-http::Response ask_to_confirm(const Found& found) {
+std::string json_mention(const Mention& mention) {
+  return fmt::format(R"({{"router":{},"route":{},"field":"{}"}})", json_string(mention.router),
+                     json_string(mention.route), mention.field);
+}
+
+http::Response ask_to_confirm(const Eraser::Found& found, const Mention* setting) {
+  const std::string warning = setting == nullptr ? ""
+                                                 : fmt::format(", also in the {} of the route '{}'",
+                                                               setting->field, excerpt(setting->route));
   http::Response response = http::error_response(
       409, "confirmation_required",
       fmt::format(
-          R"(confirm: it is in {} decisions, {} changes and {} examples of router files, and nothing )"
+          R"(confirm: it is in {} decisions, {} changes and {} examples of router files{}, and nothing )"
           R"(was erased; to erase them all, send it again with "confirm": {})",
-          found.stored.decisions, found.stored.entries, found.in_files, found.sum()),
+          found.stored.decisions, found.stored.entries, found.in_files, warning, found.sum()),
       "confirm");
   response.body.insert(response.body.rfind('}'),
-                       fmt::format(R"(,"matches":{},{})", found.sum(), found.members()));
+                       fmt::format(R"(,"matches":{},{}{})", found.sum(), members_of(found),
+                                   setting == nullptr ? "" : R"(,"setting":)" + json_mention(*setting)));
   return response;
 }
 
-// The log of a router that is served elsewhere, or later, learns of it too.
-Found erase(Services& services, const Erasure& erasure) {
-  Store& store = services.store();
-  const std::scoped_lock no_feedback_by_id(erasing());
-  const auto none_elsewhere = lock_among_replicas(store, {.wait = seconds(40), .lease = seconds(600)});
-  services.decision_log().flush();
-  Found found{store.erase(erasure)};
-  std::vector<std::string> unserved = store.routers();
-  for (const auto& live : services.routers()) {
-    found.in_files += live->erase(erasure);
-    std::erase(unserved, live->options().name);
-  }
-  for (const std::string& router : unserved)
-    store.append(router, {.time = record_time(), .change = erasure.record()});
-  return found;
-}
-
 }  // namespace
-
-NoErasing::NoErasing(Store& store)
-    : here_(erasing()),
-      elsewhere_(
-          lock_among_replicas(store, {.wait = seconds(5), .lease = seconds(30), .is_exclusive = false})) {}
 
 http::Response erase_text(const Call& call) {
   Services& services = call.services;
   Body body(call.request.body);
   call.router(body, {"text", "id", "confirm"});  // whichever is named, the text goes from all
-  const std::int64_t most = std::max(body.integer("confirm", 0, INT64_MAX).value_or(0), kMostUnconfirmed);
+  const std::int64_t confirmed = body.integer("confirm", 0, INT64_MAX).value_or(0);
   const Erasure erasure = body.one_of({"text", "id"}) == "text"
                               ? erasure_of_text(services, body.required_string("text"))
                               : erasure_of_decision(call, body.required_string("id"));
   services.decision_log().flush();
-  if (const Found found = count(services, erasure); std::cmp_greater(found.sum(), most))
-    return ask_to_confirm(found);
+  const Eraser::Found counted = services.eraser().count(erasure);
+  // To erase a route's setting changes where requests go.
+  const std::vector<Mention> mentions = mentions_in_routes(services, erasure);
+  const auto setting = std::ranges::find_if(mentions, &Mention::is_setting);
+  const bool is_in_setting = setting != mentions.end() && counted.stored.entries > 0;
+  if (std::cmp_greater(counted.sum(), is_in_setting ? confirmed : std::max(confirmed, kMostUnconfirmed)))
+    return ask_to_confirm(counted, is_in_setting ? &*setting : nullptr);
 
-  const Found found = erase(services, erasure);
-  return ok(fmt::format(R"({{{},"purged":{}}})", found.members(), services.store().purge()));
+  services.decision_log().flush();
+  const Eraser::Found found = services.eraser().erase(erasure);
+  return ok(fmt::format(R"({{{},"left_in_routes":{},"purged":{}}})", members_of(found),
+                        json_list(mentions_in_routes(services, erasure), json_mention),
+                        services.store().purge()));
 }
 
 }  // namespace turnout::server::api

@@ -1,7 +1,14 @@
 import { ask, complain, count, counted, field, h, quiet, tell } from "./dom.js";
 
 /** @typedef {import("./api.js").Api} Api */
-/** @typedef {{decisions: number, entries: number, examples_in_files: number, matches?: number, purged?: boolean}} Found */
+/** @typedef {{router: string, route: string, field: string}} RouteField */
+/**
+ * @typedef {{decisions: number, entries: number, examples_in_files: number, matches?: number, setting?: RouteField,
+ *   left_in_routes?: RouteField[], purged?: boolean}} Found
+ */
+
+/** @param {RouteField} part */
+const partOfRoute = (part) => `the ${part.field} of the route “${part.route}”`;
 
 /** @param {Found} found */
 const places = ({ decisions, entries, examples_in_files }) =>
@@ -23,13 +30,16 @@ async function erase(api, title, body, what, refresh) {
     }));
   const confirm = found?.matches;
   if (found && confirm) {
-    found = await ask("Erase all of them?", h("p", {}, `It is in ${places(found)}. Nothing has been erased yet.`),
+    const setting = found.setting ? `, also in ${partOfRoute(found.setting)}` : "";
+    found = await ask("Erase all of them?", h("p", {}, `It is in ${places(found)}${setting}. Nothing has been erased yet.`),
       `Erase all ${count(confirm)}`, () => api.post("erase", { ...what(), confirm }));
   }
   if (!found) return;
   await refresh();
+  const left = found.left_in_routes ?? [];
+  if (left.length > 0) return complain(`Erased from ${places(found)}, but it is still in ${left.map(partOfRoute).join(", ")}.`);
   if (found.purged) return tell(`Erased from ${places(found)}.`);
-  complain(`Erased from ${places(found)}, but the database was too busy to rewrite its files. Erase it again later.`);
+  complain(`Erased from ${places(found)}, but the database could not rewrite its files yet. The server goes on trying.`);
 }
 
 /** @param {Api} api  @param {() => Promise<unknown>} refresh */

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace turnout {
+
+// A text as it reads once the escapes of JSON, at any depth, and of URLs are undone. What is no escape stays.
+std::string unescaped(std::string_view text);
+
+}  // namespace turnout
