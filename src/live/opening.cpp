@@ -7,6 +7,7 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "live/following.h"
+#include "live/inheriting.h"
 #include "live/keeper.h"
 #include "router/router_file.h"
 #include "store/migration.h"
@@ -139,7 +140,7 @@ std::map<std::string, std::string> heirs_of(const std::vector<LiveOptions>& rout
       logs.say(fmt::format("the store has changes to '{}', which this replica does not serve", name));
     } else if (!store.is_shared() && kin.size() == 1 && !is_heir(kin[0])) {
       heirs[name] = kin[0];
-    } else if (logs.has_entries(name)) {
+    } else if (live::has_changes(store, name)) {
       fail<live::OrphanedChanges>(
           "the store has changes to '{0}', and no router of that name is served; serve it too, or start with "
           "--move-changes '{0}={1}' to give them to that router, or with --drop-changes '{0}' to let them "
@@ -215,6 +216,9 @@ std::vector<std::unique_ptr<LiveRouter>> open_routers(std::vector<LiveOptions> r
                                                       const Runtime& runtime, const LiveRouter::Log& log) {
   Logs logs(store, log);
   settle_logs(routers, directions, store, logs);
+  std::set<std::string> names;
+  for (const LiveOptions& options : routers) names.insert(options.name);
+  live::inherit_erasures(store, names);
   std::vector<std::unique_ptr<LiveRouter>> opened;
   std::vector<Router> peers;
   for (LiveOptions& options : routers) {
@@ -225,6 +229,7 @@ std::vector<std::unique_ptr<LiveRouter>> open_routers(std::vector<LiveOptions> r
       // Only now, so that a direction which stays in a service's command line drops nothing else.
       if (!directions.dropped_logs.contains(options.name)) throw;
       logs.drop(options.name);
+      live::inherit_erasures(store, {options.name});
       opened.push_back(std::make_unique<LiveRouter>(options, store, runtime, peers, log));
     }
     peers.push_back(opened.back()->now()->router);
