@@ -111,7 +111,7 @@ std::map<std::string, std::string> heirs_of(const std::vector<LiveOptions>& rout
     if (from == to || !logs.has_entries(from)) continue;  // they may have been moved at an earlier start
     if (is_served(from))
       fail<UsageError>("--move-changes: '{}' is served too, and keeps its changes", excerpt(from));
-    if (is_heir(to) || (logs.has_entries(to) && !directions.dropped_logs.contains(to))) {
+    if (is_heir(to) || (live::has_changes(store, to) && !directions.dropped_logs.contains(to))) {
       fail<UsageError>(
           "--move-changes: '{0}' has other changes, and two logs cannot be joined; add "
           "--drop-changes '{0}' to replace those",

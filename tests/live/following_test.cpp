@@ -136,7 +136,8 @@ TEST_F(Following, ALogFollowsARenamedRouterAndOrphansStopTheStart) {
   EXPECT_THAT(error_of([&] { open({"one"}); }), HasSubstr("--drop-changes 'two'"));
   open({"one"}, {.dropped_logs = {"two"}});
   open({"one"});
-  EXPECT_THAT(statuses(), IsEmpty());
+  EXPECT_THAT(statuses(), ElementsAre(Status::kApplied));  // the erasure
+  EXPECT_THAT(listed(), testing::Not(HasSubstr(erased)));
   open({"one"}, {.moved_logs = {{store.routers().at(0), "one"}}});
   expect_followed_to("marks");
 }

@@ -339,7 +339,7 @@ TEST_F(Api, ErasesATextFromTheLogAndEveryRouter) {
   call("POST /v1/examples?router=other", R"({"text": "X  y z", "route": "marks"})");
   decide("x y z");  // not yet written
   EXPECT_EQ(call("POST /v1/erase", R"({"text": "x y z"})").dump(),
-            R"({"decisions":2,"entries":2,"examples_in_files":0,"purged":true})");
+            R"({"decisions":2,"entries":2,"examples_in_files":0,"left_in_routes":[],"purged":true})");
   for (const std::string list :
        {"decisions?", "changes?", "changes?router=other&", "examples?", "examples?router=other&"})
     EXPECT_THAT(send("GET /v1/" + list + "limit=1000").body, Not(HasSubstr("y z"))) << list;
