@@ -28,7 +28,9 @@ TEST(FileLock, IsNotLeftToAForkedChild) {
     AtomicFile written(dir / "written");
     EXPECT_TRUE(is_locked(locked));
     child = fork();
-    while (child == 0) pause();
+    if (child == 0) {
+      for (;;) pause();
+    }
     written.commit();
   }
   ASSERT_GT(child, 0);
