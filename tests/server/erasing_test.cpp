@@ -56,6 +56,8 @@ TEST_F(Api, ErasesByADecisionsIdEvenOnceItHasExpired) {
             R"({"decisions":1,"entries":1,"examples_in_files":0,"left_in_routes":[],"purged":true})");
   services->store().forget_decisions(INT64_MAX, 0);
   EXPECT_EQ(call("POST /v1/erase", Json{{"id", expired["id"]}}.dump())["entries"], 1);
+  // As after an error, when the files may be yet to be rewritten.
+  EXPECT_EQ(call("POST /v1/erase", Json{{"id", expired["id"]}}.dump())["purged"], true);
   EXPECT_THAT(send("GET /v1/examples?limit=1000").body, Not(testing::ContainsRegex("x y z|w w w")));
   EXPECT_EQ(send("POST /v1/erase", R"({"id": "unknown"})").fault(), "404 id");
   EXPECT_EQ(send("POST /v1/erase", R"({"id": ""})").fault(), "404 id");

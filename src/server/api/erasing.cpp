@@ -33,30 +33,31 @@ Erasure erasure_of_text(Services& services, std::string text) {
   return erasure;
 }
 
-// The text of the first feedback on it.
-std::optional<Request> request_in_feedback(Services& services, const std::string& id) {
+// The first feedback on it that has a text, or an erasure of it.
+std::optional<StoredChange> change_about(Services& services, const std::string& id) {
   constexpr std::size_t kAtOnce = 16;
   for (const auto& live : services.routers()) {
     live->catch_up();
     std::vector<EntryState> some = live->history(0, kAtOnce, std::nullopt);
     for (; !some.empty(); some = live->history(some.back().entry.number, kAtOnce, std::nullopt)) {
       for (const EntryState& state : some) {
-        if (state.entry.change.decision == id && state.entry.change.request)
-          return state.entry.change.request;
+        const StoredChange& change = state.entry.change;
+        if (change.decision == id && (change.request || change.kind == StoredChange::Kind::kErase))
+          return change;
       }
     }
   }
   return std::nullopt;
 }
 
-// Feedback outlives the decision that it was given on, and has its text even if the log has not.
+// Changes outlive the decision that they are about, and know its text even if the log does not.
 Erasure erasure_of_decision(const Call& call, const std::string& id) {
-  std::optional<LoggedDecision> decision = logged_decision(call, id);
-  const bool is_logged = decision.has_value();
-  if (!is_logged) decision = LoggedDecision{id};
-  if (!decision->request && !id.empty()) decision->request = request_in_feedback(call.services, id);
-  Erasure erasure = Erasure::of_decision(*decision);
-  if (is_logged || call.services.store().count(erasure).entries > 0) return erasure;
+  const std::optional<LoggedDecision> decision = logged_decision(call, id);
+  if (decision && decision->request) return Erasure::of_decision(*decision);
+  Erasure erasure = Erasure::of_decision({id});
+  const std::optional<StoredChange> change = id.empty() ? std::nullopt : change_about(call.services, id);
+  if (change) erasure.add({.erased = change->request ? request_key(*change->request) : change->erased});
+  if (decision || change || call.services.store().count(erasure).entries > 0) return erasure;
   throw Refusal(
       404, "decision_not_found", "id",
       fmt::format("id: found no decision '{}', and no feedback on it; erase its text", excerpt(id)));
