@@ -11,11 +11,17 @@ constexpr std::size_t kShortMessageBytes = 300;
 constexpr std::size_t kMaxRememberedMatches = 8;  // which bounds the memory
 constexpr std::size_t kBytesPerPiece = 8;         // for the tokens around it
 // From this probability on, a window may have cut through a private sentence.
-constexpr float kWorthAnotherLook = 0.05F;
+constexpr float kWorthAnotherLook = 0.03F;
 // A fragment says less than a sentence, and a text has many more of them. These multiply the threshold.
-constexpr float kDoubtOfFragment = 1.6F;
+constexpr float kDoubtOfShortClause = 1.6F;
 constexpr float kDoubtOfCode = 2;
-constexpr std::size_t kMinSentenceWords = 5;
+constexpr float kDoubtOfWindow = 2.5F;
+
+bool is_fragment(const Piece& piece) {
+  constexpr std::size_t kMinSentenceWords = 5;
+  if (piece.kind == Piece::Kind::kSentence) return false;
+  return piece.kind == Piece::Kind::kWindow || piece.words < kMinSentenceWords;
+}
 
 }  // namespace
 
@@ -41,9 +47,7 @@ BlockReading::BlockReading(const Guard& guard, std::string_view block, Part::Kin
   }
   ask(pieces_.emplace(text).passages());
   if (guard.rule_.sentence_threshold) ask(pieces_->clauses_and_windows());
-  for (const Piece& piece : waiting_) {
-    if (piece.kind == Piece::Kind::kWindow && !has_symbols(piece)) first_windows_.insert(piece.span);
-  }
+  search_.emplace(*pieces_, *guard.reader_, guard.contrast_);
   if (waiting_.empty()) finish();
 }
 
@@ -51,7 +55,8 @@ void BlockReading::ask(const std::vector<Piece>& pieces) {
   for (const Piece& piece : pieces) {
     // A lone word of a setting or a schema is a name, and not a subject.
     const bool is_name = piece.words == 1 && kind_ == Part::Kind::kDefinition;
-    if (!is_name && piece.span.size() > 0 && asked_.insert(piece.span).second) waiting_.push_back(piece);
+    if (!is_name && piece.span.size() > 0 && asked_.emplace(piece.span, piece.kind).second)
+      waiting_.push_back(piece);
   }
 }
 
@@ -80,18 +85,33 @@ bool BlockReading::has_symbols(const Piece& piece) const {
   return wider.in(plain_->text()).find_first_of("{}[]()=_`") != std::string_view::npos;
 }
 
+bool BlockReading::is_code(const Piece& piece) const {
+  return kind_ == Part::Kind::kDefinition ||
+         ((is_fragment(piece) || kind_ == Part::Kind::kData) && has_symbols(piece));
+}
+
 float BlockReading::threshold_of(const Piece& piece) const {
   const Rule& rule = guard_.rule_;
   if (is_message(piece) || !rule.sentence_threshold) return rule.threshold;
-  const bool is_fragment = piece.kind == Piece::Kind::kWindow || piece.words < kMinSentenceWords;
-  float doubt = is_fragment ? kDoubtOfFragment : 1;
-  if (kind_ == Part::Kind::kDefinition || ((is_fragment || kind_ == Part::Kind::kData) && has_symbols(piece)))
-    doubt = kDoubtOfCode;
+  float doubt = 1;
+  if (is_fragment(piece)) doubt = piece.kind == Piece::Kind::kWindow ? kDoubtOfWindow : kDoubtOfShortClause;
+  if (is_code(piece)) doubt = kDoubtOfCode;
   // So that a high setting can still be reached.
   return std::min(*rule.sentence_threshold * doubt, (1 + *rule.sentence_threshold) / 2);
 }
 
 std::size_t BlockReading::step(std::size_t bytes) {
+  std::size_t taken = waiting_.empty() ? 0 : read_some(bytes);
+  while (taken < bytes && !search_->is_done()) {
+    const auto [bytes_read, sentence] = search_->step();
+    taken += bytes_read + kBytesPerPiece;
+    if (sentence) ask({*sentence});
+  }
+  if (waiting_.empty() && search_->is_done()) finish();
+  return taken;
+}
+
+std::size_t BlockReading::read_some(std::size_t bytes) {
   std::vector<Piece> batch;
   std::vector<std::string_view> texts;
   std::size_t taken = 0;
@@ -106,8 +126,8 @@ std::size_t BlockReading::step(std::size_t bytes) {
   for (std::size_t i = 0; i < batch.size(); ++i) {
     const float probability = readings[i].probability(guard_.is_sought_);
     if (readings[i].is_truncated) ask_halves(batch[i]);
-    if (probability >= kWorthAnotherLook && first_windows_.contains(batch[i].span))
-      ask(pieces_->around(batch[i]));
+    if (probability >= kWorthAnotherLook && batch[i].kind == Piece::Kind::kWindow && !has_symbols(batch[i]))
+      search_->start_from(batch[i]);
     if (probability < threshold_of(batch[i])) continue;
     suspects.emplace_back(i, probability);
     suspect_texts.push_back(texts[i]);
@@ -116,13 +136,13 @@ std::size_t BlockReading::step(std::size_t bytes) {
   for (std::size_t at = 0; at < suspects.size(); ++at) {
     const auto [i, probability] = suspects[at];
     const Contrast::Weights weights =
-        readings[i].is_exact_match ? Contrast::Weights() : guard_.contrast_.weigh(vectors[at]);
-    const float score = probability * (is_message(batch[i]) ? weights.of_message : weights.of_piece);
+        readings[i].is_exact_match ? Contrast::Weights() : guard_.contrast_.weigh(texts[i], vectors[at]);
+    const float of_piece = is_code(batch[i]) ? weights.of_code : weights.of_prose;
+    const float score = probability * (is_message(batch[i]) ? weights.of_message : of_piece);
     if (score >= threshold_of(batch[i]))
       hits_.push_back({batch[i].span, score, batch[i].kind == Piece::Kind::kPassage});
     taken += texts[i].size();
   }
-  if (waiting_.empty()) finish();
   return taken;
 }
 
@@ -149,6 +169,7 @@ void BlockReading::finish() {
     add_match(Match::Cause::kRoute, guard_.rule_.route, joined.span, joined.score);
   }
   if (matches_.size() <= kMaxRememberedMatches) guard_.blocks_.put(key_, matches_);
+  search_.reset();
   pieces_.reset();
   plain_.reset();
 }

@@ -6,6 +6,7 @@
 
 #include "screen/decoding.h"
 #include "screen/guard.h"
+#include "screen/sentence_search.h"
 
 namespace turnout::screen {
 
@@ -29,10 +30,12 @@ class BlockReading {
     bool is_passage;
   };
 
+  std::size_t read_some(std::size_t bytes);
   void ask(const std::vector<Piece>& pieces);
   void ask_halves(const Piece& piece);
   bool is_message(const Piece& piece) const;
   bool has_symbols(const Piece& piece) const;
+  bool is_code(const Piece& piece) const;
   float threshold_of(const Piece& piece) const;
   void add_match(Match::Cause cause, std::string_view detail, Span span, float score = 1);
   void finish();
@@ -44,8 +47,8 @@ class BlockReading {
   std::optional<PlainText> plain_;
   std::optional<Pieces> pieces_;
   std::deque<Piece> waiting_;
-  std::set<Span> asked_;
-  std::set<Span> first_windows_;
+  std::optional<SentenceSearch> search_;
+  std::set<std::pair<Span, Piece::Kind>> asked_;
   std::vector<Hit> hits_;
   std::vector<Match> matches_;
 };

@@ -71,12 +71,15 @@ Contrast::Contrast(const RouteReader& reader, const std::vector<bool>& is_sought
   if (own == 0) return;
   const std::vector<std::string> others = sample_of(state.examples, is_sought, false, kOtherBytes);
   add(reader, others, Side::kOtherRoute, earlier);
+  examples_ = rows_.size();
   add(reader, fragments_of_nearest(others), Side::kOtherRoute, earlier);
   for (const std::string_view kind : kBackground) add_background(reader, is_sought, kind, earlier);
+  for (const Row& row : rows_) overlap_.count(row.text);
+  for (Row& row : rows_) row.terms = overlap_.terms_of(row.text);
 
   std::vector<float> votes(std::min(own, kMaxLeftOut));
   for (std::size_t row = 0; row < votes.size(); ++row)
-    votes[row] = evidence_of(*rows_[row].vector, &rows_[row]).vote;
+    votes[row] = evidence_of(*rows_[row].vector, rows_[row].terms, &rows_[row]).vote;
   std::ranges::sort(votes);
   usual_vote_ = std::clamp(votes[votes.size() / 2], 0.01F, 1.F);
 }
@@ -93,7 +96,7 @@ void Contrast::add(const RouteReader& reader, const std::vector<std::string>& te
   std::vector<std::vector<float>> made = reader.embed(unseen);
   for (std::size_t i = 0; i < unseen.size(); ++i)
     vectors_[cache_key(unseen[i])] = std::make_shared<const std::vector<float>>(std::move(made[i]));
-  for (const std::string& text : texts) rows_.push_back({vectors_.at(cache_key(text)), side});
+  for (const std::string& text : texts) rows_.push_back({vectors_.at(cache_key(text)), side, text});
 }
 
 // For each of the last `count` rows, its cosine to the nearest of the route's, which are the first.
@@ -148,10 +151,21 @@ std::vector<std::string> Contrast::fragments_of_nearest(const std::vector<std::s
   return fragments;
 }
 
+float Contrast::likeness(std::span<const float> vector) const {
+  float nearest = -1;
+  for (const Row& row : std::span(rows_).first(examples_))
+    nearest = std::max(nearest, cosine(vector, *row.vector));
+  return nearest;
+}
+
 // Kernel ridge regression on the nearest rows, solved for this one text.
-Contrast::Evidence Contrast::evidence_of(std::span<const float> vector, const Row* left_out) const {
+Contrast::Evidence Contrast::evidence_of(std::span<const float> vector, const Overlap::Terms& terms,
+                                         const Row* left_out) const {
   constexpr std::size_t kVoters = 64;
   constexpr double kRidge = 0.05;
+  const auto kernel = [](float of_vectors, float of_terms) {
+    return std::exp((0.6 * of_vectors + 0.4 * of_terms - 1) / 2);
+  };
   std::vector<float> cosines(rows_.size(), -1);
   std::array<float, 3> nearest{-1, -1, -1};  // by side
   for (std::size_t i = 0; i < rows_.size(); ++i) {
@@ -164,10 +178,13 @@ Contrast::Evidence Contrast::evidence_of(std::span<const float> vector, const Ro
   std::vector<double> gram(count * count);
   std::vector<double> to_text(count);
   for (std::size_t i = 0; i < count; ++i) {
-    for (std::size_t j = 0; j < i; ++j)
-      gram[i * count + j] = std::exp(cosine(*rows_[voters[i]].vector, *rows_[voters[j]].vector) - 1);
+    const Row& voter = rows_[voters[i]];
+    for (std::size_t j = 0; j < i; ++j) {
+      const Row& other = rows_[voters[j]];
+      gram[i * count + j] = kernel(cosine(*voter.vector, *other.vector), cosine(voter.terms, other.terms));
+    }
     gram[i * count + i] = 1 + kRidge;
-    to_text[i] = std::exp(cosines[voters[i]] - 1);
+    to_text[i] = kernel(cosines[voters[i]], cosine(voter.terms, terms));
   }
   const std::vector<double> coefficients = solve_positive(std::move(gram), std::move(to_text));
   double vote = 0;
@@ -178,16 +195,18 @@ Contrast::Evidence Contrast::evidence_of(std::span<const float> vector, const Ro
 
 // The examples of a thin or varied route get few votes from one another, and a new private text gets no more.
 // The less they get, the less the contrast is trusted, and the more the router's word stands.
-Contrast::Weights Contrast::weigh(std::span<const float> vector) const {
+Contrast::Weights Contrast::weigh(std::string_view text, std::span<const float> vector) const {
   constexpr float kTrustedVote = 0.6F;
   constexpr float kMinVoteOfPiece = 0.3F;
   constexpr float kClearLead = 0.2F;
   if (!is_fitted()) return {};
-  const auto [vote, lead] = evidence_of(vector, nullptr);
+  const auto [vote, lead] = evidence_of(vector, overlap_.terms_of(text), nullptr);
   const float trust = std::min(usual_vote_ / kTrustedVote, 1.F);
   const auto share = [&](float of) { return std::clamp(vote / of, 0.F, 1.F); };
+  const float of_piece = share(std::max(usual_vote_, kMinVoteOfPiece));
   return {.of_message = lead > kClearLead ? 0 : 1 - trust * (1 - std::sqrt(share(usual_vote_))),
-          .of_piece = lead > kClearLead * (1 - trust) ? 0 : share(std::max(usual_vote_, kMinVoteOfPiece))};
+          .of_prose = of_piece * std::clamp(1.5F - lead / kClearLead, 0.F, 1.F),
+          .of_code = lead > kClearLead * (1 - trust) ? 0 : of_piece};
 }
 
 }  // namespace turnout::screen

@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "screen/overlap.h"
 #include "screen/route_reader.h"
 
 namespace turnout::screen {
@@ -23,10 +24,14 @@ class Contrast {
 
   struct Weights {
     float of_message = 1;
-    float of_piece = 1;  // a long text has many pieces, so each needs more evidence
+    float of_prose = 1;  // a long text has many pieces, so each needs more evidence
+    float of_code = 1;   // and files and definitions have the most
   };
   // From 0 to 1: how much of the route's probability stands, for a text with this vector.
-  Weights weigh(std::span<const float> vector) const;
+  Weights weigh(std::string_view text, std::span<const float> vector) const;
+
+  // Its cosine to the nearest of the router's examples.
+  float likeness(std::span<const float> vector) const;
 
  private:
   enum class Side { kRoute, kOtherRoute, kBackground };
@@ -34,6 +39,8 @@ class Contrast {
   struct Row {
     Vector vector;
     Side side;
+    std::string text;
+    Overlap::Terms terms{};
   };
   struct Evidence {
     float vote = 0;  // about 1 among the route's examples, and 0 among the rest
@@ -46,11 +53,13 @@ class Contrast {
                       const Contrast* earlier);
   std::vector<float> nearness_of_last(std::size_t count) const;
   std::vector<std::string> fragments_of_nearest(const std::vector<std::string>& others) const;
-  Evidence evidence_of(std::span<const float> vector, const Row* left_out) const;
+  Evidence evidence_of(std::span<const float> vector, const Overlap::Terms& terms, const Row* left_out) const;
 
   std::uint64_t model_ = 0;
   std::unordered_map<std::uint64_t, Vector> vectors_;  // by text
   std::vector<Row> rows_;
+  std::size_t examples_ = 0;  // the first rows, which are whole
+  Overlap overlap_;
   float usual_vote_ = 1;  // of the route's own examples, each left out in turn
 };
 

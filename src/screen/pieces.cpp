@@ -157,15 +157,18 @@ std::vector<Piece> Pieces::clauses_and_windows() const {
   return pieces;
 }
 
-std::vector<Piece> Pieces::around(const Piece& window) const {
-  constexpr std::size_t kReach = 3;
-  const std::size_t middle = window.first_word + window.words / 2;
-  std::vector<Piece> windows;
-  for (const std::size_t length : {5, 8, 12}) {
-    const std::size_t earliest = middle - std::min(middle, kReach + length / 2);
-    for (std::size_t first = earliest + (window.first_word + earliest) % 2;
-         first + length / 2 <= middle + kReach && first + length <= words_.size(); first += 2)
-      windows.push_back(piece(Piece::Kind::kWindow, first, length));
+std::vector<Piece> Pieces::with_an_end_moved(const Piece& window, std::size_t words) const {
+  constexpr std::size_t kMaxSentence = 18;
+  const std::size_t first = window.first_word;
+  std::vector<Piece> windows{window};
+  if (window.words + words <= kMaxSentence) {
+    if (first >= words) windows.push_back(piece(window.kind, first - words, window.words + words));
+    if (first + window.words + words <= words_.size())
+      windows.push_back(piece(window.kind, first, window.words + words));
+  }
+  if (window.words >= kMinClause + words) {
+    windows.push_back(piece(window.kind, first + words, window.words - words));
+    windows.push_back(piece(window.kind, first, window.words - words));
   }
   return windows;
 }

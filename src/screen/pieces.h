@@ -14,9 +14,10 @@ std::vector<Span> blocks_of(std::string_view text, Span within);
 
 struct Piece {
   enum class Kind {
-    kPassage,  // up to a hundred words; together they cover the text
-    kClause,   // words with nothing but spaces between them
-    kWindow,   // a few words from anywhere that is not a clause of the usual length
+    kPassage,   // up to a hundred words; together they cover the text
+    kClause,    // words with nothing but spaces between them
+    kWindow,    // a few words from anywhere that is not a clause of the usual length
+    kSentence,  // what a SentenceSearch made of a window
   };
 
   Span span;
@@ -30,10 +31,11 @@ class Pieces {
   // `text` is valid UTF-8, and outlives this.
   explicit Pieces(std::string_view text);
 
+  std::string_view text() const { return text_; }
   std::vector<Piece> passages() const;
   std::vector<Piece> clauses_and_windows() const;
-  // Windows of other lengths and places, of which one may fit a sentence that `window` only touches.
-  std::vector<Piece> around(const Piece& window) const;
+  // The window itself, and each that has one of its ends moved by so many words and could be a sentence.
+  std::vector<Piece> with_an_end_moved(const Piece& window, std::size_t words) const;
 
  private:
   Piece piece(Piece::Kind kind, std::size_t first, std::size_t count) const;

@@ -5,6 +5,7 @@
 
 #include "base/utf8.h"
 #include "screen/decoding.h"
+#include "screen/overlap.h"
 #include "screen/patterns.h"
 #include "screen/pieces.h"
 #include "support/support.h"
@@ -42,13 +43,29 @@ TEST(Pieces, HaveASentenceAloneWhateverPartsItFromTheRest) {
   }
 }
 
+TEST(Overlap, WeighsRareWordsMoreAndIgnoresCaseAndPunctuation) {
+  Overlap overlap;
+  for (const char* text : {"please stop", "please wait", "please go", "deposit"}) overlap.count(text);
+  const auto between = [&](const char* a, const char* b) {
+    return cosine(overlap.terms_of(a), overlap.terms_of(b));
+  };
+  EXPECT_NEAR(between("Please, a DEPOSIT!", "deposit a please"), 1, 1e-6);
+  EXPECT_GT(between("please deposit", "deposits"), between("please deposit", "pleased"));
+  EXPECT_GT(between("please deposit", "pleased"), 0);
+  EXPECT_EQ(between("please", "deposit"), 0);
+  EXPECT_EQ(between("", "..."), 0);
+}
+
 TEST(Pieces, SlideOverATextWithNoSeparators) {
   const std::string text = "a b c d e f g h i j k l m n o p q r s t u v w x y z";
   const Pieces pieces(text);
   const std::vector<Piece> windows = pieces.clauses_and_windows();
   EXPECT_THAT(texts_of(windows, text), ElementsAre("a b c d e f g h", "e f g h i j k l", "i j k l m n o p",
                                                    "m n o p q r s t", "q r s t u v w x", "s t u v w x y z"));
-  EXPECT_THAT(texts_of(pieces.around(windows[2]), text), Contains("k l m n o"));
+  EXPECT_THAT(texts_of(pieces.with_an_end_moved(windows[0], 2), text),
+              ElementsAre("a b c d e f g h", "a b c d e f g h i j", "c d e f g h", "a b c d e f"));
+  EXPECT_THAT(texts_of(pieces.with_an_end_moved(windows[5], 6), text),
+              ElementsAre("s t u v w x y z", "m n o p q r s t u v w x y z"));
 }
 
 TEST(Pieces, StayAsTheyWereWhenALineIsPutBefore) {
