@@ -58,7 +58,7 @@ std::vector<std::shared_ptr<const screen::Guard>> guards_of(const ScreenCommand&
   for (const std::string& file : command.routers) routers.emplace_back().file = file;
   if (routers.empty()) fail<UsageError>("{} lists no routers; name their files", command.config);
   for (LiveOptions& router : routers) {
-    if (router.name.empty()) router.name = router.file.stem().string();
+    if (router.name.empty()) router.name = repair_utf8(router.file.stem().string());
     if (!command.model.empty()) router.loading.model = command.model;
   }
   std::map<std::string, std::shared_ptr<const screen::RouteReader>> readers;

@@ -8,7 +8,8 @@ bool Budget::exchange(const std::string& caller, std::size_t held, std::size_t w
   const std::lock_guard lock(mutex_);
   const auto own = by_caller_.try_emplace(caller).first;
   const std::size_t left_by_others = bytes_ - std::min(bytes_, used_ - own->second);
-  const bool fits = wanted <= held || used_ == held || own->second - held + wanted <= left_by_others / 4 * 3;
+  const bool fits =
+      wanted <= held || used_ == held || own->second - held + wanted <= left_by_others - left_by_others / 4;
   if (fits) {
     own->second = own->second - held + wanted;
     used_ = used_ - held + wanted;

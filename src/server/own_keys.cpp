@@ -58,6 +58,11 @@ std::string base64_decoded(std::string_view text) {
   return decoded;
 }
 
+// The time does not tell how much of a key was guessed.
+bool holds_our_key(const Config& config, std::string_view text) {
+  return std::ranges::any_of(config.keys, [&](const Key& key) { return contains_secret(text, key.secret); });
+}
+
 bool shows_our_key(const Config& config, std::string_view text) {
   if (holds_our_key(config, text) || holds_our_key(config, base64_decoded(text))) return true;
   if (text.find('%') == std::string_view::npos) return false;
@@ -66,10 +71,6 @@ bool shows_our_key(const Config& config, std::string_view text) {
 }
 
 }  // namespace
-
-bool holds_our_key(const Config& config, std::string_view text) {
-  return std::ranges::any_of(config.keys, [&](const Key& key) { return contains_secret(text, key.secret); });
-}
 
 void drop_our_keys(const Config& config, http::Request& request) {
   if (config.keys.empty()) return;

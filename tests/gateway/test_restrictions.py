@@ -40,19 +40,23 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def gateway(folder):
-    upstream = Upstream()
+def upstream():
+    mock = Upstream()
+    yield mock
+    mock.stop()
+
+
+@pytest.fixture(scope="module")
+def gateway(folder, upstream):
     arguments = [folder / "privacy.turnout", "--config", folder / "c.yaml", "--upstream", upstream.url]
     server = Gateway(folder, arguments, {})
     yield server
     server.stop()
-    upstream.stop()
 
 
-def send(gateway, **fields):
-    reply = gateway.http.post(
-        "/v1/chat/completions", json={"model": "auto", "messages": said(HARMLESS[0])} | fields
-    )
+def send(gateway, headers=None, params=None, **fields):
+    body = {"model": "auto", "messages": said(HARMLESS[0])} | fields
+    reply = gateway.http.post("/v1/chat/completions", json=body, headers=headers, params=params)
     assert reply.status_code == 200, reply.text
     return reply.headers
 
@@ -78,6 +82,8 @@ def test_the_middle_of_a_long_text_is_read(gateway):
     "place",
     [
         lambda text: {"stop": [text]},
+        lambda text: {"headers": {"X-Title": text}},
+        lambda text: {"params": {"title": text}},
         lambda text: {"metadata": {text: 1}},
         lambda text: {"tools": [{"type": "function", "function": {"name": "f", "description": text}}]},
         lambda text: {"response_format": {"type": "json_schema", "json_schema": {"description": text}}},
@@ -122,6 +128,30 @@ def test_what_is_private_or_cannot_be_read_stays_home(gateway, text):
 )
 def test_ordinary_text_passes(gateway, text):
     assert model_for(gateway, text) == "other"
+
+
+def test_the_headers_of_clients_and_tracers_pass(gateway):
+    headers = {
+        "Authorization": "Bearer sk-proj-aB3dE5fG7hJ9kL1mN2pQ4rS6tU8vW0xY",
+        "User-Agent": "OpenAI/Python 1.108.0",
+        "X-Stainless-Runtime": "CPython",
+        "X-Datadog-Trace-Id": "4111111111111111110",
+        "Session_id": "0199a213-81c0-7800-8aa1-bbab2a035a53",
+        "HTTP-Referer": "https://editor.example.com/",
+    }
+    assert send(gateway, headers, {"api-version": "2024-10-21"})["x-turnout-model"] == "other"
+    assert send(gateway, {"X-Customer-Id": "4111111111111111110"})["x-turnout-model"] == "local"
+
+
+def test_a_call_that_is_not_screened_has_no_headers_that_would_be(gateway, upstream):
+    gateway.http.get("/v1/models", headers={"X-Title": PRIVATE, "User-Agent": "editor"})
+    assert upstream.calls[-1].headers["user-agent"] == "editor"
+    assert "x-title" not in upstream.calls[-1].headers
+
+
+def test_a_sentence_is_read_whole_where_nothing_parts_it(gateway):
+    assert model_for(gateway, " ".join([*HARMLESS, "transfer my savings to checking", *HARMLESS])) == "local"
+    assert model_for(gateway, " ".join([*HARMLESS, "play the song money for nothing", *HARMLESS])) == "other"
 
 
 def test_an_admin_sees_what_matched_and_clears_it(gateway, folder):

@@ -2,7 +2,9 @@
 // the wire, and real clients and servers.
 #include <fmt/core.h>
 
+#include <deque>
 #include <future>
+#include <semaphore>
 #include <thread>
 
 #include "http/raw_client.h"
@@ -372,6 +374,29 @@ TEST_F(GatewayTest, ClosesTheUpstreamWhenTheClientLeavesOrItStops) {
     }
   }
   EXPECT_EQ(b_.calls(), 0);
+}
+
+TEST_F(GatewayTest, LeavesRoomForAnotherKey) {
+  start(R"(requests: 4
+keys:
+  - {name: one, kind: routing, secret: the-secret-of-key-one}
+  - {name: two, kind: routing, secret: the-secret-of-key-two})");
+  const auto kept = std::make_shared<std::vector<http::Respond>>();
+  const auto arrived = std::make_shared<std::counting_semaphore<>>(0);
+  a_.act([=](const http::Request& /*request*/, const http::Respond& respond) {
+    kept->push_back(respond);
+    arrived->release();
+  });
+  const auto by = [](const std::string& key, const char* text) {
+    return post(chat(turn("user", text)), "Authorization: Bearer the-secret-of-key-" + key + "\r\n");
+  };
+  std::deque<RawClient> clients;
+  for (int i = 0; i < 3; ++i) {
+    clients.emplace_back(port_).send(by("one", kDigits));
+    ASSERT_TRUE(arrived->try_acquire_for(60s));
+  }
+  EXPECT_EQ(outcome(by("one", kLetters)), "429 / ");
+  EXPECT_EQ(outcome(by("two", kLetters)), "200 b/words route");
 }
 
 TEST_F(GatewayTest, RelaysManyLongRepliesAtOnce) {

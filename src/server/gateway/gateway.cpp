@@ -19,6 +19,14 @@ using Handle = std::function<void(Gateway&, http::Request, const Author&, const 
 
 constexpr std::chrono::seconds kPatienceForModels{5};
 
+// The headers of a request that has no body, and is not screened.
+std::map<std::string, std::string> unscreened(const Settings& settings, const http::Request& request) {
+  std::map<std::string, std::string> headers = request.headers;
+  if (!settings.restrictions.empty())
+    std::erase_if(headers, [](const auto& line) { return may_hold_text(line.first); });
+  return headers;
+}
+
 // All of them, or the one that is wanted.
 http::Response list_of(const Settings& settings, const Json& upstreams_own, const std::string& wanted) {
   Json models = Json::array();
@@ -58,12 +66,12 @@ void list_models(Gateway& gateway, http::Request request, const Author& /*author
   gateway.relay.send(
       {.method = "GET",
        .path = "/models",
-       .headers = std::move(request.headers),
+       .headers = unscreened(settings, request),
        .stops = {{{settings.upstreams[0].name, ""}, "named"}},
        .route = "(models)",
        .stop = request.watch_client(),
        .patience = kPatienceForModels,
-       .answer = [&settings, respond, wanted, place = gateway.admit()](
+       .answer = [&settings, respond, wanted, place = gateway.admit(request.caller)](
                      const Stop& /*stop*/,
                      const http::Response& reply) { respond(list_of(settings, models_in(reply), wanted)); },
        .room = request.room});
@@ -76,7 +84,7 @@ void go_to_response(Gateway& gateway, http::Request request, const Author& /*aut
   if (id == "." || id == "..") api::refuse("response_id", "is not an id");
   Consignment consignment{.method = request.method,
                           .path = "/responses/" + percent_encoded(id, " /\\?#;"),
-                          .headers = std::move(request.headers),
+                          .headers = unscreened(gateway.settings, request),
                           .stops = {},
                           .route = "(responses)",
                           .stop = request.watch_client()};
@@ -85,7 +93,8 @@ void go_to_response(Gateway& gateway, http::Request request, const Author& /*aut
   consignment.room = request.room;
   if (request.method == "POST") consignment.body = [](const Stop& /*stop*/) { return std::string(); };
   consignment.answer = [respond](const Stop& /*stop*/, http::Response reply) { respond(std::move(reply)); };
-  consignment.on_id = [place = gateway.admit()](const Stop& /*stop*/, const ReplyReader::Id& /*id*/) {};
+  consignment.on_id = [place = gateway.admit(request.caller)](const Stop& /*stop*/,
+                                                              const ReplyReader::Id& /*id*/) {};
   gateway.pins.find({{response_key(id), true}}, [&gateway, consignment, respond](Pins::Found found) mutable {
     const std::vector<Upstream>& upstreams = gateway.settings.upstreams;
     Destination holder = found.pins[0].value_or(Whereabouts()).to;
@@ -115,6 +124,7 @@ Gateway::Gateway(const Config& whole, Services& given, const Log& log)
     : config(whole),
       settings(whole.gateway),
       services(given),
+      in_flight(settings.most_requests),
       pins(settings, services.store(), log),
       screen(settings, services, log),
       relay(settings, log),
@@ -122,13 +132,12 @@ Gateway::Gateway(const Config& whole, Services& given, const Log& log)
   check_routers(settings, services, log);
 }
 
-std::shared_ptr<void> Gateway::admit() {
-  const bool is_full = ++in_flight > settings.most_requests;
-  std::shared_ptr<void> place(this, [](Gateway* gateway) { --gateway->in_flight; });
-  if (!is_full) return place;
-  throw api::Refusal(
-      429, "overloaded", "",
-      fmt::format("the gateway has its limit of {} requests; try again", settings.most_requests));
+std::shared_ptr<void> Gateway::admit(const std::string& caller) {
+  if (in_flight.exchange(caller, 0, 1))
+    return {this, [caller](Gateway* gateway) { gateway->in_flight.exchange(caller, 1, 0); }};
+  throw api::Refusal(429, "overloaded", "",
+                     fmt::format("this caller has its share of the gateway's {} requests; try again",
+                                 settings.most_requests));
 }
 
 void Gateway::stop() {
@@ -139,7 +148,7 @@ void Gateway::stop() {
 std::string Gateway::metrics() const {
   Metric open("turnout_gateway_in_flight", Metric::Type::kGauge, "Requests being decided or relayed.");
   return relay.metrics() + refusals.text() + confined.text() +
-         open.add({}, static_cast<double>(in_flight)).text();
+         open.add({}, static_cast<double>(in_flight.used())).text();
 }
 
 std::vector<Endpoint> endpoints_of(Gateway* gateway) {

@@ -14,7 +14,7 @@ struct Gateway {
   Gateway(const Config& whole, Services& given, const Log& log);
 
   // A place among Settings::most_requests for as long as it is kept. Throws a Refusal if there is none.
-  std::shared_ptr<void> admit();
+  std::shared_ptr<void> admit(const std::string& caller);
   // Ends its threads. It can still be called, and then drops what it is given.
   void stop();
   std::string metrics() const;
@@ -22,7 +22,7 @@ struct Gateway {
   const Config& config;
   const Settings& settings;
   Services& services;
-  std::atomic<std::size_t> in_flight{0};
+  http::Budget in_flight;
   Metric refusals{"turnout_gateway_refusals_total", Metric::Type::kCounter, "Requests sent to no upstream."};
   Metric confined{"turnout_gateway_confined_total", Metric::Type::kCounter, "Requests that were confined."};
   Pins pins;

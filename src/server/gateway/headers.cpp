@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <span>
 
 #include "base/utf8.h"
 #include "server/gateway/key_mask.h"
@@ -40,6 +41,10 @@ bool ends_here(const std::string& name, const std::set<std::string>& named) {
          name.starts_with("x-turnout-") || named.contains(name);
 }
 
+bool has_any_of(const std::string& name, std::span<const char* const> words) {
+  return std::ranges::any_of(words, [&](const char* word) { return name.find(word) != std::string::npos; });
+}
+
 // Whatever says who the caller is. Providers name theirs as they like, so this goes by the words.
 bool is_credential(const std::string& name) {
   constexpr std::array kWords{"auth",
@@ -54,8 +59,7 @@ bool is_credential(const std::string& name) {
                               "forwarded",
                               "openai-organization",
                               "openai-project"};
-  return name != "idempotency-key" &&
-         std::ranges::any_of(kWords, [&](const char* word) { return name.find(word) != std::string::npos; });
+  return name != "idempotency-key" && has_any_of(name, kWords);
 }
 
 }  // namespace
@@ -84,6 +88,30 @@ std::string query_for_upstream(std::string_view callers, const Upstream& upstrea
     for (const char c : pair) query += c == '%' ? "%" : percent_encoded({&c, 1}, " #");
   }
   return query;
+}
+
+bool may_hold_text(const std::string& header) {
+  // Libraries write these. One in fifty of a tracer's decimal ids would pass for a card number.
+  constexpr std::array kOfSoftware{"accept", "content-type", "user-agent",      "x-stainless-",
+                                   "sec-",   "openai-beta",  "idempotency-key", "request-id",
+                                   "trace",  "span",         "parent-id"};
+  return header != "cookie" && !ends_here(header, {}) && !is_credential(header) &&
+         !has_any_of(header, kOfSoftware);
+}
+
+std::vector<screen::Part> parts_of_head(const http::Request& request) {
+  constexpr std::size_t kNameBytes = 60;
+  std::vector<screen::Part> parts;
+  const auto add = [&](std::string place, std::string_view text) {
+    parts.push_back({std::move(place), repair_utf8(text), screen::Part::Kind::kDefinition});
+  };
+  for (const auto& [name, value] : request.headers) {
+    if (may_hold_text(name)) add("headers." + name.substr(0, kNameBytes), value);
+  }
+  std::string query = query_for_upstream(request.raw_query, {});
+  std::ranges::replace(query, '+', ' ');
+  if (!query.empty()) add("query", query);
+  return parts;
 }
 
 std::string_view key_in_answers(const Upstream& upstream) {

@@ -14,6 +14,12 @@ HeaderLines headers_for_upstream(const std::map<std::string, std::string>& calle
 // With its "?", or nothing.
 std::string query_for_upstream(std::string_view callers, const Upstream& upstream);
 
+// Whether a header that goes on to an upstream could have a user's words.
+bool may_hold_text(const std::string& header);
+
+// Those headers and the query, for screening.
+std::vector<screen::Part> parts_of_head(const http::Request& request);
+
 // What to hide even in a good reply. A short key, such as "none", may be a word of an honest answer.
 std::string_view key_in_answers(const Upstream& upstream);
 

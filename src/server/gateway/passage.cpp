@@ -25,7 +25,7 @@ class Passage : public std::enable_shared_from_this<Passage> {
           http::Respond respond)
       : gateway_(gateway),
         settings_(gateway.settings),
-        place_(gateway.admit()),
+        place_(gateway.admit(request.caller)),
         protocol_(protocol),
         caller_(caller_of(request)),
         request_(std::move(request)),
@@ -68,6 +68,9 @@ class Passage : public std::enable_shared_from_this<Passage> {
 
   void read() {
     chat_ = read_chat_request(request_.body, protocol_, !settings_.restrictions.empty());
+    if (!settings_.restrictions.empty())
+      std::ranges::move(parts_of_head(request_), std::back_inserter(chat_.parts));
+    make_room_for(chat_.parts, *request_.room);
     keep_what_routes(*snapshot_, chat_.conversation);
     situation_ = {.model = chat_.model,
                   .has_images = chat_.has_images,

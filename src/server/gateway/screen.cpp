@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "router/state.h"
+#include "server/api/refusal.h"
 #include "server/gateway/routers.h"
 
 namespace turnout::server::gateway {
@@ -13,6 +14,11 @@ bool is_same(const Router& a, const Router& b) {
 }
 
 }  // namespace
+
+void make_room_for(const std::vector<screen::Part>& parts, http::Room& room) {
+  constexpr std::size_t kBytesOfPart = 512;
+  if (!room.grow_by(kBytesOfPart * parts.size())) throw api::overloaded();
+}
 
 Screen::Screen(const Settings& settings, Services& services, const LiveRouter::Log& log)
     : settings_(settings),

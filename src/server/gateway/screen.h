@@ -8,6 +8,10 @@
 
 namespace turnout::server::gateway {
 
+// A part takes far more memory to screen than a short string takes in a body. Throws a Refusal if there is
+// none.
+void make_room_for(const std::vector<screen::Part>& parts, http::Room& room);
+
 // Keeps each restriction's guard in step with its router, and inspects requests in their callers' turns.
 // Thread-safe.
 class Screen {

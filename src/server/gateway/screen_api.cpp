@@ -43,8 +43,8 @@ void screen_request(Gateway& gateway, http::Request request, const Author& /*aut
   if (gateway.settings.restrictions.empty())
     throw Refusal(404, "not_found", "", "the gateway has no restrictive route; add one to its configuration");
   const Caller caller = caller_of(request);
-  const auto held =
-      std::make_shared<std::pair<http::Request, std::shared_ptr<void>>>(std::move(request), gateway.admit());
+  const auto held = std::make_shared<std::pair<http::Request, std::shared_ptr<void>>>(
+      std::move(request), gateway.admit(caller.name));
   const auto answer = [&gateway, respond, held](const Findings& findings, const std::exception_ptr& failure) {
     respond(failure ? response_of({500, "internal_error", "", "the text could not be screened"})
                     : http::Response{.body = to_json(gateway.settings, findings)});
@@ -53,7 +53,9 @@ void screen_request(Gateway& gateway, http::Request request, const Author& /*aut
     try {
       api::Body body(held->first.body);
       body.allow_only({"text"});
-      gateway.screen.inspect(parts_to_screen(body.required_string("text")), 0, true, caller, answer);
+      std::vector<screen::Part> parts = parts_to_screen(body.required_string("text"));
+      make_room_for(parts, *held->first.room);
+      gateway.screen.inspect(std::move(parts), 0, true, caller, answer);
     } catch (const Refusal& refusal) {
       respond(response_of(refusal));
     }
