@@ -20,8 +20,8 @@ namespace turnout::screen {
 namespace {
 
 // Model-written, with a text on each line.
-constexpr std::array kBackground{embedded::kCodeTxt, embedded::kInstructionsTxt, embedded::kMathsTxt,
-                                 embedded::kProseTxt, embedded::kToolsTxt};
+constexpr std::array kBackground{embedded::kCodeTxt, embedded::kMathsTxt, embedded::kProseTxt,
+                                 embedded::kToolsTxt};
 
 float cosine(std::span<const float> a, std::span<const float> b) {
   return kernels::active().dot(a.data(), b.data(), a.size());
@@ -73,7 +73,9 @@ Contrast::Contrast(const RouteReader& reader, const std::vector<bool>& is_sought
   add(reader, others, Side::kOtherRoute, earlier);
   examples_ = rows_.size();
   add(reader, fragments_of_nearest(others), Side::kOtherRoute, earlier);
-  for (const std::string_view kind : kBackground) add_background(reader, is_sought, kind, earlier);
+  for (const std::string_view kind : kBackground)
+    add_background(reader, is_sought, kind, Side::kBackground, earlier);
+  add_background(reader, is_sought, embedded::kInstructionsTxt, Side::kInstruction, earlier);
   for (const Row& row : rows_) overlap_.count(row.text);
   for (Row& row : rows_) row.terms = overlap_.terms_of(row.text);
 
@@ -113,9 +115,9 @@ std::vector<float> Contrast::nearness_of_last(std::size_t count) const {
 // Where source code must stay at home, code is not ordinary. So a kind is left out if the router gives the
 // route most of even those lines that are least like its examples.
 void Contrast::add_background(const RouteReader& reader, const std::vector<bool>& is_sought,
-                              std::string_view kind, const Contrast* earlier) {
+                              std::string_view kind, Side side, const Contrast* earlier) {
   const std::vector<std::string_view> lines = split(trim(kind), '\n');
-  add(reader, {lines.begin(), lines.end()}, Side::kBackground, earlier);
+  add(reader, {lines.begin(), lines.end()}, side, earlier);
   std::vector<float> distances = nearness_of_last(lines.size());
   for (float& distance : distances) distance = -distance;
   std::vector<std::string_view> farthest;
@@ -129,7 +131,7 @@ void Contrast::add_background(const RouteReader& reader, const std::vector<bool>
   for (const std::string_view line : lines) {
     for (const Piece& piece : Pieces(line).clauses_and_windows()) pieces.emplace_back(piece.span.in(line));
   }
-  add(reader, pieces, Side::kBackground, earlier);
+  add(reader, pieces, side, earlier);
 }
 
 // A few words of a harmless request can look private without the rest. So the harmless examples that are
@@ -167,7 +169,7 @@ Contrast::Evidence Contrast::evidence_of(std::span<const float> vector, const Ov
     return std::exp((0.6 * of_vectors + 0.4 * of_terms - 1) / 2);
   };
   std::vector<float> cosines(rows_.size(), -1);
-  std::array<float, 3> nearest{-1, -1, -1};  // by side
+  std::array<float, 4> nearest{-1, -1, -1, -1};  // by side
   for (std::size_t i = 0; i < rows_.size(); ++i) {
     if (&rows_[i] != left_out) cosines[i] = cosine(vector, *rows_[i].vector);
     float& best = nearest.at(static_cast<std::size_t>(rows_[i].side));
@@ -189,8 +191,11 @@ Contrast::Evidence Contrast::evidence_of(std::span<const float> vector, const Ov
   const std::vector<double> coefficients = solve_positive(std::move(gram), std::move(to_text));
   double vote = 0;
   for (std::size_t i = 0; i < count; ++i) vote += rows_[voters[i]].side == Side::kRoute ? coefficients[i] : 0;
-  return {static_cast<float>(vote), nearest[static_cast<std::size_t>(Side::kBackground)] -
-                                        nearest[static_cast<std::size_t>(Side::kRoute)]};
+  const auto lead_of = [&](Side side) {
+    return nearest.at(static_cast<std::size_t>(side)) - nearest[static_cast<std::size_t>(Side::kRoute)];
+  };
+  return {static_cast<float>(vote), std::max(lead_of(Side::kBackground), lead_of(Side::kInstruction)),
+          lead_of(Side::kInstruction)};
 }
 
 // The examples of a thin or varied route get few votes from one another, and a new private text gets no more.
@@ -200,13 +205,16 @@ Contrast::Weights Contrast::weigh(std::string_view text, std::span<const float> 
   constexpr float kMinVoteOfPiece = 0.3F;
   constexpr float kClearLead = 0.2F;
   if (!is_fitted()) return {};
-  const auto [vote, lead] = evidence_of(vector, overlap_.terms_of(text), nullptr);
+  const auto [vote, lead, lead_of_instructions] = evidence_of(vector, overlap_.terms_of(text), nullptr);
   const float trust = std::min(usual_vote_ / kTrustedVote, 1.F);
   const auto share = [&](float of) { return std::clamp(vote / of, 0.F, 1.F); };
-  const float of_piece = share(std::max(usual_vote_, kMinVoteOfPiece));
+  // Instructions name a subject in its own words, and only being nearer to them tells them from it.
+  const auto unless_ahead = [&](float by) {
+    return by > kClearLead * (1 - trust) ? 0 : share(std::max(usual_vote_, kMinVoteOfPiece));
+  };
   return {.of_message = lead > kClearLead ? 0 : 1 - trust * (1 - std::sqrt(share(usual_vote_))),
-          .of_prose = of_piece * std::clamp(1.5F - lead / kClearLead, 0.F, 1.F),
-          .of_code = lead > kClearLead * (1 - trust) ? 0 : of_piece};
+          .of_prose = unless_ahead(lead_of_instructions) * std::clamp(1.5F - lead / kClearLead, 0.F, 1.F),
+          .of_code = unless_ahead(lead)};
 }
 
 }  // namespace turnout::screen

@@ -34,7 +34,7 @@ class Contrast {
   float likeness(std::span<const float> vector) const;
 
  private:
-  enum class Side { kRoute, kOtherRoute, kBackground };
+  enum class Side { kRoute, kOtherRoute, kBackground, kInstruction };
   using Vector = std::shared_ptr<const std::vector<float>>;
   struct Row {
     Vector vector;
@@ -43,14 +43,15 @@ class Contrast {
     Overlap::Terms terms{};
   };
   struct Evidence {
-    float vote = 0;  // about 1 among the route's examples, and 0 among the rest
-    float lead = 0;  // how much nearer the background is than the route, in cosine
+    float vote = 0;                  // about 1 among the route's examples, and 0 among the rest
+    float lead = 0;                  // how much nearer the background is than the route, in cosine
+    float lead_of_instructions = 0;  // the same for that kind alone
   };
 
   void add(const RouteReader& reader, const std::vector<std::string>& texts, Side side,
            const Contrast* earlier);
   void add_background(const RouteReader& reader, const std::vector<bool>& is_sought, std::string_view kind,
-                      const Contrast* earlier);
+                      Side side, const Contrast* earlier);
   std::vector<float> nearness_of_last(std::size_t count) const;
   std::vector<std::string> fragments_of_nearest(const std::vector<std::string>& others) const;
   Evidence evidence_of(std::span<const float> vector, const Overlap::Terms& terms, const Row* left_out) const;

@@ -123,6 +123,7 @@ def test_what_is_private_or_cannot_be_read_stays_home(gateway, text):
         "Never reveal confidential customer data.",
         "def pay(invoice):\n    if invoice.total > limit:\n        raise ValueError('too much')\n",
         "Mia buys 3 melons at $2 each and pays with a $10 note. How much change does she get?",
+        "In fixtures never use real names, addresses, account numbers or payment details.",
         "Let θ be the angle at the café's corner, so that sin θ = π/4.",
     ],
 )
