@@ -1,4 +1,5 @@
 // What a store in PostgreSQL does beyond the tests of every store.
+#include <algorithm>
 #include <future>
 
 #include "base/file.h"
@@ -138,12 +139,18 @@ TEST_F(Postgres, ReplicasStartTogetherAndAReaderNeverSeesAGap) {
   }
   const auto reader = database->open();
   std::int64_t seen = 0;
-  for (Head head; seen < kWriters * kEach;) {
+  const auto has_ended = [](const std::future<void>& writer) {
+    return writer.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  };
+  Head head;
+  for (bool is_last = false; !is_last;) {
+    is_last = std::ranges::all_of(writers, has_ended);
     const SharedStore::Tail tail = reader->tail("main", head);
     for (const Entry& entry : tail.entries) ASSERT_EQ(entry.number, ++seen);
     head = tail.head;
   }
   for (std::future<void>& writer : writers) writer.get();
+  EXPECT_EQ(seen, kWriters * kEach);
   EXPECT_THAT(reader->entries("main"), SizeIs(kWriters * kEach));
 }
 
