@@ -64,10 +64,12 @@ def measure(router: Path, rows: list[Row], scratch: Path, entries: int) -> bool:
     with serving(router, scratch) as server:
         restart = time.perf_counter() - start
         after = [row["candidates"] for row in server.call("/v1/route", probe)[1]["decisions"]]
+        first_undone = milliseconds(server, "/v1/changes/1/undo", {})
     print(
         f"- {entries:,} entries: a start {restart:.2f} s, and {replay:.1f} s without a snapshot; "
         f"feedback {median(taught):.1f} ms (p99 {quantiles(taught, n=100)[-1]:.0f}); "
-        f"routing {median(routed):.1f} ms; undoing the last entry {undone:.0f} ms"
+        f"routing {median(routed):.1f} ms; undoing the last entry {undone:.0f} ms, "
+        f"and the first {first_undone / 1000:.1f} s"
     )
     return check("the snapshot gives the same decisions", before == after)
 

@@ -29,8 +29,8 @@ struct Lesson {
 };
 
 // A router that has learned the lesson, and shares the model and its large arrays with `router`. It keeps the
-// calibration and the thresholds, but no longer promises an error budget. The same lessons give the same
-// version.
+// calibration, the thresholds and any error budget, which was measured before the changes that
+// RouterInfo::unfitted counts. The same lessons give the same version.
 //
 // The default method can learn any lesson. Latentgate with its linear probe, normstat and vecstat can add
 // examples of routes, and add, rename and remove routes. Anything else throws a UsageError.

@@ -13,9 +13,10 @@ std::string json_setting(const std::pair<const std::string, std::string>& settin
   return json_string(setting.first) + ':' + json_string(setting.second);
 }
 
-std::string json_budget(const ErrorBudget& budget) {
-  return fmt::format(R"({{"max_error":{},"promised":{},"rows":{},"negatives":{},"routed":{}}})",
-                     budget.max_error, budget.promised, budget.rows, budget.negatives, budget.routed);
+std::string json_budget(const ErrorBudget& budget, std::size_t changes_since) {
+  return fmt::format(
+      R"({{"max_error":{},"promised":{},"rows":{},"negatives":{},"routed":{},"changes_since":{}}})",
+      budget.max_error, budget.promised, budget.rows, budget.negatives, budget.routed, changes_since);
 }
 
 std::string json_stage(const StageInfo& stage) {
@@ -73,7 +74,7 @@ std::string to_json(const Inspection& inspection) {
   field("held_out_early", share(info.held_out_early, info.held_out));
   field("validated", info.validated);
   field("validation_accuracy", share(info.validation_accuracy, info.validated));
-  field("budget", info.budget ? json_budget(*info.budget) : "null");
+  field("budget", info.budget ? json_budget(*info.budget, info.unfitted) : "null");
   field("stages", json_list(inspection.stages, json_stage));
   field("example_bytes", inspection.example_bytes);
   field("notes", json_list(inspection.notes, json_string));

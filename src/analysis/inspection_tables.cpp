@@ -58,8 +58,11 @@ Table router_table(const Inspection& inspection) {
     add("early", percent_cell(info.held_out_early) + " of the held-out examples leave before the last layer");
   }
   if (info.budget) {
-    add("budget", fmt::format("at most {:g}% of routed requests go wrong{}", 100 * info.budget->max_error,
-                              info.budget->promised ? "" : " (asked for, but not promised)"));
+    std::string remark = info.budget->promised ? "" : " (asked for, but not promised)";
+    if (remark.empty() && info.unfitted > 0)
+      remark = fmt::format(" (measured {} change{} ago)", info.unfitted, info.unfitted == 1 ? "" : "s");
+    add("budget",
+        fmt::format("at most {:g}% of routed requests go wrong{}", 100 * info.budget->max_error, remark));
   }
   std::size_t bytes = 0;
   for (const StageInfo& stage : inspection.stages) bytes += stage.bytes;

@@ -179,9 +179,9 @@ void run(const LearnCommand& command, const Runtime& runtime) {
   after.save(output, {.bundle = before.info().bundled, .overwrite = command.overwrite});
   write_output(fmt::format("{}saved     {}\n", text, printable(output)));
   for (const std::string& advice : after.info().advice) write_message(advice);
-  if (before.info().budget && !after.info().budget) {
-    write_message(fmt::format("the error budget was set before this change, and is no longer promised; {} it",
-                              command.refits ? "train again to renew" : "refit or train again to renew"));
+  if (const RouterInfo& info = after.info(); info.budget && info.budget->promised && info.unfitted > 0) {
+    write_message(fmt::format("its error budget of {:g}% was measured {} ago; a refit measures it again",
+                              100 * info.budget->max_error, counted(info.unfitted, "change")));
   }
 }
 

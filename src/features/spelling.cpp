@@ -63,6 +63,14 @@ void Lexicon::add(std::string_view text) {
   for_words(text, [this](std::string_view word) { ++count_of(fast_hash(ascii_lowercase(word))); });
 }
 
+void Lexicon::remove_words_of(std::string_view text) {
+  for_words(text, [this](std::string_view word) { counts_.erase(fast_hash(ascii_lowercase(word))); });
+}
+
+void Lexicon::remove_words_of(const Lexicon& other) {
+  for (const auto& [hash, count] : other.counts_) counts_.erase(hash);
+}
+
 bool Lexicon::has_all_words_of(std::string_view text) const {
   bool has_all = true;
   for_words(text, [&](std::string_view word) { has_all = has_all && count(ascii_lowercase(word)) > 0; });

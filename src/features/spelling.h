@@ -21,6 +21,10 @@ class Lexicon {
   TensorMap tensors() const;
 
   void add(std::string_view text);
+  // These take words out whatever their counts.
+  void remove_words_of(std::string_view text);
+  void remove_words_of(const Lexicon& other);
+  bool empty() const { return counts_.empty(); }
   bool has_all_words_of(std::string_view text) const;
   // `word` is in lower case.
   int count(std::string_view word) const;

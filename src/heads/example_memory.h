@@ -9,6 +9,7 @@
 
 #include "heads/example_index.h"
 #include "heads/head.h"
+#include "heads/learned_rows.h"
 #include "heads/route_symbols.h"
 
 namespace turnout {
@@ -36,7 +37,7 @@ class ExampleMemory {
   std::size_t routes() const { return counts_.size(); }
   std::size_t count(std::size_t route) const { return counts_[route]; }
   float mean_fitted_count() const {
-    return static_cast<float>(fitted_->index.entries()) / static_cast<float>(route_of_column_.size());
+    return static_cast<float>(fitted_->entries()) / static_cast<float>(route_of_column_.size());
   }
   std::size_t route_of_column(std::size_t column) const { return route_of_column_[column]; }  // or kNoRoute
   std::span<const std::size_t> columns_of(std::size_t route) const {
@@ -44,50 +45,31 @@ class ExampleMemory {
                                        column_starts_[route + 1] - column_starts_[route]);
   }
 
-  // The query's match with every fitted row of some routes, of no route, and with every learned row.
+  // The query's match with every fitted row of some routes, and of no route.
   std::vector<Match> scan_fitted(const ExampleIndex::Query& query, std::span<const std::size_t> routes,
                                  ThreadPool* pool) const;
   std::vector<Match> scan_negatives(const ExampleIndex::Query& query) const;
-  std::vector<Match> scan_learned(const ExampleIndex::Query& query) const;
+  const LearnedRows& learned() const { return learned_; }
 
-  // Later rows have lower entries, so that the latest wins a tie.
   static bool is_learned(const Match& match) { return match.entry < 0; }
   std::size_t row_of(const Match& match) const;
   std::vector<float> cosines_among(std::span<const Match> matches, ThreadPool* pool) const;
+  bool has_symbol(std::size_t route, std::int32_t symbol) const;
   // The share of the symbols that no row of the route has.
   float unfamiliar_share(std::size_t route, std::span<const std::int32_t> symbols) const;
 
  private:
-  struct Fitted {
-    ExampleIndex index;
-    RouteSymbols symbols;
-  };
-
-  using Block = std::vector<std::int8_t>;
-  static constexpr std::size_t kRowsInBlock = 256;
-
-  ExampleMemory() = default;
-
-  void append(const std::int8_t* values, float scale, std::size_t route, std::int64_t row);
-  void append_vector(const std::int8_t* values);
-  const std::int8_t* learned_vector(std::size_t place) const;
-  void start_unrevised();
+  void revise_symbols(const Revision& revision, std::span<const NewRow> rows);
   void tally(std::size_t routes);
   void drop_hidden(std::vector<Match>& matches) const;
-  std::size_t size() const { return fitted_->index.vector_size(); }
 
-  std::shared_ptr<const Fitted> fitted_;
+  std::shared_ptr<const ExampleIndex> fitted_;
+  RouteSymbols fitted_symbols_;  // by column
   bool is_revised_ = false;
   std::vector<std::size_t> route_of_column_;
   std::vector<std::int64_t> hidden_;  // the entries of fitted rows that were removed, ascending
-
-  // The learned rows, oldest first. Versions share the whole blocks of vectors, so that a lesson copies few.
-  std::vector<std::shared_ptr<const Block>> blocks_;
-  Block last_block_;
-  std::vector<float> scales_;
-  std::vector<std::size_t> labels_;
-  std::vector<std::int64_t> rows_;
-  RouteSymbols symbols_;
+  LearnedRows learned_;
+  RouteSymbols learned_symbols_;
 
   // By route, from the above.
   std::vector<std::size_t> counts_;

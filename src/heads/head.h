@@ -42,6 +42,8 @@ struct Revision {
   std::vector<std::size_t> former;     // for each route to be, a present one that becomes it, or kNoRoute
   std::vector<std::size_t> removed{};  // rows, ascending; those of the routes that go are among them
   std::size_t first_row = 0;           // the number of the first row that is added
+  std::vector<std::vector<std::int32_t>>
+      forgotten{};  // if not empty, the symbols that each present route loses
 };
 
 // Makes a changed copy of a head from further rows, without a fit from the start.
@@ -51,6 +53,10 @@ class Reviser {
 
   // `route` counts among the routes as they will be.
   virtual void add(const Features& features, std::size_t route) = 0;
+  // The same for a prompt that another revision of this fit has learned as its `row`, so that the features'
+  // values are not needed. Only for heads that keep their rows.
+  virtual void add_from(const Head& /*other*/, std::size_t /*row*/, const Features& /*features*/,
+                        std::size_t /*route*/) {}
   virtual std::shared_ptr<const Head> finish() = 0;
 };
 
@@ -74,6 +80,8 @@ class Head {
   }
   // Whether a revision may also remove single rows, merge routes, and add rows of no route.
   virtual bool keeps_rows() const { return false; }
+  // Whether it has noted that a row of the route has that symbol.
+  virtual bool has_symbol(std::size_t /*route*/, std::int32_t /*symbol*/) const { return false; }
 };
 
 // Tensors under this prefix serve a Reviser, and routing does not read them.

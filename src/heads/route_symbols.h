@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -10,23 +11,31 @@
 namespace turnout {
 
 // Which tokens occur in each route's examples. A mean lets one strong keyword hide that the rest of a prompt
-// is about something else; counting the tokens that the route has never seen shows it.
+// is about something else; counting the tokens that the route has never seen shows it. Copies share the sets
+// that neither has changed.
 class RouteSymbols {
  public:
   RouteSymbols() = default;
-  // `by_route` may have repeats, in any order.
+  // Here and below, symbols may have repeats, in any order.
   explicit RouteSymbols(std::vector<std::vector<std::int32_t>> by_route);
   RouteSymbols(const TensorMap& tensors, std::size_t routes);
   TensorMap tensors() const;
 
   // Sorted.
   std::span<const std::int32_t> of(std::size_t route) const {
-    return {symbols_.begin() + starts_[route], symbols_.begin() + starts_[route + 1]};
+    return sets_[route] ? *sets_[route] : std::span<const std::int32_t>();
   }
+  bool has(std::size_t route, std::int32_t symbol) const;
+
+  void add(std::size_t route, std::span<const std::int32_t> symbols);
+  void remove(std::size_t route, std::span<const std::int32_t> symbols);
+  // `future` has each route's place among the `routes`, or a greater number if it goes.
+  RouteSymbols renumbered(std::span<const std::size_t> future, std::size_t routes) const;
 
  private:
-  std::vector<std::int32_t> symbols_;  // each route's, sorted
-  std::vector<std::int64_t> starts_;   // of each route's, then their end
+  using Set = std::vector<std::int32_t>;
+
+  std::vector<std::shared_ptr<const Set>> sets_;  // null for an empty one
 };
 
 }  // namespace turnout

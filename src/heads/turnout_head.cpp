@@ -86,6 +86,14 @@ class TurnoutHead::Learner final : public Reviser {
                      {features.symbols.begin(), features.symbols.end()}});
   }
 
+  void add_from(const Head& other, std::size_t row, const Features& features, std::size_t route) override {
+    const auto [values, scale] =
+        dynamic_cast<const TurnoutHead&>(other).memory_.learned().numbered(row).vector;
+    rows_.push_back({{{values, values + head_.space().size()}, scale},
+                     route,
+                     {features.symbols.begin(), features.symbols.end()}});
+  }
+
   std::shared_ptr<const Head> finish() override {
     return std::make_shared<TurnoutHead>(head_.fitted_, head_.memory_.revised(revision_, rows_));
   }
@@ -147,13 +155,21 @@ std::vector<float> TurnoutHead::probe(std::span<const float> vector, float& lost
 
 TurnoutHead::Neighbours TurnoutHead::look_up(std::span<const float> vector, std::span<const float> shares,
                                              ThreadPool* pool) const {
-  const bool votes = fitted_->votes;
   const ExampleIndex::Query query = ExampleIndex::round(vector);
+  Neighbours found = neighbours_among(memory_.learned().search(query), query, shares, pool);
+  // The shortlist may have only learned rows, all far away.
+  if (found.examples.empty()) found = neighbours_among(memory_.learned().scan(query), query, shares, pool);
+  return found;
+}
+
+TurnoutHead::Neighbours TurnoutHead::neighbours_among(std::span<const Match> learned,
+                                                      const ExampleIndex::Query& query,
+                                                      std::span<const float> shares, ThreadPool* pool) const {
+  const bool votes = fitted_->votes;
   std::vector<std::size_t> shortlist = best_routes(shares, votes ? kShortlist : 1);
   const auto is_listed = [&](std::size_t route) {
     return std::ranges::find(shortlist, route) != shortlist.end();
   };
-  const std::vector<Match> learned = memory_.scan_learned(query);
   if (votes) {
     // From the latest, which wins a tie, so that few displace one another.
     std::vector<Match> nearest;

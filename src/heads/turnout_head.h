@@ -42,6 +42,9 @@ class TurnoutHead final : public Head {
   }
   std::unique_ptr<Reviser> reviser(const Revision& revision, ThreadPool& pool) const override;
   bool keeps_rows() const override { return true; }
+  bool has_symbol(std::size_t route, std::int32_t symbol) const override {
+    return memory_.has_symbol(route, symbol);
+  }
 
   const ExampleSpace& space() const { return fitted_->space; }
   Scores score_placed(std::span<const float> vector, std::span<const std::int32_t> symbols,
@@ -54,6 +57,8 @@ class TurnoutHead final : public Head {
   // The probe's probabilities by route. `lost` gets what it gives to routes that were removed.
   std::vector<float> probe(std::span<const float> vector, float& lost, ThreadPool* pool) const;
   Neighbours look_up(std::span<const float> vector, std::span<const float> shares, ThreadPool* pool) const;
+  Neighbours neighbours_among(std::span<const ExampleIndex::Match> learned, const ExampleIndex::Query& query,
+                              std::span<const float> shares, ThreadPool* pool) const;
   // Adds each route's votes to its share of the probe's probability.
   void vote(std::span<const ExampleIndex::Match> nearest, std::vector<float>& shares, ThreadPool* pool) const;
 

@@ -118,19 +118,17 @@ void LiveRouter::State::use_edition(Edition& next, const std::optional<Outline>&
     return renaming ? Plan(live::with_next(now->log(), *renaming)) : now->plan;
   };
   Outcome outcome = next.teacher.teach(plan_now(), unless_stopping);
+  const std::unique_lock paused = keeper.pause();  // first, so that no switch waits for a snapshot
   const std::scoped_lock no_switches(committing);
   const auto after = std::make_shared<const View>(plan_now(), next.name, std::move(outcome));
-  const auto put_in_force = [&] {
-    teacher = next.teacher;
-    taught_file = next.name;
-    publish(after);
-  };
   try {
-    keeper.accept(*after, renaming.has_value(), put_in_force);
+    keeper.put_file(*after, renaming.has_value());
   } catch (const StoreError&) {
-    if (renaming) throw;
-    put_in_force();  // the keeper goes on trying, and says so
+    if (renaming) throw;  // without one, the keeper goes on trying, and says so
   }
+  teacher = next.teacher;
+  taught_file = next.name;
+  publish(after);
 }
 
 Router LiveRouter::State::checked_refit(const Router& in_use, const Router& taught,
@@ -188,6 +186,8 @@ void LiveRouter::State::try_refit(Attempt& attempt) {
   const StoredChange entry = aside.refit_for(plan, std::move(validation));
   change([&] {
     if (view()->plan.frozen) fail<StateConflict>("the router's learning was frozen meanwhile; thaw it first");
+    if (live::has_text_of(*view()->plan.erased, entry))
+      fail<StateConflict>("one of its validation examples was erased meanwhile; refit the router again");
     teacher.remember(entry, fitted);
     attempt.message =
         fmt::format("now at version {}", teach_and_commit({.time = record_time(), .change = entry}).version);

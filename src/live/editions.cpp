@@ -56,13 +56,13 @@ std::optional<Outline> LiveRouter::State::accepted_outline() {
 
 std::optional<Entry> LiveRouter::State::renaming_for(const Edition& next,
                                                      const std::optional<Outline>& accepted,
-                                                     const live::Plan& plan, Occasion occasion) const {
+                                                     const live::Plan& plan, Occasion occasion) {
   // Whatever an earlier release had set aside with this very file stays so.
   if (!accepted && !plan.log.empty() && live::was_last_served(store, options.name, next.name))
     return std::nullopt;
   std::optional<StoredChange> renaming = live::follow_routes(
       accepted, live::outline_of(next.teacher.file().router()), plan, options.name,
-      occasion == Occasion::kStart ? options.directions : Directions(), shared != nullptr);
+      occasion == Occasion::kStart ? options.directions : Directions(), shared != nullptr, heeded);
   if (!renaming) return std::nullopt;
   return Entry{.time = record_time(), .change = *std::move(renaming)};
 }

@@ -57,16 +57,36 @@ Outline outline_by_names(const Outline& after, const std::map<std::string, Conce
   return outline;
 }
 
-void heed(const Directions& directions, const Outline& before, const Outline& after, Succession& succession) {
+// The routes that were once merged into others, and now have examples of those under their own names again.
+std::set<std::string> parted_routes(const Plan& plan, const Outline& before, const Outline& after,
+                                    Succession& succession) {
+  std::set<std::string> continued;
+  for (const auto& [route, texts] : before) continued.insert(succession.name_now(route));
+  std::set<std::string> parted;
+  for (const auto& [route, merged] : plan.former_names()) {
+    if (continued.contains(route) || !after.contains(route) || !before.contains(merged)) continue;
+    const std::set<std::int64_t> texts(before.at(merged).begin(), before.at(merged).end());
+    if (std::ranges::none_of(after.at(route), [&](std::int64_t text) { return texts.contains(text); }))
+      continue;
+    parted.insert(route);
+    if (after.contains(merged)) succession.unclear.erase(merged);
+  }
+  return parted;
+}
+
+void heed(const Directions& directions, const Outline& before, const Outline& after, Succession& succession,
+          std::set<std::string>& heeded) {
   const auto settle = [&](const std::string& route) {
-    succession.renamed.erase(route);
-    succession.unclear.erase(route);
-    succession.split.erase(route);
+    return succession.renamed.erase(route) + succession.unclear.erase(route) + succession.split.erase(route) >
+           0;
   };
-  std::ranges::for_each(directions.dropped_routes, settle);
+  for (const std::string& route : directions.dropped_routes) {
+    if (settle(route)) heeded.insert(route);
+  }
   for (const auto& [route, name] : directions.moved_routes) {
     if (!before.contains(route) || !after.contains(name)) continue;  // it may be meant for another router
     settle(route);
+    heeded.insert(route);
     if (name != route) succession.renamed[route] = name;
   }
 }
@@ -121,7 +141,8 @@ std::optional<Outline> accepted_outline(Store& store, const std::string& router,
 
 std::optional<StoredChange> follow_routes(const std::optional<Outline>& before, const Outline& after,
                                           const Plan& plan, const std::string& router,
-                                          const Directions& directions, bool is_shared) {
+                                          const Directions& directions, bool is_shared,
+                                          std::set<std::string>& heeded) {
   const bool is_vouched_for =
       std::ranges::any_of(directions.moved_logs, [&](const auto& pair) { return pair.second == router; });
   if (before && !is_vouched_for && (is_shared || !plan.log.empty()) &&
@@ -143,7 +164,8 @@ std::optional<StoredChange> follow_routes(const std::optional<Outline>& before, 
   for (const auto& [route, concern] : concerns) {
     if (!before && !after.contains(succession.name_now(route))) succession.unclear.insert(route);
   }
-  heed(directions, former, after, succession);
+  heed(directions, former, after, succession, heeded);
+  const std::set<std::string> parted = parted_routes(plan, former, after, succession);
 
   for (const auto& [route, concern] : concerns) {
     if (succession.unclear.contains(route) && !concern.is_removed && !concern.is_added) {
@@ -152,7 +174,14 @@ std::optional<StoredChange> follow_routes(const std::optional<Outline>& before, 
           "start with --move-route '{0}=NAME' to say so, or with --drop-route '{0}' if it is gone",
           excerpt(route));
     }
-    if (const auto part = succession.split.find(route); concern.is_off && part != succession.split.end()) {
+    const auto part = succession.split.find(route);
+    if (concern.is_removed && part != succession.split.end()) {
+      fail(
+          "its new route '{1}' has examples of '{0}', which was removed here; undo that first, or start with "
+          "--drop-route '{0}' to serve the new one",
+          excerpt(route), excerpt(part->second));
+    }
+    if (concern.is_off && part != succession.split.end()) {
       fail(
           "its new route '{1}' has examples of '{0}', which is switched off; switch that on first, or start "
           "with --move-route '{0}={2}' to have the new one on",
@@ -160,9 +189,12 @@ std::optional<StoredChange> follow_routes(const std::optional<Outline>& before, 
     }
   }
   check_merges(former, succession, concerns, directions);
-  if (succession.renamed.empty()) return std::nullopt;
   StoredChange renaming{Kind::kRename};
   renaming.renamed.assign(succession.renamed.begin(), succession.renamed.end());
+  for (const std::string& route : parted) {
+    if (!succession.renamed.contains(route)) renaming.renamed.emplace_back(route, route);
+  }
+  if (renaming.renamed.empty()) return std::nullopt;
   return renaming;
 }
 

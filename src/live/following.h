@@ -26,10 +26,11 @@ std::optional<Outline> accepted_outline(Store& store, const std::string& router,
 
 // The kRename that must join the log as the new file comes into use, if any route has another name there.
 // `before` is of the file that the log was last applied to, if that is known. Throws if a change that counts
-// cannot follow with certainty.
+// cannot follow with certainty. `heeded` gains the routes for which the directions had an effect.
 std::optional<StoredChange> follow_routes(const std::optional<Outline>& before, const Outline& after,
                                           const Plan& plan, const std::string& router,
-                                          const Directions& directions, bool is_shared);
+                                          const Directions& directions, bool is_shared,
+                                          std::set<std::string>& heeded);
 
 // Whether the last decision that the store has of that router was made with the file of this hash.
 bool was_last_served(Store& store, const std::string& router, const std::string& hash);

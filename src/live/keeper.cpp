@@ -23,15 +23,16 @@ struct SnapshotNote {
 
   Mark mark{};
   std::size_t entries = 0;  // that the log had
-  std::string file{};       // its checksum
+  std::string file{};       // its source()
 };
 
 std::string note_of_file(const View& view) {
-  return fmt::format("{} {} {}", view.file, view.outcome.file->checksum(), view.outcome.erased_rows.size());
+  const RouterFile& file = *view.outcome.file;
+  return fmt::format("{} {} {}", view.file, file.source(), file.key_without(view.outcome.erased_rows));
 }
 
 std::string note_of_fit(const std::string& fingerprint, const RouterFile& file) {
-  return fmt::format("{} {}", fingerprint, file.checksum());
+  return fmt::format("{} {}", fingerprint, file.source());
 }
 
 }  // namespace
@@ -59,7 +60,7 @@ Shelf Keeper::shelf(const RouterFile& file) const {
     const std::optional<Blob> blob = store_.find_blob(router_, kSnapshot);
     if (!blob) return std::nullopt;
     const SnapshotNote note = SnapshotNote::parse(blob->note);
-    if (note.file != file.checksum() || !is_wanted(note.mark)) return std::nullopt;
+    if (note.file != file.source() || !is_wanted(note.mark)) return std::nullopt;
     std::optional<Taught> taught = load(*blob, file);
     return taught ? std::optional(Checkpoint{note.mark, *std::move(taught)}) : std::nullopt;
   };
@@ -82,18 +83,12 @@ void Keeper::put(const char* name, std::string note, const Taught& taught) {
   store_.put_blob({router_, name, BlobKind::kSnapshot, std::move(note)}, SafetensorsLayout(contents).pieces);
 }
 
-void Keeper::accept(const View& view, bool with_entry, const std::function<void()>& publish) {
-  const std::scoped_lock lock(mutex_);
-  put_file(view, with_entry);
-  publish();
-}
-
 void Keeper::drop_outdated(const View& view) {
   const RouterFile& file = *view.outcome.file;
   if (const std::optional<Blob> blob = store_.find_blob(router_, kSnapshot)) {
     const SnapshotNote note = SnapshotNote::parse(blob->note);
     const bool is_of_later_log = store_.is_shared() && note.entries > view.log().size();
-    if (!is_of_later_log && (note.file != file.checksum() || !view.outcome.passes(note.mark, view.plan)))
+    if (!is_of_later_log && (note.file != file.source() || !view.outcome.passes(note.mark, view.plan)))
       store_.drop_blob(router_, kSnapshot);
   }
   const std::optional<Blob> fit = store_.find_blob(router_, kRefit);
@@ -138,7 +133,7 @@ void Keeper::update() {
       if (later.change.kind == StoredChange::Kind::kErase) return;  // the snapshot may have its text
     }
   }
-  put(kSnapshot, SnapshotNote{outcome.settled->mark, view->log().size(), outcome.file->checksum()}.text(),
+  put(kSnapshot, SnapshotNote{outcome.settled->mark, view->log().size(), outcome.file->source()}.text(),
       outcome.settled->taught);
 }
 

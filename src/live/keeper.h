@@ -25,10 +25,13 @@ class Keeper {
   // What is damaged or missing is not found, and so is made again.
   Shelf shelf(const RouterFile& file) const;
 
+  // Waits for what it is storing, and keeps it from more while the result lives.
+  std::unique_lock<std::mutex> pause() { return std::unique_lock(mutex_); }
+
   // These throw a StoreError.
-  // Makes the view's file the accepted one, together with the log's last entry if `with_entry`, and then
-  // calls `publish`.
-  void accept(const View& view, bool with_entry, const std::function<void()>& publish);
+  // Needs a pause, which lasts until the view is published. Makes its file the accepted one, together with
+  // the log's last entry if `with_entry`.
+  void put_file(const View& view, bool with_entry);
   // Drops what no longer follows from the log, and with it every erased text.
   void clean();
   // The same, and then stores what is missing.
@@ -36,7 +39,6 @@ class Keeper {
 
  private:
   void drop_outdated(const View& view);
-  void put_file(const View& view, bool with_entry);
   void put(const char* name, std::string note, const Taught& taught);
   std::optional<Taught> load(const Blob& blob, const RouterFile& file) const;
 

@@ -54,11 +54,9 @@ Lesson lesson_of(const RouterFile& file, const Router& router, const Entry& entr
   return lesson;
 }
 
-// As learn(), for texts that the router lacks and routes that it has. learn() would first route each text
-// among all that it has learned, only to mark the corrections, and the entries already say which those are.
-Router with_new_texts(const Router& router, std::span<const Entry* const> entries,
+// For texts that the router lacks and routes that it has.
+Router with_new_texts(const Router& router, std::span<const Entry* const> entries, const Precedent* precedent,
                       const ProgressCallback& progress) {
-  const Router::State& before = Router::State::of(router);
   Lesson lesson{.time = 0};
   std::vector<bool> corrected;
   lesson.examples.reserve(entries.size());
@@ -67,12 +65,8 @@ Router with_new_texts(const Router& router, std::span<const Entry* const> entrie
     lesson.examples.push_back(example_of(*change.request, change.route, *entry));
     corrected.push_back(change.was_wrong);
   }
-  if (!before.keeps_rows()) return learn(router, lesson, progress);
-  Router::State state = with_corrections(before, lesson.examples, progress, corrected);
-  state.info.held_out = state.info.validated = 0;
-  state.info.held_out_accuracy = state.info.validation_accuracy = 0;
-  state.info.budget.reset();
-  return Router::State::to_router(std::move(state));
+  if (!Router::State::of(router).keeps_rows()) return learn(router, lesson, progress);
+  return learn_new_texts(router, lesson.examples, corrected, precedent, progress);
 }
 
 }  // namespace
@@ -97,12 +91,13 @@ void teach_one(const RouterFile& file, const Entry& entry, std::size_t place, Ta
 // A lesson skips an example that the router has and gets right, although the same lesson's other examples may
 // put it wrong. So only new texts go together, and the others follow one by one.
 void teach_examples(const RouterFile& file, std::span<const Entry* const> entries, std::size_t first,
-                    Taught& taught, const ProgressCallback& progress) {
+                    Taught& taught, const ProgressCallback& progress, const Precedent* precedent) {
   std::vector<std::int64_t> hashes;
   hashes.reserve(entries.size());
   for (const Entry* entry : entries) hashes.push_back(hash_of(*entry->change.request));
   std::unordered_set<std::int64_t> unknown(hashes.begin(), hashes.end());
-  for (const std::int64_t hash : Router::State::of(taught.router).examples.hashes()) unknown.erase(hash);
+  const ExampleStore& known = Router::State::of(taught.router).examples;
+  for (const std::size_t row : known.rows_hashed(hashes)) unknown.erase(known.hash(row));
   std::vector<bool> is_taught(entries.size());
   std::vector<const Entry*> together;
   try {
@@ -113,7 +108,7 @@ void teach_examples(const RouterFile& file, std::span<const Entry* const> entrie
                      !file.contradiction(*change.request, change);
       if (is_taught[i]) together.push_back(entries[i]);
     }
-    if (!together.empty()) taught.router = with_new_texts(taught.router, together, progress);
+    if (!together.empty()) taught.router = with_new_texts(taught.router, together, precedent, progress);
   } catch (const Error&) {
     is_taught.assign(entries.size(), false);
   }

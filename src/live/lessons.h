@@ -9,6 +9,10 @@
 #include "live/sequence.h"
 #include "turnout/learning.h"
 
+namespace turnout {
+struct Precedent;
+}
+
 namespace turnout::live {
 
 // What became of a lesson that did not go as it was meant.
@@ -28,7 +32,7 @@ void teach_one(const RouterFile& file, const Entry& entry, std::size_t place, Ta
                const ProgressCallback& progress);
 // The same for entries of plain examples, whose places start at `first`, with as few lessons as will do.
 void teach_examples(const RouterFile& file, std::span<const Entry* const> entries, std::size_t first,
-                    Taught& taught, const ProgressCallback& progress);
+                    Taught& taught, const ProgressCallback& progress, const Precedent* precedent = nullptr);
 
 // Whether the change is an example that would count as a correction.
 bool gets_wrong(const Router& router, const StoredChange& change);

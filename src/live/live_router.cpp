@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/thread_pool.h"
 #include "base/utf8.h"
 #include "live/state.h"
 
@@ -69,8 +70,16 @@ void LiveRouter::State::say(std::string_view line) const {
 }
 
 ChangeLog LiveRouter::State::stored_log() const {
+  constexpr std::size_t kEntriesInTask = 4096;
+  std::vector<Entry> entries = store.entries(options.name);
+  std::vector<std::shared_ptr<const live::Record>> records(entries.size());
+  ThreadPool(entries.size() > kEntriesInTask ? runtime.threads : 1)
+      .for_ranges(entries.size(), kEntriesInTask, [&](std::size_t begin, std::size_t end) {
+        for (std::size_t i = begin; i < end; ++i)
+          records[i] = std::make_shared<const live::Record>(std::move(entries[i]));
+      });
   ChangeLog stored;
-  for (Entry& entry : store.entries(options.name)) stored = with_entry(std::move(stored), std::move(entry));
+  for (auto& record : records) stored.push_back(std::move(record));
   return stored;
 }
 
@@ -201,6 +210,8 @@ LiveRouter::LiveRouter(LiveOptions options, Store& store, const Runtime& runtime
   state_->keeper_thread = std::thread(&State::keep, state_.get());
   if (!state_->unoffered.empty()) state_->offerer = std::thread(&State::keep_offering, state_.get());
   if (state_->options.watch_every.count() > 0) state_->watcher = std::thread(&State::watch, state_.get());
+  if (!state_->options.validation.empty())
+    state_->budget_watcher = std::thread(&State::watch_budget, state_.get());
   if (state_->shared == nullptr) return;
   state_->follower = std::thread(&State::follow, state_.get());
   state_->learner = std::thread(&State::keep_learning, state_.get());
@@ -216,7 +227,7 @@ LiveRouter::~LiveRouter() {
   state_->fell_behind.ring();
   state_->view_changed.ring();
   for (std::thread* thread : {&state_->watcher, &state_->offerer, &state_->refitter, &state_->follower,
-                              &state_->learner, &state_->keeper_thread}) {
+                              &state_->learner, &state_->keeper_thread, &state_->budget_watcher}) {
     if (thread->joinable()) thread->join();
   }
 }
@@ -285,6 +296,14 @@ std::size_t LiveRouter::erase(const Erasure& erasure) {
   const Entry entry{.time = record_time(), .change = erasure.record()};
   std::size_t in_file = 0;
   state.change([&] {
+    // A refit may have been committed since the store erased the text, with that among its validation
+    // examples.
+    const auto has_it = [&](const live::Step& refit) {
+      return live::has_text_of(erasure, refit.record->entry.change);
+    };
+    if (const std::shared_ptr<const View> now = state.view();
+        std::ranges::any_of(now->plan.refits.from(0), has_it))
+      state.store.erase(erasure);
     in_file = state.teacher.file().rows_with(erasure).size();
     state.shared != nullptr ? state.erase_everywhere(entry) : state.erase_alone(entry);
     state.keeper.clean();
@@ -313,6 +332,11 @@ Attempt LiveRouter::last_reload() const {
     if (fault->outcome != Attempt::Outcome::kNone) return *fault;
   }
   return state_->last_reload;
+}
+
+std::optional<double> LiveRouter::routed_error() const {
+  const std::scoped_lock lock(state_->reading);
+  return state_->routed_error;
 }
 
 bool LiveRouter::is_stuck() const {

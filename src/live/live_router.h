@@ -131,6 +131,9 @@ class LiveRouter {
   bool start_refit();
   Attempt last_reload() const;
   Attempt last_refit() const;
+  // What an error budget limits, as it was last measured on the validation examples. That is done in the
+  // background after changes, if the router has promised one.
+  std::optional<double> routed_error() const;
   // Whether it cannot follow a shared store. last_reload() then says why.
   bool is_stuck() const;
 

@@ -28,13 +28,15 @@ SharedStore::Head head_of(Store& store, const std::string& router) {
   return shared != nullptr ? shared->tail(router, {}).head : SharedStore::Head();
 }
 
+std::optional<StoredRows> rows_in(const fs::path& file) try {
+  return stored_rows(read_safetensors(file));
+} catch (const Error&) {
+  return std::nullopt;
+}
+
 Kinship kinship_of(Store& store, const std::string& router, const fs::path& file) {
-  std::optional<StoredRows> rows;
-  try {
-    rows = stored_rows(read_safetensors(file));
-  } catch (const Error&) {
-    return Kinship::kUnknown;
-  }
+  const std::optional<StoredRows> rows = rows_in(file);
+  if (!rows) return Kinship::kUnknown;
   if (const std::optional<Outline> accepted =
           live::accepted_outline(store, router, head_of(store, router), {})) {
     const bool is_related = Succession(*accepted, outline_of(rows->examples, rows->info.routes)).is_related;
@@ -76,6 +78,7 @@ class Logs {
         fail<StoreError>("a replica is still changing '{}'; stop it first", excerpt(router));
     }
     if (!has_entries(router)) return;
+    dropped_.insert(router);
     const std::int64_t now = record_time();
     const std::string name =
         fmt::format("{}{}/{:%Y%m%dT%H%M%S}.{:03}", kDropped, router, fmt::gmtime(now / 1000), now % 1000);
@@ -83,6 +86,16 @@ class Logs {
     names_ = store_.routers();
     say(fmt::format("the changes to '{0}' no longer count; --move-changes '{1}={0}' brings them back", router,
                     name));
+  }
+
+  void report_undropped(const std::set<std::string>& routers) const {
+    for (const std::string& router : routers) {
+      if (dropped_.contains(router)) continue;
+      say(fmt::format("--drop-changes '{}' has no effect: {}", router,
+                      has_entries(router)
+                          ? "they belong to the router of that name; to take them back, roll back"
+                          : "this store has no changes under that name"));
+    }
   }
 
   void say(const std::string& line) const {
@@ -93,6 +106,7 @@ class Logs {
   Store& store_;
   const LiveRouter::Log& log_;
   std::vector<std::string> names_;
+  std::set<std::string> dropped_;
 };
 
 // For each log that no router of its name is served for, the router that gets it.
@@ -108,7 +122,12 @@ std::map<std::string, std::string> heirs_of(const std::vector<LiveOptions>& rout
   for (const auto& [from, to] : directions.moved_logs) {
     if (!is_served(to))
       fail<UsageError>("--move-changes: no router '{}' is served; name one that is", excerpt(to));
-    if (from == to || !logs.has_entries(from)) continue;  // they may have been moved at an earlier start
+    if (from == to) continue;
+    if (!logs.has_entries(from)) {  // they may have been moved at an earlier start
+      logs.say(fmt::format("--move-changes '{0}={1}' has no effect: this store has no changes to '{0}'", from,
+                           to));
+      continue;
+    }
     if (is_served(from))
       fail<UsageError>("--move-changes: '{}' is served too, and keeps its changes", excerpt(from));
     if (is_heir(to) || (live::has_changes(store, to) && !directions.dropped_logs.contains(to))) {
@@ -165,16 +184,14 @@ void settle_logs(const std::vector<LiveOptions>& routers, const Directions& dire
   }
 }
 
-// Those beside the file whose own router files, of the same extension, are gone.
-std::vector<fs::path> stores_left_behind(const fs::path& file) {
+// The default stores of other router files in its folder, of the same extension. Those files may be gone.
+std::vector<fs::path> stores_near(const fs::path& file) {
   std::vector<fs::path> stores;
   std::error_code error;
   for (fs::directory_iterator entry(file.has_parent_path() ? file.parent_path() : ".", error);
        !error && entry != fs::directory_iterator(); entry.increment(error)) {
     const fs::path former = file.parent_path() / entry->path().stem();
-    std::error_code ignored;
-    if (entry->path().filename() == store_beside(former).filename() &&
-        former.extension() == file.extension() && !fs::exists(fs::symlink_status(former, ignored)))
+    if (entry->path().filename() == store_beside(former).filename() && former.extension() == file.extension())
       stores.push_back(store_beside(former));
   }
   std::ranges::sort(stores);
@@ -187,7 +204,30 @@ struct LeftStore {
   std::string router;
   Kinship kinship;
   bool is_named;  // by the directions
+  bool has_own_file = false;
 };
+
+// One whose own file is still there. It may be in use, so the files are compared instead of opening it.
+std::optional<LeftStore> kept_store_at(const fs::path& path, const fs::path& file,
+                                       const Directions& directions) try {
+  check_sqlite_store(path);
+  const auto outline_in = [](const fs::path& router) {
+    const std::optional<StoredRows> rows = rows_in(router);
+    return rows ? std::optional(outline_of(rows->examples, rows->info.routes)) : std::nullopt;
+  };
+  for (const std::string& name : changed_routers(path)) {
+    if (directions.moved_logs.contains(name)) return LeftStore{path, name, Kinship::kSame, true};
+    if (directions.dropped_logs.contains(name) || name.starts_with(kDropped)) continue;
+    std::optional<Outline> theirs = outline_in(file.parent_path() / (name + file.extension().string()));
+    if (!theirs) theirs = outline_in(fs::path(path).replace_extension());
+    if (const std::optional<Outline> ours = outline_in(file);
+        theirs && ours && Succession(*theirs, *ours).is_related)
+      return LeftStore{path, name, Kinship::kSame, false, true};
+  }
+  return std::nullopt;
+} catch (const StoreError&) {
+  return std::nullopt;  // another program's
+}
 
 std::optional<LeftStore> left_store_at(const fs::path& path, const fs::path& file,
                                        const Directions& directions) {
@@ -234,6 +274,7 @@ std::vector<std::unique_ptr<LiveRouter>> open_routers(std::vector<LiveOptions> r
     }
     peers.push_back(opened.back()->now()->router);
   }
+  logs.report_undropped(directions.dropped_logs);
   return opened;
 }
 
@@ -246,15 +287,26 @@ void bring_store_along(const LiveOptions& router, const Directions& directions, 
   std::error_code error;
   if (fs::exists(fs::symlink_status(store_beside(file), error))) return;
   std::vector<LeftStore> candidates;
-  for (const fs::path& path : stores_left_behind(file)) {
-    if (std::optional<LeftStore> found = left_store_at(path, file, directions))
+  for (const fs::path& path : stores_near(file)) {
+    const bool has_own_file = fs::exists(fs::symlink_status(fs::path(path).replace_extension(), error));
+    if (std::optional<LeftStore> found =
+            (has_own_file ? kept_store_at : left_store_at)(path, file, directions))
       candidates.push_back(*std::move(found));
   }
   if (candidates.empty()) return;
   auto chosen = std::ranges::find(candidates, true, &LeftStore::is_named);
   if (chosen == candidates.end()) {
-    chosen = candidates.begin();
-    if (candidates.size() > 1 || chosen->kinship != Kinship::kSame) {
+    chosen = std::ranges::min_element(candidates, {}, &LeftStore::has_own_file);
+    if (chosen->has_own_file) {
+      fail(
+          "{0}: has changes to '{1}', and {2} holds the same router, which a new store would serve without "
+          "them; "
+          "start with --store {0} to keep them, or with --drop-changes '{1}' to leave them there and start "
+          "afresh",
+          chosen->store.string(), excerpt(chosen->router), file.string());
+    }
+    if (std::ranges::count(candidates, false, &LeftStore::has_own_file) > 1 ||
+        chosen->kinship != Kinship::kSame) {
       fail(
           "{0}: has changes to '{1}', whose file is gone and may now be {2}; start with --move-changes "
           "'{1}={3}' "

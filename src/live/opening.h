@@ -14,7 +14,7 @@ std::vector<std::unique_ptr<LiveRouter>> open_routers(std::vector<LiveOptions> r
 // The SQLite store that a router file has by default.
 std::filesystem::path store_beside(const std::filesystem::path& file);
 // If its file has no such store, but was renamed and has left one behind, renames that too. Throws if it may
-// have.
+// have, or if it is a copy of a router whose store has changes.
 void bring_store_along(const LiveOptions& router, const Directions& directions, const LiveRouter::Log& log);
 
 }  // namespace turnout

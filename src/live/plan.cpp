@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <span>
 #include <utility>
 
 #include "base/hash.h"
@@ -43,13 +44,28 @@ const std::string& name_after(const StoredChange& renaming, const std::string& r
   return found == renaming.renamed.end() ? route : found->second;
 }
 
+// A renaming that gives a route its own name says that it has been parted from the one that it was merged
+// into.
+std::string name_after_all(std::span<const StoredChange* const> renamings, std::string route,
+                           bool may_return) {
+  std::vector<std::string> former;
+  for (const StoredChange* renaming : renamings) {
+    const auto returning = std::ranges::find_if(former, [&](const std::string& name) {
+      return may_return && std::ranges::count(renaming->renamed, std::pair(name, name)) > 0;
+    });
+    std::string name = returning != former.end() ? *returning : name_after(*renaming, route);
+    if (name != route) former.push_back(std::exchange(route, std::move(name)));
+  }
+  return route;
+}
+
 // Returns whether it named one of the routes.
-bool rename_in(StoredChange& change, const StoredChange& renaming) {
+bool rename_in(StoredChange& change, std::span<const StoredChange* const> renamings) {
   bool has_changed = false;
   const auto rename = [&](std::string& route) {
-    const std::string& name = name_after(renaming, route);
+    std::string name = name_after_all(renamings, route, !is_switch(change.kind));
     if (name == route) return;
-    route = name;
+    route = std::move(name);
     has_changed = true;
   };
   if (change.route) rename(*change.route);
@@ -67,9 +83,12 @@ bool looks_back(Kind kind) {
 
 }  // namespace
 
-Record::Record(Entry given)
-    : entry(std::move(given)),
-      digest(fast_hash(encode(entry.change), static_cast<std::uint64_t>(entry.time))) {}
+Record::Record(Entry given) : entry(std::move(given)) {
+  constexpr std::size_t kBytesOfOne = std::size_t{16} << 10;
+  const std::string encoded = encode(entry.change);
+  digest = fast_hash(encoded, static_cast<std::uint64_t>(entry.time));
+  weight += encoded.size() / kBytesOfOne;
+}
 
 ChangeLog with_entry(ChangeLog log, Entry entry) {
   log.push_back(std::make_shared<const Record>(std::move(entry)));
@@ -102,6 +121,10 @@ bool is_switch(Kind kind) {
 
 bool is_final(Kind kind) {
   return kind == Kind::kErase || kind == Kind::kRename;
+}
+
+bool has_text_of(const Erasure& erasure, StoredChange change) {
+  return erasure.erase_from(change);
 }
 
 std::uint64_t chained(std::uint64_t key, std::uint64_t value) {
@@ -157,12 +180,22 @@ Plan Plan::of(ChangeLog other) const {
 
 std::shared_ptr<const Record> Plan::record_now(std::size_t place) const {
   if (renamings_.empty() || renamings_.back() < place) return log[place];
-  Entry entry = log[place]->entry;
-  bool has_changed = false;
+  std::vector<const StoredChange*> later;
   for (const std::size_t renaming : renamings_) {
-    if (renaming > place && rename_in(entry.change, log[renaming]->entry.change)) has_changed = true;
+    if (renaming > place) later.push_back(&log[renaming]->entry.change);
   }
-  return has_changed ? std::make_shared<const Record>(std::move(entry)) : log[place];
+  Entry entry = log[place]->entry;
+  return rename_in(entry.change, later) ? std::make_shared<const Record>(std::move(entry)) : log[place];
+}
+
+std::map<std::string, std::string> Plan::former_names() const {
+  std::map<std::string, std::string> names;
+  for (const std::size_t place : renamings_) {
+    const StoredChange& renaming = log[place]->entry.change;
+    for (auto& [former, name] : names) name = name_after(renaming, name);
+    for (const auto& [former, name] : renaming.renamed) names[former] = name;
+  }
+  return names;
 }
 
 // The next entry of the log.
@@ -175,7 +208,7 @@ void Plan::add(bool is_undone) {
                     entry.waits ? last_applied() : entry.number};
   if (is_undone) standing.status = Status::kUndone;
   if (has_lost_its_text(change)) standing.status = Status::kErased;
-  if (standing.status == Status::kWaiting) ++waiting[entry.key];
+  if (standing.status == Status::kWaiting) waiting[entry.key] += log[place]->weight;
   if (standing.status == Status::kApplied) {
     if (is_lesson(kind)) add_lesson(place, entry.number, standing);
     if (kind == Kind::kSwitchOff) switched_off.emplace(change.route.value_or(""), place);
@@ -208,7 +241,7 @@ void Plan::approve(std::int64_t number, std::int64_t approval) {
   Standing standing{Status::kApplied, standings[*place].version};
   add_lesson(*place, approval, standing);
   standings.set(*place, standing);
-  --waiting[log[*place]->entry.key];
+  waiting[log[*place]->entry.key] -= log[*place]->weight;
 }
 
 // Routes that are merged are off if any of them was.

@@ -16,7 +16,8 @@ struct Record {
   explicit Record(Entry given);
 
   Entry entry;
-  std::uint64_t digest;  // of its time and its change; the number is not known until it is committed
+  std::uint64_t digest = 0;  // of its time and its change; the number is not known until it is committed
+  std::size_t weight = 1;    // how many entries it counts as while it waits
 };
 
 // Oldest first.
@@ -35,6 +36,8 @@ bool is_lesson(StoredChange::Kind kind);
 bool is_switch(StoredChange::Kind kind);
 // Neither an undo nor a rollback takes it back.
 bool is_final(StoredChange::Kind kind);
+
+bool has_text_of(const Erasure& erasure, StoredChange change);
 
 std::uint64_t chained(std::uint64_t key, std::uint64_t value);
 
@@ -71,6 +74,8 @@ class Plan {
 
   // With the names that its routes have now.
   std::shared_ptr<const Record> record_now(std::size_t place) const;
+  // Each name that a route has had, and the one that it has now.
+  std::map<std::string, std::string> former_names() const;
   std::int64_t last_applied() const { return standings.empty() ? 0 : standings.back().version; }
 
   ChangeLog log;
@@ -79,7 +84,7 @@ class Plan {
   Sequence<Step> lessons;
   Sequence<Step> refits;
   std::map<std::string, std::size_t> switched_off;  // each route, and the place of the entry that did it
-  std::map<std::string, std::size_t> waiting;       // how many entries of each key do
+  std::map<std::string, std::size_t> waiting;       // the weight of each key's entries that do
   std::shared_ptr<const Erasure> erased;
   std::uint64_t erased_digest = 0;
   bool frozen = false;

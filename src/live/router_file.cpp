@@ -1,11 +1,16 @@
 #include "live/router_file.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <numeric>
 #include <set>
+#include <sstream>
 #include <utility>
 
+#include "base/hash.h"
 #include "live/erased_rows.h"
+#include "live/plan.h"
 #include "router/llm_cards.h"
 #include "router/llm_router.h"
 #include "router/router_file.h"
@@ -16,6 +21,8 @@ namespace turnout::live {
 namespace {
 
 using Kind = StoredChange::Kind;
+
+constexpr const char* kStandsFor = "stands_for";
 
 const ExampleStore& examples_of(const Router& router) {
   return Router::State::of(router).examples;
@@ -62,7 +69,13 @@ Router without_texts_of(Router::State state, const std::vector<std::size_t>& row
 }  // namespace
 
 RouterFile::RouterFile(Router loaded, const LoadOptions& options, Safetensors contents)
-    : router_(std::move(loaded)), contents_(std::move(contents)), llm_(options.llm) {
+    : router_(std::move(loaded)),
+      contents_(std::move(contents)),
+      llm_(options.llm),
+      source_(checksum()),
+      key_(fast_hash(hash())) {
+  if (const auto found = contents_.metadata.find(kStandsFor); found != contents_.metadata.end())
+    std::istringstream(found->second) >> source_ >> key_;
   const std::vector<std::int64_t> hashes = examples_of(router_).hashes();
   const std::vector<Origin> origins = examples_of(router_).origins();
   for (std::size_t row = 0; row < hashes.size(); ++row) {
@@ -74,6 +87,10 @@ RouterFile::RouterFile(Router loaded, const LoadOptions& options, Safetensors co
 std::string RouterFile::checksum() const {
   const auto found = contents_.metadata.find("checksum");
   return found == contents_.metadata.end() ? "" : found->second;
+}
+
+std::uint64_t RouterFile::key_without(const std::vector<std::size_t>& rows) const {
+  return std::accumulate(rows.begin(), rows.end(), key_, chained);
 }
 
 bool RouterFile::needs_validation() const {
@@ -114,6 +131,13 @@ std::optional<std::string> RouterFile::contradiction(const Request& request,
   return std::nullopt;
 }
 
+RouterFile RouterFile::ignoring(const std::vector<std::size_t>& rows) const {
+  RouterFile rest = *this;
+  std::erase_if(rest.by_hash_,
+                [&](const HashedRow& row) { return std::ranges::binary_search(rows, row.second); });
+  return rest;
+}
+
 std::vector<std::size_t> RouterFile::rows_with(const Erasure& erased) const {
   return live::rows_with(examples_of(router_), erased);
 }
@@ -126,7 +150,11 @@ Router RouterFile::without(const std::vector<std::size_t>& rows) const {
 
 Safetensors RouterFile::contents_without(const std::vector<std::size_t>& rows) const {
   if (rows.empty()) return contents_;
-  return router_contents(Router::State::of(without(rows)), {}, under_prefix(contents_.tensors, "bundle."));
+  Safetensors copy =
+      router_contents(Router::State::of(without(rows)), {}, under_prefix(contents_.tensors, "bundle."));
+  copy.metadata[kStandsFor] = fmt::format("{} {}", source_, key_without(rows));
+  copy.metadata["checksum"] = content_checksum(copy);
+  return copy;
 }
 
 }  // namespace turnout::live

@@ -21,6 +21,10 @@ class RouterFile {
   const std::string& hash() const { return router_.info().version; }
   // Unlike the hash, it differs with all that a file holds, such as its texts or its model.
   std::string checksum() const;
+  // A copy that contents_without() has made stands for the file that it was made from, so that the refits and
+  // snapshots of either hold for both. These are that file's checksum, and a hash of it and its erased rows.
+  const std::string& source() const { return source_; }
+  std::uint64_t key_without(const std::vector<std::size_t>& rows) const;
   // Whether it was calibrated on validation examples, which a refit then needs too.
   bool needs_validation() const;
 
@@ -28,6 +32,8 @@ class RouterFile {
   std::vector<std::string> other_labels(const StoredChange& change) const;
   // One that it has gained since the change was made, for one of its texts.
   std::optional<std::string> contradiction(const Request& request, const StoredChange& change) const;
+  // One for which those rows give no labels, as in the copy that lacks them. They ascend.
+  RouterFile ignoring(const std::vector<std::size_t>& rows) const;
 
   // They ascend.
   std::vector<std::size_t> rows_with(const Erasure& erased) const;
@@ -44,6 +50,8 @@ class RouterFile {
   Router router_;
   Safetensors contents_;
   LlmEndpoint llm_;
+  std::string source_;
+  std::uint64_t key_;
   std::vector<HashedRow> by_hash_;  // the examples, sorted
 };
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <future>
 #include <mutex>
 #include <thread>
 
@@ -78,14 +79,19 @@ struct LiveRouter::State {
   std::optional<Outline> accepted_outline();
   // The entry, if any, by which the plan's routes follow into that file. Throws if they cannot.
   std::optional<Entry> renaming_for(const Edition& next, const std::optional<Outline>& accepted,
-                                    const live::Plan& plan, Occasion occasion) const;
+                                    const live::Plan& plan, Occasion occasion);
 
   // starting.cpp
   void start(const Runtime& how, std::span<const Router> peers);
-  void start_alone(std::optional<Edition> own, const Runtime& how, std::vector<Router> peers);
+  // The store's copy, unless it has none that can be loaded. If `own` is that file, it is moved instead.
+  std::optional<Edition> accepted_edition(std::optional<Edition>& own, const Runtime& how,
+                                          std::vector<Router> peers) const;
+  void start_alone(std::optional<Edition> own, std::future<live::ChangeLog> log, const Runtime& how,
+                   std::span<const Router> peers);
   void join(std::optional<Edition> own, const Runtime& how, std::span<const Router> peers);
-  void serve_own(Edition own, live::ChangeLog log);
+  void serve_own(Edition own, const std::function<live::ChangeLog()>& log);
   void accept_first_file();  // the one being served
+  void report_unheeded() const;
 
   // attempts.cpp
   // Differs when the file has been written or replaced.
@@ -110,6 +116,9 @@ struct LiveRouter::State {
   void keep_offering();
   bool start_refit();
   void refit_if_due();  // needs `teaching`
+
+  // budget.cpp
+  void watch_budget();
 
   // replica.cpp, for a shared store alone
   static void until_not_overtaken(const std::function<void()>& work);
@@ -156,10 +165,11 @@ struct LiveRouter::State {
 
   // The mutexes are taken in this order, and each guards what follows it.
   std::mutex reloading;
-  std::string tried;         // the file's stamp
-  std::string offered;       // the hash of the local file that a shared store has last dealt with
-  std::string unoffered;     // the hash of the file of the start, until the store has dealt with it
-  std::mutex awaiting_turn;  // so that a replica takes one place in the queue for the turn
+  std::string tried;             // the file's stamp
+  std::string offered;           // the hash of the local file that a shared store has last dealt with
+  std::string unoffered;         // the hash of the file of the start, until the store has dealt with it
+  std::set<std::string> heeded;  // the routes for which the directions have had an effect
+  std::mutex awaiting_turn;      // so that a replica takes one place in the queue for the turn
   std::mutex teaching;
   live::Teacher teacher;
   std::size_t lessons_at_refit = 0;  // when the last one started, whatever became of it
@@ -177,15 +187,17 @@ struct LiveRouter::State {
   std::shared_ptr<const Snapshot> served;
   Attempt last_reload;
   Attempt last_refit;
+  std::optional<double> routed_error;
   Attempt reading_fault;  // each is a refusal for as long as it keeps this replica behind
   Attempt learning_fault;
   std::thread refitter;
 
   std::condition_variable wake;
-  live::Keeper keeper;
+  live::Keeper keeper;  // its own mutex comes between `teaching` and `committing`
   Bell view_changed;
   std::thread keeper_thread;
   std::thread watcher;
+  std::thread budget_watcher;
   std::thread offerer;
   // One thread reads the store and another teaches, so that no switch waits for a lesson.
   const std::shared_ptr<Bell> store_changed = std::make_shared<Bell>();

@@ -8,6 +8,7 @@
 
 #include "base/hash.h"
 #include "router/fitting.h"
+#include "router/learning.h"
 #include "store/encoding.h"
 
 namespace turnout::live {
@@ -65,15 +66,11 @@ bool Outcome::passes(const Mark& mark, const Plan& plan) const {
 }
 
 const std::vector<std::size_t>& Teacher::erased_rows(const Plan& plan) {
-  if (plan.erased_digest != erased_digest_) erased_rows_ = file_->rows_with(*plan.erased);
+  if (plan.erased_digest == erased_digest_) return erased_rows_;
+  erased_rows_ = file_->rows_with(*plan.erased);
+  unerased_ = std::make_shared<const RouterFile>(file_->ignoring(erased_rows_));
   erased_digest_ = plan.erased_digest;
   return erased_rows_;
-}
-
-std::uint64_t Teacher::first_key() const {
-  std::uint64_t key = fast_hash(file_->hash());
-  for (const std::size_t row : erased_rows_) key = chained(key, row);
-  return key;
 }
 
 StoredChange Teacher::refit_for(const Plan& plan, std::vector<Example> validation) {
@@ -136,7 +133,8 @@ void Teacher::thin_out(const Way& way) {
 }
 
 // From the furthest checkpoint on the way. There is one at its start.
-Taught Teacher::go(const Way& way, const ProgressCallback& progress) {
+Taught Teacher::go(const Way& way, const std::string& fingerprint, const ProgressCallback& progress) {
+  const Precedent* const precedent = fingerprint == last_fingerprint_ ? last_.get() : nullptr;
   Checkpoint now = *std::ranges::max_element(checkpoints_, {}, [&](const Checkpoint& checkpoint) {
     return way.passes(checkpoint.mark) ? checkpoint.mark.lessons + 1 : 0;
   });
@@ -148,9 +146,9 @@ Taught Teacher::go(const Way& way, const ProgressCallback& progress) {
     for (std::size_t i = 0; i < count; ++i) entries.push_back(&way.lessons[place + i].record->entry);
     // An example that did not wait has just been routed, and says whether it is a correction.
     if (count > 1 || (entries[0]->change.kind == StoredChange::Kind::kExample && !entries[0]->waits)) {
-      teach_examples(*file_, entries, place, now.taught, progress);
+      teach_examples(*unerased_, entries, place, now.taught, progress, precedent);
     } else {
-      teach_one(*file_, *entries[0], place, now.taught, progress);
+      teach_one(*unerased_, *entries[0], place, now.taught, progress);
     }
     place += count;
     checkpoints_.push_back({way.mark_at(place), now.taught});
@@ -164,7 +162,7 @@ Taught Teacher::make_fit(const Plan& plan, const Outcome& outcome, const Way& wa
   if (remembered_ && remembered_->first == outcome.fingerprint) return remembered_->second;
   if (std::optional<Taught> found = shelf.fit ? shelf.fit(outcome.fingerprint) : std::nullopt)
     return *std::move(found);
-  Taught taught = go(way, progress);
+  Taught taught = go(way, "", progress);
   const StoredChange& refit = plan.refits[*outcome.refit].record->entry.change;
   taught.router = fit_again(taught.router, refit.validation, progress);
   return taught;
@@ -194,8 +192,12 @@ Outcome Teacher::teach(const Plan& plan, const ProgressCallback& progress, const
   };
   if (auto found = shelf.snapshot ? shelf.snapshot(is_further) : std::nullopt)
     checkpoints_.push_back(*std::move(found));
-  outcome.taught = go(last, progress);
+  outcome.taught = go(last, outcome.fingerprint, progress);
 
+  const Router& fit = outcome.fit ? outcome.fit->router : file_->router();
+  last_ = std::make_shared<const Precedent>(
+      Precedent{outcome.taught.router, Router::State::of(fit).examples.size()});
+  last_fingerprint_ = outcome.fingerprint;
   remembered_.reset();
   std::erase_if(checkpoints_, [&](const Checkpoint& checkpoint) {
     return !from_file.passes(checkpoint.mark) && !last.passes(checkpoint.mark);

@@ -52,7 +52,7 @@ struct Way;
 class Teacher {
  public:
   Teacher() = default;  // of no file, and of no use
-  explicit Teacher(std::shared_ptr<const RouterFile> file) : file_(std::move(file)) {}
+  explicit Teacher(std::shared_ptr<const RouterFile> file) : file_(std::move(file)), unerased_(file_) {}
 
   const RouterFile& file() const { return *file_; }
   // The rows of the file that the plan has erased.
@@ -66,19 +66,24 @@ class Teacher {
   void remember(const StoredChange& refit, Taught fitted);
 
  private:
-  std::uint64_t first_key() const;
+  std::uint64_t first_key() const { return file_->key_without(erased_rows_); }
   void find_refit(const Plan& plan, Outcome& outcome);
   Taught make_fit(const Plan& plan, const Outcome& outcome, const Way& way, const ProgressCallback& progress,
                   const Shelf& shelf);
-  Taught go(const Way& way, const ProgressCallback& progress);
+  // `fingerprint` is that of the fit where the way starts, or empty for the file.
+  Taught go(const Way& way, const std::string& fingerprint, const ProgressCallback& progress);
   void thin_out(const Way& way);
 
   std::shared_ptr<const RouterFile> file_;
+  std::shared_ptr<const RouterFile> unerased_;  // an erased example contradicts no lesson
   std::uint64_t erased_digest_ = 0;
   std::vector<std::size_t> erased_rows_;
   std::map<std::uint64_t, bool> holds_;  // of refits, by a hash of each and of what it would be fitted on
   std::optional<std::pair<std::string, Taught>> remembered_;  // with its fingerprint
   std::vector<Checkpoint> checkpoints_;
+  // The last result, whose vectors spare the model when lessons are taught again, and its fit's fingerprint.
+  std::shared_ptr<const Precedent> last_;
+  std::string last_fingerprint_;
 };
 
 }  // namespace turnout::live

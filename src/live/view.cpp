@@ -32,10 +32,13 @@ std::string route_of(const StoredChange& change, const View& view) {
   return *change.route;
 }
 
-bool can_be_undone(const View& view, std::size_t place) {
-  const Status status = view.status(place);
-  return status != Status::kUndone && status != Status::kErased &&
-         !is_final(view.log()[place]->entry.change.kind);
+// Null if it can be.
+const char* why_not_undone(const View& view, std::size_t place) {
+  const Kind kind = view.log()[place]->entry.change.kind;
+  if (kind == Kind::kErase) return "it is an erasure, and the text is gone";
+  if (kind == Kind::kRename) return "it follows the router file; rename the routes there";
+  if (view.status(place) == Status::kErased) return "its text has been erased, so it no longer counts";
+  return view.status(place) == Status::kUndone ? "it has been already" : nullptr;
 }
 
 std::vector<std::int64_t> entries_of(StoredChange& change, const View& view) {
@@ -48,11 +51,8 @@ std::vector<std::int64_t> entries_of(StoredChange& change, const View& view) {
     if (!place) fail<UsageError>("the log has no entry {}; its list of changes has the numbers", number);
     if (change.kind == Kind::kApprove && view.status(*place) != Status::kWaiting)
       fail<StateConflict>("entry {} is not waiting, so it cannot be approved", number);
-    if (change.kind == Kind::kUndo && !can_be_undone(view, *place))
-      fail<StateConflict>(
-          "entry {} cannot be undone: it has been already, its text is erased, or it is an erasure or a "
-          "renaming",
-          number);
+    if (const char* why = why_not_undone(view, *place); why != nullptr && change.kind == Kind::kUndo)
+      fail<StateConflict>("entry {} cannot be undone: {}", number, why);
   }
   return numbers;
 }
@@ -195,7 +195,7 @@ StoredChange undo_of_key(const std::string& key, std::int64_t since, std::int64_
   for (std::size_t place = 0; place < view.log().size(); ++place) {
     if (!is_wanted(view.log()[place]->entry)) continue;
     undo.entries.push_back(view.log()[place]->entry.number);
-    changes_something = changes_something || can_be_undone(view, place);
+    changes_something = changes_something || why_not_undone(view, place) == nullptr;
   }
   if (!changes_something)
     fail<StateConflict>("the key '{}' did nothing in that time that can be undone; check its name",

@@ -1,6 +1,7 @@
 #include "router/example_store.h"
 
 #include <algorithm>
+#include <bitset>
 #include <cstdint>
 #include <cstring>
 #include <mutex>
@@ -110,6 +111,14 @@ struct Columns {
     strings = std::move(kept);
   }
 
+  // Leaves the columns where they are.
+  void shorten_to(std::size_t rows) {
+    const auto shorten = [rows](auto&... columns) { (columns.resize(rows), ...); };
+    shorten(ids, routes, origins, hashes, flags, times, message_ends);
+    string_ends.resize(std::min<std::size_t>(string_ends.size(), 2 * message_ends.back()));
+    strings.resize(string_ends.empty() ? 0 : string_ends.back());
+  }
+
   // They lie in this, which `owner` keeps alive.
   TensorMap tensors(const std::shared_ptr<const void>& owner) const {
     const auto view = [&]<typename T>(const std::vector<T>& values, Shape shape) {
@@ -170,12 +179,17 @@ std::int64_t hash_of(const Request& request) {
 }
 
 void count_changes(const ExampleStore& examples, RouterInfo& info) {
-  const std::vector<std::uint8_t> flags = column<std::uint8_t>(examples.tensors(false), "flags");
-  const std::vector<Origin> origins = examples.origins();
-  info.corrections = 0;
-  for (std::size_t row = 0; row < flags.size(); ++row)
-    info.corrections += origins[row] == Origin::kExample && (flags[row] & kLearned) != 0 ? 1 : 0;
-  info.unfitted = std::ranges::count_if(flags, [](std::uint8_t row) { return (row & kUnfitted) != 0; });
+  const TensorMap tensors = examples.tensors(false);
+  const std::vector<std::uint8_t> flags = column<std::uint8_t>(tensors, "flags");
+  const std::vector<std::uint8_t> origins = column<std::uint8_t>(tensors, "origin");
+  std::size_t corrections = 0;
+  std::size_t unfitted = 0;
+  for (std::size_t row = 0; row < flags.size(); ++row) {
+    corrections += origins[row] == static_cast<std::uint8_t>(Origin::kExample) ? flags[row] & kLearned : 0;
+    unfitted += (flags[row] & kUnfitted) / kUnfitted;
+  }
+  info.corrections = corrections;
+  info.unfitted = unfitted;
 }
 
 ExampleStore::ExampleStore(const TrainingSet& set) {
@@ -196,14 +210,39 @@ struct ExampleStore::Room {
   std::int64_t free_id = 0;
 };
 
+// Gives its rows' space back if none has followed them, so that a lesson which was only tried does not make
+// the next one copy everything.
+class ExampleStore::Extension {
+ public:
+  Extension(std::shared_ptr<Room> room, std::size_t first, std::size_t count)
+      : room_(std::move(room)), first_(first), count_(count) {}
+  Extension(const Extension&) = delete;
+  Extension& operator=(const Extension&) = delete;
+  ~Extension() {
+    const std::scoped_lock lock(room_->mutex);
+    if (room_->columns.ids.size() != first_ + count_) return;
+    room_->columns.shorten_to(first_);
+    room_->free_id -= static_cast<std::int64_t>(count_);
+  }
+
+ private:
+  std::shared_ptr<Room> room_;
+  std::size_t first_;
+  std::size_t count_;
+};
+
 std::optional<ExampleStore> ExampleStore::extended(std::span<const NewRow> added) const {
+  if (added.empty()) return *this;
   if (!room_) return std::nullopt;
+  std::shared_ptr<const Extension> extension;  // outlives the lock, which its destructor takes
   const std::scoped_lock lock(room_->mutex);
   Columns& columns = room_->columns;
   if (columns.ids.size() != size() || !columns.has_space_for(added)) return std::nullopt;
   for (const NewRow& row : added) columns.add(room_->free_id++, row);
-  ExampleStore store = *this;
-  store.tensors_ = columns.tensors(room_);
+  extension = std::make_shared<const Extension>(room_, size(), added.size());
+  ExampleStore store;
+  store.room_ = room_;
+  store.tensors_ = columns.tensors(extension);
   return store;
 }
 
@@ -295,6 +334,10 @@ Origin ExampleStore::origin(std::size_t row) const {
   return element<Origin>(tensors_, "origin", row);
 }
 
+std::int64_t ExampleStore::hash(std::size_t row) const {
+  return element<std::int64_t>(tensors_, "hash", row);
+}
+
 ExampleStore::Identity ExampleStore::identity(std::size_t row) const {
   return identity_of(element<std::int64_t>(tensors_, "id", row),
                      element<std::uint8_t>(tensors_, "flags", row),
@@ -317,8 +360,7 @@ std::vector<std::int32_t> ExampleStore::routes() const {
 
 std::vector<Origin> ExampleStore::origins() const {
   std::vector<Origin> origins(size());
-  std::ranges::transform(column<std::uint8_t>(tensors_, "origin"), origins.begin(),
-                         [](std::uint8_t stored) { return static_cast<Origin>(stored); });
+  if (!origins.empty()) std::memcpy(origins.data(), tensors_.at("origin").bytes.data(), origins.size());
   return origins;
 }
 
@@ -343,6 +385,23 @@ Neighbour ExampleStore::neighbour(const NearRow& near, const std::vector<std::st
   if (route(near.row) != kNoRoute) found.route = routes[route(near.row)];
   if (has_texts()) found.text = text_of(request(near.row));
   return found;
+}
+
+std::vector<std::size_t> ExampleStore::rows_hashed(std::vector<std::int64_t> hashes) const {
+  std::bitset<4096> may_be_wanted;
+  const auto bit_of = [&](std::int64_t hash) {
+    return static_cast<std::size_t>(hash) % may_be_wanted.size();
+  };
+  for (const std::int64_t hash : hashes) may_be_wanted.set(bit_of(hash));
+  std::ranges::sort(hashes);
+  const std::string_view bytes = size() == 0 ? std::string_view() : tensors_.at("hash").bytes;
+  std::vector<std::size_t> rows;
+  for (std::size_t row = 0; row < bytes.size() / sizeof(std::int64_t); ++row) {
+    std::int64_t hash = 0;
+    std::memcpy(&hash, &bytes[row * sizeof hash], sizeof hash);
+    if (may_be_wanted[bit_of(hash)] && std::ranges::binary_search(hashes, hash)) rows.push_back(row);
+  }
+  return rows;
 }
 
 std::size_t ExampleStore::count_of(std::span<const Example> examples) const {

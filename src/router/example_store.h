@@ -51,12 +51,15 @@ class ExampleStore {
 
   Neighbour neighbour(const NearRow& near, const std::vector<std::string>& routes) const;
   std::size_t count_of(std::span<const Example> examples) const;
+  // The rows that have one of those hashes, ascending.
+  std::vector<std::size_t> rows_hashed(std::vector<std::int64_t> hashes) const;
 
   std::size_t size() const { return tensors_.empty() ? 0 : tensors_.at("id").elements(); }
   bool has_texts() const { return tensors_.contains("text.strings"); }
   Request request(std::size_t row) const;    // only if has_texts()
   std::size_t route(std::size_t row) const;  // or kNoRoute
   Origin origin(std::size_t row) const;
+  std::int64_t hash(std::size_t row) const;
   Identity identity(std::size_t row) const;
   bool has_earlier_turns(std::size_t row) const;
   std::int64_t free_id() const;
@@ -69,6 +72,7 @@ class ExampleStore {
 
  private:
   struct Room;
+  class Extension;
 
   std::optional<ExampleStore> extended(std::span<const NewRow> added) const;
 

@@ -187,6 +187,20 @@ Router fit_all(const Router::State& state, const Rows& all, const TrainOptions& 
   return fit_like(state, arrange(all.examples, all.identities, is_correction), options, progress);
 }
 
+// Corrections join a fit only after its thresholds have been set, and may break its error budget.
+std::optional<std::string> fault_of_corrections(const Router& fitted, std::span<const Example> validation,
+                                                const ProgressCallback& progress) {
+  const std::optional<ErrorBudget>& budget = fitted.info().budget;
+  if (!budget || !budget->promised || validation.empty() || fitted.info().corrections == 0)
+    return std::nullopt;
+  const double error = routed_error_on(fitted, validation, progress);
+  if (error <= budget->max_error) return std::nullopt;
+  return fmt::format(
+      "with its corrections, {:.1f}% of the validation examples that it routes go wrong, and the budget is "
+      "{:g}%; look for wrong corrections",
+      100 * error, 100 * budget->max_error);
+}
+
 }  // namespace
 
 std::shared_ptr<Router::State> train_router(std::span<const Example> examples, const TrainOptions& options,
@@ -215,6 +229,11 @@ std::shared_ptr<Router::State> train_router(std::span<const Example> examples, c
   auto state = std::make_shared<Router::State>(training.finish(*loaded->engine));
   if (state->info.layers < layers_read) loaded->start_engine(state->extent(state->info.layers), {});
   if (rows) complete(*rows, std::ssize(identities), runtime.progress, *state);
+  if (auto fault =
+          fault_of_corrections(Router::State::to_router(*state), options.validation, runtime.progress)) {
+    state->info.budget->promised = false;
+    state->info.advice.push_back(*std::move(fault));
+  }
   return state;
 }
 
@@ -224,29 +243,28 @@ Router fit_again(const Router& router, const std::vector<Example>& validation,
   return fit_all(Router::State::of(router), all, training, progress);
 }
 
+// A repeat is no further evidence.
+double routed_error_on(const Router& router, std::span<const Example> examples,
+                       const ProgressCallback& progress) {
+  std::set<std::pair<std::int64_t, std::optional<std::string>>> seen;
+  std::vector<Example> distinct;
+  for (const Example& example : examples) {
+    if (seen.emplace(hash_of(example.request), example.route).second) distinct.push_back(example);
+  }
+  return evaluate(router, distinct, progress).routed_error.value_or(0);
+}
+
 std::optional<std::string> budget_fault(const Router& router, const Router& refitted,
                                         std::span<const Example> validation,
                                         const ProgressCallback& progress) {
-  const TrainedWith& terms = Router::State::of(router).trained_with;
-  if (!terms.max_error || terms.missed_budget) return std::nullopt;
-  if (Router::State::of(refitted).trained_with.missed_budget) {
-    return fmt::format(
-        "it cannot promise that at most {:g}% of routed requests go wrong; give it more validation examples",
-        100 * *terms.max_error);
-  }
-  if (validation.empty() || refitted.info().corrections == 0) return std::nullopt;
-  // Corrections join a fit only after its thresholds have been set. A repeat is no further evidence.
-  std::set<std::pair<std::int64_t, std::optional<std::string>>> seen;
-  std::vector<Example> distinct;
-  for (const Example& example : validation) {
-    if (seen.emplace(hash_of(example.request), example.route).second) distinct.push_back(example);
-  }
-  const double error = evaluate(refitted, distinct, progress).routed_error.value_or(0);
-  if (error <= *terms.max_error) return std::nullopt;
+  // A router that an earlier release has taught knows of its budget only that it was asked for.
+  const auto has_missed_it = [](const Router& of) { return of.info().budget && !of.info().budget->promised; };
+  const std::optional<double> max_error = Router::State::of(router).trained_with.max_error;
+  if (!max_error || has_missed_it(router)) return std::nullopt;
+  if (!has_missed_it(refitted)) return fault_of_corrections(refitted, validation, progress);
   return fmt::format(
-      "with its corrections, {:.1f}% of the validation examples that it routes go wrong, and the budget is "
-      "{:g}%; look for wrong corrections",
-      100 * error, 100 * *terms.max_error);
+      "it cannot promise that at most {:g}% of routed requests go wrong; give it more validation examples",
+      100 * *max_error);
 }
 
 Refit refit(const Router& router, const RefitOptions& options, const ProgressCallback& progress) {

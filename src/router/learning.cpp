@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <ctime>
+#include <map>
 #include <utility>
 
 #include "base/fail.h"
@@ -15,6 +16,7 @@
 #include "router/provenance.h"
 #include "router/recipes.h"
 #include "router/routing.h"
+#include "router/traces.h"
 
 namespace turnout {
 namespace {
@@ -80,25 +82,59 @@ void adapt_recipe(const LessonPlan& plan, Router::State& state) {
   if (grown) recipe.spelling = std::move(grown);
 }
 
+// For rows of the plan, the precedent's row that has the very same messages.
+std::map<std::size_t, std::size_t> rows_in(const Precedent& precedent, const LessonPlan& plan) {
+  const ExampleStore& store = Router::State::of(precedent.router).examples;
+  if (!store.has_texts()) return {};
+  std::map<std::int64_t, std::size_t> by_hash;
+  std::vector<std::int64_t> hashes;
+  for (std::size_t i = 0; i < plan.rows.size(); ++i)
+    by_hash[hashes.emplace_back(hash_of(plan.rows[i].example->request))] = i;
+  std::map<std::size_t, std::size_t> found;
+  for (const std::size_t row : store.rows_hashed(std::move(hashes))) {
+    const std::size_t i = by_hash.at(store.hash(row));
+    if (row >= precedent.first_row && store.request(row).messages == plan.rows[i].example->request.messages)
+      found[i] = row;
+  }
+  return found;
+}
+
 // One pass gives the taps of all the stages.
 void teach(const Router::State& state, const LessonPlan& plan, std::span<const Prompt> prompts,
-           const Revisers& revisers, const ProgressCallback& progress) {
+           const Revisers& revisers, const Precedent* precedent, const ProgressCallback& progress) {
+  const auto known = precedent != nullptr ? rows_in(*precedent, plan) : std::map<std::size_t, std::size_t>();
+  std::vector<Prompt> unread;
+  for (std::size_t i = 0; i < prompts.size(); ++i) {
+    if (!known.contains(i)) unread.push_back(prompts[i]);
+  }
+  std::size_t next = 0;
+  const auto add_known = [&] {
+    for (; precedent != nullptr && known.contains(next); ++next) {
+      for (std::size_t stage = 0; stage < revisers.size(); ++stage) {
+        revisers[stage]->add_from(*Router::State::of(precedent->router).stages[stage].head, known.at(next),
+                                  prompts[next].features({}), plan.rows[next].route);
+      }
+    }
+  };
   std::vector<Tap> taps;
   for (const Stage& stage : state.stages)
     taps.insert(taps.end(), stage.head->taps().begin(), stage.head->taps().end());
   const FeatureStream stream{*state.loaded->engine, state.loaded->pool.threads(), progress};
-  stream.run(prompts, taps, "reading examples", [&](std::size_t first, std::span<const Features> batch) {
-    for (std::size_t i = 0; i < batch.size(); ++i) {
+  stream.run(unread, taps, "reading examples", [&](std::size_t /*first*/, std::span<const Features> batch) {
+    for (const Features& all : batch) {
+      add_known();
       std::size_t offset = 0;
       for (std::size_t stage = 0; stage < revisers.size(); ++stage) {
-        Features features = batch[i];
+        Features features = all;
         features.values = features.values.subspan(
             offset, feature_size(stream.backbone.shape(), state.stages[stage].head->taps()));
         offset += features.values.size();
-        revisers[stage]->add(features, plan.rows[first + i].route);
+        revisers[stage]->add(features, plan.rows[next].route);
       }
+      ++next;
     }
   });
+  add_known();
 }
 
 // Hashing the whole router would take longer than the lesson, so the version follows from the last one.
@@ -126,16 +162,25 @@ void recount(Router::State& state) {
   RouterInfo& info = state.info;
   const std::vector<std::int32_t> routes = state.examples.routes();
   const std::vector<Origin> origins = state.examples.origins();
-  info.examples = info.negatives = 0;
+  std::size_t examples = 0;
+  std::size_t negatives = 0;
   for (std::size_t row = 0; row < routes.size(); ++row) {
-    if (origins[row] == Origin::kExample) ++(routes[row] < 0 ? info.negatives : info.examples);
+    if (origins[row] != Origin::kExample) continue;
+    ++examples;
+    negatives += routes[row] < 0 ? 1 : 0;
   }
+  info.examples = examples - negatives;
+  info.negatives = negatives;
   count_changes(state.examples, info);
 }
 
-Router::State carry_out(const Router::State& before, const LessonPlan& plan, const Revisers& revisers,
-                        std::int64_t time, const ProgressCallback& progress) {
+Router::State carry_out(const Router::State& before, LessonPlan& plan, std::int64_t time,
+                        const ProgressCallback& progress, const Precedent* precedent = nullptr) {
   Router::State state = before;
+  const Traces traces(before, plan);
+  state.recipe.spelling = traces.lexicon();
+  plan.revision.forgotten = traces.symbols();
+  const Revisers revisers = revisers_of(before, plan.revision);
   state.info.routes = plan.routes;
   state.info.details = plan.details;
   state.thresholds.route_confidence.clear();
@@ -155,13 +200,20 @@ Router::State carry_out(const Router::State& before, const LessonPlan& plan, con
                     row.origin,
                     {true, row.correction, true, dated != 0 ? dated : time}});
   }
-  teach(state, plan, prompts, revisers, progress);
+  teach(state, plan, prompts, revisers, precedent, progress);
   for (std::size_t stage = 0; stage < revisers.size(); ++stage)
     state.stages[stage].head = revisers[stage]->finish();
   state.examples = before.examples.revised(plan.revision, rows);
   state.info.version = next_version(before.info.version, plan, prompts);
   recount(state);
   return state;
+}
+
+// What was measured in training is not true of a changed router. Its error budget stays, since that set its
+// thresholds, and binds its refits.
+void drop_accuracies(RouterInfo& info) {
+  info.held_out = info.validated = 0;
+  info.held_out_accuracy = info.validation_accuracy = 0;
 }
 
 void add_advice(const Router::State& before, const Lesson& lesson, const LessonPlan& plan, RouterInfo& info) {
@@ -190,31 +242,36 @@ void add_advice(const Router::State& before, const Lesson& lesson, const LessonP
 }  // namespace
 
 Router::State with_corrections(const Router::State& state, std::span<const Example> corrections,
-                               const ProgressCallback& progress, const std::vector<bool>& was_wrong) {
+                               const ProgressCallback& progress) {
   const Lesson lesson{{corrections.begin(), corrections.end()}};
   LessonPlan plan(state, lesson);
+  return carry_out(state, plan, 0, progress);
+}
+
+Router learn_new_texts(const Router& router, std::span<const Example> examples,
+                       const std::vector<bool>& was_wrong, const Precedent* precedent,
+                       const ProgressCallback& progress) {
+  const Router::State& before = Router::State::of(router);
+  const Lesson lesson{{examples.begin(), examples.end()}};
+  LessonPlan plan(before, lesson);
   for (std::size_t i = 0; i < was_wrong.size(); ++i) plan.rows[i].correction = was_wrong[i];
-  return carry_out(state, plan, revisers_of(state, plan.revision), 0, progress);
+  Router::State state = carry_out(before, plan, 0, progress, precedent);
+  drop_accuracies(state.info);
+  return Router::State::to_router(std::move(state));
 }
 
 Router learn(const Router& router, const Lesson& lesson, const ProgressCallback& progress) {
   const Router::State& before = Router::State::of(router);
   LessonPlan plan(before, lesson);
   if (before.keeps_rows()) plan.settle(before, rows_it_gets_right(before, plan, progress));
-  const Revisers revisers = revisers_of(before, plan.revision);
   const bool changes_nothing = plan.rows.empty() && plan.revision.removed.empty() &&
                                lesson.rename_routes.empty() && plan.details == before.info.details;
+  if (changes_nothing) revisers_of(before, plan.revision);  // a method that cannot learn still says so
   Router::State state =
-      changes_nothing ? before
-                      : carry_out(before, plan, revisers, lesson.time.value_or(std::time(nullptr)), progress);
+      changes_nothing ? before : carry_out(before, plan, lesson.time.value_or(std::time(nullptr)), progress);
 
   RouterInfo& info = state.info;
-  if (!changes_nothing) {
-    // What was measured in training is not true of the changed router.
-    info.held_out = info.validated = 0;
-    info.held_out_accuracy = info.validation_accuracy = 0;
-    info.budget.reset();
-  }
+  if (!changes_nothing) drop_accuracies(info);
   info.advice.clear();
   add_advice(before, lesson, plan, info);
   return Router::State::to_router(std::move(state));

@@ -197,15 +197,17 @@ void LessonPlan::settle(const Router::State& state, const std::vector<bool>& is_
     rows[i].correction =
         !is_right[i] && (rows[i].route == kNoRoute || revision.former[rows[i].route] != kNoRoute);
   }
-  for (const auto& [hash, i] : by_hash) stays[i] = true;
+  std::vector<std::int64_t> hashes;
+  hashes.reserve(by_hash.size());
+  for (const auto& [hash, i] : by_hash) {
+    stays[i] = true;
+    hashes.push_back(hash);
+  }
 
-  const std::vector<std::int64_t> hashes = state.examples.hashes();
   const std::vector<std::size_t> asked = revision.removed;
-  for (std::size_t row = 0; row < hashes.size(); ++row) {
-    const auto same = by_hash.find(hashes[row]);
-    if (same == by_hash.end() || state.examples.origin(row) != Origin::kExample ||
-        std::ranges::binary_search(asked, row))
-      continue;
+  for (const std::size_t row : state.examples.rows_hashed(std::move(hashes))) {
+    if (state.examples.origin(row) != Origin::kExample || std::ranges::binary_search(asked, row)) continue;
+    const auto same = by_hash.find(state.examples.hash(row));
     const std::size_t before = state.examples.route(row);
     const bool agrees = rows[same->second].route == (before == kNoRoute ? before : revision.future[before]);
     if (agrees && is_right[same->second]) {

@@ -133,14 +133,11 @@ float read_route(const Json& json, RouterInfo& info) {
 }
 
 TrainedWith read_trained_with(const Json& json, const RouterInfo& info) {
-  const bool missed = json.value("missed_budget", info.budget && !info.budget->promised);
-  if (!json.contains("early_exit")) {
-    return {true, info.validated > 0, info.budget ? std::optional(info.budget->max_error) : std::nullopt,
-            missed};
-  }
+  if (!json.contains("early_exit"))
+    return {true, info.validated > 0, info.budget ? std::optional(info.budget->max_error) : std::nullopt};
   const double max_error = json.at("max_error");
   return {json.at("early_exit"), json.at("validation"),
-          max_error > 0 ? std::optional(max_error) : std::nullopt, missed};
+          max_error > 0 ? std::optional(max_error) : std::nullopt};
 }
 
 Json training_json(const RouterInfo& info) {
@@ -307,7 +304,6 @@ Metadata to_metadata(const Manifest& manifest) {
   training.update({{"early_exit", trained_with.early_exit},
                    {"validation", trained_with.validation},
                    {"max_error", trained_with.max_error.value_or(0)}});
-  if (trained_with.missed_budget && !info.budget) training["missed_budget"] = true;
   Json stages = Json::array();
   for (const Manifest::StageEntry& entry : entries) stages.push_back(stage_json(entry));
   return {{"version", info.version},

@@ -9,7 +9,6 @@ struct TrainedWith {
   bool early_exit = true;
   bool validation = false;
   std::optional<double> max_error{};
-  bool missed_budget = false;  // it could not be promised, so a refit need not promise it
 };
 
 }  // namespace turnout

@@ -163,7 +163,6 @@ Router::State Training::finish(const Backbone& backbone) {
   set_stages(fit, score_validation(fit, stream), options_, state_);
 
   RouterInfo& info = state_.info;
-  state_.trained_with.missed_budget = info.budget && !info.budget->promised;
   info.settings.insert(fit.settings.begin(), fit.settings.end());
   info.layers = deepest_layer(state_.stages.back().head->taps());
   state_.examples = ExampleStore(set_);

@@ -204,9 +204,11 @@ Config completed(Config config) {
       fail<UsageError>("two routers are called '{}'; rename a file, or name them in a configuration",
                        excerpt(router.name));
     }
-    // Before a store is made beside a misspelt name.
+    // Before a store is made beside a misspelt name. One that exists may have a copy to fall back on.
     std::error_code error;
-    if (!fs::is_regular_file(router.file, error))
+    const fs::path store =
+        config.store.empty() ? store_beside(config.routers[0].file) : fs::path(config.store);
+    if (!fs::is_regular_file(router.file, error) && !fs::exists(store, error))
       fail("{}: there is no such file; give one that `turnout train` wrote", printable(router.file.string()));
     if (router.least_accuracy > 0 && router.check.empty())
       fail<UsageError>(

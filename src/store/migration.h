@@ -26,6 +26,8 @@ struct StoreReader {
 
 // Throws unless the file is a store.
 void check_sqlite_store(const std::filesystem::path& file);
+// Those that have entries, sorted. It may be in use, and nothing is written.
+std::vector<std::string> changed_routers(const std::filesystem::path& file);
 // Reads it where it is, in whatever schema it has, and writes nothing. Throws if it is in use.
 void read_sqlite_store(const std::filesystem::path& file, const StoreReader& reader);
 

@@ -72,6 +72,13 @@ void check_sqlite_store(const std::filesystem::path& file) {
   sqlite::StoreFiles(file).refuse_foreign();
 }
 
+std::vector<std::string> changed_routers(const std::filesystem::path& file) {
+  const sqlite::StoreFiles files(file);
+  sqlite::SyncedDatabase synced{Database::for_reading(files.changes, sqlite::changes_schema)};
+  WriteHealth unused({});
+  return sqlite::Changes(synced, files.spare, unused).routers();
+}
+
 void read_sqlite_store(const std::filesystem::path& file, const StoreReader& reader) {
   const sqlite::StoreFiles files(file);
   const sqlite::StoreLock lock(files, sqlite::StoreLock::Use::kReading);

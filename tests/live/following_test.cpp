@@ -39,7 +39,10 @@ class Following : public Live {
     live.reset();
     std::vector<LiveOptions> routers(names.size(), options);
     for (std::size_t i = 0; i < names.size(); ++i) routers[i].name = names[i];
-    live = std::move(open_routers(routers, directions, store, {1}, {})[0]);
+    live = std::move(open_routers(routers, directions, store, {1}, [this](const std::string& line) {
+      const std::scoped_lock lock(mutex);
+      lines.push_back(line);
+    })[0]);
   }
   // As a store of a release that kept no copy of the file.
   void forget_the_file() {
@@ -55,7 +58,7 @@ TEST_F(Following, ThroughRenamesSwapsAndTrainingElsewhere) {
   ASSERT_EQ(live->reload().outcome, Outcome::kKept);
   expect_followed_to("signs");
   expect_same_after_restart();
-  EXPECT_THROW(act(Kind::kUndo, {4}), StateConflict);
+  EXPECT_THAT(error_of([&] { act(Kind::kUndo, {4}); }), HasSubstr("it follows the router file"));
 
   rename({{"signs", "letters"}, {"letters", "signs"}});
   restart();
@@ -101,6 +104,58 @@ TEST_F(Following, ARouteThatCannotBeToldWaitsForTheOperatorsWord) {
   train(with_name("other", 3)).save(options.file);
   open({"main"}, {.dropped_routes = {"signs"}});
   EXPECT_THAT(statuses(), ElementsAre(Status::kSetAside, Status::kSetAside, Status::kApplied));
+}
+
+TEST_F(Following, ARemovedRouteDoesNotComeBackInParts) {
+  act_on(Kind::kRemoveRoute, "marks");
+  std::vector<Example> split = with_name("signs");
+  for (std::size_t i = 2; i < split.size(); i += 6) split[i].route = "symbols";
+  train(split).save(options.file);
+  EXPECT_THAT(live->reload().message, HasSubstr("which was removed here"));
+  EXPECT_THAT(router().info().routes, ElementsAre("digits", "letters"));
+  open({"main"}, {.dropped_routes = {"marks"}});
+  EXPECT_THAT(router().info().routes, ElementsAre("digits", "letters", "signs", "symbols"));
+}
+
+TEST_F(Following, CorrectionsGoBackToTheirRouteWhenAMergeIsTakenBack) {
+  // Of the two, the route that loses its name is the smaller, and then by far the larger.
+  for (const int more : {0, 40}) {
+    std::vector<Example> examples = toy_examples(more, 3);
+    std::erase_if(examples, [](const Example& example) { return example.route != "marks"; });
+    const Router parted = train(usual_and(examples));
+    parted.save(options.file, {.overwrite = true});
+    ASSERT_EQ(live->reload().outcome, more == 0 ? Outcome::kUnchanged : Outcome::kKept);
+    teach(kDigits, "marks");
+    rename({{"marks", "letters"}});
+    ASSERT_EQ(live->reload().outcome, Outcome::kKept) << live->last_reload().message;
+    EXPECT_EQ(route(kDigits), "letters");
+    teach("1 1 2 2", "letters");
+
+    parted.save(options.file, {.overwrite = true});
+    ASSERT_EQ(live->reload().outcome, Outcome::kKept) << live->last_reload().message;
+    EXPECT_EQ(route(kDigits), "marks");
+    EXPECT_EQ(route("1 1 2 2"), "letters");
+    EXPECT_EQ(live->history(0, 1, {})[0].entry.change.route, "marks");
+    expect_same_after_restart();
+  }
+}
+
+TEST_F(Following, DirectionsThatHaveNoEffectSaySo) {
+  const auto idle = [&](const Directions& directions) {
+    live.reset();
+    lines.clear();
+    open({"main"}, directions);
+    live.reset();
+    return std::ranges::count_if(
+        lines, [](const std::string& line) { return line.find("no effect") != std::string::npos; });
+  };
+  correct_and_switch_off();
+  EXPECT_EQ(idle({{{"none", "main"}}, {"main", "other"}, {{"none", "marks"}}, {"digits"}}), 5);
+  train(with_name("signs", 2)).save(options.file);
+  EXPECT_EQ(idle({.moved_routes = {{"marks", "signs"}}}), 0);
+  EXPECT_EQ(idle({.moved_routes = {{"marks", "signs"}}}), 1);
+  unrelated().save(options.file);
+  EXPECT_EQ(idle({.dropped_logs = {"main"}}), 0);
 }
 
 TEST_F(Following, WaitingFeedbackHoldsUpNoFile) {
@@ -184,6 +239,12 @@ TEST(StoreBeside, GoesWithItsFileAndWithNoOther) {
   train(usual_and({})).save(folder / "a.turnout");
   serve("a");
   std::filesystem::copy(folder / "a.turnout", folder / "copy.turnout");
+  {
+    const std::unique_ptr<Store> in_use = open_sqlite_store(folder / "a.turnout.sqlite");
+    EXPECT_THAT(error_of([&] { serve("copy"); }), HasSubstr("holds the same router"));
+  }
+  EXPECT_FALSE(std::filesystem::exists(folder / "copy.turnout.sqlite"));
+  EXPECT_THAT(serve("copy", {.dropped_logs = {"a"}}), IsEmpty());
   EXPECT_THAT(serve("copy"), IsEmpty());
   std::filesystem::rename(folder / "a.turnout", folder / "b.turnout");
   unrelated().save(folder / "other.turnout");

@@ -1,4 +1,8 @@
 // What waits, what a start falls back on, and the routers that a store keeps.
+#include <sys/stat.h>
+
+#include <fstream>
+
 #include "base/file.h"
 #include "live/live_fixture.h"
 #include "live/view.h"
@@ -47,6 +51,70 @@ TEST_F(Keeping, EachKeyHasItsOwnShareOfWaitingFeedback) {
   EXPECT_THROW(teach("1 3", "marks", app), TooManyWaiting);
 }
 
+TEST_F(Keeping, LongFeedbackTakesMoreOfThatShare) {
+  options.most_waiting = 3;
+  restart();
+  teach("1 " + std::string(40000, '2'), "marks", app);
+  EXPECT_THROW(teach("1 2", "marks", app), TooManyWaiting);
+  act(Kind::kApprove, {1});
+  for (const char* text : {"1 2", "3 4", "1 3"})
+    EXPECT_EQ(teach(text, "marks", app).status, Status::kWaiting);
+}
+
+TEST_F(Keeping, TheCopyOfAFileWithErasedExamplesKeepsItsRefitAndSnapshot) {
+  const Router file = train(usual_and({{"q q 7 7 q q", "digits"}}));
+  file.save(options.file);
+  options.snapshot_every = 64;
+  use_check_file();
+  teach(kDigits, "digits");
+  erase("7 7");
+  ASSERT_EQ(refit().outcome, Outcome::kKept) << live->last_refit().message;
+  teach_many(22);
+  wait_for_blob("snapshot");
+  const std::string before = all_of(*live);
+  const std::size_t reads = store.blobs_read;
+  folder.write("router", "");
+  restart();
+  EXPECT_EQ(all_of(*live), before);
+  EXPECT_EQ(store.blobs_read, reads + 3);
+
+  teach("q q 7 7 q q", "marks");
+  const std::string with_copy = all_of(*live);
+  file.save(options.file);
+  restart();
+  EXPECT_EQ(all_of(*live), with_copy);
+}
+
+TEST_F(Keeping, ARefitDoesNotStoreAValidationExampleThatWasErasedMeanwhile) {
+  std::vector<Example> validation = toy_examples(20, 5);
+  validation.push_back({"1 2 7 7 1 2", "digits"});
+  validation.push_back({"1 2 8 8 1 2", "digits"});
+  options.validation = {folder.write("validation.jsonl", lines_of(validation))};
+  use_check_file();
+  const auto is_stored = [&](const char* text) { return store.count(text).entries > 0; };
+
+  // The refit reads its check file once it has fitted, and a pipe holds it there.
+  const std::string check = read_file(options.check[0]);
+  std::filesystem::remove(options.check[0]);
+  ASSERT_EQ(mkfifo(options.check[0].c_str(), 0600), 0);
+  ASSERT_TRUE(live->start_refit());
+  {
+    std::ofstream pipe(options.check[0]);
+    erase("7 7");
+    pipe << check;
+  }
+  EXPECT_THAT(finished_refit().message, HasSubstr("erased meanwhile"));
+  EXPECT_FALSE(is_stored("7 7"));
+
+  std::filesystem::remove(options.check[0]);
+  folder.write("check.jsonl", check);
+  store.erase("8 8");
+  ASSERT_EQ(refit().outcome, Outcome::kKept) << live->last_refit().message;
+  ASSERT_TRUE(is_stored("8 8"));
+  live->erase("8 8");
+  EXPECT_FALSE(is_stored("8 8"));
+}
+
 TEST_F(Keeping, AStartFallsBackOnTheLastAcceptedFile) {
   use_check_file();
   teach(kDigits, "marks");
@@ -66,6 +134,10 @@ TEST_F(Keeping, AStartFallsBackOnTheLastAcceptedFile) {
   EXPECT_EQ(all_of(*live), before);
   options.name = "new";
   EXPECT_THAT(error_of([&] { another(); }), HasSubstr("not a whole router file"));
+  options.name = "main";
+  std::filesystem::remove(options.file);
+  EXPECT_EQ(all_of(*another()), before);
+  options.name = "new";
   train(muddled).save(options.file);
   options.least_accuracy = 0.9;
   EXPECT_THAT(error_of([&] { another(); }), HasSubstr("no earlier file"));
@@ -168,6 +240,21 @@ TEST_F(Keeping, ARefitKeepsTheErrorBudgetOrIsRefused) {
   EXPECT_EQ(all_of(*live), before);
   erase(validation[0].request.messages[0].content);
   EXPECT_EQ(statuses()[3], Status::kSetAside);
+}
+
+TEST_F(Keeping, CorrectionsThatBreakTheErrorBudgetAreReported) {
+  const std::vector<Example> validation = toy_examples(25, 5);
+  train(usual_and({}), {.validation = validation, .max_error = 0.05}).save(options.file);
+  options.validation = {folder.write("validation.jsonl", lines_of(validation))};
+  restart();
+  for (std::size_t i = 0; i < 18; i += 3) teach(validation[i].request, "marks");
+  EXPECT_TRUE(router().info().budget->promised);
+  wait_until([&] { return live->routed_error() > 0.05; });
+  act(Kind::kUndo, {1, 2, 3, 4, 5, 6});
+  wait_until([&] { return live->routed_error() <= 0.05; });
+  live.reset();
+  EXPECT_THAT(lines, Contains(HasSubstr("its error budget is 5%")));
+  EXPECT_THAT(lines.back(), HasSubstr("within its error budget again"));
 }
 
 TEST(Plans, OneThatIsAddedToEqualsOneMadeAtOnce) {

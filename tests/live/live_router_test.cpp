@@ -179,21 +179,30 @@ TEST_F(Live, AReplayTeachesManyExamplesAtOnceAndAChangeOnlyWhatIsNew) {
         std::make_shared<const live::Record>(Entry{.number = std::ssize(log) + 1, .change = change}));
   };
   live::Teacher teacher(std::make_shared<const live::RouterFile>(router(), LoadOptions(), Safetensors()));
+  std::size_t read = 0;
   const auto lessons = [&] {
     int count = 0;
-    teacher.teach(live::Plan(log),
-                  [&](const Progress& progress) { count += progress.task == "applying changes"; });
+    read = 0;
+    teacher.teach(live::Plan(log), [&](const Progress& progress) {
+      count += progress.task == "applying changes";
+      if (progress.task == "reading examples" && progress.done == progress.total) read += progress.total;
+    });
     return count;
   };
   for (const Example& example : toy_examples(85, 2))
     add({.request = example.request, .route = example.route});
   EXPECT_EQ(lessons(), 3 + 63);
+  EXPECT_EQ(read, 255);
   add({.request = kDigits});
   EXPECT_EQ(lessons(), 1);
+  EXPECT_EQ(read, 1);
   add({.request = "b b b"});
   EXPECT_EQ(lessons(), 1);
   add({.kind = Kind::kUndo, .entries = {257}});
   EXPECT_EQ(lessons(), 0);
+  add({.kind = Kind::kUndo, .entries = {1}});
+  EXPECT_EQ(lessons(), 3 + 63);
+  EXPECT_EQ(read, 0);
 }
 
 TEST_F(Live, AnySequenceOfChangesGivesWhatAReplayDoes) {
@@ -236,6 +245,9 @@ TEST_F(Live, AnySequenceOfChangesGivesWhatAReplayDoes) {
         [&] {
           files[step % 2].save(options.file);
           if (live->reload().outcome == Outcome::kRefused || step % 4 < 2) restart();
+          // One that is refused must not stay there, since a later start may accept it.
+          if (!live->now()->version.starts_with(files[step % 2].info().version))
+            files[1 - step % 2].save(options.file);
         }};
     try {
       actions[random() % actions.size()]();

@@ -119,6 +119,9 @@ TEST_F(Replacing, AnErrorBudgetSurvivesARefitOrTheRefitIsRefused) {
   ASSERT_TRUE(promising.info().budget->promised);
   learn(promising, {toy_examples(1, 3)}).save(file);
   const Router taught = Router::load(file);
+  EXPECT_TRUE(taught.info().budget->promised);
+  EXPECT_EQ(taught.info().budget->routed, promising.info().budget->routed);
+  EXPECT_EQ(taught.info().unfitted, 3);
   EXPECT_THAT(error_of([&] { refit(taught); }), HasSubstr("would lose that and its error budget"));
   const Refit kept = refit(taught, {.validation = validation});
   ASSERT_TRUE(kept.kept) << kept.reason;
@@ -131,6 +134,10 @@ TEST_F(Replacing, AnErrorBudgetSurvivesARefitOrTheRefitIsRefused) {
   Lesson wrong{{validation.begin(), validation.begin() + 45}};
   for (Example& example : wrong.examples) example.route = "marks";
   EXPECT_THAT(refit(learn(taught, wrong), {validation, validation}).reason, HasSubstr("the budget is 5%"));
+  const Router again =
+      trained(export_dataset(learn(taught, wrong)), {.validation = validation, .max_error = 0.05});
+  EXPECT_FALSE(again.info().budget->promised);
+  EXPECT_THAT(again.info().advice, testing::Contains(HasSubstr("the budget is 5%")));
 }
 
 TEST_F(Replacing, VersionsThatShareTheirRowsStayAsTheyWere) {

@@ -9,6 +9,12 @@
 namespace turnout::server::api {
 namespace {
 
+std::string json_budget(const RouterInfo& info, std::optional<double> error) {
+  if (!info.budget || !info.budget->promised) return "null";
+  return fmt::format(R"({{"max_error":{},"changes_since":{},"error":{}}})", info.budget->max_error,
+                     info.unfitted, error ? fmt::format("{}", *error) : "null");
+}
+
 std::string json_router(const Call& call, const LiveRouter& live) {
   const std::shared_ptr<const Snapshot> snapshot = live.now();
   const RouterInfo& info = snapshot->router.info();
@@ -19,10 +25,11 @@ std::string json_router(const Call& call, const LiveRouter& live) {
   };
   return fmt::format(
       R"({{"name":{},"version":{},"frozen":{},"method":{},"model":{},"routes":{},"examples":{},)"
-      R"("needs_approval":{},"reload":{},"refit":{}}})",
+      R"("needs_approval":{},"reload":{},"refit":{},"budget":{}}})",
       json_string(live.options().name), json_string(snapshot->version), snapshot->frozen,
       json_string(info.method), json_string(info.model), info.routes.size(), info.examples,
-      live.options().needs_approval, attempt(live.last_reload()), attempt(live.last_refit()));
+      live.options().needs_approval, attempt(live.last_reload()), attempt(live.last_refit()),
+      json_budget(info, live.routed_error()));
 }
 
 std::string filled_or_null(const std::string& text) {
