@@ -83,6 +83,7 @@ void LiveRouter::State::try_reload(Attempt& attempt, Occasion occasion, std::opt
       plan = Plan(live::with_next(plan.log, *renaming));
     if (shared != nullptr) leave_out(plan, next);
     const Router taught = next.teacher.teach(plan, unless_stopping).taught.router;
+    refuse_if_objected_to(before->snapshot->router, taught);
     if (!options.check.empty() && (!is_served || options.least_accuracy > 0)) {
       if (const auto why = score(before->snapshot->router, taught, options.check_tolerance, attempt))
         fail("{}", *why);

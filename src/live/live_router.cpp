@@ -170,6 +170,12 @@ EntryState LiveRouter::State::commit(const Plan& before, const Entry& entry, con
   return view()->state(before.log.size());
 }
 
+// One that is objected to already must be open to repair, in as many steps as that takes.
+void LiveRouter::State::refuse_if_objected_to(const Router& before, const Router& after) const {
+  if (!options.objection || options.objection(before)) return;
+  if (const std::optional<std::string> why = options.objection(after)) fail<StateConflict>("{}", *why);
+}
+
 EntryState LiveRouter::State::teach_and_commit(const Entry& entry) {
   const std::shared_ptr<const View> before = view();
   Outcome outcome = before->outcome;
@@ -180,6 +186,8 @@ EntryState LiveRouter::State::teach_and_commit(const Entry& entry) {
   } else {
     outcome = teacher.teach(before->plan.of(with_next(before->log(), entry)), unless_stopping,
                             shelf_for(teacher.file(), known_head().fit));
+    if (entry.change.kind != Kind::kErase)
+      refuse_if_objected_to(before->snapshot->router, outcome.taught.router);
   }
   const std::unique_ptr<const PackedFit> fit = shared != nullptr ? fit_to_store(outcome) : nullptr;
   const std::scoped_lock lock(committing);

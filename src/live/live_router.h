@@ -57,6 +57,8 @@ struct LiveOptions {
   std::size_t most_waiting = 1000;                  // entries of one key that is not trusted
   std::size_t snapshot_every = 256;                 // lessons
   Directions directions{};
+  // Why its user cannot work with a router, if so. No reload or change but an erasure may bring that about.
+  std::function<std::optional<std::string>(const Router&)> objection{};
 };
 
 struct Author {

@@ -55,6 +55,7 @@ struct LiveRouter::State {
   void change_file(const std::function<void()>& work);
   void in_turn(const std::function<void()>& prepare, const std::function<void()>& work);
   static void refuse_if_set_aside(const live::View& next);
+  void refuse_if_objected_to(const Router& before, const Router& after) const;
   // Needs `committing`. The outcome is that of the log with the entry.
   EntryState commit(const live::Plan& before, const Entry& entry, const live::Outcome& outcome,
                     const PackedFit* fit = nullptr);

@@ -8,6 +8,7 @@
 #include "base/utf8.h"
 #include "live/opening.h"
 #include "server/gateway/gateway.h"
+#include "server/gateway/routers.h"
 #include "server/guard.h"
 #include "turnout/activations.h"
 
@@ -61,8 +62,8 @@ Service::Service(Config config, const Runtime& runtime, const Log& log)
       workers_(workers_of(config_, runtime), runtime_of_routers(config_, runtime).threads, config_.queue,
                metrics_, log_),
       blocking_(log_) {
-  routers_ =
-      open_routers(config_.routers, config_.directions, *store_, runtime_of_routers(config_, runtime), log_);
+  routers_ = open_routers(gateway::bound_by(config_.gateway, config_.routers), config_.directions, *store_,
+                          runtime_of_routers(config_, runtime), log_);
   eraser_ = std::make_unique<Eraser>(*store_, routers_, log_);
   for (const auto& router : routers_) {
     if (const auto warning = backbone_warning(router->now()->router))

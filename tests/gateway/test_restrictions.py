@@ -188,6 +188,22 @@ def test_an_admin_sees_what_matched_and_clears_it(gateway, folder):
     assert model_for(gateway, prompt) == "local"
 
 
+def test_a_restrictive_route_cannot_be_lost(folder, upstream, tmp_path):
+    router = shutil.copy(folder / "privacy.turnout", tmp_path)
+    arguments = [router, "--config", folder / "c.yaml", "--upstream", upstream.url]
+    for is_restart in (False, True):
+        server = Gateway(tmp_path, arguments, {})
+        try:
+            if not is_restart:
+                assert server.http.delete("/v1/routes/private").status_code == 409
+                turnout("learn", router, "--rename", "private=banking")
+                assert "could no longer enforce" in server.http.post("/v1/reload", json={}).text
+            assert model_for(server, PRIVATE) == "local"
+            assert model_for(server, HARMLESS[1]) == "other"
+        finally:
+            server.stop()
+
+
 def test_code_is_not_ordinary_where_it_must_stay_home(tmp_path):
     turnout("train", ROOT / "examples/domains.jsonl", "-o", tmp_path / "domains.turnout")
     (tmp_path / "c.yaml").write_text("gateway: {restrictive: {route: code, to: local}}")

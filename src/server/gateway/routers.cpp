@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "router/state.h"
+#include "screen/guard.h"
 #include "server/gateway/itinerary.h"
 
 namespace turnout::server::gateway {
@@ -26,6 +27,20 @@ const RouteDetails* details_of(const Snapshot& snapshot, const std::string& rout
   const std::vector<RouteDetails>& routes = snapshot.router.info().details;
   const auto found = std::ranges::lower_bound(routes, route, {}, &RouteDetails::name);
   return found != routes.end() && found->name == route ? &*found : nullptr;
+}
+
+std::vector<LiveOptions> bound_by(const Settings& settings, std::vector<LiveOptions> routers) {
+  for (LiveOptions& options : routers) {
+    options.objection = [&settings, name = options.name](const Router& router) -> std::optional<std::string> {
+      for (const Restriction& restriction : settings.restrictions) {
+        if (restriction.router != name) continue;
+        if (const auto fault = screen::fault_of_guard(router, restriction.rule.route))
+          return "the gateway could no longer enforce a restriction: " + *fault;
+      }
+      return std::nullopt;
+    };
+  }
+  return routers;
 }
 
 std::string words_of(const Snapshot& snapshot, const std::string& text) {

@@ -10,6 +10,9 @@ std::shared_ptr<const Snapshot> snapshot_of(Services& services, const std::strin
 // Null if it has no such route.
 const RouteDetails* details_of(const Snapshot& snapshot, const std::string& route);
 
+// Makes each router refuse a reload or a change that would leave it unable to enforce its restrictions.
+std::vector<LiveOptions> bound_by(const Settings& settings, std::vector<LiveOptions> routers);
+
 // Without harness blocks.
 std::string words_of(const Snapshot& snapshot, const std::string& text);
 // Leaves the turns that routing reads, and one tool's result if the last user turn is being worked on.
