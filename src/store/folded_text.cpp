@@ -83,7 +83,8 @@ void FoldedText::add_ascii(char c) {
   if (!marks_.empty()) put_marks();
   if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
   const bool joins = (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9');
-  if (c > ' ' && c != '\x7f') {
+  // File names and identifiers have an underscore for a space.
+  if (c > ' ' && c != '_' && c != '\x7f') {
     starts_ += static_cast<char>(!(joins && is_in_word_));
     bytes_ += c;
   }

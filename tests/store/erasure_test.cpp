@@ -24,6 +24,7 @@ TEST(Erasures, FindATextInsideAnotherInAnyForm) {
       {"Émile", "ask E\u0301MILE."},
       {"Jane Roe", "Jane\u00a0Roe"},
       {"jane 42", "ＪＡＮＥ\u3000４２!"},
+      {"Jane Roe", "scan_Jane_Roe_2026.pdf"},
       {"Strasse", "die Straße"},
       {"ΟΔΟΣ", "η οδος"},
       {"istanbul ırmak", "İSTANBUL IRMAK"},
