@@ -30,7 +30,7 @@ def test_a_match_is_shown_cleared_and_confined_again(trained, tmp_path, user):
         connection.close()
 
         user.open(server, "restrictions")
-        user.sees_only_text("messages[0].content", "bytes 6 to 12", MARKUP)
+        user.sees_only_text("messages[0].content", "bytes 6 to 12", "refused: confined", MARKUP)
         expect(user.page.locator("main")).not_to_contain_text("EMP-77")
         user.write("A text, or a request's JSON body", "badge EMP-77")
         user.activate("Screen")

@@ -78,7 +78,7 @@ export async function restrictionsView({ refresh, log }) {
   const recent = h("ol", { className: "list", ariaLabel: "Confined requests, newest first" });
   const recentPages = pager(recent, (/** @type {any} */ { id, time: when, gateway }) => h("li", {},
     h("div", {}, details(time(when), name(id),
-      gateway.upstream ? ["went to ", name(`${gateway.upstream}/${gateway.model}`)] : "refused"),
+      gateway.upstream ? ["went to ", name(`${gateway.upstream}/${gateway.model}`)] : ["refused: ", name(gateway.reason)]),
     matchList(gateway.matches))));
   await recentPages.load(async (after) => {
     const page = await call("GET", "decisions", { router: state.router, confined: true, limit: 20, after });
