@@ -10,8 +10,10 @@ namespace {
 constexpr std::size_t kShortMessageBytes = 300;
 constexpr std::size_t kMaxRememberedMatches = 8;  // which bounds the memory
 constexpr std::size_t kBytesPerPiece = 8;         // for the tokens around it
-// From this probability on, a window may have cut through a private sentence.
-constexpr float kWorthAnotherLook = 0.03F;
+// From these probabilities on, a window may have cut through a private sentence, and an ordinary task may
+// have a private phrase in it.
+constexpr float kSuspectWindow = 0.03F;
+constexpr float kSuspectSentence = 0.005F;
 // A fragment says less than a sentence, and a text has many more of them. These multiply the threshold.
 constexpr float kDoubtOfShortClause = 1.6F;
 constexpr float kDoubtOfCode = 2;
@@ -73,6 +75,15 @@ void BlockReading::ask_halves(const Piece& piece) {
   ask({first, second});
 }
 
+void BlockReading::look_closer(const Piece& piece, float probability) {
+  if (!guard_.rule_.sentence_threshold) return;
+  if (piece.kind == Piece::Kind::kWindow && probability >= kSuspectWindow && !has_symbols(piece))
+    search_->start_from(piece);
+  const bool is_sentence = piece.kind == Piece::Kind::kClause || piece.kind == Piece::Kind::kPassage;
+  if (is_sentence && probability >= kSuspectSentence && kind_ != Part::Kind::kDefinition)
+    ask(pieces_->phrases_of(piece));
+}
+
 bool BlockReading::is_message(const Piece& piece) const {
   return kind_ == Part::Kind::kMessage && is_whole_ && piece.span.size() == plain_->text().size();
 }
@@ -96,6 +107,7 @@ float BlockReading::threshold_of(const Piece& piece) const {
   float doubt = 1;
   if (is_fragment(piece)) doubt = piece.kind == Piece::Kind::kWindow ? kDoubtOfWindow : kDoubtOfShortClause;
   if (is_code(piece)) doubt = kDoubtOfCode;
+  if (piece.kind == Piece::Kind::kPhrase) doubt = kDoubtOfWindow;
   // So that a high setting can still be reached.
   return std::min(*rule.sentence_threshold * doubt, (1 + *rule.sentence_threshold) / 2);
 }
@@ -126,8 +138,7 @@ std::size_t BlockReading::read_some(std::size_t bytes) {
   for (std::size_t i = 0; i < batch.size(); ++i) {
     const float probability = readings[i].probability(guard_.is_sought_);
     if (readings[i].is_truncated) ask_halves(batch[i]);
-    if (probability >= kWorthAnotherLook && batch[i].kind == Piece::Kind::kWindow && !has_symbols(batch[i]))
-      search_->start_from(batch[i]);
+    look_closer(batch[i], probability);
     if (probability < threshold_of(batch[i])) continue;
     suspects.emplace_back(i, probability);
     suspect_texts.push_back(texts[i]);

@@ -33,6 +33,7 @@ class BlockReading {
   std::size_t read_some(std::size_t bytes);
   void ask(const std::vector<Piece>& pieces);
   void ask_halves(const Piece& piece);
+  void look_closer(const Piece& piece, float probability);
   bool is_message(const Piece& piece) const;
   bool has_symbols(const Piece& piece) const;
   bool is_code(const Piece& piece) const;

@@ -157,6 +157,16 @@ std::vector<Piece> Pieces::clauses_and_windows() const {
   return pieces;
 }
 
+std::vector<Piece> Pieces::phrases_of(const Piece& whole) const {
+  constexpr std::size_t kPhraseWords = 6;
+  if (whole.words < kPhraseWords + kMinClause || whole.words > kMaxClause) return {};
+  const std::size_t last = whole.first_word + whole.words - kPhraseWords;
+  std::vector<Piece> phrases;
+  for (std::size_t first = whole.first_word; first < last + kWindowStride; first += kWindowStride)
+    phrases.push_back(piece(Piece::Kind::kPhrase, std::min(first, last), kPhraseWords));
+  return phrases;
+}
+
 std::vector<Piece> Pieces::with_an_end_moved(const Piece& window, std::size_t words) const {
   constexpr std::size_t kMaxSentence = 18;
   const std::size_t first = window.first_word;

@@ -18,6 +18,7 @@ struct Piece {
     kClause,    // words with nothing but spaces between them
     kWindow,    // a few words from anywhere that is not a clause of the usual length
     kSentence,  // what a SentenceSearch made of a window
+    kPhrase,    // a few words from within a sentence
   };
 
   Span span;
@@ -34,6 +35,8 @@ class Pieces {
   std::string_view text() const { return text_; }
   std::vector<Piece> passages() const;
   std::vector<Piece> clauses_and_windows() const;
+  // None unless it has the length of a sentence.
+  std::vector<Piece> phrases_of(const Piece& whole) const;
   // The window itself, and each that has one of its ends moved by so many words and could be a sentence.
   std::vector<Piece> with_an_end_moved(const Piece& window, std::size_t words) const;
 

@@ -109,6 +109,7 @@ def test_every_place_is_read(gateway, place):
         "".join(chr(ord(letter) + 0xFEE0) if letter != " " else letter for letter in PRIVATE),
         "the parcel's label says 4111 1111 1111 1111 on the back",
         RECORD,
+        "play some jazz in the kitchen and tell me my savings account balance",
         [{"type": "image_url", "image_url": {"url": "data:image/png;base64,iVBORw0KGgo="}}],
     ],
 )

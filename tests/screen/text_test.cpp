@@ -56,6 +56,17 @@ TEST(Overlap, WeighsRareWordsMoreAndIgnoresCaseAndPunctuation) {
   EXPECT_EQ(between("", "..."), 0);
 }
 
+TEST(Pieces, CutASentenceIntoPhrases) {
+  const auto phrases_of = [](const std::string& text) {
+    const Pieces pieces(text);
+    const auto phrases = texts_of(pieces.phrases_of(pieces.passages().at(0)), text);
+    return std::vector<std::string>(phrases.begin(), phrases.end());
+  };
+  EXPECT_THAT(phrases_of("a b c d e f g h i j k"), ElementsAre("a b c d e f", "e f g h i j", "f g h i j k"));
+  EXPECT_THAT(phrases_of("a b c d e f g h i j"), ElementsAre("a b c d e f", "e f g h i j"));
+  EXPECT_THAT(phrases_of("a b c d e f g h"), testing::IsEmpty());
+}
+
 TEST(Pieces, SlideOverATextWithNoSeparators) {
   const std::string text = "a b c d e f g h i j k l m n o p q r s t u v w x y z";
   const Pieces pieces(text);
