@@ -222,7 +222,13 @@ TEST_F(GatewayTest, ConfinesAMatchInAnyTurn) {
   a_.answer({.status = 503});
   EXPECT_EQ(outcome(post(chat(turn("user", kMarks)))), "503 a/safe confined");
   a_.act(nullptr);
-  service_->routers()[1]->submit({.kind = StoredChange::Kind::kRemoveRoute, .route = "marks"}, {"", true});
+  LiveRouter& guard = *service_->routers()[1];
+  EXPECT_THROW(guard.submit({.kind = StoredChange::Kind::kRemoveRoute, .route = "marks"}, {"", true}),
+               StateConflict);
+  // Only erasing can leave it too few examples.
+  for (const char mark : std::string_view(kMarks)) {
+    if (mark != ' ') guard.erase(Erasure(std::string(1, mark)));
+  }
   EXPECT_EQ(outcome(post(chat(turn("user", kLetters)))), "200 a/safe confined");
   EXPECT_EQ(b_.calls(), 1);
 }
