@@ -41,8 +41,17 @@ bool ends_here(const std::string& name, const std::set<std::string>& named) {
          name.starts_with("x-turnout-") || named.contains(name);
 }
 
-bool has_any_of(const std::string& name, std::span<const char* const> words) {
-  return std::ranges::any_of(words, [&](const char* word) { return name.find(word) != std::string::npos; });
+bool ends_in_any_of(std::string name, std::span<const char* const> ends) {
+  std::ranges::replace(name.insert(0, "-"), '_', '-');
+  return std::ranges::any_of(ends, [&](const char* end) { return name.ends_with(end); });
+}
+
+// Such a value is meant for the upstream, and would match a pattern. Since it goes unread, this is stricter
+// than is_credential().
+bool names_a_secret(const std::string& name) {
+  constexpr std::array kEnds{"-authorization", "-auth",   "-key",       "-apikey",
+                             "-token",         "-secret", "-signature", "-jwt"};
+  return ends_in_any_of(name, kEnds);
 }
 
 // Whatever says who the caller is. Providers name theirs as they like, so this goes by the words.
@@ -59,7 +68,8 @@ bool is_credential(const std::string& name) {
                               "forwarded",
                               "openai-organization",
                               "openai-project"};
-  return name != "idempotency-key" && has_any_of(name, kWords);
+  return name != "idempotency-key" &&
+         std::ranges::any_of(kWords, [&](const char* word) { return name.find(word) != std::string::npos; });
 }
 
 }  // namespace
@@ -92,11 +102,12 @@ std::string query_for_upstream(std::string_view callers, const Upstream& upstrea
 
 bool may_hold_text(const std::string& header) {
   // Libraries write these. One in fifty of a tracer's decimal ids would pass for a card number.
-  constexpr std::array kOfSoftware{"accept", "content-type", "user-agent",      "x-stainless-",
-                                   "sec-",   "openai-beta",  "idempotency-key", "request-id",
-                                   "trace",  "span",         "parent-id"};
-  return header != "cookie" && !ends_here(header, {}) && !is_credential(header) &&
-         !has_any_of(header, kOfSoftware);
+  constexpr std::array kEnds{"-accept",     "-accept-encoding", "-accept-language", "-content-type",
+                             "-user-agent", "-cookie",          "-openai-beta",     "-request-id",
+                             "-trace-id",   "-traceid",         "-span-id",         "-spanid",
+                             "-parent-id",  "-traceparent",     "-tracestate",      "-sentry-trace"};
+  return !header.starts_with("x-stainless-") && !header.starts_with("sec-") && !ends_here(header, {}) &&
+         !ends_in_any_of(header, kEnds) && !names_a_secret(header);
 }
 
 std::vector<screen::Part> parts_of_head(const http::Request& request) {
@@ -108,7 +119,11 @@ std::vector<screen::Part> parts_of_head(const http::Request& request) {
   for (const auto& [name, value] : request.headers) {
     if (may_hold_text(name)) add("headers." + name.substr(0, kNameBytes), value);
   }
-  std::string query = query_for_upstream(request.raw_query, {});
+  std::string query;
+  for (const std::string_view pair : split(request.raw_query, '&')) {
+    if (!pair.empty() && !names_a_secret(ascii_lowercase(pair.substr(0, pair.find('=')))))
+      query.append(pair) += '\n';
+  }
   std::ranges::replace(query, '+', ' ');
   if (!query.empty()) add("query", query);
   return parts;
