@@ -91,10 +91,10 @@ class Logs {
   void report_undropped(const std::set<std::string>& routers) const {
     for (const std::string& router : routers) {
       if (dropped_.contains(router)) continue;
-      say(fmt::format("--drop-changes '{}' has no effect: {}", router,
+      say(fmt::format("--drop-changes '{}' has no effect on this store: {}", router,
                       has_entries(router)
-                          ? "they belong to the router of that name; to take them back, roll back"
-                          : "this store has no changes under that name"));
+                          ? "the router of that name is served; to take its changes back, roll back"
+                          : "it has no changes under that name"));
     }
   }
 
@@ -257,7 +257,12 @@ std::vector<std::unique_ptr<LiveRouter>> open_routers(std::vector<LiveOptions> r
   Logs logs(store, log);
   settle_logs(routers, directions, store, logs);
   std::set<std::string> names;
-  for (const LiveOptions& options : routers) names.insert(options.name);
+  const std::set<std::string> known = known_routers(store);
+  for (const LiveOptions& options : routers) {
+    // A misspelt name must leave no log behind.
+    std::error_code error;
+    if (known.contains(options.name) || fs::exists(options.file, error)) names.insert(options.name);
+  }
   live::inherit_erasures(store, names);
   std::vector<std::unique_ptr<LiveRouter>> opened;
   std::vector<Router> peers;
@@ -300,9 +305,8 @@ void bring_store_along(const LiveOptions& router, const Directions& directions, 
     if (chosen->has_own_file) {
       fail(
           "{0}: has changes to '{1}', and {2} holds the same router, which a new store would serve without "
-          "them; "
-          "start with --store {0} to keep them, or with --drop-changes '{1}' to leave them there and start "
-          "afresh",
+          "their corrections, switches and erasures; start with --store {0} to keep them, or with "
+          "--drop-changes '{1}' to leave them there and start afresh",
           chosen->store.string(), excerpt(chosen->router), file.string());
     }
     if (std::ranges::count(candidates, false, &LeftStore::has_own_file) > 1 ||

@@ -54,7 +54,14 @@ std::string name_after_all(std::span<const StoredChange* const> renamings, std::
       return may_return && std::ranges::count(renaming->renamed, std::pair(name, name)) > 0;
     });
     std::string name = returning != former.end() ? *returning : name_after(*renaming, route);
-    if (name != route) former.push_back(std::exchange(route, std::move(name)));
+    if (name != route) former.push_back(route);
+    // A name that another route has had since is that one's to return to.
+    for (const auto& [from, to] : renaming->renamed) {
+      if (from == to || from == route) continue;
+      std::erase(former, from);
+      std::erase(former, to);
+    }
+    route = std::move(name);
   }
   return route;
 }

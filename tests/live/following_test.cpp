@@ -140,6 +140,30 @@ TEST_F(Following, CorrectionsGoBackToTheirRouteWhenAMergeIsTakenBack) {
   }
 }
 
+TEST_F(Following, CorrectionsDoNotGoBackToANameThatAnotherRouteHasHadSince) {
+  teach(kDigits, "marks");
+  for (const auto& [from, to] : {std::pair("marks", "signs"), {"letters", "marks"}}) {
+    rename({{from, to}});
+    ASSERT_EQ(live->reload().outcome, Outcome::kKept) << live->last_reload().message;
+  }
+  const Router parted = Router::load(options.file);
+  rename({{"marks", "digits"}});
+  ASSERT_EQ(live->reload().outcome, Outcome::kKept) << live->last_reload().message;
+  parted.save(options.file, {.overwrite = true});
+  ASSERT_EQ(live->reload().outcome, Outcome::kKept) << live->last_reload().message;
+  EXPECT_EQ(route(kDigits), "signs");
+}
+
+TEST_F(Following, AMisspeltRouterLeavesNoLog) {
+  erase("7 7");
+  live.reset();
+  std::vector<LiveOptions> routers(2, options);
+  routers[1].name = "tow";
+  routers[1].file = folder / "tow.turnout";
+  EXPECT_THROW(open_routers(routers, {}, store, {1}, {}), Error);
+  EXPECT_THAT(store.routers(), ElementsAre("main"));
+}
+
 TEST_F(Following, DirectionsThatHaveNoEffectSaySo) {
   const auto idle = [&](const Directions& directions) {
     live.reset();
