@@ -1,6 +1,6 @@
 #include "live/router_file.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>
@@ -74,8 +74,11 @@ RouterFile::RouterFile(Router loaded, const LoadOptions& options, Safetensors co
       llm_(options.llm),
       source_(checksum()),
       key_(fast_hash(hash())) {
-  if (const auto found = contents_.metadata.find(kStandsFor); found != contents_.metadata.end())
-    std::istringstream(found->second) >> source_ >> key_;
+  if (const auto found = contents_.metadata.find(kStandsFor); found != contents_.metadata.end()) {
+    std::istringstream words(found->second);
+    words >> source_ >> key_;
+    for (std::size_t row = 0; words >> row;) lacking_.insert(row);
+  }
   const std::vector<std::int64_t> hashes = examples_of(router_).hashes();
   const std::vector<Origin> origins = examples_of(router_).origins();
   for (std::size_t row = 0; row < hashes.size(); ++row) {
@@ -89,8 +92,15 @@ std::string RouterFile::checksum() const {
   return found == contents_.metadata.end() ? "" : found->second;
 }
 
+std::set<std::size_t> RouterFile::lacking_with(const std::vector<std::size_t>& rows) const {
+  std::set<std::size_t> all = lacking_;
+  all.insert(rows.begin(), rows.end());
+  return all;
+}
+
 std::uint64_t RouterFile::key_without(const std::vector<std::size_t>& rows) const {
-  return std::accumulate(rows.begin(), rows.end(), key_, chained);
+  const std::set<std::size_t> all = lacking_with(rows);
+  return std::accumulate(all.begin(), all.end(), key_, chained);
 }
 
 bool RouterFile::needs_validation() const {
@@ -152,7 +162,7 @@ Safetensors RouterFile::contents_without(const std::vector<std::size_t>& rows) c
   if (rows.empty()) return contents_;
   Safetensors copy =
       router_contents(Router::State::of(without(rows)), {}, under_prefix(contents_.tensors, "bundle."));
-  copy.metadata[kStandsFor] = fmt::format("{} {}", source_, key_without(rows));
+  copy.metadata[kStandsFor] = fmt::format("{} {} {}", source_, key_, fmt::join(lacking_with(rows), " "));
   copy.metadata["checksum"] = content_checksum(copy);
   return copy;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -45,6 +46,7 @@ class RouterFile {
   using HashedRow = std::pair<std::int64_t, std::size_t>;
 
   std::vector<std::string> other_labels(const Request& request, const StoredChange& change) const;
+  std::set<std::size_t> lacking_with(const std::vector<std::size_t>& rows) const;
   std::span<const HashedRow> rows_hashed(std::int64_t hash) const;
 
   Router router_;
@@ -52,6 +54,7 @@ class RouterFile {
   LlmEndpoint llm_;
   std::string source_;
   std::uint64_t key_;
+  std::set<std::size_t> lacking_;   // of the source's rows
   std::vector<HashedRow> by_hash_;  // the examples, sorted
 };
 

@@ -85,6 +85,24 @@ TEST_F(Keeping, TheCopyOfAFileWithErasedExamplesKeepsItsRefitAndSnapshot) {
   EXPECT_EQ(all_of(*live), with_copy);
 }
 
+TEST_F(Keeping, ARefitOfTheCopyHoldsForTheFileInWhateverOrderRowsWereErased) {
+  const Router file =
+      train(usual_and({{"q q 7 7 q q", "digits"}, {"q q 8 8 q q", "digits"}, {"q q 9 9 q q", "digits"}}));
+  file.save(options.file);
+  use_check_file();
+  erase("8 8");
+  folder.write("router", "");
+  restart();
+  erase("7 7");
+  erase("9 9");
+  teach(kDigits, "digits");
+  ASSERT_EQ(refit().outcome, Outcome::kKept) << live->last_refit().message;
+  const std::string with_copy = all_of(*live);
+  file.save(options.file);
+  restart();
+  EXPECT_EQ(all_of(*live), with_copy);
+}
+
 TEST_F(Keeping, ARefitDoesNotStoreAValidationExampleThatWasErasedMeanwhile) {
   std::vector<Example> validation = toy_examples(20, 5);
   validation.push_back({"1 2 7 7 1 2", "digits"});
