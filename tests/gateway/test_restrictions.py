@@ -143,7 +143,8 @@ def test_the_headers_of_clients_and_tracers_pass(gateway):
         "Session_id": "0199a213-81c0-7800-8aa1-bbab2a035a53",
         "HTTP-Referer": "https://editor.example.com/",
     }
-    assert send(gateway, headers, {"api-version": "2024-10-21", "api_key": headers["Authorization"][7:]})["x-turnout-model"] == "other"
+    query = {"api-version": "2024-10-21", "api_key": headers["Authorization"].removeprefix("Bearer ")}
+    assert send(gateway, headers, query)["x-turnout-model"] == "other"
     assert send(gateway, {"X-Customer-Id": "4111111111111111110"})["x-turnout-model"] == "local"
 
 
