@@ -21,7 +21,6 @@ constexpr float kDoubtOfWindow = 2.5F;
 
 bool is_fragment(const Piece& piece) {
   constexpr std::size_t kMinSentenceWords = 5;
-  if (piece.kind == Piece::Kind::kSentence) return false;
   return piece.kind == Piece::Kind::kWindow || piece.words < kMinSentenceWords;
 }
 
