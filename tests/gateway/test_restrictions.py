@@ -172,7 +172,7 @@ def test_an_admin_sees_what_matched_and_clears_it(gateway, folder):
         time.sleep(0.05)
     matches = reply.json()["gateway"]["matches"]
     assert {(match["part"], match["cause"]) for match in matches} == {("messages[0].content", "route")}
-    assert "credit card payment" in prompt[matches[0]["begin"] : matches[0]["end"]]
+    assert any("credit card payment" in prompt[match["begin"] : match["end"]] for match in matches)
     assert not any(
         b"credit card payment" in file.read_bytes() for file in folder.glob("store*") if file.is_file()
     )
