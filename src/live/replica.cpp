@@ -152,7 +152,8 @@ void LiveRouter::State::read_store() {
 // stays that of what has been taught.
 void LiveRouter::State::show(std::shared_ptr<const View> taught) {
   const std::size_t count = taught->log().size();
-  is_behind = head.file != taught_file || count > head_log.size() ||
+  const bool is_stale = head.file.empty() && !head.is_open_to(taught->file);  // an erasure took the file out
+  is_behind = is_stale || head.file != taught_file || count > head_log.size() ||
               (count > 0 && head_log[count - 1] != taught->log().back());
   ChangeLog log = taught->log();
   for (const auto& record : head_log.from(std::min(count, head_log.size()))) {

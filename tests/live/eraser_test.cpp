@@ -94,6 +94,7 @@ TEST_F(ErasingReplicas, ReachAFileThatNobodyServesAndLetNoStaleOneTakeItsPlace) 
   EXPECT_FALSE(stores(kInFile));
 
   const Replica stale = start();
+  EXPECT_THAT(error_of([&] { stale.teach(kDigits, "letters"); }), testing::HasSubstr("an erasure has taken"));
   EXPECT_TRUE(stale.is_stuck());
   const Replica current = start(with_secret());
   EXPECT_EQ(current.version(), with_secret().info().version + ".1");
