@@ -138,7 +138,8 @@ class Server:
         """The parent first, so that a stop leaves no new child running."""
         os.kill(self.pids()[0], how)
         for pid in self.pids()[1:]:
-            os.kill(pid, how)
+            with suppress(ProcessLookupError):  # a connection's process may have ended meanwhile
+                os.kill(pid, how)
 
     def call(self, path: str, body: object = None, conversation: str = "") -> Reply:
         client = Client(self.port)
