@@ -13,19 +13,23 @@ set(TURNOUT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,
 include(cmake/Compiler.cmake)
 include(cmake/SystemPackages.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Embed.cmake)
 include(cmake/Layers.cmake)
-
-# In the order of docs/architecture.md: each may use only those before it.
-set(TURNOUT_LAYERS base kernels net tokenizer hub features engine examples llm heads policy router analysis cli)
 if(TURNOUT_LLAMA)
-  string(REPLACE ";engine;" ";engine;backends;" TURNOUT_LAYERS "${TURNOUT_LAYERS}")
+  include(cmake/Llama.cmake)
 endif()
+
+# Each folder may use only those before it, and so may each library within a folder.
+add_subdirectory(src/base)
+add_subdirectory(src/inference)
+add_subdirectory(src/data)
+add_subdirectory(src/routing)
+add_subdirectory(src/analysis)
+get_property(TURNOUT_PUBLIC_LAYERS GLOBAL PROPERTY TURNOUT_LAYERS)
 if(TURNOUT_SERVER)
-  list(INSERT TURNOUT_LAYERS -1 screen store live http server)
+  add_subdirectory(src/serving)
 endif()
-foreach(layer IN LISTS TURNOUT_LAYERS)
-  add_subdirectory(src/${layer})
-endforeach()
+add_subdirectory(src/cli)
 
 # What other projects link: the public headers, and none of the layers' own.
 add_library(turnout_api INTERFACE)

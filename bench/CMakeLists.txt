@@ -8,7 +8,6 @@ foreach(driver IN ITEMS agreement closed_loop speed_route)
 endforeach()
 
 if(TURNOUT_LLAMA)
-  include(${PROJECT_SOURCE_DIR}/cmake/Llama.cmake)
   add_executable(llama_hook llama_hook.cpp)
   target_link_libraries(llama_hook PRIVATE turnout::turnout fmt::fmt llama)
   target_compile_options(llama_hook PRIVATE -Wno-deprecated-declarations)

@@ -12,9 +12,9 @@
 
 #include "base/fail.h"
 #include "base/safetensors.h"
-#include "engine/engine.h"
-#include "features/recipe.h"
-#include "router/model.h"
+#include "inference/engine/engine.h"
+#include "routing/text/recipe.h"
+#include "inference/model/model.h"
 #include "speed_limit.h"
 #include "speed_turns.h"
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "kernels/dispatch.h"
+#include "inference/kernels/dispatch.h"
 #include "speed_turns.h"
 
 namespace turnout::bench {

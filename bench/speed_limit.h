@@ -7,7 +7,7 @@
 #include <map>
 
 #include "base/thread_pool.h"
-#include "kernels/kernels.h"
+#include "inference/kernels/kernels.h"
 
 namespace turnout::bench {
 

@@ -13,7 +13,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/mapped_file.h"
-#include "tokenizer/tokenizer.h"
+#include "inference/tokenizer/tokenizer.h"
 
 namespace {
 

@@ -1,8 +1,8 @@
-# turnout_embed(TARGET FILE...) puts files of the current folder into the program. For each it makes a header,
+# turnout_embed(TARGET PATTERN...) puts files into the program. For each it makes a header,
 # again whenever the file changes, that defines a std::string_view named after the file:
 #
-#   #include "embedded/console/app.js.h"  // turnout::embedded::kAppJs, from console/app.js
-#   #include "embedded/api/openapi.json.h"  // turnout::embedded::kOpenapiJson
+#   #include "embedded/app.js.h"  // turnout::embedded::kAppJs, from console/app.js
+#   #include "embedded/openapi.json.h"  // turnout::embedded::kOpenapiJson
 #
 # This file is also the script that writes one header.
 if(CMAKE_SCRIPT_MODE_FILE)
@@ -24,7 +24,8 @@ if(CMAKE_SCRIPT_MODE_FILE)
 endif()
 
 function(turnout_embed target)
-  foreach(file IN LISTS ARGN)
+  file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${ARGN})
+  foreach(file IN LISTS files)
     set(input ${CMAKE_CURRENT_SOURCE_DIR}/${file})
     set(header ${CMAKE_CURRENT_BINARY_DIR}/embedded/${file}.h)
     set(write ${CMAKE_COMMAND} -DINPUT=${input} -DOUTPUT=${header} -P ${CMAKE_CURRENT_FUNCTION_LIST_FILE})

@@ -1,23 +1,32 @@
-# turnout_layer(NAME [SOURCES file...] [USES layer...] [LINKS private-library...])
+# turnout_layer(NAME [FOLDERS folder...] [WITHOUT file...] [USES layer...] [LINKS private-library...])
 #
-# Makes the library turnout_NAME from the current folder, by default from all its .cpp files.
-# src/ is on nobody's include path: each layer exports a folder that holds a link to itself alone,
-# so including a header of a layer not named in USES fails to compile.
+# Makes the library turnout_NAME from the .cpp files of FOLDERS, by default the folder NAME.
+# src/ is on nobody's include path. Each layer exports a folder with links to its own headers alone,
+# so including a header of a layer that USES does not reach fails to compile.
 function(turnout_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;USES;LINKS")
-  set(exported ${PROJECT_BINARY_DIR}/layers/${name})
-  file(MAKE_DIRECTORY ${exported})
-  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${exported}/${name} SYMBOLIC)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "FOLDERS;WITHOUT;USES;LINKS")
+  if(NOT layer_FOLDERS)
+    set(layer_FOLDERS ${name})
+  endif()
 
-  if(NOT layer_SOURCES)
-    file(GLOB layer_SOURCES CONFIGURE_DEPENDS *.cpp)
-    list(FILTER layer_SOURCES EXCLUDE REGEX "/main\\.cpp$")
-  endif()
-  if(NOT layer_SOURCES)
-    set(layer_SOURCES ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
-    file(CONFIGURE OUTPUT ${layer_SOURCES} CONTENT "")
-  endif()
-  add_library(turnout_${name} STATIC ${layer_SOURCES})
+  set(exported ${PROJECT_BINARY_DIR}/layers/${name})
+  file(REMOVE_RECURSE ${exported})
+  set(sources "")
+  foreach(folder IN LISTS layer_FOLDERS)
+    get_filename_component(folder ${folder} ABSOLUTE)
+    file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${folder}/*.cpp)
+    list(APPEND sources ${files})
+    file(RELATIVE_PATH place ${PROJECT_SOURCE_DIR}/src ${folder})
+    file(MAKE_DIRECTORY ${exported}/${place})
+    file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${folder} ${folder}/*.h)
+    foreach(header IN LISTS headers)
+      file(CREATE_LINK ${folder}/${header} ${exported}/${place}/${header} SYMBOLIC)
+    endforeach()
+  endforeach()
+  list(REMOVE_ITEM sources ${layer_WITHOUT})
+
+  add_library(turnout_${name} STATIC ${sources})
+  set_property(GLOBAL APPEND PROPERTY TURNOUT_LAYERS ${name})
   target_include_directories(turnout_${name} PUBLIC ${exported} ${PROJECT_SOURCE_DIR}/include)
   target_compile_features(turnout_${name} PUBLIC cxx_std_20)
   target_link_libraries(turnout_${name} PRIVATE ${layer_LINKS})

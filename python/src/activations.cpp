@@ -17,9 +17,9 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "bindings.h"
-#include "examples/formats.h"
-#include "features/formulas.h"
-#include "features/recipe.h"
+#include "data/formats.h"
+#include "routing/text/formulas.h"
+#include "routing/text/recipe.h"
 
 namespace turnout::python {
 namespace {

@@ -9,9 +9,9 @@
 
 #include "base/fail.h"
 #include "bindings.h"
-#include "examples/documents.h"
-#include "examples/formats.h"
-#include "examples/names.h"
+#include "data/documents.h"
+#include "data/formats.h"
+#include "data/names.h"
 #include "values.h"
 
 namespace turnout::python {

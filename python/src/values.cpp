@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "examples/row.h"
+#include "data/row.h"
 
 namespace turnout::python {
 namespace {

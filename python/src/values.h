@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "bindings.h"
-#include "examples/value.h"
+#include "data/value.h"
 
 namespace turnout::python {
 

@@ -1,20 +1,15 @@
-turnout_layer(cli
-  USES base examples
-  LINKS CLI11::CLI11)
+set(serving commands/serve.cpp commands/screen.cpp commands/migrate.cpp)
+turnout_layer(cli FOLDERS . commands WITHOUT main.cpp commands/no_serve.cpp ${serving} USES data LINKS CLI11::CLI11)
 # Linked without its private headers, so that the commands stay on the public API.
 target_link_libraries(turnout_cli INTERFACE $<LINK_ONLY:turnout_analysis>)
-set_source_files_properties(command_line.cpp PROPERTIES
-  COMPILE_DEFINITIONS TURNOUT_VERSION="${PROJECT_VERSION}")
-
-if(TURNOUT_SERVER)
-  set_source_files_properties(no_serve.cpp PROPERTIES HEADER_FILE_ONLY ON)
-  set_source_files_properties(serve.cpp screen.cpp migrate.cpp PROPERTIES
-    INCLUDE_DIRECTORIES "$<FILTER:$<TARGET_PROPERTY:turnout_server,INTERFACE_INCLUDE_DIRECTORIES>,INCLUDE,/layers/>")
-  target_link_libraries(turnout_cli INTERFACE $<LINK_ONLY:turnout_server>)
-else()
-  set_source_files_properties(serve.cpp screen.cpp migrate.cpp PROPERTIES HEADER_FILE_ONLY ON)
-endif()
+set_source_files_properties(command_line.cpp PROPERTIES COMPILE_DEFINITIONS TURNOUT_VERSION="${PROJECT_VERSION}")
 
 add_executable(turnout main.cpp)
 target_link_libraries(turnout PRIVATE turnout_cli)
 set_target_properties(turnout PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(TURNOUT_SERVER)
+  target_sources(turnout PRIVATE ${serving})
+  target_link_libraries(turnout PRIVATE turnout_server)
+else()
+  target_sources(turnout PRIVATE commands/no_serve.cpp)
+endif()

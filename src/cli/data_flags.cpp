@@ -8,8 +8,8 @@
 
 #include "base/utf8.h"
 #include "cli/console.h"
-#include "examples/formats.h"
-#include "examples/names.h"
+#include "data/formats.h"
+#include "data/names.h"
 
 namespace turnout::cli {
 namespace {

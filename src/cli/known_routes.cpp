@@ -8,7 +8,7 @@
 
 #include "base/utf8.h"
 #include "cli/console.h"
-#include "examples/names.h"
+#include "data/names.h"
 
 namespace turnout::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/json.h"
 #include "cli/program.h"
-#include "net/mock_server.h"
+#include "support/mock_server.h"
 
 namespace turnout::test {
 namespace {

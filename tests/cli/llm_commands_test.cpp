@@ -1,5 +1,5 @@
 #include "cli/program.h"
-#include "llm/mock_llm.h"
+#include "routing/llm/mock_llm.h"
 
 namespace turnout::test {
 namespace {

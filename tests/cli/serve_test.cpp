@@ -2,8 +2,8 @@
 #include <thread>
 
 #include "cli/program.h"
-#include "http/raw_client.h"
-#include "llm/mock_llm.h"
+#include "serving/http/raw_client.h"
+#include "routing/llm/mock_llm.h"
 
 namespace turnout::test {
 namespace {

@@ -2,10 +2,10 @@
 #include "base/json.h"
 #include "base/utf8.h"
 #include "fuzz.h"
-#include "screen/decoding.h"
-#include "screen/pieces.h"
-#include "server/gateway/chat_request.h"
-#include "server/gateway/reply_reader.h"
+#include "serving/screen/decoding.h"
+#include "serving/screen/pieces.h"
+#include "serving/gateway/chat_request.h"
+#include "serving/gateway/reply_reader.h"
 
 namespace turnout::fuzz {
 namespace {

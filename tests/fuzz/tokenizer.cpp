@@ -1,5 +1,5 @@
 // A tokenizer.json, and the same bytes as a text for each kind of tokenizer.
-#include "tokenizer/tokenizer.h"
+#include "inference/tokenizer/tokenizer.h"
 
 #include <array>
 #include <optional>

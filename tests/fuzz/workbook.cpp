@@ -3,8 +3,8 @@
 #include <array>
 
 #include "base/utf8.h"
-#include "examples/formats.h"
-#include "examples/zipped.h"
+#include "data/formats.h"
+#include "data/zipped.h"
 #include "fuzz.h"
 
 namespace turnout::fuzz {

@@ -1,0 +1,59 @@
+#include "analysis/compare/comparison_costs.h"
+
+#include <algorithm>
+#include "analysis/compare/stopwatch.h"
+
+#include "routing/router/state.h"
+
+namespace turnout {
+namespace {
+
+std::size_t weights_in_layer(const ModelShape& shape) {
+  const auto width = [&](Site site) { return shape.width(site); };
+  return width(Site::kHidden) * (2 * width(Site::kQuery) + width(Site::kKey) + width(Site::kValue) +
+                                 width(Site::kGate) + 2 * width(Site::kUp));
+}
+
+}  // namespace
+
+void measure_size(const Router& router, Standing& standing) {
+  const Router::State& state = Router::State::of(router);
+  for (const Stage& stage : state.stages) {
+    standing.parameters += stage.head->parameters();
+    for (const auto& [name, tensor] : stage.head->tensors())
+      standing.head_bytes += name.starts_with(kRefitPrefix) ? 0 : tensor.bytes.size();
+  }
+  standing.model_bytes = weights_in_layer(state.loaded->model.config.shape) * state.info.layers *
+                         (state.info.precision == Precision::kInt8 ? 1 : sizeof(float));
+}
+
+Latency measure_latency(const Router& router, std::span<const Request> requests) {
+  const Router::State& state = Router::State::of(router);
+  const Head& last = *state.stages.back().head;
+  router.route(requests[0], {.early_exit = false});  // brings the weights into memory
+
+  Stopwatch whole;
+  for (const Request& request : requests) whole.time([&] { return router.route(request); });
+
+  Stopwatch tokenize;
+  Stopwatch model;
+  Stopwatch transform;
+  Stopwatch scoring;
+  for (const Request& request : requests) {
+    const Reading reading = tokenize.time(
+        [&] { return read_text(state.loaded->model.tokenizer, state.recipe, text_of(request)); });
+    if (reading.empty) continue;
+    const std::vector<float> values = model.time(
+        [&] { return extract_features(*state.loaded->engine, {&reading.prompt, 1}, last.taps()); });
+    scoring.time([&] { return last.score(reading.prompt.features(values)); });
+    transform.time([&] { return last.placed(reading.prompt.features(values)); });
+  }
+  return {.tokenize = tokenize.median(),
+          .model = model.median(),
+          .transform = transform.median(),
+          .head = std::max(scoring.median() - transform.median(), 0.0),
+          .whole = whole.median(),
+          .whole_mean = whole.mean()};
+}
+
+}  // namespace turnout

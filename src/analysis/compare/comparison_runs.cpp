@@ -1,0 +1,153 @@
+#include "analysis/compare/comparison_runs.h"
+
+#include <algorithm>
+#include <iterator>
+#include <map>
+#include <set>
+#include <tuple>
+#include <utility>
+
+#include "analysis/compare/shared_passes.h"
+#include "routing/router/evaluate.h"
+#include "routing/router/routing.h"
+
+namespace turnout {
+namespace {
+
+constexpr std::size_t kWaveBytes = std::size_t{4} << 30;
+// Few enough that progress shows, and enough to keep the threads busy.
+constexpr std::size_t kRowsPerStep = 256;
+
+auto way_of_reading(const Router::State& state) {
+  const InputRecipe& recipe = state.recipe;
+  return std::tuple(state.loaded.get(), recipe.prefix, recipe.suffix, recipe.pool_affixes, recipe.max_tokens,
+                    recipe.reads_tail, recipe.drops_courtesies);
+}
+
+// A method that reads moments keeps a few copies for each route; any other keeps its rows.
+std::size_t bytes_to_fit(const Run& run) {
+  const Router::State& state = run.training->state();
+  const std::vector<Tap>& taps = run.training->taps();
+  const std::size_t rows =
+      taps[0].site == Site::kHidden ? run.draw->training.size() : 4 * state.info.routes.size();
+  return rows * feature_size(state.loaded->model.config.shape, taps) * sizeof(float);
+}
+
+class Wave {
+ public:
+  Wave(std::span<Run* const> runs, const ProgressCallback& progress, std::size_t feature_bytes)
+      : runs_(runs),
+        loaded_(runs[0]->training->state().loaded),
+        passes_(*loaded_->engine, loaded_->pool, all_taps(runs)),
+        progress_(progress),
+        rows_held_(std::max<std::size_t>(feature_bytes / passes_.bytes_per_prompt(), 1)),
+        rows_per_step_(std::min(rows_held_, kRowsPerStep)) {}
+
+  // The runs go through the examples in step, by rank, so that a pass can be forgotten once all have had it.
+  void train() {
+    std::set<std::uint64_t> distinct;
+    for (const Run* run : runs_) {
+      for (const Example& example : run->draw->training) distinct.insert(rank_of(example.request));
+    }
+    const std::vector<std::uint64_t> ranks(distinct.begin(), distinct.end());
+    for (std::size_t done = 0; done < ranks.size();) {
+      report("reading examples", done, ranks.size());
+      make_room();
+      done = std::min(done + rows_per_step_, ranks.size());
+      for (Run* run : runs_) run->training->read_until(ranks[done - 1], passes_);
+    }
+    report("reading examples", ranks.size(), ranks.size());
+    for (std::size_t i = 0; i < runs_.size(); ++i) {
+      report("fitting", i, runs_.size());
+      runs_[i]->router = Router::State::to_router(runs_[i]->training->finish(passes_));
+      runs_[i]->training.reset();
+    }
+    report("fitting", runs_.size(), runs_.size());
+  }
+
+  void test(std::size_t set, std::span<const Example> examples) {
+    std::set<std::size_t> distinct;
+    for (Run* run : runs_) {
+      distinct.insert(run->draw->tested[set].begin(), run->draw->tested[set].end());
+      run->decisions.emplace_back();
+    }
+    const std::vector<std::size_t> places(distinct.begin(), distinct.end());
+    for (std::size_t done = 0; done < places.size();) {
+      report("testing", done, places.size());
+      make_room();
+      done = std::min(done + rows_per_step_, places.size());
+      for (Run* run : runs_) decide_until(places[done - 1], set, examples, *run);
+    }
+    report("testing", places.size(), places.size());
+  }
+
+  PassCounts counts() const { return {passes_.asked(), passes_.ran()}; }
+
+ private:
+  static std::vector<Tap> all_taps(std::span<Run* const> runs) {
+    std::vector<Tap> taps;
+    for (const Run* run : runs) std::ranges::copy(run->training->taps(), std::back_inserter(taps));
+    return taps;
+  }
+
+  void report(std::string_view task, std::size_t done, std::size_t total) const {
+    if (progress_ && total > 0) progress_({task, done, total});
+  }
+
+  void make_room() {
+    if (passes_.ran() - ran_when_cleared_ + rows_per_step_ <= rows_held_) return;
+    passes_.clear();
+    ran_when_cleared_ = passes_.ran();
+  }
+
+  void decide_until(std::size_t last, std::size_t set, std::span<const Example> examples, Run& run) const {
+    const std::vector<std::size_t>& places = run.draw->tested[set];
+    std::vector<Decision>& decisions = run.decisions[set];
+    std::vector<Request> requests;
+    for (std::size_t i = decisions.size(); i < places.size() && places[i] <= last; ++i)
+      requests.push_back(examples[places[i]].request);
+    std::vector<Decision> more =
+        decide_requests(Router::State::of(run.router.value()), passes_, requests, {.top_k = kRanksScored});
+    std::ranges::move(more, std::back_inserter(decisions));
+  }
+
+  std::span<Run* const> runs_;
+  std::shared_ptr<const LoadedModel> loaded_;
+  SharedPasses passes_;
+  const ProgressCallback& progress_;
+  std::size_t rows_held_;
+  std::size_t rows_per_step_;
+  std::size_t ran_when_cleared_ = 0;
+};
+
+}  // namespace
+
+std::vector<std::vector<Run*>> plan_waves(std::span<Run* const> runs) {
+  struct Open {
+    std::size_t wave = 0;
+    std::size_t bytes = 0;
+  };
+  std::vector<std::vector<Run*>> waves;
+  std::map<decltype(way_of_reading({})), Open> open;
+  for (Run* run : runs) {
+    const std::size_t bytes = bytes_to_fit(*run);
+    const auto [entry, is_first] = open.try_emplace(way_of_reading(run->training->state()));
+    if (is_first || entry->second.bytes + bytes > kWaveBytes) {
+      entry->second = {waves.size(), 0};
+      waves.emplace_back();
+    }
+    entry->second.bytes += bytes;
+    waves[entry->second.wave].push_back(run);
+  }
+  return waves;
+}
+
+PassCounts run_wave(std::span<Run* const> wave, std::span<const std::span<const Example>> tests,
+                    const ProgressCallback& progress, std::size_t feature_bytes) {
+  Wave work(wave, progress, feature_bytes);
+  work.train();
+  for (std::size_t set = 0; set < tests.size(); ++set) work.test(set, tests[set]);
+  return work.counts();
+}
+
+}  // namespace turnout

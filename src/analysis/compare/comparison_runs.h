@@ -1,0 +1,36 @@
+// Training and testing many routers on shared passes of their models.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "analysis/compare/comparison_draw.h"
+#include "routing/router/training.h"
+
+namespace turnout {
+
+// One contender with one seed.
+struct Run {
+  std::size_t contender = 0;
+  std::shared_ptr<const Draw> draw;
+  std::unique_ptr<Training> training{};  // until there is a router
+  std::optional<Router> router{};
+  std::vector<std::vector<Decision>> decisions{};  // for each test set, of the draw's rows
+};
+
+// Parts the runs into waves that read text alike with one model, and that fit in memory together.
+std::vector<std::vector<Run*>> plan_waves(std::span<Run* const> runs);
+
+struct PassCounts {
+  std::size_t asked = 0;
+  std::size_t run = 0;
+};
+
+// Gives each run of the wave its router and its decisions. The model's engine has been started.
+// `feature_bytes` bounds the features that are held at once.
+PassCounts run_wave(std::span<Run* const> wave, std::span<const std::span<const Example>> tests,
+                    const ProgressCallback& progress, std::size_t feature_bytes = std::size_t{512} << 20);
+
+}  // namespace turnout

@@ -1,0 +1,192 @@
+#include "analysis/compare/comparison_tables.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <utility>
+
+#include "base/utf8.h"
+
+namespace turnout {
+namespace {
+
+constexpr std::size_t kFewRoutes = 10;
+
+std::string cell(const Spread& spread, const Comparison& comparison) {
+  const std::string mean = fmt::format("{:.1f}", 100 * spread.mean);
+  const std::string text = spread.seeds > 1 ? fmt::format("{} ± {:.1f}", mean, 100 * spread.deviation) : mean;
+  return std::cmp_less(spread.seeds, comparison.seeds) ? fmt::format("{} ({})", text, spread.seeds) : text;
+}
+
+std::string cell(const std::map<std::string, Spread>& scores, const std::string& name,
+                 const Comparison& comparison) {
+  const auto found = scores.find(name);
+  return found == scores.end() ? "-" : cell(found->second, comparison);
+}
+
+std::set<std::string> routes_tested(const Comparison& comparison, std::size_t test) {
+  std::set<std::string> routes;
+  for (const Standing& standing : comparison.standings) {
+    for (const auto& [route, recall] : standing.tests[test].recall) routes.insert(route);
+  }
+  return routes;
+}
+
+Table transposed(const Table& table, const std::string& corner) {
+  Table turned{{corner}};
+  for (const std::vector<std::string>& row : table.rows) turned.header.push_back(row[0]);
+  for (std::size_t column = 1; column < table.header.size(); ++column) {
+    std::vector<std::string>& cells = turned.rows.emplace_back(1, table.header[column]);
+    for (const std::vector<std::string>& row : table.rows) cells.push_back(row[column]);
+  }
+  return turned;
+}
+
+// The first `left` columns are aligned to the left.
+std::string as_text(std::string_view title, Table table, std::size_t left = 1) {
+  table.rows.insert(table.rows.begin(), table.header);
+  std::vector<std::size_t> widths(table.header.size());
+  for (std::vector<std::string>& row : table.rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      row[i] = printable(row[i]);
+      widths[i] = std::max(widths[i], display_width(row[i]));
+    }
+  }
+  std::string text = fmt::format("\n{}\n", printable(title));
+  for (const std::vector<std::string>& row : table.rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      const std::string gap(widths[i] - display_width(row[i]), ' ');
+      text += "  " + (i < left ? row[i] + gap : gap + row[i]);
+    }
+    text.erase(text.find_last_not_of(' ') + 1) += '\n';
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string name_of(const std::map<std::string, std::string>& labels) {
+  std::vector<std::string> words;
+  if (labels.contains("method")) words.push_back(labels.at("method"));
+  if (labels.contains("model")) {
+    const std::string& model = labels.at("model");
+    words.push_back(model.substr(model.rfind('/', model.size() - 2) + 1));
+  }
+  for (const auto& [key, value] : labels) {
+    if (key != "method" && key != "model") words.push_back(fmt::format("{}={}", key, value));
+  }
+  return fmt::format("{}", fmt::join(words, " "));
+}
+
+std::string name_of(const Standing& standing) {
+  return standing.labels.empty() ? standing.info.method : name_of(standing.labels);
+}
+
+std::string summary_of(const Comparison& comparison) {
+  const std::string seeds =
+      comparison.seeds > 1
+          ? fmt::format("Percentages are means ± deviations over {} seeds, or as many as a bracket says.",
+                        comparison.seeds)
+          : "Percentages are from one seed.";
+  return fmt::format("{} The runs asked for {} passes of a model, and sharing left {}.", seeds,
+                     comparison.prompts_asked, comparison.prompts_run);
+}
+
+Table accuracy_table(const Comparison& comparison) {
+  Table table{{"contender"}};
+  for (const TestScores& test : comparison.standings.at(0).tests) table.header.push_back(test.test);
+  for (const Standing& standing : comparison.standings) {
+    std::vector<std::string>& row = table.rows.emplace_back(1, name_of(standing));
+    for (const TestScores& test : standing.tests) row.push_back(cell(test.scores, "accuracy", comparison));
+  }
+  return table;
+}
+
+Table scores_table(const Comparison& comparison, std::size_t test) {
+  constexpr std::array<std::pair<const char*, const char*>, 11> kColumns{
+      {{"balanced_accuracy", "balanced"},
+       {"top_3", "top-3"},
+       {"top_5", "top-5"},
+       {"top_10", "top-10"},
+       {"routed_rate", "routed"},
+       {"routed_error", "wrongly"},
+       {"negatives_routed_rate", "negatives routed"},
+       {"confidence_right", "sure if right"},
+       {"confidence_wrong", "if wrong"},
+       {"calibration_error", "calibration error"},
+       {"scope_auroc", "scope AUROC"}}};
+  Table table{{"contender", "examples"}};
+  for (const Standing& standing : comparison.standings)
+    table.rows.push_back({name_of(standing), std::to_string(standing.tests[test].examples)});
+  for (const auto& column : kColumns) {
+    const auto has_it = [&](const Standing& standing) {
+      return standing.tests[test].scores.contains(column.first);
+    };
+    if (std::ranges::none_of(comparison.standings, has_it)) continue;
+    table.header.emplace_back(column.second);
+    for (std::size_t i = 0; i < table.rows.size(); ++i)
+      table.rows[i].push_back(cell(comparison.standings[i].tests[test].scores, column.first, comparison));
+  }
+  return table;
+}
+
+Table recall_table(const Comparison& comparison, std::size_t test) {
+  const std::set<std::string> routes = routes_tested(comparison, test);
+  Table table{{"contender"}};
+  for (const std::string& route : routes) table.header.push_back(excerpt(route));
+  for (const Standing& standing : comparison.standings) {
+    std::vector<std::string>& row = table.rows.emplace_back(1, name_of(standing));
+    for (const std::string& route : routes)
+      row.push_back(cell(standing.tests[test].recall, route, comparison));
+  }
+  return routes.size() > kFewRoutes ? transposed(table, "route") : table;
+}
+
+Table choices_table(const Comparison& comparison) {
+  Table table{{"contender", "model", "settings", "layers", "on its folds"}};
+  for (const Standing& standing : comparison.standings) {
+    const RouterInfo& info = standing.info;
+    std::vector<std::string> settings;
+    settings.reserve(info.settings.size());
+    for (const auto& [key, value] : info.settings) settings.push_back(fmt::format("{}={}", key, value));
+    table.rows.push_back({name_of(standing), name_of({{"model", info.model}}),
+                          fmt::format("{}", fmt::join(settings, " ")), std::to_string(info.layers),
+                          standing.held_out ? cell(*standing.held_out, comparison) : "-"});
+  }
+  return table;
+}
+
+Table costs_table(const Comparison& comparison) {
+  Table table{{"contender", "parameters", "head MB", "model MB", "tokenize ms", "model ms", "transform ms",
+               "head ms", "whole ms", "cost of a million"}};
+  for (const Standing& standing : comparison.standings) {
+    std::vector<std::string>& row = table.rows.emplace_back(
+        std::vector{name_of(standing), std::to_string(standing.parameters),
+                    fmt::format("{:.2f}", static_cast<double>(standing.head_bytes) / 1e6),
+                    fmt::format("{:.0f}", static_cast<double>(standing.model_bytes) / 1e6)});
+    for (const auto stage :
+         {&Latency::tokenize, &Latency::model, &Latency::transform, &Latency::head, &Latency::whole})
+      row.push_back(standing.latency ? fmt::format("{:.3f}", 1e3 * *standing.latency.*stage) : "-");
+    row.push_back(standing.cost ? fmt::format("{:.3f}", *standing.cost) : "-");
+  }
+  return table;
+}
+
+std::string to_text(const Comparison& comparison, bool per_route) {
+  std::string text = summary_of(comparison) + '\n' + as_text("accuracy", accuracy_table(comparison));
+  const std::vector<TestScores>& tests = comparison.standings.at(0).tests;
+  for (std::size_t test = 0; test < tests.size(); ++test) {
+    text += as_text(tests[test].test, scores_table(comparison, test));
+    if (const std::size_t routes = routes_tested(comparison, test).size();
+        routes > 1 && (per_route || routes <= kFewRoutes))
+      text += as_text(tests[test].test + ": recall by route", recall_table(comparison, test));
+  }
+  text += as_text("as trained for the first seed", choices_table(comparison), 3);
+  return text +
+         as_text(fmt::format("size, and the median time of one request (threads: {})", comparison.threads),
+                 costs_table(comparison));
+}
+
+}  // namespace turnout

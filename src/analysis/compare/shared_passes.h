@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <tuple>
+#include <vector>
+
+#include "base/thread_pool.h"
+#include "inference/backbone/backbone.h"
+
+namespace turnout {
+
+// A backbone that runs each distinct prompt through another once, for all the taps that any caller may want,
+// and answers from memory until it is cleared.
+class SharedPasses final : public Backbone {
+ public:
+  // `source` outlives this. `taps` may repeat.
+  SharedPasses(const Backbone& source, ThreadPool& pool, std::span<const Tap> taps);
+
+  const ModelShape& shape() const override { return source_.shape(); }
+  void run(std::span<const Prompt> prompts, TapConsumer& consumer) const override;
+
+  void clear() { features_.clear(); }
+  std::size_t bytes_per_prompt() const { return size_ * sizeof(float); }
+  std::size_t asked() const { return asked_; }
+  std::size_t ran() const { return ran_; }
+
+ private:
+  using Key = std::tuple<std::vector<TokenId>, std::size_t, std::size_t>;
+  struct Slice {
+    std::size_t offset;
+    std::size_t size;
+  };
+
+  std::vector<const std::vector<float>*> features_of(std::span<const Prompt> prompts) const;
+  std::vector<Slice> slices_of(std::span<const Tap> taps) const;
+
+  const Backbone& source_;
+  ThreadPool& pool_;
+  std::vector<Tap> taps_;
+  std::vector<Slice> slices_;  // for each tap
+  std::size_t size_ = 0;
+  mutable std::mutex mutex_;
+  mutable std::map<Key, std::vector<float>> features_;
+  mutable std::size_t asked_ = 0;
+  mutable std::size_t ran_ = 0;
+};
+
+}  // namespace turnout

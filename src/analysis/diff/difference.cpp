@@ -1,0 +1,168 @@
+#include "turnout/difference.h"
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+#include <utility>
+
+#include "analysis/report/ordering.h"
+#include "analysis/eval/route_all.h"
+#include "base/fail.h"
+#include "base/utf8.h"
+#include "routing/router/evaluate.h"
+
+namespace turnout {
+namespace {
+
+Choices choices_in(std::span<const Decision> decisions) {
+  Choices choices;
+  for (const Decision& decision : decisions) choices.emplace_back(Choice{decision.route, decision.verdict});
+  return choices;
+}
+
+std::string key_of(const Request& request) {
+  std::string key;
+  for (const auto& [role, content] : request.messages)
+    key += fmt::format("{}\x1f{}\x1e", role, trim(content));
+  return key;
+}
+
+// A request that the log has several times gets those decisions in turn, and then the last.
+Choices match_by_text(const DecisionLog& log, const Replay& replay) {
+  std::unordered_map<std::string, std::vector<const Choice*>> waiting;
+  for (std::size_t i = log.choices.size(); i-- > 0;) {
+    if (log.choices[i]) waiting[key_of(log.replay.rows.at(i).request)].push_back(&*log.choices[i]);
+  }
+  Choices choices(replay.rows.size());
+  for (std::size_t i = 0; i < choices.size(); ++i) {
+    const auto found = waiting.find(key_of(replay.rows[i].request));
+    if (found == waiting.end()) continue;
+    choices[i] = *found->second.back();
+    if (found->second.size() > 1) found->second.pop_back();
+  }
+  return choices;
+}
+
+Choices match_by_line(const DecisionLog& log, const Replay& replay) {
+  const auto refuse = [&log](std::string_view reason) {
+    fail(
+        "{}: has no texts, so its lines must match the input's, but {}; give the one file that it was made "
+        "from",
+        log.file, reason);
+  };
+  std::map<std::size_t, std::optional<Choice>> by_line;
+  for (std::size_t i = 0; i < log.choices.size(); ++i) by_line[log.replay.rows.at(i).line] = log.choices[i];
+  Choices choices;
+  for (const Example& row : replay.rows) {
+    const auto found = by_line.extract(row.line);
+    if (found.empty()) refuse(fmt::format("it has none for {}:{}", printable(row.file), row.line));
+    choices.push_back(found.mapped());
+  }
+  // A blank line of the input has a decision too, which is never a route.
+  for (const auto& [line, choice] : by_line) {
+    if (choice && choice->route) refuse(fmt::format("the input has no request on line {}", line));
+  }
+  return choices;
+}
+
+Change::Effect effect_of(bool was_right, bool is_right) {
+  if (is_right) return Change::Effect::kFixed;
+  return was_right ? Change::Effect::kBroken : Change::Effect::kStillWrong;
+}
+
+std::vector<Move> moves_of(std::span<const Change> changes) {
+  std::map<std::pair<std::optional<std::string>, std::optional<std::string>>, Move> by_routes;
+  for (const Change& change : changes) {
+    const auto &from = change.before.route, &to = change.after.route;
+    Move& move = by_routes.try_emplace({from, to}, Move{from, to}).first->second;
+    ++move.requests;
+    if (change.effect == Change::Effect::kFixed) ++move.fixed;
+    if (change.effect == Change::Effect::kBroken) ++move.broken;
+  }
+  std::vector<Move> moves;
+  moves.reserve(by_routes.size());
+  for (auto& [routes, move] : by_routes) moves.push_back(std::move(move));
+  sort_falling(moves, &Move::requests);
+  return moves;
+}
+
+void check_field(const Replay& replay, const std::string& field) {
+  const auto has_it = [&field](const Example& row) {
+    return std::ranges::any_of(row.fields, [&field](const auto& entry) { return entry.first == field; });
+  };
+  if (field != "label" && std::ranges::none_of(replay.rows, has_it)) {
+    fail("no example has a field '{}' to split the scores by; choose one of theirs, or label",
+         excerpt(field));
+  }
+}
+
+}  // namespace
+
+Replay Replay::of_labelled(std::vector<Example> examples) {
+  const std::size_t size = examples.size();
+  return {std::move(examples), std::vector<bool>(size, true)};
+}
+
+Choices choices_of(const Router& router, const Replay& replay, const RouteOptions& options,
+                   const ProgressCallback& progress) {
+  RouteOptions brief = options;
+  brief.top_k = 1;
+  brief.explain = false;
+  return choices_in(route_all(router, replay.rows, brief, progress));
+}
+
+Choices choices_of(const DecisionLog& log, const Replay& replay) {
+  Choices choices = log.has_texts ? match_by_text(log, replay) : match_by_line(log, replay);
+  if (std::ranges::count(choices, std::optional<Choice>()) == std::ssize(choices)) {
+    fail("{}: has a decision for none of the {} requests; give the requests that it logs", log.file,
+         choices.size());
+  }
+  return choices;
+}
+
+Difference diff(const Replay& replay, const Choices& before, const Choices& after) {
+  const std::size_t rows = replay.rows.size();
+  if (before.size() != rows || after.size() != rows) {
+    fail<UsageError>("there are {} and {} choices for {} requests; give one for each", before.size(),
+                     after.size(), rows);
+  }
+  Difference found;
+  for (std::size_t i = 0; i < rows; ++i) {
+    if (!before[i] || !after[i]) continue;
+    ++found.requests;
+    const Example& row = replay.rows[i];
+    const bool labelled = i < replay.labelled.size() && replay.labelled[i];
+    const bool was_right = labelled && before[i]->route == row.route;
+    const bool is_right = labelled && after[i]->route == row.route;
+    if (labelled) ++found.labelled;
+    if (was_right) ++found.right_before;
+    if (is_right) ++found.right_after;
+    if (before[i]->route == after[i]->route) continue;
+    if (is_right) ++found.fixed;
+    if (was_right) ++found.broken;
+    found.changes.push_back({i, row, *before[i], *after[i],
+                             labelled ? effect_of(was_right, is_right) : Change::Effect::kUnlabelled});
+  }
+  if (found.requests == 0)
+    fail("no request has a decision from both sides; give requests that both have seen");
+  found.unmatched = rows - found.requests;
+  found.moves = moves_of(found.changes);
+  return found;
+}
+
+BaselineEvaluation evaluate_against(const Router& router, const Replay& replay, const Choices& baseline,
+                                    const ProgressCallback& progress, const RouteOptions& options,
+                                    const std::vector<std::string>& by) {
+  if (std::ranges::count(replay.labelled, true) != std::ssize(replay.rows)) {
+    fail<UsageError>("some requests have no label to be scored by; label them all, or use diff()");
+  }
+  for (const std::string& field : by) check_field(replay, field);
+  RouteOptions scored = options;
+  scored.top_k = kRanksScored;
+  scored.explain = false;
+  std::vector<Decision> decisions = route_all(router, replay.rows, scored, progress);
+  Difference difference = diff(replay, baseline, choices_in(decisions));
+  return {score_decisions(router, replay.rows, std::move(decisions), by), std::move(difference)};
+}
+
+}  // namespace turnout

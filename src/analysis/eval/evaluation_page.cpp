@@ -1,0 +1,214 @@
+#include <algorithm>
+#include <tuple>
+
+#include "analysis/report/page.h"
+#include "analysis/report/plots.h"
+#include "base/fail.h"
+#include "base/utf8.h"
+#include "routing/text/recipe.h"
+#include "turnout/evaluation.h"
+
+namespace turnout {
+namespace {
+
+constexpr std::size_t kListedMistakes = 200;
+constexpr std::size_t kListedGroups = 500;
+constexpr std::size_t kMostGroupsDrawn = 30;
+
+std::optional<double> share_of(std::size_t part, std::size_t whole) {
+  return whole > 0 ? std::optional(static_cast<double>(part) / static_cast<double>(whole)) : std::nullopt;
+}
+
+Axis share_axis(const char* label) {
+  return {.label = label, .percent = true, .low = 0, .high = 1};
+}
+
+void add_warnings(Page& page, const Evaluation& scores) {
+  if (scores.also_in_training > 0) {
+    page.warning(fmt::format("The router was trained on {} of the {} examples, so the scores flatter it.",
+                             scores.also_in_training, scores.examples + scores.negatives));
+  }
+  if (!scores.unknown_routes.empty()) {
+    page.warning(
+        fmt::format("The router lacks {} of the data's routes, such as '{}'. Their examples count as wrong.",
+                    scores.unknown_routes.size(), excerpt(scores.unknown_routes[0])));
+  }
+}
+
+void add_headlines(Page& page, const Evaluation& scores) {
+  std::vector<Headline> figures;
+  const auto add_share = [&](const char* name, std::size_t part, std::size_t whole, const char* kind) {
+    if (whole == 0) return;
+    figures.push_back(
+        {name, percent_cell(share_of(part, whole)), fmt::format("{} of {} {}", part, whole, kind)});
+  };
+  if (scores.examples > 0) {
+    figures = {{"accuracy", percent_cell(scores.accuracy),
+                fmt::format("95% interval {} to {}", percent_cell(scores.accuracy_low),
+                            percent_cell(scores.accuracy_high))},
+               {"balanced accuracy", percent_cell(scores.balanced_accuracy),
+                "macro F1 " + percent_cell(scores.macro_f1)},
+               {"top-3", percent_cell(scores.top_3),
+                fmt::format("top-5 {}, top-10 {}", percent_cell(scores.top_5), percent_cell(scores.top_10))},
+               {"calibration error", decimal_cell(scores.calibration_error), "0 is best"}};
+  }
+  add_share("routed", scores.routed, scores.examples, "with a route");
+  add_share("rejected", scores.rejected, scores.examples, "with a route");
+  add_share("wrongly routed", scores.negatives_routed, scores.negatives, "of no route");
+  if (scores.routed_error) {
+    figures.push_back({"routed error", percent_cell(scores.routed_error),
+                       fmt::format("of {} routed", scores.routed + scores.negatives_routed)});
+  }
+  if (scores.scope_auroc) figures.push_back({"out-of-scope AUROC", percent_cell(scores.scope_auroc)});
+  add_share("truncated", scores.truncated, scores.truncated > 0 ? scores.examples + scores.negatives : 0,
+            "in all");
+  page.headlines(figures);
+}
+
+std::string reliability_plot(const std::vector<ConfidenceBin>& bins) {
+  Series measured{"measured, with the number of examples"};
+  for (const auto& [right, wrong, confidence] : bins) {
+    if (right + wrong == 0) continue;
+    measured.points.push_back(
+        {confidence, *share_of(right, right + wrong), 0, std::to_string(right + wrong)});
+  }
+  return scatter_plot("Reliability", share_axis("confidence"), share_axis("accuracy"),
+                      {{"perfect", {{0, 0}, {1, 1}}, true}, measured});
+}
+
+std::string confidence_plot(const Evaluation& scores) {
+  const std::vector<ConfidenceBin>& bins = scores.confidence_bins;
+  const auto histogram = [&bins](const char* name, std::size_t ConfidenceBin::* count,
+                                 std::optional<double> mean) {
+    std::size_t total = 0;
+    for (const ConfidenceBin& bin : bins) total += bin.*count;
+    Histogram made{fmt::format("{} {}{}", total, name, mean ? ", mean " + percent_cell(mean) : ""), {0}};
+    for (const ConfidenceBin& bin : bins) {
+      made.edges.push_back(*share_of(made.edges.size(), bins.size()));
+      made.heights.push_back(share_of(bin.*count, total).value_or(0));
+    }
+    return made;
+  };
+  return histogram_plot("Confidence of right and wrong answers", share_axis("confidence"),
+                        {.label = "share of each", .percent = true},
+                        {histogram("right", &ConfidenceBin::right, scores.confidence_right),
+                         histogram("wrong", &ConfidenceBin::wrong, scores.confidence_wrong)});
+}
+
+void add_confidence(Page& page, const Evaluation& scores) {
+  page.heading("Confidence");
+  page.plot(reliability_plot(scores.confidence_bins));
+  page.plot(confidence_plot(scores));
+  if (scores.risk_curve.empty()) return;
+  Series risk;
+  Series thresholds;
+  for (const RiskPoint& point : scores.risk_curve) {
+    risk.points.push_back({point.routed, point.error});
+    thresholds.points.push_back({point.routed, point.confidence});
+  }
+  const Axis coverage = share_axis("share routed, most confident first");
+  page.plot(line_plot("Risk and coverage", coverage,
+                      {.label = "error among routed", .percent = true, .low = 0}, {risk}));
+  page.plot(line_plot("The threshold that gives each coverage", coverage, share_axis("least confidence"),
+                      {thresholds}));
+}
+
+void add_groups(Page& page, std::span<const GroupScore> groups) {
+  const std::string field = excerpt(groups[0].field);
+  page.heading("By " + field);
+  if (groups.size() > kListedGroups) {
+    page.paragraph(fmt::format("The first {} of {} groups.", kListedGroups, groups.size()));
+    groups = groups.first(kListedGroups);
+  }
+  Table table{
+      {field, "examples", "accuracy", "95% interval", "routed", "rejected", "of no route", "wrongly routed"}};
+  std::vector<std::string> names;
+  Bars accuracies;
+  for (const GroupScore& group : groups) {
+    const std::string name = group.value ? excerpt(*group.value) : "(none)";
+    const bool scored = group.examples > 0;
+    table.rows.push_back(
+        {name, std::to_string(group.examples), scored ? percent_cell(group.accuracy) : "-",
+         scored ? percent_cell(group.accuracy_low) + " to " + percent_cell(group.accuracy_high) : "-",
+         percent_cell(share_of(group.routed, group.examples)),
+         percent_cell(share_of(group.rejected, group.examples)), std::to_string(group.negatives),
+         percent_cell(share_of(group.negatives_routed, group.negatives))});
+    if (!scored) continue;
+    names.push_back(name);
+    accuracies.values.push_back(group.accuracy);
+  }
+  if (!names.empty() && names.size() <= kMostGroupsDrawn) {
+    page.plot(bar_plot("Accuracy by " + field, names, share_axis(""), {accuracies}));
+  }
+  page.table(table);
+}
+
+void add_routes(Page& page, std::vector<RouteScore> routes) {
+  page.heading("Routes, worst first");
+  std::ranges::sort(routes, {}, [](const RouteScore& score) { return std::tie(score.f1, score.route); });
+  Table table{{"route", "examples", "predicted", "precision", "recall", "F1"}};
+  for (const RouteScore& route : routes) {
+    table.rows.push_back({excerpt(route.route), std::to_string(route.examples),
+                          std::to_string(route.predicted), percent_cell(route.precision),
+                          percent_cell(route.recall), percent_cell(route.f1)});
+  }
+  page.table(table);
+}
+
+void add_confusions(Page& page, std::span<const Confusion> confusions) {
+  page.heading("Commonest confusions");
+  Table table{{"label", "first candidate", "examples"}};
+  for (const auto& [expected, predicted, count] : confusions) {
+    table.rows.push_back({excerpt(expected), excerpt(predicted), std::to_string(count)});
+  }
+  page.table(table);
+}
+
+void add_mistakes(Page& page, std::span<const Mistake> mistakes, std::span<const Example> examples) {
+  std::vector<const Mistake*> order;
+  for (const Mistake& mistake : mistakes) order.push_back(&mistake);
+  std::ranges::sort(order, {}, [](const Mistake* mistake) {
+    return std::tuple(mistake->decision.verdict, -mistake->decision.confidence, mistake->example);
+  });
+  order.resize(std::min(order.size(), kListedMistakes));
+  page.heading("Mistakes");
+  page.paragraph(fmt::format("{} of {}: first those that were routed, and the most confident first.",
+                             order.size(), mistakes.size()));
+  Table table{{"text", "label", "first candidate", "verdict", "confidence", "row"}};
+  for (const Mistake* mistake : order) {
+    const Example& example = examples[mistake->example];
+    const Decision& decision = mistake->decision;
+    const std::string file = std::filesystem::path(example.file).filename();
+    table.rows.push_back(
+        {excerpt(text_of(example.request), 300), excerpt(example.route.value_or("(no route)")),
+         has_answer(decision) ? excerpt(decision.candidates[0].route) : "-",
+         std::string(to_string(decision.verdict)), percent_cell(decision.confidence),
+         file.empty() ? std::to_string(mistake->example + 1) : fmt::format("{}:{}", file, example.line)});
+  }
+  page.table(table);
+}
+
+}  // namespace
+
+std::string to_html(const Evaluation& evaluation, std::span<const Example> examples, std::string_view title) {
+  if (examples.size() != evaluation.examples + evaluation.negatives) {
+    fail<UsageError>("the report needs the {} examples that were evaluated, and was given {}",
+                     evaluation.examples + evaluation.negatives, examples.size());
+  }
+  Page page(title);
+  add_warnings(page, evaluation);
+  add_headlines(page, evaluation);
+  if (evaluation.examples > 0) add_confidence(page, evaluation);
+  for (auto first = evaluation.groups.begin(); first != evaluation.groups.end();) {
+    const auto end = std::find_if(first, evaluation.groups.end(),
+                                  [&](const GroupScore& group) { return group.field != first->field; });
+    add_groups(page, {first, end});
+    first = end;
+  }
+  if (!evaluation.routes.empty()) add_routes(page, evaluation.routes);
+  if (!evaluation.confusions.empty()) add_confusions(page, evaluation.confusions);
+  if (!evaluation.mistakes.empty()) add_mistakes(page, evaluation.mistakes, examples);
+  return page.html();
+}
+
+}  // namespace turnout

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "routing/router/state.h"
+
+namespace turnout {
+
+// The examples and descriptions that a router stores, if it has their texts.
+std::vector<Example> stored_examples(const Router::State& state);
+
+// The examples and negatives that it stores, and no name or description. Their requests are empty if it was
+// saved without texts.
+std::vector<Example> stored_rows(const Router::State& state);
+
+bool has_text(const Request& request);
+
+// The same for requests that differ only in the case of ASCII letters, in spacing, and in closing
+// punctuation.
+std::string wording_of(const Request& request);
+
+// At most `size` of the examples that have a route and a text, taken from the routes in turn, and sorted by
+// route. The choice depends on the seed and the texts, not on their order.
+std::vector<Example> balanced_sample(std::span<const Example> examples, std::size_t size, unsigned seed);
+
+}  // namespace turnout

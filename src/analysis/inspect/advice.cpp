@@ -1,0 +1,209 @@
+#include "turnout/advice.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "analysis/inspect/label_check.h"
+#include "analysis/inspect/next_steps.h"
+#include "analysis/report/ordering.h"
+#include "analysis/eval/sample.h"
+#include "base/hash.h"
+#include "routing/heads/folds.h"
+
+namespace turnout {
+namespace {
+
+// Two routes overlap if this many rows are confused, and on average this share of each.
+constexpr std::size_t kLeastConfused = 3;
+constexpr double kOverlapShare = 0.1;
+// A route is thin with fewer than the first number of examples, or than a fifth of the median up to the
+// second.
+constexpr std::size_t kLeastExamples = 5;
+constexpr std::size_t kAlwaysEnough = 20;
+
+// Examples of one wording and one route. They are held out together, so that none vouches for another.
+struct Row {
+  std::size_t route = 0;
+  std::vector<const Example*> copies{};
+};
+
+struct Routes {
+  std::vector<std::string> names;  // those that have examples, sorted
+  std::vector<Row> rows;           // by route, and then in a seeded order that depends on their texts alone
+};
+
+Routes gather(std::span<const Example> examples, bool has_texts, unsigned seed) {
+  std::map<std::string_view, std::map<std::uint64_t, std::vector<const Example*>>> found;
+  for (const Example& example : examples) {
+    if (!example.route || (has_texts && !has_text(example.request))) continue;
+    auto& wordings = found[*example.route];
+    wordings[has_texts ? fast_hash(wording_of(example.request), seed) : wordings.size()].push_back(&example);
+  }
+  Routes routes;
+  for (auto& [name, wordings] : found) {
+    for (auto& [order, copies] : wordings) routes.rows.push_back({routes.names.size(), std::move(copies)});
+    routes.names.emplace_back(name);
+  }
+  return routes;
+}
+
+std::vector<std::size_t> count_by_route(std::span<const Row> rows, std::size_t routes) {
+  std::vector<std::size_t> counts(routes);
+  for (const Row& row : rows) ++counts[row.route];
+  return counts;
+}
+
+// Takes from the routes in turn, and keeps the order.
+std::vector<Row> sample_rows(const std::vector<Row>& rows, std::size_t most) {
+  std::vector<std::pair<std::size_t, std::size_t>> turns;
+  turns.reserve(rows.size());
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    turns.emplace_back(i > 0 && rows[i].route == rows[i - 1].route ? turns.back().first + 1 : 0, i);
+  }
+  std::ranges::sort(turns);
+  std::vector<std::size_t> taken;
+  for (std::size_t i = 0; i < std::min(most, turns.size()); ++i) taken.push_back(turns[i].second);
+  std::ranges::sort(taken);
+  return select(rows, taken);
+}
+
+std::vector<Conflict> find_conflicts(std::span<const Example> examples) {
+  std::map<std::string, std::vector<const Example*>> by_wording;
+  for (const Example& example : examples) {
+    if (has_text(example.request)) by_wording[wording_of(example.request)].push_back(&example);
+  }
+  std::vector<Conflict> conflicts;
+  for (const auto& [wording, copies] : by_wording) {
+    const auto differs = [first = copies[0]](const Example* copy) { return copy->route != first->route; };
+    if (std::ranges::none_of(copies, differs)) continue;
+    Conflict& conflict = conflicts.emplace_back();
+    for (const Example* copy : copies) conflict.examples.push_back(*copy);
+  }
+  return conflicts;
+}
+
+std::vector<ThinRoute> find_thin_routes(const Routes& routes, const std::vector<std::string>& of_router) {
+  std::vector<std::size_t> counts = count_by_route(routes.rows, routes.names.size());
+  std::map<std::string, std::size_t> by_name;
+  for (const std::string& name : of_router) by_name[name] = 0;
+  for (std::size_t route = 0; route < counts.size(); ++route) by_name[routes.names[route]] = counts[route];
+  std::ranges::sort(counts);
+  const std::size_t median = counts.empty() ? 0 : counts[counts.size() / 2];
+  const std::size_t wanted = std::clamp(median / 5, kLeastExamples, kAlwaysEnough);
+  std::vector<ThinRoute> thin;
+  for (const auto& [name, count] : by_name) {
+    if (count < wanted) thin.push_back({name, count, wanted});
+  }
+  sort_falling(thin, [](const ThinRoute& route) { return route.wanted - route.examples; });
+  return thin;
+}
+
+// `checks` are sorted by falling lead.
+std::vector<Overlap> find_overlaps(const Routes& routes, std::span<const LabelCheck> checks) {
+  struct Pair {
+    Overlap overlap;
+    double share = 0;
+  };
+  const std::vector<std::size_t> counts = count_by_route(routes.rows, routes.names.size());
+  std::map<std::pair<std::size_t, std::size_t>, Pair> pairs;
+  for (const LabelCheck& check : checks) {
+    if (check.lead <= 0 || check.is_mislabel) continue;
+    const Row& row = routes.rows[check.row];
+    const auto [a, b] = std::minmax(row.route, check.rival);
+    Pair& pair = pairs[{a, b}];
+    if (pair.overlap.confused == 0) {
+      pair.overlap = {routes.names[a], routes.names[b], counts[a] + counts[b], 0, *row.copies[0]};
+    }
+    ++pair.overlap.confused;
+    pair.share += 0.5 / static_cast<double>(counts[row.route]);
+  }
+  std::vector<Pair> found;
+  for (auto& [key, pair] : pairs) {
+    if (pair.overlap.confused >= kLeastConfused && pair.share >= kOverlapShare)
+      found.push_back(std::move(pair));
+  }
+  sort_falling(found, &Pair::share);
+  std::vector<Overlap> overlaps;
+  overlaps.reserve(found.size());
+  for (Pair& pair : found) overlaps.push_back(std::move(pair.overlap));
+  return overlaps;
+}
+
+void check_rows(const Router::State& state, Routes routes, const AdviceOptions& options,
+                const ProgressCallback& progress, Advice& advice) {
+  const std::vector<std::size_t> counts = count_by_route(routes.rows, routes.names.size());
+  const auto is_enough = [](std::size_t count) { return count >= kLeastExamplesToCheck; };
+  if (counts.size() < 2 || std::ranges::none_of(counts, is_enough)) {
+    advice.notes.push_back(fmt::format(
+        "Looking for mislabels and overlaps needs two routes with examples, and {} or more in one.",
+        kLeastExamplesToCheck));
+    return;
+  }
+  if (!std::ranges::all_of(counts, is_enough)) {
+    advice.notes.push_back(fmt::format("The labels of a route with fewer than {} examples are not checked.",
+                                       kLeastExamplesToCheck));
+  }
+  if (routes.rows.size() > options.most_checked) {
+    advice.notes.push_back(fmt::format(
+        "Only a sample of {} distinct examples was read; another seed takes another.", options.most_checked));
+    routes.rows = sample_rows(routes.rows, options.most_checked);
+  }
+  std::vector<const Example*> examples;
+  examples.reserve(routes.rows.size());
+  for (const Row& row : routes.rows) examples.push_back(row.copies[0]);
+  LayerMeans means(state);
+  routes.rows = select(routes.rows, means.add(examples, "reading labelled examples", progress));
+  std::vector<std::size_t> labels;
+  labels.reserve(routes.rows.size());
+  for (const Row& row : routes.rows) labels.push_back(row.route);
+
+  std::vector<LabelCheck> checks = check_labels(means, labels, routes.names.size(), progress);
+  sort_falling(checks, &LabelCheck::lead);
+  for (const LabelCheck& check : checks) {
+    for (const Example* copy : routes.rows[check.row].copies) {
+      ++advice.checked;
+      if (check.is_mislabel) advice.mislabels.push_back({*copy, routes.names[check.rival], check.wrong});
+    }
+  }
+  sort_falling(advice.mislabels, &Mislabel::probability);
+  advice.overlaps = find_overlaps(routes, checks);
+}
+
+}  // namespace
+
+Advice advise(const Router& router, std::span<const Example> examples, const AdviceOptions& options,
+              const ProgressCallback& progress) {
+  const Router::State& state = Router::State::of(router);
+  Advice advice;
+  const bool is_stored = examples.empty();
+  if (is_stored && state.examples.size() == 0) {
+    advice.notes.emplace_back("The router stores no examples; give it labelled data to check.");
+    return advice;
+  }
+  const std::vector<Example> stored = is_stored ? stored_rows(state) : std::vector<Example>();
+  if (is_stored) examples = stored;
+  const bool has_texts = !is_stored || state.examples.has_texts();
+
+  Routes routes = gather(examples, has_texts, options.seed);
+  for (const Row& row : routes.rows) advice.examples += row.copies.size();
+  advice.conflicts = find_conflicts(examples);
+  advice.thin_routes = find_thin_routes(routes, state.info.routes);
+  if (!has_texts) {
+    advice.notes.emplace_back(
+        "The router has no texts, so they were only counted; give it the data to check.");
+  } else if (!state.loaded) {
+    advice.notes.emplace_back("The router runs no model, so mislabels and overlaps were not looked for.");
+  } else {
+    check_rows(state, std::move(routes), options, progress, advice);
+  }
+  if (is_stored && !(advice.mislabels.empty() && advice.conflicts.empty())) {
+    advice.notes.emplace_back("Give the training files as DATA to see the file and line of each row.");
+  }
+  advice.next_steps = next_steps(advice);
+  return advice;
+}
+
+}  // namespace turnout

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "routing/heads/default/example_space.h"
+#include "routing/router/state.h"
+
+namespace turnout {
+
+// Texts as a router's model reads them, to be whitened afresh, whatever the router's method.
+class LayerMeans {
+ public:
+  // The router runs a model, and outlives this.
+  explicit LayerMeans(const Router::State& state);
+
+  // Adds a row for each example that has a text to read, and returns their places among `examples`.
+  std::vector<std::size_t> add(std::span<const Example* const> examples, std::string_view task,
+                               const ProgressCallback& progress);
+
+  // The default method's space for these rows, which have one of `labels` each.
+  ExampleSpace fit_space(std::span<const std::size_t> rows, std::span<const std::size_t> labels,
+                         std::size_t routes) const;
+  // Vectors of unit length.
+  Matrix place(const ExampleSpace& space, std::span<const std::size_t> rows) const;
+
+  std::size_t size() const { return layers_[0].rows(); }
+  ThreadPool& pool() const { return state_.loaded->pool; }
+
+ private:
+  const Router::State& state_;
+  std::vector<Tap> taps_;
+  std::vector<Matrix> layers_;  // by tap, with rows of unit length
+};
+
+}  // namespace turnout

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <vector>
+
+#include "inference/backbone/pooling.h"
+#include "turnout/inspection.h"
+
+namespace turnout {
+
+// Merges what Pooling::kNormHistogram gives for each prompt at one tap.
+class NormTally {
+ public:
+  // If the pooled span does not start with the prompt, its first token is a token like any other.
+  void add(std::span<const float> pooled, std::size_t tokens, bool starts_prompt);
+  void add_first_token(double norm);
+
+  // All but the layer and the site.
+  TokenNorms result() const;
+
+ private:
+  void add_moments(double count, double mean, double squares, double cubes);
+
+  std::array<double, 4> powers_{};  // the sums of the norms to the powers 0 to 3
+  std::vector<std::size_t> bins_ = std::vector<std::size_t>(NormHistogram::kBins);
+  double first_sum_ = 0;
+  double first_count_ = 0;
+};
+
+}  // namespace turnout

@@ -1,0 +1,227 @@
+#include "turnout/traffic.h"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <numeric>
+#include <utility>
+
+#include "analysis/traffic/clusters.h"
+#include "analysis/traffic/drift.h"
+#include "analysis/inspect/layer_means.h"
+#include "analysis/report/ordering.h"
+#include "analysis/eval/route_all.h"
+#include "analysis/traffic/route_names.h"
+#include "analysis/eval/sample.h"
+#include "analysis/report/sections.h"
+#include "base/fail.h"
+#include "base/hash.h"
+#include "routing/heads/fitter.h"
+#include "routing/heads/folds.h"
+
+namespace turnout {
+namespace {
+
+using Rows = std::vector<std::size_t>;
+
+// The mean cosine that holds a group together, as a share of the way from that of unrelated texts to 1.
+constexpr float kLeastLikeness = 0.35F;
+// Clustering is quadratic in time and memory.
+constexpr std::size_t kMostGrouped = 3000;
+constexpr std::size_t kRowsForWhitening = 1500;
+
+// Rejected requests of one wording.
+struct Rejected {
+  const Example* request = nullptr;
+  std::size_t count = 0;
+  std::string nearest_route{};
+};
+
+// Among more requests, more are alike by chance: 3 up to 127 of them, and 7 from 1,024.
+std::size_t least_group(std::size_t distinct) {
+  return 3 + std::min<std::size_t>(std::bit_width(distinct / 128), 4);
+}
+
+// Learning keeps the threshold of scope, but not the count of the rows that it was set on.
+std::size_t rows_behind_threshold(const RouterInfo& info) {
+  if (info.held_out + info.validated > 0 || info.unfitted == 0) return info.held_out + info.validated;
+  const std::size_t fitted = info.examples - std::min(info.examples, info.unfitted);
+  return fitted >= 2 * info.routes.size() ? std::min(fitted, kEnoughHeldOut) : 0;
+}
+
+// In an order that depends on their texts alone.
+std::vector<Rejected> distinct_rejected(std::span<const Example> requests,
+                                        std::span<const Decision> decisions) {
+  std::map<std::uint64_t, Rejected> by_wording;
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    if (decisions[i].verdict != Verdict::kOutOfScope || decisions[i].candidates.empty()) continue;
+    const std::uint64_t key = fast_hash(wording_of(std::string(text_of(requests[i].request))));
+    ++by_wording.try_emplace(key, Rejected{&requests[i], 0, decisions[i].candidates[0].route})
+          .first->second.count;
+  }
+  std::vector<Rejected> rejected;
+  rejected.reserve(by_wording.size());
+  for (auto& [key, wording] : by_wording) rejected.push_back(std::move(wording));
+  return rejected;
+}
+
+std::vector<const Example*> pointers_to(std::span<const Example> examples) {
+  std::vector<const Example*> pointers;
+  for (const Example& example : examples) pointers.push_back(&example);
+  return pointers;
+}
+
+// The cosines of all pairs add up to the product of two sums of unit vectors. 0 if there is only one route.
+float cosine_between_routes(const Matrix& vectors, const Rows& labels, std::size_t routes) {
+  Matrix sums(routes + 1, vectors.columns());  // the last is of all the rows
+  std::vector<double> counts(routes + 1);
+  for (std::size_t row = 0; row < labels.size(); ++row) {
+    for (const std::size_t route : {labels[row], routes}) {
+      std::ranges::transform(sums[route], vectors[row], sums[route].begin(), std::plus());
+      ++counts[route];
+    }
+  }
+  double cosines = 0;
+  double pairs = 0;
+  for (std::size_t route = 0; route <= routes; ++route) {
+    const std::span<const float> sum = sums[route];
+    const double sign = route == routes ? 1 : -1;
+    cosines += sign * std::inner_product(sum.begin(), sum.end(), sum.begin(), 0.);
+    pairs += sign * counts[route] * counts[route];
+  }
+  return pairs > 0 ? static_cast<float>(cosines / pairs) : 0;
+}
+
+struct KnownSpace {
+  ExampleSpace space;
+  float unrelated;  // the mean cosine of texts of two routes
+};
+
+// The whitening is fitted on known routes, so that it shrinks what varies within any route. Fitted on the
+// rejected requests it would shrink what tells their groups apart.
+KnownSpace fit_known_space(LayerMeans& means, std::span<const Example> known,
+                           const ProgressCallback& progress) {
+  const std::vector<Example> sample = balanced_sample(known, kRowsForWhitening, 0);
+  Rows rows;
+  Rows labels;
+  std::map<std::string_view, std::size_t> routes;
+  const std::size_t first = means.size();
+  for (const std::size_t i : means.add(pointers_to(sample), "reading examples", progress)) {
+    rows.push_back(first + rows.size());
+    labels.push_back(routes.try_emplace(*sample[i].route, routes.size()).first->second);
+  }
+  // One row is trusted so little that its whitening is close to the identity.
+  if (rows.empty()) rows = labels = {0};
+  const std::size_t count = std::max<std::size_t>(routes.size(), 1);
+  ExampleSpace space = means.fit_space(rows, labels, count);
+  const float unrelated = cosine_between_routes(means.place(space, rows), labels, count);
+  return {std::move(space), std::max(unrelated, 0.F)};
+}
+
+ProposedRoute proposal_of(std::span<const Rejected> members) {
+  ProposedRoute proposal;
+  std::map<std::string_view, std::size_t> votes;
+  for (const Rejected& member : members) {
+    proposal.requests += member.count;
+    proposal.texts.emplace_back(text_of(member.request->request));
+    votes[member.nearest_route] += member.count;
+  }
+  proposal.nearest_route =
+      std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second; })->first;
+  return proposal;
+}
+
+std::vector<ProposedRoute> propose(const Router::State& state, std::vector<Rejected> rejected,
+                                   std::span<const Example> known, const ProgressCallback& progress) {
+  std::vector<const Example*> requests;
+  requests.reserve(rejected.size());
+  for (const Rejected& wording : rejected) requests.push_back(wording.request);
+  LayerMeans means(state);
+  rejected = select(rejected, means.add(requests, "reading rejected requests", progress));
+  if (rejected.empty()) return {};
+  Rows rows(rejected.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  const auto [space, unrelated] = fit_known_space(means, known, progress);
+  const Matrix vectors = means.place(space, rows);
+  const float least_cosine = unrelated + kLeastLikeness * (1 - unrelated);
+
+  const std::size_t least = least_group(rejected.size());
+  std::vector<ProposedRoute> proposals;
+  for (const Rows& members : cluster(multiply(vectors, vectors.transposed(), means.pool()), least_cosine)) {
+    ProposedRoute proposal = proposal_of(select(rejected, members));
+    // A few wordings are enough if they are asked again and again.
+    if (members.size() >= least || proposal.requests >= 3 * least) proposals.push_back(std::move(proposal));
+  }
+  sort_falling(proposals, &ProposedRoute::requests);
+  return proposals;
+}
+
+// `requests` have the route that they were given, if any.
+void add_proposals(const Router::State& state, std::span<const Example> requests,
+                   std::span<const Decision> decisions, std::span<const Example> examples,
+                   const ProgressCallback& progress, TrafficReport& report) {
+  std::vector<Rejected> rejected = distinct_rejected(requests, decisions);
+  if (rejected.size() > kMostGrouped) {
+    report.notes.push_back(fmt::format("Only {} of the {} distinct rejected texts were grouped.",
+                                       kMostGrouped, rejected.size()));
+    sort_falling(rejected, &Rejected::count);
+    rejected.resize(kMostGrouped);
+  }
+  const bool has_texts = !examples.empty() && has_text(examples[0].request);
+  report.proposals = propose(state, std::move(rejected), has_texts ? examples : requests, progress);
+
+  std::vector<std::string_view> background;
+  for (const Example& request : requests) background.push_back(text_of(request.request));
+  std::ranges::sort(background);
+  background.erase(std::unique(background.begin(), background.end()), background.end());
+  for (const Example& example : examples.first(std::min(examples.size(), kTrafficSample))) {
+    if (has_texts) background.push_back(text_of(example.request));
+  }
+  name_proposals(report.proposals, background, state.info.routes);
+  report.ungrouped = report.rejected;
+  for (const ProposedRoute& proposal : report.proposals) report.ungrouped -= proposal.requests;
+}
+
+}  // namespace
+
+TrafficReport survey(const Router& router, const Traffic& traffic, std::span<const Example> examples,
+                     const ProgressCallback& progress) {
+  const Router::State& state = Router::State::of(router);
+  if (!state.loaded)
+    fail("the router asks an LLM, and has no model to group traffic with; train one that has");
+  std::vector<Example> requests;
+  for (const Request& request : traffic.requests) {
+    if (has_text(request)) requests.push_back({request, std::nullopt});
+  }
+  if (requests.empty()) fail("no request of the traffic has a text; give some that have");
+  const std::vector<Example> stored = examples.empty() ? stored_rows(state) : std::vector<Example>();
+  if (examples.empty()) examples = stored;
+
+  TrafficReport report;
+  report.requests = requests.size();
+  report.total = std::max(traffic.total, requests.size());
+  if (traffic.bad_rows > 0) {
+    report.notes.push_back(fmt::format("Skipped {}; the first is {}", counted(traffic.bad_rows, "bad row"),
+                                       traffic.first_error));
+  }
+  std::map<std::string, RouteCounts> counts;
+  for (const Example& example : examples) {
+    if (example.route) ++counts[*example.route].examples;
+  }
+  const std::vector<Decision> decisions = route_all(router, requests, {.top_k = 1}, progress);
+  for (std::size_t i = 0; i < decisions.size(); ++i) {
+    requests[i].route = decisions[i].route;
+    if (decisions[i].verdict == Verdict::kAmbiguous) ++report.ambiguous;
+    if (decisions[i].verdict == Verdict::kOutOfScope) {
+      ++report.rejected;
+    } else {
+      ++counts[decisions[i].candidates.at(0).route].requests;
+    }
+  }
+  judge_rejection(rows_behind_threshold(state.info), report);
+  judge_mix(counts, report);
+  add_proposals(state, requests, decisions, examples, progress, report);
+  return report;
+}
+
+}  // namespace turnout

@@ -1,0 +1,75 @@
+#include "base/net/libcurl.h"
+
+#include <arpa/inet.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/cache_dir.h"
+#include "base/fail.h"
+#include "base/utf8.h"
+#include "base/net/http_client.h"
+
+namespace turnout {
+namespace {
+
+bool is_on_loopback(const std::string& url) {
+  const std::string origin = origin_of(url).value_or("//");
+  std::string host = origin.substr(origin.find("//") + 2);
+  if (host.starts_with("[::1]")) return true;
+  host.resize(std::min(host.find(':'), host.size()));
+  in_addr address{};
+  return host == "localhost" || (host.starts_with("127.") && inet_pton(AF_INET, host.c_str(), &address) == 1);
+}
+
+}  // namespace
+
+const Libcurl& libcurl() {
+  static const Libcurl loaded = [] {
+    Libcurl found{{"libcurl", 4, TURNOUT_LIBRARY_FOLDER, "downloads, LLM requests and the gateway"}};
+    if (const CURLcode code = found.global_init(CURL_GLOBAL_DEFAULT); code != CURLE_OK)
+      fail("libcurl cannot start: {}", found.easy_strerror(code));
+    return found;
+  }();
+  return loaded;
+}
+
+void add_line(HeaderList& list, const std::string& line) {
+  curl_slist* longer = libcurl().slist_append(list.get(), line.c_str());
+  if (longer == nullptr) throw std::bad_alloc();
+  if (!list) list.reset(longer);
+}
+
+// The curl program reads these variables, but the library does not.
+void trust_certificates(CURL* curl) {
+  for (const char* name : {"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}) {
+    if (const auto file = environment(name)) {
+      libcurl().easy_setopt(curl, CURLOPT_CAINFO, file->c_str());
+      libcurl().easy_setopt(curl, CURLOPT_PROXY_CAINFO, file->c_str());
+      break;
+    }
+  }
+  if (const auto folder = environment("SSL_CERT_DIR"))
+    libcurl().easy_setopt(curl, CURLOPT_CAPATH, folder->c_str());
+}
+
+void keep_loopback_from_proxies(CURL* curl, const std::string& url) {
+  if (is_on_loopback(url)) libcurl().easy_setopt(curl, CURLOPT_PROXY, "");
+}
+
+int status_in(std::string_view line) {
+  const std::string_view digits = line.substr(line.find(' ') + 1, 3);
+  int status = 0;
+  return std::from_chars(digits.begin(), digits.end(), status).ptr == digits.end() ? status : 0;
+}
+
+std::optional<std::pair<std::string, std::string>> header_in(std::string_view line) {
+  const std::size_t colon = line.find(':');
+  if (colon == std::string_view::npos) return std::nullopt;
+  std::string_view value = line.substr(colon + 1);
+  value.remove_prefix(std::min(value.find_first_not_of(" \t"), value.size()));
+  value = value.substr(0, value.find_last_not_of(" \t\r\n") + 1);
+  return std::pair(ascii_lowercase(line.substr(0, colon)), std::string(value));
+}
+
+}  // namespace turnout

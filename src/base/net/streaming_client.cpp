@@ -1,0 +1,256 @@
+// libcurl's multi interface on epoll, so that an event costs the same however many streams are open.
+#include "base/net/streaming_client.h"
+
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <thread>
+#include <unordered_map>
+
+#include "base/fail.h"
+#include "base/file.h"
+#include "base/net/transfer.h"
+
+namespace turnout {
+
+class StreamingClient::Loop {
+ public:
+  enum class Order { kStart, kResume, kCancel };
+
+  Loop() {
+    epoll_event event{.events = EPOLLIN, .data = {.fd = bell_}};
+    if (!multi_ || epoll_ctl(epoll_, EPOLL_CTL_ADD, bell_, &event) != 0)
+      fail("cannot start the HTTP client: {}", system_error_text());
+    libcurl().multi_setopt(multi_.get(), CURLMOPT_SOCKETFUNCTION, &watch_socket);
+    libcurl().multi_setopt(multi_.get(), CURLMOPT_SOCKETDATA, this);
+    libcurl().multi_setopt(multi_.get(), CURLMOPT_TIMERFUNCTION, &set_timer);
+    libcurl().multi_setopt(multi_.get(), CURLMOPT_TIMERDATA, this);
+    // By default the pool would shrink with the load, and the next burst would pay for its handshakes.
+    libcurl().multi_setopt(multi_.get(), CURLMOPT_MAXCONNECTS, kMostConnectionsKept);
+    thread_ = std::thread([this] { run(); });
+  }
+
+  ~Loop() {
+    multi_.reset();
+    close(bell_);
+    close(epoll_);
+  }
+
+  void post(Order order, const std::shared_ptr<Transfer>& transfer) {
+    std::unique_lock lock(mutex_);
+    if (is_stopping_) {
+      lock.unlock();
+      return transfer->inbox.abandon();
+    }
+    const bool is_first = orders_.empty();
+    orders_.emplace_back(order, transfer);
+    lock.unlock();
+    if (is_first) eventfd_write(bell_, 1);
+  }
+
+  void stop() {
+    {
+      const std::lock_guard lock(mutex_);
+      if (std::exchange(is_stopping_, true)) return;
+    }
+    eventfd_write(bell_, 1);
+    thread_.join();
+    for (const auto& [order, transfer] : std::exchange(orders_, {})) transfer->inbox.abandon();
+    for (const auto& [handle, transfer] : running_) transfer->inbox.abandon();
+    while (!running_.empty()) finish(running_.begin()->first, cancelled());
+  }
+
+ private:
+  using Clock = Transfer::Clock;
+
+  static constexpr long kMostConnectionsKept = 4096;
+  static constexpr std::chrono::milliseconds kTick{100};
+
+  static StreamFailure cancelled() { return {StreamFailure::Cause::kCancelled, "it was broken off"}; }
+
+  static int watch_socket(CURL* /*handle*/, curl_socket_t socket, int what, void* self, void* /*own*/) {
+    const int epoll = static_cast<Loop*>(self)->epoll_;
+    epoll_event event{
+        .events = ((what & CURL_POLL_IN) != 0 ? EPOLLIN : 0U) | ((what & CURL_POLL_OUT) != 0 ? EPOLLOUT : 0U),
+        .data = {.fd = socket}};
+    if (what == CURL_POLL_REMOVE || what == CURL_POLL_NONE) {
+      epoll_ctl(epoll, EPOLL_CTL_DEL, socket, nullptr);
+    } else if (epoll_ctl(epoll, EPOLL_CTL_ADD, socket, &event) != 0) {
+      epoll_ctl(epoll, EPOLL_CTL_MOD, socket, &event);
+    }
+    return 0;
+  }
+
+  static int set_timer(CURLM* /*multi*/, long milliseconds, void* self) {
+    static_cast<Loop*>(self)->timer_ =
+        milliseconds < 0 ? Clock::time_point::max() : Clock::now() + std::chrono::milliseconds(milliseconds);
+    return 0;
+  }
+
+  void run() {
+    // OpenSSL's writes to a closed socket raise it.
+    sigset_t pipe;
+    sigemptyset(&pipe);
+    sigaddset(&pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &pipe, nullptr);
+
+    std::array<epoll_event, 64> events{};
+    for (bool goes_on = true; goes_on;) {
+      const int count = epoll_wait(epoll_, events.data(), events.size(), milliseconds_to_wait());
+      for (int i = 0; i < count; ++i) {
+        if (events[i].data.fd == bell_) {
+          goes_on = take_orders();
+          continue;
+        }
+        act(events[i].data.fd,
+            ((events[i].events & (EPOLLIN | EPOLLHUP | EPOLLERR)) != 0 ? CURL_CSELECT_IN : 0) |
+                ((events[i].events & EPOLLOUT) != 0 ? CURL_CSELECT_OUT : 0));
+      }
+      if (Clock::now() >= timer_) {
+        timer_ = Clock::time_point::max();
+        act(CURL_SOCKET_TIMEOUT, 0);
+      }
+      if (Clock::now() >= next_tick_) tick();
+    }
+  }
+
+  int milliseconds_to_wait() const {
+    const Clock::time_point until = running_.empty() ? timer_ : std::min(timer_, next_tick_);
+    if (until == Clock::time_point::max()) return -1;
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(until - Clock::now());
+    return static_cast<int>(std::clamp<std::int64_t>(left.count(), 0, kTick.count()));
+  }
+
+  // False once it is to stop.
+  bool take_orders() {
+    eventfd_t rings = 0;
+    eventfd_read(bell_, &rings);
+    std::unique_lock lock(mutex_);
+    if (is_stopping_) return false;
+    const auto orders = std::exchange(orders_, {});
+    lock.unlock();
+    for (const auto& [order, transfer] : orders) {
+      if (order == Order::kStart) start(transfer);
+      if (transfer->handle() == nullptr) continue;
+      if (order == Order::kResume) transfer->resume();
+      if (order == Order::kCancel) finish(transfer->handle(), cancelled());
+    }
+    pass_on();
+    return true;
+  }
+
+  void start(const std::shared_ptr<Transfer>& transfer) {
+    try {
+      running_.emplace(transfer->start(fed_), transfer);
+    } catch (const std::bad_alloc&) {
+      return transfer->finish(transfer->failure_of(CURLE_OUT_OF_MEMORY));
+    }
+    if (libcurl().multi_add_handle(multi_.get(), transfer->handle()) != CURLM_OK)
+      finish(transfer->handle(), transfer->failure_of(CURLE_FAILED_INIT));
+  }
+
+  void act(curl_socket_t socket, int events) {
+    int left = 0;
+    libcurl().multi_socket_action(multi_.get(), socket, events, &left);
+    pass_on();
+  }
+
+  void pass_on() {
+    int left = 0;
+    while (const CURLMsg* message = libcurl().multi_info_read(multi_.get(), &left))
+      finish(message->easy_handle, running_.at(message->easy_handle)->failure_of(message->data.result));
+    // A flush may feed its transfer again.
+    while (!fed_.empty()) {
+      const auto found = running_.find(fed_.back());
+      fed_.pop_back();
+      if (found != running_.end()) found->second->flush();
+    }
+  }
+
+  void tick() {
+    const Clock::time_point now = Clock::now();
+    next_tick_ = now + kTick;
+    std::vector<std::pair<CURL*, StreamFailure>> late;
+    for (const auto& [handle, transfer] : running_) {
+      if (auto failure = transfer->overdue(now)) late.emplace_back(handle, *std::move(failure));
+    }
+    for (auto& [handle, failure] : late) finish(handle, std::move(failure));
+  }
+
+  void finish(CURL* handle, std::optional<StreamFailure> failure) {
+    libcurl().multi_remove_handle(multi_.get(), handle);
+    running_.extract(handle).mapped()->finish(std::move(failure));
+  }
+
+  const int epoll_ = epoll_create1(EPOLL_CLOEXEC);
+  const int bell_ = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+  std::unique_ptr<CURLM, decltype(&curl_multi_cleanup)> multi_{libcurl().multi_init(),
+                                                               libcurl().multi_cleanup};
+  std::unordered_map<CURL*, std::shared_ptr<Transfer>> running_;
+  std::vector<CURL*> fed_;
+  Clock::time_point timer_ = Clock::time_point::max();
+  Clock::time_point next_tick_{};
+
+  std::mutex mutex_;  // for the two below
+  std::vector<std::pair<Order, std::shared_ptr<Transfer>>> orders_;
+  bool is_stopping_ = false;
+  std::thread thread_;
+};
+
+namespace {
+
+using Order = StreamingClient::Loop::Order;
+
+class OpenStream final : public ResponseStream {
+ public:
+  OpenStream(std::shared_ptr<StreamingClient::Loop> loop, StreamRequest request) : loop_(std::move(loop)) {
+    std::stop_token stop = std::move(request.stop);
+    transfer_ = std::make_shared<Transfer>(std::move(request));
+    loop_->post(Order::kStart, transfer_);
+    on_stop_.emplace(std::move(stop), [this] { loop_->post(Order::kCancel, transfer_); });
+  }
+
+  ~OpenStream() override { loop_->post(Order::kCancel, transfer_); }
+
+  void read(Receive receive) override {
+    // `receive` may drop this stream.
+    const auto loop = loop_;
+    const auto transfer = transfer_;
+    if (transfer->inbox.read(std::move(receive))) loop->post(Order::kResume, transfer);
+  }
+
+  int status() const override { return transfer_->status; }
+  const HeaderLines& headers() const override { return transfer_->headers; }
+
+ private:
+  std::shared_ptr<StreamingClient::Loop> loop_;
+  std::shared_ptr<Transfer> transfer_;
+  std::optional<std::stop_callback<std::function<void()>>> on_stop_;
+};
+
+}  // namespace
+
+std::string_view name_of(StreamFailure::Cause cause) {
+  constexpr std::array kNames{"unreachable", "tls", "timeout", "broken", "cancelled"};
+  return kNames.at(static_cast<std::size_t>(cause));
+}
+
+StreamingClient::StreamingClient() : loop_(std::make_shared<Loop>()) {}
+
+StreamingClient::~StreamingClient() {
+  stop();
+}
+
+std::unique_ptr<ResponseStream> StreamingClient::send(StreamRequest request) {
+  return std::make_unique<OpenStream>(loop_, std::move(request));
+}
+
+void StreamingClient::stop() {
+  loop_->stop();
+}
+
+}  // namespace turnout

@@ -1,0 +1,195 @@
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "base/fail.h"
+#include "base/file_lock.h"
+#include "base/utf8.h"
+#include "cli/commands.h"
+#include "cli/common_flags.h"
+#include "cli/console.h"
+#include "cli/data_flags.h"
+#include "cli/known_routes.h"
+#include "cli/output_file.h"
+#include "data/names.h"
+#include "turnout/evaluation.h"
+#include "turnout/learning.h"
+
+namespace turnout::cli {
+namespace {
+
+constexpr const char* kExamples =
+    R"(An example replaces any earlier one with its text. The label oos makes it one of no route.
+Routers of latentgate, normstat and vecstat can add examples, and add, rename and remove routes.
+
+Examples:
+  turnout learn agents.turnout --text "my card was eaten" --route lost_card
+  turnout learn agents.turnout corrections.csv new_route.yaml -o next.turnout
+  turnout learn agents.turnout --rename refunds=billing --remove-route old_route
+  turnout learn agents.turnout --refit --check test.csv)";
+
+struct LearnCommand {
+  std::string router;
+  LoadOptions loading;
+  std::vector<std::string> data;
+  ReadOptions reading;
+  std::vector<std::string> texts;
+  std::string route;
+  std::vector<std::string> renamed;  // as they were written: only the router can tell where a name ends
+  Lesson lesson;
+  bool refits = false;
+  std::vector<std::string> check;
+  std::vector<std::string> validation;
+  std::string output;
+  bool overwrite = false;
+};
+
+void declare(Flags& flags, LearnCommand& command) {
+  Lesson& lesson = command.lesson;
+  add_router(flags, command.router, command.loading);
+  flags.add({"DATA", "", "Examples of known routes, of new ones or of none"}, Flags::Count::kList,
+            [&command](const std::string& file) { command.data.push_back(file); });
+  flags.repeatable({"--text", "TEXT", "An example of --route; repeatable"}, command.texts);
+  flags.string({"--route", "ROUTE", "Where each --text should go; oos for nowhere"}, command.route);
+  flags.each({"--remove-example", "TEXT", "Remove the examples with this text; repeatable"},
+             [&lesson](const std::string& text) { lesson.remove_examples.emplace_back(text); });
+  flags.each({"--remove-id", "N", "Remove the example with this id; repeatable"},
+             [&lesson](const std::string& id) {
+               lesson.remove_ids.push_back(Flags::whole_number("--remove-id", id, 0));
+             });
+  flags.repeatable({"--remove-route", "ROUTE", "Remove a route and its examples; repeatable"},
+                   lesson.remove_routes);
+  flags.repeatable({"--rename", "OLD=NEW", "Rename a route, or merge it into another; repeatable"},
+                   command.renamed);
+  flags.switch_on("--refit", command.refits, "Then fit it again, unless that scores worse");
+  flags.repeatable({"--check", "FILE", "Examples to judge the refit by (default: some of its own)"},
+                   command.check);
+  flags.repeatable({"--validate", "FILE", "Examples to calibrate the refit on, if it was trained with any"},
+                   command.validation);
+  flags.string({"-o,--output", "ROUTER", "The file to write (default: ROUTER itself)"}, command.output);
+  flags.switch_on("--overwrite", command.overwrite, "Discard what another router at -o has learned");
+  add_read_options(flags, command.reading);
+}
+
+bool has_lesson(const LearnCommand& command) {
+  const Lesson& lesson = command.lesson;
+  return command.data.size() + command.texts.size() + command.renamed.size() + lesson.remove_routes.size() +
+             lesson.remove_examples.size() + lesson.remove_ids.size() >
+         0;
+}
+
+std::pair<std::string, std::string> parse_renaming(const std::string& pair, const RouterInfo& info) {
+  std::size_t equals = pair.find('=');
+  for (std::size_t at = equals; at != std::string::npos; at = pair.find('=', at + 1)) {
+    if (std::ranges::binary_search(info.routes, pair.substr(0, at))) equals = at;
+  }
+  if (equals == std::string::npos || equals == 0 || equals + 1 == pair.size())
+    fail<UsageError>("--rename: cannot be '{}'; give OLD=NEW, such as refunds=billing", excerpt(pair));
+  if (means_no_route(pair.substr(equals + 1)))
+    fail<UsageError>("--rename: '{}' means no route in data; choose another name, or use --remove-route",
+                     pair.substr(equals + 1));
+  return {pair.substr(0, equals), pair.substr(equals + 1)};
+}
+
+Lesson lesson_of(const LearnCommand& command, const RouterInfo& info) {
+  Lesson lesson = command.lesson;
+  Dataset dataset = read_data(command.data, command.reading);
+  const std::string route(trim_spaces(command.route));
+  for (const std::string& text : command.texts)
+    dataset.examples.push_back({text, loosely_means_no_route(route) ? std::nullopt : std::optional(route)});
+  // A route that goes, or gets another name, may be coming back under this spelling.
+  if (lesson.remove_routes.empty() && command.renamed.empty()) fit_to_known(dataset, info.routes);
+  lesson.examples = std::move(dataset.examples);
+  lesson.routes = std::move(dataset.routes);
+  for (const std::string& pair : command.renamed) lesson.rename_routes.push_back(parse_renaming(pair, info));
+  return lesson;
+}
+
+// A slip in a label makes a new route, so they are named.
+std::string describe_routes(const RouterInfo& before, const RouterInfo& after) {
+  const auto missing = [](const RouterInfo& from, const RouterInfo& other, const char* separator) {
+    std::string names;
+    for (const std::string& route : from.routes) {
+      if (!std::ranges::binary_search(other.routes, route))
+        names += std::exchange(separator, ", ") + excerpt(route);
+    }
+    return names;
+  };
+  return fmt::format("routes    {}{}{}\nexamples  {} (was {}){}\n", after.routes.size(),
+                     missing(after, before, "; new: "), missing(before, after, "; gone: "), after.examples,
+                     before.examples,
+                     after.negatives + before.negatives == 0
+                         ? ""
+                         : fmt::format(", and {} of no route (was {})", after.negatives, before.negatives));
+}
+
+Router learn_and_tell(const Router& before, const Lesson& lesson, const Runtime& runtime, std::string& text) {
+  const auto start = std::chrono::steady_clock::now();
+  Router after = learn(before, lesson, runtime.progress);
+  const std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
+  const std::size_t changes = lesson.rename_routes.size() + lesson.remove_routes.size() +
+                              lesson.remove_examples.size() + lesson.remove_ids.size();
+  const std::size_t rows = lesson.examples.size() + lesson.routes.size();
+  text += fmt::format("learned   {} in {:.1f} ms",
+                      rows > 0 ? counted(rows, "row") : counted(changes, "change"), elapsed.count());
+  if (std::ranges::any_of(lesson.examples,
+                          [](const Example& example) { return example.route.has_value(); })) {
+    text += fmt::format("; {} of the examples now have their route first",
+                        percent(evaluate(after, lesson.examples, runtime.progress).accuracy));
+  }
+  text += '\n' + describe_routes(before.info(), after.info());
+  return after;
+}
+
+std::string describe(const Refit& refit) {
+  if (!refit.kept) return fmt::format("refit     not kept: {}\n", refit.reason);
+  if (refit.held_out == 0) return "refit     kept; there are too few examples to hold any out\n";
+  return fmt::format("refit     kept: {} right of {}, against {} before\n", percent(refit.after),
+                     counted(refit.held_out, "held-out example"), percent(refit.before));
+}
+
+void run(const LearnCommand& command, const Runtime& runtime) {
+  if (command.texts.empty() != command.route.empty())
+    fail<UsageError>("--text and --route go together; give both");
+  if (!has_lesson(command) && !command.refits)
+    fail<UsageError>("nothing to learn; give DATA, --text, --rename, --refit or something to remove");
+  if (!command.refits && command.check.size() + command.validation.size() > 0)
+    fail<UsageError>("--check and --validate are for a refit; add --refit");
+  const std::string& output = command.output.empty() ? command.router : command.output;
+  for (const auto* inputs : {&command.data, &command.check, &command.validation})
+    check_router_output(output, *inputs);
+  const FileLock lock(output);
+  const Router before = load_router(command.router, command.loading, runtime);
+  RefitOptions refitting{read_companion(command.check, command.reading).examples,
+                         read_companion(command.validation, command.reading).examples};
+
+  std::string text;
+  Router after =
+      has_lesson(command) ? learn_and_tell(before, lesson_of(command, before.info()), runtime, text) : before;
+  if (command.refits) {
+    spell_as_known(refitting.check, after.info().routes);
+    spell_as_known(refitting.validation, after.info().routes);
+    const Refit result = refit(after, refitting, runtime.progress);
+    text += describe(result);
+    after = result.router;
+  }
+  std::vector<std::string> quoted = command.data;
+  quoted.push_back(command.router);
+  const AsPrivateAs privacy(quoted);
+  after.save(output, {.bundle = before.info().bundled, .overwrite = command.overwrite});
+  write_output(fmt::format("{}saved     {}\n", text, printable(output)));
+  for (const std::string& advice : after.info().advice) write_message(advice);
+  if (const RouterInfo& info = after.info(); info.budget && info.budget->promised && info.unfitted > 0) {
+    write_message(fmt::format("its error budget of {:g}% was measured {} ago; a refit measures it again",
+                              100 * info.budget->max_error, counted(info.unfitted, "change")));
+  }
+}
+
+}  // namespace
+
+Command learn_command() {
+  return make_command("learn", "Correct a router: add, remove, rename, merge, refit", kExamples, declare,
+                      run);
+}
+
+}  // namespace turnout::cli

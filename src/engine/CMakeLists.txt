@@ -1,1 +1,0 @@
-turnout_layer(engine USES base kernels hub features)

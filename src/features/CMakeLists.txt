@@ -1,3 +1,0 @@
-turnout_layer(features
-  USES base kernels tokenizer
-  LINKS PkgConfig::PCRE2)

@@ -1,2 +1,0 @@
-turnout_layer(hub
-  USES base net)

@@ -1,0 +1,66 @@
+// The course of a pass: which prompts are in it, and what is offered. layers.cpp has the model, and
+// taps.cpp the pooling.
+#include "inference/engine/pass.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "base/fail.h"
+
+namespace turnout::engine {
+void Pass::run(std::span<const Prompt> prompts, std::size_t first_index, const TapPlan& plan,
+               TapConsumer& consumer) {
+  plan_ = &plan;
+  start(prompts, first_index);
+  embed();
+  tap_hidden();
+  for (std::size_t stage = 0; stage < plan.stages().size() && !members_.empty(); ++stage) {
+    while (layer_ < plan.stages()[stage].layer) {
+      const Layer& layer = weights_.layers[layer_++];
+      config_.shape.decoder ? decoder_layer(layer) : encoder_layer(layer);
+      tap_hidden();
+    }
+    offer(stage, consumer);
+  }
+}
+
+void Pass::start(std::span<const Prompt> prompts, std::size_t first_index) {
+  float* const features = at_least(features_, prompts.size() * plan_->size());
+  members_.clear();
+  layer_ = 0;
+  rows_ = 0;
+  for (std::size_t i = 0; i < prompts.size(); ++i) {
+    members_.push_back({&prompts[i], first_index + i, rows_, features + i * plan_->size()});
+    rows_ += prompts[i].ids.size();
+  }
+  at_least(hidden_, rows_ * padded(width()));
+}
+
+void Pass::offer(std::size_t stage, TapConsumer& consumer) {
+  const TapPlan::Stage& place = plan_->stages()[stage];
+  pool_.for_each(members_.size(), [&](std::size_t i) {
+    Member& member = members_[i];
+    const float* values = member.features + place.offset;
+    if (!std::isfinite(kernels_.dot(values, values, place.size))) {
+      fail("the model's activations are not finite by layer {}; restore the model's own files", layer_);
+    }
+    Features features = member.prompt->features({values, place.size});
+    if (members_.size() == 1 && pool_.threads() > 1) features.pool = &pool_;
+    if (consumer.offer(member.index, stage, features) == TapConsumer::Reply::kDecided)
+      member.prompt = nullptr;
+  });
+
+  std::erase_if(members_, [](const Member& member) { return member.prompt == nullptr; });
+  rows_ = 0;
+  for (Member& member : members_) {
+    const std::size_t tokens = member.prompt->ids.size();
+    if (member.first_row != rows_) {
+      std::memmove(hidden(rows_), hidden(member.first_row), tokens * padded(width()) * sizeof(float));
+    }
+    member.first_row = rows_;
+    rows_ += tokens;
+  }
+}
+
+}  // namespace turnout::engine

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/tensor.h"
+#include "inference/hub/model_name.h"
+#include "turnout/runtime.h"
+
+namespace turnout {
+
+// Which model, exactly. A router file records this.
+struct ModelIdentity {
+  std::string id;      // a hub id (never an alias) or an absolute folder
+  std::string commit;  // empty for a folder
+  // By file name: config.json, tokenizer.json and each whole weights file, even if only part of it is at
+  // hand.
+  std::map<std::string, std::string> sha256;
+
+  bool operator==(const ModelIdentity&) const = default;
+};
+
+struct ModelFiles {
+  ModelIdentity identity;
+  std::string folder;  // where the files lie, for messages
+  std::string config_json;
+  std::string tokenizer_json;
+  TensorMap tensors;                    // of all shards, memory-mapped, so only those that are used are read
+  std::optional<ModelOrigin> origin{};  // of further files; none for a bundle
+};
+
+// Sees config.json before anything large is downloaded, and throws to refuse the model. `where` is its path.
+using ConfigCheck = std::function<void(std::string_view config_json, std::string_view where)>;
+
+// The layer (0 for the embeddings) that a tensor belongs to, or nothing if it is not wanted.
+using LayerOfTensor = std::function<std::optional<int>(std::string_view name)>;
+
+// Reads a model's config and tokenizer, but no weights, downloading what the cache lacks. `name` is an alias,
+// a hub id (optionally id@revision) or a folder.
+ModelFiles begin_model(std::string_view name, const ProgressCallback& progress = {},
+                       const ConfigCheck& check = {});
+
+// The same for exactly the files that `identity` describes: this or fetch_weights() fails, naming the file,
+// if one differs. They are sought at `location` (a name as above) if that is not empty; the result keeps
+// `identity`.
+ModelFiles reopen_model(const ModelIdentity& identity, std::string_view location = {},
+                        const ProgressCallback& progress = {});
+
+// The config.json that `identity` describes, if it is at hand without a download.
+std::optional<std::string> config_at_hand(const ModelIdentity& identity);
+
+// Sets the tensors and completes the identity. Of a large model, only the wanted tensors are downloaded; an
+// empty `wanted` asks for whole files. It may be called again.
+void fetch_weights(ModelFiles& model, const LayerOfTensor& wanted = {},
+                   const ProgressCallback& progress = {});
+
+// begin_model(), and all the weights.
+ModelFiles open_model(std::string_view name, const ProgressCallback& progress = {},
+                      const ConfigCheck& check = {});
+
+}  // namespace turnout

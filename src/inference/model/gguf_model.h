@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+#include "inference/model/model.h"
+
+namespace turnout {
+
+bool is_gguf_name(std::string_view name);
+
+// On llama.cpp. Without that component it fails, and says how to get it.
+Model open_gguf(std::string_view path, int threads);
+
+}  // namespace turnout

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "inference/tokenizer/json_view.h"
+#include "inference/tokenizer/tokenizer.h"
+
+namespace turnout {
+
+// The ids that go around a single text.
+struct Frame {
+  std::vector<TokenId> prefix;
+  std::vector<TokenId> suffix;
+};
+
+Frame read_post_processor(JsonView processor);
+
+}  // namespace turnout

@@ -1,1 +1,0 @@
-turnout_layer(live USES base examples router store)

@@ -1,3 +1,0 @@
-turnout_layer(llm
-  USES base net examples
-  LINKS PkgConfig::UTF8PROC)

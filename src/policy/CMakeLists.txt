@@ -1,2 +1,0 @@
-turnout_layer(policy
-  USES base kernels heads)

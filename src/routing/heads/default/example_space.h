@@ -1,0 +1,45 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "routing/linalg/half_matrix.h"
+#include "routing/linalg/whitening.h"
+
+namespace turnout {
+
+// Leaves a zero vector as it is.
+void set_length(std::span<float> vector, float length);
+
+// Maps the means of a few layers to one vector of unit length, where texts of one route lie close together:
+// each mean is brought to unit length, whitened, and given its layer's share of the length.
+class ExampleSpace {
+ public:
+  // The whitenings are square.
+  ExampleSpace(std::vector<Whitening> layers, std::vector<float> lengths);
+  static ExampleSpace load(const TensorMap& tensors, std::size_t layers, std::size_t width);
+  TensorMap tensors() const;
+
+  std::size_t size() const { return layers_.size() * layers_[0].mean.size(); }
+  std::vector<float> place(std::span<const float> features, ThreadPool* pool = nullptr) const;
+  // The same for the chosen rows of one matrix a layer, whose rows are already of unit length.
+  Matrix place(std::span<const Matrix* const> features, std::span<const std::size_t> rows,
+               ThreadPool& pool) const;
+
+ private:
+  struct Layer {
+    std::vector<float> mean;
+    HalfMatrix projection;
+
+    Whitening whole() const { return {mean, projection.whole()}; }
+  };
+
+  std::vector<Layer> layers_;
+  std::vector<float> lengths_;
+};
+
+// The last layer counts as much as all the others together, and more when there are few rows to whiten them
+// by.
+std::vector<float> layer_lengths(std::size_t layers, std::size_t rows);
+
+}  // namespace turnout

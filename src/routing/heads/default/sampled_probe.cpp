@@ -1,0 +1,130 @@
+#include "routing/heads/default/sampled_probe.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "base/random.h"
+#include "routing/heads/default/example_space.h"
+#include "routing/heads/head.h"
+#include "routing/linalg/minimise.h"
+#include "inference/kernels/dispatch.h"
+
+namespace turnout {
+namespace {
+
+// One route's rows, and the routes that they are scored against, itself first.
+struct Contest {
+  Matrix rows;
+  std::vector<std::size_t> routes{};
+  Matrix errors{};  // [rows][routes]
+  double loss = 0;
+};
+
+std::vector<Contest> draw_contests(const Matrix& rows, std::span<const std::size_t> labels,
+                                   std::size_t routes, std::size_t nearest, std::size_t drawn,
+                                   ThreadPool& pool) {
+  std::vector<std::vector<std::size_t>> members(routes);
+  Matrix centres(routes, rows.columns());
+  for (std::size_t row = 0; row < labels.size(); ++row) {
+    members[labels[row]].push_back(row);
+    kernels::active().add(centres[labels[row]].data(), rows[row].data(), rows.columns());
+  }
+  for (std::size_t route = 0; route < routes; ++route) set_length(centres[route], 1);
+  Matrix cosines = multiply(centres, centres.transposed(), pool);
+
+  std::vector<Contest> contests;
+  Random random(0);
+  for (std::size_t route = 0; route < routes; ++route) {
+    cosines[route][route] = 2;
+    std::vector<std::size_t> chosen = best_routes(cosines[route], 1 + nearest);
+    while (chosen.size() < 1 + nearest + drawn) {
+      if (const std::size_t other = random.below(routes); std::ranges::find(chosen, other) == chosen.end())
+        chosen.push_back(other);
+    }
+    Matrix errors(members[route].size(), chosen.size());
+    contests.push_back({rows.select_rows(members[route]), std::move(chosen), std::move(errors)});
+  }
+  return contests;
+}
+
+// `offsets` raise the logits of the drawn routes by the logarithm of how many each stands for.
+void score(std::span<const float> weights, std::span<const float> offsets, float row_weight,
+           Contest& contest) {
+  const kernels::Kernels& kernels = kernels::active();
+  const std::size_t features = contest.rows.columns();
+  contest.loss = 0;
+  for (std::size_t row = 0; row < contest.rows.rows(); ++row) {
+    const std::span<float> logits = contest.errors[row];
+    for (std::size_t i = 0; i < logits.size(); ++i)
+      logits[i] = offsets[i] +
+                  kernels.dot(contest.rows[row].data(), &weights[contest.routes[i] * features], features);
+    const float own = logits[0];
+    contest.loss += row_weight * (kernels.softmax(logits.data(), logits.size()) - own);
+    logits[0] -= 1;
+    for (float& error : logits) error *= row_weight;
+  }
+}
+
+// Threads share out the features, so that each slope is summed in one order.
+void add_slopes(std::span<const Contest> contests, std::span<float> gradient, ThreadPool& pool) {
+  constexpr std::size_t kFeaturesPerTask = 192;
+  const kernels::Kernels& kernels = kernels::active();
+  const std::size_t features = contests[0].rows.columns();
+  pool.for_ranges(features, kFeaturesPerTask, [&](std::size_t begin, std::size_t end) {
+    Matrix slopes(contests[0].routes.size(), end - begin);
+    for (const Contest& contest : contests) {
+      kernels.float_product({.a = contest.errors.data(),
+                             .a_row_stride = 1,
+                             .a_depth_stride = contest.errors.stride(),
+                             .b = contest.rows.data() + begin,
+                             .b_stride = contest.rows.stride(),
+                             .out = slopes.data(),
+                             .out_stride = slopes.stride(),
+                             .rows = slopes.rows(),
+                             .depth = contest.rows.rows(),
+                             .columns = end - begin});
+      for (std::size_t i = 0; i < slopes.rows(); ++i)
+        kernels.add(&gradient[contest.routes[i] * features + begin], slopes[i].data(), end - begin);
+    }
+  });
+}
+
+}  // namespace
+
+Probe fit_sampled_probe(Matrix rows, std::span<const std::size_t> labels, std::size_t routes,
+                        const ProbeOptions& options, ThreadPool& pool, std::size_t rivals) {
+  const std::size_t features = rows.columns();
+  const std::size_t drawn = (rivals + 3) / 4;
+  const std::size_t nearest = rivals - drawn;
+  std::vector<Contest> contests = draw_contests(rows, labels, routes, nearest, drawn, pool);
+  rows = {};
+  std::vector<float> offsets(1 + nearest);
+  offsets.resize(1 + rivals, std::log(static_cast<float>(routes - 1 - nearest) / static_cast<float>(drawn)));
+  const std::vector<float> weight_of = route_weights(labels, routes, options);
+
+  // The parameters are each route's weights in turn.
+  const auto objective = [&](std::span<const float> weights, std::span<float> gradient) {
+    pool.for_each(routes,
+                  [&](std::size_t route) { score(weights, offsets, weight_of[route], contests[route]); });
+    std::ranges::copy(weights, gradient.begin());
+    add_slopes(contests, gradient, pool);
+    double loss = 0;
+    for (std::size_t route = 0; route < routes; ++route) {
+      const float* own = &weights[route * features];
+      loss += contests[route].loss + kernels::active().dot(own, own, features) / 2.0;
+    }
+    return loss;
+  };
+  // With thousands of thin routes a longer history would be most of training's memory.
+  constexpr int kHistory = 3;
+  const std::vector<float> weights =
+      minimise(objective, std::vector<float>(routes * features), options.tolerance, kHistory);
+  Matrix by_route(0, features);
+  for (std::size_t route = 0; route < routes; ++route)
+    by_route.append_row(std::span(weights).subspan(route * features, features));
+  return {by_route.transposed(), std::vector<float>(routes)};
+}
+
+}  // namespace turnout

@@ -1,0 +1,255 @@
+#include "routing/heads/default/turnout_fitter.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <numeric>
+#include <set>
+
+#include "base/fail.h"
+#include "routing/heads/folds.h"
+#include "routing/heads/default/sampled_probe.h"
+#include "routing/heads/default/turnout_head.h"
+
+namespace turnout {
+namespace {
+
+using Layers = std::vector<int>;  // ascending
+using Rows = std::vector<std::size_t>;
+
+constexpr double kDefaultC = 30;
+// The vote makes up for a probe that is a little short of its optimum.
+constexpr float kProbeTolerance = 0.1F;
+// A decoder's later layers turn to predicting the next token, and route no better.
+constexpr int kDecoderLayers = 12;
+// Fewer rows could not show that leaving early is safe.
+constexpr std::size_t kLeastRowsForEarlyExit = 1000;
+// With fewer, the embeddings know too few of a route's words, and do worse on new text than the folds show.
+constexpr std::size_t kLeastRowsPerRouteForEarlyExit = 20;
+// Scoring a row scans its shortlist's examples, so a large fold is sampled.
+constexpr std::size_t kMostHeldOutInFold = 5000;
+
+// Past these the probe, which only has to make a shortlist, is fitted on a sample of the routes or of the
+// rows.
+constexpr std::size_t kMostRoutesInFullProbe = 256;
+constexpr std::size_t kRowsForProbe = 30000;
+constexpr std::size_t kLeastRowsPerRouteForProbe = 40;
+
+// Weights of the head's evidence (top share, margin, cosine, log-odds, unfamiliar share), and a bias.
+// A tie between two routes gets even odds.
+constexpr std::array kVoteConfidencePrior{0.F, 4.F, 0.F, 0.8F, 0.F, 0.F};
+constexpr std::array kProbeConfidencePrior{0.F, 1.F, 0.F, 1.F, 0.F, 0.F};
+constexpr float kScopePrior = 0.2F;
+constexpr float kScopeCeiling = 0.8F;  // an example itself scores about 1.5
+
+Layers distinct(const std::set<int>& layers) {
+  return {layers.begin(), layers.end()};
+}
+
+Whitening identity(std::size_t width) {
+  Whitening whitening{std::vector<float>(width), Matrix(width, width)};
+  for (std::size_t i = 0; i < width; ++i) whitening.projection[i][i] = 1;
+  return whitening;
+}
+
+// The sets of layers among which the last stage is chosen.
+std::vector<Layers> candidate_layers(const FitContext& context) {
+  if (!context.shape.decoder) {
+    const int last = context.deepest_layer.value_or(context.shape.layers);
+    return {distinct({0, (2 * last + 1) / 3, std::max(last - 1, 0), last})};
+  }
+  const auto thirds = [](int last) { return distinct({0, (last + 1) / 3, (2 * last + 1) / 3, last}); };
+  const int last = context.deepest_layer.value_or(std::min(kDecoderLayers, context.shape.layers));
+  if (last < 6) return {thirds(last)};
+  return {thirds(last / 2), thirds(last)};
+}
+
+class TurnoutFitter final : public Fitter {
+ public:
+  explicit TurnoutFitter(const FitContext& context)
+      : context_(context),
+        c_(positive_setting(context.settings, "c").value_or(kDefaultC)),
+        candidates_(candidate_layers(context)) {
+    const Matrix empty(0, context.shape.width(Site::kHidden));
+    for (const Layers& layers : candidates_) {
+      for (const int layer : layers) data_[layer] = {empty, {empty, empty}};
+    }
+    for (const auto& [layer, data] : data_) taps_.push_back({layer});
+  }
+
+  const std::vector<Tap>& taps() const override { return taps_; }
+
+  void add(std::span<const FitRow> rows) override {
+    for (const FitRow& row : rows) {
+      for (std::size_t tap = 0; tap < taps_.size(); ++tap)
+        data_.at(taps_[tap].layer).rows.append_row(unit_mean(row.features, tap));
+      labels_.push_back(row.route);
+      folds_.push_back(row.fold);
+      symbols_.emplace_back(row.features.symbols.begin(), row.features.symbols.end());
+    }
+  }
+
+  void add_distraction(const Features& bare, const Features& distracted) override {
+    for (std::size_t tap = 0; tap < taps_.size(); ++tap) {
+      Distractions& pairs = data_.at(taps_[tap].layer).distractions;
+      pairs.bare.append_row(unit_mean(bare, tap));
+      pairs.distracted.append_row(unit_mean(distracted, tap));
+    }
+  }
+
+  Fit finish() override {
+    if (is_plain()) candidates_ = {{taps_.back().layer}};
+    splits_ = splits_of(folds_, kEnoughHeldOut);
+    for (Split& split : splits_) split.held_out.resize(std::min(split.held_out.size(), kMostHeldOutInFold));
+    const bool exits = context_.early_exit &&
+                       labels_.size() >= std::max(kLeastRowsForEarlyExit,
+                                                  kLeastRowsPerRouteForEarlyExit * context_.routes) &&
+                       taps_.size() > 1 && !splits_.empty();
+    steps_ = candidates_.size() + 1 + (exits ? 2 : 0);
+    report();
+
+    // On a tie the shallower wins, being quicker.
+    Layers chosen;
+    std::vector<HeldOut> held_out;
+    for (const Layers& layers : candidates_) {
+      std::vector<HeldOut> trial = cross_validate(layers, true);
+      if (!chosen.empty() && accuracy_of(trial) <= accuracy_of(held_out)) continue;
+      chosen = layers;
+      held_out = std::move(trial);
+    }
+
+    Fit result{{}, {{"c", fmt::format("{}", c_)}}};
+    Rows all(labels_.size());
+    std::iota(all.begin(), all.end(), 0);
+    if (exits) {
+      std::vector<HeldOut> early = cross_validate({0}, false);
+      result.stages.push_back({fit({0}, false, all), std::move(early), kProbeConfidencePrior});
+      report();
+    }
+    result.stages.push_back(
+        {fit(chosen, true, all), std::move(held_out), kVoteConfidencePrior, kScopePrior, kScopeCeiling});
+    report();
+    return result;
+  }
+
+ private:
+  struct LayerData {
+    Matrix rows;  // of unit length
+    Distractions distractions;
+  };
+
+  std::vector<float> unit_mean(const Features& features, std::size_t tap) const {
+    const std::size_t width = features.values.size() / taps_.size();
+    const auto part = features.values.subspan(tap * width, width);
+    std::vector<float> mean(part.begin(), part.end());
+    set_length(mean, 1);
+    return mean;
+  }
+
+  // One row a route shows nothing of how its texts vary, and an encoder's own cosine is then the best guide.
+  bool is_plain() const {
+    return !context_.shape.decoder &&
+           labels_.size() - std::ranges::count(labels_, kNoRoute) == context_.routes;
+  }
+
+  void report() {
+    if (context_.progress) context_.progress({"fitting", done_++, steps_});
+  }
+
+  Matrix place(const ExampleSpace& space, const Layers& layers, std::span<const std::size_t> rows) const {
+    std::vector<const Matrix*> features;
+    for (const int layer : layers) features.push_back(&data_.at(layer).rows);
+    return space.place(features, rows, context_.pool);
+  }
+
+  Probe fit_shortlister(Matrix vectors, Rows labels) const {
+    const std::size_t routes = context_.routes;
+    if (labels.size() > kRowsForProbe) {
+      const std::size_t most = std::max(kRowsForProbe / routes, kLeastRowsPerRouteForProbe);
+      Rows taken(routes);
+      Rows sample;
+      for (std::size_t row = 0; row < labels.size(); ++row) {
+        if (++taken[labels[row]] <= most) sample.push_back(row);
+      }
+      vectors = vectors.select_rows(sample);
+      labels = select(labels, sample);
+    }
+    const ProbeOptions options{c_, true, kProbeTolerance};
+    Probe probe = routes > kMostRoutesInFullProbe
+                      ? fit_sampled_probe(std::move(vectors), labels, routes, options, context_.pool)
+                      : fit_probe(vectors, labels, routes, options, context_.pool);
+    round_to_half(probe.weights);
+    return probe;
+  }
+
+  std::shared_ptr<const TurnoutHead> fit(const Layers& layers, bool votes, Rows rows) const {
+    // Negatives are only looked up, so they go last, where the whitening and the probe can leave them off.
+    const auto negatives = std::stable_partition(rows.begin(), rows.end(),
+                                                 [&](std::size_t row) { return labels_[row] != kNoRoute; });
+    const std::span<const std::size_t> examples(rows.begin(), negatives);
+    const Rows labels = select(labels_, rows);
+    const auto example_labels = std::span(labels).first(examples.size());
+
+    std::vector<Tap> taps;
+    std::vector<Whitening> whitenings;
+    for (const int layer : layers) {
+      const LayerData& data = data_.at(layer);
+      taps.push_back({layer});
+      whitenings.push_back(is_plain()
+                               ? identity(data.rows.columns())
+                               : fit_route_whitening(data.rows.select_rows(examples), example_labels,
+                                                     context_.routes, data.distractions, context_.pool));
+      round_to_half(whitenings.back().projection);
+    }
+    ExampleSpace space(std::move(whitenings), layer_lengths(layers.size(), examples.size()));
+    Matrix vectors = place(space, layers, rows);
+    ExampleIndex index(vectors, labels, rows, context_.routes);
+    vectors.keep_first_rows(examples.size());
+    Probe probe = fit_shortlister(std::move(vectors), {example_labels.begin(), example_labels.end()});
+    std::vector<std::vector<std::int32_t>> symbols(context_.routes);
+    for (const std::size_t row : examples)
+      symbols[labels_[row]].insert(symbols[labels_[row]].end(), symbols_[row].begin(), symbols_[row].end());
+    auto fitted = std::make_shared<const TurnoutHead::Fitted>(
+        TurnoutHead::Fitted{std::move(taps), votes, std::move(space), HalfMatrix(std::move(probe.weights)),
+                            std::move(probe.bias)});
+    return std::make_shared<TurnoutHead>(std::move(fitted),
+                                         ExampleMemory(std::move(index), RouteSymbols(std::move(symbols))));
+  }
+
+  // The whitening has seen the labels, so each fold refits it too.
+  std::vector<HeldOut> cross_validate(const Layers& layers, bool votes) {
+    std::vector<HeldOut> held_out;
+    for (const Split& split : splits_) {
+      const auto head = fit(layers, votes, split.training);
+      const Matrix vectors = place(head->space(), layers, split.held_out);
+      const std::size_t first = held_out.size();
+      held_out.resize(first + vectors.rows());
+      context_.pool.for_each(vectors.rows(), [&](std::size_t i) {
+        held_out[first + i] = {labels_[split.held_out[i]],
+                               head->score_placed(vectors[i], symbols_[split.held_out[i]])};
+      });
+    }
+    report();
+    return held_out;
+  }
+
+  FitContext context_;
+  double c_;
+  std::vector<Layers> candidates_;
+  std::vector<Tap> taps_;
+  std::map<int, LayerData> data_;
+  Rows labels_;
+  std::vector<int> folds_;
+  std::vector<std::vector<std::int32_t>> symbols_;
+  std::vector<Split> splits_;
+  std::size_t steps_ = 0;
+  std::size_t done_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Fitter> make_turnout_fitter(const FitContext& context) {
+  return std::make_unique<TurnoutFitter>(context);
+}
+
+}  // namespace turnout

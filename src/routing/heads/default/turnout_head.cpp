@@ -1,0 +1,285 @@
+#include "routing/heads/default/turnout_head.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+#include <ranges>
+
+#include "base/fail.h"
+#include "routing/linalg/factorise.h"
+#include "inference/kernels/dispatch.h"
+
+namespace turnout {
+namespace {
+
+using Match = ExampleIndex::Match;
+
+// Stored routers were calibrated with these, so changing one needs a new kind of head.
+constexpr std::size_t kShortlist = 5;
+constexpr std::size_t kVoters = 64;
+constexpr double kKernelSharpness = 2;
+constexpr double kRidge = 0.05;
+constexpr float kProbeWeight = 0.5F;
+constexpr float kScopeWeightOfScore = 0.4F;
+constexpr float kScopePerUnfamiliarShare = 0.3F;
+// A negative lowers the scope score once it is this close to being the nearest example.
+constexpr float kNegativeReach = 0.1F;
+// A probe's scope score is on the scale of its log-odds.
+constexpr float kOddsPerUnfamiliarShare = 8;
+constexpr float kOddsPerDoubt = 30;
+
+// The routes of this many learned rows, the nearest, join the shortlist.
+constexpr std::size_t kLearnedInShortlist = 3;
+// From this cosine a learned row starts to overrule the vote, and from the next it is the same text.
+constexpr float kNearCopy = 0.95F;
+constexpr float kSameText = 0.9995F;
+// A route that the probe has never seen has few examples, so it contests an early answer from further away.
+constexpr float kReachOfNewRoute = 0.2F;
+constexpr float kLandslide = 1 + kProbeWeight;
+constexpr float kNoShare = 1e-12F;  // scores are logarithms
+constexpr float kSilent = -1e6F;
+
+constexpr std::size_t kExplained = 5;
+
+// By whether it votes, and then whether it has learned. A release that cannot read the latter must refuse it.
+constexpr std::array<std::string_view, 4> kKinds{"turnout-probe", "turnout-probe-learned", "turnout-vote",
+                                                 "turnout-vote-learned"};
+
+// A few examples amid routes of a hundred are outvoted even on their own ground.
+float lift_of_new_route(float usual_count, std::size_t count) {
+  constexpr std::size_t kFewest = 5;
+  return std::pow(std::max(usual_count / static_cast<float>(3 * std::max(count, kFewest)), 1.F), 0.4F);
+}
+
+// A correction has to hold even amid examples that say otherwise.
+void favour(const Match& learned, std::vector<float>& shares) {
+  const float weight = std::min((learned.cosine - kNearCopy) / (1 - kNearCopy), 0.999F);
+  if (weight <= 0) return;
+  for (float& share : shares) share *= 1 - weight;
+  shares[learned.route] += weight * kLandslide;
+}
+
+std::shared_ptr<const TurnoutHead::Fitted> load_fitted(const SavedHead& saved) {
+  const std::size_t width = saved.shape.width(Site::kHidden);
+  const std::size_t size = width * saved.taps.size();
+  if (feature_size(saved.shape, saved.taps) != size) fail("a tap of its head is not a layer's mean");
+  const std::size_t columns =
+      saved.kind.ends_with("-learned") ? last_extent(saved.tensors, "probe.bias") : saved.routes;
+  if (columns < 2) fail("its probe lacks routes");
+  return std::make_shared<const TurnoutHead::Fitted>(
+      TurnoutHead::Fitted{saved.taps, saved.kind.starts_with("turnout-vote"),
+                          ExampleSpace::load(under_prefix(saved.tensors, "space."), saved.taps.size(), width),
+                          HalfMatrix(Matrix::load(saved.tensors, "probe.weights", size, columns)),
+                          load_vector(saved.tensors, "probe.bias", columns)});
+}
+
+}  // namespace
+
+class TurnoutHead::Learner final : public Reviser {
+ public:
+  Learner(const TurnoutHead& head, const Revision& revision) : head_(head), revision_(revision) {}
+
+  void add(const Features& features, std::size_t route) override {
+    rows_.push_back({ExampleIndex::round(head_.placed(features)),
+                     route,
+                     {features.symbols.begin(), features.symbols.end()}});
+  }
+
+  void add_from(const Head& other, std::size_t row, const Features& features, std::size_t route) override {
+    const auto [values, scale] =
+        dynamic_cast<const TurnoutHead&>(other).memory_.learned().numbered(row).vector;
+    rows_.push_back({{{values, values + head_.space().size()}, scale},
+                     route,
+                     {features.symbols.begin(), features.symbols.end()}});
+  }
+
+  std::shared_ptr<const Head> finish() override {
+    return std::make_shared<TurnoutHead>(head_.fitted_, head_.memory_.revised(revision_, rows_));
+  }
+
+ private:
+  const TurnoutHead& head_;
+  const Revision& revision_;
+  std::vector<ExampleMemory::NewRow> rows_;
+};
+
+// Each list is nearest first.
+struct TurnoutHead::Neighbours {
+  std::vector<Match> examples;  // of the shortlist, and at least one
+  std::vector<Match> negatives;
+  bool contested = false;  // a learned row of another route is as near as any fitted one of the shortlist
+};
+
+bool TurnoutHead::reads(std::string_view kind) {
+  return std::ranges::count(kKinds, kind) > 0;
+}
+
+TurnoutHead::TurnoutHead(const SavedHead& saved)
+    : fitted_(load_fitted(saved)),
+      memory_(saved.tensors, saved.kind.ends_with("-learned"), space().size(), fitted_->bias.size(),
+              saved.routes) {}
+
+std::string_view TurnoutHead::kind() const {
+  return kKinds.at((fitted_->votes ? 2 : 0) + (memory_.is_revised() ? 1 : 0));
+}
+
+TensorMap TurnoutHead::tensors() const {
+  TensorMap tensors = memory_.tensors();
+  add_with_prefix(tensors, "space.", space().tensors());
+  add_with_prefix(tensors, "probe.", Probe{fitted_->weights.whole(), fitted_->bias}.tensors());
+  return tensors;
+}
+
+std::unique_ptr<Reviser> TurnoutHead::reviser(const Revision& revision, ThreadPool& /*pool*/) const {
+  return std::make_unique<Learner>(*this, revision);
+}
+
+std::vector<float> TurnoutHead::probe(std::span<const float> vector, float& lost, ThreadPool* pool) const {
+  const std::vector<float>& bias = fitted_->bias;
+  std::vector<float> columns(bias.size());
+  fitted_->weights.multiply(vector, columns, pool);
+  kernels::active().add(columns.data(), bias.data(), bias.size());
+  if (!std::isfinite(kernels::active().softmax(columns.data(), columns.size()))) {
+    fail("the router's scores are not finite numbers; train it again");
+  }
+  if (!memory_.is_revised()) return columns;
+  std::vector<float> shares(memory_.routes());
+  for (std::size_t column = 0; column < columns.size(); ++column) {
+    const std::size_t route = memory_.route_of_column(column);
+    (route == kNoRoute ? lost : shares[route]) += columns[column];
+  }
+  for (float& share : shares) share = share > 0 ? share : kNoShare;
+  return shares;
+}
+
+TurnoutHead::Neighbours TurnoutHead::look_up(std::span<const float> vector, std::span<const float> shares,
+                                             ThreadPool* pool) const {
+  const ExampleIndex::Query query = ExampleIndex::round(vector);
+  Neighbours found = neighbours_among(memory_.learned().search(query), query, shares, pool);
+  // The shortlist may have only learned rows, all far away.
+  if (found.examples.empty()) found = neighbours_among(memory_.learned().scan(query), query, shares, pool);
+  return found;
+}
+
+TurnoutHead::Neighbours TurnoutHead::neighbours_among(std::span<const Match> learned,
+                                                      const ExampleIndex::Query& query,
+                                                      std::span<const float> shares, ThreadPool* pool) const {
+  const bool votes = fitted_->votes;
+  std::vector<std::size_t> shortlist = best_routes(shares, votes ? kShortlist : 1);
+  const auto is_listed = [&](std::size_t route) {
+    return std::ranges::find(shortlist, route) != shortlist.end();
+  };
+  if (votes) {
+    // From the latest, which wins a tie, so that few displace one another.
+    std::vector<Match> nearest;
+    for (const Match& match : std::views::reverse(learned)) {
+      const bool is_near = nearest.size() < kLearnedInShortlist || match.is_before(nearest.back());
+      if (match.route == kNoRoute || !is_near) continue;
+      nearest.push_back(match);
+      keep_nearest(nearest, kLearnedInShortlist);
+    }
+    for (const Match& match : nearest) {
+      if (!is_listed(match.route)) shortlist.push_back(match.route);
+    }
+  }
+
+  Neighbours found{memory_.scan_fitted(query, shortlist, pool), memory_.scan_negatives(query)};
+  float rival = -2;
+  for (const Match& match : learned) {
+    const bool is_new = match.route != kNoRoute && memory_.columns_of(match.route).empty();
+    if (!is_listed(match.route)) rival = std::max(rival, match.cosine + (is_new ? kReachOfNewRoute : 0));
+  }
+  found.contested = std::ranges::none_of(
+      found.examples, [&](const Match& match) { return match.cosine > rival + (1 - kSameText); });
+  for (const Match& match : learned) {
+    if (match.route == kNoRoute) found.negatives.push_back(match);
+    if (is_listed(match.route)) found.examples.push_back(match);
+  }
+  keep_nearest(found.examples, votes ? kVoters : kExplained);
+  keep_nearest(found.negatives, kExplained);
+  return found;
+}
+
+Scores TurnoutHead::score_placed(std::span<const float> vector, std::span<const std::int32_t> symbols,
+                                 ThreadPool* pool) const {
+  const bool votes = fitted_->votes;
+  float lost = 0;
+  std::vector<float> shares = probe(vector, lost, pool);
+  auto [matches, negatives, contested] = look_up(vector, shares, pool);
+  const Match closest = negatives.empty() || matches[0].is_before(negatives[0]) ? matches[0] : negatives[0];
+  Scores scores;
+  scores.recalled = ExampleMemory::is_learned(closest) && closest.cosine >= kSameText;
+  if (votes) {
+    vote(matches, shares, pool);
+    // Between routes of one row each, in a space that was not fitted, the nearer is the better.
+    const std::size_t leader = best_routes(shares, 1)[0];
+    if (taps().size() == 1 && memory_.count(leader) + memory_.count(matches[0].route) == 2)
+      std::swap(shares[leader], shares[matches[0].route]);
+    if (ExampleMemory::is_learned(matches[0])) favour(matches[0], shares);
+  }
+
+  const std::vector<std::size_t> leaders = best_routes(shares, 2);
+  const float top = shares[leaders[0]];
+  const float cosine = matches[0].cosine;
+  scores.routes.reserve(shares.size());
+  for (const float share : shares) scores.routes.push_back(std::log(share));
+  // The floor keeps a landslide from outweighing the other evidence.
+  const float rest =
+      std::max(std::accumulate(shares.begin(), shares.end(), -top), 0.F) + 0.002F + (votes ? 0 : lost);
+  const float log_odds = std::log(top / rest);
+  const float unfamiliar = memory_.unfamiliar_share(leaders[0], symbols);
+  scores.evidence = {top, top - shares[leaders[1]], cosine, log_odds, unfamiliar};
+
+  const float doubt = negatives.empty() ? 0 : std::max(negatives[0].cosine + kNegativeReach - cosine, 0.F);
+  scores.scope = votes ? cosine + kScopeWeightOfScore * top - kScopePerUnfamiliarShare * unfamiliar - doubt
+                       : log_odds - kOddsPerUnfamiliarShare * unfamiliar - kOddsPerDoubt * doubt;
+
+  // A text nearer to a negative than to any example loses scope in proportion, and all of it if it is that
+  // negative.
+  if (!negatives.empty() && negatives[0].cosine > cosine && scores.scope > 0) {
+    scores.scope *= std::max(1 - negatives[0].cosine, 0.F) / std::max(1 - cosine, 1e-6F);
+  }
+  // The embeddings ignore word order, so only the vote can say that a text is a learned one.
+  if (votes ? scores.recalled && closest.route == kNoRoute : contested || scores.recalled)
+    scores.scope = kSilent;
+
+  matches.insert(matches.end(), negatives.begin(), negatives.end());
+  keep_nearest(matches, kExplained);
+  for (const Match& match : matches) scores.nearest.push_back({memory_.row_of(match), match.cosine});
+  return scores;
+}
+
+// Kernel ridge regression on the nearest examples, solved for this one query. With one-hot targets, a route's
+// prediction is the sum of its examples' coefficients.
+void TurnoutHead::vote(std::span<const Match> nearest, std::vector<float>& shares, ThreadPool* pool) const {
+  const auto kernel = [](float cosine) { return std::exp(kKernelSharpness * (cosine - 1)); };
+  const std::size_t count = nearest.size();
+  const std::vector<float> cosines = memory_.cosines_among(nearest, pool);
+  std::vector<double> gram(count * count);
+  std::vector<double> to_query(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    for (std::size_t j = 0; j < i; ++j) gram[i * count + j] = kernel(cosines[i * count + j]);
+    gram[i * count + i] = 1 + kRidge;
+    to_query[i] = kernel(nearest[i].cosine);
+  }
+  const std::vector<double> coefficients = solve_positive(std::move(gram), std::move(to_query));
+  std::vector<float> votes(shares.size());
+  for (std::size_t i = 0; i < count; ++i) votes[nearest[i].route] += static_cast<float>(coefficients[i]);
+
+  // A route with few examples gets few votes, and is made up for that.
+  const auto allowance = [&](std::size_t route) { return 1 + 2 / static_cast<float>(memory_.count(route)); };
+  float least = allowance(0);
+  for (std::size_t route = 1; route < shares.size(); ++route) least = std::min(least, allowance(route));
+  for (std::size_t route = 0; route < shares.size(); ++route) {
+    float probed = shares[route];
+    if (memory_.columns_of(route).empty()) {
+      // The vote stands in for a probe that has never seen the route.
+      votes[route] *= lift_of_new_route(memory_.mean_fitted_count(), memory_.count(route));
+      probed = std::clamp(votes[route], kNoShare, 1.F);
+    }
+    shares[route] = (std::max(votes[route], 0.F) + kProbeWeight * probed) * allowance(route) / least;
+  }
+}
+
+}  // namespace turnout

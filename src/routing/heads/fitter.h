@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstddef>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/thread_pool.h"
+#include "routing/heads/head.h"
+#include "routing/heads/settings.h"
+#include "turnout/runtime.h"
+
+namespace turnout {
+
+inline constexpr int kFolds = 5;
+inline constexpr int kNeverHeldOut = -1;
+// This many held-out rows pin accuracy to about a point, so further folds are not worth their time.
+inline constexpr std::size_t kEnoughHeldOut = 3000;
+
+inline constexpr std::size_t kSampleBytes = std::size_t{128} << 20;
+
+struct FitRow {
+  Features features;
+  std::size_t route = 0;     // or kNoRoute
+  int fold = kNeverHeldOut;  // every route keeps some rows outside each fold
+  std::size_t group =
+      0;  // copies and near copies of a text share this and a fold, and come one after another
+};
+
+// A training row as scored by a fit that had not seen it.
+struct HeldOut {
+  std::size_t route = 0;
+  Scores scores;
+};
+
+struct FittedHead {
+  std::shared_ptr<const Head> head;
+  std::vector<HeldOut> held_out;  // the same rows for every stage
+  // What calibration starts from, and falls back on when few rows are held out: the weights of the evidence
+  // and then a bias, and the scope score below which a text is out of scope. A head with no such score
+  // rejects texts only once it has seen negatives.
+  std::span<const float> confidence_prior{};
+  std::optional<float> scope_prior{};
+  float scope_ceiling = std::numeric_limits<float>::max();  // the folds cannot raise that score above this
+};
+
+struct Fit {
+  std::vector<FittedHead> stages;
+  Settings settings;                  // all that were used: given, default and chosen
+  bool temperature_is_given = false;  // calibration must then leave it
+};
+
+struct FitContext {
+  const ModelShape& shape;
+  std::optional<int> deepest_layer;  // the user's limit, within the model's
+  const Settings& settings;
+  std::size_t routes;
+  ThreadPool& pool;
+  const ProgressCallback& progress;
+  bool early_exit = true;
+  unsigned seed = 0;
+  // The most memory for whole rows in a method that otherwise keeps only sums.
+  std::size_t sample_bytes = kSampleBytes;
+};
+
+// Fits one method's heads from a stream of rows, which come in an order unrelated to their routes.
+class Fitter {
+ public:
+  virtual ~Fitter() = default;
+
+  // What add() needs, which may be more than the fitted heads will.
+  virtual const std::vector<Tap>& taps() const = 0;
+  // The features last until the call returns.
+  virtual void add(std::span<const FitRow> rows) = 0;
+  // The features of one text as it is and amid irrelevant words, for methods that learn to ignore the
+  // difference.
+  virtual void add_distraction(const Features& /*bare*/, const Features& /*distracted*/) {}
+  virtual Fit finish() = 0;
+};
+
+// The scores of a method whose scope score is its top one.
+Scores scores_of(std::vector<float> routes);
+
+// Of the rows that have a route, the share where it scores highest; 0 if there are none.
+double accuracy_of(std::span<const HeldOut> rows);
+
+}  // namespace turnout

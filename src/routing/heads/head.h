@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "base/tensor.h"
+#include "base/thread_pool.h"
+#include "inference/backbone/tap.h"
+
+namespace turnout {
+
+// The route of a row that belongs to none.
+inline constexpr std::size_t kNoRoute = SIZE_MAX;
+
+// A row that a head was fitted on, counted in the order they came, and its cosine to a prompt.
+struct NearRow {
+  std::size_t row = 0;
+  float cosine = 0;
+};
+
+struct Scores {
+  std::vector<float> routes;  // their softmax is the method's own probabilities
+  float scope = 0;            // on any scale; higher means more like the examples
+  // Signs that the top route is right, on which confidence is fitted. Without them it comes from the softmax.
+  std::vector<float> evidence{};
+  std::vector<NearRow> nearest{};  // nearest first, from heads that keep their rows
+  bool recalled = false;  // the prompt is one that was learned, so its route, or that it has none, is known
+};
+
+// Ties go to the earlier route.
+std::size_t best_route(const Scores& scores);
+std::vector<std::size_t> best_routes(std::span<const float> scores, std::size_t count);
+
+class Head;
+
+// What becomes of a head's routes and rows. It outlives the Reviser.
+struct Revision {
+  std::vector<std::size_t> future;     // each present route's new place, or kNoRoute if it goes
+  std::vector<std::size_t> former;     // for each route to be, a present one that becomes it, or kNoRoute
+  std::vector<std::size_t> removed{};  // rows, ascending; those of the routes that go are among them
+  std::size_t first_row = 0;           // the number of the first row that is added
+  std::vector<std::vector<std::int32_t>>
+      forgotten{};  // if not empty, the symbols that each present route loses
+};
+
+// Makes a changed copy of a head from further rows, without a fit from the start.
+class Reviser {
+ public:
+  virtual ~Reviser() = default;
+
+  // `route` counts among the routes as they will be.
+  virtual void add(const Features& features, std::size_t route) = 0;
+  // The same for a prompt that another revision of this fit has learned as its `row`, so that the features'
+  // values are not needed. Only for heads that keep their rows.
+  virtual void add_from(const Head& /*other*/, std::size_t /*row*/, const Features& /*features*/,
+                        std::size_t /*route*/) {}
+  virtual std::shared_ptr<const Head> finish() = 0;
+};
+
+// Turns one prompt's features into a score for each route. Immutable and thread-safe.
+class Head {
+ public:
+  virtual ~Head() = default;
+
+  // The name by which load_head() knows it.
+  virtual std::string_view kind() const = 0;
+  virtual const std::vector<Tap>& taps() const = 0;
+  virtual Scores score(const Features& features) const = 0;
+  virtual TensorMap tensors() const = 0;
+  // How many numbers it learned from the labels. Whitening and stored examples do not count.
+  virtual std::size_t parameters() const = 0;
+  // The features in the space where it compares them, or nothing if it has no such space.
+  virtual std::vector<float> placed(const Features& /*features*/) const { return {}; }
+  // Null if this head cannot be revised. The head and the pool outlive the result.
+  virtual std::unique_ptr<Reviser> reviser(const Revision& /*revision*/, ThreadPool& /*pool*/) const {
+    return nullptr;
+  }
+  // Whether a revision may also remove single rows, merge routes, and add rows of no route.
+  virtual bool keeps_rows() const { return false; }
+  // Whether it has noted that a row of the route has that symbol.
+  virtual bool has_symbol(std::size_t /*route*/, std::int32_t /*symbol*/) const { return false; }
+};
+
+// Tensors under this prefix serve a Reviser, and routing does not read them.
+inline constexpr std::string_view kRefitPrefix = "refit.";
+
+// What a router file has of a head. Loaders check the tensors against the rest.
+struct SavedHead {
+  std::string_view kind;
+  std::vector<Tap> taps;
+  TensorMap tensors;
+  ModelShape shape;
+  std::size_t routes = 0;
+};
+
+}  // namespace turnout

@@ -1,0 +1,35 @@
+// The list of methods. A new one is a file of its own and a row in methods.cpp.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "routing/heads/fitter.h"
+
+namespace turnout {
+
+// How a prompt is framed for the model, which is no concern of a head.
+inline constexpr std::array<std::string_view, 2> kReadingSettings{"prompt", "sink"};
+
+struct Method {
+  std::string_view name;
+  std::string_view default_model;
+  std::vector<std::string_view> settings;  // a paper's method also has kReadingSettings
+  std::unique_ptr<Fitter> (*make_fitter)(const FitContext&);
+  // A paper's method reads and learns exactly the examples' text. Ours tidies it, reads both ends of a long
+  // one, and also learns from the routes' names.
+  bool from_paper = true;
+  int max_tokens = 256;
+};
+
+// An empty name is the default method's. Throws a UsageError for an unknown method, or a setting that it does
+// not have.
+const Method& find_method(std::string_view name, const Settings& settings);
+
+std::vector<std::string_view> settings_of(const Method& method);
+
+std::shared_ptr<const Head> load_head(const SavedHead& saved);
+
+}  // namespace turnout

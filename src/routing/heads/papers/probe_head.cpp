@@ -1,0 +1,86 @@
+#include "routing/heads/papers/probe_head.h"
+
+#include "base/fail.h"
+#include "routing/heads/fitter.h"
+
+namespace turnout {
+
+class ProbeHead::WarmStart final : public Reviser {
+ public:
+  WarmStart(const ProbeHead& head, const Rows& rows, const Revision& revision, ThreadPool& pool)
+      : head_(head),
+        pool_(pool),
+        start_{Matrix(rows.values.columns(), revision.former.size()),
+               std::vector<float>(revision.former.size())} {
+    const Probe& present = head.network_.output;
+    const std::vector<std::size_t>& former = revision.former;
+    const std::vector<std::size_t>& future = revision.future;
+    for (std::size_t route = 0; route < former.size(); ++route) {
+      if (former[route] == kNoRoute) continue;
+      start_.bias[route] = present.bias[former[route]];
+      for (std::size_t i = 0; i < present.weights.rows(); ++i)
+        start_.weights[i][route] = present.weights[i][former[route]];
+    }
+    std::vector<std::size_t> kept;
+    for (std::size_t row = 0; row < rows.labels.size(); ++row) {
+      if (future[rows.labels[row]] == kNoRoute) continue;
+      kept.push_back(row);
+      rows_.labels.push_back(future[rows.labels[row]]);
+    }
+    rows_.values = rows.values.select_rows(kept);
+    rows_.c = rows.c;
+  }
+
+  void add(const Features& features, std::size_t route) override {
+    rows_.values.append_row(head_.placed(features));
+    rows_.labels.push_back(route);
+  }
+
+  std::shared_ptr<const Head> finish() override {
+    Probe probe =
+        fit_probe(rows_.values, rows_.labels, start_.bias.size(), {.c = rows_.c, .start = &start_}, pool_);
+    return std::make_shared<ProbeHead>(head_.taps_, head_.transform_, Network{{}, std::move(probe)},
+                                       std::move(rows_));
+  }
+
+ private:
+  const ProbeHead& head_;
+  ThreadPool& pool_;
+  Probe start_;
+  Rows rows_;
+};
+
+ProbeHead::ProbeHead(const SavedHead& saved)
+    : taps_(saved.taps),
+      transform_(
+          Whitening::load(under_prefix(saved.tensors, "whitening."), feature_size(saved.shape, saved.taps))),
+      network_(Network::load(saved.tensors, transform_.size(), saved.routes)) {
+  const TensorMap refit = under_prefix(saved.tensors, kRefitPrefix);
+  if (refit.empty()) return;
+  const std::size_t count = last_extent(refit, "labels");
+  rows_ = {Matrix::load(refit, "rows", count, transform_.size()), load_labels(refit, "labels", saved.routes),
+           load_vector(refit, "c", 1)[0]};
+  if (network_.hidden || rows_->c <= 0) fail("its rows for a refit do not suit its probe");
+}
+
+Scores ProbeHead::score(const Features& features) const {
+  return scores_of(network_.logits(placed(features)));
+}
+
+TensorMap ProbeHead::tensors() const {
+  TensorMap tensors = network_.tensors();
+  add_with_prefix(tensors, "whitening.", transform_.tensors());
+  if (!rows_) return tensors;
+  add_with_prefix(tensors, kRefitPrefix,
+                  {{"rows", rows_->values.tensor()},
+                   {"labels", labels_tensor(rows_->labels)},
+                   {"c", vector_tensor({static_cast<float>(rows_->c)})}});
+  return tensors;
+}
+
+std::unique_ptr<Reviser> ProbeHead::reviser(const Revision& revision, ThreadPool& pool) const {
+  if (!rows_) return nullptr;
+  return std::make_unique<WarmStart>(*this, *rows_, revision, pool);
+}
+
+}  // namespace turnout

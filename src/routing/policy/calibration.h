@@ -1,0 +1,45 @@
+// From a head's scores to probabilities.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "routing/heads/fitter.h"
+
+namespace turnout {
+
+// The defaults leave the head's own softmax, and hold every text to be in scope.
+struct Calibration {
+  float sharpness = 1;  // the inverse of the softmax's temperature
+  // If not empty, confidence is logistic in the head's evidence, with these weights and then a bias.
+  std::vector<float> confidence_weights{};
+  // in_scope = floor + (1 - floor) * sigmoid(slope * (scope score - midpoint))
+  float scope_floor = 1;
+  float scope_slope = 0;
+  float scope_midpoint = 0;
+};
+
+// What one stage makes of a prompt.
+struct Opinion {
+  std::size_t route = 0;  // the one that scores highest, whatever the calibration
+  float confidence = 0;
+  float in_scope = 0;
+  float scope_score = 0;
+};
+
+Opinion opinion_of(const Calibration& calibration, const Scores& scores);
+
+// By route. They add up to 1, are in the order of the scores, and the highest is the opinion's confidence.
+std::vector<float> probabilities_of(const Calibration& calibration, const Scores& scores,
+                                    const Opinion& opinion);
+
+// The chance that one of some routes is right, among which is the opinion's. It can exceed the sum of their
+// probabilities, since those are evened out to keep their order.
+float chance_among(const Calibration& calibration, const Scores& scores, const Opinion& opinion,
+                   std::span<const std::size_t> routes);
+
+// Fits the sharpness and, from a `prior` that is not empty, the confidence weights. Negatives are passed
+// over.
+void fit_confidence(std::span<const HeldOut> rows, std::span<const float> prior, Calibration& calibration);
+
+}  // namespace turnout

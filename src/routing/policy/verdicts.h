@@ -1,0 +1,23 @@
+// From opinions to verdicts.
+#pragma once
+
+#include <vector>
+
+#include "routing/policy/calibration.h"
+#include "turnout/decision.h"
+
+namespace turnout {
+
+// Below any of these an opinion that is in scope is ambiguous.
+struct Thresholds {
+  float confidence = 0;
+  float in_scope = 0;
+  std::vector<float> route_confidence{};  // by route; 0 for one that demands nothing of its own
+};
+
+Verdict verdict_of(const Thresholds& thresholds, const Opinion& opinion);
+
+// Whether a stage before the last may answer. A route that demands confidence is never chosen on a glance.
+bool leaves_early(float exit_score, const Thresholds& thresholds, const Opinion& opinion);
+
+}  // namespace turnout

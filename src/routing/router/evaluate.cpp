@@ -1,0 +1,143 @@
+#include "routing/router/evaluate.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <map>
+#include <set>
+#include <tuple>
+#include <utility>
+
+#include "base/fail.h"
+#include "base/utf8.h"
+#include "routing/policy/metrics.h"
+#include "routing/router/state.h"
+
+namespace turnout {
+namespace {
+
+std::vector<Decision> decide_all(const Router& router, std::span<const Example> examples,
+                                 const ProgressCallback& progress, RouteOptions options) {
+  options.top_k = kRanksScored;
+  options.explain = false;
+  // Batches are cut by bytes so that progress comes about as often for long texts as for short ones.
+  constexpr std::size_t kBatchBytes = std::size_t{32} << 10;
+  constexpr std::size_t kLeastBatch = 16;
+  std::vector<Decision> decisions;
+  std::vector<Request> batch;
+  std::size_t bytes = 0;
+  for (const Example& example : examples) {
+    batch.push_back(example.request);
+    for (const Message& message : example.request.messages) bytes += message.content.size();
+    if ((bytes < kBatchBytes || batch.size() < kLeastBatch) && &example != &examples.back()) continue;
+    for (Decision& decision : router.route_batch(batch, options)) decisions.push_back(std::move(decision));
+    if (progress) progress({"routing", decisions.size(), examples.size()});
+    batch.clear();
+    bytes = 0;
+  }
+  return decisions;
+}
+
+Outcome outcome_of(const Example& example, const Decision& decision) {
+  Outcome outcome{example.route, {}, decision.verdict, 0, decision.in_scope};
+  if (!has_answer(decision)) return outcome;
+  outcome.confidence = decision.confidence;
+  for (const Candidate& candidate : decision.candidates) outcome.ranked.push_back(candidate.route);
+  return outcome;
+}
+
+std::map<int, double> shares_by_layer(std::span<const Decision> decisions) {
+  std::map<int, double> shares;
+  double total = 0;
+  for (const Decision& decision : decisions) {
+    if (decision.tokens == 0) continue;
+    ++shares[decision.layers];
+    ++total;
+  }
+  for (auto& [layer, share] : shares) share /= total;
+  return shares;
+}
+
+std::optional<std::string> value_of(const Example& example, const std::string& field) {
+  if (field == "label") return example.route;
+  for (const auto& [name, value] : example.fields) {
+    if (name == field) return value;
+  }
+  return std::nullopt;
+}
+
+void check_field(std::span<const Example> examples, const std::string& field) {
+  constexpr std::size_t kListedBytes = 200;
+  std::set<std::string_view> names = {"label"};
+  for (const Example& example : examples) {
+    for (const auto& [name, value] : example.fields) names.insert(name);
+  }
+  if (names.contains(field)) return;
+  std::string list;
+  for (const std::string_view name : names) list += fmt::format("{}{}", list.empty() ? "" : ", ", name);
+  fail("no example has a field '{}' to split the scores by; choose from: {}", excerpt(field),
+       excerpt(list, kListedBytes));
+}
+
+// Numbers by their size, then other values, then none.
+auto place_in_order(const GroupScore& group) {
+  const std::string_view text = group.value ? std::string_view(*group.value) : "";
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const bool is_number = error == std::errc() && end == text.data() + text.size() && std::isfinite(number);
+  return std::tuple(!group.value, !is_number, is_number ? number : 0, text);
+}
+
+void add_groups(std::span<const Example> examples, std::span<const Outcome> outcomes,
+                const std::string& field, std::vector<GroupScore>& groups) {
+  if (std::ranges::find(groups, field, &GroupScore::field) != groups.end()) return;
+  std::map<std::optional<std::string>, std::vector<Outcome>> members;
+  for (std::size_t i = 0; i < examples.size(); ++i)
+    members[value_of(examples[i], field)].push_back(outcomes[i]);
+  for (const auto& [value, theirs] : members) {
+    GroupScore& group = groups.emplace_back(score_group(theirs));
+    group.field = field;
+    group.value = value;
+  }
+  std::ranges::sort(std::span(groups).last(members.size()), {}, place_in_order);
+}
+
+}  // namespace
+
+bool has_answer(const Decision& decision) {
+  return !decision.candidates.empty() && (decision.tokens > 0 || decision.verdict != Verdict::kOutOfScope);
+}
+
+Evaluation evaluate(const Router& router, std::span<const Example> examples, const ProgressCallback& progress,
+                    const RouteOptions& options, const std::vector<std::string>& by) {
+  if (examples.empty()) fail("there are no examples to evaluate on");
+  for (const std::string& field : by) check_field(examples, field);
+  return score_decisions(router, examples, decide_all(router, examples, progress, options), by);
+}
+
+Evaluation score_decisions(const Router& router, std::span<const Example> examples,
+                           std::vector<Decision> decisions, const std::vector<std::string>& by) {
+  std::vector<Outcome> outcomes;
+  outcomes.reserve(examples.size());
+  for (std::size_t i = 0; i < examples.size(); ++i) outcomes.push_back(outcome_of(examples[i], decisions[i]));
+  Evaluation evaluation = score_outcomes(outcomes);
+  for (const std::string& field : by) add_groups(examples, outcomes, field, evaluation.groups);
+  if (Router::State::of(router).loaded) evaluation.left_at_layer = shares_by_layer(decisions);
+  evaluation.also_in_training = router.count_trained_on(examples);
+
+  const std::vector<std::string>& routes = router.info().routes;
+  std::set<std::string> unknown;
+  for (std::size_t i = 0; i < examples.size(); ++i) {
+    const std::optional<std::string>& route = examples[i].route;
+    if (route && !std::binary_search(routes.begin(), routes.end(), *route)) unknown.insert(*route);
+    if (decisions[i].truncated) ++evaluation.truncated;
+    if (const auto& judgement = decisions[i].judge) evaluation.judgements.push_back(*judgement);
+    if (const auto kind = mistake_in(outcomes[i])) {
+      evaluation.mistakes.push_back({i, *kind, std::move(decisions[i])});
+    }
+  }
+  evaluation.unknown_routes.assign(unknown.begin(), unknown.end());
+  return evaluation;
+}
+
+}  // namespace turnout

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "routing/router/state.h"
+
+namespace turnout {
+
+// Sets each decision's `intents`, from the text that it was made on.
+void find_intents(const Router::State& state, const Backbone& backbone,
+                  std::span<const std::string_view> texts, const RouteOptions& options,
+                  std::span<Decision> decisions);
+
+}  // namespace turnout

@@ -1,0 +1,35 @@
+// The method "llm": a router with no model of its own, which asks an endpoint.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "routing/router/manifest.h"
+#include "routing/router/state.h"
+
+namespace turnout {
+
+// Calls nothing.
+std::shared_ptr<Router::State> make_llm_router(std::span<const Example> examples,
+                                               const TrainOptions& options);
+
+// One call for each request, in turn. Throws if one fails.
+std::vector<Decision> ask_llm(const Router::State& state, std::span<const Request> requests,
+                              const RouteOptions& options);
+
+// The same router, with whatever `options` say of its endpoint.
+Router::State with_endpoint(const Router::State& state, const LoadOptions& options);
+
+// Throws a UsageError for a router that would ask an LLM, but was given no URL.
+void require_llm_url(const Router::State& state);
+
+// To and from what its file holds. The URL and the key's variable come only from what the user has `given`.
+LlmManifest llm_manifest(const Router::State& state);
+Router::State llm_state(const LlmManifest& manifest, const ExampleStore& examples,
+                        const LlmEndpoint& given = {});
+void check_llm_saving(const Router::State& state, const SaveOptions& options);
+std::string llm_version(const Router::State& state);
+
+}  // namespace turnout

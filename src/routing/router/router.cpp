@@ -1,0 +1,54 @@
+#include "turnout/router.h"
+
+#include <utility>
+
+#include "base/file_lock.h"
+#include "routing/router/fitting.h"
+#include "routing/router/judge.h"
+#include "routing/router/llm_router.h"
+#include "routing/router/replacing.h"
+#include "routing/router/router_file.h"
+#include "routing/router/routing.h"
+#include "routing/router/state.h"
+
+namespace turnout {
+
+Router::Router(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+Router Router::train(std::span<const Example> examples, const TrainOptions& options, const Runtime& runtime) {
+  if (options.method == kLlmMethod) return Router(make_llm_router(examples, options));
+  return Router(train_router(examples, options, runtime));
+}
+
+Router Router::load(const std::filesystem::path& file, const LoadOptions& options, const Runtime& runtime) {
+  return Router(read_router_file(file, options, runtime));
+}
+
+void Router::save(const std::filesystem::path& file, const SaveOptions& options) const {
+  const FileLock lock(file);
+  if (!options.overwrite) check_nothing_is_lost(file, *state_);
+  write_safetensors(file, router_contents(*state_, options));
+  state_->family->add(state_->info.version);
+}
+
+const RouterInfo& Router::info() const {
+  return state_->info;
+}
+
+std::size_t Router::count_trained_on(std::span<const Example> examples) const {
+  return state_->examples.count_of(examples);
+}
+
+Decision Router::route(const Request& request, const RouteOptions& options) const {
+  return std::move(route_batch({&request, 1}, options)[0]);
+}
+
+std::vector<Decision> Router::route_batch(std::span<const Request> requests,
+                                          const RouteOptions& options) const {
+  if (state_->llm) return ask_llm(*state_, requests, options);
+  const Backbone& backbone = *state_->loaded->engine;
+  if (options.judge == LlmEndpoint()) return decide_requests(*state_, backbone, requests, options);
+  return decide_with_judge(*state_, backbone, requests, options);
+}
+
+}  // namespace turnout

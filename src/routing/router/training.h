@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "routing/heads/methods.h"
+#include "inference/backbone/feature_stream.h"
+#include "routing/router/state.h"
+
+namespace turnout {
+
+// The training of one router, in steps, so that several can go through the examples together.
+class Training {
+ public:
+  using OpenModel = std::function<std::shared_ptr<const LoadedModel>(std::string_view name)>;
+
+  // Checks all that it can, and runs no model. `examples` outlives this.
+  Training(std::span<const Example> examples, TrainOptions options, const OpenModel& open,
+           ProgressCallback progress, std::size_t sample_bytes = kSampleBytes);
+  Training(const Training&) = delete;
+  Training& operator=(const Training&) = delete;
+
+  // Whole only once finish() has returned it.
+  const Router::State& state() const { return state_; }
+  // The most that it, or the router that it makes, asks of a backbone.
+  const std::vector<Tap>& taps() const { return fitter_->taps(); }
+
+  // Reads the rows of this rank or lower that are still unread.
+  void read_until(std::uint64_t rank, const Backbone& backbone);
+  // Reads the rest and fits. Call it once.
+  Router::State finish(const Backbone& backbone);
+
+ private:
+  void read_rows();
+  void read_validation();
+  void add_distractions(const FeatureStream& stream);
+  std::vector<std::vector<HeldOut>> score_validation(const Fit& fit, const FeatureStream& stream) const;
+  void add_advice();
+
+  TrainOptions options_;
+  ProgressCallback progress_;
+  const Method& method_;
+  TrainingSet set_;
+  Router::State state_;
+  std::unique_ptr<Fitter> fitter_;
+  std::vector<Prompt> prompts_;  // of the set's rows
+  std::size_t rows_read_ = 0;
+  std::vector<Prompt> validation_prompts_;
+  std::vector<std::size_t> validation_routes_;
+};
+
+}  // namespace turnout

@@ -1,0 +1,29 @@
+find_path(BOOST_INCLUDE_DIR boost/beast.hpp REQUIRED)
+turnout_layer(http USES base)
+target_include_directories(turnout_http SYSTEM PRIVATE ${BOOST_INCLUDE_DIR})
+# GCC warns that ThreadSanitizer does not follow Asio's fences. What threads share here is under a mutex.
+if(TURNOUT_SANITIZE MATCHES thread AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  target_compile_options(turnout_http PRIVATE -Wno-tsan)
+endif()
+
+find_path(SQLITE_INCLUDE_DIR sqlite3.h REQUIRED)
+# Static where possible: every command would pay for loading a shared library.
+find_library(SQLITE_LIBRARY NAMES libsqlite3.a sqlite3 REQUIRED)
+find_package(PostgreSQL REQUIRED)
+turnout_layer(store FOLDERS store store/sqlite store/postgres
+  USES base LINKS ${SQLITE_LIBRARY} PkgConfig::UTF8PROC ${CMAKE_DL_LIBS})
+target_include_directories(turnout_store SYSTEM PRIVATE ${SQLITE_INCLUDE_DIR})
+turnout_loads_lazily(store store/postgres/postgres.cpp PostgreSQL::PostgreSQL)
+
+turnout_layer(live USES router store)
+
+pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
+find_path(CLD2_INCLUDE_DIR cld2/public/compact_lang_det.h REQUIRED)
+find_library(CLD2_LIBRARY cld2 REQUIRED)
+turnout_layer(screen USES router LINKS PkgConfig::RE2 PkgConfig::UTF8PROC ${CLD2_LIBRARY})
+target_include_directories(turnout_screen SYSTEM PRIVATE ${CLD2_INCLUDE_DIR})
+turnout_embed(turnout_screen screen/background/*.txt)
+
+turnout_layer(server FOLDERS api gateway console server USES http live screen LINKS turnout::yaml simdjson::simdjson)
+target_compile_definitions(turnout_server PRIVATE TURNOUT_VERSION="${PROJECT_VERSION}")
+turnout_embed(turnout_server api/*.json console/*.html console/*.js console/*.css console/*.svg)

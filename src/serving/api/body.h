@@ -1,0 +1,73 @@
+// A request's JSON object. Whatever is wrong with it is a Refusal that names the field.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "serving/http/message.h"
+#include "turnout/request.h"
+
+namespace turnout::server::api {
+
+using Names = std::initializer_list<std::string_view>;
+
+// Holds the memory that a Body of the request takes, which for small values is many times their text. Throws
+// a Refusal if the request's Room cannot grow so far.
+class RoomToParse {
+ public:
+  explicit RoomToParse(const http::Request& request);
+  ~RoomToParse() { room_.shrink_by(bytes_); }
+  RoomToParse(const RoomToParse&) = delete;
+  RoomToParse& operator=(const RoomToParse&) = delete;
+
+ private:
+  http::Room& room_;
+  std::size_t bytes_;
+};
+
+// A field that is null counts as absent. Texts are moved out, so each can be read once.
+class Body {
+ public:
+  // An empty body is an empty object.
+  explicit Body(std::string_view json);
+  ~Body();
+
+  // Refuses any field but these and "router".
+  void allow_only(Names names) const;
+  // The one of them that is there. Refuses several, and none unless `may_lack`.
+  std::string_view one_of(Names names, bool may_lack = false) const;
+  bool is_null(std::string_view name) const;  // and not absent
+  bool is_string(std::string_view name) const;
+
+  std::optional<std::string> string(std::string_view name);
+  std::string required_string(std::string_view name);
+  // Empty if it is absent.
+  std::vector<std::string> strings(std::string_view name, std::size_t most, bool may_be_empty = false);
+  bool flag(std::string_view name, bool otherwise) const;
+  std::optional<std::int64_t> integer(std::string_view name, std::int64_t least, std::int64_t most) const;
+  std::optional<double> share(std::string_view name) const;  // from 0 to 1
+  std::string object(std::string_view name) const;           // on one line, or nothing
+
+  // "messages", as in OpenAI's chat API. Parts without text are left out.
+  Request messages();
+
+  // TEI's "inputs". A pair becomes one text of two lines.
+  struct Inputs {
+    std::vector<Request> requests;
+    bool is_batch = false;
+  };
+  Inputs inputs(std::size_t most);
+
+ private:
+  nlohmann::json* find(std::string_view name) const;
+
+  std::unique_ptr<nlohmann::json> json_;
+};
+
+}  // namespace turnout::server::api

@@ -1,0 +1,103 @@
+#include "serving/api/call.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/utf8.h"
+
+namespace turnout::server::api {
+namespace {
+
+std::int64_t whole_number(std::string_view text, std::string_view name, std::int64_t least,
+                          std::int64_t most) {
+  std::int64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || end != text.end() || number < least || number > most)
+    refuse(name, "is '{}'; make it a whole number from {} to {}", excerpt(text), least, most);
+  return number;
+}
+
+}  // namespace
+
+void Call::allow_only(Names names) const {
+  for (const auto& [name, value] : request.query) {
+    if (name != "router" && std::ranges::find(names, name) == names.end())
+      refuse(excerpt(name), "is not a parameter of this call; /openapi.json lists them");
+  }
+}
+
+std::optional<std::string> Call::query(const std::string& name) const {
+  const auto found = request.query.find(name);
+  return found == request.query.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::int64_t Call::integer(const std::string& name, std::int64_t least, std::int64_t most,
+                           std::int64_t otherwise) const {
+  const std::optional<std::string> text = query(name);
+  return text ? whole_number(*text, name, least, most) : otherwise;
+}
+
+bool Call::flag(const std::string& name) const {
+  const std::string text = query(name).value_or("false");
+  if (text != "true" && text != "false") refuse(name, "is '{}'; make it true or false", excerpt(text));
+  return text == "true";
+}
+
+std::size_t Call::limit() const {
+  return static_cast<std::size_t>(integer("limit", 1, 1000, 100));
+}
+
+std::int64_t Call::path_number(std::string_view name) const {
+  return whole_number(path_parameter(), name, 0, INT64_MAX);
+}
+
+std::optional<std::string> Call::router_name(Body& body) const {
+  std::optional<std::string> in_body = body.string("router");
+  return in_body ? in_body : query("router");
+}
+
+LiveRouter* Call::find_router(std::string_view name) const {
+  for (const auto& live : services.routers()) {
+    if (live->options().name == name) return live.get();
+  }
+  return nullptr;
+}
+
+LiveRouter& Call::router_named(const std::optional<std::string>& name) const {
+  LiveRouter* const live = name ? find_router(*name) : services.routers().front().get();
+  if (live == nullptr) {
+    throw Refusal(
+        404, "router_not_found", "router",
+        fmt::format("router: there is none named '{}'; /v1/routers lists them", excerpt(name.value_or(""))));
+  }
+  if (catches_up) live->catch_up();
+  return *live;
+}
+
+LiveRouter& Call::router(Body& body, Names fields) const {
+  allow_only({});
+  body.allow_only(fields);
+  return router_named(router_name(body));
+}
+
+LiveRouter& Call::router_alone() const {
+  Body body(request.body);
+  return router(body, {});
+}
+
+bool has_route(const Snapshot& snapshot, const std::string& route) {
+  return std::ranges::binary_search(snapshot.router.info().routes, route);
+}
+
+void check_route(const Snapshot& snapshot, const std::string& route, std::string_view param) {
+  if (has_route(snapshot, route)) return;
+  throw Refusal(
+      404, "route_not_found", std::string(param),
+      fmt::format("{}: the router has no route '{}'; /v1/routes lists them", param, excerpt(route)));
+}
+
+bool is_switched_off(const Snapshot& snapshot, const std::string& route) {
+  return std::ranges::binary_search(snapshot.switched_off, route);
+}
+
+}  // namespace turnout::server::api

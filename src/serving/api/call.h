@@ -1,0 +1,59 @@
+// One request to the API. Whatever is wrong with it is a Refusal that names the parameter.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "serving/api/body.h"
+#include "serving/api/refusal.h"
+#include "serving/server/services.h"
+
+namespace turnout::server::api {
+
+// What /predict and /classify call "none of these". No data file can name a route so.
+inline constexpr std::string_view kNoRouteLabel = "out_of_scope";
+
+class Catalogues;
+
+struct Call {
+  Services& services;
+  std::shared_ptr<Catalogues> catalogues;
+  http::Request request;
+  Author author;
+  std::string request_id{};  // the caller's, cut and made fit for a header
+  Caller caller{};
+  bool catches_up = false;  // with other replicas, which may block, whenever it looks a router up
+
+  // Whether it may read and change stored things. Anyone may where there are no keys.
+  bool is_admin() const { return author.trusted; }
+
+  // Refuses any parameter of the query but these and "router".
+  void allow_only(Names names) const;
+  std::optional<std::string> query(const std::string& name) const;
+  std::int64_t integer(const std::string& name, std::int64_t least, std::int64_t most,
+                       std::int64_t otherwise) const;
+  bool flag(const std::string& name) const;
+  std::size_t limit() const;  // of a page
+  // What stands for the {name} of a pattern. They all have it third.
+  const std::string& path_parameter() const { return request.path.at(2); }
+  std::int64_t path_number(std::string_view name) const;
+
+  // The name in the query or the body, if any.
+  std::optional<std::string> router_name(Body& body) const;
+  LiveRouter* find_router(std::string_view name) const;
+  // The first, if there is no name.
+  LiveRouter& router_named(const std::optional<std::string>& name) const;
+  LiveRouter& router() const { return router_named(query("router")); }
+  // These refuse any parameter but the router's name, and any field but that and `fields`.
+  LiveRouter& router(Body& body, Names fields) const;
+  LiveRouter& router_alone() const;
+};
+
+// A 404 unless the router has it.
+void check_route(const Snapshot& snapshot, const std::string& route, std::string_view param);
+bool has_route(const Snapshot& snapshot, const std::string& route);
+bool is_switched_off(const Snapshot& snapshot, const std::string& route);
+
+}  // namespace turnout::server::api

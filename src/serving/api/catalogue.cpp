@@ -1,0 +1,57 @@
+#include "serving/api/catalogue.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "routing/router/provenance.h"
+#include "routing/router/state.h"
+
+namespace turnout::server::api {
+namespace {
+
+Catalogue catalogue_of(const Router& router) {
+  const ExampleStore& store = Router::State::of(router).examples;
+  Catalogue catalogue{{}, std::vector<std::size_t>(router.info().routes.size())};
+  if (store.size() == 0) return catalogue;
+  const std::vector<std::int32_t> routes = store.routes();
+  const std::vector<ExampleStore::Identity> identities = store.identities();
+  for (const std::size_t place : example_rows(store)) {
+    catalogue.rows.push_back({identities[place].id, place, routes[place]});
+    if (routes[place] >= 0) ++catalogue.counts[routes[place]];
+  }
+  return catalogue;
+}
+
+}  // namespace
+
+std::span<const Catalogue::Row> Catalogue::from(std::int64_t id) const {
+  return {std::ranges::lower_bound(rows, id, {}, &Row::id), rows.end()};
+}
+
+Example example_of(const Snapshot& snapshot, const Catalogue::Row& row) {
+  const Router::State& state = Router::State::of(snapshot.router);
+  if (!state.examples.has_texts())
+    fail<StateConflict>("the router was saved without its examples' texts; serve one that has them");
+  return example_at(state.examples, row.place, state.info.routes);
+}
+
+std::shared_ptr<const Catalogue> Catalogues::of(const LiveRouter& live,
+                                                const std::shared_ptr<const Snapshot>& snapshot) {
+  const std::scoped_lock lock(mutex_);
+  Kept& kept = kept_[&live];
+  if (kept.snapshot.lock() == snapshot) return kept.catalogue;
+  Catalogue catalogue = catalogue_of(snapshot->router);
+  const ExampleStore& store = Router::State::of(snapshot->router).examples;
+  const std::vector<std::int64_t> hashes =
+      catalogue.rows.empty() ? std::vector<std::int64_t>() : store.hashes();
+  for (Catalogue::Row& row : catalogue.rows) {
+    std::optional<std::int64_t>& known = kept.hashes.try_emplace(row.id, hashes[row.place]).first->second;
+    row.was_another = known != hashes[row.place];
+    if (row.was_another) known.reset();
+  }
+  kept.snapshot = snapshot;
+  kept.catalogue = std::make_shared<const Catalogue>(std::move(catalogue));
+  return kept.catalogue;
+}
+
+}  // namespace turnout::server::api

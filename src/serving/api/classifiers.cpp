@@ -1,0 +1,165 @@
+// A router as a plain classifier: TEI's /predict and vLLM's /classify. Those servers ignore fields that they
+// do not know, and so do these.
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <limits>
+#include <numeric>
+#include <utility>
+
+#include "base/utf8.h"
+#include "serving/api/handlers.h"
+#include "serving/api/replies.h"
+
+namespace turnout::server::api {
+namespace {
+
+using Routes = std::vector<std::string>;
+
+// One for each route, and a last for none, which also gets the share of those that are switched off.
+std::vector<float> class_probabilities(const Decision& decision, const RouterInfo& info) {
+  const Routes& routes = info.routes;
+  float total = 0;
+  for (const Candidate& candidate : decision.candidates) total += candidate.probability;
+  float scope = decision.in_scope;
+  // Two doubts together must not put "none" ahead of a route that /v1/route would give.
+  if (decision.route && total > 0)
+    scope = std::clamp(1.001F / (total + decision.candidates.front().probability), scope, 1.0F);
+
+  std::vector<float> classes(routes.size() + 1);
+  for (const Candidate& candidate : decision.candidates)
+    classes[std::ranges::lower_bound(routes, candidate.route) - routes.begin()] =
+        scope * candidate.probability;
+  classes.back() = std::max(0.0F, 1 - scope * total);
+  // Clients act on the first class, so a route that demands confidence is not put there by a guess.
+  while (!decision.route) {
+    const auto best = static_cast<std::size_t>(std::ranges::max_element(classes) - classes.begin());
+    if (best == routes.size() || info.details[best].min_confidence.value_or(0) <= 0) break;
+    classes.back() += std::exchange(classes[best], 0);
+  }
+  return classes;
+}
+
+std::string json_label(const Routes& routes, std::size_t place) {
+  return json_string(place < routes.size() ? std::string_view(routes[place]) : kNoRouteLabel);
+}
+
+// A raw score is the logarithm, so that a softmax gives the probabilities back.
+std::string json_score(float probability, bool raw) {
+  return fmt::format("{}",
+                     raw ? std::log(std::max(probability, std::numeric_limits<float>::min())) : probability);
+}
+
+std::string json_prediction(const Decision& decision, const RouterInfo& info, bool raw) {
+  const std::vector<float> classes = class_probabilities(decision, info);
+  std::vector<std::size_t> order(classes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::size_t place) { return std::pair(-classes[place], place); });
+  return json_list(order, [&](std::size_t place) {
+    return fmt::format(R"({{"score":{},"label":{}}})", json_score(classes[place], raw),
+                       json_label(info.routes, place));
+  });
+}
+
+std::string json_classification(std::size_t index, const Decision& decision, const RouterInfo& info,
+                                bool raw) {
+  const std::vector<float> classes = class_probabilities(decision, info);
+  return fmt::format(R"({{"index":{},"label":{},"probs":{},"num_classes":{}}})", index,
+                     json_label(info.routes, std::ranges::max_element(classes) - classes.begin()),
+                     json_list(classes, [raw](float probability) { return json_score(probability, raw); }),
+                     classes.size());
+}
+
+std::int64_t count_tokens(std::span<const Decision> decisions) {
+  std::int64_t tokens = 0;
+  for (const Decision& decision : decisions) tokens += decision.tokens;
+  return tokens;
+}
+
+Question about_every_route(LiveRouter& live) {
+  Question question{live, live.now()};
+  question.options.top_k = static_cast<int>(question.snapshot->router.info().routes.size());
+  return question;
+}
+
+// With one router, a client may go on sending the name of the model that it replaces.
+LiveRouter& router_for_model(const Call& call, Body& body) {
+  const std::optional<std::string> model = body.string("model");
+  const std::optional<std::string> name = call.router_name(body);
+  if (name || !model || call.services.routers().size() == 1) return call.router_named(name);
+  if (LiveRouter* live = call.find_router(*model)) return *live;
+  throw Refusal(404, "model_not_found", "model",
+                fmt::format("model: there is no router named '{}'; /v1/routers lists them", excerpt(*model)));
+}
+
+}  // namespace
+
+Question ask_predict(const Call& call) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point start = Clock::now();
+  Body body(call.request.body);
+  Question question = about_every_route(call.router_named(call.router_name(body)));
+  Body::Inputs inputs = body.inputs(call.services.most_texts());
+  question.requests = std::move(inputs.requests);
+  // Which part of a long text is read was settled when the router was trained.
+  const std::string side = body.string("truncation_direction").value_or("right");
+  if (side != "left" && side != "right" && side != "Left" && side != "Right")
+    refuse("truncation_direction", "is '{}'; make it left or right", excerpt(side));
+
+  question.answer = [snapshot = question.snapshot, start, is_batch = inputs.is_batch,
+                     raw = body.flag("raw_scores", false), truncate = body.flag("truncate", true)](
+                        std::span<const Decision> decisions, std::span<const std::string> /*ids*/) {
+    const RouterInfo& info = snapshot->router.info();
+    if (!truncate && std::ranges::any_of(decisions, &Decision::truncated))
+      refuse("inputs", "has more than {} tokens; shorten it, or set truncate", info.max_tokens);
+    const auto format = [&](const Decision& decision) { return json_prediction(decision, info, raw); };
+    http::Response response = ok(is_batch ? json_list(decisions, format) : format(decisions.front()));
+    const std::string took = std::to_string((Clock::now() - start) / std::chrono::milliseconds(1));
+    response.headers = {{"x-compute-tokens", std::to_string(count_tokens(decisions))},
+                        {"x-compute-time", took},
+                        {"x-total-time", took}};
+    return response;
+  };
+  return question;
+}
+
+http::Response tei_error(const Refusal& refusal) {
+  const auto reply = [&](int status, std::string_view type) -> http::Response {
+    return {status, fmt::format(R"({{"error":{},"error_type":"{}"}})", json_string(refusal.what()), type)};
+  };
+  if (refusal.code == "empty") return reply(400, "Empty");
+  if (refusal.status >= 500) return reply(424, "Backend");
+  if (refusal.status != 429) return reply(refusal.status == 400 ? 422 : refusal.status, "Validation");
+  http::Response busy = reply(429, "Overloaded");
+  busy.headers.emplace_back("Retry-After", "1");
+  return busy;
+}
+
+Question ask_classify(const Call& call) {
+  Body body(call.request.body);
+  Question question = about_every_route(router_for_model(call, body));
+  if (body.one_of({"input", "messages"}) == "messages") {
+    question.requests.push_back(body.messages());
+  } else if (body.is_string("input")) {
+    question.requests.emplace_back(body.required_string("input"));
+  } else {
+    // This refuses token ids, which are another tokenizer's.
+    for (std::string& text : body.strings("input", call.services.most_texts()))
+      question.requests.emplace_back(std::move(text));
+  }
+
+  question.answer = [snapshot = question.snapshot, model = json_string(question.live.options().name),
+                     raw = !body.flag("use_activation", true)](std::span<const Decision> decisions,
+                                                               std::span<const std::string> ids) {
+    std::size_t index = 0;
+    const std::string data = json_list(decisions, [&](const Decision& decision) {
+      return json_classification(index++, decision, snapshot->router.info(), raw);
+    });
+    return ok(fmt::format(R"({{"id":"classify-{0}","object":"list","created":{1},"model":{2},"data":{3},)"
+                          R"("usage":{{"prompt_tokens":{4},"total_tokens":{4},"completion_tokens":0}}}})",
+                          ids.front(), record_time() / 1000, model, data, count_tokens(decisions)));
+  };
+  return question;
+}
+
+}  // namespace turnout::server::api

@@ -1,0 +1,196 @@
+// Reading the decision log.
+#include <thread>
+#include <unordered_map>
+
+#include "base/utf8.h"
+#include "serving/api/handlers.h"
+#include "serving/api/replies.h"
+#include "serving/api/times.h"
+
+namespace turnout::server::api {
+namespace {
+
+constexpr std::size_t kPageRows = 500;
+
+DecisionQuery query_by_time(const Call& call) {
+  return {.router = call.router().options().name,
+          .since = parse_time(call.query("since"), "since").value_or(0),
+          .until = parse_time(call.query("until"), "until").value_or(INT64_MAX)};
+}
+
+std::optional<Verdict> wanted_verdict(const Call& call) {
+  const std::optional<std::string> name = call.query("verdict");
+  if (!name) return std::nullopt;
+  for (const Verdict verdict : {Verdict::kRouted, Verdict::kAmbiguous, Verdict::kOutOfScope}) {
+    if (to_string(verdict) == *name) return verdict;
+  }
+  refuse("verdict", "is '{}'; make it routed, ambiguous or out_of_scope", excerpt(*name));
+}
+
+enum class Rows { kWithText, kLabelled, kAll };
+
+Rows wanted_rows(const Call& call) {
+  const std::string name = call.query("rows").value_or("with_text");
+  if (name == "with_text") return Rows::kWithText;
+  if (name == "labelled") return Rows::kLabelled;
+  if (name != "all") refuse("rows", "is '{}'; make it with_text, labelled or all", excerpt(name));
+  return Rows::kAll;
+}
+
+// The log as JSON Lines, a page at a time. Readers take a `label` for the truth, so only feedback gives one.
+class Export {
+ public:
+  Export(Store& store, DecisionQuery query, Rows wanted, const LiveRouter& live)
+      : store_(store), query_(std::move(query)), wanted_(wanted) {
+    // It must end, however fast decisions come.
+    query_.until = std::min(query_.until, record_time() + 1);
+    query_.limit = kPageRows;
+    for_each_lesson(live, [this](const Entry& entry) {
+      if (entry.change.request) taught_[request_key(*entry.change.request)] = entry.change.route;
+    });
+  }
+
+  // Nothing only at the end.
+  std::string next() {
+    std::string lines;
+    while (lines.empty() && !has_ended_) {
+      const std::vector<LoggedDecision> rows = store_.decisions(query_);
+      has_ended_ = rows.size() < kPageRows;
+      for (const LoggedDecision& row : rows) {
+        if (lines.size() >= kPageBytes) {
+          has_ended_ = false;
+          break;
+        }
+        query_.after = row.position;
+        lines += line_of(row);
+      }
+    }
+    return lines;
+  }
+
+  bool has_ended() const { return has_ended_; }
+
+ private:
+  // Nothing if it is not wanted.
+  std::string line_of(const LoggedDecision& row) const {
+    const auto taught = row.request ? taught_.find(request_key(*row.request)) : taught_.end();
+    if (taught != taught_.end())
+      return json_logged(row, R"(,"label":)" + string_or_null(taught->second)) + '\n';
+    const bool is_wanted = wanted_ == Rows::kAll || (wanted_ == Rows::kWithText && row.request);
+    return is_wanted ? json_logged(row) + '\n' : "";
+  }
+
+  Store& store_;
+  DecisionQuery query_;
+  Rows wanted_;
+  bool has_ended_ = false;
+  std::unordered_map<std::int64_t, std::optional<std::string>> taught_;
+};
+
+// The replica that made a decision writes it a moment later, so one that is young is waited for.
+std::optional<LoggedDecision> awaited_decision(Services& services, const std::string& id) {
+  constexpr std::int64_t kMostMilliseconds = 2000;
+  constexpr std::chrono::milliseconds kBetweenLooks{20};
+  Store& store = services.store();
+  const std::int64_t made = store.is_shared() && services.retention().logs ? time_of_id(id).value_or(0) : 0;
+  const std::int64_t deadline = std::min(made, record_time()) + kMostMilliseconds;
+  for (;; std::this_thread::sleep_for(kBetweenLooks)) {
+    std::optional<LoggedDecision> decision = store.decision(id);
+    if (decision || record_time() > deadline) return decision;
+  }
+}
+
+void deliver_next(Export& rows, const http::Deliver& deliver) {
+  std::string lines;
+  bool failed = false;
+  try {
+    lines = rows.next();
+  } catch (const std::exception&) {
+    failed = true;
+  }
+  deliver(std::move(lines), failed);
+}
+
+}  // namespace
+
+void for_each_lesson(const LiveRouter& live, const std::function<void(const Entry&)>& visit) {
+  for (std::int64_t after = 0;;) {
+    const std::vector<EntryState> states = live.history(after, kPageRows, EntryState::Status::kApplied);
+    for (const EntryState& state : states) {
+      if (state.entry.change.kind == StoredChange::Kind::kExample) visit(state.entry);
+    }
+    if (states.size() < kPageRows) return;
+    after = states.back().entry.number;
+  }
+}
+
+std::optional<LoggedDecision> logged_decision(const Call& call, const std::string& id) {
+  call.services.decision_log().flush();
+  return awaited_decision(call.services, id);
+}
+
+LoggedDecision find_decision(const Call& call, const std::string& id,
+                             const std::optional<std::string>& router) {
+  std::optional<LoggedDecision> decision = logged_decision(call, id);
+  if (decision && (!router || decision->router == *router)) return *std::move(decision);
+  const Retention& retention = call.services.retention();
+  std::string why = "the decision log is switched off";
+  if (decision) {
+    why = "it is another router's";
+  } else if (retention.logs) {
+    why = fmt::format(
+        "it may be another server's, older than {:g} days, pushed out of a full log or dropped under load",
+        static_cast<double>(retention.age.count()) / 24);
+  }
+  throw Refusal(404, "decision_not_found", "id",
+                fmt::format("id: found no decision '{}': {}; feedback can give the text in place of an id",
+                            excerpt(id), why));
+}
+
+http::Response list_decisions(const Call& call) {
+  call.allow_only({"verdict", "request_id", "since", "until", "review", "confined", "limit", "after"});
+  const std::size_t limit = call.limit();
+  DecisionQuery query = query_by_time(call);
+  query.verdict = wanted_verdict(call);
+  query.request_id = call.query("request_id").value_or("");
+  query.for_review = call.flag("review");
+  query.confined = call.flag("confined");
+  query.newest_first = true;
+  query.after = call.integer("after", 0, INT64_MAX, 0);
+  query.limit = limit + 1;
+  call.services.decision_log().flush();
+  return page(
+      "decisions", call.services.store().decisions(query), limit,
+      [](const LoggedDecision& decision) { return json_logged(decision); },
+      [](const LoggedDecision& decision) { return decision.position; });
+}
+
+http::Response show_decision(const Call& call) {
+  call.allow_only({});
+  return ok(json_logged(find_decision(call, call.path_parameter(), call.query("router"))));
+}
+
+http::Response dismiss_decision(const Call& call) {
+  Body body(call.request.body);
+  call.allow_only({});
+  body.allow_only({});
+  LoggedDecision decision = find_decision(call, call.path_parameter(), call.router_name(body));
+  call.services.store().mark_reviewed(decision.id);
+  decision.reviewed = true;
+  return ok(json_logged(decision));
+}
+
+http::Response export_decisions(const Call& call) {
+  call.allow_only({"since", "until", "rows"});
+  call.services.decision_log().flush();
+  const auto rows =
+      std::make_shared<Export>(call.services.store(), query_by_time(call), wanted_rows(call), call.router());
+  http::Response response{.body = rows->next(), .content_type = "application/x-ndjson"};
+  if (rows->has_ended()) return response;
+  response.more = [&services = call.services, rows](const http::Deliver& deliver) {
+    if (!services.run_blocking([rows, deliver] { deliver_next(*rows, deliver); })) deliver("", true);
+  };
+  return response;
+}
+
+}  // namespace turnout::server::api

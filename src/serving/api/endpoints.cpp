@@ -1,0 +1,203 @@
+// The table of endpoints, the thread that each runs on, and the one place where exceptions become responses.
+#include <algorithm>
+
+#include "serving/api/catalogue.h"
+#include "serving/api/handlers.h"
+#include "serving/api/replies.h"
+
+namespace turnout::server {
+namespace api {
+namespace {
+
+constexpr std::size_t kRequestIdBytes = 128;
+// Parsing more would hold up the I/O thread, and so every caller.
+constexpr std::size_t kMostParsedAtOnce = 4 << 10;
+
+using Handler = std::function<http::Response(const Call&)>;
+using ErrorShape = http::Response (*)(const Refusal&);
+using Start = std::function<void(Call, http::Respond)>;
+
+http::Response openai_error(const Refusal& refusal) {
+  http::Response response = http::error_response(refusal.status, refusal.code, refusal.what(), refusal.param);
+  if (refusal.status == 503) response.headers.emplace_back("Retry-After", "1");
+  return response;
+}
+
+// Call it in a catch block.
+Refusal refusal_in_flight() {
+  try {
+    throw;
+  } catch (const Refusal& refusal) {
+    return refusal;
+  } catch (const StateConflict& error) {
+    return {409, "conflict", "", error.what()};
+  } catch (const StoreError& error) {
+    return {503, "store_unavailable", "", error.what()};
+  } catch (const Error& error) {
+    return {400, "invalid_request", "", error.what()};
+  } catch (const std::exception& error) {
+    return {500, "internal_error", "", fmt::format("the server failed: {}", error.what())};
+  } catch (...) {
+    return {500, "internal_error", "", "the server failed"};
+  }
+}
+
+http::Response response_of(const Outcome& outcome, ErrorShape shape = openai_error) {
+  try {
+    return outcome();
+  } catch (...) {
+    return shape(refusal_in_flight());
+  }
+}
+
+// A bad id is mended and not refused: it is no reason to leave a request unrouted.
+std::string request_id_of(const http::Request& request) {
+  const auto header = request.headers.find("x-request-id");
+  if (header == request.headers.end()) return {};
+  std::string id = header->second.substr(0, kRequestIdBytes);
+  std::ranges::replace_if(id, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
+  return id;
+}
+
+Start at_once(Handler handler) {
+  return [handler = std::move(handler)](const Call& call, const http::Respond& respond) {
+    respond(response_of([&] { return handler(call); }));
+  };
+}
+
+Start blocking(Handler handler, decltype(&Services::run_blocking) run = &Services::run_blocking,
+               bool catches_up = true) {
+  return [handler = std::move(handler), run, catches_up](Call call, const http::Respond& respond) {
+    call.catches_up = catches_up;
+    Services& services = call.services;
+    const std::string caller = call.caller.name;
+    auto work = [handler, call = std::move(call), respond] {
+      // A change is made even if nobody waits for the reply.
+      if (call.request.method == "GET" && call.caller.stop.stop_requested()) return;
+      respond(response_of([&] {
+        const RoomToParse room(call.request);
+        return handler(call);
+      }));
+    };
+    if (!(services.*run)(std::move(work), caller)) respond(openai_error(overloaded()));
+  };
+}
+
+Start blocking(http::Response (*handler)(const Call&, StoredChange::Kind), StoredChange::Kind kind) {
+  using enum StoredChange::Kind;
+  const bool is_switch = kind == kSwitchOff || kind == kSwitchOn;
+  return blocking([=](const Call& call) { return handler(call, kind); },
+                  is_switch || kind == kFreeze ? &Services::run_urgent : &Services::run_blocking, !is_switch);
+}
+
+Start routing(Question (*ask)(const Call&), ErrorShape shape = openai_error) {
+  const auto submit = [=](const Call& call, const http::Respond& respond) {
+    const auto done = [respond, shape](const Outcome& outcome) { respond(response_of(outcome, shape)); };
+    bool is_queued = false;
+    try {
+      Question question = [&] {
+        const RoomToParse room(call.request);
+        return ask(call);
+      }();
+      is_queued = submit_question(call, std::move(question), done);
+    } catch (...) {
+      respond(shape(refusal_in_flight()));
+      return;
+    }
+    if (!is_queued) respond(shape(overloaded()));
+  };
+  return [submit, shape](Call call, http::Respond respond) {
+    if (call.request.body.size() <= kMostParsedAtOnce) return submit(call, respond);
+    // It counts in full: its client may leave and send another, so the limit on connections is none on these.
+    if (!call.request.room->grow_by(http::Room::kFreeBytes)) return respond(shape(overloaded()));
+    Services& services = call.services;
+    Caller caller = call.caller;
+    services.compute(std::move(caller), Length::kLong,
+                     [submit, call = std::move(call), respond = std::move(respond)] {
+                       submit(call, respond);
+                       return false;
+                     });
+  };
+}
+
+http::Response show_health(const Call& /*call*/) {
+  return ok(R"({"status":"ok"})");
+}
+
+http::Response show_readiness(const Call& call) {
+  if (!call.services.is_ready()) throw Refusal(503, "draining", "", "the server is shutting down");
+  return show_health(call);
+}
+
+http::Response show_metrics(const Call& call) {
+  return {.body = call.services.metrics(), .content_type = "text/plain; version=0.0.4; charset=utf-8"};
+}
+
+}  // namespace
+}  // namespace api
+
+std::vector<Endpoint> api_endpoints(Services& services) {
+  using namespace api;
+  using enum Access;
+  using enum StoredChange::Kind;
+
+  std::vector<Endpoint> endpoints;
+  const auto catalogues = std::make_shared<Catalogues>();
+  const auto add = [&](const char* method, const char* pattern, Access access, Start start) {
+    auto handle = [&services, catalogues, start = std::move(start)](
+                      http::Request request, const Author& author, http::Respond respond) {
+      std::string id = request_id_of(request);
+      if (!id.empty()) {
+        respond = [id, send = std::move(respond)](http::Response response) {
+          response.headers.emplace_back("X-Request-Id", id);
+          send(std::move(response));
+        };
+      }
+      Caller caller = caller_of(request);
+      start({services, catalogues, std::move(request), author, std::move(id), std::move(caller)},
+            std::move(respond));
+    };
+    endpoints.push_back({method, pattern, access, std::move(handle)});
+  };
+
+  add("POST", "/v1/route", kRouting, routing(ask_route));
+  add("POST", "/predict", kRouting, routing(ask_predict, tei_error));
+  add("POST", "/classify", kRouting, routing(ask_classify));
+  add("POST", "/v1/classify", kRouting, routing(ask_classify));
+  add("POST", "/v1/feedback", kRouting, blocking(give_feedback));
+  add("GET", "/v1/routers", kRouting, at_once(list_routers));
+  add("GET", "/v1/routes", kRouting, blocking(list_routes));
+
+  add("PUT", "/v1/routes/{route}", kAdmin, blocking(put_route));
+  add("DELETE", "/v1/routes/{route}", kAdmin, blocking(change_route, kRemoveRoute));
+  add("POST", "/v1/routes/{route}/disable", kAdmin, blocking(change_route, kSwitchOff));
+  add("POST", "/v1/routes/{route}/enable", kAdmin, blocking(change_route, kSwitchOn));
+  add("GET", "/v1/examples", kAdmin, blocking(list_examples));
+  add("POST", "/v1/examples", kAdmin, blocking(add_example));
+  add("DELETE", "/v1/examples/{id}", kAdmin, blocking(remove_example));
+
+  add("GET", "/v1/changes", kAdmin, blocking(list_changes));
+  add("POST", "/v1/changes/{number}/approve", kAdmin, blocking(change_entry, kApprove));
+  add("POST", "/v1/changes/{number}/undo", kAdmin, blocking(change_entry, kUndo));
+  add("POST", "/v1/undo", kAdmin, blocking(undo_by_key, &Services::run_urgent));
+  add("POST", "/v1/rollback", kAdmin, blocking(roll_back, &Services::run_urgent));
+  add("POST", "/v1/freeze", kAdmin, blocking(change_router, kFreeze));
+  add("POST", "/v1/thaw", kAdmin, blocking(change_router, kThaw));
+  add("POST", "/v1/reload", kAdmin, blocking(reload));
+  add("POST", "/v1/refit", kAdmin, blocking(start_refit));
+
+  add("GET", "/v1/decisions", kAdmin, blocking(list_decisions));
+  add("GET", "/v1/decisions/{id}", kAdmin, blocking(show_decision));
+  add("POST", "/v1/decisions/{id}/dismiss", kAdmin, blocking(dismiss_decision));
+  add("GET", "/v1/export/decisions", kAdmin, blocking(export_decisions));
+  add("GET", "/v1/stats", kAdmin, blocking(show_stats));
+  add("POST", "/v1/erase", kAdmin, blocking(erase_text));
+
+  add("GET", "/healthz", kOpen, at_once(show_health));
+  add("GET", "/readyz", kOpen, at_once(show_readiness));
+  add("GET", "/openapi.json", kOpen, at_once(show_openapi));
+  add("GET", "/metrics", kRouting, at_once(show_metrics));
+  return endpoints;
+}
+
+}  // namespace turnout::server

@@ -1,0 +1,69 @@
+// What each endpoint does. A handler returns or throws; endpoints.cpp picks its thread and responds.
+#pragma once
+
+#include <span>
+
+#include "serving/api/call.h"
+
+namespace turnout::server::api {
+
+// What to route, and how to word the result.
+struct Question {
+  LiveRouter& live;
+  std::shared_ptr<const Snapshot> snapshot;
+  std::vector<Request> requests{};
+  RouteOptions options{};  // the caller's, without the routes that are switched off
+  std::function<http::Response(std::span<const Decision>, std::span<const std::string> ids)> answer{};
+};
+
+// These must not block.
+Question ask_route(const Call& call);    // route.cpp
+Question ask_predict(const Call& call);  // classifiers.cpp
+Question ask_classify(const Call& call);
+http::Response tei_error(const Refusal& refusal);
+// Queues it, and calls `done` once with what gives the response or throws. False if the queue is full.
+using Outcome = std::function<http::Response()>;
+bool submit_question(const Call& call, Question question, std::function<void(const Outcome&)> done);
+
+http::Response list_routers(const Call& call);  // listings.cpp
+http::Response show_openapi(const Call& call);  // openapi.cpp
+
+// The rest may block.
+
+// listings.cpp
+http::Response list_routes(const Call& call);
+http::Response list_examples(const Call& call);
+http::Response list_changes(const Call& call);
+
+// changes.cpp
+http::Response give_feedback(const Call& call);
+http::Response add_example(const Call& call);
+http::Response remove_example(const Call& call);
+http::Response put_route(const Call& call);
+http::Response change_route(const Call& call, StoredChange::Kind kind);   // removes it, or switches it
+http::Response change_entry(const Call& call, StoredChange::Kind kind);   // approves or undoes it
+http::Response change_router(const Call& call, StoredChange::Kind kind);  // freezes or thaws it
+http::Response undo_by_key(const Call& call);
+http::Response roll_back(const Call& call);
+http::Response reload(const Call& call);
+http::Response start_refit(const Call& call);
+
+// erasing.cpp
+http::Response erase_text(const Call& call);
+
+// decisions.cpp
+http::Response list_decisions(const Call& call);
+http::Response show_decision(const Call& call);
+http::Response dismiss_decision(const Call& call);
+http::Response export_decisions(const Call& call);
+std::optional<LoggedDecision> logged_decision(const Call& call, const std::string& id);
+// A 404 unless it is in the log, and of that router if one is named.
+LoggedDecision find_decision(const Call& call, const std::string& id,
+                             const std::optional<std::string>& router);
+// Calls `visit` with each example that was given to the router and is in force, oldest first.
+void for_each_lesson(const LiveRouter& live, const std::function<void(const Entry&)>& visit);
+
+// stats.cpp
+http::Response show_stats(const Call& call);
+
+}  // namespace turnout::server::api

@@ -1,0 +1,166 @@
+// The way of every question through the routing queue and into the log, and POST /v1/route.
+#include <algorithm>
+
+#include "serving/api/handlers.h"
+#include "serving/api/replies.h"
+
+namespace turnout::server::api {
+namespace {
+
+constexpr std::size_t kLoggedCandidates = 5;
+constexpr std::int64_t kMostCandidates = 1'000'000;
+
+std::vector<std::string> route_names(Body& body, std::string_view field, const Snapshot& snapshot) {
+  std::vector<std::string> names = body.strings(field, SIZE_MAX);
+  for (const std::string& name : names) check_route(snapshot, name, field);
+  std::ranges::sort(names);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  names.shrink_to_fit();
+  return names;
+}
+
+// The lists of `options` are sorted.
+bool leaves_a_route(const Snapshot& snapshot, const RouteOptions& options, bool switched_on) {
+  const std::vector<std::string>& allowed =
+      options.allow.empty() ? snapshot.router.info().routes : options.allow;
+  return std::ranges::any_of(allowed, [&](const std::string& route) {
+    return !std::ranges::binary_search(options.deny, route) &&
+           !(switched_on && is_switched_off(snapshot, route));
+  });
+}
+
+// For its decisions and their JSON, which a small body can ask for a great many of.
+std::size_t bytes_of_answer(const Question& question) {
+  constexpr std::size_t kOfDecision = 2048;
+  constexpr std::size_t kOfCandidate = 256;
+  constexpr std::size_t kOfExplanation = 16 << 10;
+  const RouteOptions& options = question.options;
+  const std::size_t listed =
+      std::min<std::size_t>(options.top_k, question.snapshot->router.info().routes.size());
+  return question.requests.size() *
+         (kOfDecision + listed * kOfCandidate + (options.explain ? kOfExplanation : 0));
+}
+
+// For a caller whose routes are all switched off. That is no fault of theirs, so they get a decision.
+void withdraw(Decision& decision) {
+  Decision none{.route = std::nullopt,
+                .in_scope = decision.in_scope,
+                .candidates = {},
+                .tokens = decision.tokens,
+                .truncated = decision.truncated,
+                .layers = decision.layers,
+                .router_version = std::move(decision.router_version),
+                .excluded = std::move(decision.excluded),
+                .explanation = std::move(decision.explanation)};
+  if (!none.excluded && !decision.candidates.empty()) none.excluded = decision.candidates.front().route;
+  if (none.explanation) none.explanation->runner_up.reset();
+  if (decision.intents) none.intents.emplace();
+  decision = std::move(none);
+}
+
+// The question has been checked, so an Error here is that of an LLM which the router called.
+[[noreturn]] void rethrow(const std::exception_ptr& failure) {
+  try {
+    std::rethrow_exception(failure);
+  } catch (const UsageError&) {
+    throw;
+  } catch (const Error& error) {
+    throw Refusal(502, "routing_failed", "", error.what());
+  }
+}
+
+// Before the response is sent, so that feedback which follows it finds the id.
+void log_decisions(DecisionRecorder& log, const LoggedDecision& common, std::span<std::string> ids,
+                   std::span<Request> requests, std::span<Decision> decisions) {
+  const std::int64_t time = record_time();
+  for (std::size_t i = 0; i < decisions.size(); ++i) {
+    Decision& decision = decisions[i];
+    const auto listed =
+        std::span(decision.candidates).first(std::min(decision.candidates.size(), kLoggedCandidates));
+    log.add({.id = std::move(ids[i]),
+             .request_id = common.request_id,
+             .time = time,
+             .router = common.router,
+             .version = common.version,
+             .request = std::move(requests[i]),
+             .route = std::move(decision.route),
+             .verdict = decision.verdict,
+             .confidence = decision.confidence,
+             .in_scope = decision.in_scope,
+             .candidates = {listed.begin(), listed.end()}});
+  }
+}
+
+}  // namespace
+
+bool submit_question(const Call& call, Question question, std::function<void(const Outcome&)> done) {
+  if (!call.request.room->grow_by(bytes_of_answer(question))) return false;
+  const Snapshot& snapshot = *question.snapshot;
+  const bool is_all_off = !leaves_a_route(snapshot, question.options, true);
+  std::vector<std::string>& deny = question.options.deny;
+  if (!is_all_off) deny.insert(deny.end(), snapshot.switched_off.begin(), snapshot.switched_off.end());
+
+  const std::string& name = question.live.options().name;
+  LoggedDecision common{.id = "", .request_id = call.request_id, .router = name, .version = snapshot.version};
+  auto finish = [&services = call.services, room = call.request.room, common = std::move(common), is_all_off,
+                 answer = std::move(question.answer),
+                 done = std::move(done)](std::vector<Request> requests, std::vector<Decision> decisions,
+                                         const std::exception_ptr& failure) {
+    done([&] {
+      if (failure) rethrow(failure);
+      if (is_all_off) std::ranges::for_each(decisions, withdraw);
+      std::vector<std::string> ids(decisions.size());
+      std::ranges::generate(ids, DecisionRecorder::new_id);
+      http::Response response = answer(decisions, ids);
+      if (!room->grow_to(response.body.size())) throw overloaded();
+      if (services.retention().logs) log_decisions(services.decision_log(), common, ids, requests, decisions);
+      return response;
+    });
+  };
+  return call.services.route({name, std::move(question.snapshot), std::move(question.requests),
+                              std::move(question.options), std::move(finish), false, call.caller});
+}
+
+Question ask_route(const Call& call) {
+  Body body(call.request.body);
+  LiveRouter& live = call.router(body, {"text", "texts", "messages", "top_k", "explain", "multi", "allow",
+                                        "deny", "current_route", "early_exit"});
+  Question question{live, live.now()};
+  const Snapshot& snapshot = *question.snapshot;
+
+  const std::string_view given = body.one_of({"text", "texts", "messages"});
+  if (given == "text") question.requests.emplace_back(body.required_string("text"));
+  if (given == "messages") question.requests.push_back(body.messages());
+  for (std::string& text : body.strings("texts", call.services.most_texts()))
+    question.requests.emplace_back(std::move(text));
+
+  RouteOptions& options = question.options;
+  options.top_k = static_cast<int>(body.integer("top_k", 1, kMostCandidates).value_or(options.top_k));
+  options.explain = body.flag("explain", false);
+  options.multi = body.flag("multi", false);
+  options.early_exit = body.flag("early_exit", true);
+  options.allow = route_names(body, "allow", snapshot);
+  options.deny = route_names(body, "deny", snapshot);
+  if (!leaves_a_route(snapshot, options, false)) refuse("deny", "leaves no route; deny fewer, or allow more");
+  // In the requests and not the options, so that callers on different routes can share a batch.
+  if (const std::optional<std::string> current = body.string("current_route")) {
+    check_route(snapshot, *current, "current_route");
+    for (Request& request : question.requests) request.current_route = current;
+  }
+  if (options.explain && !call.is_admin())
+    throw Refusal(403, "admin_key_required", "explain", "explain: shows stored examples; use an admin key");
+
+  question.answer = [version = json_string(snapshot.version), is_list = given == "texts"](
+                        std::span<const Decision> decisions, std::span<const std::string> ids) {
+    std::string json = is_list ? R"({"decisions":[)" : "";
+    for (std::size_t i = 0; i < decisions.size(); ++i) {
+      json.append(i == 0 ? "" : ",").append(R"({"id":")").append(ids[i]);
+      json.append(R"(","version":)").append(version).append(",").append(to_json(decisions[i]), 1);
+    }
+    if (is_list) json += "]}";
+    return ok(std::move(json));
+  };
+  return question;
+}
+
+}  // namespace turnout::server::api

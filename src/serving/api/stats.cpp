@@ -1,0 +1,112 @@
+// Each route's traffic and corrections, and what they say about it.
+#include <algorithm>
+#include <map>
+
+#include "serving/api/catalogue.h"
+#include "serving/api/handlers.h"
+#include "serving/api/replies.h"
+#include "serving/api/times.h"
+
+namespace turnout::server::api {
+namespace {
+
+constexpr std::size_t kEnoughExamples = 5;
+// Fewer cases than these are chance.
+constexpr std::size_t kManyAmbiguous = 5;
+constexpr std::size_t kManyCorrections = 3;
+// So much traffic for each route that one with none stands out.
+constexpr std::size_t kBusy = 20;
+
+struct Facts {
+  RouteTraffic traffic;
+  std::size_t corrected_to = 0;
+  std::size_t corrected_from = 0;
+  std::map<std::optional<std::string>, std::size_t> lost_to;
+};
+
+void count_correction(Store& store, const StoredChange& lesson, std::map<std::string, Facts>& facts) {
+  const std::optional<LoggedDecision> decision =
+      lesson.decision.empty() ? std::nullopt : store.decision(lesson.decision);
+  if (decision && decision->route && decision->route == lesson.route) return;
+  if (lesson.route) ++facts[*lesson.route].corrected_to;
+  if (!decision || decision->verdict == Verdict::kOutOfScope || decision->candidates.empty()) return;
+  const std::string& first = decision->candidates.front().route;
+  if (first == lesson.route) return;
+  ++facts[first].corrected_from;
+  ++facts[first].lost_to[lesson.route];
+}
+
+std::vector<std::string> problems_of(const Facts& facts, std::size_t examples, bool is_off,
+                                     bool others_are_busy) {
+  std::vector<std::string> problems;
+  if (is_off) problems.emplace_back("It is switched off, so nothing is routed to it.");
+  if (examples < kEnoughExamples) {
+    problems.push_back(fmt::format("It has {} example{}; give it {} or more.",
+                                   examples == 0 ? "no" : fmt::format("only {}", examples),
+                                   examples == 1 ? "" : "s", kEnoughExamples));
+  }
+  const std::size_t ambiguous = facts.traffic.ambiguous;
+  const std::size_t led = facts.traffic.routed + ambiguous;
+  if (ambiguous >= kManyAmbiguous && ambiguous * 5 >= led) {
+    problems.push_back(fmt::format(
+        "It came first for {} requests, and {} of them were ambiguous; review those.", led, ambiguous));
+  }
+  if (facts.corrected_from >= kManyCorrections && facts.corrected_from * 20 >= led) {
+    const auto most =
+        std::ranges::max_element(facts.lost_to, {}, [](const auto& pair) { return pair.second; });
+    problems.push_back(
+        fmt::format("Feedback took {} requests away from it, most often to {}; check its examples.",
+                    facts.corrected_from, most->first ? "'" + *most->first + "'" : "no route"));
+  }
+  if (led == 0 && others_are_busy && !is_off)
+    problems.emplace_back("It has had no traffic; check that its examples are like real requests.");
+  return problems;
+}
+
+std::string traffic_members(const RouteTraffic& traffic) {
+  return fmt::format(R"("routed":{},"ambiguous":{},"out_of_scope":{})", traffic.routed, traffic.ambiguous,
+                     traffic.out_of_scope);
+}
+
+}  // namespace
+
+http::Response show_stats(const Call& call) {
+  call.allow_only({"since"});
+  // Corrections are counted over the same days as traffic.
+  const std::int64_t oldest =
+      record_time() - std::chrono::milliseconds(call.services.retention().age).count();
+  const std::int64_t since = std::max(parse_time(call.query("since"), "since").value_or(0), oldest);
+  const LiveRouter& live = call.router();
+  Store& store = call.services.store();
+  call.services.decision_log().flush();
+
+  std::map<std::string, Facts> facts;
+  RouteTraffic total;
+  for (const auto& [route, traffic] : store.traffic(live.options().name, since)) {
+    facts[route].traffic = traffic;
+    total.routed += traffic.routed;
+    total.ambiguous += traffic.ambiguous;
+    total.out_of_scope += traffic.out_of_scope;
+  }
+  for_each_lesson(live, [&](const Entry& entry) {
+    if (entry.time >= since) count_correction(store, entry.change, facts);
+  });
+
+  const std::shared_ptr<const Snapshot> snapshot = live.now();
+  const std::shared_ptr<const Catalogue> catalogue = call.catalogues->of(live, snapshot);
+  const std::vector<std::string>& routes = snapshot->router.info().routes;
+  const bool is_busy = total.routed + total.ambiguous >= kBusy * routes.size();
+  std::size_t place = 0;
+  const auto json_route = [&](const std::string& route) {
+    const Facts& known = facts[route];
+    const std::vector<std::string> problems =
+        problems_of(known, catalogue->counts[place++], is_switched_off(*snapshot, route), is_busy);
+    return fmt::format(R"({{"name":{},{},"corrected_to":{},"corrected_from":{},"problems":{}}})",
+                       json_string(route), traffic_members(known.traffic), known.corrected_to,
+                       known.corrected_from, json_list(problems, json_string));
+  };
+  return ok(fmt::format(R"({{"routes":{},"total":{{{}}}}})", json_list(routes, json_route),
+                        traffic_members(total)));
+}
+
+}  // namespace turnout::server::api

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "serving/screen/rule.h"
+#include "turnout/request.h"
+
+namespace turnout::server::gateway {
+
+enum class Protocol { kChat, kResponses };
+
+// What the gateway needs to know of a request's body.
+struct ChatRequest {
+  std::string model;
+  std::size_t model_at = 0;  // where its JSON string is in the body, with the quotes
+  std::size_t model_bytes = 0;
+  // The user's and the assistant's words. A tool's result is a message of the role "tool" with no content.
+  Request conversation;
+  std::vector<screen::Part> parts;  // all of it, if that was asked for
+  bool has_images = false;
+  bool has_tools = false;
+  std::string tool_call;          // the id that the last result answers
+  std::string previous_response;  // these two name what an upstream holds
+  std::string held_conversation;
+  bool is_stored = true;
+  std::string redirection;  // a field with which it asks the upstream for other models too
+};
+
+inline constexpr std::size_t kMaxMessages = 32'768;
+
+// Throws a Refusal unless it is a JSON object with a model, within the limits. All else is the upstream's to
+// refuse.
+ChatRequest read_chat_request(std::string_view body, Protocol protocol, bool wants_parts);
+
+}  // namespace turnout::server::gateway

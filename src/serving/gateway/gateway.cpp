@@ -1,0 +1,194 @@
+#include "serving/gateway/gateway.h"
+
+#include <algorithm>
+
+#include "base/json.h"
+#include "base/utf8.h"
+#include "serving/gateway/headers.h"
+#include "serving/gateway/passage.h"
+#include "serving/gateway/refusals.h"
+#include "serving/gateway/routers.h"
+#include "serving/gateway/screen_api.h"
+#include "serving/gateway/ties.h"
+#include "serving/server/own_keys.h"
+
+namespace turnout::server::gateway {
+namespace {
+
+using Handle = std::function<void(Gateway&, http::Request, const Author&, const http::Respond&)>;
+
+constexpr std::chrono::seconds kPatienceForModels{5};
+
+// The headers of a request that has no body, and is not screened.
+std::map<std::string, std::string> unscreened(const Settings& settings, const http::Request& request) {
+  std::map<std::string, std::string> headers = request.headers;
+  if (!settings.restrictions.empty())
+    std::erase_if(headers, [](const auto& line) { return may_hold_text(line.first); });
+  return headers;
+}
+
+// All of them, or the one that is wanted.
+http::Response list_of(const Settings& settings, const Json& upstreams_own, const std::string& wanted) {
+  Json models = Json::array();
+  const auto add = [&](const std::string& name, const std::string& owner) {
+    if (std::ranges::any_of(models, [&](const Json& model) { return model["id"] == name; })) return;
+    models.push_back({{"id", name}, {"object", "model"}, {"created", 0}, {"owned_by", owner}});
+  };
+  add(settings.auto_name, "turnout");
+  for (const Upstream& upstream : settings.upstreams) {
+    for (const std::string& model : upstream.models) add(model, upstream.name);
+  }
+  for (const Json& model : upstreams_own) {
+    if (model.contains("id") && model["id"] != settings.auto_name) models.push_back(model);
+  }
+  if (wanted.empty()) return {.body = dump_json(Json{{"object", "list"}, {"data", std::move(models)}})};
+  for (const Json& model : models) {
+    if (model["id"] == wanted) return {.body = dump_json(model)};
+  }
+  return response_of(no_such_model(wanted));
+}
+
+// An upstream that cannot list its models may still serve them, so its failure is not ours.
+Json models_in(const http::Response& response) {
+  try {
+    const Json list = parse_json(response.body, "the list of models");
+    return response.status == 200 && list.contains("data") && list["data"].is_array() ? list["data"] : Json();
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+void list_models(Gateway& gateway, http::Request request, const Author& /*author*/,
+                 const http::Respond& respond) {
+  const Settings& settings = gateway.settings;
+  const std::string wanted = request.path.size() > 2 ? request.path[2] : "";
+  if (!settings.passes_any_model()) return respond(list_of(settings, {}, wanted));
+  gateway.relay.send(
+      {.method = "GET",
+       .path = "/models",
+       .headers = unscreened(settings, request),
+       .stops = {{{settings.upstreams[0].name, ""}, "named"}},
+       .route = "(models)",
+       .stop = request.watch_client(),
+       .patience = kPatienceForModels,
+       .answer = [&settings, respond, wanted, place = gateway.admit(request.caller)](
+                     const Stop& /*stop*/,
+                     const http::Response& reply) { respond(list_of(settings, models_in(reply), wanted)); },
+       .room = request.room});
+}
+
+// Reading, cancelling or deleting a response goes to the upstream that holds it.
+void go_to_response(Gateway& gateway, http::Request request, const Author& /*author*/,
+                    const http::Respond& respond) {
+  const std::string& id = request.path[2];
+  if (id == "." || id == "..") api::refuse("response_id", "is not an id");
+  Consignment consignment{.method = request.method,
+                          .path = "/responses/" + percent_encoded(id, " /\\?#;"),
+                          .headers = unscreened(gateway.settings, request),
+                          .stops = {},
+                          .route = "(responses)",
+                          .stop = request.watch_client()};
+  if (request.path.size() > 3) consignment.path += "/" + request.path[3];
+  consignment.query = request.raw_query;
+  consignment.room = request.room;
+  if (request.method == "POST") consignment.body = [](const Stop& /*stop*/) { return std::string(); };
+  consignment.answer = [respond](const Stop& /*stop*/, http::Response reply) { respond(std::move(reply)); };
+  consignment.on_id = [place = gateway.admit(request.caller)](const Stop& /*stop*/,
+                                                              const ReplyReader::Id& /*id*/) {};
+  gateway.pins.find({{response_key(id), true}}, [&gateway, consignment, respond](Pins::Found found) mutable {
+    const std::vector<Upstream>& upstreams = gateway.settings.upstreams;
+    Destination holder = found.pins[0].value_or(Whereabouts()).to;
+    if (upstreams.size() == 1) holder.upstream = upstreams[0].name;
+    if (holder.upstream.empty()) {
+      return respond(
+          found.store_failed
+              ? response_of(store_is_down())
+              : http::error_response(404, "response_not_found",
+                                     "the gateway did not relay that response, or has forgotten it"));
+    }
+    consignment.stops = {{holder, "previous_response"}};
+    gateway.relay.send(std::move(consignment));
+  });
+}
+
+Handle passing(Protocol protocol) {
+  return [protocol](Gateway& gateway, http::Request request, const Author& author,
+                    const http::Respond& respond) {
+    pass_through(gateway, protocol, std::move(request), author, respond);
+  };
+}
+
+}  // namespace
+
+Gateway::Gateway(const Config& whole, Services& given, const Log& log)
+    : config(whole),
+      settings(whole.gateway),
+      services(given),
+      in_flight(settings.most_requests),
+      pins(settings, services.store(), log),
+      screen(settings, services, log),
+      relay(settings, log),
+      judge(settings, relay) {
+  check_routers(settings, services, log);
+}
+
+std::shared_ptr<void> Gateway::admit(const std::string& caller) {
+  if (in_flight.exchange(caller, 0, 1))
+    return {this, [caller](Gateway* gateway) { gateway->in_flight.exchange(caller, 1, 0); }};
+  throw api::Refusal(429, "overloaded", "",
+                     fmt::format("this caller has its share of the gateway's {} requests; try again",
+                                 settings.most_requests));
+}
+
+void Gateway::stop() {
+  pins.stop();
+  relay.stop();
+}
+
+std::string Gateway::metrics() const {
+  Metric open("turnout_gateway_in_flight", Metric::Type::kGauge, "Requests being decided or relayed.");
+  return relay.metrics() + refusals.text() + confined.text() +
+         open.add({}, static_cast<double>(in_flight.used())).text();
+}
+
+std::vector<Endpoint> endpoints_of(Gateway* gateway) {
+  std::vector<Endpoint> endpoints;
+  const auto add = [&](const char* method, const char* pattern, const Handle& handle,
+                       Access access = Access::kRouting) {
+    const auto guarded = [gateway, handle](http::Request request, const Author& author,
+                                           const http::Respond& respond) {
+      if (gateway == nullptr) {
+        return respond(http::error_response(
+            404, "not_found", "this server is no gateway; start it with --upstream, or configure one"));
+      }
+      drop_our_keys(gateway->config, request);
+      try {
+        handle(*gateway, std::move(request), author, respond);
+      } catch (const api::Refusal& refusal) {
+        gateway->refusals.add({{"code", refusal.code}});
+        respond(response_of(refusal));
+      }
+    };
+    endpoints.push_back({method, pattern, access, guarded});
+  };
+  add("POST", "/v1/chat/completions", passing(Protocol::kChat));
+  add("POST", "/v1/responses", passing(Protocol::kResponses));
+  add("GET", "/v1/responses/{id}", go_to_response);
+  add("DELETE", "/v1/responses/{id}", go_to_response);
+  add("POST", "/v1/responses/{id}/cancel", go_to_response);
+  add("GET", "/v1/responses/{id}/input_items", go_to_response);
+  add("GET", "/v1/models", list_models);
+  add("GET", "/v1/models/{model}", list_models);
+  add("POST", "/v1/screen", screen_request, Access::kAdmin);
+  add("GET", "/v1/screen/cleared", list_cleared, Access::kAdmin);
+  add("POST", "/v1/screen/cleared", clear_matches, Access::kAdmin);
+  add("DELETE", "/v1/screen/cleared/{fingerprint}", restore_match, Access::kAdmin);
+  return endpoints;
+}
+
+bool takes_large_body(const http::Request& request) {
+  using Path = std::vector<std::string>;
+  return request.path == Path{"v1", "chat", "completions"} || request.path == Path{"v1", "responses"};
+}
+
+}  // namespace turnout::server::gateway

@@ -1,0 +1,159 @@
+#include "serving/gateway/headers.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <span>
+
+#include "base/utf8.h"
+#include "serving/gateway/key_mask.h"
+
+namespace turnout::server::gateway {
+namespace {
+
+constexpr std::array kOfOneHop{"connection", "keep-alive",     "te",   "trailer", "transfer-encoding",
+                               "upgrade",    "content-length", "host", "expect"};
+// These would speak for our origin, which the console shares.
+constexpr std::array kOfAnOrigin{"date",
+                                 "set-cookie",
+                                 "alt-svc",
+                                 "clear-site-data",
+                                 "strict-transport-security",
+                                 "content-security-policy",
+                                 "cross-origin-resource-policy",
+                                 "x-content-type-options"};
+
+// The headers that "Connection" says are for one hop.
+template <typename Lines>
+std::set<std::string> named_by_connection(const Lines& lines) {
+  std::set<std::string> names;
+  for (const auto& [name, value] : lines) {
+    if (name != "connection") continue;
+    for (const std::string_view listed : split(value, ',')) names.insert(ascii_lowercase(trim(listed)));
+  }
+  return names;
+}
+
+bool ends_here(const std::string& name, const std::set<std::string>& named) {
+  return std::ranges::count(kOfOneHop, name) > 0 || name.starts_with("proxy-") ||
+         name.starts_with("x-turnout-") || named.contains(name);
+}
+
+bool ends_in_any_of(std::string name, std::span<const char* const> ends) {
+  std::ranges::replace(name.insert(0, "-"), '_', '-');
+  return std::ranges::any_of(ends, [&](const char* end) { return name.ends_with(end); });
+}
+
+// Such a value is meant for the upstream, and would match a pattern. Since it goes unread, this is stricter
+// than is_credential().
+bool names_a_secret(const std::string& name) {
+  constexpr std::array kEnds{"-authorization", "-auth",   "-key",       "-apikey",
+                             "-token",         "-secret", "-signature", "-jwt"};
+  return ends_in_any_of(name, kEnds);
+}
+
+// Whatever says who the caller is. Providers name theirs as they like, so this goes by the words.
+bool is_credential(const std::string& name) {
+  constexpr std::array kWords{"auth",
+                              "key",
+                              "token",
+                              "secret",
+                              "password",
+                              "credential",
+                              "signature",
+                              "jwt",
+                              "oidc",
+                              "forwarded",
+                              "openai-organization",
+                              "openai-project"};
+  return name != "idempotency-key" &&
+         std::ranges::any_of(kWords, [&](const char* word) { return name.find(word) != std::string::npos; });
+}
+
+}  // namespace
+
+HeaderLines headers_for_upstream(const std::map<std::string, std::string>& callers,
+                                 const Upstream& upstream) {
+  // Without compression, events are not held back.
+  HeaderLines lines{{"accept-encoding", "identity"}, {"content-type", "application/json"}};
+  if (!upstream.key.empty()) lines.emplace_back("authorization", "Bearer " + upstream.key);
+  const std::set<std::string> named = named_by_connection(callers);
+  for (const auto& [name, value] : callers) {
+    if (name == "accept-encoding" || name == "content-type" || name == "cookie" || ends_here(name, named))
+      continue;
+    if (upstream.takes_callers_key || !is_credential(name)) lines.emplace_back(name, value);
+  }
+  return lines;
+}
+
+std::string query_for_upstream(std::string_view callers, const Upstream& upstream) {
+  std::string query;
+  for (const std::string_view pair : split(callers, '&')) {
+    if (pair.empty() ||
+        (!upstream.takes_callers_key && is_credential(ascii_lowercase(pair.substr(0, pair.find('='))))))
+      continue;
+    query += query.empty() ? '?' : '&';
+    for (const char c : pair) query += c == '%' ? "%" : percent_encoded({&c, 1}, " #");
+  }
+  return query;
+}
+
+bool may_hold_text(const std::string& header) {
+  // Libraries write these. One in fifty of a tracer's decimal ids would pass for a card number.
+  constexpr std::array kEnds{"-accept",     "-accept-encoding", "-accept-language", "-content-type",
+                             "-user-agent", "-cookie",          "-openai-beta",     "-request-id",
+                             "-trace-id",   "-traceid",         "-span-id",         "-spanid",
+                             "-parent-id",  "-traceparent",     "-tracestate",      "-sentry-trace"};
+  return !header.starts_with("x-stainless-") && !header.starts_with("sec-") && !ends_here(header, {}) &&
+         !ends_in_any_of(header, kEnds) && !names_a_secret(header);
+}
+
+std::vector<screen::Part> parts_of_head(const http::Request& request) {
+  constexpr std::size_t kNameBytes = 60;
+  std::vector<screen::Part> parts;
+  const auto add = [&](std::string place, std::string_view text) {
+    parts.push_back({std::move(place), repair_utf8(text), screen::Part::Kind::kDefinition});
+  };
+  for (const auto& [name, value] : request.headers) {
+    if (may_hold_text(name)) add("headers." + name.substr(0, kNameBytes), value);
+  }
+  std::string query;
+  for (const std::string_view pair : split(request.raw_query, '&')) {
+    if (!pair.empty() && !names_a_secret(ascii_lowercase(pair.substr(0, pair.find('=')))))
+      query.append(pair) += '\n';
+  }
+  std::ranges::replace(query, '+', ' ');
+  if (!query.empty()) add("query", query);
+  return parts;
+}
+
+std::string_view key_in_answers(const Upstream& upstream) {
+  constexpr std::size_t kShortestKey = 16;
+  return upstream.key.size() >= kShortestKey ? std::string_view(upstream.key) : "";
+}
+
+void add_upstreams_headers(const HeaderLines& lines, const Upstream& upstream, http::Response& response) {
+  const std::set<std::string> named = named_by_connection(lines);
+  const std::string key_in_names = ascii_lowercase(key_in_answers(upstream));
+  for (const auto& [name, value] : lines) {
+    if (ends_here(name, named) || std::ranges::count(kOfAnOrigin, name) > 0 ||
+        name.starts_with("access-control-") || shows_key(value, upstream.key) ||
+        shows_key(name, key_in_names))
+      continue;
+    name == "content-type" ? void(response.content_type = value)
+                           : void(response.headers.emplace_back(name, value));
+  }
+}
+
+std::string percent_encoded(std::string_view text, std::string_view also) {
+  std::string encoded;
+  for (const char c : text) {
+    const bool is_plain = c >= ' ' && c <= '~' && c != '%' && also.find(c) == std::string_view::npos;
+    is_plain ? void(encoded += c) : void(encoded += fmt::format("%{:02X}", static_cast<unsigned char>(c)));
+  }
+  return encoded;
+}
+
+}  // namespace turnout::server::gateway

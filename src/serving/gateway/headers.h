@@ -1,0 +1,32 @@
+// Which headers cross the gateway.
+#pragma once
+
+#include <map>
+
+#include "serving/http/message.h"
+#include "serving/gateway/settings.h"
+
+namespace turnout::server::gateway {
+
+// `callers` no longer has the server's own keys.
+HeaderLines headers_for_upstream(const std::map<std::string, std::string>& callers, const Upstream& upstream);
+
+// With its "?", or nothing.
+std::string query_for_upstream(std::string_view callers, const Upstream& upstream);
+
+// Whether a header that goes on to an upstream could have a user's words.
+bool may_hold_text(const std::string& header);
+
+// Those headers and the query, for screening.
+std::vector<screen::Part> parts_of_head(const http::Request& request);
+
+// What to hide even in a good reply. A short key, such as "none", may be a word of an honest answer.
+std::string_view key_in_answers(const Upstream& upstream);
+
+// Gives the response the upstream's headers, and its content type.
+void add_upstreams_headers(const HeaderLines& lines, const Upstream& upstream, http::Response& response);
+
+// Percent-encodes "%", what is not printable ASCII, and whatever is in `also`.
+std::string percent_encoded(std::string_view text, std::string_view also = "");
+
+}  // namespace turnout::server::gateway

@@ -1,0 +1,76 @@
+#include "serving/gateway/judge.h"
+
+#include "routing/text/follow_ups.h"
+#include "routing/llm/route_choice.h"
+#include "routing/router/decider.h"
+#include "routing/router/llm_cards.h"
+
+namespace turnout::server::gateway {
+
+struct Judge::Question {
+  RouteChoice choice;
+  Chat chat;
+  std::vector<std::optional<std::string>> routes;  // none for one that demands the router's own confidence
+  Consignment consignment;
+  Done done;
+};
+
+bool Judge::hears(const Decision& decision, const Situation& situation) const {
+  // It is shown each candidate's examples, and has the text before it can say that the text is private.
+  Confinement confinement = situation.confinement;
+  for (const RouteDetails* candidate : situation.candidates)
+    confinement |= restrictions_on(settings_, *candidate);
+  if (!settings_.judge || settings_.shadow || !permits(settings_, confinement, settings_.judge->at))
+    return false;
+  if (decision.tokens == 0 || decision.candidates.empty() || decision.excluded) return false;
+  return decision.verdict == Verdict::kAmbiguous ||
+         (decision.verdict == Verdict::kOutOfScope && settings_.judge->hears_out_of_scope);
+}
+
+void Judge::ask(const Snapshot& snapshot, const Request& request, const Decision& decision,
+                Consignment consignment, Done done) {
+  const Router::State& state = Router::State::of(snapshot.router);
+  const CardMaker maker(state.examples, state.info.routes);
+  std::vector<RouteCard> cards;
+  std::vector<std::optional<std::string>> routes;
+  for (const Candidate& candidate : decision.candidates) {
+    const std::size_t route = place_of_route(state, candidate.route);
+    cards.push_back(maker.card(route));
+    const bool is_guarded = state.info.details[route].min_confidence.value_or(0) > 0;
+    routes.push_back(is_guarded ? std::nullopt : std::optional(candidate.route));
+  }
+  const RouteChoice choice(cards);
+  consignment.method = "POST";
+  consignment.path = "/chat/completions";
+  consignment.stops = {{settings_.judge->at, "judge"}};
+  consignment.route = "(judge)";
+  consignment.patience = settings_.judge->timeout;
+  consignment.headers.erase("idempotency-key");  // it is the request's, which comes next
+  const Chat chat = choice.chat(with_its_context(Conversation(request, state.recipe.harness_tags)));
+  send(std::make_shared<const Question>(choice, chat, std::move(routes), std::move(consignment),
+                                        std::move(done)),
+       thinks_, is_strict_);
+}
+
+// Each further round turns on a switch of the dialect, so there are three at most.
+void Judge::send(const std::shared_ptr<const Question>& question, bool thinks, bool is_strict) {
+  Consignment consignment = question->consignment;
+  consignment.body = [=](const Stop& stop) {
+    return chat_body(question->chat, stop.to.model, {thinks, is_strict});
+  };
+  consignment.answer = [=, this](const Stop& /*stop*/, const http::Response& response) {
+    if (response.status == 400 && !is_strict && read_chat_refusal(response.body).wants_strict_dialect)
+      return send(question, thinks, true);
+    const std::optional<ChatReply> reply =
+        response.status == 200 ? read_chat_reply(response.body) : std::nullopt;
+    if (!reply) return question->done(std::nullopt);
+    if (reply->cut_off && reply->answer.empty() && !thinks) return send(question, true, is_strict);
+    thinks_ = thinks;
+    is_strict_ = is_strict;
+    const std::optional<std::size_t> chosen = question->choice.read(reply->answer).route;
+    question->done(chosen ? question->routes[*chosen] : std::nullopt);
+  };
+  relay_.send(std::move(consignment));
+}
+
+}  // namespace turnout::server::gateway

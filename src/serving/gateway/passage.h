@@ -1,0 +1,12 @@
+#pragma once
+
+#include "serving/gateway/chat_request.h"
+#include "serving/gateway/gateway.h"
+
+namespace turnout::server::gateway {
+
+// Takes one request through the gateway. Call it from the request's handler; it does not block.
+void pass_through(Gateway& gateway, Protocol protocol, http::Request request, const Author& author,
+                  http::Respond respond);
+
+}  // namespace turnout::server::gateway

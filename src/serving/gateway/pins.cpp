@@ -1,0 +1,188 @@
+#include "serving/gateway/pins.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/hash.h"
+#include "base/json.h"
+
+namespace turnout::server::gateway {
+namespace {
+
+constexpr std::size_t kMostStored = 5'000'000;
+constexpr std::size_t kMostUnwritten = 100'000;
+constexpr std::chrono::milliseconds kBetweenExpiries = std::chrono::minutes(10);
+constexpr std::chrono::milliseconds kTimeToWrite{25};
+constexpr std::chrono::milliseconds kBetweenTries{500};
+// After an outage, for every replica to find the store again and write what it has.
+constexpr std::chrono::milliseconds kTimeToCatchUp{5000};
+
+std::string in_hex(std::uint64_t key) {
+  return fmt::format("{:016x}", key);
+}
+
+// By name and not by place, which an edit of the configuration changes.
+Json name_of(const Restriction& restriction) {
+  return Json::array({restriction.router, restriction.rule.route});
+}
+
+}  // namespace
+
+std::uint64_t pin_key(std::initializer_list<std::string_view> parts) {
+  std::uint64_t key = 0;
+  for (const std::string_view part : parts) key = fast_hash(part, key);
+  return key;
+}
+
+Pins::Pins(const Settings& settings, Store& store, const Log& log)
+    : settings_(settings),
+      store_(store),
+      pool_(log, settings.most_requests),
+      writer_([this] { keep_writing(); }) {}
+
+Pins::~Pins() {  // NOLINT(bugprone-exception-escape): only without memory
+  stop();
+  write();
+}
+
+void Pins::stop() {
+  pool_.stop();
+  {
+    const std::lock_guard lock(mutex_);
+    is_stopping_ = true;
+  }
+  wake_.notify_one();
+  if (writer_.joinable()) writer_.join();
+}
+
+void Pins::put(std::uint64_t key, const Whereabouts& whereabouts) {
+  Json value = {{"upstream", whereabouts.to.upstream},
+                {"model", whereabouts.to.model},
+                {"route", whereabouts.route},
+                {"confined", Json::array()}};
+  for (std::size_t i = 0; i < settings_.restrictions.size(); ++i) {
+    if ((whereabouts.confinement >> i & 1U) != 0)
+      value["confined"].push_back(name_of(settings_.restrictions[i]));
+  }
+  Pin pin{in_hex(key), record_time(), dump_json(value)};
+  recent_.put(key, pin);
+  const std::lock_guard lock(mutex_);
+  if (unwritten_.size() < kMostUnwritten) unwritten_.push_back(std::move(pin));
+  wake_.notify_one();
+}
+
+// It also watches for outages, which a replica with no traffic would otherwise miss.
+void Pins::keep_writing() {
+  for (bool has_failed = false;;) {
+    {
+      std::unique_lock lock(mutex_);
+      wake_.wait_for(lock, kBetweenTries,
+                     [&] { return is_stopping_ || (!has_failed && !unwritten_.empty()); });
+      if (is_stopping_) return;
+    }
+    has_failed = !write();
+    if (!store_.is_reachable()) stale_until_ = record_time() + kTimeToCatchUp.count();
+  }
+}
+
+bool Pins::write() {
+  std::unique_lock lock(mutex_);
+  std::vector<Pin> pins = std::exchange(unwritten_, {});
+  lock.unlock();
+  if (pins.empty()) return true;
+  try {
+    store_.pin(pins);
+    if (const std::int64_t now = record_time(); now >= next_expiry_) {
+      next_expiry_ = now + kBetweenExpiries.count();
+      store_.forget_pins(now - std::chrono::milliseconds(settings_.pin_age).count(), kMostStored);
+    }
+    return true;
+  } catch (const StoreError&) {
+    lock.lock();
+    std::ranges::move(unwritten_, std::back_inserter(pins));
+    pins.resize(std::min(pins.size(), kMostUnwritten));
+    unwritten_ = std::move(pins);
+    return false;
+  }
+}
+
+std::optional<Whereabouts> Pins::read(const std::optional<Pin>& pin) const {
+  if (!pin || pin->time < record_time() - std::chrono::milliseconds(settings_.pin_age).count())
+    return std::nullopt;
+  const Json value = Json::parse(pin->value, nullptr, false);
+  if (!value.is_object()) return std::nullopt;
+  Whereabouts found{{value.value("upstream", ""), value.value("model", "")}, value.value("route", "")};
+  if (settings_.find(found.to.upstream) == nullptr) found.to = {};
+  const Json confined = value.value("confined", Json::array());
+  for (std::size_t i = 0; i < settings_.restrictions.size(); ++i) {
+    if (std::count(confined.begin(), confined.end(), name_of(settings_.restrictions[i])) > 0)
+      found.confinement |= 1U << i;
+  }
+  return found;
+}
+
+std::uint64_t Pins::key_of_match(std::uint64_t key, std::size_t restriction) const {
+  const Restriction& matched = settings_.restrictions[restriction];
+  return pin_key({"match", in_hex(key), matched.router, matched.rule.route});
+}
+
+void Pins::confine(std::uint64_t key, Confinement confinement) {
+  for (std::size_t i = 0; i < settings_.restrictions.size(); ++i) {
+    if ((confinement >> i & 1U) != 0) put(key_of_match(key, i), {.confinement = 1U << i});
+  }
+}
+
+void Pins::ask_store(Lookup& lookup) {
+  std::optional<Pin> stored = store_.pinned(in_hex(lookup.key));
+  if (!stored && lookup.is_final && store_.is_shared()) {
+    std::this_thread::sleep_for(kTimeToWrite);
+    stored = store_.pinned(in_hex(lookup.key));
+  }
+  if (stored && (!lookup.pin || stored->time > lookup.pin->time)) lookup.pin = std::move(stored);
+}
+
+Pins::Found Pins::found_in(const std::vector<Lookup>& lookups, bool store_failed) const {
+  Found found{{}, store_failed, store_failed || record_time() < stale_until_};
+  for (const Lookup& lookup : lookups) {
+    std::optional<Whereabouts> pin = read(lookup.pin);
+    if (lookup.sought == found.pins.size()) {
+      found.pins.push_back(std::move(pin));
+    } else if (pin && found.pins.back()) {
+      found.pins.back()->confinement |= pin->confinement;
+    } else if (pin) {
+      found.pins.back() = std::move(pin);
+    }
+  }
+  return found;
+}
+
+void Pins::find(const std::vector<Sought>& sought, const std::function<void(Found)>& done) {
+  std::vector<Lookup> lookups;
+  for (std::size_t place = 0; place < sought.size(); ++place) {
+    const auto [key, is_final] = sought[place];
+    lookups.push_back({key, place, is_final, recent_.find(key)});
+    for (std::size_t i = 0; !is_final && i < settings_.restrictions.size(); ++i)
+      lookups.push_back({key_of_match(key, i), place, false, recent_.find(key_of_match(key, i))});
+  }
+  // Another replica may have moved the conversation since.
+  const auto is_sure = [this](const Lookup& lookup) {
+    return lookup.pin && (lookup.is_final || !store_.is_shared());
+  };
+  if (std::ranges::all_of(lookups, is_sure)) return done(found_in(lookups, false));
+  const bool is_queued = pool_.push([this, lookups, is_sure, done]() mutable {
+    bool has_failed = false;
+    try {
+      for (Lookup& lookup : lookups) {
+        if (!is_sure(lookup)) ask_store(lookup);
+      }
+    } catch (const StoreError&) {
+      has_failed = true;
+      if (store_.is_shared()) stale_until_ = record_time() + kTimeToCatchUp.count();
+    }
+    done(found_in(lookups, has_failed));
+  });
+  if (!is_queued) done(found_in(lookups, true));
+}
+
+}  // namespace turnout::server::gateway

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <atomic>
+#include <initializer_list>
+
+#include "serving/screen/recent_map.h"
+#include "serving/gateway/settings.h"
+#include "serving/server/queues.h"
+
+namespace turnout::server::gateway {
+
+// Where a conversation went, and what it had matched by then.
+struct Whereabouts {
+  Destination to{};  // empty if only the confinement is known
+  std::string route{};
+  Confinement confinement = 0;
+};
+
+// Stores hold these, so the way they are made must stay as it is.
+std::uint64_t pin_key(std::initializer_list<std::string_view> parts);
+
+// The recent ones in memory, and all in the store, which is written behind. Thread-safe.
+class Pins {
+ public:
+  struct Sought {
+    std::uint64_t key;
+    // It was put once and for all, though perhaps by another replica a moment ago. Or else it may be new,
+    // may have moved, and may have been given to confine().
+    bool is_final;
+  };
+  struct Found {
+    std::vector<std::optional<Whereabouts>> pins;  // for each that was sought
+    bool store_failed = false;
+    bool may_be_stale =
+        false;  // it failed just now or lately, so others may have pins that they could not write
+  };
+
+  Pins(const Settings& settings, Store& store, const Log& log);
+  ~Pins();
+
+  void put(std::uint64_t key, const Whereabouts& whereabouts);
+  // For good. Each restriction is a pin of its own, so that no later or concurrent write can take it back.
+  void confine(std::uint64_t key, Confinement confinement);
+  // Never blocks. `done` is called here or on another thread.
+  void find(const std::vector<Sought>& sought, const std::function<void(Found)>& done);
+  void stop();
+
+ private:
+  struct Lookup {
+    std::uint64_t key;
+    std::size_t sought;  // its place there
+    bool is_final;
+    std::optional<Pin> pin;
+  };
+
+  std::uint64_t key_of_match(std::uint64_t key, std::size_t restriction) const;
+  Found found_in(const std::vector<Lookup>& lookups, bool store_failed) const;
+  std::optional<Whereabouts> read(const std::optional<Pin>& pin) const;
+  void ask_store(Lookup& lookup);
+  bool write();  // false if the store did not take them
+  void keep_writing();
+
+  const Settings& settings_;
+  Store& store_;
+  screen::RecentMap<Pin> recent_{20'000};
+  std::atomic<std::int64_t> stale_until_{0};
+  std::int64_t next_expiry_ = 0;  // the writer's own
+  std::mutex mutex_;              // for the two below
+  std::vector<Pin> unwritten_;
+  bool is_stopping_ = false;
+  std::condition_variable wake_;
+  BlockingPool pool_;
+  std::thread writer_;
+};
+
+}  // namespace turnout::server::gateway

@@ -1,0 +1,243 @@
+#include "serving/gateway/relay.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/utf8.h"
+#include "serving/gateway/headers.h"
+#include "serving/gateway/key_mask.h"
+
+namespace turnout::server::gateway {
+namespace {
+
+using Cause = StreamFailure::Cause;
+
+constexpr std::size_t kMostWholeBytes = 8 << 20;
+// How long an upstream that could not be reached is tried last, so that not every request waits for it.
+constexpr std::chrono::seconds kRest{5};
+constexpr std::chrono::seconds kBetweenComplaints{10};
+constexpr int kClientLeft = 499;
+
+// Whether another upstream might do better with the same request.
+bool is_upstreams_fault(int status, const Upstream& upstream) {
+  return status == 408 || status == 429 || status >= 500 || (status == 401 && !upstream.takes_callers_key);
+}
+
+// Errors quote the key that was sent, whole or by its ends.
+void hide_key(const Upstream& upstream, http::Response& response) {
+  if (upstream.key.empty()) return;
+  if (response.status == 401) {
+    response = http::error_response(
+        401, "upstream_refused",
+        fmt::format("the upstream '{}' refused the gateway's key", printable(upstream.name)));
+  }
+  response.body = KeyMask(upstream.key).pass(std::move(response.body), true);
+}
+
+HeaderLines times_to_retry(const HeaderLines& lines, const Upstream& upstream) {
+  http::Response passed;
+  add_upstreams_headers(lines, upstream, passed);
+  std::erase_if(passed.headers, [](const auto& header) { return !header.first.starts_with("retry-after"); });
+  return std::move(passed.headers);
+}
+
+// The client has undone the compression that was declared. Any other would get a key past the mask.
+bool is_compressed(std::string_view body) {
+  return body.starts_with("\x1f\x8b") || body.starts_with("\x28\xb5\x2f\xfd");  // gzip, zstd
+}
+
+}  // namespace
+
+// A reply that is being passed on.
+class Relay::Reply : public std::enable_shared_from_this<Reply> {
+ public:
+  Reply(Relay& relay, Consignment& consignment, Stop stop, std::unique_ptr<ResponseStream> stream,
+        bool is_event_stream)
+      : relay_(relay),
+        route_(consignment.route),
+        stop_(std::move(stop)),
+        on_id_(std::move(consignment.on_id)),
+        stream_(std::move(stream)),
+        reader_(is_event_stream),
+        mask_(key_in_answers(*relay.settings_.find(stop_.to.upstream))) {}
+
+  std::string pass(std::string bytes, bool is_last) {
+    for (const ReplyReader::Id& id : reader_.read(bytes)) {
+      if (on_id_) on_id_(stop_, id);
+    }
+    count_tokens("input", reader_.usage().input, counted_.input);
+    count_tokens("output", reader_.usage().output, counted_.output);
+    return mask_.pass(std::move(bytes), is_last);
+  }
+
+  void read(http::Deliver deliver) {
+    stream_->read([self = shared_from_this(), deliver = std::move(deliver)](StreamPart part) {
+      if (part.failure) {
+        self->relay_.count_error(self->route_, self->stop_.to.upstream, name_of(part.failure->cause),
+                                 part.failure->message + ", in the middle of a reply");
+      }
+      std::string bytes = self->pass(std::move(part.bytes), part.is_last);
+      const bool has_ended = part.is_last || part.failure;
+      bytes.empty() && !has_ended ? self->read(deliver) : deliver(std::move(bytes), part.failure.has_value());
+    });
+  }
+
+ private:
+  void count_tokens(const char* kind, std::int64_t total, std::int64_t& counted) {
+    if (total <= counted) return;
+    relay_.tokens_.add({{"route", route_}, {"upstream", stop_.to.upstream}, {"kind", kind}},
+                       static_cast<double>(total - std::exchange(counted, total)));
+  }
+
+  Relay& relay_;
+  const std::string route_;
+  const Stop stop_;
+  const decltype(Consignment::on_id) on_id_;
+  const std::unique_ptr<ResponseStream> stream_;
+  ReplyReader reader_;
+  KeyMask mask_;
+  TokenUsage counted_;
+};
+
+// Tries one stop after another. The client gets no header until there is a byte of the body to go with it, so
+// an upstream that says "200" and then dies can still be replaced.
+class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
+ public:
+  Attempts(Relay& relay, Consignment consignment) : relay_(relay), consignment_(std::move(consignment)) {}
+
+  void try_stop() {
+    upstream_ = relay_.settings_.find(stop().to.upstream);
+    StreamRequest request{
+        .method = consignment_.method,
+        .url = upstream_->url + consignment_.path + query_for_upstream(consignment_.query, *upstream_),
+        .headers = headers_for_upstream(consignment_.headers, *upstream_),
+        .limits = upstream_->limits,
+        .ca_file = upstream_->ca_file,
+        .stop = consignment_.stop};
+    if (consignment_.body) request.body = consignment_.body(stop());
+    if (consignment_.patience) request.limits.first_byte = request.limits.stall = *consignment_.patience;
+    relay_.requests_.add({{"route", consignment_.route}, {"upstream", upstream_->name}});
+    started_ = Clock::now();
+    body_.clear();
+    stream_ = relay_.client_.send(std::move(request));
+    read();
+  }
+
+ private:
+  Stop& stop() { return consignment_.stops[tried_]; }
+  bool has_next() const { return tried_ + 1 < consignment_.stops.size(); }
+
+  void read() {
+    stream_->read([self = shared_from_this()](const StreamPart& part) { self->take(part); });
+  }
+
+  void take(const StreamPart& part) {
+    if (part.failure) return take(*part.failure);
+    const int status = stream_->status();
+    // A client that followed it would take the request past the gateway's rules.
+    if (status >= 300 && status < 400) return give_up("redirect", "it redirects; give its final URL");
+    if (is_upstreams_fault(status, *upstream_) && has_next()) {
+      if (status == 429 && !rate_limit_) rate_limit_ = times_to_retry(stream_->headers(), *upstream_);
+      return give_up(std::to_string(status), fmt::format("it answered {}", status));
+    }
+    const bool is_read_whole = status >= 400 || consignment_.patience;
+    if (is_read_whole && !consignment_.room->grow_by(2 * part.bytes.size()))
+      return consignment_.answer(stop(), http::short_of_memory());
+    body_ += part.bytes;
+    if (is_compressed(body_)) return give_up("broken", "its reply is compressed, and does not say so");
+    if (status == 200 && body_.empty() && consignment_.body) return give_up("broken", "its reply is empty");
+    if (part.is_last || !is_read_whole) return answer(part.is_last);
+    body_.size() <= kMostWholeBytes ? read() : give_up("broken", "its reply is too long");
+  }
+
+  void take(const StreamFailure& failure) {
+    if (failure.cause == Cause::kUnreachable || failure.cause == Cause::kTls)
+      relay_.health_.at(upstream_->name).rests_until = Clock::now() + kRest;
+    if (failure.cause != Cause::kCancelled) return give_up(name_of(failure.cause), failure.message);
+    relay_.count_error(consignment_.route, upstream_->name, name_of(failure.cause), failure.message);
+    consignment_.answer(stop(), http::error_response(kClientLeft, "client_left", "the client has left"));
+  }
+
+  void give_up(std::string_view cause, const std::string& message) {
+    relay_.count_error(consignment_.route, upstream_->name, cause, message);
+    failures_ += fmt::format("{}the upstream '{}' failed: {}", failures_.empty() ? "" : "; ",
+                             printable(upstream_->name), message);
+    if (!has_next()) return consignment_.answer(stop(), failure_of_all(cause));
+    consignment_.stops[++tried_].reason = "failover";
+    try_stop();
+  }
+
+  http::Response failure_of_all(std::string_view last_cause) const {
+    // An upstream that is only busy will take the request later, and the client should know when.
+    if (rate_limit_) {
+      http::Response response = http::error_response(429, "upstream_busy", failures_);
+      if (!rate_limit_->empty()) response.headers = *rate_limit_;  // in place of our own Retry-After
+      return response;
+    }
+    return last_cause == name_of(Cause::kTimeout) ? http::error_response(504, "upstream_timeout", failures_)
+                                                  : http::error_response(502, "upstream_failed", failures_);
+  }
+
+  void answer(bool is_whole) {
+    http::Response response{.status = stream_->status(), .body = std::move(body_)};
+    add_upstreams_headers(stream_->headers(), *upstream_, response);
+    if (response.status >= 400) {
+      const bool is_news = is_upstreams_fault(response.status, *upstream_);
+      relay_.count_error(consignment_.route, upstream_->name, std::to_string(response.status),
+                         is_news ? fmt::format("it answered {}", response.status) : "");
+      hide_key(*upstream_, response);
+      return consignment_.answer(stop(), std::move(response));
+    }
+    relay_.waits_.add({{"upstream", upstream_->name}},
+                      std::chrono::duration<double>(Clock::now() - started_).count());
+    const auto reply =
+        std::make_shared<Reply>(relay_, consignment_, stop(), std::move(stream_),
+                                ascii_lowercase(response.content_type).starts_with("text/event-stream"));
+    response.body = reply->pass(std::move(response.body), is_whole);
+    if (!is_whole) response.more = [reply](http::Deliver deliver) { reply->read(std::move(deliver)); };
+    consignment_.answer(stop(), std::move(response));
+  }
+
+  Relay& relay_;
+  Consignment consignment_;
+  std::size_t tried_ = 0;
+  std::string failures_;
+  std::optional<HeaderLines> rate_limit_;  // of the first upstream that answered 429
+
+  // Of the attempt in hand.
+  const Upstream* upstream_ = nullptr;
+  Clock::time_point started_;
+  std::unique_ptr<ResponseStream> stream_;
+  std::string body_;
+};
+
+Relay::Relay(const Settings& settings, Log log) : settings_(settings), log_(std::move(log)) {
+  for (const Upstream& upstream : settings.upstreams) health_.try_emplace(upstream.name);
+}
+
+void Relay::send(Consignment consignment) {
+  std::vector<Stop>& stops = consignment.stops;
+  const Destination first = stops.at(0).to;
+  std::stable_partition(stops.begin(), stops.end(), [this, now = Clock::now()](const Stop& stop) {
+    return health_.at(stop.to.upstream).rests_until.load() <= now;
+  });
+  if (stops[0].to != first) stops[0].reason = "failover";
+  std::make_shared<Attempts>(*this, std::move(consignment))->try_stop();
+}
+
+// An empty message is no news to the operator.
+void Relay::count_error(const std::string& route, const std::string& upstream, std::string_view cause,
+                        const std::string& message) {
+  errors_.add({{"route", route}, {"upstream", upstream}, {"cause", cause}});
+  std::atomic<Clock::time_point>& next = health_.at(upstream).next_complaint;
+  if (message.empty() || cause == name_of(Cause::kCancelled) || Clock::now() < next.load()) return;
+  next = Clock::now() + kBetweenComplaints;
+  log_(fmt::format("gateway: the upstream '{}' failed: {}", upstream, message));
+}
+
+std::string Relay::metrics() const {
+  return requests_.text() + errors_.text() + tokens_.text() + waits_.text();
+}
+
+}  // namespace turnout::server::gateway

@@ -1,0 +1,87 @@
+#include "serving/gateway/reply_reader.h"
+
+#include <algorithm>
+
+#include "base/hash.h"
+
+namespace turnout::server::gateway {
+
+ReplyReader::Name ReplyReader::name_of(std::string_view text) {
+  if (text == "id") return Name::kId;
+  if (text == "call_id") return Name::kCallId;
+  if (text == "tool_calls") return Name::kToolCalls;
+  if (text == "response") return Name::kResponse;
+  if (text == "usage") return Name::kUsage;
+  if (text == "prompt_tokens" || text == "input_tokens") return Name::kInputTokens;
+  if (text == "completion_tokens" || text == "output_tokens") return Name::kOutputTokens;
+  return Name::kOther;
+}
+
+std::vector<ReplyReader::Id> ReplyReader::read(std::string_view bytes) {
+  std::vector<Id> ids;
+  for (const char c : bytes) {
+    if (c == '\n' && is_event_stream_) {
+      // So that a comment or a damaged event spoils no other.
+      if (is_line_empty_) depth_ = 0;
+      is_line_empty_ = true;
+      is_in_string_ = is_escaped_ = false;
+      continue;
+    }
+    is_line_empty_ = is_line_empty_ && c == '\r';
+    if (!is_in_string_) {
+      read_mark(c);
+    } else if (!is_escaped_ && c == '"') {
+      is_in_string_ = false;
+      if (follows_colon_) end_value(ids);
+    } else {
+      // Of the escapes, ids have only "\/".
+      is_escaped_ = !is_escaped_ && c == '\\';
+      if (!is_escaped_ && text_.size() < kMostIdBytes) text_ += c;
+    }
+  }
+  return ids;
+}
+
+void ReplyReader::read_mark(char c) {
+  if (c == '{') {
+    if (++depth_ < names_.size()) names_[depth_] = Name::kOther;
+    follows_colon_ = false;
+  } else if (depth_ == 0) {
+    return;
+  } else if (c == '"') {
+    is_in_string_ = true;
+    text_.clear();
+  } else if (c == ':') {
+    if (depth_ < names_.size()) names_[depth_] = name_of(text_);
+    follows_colon_ = true;
+    number_ = 0;
+  } else if (c >= '0' && c <= '9') {
+    read_digit(c);
+  } else if (c != ' ' && c != '\t' && c != '\r' && c != '\n') {
+    depth_ -= c == '}' ? 1 : 0;
+    follows_colon_ = false;
+  }
+}
+
+void ReplyReader::read_digit(char c) {
+  constexpr std::int64_t kMostTokens = 1'000'000'000;
+  if (!follows_colon_ || name_at(depth_ - 1) != Name::kUsage || !is_at_top(depth_ - 1)) return;
+  number_ = std::min(kMostTokens, number_ * 10 + (c - '0'));
+  if (name_at(depth_) == Name::kInputTokens) usage_.input = number_;
+  if (name_at(depth_) == Name::kOutputTokens) usage_.output = number_;
+}
+
+void ReplyReader::end_value(std::vector<Id>& ids) {
+  follows_colon_ = false;
+  const bool is_id = name_at(depth_) == Name::kId;
+  const bool is_call = name_at(depth_) == Name::kCallId || (is_id && name_at(depth_ - 1) == Name::kToolCalls);
+  if (text_.empty() || seen_.size() == kMostIds || !(is_call || (is_id && is_at_top(depth_)))) return;
+  // Some servers give each chunk of a chat an id of its own, which must not crowd the calls out.
+  if (!is_call && seen_.size() >= kMostIds / 16) return;
+  const std::uint64_t hash = fast_hash(text_, is_call ? 1 : 0);
+  if (std::ranges::count(seen_, hash) > 0) return;
+  seen_.push_back(hash);
+  ids.push_back({is_call, text_});
+}
+
+}  // namespace turnout::server::gateway

@@ -1,0 +1,269 @@
+#include "serving/gateway/request_parts.h"
+
+#include <span>
+
+#include "base/utf8.h"
+#include "serving/screen/decoding.h"
+#include "serving/gateway/settings.h"
+
+namespace turnout::server::gateway {
+namespace {
+
+using screen::Check;
+using screen::Part;
+
+constexpr std::size_t kMaxParts = 65'536;
+constexpr std::size_t kMaxPlaceBytes = 120;
+
+// The protocols' own keys and constants. They say nothing of the user, so they need no reading, and only they
+// may stand in a part's place.
+constexpr std::array kProtocolWords{"additionalProperties",
+                                    "arguments",
+                                    "array",
+                                    "assistant",
+                                    "auto",
+                                    "boolean",
+                                    "call_id",
+                                    "content",
+                                    "data",
+                                    "default",
+                                    "description",
+                                    "developer",
+                                    "enum",
+                                    "file",
+                                    "file_data",
+                                    "filename",
+                                    "format",
+                                    "function",
+                                    "function_call",
+                                    "function_call_output",
+                                    "functions",
+                                    "id",
+                                    "image_url",
+                                    "images",
+                                    "include_usage",
+                                    "input",
+                                    "input_audio",
+                                    "input_file",
+                                    "input_image",
+                                    "input_text",
+                                    "instructions",
+                                    "integer",
+                                    "items",
+                                    "json_schema",
+                                    "max_completion_tokens",
+                                    "max_output_tokens",
+                                    "max_tokens",
+                                    "message",
+                                    "messages",
+                                    "metadata",
+                                    "model",
+                                    "name",
+                                    "number",
+                                    "object",
+                                    "output",
+                                    "output_text",
+                                    "parameters",
+                                    "prediction",
+                                    "prompt",
+                                    "properties",
+                                    "reasoning",
+                                    "refusal",
+                                    "required",
+                                    "response_format",
+                                    "role",
+                                    "schema",
+                                    "stop",
+                                    "store",
+                                    "stream",
+                                    "stream_options",
+                                    "strict",
+                                    "string",
+                                    "summary",
+                                    "system",
+                                    "temperature",
+                                    "text",
+                                    "tool",
+                                    "tool_call_id",
+                                    "tool_calls",
+                                    "tool_choice",
+                                    "tools",
+                                    "top_p",
+                                    "type",
+                                    "url",
+                                    "user",
+                                    "variables"};
+// Under these, even one word is a text of its own.
+constexpr std::array kTextFields{"content", "text", "input", "instructions", "output", "arguments"};
+constexpr std::array kDefinitionFields{"tools", "functions", "response_format", "text", "tool_choice"};
+// In a turn, these and kImageFields hold or point to something that is not in the request as text.
+constexpr std::array kMediaFields{"input_audio", "audio",   "audio_url", "video",
+                                  "video_url",   "file_id", "file_url"};
+// An upstream made these from what it was sent before, and only it can read them.
+constexpr std::array kSealedFields{"encrypted_content", "signature", "thought_signature"};
+
+class Collector {
+ public:
+  std::vector<Part> collect(simdjson::ondemand::object body) {
+    each_field(body, [&](std::string_view name, Value& value) {
+      const bool has_turns = name == "messages" || name == "input";
+      Scope scope{.has_media = has_turns || name == "prompt"};
+      if (has_turns || name == "instructions") scope.kind = Part::Kind::kMessage;
+      if (is_among(name, kDefinitionFields)) scope.kind = Part::Kind::kDefinition;
+      place_ = is_among(name, kProtocolWords) ? name : "*";
+      add_word(name);
+      const auto walk_item = [&](Value& item) {
+        walk(item, name, scope);
+        end_item(scope);
+      };
+      is(value, Type::array) ? each_item(value, walk_item) : walk_item(value);
+      end_item(scope);
+    });
+    if (is_too_long_) parts_.push_back({.place = "body", .unread = Check::kTooLong});
+    return std::move(parts_);
+  }
+
+ private:
+  struct Scope {
+    Part::Kind kind = Part::Kind::kData;
+    bool has_media = false;        // a `type` here is that of a part of a turn, and not of a schema
+    std::optional<Check> media{};  // what the field that this is in holds
+    int depth = 0;
+  };
+
+  // Keys, numbers and lone words mean little one by one, so those of an item are read as one text.
+  void add_word(std::string_view word) {
+    if (word.empty() || is_among(word, kProtocolWords) || !has_room(word.size() + 1)) return;
+    words_.append(word).append("\n");
+  }
+
+  void end_item(const Scope& scope) {
+    const Part::Kind kind = scope.kind == Part::Kind::kDefinition ? scope.kind : Part::Kind::kData;
+    if (!words_.empty()) parts_.push_back({place_, std::exchange(words_, {}), kind});
+  }
+
+  bool has_room(std::size_t bytes) {
+    const bool fits = bytes_ + bytes <= kMaxReadBytes && parts_.size() < kMaxParts;
+    is_too_long_ = is_too_long_ || !fits;
+    bytes_ += fits ? bytes : 0;
+    return fits;
+  }
+
+  void add_text(std::string_view text, Part::Kind kind) {
+    if (has_room(text.size())) return parts_.push_back({place_, std::string(text), kind});
+    // Where a request may be too long, it is still read as far as it can be.
+    const std::size_t half = std::min<std::size_t>((kMaxReadBytes - bytes_) / 4, 16 << 10);
+    for (const std::string_view end : {utf8_prefix(text, half), utf8_suffix(text, half)}) {
+      if (!end.empty() && has_room(end.size()))
+        parts_.push_back({place_, std::string(end), Part::Kind::kData});
+    }
+  }
+
+  // Unlike a text, it is noted even past the limit, once of each kind.
+  void add_unread(Check check) {
+    if (has_room(0) || !std::exchange(is_noted_late_[check == Check::kImages ? 1 : 0], true))
+      parts_.push_back({.place = place_, .unread = check});
+  }
+
+  template <typename Step>
+  void at(std::string_view step, const Step& visit) {
+    const std::size_t size = place_.size();
+    if (size < kMaxPlaceBytes) place_ += step;
+    visit();
+    place_.resize(size);
+  }
+
+  template <typename Visit>
+  void each_item(Value& list, const Visit& visit) {
+    std::size_t index = 0;
+    for (Value item : list.get_array()) at("[" + std::to_string(index++) + "]", [&] { visit(item); });
+  }
+
+  void walk(Value& value, std::string_view key, Scope scope) {
+    check_depth(++scope.depth);
+    if (is(value, Type::array)) return each_item(value, [&](Value& item) { walk(item, key, scope); });
+    if (is(value, Type::object)) return walk_object(value, scope);
+    if (is(value, Type::string)) return take(value.get_string(), key, scope);
+    // As it was written, since simdjson has not checked that it is a number.
+    const std::string_view token = trim(value.raw_json_token());
+    const bool is_setting = scope.depth == 1 && token.size() < 8;
+    if (token != "true" && token != "false" && token != "null" && !is_setting) add_word(token);
+  }
+
+  void walk_object(Value& object, const Scope& scope) {
+    const std::size_t first = parts_.size();
+    const std::size_t files_before = files_read_;
+    std::optional<Check> media;
+    bool is_file = false;
+    bool is_result = false;
+    each_field(object.get_object(), [&](std::string_view name, Value& value) {
+      add_word(name);
+      Scope inner = scope;
+      if (scope.has_media && is_among(name, kImageFields)) inner.media = Check::kImages;
+      if (scope.has_media && is_among(name, kMediaFields) && !inner.media) inner.media = Check::kMedia;
+      if (scope.kind == Part::Kind::kMessage && name != "content" && name != "text")
+        inner.kind = Part::Kind::kData;
+      at(is_among(name, kProtocolWords) ? "." + std::string(name) : ".*", [&] {
+        if (!scope.has_media || (name != "type" && name != "role") || !is(value, Type::string))
+          return walk(value, name, inner);
+        const std::string_view word = value.get_string();
+        take(word, name, {});
+        if (!media && name == "type") media = media_of(word);
+        is_file = is_file || word.ends_with("file") || word == "document";
+        is_result = is_result || word == "tool" || word == "function" || word == "tool_result";
+      });
+    });
+    if (!media && !is_file && !is_result) return;
+    // The type may come after the rest.
+    bool has_unread = false;
+    for (Part& part : std::span(parts_).subspan(first)) {
+      if (is_result) part.kind = Part::Kind::kData;
+      if (part.unread == Check::kMedia && media) part.unread = media;
+      has_unread = has_unread || part.unread;
+    }
+    if (!has_unread && (media || (is_file && files_read_ == files_before)))
+      add_unread(media.value_or(Check::kMedia));
+  }
+
+  void take(std::string_view text, std::string_view key, const Scope& scope) {
+    if (text.empty()) return;
+    const bool is_word = is_one_ascii_word(text);
+    const bool is_long_word = is_word && text.size() >= screen::kMinFileBytes;
+    if (scope.media) {
+      if (parts_.empty() || parts_.back().unread != scope.media || parts_.back().place != place_)
+        add_unread(*scope.media);
+      if (is_long_word) return;
+    } else if (is_long_word && scope.has_media && is_among(key, kSealedFields) &&
+               !screen::decoded_text(text)) {
+      return;
+    } else if (scope.has_media &&
+               (key == "file_data" || key == "data" || (key == "result" && is_long_word))) {
+      return take_file(text, is_word);
+    }
+    is_word && !is_long_word && !is_among(key, kTextFields) ? add_word(text) : add_text(text, scope.kind);
+  }
+
+  void take_file(std::string_view data, bool is_word) {
+    const std::optional<std::string> text = screen::decoded_text(data);
+    if (!text && (is_word || data.starts_with("data:")))
+      return add_unread(data.starts_with("data:image/") ? Check::kImages : Check::kMedia);
+    ++files_read_;
+    add_text(text ? *text : data, Part::Kind::kData);
+  }
+
+  std::vector<Part> parts_;
+  std::string place_;
+  std::string words_;
+  std::size_t bytes_ = 0;
+  std::size_t files_read_ = 0;
+  bool is_too_long_ = false;
+  std::array<bool, 2> is_noted_late_{};
+};
+
+}  // namespace
+
+std::vector<screen::Part> parts_of(simdjson::ondemand::object body) {
+  return Collector().collect(body);
+}
+
+}  // namespace turnout::server::gateway

@@ -1,0 +1,113 @@
+#include "serving/gateway/routers.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "base/utf8.h"
+#include "routing/router/state.h"
+#include "serving/screen/guard.h"
+#include "serving/gateway/itinerary.h"
+
+namespace turnout::server::gateway {
+namespace {
+
+bool has_route_or_parent(const Snapshot& snapshot, const std::string& route) {
+  return details_of(snapshot, route) != nullptr ||
+         std::ranges::count(snapshot.router.info().details, route, &RouteDetails::parent) > 0;
+}
+
+}  // namespace
+
+std::shared_ptr<const Snapshot> snapshot_of(Services& services, const std::string& router) {
+  const auto name_of = [](const auto& live) -> const std::string& { return live->options().name; };
+  return (*std::ranges::find(services.routers(), router, name_of))->now();
+}
+
+const RouteDetails* details_of(const Snapshot& snapshot, const std::string& route) {
+  const std::vector<RouteDetails>& routes = snapshot.router.info().details;
+  const auto found = std::ranges::lower_bound(routes, route, {}, &RouteDetails::name);
+  return found != routes.end() && found->name == route ? &*found : nullptr;
+}
+
+std::vector<LiveOptions> bound_by(const Settings& settings, std::vector<LiveOptions> routers) {
+  for (LiveOptions& options : routers) {
+    options.objection = [&settings, name = options.name](const Router& router) -> std::optional<std::string> {
+      for (const Restriction& restriction : settings.restrictions) {
+        if (restriction.router != name) continue;
+        if (const auto fault = screen::fault_of_guard(router, restriction.rule.route))
+          return "the gateway could no longer enforce a restriction: " + *fault;
+      }
+      return std::nullopt;
+    };
+  }
+  return routers;
+}
+
+std::string words_of(const Snapshot& snapshot, const std::string& text) {
+  const Request request(text);
+  return std::string(Conversation(request, Router::State::of(snapshot.router).recipe.harness_tags).last());
+}
+
+void keep_what_routes(const Snapshot& snapshot, Request& conversation) {
+  std::vector<Message>& messages = conversation.messages;
+  bool is_in_tool_loop = false;
+  for (; !messages.empty(); messages.pop_back()) {
+    const Message& last = messages.back();
+    is_in_tool_loop = is_in_tool_loop || last.role == "tool";
+    if (last.role != "user") continue;
+    // Agents follow a tool's result with a screenshot or a reminder under the user's role.
+    const Message* before = messages.size() > 1 ? &messages[messages.size() - 2] : nullptr;
+    if (before == nullptr || before->role == "assistant" || !words_of(snapshot, last.content).empty()) break;
+  }
+  if (!messages.empty()) {
+    const auto is_empty = [](const Message& message) { return message.content.empty(); };
+    messages.erase(std::remove_if(messages.begin(), messages.end() - 1, is_empty), messages.end() - 1);
+  }
+  constexpr std::ptrdiff_t kMostTurns = Conversation::kMostEarlier + 1;
+  if (std::ssize(messages) > kMostTurns) messages.erase(messages.begin(), messages.end() - kMostTurns);
+  if (is_in_tool_loop) messages.push_back({"tool", ""});
+}
+
+Request what_was_read(const Snapshot& snapshot, const Request& conversation, Basis basis) {
+  const InputRecipe& recipe = Router::State::of(snapshot.router).recipe;
+  const Conversation turns(conversation, recipe.harness_tags);
+  Request read;
+  const auto add = [&](bool by_user, std::string_view text) {
+    const Ends ends = recipe.max_tokens > 0 ? ends_of(recipe, text) : Ends{text, {}};
+    std::string kept(ends.whole ? text : ends.head);
+    if (!ends.tail.empty()) kept.append("\n").append(ends.tail);
+    read.messages.insert(read.messages.begin(), {by_user ? "user" : "assistant", std::move(kept)});
+  };
+  add(true, turns.last());
+  const std::size_t earlier =
+      basis == Basis::kConversation ? std::min(turns.earlier().size(), kEarlierTurnsRead) : 0;
+  for (const Turn& turn : turns.earlier().first(earlier)) add(turn.by_user, turn.text);
+  return read;
+}
+
+void check_routers(const Settings& settings, Services& services, const LiveRouter::Log& log) {
+  const std::shared_ptr<const Snapshot> main = snapshot_of(services, settings.router);
+  if (!settings.restrictions.empty() && main->router.info().method == kLlmMethod)
+    fail("a router that asks an LLM would send it private text; use another with restrictive routes");
+  for (const RouteDetails& route : main->router.info().details) {
+    if (!settings.judge || permits(settings, restrictions_on(settings, route), settings.judge->at)) continue;
+    log(fmt::format(
+        "gateway: the judge may not see '{}', so it is not asked when that is among the five best routes",
+        route.name));
+  }
+  for (const auto& [route, destinations] : settings.routes) {
+    if (!has_route_or_parent(*main, route))
+      log(fmt::format("gateway: '{}' is not a route of '{}'; check its spelling", route, settings.router));
+  }
+  std::string homeless;
+  for (const RouteDetails& route : main->router.info().details) {
+    if (destinations_of(settings, route).empty())
+      homeless.append(homeless.empty() ? "" : ", ").append(route.name);
+  }
+  if (homeless.empty()) return;
+  log(fmt::format("gateway: these routes have no upstream of their own{}: {}",
+                  settings.defaults.empty() ? ", and there is no default" : ", and go to the default",
+                  excerpt(homeless, 300)));
+}
+
+}  // namespace turnout::server::gateway

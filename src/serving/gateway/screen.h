@@ -1,0 +1,42 @@
+#pragma once
+
+#include <mutex>
+
+#include "serving/gateway/cleared.h"
+#include "serving/gateway/inspection.h"
+#include "serving/server/services.h"
+
+namespace turnout::server::gateway {
+
+// A part takes far more memory to screen than a short string takes in a body. Throws a Refusal if there is
+// none.
+void make_room_for(const std::vector<screen::Part>& parts, http::Room& room);
+
+// Keeps each restriction's guard in step with its router, and inspects requests in their callers' turns.
+// Thread-safe.
+class Screen {
+ public:
+  // With what screening threw, the request must go nowhere.
+  using Done = std::function<void(Findings, std::exception_ptr)>;
+
+  // Throws if a router cannot enforce its restriction.
+  Screen(const Settings& settings, Services& services, const LiveRouter::Log& log);
+
+  // Never blocks. `done` is called here or on a routing thread, and not at all once the caller has gone.
+  void inspect(std::vector<screen::Part> parts, Confinement known, bool is_thorough, Caller caller,
+               Done done);
+  Cleared& cleared() { return cleared_; }
+
+ private:
+  std::shared_ptr<const screen::Guard> current_guard(std::size_t restriction) const;
+  std::shared_ptr<const screen::Guard> guard_of(std::size_t restriction);
+
+  const Settings& settings_;
+  Services& services_;
+  Cleared cleared_;
+  std::mutex making_;  // one guard at a time
+  mutable std::mutex mutex_;
+  std::vector<std::shared_ptr<const screen::Guard>> guards_;
+};
+
+}  // namespace turnout::server::gateway

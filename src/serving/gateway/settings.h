@@ -1,0 +1,89 @@
+// What the gateway is told. docs/gateway.md describes each setting.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/net/streaming_client.h"
+#include "serving/screen/rule.h"
+
+namespace turnout::server {
+class Setting;
+}
+
+namespace turnout::server::gateway {
+
+struct Upstream {
+  std::string name;
+  std::string url;    // without a last "/"
+  std::string key{};  // its own, if it has one
+  bool takes_callers_key = false;
+  std::vector<std::string> models{};
+  bool takes_images = false;
+  bool takes_tools = false;
+  std::string ca_file{};
+  StreamLimits limits{};
+};
+
+struct Destination {
+  std::string upstream;
+  std::string model;  // may be empty under Settings::routes, for the route's target or name
+
+  bool operator==(const Destination&) const = default;
+};
+
+struct Restriction {
+  std::string router{};
+  std::vector<Destination> to{};
+  screen::Rule rule{};
+};
+
+// A bit for each of Settings::restrictions that a request has matched.
+using Confinement = std::uint32_t;
+inline constexpr std::size_t kMostRestrictions = 32;
+// Of all of a request's texts. Past this it is too long to be read.
+inline constexpr std::size_t kMaxReadBytes = 4 << 20;
+
+struct JudgeSettings {
+  Destination at{};
+  std::chrono::milliseconds timeout{5'000};
+  bool hears_out_of_scope = false;
+};
+
+struct Settings {
+  std::string router{};
+  std::string auto_name = "auto";
+  std::vector<Upstream> upstreams{};  // none: there is no gateway
+  std::map<std::string, std::vector<Destination>> routes{};
+  std::vector<Destination> defaults{};
+  std::optional<JudgeSettings> judge{};
+  std::vector<Restriction> restrictions{};
+  bool shadow = false;
+  std::size_t most_requests = 2048;
+  std::size_t body_bytes = 32 << 20;
+  std::size_t read_bytes = kMaxReadBytes;  // of one text, in search of a restrictive route
+  bool logs_texts = false;
+  std::chrono::days pin_age{30};
+
+  bool is_on() const { return !upstreams.empty(); }
+  // A lone upstream that lists no models is given every name.
+  bool passes_any_model() const { return upstreams.size() == 1 && upstreams[0].models.empty(); }
+  const Upstream* find(const std::string& upstream) const;
+  // The places that a request for this model may go.
+  std::vector<Destination> serving(const std::string& model) const;
+};
+
+void read_settings(const Setting& section, Settings& settings);
+
+// For `--upstream`. Its key is TURNOUT_UPSTREAM_KEY, or else the caller's.
+Upstream lone_upstream(const std::string& url);
+
+// Names every router and upstream that was left to be inferred, and lists each model with its upstream.
+// Throws if the whole makes no sense.
+Settings completed(Settings settings, const std::vector<std::string>& routers);
+
+}  // namespace turnout::server::gateway

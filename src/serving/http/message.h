@@ -1,0 +1,53 @@
+// Requests and responses, apart from the library that moves them.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <stop_token>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "serving/http/room.h"
+
+namespace turnout::http {
+
+struct Request {
+  std::string method;
+  std::vector<std::string> path;  // its segments, decoded: "/v1/routes/a%2Fb" is {"v1", "routes", "a/b"}
+  std::map<std::string, std::string> query{};    // decoded
+  std::map<std::string, std::string> headers{};  // by their names in lower case
+  std::string body{};
+  std::string raw_query{};  // as it was sent, without the "?"
+  // For a handler to call before it returns, if it wants to know when the client leaves. One that only
+  // closes its sending half has not left.
+  std::function<std::stop_token()> watch_client = [] { return std::stop_token(); };
+  std::string caller{};  // the client's address, unless ServerOptions::admit has named it
+  // Its share of the server's memory. Whoever keeps what the request brought keeps this too.
+  std::shared_ptr<Room> room = std::make_shared<Room>();
+};
+
+// Called once with the next part of a body, or with nothing at its end. `failed` breaks the connection off.
+using Deliver = std::function<void(std::string part, bool failed)>;
+
+struct Response {
+  int status = 200;
+  std::string body{};
+  std::string content_type = "application/json";
+  std::vector<std::pair<std::string, std::string>> headers{};
+  // If set, the body goes on in chunks: this is called for the next one whenever the last has been sent.
+  std::function<void(Deliver)> more{};
+};
+
+// Called once, from any thread.
+using Respond = std::function<void(Response)>;
+// Called on an I/O thread, so it must not block.
+using Handler = std::function<void(Request, Respond)>;
+
+// In OpenAI's shape. `code` is like "not_found", and `param` names the field at fault, if one is.
+Response error_response(int status, const std::string& code, const std::string& message,
+                        const std::string& param = "");
+// For a request whose Room cannot grow.
+Response short_of_memory();
+
+}  // namespace turnout::http

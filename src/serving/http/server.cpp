@@ -1,0 +1,159 @@
+// The only source file that includes Boost.
+#include "serving/http/server.h"
+
+#include <boost/asio/steady_timer.hpp>
+#include <condition_variable>
+#include <ctime>
+#include <thread>
+
+#include "serving/http/connection.h"
+
+namespace turnout::http {
+namespace {
+
+// Connections past the limit that are being told so. Any more are closed without a word.
+constexpr std::size_t kMostRefused = 64;
+
+std::optional<asio::ip::address> address_of(const std::string& host) {
+  ErrorCode error;
+  const asio::ip::address address = asio::ip::make_address(host == "localhost" ? "127.0.0.1" : host, error);
+  return error ? std::nullopt : std::optional(address);
+}
+
+std::string http_date() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  char text[40];
+  return {text, std::strftime(text, sizeof text, "%a, %d %b %Y %H:%M:%S GMT", gmtime_r(&now, &parts))};
+}
+
+}  // namespace
+
+struct Server::State {
+  State(ServerOptions options, Handler handler)
+      : hub{std::move(options), std::move(handler), std::make_shared<Mailbox>(context)} {}
+
+  void listen() {
+    const std::optional<asio::ip::address> address = address_of(hub.options.host);
+    if (!address)
+      fail<UsageError>("the host '{}' is not an IP address or localhost", excerpt(hub.options.host));
+    try {
+      acceptor = {context, {*address, static_cast<std::uint16_t>(hub.options.port)}};
+      port = acceptor.local_endpoint().port();
+    } catch (const boost::system::system_error& error) {
+      fail("cannot listen on {} port {}: {}; choose another with --host or --port", hub.options.host,
+           hub.options.port, ascii_lowercase(error.code().message()));
+    }
+  }
+
+  // After a failure such as EMFILE, the next tick calls this again.
+  void accept() {
+    if (accepting || hub.draining) return;
+    accepting = true;
+    acceptor.async_accept(context.get_executor(), [this](ErrorCode error, Socket socket) {
+      accepting = false;
+      if (error) return complain(error);
+      std::string address = socket.remote_endpoint(error).address().to_string();
+      const std::size_t limit = hub.options.limits.connections;
+      const bool has_place = hub.open.size() < limit || make_place_for(address);
+      if (has_place || hub.open.size() < limit + kMostRefused)
+        std::make_shared<Connection>(hub, std::move(socket), std::move(address))->start(has_place);
+      accept();
+    });
+  }
+
+  // Closes a connection of the address that has the most, so that one address cannot keep the others out.
+  bool make_place_for(const std::string& address) {
+    const auto most =
+        std::ranges::max_element(hub.by_address, {}, [](const auto& one) { return one.second; });
+    const auto own = hub.by_address.find(address);
+    if (most == hub.by_address.end() || most->second < (own == hub.by_address.end() ? 0 : own->second) + 2)
+      return false;
+    std::shared_ptr<Connection> chosen;
+    for (const auto& connection : hub.open) {
+      if (connection->address() != most->first || connection->is_being_served()) continue;
+      if (!chosen || connection->is_idle()) chosen = connection;
+    }
+    if (chosen) chosen->close();
+    return chosen != nullptr;
+  }
+
+  void complain(ErrorCode error) {
+    if (hub.draining || Clock::now() < next_complaint) return;
+    next_complaint = Clock::now() + std::chrono::minutes(1);
+    hub.options.log("cannot accept connections for now: " + ascii_lowercase(error.message()));
+  }
+
+  void tick() {
+    timer.expires_after(kTick);
+    timer.async_wait([this](ErrorCode /*error*/) { tick(); });
+    hub.date = http_date();
+    const Clock::time_point now = Clock::now();
+    for (const auto& connection : std::vector(hub.open.begin(), hub.open.end())) connection->tick(now);
+    accept();
+    if (!hub.draining || !hub.open.empty()) return;
+    const std::lock_guard lock(mutex);
+    drained = true;
+    on_drained.notify_all();
+  }
+
+  void run() {
+    while (!context.stopped()) {
+      try {
+        context.run();
+      } catch (const std::exception& error) {
+        hub.options.log(fmt::format("a request failed: {}", error.what()));
+      }
+    }
+  }
+
+  asio::io_context context{1};
+  Hub hub;
+  asio::ip::tcp::acceptor acceptor{context};
+  asio::steady_timer timer{context};
+  bool accepting = false;
+  Clock::time_point next_complaint{};
+  int port = 0;
+
+  std::mutex mutex;
+  std::condition_variable on_drained;
+  bool drained = false;
+  std::thread thread;
+};
+
+bool is_address(const std::string& host) {
+  return address_of(host).has_value();
+}
+
+bool is_loopback(const std::string& host) {
+  const std::optional<asio::ip::address> address = address_of(host);
+  return address && address->is_loopback();
+}
+
+Server::Server(ServerOptions options, Handler handler)
+    : state_(std::make_unique<State>(std::move(options), std::move(handler))) {
+  state_->listen();
+  state_->tick();
+  state_->thread = std::thread([this] { state_->run(); });
+}
+
+Server::~Server() {
+  state_->hub.mailbox->close();
+  state_->context.stop();
+  state_->thread.join();
+}
+
+int Server::port() const {
+  return state_->port;
+}
+
+bool Server::drain(std::chrono::milliseconds patience) {
+  state_->hub.mailbox->post([this] {
+    state_->hub.draining = true;
+    if (state_->acceptor.is_open()) state_->acceptor.close();
+  });
+  std::unique_lock lock(state_->mutex);
+  return state_->on_drained.wait_for(lock, patience, [&] { return state_->drained; });
+}
+
+}  // namespace turnout::http

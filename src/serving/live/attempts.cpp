@@ -1,0 +1,290 @@
+// Reloads and refits.
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/fail.h"
+#include "serving/live/state.h"
+#include "routing/router/fitting.h"
+#include "routing/router/marks.h"
+
+namespace turnout {
+namespace {
+
+using live::Outcome;
+using live::Plan;
+using live::Teacher;
+using live::View;
+
+}  // namespace
+
+std::string LiveRouter::State::stamp_of_file() const {
+  const std::filesystem::path& file = options.file;
+  struct stat status{};
+  if (stat(file.c_str(), &status) != 0) return "missing";
+  std::error_code error;
+  return fmt::format("{} {} {} {}", status.st_ino, status.st_size, status.st_ctime,
+                     std::filesystem::last_write_time(file, error).time_since_epoch().count());
+}
+
+std::optional<std::string> LiveRouter::State::score(const Router& before, const Router& after,
+                                                    double tolerance, Attempt& attempt) const {
+  const std::vector<Example> check = read_examples(options.check);
+  const Marks was = marks_on(before, check, unless_stopping);
+  const Marks is = marks_on(after, check, unless_stopping);
+  attempt.before = was.right;
+  attempt.after = is.right;
+  const double least = std::max(*attempt.before - tolerance, options.least_accuracy);
+  if (is.right >= least - 1e-9) {
+    if (is.routed >= was.routed - std::max(tolerance, kMostUnrouted)) return std::nullopt;
+    return fmt::format("it routes {:.1f}% of the check file, where the router in use routes {:.1f}%",
+                       100 * is.routed, 100 * was.routed);
+  }
+  return fmt::format(
+      "it gets {:.1f}% of the check file right, where the router in use gets {:.1f}% and {:.1f}% is needed",
+      100 * *attempt.after, 100 * *attempt.before, 100 * least);
+}
+
+// A replica that starts with an old file, or whose old file is merely touched, must not undo a newer one.
+std::optional<std::string> LiveRouter::State::why_not_new(const std::string& name, Occasion occasion,
+                                                          bool is_stuck) {
+  constexpr const char* kInUse = "the file holds the router that is in use";
+  if (shared == nullptr) {  // the store's copy of it may have another hash, after an erasure
+    const bool is_in_use = name == taught_file && name == view()->outcome.file->hash();
+    return is_in_use ? std::optional<std::string>(kInUse) : std::nullopt;
+  }
+  const SharedStore::Head stored = known_head();
+  if (stored.is_open_to(name) || (is_stuck && occasion == Occasion::kRequest)) return std::nullopt;
+  if (name == stored.file_note) return kInUse;
+  if (occasion == Occasion::kRequest) return std::nullopt;
+  const bool is_old = occasion == Occasion::kStart || name == unoffered
+                          ? shared->has_had_file(options.name, name)
+                          : name == offered;
+  if (!is_old) return std::nullopt;
+  return "the store has replaced this file with a later one; to go back to it, ask this replica to reload";
+}
+
+// The slow part is done on the side, so that feedback waits only while the new file catches up with it.
+// A shared store's own file is not needed, so that one of another model can be replaced.
+void LiveRouter::State::try_reload(Attempt& attempt, Occasion occasion, std::optional<Edition> given) {
+  const bool is_stuck = shared != nullptr && try_to_catch_up().has_value();
+  const std::shared_ptr<const View> before = view();
+  Edition next = given ? *std::move(given) : read_edition(runtime, {&before->snapshot->router, 1});
+  std::optional<std::string> why_not = why_not_new(next.name, occasion, is_stuck);
+  if (!why_not) {
+    const bool is_served = next.name == before->file;  // though the store has no file, or another
+    if (is_served) {
+      const std::scoped_lock lock(teaching);
+      if (teacher.file().hash() == next.name) next.teacher = teacher;
+    }
+    Plan plan = shared != nullptr ? before->plan.of(known_log()) : before->plan;
+    if (const std::optional<Entry> renaming = renaming_for(next, accepted_outline(), plan, occasion))
+      plan = Plan(live::with_next(plan.log, *renaming));
+    if (shared != nullptr) leave_out(plan, next);
+    const Router taught = next.teacher.teach(plan, unless_stopping).taught.router;
+    refuse_if_objected_to(before->snapshot->router, taught);
+    if (!options.check.empty() && (!is_served || options.least_accuracy > 0)) {
+      if (const auto why = score(before->snapshot->router, taught, options.check_tolerance, attempt))
+        fail("{}", *why);
+    }
+    change_file([&] {
+      const SharedStore::Head expected = known_head();
+      why_not = why_not_new(next.name, occasion, is_stuck);  // another replica may have been quicker
+      if (why_not) return;
+      const std::optional<Outline> accepted = accepted_outline();
+      if (shared != nullptr) {
+        commit_edition(next, expected, renaming_for(next, accepted, before->plan.of(known_log()), occasion));
+      } else {
+        use_edition(next, accepted, occasion);
+      }
+      lessons_at_refit = 0;
+    });
+    if (why_not && shared != nullptr) try_to_catch_up();
+  }
+  offered = next.name;
+  unoffered.clear();
+  const std::shared_ptr<const View> after = view();
+  attempt.outcome = why_not ? Attempt::Outcome::kUnchanged : Attempt::Outcome::kKept;
+  attempt.message = why_not.value_or(fmt::format("now at version {}, with {} of its changes set aside",
+                                                 after->snapshot->version, after->count_set_aside()));
+}
+
+void LiveRouter::State::use_edition(Edition& next, const std::optional<Outline>& accepted,
+                                    Occasion occasion) {
+  std::optional<Entry> renaming;
+  const auto plan_now = [&] {
+    const std::shared_ptr<const View> now = view();
+    renaming = renaming_for(next, accepted, now->plan, occasion);
+    return renaming ? Plan(live::with_next(now->log(), *renaming)) : now->plan;
+  };
+  Outcome outcome = next.teacher.teach(plan_now(), unless_stopping);
+  const std::unique_lock paused = keeper.pause();  // first, so that no switch waits for a snapshot
+  const std::scoped_lock no_switches(committing);
+  const auto after = std::make_shared<const View>(plan_now(), next.name, std::move(outcome));
+  try {
+    keeper.put_file(*after, renaming.has_value());
+  } catch (const StoreError&) {
+    if (renaming) throw;  // without one, the keeper goes on trying, and says so
+  }
+  teacher = next.teacher;
+  taught_file = next.name;
+  publish(after);
+}
+
+Router LiveRouter::State::checked_refit(const Router& in_use, const Router& taught,
+                                        const std::vector<Example>& validation, Attempt& attempt) const {
+  if (options.check.empty()) {
+    const Refit result = refit(taught, {.validation = validation}, unless_stopping);
+    if (result.held_out > 0) std::tie(attempt.before, attempt.after) = std::pair(result.before, result.after);
+    if (!result.kept) fail("{}", result.reason);
+    return result.router;
+  }
+  Router refitted = fit_again(taught, validation, unless_stopping);
+  std::optional<std::string> why = budget_fault(taught, refitted, validation, unless_stopping);
+  if (!why) why = score(in_use, refitted, 0, attempt);
+  if (why) fail("{}", *why);
+  return refitted;
+}
+
+// A refit starts from the file and the lessons, never from an earlier refit, so that a restart needs one
+// fit.
+void LiveRouter::State::try_refit(Attempt& attempt) {
+  std::shared_ptr<void> alone;
+  if (shared != nullptr) {
+    alone = shared->lock("refitting " + options.name, {.wait = {}, .lease = std::chrono::hours(1)});
+    catch_up();
+  }
+  std::unique_lock lock(teaching);
+  const std::shared_ptr<const View> before = view();
+  Teacher aside = teacher;
+  lessons_at_refit = before->plan.lessons.size();
+  lock.unlock();
+  if (before->plan.frozen) fail<StateConflict>("the router's learning is frozen; thaw it first");
+  const bool is_anothers = shared != nullptr && !alone;
+  if (is_anothers || (before->outcome.refit && before->outcome.fitted == before->plan.lessons.size())) {
+    attempt.outcome = Attempt::Outcome::kUnchanged;
+    attempt.message =
+        is_anothers ? "another replica is refitting it" : "nothing has been learned since the last refit";
+    return;
+  }
+  Plan plan = before->plan;
+  plan.refits = {};
+  std::vector<Example> validation;
+  if (!options.validation.empty()) {
+    for (Example& example : read_examples(options.validation)) {
+      if (!plan.erased->matches(example.request))
+        validation.push_back({live::storable(std::move(example.request)), std::move(example.route)});
+    }
+  } else if (aside.file().needs_validation()) {
+    fail(
+        "the router was calibrated on validation examples, and a refit without them would lose that and any "
+        "error budget; start the server with --validate FILE, or give the router `validate`");
+  }
+  live::Taught fitted = aside.teach(plan, unless_stopping).taught;
+  fitted.router = checked_refit(before->snapshot->router, fitted.router, validation, attempt);
+
+  const StoredChange entry = aside.refit_for(plan, std::move(validation));
+  change([&] {
+    if (view()->plan.frozen) fail<StateConflict>("the router's learning was frozen meanwhile; thaw it first");
+    if (live::has_text_of(*view()->plan.erased, entry))
+      fail<StateConflict>("one of its validation examples was erased meanwhile; refit the router again");
+    teacher.remember(entry, fitted);
+    attempt.message =
+        fmt::format("now at version {}", teach_and_commit({.time = record_time(), .change = entry}).version);
+  });
+  attempt.outcome = Attempt::Outcome::kKept;
+}
+
+Attempt LiveRouter::State::make(std::string_view what, const std::function<void(Attempt&)>& work,
+                                Attempt& last) {
+  Attempt attempt;
+  try {
+    work(attempt);
+  } catch (const std::exception& error) {
+    if (is_starting && dynamic_cast<const live::UnrelatedFile*>(&error) != nullptr) throw;
+    attempt.outcome = Attempt::Outcome::kRefused;
+    attempt.message = error.what();
+  }
+  attempt.time = record_time();
+  const bool is_refused = attempt.outcome == Attempt::Outcome::kRefused;
+  say(fmt::format("{}{}: {}", what, is_refused ? " refused" : "", attempt.message));
+  const std::scoped_lock lock(reading);
+  return last = attempt;
+}
+
+Attempt LiveRouter::State::reload(const std::optional<std::string>& if_settled_at) {
+  const std::scoped_lock lock(reloading);
+  const std::string stamp = stamp_of_file();
+  if (if_settled_at &&
+      (stamp == tried || stamp != *if_settled_at || !store.is_reachable() || !store.is_writable()))
+    return {};
+  const std::string tried_before = std::exchange(tried, stamp);
+  const auto work = [&](Attempt& attempt) {
+    try {
+      try_reload(attempt, if_settled_at ? Occasion::kFileChanged : Occasion::kRequest);
+    } catch (const StoreError&) {
+      tried = tried_before;  // no fault of the file's
+      throw;
+    }
+  };
+  return make("reload", work, last_reload);
+}
+
+void LiveRouter::State::watch() {
+  std::string seen;
+  for (std::unique_lock lock(reading);
+       !wake.wait_for(lock, options.watch_every, [this] { return stopping.load(); });) {
+    lock.unlock();
+    reload(seen);
+    seen = stamp_of_file();
+    lock.lock();
+  }
+}
+
+Attempt LiveRouter::State::offer_own_file() {
+  const auto work = [this](Attempt& attempt) {
+    const std::string own = std::exchange(unoffered, "");
+    try {
+      try_reload(attempt, Occasion::kStart);
+    } catch (const StoreError&) {
+      unoffered = own;
+      throw;
+    }
+  };
+  return make("reload", work, last_reload);
+}
+
+void LiveRouter::State::keep_offering() {
+  constexpr std::chrono::seconds kLongestPause{60};
+  for (std::chrono::seconds pause{1};;) {
+    if (std::unique_lock lock(reading); wake.wait_for(lock, pause, [this] { return stopping.load(); }))
+      return;
+    if (!store.is_reachable()) continue;
+    const std::scoped_lock lock(reloading);
+    if (!unoffered.empty()) offer_own_file();
+    if (unoffered.empty()) return;
+    pause = std::min(2 * pause, kLongestPause);
+  }
+}
+
+bool LiveRouter::State::start_refit() {
+  const std::scoped_lock lock(reading);
+  if (last_refit.outcome == Attempt::Outcome::kRunning) return false;
+  if (refitter.joinable()) refitter.join();  // it has done all but return
+  refitter =
+      std::thread([this] { make("refit", [this](Attempt& attempt) { try_refit(attempt); }, last_refit); });
+  last_refit = {Attempt::Outcome::kRunning, record_time()};
+  return true;
+}
+
+void LiveRouter::State::refit_if_due() {
+  const std::shared_ptr<const View> now = view();
+  const std::size_t lessons = now->plan.lessons.size();
+  lessons_at_refit = std::min(lessons_at_refit, lessons);
+  if (options.refit_after > 0 && !now->plan.frozen &&
+      lessons - std::max(lessons_at_refit, now->outcome.fitted) >= options.refit_after)
+    start_refit();
+}
+
+}  // namespace turnout

@@ -1,0 +1,70 @@
+// Where router files come from, and how the log passes from one to the next.
+#include <utility>
+
+#include "serving/live/packing.h"
+#include "serving/live/state.h"
+#include "routing/router/llm_router.h"
+#include "routing/router/router_file.h"
+#include "routing/router/state.h"
+
+namespace turnout {
+namespace {
+
+constexpr const char* kStoredFile = "the store's router file";
+
+}  // namespace
+
+LiveRouter::State::Edition LiveRouter::State::edition_of(Safetensors contents, const std::string& shown,
+                                                         const Runtime& how,
+                                                         std::span<const Router> peers) const {
+  const Router router = Router::State::to_router(*router_from(contents, shown, options.loading, how, peers));
+  require_llm_url(Router::State::of(router));
+  return {router.info().version, live::Teacher(std::make_shared<const live::RouterFile>(
+                                     router, options.loading, std::move(contents)))};
+}
+
+LiveRouter::State::Edition LiveRouter::State::read_edition(const Runtime& how,
+                                                           std::span<const Router> peers) const {
+  return edition_of(live::read_contents(options.file, peers), options.file, how, peers);
+}
+
+Safetensors LiveRouter::State::stored_contents(const SharedStore::Head& stored,
+                                               std::span<const Router> peers) const {
+  const auto feed = [&](const ByteSink& sink) {
+    return shared->stored_router(options.name, stored.file, sink).has_value();
+  };
+  std::optional<Safetensors> contents = live::receive(feed, kStoredFile, peers);
+  if (!contents) throw Overtaken();
+  return *std::move(contents);
+}
+
+LiveRouter::State::Edition LiveRouter::State::stored_edition(const SharedStore::Head& stored,
+                                                             const Runtime& how,
+                                                             std::span<const Router> peers) const {
+  return {stored.file_note, edition_of(stored_contents(stored, peers), kStoredFile, how, peers).teacher};
+}
+
+std::optional<Outline> LiveRouter::State::accepted_outline() {
+  std::unique_lock lock(committing);
+  const SharedStore::Head stored = head;
+  const bool is_served = !taught_file.empty() && (shared == nullptr || taught_file == stored.file);
+  const Router in_use = view()->outcome.file->router();
+  lock.unlock();
+  return is_served ? live::outline_of(in_use)
+                   : live::accepted_outline(store, options.name, stored, {&in_use, 1});
+}
+
+std::optional<Entry> LiveRouter::State::renaming_for(const Edition& next,
+                                                     const std::optional<Outline>& accepted,
+                                                     const live::Plan& plan, Occasion occasion) {
+  // Whatever an earlier release had set aside with this very file stays so.
+  if (!accepted && !plan.log.empty() && live::was_last_served(store, options.name, next.name))
+    return std::nullopt;
+  std::optional<StoredChange> renaming = live::follow_routes(
+      accepted, live::outline_of(next.teacher.file().router()), plan, options.name,
+      occasion == Occasion::kStart ? options.directions : Directions(), shared != nullptr, heeded);
+  if (!renaming) return std::nullopt;
+  return Entry{.time = record_time(), .change = *std::move(renaming)};
+}
+
+}  // namespace turnout

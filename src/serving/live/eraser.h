@@ -1,0 +1,71 @@
+// Erasing a text from a store and from all its routers, whether they are served here or not.
+#pragma once
+
+#include <shared_mutex>
+#include <thread>
+
+#include "serving/live/live_router.h"
+
+namespace turnout {
+
+// On a shared store it also finishes, in the background, any replica's erasure that was cut short or not
+// purged, and makes those again that the database has lost, as in a restore. Thread-safe.
+class Eraser {
+ public:
+  // Of the shared store's lock that an erasure holds.
+  static constexpr const char* kLock = "erasing";
+
+  // The routers outlive it.
+  Eraser(Store& store, const std::vector<std::unique_ptr<LiveRouter>>& routers, LiveRouter::Log log);
+  ~Eraser();
+
+  struct Found {
+    Store::Erased stored;
+    std::size_t in_files = 0;
+
+    std::size_t sum() const { return stored.decisions + stored.entries + in_files; }
+  };
+  // What erase() would find now.
+  Found count(const Erasure& erasure);
+  // Store::purge() is to follow.
+  Found erase(const Erasure& erasure);
+
+  // Keeps erasures out, here and on other replicas. Whoever copies a stored text must not bring it back after
+  // it has been erased.
+  struct Pause {
+    std::shared_lock<std::shared_mutex> here;
+    std::shared_ptr<void> elsewhere;
+  };
+  Pause pause();
+
+ private:
+  std::shared_ptr<void> lock_among_replicas(const SharedStore::LockTerms& terms);
+  std::vector<LiveRouter*> able_routers() const;
+  std::set<std::string> other_routers(const std::vector<LiveRouter*>& able);
+  Found apply(const Erasure& erasure);
+  std::size_t erase_from_unserved(const std::string& router, const Erasure& erasure);
+  void drop_snapshots(const std::string& router);
+
+  // These are for a shared store alone.
+  void keep_finishing();
+  std::vector<StoredErasure> read_unfinished();
+  void read_erasures();  // needs `reading_`
+  bool finish();
+
+  Store& store_;
+  SharedStore* const shared_ = SharedStore::of(store_);
+  const std::vector<std::unique_ptr<LiveRouter>>& routers_;
+  const LiveRouter::Log log_;
+  std::shared_mutex erasing_;
+
+  std::mutex reading_;  // after `erasing_`; it guards the next three
+  std::string ticket_;
+  std::vector<StoredErasure> known_;
+  std::map<const LiveRouter*, std::string> told_;  // the ticket of those that a stuck router has been given
+
+  std::atomic<bool> is_closing_{false};
+  Bell closing_;
+  std::thread finisher_;
+};
+
+}  // namespace turnout

@@ -1,0 +1,41 @@
+// What one entry of a log does to a router.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "serving/live/router_file.h"
+#include "serving/live/sequence.h"
+#include "turnout/learning.h"
+
+namespace turnout {
+struct Precedent;
+}
+
+namespace turnout::live {
+
+// What became of a lesson that did not go as it was meant.
+struct Remark {
+  std::size_t lesson;  // its place among them
+  bool is_set_aside;
+  std::string reason;
+};
+
+struct Taught {
+  Router router;
+  Sequence<Remark> remarks{};  // in the order of their lessons
+};
+
+// Teaches the entry, or sets it aside if the file contradicts it or the router cannot learn it.
+void teach_one(const RouterFile& file, const Entry& entry, std::size_t place, Taught& taught,
+               const ProgressCallback& progress);
+// The same for entries of plain examples, whose places start at `first`, with as few lessons as will do.
+void teach_examples(const RouterFile& file, std::span<const Entry* const> entries, std::size_t first,
+                    Taught& taught, const ProgressCallback& progress, const Precedent* precedent = nullptr);
+
+// Whether the change is an example that would count as a correction.
+bool gets_wrong(const Router& router, const StoredChange& change);
+bool has_route(const Router& router, const std::string& route);
+
+}  // namespace turnout::live

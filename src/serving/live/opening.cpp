@@ -1,0 +1,327 @@
+#include "serving/live/opening.h"
+
+#include <fmt/chrono.h>
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "base/utf8.h"
+#include "serving/live/following.h"
+#include "serving/live/inheriting.h"
+#include "serving/live/keeper.h"
+#include "routing/router/router_file.h"
+#include "serving/store/migration.h"
+#include "serving/store/shared_store.h"
+
+namespace turnout {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A log that was let go stays in the store, under a name with this start.
+constexpr std::string_view kDropped = "dropped/";
+
+enum class Kinship { kUnrelated, kUnknown, kSame };
+
+SharedStore::Head head_of(Store& store, const std::string& router) {
+  SharedStore* const shared = SharedStore::of(store);
+  return shared != nullptr ? shared->tail(router, {}).head : SharedStore::Head();
+}
+
+std::optional<StoredRows> rows_in(const fs::path& file) try {
+  return stored_rows(read_safetensors(file));
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+Kinship kinship_of(Store& store, const std::string& router, const fs::path& file) {
+  const std::optional<StoredRows> rows = rows_in(file);
+  if (!rows) return Kinship::kUnknown;
+  if (const std::optional<Outline> accepted =
+          live::accepted_outline(store, router, head_of(store, router), {})) {
+    const bool is_related = Succession(*accepted, outline_of(rows->examples, rows->info.routes)).is_related;
+    return is_related ? Kinship::kSame : Kinship::kUnrelated;
+  }
+  return live::was_last_served(store, router, rows->info.version) ? Kinship::kSame : Kinship::kUnknown;
+}
+
+// Those with entries, and those with nothing but a file, sorted.
+std::set<std::string> known_routers(Store& store) {
+  std::set<std::string> names;
+  for (std::string& name : store.routers()) names.insert(std::move(name));
+  for (const Blob& blob : store.blobs()) {
+    if (blob.name == live::kAcceptedFile) names.insert(blob.router);
+  }
+  std::erase_if(names, [](const std::string& name) { return name.starts_with(kDropped); });
+  return names;
+}
+
+class Logs {
+ public:
+  Logs(Store& store, const LiveRouter::Log& log) : store_(store), log_(log), names_(store.routers()) {}
+
+  bool has_entries(const std::string& router) const { return std::ranges::count(names_, router) > 0; }
+
+  void move(const std::string& from, const std::string& to) {
+    store_.rename_router(from, to);
+    if (has_entries(from)) say(fmt::format("the changes to '{}' now belong to '{}'", from, to));
+    names_ = store_.routers();
+  }
+
+  // Nobody will erase from the routers that the store keeps for it, so those go.
+  void drop(const std::string& router) {
+    for (const Blob& blob : store_.blobs()) {
+      if (blob.router == router && blob.kind != BlobKind::kPlain) store_.drop_blob(router, blob.name);
+    }
+    if (SharedStore* const shared = SharedStore::of(store_)) {
+      if (!shared->commit(router, head_of(store_, router), {.file = StoredRouter(), .fit = StoredRouter()}))
+        fail<StoreError>("a replica is still changing '{}'; stop it first", excerpt(router));
+    }
+    if (!has_entries(router)) return;
+    dropped_.insert(router);
+    const std::int64_t now = record_time();
+    const std::string name =
+        fmt::format("{}{}/{:%Y%m%dT%H%M%S}.{:03}", kDropped, router, fmt::gmtime(now / 1000), now % 1000);
+    store_.rename_router(router, name);
+    names_ = store_.routers();
+    say(fmt::format("the changes to '{0}' no longer count; --move-changes '{1}={0}' brings them back", router,
+                    name));
+  }
+
+  void report_undropped(const std::set<std::string>& routers) const {
+    for (const std::string& router : routers) {
+      if (dropped_.contains(router)) continue;
+      say(fmt::format("--drop-changes '{}' has no effect on this store: {}", router,
+                      has_entries(router)
+                          ? "the router of that name is served; to take its changes back, roll back"
+                          : "it has no changes under that name"));
+    }
+  }
+
+  void say(const std::string& line) const {
+    if (log_) log_(printable(line));
+  }
+
+ private:
+  Store& store_;
+  const LiveRouter::Log& log_;
+  std::vector<std::string> names_;
+  std::set<std::string> dropped_;
+};
+
+// For each log that no router of its name is served for, the router that gets it.
+std::map<std::string, std::string> heirs_of(const std::vector<LiveOptions>& routers,
+                                            const Directions& directions, Store& store, const Logs& logs) {
+  const auto is_served = [&](const std::string& name) {
+    return std::ranges::count(routers, name, &LiveOptions::name) > 0;
+  };
+  std::map<std::string, std::string> heirs;
+  const auto is_heir = [&](const std::string& name) {
+    return std::ranges::any_of(heirs, [&](const auto& pair) { return pair.second == name; });
+  };
+  for (const auto& [from, to] : directions.moved_logs) {
+    if (!is_served(to))
+      fail<UsageError>("--move-changes: no router '{}' is served; name one that is", excerpt(to));
+    if (from == to) continue;
+    if (!logs.has_entries(from)) {  // they may have been moved at an earlier start
+      logs.say(fmt::format("--move-changes '{0}={1}' has no effect: this store has no changes to '{0}'", from,
+                           to));
+      continue;
+    }
+    if (is_served(from))
+      fail<UsageError>("--move-changes: '{}' is served too, and keeps its changes", excerpt(from));
+    if (is_heir(to) || (live::has_changes(store, to) && !directions.dropped_logs.contains(to))) {
+      fail<UsageError>(
+          "--move-changes: '{0}' has other changes, and two logs cannot be joined; add "
+          "--drop-changes '{0}' to replace those",
+          excerpt(to));
+    }
+    heirs[from] = to;
+  }
+
+  const std::set<std::string> known = known_routers(store);
+  std::vector<const LiveOptions*> newcomers;
+  for (const LiveOptions& router : routers) {
+    if (!known.contains(router.name) && !is_heir(router.name) && head_of(store, router.name).file.empty())
+      newcomers.push_back(&router);
+  }
+  for (const std::string& name : known) {
+    if (is_served(name) || heirs.contains(name) || directions.dropped_logs.contains(name)) continue;
+    std::vector<std::string> kin;
+    bool may_have_kin = false;
+    for (const LiveOptions* router : newcomers) {
+      const Kinship kinship = kinship_of(store, name, router->file);
+      if (kinship == Kinship::kSame) kin.push_back(router->name);
+      may_have_kin = may_have_kin || kinship != Kinship::kUnrelated;
+    }
+    // Other replicas may be serving it, under that name.
+    if (store.is_shared() && !may_have_kin) {
+      logs.say(fmt::format("the store has changes to '{}', which this replica does not serve", name));
+    } else if (!store.is_shared() && kin.size() == 1 && !is_heir(kin[0])) {
+      heirs[name] = kin[0];
+    } else if (live::has_changes(store, name)) {
+      fail<live::OrphanedChanges>(
+          "the store has changes to '{0}', and no router of that name is served; serve it too, or start with "
+          "--move-changes '{0}={1}' to give them to that router, or with --drop-changes '{0}' to let them "
+          "go{2}",
+          excerpt(name), kin.empty() ? "ROUTER" : excerpt(kin[0]),
+          store.is_shared() ? "; first stop the replicas that serve it" : "");
+    }
+  }
+  return heirs;
+}
+
+void settle_logs(const std::vector<LiveOptions>& routers, const Directions& directions, Store& store,
+                 Logs& logs) {
+  for (const auto& [from, to] : heirs_of(routers, directions, store, logs)) {
+    if (logs.has_entries(to)) logs.drop(to);
+    logs.move(from, to);
+  }
+  for (const std::string& name : known_routers(store)) {
+    const bool is_let_go =
+        directions.dropped_logs.contains(name) || (!store.is_shared() && !logs.has_entries(name));
+    if (is_let_go && std::ranges::count(routers, name, &LiveOptions::name) == 0) logs.drop(name);
+  }
+}
+
+// The default stores of other router files in its folder, of the same extension. Those files may be gone.
+std::vector<fs::path> stores_near(const fs::path& file) {
+  std::vector<fs::path> stores;
+  std::error_code error;
+  for (fs::directory_iterator entry(file.has_parent_path() ? file.parent_path() : ".", error);
+       !error && entry != fs::directory_iterator(); entry.increment(error)) {
+    const fs::path former = file.parent_path() / entry->path().stem();
+    if (entry->path().filename() == store_beside(former).filename() && former.extension() == file.extension())
+      stores.push_back(store_beside(former));
+  }
+  std::ranges::sort(stores);
+  return stores;
+}
+
+// A store that may be the file's.
+struct LeftStore {
+  fs::path store;
+  std::string router;
+  Kinship kinship;
+  bool is_named;  // by the directions
+  bool has_own_file = false;
+};
+
+// One whose own file is still there. It may be in use, so the files are compared instead of opening it.
+std::optional<LeftStore> kept_store_at(const fs::path& path, const fs::path& file,
+                                       const Directions& directions) try {
+  check_sqlite_store(path);
+  const auto outline_in = [](const fs::path& router) {
+    const std::optional<StoredRows> rows = rows_in(router);
+    return rows ? std::optional(outline_of(rows->examples, rows->info.routes)) : std::nullopt;
+  };
+  for (const std::string& name : changed_routers(path)) {
+    if (directions.moved_logs.contains(name)) return LeftStore{path, name, Kinship::kSame, true};
+    if (directions.dropped_logs.contains(name) || name.starts_with(kDropped)) continue;
+    std::optional<Outline> theirs = outline_in(file.parent_path() / (name + file.extension().string()));
+    if (!theirs) theirs = outline_in(fs::path(path).replace_extension());
+    if (const std::optional<Outline> ours = outline_in(file);
+        theirs && ours && Succession(*theirs, *ours).is_related)
+      return LeftStore{path, name, Kinship::kSame, false, true};
+  }
+  return std::nullopt;
+} catch (const StoreError&) {
+  return std::nullopt;  // another program's
+}
+
+std::optional<LeftStore> left_store_at(const fs::path& path, const fs::path& file,
+                                       const Directions& directions) {
+  try {
+    check_sqlite_store(path);
+  } catch (const StoreError&) {
+    return std::nullopt;  // another program's
+  }
+  const std::unique_ptr<Store> store = open_sqlite_store(path);
+  const std::vector<std::string> changed = store->routers();
+  std::optional<LeftStore> best;
+  for (const std::string& name : known_routers(*store)) {
+    if (directions.moved_logs.contains(name)) return LeftStore{path, name, Kinship::kSame, true};
+    if (directions.dropped_logs.contains(name)) continue;
+    const Kinship kinship = kinship_of(*store, name, file);
+    if (!changed.empty() && kinship > (best ? best->kinship : Kinship::kUnrelated))
+      best = {path, name, kinship, false};
+  }
+  return best;
+}
+
+}  // namespace
+
+std::vector<std::unique_ptr<LiveRouter>> open_routers(std::vector<LiveOptions> routers,
+                                                      const Directions& directions, Store& store,
+                                                      const Runtime& runtime, const LiveRouter::Log& log) {
+  Logs logs(store, log);
+  settle_logs(routers, directions, store, logs);
+  std::set<std::string> names;
+  const std::set<std::string> known = known_routers(store);
+  for (const LiveOptions& options : routers) {
+    // A misspelt name must leave no log behind.
+    std::error_code error;
+    if (known.contains(options.name) || fs::exists(options.file, error)) names.insert(options.name);
+  }
+  live::inherit_erasures(store, names);
+  std::vector<std::unique_ptr<LiveRouter>> opened;
+  std::vector<Router> peers;
+  for (LiveOptions& options : routers) {
+    options.directions = directions;
+    try {
+      opened.push_back(std::make_unique<LiveRouter>(options, store, runtime, peers, log));
+    } catch (const live::OrphanedChanges&) {
+      // Only now, so that a direction which stays in a service's command line drops nothing else.
+      if (!directions.dropped_logs.contains(options.name)) throw;
+      logs.drop(options.name);
+      live::inherit_erasures(store, {options.name});
+      opened.push_back(std::make_unique<LiveRouter>(options, store, runtime, peers, log));
+    }
+    peers.push_back(opened.back()->now()->router);
+  }
+  logs.report_undropped(directions.dropped_logs);
+  return opened;
+}
+
+fs::path store_beside(const fs::path& file) {
+  return file.string() + ".sqlite";
+}
+
+void bring_store_along(const LiveOptions& router, const Directions& directions, const LiveRouter::Log& log) {
+  const fs::path& file = router.file;
+  std::error_code error;
+  if (fs::exists(fs::symlink_status(store_beside(file), error))) return;
+  std::vector<LeftStore> candidates;
+  for (const fs::path& path : stores_near(file)) {
+    const bool has_own_file = fs::exists(fs::symlink_status(fs::path(path).replace_extension(), error));
+    if (std::optional<LeftStore> found =
+            (has_own_file ? kept_store_at : left_store_at)(path, file, directions))
+      candidates.push_back(*std::move(found));
+  }
+  if (candidates.empty()) return;
+  auto chosen = std::ranges::find(candidates, true, &LeftStore::is_named);
+  if (chosen == candidates.end()) {
+    chosen = std::ranges::min_element(candidates, {}, &LeftStore::has_own_file);
+    if (chosen->has_own_file) {
+      fail(
+          "{0}: has changes to '{1}', and {2} holds the same router, which a new store would serve without "
+          "their corrections, switches and erasures; start with --store {0} to keep them, or with "
+          "--drop-changes '{1}' to leave them there and start afresh",
+          chosen->store.string(), excerpt(chosen->router), file.string());
+    }
+    if (std::ranges::count(candidates, false, &LeftStore::has_own_file) > 1 ||
+        chosen->kinship != Kinship::kSame) {
+      fail(
+          "{0}: has changes to '{1}', whose file is gone and may now be {2}; start with --move-changes "
+          "'{1}={3}' "
+          "if it is, or with --drop-changes '{1}' to leave them where they are",
+          chosen->store.string(), excerpt(chosen->router), file.string(), excerpt(router.name));
+    }
+  }
+  move_sqlite_store(chosen->store, store_beside(file));
+  if (log)
+    log(printable(
+        fmt::format("the store {} is now {}", chosen->store.string(), store_beside(file).string())));
+}
+
+}  // namespace turnout

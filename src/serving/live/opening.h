@@ -1,0 +1,20 @@
+// Matches the logs in a store with the routers that are to be served, whatever those are called now.
+#pragma once
+
+#include "serving/live/live_router.h"
+
+namespace turnout {
+
+// They share their models where they can. Throws if the store has changes that belong to none of them for
+// certain, and of which the directions say nothing.
+std::vector<std::unique_ptr<LiveRouter>> open_routers(std::vector<LiveOptions> routers,
+                                                      const Directions& directions, Store& store,
+                                                      const Runtime& runtime, const LiveRouter::Log& log);
+
+// The SQLite store that a router file has by default.
+std::filesystem::path store_beside(const std::filesystem::path& file);
+// If its file has no such store, but was renamed and has left one behind, renames that too. Throws if it may
+// have, or if it is a copy of a router whose store has changes.
+void bring_store_along(const LiveOptions& router, const Directions& directions, const LiveRouter::Log& log);
+
+}  // namespace turnout

@@ -1,0 +1,87 @@
+#include "serving/live/packing.h"
+
+#include <fstream>
+#include <iomanip>
+#include <sstream>
+
+#include "base/fail.h"
+#include "base/file.h"
+#include "routing/router/router_file.h"
+#include "routing/router/state.h"
+
+namespace turnout::live {
+namespace {
+
+constexpr const char* kRemarks = "remarks";
+
+TensorMap weights_of(std::span<const Router> peers) {
+  TensorMap weights;
+  for (const Router& peer : peers) {
+    if (peer.info().bundled)
+      add_with_prefix(weights, "bundle.weights.", Router::State::of(peer).loaded->model.files.tensors);
+  }
+  return weights;
+}
+
+// With them, whoever loads a router need not teach what it covers.
+std::string text_of(const Sequence<Remark>& remarks) {
+  std::ostringstream text;
+  for (const Remark& remark : remarks.from(0))
+    text << remark.lesson << ' ' << remark.is_set_aside << ' ' << std::quoted(remark.reason) << '\n';
+  return text.str();
+}
+
+}  // namespace
+
+std::optional<Safetensors> receive(const Feed& feed, const std::string& name, std::span<const Router> peers,
+                                   std::optional<std::uint64_t> size) try {
+  SafetensorsAssembler assembler(size, weights_of(peers));
+  if (!feed([&](std::string_view chunk) { assembler.add(chunk); })) return std::nullopt;
+  return std::move(assembler).finish();
+} catch (const DamagedFile& error) {
+  refuse_damaged_router(DamagedFile(fmt::format("{}: {}", name, error.what())));
+}
+
+Safetensors read_contents(const std::filesystem::path& file, std::span<const Router> peers) {
+  std::error_code error;
+  const std::uint64_t size = std::filesystem::file_size(file, error);
+  if (error) fail("{}: cannot open: {}; check the path", file.string(), error.message());
+  std::ifstream stream(file, std::ios::binary);
+  if (!stream) fail("{}: cannot open: {}; check the path", file.string(), system_error_text());
+  const auto feed = [&](const ByteSink& sink) {
+    for (std::string chunk(kChunkBytes, '\0'); stream.read(chunk.data(), kChunkBytes).gcount() > 0;)
+      sink(std::string_view(chunk).substr(0, stream.gcount()));
+    return true;
+  };
+  return *receive(feed, file, peers, size);
+}
+
+std::optional<Safetensors> read_contents(Store& store, const Blob& blob, std::span<const Router> peers) {
+  const auto feed = [&](const ByteSink& sink) { return store.read_blob(blob, sink); };
+  return receive(feed, "the store's " + blob.name, peers, blob.size);
+}
+
+Safetensors pack(const Taught& taught) {
+  Safetensors contents = router_contents(Router::State::of(taught.router), {});
+  if (taught.remarks.empty()) return contents;
+  contents.tensors[kRemarks] = Tensor::of_text(text_of(taught.remarks));
+  contents.metadata["checksum"] = content_checksum(contents);
+  return contents;
+}
+
+Taught unpack(const Safetensors& contents, const std::string& name, const RouterFile& file) {
+  Taught taught{Router::State::to_router(*router_from(contents, name, file.router()))};
+  if (const auto found = contents.tensors.find(kRemarks); found != contents.tensors.end())
+    taught.remarks = remarks_in(std::string(found->second.bytes));
+  return taught;
+}
+
+Sequence<Remark> remarks_in(const std::string& text) {
+  Sequence<Remark> remarks;
+  std::istringstream lines(text);
+  for (Remark remark{}; lines >> remark.lesson >> remark.is_set_aside >> std::quoted(remark.reason);)
+    remarks.push_back(remark);
+  return remarks;
+}
+
+}  // namespace turnout::live

@@ -1,0 +1,101 @@
+// What a log asks for, worked out without a router.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "serving/live/live_router.h"
+#include "serving/live/sequence.h"
+
+namespace turnout::live {
+
+struct Record {
+  explicit Record(Entry given);
+
+  Entry entry;
+  std::uint64_t digest = 0;  // of its time and its change; the number is not known until it is committed
+  std::size_t weight = 1;    // how many entries it counts as while it waits
+};
+
+// Oldest first.
+using ChangeLog = Sequence<std::shared_ptr<const Record>>;
+
+ChangeLog with_entry(ChangeLog log, Entry entry);
+// Under the number that it will have unless a switch comes first, which changes nothing for the router.
+ChangeLog with_next(const ChangeLog& log, Entry entry);
+
+// Of the first entry with a higher number.
+std::size_t place_after(const ChangeLog& log, std::int64_t number);
+std::optional<std::size_t> place_of_entry(const ChangeLog& log, std::int64_t number);
+
+// Whether it changes the router's examples or routes.
+bool is_lesson(StoredChange::Kind kind);
+bool is_switch(StoredChange::Kind kind);
+// Neither an undo nor a rollback takes it back.
+bool is_final(StoredChange::Kind kind);
+
+bool has_text_of(const Erasure& erasure, StoredChange change);
+
+std::uint64_t chained(std::uint64_t key, std::uint64_t value);
+
+struct Version {
+  // Nothing if it is not of the form "FILE.ENTRY".
+  static std::optional<Version> parse(std::string_view text);
+  std::string text() const;
+
+  std::string file;
+  std::int64_t entry = 0;
+};
+
+// An entry that counts.
+struct Step {
+  std::shared_ptr<const Record> record;  // with the names that its routes have now
+  std::size_t place;                     // in the log
+  std::int64_t since;       // the number of the entry that put it in force: its own, or its approval's
+  std::uint64_t chain = 0;  // a hash of it and all the lessons before it
+  std::size_t run = 0;  // the first of the examples in a row that end with it; its successor, if it is none
+};
+
+class Plan {
+ public:
+  struct Standing {
+    EntryState::Status status;            // none is yet set aside
+    std::int64_t version;                 // the number of the last entry up to it that did not wait
+    std::optional<std::size_t> lesson{};  // its place among the lessons
+  };
+
+  explicit Plan(ChangeLog whole);
+  // Plan(other), in a time that does not depend on the log's length if `other` only adds to it and takes
+  // nothing back.
+  Plan of(ChangeLog other) const;
+
+  // With the names that its routes have now.
+  std::shared_ptr<const Record> record_now(std::size_t place) const;
+  // Each name that a route has had, and the one that it has now.
+  std::map<std::string, std::string> former_names() const;
+  std::int64_t last_applied() const { return standings.empty() ? 0 : standings.back().version; }
+
+  ChangeLog log;
+  Sequence<Standing> standings;  // by place
+  // These two are in the order in which they came into force.
+  Sequence<Step> lessons;
+  Sequence<Step> refits;
+  std::map<std::string, std::size_t> switched_off;  // each route, and the place of the entry that did it
+  std::map<std::string, std::size_t> waiting;       // the weight of each key's entries that do
+  std::shared_ptr<const Erasure> erased;
+  std::uint64_t erased_digest = 0;
+  bool frozen = false;
+
+ private:
+  void add(bool is_undone);
+  void add_lesson(std::size_t place, std::int64_t since, Standing& standing);
+  void approve(std::int64_t number, std::int64_t approval);
+  void rename_switches(const StoredChange& renaming);
+
+  std::vector<std::size_t> renamings_;  // their places
+};
+
+}  // namespace turnout::live

@@ -1,0 +1,170 @@
+#include "serving/live/router_file.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+#include <sstream>
+#include <utility>
+
+#include "base/hash.h"
+#include "serving/live/erased_rows.h"
+#include "serving/live/plan.h"
+#include "routing/router/llm_cards.h"
+#include "routing/router/llm_router.h"
+#include "routing/router/router_file.h"
+#include "routing/router/state.h"
+#include "turnout/learning.h"
+
+namespace turnout::live {
+namespace {
+
+using Kind = StoredChange::Kind;
+
+constexpr const char* kStandsFor = "stands_for";
+
+const ExampleStore& examples_of(const Router& router) {
+  return Router::State::of(router).examples;
+}
+
+Revision with_routes_unchanged(const Router::State& state, const std::vector<std::size_t>& removed) {
+  std::vector<std::size_t> routes(state.info.routes.size());
+  std::iota(routes.begin(), routes.end(), 0);
+  return {routes, routes, removed};
+}
+
+// A route that would be left with nothing is known by its name from then on.
+Lesson removal_of(const Router::State& state, const std::vector<std::size_t>& rows) {
+  const ExampleStore& store = state.examples;
+  Lesson lesson{.time = 0};
+  std::vector<std::int32_t> labels = store.routes();
+  for (const std::size_t row : rows) {
+    labels[row] = -1;
+    if (store.origin(row) == Origin::kExample) {
+      lesson.remove_ids.push_back(store.identity(row).id);
+    } else if (store.has_texts()) {
+      lesson.remove_examples.push_back(store.request(row));
+    }
+  }
+  const std::set<std::int32_t> left(labels.begin(), labels.end());
+  for (std::int32_t route = 0; route < std::ssize(state.info.routes); ++route) {
+    const std::string& name = state.info.routes[route];
+    if (!left.contains(route)) lesson.routes.push_back({name, spelled_out(name)});
+  }
+  return lesson;
+}
+
+// For methods that cannot forget. What was fitted stays.
+Router without_texts_of(Router::State state, const std::vector<std::size_t>& rows, const LlmEndpoint& llm) {
+  state.examples = state.examples.revised(with_routes_unchanged(state, rows), {});
+  if (!state.llm || !state.examples.has_texts()) return Router::State::to_router(std::move(state));
+  LlmManifest manifest = llm_manifest(state);
+  const CardMaker maker(state.examples, state.info.routes);
+  for (std::size_t route = 0; route < manifest.cards.size(); ++route)
+    manifest.cards[route] = maker.card(route);
+  return Router::State::to_router(llm_state(manifest, state.examples, llm));
+}
+
+}  // namespace
+
+RouterFile::RouterFile(Router loaded, const LoadOptions& options, Safetensors contents)
+    : router_(std::move(loaded)),
+      contents_(std::move(contents)),
+      llm_(options.llm),
+      source_(checksum()),
+      key_(fast_hash(hash())) {
+  if (const auto found = contents_.metadata.find(kStandsFor); found != contents_.metadata.end()) {
+    std::istringstream words(found->second);
+    words >> source_ >> key_;
+    for (std::size_t row = 0; words >> row;) lacking_.insert(row);
+  }
+  const std::vector<std::int64_t> hashes = examples_of(router_).hashes();
+  const std::vector<Origin> origins = examples_of(router_).origins();
+  for (std::size_t row = 0; row < hashes.size(); ++row) {
+    if (origins[row] == Origin::kExample) by_hash_.emplace_back(hashes[row], row);
+  }
+  std::ranges::sort(by_hash_);
+}
+
+std::string RouterFile::checksum() const {
+  const auto found = contents_.metadata.find("checksum");
+  return found == contents_.metadata.end() ? "" : found->second;
+}
+
+std::set<std::size_t> RouterFile::lacking_with(const std::vector<std::size_t>& rows) const {
+  std::set<std::size_t> all = lacking_;
+  all.insert(rows.begin(), rows.end());
+  return all;
+}
+
+std::uint64_t RouterFile::key_without(const std::vector<std::size_t>& rows) const {
+  const std::set<std::size_t> all = lacking_with(rows);
+  return std::accumulate(all.begin(), all.end(), key_, chained);
+}
+
+bool RouterFile::needs_validation() const {
+  return Router::State::of(router_).trained_with.validation;
+}
+
+std::span<const RouterFile::HashedRow> RouterFile::rows_hashed(std::int64_t hash) const {
+  const auto found = std::ranges::equal_range(by_hash_, hash, {}, &HashedRow::first);
+  return {found.begin(), found.end()};
+}
+
+std::vector<std::string> RouterFile::other_labels(const Request& request, const StoredChange& change) const {
+  const std::string wanted = change.kind == Kind::kRoute ? change.details.name : change.route.value_or("");
+  std::vector<std::string> labels;
+  for (const auto& [hash, row] : rows_hashed(hash_of(request))) {
+    const std::size_t route = examples_of(router_).route(row);
+    std::string label = route == kNoRoute ? "" : router_.info().routes[route];
+    if (label != wanted) labels.push_back(std::move(label));
+  }
+  return labels;
+}
+
+std::vector<std::string> RouterFile::other_labels(const StoredChange& change) const {
+  std::set<std::string> labels;
+  const auto add = [&](const Request& request) {
+    for (std::string& label : other_labels(request, change)) labels.insert(std::move(label));
+  };
+  if (change.kind == Kind::kExample) add(*change.request);
+  for (const Request& request : change.examples) add(request);
+  return {labels.begin(), labels.end()};
+}
+
+std::optional<std::string> RouterFile::contradiction(const Request& request,
+                                                     const StoredChange& change) const {
+  for (const std::string& label : other_labels(request, change)) {
+    if (!std::ranges::binary_search(change.overruled, label)) return label;
+  }
+  return std::nullopt;
+}
+
+RouterFile RouterFile::ignoring(const std::vector<std::size_t>& rows) const {
+  RouterFile rest = *this;
+  std::erase_if(rest.by_hash_,
+                [&](const HashedRow& row) { return std::ranges::binary_search(rows, row.second); });
+  return rest;
+}
+
+std::vector<std::size_t> RouterFile::rows_with(const Erasure& erased) const {
+  return live::rows_with(examples_of(router_), erased);
+}
+
+Router RouterFile::without(const std::vector<std::size_t>& rows) const {
+  if (rows.empty()) return router_;
+  const Router::State& state = Router::State::of(router_);
+  return state.keeps_rows() ? learn(router_, removal_of(state, rows)) : without_texts_of(state, rows, llm_);
+}
+
+Safetensors RouterFile::contents_without(const std::vector<std::size_t>& rows) const {
+  if (rows.empty()) return contents_;
+  Safetensors copy =
+      router_contents(Router::State::of(without(rows)), {}, under_prefix(contents_.tensors, "bundle."));
+  copy.metadata[kStandsFor] = fmt::format("{} {} {}", source_, key_, fmt::join(lacking_with(rows), " "));
+  copy.metadata["checksum"] = content_checksum(copy);
+  return copy;
+}
+
+}  // namespace turnout::live

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/safetensors.h"
+#include "serving/store/erasure.h"
+#include "turnout/router.h"
+
+namespace turnout::live {
+
+// The operator's router, and what it says of each text.
+class RouterFile {
+ public:
+  // The router was loaded from `contents`, and shares any model with them.
+  RouterFile(Router loaded, const LoadOptions& options, Safetensors contents);
+
+  const Router& router() const { return router_; }
+  const Safetensors& contents() const { return contents_; }
+  const std::string& hash() const { return router_.info().version; }
+  // Unlike the hash, it differs with all that a file holds, such as its texts or its model.
+  std::string checksum() const;
+  // A copy that contents_without() has made stands for the file that it was made from, so that the refits and
+  // snapshots of either hold for both. These are that file's checksum, and a hash of it and its erased rows.
+  const std::string& source() const { return source_; }
+  std::uint64_t key_without(const std::vector<std::size_t>& rows) const;
+  // Whether it was calibrated on validation examples, which a refit then needs too.
+  bool needs_validation() const;
+
+  // The labels that it gives the change's texts and the change does not, sorted; "" is no route.
+  std::vector<std::string> other_labels(const StoredChange& change) const;
+  // One that it has gained since the change was made, for one of its texts.
+  std::optional<std::string> contradiction(const Request& request, const StoredChange& change) const;
+  // One for which those rows give no labels, as in the copy that lacks them. They ascend.
+  RouterFile ignoring(const std::vector<std::size_t>& rows) const;
+
+  // They ascend.
+  std::vector<std::size_t> rows_with(const Erasure& erased) const;
+  // Any method's router, with those rows neither listed nor shown. The default method forgets them too.
+  Router without(const std::vector<std::size_t>& rows) const;
+  Safetensors contents_without(const std::vector<std::size_t>& rows) const;
+
+ private:
+  using HashedRow = std::pair<std::int64_t, std::size_t>;
+
+  std::vector<std::string> other_labels(const Request& request, const StoredChange& change) const;
+  std::set<std::size_t> lacking_with(const std::vector<std::size_t>& rows) const;
+  std::span<const HashedRow> rows_hashed(std::int64_t hash) const;
+
+  Router router_;
+  Safetensors contents_;
+  LlmEndpoint llm_;
+  std::string source_;
+  std::uint64_t key_;
+  std::set<std::size_t> lacking_;   // of the source's rows
+  std::vector<HashedRow> by_hash_;  // the examples, sorted
+};
+
+}  // namespace turnout::live

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "serving/live/teacher.h"
+
+namespace turnout::live {
+
+// All that follows from a router file and a log.
+struct View {
+  // `given` is of the plan's lessons and refits.
+  View(Plan whole, std::string file_hash, Outcome given);
+  // For a log that has gained no lesson or refit.
+  View with(ChangeLog longer) const { return {plan.of(std::move(longer)), file, outcome}; }
+
+  const ChangeLog& log() const { return plan.log; }
+  std::string version_at(std::int64_t entry) const { return Version{file, entry}.text(); }
+  EntryState::Status status(std::size_t place) const;
+  EntryState state(std::size_t place) const;
+  std::size_t count_set_aside() const;
+
+  Plan plan;
+  std::string file;
+  Outcome outcome;
+  // The place of the last switch, which is set aside, if the log asks for all routes to be off.
+  std::optional<std::size_t> last_switch;
+  std::shared_ptr<const Snapshot> snapshot;
+
+ private:
+  std::optional<Remark> remark_on(std::size_t place) const;
+};
+
+// What is learned must be what a store gives back.
+Request storable(Request request);
+
+// These check a change against the view, and complete it. They throw as LiveRouter::submit() does.
+StoredChange checked(StoredChange change, const View& view);
+StoredChange undo_of_key(const std::string& key, std::int64_t since, std::int64_t until, const View& view);
+
+}  // namespace turnout::live

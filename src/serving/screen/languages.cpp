@@ -1,0 +1,161 @@
+#include "serving/screen/languages.h"
+
+// CLD2's headers use FILE without including this.
+#include <cstdio>
+// clang-format off
+#include <cld2/public/compact_lang_det.h>
+#include <cld2/public/encodings.h>
+// clang-format on
+
+#include <algorithm>
+#include <array>
+
+#include "base/utf8.h"
+#include "inference/tokenizer/unicode.h"
+
+namespace turnout::screen {
+namespace {
+
+// Those of paraphrase-multilingual-MiniLM-L12-v2's card, which other multilingual encoders have too.
+constexpr std::string_view kMultilingual =
+    "ar bg ca cs da de el en es et fa fi fr gl gu he hi hr hu hy id it ja ka ko ku lt lv mk mn mr ms my nb "
+    "nl "
+    "pl pt ro ru sk sl sq sr sv th tr uk ur vi zh";
+
+CLD2::Language language_of(const std::string& code) {
+  // CLD2 has older codes for these two.
+  return CLD2::GetLanguageFromName(code == "he" ? "iw" : code == "nb" ? "no" : code.c_str());
+}
+
+bool is_letter(char32_t code) {
+  return code != '_' && is_word_character(code) && !is_numeric(code);
+}
+
+// With its accents, and the phonetic letters.
+bool is_latin(char32_t code) {
+  return code < 0x0370 || (code >= 0x1E00 && code < 0x1F00);
+}
+
+// In these scripts one character is a syllable or a word.
+bool is_dense(char32_t code) {
+  return (code >= 0x2E80 && code < 0xD7B0) || (code >= 0x20000 && code < 0x40000);
+}
+
+}  // namespace
+
+// Words of one kind of script, with only spaces and numbers between them.
+struct Languages::Phrase {
+  std::vector<Span> words{};
+  bool is_latin = true;
+  std::size_t letters = 0;  // less lone ones, such as those of formulas; a dense one counts as two
+
+  Span span() const { return {words.front().begin, words.back().end}; }
+};
+
+bool is_language_code(const std::string& code) {
+  return code.size() == 2 && language_of(code) != CLD2::UNKNOWN_LANGUAGE;
+}
+
+Languages::Languages(const std::vector<std::string>& codes, std::string_view model, Tokenizer tokenizer)
+    : tokenizer_(std::move(tokenizer)) {
+  const std::string name = ascii_lowercase(model);
+  const bool is_multilingual =
+      name.find("multilingual") != std::string::npos || name.find("xlm-r") != std::string::npos;
+  for (const std::string& code : codes) known_.push_back(language_of(code));
+  if (codes.empty()) {
+    for (const std::string_view code : split(is_multilingual ? kMultilingual : "en", ' '))
+      known_.push_back(language_of(std::string(code)));
+  }
+  if (std::ranges::count(known_, CLD2::CHINESE) > 0) known_.push_back(CLD2::CHINESE_T);
+}
+
+bool Languages::reads(std::string_view text, bool expects_english, bool if_unknown) const {
+  const CLD2::CLDHints hints{nullptr, nullptr, CLD2::UNKNOWN_ENCODING,
+                             expects_english ? CLD2::ENGLISH : CLD2::UNKNOWN_LANGUAGE};
+  std::array<CLD2::Language, 3> languages{};
+  std::array<int, 3> percents{};
+  std::array<double, 3> scores{};
+  int bytes = 0;
+  bool is_reliable = false;
+  // It looks a few bytes past the end.
+  const std::string padded = std::string(text) + "    ";
+  CLD2::ExtDetectLanguageSummary(padded.data(), static_cast<int>(text.size()), true, &hints,
+                                 expects_english ? 0 : CLD2::kCLDFlagBestEffort, languages.data(),
+                                 percents.data(), scores.data(), nullptr, &bytes, &is_reliable);
+  return languages[0] == CLD2::UNKNOWN_LANGUAGE ? if_unknown : std::ranges::count(known_, languages[0]) > 0;
+}
+
+Languages::Lacking Languages::lacking_in(std::string_view text, const Phrase& phrase) const {
+  Lacking lacking;
+  for (const Span& span : phrase.words) {
+    const std::string_view word = span.in(text);
+    if (tokenizer_.encode(std::string(" ").append(word), 2).size() < 2) continue;
+    ++lacking.words;
+    lacking.are_names = lacking.are_names && word[0] >= 'A' && word[0] <= 'Z';
+  }
+  return lacking;
+}
+
+// The detector alone takes many short English phrases for something else, and a document has thousands. So
+// it is believed only of one with words that the model's vocabulary lacks.
+bool Languages::is_foreign_phrase(std::string_view text, const Phrase& phrase) const {
+  constexpr std::size_t kMinLetters = 4;
+  constexpr std::size_t kMinWords = 4;
+  constexpr std::size_t kWordsOfSentence = 7;
+  if (phrase.letters < kMinLetters) return false;
+  const std::string_view words = phrase.span().in(text);
+  if (!phrase.is_latin) return !reads(words, false, false);
+  if (phrase.words.size() < kMinWords) return false;
+  const Lacking lacking = lacking_in(text, phrase);
+  if (lacking.words < 2 || lacking.are_names || lacking.words * 3 < phrase.words.size()) return false;
+  return !reads(words, phrase.words.size() < kWordsOfSentence && std::ranges::all_of(words, is_ascii), true);
+}
+
+bool Languages::is_foreign_message(std::string_view text, const Phrase& all) const {
+  if (all.words.size() < 3 || text.find_first_of("{}[]=_`") != std::string_view::npos) return false;
+  const Lacking lacking = lacking_in(text, all);
+  return lacking.words > 0 && !reads(text, false, lacking.words < 2);
+}
+
+std::vector<Span> Languages::foreign_in(std::string_view text, bool is_short_message) const {
+  std::vector<Span> foreign;
+  Phrase phrase;
+  Phrase all;
+  const auto end_phrase = [&] {
+    if (is_foreign_phrase(text, phrase)) foreign.push_back(phrase.span());
+    if (is_short_message) all.words.insert(all.words.end(), phrase.words.begin(), phrase.words.end());
+    phrase = {};
+  };
+  for (std::size_t at = 0; at < text.size();) {
+    // A token is all up to the next space or mark of punctuation. One with a digit, an underscore or a
+    // capital inside is code, and no word.
+    Span token{at, at};
+    std::size_t letters = 0;
+    std::size_t other_script = 0;
+    bool is_code = false;
+    char32_t code = 0;
+    while (at < text.size() && is_word_character(code = next_character(text, at))) {
+      const bool follows_small = token.size() > 0 && text[token.end - 1] >= 'a' && text[token.end - 1] <= 'z';
+      is_code = is_code || !is_letter(code) || (follows_small && code >= 'A' && code <= 'Z');
+      letters += is_letter(code) ? 1 : 0;
+      if (is_letter(code) && !is_latin(code)) other_script += is_dense(code) ? 2 : 1;
+      token.end = at;
+    }
+    if (other_script > 1 || (letters > 0 && !is_code)) {
+      const bool is_latin_word = other_script < (phrase.is_latin ? 2 : 1);
+      if (phrase.is_latin != is_latin_word) end_phrase();
+      phrase.is_latin = is_latin_word;
+      phrase.words.push_back(token);
+      phrase.letters += phrase.is_latin ? letters : other_script;
+    } else if (letters > 0) {
+      end_phrase();
+    }
+    const bool is_in_prose = code == ' ' || code == '\'' || code == U'’';
+    if (phrase.is_latin ? !is_in_prose : code == '\n') end_phrase();
+  }
+  end_phrase();
+  if (foreign.empty() && is_foreign_message(text, all)) foreign.push_back(all.span());
+  return foreign;
+}
+
+}  // namespace turnout::screen

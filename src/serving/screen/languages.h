@@ -1,0 +1,43 @@
+// Finds text in a language that a model was not trained on. The model may spell it, but its vectors mean
+// little, so the router's opinion of it is worth nothing.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "serving/screen/rule.h"
+#include "inference/tokenizer/tokenizer.h"
+
+namespace turnout::screen {
+
+// Whether this is the ISO 639-1 code of a language that can be told from others.
+bool is_language_code(const std::string& code);
+
+// Thread-safe.
+class Languages {
+ public:
+  // With no `codes` it goes by the model's name, and takes a model that it does not know to read English.
+  Languages(const std::vector<std::string>& codes, std::string_view model, Tokenizer tokenizer);
+
+  // Phrases of `text` in other languages. Those of a short message need less evidence than those of a
+  // document, in which names and code would add up to a false match.
+  std::vector<Span> foreign_in(std::string_view text, bool is_short_message) const;
+
+ private:
+  struct Phrase;
+  struct Lacking {
+    std::size_t words = 0;  // that are not one token
+    bool are_names = true;
+  };
+
+  bool reads(std::string_view text, bool expects_english, bool if_unknown) const;
+  Lacking lacking_in(std::string_view text, const Phrase& phrase) const;
+  bool is_foreign_phrase(std::string_view text, const Phrase& phrase) const;
+  bool is_foreign_message(std::string_view text, const Phrase& all) const;
+
+  std::vector<int> known_;
+  Tokenizer tokenizer_;
+};
+
+}  // namespace turnout::screen

@@ -1,0 +1,84 @@
+#include "serving/screen/route_reader.h"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "base/hash.h"
+#include "inference/kernels/dispatch.h"
+#include "routing/router/state.h"
+
+namespace turnout::screen {
+
+std::uint64_t cache_key(std::string_view text, std::uint64_t salt) {
+  static const std::uint64_t seed = std::uint64_t{std::random_device()()} << 32U | std::random_device()();
+  return fast_hash(text, seed + salt);
+}
+
+float RouteReader::Reading::probability(const std::vector<bool>& is_sought) const {
+  float sum = 0;
+  for (const auto& [route, share] : routes) sum += is_sought[route] ? share : 0;
+  return sum;
+}
+
+RouteReader::RouteReader(Router router)
+    : router_(std::move(router)), recipe_(Router::State::of(router_).recipe) {
+  recipe_.drops_courtesies = false;
+}
+
+std::vector<RouteReader::Reading> RouteReader::read(std::span<const std::string_view> texts) const {
+  constexpr std::size_t kMaxRoutes = 16;
+  constexpr float kNegligible = 0.002F;
+  const Router::State& state = Router::State::of(router_);
+  std::vector<Reading> readings(texts.size());
+  std::vector<Prompt> prompts;
+  std::vector<std::size_t> places;
+  for (std::size_t i = 0; i < texts.size(); ++i) {
+    if (std::optional<Reading> known = readings_.find(cache_key(texts[i]))) {
+      readings[i] = *std::move(known);
+      continue;
+    }
+    turnout::Reading tokens = read_text(state.loaded->model.tokenizer, recipe_, texts[i]);
+    readings[i].is_truncated = tokens.truncated;
+    if (tokens.empty) continue;
+    prompts.push_back(std::move(tokens.prompt));
+    places.push_back(i);
+  }
+  if (prompts.empty()) return readings;
+  run_cascade(*state.loaded->engine, state.stages, state.thresholds, prompts,
+              [&](std::size_t prompt, const Stage& stage, const Scores& scores, const Opinion& opinion) {
+                Reading& reading = readings[places[prompt]];
+                const std::vector<float> shares = probabilities_of(stage.calibration, scores, opinion);
+                for (const std::size_t route : best_routes(shares, std::min(kMaxRoutes, shares.size()))) {
+                  if (shares[route] >= kNegligible) reading.routes.emplace_back(route, shares[route]);
+                }
+                reading.is_exact_match = scores.recalled && opinion.in_scope >= 0.5F;
+              });
+  for (const std::size_t i : places) readings_.put(cache_key(texts[i]), readings[i]);
+  return readings;
+}
+
+std::vector<std::vector<float>> RouteReader::embed(std::span<const std::string_view> texts) const {
+  if (texts.empty()) return {};
+  const Router::State& state = Router::State::of(router_);
+  const Backbone& backbone = *state.loaded->engine;
+  // Without spelling, a vector does not depend on the router's examples, and can outlast a correction.
+  InputRecipe recipe = recipe_;
+  recipe.spelling = nullptr;
+  const Tokenizer& tokenizer = state.loaded->model.tokenizer;
+  std::vector<Prompt> prompts;
+  for (const std::string_view text : texts) {
+    turnout::Reading tokens = read_text(tokenizer, recipe, text);
+    prompts.push_back(tokens.empty ? read_text(tokenizer, recipe, "0").prompt : std::move(tokens.prompt));
+  }
+  const std::vector<float> values = extract_features(backbone, prompts, {{.layer = state.info.layers}});
+  const std::size_t width = backbone.shape().width(Site::kHidden);
+  std::vector<std::vector<float>> vectors;
+  for (const float* row = values.data(); vectors.size() < texts.size(); row += width) {
+    const float length = std::max(std::sqrt(kernels::active().dot(row, row, width)), 1e-12F);
+    for (float& value : vectors.emplace_back(row, row + width)) value /= length;
+  }
+  return vectors;
+}
+
+}  // namespace turnout::screen

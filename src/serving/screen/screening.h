@@ -1,0 +1,65 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "serving/screen/block_reading.h"
+
+namespace turnout::screen {
+
+// One request being read in short steps, by one guard.
+class Screening {
+ public:
+  struct Options {
+    std::size_t read_bytes = SIZE_MAX;  // a longer text is too long, and only its ends are read
+    bool is_thorough = false;           // or else it stops soon after the first match that counts
+    std::function<bool(const std::string& fingerprint)> is_cleared{};
+  };
+  static constexpr std::size_t kMaxMatches = 1000;
+
+  // The guard and the parts outlive this.
+  Screening(const Guard& guard, const std::vector<Part>& parts, Options options);
+
+  // Takes some tens of milliseconds at most. Returns whether there is more to do.
+  bool step();
+  // Cleared ones too.
+  const std::vector<Match>& matches() const { return matches_; }
+  bool has_matched() const { return has_matched_; }
+
+ private:
+  // A part's text, or one that was encoded in it.
+  struct Text {
+    std::size_t part;
+    std::shared_ptr<const std::string> decoded{};
+    std::optional<Span> source{};  // of `decoded`, in the part
+    int depth = 0;
+  };
+  struct Block {
+    Text text;
+    Span span;
+    bool is_whole;
+  };
+
+  std::string_view view_of(const Text& text) const;
+  void open(const Text& text);
+  void open_span(const Text& text, Span span);
+  void add(const Text& text, Match match);
+  void add_unread(const Text& text, Check check, Span span, std::string fingerprint = "");
+  bool has_seen_enough() const;
+
+  const Guard& guard_;
+  const std::vector<Part>& parts_;
+  const Options options_;
+  std::deque<Text> texts_;
+  std::deque<Block> blocks_;
+  std::optional<BlockReading> reading_;  // of the first block
+  std::vector<Match> matches_;
+  bool has_matched_ = false;
+  std::size_t first_part_matched_ = 0;
+  std::size_t blocks_since_match_ = 0;
+};
+
+}  // namespace turnout::screen

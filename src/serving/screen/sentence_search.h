@@ -1,0 +1,44 @@
+// Where nothing parts sentences, a window cuts through them: half of a private one looks harmless, and the
+// end of a harmless one can look private. So a window's ends are moved for as long as that makes it more like
+// one of the router's examples, of whatever route.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+
+#include "serving/screen/contrast.h"
+#include "serving/screen/pieces.h"
+
+namespace turnout::screen {
+
+class SentenceSearch {
+ public:
+  // All three outlive this.
+  SentenceSearch(const Pieces& pieces, const RouteReader& reader, const Contrast& contrast)
+      : pieces_(pieces), reader_(reader), contrast_(contrast) {}
+
+  void start_from(const Piece& window) { searches_.push_back({window}); }
+  bool is_done() const { return searches_.empty(); }
+
+  struct Step {
+    std::size_t bytes = 0;  // that the model read
+    std::optional<Piece> sentence{};
+  };
+  // Makes one move of the first search.
+  Step step();
+
+ private:
+  struct Search {
+    Piece best;
+    std::size_t moves = 0;
+  };
+
+  const Pieces& pieces_;
+  const RouteReader& reader_;
+  const Contrast& contrast_;
+  std::deque<Search> searches_;
+  std::map<Span, float> likeness_;  // neighbouring searches try the same spans
+};
+
+}  // namespace turnout::screen

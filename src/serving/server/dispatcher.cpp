@@ -1,0 +1,117 @@
+#include "serving/server/dispatcher.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/utf8.h"
+#include "serving/server/guard.h"
+
+namespace turnout::server {
+namespace {
+
+constexpr std::size_t kMostBytesWithoutKey = 1024;
+
+bool matches(const std::vector<std::string>& pattern, const std::vector<std::string>& path) {
+  return std::ranges::equal(pattern, path, [](const std::string& wanted, const std::string& given) {
+    return wanted.starts_with('{') ? !given.empty() : wanted == given;
+  });
+}
+
+}  // namespace
+
+Dispatcher::Dispatcher(std::vector<Endpoint> endpoints, const Config& config, Metrics& metrics,
+                       LiveRouter::Log log)
+    : config_(config), metrics_(metrics), log_(std::move(log)) {
+  for (Endpoint& endpoint : endpoints) {
+    Target& target = targets_.emplace_back();
+    if (endpoint.pattern != "/") {
+      const std::vector<std::string_view> segments = split(endpoint.pattern, '/');
+      target.segments = std::vector<std::string>(segments.begin() + 1, segments.end());
+    }
+    target.label = endpoint.method + " " + endpoint.pattern;
+    target.endpoint = std::move(endpoint);
+  }
+}
+
+const Dispatcher::Target* Dispatcher::target_of(const http::Request& request) const {
+  const auto target = std::ranges::find_if(targets_, [&](const Target& one) {
+    return one.endpoint.method == request.method && matches(one.segments, request.path);
+  });
+  return target == targets_.end() ? nullptr : &*target;
+}
+
+std::variant<Author, http::Response> Dispatcher::check(const Target* target,
+                                                       const http::Request& request) const {
+  if (target == nullptr) return no_endpoint(request);
+  return server::admit(config_, request, target->endpoint.access);
+}
+
+void Dispatcher::count(const Target* target, int status, double seconds) const {
+  const std::string_view label = target == nullptr ? kNoEndpoint : target->label.c_str();
+  metrics_.requests.add({{"endpoint", label}, {"status", std::to_string(status)}});
+  metrics_.latency.add({{"endpoint", label}}, seconds);
+}
+
+http::Admission Dispatcher::admit(const http::Request& head) const {
+  const Target* const target = target_of(head);
+  auto admitted = check(target, head);
+  if (auto* refusal = std::get_if<http::Response>(&admitted)) {
+    count(target, refusal->status, 0);
+    return {.refusal = std::move(*refusal)};
+  }
+  // What anyone may ask for needs no body, so a stranger gets none of the memory that callers share.
+  if (target->endpoint.access == Access::kOpen) return {.body_bytes = kMostBytesWithoutKey};
+  const std::string& key = std::get<Author>(admitted).key;
+  return {.caller = key.empty() ? "" : "key " + key};
+}
+
+void Dispatcher::handle(http::Request request, http::Respond respond) const {
+  using Clock = std::chrono::steady_clock;
+  const Target* const target = target_of(request);
+  const http::Respond counted = [this, target, start = Clock::now(),
+                                 respond = std::move(respond)](http::Response response) {
+    count(target, response.status, std::chrono::duration<double>(Clock::now() - start).count());
+    respond(std::move(response));
+  };
+  auto admitted = check(target, request);
+  if (auto* refusal = std::get_if<http::Response>(&admitted)) return counted(std::move(*refusal));
+  try {
+    target->endpoint.handle(std::move(request), std::get<Author>(admitted), counted);
+  } catch (const std::exception&) {
+    counted(current_failure());
+  }
+}
+
+http::Response Dispatcher::no_endpoint(const http::Request& request) const {
+  const std::string path = excerpt(fmt::format("/{}", fmt::join(request.path, "/")));
+  std::string allowed;
+  for (const Target& target : targets_) {
+    if (!matches(target.segments, request.path)) continue;
+    allowed.append(allowed.empty() ? "" : ", ").append(target.endpoint.method);
+    if (target.endpoint.method == "GET") allowed += ", HEAD";
+  }
+  if (allowed.empty())
+    return http::error_response(404, "not_found", fmt::format("there is no {}; see /openapi.json", path));
+  http::Response response = http::error_response(
+      405, "method_not_allowed", fmt::format("{} takes {}, not {}", path, allowed, excerpt(request.method)));
+  response.headers.emplace_back("Allow", allowed);
+  return response;
+}
+
+http::Response Dispatcher::current_failure() const {
+  try {
+    throw;
+  } catch (const StateConflict& error) {
+    return http::error_response(409, "conflict", error.what());
+  } catch (const StoreError& error) {
+    return http::error_response(503, "store_unavailable", error.what());
+  } catch (const Error& error) {
+    return http::error_response(400, "invalid_request", error.what());
+  } catch (const std::exception& error) {
+    log_(fmt::format("a request failed: {}", error.what()));
+    return http::error_response(500, "internal_error", "the request failed; see the server's log");
+  }
+}
+
+}  // namespace turnout::server

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <variant>
+
+#include "serving/server/config.h"
+#include "serving/server/metrics.h"
+#include "serving/server/services.h"
+
+namespace turnout::server {
+
+// Takes each request past the guards to its endpoint, and counts it.
+class Dispatcher {
+ public:
+  // The label of requests that reached no endpoint.
+  static constexpr const char* kNoEndpoint = "none";
+
+  Dispatcher(std::vector<Endpoint> endpoints, const Config& config, Metrics& metrics, LiveRouter::Log log);
+
+  // Whether a request will reach an endpoint, and whose it is, by its header alone.
+  http::Admission admit(const http::Request& head) const;
+  void handle(http::Request request, http::Respond respond) const;
+
+ private:
+  struct Target {
+    Endpoint endpoint;
+    std::vector<std::string> segments;
+    std::string label;  // "POST /v1/route"
+  };
+
+  const Target* target_of(const http::Request& request) const;
+  std::variant<Author, http::Response> check(const Target* target, const http::Request& request) const;
+  void count(const Target* target, int status, double seconds) const;
+  http::Response no_endpoint(const http::Request& request) const;
+  http::Response current_failure() const;
+
+  std::vector<Target> targets_;
+  const Config& config_;
+  Metrics& metrics_;
+  LiveRouter::Log log_;
+};
+
+}  // namespace turnout::server

@@ -1,0 +1,177 @@
+#include "serving/server/service.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/cpu_count.h"
+#include "base/utf8.h"
+#include "serving/live/opening.h"
+#include "serving/gateway/gateway.h"
+#include "serving/gateway/routers.h"
+#include "serving/server/guard.h"
+#include "turnout/activations.h"
+
+namespace turnout::server {
+namespace {
+
+int threads_of(const Runtime& runtime) {
+  return runtime.threads > 0 ? runtime.threads : usable_cpus();
+}
+
+// By default each thread runs passes of its own. Threads that share a pass spin between its steps and wait
+// for whichever the I/O thread has displaced, which shortens a lone request but serves fewer under load.
+int workers_of(const Config& config, const Runtime& runtime) {
+  return config.workers > 0 ? config.workers : threads_of(runtime);
+}
+
+Runtime runtime_of_routers(const Config& config, const Runtime& runtime) {
+  Runtime own{.threads = std::max(1, threads_of(runtime) / workers_of(config, runtime))};
+  if (!runtime.progress) return own;
+  own.progress = [show = runtime.progress, starter = std::this_thread::get_id()](const Progress& progress) {
+    if (std::this_thread::get_id() == starter) show(progress);
+  };
+  return own;
+}
+
+void add_attempt(Metric& metric, const std::string& router, const Attempt& attempt) {
+  const auto add = [&](const char* outcome) {
+    metric.add({{"router", router}, {"outcome", outcome}}, static_cast<double>(attempt.time) / 1000);
+  };
+  switch (attempt.outcome) {
+    case Attempt::Outcome::kNone:
+      return;
+    case Attempt::Outcome::kRunning:
+      return add("running");
+    case Attempt::Outcome::kKept:
+      return add("kept");
+    case Attempt::Outcome::kRefused:
+      return add("refused");
+    case Attempt::Outcome::kUnchanged:
+      return add("unchanged");
+  }
+}
+
+}  // namespace
+
+Service::Service(Config config, const Runtime& runtime, const Log& log)
+    : config_(std::move(config)),
+      log_([log](const std::string& line) { log(printable(line)); }),
+      store_(open_store(config_.store, log_)),
+      decision_log_(*store_, config_.retention),
+      workers_(workers_of(config_, runtime), runtime_of_routers(config_, runtime).threads, config_.queue,
+               metrics_, log_),
+      blocking_(log_) {
+  routers_ = open_routers(gateway::bound_by(config_.gateway, config_.routers), config_.directions, *store_,
+                          runtime_of_routers(config_, runtime), log_);
+  eraser_ = std::make_unique<Eraser>(*store_, routers_, log_);
+  for (const auto& router : routers_) {
+    if (const auto warning = backbone_warning(router->now()->router))
+      log_(fmt::format("router {}: {}", router->options().name, *warning));
+  }
+  if (config_.gateway.is_on()) gateway_ = std::make_unique<gateway::Gateway>(config_, *this, log_);
+  // At zero, so that the first increase shows as one.
+  metrics_.overload.add({{"queue", "routing"}}, 0).add({{"queue", "blocking"}}, 0);
+}
+
+// Work in either queue may use the other.
+Service::~Service() {
+  if (gateway_) gateway_->stop();
+  urgent_.stop();
+  blocking_.stop();
+  workers_.stop();
+}
+
+int Service::listen(std::vector<Endpoint> endpoints) {
+  std::ranges::move(gateway::endpoints_of(gateway_.get()), std::back_inserter(endpoints));
+  dispatcher_.emplace(std::move(endpoints), config_, metrics_, log_);
+  const auto count_refusal = [this](int status) {
+    metrics_.requests.add({{"endpoint", Dispatcher::kNoEndpoint}, {"status", std::to_string(status)}});
+  };
+  const auto count_connections = [this](std::size_t open) { connections_ = open; };
+  http::Limits limits = config_.http;
+  if (gateway_) limits.connections += config_.gateway.most_requests;
+  http_.emplace(http::ServerOptions{config_.host, config_.port, limits, security_headers(), count_refusal,
+                                    count_connections, log_,
+                                    [this](const http::Request& head) { return admit(head); }, memory_},
+                [this](http::Request request, http::Respond respond) {
+                  dispatcher_->handle(std::move(request), std::move(respond));
+                });
+  return http_->port();
+}
+
+// The weights allow for the body itself, for what is read from it, and in the gateway for the upstream's
+// copy.
+http::Admission Service::admit(const http::Request& head) const {
+  constexpr std::size_t kApiWeight = 4;
+  constexpr std::size_t kGatewayWeight = 6;
+  http::Admission admission = dispatcher_->admit(head);
+  const bool is_relayed = gateway_ && gateway::takes_large_body(head);
+  admission.weight = is_relayed ? kGatewayWeight : kApiWeight;
+  if (is_relayed) admission.body_bytes = config_.gateway.body_bytes;
+  return admission;
+}
+
+void Service::reload() {
+  for (const auto& router : routers_) {
+    if (!run_blocking([&live = *router] { live.reload(); }, ""))
+      log_(fmt::format("{}: too busy to reload; try again", router->options().name));
+  }
+}
+
+bool Service::drain() {
+  is_ready_ = false;
+  std::this_thread::sleep_for(config_.notice);
+  return http_->drain(config_.drain);
+}
+
+bool Service::route(RouteJob job) {
+  if (workers_.route(std::move(job))) return true;
+  metrics_.overload.add({{"queue", "routing"}});
+  return false;
+}
+
+bool Service::run_blocking(std::function<void()> work, const std::string& caller) {
+  if (blocking_.push(std::move(work), caller)) return true;
+  metrics_.overload.add({{"queue", "blocking"}});
+  return false;
+}
+
+void Service::count_change(const std::string& router, const std::string& kind) {
+  metrics_.changes.add({{"router", router}, {"kind", kind}});
+}
+
+std::string Service::metrics() {
+  using enum Metric::Type;
+  Metric queue("turnout_queue_texts", kGauge, "Texts that wait to be routed.");
+  Metric connections("turnout_connections", kGauge, "Open connections.");
+  Metric memory("turnout_request_memory_bytes", kGauge, "What requests hold of limits.memory_bytes.");
+  Metric abandoned("turnout_abandoned_total", kCounter, "Work dropped because its client had gone.");
+  Metric dropped("turnout_log_dropped_total", kCounter, "Decisions that could not be logged.");
+  Metric store("turnout_store_up", kGauge, "0 while the store cannot be reached, or its disk is full.");
+  Metric behind("turnout_behind", kGauge, "1 while a replica cannot apply what the store has.");
+  Metric frozen("turnout_frozen", kGauge, "1 while a router learns nothing.");
+  Metric reloads("turnout_last_reload_timestamp_seconds", kGauge, "The last reload, and its outcome.");
+  Metric refits("turnout_last_refit_timestamp_seconds", kGauge, "The last refit, and its outcome.");
+  queue.add({}, static_cast<double>(workers_.waiting_texts()));
+  memory.add({}, static_cast<double>(memory_->used()));
+  abandoned.add({}, static_cast<double>(workers_.abandoned()));
+  dropped.add({}, static_cast<double>(decision_log_.dropped()));
+  store.add({}, store_->is_reachable() && store_->is_writable() ? 1 : 0);
+  connections.add({}, static_cast<double>(connections_));
+  for (const auto& router : routers_) {
+    const std::string& name = router->options().name;
+    frozen.add({{"router", name}}, router->now()->frozen ? 1 : 0);
+    behind.add({{"router", name}}, router->is_stuck() ? 1 : 0);
+    add_attempt(reloads, name, router->last_reload());
+    add_attempt(refits, name, router->last_refit());
+  }
+  std::string text;
+  for (const Metric* metric : {&metrics_.requests, &metrics_.latency, &metrics_.decisions, &metrics_.batches,
+                               &metrics_.overload, &metrics_.changes, &queue, &connections, &memory,
+                               &abandoned, &dropped, &store, &behind, &frozen, &reloads, &refits})
+    text += metric->text();
+  return gateway_ ? text + gateway_->metrics() : text;
+}
+
+}  // namespace turnout::server

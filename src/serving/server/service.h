@@ -1,0 +1,69 @@
+// The whole of `turnout serve`, put together.
+#pragma once
+
+#include <atomic>
+#include <optional>
+
+#include "serving/server/dispatcher.h"
+#include "serving/server/queues.h"
+
+namespace turnout::server {
+
+namespace gateway {
+struct Gateway;
+}
+
+class Service final : public Services {
+ public:
+  // Opens the store and loads the routers. `config` has been completed(). `log` is called on any thread, with
+  // one printable line; progress is reported only from this call.
+  Service(Config config, const Runtime& runtime, const Log& log);
+  ~Service() override;
+
+  // Starts to answer at these and at the gateway's, and returns the port.
+  int listen(std::vector<Endpoint> endpoints);
+  // Looks at every router's file again, in the background.
+  void reload();
+  // Stops taking requests and waits for those in flight. False if the time ran out first.
+  bool drain();
+
+  const std::vector<std::unique_ptr<LiveRouter>>& routers() override { return routers_; }
+  Store& store() override { return *store_; }
+  DecisionRecorder& decision_log() override { return decision_log_; }
+  Eraser& eraser() override { return *eraser_; }
+  const Retention& retention() const override { return config_.retention; }
+  std::size_t most_texts() const override { return config_.most_texts; }
+  bool route(RouteJob job) override;
+  bool run_blocking(std::function<void()> work, const std::string& caller) override;
+  bool run_urgent(std::function<void()> work, const std::string& caller) override {
+    return urgent_.push(std::move(work), caller);
+  }
+  void compute(Caller caller, Length length, std::function<bool()> slice) override {
+    workers_.compute(std::move(caller), length, std::move(slice));
+  }
+  bool is_ready() const override { return is_ready_; }
+  std::string metrics() override;
+  void count_change(const std::string& router, const std::string& kind) override;
+
+ private:
+  http::Admission admit(const http::Request& head) const;
+
+  const Config config_;
+  const Log log_;
+  Metrics metrics_;
+  std::atomic<bool> is_ready_{true};
+  std::atomic<std::size_t> connections_{0};
+  const std::shared_ptr<http::Budget> memory_ = std::make_shared<http::Budget>(config_.memory_bytes);
+  std::unique_ptr<Store> store_;
+  DecisionRecorder decision_log_;
+  std::vector<std::unique_ptr<LiveRouter>> routers_;
+  std::unique_ptr<Eraser> eraser_;
+  std::optional<Dispatcher> dispatcher_;
+  std::unique_ptr<gateway::Gateway> gateway_;  // before all that may hold its requests
+  Workers workers_;
+  BlockingPool blocking_;
+  BlockingPool urgent_{log_};
+  std::optional<http::Server> http_;
+};
+
+}  // namespace turnout::server

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+
+#include "serving/store/store.h"
+
+namespace turnout {
+
+enum class KeptTexts { kNone, kDoubtful, kAll };
+
+struct Retention {
+  bool logs = true;
+  KeptTexts texts = KeptTexts::kDoubtful;
+  std::chrono::hours age{7 * 24};
+  std::size_t rows = 1'000'000;
+  std::uint64_t bytes = std::uint64_t{1} << 30;
+};
+
+// Not routed, or routed with little confidence.
+bool is_doubtful(Verdict verdict, float confidence);
+
+// Writes decisions on a thread of its own. What it cannot keep up with, or cannot write, it drops and counts.
+// Those that meet a database that is down wait for it.
+class DecisionRecorder {
+ public:
+  DecisionRecorder(Store& store, const Retention& retention);
+  ~DecisionRecorder();  // writes what is waiting
+
+  // Unique across processes.
+  static std::string new_id() { return unique_id(); }
+
+  // Never waits for the store, and never throws. Drops the text where it is not to be kept, and shortens a
+  // long one.
+  void add(LoggedDecision decision) noexcept;
+  // Returns once all that was added before is written or dropped, or the database is found to be down.
+  // Call it before reading or erasing.
+  void flush();
+  std::uint64_t dropped() const;
+
+ private:
+  struct Writer;
+  std::unique_ptr<Writer> writer_;
+};
+
+}  // namespace turnout

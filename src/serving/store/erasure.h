@@ -1,0 +1,50 @@
+#pragma once
+
+#include <set>
+
+#include "serving/store/records.h"
+
+namespace turnout {
+
+class FoldedText;
+
+// What is to be erased, or has been. A text is found inside a longer one, by whole words and as a FoldedText,
+// also where it runs across messages or round a block in tags. It is found by hashes, so that a router's log
+// can go on finding it without keeping it.
+class Erasure {
+ public:
+  Erasure() = default;  // of nothing
+  // These throw a UsageError for a blank text.
+  Erasure(const std::string& text);
+  Erasure(const char* text) : Erasure(std::string(text)) {}
+  // Of that decision's request, of the feedback given on it, and of requests that repeat or continue it.
+  static Erasure of_decision(const LoggedDecision& decision);
+
+  // Another way in which the text may be stored. A blank one is ignored.
+  void add_text(std::string_view text);
+  // What a change of the kind kErase has erased.
+  void add(const StoredChange& record);
+  // That change, for an erasure of one text or decision.
+  StoredChange record() const;
+
+  bool empty() const { return keys_.empty() && traces_.empty() && decisions_.empty(); }
+
+  bool matches_decision(const std::string& id) const { return decisions_.contains(id); }
+  bool matches(const Request& request) const;
+  bool matches_text(std::string_view text) const;
+  // For a text of which only the text_key() is known.
+  bool matches_key(std::int64_t key) const { return keys_.contains(key); }
+  // Returns whether it had something to erase.
+  bool erase_from(StoredChange& change) const;
+
+ private:
+  bool is_in(const FoldedText& text) const;
+  bool runs_into_cut(std::string_view message) const;
+
+  std::set<std::int64_t> keys_;
+  std::set<Trace> traces_;
+  std::set<std::string> decisions_;  // their ids
+  std::vector<std::string> texts_;   // folded; of those that are known by more than a trace
+};
+
+}  // namespace turnout

@@ -1,0 +1,252 @@
+// Each batch of decisions updates the one row of `log_end`, which gives it its positions, in the order of
+// commits, counts the log's bytes, and tells it what was erased while it waited.
+#include <algorithm>
+
+#include "base/fail.h"
+#include "serving/store/decision_recorder.h"
+#include "serving/store/encoding.h"
+#include "serving/store/postgres/postgres_store.h"
+#include "serving/store/shortening.h"
+
+namespace turnout::postgres {
+namespace {
+
+constexpr std::string_view kSelectDecisions =
+    "SELECT id, request_id, time, router, version, {}, route, verdict, confidence, in_scope, "
+    "candidates, reviewed, position, gateway FROM turnout.decisions AS d WHERE {}";
+
+constexpr std::size_t kDeletedAtOnce = 1000;
+constexpr std::int64_t kRowOverhead = 250;  // bytes of a row's header, numbers and index entries
+constexpr std::chrono::seconds kSearchPatience{60};
+
+// Without its request.
+LoggedDecision decision_in(const Row& row) {
+  const std::optional<std::string> gateway = row.text_or_null(13);
+  return {row.text(0),
+          row.text(1),
+          row.integer(2),
+          row.text(3),
+          row.text(4),
+          std::nullopt,
+          row.text_or_null(6),
+          static_cast<Verdict>(row.integer(7)),
+          row.real(8),
+          row.real(9),
+          decode_candidates(row.text(10)),
+          row.integer(11) != 0,
+          row.integer(12),
+          gateway ? std::optional(decode_relayed(*gateway)) : std::nullopt};
+}
+
+// What has been erased since the oldest of some decisions was made.
+struct RecentErasures {
+  std::string ticket;
+  std::int64_t until = INT64_MIN;
+  Erasure erasure{};
+};
+
+RecentErasures erasures_since(Connection& connection, std::int64_t time) {
+  const Result found = connection.query(
+      "SELECT erasures, until, change FROM turnout.log_end LEFT JOIN turnout.erasures ON until >= $1",
+      {time});
+  RecentErasures recent{found.rows.at(0).text(0)};
+  for (const Row& row : found.rows) {
+    const std::optional<std::string> change = row.text_or_null(2);
+    if (!change) continue;
+    recent.until = std::max(recent.until, row.integer(1));
+    recent.erasure.add(decode_change(*change));
+  }
+  return recent;
+}
+
+// False, having written nothing, if there has been another erasure.
+bool try_to_log(Connection& connection, std::span<const LoggedDecision> decisions,
+                const RecentErasures& recent) {
+  Columns columns;
+  std::int64_t bytes = 0;
+  for (const LoggedDecision& row : decisions) {
+    const bool has_text = row.request && (row.time > recent.until || !recent.erasure.matches(*row.request));
+    const std::string candidates = encode(row.candidates);
+    const auto request = has_text ? std::optional(encode(*row.request)) : std::nullopt;
+    const auto gateway = row.gateway ? std::optional(encode(*row.gateway)) : std::nullopt;
+    columns.add({bytes, row.time, row.id, row.request_id, row.router, row.version, row.route,
+                 row.candidates.empty() ? std::string() : row.candidates[0].route,
+                 static_cast<std::int64_t>(row.verdict), row.confidence, row.in_scope,
+                 is_doubtful(row.verdict, row.confidence), row.reviewed, candidates, gateway,
+                 has_text ? std::optional(request_key(*row.request)) : std::nullopt, request,
+                 row.gateway && !row.gateway->matches.empty()});
+    bytes += kRowOverhead + std::ssize(row.request_id) + std::ssize(candidates) +
+             (request ? std::ssize(*request) : 0) + (gateway ? std::ssize(*gateway) : 0);
+  }
+  std::vector<Value> values = columns.arrays();
+  values.emplace_back(static_cast<std::int64_t>(decisions.size()));
+  values.emplace_back(bytes);
+  values.emplace_back(recent.ticket);
+  const Result started = connection.query(
+      R"(WITH start AS (
+           UPDATE turnout.log_end SET position = position + $19, bytes = bytes + $20 WHERE erasures = $21
+           RETURNING position - $19 AS position, bytes - $20 AS bytes,
+             set_config('synchronous_commit', 'off', true)),
+         added AS (
+           INSERT INTO turnout.decisions
+           SELECT start.position + place, start.bytes + bytes_before, time, id, request_id, router, version, route,
+             first_candidate, verdict, confidence, in_scope, doubtful, reviewed, candidates, gateway, text_key,
+             request, confined
+           FROM start,
+             unnest($1::bigint[], $2::bigint[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[],
+               $8::text[], $9::smallint[], $10::real[], $11::real[], $12::boolean[], $13::boolean[], $14::text[],
+               $15::text[], $16::bigint[], $17::text[], $18::boolean[])
+             WITH ORDINALITY AS given (bytes_before, time, id, request_id, router, version, route, first_candidate,
+               verdict, confidence, in_scope, doubtful, reviewed, candidates, gateway, text_key, request, confined,
+               place)
+           ON CONFLICT (id) DO NOTHING)
+         SELECT FROM start)",
+      values);
+  return !started.rows.empty();
+}
+
+}  // namespace
+
+void log_on(Connection& connection, std::span<const LoggedDecision> decisions) {
+  if (decisions.empty()) return;
+  const std::int64_t oldest = std::ranges::min_element(decisions, {}, &LoggedDecision::time)->time;
+  while (!try_to_log(connection, decisions, erasures_since(connection, oldest))) continue;
+}
+
+void pin_on(Connection& connection, std::span<const Pin> pins) {
+  if (pins.empty()) return;
+  Columns columns;
+  for (const Pin& pin : pins) columns.add({pin.key, pin.time, pin.value});
+  // In the order of their keys, so that two replicas cannot deadlock.
+  connection.query(
+      R"(INSERT INTO turnout.pins AS kept
+         SELECT DISTINCT ON (key) key, time, value
+         FROM unnest($1::text[], $2::bigint[], $3::text[]) WITH ORDINALITY AS given (key, time, value, place),
+           set_config('synchronous_commit', 'off', true)
+         ORDER BY key, time DESC, place DESC
+         ON CONFLICT (key) DO UPDATE SET time = excluded.time, value = excluded.value
+         WHERE kept.time <= excluded.time)",
+      columns.arrays());
+}
+
+void PostgresStore::log(std::span<const LoggedDecision> decisions) {
+  write([&](Connection& connection) { log_on(connection, decisions); });
+}
+
+std::optional<LoggedDecision> PostgresStore::decision(const std::string& id) {
+  const Result found = pool_.query(fmt::format(kSelectDecisions, "request", "id = $1"), {id});
+  if (found.rows.empty()) return std::nullopt;
+  LoggedDecision decision = decision_in(found.rows[0]);
+  if (const auto request = found.rows[0].text_or_null(5)) decision.request = decode_request(*request);
+  return decision;
+}
+
+std::optional<Request> PostgresStore::request_at(std::int64_t position,
+                                                 const std::optional<std::string>& selected) {
+  if (!selected) return std::nullopt;
+  if (!selected->empty()) return decode_request(*selected);
+  const Result found = pool_.query(
+      "SELECT request FROM turnout.decisions WHERE position = $1 AND request IS NOT NULL", {position});
+  return found.rows.empty() ? std::nullopt : std::optional(decode_request(found.rows[0].text(0)));
+}
+
+std::vector<LoggedDecision> PostgresStore::decisions(const DecisionQuery& query) {
+  // The offset keeps the search for a later one from becoming a join of the whole log with itself.
+  constexpr std::string_view kForReview = R"(
+    AND doubtful AND NOT reviewed AND text_key IS NOT NULL AND NOT EXISTS (
+      SELECT FROM turnout.decisions AS later WHERE later.text_key = d.text_key AND later.router = d.router
+      AND later.position > d.position AND later.doubtful AND NOT later.reviewed OFFSET 0))";
+  const bool backwards = query.newest_first;
+  const std::string wanted = fmt::format(
+      R"(position {} $1 AND router = $2 AND time BETWEEN $3 AND $4 AND ($5::smallint IS NULL OR verdict = $5)
+         AND ($6 = '' OR request_id = $6) {} {} ORDER BY position {} LIMIT $7)",
+      backwards ? '<' : '>', query.confined ? "AND confined" : "", query.for_review ? kForReview : "",
+      backwards ? "DESC" : "ASC");
+  const Result found = pool_.query(
+      fmt::format(kSelectDecisions, kRequestUnlessLong, wanted),
+      {backwards && query.after == 0 ? INT64_MAX : query.after, query.router, query.since, query.until,
+       query.verdict ? std::optional(static_cast<std::int64_t>(*query.verdict)) : std::nullopt,
+       query.request_id, as_limit(query.limit)},
+      kSearchPatience);
+  std::vector<LoggedDecision> decisions;
+  decisions.reserve(found.rows.size());
+  for (const Row& row : found.rows) {
+    LoggedDecision& decision = decisions.emplace_back(decision_in(row));
+    decision.request = request_at(decision.position, row.text_or_null(5));
+    if (decision.request) decision.request = shortened(*std::move(decision.request));
+  }
+  return decisions;
+}
+
+void PostgresStore::mark_reviewed(const std::string& id, bool is_reviewed) {
+  pool_.query(
+      R"(WITH given AS (SELECT text_key, router FROM turnout.decisions WHERE id = $1)
+         UPDATE turnout.decisions SET reviewed = $2 WHERE reviewed <> $2
+         AND (id = $1 OR (text_key = (SELECT text_key FROM given) AND router = (SELECT router FROM given))))",
+      {id, is_reviewed});
+}
+
+std::map<std::string, RouteTraffic> PostgresStore::traffic(const std::string& router, std::int64_t since) {
+  const Result found = pool_.query(
+      R"(SELECT coalesce(route, first_candidate), verdict, count(*) FROM turnout.decisions
+         WHERE router = $1 AND time >= $2 GROUP BY 1, 2)",
+      {router, since}, kSearchPatience);
+  std::map<std::string, RouteTraffic> routes;
+  for (const Row& row : found.rows)
+    routes[row.text(0)].of(static_cast<Verdict>(row.integer(1))) = row.integer(2);
+  return routes;
+}
+
+void PostgresStore::forget_decisions(std::int64_t before, std::size_t most_kept) {
+  while (trim_decisions(before, most_kept, UINT64_MAX)) std::this_thread::yield();
+}
+
+// Every replica trims, and leaves alone the rows that another has in hand.
+bool PostgresStore::trim_decisions(std::int64_t before, std::size_t most_kept, std::uint64_t most_bytes) {
+  tend_spare_table();  // this is the call that comes regularly, and that nobody waits for
+  const Result ends = pool_.query(
+      R"(SELECT (SELECT min(time) FROM turnout.decisions) < $1, log_end.position - $2, bytes - $3,
+           first.position <= log_end.position - $2 OR bytes_before < bytes - $3
+         FROM turnout.log_end, (SELECT position, bytes_before FROM turnout.decisions ORDER BY position LIMIT 1) AS first)",
+      {before, as_limit(most_kept), as_limit(most_bytes)});
+  if (ends.rows.empty()) return false;
+  const Row& end = ends.rows[0];
+  const auto forget = [&](std::string_view condition, const std::vector<Value>& values) {
+    const std::string sql = fmt::format(
+        R"(DELETE FROM turnout.decisions WHERE position = ANY (ARRAY(
+             SELECT position FROM turnout.decisions WHERE {} LIMIT {} FOR UPDATE SKIP LOCKED))
+           AND (SELECT set_config('synchronous_commit', 'off', true)) IS NOT NULL)",
+        condition, kDeletedAtOnce);
+    return pool_.query(sql, values).changed;
+  };
+  if (end.integer(0) != 0 && forget("time < $1 ORDER BY time", {before}) == kDeletedAtOnce) return true;
+  const std::string among_the_first = fmt::format(
+      R"(position = ANY (ARRAY(SELECT position FROM turnout.decisions ORDER BY position LIMIT {}))
+         AND (position <= $1 OR bytes_before < $2))",
+      kDeletedAtOnce);
+  return end.integer(3) != 0 && forget(among_the_first, {end.integer(1), end.integer(2)}) == kDeletedAtOnce;
+}
+
+void PostgresStore::pin(std::span<const Pin> pins) {
+  write([&](Connection& connection) { pin_on(connection, pins); });
+}
+
+std::optional<Pin> PostgresStore::pinned(const std::string& key) {
+  const Result found = pool_.query("SELECT time, value FROM turnout.pins WHERE key = $1", {key});
+  if (found.rows.empty()) return std::nullopt;
+  return Pin{key, found.rows[0].integer(0), found.rows[0].text(1)};
+}
+
+void PostgresStore::forget_pins(std::int64_t before, std::size_t most_kept) {
+  const auto forget = [&](std::string_view condition, std::int64_t value) {
+    pool_.query(fmt::format(R"(DELETE FROM turnout.pins WHERE key IN (
+                                 SELECT key FROM turnout.pins WHERE {} FOR UPDATE SKIP LOCKED))",
+                            condition),
+                {value}, kSearchPatience);
+  };
+  forget("time < $1", before);
+  // Pins of one millisecond go together.
+  forget("time <= (SELECT time FROM turnout.pins ORDER BY time DESC OFFSET $1 LIMIT 1)", as_limit(most_kept));
+}
+
+}  // namespace turnout::postgres

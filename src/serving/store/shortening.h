@@ -1,0 +1,18 @@
+// The bound on a row of the decision log, so that a few long prompts cannot push the others out.
+#pragma once
+
+#include "serving/store/records.h"
+
+namespace turnout {
+
+inline constexpr std::size_t kMostLoggedBytes = 16 << 10;  // of a request
+// Stands for the middle of a message. Stores hold it.
+inline constexpr std::string_view kCutMark = "\n[... cut from the log ...]\n";
+
+// One that is over the bound keeps the user's last message and the turns next to it, each with its two ends.
+Request shortened(Request request);
+
+// Its request, and its list of matches.
+void shorten(LoggedDecision& decision);
+
+}  // namespace turnout

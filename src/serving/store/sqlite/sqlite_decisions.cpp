@@ -1,0 +1,211 @@
+#include "serving/store/sqlite/sqlite_decisions.h"
+
+#include <fmt/core.h>
+
+#include <thread>
+
+#include "serving/store/decision_recorder.h"
+#include "serving/store/encoding.h"
+#include "serving/store/shortening.h"
+#include "serving/store/sqlite/sqlite_schema.h"
+
+namespace turnout::sqlite {
+namespace {
+
+constexpr std::string_view kSelectDecisions =
+    "SELECT id, request_id, time, router, version, request, route, verdict, confidence, in_scope, "
+    "candidates, reviewed, position, gateway FROM decisions AS d";
+
+// Feedback on a decision waits for at most one such deletion.
+constexpr std::int64_t kDeletedAtOnce = 1000;
+constexpr std::int64_t kSearchedAtOnce = 1000;
+
+LoggedDecision decision_in(const Statement& row) {
+  const std::optional<std::string> request = row.text(5);
+  const std::optional<std::string> gateway = row.text(13);
+  return {*row.text(0),
+          *row.text(1),
+          row.integer(2),
+          *row.text(3),
+          *row.text(4),
+          request ? std::optional(decode_request(*request)) : std::nullopt,
+          row.text(6),
+          static_cast<Verdict>(row.integer(7)),
+          row.real(8),
+          row.real(9),
+          decode_candidates(*row.text(10)),
+          row.integer(11) != 0,
+          row.integer(12),
+          gateway ? std::optional(decode_relayed(*gateway)) : std::nullopt};
+}
+
+}  // namespace
+
+void read_decisions(Database& database, const std::function<void(LoggedDecision)>& take) {
+  if (database.version() == 0) return;
+  const char* const with_gateway =
+      database.version() == 1 ? "WITH decisions AS (SELECT *, NULL AS gateway FROM main.decisions)" : "";
+  for (Statement rows(database, fmt::format("{} {} ORDER BY position", with_gateway, kSelectDecisions));
+       rows.step();)
+    take(decision_in(rows));
+}
+
+Decisions::Decisions(const std::string& file) : writer_(file, decisions_schema), reader_(writer_.another()) {
+  writer_.execute("PRAGMA synchronous = NORMAL");
+}
+
+void Decisions::move_pins(const std::function<void(std::span<const Pin>)>& keep) {
+  const std::scoped_lock lock(writing_);
+  std::vector<Pin> pins;
+  for (Statement rows(writer_, "SELECT key, time, value FROM unmoved_pins"); rows.step();)
+    pins.push_back({*rows.text(0), rows.integer(1), *rows.text(2)});
+  if (pins.empty()) return;
+  keep(pins);
+  writer_.execute("DELETE FROM unmoved_pins");
+}
+
+void Decisions::log(std::span<const LoggedDecision> decisions) {
+  const std::scoped_lock lock(writing_);
+  Transaction transaction(writer_);
+  Statement insert(
+      writer_,
+      "INSERT OR IGNORE INTO decisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+  for (const LoggedDecision& row : decisions) {
+    const std::optional<Request>& request = row.request;
+    insert
+        .with(row.id, row.request_id, row.time, row.router, row.version, row.route,
+              row.candidates.empty() ? std::string_view() : row.candidates[0].route,
+              static_cast<std::int64_t>(row.verdict), row.confidence, row.in_scope,
+              is_doubtful(row.verdict, row.confidence), row.reviewed,
+              request ? std::optional(request_key(*request)) : std::nullopt,
+              as_limit(request ? request->messages.size() : 0), encode(row.candidates),
+              request ? std::optional(encode(*request)) : std::nullopt,
+              row.gateway ? std::optional(encode(*row.gateway)) : std::nullopt,
+              row.gateway && !row.gateway->matches.empty())
+        .step();
+  }
+  transaction.commit();
+}
+
+// Feedback needs this, and so it does not queue behind the reader's long searches.
+std::optional<LoggedDecision> Decisions::decision(const std::string& id) {
+  const std::scoped_lock lock(writing_);
+  Statement row(writer_, fmt::format("{} WHERE id = ?", kSelectDecisions));
+  return row.with(id).step() ? std::optional(decision_in(row)) : std::nullopt;
+}
+
+std::vector<LoggedDecision> Decisions::decisions(const DecisionQuery& query) {
+  constexpr std::string_view kForReview =
+      "AND doubtful AND NOT reviewed AND text_key IS NOT NULL AND NOT EXISTS (SELECT 1 FROM decisions AS "
+      "later "
+      "WHERE later.text_key = d.text_key AND later.router = d.router AND later.doubtful = 1 AND "
+      "later.reviewed = 0 AND later.position > d.position)";
+  const bool backwards = query.newest_first;
+  const std::scoped_lock lock(reading_);
+  // The plus keeps SQLite from using the index of times, after which it would sort every row for each page.
+  Statement rows(
+      reader_,
+      fmt::format(
+          "{} WHERE position {} ?1 AND router = ?2 AND +time BETWEEN ?3 AND ?4 AND (?5 IS "
+          "NULL OR verdict = ?5) AND (?6 = '' OR request_id = ?6) {} {} ORDER BY position {} LIMIT ?7",
+          kSelectDecisions, backwards ? '<' : '>', query.confined ? "AND confined" : "",
+          query.for_review ? kForReview : "", backwards ? "DESC" : "ASC"));
+  const std::int64_t start = backwards && query.after == 0 ? INT64_MAX : query.after;
+  rows.with(start, query.router, query.since, query.until,
+            query.verdict ? std::optional(static_cast<std::int64_t>(*query.verdict)) : std::nullopt,
+            query.request_id, as_limit(query.limit));
+  std::vector<LoggedDecision> found;
+  while (rows.step()) {
+    LoggedDecision& decision = found.emplace_back(decision_in(rows));
+    if (decision.request) decision.request = shortened(*std::move(decision.request));
+  }
+  return found;
+}
+
+void Decisions::mark_reviewed(const std::string& id, bool is_reviewed) {
+  const std::scoped_lock lock(writing_);
+  Statement(
+      writer_,
+      "UPDATE decisions SET reviewed = ?2 WHERE reviewed <> ?2 AND position IN (SELECT position FROM "
+      "decisions WHERE id = ?1 UNION SELECT same.position FROM decisions AS given JOIN decisions AS same "
+      "ON same.text_key = given.text_key AND same.router = given.router WHERE given.id = ?1)")
+      .with(id, is_reviewed)
+      .step();
+}
+
+void Decisions::rename_router(const std::string& from, const std::string& to) {
+  const std::scoped_lock lock(writing_);
+  Statement(writer_, "UPDATE decisions SET router = ?2 WHERE router = ?1").with(from, to).step();
+}
+
+std::map<std::string, RouteTraffic> Decisions::traffic(const std::string& router, std::int64_t since) {
+  const std::scoped_lock lock(reading_);
+  Statement rows(
+      reader_,
+      "SELECT coalesce(route, first_candidate), verdict FROM decisions WHERE router = ? AND time >= ?");
+  std::map<std::string, RouteTraffic> routes;
+  for (rows.with(router, since); rows.step();)
+    ++routes[*rows.text(0)].of(static_cast<Verdict>(rows.integer(1)));
+  return routes;
+}
+
+bool Decisions::trim_decisions(std::int64_t before, std::size_t most_kept, std::uint64_t most_bytes) {
+  const std::scoped_lock lock(writing_);
+  if (forget_some("time < ?", before) == kDeletedAtOnce) return true;
+  const std::int64_t last = writer_.number("SELECT max(position) FROM decisions");
+  if (forget_some("position <= ?", last - as_limit(most_kept)) == kDeletedAtOnce) return true;
+
+  const std::int64_t bytes = (writer_.number("PRAGMA page_count") - writer_.number("PRAGMA freelist_count")) *
+                             writer_.number("PRAGMA page_size");
+  if (bytes <= as_limit(most_bytes)) return false;
+  const std::int64_t first = writer_.number("SELECT min(position) FROM decisions");
+  const std::int64_t row_bytes = 1 + bytes / (last - first + 1);
+  return forget_some("position <= ?", first + (bytes - as_limit(most_bytes)) / row_bytes) > 0;
+}
+
+std::int64_t Decisions::forget_some(std::string_view condition, std::int64_t value) {
+  Statement(writer_, fmt::format("DELETE FROM decisions WHERE position IN (SELECT position FROM decisions "
+                                 "WHERE {} LIMIT {})",
+                                 condition, kDeletedAtOnce))
+      .with(value)
+      .step();
+  return writer_.rows_changed();
+}
+
+// A page at a time, so that other searches get their turn and the write-ahead log can be emptied. It ends
+// where the log ended at its start, however fast decisions come.
+std::vector<std::string> Decisions::find(const Erasure& erasure) {
+  std::unique_lock lock(reading_);
+  const std::int64_t last = reader_.number("SELECT max(position) FROM decisions");
+  std::vector<std::string> ids;
+  for (std::int64_t position = reader_.number("SELECT min(position) FROM decisions"); position <= last;
+       position += kSearchedAtOnce) {
+    lock.unlock();
+    std::this_thread::yield();
+    lock.lock();
+    Statement rows(
+        reader_,
+        "SELECT id, request FROM decisions WHERE position >= ? AND position < ? AND request IS NOT NULL");
+    for (rows.with(position, position + kSearchedAtOnce); rows.step();) {
+      std::string id = *rows.text(0);
+      if (erasure.matches_decision(id) || erasure.matches(decode_request(*rows.text(1))))
+        ids.push_back(std::move(id));
+    }
+  }
+  return ids;
+}
+
+void Decisions::erase_requests(std::span<const std::string> ids) {
+  const std::scoped_lock lock(writing_);
+  Transaction transaction(writer_);
+  Statement update(writer_, "UPDATE decisions SET request = NULL, text_key = NULL WHERE id = ?");
+  for (const std::string& id : ids) update.with(id).step();
+  transaction.commit();
+}
+
+void Decisions::purge() {
+  const std::scoped_lock lock(reading_, writing_);
+  writer_.purge();
+}
+
+}  // namespace turnout::sqlite

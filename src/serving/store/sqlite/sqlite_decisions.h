@@ -1,0 +1,45 @@
+#pragma once
+
+#include <mutex>
+
+#include "serving/store/sqlite/sqlite.h"
+#include "serving/store/store.h"
+
+namespace turnout::sqlite {
+
+// All of them in order, whatever the version of the schema.
+void read_decisions(Database& database, const std::function<void(LoggedDecision)>& take);
+
+// A store's decisions, as Store describes them. Their file is not synced, and nothing else waits for its
+// writes. Thread-safe.
+class Decisions {
+ public:
+  explicit Decisions(const std::string& file);
+
+  bool is_exclusive() const { return writer_.is_exclusive(); }
+  // Hands over the pins that an earlier schema kept here, if there are any left.
+  void move_pins(const std::function<void(std::span<const Pin>)>& keep);
+
+  void log(std::span<const LoggedDecision> decisions);
+  std::optional<LoggedDecision> decision(const std::string& id);
+  std::vector<LoggedDecision> decisions(const DecisionQuery& query);
+  void mark_reviewed(const std::string& id, bool is_reviewed);
+  void rename_router(const std::string& from, const std::string& to);
+  std::map<std::string, RouteTraffic> traffic(const std::string& router, std::int64_t since);
+  bool trim_decisions(std::int64_t before, std::size_t most_kept, std::uint64_t most_bytes);
+
+  // The ids of those whose request is to be erased.
+  std::vector<std::string> find(const Erasure& erasure);
+  void erase_requests(std::span<const std::string> ids);
+  void purge();
+
+ private:
+  std::int64_t forget_some(std::string_view condition, std::int64_t value);
+
+  std::mutex writing_;
+  Database writer_;
+  std::mutex reading_;
+  Database reader_;
+};
+
+}  // namespace turnout::sqlite

@@ -1,0 +1,98 @@
+// Reading a SQLite store as it is, to move it elsewhere.
+#include "base/fail.h"
+#include "serving/store/migration.h"
+#include "serving/store/sqlite/sqlite_blobs.h"
+#include "serving/store/sqlite/sqlite_decisions.h"
+#include "serving/store/sqlite/sqlite_files.h"
+#include "serving/store/sqlite/sqlite_schema.h"
+
+namespace turnout {
+namespace {
+
+using sqlite::Database;
+
+constexpr std::size_t kBatchRows = 200;
+constexpr std::size_t kBatchBytes = std::size_t{8} << 20;
+
+bool has_contents(const std::filesystem::path& file) {
+  std::error_code error;
+  return std::filesystem::exists(file, error) && !std::filesystem::is_empty(file, error);
+}
+
+void read_changes(const sqlite::StoreFiles& files, const StoreReader& reader) {
+  sqlite::SyncedDatabase synced{Database::for_reading(files.changes, sqlite::changes_schema)};
+  WriteHealth unused({});
+  sqlite::Changes changes(synced, files.spare, unused);
+  for (const std::string& router : changes.routers()) reader.entries(router, changes.entries(router, 0));
+  if (synced.database.version() < 2) return;
+  sqlite::Blobs blobs(synced, files.blob_prefix);
+  for (const Blob& blob : blobs.all()) {
+    // A start would drop it too.
+    if (blob.kind != BlobKind::kPlain && !has_contents(files.blob_prefix + blob.version)) continue;
+    reader.blob(blob, [&](const ByteSink& sink) {
+      if (!blobs.read(blob, sink))
+        fail<StoreError>("{}{}: cannot be read; restore it from a copy", files.blob_prefix, blob.version);
+    });
+  }
+}
+
+void read_decisions_in_batches(Database& database, const StoreReader& reader) {
+  std::vector<LoggedDecision> batch;
+  std::size_t bytes = 0;
+  sqlite::read_decisions(database, [&](LoggedDecision decision) {
+    if (decision.request) {
+      for (const Message& message : decision.request->messages) bytes += message.content.size();
+    }
+    batch.push_back(std::move(decision));
+    if (batch.size() < kBatchRows && bytes < kBatchBytes) return;
+    reader.decisions(batch);
+    batch.clear();
+    bytes = 0;
+  });
+  reader.decisions(batch);
+}
+
+void read_pins(Database& database, std::string_view table, const StoreReader& reader) {
+  std::vector<Pin> batch;
+  for (sqlite::Statement rows(database, fmt::format("SELECT key, time, value FROM {}", table));
+       rows.step();) {
+    batch.push_back({*rows.text(0), rows.integer(1), *rows.text(2)});
+    if (batch.size() < kBatchRows) continue;
+    reader.pins(batch);
+    batch.clear();
+  }
+  reader.pins(batch);
+}
+
+}  // namespace
+
+void check_sqlite_store(const std::filesystem::path& file) {
+  if (!has_contents(file))
+    fail<StoreError>("{}: there is no such store; name the file that `turnout serve` used", file.string());
+  sqlite::StoreFiles(file).refuse_foreign();
+}
+
+std::vector<std::string> changed_routers(const std::filesystem::path& file) {
+  const sqlite::StoreFiles files(file);
+  sqlite::SyncedDatabase synced{Database::for_reading(files.changes, sqlite::changes_schema)};
+  WriteHealth unused({});
+  return sqlite::Changes(synced, files.spare, unused).routers();
+}
+
+void read_sqlite_store(const std::filesystem::path& file, const StoreReader& reader) {
+  const sqlite::StoreFiles files(file);
+  const sqlite::StoreLock lock(files, sqlite::StoreLock::Use::kReading);
+  read_changes(files, reader);
+  if (has_contents(files.decisions)) {
+    Database database = Database::for_reading(files.decisions, sqlite::decisions_schema);
+    read_decisions_in_batches(database, reader);
+    if (database.version() >= 2)
+      read_pins(database, database.version() == 2 ? "pins" : "unmoved_pins", reader);
+  }
+  if (has_contents(files.pins)) {
+    Database database = Database::for_reading(files.pins, sqlite::pins_schema);
+    read_pins(database, "pins", reader);
+  }
+}
+
+}  // namespace turnout

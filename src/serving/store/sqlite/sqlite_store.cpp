@@ -1,0 +1,205 @@
+// A store in SQLite, put together from its parts. Changes, decisions and pins have a file each, so that none
+// waits for the others' writes.
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <set>
+#include <thread>
+
+#include "serving/store/shared_store.h"
+#include "serving/store/sqlite/sqlite_blobs.h"
+#include "serving/store/sqlite/sqlite_changes.h"
+#include "serving/store/sqlite/sqlite_decisions.h"
+#include "serving/store/sqlite/sqlite_files.h"
+#include "serving/store/sqlite/sqlite_pins.h"
+#include "serving/store/sqlite/sqlite_schema.h"
+
+namespace turnout {
+namespace sqlite {
+namespace {
+
+constexpr std::chrono::seconds kBetweenProbes{1};
+
+// A small write may fit into what the files already have, so this asks for new room.
+bool has_room(const StoreFiles& files) {
+  constexpr std::uintmax_t kBytes = 1 << 20;
+  rlimit limit{};
+  getrlimit(RLIMIT_FSIZE, &limit);
+  std::error_code error;
+  for (const std::string& database : {files.changes, files.decisions, files.pins}) {
+    for (const std::string& file : {database, database + "-wal"}) {
+      const std::uintmax_t size = std::filesystem::file_size(file, error);
+      if (!error && size + kBytes > limit.rlim_cur) return false;
+    }
+  }
+  const FileDescriptor probe = open_file(files.lock, O_WRONLY);
+  const bool fits = probe && posix_fallocate(probe.get(), 0, kBytes) == 0;
+  return ftruncate(probe.get(), 0) == 0 && fits;
+}
+
+class SqliteStore final : public Store {
+ public:
+  SqliteStore(StoreFiles files, const Log& log)
+      : files_(std::move(files)),
+        lock_(files_, StoreLock::Use::kWriting),
+        health_(log),
+        synced_{Database(files_.changes, changes_schema)},
+        changes_(synced_, files_.spare, health_),
+        blobs_(synced_, files_.blob_prefix),
+        decisions_(files_.decisions),
+        pins_(files_.pins) {
+    synced_.database.execute("PRAGMA synchronous = FULL");
+    decisions_.move_pins([this](std::span<const Pin> pins) { pins_.pin_durably(pins); });
+    try {
+      blobs_.tidy();
+      changes_.settle();
+    } catch (const StoreFull& error) {
+      health_.note_full(error.what());
+    }
+    if (synced_.database.is_exclusive() || decisions_.is_exclusive() || pins_.is_exclusive())
+      health_.note_full(files_.changes + ": its disk is full; make room on it");
+    prober_ = std::thread(&SqliteStore::keep_probing, this);
+  }
+
+  ~SqliteStore() override {
+    is_closing_ = true;
+    closing_.ring();
+    prober_.join();
+  }
+
+  bool is_writable() const override { return health_.is_writable(); }
+
+  Entry append(const std::string& router, Entry entry) override {
+    return changes_.append(router, std::move(entry));
+  }
+  std::vector<Entry> entries(const std::string& router, std::int64_t after) override {
+    return changes_.entries(router, after);
+  }
+  std::vector<std::string> routers() override { return changes_.routers(); }
+  void rename_router(const std::string& from, const std::string& to) override {
+    if (from == to) return;
+    health_.watching([&] {
+      blobs_.rename_router(from, to, [&](const auto& work) { changes_.rename_router(from, to, work); });
+      decisions_.rename_router(from, to);
+    });
+  }
+
+  using Store::put_blob;
+  std::optional<Blob> put_blob(Blob blob, Pieces pieces,
+                               const std::optional<std::string>& if_version) override {
+    const auto alone = [this](const Changes::Alongside& work) {
+      const std::scoped_lock lock(synced_.mutex);
+      work();
+    };
+    return health_.watching([&] { return blobs_.put(std::move(blob), pieces, if_version, alone); });
+  }
+  Entry append_with_blob(const std::string& router, Entry entry, Blob blob, Pieces pieces) override {
+    const auto with_entry = [&](const Changes::Alongside& work) {
+      entry = changes_.append(router, entry, work);
+    };
+    health_.watching([&] { blobs_.put(std::move(blob), pieces, {}, with_entry); });
+    return entry;
+  }
+  std::optional<Blob> find_blob(const std::string& router, const std::string& name) override {
+    return blobs_.find(router, name);
+  }
+  bool read_blob(const Blob& blob, const ByteSink& sink) override { return blobs_.read(blob, sink); }
+  void drop_blob(const std::string& router, const std::string& name) override {
+    health_.watching([&] { blobs_.drop(router, name); });
+  }
+  std::vector<Blob> blobs() override { return blobs_.all(); }
+
+  void log(std::span<const LoggedDecision> decisions) override {
+    health_.watching([&] { decisions_.log(decisions); });
+  }
+  std::optional<LoggedDecision> decision(const std::string& id) override { return decisions_.decision(id); }
+  std::vector<LoggedDecision> decisions(const DecisionQuery& query) override {
+    return decisions_.decisions(query);
+  }
+  void mark_reviewed(const std::string& id, bool is_reviewed) override {
+    health_.watching([&] { decisions_.mark_reviewed(id, is_reviewed); });
+  }
+  std::map<std::string, RouteTraffic> traffic(const std::string& router, std::int64_t since) override {
+    return decisions_.traffic(router, since);
+  }
+  void forget_decisions(std::int64_t before, std::size_t most_kept) override {
+    while (trim_decisions(before, most_kept, UINT64_MAX)) std::this_thread::yield();
+  }
+  bool trim_decisions(std::int64_t before, std::size_t most_kept, std::uint64_t most_bytes) override {
+    return health_.watching([&] { return decisions_.trim_decisions(before, most_kept, most_bytes); });
+  }
+
+  void pin(std::span<const Pin> pins) override {
+    health_.watching([&] { pins_.pin(pins); });
+  }
+  std::optional<Pin> pinned(const std::string& key) override { return pins_.pinned(key); }
+  void forget_pins(std::int64_t before, std::size_t most_kept) override {
+    health_.watching([&] { pins_.forget(before, most_kept); });
+  }
+
+  Erased count(const Erasure& erasure) override {
+    return {decisions_.find(erasure).size(), changes_.find(erasure).size()};
+  }
+
+  // The snapshots go first: once the entries are rewritten, a second try would not know whose to drop.
+  Erased erase(const Erasure& erasure) override {
+    const std::scoped_lock lock(erasing_);
+    const std::vector<Changes::Rewrite> rewrites = changes_.find(erasure);
+    const std::vector<std::string> ids = decisions_.find(erasure);
+    std::set<std::string> routers;
+    for (const Changes::Rewrite& rewrite : rewrites) routers.insert(rewrite.router);
+    health_.watching([&] {
+      for (const Blob& blob : blobs_.all()) {
+        if (blob.kind == BlobKind::kSnapshot && routers.contains(blob.router))
+          blobs_.drop(blob.router, blob.name);
+      }
+      changes_.rewrite(rewrites);
+      decisions_.erase_requests(ids);
+    });
+    return {ids.size(), rewrites.size()};
+  }
+
+  bool purge() override {
+    changes_.purge();
+    decisions_.purge();
+    return true;
+  }
+
+ private:
+  void keep_probing() {
+    for (closing_.wait(kBetweenProbes); !is_closing_; closing_.wait(kBetweenProbes)) {
+      if (health_.is_writable() || !has_room(files_)) continue;
+      try {
+        changes_.settle();
+        health_.note_room();
+      } catch (const StoreError&) {
+        continue;
+      }
+    }
+  }
+
+  const StoreFiles files_;
+  const StoreLock lock_;
+  WriteHealth health_;
+  SyncedDatabase synced_;
+  Changes changes_;
+  Blobs blobs_;
+  Decisions decisions_;
+  Pins pins_;
+  std::mutex erasing_;  // two erasures of one entry would each put back the other's text
+  std::atomic<bool> is_closing_{false};
+  Bell closing_;
+  std::thread prober_;
+};
+
+}  // namespace
+}  // namespace sqlite
+
+std::unique_ptr<Store> open_sqlite_store(const std::filesystem::path& file, const Store::Log& log) {
+  sqlite::StoreFiles files(file);
+  files.refuse_foreign();
+  return std::make_unique<sqlite::SqliteStore>(std::move(files), log);
+}
+
+}  // namespace turnout

@@ -1,6 +1,0 @@
-turnout_test(cli LINKS mock_server)
-target_compile_definitions(cli_test PRIVATE TURNOUT_PROGRAM="$<TARGET_FILE:turnout>")
-add_dependencies(cli_test turnout)
-if(NOT TURNOUT_SERVER)
-  set_source_files_properties(serve_test.cpp PROPERTIES HEADER_FILE_ONLY ON)
-endif()

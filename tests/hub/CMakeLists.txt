@@ -1,1 +1,0 @@
-turnout_test(hub LINKS mock_server)

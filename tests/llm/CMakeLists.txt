@@ -1,1 +1,0 @@
-turnout_test(llm LINKS mock_server)

@@ -1,0 +1,71 @@
+#include "routing/text/conversation.h"
+
+#include "routing/text/clauses.h"
+#include "routing/text/follow_ups.h"
+#include "support/support.h"
+
+namespace turnout {
+namespace {
+
+using testing::ElementsAre;
+
+TEST(Conversation, CutsWholeHarnessBlocksOnly) {
+  const auto read = [](const char* text) {
+    const Request request(text);
+    return std::string(Conversation(request, usual_harness_tags()).last());
+  };
+  EXPECT_EQ(read("a <system-reminder>x <b></system-reminder> b <ide_selection n=1>y</ide_selection>"),
+            "a\nb");
+  EXPECT_EQ(read("<ide_selection>a <ide_selection>b</ide_selection> c</ide_selection> d"), "d");
+  for (const char* text :
+       {"what is <system-reminder> for?", "<system-reminders>x</system-reminders>", " 1 < 2 <"})
+    EXPECT_EQ(read(text), text);
+}
+
+TEST(Conversation, KeepsWhatPeopleAndTheAssistantSaid) {
+  const Request request(std::vector<Message>{{"system", "s"},
+                                             {"user", "a"},
+                                             {"assistant", ""},
+                                             {"tool", "t"},
+                                             {"assistant", " b "},
+                                             {"user", "yes"},
+                                             {"assistant", "d"}});
+  const Conversation conversation(request, {});
+  EXPECT_EQ(conversation.question(), "b");
+  EXPECT_FALSE(conversation.is_in_tool_loop());
+  EXPECT_EQ(with_its_context(conversation), "User: a\nAssistant: b\nUser: yes");
+}
+
+TEST(FollowUps, AreToldByTheirWords) {
+  const auto expect = [](Leaning leaning, std::initializer_list<const char*> turns,
+                         const char* question = "") {
+    for (const char* turn : turns) EXPECT_EQ(leaning_of(turn, question), leaning) << turn;
+  };
+  expect(Leaning::kValue, {"48213", "", "?!", "it\u2019s AB-12", "a@b.example"});
+  expect(Leaning::kApproval, {"Yes, do that.", "go ahead", "please do", "ok thanks", "why not"});
+  expect(Leaning::kRefusal, {"no", "please don't", "that is not right"});
+  expect(Leaning::kStrong, {"and in Paris?", "What about Tuesday", "for two people"});
+  expect(Leaning::kStrong, {"Lisbon", "next Friday"}, "Found it. Which city?");
+  expect(Leaning::kSlight, {"is it refundable?", "Lisbon", "also book a flight", "and my balance?"},
+         "Anything else?");
+  expect(Leaning::kNone, {"what is the capital of Peru?", "book me a flight to Oslo", "play some music",
+                          "\u660e\u65e5\u306e\u5929\u6c17\u3092\u6559\u3048\u3066"});
+}
+
+TEST(FollowUps, AnOfferIsWhatItWouldDo) {
+  EXPECT_EQ(offer_in("It is booked. Would you like me to find a hotel? Let me know."), "find a hotel?");
+  EXPECT_EQ(offer_in("I can also cancel the card."), "also cancel the card.");
+  for (const char* said :
+       {"Shall I go ahead?", "Anything else?", "The card is blocked.", "Was your card stolen?", ""})
+    EXPECT_EQ(offer_in(said), "");
+}
+
+TEST(Clauses, EndAtStopsAndJoiners) {
+  EXPECT_THAT(clauses_of("Pay $1,200.50 to Dr. Sandy, and then call her.\n- why? And"),
+              ElementsAre("Pay $1,200.50 to Dr. Sandy", "call her", "why?"));
+  EXPECT_THAT(clauses_of("\u4e00\u3002\u4e8c"), ElementsAre("\u4e00", "\u4e8c"));
+  EXPECT_THAT(clauses_of(" , and "), ElementsAre());
+}
+
+}  // namespace
+}  // namespace turnout

@@ -1,0 +1,92 @@
+#pragma once
+
+#include "serving/live/live_support.h"
+#include "serving/store/test_database.h"
+#include "support/wait_until.h"
+
+namespace turnout::test {
+
+using Kind = StoredChange::Kind;
+using Outcome = Attempt::Outcome;
+
+// With connections and a router file of its own.
+struct Replica {
+  Replica(const TestDatabase& database, const Router& file, LiveOptions options, const SaveOptions& saving,
+          const LiveRouter::Log& log = {})
+      : store(database.open()) {
+    options.name = "main";
+    options.file = *folder / "router";
+    file.save(options.file, saving);
+    live = std::make_unique<LiveRouter>(options, *store, Runtime{1}, std::vector{file}, log);
+  }
+
+  EntryState teach(const Request& request, const std::optional<std::string>& route) const {
+    return live->submit({.request = request, .route = route}, admin);
+  }
+  EntryState act_on(Kind kind, const std::string& route) const {
+    return live->submit({.kind = kind, .route = route}, admin);
+  }
+  Attempt refit() const {
+    EXPECT_TRUE(live->start_refit());
+    wait_until([&] { return live->last_refit().outcome != Outcome::kRunning; });
+    return live->last_refit();
+  }
+  Attempt reload(const Router& file) const {
+    file.save(live->options().file);
+    return live->reload();
+  }
+  std::size_t erase(const std::string& text) const {
+    store->erase(text);
+    return live->erase(text);
+  }
+  std::string version() const { return live->now()->version; }
+  bool is_stuck() const { return live->is_stuck(); }
+  std::string stored_bytes() const {
+    const SharedStore::Head head = store->tail("main", {}).head;
+    return store->stored_router("main", head.file).value_or(StoredRouter()).bytes +
+           store->stored_router("main", head.fit).value_or(StoredRouter()).bytes;
+  }
+
+  std::unique_ptr<TempDir> folder = std::make_unique<TempDir>();
+  std::unique_ptr<SharedStore> store;
+  std::unique_ptr<LiveRouter> live;
+};
+
+class Replicas : public testing::Test {
+ protected:
+  void SetUp() override {
+    TURNOUT_SKIP_WITHOUT_POSTGRES();
+    database = std::make_unique<TestDatabase>();
+  }
+
+  static const Router& usual() {
+    static const Router trained = train(usual_and({}));
+    return trained;
+  }
+  Replica start(const Router& file = usual(), const SaveOptions& saving = {}) const {
+    return {*database, file, options, saving};
+  }
+  // It can load no router of another model.
+  Replica start_on(const std::string& model) {
+    options.loading.model = fixture("models/" + model);
+    return start(train(usual_and({}), {.model = options.loading.model}));
+  }
+  void use_check_file() { options.check = {folder.write("check.jsonl", lines_of(toy_examples(10, 7)))}; }
+
+  // The second follows by itself, and a third starts.
+  void expect_alike(const Replica& one, const Replica& other) const {
+    one.live->catch_up();
+    wait_until([&] {
+      return other.version() == one.version() &&
+             other.live->history(0, SIZE_MAX, {}).size() == one.live->history(0, SIZE_MAX, {}).size();
+    });
+    EXPECT_EQ(all_of(*other.live), all_of(*one.live));
+    EXPECT_EQ(all_of(*start(Router::load(one.live->options().file)).live), all_of(*one.live));
+  }
+
+  TempDir folder;
+  LiveOptions options{.name = "", .file = "", .watch_every = {}};
+  std::unique_ptr<TestDatabase> database;
+};
+
+}  // namespace turnout::test

@@ -1,0 +1,138 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include "serving/store/store.h"
+
+namespace turnout::test {
+
+inline Entry feedback(const Request& request) {
+  return {.change = {.request = request, .route = "billing"}};
+}
+
+inline LoggedDecision logged(const std::string& id, const std::optional<Request>& request = {},
+                             Verdict verdict = Verdict::kAmbiguous, std::int64_t time = record_time()) {
+  return {.id = id,
+          .time = time,
+          .router = "main",
+          .request = request,
+          .route = verdict == Verdict::kRouted ? std::optional("billing") : std::nullopt,
+          .verdict = verdict,
+          .confidence = 0.9F,
+          .candidates = {{"billing", 0.9F}, {"travel", 0.1F}}};
+}
+
+// What each folder of tests/fixtures/stores holds: every kind of change and every field.
+inline std::vector<Entry> every_entry() {
+  using Kind = StoredChange::Kind;
+  const Request chat({{"system", "be \"brief\""}, {"user", std::string("caf\xc3\xa9\0!", 7)}});
+  const std::vector<StoredChange> changes{
+      {.request = chat, .route = "billing", .decision = "d1", .overruled = {"", "travel"}, .was_wrong = true},
+      {.request = "of no route"},
+      {.kind = Kind::kRemoveExample, .request = "an old one"},
+      {.kind = Kind::kRoute,
+       .details = {"travel", "trips", 0.75, {"book: a trip"}, "desk", "small-model", R"({"a":1})"},
+       .examples = {"a flight", "a hotel"},
+       .route_existed = true},
+      {.kind = Kind::kRemoveRoute, .route = "travel"},
+      {.kind = Kind::kSwitchOff, .route = "billing"},
+      {.kind = Kind::kSwitchOn, .route = "billing"},
+      {.kind = Kind::kApprove, .entries = {1}},
+      {.kind = Kind::kUndo, .entries = {2, 3}},
+      {.kind = Kind::kRollBack, .version = "0123456789abcdef.4"},
+      {.kind = Kind::kFreeze},
+      {.kind = Kind::kThaw},
+      {.kind = Kind::kRefit, .entries = {12}, .version = "fedcba9876543210"},
+      {.kind = Kind::kErase, .erased = INT64_MIN + 1}};
+  std::vector<Entry> entries;
+  entries.reserve(changes.size());
+  for (const StoredChange& change : changes) {
+    const std::int64_t number = std::ssize(entries) + 1;
+    entries.push_back({number, 1'700'000'000'000 + number, number == 1 ? "app" : "", number == 1, change});
+  }
+  return entries;
+}
+
+inline std::vector<LoggedDecision> decisions_of_v1() {
+  return {{"d1",
+           "r-7",
+           1'700'000'000'000,
+           "main",
+           "0123456789abcdef.0",
+           Request("a refund"),
+           {},
+           Verdict::kAmbiguous,
+           0.4F,
+           0.7F,
+           {{"billing", 0.4F}, {"travel", 0.3F}},
+           false,
+           1},
+          {"d2",
+           "",
+           1'700'000'000'001,
+           "main",
+           "0123456789abcdef.2",
+           {},
+           "travel",
+           Verdict::kRouted,
+           0.99F,
+           1,
+           {{"travel", 0.99F}},
+           true,
+           2},
+          {"d3", "", 1'700'000'000'002, "main", "", {}, {}, Verdict::kOutOfScope, 0, 0, {}, false, 3}};
+}
+
+inline std::vector<LoggedDecision> every_decision() {
+  std::vector<LoggedDecision> decisions = decisions_of_v1();
+  decisions[1].gateway = {"local", "small-model", "route", true};
+  decisions[2].gateway.emplace();
+  return decisions;
+}
+
+inline Pin the_pin() {
+  return {"00ff", 1'700'000'000'003, "local small-model"};
+}
+
+// The kinds and fields that came with SQLite's third schema and PostgreSQL's second, as another router's.
+inline std::vector<Entry> later_entries() {
+  using Kind = StoredChange::Kind;
+  return {
+      {1, 1, "", false, {.kind = Kind::kErase, .erased = 5, .traces = {{3, 65535, UINT64_MAX}}}},
+      {2, 2, "", false, {.kind = Kind::kRename, .renamed = {{"old", "new"}}}},
+      {3, 3, "", false, {.kind = Kind::kRefit, .validation = {{"a bill", "billing"}, {"of no route", {}}}}}};
+}
+
+inline LoggedDecision confined_decision() {
+  return {
+      .id = "d4",
+      .router = "later",
+      .position = 4,
+      .gateway = Relayed{
+          "local", "m", "confined", false, {{"private", "pattern", "card", "input", 3, 9, 0.5, "ab"}, {}}}};
+}
+
+inline void add_every_record(Store& store) {
+  for (const Entry& entry : every_entry()) store.append("main", entry);
+  for (const Entry& entry : later_entries()) store.append("later", entry);
+  store.log(every_decision());
+  store.log(std::vector{confined_decision()});
+  store.pin(std::vector{the_pin()});
+  store.put_blob({"", "plain", BlobKind::kPlain, "a note"}, std::string("\0\xff", 2));
+  store.put_blob({"main", "file", BlobKind::kRouterFile}, "a router");
+}
+
+inline void expect_every_record(Store& store) {
+  EXPECT_EQ(store.entries("main"), every_entry());
+  EXPECT_EQ(store.entries("later"), later_entries());
+  EXPECT_EQ(store.decisions({"main"}), every_decision());
+  EXPECT_EQ(store.decisions({.router = "later", .confined = true}), std::vector{confined_decision()});
+  EXPECT_TRUE(store.decisions({.router = "main", .confined = true}).empty());
+  EXPECT_EQ(store.pinned("00ff"), the_pin());
+  const auto [plain, bytes] = store.whole_blob("", "plain").value();
+  EXPECT_EQ(plain.note, "a note");
+  EXPECT_EQ(bytes, std::string("\0\xff", 2));
+  EXPECT_EQ(store.whole_blob("main", "file").value().second, "a router");
+}
+
+}  // namespace turnout::test

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdlib>
+
+#include "serving/store/postgres/postgres.h"
+#include "support/support.h"
+
+#define TURNOUT_SKIP_WITHOUT_POSTGRES()                \
+  if (std::getenv("TURNOUT_TEST_POSTGRES") == nullptr) \
+  GTEST_SKIP() << "it needs PostgreSQL; scripts/test-cluster starts one"
+
+namespace turnout::test {
+
+// A new database on the server whose URL is TURNOUT_TEST_POSTGRES, until the end of the scope.
+class TestDatabase {
+ public:
+  explicit TestDatabase(const std::string& options = "") {
+    server_.patience = postgres::Connection::kLongPatience;
+    server_.execute("CREATE DATABASE " + name + " " + options);
+  }
+  ~TestDatabase() { EXPECT_NO_THROW(server_.execute("DROP DATABASE " + name + " WITH (FORCE)")); }
+
+  std::unique_ptr<SharedStore> open(const Store::Log& log = {}) const {
+    return open_postgres_store(url, log);
+  }
+  void execute(const std::string& sql) const { postgres::Connection(url).execute(sql); }
+
+  void cut_connections() {
+    server_.query("SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = $1", {name});
+  }
+  void go_down() {
+    server_.execute("ALTER DATABASE " + name + " ALLOW_CONNECTIONS false");
+    cut_connections();
+  }
+  void come_back() { server_.execute("ALTER DATABASE " + name + " ALLOW_CONNECTIONS true"); }
+
+  const std::string name = "turnout_test_" + unique_id();
+  const std::string url =
+      server_url() + (server_url().find('?') == std::string::npos ? "?" : "&") + "dbname=" + name;
+
+ private:
+  static std::string server_url() {
+    const char* const given = std::getenv("TURNOUT_TEST_POSTGRES");
+    return given == nullptr ? throw std::logic_error("TURNOUT_TEST_POSTGRES is not set") : given;
+  }
+
+  postgres::Connection server_{server_url()};
+};
+
+}  // namespace turnout::test

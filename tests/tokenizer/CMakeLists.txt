@@ -1,1 +1,0 @@
-turnout_test(tokenizer SOURCES encode_test.cpp load_test.cpp)
