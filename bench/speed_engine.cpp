@@ -13,8 +13,8 @@
 #include "base/fail.h"
 #include "base/safetensors.h"
 #include "inference/engine/engine.h"
-#include "routing/text/recipe.h"
 #include "inference/model/model.h"
+#include "routing/text/recipe.h"
 #include "speed_limit.h"
 #include "speed_turns.h"
 
@@ -26,32 +26,34 @@ constexpr std::size_t kMaxTokens = 512;
 constexpr std::string_view kText =
     "My card was charged twice for the train to Leeds last week, and I would like one of the payments back. ";
 
-std::vector<TokenId> longest_prompt(const Tokenizer& tokenizer) {
+std::vector<inference::TokenId> longest_prompt(const inference::Tokenizer& tokenizer) {
   std::string text;
   for (std::size_t i = 0; i < kMaxTokens / 16; ++i) text += kText;
-  return read_text(tokenizer, plain_recipe(tokenizer, kMaxTokens), text).prompt.ids;
+  return read_text(tokenizer, routing::plain_recipe(tokenizer, kMaxTokens), text).prompt.ids;
 }
 
-std::vector<Tap> taps_of(std::string_view kind, int layers) {
-  std::vector<Tap> taps{{.layer = layers, .pooling = kind == "state" ? Pooling::kLast : Pooling::kMean}};
+std::vector<inference::Tap> taps_of(std::string_view kind, int layers) {
+  std::vector<inference::Tap> taps{
+      {.layer = layers, .pooling = kind == "state" ? inference::Pooling::kLast : inference::Pooling::kMean}};
   const bool vecstat = kind.starts_with("vecstat");
   if (!vecstat && !kind.starts_with("normstat")) return taps;
   for (int layer = 1; layer <= layers; ++layer) {
-    for (const Site site : kProjections) {
-      taps.push_back(
-          {layer, site, vecstat ? Pooling::kMoments : Pooling::kNormMoments, kind.ends_with("-normalised")});
+    for (const inference::Site site : inference::kProjections) {
+      taps.push_back({layer, site, vecstat ? inference::Pooling::kMoments : inference::Pooling::kNormMoments,
+                      kind.ends_with("-normalised")});
     }
   }
   return taps;
 }
 
-void serve(const engine::Engine& engine, int layers, const std::vector<TokenId>& ids, ThreadPool& pool) {
+void serve(const inference::engine::Engine& engine, int layers, const std::vector<inference::TokenId>& ids,
+           ThreadPool& pool) {
   Products products;  // of the latest pass that was watched
   const auto run = [&](std::string_view kind, std::size_t tokens, std::vector<double>& results) {
     if (tokens == 0 || tokens > ids.size()) fail("a prompt has from 1 to {} tokens", ids.size());
-    const Prompt prompt{{ids.data(), ids.data() + tokens}, 0, tokens};
-    const std::vector<Tap> taps = taps_of(kind, layers);
-    const auto pass = [&] { return extract_features(engine, {&prompt, 1}, taps); };
+    const inference::Prompt prompt{{ids.data(), ids.data() + tokens}, 0, tokens};
+    const std::vector<inference::Tap> taps = taps_of(kind, layers);
+    const auto pass = [&] { return inference::extract_features(engine, {&prompt, 1}, taps); };
     if (kind == "products" || products.weights.empty()) products = watch_products(pass);
 
     if (kind == "products") {
@@ -78,13 +80,14 @@ int main(int argc, char** argv) try {
   using namespace turnout;
   if (argc != 4 && argc != 5) fail<UsageError>("usage: speed_engine MODEL LAYERS THREADS [FILE]");
   const int layers = std::stoi(argv[2]);
-  Model model = Model::open(argv[1], {});
+  inference::Model model = inference::Model::open(argv[1], {});
   model.check_layer(layers);
   model.fetch_layers(layers, {});
   ThreadPool pool(std::stoi(argv[3]));
-  const engine::Engine engine(model.files, model.config, {.layers = layers, .max_tokens = bench::kMaxTokens},
-                              pool, {}, bench::watched_kernels());
-  const std::vector<TokenId> ids = bench::longest_prompt(model.tokenizer);
+  const inference::engine::Engine engine(model.files, model.config,
+                                         {.layers = layers, .max_tokens = bench::kMaxTokens}, pool, {},
+                                         bench::watched_kernels());
+  const std::vector<inference::TokenId> ids = bench::longest_prompt(model.tokenizer);
 
   if (argc == 4) {
     bench::serve(engine, layers, ids, pool);

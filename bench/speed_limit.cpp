@@ -30,8 +30,8 @@ Log& call_log() {
   return log;
 }
 
-void watched_product(const kernels::Int8Product& product) {
-  static const auto multiply = kernels::active().int8_product;
+void watched_product(const inference::kernels::Int8Product& product) {
+  static const auto multiply = inference::kernels::active().int8_product;
   Log& log = call_log();
   if (!log.open) {
     multiply(product);
@@ -39,7 +39,8 @@ void watched_product(const kernels::Int8Product& product) {
   }
   const auto start = Clock::now();
   multiply(product);
-  const Call call{start, Clock::now(), product.weights, product.columns * product.blocks * kernels::kBlock};
+  const Call call{start, Clock::now(), product.weights,
+                  product.columns * product.blocks * inference::kernels::kBlock};
   log.calls.at(log.count++) = call;
 }
 
@@ -83,9 +84,9 @@ std::size_t Products::weight_bytes() const {
   return total;
 }
 
-const kernels::Kernels& watched_kernels() {
-  static const kernels::Kernels table = [] {
-    kernels::Kernels copy = kernels::active();
+const inference::kernels::Kernels& watched_kernels() {
+  static const inference::kernels::Kernels table = [] {
+    inference::kernels::Kernels copy = inference::kernels::active();
     copy.int8_product = watched_product;
     return copy;
   }();
@@ -131,7 +132,7 @@ double time_streaming(const Products& products, std::size_t places, ThreadPool& 
 }
 
 double time_at_peak(std::size_t multiplications, ThreadPool& pool) {
-  const PeakLoop loop = peak_loop(kernels::active().name);
+  const PeakLoop loop = peak_loop(inference::kernels::active().name);
   const std::size_t tasks = 16 * pool.threads();
   const std::size_t turns = std::max<std::size_t>(multiplications / loop.multiplications / tasks, 1);
   return time_of([&] { pool.for_each(tasks, [&](std::size_t /*task*/) { loop.run(turns); }); });

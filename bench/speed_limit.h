@@ -19,7 +19,7 @@ struct Products {
 };
 
 // The active kernels, which note their int8 products while watch_products() runs.
-const kernels::Kernels& watched_kernels();
+const inference::kernels::Kernels& watched_kernels();
 Products watch_products(const std::function<void()>& pass);
 
 // Brings each cache line of the weights to a core once, reading each range at `places` places at a time.

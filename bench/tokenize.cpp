@@ -35,7 +35,7 @@ std::vector<std::string> read_texts() {
 void run(const char* path) {
   const turnout::MappedFile file(path);
   auto start = Clock::now();
-  const turnout::Tokenizer tokenizer(file.bytes(), path);
+  const turnout::inference::Tokenizer tokenizer(file.bytes(), path);
   const double loading = microseconds_since(start);
 
   const std::vector<std::string> texts = read_texts();
@@ -45,7 +45,7 @@ void run(const char* path) {
   const double encoding = microseconds_since(start);
 
   for (const std::string& text : texts) {
-    std::vector<turnout::TokenId> ids = tokenizer.encode(text);
+    std::vector<turnout::inference::TokenId> ids = tokenizer.encode(text);
     ids.insert(ids.begin(), tokenizer.prefix().begin(), tokenizer.prefix().end());
     ids.insert(ids.end(), tokenizer.suffix().begin(), tokenizer.suffix().end());
     fmt::print("[{}]\n", fmt::join(ids, ","));

@@ -223,7 +223,7 @@ class PythonBackbone final : public ExternalBackbone {
 
 Router train(nb::handle given, const Dataset& data, const Dataset& validation, const nb::dict& keywords,
              int threads, nb::handle report) {
-  require_examples(validation);
+  data::require_examples(validation);
   TrainOptions options = to_train_options(keywords);
   options.routes = data.routes;
   options.validation = validation.examples;
@@ -309,7 +309,7 @@ nb::bytes features_of(PrefillHandle& handle) {
 }
 
 bool has_formulas(nb::handle request) {
-  return without_formulas(text_of(to_request(request))).has_value();
+  return without_formulas(routing::text_of(to_request(request))).has_value();
 }
 
 const Part part([](nb::module_& module) {

@@ -18,27 +18,27 @@ namespace turnout::python {
 namespace {
 
 // A label that is a bool names the route "True" or "False", as it would from a CSV file that pandas wrote.
-void name_booleans(Value& row_or_columns, const ReadOptions& options) {
-  const auto name = [](Value& label) {
-    if (label.kind != Value::Kind::kBoolean) return;
-    label.kind = Value::Kind::kString;
+void name_booleans(data::Value& row_or_columns, const ReadOptions& options) {
+  const auto name = [](data::Value& label) {
+    if (label.kind != data::Value::Kind::kBoolean) return;
+    label.kind = data::Value::Kind::kString;
     label.text = label.text == "true" ? "True" : "False";
   };
-  for (Value& entry : row_or_columns.items) {
-    if (entry.kind != Value::Kind::kBoolean && !entry.is_list()) continue;
-    if (entry.key != options.label_column && heading_of(entry.key).role != Role::kLabel) continue;
+  for (data::Value& entry : row_or_columns.items) {
+    if (entry.kind != data::Value::Kind::kBoolean && !entry.is_list()) continue;
+    if (entry.key != options.label_column && data::heading_of(entry.key).role != data::Role::kLabel) continue;
     name(entry);
     std::ranges::for_each(entry.items, name);
   }
 }
 
-FileReading read_object(const std::string& name, nb::handle object, const ReadOptions& options) {
-  Value document = to_value(object, name);
-  for (Value& row : document.is_list() ? std::span(document.items) : std::span(&document, 1))
+data::FileReading read_object(const std::string& name, nb::handle object, const ReadOptions& options) {
+  data::Value document = to_value(object, name);
+  for (data::Value& row : document.is_list() ? std::span(document.items) : std::span(&document, 1))
     name_booleans(row, options);
-  FileReading reading(name, options);
+  data::FileReading reading(name, options);
   reading.is_json_lines = document.is_list();  // so its labels are exact, and its size has no limit
-  without_gil([&] { read_document(document, reading); });
+  without_gil([&] { data::read_document(document, reading); });
   return reading;
 }
 
@@ -49,20 +49,20 @@ Dataset read(const nb::list& sources, nb::handle text_column, nb::handle label_c
   };
   const ReadOptions options{text(text_column, "text_column"), text(label_column, "label_column"),
                             text(sheet, "sheet")};
-  std::vector<FileReading> readings;
+  std::vector<data::FileReading> readings;
   for (const nb::handle source : sources) {
     const nb::object name = source[0];
     const nb::object data = source[1];
     if (name.is_none()) {
       const auto path = nb::cast<std::filesystem::path>(data);
-      std::ranges::move(without_gil([&] { return read_each({path}, options); }),
+      std::ranges::move(without_gil([&] { return data::read_each({path}, options); }),
                         std::back_inserter(readings));
     } else {
       readings.push_back(read_object(to_text(name, "name"), data, options));
     }
   }
-  check_options_were_used(readings);
-  return without_gil([&] { return combine(std::move(readings)); });
+  data::check_options_were_used(readings);
+  return without_gil([&] { return data::combine(std::move(readings)); });
 }
 
 nb::list notes_of(const Dataset& dataset) {

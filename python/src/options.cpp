@@ -51,11 +51,11 @@ void read(nb::handle value, std::string_view name, Precision& target) {
 
 void read(nb::handle value, std::string_view name, std::map<std::string, std::string>& target) {
   if (!is_mapping(value)) fail_type(name, "a dict", value);
-  for (const Value& entry : to_value(value, name).items) {
+  for (const data::Value& entry : to_value(value, name).items) {
     if (!entry.is_scalar())
       fail<UsageError>("{}: '{}' is {}; make it a str, a number or a bool", name, excerpt(entry.key),
-                       describe(entry));
-    target[entry.key] = scalar_text(entry);
+                       data::describe(entry));
+    target[entry.key] = data::scalar_text(entry);
   }
 }
 

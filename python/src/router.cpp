@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 
 Router train(const Dataset& data, const Dataset& validation, const nb::dict& keywords, int threads,
              nb::handle report) {
-  require_examples(validation);
+  data::require_examples(validation);
   TrainOptions options = to_train_options(keywords);
   options.routes = data.routes;
   options.validation = validation.examples;
@@ -66,7 +66,7 @@ std::span<const Request> first_slice(std::span<const Request> requests, std::siz
 nb::list route_batch(const Router& router, nb::handle given, const nb::dict& keywords, nb::handle report) {
   constexpr std::chrono::milliseconds kSliceTime{100};
   constexpr std::size_t kFewestRows = 16;
-  constexpr std::size_t kMostRows = 1024;
+  constexpr std::size_t kMaxRows = 1024;
   const RouteOptions options = to_route_options(keywords);
   const ProgressCallback progress = interruptible(report);
   const std::vector<Request> requests = to_requests(given);
@@ -77,7 +77,7 @@ nb::list route_batch(const Router& router, nb::handle given, const nb::dict& key
     const auto start = std::chrono::steady_clock::now();
     std::vector<Decision> decided = without_gil([&] { return router.route_batch(slice, options); });
     const bool was_quick = std::chrono::steady_clock::now() - start < kSliceTime;
-    rows = std::clamp(was_quick ? rows * 2 : rows / 2, kFewestRows, kMostRows);
+    rows = std::clamp(was_quick ? rows * 2 : rows / 2, kFewestRows, kMaxRows);
     for (Decision& decision : decided) decisions.append(nb::cast(std::move(decision)));
     progress({"routing", decisions.size(), requests.size()});
   } while (decisions.size() < requests.size());
@@ -113,8 +113,8 @@ bool may_call_python(const Router& router) {
 
 nb::tuple refit_router(const Router& router, const Dataset& check, const Dataset& validation,
                        nb::handle report) {
-  require_examples(check);
-  require_examples(validation);
+  data::require_examples(check);
+  data::require_examples(validation);
   const auto work = [router, options = RefitOptions{check.examples, validation.examples}](
                         const ProgressCallback& progress) { return refit(router, options, progress); };
   const ProgressCallback here = interruptible(report);
@@ -127,7 +127,7 @@ nb::tuple refit_router(const Router& router, const Dataset& check, const Dataset
 // The scores as JSON, and each mistake as its row, its kind and its decision.
 nb::tuple evaluate_on(const Router& router, const Dataset& data, const nb::dict& keywords, nb::handle by,
                       nb::handle report) {
-  require_examples(data);
+  data::require_examples(data);
   const RouteOptions options = to_route_options(keywords);
   const std::vector<std::string> fields = to_texts(by, "by");
   const ProgressCallback progress = interruptible(report);

@@ -10,7 +10,7 @@
 namespace turnout::python {
 namespace {
 
-using Kind = Value::Kind;
+using Kind = data::Value::Kind;
 
 constexpr int kMaxDepth = 64;
 
@@ -54,29 +54,29 @@ nb::object field(nb::handle object, const char* name) {
   return is_mapping(object) ? object.attr("get")(name) : nb::getattr(object, name, nb::none());
 }
 
-void add(Value& map, std::string key, Value value) {
+void add(data::Value& map, std::string key, data::Value value) {
   value.key = std::move(key);
   map.items.push_back(std::move(value));
 }
 
-Value convert(nb::handle object, std::string_view what, int depth);
+data::Value convert(nb::handle object, std::string_view what, int depth);
 
 // Only roles and texts are copied: the rest may be megabytes of image, or objects of any kind.
-Value message_value(nb::handle message, std::string_view what) {
+data::Value message_value(nb::handle message, std::string_view what) {
   const bool is_pair = is_role_and_content(message);
   nb::object role = is_pair ? nb::object(message[0]) : field(message, "role");
   if (!is_mapping(message)) {
     if (role.is_none()) role = field(message, "type");  // LangChain's word
     if (role.is_none()) fail_type(what, R"(messages such as {"role": "user", "content": "..."})", message);
   }
-  Value value{Kind::kMap};
+  data::Value value{Kind::kMap};
   add(value, "role", convert(role, what, 1));
   const nb::object content = is_pair ? nb::object(message[1]) : field(message, "content");
   if (!is_list(content)) {
     add(value, "content", convert(content, what, 1));
     return value;
   }
-  Value parts{Kind::kList};
+  data::Value parts{Kind::kList};
   for (const nb::handle part : content) {
     const bool is_object = is_mapping(part) || nb::hasattr(part, "type");
     const nb::object text = is_object ? field(part, "text") : nb::borrow(part);
@@ -86,9 +86,9 @@ Value message_value(nb::handle message, std::string_view what) {
   return value;
 }
 
-Value messages_value(nb::handle messages, std::string_view what) {
+data::Value messages_value(nb::handle messages, std::string_view what) {
   if (!is_list(messages)) return convert(messages, what, 1);
-  Value list{Kind::kList};
+  data::Value list{Kind::kList};
   for (const nb::handle message : messages) list.items.push_back(message_value(message, what));
   return list;
 }
@@ -100,37 +100,37 @@ bool starts_with_message(nb::handle list) {
   return is_role_and_content(first) || !field(first, "role").is_none() || nb::hasattr(first, "type");
 }
 
-std::optional<Value> scalar_value(nb::handle object, std::string_view what) {
-  if (is_text(object)) return Value{Kind::kString, to_text(object, what)};
-  if (is_missing(object)) return Value{};
+std::optional<data::Value> scalar_value(nb::handle object, std::string_view what) {
+  if (is_text(object)) return data::Value{Kind::kString, to_text(object, what)};
+  if (is_missing(object)) return data::Value{};
   if (nb::isinstance<nb::bool_>(object))
-    return Value{Kind::kBoolean, nb::cast<bool>(object) ? "true" : "false"};
-  if (PyLong_Check(object.ptr()) != 0) return Value{Kind::kNumber, to_text(nb::str(object), what)};
+    return data::Value{Kind::kBoolean, nb::cast<bool>(object) ? "true" : "false"};
+  if (PyLong_Check(object.ptr()) != 0) return data::Value{Kind::kNumber, to_text(nb::str(object), what)};
   if (PyFloat_Check(object.ptr()) == 0) return std::nullopt;
   const double number = PyFloat_AsDouble(object.ptr());
   if (!std::isfinite(number)) fail("{}: holds an infinite number; remove it", what);
-  return Value{Kind::kNumber, fmt::format("{}", number)};
+  return data::Value{Kind::kNumber, fmt::format("{}", number)};
 }
 
-Value convert(nb::handle object, std::string_view what, int depth) {
+data::Value convert(nb::handle object, std::string_view what, int depth) {
   if (depth > kMaxDepth) fail("{}: is nested over {} deep, or holds itself; flatten it", what, kMaxDepth);
-  if (std::optional<Value> scalar = scalar_value(object, what)) return *std::move(scalar);
+  if (std::optional<data::Value> scalar = scalar_value(object, what)) return *std::move(scalar);
   for (const char* to_plain : {"tolist", "model_dump"}) {  // NumPy and pandas; pydantic
     if (nb::hasattr(object, to_plain)) return convert(object.attr(to_plain)(), what, depth + 1);
   }
   if (is_mapping(object)) {
-    Value map{Kind::kMap};
+    data::Value map{Kind::kMap};
     for (const nb::handle entry : object.attr("items")()) {
-      const Value key = convert(entry[0], what, depth + 1);
+      const data::Value key = convert(entry[0], what, depth + 1);
       const nb::object item = entry[1];
       const bool is_conversation = key.text == "messages" && starts_with_message(item);
-      add(map, key.is_null() ? "null" : scalar_text(key),
+      add(map, key.is_null() ? "null" : data::scalar_text(key),
           is_conversation ? messages_value(item, what) : convert(item, what, depth + 1));
     }
     return map;
   }
   if (is_list(object)) {
-    Value list{Kind::kList};
+    data::Value list{Kind::kList};
     for (const nb::handle item : object) list.items.push_back(convert(item, what, depth + 1));
     return list;
   }
@@ -160,9 +160,10 @@ void require_list(nb::handle object, std::string_view what, std::string_view wan
   if (!is_list(object) || nb::hasattr(object.type(), "columns")) fail_type(what, wanted, object);
 }
 
-Value to_value(nb::handle object, std::string_view what) {
-  Value value = convert(object, what, 0);
-  for (std::size_t i = 0; value.is_list() && i < value.items.size(); ++i) set_line(value.items[i], i + 1);
+data::Value to_value(nb::handle object, std::string_view what) {
+  data::Value value = convert(object, what, 0);
+  for (std::size_t i = 0; value.is_list() && i < value.items.size(); ++i)
+    data::set_line(value.items[i], i + 1);
   return value;
 }
 
@@ -201,9 +202,9 @@ Request to_request(nb::handle request, std::string_view what) {
   if (is_text(request)) return to_text(request, what);
   if (!is_mapping(request)) {
     require_list(request, what, "a str or a list of messages");
-    return Request(parse_messages(messages_value(request, what), what));
+    return Request(data::parse_messages(messages_value(request, what), what));
   }
-  Value row{Kind::kMap};
+  data::Value row{Kind::kMap};
   for (const nb::handle entry : request.attr("items")()) {
     const nb::object item = entry[1];
     const std::string key = to_text(nb::str(nb::object(entry[0])), what);
@@ -211,7 +212,7 @@ Request to_request(nb::handle request, std::string_view what) {
     add(row, key,
         key == "messages" ? messages_value(item, what)
         : is_read         ? convert(item, what, 1)
-                          : Value{});
+                          : data::Value{});
   }
   return parse_request(row, what);
 }

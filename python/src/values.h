@@ -14,6 +14,6 @@ bool is_mapping(nb::handle object);
 void require_list(nb::handle object, std::string_view what, std::string_view wanted);
 
 // NaN and pandas' missing values are null. Each item of an outermost list has its place, from 1, as its line.
-Value to_value(nb::handle object, std::string_view what);
+data::Value to_value(nb::handle object, std::string_view what);
 
 }  // namespace turnout::python

@@ -12,7 +12,7 @@
 #include "base/file.h"
 #include "base/file_descriptor.h"
 
-namespace turnout {
+namespace turnout::inline base {
 namespace {
 
 namespace fs = std::filesystem;
@@ -129,4 +129,4 @@ void AtomicFile::fail_to_write() const {
   fail("{}: cannot write: {}; check that its folder exists, is writable and has room", path_.string(), cause);
 }
 
-}  // namespace turnout
+}  // namespace turnout::inline base

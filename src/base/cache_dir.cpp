@@ -6,7 +6,7 @@
 #include <array>
 #include <cstdlib>
 
-namespace turnout {
+namespace turnout::inline base {
 namespace {
 
 std::filesystem::path home_dir() {
@@ -36,4 +36,4 @@ std::filesystem::path turnout_cache_dir() {
   return user_cache_dir() / "turnout";
 }
 
-}  // namespace turnout
+}  // namespace turnout::inline base

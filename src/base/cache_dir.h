@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-namespace turnout {
+namespace turnout::inline base {
 
 // The value of an environment variable; an empty one counts as unset.
 std::optional<std::string> environment(const char* name);
@@ -16,4 +16,4 @@ std::filesystem::path user_cache_dir();
 // read-only.
 std::filesystem::path turnout_cache_dir();
 
-}  // namespace turnout
+}  // namespace turnout::inline base

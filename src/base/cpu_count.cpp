@@ -8,7 +8,7 @@
 
 #include "base/memory_limit.h"
 
-namespace turnout {
+namespace turnout::inline base {
 namespace {
 
 // No limit is spelled "max" in v2 and -1 in v1; neither reads as a positive number.
@@ -51,4 +51,4 @@ int usable_cpus() {
   return std::max(cpus, 1);
 }
 
-}  // namespace turnout
+}  // namespace turnout::inline base

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <optional>
 
-namespace turnout {
+namespace turnout::inline base {
 
 // How many threads can run at once: the affinity mask, capped by the cgroup's quota.
 int usable_cpus();
@@ -12,4 +12,4 @@ int usable_cpus();
 // `root` holds proc/ and sys/.
 std::optional<double> cgroup_cpu_quota(const std::filesystem::path& root = "/");
 
-}  // namespace turnout
+}  // namespace turnout::inline base

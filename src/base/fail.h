@@ -6,7 +6,7 @@
 
 #include "turnout/error.h"
 
-namespace turnout {
+namespace turnout::inline base {
 
 // Messages read "where: what is wrong; what to do", in lower case and on one line.
 template <typename Exception = Error, typename... Args>
@@ -14,4 +14,4 @@ template <typename Exception = Error, typename... Args>
   throw Exception(fmt::format(message, std::forward<Args>(args)...));
 }
 
-}  // namespace turnout
+}  // namespace turnout::inline base

@@ -10,7 +10,7 @@
 #include "base/huge_pages.h"
 #include "base/thread_pool.h"
 
-namespace turnout {
+namespace turnout::inline base {
 
 std::string system_error_text() {
   std::string text = std::generic_category().message(errno);
@@ -37,4 +37,4 @@ std::string read_file(const std::filesystem::path& path) {
   return contents;
 }
 
-}  // namespace turnout
+}  // namespace turnout::inline base

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace turnout {
+namespace turnout::inline base {
 
 // A whole regular file, read into memory.
 class CopiedFile {
@@ -49,4 +49,4 @@ class AtomicFile {
 // What errno says, in lower case.
 std::string system_error_text();
 
-}  // namespace turnout
+}  // namespace turnout::inline base

@@ -8,7 +8,7 @@
 #include "base/fail.h"
 #include "base/file.h"
 
-namespace turnout {
+namespace turnout::inline base {
 
 FileDescriptor::~FileDescriptor() {
   if (number_ >= 0) close(number_);
@@ -52,4 +52,4 @@ bool write_all(int descriptor, std::string_view bytes) {
   return true;
 }
 
-}  // namespace turnout
+}  // namespace turnout::inline base

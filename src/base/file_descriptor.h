@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-namespace turnout {
+namespace turnout::inline base {
 
 // Owns a file descriptor, or none.
 class FileDescriptor {
@@ -47,4 +47,4 @@ FileDescriptor unnamed_file(const std::filesystem::path& folder, mode_t mode = 0
 // False, with errno set, if not all of them could be written.
 bool write_all(int descriptor, std::string_view bytes);
 
-}  // namespace turnout
+}  // namespace turnout::inline base

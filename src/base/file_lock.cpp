@@ -8,7 +8,7 @@
 #include <cerrno>
 #include <utility>
 
-namespace turnout {
+namespace turnout::inline base {
 namespace {
 
 thread_local const FileLock* innermost = nullptr;
@@ -45,4 +45,4 @@ FileLock::~FileLock() {
   close(descriptor_);
 }
 
-}  // namespace turnout
+}  // namespace turnout::inline base

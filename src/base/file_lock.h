@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-namespace turnout {
+namespace turnout::inline base {
 
 // Makes those who read a file and then replace it take turns, so that none loses another's change. It locks
 // nothing if there is no such file, or its file system has no locks. A thread may nest locks of one path.
@@ -19,4 +19,4 @@ class FileLock {
   int descriptor_ = -1;
 };
 
-}  // namespace turnout
+}  // namespace turnout::inline base

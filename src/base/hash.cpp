@@ -16,7 +16,7 @@
 #include "base/lazy_library.h"
 #include "base/sha256.h"
 
-namespace turnout {
+namespace turnout::inline base {
 namespace {
 
 struct Libcrypto {
@@ -77,4 +77,4 @@ std::uint64_t fast_hash(std::string_view bytes, std::uint64_t seed) {
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }
 
-}  // namespace turnout
+}  // namespace turnout::inline base

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace turnout {
+namespace turnout::inline base {
 
 // Digests of the parts one after another, in lower-case hexadecimal.
 std::string sha256_hex(std::initializer_list<std::string_view> parts);
@@ -14,4 +14,4 @@ std::string sha1_hex(std::initializer_list<std::string_view> parts);
 // XXH3, which runs at the speed of memory. It detects damage, not forgery.
 std::uint64_t fast_hash(std::string_view bytes, std::uint64_t seed = 0);
 
-}  // namespace turnout
+}  // namespace turnout::inline base

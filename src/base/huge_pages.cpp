@@ -9,7 +9,7 @@
 #include <malloc.h>
 #endif
 
-namespace turnout {
+namespace turnout::inline base {
 namespace {
 
 constexpr std::size_t kHugePage = std::size_t{2} << 20;
@@ -46,4 +46,4 @@ void start_heap_in_huge_pages() {
 #endif
 }
 
-}  // namespace turnout
+}  // namespace turnout::inline base

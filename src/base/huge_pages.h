@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <memory>
 
-namespace turnout {
+namespace turnout::inline base {
 
 // Asks for huge pages under the part of a range that they fit into. Touching new memory then takes one page
 // fault in place of 512. It is only advice, which some systems ignore.
@@ -16,4 +16,4 @@ std::shared_ptr<char> allocate_pages(std::size_t bytes);
 // its time in page faults. It changes the settings of malloc, so it is for a program's main() alone.
 void start_heap_in_huge_pages();
 
-}  // namespace turnout
+}  // namespace turnout::inline base

@@ -4,7 +4,7 @@
 #include "base/json_string.h"
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::inline base {
 namespace {
 
 // Copying and printing a value recurse, so depth is checked before anything is built.
@@ -71,4 +71,4 @@ std::string describe(const Json::exception& error) {
   return std::string(tag_end == std::string_view::npos ? message : message.substr(tag_end + 2));
 }
 
-}  // namespace turnout
+}  // namespace turnout::inline base

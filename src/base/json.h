@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace turnout {
+namespace turnout::inline base {
 
 using Json = nlohmann::json;
 using OrderedJson = nlohmann::ordered_json;
@@ -22,4 +22,4 @@ std::string dump_json(const OrderedJson& value);
 // The library's message without its "[json.exception...]" tag.
 std::string describe(const Json::exception& error);
 
-}  // namespace turnout
+}  // namespace turnout::inline base

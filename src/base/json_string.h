@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-namespace turnout {
+namespace turnout::inline base {
 
 // Quoted and on one line, with invalid UTF-8 replaced by U+FFFD.
 std::string json_string(std::string_view text);
 
-}  // namespace turnout
+}  // namespace turnout::inline base

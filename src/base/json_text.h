@@ -9,7 +9,7 @@
 
 #include "base/json_string.h"
 
-namespace turnout {
+namespace turnout::inline base {
 
 inline std::string string_or_null(const std::optional<std::string>& text) {
   return text ? json_string(*text) : "null";
@@ -32,4 +32,4 @@ std::string json_list(const Items& items, const Format& format) {
   return fmt::format("[{}]", joined(items, format));
 }
 
-}  // namespace turnout
+}  // namespace turnout::inline base

@@ -5,7 +5,7 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::inline base {
 namespace {
 
 std::string file_name(std::string_view name, int version) {
@@ -36,4 +36,4 @@ void* LazyLibrary::address_of(const char* name) const {
   return address;
 }
 
-}  // namespace turnout
+}  // namespace turnout::inline base

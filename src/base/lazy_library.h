@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace turnout {
+namespace turnout::inline base {
 
 // A shared library that is loaded when it is needed, and then stays. Linking libcurl and OpenSSL, with the
 // thirty libraries behind them, would cost every process more time than loading a router does.
@@ -27,4 +27,4 @@ class LazyLibrary {
 // A function of the library, with the type that its header declares.
 #define TURNOUT_FIND(library, function) (library).find<decltype(function)>(#function)
 
-}  // namespace turnout
+}  // namespace turnout::inline base

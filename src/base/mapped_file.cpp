@@ -19,7 +19,7 @@
 #include "base/huge_pages.h"
 #include "base/read_lease.h"
 
-namespace turnout {
+namespace turnout::inline base {
 namespace {
 
 namespace fs = std::filesystem;
@@ -170,4 +170,4 @@ void keep_mapped(std::string_view bytes) {
   if (const auto* mapping = MappedFile::Mapping::unguarded_at(bytes)) mapping->keep(bytes);
 }
 
-}  // namespace turnout
+}  // namespace turnout::inline base

@@ -6,7 +6,7 @@
 
 #include "base/tensor.h"
 
-namespace turnout {
+namespace turnout::inline base {
 
 // A whole regular file, mapped read-only. Its bytes stay as they were if the file is overwritten or cut
 // short: a lease holds the writer up while they move, at the same address, to an unnamed copy.
@@ -40,4 +40,4 @@ Tensor read_mapped(Tensor tensor);
 // For a long one: makes the bytes safe from later changes, where they are.
 void keep_mapped(std::string_view bytes);
 
-}  // namespace turnout
+}  // namespace turnout::inline base

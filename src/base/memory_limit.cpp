@@ -6,7 +6,7 @@
 #include <fstream>
 #include <string>
 
-namespace turnout {
+namespace turnout::inline base {
 
 std::uint64_t memory_limit(const std::filesystem::path& root) {
   const long pages = sysconf(_SC_PHYS_PAGES);
@@ -43,4 +43,4 @@ std::vector<std::filesystem::path> cgroup_folders(std::string_view controller,
   return folders;
 }
 
-}  // namespace turnout
+}  // namespace turnout::inline base

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace turnout {
+namespace turnout::inline base {
 
 // The bytes of physical memory, capped by the limits on this process's cgroup and its ancestors. `root` holds
 // proc/ and sys/.
@@ -15,4 +15,4 @@ std::uint64_t memory_limit(const std::filesystem::path& root = "/");
 std::vector<std::filesystem::path> cgroup_folders(std::string_view controller,
                                                   const std::filesystem::path& root);
 
-}  // namespace turnout
+}  // namespace turnout::inline base

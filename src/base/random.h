@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-namespace turnout {
+namespace turnout::inline base {
 
 // Seeded draws that are the same with every standard library, which std::shuffle's are not.
 class Random {
@@ -26,4 +26,4 @@ class Random {
   std::mt19937_64 engine_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::inline base

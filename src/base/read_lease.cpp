@@ -19,7 +19,7 @@
 #include <thread>
 #include <tuple>
 
-namespace turnout {
+namespace turnout::inline base {
 namespace {
 
 // It goes to one thread, which waits for it, so the program's handlers are left alone. A stray one is
@@ -150,4 +150,4 @@ ReadLease::~ReadLease() {
   if (leases().held.empty()) idle = std::move(leases().listener);
 }
 
-}  // namespace turnout
+}  // namespace turnout::inline base

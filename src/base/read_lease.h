@@ -5,7 +5,7 @@
 
 #include "base/file_descriptor.h"
 
-namespace turnout {
+namespace turnout::inline base {
 
 // While a lease is held, the kernel makes whoever opens its file for writing, or truncates it, wait until
 // `before_write` has run on a thread of ours. The lease then ends. A forked child holds none of its parent's.
@@ -26,4 +26,4 @@ class ReadLease {
   bool was_granted_ = false;
 };
 
-}  // namespace turnout
+}  // namespace turnout::inline base

@@ -13,7 +13,7 @@
 #include "base/mapped_file.h"
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::inline base {
 namespace {
 
 constexpr std::size_t kLengthBytes = 8;
@@ -247,4 +247,4 @@ std::string content_checksum(const Safetensors& contents) {
   return fmt::format("{:016x}", hash);
 }
 
-}  // namespace turnout
+}  // namespace turnout::inline base

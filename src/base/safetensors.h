@@ -13,7 +13,7 @@
 #include "base/tensor.h"
 #include "turnout/error.h"
 
-namespace turnout {
+namespace turnout::inline base {
 
 struct Safetensors {
   std::map<std::string, std::string, std::less<>> metadata;
@@ -94,4 +94,4 @@ void write_safetensors(const std::filesystem::path& path, const Safetensors& con
 // it.
 std::string content_checksum(const Safetensors& contents);
 
-}  // namespace turnout
+}  // namespace turnout::inline base

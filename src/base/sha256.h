@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace turnout {
+namespace turnout::inline base {
 
 // A SHA-256 that is given its bytes in turn, and that another process can carry on with.
 class Sha256 {
@@ -20,4 +20,4 @@ class Sha256 {
   std::string state_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::inline base

@@ -6,7 +6,7 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::inline base {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "safetensors files are read in place");
@@ -97,4 +97,4 @@ std::string to_string(const Shape& shape) {
   return "[" + text + "]";
 }
 
-}  // namespace turnout
+}  // namespace turnout::inline base

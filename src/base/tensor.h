@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-namespace turnout {
+namespace turnout::inline base {
 
 using Shape = std::vector<std::size_t>;
 
@@ -75,4 +75,4 @@ TensorMap under_prefix(const TensorMap& tensors, std::string_view prefix);
 // "[384, 1536]"
 std::string to_string(const Shape& shape);
 
-}  // namespace turnout
+}  // namespace turnout::inline base

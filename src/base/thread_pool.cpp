@@ -7,7 +7,7 @@
 #include "base/cpu_count.h"
 #include "base/fail.h"
 
-namespace turnout {
+namespace turnout::inline base {
 namespace {
 
 // Longer than the serial gaps inside a pass and between back-to-back requests. Waking costs about as much.
@@ -112,4 +112,4 @@ void ThreadPool::work() {
   }
 }
 
-}  // namespace turnout
+}  // namespace turnout::inline base

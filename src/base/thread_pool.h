@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-namespace turnout {
+namespace turnout::inline base {
 
 // Persistent workers for loops as short as a few microseconds. After a loop they spin briefly, then sleep.
 class ThreadPool {
@@ -66,4 +66,4 @@ class ThreadPool {
   std::vector<std::thread> workers_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::inline base

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstdint>
 
-namespace turnout {
+namespace turnout::inline base {
 namespace {
 
 constexpr std::string_view kReplacement = "\xEF\xBF\xBD";
@@ -124,4 +124,4 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   return parts;
 }
 
-}  // namespace turnout
+}  // namespace turnout::inline base

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace turnout {
+namespace turnout::inline base {
 
 bool is_valid_utf8(std::string_view text);
 
@@ -15,6 +15,14 @@ std::string repair_utf8(std::string_view text);
 // The longest prefix or suffix of at most `bytes` bytes that splits no character.
 std::string_view utf8_prefix(std::string_view text, std::size_t bytes);
 std::string_view utf8_suffix(std::string_view text, std::size_t bytes);
+
+constexpr bool is_ascii(char c) {
+  return static_cast<unsigned char>(c) < 0x80;
+}
+
+constexpr bool is_ascii_digit(char c) {
+  return c >= '0' && c <= '9';
+}
 
 constexpr bool is_ascii_letter(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
@@ -44,4 +52,4 @@ std::size_t display_width(std::string_view text);
 // The parts between separators, empty ones included.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
-}  // namespace turnout
+}  // namespace turnout::inline base

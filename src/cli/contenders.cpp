@@ -11,11 +11,11 @@
 namespace turnout::cli {
 namespace {
 
-constexpr std::size_t kMostContenders = 1000;
+constexpr std::size_t kMaxContenders = 1000;
 constexpr std::array<std::string_view, 8> kCommonKeys{"method",    "model",       "layers", "max-tokens",
                                                       "precision", "calibration", "routes", "examples"};
 
-bool applies(const std::string& key, const Choices& choices) {
+bool applies(const std::string& key, const ContenderKeys& choices) {
   const bool is_llm = choices.at("method") == kLlmMethod;
   if (key == "llm-model") return is_llm;
   if (std::ranges::find(kCommonKeys, key) != kCommonKeys.end())
@@ -54,16 +54,16 @@ void choose(const std::string& key, const std::string& value, Contender& contend
   }
 }
 
-std::vector<Choices> crossed(const Entries& entries) {
-  std::vector<Choices> all{entries.fixed};
+std::vector<ContenderKeys> crossed(const Entries& entries) {
+  std::vector<ContenderKeys> all{entries.fixed};
   std::set<std::string> swept;
   for (const auto& [key, values] : entries.sweeps) {
     if (entries.fixed.contains(key) || !swept.insert(key).second)
       fail<UsageError>("'{}' is given twice; put all its values in one list", excerpt(key));
-    if (all.size() * values.size() > kMostContenders)
-      fail<UsageError>("the sweeps make over {} contenders; sweep fewer values", kMostContenders);
-    std::vector<Choices> wider;
-    for (const Choices& choices : all) {
+    if (all.size() * values.size() > kMaxContenders)
+      fail<UsageError>("the sweeps make over {} contenders; sweep fewer values", kMaxContenders);
+    std::vector<ContenderKeys> wider;
+    for (const ContenderKeys& choices : all) {
       for (const std::string& value : values) wider.emplace_back(choices)[key] = value;
     }
     all = std::move(wider);
@@ -71,14 +71,14 @@ std::vector<Choices> crossed(const Entries& entries) {
   return all;
 }
 
-std::vector<Choices> distinct_choices(const Entries& entries) {
-  std::vector<Choices> all;
+std::vector<ContenderKeys> distinct_choices(const Entries& entries) {
+  std::vector<ContenderKeys> all;
   std::set<std::string> unused;
   std::set<std::string> used;
-  const auto add = [&](Choices choices, const Choices& own) {
+  const auto add = [&](ContenderKeys choices, const ContenderKeys& own) {
     for (const auto& [key, value] : own) choices[key] = value;
     choices.try_emplace("method", "turnout");
-    for (const auto& [key, value] : Choices(choices)) {
+    for (const auto& [key, value] : ContenderKeys(choices)) {
       const bool stays = own.contains(key) || applies(key, choices);
       (stays ? used : unused).insert(key);
       if (!stays) choices.erase(key);
@@ -86,9 +86,9 @@ std::vector<Choices> distinct_choices(const Entries& entries) {
     if (std::ranges::find(all, choices) == all.end()) all.push_back(std::move(choices));
   };
   if (!entries.sweeps.empty()) {
-    for (const Choices& choices : crossed(entries)) add(choices, {});
+    for (const ContenderKeys& choices : crossed(entries)) add(choices, {});
   }
-  for (const Choices& extra : entries.extras) add(entries.fixed, extra);
+  for (const ContenderKeys& extra : entries.extras) add(entries.fixed, extra);
   for (const std::string& key : unused) {
     if (!used.contains(key))
       fail<UsageError>("none of these methods has the setting '{}'; see `turnout train --help`",
@@ -100,14 +100,14 @@ std::vector<Choices> distinct_choices(const Entries& entries) {
 }  // namespace
 
 std::vector<Contender> contenders_of(const Entries& entries) {
-  const std::vector<Choices> all = distinct_choices(entries);
+  const std::vector<ContenderKeys> all = distinct_choices(entries);
   std::vector<Contender> contenders;
-  for (const Choices& choices : all) {
+  for (const ContenderKeys& choices : all) {
     Contender& contender = contenders.emplace_back();
     for (const auto& choice : choices) {
       const auto& [key, value] = choice;
       choose(key, value, contender);
-      const auto differs = [&](const Choices& other) {
+      const auto differs = [&](const ContenderKeys& other) {
         const auto theirs = other.find(choice.first);
         return theirs == other.end() ? applies(choice.first, other) : theirs->second != choice.second;
       };

@@ -12,12 +12,12 @@ namespace turnout::cli {
 
 // A key is a method's setting, or one of: method, model, layers, max-tokens, precision, calibration, routes,
 // examples, llm-model.
-using Choices = std::map<std::string, std::string>;
+using ContenderKeys = std::map<std::string, std::string>;
 
 struct Entries {
-  Choices fixed;
+  ContenderKeys fixed;
   std::vector<std::pair<std::string, std::vector<std::string>>> sweeps;  // crossed with one another
-  std::vector<Choices> extras;                                           // each over the fixed choices
+  std::vector<ContenderKeys> extras;                                     // each over the fixed choices
 };
 
 // A fixed or swept setting goes to the methods that have it. Throws a UsageError if none has, or for a bad

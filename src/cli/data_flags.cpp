@@ -37,14 +37,14 @@ Dataset read_data(const std::vector<std::string>& files, const ReadOptions& opti
 
 std::vector<Example> read_labelled(const std::vector<std::string>& files, const ReadOptions& options) {
   Dataset dataset = read_dataset({files.begin(), files.end()}, options);
-  require_examples(dataset);
+  data::require_examples(dataset);
   write_notes(dataset);
   return std::move(dataset.examples);
 }
 
 Dataset read_companion(const std::vector<std::string>& files, const ReadOptions& options) {
-  Dataset dataset = combine(read_each({files.begin(), files.end()}, options));
-  require_examples(dataset);
+  Dataset dataset = data::combine(data::read_each({files.begin(), files.end()}, options));
+  data::require_examples(dataset);
   write_notes(dataset);
   return dataset;
 }
@@ -57,7 +57,7 @@ void warn_of_alike_routes(const Dataset& dataset) {
   }
   std::map<std::string, std::string_view> by_form;
   for (const std::string& route : routes) {
-    std::string form = folded(route);
+    std::string form = data::folded(route);
     const auto [first, is_new] = by_form.emplace(form.erase(form.find_last_not_of(". ") + 1), route);
     if (is_new) continue;
     write_message(

@@ -16,12 +16,12 @@ namespace {
 class Spellings {
  public:
   explicit Spellings(const std::vector<std::string>& routes) : routes_(routes) {
-    for (const std::string& route : routes) by_form_.emplace(folded(route), route);
+    for (const std::string& route : routes) by_form_.emplace(data::folded(route), route);
   }
 
   void adopt(std::string& label) {
     if (std::ranges::binary_search(routes_, label)) return;
-    const std::string form = folded(label);
+    const std::string form = data::folded(label);
     if (by_form_.count(form) != 1) return;
     const std::string& route = by_form_.find(form)->second;
     if (told_.insert(label).second)

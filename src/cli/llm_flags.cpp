@@ -13,7 +13,7 @@ namespace {
 
 constexpr const char* kKeyHelp = "The variable that holds its key (default: TURNOUT_LLM_KEY)";
 // A server may word each error anew, and a stream may never end.
-constexpr std::size_t kMostReasons = 100;
+constexpr std::size_t kMaxReasons = 100;
 
 void add_timeout(Flags& flags, const Spec& spec, std::optional<double>& target) {
   flags.value(spec, [&target, name = spec.name](const std::string& text) {
@@ -68,7 +68,7 @@ void JudgeTally::add(const Judgement& judgement) {
   if (judgement.outcome != Judgement::Outcome::kFailed) return;
   ++failed_;
   const std::string& reason = judgement.error;
-  if (reasons_.size() < kMostReasons || reasons_.contains(reason)) ++reasons_[reason];
+  if (reasons_.size() < kMaxReasons || reasons_.contains(reason)) ++reasons_[reason];
 }
 
 void JudgeTally::warn_of_failures() const {

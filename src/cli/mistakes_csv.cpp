@@ -26,7 +26,7 @@ std::string cell(std::string_view whole) {
     shown += printable(!is_last && line.ends_with('\r') ? line.substr(0, line.size() - 1) : line);
     if (!is_last) shown += '\n';
   }
-  return csv_cell(whole.size() > kCellBytes ? shown + "..." : shown);
+  return data::csv_cell(whole.size() > kCellBytes ? shown + "..." : shown);
 }
 
 std::string_view name_of(Mistake::Kind kind) {

@@ -59,7 +59,7 @@ void check_output(std::string_view option, const std::string& output, std::span<
     if (std::filesystem::equivalent(output, input == "-" ? "/dev/stdin" : input, either_is_missing)) {
       fail<UsageError>("{}: is both an input and the output; give {} another name", output, option);
     }
-    if (is_inside(output, input) && (is_named_like_data(output) || holds_examples(output))) {
+    if (is_inside(output, input) && (data::is_named_like_data(output) || holds_examples(output))) {
       fail<UsageError>("{}: is in the input folder {}, and would be read as data; give {} another place",
                        output, input, option);
     }
@@ -71,9 +71,10 @@ void check_report(std::string_view option, const std::string& output, std::span<
                   std::string_view example) {
   check_output(option, output, inputs);
   const fs::path extension = fs::path(output).extension();
-  const bool is_data = extension == fs::path(example).extension()
-                           ? is_named_like_data(output) && holds_examples(output) && !is_mistakes_csv(output)
-                           : is_named_like_data(output);
+  const bool is_data =
+      extension == fs::path(example).extension()
+          ? data::is_named_like_data(output) && holds_examples(output) && !is_mistakes_csv(output)
+          : data::is_named_like_data(output);
   if (is_data || extension == ".turnout") {
     fail<UsageError>("{}: '{}' is named like data or a router; give a name such as {}", option, output,
                      example);
@@ -86,7 +87,7 @@ void check_report(std::string_view option, const std::string& output, std::span<
 
 void check_router_output(const std::string& output, std::span<const std::string> inputs) {
   check_output("-o", output, inputs);
-  if ((is_named_like_data(output) || fs::path(output).extension() == ".txt") && fs::exists(output))
+  if ((data::is_named_like_data(output) || fs::path(output).extension() == ".txt") && fs::exists(output))
     fail<UsageError>("{}: looks like data, which the router would replace; give -o another name", output);
   const bool is_router = fs::path(output).extension() == ".turnout" ||
                          has_near_its_start(output, R"("format":"turnout-router")");
@@ -111,7 +112,7 @@ AsPrivateAs::AsPrivateAs(std::span<const std::string> inputs) : previous_(umask(
     heed(input);
     std::error_code error;
     for (fs::recursive_directory_iterator entry(input, error), end; entry != end; entry.increment(error)) {
-      if (is_named_like_data(entry->path())) heed(entry->path());
+      if (data::is_named_like_data(entry->path())) heed(entry->path());
     }
   }
   umask(closed);

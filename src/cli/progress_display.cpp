@@ -20,7 +20,7 @@ constexpr std::chrono::milliseconds kBarInterval{100};
 constexpr std::chrono::milliseconds kLineInterval{10'000};
 constexpr std::size_t kBarWidth = 20;
 constexpr std::size_t kDefaultColumns = 80;
-constexpr std::uint64_t kLeastShownInMegabytes = 50'000'000;
+constexpr std::uint64_t kMinShownInMegabytes = 50'000'000;
 
 std::size_t stderr_columns() {
   const char* terminal = std::getenv("TERM");
@@ -42,7 +42,7 @@ struct Scale {
 
 Scale scale_of(const Progress& progress) {
   if (progress.unit == Progress::Unit::kItems) return {};
-  return progress.total < kLeastShownInMegabytes ? Scale{1000, " kB"} : Scale{1'000'000, " MB"};
+  return progress.total < kMinShownInMegabytes ? Scale{1000, " kB"} : Scale{1'000'000, " MB"};
 }
 
 // "120/500, 40/s, 10 s left"

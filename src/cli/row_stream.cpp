@@ -31,9 +31,9 @@ void RowStream::answer_all(std::string_view task, const ProgressCallback& progre
     progress({task, std::min(reader_->position(), total_bytes), total_bytes, Progress::Unit::kBytes});
   };
   report();
-  for (std::vector<RequestRow> rows = next_batch(); !rows.empty(); rows = next_batch()) {
-    std::vector<RequestRow*> good;
-    for (RequestRow& row : rows) {
+  for (std::vector<data::RequestRow> rows = next_batch(); !rows.empty(); rows = next_batch()) {
+    std::vector<data::RequestRow*> good;
+    for (data::RequestRow& row : rows) {
       if (row.error.empty()) good.push_back(&row);
     }
     std::vector<std::string> answers = answer(good);
@@ -58,8 +58,8 @@ void RowStream::fail_if_rows_failed() const {
   fail("{} of {} failed, first at {}", rows_failed_, counted(rows_answered_, "row"), first_error_);
 }
 
-std::vector<RequestRow> RowStream::next_batch() {
-  std::vector<RequestRow> rows;
+std::vector<data::RequestRow> RowStream::next_batch() {
+  std::vector<data::RequestRow> rows;
   while (texts_taken_ < texts_.size() && rows.size() < kBatchRows) {
     const std::string& text = texts_[texts_taken_++];
     rows.push_back({text, fmt::format("text {}", texts_taken_), texts_taken_});
@@ -69,14 +69,14 @@ std::vector<RequestRow> RowStream::next_batch() {
   // Only the first row is waited for: the writer may want its answer before it sends another.
   const std::uint64_t start = reader_->position();
   do {
-    std::optional<RequestRow> row = reader_->next();
+    std::optional<data::RequestRow> row = reader_->next();
     if (!row) break;
     rows.push_back(std::move(*row));
   } while (rows.size() < kBatchRows && reader_->position() - start < kBatchBytes && reader_->ready());
   return rows;
 }
 
-std::string RowStream::error_line(const RequestRow& row) const {
+std::string RowStream::error_line(const data::RequestRow& row) const {
   if (!json_errors_) return "error: " + printable(row.error);
   return fmt::format(R"({{"error":{{"message":{},"line":{}}}}})", json_string(printable(row.error)),
                      row.line);

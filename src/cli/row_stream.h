@@ -17,7 +17,7 @@ class RowStream {
  public:
   // Gives a line, without its ending, for each of the rows, which are all good. It may set a row's `error`
   // instead, and that row's line is then ignored.
-  using Answer = std::function<std::vector<std::string>(std::span<RequestRow* const>)>;
+  using Answer = std::function<std::vector<std::string>(std::span<data::RequestRow* const>)>;
 
   // Opens the input, so that a wrong path fails before a model is loaded. `input` must outlive this.
   RowStream(const Input& input, bool json_errors);
@@ -29,12 +29,12 @@ class RowStream {
   void fail_if_rows_failed() const;
 
  private:
-  std::vector<RequestRow> next_batch();
-  std::string error_line(const RequestRow& row) const;
+  std::vector<data::RequestRow> next_batch();
+  std::string error_line(const data::RequestRow& row) const;
 
   std::span<const std::string> texts_;
   std::size_t texts_taken_ = 0;
-  std::optional<RequestReader> reader_;
+  std::optional<data::RequestReader> reader_;
   bool json_errors_;
   std::size_t rows_answered_ = 0;
   std::size_t rows_failed_ = 0;

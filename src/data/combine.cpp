@@ -9,7 +9,7 @@
 #include "data/names.h"
 #include "data/reading.h"
 
-namespace turnout {
+namespace turnout::data {
 namespace {
 
 template <typename Visit>
@@ -253,4 +253,4 @@ Dataset combine(std::vector<FileReading> readings) {
   return dataset;
 }
 
-}  // namespace turnout
+}  // namespace turnout::data

@@ -11,10 +11,9 @@
 #include "data/read_limits.h"
 #include "data/value.h"
 
-namespace turnout {
+namespace turnout::data {
 namespace {
 
-constexpr std::size_t kNone = std::string_view::npos;
 constexpr std::size_t kSampleBytes = std::size_t{256} << 10;
 constexpr std::size_t kSampleRows = 100;
 constexpr std::string_view kExactPrefix = "json:";
@@ -59,7 +58,8 @@ class Parser {
 
   std::size_t closing_quote(std::size_t opening) const {
     std::size_t quote = text_.find('"', opening + 1);
-    while (quote != kNone && text_.substr(quote, 2) == "\"\"") quote = text_.find('"', quote + 2);
+    while (quote != std::string_view::npos && text_.substr(quote, 2) == "\"\"")
+      quote = text_.find('"', quote + 2);
     return quote;
   }
 
@@ -69,8 +69,10 @@ class Parser {
     if (bare.starts_with('"')) {
       const std::size_t opening = text_.find('"');
       const std::size_t closing = closing_quote(opening);
-      const std::size_t after = closing == kNone ? kNone : cell_end(closing);
-      if (closing != kNone && trim_spaces(text_.substr(closing + 1, after - closing - 1)).empty()) {
+      const std::size_t after =
+          closing == std::string_view::npos ? std::string_view::npos : cell_end(closing);
+      if (closing != std::string_view::npos &&
+          trim_spaces(text_.substr(closing + 1, after - closing - 1)).empty()) {
         const std::string_view inside = text_.substr(opening + 1, closing - opening - 1);
         line_ += std::ranges::count(inside, '\n');
         text_.remove_prefix(after);
@@ -106,7 +108,8 @@ DataTable sample_of(std::string_view text, char separator) {
 std::optional<char> declared_separator(std::string_view text) {
   if (text.starts_with('"')) text.remove_prefix(1);
   if (text.size() < 5 || ascii_lowercase(text.substr(0, 4)) != "sep=") return std::nullopt;
-  return std::string_view(",;\t|:~^ ").find(text[4]) == kNone ? std::nullopt : std::optional(text[4]);
+  return std::string_view(",;\t|:~^ ").find(text[4]) == std::string_view::npos ? std::nullopt
+                                                                               : std::optional(text[4]);
 }
 
 // Apostrophes are passed over too, so that adding one can be undone.
@@ -119,7 +122,7 @@ bool opens_formula(std::string_view text) {
 // each semicolon and line break. So each such piece is guarded.
 std::string_view take_piece(std::string_view& text) {
   const std::size_t end = text.find_first_of(";\n");
-  const std::string_view piece = end == kNone ? text : text.substr(0, end + 1);
+  const std::string_view piece = end == std::string_view::npos ? text : text.substr(0, end + 1);
   text.remove_prefix(piece.size());
   return piece;
 }
@@ -197,4 +200,4 @@ std::string cell_text(std::string_view cell) {
   }
 }
 
-}  // namespace turnout
+}  // namespace turnout::data

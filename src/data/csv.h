@@ -5,7 +5,7 @@
 
 #include "data/table.h"
 
-namespace turnout {
+namespace turnout::data {
 
 // Lines end in '\n'. The separator is the one that gives a header, or else the most even rows.
 char find_separator(std::string_view text, const ReadOptions& options);
@@ -24,4 +24,4 @@ bool needs_exact_form(std::string_view text);
 // The text that a cell stands for: without those apostrophes, and out of its exact form.
 std::string cell_text(std::string_view cell);
 
-}  // namespace turnout
+}  // namespace turnout::data

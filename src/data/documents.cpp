@@ -9,7 +9,7 @@
 #include "data/names.h"
 #include "data/row.h"
 
-namespace turnout {
+namespace turnout::data {
 namespace {
 
 constexpr std::string_view kRouteKeys =
@@ -263,4 +263,4 @@ void read_document(const Value& document, FileReading& reading) {
   (document.is_list() ? read_list : read_map)(document, reading);
 }
 
-}  // namespace turnout
+}  // namespace turnout::data

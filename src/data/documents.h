@@ -7,7 +7,7 @@
 #include "data/reading.h"
 #include "data/value.h"
 
-namespace turnout {
+namespace turnout::data {
 
 // Finds the shape and reads it. Throws NoRoutes if it has none that is known.
 void read_document(const Value& document, FileReading& reading);
@@ -21,4 +21,4 @@ void read_example_list(const Value& list, const std::optional<std::string>& rout
 // Makes "JSON" into "KIND (JSON)".
 void name_format(std::string_view kind, FileReading& reading);
 
-}  // namespace turnout
+}  // namespace turnout::data

@@ -8,7 +8,7 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::data {
 namespace {
 
 using namespace std::string_view_literals;
@@ -37,7 +37,7 @@ std::string converted(std::string& bytes, const std::string& encoding, const Fil
   return text;
 }
 
-bool is_ascii(std::string_view text) {
+bool is_all_ascii(std::string_view text) {
   return std::ranges::all_of(text, [](char c) { return static_cast<unsigned char>(c) < 0x80; });
 }
 
@@ -64,14 +64,15 @@ std::string convert_to_utf8(std::string& bytes, FileReading& reading) {
 
   const std::vector<std::string_view> lines = split(bytes, '\n');
   const std::size_t first = std::ranges::find_if_not(lines, is_valid_utf8) - lines.begin();
-  if (has_mark || std::ranges::any_of(
-                      lines, [](std::string_view line) { return !is_ascii(line) && is_valid_utf8(line); }))
+  if (has_mark || std::ranges::any_of(lines, [](std::string_view line) {
+        return !is_all_ascii(line) && is_valid_utf8(line);
+      }))
     fail("{}: is not valid UTF-8, though other lines are; save the file as UTF-8", reading.where(first + 1));
   bytes = converted(bytes, "Windows-1252", reading);
   // Other code pages cannot be told from this one, but their reader will see it at once.
   std::string_view line = split(bytes, '\n')[first];
   const std::size_t accent =
-      std::ranges::find_if(line, [](char c) { return !is_ascii({&c, 1}); }) - line.begin();
+      std::ranges::find_if(line, [](char c) { return !is_all_ascii({&c, 1}); }) - line.begin();
   line.remove_prefix(accent - std::min<std::size_t>(accent, 15));
   reading.note(fmt::format("is not UTF-8, and was read as Windows-1252; check that '{}' looks right",
                            excerpt(line.substr(0, line.find('\r')), 40)),
@@ -88,4 +89,4 @@ std::string with_line_feeds(std::string_view text) {
   return fed;
 }
 
-}  // namespace turnout
+}  // namespace turnout::data

@@ -5,7 +5,7 @@
 
 #include "data/reading.h"
 
-namespace turnout {
+namespace turnout::data {
 
 // Throws NoRoutes, naming the kind of file if it can, unless `start` could be the start of a text.
 void refuse_binary(std::string_view start, std::string_view name);
@@ -16,4 +16,4 @@ std::string convert_to_utf8(std::string& bytes, FileReading& reading);
 // With CRLF and CR made LF.
 std::string with_line_feeds(std::string_view text);
 
-}  // namespace turnout
+}  // namespace turnout::data

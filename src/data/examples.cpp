@@ -13,7 +13,7 @@
 #include "data/read_limits.h"
 #include "data/row.h"
 
-namespace turnout {
+namespace turnout::data {
 namespace {
 
 namespace fs = std::filesystem;
@@ -119,21 +119,28 @@ std::vector<FileReading> read_each(const std::vector<fs::path>& files, const Rea
   return readings;
 }
 
-Dataset read_dataset(const std::vector<fs::path>& files, const ReadOptions& options) {
+void require_examples(const Dataset& dataset) {
+  if (dataset.examples.empty() && !dataset.sources.empty())
+    fail("{}: has no examples, only routes; give texts with their labels", dataset.sources[0].file);
+}
+
+}  // namespace turnout::data
+
+namespace turnout {
+
+using namespace data;
+
+Dataset read_dataset(const std::vector<std::filesystem::path>& files, const ReadOptions& options) {
   std::vector<FileReading> readings = read_each(files, options);
   check_options_were_used(readings);
   return combine(std::move(readings));
 }
 
-std::vector<Example> read_examples(const std::vector<fs::path>& files, const ReadOptions& options) {
+std::vector<Example> read_examples(const std::vector<std::filesystem::path>& files,
+                                   const ReadOptions& options) {
   Dataset dataset = read_dataset(files, options);
   require_examples(dataset);
   return std::move(dataset.examples);
-}
-
-void require_examples(const Dataset& dataset) {
-  if (dataset.examples.empty() && !dataset.sources.empty())
-    fail("{}: has no examples, only routes; give texts with their labels", dataset.sources[0].file);
 }
 
 }  // namespace turnout

@@ -11,10 +11,9 @@
 #include "data/labelled_rows.h"
 #include "data/row.h"
 
-namespace turnout {
+namespace turnout::data {
 namespace {
 
-constexpr std::size_t kNone = std::string_view::npos;
 constexpr std::size_t kTopLines = 30;
 constexpr std::string_view kFastTextPrefix = "__label__";
 
@@ -25,7 +24,8 @@ bool has_extension(const std::filesystem::path& file, std::initializer_list<std:
 // The lines that are not blank, as LineReader gives them.
 class Lines {
  public:
-  explicit Lines(std::string_view text) : rest_(text), ending_(text.find('\n') == kNone ? '\r' : '\n') {}
+  explicit Lines(std::string_view text)
+      : rest_(text), ending_(text.find('\n') == std::string_view::npos ? '\r' : '\n') {}
 
   std::optional<Line> next() {
     while (!rest_.empty()) {
@@ -58,11 +58,11 @@ bool starts_as_json(std::string_view line) {
   const std::string_view rest = trim(line.substr(line.empty() ? 0 : 1));
   const std::string_view followers = line.starts_with('{') ? "\"'}" : "\"'{[]";
   return (line.starts_with('{') || line.starts_with('[')) &&
-         (rest.empty() || followers.find(rest[0]) != kNone);
+         (rest.empty() || followers.find(rest[0]) != std::string_view::npos);
 }
 
 // Rather than a route, a tool or a whole document on one line.
-bool is_row(const Value& map, const ReadOptions& options) {
+bool is_single_row(const Value& map, const ReadOptions& options) {
   const Value* label = map.find("label");
   if (label != nullptr && label->items.empty()) {
     return map.find("examples") == nullptr || has_text_key(map, options) ||
@@ -83,7 +83,8 @@ void read_json_lines(std::string_view text, FileReading& reading) {
     check_length(*line, where);
     Value row = parse_row(line->text, where);
     set_line(row, line->number);
-    if (!reading.is_json_lines && others.items.empty()) reading.is_json_lines = is_row(row, reading.options);
+    if (!reading.is_json_lines && others.items.empty())
+      reading.is_json_lines = is_single_row(row, reading.options);
     if (reading.is_json_lines) {
       rows.read(row);
     } else {
@@ -109,7 +110,7 @@ bool looks_like_yaml(const std::vector<std::string_view>& top) {
   for (const std::string_view line : top) {
     if (trim(line).starts_with('#') || line.starts_with('%')) continue;
     const bool is_structure = line.starts_with("- ") || line == "-" || line.starts_with("---") ||
-                              line.find(": ") != kNone || trim(line).ends_with(':');
+                              line.find(": ") != std::string_view::npos || trim(line).ends_with(':');
     const bool goes_on =
         line.starts_with(' ') || line.starts_with(']') || line.starts_with('}') || line.starts_with("...");
     if (!is_structure && !(goes_on && has_structure)) return false;
@@ -153,7 +154,7 @@ FastTextLine parse_fasttext(std::string_view line) {
 
 bool looks_like_fasttext(const std::vector<std::string_view>& top) {
   const auto has_label = [](std::string_view line) {
-    return line.find(kFastTextPrefix) != kNone && !parse_fasttext(line).labels.empty();
+    return line.find(kFastTextPrefix) != std::string_view::npos && !parse_fasttext(line).labels.empty();
   };
   return 3 * std::ranges::count_if(top, has_label) >= std::ssize(top);
 }
@@ -343,4 +344,4 @@ Dataset read_bytes(std::string_view bytes, std::string_view name, const ReadOpti
   return combine(std::move(readings));
 }
 
-}  // namespace turnout
+}  // namespace turnout::data

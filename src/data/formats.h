@@ -7,7 +7,7 @@
 
 #include "data/reading.h"
 
-namespace turnout {
+namespace turnout::data {
 
 // read_dataset() for a file that is in memory. It opens no other. `name` is for messages, and its extension
 // settles only what the contents leave open.
@@ -29,4 +29,4 @@ bool starts_as_json_lines(std::string_view start);
 // Whether its extension is that of a format that we read, other than plain text.
 bool is_named_like_data(const std::filesystem::path& file);
 
-}  // namespace turnout
+}  // namespace turnout::data

@@ -11,10 +11,8 @@
 #include "data/names.h"
 #include "data/row.h"
 
-namespace turnout {
+namespace turnout::data {
 namespace {
-
-constexpr std::size_t kNone = std::string_view::npos;
 
 bool has_key(const Value& map, std::initializer_list<std::string_view> keys) {
   return std::ranges::any_of(keys, [&](std::string_view key) { return map.find(key) != nullptr; });
@@ -144,15 +142,15 @@ void read_litellm(const Value& document, FileReading& reading) {
 // Keeps "Oslo" of [Oslo](city), [Oslo]{"entity": "city"} and [Oslo][{"entity": "city"}].
 std::string without_entities(std::string_view text) {
   std::string plain;
-  for (std::size_t close = 0; (close = text.find(']')) != kNone;) {
+  for (std::size_t close = 0; (close = text.find(']')) != std::string_view::npos;) {
     const std::string_view after = text.substr(close + 1);
     const std::size_t open = text.rfind('[', close);
     const std::string_view ending = after.starts_with('(')    ? ")"
                                     : after.starts_with('{')  ? "}"
                                     : after.starts_with("[{") ? "]"
                                                               : "";
-    const std::size_t end = open == kNone || ending.empty() ? 0 : after.find(ending);
-    if (end == kNone) break;
+    const std::size_t end = open == std::string_view::npos || ending.empty() ? 0 : after.find(ending);
+    if (end == std::string_view::npos) break;
     if (end == 0) {
       plain += text.substr(0, close + 1);
       text = after;
@@ -327,4 +325,4 @@ bool import_document(const Value& document, FileReading& reading) {
   return true;
 }
 
-}  // namespace turnout
+}  // namespace turnout::data

@@ -6,7 +6,7 @@
 #include "base/json.h"
 #include "data/value.h"
 
-namespace turnout {
+namespace turnout::data {
 namespace {
 
 // Shows how far the parser has read, which its events do not say.
@@ -24,9 +24,9 @@ struct Cursor : std::iterator_traits<const char*> {
   bool operator==(const Cursor& other) const { return at == other.at; }
 };
 
-class Events {
+class JsonEvents {
  public:
-  Events(std::string_view text, std::string_view where)
+  JsonEvents(std::string_view text, std::string_view where)
       : builder(where), reached(std::to_address(text.begin())), counted_(reached) {}
 
   bool null() { return add(Value::Kind::kNull, ""); }
@@ -78,7 +78,7 @@ class Events {
 }  // namespace
 
 Value parse_json_value(std::string_view text, std::string_view where) {
-  Events events(text, where);
+  JsonEvents events(text, where);
   const Cursor begin{{}, events.reached, &events.reached};
   const Cursor end{{}, events.reached + text.size(), &events.reached};
   if (text.find('\0') == std::string_view::npos && Json::sax_parse(begin, end, &events))
@@ -87,4 +87,4 @@ Value parse_json_value(std::string_view text, std::string_view where) {
   fail("{}: invalid JSON", where);
 }
 
-}  // namespace turnout
+}  // namespace turnout::data

@@ -8,11 +8,11 @@
 #include "data/names.h"
 #include "data/row.h"
 
-namespace turnout {
+namespace turnout::data {
 namespace {
 
 // Empty if it has no name. An object may be wrapped in "function", as in OpenAI's API.
-std::string describe_tool(const Value& tool) {
+std::string describe_named_tool(const Value& tool) {
   if (tool.is_text()) return std::string(trim(tool.text));
   const Value& function = tool.get("function") != nullptr ? *tool.get("function") : tool;
   const auto text = [&](std::string_view key) {
@@ -76,7 +76,7 @@ Example parse_example(const Value& row, std::string_view where, std::string_view
 std::vector<std::string> parse_tools(const Value& tools, std::string_view where) {
   std::vector<std::string> taken;
   for (const Value& tool : tools.is_list() ? std::span(tools.items) : std::span(&tools, 1)) {
-    if (taken.emplace_back(describe_tool(tool)).empty()) {
+    if (taken.emplace_back(describe_named_tool(tool)).empty()) {
       fail(R"({}: tool {} has no name; write a string, or {{"name": "...", "description": "..."}})", where,
            taken.size());
     }
@@ -223,4 +223,4 @@ std::variant<Example, RouteDetails> parse_labelled_row(std::string_view line, st
   return std::move(reading.examples[0]);
 }
 
-}  // namespace turnout
+}  // namespace turnout::data

@@ -9,7 +9,7 @@
 #include "data/reading.h"
 #include "data/value.h"
 
-namespace turnout {
+namespace turnout::data {
 
 // A request and its other fields, without a route.
 Example parse_example(const Value& row, std::string_view where, std::string_view text_key = "text",
@@ -45,4 +45,4 @@ class RowReader {
   std::string label_key_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::data

@@ -13,7 +13,7 @@
 #include "base/file.h"
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::data {
 namespace {
 
 constexpr std::size_t kChunkBytes = std::size_t{64} << 10;
@@ -137,4 +137,4 @@ void LineReader::skip_rest_of_line() {
   }
 }
 
-}  // namespace turnout
+}  // namespace turnout::data

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-namespace turnout {
+namespace turnout::data {
 
 inline constexpr std::size_t kMaxLineBytes = std::size_t{64} << 20;
 
@@ -57,4 +57,4 @@ class LineReader {
   bool inside_long_line_ = false;
 };
 
-}  // namespace turnout
+}  // namespace turnout::data

@@ -10,10 +10,9 @@
 
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::data {
 namespace {
 
-constexpr std::size_t kNone = std::string_view::npos;
 constexpr std::size_t kNameBytes = 80;
 constexpr int kNameWords = 6;
 constexpr std::string_view kDigits = "0123456789";
@@ -42,21 +41,19 @@ constexpr std::array<Words, 15> kWords = {{
     {Role::kMetadata, 0, " metadata "},
 }};
 
-bool is_ascii(char c) {
-  return static_cast<unsigned char>(c) < 0x80;
-}
-
 // In lower case, without ASCII's spaces and signs.
 std::string squeezed(std::string_view text) {
   std::string word = folded(text);
-  std::erase_if(word, [](char c) { return is_ascii(c) && !is_ascii_letter(c) && kDigits.find(c) == kNone; });
+  std::erase_if(word, [](char c) {
+    return is_ascii(c) && !is_ascii_letter(c) && kDigits.find(c) == std::string_view::npos;
+  });
   return word;
 }
 
 Heading look_up(const std::string& word) {
   const std::string spaced = ' ' + word + ' ';
   for (const auto& [role, rank, list] : kWords) {
-    if (list.find(spaced) != kNone) return {role, rank, word};
+    if (list.find(spaced) != std::string_view::npos) return {role, rank, word};
   }
   return {};
 }
@@ -159,7 +156,7 @@ std::string folded(std::string_view label) {
 std::string_view trim_spaces(std::string_view text) {
   constexpr std::array<std::string_view, 11> kSpaces = {" ",      "\t",     "\r",     "\n",     "\v",    "\f",
                                                         "\u00A0", "\u202F", "\u200B", "\u3000", "\uFEFF"};
-  for (std::size_t before = kNone; text.size() != before;) {
+  for (std::size_t before = std::string_view::npos; text.size() != before;) {
     before = text.size();
     for (const std::string_view space : kSpaces) {
       if (text.starts_with(space)) text.remove_prefix(space.size());
@@ -171,12 +168,13 @@ std::string_view trim_spaces(std::string_view text) {
 
 bool looks_like_name(std::string_view text) {
   return !text.empty() && text.size() <= kNameBytes && std::ranges::count(text, ' ') < kNameWords &&
-         text.find_first_of("?!\n\"{}<>=") == kNone && text.find(": ") == kNone && !text.ends_with('.') &&
-         !text.starts_with('#') && printable(text) == text;
+         text.find_first_of("?!\n\"{}<>=") == std::string_view::npos &&
+         text.find(": ") == std::string_view::npos && !text.ends_with('.') && !text.starts_with('#') &&
+         printable(text) == text;
 }
 
 bool looks_like_phrase(std::string_view text) {
-  return text.find(' ') != kNone || !std::ranges::all_of(text, is_ascii);
+  return text.find(' ') != std::string_view::npos || !std::ranges::all_of(text, is_ascii);
 }
 
 std::vector<std::string_view> listed_lines(std::string_view text) {
@@ -202,4 +200,4 @@ std::string quoted_list(std::span<const std::string> names) {
   return names.size() > kListed ? fmt::format("{} and {} more", list, names.size() - kListed) : list;
 }
 
-}  // namespace turnout
+}  // namespace turnout::data

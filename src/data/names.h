@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace turnout {
+namespace turnout::data {
 
 enum class Role {
   kOther,
@@ -60,4 +60,4 @@ std::vector<std::string_view> listed_lines(std::string_view text);
 // "'a', 'b' and 3 more", for messages.
 std::string quoted_list(std::span<const std::string> names);
 
-}  // namespace turnout
+}  // namespace turnout::data

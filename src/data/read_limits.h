@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-namespace turnout {
+namespace turnout::data {
 
 inline constexpr std::size_t kMaxFileBytes = std::size_t{256} << 20;  // also of a workbook, unpacked
 inline constexpr std::size_t kMaxKeptBytes = std::size_t{1} << 30;    // of the examples of one file
@@ -20,4 +20,4 @@ inline constexpr std::size_t kMaxSheets = 1000;
 inline constexpr std::size_t kMaxSheetRows = 1'048'576;
 inline constexpr std::size_t kMaxColumns = 16'384;
 
-}  // namespace turnout
+}  // namespace turnout::data

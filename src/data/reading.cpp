@@ -6,7 +6,7 @@
 #include "base/utf8.h"
 #include "data/read_limits.h"
 
-namespace turnout {
+namespace turnout::data {
 
 std::string FileReading::where(std::size_t line) const {
   return line == 0 ? source.file : fmt::format("{}:{}", source.file, line);
@@ -76,4 +76,4 @@ void add_field(std::string_view name, std::string_view value, Example& example) 
   if (!trim(value).empty()) example.fields.emplace_back(name, utf8_prefix(trim(value), kFieldBytes));
 }
 
-}  // namespace turnout
+}  // namespace turnout::data

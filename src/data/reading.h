@@ -12,7 +12,7 @@
 #include "turnout/error.h"
 #include "turnout/examples.h"
 
-namespace turnout {
+namespace turnout::data {
 
 // The file is about something else. In a folder, it is passed over.
 class NoRoutes : public Error {
@@ -77,4 +77,4 @@ void check_options_were_used(const std::vector<FileReading>& readings);
 // Joins the files, settling spellings, parents and each route's details. Throws if they hold nothing.
 Dataset combine(std::vector<FileReading> readings);
 
-}  // namespace turnout
+}  // namespace turnout::data

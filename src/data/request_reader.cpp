@@ -6,10 +6,8 @@
 #include "base/utf8.h"
 #include "data/row.h"
 
-namespace turnout {
+namespace turnout::data {
 namespace {
-
-constexpr std::size_t kNone = std::string_view::npos;
 
 // These take a line that is trimmed and not empty.
 
@@ -21,7 +19,7 @@ bool starts_with_key(std::string_view line) {
 // "{name} wants a refund"
 bool starts_with_placeholder(std::string_view line) {
   const std::size_t mark = line.find_first_of("}:\"'");
-  return mark != kNone && line[mark] == '}' && !line.ends_with('}');
+  return mark != std::string_view::npos && line[mark] == '}' && !line.ends_with('}');
 }
 
 // Whether an input that opens with this line is JSON, whole or broken.
@@ -31,7 +29,8 @@ bool opens_json(std::string_view line) {
     const std::string_view rest = trim(line.substr(1));
     return rest.empty() || rest == "]" || rest.starts_with('{') || rest.starts_with('"');
   }
-  const bool lost_its_start = line.ends_with('}') && line.find('"') != kNone && line.find('{') == kNone;
+  const bool lost_its_start = line.ends_with('}') && line.find('"') != std::string_view::npos &&
+                              line.find('{') == std::string_view::npos;
   return lost_its_start;
 }
 
@@ -67,4 +66,4 @@ std::optional<RequestRow> RequestReader::next() {
   return row;
 }
 
-}  // namespace turnout
+}  // namespace turnout::data

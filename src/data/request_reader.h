@@ -9,7 +9,7 @@
 #include "data/line_reader.h"
 #include "turnout/request.h"
 
-namespace turnout {
+namespace turnout::data {
 
 // What one line of input held: a request, or the reason why not.
 struct RequestRow {
@@ -41,4 +41,4 @@ class RequestReader {
   Format format_ = Format::kUnknown;
 };
 
-}  // namespace turnout
+}  // namespace turnout::data

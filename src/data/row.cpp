@@ -10,7 +10,7 @@
 #include "base/utf8.h"
 #include "data/names.h"
 
-namespace turnout {
+namespace turnout::data {
 namespace {
 
 constexpr std::string_view kRowAdvice = R"(write one object a line, such as {"text": "..."})";
@@ -168,4 +168,4 @@ void refuse_table(std::string_view name, std::string_view first_line) {
   }
 }
 
-}  // namespace turnout
+}  // namespace turnout::data

@@ -12,7 +12,7 @@
 #include "turnout/examples.h"
 #include "turnout/request.h"
 
-namespace turnout {
+namespace turnout::data {
 
 // Throws if the line is over the limit.
 void check_length(const Line& line, std::string_view where);
@@ -35,4 +35,4 @@ std::optional<std::string> parse_route(const Value& label, std::string_view wher
 // Throws if the file's name or its first line that is not blank shows it to be CSV or TSV.
 void refuse_table(std::string_view name, std::string_view first_line);
 
-}  // namespace turnout
+}  // namespace turnout::data

@@ -11,7 +11,7 @@
 #include "data/names.h"
 #include "data/reading.h"
 
-namespace turnout {
+namespace turnout::data {
 
 struct DataTable {
   struct Row {
@@ -55,4 +55,4 @@ std::vector<DataTable> parse_workbook(std::string_view bytes, const std::string&
 // Before the header of a column that is an example's field, whatever its name would mean otherwise.
 inline constexpr std::string_view kFieldPrefix = "field:";
 
-}  // namespace turnout
+}  // namespace turnout::data

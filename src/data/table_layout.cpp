@@ -6,11 +6,11 @@
 #include "base/utf8.h"
 #include "data/table.h"
 
-namespace turnout {
+namespace turnout::data {
 namespace {
 
 constexpr std::size_t kHeaderRows = 30;  // how far down a header is looked for
-constexpr std::size_t kSampleRows = 1000;
+constexpr std::size_t kLayoutSampleRows = 1000;
 
 using Columns = std::vector<std::size_t>;
 
@@ -93,7 +93,7 @@ struct Census {
 
 Census census_of(const DataTable& table, std::size_t first_row, std::size_t column) {
   Census census;
-  for (std::size_t i = first_row; i < std::min(table.rows.size(), first_row + kSampleRows); ++i) {
+  for (std::size_t i = first_row; i < std::min(table.rows.size(), first_row + kLayoutSampleRows); ++i) {
     const std::string_view cell = table.rows[i][column];
     if (cell.empty()) continue;
     ++census.filled;
@@ -212,4 +212,4 @@ Layout find_layout(const DataTable& table, const FileReading& reading) {
       reading.where(row.line), quoted_list(names_at(row, filled_columns(row))), flags);
 }
 
-}  // namespace turnout
+}  // namespace turnout::data

@@ -9,7 +9,7 @@
 #include "data/row.h"
 #include "data/table.h"
 
-namespace turnout {
+namespace turnout::data {
 namespace {
 
 using Row = DataTable::Row;
@@ -356,4 +356,4 @@ void read_table(const DataTable& table, const Layout& layout, FileReading& readi
   }
 }
 
-}  // namespace turnout
+}  // namespace turnout::data

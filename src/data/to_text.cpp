@@ -11,6 +11,9 @@
 #include "turnout/examples.h"
 
 namespace turnout {
+
+using namespace data;
+
 namespace {
 
 Value text_value(std::string key, std::string text) {

@@ -13,7 +13,7 @@
 #include "data/read_limits.h"
 #include "data/row.h"
 
-namespace turnout {
+namespace turnout::data {
 namespace {
 
 constexpr double kLargestExactInteger = 0x1p53;
@@ -141,4 +141,4 @@ std::string list_keys(const Value& map) {
   return list.empty() ? "no fields" : excerpt(list, kListedBytes);
 }
 
-}  // namespace turnout
+}  // namespace turnout::data

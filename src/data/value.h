@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace turnout {
+namespace turnout::data {
 
 struct Value {
   // kPlain is a YAML scalar without quotes. Its use decides its type, so a route may be called `no` or `007`.
@@ -83,4 +83,4 @@ std::string scalar_text(const Value& value);
 std::string describe(const Value& value);
 std::string list_keys(const Value& map);
 
-}  // namespace turnout
+}  // namespace turnout::data

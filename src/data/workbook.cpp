@@ -15,7 +15,7 @@
 #include "data/xml.h"
 #include "data/zip_archive.h"
 
-namespace turnout {
+namespace turnout::data {
 namespace {
 
 std::optional<std::size_t> whole_number(std::string_view text, int base = 10) {
@@ -242,4 +242,4 @@ std::vector<DataTable> parse_workbook(std::string_view bytes, const std::string&
   return Workbook(bytes, name).read();
 }
 
-}  // namespace turnout
+}  // namespace turnout::data

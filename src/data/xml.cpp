@@ -10,7 +10,7 @@
 #include "base/lazy_library.h"
 #include "data/read_limits.h"
 
-namespace turnout {
+namespace turnout::data {
 namespace {
 
 struct Expat {
@@ -107,4 +107,4 @@ void parse_xml(std::string_view xml, std::string_view where, const XmlEvents& ev
   if (status != XML_STATUS_OK) fail("{}: its XML is damaged; save it again", where);
 }
 
-}  // namespace turnout
+}  // namespace turnout::data

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string_view>
 
-namespace turnout {
+namespace turnout::data {
 
 // Names are without their prefixes, which each program chooses for itself.
 struct XmlElement {
@@ -23,4 +23,4 @@ struct XmlEvents {
 // The events may throw. A document type, and so any entity of its own, is refused.
 void parse_xml(std::string_view xml, std::string_view where, const XmlEvents& events);
 
-}  // namespace turnout
+}  // namespace turnout::data

@@ -15,7 +15,7 @@
 #include "data/read_limits.h"
 #include "data/value.h"
 
-namespace turnout {
+namespace turnout::data {
 namespace {
 
 // yaml-cpp turns the escapes \_ and \N, which Python writes, into one byte of Latin-1.
@@ -48,9 +48,9 @@ void apply_merge_key(Value& map) {
 
 // Feeds the parser as well as hearing from it. It holds back its events while inside brackets, at some
 // hundred bytes for each byte read, and only its input can stop it there.
-class Events final : public YAML::EventHandler, public std::streambuf {
+class YamlEvents final : public YAML::EventHandler, public std::streambuf {
  public:
-  Events(std::string_view text, std::string_view where) : builder(where), text_(text), where_(where) {
+  YamlEvents(std::string_view text, std::string_view where) : builder(where), text_(text), where_(where) {
     // The mark of a document's end shows up a quote that is still open, which would pass otherwise.
     text_ += text.ends_with('\n') ? "...\n" : "\n...\n";
   }
@@ -175,7 +175,7 @@ class Events final : public YAML::EventHandler, public std::streambuf {
 std::vector<Value> parse_yaml_documents(std::string_view text, std::string_view where) {
   if (text.size() > kMaxYamlBytes)
     fail("{}: is over the limit of {} MB for YAML; use JSON Lines", where, kMaxYamlBytes >> 20);
-  Events events(text, where);
+  YamlEvents events(text, where);
   std::istream stream(&events);
   try {
     YAML::Parser parser(stream);
@@ -191,4 +191,4 @@ std::vector<Value> parse_yaml_documents(std::string_view text, std::string_view 
   return std::move(events.builder.roots);
 }
 
-}  // namespace turnout
+}  // namespace turnout::data

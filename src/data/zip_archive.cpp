@@ -10,7 +10,7 @@
 #include "base/utf8.h"
 #include "data/read_limits.h"
 
-namespace turnout {
+namespace turnout::data {
 namespace {
 
 struct Libzip {
@@ -61,4 +61,4 @@ std::optional<std::string> ZipArchive::read(const std::string& member) {
   return contents;
 }
 
-}  // namespace turnout
+}  // namespace turnout::data

@@ -8,7 +8,7 @@
 
 struct zip;
 
-namespace turnout {
+namespace turnout::data {
 
 // An archive in memory, which must outlive it.
 class ZipArchive {
@@ -24,4 +24,4 @@ class ZipArchive {
   std::unique_ptr<zip, void (*)(zip*)> archive_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::data

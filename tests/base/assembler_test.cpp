@@ -1,7 +1,7 @@
 #include "base/safetensors.h"
 #include "support/support.h"
 
-namespace turnout {
+namespace turnout::inline base {
 namespace {
 
 std::string bytes_of(const Safetensors& contents) {
@@ -44,4 +44,4 @@ TEST(SafetensorsAssembler, RefusesAnyOtherLength) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::inline base

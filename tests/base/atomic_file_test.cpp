@@ -11,8 +11,10 @@
 #include "base/file_descriptor.h"
 #include "support/support.h"
 
-namespace turnout::test {
+namespace turnout::inline base {
 namespace {
+
+using namespace test;
 
 namespace fs = std::filesystem;
 using testing::ElementsAre;
@@ -75,4 +77,4 @@ TEST(AtomicFile, FillsAnUnnamedFile) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::inline base

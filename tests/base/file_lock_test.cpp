@@ -12,8 +12,10 @@
 #include "base/file_descriptor.h"
 #include "support/support.h"
 
-namespace turnout::test {
+namespace turnout::inline base {
 namespace {
+
+using namespace test;
 
 bool is_locked(const std::filesystem::path& path) {
   return flock(open_regular_file(path).descriptor.get(), LOCK_EX | LOCK_NB) != 0;
@@ -66,4 +68,4 @@ TEST(FileLock, WaitsThroughSignals) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::inline base

@@ -11,8 +11,10 @@
 #include "base/safetensors.h"
 #include "support/support.h"
 
-namespace turnout::test {
+namespace turnout::inline base {
 namespace {
+
+using namespace test;
 
 namespace fs = std::filesystem;
 using testing::AllOf;
@@ -24,7 +26,7 @@ auto files_in(const TempDir& dir) {
   return std::distance(fs::directory_iterator(dir.path()), {});
 }
 
-void replace(const fs::path& path, std::string_view contents) {
+void replace_file(const fs::path& path, std::string_view contents) {
   AtomicFile file(path);
   file.write(contents);
   file.commit();
@@ -86,7 +88,7 @@ TEST(AtomicFile, KeepsPermissionsAndLinks) {
   const fs::path target = dir.write("folder/target", "old");
   fs::permissions(target, fs::perms::owner_all);
   fs::create_symlink("folder/target", dir / "link");
-  replace(dir / "link", "new");
+  replace_file(dir / "link", "new");
   EXPECT_TRUE(fs::is_symlink(dir / "link"));
   EXPECT_EQ(read_file(target), "new");
   EXPECT_EQ(fs::status(target).permissions(), fs::perms::owner_all);
@@ -94,8 +96,9 @@ TEST(AtomicFile, KeepsPermissionsAndLinks) {
 
 TEST(AtomicFile, NamesWhatItCannotWrite) {
   const TempDir dir;
-  EXPECT_THAT(error_of([&] { replace(dir / "absent/file", ""); }), HasSubstr("absent/file: cannot write"));
-  EXPECT_THAT(error_of([&] { replace(dir.path(), ""); }), HasSubstr("not a regular file"));
+  EXPECT_THAT(error_of([&] { replace_file(dir / "absent/file", ""); }),
+              HasSubstr("absent/file: cannot write"));
+  EXPECT_THAT(error_of([&] { replace_file(dir.path(), ""); }), HasSubstr("not a regular file"));
 }
 
 TEST(Tensor, ConvertsEveryF16) {
@@ -246,4 +249,4 @@ TEST(Safetensors, ChecksumCoversAllButItself) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::inline base

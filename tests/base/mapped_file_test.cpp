@@ -12,8 +12,10 @@
 #include "base/read_lease.h"
 #include "support/support.h"
 
-namespace turnout::test {
+namespace turnout::inline base {
 namespace {
+
+using namespace test;
 
 namespace fs = std::filesystem;
 using testing::HasSubstr;
@@ -112,4 +114,4 @@ TEST_F(Mapped, HoldsNoWriterUpOnceItIsGoneThoughAChildLivesOn) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::inline base

@@ -5,8 +5,10 @@
 #include "base/utf8.h"
 #include "support/support.h"
 
-namespace turnout::test {
+namespace turnout::inline base {
 namespace {
+
+using namespace test;
 
 using testing::HasSubstr;
 using testing::StartsWith;
@@ -93,4 +95,4 @@ TEST(Json, DumpIsCompactAndValidUtf8) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::inline base

@@ -9,8 +9,10 @@
 #include "base/thread_pool.h"
 #include "support/support.h"
 
-namespace turnout::test {
+namespace turnout::inline base {
 namespace {
+
+using namespace test;
 
 using testing::Each;
 using testing::ElementsAre;
@@ -159,4 +161,4 @@ TEST(CpuCount, IgnoresWhatItCannotRead) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::inline base

@@ -3,8 +3,10 @@
 
 #include "cli/program.h"
 
-namespace turnout::test {
+namespace turnout::cli {
 namespace {
+
+using namespace test;
 
 namespace fs = std::filesystem;
 using testing::AllOf;
@@ -229,4 +231,4 @@ TEST_F(BadInput, AFullDiskIsAFailure) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::cli

@@ -8,8 +8,10 @@
 #include "cli/progress_display.h"
 #include "turnout/embedder.h"
 
-namespace turnout::test {
+namespace turnout::cli {
 namespace {
+
+using namespace test;
 
 using namespace std::chrono_literals;
 using testing::AllOf;
@@ -317,4 +319,4 @@ TEST(ProgressDisplay, ABarFitsAndIsErasedEvenIfTheWorkFails) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::cli

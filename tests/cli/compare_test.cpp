@@ -4,8 +4,10 @@
 #include "cli/program.h"
 #include "support/mock_server.h"
 
-namespace turnout::test {
+namespace turnout::cli {
 namespace {
+
+using namespace test;
 
 using testing::ElementsAre;
 using testing::HasSubstr;
@@ -85,4 +87,4 @@ TEST_F(Compare, RefusesBadFlags) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::cli

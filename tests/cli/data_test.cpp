@@ -1,7 +1,9 @@
 #include "cli/program.h"
 
-namespace turnout::test {
+namespace turnout::cli {
 namespace {
+
+using namespace test;
 
 using testing::HasSubstr;
 
@@ -65,4 +67,4 @@ TEST_F(Data, HarnessTagsAreChecked) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::cli

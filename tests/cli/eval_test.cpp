@@ -2,8 +2,10 @@
 #include "cli/mistakes_csv.h"
 #include "cli/program.h"
 
-namespace turnout::test {
+namespace turnout::cli {
 namespace {
+
+using namespace test;
 
 using namespace std::string_literals;
 using testing::AllOf;
@@ -181,4 +183,4 @@ TEST(MistakesCsv, TextIsQuotedAndNeverAFormula) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::cli

@@ -1,7 +1,9 @@
 #include "cli/program.h"
 
-namespace turnout::test {
+namespace turnout::cli {
 namespace {
+
+using namespace test;
 
 using testing::AllOf;
 using testing::ContainsRegex;
@@ -96,4 +98,4 @@ TEST_F(Fixing, EvalGatesNameWhatFellShort) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::cli

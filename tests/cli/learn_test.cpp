@@ -1,7 +1,9 @@
 #include "cli/program.h"
 
-namespace turnout::test {
+namespace turnout::cli {
 namespace {
+
+using namespace test;
 
 using testing::HasSubstr;
 using testing::Not;
@@ -92,4 +94,4 @@ TEST_F(Learn, RouteKeepsTheCurrentRouteAndNamesASlipInIt) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::cli

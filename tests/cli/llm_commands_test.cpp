@@ -1,8 +1,10 @@
 #include "cli/program.h"
 #include "routing/llm/mock_llm.h"
 
-namespace turnout::test {
+namespace turnout::cli {
 namespace {
+
+using namespace test;
 
 using testing::AllOf;
 using testing::ElementsAre;
@@ -84,4 +86,4 @@ TEST_F(LlmCommands, GenerateWritesDataThatTrains) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::cli

@@ -3,8 +3,10 @@
 
 #include "cli/program.h"
 
-namespace turnout::test {
+namespace turnout::cli {
 namespace {
+
+using namespace test;
 
 namespace fs = std::filesystem;
 using testing::HasSubstr;
@@ -68,4 +70,4 @@ TEST_F(Outputs, AreAsPrivateAsTheirInputs) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::cli

@@ -1,7 +1,9 @@
 #include "cli/program.h"
 
-namespace turnout::test {
+namespace turnout::cli {
 namespace {
+
+using namespace test;
 
 using testing::HasSubstr;
 using testing::StartsWith;
@@ -36,4 +38,4 @@ TEST_F(Retrain, TakesTurnsWithLearn) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::cli

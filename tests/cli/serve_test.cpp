@@ -2,11 +2,13 @@
 #include <thread>
 
 #include "cli/program.h"
-#include "serving/http/raw_client.h"
 #include "routing/llm/mock_llm.h"
+#include "serving/http/raw_client.h"
 
-namespace turnout::test {
+namespace turnout::cli {
 namespace {
+
+using namespace test;
 
 using testing::HasSubstr;
 
@@ -140,4 +142,4 @@ TEST_F(Serve, ChecksItsSettingsWithoutStarting) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::cli

@@ -3,8 +3,10 @@
 
 #include "cli/program.h"
 
-namespace turnout::test {
+namespace turnout::cli {
 namespace {
+
+using namespace test;
 
 using testing::HasSubstr;
 
@@ -47,4 +49,4 @@ TEST_F(Terminal, GetsNoControlCharacterOfARoutesName) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::cli

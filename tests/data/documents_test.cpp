@@ -11,8 +11,10 @@
 #include "data/row.h"
 #include "data/rows.h"
 
-namespace turnout::test {
+namespace turnout::data {
 namespace {
+
+using namespace test;
 
 using namespace std::string_literals;
 
@@ -355,4 +357,4 @@ negatives:
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::data

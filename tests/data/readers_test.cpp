@@ -9,7 +9,7 @@
 #include "support/support.h"
 #include "turnout/examples.h"
 
-namespace turnout {
+namespace turnout::data {
 namespace {
 
 using namespace std::string_literals;
@@ -247,4 +247,4 @@ TEST_F(Readers, APipeIsReadyOnlyWithAWholeLine) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::data

@@ -44,7 +44,7 @@ inline std::string notes_of(const Dataset& dataset) {
 
 // With no extension to go by.
 inline Dataset read(std::string_view bytes, const ReadOptions& options = {}) {
-  return read_bytes(bytes, "in", options);
+  return data::read_bytes(bytes, "in", options);
 }
 
 inline void expect_refusal(std::string_view bytes, const std::string& cause,

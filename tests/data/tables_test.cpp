@@ -7,8 +7,10 @@
 #include "data/rows.h"
 #include "data/zipped.h"
 
-namespace turnout::test {
+namespace turnout::data {
 namespace {
+
+using namespace test;
 
 const Strings three_rows = {"billing: pay my bill", "billing: café, please", "travel: book a flight"};
 
@@ -192,4 +194,4 @@ TEST(Workbooks, DamageAndExcessAreRefused) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::data

@@ -2,26 +2,26 @@
 #include "base/json.h"
 #include "base/utf8.h"
 #include "fuzz.h"
-#include "serving/screen/decoding.h"
-#include "serving/screen/pieces.h"
 #include "serving/gateway/chat_request.h"
 #include "serving/gateway/reply_reader.h"
+#include "serving/screen/decoding.h"
+#include "serving/screen/pieces.h"
 
 namespace turnout::fuzz {
 namespace {
 
-using namespace server::gateway;
+using namespace serving::gateway;
 
 void check_cuts(const std::string& text) {
-  for (const screen::Span& run : screen::base64_runs(text))
-    require(is_valid_utf8(screen::decoded_text(run.in(text)).value_or("")));
-  for (const screen::Span& block : screen::blocks_of(text, {0, text.size()})) {
-    const screen::PlainText plain(block.in(text));
-    const screen::Pieces pieces(plain.text());
+  for (const serving::screen::Span& run : serving::screen::base64_runs(text))
+    require(is_valid_utf8(serving::screen::decoded_text(run.in(text)).value_or("")));
+  for (const serving::screen::Span& block : serving::screen::blocks_of(text, {0, text.size()})) {
+    const serving::screen::PlainText plain(block.in(text));
+    const serving::screen::Pieces pieces(plain.text());
     std::string joined;
-    for (const screen::Piece& passage : pieces.passages()) joined += passage.span.in(plain.text());
+    for (const serving::screen::Piece& passage : pieces.passages()) joined += passage.span.in(plain.text());
     require(joined == plain.text());
-    for (const screen::Piece& piece : pieces.clauses_and_windows())
+    for (const serving::screen::Piece& piece : pieces.clauses_and_windows())
       require(is_valid_utf8(piece.span.in(plain.text())) && plain.in_source(piece.span).end <= block.size());
   }
 }
@@ -39,7 +39,7 @@ void check_request(std::string_view body, Protocol protocol) {
   ChatRequest request;
   if (!succeeds([&] { request = read_chat_request(body, protocol, true); })) return;
   check_model(std::string(body), request);
-  for (const screen::Part& part : request.parts) check_cuts(part.text);
+  for (const serving::screen::Part& part : request.parts) check_cuts(part.text);
   require(read_chat_request(body, protocol, false).conversation == request.conversation);
 }
 
@@ -48,7 +48,7 @@ void check_reply(std::string_view reply, bool is_event_stream) {
   ReplyReader by_byte(is_event_stream);
   std::vector<ReplyReader::Id> ids;
   for (const char c : reply) std::ranges::move(by_byte.read({&c, 1}), std::back_inserter(ids));
-  require(whole.read(reply) == ids && ids.size() <= ReplyReader::kMostIds);
+  require(whole.read(reply) == ids && ids.size() <= ReplyReader::kMaxIds);
   require(whole.usage().input == by_byte.usage().input && whole.usage().output == by_byte.usage().output);
 }
 

@@ -11,8 +11,8 @@ void try_input(std::string_view input) {
   static const Router router = Router::load(fixture("routers/v1/turnout.turnout"), {}, {.threads = 1});
   std::vector<Request> requests;
   succeeds([&] {
-    RequestReader reader(write_scratch("requests", input));
-    while (std::optional<RequestRow> row = reader.next()) {
+    data::RequestReader reader(write_scratch("requests", input));
+    while (std::optional<data::RequestRow> row = reader.next()) {
       if (row->error.empty() && requests.size() < 3) requests.push_back(std::move(row->request));
     }
   });

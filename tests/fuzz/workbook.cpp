@@ -17,7 +17,7 @@ void try_input(std::string_view input) {
     if (members.size() < kNames.size()) members.emplace(kNames.at(members.size()), part);
   }
   const std::string workbook = test::zipped(members, write_scratch("workbook", ""));
-  succeeds([&] { read_bytes(workbook, "input"); });
+  succeeds([&] { data::read_bytes(workbook, "input"); });
 }
 
 }  // namespace turnout::fuzz

@@ -14,26 +14,30 @@
 #include "routing/router/evaluate.h"
 
 namespace turnout {
+
+using namespace analysis;
+
 namespace {
 
-constexpr std::size_t kMostRuns = 2000;
+constexpr std::size_t kMaxRuns = 2000;
 // For the rows that all the runs together keep whole, to fit a temperature on.
 constexpr std::size_t kSampleBytesOfAll = std::size_t{2} << 30;
 
 void check(const CompareOptions& options) {
   if (options.contenders.empty()) fail<UsageError>("there is nothing to compare; give a contender");
   if (options.seeds < 1) fail<UsageError>("a comparison needs at least one seed, not {}", options.seeds);
-  if (const std::size_t runs = options.contenders.size() * options.seeds; runs > kMostRuns)
-    fail<UsageError>("that makes {} runs, and the limit is {}; sweep fewer values or seeds", runs, kMostRuns);
+  if (const std::size_t runs = options.contenders.size() * options.seeds; runs > kMaxRuns)
+    fail<UsageError>("that makes {} runs, and the limit is {}; sweep fewer values or seeds", runs, kMaxRuns);
   const auto draws_none = [](const Contender& contender) { return contender.examples == std::size_t{0}; };
   if (options.test_examples == std::size_t{0} || std::ranges::any_of(options.contenders, draws_none))
     fail<UsageError>("a draw of 0 examples a route leaves nothing; ask for 1 or more");
 }
 
-engine::Extent extent_of(std::span<Run* const> runs) {
-  engine::Extent extent;
+inference::engine::Extent extent_of(std::span<Run* const> runs) {
+  inference::engine::Extent extent;
   for (const Run* run : runs) {
-    const engine::Extent own = run->training->state().extent(deepest_layer(run->training->taps()));
+    const inference::engine::Extent own =
+        run->training->state().extent(inference::deepest_layer(run->training->taps()));
     extent = {std::max(extent.layers, own.layers), std::max(extent.max_tokens, own.max_tokens),
               own.precision};
   }
@@ -60,7 +64,7 @@ class Contest {
 
   Comparison hold() {
     for (const auto& [key, loaded] : models_) {
-      const engine::Extent extent = extent_of(runs_on(*loaded));
+      const inference::engine::Extent extent = extent_of(runs_on(*loaded));
       loaded->model.check_memory(extent.layers, extent.precision, memory_limit());
     }
     // An endpoint that is down shows at once, and so costs no local work.
@@ -97,20 +101,21 @@ class Contest {
                   [&](const RouteDetails& route) { return draw->dropped.contains(route.name); });
     if (training.method == kLlmMethod) return {index, draw, nullptr, Router::train(draw->training, training)};
     const auto open = [&](std::string_view name) {
-      std::shared_ptr<LoadedModel>& loaded = models_[{std::string(name), contender.training.precision}];
+      std::shared_ptr<inference::LoadedModel>& loaded =
+          models_[{std::string(name), contender.training.precision}];
       if (!loaded)
-        loaded = std::make_shared<LoadedModel>(Model::open(name, runtime_.progress, runtime_.threads),
-                                               runtime_.threads);
+        loaded = std::make_shared<inference::LoadedModel>(
+            inference::Model::open(name, runtime_.progress, runtime_.threads), runtime_.threads);
       return loaded;
     };
     const std::size_t sample_bytes =
-        std::min(kSampleBytes, kSampleBytesOfAll / (options_.contenders.size() * options_.seeds));
+        std::min(routing::kSampleBytes, kSampleBytesOfAll / (options_.contenders.size() * options_.seeds));
     return {index, draw,
-            std::make_unique<Training>(draw->training, std::move(training), open, ProgressCallback(),
-                                       sample_bytes)};
+            std::make_unique<routing::Training>(draw->training, std::move(training), open, ProgressCallback(),
+                                                sample_bytes)};
   }
 
-  std::vector<Run*> runs_on(const LoadedModel& loaded) {
+  std::vector<Run*> runs_on(const inference::LoadedModel& loaded) {
     std::vector<Run*> runs;
     for (Run& run : runs_) {
       if (run.training && run.training->state().loaded.get() == &loaded) runs.push_back(&run);
@@ -127,7 +132,7 @@ class Contest {
     return options_.tests.empty() ? "held out" : options_.tests[set].name;
   }
 
-  void run_all_on(LoadedModel& loaded) {
+  void run_all_on(inference::LoadedModel& loaded) {
     const std::vector<Run*> runs = runs_on(loaded);
     loaded.start_engine(extent_of(runs), runtime_.progress);
     result_.threads = loaded.pool.threads();
@@ -149,7 +154,7 @@ class Contest {
       std::vector<Example> tested;
       for (const std::size_t place : run.draw->tested[set]) tested.push_back(tests_[set][place]);
       Evaluation& scores = evaluations_[run.contender][set].emplace_back();
-      if (!tested.empty()) scores = score_decisions(router, tested, std::move(run.decisions[set]));
+      if (!tested.empty()) scores = routing::score_decisions(router, tested, std::move(run.decisions[set]));
       scores.mistakes = {};
       if (scores.also_in_training > 0)
         warn(fmt::format("{}: some of its examples were also trained on, which flatters the scores",
@@ -186,7 +191,7 @@ class Contest {
   const Runtime& runtime_;
   std::vector<std::span<const Example>> tests_;
   std::map<std::tuple<Count, Count, unsigned>, std::shared_ptr<const Draw>> draws_;
-  std::map<std::pair<std::string, Precision>, std::shared_ptr<LoadedModel>> models_;
+  std::map<std::pair<std::string, Precision>, std::shared_ptr<inference::LoadedModel>> models_;
   std::vector<Run> runs_;
   std::vector<std::vector<std::vector<Evaluation>>> evaluations_;  // by contender, test set and seed
   std::vector<std::vector<double>> held_out_;                      // by contender and seed
@@ -202,7 +207,7 @@ Comparison compare(std::span<const Example> examples, const CompareOptions& opti
 
 std::vector<std::string> method_settings(const std::string& method) {
   if (method == kLlmMethod) return {"url", "model", "timeout"};
-  const std::vector<std::string_view> keys = settings_of(find_method(method, {}));
+  const std::vector<std::string_view> keys = routing::settings_of(routing::find_method(method, {}));
   return {keys.begin(), keys.end()};
 }
 

@@ -5,23 +5,24 @@
 
 #include "routing/router/state.h"
 
-namespace turnout {
+namespace turnout::analysis {
 namespace {
 
-std::size_t weights_in_layer(const ModelShape& shape) {
-  const auto width = [&](Site site) { return shape.width(site); };
-  return width(Site::kHidden) * (2 * width(Site::kQuery) + width(Site::kKey) + width(Site::kValue) +
-                                 width(Site::kGate) + 2 * width(Site::kUp));
+std::size_t weights_in_layer(const inference::ModelShape& shape) {
+  const auto width = [&](inference::Site site) { return shape.width(site); };
+  return width(inference::Site::kHidden) *
+         (2 * width(inference::Site::kQuery) + width(inference::Site::kKey) + width(inference::Site::kValue) +
+          width(inference::Site::kGate) + 2 * width(inference::Site::kUp));
 }
 
 }  // namespace
 
 void measure_size(const Router& router, Standing& standing) {
   const Router::State& state = Router::State::of(router);
-  for (const Stage& stage : state.stages) {
+  for (const routing::Stage& stage : state.stages) {
     standing.parameters += stage.head->parameters();
     for (const auto& [name, tensor] : stage.head->tensors())
-      standing.head_bytes += name.starts_with(kRefitPrefix) ? 0 : tensor.bytes.size();
+      standing.head_bytes += name.starts_with(routing::kRefitPrefix) ? 0 : tensor.bytes.size();
   }
   standing.model_bytes = weights_in_layer(state.loaded->model.config.shape) * state.info.layers *
                          (state.info.precision == Precision::kInt8 ? 1 : sizeof(float));
@@ -29,7 +30,7 @@ void measure_size(const Router& router, Standing& standing) {
 
 Latency measure_latency(const Router& router, std::span<const Request> requests) {
   const Router::State& state = Router::State::of(router);
-  const Head& last = *state.stages.back().head;
+  const routing::Head& last = *state.stages.back().head;
   router.route(requests[0], {.early_exit = false});  // brings the weights into memory
 
   Stopwatch whole;
@@ -40,11 +41,13 @@ Latency measure_latency(const Router& router, std::span<const Request> requests)
   Stopwatch transform;
   Stopwatch scoring;
   for (const Request& request : requests) {
-    const Reading reading = tokenize.time(
-        [&] { return read_text(state.loaded->model.tokenizer, state.recipe, text_of(request)); });
+    const routing::Reading reading = tokenize.time([&] {
+      return routing::read_text(state.loaded->model.tokenizer, state.recipe, routing::text_of(request));
+    });
     if (reading.empty) continue;
-    const std::vector<float> values = model.time(
-        [&] { return extract_features(*state.loaded->engine, {&reading.prompt, 1}, last.taps()); });
+    const std::vector<float> values = model.time([&] {
+      return inference::extract_features(*state.loaded->engine, {&reading.prompt, 1}, last.taps());
+    });
     scoring.time([&] { return last.score(reading.prompt.features(values)); });
     transform.time([&] { return last.placed(reading.prompt.features(values)); });
   }
@@ -56,4 +59,4 @@ Latency measure_latency(const Router& router, std::span<const Request> requests)
           .whole_mean = whole.mean()};
 }
 
-}  // namespace turnout
+}  // namespace turnout::analysis

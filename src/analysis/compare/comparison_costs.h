@@ -5,7 +5,7 @@
 
 #include "turnout/comparison.h"
 
-namespace turnout {
+namespace turnout::analysis {
 
 // Sets the standing's parameters and bytes.
 void measure_size(const Router& router, Standing& standing);
@@ -13,4 +13,4 @@ void measure_size(const Router& router, Standing& standing);
 // `requests` is not empty.
 Latency measure_latency(const Router& router, std::span<const Request> requests);
 
-}  // namespace turnout
+}  // namespace turnout::analysis

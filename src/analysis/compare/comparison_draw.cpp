@@ -9,7 +9,7 @@
 #include "base/random.h"
 #include "routing/router/training_set.h"
 
-namespace turnout {
+namespace turnout::analysis {
 namespace {
 
 using Places = std::vector<std::size_t>;
@@ -47,7 +47,7 @@ std::set<std::string> routes_left_out(std::vector<std::string> routes, std::size
 
 Draw draw_rows(std::span<const Example> examples, std::span<const TestSet> tests, const Contender& contender,
                std::optional<std::size_t> test_examples, unsigned seed) {
-  const TrainingSet set(examples, contender.training.routes, seed);
+  const routing::TrainingSet set(examples, contender.training.routes, seed);
   const std::set<std::string> dropped =
       routes_left_out(set.routes, contender.routes.value_or(set.routes.size()), seed);
   Draw draw{{}, dropped, {}};
@@ -56,8 +56,8 @@ Draw draw_rows(std::span<const Example> examples, std::span<const TestSet> tests
     // The folds keep near copies together, which would otherwise flatter every contender.
     Places held_out;
     training.clear();
-    for (const TrainingSet::Row& row : set.rows) {
-      if (row.origin == Origin::kExample) (row.fold == 0 ? held_out : training).push_back(row.id);
+    for (const routing::TrainingSet::Row& row : set.rows) {
+      if (row.origin == routing::Origin::kExample) (row.fold == 0 ? held_out : training).push_back(row.id);
     }
     draw.tested.push_back(sample(examples, held_out, test_examples, dropped, 0));
     if (draw.tested[0].empty()) fail("the routes have too few examples to hold any out; give a test set");
@@ -69,4 +69,4 @@ Draw draw_rows(std::span<const Example> examples, std::span<const TestSet> tests
   return draw;
 }
 
-}  // namespace turnout
+}  // namespace turnout::analysis

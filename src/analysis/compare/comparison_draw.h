@@ -7,7 +7,7 @@
 
 #include "turnout/comparison.h"
 
-namespace turnout {
+namespace turnout::analysis {
 
 struct Draw {
   std::vector<Example> training;
@@ -20,4 +20,4 @@ struct Draw {
 Draw draw_rows(std::span<const Example> examples, std::span<const TestSet> tests, const Contender& contender,
                std::optional<std::size_t> test_examples, unsigned seed);
 
-}  // namespace turnout
+}  // namespace turnout::analysis

@@ -6,19 +6,20 @@
 #include "analysis/compare/stopwatch.h"
 #include "base/fail.h"
 
-namespace turnout {
+namespace turnout::analysis {
 namespace {
 
 class Asker {
  public:
   const Decision& decide(const Router& router, const Request& request) {
-    const auto [entry, is_new] = answers_.try_emplace({router.info().version, std::string(text_of(request))});
+    const auto [entry, is_new] =
+        answers_.try_emplace({router.info().version, std::string(routing::text_of(request))});
     if (!is_new) return entry->second;
     try {
       entry->second = watch_.time([&] { return router.route(request); });
       failed_in_a_row_ = 0;
     } catch (const Error& error) {
-      if (watch_.count() == 0 || ++failed_in_a_row_ == kMostFailedInARow) throw;
+      if (watch_.count() == 0 || ++failed_in_a_row_ == kMaxFailedInARow) throw;
       ++failed_;
       reason_ = error.what();
     }
@@ -45,7 +46,7 @@ class Asker {
   }
 
  private:
-  static constexpr int kMostFailedInARow = 5;
+  static constexpr int kMaxFailedInARow = 5;
 
   std::map<std::pair<std::string, std::string>, Decision> answers_;  // by the router's version and the text
   Stopwatch watch_;
@@ -77,4 +78,4 @@ std::optional<std::string> run_llm(std::span<Run> seeds, std::span<const std::sp
   return asker.warning(standing);
 }
 
-}  // namespace turnout
+}  // namespace turnout::analysis

@@ -6,7 +6,7 @@
 
 #include "analysis/compare/comparison_runs.h"
 
-namespace turnout {
+namespace turnout::analysis {
 
 // Gives the runs of one LLM contender their decisions, and the standing its time, tokens and cost. A question
 // that comes again is not asked again. A failed call counts as an abstention, of which the result warns; it
@@ -15,4 +15,4 @@ std::optional<std::string> run_llm(std::span<Run> seeds, std::span<const std::sp
                                    const CompareOptions& options, const ProgressCallback& progress,
                                    Standing& standing);
 
-}  // namespace turnout
+}  // namespace turnout::analysis

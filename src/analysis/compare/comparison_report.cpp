@@ -9,6 +9,9 @@
 #include "analysis/report/plots.h"
 
 namespace turnout {
+
+using namespace analysis;
+
 namespace {
 
 Spread accuracy_of(const TestScores& test) {

@@ -11,7 +11,7 @@
 #include "routing/router/evaluate.h"
 #include "routing/router/routing.h"
 
-namespace turnout {
+namespace turnout::analysis {
 namespace {
 
 constexpr std::size_t kWaveBytes = std::size_t{4} << 30;
@@ -19,7 +19,7 @@ constexpr std::size_t kWaveBytes = std::size_t{4} << 30;
 constexpr std::size_t kRowsPerStep = 256;
 
 auto way_of_reading(const Router::State& state) {
-  const InputRecipe& recipe = state.recipe;
+  const routing::InputRecipe& recipe = state.recipe;
   return std::tuple(state.loaded.get(), recipe.prefix, recipe.suffix, recipe.pool_affixes, recipe.max_tokens,
                     recipe.reads_tail, recipe.drops_courtesies);
 }
@@ -27,9 +27,9 @@ auto way_of_reading(const Router::State& state) {
 // A method that reads moments keeps a few copies for each route; any other keeps its rows.
 std::size_t bytes_to_fit(const Run& run) {
   const Router::State& state = run.training->state();
-  const std::vector<Tap>& taps = run.training->taps();
+  const std::vector<inference::Tap>& taps = run.training->taps();
   const std::size_t rows =
-      taps[0].site == Site::kHidden ? run.draw->training.size() : 4 * state.info.routes.size();
+      taps[0].site == inference::Site::kHidden ? run.draw->training.size() : 4 * state.info.routes.size();
   return rows * feature_size(state.loaded->model.config.shape, taps) * sizeof(float);
 }
 
@@ -47,7 +47,7 @@ class Wave {
   void train() {
     std::set<std::uint64_t> distinct;
     for (const Run* run : runs_) {
-      for (const Example& example : run->draw->training) distinct.insert(rank_of(example.request));
+      for (const Example& example : run->draw->training) distinct.insert(routing::rank_of(example.request));
     }
     const std::vector<std::uint64_t> ranks(distinct.begin(), distinct.end());
     for (std::size_t done = 0; done < ranks.size();) {
@@ -84,8 +84,8 @@ class Wave {
   PassCounts counts() const { return {passes_.asked(), passes_.ran()}; }
 
  private:
-  static std::vector<Tap> all_taps(std::span<Run* const> runs) {
-    std::vector<Tap> taps;
+  static std::vector<inference::Tap> all_taps(std::span<Run* const> runs) {
+    std::vector<inference::Tap> taps;
     for (const Run* run : runs) std::ranges::copy(run->training->taps(), std::back_inserter(taps));
     return taps;
   }
@@ -106,13 +106,13 @@ class Wave {
     std::vector<Request> requests;
     for (std::size_t i = decisions.size(); i < places.size() && places[i] <= last; ++i)
       requests.push_back(examples[places[i]].request);
-    std::vector<Decision> more =
-        decide_requests(Router::State::of(run.router.value()), passes_, requests, {.top_k = kRanksScored});
+    std::vector<Decision> more = routing::decide_requests(Router::State::of(run.router.value()), passes_,
+                                                          requests, {.top_k = routing::kRanksScored});
     std::ranges::move(more, std::back_inserter(decisions));
   }
 
   std::span<Run* const> runs_;
-  std::shared_ptr<const LoadedModel> loaded_;
+  std::shared_ptr<const inference::LoadedModel> loaded_;
   SharedPasses passes_;
   const ProgressCallback& progress_;
   std::size_t rows_held_;
@@ -150,4 +150,4 @@ PassCounts run_wave(std::span<Run* const> wave, std::span<const std::span<const 
   return work.counts();
 }
 
-}  // namespace turnout
+}  // namespace turnout::analysis

@@ -9,13 +9,13 @@
 #include "analysis/compare/comparison_draw.h"
 #include "routing/router/training.h"
 
-namespace turnout {
+namespace turnout::analysis {
 
 // One contender with one seed.
 struct Run {
   std::size_t contender = 0;
   std::shared_ptr<const Draw> draw;
-  std::unique_ptr<Training> training{};  // until there is a router
+  std::unique_ptr<routing::Training> training{};  // until there is a router
   std::optional<Router> router{};
   std::vector<std::vector<Decision>> decisions{};  // for each test set, of the draw's rows
 };
@@ -33,4 +33,4 @@ struct PassCounts {
 PassCounts run_wave(std::span<Run* const> wave, std::span<const std::span<const Example>> tests,
                     const ProgressCallback& progress, std::size_t feature_bytes = std::size_t{512} << 20);
 
-}  // namespace turnout
+}  // namespace turnout::analysis

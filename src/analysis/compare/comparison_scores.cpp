@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-namespace turnout {
+namespace turnout::analysis {
 namespace {
 
 using Samples = std::map<std::string, std::vector<double>>;
@@ -59,4 +59,4 @@ TestScores summarise(std::string test, std::span<const Evaluation> seeds) {
           spreads_of(scores), spreads_of(recall)};
 }
 
-}  // namespace turnout
+}  // namespace turnout::analysis

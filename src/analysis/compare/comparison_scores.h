@@ -7,11 +7,11 @@
 #include "turnout/comparison.h"
 #include "turnout/evaluation.h"
 
-namespace turnout {
+namespace turnout::analysis {
 
 // `values` is not empty.
 Spread spread_of(std::span<const double> values);
 
 TestScores summarise(std::string test, std::span<const Evaluation> seeds);
 
-}  // namespace turnout
+}  // namespace turnout::analysis

@@ -9,7 +9,7 @@
 
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::analysis {
 namespace {
 
 constexpr std::size_t kFewRoutes = 10;
@@ -78,10 +78,6 @@ std::string name_of(const std::map<std::string, std::string>& labels) {
     if (key != "method" && key != "model") words.push_back(fmt::format("{}={}", key, value));
   }
   return fmt::format("{}", fmt::join(words, " "));
-}
-
-std::string name_of(const Standing& standing) {
-  return standing.labels.empty() ? standing.info.method : name_of(standing.labels);
 }
 
 std::string summary_of(const Comparison& comparison) {
@@ -172,6 +168,16 @@ Table costs_table(const Comparison& comparison) {
     row.push_back(standing.cost ? fmt::format("{:.3f}", *standing.cost) : "-");
   }
   return table;
+}
+
+}  // namespace turnout::analysis
+
+namespace turnout {
+
+using namespace analysis;
+
+std::string name_of(const Standing& standing) {
+  return standing.labels.empty() ? standing.info.method : name_of(standing.labels);
 }
 
 std::string to_text(const Comparison& comparison, bool per_route) {

@@ -7,7 +7,7 @@
 #include "analysis/report/page.h"
 #include "turnout/comparison.h"
 
-namespace turnout {
+namespace turnout::analysis {
 
 std::string name_of(const std::map<std::string, std::string>& labels);
 std::string summary_of(const Comparison& comparison);
@@ -20,4 +20,4 @@ Table recall_table(const Comparison& comparison, std::size_t test);
 Table choices_table(const Comparison& comparison);
 Table costs_table(const Comparison& comparison);
 
-}  // namespace turnout
+}  // namespace turnout::analysis

@@ -8,17 +8,17 @@
 #include "base/thread_pool.h"
 #include "inference/backbone/backbone.h"
 
-namespace turnout {
+namespace turnout::analysis {
 
 // A backbone that runs each distinct prompt through another once, for all the taps that any caller may want,
 // and answers from memory until it is cleared.
-class SharedPasses final : public Backbone {
+class SharedPasses final : public inference::Backbone {
  public:
   // `source` outlives this. `taps` may repeat.
-  SharedPasses(const Backbone& source, ThreadPool& pool, std::span<const Tap> taps);
+  SharedPasses(const inference::Backbone& source, ThreadPool& pool, std::span<const inference::Tap> taps);
 
-  const ModelShape& shape() const override { return source_.shape(); }
-  void run(std::span<const Prompt> prompts, TapConsumer& consumer) const override;
+  const inference::ModelShape& shape() const override { return source_.shape(); }
+  void run(std::span<const inference::Prompt> prompts, inference::TapConsumer& consumer) const override;
 
   void clear() { features_.clear(); }
   std::size_t bytes_per_prompt() const { return size_ * sizeof(float); }
@@ -26,18 +26,18 @@ class SharedPasses final : public Backbone {
   std::size_t ran() const { return ran_; }
 
  private:
-  using Key = std::tuple<std::vector<TokenId>, std::size_t, std::size_t>;
+  using Key = std::tuple<std::vector<inference::TokenId>, std::size_t, std::size_t>;
   struct Slice {
     std::size_t offset;
     std::size_t size;
   };
 
-  std::vector<const std::vector<float>*> features_of(std::span<const Prompt> prompts) const;
-  std::vector<Slice> slices_of(std::span<const Tap> taps) const;
+  std::vector<const std::vector<float>*> features_of(std::span<const inference::Prompt> prompts) const;
+  std::vector<Slice> slices_of(std::span<const inference::Tap> taps) const;
 
-  const Backbone& source_;
+  const inference::Backbone& source_;
   ThreadPool& pool_;
-  std::vector<Tap> taps_;
+  std::vector<inference::Tap> taps_;
   std::vector<Slice> slices_;  // for each tap
   std::size_t size_ = 0;
   mutable std::mutex mutex_;
@@ -46,4 +46,4 @@ class SharedPasses final : public Backbone {
   mutable std::size_t ran_ = 0;
 };
 
-}  // namespace turnout
+}  // namespace turnout::analysis

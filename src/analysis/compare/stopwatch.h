@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-namespace turnout {
+namespace turnout::analysis {
 
 // Times pieces of work, in seconds.
 class Stopwatch {
@@ -31,4 +31,4 @@ class Stopwatch {
   std::vector<double> seconds_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::analysis

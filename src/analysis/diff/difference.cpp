@@ -5,13 +5,16 @@
 #include <unordered_map>
 #include <utility>
 
-#include "analysis/report/ordering.h"
 #include "analysis/eval/route_all.h"
+#include "analysis/report/ordering.h"
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "routing/router/evaluate.h"
 
 namespace turnout {
+
+using namespace analysis;
+
 namespace {
 
 Choices choices_in(std::span<const Decision> decisions) {
@@ -158,11 +161,11 @@ BaselineEvaluation evaluate_against(const Router& router, const Replay& replay, 
   }
   for (const std::string& field : by) check_field(replay, field);
   RouteOptions scored = options;
-  scored.top_k = kRanksScored;
+  scored.top_k = routing::kRanksScored;
   scored.explain = false;
   std::vector<Decision> decisions = route_all(router, replay.rows, scored, progress);
   Difference difference = diff(replay, baseline, choices_in(decisions));
-  return {score_decisions(router, replay.rows, std::move(decisions), by), std::move(difference)};
+  return {routing::score_decisions(router, replay.rows, std::move(decisions), by), std::move(difference)};
 }
 
 }  // namespace turnout

@@ -2,12 +2,15 @@
 #include <array>
 
 #include "analysis/report/sections.h"
+#include "base/json_text.h"
 #include "base/utf8.h"
 #include "routing/text/recipe.h"
-#include "base/json_text.h"
 #include "turnout/difference.h"
 
 namespace turnout {
+
+using namespace analysis;
+
 namespace {
 
 using Effect = Change::Effect;
@@ -63,9 +66,10 @@ Section changes_section(const Difference& difference, std::size_t listed) {
   for (const bool broken : {true, false}) {
     for (const Change& change : difference.changes) {
       if ((change.effect == Effect::kBroken) != broken) continue;
-      section.table.rows.push_back({file_and_line(change.example), name_of(change.effect),
-                                    choice_cell(change.before) + " -> " + choice_cell(change.after),
-                                    excerpt(text_of(change.example.request), kTerminalLimits.text_bytes)});
+      section.table.rows.push_back(
+          {file_and_line(change.example), name_of(change.effect),
+           choice_cell(change.before) + " -> " + choice_cell(change.after),
+           excerpt(routing::text_of(change.example.request), kTerminalLimits.text_bytes)});
     }
   }
   keep_rows(section, listed);

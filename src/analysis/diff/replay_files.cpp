@@ -41,8 +41,8 @@ bool is_data_file(const std::filesystem::path& file) {
   const std::string extension = ascii_lowercase(file.extension().string());
   if (std::ranges::find(kDataExtensions, extension) == kDataExtensions.end()) return false;
   if (extension != ".json" || !std::filesystem::is_regular_file(file, error)) return true;
-  LineReader lines(file);
-  const std::optional<Line> first = lines.next();
+  data::LineReader lines(file);
+  const std::optional<data::Line> first = lines.next();
   return !first || !starts_object(trim(first->text)) || !Json::accept(first->text);
 }
 
@@ -62,7 +62,7 @@ std::optional<Request> request_in(const Json& row, const ReadOptions& options, s
   if (options.text_column.empty() && row.contains("messages")) ours["messages"] = row["messages"];
   if (ours.empty()) return std::nullopt;
   if (row.contains("current_route")) ours["current_route"] = row["current_route"];
-  return parse_request_row(dump_json(ours), where);
+  return data::parse_request_row(dump_json(ours), where);
 }
 
 std::optional<std::string> route_in(const Json& value, std::string_view key, std::string_view where) {
@@ -70,7 +70,8 @@ std::optional<std::string> route_in(const Json& value, std::string_view key, std
   if (value.is_structured() || value.is_boolean()) {
     fail(R"({}: "{}" is not a route; make it one name, or null for none)", where, excerpt(key));
   }
-  return std::get<Example>(parse_labelled_row(dump_json(Json{{"text", "-"}, {"label", value}}), where)).route;
+  return std::get<Example>(data::parse_labelled_row(dump_json(Json{{"text", "-"}, {"label", value}}), where))
+      .route;
 }
 
 std::optional<Verdict> verdict_in(const Json& row) {
@@ -84,10 +85,10 @@ std::optional<Verdict> verdict_in(const Json& row) {
 
 // Calls use(text, row, where) for each line that is not blank. The row has its file and line.
 template <typename Use>
-void for_each_line(LineReader& lines, const Use& use) {
-  while (const std::optional<Line> line = lines.next()) {
+void for_each_line(data::LineReader& lines, const Use& use) {
+  while (const std::optional<data::Line> line = lines.next()) {
     const std::string where = fmt::format("{}:{}", lines.name(), line->number);
-    check_length(*line, where);
+    data::check_length(*line, where);
     if (!trim(line->text).empty()) use(line->text, Example{{}, {}, lines.name(), line->number}, where);
   }
 }
@@ -127,7 +128,7 @@ void add_logged(DecisionLog& log, Example example, const Json& row, const ReadOp
 Replay read_replay(const std::filesystem::path& file, const ReadOptions& options) {
   if (is_data_file(file)) return Replay::of_labelled(read_examples({file}, options));
   Replay replay;
-  LineReader lines(file);
+  data::LineReader lines(file);
   bool is_json = file.extension() == ".jsonl" || file.extension() == ".ndjson";
   for_each_line(lines, [&](std::string_view text, Example example, std::string_view where) {
     if (replay.rows.empty() && starts_object(trim(text))) is_json = true;
@@ -157,7 +158,7 @@ DecisionLog read_decision_log(const std::filesystem::path& file, const ReadOptio
     for (Example& row : log.replay.rows) log.choices.emplace_back(Choice{std::exchange(row.route, {})});
     return log;
   }
-  LineReader lines(file);
+  data::LineReader lines(file);
   log.file = lines.name();
   for_each_line(lines, [&](std::string_view text, Example example, std::string_view where) {
     if (log.choices.empty() && !starts_object(trim(text))) {

@@ -9,11 +9,14 @@
 #include "turnout/evaluation.h"
 
 namespace turnout {
+
+using namespace analysis;
+
 namespace {
 
 constexpr std::size_t kListedMistakes = 200;
 constexpr std::size_t kListedGroups = 500;
-constexpr std::size_t kMostGroupsDrawn = 30;
+constexpr std::size_t kMaxGroupsDrawn = 30;
 
 std::optional<double> share_of(std::size_t part, std::size_t whole) {
   return whole > 0 ? std::optional(static_cast<double>(part) / static_cast<double>(whole)) : std::nullopt;
@@ -137,7 +140,7 @@ void add_groups(Page& page, std::span<const GroupScore> groups) {
     names.push_back(name);
     accuracies.values.push_back(group.accuracy);
   }
-  if (!names.empty() && names.size() <= kMostGroupsDrawn) {
+  if (!names.empty() && names.size() <= kMaxGroupsDrawn) {
     page.plot(bar_plot("Accuracy by " + field, names, share_axis(""), {accuracies}));
   }
   page.table(table);
@@ -180,7 +183,7 @@ void add_mistakes(Page& page, std::span<const Mistake> mistakes, std::span<const
     const Decision& decision = mistake->decision;
     const std::string file = std::filesystem::path(example.file).filename();
     table.rows.push_back(
-        {excerpt(text_of(example.request), 300), excerpt(example.route.value_or("(no route)")),
+        {excerpt(routing::text_of(example.request), 300), excerpt(example.route.value_or("(no route)")),
          has_answer(decision) ? excerpt(decision.candidates[0].route) : "-",
          std::string(to_string(decision.verdict)), percent_cell(decision.confidence),
          file.empty() ? std::to_string(mistake->example + 1) : fmt::format("{}:{}", file, example.line)});

@@ -6,7 +6,7 @@
 #include "turnout/examples.h"
 #include "turnout/router.h"
 
-namespace turnout {
+namespace turnout::analysis {
 
 // A decision for each, a batch at a time, so that progress can be reported.
 inline std::vector<Decision> route_all(const Router& router, std::span<const Example> rows,
@@ -24,4 +24,4 @@ inline std::vector<Decision> route_all(const Router& router, std::span<const Exa
   return decisions;
 }
 
-}  // namespace turnout
+}  // namespace turnout::analysis

@@ -7,14 +7,15 @@
 #include "base/hash.h"
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::analysis {
 
 std::vector<Example> stored_examples(const Router::State& state) {
-  const ExampleStore& store = state.examples;
+  const routing::ExampleStore& store = state.examples;
   std::vector<Example> examples;
   for (std::size_t row = 0; store.has_texts() && row < store.size(); ++row) {
-    const Origin origin = store.origin(row);
-    if ((origin != Origin::kExample && origin != Origin::kDescription) || store.route(row) == kNoRoute)
+    const routing::Origin origin = store.origin(row);
+    if ((origin != routing::Origin::kExample && origin != routing::Origin::kDescription) ||
+        store.route(row) == routing::kNoRoute)
       continue;
     examples.push_back({store.request(row), state.info.routes[store.route(row)]});
   }
@@ -22,18 +23,18 @@ std::vector<Example> stored_examples(const Router::State& state) {
 }
 
 std::vector<Example> stored_rows(const Router::State& state) {
-  const ExampleStore& store = state.examples;
+  const routing::ExampleStore& store = state.examples;
   std::vector<Example> rows;
   for (std::size_t row = 0; row < store.size(); ++row) {
-    if (store.origin(row) != Origin::kExample) continue;
+    if (store.origin(row) != routing::Origin::kExample) continue;
     rows.push_back({store.has_texts() ? store.request(row) : Request(), std::nullopt});
-    if (store.route(row) != kNoRoute) rows.back().route = state.info.routes[store.route(row)];
+    if (store.route(row) != routing::kNoRoute) rows.back().route = state.info.routes[store.route(row)];
   }
   return rows;
 }
 
 bool has_text(const Request& request) {
-  return !trim(text_of(request)).empty();
+  return !trim(routing::text_of(request)).empty();
 }
 
 std::string wording_of(const Request& request) {
@@ -53,7 +54,7 @@ std::string wording_of(const Request& request) {
 std::vector<Example> balanced_sample(std::span<const Example> examples, std::size_t size, unsigned seed) {
   std::map<std::string_view, std::vector<std::pair<std::uint64_t, const Example*>>> routes;
   for (const Example& example : examples) {
-    const std::string_view text = text_of(example.request);
+    const std::string_view text = routing::text_of(example.request);
     if (example.route && !trim(text).empty())
       routes[*example.route].emplace_back(fast_hash(text, seed), &example);
   }
@@ -72,9 +73,9 @@ std::vector<Example> balanced_sample(std::span<const Example> examples, std::siz
   sample.reserve(turns.size());
   for (const auto& turn : turns) sample.push_back(*std::get<const Example*>(turn));
   std::ranges::sort(sample, {}, [](const Example& example) {
-    return std::pair<std::string_view, std::string_view>(*example.route, text_of(example.request));
+    return std::pair<std::string_view, std::string_view>(*example.route, routing::text_of(example.request));
   });
   return sample;
 }
 
-}  // namespace turnout
+}  // namespace turnout::analysis

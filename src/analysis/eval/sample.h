@@ -7,7 +7,7 @@
 
 #include "routing/router/state.h"
 
-namespace turnout {
+namespace turnout::analysis {
 
 // The examples and descriptions that a router stores, if it has their texts.
 std::vector<Example> stored_examples(const Router::State& state);
@@ -26,4 +26,4 @@ std::string wording_of(const Request& request);
 // route. The choice depends on the seed and the texts, not on their order.
 std::vector<Example> balanced_sample(std::span<const Example> examples, std::size_t size, unsigned seed);
 
-}  // namespace turnout
+}  // namespace turnout::analysis

@@ -6,22 +6,25 @@
 #include <map>
 #include <utility>
 
+#include "analysis/eval/sample.h"
 #include "analysis/inspect/label_check.h"
 #include "analysis/inspect/next_steps.h"
 #include "analysis/report/ordering.h"
-#include "analysis/eval/sample.h"
 #include "base/hash.h"
 #include "routing/heads/folds.h"
 
 namespace turnout {
+
+using namespace analysis;
+
 namespace {
 
 // Two routes overlap if this many rows are confused, and on average this share of each.
-constexpr std::size_t kLeastConfused = 3;
+constexpr std::size_t kMinConfused = 3;
 constexpr double kOverlapShare = 0.1;
 // A route is thin with fewer than the first number of examples, or than a fifth of the median up to the
 // second.
-constexpr std::size_t kLeastExamples = 5;
+constexpr std::size_t kMinExamples = 5;
 constexpr std::size_t kAlwaysEnough = 20;
 
 // Examples of one wording and one route. They are held out together, so that none vouches for another.
@@ -67,7 +70,7 @@ std::vector<Row> sample_rows(const std::vector<Row>& rows, std::size_t most) {
   std::vector<std::size_t> taken;
   for (std::size_t i = 0; i < std::min(most, turns.size()); ++i) taken.push_back(turns[i].second);
   std::ranges::sort(taken);
-  return select(rows, taken);
+  return routing::select(rows, taken);
 }
 
 std::vector<Conflict> find_conflicts(std::span<const Example> examples) {
@@ -92,7 +95,7 @@ std::vector<ThinRoute> find_thin_routes(const Routes& routes, const std::vector<
   for (std::size_t route = 0; route < counts.size(); ++route) by_name[routes.names[route]] = counts[route];
   std::ranges::sort(counts);
   const std::size_t median = counts.empty() ? 0 : counts[counts.size() / 2];
-  const std::size_t wanted = std::clamp(median / 5, kLeastExamples, kAlwaysEnough);
+  const std::size_t wanted = std::clamp(median / 5, kMinExamples, kAlwaysEnough);
   std::vector<ThinRoute> thin;
   for (const auto& [name, count] : by_name) {
     if (count < wanted) thin.push_back({name, count, wanted});
@@ -122,7 +125,7 @@ std::vector<Overlap> find_overlaps(const Routes& routes, std::span<const LabelCh
   }
   std::vector<Pair> found;
   for (auto& [key, pair] : pairs) {
-    if (pair.overlap.confused >= kLeastConfused && pair.share >= kOverlapShare)
+    if (pair.overlap.confused >= kMinConfused && pair.share >= kOverlapShare)
       found.push_back(std::move(pair));
   }
   sort_falling(found, &Pair::share);
@@ -135,16 +138,16 @@ std::vector<Overlap> find_overlaps(const Routes& routes, std::span<const LabelCh
 void check_rows(const Router::State& state, Routes routes, const AdviceOptions& options,
                 const ProgressCallback& progress, Advice& advice) {
   const std::vector<std::size_t> counts = count_by_route(routes.rows, routes.names.size());
-  const auto is_enough = [](std::size_t count) { return count >= kLeastExamplesToCheck; };
+  const auto is_enough = [](std::size_t count) { return count >= kMinExamplesToCheck; };
   if (counts.size() < 2 || std::ranges::none_of(counts, is_enough)) {
     advice.notes.push_back(fmt::format(
         "Looking for mislabels and overlaps needs two routes with examples, and {} or more in one.",
-        kLeastExamplesToCheck));
+        kMinExamplesToCheck));
     return;
   }
   if (!std::ranges::all_of(counts, is_enough)) {
     advice.notes.push_back(fmt::format("The labels of a route with fewer than {} examples are not checked.",
-                                       kLeastExamplesToCheck));
+                                       kMinExamplesToCheck));
   }
   if (routes.rows.size() > options.most_checked) {
     advice.notes.push_back(fmt::format(
@@ -155,7 +158,7 @@ void check_rows(const Router::State& state, Routes routes, const AdviceOptions& 
   examples.reserve(routes.rows.size());
   for (const Row& row : routes.rows) examples.push_back(row.copies[0]);
   LayerMeans means(state);
-  routes.rows = select(routes.rows, means.add(examples, "reading labelled examples", progress));
+  routes.rows = routing::select(routes.rows, means.add(examples, "reading labelled examples", progress));
   std::vector<std::size_t> labels;
   labels.reserve(routes.rows.size());
   for (const Row& row : routes.rows) labels.push_back(row.route);

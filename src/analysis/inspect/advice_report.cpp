@@ -2,11 +2,11 @@
 #include <utility>
 
 #include "analysis/report/sections.h"
+#include "base/json_text.h"
 #include "base/utf8.h"
 #include "routing/text/recipe.h"
-#include "base/json_text.h"
 
-namespace turnout {
+namespace turnout::analysis {
 namespace {
 
 constexpr std::size_t kRouteBytes = 60;
@@ -16,7 +16,7 @@ std::string label_cell(const Example& example) {
 }
 
 std::string text_cell(const Example& example, const Limits& limits) {
-  return excerpt(text_of(example.request), limits.text_bytes);
+  return excerpt(routing::text_of(example.request), limits.text_bytes);
 }
 
 // Stored examples came from no file.
@@ -128,6 +128,12 @@ std::vector<Section> sections_of(const Advice& advice, const Limits& limits) {
   sections.push_back(steps_section(advice));
   return sections;
 }
+
+}  // namespace turnout::analysis
+
+namespace turnout {
+
+using namespace analysis;
 
 std::string to_text(const Advice& advice) {
   return sections_text(sections_of(advice, kTerminalLimits));

@@ -6,21 +6,22 @@
 
 #include "analysis/inspect/space.h"
 #include "analysis/inspect/token_norms.h"
-#include "routing/linalg/whitening.h"
 #include "inference/backbone/feature_stream.h"
+#include "routing/linalg/whitening.h"
 #include "routing/router/state.h"
 
-namespace turnout {
+namespace turnout::analysis {
 namespace {
 
 constexpr std::size_t kPaperComponents = 16;
 
 // Drops the examples that give no tokens.
-std::vector<Prompt> read_prompts(const Router::State& state, std::vector<Example>& examples) {
-  std::vector<Prompt> prompts;
+std::vector<inference::Prompt> read_prompts(const Router::State& state, std::vector<Example>& examples) {
+  std::vector<inference::Prompt> prompts;
   std::vector<Example> readable;
   for (Example& example : examples) {
-    Reading reading = read_text(state.loaded->model.tokenizer, state.recipe, text_of(example.request));
+    routing::Reading reading =
+        routing::read_text(state.loaded->model.tokenizer, state.recipe, routing::text_of(example.request));
     if (reading.empty) continue;
     prompts.push_back(std::move(reading.prompt));
     readable.push_back(std::move(example));
@@ -30,39 +31,41 @@ std::vector<Prompt> read_prompts(const Router::State& state, std::vector<Example
 }
 
 // 0 for a head that has no space, or takes the features as they come.
-std::size_t own_dimensions(const Head& head, const ModelShape& shape) {
-  std::vector<float> values(feature_size(shape, head.taps()));
+std::size_t own_dimensions(const routing::Head& head, const inference::ModelShape& shape) {
+  std::vector<float> values(inference::feature_size(shape, head.taps()));
   std::iota(values.begin(), values.end(), 1.F);
   const std::vector<float> placed = head.placed({values, 1});
   return placed == values ? 0 : placed.size();
 }
 
 // The deepest hidden state, pooled as the head pools it if that gives one vector.
-Tap raw_tap(const Head& head, const ModelShape& shape) {
-  const int layer = deepest_layer(head.taps());
-  for (const Tap& tap : head.taps()) {
-    const bool is_vector = tap.site == Site::kHidden && feature_size(shape, tap) == shape.width(tap.site);
+inference::Tap raw_tap(const routing::Head& head, const inference::ModelShape& shape) {
+  const int layer = inference::deepest_layer(head.taps());
+  for (const inference::Tap& tap : head.taps()) {
+    const bool is_vector =
+        tap.site == inference::Site::kHidden && inference::feature_size(shape, tap) == shape.width(tap.site);
     if (tap.layer == layer && is_vector) return tap;
   }
   return {layer};
 }
 
-std::vector<Tap> norm_taps(int layers) {
-  std::vector<Tap> taps;
+std::vector<inference::Tap> norm_taps(int layers) {
+  std::vector<inference::Tap> taps;
   for (int layer = 0; layer <= layers; ++layer) {
-    taps.push_back({layer, Site::kHidden, Pooling::kNormHistogram});
-    if (layer > 0) taps.push_back({layer, Site::kQuery, Pooling::kNormHistogram});
+    taps.push_back({layer, inference::Site::kHidden, inference::Pooling::kNormHistogram});
+    if (layer > 0) taps.push_back({layer, inference::Site::kQuery, inference::Pooling::kNormHistogram});
   }
   return taps;
 }
 
 // Where a recipe keeps its prefix out of the pool, that prefix is fixed, and one prompt speaks for all.
-void add_unpooled_first_token(const Backbone& backbone, Prompt prompt, const std::vector<Tap>& taps,
-                              std::span<NormTally> tallies) {
+void add_unpooled_first_token(const inference::Backbone& backbone, inference::Prompt prompt,
+                              const std::vector<inference::Tap>& taps, std::span<NormTally> tallies) {
   prompt.pool_begin = 0;
-  const std::vector<float> values = extract_features(backbone, {&prompt, 1}, taps);
+  const std::vector<float> values = inference::extract_features(backbone, {&prompt, 1}, taps);
   for (std::size_t i = 0; i < taps.size(); ++i) {
-    tallies[i].add_first_token(values[i * NormHistogram::kSize + NormHistogram::kFirst]);
+    tallies[i].add_first_token(
+        values[i * inference::NormHistogram::kSize + inference::NormHistogram::kFirst]);
   }
 }
 
@@ -76,7 +79,7 @@ std::vector<std::size_t> count_routes(std::span<const Example> sample, std::vect
     }
     ++sizes.back();
   }
-  routes.resize(std::min(routes.size(), kMostMappedRoutes));
+  routes.resize(std::min(routes.size(), kMaxMappedRoutes));
   return sizes;
 }
 
@@ -85,47 +88,49 @@ std::vector<std::size_t> count_routes(std::span<const Example> sample, std::vect
 std::optional<Geometry> measure_geometry(const Router& router, std::vector<Example> sample,
                                          const ProgressCallback& progress) {
   const Router::State& state = Router::State::of(router);
-  const std::vector<Prompt> prompts = read_prompts(state, sample);
+  const std::vector<inference::Prompt> prompts = read_prompts(state, sample);
   if (prompts.size() < 2) return std::nullopt;
-  const Backbone& backbone = *state.loaded->engine;
-  const Head& head = *state.stages.back().head;
+  const inference::Backbone& backbone = *state.loaded->engine;
+  const routing::Head& head = *state.stages.back().head;
   ThreadPool& pool = state.loaded->pool;
 
-  const Tap raw = raw_tap(head, backbone.shape());
-  Matrix before(prompts.size(), backbone.shape().width(Site::kHidden));
-  Matrix after(prompts.size(), own_dimensions(head, backbone.shape()));
+  const inference::Tap raw = raw_tap(head, backbone.shape());
+  routing::Matrix before(prompts.size(), backbone.shape().width(inference::Site::kHidden));
+  routing::Matrix after(prompts.size(), own_dimensions(head, backbone.shape()));
   const bool own_space = after.columns() > 0;
   // Other engines pool no histograms.
-  const std::vector<Tap> norms = state.loaded->model.outside ? std::vector<Tap>() : norm_taps(raw.layer);
+  const std::vector<inference::Tap> norms =
+      state.loaded->model.outside ? std::vector<inference::Tap>() : norm_taps(raw.layer);
   std::vector<NormTally> tallies(norms.size());
-  std::vector<Tap> taps = norms;
+  std::vector<inference::Tap> taps = norms;
   taps.push_back(raw);
   if (own_space) taps.insert(taps.end(), head.taps().begin(), head.taps().end());
 
-  const auto take = [&](std::size_t first, std::span<const Features> batch) {
+  const auto take = [&](std::size_t first, std::span<const inference::Features> batch) {
     pool.for_each(tallies.size(), [&](std::size_t tap) {
       for (std::size_t i = 0; i < batch.size(); ++i) {
-        tallies[tap].add(batch[i].values.subspan(tap * NormHistogram::kSize), batch[i].tokens,
+        tallies[tap].add(batch[i].values.subspan(tap * inference::NormHistogram::kSize), batch[i].tokens,
                          prompts[first + i].pool_begin == 0);
       }
     });
     pool.for_each(batch.size(), [&](std::size_t i) {
-      const std::span<const float> values = batch[i].values.subspan(norms.size() * NormHistogram::kSize);
+      const std::span<const float> values =
+          batch[i].values.subspan(norms.size() * inference::NormHistogram::kSize);
       std::ranges::copy(values.first(before.columns()), before[first + i].begin());
       if (!own_space) return;
       std::ranges::copy(head.placed(prompts[first + i].features(values.subspan(before.columns()))),
                         after[first + i].begin());
     });
   };
-  const FeatureStream stream{*state.loaded->engine, state.loaded->pool.threads(), progress};
+  const inference::FeatureStream stream{*state.loaded->engine, state.loaded->pool.threads(), progress};
   stream.run(prompts, taps, "reading examples", take);
   if (prompts[0].pool_begin > 0 && !norms.empty())
     add_unpooled_first_token(backbone, prompts[0], norms, tallies);
 
   if (!own_space) {
     // Whitening nearly as many components as there are rows makes all rows equally far apart.
-    after =
-        fit_pca_whitening(before, std::min(kPaperComponents, prompts.size() / 2), pool).apply(before, pool);
+    after = routing::fit_pca_whitening(before, std::min(kPaperComponents, prompts.size() / 2), pool)
+                .apply(before, pool);
   }
   Geometry geometry;
   geometry.examples = sample.size();
@@ -138,9 +143,9 @@ std::optional<Geometry> measure_geometry(const Router& router, std::vector<Examp
   for (std::size_t i = 0; i < norms.size(); ++i) {
     TokenNorms& found = geometry.token_norms.emplace_back(tallies[i].result());
     found.layer = norms[i].layer;
-    found.site = norms[i].site == Site::kHidden ? "hidden" : "query";
+    found.site = norms[i].site == inference::Site::kHidden ? "hidden" : "query";
   }
   return geometry;
 }
 
-}  // namespace turnout
+}  // namespace turnout::analysis

@@ -5,11 +5,11 @@
 
 #include "turnout/inspection.h"
 
-namespace turnout {
+namespace turnout::analysis {
 
 // From one pass of the router's model over a balanced_sample(). Nothing if fewer than two examples have a
 // text that the model can read.
 std::optional<Geometry> measure_geometry(const Router& router, std::vector<Example> sample,
                                          const ProgressCallback& progress);
 
-}  // namespace turnout
+}  // namespace turnout::analysis

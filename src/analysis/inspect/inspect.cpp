@@ -1,16 +1,19 @@
 #include <algorithm>
 
-#include "analysis/inspect/geometry.h"
 #include "analysis/eval/sample.h"
+#include "analysis/inspect/geometry.h"
 #include "analysis/inspect/space.h"
 #include "base/fail.h"
 #include "routing/router/state.h"
 #include "turnout/inspection.h"
 
 namespace turnout {
+
+using namespace analysis;
+
 namespace {
 
-constexpr std::size_t kLeastSample = 4;
+constexpr std::size_t kMinSample = 4;
 
 std::size_t bytes_of(const TensorMap& tensors) {
   std::size_t bytes = 0;
@@ -18,9 +21,9 @@ std::size_t bytes_of(const TensorMap& tensors) {
   return bytes;
 }
 
-StageInfo describe_stage(const Head& head, const ModelShape& shape) {
-  return {std::string(head.kind()), deepest_layer(head.taps()), feature_size(shape, head.taps()),
-          head.parameters(), bytes_of(head.tensors())};
+StageInfo describe_stage(const routing::Head& head, const inference::ModelShape& shape) {
+  return {std::string(head.kind()), inference::deepest_layer(head.taps()),
+          inference::feature_size(shape, head.taps()), head.parameters(), bytes_of(head.tensors())};
 }
 
 std::string describe_spaces(const Geometry& geometry, const RouterInfo& info) {
@@ -67,9 +70,8 @@ void add_geometry(const Router& router, std::span<const Example> examples, const
         "The whitening was fitted on {} of these examples, which flatters it; give others for a fair figure.",
         geometry.fitted_on == geometry.examples ? "all" : std::to_string(geometry.fitted_on)));
   }
-  if (geometry.routes.size() == kMostMappedRoutes) {
-    notes.push_back(
-        fmt::format("Only the first {} routes are compared with one another.", kMostMappedRoutes));
+  if (geometry.routes.size() == kMaxMappedRoutes) {
+    notes.push_back(fmt::format("Only the first {} routes are compared with one another.", kMaxMappedRoutes));
   }
 }
 
@@ -77,16 +79,15 @@ void add_geometry(const Router& router, std::span<const Example> examples, const
 
 Inspection inspect(const Router& router, std::span<const Example> examples, const InspectOptions& options,
                    const ProgressCallback& progress) {
-  if (options.sample < kLeastSample) {
-    fail<UsageError>("a sample of {} examples is too small; ask for {} or more", options.sample,
-                     kLeastSample);
+  if (options.sample < kMinSample) {
+    fail<UsageError>("a sample of {} examples is too small; ask for {} or more", options.sample, kMinSample);
   }
   const Router::State& state = Router::State::of(router);
   Inspection inspection;
   inspection.info = state.info;
   inspection.example_bytes = bytes_of(state.examples.tensors(true));
   if (state.loaded) {
-    for (const Stage& stage : state.stages) {
+    for (const routing::Stage& stage : state.stages) {
       inspection.stages.push_back(describe_stage(*stage.head, state.loaded->engine->shape()));
     }
     if (const auto& maker = state.made_outside) {

@@ -10,9 +10,12 @@
 #include "analysis/report/sections.h"
 
 namespace turnout {
+
+using namespace analysis;
+
 namespace {
 
-constexpr std::size_t kListedPairs = 15;
+constexpr std::size_t kPairsOnPage = 15;
 constexpr int kLayersDrawn = 4;
 
 Series spectrum_series(const char* name, const Space& space, bool cumulative) {
@@ -84,7 +87,7 @@ void add_maps(Page& page, const Geometry& geometry) {
     }
     page.plot(heat_map(title, names, names, cells, colour));
   }
-  if (names.size() > 1) page.table(closest_table(geometry, kListedPairs));
+  if (names.size() > 1) page.table(closest_table(geometry, kPairsOnPage));
 }
 
 const char* name_of(std::string_view site) {

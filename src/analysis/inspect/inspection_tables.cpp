@@ -9,7 +9,7 @@
 #include "analysis/report/sections.h"
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::analysis {
 namespace {
 
 std::string size_cell(std::size_t bytes) {
@@ -127,6 +127,12 @@ Table norm_table(const Geometry& geometry) {
   }
   return table;
 }
+
+}  // namespace turnout::analysis
+
+namespace turnout {
+
+using namespace analysis;
 
 std::string to_text(const Inspection& inspection) {
   constexpr std::size_t kListedPairs = 5;

@@ -4,7 +4,7 @@
 #include "analysis/report/page.h"
 #include "turnout/inspection.h"
 
-namespace turnout {
+namespace turnout::analysis {
 
 Table router_table(const Inspection& inspection);
 Table stage_table(const Inspection& inspection);
@@ -13,4 +13,4 @@ Table cosine_table(const Geometry& geometry);
 Table closest_table(const Geometry& geometry, std::size_t pairs);
 Table norm_table(const Geometry& geometry);
 
-}  // namespace turnout
+}  // namespace turnout::analysis

@@ -7,7 +7,7 @@
 
 #include "routing/heads/folds.h"
 
-namespace turnout {
+namespace turnout::analysis {
 namespace {
 
 using Rows = std::vector<std::size_t>;
@@ -16,7 +16,7 @@ constexpr std::size_t kCheckFolds = 5;
 constexpr std::size_t kRivals = 7;
 constexpr std::size_t kNeighbours = 3;
 // Of a route's examples. It keeps the work linear in the rows when the routes are few.
-constexpr std::size_t kMostCompared = 1000;
+constexpr std::size_t kMaxCompared = 1000;
 
 // A held-out row's scores: for its own route first, and then for its likeliest rivals.
 struct Contest {
@@ -25,13 +25,13 @@ struct Contest {
   std::vector<float> scores{};
 };
 
-Matrix centroids_of(const Matrix& vectors, std::span<const Rows> members) {
-  Matrix centroids(members.size(), vectors.columns());
+routing::Matrix centroids_of(const routing::Matrix& vectors, std::span<const Rows> members) {
+  routing::Matrix centroids(members.size(), vectors.columns());
   for (std::size_t route = 0; route < members.size(); ++route) {
     const std::span<float> sum = centroids[route];
     for (const std::size_t row : members[route])
       std::ranges::transform(sum, vectors[row], sum.begin(), std::plus());
-    set_length(sum, 1);
+    routing::set_length(sum, 1);
   }
   return centroids;
 }
@@ -46,21 +46,22 @@ float mean_of_nearest(std::span<float> cosines) {
 // is swayed much by a few wrong labels, as a probe would be. The whitening sees labels, so it is fitted here
 // too.
 std::vector<Contest> hold_out(const LayerMeans& means, const Rows& labels, std::size_t routes,
-                              const Split& split) {
-  const Rows known_labels = select(labels, split.training);
-  const ExampleSpace space = means.fit_space(split.training, known_labels, routes);
-  const Matrix known = means.place(space, split.training);
-  const Matrix held = means.place(space, split.held_out);
+                              const routing::Split& split) {
+  const Rows known_labels = routing::select(labels, split.training);
+  const routing::ExampleSpace space = means.fit_space(split.training, known_labels, routes);
+  const routing::Matrix known = means.place(space, split.training);
+  const routing::Matrix held = means.place(space, split.held_out);
   std::vector<Rows> members(routes);
   for (std::size_t i = 0; i < known_labels.size(); ++i) members[known_labels[i]].push_back(i);
 
-  const Matrix to_centroids = multiply(held, centroids_of(known, members).transposed(), means.pool());
+  const routing::Matrix to_centroids =
+      routing::multiply(held, centroids_of(known, members).transposed(), means.pool());
   std::vector<Contest> contests;
   std::vector<Rows> entrants(routes);
   for (std::size_t i = 0; i < held.rows(); ++i) {
     const std::size_t own = labels[split.held_out[i]];
     Contest& contest = contests.emplace_back(Contest{split.held_out[i], {own}});
-    for (const std::size_t route : best_routes(to_centroids[i], std::min(kRivals + 1, routes))) {
+    for (const std::size_t route : routing::best_routes(to_centroids[i], std::min(kRivals + 1, routes))) {
       if (route != own && !members[route].empty()) contest.routes.push_back(route);
     }
     contest.scores.resize(contest.routes.size());
@@ -68,9 +69,9 @@ std::vector<Contest> hold_out(const LayerMeans& means, const Rows& labels, std::
   }
   for (std::size_t route = 0; route < routes; ++route) {
     if (entrants[route].empty()) continue;
-    members[route].resize(std::min(members[route].size(), kMostCompared));
-    Matrix cosines = multiply(held.select_rows(entrants[route]),
-                              known.select_rows(members[route]).transposed(), means.pool());
+    members[route].resize(std::min(members[route].size(), kMaxCompared));
+    routing::Matrix cosines = routing::multiply(held.select_rows(entrants[route]),
+                                                known.select_rows(members[route]).transposed(), means.pool());
     for (std::size_t i = 0; i < cosines.rows(); ++i) {
       Contest& contest = contests[entrants[route][i]];
       contest.scores[std::ranges::find(contest.routes, route) - contest.routes.begin()] =
@@ -93,7 +94,7 @@ NoiseFit fit_noise(std::span<const Contest> contests, double sharpness, std::siz
   constexpr int kSteps = 20;
   constexpr double kPriorRate = 0.01;
   constexpr double kRowsWorthThePrior = 20;
-  constexpr double kMostRate = 0.4;
+  constexpr double kMaxRate = 0.4;
   std::vector<double> chances;
   for (const Contest& contest : contests) {
     double sum = 0;
@@ -111,7 +112,7 @@ NoiseFit fit_noise(std::span<const Contest> contests, double sharpness, std::siz
       fit.log_posterior += std::log(either);
     }
     const double slips = std::accumulate(fit.wrong.begin(), fit.wrong.end(), kPriorRate * kRowsWorthThePrior);
-    rate = std::min(slips / (static_cast<double>(chances.size()) + kRowsWorthThePrior), kMostRate);
+    rate = std::min(slips / (static_cast<double>(chances.size()) + kRowsWorthThePrior), kMaxRate);
   }
   return fit;
 }
@@ -142,9 +143,9 @@ std::vector<LabelCheck> check_labels(const LayerMeans& means, std::span<const st
   for (const std::size_t label : labels) ++counts[label];
   std::vector<Contest> contests;
   for (std::size_t fold = 0; fold < kCheckFolds; ++fold) {
-    Split split;
+    routing::Split split;
     for (std::size_t row = 0; row < labels.size(); ++row) {
-      const bool is_held = row % kCheckFolds == fold && counts[labels[row]] >= kLeastExamplesToCheck;
+      const bool is_held = row % kCheckFolds == fold && counts[labels[row]] >= kMinExamplesToCheck;
       (is_held ? split.held_out : split.training).push_back(row);
     }
     if (!split.held_out.empty()) {
@@ -170,4 +171,4 @@ std::vector<LabelCheck> check_labels(const LayerMeans& means, std::span<const st
   return checks;
 }
 
-}  // namespace turnout
+}  // namespace turnout::analysis

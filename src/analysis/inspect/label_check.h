@@ -7,10 +7,10 @@
 
 #include "analysis/inspect/layer_means.h"
 
-namespace turnout {
+namespace turnout::analysis {
 
 // With fewer, what is left of a route in a fold says too little about it.
-inline constexpr std::size_t kLeastExamplesToCheck = 4;
+inline constexpr std::size_t kMinExamplesToCheck = 4;
 
 struct LabelCheck {
   std::size_t row = 0;
@@ -25,4 +25,4 @@ struct LabelCheck {
 std::vector<LabelCheck> check_labels(const LayerMeans& means, std::span<const std::size_t> labels,
                                      std::size_t routes, const ProgressCallback& progress);
 
-}  // namespace turnout
+}  // namespace turnout::analysis

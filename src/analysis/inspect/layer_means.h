@@ -8,7 +8,7 @@
 #include "routing/heads/default/example_space.h"
 #include "routing/router/state.h"
 
-namespace turnout {
+namespace turnout::analysis {
 
 // Texts as a router's model reads them, to be whitened afresh, whatever the router's method.
 class LayerMeans {
@@ -21,18 +21,18 @@ class LayerMeans {
                                const ProgressCallback& progress);
 
   // The default method's space for these rows, which have one of `labels` each.
-  ExampleSpace fit_space(std::span<const std::size_t> rows, std::span<const std::size_t> labels,
-                         std::size_t routes) const;
+  routing::ExampleSpace fit_space(std::span<const std::size_t> rows, std::span<const std::size_t> labels,
+                                  std::size_t routes) const;
   // Vectors of unit length.
-  Matrix place(const ExampleSpace& space, std::span<const std::size_t> rows) const;
+  routing::Matrix place(const routing::ExampleSpace& space, std::span<const std::size_t> rows) const;
 
   std::size_t size() const { return layers_[0].rows(); }
   ThreadPool& pool() const { return state_.loaded->pool; }
 
  private:
   const Router::State& state_;
-  std::vector<Tap> taps_;
-  std::vector<Matrix> layers_;  // by tap, with rows of unit length
+  std::vector<inference::Tap> taps_;
+  std::vector<routing::Matrix> layers_;  // by tap, with rows of unit length
 };
 
-}  // namespace turnout
+}  // namespace turnout::analysis

@@ -8,7 +8,7 @@
 #include "analysis/report/sections.h"
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::analysis {
 namespace {
 
 constexpr std::size_t kNamed = 5;
@@ -63,4 +63,4 @@ std::vector<std::string> next_steps(const Advice& advice) {
   return steps;
 }
 
-}  // namespace turnout
+}  // namespace turnout::analysis

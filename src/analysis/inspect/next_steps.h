@@ -5,9 +5,9 @@
 
 #include "turnout/advice.h"
 
-namespace turnout {
+namespace turnout::analysis {
 
 // Advice::next_steps, from its findings.
 std::vector<std::string> next_steps(const Advice& advice);
 
-}  // namespace turnout
+}  // namespace turnout::analysis

@@ -7,7 +7,7 @@
 
 #include "routing/linalg/factorise.h"
 
-namespace turnout {
+namespace turnout::analysis {
 namespace {
 
 constexpr std::size_t kListedComponents = 64;
@@ -37,7 +37,7 @@ std::optional<double> mean_of(double sum, double count) {
   return count > 0 ? std::optional(sum / count) : std::nullopt;
 }
 
-void measure_cosines(const Matrix& rows, std::span<const std::size_t> sizes, Space& space) {
+void measure_cosines(const routing::Matrix& rows, std::span<const std::size_t> sizes, Space& space) {
   UnitSum all{std::vector<double>(rows.columns())};
   std::vector<UnitSum> routes(sizes.size(), all);
   double cosines = 0;
@@ -54,7 +54,7 @@ void measure_cosines(const Matrix& rows, std::span<const std::size_t> sizes, Spa
   space.between = mean_of(all.cosines_with(all) - cosines, all.pairs_with(all) - pairs);
   if (space.within && space.between) space.gap = *space.within - *space.between;
 
-  const auto mapped = std::span(routes).first(std::min(routes.size(), kMostMappedRoutes));
+  const auto mapped = std::span(routes).first(std::min(routes.size(), kMaxMappedRoutes));
   for (const UnitSum& one : mapped) {
     auto& line = space.similarity.emplace_back();
     for (const UnitSum& other : mapped)
@@ -62,7 +62,7 @@ void measure_cosines(const Matrix& rows, std::span<const std::size_t> sizes, Spa
   }
 }
 
-std::vector<double> shares_of_variance(Matrix rows, ThreadPool& pool) {
+std::vector<double> shares_of_variance(routing::Matrix rows, ThreadPool& pool) {
   std::vector<double> sums(rows.columns());
   for (std::size_t row = 0; row < rows.rows(); ++row) {
     for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += rows[row][i];
@@ -74,7 +74,8 @@ std::vector<double> shares_of_variance(Matrix rows, ThreadPool& pool) {
   }
   // The smaller of the two products has the same eigenvalues, but for zeros.
   if (rows.rows() < rows.columns()) rows = rows.transposed();
-  std::vector<double> values = symmetric_eigen(multiply_transposed(rows, rows, pool)).values;
+  std::vector<double> values =
+      routing::symmetric_eigen(routing::multiply_transposed(rows, rows, pool)).values;
   const double noise = 1e-6 * values[0];
   std::erase_if(values, [noise](double value) { return value <= noise; });
   const double total = std::accumulate(values.begin(), values.end(), 0.);
@@ -85,7 +86,7 @@ std::vector<double> shares_of_variance(Matrix rows, ThreadPool& pool) {
 
 }  // namespace
 
-Space measure_space(Matrix rows, std::span<const std::size_t> sizes, ThreadPool& pool) {
+Space measure_space(routing::Matrix rows, std::span<const std::size_t> sizes, ThreadPool& pool) {
   Space space;
   space.dimensions = rows.columns();
   measure_cosines(rows, sizes, space);
@@ -93,4 +94,4 @@ Space measure_space(Matrix rows, std::span<const std::size_t> sizes, ThreadPool&
   return space;
 }
 
-}  // namespace turnout
+}  // namespace turnout::analysis

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-namespace turnout {
+namespace turnout::analysis {
 namespace {
 
-constexpr std::size_t kMostBins = 40;
+constexpr std::size_t kMaxBins = 40;
 constexpr std::size_t kTokensPerOutlier = 1000;
 
 void fill_histogram(std::span<const std::size_t> fine, TokenNorms& norms) {
@@ -15,28 +15,28 @@ void fill_histogram(std::span<const std::size_t> fine, TokenNorms& norms) {
   std::size_t end = fine.size();
   for (std::size_t passed = fine[first]; passed <= outliers;) passed += fine[++first];
   for (std::size_t passed = fine[end - 1]; passed <= outliers;) passed += fine[--end - 1];
-  const std::size_t merged = (end - first + kMostBins - 1) / kMostBins;
+  const std::size_t merged = (end - first + kMaxBins - 1) / kMaxBins;
   norms.counts.resize((end - first + merged - 1) / merged);
   for (std::size_t bin = first; bin < end; ++bin) norms.counts[(bin - first) / merged] += fine[bin];
   for (std::size_t i = 0; i <= norms.counts.size(); ++i) {
-    norms.edges.push_back(NormHistogram::edge(first + i * merged));
+    norms.edges.push_back(inference::NormHistogram::edge(first + i * merged));
   }
 }
 
 }  // namespace
 
 void NormTally::add(std::span<const float> pooled, std::size_t tokens, bool starts_prompt) {
-  const double first = pooled[NormHistogram::kFirst];
+  const double first = pooled[inference::NormHistogram::kFirst];
   if (starts_prompt) {
     add_first_token(first);
   } else {
     add_moments(1, first, 0, 0);
-    ++bins_[NormHistogram::bin_of(first)];
+    ++bins_[inference::NormHistogram::bin_of(first)];
   }
-  add_moments(static_cast<double>(tokens - 1), pooled[NormHistogram::kMean], pooled[NormHistogram::kSquares],
-              pooled[NormHistogram::kCubes]);
+  add_moments(static_cast<double>(tokens - 1), pooled[inference::NormHistogram::kMean],
+              pooled[inference::NormHistogram::kSquares], pooled[inference::NormHistogram::kCubes]);
   for (std::size_t bin = 0; bin < bins_.size(); ++bin) {
-    bins_[bin] += static_cast<std::size_t>(pooled[NormHistogram::kCounts + bin]);
+    bins_[bin] += static_cast<std::size_t>(pooled[inference::NormHistogram::kCounts + bin]);
   }
 }
 
@@ -54,7 +54,7 @@ void NormTally::add_moments(double count, double mean, double squares, double cu
 
 TokenNorms NormTally::result() const {
   // With less relative spread than this, the third moment is rounding.
-  constexpr double kLeastSpread = 1e-4;
+  constexpr double kMinSpread = 1e-4;
   TokenNorms norms;
   if (first_count_ > 0) norms.first_token = first_sum_ / first_count_;
   const double count = powers_[0];
@@ -64,7 +64,7 @@ TokenNorms NormTally::result() const {
   norms.tokens = static_cast<std::size_t>(count);
   norms.mean = mean;
   norms.deviation = std::sqrt(variance);
-  if (norms.deviation > kLeastSpread * mean) {
+  if (norms.deviation > kMinSpread * mean) {
     norms.skewness =
         (powers_[3] / count - mean * (3 * variance + mean * mean)) / (variance * norms.deviation);
   }
@@ -72,4 +72,4 @@ TokenNorms NormTally::result() const {
   return norms;
 }
 
-}  // namespace turnout
+}  // namespace turnout::analysis

@@ -7,7 +7,7 @@
 #include "inference/backbone/pooling.h"
 #include "turnout/inspection.h"
 
-namespace turnout {
+namespace turnout::analysis {
 
 // Merges what Pooling::kNormHistogram gives for each prompt at one tap.
 class NormTally {
@@ -23,9 +23,9 @@ class NormTally {
   void add_moments(double count, double mean, double squares, double cubes);
 
   std::array<double, 4> powers_{};  // the sums of the norms to the powers 0 to 3
-  std::vector<std::size_t> bins_ = std::vector<std::size_t>(NormHistogram::kBins);
+  std::vector<std::size_t> bins_ = std::vector<std::size_t>(inference::NormHistogram::kBins);
   double first_sum_ = 0;
   double first_count_ = 0;
 };
 
-}  // namespace turnout
+}  // namespace turnout::analysis

@@ -5,7 +5,7 @@
 
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::analysis {
 namespace {
 
 constexpr double kFontSize = 12.5;
@@ -128,4 +128,4 @@ std::string Canvas::finish(double height) const {
       kWidth, height, kFontSize, title_, body_);
 }
 
-}  // namespace turnout
+}  // namespace turnout::analysis

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-namespace turnout {
+namespace turnout::analysis {
 
 // printable(), and safe in HTML or XML as content or as an attribute in double quotes.
 std::string escape_markup(std::string_view text);
@@ -56,4 +56,4 @@ class Canvas {
   double legend_end_ = kWidth;
 };
 
-}  // namespace turnout
+}  // namespace turnout::analysis

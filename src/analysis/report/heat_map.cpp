@@ -8,13 +8,13 @@
 #include "analysis/report/scale.h"
 #include "base/fail.h"
 
-namespace turnout {
+namespace turnout::analysis {
 namespace {
 
 constexpr std::size_t kShades = 48;
-constexpr double kWidestName = 120;
-constexpr double kLeastNamedCell = 10;
-constexpr double kLeastNumberedCell = 38;
+constexpr double kWidestRowName = 120;
+constexpr double kMinNamedCell = 10;
+constexpr double kMinNumberedCell = 38;
 constexpr double kLargestCell = 56;
 
 std::size_t shade_of(double position) {
@@ -37,7 +37,7 @@ std::string colour_of(std::size_t shade) {
 
 double widest_name(const std::vector<std::string>& names) {
   double widest = 0;
-  for (const std::string& name : names) widest = std::max(widest, text_width(fit_text(name, kWidestName)));
+  for (const std::string& name : names) widest = std::max(widest, text_width(fit_text(name, kWidestRowName)));
   return widest;
 }
 
@@ -87,7 +87,7 @@ std::string heat_map(std::string_view title, const std::vector<std::string>& row
     const auto count = static_cast<double>(std::max<std::size_t>(columns.size(), 1));
     return std::min((Canvas::kWidth - Canvas::kMargin - left) / count, kLargestCell);
   };
-  const bool named = cell_from(widest_name(rows) + 16) >= kLeastNamedCell;
+  const bool named = cell_from(widest_name(rows) + 16) >= kMinNamedCell;
   const double left = named ? widest_name(rows) + 16 : Canvas::kMargin;
   const double top = canvas.top() + 6;
   const double cell = cell_from(left);
@@ -100,17 +100,17 @@ std::string heat_map(std::string_view title, const std::vector<std::string>& row
   if (named) {
     canvas.add(R"(<g font-size="{:.1f}">)", std::min(cell, 12.5));
     for (std::size_t i = 0; i < rows.size(); ++i) {
-      canvas.text(left - 6, top + middle(i), "end", fit_text(rows[i], kWidestName));
+      canvas.text(left - 6, top + middle(i), "end", fit_text(rows[i], kWidestRowName));
     }
     const bool upright = widest_name(columns) > cell - 4;
     for (std::size_t i = 0; i < columns.size(); ++i) {
       canvas.text(left + middle(i), bottom + (upright ? 6 : 12), upright ? "end" : "middle",
-                  fit_text(columns[i], kWidestName), upright);
+                  fit_text(columns[i], kWidestRowName), upright);
     }
     canvas.add("</g>");
     bottom += upright ? widest_name(columns) + 6 : Canvas::kLine;
   }
-  for (std::size_t i = 0; cell >= kLeastNumberedCell && i < values.size(); ++i) {
+  for (std::size_t i = 0; cell >= kMinNumberedCell && i < values.size(); ++i) {
     if (!scale.can_show(values[i])) continue;
     const bool is_small = !colour.percent && std::abs(values[i]) < 10;
     canvas.add(R"(<g fill="{}">)", scale.position(values[i]) < 0.5 ? "#fff" : "#000");
@@ -121,4 +121,4 @@ std::string heat_map(std::string_view title, const std::vector<std::string>& row
   return canvas.finish(draw_key(canvas, bottom + 12, scale, colour.label));
 }
 
-}  // namespace turnout
+}  // namespace turnout::analysis

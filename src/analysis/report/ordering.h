@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-namespace turnout {
+namespace turnout::analysis {
 
 // Highest key first, and ties in the order they had. libstdc++ 12's stable_sort draws a warning from clang.
 template <typename Item, typename Key>
@@ -20,4 +20,4 @@ void sort_falling(std::vector<Item>& items, const Key& key) {
   items = std::move(sorted);
 }
 
-}  // namespace turnout
+}  // namespace turnout::analysis

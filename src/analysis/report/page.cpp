@@ -7,7 +7,7 @@
 
 #include "analysis/report/canvas.h"
 
-namespace turnout {
+namespace turnout::analysis {
 namespace {
 
 constexpr std::string_view kHead = R"(<!DOCTYPE html>
@@ -130,4 +130,4 @@ std::string Page::html() const {
                      title_, body_);
 }
 
-}  // namespace turnout
+}  // namespace turnout::analysis

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace turnout {
+namespace turnout::analysis {
 
 struct Table {
   std::vector<std::string> header{};  // may be empty
@@ -48,4 +48,4 @@ class Page {
   std::string body_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::analysis

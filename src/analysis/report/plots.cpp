@@ -6,7 +6,7 @@
 #include "analysis/report/canvas.h"
 #include "analysis/report/scale.h"
 
-namespace turnout {
+namespace turnout::analysis {
 namespace {
 
 constexpr double kPlotHeight = 210;
@@ -142,9 +142,9 @@ void draw_line(Canvas& canvas, const Frame& frame, const std::vector<Point>& poi
 
 std::string plot_points(std::string_view title, const Axis& x, const Axis& y, const std::vector<Series>& all,
                         bool joined) {
-  constexpr std::size_t kMostMarkersOnALine = 40;
+  constexpr std::size_t kMaxMarkersOnALine = 40;
   const bool is_dense = joined && std::ranges::any_of(all, [](const Series& series) {
-                          return !series.reference && series.points.size() > kMostMarkersOnALine;
+                          return !series.reference && series.points.size() > kMaxMarkersOnALine;
                         });
   Canvas canvas(title);
   std::vector<double> xs;
@@ -287,4 +287,4 @@ std::string histogram_plot(std::string_view title, const Axis& x, const Axis& y,
   return canvas.finish(frame.height());
 }
 
-}  // namespace turnout
+}  // namespace turnout::analysis

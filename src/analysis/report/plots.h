@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace turnout {
+namespace turnout::analysis {
 
 struct Axis {
   std::string label{};
@@ -61,4 +61,4 @@ std::string heat_map(std::string_view title, const std::vector<std::string>& row
                      const std::vector<std::string>& columns, const std::vector<double>& values,
                      const Axis& colour);
 
-}  // namespace turnout
+}  // namespace turnout::analysis

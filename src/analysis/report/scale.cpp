@@ -5,15 +5,15 @@
 #include <algorithm>
 #include <cmath>
 
-namespace turnout {
+namespace turnout::analysis {
 namespace {
 
-constexpr double kMostSteps = 6;
+constexpr double kMaxSteps = 6;
 constexpr double kSlack = 1e-9;  // for rounding
 
 // 1, 2 or 5 times a power of ten.
 double round_step(double range) {
-  const double least = range / kMostSteps * (1 - kSlack);
+  const double least = range / kMaxSteps * (1 - kSlack);
   const double power = std::pow(10, std::floor(std::log10(least)));
   for (const double factor : {1, 2, 5}) {
     if (factor * power >= least) return factor * power;
@@ -102,4 +102,4 @@ std::string Scale::value_label(double value) const {
   return std::abs(value) >= 100 ? fmt::format("{:.0f}", value) : fmt::format("{:.3g}", value);
 }
 
-}  // namespace turnout
+}  // namespace turnout::analysis

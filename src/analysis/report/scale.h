@@ -5,7 +5,7 @@
 
 #include "analysis/report/plots.h"
 
-namespace turnout {
+namespace turnout::analysis {
 
 // An axis fitted to its values, with round ticks.
 class Scale {
@@ -30,4 +30,4 @@ class Scale {
   std::vector<double> ticks_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::analysis

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "base/json_text.h"
 #include "base/utf8.h"
 #include "routing/text/recipe.h"
-#include "base/json_text.h"
 
-namespace turnout {
+namespace turnout::analysis {
 
 void keep_rows(Section& section, std::size_t rows) {
   if (section.table.rows.size() <= rows) return;
@@ -75,9 +75,9 @@ std::string file_and_line(const Example& example) {
 }
 
 std::string json_place_and_text(const Example& example) {
-  return fmt::format(R"("text":{},"file":{},"line":{})", json_string(text_of(example.request)),
+  return fmt::format(R"("text":{},"file":{},"line":{})", json_string(routing::text_of(example.request)),
                      example.file.empty() ? "null" : json_string(example.file),
                      example.line == 0 ? "null" : std::to_string(example.line));
 }
 
-}  // namespace turnout
+}  // namespace turnout::analysis

@@ -11,7 +11,7 @@
 #include "turnout/advice.h"
 #include "turnout/traffic.h"
 
-namespace turnout {
+namespace turnout::analysis {
 
 struct Section {
   std::string heading;
@@ -45,4 +45,4 @@ std::string file_and_line(const Example& example);
 // The fields `text`, `file` and `line`, without braces.
 std::string json_place_and_text(const Example& example);
 
-}  // namespace turnout
+}  // namespace turnout::analysis

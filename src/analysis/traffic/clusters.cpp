@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <utility>
 
-namespace turnout {
+namespace turnout::analysis {
 namespace {
 
 using Rows = std::vector<std::size_t>;
 
-Rows most_typical_first(const Rows& members, const Matrix& cosines) {
+Rows most_typical_first(const Rows& members, const routing::Matrix& cosines) {
   std::vector<std::pair<float, std::size_t>> order;
   for (const std::size_t row : members) {
     float sum = 0;
@@ -25,9 +25,9 @@ Rows most_typical_first(const Rows& members, const Matrix& cosines) {
 
 // The nearest-neighbour chain, which takes quadratic time: follow nearest neighbours until two are one
 // another's.
-std::vector<Rows> cluster(const Matrix& cosines, float least) {
+std::vector<Rows> cluster(const routing::Matrix& cosines, float least) {
   const std::size_t size = cosines.rows();
-  Matrix links = cosines;
+  routing::Matrix links = cosines;
   std::vector<Rows> open(size);  // empty once joined to another, or finished
   for (std::size_t row = 0; row < size; ++row) open[row] = {row};
   std::vector<Rows> finished;
@@ -70,4 +70,4 @@ std::vector<Rows> cluster(const Matrix& cosines, float least) {
   return finished;
 }
 
-}  // namespace turnout
+}  // namespace turnout::analysis

@@ -5,11 +5,11 @@
 
 #include "routing/linalg/matrix.h"
 
-namespace turnout {
+namespace turnout::analysis {
 
 // Average linkage: joins clusters while the mean cosine between two is at least `least`. `cosines` is
 // symmetric. Every row is in one cluster, and a cluster's rows are sorted by their mean cosine with it,
 // highest first.
-std::vector<std::vector<std::size_t>> cluster(const Matrix& cosines, float least);
+std::vector<std::vector<std::size_t>> cluster(const routing::Matrix& cosines, float least);
 
-}  // namespace turnout
+}  // namespace turnout::analysis

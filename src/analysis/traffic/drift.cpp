@@ -6,12 +6,12 @@
 
 #include "analysis/report/ordering.h"
 
-namespace turnout {
+namespace turnout::analysis {
 namespace {
 
 // Training sets the threshold so that at most this share of its held-out examples is rejected.
 constexpr double kRejectedByDesign = 0.04;
-constexpr std::size_t kLeastHeldOut = 10;
+constexpr std::size_t kMinHeldOut = 10;
 
 // An end of Wilson's interval, `z` deviations out: the upper for a positive `z`.
 double wilson_bound(double share, std::size_t count, double z) {
@@ -30,7 +30,7 @@ double deviations_of(double chi_square, double freedom) {
 
 void judge_rejection(std::size_t held_out, TrafficReport& report) {
   constexpr double kDeviations = 2.33;  // 99%, for the threshold and for the traffic alike
-  if (held_out < kLeastHeldOut) return;
+  if (held_out < kMinHeldOut) return;
   report.expected_rejected = wilson_bound(kRejectedByDesign, held_out, kDeviations);
   const double share = static_cast<double>(report.rejected) / static_cast<double>(report.requests);
   report.rejection_drifted = wilson_bound(share, report.requests, -kDeviations) > *report.expected_rejected;
@@ -39,9 +39,9 @@ void judge_rejection(std::size_t held_out, TrafficReport& report) {
 // The examples are a sample too, so a few of them promise little about the mix.
 void judge_mix(const std::map<std::string, RouteCounts>& routes, TrafficReport& report) {
   constexpr double kMixDeviations = 3.1;  // 99.9%
-  constexpr double kLeastDistance = 0.1;  // beyond what chance gives
+  constexpr double kMinDistance = 0.1;    // beyond what chance gives
   constexpr double kRouteDeviations = 4;  // since each of many routes gets a try
-  constexpr double kLeastRatio = 2;
+  constexpr double kMinRatio = 2;
   RouteCounts all;
   for (const auto& [name, counts] : routes) {
     all.examples += counts.examples;
@@ -69,16 +69,15 @@ void judge_mix(const std::map<std::string, RouteCounts>& routes, TrafficReport& 
     // On the arcsine scale the deviation holds for small counts too.
     const double surprise =
         2 * std::abs(std::asin(std::sqrt(now)) - std::asin(std::sqrt(before))) / std::sqrt(scale);
-    const bool is_large =
-        std::max(before, now) >= kLeastRatio * std::min(before, now) || gap >= kLeastDistance;
+    const bool is_large = std::max(before, now) >= kMinRatio * std::min(before, now) || gap >= kMinDistance;
     if (is_large && std::min(surprise, gap / deviation) >= kRouteDeviations)
       report.shifts.push_back({name, before, now});
   }
   sort_falling(report.shifts,
                [](const RouteShift& shift) { return std::abs(shift.traffic_share - shift.example_share); });
   report.mix_distance = distance;
-  report.mix_drifted = !report.shifts.empty() || (freedom > 0 && distance - by_chance >= kLeastDistance &&
+  report.mix_drifted = !report.shifts.empty() || (freedom > 0 && distance - by_chance >= kMinDistance &&
                                                   deviations_of(chi_square, freedom) >= kMixDeviations);
 }
 
-}  // namespace turnout
+}  // namespace turnout::analysis

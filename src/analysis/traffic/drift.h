@@ -7,7 +7,7 @@
 
 #include "turnout/traffic.h"
 
-namespace turnout {
+namespace turnout::analysis {
 
 // From the report's `requests` and `rejected`. `held_out` examples set the router's threshold of scope.
 void judge_rejection(std::size_t held_out, TrafficReport& report);
@@ -19,4 +19,4 @@ struct RouteCounts {
 
 void judge_mix(const std::map<std::string, RouteCounts>& routes, TrafficReport& report);
 
-}  // namespace turnout
+}  // namespace turnout::analysis

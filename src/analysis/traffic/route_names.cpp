@@ -11,7 +11,7 @@
 #include "analysis/report/ordering.h"
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::analysis {
 namespace {
 
 constexpr std::size_t kReadBytes = 1000;
@@ -105,4 +105,4 @@ void name_proposals(std::span<ProposedRoute> proposals, std::span<const std::str
   }
 }
 
-}  // namespace turnout
+}  // namespace turnout::analysis

@@ -6,28 +6,31 @@
 #include <numeric>
 #include <utility>
 
-#include "analysis/traffic/clusters.h"
-#include "analysis/traffic/drift.h"
+#include "analysis/eval/route_all.h"
+#include "analysis/eval/sample.h"
 #include "analysis/inspect/layer_means.h"
 #include "analysis/report/ordering.h"
-#include "analysis/eval/route_all.h"
-#include "analysis/traffic/route_names.h"
-#include "analysis/eval/sample.h"
 #include "analysis/report/sections.h"
+#include "analysis/traffic/clusters.h"
+#include "analysis/traffic/drift.h"
+#include "analysis/traffic/route_names.h"
 #include "base/fail.h"
 #include "base/hash.h"
 #include "routing/heads/fitter.h"
 #include "routing/heads/folds.h"
 
 namespace turnout {
+
+using namespace analysis;
+
 namespace {
 
 using Rows = std::vector<std::size_t>;
 
 // The mean cosine that holds a group together, as a share of the way from that of unrelated texts to 1.
-constexpr float kLeastLikeness = 0.35F;
+constexpr float kMinLikeness = 0.35F;
 // Clustering is quadratic in time and memory.
-constexpr std::size_t kMostGrouped = 3000;
+constexpr std::size_t kMaxGrouped = 3000;
 constexpr std::size_t kRowsForWhitening = 1500;
 
 // Rejected requests of one wording.
@@ -46,7 +49,7 @@ std::size_t least_group(std::size_t distinct) {
 std::size_t rows_behind_threshold(const RouterInfo& info) {
   if (info.held_out + info.validated > 0 || info.unfitted == 0) return info.held_out + info.validated;
   const std::size_t fitted = info.examples - std::min(info.examples, info.unfitted);
-  return fitted >= 2 * info.routes.size() ? std::min(fitted, kEnoughHeldOut) : 0;
+  return fitted >= 2 * info.routes.size() ? std::min(fitted, routing::kEnoughHeldOut) : 0;
 }
 
 // In an order that depends on their texts alone.
@@ -55,7 +58,7 @@ std::vector<Rejected> distinct_rejected(std::span<const Example> requests,
   std::map<std::uint64_t, Rejected> by_wording;
   for (std::size_t i = 0; i < requests.size(); ++i) {
     if (decisions[i].verdict != Verdict::kOutOfScope || decisions[i].candidates.empty()) continue;
-    const std::uint64_t key = fast_hash(wording_of(std::string(text_of(requests[i].request))));
+    const std::uint64_t key = fast_hash(wording_of(std::string(routing::text_of(requests[i].request))));
     ++by_wording.try_emplace(key, Rejected{&requests[i], 0, decisions[i].candidates[0].route})
           .first->second.count;
   }
@@ -72,8 +75,8 @@ std::vector<const Example*> pointers_to(std::span<const Example> examples) {
 }
 
 // The cosines of all pairs add up to the product of two sums of unit vectors. 0 if there is only one route.
-float cosine_between_routes(const Matrix& vectors, const Rows& labels, std::size_t routes) {
-  Matrix sums(routes + 1, vectors.columns());  // the last is of all the rows
+float cosine_between_routes(const routing::Matrix& vectors, const Rows& labels, std::size_t routes) {
+  routing::Matrix sums(routes + 1, vectors.columns());  // the last is of all the rows
   std::vector<double> counts(routes + 1);
   for (std::size_t row = 0; row < labels.size(); ++row) {
     for (const std::size_t route : {labels[row], routes}) {
@@ -93,7 +96,7 @@ float cosine_between_routes(const Matrix& vectors, const Rows& labels, std::size
 }
 
 struct KnownSpace {
-  ExampleSpace space;
+  routing::ExampleSpace space;
   float unrelated;  // the mean cosine of texts of two routes
 };
 
@@ -113,7 +116,7 @@ KnownSpace fit_known_space(LayerMeans& means, std::span<const Example> known,
   // One row is trusted so little that its whitening is close to the identity.
   if (rows.empty()) rows = labels = {0};
   const std::size_t count = std::max<std::size_t>(routes.size(), 1);
-  ExampleSpace space = means.fit_space(rows, labels, count);
+  routing::ExampleSpace space = means.fit_space(rows, labels, count);
   const float unrelated = cosine_between_routes(means.place(space, rows), labels, count);
   return {std::move(space), std::max(unrelated, 0.F)};
 }
@@ -123,7 +126,7 @@ ProposedRoute proposal_of(std::span<const Rejected> members) {
   std::map<std::string_view, std::size_t> votes;
   for (const Rejected& member : members) {
     proposal.requests += member.count;
-    proposal.texts.emplace_back(text_of(member.request->request));
+    proposal.texts.emplace_back(routing::text_of(member.request->request));
     votes[member.nearest_route] += member.count;
   }
   proposal.nearest_route =
@@ -137,18 +140,19 @@ std::vector<ProposedRoute> propose(const Router::State& state, std::vector<Rejec
   requests.reserve(rejected.size());
   for (const Rejected& wording : rejected) requests.push_back(wording.request);
   LayerMeans means(state);
-  rejected = select(rejected, means.add(requests, "reading rejected requests", progress));
+  rejected = routing::select(rejected, means.add(requests, "reading rejected requests", progress));
   if (rejected.empty()) return {};
   Rows rows(rejected.size());
   std::iota(rows.begin(), rows.end(), 0);
   const auto [space, unrelated] = fit_known_space(means, known, progress);
-  const Matrix vectors = means.place(space, rows);
-  const float least_cosine = unrelated + kLeastLikeness * (1 - unrelated);
+  const routing::Matrix vectors = means.place(space, rows);
+  const float least_cosine = unrelated + kMinLikeness * (1 - unrelated);
 
   const std::size_t least = least_group(rejected.size());
   std::vector<ProposedRoute> proposals;
-  for (const Rows& members : cluster(multiply(vectors, vectors.transposed(), means.pool()), least_cosine)) {
-    ProposedRoute proposal = proposal_of(select(rejected, members));
+  for (const Rows& members :
+       cluster(routing::multiply(vectors, vectors.transposed(), means.pool()), least_cosine)) {
+    ProposedRoute proposal = proposal_of(routing::select(rejected, members));
     // A few wordings are enough if they are asked again and again.
     if (members.size() >= least || proposal.requests >= 3 * least) proposals.push_back(std::move(proposal));
   }
@@ -161,21 +165,21 @@ void add_proposals(const Router::State& state, std::span<const Example> requests
                    std::span<const Decision> decisions, std::span<const Example> examples,
                    const ProgressCallback& progress, TrafficReport& report) {
   std::vector<Rejected> rejected = distinct_rejected(requests, decisions);
-  if (rejected.size() > kMostGrouped) {
-    report.notes.push_back(fmt::format("Only {} of the {} distinct rejected texts were grouped.",
-                                       kMostGrouped, rejected.size()));
+  if (rejected.size() > kMaxGrouped) {
+    report.notes.push_back(
+        fmt::format("Only {} of the {} distinct rejected texts were grouped.", kMaxGrouped, rejected.size()));
     sort_falling(rejected, &Rejected::count);
-    rejected.resize(kMostGrouped);
+    rejected.resize(kMaxGrouped);
   }
   const bool has_texts = !examples.empty() && has_text(examples[0].request);
   report.proposals = propose(state, std::move(rejected), has_texts ? examples : requests, progress);
 
   std::vector<std::string_view> background;
-  for (const Example& request : requests) background.push_back(text_of(request.request));
+  for (const Example& request : requests) background.push_back(routing::text_of(request.request));
   std::ranges::sort(background);
   background.erase(std::unique(background.begin(), background.end()), background.end());
   for (const Example& example : examples.first(std::min(examples.size(), kTrafficSample))) {
-    if (has_texts) background.push_back(text_of(example.request));
+    if (has_texts) background.push_back(routing::text_of(example.request));
   }
   name_proposals(report.proposals, background, state.info.routes);
   report.ungrouped = report.rejected;

@@ -9,6 +9,9 @@
 #include "turnout/traffic.h"
 
 namespace turnout {
+
+using namespace analysis;
+
 namespace {
 
 Request shortened(const Request& request) {
@@ -33,9 +36,9 @@ Request shortened(const Request& request) {
 
 Traffic read_traffic(const std::filesystem::path& file, std::size_t most, unsigned seed) {
   Traffic traffic;
-  RequestReader reader(file);
+  data::RequestReader reader(file);
   Random random(seed);
-  while (std::optional<RequestRow> row = reader.next()) {
+  while (std::optional<data::RequestRow> row = reader.next()) {
     if (!row->error.empty()) {
       if (traffic.bad_rows++ == 0) traffic.first_error = std::move(row->error);
     } else if (!has_text(row->request)) {

@@ -2,10 +2,10 @@
 #include <utility>
 
 #include "analysis/report/sections.h"
-#include "base/utf8.h"
 #include "base/json_text.h"
+#include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::analysis {
 namespace {
 
 constexpr std::size_t kTypicalTexts = 3;
@@ -103,6 +103,12 @@ std::vector<Section> sections_of(const TrafficReport& report, const Limits& limi
   if (report.rejected > 0) sections.push_back(proposal_section(report, limits));
   return sections;
 }
+
+}  // namespace turnout::analysis
+
+namespace turnout {
+
+using namespace analysis;
 
 std::string to_text(const TrafficReport& report) {
   return sections_text(sections_of(report, kTerminalLimits));

@@ -7,10 +7,10 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "base/utf8.h"
 #include "base/net/libcurl.h"
+#include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::inline base {
 namespace {
 
 constexpr int kMaxRedirects = 10;
@@ -242,4 +242,4 @@ std::optional<std::string> origin_of(const std::string& url) {
   return fmt::format("{}://{}{}{}", scheme, printable(part(CURLUPART_HOST)), port.empty() ? "" : ":", port);
 }
 
-}  // namespace turnout
+}  // namespace turnout::inline base

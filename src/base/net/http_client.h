@@ -12,7 +12,7 @@
 
 #include "turnout/error.h"
 
-namespace turnout {
+namespace turnout::inline base {
 
 // Names are in lower case.
 using HttpHeaders = std::map<std::string, std::string, std::less<>>;
@@ -83,4 +83,4 @@ class HttpClient {
 // Messages show this in place of a URL, which may hold a password or a signature.
 std::optional<std::string> origin_of(const std::string& url);
 
-}  // namespace turnout
+}  // namespace turnout::inline base

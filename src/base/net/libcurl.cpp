@@ -7,10 +7,10 @@
 
 #include "base/cache_dir.h"
 #include "base/fail.h"
-#include "base/utf8.h"
 #include "base/net/http_client.h"
+#include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::inline base {
 namespace {
 
 bool is_on_loopback(const std::string& url) {
@@ -72,4 +72,4 @@ std::optional<std::pair<std::string, std::string>> header_in(std::string_view li
   return std::pair(ascii_lowercase(line.substr(0, colon)), std::string(value));
 }
 
-}  // namespace turnout
+}  // namespace turnout::inline base

@@ -11,7 +11,7 @@
 
 #include "base/lazy_library.h"
 
-namespace turnout {
+namespace turnout::inline base {
 
 struct Libcurl {
   LazyLibrary library;
@@ -55,4 +55,4 @@ int status_in(std::string_view line);
 // The name, in lower case, and the value.
 std::optional<std::pair<std::string, std::string>> header_in(std::string_view line);
 
-}  // namespace turnout
+}  // namespace turnout::inline base

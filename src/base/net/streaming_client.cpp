@@ -15,7 +15,7 @@
 #include "base/file.h"
 #include "base/net/transfer.h"
 
-namespace turnout {
+namespace turnout::inline base {
 
 class StreamingClient::Loop {
  public:
@@ -30,7 +30,7 @@ class StreamingClient::Loop {
     libcurl().multi_setopt(multi_.get(), CURLMOPT_TIMERFUNCTION, &set_timer);
     libcurl().multi_setopt(multi_.get(), CURLMOPT_TIMERDATA, this);
     // By default the pool would shrink with the load, and the next burst would pay for its handshakes.
-    libcurl().multi_setopt(multi_.get(), CURLMOPT_MAXCONNECTS, kMostConnectionsKept);
+    libcurl().multi_setopt(multi_.get(), CURLMOPT_MAXCONNECTS, kMaxConnectionsKept);
     thread_ = std::thread([this] { run(); });
   }
 
@@ -67,7 +67,7 @@ class StreamingClient::Loop {
  private:
   using Clock = Transfer::Clock;
 
-  static constexpr long kMostConnectionsKept = 4096;
+  static constexpr long kMaxConnectionsKept = 4096;
   static constexpr std::chrono::milliseconds kTick{100};
 
   static StreamFailure cancelled() { return {StreamFailure::Cause::kCancelled, "it was broken off"}; }
@@ -253,4 +253,4 @@ void StreamingClient::stop() {
   loop_->stop();
 }
 
-}  // namespace turnout
+}  // namespace turnout::inline base

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-namespace turnout {
+namespace turnout::inline base {
 
 // In their order, with names in lower case.
 using HeaderLines = std::vector<std::pair<std::string, std::string>>;
@@ -81,4 +81,4 @@ class StreamingClient {
   std::shared_ptr<Loop> loop_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::inline base

@@ -4,13 +4,13 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::inline base {
 namespace {
 
 using Cause = StreamFailure::Cause;
 
 constexpr std::size_t kFullInbox = 64 << 10;
-constexpr std::size_t kMostHeaderBytes = 64 << 10;
+constexpr std::size_t kMaxStreamHeaderBytes = 64 << 10;
 
 double in_seconds(std::chrono::milliseconds time) {
   return std::chrono::duration<double>(time).count();
@@ -127,7 +127,7 @@ std::size_t Transfer::take_header(char* bytes, std::size_t size, std::size_t cou
   auto& transfer = *static_cast<Transfer*>(self);
   const std::string_view line(bytes, size * count);
   transfer.header_bytes_ += line.size();
-  if (transfer.header_bytes_ > kMostHeaderBytes) return 0;
+  if (transfer.header_bytes_ > kMaxStreamHeaderBytes) return 0;
   if (transfer.has_head_) return line.size();  // a trailer
   if (line.starts_with("HTTP/")) {
     transfer.status = status_in(line);
@@ -214,4 +214,4 @@ void Transfer::finish(std::optional<StreamFailure> failure) {
   inbox.end(std::exchange(arrived_, {}), std::move(failure));
 }
 
-}  // namespace turnout
+}  // namespace turnout::inline base

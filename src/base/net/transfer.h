@@ -6,7 +6,7 @@
 #include "base/net/libcurl.h"
 #include "base/net/streaming_client.h"
 
-namespace turnout {
+namespace turnout::inline base {
 
 // What has arrived and has not been read. Thread-safe.
 class Inbox {
@@ -74,4 +74,4 @@ class Transfer {
   Clock::time_point deadline_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::inline base

@@ -14,7 +14,7 @@
 namespace turnout::cli {
 namespace {
 
-constexpr const char* kExamples =
+constexpr const char* kCompareExamples =
     R"(A KEY is a method's setting, or one of: method, model, layers, max-tokens,
 precision, calibration, routes, examples. A setting goes to the methods that have it.
 With no --method and no --also, it compares turnout, cosine-centroids, latentgate,
@@ -56,7 +56,7 @@ void add_price(Flags& flags, const Spec& spec, double& target) {
   });
 }
 
-void declare(Flags& flags, CompareCommand& command) {
+void declare_compare(Flags& flags, CompareCommand& command) {
   Entries& entries = command.entries;
   const auto add_key = [&](const std::string& key, const char* value, const char* help) {
     flags.value({"--" + key, value, help},
@@ -129,7 +129,7 @@ std::vector<TestSet> read_tests(const std::vector<std::string>& files, const Rea
   return tests;
 }
 
-void run(const CompareCommand& command, const Runtime& runtime) {
+void run_compare(const CompareCommand& command, const Runtime& runtime) {
   CompareOptions options = command.options;
   options.contenders = contenders_of(with_default_methods(command.entries));
   std::vector<std::string> inputs = command.data;
@@ -149,8 +149,8 @@ void run(const CompareCommand& command, const Runtime& runtime) {
 }  // namespace
 
 Command compare_command() {
-  return make_command("compare", "Train and test methods, models and settings side by side", kExamples,
-                      declare, run);
+  return make_command("compare", "Train and test methods, models and settings side by side", kCompareExamples,
+                      declare_compare, run_compare);
 }
 
 }  // namespace turnout::cli

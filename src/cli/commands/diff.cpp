@@ -14,7 +14,7 @@
 namespace turnout::cli {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kDiffExamples = R"(Examples:
   turnout diff old.turnout new.turnout --input traffic.jsonl
   turnout diff old.turnout new.turnout --input test.csv --max-changed 2%
   turnout diff their_log.jsonl new.turnout --json)";
@@ -31,7 +31,7 @@ struct DiffCommand {
   bool json = false;
 };
 
-void declare(Flags& flags, DiffCommand& command) {
+void declare_diff(Flags& flags, DiffCommand& command) {
   flags.required({"OLD", "", "A router, or any router's logged decisions"}, command.before);
   flags.required({"NEW", "", "A router"}, command.after);
   flags.string({"--input", "FILE|-", "The requests, with labels or without; by default those of the log"},
@@ -45,7 +45,7 @@ void declare(Flags& flags, DiffCommand& command) {
   add_llm_flags(flags, command.loading.llm);
 }
 
-void run(const DiffCommand& command, const Runtime& runtime) {
+void run_diff(const DiffCommand& command, const Runtime& runtime) {
   if (command.before == "-" && command.input == "-") {
     fail<UsageError>("OLD and --input cannot both be standard input; name a file for one");
   }
@@ -79,8 +79,8 @@ void run(const DiffCommand& command, const Runtime& runtime) {
 }  // namespace
 
 Command diff_command() {
-  return make_command("diff", "List the requests that two routers send to different routes", kExamples,
-                      declare, run);
+  return make_command("diff", "List the requests that two routers send to different routes", kDiffExamples,
+                      declare_diff, run_diff);
 }
 
 }  // namespace turnout::cli

@@ -12,7 +12,7 @@
 namespace turnout::cli {
 namespace {
 
-constexpr const char* kExamples = R"(With no TEXT and no --input, it reads standard input.
+constexpr const char* kEmbedExamples = R"(With no TEXT and no --input, it reads standard input.
 
 Examples:
   turnout embed --model small --layer 6 "I was charged twice"
@@ -23,7 +23,7 @@ struct EmbedCommand {
   Input input;
 };
 
-void declare(Flags& flags, EmbedCommand& command) {
+void declare_embed(Flags& flags, EmbedCommand& command) {
   EmbedOptions& embedding = command.embedding;
   flags.string({"--model", "ID_OR_DIR", "An alias, a Hugging Face id or a folder (default: small)"},
                embedding.model);
@@ -38,7 +38,7 @@ void declare(Flags& flags, EmbedCommand& command) {
 constexpr std::size_t kMaxTextBytes = std::size_t{1} << 20;
 
 // Empty for a row that is refused.
-std::string text_of(RequestRow& row, const EmbedOptions& options) {
+std::string text_of(data::RequestRow& row, const EmbedOptions& options) {
   const Message* message = last_user_message(row.request);
   if (message == nullptr) {
     row.error = fmt::format(R"({}: no message has the role "user"; add one)", row.where);
@@ -51,7 +51,7 @@ std::string text_of(RequestRow& row, const EmbedOptions& options) {
   return {};
 }
 
-void check(const Embedding& embedding, RequestRow& row) {
+void check(const Embedding& embedding, data::RequestRow& row) {
   if (embedding.values.empty()) {
     row.error = fmt::format("{}: the text has no tokens to take the mean of; give some text", row.where);
   } else if (!std::ranges::all_of(embedding.values, [](float value) { return std::isfinite(value); })) {
@@ -59,16 +59,16 @@ void check(const Embedding& embedding, RequestRow& row) {
   }
 }
 
-void run(const EmbedCommand& command, const Runtime& runtime) {
+void run_embed(const EmbedCommand& command, const Runtime& runtime) {
   const bool has_input = !command.input.texts.empty() || !command.input.file.empty();
   const Input input = has_input ? command.input : Input{{}, "-"};
   RowStream stream(input, /*json_errors=*/true);
   const Embedder embedder(command.embedding, runtime);
 
   std::size_t truncated = 0;
-  stream.answer_all("embedding", runtime.progress, [&](std::span<RequestRow* const> rows) {
+  stream.answer_all("embedding", runtime.progress, [&](std::span<data::RequestRow* const> rows) {
     std::vector<std::string> texts;
-    for (RequestRow* row : rows) texts.push_back(text_of(*row, command.embedding));
+    for (data::RequestRow* row : rows) texts.push_back(text_of(*row, command.embedding));
     const std::vector<Embedding> embeddings = embedder.embed(texts);
     std::vector<std::string> lines(rows.size());
     for (std::size_t i = 0; i < rows.size(); ++i) {
@@ -87,8 +87,8 @@ void run(const EmbedCommand& command, const Runtime& runtime) {
 }  // namespace
 
 Command embed_command() {
-  return make_command("embed", "Print the mean of a layer's hidden states for each text", kExamples, declare,
-                      run);
+  return make_command("embed", "Print the mean of a layer's hidden states for each text", kEmbedExamples,
+                      declare_embed, run_embed);
 }
 
 }  // namespace turnout::cli

@@ -20,7 +20,7 @@
 namespace turnout::cli {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kEvalExamples = R"(Examples:
   turnout eval agents.turnout test.jsonl
   turnout eval agents.turnout test.jsonl --errors wrong.csv
   turnout eval agents.turnout test.jsonl --by language --report scores.html
@@ -42,7 +42,7 @@ struct EvalCommand {
   bool json = false;
 };
 
-void declare(Flags& flags, EvalCommand& command) {
+void declare_eval(Flags& flags, EvalCommand& command) {
   add_router(flags, command.router, command.loading);
   flags.add({"DATA", "", "Labelled examples; - is standard input. Without them, the labels are --baseline's"},
             Flags::Count::kList, [&command](const std::string& file) { command.data.push_back(file); });
@@ -93,7 +93,7 @@ std::string describe_confusions(std::span<const Confusion> confusions) {
   return text;
 }
 
-std::string describe_routes(std::vector<RouteScore> routes) {
+std::string describe_route_scores(std::vector<RouteScore> routes) {
   const std::size_t all = routes.size();
   std::ranges::sort(routes, {}, [](const RouteScore& score) { return std::tie(score.f1, score.route); });
   routes.resize(std::min(all, kListedRoutes));
@@ -198,7 +198,7 @@ std::string describe(const Evaluation& scores) {
     text += share_line("truncated", scores.truncated, scores.examples + scores.negatives, "in all");
   }
   if (!scores.risk_curve.empty()) text += describe_curve(scores.risk_curve);
-  if (!scores.routes.empty()) text += describe_routes(scores.routes);
+  if (!scores.routes.empty()) text += describe_route_scores(scores.routes);
   if (!scores.confusions.empty()) text += describe_confusions(scores.confusions);
   return text + describe_groups(scores.groups);
 }
@@ -271,7 +271,7 @@ Test read_test(const EvalCommand& command, const Runtime& runtime) {
   return test;
 }
 
-void run(const EvalCommand& command, const Runtime& runtime) {
+void run_eval(const EvalCommand& command, const Runtime& runtime) {
   if (command.data.empty() && (command.baseline.empty() || is_router_file(command.baseline))) {
     fail<UsageError>("DATA is required; name labelled examples, or a log of decisions with --baseline");
   }
@@ -313,7 +313,7 @@ void run(const EvalCommand& command, const Runtime& runtime) {
 }  // namespace
 
 Command eval_command() {
-  return make_command("eval", "Score a router on labelled examples", kExamples, declare, run);
+  return make_command("eval", "Score a router on labelled examples", kEvalExamples, declare_eval, run_eval);
 }
 
 }  // namespace turnout::cli

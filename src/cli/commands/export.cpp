@@ -14,7 +14,7 @@
 namespace turnout::cli {
 namespace {
 
-constexpr const char* kExamples =
+constexpr const char* kExportExamples =
     R"(Each example has its id, its origin (training, learned or correction) and any date.
 
 Examples:
@@ -30,7 +30,7 @@ struct ExportCommand {
   bool overwrite = false;
 };
 
-void declare(Flags& flags, ExportCommand& command) {
+void declare_export(Flags& flags, ExportCommand& command) {
   add_router(flags, command.router, command.loading);
   flags.string({"-o,--output", "DATA", "The file to write (default: standard output)"}, command.output);
   flags.string({"--format", "csv|yaml|jsonl", "By default that of the file's name, or csv"}, command.format);
@@ -49,7 +49,7 @@ DataFormat format_of(const ExportCommand& command) {
                    excerpt(name));
 }
 
-void run(const ExportCommand& command, const Runtime& runtime) {
+void run_export(const ExportCommand& command, const Runtime& runtime) {
   const DataFormat format = format_of(command);
   const bool to_file = !command.output.empty() && command.output != "-";
   if (to_file) check_output("--output", command.output, std::array{command.router});
@@ -77,7 +77,8 @@ void run(const ExportCommand& command, const Runtime& runtime) {
 }  // namespace
 
 Command export_command() {
-  return make_command("export", "Give a router's examples and corrections back", kExamples, declare, run);
+  return make_command("export", "Give a router's examples and corrections back", kExportExamples,
+                      declare_export, run_export);
 }
 
 }  // namespace turnout::cli

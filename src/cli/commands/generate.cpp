@@ -11,7 +11,7 @@
 namespace turnout::cli {
 namespace {
 
-constexpr const char* kExamples =
+constexpr const char* kGenerateExamples =
     R"(ROUTES is in any format that train reads, such as a routes.yaml or a list of tools. Its examples
 are seeds, which are shown to the model and never written. The output is JSON Lines.
 Run the same command again to go on where it stopped.
@@ -29,7 +29,7 @@ struct GenerateCommand {
   GenerateOptions options;
 };
 
-void declare(Flags& flags, GenerateCommand& command) {
+void declare_generate(Flags& flags, GenerateCommand& command) {
   flags.add({"ROUTES", "", "Files or folders of descriptions and seed examples"}, Flags::Count::kRequiredList,
             [&command](const std::string& file) { command.routes.push_back(file); });
   flags.required({"-o,--output", "DATA", "The file of training examples to write or complete"},
@@ -63,7 +63,7 @@ void fail_if_short(const GenerateReport::File& file, const std::string& path) {
        printable(path), counted(file.short_routes.size(), "route"), excerpt(file.short_routes[0]));
 }
 
-void run(const GenerateCommand& command, const Runtime& runtime) {
+void run_generate(const GenerateCommand& command, const Runtime& runtime) {
   if (command.test_count && command.test.empty()) fail<UsageError>("--test-count: needs --test FILE; add it");
   check_output("-o", command.output, command.routes);
   if (!command.test.empty()) check_output("--test", command.test, command.routes);
@@ -93,7 +93,8 @@ void run(const GenerateCommand& command, const Runtime& runtime) {
 }  // namespace
 
 Command generate_command() {
-  return make_command("generate", "Have an LLM write examples from descriptions", kExamples, declare, run);
+  return make_command("generate", "Have an LLM write examples from descriptions", kGenerateExamples,
+                      declare_generate, run_generate);
 }
 
 }  // namespace turnout::cli

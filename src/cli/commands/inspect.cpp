@@ -12,7 +12,7 @@
 namespace turnout::cli {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kInspectExamples = R"(Examples:
   turnout inspect agents.turnout
   turnout inspect agents.turnout agents.csv --report router.html
   turnout inspect agents.turnout --traffic requests.jsonl --groups new_routes.jsonl)";
@@ -31,7 +31,7 @@ struct InspectCommand {
   bool json = false;
 };
 
-void declare(Flags& flags, InspectCommand& command) {
+void declare_inspect(Flags& flags, InspectCommand& command) {
   add_router(flags, command.router, command.loading);
   flags.add({"DATA", "", "Labelled examples to check and measure, in place of the router's own examples"},
             Flags::Count::kList, [&command](const std::string& file) { command.data.push_back(file); });
@@ -84,7 +84,7 @@ void write_groups(const std::string& file, std::span<const ProposedRoute> propos
                                   file, counted(proposals.size(), "proposed route")));
 }
 
-void run(const InspectCommand& command, const Runtime& runtime) {
+void run_inspect(const InspectCommand& command, const Runtime& runtime) {
   check_files(command);
   const Router router = load_router(command.router, command.loading, runtime);
   const std::vector<Example> examples =
@@ -108,8 +108,8 @@ void run(const InspectCommand& command, const Runtime& runtime) {
 }  // namespace
 
 Command inspect_command() {
-  return make_command("inspect", "Show what a router is, and what is wrong with its routes", kExamples,
-                      declare, run);
+  return make_command("inspect", "Show what a router is, and what is wrong with its routes", kInspectExamples,
+                      declare_inspect, run_inspect);
 }
 
 }  // namespace turnout::cli

@@ -18,7 +18,7 @@
 namespace turnout::cli {
 namespace {
 
-constexpr const char* kExamples =
+constexpr const char* kLearnExamples =
     R"(An example replaces any earlier one with its text. The label oos makes it one of no route.
 Routers of latentgate, normstat and vecstat can add examples, and add, rename and remove routes.
 
@@ -44,7 +44,7 @@ struct LearnCommand {
   bool overwrite = false;
 };
 
-void declare(Flags& flags, LearnCommand& command) {
+void declare_learn(Flags& flags, LearnCommand& command) {
   Lesson& lesson = command.lesson;
   add_router(flags, command.router, command.loading);
   flags.add({"DATA", "", "Examples of known routes, of new ones or of none"}, Flags::Count::kList,
@@ -85,7 +85,7 @@ std::pair<std::string, std::string> parse_renaming(const std::string& pair, cons
   }
   if (equals == std::string::npos || equals == 0 || equals + 1 == pair.size())
     fail<UsageError>("--rename: cannot be '{}'; give OLD=NEW, such as refunds=billing", excerpt(pair));
-  if (means_no_route(pair.substr(equals + 1)))
+  if (data::means_no_route(pair.substr(equals + 1)))
     fail<UsageError>("--rename: '{}' means no route in data; choose another name, or use --remove-route",
                      pair.substr(equals + 1));
   return {pair.substr(0, equals), pair.substr(equals + 1)};
@@ -94,9 +94,10 @@ std::pair<std::string, std::string> parse_renaming(const std::string& pair, cons
 Lesson lesson_of(const LearnCommand& command, const RouterInfo& info) {
   Lesson lesson = command.lesson;
   Dataset dataset = read_data(command.data, command.reading);
-  const std::string route(trim_spaces(command.route));
+  const std::string route(data::trim_spaces(command.route));
   for (const std::string& text : command.texts)
-    dataset.examples.push_back({text, loosely_means_no_route(route) ? std::nullopt : std::optional(route)});
+    dataset.examples.push_back(
+        {text, data::loosely_means_no_route(route) ? std::nullopt : std::optional(route)});
   // A route that goes, or gets another name, may be coming back under this spelling.
   if (lesson.remove_routes.empty() && command.renamed.empty()) fit_to_known(dataset, info.routes);
   lesson.examples = std::move(dataset.examples);
@@ -148,7 +149,7 @@ std::string describe(const Refit& refit) {
                      counted(refit.held_out, "held-out example"), percent(refit.before));
 }
 
-void run(const LearnCommand& command, const Runtime& runtime) {
+void run_learn(const LearnCommand& command, const Runtime& runtime) {
   if (command.texts.empty() != command.route.empty())
     fail<UsageError>("--text and --route go together; give both");
   if (!has_lesson(command) && !command.refits)
@@ -188,8 +189,8 @@ void run(const LearnCommand& command, const Runtime& runtime) {
 }  // namespace
 
 Command learn_command() {
-  return make_command("learn", "Correct a router: add, remove, rename, merge, refit", kExamples, declare,
-                      run);
+  return make_command("learn", "Correct a router: add, remove, rename, merge, refit", kLearnExamples,
+                      declare_learn, run_learn);
 }
 
 }  // namespace turnout::cli

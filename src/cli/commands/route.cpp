@@ -12,7 +12,7 @@
 namespace turnout::cli {
 namespace {
 
-constexpr const char* kExamples =
+constexpr const char* kRouteExamples =
     R"(A route whose name has a comma takes an --allow or --deny of its own.
 
 Examples:
@@ -33,7 +33,7 @@ struct RouteCommand {
   bool json = false;
 };
 
-void declare(Flags& flags, RouteCommand& command) {
+void declare_route(Flags& flags, RouteCommand& command) {
   add_router(flags, command.router, command.loading);
   add_input(flags, command.input);
   flags.switch_on("--json", command.json, "Print each decision as a line of JSON");
@@ -150,7 +150,7 @@ std::string describe(const std::vector<Intent>& intents, std::size_t columns) {
 
 // The library passes over a route that it lacks, since it may have been removed. In a file that is likelier a
 // slip.
-void check_current_route(const RouterInfo& info, RequestRow& row) {
+void check_current_route(const RouterInfo& info, data::RequestRow& row) {
   const std::optional<std::string>& route = row.request.current_route;
   if (route && !std::ranges::binary_search(info.routes, *route))
     row.error = fmt::format("{}: the current route '{}' is none of the router's; check its spelling",
@@ -159,13 +159,13 @@ void check_current_route(const RouterInfo& info, RequestRow& row) {
 
 // A row whose call fails gets the error, and the answers already paid for are kept. An endpoint that keeps
 // failing is left alone until the next batch, since each try may cost a whole time-out.
-std::vector<Decision> ask_one_by_one(const Router& router, std::span<RequestRow* const> rows,
+std::vector<Decision> ask_one_by_one(const Router& router, std::span<data::RequestRow* const> rows,
                                      std::span<const Request> requests, const RouteOptions& options) {
-  constexpr int kMostFailuresInARow = 3;
+  constexpr int kMaxFailuresInARow = 3;
   std::vector<Decision> decisions(rows.size());
   int failures = 0;
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    if (failures == kMostFailuresInARow) {
+    if (failures == kMaxFailuresInARow) {
       rows[i]->error =
           fmt::format("{}: not sent, since the {} calls before it failed", rows[i]->where, failures);
       continue;
@@ -181,7 +181,7 @@ std::vector<Decision> ask_one_by_one(const Router& router, std::span<RequestRow*
   return decisions;
 }
 
-void run(const RouteCommand& command, const Runtime& runtime) {
+void run_route(const RouteCommand& command, const Runtime& runtime) {
   if (command.input.texts.empty() && command.input.file.empty()) {
     fail<UsageError>("nothing to route; give TEXT, --input FILE, or --input - for standard input");
   }
@@ -195,9 +195,9 @@ void run(const RouteCommand& command, const Runtime& runtime) {
   router.route_batch({}, options);  // refuses bad options now, and not when the first row comes
 
   JudgeTally tally;
-  stream.answer_all("routing", runtime.progress, [&](std::span<RequestRow* const> rows) {
+  stream.answer_all("routing", runtime.progress, [&](std::span<data::RequestRow* const> rows) {
     std::vector<Request> requests;
-    for (RequestRow* row : rows) {
+    for (data::RequestRow* row : rows) {
       check_current_route(router.info(), *row);
       requests.push_back(std::move(row->request));
     }
@@ -224,7 +224,7 @@ void run(const RouteCommand& command, const Runtime& runtime) {
 }  // namespace
 
 Command route_command() {
-  return make_command("route", "Decide where each text goes", kExamples, declare, run);
+  return make_command("route", "Decide where each text goes", kRouteExamples, declare_route, run_route);
 }
 
 }  // namespace turnout::cli

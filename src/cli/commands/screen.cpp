@@ -17,9 +17,9 @@
 namespace turnout::cli {
 namespace {
 
-using server::gateway::Findings;
+using serving::gateway::Findings;
 
-constexpr const char* kExamples =
+constexpr const char* kScreenExamples =
     R"(Reads the configuration and the router files as `turnout serve` would, and stores nothing. It does not know of
 the corrections and cleared matches in a server's store; POST /v1/screen and the console do.
 
@@ -37,7 +37,7 @@ struct ScreenCommand {
   bool json = false;
 };
 
-void declare(Flags& flags, ScreenCommand& command) {
+void declare_screen(Flags& flags, ScreenCommand& command) {
   flags.add({"ROUTER", "", "The routers, if the configuration does not list them"}, Flags::Count::kList,
             [&command](const std::string& file) { command.routers.push_back(file); });
   flags.required({"--config", "FILE", "The server's configuration, with the gateway's restrictions"},
@@ -49,50 +49,51 @@ void declare(Flags& flags, ScreenCommand& command) {
   flags.switch_on("--json", command.json, "Print one JSON object for each");
 }
 
-std::vector<std::shared_ptr<const screen::Guard>> guards_of(const ScreenCommand& command,
-                                                            const server::Config& config,
-                                                            const Runtime& runtime) {
-  std::vector<LiveOptions> routers = config.routers;
+std::vector<std::shared_ptr<const serving::screen::Guard>> guards_of(const ScreenCommand& command,
+                                                                     const serving::Config& config,
+                                                                     const Runtime& runtime) {
+  std::vector<serving::LiveOptions> routers = config.routers;
   if (!command.routers.empty() && !routers.empty())
     fail<UsageError>("{} lists routers too; give them in one place", command.config);
   for (const std::string& file : command.routers) routers.emplace_back().file = file;
   if (routers.empty()) fail<UsageError>("{} lists no routers; name their files", command.config);
-  for (LiveOptions& router : routers) {
+  for (serving::LiveOptions& router : routers) {
     if (router.name.empty()) router.name = repair_utf8(router.file.stem().string());
     if (!command.model.empty()) router.loading.model = command.model;
   }
-  std::map<std::string, std::shared_ptr<const screen::RouteReader>> readers;
-  std::vector<std::shared_ptr<const screen::Guard>> guards;
+  std::map<std::string, std::shared_ptr<const serving::screen::RouteReader>> readers;
+  std::vector<std::shared_ptr<const serving::screen::Guard>> guards;
   for (const auto& [given, to, rule] : config.gateway.restrictions) {
     const std::string& name = given.empty() ? config.gateway.router : given;
-    const auto router = name.empty() ? routers.begin() : std::ranges::find(routers, name, &LiveOptions::name);
+    const auto router =
+        name.empty() ? routers.begin() : std::ranges::find(routers, name, &serving::LiveOptions::name);
     if (router == routers.end())
       fail<UsageError>("the gateway names the router '{}'; give its file too", excerpt(name));
     auto& reader = readers[router->name];
     if (!reader)
-      reader =
-          std::make_shared<screen::RouteReader>(load_router(router->file.string(), router->loading, runtime));
-    if (const auto fault = screen::fault_of_guard(reader->router(), rule.route))
+      reader = std::make_shared<serving::screen::RouteReader>(
+          load_router(router->file.string(), router->loading, runtime));
+    if (const auto fault = serving::screen::fault_of_guard(reader->router(), rule.route))
       fail("{}: {}", printable(router->file.string()), *fault);
-    guards.push_back(std::make_shared<screen::Guard>(rule, reader));
+    guards.push_back(std::make_shared<serving::screen::Guard>(rule, reader));
   }
   return guards;
 }
 
 std::string text_in(const std::string& file) {
   constexpr std::size_t kMaxBytes = 64 << 20;
-  LineReader reader(file);
+  data::LineReader reader(file);
   std::string bytes;
   while (reader.append_to(bytes)) {
     if (bytes.size() > kMaxBytes)
       fail("{}: is over {} MiB; give a smaller file", reader.name(), kMaxBytes >> 20);
   }
-  FileReading reading(reader.name(), {});
-  convert_to_utf8(bytes, reading);
+  data::FileReading reading(reader.name(), {});
+  data::convert_to_utf8(bytes, reading);
   return bytes;
 }
 
-std::string report(const server::gateway::Settings& settings, const Findings& findings) {
+std::string report(const serving::gateway::Settings& settings, const Findings& findings) {
   if (findings.confinement == 0) return "passes\n";
   std::string lines = fmt::format("confined by {}\n", printable(names_of(settings, findings.confinement)));
   for (const auto& [match, is_cleared, text] : findings.all) {
@@ -106,26 +107,26 @@ std::string report(const server::gateway::Settings& settings, const Findings& fi
   return lines;
 }
 
-void run(const ScreenCommand& command, const Runtime& runtime) {
+void run_screen(const ScreenCommand& command, const Runtime& runtime) {
   if (command.texts.empty() && command.files.empty()) fail<UsageError>("give --text or --input");
-  const server::Config config = server::read_config(command.config);
+  const serving::Config config = serving::read_config(command.config);
   if (config.gateway.restrictions.empty())
     fail("{} has no 'restrictive' under 'gateway', so nothing is screened", printable(command.config));
-  std::vector<std::vector<screen::Part>> requests;
+  std::vector<std::vector<serving::screen::Part>> requests;
   requests.reserve(command.texts.size() + command.files.size());
-  for (const std::string& text : command.texts) requests.push_back(server::gateway::parts_to_screen(text));
+  for (const std::string& text : command.texts) requests.push_back(serving::gateway::parts_to_screen(text));
   for (const std::string& file : command.files) {
     try {
-      requests.push_back(server::gateway::parts_to_screen(text_in(file)));
-    } catch (const server::api::Refusal& refusal) {
+      requests.push_back(serving::gateway::parts_to_screen(text_in(file)));
+    } catch (const serving::api::Refusal& refusal) {
       fail("{}: {}", printable(file), refusal.what());
     }
   }
   const auto guards = guards_of(command, config, runtime);
-  for (std::vector<screen::Part>& parts : requests) {
-    server::gateway::Inspection inspection(config.gateway,
-                                           [&](std::size_t restriction) { return guards[restriction]; },
-                                           std::move(parts), 0, {.is_thorough = true});
+  for (std::vector<serving::screen::Part>& parts : requests) {
+    serving::gateway::Inspection inspection(config.gateway,
+                                            [&](std::size_t restriction) { return guards[restriction]; },
+                                            std::move(parts), 0, {.is_thorough = true});
     while (inspection.step()) continue;
     const Findings& findings = inspection.findings();
     write_output(command.json ? to_json(config.gateway, findings) + "\n" : report(config.gateway, findings));
@@ -135,8 +136,8 @@ void run(const ScreenCommand& command, const Runtime& runtime) {
 }  // namespace
 
 Command screen_command() {
-  return make_command("screen", "Show what a request matches of the gateway's restrictions", kExamples,
-                      declare, run);
+  return make_command("screen", "Show what a request matches of the gateway's restrictions", kScreenExamples,
+                      declare_screen, run_screen);
 }
 
 }  // namespace turnout::cli

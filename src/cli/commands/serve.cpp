@@ -22,7 +22,7 @@
 namespace turnout::cli {
 namespace {
 
-constexpr const char* kExamples =
+constexpr const char* kServeExamples =
     R"(Flags override the configuration. Keys are also read from TURNOUT_ROUTING_KEY and TURNOUT_ADMIN_KEY.
 An upstream's key is read from TURNOUT_UPSTREAM_KEY; without one, the caller's own is passed on.
 SIGHUP reloads the routers. SIGTERM and SIGINT finish the requests in flight, and then stop.
@@ -45,7 +45,7 @@ struct ServeCommand {
   std::string store;
   std::vector<std::string> check;
   std::vector<std::string> validation;
-  Directions directions;
+  serving::Directions directions;
   std::string model;
   std::string llm_url;
   std::optional<int> workers;
@@ -67,7 +67,7 @@ void declare_move(Flags& flags, const char* flag, const char* help,
   });
 }
 
-void declare_directions(Flags& flags, Directions& directions) {
+void declare_directions(Flags& flags, serving::Directions& directions) {
   declare_move(flags, "--move-changes", "Give a former router's changes to this one; repeatable",
                directions.moved_logs);
   flags.each({"--drop-changes", "NAME", "Let go of changes whose router is gone; repeatable"},
@@ -78,7 +78,7 @@ void declare_directions(Flags& flags, Directions& directions) {
              [&directions](const std::string& name) { directions.dropped_routes.insert(name); });
 }
 
-void declare(Flags& flags, ServeCommand& command) {
+void declare_serve(Flags& flags, ServeCommand& command) {
   flags.add({"ROUTER", "", "Files that `turnout train` wrote; the first is the default"}, Flags::Count::kList,
             [&command](const std::string& file) { command.routers.push_back(file); });
   flags.string({"--config", "FILE", "Routers, keys, limits and logging, in YAML"}, command.config);
@@ -107,17 +107,17 @@ void declare(Flags& flags, ServeCommand& command) {
   flags.switch_on("--dry-run", command.dry_run, "Check the configuration, and stop");
 }
 
-void add_gateway_flags(const ServeCommand& command, server::gateway::Settings& gateway) {
+void add_gateway_flags(const ServeCommand& command, serving::gateway::Settings& gateway) {
   if (!command.upstream.empty()) {
     if (gateway.is_on()) fail<UsageError>("{} lists upstreams too; give them in one place", command.config);
-    gateway.upstreams = {server::gateway::lone_upstream(command.upstream)};
+    gateway.upstreams = {serving::gateway::lone_upstream(command.upstream)};
   }
   if (!command.default_model.empty()) gateway.defaults = {{"", command.default_model}};
   gateway.shadow = gateway.shadow || command.shadow;
 }
 
-server::Config config_of(const ServeCommand& command) {
-  server::Config config = command.config.empty() ? server::Config() : server::read_config(command.config);
+serving::Config config_of(const ServeCommand& command) {
+  serving::Config config = command.config.empty() ? serving::Config() : serving::read_config(command.config);
   if (!command.routers.empty() && !config.routers.empty())
     fail<UsageError>("{} lists routers too; give them in one place", command.config);
   for (const std::string& file : command.routers) config.routers.emplace_back().file = file;
@@ -128,8 +128,8 @@ server::Config config_of(const ServeCommand& command) {
   config.directions = command.directions;
   std::vector<std::string> files;
   files.reserve(config.routers.size());
-  for (const LiveOptions& router : config.routers) files.push_back(router.file);
-  for (LiveOptions& router : config.routers) {
+  for (const serving::LiveOptions& router : config.routers) files.push_back(router.file);
+  for (serving::LiveOptions& router : config.routers) {
     if (!command.validation.empty())
       router.validation = {command.validation.begin(), command.validation.end()};
     if (!command.check.empty()) router.check = {command.check.begin(), command.check.end()};
@@ -143,7 +143,7 @@ server::Config config_of(const ServeCommand& command) {
   config.workers = command.workers.value_or(config.workers);
   config.allow_no_keys = config.allow_no_keys || command.allow_no_keys;
   add_gateway_flags(command, config.gateway);
-  return server::completed(std::move(config));
+  return serving::completed(std::move(config));
 }
 
 // The usual soft limit of 1,024 would leave the store no descriptor once the connections are all in use.
@@ -195,8 +195,8 @@ int next_signal() {
   return number;
 }
 
-void run(const ServeCommand& command, const Runtime& runtime) {
-  const server::Config config = config_of(command);
+void run_serve(const ServeCommand& command, const Runtime& runtime) {
+  const serving::Config config = config_of(command);
   const std::string contents =
       fmt::format("{} and {}", counted(config.routers.size(), "router"), counted(config.keys.size(), "key"));
   if (command.dry_run) return write_output(fmt::format("The configuration is valid, with {}.\n", contents));
@@ -206,18 +206,18 @@ void run(const ServeCommand& command, const Runtime& runtime) {
   allow_more_descriptors();
   free_memory_promptly();
   const auto log = [](const std::string& line) { write_message(line); };
-  if (config.store == store_beside(config.routers[0].file))
-    bring_store_along(config.routers[0], config.directions, log);
-  server::Service service(config, runtime, log);
-  std::vector<server::Endpoint> endpoints = server::api_endpoints(service);
-  for (server::Endpoint& endpoint : server::console_endpoints()) endpoints.push_back(std::move(endpoint));
+  if (config.store == serving::store_beside(config.routers[0].file))
+    serving::bring_store_along(config.routers[0], config.directions, log);
+  serving::Service service(config, runtime, log);
+  std::vector<serving::Endpoint> endpoints = serving::api_endpoints(service);
+  for (serving::Endpoint& endpoint : serving::console_endpoints()) endpoints.push_back(std::move(endpoint));
 
   catch_signals();  // only now, so that a slow start can be interrupted
   const int port = service.listen(std::move(endpoints));
   const bool is_ipv6 = config.host.find(':') != std::string::npos;
   const std::string url = fmt::format("http://{}:{}", is_ipv6 ? "[" + config.host + "]" : config.host, port);
-  write_message(
-      fmt::format("listening on {} with {}; the store is {}", url, contents, shown_store(config.store)));
+  write_message(fmt::format("listening on {} with {}; the store is {}", url, contents,
+                            serving::shown_store(config.store)));
   if (config.gateway.is_on()) {
     write_message(fmt::format("the gateway is at {}/v1, with {}{}", url,
                               counted(config.gateway.upstreams.size(), "upstream"),
@@ -235,8 +235,8 @@ void run(const ServeCommand& command, const Runtime& runtime) {
 }  // namespace
 
 Command serve_command() {
-  return make_command("serve", "Answer over HTTP, take feedback, show a console, and be a gateway", kExamples,
-                      declare, run);
+  return make_command("serve", "Answer over HTTP, take feedback, show a console, and be a gateway",
+                      kServeExamples, declare_serve, run_serve);
 }
 
 }  // namespace turnout::cli

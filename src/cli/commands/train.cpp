@@ -19,7 +19,7 @@
 namespace turnout::cli {
 namespace {
 
-constexpr const char* kExamples =
+constexpr const char* kTrainExamples =
     R"(DATA is a table with columns such as text and label, JSON Lines like
 {"text": "I was charged twice", "label": "billing"}, a routes.yaml, a list of tools,
 another router's file, or a folder of them. --dry-run shows how it is understood.
@@ -91,7 +91,7 @@ void parse_harness_tag(const std::string& name, std::optional<std::vector<std::s
   if (name != "none") tags->push_back(name);
 }
 
-void declare(Flags& flags, TrainCommand& command) {
+void declare_train(Flags& flags, TrainCommand& command) {
   TrainOptions& training = command.training;
   add_data(flags, command.data);
   flags.string({"-o,--output", "ROUTER", "The file to write (required, but for --dry-run)"}, command.output);
@@ -138,7 +138,7 @@ void demand_confidence(const std::string& route, double least, Dataset& dataset)
   dataset.routes.push_back({.name = route, .min_confidence = least});
 }
 
-std::string line(std::string_view heading, std::string_view text) {
+std::string summary_line(std::string_view heading, std::string_view text) {
   return fmt::format("{:<9} {}\n", heading, printable(text));
 }
 
@@ -151,11 +151,13 @@ std::string describe_sources(std::string_view heading, std::span<const Source> s
         fmt::format("{} of {}", counted(source.examples, "example"), counted(source.routes, "route"));
     if (source.examples == 0) counts = counted(source.routes, "route");
     if (source.negatives > 0) counts += fmt::format(", and {} of no route", source.negatives);
-    text += line(files == 1 ? heading : "", fmt::format("{}: {}; {}", source.file, source.format, counts));
-    if (!source.layout.empty()) text += line("", "  " + source.layout);
+    text += summary_line(files == 1 ? heading : "",
+                         fmt::format("{}: {}; {}", source.file, source.format, counts));
+    if (!source.layout.empty()) text += summary_line("", "  " + source.layout);
   }
-  return files <= most ? text
-                       : text + line("", fmt::format("and {} more, which --dry-run lists", files - most));
+  return files <= most
+             ? text
+             : text + summary_line("", fmt::format("and {} more, which --dry-run lists", files - most));
 }
 
 std::string describe_details(const RouteDetails& route) {
@@ -200,17 +202,17 @@ std::string describe_method(const RouterInfo& info) {
 }
 
 std::string describe_accuracy(const RouterInfo& info) {
-  std::string text =
-      line("accuracy", info.held_out == 0 ? "not measured: the routes have too few examples to hold any out"
-                                          : fmt::format("{} on {}", percent(info.held_out_accuracy),
-                                                        counted(info.held_out, "held-out example")));
+  std::string text = summary_line(
+      "accuracy", info.held_out == 0 ? "not measured: the routes have too few examples to hold any out"
+                                     : fmt::format("{} on {}", percent(info.held_out_accuracy),
+                                                   counted(info.held_out, "held-out example")));
   if (info.validated > 0) {
-    text += line("", fmt::format("{} on {}", percent(info.validation_accuracy),
-                                 counted(info.validated, "validation example")));
+    text += summary_line("", fmt::format("{} on {}", percent(info.validation_accuracy),
+                                         counted(info.validated, "validation example")));
   }
   if (info.held_out_early > 0) {
-    text += line("early", fmt::format("{} of the held-out examples leave before the last layer",
-                                      percent(info.held_out_early)));
+    text += summary_line("early", fmt::format("{} of the held-out examples leave before the last layer",
+                                              percent(info.held_out_early)));
   }
   return text;
 }
@@ -222,18 +224,19 @@ std::string describe_budget(const ErrorBudget& budget) {
       fmt::format("{} not trained on, {} of no route", counted(budget.rows, "example"), budget.negatives);
   std::string text;
   if (budget.promised) {
-    text = line("budget", fmt::format("{}, judging by {}", promise, rows));
+    text = summary_line("budget", fmt::format("{}, judging by {}", promise, rows));
   } else {
-    text = line("budget", fmt::format("not promised: the data ({}) is too thin or too hard to show that {}",
-                                      rows, promise));
-    text += line("", "give --validate more examples, or raise --max-error");
+    text = summary_line(
+        "budget",
+        fmt::format("not promised: the data ({}) is too thin or too hard to show that {}", rows, promise));
+    text += summary_line("", "give --validate more examples, or raise --max-error");
   }
   if (budget.rows > budget.negatives) {
-    text += line(
+    text += summary_line(
         "", fmt::format("it will route about {} of the requests that have a route", percent(budget.routed)));
   }
   if (budget.negatives == 0) {
-    text += line(
+    text += summary_line(
         "", "any promise leaves out-of-scope requests out; to count them, --validate on some (label: null)");
   }
   return text;
@@ -244,19 +247,20 @@ std::string describe(const Router& router) {
   std::string examples = fmt::format("{} of {}", info.examples, counted(info.routes.size(), "route"));
   if (info.negatives > 0) examples += fmt::format(", and {} of no route", info.negatives);
   if (info.truncated > 0) examples += fmt::format("; {} truncated", info.truncated);
-  std::string text = line("examples", examples);
+  std::string text = summary_line("examples", examples);
   const bool runs_a_model = info.method != kLlmMethod;
   if (runs_a_model)
-    text += line("model", fmt::format("{} ({}, {}, up to {})", info.model, counted(info.layers, "layer"),
-                                      backbone_of(router).number_type, counted(info.max_tokens, "token")));
-  text += line("method", describe_method(info));
+    text += summary_line("model",
+                         fmt::format("{} ({}, {}, up to {})", info.model, counted(info.layers, "layer"),
+                                     backbone_of(router).number_type, counted(info.max_tokens, "token")));
+  text += summary_line("method", describe_method(info));
   if (runs_a_model) text += describe_accuracy(info);
   if (info.budget) text += describe_budget(*info.budget);
-  for (const std::string& advice : info.advice) text += line("advice", advice);
+  for (const std::string& advice : info.advice) text += summary_line("advice", advice);
   return text;
 }
 
-void run(const TrainCommand& command, const Runtime& runtime) {
+void run_train(const TrainCommand& command, const Runtime& runtime) {
   const auto start = std::chrono::steady_clock::now();
   std::vector<std::string> inputs = command.data;
   inputs.insert(inputs.end(), command.validation.begin(), command.validation.end());
@@ -275,7 +279,8 @@ void run(const TrainCommand& command, const Runtime& runtime) {
   std::string read = describe_sources("read", dataset.sources, listed) +
                      describe_sources("validate", validation.sources, listed);
   if (carried > 0)
-    read += line("kept", fmt::format("{} that {} had learned", counted(carried, "row"), command.output));
+    read +=
+        summary_line("kept", fmt::format("{} that {} had learned", counted(carried, "row"), command.output));
   warn_of_alike_routes(dataset);
   if (command.dry_run) {
     write_output(read + describe_routes(dataset));
@@ -296,7 +301,7 @@ void run(const TrainCommand& command, const Runtime& runtime) {
 }  // namespace
 
 Command train_command() {
-  return make_command("train", "Fit a router to labelled examples", kExamples, declare, run);
+  return make_command("train", "Fit a router to labelled examples", kTrainExamples, declare_train, run_train);
 }
 
 }  // namespace turnout::cli

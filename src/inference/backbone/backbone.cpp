@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 class Collector final : public TapConsumer {
@@ -32,4 +32,4 @@ std::vector<float> extract_features(const Backbone& backbone, std::span<const Pr
   return features;
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -7,7 +7,7 @@
 #include "inference/backbone/tap.h"
 #include "inference/tokenizer/tokenizer.h"
 
-namespace turnout {
+namespace turnout::inference {
 
 // What the model reads. Taps pool the tokens from pool_begin up to pool_end, of which there is at least one.
 struct Prompt {
@@ -52,4 +52,4 @@ class Backbone {
 std::vector<float> extract_features(const Backbone& backbone, std::span<const Prompt> prompts,
                                     std::vector<Tap> taps);
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace turnout {
+namespace turnout::inference {
 
 void FeatureStream::run(std::span<const Prompt> prompts, const std::vector<Tap>& taps, std::string_view task,
                         const std::function<void(std::size_t, std::span<const Features>)>& use) const {
@@ -30,4 +30,4 @@ void FeatureStream::run(std::span<const Prompt> prompts, const std::vector<Tap>&
   if (progress && !prompts.empty()) progress({task, prompts.size(), prompts.size()});
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

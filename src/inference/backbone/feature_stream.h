@@ -7,7 +7,7 @@
 #include "inference/backbone/backbone.h"
 #include "turnout/runtime.h"
 
-namespace turnout {
+namespace turnout::inference {
 
 // Runs prompts through a backbone a batch at a time, so that memory stays bounded.
 struct FeatureStream {
@@ -20,4 +20,4 @@ struct FeatureStream {
            const std::function<void(std::size_t, std::span<const Features>)>& use) const;
 };
 
-}  // namespace turnout
+}  // namespace turnout::inference

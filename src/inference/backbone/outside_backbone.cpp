@@ -6,7 +6,7 @@
 #include "base/fail.h"
 #include "inference/backbone/prefill_state.h"
 
-namespace turnout {
+namespace turnout::inference {
 
 void OutsideBackbone::run(std::span<const Prompt> prompts, TapConsumer& consumer) const {
   constexpr std::size_t kBatchBytes = std::size_t{64} << 20;
@@ -37,4 +37,4 @@ void OutsideBackbone::run(std::span<const Prompt> prompts, TapConsumer& consumer
   }
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

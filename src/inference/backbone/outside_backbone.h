@@ -7,7 +7,7 @@
 #include "inference/backbone/backbone.h"
 #include "turnout/activations.h"
 
-namespace turnout {
+namespace turnout::inference {
 
 // Drives an engine that is not ours.
 class OutsideBackbone final : public Backbone {
@@ -23,4 +23,4 @@ class OutsideBackbone final : public Backbone {
   ModelShape shape_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 void pool_max(const TokenRows& rows, float* out) {
@@ -116,4 +116,4 @@ void pool_scaled_tokens(const kernels::Kernels& kernels, Pooling pooling, const 
   }
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -6,7 +6,7 @@
 #include "inference/backbone/tap.h"
 #include "inference/kernels/kernels.h"
 
-namespace turnout {
+namespace turnout::inference {
 
 // One activation a token, for at least one token.
 struct TokenRows {
@@ -44,4 +44,4 @@ void pool_tokens(const kernels::Kernels& kernels, Pooling pooling, const TokenRo
 void pool_scaled_tokens(const kernels::Kernels& kernels, Pooling pooling, const TokenRows& rows,
                         const float* scales, float* out);
 
-}  // namespace turnout
+}  // namespace turnout::inference

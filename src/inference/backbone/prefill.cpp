@@ -11,15 +11,15 @@
 #include "inference/backbone/prefill_state.h"
 #include "inference/kernels/dispatch.h"
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 static_assert(static_cast<int>(TapSite::kDown) == static_cast<int>(Site::kDown));
 static_assert(static_cast<int>(TapPooling::kNormMoments) == static_cast<int>(Pooling::kNormMoments));
 
 // Far above any model's activations, and low enough that no head overflows.
-constexpr float kMostSquare = 1e18F;
-constexpr std::size_t kMostWidth = std::size_t{1} << 20;
+constexpr float kMaxSquare = 1e18F;
+constexpr std::size_t kMaxWidth = std::size_t{1} << 20;
 
 auto place_of(const TapLayout::Slot& slot) {
   return std::tuple(slot.tap.layer, slot.tap.site, slot.tap.normalised);
@@ -39,8 +39,8 @@ void check_tap(const TapSpec& tap) {
   if (tap.layer < 0 || (tap.site == TapSite::kHidden ? tap.normalised : tap.layer == 0))
     fail<UsageError>("no model has {}; projections start at layer 1, and only they are normalised",
                      name_of(tap));
-  if (tap.width == 0 || tap.width > kMostWidth)
-    fail<UsageError>("{}: its width is {}; give one from 1 to {}", name_of(tap), tap.width, kMostWidth);
+  if (tap.width == 0 || tap.width > kMaxWidth)
+    fail<UsageError>("{}: its width is {}; give one from 1 to {}", name_of(tap), tap.width, kMaxWidth);
 }
 
 // The floats of a tap's features that are variances are the last so many.
@@ -50,8 +50,8 @@ std::size_t variances_of(const TapSpec& tap) {
 
 void check_pooled(const TapSpec& tap, std::span<const float> values) {
   const std::size_t variances = variances_of(tap);
-  const auto is_value = [](float value) { return value * value <= kMostSquare; };
-  const auto is_variance = [](float value) { return value >= 0 && value <= kMostSquare; };
+  const auto is_value = [](float value) { return value * value <= kMaxSquare; };
+  const auto is_variance = [](float value) { return value >= 0 && value <= kMaxSquare; };
   if (!std::ranges::all_of(values.first(values.size() - variances), is_value)) {
     fail("{}: a pooled value is NaN, infinite or far too large; run the model in a wider number type",
          name_of(tap));
@@ -99,14 +99,14 @@ bool shows_sound_rows(const TapSpec& tap, std::span<const float> features, std::
   const std::span<const float> variances = features.last(tap.width);
   const float squares = kernels::active().dot(features.data(), features.data(), tap.width) +
                         std::reduce(variances.begin(), variances.end());
-  return squares * static_cast<float>(tokens) <= kMostSquare / 2;
+  return squares * static_cast<float>(tokens) <= kMaxSquare / 2;
 }
 
 void check_rows(const TapSpec& place, const TokenRows& rows, const float* scales, std::size_t first_token) {
   for (std::size_t token = 0; token < rows.tokens; ++token) {
     const float* row = rows.values + token * rows.stride;
     const float scale = scales == nullptr ? 1 : scales[token];
-    if (kernels::active().dot(row, row, rows.width) * scale * scale <= kMostSquare) continue;
+    if (kernels::active().dot(row, row, rows.width) * scale * scale <= kMaxSquare) continue;
     fail(
         "{}: token {} has a value that is NaN, infinite or far too large; run the model in a wider number "
         "type",
@@ -151,15 +151,6 @@ void check_done(Prefill::State& state) {
 
 }  // namespace
 
-std::size_t TapSpec::size() const {
-  if (pooling == TapPooling::kNormMoments) return 2;
-  return pooling == TapPooling::kMoments ? 2 * width : width;
-}
-
-std::vector<std::int32_t> ExternalBackbone::encode(std::string_view /*text*/, bool /*special*/) const {
-  fail<UsageError>("the backbone cannot read text; give it a tokenizer.json, or implement encode()");
-}
-
 std::vector<TapSpec> specs_of(const ModelShape& shape, std::span<const Tap> taps) {
   feature_size(shape, taps);
   std::vector<TapSpec> specs;
@@ -202,6 +193,21 @@ void check_pool(const PromptTokens& prompt) {
         "a prompt of {} tokens cannot be pooled from {} up to {}; name at least one of its tokens",
         prompt.ids.size(), prompt.pool_begin, prompt.pool_end);
   }
+}
+
+}  // namespace turnout::inference
+
+namespace turnout {
+
+using namespace inference;
+
+std::size_t TapSpec::size() const {
+  if (pooling == TapPooling::kNormMoments) return 2;
+  return pooling == TapPooling::kMoments ? 2 * width : width;
+}
+
+std::vector<std::int32_t> ExternalBackbone::encode(std::string_view /*text*/, bool /*special*/) const {
+  fail<UsageError>("the backbone cannot read text; give it a tokenizer.json, or implement encode()");
 }
 
 Prefill::State::State(std::shared_ptr<const TapLayout> shared_layout, PromptTokens tokens, Offer on_stage)

@@ -11,7 +11,7 @@
 #include "inference/backbone/backbone.h"
 #include "turnout/activations.h"
 
-namespace turnout {
+namespace turnout::inference {
 
 // Where each tap lies among a prompt's features. The prompts of a batch share one.
 struct TapLayout {
@@ -35,19 +35,28 @@ struct TapLayout {
 // Throws if the model lacks one of the taps.
 std::vector<TapSpec> specs_of(const ModelShape& shape, std::span<const Tap> taps);
 
+// Throws a UsageError unless the prompt has a span to pool.
+void check_pool(const PromptTokens& prompt);
+
+}  // namespace turnout::inference
+
+namespace turnout {
+
 struct Prefill::State {
   // Returns whether the stage decided.
-  using Offer = std::function<bool(State& state, const Features& features)>;
+  using Offer = std::function<bool(State& state, const inference::Features& features)>;
 
-  State(std::shared_ptr<const TapLayout> shared_layout, PromptTokens tokens, Offer on_stage);
+  State(std::shared_ptr<const inference::TapLayout> shared_layout, PromptTokens tokens, Offer on_stage);
   static Prefill to_prefill(std::unique_ptr<State> state) { return Prefill(std::move(state)); }
 
   std::size_t pool_size() const { return prompt.pool_end - prompt.pool_begin; }
-  std::size_t& pooled_of(const TapLayout::Slot& slot) { return pooled[&slot - layout->slots.data()]; }
+  std::size_t& pooled_of(const inference::TapLayout::Slot& slot) {
+    return pooled[&slot - layout->slots.data()];
+  }
   std::span<float> features_of(std::size_t index);
   void offer_whole_stages();
 
-  std::shared_ptr<const TapLayout> layout;
+  std::shared_ptr<const inference::TapLayout> layout;
   PromptTokens prompt;
   Offer offer;
   std::vector<float> values;
@@ -57,8 +66,5 @@ struct Prefill::State {
   bool done = false;
   std::optional<Decision> decision;
 };
-
-// Throws a UsageError unless the prompt has a span to pool.
-void check_pool(const PromptTokens& prompt);
 
 }  // namespace turnout

@@ -5,7 +5,7 @@
 #include "base/fail.h"
 #include "inference/backbone/pooling.h"
 
-namespace turnout {
+namespace turnout::inference {
 
 std::size_t feature_size(const ModelShape& shape, const Tap& tap) {
   if (tap.layer < 0 || tap.layer > shape.layers) {
@@ -32,4 +32,4 @@ int deepest_layer(std::span<const Tap> taps) {
   return deepest;
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -5,9 +5,11 @@
 #include <cstdint>
 #include <span>
 
-namespace turnout {
-
+namespace turnout::inline base {
 class ThreadPool;
+}  // namespace turnout::inline base
+
+namespace turnout::inference {
 
 // A layer's hidden state, or the output of one of its projections: after the bias, before RoPE or any
 // activation.
@@ -62,4 +64,4 @@ struct Features {
   ThreadPool* pool = nullptr;               // threads that may be idle, and change no result
 };
 
-}  // namespace turnout
+}  // namespace turnout::inference

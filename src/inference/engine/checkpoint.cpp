@@ -3,7 +3,7 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 
-namespace turnout::engine {
+namespace turnout::inference::engine {
 namespace {
 
 constexpr TensorNames kBertNames{
@@ -97,4 +97,4 @@ Tensor Checkpoint::find(std::string_view module, std::string_view suffix, std::s
        suffix);
 }
 
-}  // namespace turnout::engine
+}  // namespace turnout::inference::engine

@@ -8,7 +8,7 @@
 #include "inference/engine/config.h"
 #include "inference/hub/model_files.h"
 
-namespace turnout::engine {
+namespace turnout::inference::engine {
 
 // Where a family keeps its tensors, without ".weight" or ".bias". What it lacks is empty.
 struct TensorNames {
@@ -47,4 +47,4 @@ class Checkpoint {
   TensorMap used_;
 };
 
-}  // namespace turnout::engine
+}  // namespace turnout::inference::engine

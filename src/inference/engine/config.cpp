@@ -9,7 +9,7 @@
 #include "base/json.h"
 #include "base/utf8.h"
 
-namespace turnout::engine {
+namespace turnout::inference::engine {
 namespace {
 
 // Far above any real model, and low enough that no size or integer sum overflows.
@@ -251,4 +251,4 @@ Config parse_config(std::string_view config_json, std::string_view where) {
   }
 }
 
-}  // namespace turnout::engine
+}  // namespace turnout::inference::engine

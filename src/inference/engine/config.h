@@ -7,7 +7,7 @@
 
 #include "inference/backbone/tap.h"
 
-namespace turnout::engine {
+namespace turnout::inference::engine {
 
 // Attention is quadratic in this, and routing needs far less.
 inline constexpr int kMaxTokens = 8192;
@@ -46,4 +46,4 @@ struct Config {
 // Reads a config.json. An architecture or a switch that we do not implement is refused by name.
 Config parse_config(std::string_view config_json, std::string_view where);
 
-}  // namespace turnout::engine
+}  // namespace turnout::inference::engine

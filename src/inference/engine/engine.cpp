@@ -7,7 +7,7 @@
 #include "inference/engine/pass.h"
 #include "inference/engine/tap_plan.h"
 
-namespace turnout::engine {
+namespace turnout::inference::engine {
 namespace {
 
 // Enough rows to hide reading the weights, and few enough that the activations stay in the second-level
@@ -95,4 +95,4 @@ void Engine::return_pass(std::unique_ptr<Pass> pass) const {
   idle_passes_.push_back(std::move(pass));
 }
 
-}  // namespace turnout::engine
+}  // namespace turnout::inference::engine

@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "base/thread_pool.h"
-#include "inference/engine/weights.h"
 #include "inference/backbone/backbone.h"
+#include "inference/engine/weights.h"
 #include "inference/kernels/dispatch.h"
 
-namespace turnout::engine {
+namespace turnout::inference::engine {
 
 class Pass;
 
@@ -40,4 +40,4 @@ class Engine final : public Backbone {
   mutable std::vector<std::unique_ptr<Pass>> idle_passes_;
 };
 
-}  // namespace turnout::engine
+}  // namespace turnout::inference::engine

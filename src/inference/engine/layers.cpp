@@ -4,7 +4,7 @@
 #include "inference/engine/pass.h"
 #include "inference/kernels/attention.h"
 
-namespace turnout::engine {
+namespace turnout::inference::engine {
 namespace {
 
 constexpr auto kRowIsReady = [](std::size_t /*row*/) {};
@@ -149,4 +149,4 @@ void Pass::attend(const Linear& query_key_value) {
   });
 }
 
-}  // namespace turnout::engine
+}  // namespace turnout::inference::engine

@@ -8,7 +8,7 @@
 #include "base/fail.h"
 #include "inference/kernels/packing.h"
 
-namespace turnout::engine {
+namespace turnout::inference::engine {
 namespace {
 
 using kernels::Buffer;
@@ -119,11 +119,11 @@ void Linear::apply(const kernels::Kernels& kernels, ThreadPool& pool, const Line
 
   // The rows of one sweep over the weights stay in the second-level cache.
   constexpr std::size_t kSweepBytes = std::size_t{256} << 10;
-  constexpr std::size_t kLeastSweepRows = 48;
-  const std::size_t sweeps = 1 + (rows - 1) / std::max(kSweepBytes / depth_, kLeastSweepRows);
+  constexpr std::size_t kMinSweepRows = 48;
+  const std::size_t sweeps = 1 + (rows - 1) / std::max(kSweepBytes / depth_, kMinSweepRows);
   const std::size_t sweep_rows = (rows + sweeps - 1) / sweeps;
   // Long products are cut finer than the threads, so that a slow core does not hold up the rest.
-  const std::size_t tasks = pool.threads() * (rows > kLeastSweepRows ? 3 : 1);
+  const std::size_t tasks = pool.threads() * (rows > kMinSweepRows ? 3 : 1);
   pool.for_ranges(columns_, kernels::round_up((columns_ + tasks - 1) / tasks, kernels.strip),
                   [&](std::size_t begin, std::size_t end) {
                     for (std::size_t row = 0; row < rows; row += sweep_rows) {
@@ -162,4 +162,4 @@ void Linear::multiply(const kernels::Kernels& kernels, const LinearInput& input,
        .out_stride = columns_});
 }
 
-}  // namespace turnout::engine
+}  // namespace turnout::inference::engine

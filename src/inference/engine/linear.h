@@ -14,7 +14,7 @@
 #include "inference/kernels/kernels.h"
 #include "turnout/runtime.h"
 
-namespace turnout::engine {
+namespace turnout::inference::engine {
 
 // Rows of activations are padded with zeros to this width.
 constexpr std::size_t padded(std::size_t width) {
@@ -82,4 +82,4 @@ class Linear {
   Tensor bias_;
 };
 
-}  // namespace turnout::engine
+}  // namespace turnout::inference::engine

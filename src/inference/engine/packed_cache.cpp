@@ -8,7 +8,7 @@
 #include "base/safetensors.h"
 #include "inference/kernels/packing.h"
 
-namespace turnout::engine {
+namespace turnout::inference::engine {
 
 PackedCache::PackedCache(const ModelIdentity& model) {
   for (const auto& [file, hash] : model.sha256) hashes_ += hash;
@@ -50,4 +50,4 @@ void PackedCache::store(int layer, const TensorMap& tensors) const {
   }
 }
 
-}  // namespace turnout::engine
+}  // namespace turnout::inference::engine

@@ -7,7 +7,7 @@
 #include "base/tensor.h"
 #include "inference/hub/model_files.h"
 
-namespace turnout::engine {
+namespace turnout::inference::engine {
 
 // One model's int8 weights, a file a layer, so that a second start is a memory map. Failing to read or write
 // is never an error: the weights are packed again.
@@ -27,4 +27,4 @@ class PackedCache {
   std::filesystem::path folder_;
 };
 
-}  // namespace turnout::engine
+}  // namespace turnout::inference::engine

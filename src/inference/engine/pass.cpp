@@ -8,7 +8,7 @@
 
 #include "base/fail.h"
 
-namespace turnout::engine {
+namespace turnout::inference::engine {
 void Pass::run(std::span<const Prompt> prompts, std::size_t first_index, const TapPlan& plan,
                TapConsumer& consumer) {
   plan_ = &plan;
@@ -63,4 +63,4 @@ void Pass::offer(std::size_t stage, TapConsumer& consumer) {
   }
 }
 
-}  // namespace turnout::engine
+}  // namespace turnout::inference::engine

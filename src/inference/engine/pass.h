@@ -5,13 +5,13 @@
 #include <vector>
 
 #include "base/thread_pool.h"
-#include "inference/engine/tap_plan.h"
-#include "inference/engine/weights.h"
 #include "inference/backbone/backbone.h"
 #include "inference/backbone/pooling.h"
+#include "inference/engine/tap_plan.h"
+#include "inference/engine/weights.h"
 #include "inference/kernels/buffer.h"
 
-namespace turnout::engine {
+namespace turnout::inference::engine {
 
 // Takes a pack of prompts through the layers, their tokens stacked as rows without padding. It owns the
 // scratch memory, so one thread uses it at a time and reuses it for later packs.
@@ -96,4 +96,4 @@ class Pass {
   kernels::Buffer<double> tap_norms_;
 };
 
-}  // namespace turnout::engine
+}  // namespace turnout::inference::engine

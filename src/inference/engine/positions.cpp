@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace turnout::engine {
+namespace turnout::inference::engine {
 namespace {
 
 // Eight exact distances, then two buckets for each doubling up to 128.
@@ -48,4 +48,4 @@ std::vector<float> offset_bias_table(const Tensor& buckets, std::size_t tokens) 
   return table;
 }
 
-}  // namespace turnout::engine
+}  // namespace turnout::inference::engine

@@ -7,7 +7,7 @@
 #include "base/tensor.h"
 #include "inference/engine/config.h"
 
-namespace turnout::engine {
+namespace turnout::inference::engine {
 
 // [tokens][2][pairs]: the cosine of each of RoPE's angles, then the sine of each.
 std::vector<float> rope_table(const Rope& rope, std::size_t tokens);
@@ -18,4 +18,4 @@ inline constexpr std::size_t kOffsetBuckets = 32;
 // `buckets` is [kOffsetBuckets, heads].
 std::vector<float> offset_bias_table(const Tensor& buckets, std::size_t tokens);
 
-}  // namespace turnout::engine
+}  // namespace turnout::inference::engine

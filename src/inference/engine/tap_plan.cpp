@@ -5,7 +5,7 @@
 
 #include "base/fail.h"
 
-namespace turnout::engine {
+namespace turnout::inference::engine {
 namespace {
 
 bool comes_before(const TapPlan::Entry& a, const TapPlan::Entry& b) {
@@ -36,4 +36,4 @@ std::span<const TapPlan::Entry> TapPlan::at(int layer, Site site) const {
   return {first, last};
 }
 
-}  // namespace turnout::engine
+}  // namespace turnout::inference::engine

@@ -6,7 +6,7 @@
 
 #include "inference/backbone/backbone.h"
 
-namespace turnout::engine {
+namespace turnout::inference::engine {
 
 // A consumer's taps in the order in which a pass meets them, each with its place in a prompt's features.
 class TapPlan {
@@ -33,4 +33,4 @@ class TapPlan {
   std::size_t size_ = 0;
 };
 
-}  // namespace turnout::engine
+}  // namespace turnout::inference::engine

@@ -5,7 +5,7 @@
 
 #include "inference/engine/pass.h"
 
-namespace turnout::engine {
+namespace turnout::inference::engine {
 namespace {
 
 TokenRows pooled_rows(const Prompt& prompt, const float* first_row, std::size_t stride, std::size_t width) {
@@ -108,4 +108,4 @@ void Pass::tap_rows(const Linear& linear, const float* output) {
   }
 }
 
-}  // namespace turnout::engine
+}  // namespace turnout::inference::engine

@@ -10,7 +10,7 @@
 #include "inference/engine/packed_cache.h"
 #include "inference/engine/positions.h"
 
-namespace turnout::engine {
+namespace turnout::inference::engine {
 namespace {
 
 constexpr std::array kLinears{&Layer::query_key_value, &Layer::output, &Layer::expand, &Layer::down};
@@ -163,4 +163,4 @@ Weights load_weights(const ModelFiles& files, const Config& config, const Extent
   return weights;
 }
 
-}  // namespace turnout::engine
+}  // namespace turnout::inference::engine

@@ -10,7 +10,7 @@
 #include "inference/hub/model_files.h"
 #include "turnout/runtime.h"
 
-namespace turnout::engine {
+namespace turnout::inference::engine {
 
 // How much of a model to load, and how.
 struct Extent {
@@ -49,4 +49,4 @@ struct Weights {
 Weights load_weights(const ModelFiles& files, const Config& config, const Extent& extent,
                      const kernels::Kernels& kernels, ThreadPool& pool, const ProgressCallback& progress);
 
-}  // namespace turnout::engine
+}  // namespace turnout::inference::engine

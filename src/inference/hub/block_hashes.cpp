@@ -10,7 +10,7 @@
 #include "base/hash.h"
 #include "base/safetensors.h"
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 constexpr std::size_t kHashDigits = 64;
@@ -85,4 +85,4 @@ bool BlockHashes::match(std::uint64_t offset, std::string_view blocks) const {
   return is_verified_ && hashes_.compare(first, hashes.size(), hashes) == 0;
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -8,7 +8,7 @@
 #include "base/sha256.h"
 #include "inference/hub/hub_client.h"
 
-namespace turnout {
+namespace turnout::inference {
 
 // What vouches for a part of a file. The hub gives only the hash of the whole, so the whole is read once, in
 // order, and the hash of each block is noted on the way. If the whole then matches, so do the blocks.
@@ -51,4 +51,4 @@ class BlockHashes {
   bool is_verified_ = false;
 };
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -3,7 +3,7 @@
 #include "base/json.h"
 #include "inference/hub/model_source.h"
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 constexpr const char* kTemplateFile = "chat_template.jinja";
@@ -43,4 +43,4 @@ std::optional<std::string> chat_template(const ModelFiles& model, const Progress
   return source.fetch(kTokenizerConfigFile) ? template_in_config(source) : std::nullopt;
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -15,7 +15,7 @@
 #include "base/sha256.h"
 #include "inference/hub/model_name.h"
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 namespace fs = std::filesystem;
@@ -110,4 +110,4 @@ std::string remembered_hash(const fs::path& path, HashKind kind) {
   return hash;
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace turnout {
+namespace turnout::inference {
 
 enum class HashKind { kSha256, kGitBlob };
 
@@ -17,4 +17,4 @@ std::string hash_file(const std::filesystem::path& path, HashKind kind);
 // device, inode, size, and times of modification and change.
 std::string remembered_hash(const std::filesystem::path& path, HashKind kind);
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -8,7 +8,7 @@
 #include "base/utf8.h"
 #include "inference/hub/model_name.h"
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 constexpr int kMaxAttempts = 5;
@@ -217,4 +217,4 @@ void HubClient::fail_with_status(const HttpResponse& response, std::string_view 
        reason.empty() ? "" : fmt::format(" ({})", excerpt(reason, 200)));
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -6,10 +6,10 @@
 #include <string>
 #include <string_view>
 
-#include "inference/hub/hub_environment.h"
 #include "base/net/http_client.h"
+#include "inference/hub/hub_environment.h"
 
-namespace turnout {
+namespace turnout::inference {
 
 // A file as the hub describes it. `commit` and `blob` have been checked, and are safe in a path.
 struct RemoteFile {
@@ -55,4 +55,4 @@ class HubClient {
   std::string known_commit_;  // and it has this commit
 };
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -8,7 +8,7 @@
 #include "base/cache_dir.h"
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 namespace fs = std::filesystem;
@@ -67,4 +67,4 @@ HubAccess hub_access() {
   return {endpoint, token(), timeout_from("HF_HUB_ETAG_TIMEOUT"), timeout_from("HF_HUB_DOWNLOAD_TIMEOUT")};
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-namespace turnout {
+namespace turnout::inference {
 
 std::filesystem::path hub_cache_dir();
 
@@ -22,4 +22,4 @@ struct HubAccess {
 
 HubAccess hub_access();
 
-}  // namespace turnout
+}  // namespace turnout::inference

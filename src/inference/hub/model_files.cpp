@@ -9,7 +9,7 @@
 #include "inference/hub/model_source.h"
 #include "inference/hub/weights_files.h"
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 bool has_small_files(const ModelSource& source) {
@@ -129,4 +129,4 @@ ModelFiles open_model(std::string_view name, const ProgressCallback& progress, c
   return model;
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -10,7 +10,7 @@
 #include "inference/hub/model_name.h"
 #include "turnout/runtime.h"
 
-namespace turnout {
+namespace turnout::inference {
 
 // Which model, exactly. A router file records this.
 struct ModelIdentity {
@@ -61,4 +61,4 @@ void fetch_weights(ModelFiles& model, const LayerOfTensor& wanted = {},
 ModelFiles open_model(std::string_view name, const ProgressCallback& progress = {},
                       const ConfigCheck& check = {});
 
-}  // namespace turnout
+}  // namespace turnout::inference

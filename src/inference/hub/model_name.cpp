@@ -7,7 +7,7 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 namespace fs = std::filesystem;
@@ -122,4 +122,4 @@ bool is_weights_name(std::string_view text) {
   return is_plain_name(text) && text.ends_with(".safetensors");
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace turnout {
+namespace turnout::inference {
 
 inline constexpr std::string_view kAliasList = "small, accurate or multilingual";
 
@@ -39,4 +39,4 @@ bool is_blob_name(std::string_view text);
 // "NAME.safetensors", with no folder.
 bool is_weights_name(std::string_view text);
 
-}  // namespace turnout
+}  // namespace turnout::inference

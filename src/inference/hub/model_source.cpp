@@ -8,7 +8,7 @@
 #include "base/utf8.h"
 #include "inference/hub/file_hash.h"
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 namespace fs = std::filesystem;
@@ -149,4 +149,4 @@ void ModelSource::fail_for_lack_of(const std::string& file) const {
   fail("{}: is missing; {}, so copy or download it again", (folder_ / file).string(), kWhatIsNeeded);
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -11,7 +11,7 @@
 #include "inference/hub/repo_cache.h"
 #include "turnout/runtime.h"
 
-namespace turnout {
+namespace turnout::inference {
 
 // The folder of a model's files: the user's own, or a snapshot in the cache that is filled on demand.
 class ModelSource {
@@ -63,4 +63,4 @@ class ModelSource {
   std::optional<HubClient> hub_;  // made on first use: starting libcurl takes milliseconds
 };
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -15,12 +15,12 @@
 #include "inference/hub/repo_cache.h"
 #include "inference/hub/writable_file.h"
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kVariable = "TURNOUT_CACHE";
+constexpr const char* kPartsVariable = "TURNOUT_CACHE";
 constexpr const char* kLockName = "lock";
 // One request and one checksum: large enough to hide a request's round trips, small enough to lose.
 constexpr std::uint64_t kStepBytes = 32 << 20;
@@ -79,7 +79,7 @@ bool PartCache::record(const RemoteFile& file) const {
 }
 
 void PartCache::check_room(std::uint64_t bytes) const {
-  turnout::check_room(folder_, bytes, kVariable);
+  inference::check_room(folder_, bytes, kPartsVariable);
 }
 
 PartialFile::PartialFile(const PartCache& cache, RemoteFile file, std::function<HubClient&()> hub)
@@ -137,7 +137,7 @@ std::optional<TensorMap> PartialFile::fetch(const ProgressCallback& progress) {
 bool PartialFile::begin_reading() {
   HubClient& hub = checked_hub();
   if (!is_writable_folder(folder_)) return false;
-  const WritableFile lock(folder_ / kLockName, kVariable);
+  const WritableFile lock(folder_ / kLockName, kPartsVariable);
   lock.lock([] {});
   blocks_.load();
   if (blocks_.has_begun()) return true;
@@ -159,7 +159,7 @@ bool PartialFile::download_missing(const ProgressCallback& progress) {
   checked_hub();
   if (!is_writable_folder(folder_)) return false;
   const std::string planned = blocks_.header();
-  const WritableFile lock(folder_ / kLockName, kVariable);
+  const WritableFile lock(folder_ / kLockName, kPartsVariable);
   lock.lock([&] {
     blocks_.load();
     report(progress, "downloading " + file_.name, blocks_.bytes_read(), file_.size);
@@ -281,7 +281,7 @@ void PartialFile::find_sound_steps() {
 // The checksums make syncing needless.
 void PartialFile::store(Piece& piece, std::uint64_t start, std::string_view step) const {
   const std::uint64_t sum = checksum(start, step);
-  const WritableFile out(path_of(piece), kVariable);
+  const WritableFile out(path_of(piece), kPartsVariable);
   out.write_at(data_position(piece.end - piece.begin) + (start - piece.begin), step);
   out.write_at(checksum_position(start - piece.begin), {reinterpret_cast<const char*>(&sum), kChecksumBytes});
   piece.sound_steps.insert(start);
@@ -307,4 +307,4 @@ HubClient& PartialFile::checked_hub() {
   return hub;
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

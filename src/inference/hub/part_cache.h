@@ -20,7 +20,7 @@
 #include "inference/hub/hub_client.h"
 #include "inference/hub/model_files.h"
 
-namespace turnout {
+namespace turnout::inference {
 
 class PartCache {
  public:
@@ -83,4 +83,4 @@ class PartialFile {
   std::vector<Piece> pieces_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -13,12 +13,12 @@
 #include "inference/hub/model_name.h"
 #include "inference/hub/writable_file.h"
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kVariable = "HF_HUB_CACHE";
+constexpr const char* kCacheVariable = "HF_HUB_CACHE";
 
 using Report = std::function<void(std::uint64_t done)>;
 
@@ -36,10 +36,10 @@ bool holds(const fs::path& path, const RemoteFile& file) {
 // Writes at offsets and never appends, so two processes that both believe they hold the lock (some network
 // file systems allow that) only write the same bytes twice.
 void complete(const fs::path& partial, const RemoteFile& file, HubClient& hub, const Report& report) {
-  const WritableFile out(partial, kVariable);
+  const WritableFile out(partial, kCacheVariable);
   std::uint64_t have = size_or_zero(partial);
   if (have > file.size) return;
-  check_room(partial.parent_path(), file.size - have, kVariable);
+  check_room(partial.parent_path(), file.size - have, kCacheVariable);
   report(have);
   hub.download(file, have, [&](std::uint64_t offset, std::string_view bytes) {
     out.write_at(offset, bytes);
@@ -55,22 +55,22 @@ bool download(const fs::path& blob, const fs::path& partial, const RemoteFile& f
   const bool resumed = size_or_zero(partial) > 0;
   complete(partial, file, hub, report);
   if (holds(partial, file)) {
-    if (rename(partial.c_str(), blob.c_str()) != 0 && errno != ENOENT) fail_to_write(blob, kVariable);
+    if (rename(partial.c_str(), blob.c_str()) != 0 && errno != ENOENT) fail_to_write(blob, kCacheVariable);
     return true;
   }
-  if (unlink(partial.c_str()) != 0 && errno != ENOENT) fail_to_write(partial, kVariable);
+  if (unlink(partial.c_str()) != 0 && errno != ENOENT) fail_to_write(partial, kCacheVariable);
   // The fault may lie in the part that was there before.
   return holds(blob, file) || (resumed && download(blob, partial, file, hub, report));
 }
 
 void link_to_blob(const fs::path& link, const fs::path& blob) {
-  make_folder_of(link, kVariable);
+  make_folder_of(link, kCacheVariable);
   unlink(link.c_str());  // it dangles if its blob was deleted
   const fs::path target = "../../blobs" / blob.filename();
   if (symlink(target.c_str(), link.c_str()) == 0 || errno == EEXIST) return;
   // On a file system without links, the snapshot holds the file itself.
   const bool no_links = errno == EPERM || errno == EOPNOTSUPP || errno == ENOSYS;
-  if (!no_links || rename(blob.c_str(), link.c_str()) != 0) fail_to_write(link, kVariable);
+  if (!no_links || rename(blob.c_str(), link.c_str()) != 0) fail_to_write(link, kCacheVariable);
 }
 
 }  // namespace
@@ -99,7 +99,7 @@ std::optional<std::string> RepoCache::commit_of(const std::string& revision) con
 void RepoCache::record_commit(const std::string& revision, const std::string& commit) const {
   if (commit_of(revision) == commit) return;
   const fs::path ref = folder_ / "refs" / revision;
-  make_folder_of(ref, kVariable);
+  make_folder_of(ref, kCacheVariable);
   AtomicFile file(ref);
   file.write(commit);  // the Python client would take a newline for part of it
   file.commit();
@@ -116,7 +116,7 @@ void RepoCache::check_room(const std::map<std::string, RemoteFile>& files) const
                                         size_or_zero(folder_ / "blobs" / (file.blob + ".incomplete")));
     missing += file.size - std::min(have, file.size);
   }
-  turnout::check_room(folder_, missing, kVariable);
+  inference::check_room(folder_, missing, kCacheVariable);
 }
 
 void RepoCache::add(const RemoteFile& file, HubClient& hub, const ProgressCallback& progress) const {
@@ -130,7 +130,7 @@ void RepoCache::add(const RemoteFile& file, HubClient& hub, const ProgressCallba
     progress({task, done, file.size, Progress::Unit::kBytes});
   };
 
-  const WritableFile lock(locks_ / (file.blob + ".lock"), kVariable);
+  const WritableFile lock(locks_ / (file.blob + ".lock"), kCacheVariable);
   lock.lock([&] { report(size_or_zero(partial)); });
   // The lock's last holder may have done the work, and be reading through the link by now.
   const fs::path link = snapshot(file.commit) / file.name;
@@ -154,4 +154,4 @@ std::optional<fs::path> blob_of(const fs::path& file) {
   return (file.parent_path() / target).lexically_normal();
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -8,7 +8,7 @@
 #include "inference/hub/hub_client.h"
 #include "turnout/runtime.h"
 
-namespace turnout {
+namespace turnout::inference {
 
 // One repository in the cache of the huggingface_hub package, which other processes may be using:
 //
@@ -43,4 +43,4 @@ std::string cache_name_of(const std::string& repo);
 // The blob that a file of a snapshot links to. Nothing for any other file.
 std::optional<std::filesystem::path> blob_of(const std::filesystem::path& file);
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -5,7 +5,7 @@
 #include "base/utf8.h"
 #include "inference/hub/model_name.h"
 
-namespace turnout {
+namespace turnout::inference {
 
 std::set<std::string> shard_names(std::string_view index_json, std::string_view where) {
   const Json index = parse_json(index_json, where);
@@ -23,4 +23,4 @@ std::set<std::string> shard_names(std::string_view index_json, std::string_view 
   return names;
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

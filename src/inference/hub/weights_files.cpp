@@ -11,7 +11,7 @@
 #include "inference/hub/part_cache.h"
 #include "inference/hub/shard_index.h"
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 using FileNames = std::set<std::string>;
@@ -151,4 +151,4 @@ TensorMap fetch_tensors(ModelSource& source, const FileNames& names, const Layer
   return tensors;
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

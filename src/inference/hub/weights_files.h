@@ -6,7 +6,7 @@
 #include "inference/hub/model_files.h"
 #include "inference/hub/model_source.h"
 
-namespace turnout {
+namespace turnout::inference {
 
 // Whether every weights file is at hand, whole or in part.
 bool has_weights(const ModelSource& source);
@@ -21,4 +21,4 @@ using HashCheck = std::function<void(const std::string& name, const std::string&
 TensorMap fetch_tensors(ModelSource& source, const std::set<std::string>& names, const LayerOfTensor& wanted,
                         const HashCheck& check, const ProgressCallback& progress);
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -11,7 +11,7 @@
 #include "base/fail.h"
 #include "base/file.h"
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 namespace fs = std::filesystem;
@@ -79,4 +79,4 @@ void WritableFile::sync() const {
   if (fsync(descriptor_) != 0) fail_to_write(path_, variable_);
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

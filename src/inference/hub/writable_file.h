@@ -7,7 +7,7 @@
 #include <functional>
 #include <string_view>
 
-namespace turnout {
+namespace turnout::inference {
 
 [[noreturn]] void fail_to_write(const std::filesystem::path& path, const char* variable, int error = errno);
 
@@ -35,4 +35,4 @@ class WritableFile {
   int descriptor_ = -1;
 };
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -5,7 +5,7 @@
 
 #include "inference/kernels/buffer.h"
 
-namespace turnout::kernels {
+namespace turnout::inference::kernels {
 
 // Scores are laid out as [key][query]. The softmax then needs no sums across lanes, and keys and values are
 // read where they lie.
@@ -55,4 +55,4 @@ void attend(const Kernels& kernels, const AttentionHead& head) {
   }
 }
 
-}  // namespace turnout::kernels
+}  // namespace turnout::inference::kernels

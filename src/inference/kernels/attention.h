@@ -4,7 +4,7 @@
 
 #include "inference/kernels/kernels.h"
 
-namespace turnout::kernels {
+namespace turnout::inference::kernels {
 
 // One head of one prompt. Queries, keys and values are [tokens][head_size], with rows `stride` floats apart.
 struct AttentionHead {
@@ -24,4 +24,4 @@ struct AttentionHead {
 // out = softmax(queries keys^T / sqrt(head_size) + bias) values
 void attend(const Kernels& kernels, const AttentionHead& head);
 
-}  // namespace turnout::kernels
+}  // namespace turnout::inference::kernels

@@ -5,7 +5,7 @@
 #include "inference/kernels/table.h"
 #include "inference/kernels/x86.h"
 
-namespace turnout::kernels {
+namespace turnout::inference::kernels {
 namespace {
 
 using Avx2 = Ymm<struct ThisFile>;
@@ -76,4 +76,4 @@ void int8_product(const Int8Product& p) {
 
 const Kernels avx2 = make_table<Avx2>("avx2", int8_product, Avx2::dot_byte_rows);
 
-}  // namespace turnout::kernels
+}  // namespace turnout::inference::kernels

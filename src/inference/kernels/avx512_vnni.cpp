@@ -2,7 +2,7 @@
 #include "inference/kernels/table.h"
 #include "inference/kernels/x86.h"
 
-namespace turnout::kernels {
+namespace turnout::inference::kernels {
 namespace {
 
 struct Avx512Vnni {
@@ -45,4 +45,4 @@ struct Avx512Vnni {
 const Kernels avx512_vnni = make_table<Avx512Vnni>("avx512-vnni", Int8Tiles<Avx512Vnni>::dot_product<4>,
                                                    Ymm<Avx512Vnni>::dot_byte_rows);
 
-}  // namespace turnout::kernels
+}  // namespace turnout::inference::kernels

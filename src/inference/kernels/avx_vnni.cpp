@@ -2,7 +2,7 @@
 #include "inference/kernels/table.h"
 #include "inference/kernels/x86.h"
 
-namespace turnout::kernels {
+namespace turnout::inference::kernels {
 namespace {
 
 struct AvxVnni : Ymm<struct ThisFile> {
@@ -20,4 +20,4 @@ struct AvxVnni : Ymm<struct ThisFile> {
 const Kernels avx_vnni =
     make_table<AvxVnni>("avx-vnni", Int8Tiles<AvxVnni>::dot_product<2>, AvxVnni::dot_byte_rows);
 
-}  // namespace turnout::kernels
+}  // namespace turnout::inference::kernels

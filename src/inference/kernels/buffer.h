@@ -4,7 +4,7 @@
 #include <new>
 #include <vector>
 
-namespace turnout::kernels {
+namespace turnout::inference::kernels {
 
 // Vector loads that straddle cache lines cost double.
 template <typename T>
@@ -35,4 +35,4 @@ constexpr std::size_t round_up(std::size_t size, std::size_t step) {
   return (size + step - 1) / step * step;
 }
 
-}  // namespace turnout::kernels
+}  // namespace turnout::inference::kernels

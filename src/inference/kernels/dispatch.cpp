@@ -14,7 +14,7 @@
 #include <sys/sysctl.h>
 #endif
 
-namespace turnout::kernels {
+namespace turnout::inference::kernels {
 
 std::vector<const Kernels*> supported() {
   std::vector<const Kernels*> sets{&plain};
@@ -65,4 +65,4 @@ const Kernels& active() {
   return chosen;
 }
 
-}  // namespace turnout::kernels
+}  // namespace turnout::inference::kernels

@@ -5,7 +5,7 @@
 
 #include "inference/kernels/kernels.h"
 
-namespace turnout::kernels {
+namespace turnout::inference::kernels {
 
 // Those that this processor can run, slowest first.
 std::vector<const Kernels*> supported();
@@ -16,4 +16,4 @@ const Kernels& named(std::string_view name);
 // The fastest, or those that TURNOUT_ISA names.
 const Kernels& active();
 
-}  // namespace turnout::kernels
+}  // namespace turnout::inference::kernels

@@ -3,7 +3,7 @@
 
 #include "inference/kernels/vector.h"
 
-namespace turnout::kernels {
+namespace turnout::inference::kernels {
 
 template <typename Isa>
 struct FloatLoops {
@@ -186,4 +186,4 @@ struct FloatLoops {
   }
 };
 
-}  // namespace turnout::kernels
+}  // namespace turnout::inference::kernels

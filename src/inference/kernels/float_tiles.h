@@ -3,7 +3,7 @@
 
 #include "inference/kernels/vector.h"
 
-namespace turnout::kernels {
+namespace turnout::inference::kernels {
 
 template <typename Isa>
 struct FloatTiles {
@@ -76,4 +76,4 @@ struct FloatTiles {
   }
 };
 
-}  // namespace turnout::kernels
+}  // namespace turnout::inference::kernels

@@ -3,7 +3,7 @@
 
 #include "inference/kernels/vector.h"
 
-namespace turnout::kernels {
+namespace turnout::inference::kernels {
 
 template <typename Isa>
 struct Int8Tiles {
@@ -95,4 +95,4 @@ struct Int8Tiles {
   }
 };
 
-}  // namespace turnout::kernels
+}  // namespace turnout::inference::kernels

@@ -8,7 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace turnout::kernels {
+namespace turnout::inference::kernels {
 
 // The int8 format; docs/engine.md explains it.
 inline constexpr std::size_t kBlock = 64;  // both sides of a weight matrix are padded to a multiple of this
@@ -124,4 +124,4 @@ extern const Kernels avx_vnni;
 extern const Kernels avx512_vnni;
 extern const Kernels neon;
 
-}  // namespace turnout::kernels
+}  // namespace turnout::inference::kernels

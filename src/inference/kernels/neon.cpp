@@ -5,7 +5,7 @@
 #include "inference/kernels/int8_tiles.h"
 #include "inference/kernels/table.h"
 
-namespace turnout::kernels {
+namespace turnout::inference::kernels {
 namespace {
 
 using Size = std::size_t;
@@ -78,4 +78,4 @@ void int8_product(const Int8Product& p) {
 
 const Kernels neon = make_table<Neon>("neon", int8_product);
 
-}  // namespace turnout::kernels
+}  // namespace turnout::inference::kernels

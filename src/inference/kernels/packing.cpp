@@ -7,7 +7,7 @@
 
 #include "inference/kernels/buffer.h"
 
-namespace turnout::kernels {
+namespace turnout::inference::kernels {
 namespace {
 
 template <typename Sum, typename Value>
@@ -87,4 +87,4 @@ void add_packed_product(const Kernels& kernels, const float* inputs, std::size_t
   }
 }
 
-}  // namespace turnout::kernels
+}  // namespace turnout::inference::kernels

@@ -6,7 +6,7 @@
 
 #include "inference/kernels/kernels.h"
 
-namespace turnout::kernels {
+namespace turnout::inference::kernels {
 
 // Names the rotation and rounding of weights and activations. Router files record it, since features depend
 // on it.
@@ -29,4 +29,4 @@ void add_packed_product(const Kernels& kernels, const float* inputs, std::size_t
                         std::size_t rows, std::size_t depth, const float* packed, std::size_t columns,
                         float* out, std::size_t out_stride);
 
-}  // namespace turnout::kernels
+}  // namespace turnout::inference::kernels

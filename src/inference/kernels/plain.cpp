@@ -1,7 +1,7 @@
 // The plain twin of every kernel: no intrinsics, for any processor.
 #include "inference/kernels/table.h"
 
-namespace turnout::kernels {
+namespace turnout::inference::kernels {
 namespace {
 
 struct Plain {
@@ -58,4 +58,4 @@ void int8_product(const Int8Product& p) {
 
 const Kernels plain = make_table<Plain>("plain", int8_product);
 
-}  // namespace turnout::kernels
+}  // namespace turnout::inference::kernels

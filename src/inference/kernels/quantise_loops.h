@@ -4,7 +4,7 @@
 
 #include "inference/kernels/vector.h"
 
-namespace turnout::kernels {
+namespace turnout::inference::kernels {
 
 template <typename Isa>
 struct QuantiseLoops {
@@ -151,4 +151,4 @@ struct QuantiseLoops {
   }
 };
 
-}  // namespace turnout::kernels
+}  // namespace turnout::inference::kernels

@@ -5,7 +5,7 @@
 #include "inference/kernels/kernels.h"
 #include "inference/kernels/quantise_loops.h"
 
-namespace turnout::kernels {
+namespace turnout::inference::kernels {
 
 // An instruction set's own products of bytes, and the shared loops at its width.
 template <typename Isa>
@@ -37,4 +37,4 @@ consteval Kernels make_table(
           .scaled_moments = Loops::scaled_moments};
 }
 
-}  // namespace turnout::kernels
+}  // namespace turnout::inference::kernels

@@ -9,7 +9,7 @@
 
 #include "inference/kernels/kernels.h"
 
-namespace turnout::kernels {
+namespace turnout::inference::kernels {
 
 template <typename Isa>
 struct Vector {
@@ -150,4 +150,4 @@ template <typename Tile>
   }
 }
 
-}  // namespace turnout::kernels
+}  // namespace turnout::inference::kernels

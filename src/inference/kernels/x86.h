@@ -15,7 +15,7 @@
 
 #include "inference/kernels/kernels.h"
 
-namespace turnout::kernels {
+namespace turnout::inference::kernels {
 
 // The Isa of vector.h for 256-bit registers. `File` is any type private to the including file.
 template <typename File>
@@ -90,4 +90,4 @@ struct Ymm {
   }
 };
 
-}  // namespace turnout::kernels
+}  // namespace turnout::inference::kernels

@@ -11,11 +11,11 @@
 #include <cstring>
 #include <utility>
 
-#include "inference/llama/quiet_log.h"
 #include "base/fail.h"
 #include "base/utf8.h"
+#include "inference/llama/quiet_log.h"
 
-namespace turnout::llama {
+namespace turnout::inference::llama {
 namespace {
 
 constexpr std::array<std::string_view, 4> kArchitectures{"llama", "qwen2", "qwen3", "phi3"};
@@ -204,4 +204,4 @@ GgufFile::GgufFile(const std::filesystem::path& path) : mapping(path) {
   }
 }
 
-}  // namespace turnout::llama
+}  // namespace turnout::inference::llama

@@ -15,7 +15,7 @@
 #include "base/mapped_file.h"
 #include "turnout/activations.h"
 
-namespace turnout::llama {
+namespace turnout::inference::llama {
 
 // Some rows of a weight. Phi-3 stacks several projections in one.
 struct Projection {
@@ -50,4 +50,4 @@ struct GgufFile {
   std::map<TapSite, std::size_t> widths;
 };
 
-}  // namespace turnout::llama
+}  // namespace turnout::inference::llama

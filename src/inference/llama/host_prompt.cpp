@@ -7,46 +7,12 @@
 #include <utility>
 #include <vector>
 
+#include "base/fail.h"
 #include "inference/llama/llama_backbone.h"
 #include "inference/llama/quiet_log.h"
 #include "inference/llama/tap_reader.h"
-#include "base/fail.h"
 
-namespace turnout {
-
-struct LlamaContext::State {
-  llama::TapReader reader;
-  llama_context_params asked;
-  llama_context_ptr context;
-};
-
-LlamaContext::LlamaContext(llama_model& model, const llama_context_params& parameters)
-    : state_(std::make_unique<State>()) {
-  if (parameters.cb_eval != nullptr)
-    fail<UsageError>("the context's parameters already have a cb_eval; llama.cpp takes only one");
-  llama_context_params hooked = state_->asked = parameters;
-  hooked.cb_eval = llama::TapReader::on_node;
-  hooked.cb_eval_user_data = &state_->reader;
-  hooked.abort_callback_data = state_.get();
-  hooked.abort_callback = [](void* data) {
-    auto& state = *static_cast<State*>(data);
-    return llama::TapReader::should_abort(&state.reader) ||
-           (state.asked.abort_callback != nullptr &&
-            state.asked.abort_callback(state.asked.abort_callback_data));
-  };
-  const llama::QuietLog log;
-  state_->context.reset(llama_init_from_model(&model, hooked));
-  if (!state_->context)
-    fail("llama.cpp cannot make the context ({}); check its parameters and the memory", log.error());
-}
-
-LlamaContext::LlamaContext(LlamaContext&&) noexcept = default;
-LlamaContext& LlamaContext::operator=(LlamaContext&&) noexcept = default;
-LlamaContext::~LlamaContext() = default;
-
-llama_context* LlamaContext::get() const {
-  return state_->context.get();
-}
+namespace turnout::inference {
 
 namespace llama {
 
@@ -135,4 +101,44 @@ bool HostPrompt::decode_chunk(std::size_t first, std::size_t tokens, Prefill* pr
 }
 
 }  // namespace llama
+}  // namespace turnout::inference
+
+namespace turnout {
+
+using namespace inference;
+
+struct LlamaContext::State {
+  llama::TapReader reader;
+  llama_context_params asked;
+  llama_context_ptr context;
+};
+
+LlamaContext::LlamaContext(llama_model& model, const llama_context_params& parameters)
+    : state_(std::make_unique<State>()) {
+  if (parameters.cb_eval != nullptr)
+    fail<UsageError>("the context's parameters already have a cb_eval; llama.cpp takes only one");
+  llama_context_params hooked = state_->asked = parameters;
+  hooked.cb_eval = llama::TapReader::on_node;
+  hooked.cb_eval_user_data = &state_->reader;
+  hooked.abort_callback_data = state_.get();
+  hooked.abort_callback = [](void* data) {
+    auto& state = *static_cast<State*>(data);
+    return llama::TapReader::should_abort(&state.reader) ||
+           (state.asked.abort_callback != nullptr &&
+            state.asked.abort_callback(state.asked.abort_callback_data));
+  };
+  const llama::QuietLog log;
+  state_->context.reset(llama_init_from_model(&model, hooked));
+  if (!state_->context)
+    fail("llama.cpp cannot make the context ({}); check its parameters and the memory", log.error());
+}
+
+LlamaContext::LlamaContext(LlamaContext&&) noexcept = default;
+LlamaContext& LlamaContext::operator=(LlamaContext&&) noexcept = default;
+LlamaContext::~LlamaContext() = default;
+
+llama_context* LlamaContext::get() const {
+  return state_->context.get();
+}
+
 }  // namespace turnout

@@ -7,7 +7,7 @@
 
 #include "turnout/llama_cpp.h"
 
-namespace turnout::llama {
+namespace turnout::inference::llama {
 
 struct GgufFile;
 
@@ -41,4 +41,4 @@ class HostPrompt {
   std::size_t cached_ = 0;
 };
 
-}  // namespace turnout::llama
+}  // namespace turnout::inference::llama

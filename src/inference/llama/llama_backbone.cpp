@@ -10,18 +10,18 @@
 #include <mutex>
 #include <utility>
 
-#include "inference/llama/gguf_file.h"
-#include "inference/llama/quiet_log.h"
-#include "inference/llama/tap_reader.h"
 #include "base/cpu_count.h"
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "inference/hub/file_hash.h"
+#include "inference/llama/gguf_file.h"
+#include "inference/llama/quiet_log.h"
+#include "inference/llama/tap_reader.h"
 
-namespace turnout::llama {
+namespace turnout::inference::llama {
 namespace {
 
-constexpr std::size_t kLeastContext = 256;
+constexpr std::size_t kMinContext = 256;
 
 int gpu_layers() {
   const char* const variable = std::getenv("TURNOUT_GPU_LAYERS");
@@ -183,7 +183,7 @@ class LlamaBackbone final : public ExternalBackbone {
     if (context_ && tokens <= llama_n_ubatch(context_.get())) return;
     llama_context_params options = llama_context_default_params();
     options.n_ctx = options.n_batch = options.n_ubatch =
-        std::max(tokens, std::min<std::size_t>(std::bit_ceil(std::max(tokens, kLeastContext)), max_tokens()));
+        std::max(tokens, std::min<std::size_t>(std::bit_ceil(std::max(tokens, kMinContext)), max_tokens()));
     options.n_threads = options.n_threads_batch = options_.threads > 0 ? options_.threads : usable_cpus();
     if (number_type_of(*model_) == "f32") {
       options.type_k = options.type_v = GGML_TYPE_F32;
@@ -248,7 +248,7 @@ bool reads_last_block(const Prefill& prefill, const llama_model& model) {
   return prefill.deepest_layer() == llama_model_n_layer(&model);
 }
 
-}  // namespace turnout::llama
+}  // namespace turnout::inference::llama
 
 std::shared_ptr<const turnout::ExternalBackbone> turnout::llama_backbone(llama_model& model,
                                                                          const std::filesystem::path& file,

@@ -7,7 +7,7 @@
 
 #include "turnout/llama_cpp.h"
 
-namespace turnout::llama {
+namespace turnout::inference::llama {
 
 struct GgufFile;
 
@@ -30,4 +30,4 @@ const GgufFile& file_behind(const ExternalBackbone* backbone, const llama_model&
 // Then every token must be an output, since the last block drops the others.
 bool reads_last_block(const Prefill& prefill, const llama_model& model);
 
-}  // namespace turnout::llama
+}  // namespace turnout::inference::llama

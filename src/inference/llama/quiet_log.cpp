@@ -7,7 +7,7 @@
 
 #include "base/utf8.h"
 
-namespace turnout::llama {
+namespace turnout::inference::llama {
 namespace {
 
 struct Logger {
@@ -47,4 +47,4 @@ std::string QuietLog::error() const {
                               : excerpt(first_error_.substr(0, first_error_.find('\n')), kShownBytes);
 }
 
-}  // namespace turnout::llama
+}  // namespace turnout::inference::llama

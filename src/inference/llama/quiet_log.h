@@ -2,7 +2,7 @@
 
 #include <string>
 
-namespace turnout::llama {
+namespace turnout::inference::llama {
 
 // While one lives, what llama.cpp logs on this thread is kept from its logger. A program that uses llama.cpp
 // itself still gets the rest.
@@ -21,4 +21,4 @@ class QuietLog {
   std::string* outer_;
 };
 
-}  // namespace turnout::llama
+}  // namespace turnout::inference::llama

@@ -13,7 +13,7 @@
 #include "base/fail.h"
 #include "inference/kernels/dispatch.h"
 
-namespace turnout::llama {
+namespace turnout::inference::llama {
 namespace {
 
 // Shrinking it would cost a pass of zeros when it next grows.
@@ -177,4 +177,4 @@ std::span<const float> TapReader::rows_of(const ggml_tensor& tensor, std::size_t
   return copy;
 }
 
-}  // namespace turnout::llama
+}  // namespace turnout::inference::llama

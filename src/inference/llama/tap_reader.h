@@ -13,7 +13,7 @@
 #include "inference/llama/gguf_file.h"
 #include "turnout/activations.h"
 
-namespace turnout::llama {
+namespace turnout::inference::llama {
 
 // llama.cpp's evaluation callback: it hands a prompt the nodes of the graph that it wants. Outside decode()
 // it leaves graphs alone.
@@ -59,4 +59,4 @@ class TapReader {
   std::vector<float> outputs_, inputs_, rows_, zeros_;
 };
 
-}  // namespace turnout::llama
+}  // namespace turnout::inference::llama

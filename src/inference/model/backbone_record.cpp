@@ -8,7 +8,7 @@
 #include "base/utf8.h"
 #include "inference/engine/config.h"
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 constexpr std::size_t kShownBytes = 200;
@@ -86,9 +86,9 @@ BackboneRecord own_record(const std::string& model, const ModelShape& shape, Pre
 }
 
 ModelShape shape_of(const BackboneInfo& info) {
-  constexpr int kMostLayers = 1024;
-  constexpr std::size_t kMostWidth = std::size_t{1} << 20;
-  constexpr std::size_t kMostTokens = std::size_t{1} << 24;
+  constexpr int kMaxLayers = 1024;
+  constexpr std::size_t kMaxWidth = std::size_t{1} << 20;
+  constexpr std::size_t kMaxTokens = std::size_t{1} << 24;
   for (const std::string* text : {&info.engine, &info.model, &info.number_type}) {
     if (text->empty() || !is_valid_utf8(*text) || !is_valid_utf8(info.checksum))
       fail<UsageError>("the backbone's engine, model or number type is empty or not UTF-8; name all three");
@@ -103,13 +103,13 @@ ModelShape shape_of(const BackboneInfo& info) {
   ModelShape shape{info.decoder, info.layers, std::min(info.max_tokens, engine::kMaxTokens), info.vocabulary};
   for (const auto& [site, width] : info.widths) {
     if (static_cast<std::size_t>(site) >= kSiteCount) fail<UsageError>("the backbone has a width of no site");
-    if (width > 0) check("width", width, kMostWidth);
+    if (width > 0) check("width", width, kMaxWidth);
     shape.widths[static_cast<std::size_t>(site)] = width;
   }
-  check("number of layers", shape.layers, kMostLayers);
+  check("number of layers", shape.layers, kMaxLayers);
   check("token limit", shape.max_tokens, engine::kMaxTokens);
-  check("vocabulary", shape.vocabulary, kMostTokens);
-  check("hidden width", shape.width(Site::kHidden), kMostWidth);
+  check("vocabulary", shape.vocabulary, kMaxTokens);
+  check("hidden width", shape.width(Site::kHidden), kMaxWidth);
   return shape;
 }
 
@@ -133,4 +133,4 @@ void check_same_model(const BackboneRecord& maker, const BackboneRecord& runner)
   }
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -7,7 +7,7 @@
 #include "inference/backbone/tap.h"
 #include "turnout/activations.h"
 
-namespace turnout {
+namespace turnout::inference {
 
 inline constexpr const char* kOwnEngine = "turnout";
 
@@ -27,4 +27,4 @@ ModelShape shape_of(const BackboneInfo& info);
 // `maker` has one.
 void check_same_model(const BackboneRecord& maker, const BackboneRecord& runner);
 
-}  // namespace turnout
+}  // namespace turnout::inference

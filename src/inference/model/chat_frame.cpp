@@ -8,7 +8,7 @@
 #include "base/fail.h"
 #include "inference/hub/chat_template.h"
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 using Strings = std::vector<std::string>;
@@ -168,4 +168,4 @@ ChatFrame chat_frame(const Model& model, const ProgressCallback& progress) {
   return {model.tokenizer.encode_trusted(text->prefix), model.tokenizer.encode_trusted(text->suffix)};
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

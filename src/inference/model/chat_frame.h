@@ -4,7 +4,7 @@
 
 #include "inference/model/model.h"
 
-namespace turnout {
+namespace turnout::inference {
 
 // The ids before and after one user message, up to the point where the model would start its answer.
 struct ChatFrame {
@@ -15,4 +15,4 @@ struct ChatFrame {
 // is downloaded if need be. Throws a UsageError if there is none, or if it is of no family that we know.
 ChatFrame chat_frame(const Model& model, const ProgressCallback& progress);
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -8,7 +8,7 @@
 #include "inference/llama/llama_backbone.h"
 #endif
 
-namespace turnout {
+namespace turnout::inference {
 
 bool is_gguf_name(std::string_view name) {
   std::error_code ignored;
@@ -28,4 +28,4 @@ Model open_gguf(std::string_view path, [[maybe_unused]] int threads) {
 #endif
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

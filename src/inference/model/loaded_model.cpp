@@ -4,7 +4,7 @@
 #include "base/memory_limit.h"
 #include "inference/backbone/outside_backbone.h"
 
-namespace turnout {
+namespace turnout::inference {
 
 void LoadedModel::start_engine(const engine::Extent& extent, const ProgressCallback& progress) {
   if (model.outside) {
@@ -25,4 +25,4 @@ const TensorMap& LoadedModel::tensors_in_use() const {
   return own->tensors_in_use();
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

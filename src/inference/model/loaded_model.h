@@ -7,7 +7,7 @@
 #include "inference/engine/engine.h"
 #include "inference/model/model.h"
 
-namespace turnout {
+namespace turnout::inference {
 
 // A model with the threads and the engine that run it. Routers may share one.
 struct LoadedModel {
@@ -27,4 +27,4 @@ struct LoadedModel {
   std::unique_ptr<const Backbone> engine;
 };
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -8,7 +8,7 @@
 #include "inference/engine/checkpoint.h"
 #include "inference/model/gguf_model.h"
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 // Nothing for what the engine never reads, such as the language-model head and the final norm.
@@ -150,4 +150,4 @@ void Model::fetch_layers(int layers, const ProgressCallback& progress) {
   layers_fetched_ = layers;
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -13,7 +13,7 @@
 #include "inference/model/backbone_record.h"
 #include "inference/tokenizer/tokenizer.h"
 
-namespace turnout {
+namespace turnout::inference {
 
 // A model's files, with its config and tokenizer read and checked against each other. Of a model that another
 // engine runs, `files` has only the name, and `config` only the shape and the start token.
@@ -51,4 +51,4 @@ struct Model {
   std::optional<int> layers_fetched_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -6,7 +6,7 @@
 
 #include "inference/tokenizer/unicode.h"
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 bool touches_word(std::string_view text, std::size_t begin, std::size_t end) {
@@ -94,4 +94,4 @@ bool AddedTokenMatcher::split(std::string_view text, const Sink& sink) const {
   return sink(text.substr(covered), kNoToken);
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -9,7 +9,7 @@
 #include "inference/tokenizer/json_view.h"
 #include "inference/tokenizer/vocabulary.h"
 
-namespace turnout {
+namespace turnout::inference {
 
 struct AddedToken {
   std::string content;
@@ -45,4 +45,4 @@ class AddedTokenMatcher {
   std::bitset<256> first_bytes_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -11,7 +11,7 @@
 #include "inference/tokenizer/model.h"
 #include "inference/tokenizer/unicode.h"
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 constexpr std::uint32_t kNone = UINT32_MAX;
@@ -225,4 +225,4 @@ std::unique_ptr<TokenModel> read_character_bpe(JsonView model, Vocabulary vocabu
   return std::make_unique<Bpe>(model, std::move(vocabulary), false);
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -7,7 +7,7 @@
 #include "base/fail.h"
 #include "inference/tokenizer/json_view.h"
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 namespace ondemand = simdjson::ondemand;
@@ -156,4 +156,4 @@ JsonView JsonDocument::root() const {
   return {this, 0};
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

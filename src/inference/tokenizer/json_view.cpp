@@ -5,7 +5,7 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::inference {
 
 void JsonView::expect(bool holds, const char* what) const {
   if (!holds) reject(fmt::format("expected {}", what));
@@ -92,4 +92,4 @@ void JsonView::refuse() const {
   refuse(fmt::format("'{}'", excerpt(string())));
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-namespace turnout {
+namespace turnout::inference {
 
 class JsonView;
 
@@ -97,4 +97,4 @@ class JsonView {
   std::uint32_t index_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -8,7 +8,7 @@
 #include "inference/tokenizer/json_view.h"
 #include "inference/tokenizer/vocabulary.h"
 
-namespace turnout {
+namespace turnout::inference {
 
 // Cuts words into tokens. It never gives a control token other than its unknown token.
 class TokenModel {
@@ -25,4 +25,4 @@ std::unique_ptr<TokenModel> read_byte_level_bpe(JsonView model, Vocabulary vocab
 std::unique_ptr<TokenModel> read_character_bpe(JsonView model, Vocabulary vocabulary);
 std::unique_ptr<TokenModel> read_unigram(JsonView model, Vocabulary vocabulary);
 
-}  // namespace turnout
+}  // namespace turnout::inference

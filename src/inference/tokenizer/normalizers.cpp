@@ -6,7 +6,7 @@
 #include "inference/tokenizer/pattern.h"
 #include "inference/tokenizer/unicode.h"
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 // The ideographs that the original pads, which leaves out U+2B820 to U+2B91F and later extensions.
@@ -74,9 +74,9 @@ class Replace final : public Normalizer {
   std::string content_;
 };
 
-class Sequence final : public Normalizer {
+class NormalizerSequence final : public Normalizer {
  public:
-  explicit Sequence(JsonView normalizer) {
+  explicit NormalizerSequence(JsonView normalizer) {
     normalizer.at("normalizers").each_item([&](JsonView step) { steps_.push_back(read_normalizer(step)); });
   }
 
@@ -146,8 +146,8 @@ std::unique_ptr<Normalizer> read_normalizer(JsonView normalizer) {
   if (type == "Precompiled") return read_precompiled(normalizer);
   if (type == "Prepend") return std::make_unique<Prepend>(normalizer);
   if (type == "Replace") return std::make_unique<Replace>(normalizer);
-  if (type == "Sequence") return std::make_unique<Sequence>(normalizer);
+  if (type == "Sequence") return std::make_unique<NormalizerSequence>(normalizer);
   normalizer.at("type").refuse();
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

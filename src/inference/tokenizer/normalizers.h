@@ -8,7 +8,7 @@
 
 #include "inference/tokenizer/json_view.h"
 
-namespace turnout {
+namespace turnout::inference {
 
 // Rewrites valid UTF-8 as valid UTF-8.
 class Normalizer {
@@ -43,4 +43,4 @@ class BertNormalizer final : public Normalizer {
   std::array<char, 256> ascii_{};
 };
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -12,7 +12,7 @@
 #include "base/utf8.h"
 #include "inference/tokenizer/unicode.h"
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 // Enough steps to back out of a run as long as the text many times, but not for a runaway pattern.
@@ -148,4 +148,4 @@ bool Pattern::scan(std::string_view text, const SpanSink& sink) const {
   return covered == text.size() || sink(covered, text.size(), false);
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

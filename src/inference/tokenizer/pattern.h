@@ -10,7 +10,7 @@
 
 struct pcre2_real_code_8;
 
-namespace turnout {
+namespace turnout::inference {
 
 // A literal or a regular expression. Immutable and thread-safe.
 class Pattern {
@@ -34,4 +34,4 @@ class Pattern {
   std::string location_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -2,7 +2,7 @@
 
 #include "inference/tokenizer/vocabulary.h"
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 constexpr std::size_t kMaxFrameIds = 4096;
@@ -55,4 +55,4 @@ Frame read_post_processor(JsonView processor) {
   processor.at("type").refuse();
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

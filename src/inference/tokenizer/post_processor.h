@@ -5,7 +5,7 @@
 #include "inference/tokenizer/json_view.h"
 #include "inference/tokenizer/tokenizer.h"
 
-namespace turnout {
+namespace turnout::inference {
 
 // The ids that go around a single text.
 struct Frame {
@@ -15,4 +15,4 @@ struct Frame {
 
 Frame read_post_processor(JsonView processor);
 
-}  // namespace turnout
+}  // namespace turnout::inference

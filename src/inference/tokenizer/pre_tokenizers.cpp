@@ -8,7 +8,7 @@
 #include "inference/tokenizer/pattern.h"
 #include "inference/tokenizer/unicode.h"
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 // Each step of a sequence takes stack while the later ones run.
@@ -242,4 +242,4 @@ std::unique_ptr<PreTokenizer> read_pre_tokenizer(JsonView pre_tokenizer) {
   pre_tokenizer.at("type").refuse();
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -6,7 +6,7 @@
 
 #include "inference/tokenizer/json_view.h"
 
-namespace turnout {
+namespace turnout::inference {
 
 // Gets a piece that is never empty and lasts only for the call, and returns whether to go on.
 using PieceSink = std::function<bool(std::string_view)>;
@@ -32,4 +32,4 @@ class PreTokenizer {
 
 std::unique_ptr<PreTokenizer> read_pre_tokenizer(JsonView pre_tokenizer);
 
-}  // namespace turnout
+}  // namespace turnout::inference

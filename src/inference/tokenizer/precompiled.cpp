@@ -9,7 +9,7 @@
 #include "inference/tokenizer/normalizers.h"
 #include "inference/tokenizer/unicode.h"
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 constexpr std::size_t kUnitBytes = 4;
@@ -138,4 +138,4 @@ std::unique_ptr<Normalizer> read_precompiled(JsonView normalizer) {
   return std::make_unique<Precompiled>(normalizer.at("precompiled_charsmap"));
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -14,7 +14,7 @@
 #include "inference/tokenizer/pre_tokenizers.h"
 #include "inference/tokenizer/unicode.h"
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 // Where the components allow it, a long text goes through in parts of about this size, so that nothing is
@@ -207,4 +207,4 @@ std::size_t Tokenizer::id_bound() const {
   return pipeline_->id_bound;
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace turnout {
+namespace turnout::inference {
 
 using TokenId = std::int32_t;
 
@@ -43,4 +43,4 @@ class Tokenizer {
   std::shared_ptr<const Pipeline> pipeline_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -1,4 +1,5 @@
 #include "inference/tokenizer/unicode.h"
+#include "base/utf8.h"
 
 #include <utf8proc.h>
 
@@ -6,7 +7,7 @@
 #include <array>
 #include <vector>
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 // While marks are sorted, the combining class is kept above a code point's bits.
@@ -122,4 +123,4 @@ void append_nfc(std::string_view text, std::string& out) {
   }
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -6,15 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace turnout {
-
-inline bool is_ascii(char byte) {
-  return static_cast<std::uint8_t>(byte) < 0x80;
-}
-
-inline bool is_ascii_digit(char byte) {
-  return byte >= '0' && byte <= '9';
-}
+namespace turnout::inference {
 
 inline bool is_continuation_byte(char byte) {
   return (static_cast<std::uint8_t>(byte) & 0xC0) == 0x80;
@@ -56,4 +48,4 @@ void append_lowercase(char32_t code, std::string& text);
 void decompose(std::u32string& codes);
 void append_nfc(std::string_view text, std::string& out);
 
-}  // namespace turnout
+}  // namespace turnout::inference

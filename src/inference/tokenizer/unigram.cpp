@@ -4,10 +4,11 @@
 #include <charconv>
 #include <memory_resource>
 
+#include "base/utf8.h"
 #include "inference/tokenizer/model.h"
 #include "inference/tokenizer/unicode.h"
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 // An unknown character scores this much under the rarest token.
@@ -156,4 +157,4 @@ std::unique_ptr<TokenModel> read_unigram(JsonView model, Vocabulary vocabulary) 
   return std::make_unique<Unigram>(model, std::move(vocabulary));
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -8,7 +8,7 @@
 #include "base/hash.h"
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 constexpr std::uint32_t kMaxIds = 1U << 24;
@@ -92,4 +92,4 @@ void Vocabulary::set_control(TokenId id, bool control) {
   control_[id] = control;
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

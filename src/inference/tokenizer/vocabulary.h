@@ -9,7 +9,7 @@
 #include "inference/tokenizer/json_view.h"
 #include "inference/tokenizer/tokenizer.h"
 
-namespace turnout {
+namespace turnout::inference {
 
 inline constexpr TokenId kNoToken = -1;
 inline constexpr std::size_t kMaxTokenBytes = 4096;
@@ -60,4 +60,4 @@ class Vocabulary {
   std::size_t longest_token_ = 0;
 };
 
-}  // namespace turnout
+}  // namespace turnout::inference

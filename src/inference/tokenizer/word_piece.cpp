@@ -4,7 +4,7 @@
 #include "inference/tokenizer/model.h"
 #include "inference/tokenizer/unicode.h"
 
-namespace turnout {
+namespace turnout::inference {
 namespace {
 
 // Takes the longest token that fits, from the left. A word that cannot be finished is unknown as a whole.
@@ -67,4 +67,4 @@ std::unique_ptr<TokenModel> read_word_piece(JsonView model, Vocabulary vocabular
   return std::make_unique<WordPiece>(model, std::move(vocabulary));
 }
 
-}  // namespace turnout
+}  // namespace turnout::inference

@@ -1,18 +1,18 @@
 #include "routing/classifier/cascade.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
-class Exchange final : public TapConsumer {
+class Exchange final : public inference::TapConsumer {
  public:
   Exchange(std::span<const Stage> stages, const Thresholds& thresholds, const OnAnswer& on_answer)
       : stages_(stages), thresholds_(thresholds), on_answer_(on_answer) {
     for (const Stage& stage : stages) taps_.push_back(stage.head->taps());
   }
 
-  const TapStages& stages() const override { return taps_; }
+  const inference::TapStages& stages() const override { return taps_; }
 
-  Reply offer(std::size_t prompt, std::size_t index, const Features& features) override {
+  Reply offer(std::size_t prompt, std::size_t index, const inference::Features& features) override {
     return offer_stage(stages_, thresholds_, prompt, index, features, on_answer_) ? Reply::kDecided
                                                                                   : Reply::kMore;
   }
@@ -21,13 +21,13 @@ class Exchange final : public TapConsumer {
   std::span<const Stage> stages_;
   const Thresholds& thresholds_;
   const OnAnswer& on_answer_;
-  TapStages taps_;
+  inference::TapStages taps_;
 };
 
 }  // namespace
 
 bool offer_stage(std::span<const Stage> stages, const Thresholds& thresholds, std::size_t prompt,
-                 std::size_t index, const Features& features, const OnAnswer& on_answer) {
+                 std::size_t index, const inference::Features& features, const OnAnswer& on_answer) {
   const Stage& stage = stages[index];
   const Scores scores = stage.head->score(features);
   const Opinion opinion = opinion_of(stage.calibration, scores);
@@ -36,10 +36,11 @@ bool offer_stage(std::span<const Stage> stages, const Thresholds& thresholds, st
   return true;
 }
 
-void run_cascade(const Backbone& backbone, std::span<const Stage> stages, const Thresholds& thresholds,
-                 std::span<const Prompt> prompts, const OnAnswer& on_answer) {
+void run_cascade(const inference::Backbone& backbone, std::span<const Stage> stages,
+                 const Thresholds& thresholds, std::span<const inference::Prompt> prompts,
+                 const OnAnswer& on_answer) {
   Exchange exchange(stages, thresholds, on_answer);
   backbone.run(prompts, exchange);
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -10,7 +10,7 @@
 #include "routing/heads/head.h"
 #include "routing/policy/verdicts.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 struct Stage {
   std::shared_ptr<const Head> head;
@@ -23,9 +23,10 @@ using OnAnswer = std::function<void(std::size_t prompt, const Stage&, const Scor
 
 // Shows one stage a prompt's features, and returns whether it answered.
 bool offer_stage(std::span<const Stage> stages, const Thresholds& thresholds, std::size_t prompt,
-                 std::size_t index, const Features& features, const OnAnswer& on_answer);
+                 std::size_t index, const inference::Features& features, const OnAnswer& on_answer);
 
-void run_cascade(const Backbone& backbone, std::span<const Stage> stages, const Thresholds& thresholds,
-                 std::span<const Prompt> prompts, const OnAnswer& on_answer);
+void run_cascade(const inference::Backbone& backbone, std::span<const Stage> stages,
+                 const Thresholds& thresholds, std::span<const inference::Prompt> prompts,
+                 const OnAnswer& on_answer);
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace turnout {
+namespace turnout::routing {
 
 Scores scores_of(std::vector<float> routes) {
   const float top = *std::max_element(routes.begin(), routes.end());
@@ -20,4 +20,4 @@ double accuracy_of(std::span<const HeldOut> rows) {
   return count > 0 ? right / count : 0;
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -12,7 +12,7 @@
 #include "routing/heads/settings.h"
 #include "turnout/runtime.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 inline constexpr int kFolds = 5;
 inline constexpr int kNeverHeldOut = -1;
@@ -22,7 +22,7 @@ inline constexpr std::size_t kEnoughHeldOut = 3000;
 inline constexpr std::size_t kSampleBytes = std::size_t{128} << 20;
 
 struct FitRow {
-  Features features;
+  inference::Features features;
   std::size_t route = 0;     // or kNoRoute
   int fold = kNeverHeldOut;  // every route keeps some rows outside each fold
   std::size_t group =
@@ -53,7 +53,7 @@ struct Fit {
 };
 
 struct FitContext {
-  const ModelShape& shape;
+  const inference::ModelShape& shape;
   std::optional<int> deepest_layer;  // the user's limit, within the model's
   const Settings& settings;
   std::size_t routes;
@@ -71,12 +71,13 @@ class Fitter {
   virtual ~Fitter() = default;
 
   // What add() needs, which may be more than the fitted heads will.
-  virtual const std::vector<Tap>& taps() const = 0;
+  virtual const std::vector<inference::Tap>& taps() const = 0;
   // The features last until the call returns.
   virtual void add(std::span<const FitRow> rows) = 0;
   // The features of one text as it is and amid irrelevant words, for methods that learn to ignore the
   // difference.
-  virtual void add_distraction(const Features& /*bare*/, const Features& /*distracted*/) {}
+  virtual void add_distraction(const inference::Features& /*bare*/,
+                               const inference::Features& /*distracted*/) {}
   virtual Fit finish() = 0;
 };
 
@@ -86,4 +87,4 @@ Scores scores_of(std::vector<float> routes);
 // Of the rows that have a route, the share where it scores highest; 0 if there are none.
 double accuracy_of(std::span<const HeldOut> rows);
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -4,7 +4,7 @@
 
 #include "routing/heads/fitter.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 std::vector<Split> splits_of(std::span<const int> folds, std::size_t enough) {
   std::vector<Split> splits;
@@ -19,4 +19,4 @@ std::vector<Split> splits_of(std::span<const int> folds, std::size_t enough) {
   return splits;
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-namespace turnout {
+namespace turnout::routing {
 
 struct Split {
   std::vector<std::size_t> training;
@@ -22,4 +22,4 @@ std::vector<T> select(const std::vector<T>& values, std::span<const std::size_t>
   return selected;
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

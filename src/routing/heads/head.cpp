@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <functional>
 
-namespace turnout {
+namespace turnout::routing {
 
 std::size_t best_route(const Scores& scores) {
   return std::max_element(scores.routes.begin(), scores.routes.end()) - scores.routes.begin();
@@ -25,4 +25,4 @@ std::vector<std::size_t> best_routes(std::span<const float> scores, std::size_t 
   return best;
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -10,7 +10,7 @@
 #include "base/thread_pool.h"
 #include "inference/backbone/tap.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // The route of a row that belongs to none.
 inline constexpr std::size_t kNoRoute = SIZE_MAX;
@@ -52,10 +52,10 @@ class Reviser {
   virtual ~Reviser() = default;
 
   // `route` counts among the routes as they will be.
-  virtual void add(const Features& features, std::size_t route) = 0;
+  virtual void add(const inference::Features& features, std::size_t route) = 0;
   // The same for a prompt that another revision of this fit has learned as its `row`, so that the features'
   // values are not needed. Only for heads that keep their rows.
-  virtual void add_from(const Head& /*other*/, std::size_t /*row*/, const Features& /*features*/,
+  virtual void add_from(const Head& /*other*/, std::size_t /*row*/, const inference::Features& /*features*/,
                         std::size_t /*route*/) {}
   virtual std::shared_ptr<const Head> finish() = 0;
 };
@@ -67,13 +67,13 @@ class Head {
 
   // The name by which load_head() knows it.
   virtual std::string_view kind() const = 0;
-  virtual const std::vector<Tap>& taps() const = 0;
-  virtual Scores score(const Features& features) const = 0;
+  virtual const std::vector<inference::Tap>& taps() const = 0;
+  virtual Scores score(const inference::Features& features) const = 0;
   virtual TensorMap tensors() const = 0;
   // How many numbers it learned from the labels. Whitening and stored examples do not count.
   virtual std::size_t parameters() const = 0;
   // The features in the space where it compares them, or nothing if it has no such space.
-  virtual std::vector<float> placed(const Features& /*features*/) const { return {}; }
+  virtual std::vector<float> placed(const inference::Features& /*features*/) const { return {}; }
   // Null if this head cannot be revised. The head and the pool outlive the result.
   virtual std::unique_ptr<Reviser> reviser(const Revision& /*revision*/, ThreadPool& /*pool*/) const {
     return nullptr;
@@ -90,10 +90,10 @@ inline constexpr std::string_view kRefitPrefix = "refit.";
 // What a router file has of a head. Loaders check the tensors against the rest.
 struct SavedHead {
   std::string_view kind;
-  std::vector<Tap> taps;
+  std::vector<inference::Tap> taps;
   TensorMap tensors;
-  ModelShape shape;
+  inference::ModelShape shape;
   std::size_t routes = 0;
 };
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -6,14 +6,14 @@
 
 #include "base/fail.h"
 #include "base/utf8.h"
+#include "routing/heads/default/turnout_fitter.h"
+#include "routing/heads/default/turnout_head.h"
 #include "routing/heads/papers/cosine.h"
 #include "routing/heads/papers/latentgate.h"
 #include "routing/heads/papers/probe_head.h"
 #include "routing/heads/papers/statistics.h"
-#include "routing/heads/default/turnout_fitter.h"
-#include "routing/heads/default/turnout_head.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 constexpr std::string_view kPapersModel = "HuggingFaceTB/SmolLM2-135M-Instruct";
@@ -42,8 +42,9 @@ const std::vector<Method>& methods() {
       {"vecstat-cos", kPapersModel, statistics,
        [](Context c) { return make_statistics_fitter("vecstat-cos", c); }},
       {"normstat", kPapersModel, statistics, [](Context c) { return make_statistics_fitter("normstat", c); }},
-      {"avg-mlp", kPapersModel, mlp, [](Context c) { return make_mlp_fitter(Pooling::kMean, c); }},
-      {"tail-mlp", kPapersModel, mlp, [](Context c) { return make_mlp_fitter(Pooling::kLast, c); }},
+      {"avg-mlp", kPapersModel, mlp, [](Context c) { return make_mlp_fitter(inference::Pooling::kMean, c); }},
+      {"tail-mlp", kPapersModel, mlp,
+       [](Context c) { return make_mlp_fitter(inference::Pooling::kLast, c); }},
       {"cosine-examples", "small", cosine, [](Context c) { return make_cosine_fitter(false, c); }},
       {"cosine-centroids", "small", cosine, [](Context c) { return make_cosine_fitter(true, c); }}};
   return all;
@@ -83,4 +84,4 @@ std::shared_ptr<const Head> load_head(const SavedHead& saved) {
   fail("it has a head of the unknown kind '{}', perhaps from a later release", excerpt(saved.kind));
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -8,7 +8,7 @@
 
 #include "routing/heads/fitter.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // How a prompt is framed for the model, which is no concern of a head.
 inline constexpr std::array<std::string_view, 2> kReadingSettings{"prompt", "sink"};
@@ -32,4 +32,4 @@ std::vector<std::string_view> settings_of(const Method& method);
 
 std::shared_ptr<const Head> load_head(const SavedHead& saved);
 
-}  // namespace turnout
+}  // namespace turnout::routing

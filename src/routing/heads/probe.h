@@ -6,7 +6,7 @@
 
 #include "routing/linalg/matrix.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // Multinomial logistic regression: logits = x weights + bias.
 struct Probe {
@@ -37,4 +37,4 @@ std::vector<float> route_weights(std::span<const std::size_t> labels, std::size_
 Probe fit_probe(const Matrix& rows, std::span<const std::size_t> labels, std::size_t routes,
                 const ProbeOptions& options, ThreadPool& pool);
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -9,7 +9,7 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 template <typename Number>
@@ -70,4 +70,4 @@ std::optional<bool> flag_setting(const Settings& settings, const std::string& ke
   fail<UsageError>("the setting '{}' must be true or false, not '{}'", key, excerpt(found->second));
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace turnout {
+namespace turnout::routing {
 
 // A method's own settings, as typed. The readers throw a UsageError for a value of the wrong kind.
 using Settings = std::map<std::string, std::string>;
@@ -22,4 +22,4 @@ std::size_t choice_setting(const Settings& settings, const std::string& key,
 std::vector<std::size_t> subset_setting(const Settings& settings, const std::string& key,
                                         std::span<const std::string_view> names);
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -5,7 +5,7 @@
 
 #include "base/fail.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 Eigen::MatrixXd in_double(const Matrix& symmetric) {
@@ -62,4 +62,4 @@ std::vector<double> solve_positive(std::vector<double> matrix, std::vector<doubl
   return values;
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -5,7 +5,7 @@
 
 #include "routing/linalg/matrix.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 struct Spectrum {
   std::vector<double> values;  // largest first
@@ -21,4 +21,4 @@ Matrix inverse_root(const Matrix& covariance);
 // row.
 std::vector<double> solve_positive(std::vector<double> matrix, std::vector<double> values);
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -5,13 +5,13 @@
 #include <bit>
 #include <utility>
 
-#include "routing/linalg/shared_work.h"
 #include "inference/kernels/dispatch.h"
+#include "routing/linalg/shared_work.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
-using kernels::kHalfPanel;
+using inference::kernels::kHalfPanel;
 
 constexpr std::size_t kWords = kHalfPanel / 2;
 constexpr std::uint32_t kLower = 0xFFFF;
@@ -36,7 +36,7 @@ HalfMatrix::HalfMatrix(Matrix matrix) : rows_(matrix.rows()), columns_(matrix.co
     floats_ = std::move(matrix);
     return;
   }
-  panels_.reserve(rows_ * kernels::round_up(columns_, kHalfPanel) / 2);
+  panels_.reserve(rows_ * inference::kernels::round_up(columns_, kHalfPanel) / 2);
   for (std::size_t first = 0; first < columns_; first += kHalfPanel) {
     const auto part = [&](std::size_t row) {
       return matrix[row].subspan(first, std::min(kHalfPanel, columns_ - first));
@@ -73,10 +73,10 @@ Matrix HalfMatrix::whole() const {
 
 void HalfMatrix::multiply(std::span<const float> row, std::span<float> out, ThreadPool* pool) const {
   if (depths_.empty()) {
-    std::ranges::copy(turnout::multiply(row, floats_), out.begin());
+    std::ranges::copy(routing::multiply(row, floats_), out.begin());
     return;
   }
-  const kernels::Kernels& kernels = kernels::active();
+  const inference::kernels::Kernels& kernels = inference::kernels::active();
   share_work(pool, depths_.size(), [&](std::size_t panel) {
     std::array<float, kHalfPanel> sums{};
     kernels.half_product(row.data(), depths_[panel], panels_.data() + starts_[panel], sums.data());
@@ -84,4 +84,4 @@ void HalfMatrix::multiply(std::span<const float> row, std::span<float> out, Thre
   });
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -6,7 +6,7 @@
 
 #include "routing/linalg/matrix.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // Rounds each value to the 16 upper bits of a float.
 void round_to_half(Matrix& matrix);
@@ -30,7 +30,7 @@ class HalfMatrix {
   Matrix floats_;                    // if they do not fit
   std::vector<std::size_t> depths_;  // for each panel, its rows up to the last that is not zero
   std::vector<std::size_t> starts_;  // and its first word
-  kernels::Buffer<std::uint32_t> panels_;
+  inference::kernels::Buffer<std::uint32_t> panels_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -7,10 +7,10 @@
 #include "base/fail.h"
 #include "inference/kernels/dispatch.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
-using kernels::kFloatGroup;
+using inference::kernels::kFloatGroup;
 
 void check_finite(std::span<const float> values, std::string_view name) {
   constexpr std::uint32_t kExponent = 0x7F800000;
@@ -27,7 +27,7 @@ Matrix product(const float* a, std::size_t rows, std::size_t row_stride, std::si
   constexpr std::size_t kRowsPerTask = 48;
   constexpr std::size_t kSlice = 96;
   Matrix out(rows, b.columns());
-  const kernels::Kernels& kernels = kernels::active();
+  const inference::kernels::Kernels& kernels = inference::kernels::active();
   pool.for_ranges(rows, kRowsPerTask, [&](std::size_t begin, std::size_t end) {
     for (std::size_t k = 0; k < b.rows(); k += kSlice) {
       kernels.float_product({.a = a + begin * row_stride + k * depth_stride,
@@ -39,7 +39,7 @@ Matrix product(const float* a, std::size_t rows, std::size_t row_stride, std::si
                              .out_stride = out.stride(),
                              .rows = end - begin,
                              .depth = std::min(kSlice, b.rows() - k),
-                             .columns = kernels::round_up(b.columns(), kFloatGroup),
+                             .columns = inference::kernels::round_up(b.columns(), kFloatGroup),
                              .accumulate = true});
     }
   });
@@ -52,7 +52,7 @@ Matrix product(const float* a, std::size_t rows, std::size_t row_stride, std::si
 Matrix::Matrix(std::size_t rows, std::size_t columns)
     : rows_(rows),
       columns_(columns),
-      stride_(kernels::round_up(columns, kFloatGroup) | kFloatGroup),
+      stride_(inference::kernels::round_up(columns, kFloatGroup) | kFloatGroup),
       values_(rows * stride_) {}
 
 Matrix Matrix::load(const TensorMap& tensors, std::string_view name, std::size_t rows, std::size_t columns) {
@@ -109,8 +109,8 @@ Matrix multiply_transposed(const Matrix& a, const Matrix& b, ThreadPool& pool) {
 std::vector<float> multiply(std::span<const float> row, const Matrix& b) {
   // With one row there is nothing to reuse, so b is read nearly in order, a few rows at a time.
   constexpr std::size_t kSlice = 8;
-  std::vector<float> out(kernels::round_up(b.columns(), kFloatGroup));
-  const kernels::Kernels& kernels = kernels::active();
+  std::vector<float> out(inference::kernels::round_up(b.columns(), kFloatGroup));
+  const inference::kernels::Kernels& kernels = inference::kernels::active();
   for (std::size_t k = 0; k < b.rows(); k += kSlice) {
     kernels.float_product({.a = &row[k],
                            .a_row_stride = 0,
@@ -158,4 +158,4 @@ std::size_t last_extent(const TensorMap& tensors, std::string_view name) {
   return tensor.shape.back();
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

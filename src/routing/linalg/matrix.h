@@ -10,7 +10,7 @@
 #include "base/thread_pool.h"
 #include "inference/kernels/buffer.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // Row-major, and zero at first. Rows are padded with zeros to whole vectors.
 class Matrix {
@@ -41,7 +41,7 @@ class Matrix {
   std::size_t rows_ = 0;
   std::size_t columns_ = 0;
   std::size_t stride_ = 0;
-  kernels::Buffer<float> values_;
+  inference::kernels::Buffer<float> values_;
 };
 
 // a b
@@ -60,4 +60,4 @@ Tensor labels_tensor(std::span<const std::size_t> labels);
 // The extent of a tensor's last dimension, for sizes that only the file knows.
 std::size_t last_extent(const TensorMap& tensors, std::string_view name);
 
-}  // namespace turnout
+}  // namespace turnout::routing

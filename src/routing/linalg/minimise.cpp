@@ -7,7 +7,7 @@
 
 #include "turnout/error.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 std::vector<float> minimise(const Objective& objective, std::vector<float> start, float tolerance,
                             int history) {
@@ -45,4 +45,4 @@ std::vector<float> minimise(const Objective& objective, std::vector<float> start
   return start;
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

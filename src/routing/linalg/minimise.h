@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-namespace turnout {
+namespace turnout::routing {
 
 // Returns the value at `x` and writes the gradient.
 using Objective = std::function<double(std::span<const float> x, std::span<float> gradient)>;
@@ -14,4 +14,4 @@ using Objective = std::function<double(std::span<const float> x, std::span<float
 std::vector<float> minimise(const Objective& objective, std::vector<float> start, float tolerance,
                             int history = 10);
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -4,7 +4,7 @@
 
 #include "base/thread_pool.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // Calls task(i) for each i below `count`, on the pool's threads if there is one.
 template <typename Task>
@@ -13,4 +13,4 @@ void share_work(ThreadPool* pool, std::size_t count, const Task& task) {
   for (std::size_t i = 0; i < count; ++i) task(i);
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

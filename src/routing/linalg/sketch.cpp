@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 std::vector<NearSketch> find_near(const Sketch& query, std::span<const Sketch> sketches, std::size_t limit) {
@@ -50,4 +50,4 @@ std::vector<NearSketch> sketches_near(const Sketch& query, std::span<const Sketc
   return find_near(query, sketches, limit);
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-namespace turnout {
+namespace turnout::routing {
 
 inline constexpr std::size_t kSketchBits = 256;
 using Sketch = std::array<std::uint64_t, kSketchBits / 64>;
@@ -25,4 +25,4 @@ struct NearSketch {
 std::vector<NearSketch> sketches_near(const Sketch& query, std::span<const Sketch> sketches,
                                       std::size_t limit);
 
-}  // namespace turnout
+}  // namespace turnout::routing

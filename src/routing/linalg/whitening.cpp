@@ -7,7 +7,7 @@
 
 #include "routing/linalg/factorise.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 void subtract(std::span<float> row, const std::vector<float>& mean) {
@@ -205,4 +205,4 @@ Whitening fit_route_whitening(Matrix rows, std::span<const std::size_t> labels, 
   return {std::move(mean), std::move(projection)};
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

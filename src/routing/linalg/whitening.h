@@ -6,7 +6,7 @@
 
 #include "routing/linalg/matrix.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // z = (x - mean) projection, or, with no projection, (x - mean) * scale column by column.
 struct Whitening {
@@ -46,4 +46,4 @@ struct Distractions {
 Whitening fit_route_whitening(Matrix rows, std::span<const std::size_t> labels, std::size_t routes,
                               const Distractions& distractions, ThreadPool& pool);
 
-}  // namespace turnout
+}  // namespace turnout::routing

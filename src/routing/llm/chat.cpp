@@ -4,10 +4,10 @@
 
 #include "base/fail.h"
 #include "base/json.h"
-#include "base/utf8.h"
 #include "base/net/http_client.h"
+#include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 constexpr int kThinkingTokens = 4096;
@@ -110,4 +110,4 @@ void add_usage(const std::optional<TokenUsage>& part, std::optional<TokenUsage>&
   total = {before.input + part->input, before.output + part->output};
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -7,7 +7,7 @@
 
 #include "turnout/decision.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 struct Chat {
   std::string system;
@@ -47,4 +47,4 @@ ChatRefusal read_chat_refusal(std::string_view body);
 
 void add_usage(const std::optional<TokenUsage>& part, std::optional<TokenUsage>& total);
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -7,7 +7,7 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 using namespace std::chrono_literals;
@@ -122,4 +122,4 @@ void LlmClient::fail_with(const HttpResponse& response) const {
        may_pass(status) ? "try again later" : "check the model's name and the URL, which often ends in /v1");
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -4,11 +4,11 @@
 #include <chrono>
 #include <string>
 
-#include "routing/llm/chat.h"
 #include "base/net/http_client.h"
+#include "routing/llm/chat.h"
 #include "turnout/llm.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // Sends chats to one endpoint, and blocks. Any number of threads may use one at once.
 class LlmClient {
@@ -40,4 +40,4 @@ class LlmClient {
   mutable std::atomic<Dialect> dialect_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::routing

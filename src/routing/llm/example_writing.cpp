@@ -9,7 +9,7 @@
 #include "routing/llm/text.h"
 #include "turnout/error.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 constexpr std::size_t kTokensPerExample = 60;
@@ -111,4 +111,4 @@ std::vector<std::string> read_written(const ChatReply& reply) {
   return texts;
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -9,7 +9,7 @@
 #include "routing/llm/chat.h"
 #include "routing/llm/route_card.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 enum class Purpose { kTraining, kTest };
 
@@ -27,4 +27,4 @@ Chat writing_chat(const WritingTask& task);
 // The items of a list, numbered or not, or the strings of a JSON array.
 std::vector<std::string> read_written(const ChatReply& reply);
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -12,12 +12,15 @@
 #include "turnout/llm.h"
 
 namespace turnout {
+
+using namespace routing;
+
 namespace {
 
 constexpr LlmClient::Patience kPatience{.timeout = 300, .retries = 5};
-constexpr int kMostExamples = 10000;
+constexpr int kMaxExamples = 10000;
 constexpr std::size_t kFewestPerCall = 5;  // so that one repeat does not cost another call
-constexpr std::size_t kMostPerCall = 25;
+constexpr std::size_t kMaxPerCall = 25;
 constexpr std::size_t kSpareCalls = 4;  // for each route and file
 constexpr std::size_t kSeedsShown = 5;
 constexpr std::size_t kOtherRoutesShown = 8;
@@ -59,8 +62,8 @@ void check(const GenerateOptions& options) {
   if (options.llm.model.empty())
     fail<UsageError>("the LLM's model is missing; name it, since each row records it");
   for (const int count : {options.examples, options.test_examples}) {
-    if (count < 1 || count > kMostExamples)
-      fail<UsageError>("cannot write {} examples a route; ask for 1 to {}", count, kMostExamples);
+    if (count < 1 || count > kMaxExamples)
+      fail<UsageError>("cannot write {} examples a route; ask for 1 to {}", count, kMaxExamples);
   }
   if (options.output.empty()) fail<UsageError>("the file for the examples is missing; name one");
 }
@@ -93,7 +96,7 @@ class Generator {
       if (progress) progress({task, route, subjects_.size()});
       const std::string& name = subjects_[route].card.name;
       const auto missing = [&] { return wanted - std::min(wanted, file.texts_of(name).size()); };
-      const std::size_t most_calls = (missing() + kMostPerCall - 1) / kMostPerCall + kSpareCalls;
+      const std::size_t most_calls = (missing() + kMaxPerCall - 1) / kMaxPerCall + kSpareCalls;
       for (std::size_t call = 0; call < most_calls && missing() > 0; ++call)
         ask(file, route, call, missing());
       if (missing() > 0) report_on(file).short_routes.push_back(name);
@@ -122,7 +125,7 @@ class Generator {
     const std::span<const std::string> written = file.texts_of(card.name);
     return writing_chat({file.split(), card, tools, others,
                          written.last(std::min(written.size(), kWrittenShown)),
-                         std::clamp(missing, kFewestPerCall, kMostPerCall)});
+                         std::clamp(missing, kFewestPerCall, kMaxPerCall)});
   }
 
   void ask(GeneratedFile& file, std::size_t route, std::size_t call, std::size_t missing) {

@@ -11,7 +11,7 @@
 #include "base/json.h"
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 // The fields that every row starts with, so that even a torn one can be recognised.
@@ -108,4 +108,4 @@ void GeneratedFile::write(std::string_view bytes) {
     fail("{}: cannot write: {}; make room, and run again to go on", name_, system_error_text());
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -11,7 +11,7 @@
 
 #include "routing/llm/example_writing.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // A JSON Lines file of model-written examples, which only grows, and is locked while it is open.
 class GeneratedFile {
@@ -39,4 +39,4 @@ class GeneratedFile {
   Texts texts_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::routing

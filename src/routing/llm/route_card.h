@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace turnout {
+namespace turnout::routing {
 
 // What an LLM is told of a route.
 struct RouteCard {
@@ -12,4 +12,4 @@ struct RouteCard {
   std::vector<std::string> examples{};
 };
 
-}  // namespace turnout
+}  // namespace turnout::routing

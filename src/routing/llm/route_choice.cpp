@@ -9,7 +9,7 @@
 #include "base/utf8.h"
 #include "routing/llm/text.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 constexpr std::size_t kNowhere = std::string_view::npos;
@@ -123,4 +123,4 @@ std::optional<std::size_t> RouteChoice::find_in_line(std::string_view line) cons
   return std::nullopt;
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -10,7 +10,7 @@
 #include "routing/llm/chat.h"
 #include "routing/llm/route_card.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // Asking an LLM which of some routes a text belongs to. It sends nothing.
 class RouteChoice {
@@ -41,4 +41,4 @@ class RouteChoice {
   int answer_tokens_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::routing

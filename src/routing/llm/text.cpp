@@ -10,7 +10,7 @@
 
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 // "<|im_end|>", "</s>", "[INST]", "[/INST]"; but not "a < b" or "x[i]".
@@ -106,4 +106,4 @@ std::string name_key(std::string_view name) {
   return key_of(name, "+#");
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

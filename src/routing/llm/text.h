@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace turnout {
+namespace turnout::routing {
 
 // A JSON string, in which the markers of chat templates are escaped too: many servers would read them as
 // the end of the user's turn.
@@ -30,4 +30,4 @@ std::string text_key(std::string_view text);
 // The same for names, but it keeps the signs that tell "c", "c++" and "c#" apart.
 std::string name_key(std::string_view name);
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -5,10 +5,10 @@
 #include <numeric>
 
 #include "base/fail.h"
-#include "routing/linalg/factorise.h"
 #include "inference/kernels/dispatch.h"
+#include "routing/linalg/factorise.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 using Rows = std::vector<const HeldOut*>;
@@ -21,7 +21,7 @@ double sigmoid(double x) {
 std::vector<float> softmax(std::vector<float> scores, float sharpness) {
   const float top = *std::max_element(scores.begin(), scores.end());
   for (float& score : scores) score = (score - top) * sharpness;
-  kernels::active().softmax(scores.data(), scores.size());
+  inference::kernels::active().softmax(scores.data(), scores.size());
   return scores;
 }
 
@@ -160,4 +160,4 @@ void fit_confidence(std::span<const HeldOut> rows, std::span<const float> prior,
   if (!prior.empty()) calibration.confidence_weights = fit_weights(labelled, prior);
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -6,7 +6,7 @@
 
 #include "routing/heads/fitter.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // The defaults leave the head's own softmax, and hold every text to be in scope.
 struct Calibration {
@@ -42,4 +42,4 @@ float chance_among(const Calibration& calibration, const Scores& scores, const O
 // over.
 void fit_confidence(std::span<const HeldOut> rows, std::span<const float> prior, Calibration& calibration);
 
-}  // namespace turnout
+}  // namespace turnout::routing

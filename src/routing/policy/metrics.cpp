@@ -10,7 +10,7 @@
 #include <tuple>
 #include <utility>
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 constexpr std::size_t kListedConfusions = 10;
@@ -236,4 +236,4 @@ GroupScore score_group(std::span<const Outcome> outcomes) {
   return group;
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

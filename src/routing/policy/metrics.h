@@ -8,7 +8,7 @@
 #include "turnout/decision.h"
 #include "turnout/evaluation.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // What became of one example.
 struct Outcome {
@@ -27,4 +27,4 @@ Evaluation score_outcomes(std::span<const Outcome> outcomes);
 // Fills the fields from `examples` on.
 GroupScore score_group(std::span<const Outcome> outcomes);
 
-}  // namespace turnout
+}  // namespace turnout::routing

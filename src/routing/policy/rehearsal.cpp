@@ -4,13 +4,13 @@
 #include <cmath>
 #include <utility>
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 // What leaving early may cost, as a share of the rows.
 constexpr double kExitHarm = 0.0015;
 // Texts of no route hide among the least sure rows, and the rows seldom include any to show it.
-constexpr double kMostLeaving = 0.77;
+constexpr double kMaxLeaving = 0.77;
 constexpr double kBudgetRisk = 0.1;
 
 // A gain counts half, since gains and losses are both mostly luck and only one of them is safe to believe.
@@ -81,7 +81,7 @@ std::optional<float> fit_exit_score(std::span<const Rehearsal> rows, std::size_t
 
   std::optional<float> exit_score;
   double harm = 1;  // for the one that the rows happen not to show
-  for (std::size_t i = 0; static_cast<double>(i) < kMostLeaving * in_scope; ++i) {
+  for (std::size_t i = 0; static_cast<double>(i) < kMaxLeaving * in_scope; ++i) {
     harm += harm_of_leaving(*surest[i], stage, thresholds);
     const bool ends_a_tie = i + 1 == surest.size() || score(surest[i + 1]) < score(surest[i]);
     if (ends_a_tie && harm <= kExitHarm * in_scope) exit_score = score(surest[i]);
@@ -134,4 +134,4 @@ ErrorBudget meet_error_budget(std::span<const Rehearsal> rows, std::span<const f
   return budget;
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -9,7 +9,7 @@
 #include "routing/policy/verdicts.h"
 #include "turnout/router.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // A row that no stage was fitted on.
 struct Rehearsal {
@@ -34,4 +34,4 @@ ErrorBudget meet_error_budget(std::span<const Rehearsal> rows, std::span<const f
 // The chance of at most `errors` in `trials`.
 double binomial_cdf(std::size_t errors, std::size_t trials, double rate);
 
-}  // namespace turnout
+}  // namespace turnout::routing

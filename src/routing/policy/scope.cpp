@@ -4,12 +4,12 @@
 #include <numeric>
 #include <vector>
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 constexpr double kRejectedShare = 0.025;
 // However many negatives it would catch.
-constexpr double kMostRejectedShare = 0.04;
+constexpr double kMaxRejectedShare = 0.04;
 // Most requests are in scope, so turning a share of them away costs more than letting that share of others
 // in.
 constexpr double kCostOfRejecting = 3;
@@ -25,7 +25,7 @@ std::size_t rank_of(double share, std::size_t count) {
 float cut_against(const std::vector<float>& inside, const std::vector<float>& outside, float spread) {
   float cut = 0;
   double least = kCostOfRejecting + 2;
-  for (std::size_t rejected = 0; rejected <= rank_of(kMostRejectedShare, inside.size()); ++rejected) {
+  for (std::size_t rejected = 0; rejected <= rank_of(kMaxRejectedShare, inside.size()); ++rejected) {
     const auto kept = std::lower_bound(outside.begin(), outside.end(), inside[rejected]);
     const double cost =
         kCostOfRejecting * static_cast<double>(rejected) / static_cast<double>(inside.size()) +
@@ -82,4 +82,4 @@ void follow_scope(std::span<const float> early, std::span<const float> last, con
   calibration.scope_midpoint = static_cast<float>(early_mean + (of_last.scope_midpoint - last_mean) / gain);
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

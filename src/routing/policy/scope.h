@@ -6,7 +6,7 @@
 
 #include "routing/policy/calibration.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // Puts in_scope at one half where about one held-out row in forty falls below, or higher if negatives call
 // for it. With few rows the threshold leans on `prior`. With no prior and no negatives, in_scope only ranks
@@ -18,4 +18,4 @@ void fit_scope(std::span<const HeldOut> rows, std::optional<float> prior, Calibr
 void follow_scope(std::span<const float> early, std::span<const float> last, const Calibration& of_last,
                   Calibration& calibration);
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -1,6 +1,6 @@
 #include "routing/policy/verdicts.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 Verdict verdict_of(const Thresholds& thresholds, const Opinion& opinion) {
   if (opinion.in_scope < 0.5F) return Verdict::kOutOfScope;
@@ -14,4 +14,4 @@ bool leaves_early(float exit_score, const Thresholds& thresholds, const Opinion&
          verdict_of(thresholds, opinion) == Verdict::kRouted;
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -6,7 +6,7 @@
 #include "routing/policy/calibration.h"
 #include "turnout/decision.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // Below any of these an opinion that is in scope is ambiguous.
 struct Thresholds {
@@ -20,4 +20,4 @@ Verdict verdict_of(const Thresholds& thresholds, const Opinion& opinion);
 // Whether a stage before the last may answer. A route that demands confidence is never chosen on a glance.
 bool leaves_early(float exit_score, const Thresholds& thresholds, const Opinion& opinion);
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -12,6 +12,9 @@
 #include "routing/router/routing.h"
 
 namespace turnout {
+
+using namespace routing;
+
 namespace {
 
 const Router::State& local_state(const Router& router) {
@@ -25,7 +28,7 @@ std::vector<std::vector<TapSpec>> taps_in(const Router::State& state, std::span<
   std::vector<std::vector<TapSpec>> taps;
   taps.reserve(stages.size());
   for (const Stage& stage : stages)
-    taps.push_back(specs_of(state.loaded->model.config.shape, stage.head->taps()));
+    taps.push_back(inference::specs_of(state.loaded->model.config.shape, stage.head->taps()));
   return taps;
 }
 
@@ -50,7 +53,7 @@ struct Call {
 
 std::unique_ptr<Prefill::State> start(const std::shared_ptr<const Call>& call, PromptTokens prompt,
                                       bool truncated) {
-  const auto offer = [call, truncated](Prefill::State& prefill, const Features& features) {
+  const auto offer = [call, truncated](Prefill::State& prefill, const inference::Features& features) {
     const auto decide = [&](std::size_t, const Stage& stage, const Scores& scores, const Opinion& opinion) {
       Decision decision;
       decision.tokens = static_cast<int>(prefill.prompt.ids.size());
@@ -60,13 +63,13 @@ std::unique_ptr<Prefill::State> start(const std::shared_ptr<const Call>& call, P
     };
     return offer_stage(call->stages, call->state.thresholds, 0, prefill.stage, features, decide);
   };
-  return std::make_unique<Prefill::State>(std::make_shared<TapLayout>(taps_in(call->state, call->stages)),
-                                          std::move(prompt), offer);
+  return std::make_unique<Prefill::State>(
+      std::make_shared<inference::TapLayout>(taps_in(call->state, call->stages)), std::move(prompt), offer);
 }
 
-Model model_of(std::shared_ptr<const ExternalBackbone> backbone) {
+inference::Model model_of(std::shared_ptr<const ExternalBackbone> backbone) {
   if (!backbone) fail<UsageError>("the backbone is null; give one");
-  return Model(std::move(backbone));
+  return inference::Model(std::move(backbone));
 }
 
 }  // namespace
@@ -78,11 +81,11 @@ Prefill::Prefill(const Router& router, const Request& request, const RouteOption
   const Conversation& conversation = conversations[0];
   Decision decision;
   if (!conversation.is_in_tool_loop() || !call->decider.keep(current_route_of(request, options), decision)) {
-    const Tokenizer& tokenizer = state.loaded->model.tokenizer;
+    const inference::Tokenizer& tokenizer = state.loaded->model.tokenizer;
     Reading reading = state.recipe.reads_history ? read_conversation(tokenizer, state.recipe, conversation)
                                                  : read_text(tokenizer, state.recipe, conversation.last());
     if (!reading.empty) {
-      Prompt& prompt = reading.prompt;
+      inference::Prompt& prompt = reading.prompt;
       state_ = start(call, {std::move(prompt.ids), prompt.pool_begin, prompt.pool_end}, reading.truncated);
       return;
     }
@@ -96,7 +99,7 @@ Prefill::Prefill(const Router& router, const Request& request, const RouteOption
 
 Prefill::Prefill(const Router& router, PromptTokens prompt, const RouteOptions& options) {
   const auto call = std::make_shared<const Call>(router, options);
-  check_pool(prompt);
+  inference::check_pool(prompt);
   call->state.loaded->model.check_ids(prompt.ids);
   state_ = start(call, std::move(prompt), false);
 }

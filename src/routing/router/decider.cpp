@@ -6,7 +6,7 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 Decider::Decider(const Router::State& state, const RouteOptions& options)
     : state_(state), options_(options), permitted_(state.info.routes.size()) {
@@ -35,7 +35,7 @@ Decider::Decider(const Router::State& state, const RouteOptions& options)
 
 void Decider::decide(const Stage& stage, const Scores& scores, const Opinion& opinion,
                      Decision& decision) const {
-  decision.layers = deepest_layer(stage.head->taps());
+  decision.layers = inference::deepest_layer(stage.head->taps());
   fill(scores, probabilities_of(stage.calibration, scores, opinion), opinion, decision);
   decision.verdict = verdict_of(state_.thresholds, opinion);
   if (!excluded_.empty() && excluded_[opinion.route]) {
@@ -148,4 +148,4 @@ void Decider::fill(const Scores& scores, const std::vector<float>& probabilities
   decision.router_version = state_.info.version;
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

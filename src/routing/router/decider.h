@@ -4,7 +4,7 @@
 
 #include "routing/router/state.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // Turns a stage's view of a prompt into the decision that one call's options ask for.
 class Decider {
@@ -41,4 +41,4 @@ std::size_t place_of_route(const Router::State& state, std::string_view name);
 void route_to(const RouteDetails& route, Decision& decision);
 void withhold(Verdict verdict, Decision& decision);
 
-}  // namespace turnout
+}  // namespace turnout::routing

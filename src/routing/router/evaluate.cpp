@@ -13,7 +13,7 @@
 #include "routing/policy/metrics.h"
 #include "routing/router/state.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 std::vector<Decision> decide_all(const Router& router, std::span<const Example> examples,
@@ -22,14 +22,14 @@ std::vector<Decision> decide_all(const Router& router, std::span<const Example> 
   options.explain = false;
   // Batches are cut by bytes so that progress comes about as often for long texts as for short ones.
   constexpr std::size_t kBatchBytes = std::size_t{32} << 10;
-  constexpr std::size_t kLeastBatch = 16;
+  constexpr std::size_t kMinBatch = 16;
   std::vector<Decision> decisions;
   std::vector<Request> batch;
   std::size_t bytes = 0;
   for (const Example& example : examples) {
     batch.push_back(example.request);
     for (const Message& message : example.request.messages) bytes += message.content.size();
-    if ((bytes < kBatchBytes || batch.size() < kLeastBatch) && &example != &examples.back()) continue;
+    if ((bytes < kBatchBytes || batch.size() < kMinBatch) && &example != &examples.back()) continue;
     for (Decision& decision : router.route_batch(batch, options)) decisions.push_back(std::move(decision));
     if (progress) progress({"routing", decisions.size(), examples.size()});
     batch.clear();
@@ -104,17 +104,6 @@ void add_groups(std::span<const Example> examples, std::span<const Outcome> outc
 
 }  // namespace
 
-bool has_answer(const Decision& decision) {
-  return !decision.candidates.empty() && (decision.tokens > 0 || decision.verdict != Verdict::kOutOfScope);
-}
-
-Evaluation evaluate(const Router& router, std::span<const Example> examples, const ProgressCallback& progress,
-                    const RouteOptions& options, const std::vector<std::string>& by) {
-  if (examples.empty()) fail("there are no examples to evaluate on");
-  for (const std::string& field : by) check_field(examples, field);
-  return score_decisions(router, examples, decide_all(router, examples, progress, options), by);
-}
-
 Evaluation score_decisions(const Router& router, std::span<const Example> examples,
                            std::vector<Decision> decisions, const std::vector<std::string>& by) {
   std::vector<Outcome> outcomes;
@@ -138,6 +127,23 @@ Evaluation score_decisions(const Router& router, std::span<const Example> exampl
   }
   evaluation.unknown_routes.assign(unknown.begin(), unknown.end());
   return evaluation;
+}
+
+}  // namespace turnout::routing
+
+namespace turnout {
+
+using namespace routing;
+
+bool has_answer(const Decision& decision) {
+  return !decision.candidates.empty() && (decision.tokens > 0 || decision.verdict != Verdict::kOutOfScope);
+}
+
+Evaluation evaluate(const Router& router, std::span<const Example> examples, const ProgressCallback& progress,
+                    const RouteOptions& options, const std::vector<std::string>& by) {
+  if (examples.empty()) fail("there are no examples to evaluate on");
+  for (const std::string& field : by) check_field(examples, field);
+  return score_decisions(router, examples, decide_all(router, examples, progress, options), by);
 }
 
 }  // namespace turnout

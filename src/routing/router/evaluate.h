@@ -6,7 +6,7 @@
 
 #include "turnout/evaluation.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // How many candidates a decision must list for top_10 to be right.
 inline constexpr int kRanksScored = 10;
@@ -15,4 +15,4 @@ inline constexpr int kRanksScored = 10;
 Evaluation score_decisions(const Router& router, std::span<const Example> examples,
                            std::vector<Decision> decisions, const std::vector<std::string>& by = {});
 
-}  // namespace turnout
+}  // namespace turnout::routing

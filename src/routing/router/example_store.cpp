@@ -14,7 +14,7 @@
 #include "routing/text/conversation.h"
 #include "routing/text/recipe.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 template <typename T>
@@ -415,4 +415,4 @@ std::size_t ExampleStore::count_of(std::span<const Example> examples) const {
   });
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -12,7 +12,7 @@
 #include "routing/router/training_set.h"
 #include "turnout/router.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // How a row came to a router.
 struct History {
@@ -86,4 +86,4 @@ void count_changes(const ExampleStore& examples, RouterInfo& info);
 // The same for requests that differ only in the case of ASCII letters, in spacing, or in system messages.
 std::int64_t hash_of(const Request& request);
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-namespace turnout {
+namespace turnout::routing {
 
 // Shared by a router and all that are made from it. It knows the versions that any of them was loaded as or
 // saved as: whatever one of them lacks of those, it lacks on purpose.
@@ -24,4 +24,4 @@ class Family {
   std::set<std::string> versions_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -15,7 +15,7 @@
 #include "routing/router/training.h"
 #include "turnout/evaluation.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 using Identity = ExampleStore::Identity;
@@ -123,7 +123,7 @@ void compare_marks(const Marks& before, const Marks& after, Refit& result) {
     result.reason =
         fmt::format("it gets {:.1f}% of {} held-out examples right, where the router gets {:.1f}%",
                     100 * after.right, result.held_out, 100 * before.right);
-  } else if (after.routed_right < before.routed_right - kMostUnrouted - 1e-9) {
+  } else if (after.routed_right < before.routed_right - kMaxUnrouted - 1e-9) {
     result.reason =
         fmt::format("it routes {:.1f}% of {} held-out examples rightly, where the router routes {:.1f}%",
                     100 * after.routed_right, result.held_out, 100 * before.routed_right);
@@ -203,9 +203,9 @@ std::optional<std::string> fault_of_corrections(const Router& fitted, std::span<
 
 }  // namespace
 
-std::shared_ptr<Router::State> train_router(std::span<const Example> examples, const TrainOptions& options,
-                                            const Runtime& runtime,
-                                            const std::function<Model(std::string_view)>& open_model) {
+std::shared_ptr<Router::State> train_router(
+    std::span<const Example> examples, const TrainOptions& options, const Runtime& runtime,
+    const std::function<inference::Model(std::string_view)>& open_model) {
   std::vector<Identity> identities;
   identities.reserve(examples.size());
   for (const Example& example : examples) identities.push_back({std::ssize(identities), history_of(example)});
@@ -218,13 +218,14 @@ std::shared_ptr<Router::State> train_router(std::span<const Example> examples, c
     examples = std::span(rows->examples).first(rows->fitted);
   }
 
-  std::shared_ptr<LoadedModel> loaded;
+  std::shared_ptr<inference::LoadedModel> loaded;
   const auto open = [&](std::string_view name) {
-    Model model = open_model ? open_model(name) : Model::open(name, runtime.progress, runtime.threads);
-    return loaded = std::make_shared<LoadedModel>(std::move(model), runtime.threads);
+    inference::Model model =
+        open_model ? open_model(name) : inference::Model::open(name, runtime.progress, runtime.threads);
+    return loaded = std::make_shared<inference::LoadedModel>(std::move(model), runtime.threads);
   };
   Training training(examples, options, open, runtime.progress);
-  const int layers_read = deepest_layer(training.taps());
+  const int layers_read = inference::deepest_layer(training.taps());
   loaded->start_engine(training.state().extent(layers_read), runtime.progress);
   auto state = std::make_shared<Router::State>(training.finish(*loaded->engine));
   if (state->info.layers < layers_read) loaded->start_engine(state->extent(state->info.layers), {});
@@ -266,6 +267,12 @@ std::optional<std::string> budget_fault(const Router& router, const Router& refi
       "it cannot promise that at most {:g}% of routed requests go wrong; give it more validation examples",
       100 * *max_error);
 }
+
+}  // namespace turnout::routing
+
+namespace turnout {
+
+using namespace routing;
 
 Refit refit(const Router& router, const RefitOptions& options, const ProgressCallback& progress) {
   const Router::State& state = Router::State::of(router);

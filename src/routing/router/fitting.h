@@ -10,12 +10,12 @@
 
 #include "routing/router/state.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // `open_model`, if it is set, takes the place of Model::open().
-std::shared_ptr<Router::State> train_router(std::span<const Example> examples, const TrainOptions& options,
-                                            const Runtime& runtime,
-                                            const std::function<Model(std::string_view)>& open_model = {});
+std::shared_ptr<Router::State> train_router(
+    std::span<const Example> examples, const TrainOptions& options, const Runtime& runtime,
+    const std::function<inference::Model(std::string_view)>& open_model = {});
 
 // refit(), with no comparison: the result is always the new fit.
 Router fit_again(const Router& router, const std::vector<Example>& validation,
@@ -28,4 +28,4 @@ std::optional<std::string> budget_fault(const Router& router, const Router& refi
                                         std::span<const Example> validation,
                                         const ProgressCallback& progress);
 
-}  // namespace turnout
+}  // namespace turnout::routing

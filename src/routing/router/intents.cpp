@@ -7,20 +7,20 @@
 #include <utility>
 #include <vector>
 
+#include "routing/router/text_router.h"
 #include "routing/text/clauses.h"
 #include "routing/text/courtesies.h"
-#include "routing/router/text_router.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 // The work grows with both. A longer text is a document, and is not cut.
-constexpr std::size_t kMostClauses = 16;
-constexpr std::size_t kMostBytes = 2000;
-constexpr std::size_t kMostClausesInPart = 4;
+constexpr std::size_t kMaxClauses = 16;
+constexpr std::size_t kMaxBytes = 2000;
+constexpr std::size_t kMaxClausesInPart = 4;
 
 // A run of clauses, routed alone.
-struct Part {
+struct Clause {
   std::size_t begin;
   std::size_t end;
   std::string_view text;
@@ -28,14 +28,14 @@ struct Part {
 };
 
 // By their ends, so that each comes after all that could stand before it.
-std::vector<Part> parts_of(std::string_view text) {
+std::vector<Clause> clauses_to_route(std::string_view text) {
   const std::vector<std::string_view> clauses =
-      text.size() <= kMostBytes ? clauses_of(text) : std::vector<std::string_view>();
-  std::vector<Part> parts;
-  if (clauses.size() < 2 || clauses.size() > kMostClauses) return parts;
+      text.size() <= kMaxBytes ? clauses_of(text) : std::vector<std::string_view>();
+  std::vector<Clause> parts;
+  if (clauses.size() < 2 || clauses.size() > kMaxClauses) return parts;
   for (std::size_t end = 1; end <= clauses.size(); ++end) {
     for (std::size_t begin = 0; begin < end; ++begin) {
-      if (end - begin <= kMostClausesInPart || end - begin == clauses.size())
+      if (end - begin <= kMaxClausesInPart || end - begin == clauses.size())
         parts.push_back({begin, end, {clauses[begin].begin(), clauses[end - 1].end()}});
     }
   }
@@ -44,18 +44,18 @@ std::vector<Part> parts_of(std::string_view text) {
 
 // The parts that cover the text with the best mean fit over its bytes, less a cost for each. A scope score
 // tells more than a probability, which saturates, but only the default method's has a known scale.
-std::vector<const Part*> best_cut(std::span<const Part> parts, bool has_cosines) {
+std::vector<const Clause*> best_cut(std::span<const Clause> parts, bool has_cosines) {
   constexpr float kCostOfPart = 0.05F;
   const std::size_t clauses = parts.back().end;
   std::vector<float> bytes(clauses + 1);  // before each clause, without what joins them
-  for (const Part& part : parts) {
+  for (const Clause& part : parts) {
     if (part.end == part.begin + 1)
       bytes[part.end] = bytes[part.begin] + static_cast<float>(part.text.size());
   }
   std::vector<float> best(clauses + 1, std::numeric_limits<float>::lowest());
-  std::vector<const Part*> last(clauses + 1);
+  std::vector<const Clause*> last(clauses + 1);
   best[0] = 0;
-  for (const Part& part : parts) {
+  for (const Clause& part : parts) {
     const Decision& decision = part.outcome.decision;
     const float fit =
         has_cosines ? std::max(part.outcome.scope_score, 0.F) : decision.in_scope * decision.confidence;
@@ -66,14 +66,14 @@ std::vector<const Part*> best_cut(std::span<const Part> parts, bool has_cosines)
     last[part.end] = &part;
   }
 
-  std::vector<const Part*> cut;
+  std::vector<const Clause*> cut;
   for (std::size_t end = clauses; end > 0; end = last[end]->begin) cut.insert(cut.begin(), last[end]);
   return cut;
 }
 
-std::vector<Intent> intents_in(std::span<const Part* const> cut) {
+std::vector<Intent> intents_in(std::span<const Clause* const> cut) {
   std::vector<Intent> intents;
-  for (const Part* part : cut) {
+  for (const Clause* part : cut) {
     const Decision& decision = part->outcome.decision;
     if (!decision.route) continue;
     const auto known = std::ranges::find(intents, *decision.route, &Intent::route);
@@ -89,14 +89,14 @@ std::vector<Intent> intents_in(std::span<const Part* const> cut) {
 
 }  // namespace
 
-void find_intents(const Router::State& state, const Backbone& backbone,
+void find_intents(const Router::State& state, const inference::Backbone& backbone,
                   std::span<const std::string_view> texts, const RouteOptions& options,
                   std::span<Decision> decisions) {
-  std::vector<std::vector<Part>> parts;
+  std::vector<std::vector<Clause>> parts;
   std::vector<std::string_view> all;
   for (const std::string_view text : texts) {
-    for (const Part& part :
-         parts.emplace_back(parts_of(state.recipe.drops_courtesies ? without_courtesies(text) : text)))
+    for (const Clause& part : parts.emplace_back(
+             clauses_to_route(state.recipe.drops_courtesies ? without_courtesies(text) : text)))
       all.push_back(part.text);
   }
   // Parts are compared with one another, so one stage must judge them all.
@@ -105,10 +105,10 @@ void find_intents(const Router::State& state, const Backbone& backbone,
 
   auto outcome = outcomes.begin();
   for (std::size_t i = 0; i < texts.size(); ++i) {
-    for (Part& part : parts[i]) part.outcome = std::move(*outcome++);
-    const std::vector<const Part*> cut = parts[i].empty()
-                                             ? std::vector<const Part*>()
-                                             : best_cut(parts[i], state.stages.back().head->keeps_rows());
+    for (Clause& part : parts[i]) part.outcome = std::move(*outcome++);
+    const std::vector<const Clause*> cut = parts[i].empty()
+                                               ? std::vector<const Clause*>()
+                                               : best_cut(parts[i], state.stages.back().head->keeps_rows());
     std::vector<Intent>& intents =
         decisions[i].intents.emplace(cut.size() > 1 ? intents_in(cut) : std::vector<Intent>());
     if (intents.empty() && decisions[i].route)
@@ -116,4 +116,4 @@ void find_intents(const Router::State& state, const Backbone& backbone,
   }
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

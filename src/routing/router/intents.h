@@ -5,11 +5,11 @@
 
 #include "routing/router/state.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // Sets each decision's `intents`, from the text that it was made on.
-void find_intents(const Router::State& state, const Backbone& backbone,
+void find_intents(const Router::State& state, const inference::Backbone& backbone,
                   std::span<const std::string_view> texts, const RouteOptions& options,
                   std::span<Decision> decisions);
 
-}  // namespace turnout
+}  // namespace turnout::routing

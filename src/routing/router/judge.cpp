@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "routing/text/follow_ups.h"
 #include "routing/llm/client.h"
 #include "routing/llm/route_choice.h"
 #include "routing/router/decider.h"
 #include "routing/router/llm_cards.h"
 #include "routing/router/routing.h"
+#include "routing/text/follow_ups.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 using Outcome = Judgement::Outcome;
@@ -56,7 +56,7 @@ Judgement judge(const Router::State& state, const LlmClient& client, const CardM
 
 }  // namespace
 
-std::vector<Decision> decide_with_judge(const Router::State& state, const Backbone& backbone,
+std::vector<Decision> decide_with_judge(const Router::State& state, const inference::Backbone& backbone,
                                         std::span<const Request> requests, const RouteOptions& options) {
   const LlmClient client(options.judge, kPatience);
   // What the judge sees must not depend on what the caller wants to be shown.
@@ -82,4 +82,4 @@ std::vector<Decision> decide_with_judge(const Router::State& state, const Backbo
   return decisions;
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -10,15 +10,15 @@
 #include "base/fail.h"
 #include "base/safetensors.h"
 #include "base/utf8.h"
-#include "routing/router/decider.h"
 #include "inference/backbone/feature_stream.h"
+#include "routing/router/decider.h"
 #include "routing/router/lesson_plan.h"
 #include "routing/router/provenance.h"
 #include "routing/router/recipes.h"
 #include "routing/router/routing.h"
 #include "routing/router/traces.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 using Revisers = std::vector<std::unique_ptr<Reviser>>;
@@ -100,10 +100,10 @@ std::map<std::size_t, std::size_t> rows_in(const Precedent& precedent, const Les
 }
 
 // One pass gives the taps of all the stages.
-void teach(const Router::State& state, const LessonPlan& plan, std::span<const Prompt> prompts,
+void teach(const Router::State& state, const LessonPlan& plan, std::span<const inference::Prompt> prompts,
            const Revisers& revisers, const Precedent* precedent, const ProgressCallback& progress) {
   const auto known = precedent != nullptr ? rows_in(*precedent, plan) : std::map<std::size_t, std::size_t>();
-  std::vector<Prompt> unread;
+  std::vector<inference::Prompt> unread;
   for (std::size_t i = 0; i < prompts.size(); ++i) {
     if (!known.contains(i)) unread.push_back(prompts[i]);
   }
@@ -116,30 +116,32 @@ void teach(const Router::State& state, const LessonPlan& plan, std::span<const P
       }
     }
   };
-  std::vector<Tap> taps;
+  std::vector<inference::Tap> taps;
   for (const Stage& stage : state.stages)
     taps.insert(taps.end(), stage.head->taps().begin(), stage.head->taps().end());
-  const FeatureStream stream{*state.loaded->engine, state.loaded->pool.threads(), progress};
-  stream.run(unread, taps, "reading examples", [&](std::size_t /*first*/, std::span<const Features> batch) {
-    for (const Features& all : batch) {
-      add_known();
-      std::size_t offset = 0;
-      for (std::size_t stage = 0; stage < revisers.size(); ++stage) {
-        Features features = all;
-        features.values = features.values.subspan(
-            offset, feature_size(stream.backbone.shape(), state.stages[stage].head->taps()));
-        offset += features.values.size();
-        revisers[stage]->add(features, plan.rows[next].route);
-      }
-      ++next;
-    }
-  });
+  const inference::FeatureStream stream{*state.loaded->engine, state.loaded->pool.threads(), progress};
+  stream.run(unread, taps, "reading examples",
+             [&](std::size_t /*first*/, std::span<const inference::Features> batch) {
+               for (const inference::Features& all : batch) {
+                 add_known();
+                 std::size_t offset = 0;
+                 for (std::size_t stage = 0; stage < revisers.size(); ++stage) {
+                   inference::Features features = all;
+                   features.values = features.values.subspan(
+                       offset,
+                       inference::feature_size(stream.backbone.shape(), state.stages[stage].head->taps()));
+                   offset += features.values.size();
+                   revisers[stage]->add(features, plan.rows[next].route);
+                 }
+                 ++next;
+               }
+             });
   add_known();
 }
 
 // Hashing the whole router would take longer than the lesson, so the version follows from the last one.
 std::string next_version(const std::string& version, const LessonPlan& plan,
-                         std::span<const Prompt> prompts) {
+                         std::span<const inference::Prompt> prompts) {
   std::string routes;
   for (const RouteDetails& route : plan.details) {
     for (const std::string* text : {&route.name, &route.parent, &route.target, &route.metadata})
@@ -188,7 +190,7 @@ Router::State carry_out(const Router::State& before, LessonPlan& plan, std::int6
     state.thresholds.route_confidence.push_back(static_cast<float>(route.min_confidence.value_or(0)));
   adapt_recipe(plan, state);
 
-  std::vector<Prompt> prompts;
+  std::vector<inference::Prompt> prompts;
   std::vector<ExampleStore::NewRow> rows;
   for (const LessonPlan::Row& row : plan.rows) {
     Reading reading = read_example(state, *row.example);
@@ -259,6 +261,12 @@ Router learn_new_texts(const Router& router, std::span<const Example> examples,
   drop_accuracies(state.info);
   return Router::State::to_router(std::move(state));
 }
+
+}  // namespace turnout::routing
+
+namespace turnout {
+
+using namespace routing;
 
 Router learn(const Router& router, const Lesson& lesson, const ProgressCallback& progress) {
   const Router::State& before = Router::State::of(router);

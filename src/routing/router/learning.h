@@ -6,7 +6,7 @@
 #include "routing/router/state.h"
 #include "turnout/learning.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // Adds examples of the router's own routes just as they are, with `ids` counting on from its highest.
 Router::State with_corrections(const Router::State& state, std::span<const Example> corrections,
@@ -25,4 +25,4 @@ Router learn_new_texts(const Router& router, std::span<const Example> examples,
                        const std::vector<bool>& was_wrong, const Precedent* precedent,
                        const ProgressCallback& progress);
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -11,7 +11,7 @@
 
 #include "routing/router/wording.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 void refuse_unless_it_keeps_rows(const Router::State& state, std::string_view change) {
@@ -243,4 +243,4 @@ void LessonPlan::check_no_route_is_emptied(const ExampleStore& store) const {
   }
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -7,7 +7,7 @@
 #include "routing/router/state.h"
 #include "turnout/learning.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 struct LessonPlan {
   struct Row {
@@ -44,4 +44,4 @@ struct LessonPlan {
   std::list<Example> added_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::routing

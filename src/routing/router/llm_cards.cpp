@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "routing/text/recipe.h"
 #include "routing/heads/fitter.h"
 #include "routing/llm/text.h"
+#include "routing/text/recipe.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 constexpr std::size_t kExamplesShown = 3;
@@ -49,4 +49,4 @@ std::string CardMaker::text_at(std::size_t row) const {
   return std::string(text_of(examples_.request(row)));
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

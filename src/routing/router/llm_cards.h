@@ -8,7 +8,7 @@
 #include "routing/llm/route_card.h"
 #include "routing/router/example_store.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // Describes a router's routes to an LLM, from the texts that it stores. Its arguments outlive it.
 class CardMaker {
@@ -32,4 +32,4 @@ class CardMaker {
   std::vector<Rows> rows_;  // by route
 };
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -5,15 +5,15 @@
 
 #include "base/fail.h"
 #include "base/utf8.h"
-#include "routing/text/follow_ups.h"
 #include "routing/heads/settings.h"
 #include "routing/llm/client.h"
 #include "routing/llm/route_choice.h"
 #include "routing/router/decider.h"
 #include "routing/router/llm_cards.h"
 #include "routing/router/routing.h"
+#include "routing/text/follow_ups.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 struct LlmRouter {
   LlmRouter(std::vector<RouteCard> routes, const LlmEndpoint& endpoint)
@@ -202,4 +202,4 @@ std::string llm_version(const Router::State& state) {
                            {}});
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -9,7 +9,7 @@
 #include "routing/router/manifest.h"
 #include "routing/router/state.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // Calls nothing.
 std::shared_ptr<Router::State> make_llm_router(std::span<const Example> examples,
@@ -32,4 +32,4 @@ Router::State llm_state(const LlmManifest& manifest, const ExampleStore& example
 void check_llm_saving(const Router::State& state, const SaveOptions& options);
 std::string llm_version(const Router::State& state);
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -7,11 +7,11 @@
 #include "base/fail.h"
 #include "base/json.h"
 #include "base/utf8.h"
+#include "inference/kernels/packing.h"
 #include "routing/text/courtesies.h"
 #include "routing/text/formulas.h"
-#include "inference/kernels/packing.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 // In the order of each enumeration.
@@ -48,15 +48,15 @@ double as_written(float value) {
   return std::round(value * kDigits) / kDigits;
 }
 
-std::vector<TokenId> token_ids(const Json& list) {
-  std::vector<TokenId> ids;
+std::vector<inference::TokenId> token_ids(const Json& list) {
+  std::vector<inference::TokenId> ids;
   for (const Json& id : list) ids.push_back(whole(id));
   return ids;
 }
 
 Json stage_json(const Manifest::StageEntry& entry) {
   Json taps = Json::array();
-  for (const Tap& tap : entry.taps) {
+  for (const inference::Tap& tap : entry.taps) {
     taps.push_back({{"layer", tap.layer},
                     {"site", name_of(tap.site, kSiteNames)},
                     {"pooling", name_of(tap.pooling, kPoolingNames)},
@@ -77,8 +77,8 @@ Manifest::StageEntry read_stage(const Json& json) {
   Manifest::StageEntry entry;
   entry.head = json.at("head");
   for (const Json& tap : json.at("taps")) {
-    entry.taps.push_back({whole(tap.at("layer")), named<Site>(tap.at("site"), kSiteNames),
-                          named<Pooling>(tap.at("pooling"), kPoolingNames), tap.at("normalised")});
+    entry.taps.push_back({whole(tap.at("layer")), named<inference::Site>(tap.at("site"), kSiteNames),
+                          named<inference::Pooling>(tap.at("pooling"), kPoolingNames), tap.at("normalised")});
   }
   Calibration& calibration = entry.stage.calibration;
   calibration = {finite(json.at("sharpness")),
@@ -177,7 +177,7 @@ void read_training(const Json& json, RouterInfo& info) {
 Json backbone_json(const Manifest& manifest) {
   Json json{{"name", "cpu"}, {"precision", name_of(manifest.info.precision, kPrecisionNames)}};
   if (!manifest.made_outside) {
-    json["quantisation"] = kernels::kQuantisationVersion;
+    json["quantisation"] = inference::kernels::kQuantisationVersion;
     return json;
   }
   const auto& [info, alias] = *manifest.made_outside;
@@ -209,12 +209,12 @@ void read_backbone(const Json& json, Manifest& manifest) {
                       static_cast<std::size_t>(whole(json.at("vocabulary")))};
     for (const auto& [site, width] : json.at("widths").items())
       info.widths[named<TapSite>(site, kSiteNames)] = whole(width);
-    shape_of(info);
+    inference::shape_of(info);
     manifest.made_outside = {info, json.at("alias")};
     return;
   }
-  const bool rounds_otherwise =
-      manifest.info.precision == Precision::kInt8 && json.at("quantisation") != kernels::kQuantisationVersion;
+  const bool rounds_otherwise = manifest.info.precision == Precision::kInt8 &&
+                                json.at("quantisation") != inference::kernels::kQuantisationVersion;
   if (json.at("name") != "cpu" || rounds_otherwise)
     fail("its features come from the backbone {}, perhaps of a later release", excerpt(dump_json(json)));
 }
@@ -244,7 +244,7 @@ Manifest read(const Metadata& metadata) {
   if (!std::is_sorted(info.routes.begin(), info.routes.end())) fail("its routes are out of order");
   for (const Json& stage : json("stages")) manifest.stages.push_back(read_stage(stage));
   if (info.routes.size() < 2 || manifest.stages.empty()) fail("it lacks routes or stages");
-  info.layers = deepest_layer(manifest.stages.back().taps);
+  info.layers = inference::deepest_layer(manifest.stages.back().taps);
   manifest.recipe = read_recipe(json("recipe"));
   info.max_tokens = static_cast<int>(manifest.recipe.max_tokens);
 
@@ -360,4 +360,4 @@ LlmManifest llm_from_metadata(const Metadata& metadata) {
   return read_or_fail(read_llm, metadata);
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -6,30 +6,30 @@
 #include <vector>
 
 #include "base/safetensors.h"
-#include "routing/text/recipe.h"
 #include "inference/hub/model_files.h"
-#include "routing/llm/route_card.h"
 #include "inference/model/backbone_record.h"
 #include "routing/classifier/cascade.h"
+#include "routing/llm/route_card.h"
 #include "routing/router/trained_with.h"
+#include "routing/text/recipe.h"
 #include "turnout/router.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 struct Manifest {
   struct StageEntry {
     std::string head;
-    std::vector<Tap> taps;
+    std::vector<inference::Tap> taps;
     Stage stage;  // without its head
   };
 
   RouterInfo info;
-  ModelIdentity model;
+  inference::ModelIdentity model;
   InputRecipe recipe;  // without its lexicon
   Thresholds thresholds;
   std::vector<StageEntry> stages;
   TrainedWith trained_with{};
-  std::optional<BackboneRecord> made_outside{};  // then `model` has only its name
+  std::optional<inference::BackboneRecord> made_outside{};  // then `model` has only its name
 };
 
 // The same for the method "llm". The hash in `info.version` is left to the caller.
@@ -54,4 +54,4 @@ RouterInfo routes_in(const Metadata& metadata);
 Metadata to_metadata(const LlmManifest& manifest);
 LlmManifest llm_from_metadata(const Metadata& metadata);
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -6,11 +6,11 @@
 
 #include "turnout/evaluation.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // How much less a successor may route. Accuracy counts first candidates, and a router can have them right and
 // route nothing.
-inline constexpr double kMostUnrouted = 0.1;
+inline constexpr double kMaxUnrouted = 0.1;
 
 struct Marks {
   double right = 0;   // a text of no route is right if it is not routed
@@ -30,4 +30,4 @@ inline Marks marks_on(const Router& router, std::span<const Example> examples,
           routed_right / with_route};
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

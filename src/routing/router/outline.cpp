@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 // Where one route's texts are now.
@@ -108,4 +108,4 @@ const std::string& Succession::name_now(const std::string& route) const {
   return found == renamed.end() ? route : found->second;
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

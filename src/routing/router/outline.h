@@ -10,7 +10,7 @@
 
 #include "routing/router/example_store.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // Each route's texts, by hash_of().
 using Outline = std::map<std::string, std::vector<std::int64_t>>;
@@ -30,4 +30,4 @@ struct Succession {
   bool is_related = false;                     // the two have most routes, or many texts, in common
 };
 
-}  // namespace turnout
+}  // namespace turnout::routing

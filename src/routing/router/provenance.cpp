@@ -11,7 +11,7 @@
 #include "routing/router/state.h"
 #include "turnout/learning.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 constexpr const char* kDateFormat = "%Y-%m-%dT%H:%M:%SZ";
@@ -84,6 +84,12 @@ Example example_at(const ExampleStore& store, std::size_t row, const std::vector
   example.fields.emplace_back("origin", history.learned ? learned : "training");
   return example;
 }
+
+}  // namespace turnout::routing
+
+namespace turnout {
+
+using namespace routing;
 
 Dataset export_dataset(const Router& router) {
   const Router::State& state = Router::State::of(router);

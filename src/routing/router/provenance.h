@@ -3,7 +3,7 @@
 
 #include "routing/router/example_store.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // Fields that are not ours, or not as we write them, say nothing.
 History history_of(const Example& example);
@@ -14,4 +14,4 @@ std::vector<std::size_t> example_rows(const ExampleStore& store);
 std::vector<std::size_t> learned_texts(const ExampleStore& store);
 Example example_at(const ExampleStore& store, std::size_t row, const std::vector<std::string>& routes);
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -5,17 +5,17 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "routing/text/formulas.h"
 #include "inference/model/chat_frame.h"
 #include "routing/router/wording.h"
+#include "routing/text/formulas.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 constexpr std::array<std::string_view, 2> kPromptNames{"bare", "chat"};
 
 // A fixed first token takes a decoder's attention sink, and stays out of the pool.
-void set_sink_aside(const Model& model, InputRecipe& recipe) {
+void set_sink_aside(const inference::Model& model, InputRecipe& recipe) {
   if (recipe.prefix.empty() && recipe.max_tokens > recipe.suffix.size() + 1)
     recipe.prefix = {model.config.start_token.value_or(0)};
   recipe.pool_affixes = false;
@@ -40,7 +40,7 @@ bool learns_formulas(const TrainingSet& set, const InputRecipe& recipe) {
 // Our own method's way of reading. Spelling and courtesies are for prose, which is what encoders are used
 // for.
 void adapt_to_turnout(const Settings& settings, TrainingSet& set, Router::State& state) {
-  const Model& model = state.loaded->model;
+  const inference::Model& model = state.loaded->model;
   InputRecipe& recipe = state.recipe;
   const bool decoder = model.config.shape.decoder;
   recipe.reads_tail = true;
@@ -80,10 +80,10 @@ void adapt_to_turnout(const Settings& settings, TrainingSet& set, Router::State&
 }
 
 void adapt_to_paper(const Settings& settings, const ProgressCallback& progress, Router::State& state) {
-  const Model& model = state.loaded->model;
+  const inference::Model& model = state.loaded->model;
   InputRecipe& recipe = state.recipe;
   if (choice_setting(settings, "prompt", kPromptNames) == 1) {
-    ChatFrame frame = chat_frame(model, progress);
+    inference::ChatFrame frame = inference::chat_frame(model, progress);
     if (const std::size_t taken = frame.prefix.size() + frame.suffix.size(); recipe.max_tokens <= taken) {
       fail<UsageError>(
           "the chat template takes {} tokens, and a limit of {} leaves none for the text; raise it", taken,
@@ -103,7 +103,7 @@ void adapt_to_paper(const Settings& settings, const ProgressCallback& progress, 
 
 void choose_recipe(const Method& method, const TrainOptions& options, const ProgressCallback& progress,
                    TrainingSet& set, Router::State& state) {
-  const Model& model = state.loaded->model;
+  const inference::Model& model = state.loaded->model;
   state.recipe = plain_recipe(model.tokenizer, model.token_limit(options.max_tokens, method.max_tokens));
   if (options.harness_tags) {
     check_harness_tags(*options.harness_tags);
@@ -137,4 +137,4 @@ Reading read_example(const Router::State& state, const Example& example) {
   return reading;
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

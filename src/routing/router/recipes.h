@@ -5,7 +5,7 @@
 #include "routing/router/state.h"
 #include "routing/router/training_set.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // Sets the state's recipe and the settings that describe it. Our own method adds the routes' names to `set`.
 void choose_recipe(const Method& method, const TrainOptions& options, const ProgressCallback& progress,
@@ -18,4 +18,4 @@ void for_texts_read(const InputRecipe& recipe, const Request& request,
 // Throws, naming its place, if the example has no text to read.
 Reading read_example(const Router::State& state, const Example& example);
 
-}  // namespace turnout
+}  // namespace turnout::routing

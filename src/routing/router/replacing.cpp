@@ -7,13 +7,13 @@
 #include "base/fail.h"
 #include "base/mapped_file.h"
 #include "base/utf8.h"
-#include "routing/text/recipe.h"
 #include "routing/router/outline.h"
 #include "routing/router/provenance.h"
 #include "routing/router/router_file.h"
+#include "routing/text/recipe.h"
 #include "turnout/learning.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 using Label = std::optional<std::string>;
@@ -111,6 +111,12 @@ void check_nothing_is_lost(const std::filesystem::path& file, const Router::Stat
         file.string(), lost);
   }
 }
+
+}  // namespace turnout::routing
+
+namespace turnout {
+
+using namespace routing;
 
 std::size_t add_learned(const std::filesystem::path& file, Dataset& dataset) {
   const std::optional<StoredRows> old = rows_in(file);

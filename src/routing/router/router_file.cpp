@@ -6,13 +6,13 @@
 #include "base/fail.h"
 #include "base/safetensors.h"
 #include "base/utf8.h"
-#include "routing/heads/methods.h"
 #include "inference/model/gguf_model.h"
+#include "routing/heads/methods.h"
 #include "routing/router/llm_router.h"
 #include "routing/router/manifest.h"
 #include "routing/router/state.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 constexpr std::string_view kFormat = "turnout-router";
@@ -72,8 +72,8 @@ auto naming_file(const std::filesystem::path& path, const Step& step) {
   }
 }
 
-ModelFiles bundled_model(const std::filesystem::path& path, const Safetensors& file,
-                         const Manifest& manifest) {
+inference::ModelFiles bundled_model(const std::filesystem::path& path, const Safetensors& file,
+                                    const Manifest& manifest) {
   // The hashes in the manifest are only a claim about these tensors, so they must not key the shared cache.
   return {.identity = {manifest.model.id,
                        "",
@@ -85,8 +85,9 @@ ModelFiles bundled_model(const std::filesystem::path& path, const Safetensors& f
 }
 
 // `files` are those that would be loaded, which for a bundle are not those that the manifest names.
-std::shared_ptr<const LoadedModel> model_among(std::span<const Router> peers, const Manifest& manifest,
-                                               const ModelIdentity& files) {
+std::shared_ptr<const inference::LoadedModel> model_among(std::span<const Router> peers,
+                                                          const Manifest& manifest,
+                                                          const inference::ModelIdentity& files) {
   for (const Router& router : peers) {
     const Router::State& peer = Router::State::of(router);
     if (peer.loaded && !peer.loaded->model.outside &&
@@ -99,10 +100,10 @@ std::shared_ptr<const LoadedModel> model_among(std::span<const Router> peers, co
   return nullptr;
 }
 
-std::shared_ptr<const LoadedModel> outside_model_among(std::span<const Router> peers,
-                                                       const Manifest& manifest) {
+std::shared_ptr<const inference::LoadedModel> outside_model_among(std::span<const Router> peers,
+                                                                  const Manifest& manifest) {
   for (const Router& router : peers) {
-    const std::shared_ptr<const LoadedModel>& loaded = Router::State::of(router).loaded;
+    const std::shared_ptr<const inference::LoadedModel>& loaded = Router::State::of(router).loaded;
     if (loaded && loaded->model.outside && loaded->model.outside->record == manifest.made_outside)
       return loaded;
   }
@@ -110,13 +111,13 @@ std::shared_ptr<const LoadedModel> outside_model_among(std::span<const Router> p
 }
 
 // Our engine stands in for any that is not built in.
-Model open_by_name(const std::filesystem::path& path, const Manifest& manifest, const LoadOptions& options,
-                   const Runtime& runtime) {
-  if (!options.model.empty()) return Model::open(options.model, runtime.progress, runtime.threads);
+inference::Model open_by_name(const std::filesystem::path& path, const Manifest& manifest,
+                              const LoadOptions& options, const Runtime& runtime) {
+  if (!options.model.empty()) return inference::Model::open(options.model, runtime.progress, runtime.threads);
   try {
-    return Model::open(manifest.model.id, runtime.progress, runtime.threads);
+    return inference::Model::open(manifest.model.id, runtime.progress, runtime.threads);
   } catch (const Error& error) {
-    if (!manifest.made_outside || is_gguf_name(manifest.model.id)) throw;
+    if (!manifest.made_outside || inference::is_gguf_name(manifest.model.id)) throw;
     fail(
         "{}: was made on {}, and our engine cannot stand in ({}); load it on that backbone, or say with "
         "--model "
@@ -126,17 +127,19 @@ Model open_by_name(const std::filesystem::path& path, const Manifest& manifest, 
 }
 
 // Our own routers do not record their model's shape, so it is compared only if the config is at hand.
-BackboneRecord maker_of(const Safetensors& file, const Manifest& manifest) {
+inference::BackboneRecord maker_of(const Safetensors& file, const Manifest& manifest) {
   if (manifest.made_outside) return *manifest.made_outside;
   const std::optional<std::string> config =
       file.tensors.contains("bundle.config") ? std::string(tensor_named(file.tensors, "bundle.config").bytes)
-                                             : config_at_hand(manifest.model);
-  const ModelShape shape = config ? engine::parse_config(*config, kConfigFile).shape : ModelShape();
+                                             : inference::config_at_hand(manifest.model);
+  const inference::ModelShape shape =
+      config ? inference::engine::parse_config(*config, inference::kConfigFile).shape
+             : inference::ModelShape();
   return own_record(manifest.model.id, shape, manifest.info.precision);
 }
 
 void load_stages(const Safetensors& file, Manifest& manifest, Router::State& state) {
-  const ModelShape& shape = state.loaded->model.config.shape;
+  const inference::ModelShape& shape = state.loaded->model.config.shape;
   if (manifest.info.max_tokens > shape.max_tokens) fail("it reads more tokens than its model can");
   for (Manifest::StageEntry& entry : manifest.stages) {
     entry.stage.head =
@@ -148,7 +151,8 @@ void load_stages(const Safetensors& file, Manifest& manifest, Router::State& sta
 
 // Empties the manifest.
 std::shared_ptr<Router::State> assemble(const std::filesystem::path& path, const Safetensors& file,
-                                        Manifest& manifest, std::shared_ptr<const LoadedModel> loaded) {
+                                        Manifest& manifest,
+                                        std::shared_ptr<const inference::LoadedModel> loaded) {
   auto state = std::make_shared<Router::State>();
   state->loaded = std::move(loaded);
   const auto read_parts = [&] {
@@ -157,7 +161,7 @@ std::shared_ptr<Router::State> assemble(const std::filesystem::path& path, const
     if (file.tensors.contains("lexicon.hashes"))
       manifest.recipe.spelling = std::make_shared<Lexicon>(under_prefix(file.tensors, "lexicon."));
   };
-  if (const Model& model = state->loaded->model; model.outside) {
+  if (const inference::Model& model = state->loaded->model; model.outside) {
     try {
       model.check_ids(manifest.recipe.prefix);
       model.check_ids(manifest.recipe.suffix);
@@ -184,13 +188,14 @@ std::shared_ptr<Router::State> assemble(const std::filesystem::path& path, const
 
 // For a model that cannot be told from the router's by the hashes of its files.
 std::shared_ptr<Router::State> assemble_on(const std::filesystem::path& path, const Safetensors& file,
-                                           Manifest& manifest, Model model, const Runtime& runtime) {
+                                           Manifest& manifest, inference::Model model,
+                                           const Runtime& runtime) {
   try {
-    check_same_model(maker_of(file, manifest), model.record(manifest.info.precision));
+    inference::check_same_model(maker_of(file, manifest), model.record(manifest.info.precision));
   } catch (const Error& error) {
     fail("{}: {}", path.string(), error.what());
   }
-  const auto own = std::make_shared<LoadedModel>(std::move(model), runtime.threads);
+  const auto own = std::make_shared<inference::LoadedModel>(std::move(model), runtime.threads);
   if (!manifest.made_outside) own->identity = manifest.model;
   auto state = assemble(path, file, manifest, own);
   own->start_engine(state->extent(state->info.layers), runtime.progress);
@@ -274,27 +279,29 @@ std::shared_ptr<Router::State> router_from(const Safetensors& file, const std::s
                      path.string());
   }
   Manifest manifest = naming_file(path, [&] { return from_metadata(file.metadata); });
-  std::optional<ModelFiles> bundle;
+  std::optional<inference::ModelFiles> bundle;
   if (options.model.empty() && file.tensors.contains("bundle.config"))
     bundle = naming_file(path, [&] { return bundled_model(path, file, manifest); });
 
-  if (manifest.made_outside || is_gguf_name(options.model)) {
+  if (manifest.made_outside || inference::is_gguf_name(options.model)) {
     if (auto shared = options.model.empty() ? outside_model_among(peers, manifest) : nullptr)
       return assemble(path, file, manifest, std::move(shared));
-    Model model = bundle ? Model(*std::move(bundle)) : open_by_name(path, manifest, options, runtime);
+    inference::Model model =
+        bundle ? inference::Model(*std::move(bundle)) : open_by_name(path, manifest, options, runtime);
     return assemble_on(path, file, manifest, std::move(model), runtime);
   }
   if (auto shared = model_among(peers, manifest, bundle ? bundle->identity : manifest.model))
     return assemble(path, file, manifest, std::move(shared));
-  Model model(bundle ? *std::move(bundle) : reopen_model(manifest.model, options.model, runtime.progress));
-  const auto own = std::make_shared<LoadedModel>(std::move(model), runtime.threads);
+  inference::Model model(bundle ? *std::move(bundle)
+                                : inference::reopen_model(manifest.model, options.model, runtime.progress));
+  const auto own = std::make_shared<inference::LoadedModel>(std::move(model), runtime.threads);
   own->identity = manifest.model;
   auto state = assemble(path, file, manifest, own);
   own->start_engine(state->extent(state->info.layers), runtime.progress);
   return state;
 }
 
-std::shared_ptr<Router::State> read_router_file(const std::filesystem::path& path, Model model,
+std::shared_ptr<Router::State> read_router_file(const std::filesystem::path& path, inference::Model model,
                                                 const Runtime& runtime) {
   const Safetensors file = read_whole(path, runtime.threads);
   check_contents(file, path);
@@ -305,4 +312,4 @@ std::shared_ptr<Router::State> read_router_file(const std::filesystem::path& pat
   return assemble_on(path, file, manifest, std::move(model), runtime);
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

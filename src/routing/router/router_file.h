@@ -10,9 +10,11 @@
 #include "routing/router/example_store.h"
 #include "turnout/router.h"
 
-namespace turnout {
-
+namespace turnout::inference {
 struct Model;
+}  // namespace turnout::inference
+
+namespace turnout::routing {
 
 // What its file holds. `bundle` is the "bundle.*" of another file of the same model, to be kept in this one.
 Safetensors router_contents(const Router::State& state, const SaveOptions& options,
@@ -41,10 +43,10 @@ struct StoredRows {
 StoredRows stored_rows(const Safetensors& file);
 
 // For a router that is to run on `model`, whichever engine made it.
-std::shared_ptr<Router::State> read_router_file(const std::filesystem::path& path, Model model,
+std::shared_ptr<Router::State> read_router_file(const std::filesystem::path& path, inference::Model model,
                                                 const Runtime& runtime);
 
 // A hash of all that the router's decisions depend on.
 std::string version_of(const Router::State& state);
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -4,19 +4,19 @@
 #include <algorithm>
 #include <utility>
 
-#include "routing/text/follow_ups.h"
 #include "routing/router/intents.h"
 #include "routing/router/text_router.h"
+#include "routing/text/follow_ups.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
-constexpr std::size_t kMostSubjects = 3;
+constexpr std::size_t kMaxSubjects = 3;
 
 bool is_clear(const Decision& decision, float least_in_scope) {
-  constexpr float kLeastConfidence = 0.8F;
+  constexpr float kMinConfidence = 0.8F;
   return decision.verdict == Verdict::kRouted && decision.in_scope >= least_in_scope &&
-         decision.confidence >= kLeastConfidence;
+         decision.confidence >= kMinConfidence;
 }
 
 // The more a turn's words lean on earlier ones, the more like an example it must be to be read alone.
@@ -98,7 +98,7 @@ void add_offer(FollowUp& follow_up) {
 void add_subjects(FollowUp& follow_up) {
   const std::span<const Turn> earlier = follow_up.conversation.earlier();
   std::size_t subjects = 0;
-  for (std::size_t back = 0; back < earlier.size() && subjects < kMostSubjects; ++back) {
+  for (std::size_t back = 0; back < earlier.size() && subjects < kMaxSubjects; ++back) {
     if (!earlier[back].by_user) continue;
     const std::string_view text = earlier[back].text;
     const std::string_view question =
@@ -198,7 +198,7 @@ const std::optional<std::string>& current_route_of(const Request& request, const
   return request.current_route ? request.current_route : options.current_route;
 }
 
-std::vector<Decision> decide_requests(const Router::State& state, const Backbone& backbone,
+std::vector<Decision> decide_requests(const Router::State& state, const inference::Backbone& backbone,
                                       std::span<const Request> requests, const RouteOptions& options) {
   const TextRouter router(state, backbone, options);
   const std::vector<Conversation> conversations = conversations_of(state, requests, options);
@@ -229,4 +229,4 @@ std::vector<Decision> decide_requests(const Router::State& state, const Backbone
   return decisions;
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -5,10 +5,10 @@
 
 #include "routing/router/state.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // Reads the requests, runs the router's stages on `backbone`, and gives a decision for each.
-std::vector<Decision> decide_requests(const Router::State& state, const Backbone& backbone,
+std::vector<Decision> decide_requests(const Router::State& state, const inference::Backbone& backbone,
                                       std::span<const Request> requests, const RouteOptions& options);
 
 // Without the harness blocks of the router and of the options.
@@ -20,4 +20,4 @@ bool is_read_once(const Router::State& state, const Request& request, const Rout
 
 const std::optional<std::string>& current_route_of(const Request& request, const RouteOptions& options);
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -6,7 +6,7 @@
 #include "routing/policy/rehearsal.h"
 #include "routing/policy/scope.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 // With this many, validation examples replace the folds, whose texts may be unlike them. Fewer join the
@@ -139,4 +139,4 @@ void set_stages(const Fit& fit, const std::vector<std::vector<HeldOut>>& validat
   info.validation_accuracy = on_validation.accuracy;
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

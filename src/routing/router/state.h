@@ -5,17 +5,19 @@
 #include <utility>
 #include <vector>
 
-#include "routing/text/recipe.h"
+#include "inference/model/loaded_model.h"
 #include "routing/classifier/cascade.h"
 #include "routing/router/example_store.h"
 #include "routing/router/family.h"
-#include "inference/model/loaded_model.h"
 #include "routing/router/trained_with.h"
+#include "routing/text/recipe.h"
 #include "turnout/router.h"
 
-namespace turnout {
-
+namespace turnout::routing {
 struct LlmRouter;
+}  // namespace turnout::routing
+
+namespace turnout {
 
 // Cheap to copy, since the large parts are shared.
 struct Router::State {
@@ -23,20 +25,22 @@ struct Router::State {
   static Router to_router(State state) { return Router(std::make_shared<const State>(std::move(state))); }
 
   // What an engine must load to run the first `layers` for this router.
-  engine::Extent extent(int layers) const { return {layers, recipe.max_tokens, info.precision}; }
+  inference::engine::Extent extent(int layers) const { return {layers, recipe.max_tokens, info.precision}; }
   // Whether it is of the default method, which can learn any lesson.
   bool keeps_rows() const { return !stages.empty() && stages.back().head->keeps_rows(); }
 
   RouterInfo info;
-  InputRecipe recipe;
-  std::vector<Stage> stages;
-  Thresholds thresholds;
-  TrainedWith trained_with;
-  std::optional<BackboneRecord> made_outside;  // if another engine made its features; `loaded` may be a third
-  ExampleStore examples;
-  std::shared_ptr<const LoadedModel> loaded;
-  std::shared_ptr<const LlmRouter> llm;  // for the method "llm", which has no recipe, stages or `loaded`
-  std::shared_ptr<Family> family = std::make_shared<Family>();
+  routing::InputRecipe recipe;
+  std::vector<routing::Stage> stages;
+  routing::Thresholds thresholds;
+  routing::TrainedWith trained_with;
+  std::optional<inference::BackboneRecord>
+      made_outside;  // if another engine made its features; `loaded` may be a third
+  routing::ExampleStore examples;
+  std::shared_ptr<const inference::LoadedModel> loaded;
+  std::shared_ptr<const routing::LlmRouter>
+      llm;  // for the method "llm", which has no recipe, stages or `loaded`
+  std::shared_ptr<routing::Family> family = std::make_shared<routing::Family>();
 };
 
 }  // namespace turnout

@@ -6,11 +6,11 @@
 #include "routing/text/courtesies.h"
 #include "routing/text/formulas.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 // In bytes. A longer text is a document, and is read only at its ends.
-constexpr std::size_t kMostTextWithFormulas = std::size_t{16} << 10;
+constexpr std::size_t kMaxTextWithFormulas = std::size_t{16} << 10;
 
 // A part of a request's text that is routed too, and may speak for the whole.
 struct Part {
@@ -22,12 +22,12 @@ struct Part {
 std::vector<Part> parts_of(const InputRecipe& recipe, std::span<const std::string_view> texts) {
   std::vector<Part> parts;
   for (std::size_t i = 0; i < texts.size(); ++i) {
-    if (recipe.tries_ends && texts[i].size() >= kLeastTextWithEnds) {
+    if (recipe.tries_ends && texts[i].size() >= kMinTextWithEnds) {
       for (const std::string_view end :
            short_ends(recipe.drops_courtesies ? without_courtesies(texts[i]) : texts[i]))
         parts.push_back({i, std::string(end), true});
     }
-    if (!recipe.tries_words || texts[i].size() > kMostTextWithFormulas) continue;
+    if (!recipe.tries_words || texts[i].size() > kMaxTextWithFormulas) continue;
     if (auto words = without_formulas(texts[i])) parts.push_back({i, *std::move(words), false});
   }
   return parts;
@@ -64,7 +64,7 @@ std::vector<TextOutcome> TextRouter::decide_readings(std::size_t count, const Re
   });
 
   std::vector<TextOutcome> outcomes(count);
-  std::vector<Prompt> prompts;
+  std::vector<inference::Prompt> prompts;
   std::vector<TextOutcome*> waiting;
   for (std::size_t i = 0; i < count; ++i) {
     Decision& decision = outcomes[i].decision;
@@ -116,4 +116,4 @@ std::vector<TextOutcome> TextRouter::decide(std::span<const Conversation* const>
   });
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -6,7 +6,7 @@
 
 #include "routing/router/decider.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // A decision, and what the stage that made it knew besides.
 struct TextOutcome {
@@ -22,7 +22,7 @@ bool has_parts(const InputRecipe& recipe, std::string_view text);
 // Decides texts one by one, knowing nothing of what was said before. Its arguments outlive it.
 class TextRouter {
  public:
-  TextRouter(const Router::State& state, const Backbone& backbone, const RouteOptions& options)
+  TextRouter(const Router::State& state, const inference::Backbone& backbone, const RouteOptions& options)
       : state_(state), backbone_(backbone), options_(options), decider_(state, options) {}
 
   const Router::State& state() const { return state_; }
@@ -39,9 +39,9 @@ class TextRouter {
   std::vector<TextOutcome> decide_readings(std::size_t count, const Read& read) const;
 
   const Router::State& state_;
-  const Backbone& backbone_;
+  const inference::Backbone& backbone_;
   const RouteOptions& options_;
   Decider decider_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::routing

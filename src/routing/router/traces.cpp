@@ -6,7 +6,7 @@
 
 #include "routing/router/recipes.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 Traces::Traces(const Router::State& state, const LessonPlan& plan) : state_(state) {
   const ExampleStore& store = state.examples;
@@ -54,13 +54,13 @@ std::vector<std::vector<std::int32_t>> Traces::symbols() const {
   };
   const auto keep_unshared = [&](std::set<std::int32_t>& symbols, std::size_t route) {
     for (auto row = staying_[route].begin(); row != staying_[route].end() && !symbols.empty(); ++row) {
-      for (const TokenId token : tokens_of(*row)) symbols.erase(token);
+      for (const inference::TokenId token : tokens_of(*row)) symbols.erase(token);
     }
   };
   const std::size_t routes = state_.info.routes.size();
   std::vector<std::set<std::int32_t>> own(routes + 1);
   for (const std::size_t row : leaving_) {
-    const std::vector<TokenId> tokens = tokens_of(row);
+    const std::vector<inference::TokenId> tokens = tokens_of(row);
     own[std::min(state_.examples.route(row), routes)].insert(tokens.begin(), tokens.end());
   }
   std::set<std::int32_t> rare;
@@ -83,4 +83,4 @@ std::vector<std::vector<std::int32_t>> Traces::symbols() const {
   return forgotten;
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -7,7 +7,7 @@
 
 #include "routing/router/lesson_plan.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 class Traces {
  public:
@@ -25,4 +25,4 @@ class Traces {
   std::vector<std::vector<std::size_t>> staying_;  // by route, and then those of none
 };
 
-}  // namespace turnout
+}  // namespace turnout::routing

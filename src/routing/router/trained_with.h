@@ -2,7 +2,7 @@
 
 #include <optional>
 
-namespace turnout {
+namespace turnout::routing {
 
 // What a refit needs to know of the training, besides RouterInfo.
 struct TrainedWith {
@@ -11,4 +11,4 @@ struct TrainedWith {
   std::optional<double> max_error{};
 };
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -5,13 +5,13 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "routing/text/distractions.h"
 #include "routing/router/recipes.h"
 #include "routing/router/router_file.h"
 #include "routing/router/staging.h"
 #include "routing/router/wording.h"
+#include "routing/text/distractions.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 const Method& checked_method(const TrainOptions& options) {
@@ -31,7 +31,7 @@ Training::Training(std::span<const Example> examples, TrainOptions options, cons
       method_(checked_method(options_)),
       set_(examples, options_.routes, options_.seed) {
   state_.loaded = open(options_.model.empty() ? method_.default_model : options_.model);
-  const Model& model = state_.loaded->model;
+  const inference::Model& model = state_.loaded->model;
   model.check_layer(options_.layers);
   fitter_ =
       method_.make_fitter({model.config.shape, options_.layers, options_.settings, set_.routes.size(),
@@ -64,10 +64,10 @@ void Training::read_rows() {
 
 // Real traffic repeats itself, and a repeat is no further evidence.
 void Training::read_validation() {
-  std::map<std::pair<std::vector<TokenId>, std::size_t>, Prompt> distinct;
+  std::map<std::pair<std::vector<inference::TokenId>, std::size_t>, inference::Prompt> distinct;
   for (const Example& example : options_.validation) {
     const std::size_t route = set_.route_of(example);
-    const Prompt prompt = read_example(state_, example).prompt;
+    const inference::Prompt prompt = read_example(state_, example).prompt;
     distinct.try_emplace({prompt.ids, route}, prompt);
   }
   for (auto& [key, prompt] : distinct) {
@@ -76,14 +76,14 @@ void Training::read_validation() {
   }
 }
 
-void Training::read_until(std::uint64_t rank, const Backbone& backbone) {
+void Training::read_until(std::uint64_t rank, const inference::Backbone& backbone) {
   const std::size_t end =
       std::ranges::upper_bound(set_.rows, rank, {}, &TrainingSet::Row::rank) - set_.rows.begin();
-  const FeatureStream stream{backbone, state_.loaded->pool.threads(), progress_};
+  const inference::FeatureStream stream{backbone, state_.loaded->pool.threads(), progress_};
   stream.run(std::span(prompts_).first(end).subspan(rows_read_), taps(), "reading examples",
-             [&](std::size_t /*first*/, std::span<const Features> batch) {
+             [&](std::size_t /*first*/, std::span<const inference::Features> batch) {
                std::vector<FitRow> rows;
-               for (const Features& features : batch) {
+               for (const inference::Features& features : batch) {
                  const TrainingSet::Row& row = set_.rows[rows_read_++];
                  rows.push_back({features, row.route, row.fold, row.group});
                }
@@ -92,14 +92,14 @@ void Training::read_until(std::uint64_t rank, const Backbone& backbone) {
 }
 
 // Shows the fitter some rows both bare and amid chatter that the recipe leaves in.
-void Training::add_distractions(const FeatureStream& stream) {
+void Training::add_distractions(const inference::FeatureStream& stream) {
   constexpr std::size_t kFewest = 48;
-  constexpr std::size_t kMost = 272;
+  constexpr std::size_t kMax = 272;
   InputRecipe keeps_all = state_.recipe;
   keeps_all.drops_courtesies = false;
   keeps_all.spelling = nullptr;
-  std::vector<Prompt> pairs;
-  for (std::size_t variant = 0; variant < std::clamp(prompts_.size(), kFewest, kMost); ++variant) {
+  std::vector<inference::Prompt> pairs;
+  for (std::size_t variant = 0; variant < std::clamp(prompts_.size(), kFewest, kMax); ++variant) {
     const std::size_t row = variant % prompts_.size();
     const Conversation conversation(set_.rows[row].example->request, state_.recipe.harness_tags);
     const std::string_view text = ends_of(state_.recipe, conversation.last()).head;
@@ -111,24 +111,25 @@ void Training::add_distractions(const FeatureStream& stream) {
     pairs.push_back(std::move(distracted.prompt));
   }
   std::vector<float> bare;
-  stream.run(pairs, taps(), "reading variations", [&](std::size_t first, std::span<const Features> batch) {
-    for (std::size_t i = 0; i < batch.size(); ++i) {
-      if ((first + i) % 2 == 0) {
-        bare.assign(batch[i].values.begin(), batch[i].values.end());
-      } else {
-        fitter_->add_distraction({bare}, batch[i]);
-      }
-    }
-  });
+  stream.run(pairs, taps(), "reading variations",
+             [&](std::size_t first, std::span<const inference::Features> batch) {
+               for (std::size_t i = 0; i < batch.size(); ++i) {
+                 if ((first + i) % 2 == 0) {
+                   bare.assign(batch[i].values.begin(), batch[i].values.end());
+                 } else {
+                   fitter_->add_distraction({bare}, batch[i]);
+                 }
+               }
+             });
 }
 
 std::vector<std::vector<HeldOut>> Training::score_validation(const Fit& fit,
-                                                             const FeatureStream& stream) const {
+                                                             const inference::FeatureStream& stream) const {
   std::vector<std::vector<HeldOut>> views;
   for (const FittedHead& fitted : fit.stages) {
     std::vector<HeldOut>& view = views.emplace_back(validation_prompts_.size());
     stream.run(validation_prompts_, fitted.head->taps(), "validating",
-               [&](std::size_t first, std::span<const Features> batch) {
+               [&](std::size_t first, std::span<const inference::Features> batch) {
                  state_.loaded->pool.for_each(batch.size(), [&](std::size_t i) {
                    view[first + i] = {validation_routes_[first + i], fitted.head->score(batch[i])};
                  });
@@ -141,8 +142,8 @@ void Training::add_advice() {
   std::vector<std::string>& advice = state_.info.advice;
   if (auto sentence = model_advice(set_, state_.loaded->model)) advice.push_back(*std::move(sentence));
   if (auto sentence = bare_names_advice(set_)) advice.push_back(*std::move(sentence));
-  const Tap& tap = taps()[0];
-  if (tap.pooling == Pooling::kFirst && state_.loaded->model.config.shape.decoder)
+  const inference::Tap& tap = taps()[0];
+  if (tap.pooling == inference::Pooling::kFirst && state_.loaded->model.config.shape.decoder)
     advice.emplace_back(
         "a decoder's first token sees none of the text after it; pooling=first is an ablation");
   if (state_.stages.back().calibration.scope_floor > 0) {
@@ -155,20 +156,20 @@ void Training::add_advice() {
   }
 }
 
-Router::State Training::finish(const Backbone& backbone) {
+Router::State Training::finish(const inference::Backbone& backbone) {
   read_until(UINT64_MAX, backbone);
-  const FeatureStream stream{backbone, state_.loaded->pool.threads(), progress_};
+  const inference::FeatureStream stream{backbone, state_.loaded->pool.threads(), progress_};
   if (state_.recipe.drops_courtesies) add_distractions(stream);
   const Fit fit = fitter_->finish();
   set_stages(fit, score_validation(fit, stream), options_, state_);
 
   RouterInfo& info = state_.info;
   info.settings.insert(fit.settings.begin(), fit.settings.end());
-  info.layers = deepest_layer(state_.stages.back().head->taps());
+  info.layers = inference::deepest_layer(state_.stages.back().head->taps());
   state_.examples = ExampleStore(set_);
   info.version = version_of(state_);
   add_advice();
   return state_;
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -5,16 +5,16 @@
 #include <memory>
 #include <span>
 
-#include "routing/heads/methods.h"
 #include "inference/backbone/feature_stream.h"
+#include "routing/heads/methods.h"
 #include "routing/router/state.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // The training of one router, in steps, so that several can go through the examples together.
 class Training {
  public:
-  using OpenModel = std::function<std::shared_ptr<const LoadedModel>(std::string_view name)>;
+  using OpenModel = std::function<std::shared_ptr<const inference::LoadedModel>(std::string_view name)>;
 
   // Checks all that it can, and runs no model. `examples` outlives this.
   Training(std::span<const Example> examples, TrainOptions options, const OpenModel& open,
@@ -25,18 +25,19 @@ class Training {
   // Whole only once finish() has returned it.
   const Router::State& state() const { return state_; }
   // The most that it, or the router that it makes, asks of a backbone.
-  const std::vector<Tap>& taps() const { return fitter_->taps(); }
+  const std::vector<inference::Tap>& taps() const { return fitter_->taps(); }
 
   // Reads the rows of this rank or lower that are still unread.
-  void read_until(std::uint64_t rank, const Backbone& backbone);
+  void read_until(std::uint64_t rank, const inference::Backbone& backbone);
   // Reads the rest and fits. Call it once.
-  Router::State finish(const Backbone& backbone);
+  Router::State finish(const inference::Backbone& backbone);
 
  private:
   void read_rows();
   void read_validation();
-  void add_distractions(const FeatureStream& stream);
-  std::vector<std::vector<HeldOut>> score_validation(const Fit& fit, const FeatureStream& stream) const;
+  void add_distractions(const inference::FeatureStream& stream);
+  std::vector<std::vector<HeldOut>> score_validation(const Fit& fit,
+                                                     const inference::FeatureStream& stream) const;
   void add_advice();
 
   TrainOptions options_;
@@ -45,10 +46,10 @@ class Training {
   TrainingSet set_;
   Router::State state_;
   std::unique_ptr<Fitter> fitter_;
-  std::vector<Prompt> prompts_;  // of the set's rows
+  std::vector<inference::Prompt> prompts_;  // of the set's rows
   std::size_t rows_read_ = 0;
-  std::vector<Prompt> validation_prompts_;
+  std::vector<inference::Prompt> validation_prompts_;
   std::vector<std::size_t> validation_routes_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::routing

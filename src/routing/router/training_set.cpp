@@ -9,13 +9,13 @@
 #include "base/hash.h"
 #include "base/random.h"
 #include "base/utf8.h"
-#include "routing/text/courtesies.h"
-#include "routing/text/recipe.h"
 #include "routing/heads/fitter.h"
 #include "routing/router/manifest.h"
+#include "routing/text/courtesies.h"
 #include "routing/text/near_copies.h"
+#include "routing/text/recipe.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 std::vector<std::string> route_names(std::span<const Example> examples,
@@ -179,4 +179,4 @@ std::string place_of(const Example& example) {
   return fmt::format("{}:{}", example.file, example.line);
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

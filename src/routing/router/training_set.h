@@ -9,7 +9,7 @@
 
 #include "turnout/examples.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 enum class Origin : std::uint8_t { kExample, kDescription, kName, kRemoved };
 
@@ -69,4 +69,4 @@ std::uint64_t rank_of(const Request& request);
 // "data.jsonl:7", or the start of the text if it came from no file.
 std::string place_of(const Example& example);
 
-}  // namespace turnout
+}  // namespace turnout::routing

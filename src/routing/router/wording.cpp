@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "base/utf8.h"
-#include "routing/text/recipe.h"
 #include "routing/heads/head.h"
+#include "routing/text/recipe.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 bool is_letter(char c) {
@@ -31,7 +31,7 @@ std::vector<std::string_view> words_of(std::string_view text) {
 }
 
 // An English vocabulary has few whole words of any other language.
-bool knows_only_english(const Tokenizer& tokenizer) {
+bool knows_only_english(const inference::Tokenizer& tokenizer) {
   constexpr std::array kCommonWords{"nicht", "porque", "aussi", "perché", "tidak", "очень", "også", "için"};
   const auto known = std::count_if(kCommonWords.begin(), kCommonWords.end(),
                                    [&](const char* word) { return tokens_in_word(tokenizer, word) == 1; });
@@ -40,7 +40,7 @@ bool knows_only_english(const Tokenizer& tokenizer) {
 
 }  // namespace
 
-std::optional<std::string> name_as_words(std::string_view name, const Tokenizer& tokenizer,
+std::optional<std::string> name_as_words(std::string_view name, const inference::Tokenizer& tokenizer,
                                          const Lexicon& lexicon) {
   constexpr std::size_t kShortestWord = 3;
   constexpr std::size_t kLettersPerToken = 5;
@@ -72,7 +72,7 @@ std::optional<std::string> bare_names_advice(const TrainingSet& set) {
                      others == 0 ? "is" : fmt::format("and {} more are", others));
 }
 
-std::optional<std::string> model_advice(const TrainingSet& set, const Model& model) {
+std::optional<std::string> model_advice(const TrainingSet& set, const inference::Model& model) {
   constexpr std::size_t kRowsRead = 1000;
   constexpr std::size_t kBytesRead = 1000;
   // English requests have under a tenth of their letters in split words, and almost no symbols.
@@ -109,4 +109,4 @@ std::optional<std::string> model_advice(const TrainingSet& set, const Model& mod
   return std::nullopt;
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

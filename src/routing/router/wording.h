@@ -5,20 +5,20 @@
 #include <string>
 #include <string_view>
 
-#include "routing/text/spelling.h"
 #include "inference/model/model.h"
 #include "routing/router/training_set.h"
+#include "routing/text/spelling.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // "resetPassword" or "reset_password" as "reset password"; none for a code such as "r17" or "label_3".
-std::optional<std::string> name_as_words(std::string_view name, const Tokenizer& tokenizer,
+std::optional<std::string> name_as_words(std::string_view name, const inference::Tokenizer& tokenizer,
                                          const Lexicon& lexicon);
 
 // A sentence, if some routes have nothing but their names.
 std::optional<std::string> bare_names_advice(const TrainingSet& set);
 
 // A sentence, if the examples are of a kind that an English sentence encoder reads badly.
-std::optional<std::string> model_advice(const TrainingSet& set, const Model& model);
+std::optional<std::string> model_advice(const TrainingSet& set, const inference::Model& model);
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -6,7 +6,7 @@
 
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 constexpr std::array<std::string_view, 16> kJoiners{
@@ -49,4 +49,4 @@ std::vector<std::string_view> clauses_of(std::string_view text) {
   return clauses;
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -6,10 +6,10 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
-constexpr std::size_t kMostTags = 64;
+constexpr std::size_t kMaxTags = 64;
 constexpr std::size_t kLongestTag = 64;
 
 bool opens(std::string_view text, std::string_view tag) {
@@ -62,8 +62,8 @@ std::vector<std::string> usual_harness_tags() {
 }
 
 void check_harness_tags(std::span<const std::string> tags) {
-  if (tags.size() > kMostTags)
-    fail<UsageError>("there are {} harness tags; give at most {}", tags.size(), kMostTags);
+  if (tags.size() > kMaxTags)
+    fail<UsageError>("there are {} harness tags; give at most {}", tags.size(), kMaxTags);
   for (const std::string& tag : tags) {
     if (tag.empty() || tag.size() > kLongestTag || !is_valid_utf8(tag) ||
         tag.find_first_of("<>/ \t\r\n") != std::string::npos)
@@ -80,7 +80,7 @@ Conversation::Conversation(const Request& request, std::span<const std::string> 
   if (message == request.messages.rend()) return;
   last_ = cleaned(message->content, harness_tags);
   if (trim(last_, kPromptSpace).empty()) last_ = {};
-  for (++message; message != request.messages.rend() && earlier_.size() < kMostEarlier; ++message) {
+  for (++message; message != request.messages.rend() && earlier_.size() < kMaxEarlier; ++message) {
     const bool by_user = message->role == "user";
     if (!by_user && message->role != "assistant") continue;
     if (const std::string_view text = trim(cleaned(message->content, harness_tags), kPromptSpace);
@@ -94,4 +94,4 @@ std::string_view Conversation::cleaned(std::string_view text, std::span<const st
   return kept ? trim(owned_.emplace_back(*std::move(kept)), kPromptSpace) : text;
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

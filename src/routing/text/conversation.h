@@ -8,7 +8,7 @@
 
 #include "turnout/request.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // The tags in which coding agents and other harnesses put text that no person wrote.
 std::vector<std::string> usual_harness_tags();
@@ -24,7 +24,7 @@ struct Turn {
 // What the user and the assistant have said, without harness blocks. The request outlives it.
 class Conversation {
  public:
-  static constexpr std::size_t kMostEarlier = 16;
+  static constexpr std::size_t kMaxEarlier = 16;
 
   Conversation(const Request& request, std::span<const std::string> harness_tags);
   Conversation(Conversation&&) = default;
@@ -49,4 +49,4 @@ class Conversation {
   std::list<std::string> owned_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::routing

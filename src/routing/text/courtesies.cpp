@@ -9,7 +9,7 @@
 #include <optional>
 #include <string>
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 // The patterns work on bytes, so any input is valid. Case matters only where it marks a name. They would
@@ -137,4 +137,4 @@ std::string_view without_courtesies(std::string_view text) {
   return without_greeting(without_signature(text));
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

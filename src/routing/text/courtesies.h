@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-namespace turnout {
+namespace turnout::routing {
 
 // Routers record this, since they must go on reading text as they did in training.
 inline constexpr int kCourtesiesVersion = 1;
@@ -11,4 +11,4 @@ inline constexpr int kCourtesiesVersion = 1;
 // much weight as the request. A text that is nothing else stays as it is.
 std::string_view without_courtesies(std::string_view text);
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -3,7 +3,7 @@
 #include <array>
 #include <random>
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 // Model-written.
@@ -43,14 +43,14 @@ constexpr std::array kChatter{"Hi, I hope you are well.",
                               "Maybe I am overthinking it.",
                               "please",
                               "You know how it goes."};
-constexpr std::size_t kMostSentences = 5;
+constexpr std::size_t kMaxSentences = 5;
 
 }  // namespace
 
 std::string with_distractions(std::string_view text, std::size_t variant) {
   std::mt19937 random(variant);
   std::string wrapped(text);
-  for (std::size_t added = 0; added <= variant % kMostSentences; ++added) {
+  for (std::size_t added = 0; added <= variant % kMaxSentences; ++added) {
     const std::string sentence = kChatter[random() % kChatter.size()];
     if (random() % 2 == 0) {
       wrapped.insert(0, sentence + ' ');
@@ -61,4 +61,4 @@ std::string with_distractions(std::string_view text, std::size_t variant) {
   return wrapped;
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -4,10 +4,10 @@
 #include <string>
 #include <string_view>
 
-namespace turnout {
+namespace turnout::routing {
 
 // The text amid words that say nothing of its route, different ones for each `variant`. Seeing what they do
 // to the features teaches a router to ignore chatter, and length.
 std::string with_distractions(std::string_view text, std::size_t variant);
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -7,7 +7,7 @@
 
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 using Words = std::vector<std::string>;
@@ -213,4 +213,4 @@ std::string with_its_context(const Conversation& conversation) {
   return text.append("User: ").append(conversation.last());
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

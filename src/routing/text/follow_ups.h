@@ -7,7 +7,7 @@
 
 #include "routing/text/conversation.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 enum class Leaning {
   kNone,      // it stands alone
@@ -36,4 +36,4 @@ std::string_view offer_in(std::string_view question);
 // For an LLM: the last turn, after the few before it if it leans on them.
 std::string with_its_context(const Conversation& conversation);
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -6,7 +6,7 @@
 
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 constexpr std::size_t kLongestFormula = 2000;  // bytes
@@ -69,4 +69,4 @@ std::optional<std::string> without_formulas(std::string_view text) {
   return copied == 0 ? std::nullopt : std::optional(words.append(text.substr(copied)));
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

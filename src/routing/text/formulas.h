@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace turnout {
+namespace turnout::routing {
 
 // Router files record this, since another rule would change their decisions.
 inline constexpr int kFormulasVersion = 1;
@@ -12,4 +12,4 @@ inline constexpr int kFormulasVersion = 1;
 // The text with a plain number in place of each TeX formula or figure. Nothing if it has none.
 std::optional<std::string> without_formulas(std::string_view text);
 
-}  // namespace turnout
+}  // namespace turnout::routing

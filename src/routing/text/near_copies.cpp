@@ -8,7 +8,7 @@
 #include "base/hash.h"
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 constexpr std::size_t kSequenceBytes = 4;
@@ -64,4 +64,4 @@ std::size_t NearCopies::group_of(std::string_view text, std::size_t label) {
   return by_band_[whole] = leaders_.size() - 1;
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

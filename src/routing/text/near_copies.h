@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-namespace turnout {
+namespace turnout::routing {
 
 // Groups texts that differ only a little, such as by a word or a typo. Holding one out while another stays in
 // would flatter a router. Each text joins the first earlier leader that it resembles, in constant time.
@@ -30,4 +30,4 @@ class NearCopies {
   std::unordered_map<std::uint64_t, std::size_t> by_band_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -6,7 +6,7 @@
 #include "base/utf8.h"
 #include "routing/text/courtesies.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 // Real text takes about four bytes a token. Only padding and the like can exhaust this before the token
@@ -20,17 +20,17 @@ std::size_t room_in(const InputRecipe& recipe) {
 }
 
 // At most `room` tokens of a text.
-std::vector<TokenId> encode(const Tokenizer& tokenizer, const InputRecipe& recipe, std::string_view text,
-                            std::size_t room, bool& truncated) {
+std::vector<inference::TokenId> encode(const inference::Tokenizer& tokenizer, const InputRecipe& recipe,
+                                       std::string_view text, std::size_t room, bool& truncated) {
   const auto encode_part = [&](std::string_view part) {
     const std::size_t limit = recipe.reads_tail ? SIZE_MAX : room + 1;
     return recipe.spelling ? tokenizer.encode(recipe.spelling->correct(part, tokenizer), limit)
                            : tokenizer.encode(part, limit);
   };
   const Ends ends = ends_of(recipe, text);
-  std::vector<TokenId> ids = encode_part(ends.head);
+  std::vector<inference::TokenId> ids = encode_part(ends.head);
   if (!ends.tail.empty()) {
-    const std::vector<TokenId> tail = encode_part(ends.tail);
+    const std::vector<inference::TokenId> tail = encode_part(ends.tail);
     ids.insert(ids.end(), tail.begin(), tail.end());
   }
   truncated = ids.size() > room || !ends.whole;
@@ -41,8 +41,8 @@ std::vector<TokenId> encode(const Tokenizer& tokenizer, const InputRecipe& recip
   return ids;
 }
 
-Prompt framed(const InputRecipe& recipe, const std::vector<TokenId>& ids) {
-  Prompt prompt;
+inference::Prompt framed(const InputRecipe& recipe, const std::vector<inference::TokenId>& ids) {
+  inference::Prompt prompt;
   prompt.ids.reserve(recipe.prefix.size() + ids.size() + recipe.suffix.size());
   prompt.ids = recipe.prefix;
   prompt.ids.insert(prompt.ids.end(), ids.begin(), ids.end());
@@ -54,7 +54,7 @@ Prompt framed(const InputRecipe& recipe, const std::vector<TokenId>& ids) {
 
 }  // namespace
 
-InputRecipe plain_recipe(const Tokenizer& tokenizer, std::size_t max_tokens) {
+InputRecipe plain_recipe(const inference::Tokenizer& tokenizer, std::size_t max_tokens) {
   const auto prefix = tokenizer.prefix();
   const auto suffix = tokenizer.suffix();
   if (max_tokens <= prefix.size() + suffix.size()) {
@@ -80,19 +80,19 @@ Ends ends_of(const InputRecipe& recipe, std::string_view text) {
 }
 
 std::vector<std::string_view> short_ends(std::string_view text) {
-  constexpr std::size_t kLeastEnd = 10;
-  constexpr std::size_t kMostEnd = 500;
+  constexpr std::size_t kMinEnd = 10;
+  constexpr std::size_t kMaxEnd = 500;
   text = trim(text, kPromptSpace);
-  if (text.size() < kLeastTextWithEnds) return {};
+  if (text.size() < kMinTextWithEnds) return {};
 
-  const std::size_t most = std::min(text.size() / 3, kMostEnd);
+  const std::size_t most = std::min(text.size() / 3, kMaxEnd);
   const auto ends_sentence = [&](std::size_t at) {
     return text[at] == ' ' && std::string_view(".?!:").find(text[at - 1]) != std::string_view::npos;
   };
   // `at(n)` is the place of the break that leaves an end of n bytes.
   const auto length_of_end = [&](const auto& at) {
     std::size_t sentence = 0;
-    for (std::size_t length = kLeastEnd; length <= most; ++length) {
+    for (std::size_t length = kMinEnd; length <= most; ++length) {
       if (text[at(length)] == '\n') return length;
       if (sentence == 0 && ends_sentence(at(length))) sentence = length;
     }
@@ -106,28 +106,30 @@ std::vector<std::string_view> short_ends(std::string_view text) {
   return ends;
 }
 
-Reading read_text(const Tokenizer& tokenizer, const InputRecipe& recipe, std::string_view text) {
+Reading read_text(const inference::Tokenizer& tokenizer, const InputRecipe& recipe, std::string_view text) {
   Reading reading;
-  const std::vector<TokenId> ids = encode(tokenizer, recipe, text, room_in(recipe), reading.truncated);
+  const std::vector<inference::TokenId> ids =
+      encode(tokenizer, recipe, text, room_in(recipe), reading.truncated);
   reading.empty = ids.empty();
   reading.prompt = framed(recipe, ids);
   return reading;
 }
 
-Reading read_conversation(const Tokenizer& tokenizer, const InputRecipe& recipe,
+Reading read_conversation(const inference::Tokenizer& tokenizer, const InputRecipe& recipe,
                           const Conversation& conversation) {
   constexpr std::size_t kEarlierTurnsPooled = 2;
   constexpr std::size_t kTokensOfEarlierTurn = 36;
   const std::size_t room = room_in(recipe);
   Reading reading;
-  std::vector<TokenId> ids = encode(tokenizer, recipe, conversation.last(), room, reading.truncated);
+  std::vector<inference::TokenId> ids =
+      encode(tokenizer, recipe, conversation.last(), room, reading.truncated);
   std::size_t pooled = ids.size();
   const auto earlier = conversation.earlier();
   for (std::size_t back = 0; back < std::min(earlier.size(), kEarlierTurnsRead) && ids.size() < room;
        ++back) {
     bool is_cut = false;
-    const std::vector<TokenId> turn = encode(tokenizer, recipe, earlier[back].text,
-                                             std::min(kTokensOfEarlierTurn, room - ids.size()), is_cut);
+    const std::vector<inference::TokenId> turn = encode(
+        tokenizer, recipe, earlier[back].text, std::min(kTokensOfEarlierTurn, room - ids.size()), is_cut);
     ids.insert(ids.begin(), turn.begin(), turn.end());
     if (back < kEarlierTurnsPooled) pooled = ids.size();
   }
@@ -138,10 +140,11 @@ Reading read_conversation(const Tokenizer& tokenizer, const InputRecipe& recipe,
   return reading;
 }
 
-Reading read_request(const Tokenizer& tokenizer, const InputRecipe& recipe, const Request& request) {
+Reading read_request(const inference::Tokenizer& tokenizer, const InputRecipe& recipe,
+                     const Request& request) {
   const Conversation conversation(request, recipe.harness_tags);
   return recipe.reads_history ? read_conversation(tokenizer, recipe, conversation)
                               : read_text(tokenizer, recipe, conversation.last());
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

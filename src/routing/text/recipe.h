@@ -6,17 +6,17 @@
 #include <vector>
 
 #include "inference/backbone/backbone.h"
+#include "inference/tokenizer/tokenizer.h"
 #include "routing/text/conversation.h"
 #include "routing/text/spelling.h"
-#include "inference/tokenizer/tokenizer.h"
 #include "turnout/request.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // How a request becomes a prompt. A router stores this, so that it reads text as it did in training.
 struct InputRecipe {
-  std::vector<TokenId> prefix;
-  std::vector<TokenId> suffix;
+  std::vector<inference::TokenId> prefix;
+  std::vector<inference::TokenId> suffix;
   bool pool_affixes = true;    // whether taps pool the prefix and suffix along with the text
   std::size_t max_tokens = 0;  // the prefix and suffix included; more than their number
   bool reads_tail =
@@ -30,13 +30,13 @@ struct InputRecipe {
 };
 
 struct Reading {
-  Prompt prompt;
+  inference::Prompt prompt;
   bool truncated = false;
   bool empty = false;  // the text gave no tokens, and the prompt is the prefix and suffix alone
 };
 
 // The text with the tokenizer's own special tokens, all of it pooled.
-InputRecipe plain_recipe(const Tokenizer& tokenizer, std::size_t max_tokens);
+InputRecipe plain_recipe(const inference::Tokenizer& tokenizer, std::size_t max_tokens);
 
 // The last user message as it was written, or nothing.
 std::string_view text_of(const Request& request);
@@ -50,14 +50,14 @@ struct Ends {
 
 Ends ends_of(const InputRecipe& recipe, std::string_view text);
 
-inline constexpr std::size_t kLeastTextWithEnds = 200;  // bytes
+inline constexpr std::size_t kMinTextWithEnds = 200;  // bytes
 
 // The first and the last line, or else sentence, of a long text, where they are a small part of it. A request
 // beside a pasted document is there, and a mean over the whole would drown it.
 std::vector<std::string_view> short_ends(std::string_view text);
 
 // The time taken depends on max_tokens, not on the length of the text.
-Reading read_text(const Tokenizer& tokenizer, const InputRecipe& recipe, std::string_view text);
+Reading read_text(const inference::Tokenizer& tokenizer, const InputRecipe& recipe, std::string_view text);
 
 // Routers record this, as they do kCourtesiesVersion.
 inline constexpr int kHistoryVersion = 1;
@@ -65,10 +65,11 @@ inline constexpr std::size_t kEarlierTurnsRead = 6;
 
 // The last turn after a little of each of the turns before it. The model sees them all, which tells it the
 // subject, and the pool takes the last three, which tell what is wanted now.
-Reading read_conversation(const Tokenizer& tokenizer, const InputRecipe& recipe,
+Reading read_conversation(const inference::Tokenizer& tokenizer, const InputRecipe& recipe,
                           const Conversation& conversation);
 
 // What is read of an example.
-Reading read_request(const Tokenizer& tokenizer, const InputRecipe& recipe, const Request& request);
+Reading read_request(const inference::Tokenizer& tokenizer, const InputRecipe& recipe,
+                     const Request& request);
 
-}  // namespace turnout
+}  // namespace turnout::routing

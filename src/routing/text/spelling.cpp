@@ -9,7 +9,7 @@
 #include "base/hash.h"
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 constexpr std::size_t kShortestCorrected = 3;
@@ -29,7 +29,7 @@ void for_words(std::string_view text, const Visit& visit) {
 }
 
 // "unblock" may be two tokens and one edit from "unlock", but it is no typo.
-bool is_known(const Tokenizer& tokenizer, std::string_view word) {
+bool is_known(const inference::Tokenizer& tokenizer, std::string_view word) {
   constexpr std::size_t kShortestStem = 4;
   constexpr std::array<std::string_view, 7> kPrefixes{"un", "re", "de", "dis", "mis", "non", "pre"};
   return tokens_in_word(tokenizer, word) == 1 ||
@@ -110,7 +110,7 @@ std::string Lexicon::nearest(const std::string& word) const {
   return best;
 }
 
-std::string Lexicon::correct(std::string_view text, const Tokenizer& tokenizer) const {
+std::string Lexicon::correct(std::string_view text, const inference::Tokenizer& tokenizer) const {
   std::string corrected;
   std::size_t copied = 0;
   for_words(text, [&](std::string_view word) {
@@ -126,8 +126,8 @@ std::string Lexicon::correct(std::string_view text, const Tokenizer& tokenizer) 
   return corrected.append(text.substr(copied));
 }
 
-std::size_t tokens_in_word(const Tokenizer& tokenizer, std::string_view word) {
+std::size_t tokens_in_word(const inference::Tokenizer& tokenizer, std::string_view word) {
   return tokenizer.encode(" " + std::string(word)).size();
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

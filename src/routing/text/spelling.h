@@ -10,7 +10,7 @@
 #include "base/tensor.h"
 #include "inference/tokenizer/tokenizer.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // How often each word of ASCII letters occurs in the examples. Words are kept as hashes, so that a router
 // saved without its examples holds no text.
@@ -32,7 +32,7 @@ class Lexicon {
   // Replaces each word of three letters or more that is neither in the examples nor one token (after any
   // prefix such as "un"), by the commonest word of the examples that is one insertion, deletion, substitution
   // or swap away, if there is one.
-  std::string correct(std::string_view text, const Tokenizer& tokenizer) const;
+  std::string correct(std::string_view text, const inference::Tokenizer& tokenizer) const;
 
  private:
   static constexpr std::size_t kFilterBits = std::size_t{1} << 17;
@@ -46,6 +46,6 @@ class Lexicon {
 };
 
 // How many tokens a word takes in the middle of a sentence.
-std::size_t tokens_in_word(const Tokenizer& tokenizer, std::string_view word);
+std::size_t tokens_in_word(const inference::Tokenizer& tokenizer, std::string_view word);
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -8,7 +8,7 @@
 #include "base/utf8.h"
 #include "serving/api/refusal.h"
 
-namespace turnout::server::api {
+namespace turnout::serving::api {
 namespace {
 
 constexpr std::array<std::string_view, 6> kRoles = {"user",      "assistant", "system",
@@ -221,4 +221,4 @@ Body::Inputs Body::inputs(std::size_t most) {
   return batch;
 }
 
-}  // namespace turnout::server::api
+}  // namespace turnout::serving::api

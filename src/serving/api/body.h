@@ -13,7 +13,7 @@
 #include "serving/http/message.h"
 #include "turnout/request.h"
 
-namespace turnout::server::api {
+namespace turnout::serving::api {
 
 using Names = std::initializer_list<std::string_view>;
 
@@ -70,4 +70,4 @@ class Body {
   std::unique_ptr<nlohmann::json> json_;
 };
 
-}  // namespace turnout::server::api
+}  // namespace turnout::serving::api

@@ -5,7 +5,7 @@
 
 #include "base/utf8.h"
 
-namespace turnout::server::api {
+namespace turnout::serving::api {
 namespace {
 
 std::int64_t whole_number(std::string_view text, std::string_view name, std::int64_t least,
@@ -100,4 +100,4 @@ bool is_switched_off(const Snapshot& snapshot, const std::string& route) {
   return std::ranges::binary_search(snapshot.switched_off, route);
 }
 
-}  // namespace turnout::server::api
+}  // namespace turnout::serving::api

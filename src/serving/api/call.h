@@ -10,10 +10,12 @@
 #include "serving/api/refusal.h"
 #include "serving/server/services.h"
 
-namespace turnout::server::api {
+namespace turnout::serving::api {
 
 // What /predict and /classify call "none of these". No data file can name a route so.
 inline constexpr std::string_view kNoRouteLabel = "out_of_scope";
+
+inline constexpr std::size_t kRequestIdBytes = 128;
 
 class Catalogues;
 
@@ -56,4 +58,4 @@ void check_route(const Snapshot& snapshot, const std::string& route, std::string
 bool has_route(const Snapshot& snapshot, const std::string& route);
 bool is_switched_off(const Snapshot& snapshot, const std::string& route);
 
-}  // namespace turnout::server::api
+}  // namespace turnout::serving::api

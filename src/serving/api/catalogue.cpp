@@ -6,16 +6,16 @@
 #include "routing/router/provenance.h"
 #include "routing/router/state.h"
 
-namespace turnout::server::api {
+namespace turnout::serving::api {
 namespace {
 
 Catalogue catalogue_of(const Router& router) {
-  const ExampleStore& store = Router::State::of(router).examples;
+  const routing::ExampleStore& store = Router::State::of(router).examples;
   Catalogue catalogue{{}, std::vector<std::size_t>(router.info().routes.size())};
   if (store.size() == 0) return catalogue;
   const std::vector<std::int32_t> routes = store.routes();
-  const std::vector<ExampleStore::Identity> identities = store.identities();
-  for (const std::size_t place : example_rows(store)) {
+  const std::vector<routing::ExampleStore::Identity> identities = store.identities();
+  for (const std::size_t place : routing::example_rows(store)) {
     catalogue.rows.push_back({identities[place].id, place, routes[place]});
     if (routes[place] >= 0) ++catalogue.counts[routes[place]];
   }
@@ -41,7 +41,7 @@ std::shared_ptr<const Catalogue> Catalogues::of(const LiveRouter& live,
   Kept& kept = kept_[&live];
   if (kept.snapshot.lock() == snapshot) return kept.catalogue;
   Catalogue catalogue = catalogue_of(snapshot->router);
-  const ExampleStore& store = Router::State::of(snapshot->router).examples;
+  const routing::ExampleStore& store = Router::State::of(snapshot->router).examples;
   const std::vector<std::int64_t> hashes =
       catalogue.rows.empty() ? std::vector<std::int64_t>() : store.hashes();
   for (Catalogue::Row& row : catalogue.rows) {
@@ -54,4 +54,4 @@ std::shared_ptr<const Catalogue> Catalogues::of(const LiveRouter& live,
   return kept.catalogue;
 }
 
-}  // namespace turnout::server::api
+}  // namespace turnout::serving::api

@@ -11,7 +11,7 @@
 
 #include "serving/live/live_router.h"
 
-namespace turnout::server::api {
+namespace turnout::serving::api {
 
 // Where a snapshot keeps its examples. It holds no text, so nothing that was erased lives on here.
 struct Catalogue {
@@ -50,4 +50,4 @@ class Catalogues {
   std::map<const LiveRouter*, Kept> kept_;
 };
 
-}  // namespace turnout::server::api
+}  // namespace turnout::serving::api

@@ -4,13 +4,13 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "routing/text/recipe.h"
-#include "serving/live/eraser.h"
 #include "serving/api/catalogue.h"
 #include "serving/api/handlers.h"
 #include "serving/api/replies.h"
 #include "serving/api/times.h"
+#include "serving/live/eraser.h"
 
-namespace turnout::server::api {
+namespace turnout::serving::api {
 namespace {
 
 using Kind = StoredChange::Kind;
@@ -22,11 +22,11 @@ bool means_no_route(std::string_view name) {
 
 // The log is kept in memory and never compacted, and a router reads far less than this.
 void check_size(const StoredChange& change) {
-  constexpr std::size_t kMostBytes = 64 << 10;
+  constexpr std::size_t kMaxBytes = 64 << 10;
   const auto check = [](const Request& request) {
     std::size_t bytes = 0;
     for (const Message& message : request.messages) bytes += sizeof message + message.content.size();
-    if (bytes > kMostBytes) {
+    if (bytes > kMaxBytes) {
       throw Refusal(413, "example_too_long", "text",
                     "an example may take 64 KiB; send the part that matters, or the last turns");
     }
@@ -174,7 +174,7 @@ http::Response remove_example(const Call& call) {
         id);
   }
   Request request = example_of(*snapshot, rows.front()).request;
-  if (!text_of(request).starts_with(call.query("text").value_or("")))
+  if (!routing::text_of(request).starts_with(call.query("text").value_or("")))
     fail<StateConflict>("example {} now has another text, after an undo or a reload; list the examples again",
                         id);
   return apply(call, live, {.kind = Kind::kRemoveExample, .request = std::move(request)});
@@ -260,4 +260,4 @@ http::Response start_refit(const Call& call) {
   return {202, json_attempt(live.last_refit())};
 }
 
-}  // namespace turnout::server::api
+}  // namespace turnout::serving::api

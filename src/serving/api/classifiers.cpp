@@ -11,7 +11,7 @@
 #include "serving/api/handlers.h"
 #include "serving/api/replies.h"
 
-namespace turnout::server::api {
+namespace turnout::serving::api {
 namespace {
 
 using Routes = std::vector<std::string>;
@@ -162,4 +162,4 @@ Question ask_classify(const Call& call) {
   return question;
 }
 
-}  // namespace turnout::server::api
+}  // namespace turnout::serving::api

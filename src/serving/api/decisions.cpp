@@ -7,7 +7,7 @@
 #include "serving/api/replies.h"
 #include "serving/api/times.h"
 
-namespace turnout::server::api {
+namespace turnout::serving::api {
 namespace {
 
 constexpr std::size_t kPageRows = 500;
@@ -89,11 +89,11 @@ class Export {
 
 // The replica that made a decision writes it a moment later, so one that is young is waited for.
 std::optional<LoggedDecision> awaited_decision(Services& services, const std::string& id) {
-  constexpr std::int64_t kMostMilliseconds = 2000;
+  constexpr std::int64_t kMaxMilliseconds = 2000;
   constexpr std::chrono::milliseconds kBetweenLooks{20};
   Store& store = services.store();
   const std::int64_t made = store.is_shared() && services.retention().logs ? time_of_id(id).value_or(0) : 0;
-  const std::int64_t deadline = std::min(made, record_time()) + kMostMilliseconds;
+  const std::int64_t deadline = std::min(made, record_time()) + kMaxMilliseconds;
   for (;; std::this_thread::sleep_for(kBetweenLooks)) {
     std::optional<LoggedDecision> decision = store.decision(id);
     if (decision || record_time() > deadline) return decision;
@@ -193,4 +193,4 @@ http::Response export_decisions(const Call& call) {
   return response;
 }
 
-}  // namespace turnout::server::api
+}  // namespace turnout::serving::api

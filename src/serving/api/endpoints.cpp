@@ -5,13 +5,12 @@
 #include "serving/api/handlers.h"
 #include "serving/api/replies.h"
 
-namespace turnout::server {
+namespace turnout::serving {
 namespace api {
 namespace {
 
-constexpr std::size_t kRequestIdBytes = 128;
 // Parsing more would hold up the I/O thread, and so every caller.
-constexpr std::size_t kMostParsedAtOnce = 4 << 10;
+constexpr std::size_t kMaxParsedAtOnce = 4 << 10;
 
 using Handler = std::function<http::Response(const Call&)>;
 using ErrorShape = http::Response (*)(const Refusal&);
@@ -107,7 +106,7 @@ Start routing(Question (*ask)(const Call&), ErrorShape shape = openai_error) {
     if (!is_queued) respond(shape(overloaded()));
   };
   return [submit, shape](Call call, http::Respond respond) {
-    if (call.request.body.size() <= kMostParsedAtOnce) return submit(call, respond);
+    if (call.request.body.size() <= kMaxParsedAtOnce) return submit(call, respond);
     // It counts in full: its client may leave and send another, so the limit on connections is none on these.
     if (!call.request.room->grow_by(http::Room::kFreeBytes)) return respond(shape(overloaded()));
     Services& services = call.services;
@@ -200,4 +199,4 @@ std::vector<Endpoint> api_endpoints(Services& services) {
   return endpoints;
 }
 
-}  // namespace turnout::server
+}  // namespace turnout::serving

@@ -5,16 +5,16 @@
 #include <utility>
 
 #include "base/utf8.h"
-#include "serving/live/eraser.h"
 #include "routing/router/state.h"
 #include "serving/api/handlers.h"
 #include "serving/api/replies.h"
+#include "serving/live/eraser.h"
 
-namespace turnout::server::api {
+namespace turnout::serving::api {
 namespace {
 
 // A common word is in much that nobody meant to lose.
-constexpr std::int64_t kMostUnconfirmed = 10;
+constexpr std::int64_t kMaxUnconfirmed = 10;
 
 std::string members_of(const Eraser::Found& found) {
   return fmt::format(R"("decisions":{},"entries":{},"examples_in_files":{})", found.stored.decisions,
@@ -28,7 +28,8 @@ Erasure erasure_of_text(Services& services, std::string text) {
   const Request request(std::move(text));
   for (const auto& live : services.routers()) {
     const std::shared_ptr<const Snapshot> snapshot = live->now();
-    erasure.add_text(Conversation(request, Router::State::of(snapshot->router).recipe.harness_tags).last());
+    erasure.add_text(
+        routing::Conversation(request, Router::State::of(snapshot->router).recipe.harness_tags).last());
   }
   return erasure;
 }
@@ -129,7 +130,7 @@ http::Response erase_text(const Call& call) {
   const std::vector<Mention> mentions = mentions_in_routes(services, erasure);
   const auto setting = std::ranges::find_if(mentions, &Mention::is_setting);
   const bool is_in_setting = setting != mentions.end() && counted.stored.entries > 0;
-  if (std::cmp_greater(counted.sum(), is_in_setting ? confirmed : std::max(confirmed, kMostUnconfirmed)))
+  if (std::cmp_greater(counted.sum(), is_in_setting ? confirmed : std::max(confirmed, kMaxUnconfirmed)))
     return ask_to_confirm(counted, is_in_setting ? &*setting : nullptr);
 
   services.decision_log().flush();
@@ -139,4 +140,4 @@ http::Response erase_text(const Call& call) {
                         services.store().purge()));
 }
 
-}  // namespace turnout::server::api
+}  // namespace turnout::serving::api

@@ -5,7 +5,7 @@
 
 #include "serving/api/call.h"
 
-namespace turnout::server::api {
+namespace turnout::serving::api {
 
 // What to route, and how to word the result.
 struct Question {
@@ -66,4 +66,4 @@ void for_each_lesson(const LiveRouter& live, const std::function<void(const Entr
 // stats.cpp
 http::Response show_stats(const Call& call);
 
-}  // namespace turnout::server::api
+}  // namespace turnout::serving::api

@@ -6,7 +6,7 @@
 #include "serving/api/handlers.h"
 #include "serving/api/replies.h"
 
-namespace turnout::server::api {
+namespace turnout::serving::api {
 namespace {
 
 std::string json_budget(const RouterInfo& info, std::optional<double> error) {
@@ -153,4 +153,4 @@ http::Response list_changes(const Call& call) {
               [](const EntryState& state) { return state.entry.number; });
 }
 
-}  // namespace turnout::server::api
+}  // namespace turnout::serving::api

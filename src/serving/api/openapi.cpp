@@ -2,7 +2,7 @@
 #include "embedded/api/openapi.json.h"
 #include "serving/api/handlers.h"
 
-namespace turnout::server::api {
+namespace turnout::serving::api {
 namespace {
 
 std::string without_security() {
@@ -23,4 +23,4 @@ http::Response show_openapi(const Call& call) {
   return {.body = keyless};
 }
 
-}  // namespace turnout::server::api
+}  // namespace turnout::serving::api

@@ -7,7 +7,7 @@
 
 #include "turnout/error.h"
 
-namespace turnout::server::api {
+namespace turnout::serving::api {
 
 // An error that knows its place in a reply.
 struct Refusal : Error {
@@ -30,4 +30,4 @@ template <typename... Args>
                 fmt::format("{}: {}", param, fmt::format(message, std::forward<Args>(args)...)));
 }
 
-}  // namespace turnout::server::api
+}  // namespace turnout::serving::api

@@ -2,7 +2,7 @@
 
 #include "serving/api/times.h"
 
-namespace turnout::server::api {
+namespace turnout::serving::api {
 namespace {
 
 std::string json_message(const Message& message) {
@@ -85,4 +85,4 @@ std::string json_logged(const LoggedDecision& decision, std::string_view more) {
                      gateway_member(decision.gateway), more);
 }
 
-}  // namespace turnout::server::api
+}  // namespace turnout::serving::api

@@ -4,11 +4,11 @@
 #include <array>
 #include <string>
 
+#include "base/json_text.h"
 #include "serving/http/message.h"
 #include "serving/live/live_router.h"
-#include "base/json_text.h"
 
-namespace turnout::server::api {
+namespace turnout::serving::api {
 
 // By EntryState::Status.
 inline constexpr std::array<std::string_view, 5> kStatusNames = {"applied", "waiting", "undone", "set_aside",
@@ -42,4 +42,4 @@ http::Response page(std::string_view name, const std::vector<Item>& items, std::
   return ok(std::move(json));
 }
 
-}  // namespace turnout::server::api
+}  // namespace turnout::serving::api

@@ -4,11 +4,11 @@
 #include "serving/api/handlers.h"
 #include "serving/api/replies.h"
 
-namespace turnout::server::api {
+namespace turnout::serving::api {
 namespace {
 
 constexpr std::size_t kLoggedCandidates = 5;
-constexpr std::int64_t kMostCandidates = 1'000'000;
+constexpr std::int64_t kMaxCandidates = 1'000'000;
 
 std::vector<std::string> route_names(Body& body, std::string_view field, const Snapshot& snapshot) {
   std::vector<std::string> names = body.strings(field, SIZE_MAX);
@@ -135,7 +135,7 @@ Question ask_route(const Call& call) {
     question.requests.emplace_back(std::move(text));
 
   RouteOptions& options = question.options;
-  options.top_k = static_cast<int>(body.integer("top_k", 1, kMostCandidates).value_or(options.top_k));
+  options.top_k = static_cast<int>(body.integer("top_k", 1, kMaxCandidates).value_or(options.top_k));
   options.explain = body.flag("explain", false);
   options.multi = body.flag("multi", false);
   options.early_exit = body.flag("early_exit", true);
@@ -163,4 +163,4 @@ Question ask_route(const Call& call) {
   return question;
 }
 
-}  // namespace turnout::server::api
+}  // namespace turnout::serving::api

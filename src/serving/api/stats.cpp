@@ -7,7 +7,7 @@
 #include "serving/api/replies.h"
 #include "serving/api/times.h"
 
-namespace turnout::server::api {
+namespace turnout::serving::api {
 namespace {
 
 constexpr std::size_t kEnoughExamples = 5;
@@ -109,4 +109,4 @@ http::Response show_stats(const Call& call) {
                         traffic_members(total)));
 }
 
-}  // namespace turnout::server::api
+}  // namespace turnout::serving::api

@@ -7,7 +7,7 @@
 #include "base/utf8.h"
 #include "serving/api/refusal.h"
 
-namespace turnout::server::api {
+namespace turnout::serving::api {
 namespace {
 
 // strptime() takes fields of any width and spaces between them, so the layout is checked first.
@@ -59,4 +59,4 @@ std::optional<std::int64_t> parse_time(const std::optional<std::string>& text, s
   refuse(param, "'{}' is not a time; write 2026-03-01T09:30:00Z or 2026-03-01", excerpt(*text));
 }
 
-}  // namespace turnout::server::api
+}  // namespace turnout::serving::api

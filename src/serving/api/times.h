@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace turnout::server::api {
+namespace turnout::serving::api {
 
 // "2026-03-01T09:30:00.250Z"
 std::string format_time(std::int64_t time);
@@ -14,4 +14,4 @@ std::string format_time(std::int64_t time);
 // A time with its zone, or a date, which starts at midnight UTC. Anything else is a Refusal of `param`.
 std::optional<std::int64_t> parse_time(const std::optional<std::string>& text, std::string_view param);
 
-}  // namespace turnout::server::api
+}  // namespace turnout::serving::api

@@ -18,7 +18,7 @@
 #include "embedded/console/try.js.h"
 #include "serving/server/services.h"
 
-namespace turnout::server {
+namespace turnout::serving {
 namespace {
 
 struct File {
@@ -72,4 +72,4 @@ std::vector<Endpoint> console_endpoints() {
   return endpoints;
 }
 
-}  // namespace turnout::server
+}  // namespace turnout::serving

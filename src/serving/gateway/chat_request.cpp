@@ -11,12 +11,12 @@
 #include "serving/gateway/json_walk.h"
 #include "serving/gateway/request_parts.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 namespace {
 
 using api::refuse;
 
-constexpr std::size_t kMostModelBytes = 256;
+constexpr std::size_t kMaxModelBytes = 256;
 constexpr std::size_t kMaxFields = 1024;
 
 // With these, LiteLLM and OpenRouter let a request choose where else it goes.
@@ -65,7 +65,7 @@ class Reader {
       read_field(name, value);
     });
     if (request_.model.empty()) refuse("model", "is missing, or is not a name; /v1/models lists them");
-    if (request_.model.size() > kMostModelBytes) refuse("model", "is over {} bytes long", kMostModelBytes);
+    if (request_.model.size() > kMaxModelBytes) refuse("model", "is over {} bytes long", kMaxModelBytes);
     return std::move(request_);
   }
 
@@ -192,4 +192,4 @@ ChatRequest read_chat_request(std::string_view body, Protocol protocol, bool wan
   }
 }
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

@@ -7,7 +7,7 @@
 #include "serving/screen/rule.h"
 #include "turnout/request.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 
 enum class Protocol { kChat, kResponses };
 
@@ -34,4 +34,4 @@ inline constexpr std::size_t kMaxMessages = 32'768;
 // refuse.
 ChatRequest read_chat_request(std::string_view body, Protocol protocol, bool wants_parts);
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "serving/api/refusal.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 namespace {
 
 // It is no router's. Its bytes are a JSON object of {"time", "key"} by fingerprint.
@@ -79,4 +79,4 @@ std::size_t Cleared::remove(const std::string& fingerprint) {
   return change([&](List& list) { return list.erase(fingerprint); });
 }
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

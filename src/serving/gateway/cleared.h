@@ -9,7 +9,7 @@
 
 #include "serving/store/store.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 
 // The false matches that admins have cleared. They are kept in the store, and on a shared one those of other
 // replicas arrive within a second or two. Thread-safe.
@@ -43,4 +43,4 @@ class Cleared {
   std::jthread follower_;
 };
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

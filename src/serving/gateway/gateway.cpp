@@ -12,7 +12,7 @@
 #include "serving/gateway/ties.h"
 #include "serving/server/own_keys.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 namespace {
 
 using Handle = std::function<void(Gateway&, http::Request, const Author&, const http::Respond&)>;
@@ -191,4 +191,4 @@ bool takes_large_body(const http::Request& request) {
   return request.path == Path{"v1", "chat", "completions"} || request.path == Path{"v1", "responses"};
 }
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

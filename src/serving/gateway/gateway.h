@@ -1,12 +1,12 @@
 // OpenAI's API in front of several models. docs/gateway.md says what it does.
 #pragma once
 
-#include "serving/server/config.h"
 #include "serving/gateway/judge.h"
 #include "serving/gateway/pins.h"
 #include "serving/gateway/screen.h"
+#include "serving/server/config.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 
 // What its requests share. All of it is thread-safe.
 struct Gateway {
@@ -35,4 +35,4 @@ struct Gateway {
 std::vector<Endpoint> endpoints_of(Gateway* gateway);
 bool takes_large_body(const http::Request& request);
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

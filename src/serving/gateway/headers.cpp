@@ -10,7 +10,7 @@
 #include "base/utf8.h"
 #include "serving/gateway/key_mask.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 namespace {
 
 constexpr std::array kOfOneHop{"connection", "keep-alive",     "te",   "trailer", "transfer-encoding",
@@ -156,4 +156,4 @@ std::string percent_encoded(std::string_view text, std::string_view also) {
   return encoded;
 }
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

@@ -3,10 +3,10 @@
 
 #include <map>
 
-#include "serving/http/message.h"
 #include "serving/gateway/settings.h"
+#include "serving/http/message.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 
 // `callers` no longer has the server's own keys.
 HeaderLines headers_for_upstream(const std::map<std::string, std::string>& callers, const Upstream& upstream);
@@ -29,4 +29,4 @@ void add_upstreams_headers(const HeaderLines& lines, const Upstream& upstream, h
 // Percent-encodes "%", what is not printable ASCII, and whatever is in `also`.
 std::string percent_encoded(std::string_view text, std::string_view also = "");
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

@@ -3,7 +3,7 @@
 #include "base/json.h"
 #include "base/utf8.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 
 void Findings::add(const Settings& settings, Confinement restrictions, const RestrictionMatch& cause) {
   for (std::size_t i = 0; i < settings.restrictions.size(); ++i) {
@@ -94,4 +94,4 @@ void Inspection::take_matches() {
   }
 }
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

@@ -5,11 +5,11 @@
 #include <optional>
 #include <vector>
 
-#include "serving/screen/screening.h"
 #include "serving/gateway/settings.h"
+#include "serving/screen/screening.h"
 #include "serving/store/records.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 
 // What a request matched.
 struct Findings {
@@ -59,4 +59,4 @@ class Inspection {
   Findings findings_;
 };
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

@@ -5,7 +5,7 @@
 #include "base/utf8.h"
 #include "serving/gateway/refusals.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 namespace {
 
 using api::Refusal;
@@ -185,4 +185,4 @@ std::vector<Stop> shadow_itinerary(const Settings& settings, Situation situation
   return itinerary(settings, std::move(situation));
 }
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

@@ -8,7 +8,7 @@
 #include "serving/gateway/settings.h"
 #include "turnout/examples.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 
 // Why a request is tied to the place where an earlier one went.
 enum class Tie { kHeldState, kToolLoop, kHeader };
@@ -47,4 +47,4 @@ bool permits(const Settings& settings, Confinement confinement, const Destinatio
 // Their routes, as in "health, salaries".
 std::string names_of(const Settings& settings, Confinement confinement);
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

@@ -8,10 +8,10 @@
 #include <optional>
 #include <string_view>
 
-#include "serving/screen/rule.h"
 #include "serving/api/refusal.h"
+#include "serving/screen/rule.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 
 using Value = simdjson::ondemand::value;
 using Type = simdjson::ondemand::json_type;
@@ -49,4 +49,4 @@ inline std::optional<screen::Check> media_of(std::string_view type) {
   return has("audio") || has("video") ? std::optional(screen::Check::kMedia) : std::nullopt;
 }
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

@@ -1,15 +1,15 @@
 #include "serving/gateway/judge.h"
 
-#include "routing/text/follow_ups.h"
 #include "routing/llm/route_choice.h"
 #include "routing/router/decider.h"
 #include "routing/router/llm_cards.h"
+#include "routing/text/follow_ups.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 
 struct Judge::Question {
-  RouteChoice choice;
-  Chat chat;
+  routing::RouteChoice choice;
+  routing::Chat chat;
   std::vector<std::optional<std::string>> routes;  // none for one that demands the router's own confidence
   Consignment consignment;
   Done done;
@@ -30,23 +30,24 @@ bool Judge::hears(const Decision& decision, const Situation& situation) const {
 void Judge::ask(const Snapshot& snapshot, const Request& request, const Decision& decision,
                 Consignment consignment, Done done) {
   const Router::State& state = Router::State::of(snapshot.router);
-  const CardMaker maker(state.examples, state.info.routes);
-  std::vector<RouteCard> cards;
+  const routing::CardMaker maker(state.examples, state.info.routes);
+  std::vector<routing::RouteCard> cards;
   std::vector<std::optional<std::string>> routes;
   for (const Candidate& candidate : decision.candidates) {
-    const std::size_t route = place_of_route(state, candidate.route);
+    const std::size_t route = routing::place_of_route(state, candidate.route);
     cards.push_back(maker.card(route));
     const bool is_guarded = state.info.details[route].min_confidence.value_or(0) > 0;
     routes.push_back(is_guarded ? std::nullopt : std::optional(candidate.route));
   }
-  const RouteChoice choice(cards);
+  const routing::RouteChoice choice(cards);
   consignment.method = "POST";
   consignment.path = "/chat/completions";
   consignment.stops = {{settings_.judge->at, "judge"}};
   consignment.route = "(judge)";
   consignment.patience = settings_.judge->timeout;
   consignment.headers.erase("idempotency-key");  // it is the request's, which comes next
-  const Chat chat = choice.chat(with_its_context(Conversation(request, state.recipe.harness_tags)));
+  const routing::Chat chat =
+      choice.chat(routing::with_its_context(routing::Conversation(request, state.recipe.harness_tags)));
   send(std::make_shared<const Question>(choice, chat, std::move(routes), std::move(consignment),
                                         std::move(done)),
        thinks_, is_strict_);
@@ -59,10 +60,11 @@ void Judge::send(const std::shared_ptr<const Question>& question, bool thinks, b
     return chat_body(question->chat, stop.to.model, {thinks, is_strict});
   };
   consignment.answer = [=, this](const Stop& /*stop*/, const http::Response& response) {
-    if (response.status == 400 && !is_strict && read_chat_refusal(response.body).wants_strict_dialect)
+    if (response.status == 400 && !is_strict &&
+        routing::read_chat_refusal(response.body).wants_strict_dialect)
       return send(question, thinks, true);
-    const std::optional<ChatReply> reply =
-        response.status == 200 ? read_chat_reply(response.body) : std::nullopt;
+    const std::optional<routing::ChatReply> reply =
+        response.status == 200 ? routing::read_chat_reply(response.body) : std::nullopt;
     if (!reply) return question->done(std::nullopt);
     if (reply->cut_off && reply->answer.empty() && !thinks) return send(question, true, is_strict);
     thinks_ = thinks;
@@ -73,4 +75,4 @@ void Judge::send(const std::shared_ptr<const Question>& question, bool thinks, b
   relay_.send(std::move(consignment));
 }
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

@@ -2,7 +2,7 @@
 
 #include "serving/gateway/relay.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 
 // Asks an upstream's model which of the best routes a request belongs to. Unlike the router's own judge it
 // holds no thread while it waits. Thread-safe.
@@ -30,4 +30,4 @@ class Judge {
   std::atomic<bool> is_strict_{false};
 };
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

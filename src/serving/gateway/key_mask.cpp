@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 namespace {
 
 // Each is escaped once, or twice as in an error that quotes another.
@@ -37,9 +37,9 @@ struct Match {
 
 // `at` is where the rest of the key is looked for.
 Match match(std::string_view text, std::size_t at, std::string_view key) {
-  constexpr int kMostPadding = 3;
+  constexpr int kMaxPadding = 3;
   if (key.empty()) return {at};
-  for (int i = 0; at > 0 && i < kMostPadding && at < text.size() && text[at] == '\0'; ++i) ++at;
+  for (int i = 0; at > 0 && i < kMaxPadding && at < text.size() && text[at] == '\0'; ++i) ++at;
   const std::string_view rest = text.substr(at);
   Match found;
   for (const std::string& spelling : spellings_of(key[0])) {
@@ -75,4 +75,4 @@ bool shows_key(const std::string& text, std::string_view key) {
   return !key.empty() && KeyMask(key).pass(text, true) != text;
 }
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

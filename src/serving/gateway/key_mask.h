@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 
 // Stars a key out of bytes that come in parts, also where its characters are escaped as JSON, URLs or HTML
 // escape them, or are UTF-16 or UTF-32. The key outlives it, and may be empty.
@@ -21,4 +21,4 @@ class KeyMask {
 
 bool shows_key(const std::string& text, std::string_view key);
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

@@ -10,14 +10,13 @@
 #include "serving/gateway/routers.h"
 #include "serving/gateway/ties.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 namespace {
 
 using api::Refusal;
 
 // Reading this much takes the I/O thread, and so every stream, about a tenth of a millisecond.
 constexpr std::size_t kLargeBody = 16 << 10;
-constexpr std::size_t kRequestIdBytes = 128;
 
 class Passage : public std::enable_shared_from_this<Passage> {
  public:
@@ -221,7 +220,7 @@ class Passage : public std::enable_shared_from_this<Passage> {
       kept = what_was_read(*snapshot_, chat_.conversation, decision_->basis);
     gateway_.services.decision_log().add(
         {.id = id_,
-         .request_id = percent_encoded(header("x-request-id").substr(0, kRequestIdBytes)),
+         .request_id = percent_encoded(header("x-request-id").substr(0, api::kRequestIdBytes)),
          .time = record_time(),
          .router = settings_.router,
          .version = snapshot_->version,
@@ -270,4 +269,4 @@ void pass_through(Gateway& gateway, Protocol protocol, http::Request request, co
   std::make_shared<Passage>(gateway, protocol, std::move(request), author, std::move(respond))->start();
 }
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

@@ -3,10 +3,10 @@
 #include "serving/gateway/chat_request.h"
 #include "serving/gateway/gateway.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 
 // Takes one request through the gateway. Call it from the request's handler; it does not block.
 void pass_through(Gateway& gateway, Protocol protocol, http::Request request, const Author& author,
                   http::Respond respond);
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

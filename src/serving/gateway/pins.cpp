@@ -7,11 +7,11 @@
 #include "base/hash.h"
 #include "base/json.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 namespace {
 
-constexpr std::size_t kMostStored = 5'000'000;
-constexpr std::size_t kMostUnwritten = 100'000;
+constexpr std::size_t kMaxStored = 5'000'000;
+constexpr std::size_t kMaxUnwritten = 100'000;
 constexpr std::chrono::milliseconds kBetweenExpiries = std::chrono::minutes(10);
 constexpr std::chrono::milliseconds kTimeToWrite{25};
 constexpr std::chrono::milliseconds kBetweenTries{500};
@@ -68,7 +68,7 @@ void Pins::put(std::uint64_t key, const Whereabouts& whereabouts) {
   Pin pin{in_hex(key), record_time(), dump_json(value)};
   recent_.put(key, pin);
   const std::lock_guard lock(mutex_);
-  if (unwritten_.size() < kMostUnwritten) unwritten_.push_back(std::move(pin));
+  if (unwritten_.size() < kMaxUnwritten) unwritten_.push_back(std::move(pin));
   wake_.notify_one();
 }
 
@@ -95,13 +95,13 @@ bool Pins::write() {
     store_.pin(pins);
     if (const std::int64_t now = record_time(); now >= next_expiry_) {
       next_expiry_ = now + kBetweenExpiries.count();
-      store_.forget_pins(now - std::chrono::milliseconds(settings_.pin_age).count(), kMostStored);
+      store_.forget_pins(now - std::chrono::milliseconds(settings_.pin_age).count(), kMaxStored);
     }
     return true;
   } catch (const StoreError&) {
     lock.lock();
     std::ranges::move(unwritten_, std::back_inserter(pins));
-    pins.resize(std::min(pins.size(), kMostUnwritten));
+    pins.resize(std::min(pins.size(), kMaxUnwritten));
     unwritten_ = std::move(pins);
     return false;
   }
@@ -185,4 +185,4 @@ void Pins::find(const std::vector<Sought>& sought, const std::function<void(Foun
   if (!is_queued) done(found_in(lookups, true));
 }
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

@@ -3,11 +3,11 @@
 #include <atomic>
 #include <initializer_list>
 
-#include "serving/screen/recent_map.h"
 #include "serving/gateway/settings.h"
+#include "serving/screen/recent_map.h"
 #include "serving/server/queues.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 
 // Where a conversation went, and what it had matched by then.
 struct Whereabouts {
@@ -73,4 +73,4 @@ class Pins {
   std::thread writer_;
 };
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

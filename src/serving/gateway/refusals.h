@@ -1,10 +1,10 @@
 #pragma once
 
 #include "base/utf8.h"
-#include "serving/http/message.h"
 #include "serving/api/refusal.h"
+#include "serving/http/message.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 
 inline api::Refusal store_is_down() {
   return {503, "store_unavailable", "",
@@ -22,4 +22,4 @@ inline http::Response response_of(const api::Refusal& refusal) {
   return response;
 }
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

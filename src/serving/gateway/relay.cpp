@@ -8,12 +8,12 @@
 #include "serving/gateway/headers.h"
 #include "serving/gateway/key_mask.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 namespace {
 
 using Cause = StreamFailure::Cause;
 
-constexpr std::size_t kMostWholeBytes = 8 << 20;
+constexpr std::size_t kMaxWholeBytes = 8 << 20;
 // How long an upstream that could not be reached is tried last, so that not every request waits for it.
 constexpr std::chrono::seconds kRest{5};
 constexpr std::chrono::seconds kBetweenComplaints{10};
@@ -148,7 +148,7 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
     if (is_compressed(body_)) return give_up("broken", "its reply is compressed, and does not say so");
     if (status == 200 && body_.empty() && consignment_.body) return give_up("broken", "its reply is empty");
     if (part.is_last || !is_read_whole) return answer(part.is_last);
-    body_.size() <= kMostWholeBytes ? read() : give_up("broken", "its reply is too long");
+    body_.size() <= kMaxWholeBytes ? read() : give_up("broken", "its reply is too long");
   }
 
   void take(const StreamFailure& failure) {
@@ -240,4 +240,4 @@ std::string Relay::metrics() const {
   return requests_.text() + errors_.text() + tokens_.text() + waits_.text();
 }
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

@@ -6,7 +6,7 @@
 #include "serving/gateway/reply_reader.h"
 #include "serving/server/queues.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 
 // A request on its way to an upstream.
 struct Consignment {
@@ -66,4 +66,4 @@ class Relay {
   StreamingClient client_;
 };
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 
 ReplyReader::Name ReplyReader::name_of(std::string_view text) {
   if (text == "id") return Name::kId;
@@ -36,7 +36,7 @@ std::vector<ReplyReader::Id> ReplyReader::read(std::string_view bytes) {
     } else {
       // Of the escapes, ids have only "\/".
       is_escaped_ = !is_escaped_ && c == '\\';
-      if (!is_escaped_ && text_.size() < kMostIdBytes) text_ += c;
+      if (!is_escaped_ && text_.size() < kMaxIdBytes) text_ += c;
     }
   }
   return ids;
@@ -64,9 +64,9 @@ void ReplyReader::read_mark(char c) {
 }
 
 void ReplyReader::read_digit(char c) {
-  constexpr std::int64_t kMostTokens = 1'000'000'000;
+  constexpr std::int64_t kMaxTokens = 1'000'000'000;
   if (!follows_colon_ || name_at(depth_ - 1) != Name::kUsage || !is_at_top(depth_ - 1)) return;
-  number_ = std::min(kMostTokens, number_ * 10 + (c - '0'));
+  number_ = std::min(kMaxTokens, number_ * 10 + (c - '0'));
   if (name_at(depth_) == Name::kInputTokens) usage_.input = number_;
   if (name_at(depth_) == Name::kOutputTokens) usage_.output = number_;
 }
@@ -75,13 +75,13 @@ void ReplyReader::end_value(std::vector<Id>& ids) {
   follows_colon_ = false;
   const bool is_id = name_at(depth_) == Name::kId;
   const bool is_call = name_at(depth_) == Name::kCallId || (is_id && name_at(depth_ - 1) == Name::kToolCalls);
-  if (text_.empty() || seen_.size() == kMostIds || !(is_call || (is_id && is_at_top(depth_)))) return;
+  if (text_.empty() || seen_.size() == kMaxIds || !(is_call || (is_id && is_at_top(depth_)))) return;
   // Some servers give each chunk of a chat an id of its own, which must not crowd the calls out.
-  if (!is_call && seen_.size() >= kMostIds / 16) return;
+  if (!is_call && seen_.size() >= kMaxIds / 16) return;
   const std::uint64_t hash = fast_hash(text_, is_call ? 1 : 0);
   if (std::ranges::count(seen_, hash) > 0) return;
   seen_.push_back(hash);
   ids.push_back({is_call, text_});
 }
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

@@ -7,7 +7,7 @@
 
 #include "turnout/decision.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 
 // Picks ids and token counts out of a reply as it passes: JSON or a stream of events, cut anywhere, of any
 // length, in constant memory. What it cannot read it ignores.
@@ -20,8 +20,8 @@ class ReplyReader {
     bool operator==(const Id&) const = default;
   };
 
-  static constexpr std::size_t kMostIds = 128;
-  static constexpr std::size_t kMostIdBytes = 4096;
+  static constexpr std::size_t kMaxIds = 128;
+  static constexpr std::size_t kMaxIdBytes = 4096;
 
   explicit ReplyReader(bool is_event_stream) : is_event_stream_(is_event_stream) {}
 
@@ -55,4 +55,4 @@ class ReplyReader {
   TokenUsage usage_;
 };
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

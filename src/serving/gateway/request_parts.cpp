@@ -3,10 +3,10 @@
 #include <span>
 
 #include "base/utf8.h"
-#include "serving/screen/decoding.h"
 #include "serving/gateway/settings.h"
+#include "serving/screen/decoding.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 namespace {
 
 using screen::Check;
@@ -266,4 +266,4 @@ std::vector<screen::Part> parts_of(simdjson::ondemand::object body) {
   return Collector().collect(body);
 }
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

@@ -5,10 +5,10 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "routing/router/state.h"
-#include "serving/screen/guard.h"
 #include "serving/gateway/itinerary.h"
+#include "serving/screen/guard.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 namespace {
 
 bool has_route_or_parent(const Snapshot& snapshot, const std::string& route) {
@@ -45,7 +45,8 @@ std::vector<LiveOptions> bound_by(const Settings& settings, std::vector<LiveOpti
 
 std::string words_of(const Snapshot& snapshot, const std::string& text) {
   const Request request(text);
-  return std::string(Conversation(request, Router::State::of(snapshot.router).recipe.harness_tags).last());
+  return std::string(
+      routing::Conversation(request, Router::State::of(snapshot.router).recipe.harness_tags).last());
 }
 
 void keep_what_routes(const Snapshot& snapshot, Request& conversation) {
@@ -63,25 +64,26 @@ void keep_what_routes(const Snapshot& snapshot, Request& conversation) {
     const auto is_empty = [](const Message& message) { return message.content.empty(); };
     messages.erase(std::remove_if(messages.begin(), messages.end() - 1, is_empty), messages.end() - 1);
   }
-  constexpr std::ptrdiff_t kMostTurns = Conversation::kMostEarlier + 1;
-  if (std::ssize(messages) > kMostTurns) messages.erase(messages.begin(), messages.end() - kMostTurns);
+  constexpr std::ptrdiff_t kMaxTurns = routing::Conversation::kMaxEarlier + 1;
+  if (std::ssize(messages) > kMaxTurns) messages.erase(messages.begin(), messages.end() - kMaxTurns);
   if (is_in_tool_loop) messages.push_back({"tool", ""});
 }
 
 Request what_was_read(const Snapshot& snapshot, const Request& conversation, Basis basis) {
-  const InputRecipe& recipe = Router::State::of(snapshot.router).recipe;
-  const Conversation turns(conversation, recipe.harness_tags);
+  const routing::InputRecipe& recipe = Router::State::of(snapshot.router).recipe;
+  const routing::Conversation turns(conversation, recipe.harness_tags);
   Request read;
   const auto add = [&](bool by_user, std::string_view text) {
-    const Ends ends = recipe.max_tokens > 0 ? ends_of(recipe, text) : Ends{text, {}};
+    const routing::Ends ends =
+        recipe.max_tokens > 0 ? routing::ends_of(recipe, text) : routing::Ends{text, {}};
     std::string kept(ends.whole ? text : ends.head);
     if (!ends.tail.empty()) kept.append("\n").append(ends.tail);
     read.messages.insert(read.messages.begin(), {by_user ? "user" : "assistant", std::move(kept)});
   };
   add(true, turns.last());
   const std::size_t earlier =
-      basis == Basis::kConversation ? std::min(turns.earlier().size(), kEarlierTurnsRead) : 0;
-  for (const Turn& turn : turns.earlier().first(earlier)) add(turn.by_user, turn.text);
+      basis == Basis::kConversation ? std::min(turns.earlier().size(), routing::kEarlierTurnsRead) : 0;
+  for (const routing::Turn& turn : turns.earlier().first(earlier)) add(turn.by_user, turn.text);
   return read;
 }
 
@@ -110,4 +112,4 @@ void check_routers(const Settings& settings, Services& services, const LiveRoute
                   excerpt(homeless, 300)));
 }
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

@@ -4,7 +4,7 @@
 #include "serving/gateway/settings.h"
 #include "serving/server/services.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 
 std::shared_ptr<const Snapshot> snapshot_of(Services& services, const std::string& router);
 // Null if it has no such route.
@@ -24,4 +24,4 @@ Request what_was_read(const Snapshot& snapshot, const Request& conversation, Bas
 // Throws if a restriction cannot be enforced, and logs what only looks like a slip.
 void check_routers(const Settings& settings, Services& services, const LiveRouter::Log& log);
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

@@ -6,7 +6,7 @@
 #include "serving/api/refusal.h"
 #include "serving/gateway/routers.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 namespace {
 
 bool is_same(const Router& a, const Router& b) {
@@ -89,4 +89,4 @@ void Screen::inspect(std::vector<screen::Part> parts, Confinement known, bool is
                     });
 }
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

@@ -6,7 +6,7 @@
 #include "serving/gateway/inspection.h"
 #include "serving/server/services.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 
 // A part takes far more memory to screen than a short string takes in a body. Throws a Refusal if there is
 // none.
@@ -39,4 +39,4 @@ class Screen {
   std::vector<std::shared_ptr<const screen::Guard>> guards_;
 };
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

@@ -6,7 +6,7 @@
 #include "serving/gateway/chat_request.h"
 #include "serving/gateway/refusals.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 namespace {
 
 using api::Refusal;
@@ -100,4 +100,4 @@ void restore_match(Gateway& gateway, const http::Request& request, const Author&
   });
 }
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

@@ -2,7 +2,7 @@
 
 #include "serving/gateway/gateway.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 
 // The admins' endpoints under /v1/screen. Each may throw a Refusal, and none blocks.
 void screen_request(Gateway& gateway, http::Request request, const Author& author,
@@ -17,4 +17,4 @@ void restore_match(Gateway& gateway, const http::Request& request, const Author&
 // The parts of a request's body for either protocol, or of anything else as one user's message.
 std::vector<screen::Part> parts_to_screen(std::string_view text);
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

@@ -5,13 +5,13 @@
 #include "base/cache_dir.h"
 #include "base/fail.h"
 #include "base/file.h"
-#include "base/utf8.h"
 #include "base/net/http_client.h"
+#include "base/utf8.h"
 #include "serving/screen/languages.h"
 #include "serving/screen/patterns.h"
 #include "serving/server/setting.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 namespace {
 
 constexpr const char* kUrlRule =
@@ -202,8 +202,8 @@ void read_settings(const Setting& section, Settings& settings) {
     settings.upstreams.push_back(std::move(upstream));
   };
   const auto add_restriction = [&](const Setting& item) {
-    if (settings.restrictions.size() == kMostRestrictions)
-      item.refuse(fmt::format("is past the limit of {}", kMostRestrictions));
+    if (settings.restrictions.size() == kMaxRestrictions)
+      item.refuse(fmt::format("is past the limit of {}", kMaxRestrictions));
     settings.restrictions.push_back(read_restriction(item));
   };
   const auto add_route = [&](const std::string& name, const Setting& s) {
@@ -273,4 +273,4 @@ Settings completed(Settings settings, const std::vector<std::string>& routers) {
   return settings;
 }
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

@@ -11,11 +11,11 @@
 #include "base/net/streaming_client.h"
 #include "serving/screen/rule.h"
 
-namespace turnout::server {
+namespace turnout::serving {
 class Setting;
 }
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 
 struct Upstream {
   std::string name;
@@ -44,7 +44,7 @@ struct Restriction {
 
 // A bit for each of Settings::restrictions that a request has matched.
 using Confinement = std::uint32_t;
-inline constexpr std::size_t kMostRestrictions = 32;
+inline constexpr std::size_t kMaxRestrictions = 32;
 // Of all of a request's texts. Past this it is too long to be read.
 inline constexpr std::size_t kMaxReadBytes = 4 << 20;
 
@@ -86,4 +86,4 @@ Upstream lone_upstream(const std::string& url);
 // Throws if the whole makes no sense.
 Settings completed(Settings settings, const std::vector<std::string>& routers);
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

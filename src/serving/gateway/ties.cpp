@@ -4,7 +4,7 @@
 
 #include "serving/gateway/refusals.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 
 std::uint64_t response_key(const std::string& id) {
   return pin_key({"response", id});
@@ -82,4 +82,4 @@ decltype(Consignment::on_id) Ties::note_ids(Pins& pins, const Whereabouts& known
   };
 }
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

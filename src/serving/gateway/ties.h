@@ -4,7 +4,7 @@
 #include "serving/gateway/pins.h"
 #include "serving/gateway/relay.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 
 // What ties one request to earlier ones, and the pins that it leaves for later ones.
 class Ties {
@@ -38,4 +38,4 @@ class Ties {
 
 std::uint64_t response_key(const std::string& id);
 
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

@@ -23,7 +23,7 @@
 #include "serving/http/server.h"
 #include "serving/http/wire.h"
 
-namespace turnout::http {
+namespace turnout::serving::http {
 
 namespace asio = boost::asio;
 namespace beast = boost::beast;
@@ -37,7 +37,7 @@ inline constexpr std::chrono::milliseconds kTick{100};
 inline constexpr std::chrono::seconds kLinger{2};
 inline constexpr std::size_t kReadBytes = 16 << 10;
 // Or the kernel would take megabytes for each slow reader, which no Room counts.
-inline constexpr int kMostUnsentBytes = 128 << 10;
+inline constexpr int kMaxUnsentBytes = 128 << 10;
 
 class Connection;
 
@@ -62,8 +62,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     ++hub_.by_address[address_];
     hub_.options.on_connections(hub_.open.size());
     std::ignore = socket_.set_option(asio::ip::tcp::no_delay(true), ignored_);
-    setsockopt(socket_.native_handle(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &kMostUnsentBytes,
-               sizeof kMostUnsentBytes);
+    setsockopt(socket_.native_handle(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &kMaxUnsentBytes,
+               sizeof kMaxUnsentBytes);
     if (has_place) return await_request();
     refuse(503, "too_many_connections",
            fmt::format("the server has its limit of {} connections; try again", limits_.connections));
@@ -110,7 +110,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void await_request() {
     parser_.emplace();
-    parser_->header_limit(kMostHeaderBytes);
+    parser_->header_limit(kMaxHeaderBytes);
     parser_->body_limit(UINT64_MAX);  // until the header says what the request is
     request_ = {.method = "", .path = {}, .caller = address_};
     is_head_ = has_probed_ = false;
@@ -153,12 +153,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
       ErrorCode error;
       buffer_.consume(parser_->put(buffer_.data(), error));
       // Beast sets no limit on a chunk's own header, or on trailers.
-      if (error == beast::http::error::need_more && buffer_.size() <= kMostHeaderBytes)
+      if (error == beast::http::error::need_more && buffer_.size() <= kMaxHeaderBytes)
         return read(&Connection::parse);
       if (error) return refuse_malformed(error);
       if (had_header || !parser_->is_header_done()) continue;
       if (static_cast<std::size_t>(std::distance(parser_->get().begin(), parser_->get().end())) >
-          kMostHeaderLines)
+          kMaxHeaderLines)
         return refuse_malformed(beast::http::error::header_limit);
       if (const char* fault = take_header()) return refuse(400, "bad_request", fault);
       if (!admit()) return;
@@ -286,8 +286,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
       refuse(413, "body_too_large", fmt::format("the body is over the limit of {} bytes", body_limit_));
     } else if (error == beast::http::error::header_limit || error == beast::http::error::need_more) {
       refuse(431, "header_too_large",
-             fmt::format("the header is over the limit of {} bytes or {} lines", kMostHeaderBytes,
-                         kMostHeaderLines));
+             fmt::format("the header is over the limit of {} bytes or {} lines", kMaxHeaderBytes,
+                         kMaxHeaderLines));
     } else {
       refuse(400, "bad_request", "the request is not valid HTTP/1.1: " + error.message());
     }
@@ -407,4 +407,4 @@ class Connection : public std::enable_shared_from_this<Connection> {
   bool is_ahead_ = false;  // the probe's byte has been sent, and what it belongs to has not
 };
 
-}  // namespace turnout::http
+}  // namespace turnout::serving::http

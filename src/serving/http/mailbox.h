@@ -10,7 +10,7 @@
 #include <optional>
 #include <utility>
 
-namespace turnout::http {
+namespace turnout::serving::http {
 
 // Takes work for as long as there is an I/O thread.
 class Mailbox {
@@ -56,4 +56,4 @@ class Once {
   std::atomic<bool> sent_{false};
 };
 
-}  // namespace turnout::http
+}  // namespace turnout::serving::http

@@ -2,7 +2,7 @@
 
 #include "base/json.h"
 
-namespace turnout::http {
+namespace turnout::serving::http {
 namespace {
 
 const char* error_type(int status) {
@@ -28,4 +28,4 @@ Response short_of_memory() {
   return error_response(429, "overloaded", "other requests hold the server's memory; try again in a moment");
 }
 
-}  // namespace turnout::http
+}  // namespace turnout::serving::http

@@ -10,7 +10,7 @@
 
 #include "serving/http/room.h"
 
-namespace turnout::http {
+namespace turnout::serving::http {
 
 struct Request {
   std::string method;
@@ -50,4 +50,4 @@ Response error_response(int status, const std::string& code, const std::string& 
 // For a request whose Room cannot grow.
 Response short_of_memory();
 
-}  // namespace turnout::http
+}  // namespace turnout::serving::http

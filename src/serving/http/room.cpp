@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace turnout::http {
+namespace turnout::serving::http {
 
 bool Budget::exchange(const std::string& caller, std::size_t held, std::size_t wanted) {
   const std::lock_guard lock(mutex_);
@@ -55,4 +55,4 @@ bool Room::set(std::size_t bytes) {
   return true;
 }
 
-}  // namespace turnout::http
+}  // namespace turnout::serving::http

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <string>
 
-namespace turnout::http {
+namespace turnout::serving::http {
 
 class Budget {
  public:
@@ -51,4 +51,4 @@ class Room {
   std::size_t bytes_ = 0;
 };
 
-}  // namespace turnout::http
+}  // namespace turnout::serving::http

@@ -8,11 +8,11 @@
 
 #include "serving/http/connection.h"
 
-namespace turnout::http {
+namespace turnout::serving::http {
 namespace {
 
 // Connections past the limit that are being told so. Any more are closed without a word.
-constexpr std::size_t kMostRefused = 64;
+constexpr std::size_t kMaxRefused = 64;
 
 std::optional<asio::ip::address> address_of(const std::string& host) {
   ErrorCode error;
@@ -56,7 +56,7 @@ struct Server::State {
       std::string address = socket.remote_endpoint(error).address().to_string();
       const std::size_t limit = hub.options.limits.connections;
       const bool has_place = hub.open.size() < limit || make_place_for(address);
-      if (has_place || hub.open.size() < limit + kMostRefused)
+      if (has_place || hub.open.size() < limit + kMaxRefused)
         std::make_shared<Connection>(hub, std::move(socket), std::move(address))->start(has_place);
       accept();
     });
@@ -156,4 +156,4 @@ bool Server::drain(std::chrono::milliseconds patience) {
   return state_->on_drained.wait_for(lock, patience, [&] { return state_->drained; });
 }
 
-}  // namespace turnout::http
+}  // namespace turnout::serving::http

@@ -8,10 +8,10 @@
 
 #include "serving/http/message.h"
 
-namespace turnout::http {
+namespace turnout::serving::http {
 
-inline constexpr std::size_t kMostHeaderBytes = 16 << 10;
-inline constexpr std::size_t kMostHeaderLines = 256;
+inline constexpr std::size_t kMaxHeaderBytes = 16 << 10;
+inline constexpr std::size_t kMaxHeaderLines = 256;
 
 struct Limits {
   std::size_t body_bytes = 2 << 20;
@@ -63,4 +63,4 @@ class Server {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace turnout::http
+}  // namespace turnout::serving::http

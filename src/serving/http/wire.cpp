@@ -5,7 +5,7 @@
 
 #include "base/utf8.h"
 
-namespace turnout::http {
+namespace turnout::serving::http {
 namespace {
 
 bool decode(std::string_view text, char plus, std::string& decoded) {
@@ -33,9 +33,9 @@ std::pair<std::string_view, std::string_view> cut(std::string_view text, char se
 
 const char* parse_target(std::string_view target, Request& request) {
   constexpr const char* kBadEscape = "each % in the path and the query must have two hexadecimal digits";
-  constexpr std::ptrdiff_t kMostParts = 256;  // each takes far more memory than its one byte
+  constexpr std::ptrdiff_t kMaxParts = 256;  // each takes far more memory than its one byte
   if (!target.starts_with('/')) return "the path must start with /";
-  if (std::ranges::count(target, '/') + std::ranges::count(target, '&') > kMostParts)
+  if (std::ranges::count(target, '/') + std::ranges::count(target, '&') > kMaxParts)
     return "the path and the query have over 256 parts";
   const auto [path, query] = cut(target.substr(1), '?');
   request.raw_query = query;
@@ -65,4 +65,4 @@ void append_header(std::string& head, std::string_view name, std::string_view va
   head += "\r\n";
 }
 
-}  // namespace turnout::http
+}  // namespace turnout::serving::http

@@ -5,11 +5,11 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "serving/live/state.h"
 #include "routing/router/fitting.h"
 #include "routing/router/marks.h"
+#include "serving/live/state.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 using live::Outcome;
@@ -31,13 +31,13 @@ std::string LiveRouter::State::stamp_of_file() const {
 std::optional<std::string> LiveRouter::State::score(const Router& before, const Router& after,
                                                     double tolerance, Attempt& attempt) const {
   const std::vector<Example> check = read_examples(options.check);
-  const Marks was = marks_on(before, check, unless_stopping);
-  const Marks is = marks_on(after, check, unless_stopping);
+  const routing::Marks was = routing::marks_on(before, check, unless_stopping);
+  const routing::Marks is = routing::marks_on(after, check, unless_stopping);
   attempt.before = was.right;
   attempt.after = is.right;
   const double least = std::max(*attempt.before - tolerance, options.least_accuracy);
   if (is.right >= least - 1e-9) {
-    if (is.routed >= was.routed - std::max(tolerance, kMostUnrouted)) return std::nullopt;
+    if (is.routed >= was.routed - std::max(tolerance, routing::kMaxUnrouted)) return std::nullopt;
     return fmt::format("it routes {:.1f}% of the check file, where the router in use routes {:.1f}%",
                        100 * is.routed, 100 * was.routed);
   }
@@ -92,7 +92,7 @@ void LiveRouter::State::try_reload(Attempt& attempt, Occasion occasion, std::opt
       const SharedStore::Head expected = known_head();
       why_not = why_not_new(next.name, occasion, is_stuck);  // another replica may have been quicker
       if (why_not) return;
-      const std::optional<Outline> accepted = accepted_outline();
+      const std::optional<routing::Outline> accepted = accepted_outline();
       if (shared != nullptr) {
         commit_edition(next, expected, renaming_for(next, accepted, before->plan.of(known_log()), occasion));
       } else {
@@ -110,7 +110,7 @@ void LiveRouter::State::try_reload(Attempt& attempt, Occasion occasion, std::opt
                                                  after->snapshot->version, after->count_set_aside()));
 }
 
-void LiveRouter::State::use_edition(Edition& next, const std::optional<Outline>& accepted,
+void LiveRouter::State::use_edition(Edition& next, const std::optional<routing::Outline>& accepted,
                                     Occasion occasion) {
   std::optional<Entry> renaming;
   const auto plan_now = [&] {
@@ -140,8 +140,8 @@ Router LiveRouter::State::checked_refit(const Router& in_use, const Router& taug
     if (!result.kept) fail("{}", result.reason);
     return result.router;
   }
-  Router refitted = fit_again(taught, validation, unless_stopping);
-  std::optional<std::string> why = budget_fault(taught, refitted, validation, unless_stopping);
+  Router refitted = routing::fit_again(taught, validation, unless_stopping);
+  std::optional<std::string> why = routing::budget_fault(taught, refitted, validation, unless_stopping);
   if (!why) why = score(in_use, refitted, 0, attempt);
   if (why) fail("{}", *why);
   return refitted;
@@ -287,4 +287,4 @@ void LiveRouter::State::refit_if_due() {
     start_refit();
 }
 
-}  // namespace turnout
+}  // namespace turnout::serving

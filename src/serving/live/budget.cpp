@@ -4,21 +4,21 @@
 #include <algorithm>
 #include <utility>
 
-#include "serving/live/state.h"
 #include "routing/router/fitting.h"
+#include "serving/live/state.h"
 
-namespace turnout {
+namespace turnout::serving {
 
 void LiveRouter::State::watch_budget() {
   using Clock = std::chrono::steady_clock;
-  constexpr std::chrono::milliseconds kLeastPause{200};
+  constexpr std::chrono::milliseconds kMinPause{200};
   constexpr int kPausePerWork = 10;
   std::string measured;  // the router's version
   std::string said;
   for (Clock::duration pause{};;) {
     if (std::unique_lock lock(reading); wake.wait_for(lock, pause, [this] { return stopping.load(); }))
       return;
-    pause = kLeastPause;
+    pause = kMinPause;
     const Router router = view()->snapshot->router;
     const RouterInfo& info = router.info();
     if (std::exchange(measured, info.version) == info.version) continue;
@@ -27,7 +27,7 @@ void LiveRouter::State::watch_budget() {
     std::string fault;
     try {
       if (info.budget && info.budget->promised)
-        error = routed_error_on(router, read_examples(options.validation), unless_stopping);
+        error = routing::routed_error_on(router, read_examples(options.validation), unless_stopping);
     } catch (const std::exception& failure) {
       if (stopping) return;
       fault = fmt::format("its error budget cannot be checked: {}", failure.what());
@@ -47,4 +47,4 @@ void LiveRouter::State::watch_budget() {
   }
 }
 
-}  // namespace turnout
+}  // namespace turnout::serving

@@ -1,13 +1,13 @@
 // Where router files come from, and how the log passes from one to the next.
 #include <utility>
 
-#include "serving/live/packing.h"
-#include "serving/live/state.h"
 #include "routing/router/llm_router.h"
 #include "routing/router/router_file.h"
 #include "routing/router/state.h"
+#include "serving/live/packing.h"
+#include "serving/live/state.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 constexpr const char* kStoredFile = "the store's router file";
@@ -17,8 +17,9 @@ constexpr const char* kStoredFile = "the store's router file";
 LiveRouter::State::Edition LiveRouter::State::edition_of(Safetensors contents, const std::string& shown,
                                                          const Runtime& how,
                                                          std::span<const Router> peers) const {
-  const Router router = Router::State::to_router(*router_from(contents, shown, options.loading, how, peers));
-  require_llm_url(Router::State::of(router));
+  const Router router =
+      Router::State::to_router(*routing::router_from(contents, shown, options.loading, how, peers));
+  routing::require_llm_url(Router::State::of(router));
   return {router.info().version, live::Teacher(std::make_shared<const live::RouterFile>(
                                      router, options.loading, std::move(contents)))};
 }
@@ -44,7 +45,7 @@ LiveRouter::State::Edition LiveRouter::State::stored_edition(const SharedStore::
   return {stored.file_note, edition_of(stored_contents(stored, peers), kStoredFile, how, peers).teacher};
 }
 
-std::optional<Outline> LiveRouter::State::accepted_outline() {
+std::optional<routing::Outline> LiveRouter::State::accepted_outline() {
   std::unique_lock lock(committing);
   const SharedStore::Head stored = head;
   const bool is_served = !taught_file.empty() && (shared == nullptr || taught_file == stored.file);
@@ -55,7 +56,7 @@ std::optional<Outline> LiveRouter::State::accepted_outline() {
 }
 
 std::optional<Entry> LiveRouter::State::renaming_for(const Edition& next,
-                                                     const std::optional<Outline>& accepted,
+                                                     const std::optional<routing::Outline>& accepted,
                                                      const live::Plan& plan, Occasion occasion) {
   // Whatever an earlier release had set aside with this very file stays so.
   if (!accepted && !plan.log.empty() && live::was_last_served(store, options.name, next.name))
@@ -67,4 +68,4 @@ std::optional<Entry> LiveRouter::State::renaming_for(const Edition& next,
   return Entry{.time = record_time(), .change = *std::move(renaming)};
 }
 
-}  // namespace turnout
+}  // namespace turnout::serving

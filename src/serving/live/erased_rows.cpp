@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace turnout::live {
+namespace turnout::serving::live {
 namespace {
 
 constexpr std::string_view kExamples = "examples.";
@@ -49,16 +49,16 @@ class ExampleGatherer {
 
 }  // namespace
 
-std::vector<std::size_t> rows_with(const ExampleStore& examples, const Erasure& erased) {
+std::vector<std::size_t> rows_with(const routing::ExampleStore& examples, const Erasure& erased) {
   std::vector<std::size_t> rows;
   if (erased.empty()) return rows;
   const std::vector<std::int64_t> hashes = examples.hashes();
-  const std::vector<Origin> origins = examples.origins();
+  const std::vector<routing::Origin> origins = examples.origins();
   for (std::size_t row = 0; row < hashes.size(); ++row) {
-    const bool is_example = origins[row] == Origin::kExample;
-    if (examples.has_texts()
-            ? (is_example || origins[row] == Origin::kDescription) && erased.matches(examples.request(row))
-            : is_example && erased.matches_key(hashes[row]))
+    const bool is_example = origins[row] == routing::Origin::kExample;
+    if (examples.has_texts() ? (is_example || origins[row] == routing::Origin::kDescription) &&
+                                   erased.matches(examples.request(row))
+                             : is_example && erased.matches_key(hashes[row]))
       rows.push_back(row);
   }
   return rows;
@@ -67,11 +67,11 @@ std::vector<std::size_t> rows_with(const ExampleStore& examples, const Erasure& 
 std::optional<std::size_t> count_rows_with(const Feed& file, const Erasure& erased) try {
   ExampleGatherer gatherer;
   if (!file([&](std::string_view chunk) { gatherer.add(chunk); })) return std::nullopt;
-  return rows_with(ExampleStore(gatherer.tensors(), SIZE_MAX), erased).size();
+  return rows_with(routing::ExampleStore(gatherer.tensors(), SIZE_MAX), erased).size();
 } catch (const StoreError&) {
   throw;
 } catch (const Error&) {
   return std::nullopt;
 }
 
-}  // namespace turnout::live
+}  // namespace turnout::serving::live

@@ -1,16 +1,16 @@
 // Finding an erased text among a router's examples, for which no model is needed.
 #pragma once
 
-#include "serving/live/packing.h"
 #include "routing/router/example_store.h"
+#include "serving/live/packing.h"
 
-namespace turnout::live {
+namespace turnout::serving::live {
 
 // They ascend.
-std::vector<std::size_t> rows_with(const ExampleStore& examples, const Erasure& erased);
+std::vector<std::size_t> rows_with(const routing::ExampleStore& examples, const Erasure& erased);
 
 // Of a router file, whose other tensors are passed over, so that a bundled model takes no memory. Nothing if
 // it has been replaced meanwhile, or cannot be read.
 std::optional<std::size_t> count_rows_with(const Feed& file, const Erasure& erased);
 
-}  // namespace turnout::live
+}  // namespace turnout::serving::live

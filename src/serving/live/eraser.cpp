@@ -7,7 +7,7 @@
 #include "serving/live/erased_rows.h"
 #include "serving/store/encoding.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 using std::chrono::seconds;
@@ -234,4 +234,4 @@ void Eraser::keep_finishing() {
   }
 }
 
-}  // namespace turnout
+}  // namespace turnout::serving

@@ -6,7 +6,7 @@
 
 #include "serving/live/live_router.h"
 
-namespace turnout {
+namespace turnout::serving {
 
 // On a shared store it also finishes, in the background, any replica's erasure that was cut short or not
 // purged, and makes those again that the database has lost, as in a restore. Thread-safe.
@@ -68,4 +68,4 @@ class Eraser {
   std::thread finisher_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::serving

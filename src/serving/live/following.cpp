@@ -5,12 +5,12 @@
 
 #include "base/fail.h"
 #include "base/utf8.h"
-#include "serving/live/keeper.h"
-#include "serving/live/packing.h"
 #include "routing/router/router_file.h"
 #include "routing/router/state.h"
+#include "serving/live/keeper.h"
+#include "serving/live/packing.h"
 
-namespace turnout::live {
+namespace turnout::serving::live {
 namespace {
 
 using Kind = StoredChange::Kind;
@@ -36,30 +36,33 @@ std::map<std::string, Concern> concerns_of(const Plan& plan) {
       concern.has_details = concern.has_details || change.details != RouteDetails{change.details.name};
     }
     if (!concern.is_added) continue;
-    if (change.request) concern.texts.push_back(hash_of(*change.request));
-    for (const Request& example : change.examples) concern.texts.push_back(hash_of(example));
-    if (!change.details.description.empty()) concern.texts.push_back(hash_of(change.details.description));
+    if (change.request) concern.texts.push_back(routing::hash_of(*change.request));
+    for (const Request& example : change.examples) concern.texts.push_back(routing::hash_of(example));
+    if (!change.details.description.empty())
+      concern.texts.push_back(routing::hash_of(change.details.description));
   }
   for (const auto& [route, place] : plan.switched_off) concerns[route].is_off = true;
   return concerns;
 }
 
 // Without the former file, all that tells is that a route which `learn` has renamed keeps its name as a text.
-Outline outline_by_names(const Outline& after, const std::map<std::string, Concern>& concerns) {
-  Outline outline;
+routing::Outline outline_by_names(const routing::Outline& after,
+                                  const std::map<std::string, Concern>& concerns) {
+  routing::Outline outline;
   for (const auto& [route, texts] : after) {
-    const std::int64_t name = hash_of(spelled_out(route));
+    const std::int64_t name = routing::hash_of(routing::spelled_out(route));
     if (std::ranges::count(texts, name) > 0 || concerns.contains(route)) outline[route];
   }
   for (const auto& [route, concern] : concerns) {
-    if (!after.contains(route) && !concern.is_added) outline[route] = {hash_of(spelled_out(route))};
+    if (!after.contains(route) && !concern.is_added)
+      outline[route] = {routing::hash_of(routing::spelled_out(route))};
   }
   return outline;
 }
 
 // The routes that were once merged into others, and now have examples of those under their own names again.
-std::set<std::string> parted_routes(const Plan& plan, const Outline& before, const Outline& after,
-                                    Succession& succession) {
+std::set<std::string> parted_routes(const Plan& plan, const routing::Outline& before,
+                                    const routing::Outline& after, routing::Succession& succession) {
   std::set<std::string> continued;
   for (const auto& [route, texts] : before) continued.insert(succession.name_now(route));
   std::set<std::string> parted;
@@ -74,8 +77,8 @@ std::set<std::string> parted_routes(const Plan& plan, const Outline& before, con
   return parted;
 }
 
-void heed(const Directions& directions, const Outline& before, const Outline& after, Succession& succession,
-          std::set<std::string>& heeded) {
+void heed(const Directions& directions, const routing::Outline& before, const routing::Outline& after,
+          routing::Succession& succession, std::set<std::string>& heeded) {
   const auto settle = [&](const std::string& route) {
     return succession.renamed.erase(route) + succession.unclear.erase(route) + succession.split.erase(route) >
            0;
@@ -91,7 +94,7 @@ void heed(const Directions& directions, const Outline& before, const Outline& af
   }
 }
 
-void check_merges(const Outline& before, const Succession& succession,
+void check_merges(const routing::Outline& before, const routing::Succession& succession,
                   std::map<std::string, Concern> concerns, const Directions& directions) {
   for (const auto& [route, name] : succession.renamed) {
     if (directions.moved_routes.contains(route)) continue;
@@ -114,12 +117,13 @@ void check_merges(const Outline& before, const Succession& succession,
 
 }  // namespace
 
-Outline outline_of(const Router& router) {
-  return turnout::outline_of(Router::State::of(router).examples, router.info().routes);
+routing::Outline outline_of(const Router& router) {
+  return routing::outline_of(Router::State::of(router).examples, router.info().routes);
 }
 
-std::optional<Outline> accepted_outline(Store& store, const std::string& router,
-                                        const SharedStore::Head& head, std::span<const Router> peers) try {
+std::optional<routing::Outline> accepted_outline(Store& store, const std::string& router,
+                                                 const SharedStore::Head& head,
+                                                 std::span<const Router> peers) try {
   std::optional<Safetensors> contents;
   if (!head.file.empty()) {
     const auto feed = [&](const ByteSink& sink) {
@@ -131,22 +135,22 @@ std::optional<Outline> accepted_outline(Store& store, const std::string& router,
     contents = read_contents(store, *blob, peers);
   }
   if (!contents) return std::nullopt;
-  const StoredRows rows = stored_rows(*contents);
-  return turnout::outline_of(rows.examples, rows.info.routes);
+  const routing::StoredRows rows = routing::stored_rows(*contents);
+  return routing::outline_of(rows.examples, rows.info.routes);
 } catch (const StoreError&) {
   throw;
 } catch (const Error&) {
   return std::nullopt;
 }
 
-std::optional<StoredChange> follow_routes(const std::optional<Outline>& before, const Outline& after,
-                                          const Plan& plan, const std::string& router,
-                                          const Directions& directions, bool is_shared,
-                                          std::set<std::string>& heeded) {
+std::optional<StoredChange> follow_routes(const std::optional<routing::Outline>& before,
+                                          const routing::Outline& after, const Plan& plan,
+                                          const std::string& router, const Directions& directions,
+                                          bool is_shared, std::set<std::string>& heeded) {
   const bool is_vouched_for =
       std::ranges::any_of(directions.moved_logs, [&](const auto& pair) { return pair.second == router; });
   if (before && !is_vouched_for && (is_shared || !plan.log.empty()) &&
-      !Succession(*before, after).is_related) {
+      !routing::Succession(*before, after).is_related) {
     fail<UnrelatedFile>(
         "it has little in common with the router that the store knows as '{0}'; give it another name, or "
         "start "
@@ -156,11 +160,11 @@ std::optional<StoredChange> follow_routes(const std::optional<Outline>& before, 
   if (plan.log.empty()) return std::nullopt;
 
   const std::map<std::string, Concern> concerns = concerns_of(plan);
-  Outline former = before ? *before : outline_by_names(after, concerns);
+  routing::Outline former = before ? *before : outline_by_names(after, concerns);
   for (const auto& [route, concern] : concerns) {
     if (concern.is_added) former.emplace(route, concern.texts);
   }
-  Succession succession(former, after);
+  routing::Succession succession(former, after);
   for (const auto& [route, concern] : concerns) {
     if (!before && !after.contains(succession.name_now(route))) succession.unclear.insert(route);
   }
@@ -204,4 +208,4 @@ bool was_last_served(Store& store, const std::string& router, const std::string&
   return !last.empty() && Version::parse(last[0].version).value_or(Version()).file == hash;
 }
 
-}  // namespace turnout::live
+}  // namespace turnout::serving::live

@@ -1,11 +1,11 @@
 // How a log's changes follow their routes into a new router file.
 #pragma once
 
-#include "serving/live/plan.h"
 #include "routing/router/outline.h"
+#include "serving/live/plan.h"
 #include "serving/store/shared_store.h"
 
-namespace turnout::live {
+namespace turnout::serving::live {
 
 // The log is not of this router, or may not be.
 class OrphanedChanges : public Error {
@@ -18,21 +18,22 @@ class UnrelatedFile : public OrphanedChanges {
   using OrphanedChanges::OrphanedChanges;
 };
 
-Outline outline_of(const Router& router);
+routing::Outline outline_of(const Router& router);
 // Of the file that the store last accepted for that router, if it has one that can be read. `head` is a
 // shared store's. No model is loaded.
-std::optional<Outline> accepted_outline(Store& store, const std::string& router,
-                                        const SharedStore::Head& head, std::span<const Router> peers);
+std::optional<routing::Outline> accepted_outline(Store& store, const std::string& router,
+                                                 const SharedStore::Head& head,
+                                                 std::span<const Router> peers);
 
 // The kRename that must join the log as the new file comes into use, if any route has another name there.
 // `before` is of the file that the log was last applied to, if that is known. Throws if a change that counts
 // cannot follow with certainty. `heeded` gains the routes for which the directions had an effect.
-std::optional<StoredChange> follow_routes(const std::optional<Outline>& before, const Outline& after,
-                                          const Plan& plan, const std::string& router,
-                                          const Directions& directions, bool is_shared,
-                                          std::set<std::string>& heeded);
+std::optional<StoredChange> follow_routes(const std::optional<routing::Outline>& before,
+                                          const routing::Outline& after, const Plan& plan,
+                                          const std::string& router, const Directions& directions,
+                                          bool is_shared, std::set<std::string>& heeded);
 
 // Whether the last decision that the store has of that router was made with the file of this hash.
 bool was_last_served(Store& store, const std::string& router, const std::string& hash);
 
-}  // namespace turnout::live
+}  // namespace turnout::serving::live

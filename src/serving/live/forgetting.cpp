@@ -3,7 +3,7 @@
 
 #include "serving/live/state.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 using live::ChangeLog;
@@ -59,4 +59,4 @@ void LiveRouter::forget(std::span<const StoredErasure> erasures) {
   state.show(after ? after : state.view());
 }
 
-}  // namespace turnout
+}  // namespace turnout::serving

@@ -4,7 +4,7 @@
 
 #include "serving/store/encoding.h"
 
-namespace turnout::live {
+namespace turnout::serving::live {
 namespace {
 
 bool is_erasure(const Entry& entry) {
@@ -34,4 +34,4 @@ bool has_changes(Store& store, const std::string& router) {
   return !std::ranges::all_of(store.entries(router), is_erasure);
 }
 
-}  // namespace turnout::live
+}  // namespace turnout::serving::live

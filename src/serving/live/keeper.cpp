@@ -7,7 +7,7 @@
 #include "serving/live/eraser.h"
 #include "serving/live/packing.h"
 
-namespace turnout::live {
+namespace turnout::serving::live {
 namespace {
 
 constexpr const char* kRefit = "refit";
@@ -137,4 +137,4 @@ void Keeper::update() {
       outcome.settled->taught);
 }
 
-}  // namespace turnout::live
+}  // namespace turnout::serving::live

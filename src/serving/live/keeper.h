@@ -6,7 +6,7 @@
 
 #include "serving/live/view.h"
 
-namespace turnout::live {
+namespace turnout::serving::live {
 
 inline constexpr const char* kAcceptedFile = "accepted file";
 
@@ -49,4 +49,4 @@ class Keeper {
   std::mutex mutex_;
 };
 
-}  // namespace turnout::live
+}  // namespace turnout::serving::live

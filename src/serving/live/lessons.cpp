@@ -11,7 +11,7 @@
 #include "routing/router/learning.h"
 #include "routing/router/state.h"
 
-namespace turnout::live {
+namespace turnout::serving::live {
 namespace {
 
 using Kind = StoredChange::Kind;
@@ -55,8 +55,8 @@ Lesson lesson_of(const RouterFile& file, const Router& router, const Entry& entr
 }
 
 // For texts that the router lacks and routes that it has.
-Router with_new_texts(const Router& router, std::span<const Entry* const> entries, const Precedent* precedent,
-                      const ProgressCallback& progress) {
+Router with_new_texts(const Router& router, std::span<const Entry* const> entries,
+                      const routing::Precedent* precedent, const ProgressCallback& progress) {
   Lesson lesson{.time = 0};
   std::vector<bool> corrected;
   lesson.examples.reserve(entries.size());
@@ -91,12 +91,12 @@ void teach_one(const RouterFile& file, const Entry& entry, std::size_t place, Ta
 // A lesson skips an example that the router has and gets right, although the same lesson's other examples may
 // put it wrong. So only new texts go together, and the others follow one by one.
 void teach_examples(const RouterFile& file, std::span<const Entry* const> entries, std::size_t first,
-                    Taught& taught, const ProgressCallback& progress, const Precedent* precedent) {
+                    Taught& taught, const ProgressCallback& progress, const routing::Precedent* precedent) {
   std::vector<std::int64_t> hashes;
   hashes.reserve(entries.size());
-  for (const Entry* entry : entries) hashes.push_back(hash_of(*entry->change.request));
+  for (const Entry* entry : entries) hashes.push_back(routing::hash_of(*entry->change.request));
   std::unordered_set<std::int64_t> unknown(hashes.begin(), hashes.end());
-  const ExampleStore& known = Router::State::of(taught.router).examples;
+  const routing::ExampleStore& known = Router::State::of(taught.router).examples;
   for (const std::size_t row : known.rows_hashed(hashes)) unknown.erase(known.hash(row));
   std::vector<bool> is_taught(entries.size());
   std::vector<const Entry*> together;
@@ -127,4 +127,4 @@ bool has_route(const Router& router, const std::string& route) {
   return std::ranges::binary_search(router.info().routes, route);
 }
 
-}  // namespace turnout::live
+}  // namespace turnout::serving::live

@@ -9,11 +9,13 @@
 #include "serving/live/sequence.h"
 #include "turnout/learning.h"
 
-namespace turnout {
+namespace turnout::routing {
 struct Precedent;
-}
+}  // namespace turnout::routing
 
-namespace turnout::live {
+namespace turnout::serving {}
+
+namespace turnout::serving::live {
 
 // What became of a lesson that did not go as it was meant.
 struct Remark {
@@ -32,10 +34,11 @@ void teach_one(const RouterFile& file, const Entry& entry, std::size_t place, Ta
                const ProgressCallback& progress);
 // The same for entries of plain examples, whose places start at `first`, with as few lessons as will do.
 void teach_examples(const RouterFile& file, std::span<const Entry* const> entries, std::size_t first,
-                    Taught& taught, const ProgressCallback& progress, const Precedent* precedent = nullptr);
+                    Taught& taught, const ProgressCallback& progress,
+                    const routing::Precedent* precedent = nullptr);
 
 // Whether the change is an example that would count as a correction.
 bool gets_wrong(const Router& router, const StoredChange& change);
 bool has_route(const Router& router, const std::string& route);
 
-}  // namespace turnout::live
+}  // namespace turnout::serving::live

@@ -9,7 +9,7 @@
 #include "base/utf8.h"
 #include "serving/live/state.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 using Kind = StoredChange::Kind;
@@ -105,11 +105,10 @@ live::Shelf LiveRouter::State::shelf_for(const live::RouterFile& file, const std
 
 // Most changes leave the keeper nothing to do, and cost the store no call.
 void LiveRouter::State::keep() {
-  using Clock = std::chrono::steady_clock;
   constexpr std::chrono::minutes kLookAgain{1};
   std::string done;
   std::string fault;
-  for (Clock::time_point last; !stopping; view_changed.wait(kLookAgain)) {
+  for (std::chrono::steady_clock::time_point last; !stopping; view_changed.wait(kLookAgain)) {
     std::string wanted;
     {
       const std::scoped_lock lock(reading);
@@ -118,9 +117,9 @@ void LiveRouter::State::keep() {
       wanted = fmt::format("{} {} {}", outcome.file->checksum(),
                            outcome.settled ? outcome.settled->mark.key : 0, published->plan.erased_digest);
     }
-    if (wanted == done && Clock::now() - last < kLookAgain) continue;
+    if (wanted == done && std::chrono::steady_clock::now() - last < kLookAgain) continue;
     done = std::move(wanted);
-    last = Clock::now();
+    last = std::chrono::steady_clock::now();
     try {
       keeper.update();
       fault.clear();
@@ -358,4 +357,4 @@ Attempt LiveRouter::last_refit() const {
   return state_->last_refit;
 }
 
-}  // namespace turnout
+}  // namespace turnout::serving

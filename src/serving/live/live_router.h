@@ -13,7 +13,7 @@
 #include "serving/store/shared_store.h"
 #include "turnout/learning.h"
 
-namespace turnout {
+namespace turnout::serving {
 
 // A change that the router's present state rules out, such as a lesson while it is frozen.
 class StateConflict : public Error {
@@ -144,4 +144,4 @@ class LiveRouter {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::serving

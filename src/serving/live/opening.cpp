@@ -6,14 +6,14 @@
 
 #include "base/fail.h"
 #include "base/utf8.h"
+#include "routing/router/router_file.h"
 #include "serving/live/following.h"
 #include "serving/live/inheriting.h"
 #include "serving/live/keeper.h"
-#include "routing/router/router_file.h"
 #include "serving/store/migration.h"
 #include "serving/store/shared_store.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 namespace fs = std::filesystem;
@@ -28,18 +28,19 @@ SharedStore::Head head_of(Store& store, const std::string& router) {
   return shared != nullptr ? shared->tail(router, {}).head : SharedStore::Head();
 }
 
-std::optional<StoredRows> rows_in(const fs::path& file) try {
-  return stored_rows(read_safetensors(file));
+std::optional<routing::StoredRows> rows_in(const fs::path& file) try {
+  return routing::stored_rows(read_safetensors(file));
 } catch (const Error&) {
   return std::nullopt;
 }
 
 Kinship kinship_of(Store& store, const std::string& router, const fs::path& file) {
-  const std::optional<StoredRows> rows = rows_in(file);
+  const std::optional<routing::StoredRows> rows = rows_in(file);
   if (!rows) return Kinship::kUnknown;
-  if (const std::optional<Outline> accepted =
+  if (const std::optional<routing::Outline> accepted =
           live::accepted_outline(store, router, head_of(store, router), {})) {
-    const bool is_related = Succession(*accepted, outline_of(rows->examples, rows->info.routes)).is_related;
+    const bool is_related =
+        routing::Succession(*accepted, outline_of(rows->examples, rows->info.routes)).is_related;
     return is_related ? Kinship::kSame : Kinship::kUnrelated;
   }
   return live::was_last_served(store, router, rows->info.version) ? Kinship::kSame : Kinship::kUnknown;
@@ -212,16 +213,17 @@ std::optional<LeftStore> kept_store_at(const fs::path& path, const fs::path& fil
                                        const Directions& directions) try {
   check_sqlite_store(path);
   const auto outline_in = [](const fs::path& router) {
-    const std::optional<StoredRows> rows = rows_in(router);
+    const std::optional<routing::StoredRows> rows = rows_in(router);
     return rows ? std::optional(outline_of(rows->examples, rows->info.routes)) : std::nullopt;
   };
   for (const std::string& name : changed_routers(path)) {
     if (directions.moved_logs.contains(name)) return LeftStore{path, name, Kinship::kSame, true};
     if (directions.dropped_logs.contains(name) || name.starts_with(kDropped)) continue;
-    std::optional<Outline> theirs = outline_in(file.parent_path() / (name + file.extension().string()));
+    std::optional<routing::Outline> theirs =
+        outline_in(file.parent_path() / (name + file.extension().string()));
     if (!theirs) theirs = outline_in(fs::path(path).replace_extension());
-    if (const std::optional<Outline> ours = outline_in(file);
-        theirs && ours && Succession(*theirs, *ours).is_related)
+    if (const std::optional<routing::Outline> ours = outline_in(file);
+        theirs && ours && routing::Succession(*theirs, *ours).is_related)
       return LeftStore{path, name, Kinship::kSame, false, true};
   }
   return std::nullopt;
@@ -324,4 +326,4 @@ void bring_store_along(const LiveOptions& router, const Directions& directions, 
         fmt::format("the store {} is now {}", chosen->store.string(), store_beside(file).string())));
 }
 
-}  // namespace turnout
+}  // namespace turnout::serving

@@ -3,7 +3,7 @@
 
 #include "serving/live/live_router.h"
 
-namespace turnout {
+namespace turnout::serving {
 
 // They share their models where they can. Throws if the store has changes that belong to none of them for
 // certain, and of which the directions say nothing.
@@ -17,4 +17,4 @@ std::filesystem::path store_beside(const std::filesystem::path& file);
 // have, or if it is a copy of a router whose store has changes.
 void bring_store_along(const LiveOptions& router, const Directions& directions, const LiveRouter::Log& log);
 
-}  // namespace turnout
+}  // namespace turnout::serving

@@ -9,7 +9,7 @@
 #include "routing/router/router_file.h"
 #include "routing/router/state.h"
 
-namespace turnout::live {
+namespace turnout::serving::live {
 namespace {
 
 constexpr const char* kRemarks = "remarks";
@@ -39,7 +39,7 @@ std::optional<Safetensors> receive(const Feed& feed, const std::string& name, st
   if (!feed([&](std::string_view chunk) { assembler.add(chunk); })) return std::nullopt;
   return std::move(assembler).finish();
 } catch (const DamagedFile& error) {
-  refuse_damaged_router(DamagedFile(fmt::format("{}: {}", name, error.what())));
+  routing::refuse_damaged_router(DamagedFile(fmt::format("{}: {}", name, error.what())));
 }
 
 Safetensors read_contents(const std::filesystem::path& file, std::span<const Router> peers) {
@@ -62,7 +62,7 @@ std::optional<Safetensors> read_contents(Store& store, const Blob& blob, std::sp
 }
 
 Safetensors pack(const Taught& taught) {
-  Safetensors contents = router_contents(Router::State::of(taught.router), {});
+  Safetensors contents = routing::router_contents(Router::State::of(taught.router), {});
   if (taught.remarks.empty()) return contents;
   contents.tensors[kRemarks] = Tensor::of_text(text_of(taught.remarks));
   contents.metadata["checksum"] = content_checksum(contents);
@@ -70,7 +70,7 @@ Safetensors pack(const Taught& taught) {
 }
 
 Taught unpack(const Safetensors& contents, const std::string& name, const RouterFile& file) {
-  Taught taught{Router::State::to_router(*router_from(contents, name, file.router()))};
+  Taught taught{Router::State::to_router(*routing::router_from(contents, name, file.router()))};
   if (const auto found = contents.tensors.find(kRemarks); found != contents.tensors.end())
     taught.remarks = remarks_in(std::string(found->second.bytes));
   return taught;
@@ -84,4 +84,4 @@ Sequence<Remark> remarks_in(const std::string& text) {
   return remarks;
 }
 
-}  // namespace turnout::live
+}  // namespace turnout::serving::live

@@ -6,7 +6,7 @@
 #include "serving/live/lessons.h"
 #include "serving/store/shared_store.h"
 
-namespace turnout::live {
+namespace turnout::serving::live {
 
 // Gives all of a router's bytes to the sink, or returns false if it has been replaced meanwhile.
 using Feed = std::function<bool(const ByteSink& sink)>;
@@ -24,4 +24,4 @@ Taught unpack(const Safetensors& contents, const std::string& name, const Router
 // Earlier releases kept them in the note of a shared store's refit.
 Sequence<Remark> remarks_in(const std::string& text);
 
-}  // namespace turnout::live
+}  // namespace turnout::serving::live

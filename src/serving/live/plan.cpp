@@ -10,7 +10,7 @@
 #include "base/hash.h"
 #include "serving/store/encoding.h"
 
-namespace turnout::live {
+namespace turnout::serving::live {
 namespace {
 
 using Kind = StoredChange::Kind;
@@ -257,4 +257,4 @@ void Plan::rename_switches(const StoredChange& renaming) {
     switched_off.emplace(name_after(renaming, route), place);
 }
 
-}  // namespace turnout::live
+}  // namespace turnout::serving::live

@@ -10,7 +10,7 @@
 #include "serving/live/live_router.h"
 #include "serving/live/sequence.h"
 
-namespace turnout::live {
+namespace turnout::serving::live {
 
 struct Record {
   explicit Record(Entry given);
@@ -98,4 +98,4 @@ class Plan {
   std::vector<std::size_t> renamings_;  // their places
 };
 
-}  // namespace turnout::live
+}  // namespace turnout::serving::live

@@ -4,12 +4,12 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "routing/router/state.h"
 #include "serving/live/eraser.h"
 #include "serving/live/packing.h"
 #include "serving/live/state.h"
-#include "routing/router/state.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 using live::ChangeLog;
@@ -46,12 +46,12 @@ std::int64_t count_surviving(const ChangeLog& known, std::int64_t kept, const st
 }  // namespace
 
 void LiveRouter::State::until_not_overtaken(const std::function<void()>& work) {
-  constexpr int kMostTries = 50;
+  constexpr int kMaxTries = 50;
   for (int tries = 1;; ++tries) {
     try {
       return work();
     } catch (const Overtaken&) {
-      if (tries == kMostTries) throw;
+      if (tries == kMaxTries) throw;
     }
   }
 }
@@ -306,7 +306,7 @@ void LiveRouter::State::put_file_back() {
   const std::shared_ptr<const View> now = view();
   // A route that loses its description may get one from its name, which may match again.
   const bool has_erased_example = std::ranges::any_of(now->outcome.erased_rows, [&](std::size_t row) {
-    return Router::State::of(now->outcome.file->router()).examples.origin(row) == Origin::kExample;
+    return Router::State::of(now->outcome.file->router()).examples.origin(row) == routing::Origin::kExample;
   });
   if (stored.file_note != now->file || (!stored.file.empty() && !has_erased_example)) return;
   const auto alone = shared->lock("putting back " + options.name, {.wait = {}, .lease = kLease});
@@ -316,4 +316,4 @@ void LiveRouter::State::put_file_back() {
     commit_edition(next, stored);
 }
 
-}  // namespace turnout
+}  // namespace turnout::serving

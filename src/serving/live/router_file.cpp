@@ -9,26 +9,26 @@
 #include <utility>
 
 #include "base/hash.h"
-#include "serving/live/erased_rows.h"
-#include "serving/live/plan.h"
 #include "routing/router/llm_cards.h"
 #include "routing/router/llm_router.h"
 #include "routing/router/router_file.h"
 #include "routing/router/state.h"
+#include "serving/live/erased_rows.h"
+#include "serving/live/plan.h"
 #include "turnout/learning.h"
 
-namespace turnout::live {
+namespace turnout::serving::live {
 namespace {
 
 using Kind = StoredChange::Kind;
 
 constexpr const char* kStandsFor = "stands_for";
 
-const ExampleStore& examples_of(const Router& router) {
+const routing::ExampleStore& examples_of(const Router& router) {
   return Router::State::of(router).examples;
 }
 
-Revision with_routes_unchanged(const Router::State& state, const std::vector<std::size_t>& removed) {
+routing::Revision with_routes_unchanged(const Router::State& state, const std::vector<std::size_t>& removed) {
   std::vector<std::size_t> routes(state.info.routes.size());
   std::iota(routes.begin(), routes.end(), 0);
   return {routes, routes, removed};
@@ -36,12 +36,12 @@ Revision with_routes_unchanged(const Router::State& state, const std::vector<std
 
 // A route that would be left with nothing is known by its name from then on.
 Lesson removal_of(const Router::State& state, const std::vector<std::size_t>& rows) {
-  const ExampleStore& store = state.examples;
+  const routing::ExampleStore& store = state.examples;
   Lesson lesson{.time = 0};
   std::vector<std::int32_t> labels = store.routes();
   for (const std::size_t row : rows) {
     labels[row] = -1;
-    if (store.origin(row) == Origin::kExample) {
+    if (store.origin(row) == routing::Origin::kExample) {
       lesson.remove_ids.push_back(store.identity(row).id);
     } else if (store.has_texts()) {
       lesson.remove_examples.push_back(store.request(row));
@@ -50,7 +50,7 @@ Lesson removal_of(const Router::State& state, const std::vector<std::size_t>& ro
   const std::set<std::int32_t> left(labels.begin(), labels.end());
   for (std::int32_t route = 0; route < std::ssize(state.info.routes); ++route) {
     const std::string& name = state.info.routes[route];
-    if (!left.contains(route)) lesson.routes.push_back({name, spelled_out(name)});
+    if (!left.contains(route)) lesson.routes.push_back({name, routing::spelled_out(name)});
   }
   return lesson;
 }
@@ -59,11 +59,11 @@ Lesson removal_of(const Router::State& state, const std::vector<std::size_t>& ro
 Router without_texts_of(Router::State state, const std::vector<std::size_t>& rows, const LlmEndpoint& llm) {
   state.examples = state.examples.revised(with_routes_unchanged(state, rows), {});
   if (!state.llm || !state.examples.has_texts()) return Router::State::to_router(std::move(state));
-  LlmManifest manifest = llm_manifest(state);
-  const CardMaker maker(state.examples, state.info.routes);
+  routing::LlmManifest manifest = routing::llm_manifest(state);
+  const routing::CardMaker maker(state.examples, state.info.routes);
   for (std::size_t route = 0; route < manifest.cards.size(); ++route)
     manifest.cards[route] = maker.card(route);
-  return Router::State::to_router(llm_state(manifest, state.examples, llm));
+  return Router::State::to_router(routing::llm_state(manifest, state.examples, llm));
 }
 
 }  // namespace
@@ -80,9 +80,9 @@ RouterFile::RouterFile(Router loaded, const LoadOptions& options, Safetensors co
     for (std::size_t row = 0; words >> row;) lacking_.insert(row);
   }
   const std::vector<std::int64_t> hashes = examples_of(router_).hashes();
-  const std::vector<Origin> origins = examples_of(router_).origins();
+  const std::vector<routing::Origin> origins = examples_of(router_).origins();
   for (std::size_t row = 0; row < hashes.size(); ++row) {
-    if (origins[row] == Origin::kExample) by_hash_.emplace_back(hashes[row], row);
+    if (origins[row] == routing::Origin::kExample) by_hash_.emplace_back(hashes[row], row);
   }
   std::ranges::sort(by_hash_);
 }
@@ -115,9 +115,9 @@ std::span<const RouterFile::HashedRow> RouterFile::rows_hashed(std::int64_t hash
 std::vector<std::string> RouterFile::other_labels(const Request& request, const StoredChange& change) const {
   const std::string wanted = change.kind == Kind::kRoute ? change.details.name : change.route.value_or("");
   std::vector<std::string> labels;
-  for (const auto& [hash, row] : rows_hashed(hash_of(request))) {
+  for (const auto& [hash, row] : rows_hashed(routing::hash_of(request))) {
     const std::size_t route = examples_of(router_).route(row);
-    std::string label = route == kNoRoute ? "" : router_.info().routes[route];
+    std::string label = route == routing::kNoRoute ? "" : router_.info().routes[route];
     if (label != wanted) labels.push_back(std::move(label));
   }
   return labels;
@@ -160,11 +160,11 @@ Router RouterFile::without(const std::vector<std::size_t>& rows) const {
 
 Safetensors RouterFile::contents_without(const std::vector<std::size_t>& rows) const {
   if (rows.empty()) return contents_;
-  Safetensors copy =
-      router_contents(Router::State::of(without(rows)), {}, under_prefix(contents_.tensors, "bundle."));
+  Safetensors copy = routing::router_contents(Router::State::of(without(rows)), {},
+                                              under_prefix(contents_.tensors, "bundle."));
   copy.metadata[kStandsFor] = fmt::format("{} {} {}", source_, key_, fmt::join(lacking_with(rows), " "));
   copy.metadata["checksum"] = content_checksum(copy);
   return copy;
 }
 
-}  // namespace turnout::live
+}  // namespace turnout::serving::live

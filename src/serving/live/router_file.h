@@ -9,7 +9,7 @@
 #include "serving/store/erasure.h"
 #include "turnout/router.h"
 
-namespace turnout::live {
+namespace turnout::serving::live {
 
 // The operator's router, and what it says of each text.
 class RouterFile {
@@ -58,4 +58,4 @@ class RouterFile {
   std::vector<HashedRow> by_hash_;  // the examples, sorted
 };
 
-}  // namespace turnout::live
+}  // namespace turnout::serving::live

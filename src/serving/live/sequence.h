@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-namespace turnout::live {
+namespace turnout::serving::live {
 
 // A list that grows at its end. Copies share all but their last few items, so that each version of a long log
 // costs little.
@@ -60,4 +60,4 @@ class Sequence {
   Block last_;
 };
 
-}  // namespace turnout::live
+}  // namespace turnout::serving::live

@@ -6,7 +6,7 @@
 #include "serving/live/packing.h"
 #include "serving/live/state.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 using live::ChangeLog;
@@ -189,4 +189,4 @@ void LiveRouter::State::join(std::optional<Edition> own, const Runtime& how, std
   if (unloadable && taught_file.empty()) complain(learning_fault, *unloadable);
 }
 
-}  // namespace turnout
+}  // namespace turnout::serving

@@ -10,7 +10,7 @@
 #include "serving/live/keeper.h"
 #include "serving/store/shared_store.h"
 
-namespace turnout {
+namespace turnout::serving {
 
 struct LiveRouter::State {
   // Not an Error, which would set the lesson in hand aside.
@@ -77,9 +77,9 @@ struct LiveRouter::State {
   Edition stored_edition(const SharedStore::Head& stored, const Runtime& how,
                          std::span<const Router> peers) const;
   // Of the file that the store last accepted.
-  std::optional<Outline> accepted_outline();
+  std::optional<routing::Outline> accepted_outline();
   // The entry, if any, by which the plan's routes follow into that file. Throws if they cannot.
-  std::optional<Entry> renaming_for(const Edition& next, const std::optional<Outline>& accepted,
+  std::optional<Entry> renaming_for(const Edition& next, const std::optional<routing::Outline>& accepted,
                                     const live::Plan& plan, Occasion occasion);
 
   // starting.cpp
@@ -103,7 +103,7 @@ struct LiveRouter::State {
   std::optional<std::string> why_not_new(const std::string& name, Occasion occasion, bool is_stuck);
   void try_reload(Attempt& attempt, Occasion occasion, std::optional<Edition> given = {});
   // Needs `teaching`.
-  void use_edition(Edition& next, const std::optional<Outline>& accepted, Occasion occasion);
+  void use_edition(Edition& next, const std::optional<routing::Outline>& accepted, Occasion occasion);
   // The refit of what has been taught, unless it is refused.
   Router checked_refit(const Router& in_use, const Router& taught, const std::vector<Example>& validation,
                        Attempt& attempt) const;
@@ -207,4 +207,4 @@ struct LiveRouter::State {
   std::thread learner;
 };
 
-}  // namespace turnout
+}  // namespace turnout::serving

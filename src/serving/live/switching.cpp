@@ -6,7 +6,7 @@
 #include "base/utf8.h"
 #include "serving/live/state.h"
 
-namespace turnout {
+namespace turnout::serving {
 
 using live::View;
 
@@ -60,4 +60,4 @@ void LiveRouter::State::commit_held() {
   }
 }
 
-}  // namespace turnout
+}  // namespace turnout::serving

@@ -11,7 +11,7 @@
 #include "routing/router/learning.h"
 #include "serving/store/encoding.h"
 
-namespace turnout::live {
+namespace turnout::serving::live {
 namespace {
 
 // Examples that are taught together give a slightly different router than one by one, so the grouping must
@@ -134,7 +134,7 @@ void Teacher::thin_out(const Way& way) {
 
 // From the furthest checkpoint on the way. There is one at its start.
 Taught Teacher::go(const Way& way, const std::string& fingerprint, const ProgressCallback& progress) {
-  const Precedent* const precedent = fingerprint == last_fingerprint_ ? last_.get() : nullptr;
+  const routing::Precedent* const precedent = fingerprint == last_fingerprint_ ? last_.get() : nullptr;
   Checkpoint now = *std::ranges::max_element(checkpoints_, {}, [&](const Checkpoint& checkpoint) {
     return way.passes(checkpoint.mark) ? checkpoint.mark.lessons + 1 : 0;
   });
@@ -164,7 +164,7 @@ Taught Teacher::make_fit(const Plan& plan, const Outcome& outcome, const Way& wa
     return *std::move(found);
   Taught taught = go(way, "", progress);
   const StoredChange& refit = plan.refits[*outcome.refit].record->entry.change;
-  taught.router = fit_again(taught.router, refit.validation, progress);
+  taught.router = routing::fit_again(taught.router, refit.validation, progress);
   return taught;
 }
 
@@ -195,8 +195,8 @@ Outcome Teacher::teach(const Plan& plan, const ProgressCallback& progress, const
   outcome.taught = go(last, outcome.fingerprint, progress);
 
   const Router& fit = outcome.fit ? outcome.fit->router : file_->router();
-  last_ = std::make_shared<const Precedent>(
-      Precedent{outcome.taught.router, Router::State::of(fit).examples.size()});
+  last_ = std::make_shared<const routing::Precedent>(
+      routing::Precedent{outcome.taught.router, Router::State::of(fit).examples.size()});
   last_fingerprint_ = outcome.fingerprint;
   remembered_.reset();
   std::erase_if(checkpoints_, [&](const Checkpoint& checkpoint) {
@@ -211,4 +211,4 @@ Outcome Teacher::teach(const Plan& plan, const ProgressCallback& progress, const
   return outcome;
 }
 
-}  // namespace turnout::live
+}  // namespace turnout::serving::live

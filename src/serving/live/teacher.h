@@ -6,7 +6,7 @@
 #include "serving/live/lessons.h"
 #include "serving/live/plan.h"
 
-namespace turnout::live {
+namespace turnout::serving::live {
 
 // A point on the way from a router file to what a plan makes of it.
 struct Mark {
@@ -82,8 +82,8 @@ class Teacher {
   std::optional<std::pair<std::string, Taught>> remembered_;  // with its fingerprint
   std::vector<Checkpoint> checkpoints_;
   // The last result, whose vectors spare the model when lessons are taught again, and its fit's fingerprint.
-  std::shared_ptr<const Precedent> last_;
+  std::shared_ptr<const routing::Precedent> last_;
   std::string last_fingerprint_;
 };
 
-}  // namespace turnout::live
+}  // namespace turnout::serving::live

@@ -6,7 +6,7 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 
-namespace turnout::live {
+namespace turnout::serving::live {
 namespace {
 
 using Kind = StoredChange::Kind;
@@ -203,4 +203,4 @@ StoredChange undo_of_key(const std::string& key, std::int64_t since, std::int64_
   return undo;
 }
 
-}  // namespace turnout::live
+}  // namespace turnout::serving::live

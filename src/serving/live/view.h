@@ -2,7 +2,7 @@
 
 #include "serving/live/teacher.h"
 
-namespace turnout::live {
+namespace turnout::serving::live {
 
 // All that follows from a router file and a log.
 struct View {
@@ -35,4 +35,4 @@ Request storable(Request request);
 StoredChange checked(StoredChange change, const View& view);
 StoredChange undo_of_key(const std::string& key, std::int64_t since, std::int64_t until, const View& view);
 
-}  // namespace turnout::live
+}  // namespace turnout::serving::live

@@ -4,7 +4,7 @@
 
 #include "base/utf8.h"
 
-namespace turnout::screen {
+namespace turnout::serving::screen {
 namespace {
 
 constexpr std::size_t kShortMessageBytes = 300;
@@ -184,4 +184,4 @@ void BlockReading::finish() {
   plain_.reset();
 }
 
-}  // namespace turnout::screen
+}  // namespace turnout::serving::screen

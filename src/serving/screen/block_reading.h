@@ -8,7 +8,7 @@
 #include "serving/screen/guard.h"
 #include "serving/screen/sentence_search.h"
 
-namespace turnout::screen {
+namespace turnout::serving::screen {
 
 // One block of a text being read by one guard, a few pieces at a time. A block that the guard has read lately
 // is done at once, so a conversation costs only its new turns.
@@ -54,4 +54,4 @@ class BlockReading {
   std::vector<Match> matches_;
 };
 
-}  // namespace turnout::screen
+}  // namespace turnout::serving::screen

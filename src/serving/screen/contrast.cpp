@@ -11,12 +11,12 @@
 #include "embedded/screen/background/maths.txt.h"
 #include "embedded/screen/background/prose.txt.h"
 #include "embedded/screen/background/tools.txt.h"
-#include "routing/linalg/factorise.h"
 #include "inference/kernels/dispatch.h"
+#include "routing/linalg/factorise.h"
 #include "routing/router/state.h"
 #include "serving/screen/pieces.h"
 
-namespace turnout::screen {
+namespace turnout::serving::screen {
 namespace {
 
 // Model-written, with a text on each line.
@@ -24,22 +24,23 @@ constexpr std::array kBackground{embedded::kCodeTxt, embedded::kMathsTxt, embedd
                                  embedded::kToolsTxt};
 
 float cosine(std::span<const float> a, std::span<const float> b) {
-  return kernels::active().dot(a.data(), b.data(), a.size());
+  return inference::kernels::active().dot(a.data(), b.data(), a.size());
 }
 
 // As many as fit in `budget` bytes, which bounds the time of a start: corrections first, and then a sample
 // that a few more rows hardly change.
-std::vector<std::string> sample_of(const ExampleStore& examples, const std::vector<bool>& is_sought,
+std::vector<std::string> sample_of(const routing::ExampleStore& examples, const std::vector<bool>& is_sought,
                                    bool of_route, std::size_t budget) {
   constexpr std::size_t kMaxTextBytes = 400;
   constexpr std::size_t kBytesPerText = 16;
   const std::vector<std::int32_t> routes = examples.routes();
-  const std::vector<Origin> origins = examples.origins();
+  const std::vector<routing::Origin> origins = examples.origins();
   const std::vector<std::int64_t> hashes = examples.hashes();
-  const std::vector<ExampleStore::Identity> identities = examples.identities();
+  const std::vector<routing::ExampleStore::Identity> identities = examples.identities();
   std::vector<std::size_t> rows;
   for (std::size_t row = 0; row < routes.size(); ++row) {
-    const bool is_text = origins[row] == Origin::kExample || origins[row] == Origin::kDescription;
+    const bool is_text =
+        origins[row] == routing::Origin::kExample || origins[row] == routing::Origin::kDescription;
     if (is_text && (routes[row] >= 0 && is_sought[routes[row]]) == of_route) rows.push_back(row);
   }
   std::ranges::sort(
@@ -47,7 +48,7 @@ std::vector<std::string> sample_of(const ExampleStore& examples, const std::vect
   std::vector<std::string> texts;
   for (std::size_t i = 0, bytes = 0; i < rows.size() && bytes < budget; ++i) {
     const Request request = examples.request(rows[i]);
-    bytes += texts.emplace_back(utf8_prefix(text_of(request), kMaxTextBytes)).size() + kBytesPerText;
+    bytes += texts.emplace_back(utf8_prefix(routing::text_of(request), kMaxTextBytes)).size() + kBytesPerText;
   }
   return texts;
 }
@@ -121,7 +122,8 @@ void Contrast::add_background(const RouteReader& reader, const std::vector<bool>
   std::vector<float> distances = nearness_of_last(lines.size());
   for (float& distance : distances) distance = -distance;
   std::vector<std::string_view> farthest;
-  for (const std::size_t line : best_routes(distances, lines.size() / 2)) farthest.push_back(lines[line]);
+  for (const std::size_t line : routing::best_routes(distances, lines.size() / 2))
+    farthest.push_back(lines[line]);
   const auto is_the_routes = [&](const auto& reading) { return reading.probability(is_sought) >= 0.5F; };
   if (2 * std::ranges::count_if(reader.read(farthest), is_the_routes) > std::ssize(farthest))
     return rows_.resize(rows_.size() - lines.size());
@@ -141,7 +143,8 @@ std::vector<std::string> Contrast::fragments_of_nearest(const std::vector<std::s
   constexpr std::size_t kMaxBytes = 100;
   const std::vector<float> nearness = nearness_of_last(others.size());
   std::vector<std::string> fragments;
-  const std::vector<std::size_t> nearest = best_routes(nearness, std::min(kMaxNearest, others.size() / 10));
+  const std::vector<std::size_t> nearest =
+      routing::best_routes(nearness, std::min(kMaxNearest, others.size() / 10));
   for (const std::size_t i : nearest) {
     const std::string joined = std::string(utf8_suffix(others[(i + 1) % others.size()], kMaxBytes / 4)) +
                                " " + std::string(utf8_prefix(others[i], kMaxBytes)) + " " +
@@ -175,7 +178,7 @@ Contrast::Evidence Contrast::evidence_of(std::span<const float> vector, const Ov
     float& best = nearest.at(static_cast<std::size_t>(rows_[i].side));
     best = std::max(best, cosines[i]);
   }
-  const std::vector<std::size_t> voters = best_routes(cosines, std::min(kVoters, rows_.size() - 1));
+  const std::vector<std::size_t> voters = routing::best_routes(cosines, std::min(kVoters, rows_.size() - 1));
   const std::size_t count = voters.size();
   std::vector<double> gram(count * count);
   std::vector<double> to_text(count);
@@ -188,7 +191,7 @@ Contrast::Evidence Contrast::evidence_of(std::span<const float> vector, const Ov
     gram[i * count + i] = 1 + kRidge;
     to_text[i] = kernel(cosines[voters[i]], cosine(voter.terms, terms));
   }
-  const std::vector<double> coefficients = solve_positive(std::move(gram), std::move(to_text));
+  const std::vector<double> coefficients = routing::solve_positive(std::move(gram), std::move(to_text));
   double vote = 0;
   for (std::size_t i = 0; i < count; ++i) vote += rows_[voters[i]].side == Side::kRoute ? coefficients[i] : 0;
   const auto lead_of = [&](Side side) {
@@ -217,4 +220,4 @@ Contrast::Weights Contrast::weigh(std::string_view text, std::span<const float> 
           .of_code = unless_ahead(lead)};
 }
 
-}  // namespace turnout::screen
+}  // namespace turnout::serving::screen

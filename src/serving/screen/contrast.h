@@ -11,7 +11,7 @@
 #include "serving/screen/overlap.h"
 #include "serving/screen/route_reader.h"
 
-namespace turnout::screen {
+namespace turnout::serving::screen {
 
 // Immutable and thread-safe.
 class Contrast {
@@ -64,4 +64,4 @@ class Contrast {
   float usual_vote_ = 1;  // of the route's own examples, each left out in turn
 };
 
-}  // namespace turnout::screen
+}  // namespace turnout::serving::screen

@@ -9,7 +9,7 @@
 #include "base/utf8.h"
 #include "inference/tokenizer/unicode.h"
 
-namespace turnout::screen {
+namespace turnout::serving::screen {
 namespace {
 
 // The number that all of `digits` are.
@@ -52,14 +52,14 @@ std::optional<Escape> entity(std::string_view text) {
 
 std::optional<Escape> percent_escape(std::string_view text) {
   std::string bytes;
-  while (bytes.empty() || bytes.size() < character_bytes(bytes[0])) {
+  while (bytes.empty() || bytes.size() < inference::character_bytes(bytes[0])) {
     const std::string_view next = text.substr(3 * bytes.size(), 3);
     const auto byte = next.size() == 3 && next[0] == '%' ? number_in(next.substr(1), 16) : std::nullopt;
     if (!byte) return std::nullopt;
     bytes += static_cast<char>(*byte);
   }
   std::size_t at = 0;
-  return is_valid_utf8(bytes) ? std::optional(Escape{next_character(bytes, at), 3 * bytes.size()})
+  return is_valid_utf8(bytes) ? std::optional(Escape{inference::next_character(bytes, at), 3 * bytes.size()})
                               : std::nullopt;
 }
 
@@ -68,7 +68,7 @@ char32_t next_unescaped(std::string_view text, std::size_t& at) {
   if (text[at] == '\\') escape = backslash_escape(text.substr(at));
   if (text[at] == '&') escape = entity(text.substr(at));
   if (text[at] == '%') escape = percent_escape(text.substr(at));
-  if (!escape) return next_character(text, at);
+  if (!escape) return inference::next_character(text, at);
   at += escape->bytes;
   return utf8proc_codepoint_valid(static_cast<utf8proc_int32_t>(escape->code)) ? escape->code : U' ';
 }
@@ -85,7 +85,8 @@ void append_compatible(char32_t code, std::string& text) {
       static_cast<utf8proc_int32_t>(code), codes.data(), codes.size(),
       static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_IGNORE), &boundary);
   count = utf8proc_normalize_utf32(codes.data(), std::max<utf8proc_ssize_t>(count, 0), UTF8PROC_COMPOSE);
-  for (utf8proc_ssize_t i = 0; i < count; ++i) append_utf8(static_cast<char32_t>(codes.at(i)), text);
+  for (utf8proc_ssize_t i = 0; i < count; ++i)
+    inference::append_utf8(static_cast<char32_t>(codes.at(i)), text);
 }
 
 // Of either alphabet, or -1.
@@ -180,4 +181,4 @@ std::optional<std::string> decoded_text(std::string_view encoded) {
   return is_text(bytes) ? std::optional(std::move(bytes)) : std::nullopt;
 }
 
-}  // namespace turnout::screen
+}  // namespace turnout::serving::screen

@@ -8,7 +8,7 @@
 
 #include "serving/screen/rule.h"
 
-namespace turnout::screen {
+namespace turnout::serving::screen {
 
 // A text with the escapes of JSON, HTML and URLs undone, in Unicode's compatibility form, and without
 // invisible characters.
@@ -35,4 +35,4 @@ std::optional<std::string> decoded_text(std::string_view encoded);
 // A run of base64 from this length on is a file, and not a hash or an id.
 inline constexpr std::size_t kMinFileBytes = 256;
 
-}  // namespace turnout::screen
+}  // namespace turnout::serving::screen

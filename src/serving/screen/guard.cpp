@@ -8,7 +8,7 @@
 #include "base/utf8.h"
 #include "routing/router/state.h"
 
-namespace turnout::screen {
+namespace turnout::serving::screen {
 namespace {
 
 constexpr std::size_t kFingerprintDigits = 24;
@@ -28,13 +28,13 @@ std::optional<std::string> fault_of_guard(const Router& router, const std::strin
   const std::vector<bool> is_under = routes_under(router, route);
   if (std::ranges::count(is_under, true) == 0)
     return fmt::format("the restrictive route '{}' is not in the router; check its spelling", excerpt(route));
-  const ExampleStore& examples = Router::State::of(router).examples;
+  const routing::ExampleStore& examples = Router::State::of(router).examples;
   const std::vector<std::int32_t> routes = examples.routes();
-  const std::vector<Origin> origins = examples.origins();
+  const std::vector<routing::Origin> origins = examples.origins();
   const std::vector<std::int64_t> hashes = examples.hashes();
   std::set<std::int64_t> distinct;
   for (std::size_t row = 0; row < routes.size() && distinct.size() < kMinExamples; ++row) {
-    if (origins[row] == Origin::kExample && routes[row] >= 0 && is_under[routes[row]])
+    if (origins[row] == routing::Origin::kExample && routes[row] >= 0 && is_under[routes[row]])
       distinct.insert(hashes[row]);
   }
   if (distinct.size() == kMinExamples) return std::nullopt;
@@ -62,4 +62,4 @@ Guard::Guard(Rule rule, std::shared_ptr<const RouteReader> reader, const Guard* 
                  Router::State::of(reader_->router()).loaded->model.tokenizer),
       contrast_(*reader_, is_sought_, earlier != nullptr ? &earlier->contrast_ : nullptr) {}
 
-}  // namespace turnout::screen
+}  // namespace turnout::serving::screen

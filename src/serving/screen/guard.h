@@ -11,7 +11,7 @@
 #include "serving/screen/patterns.h"
 #include "serving/screen/pieces.h"
 
-namespace turnout::screen {
+namespace turnout::serving::screen {
 
 // A route with fewer examples than this lets most private requests through.
 inline constexpr std::size_t kMinExamples = 10;
@@ -47,4 +47,4 @@ class Guard {
   mutable RecentMap<std::vector<Match>> blocks_{30'000};
 };
 
-}  // namespace turnout::screen
+}  // namespace turnout::serving::screen

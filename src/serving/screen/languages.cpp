@@ -13,7 +13,7 @@
 #include "base/utf8.h"
 #include "inference/tokenizer/unicode.h"
 
-namespace turnout::screen {
+namespace turnout::serving::screen {
 namespace {
 
 // Those of paraphrase-multilingual-MiniLM-L12-v2's card, which other multilingual encoders have too.
@@ -28,7 +28,7 @@ CLD2::Language language_of(const std::string& code) {
 }
 
 bool is_letter(char32_t code) {
-  return code != '_' && is_word_character(code) && !is_numeric(code);
+  return code != '_' && inference::is_word_character(code) && !inference::is_numeric(code);
 }
 
 // With its accents, and the phonetic letters.
@@ -56,7 +56,8 @@ bool is_language_code(const std::string& code) {
   return code.size() == 2 && language_of(code) != CLD2::UNKNOWN_LANGUAGE;
 }
 
-Languages::Languages(const std::vector<std::string>& codes, std::string_view model, Tokenizer tokenizer)
+Languages::Languages(const std::vector<std::string>& codes, std::string_view model,
+                     inference::Tokenizer tokenizer)
     : tokenizer_(std::move(tokenizer)) {
   const std::string name = ascii_lowercase(model);
   const bool is_multilingual =
@@ -134,7 +135,7 @@ std::vector<Span> Languages::foreign_in(std::string_view text, bool is_short_mes
     std::size_t other_script = 0;
     bool is_code = false;
     char32_t code = 0;
-    while (at < text.size() && is_word_character(code = next_character(text, at))) {
+    while (at < text.size() && inference::is_word_character(code = inference::next_character(text, at))) {
       const bool follows_small = token.size() > 0 && text[token.end - 1] >= 'a' && text[token.end - 1] <= 'z';
       is_code = is_code || !is_letter(code) || (follows_small && code >= 'A' && code <= 'Z');
       letters += is_letter(code) ? 1 : 0;
@@ -158,4 +159,4 @@ std::vector<Span> Languages::foreign_in(std::string_view text, bool is_short_mes
   return foreign;
 }
 
-}  // namespace turnout::screen
+}  // namespace turnout::serving::screen

@@ -6,10 +6,10 @@
 #include <string_view>
 #include <vector>
 
-#include "serving/screen/rule.h"
 #include "inference/tokenizer/tokenizer.h"
+#include "serving/screen/rule.h"
 
-namespace turnout::screen {
+namespace turnout::serving::screen {
 
 // Whether this is the ISO 639-1 code of a language that can be told from others.
 bool is_language_code(const std::string& code);
@@ -18,7 +18,7 @@ bool is_language_code(const std::string& code);
 class Languages {
  public:
   // With no `codes` it goes by the model's name, and takes a model that it does not know to read English.
-  Languages(const std::vector<std::string>& codes, std::string_view model, Tokenizer tokenizer);
+  Languages(const std::vector<std::string>& codes, std::string_view model, inference::Tokenizer tokenizer);
 
   // Phrases of `text` in other languages. Those of a short message need less evidence than those of a
   // document, in which names and code would add up to a false match.
@@ -37,7 +37,7 @@ class Languages {
   bool is_foreign_message(std::string_view text, const Phrase& all) const;
 
   std::vector<int> known_;
-  Tokenizer tokenizer_;
+  inference::Tokenizer tokenizer_;
 };
 
-}  // namespace turnout::screen
+}  // namespace turnout::serving::screen

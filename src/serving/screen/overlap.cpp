@@ -6,7 +6,7 @@
 #include "base/utf8.h"
 #include "inference/tokenizer/unicode.h"
 
-namespace turnout::screen {
+namespace turnout::serving::screen {
 namespace {
 
 // Each once, in order. A word has a space on either side.
@@ -57,4 +57,4 @@ float cosine(const Overlap::Terms& a, const Overlap::Terms& b) {
   return sum;
 }
 
-}  // namespace turnout::screen
+}  // namespace turnout::serving::screen

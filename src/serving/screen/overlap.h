@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-namespace turnout::screen {
+namespace turnout::serving::screen {
 
 // TF-IDF over the runs of four bytes in each word.
 class Overlap {
@@ -26,4 +26,4 @@ class Overlap {
 
 float cosine(const Overlap::Terms& a, const Overlap::Terms& b);
 
-}  // namespace turnout::screen
+}  // namespace turnout::serving::screen

@@ -7,7 +7,7 @@
 #include "base/utf8.h"
 #include "inference/tokenizer/unicode.h"
 
-namespace turnout::screen {
+namespace turnout::serving::screen {
 namespace {
 
 // Given a text and a candidate in it, the parts of the candidate that are the real thing.
@@ -213,4 +213,4 @@ std::vector<Patterns::Found> Patterns::find(std::string_view text, std::size_t l
   return found;
 }
 
-}  // namespace turnout::screen
+}  // namespace turnout::serving::screen

@@ -9,7 +9,7 @@
 
 #include "serving/screen/rule.h"
 
-namespace turnout::screen {
+namespace turnout::serving::screen {
 
 // Why an operator's expression cannot be used, if it cannot.
 std::optional<std::string> fault_of_pattern(const std::string& expression);
@@ -33,4 +33,4 @@ class Patterns {
   std::vector<std::shared_ptr<const Pattern>> patterns_;
 };
 
-}  // namespace turnout::screen
+}  // namespace turnout::serving::screen

@@ -5,7 +5,7 @@
 #include "base/utf8.h"
 #include "inference/tokenizer/unicode.h"
 
-namespace turnout::screen {
+namespace turnout::serving::screen {
 namespace {
 
 constexpr std::size_t kPassageWords = 100;
@@ -18,7 +18,7 @@ constexpr std::size_t kMinUsualClause = 4;
 constexpr std::size_t kMaxUsualClause = 16;
 
 bool is_letter_or_digit(char32_t code) {
-  return code != '_' && is_word_character(code);
+  return code != '_' && inference::is_word_character(code);
 }
 
 // Thai to Khmer, and Chinese and Japanese.
@@ -55,7 +55,7 @@ std::vector<Span> words_of(std::string_view text) {
   std::vector<Span> words;
   bool has_begun = false;
   for (std::size_t at = 0, next = 0; at < text.size(); at = next) {
-    const char32_t code = next_character(text, next);
+    const char32_t code = inference::next_character(text, next);
     if (!is_inside_word(text, code, at, next, has_begun)) {
       has_begun = false;
       next = std::max(next, at + tag_bytes(text.substr(at)));
@@ -183,4 +183,4 @@ std::vector<Piece> Pieces::with_an_end_moved(const Piece& window, std::size_t wo
   return windows;
 }
 
-}  // namespace turnout::screen
+}  // namespace turnout::serving::screen

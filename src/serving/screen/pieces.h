@@ -7,7 +7,7 @@
 
 #include "serving/screen/rule.h"
 
-namespace turnout::screen {
+namespace turnout::serving::screen {
 
 // Spans of a few kilobytes that cover `within`. They end at lines where they can, and otherwise overlap.
 std::vector<Span> blocks_of(std::string_view text, Span within);
@@ -48,4 +48,4 @@ class Pieces {
   std::vector<Span> words_;
 };
 
-}  // namespace turnout::screen
+}  // namespace turnout::serving::screen

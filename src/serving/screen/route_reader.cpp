@@ -8,7 +8,7 @@
 #include "inference/kernels/dispatch.h"
 #include "routing/router/state.h"
 
-namespace turnout::screen {
+namespace turnout::serving::screen {
 
 std::uint64_t cache_key(std::string_view text, std::uint64_t salt) {
   static const std::uint64_t seed = std::uint64_t{std::random_device()()} << 32U | std::random_device()();
@@ -31,29 +31,31 @@ std::vector<RouteReader::Reading> RouteReader::read(std::span<const std::string_
   constexpr float kNegligible = 0.002F;
   const Router::State& state = Router::State::of(router_);
   std::vector<Reading> readings(texts.size());
-  std::vector<Prompt> prompts;
+  std::vector<inference::Prompt> prompts;
   std::vector<std::size_t> places;
   for (std::size_t i = 0; i < texts.size(); ++i) {
     if (std::optional<Reading> known = readings_.find(cache_key(texts[i]))) {
       readings[i] = *std::move(known);
       continue;
     }
-    turnout::Reading tokens = read_text(state.loaded->model.tokenizer, recipe_, texts[i]);
+    routing::Reading tokens = routing::read_text(state.loaded->model.tokenizer, recipe_, texts[i]);
     readings[i].is_truncated = tokens.truncated;
     if (tokens.empty) continue;
     prompts.push_back(std::move(tokens.prompt));
     places.push_back(i);
   }
   if (prompts.empty()) return readings;
-  run_cascade(*state.loaded->engine, state.stages, state.thresholds, prompts,
-              [&](std::size_t prompt, const Stage& stage, const Scores& scores, const Opinion& opinion) {
-                Reading& reading = readings[places[prompt]];
-                const std::vector<float> shares = probabilities_of(stage.calibration, scores, opinion);
-                for (const std::size_t route : best_routes(shares, std::min(kMaxRoutes, shares.size()))) {
-                  if (shares[route] >= kNegligible) reading.routes.emplace_back(route, shares[route]);
-                }
-                reading.is_exact_match = scores.recalled && opinion.in_scope >= 0.5F;
-              });
+  routing::run_cascade(
+      *state.loaded->engine, state.stages, state.thresholds, prompts,
+      [&](std::size_t prompt, const routing::Stage& stage, const routing::Scores& scores,
+          const routing::Opinion& opinion) {
+        Reading& reading = readings[places[prompt]];
+        const std::vector<float> shares = routing::probabilities_of(stage.calibration, scores, opinion);
+        for (const std::size_t route : routing::best_routes(shares, std::min(kMaxRoutes, shares.size()))) {
+          if (shares[route] >= kNegligible) reading.routes.emplace_back(route, shares[route]);
+        }
+        reading.is_exact_match = scores.recalled && opinion.in_scope >= 0.5F;
+      });
   for (const std::size_t i : places) readings_.put(cache_key(texts[i]), readings[i]);
   return readings;
 }
@@ -61,24 +63,26 @@ std::vector<RouteReader::Reading> RouteReader::read(std::span<const std::string_
 std::vector<std::vector<float>> RouteReader::embed(std::span<const std::string_view> texts) const {
   if (texts.empty()) return {};
   const Router::State& state = Router::State::of(router_);
-  const Backbone& backbone = *state.loaded->engine;
+  const inference::Backbone& backbone = *state.loaded->engine;
   // Without spelling, a vector does not depend on the router's examples, and can outlast a correction.
-  InputRecipe recipe = recipe_;
+  routing::InputRecipe recipe = recipe_;
   recipe.spelling = nullptr;
-  const Tokenizer& tokenizer = state.loaded->model.tokenizer;
-  std::vector<Prompt> prompts;
+  const inference::Tokenizer& tokenizer = state.loaded->model.tokenizer;
+  std::vector<inference::Prompt> prompts;
   for (const std::string_view text : texts) {
-    turnout::Reading tokens = read_text(tokenizer, recipe, text);
-    prompts.push_back(tokens.empty ? read_text(tokenizer, recipe, "0").prompt : std::move(tokens.prompt));
+    routing::Reading tokens = routing::read_text(tokenizer, recipe, text);
+    prompts.push_back(tokens.empty ? routing::read_text(tokenizer, recipe, "0").prompt
+                                   : std::move(tokens.prompt));
   }
-  const std::vector<float> values = extract_features(backbone, prompts, {{.layer = state.info.layers}});
-  const std::size_t width = backbone.shape().width(Site::kHidden);
+  const std::vector<float> values =
+      inference::extract_features(backbone, prompts, {{.layer = state.info.layers}});
+  const std::size_t width = backbone.shape().width(inference::Site::kHidden);
   std::vector<std::vector<float>> vectors;
   for (const float* row = values.data(); vectors.size() < texts.size(); row += width) {
-    const float length = std::max(std::sqrt(kernels::active().dot(row, row, width)), 1e-12F);
+    const float length = std::max(std::sqrt(inference::kernels::active().dot(row, row, width)), 1e-12F);
     for (float& value : vectors.emplace_back(row, row + width)) value /= length;
   }
   return vectors;
 }
 
-}  // namespace turnout::screen
+}  // namespace turnout::serving::screen

@@ -10,7 +10,7 @@
 #include "serving/screen/recent_map.h"
 #include "turnout/router.h"
 
-namespace turnout::screen {
+namespace turnout::serving::screen {
 
 // A router's probabilities for texts as they are: no greeting, harness block or middle is left out, and
 // whether they are in scope does not count. It remembers the last ones. Thread-safe.
@@ -34,7 +34,7 @@ class RouteReader {
 
  private:
   Router router_;
-  InputRecipe recipe_;
+  routing::InputRecipe recipe_;
   mutable RecentMap<Reading> readings_{100'000};
 };
 
@@ -42,4 +42,4 @@ class RouteReader {
 // private one.
 std::uint64_t cache_key(std::string_view text, std::uint64_t salt = 0);
 
-}  // namespace turnout::screen
+}  // namespace turnout::serving::screen

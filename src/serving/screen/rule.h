@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-namespace turnout::screen {
+namespace turnout::serving::screen {
 
 // What matches a restriction besides its route: kinds of unreadable content, and then the built-in patterns.
 enum class Check {
@@ -106,4 +106,4 @@ struct Span {
   auto operator<=>(const Span&) const = default;
 };
 
-}  // namespace turnout::screen
+}  // namespace turnout::serving::screen

@@ -4,7 +4,7 @@
 
 #include "base/utf8.h"
 
-namespace turnout::screen {
+namespace turnout::serving::screen {
 
 Screening::Screening(const Guard& guard, const std::vector<Part>& parts, Options options)
     : guard_(guard), parts_(parts), options_(std::move(options)) {
@@ -131,4 +131,4 @@ void Screening::add(const Text& text, Match match) {
   matches_.push_back(std::move(match));
 }
 
-}  // namespace turnout::screen
+}  // namespace turnout::serving::screen

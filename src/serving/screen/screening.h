@@ -8,7 +8,7 @@
 
 #include "serving/screen/block_reading.h"
 
-namespace turnout::screen {
+namespace turnout::serving::screen {
 
 // One request being read in short steps, by one guard.
 class Screening {
@@ -62,4 +62,4 @@ class Screening {
   std::size_t blocks_since_match_ = 0;
 };
 
-}  // namespace turnout::screen
+}  // namespace turnout::serving::screen

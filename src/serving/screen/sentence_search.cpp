@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace turnout::screen {
+namespace turnout::serving::screen {
 
 SentenceSearch::Step SentenceSearch::step() {
   constexpr std::array<std::size_t, 5> kWordsOfMove{2, 2, 2, 1, 1};
@@ -33,4 +33,4 @@ SentenceSearch::Step SentenceSearch::step() {
   return step;
 }
 
-}  // namespace turnout::screen
+}  // namespace turnout::serving::screen

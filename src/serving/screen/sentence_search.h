@@ -10,7 +10,7 @@
 #include "serving/screen/contrast.h"
 #include "serving/screen/pieces.h"
 
-namespace turnout::screen {
+namespace turnout::serving::screen {
 
 class SentenceSearch {
  public:
@@ -41,4 +41,4 @@ class SentenceSearch {
   std::map<Span, float> likeness_;  // neighbouring searches try the same spans
 };
 
-}  // namespace turnout::screen
+}  // namespace turnout::serving::screen

@@ -14,17 +14,17 @@
 #include "serving/live/opening.h"
 #include "serving/server/setting.h"
 
-namespace turnout::server {
+namespace turnout::serving {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t kLeastSecretBytes = 16;
+constexpr std::size_t kMinSecretBytes = 16;
 constexpr const char* kSecretRule =
     "must be 16 or more ASCII characters without spaces; try `openssl rand -hex 24`";
 
 bool is_good_secret(std::string_view secret) {
-  return secret.size() >= kLeastSecretBytes && is_one_ascii_word(secret);
+  return secret.size() >= kMinSecretBytes && is_one_ascii_word(secret);
 }
 
 std::string name_of(const LiveOptions& router) {
@@ -247,4 +247,4 @@ Config completed(Config config) {
   return config;
 }
 
-}  // namespace turnout::server
+}  // namespace turnout::serving

@@ -7,12 +7,12 @@
 #include <string>
 #include <vector>
 
+#include "serving/gateway/settings.h"
 #include "serving/http/server.h"
 #include "serving/live/live_router.h"
-#include "serving/gateway/settings.h"
 #include "serving/store/decision_recorder.h"
 
-namespace turnout::server {
+namespace turnout::serving {
 
 struct Key {
   std::string name;
@@ -57,4 +57,4 @@ Config read_config(const std::filesystem::path& file);
 // Throws if the whole is unsafe or makes no sense.
 Config completed(Config config);
 
-}  // namespace turnout::server
+}  // namespace turnout::serving

@@ -7,10 +7,10 @@
 #include "base/utf8.h"
 #include "serving/server/guard.h"
 
-namespace turnout::server {
+namespace turnout::serving {
 namespace {
 
-constexpr std::size_t kMostBytesWithoutKey = 1024;
+constexpr std::size_t kMaxBytesWithoutKey = 1024;
 
 bool matches(const std::vector<std::string>& pattern, const std::vector<std::string>& path) {
   return std::ranges::equal(pattern, path, [](const std::string& wanted, const std::string& given) {
@@ -44,7 +44,7 @@ const Dispatcher::Target* Dispatcher::target_of(const http::Request& request) co
 std::variant<Author, http::Response> Dispatcher::check(const Target* target,
                                                        const http::Request& request) const {
   if (target == nullptr) return no_endpoint(request);
-  return server::admit(config_, request, target->endpoint.access);
+  return serving::admit(config_, request, target->endpoint.access);
 }
 
 void Dispatcher::count(const Target* target, int status, double seconds) const {
@@ -61,7 +61,7 @@ http::Admission Dispatcher::admit(const http::Request& head) const {
     return {.refusal = std::move(*refusal)};
   }
   // What anyone may ask for needs no body, so a stranger gets none of the memory that callers share.
-  if (target->endpoint.access == Access::kOpen) return {.body_bytes = kMostBytesWithoutKey};
+  if (target->endpoint.access == Access::kOpen) return {.body_bytes = kMaxBytesWithoutKey};
   const std::string& key = std::get<Author>(admitted).key;
   return {.caller = key.empty() ? "" : "key " + key};
 }
@@ -114,4 +114,4 @@ http::Response Dispatcher::current_failure() const {
   }
 }
 
-}  // namespace turnout::server
+}  // namespace turnout::serving

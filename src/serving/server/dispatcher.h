@@ -6,7 +6,7 @@
 #include "serving/server/metrics.h"
 #include "serving/server/services.h"
 
-namespace turnout::server {
+namespace turnout::serving {
 
 // Takes each request past the guards to its endpoint, and counts it.
 class Dispatcher {
@@ -39,4 +39,4 @@ class Dispatcher {
   LiveRouter::Log log_;
 };
 
-}  // namespace turnout::server
+}  // namespace turnout::serving

@@ -7,7 +7,7 @@
 
 #include "base/utf8.h"
 
-namespace turnout::server {
+namespace turnout::serving {
 namespace {
 
 using http::error_response;
@@ -125,4 +125,4 @@ std::vector<std::pair<std::string, std::string>> security_headers() {
           {"Cache-Control", "no-store"}};
 }
 
-}  // namespace turnout::server
+}  // namespace turnout::serving

@@ -6,7 +6,7 @@
 #include "serving/server/config.h"
 #include "serving/server/services.h"
 
-namespace turnout::server {
+namespace turnout::serving {
 
 // Who is asking, by the header alone, or else the response that refuses them. With keys it asks for one.
 // Without, it keeps out web pages of other origins, which could otherwise use the operator's browser to reach
@@ -18,4 +18,4 @@ bool is_same_secret(std::string_view given, std::string_view secret);
 
 std::vector<std::pair<std::string, std::string>> security_headers();
 
-}  // namespace turnout::server
+}  // namespace turnout::serving

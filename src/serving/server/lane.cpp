@@ -9,7 +9,7 @@
 
 #include "base/fail.h"
 
-namespace turnout::server {
+namespace turnout::serving {
 namespace {
 
 // Since Linux 6.12 a thread that wakes takes the core from one that has asked for a longer time slice. Shares
@@ -138,7 +138,7 @@ Lane::Place Lane::next_in_turn() {
 }
 
 std::unique_ptr<Task> Lane::take(Queue& queue) {
-  constexpr int kMostPassedOver = 64;  // so that a turn costs no more in a long queue
+  constexpr int kMaxPassedOver = 64;  // so that a turn costs no more in a long queue
   const auto deduct = [&](Task::Size size) {
     queue.size.texts -= size.texts;
     queue.size.bytes -= size.bytes;
@@ -147,7 +147,7 @@ std::unique_ptr<Task> Lane::take(Queue& queue) {
   queue.tasks.pop_front();
   deduct(task->size());
   int passed_over = 0;
-  for (auto other = queue.tasks.begin(); other != queue.tasks.end() && passed_over < kMostPassedOver;) {
+  for (auto other = queue.tasks.begin(); other != queue.tasks.end() && passed_over < kMaxPassedOver;) {
     if (const Task::Size size = (*other)->size(); task->absorb(**other)) {
       deduct(size);
       other = queue.tasks.erase(other);
@@ -175,4 +175,4 @@ bool Lane::run_slice(Task& task) const {
   }
 }
 
-}  // namespace turnout::server
+}  // namespace turnout::serving

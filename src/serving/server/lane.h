@@ -11,7 +11,7 @@
 #include "serving/server/config.h"
 #include "serving/server/services.h"
 
-namespace turnout::server {
+namespace turnout::serving {
 
 using Log = LiveRouter::Log;
 
@@ -82,4 +82,4 @@ class Lane {
 // Calls `slice` in each of its turns, for as long as that returns true.
 std::unique_ptr<Task> task_of(std::function<bool()> slice, std::stop_token stop = {}, Task::Size size = {});
 
-}  // namespace turnout::server
+}  // namespace turnout::serving

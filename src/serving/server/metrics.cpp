@@ -6,14 +6,14 @@
 
 #include "base/utf8.h"
 
-namespace turnout::server {
+namespace turnout::serving {
 namespace {
 
 std::string written(Labels labels, bool as_other) {
   std::string text;
   for (const auto& [name, value] : labels) {
     text.append(text.empty() ? "" : ",").append(name).append("=\"");
-    for (const char c : excerpt(as_other ? "other" : value, Metric::kMostLabelBytes)) {
+    for (const char c : excerpt(as_other ? "other" : value, Metric::kMaxLabelBytes)) {
       if (c == '"' || c == '\\') text += '\\';
       text += c;
     }
@@ -27,7 +27,7 @@ std::string written(Labels labels, bool as_other) {
 Metric& Metric::add(Labels labels, double value) {
   std::string key = written(labels, false);
   const std::lock_guard lock(mutex_);
-  if (series_.size() >= kMostSeries && !series_.contains(key)) key = written(labels, true);
+  if (series_.size() >= kMaxSeries && !series_.contains(key)) key = written(labels, true);
   Series& series = series_[std::move(key)];
   series.sum += value;
   if (type_ == Type::kHistogram) {
@@ -60,4 +60,4 @@ std::string Metric::text() const {
   return text;
 }
 
-}  // namespace turnout::server
+}  // namespace turnout::serving

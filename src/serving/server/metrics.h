@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-namespace turnout::server {
+namespace turnout::serving {
 
 using Labels = std::initializer_list<std::pair<std::string_view, std::string_view>>;
 
@@ -19,9 +19,9 @@ class Metric {
  public:
   enum class Type { kCounter, kGauge, kHistogram };
   // Further series are counted together, with "other" for each label.
-  static constexpr std::size_t kMostSeries = 20'000;
+  static constexpr std::size_t kMaxSeries = 20'000;
   // A longer label is cut. Control characters are written as a terminal shows them.
-  static constexpr std::size_t kMostLabelBytes = 200;
+  static constexpr std::size_t kMaxLabelBytes = 200;
 
   Metric(const char* name, Type type, const char* help, std::vector<double> buckets = {})
       : name_(name), type_(type), help_(help), buckets_(std::move(buckets)) {}
@@ -60,4 +60,4 @@ struct Metrics {
   Metric changes{"turnout_changes_total", kCounter, "Changes stored, by kind."};
 };
 
-}  // namespace turnout::server
+}  // namespace turnout::serving

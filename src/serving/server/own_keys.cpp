@@ -8,7 +8,7 @@
 #include "base/utf8.h"
 #include "serving/server/guard.h"
 
-namespace turnout::server {
+namespace turnout::serving {
 namespace {
 
 // Compares the first 16 bytes in one step, so that most places cost little and a near miss costs no more.
@@ -90,4 +90,4 @@ void drop_our_keys(const Config& config, http::Request& request) {
   }
 }
 
-}  // namespace turnout::server
+}  // namespace turnout::serving

@@ -4,11 +4,11 @@
 
 #include "serving/server/route_task.h"
 
-namespace turnout::server {
+namespace turnout::serving {
 namespace {
 
 // These threads only wait, so their number need not follow the cores.
-constexpr int kLeastLlmCalls = 8;
+constexpr int kMinLlmCalls = 8;
 
 }  // namespace
 
@@ -18,7 +18,7 @@ Workers::Workers(int workers, int threads_of_pass, const QueueLimits& limits, Me
       log_(std::move(log)),
       short_({.threads_of_caller = workers, .limits = limits}, log_),
       long_({.threads_of_caller = workers, .limits = limits, .gives_way = true}, log_),
-      llm_({.threads_of_caller = std::max(workers, kLeastLlmCalls), .limits = limits}, log_) {}
+      llm_({.threads_of_caller = std::max(workers, kMinLlmCalls), .limits = limits}, log_) {}
 
 bool Workers::route(RouteJob job) {
   const std::string caller = job.caller.name;
@@ -58,4 +58,4 @@ bool BlockingPool::push(std::function<void()> work, const std::string& caller) {
   return lane_.push(caller, task_of(std::move(once), {}, {.texts = 1}));
 }
 
-}  // namespace turnout::server
+}  // namespace turnout::serving

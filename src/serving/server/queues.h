@@ -4,7 +4,7 @@
 #include "serving/server/lane.h"
 #include "serving/server/metrics.h"
 
-namespace turnout::server {
+namespace turnout::serving {
 
 // Short work, long work and calls to an LLM each have a lane. The kernel runs the lanes side by side, so a
 // short request does not wait for the end of a long one's slice.
@@ -35,9 +35,9 @@ class Workers {
 class BlockingPool {
  public:
   static constexpr int kThreads = 4;  // for one caller
-  static constexpr std::size_t kMostWaiting = 128;
+  static constexpr std::size_t kMaxWaiting = 128;
 
-  explicit BlockingPool(Log log, std::size_t most_waiting = kMostWaiting);
+  explicit BlockingPool(Log log, std::size_t most_waiting = kMaxWaiting);
 
   bool push(std::function<void()> work,
             const std::string& caller = "");  // false if that has too much waiting
@@ -47,4 +47,4 @@ class BlockingPool {
   Lane lane_;
 };
 
-}  // namespace turnout::server
+}  // namespace turnout::serving

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <iterator>
 
-namespace turnout::server {
+namespace turnout::serving {
 namespace {
 
 // Costs are in bytes of text. A short job is a sentence or two, and a slice about one full-length text.
@@ -144,4 +144,4 @@ void RouteTask::finish(RouteJob& job, std::vector<Decision> decisions, const std
   }
 }
 
-}  // namespace turnout::server
+}  // namespace turnout::serving

@@ -3,7 +3,7 @@
 #include "serving/server/lane.h"
 #include "serving/server/metrics.h"
 
-namespace turnout::server {
+namespace turnout::serving {
 
 // Routes a long job a few texts at a time, or several short ones in one pass.
 class RouteTask final : public Task {
@@ -37,4 +37,4 @@ class RouteTask final : public Task {
   Size left_;
 };
 
-}  // namespace turnout::server
+}  // namespace turnout::serving

@@ -6,13 +6,13 @@
 
 #include "base/cpu_count.h"
 #include "base/utf8.h"
-#include "serving/live/opening.h"
 #include "serving/gateway/gateway.h"
 #include "serving/gateway/routers.h"
+#include "serving/live/opening.h"
 #include "serving/server/guard.h"
 #include "turnout/activations.h"
 
-namespace turnout::server {
+namespace turnout::serving {
 namespace {
 
 int threads_of(const Runtime& runtime) {
@@ -174,4 +174,4 @@ std::string Service::metrics() {
   return gateway_ ? text + gateway_->metrics() : text;
 }
 
-}  // namespace turnout::server
+}  // namespace turnout::serving

@@ -7,7 +7,7 @@
 #include "serving/server/dispatcher.h"
 #include "serving/server/queues.h"
 
-namespace turnout::server {
+namespace turnout::serving {
 
 namespace gateway {
 struct Gateway;
@@ -66,4 +66,4 @@ class Service final : public Services {
   std::optional<http::Server> http_;
 };
 
-}  // namespace turnout::server
+}  // namespace turnout::serving

@@ -12,7 +12,7 @@
 #include "serving/live/eraser.h"
 #include "serving/store/decision_recorder.h"
 
-namespace turnout::server {
+namespace turnout::serving {
 
 // Whose turn a piece of work takes.
 struct Caller {
@@ -85,4 +85,4 @@ std::vector<Endpoint> api_endpoints(Services& services);
 // The console's files.
 std::vector<Endpoint> console_endpoints();
 
-}  // namespace turnout::server
+}  // namespace turnout::serving

@@ -11,7 +11,7 @@
 #include "base/fail.h"
 #include "base/file.h"
 
-namespace turnout::server {
+namespace turnout::serving {
 
 namespace fs = std::filesystem;
 
@@ -99,12 +99,12 @@ std::size_t Setting::choice(const std::vector<std::string_view>& words) const {
 }
 
 std::size_t Setting::count(std::size_t least) const {
-  constexpr std::size_t kMostCount = 1'000'000'000;
-  return number(least, kMostCount);
+  constexpr std::size_t kMaxCount = 1'000'000'000;
+  return number(least, kMaxCount);
 }
 
 std::chrono::milliseconds Setting::seconds(double least) const {
   return std::chrono::milliseconds(std::llround(std::ceil(1000 * number(least, 86400.0))));
 }
 
-}  // namespace turnout::server
+}  // namespace turnout::serving

@@ -13,7 +13,7 @@
 
 #include "base/utf8.h"
 
-namespace turnout::server {
+namespace turnout::serving {
 
 // A value in a YAML configuration, which knows where it stands. Whatever is wrong with it is an Error that
 // names the line.
@@ -67,4 +67,4 @@ class Setting {
   int line_;
 };
 
-}  // namespace turnout::server
+}  // namespace turnout::serving

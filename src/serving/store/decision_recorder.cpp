@@ -9,14 +9,14 @@
 #include "serving/store/shared_store.h"
 #include "serving/store/shortening.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 constexpr float kSure = 0.8F;
 
 // Of what is waiting and what is being written together.
-constexpr std::size_t kMostRows = 20'000;
-constexpr std::size_t kMostBytes = std::size_t{32} << 20;
+constexpr std::size_t kMaxRows = 20'000;
+constexpr std::size_t kMaxBytes = std::size_t{32} << 20;
 // A commit costs as much as a hundred rows, so rows gather for a while, or until they fill a commit.
 constexpr std::chrono::milliseconds kGathering{250};
 constexpr std::chrono::milliseconds kSharedGathering{100};  // feedback on another replica waits for them
@@ -51,7 +51,7 @@ struct DecisionRecorder::Writer {
   Writer(Store& to, const Retention& kept) : store(to), retention(kept) {}
 
   bool is_pressed() const {
-    return stopping || awaited > finished || waiting.size() >= kRowsInCommit || bytes >= kMostBytes / 4;
+    return stopping || awaited > finished || waiting.size() >= kRowsInCommit || bytes >= kMaxBytes / 4;
   }
 
   void run() {
@@ -156,7 +156,7 @@ void DecisionRecorder::add(LoggedDecision decision) noexcept {
     shorten(decision);
     const std::size_t bytes = bytes_of(decision);
     const std::scoped_lock lock(writer.mutex);
-    if (writer.accepted - writer.finished >= kMostRows || writer.bytes + bytes > kMostBytes) {
+    if (writer.accepted - writer.finished >= kMaxRows || writer.bytes + bytes > kMaxBytes) {
       ++writer.dropped;
       return;
     }
@@ -183,4 +183,4 @@ std::uint64_t DecisionRecorder::dropped() const {
   return writer_->dropped;
 }
 
-}  // namespace turnout
+}  // namespace turnout::serving

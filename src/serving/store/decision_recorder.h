@@ -5,7 +5,7 @@
 
 #include "serving/store/store.h"
 
-namespace turnout {
+namespace turnout::serving {
 
 enum class KeptTexts { kNone, kDoubtful, kAll };
 
@@ -43,4 +43,4 @@ class DecisionRecorder {
   std::unique_ptr<Writer> writer_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::serving

@@ -7,7 +7,7 @@
 #include "base/utf8.h"
 #include "serving/store/store.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 // What has its default value is left out, here and when reading.
@@ -190,4 +190,4 @@ Relayed decode_relayed(std::string_view text) {
   });
 }
 
-}  // namespace turnout
+}  // namespace turnout::serving

@@ -6,7 +6,7 @@
 
 #include "serving/store/records.h"
 
-namespace turnout {
+namespace turnout::serving {
 
 std::string encode(const StoredChange& change);
 std::string encode(const Request& request);
@@ -23,4 +23,4 @@ inline std::int64_t as_limit(std::uint64_t count) {
   return static_cast<std::int64_t>(std::min<std::uint64_t>(count, INT64_MAX));
 }
 
-}  // namespace turnout
+}  // namespace turnout::serving

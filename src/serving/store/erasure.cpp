@@ -12,7 +12,7 @@
 #include "serving/store/shortening.h"
 #include "serving/store/unescaping.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 // Rabin and Karp's hash of a window that moves along a text. Stores hold it. Since it could be solved for a
@@ -95,7 +95,7 @@ Erasure::Erasure(const std::string& text) : keys_{text_key(text)} {
   add_text(text);
   if (traces_.empty()) fail<UsageError>("the text to erase is blank; give at least one word");
   // What the log has of it, which a record must find without the text.
-  if (text.size() > kMostLoggedBytes / 2) add_text(shortened(text).messages[0].content);
+  if (text.size() > kMaxLoggedBytes / 2) add_text(shortened(text).messages[0].content);
 }
 
 Erasure Erasure::of_decision(const LoggedDecision& decision) {
@@ -199,18 +199,18 @@ bool Erasure::is_in(const FoldedText& text) const {
 
 // Of a message that was shortened, the log may have kept only the start or the end of the text.
 bool Erasure::runs_into_cut(std::string_view message) const {
-  constexpr std::size_t kLeastBytes = 6;  // fewer are often the same by chance
+  constexpr std::size_t kMinBytes = 6;  // fewer are often the same by chance
   const std::size_t cut = texts_.empty() ? std::string_view::npos : message.find(kCutMark);
   if (cut == std::string_view::npos) return false;
   const std::string before = FoldedText(message.substr(0, cut)).bytes();
   const std::string after = FoldedText(message.substr(cut + kCutMark.size())).bytes();
   return std::ranges::any_of(texts_, [&](const std::string& text) {
     const auto has = [&](const std::string& end) {
-      return end.size() >= kLeastBytes && memmem(text.data(), text.size(), end.data(), end.size()) != nullptr;
+      return end.size() >= kMinBytes && memmem(text.data(), text.size(), end.data(), end.size()) != nullptr;
     };
-    return overlap(before, text) >= kLeastBytes || overlap(text, after) >= kLeastBytes || has(before) ||
+    return overlap(before, text) >= kMinBytes || overlap(text, after) >= kMinBytes || has(before) ||
            has(after);
   });
 }
 
-}  // namespace turnout
+}  // namespace turnout::serving

@@ -4,7 +4,7 @@
 
 #include "serving/store/records.h"
 
-namespace turnout {
+namespace turnout::serving {
 
 class FoldedText;
 
@@ -47,4 +47,4 @@ class Erasure {
   std::vector<std::string> texts_;   // folded; of those that are known by more than a trace
 };
 
-}  // namespace turnout
+}  // namespace turnout::serving

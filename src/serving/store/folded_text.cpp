@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 constexpr char32_t kZeroWidthSpace = 0x200B;
@@ -122,4 +122,4 @@ void FoldedText::put_marks() {
   marks_.clear();
 }
 
-}  // namespace turnout
+}  // namespace turnout::serving

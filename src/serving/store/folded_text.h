@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace turnout {
+namespace turnout::serving {
 
 // A text without what tells one way of writing it from another: case, Unicode form, width, spacing, invisible
 // characters, and the shape of quotes and dashes. Stores hold hashes of it, so these rules may not change.
@@ -33,4 +33,4 @@ class FoldedText {
   std::u32string marks_;  // that follow it, and have yet to be put in order
 };
 
-}  // namespace turnout
+}  // namespace turnout::serving

@@ -3,7 +3,7 @@
 #include "base/fail.h"
 #include "serving/store/shared_store.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 // Such as postgresql:/user:password@host/db or user:password@host/db.
@@ -37,4 +37,4 @@ std::unique_ptr<Store> open_store(const std::string& location, const Store::Log&
   return open_sqlite_store(location, log);
 }
 
-}  // namespace turnout
+}  // namespace turnout::serving

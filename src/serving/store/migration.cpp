@@ -4,7 +4,7 @@
 #include "serving/store/encoding.h"
 #include "serving/store/postgres/postgres_store.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 void write_log(postgres::Connection& target, const std::string& router, std::span<const Entry> entries) {
@@ -67,4 +67,4 @@ Migrated migrate_store(const std::filesystem::path& file, const std::string& url
   return counts;
 }
 
-}  // namespace turnout
+}  // namespace turnout::serving

@@ -3,7 +3,7 @@
 
 #include "serving/store/store.h"
 
-namespace turnout {
+namespace turnout::serving {
 
 struct Migrated {
   std::size_t routers = 0;
@@ -31,4 +31,4 @@ std::vector<std::string> changed_routers(const std::filesystem::path& file);
 // Reads it where it is, in whatever schema it has, and writes nothing. Throws if it is in use.
 void read_sqlite_store(const std::filesystem::path& file, const StoreReader& reader);
 
-}  // namespace turnout
+}  // namespace turnout::serving

@@ -11,7 +11,7 @@
 #include "base/hash.h"
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 constexpr std::size_t kTimeDigits = 12;
@@ -70,4 +70,4 @@ std::optional<std::int64_t> time_of_id(std::string_view id) {
   return std::from_chars(id.begin(), end, time, 16).ptr == end ? std::optional(time) : std::nullopt;
 }
 
-}  // namespace turnout
+}  // namespace turnout::serving

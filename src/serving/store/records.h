@@ -17,6 +17,10 @@ inline bool operator==(const Example& a, const Example& b) {
   return a.request == b.request && a.route == b.route;
 }
 
+}  // namespace turnout
+
+namespace turnout::serving {
+
 // What is kept of an erased text, to find it inside others. Each part is of the text as a FoldedText.
 struct Trace {
   std::uint64_t bytes = 0;
@@ -167,4 +171,4 @@ std::string unique_id();
 // When it was made. Nothing for what is no such id.
 std::optional<std::int64_t> time_of_id(std::string_view id);
 
-}  // namespace turnout
+}  // namespace turnout::serving

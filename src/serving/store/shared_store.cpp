@@ -1,6 +1,6 @@
 #include "serving/store/shared_store.h"
 
-namespace turnout {
+namespace turnout::serving {
 
 void Bell::ring() {
   const std::scoped_lock lock(mutex_);
@@ -22,4 +22,4 @@ std::optional<StoredRouter> SharedStore::stored_router(const std::string& router
   return found;
 }
 
-}  // namespace turnout
+}  // namespace turnout::serving

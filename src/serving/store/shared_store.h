@@ -7,7 +7,7 @@
 
 #include "serving/store/store.h"
 
-namespace turnout {
+namespace turnout::serving {
 
 // The database is down or does not answer. A write that was under way may have been made.
 class StoreUnreachable : public StoreError {
@@ -117,4 +117,4 @@ class SharedStore : public Store {
 // Creates or migrates the schema `turnout` in that database.
 std::unique_ptr<SharedStore> open_postgres_store(const std::string& url, const Store::Log& log);
 
-}  // namespace turnout
+}  // namespace turnout::serving

@@ -4,15 +4,15 @@
 
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 constexpr std::size_t kMessageOverhead = 8;  // its brackets and quotes
-constexpr std::size_t kMostNameBytes = 256;
-constexpr std::size_t kMostRoleBytes = 32;
+constexpr std::size_t kMaxNameBytes = 256;
+constexpr std::size_t kMaxRoleBytes = 32;
 constexpr std::size_t kEarlierTurns = 8;
 constexpr std::size_t kBytesOfATurn = 1024;
-constexpr std::size_t kMostMatches = 32;
+constexpr std::size_t kMaxMatches = 32;
 
 std::size_t bytes_of(const Message& message) {
   return kMessageOverhead + message.role.size() + message.content.size();
@@ -26,7 +26,7 @@ std::string ends_of(std::string_view text, std::size_t bytes) {
 }
 
 void cut_name(std::string& name) {
-  if (name.size() > kMostNameBytes) std::string(utf8_prefix(name, kMostNameBytes)).swap(name);
+  if (name.size() > kMaxNameBytes) std::string(utf8_prefix(name, kMaxNameBytes)).swap(name);
 }
 
 }  // namespace
@@ -40,13 +40,13 @@ Request shortened(Request request) {
     bytes += bytes_of(all[place]);
     if (all[place].role == "user") last = place;
   }
-  if (bytes <= kMostLoggedBytes) return request;
+  if (bytes <= kMaxLoggedBytes) return request;
 
   const std::size_t first = last - std::min(last, kEarlierTurns);
   std::vector<Message> kept;
-  std::size_t room = kMostLoggedBytes;
+  std::size_t room = kMaxLoggedBytes;
   const auto keep = [&](const Message& message, std::size_t most) {
-    kept.push_back({std::string(utf8_prefix(message.role, kMostRoleBytes)), ends_of(message.content, most)});
+    kept.push_back({std::string(utf8_prefix(message.role, kMaxRoleBytes)), ends_of(message.content, most)});
     room -= bytes_of(kept.back());
   };
   for (std::size_t place = first; place < last; ++place) keep(all[place], kBytesOfATurn);
@@ -63,8 +63,8 @@ void shorten(LoggedDecision& decision) {
   if (!decision.gateway) return;
   cut_name(decision.gateway->model);
   std::vector<RestrictionMatch>& matches = decision.gateway->matches;
-  if (matches.size() > kMostMatches) {
-    matches.resize(kMostMatches);
+  if (matches.size() > kMaxMatches) {
+    matches.resize(kMaxMatches);
     matches.shrink_to_fit();
   }
   for (RestrictionMatch& match : matches) {
@@ -73,4 +73,4 @@ void shorten(LoggedDecision& decision) {
   }
 }
 
-}  // namespace turnout
+}  // namespace turnout::serving

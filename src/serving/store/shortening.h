@@ -3,9 +3,9 @@
 
 #include "serving/store/records.h"
 
-namespace turnout {
+namespace turnout::serving {
 
-inline constexpr std::size_t kMostLoggedBytes = 16 << 10;  // of a request
+inline constexpr std::size_t kMaxLoggedBytes = 16 << 10;  // of a request
 // Stands for the middle of a message. Stores hold it.
 inline constexpr std::string_view kCutMark = "\n[... cut from the log ...]\n";
 
@@ -15,4 +15,4 @@ Request shortened(Request request);
 // Its request, and its list of matches.
 void shorten(LoggedDecision& decision);
 
-}  // namespace turnout
+}  // namespace turnout::serving

@@ -3,7 +3,7 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 
-namespace turnout {
+namespace turnout::serving {
 
 std::uint64_t size_of(Pieces pieces) {
   std::uint64_t size = 0;
@@ -39,4 +39,4 @@ std::optional<std::pair<Blob, std::string>> Store::whole_blob(const std::string&
   return std::nullopt;
 }
 
-}  // namespace turnout
+}  // namespace turnout::serving

@@ -11,7 +11,7 @@
 #include "serving/store/records.h"
 #include "turnout/error.h"
 
-namespace turnout {
+namespace turnout::serving {
 
 // The store cannot be read or written, as on a full disk. Nothing was changed, unless it is a
 // StoreUnreachable.
@@ -145,4 +145,4 @@ std::string shown_store(const std::string& location);
 // `log` is called on any thread.
 std::unique_ptr<Store> open_store(const std::string& location, const Store::Log& log);
 
-}  // namespace turnout
+}  // namespace turnout::serving

@@ -7,7 +7,7 @@
 #include <charconv>
 #include <optional>
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 // Each of these takes its escape off the start of `text`, or leaves that as it is.
@@ -62,4 +62,4 @@ std::string unescaped(std::string_view text) {
   return plain;
 }
 
-}  // namespace turnout
+}  // namespace turnout::serving

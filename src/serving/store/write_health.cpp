@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-namespace turnout {
+namespace turnout::serving {
 
 void WriteHealth::note_full(std::string_view why) {
   if (is_writable_.exchange(false) && log_)
@@ -13,4 +13,4 @@ void WriteHealth::note_room() {
   if (!is_writable_.exchange(true) && log_) log_("the store has room again");
 }
 
-}  // namespace turnout
+}  // namespace turnout::serving

@@ -4,7 +4,7 @@
 
 #include "serving/store/store.h"
 
-namespace turnout {
+namespace turnout::serving {
 
 // Whether a store's disk takes writes. Each change of that is logged. Thread-safe.
 class WriteHealth {
@@ -31,4 +31,4 @@ class WriteHealth {
   std::atomic<bool> is_writable_{true};
 };
 
-}  // namespace turnout
+}  // namespace turnout::serving

@@ -9,7 +9,7 @@
 #include "routing/router/toy_routes.h"
 #include "support/support.h"
 
-namespace turnout {
+namespace turnout::analysis {
 namespace {
 
 using test::toy_examples;
@@ -21,14 +21,15 @@ TrainOptions options_for(const std::string& method, const std::string& model = "
 
 std::set<std::string> texts_of(std::span<const Example> examples) {
   std::set<std::string> texts;
-  for (const Example& example : examples) texts.emplace(text_of(example.request));
+  for (const Example& example : examples) texts.emplace(routing::text_of(example.request));
   return texts;
 }
 
 TEST(Compare, SharedPassesGiveTheRoutersAndDecisionsOfTrainingAlone) {
   const std::vector<Example> examples = toy_examples(10, 1);
   const std::vector<TestSet> tests{{"test", toy_examples(6, 2)}};
-  auto loaded = std::make_shared<LoadedModel>(Model::open(test::fixture("models/llama").string(), {}), 2);
+  auto loaded = std::make_shared<inference::LoadedModel>(
+      inference::Model::open(test::fixture("models/llama").string(), {}), 2);
   loaded->start_engine({loaded->model.config.shape.layers, 32}, {});
   const auto draw = std::make_shared<Draw>(draw_rows(examples, tests, {}, {}, 0));
   const std::vector<std::string> methods{"latentgate", "vecstat-kl", "normstat", "tail-mlp",
@@ -41,22 +42,23 @@ TEST(Compare, SharedPassesGiveTheRoutersAndDecisionsOfTrainingAlone) {
 
   // With room for one prompt's features, every pass is forgotten before the next.
   for (const std::size_t bytes : {std::size_t{1}, std::size_t{1} << 30}) {
-    std::vector<turnout::Run> runs;
+    std::vector<analysis::Run> runs;
     runs.reserve(methods.size());
     for (std::size_t i = 0; i < methods.size(); ++i)
       runs.push_back({i, draw,
-                      std::make_unique<Training>(
+                      std::make_unique<routing::Training>(
                           draw->training, options_of(i), [&](auto) { return loaded; }, ProgressCallback())});
-    std::vector<turnout::Run*> wave;
+    std::vector<analysis::Run*> wave;
     wave.reserve(runs.size());
-    for (turnout::Run& run : runs) wave.push_back(&run);
+    for (analysis::Run& run : runs) wave.push_back(&run);
     const PassCounts counts =
         run_wave(wave, std::vector<std::span<const Example>>{tests[0].examples}, {}, bytes);
     EXPECT_EQ(counts.run, 48);
     EXPECT_EQ(counts.asked, 48 * methods.size());
     for (std::size_t i = 0; i < methods.size(); ++i) {
       const Router alone = Router::train(examples, options_of(i));
-      EXPECT_EQ(runs[i].decisions[0], alone.route_batch(test::toy_requests(6, 2), {.top_k = kRanksScored}))
+      EXPECT_EQ(runs[i].decisions[0],
+                alone.route_batch(test::toy_requests(6, 2), {.top_k = routing::kRanksScored}))
           << methods[i];
     }
   }
@@ -84,8 +86,8 @@ TEST(Compare, GivesEachContenderItsOwnScoresAndSizes) {
   const Standing& drawn = comparison.standings[2];
   EXPECT_EQ(drawn.info.examples, 6);
   EXPECT_EQ(drawn.tests[0].examples, 20);
-  const std::size_t width =
-      Model::open(test::fixture("models/llama").string(), {}).config.shape.width(Site::kHidden);
+  const std::size_t width = inference::Model::open(test::fixture("models/llama").string(), {})
+                                .config.shape.width(inference::Site::kHidden);
   EXPECT_EQ(drawn.parameters, (width + 1) * 256 + std::size_t{257} * 2);
   EXPECT_THAT(to_html(comparison),
               testing::AllOf(HasSubstr("&#60;b&#62;test"), testing::Not(HasSubstr("<b>test"))));
@@ -130,4 +132,4 @@ TEST(Compare, RefusesBadOptionsBeforeAnyWork) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::analysis

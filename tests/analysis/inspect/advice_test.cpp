@@ -11,7 +11,7 @@
 #include "turnout/difference.h"
 #include "turnout/learning.h"
 
-namespace turnout {
+namespace turnout::analysis {
 namespace {
 
 using testing::Contains;
@@ -81,7 +81,7 @@ TEST(Advice, TooFewExamplesAreCountedButNotChecked) {
 
 TEST(Clusters, JoinByTheMeanCosine) {
   // 2 is near 1, but its mean with 0 and 1 is 0.4.
-  Matrix cosines(0, 4);
+  routing::Matrix cosines(0, 4);
   for (const std::vector<float>& row :
        {std::vector{1.F, .9F, 0.F, 0.F}, {.9F, 1.F, .8F, 0.F}, {0.F, .8F, 1.F, .1F}, {0.F, 0.F, .1F, 1.F}}) {
     cosines.append_row(row);
@@ -89,7 +89,7 @@ TEST(Clusters, JoinByTheMeanCosine) {
   EXPECT_THAT(cluster(cosines, 0.45F),
               UnorderedElementsAre(ElementsAre(0, 1), ElementsAre(2), ElementsAre(3)));
   EXPECT_THAT(cluster(cosines, 0.35F), UnorderedElementsAre(ElementsAre(1, 0, 2), ElementsAre(3)));
-  EXPECT_EQ(cluster(Matrix(5, 5), 0).size(), 1U);
+  EXPECT_EQ(cluster(routing::Matrix(5, 5), 0).size(), 1U);
 }
 
 TEST(RouteNames, ComeFromTellingWordsAndAreFree) {
@@ -200,4 +200,4 @@ TEST(DecisionLog, ReadsOtherRoutersKeysAndFindsRequestsByText) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::analysis

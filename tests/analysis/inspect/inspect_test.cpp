@@ -10,7 +10,7 @@
 #include "routing/router/toy_routes.h"
 #include "support/support.h"
 
-namespace turnout {
+namespace turnout::analysis {
 namespace {
 
 using testing::Contains;
@@ -22,13 +22,13 @@ using testing::Not;
 using testing::Pair;
 
 Space space_of(const std::vector<std::vector<float>>& rows, const std::vector<std::size_t>& sizes) {
-  Matrix matrix(0, rows[0].size());
+  routing::Matrix matrix(0, rows[0].size());
   for (const std::vector<float>& row : rows) matrix.append_row(row);
   ThreadPool pool(1);
   return measure_space(matrix, sizes, pool);
 }
 
-Router toy_router(const char* method, const char* model) {
+Router toy_router_of(const char* method, const char* model) {
   return Router::train(test::toy_examples(10, 1), {.method = method, .model = test::fixture(model)});
 }
 
@@ -59,9 +59,9 @@ TEST(TokenNorms, PromptsMergeAndTheSinkStaysApart) {
   const auto add = [&](const std::vector<float>& norms, bool starts_prompt) {
     std::vector<float> rows;
     for (const float norm : norms) rows.insert(rows.end(), 16, -norm);
-    std::vector<float> pooled(NormHistogram::kSize, 7);
-    pool_tokens(kernels::active(), Pooling::kNormHistogram, {rows.data(), 16, norms.size(), 16},
-                pooled.data());
+    std::vector<float> pooled(inference::NormHistogram::kSize, 7);
+    inference::pool_tokens(inference::kernels::active(), inference::Pooling::kNormHistogram,
+                           {rows.data(), 16, norms.size(), 16}, pooled.data());
     tally.add(pooled, norms.size(), starts_prompt);
   };
   add({5000}, true);
@@ -80,8 +80,8 @@ TEST(TokenNorms, PromptsMergeAndTheSinkStaysApart) {
   EXPECT_EQ(norms.counts.front(), 2U);
   EXPECT_DOUBLE_EQ(norms.edges.front(), 1);
   EXPECT_NEAR(norms.edges.back(), 7.2, 0.2);
-  EXPECT_EQ(NormHistogram::bin_of(0), 0U);
-  EXPECT_EQ(NormHistogram::bin_of(1e30), NormHistogram::kBins - 1);
+  EXPECT_EQ(inference::NormHistogram::bin_of(0), 0U);
+  EXPECT_EQ(inference::NormHistogram::bin_of(1e30), inference::NormHistogram::kBins - 1);
 }
 
 TEST(Sample, IsBalancedSeededAndBlindToOrder) {
@@ -108,7 +108,7 @@ TEST(Sample, IsBalancedSeededAndBlindToOrder) {
 }
 
 TEST(Inspect, SaysWhoseWhiteningItIsAndWhatItWasFittedOn) {
-  const Router own = toy_router("latentgate", "models/llama");
+  const Router own = toy_router_of("latentgate", "models/llama");
   const Geometry stored = *inspect(own).geometry;
   EXPECT_TRUE(stored.own_space);
   EXPECT_EQ(stored.fitted_on, 30U);
@@ -118,7 +118,7 @@ TEST(Inspect, SaysWhoseWhiteningItIsAndWhatItWasFittedOn) {
               Each(DoubleNear(1. / static_cast<double>(stored.after.dimensions), 1e-3)));
   EXPECT_THAT(inspect(own, test::toy_examples(5, 2)).notes, Not(Contains(HasSubstr("fitted"))));
 
-  const Inspection other = inspect(toy_router("vecstat-kl", "models/llama"));
+  const Inspection other = inspect(toy_router_of("vecstat-kl", "models/llama"));
   EXPECT_FALSE(other.geometry->own_space);
   EXPECT_EQ(other.geometry->after.dimensions, 15U);
   EXPECT_THAT(other.notes, Contains(HasSubstr("this router does not use it")));
@@ -126,17 +126,18 @@ TEST(Inspect, SaysWhoseWhiteningItIsAndWhatItWasFittedOn) {
 
 // The default method keeps a decoder's first token out of its pool.
 TEST(Inspect, FindsTheSinkOutsideThePool) {
-  const Router router = toy_router("turnout", "models/llama");
+  const Router router = toy_router_of("turnout", "models/llama");
   const Router::State& state = Router::State::of(router);
   const std::vector<Example> examples = {{"1 2 3", "digits"}, {"b c", "letters"}};
   const TokenNorms norms = inspect(router, examples).geometry->token_norms.back();
-  std::vector<Prompt> prompts;
+  std::vector<inference::Prompt> prompts;
   for (const char* text : {"1 2 3", "b c"}) {
-    prompts.push_back(read_text(state.loaded->model.tokenizer, state.recipe, text).prompt);
+    prompts.push_back(routing::read_text(state.loaded->model.tokenizer, state.recipe, text).prompt);
   }
   prompts.push_back({prompts[0].ids, 0, 1});
   const std::vector<float> moments =
-      extract_features(*state.loaded->engine, prompts, {{norms.layer, Site::kQuery, Pooling::kNormMoments}});
+      inference::extract_features(*state.loaded->engine, prompts,
+                                  {{norms.layer, inference::Site::kQuery, inference::Pooling::kNormMoments}});
   const auto tokens = [&](std::size_t i) { return static_cast<double>(prompts[i].features({}).tokens); };
   EXPECT_EQ(norms.tokens, tokens(0) + tokens(1));
   EXPECT_NEAR(norms.mean, (moments[0] * tokens(0) + moments[2] * tokens(1)) / (tokens(0) + tokens(1)), 1e-5);
@@ -155,11 +156,11 @@ TEST(Inspect, ARouterThatRunsNoModelHasNoGeometryAndMayAbstain) {
   decisions[0].tokens = 9;
   decisions[1].verdict = Verdict::kRouted;
   decisions[1].candidates = {{"b", 1}};
-  const Evaluation scores = score_decisions(router, examples, decisions);
+  const Evaluation scores = routing::score_decisions(router, examples, decisions);
   EXPECT_EQ(scores.accuracy, 0.5);
   EXPECT_EQ(scores.rejected, 1U);
   EXPECT_THAT(to_html(scores, examples, ""), HasSubstr("<td>out_of_scope</td>"));
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::analysis

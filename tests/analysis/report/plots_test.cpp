@@ -8,7 +8,7 @@
 #include "base/utf8.h"
 #include "support/support.h"
 
-namespace turnout {
+namespace turnout::analysis {
 namespace {
 
 using testing::AllOf;
@@ -87,4 +87,4 @@ TEST(Page, OnlyColumnsOfNumbersAreAlignedRight) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::analysis

@@ -2,8 +2,10 @@
 
 #include "support/mock_server.h"
 
-namespace turnout::test {
+namespace turnout::inline base {
 namespace {
+
+using namespace test;
 
 using testing::HasSubstr;
 using testing::Not;
@@ -181,4 +183,4 @@ TEST(Origin, IsSchemeHostAndPort) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::inline base

@@ -5,7 +5,7 @@
 
 #include "support/mock_server.h"
 
-namespace turnout {
+namespace turnout::inline base {
 namespace {
 
 StreamPart next_part(ResponseStream& stream) {
@@ -38,4 +38,4 @@ TEST(StreamingClient, HoldsLittleForASlowReaderAndLosesNothing) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::inline base

@@ -4,7 +4,7 @@
 
 #include "support/support.h"
 
-namespace turnout::engine {
+namespace turnout::inference::engine {
 namespace {
 
 using testing::ElementsAre;
@@ -87,4 +87,4 @@ TEST(ParseConfig, StopsAtASlidingWindowOnlyIfItIsLive) {
 }
 
 }  // namespace
-}  // namespace turnout::engine
+}  // namespace turnout::inference::engine

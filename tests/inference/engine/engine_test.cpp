@@ -12,7 +12,7 @@
 #include "base/safetensors.h"
 #include "support/support.h"
 
-namespace turnout::engine {
+namespace turnout::inference::engine {
 namespace {
 
 using testing::HasSubstr;
@@ -305,4 +305,4 @@ TEST_F(Bert, RefusesBadPromptsAndNumbers) {
 }
 
 }  // namespace
-}  // namespace turnout::engine
+}  // namespace turnout::inference::engine

@@ -8,7 +8,7 @@
 #include "inference/engine/engine.h"
 #include "support/support.h"
 
-namespace turnout::engine {
+namespace turnout::inference::engine {
 namespace {
 
 namespace fs = std::filesystem;
@@ -88,4 +88,4 @@ TEST_P(UnleasedWeights, AreNeverReadThroughTheirMapping) {
 }
 
 }  // namespace
-}  // namespace turnout::engine
+}  // namespace turnout::inference::engine

@@ -4,8 +4,10 @@
 
 #include "inference/hub/mock_hub.h"
 
-namespace turnout::test {
+namespace turnout::inference {
 namespace {
+
+using namespace test;
 
 namespace fs = std::filesystem;
 using testing::AllOf;
@@ -13,7 +15,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using Download = MockHub;
 
-std::string failure_of(std::string_view name = "acme/tiny") {
+std::string download_failure(std::string_view name = "acme/tiny") {
   return error_of([&] { open_model(name); });
 }
 
@@ -146,35 +148,35 @@ TEST_F(Download, GivesUpAfterFiveAttemptsOrIfToldToWaitLong) {
   for (const auto& [wait, attempts] : {std::pair{"0", 5}, {"3600", 1}}) {
     const MockReply busy{502, {{"Retry-After", wait}}};
     tamper_with_hub = [busy](const MockRequest&, MockReply& reply) { reply = busy; };
-    EXPECT_THAT(failure_of(), HasSubstr("answered HTTP 502 for config.json; try again later"));
+    EXPECT_THAT(download_failure(), HasSubstr("answered HTTP 502 for config.json; try again later"));
     EXPECT_EQ(hub.take_requests().size(), attempts);
   }
 }
 
 TEST_F(Download, KeepsNothingThatFailsItsHash) {
   tamper_with_storage = [](const MockRequest&, MockReply& reply) { reply.body.back() = '@'; };
-  EXPECT_THAT(failure_of(), HasSubstr("the download of model.safetensors does not match its hash"));
+  EXPECT_THAT(download_failure(), HasSubstr("the download of model.safetensors does not match its hash"));
   EXPECT_EQ(std::distance(fs::directory_iterator(repo() / "blobs"), {}), 2);
 
   tamper_with_storage = [](const MockRequest&, MockReply& reply) { reply.body += "more"; };
-  EXPECT_THAT(failure_of(), HasSubstr("no part of model.safetensors"));
+  EXPECT_THAT(download_failure(), HasSubstr("no part of model.safetensors"));
 }
 
 TEST_F(Download, RefusesAFileLargerThanTheDisk) {
   tamper_with_hub = [](const MockRequest&, MockReply& reply) {
     if (reply.status == 302) reply.headers["X-Linked-Size"] = "1000000000000000000";
   };
-  EXPECT_THAT(failure_of(), HasSubstr("more than the disk has"));
+  EXPECT_THAT(download_failure(), HasSubstr("more than the disk has"));
   EXPECT_TRUE(storage.take_requests().empty());
 }
 
 TEST_F(Download, MakesNoPathOfAnInvalidCommitOrHash) {
   for (const std::string header : {"X-Repo-Commit", "ETag"}) {
     tamper_with_hub = [header](const MockRequest&, MockReply& reply) { reply.headers[header] = "../../x"; };
-    EXPECT_THAT(failure_of(), HasSubstr(header == "ETag" ? "no valid hash" : "no valid commit"));
+    EXPECT_THAT(download_failure(), HasSubstr(header == "ETag" ? "no valid hash" : "no valid commit"));
   }
   tamper_with_hub = {};
-  EXPECT_THAT(failure_of("acme/tiny@" + std::string(40, 'b')), HasSubstr("no valid commit"));
+  EXPECT_THAT(download_failure("acme/tiny@" + std::string(40, 'b')), HasSubstr("no valid commit"));
   EXPECT_TRUE(fs::is_empty(home.path()));
 }
 
@@ -189,24 +191,24 @@ TEST_F(Download, TellsRefusalsApart) {
   };
   for (const auto& refusal : cases) {
     tamper_with_hub = [&](const MockRequest&, MockReply& reply) { reply = refusal.first; };
-    EXPECT_THAT(failure_of(), HasSubstr(refusal.second));
+    EXPECT_THAT(download_failure(), HasSubstr(refusal.second));
     EXPECT_EQ(hub.take_requests().size(), 1);
   }
   tamper_with_hub = {};
   files.erase("model.safetensors");
-  EXPECT_THAT(failure_of(), HasSubstr("acme/tiny: has no model.safetensors"));
+  EXPECT_THAT(download_failure(), HasSubstr("acme/tiny: has no model.safetensors"));
 }
 
 TEST_F(Download, SaysWhatToDoWithoutANetwork) {
   const LoopbackPort closed;
   const ScopedEnv endpoint("HF_ENDPOINT", closed.url());
-  EXPECT_THAT(failure_of(),
+  EXPECT_THAT(download_failure(),
               AllOf(HasSubstr("cannot be reached (" + closed.url()), HasSubstr("name a folder")));
 }
 
 TEST_F(Download, SaysWhatToDoIfTheCacheCannotBeWritten) {
   const ScopedEnv cache("HF_HUB_CACHE", home.write("file", "").string());
-  EXPECT_THAT(failure_of(), AllOf(HasSubstr("cannot write"), HasSubstr("set HF_HUB_CACHE")));
+  EXPECT_THAT(download_failure(), AllOf(HasSubstr("cannot write"), HasSubstr("set HF_HUB_CACHE")));
 }
 
 TEST_F(Download, WaitsForTheLockAndUsesWhatItsHolderFetched) {
@@ -233,4 +235,4 @@ TEST_F(Download, SeveralCallersShareOneDownload) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::inference

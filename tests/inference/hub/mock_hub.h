@@ -34,7 +34,7 @@ inline Files sharded_model() {
           {"2.safetensors", weights("b", 2)}};
 }
 
-inline float value_of(const ModelFiles& model, std::string_view tensor) {
+inline float value_of(const inference::ModelFiles& model, std::string_view tensor) {
   return tensor_named(model.tensors, tensor).floats().back();
 }
 

@@ -3,8 +3,10 @@
 #include "inference/hub/mock_hub.h"
 #include "inference/hub/model_name.h"
 
-namespace turnout::test {
+namespace turnout::inference {
 namespace {
+
+using namespace test;
 
 namespace fs = std::filesystem;
 using testing::AllOf;
@@ -270,4 +272,4 @@ TEST_F(Reopen, MakesNoPathOfAnInvalidRecord) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::inference

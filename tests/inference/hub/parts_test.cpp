@@ -1,8 +1,10 @@
 #include "base/memory_limit.h"
 #include "inference/hub/mock_hub.h"
 
-namespace turnout::test {
+namespace turnout::inference {
 namespace {
+
+using namespace test;
 
 namespace fs = std::filesystem;
 using testing::AllOf;
@@ -302,4 +304,4 @@ TEST(MemoryLimit, IsTheLeastOfTheMachineAndItsCgroups) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::inference

@@ -9,7 +9,7 @@
 #include "inference/kernels/packing.h"
 #include "support/support.h"
 
-namespace turnout::kernels {
+namespace turnout::inference::kernels {
 
 extern const Kernels emulated_avx2;
 extern const Kernels emulated_avx_vnni;
@@ -362,4 +362,4 @@ TEST(Dispatch, FindsSetsByNameAndListsTheChoices) {
 }
 
 }  // namespace
-}  // namespace turnout::kernels
+}  // namespace turnout::inference::kernels

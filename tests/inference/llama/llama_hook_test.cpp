@@ -8,8 +8,10 @@
 #include "turnout/llama_cpp.h"
 #include "turnout/turnout.h"
 
-namespace turnout::test {
+namespace turnout::inference {
 namespace {
+
+using namespace test;
 
 using testing::FloatNear;
 using testing::HasSubstr;
@@ -285,4 +287,4 @@ TEST(LlamaContext, RefusesWhatItCannotDo) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::inference

@@ -3,16 +3,18 @@
 
 #include <thread>
 
+#include "base/file.h"
 #include "inference/llama/quiet_log.h"
 #include "inference/llama/tap_reader.h"
-#include "base/file.h"
 #include "inference/model/loaded_model.h"
 #include "routing/router/toy_routes.h"
 #include "support/support.h"
 #include "turnout/turnout.h"
 
-namespace turnout::test {
+namespace turnout::inference {
 namespace {
+
+using namespace test;
 
 using testing::AllOf;
 using testing::AnyOf;
@@ -178,4 +180,4 @@ TEST(Llama, RefusesWhatItDoesNotKnow) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::inference

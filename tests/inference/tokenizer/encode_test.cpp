@@ -9,8 +9,10 @@
 #include "inference/tokenizer/normalizers.h"
 #include "inference/tokenizer/unicode.h"
 
-namespace turnout::test {
+namespace turnout::inference {
 namespace {
+
+using namespace test;
 
 using testing::Contains;
 using testing::ElementsAre;
@@ -272,4 +274,4 @@ TEST(Nfc, SortsMarksAndComposes) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::inference

@@ -5,8 +5,8 @@
 
 #include "base/file.h"
 #include "base/json.h"
-#include "support/support.h"
 #include "inference/tokenizer/tokenizer.h"
+#include "support/support.h"
 
 namespace turnout::test {
 
@@ -21,7 +21,7 @@ inline Json patched(const std::string& base, std::string_view patch = "{}") {
   return file;
 }
 
-inline Tokenizer load(const Json& file) {
+inline inference::Tokenizer load(const Json& file) {
   return {file.dump(), "tiny.json"};
 }
 

@@ -5,8 +5,10 @@
 #include "inference/tokenizer/json_view.h"
 #include "turnout/error.h"
 
-namespace turnout::test {
+namespace turnout::inference {
 namespace {
+
+using namespace test;
 
 using testing::ElementsAre;
 using testing::StartsWith;
@@ -168,4 +170,4 @@ TEST(JsonView, AcceptsWhatTheJsonLibraryAccepts) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::inference

@@ -1,17 +1,17 @@
 #include <cmath>
 #include <random>
 
-#include "routing/heads/papers/distances.h"
 #include "routing/heads/default/example_memory.h"
-#include "routing/linalg/half_matrix.h"
-#include "routing/heads/methods.h"
-#include "routing/heads/probe.h"
 #include "routing/heads/default/route_symbols.h"
 #include "routing/heads/default/sampled_probe.h"
+#include "routing/heads/methods.h"
+#include "routing/heads/papers/distances.h"
+#include "routing/heads/probe.h"
+#include "routing/linalg/half_matrix.h"
 #include "routing/linalg/whitening.h"
 #include "support/support.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 using Floats = std::vector<float>;
@@ -46,7 +46,8 @@ class Heads : public testing::Test {
   ThreadPool pool{2};
   ProgressCallback progress;
   // Three layers of width 8, each with one projection of width 2.
-  ModelShape shape{.decoder = true, .layers = 3, .max_tokens = 9, .vocabulary = 9, .widths = {8, 2}};
+  inference::ModelShape shape{
+      .decoder = true, .layers = 3, .max_tokens = 9, .vocabulary = 9, .widths = {8, 2}};
 };
 
 TEST_F(Heads, ProductsMatchTheirDefinition) {
@@ -350,4 +351,4 @@ TEST_F(Heads, BadSettingsAreNamed) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -7,7 +7,7 @@
 
 #include "routing/linalg/sketch.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 using Match = LearnedRows::Match;
@@ -71,8 +71,8 @@ TEST_F(Learned, SketchesDifferInTheBitsThatAreCounted) {
 }
 
 TEST_F(Learned, ASearchFindsWhatAScanDoesAmongFewRows) {
-  add(LearnedRows::kMostScanned);
-  EXPECT_EQ(rows.search(near(0)).size(), LearnedRows::kMostScanned);
+  add(LearnedRows::kMaxScanned);
+  EXPECT_EQ(rows.search(near(0)).size(), LearnedRows::kMaxScanned);
   add(2000);
   for (std::size_t i = 0; i < 20; ++i) {
     const Query query = i % 2 == 0 ? near(i) : vectors[300 * i];
@@ -84,7 +84,7 @@ TEST_F(Learned, ASearchFindsWhatAScanDoesAmongFewRows) {
 }
 
 TEST_F(Learned, ARowIsFoundHoweverManyHaveItsSketch) {
-  add(LearnedRows::kMostScanned);
+  add(LearnedRows::kMaxScanned);
   const Query query = near(0);
   Query twin = query;
   twin.scale /= 2;
@@ -123,4 +123,4 @@ TEST_F(Learned, RowsThatWereRevisedAreFoundAsThoseThatWereLoaded) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::routing

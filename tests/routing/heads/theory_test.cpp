@@ -4,11 +4,11 @@
 #include <random>
 
 #include "inference/backbone/pooling.h"
-#include "routing/heads/methods.h"
 #include "inference/kernels/dispatch.h"
+#include "routing/heads/methods.h"
 #include "support/support.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 constexpr std::size_t kWidth = 16;
@@ -29,21 +29,23 @@ Source along(std::size_t axis, float length, double plus = 1) {
 
 class Theory : public testing::Test {
  protected:
-  std::vector<float> pooled(const Source& source, Pooling pooling, std::size_t tokens) {
+  std::vector<float> pooled(const Source& source, inference::Pooling pooling, std::size_t tokens) {
     std::vector<float> values;
     for (std::size_t token = 0; token < tokens; ++token) {
       const float sign = std::bernoulli_distribution(source.plus)(random) ? 1 : -1;
       for (const float mean : source.mean) values.push_back(sign * mean + source.deviation * normal(random));
     }
-    std::vector<float> features(feature_size(shape, Tap{1, Site::kQuery, pooling}));
-    pool_tokens(kernels::active(), pooling, {values.data(), kWidth, tokens, kWidth}, features.data());
+    std::vector<float> features(
+        inference::feature_size(shape, inference::Tap{1, inference::Site::kQuery, pooling}));
+    inference::pool_tokens(inference::kernels::active(), pooling, {values.data(), kWidth, tokens, kWidth},
+                           features.data());
     return features;
   }
 
   double error_of(std::string_view method, const std::vector<Source>& sources, std::size_t tokens) {
     constexpr std::size_t kCalibration = 10000;
     const auto fitter = find_method(method, none).make_fitter({shape, std::nullopt, none, 2, pool, progress});
-    const Pooling pooling = fitter->taps().at(0).pooling;
+    const inference::Pooling pooling = fitter->taps().at(0).pooling;
     for (std::size_t route = 0; route < 2; ++route) {
       const std::vector<float> features = pooled(sources[route], pooling, kCalibration);
       const FitRow row{{features, kCalibration}, route};
@@ -61,7 +63,7 @@ class Theory : public testing::Test {
   ThreadPool pool{1};
   ProgressCallback progress;
   Settings none;
-  ModelShape shape{
+  inference::ModelShape shape{
       .decoder = true, .layers = 1, .max_tokens = 9, .vocabulary = 9, .widths = {kWidth, kWidth}};
 };
 
@@ -94,14 +96,14 @@ TEST_F(Theory, WhereOnlyScalesDifferVecStatGainsNothingOnNormStat) {
 
 TEST_F(Theory, ASignMixtureMovesTheMeanIntoTheVarianceAndLeavesTheNorms) {
   constexpr std::size_t kTokens = 20000;
-  const std::vector<float> unmixed = pooled(along(0, 2), Pooling::kNormMoments, kTokens);
+  const std::vector<float> unmixed = pooled(along(0, 2), inference::Pooling::kNormMoments, kTokens);
   for (const double plus : {0.5, 0.7, 0.9}) {
     const double gamma = 2 * plus - 1;
-    const std::vector<float> moments = pooled(along(0, 2, plus), Pooling::kMoments, kTokens);
+    const std::vector<float> moments = pooled(along(0, 2, plus), inference::Pooling::kMoments, kTokens);
     EXPECT_NEAR(moments[0], gamma * 2, 0.05);
     EXPECT_NEAR(moments[kWidth], 1 + (1 - gamma * gamma) * 4, 0.15);
     EXPECT_NEAR(moments[kWidth + 1], 1, 0.05);
-    EXPECT_THAT(pooled(along(0, 2, plus), Pooling::kNormMoments, kTokens),
+    EXPECT_THAT(pooled(along(0, 2, plus), inference::Pooling::kNormMoments, kTokens),
                 testing::Pointwise(testing::FloatNear(0.006), unmixed));
   }
 }
@@ -119,4 +121,4 @@ TEST_F(Theory, AnEvenSignMixtureCostsVecStatItsMeans) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::routing

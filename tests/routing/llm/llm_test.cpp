@@ -8,8 +8,10 @@
 #include "routing/llm/route_choice.h"
 #include "routing/llm/text.h"
 
-namespace turnout::test {
+namespace turnout::routing {
 namespace {
+
+using namespace test;
 
 using testing::AllOf;
 using testing::ElementsAre;
@@ -252,4 +254,4 @@ TEST_F(Generate, LeavesOtherFilesAlone) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::routing

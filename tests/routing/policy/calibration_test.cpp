@@ -6,7 +6,7 @@
 #include "routing/policy/scope.h"
 #include "support/support.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 using testing::FloatNear;
@@ -158,4 +158,4 @@ TEST(ErrorBudget, IsNotPromisedOnTooFewRows) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -5,7 +5,7 @@
 
 #include "support/support.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 using testing::DoubleEq;
@@ -186,4 +186,4 @@ TEST(Metrics, NoOutcomesScoreZero) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -9,8 +9,10 @@
 #include "support/support.h"
 #include "turnout/turnout.h"
 
-namespace turnout::test {
+namespace turnout::routing {
 namespace {
+
+using namespace test;
 
 using testing::AllOf;
 using testing::ElementsAre;
@@ -19,19 +21,20 @@ using testing::HasSubstr;
 using testing::Optional;
 using testing::Pointwise;
 
-Tap tap_of(const TapSpec& spec) {
-  return {spec.layer, static_cast<Site>(spec.site), static_cast<Pooling>(spec.pooling), spec.normalised};
+inference::Tap tap_of(const TapSpec& spec) {
+  return {spec.layer, static_cast<inference::Site>(spec.site), static_cast<inference::Pooling>(spec.pooling),
+          spec.normalised};
 }
 
 // Another engine, played by ours in f32.
 struct OtherEngine : ExternalBackbone {
   explicit OtherEngine(const std::string& name = "qwen2")
-      : loaded(Model::open(fixture("models/" + name).string(), {}), 1),
+      : loaded(inference::Model::open(fixture("models/" + name).string(), {}), 1),
         described(loaded.model.record(Precision::kF32).info) {
     loaded.start_engine({described.layers, 64, Precision::kF32}, {});
     described.engine = "other";
     described.model = "acme/" + name;
-    const Tokenizer& tokenizer = loaded.model.tokenizer;
+    const inference::Tokenizer& tokenizer = loaded.model.tokenizer;
     reads = {.prefix = {tokenizer.prefix().begin(), tokenizer.prefix().end()},
              .suffix = {tokenizer.suffix().begin(), tokenizer.suffix().end()},
              .start_token = loaded.model.config.start_token};
@@ -50,24 +53,24 @@ struct OtherEngine : ExternalBackbone {
   }
 
   std::vector<float> pooled(const PromptTokens& tokens, const std::vector<TapSpec>& specs) const {
-    std::vector<Tap> taps(specs.size());
+    std::vector<inference::Tap> taps(specs.size());
     std::ranges::transform(specs, taps.begin(), tap_of);
-    const Prompt prompt{tokens.ids, tokens.pool_begin, tokens.pool_end};
+    const inference::Prompt prompt{tokens.ids, tokens.pool_begin, tokens.pool_end};
     return extract_features(*loaded.engine, {&prompt, 1}, taps);
   }
 
   // As a chunked prefill goes: a few tokens through all the layers, and then the next few.
   void add_raw(Prefill& prefill, std::size_t chunk) const {
-    const std::vector<TokenId> ids = prefill.prompt().ids;
+    const std::vector<inference::TokenId> ids = prefill.prompt().ids;
     for (std::size_t first = 0; first < ids.size(); first += chunk) {
-      std::vector<Prompt> tokens;
+      std::vector<inference::Prompt> tokens;
       for (std::size_t i = first; i < std::min(first + chunk, ids.size()); ++i)
         tokens.push_back({ids, i, i + 1});
       for (int layer = 0; layer <= prefill.deepest_layer(); ++layer) {
         for (const auto& [site, width] : described.widths) {
           for (const bool normalised : {false, true}) {
             if (!prefill.wants(layer, site, normalised)) continue;
-            const Tap tap = tap_of({layer, site, TapPooling::kMean, normalised});
+            const inference::Tap tap = tap_of({layer, site, TapPooling::kMean, normalised});
             prefill.add({layer, site, extract_features(*loaded.engine, tokens, {tap}), first, normalised});
           }
         }
@@ -75,7 +78,7 @@ struct OtherEngine : ExternalBackbone {
     }
   }
 
-  LoadedModel loaded;
+  inference::LoadedModel loaded;
   BackboneInfo described;
   Tokenization reads;
   bool works = true;
@@ -341,4 +344,4 @@ TEST(ExternalBackbone, FramesAChatAndNamesItsOwnFaults) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::routing

@@ -2,7 +2,7 @@
 #include "support/support.h"
 #include "turnout/turnout.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 using test::error_of;
@@ -183,4 +183,4 @@ TEST_F(Conversations, MultiListsEachRouteThatIsAskedFor) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -7,7 +7,7 @@
 #include "support/support.h"
 #include "turnout/turnout.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 using test::error_of;
@@ -227,4 +227,4 @@ TEST_F(Corrections, RefusesWhatCannotBeMeant) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::routing

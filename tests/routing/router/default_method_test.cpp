@@ -6,7 +6,7 @@
 #include "support/support.h"
 #include "turnout/turnout.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 using test::toy_examples;
@@ -135,7 +135,7 @@ TEST_F(DefaultMethod, NamesAndDescriptionsAreExamples) {
 }
 
 TEST_F(DefaultMethod, CodesAreNotWords) {
-  const Model model = Model::open(options.model, {});
+  const inference::Model model = inference::Model::open(options.model, {});
   const auto words = [&](std::string_view name) { return name_as_words(name, model.tokenizer, {}); };
   EXPECT_EQ(words("Book-a_flight.toOffice"), "book a flight to office");
   for (const char* name : {"A", "team_3", "xqzt", "__"}) EXPECT_EQ(words(name), std::nullopt) << name;
@@ -222,4 +222,4 @@ TEST_F(DefaultMethod, LeavesEarlyUnlessTheRequestOrTheRouteForbidsIt) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -5,7 +5,7 @@
 #include "support/support.h"
 #include "turnout/evaluation.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 using test::error_of;
@@ -109,4 +109,4 @@ TEST_F(Learning, RefusesWhatItCannotDo) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -7,8 +7,10 @@
 #include "routing/router/toy_routes.h"
 #include "turnout/turnout.h"
 
-namespace turnout::test {
+namespace turnout::routing {
 namespace {
+
+using namespace test;
 
 using testing::AllOf;
 using testing::ElementsAre;
@@ -210,4 +212,4 @@ TEST_F(Judge, CannotReachAGuardedRoute) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::routing

@@ -4,8 +4,10 @@
 #include "routing/router/toy_routes.h"
 #include "turnout/turnout.h"
 
-namespace turnout::test {
+namespace turnout::routing {
 namespace {
+
+using namespace test;
 
 namespace fs = std::filesystem;
 using testing::AllOf;
@@ -60,13 +62,13 @@ TEST_F(HubModel, HoldsJustTheTensorsThatTheEngineReads) {
     serve(model);
     empty_the_caches();
     storage.take_requests();
-    LoadedModel loaded(Model::open("acme/tiny", {}), 1);
+    inference::LoadedModel loaded(inference::Model::open("acme/tiny", {}), 1);
     EXPECT_THAT(storage.take_requests(), IsEmpty());
     for (const int layers : {0, 1, loaded.model.config.shape.layers}) {
       loaded.start_engine({layers, 16}, {});
       EXPECT_EQ(loaded.model.files.tensors.size(), loaded.tensors_in_use().size()) << model;
     }
-    EXPECT_EQ(loaded.identity, open_model("acme/tiny").identity);
+    EXPECT_EQ(loaded.identity, inference::open_model("acme/tiny").identity);
     hub.take_requests();
     loaded.start_engine({1, 16}, {});
     EXPECT_THAT(hub.take_requests(), IsEmpty());
@@ -75,7 +77,7 @@ TEST_F(HubModel, HoldsJustTheTensorsThatTheEngineReads) {
 
 TEST_F(HubModel, LayersThatExceedTheMemoryAreRefusedBeforeTheyAreFetched) {
   replace_in("config.json", R"("intermediate_size": 100)", R"("intermediate_size": 100000)");
-  const Model model = Model::open("acme/tiny", {});
+  const inference::Model model = inference::Model::open("acme/tiny", {});
   // A layer has 48 * (48 + 24 + 24 + 48 + 3 * 100000) weights.
   constexpr std::uint64_t kWeights = 14'406'912;
   model.check_memory(3, Precision::kInt8, 3 * kWeights);
@@ -116,15 +118,15 @@ class Chat : public HubModel {
   }
 
   static void expect_frame(std::string_view prefix, std::string_view suffix) {
-    const Model model = Model::open("acme/tiny", {});
-    const ChatFrame frame = chat_frame(model, {});
+    const inference::Model model = inference::Model::open("acme/tiny", {});
+    const inference::ChatFrame frame = inference::chat_frame(model, {});
     EXPECT_EQ(frame.prefix, model.tokenizer.encode_trusted(prefix));
     EXPECT_EQ(frame.suffix, model.tokenizer.encode_trusted(suffix));
   }
 
   static std::string refusal() {
     try {
-      chat_frame(Model::open("acme/tiny", {}), {});
+      inference::chat_frame(inference::Model::open("acme/tiny", {}), {});
     } catch (const UsageError& error) {
       return error.what();
     }
@@ -168,13 +170,13 @@ TEST_F(Chat, ReadsTheTokenizerConfigOnlyWhenAskedAndKeepsItOutOfTheIdentity) {
        {source, R"([{"name": "tools", "template": ""}, {"name": "default", "template": )" + source + "}]"}) {
     empty_the_caches();
     files["tokenizer_config.json"] = R"({"chat_template": )" + entry + "}";
-    const ModelIdentity identity = open_model("acme/tiny").identity;
+    const inference::ModelIdentity identity = inference::open_model("acme/tiny").identity;
     EXPECT_FALSE(fs::exists(cached("tokenizer_config.json")));
     for (const char* offline : {"0", "1"}) {
       const ScopedEnv variable("HF_HUB_OFFLINE", offline);
       expect_frame("<|im_start|>user\n", "<|im_end|>\n<|im_start|>assistant\n");
     }
-    EXPECT_EQ(open_model("acme/tiny").identity, identity);
+    EXPECT_EQ(inference::open_model("acme/tiny").identity, identity);
   }
 }
 
@@ -198,4 +200,4 @@ TEST_F(Chat, RefusesWhatItDoesNotKnow) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::routing

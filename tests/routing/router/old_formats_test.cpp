@@ -4,7 +4,7 @@
 #include "support/support.h"
 #include "turnout/turnout.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 // Later releases may add fields, and maths libraries differ in the last digits.
@@ -57,4 +57,4 @@ TEST(OldFormats, ARouterOfAnotherEngineSaysWhatMadeIt) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::routing

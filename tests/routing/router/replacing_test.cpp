@@ -5,7 +5,7 @@
 #include "support/support.h"
 #include "turnout/turnout.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 using namespace test;
@@ -159,4 +159,4 @@ TEST_F(Replacing, VersionsThatShareTheirRowsStayAsTheyWere) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -11,7 +11,7 @@
 #include "support/support.h"
 #include "turnout/turnout.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 using test::toy_examples;
@@ -71,12 +71,14 @@ TEST(Router, APapersMethodReadsWhatItsSettingsName) {
   const auto taps = [&](const std::string& method, const Settings& settings) {
     return trained(method, settings).stages[0].head->taps();
   };
-  EXPECT_THAT(taps("normstat", {{"projections", "down+q"}}),
-              testing::ElementsAre(Tap{1, Site::kQuery, Pooling::kNormMoments},
-                                   Tap{1, Site::kDown, Pooling::kNormMoments}));
-  EXPECT_THAT(taps("tail-mlp", {}), testing::ElementsAre(Tap{1, Site::kHidden, Pooling::kLast}));
+  EXPECT_THAT(
+      taps("normstat", {{"projections", "down+q"}}),
+      testing::ElementsAre(inference::Tap{1, inference::Site::kQuery, inference::Pooling::kNormMoments},
+                           inference::Tap{1, inference::Site::kDown, inference::Pooling::kNormMoments}));
+  EXPECT_THAT(taps("tail-mlp", {}),
+              testing::ElementsAre(inference::Tap{1, inference::Site::kHidden, inference::Pooling::kLast}));
   EXPECT_THAT(taps("latentgate", {{"pooling", "max"}}),
-              testing::ElementsAre(Tap{1, Site::kHidden, Pooling::kMax}));
+              testing::ElementsAre(inference::Tap{1, inference::Site::kHidden, inference::Pooling::kMax}));
   EXPECT_THAT(test::error_of([&] { taps("normstat", {{"projections", "q+"}}); }),
               HasSubstr("choose from: q, k, v"));
 
@@ -264,4 +266,4 @@ TEST(ToJson, EscapesRouteNames) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -7,7 +7,7 @@
 #include "support/support.h"
 #include "turnout/turnout.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 using test::toy_examples;
@@ -100,4 +100,4 @@ TEST_F(Removing, ALessonThatWasOnlyTriedLeavesNothingBehind) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -4,7 +4,7 @@
 #include "routing/text/follow_ups.h"
 #include "support/support.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 using testing::ElementsAre;
@@ -68,4 +68,4 @@ TEST(Clauses, EndAtStopsAndJoiners) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -2,7 +2,7 @@
 
 #include "support/support.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 TEST(Formulas, BecomeANumber) {
@@ -24,4 +24,4 @@ TEST(Formulas, AreNotPricesOrVariables) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -4,17 +4,17 @@
 #include "routing/text/courtesies.h"
 #include "support/support.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 class Recipe : public testing::Test {
  protected:
   // The ids of a text that fits.
-  std::vector<TokenId> whole(std::string_view text) const {
+  std::vector<inference::TokenId> whole(std::string_view text) const {
     return read_text(tokenizer, plain_recipe(tokenizer, 99), text).prompt.ids;
   }
 
-  Tokenizer tokenizer{read_file(test::fixture("models/bert/tokenizer.json")), "tokenizer.json"};
+  inference::Tokenizer tokenizer{read_file(test::fixture("models/bert/tokenizer.json")), "tokenizer.json"};
   InputRecipe recipe = plain_recipe(tokenizer, 6);
 };
 
@@ -27,7 +27,7 @@ TEST_F(Recipe, WrapsTheTextAndPoolsWhatItIsTold) {
   EXPECT_FALSE(reading.truncated);
 
   recipe.pool_affixes = false;
-  const Prompt bare = read_text(tokenizer, recipe, "a b").prompt;
+  const inference::Prompt bare = read_text(tokenizer, recipe, "a b").prompt;
   EXPECT_EQ(std::pair(bare.pool_begin, bare.pool_end), std::pair(1UL, 3UL));
 }
 
@@ -134,4 +134,4 @@ TEST(TextOf, IsTheLastUserMessage) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -1,37 +1,39 @@
 // The API's endpoints on the real store and routers, with queues that run their work at once.
 #pragma once
 
-#include "../router/toy_routes.h"
 #include "base/json.h"
 #include "base/utf8.h"
+#include "routing/router/toy_routes.h"
 #include "serving/server/services.h"
 #include "support/support.h"
 
 namespace turnout::test {
 
-class DirectServices : public server::Services {
+class DirectServices : public serving::Services {
  public:
-  DirectServices(const Router& router, const Retention& retention, bool needs_approval)
-      : retention_(retention), store_(open_sqlite_store(folder_ / "store")), log_(*store_, retention) {
+  DirectServices(const Router& router, const serving::Retention& retention, bool needs_approval)
+      : retention_(retention),
+        store_(serving::open_sqlite_store(folder_ / "store")),
+        log_(*store_, retention) {
     for (const char* name : {"main", "other"}) {
       router.save(folder_ / name);
-      const LiveOptions options{
+      const serving::LiveOptions options{
           .name = name, .file = folder_ / name, .needs_approval = needs_approval, .watch_every = {}};
-      routers_.push_back(std::make_unique<LiveRouter>(options, *store_, Runtime{.threads = 1},
-                                                      std::vector{router}, [](const std::string&) {}));
+      routers_.push_back(std::make_unique<serving::LiveRouter>(
+          options, *store_, Runtime{.threads = 1}, std::vector{router}, [](const std::string&) {}));
     }
   }
 
-  const std::vector<std::unique_ptr<LiveRouter>>& routers() override { return routers_; }
-  Store& store() override {
+  const std::vector<std::unique_ptr<serving::LiveRouter>>& routers() override { return routers_; }
+  serving::Store& store() override {
     if (failure) std::rethrow_exception(failure);
     return *store_;
   }
-  DecisionRecorder& decision_log() override { return log_; }
-  Eraser& eraser() override { return eraser_; }
-  const Retention& retention() const override { return retention_; }
+  serving::DecisionRecorder& decision_log() override { return log_; }
+  serving::Eraser& eraser() override { return eraser_; }
+  const serving::Retention& retention() const override { return retention_; }
   std::size_t most_texts() const override { return 300; }
-  bool route(server::RouteJob job) override {
+  bool route(serving::RouteJob job) override {
     if (is_full) return false;
     std::vector<Decision> decisions;
     if (!failure) decisions = job.snapshot->router.route_batch(job.requests, job.options);
@@ -42,7 +44,7 @@ class DirectServices : public server::Services {
     if (!is_full) work();
     return !is_full;
   }
-  void compute(server::Caller /*caller*/, server::Length /*length*/, std::function<bool()> slice) override {
+  void compute(serving::Caller /*caller*/, serving::Length /*length*/, std::function<bool()> slice) override {
     while (slice()) continue;
   }
   bool is_ready() const override { return !is_full; }
@@ -57,14 +59,14 @@ class DirectServices : public server::Services {
 
  private:
   TempDir folder_;
-  Retention retention_;
-  std::unique_ptr<Store> store_;
-  DecisionRecorder log_;
-  std::vector<std::unique_ptr<LiveRouter>> routers_;
-  Eraser eraser_{*store_, routers_, {}};
+  serving::Retention retention_;
+  std::unique_ptr<serving::Store> store_;
+  serving::DecisionRecorder log_;
+  std::vector<std::unique_ptr<serving::LiveRouter>> routers_;
+  serving::Eraser eraser_{*store_, routers_, {}};
 };
 
-struct Reply : http::Response {
+struct Reply : serving::http::Response {
   Json json;
 
   std::string header(std::string_view name) const {
@@ -88,9 +90,10 @@ class Api : public testing::Test {
     return trained;
   }
 
-  void start(const Retention& retention = {.texts = KeptTexts::kAll}, bool needs_approval = false) {
+  void start(const serving::Retention& retention = {.texts = serving::KeptTexts::kAll},
+             bool needs_approval = false) {
     services = std::make_unique<DirectServices>(router(), retention, needs_approval);
-    endpoints = server::api_endpoints(*services);
+    endpoints = serving::api_endpoints(*services);
   }
 
   // `line` is like "GET /v1/examples?route=digits". It checks that there is one response.
@@ -98,7 +101,7 @@ class Api : public testing::Test {
     if (!services) start();
     const std::size_t space = line.find(' ');
     const std::vector<std::string_view> target = split(line.substr(space + 2), '?');
-    http::Request request{
+    serving::http::Request request{
         .method = std::string(line.substr(0, space)), .path = {}, .headers = headers, .body = body};
     for (const std::string_view segment : split(target[0], '/')) request.path.emplace_back(segment);
     if (target.size() > 1) {
@@ -107,15 +110,15 @@ class Api : public testing::Test {
     }
     Reply reply;
     int responses = 0;
-    for (const server::Endpoint& endpoint : endpoints) {
+    for (const serving::Endpoint& endpoint : endpoints) {
       const auto fits = [](std::string_view wanted, std::string_view given) {
         return wanted[0] == '{' || wanted == given;
       };
       if (endpoint.method != request.method ||
           !std::ranges::equal(split(std::string_view(endpoint.pattern).substr(1), '/'), request.path, fits))
         continue;
-      endpoint.handle(request, author, [&](http::Response response) {
-        static_cast<http::Response&>(reply) = std::move(response);
+      endpoint.handle(request, author, [&](serving::http::Response response) {
+        static_cast<serving::http::Response&>(reply) = std::move(response);
         ++responses;
       });
     }
@@ -136,8 +139,8 @@ class Api : public testing::Test {
   }
 
   std::unique_ptr<DirectServices> services;
-  std::vector<server::Endpoint> endpoints;
-  Author author{.key = "", .trusted = true};  // as without keys
+  std::vector<serving::Endpoint> endpoints;
+  serving::Author author{.key = "", .trusted = true};  // as without keys
   std::map<std::string, std::string> headers;
 };
 

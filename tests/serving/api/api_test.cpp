@@ -6,8 +6,10 @@
 #include "serving/api/refusal.h"
 #include "serving/api/times.h"
 
-namespace turnout::test {
+namespace turnout::serving {
 namespace {
+
+using namespace test;
 
 using testing::ElementsAre;
 using testing::HasSubstr;
@@ -367,7 +369,7 @@ TEST_F(Api, TheDocumentHasEveryEndpointAndNoOther) {
   }
   constexpr std::array kSecurity{"[]", R"([{"routingKey":[]},{"adminKey":[]}])", R"([{"adminKey":[]}])"};
   std::set<std::string> served;
-  for (const server::Endpoint& endpoint : endpoints) {
+  for (const Endpoint& endpoint : endpoints) {
     served.insert(fmt::format("{} {} {}", ascii_lowercase(endpoint.method), endpoint.pattern,
                               kSecurity.at(static_cast<std::size_t>(endpoint.access))));
   }
@@ -375,15 +377,15 @@ TEST_F(Api, TheDocumentHasEveryEndpointAndNoOther) {
 }
 
 TEST(ApiTimes, AreRfc3339) {
-  using server::api::parse_time;
-  EXPECT_EQ(server::api::format_time(1'709'210'096'007), "2024-02-29T12:34:56.007Z");
+  using api::parse_time;
+  EXPECT_EQ(api::format_time(1'709'210'096'007), "2024-02-29T12:34:56.007Z");
   EXPECT_EQ(parse_time("2024-02-29T12:34:56.0079Z", "t"), 1'709'210'096'007);
   EXPECT_EQ(parse_time("2024-02-29T07:04:56.5-05:30", "t"), 1'709'210'096'500);
   EXPECT_EQ(parse_time("1970-01-02", "t"), 86'400'000);
   for (const char* bad : {"", "2023-02-29", "2024-2-9", "2024-02-29T12:34:56", "2024-02-29T24:00:00Z",
                           "2024-02-29T12:34:56.Z", "2024-02-29T12:34:56+24:00"})
-    EXPECT_THROW(parse_time(bad, "t"), server::api::Refusal) << bad;
+    EXPECT_THROW(parse_time(bad, "t"), api::Refusal) << bad;
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::serving

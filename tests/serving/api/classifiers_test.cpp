@@ -1,7 +1,9 @@
 #include "serving/api/api_fixture.h"
 
-namespace turnout::test {
+namespace turnout::serving {
 namespace {
+
+using namespace test;
 
 TEST_F(Api, AClassifierNeverGuessesARouteThatDemandsConfidence) {
   const std::string text = "1 2 3 4 1 2 b";
@@ -17,4 +19,4 @@ TEST_F(Api, AClassifierNeverGuessesARouteThatDemandsConfidence) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::serving

@@ -1,7 +1,9 @@
 #include "serving/api/api_fixture.h"
 
-namespace turnout::test {
+namespace turnout::serving {
 namespace {
+
+using namespace test;
 
 using testing::HasSubstr;
 using testing::IsEmpty;
@@ -160,4 +162,4 @@ TEST_F(Api, ListsTheDecisionsThatARestrictionConfined) {
 }
 
 }  // namespace
-}  // namespace turnout::test
+}  // namespace turnout::serving

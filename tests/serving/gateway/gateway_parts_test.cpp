@@ -4,18 +4,18 @@
 
 #include "base/utf8.h"
 #include "serving/api/refusal.h"
-#include "serving/server/config.h"
 #include "serving/gateway/chat_request.h"
 #include "serving/gateway/headers.h"
 #include "serving/gateway/itinerary.h"
 #include "serving/gateway/key_mask.h"
 #include "serving/gateway/pins.h"
 #include "serving/gateway/reply_reader.h"
+#include "serving/server/config.h"
 #include "serving/store/null_store.h"
 #include "support/support.h"
 #include "support/wait_until.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 namespace {
 
 using testing::HasSubstr;
@@ -345,4 +345,4 @@ TEST(GatewaySettings, NameWhatIsWrong) {
 }
 
 }  // namespace
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

@@ -11,7 +11,7 @@
 #include "serving/server/service.h"
 #include "support/support.h"
 
-namespace turnout::server {
+namespace turnout::serving {
 namespace {
 
 using namespace std::chrono_literals;
@@ -425,4 +425,4 @@ TEST_F(GatewayTest, RelaysManyLongRepliesAtOnce) {
 }
 
 }  // namespace
-}  // namespace turnout::server
+}  // namespace turnout::serving

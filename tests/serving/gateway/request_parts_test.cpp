@@ -5,7 +5,7 @@
 #include "serving/gateway/settings.h"
 #include "support/support.h"
 
-namespace turnout::server::gateway {
+namespace turnout::serving::gateway {
 namespace {
 
 using testing::Contains;
@@ -78,4 +78,4 @@ TEST(RequestParts, KeepToTheLimits) {
 }
 
 }  // namespace
-}  // namespace turnout::server::gateway
+}  // namespace turnout::serving::gateway

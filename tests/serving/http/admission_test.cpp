@@ -6,7 +6,7 @@
 #include "serving/http/server.h"
 #include "support/support.h"
 
-namespace turnout::http {
+namespace turnout::serving::http {
 namespace {
 
 using test::RawClient;
@@ -105,7 +105,7 @@ TEST(HttpAdmission, CountsRepliesThatAreNotTaken) {
 TEST(HttpAdmission, RefusesAHeaderOfTooManyParts) {
   const Server server({}, count_body);
   std::string lines;
-  for (std::size_t i = 0; i < kMostHeaderLines - 2; ++i) lines += "a: b\r\n";
+  for (std::size_t i = 0; i < kMaxHeaderLines - 2; ++i) lines += "a: b\r\n";
   EXPECT_EQ(RawClient(server.port()).ask(request_text("GET /", lines)).status, 200);
   EXPECT_EQ(RawClient(server.port()).ask(request_text("GET /", lines + "a: b\r\n")).status, 431);
   EXPECT_EQ(RawClient(server.port()).ask(request_text("GET " + std::string(300, '/'))).status, 400);
@@ -196,4 +196,4 @@ TEST_F(Departure, NeverMakesABrokenStreamLookWhole) {
 }
 
 }  // namespace
-}  // namespace turnout::http
+}  // namespace turnout::serving::http

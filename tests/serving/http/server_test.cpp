@@ -9,7 +9,7 @@
 #include "serving/http/raw_client.h"
 #include "support/support.h"
 
-namespace turnout::http {
+namespace turnout::serving::http {
 namespace {
 
 using namespace std::chrono_literals;
@@ -70,7 +70,7 @@ TEST(HttpServer, RefusesWhatIsMalformedOrTooLarge) {
   std::atomic<std::size_t> refusals = 0;
   const Server server({.limits = {.body_bytes = 10}, .on_refusal = [&](int /*status*/) { ++refusals; }},
                       echo);
-  const std::string filler(kMostHeaderBytes + 1, 'a');
+  const std::string filler(kMaxHeaderBytes + 1, 'a');
   const std::vector<std::tuple<std::string, int, std::string>> cases = {
       {"hello\r\n\r\n", 400, "bad_request"},
       {"GET / HTTP/1.1\r\n\r\n", 400, "bad_request"},
@@ -238,4 +238,4 @@ TEST(HttpServer, SaysWhyItCannotListen) {
 }
 
 }  // namespace
-}  // namespace turnout::http
+}  // namespace turnout::serving::http

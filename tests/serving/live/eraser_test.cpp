@@ -5,7 +5,7 @@
 
 #include "serving/live/replica_fixture.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 using namespace test;
@@ -167,4 +167,4 @@ TEST_F(ErasingReplicas, PurgeOnceABackupHasEnded) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::serving

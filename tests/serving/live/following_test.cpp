@@ -2,7 +2,7 @@
 #include "serving/live/live_fixture.h"
 #include "serving/live/opening.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 using namespace test;
@@ -283,4 +283,4 @@ TEST(StoreBeside, GoesWithItsFileAndWithNoOther) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::serving

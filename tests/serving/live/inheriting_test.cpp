@@ -3,7 +3,7 @@
 #include "serving/live/live_support.h"
 #include "serving/live/opening.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 using namespace test;
@@ -34,4 +34,4 @@ TEST(Erasures, HoldForARouterThatJoinsTheStoreLater) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::serving

@@ -7,7 +7,7 @@
 #include "serving/live/live_fixture.h"
 #include "serving/live/view.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 using namespace test;
@@ -302,4 +302,4 @@ TEST(Plans, OneThatIsAddedToEqualsOneMadeAtOnce) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::serving

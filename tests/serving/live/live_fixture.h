@@ -9,39 +9,41 @@
 
 namespace turnout::test {
 
-using Kind = StoredChange::Kind;
-using Status = EntryState::Status;
-using Outcome = Attempt::Outcome;
+using Kind = serving::StoredChange::Kind;
+using Status = serving::EntryState::Status;
+using Outcome = serving::Attempt::Outcome;
 
 // Passes calls on, but for writes while it is full.
 struct FillingStore final : ForwardingStore {
-  explicit FillingStore(const std::filesystem::path& file) : ForwardingStore(open_sqlite_store(file)) {}
+  explicit FillingStore(const std::filesystem::path& file)
+      : ForwardingStore(serving::open_sqlite_store(file)) {}
 
-  Entry append(const std::string& router, Entry entry) override {
-    if (is_full) throw StoreError("the disk is full");
+  serving::Entry append(const std::string& router, serving::Entry entry) override {
+    if (is_full) throw serving::StoreError("the disk is full");
     return real->append(router, std::move(entry));
   }
-  std::vector<Entry> entries(const std::string& router, std::int64_t after) override {
-    std::vector<Entry> found = real->entries(router, after);
+  std::vector<serving::Entry> entries(const std::string& router, std::int64_t after) override {
+    std::vector<serving::Entry> found = real->entries(router, after);
     if (on_reading) on_reading();
     return found;
   }
-  Entry append_with_blob(const std::string& router, Entry entry, Blob blob, Pieces pieces) override {
-    if (is_full) throw StoreError("the disk is full");
+  serving::Entry append_with_blob(const std::string& router, serving::Entry entry, serving::Blob blob,
+                                  serving::Pieces pieces) override {
+    if (is_full) throw serving::StoreError("the disk is full");
     return real->append_with_blob(router, std::move(entry), std::move(blob), pieces);
   }
   using Store::put_blob;
-  std::optional<Blob> put_blob(Blob blob, Pieces pieces,
-                               const std::optional<std::string>& if_version) override {
-    if (is_full) throw StoreError("the disk is full");
+  std::optional<serving::Blob> put_blob(serving::Blob blob, serving::Pieces pieces,
+                                        const std::optional<std::string>& if_version) override {
+    if (is_full) throw serving::StoreError("the disk is full");
     return real->put_blob(std::move(blob), pieces, if_version);
   }
-  bool read_blob(const Blob& blob, const ByteSink& sink) override {
+  bool read_blob(const serving::Blob& blob, const serving::ByteSink& sink) override {
     ++blobs_read;
     return real->read_blob(blob, sink);
   }
-  void log(std::span<const LoggedDecision> decisions) override { real->log(decisions); }
-  std::vector<LoggedDecision> decisions(const DecisionQuery& query) override {
+  void log(std::span<const serving::LoggedDecision> decisions) override { real->log(decisions); }
+  std::vector<serving::LoggedDecision> decisions(const serving::DecisionQuery& query) override {
     return real->decisions(query);
   }
 
@@ -57,11 +59,12 @@ class Live : public testing::Test {
     restart();
   }
 
-  std::unique_ptr<LiveRouter> another(const std::vector<Router>& peers = {}) {
-    return std::make_unique<LiveRouter>(options, store, Runtime{1}, peers, [this](const std::string& line) {
-      const std::scoped_lock lock(mutex);
-      lines.push_back(line);
-    });
+  std::unique_ptr<serving::LiveRouter> another(const std::vector<Router>& peers = {}) {
+    return std::make_unique<serving::LiveRouter>(options, store, Runtime{1}, peers,
+                                                 [this](const std::string& line) {
+                                                   const std::scoped_lock lock(mutex);
+                                                   lines.push_back(line);
+                                                 });
   }
   void restart() {
     live.reset();
@@ -72,17 +75,17 @@ class Live : public testing::Test {
     restart();
   }
 
-  EntryState teach(const Request& request, const std::optional<std::string>& route,
-                   const Author& by = admin) {
+  serving::EntryState teach(const Request& request, const std::optional<std::string>& route,
+                            const serving::Author& by = admin) {
     return live->submit({.request = request, .route = route}, by);
   }
-  EntryState act(Kind kind, const std::vector<std::int64_t>& entries = {}) {
+  serving::EntryState act(Kind kind, const std::vector<std::int64_t>& entries = {}) {
     return live->submit({.kind = kind, .entries = entries}, admin);
   }
-  EntryState act_on(Kind kind, const std::string& route) {
+  serving::EntryState act_on(Kind kind, const std::string& route) {
     return live->submit({.kind = kind, .route = route}, admin);
   }
-  EntryState roll_back(const std::string& version) {
+  serving::EntryState roll_back(const std::string& version) {
     return live->submit({.kind = Kind::kRollBack, .version = version}, admin);
   }
   std::size_t erase(const std::string& text) {
@@ -91,11 +94,11 @@ class Live : public testing::Test {
     store.purge();
     return in_file;
   }
-  Attempt finished_refit() {
+  serving::Attempt finished_refit() {
     wait_until([&] { return live->last_refit().outcome != Outcome::kRunning; });
     return live->last_refit();
   }
-  Attempt refit() {
+  serving::Attempt refit() {
     EXPECT_TRUE(live->start_refit());
     return finished_refit();
   }
@@ -104,7 +107,7 @@ class Live : public testing::Test {
   std::optional<std::string> route(const Request& request) const { return router().route(request).route; }
   std::vector<Status> statuses() const {
     std::vector<Status> found;
-    for (const EntryState& state : live->history(0, SIZE_MAX, {})) found.push_back(state.status);
+    for (const serving::EntryState& state : live->history(0, SIZE_MAX, {})) found.push_back(state.status);
     return found;
   }
   std::string listed() const { return lines_of(export_dataset(router()).examples); }
@@ -113,10 +116,10 @@ class Live : public testing::Test {
 
   test::TempDir folder;
   FillingStore store{folder / "store.db"};
-  LiveOptions options{.name = "main", .file = folder / "router", .watch_every = {}};
+  serving::LiveOptions options{.name = "main", .file = folder / "router", .watch_every = {}};
   std::mutex mutex;
   std::vector<std::string> lines;
-  std::unique_ptr<LiveRouter> live;
+  std::unique_ptr<serving::LiveRouter> live;
 };
 
 }  // namespace turnout::test

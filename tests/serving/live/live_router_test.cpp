@@ -5,11 +5,11 @@
 #include <thread>
 
 #include "base/file.h"
+#include "routing/router/state.h"
 #include "serving/live/live_fixture.h"
 #include "serving/live/view.h"
-#include "routing/router/state.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 using namespace test;
@@ -461,4 +461,4 @@ TEST_F(Live, RoutersShareAModelThatCoversThem) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::serving

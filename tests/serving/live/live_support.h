@@ -1,13 +1,13 @@
 #pragma once
 
-#include "serving/live/live_router.h"
 #include "routing/router/toy_routes.h"
+#include "serving/live/live_router.h"
 #include "support/support.h"
 
 namespace turnout::test {
 
-inline const Author admin{"admin", true};
-inline const Author app{"app", false};
+inline const serving::Author admin{"admin", true};
+inline const serving::Author app{"app", false};
 inline constexpr const char* kDigits = "1 2 3 4 4 3 2 1";
 
 inline Router train(const std::vector<Example>& examples, TrainOptions options = {}) {
@@ -34,13 +34,13 @@ inline std::string lines_of(const std::vector<Example>& examples) {
 }
 
 // All that a user can see of it.
-inline std::string all_of(const LiveRouter& shown) {
-  const std::shared_ptr<const Snapshot> now = shown.now();
+inline std::string all_of(const serving::LiveRouter& shown) {
+  const std::shared_ptr<const serving::Snapshot> now = shown.now();
   std::string all =
       now->version + (now->frozen ? " frozen\n" : "\n") + testing::PrintToString(now->switched_off);
   for (const Decision& decision : now->router.route_batch(toy_requests(3, 4), {.explain = true}))
     all += to_json(decision) + "\n";
-  for (const EntryState& state : shown.history(0, SIZE_MAX, {}))
+  for (const serving::EntryState& state : shown.history(0, SIZE_MAX, {}))
     all += state.version + " " + std::to_string(static_cast<int>(state.status)) + state.reason + "\n";
   return all + lines_of(export_dataset(now->router).examples);
 }

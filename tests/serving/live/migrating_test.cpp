@@ -3,7 +3,7 @@
 #include "serving/store/migration.h"
 #include "serving/store/test_database.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 using namespace test;
@@ -46,4 +46,4 @@ TEST_F(Migrating, ARefitOfAFileWithErasedExamplesHolds) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::serving

@@ -6,32 +6,32 @@
 
 namespace turnout::test {
 
-using Kind = StoredChange::Kind;
-using Outcome = Attempt::Outcome;
+using Kind = serving::StoredChange::Kind;
+using Outcome = serving::Attempt::Outcome;
 
 // With connections and a router file of its own.
 struct Replica {
-  Replica(const TestDatabase& database, const Router& file, LiveOptions options, const SaveOptions& saving,
-          const LiveRouter::Log& log = {})
+  Replica(const TestDatabase& database, const Router& file, serving::LiveOptions options,
+          const SaveOptions& saving, const serving::LiveRouter::Log& log = {})
       : store(database.open()) {
     options.name = "main";
     options.file = *folder / "router";
     file.save(options.file, saving);
-    live = std::make_unique<LiveRouter>(options, *store, Runtime{1}, std::vector{file}, log);
+    live = std::make_unique<serving::LiveRouter>(options, *store, Runtime{1}, std::vector{file}, log);
   }
 
-  EntryState teach(const Request& request, const std::optional<std::string>& route) const {
+  serving::EntryState teach(const Request& request, const std::optional<std::string>& route) const {
     return live->submit({.request = request, .route = route}, admin);
   }
-  EntryState act_on(Kind kind, const std::string& route) const {
+  serving::EntryState act_on(Kind kind, const std::string& route) const {
     return live->submit({.kind = kind, .route = route}, admin);
   }
-  Attempt refit() const {
+  serving::Attempt refit() const {
     EXPECT_TRUE(live->start_refit());
     wait_until([&] { return live->last_refit().outcome != Outcome::kRunning; });
     return live->last_refit();
   }
-  Attempt reload(const Router& file) const {
+  serving::Attempt reload(const Router& file) const {
     file.save(live->options().file);
     return live->reload();
   }
@@ -42,14 +42,14 @@ struct Replica {
   std::string version() const { return live->now()->version; }
   bool is_stuck() const { return live->is_stuck(); }
   std::string stored_bytes() const {
-    const SharedStore::Head head = store->tail("main", {}).head;
-    return store->stored_router("main", head.file).value_or(StoredRouter()).bytes +
-           store->stored_router("main", head.fit).value_or(StoredRouter()).bytes;
+    const serving::SharedStore::Head head = store->tail("main", {}).head;
+    return store->stored_router("main", head.file).value_or(serving::StoredRouter()).bytes +
+           store->stored_router("main", head.fit).value_or(serving::StoredRouter()).bytes;
   }
 
   std::unique_ptr<TempDir> folder = std::make_unique<TempDir>();
-  std::unique_ptr<SharedStore> store;
-  std::unique_ptr<LiveRouter> live;
+  std::unique_ptr<serving::SharedStore> store;
+  std::unique_ptr<serving::LiveRouter> live;
 };
 
 class Replicas : public testing::Test {
@@ -85,7 +85,7 @@ class Replicas : public testing::Test {
   }
 
   TempDir folder;
-  LiveOptions options{.name = "", .file = "", .watch_every = {}};
+  serving::LiveOptions options{.name = "", .file = "", .watch_every = {}};
   std::unique_ptr<TestDatabase> database;
 };
 

@@ -3,7 +3,7 @@
 #include "serving/live/opening.h"
 #include "serving/live/replica_fixture.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 using namespace test;
@@ -386,4 +386,4 @@ TEST_F(Replicas, HoldARouteOffUntilTheStoreTakesTheSwitch) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::serving

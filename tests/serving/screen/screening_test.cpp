@@ -6,7 +6,7 @@
 #include "routing/router/toy_routes.h"
 #include "support/support.h"
 
-namespace turnout::screen {
+namespace turnout::serving::screen {
 namespace {
 
 using testing::Contains;
@@ -123,4 +123,4 @@ TEST(Guard, NeedsEnoughExamples) {
 }
 
 }  // namespace
-}  // namespace turnout::screen
+}  // namespace turnout::serving::screen

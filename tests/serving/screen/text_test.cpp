@@ -10,7 +10,7 @@
 #include "serving/screen/pieces.h"
 #include "support/support.h"
 
-namespace turnout::screen {
+namespace turnout::serving::screen {
 namespace {
 
 using testing::Contains;
@@ -193,4 +193,4 @@ TEST(Patterns, AreTheOperatorsToChoose) {
 }
 
 }  // namespace
-}  // namespace turnout::screen
+}  // namespace turnout::serving::screen

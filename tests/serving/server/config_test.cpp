@@ -3,7 +3,7 @@
 #include "serving/server/guard.h"
 #include "support/support.h"
 
-namespace turnout::server {
+namespace turnout::serving {
 namespace {
 
 using namespace std::chrono_literals;
@@ -207,4 +207,4 @@ TEST(Guard, KeepsOutOtherOriginsWithoutKeys) {
 }
 
 }  // namespace
-}  // namespace turnout::server
+}  // namespace turnout::serving

@@ -1,11 +1,11 @@
 // Neither the server's keys nor an upstream's cross the gateway, however they are written.
-#include "serving/http/wire.h"
 #include "serving/gateway/headers.h"
 #include "serving/gateway/key_mask.h"
+#include "serving/http/wire.h"
 #include "serving/server/own_keys.h"
 #include "support/support.h"
 
-namespace turnout::server {
+namespace turnout::serving {
 namespace {
 
 constexpr const char* kKey = "sk/a+key=of-16-bytes";
@@ -58,4 +58,4 @@ TEST(OwnKeys, AreDroppedFromHeadersTheQueryAndThePath) {
 }
 
 }  // namespace
-}  // namespace turnout::server
+}  // namespace turnout::serving

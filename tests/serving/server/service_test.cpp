@@ -3,11 +3,11 @@
 #include <future>
 #include <latch>
 
-#include "serving/http/raw_client.h"
 #include "routing/router/toy_routes.h"
+#include "serving/http/raw_client.h"
 #include "support/support.h"
 
-namespace turnout::server {
+namespace turnout::serving {
 namespace {
 
 using namespace std::chrono_literals;
@@ -130,7 +130,7 @@ TEST_F(ServiceTest, RefusesWorkPastItsQueues) {
         "");
   }
   running->wait();
-  for (std::size_t i = 0; i < BlockingPool::kMostWaiting; ++i) ASSERT_TRUE(service_->run_blocking([] {}, ""));
+  for (std::size_t i = 0; i < BlockingPool::kMaxWaiting; ++i) ASSERT_TRUE(service_->run_blocking([] {}, ""));
   EXPECT_FALSE(service_->run_blocking([] {}, ""));
   EXPECT_TRUE(service_->run_blocking([] {}, "another caller"));
   const auto urgent = std::make_shared<std::promise<void>>();
@@ -208,10 +208,10 @@ TEST(Metric, EscapesLabelsAndBoundsTheirNumber) {
             R"(m{a="\"\\\\n\\x0d\\x1b\\x9b)"
             "\uFFFD\"} 2\n");
   EXPECT_THAT(metric.add({{"a", std::string(5000, 'b')}}).text(),
-              HasSubstr("\"" + std::string(Metric::kMostLabelBytes, 'b') + "...\"} 1\n"));
-  for (std::size_t i = 0; i < Metric::kMostSeries + 1; ++i) metric.add({{"a", std::to_string(i)}});
+              HasSubstr("\"" + std::string(Metric::kMaxLabelBytes, 'b') + "...\"} 1\n"));
+  for (std::size_t i = 0; i < Metric::kMaxSeries + 1; ++i) metric.add({{"a", std::to_string(i)}});
   EXPECT_TRUE(metric.text().ends_with("m{a=\"other\"} 3\n"));
 }
 
 }  // namespace
-}  // namespace turnout::server
+}  // namespace turnout::serving

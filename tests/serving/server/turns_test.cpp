@@ -8,7 +8,7 @@
 #include "serving/server/service.h"
 #include "support/support.h"
 
-namespace turnout::server {
+namespace turnout::serving {
 namespace {
 
 using namespace std::chrono_literals;
@@ -52,8 +52,8 @@ TEST(Lane, GoesRoundCallersAndRoundEachOnesTasks) {
   gate.wait_for(1);
   spare.wait_for(1);
   for (const auto& [caller, mark] : {std::pair("a", '1'), {"a", '2'}, {"a", '3'}, {"b", 'b'}}) {
-    lane.push(caller, task_of([&, mark = mark, left = 2]() mutable {
-                order += mark;
+    lane.push(caller, task_of([&, letter = mark, left = 2]() mutable {
+                order += letter;
                 if (--left == 0) done.count_down();
                 return left > 0;
               }));
@@ -258,4 +258,4 @@ TEST_F(Turns, NoBodyIsReadWithoutAKey) {
 }
 
 }  // namespace
-}  // namespace turnout::server
+}  // namespace turnout::serving

@@ -2,7 +2,7 @@
 
 #include "serving/store/store_fixture.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 using namespace test;
@@ -95,4 +95,4 @@ TEST_F(SqliteStores, DropBlobsWithoutAFileAndFilesWithoutABlob) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::serving

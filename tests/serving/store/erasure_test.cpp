@@ -2,7 +2,7 @@
 #include "serving/store/shortening.h"
 #include "serving/store/store_fixture.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 using namespace test;
@@ -176,4 +176,4 @@ TEST_F(SqliteStores, KeepPinsInAFileThatErasingLeavesAlone) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::serving

@@ -5,28 +5,33 @@
 namespace turnout::test {
 
 // Keeps nothing. A test overrides the calls that it is about.
-class NullStore : public Store {
+class NullStore : public serving::Store {
  public:
-  Entry append(const std::string&, Entry entry) override { return entry; }
-  std::vector<Entry> entries(const std::string&, std::int64_t) override { return {}; }
+  serving::Entry append(const std::string&, serving::Entry entry) override { return entry; }
+  std::vector<serving::Entry> entries(const std::string&, std::int64_t) override { return {}; }
   std::vector<std::string> routers() override { return {}; }
   void rename_router(const std::string&, const std::string&) override {}
-  std::optional<Blob> put_blob(Blob blob, Pieces, const std::optional<std::string>&) override { return blob; }
-  std::optional<Blob> find_blob(const std::string&, const std::string&) override { return {}; }
-  bool read_blob(const Blob&, const ByteSink&) override { return false; }
+  std::optional<serving::Blob> put_blob(serving::Blob blob, serving::Pieces,
+                                        const std::optional<std::string>&) override {
+    return blob;
+  }
+  std::optional<serving::Blob> find_blob(const std::string&, const std::string&) override { return {}; }
+  bool read_blob(const serving::Blob&, const serving::ByteSink&) override { return false; }
   void drop_blob(const std::string&, const std::string&) override {}
-  std::vector<Blob> blobs() override { return {}; }
-  void log(std::span<const LoggedDecision>) override {}
-  std::optional<LoggedDecision> decision(const std::string&) override { return {}; }
-  std::vector<LoggedDecision> decisions(const DecisionQuery&) override { return {}; }
+  std::vector<serving::Blob> blobs() override { return {}; }
+  void log(std::span<const serving::LoggedDecision>) override {}
+  std::optional<serving::LoggedDecision> decision(const std::string&) override { return {}; }
+  std::vector<serving::LoggedDecision> decisions(const serving::DecisionQuery&) override { return {}; }
   void mark_reviewed(const std::string&, bool) override {}
-  std::map<std::string, RouteTraffic> traffic(const std::string&, std::int64_t) override { return {}; }
+  std::map<std::string, serving::RouteTraffic> traffic(const std::string&, std::int64_t) override {
+    return {};
+  }
   void forget_decisions(std::int64_t, std::size_t) override {}
-  void pin(std::span<const Pin>) override {}
-  std::optional<Pin> pinned(const std::string&) override { return {}; }
+  void pin(std::span<const serving::Pin>) override {}
+  std::optional<serving::Pin> pinned(const std::string&) override { return {}; }
   void forget_pins(std::int64_t, std::size_t) override {}
-  Erased count(const Erasure&) override { return {}; }
-  Erased erase(const Erasure&) override { return {}; }
+  Erased count(const serving::Erasure&) override { return {}; }
+  Erased erase(const serving::Erasure&) override { return {}; }
   bool purge() override { return true; }
 };
 

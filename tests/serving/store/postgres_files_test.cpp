@@ -5,7 +5,7 @@
 #include "serving/store/store_fixture.h"
 #include "support/wait_until.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 using namespace test;
@@ -119,4 +119,4 @@ TEST_F(PostgresFiles, SayThatTheirDiskIsFullAndStillTakeASwitch) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::serving

@@ -9,7 +9,7 @@
 #include "serving/store/test_database.h"
 #include "support/wait_until.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 namespace fs = std::filesystem;
@@ -296,4 +296,4 @@ TEST_F(Postgres, TakesNoSqliteStoreThatIsMissingOrInUse) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::serving

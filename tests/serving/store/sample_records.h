@@ -6,12 +6,13 @@
 
 namespace turnout::test {
 
-inline Entry feedback(const Request& request) {
+inline serving::Entry feedback(const Request& request) {
   return {.change = {.request = request, .route = "billing"}};
 }
 
-inline LoggedDecision logged(const std::string& id, const std::optional<Request>& request = {},
-                             Verdict verdict = Verdict::kAmbiguous, std::int64_t time = record_time()) {
+inline serving::LoggedDecision logged(const std::string& id, const std::optional<Request>& request = {},
+                                      Verdict verdict = Verdict::kAmbiguous,
+                                      std::int64_t time = serving::record_time()) {
   return {.id = id,
           .time = time,
           .router = "main",
@@ -23,10 +24,10 @@ inline LoggedDecision logged(const std::string& id, const std::optional<Request>
 }
 
 // What each folder of tests/fixtures/stores holds: every kind of change and every field.
-inline std::vector<Entry> every_entry() {
-  using Kind = StoredChange::Kind;
+inline std::vector<serving::Entry> every_entry() {
+  using Kind = serving::StoredChange::Kind;
   const Request chat({{"system", "be \"brief\""}, {"user", std::string("caf\xc3\xa9\0!", 7)}});
-  const std::vector<StoredChange> changes{
+  const std::vector<serving::StoredChange> changes{
       {.request = chat, .route = "billing", .decision = "d1", .overruled = {"", "travel"}, .was_wrong = true},
       {.request = "of no route"},
       {.kind = Kind::kRemoveExample, .request = "an old one"},
@@ -44,16 +45,16 @@ inline std::vector<Entry> every_entry() {
       {.kind = Kind::kThaw},
       {.kind = Kind::kRefit, .entries = {12}, .version = "fedcba9876543210"},
       {.kind = Kind::kErase, .erased = INT64_MIN + 1}};
-  std::vector<Entry> entries;
+  std::vector<serving::Entry> entries;
   entries.reserve(changes.size());
-  for (const StoredChange& change : changes) {
+  for (const serving::StoredChange& change : changes) {
     const std::int64_t number = std::ssize(entries) + 1;
     entries.push_back({number, 1'700'000'000'000 + number, number == 1 ? "app" : "", number == 1, change});
   }
   return entries;
 }
 
-inline std::vector<LoggedDecision> decisions_of_v1() {
+inline std::vector<serving::LoggedDecision> decisions_of_v1() {
   return {{"d1",
            "r-7",
            1'700'000'000'000,
@@ -83,46 +84,46 @@ inline std::vector<LoggedDecision> decisions_of_v1() {
           {"d3", "", 1'700'000'000'002, "main", "", {}, {}, Verdict::kOutOfScope, 0, 0, {}, false, 3}};
 }
 
-inline std::vector<LoggedDecision> every_decision() {
-  std::vector<LoggedDecision> decisions = decisions_of_v1();
+inline std::vector<serving::LoggedDecision> every_decision() {
+  std::vector<serving::LoggedDecision> decisions = decisions_of_v1();
   decisions[1].gateway = {"local", "small-model", "route", true};
   decisions[2].gateway.emplace();
   return decisions;
 }
 
-inline Pin the_pin() {
+inline serving::Pin the_pin() {
   return {"00ff", 1'700'000'000'003, "local small-model"};
 }
 
 // The kinds and fields that came with SQLite's third schema and PostgreSQL's second, as another router's.
-inline std::vector<Entry> later_entries() {
-  using Kind = StoredChange::Kind;
+inline std::vector<serving::Entry> later_entries() {
+  using Kind = serving::StoredChange::Kind;
   return {
       {1, 1, "", false, {.kind = Kind::kErase, .erased = 5, .traces = {{3, 65535, UINT64_MAX}}}},
       {2, 2, "", false, {.kind = Kind::kRename, .renamed = {{"old", "new"}}}},
       {3, 3, "", false, {.kind = Kind::kRefit, .validation = {{"a bill", "billing"}, {"of no route", {}}}}}};
 }
 
-inline LoggedDecision confined_decision() {
+inline serving::LoggedDecision confined_decision() {
   return {
       .id = "d4",
       .router = "later",
       .position = 4,
-      .gateway = Relayed{
+      .gateway = serving::Relayed{
           "local", "m", "confined", false, {{"private", "pattern", "card", "input", 3, 9, 0.5, "ab"}, {}}}};
 }
 
-inline void add_every_record(Store& store) {
-  for (const Entry& entry : every_entry()) store.append("main", entry);
-  for (const Entry& entry : later_entries()) store.append("later", entry);
+inline void add_every_record(serving::Store& store) {
+  for (const serving::Entry& entry : every_entry()) store.append("main", entry);
+  for (const serving::Entry& entry : later_entries()) store.append("later", entry);
   store.log(every_decision());
   store.log(std::vector{confined_decision()});
   store.pin(std::vector{the_pin()});
-  store.put_blob({"", "plain", BlobKind::kPlain, "a note"}, std::string("\0\xff", 2));
-  store.put_blob({"main", "file", BlobKind::kRouterFile}, "a router");
+  store.put_blob({"", "plain", serving::BlobKind::kPlain, "a note"}, std::string("\0\xff", 2));
+  store.put_blob({"main", "file", serving::BlobKind::kRouterFile}, "a router");
 }
 
-inline void expect_every_record(Store& store) {
+inline void expect_every_record(serving::Store& store) {
   EXPECT_EQ(store.entries("main"), every_entry());
   EXPECT_EQ(store.entries("later"), later_entries());
   EXPECT_EQ(store.decisions({"main"}), every_decision());

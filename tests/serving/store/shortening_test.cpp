@@ -4,7 +4,7 @@
 #include "serving/store/decision_recorder.h"
 #include "serving/store/store_fixture.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 using namespace test;
@@ -31,7 +31,7 @@ TEST(Shortening, KeepsTheLastTurnsOfAnyRequestWithinTheBound) {
   for (const Request& request : {Request(chat), Request(accents), Request(std::vector<Message>(100'000)),
                                  Request(std::vector<Message>{{accents, accents}}), Request()}) {
     const Request once = shortened(request);
-    EXPECT_LE(bytes_of(once), kMostLoggedBytes);
+    EXPECT_LE(bytes_of(once), kMaxLoggedBytes);
     EXPECT_LE(once.messages.size(), 10);
     EXPECT_EQ(shortened(once), once);
     for (const Message& message : once.messages) EXPECT_TRUE(is_valid_utf8(message.role + message.content));
@@ -56,4 +56,4 @@ TEST_P(Stores, ListALongRequestOfAnEarlierReleaseShortenedAndKeepItWhole) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::serving

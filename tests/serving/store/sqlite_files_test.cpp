@@ -3,7 +3,7 @@
 #include "serving/store/store_fixture.h"
 #include "support/wait_until.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 namespace fs = std::filesystem;
@@ -131,4 +131,4 @@ TEST_P(Stores, KeepEveryKindOfRecord) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::serving

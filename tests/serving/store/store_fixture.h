@@ -32,16 +32,16 @@ class AnyStore : public testing::Test {
  protected:
   void reopen() {
     store.reset();
-    store = open_store(database ? database->url : file.string(), [this](const std::string& line) {
+    store = serving::open_store(database ? database->url : file.string(), [this](const std::string& line) {
       const std::scoped_lock lock(logging);
       lines.push_back(line);
     });
   }
 
-  std::vector<std::string> ids(DecisionQuery query = {}) const {
+  std::vector<std::string> ids(serving::DecisionQuery query = {}) const {
     query.router = "main";
     std::vector<std::string> found;
-    for (const LoggedDecision& decision : store->decisions(query)) found.push_back(decision.id);
+    for (const serving::LoggedDecision& decision : store->decisions(query)) found.push_back(decision.id);
     return found;
   }
 
@@ -57,7 +57,7 @@ class AnyStore : public testing::Test {
   std::mutex logging;
   std::vector<std::string> lines;
   std::optional<TestDatabase> database;
-  std::unique_ptr<Store> store;
+  std::unique_ptr<serving::Store> store;
 };
 
 class SqliteStores : public AnyStore {

@@ -10,7 +10,7 @@
 #include "serving/store/store_fixture.h"
 #include "support/support.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 namespace fs = std::filesystem;
@@ -323,4 +323,4 @@ TEST(DecisionLogs, GiveDistinctIds) {
 }
 
 }  // namespace
-}  // namespace turnout
+}  // namespace turnout::serving

@@ -15,15 +15,15 @@ namespace turnout::test {
 class TestDatabase {
  public:
   explicit TestDatabase(const std::string& options = "") {
-    server_.patience = postgres::Connection::kLongPatience;
+    server_.patience = serving::postgres::Connection::kLongPatience;
     server_.execute("CREATE DATABASE " + name + " " + options);
   }
   ~TestDatabase() { EXPECT_NO_THROW(server_.execute("DROP DATABASE " + name + " WITH (FORCE)")); }
 
-  std::unique_ptr<SharedStore> open(const Store::Log& log = {}) const {
-    return open_postgres_store(url, log);
+  std::unique_ptr<serving::SharedStore> open(const serving::Store::Log& log = {}) const {
+    return serving::open_postgres_store(url, log);
   }
-  void execute(const std::string& sql) const { postgres::Connection(url).execute(sql); }
+  void execute(const std::string& sql) const { serving::postgres::Connection(url).execute(sql); }
 
   void cut_connections() {
     server_.query("SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = $1", {name});
@@ -34,7 +34,7 @@ class TestDatabase {
   }
   void come_back() { server_.execute("ALTER DATABASE " + name + " ALLOW_CONNECTIONS true"); }
 
-  const std::string name = "turnout_test_" + unique_id();
+  const std::string name = "turnout_test_" + serving::unique_id();
   const std::string url =
       server_url() + (server_url().find('?') == std::string::npos ? "?" : "&") + "dbname=" + name;
 
@@ -44,7 +44,7 @@ class TestDatabase {
     return given == nullptr ? throw std::logic_error("TURNOUT_TEST_POSTGRES is not set") : given;
   }
 
-  postgres::Connection server_{server_url()};
+  serving::postgres::Connection server_{server_url()};
 };
 
 }  // namespace turnout::test

@@ -6,11 +6,11 @@
 #include <numeric>
 
 #include "base/fail.h"
+#include "inference/kernels/dispatch.h"
 #include "routing/heads/head.h"
 #include "routing/linalg/shared_work.h"
-#include "inference/kernels/dispatch.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 ExampleIndex::ExampleIndex(const Matrix& vectors, std::span<const std::size_t> labels,
                            std::span<const std::size_t> rows, std::size_t routes)
@@ -69,7 +69,7 @@ ExampleIndex::Query ExampleIndex::round(std::span<const float> vector) {
   const auto peak = std::bit_cast<float>(peak_bits);
   Query query{std::vector<std::int8_t>(vector.size())};
   if (!std::isnormal(peak) ||
-      !std::isfinite(kernels::active().dot(vector.data(), vector.data(), vector.size())))
+      !std::isfinite(inference::kernels::active().dot(vector.data(), vector.data(), vector.size())))
     return query;
   constexpr float kRounder = 0x1.8p23F;
   const float inverse = 127 / peak;
@@ -78,7 +78,7 @@ ExampleIndex::Query ExampleIndex::round(std::span<const float> vector) {
   });
   // The scale restores unit length exactly, so that cosines stay those of real vectors.
   const std::int32_t squares =
-      kernels::active().dot_bytes(query.values.data(), query.values.data(), vector.size());
+      inference::kernels::active().dot_bytes(query.values.data(), query.values.data(), vector.size());
   query.scale = 1 / std::sqrt(static_cast<float>(squares));
   return query;
 }
@@ -95,9 +95,10 @@ std::vector<ExampleIndex::Match> ExampleIndex::scan(const Query& query, std::spa
   share_work(pool, routes.size(), [&](std::size_t place) {
     const std::size_t group = group_of(routes[place]);
     const auto first = static_cast<std::size_t>(starts_[group]);
-    thread_local kernels::Buffer<std::int32_t> scratch;
+    thread_local inference::kernels::Buffer<std::int32_t> scratch;
     std::int32_t* const sums = at_least(scratch, count(group));
-    kernels::active().dot_byte_rows(query.values.data(), values_of(first), count(group), size_, sums);
+    inference::kernels::active().dot_byte_rows(query.values.data(), values_of(first), count(group), size_,
+                                               sums);
     Match* const found = matches.data() + entries_before(place);
     for (std::size_t i = 0; i < count(group); ++i)
       found[i] = {static_cast<std::int64_t>(first + i), routes[place],
@@ -113,13 +114,13 @@ std::vector<float> cosines_among(std::span<const ExampleIndex::Vector> vectors, 
   // Each thread gathers the vectors for itself, and takes every other row of the triangle.
   const std::size_t shares = pool != nullptr ? 2 : 1;
   share_work(pool, shares, [&](std::size_t share) {
-    thread_local kernels::Buffer<std::int8_t> scratch;
+    thread_local inference::kernels::Buffer<std::int8_t> scratch;
     std::int8_t* const together = at_least(scratch, count * size);
     std::vector<std::int32_t> sums(count);
     for (std::size_t i = 0; i < count; ++i) {
       std::copy_n(vectors[i].values, size, together + i * size);
       if (i % shares != share) continue;
-      kernels::active().dot_byte_rows(together + i * size, together, i, size, sums.data());
+      inference::kernels::active().dot_byte_rows(together + i * size, together, i, size, sums.data());
       for (std::size_t j = 0; j < i; ++j)
         cosines[i * count + j] = static_cast<float>(sums[j]) * vectors[i].scale * vectors[j].scale;
     }
@@ -141,4 +142,4 @@ void keep_nearest(std::vector<ExampleIndex::Match>& matches, std::size_t count) 
   matches.erase(end, matches.end());
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -8,7 +8,7 @@
 #include "base/tensor.h"
 #include "routing/linalg/matrix.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // Unit vectors rounded to bytes, a quarter of the memory and of the time to scan, and grouped by route.
 class ExampleIndex {
@@ -71,4 +71,4 @@ std::vector<float> cosines_among(std::span<const ExampleIndex::Vector> vectors, 
 // Leaves the `count` nearest, in order.
 void keep_nearest(std::vector<ExampleIndex::Match>& matches, std::size_t count);
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -6,7 +6,7 @@
 
 #include "base/fail.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 ExampleMemory::ExampleMemory(ExampleIndex index, RouteSymbols symbols)
     : fitted_(std::make_shared<const ExampleIndex>(std::move(index))),
@@ -143,7 +143,7 @@ std::vector<float> ExampleMemory::cosines_among(std::span<const Match> matches, 
   std::ranges::transform(matches, vectors.begin(), [this](const Match& match) {
     return is_learned(match) ? learned_.at(match.entry).vector : fitted_->vector_of(match.entry);
   });
-  return turnout::cosines_among(vectors, fitted_->vector_size(), pool);
+  return routing::cosines_among(vectors, fitted_->vector_size(), pool);
 }
 
 bool ExampleMemory::has_symbol(std::size_t route, std::int32_t symbol) const {
@@ -157,4 +157,4 @@ float ExampleMemory::unfamiliar_share(std::size_t route, std::span<const std::in
   return symbols.empty() ? 0 : static_cast<float>(unfamiliar) / static_cast<float>(symbols.size());
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -8,11 +8,11 @@
 #include <vector>
 
 #include "routing/heads/default/example_index.h"
-#include "routing/heads/head.h"
 #include "routing/heads/default/learned_rows.h"
 #include "routing/heads/default/route_symbols.h"
+#include "routing/heads/head.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // Routes are numbered as they are now. Those of the fit, which the probe scores, are called columns.
 class ExampleMemory {
@@ -77,4 +77,4 @@ class ExampleMemory {
   std::vector<std::size_t> column_starts_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -7,13 +7,13 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "routing/linalg/shared_work.h"
 #include "inference/kernels/dispatch.h"
+#include "routing/linalg/shared_work.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 void set_length(std::span<float> vector, float length) {
-  const float norm = std::sqrt(kernels::active().dot(vector.data(), vector.data(), vector.size()));
+  const float norm = std::sqrt(inference::kernels::active().dot(vector.data(), vector.data(), vector.size()));
   const float scale = norm > 1e-18F ? length / norm : 0;
   for (float& value : vector) value *= scale;
 }
@@ -78,4 +78,4 @@ std::vector<float> layer_lengths(std::size_t layers, std::size_t rows) {
   return lengths;
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -6,7 +6,7 @@
 #include "routing/linalg/half_matrix.h"
 #include "routing/linalg/whitening.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // Leaves a zero vector as it is.
 void set_length(std::span<float> vector, float length);
@@ -42,4 +42,4 @@ class ExampleSpace {
 // by.
 std::vector<float> layer_lengths(std::size_t layers, std::size_t rows);
 
-}  // namespace turnout
+}  // namespace turnout::routing

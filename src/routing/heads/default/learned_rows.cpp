@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "routing/linalg/sketch.h"
 #include "inference/kernels/dispatch.h"
+#include "routing/linalg/sketch.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 constexpr std::size_t kRowsInBlock = 256;
@@ -163,8 +163,8 @@ std::vector<LearnedRows::Match> LearnedRows::scan(const ExampleIndex::Query& que
   for (std::size_t i = 0; i < blocks_.size(); ++i) {
     const Block& block = *blocks_[i];
     std::array<std::int32_t, kRowsInBlock> sums{};
-    kernels::active().dot_byte_rows(query.values.data(), block.values, block.numbers.size(), size_,
-                                    sums.data());
+    inference::kernels::active().dot_byte_rows(query.values.data(), block.values, block.numbers.size(), size_,
+                                               sums.data());
     for (std::size_t place = 0; place < block.numbers.size(); ++place) {
       matches.push_back({entry_at(i, place), block.routes[place],
                          static_cast<float>(sums[place]) * query.scale * block.scales[place]});
@@ -174,7 +174,7 @@ std::vector<LearnedRows::Match> LearnedRows::scan(const ExampleIndex::Query& que
 }
 
 std::vector<LearnedRows::Match> LearnedRows::search(const ExampleIndex::Query& query) const {
-  if (total_ <= kMostScanned) return scan(query);
+  if (total_ <= kMaxScanned) return scan(query);
   const Sketch sketch = sketch_of(query.values);
   // The limit falls as nearer rows are met, so that most rows cost one comparison.
   std::size_t limit = kSketchBits;
@@ -195,10 +195,10 @@ std::vector<LearnedRows::Match> LearnedRows::search(const ExampleIndex::Query& q
     if (distance > limit) continue;
     const Row row = at(entry);
     std::int32_t sum = 0;
-    kernels::active().dot_byte_rows(query.values.data(), row.vector.values, 1, size_, &sum);
+    inference::kernels::active().dot_byte_rows(query.values.data(), row.vector.values, 1, size_, &sum);
     matches.push_back({entry, row.route, static_cast<float>(sum) * query.scale * row.vector.scale});
   }
   return matches;
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

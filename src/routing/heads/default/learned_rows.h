@@ -8,7 +8,7 @@
 #include "routing/heads/default/example_index.h"
 #include "routing/heads/head.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // The vectors that a head has learned since its fit, oldest first. Versions share them in blocks, so that a
 // lesson copies only the blocks that it changes. Their entries are negative, and later rows have lower ones,
@@ -24,7 +24,7 @@ class LearnedRows {
   };
 
   // Changing these changes the decisions of routers that have learned more rows than the first.
-  static constexpr std::size_t kMostScanned = 4096;
+  static constexpr std::size_t kMaxScanned = 4096;
   static constexpr std::size_t kCandidates = 512;
 
   LearnedRows(std::size_t vector_size, std::size_t routes) : size_(vector_size), counts_(routes) {}
@@ -41,7 +41,7 @@ class LearnedRows {
 
   // The query's match with every row, oldest first.
   std::vector<Match> scan(const ExampleIndex::Query& query) const;
-  // The same up to kMostScanned rows. Past that, with the kCandidates whose sketches are nearest and any that
+  // The same up to kMaxScanned rows. Past that, with the kCandidates whose sketches are nearest and any that
   // tie with the last, so that a row which has the query's vector is always among them.
   std::vector<Match> search(const ExampleIndex::Query& query) const;
 
@@ -63,4 +63,4 @@ Tensor routes_tensor(std::span<const std::size_t> routes);
 std::vector<std::size_t> load_routes(const TensorMap& tensors, std::string_view name, std::size_t count,
                                      std::size_t routes);
 
-}  // namespace turnout
+}  // namespace turnout::routing

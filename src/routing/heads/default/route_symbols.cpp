@@ -6,7 +6,7 @@
 
 #include "base/fail.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 std::vector<std::int32_t> sorted_set(std::vector<std::int32_t> symbols) {
@@ -76,4 +76,4 @@ RouteSymbols RouteSymbols::renumbered(std::span<const std::size_t> future, std::
   return next;
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

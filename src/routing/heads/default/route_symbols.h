@@ -8,7 +8,7 @@
 
 #include "base/tensor.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // Which tokens occur in each route's examples. A mean lets one strong keyword hide that the rest of a prompt
 // is about something else; counting the tokens that the route has never seen shows it. Copies share the sets
@@ -38,4 +38,4 @@ class RouteSymbols {
   std::vector<std::shared_ptr<const Set>> sets_;  // null for an empty one
 };
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -6,12 +6,12 @@
 #include <utility>
 
 #include "base/random.h"
+#include "inference/kernels/dispatch.h"
 #include "routing/heads/default/example_space.h"
 #include "routing/heads/head.h"
 #include "routing/linalg/minimise.h"
-#include "inference/kernels/dispatch.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 // One route's rows, and the routes that they are scored against, itself first.
@@ -29,7 +29,7 @@ std::vector<Contest> draw_contests(const Matrix& rows, std::span<const std::size
   Matrix centres(routes, rows.columns());
   for (std::size_t row = 0; row < labels.size(); ++row) {
     members[labels[row]].push_back(row);
-    kernels::active().add(centres[labels[row]].data(), rows[row].data(), rows.columns());
+    inference::kernels::active().add(centres[labels[row]].data(), rows[row].data(), rows.columns());
   }
   for (std::size_t route = 0; route < routes; ++route) set_length(centres[route], 1);
   Matrix cosines = multiply(centres, centres.transposed(), pool);
@@ -52,7 +52,7 @@ std::vector<Contest> draw_contests(const Matrix& rows, std::span<const std::size
 // `offsets` raise the logits of the drawn routes by the logarithm of how many each stands for.
 void score(std::span<const float> weights, std::span<const float> offsets, float row_weight,
            Contest& contest) {
-  const kernels::Kernels& kernels = kernels::active();
+  const inference::kernels::Kernels& kernels = inference::kernels::active();
   const std::size_t features = contest.rows.columns();
   contest.loss = 0;
   for (std::size_t row = 0; row < contest.rows.rows(); ++row) {
@@ -70,7 +70,7 @@ void score(std::span<const float> weights, std::span<const float> offsets, float
 // Threads share out the features, so that each slope is summed in one order.
 void add_slopes(std::span<const Contest> contests, std::span<float> gradient, ThreadPool& pool) {
   constexpr std::size_t kFeaturesPerTask = 192;
-  const kernels::Kernels& kernels = kernels::active();
+  const inference::kernels::Kernels& kernels = inference::kernels::active();
   const std::size_t features = contests[0].rows.columns();
   pool.for_ranges(features, kFeaturesPerTask, [&](std::size_t begin, std::size_t end) {
     Matrix slopes(contests[0].routes.size(), end - begin);
@@ -113,7 +113,7 @@ Probe fit_sampled_probe(Matrix rows, std::span<const std::size_t> labels, std::s
     double loss = 0;
     for (std::size_t route = 0; route < routes; ++route) {
       const float* own = &weights[route * features];
-      loss += contests[route].loss + kernels::active().dot(own, own, features) / 2.0;
+      loss += contests[route].loss + inference::kernels::active().dot(own, own, features) / 2.0;
     }
     return loss;
   };
@@ -127,4 +127,4 @@ Probe fit_sampled_probe(Matrix rows, std::span<const std::size_t> labels, std::s
   return {by_route.transposed(), std::vector<float>(routes)};
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -2,7 +2,7 @@
 
 #include "routing/heads/probe.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // fit_probe() for many routes, in time that grows with the rows and not with rows times routes. A route's
 // rows are scored against `rivals` others: mostly the nearest, and a few that stand for all the rest. It has
@@ -10,4 +10,4 @@ namespace turnout {
 Probe fit_sampled_probe(Matrix rows, std::span<const std::size_t> labels, std::size_t routes,
                         const ProbeOptions& options, ThreadPool& pool, std::size_t rivals = 35);
 
-}  // namespace turnout
+}  // namespace turnout::routing

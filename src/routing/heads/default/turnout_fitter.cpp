@@ -7,11 +7,11 @@
 #include <set>
 
 #include "base/fail.h"
-#include "routing/heads/folds.h"
 #include "routing/heads/default/sampled_probe.h"
 #include "routing/heads/default/turnout_head.h"
+#include "routing/heads/folds.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 using Layers = std::vector<int>;  // ascending
@@ -23,17 +23,17 @@ constexpr float kProbeTolerance = 0.1F;
 // A decoder's later layers turn to predicting the next token, and route no better.
 constexpr int kDecoderLayers = 12;
 // Fewer rows could not show that leaving early is safe.
-constexpr std::size_t kLeastRowsForEarlyExit = 1000;
+constexpr std::size_t kMinRowsForEarlyExit = 1000;
 // With fewer, the embeddings know too few of a route's words, and do worse on new text than the folds show.
-constexpr std::size_t kLeastRowsPerRouteForEarlyExit = 20;
+constexpr std::size_t kMinRowsPerRouteForEarlyExit = 20;
 // Scoring a row scans its shortlist's examples, so a large fold is sampled.
-constexpr std::size_t kMostHeldOutInFold = 5000;
+constexpr std::size_t kMaxHeldOutInFold = 5000;
 
 // Past these the probe, which only has to make a shortlist, is fitted on a sample of the routes or of the
 // rows.
-constexpr std::size_t kMostRoutesInFullProbe = 256;
+constexpr std::size_t kMaxRoutesInFullProbe = 256;
 constexpr std::size_t kRowsForProbe = 30000;
-constexpr std::size_t kLeastRowsPerRouteForProbe = 40;
+constexpr std::size_t kMinRowsPerRouteForProbe = 40;
 
 // Weights of the head's evidence (top share, margin, cosine, log-odds, unfamiliar share), and a bias.
 // A tie between two routes gets even odds.
@@ -70,14 +70,14 @@ class TurnoutFitter final : public Fitter {
       : context_(context),
         c_(positive_setting(context.settings, "c").value_or(kDefaultC)),
         candidates_(candidate_layers(context)) {
-    const Matrix empty(0, context.shape.width(Site::kHidden));
+    const Matrix empty(0, context.shape.width(inference::Site::kHidden));
     for (const Layers& layers : candidates_) {
       for (const int layer : layers) data_[layer] = {empty, {empty, empty}};
     }
     for (const auto& [layer, data] : data_) taps_.push_back({layer});
   }
 
-  const std::vector<Tap>& taps() const override { return taps_; }
+  const std::vector<inference::Tap>& taps() const override { return taps_; }
 
   void add(std::span<const FitRow> rows) override {
     for (const FitRow& row : rows) {
@@ -89,7 +89,7 @@ class TurnoutFitter final : public Fitter {
     }
   }
 
-  void add_distraction(const Features& bare, const Features& distracted) override {
+  void add_distraction(const inference::Features& bare, const inference::Features& distracted) override {
     for (std::size_t tap = 0; tap < taps_.size(); ++tap) {
       Distractions& pairs = data_.at(taps_[tap].layer).distractions;
       pairs.bare.append_row(unit_mean(bare, tap));
@@ -100,11 +100,11 @@ class TurnoutFitter final : public Fitter {
   Fit finish() override {
     if (is_plain()) candidates_ = {{taps_.back().layer}};
     splits_ = splits_of(folds_, kEnoughHeldOut);
-    for (Split& split : splits_) split.held_out.resize(std::min(split.held_out.size(), kMostHeldOutInFold));
-    const bool exits = context_.early_exit &&
-                       labels_.size() >= std::max(kLeastRowsForEarlyExit,
-                                                  kLeastRowsPerRouteForEarlyExit * context_.routes) &&
-                       taps_.size() > 1 && !splits_.empty();
+    for (Split& split : splits_) split.held_out.resize(std::min(split.held_out.size(), kMaxHeldOutInFold));
+    const bool exits =
+        context_.early_exit &&
+        labels_.size() >= std::max(kMinRowsForEarlyExit, kMinRowsPerRouteForEarlyExit * context_.routes) &&
+        taps_.size() > 1 && !splits_.empty();
     steps_ = candidates_.size() + 1 + (exits ? 2 : 0);
     report();
 
@@ -138,7 +138,7 @@ class TurnoutFitter final : public Fitter {
     Distractions distractions;
   };
 
-  std::vector<float> unit_mean(const Features& features, std::size_t tap) const {
+  std::vector<float> unit_mean(const inference::Features& features, std::size_t tap) const {
     const std::size_t width = features.values.size() / taps_.size();
     const auto part = features.values.subspan(tap * width, width);
     std::vector<float> mean(part.begin(), part.end());
@@ -165,7 +165,7 @@ class TurnoutFitter final : public Fitter {
   Probe fit_shortlister(Matrix vectors, Rows labels) const {
     const std::size_t routes = context_.routes;
     if (labels.size() > kRowsForProbe) {
-      const std::size_t most = std::max(kRowsForProbe / routes, kLeastRowsPerRouteForProbe);
+      const std::size_t most = std::max(kRowsForProbe / routes, kMinRowsPerRouteForProbe);
       Rows taken(routes);
       Rows sample;
       for (std::size_t row = 0; row < labels.size(); ++row) {
@@ -175,7 +175,7 @@ class TurnoutFitter final : public Fitter {
       labels = select(labels, sample);
     }
     const ProbeOptions options{c_, true, kProbeTolerance};
-    Probe probe = routes > kMostRoutesInFullProbe
+    Probe probe = routes > kMaxRoutesInFullProbe
                       ? fit_sampled_probe(std::move(vectors), labels, routes, options, context_.pool)
                       : fit_probe(vectors, labels, routes, options, context_.pool);
     round_to_half(probe.weights);
@@ -190,7 +190,7 @@ class TurnoutFitter final : public Fitter {
     const Rows labels = select(labels_, rows);
     const auto example_labels = std::span(labels).first(examples.size());
 
-    std::vector<Tap> taps;
+    std::vector<inference::Tap> taps;
     std::vector<Whitening> whitenings;
     for (const int layer : layers) {
       const LayerData& data = data_.at(layer);
@@ -236,7 +236,7 @@ class TurnoutFitter final : public Fitter {
   FitContext context_;
   double c_;
   std::vector<Layers> candidates_;
-  std::vector<Tap> taps_;
+  std::vector<inference::Tap> taps_;
   std::map<int, LayerData> data_;
   Rows labels_;
   std::vector<int> folds_;
@@ -252,4 +252,4 @@ std::unique_ptr<Fitter> make_turnout_fitter(const FitContext& context) {
   return std::make_unique<TurnoutFitter>(context);
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -7,10 +7,10 @@
 #include <ranges>
 
 #include "base/fail.h"
-#include "routing/linalg/factorise.h"
 #include "inference/kernels/dispatch.h"
+#include "routing/linalg/factorise.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 using Match = ExampleIndex::Match;
@@ -61,9 +61,10 @@ void favour(const Match& learned, std::vector<float>& shares) {
 }
 
 std::shared_ptr<const TurnoutHead::Fitted> load_fitted(const SavedHead& saved) {
-  const std::size_t width = saved.shape.width(Site::kHidden);
+  const std::size_t width = saved.shape.width(inference::Site::kHidden);
   const std::size_t size = width * saved.taps.size();
-  if (feature_size(saved.shape, saved.taps) != size) fail("a tap of its head is not a layer's mean");
+  if (inference::feature_size(saved.shape, saved.taps) != size)
+    fail("a tap of its head is not a layer's mean");
   const std::size_t columns =
       saved.kind.ends_with("-learned") ? last_extent(saved.tensors, "probe.bias") : saved.routes;
   if (columns < 2) fail("its probe lacks routes");
@@ -80,13 +81,14 @@ class TurnoutHead::Learner final : public Reviser {
  public:
   Learner(const TurnoutHead& head, const Revision& revision) : head_(head), revision_(revision) {}
 
-  void add(const Features& features, std::size_t route) override {
+  void add(const inference::Features& features, std::size_t route) override {
     rows_.push_back({ExampleIndex::round(head_.placed(features)),
                      route,
                      {features.symbols.begin(), features.symbols.end()}});
   }
 
-  void add_from(const Head& other, std::size_t row, const Features& features, std::size_t route) override {
+  void add_from(const Head& other, std::size_t row, const inference::Features& features,
+                std::size_t route) override {
     const auto [values, scale] =
         dynamic_cast<const TurnoutHead&>(other).memory_.learned().numbered(row).vector;
     rows_.push_back({{{values, values + head_.space().size()}, scale},
@@ -139,8 +141,8 @@ std::vector<float> TurnoutHead::probe(std::span<const float> vector, float& lost
   const std::vector<float>& bias = fitted_->bias;
   std::vector<float> columns(bias.size());
   fitted_->weights.multiply(vector, columns, pool);
-  kernels::active().add(columns.data(), bias.data(), bias.size());
-  if (!std::isfinite(kernels::active().softmax(columns.data(), columns.size()))) {
+  inference::kernels::active().add(columns.data(), bias.data(), bias.size());
+  if (!std::isfinite(inference::kernels::active().softmax(columns.data(), columns.size()))) {
     fail("the router's scores are not finite numbers; train it again");
   }
   if (!memory_.is_revised()) return columns;
@@ -282,4 +284,4 @@ void TurnoutHead::vote(std::span<const Match> nearest, std::vector<float>& share
   }
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -10,13 +10,13 @@
 #include "routing/heads/head.h"
 #include "routing/heads/probe.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 class TurnoutHead final : public Head {
  public:
   // What learning leaves as it is.
   struct Fitted {
-    std::vector<Tap> taps;
+    std::vector<inference::Tap> taps;
     bool votes;  // if not, the probe alone decides, which is several times quicker and suits an early stage
     ExampleSpace space;
     HalfMatrix weights;  // of the probe
@@ -29,15 +29,15 @@ class TurnoutHead final : public Head {
   explicit TurnoutHead(const SavedHead& saved);
 
   std::string_view kind() const override;
-  const std::vector<Tap>& taps() const override { return fitted_->taps; }
-  Scores score(const Features& features) const override {
+  const std::vector<inference::Tap>& taps() const override { return fitted_->taps; }
+  Scores score(const inference::Features& features) const override {
     // A probe alone is done before another thread could wake.
     ThreadPool* const pool = fitted_->votes ? features.pool : nullptr;
     return score_placed(space().place(features.values, pool), features.symbols, pool);
   }
   TensorMap tensors() const override;
   std::size_t parameters() const override { return (space().size() + 1) * fitted_->bias.size(); }
-  std::vector<float> placed(const Features& features) const override {
+  std::vector<float> placed(const inference::Features& features) const override {
     return space().place(features.values);
   }
   std::unique_ptr<Reviser> reviser(const Revision& revision, ThreadPool& pool) const override;
@@ -66,4 +66,4 @@ class TurnoutHead final : public Head {
   ExampleMemory memory_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::routing

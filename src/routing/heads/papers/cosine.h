@@ -5,9 +5,9 @@
 
 #include "routing/heads/fitter.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 std::unique_ptr<Fitter> make_cosine_fitter(bool centroids, const FitContext& context);
 std::shared_ptr<const Head> load_cosine(const SavedHead& saved);
 
-}  // namespace turnout
+}  // namespace turnout::routing

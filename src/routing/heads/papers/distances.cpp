@@ -6,7 +6,7 @@
 
 #include "inference/kernels/dispatch.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 // Added to each variance of a module, since a single token or a dead coordinate has none.
@@ -28,7 +28,7 @@ double sum_of_logs(std::span<const float> variances, double floor) {
 }
 
 double inverse_norm(const float* values, std::size_t width) {
-  const double norm = std::sqrt(static_cast<double>(kernels::active().dot(values, values, width)));
+  const double norm = std::sqrt(static_cast<double>(inference::kernels::active().dot(values, values, width)));
   return norm > 0 ? 1 / norm : 0;
 }
 
@@ -67,7 +67,7 @@ std::vector<double> Baseline::prompt_terms(std::span<const float> prompt) const 
 }
 
 double Baseline::distance_to(std::span<const float> prompt, std::span<const double> terms) const {
-  const kernels::Kernels& kernels = kernels::active();
+  const inference::kernels::Kernels& kernels = inference::kernels::active();
   double sum = 0;
   for (std::size_t m = 0; m < modules_.size(); ++m) {
     const auto [offset, width] = modules_[m];
@@ -84,4 +84,4 @@ double Baseline::distance_to(std::span<const float> prompt, std::span<const doub
   return sum / static_cast<double>(modules_.size());
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

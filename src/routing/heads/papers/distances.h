@@ -5,7 +5,7 @@
 
 #include "routing/heads/papers/moments.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 enum class Distance {
   kKl,      // KL(prompt || route) between diagonal Gaussians, summed over a module's coordinates
@@ -30,4 +30,4 @@ class Baseline {
   std::vector<double> floors_;   // KL: what the floor on a prompt's variances adds, for each unit of it
 };
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -7,26 +7,26 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "inference/kernels/dispatch.h"
 #include "routing/heads/folds.h"
 #include "routing/heads/papers/pooled_layer.h"
 #include "routing/heads/papers/probe_head.h"
-#include "inference/kernels/dispatch.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 constexpr int kLayersSwept = 10;
 constexpr std::array<std::size_t, 7> kComponentsSwept{4, 8, 16, 32, 64, 128, 256};
 constexpr std::size_t kPaperComponents = 16;
-constexpr int kMostUnits = 8192;
-constexpr int kMostEpochs = 10000;
+constexpr int kMaxUnits = 8192;
+constexpr int kMaxEpochs = 10000;
 
 enum class Transform { kWhiten, kPca, kScaler, kNone };
 constexpr std::array<std::string_view, 4> kTransformNames{"whiten", "pca", "scaler", "none"};
 constexpr std::array<std::string_view, 2> kProbeNames{"linear", "mlp"};
 
 struct Plan {
-  std::vector<Tap> taps;  // the folds choose one
+  std::vector<inference::Tap> taps;  // the folds choose one
   Transform transform = Transform::kWhiten;
   std::optional<std::size_t> components{};  // the folds choose, if the transform has components
   std::optional<MlpOptions> mlp{};
@@ -47,7 +47,8 @@ struct Trial {
     double likelihood = 0;
     for (const HeldOut& row : held_out) {
       std::vector<float> logits = row.scores.routes;
-      likelihood += row.scores.routes[row.route] - kernels::active().softmax(logits.data(), logits.size());
+      likelihood +=
+          row.scores.routes[row.route] - inference::kernels::active().softmax(logits.data(), logits.size());
     }
     return {accuracy_of(held_out), likelihood};
   }
@@ -58,12 +59,12 @@ class ProbeFitter final : public Fitter {
   ProbeFitter(const FitContext& context, Plan plan)
       : context_(context),
         plan_(std::move(plan)),
-        width_(context.shape.width(Site::kHidden)),
+        width_(context.shape.width(inference::Site::kHidden)),
         features_(plan_.taps.size(), Matrix(0, width_)) {
     if (!plan_.has_components()) plan_.components = width_;
   }
 
-  const std::vector<Tap>& taps() const override { return plan_.taps; }
+  const std::vector<inference::Tap>& taps() const override { return plan_.taps; }
 
   void add(std::span<const FitRow> rows) override {
     for (const FitRow& row : rows) {
@@ -87,7 +88,7 @@ class ProbeFitter final : public Fitter {
     Network network = fit_network(rows, labels_);
     report(steps());
 
-    const Tap tap = plan_.taps[best.tap];
+    const inference::Tap tap = plan_.taps[best.tap];
     Settings settings = describe(tap, transform.size());
     std::optional<ProbeHead::Rows> kept;
     if (!plan_.mlp) kept = {std::move(rows), labels_, static_cast<float>(plan_.c)};
@@ -104,7 +105,7 @@ class ProbeFitter final : public Fitter {
     if (context_.progress) context_.progress({"fitting", done, steps()});
   }
 
-  Settings describe(const Tap& tap, std::size_t components) const {
+  Settings describe(const inference::Tap& tap, std::size_t components) const {
     Settings settings = settings_of(tap);
     settings["transform"] = kTransformNames.at(static_cast<std::size_t>(plan_.transform));
     settings["probe"] = kProbeNames.at(plan_.mlp ? 1 : 0);
@@ -201,8 +202,8 @@ class ProbeFitter final : public Fitter {
 
 MlpOptions mlp_options(const FitContext& context) {
   MlpOptions options{.seed = context.seed};
-  options.hidden = integer_setting(context.settings, "hidden", 1, kMostUnits).value_or(options.hidden);
-  options.epochs = integer_setting(context.settings, "epochs", 1, kMostEpochs).value_or(options.epochs);
+  options.hidden = integer_setting(context.settings, "hidden", 1, kMaxUnits).value_or(options.hidden);
+  options.epochs = integer_setting(context.settings, "epochs", 1, kMaxEpochs).value_or(options.epochs);
   return options;
 }
 
@@ -210,12 +211,12 @@ MlpOptions mlp_options(const FitContext& context) {
 
 std::unique_ptr<Fitter> make_latentgate_fitter(const FitContext& context) {
   const Settings& settings = context.settings;
-  Plan plan{
-      .taps = {},
-      .transform = static_cast<Transform>(choice_setting(settings, "transform", kTransformNames)),
-      .components = integer_setting(settings, "k", 1, static_cast<int>(context.shape.width(Site::kHidden))),
-      .c = positive_setting(settings, "c").value_or(1),
-      .grid = flag_setting(settings, "grid").value_or(false)};
+  Plan plan{.taps = {},
+            .transform = static_cast<Transform>(choice_setting(settings, "transform", kTransformNames)),
+            .components = integer_setting(settings, "k", 1,
+                                          static_cast<int>(context.shape.width(inference::Site::kHidden))),
+            .c = positive_setting(settings, "c").value_or(1),
+            .grid = flag_setting(settings, "grid").value_or(false)};
   if (const MlpOptions mlp = mlp_options(context); choice_setting(settings, "probe", kProbeNames) == 1)
     plan.mlp = mlp;
 
@@ -228,11 +229,11 @@ std::unique_ptr<Fitter> make_latentgate_fitter(const FitContext& context) {
   return std::make_unique<ProbeFitter>(context, std::move(plan));
 }
 
-std::unique_ptr<Fitter> make_mlp_fitter(Pooling pooling, const FitContext& context) {
+std::unique_ptr<Fitter> make_mlp_fitter(inference::Pooling pooling, const FitContext& context) {
   return std::make_unique<ProbeFitter>(context,
                                        Plan{.taps = {{.layer = deepest_allowed(context), .pooling = pooling}},
                                             .transform = Transform::kScaler,
                                             .mlp = mlp_options(context)});
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

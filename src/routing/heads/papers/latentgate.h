@@ -5,9 +5,9 @@
 
 #include "routing/heads/fitter.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 std::unique_ptr<Fitter> make_latentgate_fitter(const FitContext& context);
-std::unique_ptr<Fitter> make_mlp_fitter(Pooling pooling, const FitContext& context);
+std::unique_ptr<Fitter> make_mlp_fitter(inference::Pooling pooling, const FitContext& context);
 
-}  // namespace turnout
+}  // namespace turnout::routing

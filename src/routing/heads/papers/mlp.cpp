@@ -7,11 +7,11 @@
 #include "base/random.h"
 #include "inference/kernels/dispatch.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 constexpr std::size_t kBatch = 64;
-constexpr std::size_t kLeastSteps = 300;
+constexpr std::size_t kMinSteps = 300;
 constexpr float kLearningRate = 2e-3F;
 constexpr float kWeightDecay = 0.01F;
 constexpr float kMeanDecay = 0.9F;
@@ -39,7 +39,7 @@ class Layer {
   Matrix forward(const Matrix& inputs, ThreadPool& pool) const {
     Matrix outputs = multiply(inputs, probe_.weights, pool);
     for (std::size_t row = 0; row < outputs.rows(); ++row)
-      kernels::active().add(outputs[row].data(), probe_.bias.data(), outputs.columns());
+      inference::kernels::active().add(outputs[row].data(), probe_.bias.data(), outputs.columns());
     return outputs;
   }
 
@@ -48,7 +48,7 @@ class Layer {
     Matrix slopes = multiply_transposed(inputs, errors, pool);
     std::vector<float> bias_slopes(errors.columns());
     for (std::size_t row = 0; row < errors.rows(); ++row)
-      kernels::active().add(bias_slopes.data(), errors[row].data(), errors.columns());
+      inference::kernels::active().add(bias_slopes.data(), errors[row].data(), errors.columns());
     slopes.append_row(bias_slopes);
 
     const auto unbiased = [&](double decay) { return 1 - std::pow(decay, static_cast<double>(step + 1)); };
@@ -111,7 +111,7 @@ Network fit_mlp(const Matrix& rows, std::span<const std::size_t> labels, std::si
   std::iota(order.begin(), order.end(), 0);
   const std::size_t size = std::min(kBatch, order.size());
   const std::size_t batches = order.size() / size;
-  const std::size_t steps = std::max(batches * options.epochs, kLeastSteps);
+  const std::size_t steps = std::max(batches * options.epochs, kMinSteps);
 
   for (std::size_t step = 0; step < steps; ++step) {
     if (step % batches == 0) random.shuffle(order);
@@ -121,7 +121,7 @@ Network fit_mlp(const Matrix& rows, std::span<const std::size_t> labels, std::si
     for (std::size_t row = 0; row < size; ++row) rectify(units[row]);
     Matrix errors = second.forward(units, pool);
     for (std::size_t row = 0; row < size; ++row) {
-      kernels::active().softmax(errors[row].data(), routes);
+      inference::kernels::active().softmax(errors[row].data(), routes);
       errors[row][labels[batch[row]]] -= 1;
       for (float& error : errors[row]) error = std::abs(error) < 1e-9F ? 0 : error;
     }
@@ -137,4 +137,4 @@ Network fit_mlp(const Matrix& rows, std::span<const std::size_t> labels, std::si
   return {first.probe(), second.probe()};
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -7,7 +7,7 @@
 
 #include "routing/heads/probe.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // A linear probe, on its input or on a hidden layer of rectified units.
 struct Network {
@@ -31,4 +31,4 @@ struct MlpOptions {
 Network fit_mlp(const Matrix& rows, std::span<const std::size_t> labels, std::size_t routes,
                 const MlpOptions& options, ThreadPool& pool);
 
-}  // namespace turnout
+}  // namespace turnout::routing

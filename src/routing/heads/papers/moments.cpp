@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-namespace turnout {
+namespace turnout::routing {
 
-std::vector<Module> modules_of(const ModelShape& shape, std::span<const Tap> taps) {
+std::vector<Module> modules_of(const inference::ModelShape& shape, std::span<const inference::Tap> taps) {
   std::vector<Module> modules;
   std::size_t offset = 0;
-  for (const Tap& tap : taps) {
-    const std::size_t size = feature_size(shape, tap);
+  for (const inference::Tap& tap : taps) {
+    const std::size_t size = inference::feature_size(shape, tap);
     modules.push_back({offset, size / 2});
     offset += size;
   }
@@ -18,7 +18,7 @@ std::vector<Module> modules_of(const ModelShape& shape, std::span<const Tap> tap
 PooledMoments::PooledMoments(std::span<const Module> modules) : modules_(modules.begin(), modules.end()) {}
 
 // Chan, Golub and LeVeque's update, which also holds for a negative count.
-void PooledMoments::merge(const Features& prompt, double sign) {
+void PooledMoments::merge(const inference::Features& prompt, double sign) {
   sums_.resize(modules_.back().offset + 2 * modules_.back().width);
   const double count = sign * static_cast<double>(prompt.tokens);
   const double share = count / (tokens_ + count);
@@ -44,4 +44,4 @@ std::vector<float> PooledMoments::values() const {
   return values;
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -6,7 +6,7 @@
 
 #include "inference/backbone/tap.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // Features that come from moment taps are, for each tap in turn, its means and then as many variances.
 struct Module {
@@ -14,27 +14,27 @@ struct Module {
   std::size_t width;
 };
 
-std::vector<Module> modules_of(const ModelShape& shape, std::span<const Tap> taps);
+std::vector<Module> modules_of(const inference::ModelShape& shape, std::span<const inference::Tap> taps);
 
 // The moments of all the tokens of many prompts, merged from each prompt's own.
 class PooledMoments {
  public:
   explicit PooledMoments(std::span<const Module> modules);
 
-  void add(const Features& prompt) { merge(prompt, 1); }
+  void add(const inference::Features& prompt) { merge(prompt, 1); }
   // Undoes add(). Some other prompt must remain.
-  void remove(const Features& prompt) { merge(prompt, -1); }
+  void remove(const inference::Features& prompt) { merge(prompt, -1); }
 
   double tokens() const { return tokens_; }
   // Means and unbiased variances, laid out as the features are.
   std::vector<float> values() const;
 
  private:
-  void merge(const Features& prompt, double sign);
+  void merge(const inference::Features& prompt, double sign);
 
   std::vector<Module> modules_;
   double tokens_ = 0;
   std::vector<double> sums_;  // means, and sums of squared deviations from them; empty until the first add()
 };
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -7,13 +7,13 @@
 
 #include "routing/heads/fitter.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // In the order of Pooling.
 inline constexpr std::array<std::string_view, 4> kVectorPoolings{"mean", "first", "last", "max"};
 
-inline Pooling pooling_setting(const Settings& settings) {
-  return static_cast<Pooling>(choice_setting(settings, "pooling", kVectorPoolings));
+inline inference::Pooling pooling_setting(const Settings& settings) {
+  return static_cast<inference::Pooling>(choice_setting(settings, "pooling", kVectorPoolings));
 }
 
 inline int deepest_allowed(const FitContext& context) {
@@ -24,9 +24,9 @@ inline std::optional<int> layer_setting(const FitContext& context) {
   return integer_setting(context.settings, "layer", 0, deepest_allowed(context));
 }
 
-inline Settings settings_of(const Tap& tap) {
+inline Settings settings_of(const inference::Tap& tap) {
   return {{"layer", std::to_string(tap.layer)},
           {"pooling", std::string(kVectorPoolings.at(static_cast<std::size_t>(tap.pooling)))}};
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

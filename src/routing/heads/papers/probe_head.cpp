@@ -3,7 +3,7 @@
 #include "base/fail.h"
 #include "routing/heads/fitter.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 class ProbeHead::WarmStart final : public Reviser {
  public:
@@ -31,7 +31,7 @@ class ProbeHead::WarmStart final : public Reviser {
     rows_.c = rows.c;
   }
 
-  void add(const Features& features, std::size_t route) override {
+  void add(const inference::Features& features, std::size_t route) override {
     rows_.values.append_row(head_.placed(features));
     rows_.labels.push_back(route);
   }
@@ -52,8 +52,8 @@ class ProbeHead::WarmStart final : public Reviser {
 
 ProbeHead::ProbeHead(const SavedHead& saved)
     : taps_(saved.taps),
-      transform_(
-          Whitening::load(under_prefix(saved.tensors, "whitening."), feature_size(saved.shape, saved.taps))),
+      transform_(Whitening::load(under_prefix(saved.tensors, "whitening."),
+                                 inference::feature_size(saved.shape, saved.taps))),
       network_(Network::load(saved.tensors, transform_.size(), saved.routes)) {
   const TensorMap refit = under_prefix(saved.tensors, kRefitPrefix);
   if (refit.empty()) return;
@@ -63,7 +63,7 @@ ProbeHead::ProbeHead(const SavedHead& saved)
   if (network_.hidden || rows_->c <= 0) fail("its rows for a refit do not suit its probe");
 }
 
-Scores ProbeHead::score(const Features& features) const {
+Scores ProbeHead::score(const inference::Features& features) const {
   return scores_of(network_.logits(placed(features)));
 }
 
@@ -83,4 +83,4 @@ std::unique_ptr<Reviser> ProbeHead::reviser(const Revision& revision, ThreadPool
   return std::make_unique<WarmStart>(*this, *rows_, revision, pool);
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -8,7 +8,7 @@
 #include "routing/heads/papers/mlp.h"
 #include "routing/linalg/whitening.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 class ProbeHead final : public Head {
  public:
@@ -19,7 +19,7 @@ class ProbeHead final : public Head {
     double c = 1;
   };
 
-  ProbeHead(std::vector<Tap> taps, Whitening transform, Network network, std::optional<Rows> rows)
+  ProbeHead(std::vector<inference::Tap> taps, Whitening transform, Network network, std::optional<Rows> rows)
       : taps_(std::move(taps)),
         transform_(std::move(transform)),
         network_(std::move(network)),
@@ -27,11 +27,11 @@ class ProbeHead final : public Head {
   explicit ProbeHead(const SavedHead& saved);
 
   std::string_view kind() const override { return network_.hidden ? "mlp" : "latentgate"; }
-  const std::vector<Tap>& taps() const override { return taps_; }
-  Scores score(const Features& features) const override;
+  const std::vector<inference::Tap>& taps() const override { return taps_; }
+  Scores score(const inference::Features& features) const override;
   TensorMap tensors() const override;
   std::size_t parameters() const override { return network_.parameters(); }
-  std::vector<float> placed(const Features& features) const override {
+  std::vector<float> placed(const inference::Features& features) const override {
     return transform_.apply(features.values);
   }
   // The paper's warm start: the transform stays, and the probe goes on from its present weights.
@@ -40,10 +40,10 @@ class ProbeHead final : public Head {
  private:
   class WarmStart;
 
-  std::vector<Tap> taps_;
+  std::vector<inference::Tap> taps_;
   Whitening transform_;
   Network network_;
   std::optional<Rows> rows_;
 };
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -11,7 +11,7 @@
 #include "routing/heads/papers/distances.h"
 #include "routing/linalg/matrix.h"
 
-namespace turnout {
+namespace turnout::routing {
 namespace {
 
 constexpr int kDefaultLayers = 12;
@@ -23,8 +23,8 @@ Distance distance_of(std::string_view kind) {
   return kind == "vecstat-cos" ? Distance::kCosine : Distance::kKl;
 }
 
-Pooling pooling_of(std::string_view kind) {
-  return kind == "normstat" ? Pooling::kNormMoments : Pooling::kMoments;
+inference::Pooling pooling_of(std::string_view kind) {
+  return kind == "normstat" ? inference::Pooling::kNormMoments : inference::Pooling::kMoments;
 }
 
 // The count of tokens behind each route's moments lets more be merged into them later.
@@ -40,8 +40,8 @@ struct RouteMoments {
 
 class Statistics final : public Head {
  public:
-  Statistics(std::string_view kind, std::vector<Tap> taps, std::vector<Module> modules, RouteMoments routes,
-             float tau)
+  Statistics(std::string_view kind, std::vector<inference::Tap> taps, std::vector<Module> modules,
+             RouteMoments routes, float tau)
       : kind_(kind),
         taps_(std::move(taps)),
         modules_(std::move(modules)),
@@ -55,8 +55,10 @@ class Statistics final : public Head {
   Statistics& operator=(const Statistics&) = delete;
 
   std::string_view kind() const override { return kind_; }
-  const std::vector<Tap>& taps() const override { return taps_; }
-  Scores score(const Features& features) const override { return score_with(features, 0, baselines_[0]); }
+  const std::vector<inference::Tap>& taps() const override { return taps_; }
+  Scores score(const inference::Features& features) const override {
+    return score_with(features, 0, baselines_[0]);
+  }
   TensorMap tensors() const override {
     return {
         {"moments", moments_.tensor()}, {"tokens", vector_tensor(tokens_)}, {"tau", vector_tensor({tau_})}};
@@ -66,7 +68,8 @@ class Statistics final : public Head {
   std::unique_ptr<Reviser> reviser(const Revision& revision, ThreadPool& pool) const override;
 
   // The scores with `substitute` standing for one route.
-  Scores score_with(const Features& features, std::size_t replaced, const Baseline& substitute) const {
+  Scores score_with(const inference::Features& features, std::size_t replaced,
+                    const Baseline& substitute) const {
     const std::vector<double> terms = substitute.prompt_terms(features.values);
     Scores scores;
     for (std::size_t route = 0; route < baselines_.size(); ++route) {
@@ -81,7 +84,7 @@ class Statistics final : public Head {
   class Merger;
 
   std::string kind_;
-  std::vector<Tap> taps_;
+  std::vector<inference::Tap> taps_;
   std::vector<Module> modules_;
   Matrix moments_;
   std::vector<float> tokens_;
@@ -95,7 +98,7 @@ class Statistics::Merger final : public Reviser {
   Merger(const Statistics& head, std::span<const std::size_t> former)
       : head_(head), former_(former.begin(), former.end()) {}
 
-  void add(const Features& features, std::size_t route) override {
+  void add(const inference::Features& features, std::size_t route) override {
     const auto [entry, is_first] = changed_.try_emplace(route, head_.modules_);
     if (const std::size_t former = former_[route]; is_first && former != kNoRoute)
       entry->second.add({head_.moments_[former], static_cast<std::size_t>(head_.tokens_[former])});
@@ -125,28 +128,29 @@ std::unique_ptr<Reviser> Statistics::reviser(const Revision& revision, ThreadPoo
   return std::make_unique<Merger>(*this, revision.former);
 }
 
-std::vector<Site> chosen_projections(const FitContext& context) {
-  std::vector<Site> sites;
+std::vector<inference::Site> chosen_projections(const FitContext& context) {
+  std::vector<inference::Site> sites;
   for (const std::size_t place : subset_setting(context.settings, "projections", kProjectionNames)) {
-    sites.push_back(kProjections.at(place));
+    sites.push_back(inference::kProjections.at(place));
     if (context.shape.width(sites.back()) == 0)
       fail<UsageError>("the model has no '{}' projection; leave it out of `projections`",
                        kProjectionNames.at(place));
   }
   if (!sites.empty()) return sites;
-  std::ranges::copy_if(kProjections, std::back_inserter(sites),
-                       [&](Site site) { return context.shape.width(site) > 0; });
+  std::ranges::copy_if(inference::kProjections, std::back_inserter(sites),
+                       [&](inference::Site site) { return context.shape.width(site) > 0; });
   return sites;
 }
 
-std::vector<Tap> projection_taps(const FitContext& context, Pooling pooling, bool normalised) {
+std::vector<inference::Tap> projection_taps(const FitContext& context, inference::Pooling pooling,
+                                            bool normalised) {
   const int layers = context.deepest_layer.value_or(std::min(kDefaultLayers, context.shape.layers));
   if (layers == 0)
     fail<UsageError>("this method reads projections, and layer 0 has none; allow at least one layer");
-  const std::vector<Site> sites = chosen_projections(context);
-  std::vector<Tap> taps;
+  const std::vector<inference::Site> sites = chosen_projections(context);
+  std::vector<inference::Tap> taps;
   for (int layer = 1; layer <= layers; ++layer) {
-    for (const Site site : sites) taps.push_back({layer, site, pooling, normalised});
+    for (const inference::Site site : sites) taps.push_back({layer, site, pooling, normalised});
   }
   return taps;
 }
@@ -162,7 +166,7 @@ class StatisticsFitter final : public Fitter {
         modules_(modules_of(context.shape, taps_)),
         routes_(context.routes, PooledMoments(modules_)) {}
 
-  const std::vector<Tap>& taps() const override { return taps_; }
+  const std::vector<inference::Tap>& taps() const override { return taps_; }
 
   void add(std::span<const FitRow> rows) override {
     for (const FitRow& row : rows) {
@@ -173,7 +177,7 @@ class StatisticsFitter final : public Fitter {
   }
 
   Fit finish() override {
-    RouteMoments moments{Matrix(0, feature_size(context_.shape, taps_)), {}};
+    RouteMoments moments{Matrix(0, inference::feature_size(context_.shape, taps_)), {}};
     for (const PooledMoments& route : routes_) moments.append(route.values(), route.tokens());
     const auto head =
         std::make_shared<Statistics>(kind_, taps_, modules_, std::move(moments), tau_.value_or(kPaperTau));
@@ -203,7 +207,7 @@ class StatisticsFitter final : public Fitter {
     std::size_t route;
     std::size_t group;
 
-    Features features() const { return {values, tokens}; }
+    inference::Features features() const { return {values, tokens}; }
   };
   // Whole groups, since a row's copies must be left out with it.
   struct Sample {
@@ -226,7 +230,7 @@ class StatisticsFitter final : public Fitter {
   std::string kind_;
   FitContext context_;
   std::optional<double> tau_;
-  std::vector<Tap> taps_;
+  std::vector<inference::Tap> taps_;
   std::vector<Module> modules_;
   std::vector<PooledMoments> routes_;
   Sample sample_;
@@ -240,13 +244,13 @@ std::unique_ptr<Fitter> make_statistics_fitter(std::string_view kind, const FitC
 }
 
 std::shared_ptr<const Head> load_statistics(const SavedHead& saved) {
-  for (const Tap& tap : saved.taps) {
+  for (const inference::Tap& tap : saved.taps) {
     if (tap.pooling != pooling_of(saved.kind)) fail("a tap of its '{}' head gives no moments", saved.kind);
   }
   const float tau = load_vector(saved.tensors, "tau", 1)[0];
   if (tau <= 0) fail("its tau is not positive");
   RouteMoments routes{
-      Matrix::load(saved.tensors, "moments", saved.routes, feature_size(saved.shape, saved.taps)),
+      Matrix::load(saved.tensors, "moments", saved.routes, inference::feature_size(saved.shape, saved.taps)),
       load_vector(saved.tensors, "tokens", saved.routes)};
   if (std::ranges::any_of(routes.tokens, [](float count) { return count < 1 || count > 1e15F; }))
     fail("a route's count of tokens is out of range");
@@ -254,4 +258,4 @@ std::shared_ptr<const Head> load_statistics(const SavedHead& saved) {
                                       std::move(routes), tau);
 }
 
-}  // namespace turnout
+}  // namespace turnout::routing

@@ -7,10 +7,10 @@
 
 #include "routing/heads/fitter.h"
 
-namespace turnout {
+namespace turnout::routing {
 
 // `kind` is "normstat", "vecstat-kl" or "vecstat-cos".
 std::unique_ptr<Fitter> make_statistics_fitter(std::string_view kind, const FitContext& context);
 std::shared_ptr<const Head> load_statistics(const SavedHead& saved);
 
-}  // namespace turnout
+}  // namespace turnout::routing

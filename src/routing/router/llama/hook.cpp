@@ -1,12 +1,15 @@
 // Whether a router can decide in a llama.cpp prefill. The decoding is in backends/llama/host_prompt.cpp.
 #include <algorithm>
 
-#include "inference/llama/host_prompt.h"
 #include "base/fail.h"
+#include "inference/llama/host_prompt.h"
 #include "routing/router/routing.h"
 #include "turnout/llama_cpp.h"
 
 namespace turnout {
+
+using namespace routing;
+
 namespace {
 
 const ExternalBackbone* outside_engine(const Router& router) {
@@ -25,7 +28,8 @@ LlamaOutcome outcome_of(Decision decision, const LlamaDecodeOptions& options, bo
   return {std::move(decision), stays, in_prefill};
 }
 
-LlamaOutcome decide_in(const llama::HostPrompt& host, Prefill& prefill, const LlamaDecodeOptions& options) {
+LlamaOutcome decide_in(const inference::llama::HostPrompt& host, Prefill& prefill,
+                       const LlamaDecodeOptions& options) {
   LlamaOutcome outcome;
   host.decode(&prefill, [&] {
     outcome = outcome_of(prefill.decision(), options, true);
@@ -38,7 +42,7 @@ LlamaOutcome decide_in(const llama::HostPrompt& host, Prefill& prefill, const Ll
 
 LlamaOutcome LlamaContext::decode(const Router& router, const Request& request,
                                   std::span<const std::int32_t> ids, const LlamaDecodeOptions& options) {
-  const llama::HostPrompt host(*state_, outside_engine(router), ids, options.sequence);
+  const inference::llama::HostPrompt host(*state_, outside_engine(router), ids, options.sequence);
   if (host.fits() && host.has_usual_attention() &&
       is_read_once(Router::State::of(router), request, options.routing)) {
     Prefill prefill(router, request, options.routing);
@@ -52,7 +56,7 @@ LlamaOutcome LlamaContext::decode(const Router& router, const Request& request,
 
 LlamaOutcome LlamaContext::decode(const Router& router, const PromptTokens& prompt,
                                   const LlamaDecodeOptions& options) {
-  const llama::HostPrompt host(*state_, outside_engine(router), prompt.ids, options.sequence);
+  const inference::llama::HostPrompt host(*state_, outside_engine(router), prompt.ids, options.sequence);
   Prefill prefill(router, prompt, options.routing);
   if (host.cached() > prompt.pool_begin) {
     fail<UsageError>(

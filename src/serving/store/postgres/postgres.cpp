@@ -12,7 +12,7 @@
 #include "base/lazy_library.h"
 #include "base/utf8.h"
 
-namespace turnout::postgres {
+namespace turnout::serving::postgres {
 namespace {
 
 constexpr int kBinary = 1;
@@ -282,4 +282,4 @@ void Connection::fail_as_lost() {
   fail<StoreUnreachable>("PostgreSQL: the connection was lost; try again");
 }
 
-}  // namespace turnout::postgres
+}  // namespace turnout::serving::postgres

@@ -15,7 +15,7 @@
 struct pg_conn;
 struct pg_result;
 
-namespace turnout::postgres {
+namespace turnout::serving::postgres {
 
 // A wait for a lock reached `lock_timeout`.
 class LockTimeout : public StoreError {
@@ -104,4 +104,4 @@ class Connection {
   bool is_lost_ = false;
 };
 
-}  // namespace turnout::postgres
+}  // namespace turnout::serving::postgres

@@ -1,7 +1,7 @@
 #include "serving/store/encoding.h"
 #include "serving/store/postgres/postgres_store.h"
 
-namespace turnout::postgres {
+namespace turnout::serving::postgres {
 namespace {
 
 constexpr const char* kSelectBlobs = "SELECT router, name, kind, note, version, size FROM turnout.blobs ";
@@ -122,4 +122,4 @@ std::vector<Blob> PostgresStore::blobs() {
   return all;
 }
 
-}  // namespace turnout::postgres
+}  // namespace turnout::serving::postgres

@@ -5,7 +5,7 @@
 #include "serving/store/encoding.h"
 #include "serving/store/postgres/postgres_store.h"
 
-namespace turnout::postgres {
+namespace turnout::serving::postgres {
 namespace {
 
 using Head = SharedStore::Head;
@@ -273,4 +273,4 @@ std::shared_ptr<void> PostgresStore::lock(const std::string& name, const LockTer
   }
 }
 
-}  // namespace turnout::postgres
+}  // namespace turnout::serving::postgres

@@ -8,7 +8,7 @@
 #include "serving/store/postgres/postgres_store.h"
 #include "serving/store/shortening.h"
 
-namespace turnout::postgres {
+namespace turnout::serving::postgres {
 namespace {
 
 constexpr std::string_view kSelectDecisions =
@@ -249,4 +249,4 @@ void PostgresStore::forget_pins(std::int64_t before, std::size_t most_kept) {
   forget("time <= (SELECT time FROM turnout.pins ORDER BY time DESC OFFSET $1 LIMIT 1)", as_limit(most_kept));
 }
 
-}  // namespace turnout::postgres
+}  // namespace turnout::serving::postgres

@@ -5,7 +5,7 @@
 #include "serving/store/encoding.h"
 #include "serving/store/postgres/postgres_store.h"
 
-namespace turnout::postgres {
+namespace turnout::serving::postgres {
 namespace {
 
 constexpr std::int64_t kPageRows = 500;
@@ -213,4 +213,4 @@ std::string PostgresStore::ticket_of_erasures() {
   return pool_.query("SELECT erasures FROM turnout.log_end").rows.at(0).text(0);
 }
 
-}  // namespace turnout::postgres
+}  // namespace turnout::serving::postgres

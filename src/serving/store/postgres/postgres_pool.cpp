@@ -4,7 +4,7 @@
 
 #include "base/fail.h"
 
-namespace turnout::postgres {
+namespace turnout::serving::postgres {
 namespace {
 
 constexpr std::chrono::seconds kIdleLife{10};
@@ -133,4 +133,4 @@ void Pool::set_up(bool is_up, const std::string& line) {
   if (is_up_.exchange(is_up) != is_up && log_) log_(line);
 }
 
-}  // namespace turnout::postgres
+}  // namespace turnout::serving::postgres

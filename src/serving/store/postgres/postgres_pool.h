@@ -5,7 +5,7 @@
 
 #include "serving/store/postgres/postgres.h"
 
-namespace turnout::postgres {
+namespace turnout::serving::postgres {
 
 // Connections to one database, opened as callers need them, and one more that listens for notifications and
 // finds out whether the database answers. While it does not, callers fail at once. Thread-safe.
@@ -55,4 +55,4 @@ class Pool {
   std::thread watcher_;
 };
 
-}  // namespace turnout::postgres
+}  // namespace turnout::serving::postgres

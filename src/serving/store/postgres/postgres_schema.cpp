@@ -5,7 +5,7 @@
 #include "base/utf8.h"
 #include "serving/store/postgres/postgres_store.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace postgres {
 namespace {
 
@@ -136,4 +136,4 @@ std::unique_ptr<SharedStore> open_postgres_store(const std::string& url, const S
   return std::make_unique<postgres::PostgresStore>(url, log);
 }
 
-}  // namespace turnout
+}  // namespace turnout::serving

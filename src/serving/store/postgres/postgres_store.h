@@ -3,7 +3,7 @@
 #include "serving/store/postgres/postgres_pool.h"
 #include "serving/store/write_health.h"
 
-namespace turnout::postgres {
+namespace turnout::serving::postgres {
 
 // Under a lock, since replicas start together.
 void migrate_schema(Connection& connection);
@@ -109,4 +109,4 @@ class PostgresStore final : public SharedStore {
   std::atomic<std::int64_t> last_tended_{0};
 };
 
-}  // namespace turnout::postgres
+}  // namespace turnout::serving::postgres

@@ -13,7 +13,7 @@
 #include "serving/store/encoding.h"
 #include "serving/store/sqlite/sqlite_files.h"
 
-namespace turnout::sqlite {
+namespace turnout::serving::sqlite {
 namespace {
 
 constexpr std::size_t kFileBytes = 64 << 10;
@@ -68,4 +68,4 @@ bool SpareFile::write(std::string_view bytes, std::size_t at) const {
          fdatasync(file.get()) == 0;
 }
 
-}  // namespace turnout::sqlite
+}  // namespace turnout::serving::sqlite

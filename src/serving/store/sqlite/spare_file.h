@@ -4,7 +4,7 @@
 
 #include "serving/store/records.h"
 
-namespace turnout::sqlite {
+namespace turnout::serving::sqlite {
 
 // Entries that met a full disk. The file is filled with zeros while there is room, and then only written
 // over, which takes no more. Not thread-safe.
@@ -33,4 +33,4 @@ class SpareFile {
   bool is_reserved_ = false;
 };
 
-}  // namespace turnout::sqlite
+}  // namespace turnout::serving::sqlite

@@ -13,7 +13,7 @@
 #include "base/file.h"
 #include "serving/store/store.h"
 
-namespace turnout::sqlite {
+namespace turnout::serving::sqlite {
 namespace {
 
 constexpr int kBusyMilliseconds = 2000;  // only another program, such as a backup, can be in the way
@@ -236,4 +236,4 @@ Transaction::~Transaction() {
   if (sqlite3_get_autocommit(handle) == 0) sqlite3_exec(handle, "ROLLBACK", nullptr, nullptr, nullptr);
 }
 
-}  // namespace turnout::sqlite
+}  // namespace turnout::serving::sqlite

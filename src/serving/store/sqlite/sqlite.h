@@ -12,7 +12,7 @@
 struct sqlite3;
 struct sqlite3_stmt;
 
-namespace turnout::sqlite {
+namespace turnout::serving::sqlite {
 
 struct Schema {
   std::uint32_t application_id;
@@ -115,4 +115,4 @@ class Transaction {
   Database& database_;
 };
 
-}  // namespace turnout::sqlite
+}  // namespace turnout::serving::sqlite

@@ -10,7 +10,7 @@
 #include "serving/store/encoding.h"
 #include "serving/store/sqlite/sqlite_files.h"
 
-namespace turnout::sqlite {
+namespace turnout::serving::sqlite {
 namespace {
 
 namespace fs = std::filesystem;
@@ -151,4 +151,4 @@ void Blobs::remove_file(const std::string& version) const {
   if (!version.empty()) fs::remove(prefix_ + version, ignored);
 }
 
-}  // namespace turnout::sqlite
+}  // namespace turnout::serving::sqlite

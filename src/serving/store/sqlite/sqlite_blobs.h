@@ -2,7 +2,7 @@
 
 #include "serving/store/sqlite/sqlite_changes.h"
 
-namespace turnout::sqlite {
+namespace turnout::serving::sqlite {
 
 // A store's blobs, as Store describes them. A plain one is kept in its row. Any other has a file of its own,
 // so that no change waits while it is written, and all of its bytes go with it. Thread-safe.
@@ -34,4 +34,4 @@ class Blobs {
   const std::string prefix_;
 };
 
-}  // namespace turnout::sqlite
+}  // namespace turnout::serving::sqlite

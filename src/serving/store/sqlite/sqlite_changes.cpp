@@ -7,7 +7,7 @@
 #include "base/utf8.h"
 #include "serving/store/encoding.h"
 
-namespace turnout::sqlite {
+namespace turnout::serving::sqlite {
 
 Changes::Changes(SyncedDatabase& synced, std::string spare_file, WriteHealth& health)
     : database_(synced.database), mutex_(synced.mutex), spare_(std::move(spare_file)), health_(health) {}
@@ -147,4 +147,4 @@ void Changes::insert_unsettled() {
   }
 }
 
-}  // namespace turnout::sqlite
+}  // namespace turnout::serving::sqlite

@@ -6,7 +6,7 @@
 #include "serving/store/sqlite/sqlite.h"
 #include "serving/store/write_health.h"
 
-namespace turnout::sqlite {
+namespace turnout::serving::sqlite {
 
 // The database that is synced at each commit, which changes and blobs share.
 struct SyncedDatabase {
@@ -52,4 +52,4 @@ class Changes {
   WriteHealth& health_;
 };
 
-}  // namespace turnout::sqlite
+}  // namespace turnout::serving::sqlite

@@ -9,7 +9,7 @@
 #include "serving/store/shortening.h"
 #include "serving/store/sqlite/sqlite_schema.h"
 
-namespace turnout::sqlite {
+namespace turnout::serving::sqlite {
 namespace {
 
 constexpr std::string_view kSelectDecisions =
@@ -208,4 +208,4 @@ void Decisions::purge() {
   writer_.purge();
 }
 
-}  // namespace turnout::sqlite
+}  // namespace turnout::serving::sqlite

@@ -5,7 +5,7 @@
 #include "serving/store/sqlite/sqlite.h"
 #include "serving/store/store.h"
 
-namespace turnout::sqlite {
+namespace turnout::serving::sqlite {
 
 // All of them in order, whatever the version of the schema.
 void read_decisions(Database& database, const std::function<void(LoggedDecision)>& take);
@@ -42,4 +42,4 @@ class Decisions {
   Database reader_;
 };
 
-}  // namespace turnout::sqlite
+}  // namespace turnout::serving::sqlite

@@ -11,7 +11,7 @@
 #include "serving/store/sqlite/sqlite_schema.h"
 #include "serving/store/store.h"
 
-namespace turnout {
+namespace turnout::serving {
 
 namespace fs = std::filesystem;
 
@@ -20,9 +20,9 @@ namespace {
 
 // Also where the last link leads to a file that is yet to be made.
 fs::path followed(fs::path name) {
-  constexpr int kMostLinks = 40;
+  constexpr int kMaxLinks = 40;
   std::error_code error;
-  for (int links = 0; links < kMostLinks && fs::is_symlink(name, error); ++links)
+  for (int links = 0; links < kMaxLinks && fs::is_symlink(name, error); ++links)
     name = name.parent_path() / fs::read_symlink(name, error);
   return name;
 }
@@ -103,4 +103,4 @@ void move_sqlite_store(const fs::path& from, const fs::path& to) {
   }
 }
 
-}  // namespace turnout
+}  // namespace turnout::serving

@@ -7,7 +7,7 @@
 
 #include "base/file_descriptor.h"
 
-namespace turnout::sqlite {
+namespace turnout::serving::sqlite {
 
 // With the flags of open(). One that it creates is for its owner alone. If it fails, errno says why.
 FileDescriptor open_file(const std::string& path, int flags);
@@ -38,4 +38,4 @@ class StoreLock {
   std::vector<FileDescriptor> held_;
 };
 
-}  // namespace turnout::sqlite
+}  // namespace turnout::serving::sqlite

@@ -3,7 +3,7 @@
 #include "serving/store/encoding.h"
 #include "serving/store/sqlite/sqlite_schema.h"
 
-namespace turnout::sqlite {
+namespace turnout::serving::sqlite {
 
 Pins::Pins(const std::string& file) : database_(file, pins_schema) {
   database_.execute("PRAGMA synchronous = NORMAL");
@@ -40,4 +40,4 @@ void Pins::pin_durably(std::span<const Pin> pins) {
   database_.execute("PRAGMA wal_checkpoint(FULL)");
 }
 
-}  // namespace turnout::sqlite
+}  // namespace turnout::serving::sqlite

@@ -5,7 +5,7 @@
 #include "serving/store/records.h"
 #include "serving/store/sqlite/sqlite.h"
 
-namespace turnout::sqlite {
+namespace turnout::serving::sqlite {
 
 // A store's pins. Chats wait for them, so they have a file that erasing never rewrites. Thread-safe.
 class Pins {
@@ -24,4 +24,4 @@ class Pins {
   Database database_;
 };
 
-}  // namespace turnout::sqlite
+}  // namespace turnout::serving::sqlite

@@ -6,7 +6,7 @@
 #include "serving/store/sqlite/sqlite_files.h"
 #include "serving/store/sqlite/sqlite_schema.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace {
 
 using sqlite::Database;
@@ -95,4 +95,4 @@ void read_sqlite_store(const std::filesystem::path& file, const StoreReader& rea
   }
 }
 
-}  // namespace turnout
+}  // namespace turnout::serving

@@ -2,7 +2,7 @@
 
 #include <array>
 
-namespace turnout::sqlite {
+namespace turnout::serving::sqlite {
 namespace {
 
 constexpr std::array kChangeMigrations{R"(
@@ -48,4 +48,4 @@ constinit const Schema changes_schema{0x546f4368, kChangeMigrations};      // "T
 constinit const Schema decisions_schema{0x546f4465, kDecisionMigrations};  // "ToDe"
 constinit const Schema pins_schema{0x546f5069, kPinMigrations};            // "ToPi"
 
-}  // namespace turnout::sqlite
+}  // namespace turnout::serving::sqlite

@@ -15,7 +15,7 @@
 #include "serving/store/sqlite/sqlite_pins.h"
 #include "serving/store/sqlite/sqlite_schema.h"
 
-namespace turnout {
+namespace turnout::serving {
 namespace sqlite {
 namespace {
 
@@ -202,4 +202,4 @@ std::unique_ptr<Store> open_sqlite_store(const std::filesystem::path& file, cons
   return std::make_unique<sqlite::SqliteStore>(std::move(files), log);
 }
 
-}  // namespace turnout
+}  // namespace turnout::serving
