@@ -30,9 +30,9 @@ bool offer_stage(std::span<const Stage> stages, const Thresholds& thresholds, st
                  std::size_t index, const inference::Features& features, const OnAnswer& on_answer) {
   const Stage& stage = stages[index];
   const Scores scores = stage.head->score(features);
-  const Opinion opinion = opinion_of(stage.calibration, scores);
-  if (index + 1 < stages.size() && !leaves_early(stage.exit_score, thresholds, opinion)) return false;
-  on_answer(prompt, stage, scores, opinion);
+  const Prediction prediction = prediction_of(stage.calibration, scores);
+  if (index + 1 < stages.size() && !leaves_early(stage.exit_score, thresholds, prediction)) return false;
+  on_answer(prompt, stage, scores, prediction);
   return true;
 }
 

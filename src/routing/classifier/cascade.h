@@ -19,7 +19,7 @@ struct Stage {
 };
 
 // Receives the view of the stage that answered, once for each prompt, from any thread.
-using OnAnswer = std::function<void(std::size_t prompt, const Stage&, const Scores&, const Opinion&)>;
+using OnAnswer = std::function<void(std::size_t prompt, const Stage&, const Scores&, const Prediction&)>;
 
 // Shows one stage a prompt's features, and returns whether it answered.
 bool offer_stage(std::span<const Stage> stages, const Thresholds& thresholds, std::size_t prompt,

@@ -76,8 +76,8 @@ class Fitter {
   virtual void add(std::span<const FitRow> rows) = 0;
   // The features of one text as it is and amid irrelevant words, for methods that learn to ignore the
   // difference.
-  virtual void add_distraction(const inference::Features& /*bare*/,
-                               const inference::Features& /*distracted*/) {}
+  virtual void add_augmentation(const inference::Features& /*bare*/,
+                                const inference::Features& /*augmented*/) {}
   virtual Fit finish() = 0;
 };
 

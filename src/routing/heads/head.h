@@ -27,7 +27,8 @@ struct Scores {
   // Signs that the top route is right, on which confidence is fitted. Without them it comes from the softmax.
   std::vector<float> evidence{};
   std::vector<NearRow> nearest{};  // nearest first, from heads that keep their rows
-  bool recalled = false;  // the prompt is one that was learned, so its route, or that it has none, is known
+  bool is_exact_match =
+      false;  // the prompt is one that was learned, so its route, or that it has none, is known
 };
 
 // Ties go to the earlier route.

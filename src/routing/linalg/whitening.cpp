@@ -53,22 +53,23 @@ void subtract_route_means(Matrix& rows, std::span<const std::size_t> labels, std
   }
 }
 
-// The part of each distracted row that is not along its bare one. A plain difference would also hold the
+// The part of each augmented row that is not along its bare one. A plain difference would also hold the
 // text's own meaning, diluted, and shrinking that costs accuracy.
-Matrix what_distracts(Distractions pairs, const std::vector<float>& mean, const std::vector<float>& scale) {
-  for (Matrix* rows : {&pairs.bare, &pairs.distracted}) {
+Matrix augmentation_shifts(AugmentedPairs pairs, const std::vector<float>& mean,
+                           const std::vector<float>& scale) {
+  for (Matrix* rows : {&pairs.bare, &pairs.augmented}) {
     for (std::size_t row = 0; row < rows->rows(); ++row) subtract((*rows)[row], mean);
     scale_columns(*rows, scale);
   }
   for (std::size_t row = 0; row < pairs.bare.rows(); ++row) {
     const std::span<const float> bare = pairs.bare[row];
-    const std::span<float> distracted = pairs.distracted[row];
+    const std::span<float> augmented = pairs.augmented[row];
     const auto along =
-        static_cast<float>(std::inner_product(bare.begin(), bare.end(), distracted.begin(), 0.0) /
+        static_cast<float>(std::inner_product(bare.begin(), bare.end(), augmented.begin(), 0.0) /
                            std::inner_product(bare.begin(), bare.end(), bare.begin(), 1e-12));
-    for (std::size_t i = 0; i < bare.size(); ++i) distracted[i] -= along * bare[i];
+    for (std::size_t i = 0; i < bare.size(); ++i) augmented[i] -= along * bare[i];
   }
-  return std::move(pairs.distracted);
+  return std::move(pairs.augmented);
 }
 
 // Adds the scatter of the rows, scaled so that its mean variance is `weight`. Rounding alone is not scaled
@@ -174,10 +175,10 @@ double trust_in(std::size_t rows) {
 }
 
 Whitening fit_route_whitening(Matrix rows, std::span<const std::size_t> labels, std::size_t routes,
-                              const Distractions& distractions, ThreadPool& pool) {
+                              const AugmentedPairs& augmentations, ThreadPool& pool) {
   // Against the identity, whose weight is what the first leaves of 1.
   constexpr double kWithinRouteWeight = 0.2;
-  constexpr double kDistractionWeight = 0.3;
+  constexpr double kAugmentationWeight = 0.3;
   const double trust = trust_in(rows.rows());
   const std::size_t width = rows.columns();
   std::vector<float> mean = column_means(rows);
@@ -196,7 +197,7 @@ Whitening fit_route_whitening(Matrix rows, std::span<const std::size_t> labels, 
   subtract_route_means(rows, labels, routes);
   scale_columns(rows, scale);
   add_scatter(covariance, rows, kWithinRouteWeight * trust, pool);
-  add_scatter(covariance, what_distracts(distractions, mean, scale), kDistractionWeight * trust, pool);
+  add_scatter(covariance, augmentation_shifts(augmentations, mean, scale), kAugmentationWeight * trust, pool);
 
   Matrix projection = inverse_root(covariance);
   for (std::size_t i = 0; i < width; ++i) {

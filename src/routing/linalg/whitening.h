@@ -36,14 +36,14 @@ Whitening fit_pca_whitening(Matrix rows, std::size_t components, ThreadPool& poo
 double trust_in(std::size_t rows);
 
 // The same texts, row for row, as they are and amid words that should not matter.
-struct Distractions {
+struct AugmentedPairs {
   Matrix bare;
-  Matrix distracted;
+  Matrix augmented;
 };
 
 // Standardises each column, then shrinks the directions in which the rows of one route differ, and those in
-// which distractions move a text. With few rows it is close to the identity.
+// which augmentation moves a text. With few rows it is close to the identity.
 Whitening fit_route_whitening(Matrix rows, std::span<const std::size_t> labels, std::size_t routes,
-                              const Distractions& distractions, ThreadPool& pool);
+                              const AugmentedPairs& augmentations, ThreadPool& pool);
 
 }  // namespace turnout::routing

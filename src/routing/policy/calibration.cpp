@@ -96,59 +96,59 @@ std::vector<float> fit_weights(const Rows& rows, std::span<const float> prior) {
 
 }  // namespace
 
-Opinion opinion_of(const Calibration& calibration, const Scores& scores) {
+Prediction prediction_of(const Calibration& calibration, const Scores& scores) {
   const auto finite = [](float score) { return std::isfinite(score); };
   const bool weighs_evidence = !calibration.confidence_weights.empty();
   if (!std::all_of(scores.routes.begin(), scores.routes.end(), finite) || !finite(scores.scope) ||
       (weighs_evidence && calibration.confidence_weights.size() != scores.evidence.size() + 1)) {
     fail("the router's scores do not fit its calibration; train it again");
   }
-  Opinion opinion{best_route(scores)};
+  Prediction prediction{best_route(scores)};
   // The best of n routes cannot be less likely than 1 / n.
-  opinion.confidence =
+  prediction.confidence =
       weighs_evidence
           ? static_cast<float>(std::max(chance_right(calibration.confidence_weights, scores.evidence),
                                         1 / static_cast<double>(scores.routes.size())))
-          : softmax(scores.routes, calibration.sharpness)[opinion.route];
-  if (scores.recalled && weighs_evidence) opinion.confidence = 1;
+          : softmax(scores.routes, calibration.sharpness)[prediction.route];
+  if (scores.is_exact_match && weighs_evidence) prediction.confidence = 1;
   const double above =
       sigmoid(static_cast<double>(calibration.scope_slope) * (scores.scope - calibration.scope_midpoint));
-  opinion.in_scope = static_cast<float>(calibration.scope_floor + (1 - calibration.scope_floor) * above);
-  opinion.scope_score = scores.scope;
-  return opinion;
+  prediction.in_scope = static_cast<float>(calibration.scope_floor + (1 - calibration.scope_floor) * above);
+  prediction.scope_score = scores.scope;
+  return prediction;
 }
 
 std::vector<float> probabilities_of(const Calibration& calibration, const Scores& scores,
-                                    const Opinion& opinion) {
+                                    const Prediction& prediction) {
   if (calibration.confidence_weights.empty()) return softmax(scores.routes, calibration.sharpness);
 
   // The others share what the confidence leaves, evened out as far as it takes to keep them below it.
   std::vector<float> others = scores.routes;
-  const auto best = static_cast<std::ptrdiff_t>(opinion.route);
+  const auto best = static_cast<std::ptrdiff_t>(prediction.route);
   others.erase(others.begin() + best);
   others = softmax(std::move(others), calibration.sharpness);
-  const float left = 1 - opinion.confidence;
+  const float left = 1 - prediction.confidence;
   const float even = left / static_cast<float>(others.size());
   const float second = left * *std::max_element(others.begin(), others.end());
-  const float uneven = second > std::max(opinion.confidence, even)
-                           ? std::max(opinion.confidence - even, 0.F) / (second - even)
+  const float uneven = second > std::max(prediction.confidence, even)
+                           ? std::max(prediction.confidence - even, 0.F) / (second - even)
                            : 1;
   for (float& share : others)
-    share = std::min(uneven * left * share + (1 - uneven) * even, opinion.confidence);
-  others.insert(others.begin() + best, opinion.confidence);
+    share = std::min(uneven * left * share + (1 - uneven) * even, prediction.confidence);
+  others.insert(others.begin() + best, prediction.confidence);
   return others;
 }
 
-float chance_among(const Calibration& calibration, const Scores& scores, const Opinion& opinion,
+float chance_among(const Calibration& calibration, const Scores& scores, const Prediction& prediction,
                    std::span<const std::size_t> routes) {
   std::vector<float> others = scores.routes;
-  others.erase(others.begin() + static_cast<std::ptrdiff_t>(opinion.route));
+  others.erase(others.begin() + static_cast<std::ptrdiff_t>(prediction.route));
   others = softmax(std::move(others), calibration.sharpness);
   float share = 0;
   for (const std::size_t route : routes) {
-    if (route != opinion.route) share += others[route < opinion.route ? route : route - 1];
+    if (route != prediction.route) share += others[route < prediction.route ? route : route - 1];
   }
-  return std::min(opinion.confidence + (1 - opinion.confidence) * share, 1.F);
+  return std::min(prediction.confidence + (1 - prediction.confidence) * share, 1.F);
 }
 
 void fit_confidence(std::span<const HeldOut> rows, std::span<const float> prior, Calibration& calibration) {

@@ -20,22 +20,22 @@ struct Calibration {
 };
 
 // What one stage makes of a prompt.
-struct Opinion {
+struct Prediction {
   std::size_t route = 0;  // the one that scores highest, whatever the calibration
   float confidence = 0;
   float in_scope = 0;
   float scope_score = 0;
 };
 
-Opinion opinion_of(const Calibration& calibration, const Scores& scores);
+Prediction prediction_of(const Calibration& calibration, const Scores& scores);
 
-// By route. They add up to 1, are in the order of the scores, and the highest is the opinion's confidence.
+// By route. They add up to 1, are in the order of the scores, and the highest is the prediction's confidence.
 std::vector<float> probabilities_of(const Calibration& calibration, const Scores& scores,
-                                    const Opinion& opinion);
+                                    const Prediction& prediction);
 
-// The chance that one of some routes is right, among which is the opinion's. It can exceed the sum of their
-// probabilities, since those are evened out to keep their order.
-float chance_among(const Calibration& calibration, const Scores& scores, const Opinion& opinion,
+// The chance that one of some routes is right, among which is the prediction's. It can exceed the sum of
+// their probabilities, since those are evened out to keep their order.
+float chance_among(const Calibration& calibration, const Scores& scores, const Prediction& prediction,
                    std::span<const std::size_t> routes);
 
 // Fits the sharpness and, from a `prior` that is not empty, the confidence weights. Negatives are passed

@@ -15,10 +15,10 @@ constexpr double kBudgetRisk = 0.1;
 
 // A gain counts half, since gains and losses are both mostly luck and only one of them is safe to believe.
 double harm_of_leaving(const Rehearsal& row, std::size_t stage, const Thresholds& thresholds) {
-  const Opinion& last = row.opinions.back();
+  const Prediction& last = row.predictions.back();
   const Verdict verdict = verdict_of(thresholds, last);
   if (row.route == kNoRoute) return verdict == Verdict::kRouted ? 0 : 1;
-  const bool early_is_right = row.opinions[stage].route == row.route;
+  const bool early_is_right = row.predictions[stage].route == row.route;
   const bool last_is_right = last.route == row.route;
   // A row that the last stage would reject stands for the texts of no route that would slip through.
   if (verdict == Verdict::kOutOfScope || (last_is_right && !early_is_right)) return 1;
@@ -35,21 +35,21 @@ Tally tally(std::span<const Rehearsal> rows, std::span<const float> exit_scores,
             const Thresholds& thresholds) {
   Tally counts;
   for (const Rehearsal& row : rows) {
-    const Opinion& opinion = row.opinions[answering_stage(row, exit_scores, thresholds)];
-    if (verdict_of(thresholds, opinion) != Verdict::kRouted) continue;
+    const Prediction& prediction = row.predictions[answering_stage(row, exit_scores, thresholds)];
+    if (verdict_of(thresholds, prediction) != Verdict::kRouted) continue;
     ++counts.routed;
-    if (opinion.route != row.route) ++counts.wrong;
+    if (prediction.route != row.route) ++counts.wrong;
     if (row.route == kNoRoute) ++counts.negatives_routed;
   }
   return counts;
 }
 
 // `least`, then about `count` values spread evenly over the ranks above it.
-std::vector<float> levels(std::span<const Rehearsal> rows, float Opinion::* field, float least,
+std::vector<float> levels(std::span<const Rehearsal> rows, float Prediction::* field, float least,
                           std::size_t count) {
   std::vector<float> values;
   for (const Rehearsal& row : rows) {
-    if (row.opinions.back().*field > least) values.push_back(row.opinions.back().*field);
+    if (row.predictions.back().*field > least) values.push_back(row.predictions.back().*field);
   }
   std::sort(values.begin(), values.end());
   std::vector<float> chosen{least};
@@ -62,7 +62,7 @@ std::vector<float> levels(std::span<const Rehearsal> rows, float Opinion::* fiel
 std::size_t answering_stage(const Rehearsal& row, std::span<const float> exit_scores,
                             const Thresholds& thresholds) {
   std::size_t stage = 0;
-  while (stage < exit_scores.size() && !leaves_early(exit_scores[stage], thresholds, row.opinions[stage]))
+  while (stage < exit_scores.size() && !leaves_early(exit_scores[stage], thresholds, row.predictions[stage]))
     ++stage;
   return stage;
 }
@@ -75,7 +75,7 @@ std::optional<float> fit_exit_score(std::span<const Rehearsal> rows, std::size_t
     surest.push_back(&row);
     if (row.route != kNoRoute) ++in_scope;
   }
-  const auto score = [stage](const Rehearsal* row) { return row->opinions[stage].scope_score; };
+  const auto score = [stage](const Rehearsal* row) { return row->predictions[stage].scope_score; };
   std::stable_sort(surest.begin(), surest.end(),
                    [&](const auto* a, const auto* b) { return score(a) > score(b); });
 
@@ -106,10 +106,10 @@ ErrorBudget meet_error_budget(std::span<const Rehearsal> rows, std::span<const f
       std::count_if(rows.begin(), rows.end(), [](const Rehearsal& row) { return row.route == kNoRoute; });
 
   Thresholds trial = thresholds;
-  const std::vector<float> confidences = levels(rows, &Opinion::confidence, thresholds.confidence, 400);
+  const std::vector<float> confidences = levels(rows, &Prediction::confidence, thresholds.confidence, 400);
   // Confidence assumes that a text is in scope, so only a threshold on scope keeps negatives out.
   const std::vector<float> scopes =
-      budget.negatives > 0 ? levels(rows, &Opinion::in_scope, 0, 40) : std::vector{0.F};
+      budget.negatives > 0 ? levels(rows, &Prediction::in_scope, 0, 40) : std::vector{0.F};
   std::size_t most_routed = 0;
   for (const float in_scope : scopes) {
     for (const float confidence : confidences) {

@@ -13,8 +13,8 @@ namespace turnout::routing {
 
 // A row that no stage was fitted on.
 struct Rehearsal {
-  std::size_t route;              // or kNoRoute
-  std::vector<Opinion> opinions;  // by stage
+  std::size_t route;                    // or kNoRoute
+  std::vector<Prediction> predictions;  // by stage
 };
 
 // The stage that answers. `exit_scores` has an entry for each stage but the last.

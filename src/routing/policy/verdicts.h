@@ -1,4 +1,4 @@
-// From opinions to verdicts.
+// From predictions to verdicts.
 #pragma once
 
 #include <vector>
@@ -8,16 +8,16 @@
 
 namespace turnout::routing {
 
-// Below any of these an opinion that is in scope is ambiguous.
+// Below any of these a prediction that is in scope is ambiguous.
 struct Thresholds {
   float confidence = 0;
   float in_scope = 0;
   std::vector<float> route_confidence{};  // by route; 0 for one that demands nothing of its own
 };
 
-Verdict verdict_of(const Thresholds& thresholds, const Opinion& opinion);
+Verdict verdict_of(const Thresholds& thresholds, const Prediction& prediction);
 
 // Whether a stage before the last may answer. A route that demands confidence is never chosen on a glance.
-bool leaves_early(float exit_score, const Thresholds& thresholds, const Opinion& opinion);
+bool leaves_early(float exit_score, const Thresholds& thresholds, const Prediction& prediction);
 
 }  // namespace turnout::routing

@@ -54,11 +54,12 @@ struct Call {
 std::unique_ptr<Prefill::State> start(const std::shared_ptr<const Call>& call, PromptTokens prompt,
                                       bool truncated) {
   const auto offer = [call, truncated](Prefill::State& prefill, const inference::Features& features) {
-    const auto decide = [&](std::size_t, const Stage& stage, const Scores& scores, const Opinion& opinion) {
+    const auto decide = [&](std::size_t, const Stage& stage, const Scores& scores,
+                            const Prediction& prediction) {
       Decision decision;
       decision.tokens = static_cast<int>(prefill.prompt.ids.size());
       decision.truncated = truncated;
-      call->decider.decide(stage, scores, opinion, decision);
+      call->decider.decide(stage, scores, prediction, decision);
       prefill.decision = std::move(decision);
     };
     return offer_stage(call->stages, call->state.thresholds, 0, prefill.stage, features, decide);

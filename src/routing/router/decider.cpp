@@ -33,27 +33,27 @@ Decider::Decider(const Router::State& state, const RouteOptions& options)
   if (permitted_ == 0) fail<UsageError>("every route is denied; leave at least one");
 }
 
-void Decider::decide(const Stage& stage, const Scores& scores, const Opinion& opinion,
+void Decider::decide(const Stage& stage, const Scores& scores, const Prediction& prediction,
                      Decision& decision) const {
   decision.layers = inference::deepest_layer(stage.head->taps());
-  fill(scores, probabilities_of(stage.calibration, scores, opinion), opinion, decision);
-  decision.verdict = verdict_of(state_.thresholds, opinion);
-  if (!excluded_.empty() && excluded_[opinion.route]) {
-    decision.excluded = state_.info.routes[opinion.route];
+  fill(scores, probabilities_of(stage.calibration, scores, prediction), prediction, decision);
+  decision.verdict = verdict_of(state_.thresholds, prediction);
+  if (!excluded_.empty() && excluded_[prediction.route]) {
+    decision.excluded = state_.info.routes[prediction.route];
     // It was sure of a route that is not on offer, so the text belongs to none that is.
     if (decision.verdict == Verdict::kRouted) decision.verdict = Verdict::kOutOfScope;
   }
-  if (decision.verdict == Verdict::kRouted) route_to(state_.info.details[opinion.route], decision);
+  if (decision.verdict == Verdict::kRouted) route_to(state_.info.details[prediction.route], decision);
   if (decision.verdict != Verdict::kOutOfScope && !decision.excluded)
-    name_parent(stage, scores, opinion, decision);
+    name_parent(stage, scores, prediction, decision);
 }
 
 // A route that is the parent of others counts as one of them.
-void Decider::name_parent(const Stage& stage, const Scores& scores, const Opinion& opinion,
+void Decider::name_parent(const Stage& stage, const Scores& scores, const Prediction& prediction,
                           Decision& decision) const {
   constexpr float kSureOfParent = 0.85F;
   const std::vector<RouteDetails>& routes = state_.info.details;
-  const RouteDetails& best = routes[opinion.route];
+  const RouteDetails& best = routes[prediction.route];
   const bool is_routed = decision.verdict == Verdict::kRouted;
   if (best.parent.empty() && is_routed) return;
   const std::string& parent = best.parent.empty() ? best.name : best.parent;
@@ -65,9 +65,9 @@ void Decider::name_parent(const Stage& stage, const Scores& scores, const Opinio
       family.push_back(route);
   }
   if (!has_children) return;
-  const float total = chance_among(stage.calibration, scores, opinion, family);
+  const float total = chance_among(stage.calibration, scores, prediction, family);
   const bool is_sure = total >= std::max(kSureOfParent, state_.thresholds.confidence) &&
-                       opinion.in_scope >= state_.thresholds.in_scope;
+                       prediction.in_scope >= state_.thresholds.in_scope;
   if (!is_routed && !is_sure) return;
   decision.parent = parent;
   decision.parent_confidence = total;
@@ -123,8 +123,8 @@ void Decider::reject(Decision& decision) const {
 
 // Routes are ranked by score, since small probabilities round to ties. Excluding some leaves the others' as
 // they are.
-void Decider::fill(const Scores& scores, const std::vector<float>& probabilities, const Opinion& opinion,
-                   Decision& decision) const {
+void Decider::fill(const Scores& scores, const std::vector<float>& probabilities,
+                   const Prediction& prediction, Decision& decision) const {
   std::vector<float> ranking = scores.routes;
   for (std::size_t route = 0; route < excluded_.size(); ++route) {
     if (excluded_[route]) ranking[route] = -std::numeric_limits<float>::infinity();
@@ -139,12 +139,12 @@ void Decider::fill(const Scores& scores, const std::vector<float>& probabilities
     for (const NearRow& near : scores.nearest)
       explanation.nearest.push_back(state_.examples.neighbour(near, state_.info.routes));
     // When the best route is excluded, the first candidate is the one that came second to it.
-    const std::size_t second = !excluded_.empty() && excluded_[opinion.route] ? 0 : 1;
+    const std::size_t second = !excluded_.empty() && excluded_[prediction.route] ? 0 : 1;
     if (second < decision.candidates.size()) explanation.runner_up = decision.candidates[second];
   }
   decision.candidates.resize(std::min(listed, permitted_));
   decision.confidence = decision.candidates[0].probability;
-  decision.in_scope = opinion.in_scope;
+  decision.in_scope = prediction.in_scope;
   decision.router_version = state_.info.version;
 }
 

@@ -12,7 +12,8 @@ class Decider {
   // Throws a UsageError for options that are out of range, name no route, or leave none.
   Decider(const Router::State& state, const RouteOptions& options);
 
-  void decide(const Stage& stage, const Scores& scores, const Opinion& opinion, Decision& decision) const;
+  void decide(const Stage& stage, const Scores& scores, const Prediction& prediction,
+              Decision& decision) const;
   // For a request without text.
   void reject(Decision& decision) const;
 
@@ -22,10 +23,10 @@ class Decider {
   bool permits(std::size_t route) const { return excluded_.empty() || !excluded_[route]; }
 
  private:
-  void fill(const Scores& scores, const std::vector<float>& probabilities, const Opinion& opinion,
+  void fill(const Scores& scores, const std::vector<float>& probabilities, const Prediction& prediction,
             Decision& decision) const;
 
-  void name_parent(const Stage& stage, const Scores& scores, const Opinion& opinion,
+  void name_parent(const Stage& stage, const Scores& scores, const Prediction& prediction,
                    Decision& decision) const;
 
   const Router::State& state_;

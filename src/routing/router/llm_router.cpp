@@ -135,8 +135,8 @@ std::vector<Decision> ask_llm(const Router::State& state, std::span<const Reques
   std::vector<Decision> decisions(requests.size());
   const std::vector<Conversation> conversations = conversations_of(state, requests, options);
   for (std::size_t i = 0; i < requests.size(); ++i) {
-    const bool says_nothing_new =
-        conversations[i].is_in_tool_loop() || leaning_of(conversations[i]) == Leaning::kValue;
+    const bool says_nothing_new = conversations[i].is_in_tool_loop() ||
+                                  context_dependence_of(conversations[i]) == ContextDependence::kValue;
     if (says_nothing_new && decider.keep(current_route_of(requests[i], options), decisions[i])) continue;
     const std::string text = with_its_context(conversations[i]);
     if (trim(text).empty()) {

@@ -20,12 +20,13 @@ bool is_clear(const Decision& decision, float least_in_scope) {
 }
 
 // The more a turn's words lean on earlier ones, the more like an example it must be to be read alone.
-bool stands_alone(Leaning leaning, const TextOutcome& alone) {
+bool stands_alone(ContextDependence dependence, const TextOutcome& alone) {
   constexpr float kFamiliar = 0.65F;
   constexpr float kVeryFamiliar = 0.98F;
-  if (leaning == Leaning::kNone) return true;
-  if (leaning != Leaning::kSlight && leaning != Leaning::kStrong) return false;
-  return alone.recalled || is_clear(alone.decision, leaning == Leaning::kSlight ? kFamiliar : kVeryFamiliar);
+  if (dependence == ContextDependence::kNone) return true;
+  if (dependence != ContextDependence::kSlight && dependence != ContextDependence::kStrong) return false;
+  return alone.is_exact_match ||
+         is_clear(alone.decision, dependence == ContextDependence::kSlight ? kFamiliar : kVeryFamiliar);
 }
 
 struct EarlierText {
@@ -42,7 +43,7 @@ bool is_guarded(const Router::State& state, const Decision& decision) {
 struct FollowUp {
   const Conversation& conversation;
   const std::optional<std::string>& current_route;
-  Leaning leaning;
+  ContextDependence dependence;
   TextOutcome& outcome;              // of the last turn alone, until something better is found
   std::vector<EarlierText> texts{};  // to try in order; the first that is routed decides
   bool is_settled = false;
@@ -73,12 +74,12 @@ void read_as_learned(const TextRouter& router, std::span<FollowUp> follow_ups) {
     // Such a router may never have seen a turn alone, so its view of one yields to a whole that is beyond
     // doubt.
     const bool is_certain = std::min(whole.in_scope, whole.confidence) >= kCertain;
-    const bool changes_subject = !is_certain && stands_alone(asked[i]->leaning, asked[i]->outcome) &&
+    const bool changes_subject = !is_certain && stands_alone(asked[i]->dependence, asked[i]->outcome) &&
                                  alone.route &&
                                  (alone.confidence >= kSure || alone.confidence > whole.confidence);
     const bool is_better = whole.verdict != Verdict::kOutOfScope && !changes_subject;
-    const bool is_kept = asked[i]->leaning == Leaning::kValue && asked[i]->current_route;
-    if (outcomes[i].recalled || (outcomes[i].like_conversation && is_better && !is_kept)) {
+    const bool is_kept = asked[i]->dependence == ContextDependence::kValue && asked[i]->current_route;
+    if (outcomes[i].is_exact_match || (outcomes[i].like_conversation && is_better && !is_kept)) {
       asked[i]->take(std::move(outcomes[i].decision));
     } else if (outcomes[i].like_conversation && alone.verdict == Verdict::kOutOfScope) {
       // If nothing else is found either, these are the better candidates.
@@ -91,7 +92,7 @@ void read_as_learned(const TextRouter& router, std::span<FollowUp> follow_ups) {
 void add_offer(FollowUp& follow_up) {
   if (!agrees(follow_up.conversation.last())) return;
   if (const std::string_view offer = offer_in(follow_up.conversation.question()); !offer.empty())
-    follow_up.texts.push_back({std::string(offer), follow_up.leaning == Leaning::kApproval});
+    follow_up.texts.push_back({std::string(offer), follow_up.dependence == ContextDependence::kApproval});
 }
 
 // The user's latest turns that may have set the subject. The first of all did, whatever its words.
@@ -103,17 +104,17 @@ void add_subjects(FollowUp& follow_up) {
     const std::string_view text = earlier[back].text;
     const std::string_view question =
         back + 1 < earlier.size() && !earlier[back + 1].by_user ? earlier[back + 1].text : "";
-    const Leaning leaning = leaning_of(text, question);
+    const ContextDependence dependence = context_dependence_of(text, question);
     if (agrees(text)) {
       if (const std::string_view offer = offer_in(question); !offer.empty())
         follow_up.texts.push_back({std::string(offer)});
     }
-    if (leaning != Leaning::kNone && leaning != Leaning::kSlight &&
+    if (dependence != ContextDependence::kNone && dependence != ContextDependence::kSlight &&
         std::ranges::any_of(earlier.subspan(back + 1), &Turn::by_user))
       continue;
-    if (subjects++ == 0 && follow_up.leaning == Leaning::kSlight)
+    if (subjects++ == 0 && follow_up.dependence == ContextDependence::kSlight)
       follow_up.texts.push_back({std::string(text).append(" ").append(follow_up.conversation.last())});
-    const bool is_confirmed = back == 1 && follow_up.leaning == Leaning::kApproval &&
+    const bool is_confirmed = back == 1 && follow_up.dependence == ContextDependence::kApproval &&
                               only_asks_to_confirm(follow_up.conversation.question());
     follow_up.texts.push_back({std::string(text), is_confirmed});
   }
@@ -146,12 +147,13 @@ void try_texts(const TextRouter& router, std::span<FollowUp> follow_ups) {
 void keep_current_route(const TextRouter& router, FollowUp& follow_up) {
   Decision& decision = follow_up.outcome.decision;
   const bool is_an_answer = decision.verdict == Verdict::kOutOfScope && !decision.excluded &&
-                            !follow_up.outcome.recalled && decision.basis == Basis::kLastTurn &&
+                            !follow_up.outcome.is_exact_match && decision.basis == Basis::kLastTurn &&
                             gives_a_detail(follow_up.conversation);
   if ((follow_up.is_settled && !is_an_answer) || !router.decider().keep(follow_up.current_route, decision))
     return;
   follow_up.is_settled = true;
-  const bool goes_along = follow_up.leaning == Leaning::kValue || follow_up.leaning == Leaning::kApproval;
+  const bool goes_along = follow_up.dependence == ContextDependence::kValue ||
+                          follow_up.dependence == ContextDependence::kApproval;
   if (!goes_along && is_guarded(router.state(), decision)) withhold(Verdict::kAmbiguous, decision);
 }
 
@@ -159,7 +161,7 @@ void follow_up_on(const TextRouter& router, std::span<FollowUp> follow_ups) {
   std::vector<bool> is_enough;
   is_enough.reserve(follow_ups.size());
   for (const FollowUp& follow_up : follow_ups)
-    is_enough.push_back(stands_alone(follow_up.leaning, follow_up.outcome));
+    is_enough.push_back(stands_alone(follow_up.dependence, follow_up.outcome));
   if (router.state().recipe.reads_history) read_as_learned(router, follow_ups);
   for (std::size_t i = 0; i < follow_ups.size(); ++i) {
     follow_ups[i].is_settled = follow_ups[i].is_settled || is_enough[i];
@@ -218,7 +220,7 @@ std::vector<Decision> decide_requests(const Router::State& state, const inferenc
     const std::optional<std::string>& current = current_route_of(requests[i], options);
     if (conversations[i].is_in_tool_loop() && router.decider().keep(current, outcomes[i].decision)) continue;
     if (current || !conversations[i].earlier().empty())
-      follow_ups.push_back({conversations[i], current, leaning_of(conversations[i]), outcomes[i]});
+      follow_ups.push_back({conversations[i], current, context_dependence_of(conversations[i]), outcomes[i]});
   }
   if (!follow_ups.empty()) follow_up_on(router, follow_ups);
 

@@ -46,7 +46,7 @@ std::vector<Rehearsal> rehearse(std::span<const Stage> stages,
   for (std::size_t i = 0; i < views[0]->size(); ++i) {
     Rehearsal& row = rows.emplace_back(Rehearsal{(*views[0])[i].route, {}});
     for (std::size_t stage = 0; stage < stages.size(); ++stage)
-      row.opinions.push_back(opinion_of(stages[stage].calibration, (*views[stage])[i].scores));
+      row.predictions.push_back(prediction_of(stages[stage].calibration, (*views[stage])[i].scores));
   }
   return rows;
 }
@@ -59,9 +59,9 @@ bool fit_exit(std::span<const Rehearsal> rows, std::size_t index, const Threshol
   std::vector<float> early;
   std::vector<float> last;
   for (const Rehearsal& row : rows) {
-    if (row.opinions[index].scope_score < *exit_score) continue;
-    early.push_back(row.opinions[index].scope_score);
-    last.push_back(row.opinions.back().scope_score);
+    if (row.predictions[index].scope_score < *exit_score) continue;
+    early.push_back(row.predictions[index].scope_score);
+    last.push_back(row.predictions.back().scope_score);
   }
   stages[index].exit_score = *exit_score;
   follow_scope(early, last, stages.back().calibration, stages[index].calibration);
@@ -81,7 +81,7 @@ Record record_of(std::span<const Rehearsal> rows, std::span<const float> exit_sc
     if (row.route == kNoRoute) continue;
     const std::size_t stage = answering_stage(row, exit_scores, thresholds);
     ++record.rows;
-    record.accuracy += row.opinions[stage].route == row.route ? 1 : 0;
+    record.accuracy += row.predictions[stage].route == row.route ? 1 : 0;
     record.early += stage < exit_scores.size() ? 1 : 0;
   }
   const auto count = static_cast<double>(std::max<std::size_t>(record.rows, 1));

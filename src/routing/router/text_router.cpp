@@ -78,15 +78,16 @@ std::vector<TextOutcome> TextRouter::decide_readings(std::size_t count, const Re
     waiting.push_back(&outcomes[i]);
   }
   const auto stages = std::span(state_.stages).last(options_.early_exit ? state_.stages.size() : 1);
-  run_cascade(backbone_, stages, state_.thresholds, prompts,
-              [&](std::size_t prompt, const Stage& stage, const Scores& scores, const Opinion& opinion) {
-                TextOutcome& outcome = *waiting[prompt];
-                decider_.decide(stage, scores, opinion, outcome.decision);
-                outcome.scope_score = scores.scope;
-                outcome.recalled = scores.recalled;
-                outcome.like_conversation = state_.recipe.reads_history && !scores.nearest.empty() &&
-                                            state_.examples.has_earlier_turns(scores.nearest[0].row);
-              });
+  run_cascade(
+      backbone_, stages, state_.thresholds, prompts,
+      [&](std::size_t prompt, const Stage& stage, const Scores& scores, const Prediction& prediction) {
+        TextOutcome& outcome = *waiting[prompt];
+        decider_.decide(stage, scores, prediction, outcome.decision);
+        outcome.scope_score = scores.scope;
+        outcome.is_exact_match = scores.is_exact_match;
+        outcome.like_conversation = state_.recipe.reads_history && !scores.nearest.empty() &&
+                                    state_.examples.has_earlier_turns(scores.nearest[0].row);
+      });
   return outcomes;
 }
 
@@ -97,7 +98,7 @@ std::vector<TextOutcome> TextRouter::decide(std::span<const std::string_view> te
                      i < texts.size() ? texts[i] : parts[i - texts.size()].text);
   });
   for (std::size_t i = 0; i < parts.size(); ++i) {
-    if (outcomes[parts[i].request].recalled) continue;
+    if (outcomes[parts[i].request].is_exact_match) continue;
     Decision& whole = outcomes[parts[i].request].decision;
     Decision& alone = outcomes[texts.size() + i].decision;
     if (parts[i].is_end ? !speaks_for(alone, whole) : !overrule(alone, whole)) continue;

@@ -12,7 +12,7 @@ namespace turnout::routing {
 struct TextOutcome {
   Decision decision;
   float scope_score = 0;           // on that stage's own scale
-  bool recalled = false;           // the prompt is one that was learned
+  bool is_exact_match = false;     // the prompt is one that was learned
   bool like_conversation = false;  // its nearest example has earlier turns
 };
 

@@ -9,7 +9,7 @@
 #include "routing/router/router_file.h"
 #include "routing/router/staging.h"
 #include "routing/router/wording.h"
-#include "routing/text/distractions.h"
+#include "routing/text/augmentation.h"
 
 namespace turnout::routing {
 namespace {
@@ -91,8 +91,8 @@ void Training::read_until(std::uint64_t rank, const inference::Backbone& backbon
              });
 }
 
-// Shows the fitter some rows both bare and amid chatter that the recipe leaves in.
-void Training::add_distractions(const inference::FeatureStream& stream) {
+// Shows the fitter some rows both bare and augmented with filler that the recipe leaves in.
+void Training::add_augmentations(const inference::FeatureStream& stream) {
   constexpr std::size_t kFewest = 48;
   constexpr std::size_t kMax = 272;
   InputRecipe keeps_all = state_.recipe;
@@ -104,11 +104,10 @@ void Training::add_distractions(const inference::FeatureStream& stream) {
     const Conversation conversation(set_.rows[row].example->request, state_.recipe.harness_tags);
     const std::string_view text = ends_of(state_.recipe, conversation.last()).head;
     Reading bare = read_text(state_.loaded->model.tokenizer, state_.recipe, conversation.last());
-    Reading distracted =
-        read_text(state_.loaded->model.tokenizer, keeps_all, with_distractions(text, variant));
-    if (bare.empty || distracted.truncated) continue;  // words of the text itself would have gone
+    Reading augmented = read_text(state_.loaded->model.tokenizer, keeps_all, augment(text, variant));
+    if (bare.empty || augmented.truncated) continue;  // words of the text itself would have gone
     pairs.push_back(std::move(bare.prompt));
-    pairs.push_back(std::move(distracted.prompt));
+    pairs.push_back(std::move(augmented.prompt));
   }
   std::vector<float> bare;
   stream.run(pairs, taps(), "reading variations",
@@ -117,7 +116,7 @@ void Training::add_distractions(const inference::FeatureStream& stream) {
                  if ((first + i) % 2 == 0) {
                    bare.assign(batch[i].values.begin(), batch[i].values.end());
                  } else {
-                   fitter_->add_distraction({bare}, batch[i]);
+                   fitter_->add_augmentation({bare}, batch[i]);
                  }
                }
              });
@@ -159,7 +158,7 @@ void Training::add_advice() {
 Router::State Training::finish(const inference::Backbone& backbone) {
   read_until(UINT64_MAX, backbone);
   const inference::FeatureStream stream{backbone, state_.loaded->pool.threads(), progress_};
-  if (state_.recipe.drops_courtesies) add_distractions(stream);
+  if (state_.recipe.drops_courtesies) add_augmentations(stream);
   const Fit fit = fitter_->finish();
   set_stages(fit, score_validation(fit, stream), options_, state_);
 

@@ -35,7 +35,7 @@ class Training {
  private:
   void read_rows();
   void read_validation();
-  void add_distractions(const inference::FeatureStream& stream);
+  void add_augmentations(const inference::FeatureStream& stream);
   std::vector<std::vector<HeldOut>> score_validation(const Fit& fit,
                                                      const inference::FeatureStream& stream) const;
   void add_advice();

@@ -112,16 +112,16 @@ bool asks_for_a_detail(std::string_view said) {
 
 }  // namespace
 
-Leaning leaning_of(std::string_view turn, std::string_view question) {
-  if (turn.size() > kLongestFollowUp) return Leaning::kNone;
+ContextDependence context_dependence_of(std::string_view turn, std::string_view question) {
+  if (turn.size() > kLongestFollowUp) return ContextDependence::kNone;
   const Words words = words_of(turn);
-  if (words.empty()) return Leaning::kValue;
+  if (words.empty()) return ContextDependence::kValue;
   const std::string& first = words[0];
   const bool asks = is_in(kAsking, first) || turn.find('?') != std::string_view::npos;
   const std::size_t subject_words = count_subject_words(words);
-  if (subject_words == 0 && agrees(turn)) return Leaning::kApproval;
-  if (subject_words == 0 && !asks && has_any(words, kNo)) return Leaning::kRefusal;
-  if (subject_words == 0 && !asks && std::ranges::any_of(words, is_value)) return Leaning::kValue;
+  if (subject_words == 0 && agrees(turn)) return ContextDependence::kApproval;
+  if (subject_words == 0 && !asks && has_any(words, kNo)) return ContextDependence::kRefusal;
+  if (subject_words == 0 && !asks && std::ranges::any_of(words, is_value)) return ContextDependence::kValue;
 
   const bool what_about = words.size() > 1 && is_in(kAsking, first) && words[1] == "about";
   const bool goes_on = what_about || is_in(kLinks, first) || is_in(kPrepositions, first) ||
@@ -133,10 +133,11 @@ Leaning leaning_of(std::string_view turn, std::string_view question) {
                              (subject_words < 2 && !has_any(words, " my "));
   if ((goes_on && adds_a_detail && words.size() <= kWordsInEllipsis) ||
       (answers && words.size() <= kFewWords))
-    return Leaning::kStrong;
-  if (subject_words > kSubjectWordsInFollowUp) return Leaning::kNone;
-  return goes_on || answers || words.size() < kFewWords || has_any(words, kPointers) ? Leaning::kSlight
-                                                                                     : Leaning::kNone;
+    return ContextDependence::kStrong;
+  if (subject_words > kSubjectWordsInFollowUp) return ContextDependence::kNone;
+  return goes_on || answers || words.size() < kFewWords || has_any(words, kPointers)
+             ? ContextDependence::kSlight
+             : ContextDependence::kNone;
 }
 
 bool gives_a_detail(const Conversation& conversation) {
@@ -150,8 +151,8 @@ bool only_asks_to_confirm(std::string_view question) {
          !has_any(words, " instead ");
 }
 
-Leaning leaning_of(const Conversation& conversation) {
-  return leaning_of(conversation.last(), conversation.question());
+ContextDependence context_dependence_of(const Conversation& conversation) {
+  return context_dependence_of(conversation.last(), conversation.question());
 }
 
 bool agrees(std::string_view turn) {
@@ -202,7 +203,7 @@ std::string_view offer_in(std::string_view question) {
 std::string with_its_context(const Conversation& conversation) {
   constexpr std::size_t kTurns = 4;
   constexpr std::size_t kBytes = 400;
-  if (conversation.earlier().empty() || leaning_of(conversation) == Leaning::kNone)
+  if (conversation.earlier().empty() || context_dependence_of(conversation) == ContextDependence::kNone)
     return std::string(conversation.last());
   std::string text;
   for (const Turn& turn : conversation.earlier() | std::views::take(kTurns) | std::views::reverse) {

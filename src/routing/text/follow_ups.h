@@ -9,7 +9,7 @@
 
 namespace turnout::routing {
 
-enum class Leaning {
+enum class ContextDependence {
   kNone,      // it stands alone
   kSlight,    // it may not: "is it refundable?"
   kStrong,    // it hardly does: "and in Paris?", or a short answer to a question
@@ -19,8 +19,8 @@ enum class Leaning {
 };
 
 // `question` is what the assistant said just before, or nothing.
-Leaning leaning_of(std::string_view turn, std::string_view question = {});
-Leaning leaning_of(const Conversation& conversation);
+ContextDependence context_dependence_of(std::string_view turn, std::string_view question = {});
+ContextDependence context_dependence_of(const Conversation& conversation);
 
 // Whether the last turn is a statement, after the assistant has asked for something in particular.
 bool gives_a_detail(const Conversation& conversation);

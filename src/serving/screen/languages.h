@@ -1,5 +1,5 @@
 // Finds text in a language that a model was not trained on. The model may spell it, but its vectors mean
-// little, so the router's opinion of it is worth nothing.
+// little, so the router's prediction for it is worth nothing.
 #pragma once
 
 #include <string>

@@ -48,13 +48,13 @@ std::vector<RouteReader::Reading> RouteReader::read(std::span<const std::string_
   routing::run_cascade(
       *state.loaded->engine, state.stages, state.thresholds, prompts,
       [&](std::size_t prompt, const routing::Stage& stage, const routing::Scores& scores,
-          const routing::Opinion& opinion) {
+          const routing::Prediction& prediction) {
         Reading& reading = readings[places[prompt]];
-        const std::vector<float> shares = routing::probabilities_of(stage.calibration, scores, opinion);
+        const std::vector<float> shares = routing::probabilities_of(stage.calibration, scores, prediction);
         for (const std::size_t route : routing::best_routes(shares, std::min(kMaxRoutes, shares.size()))) {
           if (shares[route] >= kNegligible) reading.routes.emplace_back(route, shares[route]);
         }
-        reading.is_exact_match = scores.recalled && opinion.in_scope >= 0.5F;
+        reading.is_exact_match = scores.is_exact_match && prediction.in_scope >= 0.5F;
       });
   for (const std::size_t i : places) readings_.put(cache_key(texts[i]), readings[i]);
   return readings;

@@ -271,8 +271,9 @@ TEST_F(Heads, ABalancedProbeIgnoresHowManyRowsARouteHas) {
   EXPECT_NEAR(logits[0], logits[1], 0.01);
 }
 
-TEST_F(Heads, RouteWhiteningShrinksWhatVariesWithinRoutesAndWhatDistracts) {
-  // Column 0 tells the routes apart, column 1 varies within them, and column 2 is like 0 but distracts.
+TEST_F(Heads, RouteWhiteningShrinksWhatVariesWithinRoutesAndWhatAugmentationMoves) {
+  // Column 0 tells the routes apart, column 1 varies within them, and column 2 is like 0 but moves under
+  // augmentation.
   Matrix rows = gaussian(400, 40, 1);
   std::vector<Size> labels;
   for (Size row = 0; row < rows.rows(); ++row) {
@@ -280,11 +281,11 @@ TEST_F(Heads, RouteWhiteningShrinksWhatVariesWithinRoutesAndWhatDistracts) {
     rows[row][0] = rows[row][2] = row % 2 == 0 ? -1 : 1;
     std::fill(rows[row].begin() + 3, rows[row].end(), 0.F);
   }
-  Distractions distractions{Matrix(1, 40), Matrix(1, 40)};
-  distractions.bare[0][0] = 1;
-  distractions.distracted[0][0] = 0.2;
-  distractions.distracted[0][2] = 1;
-  const Matrix projection = fit_route_whitening(rows, labels, 2, distractions, pool).projection;
+  AugmentedPairs augmentations{Matrix(1, 40), Matrix(1, 40)};
+  augmentations.bare[0][0] = 1;
+  augmentations.augmented[0][0] = 0.2;
+  augmentations.augmented[0][2] = 1;
+  const Matrix projection = fit_route_whitening(rows, labels, 2, augmentations, pool).projection;
   EXPECT_GT(projection[0][0], 2.5 * projection[1][1]);
   EXPECT_GT(projection[0][0], 2.5 * projection[2][2]);
 }

@@ -22,7 +22,7 @@ float confidence_after_fit(std::size_t right, std::size_t wrong, float margin) {
   add_rows(rows, right, wrong, {{margin, 0}});
   Calibration calibration;
   fit_confidence(rows, {}, calibration);
-  return opinion_of(calibration, rows[0].scores).confidence;
+  return prediction_of(calibration, rows[0].scores).confidence;
 }
 
 TEST(Confidence, BecomesTheShareThatIsRightAtAnyScale) {
@@ -47,15 +47,15 @@ TEST(Confidence, FollowsTheEvidenceFromItsPrior) {
   add_rows(rows, 600, 400, weak);
   add_rows(rows, 950, 50, strong);
   fit_confidence(rows, prior, calibration);
-  EXPECT_NEAR(opinion_of(calibration, weak).confidence, 0.6, 0.005);
-  EXPECT_NEAR(opinion_of(calibration, strong).confidence, 0.95, 0.005);
+  EXPECT_NEAR(prediction_of(calibration, weak).confidence, 0.6, 0.005);
+  EXPECT_NEAR(prediction_of(calibration, strong).confidence, 0.95, 0.005);
 }
 
 TEST(Confidence, TheOthersShareTheRestAndStayBelowIt) {
   const Scores scores{{std::log(3.F), 5, 0}, 0, {0}};
   const auto probabilities = [&](float confidence) {
     const Calibration calibration{.confidence_weights = {0, std::log(confidence / (1 - confidence))}};
-    return probabilities_of(calibration, scores, opinion_of(calibration, scores));
+    return probabilities_of(calibration, scores, prediction_of(calibration, scores));
   };
   EXPECT_THAT(probabilities(0.6F), Pointwise(FloatNear(1e-5), std::vector{0.3F, 0.6F, 0.1F}));
   EXPECT_THAT(probabilities(0.4F), Pointwise(FloatNear(1e-5), std::vector{0.4F, 0.4F, 0.2F}));
@@ -71,7 +71,7 @@ class Scope : public testing::Test {
   bool rejects(float score, std::optional<float> prior) const {
     Calibration calibration;
     fit_scope(rows, prior, calibration);
-    return verdict_of({0, 0, {0, 0}}, opinion_of(calibration, {{1, 0}, score})) == Verdict::kOutOfScope;
+    return verdict_of({0, 0, {0, 0}}, prediction_of(calibration, {{1, 0}, score})) == Verdict::kOutOfScope;
   }
 
   std::vector<HeldOut> rows;
@@ -101,7 +101,7 @@ TEST_F(Scope, AnEarlyStageSpeaksOnTheLastOnesScale) {
   const Calibration last{.scope_floor = 0, .scope_slope = 2, .scope_midpoint = 1};
   Calibration early;
   follow_scope(std::vector{10.F, 20.F, 30.F}, std::vector{1.5F, 2.F, 2.5F}, last, early);
-  EXPECT_NEAR(opinion_of(early, {{1, 0}, 30}).in_scope, opinion_of(last, {{1, 0}, 2.5}).in_scope, 1e-5);
+  EXPECT_NEAR(prediction_of(early, {{1, 0}, 30}).in_scope, prediction_of(last, {{1, 0}, 2.5}).in_scope, 1e-5);
 }
 
 // Row i has the scope score i at the early stage, and is sure and right at both.
@@ -116,9 +116,9 @@ TEST(EarlyExit, StopsWhereItWouldStartToDoHarm) {
   const Thresholds thresholds{0.5, 0, {0, 0}};
   std::vector<Rehearsal> rows = sure_rows(2000);
   EXPECT_EQ(fit_exit_score(rows, 0, thresholds), 460);  // the least sure 23% always go on
-  rows[1500].opinions[0].route = 1;
-  rows[1200].opinions[1].in_scope = 0.1;
-  rows[900].opinions[0].route = 1;
+  rows[1500].predictions[0].route = 1;
+  rows[1200].predictions[1].in_scope = 0.1;
+  rows[900].predictions[0].route = 1;
   EXPECT_EQ(fit_exit_score(rows, 0, thresholds), 901);
   EXPECT_EQ(fit_exit_score(sure_rows(100), 0, thresholds), std::nullopt);
 }
@@ -144,7 +144,7 @@ TEST(ErrorBudget, ShedsDoubtfulRowsAndNegatives) {
   EXPECT_TRUE(budget.promised);
   EXPECT_EQ(budget.negatives, 100);
   EXPECT_DOUBLE_EQ(budget.routed, 0.8);
-  EXPECT_EQ(verdict_of(thresholds, rows.back().opinions[0]), Verdict::kAmbiguous);
+  EXPECT_EQ(verdict_of(thresholds, rows.back().predictions[0]), Verdict::kAmbiguous);
 }
 
 TEST(ErrorBudget, IsNotPromisedOnTooFewRows) {

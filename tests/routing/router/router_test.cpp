@@ -154,7 +154,7 @@ TEST(Stages, AnEarlyStageAnswersOnlyWhenItIsSure) {
   both->stages.insert(both->stages.begin(), early->stages[0]);
   Stage& first = both->stages[0];
   first.exit_score = first.calibration.scope_midpoint + 2 / first.calibration.scope_slope;
-  const float in_scope_at_exit = opinion_of(first.calibration, {{0, 0}, first.exit_score}).in_scope;
+  const float in_scope_at_exit = prediction_of(first.calibration, {{0, 0}, first.exit_score}).in_scope;
   const std::vector<Decision> by_both = decisions_of(*both);
   std::set<int> depths;
   for (std::size_t i = 0; i < requests.size(); ++i) {

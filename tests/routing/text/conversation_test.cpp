@@ -37,19 +37,20 @@ TEST(Conversation, KeepsWhatPeopleAndTheAssistantSaid) {
 }
 
 TEST(FollowUps, AreToldByTheirWords) {
-  const auto expect = [](Leaning leaning, std::initializer_list<const char*> turns,
+  const auto expect = [](ContextDependence dependence, std::initializer_list<const char*> turns,
                          const char* question = "") {
-    for (const char* turn : turns) EXPECT_EQ(leaning_of(turn, question), leaning) << turn;
+    for (const char* turn : turns) EXPECT_EQ(context_dependence_of(turn, question), dependence) << turn;
   };
-  expect(Leaning::kValue, {"48213", "", "?!", "it\u2019s AB-12", "a@b.example"});
-  expect(Leaning::kApproval, {"Yes, do that.", "go ahead", "please do", "ok thanks", "why not"});
-  expect(Leaning::kRefusal, {"no", "please don't", "that is not right"});
-  expect(Leaning::kStrong, {"and in Paris?", "What about Tuesday", "for two people"});
-  expect(Leaning::kStrong, {"Lisbon", "next Friday"}, "Found it. Which city?");
-  expect(Leaning::kSlight, {"is it refundable?", "Lisbon", "also book a flight", "and my balance?"},
+  expect(ContextDependence::kValue, {"48213", "", "?!", "it\u2019s AB-12", "a@b.example"});
+  expect(ContextDependence::kApproval, {"Yes, do that.", "go ahead", "please do", "ok thanks", "why not"});
+  expect(ContextDependence::kRefusal, {"no", "please don't", "that is not right"});
+  expect(ContextDependence::kStrong, {"and in Paris?", "What about Tuesday", "for two people"});
+  expect(ContextDependence::kStrong, {"Lisbon", "next Friday"}, "Found it. Which city?");
+  expect(ContextDependence::kSlight, {"is it refundable?", "Lisbon", "also book a flight", "and my balance?"},
          "Anything else?");
-  expect(Leaning::kNone, {"what is the capital of Peru?", "book me a flight to Oslo", "play some music",
-                          "\u660e\u65e5\u306e\u5929\u6c17\u3092\u6559\u3048\u3066"});
+  expect(ContextDependence::kNone,
+         {"what is the capital of Peru?", "book me a flight to Oslo", "play some music",
+          "\u660e\u65e5\u306e\u5929\u6c17\u3092\u6559\u3048\u3066"});
 }
 
 TEST(FollowUps, AnOfferIsWhatItWouldDo) {

@@ -89,11 +89,11 @@ class TurnoutFitter final : public Fitter {
     }
   }
 
-  void add_distraction(const inference::Features& bare, const inference::Features& distracted) override {
+  void add_augmentation(const inference::Features& bare, const inference::Features& augmented) override {
     for (std::size_t tap = 0; tap < taps_.size(); ++tap) {
-      Distractions& pairs = data_.at(taps_[tap].layer).distractions;
+      AugmentedPairs& pairs = data_.at(taps_[tap].layer).augmentations;
       pairs.bare.append_row(unit_mean(bare, tap));
-      pairs.distracted.append_row(unit_mean(distracted, tap));
+      pairs.augmented.append_row(unit_mean(augmented, tap));
     }
   }
 
@@ -135,7 +135,7 @@ class TurnoutFitter final : public Fitter {
  private:
   struct LayerData {
     Matrix rows;  // of unit length
-    Distractions distractions;
+    AugmentedPairs augmentations;
   };
 
   std::vector<float> unit_mean(const inference::Features& features, std::size_t tap) const {
@@ -198,7 +198,7 @@ class TurnoutFitter final : public Fitter {
       whitenings.push_back(is_plain()
                                ? identity(data.rows.columns())
                                : fit_route_whitening(data.rows.select_rows(examples), example_labels,
-                                                     context_.routes, data.distractions, context_.pool));
+                                                     context_.routes, data.augmentations, context_.pool));
       round_to_half(whitenings.back().projection);
     }
     ExampleSpace space(std::move(whitenings), layer_lengths(layers.size(), examples.size()));

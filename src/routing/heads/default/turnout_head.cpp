@@ -211,7 +211,7 @@ Scores TurnoutHead::score_placed(std::span<const float> vector, std::span<const 
   auto [matches, negatives, contested] = look_up(vector, shares, pool);
   const Match closest = negatives.empty() || matches[0].is_before(negatives[0]) ? matches[0] : negatives[0];
   Scores scores;
-  scores.recalled = ExampleMemory::is_learned(closest) && closest.cosine >= kSameText;
+  scores.is_exact_match = ExampleMemory::is_learned(closest) && closest.cosine >= kSameText;
   if (votes) {
     vote(matches, shares, pool);
     // Between routes of one row each, in a space that was not fitted, the nearer is the better.
@@ -243,7 +243,7 @@ Scores TurnoutHead::score_placed(std::span<const float> vector, std::span<const 
     scores.scope *= std::max(1 - negatives[0].cosine, 0.F) / std::max(1 - cosine, 1e-6F);
   }
   // The embeddings ignore word order, so only the vote can say that a text is a learned one.
-  if (votes ? scores.recalled && closest.route == kNoRoute : contested || scores.recalled)
+  if (votes ? scores.is_exact_match && closest.route == kNoRoute : contested || scores.is_exact_match)
     scores.scope = kSilent;
 
   matches.insert(matches.end(), negatives.begin(), negatives.end());

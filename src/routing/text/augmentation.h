@@ -7,7 +7,7 @@
 namespace turnout::routing {
 
 // The text amid words that say nothing of its route, different ones for each `variant`. Seeing what they do
-// to the features teaches a router to ignore chatter, and length.
-std::string with_distractions(std::string_view text, std::size_t variant);
+// to the features teaches a router to ignore filler, and length.
+std::string augment(std::string_view text, std::size_t variant);
 
 }  // namespace turnout::routing

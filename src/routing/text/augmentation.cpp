@@ -1,4 +1,4 @@
-#include "routing/text/distractions.h"
+#include "routing/text/augmentation.h"
 
 #include <array>
 #include <random>
@@ -7,7 +7,7 @@ namespace turnout::routing {
 namespace {
 
 // Model-written.
-constexpr std::array kChatter{"Hi, I hope you are well.",
+constexpr std::array kFillers{"Hi, I hope you are well.",
                               "Hello there, it's Dana again.",
                               "Good morning!",
                               "Sorry to bother you.",
@@ -47,11 +47,11 @@ constexpr std::size_t kMaxSentences = 5;
 
 }  // namespace
 
-std::string with_distractions(std::string_view text, std::size_t variant) {
+std::string augment(std::string_view text, std::size_t variant) {
   std::mt19937 random(variant);
   std::string wrapped(text);
   for (std::size_t added = 0; added <= variant % kMaxSentences; ++added) {
-    const std::string sentence = kChatter[random() % kChatter.size()];
+    const std::string sentence = kFillers[random() % kFillers.size()];
     if (random() % 2 == 0) {
       wrapped.insert(0, sentence + ' ');
     } else {
