@@ -1,5 +1,8 @@
 #include "base/json.h"
 
+#include <array>
+#include <charconv>
+
 #include "base/fail.h"
 #include "base/json_string.h"
 #include "base/utf8.h"
@@ -38,6 +41,15 @@ std::string position_and_cause(std::string message, bool one_line) {
 }
 
 }  // namespace
+
+double shortest_double(float value) {
+  std::array<char, 32> digits{};
+  const char* end =
+      std::to_chars(digits.data(), digits.data() + digits.size(), value, std::chars_format::scientific).ptr;
+  double widened = value;
+  std::from_chars(digits.data(), end, widened);
+  return widened;
+}
 
 Json parse_json(std::string_view text, std::string_view where) {
   if (nests_too_deeply(text)) fail("{}: JSON nested more than {} deep", where, kMaxJsonDepth);
