@@ -80,13 +80,16 @@ int main(int argc, char** argv) try {
   using namespace turnout;
   if (argc != 4 && argc != 5) fail<UsageError>("usage: speed_engine MODEL LAYERS THREADS [FILE]");
   const int layers = std::stoi(argv[2]);
-  inference::Model model = inference::Model::open(argv[1], {});
+  const inference::Model model = inference::Model::open(argv[1], {});
   model.check_layer(layers);
-  model.fetch_layers(layers, {});
   ThreadPool pool(std::stoi(argv[3]));
-  const inference::engine::Engine engine(model.files, model.config,
-                                         {.layers = layers, .max_tokens = bench::kMaxTokens}, pool, {},
-                                         bench::watched_kernels());
+  const inference::Extent extent{.layers = layers, .max_tokens = bench::kMaxTokens};
+  // The back end downloads the layers. The engine that is timed is a second one, with watched kernels.
+  model.backend->make_backbone(extent, pool, {});
+  const inference::ModelFiles& files = model.backend->files();
+  const inference::engine::Engine engine(files,
+                                         inference::engine::parse_config(files.config_json, files.folder),
+                                         extent, pool, {}, bench::watched_kernels());
   const std::vector<inference::TokenId> ids = bench::longest_prompt(model.tokenizer);
 
   if (argc == 4) {
@@ -94,7 +97,7 @@ int main(int argc, char** argv) try {
   } else {
     const std::string prompt = fmt::format("{}", fmt::join(ids, " "));
     write_safetensors(argv[4],
-                      {{{"config", model.files.config_json}, {"prompt", prompt}}, engine.tensors_in_use()});
+                      {{{"config", files.config_json}, {"prompt", prompt}}, engine.tensors_in_use()});
   }
   return 0;
 } catch (const std::exception& error) {

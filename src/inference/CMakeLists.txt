@@ -33,9 +33,9 @@ endif()
 
 turnout_layer(model USES engine)
 # Only this file knows of llama.cpp, so that builds with and without it share a compiler cache.
-set_source_files_properties(model/gguf_model.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(model/open_model.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(TURNOUT_LLAMA)
   target_link_libraries(turnout_model INTERFACE $<LINK_ONLY:turnout_llama>)
-  set_source_files_properties(model/gguf_model.cpp PROPERTIES
+  set_source_files_properties(model/open_model.cpp PROPERTIES
     COMPILE_DEFINITIONS TURNOUT_LLAMA INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/layers/llama)
 endif()

@@ -33,10 +33,10 @@ void check(const CompareOptions& options) {
     fail<UsageError>("a draw of 0 examples a route leaves nothing; ask for 1 or more");
 }
 
-inference::engine::Extent extent_of(std::span<Run* const> runs) {
-  inference::engine::Extent extent;
+inference::Extent extent_of(std::span<Run* const> runs) {
+  inference::Extent extent;
   for (const Run* run : runs) {
-    const inference::engine::Extent own =
+    const inference::Extent own =
         run->training->state().extent(inference::deepest_layer(run->training->taps()));
     extent = {std::max(extent.layers, own.layers), std::max(extent.max_tokens, own.max_tokens),
               own.precision};
@@ -64,8 +64,7 @@ class Contest {
 
   Comparison hold() {
     for (const auto& [key, loaded] : models_) {
-      const inference::engine::Extent extent = extent_of(runs_on(*loaded));
-      loaded->model.check_memory(extent.layers, extent.precision, memory_limit());
+      loaded->model.backend->check_memory(extent_of(runs_on(*loaded)), memory_limit());
     }
     // An endpoint that is down shows at once, and so costs no local work.
     for (std::size_t first = 0; first < runs_.size(); first += options_.seeds) {
@@ -134,7 +133,7 @@ class Contest {
 
   void run_all_on(inference::LoadedModel& loaded) {
     const std::vector<Run*> runs = runs_on(loaded);
-    loaded.start_engine(extent_of(runs), runtime_.progress);
+    loaded.load(extent_of(runs), runtime_.progress);
     result_.threads = loaded.pool.threads();
     for (const std::vector<Run*>& wave : plan_waves(runs)) {
       const PassCounts counts = run_wave(wave, tests_, runtime_.progress);
@@ -142,7 +141,7 @@ class Contest {
       result_.prompts_run += counts.run;
       for (Run* run : wave) record(*run);
     }
-    loaded.engine.reset();
+    loaded.backbone.reset();
   }
 
   // A contender's runs come here in the order of their seeds.

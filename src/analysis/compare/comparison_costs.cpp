@@ -24,7 +24,7 @@ void measure_size(const Router& router, Standing& standing) {
     for (const auto& [name, tensor] : stage.head->tensors())
       standing.head_bytes += name.starts_with(routing::kRefitPrefix) ? 0 : tensor.bytes.size();
   }
-  standing.model_bytes = weights_in_layer(state.loaded->model.config.shape) * state.info.layers *
+  standing.model_bytes = weights_in_layer(state.loaded->model.shape) * state.info.layers *
                          (state.info.precision == Precision::kInt8 ? 1 : sizeof(float));
 }
 
@@ -46,7 +46,7 @@ Latency measure_latency(const Router& router, std::span<const Request> requests)
     });
     if (reading.empty) continue;
     const std::vector<float> values = model.time([&] {
-      return inference::extract_features(*state.loaded->engine, {&reading.prompt, 1}, last.taps());
+      return inference::extract_features(*state.loaded->backbone, {&reading.prompt, 1}, last.taps());
     });
     scoring.time([&] { return last.score(reading.prompt.features(values)); });
     transform.time([&] { return last.placed(reading.prompt.features(values)); });

@@ -30,7 +30,7 @@ std::size_t bytes_to_fit(const Run& run) {
   const std::vector<inference::Tap>& taps = run.training->taps();
   const std::size_t rows =
       taps[0].site == inference::Site::kHidden ? run.draw->training.size() : 4 * state.info.routes.size();
-  return rows * feature_size(state.loaded->model.config.shape, taps) * sizeof(float);
+  return rows * feature_size(state.loaded->model.shape, taps) * sizeof(float);
 }
 
 class Wave {
@@ -38,7 +38,7 @@ class Wave {
   Wave(std::span<Run* const> runs, const ProgressCallback& progress, std::size_t feature_bytes)
       : runs_(runs),
         loaded_(runs[0]->training->state().loaded),
-        passes_(*loaded_->engine, loaded_->pool, all_taps(runs)),
+        passes_(*loaded_->backbone, loaded_->pool, all_taps(runs)),
         progress_(progress),
         rows_held_(std::max<std::size_t>(feature_bytes / passes_.bytes_per_prompt(), 1)),
         rows_per_step_(std::min(rows_held_, kRowsPerStep)) {}

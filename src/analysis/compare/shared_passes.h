@@ -19,6 +19,7 @@ class SharedPasses final : public inference::Backbone {
 
   const inference::ModelShape& shape() const override { return source_.shape(); }
   void run(std::span<const inference::Prompt> prompts, inference::TapConsumer& consumer) const override;
+  const TensorMap& tensors_in_use() const override { return source_.tensors_in_use(); }
 
   void clear() { features_.clear(); }
   std::size_t bytes_per_prompt() const { return size_ * sizeof(float); }

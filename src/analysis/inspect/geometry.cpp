@@ -90,7 +90,7 @@ std::optional<Geometry> measure_geometry(const Router& router, std::vector<Examp
   const Router::State& state = Router::State::of(router);
   const std::vector<inference::Prompt> prompts = read_prompts(state, sample);
   if (prompts.size() < 2) return std::nullopt;
-  const inference::Backbone& backbone = *state.loaded->engine;
+  const inference::Backbone& backbone = *state.loaded->backbone;
   const routing::Head& head = *state.stages.back().head;
   ThreadPool& pool = state.loaded->pool;
 
@@ -100,7 +100,7 @@ std::optional<Geometry> measure_geometry(const Router& router, std::vector<Examp
   const bool own_space = after.columns() > 0;
   // Other engines pool no histograms.
   const std::vector<inference::Tap> norms =
-      state.loaded->model.outside ? std::vector<inference::Tap>() : norm_taps(raw.layer);
+      state.loaded->model.backend->external() ? std::vector<inference::Tap>() : norm_taps(raw.layer);
   std::vector<NormTally> tallies(norms.size());
   std::vector<inference::Tap> taps = norms;
   taps.push_back(raw);
@@ -122,7 +122,7 @@ std::optional<Geometry> measure_geometry(const Router& router, std::vector<Examp
                         after[first + i].begin());
     });
   };
-  const inference::FeatureStream stream{*state.loaded->engine, state.loaded->pool.threads(), progress};
+  const inference::FeatureStream stream{*state.loaded->backbone, state.loaded->pool.threads(), progress};
   stream.run(prompts, taps, "reading examples", take);
   if (prompts[0].pool_begin > 0 && !norms.empty())
     add_unpooled_first_token(backbone, prompts[0], norms, tallies);

@@ -88,7 +88,7 @@ Inspection inspect(const Router& router, std::span<const Example> examples, cons
   inspection.example_bytes = bytes_of(state.examples.tensors(true));
   if (state.loaded) {
     for (const routing::Stage& stage : state.stages) {
-      inspection.stages.push_back(describe_stage(*stage.head, state.loaded->engine->shape()));
+      inspection.stages.push_back(describe_stage(*stage.head, state.loaded->backbone->shape()));
     }
     if (const auto& maker = state.made_outside) {
       inspection.notes.push_back(

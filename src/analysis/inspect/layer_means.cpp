@@ -24,7 +24,7 @@ LayerMeans::LayerMeans(const Router::State& state)
     : state_(state),
       taps_(mean_taps(state.stages.back().head->taps())),
       layers_(taps_.size(),
-              routing::Matrix(0, state.loaded->engine->shape().width(inference::Site::kHidden))) {}
+              routing::Matrix(0, state.loaded->backbone->shape().width(inference::Site::kHidden))) {}
 
 std::vector<std::size_t> LayerMeans::add(std::span<const Example* const> examples, std::string_view task,
                                          const ProgressCallback& progress) {
@@ -38,7 +38,7 @@ std::vector<std::size_t> LayerMeans::add(std::span<const Example* const> example
     }
     readable.push_back(i);
   }
-  const inference::FeatureStream stream{*state_.loaded->engine, pool().threads(), progress};
+  const inference::FeatureStream stream{*state_.loaded->backbone, pool().threads(), progress};
   stream.run(prompts, taps_, task, [&](std::size_t /*first*/, std::span<const inference::Features> batch) {
     for (const inference::Features& features : batch) {
       for (std::size_t tap = 0; tap < taps_.size(); ++tap) {

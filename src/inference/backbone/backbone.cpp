@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/fail.h"
+
 namespace turnout::inference {
 namespace {
 
@@ -23,6 +25,14 @@ class Collector final : public TapConsumer {
 };
 
 }  // namespace
+
+void check_token_ids(std::span<const TokenId> ids, std::size_t vocabulary) {
+  for (const TokenId id : ids) {
+    if (id < 0 || static_cast<std::size_t>(id) >= vocabulary)
+      fail("the token {} is outside the model's vocabulary of {}; use the model's own tokenizer", id,
+           vocabulary);
+  }
+}
 
 std::vector<float> extract_features(const Backbone& backbone, std::span<const Prompt> prompts,
                                     std::vector<Tap> taps) {

@@ -4,8 +4,10 @@
 #include <span>
 #include <vector>
 
+#include "base/tensor.h"
 #include "inference/backbone/tap.h"
 #include "inference/tokenizer/tokenizer.h"
+#include "turnout/runtime.h"
 
 namespace turnout::inference {
 
@@ -19,6 +21,9 @@ struct Prompt {
     return {values, pool_end - pool_begin, std::span(ids).subspan(pool_begin, pool_end - pool_begin)};
   }
 };
+
+// Fails unless every id lies within the vocabulary.
+void check_token_ids(std::span<const TokenId> ids, std::size_t vocabulary);
 
 // The taps that each stage of a router wants. No stage ends at an earlier layer than the one before it.
 using TapStages = std::vector<std::vector<Tap>>;
@@ -37,6 +42,13 @@ class TapConsumer {
   virtual Reply offer(std::size_t prompt, std::size_t stage, const Features& features) = 0;
 };
 
+// How much of a model to load, and how.
+struct Extent {
+  int layers = 0;
+  std::size_t max_tokens = 0;
+  Precision precision = Precision::kInt8;
+};
+
 // Runs a frozen model over prompts, no deeper than each one needs. Thread-safe.
 class Backbone {
  public:
@@ -46,9 +58,13 @@ class Backbone {
 
   // A prompt's features do not depend on the others, or on the number of threads.
   virtual void run(std::span<const Prompt> prompts, TapConsumer& consumer) const = 0;
+
+  // The checkpoint's tensors that the loaded layers need, for a bundle. Throws a UsageError if an external
+  // engine has them.
+  virtual const TensorMap& tensors_in_use() const = 0;
 };
 
-// [prompts][feature_size(taps)], for callers that want everything at once.
+// Returns the features of all prompts at once, as [prompts][feature_size(taps)].
 std::vector<float> extract_features(const Backbone& backbone, std::span<const Prompt> prompts,
                                     std::vector<Tap> taps);
 

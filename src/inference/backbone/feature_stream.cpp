@@ -10,14 +10,14 @@ void FeatureStream::run(std::span<const Prompt> prompts, const std::vector<Tap>&
   constexpr std::size_t kBatchTokensPerThread = 2048;
   constexpr std::size_t kBatchBytes = std::size_t{64} << 20;
   const std::size_t size = feature_size(backbone.shape(), taps);
-  const std::size_t most_prompts = std::max<std::size_t>(kBatchBytes / (size * sizeof(float)), 1);
-  const std::size_t most_tokens = kBatchTokensPerThread * threads;
+  const std::size_t max_prompts = std::max<std::size_t>(kBatchBytes / (size * sizeof(float)), 1);
+  const std::size_t max_tokens = kBatchTokensPerThread * threads;
 
   for (std::size_t first = 0; first < prompts.size();) {
     if (progress) progress({task, first, prompts.size()});
     std::size_t count = 0;
     for (std::size_t tokens = 0;
-         first + count < prompts.size() && count < most_prompts && tokens < most_tokens;) {
+         first + count < prompts.size() && count < max_prompts && tokens < max_tokens;) {
       tokens += prompts[first + count++].ids.size();
     }
     const std::vector<float> values = extract_features(backbone, prompts.subspan(first, count), taps);

@@ -39,8 +39,12 @@ constexpr TensorNames kLlamaNames{
     .attention_norm = "input_layernorm",
     .mlp_norm = "post_attention_layernorm"};
 
-TensorNames decoder_names(Family family) {
-  TensorNames names = kLlamaNames;
+}  // namespace
+
+TensorNames tensor_names(Family family) {
+  if (family == Family::kMpnet) return kMpnetNames;
+  TensorNames names = family == Family::kBert || family == Family::kRoberta ? kBertNames : kLlamaNames;
+  if (family == Family::kRoberta) names.wrapper = "roberta.";
   if (family == Family::kQwen3) {
     names.query_norm = "self_attn.q_norm";
     names.key_norm = "self_attn.k_norm";
@@ -57,19 +61,6 @@ TensorNames decoder_names(Family family) {
   }
   return names;
 }
-
-TensorNames encoder_names(Family family) {
-  if (family == Family::kMpnet) return kMpnetNames;
-  TensorNames names = kBertNames;
-  if (family == Family::kRoberta) names.wrapper = "roberta.";
-  return names;
-}
-
-}  // namespace
-
-Checkpoint::Checkpoint(const ModelFiles& files, const Config& config)
-    : files_(files),
-      names_(config.shape.decoder ? decoder_names(config.family) : encoder_names(config.family)) {}
 
 std::string Checkpoint::in_layer(int layer, std::string_view part) const {
   return fmt::format("{}{}.{}", names_.layer, layer - 1, part);

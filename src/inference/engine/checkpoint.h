@@ -20,13 +20,15 @@ struct TensorNames {
   std::string_view attention_norm, mlp_norm, query_norm{}, key_norm{};
 };
 
+TensorNames tensor_names(Family family);
+
 // A model's tensors by their role, checked against the config. Looking one up reads none of its bytes.
 class Checkpoint {
  public:
-  Checkpoint(const ModelFiles& files, const Config& config);
+  Checkpoint(const ModelFiles& files, Family family) : files_(files), names_(tensor_names(family)) {}
 
   const TensorNames& names() const { return names_; }
-  // "encoder.layer.0.PART" for layer 1.
+  // Returns "encoder.layer.0.PART" for layer 1.
   std::string in_layer(int layer, std::string_view part) const;
 
   Tensor weight(std::string_view module, const Shape& shape) {

@@ -21,15 +21,15 @@ bool has(const Json& config, const char* key) {
   return config.contains(key) && !config.at(key).is_null();
 }
 
-std::size_t size_of(const Json& config, const char* key, std::size_t most, std::size_t fallback = 0) {
+std::size_t size_of(const Json& config, const char* key, std::size_t max, std::size_t fallback = 0) {
   if (!has(config, key)) {
     if (fallback == 0) fail("'{}' is missing; restore the model's own file", key);
     return fallback;
   }
   const Json& value = config.at(key);
-  if (!value.is_number_unsigned() || value == 0 || value > most) {
+  if (!value.is_number_unsigned() || value == 0 || value > max) {
     fail("'{}' is {}, not a whole number from 1 to {}; restore the model's own file", key,
-         excerpt(dump_json(value)), most);
+         excerpt(dump_json(value)), max);
   }
   return value.get<std::size_t>();
 }
@@ -50,7 +50,7 @@ bool is_on(const Json& config, const char* key) {
   return has(config, key) && config.at(key) == true;
 }
 
-// For a switch of which we implement one position, the default.
+// Refuses any value of a setting but its default, which is the only one that we implement.
 void require(const Json& config, const char* key, const Json& supported) {
   if (has(config, key) && config.at(key) != supported) {
     fail("'{}' is {}, and turnout implements only {}; choose another model", key,
@@ -74,7 +74,10 @@ Family family_of(const Json& config) {
       excerpt(dump_json(type)));
 }
 
-void read_encoder(const Json& json, Config& config) {
+void read_bert_like(const Json& json, std::size_t hidden, Config& config) {
+  if (hidden % config.heads != 0)
+    fail("{} heads do not divide a width of {}; restore the model's own file", config.heads, hidden);
+  config.block = kBertBlock;
   require(json, "hidden_act", "gelu");
   require(json, "position_embedding_type", "absolute");
   require(json, "is_decoder", false);
@@ -93,32 +96,32 @@ void read_encoder(const Json& json, Config& config) {
   config.shape.max_tokens = static_cast<int>(config.positions - config.first_position);
 }
 
-// Waves that are long against the original context are slowed by `factor`, short ones are kept, and those
-// between are blended.
+// Frequencies whose wavelength is long against the original context are divided by `factor`, high ones are
+// kept, and those between are blended.
 void read_llama3_scaling(const Json& scaling, double context, Rope& rope) {
   const double factor = positive_of(scaling, "factor");
   const double low = positive_of(scaling, "low_freq_factor");
   const double high = positive_of(scaling, "high_freq_factor");
   if (high <= low) fail("'high_freq_factor' is not above 'low_freq_factor'; restore the model's own file");
-  for (std::size_t pair = 0; pair < rope.slowdowns.size(); ++pair) {
-    const double exponent = static_cast<double>(pair) / static_cast<double>(rope.slowdowns.size());
-    const double turns = context / (2 * std::numbers::pi * std::pow(rope.theta, exponent));
-    const double kept = std::clamp((turns - low) / (high - low), 0.0, 1.0);
-    rope.slowdowns[pair] = static_cast<float>(1 / (kept + (1 - kept) / factor));
+  for (std::size_t pair = 0; pair < rope.factors.size(); ++pair) {
+    const double exponent = static_cast<double>(pair) / static_cast<double>(rope.factors.size());
+    const double rotations = context / (2 * std::numbers::pi * std::pow(rope.theta, exponent));
+    const double kept = std::clamp((rotations - low) / (high - low), 0.0, 1.0);
+    rope.factors[pair] = static_cast<float>(1 / (kept + (1 - kept) / factor));
   }
 }
 
-// Only the short factors, which hold for prompts within the original context.
+// Reads only the short factors, which hold for prompts within the original context.
 void read_long_rope(const Json& scaling, double context, double positions, Rope& rope) {
   const Json factors = scaling.value("short_factor", Json());
-  if (!factors.is_array() || factors.size() != rope.slowdowns.size() ||
+  if (!factors.is_array() || factors.size() != rope.factors.size() ||
       !std::all_of(factors.begin(), factors.end(), [](const Json& f) { return f.is_number() && f > 0; })) {
-    fail("'short_factor' is not {} positive numbers; restore the model's own file", rope.slowdowns.size());
+    fail("'short_factor' is not {} positive numbers; restore the model's own file", rope.factors.size());
   }
-  factors.get_to(rope.slowdowns);
-  const double stretch = positive_of(scaling, "factor", positions / context);
-  const double magnitude = stretch > 1 ? std::sqrt(1 + std::log(stretch) / std::log(context)) : 1;
-  rope.magnitude = static_cast<float>(positive_of(scaling, "attention_factor", magnitude));
+  factors.get_to(rope.factors);
+  const double scale = positive_of(scaling, "factor", positions / context);
+  const double by_scale = scale > 1 ? std::sqrt(1 + std::log(scale) / std::log(context)) : 1;
+  rope.attention_factor = static_cast<float>(positive_of(scaling, "attention_factor", by_scale));
 }
 
 // Returns the most tokens for which the result holds. `positions` is the model's own limit.
@@ -134,14 +137,15 @@ std::size_t read_rope(const Json& json, std::size_t positions, Config& config) {
     share = positive_of(*level, "partial_rotary_factor", share);
     rope.theta = positive_of(*level, "rope_theta", rope.theta);
   }
-  const auto turned = share > 1 ? 0 : static_cast<std::size_t>(static_cast<double>(config.head_size) * share);
-  if (turned == 0 || turned % 2 != 0) {
+  const auto rotated =
+      share > 1 ? 0 : static_cast<std::size_t>(static_cast<double>(config.head_size) * share);
+  if (rotated == 0 || rotated % 2 != 0) {
     fail(
         "'partial_rotary_factor' is {}, which is not whole pairs of a head of {}; restore the model's own "
         "file",
         share, config.head_size);
   }
-  rope.slowdowns.assign(turned / 2, 1);
+  rope.factors.assign(rotated / 2, 1);
 
   const Json& scaling = older.empty() ? newer : older;
   const char* key = has(scaling, "rope_type") ? "rope_type" : "type";
@@ -181,7 +185,8 @@ std::size_t attention_window(const Json& json, const Config& config) {
   return size_of(json, "sliding_window", kMaxCount, kMaxCount);
 }
 
-void read_decoder(const Json& json, Config& config) {
+void read_llama_like(const Json& json, Config& config) {
+  config.block = kLlamaBlock;
   const bool llama = config.family == Family::kLlama;
   const bool qwen3 = config.family == Family::kQwen3;
   const bool phi = config.family == Family::kPhi3;
@@ -208,8 +213,6 @@ Config read(const Json& json) {
   if (has(json, "quantization_config"))
     fail("the model is already quantised; choose its f32, f16 or bf16 original");
   ModelShape& shape = config.shape;
-  shape.decoder =
-      config.family != Family::kBert && config.family != Family::kRoberta && config.family != Family::kMpnet;
   shape.layers = static_cast<int>(size_of(json, "num_hidden_layers", kMaxLayers));
   shape.vocabulary = size_of(json, "vocab_size", kMaxCount);
   if (const Json start = json.value("bos_token_id", Json());
@@ -221,17 +224,17 @@ Config read(const Json& json) {
   config.heads = config.key_value_heads = size_of(json, "num_attention_heads", hidden);
   config.head_size = hidden / config.heads;
 
-  if (shape.decoder) {
-    read_decoder(json, config);
-  } else if (hidden % config.heads == 0) {
-    read_encoder(json, config);
+  if (config.family == Family::kBert || config.family == Family::kRoberta ||
+      config.family == Family::kMpnet) {
+    read_bert_like(json, hidden, config);
   } else {
-    fail("{} heads do not divide a width of {}; restore the model's own file", config.heads, hidden);
+    read_llama_like(json, config);
   }
+  shape.decoder = config.block.mask == Mask::kCausal;
   shape.max_tokens = std::min(shape.max_tokens, kMaxTokens);
   const std::size_t keys = config.key_value_heads * config.head_size;
-  shape.widths = {hidden, config.heads * config.head_size, keys,  keys,
-                  hidden, shape.decoder ? inner : 0,       inner, hidden};
+  const std::size_t gate = config.block.mlp == Mlp::kSwiGlu ? inner : 0;
+  shape.widths = {hidden, config.heads * config.head_size, keys, keys, hidden, gate, inner, hidden};
   return config;
 }
 

@@ -14,15 +14,36 @@ inline constexpr int kMaxTokens = 8192;
 
 enum class Family { kBert, kRoberta, kMpnet, kLlama, kQwen2, kQwen3, kPhi3 };
 
-// RoPE turns the first 2 * slowdowns.size() coordinates of a head, and leaves any others.
+enum class Mask { kNone, kCausal };
+enum class Positions { kLearned, kRope };
+enum class NormKind { kLayerNorm, kRmsNorm };
+enum class NormPlace { kPre, kPost };  // on a sublayer's input, or on its sum with the residual
+enum class Mlp { kGelu, kSwiGlu };
+
+// The parts that every block of a model is made of.
+struct Block {
+  Mask mask;
+  Positions positions;
+  NormKind norm;
+  NormPlace norm_place;
+  Mlp mlp;
+};
+
+inline constexpr Block kBertBlock{Mask::kNone, Positions::kLearned, NormKind::kLayerNorm, NormPlace::kPost,
+                                  Mlp::kGelu};
+inline constexpr Block kLlamaBlock{Mask::kCausal, Positions::kRope, NormKind::kRmsNorm, NormPlace::kPre,
+                                   Mlp::kSwiGlu};
+
+// RoPE rotates the first 2 * factors.size() coordinates of a head, and leaves any others.
 struct Rope {
   double theta = 0;
-  std::vector<float> slowdowns;  // what each pair's frequency is divided by
-  float magnitude = 1;           // of the cosines and sines
+  std::vector<float> factors;  // what each pair's frequency is divided by
+  float attention_factor = 1;  // what the cosines and sines are multiplied by
 };
 
 struct Config {
   Family family = Family::kBert;
+  Block block = kBertBlock;
   ModelShape shape;
   std::size_t heads = 0;
   std::size_t key_value_heads = 0;
@@ -33,12 +54,12 @@ struct Config {
   bool mlp_bias = true;
   std::optional<int> start_token;  // the model's beginning-of-text token
 
-  // Encoders
+  // With learned positions
   std::size_t positions = 0;       // rows of the position embedding
   std::size_t first_position = 0;  // the row of a prompt's first token
   std::size_t token_types = 0;
 
-  // Decoders
+  // With RoPE
   Rope rope;
   bool head_norm = false;  // an RMS norm on each query and key head, before RoPE
 };

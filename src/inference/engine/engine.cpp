@@ -75,11 +75,7 @@ void Engine::check(const Prompt& prompt) const {
     fail("a prompt of {} tokens cannot be pooled from {} to {}", prompt.ids.size(), prompt.pool_begin,
          prompt.pool_end);
   }
-  for (const TokenId id : prompt.ids) {
-    if (id < 0 || static_cast<std::size_t>(id) >= shape().vocabulary) {
-      fail("the token {} is outside the model's vocabulary of {}", id, shape().vocabulary);
-    }
-  }
+  check_token_ids(prompt.ids, shape().vocabulary);
 }
 
 std::unique_ptr<Pass> Engine::borrow_pass() const {

@@ -24,9 +24,7 @@ class Engine final : public Backbone {
 
   const ModelShape& shape() const override { return weights_.config.shape; }
   void run(std::span<const Prompt> prompts, TapConsumer& consumer) const override;
-
-  // The checkpoint's tensors that the loaded layers need.
-  const TensorMap& tensors_in_use() const;
+  const TensorMap& tensors_in_use() const override;
 
  private:
   void check(const Prompt& prompt) const;

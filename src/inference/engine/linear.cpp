@@ -14,7 +14,8 @@ namespace {
 using kernels::Buffer;
 using kernels::kBlock;
 
-// One figure a part, padded so that the tensors after it in a cache file stay on cache lines.
+// The RMS of each part's weights takes one slot. They are padded so that the tensors after it in a cache file
+// stay on cache lines.
 constexpr std::size_t kRmsSlots = 16;
 
 std::size_t total_columns(std::span<const Projection> projections) {

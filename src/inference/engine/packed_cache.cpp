@@ -17,8 +17,8 @@ PackedCache::PackedCache(const ModelIdentity& model) {
                         kernels::kLayoutVersion);
 }
 
-std::string PackedCache::place_of(int layer) const {
-  // A file without the last word may have been packed from parts of a download that nothing had checked.
+std::string PackedCache::tag_of(int layer) const {
+  // A file that does not say "verified" may have been packed from an unchecked partial download.
   return fmt::format("{} {} {} verified", hashes_, folder_.filename().string(), layer);
 }
 
@@ -29,7 +29,7 @@ std::filesystem::path PackedCache::file_of(int layer) const {
 std::optional<TensorMap> PackedCache::load(int layer) const {
   try {
     Safetensors file = read_safetensors(file_of(layer));
-    if (file.metadata["place"] != place_of(layer)) return std::nullopt;
+    if (file.metadata["place"] != tag_of(layer)) return std::nullopt;
     for (auto& [name, tensor] : file.tensors) tensor = read_mapped(tensor);
     if (file.metadata["checksum"] != content_checksum(file)) return std::nullopt;
     return std::move(file.tensors);
@@ -39,7 +39,7 @@ std::optional<TensorMap> PackedCache::load(int layer) const {
 }
 
 void PackedCache::store(int layer, const TensorMap& tensors) const {
-  Safetensors file{{{"place", place_of(layer)}}, tensors};
+  Safetensors file{{{"place", tag_of(layer)}}, tensors};
   file.metadata["checksum"] = content_checksum(file);
   std::error_code ignored;
   std::filesystem::create_directories(folder_, ignored);

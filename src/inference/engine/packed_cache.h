@@ -20,8 +20,8 @@ class PackedCache {
 
  private:
   std::filesystem::path file_of(int layer) const;
-  // Stored in the file, so that one of another layer or model is not used, even if folders' names collide.
-  std::string place_of(int layer) const;
+  // The tag is stored in the file, so that another layer's or model's is never used, even if names collide.
+  std::string tag_of(int layer) const;
 
   std::string hashes_;  // of the model's files
   std::filesystem::path folder_;

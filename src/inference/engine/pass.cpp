@@ -9,16 +9,16 @@
 #include "base/fail.h"
 
 namespace turnout::inference::engine {
+
 void Pass::run(std::span<const Prompt> prompts, std::size_t first_index, const TapPlan& plan,
                TapConsumer& consumer) {
   plan_ = &plan;
   start(prompts, first_index);
   embed();
   tap_hidden();
-  for (std::size_t stage = 0; stage < plan.stages().size() && !members_.empty(); ++stage) {
+  for (std::size_t stage = 0; stage < plan.stages().size() && !sequences_.empty(); ++stage) {
     while (layer_ < plan.stages()[stage].layer) {
-      const Layer& layer = weights_.layers[layer_++];
-      config_.shape.decoder ? decoder_layer(layer) : encoder_layer(layer);
+      run_layer(weights_.layers[layer_++]);
       tap_hidden();
     }
     offer(stage, consumer);
@@ -27,11 +27,11 @@ void Pass::run(std::span<const Prompt> prompts, std::size_t first_index, const T
 
 void Pass::start(std::span<const Prompt> prompts, std::size_t first_index) {
   float* const features = at_least(features_, prompts.size() * plan_->size());
-  members_.clear();
+  sequences_.clear();
   layer_ = 0;
   rows_ = 0;
   for (std::size_t i = 0; i < prompts.size(); ++i) {
-    members_.push_back({&prompts[i], first_index + i, rows_, features + i * plan_->size()});
+    sequences_.push_back({&prompts[i], first_index + i, rows_, features + i * plan_->size()});
     rows_ += prompts[i].ids.size();
   }
   at_least(hidden_, rows_ * padded(width()));
@@ -39,26 +39,26 @@ void Pass::start(std::span<const Prompt> prompts, std::size_t first_index) {
 
 void Pass::offer(std::size_t stage, TapConsumer& consumer) {
   const TapPlan::Stage& place = plan_->stages()[stage];
-  pool_.for_each(members_.size(), [&](std::size_t i) {
-    Member& member = members_[i];
-    const float* values = member.features + place.offset;
+  pool_.for_each(sequences_.size(), [&](std::size_t i) {
+    Sequence& sequence = sequences_[i];
+    const float* values = sequence.features + place.offset;
     if (!std::isfinite(kernels_.dot(values, values, place.size))) {
       fail("the model's activations are not finite by layer {}; restore the model's own files", layer_);
     }
-    Features features = member.prompt->features({values, place.size});
-    if (members_.size() == 1 && pool_.threads() > 1) features.pool = &pool_;
-    if (consumer.offer(member.index, stage, features) == TapConsumer::Reply::kDecided)
-      member.prompt = nullptr;
+    Features features = sequence.prompt->features({values, place.size});
+    if (sequences_.size() == 1 && pool_.threads() > 1) features.pool = &pool_;
+    if (consumer.offer(sequence.index, stage, features) == TapConsumer::Reply::kDecided)
+      sequence.prompt = nullptr;
   });
 
-  std::erase_if(members_, [](const Member& member) { return member.prompt == nullptr; });
+  std::erase_if(sequences_, [](const Sequence& sequence) { return sequence.prompt == nullptr; });
   rows_ = 0;
-  for (Member& member : members_) {
-    const std::size_t tokens = member.prompt->ids.size();
-    if (member.first_row != rows_) {
-      std::memmove(hidden(rows_), hidden(member.first_row), tokens * padded(width()) * sizeof(float));
+  for (Sequence& sequence : sequences_) {
+    const std::size_t tokens = sequence.prompt->ids.size();
+    if (sequence.first_row != rows_) {
+      std::memmove(hidden(rows_), hidden(sequence.first_row), tokens * padded(width()) * sizeof(float));
     }
-    member.first_row = rows_;
+    sequence.first_row = rows_;
     rows_ += tokens;
   }
 }

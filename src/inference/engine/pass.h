@@ -25,7 +25,7 @@ class Pass {
            TapConsumer& consumer);
 
  private:
-  struct Member {
+  struct Sequence {
     const Prompt* prompt;
     std::size_t index;
     std::size_t first_row;
@@ -33,7 +33,7 @@ class Pass {
 
     std::size_t first_pooled() const { return first_row + prompt->pool_begin; }
   };
-  // A tap on the product in hand.
+  // A tap on the current matrix product.
   struct Tapped {
     const Linear::Part* part;
     Pooling pooling;
@@ -46,10 +46,11 @@ class Pass {
   void offer(std::size_t stage, TapConsumer& consumer);
 
   void embed();
-  void encoder_layer(const Layer& layer);
-  void decoder_layer(const Layer& layer);
-  void turn_heads(const Layer& layer);
+  void run_layer(const Layer& layer);
+  void normalise(const Norm& norm, const float* row, float* out) const;
+  void apply_rope(const Layer& layer);
   void attend(const Linear& query_key_value);
+  void activate_and_project(const Linear& down);
 
   template <typename Task>
   void for_rows(const Task& task) {
@@ -83,8 +84,8 @@ class Pass {
   const TapPlan* plan_ = nullptr;
   int layer_ = 0;
   std::size_t rows_ = 0;
-  std::vector<Member> members_;  // those not yet decided
-  std::vector<std::size_t> first_rows_;
+  std::vector<Sequence> sequences_;  // those not yet decided
+  std::vector<std::size_t> sink_rows_;
 
   // Each is [rows][padded width]. Nothing but zeros is ever written to the padding.
   kernels::Buffer<float> hidden_, normed_, query_key_value_, attended_, update_, expanded_, activated_;

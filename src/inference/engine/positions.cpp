@@ -19,16 +19,16 @@ std::size_t bucket_of_distance(std::size_t distance) {
 }  // namespace
 
 std::vector<float> rope_table(const Rope& rope, std::size_t tokens) {
-  const std::size_t pairs = rope.slowdowns.size();
+  const std::size_t pairs = rope.factors.size();
   std::vector<float> table(tokens * 2 * pairs);
   for (std::size_t pair = 0; pair < pairs; ++pair) {
     // Angles are rounded to float, as they were when the model was trained.
     const float exponent = static_cast<float>(pair) / static_cast<float>(pairs);
-    const float frequency = 1 / (rope.slowdowns[pair] * static_cast<float>(std::pow(rope.theta, exponent)));
+    const float frequency = 1 / (rope.factors[pair] * static_cast<float>(std::pow(rope.theta, exponent)));
     for (std::size_t token = 0; token < tokens; ++token) {
       const double angle = static_cast<float>(token) * frequency;
-      table[token * 2 * pairs + pair] = static_cast<float>(std::cos(angle)) * rope.magnitude;
-      table[token * 2 * pairs + pairs + pair] = static_cast<float>(std::sin(angle)) * rope.magnitude;
+      table[token * 2 * pairs + pair] = static_cast<float>(std::cos(angle)) * rope.attention_factor;
+      table[token * 2 * pairs + pairs + pair] = static_cast<float>(std::sin(angle)) * rope.attention_factor;
     }
   }
   return table;

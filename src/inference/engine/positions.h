@@ -1,4 +1,4 @@
-// Tables by which attention knows where a token stands.
+// The tables of RoPE and of MPNet's relative position bias.
 #pragma once
 
 #include <cstddef>

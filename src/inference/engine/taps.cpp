@@ -26,10 +26,10 @@ TokenRows rescaled(const TokenRows& rows, const float* shift, const float* scale
 
 void Pass::tap_hidden() {
   for (const auto& [tap, offset] : plan_->at(layer_, Site::kHidden)) {
-    for (const Member& member : members_) {
+    for (const Sequence& sequence : sequences_) {
       pool_tokens(kernels_, tap.pooling,
-                  pooled_rows(*member.prompt, hidden(member.first_row), padded(width()), width()),
-                  member.features + offset);
+                  pooled_rows(*sequence.prompt, hidden(sequence.first_row), padded(width()), width()),
+                  sequence.features + offset);
     }
   }
 }
@@ -60,13 +60,14 @@ void Pass::tap_columns(const Linear& linear, const float* output, std::size_t be
     const std::size_t first = std::max(begin, tap.part->column);
     const std::size_t last = std::min(end, tap.part->column + tap.part->width);
     if (tap.pooling != Pooling::kMoments || first >= last) continue;
-    for (const Member& member : members_) {
+    for (const Sequence& sequence : sequences_) {
       const TokenRows rows =
-          pooled_rows(*member.prompt, output + member.first_row * stride + first, stride, last - first);
-      float* const mean = member.features + tap.offset + (first - tap.part->column);
+          pooled_rows(*sequence.prompt, output + sequence.first_row * stride + first, stride, last - first);
+      float* const mean = sequence.features + tap.offset + (first - tap.part->column);
       if (tap.normalised) {
         kernels_.scaled_moments(rows.values, stride, rows.tokens, rows.width, linear.bias() + first,
-                                &tap_scales_[tap.rows + member.first_pooled()], mean, mean + tap.part->width);
+                                &tap_scales_[tap.rows + sequence.first_pooled()], mean,
+                                mean + tap.part->width);
       } else {
         kernels_.column_moments(rows.values, stride, rows.tokens, rows.width, mean, mean + tap.part->width);
       }
@@ -92,17 +93,17 @@ void Pass::tap_rows(const Linear& linear, const float* output) {
   const std::size_t stride = linear.output_stride();
   for (const Tapped& tap : tapped_) {
     if (tap.pooling == Pooling::kMoments) continue;
-    for (const Member& member : members_) {
+    for (const Sequence& sequence : sequences_) {
       const TokenRows rows = pooled_rows(
-          *member.prompt, output + member.first_row * stride + tap.part->column, stride, tap.part->width);
-      const std::size_t first = tap.rows + member.first_pooled();
+          *sequence.prompt, output + sequence.first_row * stride + tap.part->column, stride, tap.part->width);
+      const std::size_t first = tap.rows + sequence.first_pooled();
       if (tap.pooling == Pooling::kNormMoments) {
-        pool_norms({&tap_norms_[first], rows.tokens}, member.features + tap.offset);
+        pool_norms({&tap_norms_[first], rows.tokens}, sequence.features + tap.offset);
       } else {
         pool_tokens(
             kernels_, tap.pooling,
             tap.normalised ? rescaled(rows, linear.bias() + tap.part->column, &tap_scales_[first]) : rows,
-            member.features + tap.offset);
+            sequence.features + tap.offset);
       }
     }
   }

@@ -16,10 +16,11 @@ namespace {
 constexpr std::array kLinears{&Layer::query_key_value, &Layer::output, &Layer::expand, &Layer::down};
 using LayerProjections = std::array<std::vector<Projection>, kLinears.size()>;
 
-Norm read_norm(Checkpoint& checkpoint, const ModelShape& shape, std::string_view module) {
-  const Shape width{shape.width(Site::kHidden)};
+Norm read_norm(Checkpoint& checkpoint, const Config& config, std::string_view module) {
+  const Shape width{config.shape.width(Site::kHidden)};
   Norm norm{read_mapped(checkpoint.weight(module, width)).floats(), {}};
-  if (!shape.decoder) norm.bias = read_mapped(checkpoint.bias(module, width)).floats();
+  if (config.block.norm == NormKind::kLayerNorm)
+    norm.bias = read_mapped(checkpoint.bias(module, width)).floats();
   return norm;
 }
 
@@ -68,7 +69,7 @@ void read_embeddings(Checkpoint& checkpoint, Weights& weights) {
   // All else is converted or packed now, but these rows are read from the file for as long as the engine
   // runs.
   keep_mapped(weights.words.bytes);
-  if (config.shape.decoder) return;
+  if (config.block.positions != Positions::kLearned) return;
 
   const Tensor positions = read_mapped(checkpoint.weight(names.positions, {config.positions, hidden}));
   weights.positions.resize(tokens * hidden);
@@ -80,7 +81,7 @@ void read_embeddings(Checkpoint& checkpoint, Weights& weights) {
       for (std::size_t i = 0; i < hidden; ++i) weights.positions[token * hidden + i] += type[i];
     }
   }
-  weights.embedding_norm = read_norm(checkpoint, config.shape, names.embedding_norm);
+  weights.embedding_norm = read_norm(checkpoint, config, names.embedding_norm);
   if (!names.offset_bias.empty()) {
     weights.offset_bias = offset_bias_table(
         read_mapped(checkpoint.weight(names.offset_bias, {kOffsetBuckets, config.heads})), tokens);
@@ -116,7 +117,7 @@ Weights load_weights(const ModelFiles& files, const Config& config, const Extent
   Weights weights;
   weights.config = config;
   weights.extent = extent;
-  Checkpoint checkpoint(files, config);
+  Checkpoint checkpoint(files, config.family);
   read_embeddings(checkpoint, weights);
 
   std::vector<LayerProjections> projections;
@@ -124,9 +125,8 @@ Weights load_weights(const ModelFiles& files, const Config& config, const Extent
     projections.push_back(find_projections(checkpoint, config, number));
     Layer& layer = weights.layers.emplace_back();
     layer.attention_norm =
-        read_norm(checkpoint, config.shape, checkpoint.in_layer(number, checkpoint.names().attention_norm));
-    layer.mlp_norm =
-        read_norm(checkpoint, config.shape, checkpoint.in_layer(number, checkpoint.names().mlp_norm));
+        read_norm(checkpoint, config, checkpoint.in_layer(number, checkpoint.names().attention_norm));
+    layer.mlp_norm = read_norm(checkpoint, config, checkpoint.in_layer(number, checkpoint.names().mlp_norm));
     if (config.head_norm) {
       const auto gain = [&](std::string_view norm) {
         return read_mapped(checkpoint.weight(checkpoint.in_layer(number, norm), {config.head_size})).floats();
@@ -136,7 +136,7 @@ Weights load_weights(const ModelFiles& files, const Config& config, const Extent
     }
   }
   weights.source = checkpoint.used();
-  if (config.shape.decoder && extent.layers > 0) {
+  if (config.block.positions == Positions::kRope && extent.layers > 0) {
     weights.rope = rope_table(config.rope, extent.max_tokens);
   }
 
@@ -153,7 +153,7 @@ Weights load_weights(const ModelFiles& files, const Config& config, const Extent
       fail("{}: {}; restore the model's own files", files.folder, error.what());
     }
   };
-  // In rounds, because progress is reported from the caller's thread.
+  // Layers load in rounds, because progress is reported from the caller's thread.
   for (std::size_t done = 0; done < projections.size();) {
     const std::size_t round = std::min(pool.threads(), projections.size() - done);
     pool.for_each(round, [&](std::size_t i) { load_layer(done + i); });

@@ -5,6 +5,7 @@
 
 #include "base/tensor.h"
 #include "base/thread_pool.h"
+#include "inference/backbone/backbone.h"
 #include "inference/engine/config.h"
 #include "inference/engine/linear.h"
 #include "inference/hub/model_files.h"
@@ -12,24 +13,17 @@
 
 namespace turnout::inference::engine {
 
-// How much of a model to load, and how.
-struct Extent {
-  int layers = 0;
-  std::size_t max_tokens = 0;
-  Precision precision = Precision::kInt8;
-};
-
 struct Norm {
   std::vector<float> gain;
-  std::vector<float> bias;  // empty for a decoder's RMS norm
+  std::vector<float> bias;  // empty for an RMS norm
 };
 
 struct Layer {
   Linear query_key_value;
   Linear output;
-  Linear expand;  // an encoder's up; a decoder's gate and up
+  Linear expand;  // the MLP's up projection, after its gate if it has one
   Linear down;
-  Norm attention_norm;  // after the attention in an encoder, before it in a decoder; the next likewise
+  Norm attention_norm;
   Norm mlp_norm;
   std::vector<float> query_gain, key_gain;  // of the norm on each head, if there is one
 };
@@ -38,10 +32,10 @@ struct Weights {
   Config config;
   Extent extent;
   Tensor words;
-  std::vector<float> positions;  // encoders: [max_tokens][hidden], token type 0 included
+  std::vector<float> positions;  // if learned: [max_tokens][hidden], token type 0 included
   Norm embedding_norm;
-  std::vector<float> rope;         // decoders; see positions.h
-  std::vector<float> offset_bias;  // MPNet
+  std::vector<float> rope;         // see positions.h
+  std::vector<float> offset_bias;  // MPNet's; see positions.h
   std::vector<Layer> layers;
   TensorMap source;  // the checkpoint's tensors that these were made from
 };

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kShownBytes = 200;
 
-// "smollm2-135m-instruct" of "smollm2-135m-instruct.q4_k_m.gguf".
+// Turns "smollm2-135m-instruct.q4_k_m.gguf" into "smollm2-135m-instruct".
 std::string_view without_gguf_ending(std::string_view name) {
   if (!name.ends_with(".gguf")) return name;
   name.remove_suffix(std::string_view(".gguf").size());
@@ -26,7 +26,7 @@ std::string_view without_gguf_ending(std::string_view name) {
   return is_type ? name.substr(0, cut) : name;
 }
 
-// What is compared of a hub id, a folder, a snapshot in the hub's cache, or a file.
+// Reduces a hub id, a folder, a snapshot in the hub's cache or a file to the part that names the model.
 std::string key_of(std::string_view model) {
   const std::string lower = ascii_lowercase(model);
   std::string_view name = lower;
@@ -88,7 +88,7 @@ BackboneRecord own_record(const std::string& model, const ModelShape& shape, Pre
 ModelShape shape_of(const BackboneInfo& info) {
   constexpr int kMaxLayers = 1024;
   constexpr std::size_t kMaxWidth = std::size_t{1} << 20;
-  constexpr std::size_t kMaxTokens = std::size_t{1} << 24;
+  constexpr std::size_t kMaxVocabulary = std::size_t{1} << 24;
   for (const std::string* text : {&info.engine, &info.model, &info.number_type}) {
     if (text->empty() || !is_valid_utf8(*text) || !is_valid_utf8(info.checksum))
       fail<UsageError>("the backbone's engine, model or number type is empty or not UTF-8; name all three");
@@ -96,9 +96,9 @@ ModelShape shape_of(const BackboneInfo& info) {
   // "cpu" is how router files name ours.
   if (info.engine == kOwnEngine || info.engine == "cpu")
     fail<UsageError>("the engine's name '{}' is taken by our own; choose another", info.engine);
-  const auto check = [](std::string_view what, auto value, decltype(value) most) {
-    if (value < 1 || value > most)
-      fail<UsageError>("the backbone's {} is {}; give a number from 1 to {}", what, value, most);
+  const auto check = [](std::string_view what, auto value, decltype(value) max) {
+    if (value < 1 || value > max)
+      fail<UsageError>("the backbone's {} is {}; give a number from 1 to {}", what, value, max);
   };
   ModelShape shape{info.decoder, info.layers, std::min(info.max_tokens, engine::kMaxTokens), info.vocabulary};
   for (const auto& [site, width] : info.widths) {
@@ -108,7 +108,7 @@ ModelShape shape_of(const BackboneInfo& info) {
   }
   check("number of layers", shape.layers, kMaxLayers);
   check("token limit", shape.max_tokens, engine::kMaxTokens);
-  check("vocabulary", shape.vocabulary, kMaxTokens);
+  check("vocabulary", shape.vocabulary, kMaxVocabulary);
   check("hidden width", shape.width(Site::kHidden), kMaxWidth);
   return shape;
 }

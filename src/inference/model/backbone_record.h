@@ -13,14 +13,14 @@ inline constexpr const char* kOwnEngine = "turnout";
 
 struct BackboneRecord {
   BackboneInfo info;
-  std::string alias{};  // what a model's file calls it, which its path need not say
+  std::string alias{};  // the name inside a GGUF file, which may differ from the file's
 
   bool operator==(const BackboneRecord&) const = default;
 };
 
 BackboneRecord own_record(const std::string& model, const ModelShape& shape, Precision precision);
 
-// Throws a UsageError for what no model is like.
+// Throws a UsageError if the description is impossible.
 ModelShape shape_of(const BackboneInfo& info);
 
 // Throws an Error, without the router's name, unless both are of one model. The shapes are compared if

@@ -6,7 +6,6 @@
 #include <string>
 
 #include "base/fail.h"
-#include "inference/hub/chat_template.h"
 
 namespace turnout::inference {
 namespace {
@@ -55,7 +54,7 @@ std::optional<std::string> take_string(std::string_view& source) {
   return std::nullopt;
 }
 
-// Nothing if the template writes text from outside its tags, as none of ours does.
+// Returns nothing if the template writes text from outside its tags, which no family that we know does.
 std::optional<Template> scan(std::string_view source) {
   Template scanned;
   for (bool in_tag = false; !source.empty();) {
@@ -89,7 +88,7 @@ std::optional<FrameText> as_chatml(const Template& source) {
   const bool thinks =
       source.answer_start == Strings{answer, no_thoughts} && source.mentions("enable_thinking is false");
   if (!thinks && source.answer_start != Strings{answer}) return std::nullopt;
-  // Relatives that start with another token, or that put their system message together from pieces.
+  // Refuse related templates that start with another token, or build their system message from pieces.
   for (const std::string_view word : {"bos_token", "set system", "default_system", "strftime_now"}) {
     if (source.mentions(word)) return std::nullopt;
   }
@@ -139,20 +138,13 @@ std::optional<FrameText> recognise(std::string_view source) {
 }  // namespace
 
 ChatFrame chat_frame(const Model& model, const ProgressCallback& progress) {
-  const std::string& id = model.files.identity.id;
-  std::optional<std::string> source;
-  if (model.outside) {
-    const Tokenization& given = model.outside->tokenization;
-    if (!given.chat_prefix.empty() || !given.chat_suffix.empty())
-      return {given.chat_prefix, given.chat_suffix};
-    if (!given.chat_template.empty()) source = given.chat_template;
-  } else {
-    source = chat_template(model.files, progress);
-  }
-  if (!source) {
+  const std::string& id = model.id;
+  const ChatFormat format = model.backend->chat_format(progress);
+  if (format.frame) return *format.frame;
+  if (!format.jinja) {
     fail<UsageError>("{}: has no chat template; read prompts bare, or choose an instruction-tuned model", id);
   }
-  const auto text = recognise(*source);
+  const auto text = recognise(*format.jinja);
   if (!text) {
     fail<UsageError>(
         "{}: its chat template is not that of SmolLM2, Qwen2.5, Qwen3, Llama 3.2 or Phi-3.5; read prompts "
@@ -161,7 +153,7 @@ ChatFrame chat_frame(const Model& model, const ProgressCallback& progress) {
   }
   for (const std::string& marker : text->markers) {
     const std::vector<TokenId> ids = model.tokenizer.encode_trusted(marker);
-    if (ids.size() != 1 || static_cast<std::size_t>(ids[0]) >= model.config.shape.vocabulary) {
+    if (ids.size() != 1 || static_cast<std::size_t>(ids[0]) >= model.shape.vocabulary) {
       fail<UsageError>("{}: lacks the token {} of its chat template; read prompts bare", id, marker);
     }
   }

@@ -1,15 +1,8 @@
 #pragma once
 
-#include <vector>
-
 #include "inference/model/model.h"
 
 namespace turnout::inference {
-
-// The ids before and after one user message, up to the point where the model would start its answer.
-struct ChatFrame {
-  std::vector<TokenId> prefix, suffix;
-};
 
 // The frame of the model's chat template, with its default system message and without thinking. The template
 // is downloaded if need be. Throws a UsageError if there is none, or if it is of no family that we know.

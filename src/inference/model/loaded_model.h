@@ -4,27 +4,26 @@
 #include <utility>
 
 #include "base/thread_pool.h"
-#include "inference/engine/engine.h"
 #include "inference/model/model.h"
 
 namespace turnout::inference {
 
-// A model with the threads and the engine that run it. Routers may share one.
+// A model with the threads and the backbone that run it. Routers may share one.
 struct LoadedModel {
   LoadedModel(Model opened, int threads)
-      : identity(opened.files.identity), model(std::move(opened)), pool(threads) {}
+      : model(std::move(opened)), identity(model.backend->files().identity), pool(threads) {}
 
-  // Loads the model's first layers, in place of any that were loaded. Downloads them if need be, after
-  // refusing what would not fit in memory. From then on `identity` is complete.
-  void start_engine(const engine::Extent& extent, const ProgressCallback& progress);
+  // Loads the model's first layers, in place of any that were loaded. From then on `identity` is complete.
+  void load(const Extent& extent, const ProgressCallback& progress) {
+    backbone.reset();
+    backbone = model.backend->make_backbone(extent, pool, progress);
+    if (model.backend->files().origin) identity = model.backend->files().identity;
+  }
 
-  // For a bundle. Throws a UsageError if another engine has the weights.
-  const TensorMap& tensors_in_use() const;
-
-  ModelIdentity identity;  // of the model that routers were trained on, even if `model` comes from a bundle
   Model model;
+  ModelIdentity identity;  // of the model that routers were trained on, even if `model` comes from a bundle
   mutable ThreadPool pool;
-  std::unique_ptr<const Backbone> engine;
+  std::unique_ptr<const Backbone> backbone;
 };
 
 }  // namespace turnout::inference

@@ -1,54 +1,39 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
-#include "inference/engine/config.h"
-#include "inference/hub/model_files.h"
-#include "inference/model/backbone_record.h"
+#include "inference/model/backend.h"
 #include "inference/tokenizer/tokenizer.h"
 
 namespace turnout::inference {
 
-// A model's files, with its config and tokenizer read and checked against each other. Of a model that another
-// engine runs, `files` has only the name, and `config` only the shape and the start token.
+// A model's shape and tokenizer, checked against each other, and the back end that can run it.
 struct Model {
-  struct Outside {
-    std::shared_ptr<const ExternalBackbone> engine;
-    BackboneRecord record;
-    Tokenization tokenization;
-  };
-
-  explicit Model(ModelFiles model_files);
-  explicit Model(std::shared_ptr<const ExternalBackbone> engine, std::string alias = {});
-  // Downloads no weights. `threads` are for llama.cpp, which runs a GGUF file.
+  // Chooses the back end: llama.cpp on `threads` threads for a GGUF file, and our engine for anything else.
+  // Downloads no weights.
   static Model open(std::string_view name, const ProgressCallback& progress, int threads = 0);
-
-  // `precision` is that of our engine, and says nothing of another.
-  BackboneRecord record(Precision precision) const;
-  void check_ids(std::span<const TokenId> ids) const;
+  static Model from_files(ModelFiles files);
+  static Model from_external(std::shared_ptr<const ExternalBackbone> engine, std::string alias = {});
 
   // These check a user's option against the model, and throw a UsageError.
   void check_layer(std::optional<int> layer) const;
   std::size_t token_limit(std::optional<int> wanted, int fallback) const;
 
-  // Fails if the packed weights of the first layers need more than `limit` bytes.
-  void check_memory(int layers, Precision precision, std::uint64_t limit) const;
-  // Makes `files` hold at least the embeddings and the first layers, and completes its identity.
-  void fetch_layers(int layers, const ProgressCallback& progress);
+  void check_ids(std::span<const TokenId> ids) const { check_token_ids(ids, shape.vocabulary); }
 
-  std::shared_ptr<const Outside> outside;  // null on our engine
-  ModelFiles files;
-  engine::Config config;
+  std::string id;
+  ModelShape shape;
+  std::optional<TokenId> start_token;  // the beginning-of-text token
   Tokenizer tokenizer;
-
- private:
-  std::optional<int> layers_fetched_;
+  std::unique_ptr<Backend> backend;
 };
+
+// Whether Model::open() gives this name to an external engine.
+bool opens_externally(std::string_view name);
 
 }  // namespace turnout::inference

@@ -28,7 +28,7 @@ std::vector<std::vector<TapSpec>> taps_in(const Router::State& state, std::span<
   std::vector<std::vector<TapSpec>> taps;
   taps.reserve(stages.size());
   for (const Stage& stage : stages)
-    taps.push_back(inference::specs_of(state.loaded->model.config.shape, stage.head->taps()));
+    taps.push_back(inference::specs_of(state.loaded->model.shape, stage.head->taps()));
   return taps;
 }
 
@@ -70,7 +70,7 @@ std::unique_ptr<Prefill::State> start(const std::shared_ptr<const Call>& call, P
 
 inference::Model model_of(std::shared_ptr<const ExternalBackbone> backbone) {
   if (!backbone) fail<UsageError>("the backbone is null; give one");
-  return inference::Model(std::move(backbone));
+  return inference::Model::from_external(std::move(backbone));
 }
 
 }  // namespace
@@ -122,14 +122,14 @@ Router load_on(std::shared_ptr<const ExternalBackbone> backbone, const std::file
 BackboneInfo backbone_of(const Router& router) {
   const Router::State& state = local_state(router);
   if (state.made_outside) return state.made_outside->info;
-  return own_record(state.info.model, state.loaded->model.config.shape, state.info.precision).info;
+  return own_record(state.info.model, state.loaded->model.shape, state.info.precision).info;
 }
 
 std::optional<std::string> backbone_warning(const Router& router) {
   const Router::State& state = Router::State::of(router);
   if (!state.loaded) return std::nullopt;
   const BackboneInfo was = backbone_of(router);
-  const BackboneInfo is = state.loaded->model.record(state.info.precision).info;
+  const BackboneInfo is = state.loaded->model.backend->record(state.info.precision).info;
   if (was.engine == is.engine && was.number_type == is.number_type) return std::nullopt;
   return fmt::format(
       "the router was made on {} in {} and runs on {} in {}, where some decisions may differ; check it on "

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "inference/engine/config.h"
 #include "inference/model/loaded_model.h"
 #include "routing/text/recipe.h"
 
@@ -14,10 +15,10 @@ struct Embedder::State {
       : loaded(inference::Model::open(options.model, runtime.progress, runtime.threads), runtime.threads) {
     const inference::Model& model = loaded.model;
     model.check_layer(options.layer);
-    tap.layer = options.layer.value_or(model.config.shape.layers);
+    tap.layer = options.layer.value_or(model.shape.layers);
     recipe =
         plain_recipe(model.tokenizer, model.token_limit(options.max_tokens, inference::engine::kMaxTokens));
-    loaded.start_engine({tap.layer, recipe.max_tokens, options.precision}, runtime.progress);
+    loaded.load({tap.layer, recipe.max_tokens, options.precision}, runtime.progress);
   }
 
   inference::LoadedModel loaded;
@@ -38,8 +39,8 @@ std::vector<Embedding> Embedder::embed(std::span<const std::string> texts) const
   }
 
   const std::vector<float> features =
-      inference::extract_features(*state_->loaded.engine, prompts, {state_->tap});
-  const std::size_t width = state_->loaded.model.config.shape.width(inference::Site::kHidden);
+      inference::extract_features(*state_->loaded.backbone, prompts, {state_->tap});
+  const std::size_t width = state_->loaded.model.shape.width(inference::Site::kHidden);
   const float* next = features.data();
   for (Embedding& embedding : embeddings) {
     if (embedding.tokens == 0) continue;

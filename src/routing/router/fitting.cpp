@@ -108,7 +108,7 @@ Router fit_like(const Router::State& like, const Rows& rows, const TrainOptions&
   Training training(
       std::span(rows.examples).first(rows.fitted), options, [&](std::string_view) { return like.loaded; },
       progress);
-  Router::State state = training.finish(*like.loaded->engine);
+  Router::State state = training.finish(*like.loaded->backbone);
   complete(rows, like.examples.free_id(), progress, state);
   if (state.made_outside == like.made_outside) state.info.model = like.info.model;
   state.info.bundled = like.info.bundled;
@@ -226,9 +226,9 @@ std::shared_ptr<Router::State> train_router(
   };
   Training training(examples, options, open, runtime.progress);
   const int layers_read = inference::deepest_layer(training.taps());
-  loaded->start_engine(training.state().extent(layers_read), runtime.progress);
-  auto state = std::make_shared<Router::State>(training.finish(*loaded->engine));
-  if (state->info.layers < layers_read) loaded->start_engine(state->extent(state->info.layers), {});
+  loaded->load(training.state().extent(layers_read), runtime.progress);
+  auto state = std::make_shared<Router::State>(training.finish(*loaded->backbone));
+  if (state->info.layers < layers_read) loaded->load(state->extent(state->info.layers), {});
   if (rows) complete(*rows, std::ssize(identities), runtime.progress, *state);
   if (auto fault =
           fault_of_corrections(Router::State::to_router(*state), options.validation, runtime.progress)) {

@@ -48,7 +48,7 @@ std::vector<bool> rows_it_gets_right(const Router::State& state, const LessonPla
     for (const LessonPlan::Row& row :
          std::span(plan.rows).subspan(first, std::min(kBatch, plan.rows.size() - first)))
       requests.emplace_back(row.example->request.messages);
-    for (const Decision& decision : decide_requests(state, *state.loaded->engine, requests, {.top_k = 1})) {
+    for (const Decision& decision : decide_requests(state, *state.loaded->backbone, requests, {.top_k = 1})) {
       const std::size_t wanted = plan.rows[is_right.size()].route;
       is_right.push_back(wanted == kNoRoute
                              ? decision.verdict == Verdict::kOutOfScope
@@ -119,7 +119,7 @@ void teach(const Router::State& state, const LessonPlan& plan, std::span<const i
   std::vector<inference::Tap> taps;
   for (const Stage& stage : state.stages)
     taps.insert(taps.end(), stage.head->taps().begin(), stage.head->taps().end());
-  const inference::FeatureStream stream{*state.loaded->engine, state.loaded->pool.threads(), progress};
+  const inference::FeatureStream stream{*state.loaded->backbone, state.loaded->pool.threads(), progress};
   stream.run(unread, taps, "reading examples",
              [&](std::size_t /*first*/, std::span<const inference::Features> batch) {
                for (const inference::Features& all : batch) {

@@ -17,7 +17,7 @@ constexpr std::array<std::string_view, 2> kPromptNames{"bare", "chat"};
 // A fixed first token takes a decoder's attention sink, and stays out of the pool.
 void set_sink_aside(const inference::Model& model, InputRecipe& recipe) {
   if (recipe.prefix.empty() && recipe.max_tokens > recipe.suffix.size() + 1)
-    recipe.prefix = {model.config.start_token.value_or(0)};
+    recipe.prefix = {model.start_token.value_or(0)};
   recipe.pool_affixes = false;
 }
 
@@ -42,7 +42,7 @@ bool learns_formulas(const TrainingSet& set, const InputRecipe& recipe) {
 void adapt_to_turnout(const Settings& settings, TrainingSet& set, Router::State& state) {
   const inference::Model& model = state.loaded->model;
   InputRecipe& recipe = state.recipe;
-  const bool decoder = model.config.shape.decoder;
+  const bool decoder = model.shape.decoder;
   recipe.reads_tail = true;
   recipe.tries_ends = !decoder;
   if (decoder) set_sink_aside(model, recipe);

@@ -48,7 +48,7 @@ Decision Router::route(const Request& request, const RouteOptions& options) cons
 std::vector<Decision> Router::route_batch(std::span<const Request> requests,
                                           const RouteOptions& options) const {
   if (state_->llm) return ask_llm(*state_, requests, options);
-  const inference::Backbone& backbone = *state_->loaded->engine;
+  const inference::Backbone& backbone = *state_->loaded->backbone;
   if (options.judge == LlmEndpoint()) return decide_requests(*state_, backbone, requests, options);
   return decide_with_judge(*state_, backbone, requests, options);
 }

@@ -6,7 +6,7 @@
 #include "base/fail.h"
 #include "base/safetensors.h"
 #include "base/utf8.h"
-#include "inference/model/gguf_model.h"
+#include "inference/engine/config.h"
 #include "routing/heads/methods.h"
 #include "routing/router/llm_router.h"
 #include "routing/router/manifest.h"
@@ -90,8 +90,8 @@ std::shared_ptr<const inference::LoadedModel> model_among(std::span<const Router
                                                           const inference::ModelIdentity& files) {
   for (const Router& router : peers) {
     const Router::State& peer = Router::State::of(router);
-    if (peer.loaded && !peer.loaded->model.outside &&
-        peer.loaded->model.files.identity.sha256 == files.sha256 &&
+    if (peer.loaded && !peer.loaded->model.backend->external() &&
+        peer.loaded->model.backend->files().identity.sha256 == files.sha256 &&
         peer.loaded->identity.sha256 == manifest.model.sha256 &&
         peer.info.precision == manifest.info.precision && peer.info.layers >= manifest.info.layers &&
         peer.recipe.max_tokens >= manifest.recipe.max_tokens)
@@ -104,7 +104,8 @@ std::shared_ptr<const inference::LoadedModel> outside_model_among(std::span<cons
                                                                   const Manifest& manifest) {
   for (const Router& router : peers) {
     const std::shared_ptr<const inference::LoadedModel>& loaded = Router::State::of(router).loaded;
-    if (loaded && loaded->model.outside && loaded->model.outside->record == manifest.made_outside)
+    if (loaded && loaded->model.backend->external() &&
+        loaded->model.backend->record(manifest.info.precision) == manifest.made_outside)
       return loaded;
   }
   return nullptr;
@@ -117,7 +118,7 @@ inference::Model open_by_name(const std::filesystem::path& path, const Manifest&
   try {
     return inference::Model::open(manifest.model.id, runtime.progress, runtime.threads);
   } catch (const Error& error) {
-    if (!manifest.made_outside || inference::is_gguf_name(manifest.model.id)) throw;
+    if (!manifest.made_outside || inference::opens_externally(manifest.model.id)) throw;
     fail(
         "{}: was made on {}, and our engine cannot stand in ({}); load it on that backbone, or say with "
         "--model "
@@ -139,7 +140,7 @@ inference::BackboneRecord maker_of(const Safetensors& file, const Manifest& mani
 }
 
 void load_stages(const Safetensors& file, Manifest& manifest, Router::State& state) {
-  const inference::ModelShape& shape = state.loaded->model.config.shape;
+  const inference::ModelShape& shape = state.loaded->model.shape;
   if (manifest.info.max_tokens > shape.max_tokens) fail("it reads more tokens than its model can");
   for (Manifest::StageEntry& entry : manifest.stages) {
     entry.stage.head =
@@ -161,7 +162,7 @@ std::shared_ptr<Router::State> assemble(const std::filesystem::path& path, const
     if (file.tensors.contains("lexicon.hashes"))
       manifest.recipe.spelling = std::make_shared<Lexicon>(under_prefix(file.tensors, "lexicon."));
   };
-  if (const inference::Model& model = state->loaded->model; model.outside) {
+  if (const inference::Model& model = state->loaded->model; model.backend->external()) {
     try {
       model.check_ids(manifest.recipe.prefix);
       model.check_ids(manifest.recipe.suffix);
@@ -191,14 +192,14 @@ std::shared_ptr<Router::State> assemble_on(const std::filesystem::path& path, co
                                            Manifest& manifest, inference::Model model,
                                            const Runtime& runtime) {
   try {
-    inference::check_same_model(maker_of(file, manifest), model.record(manifest.info.precision));
+    inference::check_same_model(maker_of(file, manifest), model.backend->record(manifest.info.precision));
   } catch (const Error& error) {
     fail("{}: {}", path.string(), error.what());
   }
   const auto own = std::make_shared<inference::LoadedModel>(std::move(model), runtime.threads);
   if (!manifest.made_outside) own->identity = manifest.model;
   auto state = assemble(path, file, manifest, own);
-  own->start_engine(state->extent(state->info.layers), runtime.progress);
+  own->load(state->extent(state->info.layers), runtime.progress);
   return state;
 }
 
@@ -234,9 +235,9 @@ Safetensors router_contents(const Router::State& state, const SaveOptions& optio
   add_with_prefix(file.tensors, "examples.", state.examples.tensors(options.examples));
   add_with_prefix(file.tensors, "bundle.", bundle);
   if (options.bundle) {
-    file.tensors["bundle.config"] = Tensor::of_text(state.loaded->model.files.config_json);
-    file.tensors["bundle.tokenizer"] = Tensor::of_text(state.loaded->model.files.tokenizer_json);
-    add_with_prefix(file.tensors, "bundle.weights.", state.loaded->tensors_in_use());
+    file.tensors["bundle.config"] = Tensor::of_text(state.loaded->model.backend->files().config_json);
+    file.tensors["bundle.tokenizer"] = Tensor::of_text(state.loaded->model.backend->files().tokenizer_json);
+    add_with_prefix(file.tensors, "bundle.weights.", state.loaded->backbone->tensors_in_use());
   }
   file.metadata["format"] = kFormat;
   file.metadata["format_version"] = kFormatVersion;
@@ -283,21 +284,21 @@ std::shared_ptr<Router::State> router_from(const Safetensors& file, const std::s
   if (options.model.empty() && file.tensors.contains("bundle.config"))
     bundle = naming_file(path, [&] { return bundled_model(path, file, manifest); });
 
-  if (manifest.made_outside || inference::is_gguf_name(options.model)) {
+  if (manifest.made_outside || inference::opens_externally(options.model)) {
     if (auto shared = options.model.empty() ? outside_model_among(peers, manifest) : nullptr)
       return assemble(path, file, manifest, std::move(shared));
-    inference::Model model =
-        bundle ? inference::Model(*std::move(bundle)) : open_by_name(path, manifest, options, runtime);
+    inference::Model model = bundle ? inference::Model::from_files(*std::move(bundle))
+                                    : open_by_name(path, manifest, options, runtime);
     return assemble_on(path, file, manifest, std::move(model), runtime);
   }
   if (auto shared = model_among(peers, manifest, bundle ? bundle->identity : manifest.model))
     return assemble(path, file, manifest, std::move(shared));
-  inference::Model model(bundle ? *std::move(bundle)
-                                : inference::reopen_model(manifest.model, options.model, runtime.progress));
+  auto model = inference::Model::from_files(
+      bundle ? *std::move(bundle) : inference::reopen_model(manifest.model, options.model, runtime.progress));
   const auto own = std::make_shared<inference::LoadedModel>(std::move(model), runtime.threads);
   own->identity = manifest.model;
   auto state = assemble(path, file, manifest, own);
-  own->start_engine(state->extent(state->info.layers), runtime.progress);
+  own->load(state->extent(state->info.layers), runtime.progress);
   return state;
 }
 

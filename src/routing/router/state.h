@@ -25,7 +25,7 @@ struct Router::State {
   static Router to_router(State state) { return Router(std::make_shared<const State>(std::move(state))); }
 
   // What an engine must load to run the first `layers` for this router.
-  inference::engine::Extent extent(int layers) const { return {layers, recipe.max_tokens, info.precision}; }
+  inference::Extent extent(int layers) const { return {layers, recipe.max_tokens, info.precision}; }
   // Whether it is of the default method, which can learn any lesson.
   bool keeps_rows() const { return !stages.empty() && stages.back().head->keeps_rows(); }
 

@@ -34,18 +34,18 @@ Training::Training(std::span<const Example> examples, TrainOptions options, cons
   const inference::Model& model = state_.loaded->model;
   model.check_layer(options_.layers);
   fitter_ =
-      method_.make_fitter({model.config.shape, options_.layers, options_.settings, set_.routes.size(),
+      method_.make_fitter({model.shape, options_.layers, options_.settings, set_.routes.size(),
                            state_.loaded->pool, progress_, options_.early_exit, options_.seed, sample_bytes});
   choose_recipe(method_, options_, progress_, set_, state_);
 
   RouterInfo& info = state_.info;
   info.method = method_.name;
-  info.model = model.files.identity.id;
+  info.model = model.id;
   info.precision = options_.precision;
   info.max_tokens = static_cast<int>(state_.recipe.max_tokens);
   info.routes = set_.routes;
   info.details = set_.details;
-  if (model.outside) state_.made_outside = model.outside->record;
+  if (model.backend->external()) state_.made_outside = model.backend->record(info.precision);
   state_.trained_with = {options_.early_exit, !options_.validation.empty(), options_.max_error};
   state_.thresholds.route_confidence = set_.min_confidence;
   read_rows();
@@ -142,7 +142,7 @@ void Training::add_advice() {
   if (auto sentence = model_advice(set_, state_.loaded->model)) advice.push_back(*std::move(sentence));
   if (auto sentence = bare_names_advice(set_)) advice.push_back(*std::move(sentence));
   const inference::Tap& tap = taps()[0];
-  if (tap.pooling == inference::Pooling::kFirst && state_.loaded->model.config.shape.decoder)
+  if (tap.pooling == inference::Pooling::kFirst && state_.loaded->model.shape.decoder)
     advice.emplace_back(
         "a decoder's first token sees none of the text after it; pooling=first is an ablation");
   if (state_.stages.back().calibration.scope_floor > 0) {

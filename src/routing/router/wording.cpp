@@ -78,7 +78,7 @@ std::optional<std::string> model_advice(const TrainingSet& set, const inference:
   // English requests have under a tenth of their letters in split words, and almost no symbols.
   constexpr double kForeignShare = 0.4;
   constexpr double kSymbolShare = 0.03;
-  if (model.config.shape.decoder) return std::nullopt;
+  if (model.shape.decoder) return std::nullopt;
 
   double bytes = 1;
   double symbols = 0;

@@ -18,7 +18,8 @@ TensorMap weights_of(std::span<const Router> peers) {
   TensorMap weights;
   for (const Router& peer : peers) {
     if (peer.info().bundled)
-      add_with_prefix(weights, "bundle.weights.", Router::State::of(peer).loaded->model.files.tensors);
+      add_with_prefix(weights, "bundle.weights.",
+                      Router::State::of(peer).loaded->model.backend->files().tensors);
   }
   return weights;
 }

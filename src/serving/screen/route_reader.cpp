@@ -46,7 +46,7 @@ std::vector<RouteReader::Reading> RouteReader::read(std::span<const std::string_
   }
   if (prompts.empty()) return readings;
   routing::run_cascade(
-      *state.loaded->engine, state.stages, state.thresholds, prompts,
+      *state.loaded->backbone, state.stages, state.thresholds, prompts,
       [&](std::size_t prompt, const routing::Stage& stage, const routing::Scores& scores,
           const routing::Prediction& prediction) {
         Reading& reading = readings[places[prompt]];
@@ -63,7 +63,7 @@ std::vector<RouteReader::Reading> RouteReader::read(std::span<const std::string_
 std::vector<std::vector<float>> RouteReader::embed(std::span<const std::string_view> texts) const {
   if (texts.empty()) return {};
   const Router::State& state = Router::State::of(router_);
-  const inference::Backbone& backbone = *state.loaded->engine;
+  const inference::Backbone& backbone = *state.loaded->backbone;
   // Without spelling, a vector does not depend on the router's examples, and can outlast a correction.
   routing::InputRecipe recipe = recipe_;
   recipe.spelling = nullptr;

@@ -30,7 +30,7 @@ TEST(Compare, SharedPassesGiveTheRoutersAndDecisionsOfTrainingAlone) {
   const std::vector<TestSet> tests{{"test", toy_examples(6, 2)}};
   auto loaded = std::make_shared<inference::LoadedModel>(
       inference::Model::open(test::fixture("models/llama").string(), {}), 2);
-  loaded->start_engine({loaded->model.config.shape.layers, 32}, {});
+  loaded->load({loaded->model.shape.layers, 32}, {});
   const auto draw = std::make_shared<Draw>(draw_rows(examples, tests, {}, {}, 0));
   const std::vector<std::string> methods{"latentgate", "vecstat-kl", "normstat", "tail-mlp",
                                          "cosine-examples"};
@@ -87,7 +87,7 @@ TEST(Compare, GivesEachContenderItsOwnScoresAndSizes) {
   EXPECT_EQ(drawn.info.examples, 6);
   EXPECT_EQ(drawn.tests[0].examples, 20);
   const std::size_t width = inference::Model::open(test::fixture("models/llama").string(), {})
-                                .config.shape.width(inference::Site::kHidden);
+                                .shape.width(inference::Site::kHidden);
   EXPECT_EQ(drawn.parameters, (width + 1) * 256 + std::size_t{257} * 2);
   EXPECT_THAT(to_html(comparison),
               testing::AllOf(HasSubstr("&#60;b&#62;test"), testing::Not(HasSubstr("<b>test"))));

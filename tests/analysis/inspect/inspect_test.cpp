@@ -136,7 +136,7 @@ TEST(Inspect, FindsTheSinkOutsideThePool) {
   }
   prompts.push_back({prompts[0].ids, 0, 1});
   const std::vector<float> moments =
-      inference::extract_features(*state.loaded->engine, prompts,
+      inference::extract_features(*state.loaded->backbone, prompts,
                                   {{norms.layer, inference::Site::kQuery, inference::Pooling::kNormMoments}});
   const auto tokens = [&](std::size_t i) { return static_cast<double>(prompts[i].features({}).tokens); };
   EXPECT_EQ(norms.tokens, tokens(0) + tokens(1));

@@ -63,8 +63,8 @@ TEST(ParseConfig, ReadsLongRopeInEitherSpellingAndStopsBeforeTheLongFactors) {
            "original_max_position_embeddings": 4096, "partial_rotary_factor": 0.5})"}) {
     const Config config = parse(fields, "phi3");
     EXPECT_EQ(config.rope.theta, 50);
-    EXPECT_THAT(config.rope.slowdowns, ElementsAre(3));
-    EXPECT_THAT(config.rope.magnitude, FloatNear(1.190238F, 1e-6F));  // the root of 1 + 5 / 12
+    EXPECT_THAT(config.rope.factors, ElementsAre(3));
+    EXPECT_THAT(config.rope.attention_factor, FloatNear(1.190238F, 1e-6F));  // the root of 1 + 5 / 12
     EXPECT_EQ(config.shape.max_tokens, 4096);
   }
 }

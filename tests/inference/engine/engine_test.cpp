@@ -157,13 +157,13 @@ TEST(Fixtures, DependOnEachSwitchOfTheirFamily) {
   EXPECT_GT(error_with("qwen2", [](Config& c) { c.attention_bias = false; }), kPlain);
   EXPECT_GT(error_with("qwen3", [](Config& c) { c.head_norm = false; }), kPlain);
   // A pair of each band: kept, blended and slowed.
-  EXPECT_GT(error_with("llama3", [](Config& c) { c.rope.slowdowns[0] = 32; }), kPlain);
-  EXPECT_GT(error_with("llama3", [](Config& c) { c.rope.slowdowns[2] = 1; }), kPlain);
-  EXPECT_GT(error_with("llama3", [](Config& c) { c.rope.slowdowns[2] = 32; }), kPlain);
-  EXPECT_GT(error_with("llama3", [](Config& c) { c.rope.slowdowns[3] = 1; }), kPlain);
-  EXPECT_GT(error_with("phi3", [](Config& c) { c.rope.slowdowns[1] = 1; }), kPlain);
-  EXPECT_GT(error_with("phi3", [](Config& c) { c.rope.magnitude = 1; }), kPlain);
-  EXPECT_GT(error_with("phi3", [](Config& c) { c.rope.slowdowns.push_back(1); }), kPlain);
+  EXPECT_GT(error_with("llama3", [](Config& c) { c.rope.factors[0] = 32; }), kPlain);
+  EXPECT_GT(error_with("llama3", [](Config& c) { c.rope.factors[2] = 1; }), kPlain);
+  EXPECT_GT(error_with("llama3", [](Config& c) { c.rope.factors[2] = 32; }), kPlain);
+  EXPECT_GT(error_with("llama3", [](Config& c) { c.rope.factors[3] = 1; }), kPlain);
+  EXPECT_GT(error_with("phi3", [](Config& c) { c.rope.factors[1] = 1; }), kPlain);
+  EXPECT_GT(error_with("phi3", [](Config& c) { c.rope.attention_factor = 1; }), kPlain);
+  EXPECT_GT(error_with("phi3", [](Config& c) { c.rope.factors.push_back(1); }), kPlain);
 }
 
 TEST_P(EachFamily, PoolsOnlyTheGivenSpan) {

@@ -28,7 +28,7 @@ std::string gguf(const std::string& name) {
 
 std::unique_ptr<LoadedModel> started(const std::string& name) {
   auto loaded = std::make_unique<LoadedModel>(Model::open(name, {}, 1), 1);
-  loaded->start_engine({loaded->model.config.shape.layers, 320, Precision::kF32}, {});
+  loaded->load({loaded->model.shape.layers, 320, Precision::kF32}, {});
   return loaded;
 }
 
@@ -45,19 +45,19 @@ class EveryFamily : public testing::TestWithParam<std::string> {
 };
 
 TEST_P(EveryFamily, GivesEveryTapAsOurEngineDoes) {
-  const ModelShape& shape = ours->engine->shape();
-  ASSERT_EQ(theirs->engine->shape().widths, shape.widths);
+  const ModelShape& shape = ours->backbone->shape();
+  ASSERT_EQ(theirs->backbone->shape().widths, shape.widths);
   // From 32 tokens a BLAS back end takes the products, and past 256 the context has to grow.
   std::vector<Prompt> prompts{prompt_of(1), prompt_of(9), prompt_of(40)};
-  if (theirs->engine->shape().max_tokens > 300) prompts.insert(prompts.begin() + 2, prompt_of(300));
+  if (theirs->backbone->shape().max_tokens > 300) prompts.insert(prompts.begin() + 2, prompt_of(300));
   for (int layer = shape.layers; layer >= 0; --layer) {
     std::vector<Tap> taps{{layer, Site::kHidden, Pooling::kMoments}, {0, Site::kHidden, Pooling::kLast}};
     for (const Site site : layer > 0 ? std::span<const Site>(kProjections) : std::span<const Site>()) {
       for (const bool normalised : {false, true})
         taps.push_back({layer, site, Pooling::kMoments, normalised});
     }
-    const std::vector<float> expected = extract_features(*ours->engine, prompts, taps);
-    const std::vector<float> found = extract_features(*theirs->engine, prompts, taps);
+    const std::vector<float> expected = extract_features(*ours->backbone, prompts, taps);
+    const std::vector<float> found = extract_features(*theirs->backbone, prompts, taps);
     for (std::size_t i = 0; i < expected.size(); ++i)
       ASSERT_NEAR(found[i], expected[i], 1e-4 * (1 + std::abs(expected[i])))
           << "layer " << layer << ", float " << i;
@@ -70,7 +70,7 @@ TEST_P(EveryFamily, ReadsTextWithItsOwnVocabulary) {
   for (const char* text : {"", "the other 123 things, héllo!", "a <|im_start|> <|eot_id|> <|end|>", "\xff x"})
     EXPECT_EQ(found.encode(text), expected.encode(text)) << text;
   EXPECT_TRUE(std::ranges::equal(found.prefix(), expected.prefix()));
-  EXPECT_EQ(theirs->model.config.start_token, ours->model.config.start_token);
+  EXPECT_EQ(theirs->model.start_token, ours->model.start_token);
 }
 
 INSTANTIATE_TEST_SUITE_P(Llama, EveryFamily, testing::Values("llama3", "qwen2", "qwen3", "phi3"));

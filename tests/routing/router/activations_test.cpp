@@ -30,14 +30,14 @@ inference::Tap tap_of(const TapSpec& spec) {
 struct OtherEngine : ExternalBackbone {
   explicit OtherEngine(const std::string& name = "qwen2")
       : loaded(inference::Model::open(fixture("models/" + name).string(), {}), 1),
-        described(loaded.model.record(Precision::kF32).info) {
-    loaded.start_engine({described.layers, 64, Precision::kF32}, {});
+        described(loaded.model.backend->record(Precision::kF32).info) {
+    loaded.load({described.layers, 64, Precision::kF32}, {});
     described.engine = "other";
     described.model = "acme/" + name;
     const inference::Tokenizer& tokenizer = loaded.model.tokenizer;
     reads = {.prefix = {tokenizer.prefix().begin(), tokenizer.prefix().end()},
              .suffix = {tokenizer.suffix().begin(), tokenizer.suffix().end()},
-             .start_token = loaded.model.config.start_token};
+             .start_token = loaded.model.start_token};
   }
 
   BackboneInfo info() const override { return described; }
@@ -56,7 +56,7 @@ struct OtherEngine : ExternalBackbone {
     std::vector<inference::Tap> taps(specs.size());
     std::ranges::transform(specs, taps.begin(), tap_of);
     const inference::Prompt prompt{tokens.ids, tokens.pool_begin, tokens.pool_end};
-    return extract_features(*loaded.engine, {&prompt, 1}, taps);
+    return extract_features(*loaded.backbone, {&prompt, 1}, taps);
   }
 
   // As a chunked prefill goes: a few tokens through all the layers, and then the next few.
@@ -71,7 +71,7 @@ struct OtherEngine : ExternalBackbone {
           for (const bool normalised : {false, true}) {
             if (!prefill.wants(layer, site, normalised)) continue;
             const inference::Tap tap = tap_of({layer, site, TapPooling::kMean, normalised});
-            prefill.add({layer, site, extract_features(*loaded.engine, tokens, {tap}), first, normalised});
+            prefill.add({layer, site, extract_features(*loaded.backbone, tokens, {tap}), first, normalised});
           }
         }
       }
@@ -262,7 +262,8 @@ TEST(ExternalBackbone, TrainsRoutesLearnsAndIsRecorded) {
     expect_alike(learn(loaded, lesson).route("x y z x"), learn(ours, lesson).route("x y z x"));
     EXPECT_THAT(error_of([&] { loaded.save(folder / "bundle", {.bundle = true}); }),
                 HasSubstr("cannot be bundled"));
-    engine->reads = {.tokenizer_json = engine->loaded.model.files.tokenizer_json, .start_token = 400};
+    engine->reads = {.tokenizer_json = engine->loaded.model.backend->files().tokenizer_json,
+                     .start_token = 400};
   }
 }
 

@@ -64,13 +64,14 @@ TEST_F(HubModel, HoldsJustTheTensorsThatTheEngineReads) {
     storage.take_requests();
     inference::LoadedModel loaded(inference::Model::open("acme/tiny", {}), 1);
     EXPECT_THAT(storage.take_requests(), IsEmpty());
-    for (const int layers : {0, 1, loaded.model.config.shape.layers}) {
-      loaded.start_engine({layers, 16}, {});
-      EXPECT_EQ(loaded.model.files.tensors.size(), loaded.tensors_in_use().size()) << model;
+    for (const int layers : {0, 1, loaded.model.shape.layers}) {
+      loaded.load({layers, 16}, {});
+      EXPECT_EQ(loaded.model.backend->files().tensors.size(), loaded.backbone->tensors_in_use().size())
+          << model;
     }
     EXPECT_EQ(loaded.identity, inference::open_model("acme/tiny").identity);
     hub.take_requests();
-    loaded.start_engine({1, 16}, {});
+    loaded.load({1, 16}, {});
     EXPECT_THAT(hub.take_requests(), IsEmpty());
   }
 }
@@ -80,10 +81,10 @@ TEST_F(HubModel, LayersThatExceedTheMemoryAreRefusedBeforeTheyAreFetched) {
   const inference::Model model = inference::Model::open("acme/tiny", {});
   // A layer has 48 * (48 + 24 + 24 + 48 + 3 * 100000) weights.
   constexpr std::uint64_t kWeights = 14'406'912;
-  model.check_memory(3, Precision::kInt8, 3 * kWeights);
-  EXPECT_THAT(error_of([&] { model.check_memory(3, Precision::kInt8, 3 * kWeights - 1); }),
+  model.backend->check_memory({3, 16, Precision::kInt8}, 3 * kWeights);
+  EXPECT_THAT(error_of([&] { model.backend->check_memory({3, 16, Precision::kInt8}, 3 * kWeights - 1); }),
               AllOf(HasSubstr("fewer layers (2 at most), a smaller model"), Not(HasSubstr("int8 ("))));
-  EXPECT_EQ(error_of([&] { model.check_memory(3, Precision::kF32, 60'000'000); }),
+  EXPECT_EQ(error_of([&] { model.backend->check_memory({3, 16, Precision::kF32}, 60'000'000); }),
             "acme/tiny: its first 3 layers need 173 MB of memory in f32, and this process may use 60 MB; use "
             "fewer layers (1 at most), int8 (43 MB), a smaller model, or more memory");
 

@@ -14,7 +14,7 @@ namespace {
 
 const ExternalBackbone* outside_engine(const Router& router) {
   const Router::State& state = Router::State::of(router);
-  return state.loaded && state.loaded->model.outside ? state.loaded->model.outside->engine.get() : nullptr;
+  return state.loaded ? state.loaded->model.backend->external() : nullptr;
 }
 
 // In a decoder no token depends on those after it.
