@@ -16,7 +16,7 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/llm_flags.h"
-#include "serving/live/opening.h"
+#include "serving/live/open_routers.h"
 #include "serving/server/service.h"
 
 namespace turnout::cli {
@@ -45,7 +45,7 @@ struct ServeCommand {
   std::string store;
   std::vector<std::string> check;
   std::vector<std::string> validation;
-  serving::Directions directions;
+  serving::StartOverrides overrides;
   std::string model;
   std::string llm_url;
   std::optional<int> workers;
@@ -67,15 +67,15 @@ void declare_move(Flags& flags, const char* flag, const char* help,
   });
 }
 
-void declare_directions(Flags& flags, serving::Directions& directions) {
+void declare_overrides(Flags& flags, serving::StartOverrides& overrides) {
   declare_move(flags, "--move-changes", "Give a former router's changes to this one; repeatable",
-               directions.moved_logs);
+               overrides.moved_logs);
   flags.each({"--drop-changes", "NAME", "Let go of changes whose router is gone; repeatable"},
-             [&directions](const std::string& name) { directions.dropped_logs.insert(name); });
+             [&overrides](const std::string& name) { overrides.dropped_logs.insert(name); });
   declare_move(flags, "--move-route", "Say what a route is called in a new file; repeatable",
-               directions.moved_routes);
+               overrides.moved_routes);
   flags.each({"--drop-route", "NAME", "Say that a new file has no such route; repeatable"},
-             [&directions](const std::string& name) { directions.dropped_routes.insert(name); });
+             [&overrides](const std::string& name) { overrides.dropped_routes.insert(name); });
 }
 
 void declare_serve(Flags& flags, ServeCommand& command) {
@@ -96,7 +96,7 @@ void declare_serve(Flags& flags, ServeCommand& command) {
                    command.check);
   flags.repeatable({"--validate", "FILE", "Examples to calibrate a refit on; repeatable"},
                    command.validation);
-  declare_directions(flags, command.directions);
+  declare_overrides(flags, command.overrides);
   flags.string({"--model", "DIR", "Where the routers' model is, if it has moved"}, command.model);
   flags.string({"--llm-url", "URL", "For routers of the method llm, which need it: the endpoint"},
                command.llm_url);
@@ -125,7 +125,7 @@ serving::Config config_of(const ServeCommand& command) {
     fail<UsageError>("--check is for one router; give each its own 'check' in a configuration");
   if (!command.validation.empty() && config.routers.size() > 1)
     fail<UsageError>("--validate is for one router; give each its own 'validate' in a configuration");
-  config.directions = command.directions;
+  config.overrides = command.overrides;
   std::vector<std::string> files;
   files.reserve(config.routers.size());
   for (const serving::LiveOptions& router : config.routers) files.push_back(router.file);
@@ -207,7 +207,7 @@ void run_serve(const ServeCommand& command, const Runtime& runtime) {
   free_memory_promptly();
   const auto log = [](const std::string& line) { write_message(line); };
   if (config.store == serving::store_beside(config.routers[0].file))
-    serving::bring_store_along(config.routers[0], config.directions, log);
+    serving::adopt_renamed_store(config.routers[0], config.overrides, log);
   serving::Service service(config, runtime, log);
   std::vector<serving::Endpoint> endpoints = serving::api_endpoints(service);
   for (serving::Endpoint& endpoint : serving::console_endpoints()) endpoints.push_back(std::move(endpoint));

@@ -85,7 +85,7 @@ EntryState submit_unseen(const Call& call, LiveRouter& live, const StoredChange&
   } catch (const StoreError&) {
     throw;
   } catch (const StateConflict&) {
-    if (live.now()->frozen)
+    if (live.snapshot()->frozen)
       fail<StateConflict>("learning is frozen; try again once the router has been thawed");
     fail<StateConflict>("the router cannot take this feedback now; send it with the text to see why");
   } catch (const Error&) {
@@ -133,7 +133,7 @@ http::Response give_feedback(const Call& call) {
     if (is_stored_text) change.request = std::move(decision.request);
   }
   LiveRouter& live = call.router_named(router);
-  change.route = route_in(body, *live.now());
+  change.route = route_in(body, *live.snapshot());
   if (!change.request) {
     throw Refusal(
         400, "text_required", "text",
@@ -152,7 +152,7 @@ http::Response give_feedback(const Call& call) {
 http::Response add_example(const Call& call) {
   Body body(call.request.body);
   LiveRouter& live = call.router(body, {"text", "messages", "route"});
-  return apply(call, live, {.request = request_in(body, false), .route = route_in(body, *live.now())});
+  return apply(call, live, {.request = request_in(body, false), .route = route_in(body, *live.snapshot())});
 }
 
 http::Response remove_example(const Call& call) {
@@ -160,7 +160,7 @@ http::Response remove_example(const Call& call) {
   call.allow_only({"text"});
   const Eraser::Pause no_erasing = call.services.eraser().pause();
   LiveRouter& live = call.router();
-  const std::shared_ptr<const Snapshot> snapshot = live.now();
+  const std::shared_ptr<const Snapshot> snapshot = live.snapshot();
   const std::shared_ptr<const Catalogue> catalogue = call.catalogues->of(live, snapshot);
   const std::span<const Catalogue::Row> rows = catalogue->from(id);
   if (rows.empty() || rows.front().id != id) {
@@ -185,7 +185,7 @@ http::Response put_route(const Call& call) {
   LiveRouter& live =
       call.router(body, {"description", "examples", "parent", "target", "metadata", "min_confidence"});
   const std::string& name = call.path_parameter();
-  if (!has_route(*live.now(), name)) {
+  if (!has_route(*live.snapshot(), name)) {
     if (means_no_route(name)) refuse("route", "'{}' stands for no route; choose another name", name);
     if (name.empty() || trim(name) != name || printable(name) != name)
       refuse("route",
@@ -207,8 +207,8 @@ http::Response put_route(const Call& call) {
 
 http::Response change_route(const Call& call, Kind kind) {
   LiveRouter& live = call.router_alone();
-  if (!has_route(*live.now(), call.path_parameter())) live.catch_up();  // a switch has not done so
-  check_route(*live.now(), call.path_parameter(), "route");
+  if (!has_route(*live.snapshot(), call.path_parameter())) live.catch_up();  // a switch has not done so
+  check_route(*live.snapshot(), call.path_parameter(), "route");
   return apply(call, live, {.kind = kind, .route = call.path_parameter()});
 }
 

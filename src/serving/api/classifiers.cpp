@@ -77,7 +77,7 @@ std::int64_t count_tokens(std::span<const Decision> decisions) {
 }
 
 Question about_every_route(LiveRouter& live) {
-  Question question{live, live.now()};
+  Question question{live, live.snapshot()};
   question.options.top_k = static_cast<int>(question.snapshot->router.info().routes.size());
   return question;
 }

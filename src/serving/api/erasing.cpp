@@ -27,7 +27,7 @@ Erasure erasure_of_text(Services& services, std::string text) {
   Erasure erasure(text);
   const Request request(std::move(text));
   for (const auto& live : services.routers()) {
-    const std::shared_ptr<const Snapshot> snapshot = live->now();
+    const std::shared_ptr<const Snapshot> snapshot = live->snapshot();
     erasure.add_text(
         routing::Conversation(request, Router::State::of(snapshot->router).recipe.harness_tags).last());
   }
@@ -76,7 +76,7 @@ struct Mention {
 std::vector<Mention> mentions_in_routes(Services& services, const Erasure& erasure) {
   std::vector<Mention> mentions;
   for (const auto& live : services.routers()) {
-    const std::shared_ptr<const Snapshot> snapshot = live->now();
+    const std::shared_ptr<const Snapshot> snapshot = live->snapshot();
     for (const RouteDetails& route : snapshot->router.info().details) {
       const auto look = [&](std::string_view field, const std::string& text) {
         if (!text.empty() && erasure.matches_text(text))

@@ -16,7 +16,7 @@ std::string json_budget(const RouterInfo& info, std::optional<double> error) {
 }
 
 std::string json_router(const Call& call, const LiveRouter& live) {
-  const std::shared_ptr<const Snapshot> snapshot = live.now();
+  const std::shared_ptr<const Snapshot> snapshot = live.snapshot();
   const RouterInfo& info = snapshot->router.info();
   const auto attempt = [&](Attempt last) {
     // It may quote a file.
@@ -98,7 +98,7 @@ http::Response list_routers(const Call& call) {
 http::Response list_routes(const Call& call) {
   call.allow_only({});
   const LiveRouter& live = call.router();
-  const std::shared_ptr<const Snapshot> snapshot = live.now();
+  const std::shared_ptr<const Snapshot> snapshot = live.snapshot();
   const std::shared_ptr<const Catalogue> catalogue = call.catalogues->of(live, snapshot);
   std::size_t place = 0;
   const auto json_route = [&](const RouteDetails& route) {
@@ -117,7 +117,7 @@ http::Response list_examples(const Call& call) {
   const std::int64_t after = call.integer("after", 0, INT64_MAX, -1);
   const std::string sought = ascii_lowercase(call.query("q").value_or(""));
   const LiveRouter& live = call.router();
-  const std::shared_ptr<const Snapshot> snapshot = live.now();
+  const std::shared_ptr<const Snapshot> snapshot = live.snapshot();
   const std::optional<std::int32_t> route = wanted_route(call, *snapshot);
   const std::shared_ptr<const Catalogue> catalogue = call.catalogues->of(live, snapshot);
 

@@ -125,7 +125,7 @@ Question ask_route(const Call& call) {
   Body body(call.request.body);
   LiveRouter& live = call.router(body, {"text", "texts", "messages", "top_k", "explain", "multi", "allow",
                                         "deny", "current_route", "early_exit"});
-  Question question{live, live.now()};
+  Question question{live, live.snapshot()};
   const Snapshot& snapshot = *question.snapshot;
 
   const std::string_view given = body.one_of({"text", "texts", "messages"});

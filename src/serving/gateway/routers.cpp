@@ -20,7 +20,7 @@ bool has_route_or_parent(const Snapshot& snapshot, const std::string& route) {
 
 std::shared_ptr<const Snapshot> snapshot_of(Services& services, const std::string& router) {
   const auto name_of = [](const auto& live) -> const std::string& { return live->options().name; };
-  return (*std::ranges::find(services.routers(), router, name_of))->now();
+  return (*std::ranges::find(services.routers(), router, name_of))->snapshot();
 }
 
 const RouteDetails* details_of(const Snapshot& snapshot, const std::string& route) {
@@ -31,7 +31,8 @@ const RouteDetails* details_of(const Snapshot& snapshot, const std::string& rout
 
 std::vector<LiveOptions> bound_by(const Settings& settings, std::vector<LiveOptions> routers) {
   for (LiveOptions& options : routers) {
-    options.objection = [&settings, name = options.name](const Router& router) -> std::optional<std::string> {
+    options.why_unusable = [&settings,
+                            name = options.name](const Router& router) -> std::optional<std::string> {
       for (const Restriction& restriction : settings.restrictions) {
         if (restriction.router != name) continue;
         if (const auto fault = screen::fault_of_guard(router, restriction.rule.route))

@@ -12,9 +12,9 @@
 namespace turnout::serving {
 namespace {
 
-using live::Outcome;
-using live::Plan;
-using live::Teacher;
+using live::LogReplayer;
+using live::ReplayResult;
+using live::ResolvedLog;
 using live::View;
 
 }  // namespace
@@ -51,7 +51,7 @@ std::optional<std::string> LiveRouter::State::why_not_new(const std::string& nam
                                                           bool is_stuck) {
   constexpr const char* kInUse = "the file holds the router that is in use";
   if (shared == nullptr) {  // the store's copy of it may have another hash, after an erasure
-    const bool is_in_use = name == taught_file && name == view()->outcome.file->hash();
+    const bool is_in_use = name == taught_file && name == view()->result.file->hash();
     return is_in_use ? std::optional<std::string>(kInUse) : std::nullopt;
   }
   const SharedStore::Head stored = known_head();
@@ -67,25 +67,25 @@ std::optional<std::string> LiveRouter::State::why_not_new(const std::string& nam
 
 // The slow part is done on the side, so that feedback waits only while the new file catches up with it.
 // A shared store's own file is not needed, so that one of another model can be replaced.
-void LiveRouter::State::try_reload(Attempt& attempt, Occasion occasion, std::optional<Edition> given) {
+void LiveRouter::State::try_reload(Attempt& attempt, Occasion occasion, std::optional<FileVersion> given) {
   const bool is_stuck = shared != nullptr && try_to_catch_up().has_value();
   const std::shared_ptr<const View> before = view();
-  Edition next = given ? *std::move(given) : read_edition(runtime, {&before->snapshot->router, 1});
+  FileVersion next = given ? *std::move(given) : read_edition(runtime, {&before->snapshot->router, 1});
   std::optional<std::string> why_not = why_not_new(next.name, occasion, is_stuck);
   if (!why_not) {
     const bool is_served = next.name == before->file;  // though the store has no file, or another
     if (is_served) {
       const std::scoped_lock lock(teaching);
-      if (teacher.file().hash() == next.name) next.teacher = teacher;
+      if (replayer.file().hash() == next.name) next.replayer = replayer;
     }
-    Plan plan = shared != nullptr ? before->plan.of(known_log()) : before->plan;
-    if (const std::optional<Entry> renaming = renaming_for(next, accepted_outline(), plan, occasion))
-      plan = Plan(live::with_next(plan.log, *renaming));
-    if (shared != nullptr) leave_out(plan, next);
-    const Router taught = next.teacher.teach(plan, unless_stopping).taught.router;
-    refuse_if_objected_to(before->snapshot->router, taught);
+    ResolvedLog resolved = shared != nullptr ? before->resolved.updated_to(known_log()) : before->resolved;
+    if (const std::optional<Entry> renaming = renaming_for(next, accepted_outline(), resolved, occasion))
+      resolved = ResolvedLog(live::with_next(resolved.log, *renaming));
+    if (shared != nullptr) leave_out(resolved, next);
+    const Router state = next.replayer.replay(resolved, unless_stopping).state.router;
+    refuse_if_objected_to(before->snapshot->router, state);
     if (!options.check.empty() && (!is_served || options.least_accuracy > 0)) {
-      if (const auto why = score(before->snapshot->router, taught, options.check_tolerance, attempt))
+      if (const auto why = score(before->snapshot->router, state, options.check_tolerance, attempt))
         fail("{}", *why);
     }
     change_file([&] {
@@ -94,7 +94,8 @@ void LiveRouter::State::try_reload(Attempt& attempt, Occasion occasion, std::opt
       if (why_not) return;
       const std::optional<routing::Outline> accepted = accepted_outline();
       if (shared != nullptr) {
-        commit_edition(next, expected, renaming_for(next, accepted, before->plan.of(known_log()), occasion));
+        commit_edition(next, expected,
+                       renaming_for(next, accepted, before->resolved.updated_to(known_log()), occasion));
       } else {
         use_edition(next, accepted, occasion);
       }
@@ -110,38 +111,38 @@ void LiveRouter::State::try_reload(Attempt& attempt, Occasion occasion, std::opt
                                                  after->snapshot->version, after->count_set_aside()));
 }
 
-void LiveRouter::State::use_edition(Edition& next, const std::optional<routing::Outline>& accepted,
+void LiveRouter::State::use_edition(FileVersion& next, const std::optional<routing::Outline>& accepted,
                                     Occasion occasion) {
   std::optional<Entry> renaming;
   const auto plan_now = [&] {
     const std::shared_ptr<const View> now = view();
-    renaming = renaming_for(next, accepted, now->plan, occasion);
-    return renaming ? Plan(live::with_next(now->log(), *renaming)) : now->plan;
+    renaming = renaming_for(next, accepted, now->resolved, occasion);
+    return renaming ? ResolvedLog(live::with_next(now->log(), *renaming)) : now->resolved;
   };
-  Outcome outcome = next.teacher.teach(plan_now(), unless_stopping);
-  const std::unique_lock paused = keeper.pause();  // first, so that no switch waits for a snapshot
+  ReplayResult result = next.replayer.replay(plan_now(), unless_stopping);
+  const std::unique_lock paused = checkpointer.pause();  // first, so that no switch waits for a snapshot
   const std::scoped_lock no_switches(committing);
-  const auto after = std::make_shared<const View>(plan_now(), next.name, std::move(outcome));
+  const auto after = std::make_shared<const View>(plan_now(), next.name, std::move(result));
   try {
-    keeper.put_file(*after, renaming.has_value());
+    checkpointer.put_file(*after, renaming.has_value());
   } catch (const StoreError&) {
     if (renaming) throw;  // without one, the keeper goes on trying, and says so
   }
-  teacher = next.teacher;
+  replayer = next.replayer;
   taught_file = next.name;
   publish(after);
 }
 
-Router LiveRouter::State::checked_refit(const Router& in_use, const Router& taught,
+Router LiveRouter::State::checked_refit(const Router& in_use, const Router& state,
                                         const std::vector<Example>& validation, Attempt& attempt) const {
   if (options.check.empty()) {
-    const Refit result = refit(taught, {.validation = validation}, unless_stopping);
+    const Refit result = refit(state, {.validation = validation}, unless_stopping);
     if (result.held_out > 0) std::tie(attempt.before, attempt.after) = std::pair(result.before, result.after);
     if (!result.kept) fail("{}", result.reason);
     return result.router;
   }
-  Router refitted = routing::fit_again(taught, validation, unless_stopping);
-  std::optional<std::string> why = routing::budget_fault(taught, refitted, validation, unless_stopping);
+  Router refitted = routing::fit_again(state, validation, unless_stopping);
+  std::optional<std::string> why = routing::budget_fault(state, refitted, validation, unless_stopping);
   if (!why) why = score(in_use, refitted, 0, attempt);
   if (why) fail("{}", *why);
   return refitted;
@@ -157,23 +158,23 @@ void LiveRouter::State::try_refit(Attempt& attempt) {
   }
   std::unique_lock lock(teaching);
   const std::shared_ptr<const View> before = view();
-  Teacher aside = teacher;
-  lessons_at_refit = before->plan.lessons.size();
+  LogReplayer aside = replayer;
+  lessons_at_refit = before->resolved.lessons.size();
   lock.unlock();
-  if (before->plan.frozen) fail<StateConflict>("the router's learning is frozen; thaw it first");
+  if (before->resolved.frozen) fail<StateConflict>("the router's learning is frozen; thaw it first");
   const bool is_anothers = shared != nullptr && !alone;
-  if (is_anothers || (before->outcome.refit && before->outcome.fitted == before->plan.lessons.size())) {
+  if (is_anothers || (before->result.refit && before->result.fitted == before->resolved.lessons.size())) {
     attempt.outcome = Attempt::Outcome::kUnchanged;
     attempt.message =
         is_anothers ? "another replica is refitting it" : "nothing has been learned since the last refit";
     return;
   }
-  Plan plan = before->plan;
-  plan.refits = {};
+  ResolvedLog resolved = before->resolved;
+  resolved.refits = {};
   std::vector<Example> validation;
   if (!options.validation.empty()) {
     for (Example& example : read_examples(options.validation)) {
-      if (!plan.erased->matches(example.request))
+      if (!resolved.erased->matches(example.request))
         validation.push_back({live::storable(std::move(example.request)), std::move(example.route)});
     }
   } else if (aside.file().needs_validation()) {
@@ -181,15 +182,16 @@ void LiveRouter::State::try_refit(Attempt& attempt) {
         "the router was calibrated on validation examples, and a refit without them would lose that and any "
         "error budget; start the server with --validate FILE, or give the router `validate`");
   }
-  live::Taught fitted = aside.teach(plan, unless_stopping).taught;
+  live::ReplayState fitted = aside.replay(resolved, unless_stopping).state;
   fitted.router = checked_refit(before->snapshot->router, fitted.router, validation, attempt);
 
-  const StoredChange entry = aside.refit_for(plan, std::move(validation));
+  const StoredChange entry = aside.refit_for(resolved, std::move(validation));
   change([&] {
-    if (view()->plan.frozen) fail<StateConflict>("the router's learning was frozen meanwhile; thaw it first");
-    if (live::has_text_of(*view()->plan.erased, entry))
+    if (view()->resolved.frozen)
+      fail<StateConflict>("the router's learning was frozen meanwhile; thaw it first");
+    if (live::has_text_of(*view()->resolved.erased, entry))
       fail<StateConflict>("one of its validation examples was erased meanwhile; refit the router again");
-    teacher.remember(entry, fitted);
+    replayer.remember(entry, fitted);
     attempt.message =
         fmt::format("now at version {}", teach_and_commit({.time = record_time(), .change = entry}).version);
   });
@@ -256,7 +258,7 @@ Attempt LiveRouter::State::offer_own_file() {
 }
 
 void LiveRouter::State::keep_offering() {
-  constexpr std::chrono::seconds kLongestPause{60};
+  constexpr std::chrono::seconds kMaxBackoff{60};
   for (std::chrono::seconds pause{1};;) {
     if (std::unique_lock lock(reading); wake.wait_for(lock, pause, [this] { return stopping.load(); }))
       return;
@@ -264,7 +266,7 @@ void LiveRouter::State::keep_offering() {
     const std::scoped_lock lock(reloading);
     if (!unoffered.empty()) offer_own_file();
     if (unoffered.empty()) return;
-    pause = std::min(2 * pause, kLongestPause);
+    pause = std::min(2 * pause, kMaxBackoff);
   }
 }
 
@@ -280,10 +282,10 @@ bool LiveRouter::State::start_refit() {
 
 void LiveRouter::State::refit_if_due() {
   const std::shared_ptr<const View> now = view();
-  const std::size_t lessons = now->plan.lessons.size();
+  const std::size_t lessons = now->resolved.lessons.size();
   lessons_at_refit = std::min(lessons_at_refit, lessons);
-  if (options.refit_after > 0 && !now->plan.frozen &&
-      lessons - std::max(lessons_at_refit, now->outcome.fitted) >= options.refit_after)
+  if (options.refit_after > 0 && !now->resolved.frozen &&
+      lessons - std::max(lessons_at_refit, now->result.fitted) >= options.refit_after)
     start_refit();
 }
 

@@ -4,7 +4,7 @@
 #include "routing/router/llm_router.h"
 #include "routing/router/router_file.h"
 #include "routing/router/state.h"
-#include "serving/live/packing.h"
+#include "serving/live/replay/serialization.h"
 #include "serving/live/state.h"
 
 namespace turnout::serving {
@@ -14,18 +14,18 @@ constexpr const char* kStoredFile = "the store's router file";
 
 }  // namespace
 
-LiveRouter::State::Edition LiveRouter::State::edition_of(Safetensors contents, const std::string& shown,
-                                                         const Runtime& how,
-                                                         std::span<const Router> peers) const {
+LiveRouter::State::FileVersion LiveRouter::State::edition_of(Safetensors contents, const std::string& shown,
+                                                             const Runtime& how,
+                                                             std::span<const Router> peers) const {
   const Router router =
       Router::State::to_router(*routing::router_from(contents, shown, options.loading, how, peers));
   routing::require_llm_url(Router::State::of(router));
-  return {router.info().version, live::Teacher(std::make_shared<const live::RouterFile>(
+  return {router.info().version, live::LogReplayer(std::make_shared<const live::RouterFile>(
                                      router, options.loading, std::move(contents)))};
 }
 
-LiveRouter::State::Edition LiveRouter::State::read_edition(const Runtime& how,
-                                                           std::span<const Router> peers) const {
+LiveRouter::State::FileVersion LiveRouter::State::read_edition(const Runtime& how,
+                                                               std::span<const Router> peers) const {
   return edition_of(live::read_contents(options.file, peers), options.file, how, peers);
 }
 
@@ -34,36 +34,36 @@ Safetensors LiveRouter::State::stored_contents(const SharedStore::Head& stored,
   const auto feed = [&](const ByteSink& sink) {
     return shared->stored_router(options.name, stored.file, sink).has_value();
   };
-  std::optional<Safetensors> contents = live::receive(feed, kStoredFile, peers);
+  std::optional<Safetensors> contents = live::assemble(feed, kStoredFile, peers);
   if (!contents) throw Overtaken();
   return *std::move(contents);
 }
 
-LiveRouter::State::Edition LiveRouter::State::stored_edition(const SharedStore::Head& stored,
-                                                             const Runtime& how,
-                                                             std::span<const Router> peers) const {
-  return {stored.file_note, edition_of(stored_contents(stored, peers), kStoredFile, how, peers).teacher};
+LiveRouter::State::FileVersion LiveRouter::State::stored_edition(const SharedStore::Head& stored,
+                                                                 const Runtime& how,
+                                                                 std::span<const Router> peers) const {
+  return {stored.file_note, edition_of(stored_contents(stored, peers), kStoredFile, how, peers).replayer};
 }
 
 std::optional<routing::Outline> LiveRouter::State::accepted_outline() {
   std::unique_lock lock(committing);
   const SharedStore::Head stored = head;
   const bool is_served = !taught_file.empty() && (shared == nullptr || taught_file == stored.file);
-  const Router in_use = view()->outcome.file->router();
+  const Router in_use = view()->result.file->router();
   lock.unlock();
   return is_served ? live::outline_of(in_use)
                    : live::accepted_outline(store, options.name, stored, {&in_use, 1});
 }
 
-std::optional<Entry> LiveRouter::State::renaming_for(const Edition& next,
+std::optional<Entry> LiveRouter::State::renaming_for(const FileVersion& next,
                                                      const std::optional<routing::Outline>& accepted,
-                                                     const live::Plan& plan, Occasion occasion) {
+                                                     const live::ResolvedLog& resolved, Occasion occasion) {
   // Whatever an earlier release had set aside with this very file stays so.
-  if (!accepted && !plan.log.empty() && live::was_last_served(store, options.name, next.name))
+  if (!accepted && !resolved.log.empty() && live::was_last_served(store, options.name, next.name))
     return std::nullopt;
-  std::optional<StoredChange> renaming = live::follow_routes(
-      accepted, live::outline_of(next.teacher.file().router()), plan, options.name,
-      occasion == Occasion::kStart ? options.directions : Directions(), shared != nullptr, heeded);
+  std::optional<StoredChange> renaming = live::renaming_entry(
+      accepted, live::outline_of(next.replayer.file().router()), resolved, options.name,
+      occasion == Occasion::kStart ? options.overrides : StartOverrides(), shared != nullptr, used_overrides);
   if (!renaming) return std::nullopt;
   return Entry{.time = record_time(), .change = *std::move(renaming)};
 }

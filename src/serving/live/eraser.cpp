@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "serving/live/erased_rows.h"
+#include "serving/live/replay/erased_rows.h"
 #include "serving/store/encoding.h"
 
 namespace turnout::serving {
@@ -30,12 +30,12 @@ std::optional<std::size_t> count_in(SharedStore& store, const std::string& route
 
 Eraser::Eraser(Store& store, const std::vector<std::unique_ptr<LiveRouter>>& routers, LiveRouter::Log log)
     : store_(store), routers_(routers), log_(std::move(log)) {
-  if (shared_ != nullptr) finisher_ = std::thread(&Eraser::keep_finishing, this);
+  if (shared_ != nullptr) finisher_ = std::thread(&Eraser::finish_in_background, this);
 }
 
 Eraser::~Eraser() {
   is_closing_ = true;
-  closing_.ring();
+  closing_.notify();
   if (finisher_.joinable()) finisher_.join();
 }
 
@@ -52,30 +52,30 @@ Eraser::Pause Eraser::pause() {
 }
 
 // One that is stuck has no say in what the store keeps.
-std::vector<LiveRouter*> Eraser::able_routers() const {
-  std::vector<LiveRouter*> able;
+std::vector<LiveRouter*> Eraser::current_routers() const {
+  std::vector<LiveRouter*> current;
   for (const auto& live : routers_) {
-    if (!live->is_stuck()) able.push_back(live.get());
+    if (!live->is_stuck()) current.push_back(live.get());
   }
-  return able;
+  return current;
 }
 
-std::set<std::string> Eraser::other_routers(const std::vector<LiveRouter*>& able) {
+std::set<std::string> Eraser::other_routers(const std::vector<LiveRouter*>& current) {
   std::set<std::string> names;
   for (std::string& name : shared_ != nullptr ? shared_->all_routers() : store_.routers())
     names.insert(std::move(name));
   for (const Blob& blob : store_.blobs()) {
     if (blob.kind != BlobKind::kPlain) names.insert(blob.router);
   }
-  for (const LiveRouter* live : able) names.erase(live->options().name);
+  for (const LiveRouter* live : current) names.erase(live->options().name);
   return names;
 }
 
 Eraser::Found Eraser::count(const Erasure& erasure) {
   Found found{store_.count(erasure)};
-  const std::vector<LiveRouter*> able = able_routers();
-  for (const LiveRouter* live : able) found.in_files += live->count_in_file(erasure);
-  const std::set<std::string> others = other_routers(able);
+  const std::vector<LiveRouter*> current = current_routers();
+  for (const LiveRouter* live : current) found.in_files += live->count_in_file(erasure);
+  const std::set<std::string> others = other_routers(current);
   for (const Blob& blob : store_.blobs()) {
     if (blob.kind == BlobKind::kRouterFile && others.contains(blob.router))
       found.in_files += count_in(store_, blob, erasure).value_or(0);
@@ -94,13 +94,13 @@ Eraser::Found Eraser::erase(const Erasure& erasure) {
 
 Eraser::Found Eraser::apply(const Erasure& erasure) {
   Found found{store_.erase(erasure)};
-  const std::vector<LiveRouter*> able = able_routers();
-  for (LiveRouter* live : able) {
+  const std::vector<LiveRouter*> current = current_routers();
+  for (LiveRouter* live : current) {
     const std::size_t rows = live->erase(erasure);
     if (rows > 0 && shared_ != nullptr) drop_snapshots(live->options().name);  // it may be behind by now
     found.in_files += rows;
   }
-  for (const std::string& router : other_routers(able))
+  for (const std::string& router : other_routers(current))
     found.in_files += erase_from_unserved(router, erasure);
   if (shared_ == nullptr) return found;
   shared_->mark_applied(erasure.record());
@@ -166,12 +166,12 @@ std::vector<StoredErasure> Eraser::read_unfinished() {
   const std::scoped_lock lock(reading_);
   read_erasures();
   for (const auto& live : routers_) {
-    std::string& told = told_[live.get()];
+    std::string& forgotten = forgotten_[live.get()];
     if (!live->is_stuck()) {
-      told.clear();
-    } else if (told != ticket_) {
+      forgotten.clear();
+    } else if (forgotten != ticket_) {
       live->forget(known_);
-      told = ticket_;
+      forgotten = ticket_;
     }
   }
   std::vector<StoredErasure> unfinished;
@@ -205,24 +205,24 @@ bool Eraser::finish() {
 
 // Each try may lock a table for a while, so tries that fail become rarer. The replica that was asked comes
 // first.
-void Eraser::keep_finishing() {
-  constexpr seconds kBetweenLooks{1};
-  constexpr seconds kLongestPause{600};
-  seconds pause = kBetweenLooks;
+void Eraser::finish_in_background() {
+  constexpr seconds kCheckInterval{1};
+  constexpr seconds kMaxBackoff{600};
+  seconds pause = kCheckInterval;
   Clock::time_point due = Clock::now();
   std::string fault;
   std::int64_t latest = 0;
-  for (; !is_closing_; closing_.wait(kBetweenLooks)) {
+  for (; !is_closing_; closing_.wait(kCheckInterval)) {
     try {
       const std::vector<StoredErasure> unfinished = read_unfinished();
       if (unfinished.empty()) continue;
       if (std::exchange(latest, unfinished[0].until) != unfinished[0].until) {
-        pause = kBetweenLooks;
+        pause = kCheckInterval;
         due = Clock::now() + pause;
         fault.clear();
       }
       if (Clock::now() < due) continue;
-      pause = std::min(2 * pause, kLongestPause);
+      pause = std::min(2 * pause, kMaxBackoff);
       due = Clock::now() + pause;
       if (finish() && log_) log_("no erased text is left in the store's tables");
     } catch (const StoreUnreachable&) {

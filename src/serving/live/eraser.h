@@ -40,14 +40,14 @@ class Eraser {
 
  private:
   std::shared_ptr<void> lock_among_replicas(const SharedStore::LockTerms& terms);
-  std::vector<LiveRouter*> able_routers() const;
-  std::set<std::string> other_routers(const std::vector<LiveRouter*>& able);
+  std::vector<LiveRouter*> current_routers() const;
+  std::set<std::string> other_routers(const std::vector<LiveRouter*>& current);
   Found apply(const Erasure& erasure);
   std::size_t erase_from_unserved(const std::string& router, const Erasure& erasure);
   void drop_snapshots(const std::string& router);
 
   // These are for a shared store alone.
-  void keep_finishing();
+  void finish_in_background();
   std::vector<StoredErasure> read_unfinished();
   void read_erasures();  // needs `reading_`
   bool finish();
@@ -61,10 +61,11 @@ class Eraser {
   std::mutex reading_;  // after `erasing_`; it guards the next three
   std::string ticket_;
   std::vector<StoredErasure> known_;
-  std::map<const LiveRouter*, std::string> told_;  // the ticket of those that a stuck router has been given
+  std::map<const LiveRouter*, std::string>
+      forgotten_;  // the ticket of those that a stuck router has been given
 
   std::atomic<bool> is_closing_{false};
-  Bell closing_;
+  Notifier closing_;
   std::thread finisher_;
 };
 

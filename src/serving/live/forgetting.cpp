@@ -35,26 +35,26 @@ void LiveRouter::forget(std::span<const StoredErasure> erasures) {
   const std::shared_ptr<const live::View> before = state.view();
   Erasure all;
   for (const StoredErasure& erasure : erasures) all.add(erasure.record);
-  const live::RouterFile& file = state.teacher.file();
+  const live::RouterFile& file = state.replayer.file();
   const std::vector<std::size_t> rows = file.rows_with(all);
-  const bool has_new_rows = !std::ranges::includes(before->outcome.erased_rows, rows);
+  const bool has_new_rows = !std::ranges::includes(before->result.erased_rows, rows);
   const std::optional<ChangeLog> log = without(before->log(), erasures);
 
-  live::Teacher next = state.teacher;
+  live::LogReplayer next = state.replayer;
   if (has_new_rows) {
-    next = live::Teacher(std::make_shared<const live::RouterFile>(file.without(rows), state.options.loading,
-                                                                  file.contents_without(rows)));
+    next = live::LogReplayer(std::make_shared<const live::RouterFile>(
+        file.without(rows), state.options.loading, file.contents_without(rows)));
   }
   std::shared_ptr<const live::View> after;
   if (has_new_rows || log) {
-    live::Plan plan(log.value_or(before->log()));
-    live::Outcome outcome = next.teach(plan, state.unless_stopping);
-    after = std::make_shared<const live::View>(std::move(plan), before->file, std::move(outcome));
+    live::ResolvedLog resolved(log.value_or(before->log()));
+    live::ReplayResult result = next.replay(resolved, state.unless_stopping);
+    after = std::make_shared<const live::View>(std::move(resolved), before->file, std::move(result));
   }
 
   const std::scoped_lock no_reading(state.committing);
   if (std::optional<ChangeLog> known = without(state.head_log, erasures)) state.head_log = *std::move(known);
-  state.teacher = std::move(next);
+  state.replayer = std::move(next);
   if (has_new_rows) state.taught_file.clear();
   state.show(after ? after : state.view());
 }

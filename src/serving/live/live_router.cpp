@@ -15,15 +15,15 @@ namespace {
 using Kind = StoredChange::Kind;
 using Status = EntryState::Status;
 using live::ChangeLog;
-using live::Outcome;
-using live::Plan;
+using live::ReplayResult;
+using live::ResolvedLog;
 using live::View;
 using live::with_entry;
 using live::with_next;
 
-void check_room_to_wait(const Plan& plan, const std::string& key, std::size_t most) {
-  const auto found = plan.waiting.find(key);
-  if (found == plan.waiting.end() || found->second < most) return;
+void check_room_to_wait(const ResolvedLog& resolved, const std::string& key, std::size_t most) {
+  const auto found = resolved.waiting.find(key);
+  if (found == resolved.waiting.end() || found->second < most) return;
   fail<TooManyWaiting>(
       "this key has as much feedback waiting as it may ({}); an admin must approve or decline some first",
       most);
@@ -58,7 +58,7 @@ LiveRouter::State::State(LiveOptions given, Store& kept_in, const Runtime& how,
       runtime{how.threads},
       log_line(std::move(logger)),
       tried(stamp_of_file()),
-      keeper(store, options.name, options.snapshot_every, [this] {
+      checkpointer(store, options.name, options.snapshot_every, [this] {
         const std::scoped_lock lock(reading);
         return served == published->snapshot ? published : nullptr;  // none while it is behind
       }) {
@@ -93,11 +93,12 @@ void LiveRouter::State::publish(std::shared_ptr<const View> next, std::shared_pt
   const std::scoped_lock lock(reading);
   published.swap(next);  // the old ones are freed outside the lock
   served.swap(snapshot);
-  view_changed.ring();
+  view_changed.notify();
 }
 
-live::Shelf LiveRouter::State::shelf_for(const live::RouterFile& file, const std::string& stored_key) const {
-  if (shared == nullptr) return {keeper.shelf(file).fit};
+live::StoredStates LiveRouter::State::shelf_for(const live::RouterFile& file,
+                                                const std::string& stored_key) const {
+  if (shared == nullptr) return {checkpointer.stored_states(file).fit};
   return {[this, &file, stored_key](const std::string& fingerprint) {
     return fingerprint == stored_key ? std::optional(stored_fit(fingerprint, file)) : std::nullopt;
   }};
@@ -113,15 +114,16 @@ void LiveRouter::State::keep() {
     {
       const std::scoped_lock lock(reading);
       if (served != published->snapshot) continue;
-      const Outcome& outcome = published->outcome;
-      wanted = fmt::format("{} {} {}", outcome.file->checksum(),
-                           outcome.settled ? outcome.settled->mark.key : 0, published->plan.erased_digest);
+      const ReplayResult& result = published->result;
+      wanted =
+          fmt::format("{} {} {}", result.file->checksum(), result.settled ? result.settled->position.key : 0,
+                      published->resolved.erased_digest);
     }
     if (wanted == done && std::chrono::steady_clock::now() - last < kLookAgain) continue;
     done = std::move(wanted);
     last = std::chrono::steady_clock::now();
     try {
-      keeper.update();
+      checkpointer.update();
       fault.clear();
     } catch (const StoreUnreachable&) {
       continue;  // the store has said so
@@ -154,61 +156,62 @@ void LiveRouter::State::in_turn(const std::function<void()>& prepare, const std:
   });
 }
 
-EntryState LiveRouter::State::commit(const Plan& before, const Entry& entry, const Outcome& outcome,
-                                     const PackedFit* fit) {
+EntryState LiveRouter::State::commit(const ResolvedLog& before, const Entry& entry,
+                                     const ReplayResult& result, const PackedFit* fit) {
   if (is_behind) throw Overtaken();
   const std::string file = view()->file;
-  refuse_if_set_aside(View(before.of(with_next(before.log, entry)), file, outcome));
+  refuse_if_set_aside(View(before.updated_to(with_next(before.log, entry)), file, result));
   if (shared != nullptr) {
     append({.entry = entry, .fit = fit != nullptr ? std::optional(fit->stored) : std::nullopt});
-    show(std::make_shared<const View>(before.of(head_log), file, outcome));
+    show(std::make_shared<const View>(before.updated_to(head_log), file, result));
   } else {
     const ChangeLog log = with_entry(before.log, store.append(options.name, entry));
-    publish(std::make_shared<const View>(before.of(log), file, outcome));
+    publish(std::make_shared<const View>(before.updated_to(log), file, result));
   }
   return view()->state(before.log.size());
 }
 
 // One that is objected to already must be open to repair, in as many steps as that takes.
 void LiveRouter::State::refuse_if_objected_to(const Router& before, const Router& after) const {
-  if (!options.objection || options.objection(before)) return;
-  if (const std::optional<std::string> why = options.objection(after)) fail<StateConflict>("{}", *why);
+  if (!options.why_unusable || options.why_unusable(before)) return;
+  if (const std::optional<std::string> why = options.why_unusable(after)) fail<StateConflict>("{}", *why);
 }
 
 EntryState LiveRouter::State::teach_and_commit(const Entry& entry) {
   const std::shared_ptr<const View> before = view();
-  Outcome outcome = before->outcome;
+  ReplayResult result = before->result;
   if (entry.waits) {
-    live::Taught trial{outcome.taught.router};
-    live::teach_examples(teacher.file(), std::array{&entry}, 0, trial, {});
+    live::ReplayState trial{result.state.router};
+    live::apply_examples(replayer.file(), std::array{&entry}, 0, trial, {});
     if (!trial.remarks.empty()) fail<UsageError>("{}", trial.remarks[0].reason);
   } else {
-    outcome = teacher.teach(before->plan.of(with_next(before->log(), entry)), unless_stopping,
-                            shelf_for(teacher.file(), known_head().fit));
+    result = replayer.replay(before->resolved.updated_to(with_next(before->log(), entry)), unless_stopping,
+                             shelf_for(replayer.file(), known_head().fit));
     if (entry.change.kind != Kind::kErase)
-      refuse_if_objected_to(before->snapshot->router, outcome.taught.router);
+      refuse_if_objected_to(before->snapshot->router, result.state.router);
   }
-  const std::unique_ptr<const PackedFit> fit = shared != nullptr ? fit_to_store(outcome) : nullptr;
+  const std::unique_ptr<const PackedFit> fit = shared != nullptr ? fit_to_store(result) : nullptr;
   const std::scoped_lock lock(committing);
   const std::shared_ptr<const View> now = view();
-  return commit(now->plan, entry, outcome, fit.get());
+  return commit(now->resolved, entry, result, fit.get());
 }
 
 EntryState LiveRouter::State::switch_route(const StoredChange& change, const Author& author) {
   const std::scoped_lock lock(committing);
   if (shared != nullptr) return switch_everywhere(change, author);
   const std::shared_ptr<const View> now = view();
-  return commit(now->plan, {.time = record_time(), .key = author.key, .change = live::checked(change, *now)},
-                now->outcome);
+  return commit(now->resolved,
+                {.time = record_time(), .key = author.key, .change = live::checked(change, *now)},
+                now->result);
 }
 
 void LiveRouter::State::erase_alone(const Entry& entry) {
   ChangeLog log = stored_log();  // the store has rewritten entries
-  const Outcome outcome = teacher.teach(Plan(with_next(log, entry)), unless_stopping);
+  const ReplayResult result = replayer.replay(ResolvedLog(with_next(log, entry)), unless_stopping);
   const std::scoped_lock no_switches(committing);
   const std::shared_ptr<const View> now = view();
   for (const auto& record : now->log().from(log.size())) log.push_back(record);
-  commit(Plan(log), entry, outcome);
+  commit(ResolvedLog(log), entry, result);
 }
 
 LiveRouter::LiveRouter(LiveOptions options, Store& store, const Runtime& runtime,
@@ -230,9 +233,9 @@ LiveRouter::~LiveRouter() {
     state_->stopping = true;
   }
   state_->wake.notify_all();
-  state_->store_changed->ring();
-  state_->fell_behind.ring();
-  state_->view_changed.ring();
+  state_->store_changed->notify();
+  state_->fell_behind.notify();
+  state_->view_changed.notify();
   for (std::thread* thread : {&state_->watcher, &state_->offerer, &state_->refitter, &state_->follower,
                               &state_->learner, &state_->keeper_thread, &state_->budget_watcher}) {
     if (thread->joinable()) thread->join();
@@ -243,7 +246,7 @@ const LiveOptions& LiveRouter::options() const {
   return state_->options;
 }
 
-std::shared_ptr<const Snapshot> LiveRouter::now() const {
+std::shared_ptr<const Snapshot> LiveRouter::snapshot() const {
   const std::scoped_lock lock(state_->reading);
   return state_->served;
 }
@@ -264,10 +267,10 @@ EntryState LiveRouter::submit(const StoredChange& change, const Author& author) 
     const std::shared_ptr<const View> view = state.view();
     Entry entry{.time = record_time(), .key = author.key, .change = live::checked(change, *view)};
     entry.waits = entry.change.kind == Kind::kExample &&
-                  (view->plan.frozen || (state.options.needs_approval && !author.trusted));
+                  (view->resolved.frozen || (state.options.needs_approval && !author.trusted));
     if (entry.waits && !author.trusted)
-      check_room_to_wait(view->plan, author.key, state.options.most_waiting);
-    entry.change.overruled = state.teacher.file().other_labels(entry.change);
+      check_room_to_wait(view->resolved, author.key, state.options.most_waiting);
+    entry.change.overruled = state.replayer.file().other_labels(entry.change);
     entry.change.was_wrong = live::gets_wrong(view->snapshot->router, entry.change);
     result = state.teach_and_commit(entry);
     if (!entry.waits) state.refit_if_due();
@@ -305,23 +308,23 @@ std::size_t LiveRouter::erase(const Erasure& erasure) {
   state.change([&] {
     // A refit may have been committed since the store erased the text, with that among its validation
     // examples.
-    const auto has_it = [&](const live::Step& refit) {
+    const auto has_it = [&](const live::AppliedEntry& refit) {
       return live::has_text_of(erasure, refit.record->entry.change);
     };
     if (const std::shared_ptr<const View> now = state.view();
-        std::ranges::any_of(now->plan.refits.from(0), has_it))
+        std::ranges::any_of(now->resolved.refits.from(0), has_it))
       state.store.erase(erasure);
-    in_file = state.teacher.file().rows_with(erasure).size();
+    in_file = state.replayer.file().rows_with(erasure).size();
     state.shared != nullptr ? state.erase_everywhere(entry) : state.erase_alone(entry);
-    state.keeper.clean();
+    state.checkpointer.clean();
   });
   return in_file;
 }
 
 std::size_t LiveRouter::count_in_file(const Erasure& erasure) const {
   const std::shared_ptr<const View> view = state_->view();
-  return std::ranges::count_if(view->outcome.file->rows_with(erasure), [&](std::size_t row) {
-    return !std::ranges::binary_search(view->outcome.erased_rows, row);
+  return std::ranges::count_if(view->result.file->rows_with(erasure), [&](std::size_t row) {
+    return !std::ranges::binary_search(view->result.erased_rows, row);
   });
 }
 

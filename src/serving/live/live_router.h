@@ -36,7 +36,7 @@ struct Snapshot {
 };
 
 // What the operator says of changes whose router or route cannot be told. It counts only at a start.
-struct Directions {
+struct StartOverrides {
   std::map<std::string, std::string> moved_logs{};  // a router's former name, and its present one
   std::set<std::string> dropped_logs{};
   std::map<std::string, std::string> moved_routes{};
@@ -56,9 +56,9 @@ struct LiveOptions {
   std::vector<std::filesystem::path> validation{};  // labelled examples that a refit is calibrated on
   std::size_t most_waiting = 1000;                  // entries of one key that is not trusted
   std::size_t snapshot_every = 256;                 // lessons
-  Directions directions{};
+  StartOverrides overrides{};
   // Why its user cannot work with a router, if so. No reload or change but an erasure may bring that about.
-  std::function<std::optional<std::string>(const Router&)> objection{};
+  std::function<std::optional<std::string>(const Router&)> why_unusable{};
 };
 
 struct Author {
@@ -86,7 +86,7 @@ struct Attempt {
   std::optional<double> after{};
 };
 
-// Thread-safe. now(), is_stuck() and the two last_*() never wait for other work; the rest may block.
+// Thread-safe. snapshot(), is_stuck() and the two last_*() never wait for other work; the rest may block.
 class LiveRouter {
  public:
   using Log = std::function<void(const std::string& line)>;
@@ -100,7 +100,7 @@ class LiveRouter {
   ~LiveRouter();
 
   const LiveOptions& options() const;
-  std::shared_ptr<const Snapshot> now() const;
+  std::shared_ptr<const Snapshot> snapshot() const;
 
   // With a shared store it follows other replicas by itself. This waits for what they have committed so far,
   // unless the store cannot be read.

@@ -1,21 +1,21 @@
-// Following a shared store, and writing to it. Only the store's check that a commit comes at the true end of
-// the log keeps replicas alike; taking turns merely keeps a slow change from being overtaken for ever.
+// RouteRenames a shared store, and writing to it. Only the store's check that a commit comes at the true end
+// of the log keeps replicas alike; taking turns merely keeps a slow change from being overtaken for ever.
 #include <algorithm>
 #include <utility>
 
 #include "base/fail.h"
 #include "routing/router/state.h"
 #include "serving/live/eraser.h"
-#include "serving/live/packing.h"
+#include "serving/live/replay/serialization.h"
 #include "serving/live/state.h"
 
 namespace turnout::serving {
 namespace {
 
 using live::ChangeLog;
-using live::Outcome;
-using live::Plan;
-using live::Teacher;
+using live::LogReplayer;
+using live::ReplayResult;
+using live::ResolvedLog;
 using live::View;
 
 constexpr std::chrono::milliseconds kBetweenPolls{500};
@@ -97,7 +97,7 @@ void LiveRouter::State::keep_learning() {
       has_failed = false;
       forget(learning_fault);
     } catch (const Overtaken&) {
-      store_changed->ring();
+      store_changed->notify();
     } catch (const StoreUnreachable&) {
       continue;
     } catch (const std::exception& error) {
@@ -141,7 +141,7 @@ void LiveRouter::State::read_store() {
                     "later changes are lost",
                     head_log.size(), count));
   }
-  head_log.shorten_to(kept);
+  head_log.truncate(kept);
   for (Entry& entry : tail.entries)
     head_log.push_back(std::make_shared<const live::Record>(std::move(entry)));
   head = std::move(tail.head);
@@ -150,12 +150,12 @@ void LiveRouter::State::read_store() {
 
 // Switches need no teaching, and so go in force at once, even ahead of entries that do. The version then
 // stays that of what has been taught.
-void LiveRouter::State::show(std::shared_ptr<const View> taught) {
-  const std::size_t count = taught->log().size();
-  const bool is_stale = head.file.empty() && !head.is_open_to(taught->file);  // an erasure took the file out
+void LiveRouter::State::show(std::shared_ptr<const View> state) {
+  const std::size_t count = state->log().size();
+  const bool is_stale = head.file.empty() && !head.is_open_to(state->file);  // an erasure took the file out
   is_behind = is_stale || head.file != taught_file || count > head_log.size() ||
-              (count > 0 && head_log[count - 1] != taught->log().back());
-  ChangeLog log = taught->log();
+              (count > 0 && head_log[count - 1] != state->log().back());
+  ChangeLog log = state->log();
   for (const auto& record : head_log.from(std::min(count, head_log.size()))) {
     if (live::is_switch(record->entry.change.kind)) {
       log.push_back(record);
@@ -163,15 +163,15 @@ void LiveRouter::State::show(std::shared_ptr<const View> taught) {
       is_behind = true;
     }
   }
-  with_switches = log.size() == count ? taught : std::make_shared<const View>(taught->with(std::move(log)));
-  if (!is_behind) taught = with_switches;
+  with_switches = log.size() == count ? state : std::make_shared<const View>(state->with(std::move(log)));
+  if (!is_behind) state = with_switches;
   std::shared_ptr<Snapshot> early;
   if (is_behind || !held.empty()) {
-    early = std::make_shared<Snapshot>(*taught->snapshot);
+    early = std::make_shared<Snapshot>(*state->snapshot);
     early->switched_off = with_held().snapshot->switched_off;
   }
-  publish(std::move(taught), std::move(early));
-  is_behind ? fell_behind.ring() : forget(learning_fault);
+  publish(std::move(state), std::move(early));
+  is_behind ? fell_behind.notify() : forget(learning_fault);
 }
 
 void LiveRouter::State::learn() {
@@ -187,50 +187,51 @@ void LiveRouter::State::learn() {
         "an erasure has taken the router's file out of the store; start a replica that has that file, or ask "
         "this one to reload");
   }
-  Edition next{before->file, teacher};
+  FileVersion next{before->file, replayer};
   const bool has_new_file = !goal.file.empty() && goal.file != taught_file;
-  if (has_new_file && goal.file == teacher.file().checksum()) {
+  if (has_new_file && goal.file == replayer.file().checksum()) {
     next.name = goal.file_note;
   } else if (has_new_file) {
     next =
-        from_store<Unloadable>([&] { return stored_edition(goal, runtime, {&teacher.file().router(), 1}); });
+        from_store<Unloadable>([&] { return stored_edition(goal, runtime, {&replayer.file().router(), 1}); });
   }
-  live::Shelf shelf = shelf_for(next.teacher.file(), goal.fit);
-  if (has_new_file) shelf.snapshot = keeper.shelf(next.teacher.file()).snapshot;
-  Plan plan = before->plan.of(std::move(log));
-  Outcome outcome = next.teacher.teach(plan, unless_stopping, shelf);
-  const auto taught = std::make_shared<const View>(std::move(plan), next.name, std::move(outcome));
+  live::StoredStates stored_states = shelf_for(next.replayer.file(), goal.fit);
+  if (has_new_file) stored_states.snapshot = checkpointer.stored_states(next.replayer.file()).snapshot;
+  ResolvedLog resolved = before->resolved.updated_to(std::move(log));
+  ReplayResult result = next.replayer.replay(resolved, unless_stopping, stored_states);
+  const auto state = std::make_shared<const View>(std::move(resolved), next.name, std::move(result));
   if (!taught_file.empty() && next.name != view()->file)
-    say(fmt::format("now at version {}, with another replica's file", taught->snapshot->version));
+    say(fmt::format("now at version {}, with another replica's file", state->snapshot->version));
 
   lock.lock();
-  teacher = std::move(next.teacher);
+  replayer = std::move(next.replayer);
   taught_file = goal.file;
   if (has_new_file) lessons_at_refit = 0;
-  show(taught);
+  show(state);
 }
 
-live::Taught LiveRouter::State::stored_fit(const std::string& fingerprint,
-                                           const live::RouterFile& file) const {
+live::ReplayState LiveRouter::State::stored_fit(const std::string& fingerprint,
+                                                const live::RouterFile& file) const {
   constexpr const char* kName = "the store's refit";
   std::optional<StoredRouter> fit;
   const auto feed = [&](const ByteSink& sink) {
     return (fit = shared->stored_router(options.name, fingerprint, sink)).has_value();
   };
   return from_store<Unloadable>([&] {
-    const std::optional<Safetensors> contents = live::receive(feed, kName, {&file.router(), 1});
+    const std::optional<Safetensors> contents = live::assemble(feed, kName, {&file.router(), 1});
     if (!contents) throw Overtaken();
-    live::Taught taught = live::unpack(*contents, kName, file);
-    if (!fit->note.empty()) taught.remarks = live::remarks_in(fit->note);
-    return taught;
+    live::ReplayState state = live::deserialize(*contents, kName, file);
+    if (!fit->note.empty()) state.remarks = live::remarks_in(fit->note);
+    return state;
   });
 }
 
 // The store keeps the refit that is in force and no other, so none has a text that has been erased.
-std::unique_ptr<const LiveRouter::State::PackedFit> LiveRouter::State::fit_to_store(const Outcome& outcome) {
-  if (known_head().fit == outcome.fingerprint) return nullptr;
-  return std::make_unique<const PackedFit>(outcome.fingerprint,
-                                           outcome.fit ? live::pack(*outcome.fit) : Safetensors());
+std::unique_ptr<const LiveRouter::State::PackedFit> LiveRouter::State::fit_to_store(
+    const ReplayResult& result) {
+  if (known_head().fit == result.fingerprint) return nullptr;
+  return std::make_unique<const PackedFit>(result.fingerprint,
+                                           result.fit ? live::serialize(*result.fit) : Safetensors());
 }
 
 SharedStore::Head LiveRouter::State::known_head() {
@@ -256,23 +257,24 @@ void LiveRouter::State::append(const SharedStore::Commit& commit) {
   if (commit.entry) head_log = live::with_next(head_log, *commit.entry);
 }
 
-void LiveRouter::State::leave_out(const Plan& plan, Edition& edition) const {
-  const std::vector<std::size_t> rows = edition.teacher.erased_rows(plan);
+void LiveRouter::State::leave_out(const ResolvedLog& resolved, FileVersion& edition) const {
+  const std::vector<std::size_t> rows = edition.replayer.erased_rows(resolved);
   if (rows.empty()) return;
-  const live::RouterFile& file = edition.teacher.file();
-  edition.teacher = Teacher(std::make_shared<const live::RouterFile>(file.without(rows), options.loading,
-                                                                     file.contents_without(rows)));
+  const live::RouterFile& file = edition.replayer.file();
+  edition.replayer = LogReplayer(std::make_shared<const live::RouterFile>(file.without(rows), options.loading,
+                                                                          file.contents_without(rows)));
 }
 
-void LiveRouter::State::commit_edition(Edition& next, const SharedStore::Head& expected,
+void LiveRouter::State::commit_edition(FileVersion& next, const SharedStore::Head& expected,
                                        const std::optional<Entry>& entry) {
   const std::shared_ptr<const View> before = view();
-  const Plan plan = before->plan.of(entry ? live::with_next(known_log(), *entry) : known_log());
-  leave_out(plan, next);
-  Outcome outcome = next.teacher.teach(plan, unless_stopping);
-  const live::RouterFile& file = next.teacher.file();
+  const ResolvedLog resolved =
+      before->resolved.updated_to(entry ? live::with_next(known_log(), *entry) : known_log());
+  leave_out(resolved, next);
+  ReplayResult result = next.replayer.replay(resolved, unless_stopping);
+  const live::RouterFile& file = next.replayer.file();
   const SafetensorsLayout layout(file.contents());
-  const std::unique_ptr<const PackedFit> fit = fit_to_store(outcome);
+  const std::unique_ptr<const PackedFit> fit = fit_to_store(result);
   const SharedStore::Commit commit{
       entry, StoredRouter{.key = file.checksum(), .note = next.name, .borrowed = layout.pieces},
       fit ? std::optional(fit->stored) : std::nullopt};
@@ -281,20 +283,20 @@ void LiveRouter::State::commit_edition(Edition& next, const SharedStore::Head& e
   const bool erases = entry && entry->change.kind == StoredChange::Kind::kErase;
   if (head != expected || (erases && is_behind)) throw Overtaken();
   append(commit);
-  teacher = next.teacher;
+  replayer = next.replayer;
   taught_file = head.file;
-  show(std::make_shared<const View>(before->plan.of(head_log), next.name, std::move(outcome)));
+  show(std::make_shared<const View>(before->resolved.updated_to(head_log), next.name, std::move(result)));
 }
 
 // The store's copy of the file is written again without the text, under the same name.
 void LiveRouter::State::erase_everywhere(const Entry& entry) {
   Erasure erasure;
   erasure.add(entry.change);
-  if (teacher.file().rows_with(erasure).empty()) {
+  if (replayer.file().rows_with(erasure).empty()) {
     teach_and_commit(entry);
     return;
   }
-  Edition next{view()->file, teacher};
+  FileVersion next{view()->file, replayer};
   commit_edition(next, known_head(), entry);
 }
 
@@ -305,13 +307,13 @@ void LiveRouter::State::put_file_back() {
   const SharedStore::Head stored = known_head();
   const std::shared_ptr<const View> now = view();
   // A route that loses its description may get one from its name, which may match again.
-  const bool has_erased_example = std::ranges::any_of(now->outcome.erased_rows, [&](std::size_t row) {
-    return Router::State::of(now->outcome.file->router()).examples.origin(row) == routing::Origin::kExample;
+  const bool has_erased_example = std::ranges::any_of(now->result.erased_rows, [&](std::size_t row) {
+    return Router::State::of(now->result.file->router()).examples.origin(row) == routing::Origin::kExample;
   });
   if (stored.file_note != now->file || (!stored.file.empty() && !has_erased_example)) return;
   const auto alone = shared->lock("putting back " + options.name, {.wait = {}, .lease = kLease});
   const auto no_erasing = shared->lock(Eraser::kLock, {.wait = {}, .lease = kLease, .is_exclusive = false});
-  Edition next{now->file, teacher};
+  FileVersion next{now->file, replayer};
   if (alone && no_erasing && (stored.file.empty() || stored.file == taught_file))
     commit_edition(next, stored);
 }

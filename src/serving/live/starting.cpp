@@ -3,14 +3,14 @@
 
 #include "base/fail.h"
 #include "base/utf8.h"
-#include "serving/live/packing.h"
+#include "serving/live/replay/serialization.h"
 #include "serving/live/state.h"
 
 namespace turnout::serving {
 namespace {
 
 using live::ChangeLog;
-using live::Plan;
+using live::ResolvedLog;
 using live::View;
 
 // The fault of the operator's file, where no other can take its place.
@@ -47,7 +47,7 @@ void LiveRouter::State::start(const Runtime& how, std::span<const Router> peers)
   // A long log takes as long to read as the model and the snapshot do.
   std::future<ChangeLog> log;
   if (shared == nullptr) log = std::async(std::launch::async, [this] { return stored_log(); });
-  std::optional<Edition> own;
+  std::optional<FileVersion> own;
   std::exception_ptr damage;
   try {
     own = read_edition(how, peers);
@@ -73,13 +73,13 @@ void LiveRouter::State::start(const Runtime& how, std::span<const Router> peers)
 
 // No error, since they may have stayed in a service's command line, or be meant for another router.
 void LiveRouter::State::report_unheeded() const {
-  for (const std::string& route : options.directions.dropped_routes) {
-    if (!heeded.contains(route))
+  for (const std::string& route : options.overrides.dropped_routes) {
+    if (!used_overrides.contains(route))
       say(fmt::format("--drop-route '{}' has no effect: no new file has put such a route in doubt",
                       excerpt(route)));
   }
-  for (const auto& [route, name] : options.directions.moved_routes) {
-    if (heeded.contains(route)) continue;
+  for (const auto& [route, name] : options.overrides.moved_routes) {
+    if (used_overrides.contains(route)) continue;
     say(
         fmt::format("--move-route '{0}={1}' has no effect: that takes changes, a last file with the route "
                     "'{0}', and a new one with '{1}'",
@@ -87,27 +87,27 @@ void LiveRouter::State::report_unheeded() const {
   }
 }
 
-void LiveRouter::State::serve_own(Edition own, const std::function<ChangeLog()>& log) {
-  teacher = std::move(own.teacher);
-  live::Shelf shelf = keeper.shelf(teacher.file());
+void LiveRouter::State::serve_own(FileVersion own, const std::function<ChangeLog()>& log) {
+  replayer = std::move(own.replayer);
+  live::StoredStates stored_states = checkpointer.stored_states(replayer.file());
   // It is nearly always wanted, and is loaded while the log is still being read.
   std::optional<live::Checkpoint> snapshot;
   if (shared == nullptr) {
-    snapshot = shelf.snapshot([](const live::Mark&) { return true; });
-    shelf.snapshot = [&](const live::IsWanted& is_wanted) {
-      return snapshot && is_wanted(snapshot->mark) ? snapshot : std::nullopt;
+    snapshot = stored_states.snapshot([](const live::Position&) { return true; });
+    stored_states.snapshot = [&](const live::IsWanted& is_wanted) {
+      return snapshot && is_wanted(snapshot->position) ? snapshot : std::nullopt;
     };
   }
-  Plan plan(log());
-  live::Outcome outcome = teacher.teach(plan, {}, shelf);
-  auto taught = std::make_shared<const View>(std::move(plan), std::move(own.name), std::move(outcome));
-  shared != nullptr ? show(std::move(taught)) : publish(std::move(taught));
+  ResolvedLog resolved(log());
+  live::ReplayResult result = replayer.replay(resolved, {}, stored_states);
+  auto state = std::make_shared<const View>(std::move(resolved), std::move(own.name), std::move(result));
+  shared != nullptr ? show(std::move(state)) : publish(std::move(state));
 }
 
 void LiveRouter::State::accept_first_file() {
   try {
     Attempt first;
-    try_reload(first, Occasion::kStart, Edition{view()->file, teacher});
+    try_reload(first, Occasion::kStart, FileVersion{view()->file, replayer});
   } catch (const StoreError&) {
     throw;
   } catch (const live::OrphanedChanges&) {
@@ -117,22 +117,22 @@ void LiveRouter::State::accept_first_file() {
   }
 }
 
-std::optional<LiveRouter::State::Edition> LiveRouter::State::accepted_edition(
-    std::optional<Edition>& own, const Runtime& how, std::vector<Router> peers) const {
+std::optional<LiveRouter::State::FileVersion> LiveRouter::State::accepted_edition(
+    std::optional<FileVersion>& own, const Runtime& how, std::vector<Router> peers) const {
   const std::optional<Blob> blob = store.find_blob(options.name, live::kAcceptedFile);
   if (!blob) return std::nullopt;
   if (own && own->name == live::name_of_accepted(*blob)) return std::exchange(own, std::nullopt);
-  if (own) peers.push_back(own->teacher.file().router());
+  if (own) peers.push_back(own->replayer.file().router());
   return unless_unloadable([&] {
     Safetensors contents = live::read_contents(store, *blob, peers).value_or(Safetensors());
-    return Edition{live::name_of_accepted(*blob),
-                   edition_of(std::move(contents), blob->name, how, peers).teacher};
+    return FileVersion{live::name_of_accepted(*blob),
+                       edition_of(std::move(contents), blob->name, how, peers).replayer};
   });
 }
 
-void LiveRouter::State::start_alone(std::optional<Edition> own, std::future<ChangeLog> log,
+void LiveRouter::State::start_alone(std::optional<FileVersion> own, std::future<ChangeLog> log,
                                     const Runtime& how, std::span<const Router> peers) {
-  std::optional<Edition> accepted = accepted_edition(own, how, {peers.begin(), peers.end()});
+  std::optional<FileVersion> accepted = accepted_edition(own, how, {peers.begin(), peers.end()});
   if (!accepted) {
     if (!own) throw NoFallback();
     serve_own(*std::move(own), [&] { return log.get(); });
@@ -152,11 +152,12 @@ void LiveRouter::State::start_alone(std::optional<Edition> own, std::future<Chan
   make("reload", try_own, last_reload);
 }
 
-void LiveRouter::State::join(std::optional<Edition> own, const Runtime& how, std::span<const Router> peers) {
+void LiveRouter::State::join(std::optional<FileVersion> own, const Runtime& how,
+                             std::span<const Router> peers) {
   shared->subscribe(options.name, store_changed);
   // A store that was migrated from SQLite has no file yet, and must begin with the one that was accepted
   // there.
-  std::optional<Edition> first = accepted_edition(own, how, {peers.begin(), peers.end()});
+  std::optional<FileVersion> first = accepted_edition(own, how, {peers.begin(), peers.end()});
   if (!first) first = std::exchange(own, std::nullopt);
   if (!first) {
     until_not_overtaken([&] {
@@ -171,7 +172,7 @@ void LiveRouter::State::join(std::optional<Edition> own, const Runtime& how, std
   serve_own(*std::exchange(first, std::nullopt), [] { return ChangeLog(); });
   const std::optional<std::string> unloadable = try_to_catch_up();
   // It is then all that it can serve.
-  if (unloadable) serve_own({first_name, teacher}, [this] { return head_log; });
+  if (unloadable) serve_own({first_name, replayer}, [this] { return head_log; });
   const bool had_no_file = head.is_open_to(first_name);
   if (had_no_file) accept_first_file();
   if (name == head.file_note) {

@@ -6,8 +6,8 @@
 #include <mutex>
 #include <thread>
 
-#include "serving/live/following.h"
-#include "serving/live/keeper.h"
+#include "serving/live/checkpointer.h"
+#include "serving/live/route_renames.h"
 #include "serving/store/shared_store.h"
 
 namespace turnout::serving {
@@ -26,9 +26,9 @@ struct LiveRouter::State {
     using StoreError::StoreError;
   };
   // A router file that may come into use.
-  struct Edition {
+  struct FileVersion {
     std::string name;  // in versions: the hash that it had before anything was erased from it
-    live::Teacher teacher;
+    live::LogReplayer replayer;
   };
   // A refit on its way to a shared store.
   struct PackedFit {
@@ -56,41 +56,41 @@ struct LiveRouter::State {
   void in_turn(const std::function<void()>& prepare, const std::function<void()>& work);
   static void refuse_if_set_aside(const live::View& next);
   void refuse_if_objected_to(const Router& before, const Router& after) const;
-  // Needs `committing`. The outcome is that of the log with the entry.
-  EntryState commit(const live::Plan& before, const Entry& entry, const live::Outcome& outcome,
+  // Needs `committing`. The result is that of the log with the entry.
+  EntryState commit(const live::ResolvedLog& before, const Entry& entry, const live::ReplayResult& result,
                     const PackedFit* fit = nullptr);
   // Within change(), which keeps all but switches out of the log in the meantime.
   EntryState teach_and_commit(const Entry& entry);
   EntryState switch_route(const StoredChange& change, const Author& author);
   void erase_alone(const Entry& entry);
   // Where a fit of that file may be found, for a shared store under that key.
-  live::Shelf shelf_for(const live::RouterFile& file, const std::string& stored_key) const;
+  live::StoredStates shelf_for(const live::RouterFile& file, const std::string& stored_key) const;
   void keep();
 
   // editions.cpp
   // Its name is its hash.
-  Edition edition_of(Safetensors contents, const std::string& shown, const Runtime& how,
-                     std::span<const Router> peers) const;
-  Edition read_edition(const Runtime& how, std::span<const Router> peers) const;
+  FileVersion edition_of(Safetensors contents, const std::string& shown, const Runtime& how,
+                         std::span<const Router> peers) const;
+  FileVersion read_edition(const Runtime& how, std::span<const Router> peers) const;
   // These need a shared store, and throw an Overtaken if it has replaced that file.
   Safetensors stored_contents(const SharedStore::Head& stored, std::span<const Router> peers) const;
-  Edition stored_edition(const SharedStore::Head& stored, const Runtime& how,
-                         std::span<const Router> peers) const;
+  FileVersion stored_edition(const SharedStore::Head& stored, const Runtime& how,
+                             std::span<const Router> peers) const;
   // Of the file that the store last accepted.
   std::optional<routing::Outline> accepted_outline();
   // The entry, if any, by which the plan's routes follow into that file. Throws if they cannot.
-  std::optional<Entry> renaming_for(const Edition& next, const std::optional<routing::Outline>& accepted,
-                                    const live::Plan& plan, Occasion occasion);
+  std::optional<Entry> renaming_for(const FileVersion& next, const std::optional<routing::Outline>& accepted,
+                                    const live::ResolvedLog& resolved, Occasion occasion);
 
   // starting.cpp
   void start(const Runtime& how, std::span<const Router> peers);
   // The store's copy, unless it has none that can be loaded. If `own` is that file, it is moved instead.
-  std::optional<Edition> accepted_edition(std::optional<Edition>& own, const Runtime& how,
-                                          std::vector<Router> peers) const;
-  void start_alone(std::optional<Edition> own, std::future<live::ChangeLog> log, const Runtime& how,
+  std::optional<FileVersion> accepted_edition(std::optional<FileVersion>& own, const Runtime& how,
+                                              std::vector<Router> peers) const;
+  void start_alone(std::optional<FileVersion> own, std::future<live::ChangeLog> log, const Runtime& how,
                    std::span<const Router> peers);
-  void join(std::optional<Edition> own, const Runtime& how, std::span<const Router> peers);
-  void serve_own(Edition own, const std::function<live::ChangeLog()>& log);
+  void join(std::optional<FileVersion> own, const Runtime& how, std::span<const Router> peers);
+  void serve_own(FileVersion own, const std::function<live::ChangeLog()>& log);
   void accept_first_file();  // the one being served
   void report_unheeded() const;
 
@@ -101,11 +101,11 @@ struct LiveRouter::State {
   std::optional<std::string> score(const Router& before, const Router& after, double tolerance,
                                    Attempt& attempt) const;
   std::optional<std::string> why_not_new(const std::string& name, Occasion occasion, bool is_stuck);
-  void try_reload(Attempt& attempt, Occasion occasion, std::optional<Edition> given = {});
+  void try_reload(Attempt& attempt, Occasion occasion, std::optional<FileVersion> given = {});
   // Needs `teaching`.
-  void use_edition(Edition& next, const std::optional<routing::Outline>& accepted, Occasion occasion);
+  void use_edition(FileVersion& next, const std::optional<routing::Outline>& accepted, Occasion occasion);
   // The refit of what has been taught, unless it is refused.
-  Router checked_refit(const Router& in_use, const Router& taught, const std::vector<Example>& validation,
+  Router checked_refit(const Router& in_use, const Router& state, const std::vector<Example>& validation,
                        Attempt& attempt) const;
   void try_refit(Attempt& attempt);
   Attempt make(std::string_view what, const std::function<void(Attempt&)>& work, Attempt& last);
@@ -133,20 +133,20 @@ struct LiveRouter::State {
   std::shared_ptr<void> take_turn();
   SharedStore::Head known_head();
   live::ChangeLog known_log();
-  live::Taught stored_fit(const std::string& fingerprint, const live::RouterFile& file) const;
+  live::ReplayState stored_fit(const std::string& fingerprint, const live::RouterFile& file) const;
   // Null if the store has it.
-  std::unique_ptr<const PackedFit> fit_to_store(const live::Outcome& outcome);
-  void leave_out(const live::Plan& plan, Edition& edition) const;
+  std::unique_ptr<const PackedFit> fit_to_store(const live::ReplayResult& result);
+  void leave_out(const live::ResolvedLog& resolved, FileVersion& edition) const;
   // These need `teaching`.
   void learn();
-  void commit_edition(Edition& next, const SharedStore::Head& expected,
+  void commit_edition(FileVersion& next, const SharedStore::Head& expected,
                       const std::optional<Entry>& entry = {});
   void erase_everywhere(const Entry& entry);
   void put_file_back();
   // These need `committing`.
   void read_store();
   void append(const SharedStore::Commit& commit);
-  void show(std::shared_ptr<const live::View> taught);
+  void show(std::shared_ptr<const live::View> state);
 
   // switching.cpp, likewise. These need `committing`.
   EntryState switch_everywhere(const StoredChange& change, const Author& author);
@@ -166,13 +166,13 @@ struct LiveRouter::State {
 
   // The mutexes are taken in this order, and each guards what follows it.
   std::mutex reloading;
-  std::string tried;             // the file's stamp
-  std::string offered;           // the hash of the local file that a shared store has last dealt with
-  std::string unoffered;         // the hash of the file of the start, until the store has dealt with it
-  std::set<std::string> heeded;  // the routes for which the directions have had an effect
-  std::mutex awaiting_turn;      // so that a replica takes one place in the queue for the turn
+  std::string tried;      // the file's stamp
+  std::string offered;    // the hash of the local file that a shared store has last dealt with
+  std::string unoffered;  // the hash of the file of the start, until the store has dealt with it
+  std::set<std::string> used_overrides;  // the routes for which the directions have had an effect
+  std::mutex awaiting_turn;              // so that a replica takes one place in the queue for the turn
   std::mutex teaching;
-  live::Teacher teacher;
+  live::LogReplayer replayer;
   std::size_t lessons_at_refit = 0;  // when the last one started, whatever became of it
   std::mutex committing;             // the end of the log; never held while a model runs
   // What a shared store had when it was last read. Teaching may lag behind that.
@@ -194,15 +194,15 @@ struct LiveRouter::State {
   std::thread refitter;
 
   std::condition_variable wake;
-  live::Keeper keeper;  // its own mutex comes between `teaching` and `committing`
-  Bell view_changed;
+  live::Checkpointer checkpointer;  // its own mutex comes between `teaching` and `committing`
+  Notifier view_changed;
   std::thread keeper_thread;
   std::thread watcher;
   std::thread budget_watcher;
   std::thread offerer;
   // One thread reads the store and another teaches, so that no switch waits for a lesson.
-  const std::shared_ptr<Bell> store_changed = std::make_shared<Bell>();
-  Bell fell_behind;
+  const std::shared_ptr<Notifier> store_changed = std::make_shared<Notifier>();
+  Notifier fell_behind;
   std::thread follower;
   std::thread learner;
 };

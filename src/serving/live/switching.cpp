@@ -52,7 +52,7 @@ void LiveRouter::State::commit_held() {
   while (!held.empty()) {
     until_not_overtaken([this] {
       read_store();
-      if (!with_switches->plan.switched_off.contains(held.front().change.route.value_or("")))
+      if (!with_switches->resolved.switched_off.contains(held.front().change.route.value_or("")))
         append({.entry = held.front()});
     });
     held.erase(held.begin());

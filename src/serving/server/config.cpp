@@ -11,7 +11,7 @@
 #include "base/memory_limit.h"
 #include "base/thread_pool.h"
 #include "base/utf8.h"
-#include "serving/live/opening.h"
+#include "serving/live/open_routers.h"
 #include "serving/server/setting.h"
 
 namespace turnout::serving {

@@ -35,7 +35,7 @@ struct Config {
   std::string store{};  // as open_store() takes it; empty: TURNOUT_STORE, or else beside the first router
   std::vector<LiveOptions> routers{};
   std::set<std::string> approval_is_set{};  // the routers whose `needs_approval` was given
-  Directions directions{};
+  StartOverrides overrides{};
   std::vector<Key> keys{};
   bool allow_no_keys = false;                // beyond loopback
   std::vector<std::string> allowed_hosts{};  // names that a server without keys answers to, in lower case

@@ -8,7 +8,7 @@
 #include "base/utf8.h"
 #include "serving/gateway/gateway.h"
 #include "serving/gateway/routers.h"
-#include "serving/live/opening.h"
+#include "serving/live/open_routers.h"
 #include "serving/server/guard.h"
 #include "turnout/activations.h"
 
@@ -62,11 +62,11 @@ Service::Service(Config config, const Runtime& runtime, const Log& log)
       workers_(workers_of(config_, runtime), runtime_of_routers(config_, runtime).threads, config_.queue,
                metrics_, log_),
       blocking_(log_) {
-  routers_ = open_routers(gateway::bound_by(config_.gateway, config_.routers), config_.directions, *store_,
+  routers_ = open_routers(gateway::bound_by(config_.gateway, config_.routers), config_.overrides, *store_,
                           runtime_of_routers(config_, runtime), log_);
   eraser_ = std::make_unique<Eraser>(*store_, routers_, log_);
   for (const auto& router : routers_) {
-    if (const auto warning = backbone_warning(router->now()->router))
+    if (const auto warning = backbone_warning(router->snapshot()->router))
       log_(fmt::format("router {}: {}", router->options().name, *warning));
   }
   if (config_.gateway.is_on()) gateway_ = std::make_unique<gateway::Gateway>(config_, *this, log_);
@@ -161,7 +161,7 @@ std::string Service::metrics() {
   connections.add({}, static_cast<double>(connections_));
   for (const auto& router : routers_) {
     const std::string& name = router->options().name;
-    frozen.add({{"router", name}}, router->now()->frozen ? 1 : 0);
+    frozen.add({{"router", name}}, router->snapshot()->frozen ? 1 : 0);
     behind.add({{"router", name}}, router->is_stuck() ? 1 : 0);
     add_attempt(reloads, name, router->last_reload());
     add_attempt(refits, name, router->last_refit());

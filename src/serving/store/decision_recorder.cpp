@@ -7,19 +7,19 @@
 #include <utility>
 
 #include "serving/store/shared_store.h"
-#include "serving/store/shortening.h"
+#include "serving/store/truncation.h"
 
 namespace turnout::serving {
 namespace {
 
-constexpr float kSure = 0.8F;
+constexpr float kMinSureConfidence = 0.8F;
 
 // Of what is waiting and what is being written together.
 constexpr std::size_t kMaxRows = 20'000;
 constexpr std::size_t kMaxBytes = std::size_t{32} << 20;
 // A commit costs as much as a hundred rows, so rows gather for a while, or until they fill a commit.
-constexpr std::chrono::milliseconds kGathering{250};
-constexpr std::chrono::milliseconds kSharedGathering{100};  // feedback on another replica waits for them
+constexpr std::chrono::milliseconds kBatchDelay{250};
+constexpr std::chrono::milliseconds kSharedBatchDelay{100};  // feedback on another replica waits for them
 constexpr std::size_t kRowsInCommit = 1000;
 constexpr std::chrono::minutes kIdleExpiry{1};
 // Trimming keeps up with what is written. A backlog, as after a long stop, goes in steps between which others
@@ -44,23 +44,23 @@ std::size_t bytes_of(const LoggedDecision& decision) {
 }  // namespace
 
 bool is_doubtful(Verdict verdict, float confidence) {
-  return verdict != Verdict::kRouted || confidence < kSure;
+  return verdict != Verdict::kRouted || confidence < kMinSureConfidence;
 }
 
 struct DecisionRecorder::Writer {
   Writer(Store& to, const Retention& kept) : store(to), retention(kept) {}
 
-  bool is_pressed() const {
+  bool must_write_now() const {
     return stopping || awaited > finished || waiting.size() >= kRowsInCommit || bytes >= kMaxBytes / 4;
   }
 
   void run() {
-    const std::chrono::milliseconds gathering = store.is_shared() ? kSharedGathering : kGathering;
+    const std::chrono::milliseconds batch_delay = store.is_shared() ? kSharedBatchDelay : kBatchDelay;
     std::vector<LoggedDecision> batch;
     bool is_behind = trim(1);
     for (std::unique_lock lock(mutex); !stopping || !waiting.empty();) {
       if (!is_behind) has_work.wait_for(lock, kIdleExpiry, [this] { return stopping || !waiting.empty(); });
-      has_work.wait_for(lock, is_behind ? kPause : gathering, [this] { return is_pressed(); });
+      has_work.wait_for(lock, is_behind ? kPause : batch_delay, [this] { return must_write_now(); });
       batch.swap(waiting);
       const std::size_t rows = batch.size();
       const std::size_t batch_bytes = bytes;
@@ -99,7 +99,7 @@ struct DecisionRecorder::Writer {
     }
     ++failures;
     has_finished.notify_all();
-    has_work.wait_for(lock, kGathering, [this] { return stopping; });
+    has_work.wait_for(lock, kBatchDelay, [this] { return stopping; });
     return true;
   }
 
@@ -153,7 +153,7 @@ void DecisionRecorder::add(LoggedDecision decision) noexcept {
       (texts == KeptTexts::kDoubtful && !is_doubtful(decision.verdict, decision.confidence)))
     decision.request.reset();
   try {
-    shorten(decision);
+    truncate_decision(decision);
     const std::size_t bytes = bytes_of(decision);
     const std::scoped_lock lock(writer.mutex);
     if (writer.accepted - writer.finished >= kMaxRows || writer.bytes + bytes > kMaxBytes) {
@@ -163,7 +163,7 @@ void DecisionRecorder::add(LoggedDecision decision) noexcept {
     writer.waiting.push_back(std::move(decision));
     writer.bytes += bytes;
     ++writer.accepted;
-    if (writer.waiting.size() == 1 || writer.is_pressed()) writer.has_work.notify_one();
+    if (writer.waiting.size() == 1 || writer.must_write_now()) writer.has_work.notify_one();
   } catch (const std::exception&) {
     ++writer.dropped;
   }

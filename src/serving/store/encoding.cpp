@@ -118,8 +118,8 @@ std::string encode(const StoredChange& change) {
   for (const Request& example : change.examples) object["examples"].push_back(json_of(example));
   for (const Example& example : change.validation)
     put(object["validation"].emplace_back(json_of(example.request)), "route", example.route);
-  for (const Trace& trace : change.traces)
-    object["traces"].push_back(Json::array({trace.bytes, trace.rolling_hash, trace.hash}));
+  for (const TextDigest& digest : change.digests)
+    object["traces"].push_back(Json::array({digest.bytes, digest.rolling_hash, digest.hash}));
   return dump_json(object);
 }
 
@@ -156,9 +156,9 @@ StoredChange decode_change(std::string_view text) {
       change.validation.push_back({request_in(example), {}});
       take(example, "route", change.validation.back().route);
     }
-    for (const Json& trace : object.value("traces", Json::array())) {
-      change.traces.push_back({trace.at(0).get<std::uint64_t>(), trace.at(1).get<std::uint16_t>(),
-                               trace.at(2).get<std::uint64_t>()});
+    for (const Json& digest : object.value("traces", Json::array())) {
+      change.digests.push_back({digest.at(0).get<std::uint64_t>(), digest.at(1).get<std::uint16_t>(),
+                                digest.at(2).get<std::uint64_t>()});
     }
     return change;
   });

@@ -8,8 +8,8 @@
 #include "base/hash.h"
 #include "base/json.h"
 #include "base/utf8.h"
-#include "serving/store/folded_text.h"
-#include "serving/store/shortening.h"
+#include "serving/store/normalized_text.h"
+#include "serving/store/truncation.h"
 #include "serving/store/unescaping.h"
 
 namespace turnout::serving {
@@ -93,9 +93,9 @@ std::string without_members_that_match(const std::string& object, const Erasure&
 
 Erasure::Erasure(const std::string& text) : keys_{text_key(text)} {
   add_text(text);
-  if (traces_.empty()) fail<UsageError>("the text to erase is blank; give at least one word");
+  if (digests_.empty()) fail<UsageError>("the text to erase is blank; give at least one word");
   // What the log has of it, which a record must find without the text.
-  if (text.size() > kMaxLoggedBytes / 2) add_text(shortened(text).messages[0].content);
+  if (text.size() > kMaxLoggedBytes / 2) add_text(truncated(text).messages[0].content);
 }
 
 Erasure Erasure::of_decision(const LoggedDecision& decision) {
@@ -105,16 +105,16 @@ Erasure Erasure::of_decision(const LoggedDecision& decision) {
 }
 
 void Erasure::add_text(std::string_view text) {
-  std::string folded = FoldedText(text).bytes();
+  std::string folded = NormalizedText(text).bytes();
   if (!folded.empty() &&
-      traces_.insert({folded.size(), RollingHash(folded).value(), fast_hash(folded)}).second)
+      digests_.insert({folded.size(), RollingHash(folded).value(), fast_hash(folded)}).second)
     texts_.push_back(std::move(folded));
 }
 
 // A blank request's key would match every request that has a blank message.
 void Erasure::add(const StoredChange& record) {
   if (record.erased != 0 && record.erased != text_key("")) keys_.insert(record.erased);
-  traces_.insert(record.traces.begin(), record.traces.end());
+  digests_.insert(record.digests.begin(), record.digests.end());
   if (!record.decision.empty()) decisions_.insert(record.decision);
 }
 
@@ -122,7 +122,7 @@ StoredChange Erasure::record() const {
   return {.kind = StoredChange::Kind::kErase,
           .decision = decisions_.empty() ? "" : *decisions_.begin(),
           .erased = keys_.empty() ? 0 : *keys_.begin(),
-          .traces = {traces_.begin(), traces_.end()}};
+          .digests = {digests_.begin(), digests_.end()}};
 }
 
 bool Erasure::matches(const Request& request) const {
@@ -132,9 +132,9 @@ bool Erasure::matches(const Request& request) const {
     key_so_far = key_so_far == 0 ? key : text_key(message.content, key_so_far);
     if (matches_key(key) || matches_key(key_so_far)) return true;
   }
-  if (traces_.empty()) return false;
+  if (digests_.empty()) return false;
 
-  FoldedText whole;
+  NormalizedText whole;
   bool has_tags = false;
   bool has_escapes = false;
   for (const Message& message : request.messages) {
@@ -144,7 +144,7 @@ bool Erasure::matches(const Request& request) const {
     has_escapes = has_escapes || message.content.find_first_of("\\%") != std::string::npos;
   }
   const auto is_in_form = [&](const auto& form) {
-    FoldedText text;
+    NormalizedText text;
     for (const Message& message : request.messages) text.append(form(message.content));
     return is_in(text);
   };
@@ -177,17 +177,17 @@ bool Erasure::erase_from(StoredChange& change) const {
 }
 
 // One pass for each length that traces have.
-bool Erasure::is_in(const FoldedText& text) const {
+bool Erasure::is_in(const NormalizedText& text) const {
   const std::string_view bytes = text.bytes();
-  for (auto first = traces_.begin(); first != traces_.end() && first->bytes <= bytes.size();
-       first = traces_.lower_bound({first->bytes + 1})) {
+  for (auto first = digests_.begin(); first != digests_.end() && first->bytes <= bytes.size();
+       first = digests_.lower_bound({first->bytes + 1})) {
     const std::size_t size = first->bytes;
     RollingHash rolling(bytes.substr(0, size));
     for (std::size_t at = 0;; ++at) {
       if (text.is_boundary(at) && text.is_boundary(at + size)) {
-        const auto near = traces_.lower_bound({size, rolling.value()});
-        if (near != traces_.end() && near->bytes == size && near->rolling_hash == rolling.value() &&
-            traces_.contains({size, rolling.value(), fast_hash(bytes.substr(at, size))}))
+        const auto near = digests_.lower_bound({size, rolling.value()});
+        if (near != digests_.end() && near->bytes == size && near->rolling_hash == rolling.value() &&
+            digests_.contains({size, rolling.value(), fast_hash(bytes.substr(at, size))}))
           return true;
       }
       if (at + size == bytes.size()) break;
@@ -202,8 +202,8 @@ bool Erasure::runs_into_cut(std::string_view message) const {
   constexpr std::size_t kMinBytes = 6;  // fewer are often the same by chance
   const std::size_t cut = texts_.empty() ? std::string_view::npos : message.find(kCutMark);
   if (cut == std::string_view::npos) return false;
-  const std::string before = FoldedText(message.substr(0, cut)).bytes();
-  const std::string after = FoldedText(message.substr(cut + kCutMark.size())).bytes();
+  const std::string before = NormalizedText(message.substr(0, cut)).bytes();
+  const std::string after = NormalizedText(message.substr(cut + kCutMark.size())).bytes();
   return std::ranges::any_of(texts_, [&](const std::string& text) {
     const auto has = [&](const std::string& end) {
       return end.size() >= kMinBytes && memmem(text.data(), text.size(), end.data(), end.size()) != nullptr;

@@ -6,11 +6,11 @@
 
 namespace turnout::serving {
 
-class FoldedText;
+class NormalizedText;
 
-// What is to be erased, or has been. A text is found inside a longer one, by whole words and as a FoldedText,
-// also where it runs across messages or round a block in tags. It is found by hashes, so that a router's log
-// can go on finding it without keeping it.
+// What is to be erased, or has been. A text is found inside a longer one, by whole words and as a
+// NormalizedText, also where it runs across messages or round a block in tags. It is found by hashes, so that
+// a router's log can go on finding it without keeping it.
 class Erasure {
  public:
   Erasure() = default;  // of nothing
@@ -27,7 +27,7 @@ class Erasure {
   // That change, for an erasure of one text or decision.
   StoredChange record() const;
 
-  bool empty() const { return keys_.empty() && traces_.empty() && decisions_.empty(); }
+  bool empty() const { return keys_.empty() && digests_.empty() && decisions_.empty(); }
 
   bool matches_decision(const std::string& id) const { return decisions_.contains(id); }
   bool matches(const Request& request) const;
@@ -38,11 +38,11 @@ class Erasure {
   bool erase_from(StoredChange& change) const;
 
  private:
-  bool is_in(const FoldedText& text) const;
+  bool is_in(const NormalizedText& text) const;
   bool runs_into_cut(std::string_view message) const;
 
   std::set<std::int64_t> keys_;
-  std::set<Trace> traces_;
+  std::set<TextDigest> digests_;
   std::set<std::string> decisions_;  // their ids
   std::vector<std::string> texts_;   // folded; of those that are known by more than a trace
 };

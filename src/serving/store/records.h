@@ -21,13 +21,13 @@ inline bool operator==(const Example& a, const Example& b) {
 
 namespace turnout::serving {
 
-// What is kept of an erased text, to find it inside others. Each part is of the text as a FoldedText.
-struct Trace {
+// What is kept of an erased text, to find it inside others. Each part is of the text as a NormalizedText.
+struct TextDigest {
   std::uint64_t bytes = 0;
   std::uint16_t rolling_hash = 0;
   std::uint64_t hash = 0;
 
-  auto operator<=>(const Trace&) const = default;
+  auto operator<=>(const TextDigest&) const = default;
 };
 
 // One step in a router's history. Each kind uses only the fields that its comment names.
@@ -65,7 +65,7 @@ struct StoredChange {
   bool route_existed = false;            // for kRoute
   bool was_wrong = false;                // for kExample: the router did not do as it says
 
-  std::vector<Trace> traces{};  // without any, only a whole message is the erased text
+  std::vector<TextDigest> digests{};  // without any, only a whole message is the erased text
   std::vector<std::pair<std::string, std::string>> renamed{};  // routes' former names and their new ones
   std::vector<Example> validation{};  // what a refit was calibrated on; only requests and routes are kept
 

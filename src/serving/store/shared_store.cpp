@@ -2,16 +2,16 @@
 
 namespace turnout::serving {
 
-void Bell::ring() {
+void Notifier::notify() {
   const std::scoped_lock lock(mutex_);
-  has_rung_ = true;
-  rung_.notify_one();
+  is_notified_ = true;
+  notified_.notify_one();
 }
 
-void Bell::wait(std::chrono::milliseconds at_most) {
+void Notifier::wait(std::chrono::milliseconds at_most) {
   std::unique_lock lock(mutex_);
-  rung_.wait_for(lock, at_most, [this] { return has_rung_; });
-  has_rung_ = false;
+  notified_.wait_for(lock, at_most, [this] { return is_notified_; });
+  is_notified_ = false;
 }
 
 std::optional<StoredRouter> SharedStore::stored_router(const std::string& router, const std::string& key) {

@@ -16,15 +16,15 @@ class StoreUnreachable : public StoreError {
 };
 
 // Wakes one thread. A ring that comes before the wait is not lost.
-class Bell {
+class Notifier {
  public:
-  void ring();
+  void notify();
   void wait(std::chrono::milliseconds at_most);
 
  private:
   std::mutex mutex_;
-  std::condition_variable rung_;
-  bool has_rung_ = false;
+  std::condition_variable notified_;
+  bool is_notified_ = false;
 };
 
 // A router file in a store. All its parts are opaque to the store.
@@ -102,7 +102,7 @@ class SharedStore : public Store {
   virtual std::string ticket_of_erasures() = 0;
 
   // It is rung when the router has changed, but a ring may be missed.
-  virtual void subscribe(const std::string& router, const std::shared_ptr<Bell>& bell) = 0;
+  virtual void subscribe(const std::string& router, const std::shared_ptr<Notifier>& notifier) = 0;
 
   struct LockTerms {
     std::chrono::seconds wait;

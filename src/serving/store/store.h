@@ -106,17 +106,17 @@ class Store {
   // Those of the router with the same text are marked too.
   virtual void mark_reviewed(const std::string& id, bool is_reviewed = true) = 0;
   virtual std::map<std::string, RouteTraffic> traffic(const std::string& router, std::int64_t since) = 0;
-  virtual void forget_decisions(std::int64_t before, std::size_t most_kept) = 0;
+  virtual void forget_decisions(std::int64_t before, std::size_t max_rows) = 0;
   // One short step towards the same, and towards a limit on bytes. Returns whether another may be needed.
-  virtual bool trim_decisions(std::int64_t before, std::size_t most_kept, std::uint64_t /*most_bytes*/) {
-    forget_decisions(before, most_kept);
+  virtual bool trim_decisions(std::int64_t before, std::size_t max_rows, std::uint64_t /*max_bytes*/) {
+    forget_decisions(before, max_rows);
     return false;
   }
 
   // Of two with one key the later time wins, or else the later call. A crash may lose the last ones.
   virtual void pin(std::span<const Pin> pins) = 0;
   virtual std::optional<Pin> pinned(const std::string& key) = 0;
-  virtual void forget_pins(std::int64_t before, std::size_t most_kept) = 0;
+  virtual void forget_pins(std::int64_t before, std::size_t max_rows) = 0;
 
   struct Erased {
     std::size_t decisions = 0;

@@ -40,7 +40,7 @@ TEST_F(Api, GivesTheRoutersDecisionWithAnIdAndLogsIt) {
   EXPECT_EQ(logged["text"], kDigits);
   EXPECT_EQ(logged["route"], "digits");
   EXPECT_EQ(logged["candidates"], reply.json["candidates"]);
-  EXPECT_EQ(reply.json["version"], services->routers()[0]->now()->version);
+  EXPECT_EQ(reply.json["version"], services->routers()[0]->snapshot()->version);
   reply.json.erase("id");
   reply.json.erase("version");
   EXPECT_EQ(reply.json, Json::parse(to_json(router().route(kDigits, {.top_k = 2, .explain = true}))));

@@ -115,7 +115,7 @@ TEST_F(ErasingReplicas, LeaveTheMemoryOfOneThatCannotLoadTheNewFile) {
   wait_until([&] { return !old.shows(kLearned); });
   EXPECT_EQ(old.eraser->erase(kInFile).in_files, 1);
   EXPECT_FALSE(old.shows(kInFile));
-  EXPECT_THAT(old.live().now()->switched_off, testing::ElementsAre("marks"));
+  EXPECT_THAT(old.live().snapshot()->switched_off, testing::ElementsAre("marks"));
   wait_until([&] { return !old.replica.store->head("main").file.empty(); });
   EXPECT_FALSE(stores(kInFile) || stores(kLearned) || deployed.shows(kInFile));
   EXPECT_EQ(old.replica.store->head("main").file_note, with_secret("bert").info().version);

@@ -103,7 +103,7 @@ class Live : public testing::Test {
     return finished_refit();
   }
 
-  Router router() const { return live->now()->router; }
+  Router router() const { return live->snapshot()->router; }
   std::optional<std::string> route(const Request& request) const { return router().route(request).route; }
   std::vector<Status> statuses() const {
     std::vector<Status> found;

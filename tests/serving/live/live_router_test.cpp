@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "routing/router/state.h"
 #include "serving/live/live_fixture.h"
-#include "serving/live/view.h"
+#include "serving/live/replay/view.h"
 
 namespace turnout::serving {
 namespace {
@@ -21,7 +21,7 @@ using testing::Not;
 TEST_F(Live, FeedbackCountsAtOnceAndAnUndoIsAnEntryToo) {
   options.needs_approval = false;
   restart();
-  const std::shared_ptr<const Snapshot> before = live->now();
+  const std::shared_ptr<const Snapshot> before = live->snapshot();
   const std::string hash = before->router.info().version;
   EXPECT_EQ(before->version, hash + ".0");
   EXPECT_EQ(teach(kDigits, "marks", app).version, hash + ".1");
@@ -33,7 +33,7 @@ TEST_F(Live, FeedbackCountsAtOnceAndAnUndoIsAnEntryToo) {
   EXPECT_THROW(act(Kind::kUndo, {1}), StateConflict);
   act(Kind::kUndo, {2});
   EXPECT_EQ(route(kDigits), "marks");
-  EXPECT_EQ(live->now()->version, hash + ".3");
+  EXPECT_EQ(live->snapshot()->version, hash + ".3");
   EXPECT_THAT(statuses(), ElementsAre(Status::kApplied, Status::kUndone, Status::kApplied));
   EXPECT_EQ(live->history(1, 1, Status::kApplied).at(0).entry.number, 3);
   expect_same_after_restart();
@@ -62,10 +62,10 @@ TEST_F(Live, ARefusedChangeLeavesNoTrace) {
 }
 
 TEST_F(Live, UntrustedFeedbackWaitsAndIsTheLastWordOnceApproved) {
-  const std::string version = live->now()->version;
+  const std::string version = live->snapshot()->version;
   EXPECT_EQ(teach(kDigits, "marks", app).status, Status::kWaiting);
   EXPECT_THROW(teach(kDigits, "nope", app), UsageError);
-  EXPECT_EQ(live->now()->version, version);
+  EXPECT_EQ(live->snapshot()->version, version);
   EXPECT_EQ(route(kDigits), "digits");
   teach(kDigits, "letters");
   act(Kind::kApprove, {1});
@@ -103,8 +103,8 @@ TEST_F(Live, ARollbackRestoresAVersionAndFreezesButLeavesSwitches) {
   act_on(Kind::kSwitchOff, "digits");
   const std::int64_t rollback = roll_back(good).entry.number;
   EXPECT_EQ(router().route(kDigits), decision);
-  EXPECT_TRUE(live->now()->frozen);
-  EXPECT_THAT(live->now()->switched_off, ElementsAre("digits"));
+  EXPECT_TRUE(live->snapshot()->frozen);
+  EXPECT_THAT(live->snapshot()->switched_off, ElementsAre("digits"));
 
   const EntryState kept = teach(kDigits, "letters");
   EXPECT_EQ(kept.status, Status::kWaiting);
@@ -112,11 +112,11 @@ TEST_F(Live, ARollbackRestoresAVersionAndFreezesButLeavesSwitches) {
   EXPECT_THROW(act(Kind::kApprove, {kept.entry.number}), StateConflict);
   EXPECT_THAT(refit().message, HasSubstr("frozen"));
   act_on(Kind::kSwitchOn, "digits");
-  EXPECT_THAT(live->now()->switched_off, IsEmpty());
+  EXPECT_THAT(live->snapshot()->switched_off, IsEmpty());
   expect_same_after_restart();
 
   act(Kind::kThaw);
-  EXPECT_FALSE(live->now()->frozen);
+  EXPECT_FALSE(live->snapshot()->frozen);
   EXPECT_EQ(route(kDigits), "marks");
   act(Kind::kUndo, {rollback});
   EXPECT_THAT(router().info().routes, ElementsAre("digits", "marks"));
@@ -129,19 +129,19 @@ TEST_F(Live, OneRouteAlwaysStaysOn) {
   act_on(Kind::kSwitchOff, "digits");
   EXPECT_THROW(act_on(Kind::kSwitchOff, "letters"), StateConflict);
   EXPECT_THROW(act_on(Kind::kRemoveRoute, "letters"), StateConflict);
-  EXPECT_THAT(live->now()->switched_off, ElementsAre("digits", "marks"));
+  EXPECT_THAT(live->snapshot()->switched_off, ElementsAre("digits", "marks"));
   act_on(Kind::kRemoveRoute, "marks");
-  EXPECT_THAT(live->now()->switched_off, ElementsAre("digits"));
+  EXPECT_THAT(live->snapshot()->switched_off, ElementsAre("digits"));
 }
 
 TEST_F(Live, ASwitchDoesNotWaitForSlowWork) {
   store.on_reading = [&] {
     std::async(std::launch::async, [&] { act_on(Kind::kSwitchOff, "marks"); }).get();
-    EXPECT_THAT(live->now()->switched_off, ElementsAre("marks"));
+    EXPECT_THAT(live->snapshot()->switched_off, ElementsAre("marks"));
   };
   erase("anything");
   store.on_reading = {};
-  EXPECT_THAT(live->now()->switched_off, ElementsAre("marks"));
+  EXPECT_THAT(live->snapshot()->switched_off, ElementsAre("marks"));
   expect_same_after_restart();
 }
 
@@ -178,12 +178,13 @@ TEST_F(Live, AReplayTeachesManyExamplesAtOnceAndAChangeOnlyWhatIsNew) {
     log.push_back(
         std::make_shared<const live::Record>(Entry{.number = std::ssize(log) + 1, .change = change}));
   };
-  live::Teacher teacher(std::make_shared<const live::RouterFile>(router(), LoadOptions(), Safetensors()));
+  live::LogReplayer replayer(
+      std::make_shared<const live::RouterFile>(router(), LoadOptions(), Safetensors()));
   std::size_t read = 0;
   const auto lessons = [&] {
     int count = 0;
     read = 0;
-    teacher.teach(live::Plan(log), [&](const Progress& progress) {
+    replayer.replay(live::ResolvedLog(log), [&](const Progress& progress) {
       count += progress.task == "applying changes";
       if (progress.task == "reading examples" && progress.done == progress.total) read += progress.total;
     });
@@ -246,7 +247,7 @@ TEST_F(Live, AnySequenceOfChangesGivesWhatAReplayDoes) {
           files[step % 2].save(options.file);
           if (live->reload().outcome == Outcome::kRefused || step % 4 < 2) restart();
           // One that is refused must not stay there, since a later start may accept it.
-          if (!live->now()->version.starts_with(files[step % 2].info().version))
+          if (!live->snapshot()->version.starts_with(files[step % 2].info().version))
             files[1 - step % 2].save(options.file);
         }};
     try {
@@ -277,7 +278,7 @@ TEST_F(Live, FeedbackCarriesOverToANewFileUnlessThatContradictsIt) {
   const Router next = train(changed);
   next.save(options.file);
   EXPECT_EQ(live->reload().outcome, Outcome::kKept);
-  EXPECT_EQ(live->now()->version, next.info().version + ".7");
+  EXPECT_EQ(live->snapshot()->version, next.info().version + ".7");
   EXPECT_THAT(statuses(),
               ElementsAre(Status::kApplied, Status::kApplied, Status::kSetAside, Status::kSetAside,
                           Status::kSetAside, Status::kApplied, Status::kSetAside));
@@ -288,7 +289,7 @@ TEST_F(Live, FeedbackCarriesOverToANewFileUnlessThatContradictsIt) {
   for (const Request& text : {Request(kDigits), examples[0].request, Request("b b c c d d")})
     EXPECT_EQ(route(text), "letters");
   EXPECT_EQ(route("x y z x y z"), "new");
-  EXPECT_THAT(live->now()->switched_off, IsEmpty());
+  EXPECT_THAT(live->snapshot()->switched_off, IsEmpty());
   expect_same_after_restart();
 
   teach("b b c c d d", "digits");
@@ -315,7 +316,7 @@ TEST_F(Live, AFileThatScoresWorseIsRefused) {
 
 TEST_F(Live, AReloadThatRoutesNothingIsRefused) {
   use_check_file();
-  const Router& router = live->now()->router;
+  const Router& router = live->snapshot()->router;
   Lesson timid;
   for (const std::string& route : router.info().routes)
     timid.routes.push_back({.name = route, .min_confidence = 1});
@@ -326,14 +327,14 @@ TEST_F(Live, AReloadThatRoutesNothingIsRefused) {
 TEST_F(Live, WatchesTheFileAndRefusesADamagedOneOnce) {
   options.watch_every = std::chrono::milliseconds(1);
   restart();
-  const std::string before = live->now()->version;
+  const std::string before = live->snapshot()->version;
   std::filesystem::rename(folder.write("half", read_file(options.file).substr(0, 3000)), options.file);
   wait_until([&] { return live->last_reload().outcome == Outcome::kRefused; });
   const Router next = train(toy_examples(12, 2));  // many more looks at the file go by
-  EXPECT_EQ(live->now()->version, before);
+  EXPECT_EQ(live->snapshot()->version, before);
   next.save(options.file);
   wait_until([&] { return live->last_reload().outcome == Outcome::kKept; });
-  EXPECT_EQ(live->now()->version, next.info().version + ".0");
+  EXPECT_EQ(live->snapshot()->version, next.info().version + ".0");
   live.reset();
   EXPECT_THAT(lines, ElementsAre(HasSubstr("not a whole router file"), HasSubstr("reload: now at version")));
 }
@@ -349,7 +350,7 @@ TEST_F(Live, ARefitIsAnEntryThatHoldsWhileWhatItFittedDoes) {
   ASSERT_EQ(attempt.outcome, Outcome::kKept) << attempt.message;
   EXPECT_EQ(attempt.after, 1);
   EXPECT_EQ(router().info().unfitted, 0);
-  EXPECT_THAT(live->now()->version, testing::EndsWith(".4"));
+  EXPECT_THAT(live->snapshot()->version, testing::EndsWith(".4"));
   EXPECT_EQ(refit().outcome, Outcome::kUnchanged);
   teach(kDigits, "marks");
   erase("a text that it never had");
@@ -432,7 +433,7 @@ TEST_F(Live, MethodsThatCannotLearnStillServeSwitchAndErase) {
     act_on(Kind::kSwitchOff, "marks");
     EXPECT_EQ(erase("q q 7 7 q q"), 1);
     restart();
-    EXPECT_THAT(live->now()->switched_off, ElementsAre("marks"));
+    EXPECT_THAT(live->snapshot()->switched_off, ElementsAre("marks"));
     EXPECT_THAT(listed(), Not(HasSubstr("7 7")));
     if (method.method == "cosine-examples") {
       EXPECT_EQ(route(kDigits), "digits");
@@ -447,7 +448,7 @@ TEST_F(Live, RoutersShareAModelThatCoversThem) {
     train(toy_examples(12, 2), training).save(options.file, saving);
     const std::unique_ptr<LiveRouter> second = another({first});
     EXPECT_EQ(all_of(*second), all_of(*another()));
-    return model_of(second->now()->router) == model_of(first);
+    return model_of(second->snapshot()->router) == model_of(first);
   };
   EXPECT_TRUE(shares({.layers = 1, .max_tokens = 16}));
   const Router small = Router::load(options.file);
@@ -455,7 +456,7 @@ TEST_F(Live, RoutersShareAModelThatCoversThem) {
   EXPECT_FALSE(shares({.model = test::fixture("models/bert")}));
   EXPECT_FALSE(shares({}, {.bundle = true}));
   EXPECT_TRUE(shares({}));
-  EXPECT_NE(model_of(another({small})->now()->router), model_of(small));
+  EXPECT_NE(model_of(another({small})->snapshot()->router), model_of(small));
   EXPECT_EQ(live->reload().outcome, Outcome::kKept);
   EXPECT_EQ(model_of(router()), model_of(first));
 }

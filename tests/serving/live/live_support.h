@@ -35,7 +35,7 @@ inline std::string lines_of(const std::vector<Example>& examples) {
 
 // All that a user can see of it.
 inline std::string all_of(const serving::LiveRouter& shown) {
-  const std::shared_ptr<const serving::Snapshot> now = shown.now();
+  const std::shared_ptr<const serving::Snapshot> now = shown.snapshot();
   std::string all =
       now->version + (now->frozen ? " frozen\n" : "\n") + testing::PrintToString(now->switched_off);
   for (const Decision& decision : now->router.route_batch(toy_requests(3, 4), {.explain = true}))

@@ -39,7 +39,7 @@ struct Replica {
     store->erase(text);
     return live->erase(text);
   }
-  std::string version() const { return live->now()->version; }
+  std::string version() const { return live->snapshot()->version; }
   bool is_stuck() const { return live->is_stuck(); }
   std::string stored_bytes() const {
     const serving::SharedStore::Head head = store->tail("main", {}).head;

@@ -1,6 +1,6 @@
 #include <future>
 
-#include "serving/live/opening.h"
+#include "serving/live/open_routers.h"
 #include "serving/live/replica_fixture.h"
 
 namespace turnout::serving {
@@ -57,8 +57,8 @@ TEST_F(Replicas, ASwitchWaitsNeitherForTheTurnNorForTeaching) {
   one.store->commit("main", one.store->tail("main", {}).head,
                     {.file = StoredRouter{"k", "broken", "no router"}});
   EXPECT_EQ(one.act_on(Kind::kSwitchOff, "marks").entry.number, 1);
-  EXPECT_THAT(one.live->now()->switched_off, ElementsAre("marks"));
-  wait_until([&] { return !other.live->now()->switched_off.empty(); });
+  EXPECT_THAT(one.live->snapshot()->switched_off, ElementsAre("marks"));
+  wait_until([&] { return !other.live->snapshot()->switched_off.empty(); });
   EXPECT_EQ(other.version(), before);
 }
 
@@ -66,7 +66,7 @@ TEST_F(Replicas, PollForWhatTheyWereNotToldOf) {
   const Replica one = start();
   database->execute(R"(INSERT INTO turnout.changes VALUES ('main', 1, 0, '', false, '{"kind":"freeze"}', 't');
                        UPDATE turnout.routers SET last = 1, ticket = 't')");
-  wait_until([&] { return one.live->now()->frozen; });
+  wait_until([&] { return one.live->snapshot()->frozen; });
 }
 
 TEST_F(Replicas, ServeTheLastNewFileAndNeverAStaleOne) {
@@ -133,8 +133,8 @@ TEST_F(Replicas, ChangesFollowARenamedRouteAndAskAboutARenamedRouter) {
   one.act_on(Kind::kSwitchOff, "marks");
   const Replica deployed = start(learn(usual(), {.rename_routes = {{"marks", "signs"}}}));
   expect_alike(deployed, one);
-  EXPECT_THAT(one.live->now()->switched_off, ElementsAre("signs"));
-  EXPECT_EQ(one.live->now()->router.route(kDigits).route, "signs");
+  EXPECT_THAT(one.live->snapshot()->switched_off, ElementsAre("signs"));
+  EXPECT_EQ(one.live->snapshot()->router.route(kDigits).route, "signs");
 
   std::vector<LiveOptions> routers{deployed.live->options()};
   routers[0].name = "renamed";
@@ -168,7 +168,7 @@ TEST_F(Replicas, AFileOfAnotherModelReplacesOneThatCannotBeLoaded) {
   const std::string old_version = old.teach(kDigits, "marks").version;
   const Replica deployed = start_on("bert");
   EXPECT_EQ(deployed.live->last_reload().outcome, Outcome::kKept);
-  EXPECT_EQ(deployed.live->now()->router.route(kDigits).route, "marks");
+  EXPECT_EQ(deployed.live->snapshot()->router.route(kDigits).route, "marks");
   EXPECT_THAT(deployed.teach(kDigits, "letters").version, EndsWith(".2"));
   expect_alike(deployed, start_on("bert"));
   wait_until([&] { return old.is_stuck(); });
@@ -178,7 +178,7 @@ TEST_F(Replicas, AFileOfAnotherModelReplacesOneThatCannotBeLoaded) {
   // A restart with the old file moves nobody back, and a reload does.
   const Replica restarted = start_on("mpnet");
   EXPECT_TRUE(restarted.is_stuck());
-  EXPECT_EQ(restarted.live->now()->router.route(kDigits).route, "letters");
+  EXPECT_EQ(restarted.live->snapshot()->router.route(kDigits).route, "letters");
   EXPECT_EQ(deployed.store->tail("main", {}).head.file_note + ".2", deployed.version());
   EXPECT_EQ(restarted.live->reload().outcome, Outcome::kKept);
   EXPECT_FALSE(restarted.is_stuck());
@@ -203,7 +203,7 @@ TEST_F(Replicas, AReloadReplacesADamagedFileAndTeachesWhatWasMissed) {
   wait_until([&] { return one.is_stuck(); });
   EXPECT_EQ(one.live->reload().outcome, Outcome::kKept);
   EXPECT_FALSE(one.is_stuck());
-  EXPECT_EQ(one.live->now()->router.route(kDigits).route, "marks");
+  EXPECT_EQ(one.live->snapshot()->router.route(kDigits).route, "marks");
   expect_alike(one, start());
 }
 
@@ -258,7 +258,7 @@ TEST_F(Replicas, OneRefitsAndTheOthersLoadItsResult) {
   ASSERT_EQ(one.refit().outcome, Outcome::kKept);
   other.teach(kDigits, "marks");
   expect_alike(one, other);
-  EXPECT_EQ(other.live->now()->router.info().unfitted, 1);
+  EXPECT_EQ(other.live->snapshot()->router.info().unfitted, 1);
 
   // A start that made the fit again would not show this.
   const SharedStore::Head head = one.store->tail("main", {}).head;
@@ -357,7 +357,7 @@ TEST_F(Replicas, ServeOnWhileTheStoreIsDownAndThenCatchUp) {
   EXPECT_THROW(one.teach(kDigits, "letters"), StoreUnreachable);
   EXPECT_THROW(one.act_on(Kind::kSwitchOn, "marks"), StoreUnreachable);
   one.live->catch_up();
-  EXPECT_EQ(one.live->now()->router.route(kDigits).route, "marks");
+  EXPECT_EQ(one.live->snapshot()->router.route(kDigits).route, "marks");
   const Router next = train(toy_examples(12, 2));
   next.save(one.live->options().file);
 
@@ -376,8 +376,8 @@ TEST_F(Replicas, HoldARouteOffUntilTheStoreTakesTheSwitch) {
   EXPECT_THROW(one.act_on(Kind::kSwitchOff, "letters"), StateConflict);
   EXPECT_THROW(one.act_on(Kind::kSwitchOn, "marks"), StoreUnreachable);
   EXPECT_THROW(other.act_on(Kind::kSwitchOff, "marks"), StoreUnreachable);
-  EXPECT_THAT(one.live->now()->switched_off, ElementsAre("digits", "marks"));
-  EXPECT_THAT(other.live->now()->switched_off, ElementsAre("marks"));
+  EXPECT_THAT(one.live->snapshot()->switched_off, ElementsAre("digits", "marks"));
+  EXPECT_THAT(other.live->snapshot()->switched_off, ElementsAre("marks"));
 
   database->come_back();
   wait_until([&] { return other.version().ends_with(".2") && one.store->is_reachable(); });

@@ -29,7 +29,7 @@ class ServiceTest : public testing::Test {
       const std::lock_guard lock(mutex_);
       log_ += line + "\n";
     });
-    snapshot_ = service_->routers()[0]->now();
+    snapshot_ = service_->routers()[0]->snapshot();
   }
 
   void TearDown() override { release(); }

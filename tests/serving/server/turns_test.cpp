@@ -167,7 +167,7 @@ TEST_F(Turns, SlicesGiveTheDecisionsOfOnePass) {
   requests.reserve(40);
   for (std::size_t i = 0; i < 40; ++i)
     requests.emplace_back(std::string(i * i * 2, ' ') + (i % 2 == 0 ? "1 2" : "b c"));
-  const auto snapshot = service_->routers()[0]->now();
+  const auto snapshot = service_->routers()[0]->snapshot();
   std::promise<std::vector<Decision>> result;
   service_->route({"toy",
                    snapshot,

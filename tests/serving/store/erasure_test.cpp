@@ -1,6 +1,6 @@
 #include "serving/store/encoding.h"
-#include "serving/store/shortening.h"
 #include "serving/store/store_fixture.h"
+#include "serving/store/truncation.h"
 
 namespace turnout::serving {
 namespace {
@@ -104,7 +104,7 @@ std::string numbered_words(int first, int last) {
 }
 
 TEST(Erasures, FindWhatIsLeftOfATextInAShortenedMessage) {
-  const Request kept = shortened(numbered_words(0, 20'000));
+  const Request kept = truncated(numbered_words(0, 20'000));
   for (const auto& [first, last] : {std::pair(0, 20'000), {1000, 5000}, {15'000, 19'990}, {5, 7}})
     EXPECT_TRUE(Erasure(numbered_words(first, last)).matches(kept)) << first;
   EXPECT_TRUE(Erasure("more " + numbered_words(0, 20'000) + " more").matches(kept));

@@ -230,10 +230,10 @@ TEST_F(Postgres, ALockHoldsUntilItIsReleasedOrItsLeaseEnds) {
 
 TEST_F(Postgres, RingsWhoeverFollowsARouter) {
   const auto store = database->open();
-  const auto bell = std::make_shared<Bell>();
-  store->subscribe("main", bell);
+  const auto notifier = std::make_shared<Notifier>();
+  store->subscribe("main", notifier);
   database->open()->append("main", feedback("hello"));
-  bell->wait(std::chrono::hours(1));  // longer than a test may take
+  notifier->wait(std::chrono::hours(1));  // longer than a test may take
 }
 
 TEST_F(Postgres, GoesOnAfterItsConnectionsAreCut) {

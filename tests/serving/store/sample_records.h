@@ -99,7 +99,7 @@ inline serving::Pin the_pin() {
 inline std::vector<serving::Entry> later_entries() {
   using Kind = serving::StoredChange::Kind;
   return {
-      {1, 1, "", false, {.kind = Kind::kErase, .erased = 5, .traces = {{3, 65535, UINT64_MAX}}}},
+      {1, 1, "", false, {.kind = Kind::kErase, .erased = 5, .digests = {{3, 65535, UINT64_MAX}}}},
       {2, 2, "", false, {.kind = Kind::kRename, .renamed = {{"old", "new"}}}},
       {3, 3, "", false, {.kind = Kind::kRefit, .validation = {{"a bill", "billing"}, {"of no route", {}}}}}};
 }

@@ -15,7 +15,7 @@ namespace turnout::test {
 class TestDatabase {
  public:
   explicit TestDatabase(const std::string& options = "") {
-    server_.patience = serving::postgres::Connection::kLongPatience;
+    server_.timeout = serving::postgres::Connection::kLongTimeout;
     server_.execute("CREATE DATABASE " + name + " " + options);
   }
   ~TestDatabase() { EXPECT_NO_THROW(server_.execute("DROP DATABASE " + name + " WITH (FORCE)")); }

@@ -16,7 +16,7 @@ namespace turnout::serving::postgres {
 namespace {
 
 constexpr int kBinary = 1;
-constexpr std::chrono::milliseconds kGlance{100};
+constexpr std::chrono::milliseconds kListenTimeout{100};
 
 // Whatever the database's own defaults are. The keepalives free the locks of a machine that has vanished.
 constexpr const char* kSessionSettings = R"(
@@ -270,8 +270,8 @@ bool Connection::poll_socket(short events, std::chrono::milliseconds wait) {
 }
 
 void Connection::await(short events) {
-  const auto deadline = std::chrono::steady_clock::now() + patience;
-  while (!poll_socket(events, kGlance)) {
+  const auto deadline = std::chrono::steady_clock::now() + timeout;
+  while (!poll_socket(events, kListenTimeout)) {
     if (std::chrono::steady_clock::now() > deadline || (is_wanted_ != nullptr && !*is_wanted_))
       fail<StoreUnreachable>("PostgreSQL: does not answer; try again");
   }

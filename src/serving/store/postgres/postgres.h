@@ -74,8 +74,8 @@ struct Result {
 class Connection {
  public:
   // For how long the server may say nothing.
-  static constexpr std::chrono::seconds kPatience{10};
-  static constexpr std::chrono::seconds kLongPatience{600};
+  static constexpr std::chrono::seconds kTimeout{10};
+  static constexpr std::chrono::seconds kLongTimeout{600};
 
   // Waiting for an answer ends early once `is_wanted` is false. No error has the URL's password.
   explicit Connection(const std::string& url, const std::atomic<bool>* is_wanted = nullptr);
@@ -91,7 +91,7 @@ class Connection {
   bool is_idle() const;                      // and so neither lost, nor busy, nor in a transaction
   bool is_in_transaction() const;
 
-  std::chrono::seconds patience = kPatience;
+  std::chrono::seconds timeout = kTimeout;
 
  private:
   Result finish(int was_sent);

@@ -26,7 +26,7 @@ void insert_row(Connection& connection, const Blob& blob) {
 
 // Begins a transaction in which nobody else puts that blob, and takes its row out.
 Result begin_replacing(Connection& connection, const std::string& router, const std::string& name) {
-  connection.patience = Connection::kLongPatience;
+  connection.timeout = Connection::kLongTimeout;
   connection.execute("BEGIN");
   connection.query("SELECT pg_advisory_xact_lock($1)", {lock_key("blob " + router + " " + name)});
   return connection.query("DELETE FROM turnout.blobs WHERE router = $1 AND name = $2 RETURNING version",
@@ -60,7 +60,7 @@ void drop_chunks(Connection& connection, const Result& contents) {
 bool read_chunks(Pool& pool, const std::string& content, std::uint64_t size, const ByteSink& sink) {
   for (std::uint64_t number = 0; number * kChunkBytes < size; ++number) {
     const Result found = pool.query("SELECT bytes FROM turnout.chunks WHERE content = $1 AND number = $2",
-                                    {content, as_limit(number)}, Connection::kLongPatience);
+                                    {content, as_limit(number)}, Connection::kLongTimeout);
     if (found.rows.empty()) return false;
     sink(found.rows[0].text(0));
   }

@@ -53,7 +53,7 @@ std::optional<Head> commit_on(Connection& connection, const std::string& router,
                               const Commit& commit, std::string_view table) {
   const bool has_files = commit.file || commit.fit;
   if (has_files) {
-    connection.patience = Connection::kLongPatience;
+    connection.timeout = Connection::kLongTimeout;
     connection.execute("BEGIN");
   }
   // Before the router's row is locked, so that no switch waits for them.
@@ -127,10 +127,10 @@ std::optional<Head> PostgresStore::commit(const std::string& router, const Head&
 }
 
 // Rows that are rolled back leave their pages to the table. The lock keeps a renaming out.
-void PostgresStore::tend_spare_table() try {
-  constexpr std::int64_t kBetweenLooks = 60'000;
-  if (record_time() - last_tended_ < kBetweenLooks) return;
-  last_tended_ = record_time();
+void PostgresStore::maintain_spare_table() try {
+  constexpr std::int64_t kCheckInterval = 60'000;
+  if (record_time() - last_maintained_ < kCheckInterval) return;
+  last_maintained_ = record_time();
   const Result due = pool_.query(R"(
     SELECT WHERE pg_relation_size('turnout.spare_changes') < 131072 OR EXISTS (SELECT FROM turnout.spare_changes))");
   if (due.rows.empty()) return;
@@ -205,7 +205,7 @@ std::vector<std::string> PostgresStore::all_routers() {
 
 void PostgresStore::rename_router(const std::string& from, const std::string& to) {
   write([&](Connection& connection) {
-    connection.patience = Connection::kLongPatience;
+    connection.timeout = Connection::kLongTimeout;
     connection.execute("BEGIN; LOCK turnout.routers, turnout.blobs IN EXCLUSIVE MODE");
     const Result facts = connection.query(
         R"(SELECT EXISTS (SELECT FROM turnout.routers WHERE name = $1)
@@ -228,7 +228,7 @@ void PostgresStore::rename_router(const std::string& from, const std::string& to
     connection.execute("COMMIT");
   });
   pool_.query("UPDATE turnout.decisions SET router = $2 WHERE router = $1", {from, to},
-              Connection::kLongPatience);
+              Connection::kLongTimeout);
 }
 
 std::optional<StoredRouter> PostgresStore::stored_router(const std::string& router, const std::string& key,
@@ -246,8 +246,8 @@ bool PostgresStore::has_had_file(const std::string& router, const std::string& n
               .rows.empty();
 }
 
-void PostgresStore::subscribe(const std::string& router, const std::shared_ptr<Bell>& bell) {
-  pool_.subscribe(payload_of(router), bell);
+void PostgresStore::subscribe(const std::string& router, const std::shared_ptr<Notifier>& notifier) {
+  pool_.subscribe(payload_of(router), notifier);
 }
 
 // The lock is a transaction's, which the server ends once it has been idle for the lease.
@@ -257,7 +257,7 @@ std::shared_ptr<void> PostgresStore::lock(const std::string& name, const LockTer
   };
   try {
     return pool_.run([&](Connection& connection) {
-      connection.patience += terms.wait;
+      connection.timeout += terms.wait;
       connection.execute("BEGIN");
       connection.query(
           "SELECT set_config('lock_timeout', $1, true), set_config('idle_in_transaction_session_timeout', "

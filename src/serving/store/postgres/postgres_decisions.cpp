@@ -6,7 +6,7 @@
 #include "serving/store/decision_recorder.h"
 #include "serving/store/encoding.h"
 #include "serving/store/postgres/postgres_store.h"
-#include "serving/store/shortening.h"
+#include "serving/store/truncation.h"
 
 namespace turnout::serving::postgres {
 namespace {
@@ -15,9 +15,9 @@ constexpr std::string_view kSelectDecisions =
     "SELECT id, request_id, time, router, version, {}, route, verdict, confidence, in_scope, "
     "candidates, reviewed, position, gateway FROM turnout.decisions AS d WHERE {}";
 
-constexpr std::size_t kDeletedAtOnce = 1000;
+constexpr std::size_t kDeleteBatchRows = 1000;
 constexpr std::int64_t kRowOverhead = 250;  // bytes of a row's header, numbers and index entries
-constexpr std::chrono::seconds kSearchPatience{60};
+constexpr std::chrono::seconds kSearchTimeout{60};
 
 // Without its request.
 LoggedDecision decision_in(const Row& row) {
@@ -167,13 +167,13 @@ std::vector<LoggedDecision> PostgresStore::decisions(const DecisionQuery& query)
       {backwards && query.after == 0 ? INT64_MAX : query.after, query.router, query.since, query.until,
        query.verdict ? std::optional(static_cast<std::int64_t>(*query.verdict)) : std::nullopt,
        query.request_id, as_limit(query.limit)},
-      kSearchPatience);
+      kSearchTimeout);
   std::vector<LoggedDecision> decisions;
   decisions.reserve(found.rows.size());
   for (const Row& row : found.rows) {
     LoggedDecision& decision = decisions.emplace_back(decision_in(row));
     decision.request = request_at(decision.position, row.text_or_null(5));
-    if (decision.request) decision.request = shortened(*std::move(decision.request));
+    if (decision.request) decision.request = truncated(*std::move(decision.request));
   }
   return decisions;
 }
@@ -190,25 +190,25 @@ std::map<std::string, RouteTraffic> PostgresStore::traffic(const std::string& ro
   const Result found = pool_.query(
       R"(SELECT coalesce(route, first_candidate), verdict, count(*) FROM turnout.decisions
          WHERE router = $1 AND time >= $2 GROUP BY 1, 2)",
-      {router, since}, kSearchPatience);
+      {router, since}, kSearchTimeout);
   std::map<std::string, RouteTraffic> routes;
   for (const Row& row : found.rows)
     routes[row.text(0)].of(static_cast<Verdict>(row.integer(1))) = row.integer(2);
   return routes;
 }
 
-void PostgresStore::forget_decisions(std::int64_t before, std::size_t most_kept) {
-  while (trim_decisions(before, most_kept, UINT64_MAX)) std::this_thread::yield();
+void PostgresStore::forget_decisions(std::int64_t before, std::size_t max_rows) {
+  while (trim_decisions(before, max_rows, UINT64_MAX)) std::this_thread::yield();
 }
 
 // Every replica trims, and leaves alone the rows that another has in hand.
-bool PostgresStore::trim_decisions(std::int64_t before, std::size_t most_kept, std::uint64_t most_bytes) {
-  tend_spare_table();  // this is the call that comes regularly, and that nobody waits for
+bool PostgresStore::trim_decisions(std::int64_t before, std::size_t max_rows, std::uint64_t max_bytes) {
+  maintain_spare_table();  // this is the call that comes regularly, and that nobody waits for
   const Result ends = pool_.query(
       R"(SELECT (SELECT min(time) FROM turnout.decisions) < $1, log_end.position - $2, bytes - $3,
            first.position <= log_end.position - $2 OR bytes_before < bytes - $3
          FROM turnout.log_end, (SELECT position, bytes_before FROM turnout.decisions ORDER BY position LIMIT 1) AS first)",
-      {before, as_limit(most_kept), as_limit(most_bytes)});
+      {before, as_limit(max_rows), as_limit(max_bytes)});
   if (ends.rows.empty()) return false;
   const Row& end = ends.rows[0];
   const auto forget = [&](std::string_view condition, const std::vector<Value>& values) {
@@ -216,15 +216,15 @@ bool PostgresStore::trim_decisions(std::int64_t before, std::size_t most_kept, s
         R"(DELETE FROM turnout.decisions WHERE position = ANY (ARRAY(
              SELECT position FROM turnout.decisions WHERE {} LIMIT {} FOR UPDATE SKIP LOCKED))
            AND (SELECT set_config('synchronous_commit', 'off', true)) IS NOT NULL)",
-        condition, kDeletedAtOnce);
+        condition, kDeleteBatchRows);
     return pool_.query(sql, values).changed;
   };
-  if (end.integer(0) != 0 && forget("time < $1 ORDER BY time", {before}) == kDeletedAtOnce) return true;
+  if (end.integer(0) != 0 && forget("time < $1 ORDER BY time", {before}) == kDeleteBatchRows) return true;
   const std::string among_the_first = fmt::format(
       R"(position = ANY (ARRAY(SELECT position FROM turnout.decisions ORDER BY position LIMIT {}))
          AND (position <= $1 OR bytes_before < $2))",
-      kDeletedAtOnce);
-  return end.integer(3) != 0 && forget(among_the_first, {end.integer(1), end.integer(2)}) == kDeletedAtOnce;
+      kDeleteBatchRows);
+  return end.integer(3) != 0 && forget(among_the_first, {end.integer(1), end.integer(2)}) == kDeleteBatchRows;
 }
 
 void PostgresStore::pin(std::span<const Pin> pins) {
@@ -237,16 +237,16 @@ std::optional<Pin> PostgresStore::pinned(const std::string& key) {
   return Pin{key, found.rows[0].integer(0), found.rows[0].text(1)};
 }
 
-void PostgresStore::forget_pins(std::int64_t before, std::size_t most_kept) {
+void PostgresStore::forget_pins(std::int64_t before, std::size_t max_rows) {
   const auto forget = [&](std::string_view condition, std::int64_t value) {
     pool_.query(fmt::format(R"(DELETE FROM turnout.pins WHERE key IN (
                                  SELECT key FROM turnout.pins WHERE {} FOR UPDATE SKIP LOCKED))",
                             condition),
-                {value}, kSearchPatience);
+                {value}, kSearchTimeout);
   };
   forget("time < $1", before);
   // Pins of one millisecond go together.
-  forget("time <= (SELECT time FROM turnout.pins ORDER BY time DESC OFFSET $1 LIMIT 1)", as_limit(most_kept));
+  forget("time <= (SELECT time FROM turnout.pins ORDER BY time DESC OFFSET $1 LIMIT 1)", as_limit(max_rows));
 }
 
 }  // namespace turnout::serving::postgres

@@ -25,7 +25,7 @@ std::string with_new_ticket(std::string_view statement) {
 // Calls `take` with each entry that matches, as it is without the text.
 void find_changes(Connection& connection, const Erasure& erasure,
                   const std::function<void(const std::string&, std::int64_t, const StoredChange&)>& take) {
-  connection.patience = Connection::kLongPatience;
+  connection.timeout = Connection::kLongTimeout;
   std::string router;
   for (std::int64_t number = 0;;) {
     const Result page = connection.query(
@@ -45,9 +45,9 @@ void find_changes(Connection& connection, const Erasure& erasure,
 // Until the query gives a row. Waiting within a query would hold a snapshot, which keeps erased rows on the
 // disk.
 bool await(Connection& connection, const std::string& sql, const Value& value, std::chrono::seconds at_most) {
-  constexpr std::chrono::milliseconds kBetweenTries{30};
+  constexpr std::chrono::milliseconds kRetryInterval{30};
   const auto deadline = std::chrono::steady_clock::now() + at_most;
-  for (; connection.query(sql, {value}).rows.empty(); std::this_thread::sleep_for(kBetweenTries)) {
+  for (; connection.query(sql, {value}).rows.empty(); std::this_thread::sleep_for(kRetryInterval)) {
     if (std::chrono::steady_clock::now() > deadline) return false;
   }
   return true;
@@ -105,7 +105,7 @@ std::size_t PostgresStore::erase_changes(const Erasure& erasure) {
   // Of both tries, since the first may have been committed though its answer was lost.
   std::set<std::pair<std::string, std::int64_t>> rewritten;
   pool_.run([&](Connection& connection) {
-    connection.patience = Connection::kLongPatience;
+    connection.timeout = Connection::kLongTimeout;
     connection.execute("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '1min'");
     // Two erasures of one entry would each put back the other's text.
     connection.query("SELECT pg_advisory_xact_lock($1)", {lock_key("rewriting")});
@@ -139,7 +139,7 @@ std::size_t PostgresStore::find_decisions(const Erasure& erasure,
       kRequestUnlessLong);
   std::size_t found = 0;
   for (std::int64_t position = 0;;) {
-    const Result page = pool_.query(sql, {position, last, kPageRows}, Connection::kLongPatience);
+    const Result page = pool_.query(sql, {position, last, kPageRows}, Connection::kLongTimeout);
     const std::size_t found_before = found;
     Columns positions;
     for (const Row& row : page.rows) {
@@ -159,14 +159,14 @@ std::size_t PostgresStore::erase_decisions(const Erasure& erasure) {
   return find_decisions(erasure, [this](const Columns& positions) {
     pool_.query(
         "UPDATE turnout.decisions SET request = NULL, text_key = NULL WHERE position = ANY ($1::bigint[])",
-        positions.arrays(), Connection::kLongPatience);
+        positions.arrays(), Connection::kLongTimeout);
   });
 }
 
 // Pins have a table of their own, which is not locked, so no chat waits for this.
 bool PostgresStore::purge() {
   const std::unique_ptr<Connection> connection = pool_.new_connection();
-  connection->patience = Connection::kLongPatience;
+  connection->timeout = Connection::kLongTimeout;
   // One rewrite at a time, or each would find the other in its way. The lock ends with the connection.
   if (!await(*connection, "SELECT WHERE pg_try_advisory_lock($1)", lock_key("purging"),
              std::chrono::seconds(60)))

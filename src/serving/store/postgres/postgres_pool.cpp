@@ -7,11 +7,11 @@
 namespace turnout::serving::postgres {
 namespace {
 
-constexpr std::chrono::seconds kIdleLife{10};
-constexpr std::chrono::milliseconds kGlance{50};
-constexpr std::chrono::seconds kBetweenPings{1};
-constexpr std::chrono::seconds kPingPatience{2};
-constexpr std::chrono::milliseconds kBetweenTries{250};
+constexpr std::chrono::seconds kIdleTimeout{10};
+constexpr std::chrono::milliseconds kListenTimeout{50};
+constexpr std::chrono::seconds kPingInterval{1};
+constexpr std::chrono::seconds kPingTimeout{2};
+constexpr std::chrono::milliseconds kRetryInterval{250};
 
 }  // namespace
 
@@ -20,12 +20,12 @@ Pool::Pool(std::string url, Store::Log log)
 
 Pool::~Pool() {
   is_open_ = false;
-  closing_.ring();
+  closing_.notify();
   watcher_.join();
 }
 
-Pool::Loan Pool::run(const std::function<void(Connection&)>& work) {
-  Loan connection = borrow();
+Pool::Lease Pool::run(const std::function<void(Connection&)>& work) {
+  Lease connection = borrow();
   try {
     work(*connection);
     return connection;
@@ -38,24 +38,24 @@ Pool::Loan Pool::run(const std::function<void(Connection&)>& work) {
   return connection;
 }
 
-Result Pool::query(const std::string& sql, const std::vector<Value>& values, std::chrono::seconds patience) {
+Result Pool::query(const std::string& sql, const std::vector<Value>& values, std::chrono::seconds timeout) {
   Result result;
   run([&](Connection& connection) {
-    connection.patience = patience;
+    connection.timeout = timeout;
     result = connection.query(sql, values);
   });
   return result;
 }
 
-void Pool::subscribe(const std::string& payload, const std::shared_ptr<Bell>& bell) {
+void Pool::subscribe(const std::string& payload, const std::shared_ptr<Notifier>& notifier) {
   const std::scoped_lock lock(mutex_);
-  std::erase_if(bells_, [](const auto& pair) { return pair.second.expired(); });
-  bells_.emplace_back(payload, bell);
+  std::erase_if(subscribers_, [](const auto& pair) { return pair.second.expired(); });
+  subscribers_.emplace_back(payload, notifier);
 }
 
 // Nobody waits for a connection, since whoever holds a lock on one needs another. The callers' threads bound
 // their number.
-Pool::Loan Pool::borrow() {
+Pool::Lease Pool::borrow() {
   if (!is_up_) fail<StoreUnreachable>("PostgreSQL: cannot be reached; try again");
   std::unique_ptr<Connection> connection;
   if (const std::scoped_lock lock(mutex_); !idle_.empty()) {
@@ -68,7 +68,7 @@ Pool::Loan Pool::borrow() {
 
 void Pool::give_back(std::unique_ptr<Connection> connection) noexcept {
   try {
-    connection->patience = Connection::kPatience;
+    connection->timeout = Connection::kTimeout;
     if (connection->is_in_transaction()) connection->execute("ROLLBACK");
     if (!connection->is_idle()) return;
     const std::scoped_lock lock(mutex_);
@@ -85,18 +85,18 @@ void Pool::close_idle(Clock::time_point before) {
 
 std::unique_ptr<Connection> Pool::new_listener() {
   auto listener = std::make_unique<Connection>(url_, &is_open_);
-  listener->patience = kPingPatience;
+  listener->timeout = kPingTimeout;
   listener->execute(fmt::format("LISTEN {}", kChannel));
   return listener;
 }
 
 void Pool::listen(Connection& listener) {
   for (Clock::time_point pinged = Clock::now(); is_open_;) {
-    for (const std::string& payload : listener.notifications(kGlance)) ring(payload);
-    if (Clock::now() < pinged + kBetweenPings) continue;
+    for (const std::string& payload : listener.notifications(kListenTimeout)) notify(payload);
+    if (Clock::now() < pinged + kPingInterval) continue;
     listener.execute("SELECT 1");
     pinged = Clock::now();
-    close_idle(pinged - kIdleLife);
+    close_idle(pinged - kIdleTimeout);
   }
 }
 
@@ -107,7 +107,7 @@ void Pool::watch(std::unique_ptr<Connection> listener) {
       if (!listener) {
         listener = new_listener();
         set_up(true, "the store answers again");
-        ring(std::nullopt);
+        notify(std::nullopt);
       }
       listen(*listener);
     } catch (const std::exception& error) {
@@ -115,17 +115,17 @@ void Pool::watch(std::unique_ptr<Connection> listener) {
       if (std::exchange(listener, nullptr) || !is_open_) continue;
       set_up(false, fmt::format("routing goes on, and changes are refused until the store is back: {}",
                                 error.what()));
-      closing_.wait(kBetweenTries);
+      closing_.wait(kRetryInterval);
     }
   }
 }
 
 // Without a payload, all of them.
-void Pool::ring(const std::optional<std::string>& payload) {
+void Pool::notify(const std::optional<std::string>& payload) {
   const std::scoped_lock lock(mutex_);
-  for (const auto& [wanted, subscribed] : bells_) {
-    const std::shared_ptr<Bell> bell = subscribed.lock();
-    if (bell && (!payload || *payload == wanted)) bell->ring();
+  for (const auto& [wanted, subscribed] : subscribers_) {
+    const std::shared_ptr<Notifier> notifier = subscribed.lock();
+    if (notifier && (!payload || *payload == wanted)) notifier->notify();
   }
 }
 

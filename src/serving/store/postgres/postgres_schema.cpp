@@ -84,7 +84,7 @@ constexpr std::int64_t kSchemaLock = 0x7475726e6f757400;  // "turnout"
 }  // namespace
 
 void migrate_schema(Connection& connection) {
-  connection.patience = Connection::kLongPatience;
+  connection.timeout = Connection::kLongTimeout;
   connection.execute("BEGIN");
   connection.query("SELECT pg_advisory_xact_lock($1)", {kSchemaLock});
   // to_regclass() would answer from a cache that the wait for the lock has left stale.
@@ -114,7 +114,7 @@ void migrate_schema(Connection& connection) {
 
 PostgresStore::PostgresStore(const std::string& url, const Log& log) : health_(log), pool_(url, log) {
   pool_.run(migrate_schema);
-  tend_spare_table();
+  maintain_spare_table();
 }
 
 // A small write may fit into what a table already has, so one that succeeds among failures shows no room.

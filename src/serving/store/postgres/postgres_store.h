@@ -50,7 +50,7 @@ class PostgresStore final : public SharedStore {
                                             const ByteSink& sink) override;
   bool has_had_file(const std::string& router, const std::string& note) override;
   std::vector<std::string> all_routers() override;
-  void subscribe(const std::string& router, const std::shared_ptr<Bell>& bell) override;
+  void subscribe(const std::string& router, const std::shared_ptr<Notifier>& notifier) override;
   std::shared_ptr<void> lock(const std::string& name, const LockTerms& terms) override;
 
   // postgres_blobs.cpp
@@ -77,11 +77,11 @@ class PostgresStore final : public SharedStore {
   std::vector<LoggedDecision> decisions(const DecisionQuery& query) override;
   void mark_reviewed(const std::string& id, bool is_reviewed) override;
   std::map<std::string, RouteTraffic> traffic(const std::string& router, std::int64_t since) override;
-  void forget_decisions(std::int64_t before, std::size_t most_kept) override;
-  bool trim_decisions(std::int64_t before, std::size_t most_kept, std::uint64_t most_bytes) override;
+  void forget_decisions(std::int64_t before, std::size_t max_rows) override;
+  bool trim_decisions(std::int64_t before, std::size_t max_rows, std::uint64_t max_bytes) override;
   void pin(std::span<const Pin> pins) override;
   std::optional<Pin> pinned(const std::string& key) override;
-  void forget_pins(std::int64_t before, std::size_t most_kept) override;
+  void forget_pins(std::int64_t before, std::size_t max_rows) override;
 
  private:
   // With the number up to which the entries are as they were at `known`.
@@ -97,7 +97,7 @@ class PostgresStore final : public SharedStore {
   void write(const std::function<void(Connection&)>& work);
   // Empties the table that takes urgent entries on a full disk, and sets its room aside. It looks at most
   // once a minute, and leaves a failure for the next time.
-  void tend_spare_table();
+  void maintain_spare_table();
 
   // libpq holds all of a result, and earlier releases logged requests of any size.
   static constexpr std::string_view kRequestUnlessLong =
@@ -106,7 +106,7 @@ class PostgresStore final : public SharedStore {
   WriteHealth health_;
   Pool pool_;
   std::atomic<std::int64_t> last_full_{0};  // a time, as is the next
-  std::atomic<std::int64_t> last_tended_{0};
+  std::atomic<std::int64_t> last_maintained_{0};
 };
 
 }  // namespace turnout::serving::postgres

@@ -14,10 +14,10 @@ Changes::Changes(SyncedDatabase& synced, std::string spare_file, WriteHealth& he
 
 Entry Changes::append(const std::string& router, Entry entry, const Alongside& alongside) {
   const std::scoped_lock lock(mutex_);
-  entry.number = last_stored(router) + std::ssize(unsettled(router)) + 1;
+  entry.number = last_stored(router) + std::ssize(spare_entries(router)) + 1;
   try {
     Transaction transaction(database_);
-    insert_unsettled();
+    insert_spare_entries();
     insert(router, entry);
     if (alongside) alongside();
     transaction.commit();
@@ -30,7 +30,7 @@ Entry Changes::append(const std::string& router, Entry entry, const Alongside& a
 }
 
 void Changes::rename_router(const std::string& from, const std::string& to, const Alongside& alongside) {
-  settle();
+  drain_spare_file();
   const std::scoped_lock lock(mutex_);
   if (last_stored(to) > 0)
     fail<StoreError>("the store already has changes to '{}'; choose another name", excerpt(to));
@@ -53,7 +53,7 @@ std::vector<Entry> Changes::entries(const std::string& router, std::int64_t afte
       found.push_back({rows.integer(0), rows.integer(1), *rows.text(2), rows.integer(3) != 0});
       changes.push_back(*rows.text(4));
     }
-    for (Entry& entry : unsettled(router)) {
+    for (Entry& entry : spare_entries(router)) {
       if (entry.number > after) found.push_back(std::move(entry));
     }
   }
@@ -73,10 +73,10 @@ std::vector<std::string> Changes::routers() {
   return {names.begin(), names.end()};
 }
 
-void Changes::settle() {
+void Changes::drain_spare_file() {
   const std::scoped_lock lock(mutex_);
   Transaction transaction(database_);
-  insert_unsettled();
+  insert_spare_entries();
   transaction.commit();
   if (!spare_.reset()) fail<StoreFull>("the store cannot set its spare file aside; make room on its disk");
 }
@@ -124,7 +124,7 @@ std::int64_t Changes::last_stored(const std::string& router) {
 }
 
 // Those that carry on from the database's last. It has the others already, or was restored from a backup.
-std::vector<Entry> Changes::unsettled(const std::string& router) {
+std::vector<Entry> Changes::spare_entries(const std::string& router) {
   std::vector<Entry> entries;
   if (spare_.lines().empty()) return entries;
   const std::int64_t last = last_stored(router);
@@ -141,7 +141,7 @@ void Changes::insert(const std::string& router, const Entry& entry) {
       .step();
 }
 
-void Changes::insert_unsettled() {
+void Changes::insert_spare_entries() {
   for (const SpareFile::Line& line : spare_.lines()) {
     if (line.entry.number == last_stored(line.router) + 1) insert(line.router, line.entry);
   }

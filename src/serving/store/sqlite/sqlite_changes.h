@@ -27,7 +27,7 @@ class Changes {
   std::vector<Entry> entries(const std::string& router, std::int64_t after);
   std::vector<std::string> routers();
   // Moves what met a full disk into the database. Throws a StoreFull if there is still no room.
-  void settle();
+  void drain_spare_file();
 
   // An entry as it is without an erased text.
   struct Rewrite {
@@ -42,9 +42,9 @@ class Changes {
  private:
   // These need the mutex.
   std::int64_t last_stored(const std::string& router);
-  std::vector<Entry> unsettled(const std::string& router);
+  std::vector<Entry> spare_entries(const std::string& router);
   void insert(const std::string& router, const Entry& entry);
-  void insert_unsettled();
+  void insert_spare_entries();
 
   Database& database_;
   std::mutex& mutex_;

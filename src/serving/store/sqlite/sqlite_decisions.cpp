@@ -6,8 +6,8 @@
 
 #include "serving/store/decision_recorder.h"
 #include "serving/store/encoding.h"
-#include "serving/store/shortening.h"
 #include "serving/store/sqlite/sqlite_schema.h"
+#include "serving/store/truncation.h"
 
 namespace turnout::serving::sqlite {
 namespace {
@@ -17,8 +17,8 @@ constexpr std::string_view kSelectDecisions =
     "candidates, reviewed, position, gateway FROM decisions AS d";
 
 // Feedback on a decision waits for at most one such deletion.
-constexpr std::int64_t kDeletedAtOnce = 1000;
-constexpr std::int64_t kSearchedAtOnce = 1000;
+constexpr std::int64_t kDeleteBatchRows = 1000;
+constexpr std::int64_t kSearchBatchRows = 1000;
 
 LoggedDecision decision_in(const Statement& row) {
   const std::optional<std::string> request = row.text(5);
@@ -117,7 +117,7 @@ std::vector<LoggedDecision> Decisions::decisions(const DecisionQuery& query) {
   std::vector<LoggedDecision> found;
   while (rows.step()) {
     LoggedDecision& decision = found.emplace_back(decision_in(rows));
-    if (decision.request) decision.request = shortened(*std::move(decision.request));
+    if (decision.request) decision.request = truncated(*std::move(decision.request));
   }
   return found;
 }
@@ -149,24 +149,24 @@ std::map<std::string, RouteTraffic> Decisions::traffic(const std::string& router
   return routes;
 }
 
-bool Decisions::trim_decisions(std::int64_t before, std::size_t most_kept, std::uint64_t most_bytes) {
+bool Decisions::trim_decisions(std::int64_t before, std::size_t max_rows, std::uint64_t max_bytes) {
   const std::scoped_lock lock(writing_);
-  if (forget_some("time < ?", before) == kDeletedAtOnce) return true;
+  if (delete_batch("time < ?", before) == kDeleteBatchRows) return true;
   const std::int64_t last = writer_.number("SELECT max(position) FROM decisions");
-  if (forget_some("position <= ?", last - as_limit(most_kept)) == kDeletedAtOnce) return true;
+  if (delete_batch("position <= ?", last - as_limit(max_rows)) == kDeleteBatchRows) return true;
 
   const std::int64_t bytes = (writer_.number("PRAGMA page_count") - writer_.number("PRAGMA freelist_count")) *
                              writer_.number("PRAGMA page_size");
-  if (bytes <= as_limit(most_bytes)) return false;
+  if (bytes <= as_limit(max_bytes)) return false;
   const std::int64_t first = writer_.number("SELECT min(position) FROM decisions");
   const std::int64_t row_bytes = 1 + bytes / (last - first + 1);
-  return forget_some("position <= ?", first + (bytes - as_limit(most_bytes)) / row_bytes) > 0;
+  return delete_batch("position <= ?", first + (bytes - as_limit(max_bytes)) / row_bytes) > 0;
 }
 
-std::int64_t Decisions::forget_some(std::string_view condition, std::int64_t value) {
+std::int64_t Decisions::delete_batch(std::string_view condition, std::int64_t value) {
   Statement(writer_, fmt::format("DELETE FROM decisions WHERE position IN (SELECT position FROM decisions "
                                  "WHERE {} LIMIT {})",
-                                 condition, kDeletedAtOnce))
+                                 condition, kDeleteBatchRows))
       .with(value)
       .step();
   return writer_.rows_changed();
@@ -179,14 +179,14 @@ std::vector<std::string> Decisions::find(const Erasure& erasure) {
   const std::int64_t last = reader_.number("SELECT max(position) FROM decisions");
   std::vector<std::string> ids;
   for (std::int64_t position = reader_.number("SELECT min(position) FROM decisions"); position <= last;
-       position += kSearchedAtOnce) {
+       position += kSearchBatchRows) {
     lock.unlock();
     std::this_thread::yield();
     lock.lock();
     Statement rows(
         reader_,
         "SELECT id, request FROM decisions WHERE position >= ? AND position < ? AND request IS NOT NULL");
-    for (rows.with(position, position + kSearchedAtOnce); rows.step();) {
+    for (rows.with(position, position + kSearchBatchRows); rows.step();) {
       std::string id = *rows.text(0);
       if (erasure.matches_decision(id) || erasure.matches(decode_request(*rows.text(1))))
         ids.push_back(std::move(id));

@@ -26,7 +26,7 @@ class Decisions {
   void mark_reviewed(const std::string& id, bool is_reviewed);
   void rename_router(const std::string& from, const std::string& to);
   std::map<std::string, RouteTraffic> traffic(const std::string& router, std::int64_t since);
-  bool trim_decisions(std::int64_t before, std::size_t most_kept, std::uint64_t most_bytes);
+  bool trim_decisions(std::int64_t before, std::size_t max_rows, std::uint64_t max_bytes);
 
   // The ids of those whose request is to be erased.
   std::vector<std::string> find(const Erasure& erasure);
@@ -34,7 +34,7 @@ class Decisions {
   void purge();
 
  private:
-  std::int64_t forget_some(std::string_view condition, std::int64_t value);
+  std::int64_t delete_batch(std::string_view condition, std::int64_t value);
 
   std::mutex writing_;
   Database writer_;

@@ -25,12 +25,12 @@ std::optional<Pin> Pins::pinned(const std::string& key) {
   return row.with(key).step() ? std::optional(Pin{key, row.integer(0), *row.text(1)}) : std::nullopt;
 }
 
-void Pins::forget(std::int64_t before, std::size_t most_kept) {
+void Pins::forget(std::int64_t before, std::size_t max_rows) {
   const std::scoped_lock lock(mutex_);
   Statement(database_, "DELETE FROM pins WHERE time < ?").with(before).step();
   Statement(database_,
             "DELETE FROM pins WHERE key IN (SELECT key FROM pins ORDER BY time DESC LIMIT -1 OFFSET ?)")
-      .with(as_limit(most_kept))
+      .with(as_limit(max_rows))
       .step();
 }
 

@@ -17,7 +17,7 @@ class Pins {
   void pin(std::span<const Pin> pins);
   void pin_durably(std::span<const Pin> pins);
   std::optional<Pin> pinned(const std::string& key);
-  void forget(std::int64_t before, std::size_t most_kept);
+  void forget(std::int64_t before, std::size_t max_rows);
 
  private:
   std::mutex mutex_;

@@ -19,7 +19,7 @@ namespace turnout::serving {
 namespace sqlite {
 namespace {
 
-constexpr std::chrono::seconds kBetweenProbes{1};
+constexpr std::chrono::seconds kProbeInterval{1};
 
 // A small write may fit into what the files already have, so this asks for new room.
 bool has_room(const StoreFiles& files) {
@@ -53,18 +53,18 @@ class SqliteStore final : public Store {
     decisions_.move_pins([this](std::span<const Pin> pins) { pins_.pin_durably(pins); });
     try {
       blobs_.tidy();
-      changes_.settle();
+      changes_.drain_spare_file();
     } catch (const StoreFull& error) {
       health_.note_full(error.what());
     }
     if (synced_.database.is_exclusive() || decisions_.is_exclusive() || pins_.is_exclusive())
       health_.note_full(files_.changes + ": its disk is full; make room on it");
-    prober_ = std::thread(&SqliteStore::keep_probing, this);
+    prober_ = std::thread(&SqliteStore::probe_for_room, this);
   }
 
   ~SqliteStore() override {
     is_closing_ = true;
-    closing_.ring();
+    closing_.notify();
     prober_.join();
   }
 
@@ -123,19 +123,19 @@ class SqliteStore final : public Store {
   std::map<std::string, RouteTraffic> traffic(const std::string& router, std::int64_t since) override {
     return decisions_.traffic(router, since);
   }
-  void forget_decisions(std::int64_t before, std::size_t most_kept) override {
-    while (trim_decisions(before, most_kept, UINT64_MAX)) std::this_thread::yield();
+  void forget_decisions(std::int64_t before, std::size_t max_rows) override {
+    while (trim_decisions(before, max_rows, UINT64_MAX)) std::this_thread::yield();
   }
-  bool trim_decisions(std::int64_t before, std::size_t most_kept, std::uint64_t most_bytes) override {
-    return health_.watching([&] { return decisions_.trim_decisions(before, most_kept, most_bytes); });
+  bool trim_decisions(std::int64_t before, std::size_t max_rows, std::uint64_t max_bytes) override {
+    return health_.watching([&] { return decisions_.trim_decisions(before, max_rows, max_bytes); });
   }
 
   void pin(std::span<const Pin> pins) override {
     health_.watching([&] { pins_.pin(pins); });
   }
   std::optional<Pin> pinned(const std::string& key) override { return pins_.pinned(key); }
-  void forget_pins(std::int64_t before, std::size_t most_kept) override {
-    health_.watching([&] { pins_.forget(before, most_kept); });
+  void forget_pins(std::int64_t before, std::size_t max_rows) override {
+    health_.watching([&] { pins_.forget(before, max_rows); });
   }
 
   Erased count(const Erasure& erasure) override {
@@ -167,11 +167,11 @@ class SqliteStore final : public Store {
   }
 
  private:
-  void keep_probing() {
-    for (closing_.wait(kBetweenProbes); !is_closing_; closing_.wait(kBetweenProbes)) {
+  void probe_for_room() {
+    for (closing_.wait(kProbeInterval); !is_closing_; closing_.wait(kProbeInterval)) {
       if (health_.is_writable() || !has_room(files_)) continue;
       try {
-        changes_.settle();
+        changes_.drain_spare_file();
         health_.note_room();
       } catch (const StoreError&) {
         continue;
@@ -189,7 +189,7 @@ class SqliteStore final : public Store {
   Pins pins_;
   std::mutex erasing_;  // two erasures of one entry would each put back the other's text
   std::atomic<bool> is_closing_{false};
-  Bell closing_;
+  Notifier closing_;
   std::thread prober_;
 };
 

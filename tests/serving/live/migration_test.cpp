@@ -1,6 +1,6 @@
 // The first replica on a store that came from SQLite.
-#include "serving/live/live_fixture.h"
 #include "serving/store/migration.h"
+#include "serving/live/live_fixture.h"
 #include "serving/store/test_database.h"
 
 namespace turnout::serving {

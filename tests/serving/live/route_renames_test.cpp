@@ -1,6 +1,6 @@
 // Changes follow a router through renames, or the file that would lose them is refused.
 #include "serving/live/live_fixture.h"
-#include "serving/live/opening.h"
+#include "serving/live/open_routers.h"
 
 namespace turnout::serving {
 namespace {
@@ -22,7 +22,7 @@ Router unrelated() {
   return train({{"p q r", "one"}, {"x y z", "other"}});
 }
 
-class Following : public Live {
+class RouteRenames : public Live {
  protected:
   void rename(const std::vector<std::pair<std::string, std::string>>& routes) {
     learn(Router::load(options.file), {.rename_routes = routes}).save(options.file);
@@ -33,13 +33,13 @@ class Following : public Live {
   }
   void expect_followed_to(const std::string& name) {
     EXPECT_EQ(route(kDigits), name);
-    EXPECT_THAT(live->now()->switched_off, ElementsAre(name));
+    EXPECT_THAT(live->snapshot()->switched_off, ElementsAre(name));
   }
-  void open(const std::vector<std::string>& names, const Directions& directions = {}) {
+  void open(const std::vector<std::string>& names, const StartOverrides& overrides = {}) {
     live.reset();
     std::vector<LiveOptions> routers(names.size(), options);
     for (std::size_t i = 0; i < names.size(); ++i) routers[i].name = names[i];
-    live = std::move(open_routers(routers, directions, store, {1}, [this](const std::string& line) {
+    live = std::move(open_routers(routers, overrides, store, {1}, [this](const std::string& line) {
       const std::scoped_lock lock(mutex);
       lines.push_back(line);
     })[0]);
@@ -51,7 +51,7 @@ class Following : public Live {
   }
 };
 
-TEST_F(Following, ThroughRenamesSwapsAndTrainingElsewhere) {
+TEST_F(RouteRenames, ThroughRenamesSwapsAndTrainingElsewhere) {
   const std::int64_t waiting = teach("b c d f f d", "marks", app).entry.number;
   correct_and_switch_off();
   rename({{"marks", "signs"}});
@@ -72,11 +72,11 @@ TEST_F(Following, ThroughRenamesSwapsAndTrainingElsewhere) {
   act(Kind::kApprove, {waiting});
   EXPECT_EQ(route("b c d f f d"), "symbols");
   act(Kind::kUndo, {3});
-  EXPECT_THAT(live->now()->switched_off, IsEmpty());
+  EXPECT_THAT(live->snapshot()->switched_off, IsEmpty());
   expect_same_after_restart();
 }
 
-TEST_F(Following, AMergeOfRoutesThatAreNotAlikeIsRefused) {
+TEST_F(RouteRenames, AMergeOfRoutesThatAreNotAlikeIsRefused) {
   correct_and_switch_off();
   const std::string before = all_of(*live);
   rename({{"marks", "letters"}});
@@ -91,7 +91,7 @@ TEST_F(Following, AMergeOfRoutesThatAreNotAlikeIsRefused) {
   EXPECT_THAT(live->reload().message, HasSubstr("has examples of 'letters', which is switched off"));
 }
 
-TEST_F(Following, ARouteThatCannotBeToldWaitsForTheOperatorsWord) {
+TEST_F(RouteRenames, ARouteThatCannotBeToldWaitsForTheOperatorsWord) {
   correct_and_switch_off();
   const std::string before = all_of(*live);
   train(with_name("signs", 2)).save(options.file);
@@ -106,7 +106,7 @@ TEST_F(Following, ARouteThatCannotBeToldWaitsForTheOperatorsWord) {
   EXPECT_THAT(statuses(), ElementsAre(Status::kSetAside, Status::kSetAside, Status::kApplied));
 }
 
-TEST_F(Following, ARemovedRouteDoesNotComeBackInParts) {
+TEST_F(RouteRenames, ARemovedRouteDoesNotComeBackInParts) {
   act_on(Kind::kRemoveRoute, "marks");
   std::vector<Example> split = with_name("signs");
   for (std::size_t i = 2; i < split.size(); i += 6) split[i].route = "symbols";
@@ -117,13 +117,13 @@ TEST_F(Following, ARemovedRouteDoesNotComeBackInParts) {
   EXPECT_THAT(router().info().routes, ElementsAre("digits", "letters", "signs", "symbols"));
 }
 
-TEST_F(Following, CorrectionsGoBackToTheirRouteWhenAMergeIsTakenBack) {
+TEST_F(RouteRenames, CorrectionsGoBackToTheirRouteWhenAMergeIsTakenBack) {
   // Of the two, the route that loses its name is the smaller, and then by far the larger.
   for (const int more : {0, 40}) {
     std::vector<Example> examples = toy_examples(more, 3);
     std::erase_if(examples, [](const Example& example) { return example.route != "marks"; });
-    const Router parted = train(usual_and(examples));
-    parted.save(options.file, {.overwrite = true});
+    const Router unmerged = train(usual_and(examples));
+    unmerged.save(options.file, {.overwrite = true});
     ASSERT_EQ(live->reload().outcome, more == 0 ? Outcome::kUnchanged : Outcome::kKept);
     teach(kDigits, "marks");
     rename({{"marks", "letters"}});
@@ -131,7 +131,7 @@ TEST_F(Following, CorrectionsGoBackToTheirRouteWhenAMergeIsTakenBack) {
     EXPECT_EQ(route(kDigits), "letters");
     teach("1 1 2 2", "letters");
 
-    parted.save(options.file, {.overwrite = true});
+    unmerged.save(options.file, {.overwrite = true});
     ASSERT_EQ(live->reload().outcome, Outcome::kKept) << live->last_reload().message;
     EXPECT_EQ(route(kDigits), "marks");
     EXPECT_EQ(route("1 1 2 2"), "letters");
@@ -140,21 +140,21 @@ TEST_F(Following, CorrectionsGoBackToTheirRouteWhenAMergeIsTakenBack) {
   }
 }
 
-TEST_F(Following, CorrectionsDoNotGoBackToANameThatAnotherRouteHasHadSince) {
+TEST_F(RouteRenames, CorrectionsDoNotGoBackToANameThatAnotherRouteHasHadSince) {
   teach(kDigits, "marks");
   for (const auto& [from, to] : {std::pair("marks", "signs"), {"letters", "marks"}}) {
     rename({{from, to}});
     ASSERT_EQ(live->reload().outcome, Outcome::kKept) << live->last_reload().message;
   }
-  const Router parted = Router::load(options.file);
+  const Router unmerged = Router::load(options.file);
   rename({{"marks", "digits"}});
   ASSERT_EQ(live->reload().outcome, Outcome::kKept) << live->last_reload().message;
-  parted.save(options.file, {.overwrite = true});
+  unmerged.save(options.file, {.overwrite = true});
   ASSERT_EQ(live->reload().outcome, Outcome::kKept) << live->last_reload().message;
   EXPECT_EQ(route(kDigits), "signs");
 }
 
-TEST_F(Following, AMisspeltRouterLeavesNoLog) {
+TEST_F(RouteRenames, AMisspeltRouterLeavesNoLog) {
   erase("7 7");
   live.reset();
   std::vector<LiveOptions> routers(2, options);
@@ -164,11 +164,11 @@ TEST_F(Following, AMisspeltRouterLeavesNoLog) {
   EXPECT_THAT(store.routers(), ElementsAre("main"));
 }
 
-TEST_F(Following, DirectionsThatHaveNoEffectSaySo) {
-  const auto idle = [&](const Directions& directions) {
+TEST_F(RouteRenames, DirectionsThatHaveNoEffectSaySo) {
+  const auto idle = [&](const StartOverrides& overrides) {
     live.reset();
     lines.clear();
-    open({"main"}, directions);
+    open({"main"}, overrides);
     live.reset();
     return std::ranges::count_if(
         lines, [](const std::string& line) { return line.find("no effect") != std::string::npos; });
@@ -182,13 +182,13 @@ TEST_F(Following, DirectionsThatHaveNoEffectSaySo) {
   EXPECT_EQ(idle({.dropped_logs = {"main"}}), 0);
 }
 
-TEST_F(Following, WaitingFeedbackHoldsUpNoFile) {
+TEST_F(RouteRenames, WaitingFeedbackHoldsUpNoFile) {
   teach(kDigits, "marks", app);
   train(with_name("signs", 2)).save(options.file);
   EXPECT_EQ(live->reload().outcome, Outcome::kKept);
 }
 
-TEST_F(Following, ARenameThatCannotBeStoredChangesNothing) {
+TEST_F(RouteRenames, ARenameThatCannotBeStoredChangesNothing) {
   correct_and_switch_off();
   rename({{"marks", "signs"}});
   store.is_full = true;
@@ -199,7 +199,7 @@ TEST_F(Following, ARenameThatCannotBeStoredChangesNothing) {
   expect_followed_to("signs");
 }
 
-TEST_F(Following, ALogFollowsARenamedRouterAndOrphansStopTheStart) {
+TEST_F(RouteRenames, ALogFollowsARenamedRouterAndOrphansStopTheStart) {
   const std::string erased = toy_examples(12, 1)[0].request.messages[0].content;
   correct_and_switch_off();
   erase(erased);
@@ -221,7 +221,7 @@ TEST_F(Following, ALogFollowsARenamedRouterAndOrphansStopTheStart) {
   expect_followed_to("marks");
 }
 
-TEST_F(Following, AnotherRouterDoesNotGetTheChanges) {
+TEST_F(RouteRenames, AnotherRouterDoesNotGetTheChanges) {
   correct_and_switch_off();
   open({"main"}, {.dropped_logs = {"main"}});
   expect_followed_to("marks");
@@ -234,9 +234,9 @@ TEST_F(Following, AnotherRouterDoesNotGetTheChanges) {
   EXPECT_THAT(statuses(), IsEmpty());
 }
 
-TEST_F(Following, AStoreThatKeptNoFileAsksUnlessItsDecisionsTell) {
+TEST_F(RouteRenames, AStoreThatKeptNoFileAsksUnlessItsDecisionsTell) {
   correct_and_switch_off();
-  const std::string version = live->now()->version;
+  const std::string version = live->snapshot()->version;
   forget_the_file();
   EXPECT_THAT(error_of([&] { open({"renamed"}); }), HasSubstr("--move-changes 'main=ROUTER'"));
   store.log({{{.id = "1", .time = record_time(), .router = "main", .version = version}}});
@@ -252,13 +252,13 @@ TEST_F(Following, AStoreThatKeptNoFileAsksUnlessItsDecisionsTell) {
 
 TEST(StoreBeside, GoesWithItsFileAndWithNoOther) {
   const TempDir folder;
-  const auto serve = [&](const std::string& name, const Directions& directions = {}) {
+  const auto serve = [&](const std::string& name, const StartOverrides& overrides = {}) {
     const LiveOptions options{.name = name, .file = folder / (name + ".turnout"), .watch_every = {}};
-    bring_store_along(options, directions, {});
+    adopt_renamed_store(options, overrides, {});
     const std::unique_ptr<Store> store = open_sqlite_store(store_beside(options.file));
-    const auto routers = open_routers({options}, directions, *store, {1}, {});
+    const auto routers = open_routers({options}, overrides, *store, {1}, {});
     if (name == "a") routers[0]->submit({.kind = Kind::kSwitchOff, .route = "marks"}, admin);
-    return routers[0]->now()->switched_off;
+    return routers[0]->snapshot()->switched_off;
   };
   train(usual_and({})).save(folder / "a.turnout");
   serve("a");

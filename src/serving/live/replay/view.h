@@ -1,25 +1,25 @@
 #pragma once
 
-#include "serving/live/teacher.h"
+#include "serving/live/replay/log_replayer.h"
 
 namespace turnout::serving::live {
 
 // All that follows from a router file and a log.
 struct View {
   // `given` is of the plan's lessons and refits.
-  View(Plan whole, std::string file_hash, Outcome given);
+  View(ResolvedLog whole, std::string file_hash, ReplayResult given);
   // For a log that has gained no lesson or refit.
-  View with(ChangeLog longer) const { return {plan.of(std::move(longer)), file, outcome}; }
+  View with(ChangeLog longer) const { return {resolved.updated_to(std::move(longer)), file, result}; }
 
-  const ChangeLog& log() const { return plan.log; }
+  const ChangeLog& log() const { return resolved.log; }
   std::string version_at(std::int64_t entry) const { return Version{file, entry}.text(); }
   EntryState::Status status(std::size_t place) const;
   EntryState state(std::size_t place) const;
   std::size_t count_set_aside() const;
 
-  Plan plan;
+  ResolvedLog resolved;
   std::string file;
-  Outcome outcome;
+  ReplayResult result;
   // The place of the last switch, which is set aside, if the log asks for all routes to be off.
   std::optional<std::size_t> last_switch;
   std::shared_ptr<const Snapshot> snapshot;

@@ -1,4 +1,4 @@
-#include "serving/live/erased_rows.h"
+#include "serving/live/replay/erased_rows.h"
 
 #include <algorithm>
 

@@ -4,7 +4,7 @@
 
 #include <mutex>
 
-#include "serving/live/view.h"
+#include "serving/live/replay/view.h"
 
 namespace turnout::serving::live {
 
@@ -14,16 +14,16 @@ inline constexpr const char* kAcceptedFile = "accepted file";
 std::string name_of_accepted(const Blob& blob);
 
 // Thread-safe.
-class Keeper {
+class Checkpointer {
  public:
   using Now = std::function<std::shared_ptr<const View>()>;
 
   // It keeps what `now` gives, unless that is null.
-  Keeper(Store& store, std::string router, std::size_t snapshot_every, Now now)
+  Checkpointer(Store& store, std::string router, std::size_t snapshot_every, Now now)
       : store_(store), router_(std::move(router)), snapshot_every_(snapshot_every), now_(std::move(now)) {}
 
   // What is damaged or missing is not found, and so is made again.
-  Shelf shelf(const RouterFile& file) const;
+  StoredStates stored_states(const RouterFile& file) const;
 
   // Waits for what it is storing, and keeps it from more while the result lives.
   std::unique_lock<std::mutex> pause() { return std::unique_lock(mutex_); }
@@ -39,8 +39,8 @@ class Keeper {
 
  private:
   void drop_outdated(const View& view);
-  void put(const char* name, std::string note, const Taught& taught);
-  std::optional<Taught> load(const Blob& blob, const RouterFile& file) const;
+  void put(const char* name, std::string note, const ReplayState& state);
+  std::optional<ReplayState> load(const Blob& blob, const RouterFile& file) const;
 
   Store& store_;
   const std::string router_;

@@ -8,13 +8,14 @@ namespace turnout::serving {
 // They share their models where they can. Throws if the store has changes that belong to none of them for
 // certain, and of which the directions say nothing.
 std::vector<std::unique_ptr<LiveRouter>> open_routers(std::vector<LiveOptions> routers,
-                                                      const Directions& directions, Store& store,
+                                                      const StartOverrides& overrides, Store& store,
                                                       const Runtime& runtime, const LiveRouter::Log& log);
 
 // The SQLite store that a router file has by default.
 std::filesystem::path store_beside(const std::filesystem::path& file);
 // If its file has no such store, but was renamed and has left one behind, renames that too. Throws if it may
 // have, or if it is a copy of a router whose store has changes.
-void bring_store_along(const LiveOptions& router, const Directions& directions, const LiveRouter::Log& log);
+void adopt_renamed_store(const LiveOptions& router, const StartOverrides& overrides,
+                         const LiveRouter::Log& log);
 
 }  // namespace turnout::serving

@@ -1,4 +1,4 @@
-#include "serving/store/shortening.h"
+#include "serving/store/truncation.h"
 
 #include "base/utf8.h"
 #include "serving/store/decision_recorder.h"
@@ -22,7 +22,7 @@ TEST(Shortening, KeepsTheLastTurnsOfAnyRequestWithinTheBound) {
   std::vector<Message> chat(30, {"assistant", accents});
   chat[20] = {"user", "start " + accents + " end"};
   chat.back() = {"tool", "result"};
-  const Request kept = shortened(Request(chat));
+  const Request kept = truncated(Request(chat));
   ASSERT_EQ(kept.messages.size(), 10);
   EXPECT_THAT(kept.messages[8].content,
               testing::AllOf(testing::StartsWith("start "), HasSubstr(kCutMark), testing::EndsWith(" end")));
@@ -30,10 +30,10 @@ TEST(Shortening, KeepsTheLastTurnsOfAnyRequestWithinTheBound) {
 
   for (const Request& request : {Request(chat), Request(accents), Request(std::vector<Message>(100'000)),
                                  Request(std::vector<Message>{{accents, accents}}), Request()}) {
-    const Request once = shortened(request);
+    const Request once = truncated(request);
     EXPECT_LE(bytes_of(once), kMaxLoggedBytes);
     EXPECT_LE(once.messages.size(), 10);
-    EXPECT_EQ(shortened(once), once);
+    EXPECT_EQ(truncated(once), once);
     for (const Message& message : once.messages) EXPECT_TRUE(is_valid_utf8(message.role + message.content));
   }
 }
@@ -51,7 +51,7 @@ TEST_P(Stores, LoseNoDecisionToAFewLongPrompts) {
 TEST_P(Stores, ListALongRequestOfAnEarlierReleaseShortenedAndKeepItWhole) {
   const Request request(std::string(200'000, 'x'));
   store->log(std::vector{logged("long", request)});
-  EXPECT_TRUE(store->decisions({.router = "main", .for_review = true}).at(0).request == shortened(request));
+  EXPECT_TRUE(store->decisions({.router = "main", .for_review = true}).at(0).request == truncated(request));
   EXPECT_TRUE(store->decision("long")->request == request);
 }
 

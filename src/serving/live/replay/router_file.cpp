@@ -1,4 +1,4 @@
-#include "serving/live/router_file.h"
+#include "serving/live/replay/router_file.h"
 
 #include <fmt/format.h>
 
@@ -13,8 +13,8 @@
 #include "routing/router/llm_router.h"
 #include "routing/router/router_file.h"
 #include "routing/router/state.h"
-#include "serving/live/erased_rows.h"
-#include "serving/live/plan.h"
+#include "serving/live/replay/erased_rows.h"
+#include "serving/live/replay/resolved_log.h"
 #include "turnout/learning.h"
 
 namespace turnout::serving::live {

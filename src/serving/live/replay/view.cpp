@@ -1,4 +1,4 @@
-#include "serving/live/view.h"
+#include "serving/live/replay/view.h"
 
 #include <algorithm>
 #include <utility>
@@ -82,55 +82,55 @@ Request storable(Request request) {
   return request;
 }
 
-View::View(Plan whole, std::string file_hash, Outcome given)
-    : plan(std::move(whole)), file(std::move(file_hash)), outcome(std::move(given)) {
-  const Router& router = outcome.taught.router;
+View::View(ResolvedLog whole, std::string file_hash, ReplayResult given)
+    : resolved(std::move(whole)), file(std::move(file_hash)), result(std::move(given)) {
+  const Router& router = result.state.router;
   std::vector<std::string> off;
-  for (const auto& [route, place] : plan.switched_off) {
+  for (const auto& [route, place] : resolved.switched_off) {
     if (has_route(router, route)) off.push_back(route);
   }
   if (off.size() == router.info().routes.size()) {
-    const auto place_of = [&](const std::string& route) { return plan.switched_off.at(route); };
+    const auto place_of = [&](const std::string& route) { return resolved.switched_off.at(route); };
     const auto last = std::ranges::max_element(off, {}, place_of);
     last_switch = place_of(*last);
     off.erase(last);
   }
   snapshot = std::make_shared<const Snapshot>(
-      Snapshot{router, version_at(plan.last_applied()), std::move(off), plan.frozen});
+      Snapshot{router, version_at(resolved.last_applied()), std::move(off), resolved.frozen});
 }
 
 std::optional<Remark> View::remark_on(std::size_t place) const {
-  const Plan::Standing& standing = plan.standings[place];
-  if (standing.status != Status::kApplied) return std::nullopt;
-  if (standing.lesson) {
-    const Sequence<Remark>& remarks = outcome.taught.remarks;
+  const ResolvedLog::Resolution& resolution = resolved.resolutions[place];
+  if (resolution.status != Status::kApplied) return std::nullopt;
+  if (resolution.lesson) {
+    const PersistentVector<Remark>& remarks = result.state.remarks;
     const std::size_t found =
-        remarks.partition_point([&](const Remark& remark) { return remark.lesson < *standing.lesson; });
-    if (found == remarks.size() || remarks[found].lesson != *standing.lesson) return std::nullopt;
+        remarks.partition_point([&](const Remark& remark) { return remark.lesson < *resolution.lesson; });
+    if (found == remarks.size() || remarks[found].lesson != *resolution.lesson) return std::nullopt;
     return remarks[found];
   }
   const auto set_aside = [](std::string reason) { return Remark{0, true, std::move(reason)}; };
   const StoredChange& change = log()[place]->entry.change;
-  if (change.kind == Kind::kRefit && (!outcome.refit || place > plan.refits[*outcome.refit].place)) {
-    return set_aside(outcome.file->needs_validation() && change.validation.empty()
+  if (change.kind == Kind::kRefit && (!result.refit || place > resolved.refits[*result.refit].place)) {
+    return set_aside(result.file->needs_validation() && change.validation.empty()
                          ? "it was not calibrated on validation examples, as the file was; refit it with them"
                          : "what it was fitted on has since changed; refit the router again");
   }
   if (!is_switch(change.kind)) return std::nullopt;
   if (place == last_switch) return set_aside("it would leave no route switched on");
-  const std::string route = plan.record_now(place)->entry.change.route.value_or("");
-  if (has_route(outcome.taught.router, route)) return std::nullopt;
+  const std::string route = resolved.record_now(place)->entry.change.route.value_or("");
+  if (has_route(result.state.router, route)) return std::nullopt;
   return set_aside(fmt::format("the router has no route '{}'", excerpt(route)));
 }
 
 Status View::status(std::size_t place) const {
   const std::optional<Remark> remark = remark_on(place);
-  return remark && remark->is_set_aside ? Status::kSetAside : plan.standings[place].status;
+  return remark && remark->is_set_aside ? Status::kSetAside : resolved.resolutions[place].status;
 }
 
 EntryState View::state(std::size_t place) const {
-  return {plan.record_now(place)->entry, status(place), remark_on(place).value_or(Remark()).reason,
-          version_at(plan.standings[place].version)};
+  return {resolved.record_now(place)->entry, status(place), remark_on(place).value_or(Remark()).reason,
+          version_at(resolved.resolutions[place].version)};
 }
 
 std::size_t View::count_set_aside() const {
@@ -143,7 +143,7 @@ std::size_t View::count_set_aside() const {
 // Only the fields of its kind are kept, so that no text lies where erasing does not expect one.
 StoredChange checked(StoredChange change, const View& view) {
   const Kind kind = change.kind;
-  if (view.plan.frozen && ((is_lesson(kind) && kind != Kind::kExample) || kind == Kind::kApprove))
+  if (view.resolved.frozen && ((is_lesson(kind) && kind != Kind::kExample) || kind == Kind::kApprove))
     fail<StateConflict>("the router's learning is frozen; thaw it first");
   StoredChange kept{kind};
   switch (kind) {

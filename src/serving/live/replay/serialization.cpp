@@ -1,4 +1,4 @@
-#include "serving/live/packing.h"
+#include "serving/live/replay/serialization.h"
 
 #include <fstream>
 #include <iomanip>
@@ -25,7 +25,7 @@ TensorMap weights_of(std::span<const Router> peers) {
 }
 
 // With them, whoever loads a router need not teach what it covers.
-std::string text_of(const Sequence<Remark>& remarks) {
+std::string text_of(const PersistentVector<Remark>& remarks) {
   std::ostringstream text;
   for (const Remark& remark : remarks.from(0))
     text << remark.lesson << ' ' << remark.is_set_aside << ' ' << std::quoted(remark.reason) << '\n';
@@ -34,8 +34,8 @@ std::string text_of(const Sequence<Remark>& remarks) {
 
 }  // namespace
 
-std::optional<Safetensors> receive(const Feed& feed, const std::string& name, std::span<const Router> peers,
-                                   std::optional<std::uint64_t> size) try {
+std::optional<Safetensors> assemble(const Feed& feed, const std::string& name, std::span<const Router> peers,
+                                    std::optional<std::uint64_t> size) try {
   SafetensorsAssembler assembler(size, weights_of(peers));
   if (!feed([&](std::string_view chunk) { assembler.add(chunk); })) return std::nullopt;
   return std::move(assembler).finish();
@@ -54,31 +54,31 @@ Safetensors read_contents(const std::filesystem::path& file, std::span<const Rou
       sink(std::string_view(chunk).substr(0, stream.gcount()));
     return true;
   };
-  return *receive(feed, file, peers, size);
+  return *assemble(feed, file, peers, size);
 }
 
 std::optional<Safetensors> read_contents(Store& store, const Blob& blob, std::span<const Router> peers) {
   const auto feed = [&](const ByteSink& sink) { return store.read_blob(blob, sink); };
-  return receive(feed, "the store's " + blob.name, peers, blob.size);
+  return assemble(feed, "the store's " + blob.name, peers, blob.size);
 }
 
-Safetensors pack(const Taught& taught) {
-  Safetensors contents = routing::router_contents(Router::State::of(taught.router), {});
-  if (taught.remarks.empty()) return contents;
-  contents.tensors[kRemarks] = Tensor::of_text(text_of(taught.remarks));
+Safetensors serialize(const ReplayState& state) {
+  Safetensors contents = routing::router_contents(Router::State::of(state.router), {});
+  if (state.remarks.empty()) return contents;
+  contents.tensors[kRemarks] = Tensor::of_text(text_of(state.remarks));
   contents.metadata["checksum"] = content_checksum(contents);
   return contents;
 }
 
-Taught unpack(const Safetensors& contents, const std::string& name, const RouterFile& file) {
-  Taught taught{Router::State::to_router(*routing::router_from(contents, name, file.router()))};
+ReplayState deserialize(const Safetensors& contents, const std::string& name, const RouterFile& file) {
+  ReplayState state{Router::State::to_router(*routing::router_from(contents, name, file.router()))};
   if (const auto found = contents.tensors.find(kRemarks); found != contents.tensors.end())
-    taught.remarks = remarks_in(std::string(found->second.bytes));
-  return taught;
+    state.remarks = remarks_in(std::string(found->second.bytes));
+  return state;
 }
 
-Sequence<Remark> remarks_in(const std::string& text) {
-  Sequence<Remark> remarks;
+PersistentVector<Remark> remarks_in(const std::string& text) {
+  PersistentVector<Remark> remarks;
   std::istringstream lines(text);
   for (Remark remark{}; lines >> remark.lesson >> remark.is_set_aside >> std::quoted(remark.reason);)
     remarks.push_back(remark);

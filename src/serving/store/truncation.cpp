@@ -1,4 +1,4 @@
-#include "serving/store/shortening.h"
+#include "serving/store/truncation.h"
 
 #include <algorithm>
 
@@ -31,7 +31,7 @@ void cut_name(std::string& name) {
 
 }  // namespace
 
-Request shortened(Request request) {
+Request truncated(Request request) {
   if (request.current_route) cut_name(*request.current_route);
   const std::vector<Message>& all = request.messages;
   std::size_t bytes = 0;
@@ -58,8 +58,8 @@ Request shortened(Request request) {
   return request;
 }
 
-void shorten(LoggedDecision& decision) {
-  if (decision.request) decision.request = shortened(*std::move(decision.request));
+void truncate_decision(LoggedDecision& decision) {
+  if (decision.request) decision.request = truncated(*std::move(decision.request));
   if (!decision.gateway) return;
   cut_name(decision.gateway->model);
   std::vector<RestrictionMatch>& matches = decision.gateway->matches;

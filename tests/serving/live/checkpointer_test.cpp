@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "serving/live/live_fixture.h"
-#include "serving/live/view.h"
+#include "serving/live/replay/view.h"
 
 namespace turnout::serving {
 namespace {
@@ -15,7 +15,7 @@ using testing::Contains;
 using testing::HasSubstr;
 using testing::Not;
 
-class Keeping : public Live {
+class Checkpoints : public Live {
  protected:
   void wait_for_blob(const char* name) {
     wait_until([&] { return store.find_blob("main", name).has_value(); });
@@ -31,15 +31,15 @@ class Keeping : public Live {
   }
 };
 
-TEST_F(Keeping, EachKeyHasItsOwnShareOfWaitingFeedback) {
+TEST_F(Checkpoints, EachKeyHasItsOwnShareOfWaitingFeedback) {
   options.most_waiting = 2;
   options.refit_after = 1;
   restart();
-  const std::string before = live->now()->version + listed();
+  const std::string before = live->snapshot()->version + listed();
   for (const char* text : {kDigits, "b c d"}) EXPECT_EQ(teach(text, "marks", app).status, Status::kWaiting);
   EXPECT_THROW(teach("1 2", "marks", app), TooManyWaiting);
   EXPECT_EQ(teach("1 2", "marks", {"other"}).status, Status::kWaiting);
-  EXPECT_EQ(live->now()->version + listed(), before);
+  EXPECT_EQ(live->snapshot()->version + listed(), before);
   EXPECT_EQ(live->last_refit().outcome, Outcome::kNone);
 
   options.refit_after = 0;
@@ -51,7 +51,7 @@ TEST_F(Keeping, EachKeyHasItsOwnShareOfWaitingFeedback) {
   EXPECT_THROW(teach("1 3", "marks", app), TooManyWaiting);
 }
 
-TEST_F(Keeping, LongFeedbackTakesMoreOfThatShare) {
+TEST_F(Checkpoints, LongFeedbackTakesMoreOfThatShare) {
   options.most_waiting = 3;
   restart();
   teach("1 " + std::string(40000, '2'), "marks", app);
@@ -61,7 +61,7 @@ TEST_F(Keeping, LongFeedbackTakesMoreOfThatShare) {
     EXPECT_EQ(teach(text, "marks", app).status, Status::kWaiting);
 }
 
-TEST_F(Keeping, TheCopyOfAFileWithErasedExamplesKeepsItsRefitAndSnapshot) {
+TEST_F(Checkpoints, TheCopyOfAFileWithErasedExamplesKeepsItsRefitAndSnapshot) {
   const Router file = train(usual_and({{"q q 7 7 q q", "digits"}}));
   file.save(options.file);
   options.snapshot_every = 64;
@@ -85,7 +85,7 @@ TEST_F(Keeping, TheCopyOfAFileWithErasedExamplesKeepsItsRefitAndSnapshot) {
   EXPECT_EQ(all_of(*live), with_copy);
 }
 
-TEST_F(Keeping, ARefitOfTheCopyHoldsForTheFileInWhateverOrderRowsWereErased) {
+TEST_F(Checkpoints, ARefitOfTheCopyHoldsForTheFileInWhateverOrderRowsWereErased) {
   const Router file =
       train(usual_and({{"q q 7 7 q q", "digits"}, {"q q 8 8 q q", "digits"}, {"q q 9 9 q q", "digits"}}));
   file.save(options.file);
@@ -103,7 +103,7 @@ TEST_F(Keeping, ARefitOfTheCopyHoldsForTheFileInWhateverOrderRowsWereErased) {
   EXPECT_EQ(all_of(*live), with_copy);
 }
 
-TEST_F(Keeping, ARefitDoesNotStoreAValidationExampleThatWasErasedMeanwhile) {
+TEST_F(Checkpoints, ARefitDoesNotStoreAValidationExampleThatWasErasedMeanwhile) {
   std::vector<Example> validation = toy_examples(20, 5);
   validation.push_back({"1 2 7 7 1 2", "digits"});
   validation.push_back({"1 2 8 8 1 2", "digits"});
@@ -133,7 +133,7 @@ TEST_F(Keeping, ARefitDoesNotStoreAValidationExampleThatWasErasedMeanwhile) {
   EXPECT_FALSE(is_stored("8 8"));
 }
 
-TEST_F(Keeping, AStartFallsBackOnTheLastAcceptedFile) {
+TEST_F(Checkpoints, AStartFallsBackOnTheLastAcceptedFile) {
   use_check_file();
   teach(kDigits, "marks");
   const std::string before = all_of(*live);
@@ -164,21 +164,21 @@ TEST_F(Keeping, AStartFallsBackOnTheLastAcceptedFile) {
   const Router good = train(toy_examples(12, 2));
   good.save(options.file);
   restart();
-  EXPECT_EQ(live->now()->version, good.info().version + ".1");
+  EXPECT_EQ(live->snapshot()->version, good.info().version + ".1");
 }
 
-TEST_F(Keeping, AFullDiskStopsNoStart) {
+TEST_F(Checkpoints, AFullDiskStopsNoStart) {
   store.is_full = true;
   const Router next = train(toy_examples(12, 2));
   next.save(options.file);
   restart();
-  EXPECT_EQ(live->now()->version, next.info().version + ".0");
+  EXPECT_EQ(live->snapshot()->version, next.info().version + ".0");
   options.name = "new";
   restart();
   EXPECT_EQ(route(kDigits), "digits");
 }
 
-TEST_F(Keeping, AStartFromASnapshotGivesWhatAReplayDoes) {
+TEST_F(Checkpoints, AStartFromASnapshotGivesWhatAReplayDoes) {
   options.snapshot_every = 64;
   restart();
   const std::string first = teach(kDigits, "marks").version;
@@ -198,7 +198,7 @@ TEST_F(Keeping, AStartFromASnapshotGivesWhatAReplayDoes) {
   expect_same_after_restart();
 }
 
-TEST_F(Keeping, ADamagedSnapshotIsMadeAgain) {
+TEST_F(Checkpoints, ADamagedSnapshotIsMadeAgain) {
   options.snapshot_every = 64;
   restart();
   teach_many(22);
@@ -210,7 +210,7 @@ TEST_F(Keeping, ADamagedSnapshotIsMadeAgain) {
   EXPECT_EQ(all_of(*live), before);
 }
 
-TEST_F(Keeping, ErasingReachesEveryRouterInTheStore) {
+TEST_F(Checkpoints, ErasingReachesEveryRouterInTheStore) {
   const std::string in_file = "q q 7 7 q q";
   const std::string learned = "z z 8 8 z z";
   train(usual_and({{in_file, "digits"}})).save(options.file);
@@ -237,7 +237,7 @@ TEST_F(Keeping, ErasingReachesEveryRouterInTheStore) {
   EXPECT_THAT(listed(), Not(HasSubstr("7 7")));
 }
 
-TEST_F(Keeping, ARefitKeepsTheErrorBudgetOrIsRefused) {
+TEST_F(Checkpoints, ARefitKeepsTheErrorBudgetOrIsRefused) {
   const std::vector<Example> validation = toy_examples(60, 5);
   train(usual_and({}), {.validation = validation, .max_error = 0.05}).save(options.file);
   restart();
@@ -260,7 +260,7 @@ TEST_F(Keeping, ARefitKeepsTheErrorBudgetOrIsRefused) {
   EXPECT_EQ(statuses()[3], Status::kSetAside);
 }
 
-TEST_F(Keeping, CorrectionsThatBreakTheErrorBudgetAreReported) {
+TEST_F(Checkpoints, CorrectionsThatBreakTheErrorBudgetAreReported) {
   const std::vector<Example> validation = toy_examples(25, 5);
   train(usual_and({}), {.validation = validation, .max_error = 0.05}).save(options.file);
   options.validation = {folder.write("validation.jsonl", lines_of(validation))};
@@ -275,9 +275,9 @@ TEST_F(Keeping, CorrectionsThatBreakTheErrorBudgetAreReported) {
   EXPECT_THAT(lines.back(), HasSubstr("within its error budget again"));
 }
 
-TEST(Plans, OneThatIsAddedToEqualsOneMadeAtOnce) {
+TEST(ResolvedLogs, OneThatIsAddedToEqualsOneMadeAtOnce) {
   std::mt19937 random(7);
-  live::Plan plan({});
+  live::ResolvedLog resolved({});
   for (std::int64_t number = 1; number <= 1500; ++number) {
     const auto earlier = static_cast<std::int64_t>(1 + random() % number);
     const std::vector<StoredChange> changes{
@@ -287,17 +287,17 @@ TEST(Plans, OneThatIsAddedToEqualsOneMadeAtOnce) {
         {.kind = Kind::kSwitchOff, .route = "one"},
         {.kind = number % 50 == 0 ? Kind::kUndo : Kind::kThaw, .entries = {earlier}}};
     const std::size_t choice = random() % changes.size();
-    plan =
-        plan.of(live::with_next(plan.log, {.time = number, .waits = choice == 0, .change = changes[choice]}));
+    resolved = resolved.updated_to(
+        live::with_next(resolved.log, {.time = number, .waits = choice == 0, .change = changes[choice]}));
   }
-  const live::Plan whole(plan.log);
-  ASSERT_EQ(plan.lessons.size(), whole.lessons.size());
-  EXPECT_EQ(plan.lessons.back().chain, whole.lessons.back().chain);
-  EXPECT_EQ(plan.waiting, whole.waiting);
-  EXPECT_EQ(plan.switched_off, whole.switched_off);
+  const live::ResolvedLog whole(resolved.log);
+  ASSERT_EQ(resolved.lessons.size(), whole.lessons.size());
+  EXPECT_EQ(resolved.lessons.back().chain, whole.lessons.back().chain);
+  EXPECT_EQ(resolved.waiting, whole.waiting);
+  EXPECT_EQ(resolved.switched_off, whole.switched_off);
   for (std::size_t place = 0; place < whole.log.size(); ++place) {
-    ASSERT_EQ(plan.standings[place].status, whole.standings[place].status) << place;
-    ASSERT_EQ(plan.standings[place].lesson, whole.standings[place].lesson) << place;
+    ASSERT_EQ(resolved.resolutions[place].status, whole.resolutions[place].status) << place;
+    ASSERT_EQ(resolved.resolutions[place].lesson, whole.resolutions[place].lesson) << place;
   }
 }
 

@@ -10,9 +10,9 @@ inline constexpr std::size_t kMaxLoggedBytes = 16 << 10;  // of a request
 inline constexpr std::string_view kCutMark = "\n[... cut from the log ...]\n";
 
 // One that is over the bound keeps the user's last message and the turns next to it, each with its two ends.
-Request shortened(Request request);
+Request truncated(Request request);
 
 // Its request, and its list of matches.
-void shorten(LoggedDecision& decision);
+void truncate_decision(LoggedDecision& decision);
 
 }  // namespace turnout::serving

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "serving/live/router_file.h"
-#include "serving/live/sequence.h"
+#include "serving/live/replay/persistent_vector.h"
+#include "serving/live/replay/router_file.h"
 #include "turnout/learning.h"
 
 namespace turnout::routing {
@@ -24,17 +24,17 @@ struct Remark {
   std::string reason;
 };
 
-struct Taught {
+struct ReplayState {
   Router router;
-  Sequence<Remark> remarks{};  // in the order of their lessons
+  PersistentVector<Remark> remarks{};  // in the order of their lessons
 };
 
 // Teaches the entry, or sets it aside if the file contradicts it or the router cannot learn it.
-void teach_one(const RouterFile& file, const Entry& entry, std::size_t place, Taught& taught,
-               const ProgressCallback& progress);
+void apply_entry(const RouterFile& file, const Entry& entry, std::size_t place, ReplayState& state,
+                 const ProgressCallback& progress);
 // The same for entries of plain examples, whose places start at `first`, with as few lessons as will do.
-void teach_examples(const RouterFile& file, std::span<const Entry* const> entries, std::size_t first,
-                    Taught& taught, const ProgressCallback& progress,
+void apply_examples(const RouterFile& file, std::span<const Entry* const> entries, std::size_t first,
+                    ReplayState& state, const ProgressCallback& progress,
                     const routing::Precedent* precedent = nullptr);
 
 // Whether the change is an example that would count as a correction.

@@ -7,10 +7,10 @@ namespace turnout::serving {
 
 // A text without what tells one way of writing it from another: case, Unicode form, width, spacing, invisible
 // characters, and the shape of quotes and dashes. Stores hold hashes of it, so these rules may not change.
-class FoldedText {
+class NormalizedText {
  public:
-  FoldedText() = default;
-  explicit FoldedText(std::string_view text) { append(text); }
+  NormalizedText() = default;
+  explicit NormalizedText(std::string_view text) { append(text); }
 
   // As a new word.
   void append(std::string_view text);

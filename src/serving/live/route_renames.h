@@ -2,7 +2,7 @@
 #pragma once
 
 #include "routing/router/outline.h"
-#include "serving/live/plan.h"
+#include "serving/live/replay/resolved_log.h"
 #include "serving/store/shared_store.h"
 
 namespace turnout::serving::live {
@@ -28,10 +28,10 @@ std::optional<routing::Outline> accepted_outline(Store& store, const std::string
 // The kRename that must join the log as the new file comes into use, if any route has another name there.
 // `before` is of the file that the log was last applied to, if that is known. Throws if a change that counts
 // cannot follow with certainty. `heeded` gains the routes for which the directions had an effect.
-std::optional<StoredChange> follow_routes(const std::optional<routing::Outline>& before,
-                                          const routing::Outline& after, const Plan& plan,
-                                          const std::string& router, const Directions& directions,
-                                          bool is_shared, std::set<std::string>& heeded);
+std::optional<StoredChange> renaming_entry(const std::optional<routing::Outline>& before,
+                                           const routing::Outline& after, const ResolvedLog& resolved,
+                                           const std::string& router, const StartOverrides& overrides,
+                                           bool is_shared, std::set<std::string>& used_overrides);
 
 // Whether the last decision that the store has of that router was made with the file of this hash.
 bool was_last_served(Store& store, const std::string& router, const std::string& hash);

@@ -12,7 +12,7 @@ namespace turnout::serving::live {
 // A list that grows at its end. Copies share all but their last few items, so that each version of a long log
 // costs little.
 template <typename T>
-class Sequence {
+class PersistentVector {
  public:
   std::size_t size() const { return blocks_.size() * kBlock + last_.size(); }
   bool empty() const { return size() == 0; }
@@ -46,7 +46,7 @@ class Sequence {
     block[place % kBlock] = std::move(item);
     blocks_[place / kBlock] = std::make_shared<const Block>(std::move(block));
   }
-  void shorten_to(std::size_t count) {
+  void truncate(std::size_t count) {
     if (count / kBlock < blocks_.size()) last_ = *blocks_[count / kBlock];
     blocks_.resize(count / kBlock);
     last_.resize(count % kBlock);

@@ -1,7 +1,7 @@
+#include "serving/live/open_routers.h"
 #include "base/file.h"
 #include "serving/live/eraser.h"
 #include "serving/live/live_support.h"
-#include "serving/live/opening.h"
 
 namespace turnout::serving {
 namespace {

@@ -1,4 +1,4 @@
-#include "serving/store/folded_text.h"
+#include "serving/store/normalized_text.h"
 
 #include <utf8proc.h>
 
@@ -54,7 +54,7 @@ char32_t plain_form(char32_t code) {
 }  // namespace
 
 // One character at a time, since utf8proc_map() takes quadratic time on a run of marks.
-void FoldedText::append(std::string_view text) {
+void NormalizedText::append(std::string_view text) {
   constexpr auto kOptions = UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE;
   std::array<utf8proc_int32_t, 32> parts{};  // the longest decomposition has 18
   while (!text.empty()) {
@@ -79,7 +79,7 @@ void FoldedText::append(std::string_view text) {
 }
 
 // Most of a log is ASCII, which needs no tables.
-void FoldedText::add_ascii(char c) {
+void NormalizedText::add_ascii(char c) {
   if (!marks_.empty()) put_marks();
   if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
   const bool joins = (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9');
@@ -92,7 +92,7 @@ void FoldedText::add_ascii(char c) {
   last_ = static_cast<char32_t>(c);
 }
 
-void FoldedText::add(char32_t code) {
+void NormalizedText::add(char32_t code) {
   if (code == kDotAbove && last_ == 'i') return;
   if (property_of(code).combining_class != 0) return marks_.push_back(code);
   if (!marks_.empty()) put_marks();
@@ -107,7 +107,7 @@ void FoldedText::add(char32_t code) {
   last_ = code;
 }
 
-void FoldedText::put(char32_t code, bool starts) {
+void NormalizedText::put(char32_t code, bool starts) {
   std::array<utf8proc_uint8_t, 4> encoded{};
   const utf8proc_ssize_t size = utf8proc_encode_char(static_cast<utf8proc_int32_t>(code), encoded.data());
   for (utf8proc_ssize_t i = 0; i < size; ++i) {
@@ -116,7 +116,7 @@ void FoldedText::put(char32_t code, bool starts) {
   }
 }
 
-void FoldedText::put_marks() {
+void NormalizedText::put_marks() {
   std::ranges::stable_sort(marks_, {}, [](char32_t mark) { return property_of(mark).combining_class; });
   for (const char32_t mark : marks_) put(mark, false);
   marks_.clear();

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "serving/live/live_router.h"
-#include "serving/live/sequence.h"
+#include "serving/live/replay/persistent_vector.h"
 
 namespace turnout::serving::live {
 
@@ -21,7 +21,7 @@ struct Record {
 };
 
 // Oldest first.
-using ChangeLog = Sequence<std::shared_ptr<const Record>>;
+using ChangeLog = PersistentVector<std::shared_ptr<const Record>>;
 
 ChangeLog with_entry(ChangeLog log, Entry entry);
 // Under the number that it will have unless a switch comes first, which changes nothing for the router.
@@ -51,7 +51,7 @@ struct Version {
 };
 
 // An entry that counts.
-struct Step {
+struct AppliedEntry {
   std::shared_ptr<const Record> record;  // with the names that its routes have now
   std::size_t place;                     // in the log
   std::int64_t since;       // the number of the entry that put it in force: its own, or its approval's
@@ -59,30 +59,30 @@ struct Step {
   std::size_t run = 0;  // the first of the examples in a row that end with it; its successor, if it is none
 };
 
-class Plan {
+class ResolvedLog {
  public:
-  struct Standing {
+  struct Resolution {
     EntryState::Status status;            // none is yet set aside
     std::int64_t version;                 // the number of the last entry up to it that did not wait
     std::optional<std::size_t> lesson{};  // its place among the lessons
   };
 
-  explicit Plan(ChangeLog whole);
-  // Plan(other), in a time that does not depend on the log's length if `other` only adds to it and takes
-  // nothing back.
-  Plan of(ChangeLog other) const;
+  explicit ResolvedLog(ChangeLog whole);
+  // ResolvedLog(other), in a time that does not depend on the log's length if `other` only adds to it and
+  // takes nothing back.
+  ResolvedLog updated_to(ChangeLog other) const;
 
   // With the names that its routes have now.
   std::shared_ptr<const Record> record_now(std::size_t place) const;
   // Each name that a route has had, and the one that it has now.
   std::map<std::string, std::string> former_names() const;
-  std::int64_t last_applied() const { return standings.empty() ? 0 : standings.back().version; }
+  std::int64_t last_applied() const { return resolutions.empty() ? 0 : resolutions.back().version; }
 
   ChangeLog log;
-  Sequence<Standing> standings;  // by place
+  PersistentVector<Resolution> resolutions;  // by place
   // These two are in the order in which they came into force.
-  Sequence<Step> lessons;
-  Sequence<Step> refits;
+  PersistentVector<AppliedEntry> lessons;
+  PersistentVector<AppliedEntry> refits;
   std::map<std::string, std::size_t> switched_off;  // each route, and the place of the entry that did it
   std::map<std::string, std::size_t> waiting;       // the weight of each key's entries that do
   std::shared_ptr<const Erasure> erased;
@@ -91,7 +91,7 @@ class Plan {
 
  private:
   void add(bool is_undone);
-  void add_lesson(std::size_t place, std::int64_t since, Standing& standing);
+  void add_lesson(std::size_t place, std::int64_t since, Resolution& resolution);
   void approve(std::int64_t number, std::int64_t approval);
   void rename_switches(const StoredChange& renaming);
 

@@ -1,4 +1,4 @@
-#include "serving/live/opening.h"
+#include "serving/live/open_routers.h"
 
 #include <fmt/chrono.h>
 
@@ -7,9 +7,9 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "routing/router/router_file.h"
-#include "serving/live/following.h"
+#include "serving/live/checkpointer.h"
 #include "serving/live/inheriting.h"
-#include "serving/live/keeper.h"
+#include "serving/live/route_renames.h"
 #include "serving/store/migration.h"
 #include "serving/store/shared_store.h"
 
@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
 // A log that was let go stays in the store, under a name with this start.
 constexpr std::string_view kDropped = "dropped/";
 
-enum class Kinship { kUnrelated, kUnknown, kSame };
+enum class Likeness { kUnrelated, kUnknown, kSame };
 
 SharedStore::Head head_of(Store& store, const std::string& router) {
   SharedStore* const shared = SharedStore::of(store);
@@ -34,16 +34,16 @@ std::optional<routing::StoredRows> rows_in(const fs::path& file) try {
   return std::nullopt;
 }
 
-Kinship kinship_of(Store& store, const std::string& router, const fs::path& file) {
+Likeness likeness_of(Store& store, const std::string& router, const fs::path& file) {
   const std::optional<routing::StoredRows> rows = rows_in(file);
-  if (!rows) return Kinship::kUnknown;
+  if (!rows) return Likeness::kUnknown;
   if (const std::optional<routing::Outline> accepted =
           live::accepted_outline(store, router, head_of(store, router), {})) {
     const bool is_related =
         routing::Succession(*accepted, outline_of(rows->examples, rows->info.routes)).is_related;
-    return is_related ? Kinship::kSame : Kinship::kUnrelated;
+    return is_related ? Likeness::kSame : Likeness::kUnrelated;
   }
-  return live::was_last_served(store, router, rows->info.version) ? Kinship::kSame : Kinship::kUnknown;
+  return live::was_last_served(store, router, rows->info.version) ? Likeness::kSame : Likeness::kUnknown;
 }
 
 // Those with entries, and those with nothing but a file, sorted.
@@ -111,16 +111,17 @@ class Logs {
 };
 
 // For each log that no router of its name is served for, the router that gets it.
-std::map<std::string, std::string> heirs_of(const std::vector<LiveOptions>& routers,
-                                            const Directions& directions, Store& store, const Logs& logs) {
+std::map<std::string, std::string> new_owners_of(const std::vector<LiveOptions>& routers,
+                                                 const StartOverrides& overrides, Store& store,
+                                                 const Logs& logs) {
   const auto is_served = [&](const std::string& name) {
     return std::ranges::count(routers, name, &LiveOptions::name) > 0;
   };
-  std::map<std::string, std::string> heirs;
-  const auto is_heir = [&](const std::string& name) {
-    return std::ranges::any_of(heirs, [&](const auto& pair) { return pair.second == name; });
+  std::map<std::string, std::string> new_owners;
+  const auto is_new_owner = [&](const std::string& name) {
+    return std::ranges::any_of(new_owners, [&](const auto& pair) { return pair.second == name; });
   };
-  for (const auto& [from, to] : directions.moved_logs) {
+  for (const auto& [from, to] : overrides.moved_logs) {
     if (!is_served(to))
       fail<UsageError>("--move-changes: no router '{}' is served; name one that is", excerpt(to));
     if (from == to) continue;
@@ -131,62 +132,63 @@ std::map<std::string, std::string> heirs_of(const std::vector<LiveOptions>& rout
     }
     if (is_served(from))
       fail<UsageError>("--move-changes: '{}' is served too, and keeps its changes", excerpt(from));
-    if (is_heir(to) || (live::has_changes(store, to) && !directions.dropped_logs.contains(to))) {
+    if (is_new_owner(to) || (live::has_changes(store, to) && !overrides.dropped_logs.contains(to))) {
       fail<UsageError>(
           "--move-changes: '{0}' has other changes, and two logs cannot be joined; add "
           "--drop-changes '{0}' to replace those",
           excerpt(to));
     }
-    heirs[from] = to;
+    new_owners[from] = to;
   }
 
   const std::set<std::string> known = known_routers(store);
   std::vector<const LiveOptions*> newcomers;
   for (const LiveOptions& router : routers) {
-    if (!known.contains(router.name) && !is_heir(router.name) && head_of(store, router.name).file.empty())
+    if (!known.contains(router.name) && !is_new_owner(router.name) &&
+        head_of(store, router.name).file.empty())
       newcomers.push_back(&router);
   }
   for (const std::string& name : known) {
-    if (is_served(name) || heirs.contains(name) || directions.dropped_logs.contains(name)) continue;
-    std::vector<std::string> kin;
-    bool may_have_kin = false;
+    if (is_served(name) || new_owners.contains(name) || overrides.dropped_logs.contains(name)) continue;
+    std::vector<std::string> matches;
+    bool may_match = false;
     for (const LiveOptions* router : newcomers) {
-      const Kinship kinship = kinship_of(store, name, router->file);
-      if (kinship == Kinship::kSame) kin.push_back(router->name);
-      may_have_kin = may_have_kin || kinship != Kinship::kUnrelated;
+      const Likeness likeness = likeness_of(store, name, router->file);
+      if (likeness == Likeness::kSame) matches.push_back(router->name);
+      may_match = may_match || likeness != Likeness::kUnrelated;
     }
     // Other replicas may be serving it, under that name.
-    if (store.is_shared() && !may_have_kin) {
+    if (store.is_shared() && !may_match) {
       logs.say(fmt::format("the store has changes to '{}', which this replica does not serve", name));
-    } else if (!store.is_shared() && kin.size() == 1 && !is_heir(kin[0])) {
-      heirs[name] = kin[0];
+    } else if (!store.is_shared() && matches.size() == 1 && !is_new_owner(matches[0])) {
+      new_owners[name] = matches[0];
     } else if (live::has_changes(store, name)) {
       fail<live::OrphanedChanges>(
           "the store has changes to '{0}', and no router of that name is served; serve it too, or start with "
           "--move-changes '{0}={1}' to give them to that router, or with --drop-changes '{0}' to let them "
           "go{2}",
-          excerpt(name), kin.empty() ? "ROUTER" : excerpt(kin[0]),
+          excerpt(name), matches.empty() ? "ROUTER" : excerpt(matches[0]),
           store.is_shared() ? "; first stop the replicas that serve it" : "");
     }
   }
-  return heirs;
+  return new_owners;
 }
 
-void settle_logs(const std::vector<LiveOptions>& routers, const Directions& directions, Store& store,
-                 Logs& logs) {
-  for (const auto& [from, to] : heirs_of(routers, directions, store, logs)) {
+void reassign_logs(const std::vector<LiveOptions>& routers, const StartOverrides& overrides, Store& store,
+                   Logs& logs) {
+  for (const auto& [from, to] : new_owners_of(routers, overrides, store, logs)) {
     if (logs.has_entries(to)) logs.drop(to);
     logs.move(from, to);
   }
   for (const std::string& name : known_routers(store)) {
     const bool is_let_go =
-        directions.dropped_logs.contains(name) || (!store.is_shared() && !logs.has_entries(name));
+        overrides.dropped_logs.contains(name) || (!store.is_shared() && !logs.has_entries(name));
     if (is_let_go && std::ranges::count(routers, name, &LiveOptions::name) == 0) logs.drop(name);
   }
 }
 
 // The default stores of other router files in its folder, of the same extension. Those files may be gone.
-std::vector<fs::path> stores_near(const fs::path& file) {
+std::vector<fs::path> neighbouring_stores(const fs::path& file) {
   std::vector<fs::path> stores;
   std::error_code error;
   for (fs::directory_iterator entry(file.has_parent_path() ? file.parent_path() : ".", error);
@@ -200,39 +202,39 @@ std::vector<fs::path> stores_near(const fs::path& file) {
 }
 
 // A store that may be the file's.
-struct LeftStore {
+struct CandidateStore {
   fs::path store;
   std::string router;
-  Kinship kinship;
+  Likeness likeness;
   bool is_named;  // by the directions
   bool has_own_file = false;
 };
 
 // One whose own file is still there. It may be in use, so the files are compared instead of opening it.
-std::optional<LeftStore> kept_store_at(const fs::path& path, const fs::path& file,
-                                       const Directions& directions) try {
+std::optional<CandidateStore> store_of_copy(const fs::path& path, const fs::path& file,
+                                            const StartOverrides& overrides) try {
   check_sqlite_store(path);
   const auto outline_in = [](const fs::path& router) {
     const std::optional<routing::StoredRows> rows = rows_in(router);
     return rows ? std::optional(outline_of(rows->examples, rows->info.routes)) : std::nullopt;
   };
   for (const std::string& name : changed_routers(path)) {
-    if (directions.moved_logs.contains(name)) return LeftStore{path, name, Kinship::kSame, true};
-    if (directions.dropped_logs.contains(name) || name.starts_with(kDropped)) continue;
+    if (overrides.moved_logs.contains(name)) return CandidateStore{path, name, Likeness::kSame, true};
+    if (overrides.dropped_logs.contains(name) || name.starts_with(kDropped)) continue;
     std::optional<routing::Outline> theirs =
         outline_in(file.parent_path() / (name + file.extension().string()));
     if (!theirs) theirs = outline_in(fs::path(path).replace_extension());
     if (const std::optional<routing::Outline> ours = outline_in(file);
         theirs && ours && routing::Succession(*theirs, *ours).is_related)
-      return LeftStore{path, name, Kinship::kSame, false, true};
+      return CandidateStore{path, name, Likeness::kSame, false, true};
   }
   return std::nullopt;
 } catch (const StoreError&) {
   return std::nullopt;  // another program's
 }
 
-std::optional<LeftStore> left_store_at(const fs::path& path, const fs::path& file,
-                                       const Directions& directions) {
+std::optional<CandidateStore> store_of_missing_file(const fs::path& path, const fs::path& file,
+                                                    const StartOverrides& overrides) {
   try {
     check_sqlite_store(path);
   } catch (const StoreError&) {
@@ -240,13 +242,13 @@ std::optional<LeftStore> left_store_at(const fs::path& path, const fs::path& fil
   }
   const std::unique_ptr<Store> store = open_sqlite_store(path);
   const std::vector<std::string> changed = store->routers();
-  std::optional<LeftStore> best;
+  std::optional<CandidateStore> best;
   for (const std::string& name : known_routers(*store)) {
-    if (directions.moved_logs.contains(name)) return LeftStore{path, name, Kinship::kSame, true};
-    if (directions.dropped_logs.contains(name)) continue;
-    const Kinship kinship = kinship_of(*store, name, file);
-    if (!changed.empty() && kinship > (best ? best->kinship : Kinship::kUnrelated))
-      best = {path, name, kinship, false};
+    if (overrides.moved_logs.contains(name)) return CandidateStore{path, name, Likeness::kSame, true};
+    if (overrides.dropped_logs.contains(name)) continue;
+    const Likeness likeness = likeness_of(*store, name, file);
+    if (!changed.empty() && likeness > (best ? best->likeness : Likeness::kUnrelated))
+      best = {path, name, likeness, false};
   }
   return best;
 }
@@ -254,10 +256,10 @@ std::optional<LeftStore> left_store_at(const fs::path& path, const fs::path& fil
 }  // namespace
 
 std::vector<std::unique_ptr<LiveRouter>> open_routers(std::vector<LiveOptions> routers,
-                                                      const Directions& directions, Store& store,
+                                                      const StartOverrides& overrides, Store& store,
                                                       const Runtime& runtime, const LiveRouter::Log& log) {
   Logs logs(store, log);
-  settle_logs(routers, directions, store, logs);
+  reassign_logs(routers, overrides, store, logs);
   std::set<std::string> names;
   const std::set<std::string> known = known_routers(store);
   for (const LiveOptions& options : routers) {
@@ -269,19 +271,19 @@ std::vector<std::unique_ptr<LiveRouter>> open_routers(std::vector<LiveOptions> r
   std::vector<std::unique_ptr<LiveRouter>> opened;
   std::vector<Router> peers;
   for (LiveOptions& options : routers) {
-    options.directions = directions;
+    options.overrides = overrides;
     try {
       opened.push_back(std::make_unique<LiveRouter>(options, store, runtime, peers, log));
     } catch (const live::OrphanedChanges&) {
       // Only now, so that a direction which stays in a service's command line drops nothing else.
-      if (!directions.dropped_logs.contains(options.name)) throw;
+      if (!overrides.dropped_logs.contains(options.name)) throw;
       logs.drop(options.name);
       live::inherit_erasures(store, {options.name});
       opened.push_back(std::make_unique<LiveRouter>(options, store, runtime, peers, log));
     }
-    peers.push_back(opened.back()->now()->router);
+    peers.push_back(opened.back()->snapshot()->router);
   }
-  logs.report_undropped(directions.dropped_logs);
+  logs.report_undropped(overrides.dropped_logs);
   return opened;
 }
 
@@ -289,21 +291,22 @@ fs::path store_beside(const fs::path& file) {
   return file.string() + ".sqlite";
 }
 
-void bring_store_along(const LiveOptions& router, const Directions& directions, const LiveRouter::Log& log) {
+void adopt_renamed_store(const LiveOptions& router, const StartOverrides& overrides,
+                         const LiveRouter::Log& log) {
   const fs::path& file = router.file;
   std::error_code error;
   if (fs::exists(fs::symlink_status(store_beside(file), error))) return;
-  std::vector<LeftStore> candidates;
-  for (const fs::path& path : stores_near(file)) {
+  std::vector<CandidateStore> candidates;
+  for (const fs::path& path : neighbouring_stores(file)) {
     const bool has_own_file = fs::exists(fs::symlink_status(fs::path(path).replace_extension(), error));
-    if (std::optional<LeftStore> found =
-            (has_own_file ? kept_store_at : left_store_at)(path, file, directions))
+    if (std::optional<CandidateStore> found =
+            (has_own_file ? store_of_copy : store_of_missing_file)(path, file, overrides))
       candidates.push_back(*std::move(found));
   }
   if (candidates.empty()) return;
-  auto chosen = std::ranges::find(candidates, true, &LeftStore::is_named);
+  auto chosen = std::ranges::find(candidates, true, &CandidateStore::is_named);
   if (chosen == candidates.end()) {
-    chosen = std::ranges::min_element(candidates, {}, &LeftStore::has_own_file);
+    chosen = std::ranges::min_element(candidates, {}, &CandidateStore::has_own_file);
     if (chosen->has_own_file) {
       fail(
           "{0}: has changes to '{1}', and {2} holds the same router, which a new store would serve without "
@@ -311,8 +314,8 @@ void bring_store_along(const LiveOptions& router, const Directions& directions, 
           "--drop-changes '{1}' to leave them there and start afresh",
           chosen->store.string(), excerpt(chosen->router), file.string());
     }
-    if (std::ranges::count(candidates, false, &LeftStore::has_own_file) > 1 ||
-        chosen->kinship != Kinship::kSame) {
+    if (std::ranges::count(candidates, false, &CandidateStore::has_own_file) > 1 ||
+        chosen->likeness != Likeness::kSame) {
       fail(
           "{0}: has changes to '{1}', whose file is gone and may now be {2}; start with --move-changes "
           "'{1}={3}' "

@@ -1,11 +1,11 @@
-#include "serving/live/keeper.h"
+#include "serving/live/checkpointer.h"
 
 #include <fmt/core.h>
 
 #include <sstream>
 
 #include "serving/live/eraser.h"
-#include "serving/live/packing.h"
+#include "serving/live/replay/serialization.h"
 
 namespace turnout::serving::live {
 namespace {
@@ -16,19 +16,21 @@ constexpr const char* kSnapshot = "snapshot";
 struct SnapshotNote {
   static SnapshotNote parse(const std::string& text) {
     SnapshotNote note;
-    std::istringstream(text) >> note.mark.lessons >> note.mark.key >> note.entries >> note.file;
+    std::istringstream(text) >> note.position.lessons >> note.position.key >> note.entries >> note.file;
     return note;
   }
-  std::string text() const { return fmt::format("{} {} {} {}", mark.lessons, mark.key, entries, file); }
+  std::string text() const {
+    return fmt::format("{} {} {} {}", position.lessons, position.key, entries, file);
+  }
 
-  Mark mark{};
+  Position position{};
   std::size_t entries = 0;  // that the log had
   std::string file{};       // its source()
 };
 
 std::string note_of_file(const View& view) {
-  const RouterFile& file = *view.outcome.file;
-  return fmt::format("{} {} {}", view.file, file.source(), file.key_without(view.outcome.erased_rows));
+  const RouterFile& file = *view.result.file;
+  return fmt::format("{} {} {}", view.file, file.source(), file.key_without(view.result.erased_rows));
 }
 
 std::string note_of_fit(const std::string& fingerprint, const RouterFile& file) {
@@ -41,9 +43,9 @@ std::string name_of_accepted(const Blob& blob) {
   return blob.note.substr(0, blob.note.find(' '));
 }
 
-std::optional<Taught> Keeper::load(const Blob& blob, const RouterFile& file) const try {
+std::optional<ReplayState> Checkpointer::load(const Blob& blob, const RouterFile& file) const try {
   const std::optional<Safetensors> contents = read_contents(store_, blob, {});
-  return contents ? std::optional(unpack(*contents, blob.name, file)) : std::nullopt;
+  return contents ? std::optional(deserialize(*contents, blob.name, file)) : std::nullopt;
 } catch (const StoreError&) {
   throw;
 } catch (const Error&) {
@@ -51,8 +53,8 @@ std::optional<Taught> Keeper::load(const Blob& blob, const RouterFile& file) con
   return std::nullopt;
 }
 
-Shelf Keeper::shelf(const RouterFile& file) const {
-  const auto fit = [this, &file](const std::string& fingerprint) -> std::optional<Taught> {
+StoredStates Checkpointer::stored_states(const RouterFile& file) const {
+  const auto fit = [this, &file](const std::string& fingerprint) -> std::optional<ReplayState> {
     const std::optional<Blob> blob = store_.find_blob(router_, kRefit);
     return blob && blob->note == note_of_fit(fingerprint, file) ? load(*blob, file) : std::nullopt;
   };
@@ -60,16 +62,16 @@ Shelf Keeper::shelf(const RouterFile& file) const {
     const std::optional<Blob> blob = store_.find_blob(router_, kSnapshot);
     if (!blob) return std::nullopt;
     const SnapshotNote note = SnapshotNote::parse(blob->note);
-    if (note.file != file.source() || !is_wanted(note.mark)) return std::nullopt;
-    std::optional<Taught> taught = load(*blob, file);
-    return taught ? std::optional(Checkpoint{note.mark, *std::move(taught)}) : std::nullopt;
+    if (note.file != file.source() || !is_wanted(note.position)) return std::nullopt;
+    std::optional<ReplayState> state = load(*blob, file);
+    return state ? std::optional(Checkpoint{note.position, *std::move(state)}) : std::nullopt;
   };
   return {fit, snapshot};
 }
 
-void Keeper::put_file(const View& view, bool with_entry) {
+void Checkpointer::put_file(const View& view, bool with_entry) {
   const Blob blob{router_, kAcceptedFile, BlobKind::kRouterFile, note_of_file(view)};
-  const Safetensors contents = view.outcome.file->contents_without(view.outcome.erased_rows);
+  const Safetensors contents = view.result.file->contents_without(view.result.erased_rows);
   const SafetensorsLayout layout(contents);
   if (with_entry) {
     store_.append_with_blob(router_, view.log().back()->entry, blob, layout.pieces);
@@ -78,21 +80,22 @@ void Keeper::put_file(const View& view, bool with_entry) {
   }
 }
 
-void Keeper::put(const char* name, std::string note, const Taught& taught) {
-  const Safetensors contents = pack(taught);
+void Checkpointer::put(const char* name, std::string note, const ReplayState& state) {
+  const Safetensors contents = serialize(state);
   store_.put_blob({router_, name, BlobKind::kSnapshot, std::move(note)}, SafetensorsLayout(contents).pieces);
 }
 
-void Keeper::drop_outdated(const View& view) {
-  const RouterFile& file = *view.outcome.file;
+void Checkpointer::drop_outdated(const View& view) {
+  const RouterFile& file = *view.result.file;
   if (const std::optional<Blob> blob = store_.find_blob(router_, kSnapshot)) {
     const SnapshotNote note = SnapshotNote::parse(blob->note);
     const bool is_of_later_log = store_.is_shared() && note.entries > view.log().size();
-    if (!is_of_later_log && (note.file != file.source() || !view.outcome.passes(note.mark, view.plan)))
+    if (!is_of_later_log &&
+        (note.file != file.source() || !view.result.contains(note.position, view.resolved)))
       store_.drop_blob(router_, kSnapshot);
   }
   const std::optional<Blob> fit = store_.find_blob(router_, kRefit);
-  if (fit && (store_.is_shared() || fit->note != note_of_fit(view.outcome.fingerprint, file)))
+  if (fit && (store_.is_shared() || fit->note != note_of_fit(view.result.fingerprint, file)))
     store_.drop_blob(router_, kRefit);
 
   const std::optional<Blob> accepted = store_.find_blob(router_, kAcceptedFile);
@@ -103,25 +106,25 @@ void Keeper::drop_outdated(const View& view) {
   }
 }
 
-void Keeper::clean() {
+void Checkpointer::clean() {
   const std::scoped_lock lock(mutex_);
   if (const std::shared_ptr<const View> view = now_()) drop_outdated(*view);
 }
 
-void Keeper::update() {
+void Checkpointer::update() {
   const std::scoped_lock lock(mutex_);
   const std::shared_ptr<const View> view = now_();
   if (!view) return;
   drop_outdated(*view);
-  const Outcome& outcome = view->outcome;
+  const ReplayResult& result = view->result;
   SharedStore* const shared = SharedStore::of(store_);
   if (shared == nullptr && !store_.find_blob(router_, kAcceptedFile)) put_file(*view, false);
-  if (shared == nullptr && outcome.fit && !store_.find_blob(router_, kRefit))
-    put(kRefit, note_of_fit(outcome.fingerprint, *outcome.file), *outcome.fit);
+  if (shared == nullptr && result.fit && !store_.find_blob(router_, kRefit))
+    put(kRefit, note_of_fit(result.fingerprint, *result.file), *result.fit);
 
   const std::optional<Blob> last = store_.find_blob(router_, kSnapshot);
-  const std::size_t covered = last ? SnapshotNote::parse(last->note).mark.lessons : outcome.fitted;
-  if (!outcome.settled || outcome.settled->mark.lessons < covered + snapshot_every_) return;
+  const std::size_t covered = last ? SnapshotNote::parse(last->note).position.lessons : result.fitted;
+  if (!result.settled || result.settled->position.lessons < covered + snapshot_every_) return;
   std::shared_ptr<void> alone;
   std::shared_ptr<void> no_erasing;
   if (shared != nullptr) {
@@ -133,8 +136,8 @@ void Keeper::update() {
       if (later.change.kind == StoredChange::Kind::kErase) return;  // the snapshot may have its text
     }
   }
-  put(kSnapshot, SnapshotNote{outcome.settled->mark, view->log().size(), outcome.file->source()}.text(),
-      outcome.settled->taught);
+  put(kSnapshot, SnapshotNote{result.settled->position, view->log().size(), result.file->source()}.text(),
+      result.settled->state);
 }
 
 }  // namespace turnout::serving::live

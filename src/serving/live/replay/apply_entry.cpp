@@ -1,4 +1,4 @@
-#include "serving/live/lessons.h"
+#include "serving/live/replay/apply_entry.h"
 
 #include <fmt/chrono.h>
 
@@ -71,49 +71,50 @@ Router with_new_texts(const Router& router, std::span<const Entry* const> entrie
 
 }  // namespace
 
-void teach_one(const RouterFile& file, const Entry& entry, std::size_t place, Taught& taught,
-               const ProgressCallback& progress) {
+void apply_entry(const RouterFile& file, const Entry& entry, std::size_t place, ReplayState& state,
+                 const ProgressCallback& progress) {
   try {
-    const Lesson lesson = lesson_of(file, taught.router, entry);
-    taught.router = learn(taught.router, lesson, progress);
+    const Lesson lesson = lesson_of(file, state.router, entry);
+    state.router = learn(state.router, lesson, progress);
     if (const std::size_t given = entry.change.examples.size(); given > lesson.examples.size()) {
-      taught.remarks.push_back(
+      state.remarks.push_back(
           {place, false,
            fmt::format("the router file has since given {} of its examples another label, and those "
                        "are left out",
                        given - lesson.examples.size())});
     }
   } catch (const Error& error) {
-    taught.remarks.push_back({place, true, error.what()});
+    state.remarks.push_back({place, true, error.what()});
   }
 }
 
 // A lesson skips an example that the router has and gets right, although the same lesson's other examples may
 // put it wrong. So only new texts go together, and the others follow one by one.
-void teach_examples(const RouterFile& file, std::span<const Entry* const> entries, std::size_t first,
-                    Taught& taught, const ProgressCallback& progress, const routing::Precedent* precedent) {
+void apply_examples(const RouterFile& file, std::span<const Entry* const> entries, std::size_t first,
+                    ReplayState& state, const ProgressCallback& progress,
+                    const routing::Precedent* precedent) {
   std::vector<std::int64_t> hashes;
   hashes.reserve(entries.size());
   for (const Entry* entry : entries) hashes.push_back(routing::hash_of(*entry->change.request));
   std::unordered_set<std::int64_t> unknown(hashes.begin(), hashes.end());
-  const routing::ExampleStore& known = Router::State::of(taught.router).examples;
+  const routing::ExampleStore& known = Router::State::of(state.router).examples;
   for (const std::size_t row : known.rows_hashed(hashes)) unknown.erase(known.hash(row));
-  std::vector<bool> is_taught(entries.size());
+  std::vector<bool> is_applied(entries.size());
   std::vector<const Entry*> together;
   try {
     for (std::size_t i = 0; i < entries.size(); ++i) {
       const StoredChange& change = entries[i]->change;
-      is_taught[i] = unknown.erase(hashes[i]) > 0 &&
-                     (!change.route || has_route(taught.router, *change.route)) &&
-                     !file.contradiction(*change.request, change);
-      if (is_taught[i]) together.push_back(entries[i]);
+      is_applied[i] = unknown.erase(hashes[i]) > 0 &&
+                      (!change.route || has_route(state.router, *change.route)) &&
+                      !file.contradiction(*change.request, change);
+      if (is_applied[i]) together.push_back(entries[i]);
     }
-    if (!together.empty()) taught.router = with_new_texts(taught.router, together, precedent, progress);
+    if (!together.empty()) state.router = with_new_texts(state.router, together, precedent, progress);
   } catch (const Error&) {
-    is_taught.assign(entries.size(), false);
+    is_applied.assign(entries.size(), false);
   }
   for (std::size_t i = 0; i < entries.size(); ++i) {
-    if (!is_taught[i]) teach_one(file, *entries[i], first + i, taught, progress);
+    if (!is_applied[i]) apply_entry(file, *entries[i], first + i, state, progress);
   }
 }
 

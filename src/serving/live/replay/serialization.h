@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "serving/live/lessons.h"
+#include "serving/live/replay/apply_entry.h"
 #include "serving/store/shared_store.h"
 
 namespace turnout::serving::live {
@@ -12,16 +12,16 @@ namespace turnout::serving::live {
 using Feed = std::function<bool(const ByteSink& sink)>;
 
 // Errors call the bytes `name`. Weights that a peer's bundle has too are shared with that.
-std::optional<Safetensors> receive(const Feed& feed, const std::string& name, std::span<const Router> peers,
-                                   std::optional<std::uint64_t> size = {});
+std::optional<Safetensors> assemble(const Feed& feed, const std::string& name, std::span<const Router> peers,
+                                    std::optional<std::uint64_t> size = {});
 Safetensors read_contents(const std::filesystem::path& file, std::span<const Router> peers);
 std::optional<Safetensors> read_contents(Store& store, const Blob& blob, std::span<const Router> peers);
 
 // It leaves out the model, which is that of the file that was taught.
-Safetensors pack(const Taught& taught);
-Taught unpack(const Safetensors& contents, const std::string& name, const RouterFile& file);
+Safetensors serialize(const ReplayState& state);
+ReplayState deserialize(const Safetensors& contents, const std::string& name, const RouterFile& file);
 
 // Earlier releases kept them in the note of a shared store's refit.
-Sequence<Remark> remarks_in(const std::string& text);
+PersistentVector<Remark> remarks_in(const std::string& text);
 
 }  // namespace turnout::serving::live

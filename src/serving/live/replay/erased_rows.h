@@ -2,7 +2,7 @@
 #pragma once
 
 #include "routing/router/example_store.h"
-#include "serving/live/packing.h"
+#include "serving/live/replay/serialization.h"
 
 namespace turnout::serving::live {
 

@@ -3,83 +3,85 @@
 #include <map>
 #include <memory>
 
-#include "serving/live/lessons.h"
-#include "serving/live/plan.h"
+#include "serving/live/replay/apply_entry.h"
+#include "serving/live/replay/resolved_log.h"
 
 namespace turnout::serving::live {
 
 // A point on the way from a router file to what a plan makes of it.
-struct Mark {
+struct Position {
   std::size_t lessons = 0;  // that have been taught
   std::uint64_t key = 0;    // a hash of all that led to it
 
-  bool operator==(const Mark&) const = default;
+  bool operator==(const Position&) const = default;
 };
 
 struct Checkpoint {
-  Mark mark;
-  Taught taught;
+  Position position;
+  ReplayState state;
 };
 
 // What a plan makes of a router file.
-struct Outcome {
-  Taught taught;
+struct ReplayResult {
+  ReplayState state;
   std::shared_ptr<const RouterFile> file;
   std::vector<std::size_t> erased_rows{};  // of the file
   std::optional<std::size_t> refit{};      // the one in force, among the plan's
   std::size_t fitted = 0;                  // how many of the lessons it covers
   std::string fingerprint{};               // of what it was fitted on
-  std::optional<Taught> fit{};             // as it was before any later lesson
+  std::optional<ReplayState> fit{};        // as it was before any later lesson
   std::uint64_t origin = 0;                // a hash of the fit, or else of the file
   std::optional<Checkpoint> settled{};     // the last that further lessons will start from
 
   // Whether the way from the fit, or else from the file, leads through it.
-  bool passes(const Mark& mark, const Plan& plan) const;
+  bool contains(const Position& position, const ResolvedLog& resolved) const;
 };
 
-using IsWanted = std::function<bool(const Mark&)>;
+using IsWanted = std::function<bool(const Position&)>;
 
 // Routers that a store has kept, which spare the work of making them. Either may be unset.
-struct Shelf {
-  std::function<std::optional<Taught>(const std::string& fingerprint)> fit{};
+struct StoredStates {
+  std::function<std::optional<ReplayState>(const std::string& fingerprint)> fit{};
   std::function<std::optional<Checkpoint>(const IsWanted& is_wanted)> snapshot{};
 };
 
-struct Way;
+struct Segment;
 
 // A function from plans to routers. The result never depends on earlier calls: those only leave checkpoints,
 // which make it quick for a plan that starts as the last one did. Copies share them. Not thread-safe.
-class Teacher {
+class LogReplayer {
  public:
-  Teacher() = default;  // of no file, and of no use
-  explicit Teacher(std::shared_ptr<const RouterFile> file) : file_(std::move(file)), unerased_(file_) {}
+  LogReplayer() = default;  // of no file, and of no use
+  explicit LogReplayer(std::shared_ptr<const RouterFile> file) : file_(std::move(file)), unerased_(file_) {}
 
   const RouterFile& file() const { return *file_; }
   // The rows of the file that the plan has erased.
-  const std::vector<std::size_t>& erased_rows(const Plan& plan);
+  const std::vector<std::size_t>& erased_rows(const ResolvedLog& resolved);
 
-  Outcome teach(const Plan& plan, const ProgressCallback& progress, const Shelf& shelf = {});
+  ReplayResult replay(const ResolvedLog& resolved, const ProgressCallback& progress,
+                      const StoredStates& stored_states = {});
 
   // The entry for a refit on all the plan's lessons.
-  StoredChange refit_for(const Plan& plan, std::vector<Example> validation);
-  // Spares teach() the fit for that entry. `fitted` is the refit of what teach() gives without any refit.
-  void remember(const StoredChange& refit, Taught fitted);
+  StoredChange refit_for(const ResolvedLog& resolved, std::vector<Example> validation);
+  // Spares replay() the fit for that entry. `fitted` is the refit of what replay() gives without any refit.
+  void remember(const StoredChange& refit, ReplayState fitted);
 
  private:
   std::uint64_t first_key() const { return file_->key_without(erased_rows_); }
-  void find_refit(const Plan& plan, Outcome& outcome);
-  Taught make_fit(const Plan& plan, const Outcome& outcome, const Way& way, const ProgressCallback& progress,
-                  const Shelf& shelf);
+  void find_refit(const ResolvedLog& resolved, ReplayResult& result);
+  ReplayState make_fit(const ResolvedLog& resolved, const ReplayResult& result, const Segment& segment,
+                       const ProgressCallback& progress, const StoredStates& stored_states);
   // `fingerprint` is that of the fit where the way starts, or empty for the file.
-  Taught go(const Way& way, const std::string& fingerprint, const ProgressCallback& progress);
-  void thin_out(const Way& way);
+  ReplayState replay_segment(const Segment& segment, const std::string& fingerprint,
+                             const ProgressCallback& progress);
+  void prune_checkpoints(const Segment& segment);
 
   std::shared_ptr<const RouterFile> file_;
   std::shared_ptr<const RouterFile> unerased_;  // an erased example contradicts no lesson
   std::uint64_t erased_digest_ = 0;
   std::vector<std::size_t> erased_rows_;
   std::map<std::uint64_t, bool> holds_;  // of refits, by a hash of each and of what it would be fitted on
-  std::optional<std::pair<std::string, Taught>> remembered_;  // with its fingerprint
+  std::optional<std::pair<std::string, ReplayState>> remembered_;  // with its fingerprint
   std::vector<Checkpoint> checkpoints_;
   // The last result, whose vectors spare the model when lessons are taught again, and its fit's fingerprint.
   std::shared_ptr<const routing::Precedent> last_;

@@ -1,4 +1,4 @@
-#include "serving/live/plan.h"
+#include "serving/live/replay/resolved_log.h"
 
 #include <fmt/format.h>
 
@@ -17,7 +17,7 @@ using Kind = StoredChange::Kind;
 using Status = EntryState::Status;
 
 // By place. An entry can only take back earlier ones, so going backwards, each is settled before it is used.
-std::vector<bool> taken_back(const ChangeLog& log, bool with_rollbacks) {
+std::vector<bool> undone_entries(const ChangeLog& log, bool with_rollbacks) {
   std::vector<bool> is_undone(log.size());
   std::int64_t last_kept = INT64_MAX;
   for (std::size_t place = log.size(); place-- > 0;) {
@@ -84,7 +84,7 @@ bool rename_in(StoredChange& change, std::span<const StoredChange* const> renami
 }
 
 // It alters what earlier entries come to.
-bool looks_back(Kind kind) {
+bool affects_earlier_entries(Kind kind) {
   return kind == Kind::kUndo || kind == Kind::kRollBack || is_final(kind);
 }
 
@@ -153,7 +153,7 @@ std::string Version::text() const {
   return fmt::format("{}.{}", file, entry);
 }
 
-Plan::Plan(ChangeLog whole) : log(std::move(whole)) {
+ResolvedLog::ResolvedLog(ChangeLog whole) : log(std::move(whole)) {
   const auto all_erased = std::make_shared<Erasure>();
   for (std::size_t place = 0; place < log.size(); ++place) {
     const StoredChange& change = log[place]->entry.change;
@@ -163,9 +163,9 @@ Plan::Plan(ChangeLog whole) : log(std::move(whole)) {
     erased_digest = chained(erased_digest, log[place]->digest);
   }
   erased = all_erased;
-  const std::vector<bool> is_undone = taken_back(log, true);
+  const std::vector<bool> is_undone = undone_entries(log, true);
   // A rollback must not send traffic to a route that was switched off in the same incident.
-  const std::vector<bool> is_switch_undone = taken_back(log, false);
+  const std::vector<bool> is_switch_undone = undone_entries(log, false);
   for (std::size_t place = 0; place < log.size(); ++place) {
     const Kind kind = log[place]->entry.change.kind;
     add(!is_final(kind) && (is_switch(kind) ? is_switch_undone : is_undone)[place]);
@@ -173,19 +173,21 @@ Plan::Plan(ChangeLog whole) : log(std::move(whole)) {
 }
 
 // Whoever rewrites an entry makes new records of all, so the last one stands for those before it.
-Plan Plan::of(ChangeLog other) const {
+ResolvedLog ResolvedLog::updated_to(ChangeLog other) const {
   const std::size_t known = log.size();
-  const auto is_plain = [](const auto& record) { return !looks_back(record->entry.change.kind); };
+  const auto is_plain = [](const auto& record) {
+    return !affects_earlier_entries(record->entry.change.kind);
+  };
   if (other.size() < known || (known > 0 && other[known - 1] != log.back()) ||
       !std::ranges::all_of(other.from(known), is_plain))
-    return Plan(std::move(other));
-  Plan next = *this;
+    return ResolvedLog(std::move(other));
+  ResolvedLog next = *this;
   next.log = std::move(other);
-  while (next.standings.size() < next.log.size()) next.add(false);
+  while (next.resolutions.size() < next.log.size()) next.add(false);
   return next;
 }
 
-std::shared_ptr<const Record> Plan::record_now(std::size_t place) const {
+std::shared_ptr<const Record> ResolvedLog::record_now(std::size_t place) const {
   if (renamings_.empty() || renamings_.back() < place) return log[place];
   std::vector<const StoredChange*> later;
   for (const std::size_t renaming : renamings_) {
@@ -195,7 +197,7 @@ std::shared_ptr<const Record> Plan::record_now(std::size_t place) const {
   return rename_in(entry.change, later) ? std::make_shared<const Record>(std::move(entry)) : log[place];
 }
 
-std::map<std::string, std::string> Plan::former_names() const {
+std::map<std::string, std::string> ResolvedLog::former_names() const {
   std::map<std::string, std::string> names;
   for (const std::size_t place : renamings_) {
     const StoredChange& renaming = log[place]->entry.change;
@@ -206,18 +208,18 @@ std::map<std::string, std::string> Plan::former_names() const {
 }
 
 // The next entry of the log.
-void Plan::add(bool is_undone) {
-  const std::size_t place = standings.size();
+void ResolvedLog::add(bool is_undone) {
+  const std::size_t place = resolutions.size();
   const Entry& entry = log[place]->entry;
   const StoredChange& change = entry.change;
   const Kind kind = change.kind;
-  Standing standing{entry.waits ? Status::kWaiting : Status::kApplied,
-                    entry.waits ? last_applied() : entry.number};
-  if (is_undone) standing.status = Status::kUndone;
-  if (has_lost_its_text(change)) standing.status = Status::kErased;
-  if (standing.status == Status::kWaiting) waiting[entry.key] += log[place]->weight;
-  if (standing.status == Status::kApplied) {
-    if (is_lesson(kind)) add_lesson(place, entry.number, standing);
+  Resolution resolution{entry.waits ? Status::kWaiting : Status::kApplied,
+                        entry.waits ? last_applied() : entry.number};
+  if (is_undone) resolution.status = Status::kUndone;
+  if (has_lost_its_text(change)) resolution.status = Status::kErased;
+  if (resolution.status == Status::kWaiting) waiting[entry.key] += log[place]->weight;
+  if (resolution.status == Status::kApplied) {
+    if (is_lesson(kind)) add_lesson(place, entry.number, resolution);
     if (kind == Kind::kSwitchOff) switched_off.emplace(change.route.value_or(""), place);
     if (kind == Kind::kSwitchOn) switched_off.erase(change.route.value_or(""));
     if (kind == Kind::kRename) rename_switches(change);
@@ -227,32 +229,32 @@ void Plan::add(bool is_undone) {
       for (const std::int64_t number : change.entries) approve(number, entry.number);
     }
   }
-  standings.push_back(standing);
+  resolutions.push_back(resolution);
 }
 
-void Plan::add_lesson(std::size_t place, std::int64_t since, Standing& standing) {
-  Step step{record_now(place), place, since};
+void ResolvedLog::add_lesson(std::size_t place, std::int64_t since, Resolution& resolution) {
+  AppliedEntry step{record_now(place), place, since};
   step.chain = chained(lessons.empty() ? 0 : lessons.back().chain, step.record->digest);
   if (step.record->entry.change.kind != Kind::kExample) {
     step.run = lessons.size() + 1;
   } else if (!lessons.empty()) {
     step.run = lessons.back().run;
   }
-  standing.lesson = lessons.size();
+  resolution.lesson = lessons.size();
   lessons.push_back(std::move(step));
 }
 
-void Plan::approve(std::int64_t number, std::int64_t approval) {
+void ResolvedLog::approve(std::int64_t number, std::int64_t approval) {
   const std::optional<std::size_t> place = place_of_entry(log, number);
-  if (!place || *place >= standings.size() || standings[*place].status != Status::kWaiting) return;
-  Standing standing{Status::kApplied, standings[*place].version};
-  add_lesson(*place, approval, standing);
-  standings.set(*place, standing);
+  if (!place || *place >= resolutions.size() || resolutions[*place].status != Status::kWaiting) return;
+  Resolution resolution{Status::kApplied, resolutions[*place].version};
+  add_lesson(*place, approval, resolution);
+  resolutions.set(*place, resolution);
   waiting[log[*place]->entry.key] -= log[*place]->weight;
 }
 
 // Routes that are merged are off if any of them was.
-void Plan::rename_switches(const StoredChange& renaming) {
+void ResolvedLog::rename_switches(const StoredChange& renaming) {
   for (const auto& [route, place] : std::exchange(switched_off, {}))
     switched_off.emplace(name_after(renaming, route), place);
 }
