@@ -41,7 +41,7 @@ class AtomicFile {
   [[noreturn]] void fail_to_write() const;
 
   std::filesystem::path path_;
-  std::filesystem::path temporary_;  // its name meanwhile, if it has to have one
+  std::filesystem::path temporary_;  // its name until commit(), where files must have one
   int descriptor_ = -1;
   bool in_place_ = false;
 };

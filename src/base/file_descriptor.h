@@ -33,7 +33,7 @@ struct RegularFile {
   struct stat status;
 };
 
-// Opens it for reading. Throws for anything but a regular file.
+// Opens a file for reading. Throws for anything but a regular file.
 RegularFile open_regular_file(const std::filesystem::path& path);
 
 // Fills `out`, or throws. `path` is for the message.
@@ -41,10 +41,10 @@ void read_at(const RegularFile& file, const std::filesystem::path& path, std::si
              std::span<char> out);
 
 // A new file on the disk of `folder`. It has no name, so it ends with its last descriptor and mapping,
-// however the process dies. Nothing if it cannot be made, as on NFS.
+// however the process dies. The descriptor is empty if such a file cannot be made, as on NFS.
 FileDescriptor unnamed_file(const std::filesystem::path& folder, mode_t mode = 0600);
 
-// False, with errno set, if not all of them could be written.
+// Returns false, with errno set, if not all of the bytes could be written.
 bool write_all(int descriptor, std::string_view bytes);
 
 }  // namespace turnout::inline base

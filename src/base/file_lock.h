@@ -4,8 +4,9 @@
 
 namespace turnout::inline base {
 
-// Makes those who read a file and then replace it take turns, so that none loses another's change. It locks
-// nothing if there is no such file, or its file system has no locks. A thread may nest locks of one path.
+// An exclusive lock for reading a file and then replacing it, so that no writer loses another's change. It
+// locks nothing if there is no such file, or its file system has no locks. A thread may nest locks of one
+// path.
 class FileLock {
  public:
   explicit FileLock(const std::filesystem::path& path);

@@ -3,7 +3,6 @@
 // Only the older interface lets a hash's state be stored.
 #define OPENSSL_SUPPRESS_DEPRECATED
 #include <fmt/format.h>
-#include <openssl/opensslv.h>
 #include <openssl/sha.h>
 #include <xxhash.h>
 #ifdef TURNOUT_XXHASH_DISPATCHES
@@ -13,33 +12,16 @@
 #include <array>
 #include <cstring>
 
-#include "base/lazy_library.h"
 #include "base/sha256.h"
 
 namespace turnout::inline base {
 namespace {
 
-struct Libcrypto {
-  LazyLibrary library{"libcrypto", OPENSSL_SHLIB_VERSION, TURNOUT_LIBRARY_FOLDER, "checking a model's files"};
-  decltype(&SHA256_Init) begin_sha256 = TURNOUT_FIND(library, SHA256_Init);
-  decltype(&SHA256_Update) add_sha256 = TURNOUT_FIND(library, SHA256_Update);
-  decltype(&SHA256_Final) finish_sha256 = TURNOUT_FIND(library, SHA256_Final);
-  decltype(&SHA1_Init) begin_sha1 = TURNOUT_FIND(library, SHA1_Init);
-  decltype(&SHA1_Update) add_sha1 = TURNOUT_FIND(library, SHA1_Update);
-  decltype(&SHA1_Final) finish_sha1 = TURNOUT_FIND(library, SHA1_Final);
-};
-
-const Libcrypto& libcrypto() {
-  static const Libcrypto loaded;
-  return loaded;
-}
-
-// A state that is not one starts anew, and so ends in a hash that does not match.
+// An invalid state starts anew, and so ends in a hash that does not match.
 SHA256_CTX context_of(const std::string& state) {
   SHA256_CTX context{};
   if (state.size() == sizeof context) std::memcpy(&context, state.data(), sizeof context);
-  if (context.md_len != SHA256_DIGEST_LENGTH || context.num >= SHA256_CBLOCK)
-    libcrypto().begin_sha256(&context);
+  if (context.md_len != SHA256_DIGEST_LENGTH || context.num >= SHA256_CBLOCK) SHA256_Init(&context);
   return context;
 }
 
@@ -47,14 +29,14 @@ SHA256_CTX context_of(const std::string& state) {
 
 void Sha256::add(std::string_view bytes) {
   SHA256_CTX context = context_of(state_);
-  libcrypto().add_sha256(&context, bytes.data(), bytes.size());
+  SHA256_Update(&context, bytes.data(), bytes.size());
   state_.assign(reinterpret_cast<const char*>(&context), sizeof context);
 }
 
 std::string Sha256::hex() const {
   SHA256_CTX context = context_of(state_);
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  libcrypto().finish_sha256(digest.data(), &context);
+  SHA256_Final(digest.data(), &context);
   return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
@@ -66,10 +48,10 @@ std::string sha256_hex(std::initializer_list<std::string_view> parts) {
 
 std::string sha1_hex(std::initializer_list<std::string_view> parts) {
   SHA_CTX context{};
-  libcrypto().begin_sha1(&context);
-  for (const std::string_view part : parts) libcrypto().add_sha1(&context, part.data(), part.size());
+  SHA1_Init(&context);
+  for (const std::string_view part : parts) SHA1_Update(&context, part.data(), part.size());
   std::array<unsigned char, SHA_DIGEST_LENGTH> digest{};
-  libcrypto().finish_sha1(digest.data(), &context);
+  SHA1_Final(digest.data(), &context);
   return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 

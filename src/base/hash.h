@@ -7,7 +7,7 @@
 
 namespace turnout::inline base {
 
-// Digests of the parts one after another, in lower-case hexadecimal.
+// These digest the parts one after another, and give lower-case hexadecimal.
 std::string sha256_hex(std::initializer_list<std::string_view> parts);
 std::string sha1_hex(std::initializer_list<std::string_view> parts);
 

@@ -5,7 +5,7 @@
 
 namespace turnout::inline base {
 
-// A shared library that is loaded when it is needed, and then stays. Linking libcurl and OpenSSL, with the
+// A shared library that is loaded when it is needed, and then stays. Linking libcurl and libpq, with the
 // thirty libraries behind them, would cost every process more time than loading a router does.
 class LazyLibrary {
  public:

@@ -12,7 +12,7 @@ namespace turnout::inline base {
 // short: a lease holds the writer up while they move, at the same address, to an unnamed copy.
 class MappedFile {
  public:
-  // What is copied beforehand where no lease is to be had. With kOnRequest, no byte may be touched until it
+  // What is copied beforehand if no lease is granted. With kOnRequest, no byte may be touched until it
   // has passed read_mapped() or keep_mapped(): past the end of a file that was cut, that ends the process.
   enum class Keep { kAll, kOnRequest };
 
@@ -35,9 +35,9 @@ class MappedFile {
 // These two are for bytes that may lie in a file mapped with kOnRequest. They do nothing for other memory, or
 // under a lease, and throw if the file has changed since it was mapped.
 //
-// For a short use: the tensor itself, or a copy of it in memory.
+// For a short use, this gives the tensor itself, or a copy of it in memory.
 Tensor read_mapped(Tensor tensor);
-// For a long one: makes the bytes safe from later changes, where they are.
+// For a long use, this protects the bytes, at their address, from later changes to the file.
 void keep_mapped(std::string_view bytes);
 
 }  // namespace turnout::inline base

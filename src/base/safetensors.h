@@ -35,7 +35,7 @@ enum class Access {
 Safetensors read_safetensors(const std::filesystem::path& path, Access access = Access::kMap,
                              int threads = 1);
 
-// For reading part of a file that lies elsewhere. The functions throw a DamagedFile without a file name.
+// These serve to read part of a remote file. The functions throw a DamagedFile without a file name.
 struct TensorPlace {
   std::string name;
   std::string dtype;
@@ -44,9 +44,9 @@ struct TensorPlace {
   std::uint64_t end = 0;
 };
 inline constexpr std::size_t kSafetensorsStartBytes = 9;
-// `start` is that many bytes of the file, or all of it.
+// `start` holds the first kSafetensorsStartBytes of the file, or all of a shorter one.
 std::uint64_t safetensors_header_end(std::string_view start, std::uint64_t file_bytes);
-// `start` reaches at least to that end.
+// `start` holds the file at least to the end of its header.
 std::vector<TensorPlace> tensor_places(std::string_view start, std::uint64_t file_bytes);
 
 // Reads a file that arrives in parts, and never holds it twice. A tensor that `known` has, under that name
@@ -61,7 +61,7 @@ class SafetensorsAssembler {
  private:
   struct Part {
     TensorPlace place;
-    const Tensor* same = nullptr;  // so far
+    const Tensor* same = nullptr;  // the known tensor that it has matched so far
     std::shared_ptr<char> copy{};
   };
 
@@ -70,8 +70,8 @@ class SafetensorsAssembler {
 
   std::optional<std::uint64_t> file_bytes_;
   TensorMap known_;
-  std::string start_;           // until the header is whole
-  std::uint64_t position_ = 0;  // in the file, from then on
+  std::string start_;           // the bytes received, until the header is whole
+  std::uint64_t position_ = 0;  // in the file, once the header has been read
   Safetensors contents_;
   std::vector<Part> parts_;
 };
@@ -79,12 +79,12 @@ class SafetensorsAssembler {
 // A file's bytes, without a copy of its tensors. The data starts at a multiple of 64 bytes, widest element
 // types first.
 struct SafetensorsLayout {
-  explicit SafetensorsLayout(const Safetensors& contents);  // which outlives it
+  explicit SafetensorsLayout(const Safetensors& contents);  // `contents` must outlive the layout
   SafetensorsLayout(const SafetensorsLayout&) = delete;
   SafetensorsLayout& operator=(const SafetensorsLayout&) = delete;
 
   std::string start;
-  std::vector<std::string_view> pieces;  // all of it, in order
+  std::vector<std::string_view> pieces;  // the whole file, in order
 };
 
 // Replaces `path` in one step.

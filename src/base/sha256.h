@@ -5,14 +5,14 @@
 
 namespace turnout::inline base {
 
-// A SHA-256 that is given its bytes in turn, and that another process can carry on with.
+// An incremental SHA-256 whose state can be stored, so that another process can resume it.
 class Sha256 {
  public:
   // `state` is what state() gave; with none it starts anew.
   explicit Sha256(std::string_view state = {}) : state_(state) {}
 
   void add(std::string_view bytes);
-  // Of the bytes so far, in lower case.
+  // The digest of the bytes so far, in lower-case hexadecimal.
   std::string hex() const;
   const std::string& state() const { return state_; }
 

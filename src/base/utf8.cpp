@@ -69,7 +69,7 @@ std::string_view utf8_suffix(std::string_view text, std::size_t bytes) {
 std::string ascii_lowercase(std::string_view text) {
   std::string lower(text);
   for (char& c : lower) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+    if (is_ascii_upper(c)) c = static_cast<char>(c - 'A' + 'a');
   }
   return lower;
 }

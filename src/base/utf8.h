@@ -24,20 +24,32 @@ constexpr bool is_ascii_digit(char c) {
   return c >= '0' && c <= '9';
 }
 
+constexpr bool is_ascii_upper(char c) {
+  return c >= 'A' && c <= 'Z';
+}
+
+constexpr bool is_ascii_lower(char c) {
+  return c >= 'a' && c <= 'z';
+}
+
 constexpr bool is_ascii_letter(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+  return is_ascii_lower(c) || is_ascii_upper(c);
+}
+
+constexpr bool is_ascii_alphanumeric(char c) {
+  return is_ascii_letter(c) || is_ascii_digit(c);
 }
 
 std::string ascii_lowercase(std::string_view text);
 
-// Not empty, and fit for a header or a URL as it is.
+// Whether the text is one or more visible ASCII characters, which can go into a header as they are.
 bool is_one_ascii_word(std::string_view text);
 
 inline constexpr std::string_view kWhiteSpace = " \t\r\n\v\f";
-// What routers take for white space in a prompt. Stored ones depend on it.
+// What routers take for white space in a prompt. Stored routers depend on this set.
 inline constexpr std::string_view kPromptSpace = " \t\r\n";
 
-// Without any of `spaces` at either end.
+// Removes any of `spaces` from both ends.
 std::string_view trim(std::string_view text, std::string_view spaces = kWhiteSpace);
 
 // Users' text made safe for one line of a terminal: valid UTF-8, with control characters escaped.

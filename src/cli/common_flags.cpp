@@ -1,8 +1,7 @@
 #include "cli/common_flags.h"
 
-#include <charconv>
-
 #include "base/fail.h"
+#include "base/number.h"
 #include "base/utf8.h"
 #include "cli/console.h"
 #include "turnout/activations.h"
@@ -57,11 +56,8 @@ void parse_settings(std::string_view list, std::map<std::string, std::string>& s
 std::optional<double> parse_share(std::string_view text) {
   const bool is_percent = text.ends_with('%');
   if (is_percent) text.remove_suffix(1);
-  double share = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), share);
-  if (is_percent) share /= 100;
-  const bool is_share = error == std::errc() && end == text.data() + text.size() && share >= 0 && share <= 1;
-  return is_share ? std::optional(share) : std::nullopt;
+  const double share = to_number<double>(text).value_or(-1) / (is_percent ? 100 : 1);
+  return share >= 0 && share <= 1 ? std::optional(share) : std::nullopt;
 }
 
 }  // namespace turnout::cli

@@ -1,8 +1,7 @@
 #include "cli/flags.h"
 
-#include <charconv>
-
 #include "base/fail.h"
+#include "base/number.h"
 #include "base/utf8.h"
 
 namespace turnout::cli {
@@ -51,13 +50,12 @@ void Flags::choice(const Spec& spec, const std::function<void()>& choose_second)
 }
 
 int Flags::whole_number(const std::string& name, const std::string& text, int least, int most) {
-  int number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || *end != '\0' || number < least || number > most) {
+  const std::optional<int> number = to_number<int>(text);
+  if (!number || *number < least || *number > most) {
     fail<UsageError>("{}: cannot be '{}'; give a whole number from {} {}", name, excerpt(text), least,
                      most == kNoLimit ? "up" : fmt::format("to {}", most));
   }
-  return number;
+  return *number;
 }
 
 }  // namespace turnout::cli

@@ -1,9 +1,9 @@
 #include "cli/llm_flags.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/fail.h"
+#include "base/number.h"
 #include "base/safetensors.h"
 #include "base/utf8.h"
 #include "cli/console.h"
@@ -17,9 +17,8 @@ constexpr std::size_t kMaxReasons = 100;
 
 void add_timeout(Flags& flags, const Spec& spec, std::optional<double>& target) {
   flags.value(spec, [&target, name = spec.name](const std::string& text) {
-    double seconds = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seconds);
-    const bool is_positive = error == std::errc() && *end == '\0' && seconds > 0;
+    const double seconds = to_number<double>(text).value_or(0);
+    const bool is_positive = seconds > 0;
     if (!is_positive) fail<UsageError>("{}: cannot be '{}'; give seconds, such as 2.5", name, excerpt(text));
     target = seconds;
   });

@@ -1,8 +1,8 @@
 #include <algorithm>
-#include <charconv>
 #include <set>
 
 #include "base/fail.h"
+#include "base/number.h"
 #include "base/utf8.h"
 #include "data/table.h"
 
@@ -136,9 +136,8 @@ std::optional<Layout> headless_layout(const DataTable& table, std::size_t top) {
 }
 
 std::optional<std::size_t> column_numbered(std::string_view given) {
-  std::size_t number = 0;
-  const auto [end, error] = std::from_chars(given.data(), given.data() + given.size(), number);
-  return end == given.data() + given.size() && number > 0 ? std::optional(number - 1) : std::nullopt;
+  const std::size_t number = to_number<std::size_t>(given).value_or(0);
+  return number > 0 ? std::optional(number - 1) : std::nullopt;
 }
 
 // One column, perhaps under a header such as "Route".

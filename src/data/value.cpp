@@ -1,7 +1,6 @@
 #include "data/value.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <cstdint>
 #include <set>
@@ -9,6 +8,7 @@
 
 #include "base/fail.h"
 #include "base/json_string.h"
+#include "base/number.h"
 #include "base/utf8.h"
 #include "data/read_limits.h"
 #include "data/row.h"
@@ -19,9 +19,7 @@ namespace {
 constexpr double kLargestExactInteger = 0x1p53;
 
 bool is_json_number(std::string_view text) {
-  const auto is_digit = [&](std::size_t at) {
-    return at < text.size() && text[at] >= '0' && text[at] <= '9';
-  };
+  const auto is_digit = [&](std::size_t at) { return at < text.size() && is_ascii_digit(text[at]); };
   const std::size_t first = text.starts_with('-') ? 1 : 0;
   const std::size_t point = text.find('.');
   return parse_number(text) && is_digit(first) && (text[first] != '0' || !is_digit(first + 1)) &&
@@ -114,10 +112,8 @@ std::string json_text(const Value& value) {
 }
 
 std::optional<double> parse_number(std::string_view text) {
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  const bool is_number = error == std::errc() && end == text.data() + text.size() && std::isfinite(number);
-  return is_number ? std::optional(number) : std::nullopt;
+  const std::optional<double> number = to_number<double>(text);
+  return number && std::isfinite(*number) ? number : std::nullopt;
 }
 
 std::string scalar_text(const Value& value) {

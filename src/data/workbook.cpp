@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <filesystem>
 #include <utility>
 
 #include "base/fail.h"
+#include "base/number.h"
 #include "base/utf8.h"
 #include "data/encoding.h"
 #include "data/read_limits.h"
@@ -18,12 +18,6 @@
 namespace turnout::data {
 namespace {
 
-std::optional<std::size_t> whole_number(std::string_view text, int base = 10) {
-  std::size_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number, base);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
-}
-
 // A workbook writes a character that XML cannot hold as _x000D_.
 std::string cell_string(std::string_view written) {
   constexpr std::size_t kEscapeBytes = 7;
@@ -32,7 +26,7 @@ std::string cell_string(std::string_view written) {
     const bool may_be_escape =
         written.starts_with("_x") && written.size() >= kEscapeBytes && written[6] == '_';
     const auto code =
-        static_cast<int>(may_be_escape ? whole_number(written.substr(2, 4), 16).value_or(0) : 0);
+        static_cast<int>(may_be_escape ? to_number<std::size_t>(written.substr(2, 4), 16).value_or(0) : 0);
     if (code == 0 || !utf8proc_codepoint_valid(code)) {
       text += written[0];
       written.remove_prefix(1);
@@ -161,12 +155,12 @@ class Workbook {
     for (; letters < std::min<std::size_t>(reference.size(), 4) && is_ascii_letter(reference[letters]);
          ++letters)
       column = 26 * column + (reference[letters] & 0x1F);
-    return checked({whole_number(reference.substr(letters)).value_or(0), column - 1});
+    return checked({to_number<std::size_t>(reference.substr(letters)).value_or(0), column - 1});
   }
 
   std::string value_of(std::string_view type, const std::string& written) const {
     if (type == "s" && !written.empty()) {
-      const std::size_t index = whole_number(written).value_or(strings_.size());
+      const std::size_t index = to_number<std::size_t>(written).value_or(strings_.size());
       if (index >= strings_.size()) fail("{}: a cell names a string that it lacks; save it again", name_);
       return strings_[index];
     }
@@ -203,7 +197,7 @@ class Workbook {
     const auto start = [&](const XmlElement& element) {
       parts.note(element.name, true);
       if (element.name == "row") {
-        place = {whole_number(element["r"]).value_or(place.line + 1), 0};
+        place = {to_number<std::size_t>(element["r"]).value_or(place.line + 1), 0};
       } else if (element.name == "c") {
         if (!element["r"].empty()) place = place_of(element["r"]);
         type = element["t"];

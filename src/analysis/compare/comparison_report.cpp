@@ -1,12 +1,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <set>
 
 #include "analysis/compare/comparison_tables.h"
 #include "analysis/report/plots.h"
+#include "base/number.h"
 
 namespace turnout {
 
@@ -22,10 +22,7 @@ Spread accuracy_of(const TestScores& test) {
 std::optional<double> number_of(const Standing& standing, const std::string& key) {
   const auto label = standing.labels.find(key);
   if (label == standing.labels.end()) return std::nullopt;
-  const std::string& text = label->second;
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && *end == '\0' ? std::optional(number) : std::nullopt;
+  return to_number<double>(label->second);
 }
 
 // The labels that take two or more numbers, with those numbers.

@@ -17,7 +17,7 @@ double byte_width(char c) {
   if (byte >= 0x80) return byte >= 0xC0 ? 0.7 * kFontSize : 0;
   if (std::string_view(" .,:;'|!()[]/-fijlrt").find(c) != std::string_view::npos) return 0.35 * kFontSize;
   if (std::string_view("mwMW%@").find(c) != std::string_view::npos) return 0.95 * kFontSize;
-  return (c >= 'A' && c <= 'Z' ? 0.72 : 0.58) * kFontSize;
+  return (is_ascii_upper(c) ? 0.72 : 0.58) * kFontSize;
 }
 
 // The bytes that fit, which end at a character's end.

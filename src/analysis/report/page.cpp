@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "analysis/report/canvas.h"
+#include "base/utf8.h"
 
 namespace turnout::analysis {
 namespace {
@@ -63,7 +64,7 @@ bool holds_numbers(const Table& table, std::size_t column) {
   return std::ranges::all_of(table.rows, [column](const std::vector<std::string>& row) {
     if (column >= row.size()) return true;
     const std::size_t first = row[column].find_first_not_of("+-<>$. ");
-    return first == std::string::npos || (row[column][first] >= '0' && row[column][first] <= '9');
+    return first == std::string::npos || is_ascii_digit(row[column][first]);
   });
 }
 

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <exception>
 #include <utility>
 
 #include "base/fail.h"
 #include "base/net/libcurl.h"
+#include "base/number.h"
 #include "base/utf8.h"
 
 namespace turnout::inline base {
@@ -19,13 +19,6 @@ constexpr long kBufferBytes = 256L << 10;
 constexpr std::size_t kMaxHeaderBytes = std::size_t{256} << 10;
 // Reading an unwanted body to its end keeps the connection, which is worth only so much.
 constexpr std::uint64_t kMaxUnwantedBytes = std::uint64_t{64} << 10;
-
-std::optional<std::uint64_t> to_number(std::string_view text) {
-  std::uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return number;
-}
 
 HeaderList header_list(const HttpRequest& request) {
   HttpHeaders headers = request.headers;
@@ -145,7 +138,7 @@ class Exchange {
   std::uint64_t range_start() const {
     const std::string_view range = response_.header("content-range");
     const std::string_view numbers = range.substr(range.find(' ') + 1);
-    const auto start = to_number(numbers.substr(0, numbers.find('-')));
+    const auto start = to_number<std::uint64_t>(numbers.substr(0, numbers.find('-')));
     if (!start) fail("{}: sent part of a file with the invalid range '{}'", origin_, excerpt(range));
     return *start;
   }
@@ -193,7 +186,7 @@ std::string_view HttpResponse::header(std::string_view name) const {
 }
 
 std::optional<std::uint64_t> HttpResponse::number(std::string_view name) const {
-  return to_number(header(name));
+  return to_number<std::uint64_t>(header(name));
 }
 
 HttpClient::HttpClient() : curl_(new_handle(), libcurl().easy_cleanup) {}

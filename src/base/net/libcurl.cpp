@@ -3,11 +3,11 @@
 #include <arpa/inet.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/cache_dir.h"
 #include "base/fail.h"
 #include "base/net/http_client.h"
+#include "base/number.h"
 #include "base/utf8.h"
 
 namespace turnout::inline base {
@@ -58,9 +58,7 @@ void keep_loopback_from_proxies(CURL* curl, const std::string& url) {
 }
 
 int status_in(std::string_view line) {
-  const std::string_view digits = line.substr(line.find(' ') + 1, 3);
-  int status = 0;
-  return std::from_chars(digits.begin(), digits.end(), status).ptr == digits.end() ? status : 0;
+  return to_number<int>(line.substr(line.find(' ') + 1, 3)).value_or(0);
 }
 
 std::optional<std::pair<std::string, std::string>> header_in(std::string_view line) {

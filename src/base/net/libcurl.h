@@ -40,19 +40,19 @@ struct Libcurl {
   decltype(&curl_free) free = TURNOUT_FIND(library, curl_free);
 };
 
-// Loads and starts it at the first call.
+// Loads and initialises libcurl at the first call.
 const Libcurl& libcurl();
 
 using HeaderList = std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)>;
 void add_line(HeaderList& list, const std::string& line);
 
 void trust_certificates(CURL* curl);
-// What is meant for this machine stays on it, whatever the environment says.
+// A request to this machine never goes through a proxy, whatever the environment says.
 void keep_loopback_from_proxies(CURL* curl, const std::string& url);
 
-// Of a line that starts with "HTTP/"; 0 if it has none.
+// The status code of a line that starts with "HTTP/", or 0 if it has none.
 int status_in(std::string_view line);
-// The name, in lower case, and the value.
+// A header line's name, in lower case, and its value.
 std::optional<std::pair<std::string, std::string>> header_in(std::string_view line);
 
 }  // namespace turnout::inline base

@@ -12,7 +12,7 @@
 
 namespace turnout::inline base {
 
-// In their order, with names in lower case.
+// Headers in their order, with names in lower case.
 using HeaderLines = std::vector<std::pair<std::string, std::string>>;
 
 struct StreamLimits {
@@ -41,7 +41,7 @@ struct StreamFailure {
 // "unreachable", "tls", "timeout", "broken" or "cancelled".
 std::string_view name_of(StreamFailure::Cause cause);
 
-// All that has arrived since the last one. A failure comes alone, after the bytes that preceded it.
+// All that has arrived since the last part. A failure comes alone, after the bytes that preceded it.
 struct StreamPart {
   std::string bytes{};
   bool is_last = false;
@@ -58,7 +58,7 @@ class ResponseStream {
   // One call at a time. `receive` is called once, here or on the client's thread, and must not block or
   // throw. While nobody reads, no more than about 160 KiB is taken from the server.
   virtual void read(Receive receive) = 0;
-  // Once a part without a failure has been received.
+  // These two are valid once a part without a failure has been received.
   virtual int status() const = 0;
   virtual const HeaderLines& headers() const = 0;
 };
@@ -72,7 +72,7 @@ class StreamingClient {
   ~StreamingClient();
 
   std::unique_ptr<ResponseStream> send(StreamRequest request);
-  // Breaks everything off. From then on no Receive is called, and streams may outlive the client.
+  // Cancels every exchange. From then on no Receive is called, and streams may outlive the client.
   void stop();
 
   class Loop;

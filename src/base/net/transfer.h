@@ -41,12 +41,12 @@ class Transfer {
   // The transfer adds its handle to `fed` when bytes arrive.
   CURL* start(std::vector<CURL*>& fed);
   CURL* handle() const { return curl_.get(); }
-  // Passes on what has arrived. Not from within libcurl, so that a short response comes with its end.
+  // Passes on what has arrived. It is called outside libcurl, so that a short response comes with its end.
   void flush();
   void resume();
   std::optional<StreamFailure> overdue(Clock::time_point now) const;
   std::optional<StreamFailure> failure_of(CURLcode code) const;
-  // Once the handle is in no multi handle.
+  // Call this once the handle has been removed from the multi handle.
   void finish(std::optional<StreamFailure> failure);
 
   Inbox inbox;

@@ -1,8 +1,8 @@
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 
 #include "base/fail.h"
+#include "base/number.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/common_flags.h"
@@ -50,8 +50,8 @@ void add_sweep(std::string_view flag, std::string_view key, std::string_view lis
 
 void add_price(Flags& flags, const Spec& spec, double& target) {
   flags.value(spec, [&target, name = spec.name](const std::string& text) {
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), target);
-    const bool is_price = error == std::errc() && *end == '\0' && target >= 0 && target <= 1e9;
+    target = to_number<double>(text).value_or(-1);
+    const bool is_price = target >= 0 && target <= 1e9;
     if (!is_price) fail<UsageError>("{}: cannot be '{}'; give a number such as 0.04", name, excerpt(text));
   });
 }

@@ -29,7 +29,7 @@ bool is_hex(std::string_view text, std::size_t digits) {
 }
 
 bool is_word_character(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
+  return is_ascii_alphanumeric(c) || c == '_';
 }
 
 // Safe as it is, both as one step of a path and in a URL.

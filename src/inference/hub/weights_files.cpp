@@ -1,11 +1,11 @@
 #include "inference/hub/weights_files.h"
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 
 #include "base/cache_dir.h"
 #include "base/fail.h"
+#include "base/number.h"
 #include "base/safetensors.h"
 #include "base/utf8.h"
 #include "inference/hub/part_cache.h"
@@ -24,10 +24,11 @@ double whole_model_bytes() {
   constexpr const char* kVariable = "TURNOUT_WHOLE_MODEL_MB";
   std::uint64_t megabytes = kDefaultWholeMegabytes;
   if (const auto text = environment(kVariable)) {
-    const auto [end, error] = std::from_chars(text->data(), text->data() + text->size(), megabytes);
-    if (error != std::errc() || end != text->data() + text->size()) {
+    const std::optional<std::uint64_t> given = to_number<std::uint64_t>(*text);
+    if (!given) {
       fail("{} is '{}', which is not a whole number; correct it or unset it", kVariable, excerpt(*text));
     }
+    megabytes = *given;
   }
   return static_cast<double>(megabytes) * 1e6;
 }

@@ -1,8 +1,7 @@
 #include "inference/tokenizer/json_view.h"
 
-#include <charconv>
-
 #include "base/fail.h"
+#include "base/number.h"
 #include "base/utf8.h"
 
 namespace turnout::inference {
@@ -28,9 +27,8 @@ std::string_view JsonView::number_text() const {
 
 std::uint32_t JsonView::integer_below(std::uint32_t bound) const {
   const std::string_view text = number_text();
-  std::uint32_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size() || value >= bound) {
+  const std::uint32_t value = to_number<std::uint32_t>(text).value_or(bound);
+  if (value >= bound) {
     reject(fmt::format("expected a whole number below {}, found {}", bound, excerpt(text)));
   }
   return value;

@@ -2,9 +2,11 @@
 // the replacements, each ending in a NUL. Numbers are little-endian.
 #include <utf8proc.h>
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
+#include "base/escapes.h"
 #include "base/utf8.h"
 #include "inference/tokenizer/normalizers.h"
 #include "inference/tokenizer/unicode.h"
@@ -17,21 +19,10 @@ constexpr std::size_t kUnitBytes = 4;
 constexpr std::size_t kMaxGraphemeBytes = 5;
 
 std::string decode_base64(JsonView encoded) {
-  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
   const std::string_view text = encoded.string();
-  std::string bytes;
-  std::size_t pending = 0;
-  int bits = 0;
-  for (const char digit : text.substr(0, text.find_last_not_of('=') + 1)) {
-    const std::size_t value = kDigits.find(digit);
-    if (value == std::string_view::npos) encoded.reject("expected base64");
-    pending = pending << 6 | value;
-    bits += 6;
-    if (bits < 8) continue;
-    bits -= 8;
-    bytes += static_cast<char>(pending >> bits);
-  }
-  return bytes;
+  if (!std::ranges::all_of(text.substr(0, text.find_last_not_of('=') + 1), is_base64_digit))
+    encoded.reject("expected base64");
+  return base64_decoded(text);
 }
 
 std::uint32_t little_endian(std::string_view bytes) {

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <set>
 
 #include "base/fail.h"
+#include "base/number.h"
 #include "base/utf8.h"
 
 namespace turnout::routing {
@@ -18,10 +18,9 @@ std::optional<Number> number_setting(const Settings& settings, const std::string
   const auto found = settings.find(key);
   if (found == settings.end()) return std::nullopt;
   const std::string& text = found->second;
-  Number value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  const bool in_range = value >= least && value <= most;
-  if (error != std::errc() || end != text.data() + text.size() || !in_range) {
+  const std::optional<Number> value = to_number<Number>(text);
+  const bool in_range = value && *value >= least && *value <= most;
+  if (!in_range) {
     fail<UsageError>("the setting '{}' must be {} from {} to {}, not '{}'", key, kind, least, most,
                      excerpt(text));
   }

@@ -16,9 +16,8 @@ namespace {
 // "<|im_end|>", "</s>", "[INST]", "[/INST]"; but not "a < b" or "x[i]".
 bool opens_marker(std::string_view text) {
   if (text.size() < 3) return false;
-  const auto is_capital = [](char c) { return c >= 'A' && c <= 'Z'; };
-  if (text[0] == '[') return text[1] == '/' || (is_capital(text[1]) && is_capital(text[2]));
-  return text[0] == '<' && text[1] != ' ' && text[1] != '=' && (text[1] < '0' || text[1] > '9');
+  if (text[0] == '[') return text[1] == '/' || (is_ascii_upper(text[1]) && is_ascii_upper(text[2]));
+  return text[0] == '<' && text[1] != ' ' && text[1] != '=' && !is_ascii_digit(text[1]);
 }
 
 // The letters, marks and numbers of the case-folded text, and those of its characters that are in `signs`.

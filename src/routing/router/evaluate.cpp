@@ -1,7 +1,6 @@
 #include "routing/router/evaluate.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <map>
 #include <set>
@@ -9,6 +8,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/number.h"
 #include "base/utf8.h"
 #include "routing/policy/metrics.h"
 #include "routing/router/state.h"
@@ -82,9 +82,8 @@ void check_field(std::span<const Example> examples, const std::string& field) {
 // Numbers by their size, then other values, then none.
 auto place_in_order(const GroupScore& group) {
   const std::string_view text = group.value ? std::string_view(*group.value) : "";
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  const bool is_number = error == std::errc() && end == text.data() + text.size() && std::isfinite(number);
+  const double number = to_number<double>(text).value_or(NAN);
+  const bool is_number = std::isfinite(number);
   return std::tuple(!group.value, !is_number, is_number ? number : 0, text);
 }
 

@@ -3,9 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
-#include <ctime>
 
+#include "base/date.h"
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "routing/router/state.h"
@@ -14,13 +13,9 @@
 namespace turnout::routing {
 namespace {
 
-constexpr const char* kDateFormat = "%Y-%m-%dT%H:%M:%SZ";
-
-std::int64_t parse_date(const std::string& text) {
-  for (const char* format : {kDateFormat, "%Y-%m-%d %H:%M:%S", "%Y-%m-%d"}) {
-    std::tm parts{};
-    const char* const end = strptime(text.c_str(), format, &parts);
-    if (end != nullptr && *end == '\0') return std::max<std::int64_t>(timegm(&parts), 0);
+std::int64_t seconds_of(const std::string& date) {
+  for (const char* format : {"%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M:%S", "%Y-%m-%d"}) {
+    if (const auto seconds = parse_date(date, format)) return std::max<std::int64_t>(*seconds, 0);
   }
   return 0;
 }
@@ -31,19 +26,12 @@ std::string letters_of(std::string_view text) {
   return letters;
 }
 
-std::string format_date(std::time_t time) {
-  std::tm parts{};
-  std::array<char, 64> text{};
-  if (gmtime_r(&time, &parts) == nullptr) return {};
-  return {text.data(), std::strftime(text.data(), text.size(), kDateFormat, &parts)};
-}
-
 }  // namespace
 
 History history_of(const Example& example) {
   History history;
   for (const auto& [name, value] : example.fields) {
-    if (name == "date") history.time = parse_date(value);
+    if (name == "date") history.time = seconds_of(value);
     if (name != "origin") continue;
     history.correction = value == "correction";
     history.learned = history.correction || value == "learned";

@@ -1,8 +1,8 @@
 #include "serving/api/call.h"
 
 #include <algorithm>
-#include <charconv>
 
+#include "base/number.h"
 #include "base/utf8.h"
 
 namespace turnout::serving::api {
@@ -10,11 +10,10 @@ namespace {
 
 std::int64_t whole_number(std::string_view text, std::string_view name, std::int64_t least,
                           std::int64_t most) {
-  std::int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || end != text.end() || number < least || number > most)
+  const std::optional<std::int64_t> number = to_number<std::int64_t>(text);
+  if (!number || *number < least || *number > most)
     refuse(name, "is '{}'; make it a whole number from {} to {}", excerpt(text), least, most);
-  return number;
+  return *number;
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include "serving/api/replies.h"
-
-#include "serving/api/times.h"
+#include "base/date.h"
 
 namespace turnout::serving::api {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <set>
 
+#include "base/escapes.h"
 #include "base/utf8.h"
 #include "serving/gateway/json_walk.h"
 #include "serving/gateway/request_parts.h"
@@ -27,10 +27,7 @@ constexpr std::array kRedirections{
 void mend_lone_surrogates(char* json, std::size_t size) {
   const std::string_view text(json, size);
   const auto unit_at = [&](std::size_t at) {
-    unsigned unit = 0;
-    if (at + 6 <= size && text.substr(at, 2) == "\\u")
-      std::from_chars(json + at + 2, json + at + 6, unit, 16);
-    return unit & 0xFC00U;
+    return hex_escape(text.substr(at), "\\u", 4).value_or(0) & 0xFC00U;
   };
   for (std::size_t at = text.find('\\'); at != std::string_view::npos; at = text.find('\\', at + 2)) {
     const unsigned unit = unit_at(at);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/hash.h"
+#include "base/utf8.h"
 
 namespace turnout::serving::gateway {
 
@@ -55,7 +56,7 @@ void ReplyReader::read_mark(char c) {
     if (depth_ < names_.size()) names_[depth_] = name_of(text_);
     follows_colon_ = true;
     number_ = 0;
-  } else if (c >= '0' && c <= '9') {
+  } else if (is_ascii_digit(c)) {
     read_digit(c);
   } else if (c != ' ' && c != '\t' && c != '\r' && c != '\n') {
     depth_ -= c == '}' ? 1 : 0;

@@ -1,8 +1,8 @@
 #include "serving/gateway/screen_api.h"
 
+#include "base/date.h"
 #include "base/json.h"
 #include "serving/api/body.h"
-#include "serving/api/times.h"
 #include "serving/gateway/chat_request.h"
 #include "serving/gateway/refusals.h"
 
@@ -68,7 +68,7 @@ void list_cleared(Gateway& gateway, const http::Request& /*request*/, const Auth
   OrderedJson items = OrderedJson::array();
   const auto list = gateway.screen.cleared().now();
   for (const auto& [fingerprint, one] : *list)
-    items.push_back({{"fingerprint", fingerprint}, {"time", api::format_time(one.time)}, {"key", one.key}});
+    items.push_back({{"fingerprint", fingerprint}, {"time", format_time(one.time)}, {"key", one.key}});
   OrderedJson restrictions = OrderedJson::array();
   for (const Restriction& restriction : gateway.settings.restrictions)
     restrictions.push_back(restriction.rule.route);

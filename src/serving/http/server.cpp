@@ -6,6 +6,7 @@
 #include <ctime>
 #include <thread>
 
+#include "base/date.h"
 #include "serving/http/connection.h"
 
 namespace turnout::serving::http {
@@ -21,10 +22,7 @@ std::optional<asio::ip::address> address_of(const std::string& host) {
 }
 
 std::string http_date() {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  char text[40];
-  return {text, std::strftime(text, sizeof text, "%a, %d %b %Y %H:%M:%S GMT", gmtime_r(&now, &parts))};
+  return format_date(std::time(nullptr), "%a, %d %b %Y %H:%M:%S GMT");
 }
 
 }  // namespace

@@ -1,28 +1,12 @@
 #include "serving/http/wire.h"
 
 #include <algorithm>
-#include <charconv>
 
+#include "base/escapes.h"
 #include "base/utf8.h"
 
 namespace turnout::serving::http {
 namespace {
-
-bool decode(std::string_view text, char plus, std::string& decoded) {
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] != '%') {
-      decoded += text[i] == '+' ? plus : text[i];
-      continue;
-    }
-    if (text.size() - i < 3) return false;
-    unsigned char byte = 0;
-    const char* digits = text.data() + i + 1;
-    if (std::from_chars(digits, digits + 2, byte, 16).ptr != digits + 2) return false;
-    decoded += static_cast<char>(byte);
-    i += 2;
-  }
-  return true;
-}
 
 std::pair<std::string_view, std::string_view> cut(std::string_view text, char separator) {
   const std::size_t at = text.find(separator);
@@ -39,17 +23,19 @@ const char* parse_target(std::string_view target, Request& request) {
     return "the path and the query have over 256 parts";
   const auto [path, query] = cut(target.substr(1), '?');
   request.raw_query = query;
+  bool has_bad_escape = false;
   if (!path.empty()) {
     for (const std::string_view segment : split(path, '/')) {
-      if (!decode(segment, '+', request.path.emplace_back())) return kBadEscape;
+      request.path.push_back(percent_decoded(segment, '+', &has_bad_escape));
+      if (has_bad_escape) return kBadEscape;
     }
   }
   for (const std::string_view pair : split(query, '&')) {
     if (pair.empty()) continue;
     const auto [raw_name, raw_value] = cut(pair, '=');
-    std::string name;
-    std::string value;
-    if (!decode(raw_name, ' ', name) || !decode(raw_value, ' ', value)) return kBadEscape;
+    std::string name = percent_decoded(raw_name, ' ', &has_bad_escape);
+    std::string value = percent_decoded(raw_value, ' ', &has_bad_escape);
+    if (has_bad_escape) return kBadEscape;
     request.query[std::move(name)] = std::move(value);
   }
   return nullptr;

@@ -1,9 +1,8 @@
 #include "serving/live/open_routers.h"
 
-#include <fmt/chrono.h>
-
 #include <algorithm>
 
+#include "base/date.h"
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "routing/router/router_file.h"
@@ -82,7 +81,7 @@ class Logs {
     dropped_.insert(router);
     const std::int64_t now = record_time();
     const std::string name =
-        fmt::format("{}{}/{:%Y%m%dT%H%M%S}.{:03}", kDropped, router, fmt::gmtime(now / 1000), now % 1000);
+        fmt::format("{}{}/{}.{:03}", kDropped, router, format_date(now / 1000, "%Y%m%dT%H%M%S"), now % 1000);
     store_.rename_router(router, name);
     names_ = store_.routers();
     say(fmt::format("the changes to '{0}' no longer count; --move-changes '{1}={0}' brings them back", router,

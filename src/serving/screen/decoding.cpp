@@ -4,21 +4,14 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
+#include "base/escapes.h"
+#include "base/number.h"
 #include "base/utf8.h"
 #include "inference/tokenizer/unicode.h"
 
 namespace turnout::serving::screen {
 namespace {
-
-// The number that all of `digits` are.
-std::optional<char32_t> number_in(std::string_view digits, int base) {
-  std::uint32_t number = 0;
-  const auto [stop, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number, base);
-  return error == std::errc() && stop == digits.data() + digits.size() ? std::optional<char32_t>(number)
-                                                                       : std::nullopt;
-}
 
 struct Escape {
   char32_t code;
@@ -32,8 +25,7 @@ std::optional<Escape> backslash_escape(std::string_view text) {
   constexpr std::string_view kLetters = "nrt\"/";
   if (const std::size_t which = kLetters.find(text[slashes]); which != std::string_view::npos)
     return Escape{static_cast<char32_t>("\n\r\t\"/"[which]), slashes + 1};
-  if (text[slashes] != 'u' || text.size() < slashes + 5) return std::nullopt;
-  const std::optional<char32_t> code = number_in(text.substr(slashes + 1, 4), 16);
+  const std::optional<char32_t> code = hex_escape(text.substr(slashes), "u", 4);
   return code ? std::optional(Escape{*code, slashes + 5}) : std::nullopt;
 }
 
@@ -45,16 +37,15 @@ std::optional<Escape> entity(std::string_view text) {
   }
   const std::size_t end = text.substr(0, 10).find(';');
   if (!text.starts_with("&#") || end == std::string_view::npos) return std::nullopt;
-  const std::optional<char32_t> code =
-      text[2] == 'x' ? number_in(text.substr(3, end - 3), 16) : number_in(text.substr(2, end - 2), 10);
+  const std::optional<char32_t> code = text[2] == 'x' ? to_number<std::uint32_t>(text.substr(3, end - 3), 16)
+                                                      : to_number<std::uint32_t>(text.substr(2, end - 2));
   return code ? std::optional(Escape{*code, end + 1}) : std::nullopt;
 }
 
 std::optional<Escape> percent_escape(std::string_view text) {
   std::string bytes;
   while (bytes.empty() || bytes.size() < inference::character_bytes(bytes[0])) {
-    const std::string_view next = text.substr(3 * bytes.size(), 3);
-    const auto byte = next.size() == 3 && next[0] == '%' ? number_in(next.substr(1), 16) : std::nullopt;
+    const auto byte = hex_escape(text.substr(3 * bytes.size()), "%", 2);
     if (!byte) return std::nullopt;
     bytes += static_cast<char>(*byte);
   }
@@ -89,22 +80,15 @@ void append_compatible(char32_t code, std::string& text) {
     inference::append_utf8(static_cast<char32_t>(codes.at(i)), text);
 }
 
-// Of either alphabet, or -1.
-int base64_value(char c) {
-  if (c >= 'A' && c <= 'Z') return c - 'A';
-  if (c >= 'a' && c <= 'z') return c - 'a' + 26;
-  if (is_ascii_digit(c)) return c - '0' + 52;
-  if (c == '+' || c == '-') return 62;
-  return c == '/' || c == '_' ? 63 : -1;
+// The alphabet for URLs has '-' and '_' in place of '+' and '/'.
+char standard_base64(char c) {
+  return c == '-' ? '+' : c == '_' ? '/' : c;
 }
 
 // Paths, names and hexadecimal have the same alphabet, but not so many capitals among small letters.
 bool looks_encoded(std::string_view run) {
-  const auto count = [&](char first, char last) {
-    return static_cast<std::size_t>(
-        std::ranges::count_if(run, [=](char c) { return c >= first && c <= last; }));
-  };
-  return count('A', 'Z') * 5 >= run.size() && count('a', 'z') > 0;
+  return std::ranges::count_if(run, is_ascii_upper) * 5 >= std::ssize(run) &&
+         std::ranges::any_of(run, is_ascii_lower);
 }
 
 bool is_text(std::string_view bytes) {
@@ -134,7 +118,7 @@ std::vector<Span> base64_runs(std::string_view text) {
   constexpr std::size_t kMinRun = 12;
   constexpr std::size_t kMinWrappedLine = 60;
   const auto end_of_line = [&](std::size_t at) {
-    while (at < text.size() && base64_value(text[at]) >= 0) ++at;
+    while (at < text.size() && is_base64_digit(standard_base64(text[at]))) ++at;
     return at;
   };
   std::vector<Span> runs;
@@ -164,20 +148,15 @@ std::optional<std::string> decoded_text(std::string_view encoded) {
     encoded.remove_prefix(comma + 1);
     if (!is_base64) return std::string(encoded);
   }
-  std::string bytes;
-  std::uint32_t bits = 0;
-  int count = 0;
+  std::string digits;
   for (const char c : trim(encoded, "= \r\n")) {
     if (c == '\r' || c == '\n') continue;
-    const int value = base64_value(c);
-    if (value < 0) return std::nullopt;
-    bits = bits << 6U | static_cast<std::uint32_t>(value);
-    count += 6;
-    if (count >= 8) bytes += static_cast<char>(bits >> (count - 8) & 0xFFU);
-    count %= 8;
+    digits += standard_base64(c);
+    if (!is_base64_digit(digits.back())) return std::nullopt;
     // An image is known by its first bytes.
-    if (count == 0 && bytes.size() == 48 && bytes.find('\0') != std::string::npos) return std::nullopt;
+    if (digits.size() == 64 && base64_decoded(digits).find('\0') != std::string::npos) return std::nullopt;
   }
+  std::string bytes = base64_decoded(digits);
   return is_text(bytes) ? std::optional(std::move(bytes)) : std::nullopt;
 }
 

@@ -92,7 +92,7 @@ Languages::Lacking Languages::lacking_in(std::string_view text, const Phrase& ph
     const std::string_view word = span.in(text);
     if (tokenizer_.encode(std::string(" ").append(word), 2).size() < 2) continue;
     ++lacking.words;
-    lacking.are_names = lacking.are_names && word[0] >= 'A' && word[0] <= 'Z';
+    lacking.are_names = lacking.are_names && is_ascii_upper(word[0]);
   }
   return lacking;
 }
@@ -136,7 +136,7 @@ std::vector<Span> Languages::foreign_in(std::string_view text, bool is_short_mes
     bool is_code = false;
     char32_t code = 0;
     while (at < text.size() && inference::is_word_character(code = inference::next_character(text, at))) {
-      const bool follows_small = token.size() > 0 && text[token.end - 1] >= 'a' && text[token.end - 1] <= 'z';
+      const bool follows_small = token.size() > 0 && is_ascii_lower(text[token.end - 1]);
       is_code = is_code || !is_letter(code) || (follows_small && code >= 'A' && code <= 'Z');
       letters += is_letter(code) ? 1 : 0;
       if (is_letter(code) && !is_latin(code)) other_script += is_dense(code) ? 2 : 1;

@@ -19,10 +19,6 @@ RE2::Options quiet() {
   return options;
 }
 
-bool is_alphanumeric(char c) {
-  return is_ascii_letter(c) || is_ascii_digit(c);
-}
-
 bool passes_luhn(std::string_view digits) {
   int sum = 0;
   for (std::size_t i = 0; i < digits.size(); ++i) {
@@ -54,7 +50,7 @@ std::vector<Span> cards_in(std::string_view text, Span candidate) {
     const char before = span.begin > 0 ? text[span.begin - 1] : ' ';
     const char after = span.end < text.size() ? text[span.end] : ' ';
     const bool is_fraction = before == '.' && span.begin > 1 && is_ascii_digit(text[span.begin - 2]);
-    return !is_alphanumeric(before) && !is_alphanumeric(after) && !is_fraction;
+    return !is_ascii_alphanumeric(before) && !is_ascii_alphanumeric(after) && !is_fraction;
   };
   std::vector<Span> cards;
   for (std::size_t first = 0; first < groups.size(); ++first) {
@@ -95,9 +91,9 @@ std::vector<Span> iban_in(std::string_view text, Span candidate) {
   std::string iban;
   std::size_t end = candidate.begin;
   for (; end < candidate.end && iban.size() < length; ++end) {
-    if (is_alphanumeric(text[end])) iban += text[end];
+    if (is_ascii_alphanumeric(text[end])) iban += text[end];
   }
-  const bool goes_on = end < text.size() && is_alphanumeric(text[end]);
+  const bool goes_on = end < text.size() && is_ascii_alphanumeric(text[end]);
   if (iban.size() < length || goes_on || !passes_mod_97(ascii_lowercase(iban))) return {};
   return {{candidate.begin, end}};
 }
@@ -105,9 +101,9 @@ std::vector<Span> iban_in(std::string_view text, Span candidate) {
 // Documentation writes a key as its prefix and then one letter many times, or words.
 std::vector<Span> unless_placeholder(std::string_view text, Span candidate) {
   const std::string_view key = candidate.in(text);
-  const auto is_capital = [](char c) { return c >= 'A' && c <= 'Z'; };
   const std::string_view tail = key.substr(key.size() / 3);
-  const bool is_random = std::ranges::any_of(tail, is_ascii_digit) || std::ranges::any_of(tail, is_capital);
+  const bool is_random =
+      std::ranges::any_of(tail, is_ascii_digit) || std::ranges::any_of(tail, is_ascii_upper);
   const bool is_masked = ascii_lowercase(tail).find("xxxxxxxx") != std::string::npos;
   return is_random && !is_masked ? std::vector{candidate} : std::vector<Span>();
 }

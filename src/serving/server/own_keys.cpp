@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstring>
 
+#include "base/escapes.h"
 #include "base/utf8.h"
 #include "serving/server/guard.h"
 
@@ -25,37 +25,6 @@ bool contains_secret(std::string_view text, std::string_view secret) {
       return true;
   }
   return false;
-}
-
-// What is not a whole escape stays as it is.
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const std::string_view digits = text[at] == '%' ? text.substr(at + 1, 2) : "";
-    unsigned char byte = 0;
-    const bool is_escape =
-        digits.size() == 2 && std::from_chars(digits.begin(), digits.end(), byte, 16).ptr == digits.end();
-    decoded += is_escape ? static_cast<char>(byte) : text[at];
-    at += is_escape ? 2 : 0;
-  }
-  return decoded;
-}
-
-// Of each run of base64 in the text.
-std::string base64_decoded(std::string_view text) {
-  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string decoded;
-  std::size_t bits = 0;
-  int count = 0;
-  for (const char c : text) {
-    const std::size_t digit = kDigits.find(c);
-    bits = bits << 6U | (digit & 63U);
-    count = digit == std::string_view::npos ? 0 : count + 6;
-    if (count < 8) continue;
-    count -= 8;
-    decoded += static_cast<char>(bits >> count);
-  }
-  return decoded;
 }
 
 // The time does not tell how much of a key was guessed.

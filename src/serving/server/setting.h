@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
 #include <chrono>
 #include <filesystem>
 #include <functional>
@@ -11,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/number.h"
 #include "base/utf8.h"
 
 namespace turnout::serving {
@@ -45,15 +45,13 @@ class Setting {
   template <typename Number>
   Number number(Number least, Number most) const {
     const std::string digits = text();
-    const char* end = digits.data() + digits.size();
-    Number value{};
-    const auto [stop, error] = std::from_chars(digits.data(), end, value);
-    const bool is_in_range = value >= least && value <= most;  // false for "nan"
-    if (error != std::errc() || stop != end || !is_in_range) {
+    const std::optional<Number> value = to_number<Number>(digits);
+    const bool is_in_range = value && *value >= least && *value <= most;  // false for "nan"
+    if (!is_in_range) {
       refuse(fmt::format("must be a {}number from {} to {}, not '{}'",
                          std::is_integral_v<Number> ? "whole " : "", least, most, excerpt(digits)));
     }
-    return value;
+    return *value;
   }
 
  private:

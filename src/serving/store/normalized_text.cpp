@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include "base/utf8.h"
 
 namespace turnout::serving {
 namespace {
@@ -81,8 +82,8 @@ void NormalizedText::append(std::string_view text) {
 // Most of a log is ASCII, which needs no tables.
 void NormalizedText::add_ascii(char c) {
   if (!marks_.empty()) put_marks();
-  if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  const bool joins = (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9');
+  if (is_ascii_upper(c)) c = static_cast<char>(c - 'A' + 'a');
+  const bool joins = is_ascii_lower(c) || is_ascii_digit(c);
   // File names and identifiers have an underscore for a space.
   if (c > ' ' && c != '_' && c != '\x7f') {
     starts_ += static_cast<char>(!(joins && is_in_word_));

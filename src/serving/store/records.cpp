@@ -3,12 +3,12 @@
 #include <sys/random.h>
 
 #include <array>
-#include <charconv>
 #include <chrono>
 
 #include "base/fail.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/number.h"
 #include "base/utf8.h"
 
 namespace turnout::serving {
@@ -64,10 +64,8 @@ std::string unique_id() {
 }
 
 std::optional<std::int64_t> time_of_id(std::string_view id) {
-  std::int64_t time = 0;
   if (id.size() != kTimeDigits + kSecretDigits) return std::nullopt;
-  const char* const end = id.begin() + kTimeDigits;
-  return std::from_chars(id.begin(), end, time, 16).ptr == end ? std::optional(time) : std::nullopt;
+  return to_number<std::int64_t>(id.substr(0, kTimeDigits), 16);
 }
 
 }  // namespace turnout::serving

@@ -4,19 +4,16 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <optional>
+#include "base/escapes.h"
 
 namespace turnout::serving {
 namespace {
 
 // Each of these takes its escape off the start of `text`, or leaves that as it is.
-std::optional<std::uint32_t> take_hex(std::string_view& text, char mark, std::size_t digits) {
-  std::uint32_t value = 0;
-  if (!text.starts_with(mark) || text.size() <= digits) return std::nullopt;
-  const char* const end = text.begin() + 1 + digits;
-  if (std::from_chars(text.begin() + 1, end, value, 16).ptr != end) return std::nullopt;
-  text.remove_prefix(1 + digits);
+std::optional<std::uint32_t> take_hex(std::string_view& text, std::string_view mark, std::size_t digits) {
+  const std::optional<std::uint32_t> value = hex_escape(text, mark, digits);
+  if (value) text.remove_prefix(mark.size() + digits);
   return value;
 }
 
@@ -28,9 +25,9 @@ bool take_backslashes(std::string_view& text) {
 
 // After its backslashes.
 std::string take_code_point(std::string_view& text) {
-  std::uint32_t code = take_hex(text, 'u', 4).value_or(0);
+  std::uint32_t code = take_hex(text, "u", 4).value_or(0);
   if (std::string_view rest = text; code >> 10 == 0xD800 >> 10 && take_backslashes(rest)) {
-    if (const std::uint32_t low = take_hex(rest, 'u', 4).value_or(0); low >> 10 == 0xDC00 >> 10) {
+    if (const std::uint32_t low = take_hex(rest, "u", 4).value_or(0); low >> 10 == 0xDC00 >> 10) {
       code = 0x10000 + ((code & 0x3FF) << 10 | (low & 0x3FF));
       text = rest;
     }
@@ -46,7 +43,7 @@ std::string take_code_point(std::string_view& text) {
 std::string unescaped(std::string_view text) {
   std::string plain;
   while (!text.empty()) {
-    if (const std::optional<std::uint32_t> byte = take_hex(text, '%', 2)) {
+    if (const std::optional<std::uint32_t> byte = take_hex(text, "%", 2)) {
       plain += static_cast<char>(*byte);
     } else if (!take_backslashes(text)) {
       plain += text[0];

@@ -2,6 +2,7 @@
 #include <set>
 #include <thread>
 
+#include "base/date.h"
 #include "serving/api/api_fixture.h"
 #include "serving/api/refusal.h"
 #include "serving/api/times.h"
@@ -378,7 +379,7 @@ TEST_F(Api, TheDocumentHasEveryEndpointAndNoOther) {
 
 TEST(ApiTimes, AreRfc3339) {
   using api::parse_time;
-  EXPECT_EQ(api::format_time(1'709'210'096'007), "2024-02-29T12:34:56.007Z");
+  EXPECT_EQ(format_time(1'709'210'096'007), "2024-02-29T12:34:56.007Z");
   EXPECT_EQ(parse_time("2024-02-29T12:34:56.0079Z", "t"), 1'709'210'096'007);
   EXPECT_EQ(parse_time("2024-02-29T07:04:56.5-05:30", "t"), 1'709'210'096'500);
   EXPECT_EQ(parse_time("1970-01-02", "t"), 86'400'000);

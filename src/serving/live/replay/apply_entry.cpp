@@ -1,11 +1,10 @@
 #include "serving/live/replay/apply_entry.h"
 
-#include <fmt/chrono.h>
-
 #include <algorithm>
 #include <unordered_set>
 #include <utility>
 
+#include "base/date.h"
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "routing/router/learning.h"
@@ -17,8 +16,7 @@ namespace {
 using Kind = StoredChange::Kind;
 
 Example example_of(const Request& request, const std::optional<std::string>& route, const Entry& entry) {
-  const std::string date = fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(entry.time / 1000));
-  return {.request = request, .route = route, .fields = {{"date", date}}};
+  return {.request = request, .route = route, .fields = {{"date", format_date(entry.time / 1000)}}};
 }
 
 void require_route(const Router& router, const std::string& route) {
