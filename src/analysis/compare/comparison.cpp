@@ -4,10 +4,10 @@
 #include <tuple>
 #include <utility>
 
-#include "analysis/compare/comparison_costs.h"
-#include "analysis/compare/comparison_llm.h"
-#include "analysis/compare/comparison_runs.h"
-#include "analysis/compare/comparison_scores.h"
+#include "analysis/compare/costs.h"
+#include "analysis/compare/llm.h"
+#include "analysis/compare/runs.h"
+#include "analysis/compare/scores.h"
 #include "base/fail.h"
 #include "base/memory_limit.h"
 #include "base/utf8.h"

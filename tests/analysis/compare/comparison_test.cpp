@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "analysis/compare/comparison_runs.h"
-#include "analysis/compare/comparison_scores.h"
+#include "analysis/compare/runs.h"
+#include "analysis/compare/scores.h"
 #include "routing/router/evaluate.h"
 #include "routing/router/toy_routes.h"
 #include "support/support.h"

@@ -1,4 +1,4 @@
-#include "analysis/compare/comparison_scores.h"
+#include "analysis/compare/scores.h"
 
 #include <algorithm>
 #include <cmath>

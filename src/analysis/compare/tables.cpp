@@ -1,4 +1,4 @@
-#include "analysis/compare/comparison_tables.h"
+#include "analysis/compare/tables.h"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "analysis/compare/comparison_costs.h"
+#include "analysis/compare/costs.h"
 
 #include <algorithm>
 #include "analysis/compare/stopwatch.h"

@@ -1,4 +1,4 @@
-#include "analysis/compare/comparison_runs.h"
+#include "analysis/compare/runs.h"
 
 #include <algorithm>
 #include <iterator>

@@ -1,4 +1,4 @@
-#include "analysis/inspect/inspection_tables.h"
+#include "analysis/inspect/tables.h"
 
 #include <fmt/core.h>
 

@@ -5,7 +5,7 @@
 #include <numbers>
 #include <numeric>
 
-#include "analysis/inspect/inspection_tables.h"
+#include "analysis/inspect/tables.h"
 #include "analysis/report/plots.h"
 #include "analysis/report/sections.h"
 

@@ -1,4 +1,4 @@
-#include "analysis/compare/comparison_llm.h"
+#include "analysis/compare/llm.h"
 
 #include <map>
 #include <utility>

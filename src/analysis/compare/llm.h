@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "analysis/compare/comparison_runs.h"
+#include "analysis/compare/runs.h"
 
 namespace turnout::analysis {
 

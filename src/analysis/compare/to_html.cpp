@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include "analysis/compare/comparison_tables.h"
+#include "analysis/compare/tables.h"
 #include "analysis/report/plots.h"
 #include "base/number.h"
 

@@ -1,4 +1,4 @@
-#include "analysis/compare/comparison_draw.h"
+#include "analysis/compare/draw.h"
 
 #include <algorithm>
 #include <map>

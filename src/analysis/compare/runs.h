@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "analysis/compare/comparison_draw.h"
+#include "analysis/compare/draw.h"
 #include "routing/router/training.h"
 
 namespace turnout::analysis {
