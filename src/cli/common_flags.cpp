@@ -14,13 +14,12 @@ void add_router(Flags& flags, std::string& router, LoadOptions& loading) {
 }
 
 void add_data(Flags& flags, std::vector<std::string>& data) {
-  flags.add({"DATA", "", "Files or folders of examples and routes; - is standard input"},
-            Flags::Count::kRequiredList, [&data](const std::string& file) { data.push_back(file); });
+  flags.list({"DATA", "", "Files or folders of examples and routes; - is standard input"}, data,
+             Flags::Count::kRequiredList);
 }
 
 void add_input(Flags& flags, Input& input) {
-  flags.add({"TEXT", "", "Texts; put -- before any that look like options"}, Flags::Count::kList,
-            [&input](const std::string& text) { input.texts.push_back(text); });
+  flags.list({"TEXT", "", "Texts; put -- before any that look like options"}, input.texts);
   flags.string({"--input", "FILE|-", "JSON Lines with `text` or `messages`, or plain lines"}, input.file);
 }
 

@@ -14,7 +14,7 @@
 namespace turnout::cli {
 namespace {
 
-// Tabs and the ends of lines stay.
+// Escapes control characters, but for tabs and line endings.
 std::string for_terminal(std::string_view given) {
   const std::string text = repair_utf8(given);
   std::string safe;
@@ -22,8 +22,11 @@ std::string for_terminal(std::string_view given) {
     const bool is_c1 = text[at] == '\xc2' && static_cast<unsigned char>(text[at + 1]) < 0xA0;
     const auto code = static_cast<unsigned char>(text[is_c1 ? ++at : at]);
     const bool is_layout = code == '\t' || code == '\n' || (code == '\r' && text[at + 1] == '\n');
-    is_c1 || code == 0x7F || (code < ' ' && !is_layout) ? void(safe += fmt::format("\\u{:04x}", code))
-                                                        : void(safe += text[at]);
+    if (is_c1 || code == 0x7F || (code < ' ' && !is_layout)) {
+      safe += fmt::format("\\u{:04x}", code);
+    } else {
+      safe += text[at];
+    }
   }
   return safe;
 }
@@ -49,10 +52,6 @@ void write_output(std::string_view text) {
 
 void write_message(std::string_view message) {
   std::fputs(fmt::format("turnout: {}\n", printable(message)).c_str(), stderr);
-}
-
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 std::string percent(double share) {

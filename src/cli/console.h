@@ -4,22 +4,22 @@
 #include <string>
 #include <string_view>
 
+#include "base/phrases.h"
+
 namespace turnout::cli {
 
 // Writes results to standard output, unbuffered. Throws if they cannot be written. A terminal gets control
-// characters as JSON's escapes, so that no name or text can command it. A file or a pipe gets the very bytes.
+// characters as JSON's escapes, so that no name or text can command it. A file or a pipe gets the bytes
+// unchanged.
 void write_output(std::string_view text);
 
 // Writes "turnout: MESSAGE" as one line of standard error.
 void write_message(std::string_view message);
 
-// "1 route", "2 routes".
-std::string counted(std::size_t count, std::string_view noun);
-
-// "97.5%" for 0.975.
+// Gives "97.5%" for 0.975.
 std::string percent(double share);
 
-// Printable text, padded to at least `columns` of a terminal.
+// Pads printable text to at least `columns` of a terminal.
 std::string padded(std::string_view text, std::size_t columns);
 
 }  // namespace turnout::cli

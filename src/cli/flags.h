@@ -37,6 +37,10 @@ class Flags {
   void string(const Spec& spec, std::string& target);
   void required(const Spec& spec, std::string& target);
   void repeatable(const Spec& spec, std::vector<std::string>& target);
+  // Takes all the remaining arguments that have no flag.
+  void list(const Spec& spec, std::vector<std::string>& target, Count count = Count::kList) {
+    add(spec, count, [&target](const std::string& text) { target.push_back(text); });
+  }
 
   void switch_on(const char* name, bool& target, const char* help);
   void switch_off(const char* name, bool& target, const char* help);

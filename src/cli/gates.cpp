@@ -1,6 +1,7 @@
 #include "cli/gates.h"
 
 #include <algorithm>
+#include <functional>
 #include <set>
 #include <tuple>
 
@@ -14,6 +15,7 @@ namespace {
 
 // A share that equals its limit passes, however the two were rounded.
 constexpr double kRounding = 1e-12;
+constexpr std::size_t kListedInGate = 10;
 
 void add_share(Flags& flags, const char* name, const char* help, std::optional<double>& target) {
   flags.value({name, "RATE", help}, [name, &target](const std::string& text) {
@@ -26,27 +28,18 @@ std::string exact_percent(double share) {
   return fmt::format("{:g}%", 100 * share);
 }
 
-std::string first_few(const std::vector<std::string>& items) {
-  constexpr std::size_t kListed = 10;
-  std::string text;
-  for (std::size_t i = 0; i < std::min(items.size(), kListed); ++i) text += (i > 0 ? ", " : "") + items[i];
-  return items.size() > kListed ? text + ", ..." : text;
-}
-
-// Empty if no route falls short.
-std::string recall_shortfall(double least, std::vector<RouteScore> routes) {
-  std::erase_if(routes,
-                [&](const RouteScore& route) { return !route.recall || *route.recall + kRounding >= least; });
+// Returns an empty text if no route falls short.
+std::string recall_shortfall(double min_recall, std::vector<RouteScore> routes) {
+  std::erase_if(routes, [&](const RouteScore& route) {
+    return !route.recall || *route.recall + kRounding >= min_recall;
+  });
   if (routes.empty()) return "";
   std::ranges::sort(routes, {}, [](const RouteScore& score) { return std::tie(*score.recall, score.route); });
-  std::vector<std::string> names;
-  names.reserve(routes.size());
-  for (const RouteScore& route : routes) {
-    names.push_back(
-        fmt::format("'{}' ({} of {})", excerpt(route.route), percent(*route.recall), route.examples));
-  }
+  const auto describe = [](const RouteScore& route) {
+    return fmt::format("'{}' ({} of {})", excerpt(route.route), percent(*route.recall), route.examples);
+  };
   return fmt::format("--min-route-recall: the recall of {} is below {}: {}", counted(routes.size(), "route"),
-                     exact_percent(least), first_few(names));
+                     exact_percent(min_recall), first_few(routes, kListedInGate, describe));
 }
 
 void warn_of_untested_routes(const Evaluation& scores, const RouterInfo& router) {
@@ -60,7 +53,8 @@ void warn_of_untested_routes(const Evaluation& scores, const RouterInfo& router)
   }
   if (names.empty()) return;
   write_message(fmt::format("--min-route-recall says nothing of {} that the data has no example of: {}",
-                            counted(names.size(), "route"), first_few(names)));
+                            counted(names.size(), "route"),
+                            first_few(names, kListedInGate, std::identity())));
 }
 
 }  // namespace

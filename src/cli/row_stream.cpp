@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "base/json_string.h"
+#include "base/json.h"
 #include "base/utf8.h"
 #include "cli/console.h"
 
@@ -78,8 +78,7 @@ std::vector<data::RequestRow> RowStream::next_batch() {
 
 std::string RowStream::error_line(const data::RequestRow& row) const {
   if (!json_errors_) return "error: " + printable(row.error);
-  return fmt::format(R"({{"error":{{"message":{},"line":{}}}}})", json_string(printable(row.error)),
-                     row.line);
+  return dump_json(OrderedJson{{"error", {{"message", printable(row.error)}, {"line", row.line}}}});
 }
 
 const Message* last_user_message(const Request& request) {

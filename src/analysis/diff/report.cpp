@@ -2,7 +2,8 @@
 #include <array>
 
 #include "analysis/report/sections.h"
-#include "base/json_text.h"
+#include "base/json.h"
+#include "base/phrases.h"
 #include "base/utf8.h"
 #include "routing/text/recipe.h"
 #include "turnout/difference.h"
@@ -77,23 +78,42 @@ Section changes_section(const Difference& difference, std::size_t listed) {
   return section;
 }
 
-std::string json_choice(const Choice& choice) {
-  return fmt::format(R"({{"route":{},"verdict":{}}})", string_or_null(choice.route),
-                     choice.verdict ? json_string(to_string(*choice.verdict)) : "null");
+OrderedJson json_choice(const Choice& choice) {
+  const auto name = [](Verdict verdict) { return to_string(verdict); };
+  return {{"route", choice.route}, {"verdict", json_or_null(choice.verdict, name)}};
 }
 
-std::string json_change(const Change& change) {
-  std::string out = fmt::format(R"({{{},"before":{},"after":{})", json_place_and_text(change.example),
-                                json_choice(change.before), json_choice(change.after));
-  if (change.effect == Effect::kUnlabelled) return out + '}';
-  return out + fmt::format(R"(,"label":{},"effect":"{}"}})", string_or_null(change.example.route),
-                           name_of(change.effect));
+OrderedJson json_change(const Change& change) {
+  OrderedJson json = json_text_and_place(change.example);
+  json["before"] = json_choice(change.before);
+  json["after"] = json_choice(change.after);
+  if (change.effect == Effect::kUnlabelled) return json;
+  json["label"] = change.example.route;
+  json["effect"] = name_of(change.effect);
+  return json;
 }
 
-std::string json_move(const Move& move) {
-  return fmt::format(R"({{"from":{},"to":{},"requests":{},"fixed":{},"broken":{}}})",
-                     string_or_null(move.from), string_or_null(move.to), move.requests, move.fixed,
-                     move.broken);
+OrderedJson json_move(const Move& move) {
+  return {{"from", move.from},
+          {"to", move.to},
+          {"requests", move.requests},
+          {"fixed", move.fixed},
+          {"broken", move.broken}};
+}
+
+OrderedJson json_difference(const Difference& difference) {
+  return {
+      {"requests", difference.requests},
+      {"changed", difference.changes.size()},
+      {"changed_rate", difference.requests > 0 ? std::optional(difference.changed_share()) : std::nullopt},
+      {"unmatched", difference.unmatched},
+      {"labelled", difference.labelled},
+      {"right_before", difference.right_before},
+      {"right_after", difference.right_after},
+      {"fixed", difference.fixed},
+      {"broken", difference.broken},
+      {"moves", json_array(difference.moves, json_move)},
+      {"changes", json_array(difference.changes, json_change)}};
 }
 
 }  // namespace
@@ -105,19 +125,13 @@ std::string to_text(const Difference& difference, std::size_t listed) {
 }
 
 std::string to_json(const Difference& difference) {
-  return fmt::format(R"({{"requests":{},"changed":{},"changed_rate":{},"unmatched":{},"labelled":{},)"
-                     R"("right_before":{},"right_after":{},"fixed":{},"broken":{},"moves":{},"changes":{}}})",
-                     difference.requests, difference.changes.size(),
-                     difference.requests > 0 ? fmt::format("{}", difference.changed_share()) : "null",
-                     difference.unmatched, difference.labelled, difference.right_before,
-                     difference.right_after, difference.fixed, difference.broken,
-                     json_list(difference.moves, json_move), json_list(difference.changes, json_change));
+  return dump_json(json_difference(difference));
 }
 
 std::string to_json(const BaselineEvaluation& evaluation) {
-  std::string out = to_json(evaluation.scores);
-  out.pop_back();
-  return fmt::format(R"({},"baseline":{}}})", out, to_json(evaluation.difference));
+  OrderedJson json = OrderedJson::parse(to_json(evaluation.scores));
+  json["baseline"] = json_difference(evaluation.difference);
+  return dump_json(json);
 }
 
 }  // namespace turnout

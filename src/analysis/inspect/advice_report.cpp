@@ -1,8 +1,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "analysis/report/sections.h"
-#include "base/json_text.h"
+#include "analysis/inspect/findings.h"
+#include "base/json.h"
+#include "base/phrases.h"
 #include "base/utf8.h"
 #include "routing/text/recipe.h"
 
@@ -19,7 +20,7 @@ std::string text_cell(const Example& example, const Limits& limits) {
   return excerpt(routing::text_of(example.request), limits.text_bytes);
 }
 
-// Stored examples came from no file.
+// Drops the column "where" if it is empty, as it is for the examples that a router stores.
 Section without_empty_places(Section section) {
   const auto has_place = [](const std::vector<std::string>& row) { return !row[0].empty(); };
   if (std::ranges::none_of(section.table.rows, has_place)) drop_columns(section.table, 0, 1);
@@ -89,32 +90,32 @@ Section steps_section(const Advice& advice) {
   return section;
 }
 
-std::string json_fields(const Example& example) {
-  return fmt::format(R"({},"label":{})", json_place_and_text(example), string_or_null(example.route));
+OrderedJson json_example(const Example& example) {
+  OrderedJson json = json_text_and_place(example);
+  json["label"] = example.route;
+  return json;
 }
 
-std::string json_example(const Example& example) {
-  return '{' + json_fields(example) + '}';
+OrderedJson json_mislabel(const Mislabel& mislabel) {
+  OrderedJson json = json_example(mislabel.example);
+  json["suggested"] = mislabel.suggested;
+  json["probability"] = static_cast<float>(mislabel.probability);
+  return json;
 }
 
-std::string json_mislabel(const Mislabel& mislabel) {
-  return fmt::format(R"({{{},"suggested":{},"probability":{}}})", json_fields(mislabel.example),
-                     json_string(mislabel.suggested), static_cast<float>(mislabel.probability));
+OrderedJson json_conflict(const Conflict& conflict) {
+  return {{"examples", json_array(conflict.examples, json_example)}};
 }
 
-std::string json_conflict(const Conflict& conflict) {
-  return fmt::format(R"({{"examples":{}}})", json_list(conflict.examples, json_example));
+OrderedJson json_overlap(const Overlap& overlap) {
+  return {{"routes", OrderedJson::array({overlap.first, overlap.second})},
+          {"examples", overlap.examples},
+          {"confused", overlap.confused},
+          {"sample", json_example(overlap.sample)}};
 }
 
-std::string json_overlap(const Overlap& overlap) {
-  return fmt::format(R"({{"routes":[{},{}],"examples":{},"confused":{},"sample":{}}})",
-                     json_string(overlap.first), json_string(overlap.second), overlap.examples,
-                     overlap.confused, json_example(overlap.sample));
-}
-
-std::string json_thin(const ThinRoute& thin) {
-  return fmt::format(R"({{"route":{},"examples":{},"wanted":{}}})", json_string(thin.route), thin.examples,
-                     thin.wanted);
+OrderedJson json_thin(const ThinRoute& thin) {
+  return {{"route", thin.route}, {"examples", thin.examples}, {"wanted", thin.wanted}};
 }
 
 }  // namespace
@@ -140,12 +141,14 @@ std::string to_text(const Advice& advice) {
 }
 
 std::string to_json(const Advice& advice) {
-  return fmt::format(R"({{"examples":{},"checked":{},"mislabels":{},"conflicts":{},"overlaps":{},)"
-                     R"("thin_routes":{},"next_steps":{},"notes":{}}})",
-                     advice.examples, advice.checked, json_list(advice.mislabels, json_mislabel),
-                     json_list(advice.conflicts, json_conflict), json_list(advice.overlaps, json_overlap),
-                     json_list(advice.thin_routes, json_thin), json_list(advice.next_steps, json_string),
-                     json_list(advice.notes, json_string));
+  return dump_json(OrderedJson{{"examples", advice.examples},
+                               {"checked", advice.checked},
+                               {"mislabels", json_array(advice.mislabels, json_mislabel)},
+                               {"conflicts", json_array(advice.conflicts, json_conflict)},
+                               {"overlaps", json_array(advice.overlaps, json_overlap)},
+                               {"thin_routes", json_array(advice.thin_routes, json_thin)},
+                               {"next_steps", advice.next_steps},
+                               {"notes", advice.notes}});
 }
 
 }  // namespace turnout

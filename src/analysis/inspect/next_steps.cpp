@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <iterator>
 
-#include "analysis/report/sections.h"
+#include "base/phrases.h"
 #include "base/utf8.h"
 
 namespace turnout::analysis {

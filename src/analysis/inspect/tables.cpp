@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "analysis/report/sections.h"
+#include "base/phrases.h"
 #include "base/utf8.h"
 
 namespace turnout::analysis {
@@ -19,11 +20,8 @@ std::string size_cell(std::size_t bytes) {
 
 std::string list_routes(const std::vector<std::string>& routes) {
   constexpr std::size_t kListed = 8;
-  std::string text = fmt::format("{}:", routes.size());
-  for (std::size_t i = 0; i < std::min(routes.size(), kListed); ++i) {
-    text += fmt::format("{} {}", i > 0 ? "," : "", excerpt(routes[i], 40));
-  }
-  return routes.size() > kListed ? text + ", ..." : text;
+  const auto name = [](const std::string& route) { return excerpt(route, 40); };
+  return fmt::format("{}: {}", routes.size(), first_few(routes, kListed, name));
 }
 
 }  // namespace
@@ -60,7 +58,7 @@ Table router_table(const Inspection& inspection) {
   if (info.budget) {
     std::string remark = info.budget->promised ? "" : " (asked for, but not promised)";
     if (remark.empty() && info.unfitted > 0)
-      remark = fmt::format(" (measured {} change{} ago)", info.unfitted, info.unfitted == 1 ? "" : "s");
+      remark = fmt::format(" (measured {} ago)", counted(info.unfitted, "change"));
     add("budget",
         fmt::format("at most {:g}% of routed requests go wrong{}", 100 * info.budget->max_error, remark));
   }

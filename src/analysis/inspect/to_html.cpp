@@ -5,9 +5,9 @@
 #include <numbers>
 #include <numeric>
 
+#include "analysis/inspect/findings.h"
 #include "analysis/inspect/tables.h"
 #include "analysis/report/plots.h"
-#include "analysis/report/sections.h"
 
 namespace turnout {
 
@@ -130,8 +130,7 @@ void add_norms(Page& page, const Geometry& geometry) {
   page.heading("Token norms");
   page.paragraph(
       "A token's norm is |y| / \u221Ad. NormStat takes these to be Gaussian at each layer. The first token "
-      "of a "
-      "prompt is an attention sink, and is kept apart.");
+      "of a prompt is an attention sink, and is kept apart.");
   if (geometry.layer > 0) {
     for (const char* site : {"hidden", "query"}) page.plot(norms_by_layer(geometry, site));
   }

@@ -1,8 +1,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "analysis/report/sections.h"
-#include "base/json_text.h"
+#include "analysis/inspect/findings.h"
+#include "base/json.h"
+#include "base/phrases.h"
 #include "base/utf8.h"
 
 namespace turnout::analysis {
@@ -85,15 +86,17 @@ Section proposal_section(const TrafficReport& report, const Limits& limits) {
   return section;
 }
 
-std::string json_shift(const RouteShift& shift) {
-  return fmt::format(R"({{"route":{},"example_share":{},"traffic_share":{}}})", json_string(shift.route),
-                     shift.example_share, shift.traffic_share);
+OrderedJson json_shift(const RouteShift& shift) {
+  return {
+      {"route", shift.route}, {"example_share", shift.example_share}, {"traffic_share", shift.traffic_share}};
 }
 
-std::string json_proposal(const ProposedRoute& proposal) {
-  return fmt::format(R"({{"name":{},"words":{},"requests":{},"nearest_route":{},"texts":{}}})",
-                     json_string(proposal.name), json_list(proposal.words, json_string), proposal.requests,
-                     json_string(proposal.nearest_route), json_list(proposal.texts, json_string));
+OrderedJson json_proposal(const ProposedRoute& proposal) {
+  return {{"name", proposal.name},
+          {"words", proposal.words},
+          {"requests", proposal.requests},
+          {"nearest_route", proposal.nearest_route},
+          {"texts", proposal.texts}};
 }
 
 }  // namespace
@@ -115,21 +118,27 @@ std::string to_text(const TrafficReport& report) {
 }
 
 std::string to_json(const TrafficReport& report) {
-  return fmt::format(
-      R"({{"total":{},"requests":{},"ambiguous":{},"rejected":{},"rejected_rate":{},"expected_rejected_rate":{},)"
-      R"("drifted":{},"rejection_drifted":{},"mix_drifted":{},"mix_distance":{},"shifts":{},"proposals":{},)"
-      R"("ungrouped":{},"notes":{}}})",
-      report.total, report.requests, report.ambiguous, report.rejected, rejected_share(report),
-      number_or_null(report.expected_rejected), report.drifted(), report.rejection_drifted,
-      report.mix_drifted, number_or_null(report.mix_distance), json_list(report.shifts, json_shift),
-      json_list(report.proposals, json_proposal), report.ungrouped, json_list(report.notes, json_string));
+  return dump_json(OrderedJson{{"total", report.total},
+                               {"requests", report.requests},
+                               {"ambiguous", report.ambiguous},
+                               {"rejected", report.rejected},
+                               {"rejected_rate", rejected_share(report)},
+                               {"expected_rejected_rate", report.expected_rejected},
+                               {"drifted", report.drifted()},
+                               {"rejection_drifted", report.rejection_drifted},
+                               {"mix_drifted", report.mix_drifted},
+                               {"mix_distance", report.mix_distance},
+                               {"shifts", json_array(report.shifts, json_shift)},
+                               {"proposals", json_array(report.proposals, json_proposal)},
+                               {"ungrouped", report.ungrouped},
+                               {"notes", report.notes}});
 }
 
 std::string to_json_lines(std::span<const ProposedRoute> proposals) {
   std::string lines;
   for (const ProposedRoute& proposal : proposals) {
     for (const std::string& text : proposal.texts) {
-      lines += fmt::format("{{\"text\":{},\"label\":{}}}\n", json_string(text), json_string(proposal.name));
+      lines += dump_json(OrderedJson{{"text", text}, {"label", proposal.name}}) + '\n';
     }
   }
   return lines;

@@ -1,8 +1,9 @@
 #include "analysis/report/sections.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
-#include "base/json_text.h"
 #include "base/utf8.h"
 #include "routing/text/recipe.h"
 
@@ -65,19 +66,15 @@ void add_sections(Page& page, std::span<const Section> sections) {
   }
 }
 
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string file_and_line(const Example& example) {
   return example.file.empty() || example.line == 0 ? example.file
                                                    : fmt::format("{}:{}", example.file, example.line);
 }
 
-std::string json_place_and_text(const Example& example) {
-  return fmt::format(R"("text":{},"file":{},"line":{})", json_string(routing::text_of(example.request)),
-                     example.file.empty() ? "null" : json_string(example.file),
-                     example.line == 0 ? "null" : std::to_string(example.line));
+OrderedJson json_text_and_place(const Example& example) {
+  return {{"text", routing::text_of(example.request)},
+          {"file", example.file.empty() ? std::nullopt : std::optional(example.file)},
+          {"line", example.line == 0 ? std::nullopt : std::optional(example.line)}};
 }
 
 }  // namespace turnout::analysis

@@ -4,12 +4,11 @@
 #include <cstddef>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "analysis/report/page.h"
-#include "turnout/advice.h"
-#include "turnout/traffic.h"
+#include "base/json.h"
+#include "turnout/examples.h"
 
 namespace turnout::analysis {
 
@@ -26,9 +25,6 @@ struct Limits {
 inline constexpr Limits kTerminalLimits{100, 20};
 inline constexpr Limits kPageLimits{300, 500};
 
-std::vector<Section> sections_of(const Advice& advice, const Limits& limits);
-std::vector<Section> sections_of(const TrafficReport& report, const Limits& limits);
-
 // Cuts the table to that many rows, and says so.
 void keep_rows(Section& section, std::size_t rows);
 void drop_columns(Table& table, std::ptrdiff_t first, std::ptrdiff_t count);
@@ -38,11 +34,9 @@ std::string table_text(const Table& table);
 std::string sections_text(std::span<const Section> sections);
 void add_sections(Page& page, std::span<const Section> sections);
 
-// "1 route", "2 routes".
-std::string counted(std::size_t count, std::string_view noun);
-// "data.jsonl:7", or nothing for an example that came from no file.
+// Gives "data.jsonl:7", or nothing for an example that came from no file.
 std::string file_and_line(const Example& example);
-// The fields `text`, `file` and `line`, without braces.
-std::string json_place_and_text(const Example& example);
+// An object with the fields `text`, `file` and `line`.
+OrderedJson json_text_and_place(const Example& example);
 
 }  // namespace turnout::analysis

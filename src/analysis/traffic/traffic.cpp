@@ -10,12 +10,12 @@
 #include "analysis/eval/sample.h"
 #include "analysis/inspect/layer_means.h"
 #include "analysis/report/ordering.h"
-#include "analysis/report/sections.h"
 #include "analysis/traffic/clusters.h"
 #include "analysis/traffic/drift.h"
 #include "analysis/traffic/route_names.h"
 #include "base/fail.h"
 #include "base/hash.h"
+#include "base/phrases.h"
 #include "routing/heads/fitter.h"
 #include "routing/heads/folds.h"
 

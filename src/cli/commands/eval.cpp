@@ -44,8 +44,9 @@ struct EvalCommand {
 
 void declare_eval(Flags& flags, EvalCommand& command) {
   add_router(flags, command.router, command.loading);
-  flags.add({"DATA", "", "Labelled examples; - is standard input. Without them, the labels are --baseline's"},
-            Flags::Count::kList, [&command](const std::string& file) { command.data.push_back(file); });
+  flags.list(
+      {"DATA", "", "Labelled examples; - is standard input. Without them, the labels are --baseline's"},
+      command.data);
   flags.switch_on("--json", command.json, "Print all the scores as a line of JSON");
   flags.string({"--errors", "FILE.csv", "Write the wrong rows, each with its file and line"}, command.errors);
   flags.string({"--report", "FILE.html", "Write a page with plots"}, command.report);
@@ -224,13 +225,9 @@ void check_outputs(const EvalCommand& command) {
 }
 
 void warn_of_unknown_routes(const std::vector<std::string>& routes) {
-  std::string names;
-  for (std::size_t i = 0; i < std::min(routes.size(), kListedUnknownRoutes); ++i) {
-    names += fmt::format("{}'{}'", i > 0 ? ", " : "", excerpt(routes[i]));
-  }
-  write_message(fmt::format("the router lacks {} of the data, whose examples count as wrong: {}{}",
-                            counted(routes.size(), "route"), names,
-                            routes.size() > kListedUnknownRoutes ? ", ..." : ""));
+  const auto quote = [](const std::string& route) { return fmt::format("'{}'", excerpt(route)); };
+  write_message(fmt::format("the router lacks {} of the data, whose examples count as wrong: {}",
+                            counted(routes.size(), "route"), first_few(routes, kListedUnknownRoutes, quote)));
 }
 
 struct Test {

@@ -30,8 +30,8 @@ struct GenerateCommand {
 };
 
 void declare_generate(Flags& flags, GenerateCommand& command) {
-  flags.add({"ROUTES", "", "Files or folders of descriptions and seed examples"}, Flags::Count::kRequiredList,
-            [&command](const std::string& file) { command.routes.push_back(file); });
+  flags.list({"ROUTES", "", "Files or folders of descriptions and seed examples"}, command.routes,
+             Flags::Count::kRequiredList);
   flags.required({"-o,--output", "DATA", "The file of training examples to write or complete"},
                  command.output);
   flags.string({"--test", "FILE", "The same for reworded test examples"}, command.test);

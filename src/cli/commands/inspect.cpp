@@ -33,8 +33,8 @@ struct InspectCommand {
 
 void declare_inspect(Flags& flags, InspectCommand& command) {
   add_router(flags, command.router, command.loading);
-  flags.add({"DATA", "", "Labelled examples to check and measure, in place of the router's own examples"},
-            Flags::Count::kList, [&command](const std::string& file) { command.data.push_back(file); });
+  flags.list({"DATA", "", "Labelled examples to check and measure, in place of the router's own examples"},
+             command.data);
   flags.switch_on("--json", command.json, "Print everything as a line of JSON");
   flags.string({"--report", "FILE.html", "Write a page with plots"}, command.report);
   flags.number({"--sample", "N", "The most examples to read for the geometry; 1000 by default"},

@@ -47,8 +47,7 @@ struct LearnCommand {
 void declare_learn(Flags& flags, LearnCommand& command) {
   Lesson& lesson = command.lesson;
   add_router(flags, command.router, command.loading);
-  flags.add({"DATA", "", "Examples of known routes, of new ones or of none"}, Flags::Count::kList,
-            [&command](const std::string& file) { command.data.push_back(file); });
+  flags.list({"DATA", "", "Examples of known routes, of new ones or of none"}, command.data);
   flags.repeatable({"--text", "TEXT", "An example of --route; repeatable"}, command.texts);
   flags.string({"--route", "ROUTE", "Where each --text should go; oos for nowhere"}, command.route);
   flags.each({"--remove-example", "TEXT", "Remove the examples with this text; repeatable"},
