@@ -28,7 +28,7 @@ constexpr const char* kCompletionsExamples = R"(Examples:
 
 // CLI11 splits "[a, b]" into two values, takes "- an item" for an option, and gives "", "++" and "%%"
 // meanings of its own. A leading NUL, which no real argument has, gets them through as they are.
-void shield_texts(std::vector<std::string>& arguments) {
+void escape_texts(std::vector<std::string>& arguments) {
   const auto end_of_options = std::ranges::find(arguments, "--");
   for (auto argument = arguments.begin(); argument != arguments.end(); ++argument) {
     const bool is_sentence = argument->find_first_of(" \n") < argument->find('=');
@@ -39,7 +39,7 @@ void shield_texts(std::vector<std::string>& arguments) {
   if (end_of_options != arguments.end()) arguments.erase(end_of_options);
 }
 
-std::string unshield(const std::string& argument) {
+std::string unescape(const std::string& argument) {
   return argument.substr(argument.starts_with('\0') ? 1 : 0);
 }
 
@@ -49,7 +49,7 @@ class AppFlags final : public Flags {
 
   void add(const Spec& spec, Count count, Take take) override {
     const auto take_all = [take = std::move(take)](const CLI::results_t& values) {
-      for (const std::string& value : values) take(unshield(value));
+      for (const std::string& value : values) take(unescape(value));
       return true;
     };
     CLI::Option* option = app_.add_option(spec.name, CLI::callback_t(take_all), spec.help);
@@ -116,12 +116,12 @@ std::string help_command(const CLI::App& program) {
   return given.empty() ? "turnout --help" : fmt::format("turnout {} --help", given.front()->get_name());
 }
 
-void refuse_leftovers(const CLI::App& program) {
+void refuse_unknown_arguments(const CLI::App& program) {
   const std::vector<std::string> leftovers = program.remaining(true);
   if (leftovers.empty()) return;
   const std::string& first = leftovers.front();
   fail<UsageError>("unknown {} '{}'; see `{}`", first.starts_with('-') ? "option" : "command",
-                   excerpt(unshield(first)), help_command(program));
+                   excerpt(unescape(first)), help_command(program));
 }
 
 }  // namespace
@@ -149,7 +149,7 @@ CommandLine parse_command_line(std::vector<std::string> arguments) {
     names += fmt::format("{}{}", names.empty() ? "" : &command == &all.back() ? " or " : ", ", command.name);
   }
 
-  shield_texts(arguments);
+  escape_texts(arguments);
   std::ranges::reverse(arguments);  // CLI11 takes them from the back
   try {
     program.parse(arguments);
@@ -158,10 +158,10 @@ CommandLine parse_command_line(std::vector<std::string> arguments) {
   } catch (const CLI::CallForVersion& version) {
     return printing(fmt::format("{}\n", version.what()));
   } catch (const CLI::ParseError& error) {
-    refuse_leftovers(program);  // a misspelt option is the likelier cause of a missing one
+    refuse_unknown_arguments(program);  // a misspelt option is the likelier cause of a missing one
     fail<UsageError>("{}; see `{}`", excerpt(error.what(), 200), help_command(program));
   }
-  refuse_leftovers(program);
+  refuse_unknown_arguments(program);
   if (program.get_subcommands().empty()) {
     fail<UsageError>("no command; give {}, or see `turnout --help`", names);
   }

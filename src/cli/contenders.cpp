@@ -54,7 +54,7 @@ void choose(const std::string& key, const std::string& value, Contender& contend
   }
 }
 
-std::vector<ContenderKeys> crossed(const Entries& entries) {
+std::vector<ContenderKeys> crossed(const ContenderFlags& entries) {
   std::vector<ContenderKeys> all{entries.fixed};
   std::set<std::string> swept;
   for (const auto& [key, values] : entries.sweeps) {
@@ -71,7 +71,7 @@ std::vector<ContenderKeys> crossed(const Entries& entries) {
   return all;
 }
 
-std::vector<ContenderKeys> distinct_choices(const Entries& entries) {
+std::vector<ContenderKeys> distinct_choices(const ContenderFlags& entries) {
   std::vector<ContenderKeys> all;
   std::set<std::string> unused;
   std::set<std::string> used;
@@ -99,7 +99,7 @@ std::vector<ContenderKeys> distinct_choices(const Entries& entries) {
 
 }  // namespace
 
-std::vector<Contender> contenders_of(const Entries& entries) {
+std::vector<Contender> contenders_of(const ContenderFlags& entries) {
   const std::vector<ContenderKeys> all = distinct_choices(entries);
   std::vector<Contender> contenders;
   for (const ContenderKeys& choices : all) {

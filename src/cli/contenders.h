@@ -14,7 +14,7 @@ namespace turnout::cli {
 // examples, llm-model.
 using ContenderKeys = std::map<std::string, std::string>;
 
-struct Entries {
+struct ContenderFlags {
   ContenderKeys fixed;
   std::vector<std::pair<std::string, std::vector<std::string>>> sweeps;  // crossed with one another
   std::vector<ContenderKeys> extras;                                     // each over the fixed choices
@@ -22,6 +22,6 @@ struct Entries {
 
 // A fixed or swept setting goes to the methods that have it. Throws a UsageError if none has, or for a bad
 // value.
-std::vector<Contender> contenders_of(const Entries& entries);
+std::vector<Contender> contenders_of(const ContenderFlags& entries);
 
 }  // namespace turnout::cli

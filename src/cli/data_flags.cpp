@@ -42,7 +42,7 @@ std::vector<Example> read_labelled(const std::vector<std::string>& files, const 
   return std::move(dataset.examples);
 }
 
-Dataset read_companion(const std::vector<std::string>& files, const ReadOptions& options) {
+Dataset read_held_out(const std::vector<std::string>& files, const ReadOptions& options) {
   Dataset dataset = data::combine(data::read_each({files.begin(), files.end()}, options));
   data::require_examples(dataset);
   write_notes(dataset);

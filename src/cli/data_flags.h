@@ -18,9 +18,9 @@ std::vector<Example> read_labelled(const std::vector<std::string>& files, const 
 
 // read_labelled() for a test or validation set beside DATA, which need not have the columns that the options
 // name for DATA.
-Dataset read_companion(const std::vector<std::string>& files, const ReadOptions& options);
+Dataset read_held_out(const std::vector<std::string>& files, const ReadOptions& options);
 
-// A slip in a label that the readers leave as it is makes a new route, which nothing else would show.
+// A typo in a label that the readers do not correct makes a new route, which nothing else would show.
 void warn_of_alike_routes(const Dataset& dataset);
 
 }  // namespace turnout::cli

@@ -49,11 +49,11 @@ void Flags::choice(const Spec& spec, const std::function<void()>& choose_second)
   });
 }
 
-int Flags::whole_number(const std::string& name, const std::string& text, int least, int most) {
+int Flags::whole_number(const std::string& name, const std::string& text, int min, int max) {
   const std::optional<int> number = to_number<int>(text);
-  if (!number || *number < least || *number > most) {
-    fail<UsageError>("{}: cannot be '{}'; give a whole number from {} {}", name, excerpt(text), least,
-                     most == kNoLimit ? "up" : fmt::format("to {}", most));
+  if (!number || *number < min || *number > max) {
+    fail<UsageError>("{}: cannot be '{}'; give a whole number from {} {}", name, excerpt(text), min,
+                     max == kNoLimit ? "up" : fmt::format("to {}", max));
   }
   return *number;
 }

@@ -33,7 +33,7 @@ class Flags {
 
   void value(const Spec& spec, Take take) { add(spec, Count::kOnce, std::move(take)); }
   void each(const Spec& spec, Take take) { add(spec, Count::kRepeated, std::move(take)); }
-  // These refuse an empty value: it is most often an unset shell variable, not a wish for the default.
+  // These refuse an empty value: it is max often an unset shell variable, not a wish for the default.
   void string(const Spec& spec, std::string& target);
   void required(const Spec& spec, std::string& target);
   void repeatable(const Spec& spec, std::vector<std::string>& target);
@@ -48,12 +48,12 @@ class Flags {
   void choice(const Spec& spec, const std::function<void()>& choose_second);
 
   template <typename Target>
-  void number(const Spec& spec, Target& target, int least, int most = kNoLimit) {
-    value(spec, [&target, name = spec.name, least, most](const std::string& text) {
-      target = whole_number(name, text, least, most);
+  void number(const Spec& spec, Target& target, int min, int max = kNoLimit) {
+    value(spec, [&target, name = spec.name, min, max](const std::string& text) {
+      target = whole_number(name, text, min, max);
     });
   }
-  static int whole_number(const std::string& name, const std::string& text, int least, int most = kNoLimit);
+  static int whole_number(const std::string& name, const std::string& text, int min, int max = kNoLimit);
 };
 
 }  // namespace turnout::cli

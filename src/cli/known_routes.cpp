@@ -60,18 +60,18 @@ void find_parents(Dataset& dataset, const std::vector<std::string>& routes) {
 
 }  // namespace
 
-void spell_as_known(std::vector<Example>& examples, const std::vector<std::string>& routes) {
+void match_known_spellings(std::vector<Example>& examples, const std::vector<std::string>& routes) {
   Spellings spellings(routes);
   for (Example& example : examples) {
     if (example.route) spellings.adopt(*example.route);
   }
 }
 
-void fit_to_known(Dataset& dataset, const std::vector<std::string>& routes) {
+void match_known_routes(Dataset& dataset, const std::vector<std::string>& routes) {
   if (std::ranges::any_of(dataset.sources,
                           [](const Source& source) { return source.format.starts_with("JSON Lines"); }))
     return;
-  spell_as_known(dataset.examples, routes);
+  match_known_spellings(dataset.examples, routes);
   Spellings spellings(routes);
   for (RouteDetails& route : dataset.routes) spellings.adopt(route.name);
   find_parents(dataset, routes);

@@ -48,7 +48,8 @@ void add_llm_flags(Flags& flags, LlmEndpoint& endpoint, bool required) {
   flags.string({"--llm-key-env", "NAME", kKeyHelp}, endpoint.key_variable);
 }
 
-LoadOptions loading_among(const std::string& router, std::span<const std::string> all, LoadOptions options) {
+LoadOptions load_options_for(const std::string& router, std::span<const std::string> all,
+                             LoadOptions options) {
   if (options.llm != LlmEndpoint() && !asks_an_llm(router) && std::ranges::any_of(all, asks_an_llm))
     options.llm = {};
   return options;

@@ -13,8 +13,9 @@ namespace turnout::cli {
 
 // --llm-url, --llm-model, --llm-timeout and --llm-key-env. If `required`, the first two are.
 void add_llm_flags(Flags& flags, LlmEndpoint& endpoint, bool required = false);
-// The options for one of several routers: those flags are not for it if only others ask an LLM.
-LoadOptions loading_among(const std::string& router, std::span<const std::string> all, LoadOptions options);
+// The options for one of several routers. The LLM's flags are dropped if only the others ask an LLM.
+LoadOptions load_options_for(const std::string& router, std::span<const std::string> all,
+                             LoadOptions options);
 // --judge, --judge-model, --judge-timeout and --judge-key-env.
 void add_judge_flags(Flags& flags, RouteOptions& routing);
 
@@ -22,7 +23,7 @@ void add_judge_flags(Flags& flags, RouteOptions& routing);
 class JudgeTally {
  public:
   void add(const Judgement& judgement);
-  // One line on standard error, if any call failed.
+  // Writes one line to standard error, if any call failed.
   void warn_of_failures() const;
 
  private:

@@ -99,9 +99,9 @@ void check_is_new(const std::string& output) {
   if (has_contents(output)) fail<UsageError>("{}: exists; give another name, or add --overwrite", output);
 }
 
-AsPrivateAs::AsPrivateAs(std::span<const std::string> inputs) : previous_(umask(S_IRWXG | S_IRWXO)) {
+InheritPrivacy::InheritPrivacy(std::span<const std::string> inputs) : previous_(umask(S_IRWXG | S_IRWXO)) {
   mode_t closed = previous_;
-  const auto heed = [&closed](const fs::path& input) {
+  const auto restrict_to = [&closed](const fs::path& input) {
     struct stat status{};
     if (stat(input.c_str(), &status) != 0 || (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))) return;
     if ((status.st_mode & S_IROTH) != 0) return;
@@ -109,16 +109,16 @@ AsPrivateAs::AsPrivateAs(std::span<const std::string> inputs) : previous_(umask(
     closed |= is_for_our_group ? S_IRWXO : S_IRWXG | S_IRWXO;
   };
   for (const std::string& input : inputs) {
-    heed(input);
+    restrict_to(input);
     std::error_code error;
     for (fs::recursive_directory_iterator entry(input, error), end; entry != end; entry.increment(error)) {
-      if (data::is_named_like_data(entry->path())) heed(entry->path());
+      if (data::is_named_like_data(entry->path())) restrict_to(entry->path());
     }
   }
   umask(closed);
 }
 
-AsPrivateAs::~AsPrivateAs() {
+InheritPrivacy::~InheritPrivacy() {
   umask(previous_);
 }
 

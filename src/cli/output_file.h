@@ -22,23 +22,23 @@ void check_report(std::string_view option, const std::string& output, std::span<
 // The same for the router that -o names, which replaces only a router.
 void check_router_output(const std::string& output, std::span<const std::string> inputs);
 
-// For data, which the user may have edited since it was written: throws if the file has any.
+// Throws unless the file is missing or empty. It is for data, which the user may have edited since.
 void check_is_new(const std::string& output);
 
 // While it lasts, a new file is closed to the group and to others if one of the inputs is, since it may
 // quote them. It sets the process's umask, so it is for the moment of writing, when no model is being cached.
-class AsPrivateAs {
+class InheritPrivacy {
  public:
-  explicit AsPrivateAs(std::span<const std::string> inputs);
-  ~AsPrivateAs();
-  AsPrivateAs(const AsPrivateAs&) = delete;
-  AsPrivateAs& operator=(const AsPrivateAs&) = delete;
+  explicit InheritPrivacy(std::span<const std::string> inputs);
+  ~InheritPrivacy();
+  InheritPrivacy(const InheritPrivacy&) = delete;
+  InheritPrivacy& operator=(const InheritPrivacy&) = delete;
 
  private:
   mode_t previous_;
 };
 
-// In one step: after a failure, what was there is whole.
+// Replaces it atomically, so that a failure leaves the old contents.
 void replace_file(const std::filesystem::path& file, std::string_view contents);
 
 }  // namespace turnout::cli

@@ -41,7 +41,7 @@ class RowStream {
   std::string first_error_;
 };
 
-// Null if the user says nothing.
+// Returns null if no message is the user's.
 const Message* last_user_message(const Request& request);
 
 }  // namespace turnout::cli

@@ -15,7 +15,7 @@ namespace {
 
 using Keys = std::span<const std::string_view>;
 
-// The first that a row has counts.
+// Of each list, the first key that a row has is used.
 constexpr std::array<std::string_view, 6> kTextKeys{"text",  "input",  "utterance",
                                                     "query", "prompt", "sentence"};
 constexpr std::array<std::string_view, 3> kLabelKeys{"label", "intent", "category"};
@@ -23,7 +23,7 @@ constexpr std::array<std::string_view, 6> kChoiceKeys{"route", "teacher", "name"
                                                       "label", "intent",  "category"};
 constexpr std::array<std::string_view, 6> kDataExtensions{".csv", ".tsv", ".xlsx", ".yaml", ".yml", ".json"};
 
-// Empty if the row has none of them. `given` is the user's choice of key, if any.
+// Returns an empty key if the row has none of them. `given` is the user's choice of key, if any.
 std::string key_among(const Json& row, Keys keys, const std::string& given) {
   if (!given.empty()) return row.contains(given) ? given : "";
   const auto found = std::ranges::find_if(keys, [&row](std::string_view key) { return row.contains(key); });

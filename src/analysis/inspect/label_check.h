@@ -1,4 +1,4 @@
-// Holds each example's label against the other examples.
+// Finds likely mislabels by cross-validation.
 #pragma once
 
 #include <cstddef>
@@ -15,8 +15,8 @@ inline constexpr std::size_t kMinExamplesToCheck = 4;
 struct LabelCheck {
   std::size_t row = 0;
   std::size_t rival = 0;  // the best route other than its own
-  float lead = 0;    // of the rival's score over its own; positive for a row that is taken for the rival's
-  double wrong = 0;  // the probability that its label is
+  float lead = 0;         // the rival's score less that of its own route
+  double wrong = 0;       // the probability that its label is wrong
   bool is_mislabel = false;
 };
 

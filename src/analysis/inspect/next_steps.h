@@ -7,7 +7,7 @@
 
 namespace turnout::analysis {
 
-// Advice::next_steps, from its findings.
+// Derives Advice::next_steps from the findings.
 std::vector<std::string> next_steps(const Advice& advice);
 
 }  // namespace turnout::analysis

@@ -16,7 +16,7 @@ class NormTally {
   void add(std::span<const float> pooled, std::size_t tokens, bool starts_prompt);
   void add_first_token(double norm);
 
-  // All but the layer and the site.
+  // Leaves the layer and the site unset.
   TokenNorms result() const;
 
  private:

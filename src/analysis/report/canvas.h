@@ -14,9 +14,9 @@ namespace turnout::analysis {
 // printable(), and safe in HTML or XML as content or as an attribute in double quotes.
 std::string escape_markup(std::string_view text);
 
-// An estimate, since the reader's fonts are not known.
+// This is an estimate, since the reader's fonts are not known.
 double text_width(std::string_view text);
-// Cut with an ellipsis if it is wider.
+// Cuts the text with an ellipsis if it is wider.
 std::string fit_text(std::string_view text, double width);
 
 // Colours that colour-blind readers can tell apart, on light and on dark.
@@ -36,7 +36,7 @@ class Canvas {
   // Adds to the legend, and returns the x of the entry's symbol, whose y is top() - kLine / 2.
   double legend_entry(std::string_view name);
 
-  // Markup as it is.
+  // Adds markup without escaping it.
   template <typename... Args>
   void add(fmt::format_string<Args...> markup, Args&&... args) {
     fmt::format_to(std::back_inserter(body_), markup, std::forward<Args>(args)...);

@@ -13,10 +13,10 @@ constexpr double kSlack = 1e-9;  // for rounding
 
 // 1, 2 or 5 times a power of ten.
 double round_step(double range) {
-  const double least = range / kMaxSteps * (1 - kSlack);
-  const double power = std::pow(10, std::floor(std::log10(least)));
+  const double min_step = range / kMaxSteps * (1 - kSlack);
+  const double power = std::pow(10, std::floor(std::log10(min_step)));
   for (const double factor : {1, 2, 5}) {
-    if (factor * power >= least) return factor * power;
+    if (factor * power >= min_step) return factor * power;
   }
   return 10 * power;
 }

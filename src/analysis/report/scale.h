@@ -13,7 +13,7 @@ class Scale {
   Scale(const Axis& axis, std::vector<double> values);
 
   bool can_show(double value) const;
-  // From 0 to 1. A value beyond an end is at that end.
+  // Returns a position from 0 to 1. A value beyond an end is at that end.
   double position(double value) const;
 
   const std::vector<double>& ticks() const { return ticks_; }

@@ -25,7 +25,7 @@ Rows most_typical_first(const Rows& members, const routing::Matrix& cosines) {
 
 // The nearest-neighbour chain, which takes quadratic time: follow nearest neighbours until two are one
 // another's.
-std::vector<Rows> cluster(const routing::Matrix& cosines, float least) {
+std::vector<Rows> cluster(const routing::Matrix& cosines, float min_cosine) {
   const std::size_t size = cosines.rows();
   routing::Matrix links = cosines;
   std::vector<Rows> open(size);  // empty once joined to another, or finished
@@ -48,7 +48,7 @@ std::vector<Rows> cluster(const routing::Matrix& cosines, float least) {
       if (other == last || open[other].empty()) continue;
       if (nearest == size || links[last][other] > links[last][nearest]) nearest = other;
     }
-    if (nearest == size || !(links[last][nearest] >= least)) {
+    if (nearest == size || !(links[last][nearest] >= min_cosine)) {
       // Joining others only averages their links to it, so it will never be near enough to one.
       finished.push_back(most_typical_first(std::exchange(open[last], {}), cosines));
       chain.pop_back();

@@ -7,9 +7,9 @@
 
 namespace turnout::analysis {
 
-// Average linkage: joins clusters while the mean cosine between two is at least `least`. `cosines` is
+// Average linkage: joins clusters while the mean cosine between two is at least `min_cosine`. `cosines` is
 // symmetric. Every row is in one cluster, and a cluster's rows are sorted by their mean cosine with it,
 // highest first.
-std::vector<std::vector<std::size_t>> cluster(const routing::Matrix& cosines, float least);
+std::vector<std::vector<std::size_t>> cluster(const routing::Matrix& cosines, float min_cosine);
 
 }  // namespace turnout::analysis

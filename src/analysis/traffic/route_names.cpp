@@ -18,8 +18,8 @@ constexpr std::size_t kReadBytes = 1000;
 constexpr std::size_t kLongestWord = 30;
 constexpr std::size_t kListedWords = 5;
 
-// A small sample of traffic is too little to show that these say nothing.
-constexpr std::string_view kCommonWords =
+// Stop words are listed, since a small sample of traffic cannot show that they say nothing.
+constexpr std::string_view kStopWords =
     " about am an and any are as at be been but by can could did do does don for from get give going had has "
     "have"
     " help how if in is it its just know let like ll many me much my need no not now of on or our out please"
@@ -27,8 +27,8 @@ constexpr std::string_view kCommonWords =
     "when"
     " where which who why will with would you your ";
 
-// In their order, and each once. Whatever is not ASCII counts as a letter, but for the General Punctuation
-// block.
+// Returns the words in their order, each once. Whatever is not ASCII counts as a letter, but for the General
+// Punctuation block.
 std::vector<std::string> words_of(std::string_view text) {
   std::string lower = ascii_lowercase(repair_utf8(utf8_prefix(text, kReadBytes)));
   for (std::size_t at = 0; at < lower.size(); ++at) {
@@ -38,7 +38,7 @@ std::vector<std::string> words_of(std::string_view text) {
   std::vector<std::string> words;
   for (const std::string_view word : split(lower, ' ')) {
     if (word.size() < 2 || word.size() > kLongestWord || std::ranges::count(words, word) > 0) continue;
-    if (kCommonWords.find(fmt::format(" {} ", word)) == std::string_view::npos) words.emplace_back(word);
+    if (kStopWords.find(fmt::format(" {} ", word)) == std::string_view::npos) words.emplace_back(word);
   }
   return words;
 }
@@ -46,14 +46,14 @@ std::vector<std::string> words_of(std::string_view text) {
 struct Word {
   std::string text{};
   double texts = 0;
-  double places = 0;  // their sum
+  double places = 0;  // the sum of its positions in them
   double weight = 0;
 };
 
-// By a word's share of the proposal's texts, times the log of how much commoner it is there than elsewhere.
-std::vector<Word> telling_words(const ProposedRoute& proposal,
-                                const std::unordered_map<std::string, double>& counts,
-                                std::size_t background) {
+// Weighs a word by its share of the proposal's texts, times the log of how much commoner it is there than
+// elsewhere.
+std::vector<Word> keywords_of(const ProposedRoute& proposal,
+                              const std::unordered_map<std::string, double>& counts, std::size_t background) {
   std::map<std::string, Word> found;
   for (const std::string& text : proposal.texts) {
     double place = 0;
@@ -95,7 +95,7 @@ void name_proposals(std::span<ProposedRoute> proposals, std::span<const std::str
   std::set<std::string> names = {"oos", "nlu_fallback"};  // as labels, these mean no route
   for (const std::string& name : taken) names.insert(ascii_lowercase(name));
   for (ProposedRoute& proposal : proposals) {
-    const std::vector<Word> words = telling_words(proposal, counts, background.size());
+    const std::vector<Word> words = keywords_of(proposal, counts, background.size());
     for (const Word& word : words) proposal.words.push_back(word.text);
     const std::string stem = name_from(words);
     proposal.name = stem;

@@ -30,14 +30,14 @@ struct CompareCommand {
   std::vector<std::string> data;
   std::vector<std::string> tests;
   ReadOptions reading;
-  Entries entries;
+  ContenderFlags entries;
   CompareOptions options;
   std::string report;
   bool per_route = false;
   bool json = false;
 };
 
-void add_sweep(std::string_view flag, std::string_view key, std::string_view list, Entries& entries) {
+void add_sweep(std::string_view flag, std::string_view key, std::string_view list, ContenderFlags& entries) {
   const std::vector<std::string_view> values = split(list, ',');
   if (key.empty() || std::ranges::any_of(values, &std::string_view::empty))
     fail<UsageError>("{}: has an empty name or value; see `turnout compare --help`", flag);
@@ -57,7 +57,7 @@ void add_price(Flags& flags, const Spec& spec, double& target) {
 }
 
 void declare_compare(Flags& flags, CompareCommand& command) {
-  Entries& entries = command.entries;
+  ContenderFlags& entries = command.entries;
   const auto add_key = [&](const std::string& key, const char* value, const char* help) {
     flags.value({"--" + key, value, help},
                 [&entries, key](const std::string& list) { add_sweep("--" + key, key, list, entries); });
@@ -104,7 +104,7 @@ void declare_compare(Flags& flags, CompareCommand& command) {
   flags.string({"--report", "FILE.html", "Write a page with tables and plots"}, command.report);
 }
 
-Entries with_default_methods(Entries entries) {
+ContenderFlags with_default_methods(ContenderFlags entries) {
   const bool has_methods =
       entries.fixed.contains("method") ||
       std::ranges::any_of(entries.sweeps, [](const auto& sweep) { return sweep.first == "method"; });
@@ -125,7 +125,7 @@ std::vector<TestSet> read_tests(const std::vector<std::string>& files, const Rea
   tests.reserve(files.size());
   for (const std::string& file : files)
     tests.push_back({std::ranges::count(files, stem(file), stem) > 1 ? file : stem(file),
-                     read_companion({file}, reading).examples});
+                     read_held_out({file}, reading).examples});
   return tests;
 }
 
@@ -142,7 +142,7 @@ void run_compare(const CompareCommand& command, const Runtime& runtime) {
   const Comparison comparison = compare(dataset.examples, options, runtime);
   write_output(command.json ? to_json(comparison) + '\n' : to_text(comparison, command.per_route));
   for (const std::string& warning : comparison.warnings) write_message(warning);
-  const AsPrivateAs privacy(inputs);
+  const InheritPrivacy privacy(inputs);
   if (!command.report.empty()) replace_file(command.report, to_html(comparison));
 }
 

@@ -60,8 +60,8 @@ void run_diff(const DiffCommand& command, const Runtime& runtime) {
   }
   const Replay replay = command.input.empty() ? log->replay : read_replay(command.input, command.reading);
   const auto load = [&](const std::string& file) {
-    return load_router(file, loading_among(file, std::array{command.before, command.after}, command.loading),
-                       runtime);
+    return load_router(
+        file, load_options_for(file, std::array{command.before, command.after}, command.loading), runtime);
   };
   const Router after = load(command.after);
   Choices before;

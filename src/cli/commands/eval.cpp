@@ -253,8 +253,8 @@ Test test_of_log(const DecisionLog& log) {
 }
 
 Router load(const EvalCommand& command, const std::string& file, const Runtime& runtime) {
-  return load_router(file, loading_among(file, std::array{command.router, command.baseline}, command.loading),
-                     runtime);
+  return load_router(
+      file, load_options_for(file, std::array{command.router, command.baseline}, command.loading), runtime);
 }
 
 Test read_test(const EvalCommand& command, const Runtime& runtime) {
@@ -275,14 +275,14 @@ void run_eval(const EvalCommand& command, const Runtime& runtime) {
   check_outputs(command);
   const Router router = load(command, command.router, runtime);
   auto [replay, baseline] = read_test(command, runtime);
-  spell_as_known(replay.rows, router.info().routes);
+  match_known_spellings(replay.rows, router.info().routes);
   const std::vector<Example>& examples = replay.rows;
   const BaselineEvaluation found =
       baseline.empty()
           ? BaselineEvaluation{evaluate(router, examples, runtime.progress, command.routing, command.by), {}}
           : evaluate_against(router, replay, baseline, runtime.progress, command.routing, command.by);
   const Evaluation& scores = found.scores;
-  const AsPrivateAs privacy(inputs_of(command));
+  const InheritPrivacy privacy(inputs_of(command));
   if (!command.errors.empty()) write_mistakes_csv(command.errors, scores.mistakes, examples);
   if (!command.report.empty()) {
     const std::string name = std::filesystem::path(command.router).filename();

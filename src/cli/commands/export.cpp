@@ -68,7 +68,7 @@ void run_export(const ExportCommand& command, const Runtime& runtime) {
   }
   const std::string text = to_text(dataset, format);
   if (!to_file) return write_output(text);
-  const AsPrivateAs privacy(std::array{command.router});
+  const InheritPrivacy privacy(std::array{command.router});
   replace_file(command.output, text);
   write_output(fmt::format("saved     {} to {}\n", counted(dataset.examples.size(), "example"),
                            printable(command.output)));

@@ -74,7 +74,7 @@ void run_generate(const GenerateCommand& command, const Runtime& runtime) {
 
   const Dataset dataset = read_data(command.routes, command.reading);
   warn_of_alike_routes(dataset);
-  const AsPrivateAs privacy(command.routes);
+  const InheritPrivacy privacy(command.routes);
   const GenerateReport report = generate_examples(dataset, options, runtime.progress);
   write_output(describe(report, command));
   const auto has_settings = [](const RouteDetails& route) {

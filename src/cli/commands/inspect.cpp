@@ -96,7 +96,7 @@ void run_inspect(const InspectCommand& command, const Runtime& runtime) {
   }
   Inspection inspection = inspect(router, examples, command.inspecting, runtime.progress);
   inspection.traffic = std::move(traffic);
-  const AsPrivateAs privacy(inputs_of(command));
+  const InheritPrivacy privacy(inputs_of(command));
   if (!command.groups.empty()) write_groups(command.groups, inspection.traffic->proposals);
   if (!command.report.empty()) {
     const std::string name = std::filesystem::path(command.router).filename();

@@ -98,14 +98,14 @@ Lesson lesson_of(const LearnCommand& command, const RouterInfo& info) {
     dataset.examples.push_back(
         {text, data::loosely_means_no_route(route) ? std::nullopt : std::optional(route)});
   // A route that goes, or gets another name, may be coming back under this spelling.
-  if (lesson.remove_routes.empty() && command.renamed.empty()) fit_to_known(dataset, info.routes);
+  if (lesson.remove_routes.empty() && command.renamed.empty()) match_known_routes(dataset, info.routes);
   lesson.examples = std::move(dataset.examples);
   lesson.routes = std::move(dataset.routes);
   for (const std::string& pair : command.renamed) lesson.rename_routes.push_back(parse_renaming(pair, info));
   return lesson;
 }
 
-// A slip in a label makes a new route, so they are named.
+// A typo in a label makes a new route, so the new ones are named.
 std::string describe_routes(const RouterInfo& before, const RouterInfo& after) {
   const auto missing = [](const RouterInfo& from, const RouterInfo& other, const char* separator) {
     std::string names;
@@ -123,7 +123,8 @@ std::string describe_routes(const RouterInfo& before, const RouterInfo& after) {
                          : fmt::format(", and {} of no route (was {})", after.negatives, before.negatives));
 }
 
-Router learn_and_tell(const Router& before, const Lesson& lesson, const Runtime& runtime, std::string& text) {
+Router learn_and_describe(const Router& before, const Lesson& lesson, const Runtime& runtime,
+                          std::string& text) {
   const auto start = std::chrono::steady_clock::now();
   Router after = learn(before, lesson, runtime.progress);
   const std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
@@ -160,22 +161,23 @@ void run_learn(const LearnCommand& command, const Runtime& runtime) {
     check_router_output(output, *inputs);
   const FileLock lock(output);
   const Router before = load_router(command.router, command.loading, runtime);
-  RefitOptions refitting{read_companion(command.check, command.reading).examples,
-                         read_companion(command.validation, command.reading).examples};
+  RefitOptions refitting{read_held_out(command.check, command.reading).examples,
+                         read_held_out(command.validation, command.reading).examples};
 
   std::string text;
-  Router after =
-      has_lesson(command) ? learn_and_tell(before, lesson_of(command, before.info()), runtime, text) : before;
+  Router after = has_lesson(command)
+                     ? learn_and_describe(before, lesson_of(command, before.info()), runtime, text)
+                     : before;
   if (command.refits) {
-    spell_as_known(refitting.check, after.info().routes);
-    spell_as_known(refitting.validation, after.info().routes);
+    match_known_spellings(refitting.check, after.info().routes);
+    match_known_spellings(refitting.validation, after.info().routes);
     const Refit result = refit(after, refitting, runtime.progress);
     text += describe(result);
     after = result.router;
   }
   std::vector<std::string> quoted = command.data;
   quoted.push_back(command.router);
-  const AsPrivateAs privacy(quoted);
+  const InheritPrivacy privacy(quoted);
   after.save(output, {.bundle = before.info().bundled, .overwrite = command.overwrite});
   write_output(fmt::format("{}saved     {}\n", text, printable(output)));
   for (const std::string& advice : after.info().advice) write_message(advice);

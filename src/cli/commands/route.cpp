@@ -27,8 +27,8 @@ struct RouteCommand {
   std::string router;
   LoadOptions loading;
   Input input;
-  RouteOptions
-      routing;  // `allow` and `deny` as they were written: only the router can tell a list from a name
+  // `allow` and `deny` are kept as they were written, since only the router can tell a list from a name.
+  RouteOptions routing;
   std::optional<int> top_k;
   bool json = false;
 };
@@ -148,8 +148,8 @@ std::string describe(const std::vector<Intent>& intents, std::size_t columns) {
   return text;
 }
 
-// The library passes over a route that it lacks, since it may have been removed. In a file that is likelier a
-// slip.
+// The library ignores a current route that it lacks, which may have been removed. In a file it is more
+// likely a typo.
 void check_current_route(const RouterInfo& info, data::RequestRow& row) {
   const std::optional<std::string>& route = row.request.current_route;
   if (route && !std::ranges::binary_search(info.routes, *route))
@@ -159,8 +159,8 @@ void check_current_route(const RouterInfo& info, data::RequestRow& row) {
 
 // A row whose call fails gets the error, and the answers already paid for are kept. An endpoint that keeps
 // failing is left alone until the next batch, since each try may cost a whole time-out.
-std::vector<Decision> ask_one_by_one(const Router& router, std::span<data::RequestRow* const> rows,
-                                     std::span<const Request> requests, const RouteOptions& options) {
+std::vector<Decision> route_one_by_one(const Router& router, std::span<data::RequestRow* const> rows,
+                                       std::span<const Request> requests, const RouteOptions& options) {
   constexpr int kMaxFailuresInARow = 3;
   std::vector<Decision> decisions(rows.size());
   int failures = 0;
@@ -202,7 +202,7 @@ void run_route(const RouteCommand& command, const Runtime& runtime) {
       requests.push_back(std::move(row->request));
     }
     const std::vector<Decision> decisions = router.info().method == kLlmMethod
-                                                ? ask_one_by_one(router, rows, requests, options)
+                                                ? route_one_by_one(router, rows, requests, options)
                                                 : router.route_batch(requests, options);
     std::vector<std::string> lines(rows.size());
     for (std::size_t i = 0; i < rows.size(); ++i) {

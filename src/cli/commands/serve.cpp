@@ -135,7 +135,7 @@ serving::Config config_of(const ServeCommand& command) {
     if (!command.check.empty()) router.check = {command.check.begin(), command.check.end()};
     if (!command.model.empty()) router.loading.model = command.model;
     if (!command.llm_url.empty()) router.loading.llm.url = command.llm_url;
-    router.loading = loading_among(router.file, files, router.loading);
+    router.loading = load_options_for(router.file, files, router.loading);
   }
   if (!command.host.empty()) config.host = command.host;
   if (!command.store.empty()) config.store = command.store;

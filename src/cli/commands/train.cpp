@@ -69,14 +69,14 @@ double parse_max_error(std::string_view text) {
 void parse_min_confidence(std::string_view pair, std::map<std::string, double>& by_route) {
   const std::size_t equals = pair.rfind('=');  // the last, since a name may have one
   const bool has_route = equals != std::string_view::npos && equals > 0;
-  const std::optional<double> least = has_route ? parse_share(pair.substr(equals + 1)) : std::nullopt;
-  if (!least) {
+  const std::optional<double> confidence = has_route ? parse_share(pair.substr(equals + 1)) : std::nullopt;
+  if (!confidence) {
     fail<UsageError>(
         "--min-confidence: cannot be '{}'; give ROUTE=P with P from 0 to 1, such as refunds=0.95",
         excerpt(pair));
   }
   const std::string_view route = pair.substr(0, equals);
-  if (!by_route.emplace(route, *least).second) {
+  if (!by_route.emplace(route, *confidence).second) {
     fail<UsageError>("--min-confidence: '{}' is set twice; keep one", excerpt(route));
   }
 }
@@ -125,28 +125,29 @@ void declare_train(Flags& flags, TrainCommand& command) {
 }
 
 // The command line overrules the data. A misspelt name must not leave the real route unguarded.
-void demand_confidence(const std::string& route, double least, Dataset& dataset) {
+void set_min_confidence(const std::string& route, double confidence, Dataset& dataset) {
   const auto described = std::ranges::find(dataset.routes, route, &RouteDetails::name);
   if (described != dataset.routes.end()) {
-    described->min_confidence = least;
+    described->min_confidence = confidence;
     return;
   }
   if (std::ranges::none_of(dataset.examples,
                            [&](const Example& example) { return example.route == route; })) {
     fail<UsageError>("--min-confidence: the data has no route '{}'; give one of its labels", excerpt(route));
   }
-  dataset.routes.push_back({.name = route, .min_confidence = least});
+  dataset.routes.push_back({.name = route, .min_confidence = confidence});
 }
 
 std::string summary_line(std::string_view heading, std::string_view text) {
   return fmt::format("{:<9} {}\n", heading, printable(text));
 }
 
-std::string describe_sources(std::string_view heading, std::span<const Source> sources, std::size_t most) {
+std::string describe_sources(std::string_view heading, std::span<const Source> sources,
+                             std::size_t max_files) {
   std::string text;
   std::size_t files = 0;
   for (const Source& source : sources) {
-    if (source.routes + source.negatives == 0 || ++files > most) continue;
+    if (source.routes + source.negatives == 0 || ++files > max_files) continue;
     std::string counts =
         fmt::format("{} of {}", counted(source.examples, "example"), counted(source.routes, "route"));
     if (source.examples == 0) counts = counted(source.routes, "route");
@@ -155,9 +156,9 @@ std::string describe_sources(std::string_view heading, std::span<const Source> s
                          fmt::format("{}: {}; {}", source.file, source.format, counts));
     if (!source.layout.empty()) text += summary_line("", "  " + source.layout);
   }
-  return files <= most
+  return files <= max_files
              ? text
-             : text + summary_line("", fmt::format("and {} more, which --dry-run lists", files - most));
+             : text + summary_line("", fmt::format("and {} more, which --dry-run lists", files - max_files));
 }
 
 std::string describe_details(const RouteDetails& route) {
@@ -272,8 +273,9 @@ void run_train(const TrainCommand& command, const Runtime& runtime) {
   const FileLock lock(command.dry_run ? "" : command.output);
   const std::size_t carried =
       command.dry_run || command.saving.overwrite ? 0 : add_learned(command.output, dataset);
-  for (const auto& [route, least] : command.min_confidence) demand_confidence(route, least, dataset);
-  Dataset validation = read_companion(command.validation, command.reading);
+  for (const auto& [route, confidence] : command.min_confidence)
+    set_min_confidence(route, confidence, dataset);
+  Dataset validation = read_held_out(command.validation, command.reading);
   const std::size_t listed =
       command.dry_run ? dataset.sources.size() + validation.sources.size() : kFilesListed;
   std::string read = describe_sources("read", dataset.sources, listed) +
@@ -290,7 +292,7 @@ void run_train(const TrainCommand& command, const Runtime& runtime) {
   options.routes = std::move(dataset.routes);
   options.validation = std::move(validation.examples);
   const Router router = Router::train(dataset.examples, options, runtime);
-  const AsPrivateAs privacy(inputs);
+  const InheritPrivacy privacy(inputs);
   router.save(command.output, command.saving);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   write_output(fmt::format(

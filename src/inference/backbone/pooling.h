@@ -16,13 +16,12 @@ struct TokenRows {
   std::size_t width;
 };
 
-// Where Pooling::kNormHistogram puts what it finds. All but kFirst are of the tokens after the first.
+// Where Pooling::kNormHistogram puts what it finds. All but kFirst leave out the first token.
 struct NormHistogram {
   static constexpr std::size_t kFirst = 0;  // the first token's norm
   static constexpr std::size_t kMean = 1;
-  static constexpr std::size_t kSquares =
-      2;  // the sums of the second and third powers of the gaps to the mean
-  static constexpr std::size_t kCubes = 3;
+  static constexpr std::size_t kSquares = 2;  // the sum of the squared deviations from the mean
+  static constexpr std::size_t kCubes = 3;    // and that of their cubes
   static constexpr std::size_t kCounts = 4;
   // The bins are fixed, so that prompts' counts add up. They are 1% wide, from 2^-10 to 2^10, and the two at
   // the ends take whatever lies beyond.
@@ -31,7 +30,7 @@ struct NormHistogram {
   static constexpr std::size_t kSize = kCounts + kBins;
 
   static std::size_t bin_of(double norm);
-  static double edge(std::size_t bin);  // the lower one
+  static double edge(std::size_t bin);  // the bin's lower edge
 };
 
 // Pooling::kNormMoments, from each token's |y| / sqrt(width).

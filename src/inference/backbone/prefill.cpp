@@ -43,7 +43,7 @@ void check_tap(const TapSpec& tap) {
     fail<UsageError>("{}: its width is {}; give one from 1 to {}", name_of(tap), tap.width, kMaxWidth);
 }
 
-// The floats of a tap's features that are variances are the last so many.
+// How many of a tap's features are variances. They come last.
 std::size_t variances_of(const TapSpec& tap) {
   return tap.pooling == TapPooling::kMoments || tap.pooling == TapPooling::kNormMoments ? tap.size() / 2 : 0;
 }
@@ -94,7 +94,7 @@ std::vector<float> pool_chunk(const TapSpec& tap, const TokenRows& rows, const f
 }
 
 // The moments give the sum of all the rows' squares, which spares check_rows() its pass over them.
-bool shows_sound_rows(const TapSpec& tap, std::span<const float> features, std::size_t tokens) {
+bool moments_are_bounded(const TapSpec& tap, std::span<const float> features, std::size_t tokens) {
   if (tap.pooling != TapPooling::kMoments) return false;
   const std::span<const float> variances = features.last(tap.width);
   const float squares = kernels::active().dot(features.data(), features.data(), tap.width) +
@@ -118,13 +118,13 @@ void check_rows(const TapSpec& place, const TokenRows& rows, const float* scales
 void add_rows(Prefill::State& state, std::span<const TapLayout::Slot> slots, std::size_t held,
               const TokenRows& rows, const float* scales) {
   std::vector<std::vector<float>> chunks(slots.size());
-  bool is_sound = false;
+  bool is_bounded = false;
   for (std::size_t i = 0; i < slots.size(); ++i) {
     if (state.pooled_of(slots[i]) != held) continue;
     chunks[i] = pool_chunk(slots[i].tap, rows, scales);
-    is_sound = is_sound || shows_sound_rows(slots[i].tap, chunks[i], rows.tokens);
+    is_bounded = is_bounded || moments_are_bounded(slots[i].tap, chunks[i], rows.tokens);
   }
-  if (!is_sound) check_rows(slots[0].tap, rows, scales, state.prompt.pool_begin + held);
+  if (!is_bounded) check_rows(slots[0].tap, rows, scales, state.prompt.pool_begin + held);
   for (std::size_t i = 0; i < slots.size(); ++i) {
     if (chunks[i].empty()) continue;
     const TapLayout::Slot& slot = slots[i];

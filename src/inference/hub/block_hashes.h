@@ -10,21 +10,21 @@
 
 namespace turnout::inference {
 
-// What vouches for a part of a file. The hub gives only the hash of the whole, so the whole is read once, in
-// order, and the hash of each block is noted on the way. If the whole then matches, so do the blocks.
+// Verifies parts of a file. The hub gives only the hash of the whole, so one scan reads the whole in order
+// and records the hash of each block. If the whole then matches, so do the blocks.
 class BlockHashes {
  public:
   static constexpr std::uint64_t kBlockBytes = 1 << 20;
 
-  // A reading that has not begun.
+  // Starts with no scan; see load() and begin().
   BlockHashes(std::filesystem::path path, RemoteFile file);
 
-  // Takes up the reading that was saved, or none if that is missing or damaged.
+  // Resumes the saved scan, unless it is missing or damaged.
   void load();
   void save() const;
 
   bool has_begun() const { return !header_.empty(); }
-  // Tells this reading from any other of the same file, which may have seen other bytes.
+  // Distinguishes this scan from any other of the same file, which may have seen other bytes.
   const std::string& id() const { return id_; }
   const std::string& header() const { return header_; }
   std::uint64_t bytes_read() const { return bytes_read_; }
@@ -33,7 +33,7 @@ class BlockHashes {
   // Starts over with the file's first bytes, which are kept.
   void begin(std::string header);
   void add(std::string_view next_bytes);
-  // After the last byte: whether they were the file's.
+  // Call it after the last byte. Returns whether the bytes have the file's hash.
   bool verify();
 
   // Whether these whole blocks, of which the file's last may be short, are the file's from `offset` on.

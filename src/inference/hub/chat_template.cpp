@@ -20,7 +20,7 @@ std::optional<std::string> template_in_config(const ModelSource& source) {
   const auto entry = config.find("chat_template");
   if (entry == config.end()) return std::nullopt;
   if (entry->is_string()) return entry->get<std::string>();
-  // Or a list of templates by name.
+  // Otherwise it is a list of named templates.
   for (const Json& named : *entry) {
     if (named.is_object() && named.value("name", Json()) == "default" &&
         named.value("template", Json()).is_string()) {
@@ -35,7 +35,7 @@ std::optional<std::string> template_in_config(const ModelSource& source) {
 std::optional<std::string> chat_template(const ModelFiles& model, const ProgressCallback& progress) {
   if (!model.origin) return std::nullopt;
   ModelSource source(*model.origin, progress);
-  // The file of its own overrides the config. What is at hand comes first, so that it needs no request.
+  // The template file overrides the config. Cached files come first, so that they need no request.
   if (!source.has(kTemplateFile) && source.has(kTokenizerConfigFile)) {
     if (auto found = template_in_config(source)) return found;
   }

@@ -49,7 +49,7 @@ std::optional<FileState> state_of(const fs::path& path) {
 }
 
 // A write in the same tick as the last one would leave the times as they are, so a hash taken within that
-// tick must not be remembered. A short tick is waited out.
+// tick must not be cached. A short tick is waited out.
 bool wait_until_settled(const FileState& state) {
   const nanoseconds left = state.settled - std::chrono::system_clock::now().time_since_epoch();
   if (left > kFineTick) return false;
@@ -57,7 +57,7 @@ bool wait_until_settled(const FileState& state) {
   return true;
 }
 
-std::optional<std::string> recall(const fs::path& note, const FileState& state, HashKind kind) {
+std::optional<std::string> read_cached_hash(const fs::path& note, const FileState& state, HashKind kind) {
   std::ifstream in(note);
   std::string version;
   std::string hash;
@@ -67,7 +67,7 @@ std::optional<std::string> recall(const fs::path& note, const FileState& state, 
   return hash;
 }
 
-void remember(const fs::path& note, const FileState& state, const std::string& hash) {
+void write_cached_hash(const fs::path& note, const FileState& state, const std::string& hash) {
   std::error_code ignored;
   fs::create_directories(note.parent_path(), ignored);
   try {
@@ -97,16 +97,16 @@ std::string hash_file(const fs::path& path, HashKind kind) {
   return hash.hex();
 }
 
-std::string remembered_hash(const fs::path& path, HashKind kind) {
+std::string cached_hash(const fs::path& path, HashKind kind) {
   const auto state = state_of(path);
   if (!state) return hash_file(path, kind);
   const fs::path note =
       turnout_cache_dir() / "hashes" / (state->file + (kind == HashKind::kSha256 ? ".sha256" : ".sha1"));
-  if (const auto hash = recall(note, *state, kind)) return *hash;
+  if (const auto hash = read_cached_hash(note, *state, kind)) return *hash;
 
   const bool settled = wait_until_settled(*state);
   std::string hash = hash_file(path, kind);
-  if (settled && state_of(path) == state) remember(note, *state, hash);
+  if (settled && state_of(path) == state) write_cached_hash(note, *state, hash);
   return hash;
 }
 

@@ -13,8 +13,8 @@ HashKind hash_kind_of(std::string_view blob_name);
 // Reads the whole file.
 std::string hash_file(const std::filesystem::path& path, HashKind kind);
 
-// The same, but remembered in turnout_cache_dir(), if that is writable, for as long as the file keeps its
+// The same, but cached in turnout_cache_dir(), if that is writable, for as long as the file keeps its
 // device, inode, size, and times of modification and change.
-std::string remembered_hash(const std::filesystem::path& path, HashKind kind);
+std::string cached_hash(const std::filesystem::path& path, HashKind kind);
 
 }  // namespace turnout::inference

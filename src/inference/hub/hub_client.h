@@ -26,14 +26,14 @@ class HubClient {
  public:
   explicit HubClient(std::string repo);
 
-  // Nothing if the revision exists but lacks the file.
+  // Returns nothing if the revision exists but lacks the file.
   std::optional<RemoteFile> describe(const std::string& revision, const std::string& name);
 
   // Delivers the file from `first_byte` on. Bytes may come again, but never with a gap or past its size.
   void download(const RemoteFile& file, std::uint64_t first_byte, const HttpClient::BodySink& sink);
 
-  // `size` bytes from `first_byte` on, or nothing if the server does not send just those. `report` hears how
-  // many have come.
+  // Returns `size` bytes from `first_byte` on, or nothing if the server does not send just those. `report` is
+  // told how many have come.
   std::optional<std::string> download_range(const RemoteFile& file, std::uint64_t first_byte,
                                             std::uint64_t size,
                                             const std::function<void(std::uint64_t)>& report);
@@ -52,7 +52,7 @@ class HubClient {
   std::string origin_;
   HttpClient http_;
   bool reached_ = false;      // the hub has answered
-  std::string known_commit_;  // and it has this commit
+  std::string known_commit_;  // a commit that the hub is known to have
 };
 
 }  // namespace turnout::inference

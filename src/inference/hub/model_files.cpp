@@ -63,7 +63,7 @@ void check_identity(const ModelIdentity& identity) {
   }
 }
 
-ModelName where_to_seek(const ModelIdentity& identity, std::string_view location) {
+ModelName name_to_open(const ModelIdentity& identity, std::string_view location) {
   if (!location.empty()) {
     ModelName name = parse_model_name(location);
     if (name.repo == identity.id && name.revision.empty()) name.revision = identity.commit;
@@ -87,7 +87,7 @@ ModelFiles begin_model(std::string_view name, const ProgressCallback& progress, 
 ModelFiles reopen_model(const ModelIdentity& identity, std::string_view location,
                         const ProgressCallback& progress) {
   check_identity(identity);
-  ModelSource source(where_to_seek(identity, location), progress, [&identity](const ModelSource& cached) {
+  ModelSource source(name_to_open(identity, location), progress, [&identity](const ModelSource& cached) {
     return cached.commit() == identity.commit ? has_small_files(cached) : has_model(cached);
   });
   return read_small_files(source, identity, {});

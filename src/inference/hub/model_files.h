@@ -12,12 +12,11 @@
 
 namespace turnout::inference {
 
-// Which model, exactly. A router file records this.
+// Identifies a model exactly. A router file records this.
 struct ModelIdentity {
   std::string id;      // a hub id (never an alias) or an absolute folder
   std::string commit;  // empty for a folder
-  // By file name: config.json, tokenizer.json and each whole weights file, even if only part of it is at
-  // hand.
+  // By file name: config.json, tokenizer.json and each whole weights file, even if only part of it is cached.
   std::map<std::string, std::string> sha256;
 
   bool operator==(const ModelIdentity&) const = default;
@@ -29,7 +28,7 @@ struct ModelFiles {
   std::string config_json;
   std::string tokenizer_json;
   TensorMap tensors;                    // of all shards, memory-mapped, so only those that are used are read
-  std::optional<ModelOrigin> origin{};  // of further files; none for a bundle
+  std::optional<ModelOrigin> origin{};  // where to fetch further files; a bundle has none
 };
 
 // Sees config.json before anything large is downloaded, and throws to refuse the model. `where` is its path.
@@ -49,7 +48,7 @@ ModelFiles begin_model(std::string_view name, const ProgressCallback& progress =
 ModelFiles reopen_model(const ModelIdentity& identity, std::string_view location = {},
                         const ProgressCallback& progress = {});
 
-// The config.json that `identity` describes, if it is at hand without a download.
+// The config.json that `identity` describes, if that needs no download.
 std::optional<std::string> config_at_hand(const ModelIdentity& identity);
 
 // Sets the tensors and completes the identity. Of a large model, only the wanted tensors are downloaded; an

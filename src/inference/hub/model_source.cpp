@@ -99,10 +99,10 @@ std::string ModelSource::read_text(const std::string& file) const {
 
 std::string ModelSource::checked_sha256(const std::string& file) const {
   const fs::path path = folder_ / file;
-  std::string sha256 = remembered_hash(path, HashKind::kSha256);
+  std::string sha256 = cached_hash(path, HashKind::kSha256);
   if (const auto blob = blob_of(path)) {
     const std::string name = blob->filename();
-    if (name != (is_sha256(name) ? sha256 : remembered_hash(path, HashKind::kGitBlob))) {
+    if (name != (is_sha256(name) ? sha256 : cached_hash(path, HashKind::kGitBlob))) {
       fail("{}: it was altered or cut off after it was downloaded; {}", path.string(), remedy(file));
     }
   }

@@ -22,20 +22,21 @@ namespace fs = std::filesystem;
 
 constexpr const char* kPartsVariable = "TURNOUT_CACHE";
 constexpr const char* kLockName = "lock";
-// One request and one checksum: large enough to hide a request's round trips, small enough to lose.
-constexpr std::uint64_t kStepBytes = 32 << 20;
+// A chunk has one request and one checksum. It is large enough to hide a request's round trips, and small
+// enough to download again.
+constexpr std::uint64_t kChunkBytes = 32 << 20;
 constexpr std::uint64_t kChecksumBytes = sizeof(std::uint64_t);
 
-std::uint64_t step_size(std::uint64_t start, std::uint64_t end) {
-  return std::min(kStepBytes, end - start);
+std::uint64_t chunk_size(std::uint64_t start, std::uint64_t end) {
+  return std::min(kChunkBytes, end - start);
 }
 
-// Where a piece's file has the checksum of the step at `offset` in the piece.
+// Where a piece's file has the checksum of the chunk at `offset` in the piece.
 std::uint64_t checksum_position(std::uint64_t offset) {
-  return offset / kStepBytes * kChecksumBytes;
+  return offset / kChunkBytes * kChecksumBytes;
 }
 
-// Where it has the bytes themselves: on the first cache line after the checksums.
+// The bytes themselves start on the first cache line after the checksums.
 std::uint64_t data_position(std::uint64_t piece_bytes) {
   return (checksum_position(piece_bytes) / 64 + 1) * 64;
 }
@@ -93,7 +94,7 @@ bool PartialFile::plan(const LayerOfTensor& wanted) {
   std::vector<TensorPlace> places;
   try {
     blocks_.load();
-    if (!blocks_.has_begun() && !begin_reading()) return false;
+    if (!blocks_.has_begun() && !begin_scan()) return false;
     places = tensor_places(blocks_.header(), file_.size);
   } catch (const DamagedFile& error) {
     fail("{} on the hub: {}; try again, or choose another model", file_.name, error.what());
@@ -109,7 +110,7 @@ bool PartialFile::plan(const LayerOfTensor& wanted) {
     pieces_.back().end = place.end;
     pieces_.back().tensors.push_back(std::move(place));
   }
-  find_sound_steps();
+  find_cached_chunks();
   return true;
 }
 
@@ -120,8 +121,8 @@ std::uint64_t PartialFile::missing_bytes() const {
 }
 
 std::optional<TensorMap> PartialFile::fetch(const ProgressCallback& progress) {
-  const bool is_at_hand = pieces_.empty() || (blocks_.is_verified() && missing_bytes() == 0);
-  if (!is_at_hand && !download_missing(progress)) return std::nullopt;
+  const bool is_cached = pieces_.empty() || (blocks_.is_verified() && missing_bytes() == 0);
+  if (!is_cached && !download_missing(progress)) return std::nullopt;
   TensorMap tensors;
   for (const Piece& piece : pieces_) {
     const Tensor whole = mapped(piece);
@@ -134,7 +135,7 @@ std::optional<TensorMap> PartialFile::fetch(const ProgressCallback& progress) {
   return tensors;
 }
 
-bool PartialFile::begin_reading() {
+bool PartialFile::begin_scan() {
   HubClient& hub = checked_hub();
   if (!is_writable_folder(folder_)) return false;
   const WritableFile lock(folder_ / kLockName, kPartsVariable);
@@ -149,7 +150,7 @@ bool PartialFile::begin_reading() {
   auto header = start ? first(safetensors_header_end(*start, file_.size)) : std::nullopt;
   if (!header) return false;
   tensor_places(*header, file_.size);  // a damaged one is not kept
-  discard_all();                       // nothing vouches for what is there
+  discard_all();                       // no scan has verified what is there
   blocks_.begin(*std::move(header));
   blocks_.save();
   return true;
@@ -167,41 +168,41 @@ bool PartialFile::download_missing(const ProgressCallback& progress) {
   // The lock's last holder may have done the work, or found it damaged.
   blocks_.load();
   if (blocks_.header() != planned) fail_to_match();
-  find_sound_steps();
-  return (blocks_.is_verified() || read_to_the_end(progress)) && complete_pieces(progress);
+  find_cached_chunks();
+  return (blocks_.is_verified() || finish_scan(progress)) && complete_pieces(progress);
 }
 
-// Keeps the wanted steps as they pass. None is used before the whole has matched.
-bool PartialFile::read_to_the_end(const ProgressCallback& progress) {
+// Keeps the wanted chunks as they pass. None is used before the whole has matched.
+bool PartialFile::finish_scan(const ProgressCallback& progress) {
   const std::string task = "downloading " + file_.name;
-  const auto read_step = [&](std::uint64_t end) {
+  const auto read_chunk = [&](std::uint64_t end) {
     const std::uint64_t start = blocks_.bytes_read();
-    auto step = checked_hub().download_range(file_, start, step_size(start, end), [&](std::uint64_t got) {
+    auto chunk = checked_hub().download_range(file_, start, chunk_size(start, end), [&](std::uint64_t got) {
       report(progress, task, start + got, file_.size);
     });
-    if (step) {
-      blocks_.add(*step);
-      // Before the step is stored: one that the saved reading had not seen would pass for verified.
+    if (chunk) {
+      blocks_.add(*chunk);
+      // Save first: a stored chunk that the saved scan had not seen would pass for verified.
       blocks_.save();
     }
-    return step;
+    return chunk;
   };
-  const auto pass_to = [&](std::uint64_t end) {
+  const auto scan_to = [&](std::uint64_t end) {
     while (blocks_.bytes_read() < end) {
-      if (!read_step(end)) return false;
+      if (!read_chunk(end)) return false;
     }
     return true;
   };
 
   for (Piece& piece : pieces_) {
-    for (std::uint64_t start = piece.begin; start < piece.end; start += kStepBytes) {
+    for (std::uint64_t start = piece.begin; start < piece.end; start += kChunkBytes) {
       if (start < blocks_.bytes_read()) continue;
-      const auto step = pass_to(start) ? read_step(piece.end) : std::nullopt;
-      if (!step) return false;
-      store(piece, start, *step);
+      const auto chunk = scan_to(start) ? read_chunk(piece.end) : std::nullopt;
+      if (!chunk) return false;
+      store(piece, start, *chunk);
     }
   }
-  if (!pass_to(file_.size)) return false;
+  if (!scan_to(file_.size)) return false;
   if (!blocks_.verify()) {
     discard_all();
     fail_to_match();
@@ -211,15 +212,15 @@ bool PartialFile::read_to_the_end(const ProgressCallback& progress) {
   return true;
 }
 
-// Each step comes with the rest of its first and last block, since only whole blocks can be checked.
+// Each chunk comes with the rest of its first and last block, since only whole blocks can be checked.
 bool PartialFile::complete_pieces(const ProgressCallback& progress) {
   constexpr std::uint64_t kBlock = BlockHashes::kBlockBytes;
   const std::string task = "downloading part of " + file_.name;
   const std::uint64_t total = missing_bytes();
   for (Piece& piece : pieces_) {
-    for (std::uint64_t start = piece.begin; start < piece.end; start += kStepBytes) {
-      if (piece.sound_steps.contains(start)) continue;
-      const std::uint64_t size = step_size(start, piece.end);
+    for (std::uint64_t start = piece.begin; start < piece.end; start += kChunkBytes) {
+      if (piece.cached_chunks.contains(start)) continue;
+      const std::uint64_t size = chunk_size(start, piece.end);
       const std::uint64_t begin = start / kBlock * kBlock;
       const std::uint64_t end = std::min(file_.size, (start + size + kBlock - 1) / kBlock * kBlock);
       const std::uint64_t done = total - missing_bytes();
@@ -248,7 +249,7 @@ void PartialFile::fail_to_match() const {
 
 std::uint64_t PartialFile::Piece::missing_bytes() const {
   std::uint64_t bytes = end - begin;
-  for (const std::uint64_t start : sound_steps) bytes -= step_size(start, end);
+  for (const std::uint64_t start : cached_chunks) bytes -= chunk_size(start, end);
   return bytes;
 }
 
@@ -256,35 +257,35 @@ fs::path PartialFile::path_of(const Piece& piece) const {
   return folder_ / fmt::format("{}-{}", piece.begin, piece.end);
 }
 
-// The seed ties the bytes to their place, and to the reading that vouches for them.
-std::uint64_t PartialFile::checksum(std::uint64_t start, std::string_view step) const {
-  return fast_hash(step, fast_hash(blocks_.id(), start));
+// The seed ties the bytes to their place, and to the scan that verified them.
+std::uint64_t PartialFile::checksum(std::uint64_t start, std::string_view chunk) const {
+  return fast_hash(chunk, fast_hash(blocks_.id(), start));
 }
 
-void PartialFile::find_sound_steps() {
+void PartialFile::find_cached_chunks() {
   for (Piece& piece : pieces_) {
-    piece.sound_steps.clear();
+    piece.cached_chunks.clear();
     if (std::error_code ignored; !fs::exists(path_of(piece), ignored)) continue;
     const MappedFile file(path_of(piece), MappedFile::Keep::kOnRequest);
     const std::uint64_t data = data_position(piece.end - piece.begin);
-    for (std::uint64_t start = piece.begin; start < piece.end; start += kStepBytes) {
+    for (std::uint64_t start = piece.begin; start < piece.end; start += kChunkBytes) {
       const std::uint64_t offset = start - piece.begin;
-      const std::uint64_t size = step_size(start, piece.end);
+      const std::uint64_t size = chunk_size(start, piece.end);
       if (data + offset + size > file.bytes().size()) break;
       std::uint64_t stored = 0;
       std::memcpy(&stored, file.read(checksum_position(offset), kChecksumBytes).bytes.data(), kChecksumBytes);
-      if (stored == checksum(start, file.read(data + offset, size).bytes)) piece.sound_steps.insert(start);
+      if (stored == checksum(start, file.read(data + offset, size).bytes)) piece.cached_chunks.insert(start);
     }
   }
 }
 
 // The checksums make syncing needless.
-void PartialFile::store(Piece& piece, std::uint64_t start, std::string_view step) const {
-  const std::uint64_t sum = checksum(start, step);
+void PartialFile::store(Piece& piece, std::uint64_t start, std::string_view chunk) const {
+  const std::uint64_t sum = checksum(start, chunk);
   const WritableFile out(path_of(piece), kPartsVariable);
-  out.write_at(data_position(piece.end - piece.begin) + (start - piece.begin), step);
+  out.write_at(data_position(piece.end - piece.begin) + (start - piece.begin), chunk);
   out.write_at(checksum_position(start - piece.begin), {reinterpret_cast<const char*>(&sum), kChecksumBytes});
-  piece.sound_steps.insert(start);
+  piece.cached_chunks.insert(start);
 }
 
 Tensor PartialFile::mapped(const Piece& piece) const {

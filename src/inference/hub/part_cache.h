@@ -1,9 +1,8 @@
-// The parts of large weights files. Other programs could not use them, so they go in our cache, not the
-// hub's:
+// Parts of large weights files. Other programs could not use them, so they go in our cache, not the hub's:
 //
 //   parts/models--OWNER--NAME/COMMIT/FILE        the hash and the size that the hub gave for the file
 //   parts/models--OWNER--NAME/HASH/blocks        its header, and the hashes of its blocks
-//   parts/models--OWNER--NAME/HASH/BEGIN-END     a range of its bytes, after a checksum for each step of them
+//   parts/models--OWNER--NAME/HASH/BEGIN-END     a range of its bytes, after a checksum for each chunk
 //   parts/models--OWNER--NAME/HASH/lock          held with flock() while ranges are downloaded
 #pragma once
 
@@ -36,8 +35,8 @@ class PartCache {
   std::filesystem::path folder_;
 };
 
-// One weights file in that cache. Where a method says no, the server ignores ranges or the cache is
-// read-only, and the caller must download the whole file.
+// One weights file in that cache. Where a method gives false or nothing, the server ignores ranges or the
+// cache is read-only, and the caller must download the whole file.
 class PartialFile {
  public:
   // `hub` is called only if something is missing.
@@ -50,27 +49,28 @@ class PartialFile {
   std::optional<TensorMap> fetch(const ProgressCallback& progress);
 
  private:
-  // Neighbouring tensors of one layer, so that a later call with more layers finds the same pieces.
+  // A piece is neighbouring tensors of one layer, so that a later call with more layers finds the same
+  // pieces.
   struct Piece {
     std::uint64_t begin = 0;
     std::uint64_t end = 0;
     std::vector<TensorPlace> tensors{};
-    std::set<std::uint64_t> sound_steps{};  // where those start that are in the cache, undamaged
+    std::set<std::uint64_t> cached_chunks{};  // the starts of the chunks that are in the cache, undamaged
 
     std::uint64_t missing_bytes() const;
   };
 
-  bool begin_reading();
+  bool begin_scan();
   bool download_missing(const ProgressCallback& progress);
-  bool read_to_the_end(const ProgressCallback& progress);
+  bool finish_scan(const ProgressCallback& progress);
   bool complete_pieces(const ProgressCallback& progress);
   void discard_all() const;
   [[noreturn]] void fail_to_match() const;
 
   std::filesystem::path path_of(const Piece& piece) const;
-  std::uint64_t checksum(std::uint64_t start, std::string_view step) const;
-  void find_sound_steps();
-  void store(Piece& piece, std::uint64_t start, std::string_view step) const;
+  std::uint64_t checksum(std::uint64_t start, std::string_view chunk) const;
+  void find_cached_chunks();
+  void store(Piece& piece, std::uint64_t start, std::string_view chunk) const;
   Tensor mapped(const Piece& piece) const;
   HubClient& checked_hub();
 

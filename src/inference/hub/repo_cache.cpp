@@ -49,7 +49,7 @@ void complete(const fs::path& partial, const RemoteFile& file, HubClient& hub, c
   out.sync();
 }
 
-// False if what arrived does not have the right hash.
+// Returns false if what arrived does not have the right hash.
 bool download(const fs::path& blob, const fs::path& partial, const RemoteFile& file, HubClient& hub,
               const Report& report) {
   const bool resumed = size_or_zero(partial) > 0;

@@ -37,10 +37,10 @@ class RepoCache {
   std::filesystem::path locks_;
 };
 
-// "models--OWNER--NAME"
+// Gives "models--OWNER--NAME".
 std::string cache_name_of(const std::string& repo);
 
-// The blob that a file of a snapshot links to. Nothing for any other file.
+// The blob that a file of a snapshot links to, or nothing for any other file.
 std::optional<std::filesystem::path> blob_of(const std::filesystem::path& file);
 
 }  // namespace turnout::inference

@@ -17,7 +17,7 @@ namespace {
 using FileNames = std::set<std::string>;
 using RemoteFiles = std::map<std::string, RemoteFile>;
 
-// The aliases lie below this. Whole files take more room, but serve other programs too.
+// The aliases' models are smaller than this. Whole files take more room, but serve other programs too.
 constexpr std::uint64_t kDefaultWholeMegabytes = 500;
 
 double whole_model_bytes() {
@@ -117,7 +117,7 @@ bool has_weights(const ModelSource& source) {
 }
 
 FileNames weights_names(ModelSource& source) {
-  // What is at hand comes first, so that a cached model needs no request.
+  // Cached files come first, so that a cached model needs no request.
   const bool sharded =
       !has_some_of(source, kWeightsFile) &&
       (source.has(kShardIndexFile) || (!source.describe(kWeightsFile) && source.fetch(kShardIndexFile)));

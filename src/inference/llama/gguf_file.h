@@ -32,7 +32,7 @@ struct Weight {
   std::size_t inputs = 0;
   std::size_t outputs = 0;
   std::string_view bytes;
-  std::vector<float> bias;  // or empty
+  std::vector<float> bias;  // empty if it has none
   std::vector<Projection> projections;
 
   float rms_of(const Projection& projection) const;  // thread-safe
@@ -45,7 +45,7 @@ struct GgufFile {
   MappedFile mapping;
   std::string name;  // general.name
   std::size_t tensor_bytes = 0;
-  std::optional<int> short_context;  // past which LongRoPE would turn every position otherwise
+  std::optional<int> short_context;  // past this length LongRoPE uses its long factors, at every position
   std::map<std::string, Weight, std::less<>> weights;
   std::map<TapSite, std::size_t> widths;
 };

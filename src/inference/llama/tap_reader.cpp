@@ -23,7 +23,7 @@ std::span<float> room_in(std::vector<float>& buffer, std::size_t size) {
 }
 
 // One token's projection, scaled and in the checkpoint's order. The converter interleaves the halves of each
-// query and key head of a Llama, because llama.cpp's RoPE turns neighbours.
+// query and key head of a Llama, because llama.cpp's RoPE rotates neighbouring coordinates.
 void arrange(const Projection& projection, const float* row, float scale, const float* bias, float* out) {
   const std::size_t half = projection.permuted_head / 2;
   row += projection.first;
@@ -88,7 +88,7 @@ const Weight* TapReader::weight_of(const ggml_tensor& node) const {
   return found == pass_.file->weights.end() ? nullptr : &found->second;
 }
 
-// Or -1. Layer 0 is the operand of the first norm, and is kept for the residual sum.
+// Returns -1 for any other node. Layer 0 is the operand of the first norm, and is kept for the residual sum.
 int TapReader::hidden_layer_of(const ggml_tensor& node) const {
   constexpr std::string_view kBlockOutput = "l_out-";
   const std::string_view name = ggml_get_name(&node);

@@ -191,7 +191,7 @@ TEST_F(Cache, AnAlteredFileIsNamedAndItsRemedyWorks) {
 
 TEST_F(Cache, AHashIsRememberedUntilTheFileChanges) {
   const fs::path file = home.write("file", "abc");
-  const std::string hash = remembered_hash(file, HashKind::kSha256);
+  const std::string hash = cached_hash(file, HashKind::kSha256);
   EXPECT_EQ(hash, sha256_hex({"abc"}));
 
   // Only a call that does not read the file can give back a doctored note.
@@ -199,20 +199,20 @@ TEST_F(Cache, AHashIsRememberedUntilTheFileChanges) {
   std::string text = read_file(note);
   const std::string doctored(64, '0');
   home.write(note.string(), text.replace(text.find(hash), hash.size(), doctored));
-  EXPECT_EQ(remembered_hash(file, HashKind::kSha256), doctored);
+  EXPECT_EQ(cached_hash(file, HashKind::kSha256), doctored);
 
   const auto modified = fs::last_write_time(file);
   change_last_byte(file);
   fs::last_write_time(file, modified);
-  EXPECT_EQ(remembered_hash(file, HashKind::kSha256), sha256_hex({"ab@"}));
+  EXPECT_EQ(cached_hash(file, HashKind::kSha256), sha256_hex({"ab@"}));
   home.write(note.string(), "damaged");
-  EXPECT_EQ(remembered_hash(file, HashKind::kSha256), sha256_hex({"ab@"}));
+  EXPECT_EQ(cached_hash(file, HashKind::kSha256), sha256_hex({"ab@"}));
 }
 
 TEST_F(Cache, HashesNeedNoWritableCache) {
   const fs::path file = home.write("file", "abc");
   const ScopedEnv cache("TURNOUT_CACHE", file.string());
-  EXPECT_EQ(remembered_hash(file, HashKind::kSha256), sha256_hex({"abc"}));
+  EXPECT_EQ(cached_hash(file, HashKind::kSha256), sha256_hex({"abc"}));
 }
 
 TEST_F(Reopen, FetchesTheRecordedCommitOnlyIfTheCacheLacksIt) {
