@@ -100,8 +100,8 @@ def test_llama_cpp(serve, cleanup):
     assert 'tokens_total{route="digits",upstream="upstream",kind="output"}' in gateway.metrics()
 
 
-def test_the_tutorial(serve, cleanup, tmp_path):
-    page = (ROOT / "docs/gateway-tutorial.md").read_text()
+def test_the_guide(serve, cleanup, tmp_path):
+    page = (ROOT / "docs/gateway.md").read_text()
     config, program = (
         re.findall(rf"```{language}\n(.*?)```", page, re.S)[0] for language in ("yaml", "python")
     )
