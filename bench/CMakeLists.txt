@@ -14,4 +14,4 @@ if(TURNOUT_LLAMA)
 endif()
 
 add_executable(speed_engine speed_engine.cpp speed_limit.cpp)
-target_link_libraries(speed_engine PRIVATE turnout_router)
+target_link_libraries(speed_engine PRIVATE turnout_training)

@@ -1,5 +1,5 @@
 turnout_layer(report USES text)
-turnout_layer(eval USES router report)
+turnout_layer(eval USES training report)
 turnout_layer(compare USES eval)
 turnout_layer(inspect USES eval)
 turnout_layer(traffic USES inspect)

@@ -15,7 +15,7 @@ turnout_layer(store FOLDERS store store/sqlite store/postgres
 target_include_directories(turnout_store SYSTEM PRIVATE ${SQLITE_INCLUDE_DIR})
 turnout_loads_lazily(store store/postgres/postgres.cpp PostgreSQL::PostgreSQL)
 
-turnout_layer(live FOLDERS live live/replay USES router store)
+turnout_layer(live FOLDERS live live/replay USES training store)
 
 pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
 find_path(CLD2_INCLUDE_DIR cld2/public/compact_lang_det.h REQUIRED)

@@ -8,10 +8,10 @@
 #include "analysis/compare/llm.h"
 #include "analysis/compare/runs.h"
 #include "analysis/compare/scores.h"
+#include "analysis/eval/evaluate.h"
 #include "base/fail.h"
 #include "base/memory_limit.h"
 #include "base/utf8.h"
-#include "routing/router/evaluate.h"
 
 namespace turnout {
 
@@ -36,8 +36,7 @@ void check(const CompareOptions& options) {
 inference::Extent extent_of(std::span<Run* const> runs) {
   inference::Extent extent;
   for (const Run* run : runs) {
-    const inference::Extent own =
-        run->training->state().extent(inference::deepest_layer(run->training->taps()));
+    const inference::Extent own = run->training->extent();
     extent = {std::max(extent.layers, own.layers), std::max(extent.max_tokens, own.max_tokens),
               own.precision};
   }
@@ -117,7 +116,7 @@ class Contest {
   std::vector<Run*> runs_on(const inference::LoadedModel& loaded) {
     std::vector<Run*> runs;
     for (Run& run : runs_) {
-      if (run.training && run.training->state().loaded.get() == &loaded) runs.push_back(&run);
+      if (run.training && run.training->model().get() == &loaded) runs.push_back(&run);
     }
     return runs;
   }
@@ -153,7 +152,7 @@ class Contest {
       std::vector<Example> tested;
       for (const std::size_t place : run.draw->tested[set]) tested.push_back(tests_[set][place]);
       Evaluation& scores = evaluations_[run.contender][set].emplace_back();
-      if (!tested.empty()) scores = routing::score_decisions(router, tested, std::move(run.decisions[set]));
+      if (!tested.empty()) scores = score_decisions(router, tested, std::move(run.decisions[set]));
       scores.mistakes = {};
       if (scores.also_in_training > 0)
         warn(fmt::format("{}: some of its examples were also trained on, which flatters the scores",

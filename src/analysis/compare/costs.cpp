@@ -3,7 +3,7 @@
 #include <algorithm>
 #include "analysis/compare/stopwatch.h"
 
-#include "routing/router/state.h"
+#include "routing/router/view.h"
 
 namespace turnout::analysis {
 namespace {
@@ -18,19 +18,17 @@ std::size_t weights_in_layer(const inference::ModelShape& shape) {
 }  // namespace
 
 void measure_size(const Router& router, Standing& standing) {
-  const Router::State& state = Router::State::of(router);
-  for (const routing::Stage& stage : state.stages) {
+  for (const routing::Stage& stage : routing::stages_of(router)) {
     standing.parameters += stage.head->parameters();
     for (const auto& [name, tensor] : stage.head->tensors())
       standing.head_bytes += name.starts_with(routing::kRefitPrefix) ? 0 : tensor.bytes.size();
   }
-  standing.model_bytes = weights_in_layer(state.loaded->model.shape) * state.info.layers *
-                         (state.info.precision == Precision::kInt8 ? 1 : sizeof(float));
+  standing.model_bytes = weights_in_layer(routing::model_of(router)->model.shape) * router.info().layers *
+                         (router.info().precision == Precision::kInt8 ? 1 : sizeof(float));
 }
 
 Latency measure_latency(const Router& router, std::span<const Request> requests) {
-  const Router::State& state = Router::State::of(router);
-  const routing::Head& last = *state.stages.back().head;
+  const routing::Head& last = *routing::stages_of(router).back().head;
   router.route(requests[0], {.early_exit = false});  // brings the weights into memory
 
   Stopwatch whole;
@@ -42,11 +40,13 @@ Latency measure_latency(const Router& router, std::span<const Request> requests)
   Stopwatch scoring;
   for (const Request& request : requests) {
     const routing::Reading reading = tokenize.time([&] {
-      return routing::read_text(state.loaded->model.tokenizer, state.recipe, routing::text_of(request));
+      return routing::read_text(routing::model_of(router)->model.tokenizer, routing::recipe_of(router),
+                                routing::text_of(request));
     });
     if (reading.empty) continue;
     const std::vector<float> values = model.time([&] {
-      return inference::extract_features(*state.loaded->backbone, {&reading.prompt, 1}, last.taps());
+      return inference::extract_features(*routing::model_of(router)->backbone, {&reading.prompt, 1},
+                                         last.taps());
     });
     scoring.time([&] { return last.score(reading.prompt.features(values)); });
     transform.time([&] { return last.placed(reading.prompt.features(values)); });

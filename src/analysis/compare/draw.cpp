@@ -7,7 +7,7 @@
 
 #include "base/fail.h"
 #include "base/random.h"
-#include "routing/router/training_set.h"
+#include "routing/training/training_set.h"
 
 namespace turnout::analysis {
 namespace {

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "analysis/compare/shared_passes.h"
-#include "routing/router/evaluate.h"
-#include "routing/router/routing.h"
+#include "analysis/eval/evaluate.h"
+#include "routing/router/view.h"
 
 namespace turnout::analysis {
 namespace {
@@ -18,26 +18,25 @@ constexpr std::size_t kWaveBytes = std::size_t{4} << 30;
 // Few enough that progress shows, and enough to keep the threads busy.
 constexpr std::size_t kRowsPerStep = 256;
 
-auto way_of_reading(const Router::State& state) {
-  const routing::InputRecipe& recipe = state.recipe;
-  return std::tuple(state.loaded.get(), recipe.prefix, recipe.suffix, recipe.pool_affixes, recipe.max_tokens,
-                    recipe.reads_tail, recipe.drops_courtesies);
+auto way_of_reading(const routing::Training& training) {
+  const routing::InputRecipe& recipe = training.recipe();
+  return std::tuple(training.model().get(), recipe.prefix, recipe.suffix, recipe.pool_affixes,
+                    recipe.max_tokens, recipe.reads_tail, recipe.drops_courtesies);
 }
 
 // A method that reads moments keeps a few copies for each route; any other keeps its rows.
 std::size_t bytes_to_fit(const Run& run) {
-  const Router::State& state = run.training->state();
   const std::vector<inference::Tap>& taps = run.training->taps();
   const std::size_t rows =
-      taps[0].site == inference::Site::kHidden ? run.draw->training.size() : 4 * state.info.routes.size();
-  return rows * feature_size(state.loaded->model.shape, taps) * sizeof(float);
+      taps[0].site == inference::Site::kHidden ? run.draw->training.size() : 4 * run.training->route_count();
+  return rows * feature_size(run.training->model()->model.shape, taps) * sizeof(float);
 }
 
 class Wave {
  public:
   Wave(std::span<Run* const> runs, const ProgressCallback& progress, std::size_t feature_bytes)
       : runs_(runs),
-        loaded_(runs[0]->training->state().loaded),
+        loaded_(runs[0]->training->model()),
         passes_(*loaded_->backbone, loaded_->pool, all_taps(runs)),
         progress_(progress),
         rows_held_(std::max<std::size_t>(feature_bytes / passes_.bytes_per_prompt(), 1)),
@@ -59,7 +58,7 @@ class Wave {
     report("reading examples", ranks.size(), ranks.size());
     for (std::size_t i = 0; i < runs_.size(); ++i) {
       report("fitting", i, runs_.size());
-      runs_[i]->router = Router::State::to_router(runs_[i]->training->finish(passes_));
+      runs_[i]->router = runs_[i]->training->finish(passes_);
       runs_[i]->training.reset();
     }
     report("fitting", runs_.size(), runs_.size());
@@ -106,8 +105,8 @@ class Wave {
     std::vector<Request> requests;
     for (std::size_t i = decisions.size(); i < places.size() && places[i] <= last; ++i)
       requests.push_back(examples[places[i]].request);
-    std::vector<Decision> more = routing::decide_requests(Router::State::of(run.router.value()), passes_,
-                                                          requests, {.top_k = routing::kRanksScored});
+    std::vector<Decision> more =
+        routing::decide_on(run.router.value(), passes_, requests, {.top_k = kRanksScored});
     std::ranges::move(more, std::back_inserter(decisions));
   }
 
@@ -128,10 +127,10 @@ std::vector<std::vector<Run*>> plan_waves(std::span<Run* const> runs) {
     std::size_t bytes = 0;
   };
   std::vector<std::vector<Run*>> waves;
-  std::map<decltype(way_of_reading({})), Open> open;
+  std::map<decltype(way_of_reading(*runs[0]->training)), Open> open;
   for (Run* run : runs) {
     const std::size_t bytes = bytes_to_fit(*run);
-    const auto [entry, is_first] = open.try_emplace(way_of_reading(run->training->state()));
+    const auto [entry, is_first] = open.try_emplace(way_of_reading(*run->training));
     if (is_first || entry->second.bytes + bytes > kWaveBytes) {
       entry->second = {waves.size(), 0};
       waves.emplace_back();

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "analysis/compare/draw.h"
-#include "routing/router/training.h"
+#include "routing/training/training.h"
 
 namespace turnout::analysis {
 

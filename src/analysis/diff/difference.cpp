@@ -5,11 +5,11 @@
 #include <unordered_map>
 #include <utility>
 
-#include "analysis/eval/route_all.h"
+#include "analysis/eval/evaluate.h"
 #include "analysis/report/ordering.h"
 #include "base/fail.h"
 #include "base/utf8.h"
-#include "routing/router/evaluate.h"
+#include "routing/router/view.h"
 
 namespace turnout {
 
@@ -111,7 +111,7 @@ Choices choices_of(const Router& router, const Replay& replay, const RouteOption
   RouteOptions brief = options;
   brief.top_k = 1;
   brief.explain = false;
-  return choices_in(route_all(router, replay.rows, brief, progress));
+  return choices_in(routing::route_all(router, replay.rows, brief, progress));
 }
 
 Choices choices_of(const DecisionLog& log, const Replay& replay) {
@@ -161,11 +161,11 @@ BaselineEvaluation evaluate_against(const Router& router, const Replay& replay, 
   }
   for (const std::string& field : by) check_field(replay, field);
   RouteOptions scored = options;
-  scored.top_k = routing::kRanksScored;
+  scored.top_k = kRanksScored;
   scored.explain = false;
-  std::vector<Decision> decisions = route_all(router, replay.rows, scored, progress);
+  std::vector<Decision> decisions = routing::route_all(router, replay.rows, scored, progress);
   Difference difference = diff(replay, baseline, choices_in(decisions));
-  return {routing::score_decisions(router, replay.rows, std::move(decisions), by), std::move(difference)};
+  return {score_decisions(router, replay.rows, std::move(decisions), by), std::move(difference)};
 }
 
 }  // namespace turnout

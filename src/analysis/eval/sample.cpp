@@ -9,26 +9,26 @@
 
 namespace turnout::analysis {
 
-std::vector<Example> stored_examples(const Router::State& state) {
-  const routing::ExampleStore& store = state.examples;
+std::vector<Example> stored_examples(const Router& router) {
+  const routing::ExampleStore& store = routing::examples_of(router);
   std::vector<Example> examples;
   for (std::size_t row = 0; store.has_texts() && row < store.size(); ++row) {
     const routing::Origin origin = store.origin(row);
     if ((origin != routing::Origin::kExample && origin != routing::Origin::kDescription) ||
         store.route(row) == routing::kNoRoute)
       continue;
-    examples.push_back({store.request(row), state.info.routes[store.route(row)]});
+    examples.push_back({store.request(row), router.info().routes[store.route(row)]});
   }
   return examples;
 }
 
-std::vector<Example> stored_rows(const Router::State& state) {
-  const routing::ExampleStore& store = state.examples;
+std::vector<Example> stored_rows(const Router& router) {
+  const routing::ExampleStore& store = routing::examples_of(router);
   std::vector<Example> rows;
   for (std::size_t row = 0; row < store.size(); ++row) {
     if (store.origin(row) != routing::Origin::kExample) continue;
     rows.push_back({store.has_texts() ? store.request(row) : Request(), std::nullopt});
-    if (store.route(row) != routing::kNoRoute) rows.back().route = state.info.routes[store.route(row)];
+    if (store.route(row) != routing::kNoRoute) rows.back().route = router.info().routes[store.route(row)];
   }
   return rows;
 }

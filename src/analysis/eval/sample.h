@@ -5,16 +5,16 @@
 #include <string>
 #include <vector>
 
-#include "routing/router/state.h"
+#include "routing/router/view.h"
 
 namespace turnout::analysis {
 
 // The examples and descriptions that a router stores, if it has their texts.
-std::vector<Example> stored_examples(const Router::State& state);
+std::vector<Example> stored_examples(const Router& router);
 
 // The examples and negatives that it stores, and no name or description. Their requests are empty if it was
 // saved without texts.
-std::vector<Example> stored_rows(const Router::State& state);
+std::vector<Example> stored_rows(const Router& router);
 
 bool has_text(const Request& request);
 

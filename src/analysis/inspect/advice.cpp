@@ -135,7 +135,7 @@ std::vector<Overlap> find_overlaps(const Routes& routes, std::span<const LabelCh
   return overlaps;
 }
 
-void check_rows(const Router::State& state, Routes routes, const AdviceOptions& options,
+void check_rows(const Router& router, Routes routes, const AdviceOptions& options,
                 const ProgressCallback& progress, Advice& advice) {
   const std::vector<std::size_t> counts = count_by_route(routes.rows, routes.names.size());
   const auto is_enough = [](std::size_t count) { return count >= kMinExamplesToCheck; };
@@ -157,7 +157,7 @@ void check_rows(const Router::State& state, Routes routes, const AdviceOptions& 
   std::vector<const Example*> examples;
   examples.reserve(routes.rows.size());
   for (const Row& row : routes.rows) examples.push_back(row.copies[0]);
-  LayerMeans means(state);
+  LayerMeans means(router);
   routes.rows = routing::select(routes.rows, means.add(examples, "reading labelled examples", progress));
   std::vector<std::size_t> labels;
   labels.reserve(routes.rows.size());
@@ -179,28 +179,27 @@ void check_rows(const Router::State& state, Routes routes, const AdviceOptions& 
 
 Advice advise(const Router& router, std::span<const Example> examples, const AdviceOptions& options,
               const ProgressCallback& progress) {
-  const Router::State& state = Router::State::of(router);
   Advice advice;
   const bool is_stored = examples.empty();
-  if (is_stored && state.examples.size() == 0) {
+  if (is_stored && routing::examples_of(router).size() == 0) {
     advice.notes.emplace_back("The router stores no examples; give it labelled data to check.");
     return advice;
   }
-  const std::vector<Example> stored = is_stored ? stored_rows(state) : std::vector<Example>();
+  const std::vector<Example> stored = is_stored ? stored_rows(router) : std::vector<Example>();
   if (is_stored) examples = stored;
-  const bool has_texts = !is_stored || state.examples.has_texts();
+  const bool has_texts = !is_stored || routing::examples_of(router).has_texts();
 
   Routes routes = gather(examples, has_texts, options.seed);
   for (const Row& row : routes.rows) advice.examples += row.copies.size();
   advice.conflicts = find_conflicts(examples);
-  advice.thin_routes = find_thin_routes(routes, state.info.routes);
+  advice.thin_routes = find_thin_routes(routes, router.info().routes);
   if (!has_texts) {
     advice.notes.emplace_back(
         "The router has no texts, so they were only counted; give it the data to check.");
-  } else if (!state.loaded) {
+  } else if (routing::model_of(router) == nullptr) {
     advice.notes.emplace_back("The router runs no model, so mislabels and overlaps were not looked for.");
   } else {
-    check_rows(state, std::move(routes), options, progress, advice);
+    check_rows(router, std::move(routes), options, progress, advice);
   }
   if (is_stored && !(advice.mislabels.empty() && advice.conflicts.empty())) {
     advice.notes.emplace_back("Give the training files as DATA to see the file and line of each row.");

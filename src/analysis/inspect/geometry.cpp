@@ -8,7 +8,7 @@
 #include "analysis/inspect/token_norms.h"
 #include "inference/backbone/feature_stream.h"
 #include "routing/linalg/whitening.h"
-#include "routing/router/state.h"
+#include "routing/router/view.h"
 
 namespace turnout::analysis {
 namespace {
@@ -16,12 +16,13 @@ namespace {
 constexpr std::size_t kPaperComponents = 16;
 
 // Drops the examples that give no tokens.
-std::vector<inference::Prompt> read_prompts(const Router::State& state, std::vector<Example>& examples) {
+std::vector<inference::Prompt> read_prompts(const Router& router, std::vector<Example>& examples) {
   std::vector<inference::Prompt> prompts;
   std::vector<Example> readable;
   for (Example& example : examples) {
     routing::Reading reading =
-        routing::read_text(state.loaded->model.tokenizer, state.recipe, routing::text_of(example.request));
+        routing::read_text(routing::model_of(router)->model.tokenizer, routing::recipe_of(router),
+                           routing::text_of(example.request));
     if (reading.empty) continue;
     prompts.push_back(std::move(reading.prompt));
     readable.push_back(std::move(example));
@@ -87,20 +88,20 @@ std::vector<std::size_t> count_routes(std::span<const Example> sample, std::vect
 
 std::optional<Geometry> measure_geometry(const Router& router, std::vector<Example> sample,
                                          const ProgressCallback& progress) {
-  const Router::State& state = Router::State::of(router);
-  const std::vector<inference::Prompt> prompts = read_prompts(state, sample);
+  const std::vector<inference::Prompt> prompts = read_prompts(router, sample);
   if (prompts.size() < 2) return std::nullopt;
-  const inference::Backbone& backbone = *state.loaded->backbone;
-  const routing::Head& head = *state.stages.back().head;
-  ThreadPool& pool = state.loaded->pool;
+  const inference::Backbone& backbone = *routing::model_of(router)->backbone;
+  const routing::Head& head = *routing::stages_of(router).back().head;
+  ThreadPool& pool = routing::model_of(router)->pool;
 
   const inference::Tap raw = raw_tap(head, backbone.shape());
   routing::Matrix before(prompts.size(), backbone.shape().width(inference::Site::kHidden));
   routing::Matrix after(prompts.size(), own_dimensions(head, backbone.shape()));
   const bool own_space = after.columns() > 0;
   // Other engines pool no histograms.
-  const std::vector<inference::Tap> norms =
-      state.loaded->model.backend->external() ? std::vector<inference::Tap>() : norm_taps(raw.layer);
+  const std::vector<inference::Tap> norms = routing::model_of(router)->model.backend->external()
+                                                ? std::vector<inference::Tap>()
+                                                : norm_taps(raw.layer);
   std::vector<NormTally> tallies(norms.size());
   std::vector<inference::Tap> taps = norms;
   taps.push_back(raw);
@@ -122,7 +123,8 @@ std::optional<Geometry> measure_geometry(const Router& router, std::vector<Examp
                         after[first + i].begin());
     });
   };
-  const inference::FeatureStream stream{*state.loaded->backbone, state.loaded->pool.threads(), progress};
+  const inference::FeatureStream stream{*routing::model_of(router)->backbone,
+                                        routing::model_of(router)->pool.threads(), progress};
   stream.run(prompts, taps, "reading examples", take);
   if (prompts[0].pool_begin > 0 && !norms.empty())
     add_unpooled_first_token(backbone, prompts[0], norms, tallies);

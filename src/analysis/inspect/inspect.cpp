@@ -4,7 +4,7 @@
 #include "analysis/inspect/geometry.h"
 #include "analysis/inspect/space.h"
 #include "base/fail.h"
-#include "routing/router/state.h"
+#include "routing/router/view.h"
 #include "turnout/inspection.h"
 
 namespace turnout {
@@ -41,13 +41,12 @@ std::string describe_spaces(const Geometry& geometry, const RouterInfo& info) {
 void add_geometry(const Router& router, std::span<const Example> examples, const InspectOptions& options,
                   const ProgressCallback& progress, Inspection& inspection) {
   const bool is_stored = examples.empty();
-  const std::vector<Example> stored =
-      is_stored ? stored_examples(Router::State::of(router)) : std::vector<Example>();
+  const std::vector<Example> stored = is_stored ? stored_examples(router) : std::vector<Example>();
   std::vector<std::string>& notes = inspection.notes;
   if (is_stored) examples = stored;
   if (is_stored && examples.size() < 2) {
     notes.push_back(fmt::format("The router {}; give it labelled data to measure its geometry on.",
-                                Router::State::of(router).examples.has_texts()
+                                routing::examples_of(router).has_texts()
                                     ? "has fewer than two examples"
                                     : "was saved without its examples' texts"));
     return;
@@ -82,15 +81,14 @@ Inspection inspect(const Router& router, std::span<const Example> examples, cons
   if (options.sample < kMinSample) {
     fail<UsageError>("a sample of {} examples is too small; ask for {} or more", options.sample, kMinSample);
   }
-  const Router::State& state = Router::State::of(router);
   Inspection inspection;
-  inspection.info = state.info;
-  inspection.example_bytes = bytes_of(state.examples.tensors(true));
-  if (state.loaded) {
-    for (const routing::Stage& stage : state.stages) {
-      inspection.stages.push_back(describe_stage(*stage.head, state.loaded->backbone->shape()));
+  inspection.info = router.info();
+  inspection.example_bytes = bytes_of(routing::examples_of(router).tensors(true));
+  if (routing::model_of(router) != nullptr) {
+    for (const routing::Stage& stage : routing::stages_of(router)) {
+      inspection.stages.push_back(describe_stage(*stage.head, routing::model_of(router)->backbone->shape()));
     }
-    if (const auto& maker = state.made_outside) {
+    if (const auto& maker = routing::outside_engine_of(router)) {
       inspection.notes.push_back(
           fmt::format("Its features were made on {} in {}; the precision above is for our own engine.",
                       maker->info.engine, maker->info.number_type));

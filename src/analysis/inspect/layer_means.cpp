@@ -4,8 +4,6 @@
 #include <utility>
 
 #include "inference/backbone/feature_stream.h"
-#include "routing/router/recipes.h"
-#include "turnout/error.h"
 
 namespace turnout::analysis {
 namespace {
@@ -20,25 +18,26 @@ std::vector<inference::Tap> mean_taps(const std::vector<inference::Tap>& taps) {
 
 }  // namespace
 
-LayerMeans::LayerMeans(const Router::State& state)
-    : state_(state),
-      taps_(mean_taps(state.stages.back().head->taps())),
-      layers_(taps_.size(),
-              routing::Matrix(0, state.loaded->backbone->shape().width(inference::Site::kHidden))) {}
+LayerMeans::LayerMeans(const Router& router)
+    : router_(router),
+      taps_(mean_taps(routing::stages_of(router).back().head->taps())),
+      layers_(
+          taps_.size(),
+          routing::Matrix(0, routing::model_of(router)->backbone->shape().width(inference::Site::kHidden))) {}
 
 std::vector<std::size_t> LayerMeans::add(std::span<const Example* const> examples, std::string_view task,
                                          const ProgressCallback& progress) {
+  const inference::LoadedModel& model = *routing::model_of(router_);
   std::vector<inference::Prompt> prompts;
   std::vector<std::size_t> readable;
   for (std::size_t i = 0; i < examples.size(); ++i) {
-    try {
-      prompts.push_back(routing::read_example(state_, *examples[i]).prompt);
-    } catch (const Error&) {
-      continue;  // it gives no tokens
-    }
+    routing::Reading reading =
+        routing::read_request(model.model.tokenizer, routing::recipe_of(router_), examples[i]->request);
+    if (reading.empty) continue;
+    prompts.push_back(std::move(reading.prompt));
     readable.push_back(i);
   }
-  const inference::FeatureStream stream{*state_.loaded->backbone, pool().threads(), progress};
+  const inference::FeatureStream stream{*model.backbone, pool().threads(), progress};
   stream.run(prompts, taps_, task, [&](std::size_t /*first*/, std::span<const inference::Features> batch) {
     for (const inference::Features& features : batch) {
       for (std::size_t tap = 0; tap < taps_.size(); ++tap) {

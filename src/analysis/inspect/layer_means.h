@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "routing/heads/default/example_space.h"
-#include "routing/router/state.h"
+#include "routing/router/view.h"
 
 namespace turnout::analysis {
 
@@ -14,7 +14,7 @@ namespace turnout::analysis {
 class LayerMeans {
  public:
   // The router runs a model, and outlives this.
-  explicit LayerMeans(const Router::State& state);
+  explicit LayerMeans(const Router& router);
 
   // Adds a row for each example that has a text to read, and returns their places among `examples`.
   std::vector<std::size_t> add(std::span<const Example* const> examples, std::string_view task,
@@ -27,10 +27,10 @@ class LayerMeans {
   routing::Matrix place(const routing::ExampleSpace& space, std::span<const std::size_t> rows) const;
 
   std::size_t size() const { return layers_[0].rows(); }
-  ThreadPool& pool() const { return state_.loaded->pool; }
+  ThreadPool& pool() const { return routing::model_of(router_)->pool; }
 
  private:
-  const Router::State& state_;
+  const Router& router_;
   std::vector<inference::Tap> taps_;
   std::vector<routing::Matrix> layers_;  // by tap, with rows of unit length
 };

@@ -6,7 +6,6 @@
 #include <numeric>
 #include <utility>
 
-#include "analysis/eval/route_all.h"
 #include "analysis/eval/sample.h"
 #include "analysis/inspect/layer_means.h"
 #include "analysis/report/ordering.h"
@@ -18,6 +17,7 @@
 #include "base/phrases.h"
 #include "routing/heads/fitter.h"
 #include "routing/heads/folds.h"
+#include "routing/router/view.h"
 
 namespace turnout {
 
@@ -134,12 +134,12 @@ ProposedRoute proposal_of(std::span<const Rejected> members) {
   return proposal;
 }
 
-std::vector<ProposedRoute> propose(const Router::State& state, std::vector<Rejected> rejected,
+std::vector<ProposedRoute> propose(const Router& router, std::vector<Rejected> rejected,
                                    std::span<const Example> known, const ProgressCallback& progress) {
   std::vector<const Example*> requests;
   requests.reserve(rejected.size());
   for (const Rejected& wording : rejected) requests.push_back(wording.request);
-  LayerMeans means(state);
+  LayerMeans means(router);
   rejected = routing::select(rejected, means.add(requests, "reading rejected requests", progress));
   if (rejected.empty()) return {};
   Rows rows(rejected.size());
@@ -161,7 +161,7 @@ std::vector<ProposedRoute> propose(const Router::State& state, std::vector<Rejec
 }
 
 // `requests` have the route that they were given, if any.
-void add_proposals(const Router::State& state, std::span<const Example> requests,
+void add_proposals(const Router& router, std::span<const Example> requests,
                    std::span<const Decision> decisions, std::span<const Example> examples,
                    const ProgressCallback& progress, TrafficReport& report) {
   std::vector<Rejected> rejected = distinct_rejected(requests, decisions);
@@ -172,7 +172,7 @@ void add_proposals(const Router::State& state, std::span<const Example> requests
     rejected.resize(kMaxGrouped);
   }
   const bool has_texts = !examples.empty() && has_text(examples[0].request);
-  report.proposals = propose(state, std::move(rejected), has_texts ? examples : requests, progress);
+  report.proposals = propose(router, std::move(rejected), has_texts ? examples : requests, progress);
 
   std::vector<std::string_view> background;
   for (const Example& request : requests) background.push_back(routing::text_of(request.request));
@@ -181,7 +181,7 @@ void add_proposals(const Router::State& state, std::span<const Example> requests
   for (const Example& example : examples.first(std::min(examples.size(), kTrafficSample))) {
     if (has_texts) background.push_back(routing::text_of(example.request));
   }
-  name_proposals(report.proposals, background, state.info.routes);
+  name_proposals(report.proposals, background, router.info().routes);
   report.ungrouped = report.rejected;
   for (const ProposedRoute& proposal : report.proposals) report.ungrouped -= proposal.requests;
 }
@@ -190,15 +190,14 @@ void add_proposals(const Router::State& state, std::span<const Example> requests
 
 TrafficReport survey(const Router& router, const Traffic& traffic, std::span<const Example> examples,
                      const ProgressCallback& progress) {
-  const Router::State& state = Router::State::of(router);
-  if (!state.loaded)
+  if (routing::model_of(router) == nullptr)
     fail("the router asks an LLM, and has no model to group traffic with; train one that has");
   std::vector<Example> requests;
   for (const Request& request : traffic.requests) {
     if (has_text(request)) requests.push_back({request, std::nullopt});
   }
   if (requests.empty()) fail("no request of the traffic has a text; give some that have");
-  const std::vector<Example> stored = examples.empty() ? stored_rows(state) : std::vector<Example>();
+  const std::vector<Example> stored = examples.empty() ? stored_rows(router) : std::vector<Example>();
   if (examples.empty()) examples = stored;
 
   TrafficReport report;
@@ -212,7 +211,7 @@ TrafficReport survey(const Router& router, const Traffic& traffic, std::span<con
   for (const Example& example : examples) {
     if (example.route) ++counts[*example.route].examples;
   }
-  const std::vector<Decision> decisions = route_all(router, requests, {.top_k = 1}, progress);
+  const std::vector<Decision> decisions = routing::route_all(router, requests, {.top_k = 1}, progress);
   for (std::size_t i = 0; i < decisions.size(); ++i) {
     requests[i].route = decisions[i].route;
     if (decisions[i].verdict == Verdict::kAmbiguous) ++report.ambiguous;
@@ -222,9 +221,9 @@ TrafficReport survey(const Router& router, const Traffic& traffic, std::span<con
       ++counts[decisions[i].candidates.at(0).route].requests;
     }
   }
-  judge_rejection(rows_behind_threshold(state.info), report);
+  judge_rejection(rows_behind_threshold(router.info()), report);
   judge_mix(counts, report);
-  add_proposals(state, requests, decisions, examples, progress, report);
+  add_proposals(router, requests, decisions, examples, progress, report);
   return report;
 }
 

@@ -226,8 +226,9 @@ std::span<float> Prefill::State::features_of(std::size_t index) {
 
 void Prefill::State::offer_whole_stages() {
   while (!done && missing[stage] == 0) {
-    const auto symbols = std::span(prompt.ids).subspan(prompt.pool_begin, pool_size());
-    done = (offer && offer(*this, {features_of(stage), pool_size(), symbols})) || stage + 1 == missing.size();
+    const auto token_ids = std::span(prompt.ids).subspan(prompt.pool_begin, pool_size());
+    done =
+        (offer && offer(*this, {features_of(stage), pool_size(), token_ids})) || stage + 1 == missing.size();
     if (!done) ++stage;
   }
 }

@@ -59,9 +59,9 @@ int deepest_layer(std::span<const Tap> taps);
 // One prompt's taps, one after another.
 struct Features {
   std::span<const float> values;
-  std::size_t tokens = 0;                   // how many were pooled
-  std::span<const std::int32_t> symbols{};  // their ids, which a head may only compare
-  ThreadPool* pool = nullptr;               // threads that may be idle, and change no result
+  std::size_t tokens = 0;                     // how many were pooled
+  std::span<const std::int32_t> token_ids{};  // their ids, which a head may only compare
+  ThreadPool* pool = nullptr;                 // threads that may be idle, and change no result
 };
 
 }  // namespace turnout::inference

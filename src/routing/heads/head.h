@@ -37,24 +37,24 @@ std::vector<std::size_t> best_routes(std::span<const float> scores, std::size_t 
 
 class Head;
 
-// What becomes of a head's routes and rows. It outlives the Reviser.
-struct Revision {
-  std::vector<std::size_t> future;     // each present route's new place, or kNoRoute if it goes
-  std::vector<std::size_t> former;     // for each route to be, a present one that becomes it, or kNoRoute
+// What becomes of a head's routes and rows. It outlives the Updater.
+struct HeadUpdate {
+  std::vector<std::size_t> new_route;  // each present route's new place, or kNoRoute if it goes
+  std::vector<std::size_t> old_route;  // for each route to be, a present one that becomes it, or kNoRoute
   std::vector<std::size_t> removed{};  // rows, ascending; those of the routes that go are among them
   std::size_t first_row = 0;           // the number of the first row that is added
   std::vector<std::vector<std::int32_t>>
-      forgotten{};  // if not empty, the symbols that each present route loses
+      dropped_tokens{};  // if not empty, the token_ids that each present route loses
 };
 
 // Makes a changed copy of a head from further rows, without a fit from the start.
-class Reviser {
+class Updater {
  public:
-  virtual ~Reviser() = default;
+  virtual ~Updater() = default;
 
   // `route` counts among the routes as they will be.
   virtual void add(const inference::Features& features, std::size_t route) = 0;
-  // The same for a prompt that another revision of this fit has learned as its `row`, so that the features'
+  // The same for a prompt that another update of this fit has learned as its `row`, so that the features'
   // values are not needed. Only for heads that keep their rows.
   virtual void add_from(const Head& /*other*/, std::size_t /*row*/, const inference::Features& /*features*/,
                         std::size_t /*route*/) {}
@@ -75,17 +75,17 @@ class Head {
   virtual std::size_t parameters() const = 0;
   // The features in the space where it compares them, or nothing if it has no such space.
   virtual std::vector<float> placed(const inference::Features& /*features*/) const { return {}; }
-  // Null if this head cannot be revised. The head and the pool outlive the result.
-  virtual std::unique_ptr<Reviser> reviser(const Revision& /*revision*/, ThreadPool& /*pool*/) const {
+  // Null if this head cannot be updated. The head and the pool outlive the result.
+  virtual std::unique_ptr<Updater> updater(const HeadUpdate& /*update*/, ThreadPool& /*pool*/) const {
     return nullptr;
   }
-  // Whether a revision may also remove single rows, merge routes, and add rows of no route.
+  // Whether a update may also remove single rows, merge routes, and add rows of no route.
   virtual bool keeps_rows() const { return false; }
-  // Whether it has noted that a row of the route has that symbol.
-  virtual bool has_symbol(std::size_t /*route*/, std::int32_t /*symbol*/) const { return false; }
+  // Whether it has noted that a row of the route has that token_id.
+  virtual bool has_token(std::size_t /*route*/, std::int32_t /*token_id*/) const { return false; }
 };
 
-// Tensors under this prefix serve a Reviser, and routing does not read them.
+// Tensors under this prefix serve a Updater, and routing does not read them.
 inline constexpr std::string_view kRefitPrefix = "refit.";
 
 // What a router file has of a head. Loaders check the tensors against the rest.

@@ -193,6 +193,14 @@ void score_verdicts(std::span<const Outcome> outcomes, Evaluation& evaluation) {
 
 }  // namespace
 
+Outcome outcome_of(const Example& example, const Decision& decision) {
+  Outcome outcome{example.route, {}, decision.verdict, 0, decision.in_scope};
+  if (!has_answer(decision)) return outcome;
+  outcome.confidence = decision.confidence;
+  for (const Candidate& candidate : decision.candidates) outcome.ranked.push_back(candidate.route);
+  return outcome;
+}
+
 std::optional<Mistake::Kind> mistake_in(const Outcome& outcome) {
   if (outcome.expected && outcome.verdict == Verdict::kOutOfScope) return Mistake::Kind::kRejected;
   if (outcome.expected && !is_right(outcome)) return Mistake::Kind::kWrongRoute;
@@ -237,3 +245,7 @@ GroupScore score_group(std::span<const Outcome> outcomes) {
 }
 
 }  // namespace turnout::routing
+
+bool turnout::has_answer(const Decision& decision) {
+  return !decision.candidates.empty() && (decision.tokens > 0 || decision.verdict != Verdict::kOutOfScope);
+}

@@ -19,6 +19,8 @@ struct Outcome {
   float in_scope = 0;
 };
 
+Outcome outcome_of(const Example& example, const Decision& decision);
+
 std::optional<Mistake::Kind> mistake_in(const Outcome& outcome);
 
 // Fills the fields from `examples` to `risk_curve`, and those on confidence.

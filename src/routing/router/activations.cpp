@@ -7,8 +7,7 @@
 #include "base/utf8.h"
 #include "inference/backbone/prefill_state.h"
 #include "routing/router/decider.h"
-#include "routing/router/fitting.h"
-#include "routing/router/router_file.h"
+#include "routing/router/loading.h"
 #include "routing/router/routing.h"
 
 namespace turnout {
@@ -68,11 +67,6 @@ std::unique_ptr<Prefill::State> start(const std::shared_ptr<const Call>& call, P
       std::make_shared<inference::TapLayout>(taps_in(call->state, call->stages)), std::move(prompt), offer);
 }
 
-inference::Model model_of(std::shared_ptr<const ExternalBackbone> backbone) {
-  if (!backbone) fail<UsageError>("the backbone is null; give one");
-  return inference::Model::from_external(std::move(backbone));
-}
-
 }  // namespace
 
 Prefill::Prefill(const Router& router, const Request& request, const RouteOptions& options) {
@@ -105,18 +99,10 @@ Prefill::Prefill(const Router& router, PromptTokens prompt, const RouteOptions& 
   state_ = start(call, std::move(prompt), false);
 }
 
-Router train_on(std::shared_ptr<const ExternalBackbone> backbone, std::span<const Example> examples,
-                const TrainOptions& options, const Runtime& runtime) {
-  if (options.method == kLlmMethod) fail<UsageError>("the method llm runs on no backbone; choose another");
-  if (!options.model.empty())
-    fail<UsageError>("the backbone has its own model; leave out '{}'", excerpt(options.model));
-  const auto open = [&](std::string_view /*name*/) { return model_of(std::move(backbone)); };
-  return Router::State::to_router(std::move(*train_router(examples, options, runtime, open)));
-}
-
 Router load_on(std::shared_ptr<const ExternalBackbone> backbone, const std::filesystem::path& file,
                const Runtime& runtime) {
-  return Router::State::to_router(std::move(*read_router_file(file, model_of(std::move(backbone)), runtime)));
+  if (!backbone) fail<UsageError>("the backbone is null; give one");
+  return load_router(file, inference::Model::from_external(std::move(backbone)), runtime);
 }
 
 BackboneInfo backbone_of(const Router& router) {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "routing/format/example_store.h"
 #include "routing/llm/route_card.h"
-#include "routing/router/example_store.h"
 
 namespace turnout::routing {
 

@@ -11,6 +11,7 @@
 #include "routing/router/decider.h"
 #include "routing/router/llm_cards.h"
 #include "routing/router/routing.h"
+#include "routing/router/view.h"
 #include "routing/text/follow_ups.h"
 
 namespace turnout::routing {
@@ -40,35 +41,6 @@ LlmEndpoint endpoint_in(Settings settings, const LlmEndpoint& given) {
   return {given.url, settings["model"], positive_setting(settings, "timeout"), given.key_variable};
 }
 
-void refuse_unusable(const TrainOptions& options) {
-  if (options.layers || options.max_tokens)
-    fail<UsageError>("the method llm runs no model here; leave out the limits on layers and tokens");
-  if (options.harness_tags)
-    fail<UsageError>("the method llm keeps no harness tags of its own; give them when routing");
-  if (options.max_error || !options.validation.empty())
-    fail<UsageError>(
-        "the method llm has no confidence to calibrate; leave out the error budget and validation");
-}
-
-// The two ways to name the model must not disagree in silence.
-void name_model(const std::string& one, const std::string& other, Settings& settings) {
-  if (!one.empty() && !other.empty() && one != other)
-    fail<UsageError>("the LLM is named both '{}' and '{}'; keep one", excerpt(one), excerpt(other));
-  if (!one.empty() || !other.empty()) settings["model"] = one.empty() ? other : one;
-}
-
-void add_advice(Router::State& state) {
-  const auto undescribed = std::ranges::count(state.llm->cards, "", &RouteCard::description);
-  if (undescribed > 0) {
-    state.info.advice.push_back(
-        fmt::format("the LLM sees only a name and a few examples for {} of the {} routes; describe them",
-                    undescribed, state.info.routes.size()));
-  }
-  if (std::ranges::max(state.thresholds.route_confidence) > 0)
-    state.info.advice.emplace_back(
-        "an LLM gives no confidence, so a route that demands one is always ambiguous");
-}
-
 // `offered` has the route of each of the choice's cards.
 Decision decide(const Router::State& state, const RouteChoice& choice, std::span<const std::size_t> offered,
                 std::string_view text) {
@@ -92,25 +64,11 @@ Decision decide(const Router::State& state, const RouteChoice& choice, std::span
 
 }  // namespace
 
-std::shared_ptr<Router::State> make_llm_router(std::span<const Example> examples,
-                                               const TrainOptions& options) {
-  refuse_unusable(options);
-  const TrainingSet set(examples, options.routes);
-  const ExampleStore store(set);
-  LlmManifest manifest{{}, {}, set.min_confidence};
-  RouterInfo& info = manifest.info;
-  info.method = kLlmMethod;
-  info.settings = options.settings;
-  name_model(options.model, std::string(info.settings["model"]), info.settings);
-  info.routes = set.routes;
-  info.details = set.details;
-  for (const Example& example : examples) ++(example.route ? info.examples : info.negatives);
-  const CardMaker maker(store, set.routes);
-  for (std::size_t route = 0; route < set.routes.size(); ++route) manifest.cards.push_back(maker.card(route));
-
-  auto state = std::make_shared<Router::State>(llm_state(manifest, store, {.url = info.settings["url"]}));
-  add_advice(*state);
-  return state;
+// The two ways to name the model must not disagree in silence.
+void name_model(const std::string& one, const std::string& other, Settings& settings) {
+  if (!one.empty() && !other.empty() && one != other)
+    fail<UsageError>("the LLM is named both '{}' and '{}'; keep one", excerpt(one), excerpt(other));
+  if (!one.empty() || !other.empty()) settings["model"] = one.empty() ? other : one;
 }
 
 std::vector<Decision> ask_llm(const Router::State& state, std::span<const Request> requests,
@@ -118,7 +76,6 @@ std::vector<Decision> ask_llm(const Router::State& state, std::span<const Reques
   if (options.judge != LlmEndpoint())
     fail<UsageError>("a router of the method llm has no shortlist for a judge; leave the judge out");
   if (options.multi) fail<UsageError>("a router of the method llm names one route; leave out multi");
-  require_llm_url(state);
   const Decider decider(state, options);
   std::vector<std::size_t> offered;
   for (std::size_t route = 0; route < state.info.routes.size(); ++route) {
@@ -159,7 +116,8 @@ Router::State with_endpoint(const Router::State& state, const LoadOptions& optio
   return llm_state(manifest, state.examples, options.llm);
 }
 
-void require_llm_url(const Router::State& state) {
+void require_llm_url(const Router& router) {
+  const Router::State& state = Router::State::of(router);
   if (!state.llm || state.llm->client) return;
   constexpr std::size_t kShownBytes = 200;
   fail<UsageError>(

@@ -6,14 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "routing/router/manifest.h"
+#include "routing/format/manifest.h"
 #include "routing/router/state.h"
 
 namespace turnout::routing {
 
-// Calls nothing.
-std::shared_ptr<Router::State> make_llm_router(std::span<const Example> examples,
-                                               const TrainOptions& options);
+// Sets settings["model"] to whichever name is given. Throws if the two differ.
+void name_model(const std::string& one, const std::string& other, Settings& settings);
 
 // One call for each request, in turn. Throws if one fails.
 std::vector<Decision> ask_llm(const Router::State& state, std::span<const Request> requests,
@@ -21,9 +20,6 @@ std::vector<Decision> ask_llm(const Router::State& state, std::span<const Reques
 
 // The same router, with whatever `options` say of its endpoint.
 Router::State with_endpoint(const Router::State& state, const LoadOptions& options);
-
-// Throws a UsageError for a router that would ask an LLM, but was given no URL.
-void require_llm_url(const Router::State& state);
 
 // To and from what its file holds. The URL and the key's variable come only from what the user has `given`.
 LlmManifest llm_manifest(const Router::State& state);

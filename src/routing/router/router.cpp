@@ -3,13 +3,13 @@
 #include <utility>
 
 #include "base/file_lock.h"
-#include "routing/router/fitting.h"
+#include "routing/format/carry_over.h"
 #include "routing/router/judge.h"
 #include "routing/router/llm_router.h"
-#include "routing/router/replacing.h"
-#include "routing/router/router_file.h"
+#include "routing/router/loading.h"
 #include "routing/router/routing.h"
 #include "routing/router/state.h"
+#include "routing/router/view.h"
 
 namespace turnout {
 
@@ -17,20 +17,15 @@ using namespace routing;
 
 Router::Router(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
-Router Router::train(std::span<const Example> examples, const TrainOptions& options, const Runtime& runtime) {
-  if (options.method == kLlmMethod) return Router(make_llm_router(examples, options));
-  return Router(train_router(examples, options, runtime));
-}
-
 Router Router::load(const std::filesystem::path& file, const LoadOptions& options, const Runtime& runtime) {
-  return Router(read_router_file(file, options, runtime));
+  return load_router(file, options, runtime);
 }
 
 void Router::save(const std::filesystem::path& file, const SaveOptions& options) const {
   const FileLock lock(file);
-  if (!options.overwrite) check_nothing_is_lost(file, *state_);
-  write_safetensors(file, router_contents(*state_, options));
-  state_->family->add(state_->info.version);
+  if (!options.overwrite) check_nothing_is_lost(file, state_->info, state_->examples, *state_->lineage);
+  write_safetensors(file, router_contents(*this, options));
+  state_->lineage->add(state_->info.version);
 }
 
 const RouterInfo& Router::info() const {
@@ -47,6 +42,7 @@ Decision Router::route(const Request& request, const RouteOptions& options) cons
 
 std::vector<Decision> Router::route_batch(std::span<const Request> requests,
                                           const RouteOptions& options) const {
+  require_llm_url(*this);
   if (state_->llm) return ask_llm(*state_, requests, options);
   const inference::Backbone& backbone = *state_->loaded->backbone;
   if (options.judge == LlmEndpoint()) return decide_requests(*state_, backbone, requests, options);

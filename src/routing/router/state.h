@@ -1,5 +1,9 @@
 #pragma once
 
+#ifndef TURNOUT_ROUTING_INTERNAL
+#error "A router's state is private to src/routing; use routing/router/view.h"
+#endif
+
 #include <memory>
 #include <optional>
 #include <utility>
@@ -7,9 +11,9 @@
 
 #include "inference/model/loaded_model.h"
 #include "routing/classifier/cascade.h"
-#include "routing/router/example_store.h"
-#include "routing/router/family.h"
-#include "routing/router/trained_with.h"
+#include "routing/format/example_store.h"
+#include "routing/format/lineage.h"
+#include "routing/format/manifest.h"
 #include "routing/text/recipe.h"
 #include "turnout/router.h"
 
@@ -40,7 +44,7 @@ struct Router::State {
   std::shared_ptr<const inference::LoadedModel> loaded;
   std::shared_ptr<const routing::LlmRouter>
       llm;  // for the method "llm", which has no recipe, stages or `loaded`
-  std::shared_ptr<routing::Family> family = std::make_shared<routing::Family>();
+  std::shared_ptr<routing::Lineage> lineage = std::make_shared<routing::Lineage>();
 };
 
 }  // namespace turnout

@@ -3,14 +3,14 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "routing/router/provenance.h"
-#include "routing/router/state.h"
+#include "routing/format/provenance.h"
+#include "routing/router/view.h"
 
 namespace turnout::serving::api {
 namespace {
 
 Catalogue catalogue_of(const Router& router) {
-  const routing::ExampleStore& store = Router::State::of(router).examples;
+  const routing::ExampleStore& store = routing::examples_of(router);
   Catalogue catalogue{{}, std::vector<std::size_t>(router.info().routes.size())};
   if (store.size() == 0) return catalogue;
   const std::vector<std::int32_t> routes = store.routes();
@@ -29,10 +29,9 @@ std::span<const Catalogue::Row> Catalogue::from(std::int64_t id) const {
 }
 
 Example example_of(const Snapshot& snapshot, const Catalogue::Row& row) {
-  const Router::State& state = Router::State::of(snapshot.router);
-  if (!state.examples.has_texts())
+  if (!routing::examples_of(snapshot.router).has_texts())
     fail<StateConflict>("the router was saved without its examples' texts; serve one that has them");
-  return example_at(state.examples, row.place, state.info.routes);
+  return example_at(routing::examples_of(snapshot.router), row.place, snapshot.router.info().routes);
 }
 
 std::shared_ptr<const Catalogue> Catalogues::of(const LiveRouter& live,
@@ -41,7 +40,7 @@ std::shared_ptr<const Catalogue> Catalogues::of(const LiveRouter& live,
   Kept& kept = kept_[&live];
   if (kept.snapshot.lock() == snapshot) return kept.catalogue;
   Catalogue catalogue = catalogue_of(snapshot->router);
-  const routing::ExampleStore& store = Router::State::of(snapshot->router).examples;
+  const routing::ExampleStore& store = routing::examples_of(snapshot->router);
   const std::vector<std::int64_t> hashes =
       catalogue.rows.empty() ? std::vector<std::int64_t>() : store.hashes();
   for (Catalogue::Row& row : catalogue.rows) {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/utf8.h"
-#include "routing/router/state.h"
+#include "routing/router/view.h"
 #include "serving/api/handlers.h"
 #include "serving/api/replies.h"
 #include "serving/live/eraser.h"
@@ -29,7 +29,7 @@ Erasure erasure_of_text(Services& services, std::string text) {
   for (const auto& live : services.routers()) {
     const std::shared_ptr<const Snapshot> snapshot = live->snapshot();
     erasure.add_text(
-        routing::Conversation(request, Router::State::of(snapshot->router).recipe.harness_tags).last());
+        routing::Conversation(request, routing::recipe_of(snapshot->router).harness_tags).last());
   }
   return erasure;
 }

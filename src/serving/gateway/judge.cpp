@@ -1,8 +1,8 @@
 #include "serving/gateway/judge.h"
 
 #include "routing/llm/route_choice.h"
-#include "routing/router/decider.h"
 #include "routing/router/llm_cards.h"
+#include "routing/router/view.h"
 #include "routing/text/follow_ups.h"
 
 namespace turnout::serving::gateway {
@@ -29,14 +29,14 @@ bool Judge::hears(const Decision& decision, const Situation& situation) const {
 
 void Judge::ask(const Snapshot& snapshot, const Request& request, const Decision& decision,
                 Consignment consignment, Done done) {
-  const Router::State& state = Router::State::of(snapshot.router);
-  const routing::CardMaker maker(state.examples, state.info.routes);
+  const routing::CardMaker maker(routing::examples_of(snapshot.router), snapshot.router.info().routes);
   std::vector<routing::RouteCard> cards;
   std::vector<std::optional<std::string>> routes;
   for (const Candidate& candidate : decision.candidates) {
-    const std::size_t route = routing::place_of_route(state, candidate.route);
+    const std::size_t route = std::ranges::lower_bound(snapshot.router.info().routes, candidate.route) -
+                              snapshot.router.info().routes.begin();
     cards.push_back(maker.card(route));
-    const bool is_guarded = state.info.details[route].min_confidence.value_or(0) > 0;
+    const bool is_guarded = snapshot.router.info().details[route].min_confidence.value_or(0) > 0;
     routes.push_back(is_guarded ? std::nullopt : std::optional(candidate.route));
   }
   const routing::RouteChoice choice(cards);
@@ -46,8 +46,8 @@ void Judge::ask(const Snapshot& snapshot, const Request& request, const Decision
   consignment.route = "(judge)";
   consignment.patience = settings_.judge->timeout;
   consignment.headers.erase("idempotency-key");  // it is the request's, which comes next
-  const routing::Chat chat =
-      choice.chat(routing::with_its_context(routing::Conversation(request, state.recipe.harness_tags)));
+  const routing::Chat chat = choice.chat(routing::with_its_context(
+      routing::Conversation(request, routing::recipe_of(snapshot.router).harness_tags)));
   send(std::make_shared<const Question>(choice, chat, std::move(routes), std::move(consignment),
                                         std::move(done)),
        thinks_, is_strict_);

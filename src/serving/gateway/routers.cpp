@@ -4,7 +4,7 @@
 
 #include "base/fail.h"
 #include "base/utf8.h"
-#include "routing/router/state.h"
+#include "routing/router/view.h"
 #include "serving/gateway/itinerary.h"
 #include "serving/screen/guard.h"
 
@@ -46,8 +46,7 @@ std::vector<LiveOptions> bound_by(const Settings& settings, std::vector<LiveOpti
 
 std::string words_of(const Snapshot& snapshot, const std::string& text) {
   const Request request(text);
-  return std::string(
-      routing::Conversation(request, Router::State::of(snapshot.router).recipe.harness_tags).last());
+  return std::string(routing::Conversation(request, routing::recipe_of(snapshot.router).harness_tags).last());
 }
 
 void keep_what_routes(const Snapshot& snapshot, Request& conversation) {
@@ -71,7 +70,7 @@ void keep_what_routes(const Snapshot& snapshot, Request& conversation) {
 }
 
 Request what_was_read(const Snapshot& snapshot, const Request& conversation, Basis basis) {
-  const routing::InputRecipe& recipe = Router::State::of(snapshot.router).recipe;
+  const routing::InputRecipe& recipe = routing::recipe_of(snapshot.router);
   const routing::Conversation turns(conversation, recipe.harness_tags);
   Request read;
   const auto add = [&](bool by_user, std::string_view text) {

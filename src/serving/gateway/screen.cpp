@@ -2,18 +2,11 @@
 
 #include "base/fail.h"
 #include "base/utf8.h"
-#include "routing/router/state.h"
+#include "routing/router/view.h"
 #include "serving/api/refusal.h"
 #include "serving/gateway/routers.h"
 
 namespace turnout::serving::gateway {
-namespace {
-
-bool is_same(const Router& a, const Router& b) {
-  return &Router::State::of(a) == &Router::State::of(b);
-}
-
-}  // namespace
 
 void make_room_for(const std::vector<screen::Part>& parts, http::Room& room) {
   constexpr std::size_t kBytesOfPart = 512;
@@ -41,7 +34,7 @@ std::shared_ptr<const screen::Guard> Screen::current_guard(std::size_t restricti
   const auto snapshot = snapshot_of(services_, settings_.restrictions[restriction].router);
   const std::lock_guard lock(mutex_);
   const auto& guard = guards_[restriction];
-  return guard && is_same(guard->reader()->router(), snapshot->router) ? guard : nullptr;
+  return guard && routing::same_router(guard->reader()->router(), snapshot->router) ? guard : nullptr;
 }
 
 std::shared_ptr<const screen::Guard> Screen::guard_of(std::size_t restriction) {
@@ -54,7 +47,7 @@ std::shared_ptr<const screen::Guard> Screen::guard_of(std::size_t restriction) {
   // Restrictions on one router share what it has read.
   std::shared_ptr<const screen::RouteReader> reader;
   for (const auto& other : guards_) {
-    if (other && is_same(other->reader()->router(), router)) reader = other->reader();
+    if (other && routing::same_router(other->reader()->router(), router)) reader = other->reader();
   }
   auto guard = std::make_shared<const screen::Guard>(
       rule, reader ? reader : std::make_shared<const screen::RouteReader>(router),

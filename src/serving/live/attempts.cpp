@@ -5,8 +5,7 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "routing/router/fitting.h"
-#include "routing/router/marks.h"
+#include "routing/training/refit.h"
 #include "serving/live/state.h"
 
 namespace turnout::serving {
@@ -28,22 +27,13 @@ std::string LiveRouter::State::stamp_of_file() const {
                      std::filesystem::last_write_time(file, error).time_since_epoch().count());
 }
 
-std::optional<std::string> LiveRouter::State::score(const Router& before, const Router& after,
-                                                    double tolerance, Attempt& attempt) const {
-  const std::vector<Example> check = read_examples(options.check);
-  const routing::Marks was = routing::marks_on(before, check, unless_stopping);
-  const routing::Marks is = routing::marks_on(after, check, unless_stopping);
-  attempt.before = was.right;
-  attempt.after = is.right;
-  const double least = std::max(*attempt.before - tolerance, options.least_accuracy);
-  if (is.right >= least - 1e-9) {
-    if (is.routed >= was.routed - std::max(tolerance, routing::kMaxUnrouted)) return std::nullopt;
-    return fmt::format("it routes {:.1f}% of the check file, where the router in use routes {:.1f}%",
-                       100 * is.routed, 100 * was.routed);
-  }
-  return fmt::format(
-      "it gets {:.1f}% of the check file right, where the router in use gets {:.1f}% and {:.1f}% is needed",
-      100 * *attempt.after, 100 * *attempt.before, 100 * least);
+routing::GateResult LiveRouter::State::score(const Router& before, const Router& after, double tolerance,
+                                             Attempt& attempt) const {
+  routing::GateResult result =
+      routing::check_replacement(before, after, read_examples(options.check),
+                                 {tolerance, options.least_accuracy, /*is_server=*/true}, unless_stopping);
+  std::tie(attempt.before, attempt.after) = std::pair(result.before, result.after);
+  return result;
 }
 
 // A replica that starts with an old file, or whose old file is merely touched, must not undo a newer one.
@@ -79,20 +69,20 @@ void LiveRouter::State::try_reload(Attempt& attempt, Occasion occasion, std::opt
       if (replayer.file().hash() == next.name) next.replayer = replayer;
     }
     ResolvedLog resolved = shared != nullptr ? before->resolved.updated_to(known_log()) : before->resolved;
-    if (const std::optional<Entry> renaming = renaming_for(next, accepted_outline(), resolved, occasion))
+    if (const std::optional<Entry> renaming = renaming_for(next, accepted_texts(), resolved, occasion))
       resolved = ResolvedLog(live::with_next(resolved.log, *renaming));
     if (shared != nullptr) leave_out(resolved, next);
     const Router state = next.replayer.replay(resolved, unless_stopping).state.router;
     refuse_if_objected_to(before->snapshot->router, state);
     if (!options.check.empty() && (!is_served || options.least_accuracy > 0)) {
-      if (const auto why = score(before->snapshot->router, state, options.check_tolerance, attempt))
+      if (const auto why = score(before->snapshot->router, state, options.check_tolerance, attempt).refusal)
         fail("{}", *why);
     }
     change_file([&] {
       const SharedStore::Head expected = known_head();
       why_not = why_not_new(next.name, occasion, is_stuck);  // another replica may have been quicker
       if (why_not) return;
-      const std::optional<routing::Outline> accepted = accepted_outline();
+      const std::optional<routing::RouteTexts> accepted = accepted_texts();
       if (shared != nullptr) {
         commit_edition(next, expected,
                        renaming_for(next, accepted, before->resolved.updated_to(known_log()), occasion));
@@ -111,7 +101,7 @@ void LiveRouter::State::try_reload(Attempt& attempt, Occasion occasion, std::opt
                                                  after->snapshot->version, after->count_set_aside()));
 }
 
-void LiveRouter::State::use_edition(FileVersion& next, const std::optional<routing::Outline>& accepted,
+void LiveRouter::State::use_edition(FileVersion& next, const std::optional<routing::RouteTexts>& accepted,
                                     Occasion occasion) {
   std::optional<Entry> renaming;
   const auto plan_now = [&] {
@@ -135,17 +125,14 @@ void LiveRouter::State::use_edition(FileVersion& next, const std::optional<routi
 
 Router LiveRouter::State::checked_refit(const Router& in_use, const Router& state,
                                         const std::vector<Example>& validation, Attempt& attempt) const {
-  if (options.check.empty()) {
-    const Refit result = refit(state, {.validation = validation}, unless_stopping);
-    if (result.held_out > 0) std::tie(attempt.before, attempt.after) = std::pair(result.before, result.after);
-    if (!result.kept) fail("{}", result.reason);
-    return result.router;
-  }
-  Router refitted = routing::fit_again(state, validation, unless_stopping);
-  std::optional<std::string> why = routing::budget_fault(state, refitted, validation, unless_stopping);
-  if (!why) why = score(in_use, refitted, 0, attempt);
-  if (why) fail("{}", *why);
-  return refitted;
+  const routing::RefitCheck check = [&](const Router& refitted) {
+    return score(in_use, refitted, 0, attempt);
+  };
+  const Refit result =
+      routing::gated_refit(state, validation, options.check.empty() ? nullptr : check, unless_stopping);
+  if (result.held_out > 0) std::tie(attempt.before, attempt.after) = std::pair(result.before, result.after);
+  if (!result.kept) fail("{}", result.reason);
+  return result.router;
 }
 
 // A refit starts from the file and the lessons, never from an earlier refit, so that a restart needs one

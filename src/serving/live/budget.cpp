@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "routing/router/fitting.h"
+#include "routing/training/gate.h"
 #include "serving/live/state.h"
 
 namespace turnout::serving {

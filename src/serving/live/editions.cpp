@@ -1,9 +1,8 @@
 // Where router files come from, and how the log passes from one to the next.
 #include <utility>
 
-#include "routing/router/llm_router.h"
-#include "routing/router/router_file.h"
-#include "routing/router/state.h"
+#include "routing/router/loading.h"
+#include "routing/router/view.h"
 #include "serving/live/replay/serialization.h"
 #include "serving/live/state.h"
 
@@ -17,9 +16,8 @@ constexpr const char* kStoredFile = "the store's router file";
 LiveRouter::State::FileVersion LiveRouter::State::edition_of(Safetensors contents, const std::string& shown,
                                                              const Runtime& how,
                                                              std::span<const Router> peers) const {
-  const Router router =
-      Router::State::to_router(*routing::router_from(contents, shown, options.loading, how, peers));
-  routing::require_llm_url(Router::State::of(router));
+  const Router router = routing::router_from(contents, shown, options.loading, how, peers);
+  routing::require_llm_url(router);
   return {router.info().version, live::LogReplayer(std::make_shared<const live::RouterFile>(
                                      router, options.loading, std::move(contents)))};
 }
@@ -45,24 +43,24 @@ LiveRouter::State::FileVersion LiveRouter::State::stored_edition(const SharedSto
   return {stored.file_note, edition_of(stored_contents(stored, peers), kStoredFile, how, peers).replayer};
 }
 
-std::optional<routing::Outline> LiveRouter::State::accepted_outline() {
+std::optional<routing::RouteTexts> LiveRouter::State::accepted_texts() {
   std::unique_lock lock(committing);
   const SharedStore::Head stored = head;
   const bool is_served = !taught_file.empty() && (shared == nullptr || taught_file == stored.file);
   const Router in_use = view()->result.file->router();
   lock.unlock();
-  return is_served ? live::outline_of(in_use)
-                   : live::accepted_outline(store, options.name, stored, {&in_use, 1});
+  return is_served ? live::route_texts_of(in_use)
+                   : live::accepted_texts(store, options.name, stored, {&in_use, 1});
 }
 
 std::optional<Entry> LiveRouter::State::renaming_for(const FileVersion& next,
-                                                     const std::optional<routing::Outline>& accepted,
+                                                     const std::optional<routing::RouteTexts>& accepted,
                                                      const live::ResolvedLog& resolved, Occasion occasion) {
   // Whatever an earlier release had set aside with this very file stays so.
   if (!accepted && !resolved.log.empty() && live::was_last_served(store, options.name, next.name))
     return std::nullopt;
   std::optional<StoredChange> renaming = live::renaming_entry(
-      accepted, live::outline_of(next.replayer.file().router()), resolved, options.name,
+      accepted, live::route_texts_of(next.replayer.file().router()), resolved, options.name,
       occasion == Occasion::kStart ? options.overrides : StartOverrides(), shared != nullptr, used_overrides);
   if (!renaming) return std::nullopt;
   return Entry{.time = record_time(), .change = *std::move(renaming)};

@@ -5,7 +5,7 @@
 #include "base/date.h"
 #include "base/fail.h"
 #include "base/utf8.h"
-#include "routing/router/router_file.h"
+#include "routing/format/router_file.h"
 #include "serving/live/checkpointer.h"
 #include "serving/live/inheriting.h"
 #include "serving/live/route_renames.h"
@@ -36,10 +36,10 @@ std::optional<routing::StoredRows> rows_in(const fs::path& file) try {
 Likeness likeness_of(Store& store, const std::string& router, const fs::path& file) {
   const std::optional<routing::StoredRows> rows = rows_in(file);
   if (!rows) return Likeness::kUnknown;
-  if (const std::optional<routing::Outline> accepted =
-          live::accepted_outline(store, router, head_of(store, router), {})) {
+  if (const std::optional<routing::RouteTexts> accepted =
+          live::accepted_texts(store, router, head_of(store, router), {})) {
     const bool is_related =
-        routing::Succession(*accepted, outline_of(rows->examples, rows->info.routes)).is_related;
+        routing::RouteMapping(*accepted, route_texts_of(rows->examples, rows->info.routes)).is_related;
     return is_related ? Likeness::kSame : Likeness::kUnrelated;
   }
   return live::was_last_served(store, router, rows->info.version) ? Likeness::kSame : Likeness::kUnknown;
@@ -213,18 +213,18 @@ struct CandidateStore {
 std::optional<CandidateStore> store_of_copy(const fs::path& path, const fs::path& file,
                                             const StartOverrides& overrides) try {
   check_sqlite_store(path);
-  const auto outline_in = [](const fs::path& router) {
+  const auto texts_in = [](const fs::path& router) {
     const std::optional<routing::StoredRows> rows = rows_in(router);
-    return rows ? std::optional(outline_of(rows->examples, rows->info.routes)) : std::nullopt;
+    return rows ? std::optional(route_texts_of(rows->examples, rows->info.routes)) : std::nullopt;
   };
   for (const std::string& name : changed_routers(path)) {
     if (overrides.moved_logs.contains(name)) return CandidateStore{path, name, Likeness::kSame, true};
     if (overrides.dropped_logs.contains(name) || name.starts_with(kDropped)) continue;
-    std::optional<routing::Outline> theirs =
-        outline_in(file.parent_path() / (name + file.extension().string()));
-    if (!theirs) theirs = outline_in(fs::path(path).replace_extension());
-    if (const std::optional<routing::Outline> ours = outline_in(file);
-        theirs && ours && routing::Succession(*theirs, *ours).is_related)
+    std::optional<routing::RouteTexts> theirs =
+        texts_in(file.parent_path() / (name + file.extension().string()));
+    if (!theirs) theirs = texts_in(fs::path(path).replace_extension());
+    if (const std::optional<routing::RouteTexts> ours = texts_in(file);
+        theirs && ours && routing::RouteMapping(*theirs, *ours).is_related)
       return CandidateStore{path, name, Likeness::kSame, false, true};
   }
   return std::nullopt;

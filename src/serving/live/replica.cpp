@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "routing/router/state.h"
+#include "routing/router/view.h"
 #include "serving/live/eraser.h"
 #include "serving/live/replay/serialization.h"
 #include "serving/live/state.h"
@@ -308,7 +308,7 @@ void LiveRouter::State::put_file_back() {
   const std::shared_ptr<const View> now = view();
   // A route that loses its description may get one from its name, which may match again.
   const bool has_erased_example = std::ranges::any_of(now->result.erased_rows, [&](std::size_t row) {
-    return Router::State::of(now->result.file->router()).examples.origin(row) == routing::Origin::kExample;
+    return routing::examples_of(now->result.file->router()).origin(row) == routing::Origin::kExample;
   });
   if (stored.file_note != now->file || (!stored.file.empty() && !has_erased_example)) return;
   const auto alone = shared->lock("putting back " + options.name, {.wait = {}, .lease = kLease});

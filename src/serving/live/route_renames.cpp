@@ -5,8 +5,9 @@
 
 #include "base/fail.h"
 #include "base/utf8.h"
-#include "routing/router/router_file.h"
-#include "routing/router/state.h"
+#include "routing/format/route_details.h"
+#include "routing/format/router_file.h"
+#include "routing/router/view.h"
 #include "serving/live/checkpointer.h"
 #include "serving/live/replay/serialization.h"
 
@@ -46,25 +47,25 @@ std::map<std::string, RouteChanges> changes_by_route(const ResolvedLog& resolved
 }
 
 // Without the former file, all that tells is that a route which `learn` has renamed keeps its name as a text.
-routing::Outline outline_by_names(const routing::Outline& after,
-                                  const std::map<std::string, RouteChanges>& by_route) {
-  routing::Outline outline;
+routing::RouteTexts texts_by_names(const routing::RouteTexts& after,
+                                   const std::map<std::string, RouteChanges>& by_route) {
+  routing::RouteTexts route_texts;
   for (const auto& [route, texts] : after) {
     const std::int64_t name = routing::hash_of(routing::spelled_out(route));
-    if (std::ranges::count(texts, name) > 0 || by_route.contains(route)) outline[route];
+    if (std::ranges::count(texts, name) > 0 || by_route.contains(route)) route_texts[route];
   }
   for (const auto& [route, changes] : by_route) {
     if (!after.contains(route) && !changes.is_added)
-      outline[route] = {routing::hash_of(routing::spelled_out(route))};
+      route_texts[route] = {routing::hash_of(routing::spelled_out(route))};
   }
-  return outline;
+  return route_texts;
 }
 
 // The routes that were once merged into others, and now have examples of those under their own names again.
-std::set<std::string> unmerged_routes(const ResolvedLog& resolved, const routing::Outline& before,
-                                      const routing::Outline& after, routing::Succession& succession) {
+std::set<std::string> unmerged_routes(const ResolvedLog& resolved, const routing::RouteTexts& before,
+                                      const routing::RouteTexts& after, routing::RouteMapping& mapping) {
   std::set<std::string> continued;
-  for (const auto& [route, texts] : before) continued.insert(succession.name_now(route));
+  for (const auto& [route, texts] : before) continued.insert(mapping.name_now(route));
   std::set<std::string> unmerged;
   for (const auto& [route, merged] : resolved.former_names()) {
     if (continued.contains(route) || !after.contains(route) || !before.contains(merged)) continue;
@@ -72,17 +73,16 @@ std::set<std::string> unmerged_routes(const ResolvedLog& resolved, const routing
     if (std::ranges::none_of(after.at(route), [&](std::int64_t text) { return texts.contains(text); }))
       continue;
     unmerged.insert(route);
-    if (after.contains(merged)) succession.unclear.erase(merged);
+    if (after.contains(merged)) mapping.unclear.erase(merged);
   }
   return unmerged;
 }
 
-void apply_overrides(const StartOverrides& overrides, const routing::Outline& before,
-                     const routing::Outline& after, routing::Succession& succession,
+void apply_overrides(const StartOverrides& overrides, const routing::RouteTexts& before,
+                     const routing::RouteTexts& after, routing::RouteMapping& mapping,
                      std::set<std::string>& used_overrides) {
   const auto settle = [&](const std::string& route) {
-    return succession.renamed.erase(route) + succession.unclear.erase(route) + succession.split.erase(route) >
-           0;
+    return mapping.renamed.erase(route) + mapping.unclear.erase(route) + mapping.split.erase(route) > 0;
   };
   for (const std::string& route : overrides.dropped_routes) {
     if (settle(route)) used_overrides.insert(route);
@@ -91,16 +91,16 @@ void apply_overrides(const StartOverrides& overrides, const routing::Outline& be
     if (!before.contains(route) || !after.contains(name)) continue;  // it may be meant for another router
     settle(route);
     used_overrides.insert(route);
-    if (name != route) succession.renamed[route] = name;
+    if (name != route) mapping.renamed[route] = name;
   }
 }
 
-void check_merges(const routing::Outline& before, const routing::Succession& succession,
+void check_merges(const routing::RouteTexts& before, const routing::RouteMapping& mapping,
                   std::map<std::string, RouteChanges> by_route, const StartOverrides& overrides) {
-  for (const auto& [route, name] : succession.renamed) {
+  for (const auto& [route, name] : mapping.renamed) {
     if (overrides.moved_routes.contains(route)) continue;
     for (const auto& [other, texts] : before) {
-      if (other == route || succession.name_now(other) != name) continue;
+      if (other == route || mapping.name_now(other) != name) continue;
       const RouteChanges& one = by_route[route];
       const RouteChanges& two = by_route[other];
       const char* why = nullptr;
@@ -118,13 +118,13 @@ void check_merges(const routing::Outline& before, const routing::Succession& suc
 
 }  // namespace
 
-routing::Outline outline_of(const Router& router) {
-  return routing::outline_of(Router::State::of(router).examples, router.info().routes);
+routing::RouteTexts route_texts_of(const Router& router) {
+  return routing::route_texts_of(routing::examples_of(router), router.info().routes);
 }
 
-std::optional<routing::Outline> accepted_outline(Store& store, const std::string& router,
-                                                 const SharedStore::Head& head,
-                                                 std::span<const Router> peers) try {
+std::optional<routing::RouteTexts> accepted_texts(Store& store, const std::string& router,
+                                                  const SharedStore::Head& head,
+                                                  std::span<const Router> peers) try {
   std::optional<Safetensors> contents;
   if (!head.file.empty()) {
     const auto feed = [&](const ByteSink& sink) {
@@ -137,21 +137,21 @@ std::optional<routing::Outline> accepted_outline(Store& store, const std::string
   }
   if (!contents) return std::nullopt;
   const routing::StoredRows rows = routing::stored_rows(*contents);
-  return routing::outline_of(rows.examples, rows.info.routes);
+  return routing::route_texts_of(rows.examples, rows.info.routes);
 } catch (const StoreError&) {
   throw;
 } catch (const Error&) {
   return std::nullopt;
 }
 
-std::optional<StoredChange> renaming_entry(const std::optional<routing::Outline>& before,
-                                           const routing::Outline& after, const ResolvedLog& resolved,
+std::optional<StoredChange> renaming_entry(const std::optional<routing::RouteTexts>& before,
+                                           const routing::RouteTexts& after, const ResolvedLog& resolved,
                                            const std::string& router, const StartOverrides& overrides,
                                            bool is_shared, std::set<std::string>& used_overrides) {
   const bool is_confirmed =
       std::ranges::any_of(overrides.moved_logs, [&](const auto& pair) { return pair.second == router; });
   if (before && !is_confirmed && (is_shared || !resolved.log.empty()) &&
-      !routing::Succession(*before, after).is_related) {
+      !routing::RouteMapping(*before, after).is_related) {
     fail<UnrelatedFile>(
         "it has little in common with the router that the store knows as '{0}'; give it another name, or "
         "start "
@@ -161,43 +161,43 @@ std::optional<StoredChange> renaming_entry(const std::optional<routing::Outline>
   if (resolved.log.empty()) return std::nullopt;
 
   const std::map<std::string, RouteChanges> by_route = changes_by_route(resolved);
-  routing::Outline former = before ? *before : outline_by_names(after, by_route);
+  routing::RouteTexts former = before ? *before : texts_by_names(after, by_route);
   for (const auto& [route, changes] : by_route) {
     if (changes.is_added) former.emplace(route, changes.texts);
   }
-  routing::Succession succession(former, after);
+  routing::RouteMapping mapping(former, after);
   for (const auto& [route, changes] : by_route) {
-    if (!before && !after.contains(succession.name_now(route))) succession.unclear.insert(route);
+    if (!before && !after.contains(mapping.name_now(route))) mapping.unclear.insert(route);
   }
-  apply_overrides(overrides, former, after, succession, used_overrides);
-  const std::set<std::string> unmerged = unmerged_routes(resolved, former, after, succession);
+  apply_overrides(overrides, former, after, mapping, used_overrides);
+  const std::set<std::string> unmerged = unmerged_routes(resolved, former, after, mapping);
 
   for (const auto& [route, changes] : by_route) {
-    if (succession.unclear.contains(route) && !changes.is_removed && !changes.is_added) {
+    if (mapping.unclear.contains(route) && !changes.is_removed && !changes.is_added) {
       fail<OrphanedChanges>(
           "the store has changes to the route '{0}', and it is not clear which route of this file that is; "
           "start with --move-route '{0}=NAME' to say so, or with --drop-route '{0}' if it is gone",
           excerpt(route));
     }
-    const auto part = succession.split.find(route);
-    if (changes.is_removed && part != succession.split.end()) {
+    const auto part = mapping.split.find(route);
+    if (changes.is_removed && part != mapping.split.end()) {
       fail(
           "its new route '{1}' has examples of '{0}', which was removed here; undo that first, or start with "
           "--drop-route '{0}' to serve the new one",
           excerpt(route), excerpt(part->second));
     }
-    if (changes.is_off && part != succession.split.end()) {
+    if (changes.is_off && part != mapping.split.end()) {
       fail(
           "its new route '{1}' has examples of '{0}', which is switched off; switch that on first, or start "
           "with --move-route '{0}={2}' to have the new one on",
-          excerpt(route), excerpt(part->second), excerpt(succession.name_now(route)));
+          excerpt(route), excerpt(part->second), excerpt(mapping.name_now(route)));
     }
   }
-  check_merges(former, succession, by_route, overrides);
+  check_merges(former, mapping, by_route, overrides);
   StoredChange renaming{Kind::kRename};
-  renaming.renamed.assign(succession.renamed.begin(), succession.renamed.end());
+  renaming.renamed.assign(mapping.renamed.begin(), mapping.renamed.end());
   for (const std::string& route : unmerged) {
-    if (!succession.renamed.contains(route)) renaming.renamed.emplace_back(route, route);
+    if (!mapping.renamed.contains(route)) renaming.renamed.emplace_back(route, route);
   }
   if (renaming.renamed.empty()) return std::nullopt;
   return renaming;

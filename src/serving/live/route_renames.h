@@ -1,7 +1,7 @@
 // How a log's changes follow their routes into a new router file.
 #pragma once
 
-#include "routing/router/outline.h"
+#include "routing/format/route_mapping.h"
 #include "serving/live/replay/resolved_log.h"
 #include "serving/store/shared_store.h"
 
@@ -18,18 +18,18 @@ class UnrelatedFile : public OrphanedChanges {
   using OrphanedChanges::OrphanedChanges;
 };
 
-routing::Outline outline_of(const Router& router);
+routing::RouteTexts route_texts_of(const Router& router);
 // Of the file that the store last accepted for that router, if it has one that can be read. `head` is a
 // shared store's. No model is loaded.
-std::optional<routing::Outline> accepted_outline(Store& store, const std::string& router,
-                                                 const SharedStore::Head& head,
-                                                 std::span<const Router> peers);
+std::optional<routing::RouteTexts> accepted_texts(Store& store, const std::string& router,
+                                                  const SharedStore::Head& head,
+                                                  std::span<const Router> peers);
 
 // The kRename that must join the log as the new file comes into use, if any route has another name there.
 // `before` is of the file that the log was last applied to, if that is known. Throws if a change that counts
 // cannot follow with certainty. `heeded` gains the routes for which the directions had an effect.
-std::optional<StoredChange> renaming_entry(const std::optional<routing::Outline>& before,
-                                           const routing::Outline& after, const ResolvedLog& resolved,
+std::optional<StoredChange> renaming_entry(const std::optional<routing::RouteTexts>& before,
+                                           const routing::RouteTexts& after, const ResolvedLog& resolved,
                                            const std::string& router, const StartOverrides& overrides,
                                            bool is_shared, std::set<std::string>& used_overrides);
 

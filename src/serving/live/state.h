@@ -6,6 +6,7 @@
 #include <mutex>
 #include <thread>
 
+#include "routing/training/gate.h"
 #include "serving/live/checkpointer.h"
 #include "serving/live/route_renames.h"
 #include "serving/store/shared_store.h"
@@ -77,9 +78,10 @@ struct LiveRouter::State {
   FileVersion stored_edition(const SharedStore::Head& stored, const Runtime& how,
                              std::span<const Router> peers) const;
   // Of the file that the store last accepted.
-  std::optional<routing::Outline> accepted_outline();
+  std::optional<routing::RouteTexts> accepted_texts();
   // The entry, if any, by which the plan's routes follow into that file. Throws if they cannot.
-  std::optional<Entry> renaming_for(const FileVersion& next, const std::optional<routing::Outline>& accepted,
+  std::optional<Entry> renaming_for(const FileVersion& next,
+                                    const std::optional<routing::RouteTexts>& accepted,
                                     const live::ResolvedLog& resolved, Occasion occasion);
 
   // starting.cpp
@@ -98,12 +100,12 @@ struct LiveRouter::State {
   // Differs when the file has been written or replaced.
   std::string stamp_of_file() const;
   // Fills in the accuracies, and returns why `after` is refused if it is.
-  std::optional<std::string> score(const Router& before, const Router& after, double tolerance,
-                                   Attempt& attempt) const;
+  routing::GateResult score(const Router& before, const Router& after, double tolerance,
+                            Attempt& attempt) const;
   std::optional<std::string> why_not_new(const std::string& name, Occasion occasion, bool is_stuck);
   void try_reload(Attempt& attempt, Occasion occasion, std::optional<FileVersion> given = {});
   // Needs `teaching`.
-  void use_edition(FileVersion& next, const std::optional<routing::Outline>& accepted, Occasion occasion);
+  void use_edition(FileVersion& next, const std::optional<routing::RouteTexts>& accepted, Occasion occasion);
   // The refit of what has been taught, unless it is refused.
   Router checked_refit(const Router& in_use, const Router& state, const std::vector<Example>& validation,
                        Attempt& attempt) const;

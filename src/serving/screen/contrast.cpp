@@ -13,7 +13,7 @@
 #include "embedded/screen/background/tools.txt.h"
 #include "inference/kernels/dispatch.h"
 #include "routing/linalg/factorise.h"
-#include "routing/router/state.h"
+#include "routing/router/view.h"
 #include "serving/screen/pieces.h"
 
 namespace turnout::serving::screen {
@@ -59,18 +59,19 @@ Contrast::Contrast(const RouteReader& reader, const std::vector<bool>& is_sought
   constexpr std::size_t kRouteBytes = 48 << 10;
   constexpr std::size_t kOtherBytes = 80 << 10;
   constexpr std::size_t kMaxLeftOut = 100;
-  const Router::State& state = Router::State::of(reader.router());
-  if (!state.examples.has_texts()) return;
+  if (!routing::examples_of(reader.router()).has_texts()) return;
   // Two models, or two ways of reading, give one text different vectors.
   const std::array<std::string_view, 1> probe{"a text 1"};
   const std::vector<float> sign = reader.embed(probe).at(0);
   model_ = fast_hash({reinterpret_cast<const char*>(sign.data()), sign.size() * sizeof(float)});
   if (earlier != nullptr && earlier->model_ != model_) earlier = nullptr;
 
-  add(reader, sample_of(state.examples, is_sought, true, kRouteBytes), Side::kRoute, earlier);
+  add(reader, sample_of(routing::examples_of(reader.router()), is_sought, true, kRouteBytes), Side::kRoute,
+      earlier);
   const std::size_t own = rows_.size();
   if (own == 0) return;
-  const std::vector<std::string> others = sample_of(state.examples, is_sought, false, kOtherBytes);
+  const std::vector<std::string> others =
+      sample_of(routing::examples_of(reader.router()), is_sought, false, kOtherBytes);
   add(reader, others, Side::kOtherRoute, earlier);
   examples_ = rows_.size();
   add(reader, fragments_of_nearest(others), Side::kOtherRoute, earlier);

@@ -6,7 +6,7 @@
 
 #include "base/hash.h"
 #include "base/utf8.h"
-#include "routing/router/state.h"
+#include "routing/router/view.h"
 
 namespace turnout::serving::screen {
 namespace {
@@ -28,7 +28,7 @@ std::optional<std::string> fault_of_guard(const Router& router, const std::strin
   const std::vector<bool> is_under = routes_under(router, route);
   if (std::ranges::count(is_under, true) == 0)
     return fmt::format("the restrictive route '{}' is not in the router; check its spelling", excerpt(route));
-  const routing::ExampleStore& examples = Router::State::of(router).examples;
+  const routing::ExampleStore& examples = routing::examples_of(router);
   const std::vector<std::int32_t> routes = examples.routes();
   const std::vector<routing::Origin> origins = examples.origins();
   const std::vector<std::int64_t> hashes = examples.hashes();
@@ -59,7 +59,7 @@ Guard::Guard(Rule rule, std::shared_ptr<const RouteReader> reader, const Guard* 
       is_sought_(routes_under(reader_->router(), rule_.route)),
       patterns_(earlier != nullptr ? earlier->patterns_ : Patterns(rule_)),
       languages_(rule_.languages, reader_->router().info().model,
-                 Router::State::of(reader_->router()).loaded->model.tokenizer),
+                 routing::model_of(reader_->router())->model.tokenizer),
       contrast_(*reader_, is_sought_, earlier != nullptr ? &earlier->contrast_ : nullptr) {}
 
 }  // namespace turnout::serving::screen

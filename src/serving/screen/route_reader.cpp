@@ -6,7 +6,7 @@
 
 #include "base/hash.h"
 #include "inference/kernels/dispatch.h"
-#include "routing/router/state.h"
+#include "routing/router/view.h"
 
 namespace turnout::serving::screen {
 
@@ -21,15 +21,13 @@ float RouteReader::Reading::probability(const std::vector<bool>& is_sought) cons
   return sum;
 }
 
-RouteReader::RouteReader(Router router)
-    : router_(std::move(router)), recipe_(Router::State::of(router_).recipe) {
+RouteReader::RouteReader(Router router) : router_(std::move(router)), recipe_(routing::recipe_of(router_)) {
   recipe_.drops_courtesies = false;
 }
 
 std::vector<RouteReader::Reading> RouteReader::read(std::span<const std::string_view> texts) const {
   constexpr std::size_t kMaxRoutes = 16;
   constexpr float kNegligible = 0.002F;
-  const Router::State& state = Router::State::of(router_);
   std::vector<Reading> readings(texts.size());
   std::vector<inference::Prompt> prompts;
   std::vector<std::size_t> places;
@@ -38,7 +36,8 @@ std::vector<RouteReader::Reading> RouteReader::read(std::span<const std::string_
       readings[i] = *std::move(known);
       continue;
     }
-    routing::Reading tokens = routing::read_text(state.loaded->model.tokenizer, recipe_, texts[i]);
+    routing::Reading tokens =
+        routing::read_text(routing::model_of(router_)->model.tokenizer, recipe_, texts[i]);
     readings[i].is_truncated = tokens.truncated;
     if (tokens.empty) continue;
     prompts.push_back(std::move(tokens.prompt));
@@ -46,7 +45,8 @@ std::vector<RouteReader::Reading> RouteReader::read(std::span<const std::string_
   }
   if (prompts.empty()) return readings;
   routing::run_cascade(
-      *state.loaded->backbone, state.stages, state.thresholds, prompts,
+      *routing::model_of(router_)->backbone, routing::stages_of(router_), routing::thresholds_of(router_),
+      prompts,
       [&](std::size_t prompt, const routing::Stage& stage, const routing::Scores& scores,
           const routing::Prediction& prediction) {
         Reading& reading = readings[places[prompt]];
@@ -62,12 +62,11 @@ std::vector<RouteReader::Reading> RouteReader::read(std::span<const std::string_
 
 std::vector<std::vector<float>> RouteReader::embed(std::span<const std::string_view> texts) const {
   if (texts.empty()) return {};
-  const Router::State& state = Router::State::of(router_);
-  const inference::Backbone& backbone = *state.loaded->backbone;
+  const inference::Backbone& backbone = *routing::model_of(router_)->backbone;
   // Without spelling, a vector does not depend on the router's examples, and can outlast a correction.
   routing::InputRecipe recipe = recipe_;
   recipe.spelling = nullptr;
-  const inference::Tokenizer& tokenizer = state.loaded->model.tokenizer;
+  const inference::Tokenizer& tokenizer = routing::model_of(router_)->model.tokenizer;
   std::vector<inference::Prompt> prompts;
   for (const std::string_view text : texts) {
     routing::Reading tokens = routing::read_text(tokenizer, recipe, text);
@@ -75,7 +74,7 @@ std::vector<std::vector<float>> RouteReader::embed(std::span<const std::string_v
                                    : std::move(tokens.prompt));
   }
   const std::vector<float> values =
-      inference::extract_features(backbone, prompts, {{.layer = state.info.layers}});
+      inference::extract_features(backbone, prompts, {{.layer = router_.info().layers}});
   const std::size_t width = backbone.shape().width(inference::Site::kHidden);
   std::vector<std::vector<float>> vectors;
   for (const float* row = values.data(); vectors.size() < texts.size(); row += width) {

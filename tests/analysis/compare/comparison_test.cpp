@@ -5,7 +5,7 @@
 
 #include "analysis/compare/runs.h"
 #include "analysis/compare/scores.h"
-#include "routing/router/evaluate.h"
+#include "analysis/eval/evaluate.h"
 #include "routing/router/toy_routes.h"
 #include "support/support.h"
 
@@ -57,8 +57,7 @@ TEST(Compare, SharedPassesGiveTheRoutersAndDecisionsOfTrainingAlone) {
     EXPECT_EQ(counts.asked, 48 * methods.size());
     for (std::size_t i = 0; i < methods.size(); ++i) {
       const Router alone = Router::train(examples, options_of(i));
-      EXPECT_EQ(runs[i].decisions[0],
-                alone.route_batch(test::toy_requests(6, 2), {.top_k = routing::kRanksScored}))
+      EXPECT_EQ(runs[i].decisions[0], alone.route_batch(test::toy_requests(6, 2), {.top_k = kRanksScored}))
           << methods[i];
     }
   }

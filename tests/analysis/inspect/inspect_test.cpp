@@ -2,12 +2,13 @@
 #include <map>
 #include <numeric>
 
+#include "analysis/eval/evaluate.h"
 #include "analysis/eval/sample.h"
 #include "analysis/inspect/space.h"
 #include "analysis/inspect/token_norms.h"
 #include "inference/kernels/dispatch.h"
-#include "routing/router/evaluate.h"
 #include "routing/router/toy_routes.h"
+#include "routing/router/view.h"
 #include "support/support.h"
 
 namespace turnout::analysis {
@@ -127,16 +128,17 @@ TEST(Inspect, SaysWhoseWhiteningItIsAndWhatItWasFittedOn) {
 // The default method keeps a decoder's first token out of its pool.
 TEST(Inspect, FindsTheSinkOutsideThePool) {
   const Router router = toy_router_of("turnout", "models/llama");
-  const Router::State& state = Router::State::of(router);
   const std::vector<Example> examples = {{"1 2 3", "digits"}, {"b c", "letters"}};
   const TokenNorms norms = inspect(router, examples).geometry->token_norms.back();
   std::vector<inference::Prompt> prompts;
   for (const char* text : {"1 2 3", "b c"}) {
-    prompts.push_back(routing::read_text(state.loaded->model.tokenizer, state.recipe, text).prompt);
+    prompts.push_back(
+        routing::read_text(routing::model_of(router)->model.tokenizer, routing::recipe_of(router), text)
+            .prompt);
   }
   prompts.push_back({prompts[0].ids, 0, 1});
   const std::vector<float> moments =
-      inference::extract_features(*state.loaded->backbone, prompts,
+      inference::extract_features(*routing::model_of(router)->backbone, prompts,
                                   {{norms.layer, inference::Site::kQuery, inference::Pooling::kNormMoments}});
   const auto tokens = [&](std::size_t i) { return static_cast<double>(prompts[i].features({}).tokens); };
   EXPECT_EQ(norms.tokens, tokens(0) + tokens(1));
@@ -145,10 +147,9 @@ TEST(Inspect, FindsTheSinkOutsideThePool) {
 }
 
 TEST(Inspect, ARouterThatRunsNoModelHasNoGeometryAndMayAbstain) {
-  Router::State state;
-  state.info.method = "llm";
-  state.info.routes = {"a", "b"};
-  const Router router = Router::State::to_router(state);
+  const Router router = Router::train({}, {.method = "llm",
+                                           .settings = {{"url", "http://127.0.0.1:1"}, {"model", "m"}},
+                                           .routes = {{"a"}, {"b"}}});
   EXPECT_THAT(to_text(inspect(router)), HasSubstr("has no geometry"));
 
   const std::vector<Example> examples = {{"x", "a"}, {"y", "b"}};
@@ -156,7 +157,7 @@ TEST(Inspect, ARouterThatRunsNoModelHasNoGeometryAndMayAbstain) {
   decisions[0].tokens = 9;
   decisions[1].verdict = Verdict::kRouted;
   decisions[1].candidates = {{"b", 1}};
-  const Evaluation scores = routing::score_decisions(router, examples, decisions);
+  const Evaluation scores = score_decisions(router, examples, decisions);
   EXPECT_EQ(scores.accuracy, 0.5);
   EXPECT_EQ(scores.rejected, 1U);
   EXPECT_THAT(to_html(scores, examples, ""), HasSubstr("<td>out_of_scope</td>"));

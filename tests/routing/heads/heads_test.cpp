@@ -2,7 +2,7 @@
 #include <random>
 
 #include "routing/heads/default/example_memory.h"
-#include "routing/heads/default/route_symbols.h"
+#include "routing/heads/default/route_tokens.h"
 #include "routing/heads/default/sampled_probe.h"
 #include "routing/heads/methods.h"
 #include "routing/heads/papers/distances.h"
@@ -329,13 +329,13 @@ TEST_F(Heads, TheVoteSeparatesRoutesThatNoLineDoes) {
 }
 
 TEST_F(Heads, CountsTheTokensThatARouteHasNotSeen) {
-  const RouteSymbols symbols(RouteSymbols({{5, 3, 5}, {7}}).tensors(), 2);
+  const RouteTokens token_ids(RouteTokens({{5, 3, 5}, {7}}).tensors(), 2);
   const std::vector<std::int32_t> prompt{3, 7, 5, 5};
   const ExampleMemory memory({gaussian(2, 8, 1), std::vector<Size>{0, 1}, std::vector<Size>{0, 1}, 2},
-                             symbols);
+                             token_ids);
   EXPECT_EQ(memory.unfamiliar_share(0, prompt), 0.25);
   EXPECT_EQ(memory.unfamiliar_share(1, prompt), 0.75);
-  const ExampleMemory merged = memory.revised({{0, 0}, {0}}, {});
+  const ExampleMemory merged = memory.updated({{0, 0}, {0}}, {});
   EXPECT_EQ(merged.unfamiliar_share(0, prompt), 0);
 }
 

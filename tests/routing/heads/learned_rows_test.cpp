@@ -21,8 +21,8 @@ class Learned : public testing::Test {
  protected:
   Learned() {
     std::ranges::generate(centres, [&] { return noise(); });
-    for (std::size_t route = 0; route < kRoutes; ++route) same.future.push_back(route);
-    same.former = same.future;
+    for (std::size_t route = 0; route < kRoutes; ++route) same.new_route.push_back(route);
+    same.old_route = same.new_route;
   }
 
   float noise() { return static_cast<float>(random() % 2001) - 1000; }
@@ -37,7 +37,7 @@ class Learned : public testing::Test {
     std::vector<LearnedRows::Row> added;
     for (std::size_t row = first; row < vectors.size(); ++row)
       added.push_back({{vectors[row].values.data(), vectors[row].scale}, row % kRoutes, row});
-    rows = rows.revised(same, added);
+    rows = rows.updated(same, added);
   }
   static auto nearest(const LearnedRows& of, std::vector<Match> matches, std::size_t count) {
     keep_nearest(matches, count);
@@ -50,7 +50,7 @@ class Learned : public testing::Test {
 
   std::mt19937 random{3};
   std::vector<float> centres = std::vector<float>(kRoutes * kSize);
-  Revision same;
+  HeadUpdate same;
   std::vector<Query> vectors;
   LearnedRows rows{kSize, kRoutes};
 };
@@ -93,7 +93,7 @@ TEST_F(Learned, ARowIsFoundHoweverManyHaveItsSketch) {
     const Query& vector = i == 2 * LearnedRows::kCandidates ? query : twin;
     added.push_back({{vector.values.data(), vector.scale}, 1, vectors.size() + i});
   }
-  rows = rows.revised(same, added);
+  rows = rows.updated(same, added);
   EXPECT_EQ(std::get<0>(nearest(rows, rows.search(query), 1)[0]),
             vectors.size() + 2 * LearnedRows::kCandidates);
 }
@@ -101,13 +101,13 @@ TEST_F(Learned, ARowIsFoundHoweverManyHaveItsSketch) {
 TEST_F(Learned, RowsThatWereRevisedAreFoundAsThoseThatWereLoaded) {
   for (const std::size_t count : {1, 255, 300, 4000, 1}) add(count);
   const LearnedRows before = rows;
-  Revision revision = same;
-  revision.future[1] = 0;
-  revision.future[2] = kNoRoute;
+  HeadUpdate update = same;
+  update.new_route[1] = 0;
+  update.new_route[2] = kNoRoute;
   for (std::size_t row = 0; row < vectors.size(); ++row) {
-    if (row % kRoutes == 2 || (row >= 256 && row < 512)) revision.removed.push_back(row);
+    if (row % kRoutes == 2 || (row >= 256 && row < 512)) update.removed.push_back(row);
   }
-  rows = rows.revised(revision, {});
+  rows = rows.updated(update, {});
   add(3);
   const LearnedRows loaded(rows.tensors(), kSize, kRoutes);
   for (std::size_t route = 0; route < kRoutes; ++route) {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "routing/policy/rehearsal.h"
+#include "routing/policy/out_of_fold.h"
 #include "routing/policy/scope.h"
 #include "support/support.h"
 
@@ -105,8 +105,8 @@ TEST_F(Scope, AnEarlyStageSpeaksOnTheLastOnesScale) {
 }
 
 // Row i has the scope score i at the early stage, and is sure and right at both.
-std::vector<Rehearsal> sure_rows(int count) {
-  std::vector<Rehearsal> rows;
+std::vector<OutOfFoldRow> sure_rows(int count) {
+  std::vector<OutOfFoldRow> rows;
   rows.reserve(count);
   for (int i = 0; i < count; ++i) rows.push_back({0, {{0, 0.99, 1, static_cast<float>(i)}, {0, 0.99, 1, 1}}});
   return rows;
@@ -114,7 +114,7 @@ std::vector<Rehearsal> sure_rows(int count) {
 
 TEST(EarlyExit, StopsWhereItWouldStartToDoHarm) {
   const Thresholds thresholds{0.5, 0, {0, 0}};
-  std::vector<Rehearsal> rows = sure_rows(2000);
+  std::vector<OutOfFoldRow> rows = sure_rows(2000);
   EXPECT_EQ(fit_exit_score(rows, 0, thresholds), 460);  // the least sure 23% always go on
   rows[1500].predictions[0].route = 1;
   rows[1200].predictions[1].in_scope = 0.1;
@@ -136,7 +136,7 @@ TEST(ErrorBudget, TheBoundIsBinomial) {
 }
 
 TEST(ErrorBudget, ShedsDoubtfulRowsAndNegatives) {
-  std::vector<Rehearsal> rows(800, {0, {{0, 0.99, 0.99}}});
+  std::vector<OutOfFoldRow> rows(800, {0, {{0, 0.99, 0.99}}});
   for (std::size_t i = 0; i < 200; ++i) rows.push_back({i % 2, {{0, 0.6, 0.99}}});
   rows.insert(rows.end(), 100, {kNoRoute, {{0, 0.99, 0.7}}});
   Thresholds thresholds{0.5, 0, {0, 0}};
@@ -151,7 +151,7 @@ TEST(ErrorBudget, IsNotPromisedOnTooFewRows) {
   // 0.98^114 is the first power under 0.1.
   for (const std::size_t count : {113, 114}) {
     Thresholds thresholds{0.5, 0, {0, 0}};
-    const std::vector<Rehearsal> rows(count, {0, {{0, 0.9, 1}}});
+    const std::vector<OutOfFoldRow> rows(count, {0, {{0, 0.9, 1}}});
     EXPECT_EQ(meet_error_budget(rows, {}, 0.02, thresholds).promised, count == 114);
     EXPECT_FLOAT_EQ(thresholds.confidence, count == 114 ? 0.5 : 0.98);
   }

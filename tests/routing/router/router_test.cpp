@@ -4,8 +4,7 @@
 
 #include "base/file.h"
 #include "base/safetensors.h"
-#include "routing/router/fitting.h"
-#include "routing/router/router_file.h"
+#include "routing/router/loading.h"
 #include "routing/router/state.h"
 #include "routing/router/toy_routes.h"
 #include "support/support.h"
@@ -140,22 +139,22 @@ TEST(Stages, AnEarlyStageAnswersOnlyWhenItIsSure) {
   const auto train_at = [](const std::string& layer) {
     TrainOptions options = options_for("latentgate");
     options.settings = {{"layer", layer}};
-    return train_router(toy_examples(10, 1), options, {});
+    return Router::State::of(Router::train(toy_examples(10, 1), options));
   };
   const auto decisions_of = [&](const Router::State& state) {
     Router::State::to_router(state).save(folder / "router");
     return Router::load(folder / "router").route_batch(requests);
   };
-  const auto early = train_at("0");
-  const auto both = train_at("3");
-  const std::vector<Decision> by_early = decisions_of(*early);
-  const std::vector<Decision> by_late = decisions_of(*both);
+  const Router::State early = train_at("0");
+  Router::State both = train_at("3");
+  const std::vector<Decision> by_early = decisions_of(early);
+  const std::vector<Decision> by_late = decisions_of(both);
 
-  both->stages.insert(both->stages.begin(), early->stages[0]);
-  Stage& first = both->stages[0];
+  both.stages.insert(both.stages.begin(), early.stages[0]);
+  Stage& first = both.stages[0];
   first.exit_score = first.calibration.scope_midpoint + 2 / first.calibration.scope_slope;
   const float in_scope_at_exit = prediction_of(first.calibration, {{0, 0}, first.exit_score}).in_scope;
-  const std::vector<Decision> by_both = decisions_of(*both);
+  const std::vector<Decision> by_both = decisions_of(both);
   std::set<int> depths;
   for (std::size_t i = 0; i < requests.size(); ++i) {
     const bool leaves = by_early[i].route && by_early[i].in_scope >= in_scope_at_exit;

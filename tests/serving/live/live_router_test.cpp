@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "base/file.h"
-#include "routing/router/state.h"
+#include "routing/router/view.h"
 #include "serving/live/live_fixture.h"
 #include "serving/live/replay/view.h"
 
@@ -442,7 +442,7 @@ TEST_F(Live, MethodsThatCannotLearnStillServeSwitchAndErase) {
 }
 
 TEST_F(Live, RoutersShareAModelThatCoversThem) {
-  const auto model_of = [](const Router& of) { return Router::State::of(of).loaded; };
+  using routing::model_of;
   const Router first = router();
   const auto shares = [&](const TrainOptions& training, const SaveOptions& saving = {}) {
     train(toy_examples(12, 2), training).save(options.file, saving);

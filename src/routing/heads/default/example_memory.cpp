@@ -8,27 +8,27 @@
 
 namespace turnout::routing {
 
-ExampleMemory::ExampleMemory(ExampleIndex index, RouteSymbols symbols)
+ExampleMemory::ExampleMemory(ExampleIndex index, RouteTokens token_ids)
     : fitted_(std::make_shared<const ExampleIndex>(std::move(index))),
-      fitted_symbols_(std::move(symbols)),
+      fitted_tokens_(std::move(token_ids)),
       route_of_column_(fitted_->routes()),
       learned_(fitted_->vector_size(), fitted_->routes()),
-      learned_symbols_(RouteSymbols().renumbered({}, fitted_->routes())) {
+      learned_tokens_(RouteTokens().renumbered({}, fitted_->routes())) {
   std::iota(route_of_column_.begin(), route_of_column_.end(), 0);
   tally(fitted_->routes());
 }
 
-ExampleMemory::ExampleMemory(const TensorMap& tensors, bool revised, std::size_t size, std::size_t columns,
+ExampleMemory::ExampleMemory(const TensorMap& tensors, bool updated, std::size_t size, std::size_t columns,
                              std::size_t routes)
     : ExampleMemory({under_prefix(tensors, "index."), size, columns},
                     {under_prefix(tensors, "symbols."), columns}) {
-  if (!revised) return;
+  if (!updated) return;
   const TensorMap learned = under_prefix(tensors, "learned.");
-  is_revised_ = true;
+  is_updated_ = true;
   route_of_column_ = load_routes(learned, "columns", columns, routes);
   hidden_ = copy_tensor<std::int64_t>(learned, "hidden", {tensor_named(learned, "hidden").elements()});
   learned_ = LearnedRows(learned, size, routes);
-  learned_symbols_ = RouteSymbols(under_prefix(learned, "symbols."), routes);
+  learned_tokens_ = RouteTokens(under_prefix(learned, "symbols."), routes);
   if (std::ranges::adjacent_find(hidden_, std::greater_equal()) != hidden_.end() ||
       (!hidden_.empty() && (hidden_.front() < 0 || hidden_.back() >= fitted_->entries()))) {
     fail("its removed examples are out of order");
@@ -61,42 +61,42 @@ void ExampleMemory::tally(std::size_t routes) {
 TensorMap ExampleMemory::tensors() const {
   TensorMap tensors;
   add_with_prefix(tensors, "index.", fitted_->tensors(hidden_));
-  add_with_prefix(tensors, "symbols.", fitted_symbols_.tensors());
-  if (!is_revised_) return tensors;
+  add_with_prefix(tensors, "symbols.", fitted_tokens_.tensors());
+  if (!is_updated_) return tensors;
   add_with_prefix(tensors, "learned.", learned_.tensors());
-  add_with_prefix(tensors, "learned.symbols.", learned_symbols_.tensors());
+  add_with_prefix(tensors, "learned.symbols.", learned_tokens_.tensors());
   tensors["learned.columns"] = routes_tensor(route_of_column_);
   tensors["learned.hidden"] = Tensor::of(hidden_, {hidden_.size()});
   return tensors;
 }
 
 // While the routes still have their present numbers.
-void ExampleMemory::revise_symbols(const Revision& revision, std::span<const NewRow> rows) {
+void ExampleMemory::update_tokens(const HeadUpdate& update, std::span<const NewRow> rows) {
   for (std::size_t route = 0; route < routes(); ++route) {
-    if (revision.future[route] == kNoRoute) {
+    if (update.new_route[route] == kNoRoute) {
       for (const std::size_t column : columns_of(route))
-        fitted_symbols_.remove(column, fitted_symbols_.of(column));
-    } else if (!revision.forgotten.empty()) {
+        fitted_tokens_.remove(column, fitted_tokens_.of(column));
+    } else if (!update.dropped_tokens.empty()) {
       for (const std::size_t column : columns_of(route))
-        fitted_symbols_.remove(column, revision.forgotten[route]);
-      learned_symbols_.remove(route, revision.forgotten[route]);
+        fitted_tokens_.remove(column, update.dropped_tokens[route]);
+      learned_tokens_.remove(route, update.dropped_tokens[route]);
     }
   }
-  learned_symbols_ = learned_symbols_.renumbered(revision.future, revision.former.size());
+  learned_tokens_ = learned_tokens_.renumbered(update.new_route, update.old_route.size());
   for (const NewRow& row : rows) {
-    if (row.route != kNoRoute) learned_symbols_.add(row.route, row.symbols);
+    if (row.route != kNoRoute) learned_tokens_.add(row.route, row.token_ids);
   }
 }
 
-ExampleMemory ExampleMemory::revised(const Revision& revision, std::span<const NewRow> rows) const {
+ExampleMemory ExampleMemory::updated(const HeadUpdate& update, std::span<const NewRow> rows) const {
   ExampleMemory next = *this;
-  next.is_revised_ = true;
-  next.revise_symbols(revision, rows);
+  next.is_updated_ = true;
+  next.update_tokens(update, rows);
   for (std::size_t& route : next.route_of_column_) {
-    if (route != kNoRoute) route = revision.future[route];
+    if (route != kNoRoute) route = update.new_route[route];
   }
-  for (std::int64_t entry = 0; !revision.removed.empty() && entry < fitted_->entries(); ++entry) {
-    if (std::ranges::binary_search(revision.removed, fitted_->row_of(entry))) next.hidden_.push_back(entry);
+  for (std::int64_t entry = 0; !update.removed.empty() && entry < fitted_->entries(); ++entry) {
+    if (std::ranges::binary_search(update.removed, fitted_->row_of(entry))) next.hidden_.push_back(entry);
   }
   std::ranges::sort(next.hidden_);
 
@@ -104,9 +104,9 @@ ExampleMemory ExampleMemory::revised(const Revision& revision, std::span<const N
   added.reserve(rows.size());
   for (const NewRow& row : rows)
     added.push_back(
-        {{row.vector.values.data(), row.vector.scale}, row.route, revision.first_row + added.size()});
-  next.learned_ = learned_.revised(revision, added);
-  next.tally(revision.former.size());
+        {{row.vector.values.data(), row.vector.scale}, row.route, update.first_row + added.size()});
+  next.learned_ = learned_.updated(update, added);
+  next.tally(update.old_route.size());
   return next;
 }
 
@@ -119,7 +119,7 @@ void ExampleMemory::drop_hidden(std::vector<Match>& matches) const {
 std::vector<ExampleMemory::Match> ExampleMemory::scan_fitted(const ExampleIndex::Query& query,
                                                              std::span<const std::size_t> routes,
                                                              ThreadPool* pool) const {
-  if (!is_revised_) return fitted_->scan(query, routes, pool);
+  if (!is_updated_) return fitted_->scan(query, routes, pool);
   std::vector<std::size_t> columns;
   for (const std::size_t route : routes) std::ranges::copy(columns_of(route), std::back_inserter(columns));
   std::vector<Match> matches = fitted_->scan(query, columns, pool);
@@ -146,15 +146,15 @@ std::vector<float> ExampleMemory::cosines_among(std::span<const Match> matches, 
   return routing::cosines_among(vectors, fitted_->vector_size(), pool);
 }
 
-bool ExampleMemory::has_symbol(std::size_t route, std::int32_t symbol) const {
-  const auto has_it = [&](std::size_t column) { return fitted_symbols_.has(column, symbol); };
-  return std::ranges::any_of(columns_of(route), has_it) || learned_symbols_.has(route, symbol);
+bool ExampleMemory::has_token(std::size_t route, std::int32_t token_id) const {
+  const auto has_it = [&](std::size_t column) { return fitted_tokens_.has(column, token_id); };
+  return std::ranges::any_of(columns_of(route), has_it) || learned_tokens_.has(route, token_id);
 }
 
-float ExampleMemory::unfamiliar_share(std::size_t route, std::span<const std::int32_t> symbols) const {
+float ExampleMemory::unfamiliar_share(std::size_t route, std::span<const std::int32_t> token_ids) const {
   const auto unfamiliar =
-      std::ranges::count_if(symbols, [&](std::int32_t symbol) { return !has_symbol(route, symbol); });
-  return symbols.empty() ? 0 : static_cast<float>(unfamiliar) / static_cast<float>(symbols.size());
+      std::ranges::count_if(token_ids, [&](std::int32_t token_id) { return !has_token(route, token_id); });
+  return token_ids.empty() ? 0 : static_cast<float>(unfamiliar) / static_cast<float>(token_ids.size());
 }
 
 }  // namespace turnout::routing

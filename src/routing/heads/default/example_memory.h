@@ -9,7 +9,7 @@
 
 #include "routing/heads/default/example_index.h"
 #include "routing/heads/default/learned_rows.h"
-#include "routing/heads/default/route_symbols.h"
+#include "routing/heads/default/route_tokens.h"
 #include "routing/heads/head.h"
 
 namespace turnout::routing {
@@ -22,17 +22,17 @@ class ExampleMemory {
   struct NewRow {
     ExampleIndex::Query vector;
     std::size_t route;  // or kNoRoute
-    std::vector<std::int32_t> symbols;
+    std::vector<std::int32_t> token_ids;
   };
 
-  ExampleMemory(ExampleIndex index, RouteSymbols symbols);
-  // Reads "index.*", "symbols.*" and, if `revised`, "learned.*".
-  ExampleMemory(const TensorMap& tensors, bool revised, std::size_t size, std::size_t columns,
+  ExampleMemory(ExampleIndex index, RouteTokens token_ids);
+  // Reads "index.*", "symbols.*" and, if `updated`, "learned.*".
+  ExampleMemory(const TensorMap& tensors, bool updated, std::size_t size, std::size_t columns,
                 std::size_t routes);
   TensorMap tensors() const;
 
-  ExampleMemory revised(const Revision& revision, std::span<const NewRow> rows) const;
-  bool is_revised() const { return is_revised_; }
+  ExampleMemory updated(const HeadUpdate& update, std::span<const NewRow> rows) const;
+  bool is_updated() const { return is_updated_; }
 
   std::size_t routes() const { return counts_.size(); }
   std::size_t count(std::size_t route) const { return counts_[route]; }
@@ -54,22 +54,22 @@ class ExampleMemory {
   static bool is_learned(const Match& match) { return match.entry < 0; }
   std::size_t row_of(const Match& match) const;
   std::vector<float> cosines_among(std::span<const Match> matches, ThreadPool* pool) const;
-  bool has_symbol(std::size_t route, std::int32_t symbol) const;
-  // The share of the symbols that no row of the route has.
-  float unfamiliar_share(std::size_t route, std::span<const std::int32_t> symbols) const;
+  bool has_token(std::size_t route, std::int32_t token_id) const;
+  // The share of the token_ids that no row of the route has.
+  float unfamiliar_share(std::size_t route, std::span<const std::int32_t> token_ids) const;
 
  private:
-  void revise_symbols(const Revision& revision, std::span<const NewRow> rows);
+  void update_tokens(const HeadUpdate& update, std::span<const NewRow> rows);
   void tally(std::size_t routes);
   void drop_hidden(std::vector<Match>& matches) const;
 
   std::shared_ptr<const ExampleIndex> fitted_;
-  RouteSymbols fitted_symbols_;  // by column
-  bool is_revised_ = false;
+  RouteTokens fitted_tokens_;  // by column
+  bool is_updated_ = false;
   std::vector<std::size_t> route_of_column_;
   std::vector<std::int64_t> hidden_;  // the entries of fitted rows that were removed, ascending
   LearnedRows learned_;
-  RouteSymbols learned_symbols_;
+  RouteTokens learned_tokens_;
 
   // By route, from the above.
   std::vector<std::size_t> counts_;

@@ -103,10 +103,10 @@ LearnedRows::Row LearnedRows::row_in(const Block& block, std::size_t place) cons
   return {{block.values + place * size_, block.scales[place]}, block.routes[place], block.numbers[place]};
 }
 
-LearnedRows LearnedRows::revised(const Revision& revision, std::span<const Row> added) const {
-  const auto future = [&](std::size_t route) { return route == kNoRoute ? route : revision.future[route]; };
-  const auto is_removed = [&](std::size_t row) { return std::ranges::binary_search(revision.removed, row); };
-  LearnedRows next(size_, revision.former.size());
+LearnedRows LearnedRows::updated(const HeadUpdate& update, std::span<const Row> added) const {
+  const auto future = [&](std::size_t route) { return route == kNoRoute ? route : update.new_route[route]; };
+  const auto is_removed = [&](std::size_t row) { return std::ranges::binary_search(update.removed, row); };
+  LearnedRows next(size_, update.old_route.size());
   bool keeps_numbers = true;
   for (std::size_t route = 0; route < counts_.size(); ++route) {
     keeps_numbers = keeps_numbers && future(route) == route;
@@ -116,7 +116,7 @@ LearnedRows LearnedRows::revised(const Revision& revision, std::span<const Row> 
   for (const auto& block : blocks_) {
     const std::size_t count = block->numbers.size();
     const bool takes_added = block == blocks_.back() && count < kRowsInBlock && !added.empty();
-    const bool loses_rows = !revision.removed.empty() && std::ranges::any_of(block->numbers, is_removed);
+    const bool loses_rows = !update.removed.empty() && std::ranges::any_of(block->numbers, is_removed);
     if (takes_added || loses_rows) {
       std::vector<Row> rows;
       for (std::size_t place = 0; place < count; ++place) {

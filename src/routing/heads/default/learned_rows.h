@@ -32,7 +32,7 @@ class LearnedRows {
   TensorMap tensors() const;
 
   // The added rows' routes count among the routes as they will be.
-  LearnedRows revised(const Revision& revision, std::span<const Row> added) const;
+  LearnedRows updated(const HeadUpdate& update, std::span<const Row> added) const;
 
   std::size_t count(std::size_t route) const { return counts_[route]; }
   Row at(std::int64_t entry) const;

@@ -85,7 +85,7 @@ class TurnoutFitter final : public Fitter {
         data_.at(taps_[tap].layer).rows.append_row(unit_mean(row.features, tap));
       labels_.push_back(row.route);
       folds_.push_back(row.fold);
-      symbols_.emplace_back(row.features.symbols.begin(), row.features.symbols.end());
+      token_ids_.emplace_back(row.features.token_ids.begin(), row.features.token_ids.end());
     }
   }
 
@@ -206,14 +206,15 @@ class TurnoutFitter final : public Fitter {
     ExampleIndex index(vectors, labels, rows, context_.routes);
     vectors.keep_first_rows(examples.size());
     Probe probe = fit_shortlister(std::move(vectors), {example_labels.begin(), example_labels.end()});
-    std::vector<std::vector<std::int32_t>> symbols(context_.routes);
+    std::vector<std::vector<std::int32_t>> token_ids(context_.routes);
     for (const std::size_t row : examples)
-      symbols[labels_[row]].insert(symbols[labels_[row]].end(), symbols_[row].begin(), symbols_[row].end());
+      token_ids[labels_[row]].insert(token_ids[labels_[row]].end(), token_ids_[row].begin(),
+                                     token_ids_[row].end());
     auto fitted = std::make_shared<const TurnoutHead::Fitted>(
         TurnoutHead::Fitted{std::move(taps), votes, std::move(space), HalfMatrix(std::move(probe.weights)),
                             std::move(probe.bias)});
     return std::make_shared<TurnoutHead>(std::move(fitted),
-                                         ExampleMemory(std::move(index), RouteSymbols(std::move(symbols))));
+                                         ExampleMemory(std::move(index), RouteTokens(std::move(token_ids))));
   }
 
   // The whitening has seen the labels, so each fold refits it too.
@@ -226,7 +227,7 @@ class TurnoutFitter final : public Fitter {
       held_out.resize(first + vectors.rows());
       context_.pool.for_each(vectors.rows(), [&](std::size_t i) {
         held_out[first + i] = {labels_[split.held_out[i]],
-                               head->score_placed(vectors[i], symbols_[split.held_out[i]])};
+                               head->score_placed(vectors[i], token_ids_[split.held_out[i]])};
       });
     }
     report();
@@ -240,7 +241,7 @@ class TurnoutFitter final : public Fitter {
   std::map<int, LayerData> data_;
   Rows labels_;
   std::vector<int> folds_;
-  std::vector<std::vector<std::int32_t>> symbols_;
+  std::vector<std::vector<std::int32_t>> token_ids_;
   std::vector<Split> splits_;
   std::size_t steps_ = 0;
   std::size_t done_ = 0;

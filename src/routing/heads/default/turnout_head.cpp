@@ -77,14 +77,14 @@ std::shared_ptr<const TurnoutHead::Fitted> load_fitted(const SavedHead& saved) {
 
 }  // namespace
 
-class TurnoutHead::Learner final : public Reviser {
+class TurnoutHead::Learner final : public Updater {
  public:
-  Learner(const TurnoutHead& head, const Revision& revision) : head_(head), revision_(revision) {}
+  Learner(const TurnoutHead& head, const HeadUpdate& update) : head_(head), update_(update) {}
 
   void add(const inference::Features& features, std::size_t route) override {
     rows_.push_back({ExampleIndex::round(head_.placed(features)),
                      route,
-                     {features.symbols.begin(), features.symbols.end()}});
+                     {features.token_ids.begin(), features.token_ids.end()}});
   }
 
   void add_from(const Head& other, std::size_t row, const inference::Features& features,
@@ -93,16 +93,16 @@ class TurnoutHead::Learner final : public Reviser {
         dynamic_cast<const TurnoutHead&>(other).memory_.learned().numbered(row).vector;
     rows_.push_back({{{values, values + head_.space().size()}, scale},
                      route,
-                     {features.symbols.begin(), features.symbols.end()}});
+                     {features.token_ids.begin(), features.token_ids.end()}});
   }
 
   std::shared_ptr<const Head> finish() override {
-    return std::make_shared<TurnoutHead>(head_.fitted_, head_.memory_.revised(revision_, rows_));
+    return std::make_shared<TurnoutHead>(head_.fitted_, head_.memory_.updated(update_, rows_));
   }
 
  private:
   const TurnoutHead& head_;
-  const Revision& revision_;
+  const HeadUpdate& update_;
   std::vector<ExampleMemory::NewRow> rows_;
 };
 
@@ -123,7 +123,7 @@ TurnoutHead::TurnoutHead(const SavedHead& saved)
               saved.routes) {}
 
 std::string_view TurnoutHead::kind() const {
-  return kKinds.at((fitted_->votes ? 2 : 0) + (memory_.is_revised() ? 1 : 0));
+  return kKinds.at((fitted_->votes ? 2 : 0) + (memory_.is_updated() ? 1 : 0));
 }
 
 TensorMap TurnoutHead::tensors() const {
@@ -133,8 +133,8 @@ TensorMap TurnoutHead::tensors() const {
   return tensors;
 }
 
-std::unique_ptr<Reviser> TurnoutHead::reviser(const Revision& revision, ThreadPool& /*pool*/) const {
-  return std::make_unique<Learner>(*this, revision);
+std::unique_ptr<Updater> TurnoutHead::updater(const HeadUpdate& update, ThreadPool& /*pool*/) const {
+  return std::make_unique<Learner>(*this, update);
 }
 
 std::vector<float> TurnoutHead::probe(std::span<const float> vector, float& lost, ThreadPool* pool) const {
@@ -145,7 +145,7 @@ std::vector<float> TurnoutHead::probe(std::span<const float> vector, float& lost
   if (!std::isfinite(inference::kernels::active().softmax(columns.data(), columns.size()))) {
     fail("the router's scores are not finite numbers; train it again");
   }
-  if (!memory_.is_revised()) return columns;
+  if (!memory_.is_updated()) return columns;
   std::vector<float> shares(memory_.routes());
   for (std::size_t column = 0; column < columns.size(); ++column) {
     const std::size_t route = memory_.route_of_column(column);
@@ -203,7 +203,7 @@ TurnoutHead::Neighbours TurnoutHead::neighbours_among(std::span<const Match> lea
   return found;
 }
 
-Scores TurnoutHead::score_placed(std::span<const float> vector, std::span<const std::int32_t> symbols,
+Scores TurnoutHead::score_placed(std::span<const float> vector, std::span<const std::int32_t> token_ids,
                                  ThreadPool* pool) const {
   const bool votes = fitted_->votes;
   float lost = 0;
@@ -230,7 +230,7 @@ Scores TurnoutHead::score_placed(std::span<const float> vector, std::span<const 
   const float rest =
       std::max(std::accumulate(shares.begin(), shares.end(), -top), 0.F) + 0.002F + (votes ? 0 : lost);
   const float log_odds = std::log(top / rest);
-  const float unfamiliar = memory_.unfamiliar_share(leaders[0], symbols);
+  const float unfamiliar = memory_.unfamiliar_share(leaders[0], token_ids);
   scores.evidence = {top, top - shares[leaders[1]], cosine, log_odds, unfamiliar};
 
   const float doubt = negatives.empty() ? 0 : std::max(negatives[0].cosine + kNegativeReach - cosine, 0.F);

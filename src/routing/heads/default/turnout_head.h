@@ -33,21 +33,21 @@ class TurnoutHead final : public Head {
   Scores score(const inference::Features& features) const override {
     // A probe alone is done before another thread could wake.
     ThreadPool* const pool = fitted_->votes ? features.pool : nullptr;
-    return score_placed(space().place(features.values, pool), features.symbols, pool);
+    return score_placed(space().place(features.values, pool), features.token_ids, pool);
   }
   TensorMap tensors() const override;
   std::size_t parameters() const override { return (space().size() + 1) * fitted_->bias.size(); }
   std::vector<float> placed(const inference::Features& features) const override {
     return space().place(features.values);
   }
-  std::unique_ptr<Reviser> reviser(const Revision& revision, ThreadPool& pool) const override;
+  std::unique_ptr<Updater> updater(const HeadUpdate& update, ThreadPool& pool) const override;
   bool keeps_rows() const override { return true; }
-  bool has_symbol(std::size_t route, std::int32_t symbol) const override {
-    return memory_.has_symbol(route, symbol);
+  bool has_token(std::size_t route, std::int32_t token_id) const override {
+    return memory_.has_token(route, token_id);
   }
 
   const ExampleSpace& space() const { return fitted_->space; }
-  Scores score_placed(std::span<const float> vector, std::span<const std::int32_t> symbols,
+  Scores score_placed(std::span<const float> vector, std::span<const std::int32_t> token_ids,
                       ThreadPool* pool = nullptr) const;
 
  private:

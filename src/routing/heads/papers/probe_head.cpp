@@ -5,16 +5,16 @@
 
 namespace turnout::routing {
 
-class ProbeHead::WarmStart final : public Reviser {
+class ProbeHead::WarmStart final : public Updater {
  public:
-  WarmStart(const ProbeHead& head, const Rows& rows, const Revision& revision, ThreadPool& pool)
+  WarmStart(const ProbeHead& head, const Rows& rows, const HeadUpdate& update, ThreadPool& pool)
       : head_(head),
         pool_(pool),
-        start_{Matrix(rows.values.columns(), revision.former.size()),
-               std::vector<float>(revision.former.size())} {
+        start_{Matrix(rows.values.columns(), update.old_route.size()),
+               std::vector<float>(update.old_route.size())} {
     const Probe& present = head.network_.output;
-    const std::vector<std::size_t>& former = revision.former;
-    const std::vector<std::size_t>& future = revision.future;
+    const std::vector<std::size_t>& former = update.old_route;
+    const std::vector<std::size_t>& future = update.new_route;
     for (std::size_t route = 0; route < former.size(); ++route) {
       if (former[route] == kNoRoute) continue;
       start_.bias[route] = present.bias[former[route]];
@@ -78,9 +78,9 @@ TensorMap ProbeHead::tensors() const {
   return tensors;
 }
 
-std::unique_ptr<Reviser> ProbeHead::reviser(const Revision& revision, ThreadPool& pool) const {
+std::unique_ptr<Updater> ProbeHead::updater(const HeadUpdate& update, ThreadPool& pool) const {
   if (!rows_) return nullptr;
-  return std::make_unique<WarmStart>(*this, *rows_, revision, pool);
+  return std::make_unique<WarmStart>(*this, *rows_, update, pool);
 }
 
 }  // namespace turnout::routing

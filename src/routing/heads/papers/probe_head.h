@@ -35,7 +35,7 @@ class ProbeHead final : public Head {
     return transform_.apply(features.values);
   }
   // The paper's warm start: the transform stays, and the probe goes on from its present weights.
-  std::unique_ptr<Reviser> reviser(const Revision& revision, ThreadPool& pool) const override;
+  std::unique_ptr<Updater> updater(const HeadUpdate& update, ThreadPool& pool) const override;
 
  private:
   class WarmStart;

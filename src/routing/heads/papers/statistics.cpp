@@ -65,7 +65,7 @@ class Statistics final : public Head {
   }
 
   std::size_t parameters() const override { return moments_.rows() * moments_.columns(); }
-  std::unique_ptr<Reviser> reviser(const Revision& revision, ThreadPool& pool) const override;
+  std::unique_ptr<Updater> updater(const HeadUpdate& update, ThreadPool& pool) const override;
 
   // The scores with `substitute` standing for one route.
   Scores score_with(const inference::Features& features, std::size_t replaced,
@@ -93,7 +93,7 @@ class Statistics final : public Head {
 };
 
 // A route that gets no rows keeps its moments bit for bit.
-class Statistics::Merger final : public Reviser {
+class Statistics::Merger final : public Updater {
  public:
   Merger(const Statistics& head, std::span<const std::size_t> former)
       : head_(head), former_(former.begin(), former.end()) {}
@@ -124,8 +124,8 @@ class Statistics::Merger final : public Reviser {
   std::map<std::size_t, PooledMoments> changed_;
 };
 
-std::unique_ptr<Reviser> Statistics::reviser(const Revision& revision, ThreadPool& /*pool*/) const {
-  return std::make_unique<Merger>(*this, revision.former);
+std::unique_ptr<Updater> Statistics::updater(const HeadUpdate& update, ThreadPool& /*pool*/) const {
+  return std::make_unique<Merger>(*this, update.old_route);
 }
 
 std::vector<inference::Site> chosen_projections(const FitContext& context) {

@@ -7,8 +7,8 @@
 #include "base/date.h"
 #include "base/fail.h"
 #include "base/utf8.h"
-#include "routing/router/learning.h"
-#include "routing/router/state.h"
+#include "routing/router/view.h"
+#include "routing/training/learning.h"
 
 namespace turnout::serving::live {
 namespace {
@@ -54,7 +54,7 @@ Lesson lesson_of(const RouterFile& file, const Router& router, const Entry& entr
 
 // For texts that the router lacks and routes that it has.
 Router with_new_texts(const Router& router, std::span<const Entry* const> entries,
-                      const routing::Precedent* precedent, const ProgressCallback& progress) {
+                      const routing::VectorCache* cache, const ProgressCallback& progress) {
   Lesson lesson{.time = 0};
   std::vector<bool> corrected;
   lesson.examples.reserve(entries.size());
@@ -63,8 +63,7 @@ Router with_new_texts(const Router& router, std::span<const Entry* const> entrie
     lesson.examples.push_back(example_of(*change.request, change.route, *entry));
     corrected.push_back(change.was_wrong);
   }
-  if (!Router::State::of(router).keeps_rows()) return learn(router, lesson, progress);
-  return learn_new_texts(router, lesson.examples, corrected, precedent, progress);
+  return routing::learn(router, lesson, progress, routing::Replay{std::move(corrected), cache});
 }
 
 }  // namespace
@@ -89,13 +88,12 @@ void apply_entry(const RouterFile& file, const Entry& entry, std::size_t place, 
 // A lesson skips an example that the router has and gets right, although the same lesson's other examples may
 // put it wrong. So only new texts go together, and the others follow one by one.
 void apply_examples(const RouterFile& file, std::span<const Entry* const> entries, std::size_t first,
-                    ReplayState& state, const ProgressCallback& progress,
-                    const routing::Precedent* precedent) {
+                    ReplayState& state, const ProgressCallback& progress, const routing::VectorCache* cache) {
   std::vector<std::int64_t> hashes;
   hashes.reserve(entries.size());
   for (const Entry* entry : entries) hashes.push_back(routing::hash_of(*entry->change.request));
   std::unordered_set<std::int64_t> unknown(hashes.begin(), hashes.end());
-  const routing::ExampleStore& known = Router::State::of(state.router).examples;
+  const routing::ExampleStore& known = routing::examples_of(state.router);
   for (const std::size_t row : known.rows_hashed(hashes)) unknown.erase(known.hash(row));
   std::vector<bool> is_applied(entries.size());
   std::vector<const Entry*> together;
@@ -107,7 +105,7 @@ void apply_examples(const RouterFile& file, std::span<const Entry* const> entrie
                       !file.contradiction(*change.request, change);
       if (is_applied[i]) together.push_back(entries[i]);
     }
-    if (!together.empty()) state.router = with_new_texts(state.router, together, precedent, progress);
+    if (!together.empty()) state.router = with_new_texts(state.router, together, cache, progress);
   } catch (const Error&) {
     is_applied.assign(entries.size(), false);
   }
@@ -117,7 +115,7 @@ void apply_examples(const RouterFile& file, std::span<const Entry* const> entrie
 }
 
 bool gets_wrong(const Router& router, const StoredChange& change) {
-  if (change.kind != Kind::kExample || !Router::State::of(router).keeps_rows()) return false;
+  if (change.kind != Kind::kExample || !routing::keeps_rows(router)) return false;
   const Decision decision = router.route(*change.request, {.top_k = 1});
   return change.route ? decision.route != change.route : decision.verdict != Verdict::kOutOfScope;
 }

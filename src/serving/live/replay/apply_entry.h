@@ -10,7 +10,7 @@
 #include "turnout/learning.h"
 
 namespace turnout::routing {
-struct Precedent;
+struct VectorCache;
 }  // namespace turnout::routing
 
 namespace turnout::serving {}
@@ -35,7 +35,7 @@ void apply_entry(const RouterFile& file, const Entry& entry, std::size_t place, 
 // The same for entries of plain examples, whose places start at `first`, with as few lessons as will do.
 void apply_examples(const RouterFile& file, std::span<const Entry* const> entries, std::size_t first,
                     ReplayState& state, const ProgressCallback& progress,
-                    const routing::Precedent* precedent = nullptr);
+                    const routing::VectorCache* cache = nullptr);
 
 // Whether the change is an example that would count as a correction.
 bool gets_wrong(const Router& router, const StoredChange& change);

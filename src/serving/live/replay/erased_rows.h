@@ -1,7 +1,7 @@
 // Finding an erased text among a router's examples, for which no model is needed.
 #pragma once
 
-#include "routing/router/example_store.h"
+#include "routing/format/example_store.h"
 #include "serving/live/replay/serialization.h"
 
 namespace turnout::serving::live {

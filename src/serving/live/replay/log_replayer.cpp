@@ -7,8 +7,9 @@
 #include <utility>
 
 #include "base/hash.h"
-#include "routing/router/fitting.h"
-#include "routing/router/learning.h"
+#include "routing/router/view.h"
+#include "routing/training/learning.h"
+#include "routing/training/refit.h"
 #include "serving/store/encoding.h"
 
 namespace turnout::serving::live {
@@ -139,7 +140,7 @@ void LogReplayer::prune_checkpoints(const Segment& segment) {
 // From the furthest checkpoint on the way. There is one at its start.
 ReplayState LogReplayer::replay_segment(const Segment& segment, const std::string& fingerprint,
                                         const ProgressCallback& progress) {
-  const routing::Precedent* const precedent = fingerprint == last_fingerprint_ ? last_.get() : nullptr;
+  const routing::VectorCache* const cache = fingerprint == last_fingerprint_ ? last_.get() : nullptr;
   Checkpoint now = *std::ranges::max_element(checkpoints_, {}, [&](const Checkpoint& checkpoint) {
     return segment.contains(checkpoint.position) ? checkpoint.position.lessons + 1 : 0;
   });
@@ -151,7 +152,7 @@ ReplayState LogReplayer::replay_segment(const Segment& segment, const std::strin
     for (std::size_t i = 0; i < count; ++i) entries.push_back(&segment.lessons[place + i].record->entry);
     // An example that did not wait has just been routed, and says whether it is a correction.
     if (count > 1 || (entries[0]->change.kind == StoredChange::Kind::kExample && !entries[0]->waits)) {
-      apply_examples(*unerased_, entries, place, now.state, progress, precedent);
+      apply_examples(*unerased_, entries, place, now.state, progress, cache);
     } else {
       apply_entry(*unerased_, *entries[0], place, now.state, progress);
     }
@@ -205,8 +206,8 @@ ReplayResult LogReplayer::replay(const ResolvedLog& resolved, const ProgressCall
   result.state = replay_segment(last, result.fingerprint, progress);
 
   const Router& fit = result.fit ? result.fit->router : file_->router();
-  last_ = std::make_shared<const routing::Precedent>(
-      routing::Precedent{result.state.router, Router::State::of(fit).examples.size()});
+  last_ = std::make_shared<const routing::VectorCache>(
+      routing::VectorCache{result.state.router, routing::examples_of(fit).size()});
   last_fingerprint_ = result.fingerprint;
   remembered_.reset();
   std::erase_if(checkpoints_, [&](const Checkpoint& checkpoint) {

@@ -84,7 +84,7 @@ class LogReplayer {
   std::optional<std::pair<std::string, ReplayState>> remembered_;  // with its fingerprint
   std::vector<Checkpoint> checkpoints_;
   // The last result, whose vectors spare the model when lessons are taught again, and its fit's fingerprint.
-  std::shared_ptr<const routing::Precedent> last_;
+  std::shared_ptr<const routing::VectorCache> last_;
   std::string last_fingerprint_;
 };
 

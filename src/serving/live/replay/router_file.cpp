@@ -9,13 +9,11 @@
 #include <utility>
 
 #include "base/hash.h"
-#include "routing/router/llm_cards.h"
-#include "routing/router/llm_router.h"
-#include "routing/router/router_file.h"
-#include "routing/router/state.h"
+#include "routing/router/loading.h"
+#include "routing/router/view.h"
+#include "routing/training/unlearning.h"
 #include "serving/live/replay/erased_rows.h"
 #include "serving/live/replay/resolved_log.h"
-#include "turnout/learning.h"
 
 namespace turnout::serving::live {
 namespace {
@@ -23,48 +21,6 @@ namespace {
 using Kind = StoredChange::Kind;
 
 constexpr const char* kStandsFor = "stands_for";
-
-const routing::ExampleStore& examples_of(const Router& router) {
-  return Router::State::of(router).examples;
-}
-
-routing::Revision with_routes_unchanged(const Router::State& state, const std::vector<std::size_t>& removed) {
-  std::vector<std::size_t> routes(state.info.routes.size());
-  std::iota(routes.begin(), routes.end(), 0);
-  return {routes, routes, removed};
-}
-
-// A route that would be left with nothing is known by its name from then on.
-Lesson removal_of(const Router::State& state, const std::vector<std::size_t>& rows) {
-  const routing::ExampleStore& store = state.examples;
-  Lesson lesson{.time = 0};
-  std::vector<std::int32_t> labels = store.routes();
-  for (const std::size_t row : rows) {
-    labels[row] = -1;
-    if (store.origin(row) == routing::Origin::kExample) {
-      lesson.remove_ids.push_back(store.identity(row).id);
-    } else if (store.has_texts()) {
-      lesson.remove_examples.push_back(store.request(row));
-    }
-  }
-  const std::set<std::int32_t> left(labels.begin(), labels.end());
-  for (std::int32_t route = 0; route < std::ssize(state.info.routes); ++route) {
-    const std::string& name = state.info.routes[route];
-    if (!left.contains(route)) lesson.routes.push_back({name, routing::spelled_out(name)});
-  }
-  return lesson;
-}
-
-// For methods that cannot forget. What was fitted stays.
-Router without_texts_of(Router::State state, const std::vector<std::size_t>& rows, const LlmEndpoint& llm) {
-  state.examples = state.examples.revised(with_routes_unchanged(state, rows), {});
-  if (!state.llm || !state.examples.has_texts()) return Router::State::to_router(std::move(state));
-  routing::LlmManifest manifest = routing::llm_manifest(state);
-  const routing::CardMaker maker(state.examples, state.info.routes);
-  for (std::size_t route = 0; route < manifest.cards.size(); ++route)
-    manifest.cards[route] = maker.card(route);
-  return Router::State::to_router(routing::llm_state(manifest, state.examples, llm));
-}
 
 }  // namespace
 
@@ -79,8 +35,8 @@ RouterFile::RouterFile(Router loaded, const LoadOptions& options, Safetensors co
     words >> source_ >> key_;
     for (std::size_t row = 0; words >> row;) lacking_.insert(row);
   }
-  const std::vector<std::int64_t> hashes = examples_of(router_).hashes();
-  const std::vector<routing::Origin> origins = examples_of(router_).origins();
+  const std::vector<std::int64_t> hashes = routing::examples_of(router_).hashes();
+  const std::vector<routing::Origin> origins = routing::examples_of(router_).origins();
   for (std::size_t row = 0; row < hashes.size(); ++row) {
     if (origins[row] == routing::Origin::kExample) by_hash_.emplace_back(hashes[row], row);
   }
@@ -104,7 +60,7 @@ std::uint64_t RouterFile::key_without(const std::vector<std::size_t>& rows) cons
 }
 
 bool RouterFile::needs_validation() const {
-  return Router::State::of(router_).trained_with.validation;
+  return routing::needs_validation(router_);
 }
 
 std::span<const RouterFile::HashedRow> RouterFile::rows_hashed(std::int64_t hash) const {
@@ -116,7 +72,7 @@ std::vector<std::string> RouterFile::other_labels(const Request& request, const 
   const std::string wanted = change.kind == Kind::kRoute ? change.details.name : change.route.value_or("");
   std::vector<std::string> labels;
   for (const auto& [hash, row] : rows_hashed(routing::hash_of(request))) {
-    const std::size_t route = examples_of(router_).route(row);
+    const std::size_t route = routing::examples_of(router_).route(row);
     std::string label = route == routing::kNoRoute ? "" : router_.info().routes[route];
     if (label != wanted) labels.push_back(std::move(label));
   }
@@ -149,19 +105,16 @@ RouterFile RouterFile::ignoring(const std::vector<std::size_t>& rows) const {
 }
 
 std::vector<std::size_t> RouterFile::rows_with(const Erasure& erased) const {
-  return live::rows_with(examples_of(router_), erased);
+  return live::rows_with(routing::examples_of(router_), erased);
 }
 
 Router RouterFile::without(const std::vector<std::size_t>& rows) const {
-  if (rows.empty()) return router_;
-  const Router::State& state = Router::State::of(router_);
-  return state.keeps_rows() ? learn(router_, removal_of(state, rows)) : without_texts_of(state, rows, llm_);
+  return routing::without_rows(router_, rows, llm_);
 }
 
 Safetensors RouterFile::contents_without(const std::vector<std::size_t>& rows) const {
   if (rows.empty()) return contents_;
-  Safetensors copy = routing::router_contents(Router::State::of(without(rows)), {},
-                                              under_prefix(contents_.tensors, "bundle."));
+  Safetensors copy = routing::router_contents(without(rows), {}, under_prefix(contents_.tensors, "bundle."));
   copy.metadata[kStandsFor] = fmt::format("{} {} {}", source_, key_, fmt::join(lacking_with(rows), " "));
   copy.metadata["checksum"] = content_checksum(copy);
   return copy;

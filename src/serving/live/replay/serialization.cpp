@@ -6,8 +6,9 @@
 
 #include "base/fail.h"
 #include "base/file.h"
-#include "routing/router/router_file.h"
-#include "routing/router/state.h"
+#include "routing/format/router_file.h"
+#include "routing/router/loading.h"
+#include "routing/router/view.h"
 
 namespace turnout::serving::live {
 namespace {
@@ -18,8 +19,7 @@ TensorMap weights_of(std::span<const Router> peers) {
   TensorMap weights;
   for (const Router& peer : peers) {
     if (peer.info().bundled)
-      add_with_prefix(weights, "bundle.weights.",
-                      Router::State::of(peer).loaded->model.backend->files().tensors);
+      add_with_prefix(weights, "bundle.weights.", routing::model_of(peer)->model.backend->files().tensors);
   }
   return weights;
 }
@@ -63,7 +63,7 @@ std::optional<Safetensors> read_contents(Store& store, const Blob& blob, std::sp
 }
 
 Safetensors serialize(const ReplayState& state) {
-  Safetensors contents = routing::router_contents(Router::State::of(state.router), {});
+  Safetensors contents = routing::router_contents(state.router, {});
   if (state.remarks.empty()) return contents;
   contents.tensors[kRemarks] = Tensor::of_text(text_of(state.remarks));
   contents.metadata["checksum"] = content_checksum(contents);
@@ -71,7 +71,7 @@ Safetensors serialize(const ReplayState& state) {
 }
 
 ReplayState deserialize(const Safetensors& contents, const std::string& name, const RouterFile& file) {
-  ReplayState state{Router::State::to_router(*routing::router_from(contents, name, file.router()))};
+  ReplayState state{routing::router_from(contents, name, file.router())};
   if (const auto found = contents.tensors.find(kRemarks); found != contents.tensors.end())
     state.remarks = remarks_in(std::string(found->second.bytes));
   return state;

@@ -1,0 +1,181 @@
+#include "routing/format/carry_over.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/fail.h"
+#include "base/mapped_file.h"
+#include "base/utf8.h"
+#include "routing/format/provenance.h"
+#include "routing/format/route_details.h"
+#include "routing/format/route_mapping.h"
+#include "routing/format/router_file.h"
+#include "routing/text/recipe.h"
+#include "turnout/learning.h"
+
+namespace turnout::routing {
+namespace {
+
+using Label = std::optional<std::string>;
+using Labels = std::multimap<std::int64_t, Label>;  // by hash_of()
+
+// Nothing for what is no router file, which holds nothing that could be carried over.
+std::optional<StoredRows> rows_in(const std::filesystem::path& file) {
+  try {
+    Safetensors contents = read_safetensors(file);
+    for (auto& [name, tensor] : contents.tensors) {
+      if (name.starts_with("examples.")) tensor = read_mapped(tensor);
+    }
+    return stored_rows(contents);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+// Examples, in the order in which they came, and then descriptions and names.
+std::vector<std::size_t> learned_rows(const ExampleStore& store) {
+  std::vector<std::size_t> rows = example_rows(store);
+  std::erase_if(rows, [&](std::size_t row) { return !store.identity(row).history.learned; });
+  for (const std::size_t row : learned_texts(store)) rows.push_back(row);
+  return rows;
+}
+
+Label label_of(const StoredRows& old, std::size_t row, const RouteMapping& mapping) {
+  const std::size_t route = old.examples.route(row);
+  return route == kNoRoute ? Label() : mapping.name_now(old.info.routes[route]);
+}
+
+// The learned rows that the successor lacks. A name is kept by a route of that name.
+std::vector<std::size_t> rows_lacking(const StoredRows& old, const RouteMapping& mapping,
+                                      const RouteTexts& route_texts, const Labels& labels) {
+  const std::vector<std::int64_t> hashes = old.examples.hashes();
+  std::vector<std::size_t> rows = learned_rows(old.examples);
+  std::erase_if(rows, [&](std::size_t row) {
+    const Label label = label_of(old, row, mapping);
+    if (old.examples.origin(row) == Origin::kName) return !label || route_texts.contains(*label);
+    const auto [first, end] = labels.equal_range(hashes[row]);
+    return std::any_of(first, end, [&](const auto& pair) { return pair.second == label; });
+  });
+  return rows;
+}
+
+Labels labels_of(const RouteTexts& route_texts) {
+  Labels labels;
+  for (const auto& [route, texts] : route_texts) {
+    for (const std::int64_t text : texts) labels.emplace(text, route);
+  }
+  return labels;
+}
+
+std::string shown(const Label& label) {
+  return label ? fmt::format("'{}'", excerpt(*label)) : "no route";
+}
+
+// Those that have a row which no lesson brought.
+std::set<std::string> trained_routes(const StoredRows& old) {
+  std::vector<std::int32_t> labels = old.examples.routes();
+  for (const std::size_t row : learned_rows(old.examples)) labels[row] = -1;
+  // A refit gives a name row to a route that lessons made.
+  std::set<std::size_t> with_learned_rows;
+  for (const std::size_t row : learned_rows(old.examples)) with_learned_rows.insert(old.examples.route(row));
+  std::set<std::string> routes;
+  for (std::size_t row = 0; row < labels.size(); ++row) {
+    if (labels[row] >= 0 &&
+        (old.examples.origin(row) != Origin::kName || !with_learned_rows.contains(labels[row])))
+      routes.insert(old.info.routes[labels[row]]);
+  }
+  return routes;
+}
+
+RouteDetails& details_in(Dataset& dataset, const std::string& route) {
+  const auto found = std::ranges::find(dataset.routes, route, &RouteDetails::name);
+  return found != dataset.routes.end() ? *found : dataset.routes.emplace_back(RouteDetails{route});
+}
+
+}  // namespace
+
+void check_nothing_is_lost(const std::filesystem::path& file, const RouterInfo& info,
+                           const ExampleStore& examples, Lineage& lineage) {
+  const std::optional<StoredRows> old = rows_in(file);
+  if (!old || lineage.has(old->info.version) || learned_rows(old->examples).empty()) return;
+  const RouteTexts route_texts = route_texts_of(examples, info.routes);
+  Labels labels = labels_of(route_texts);
+  const std::vector<std::int64_t> hashes = examples.hashes();
+  for (const std::size_t row : example_rows(examples)) {
+    if (examples.route(row) == kNoRoute) labels.emplace(hashes[row], std::nullopt);
+  }
+  const RouteMapping mapping(route_texts_of(old->examples, old->info.routes), route_texts);
+  if (const std::size_t lost = rows_lacking(*old, mapping, route_texts, labels).size(); lost > 0) {
+    fail(
+        "{}: has learned what this router lacks ({} of its rows); save under another name, or use the option "
+        "overwrite to discard that",
+        file.string(), lost);
+  }
+}
+
+}  // namespace turnout::routing
+
+namespace turnout {
+
+using namespace routing;
+
+std::size_t add_learned(const std::filesystem::path& file, Dataset& dataset) {
+  const std::optional<StoredRows> old = rows_in(file);
+  if (!old || learned_rows(old->examples).empty()) return 0;
+  const ExampleStore& store = old->examples;
+  const RouteTexts route_texts = route_texts_of(dataset);
+  Labels labels = labels_of(route_texts);
+  std::map<std::int64_t, const Example*> by_hash;
+  for (const Example& example : dataset.examples) {
+    const std::int64_t hash = hash_of(example.request);
+    by_hash[hash] = &example;
+    if (!example.route) labels.emplace(hash, std::nullopt);
+  }
+  const RouteMapping mapping(route_texts_of(store, old->info.routes), route_texts);
+  const std::vector<std::size_t> rows = rows_lacking(*old, mapping, route_texts, labels);
+  if (rows.empty()) return 0;
+  const auto refuse = [&](const std::string& why) {
+    fail("{}: what it has learned cannot be carried over: {}, or use the option overwrite to discard it all",
+         file.string(), why);
+  };
+  if (!store.has_texts()) refuse("it was saved without its examples' texts; add them to the data");
+  if (!mapping.is_related) refuse("the data is of another router; write to another file");
+
+  const std::set<std::string> trained = trained_routes(*old);
+  Dataset whole = dataset;
+  for (const std::size_t row : rows) {
+    const Label label = label_of(*old, row, mapping);
+    const std::string text(text_of(store.request(row)));
+    if (label) {
+      const RouteDetails& former = old->info.details[store.route(row)];
+      if (trained.contains(former.name) &&
+          (!route_texts.contains(*label) || mapping.unclear.contains(*label))) {
+        refuse(
+            fmt::format("the data no longer has its route '{}'; first rename or remove that route in the "
+                        "router, with `turnout learn`",
+                        excerpt(former.name)));
+      }
+      if (!route_texts.contains(*label)) update_details(former, details_in(whole, *label));
+      if (store.origin(row) != Origin::kExample) details_in(whole, *label).learned = true;
+    }
+    if (store.origin(row) == Origin::kDescription && label) {
+      std::string& description = details_in(whole, *label).description;
+      if (!description.empty() && route_texts.contains(*label))
+        refuse(
+            fmt::format("it has learned another description of {}; put that one in the data", shown(label)));
+      description.append(description.empty() ? "" : " ").append(text);
+    }
+    if (store.origin(row) != Origin::kExample) continue;
+    if (const auto other = by_hash.find(hash_of(store.request(row))); other != by_hash.end()) {
+      refuse(fmt::format("it has learned {} for '{}', and {} says {}; correct the data or the router",
+                         shown(label), excerpt(text), place_of(*other->second), shown(other->second->route)));
+    }
+    whole.examples.push_back(example_at(store, row, old->info.routes));
+    whole.examples.back().route = label;
+  }
+  dataset = std::move(whole);
+  return rows.size();
+}
+
+}  // namespace turnout

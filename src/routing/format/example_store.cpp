@@ -1,0 +1,415 @@
+#include "routing/format/example_store.h"
+
+#include <algorithm>
+#include <bitset>
+#include <cstdint>
+#include <cstring>
+#include <mutex>
+#include <unordered_set>
+#include <utility>
+
+#include "base/fail.h"
+#include "base/hash.h"
+#include "base/utf8.h"
+#include "routing/text/conversation.h"
+#include "routing/text/recipe.h"
+
+namespace turnout::routing {
+namespace {
+
+template <typename T>
+T element(const TensorMap& tensors, std::string_view name, std::size_t index) {
+  T value{};
+  std::memcpy(&value, tensors.find(name)->second.bytes.data() + index * sizeof value, sizeof value);
+  return value;
+}
+
+template <typename T>
+std::vector<T> column(const TensorMap& tensors, std::string_view name) {
+  const auto found = tensors.find(name);
+  return found == tensors.end() ? std::vector<T>() : copy_tensor<T>(tensors, name, found->second.shape);
+}
+
+std::int64_t hash_of_text(std::string_view text, std::uint64_t seed = 0) {
+  std::string plain = ascii_lowercase(text);
+  std::erase_if(plain, [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); });
+  return static_cast<std::int64_t>(fast_hash(plain, seed));
+}
+
+// The bits of the column "flags".
+constexpr std::uint8_t kLearned = 1;
+constexpr std::uint8_t kCorrection = 2;
+constexpr std::uint8_t kUnfitted = 4;
+constexpr std::uint8_t kEarlierTurns = 8;
+
+std::uint8_t flags_of(const History& history) {
+  return (history.learned ? kLearned : 0) | (history.correction ? kCorrection : 0) |
+         (history.unfitted ? kUnfitted : 0);
+}
+
+ExampleStore::Identity identity_of(std::int64_t id, std::uint8_t flags, std::int64_t time) {
+  return {id, {(flags & kLearned) != 0, (flags & kCorrection) != 0, (flags & kUnfitted) != 0, time}};
+}
+
+// Returns the last of them.
+std::size_t check_ends(const TensorMap& tensors, std::string_view name, const Shape& shape) {
+  const auto ends = copy_tensor<std::int64_t>(tensors, name, shape);
+  if (ends.empty() || ends[0] < 0 || !std::is_sorted(ends.begin(), ends.end()))
+    fail("its examples' texts are out of order");
+  return static_cast<std::size_t>(ends.back());
+}
+
+struct Columns {
+  explicit Columns(const TensorMap& tensors = {})
+      : ids(column<std::int64_t>(tensors, "id")),
+        routes(column<std::int32_t>(tensors, "route")),
+        origins(column<std::uint8_t>(tensors, "origin")),
+        hashes(column<std::int64_t>(tensors, "hash")),
+        flags(column<std::uint8_t>(tensors, "flags")),
+        times(column<std::int64_t>(tensors, "time")),
+        message_ends(column<std::int64_t>(tensors, "text.message_ends")),
+        string_ends(column<std::int64_t>(tensors, "text.string_ends")),
+        strings(column<std::uint8_t>(tensors, "text.strings")) {
+    message_ends.resize(ids.size());
+  }
+
+  void add(std::int64_t id, const ExampleStore::NewRow& row) {
+    ids.push_back(id);
+    routes.push_back(static_cast<std::int32_t>(row.route));
+    origins.push_back(static_cast<std::uint8_t>(row.origin));
+    hashes.push_back(hash_of(*row.request));
+    flags.push_back(flags_of(row.history) |
+                    (Conversation(*row.request, {}).earlier().empty() ? 0 : kEarlierTurns));
+    times.push_back(row.history.time);
+    for (const Message& message : row.request->messages) {
+      for (const std::string* text : {&message.role, &message.content}) {
+        strings.insert(strings.end(), text->begin(), text->end());
+        string_ends.push_back(std::ssize(strings));
+      }
+    }
+    message_ends.push_back(std::ssize(string_ends) / 2);
+  }
+
+  // The rows ascend. Their messages stay, with no role or content.
+  void erase(std::span<const std::size_t> rows) {
+    std::vector<bool> goes(string_ends.size());
+    for (const std::size_t row : rows) {
+      routes[row] = -1;
+      origins[row] = static_cast<std::uint8_t>(Origin::kRemoved);
+      hashes[row] = times[row] = 0;
+      flags[row] = kUnfitted;
+      std::fill(goes.begin() + (row == 0 ? 0 : 2 * message_ends[row - 1]),
+                goes.begin() + 2 * message_ends[row], true);
+    }
+    std::vector<std::uint8_t> kept;
+    kept.reserve(strings.size());
+    std::int64_t start = 0;
+    for (std::size_t i = 0; i < string_ends.size(); ++i) {
+      if (!goes[i]) kept.insert(kept.end(), strings.begin() + start, strings.begin() + string_ends[i]);
+      start = std::exchange(string_ends[i], std::ssize(kept));
+    }
+    strings = std::move(kept);
+  }
+
+  // Leaves the columns where they are.
+  void shorten_to(std::size_t rows) {
+    const auto shorten = [rows](auto&... columns) { (columns.resize(rows), ...); };
+    shorten(ids, routes, origins, hashes, flags, times, message_ends);
+    string_ends.resize(std::min<std::size_t>(string_ends.size(), 2 * message_ends.back()));
+    strings.resize(string_ends.empty() ? 0 : string_ends.back());
+  }
+
+  // They lie in this, which `owner` keeps alive.
+  TensorMap tensors(const std::shared_ptr<const void>& owner) const {
+    const auto view = [&]<typename T>(const std::vector<T>& values, Shape shape) {
+      const std::string_view bytes(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T));
+      return Tensor{std::string(kDtypeOf<T>), std::move(shape), bytes, owner};
+    };
+    const Shape each{ids.size()};
+    return {{"id", view(ids, each)},
+            {"route", view(routes, each)},
+            {"origin", view(origins, each)},
+            {"hash", view(hashes, each)},
+            {"flags", view(flags, each)},
+            {"time", view(times, each)},
+            {"text.message_ends", view(message_ends, each)},
+            {"text.string_ends", view(string_ends, {string_ends.size() / 2, 2})},
+            {"text.strings", view(strings, {strings.size()})}};
+  }
+
+  TensorMap tensors() && {
+    const auto owner = std::make_shared<const Columns>(std::move(*this));
+    return owner->tensors(owner);
+  }
+
+  // Whether adding them would move no column.
+  bool has_space_for(std::span<const ExampleStore::NewRow> rows) const {
+    std::size_t messages = 0;
+    std::size_t bytes = 0;
+    for (const ExampleStore::NewRow& row : rows) {
+      messages += row.request->messages.size();
+      for (const Message& message : row.request->messages)
+        bytes += message.role.size() + message.content.size();
+    }
+    const auto fit = [](std::size_t more, const auto&... columns) {
+      return ((columns.size() + more <= columns.capacity()) && ...);
+    };
+    return fit(rows.size(), ids, routes, origins, hashes, flags, times, message_ends) &&
+           fit(2 * messages, string_ends) && fit(bytes, strings);
+  }
+
+  std::vector<std::int64_t> ids;
+  std::vector<std::int32_t> routes;
+  std::vector<std::uint8_t> origins;
+  std::vector<std::int64_t> hashes;
+  std::vector<std::uint8_t> flags;
+  std::vector<std::int64_t> times;
+  std::vector<std::int64_t> message_ends;
+  std::vector<std::int64_t> string_ends;
+  std::vector<std::uint8_t> strings;
+};
+
+}  // namespace
+
+std::int64_t hash_of(const Request& request) {
+  const Conversation conversation(request, {});
+  std::int64_t hash = hash_of_text(conversation.last());
+  for (const Turn& turn : conversation.earlier()) hash = hash_of_text(turn.text, hash);
+  return hash;
+}
+
+void count_changes(const ExampleStore& examples, RouterInfo& info) {
+  const TensorMap tensors = examples.tensors(false);
+  const std::vector<std::uint8_t> flags = column<std::uint8_t>(tensors, "flags");
+  const std::vector<std::uint8_t> origins = column<std::uint8_t>(tensors, "origin");
+  std::size_t corrections = 0;
+  std::size_t unfitted = 0;
+  for (std::size_t row = 0; row < flags.size(); ++row) {
+    corrections += origins[row] == static_cast<std::uint8_t>(Origin::kExample) ? flags[row] & kLearned : 0;
+    unfitted += (flags[row] & kUnfitted) / kUnfitted;
+  }
+  info.corrections = corrections;
+  info.unfitted = unfitted;
+}
+
+ExampleStore::ExampleStore(std::span<const NewRow> rows, std::span<const std::size_t> ids) {
+  Columns columns;
+  for (std::size_t i = 0; i < rows.size(); ++i) columns.add(static_cast<std::int64_t>(ids[i]), rows[i]);
+  tensors_ = std::move(columns).tensors();
+}
+
+// A version sees only its own rows, so the latest can add to them in place, and a lesson copies nothing.
+struct ExampleStore::Room {
+  explicit Room(const TensorMap& tensors) : columns(tensors) {}
+
+  std::mutex mutex;
+  Columns columns;
+  std::int64_t free_id = 0;
+};
+
+// Gives its rows' space back if none has followed them, so that a lesson which was only tried does not make
+// the next one copy everything.
+class ExampleStore::Extension {
+ public:
+  Extension(std::shared_ptr<Room> room, std::size_t first, std::size_t count)
+      : room_(std::move(room)), first_(first), count_(count) {}
+  Extension(const Extension&) = delete;
+  Extension& operator=(const Extension&) = delete;
+  ~Extension() {
+    const std::scoped_lock lock(room_->mutex);
+    if (room_->columns.ids.size() != first_ + count_) return;
+    room_->columns.shorten_to(first_);
+    room_->free_id -= static_cast<std::int64_t>(count_);
+  }
+
+ private:
+  std::shared_ptr<Room> room_;
+  std::size_t first_;
+  std::size_t count_;
+};
+
+std::optional<ExampleStore> ExampleStore::extended(std::span<const NewRow> added) const {
+  if (added.empty()) return *this;
+  if (!room_) return std::nullopt;
+  std::shared_ptr<const Extension> extension;  // outlives the lock, which its destructor takes
+  const std::scoped_lock lock(room_->mutex);
+  Columns& columns = room_->columns;
+  if (columns.ids.size() != size() || !columns.has_space_for(added)) return std::nullopt;
+  for (const NewRow& row : added) columns.add(room_->free_id++, row);
+  extension = std::make_shared<const Extension>(room_, size(), added.size());
+  ExampleStore store;
+  store.room_ = room_;
+  store.tensors_ = columns.tensors(extension);
+  return store;
+}
+
+ExampleStore ExampleStore::updated(const HeadUpdate& update, std::span<const NewRow> added) const {
+  bool only_adds = update.removed.empty();
+  for (std::size_t route = 0; route < update.new_route.size(); ++route)
+    only_adds = only_adds && update.new_route[route] == route;
+  std::optional<ExampleStore> store = only_adds ? extended(added) : std::nullopt;
+  if (!store) {
+    const auto room = std::make_shared<Room>(tensors_);
+    Columns& columns = room->columns;
+    if (!update.removed.empty()) columns.erase(update.removed);
+    for (std::int32_t& route : columns.routes) {
+      if (route >= 0) route = static_cast<std::int32_t>(update.new_route[route]);
+    }
+    room->free_id = free_id();
+    for (const NewRow& row : added) columns.add(room->free_id++, row);
+    store.emplace().tensors_ = columns.tensors(room);
+    store->room_ = room;
+  }
+  store->tensors_ = store->tensors(has_texts());
+  return *std::move(store);
+}
+
+ExampleStore ExampleStore::identified(std::span<const Identity> identities, std::int64_t free_id) const {
+  Columns columns(tensors_);
+  for (std::size_t row = 0; row < size(); ++row) {
+    const bool is_example = columns.origins[row] == static_cast<std::uint8_t>(Origin::kExample);
+    const Identity identity = is_example
+                                  ? identities[columns.ids[row]]
+                                  : Identity{free_id++, {.learned = (columns.flags[row] & kLearned) != 0}};
+    columns.ids[row] = identity.id;
+    columns.flags[row] = (columns.flags[row] & kEarlierTurns) | flags_of(identity.history);
+    columns.times[row] = identity.history.time;
+  }
+  ExampleStore store;
+  store.tensors_ = std::move(columns).tensors();
+  return store;
+}
+
+ExampleStore::ExampleStore(TensorMap tensors, std::size_t routes) : tensors_(std::move(tensors)) {
+  const Shape each{tensor_named(tensors_, "id").elements()};
+  tensor_named(tensors_, "id", "I64", each);
+  tensor_named(tensors_, "hash", "I64", each);
+  tensor_named(tensors_, "origin", "U8", each);
+  if (!tensors_.contains("flags")) {
+    tensors_["flags"] = Tensor::of(std::vector<std::uint8_t>(each[0]), each);
+    tensors_["time"] = Tensor::of(std::vector<std::int64_t>(each[0]), each);
+  }
+  tensor_named(tensors_, "flags", "U8", each);
+  tensor_named(tensors_, "time", "I64", each);
+  for (const std::int32_t route : copy_tensor<std::int32_t>(tensors_, "route", each)) {
+    if (route < -1 || std::cmp_greater_equal(route, routes))
+      fail("an example has no such route as {}", route);
+  }
+  if (!has_texts()) return;
+  const std::size_t messages = check_ends(tensors_, "text.message_ends", each);
+  tensor_named(tensors_, "text.strings", "U8", {check_ends(tensors_, "text.string_ends", {messages, 2})});
+}
+
+TensorMap ExampleStore::tensors(bool with_texts) const {
+  TensorMap kept = tensors_;
+  if (!with_texts) std::erase_if(kept, [](const auto& entry) { return entry.first.starts_with("text."); });
+  return kept;
+}
+
+Request ExampleStore::request(std::size_t row) const {
+  const auto start = [this](std::string_view ends, std::size_t index) {
+    return index == 0 ? 0 : static_cast<std::size_t>(element<std::int64_t>(tensors_, ends, index - 1));
+  };
+  const auto string = [&](std::size_t index) {
+    const std::size_t first = start("text.string_ends", index);
+    return std::string(
+        tensors_.at("text.strings").bytes.substr(first, start("text.string_ends", index + 1) - first));
+  };
+  Request stored;
+  for (std::size_t i = start("text.message_ends", row); i < start("text.message_ends", row + 1); ++i) {
+    stored.messages.push_back({string(2 * i), string(2 * i + 1)});
+  }
+  return stored;
+}
+
+std::size_t ExampleStore::route(std::size_t row) const {
+  const auto stored = element<std::int32_t>(tensors_, "route", row);
+  return stored < 0 ? kNoRoute : static_cast<std::size_t>(stored);
+}
+
+Origin ExampleStore::origin(std::size_t row) const {
+  return element<Origin>(tensors_, "origin", row);
+}
+
+std::int64_t ExampleStore::hash(std::size_t row) const {
+  return element<std::int64_t>(tensors_, "hash", row);
+}
+
+ExampleStore::Identity ExampleStore::identity(std::size_t row) const {
+  return identity_of(element<std::int64_t>(tensors_, "id", row),
+                     element<std::uint8_t>(tensors_, "flags", row),
+                     element<std::int64_t>(tensors_, "time", row));
+}
+
+bool ExampleStore::has_earlier_turns(std::size_t row) const {
+  return row < size() && (element<std::uint8_t>(tensors_, "flags", row) & kEarlierTurns) != 0;
+}
+
+std::int64_t ExampleStore::free_id() const {
+  std::int64_t highest = -1;
+  for (const std::int64_t id : column<std::int64_t>(tensors_, "id")) highest = std::max(highest, id);
+  return std::min<std::int64_t>(highest, INT64_MAX / 2) + 1;
+}
+
+std::vector<std::int32_t> ExampleStore::routes() const {
+  return column<std::int32_t>(tensors_, "route");
+}
+
+std::vector<Origin> ExampleStore::origins() const {
+  std::vector<Origin> origins(size());
+  if (!origins.empty()) std::memcpy(origins.data(), tensors_.at("origin").bytes.data(), origins.size());
+  return origins;
+}
+
+std::vector<std::int64_t> ExampleStore::hashes() const {
+  return column<std::int64_t>(tensors_, "hash");
+}
+
+std::vector<ExampleStore::Identity> ExampleStore::identities() const {
+  const auto ids = column<std::int64_t>(tensors_, "id");
+  const auto flags = column<std::uint8_t>(tensors_, "flags");
+  const auto times = column<std::int64_t>(tensors_, "time");
+  std::vector<Identity> identities(ids.size());
+  for (std::size_t row = 0; row < ids.size(); ++row)
+    identities[row] = identity_of(ids[row], flags[row], times[row]);
+  return identities;
+}
+
+Neighbour ExampleStore::neighbour(const NearRow& near, const std::vector<std::string>& routes) const {
+  if (near.row >= size()) fail("the router refers to an example that it lacks; train it again");
+  Neighbour found{{}, {}, {}, std::min(near.cosine, 1.F)};
+  if (origin(near.row) == Origin::kExample) found.example = element<std::int64_t>(tensors_, "id", near.row);
+  if (route(near.row) != kNoRoute) found.route = routes[route(near.row)];
+  if (has_texts()) found.text = text_of(request(near.row));
+  return found;
+}
+
+std::vector<std::size_t> ExampleStore::rows_hashed(std::vector<std::int64_t> hashes) const {
+  std::bitset<4096> may_be_wanted;
+  const auto bit_of = [&](std::int64_t hash) {
+    return static_cast<std::size_t>(hash) % may_be_wanted.size();
+  };
+  for (const std::int64_t hash : hashes) may_be_wanted.set(bit_of(hash));
+  std::ranges::sort(hashes);
+  const std::string_view bytes = size() == 0 ? std::string_view() : tensors_.at("hash").bytes;
+  std::vector<std::size_t> rows;
+  for (std::size_t row = 0; row < bytes.size() / sizeof(std::int64_t); ++row) {
+    std::int64_t hash = 0;
+    std::memcpy(&hash, &bytes[row * sizeof hash], sizeof hash);
+    if (may_be_wanted[bit_of(hash)] && std::ranges::binary_search(hashes, hash)) rows.push_back(row);
+  }
+  return rows;
+}
+
+std::size_t ExampleStore::count_of(std::span<const Example> examples) const {
+  std::unordered_set<std::int64_t> hashes;
+  for (std::size_t row = 0; row < size(); ++row) {
+    if (origin(row) == Origin::kExample) hashes.insert(element<std::int64_t>(tensors_, "hash", row));
+  }
+  return std::ranges::count_if(examples, [&](const Example& example) {
+    return hashes.contains(hash_of(example.request)) ||
+           hashes.contains(hash_of_text(text_of(example.request)));
+  });
+}
+
+}  // namespace turnout::routing

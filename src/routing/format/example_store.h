@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/tensor.h"
+#include "routing/heads/head.h"
+#include "turnout/router.h"
+
+namespace turnout::routing {
+
+enum class Origin : std::uint8_t { kExample, kDescription, kName, kRemoved };
+
+// How a row came to a router.
+struct History {
+  bool learned = false;     // from learn(), and not from training
+  bool correction = false;  // and the router had it wrong until then
+  bool unfitted = false;    // and no refit has seen it
+  std::int64_t time = 0;    // seconds since 1970, or 0
+};
+
+// What a router was fitted on and has learned, as the tensors of docs/router-file.md, in the order in which
+// its heads saw them. A row that is removed keeps its place, and nothing else.
+class ExampleStore {
+ public:
+  struct NewRow {
+    const Request* request;
+    std::size_t route;  // or kNoRoute
+    Origin origin;
+    History history{};
+  };
+  struct Identity {
+    std::int64_t id;
+    History history;
+  };
+
+  ExampleStore() = default;
+  ExampleStore(std::span<const NewRow> rows, std::span<const std::size_t> ids);
+  // Throws if the tensors disagree with one another.
+  ExampleStore(TensorMap tensors, std::size_t routes);
+
+  TensorMap tensors(bool with_texts) const;
+  // The ids of added rows count on from the highest.
+  ExampleStore updated(const HeadUpdate& update, std::span<const NewRow> added) const;
+  // Each example's id is a place in `identities`, and is replaced by what is there. Other rows get ids from
+  // `free_id` on.
+  ExampleStore identified(std::span<const Identity> identities, std::int64_t free_id) const;
+
+  Neighbour neighbour(const NearRow& near, const std::vector<std::string>& routes) const;
+  std::size_t count_of(std::span<const Example> examples) const;
+  // The rows that have one of those hashes, ascending.
+  std::vector<std::size_t> rows_hashed(std::vector<std::int64_t> hashes) const;
+
+  std::size_t size() const { return tensors_.empty() ? 0 : tensors_.at("id").elements(); }
+  bool has_texts() const { return tensors_.contains("text.strings"); }
+  Request request(std::size_t row) const;    // only if has_texts()
+  std::size_t route(std::size_t row) const;  // or kNoRoute
+  Origin origin(std::size_t row) const;
+  std::int64_t hash(std::size_t row) const;
+  Identity identity(std::size_t row) const;
+  bool has_earlier_turns(std::size_t row) const;
+  std::int64_t free_id() const;
+
+  // Whole columns, which are far quicker to go through.
+  std::vector<std::int32_t> routes() const;  // -1 for none
+  std::vector<Origin> origins() const;
+  std::vector<std::int64_t> hashes() const;
+  std::vector<Identity> identities() const;
+
+ private:
+  struct Room;
+  class Extension;
+
+  std::optional<ExampleStore> extended(std::span<const NewRow> added) const;
+
+  TensorMap tensors_;
+  std::shared_ptr<Room> room_;  // where the tensors lie, if that has space for more rows
+};
+
+// Sets `corrections` and `unfitted`.
+void count_changes(const ExampleStore& examples, RouterInfo& info);
+
+// The same for requests that differ only in the case of ASCII letters, in spacing, or in system messages.
+std::int64_t hash_of(const Request& request);
+
+}  // namespace turnout::routing

@@ -1,0 +1,353 @@
+#include "routing/format/manifest.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "base/fail.h"
+#include "base/json.h"
+#include "base/utf8.h"
+#include "inference/kernels/packing.h"
+#include "routing/format/route_details.h"
+#include "routing/text/courtesies.h"
+#include "routing/text/formulas.h"
+
+namespace turnout::routing {
+namespace {
+
+// In the order of each enumeration.
+constexpr std::array kSiteNames{"hidden", "q", "k", "v", "o", "gate", "up", "down"};
+constexpr std::array kPoolingNames{"mean", "first", "last", "max", "moments", "norm_moments"};
+constexpr std::array kPrecisionNames{"int8", "f32"};
+
+template <typename Enum, std::size_t Count>
+const char* name_of(Enum value, const std::array<const char*, Count>& names) {
+  return names.at(static_cast<std::size_t>(value));
+}
+
+template <typename Enum, std::size_t Count>
+Enum named(const Json& name, const std::array<const char*, Count>& names) {
+  const auto found = std::find(names.begin(), names.end(), name.get<std::string>());
+  if (found == names.end()) fail("{} is unknown, perhaps from a later release", excerpt(dump_json(name)));
+  return static_cast<Enum>(found - names.begin());
+}
+
+float finite(const Json& number) {
+  const auto value = number.get<double>();
+  if (std::abs(value) > 1e30) fail("the number {} is out of range", value);
+  return static_cast<float>(value);
+}
+
+int whole(const Json& value) {
+  if (!value.is_number_unsigned() || value > INT32_MAX) fail("{} is not a count", excerpt(dump_json(value)));
+  return value.get<int>();
+}
+
+// 0.9, and not the 0.899999976 that the float widens to.
+double as_written(float value) {
+  constexpr double kDigits = 1e7;
+  return std::round(value * kDigits) / kDigits;
+}
+
+std::vector<inference::TokenId> token_ids(const Json& list) {
+  std::vector<inference::TokenId> ids;
+  for (const Json& id : list) ids.push_back(whole(id));
+  return ids;
+}
+
+Json stage_json(const Manifest::StageEntry& entry) {
+  Json taps = Json::array();
+  for (const inference::Tap& tap : entry.taps) {
+    taps.push_back({{"layer", tap.layer},
+                    {"site", name_of(tap.site, kSiteNames)},
+                    {"pooling", name_of(tap.pooling, kPoolingNames)},
+                    {"normalised", tap.normalised}});
+  }
+  const Calibration& calibration = entry.stage.calibration;
+  return {{"head", entry.head},
+          {"taps", taps},
+          {"sharpness", calibration.sharpness},
+          {"confidence_weights", calibration.confidence_weights},
+          {"scope_floor", calibration.scope_floor},
+          {"scope_slope", calibration.scope_slope},
+          {"scope_midpoint", calibration.scope_midpoint},
+          {"exit_score", entry.stage.exit_score}};
+}
+
+Manifest::StageEntry read_stage(const Json& json) {
+  Manifest::StageEntry entry;
+  entry.head = json.at("head");
+  for (const Json& tap : json.at("taps")) {
+    entry.taps.push_back({whole(tap.at("layer")), named<inference::Site>(tap.at("site"), kSiteNames),
+                          named<inference::Pooling>(tap.at("pooling"), kPoolingNames), tap.at("normalised")});
+  }
+  Calibration& calibration = entry.stage.calibration;
+  calibration = {finite(json.at("sharpness")),
+                 {},
+                 finite(json.at("scope_floor")),
+                 finite(json.at("scope_slope")),
+                 finite(json.at("scope_midpoint"))};
+  for (const Json& weight : json.at("confidence_weights"))
+    calibration.confidence_weights.push_back(finite(weight));
+  entry.stage.exit_score = finite(json.at("exit_score"));
+  return entry;
+}
+
+InputRecipe read_recipe(const Json& json) {
+  const int courtesies = whole(json.at("courtesies"));
+  if (courtesies > kCourtesiesVersion) fail("it drops greetings by the rules of a later release");
+  InputRecipe recipe{token_ids(json.at("prefix")), token_ids(json.at("suffix")),
+                     json.at("pool_affixes"),      static_cast<std::size_t>(whole(json.at("max_tokens"))),
+                     json.at("reads_tail"),        courtesies > 0,
+                     json.at("tries_ends")};
+  const int formulas = json.contains("formulas") ? whole(json.at("formulas")) : 0;
+  if (formulas > kFormulasVersion) fail("it passes over formulas by the rules of a later release");
+  recipe.tries_words = formulas > 0;
+  const int history = json.contains("history") ? whole(json.at("history")) : 0;
+  if (history > kHistoryVersion) fail("it reads conversations by the rules of a later release");
+  recipe.reads_history = history > 0;
+  if (json.contains("harness_tags")) json.at("harness_tags").get_to(recipe.harness_tags);
+  check_harness_tags(recipe.harness_tags);
+  if (recipe.max_tokens <= recipe.prefix.size() + recipe.suffix.size())
+    fail("its token limit leaves no room for text");
+  return recipe;
+}
+
+Json route_json(std::size_t id, const RouteDetails& details, float min_confidence) {
+  Json json{{"id", id}, {"name", details.name}, {"min_confidence", min_confidence}};
+  if (!details.parent.empty()) json["parent"] = details.parent;
+  if (!details.target.empty()) json["target"] = details.target;
+  if (!details.metadata.empty()) json["metadata"] = details.metadata;
+  return json;
+}
+
+// Returns its least confidence.
+float read_route(const Json& json, RouterInfo& info) {
+  const float least = finite(json.at("min_confidence"));
+  info.routes.push_back(json.at("name"));
+  info.details.push_back({.name = info.routes.back(),
+                          .min_confidence = least > 0 ? std::optional(as_written(least)) : std::nullopt,
+                          .parent = json.value("parent", ""),
+                          .target = json.value("target", ""),
+                          .metadata = checked_metadata(json.value("metadata", ""), info.routes.back())});
+  return least;
+}
+
+TrainedWith read_trained_with(const Json& json, const RouterInfo& info) {
+  if (!json.contains("early_exit"))
+    return {true, info.validated > 0, info.budget ? std::optional(info.budget->max_error) : std::nullopt};
+  const double max_error = json.at("max_error");
+  return {json.at("early_exit"), json.at("validation"),
+          max_error > 0 ? std::optional(max_error) : std::nullopt};
+}
+
+Json training_json(const RouterInfo& info) {
+  Json json{{"examples", info.examples},
+            {"negatives", info.negatives},
+            {"truncated", info.truncated},
+            {"held_out", info.held_out},
+            {"held_out_accuracy", info.held_out_accuracy},
+            {"held_out_early", info.held_out_early},
+            {"validated", info.validated},
+            {"validation_accuracy", info.validation_accuracy}};
+  if (const auto& budget = info.budget) {
+    json["budget"] = {{"max_error", budget->max_error},
+                      {"promised", budget->promised},
+                      {"rows", budget->rows},
+                      {"negatives", budget->negatives},
+                      {"routed", budget->routed}};
+  }
+  return json;
+}
+
+void read_training(const Json& json, RouterInfo& info) {
+  info.examples = whole(json.at("examples"));
+  info.negatives = whole(json.at("negatives"));
+  info.truncated = whole(json.at("truncated"));
+  info.held_out = whole(json.at("held_out"));
+  info.held_out_accuracy = json.at("held_out_accuracy");
+  info.held_out_early = json.at("held_out_early");
+  info.validated = whole(json.at("validated"));
+  info.validation_accuracy = json.at("validation_accuracy");
+  if (!json.contains("budget")) return;
+  const Json& budget = json.at("budget");
+  info.budget = {budget.at("max_error"), budget.at("promised"), budget.at("rows"), budget.at("negatives"),
+                 budget.at("routed")};
+}
+
+Json backbone_json(const Manifest& manifest) {
+  Json json{{"name", "cpu"}, {"precision", name_of(manifest.info.precision, kPrecisionNames)}};
+  if (!manifest.made_outside) {
+    json["quantisation"] = inference::kernels::kQuantisationVersion;
+    return json;
+  }
+  const auto& [info, alias] = *manifest.made_outside;
+  Json widths = Json::object();
+  for (const auto& [site, width] : info.widths) widths[name_of(site, kSiteNames)] = width;
+  json.update({{"name", info.engine},
+               {"quantisation", 0},
+               {"number_type", info.number_type},
+               {"checksum", info.checksum},
+               {"alias", alias},
+               {"decoder", info.decoder},
+               {"layers", info.layers},
+               {"max_tokens", info.max_tokens},
+               {"vocabulary", info.vocabulary},
+               {"widths", widths}});
+  return json;
+}
+
+void read_backbone(const Json& json, Manifest& manifest) {
+  manifest.info.precision = named<Precision>(json.at("precision"), kPrecisionNames);
+  if (json.at("name") != "cpu" && json.contains("number_type")) {
+    BackboneInfo info{json.at("name"),
+                      manifest.model.id,
+                      json.at("number_type"),
+                      json.at("checksum"),
+                      json.at("decoder"),
+                      whole(json.at("layers")),
+                      whole(json.at("max_tokens")),
+                      static_cast<std::size_t>(whole(json.at("vocabulary")))};
+    for (const auto& [site, width] : json.at("widths").items())
+      info.widths[named<TapSite>(site, kSiteNames)] = whole(width);
+    inference::shape_of(info);
+    manifest.made_outside = {info, json.at("alias")};
+    return;
+  }
+  const bool rounds_otherwise = manifest.info.precision == Precision::kInt8 &&
+                                json.at("quantisation") != inference::kernels::kQuantisationVersion;
+  if (json.at("name") != "cpu" || rounds_otherwise)
+    fail("its features come from the backbone {}, perhaps of a later release", excerpt(dump_json(json)));
+}
+
+std::string text_at(const Metadata& metadata, const char* key) {
+  const auto found = metadata.find(key);
+  if (found == metadata.end()) fail("its '{}' is missing", key);
+  return found->second;
+}
+
+Json json_at(const Metadata& metadata, const char* key) {
+  return parse_json(text_at(metadata, key), fmt::format("its '{}'", key));
+}
+
+Manifest read(const Metadata& metadata) {
+  const auto json = [&](const char* key) { return json_at(metadata, key); };
+
+  Manifest manifest;
+  RouterInfo& info = manifest.info;
+  info.version = text_at(metadata, "version");
+  info.method = text_at(metadata, "method");
+  json("settings").get_to(info.settings);
+  const Json thresholds = json("thresholds");
+  manifest.thresholds = {finite(thresholds.at("confidence")), finite(thresholds.at("in_scope"))};
+  for (const Json& route : json("routes"))
+    manifest.thresholds.route_confidence.push_back(read_route(route, info));
+  if (!std::is_sorted(info.routes.begin(), info.routes.end())) fail("its routes are out of order");
+  for (const Json& stage : json("stages")) manifest.stages.push_back(read_stage(stage));
+  if (info.routes.size() < 2 || manifest.stages.empty()) fail("it lacks routes or stages");
+  info.layers = inference::deepest_layer(manifest.stages.back().taps);
+  manifest.recipe = read_recipe(json("recipe"));
+  info.max_tokens = static_cast<int>(manifest.recipe.max_tokens);
+
+  const Json model = json("model");
+  manifest.model = {model.at("id"), model.at("commit"), model.at("sha256")};
+  info.model = manifest.model.id;
+  read_backbone(json("backbone"), manifest);
+
+  read_training(json("training"), info);
+  manifest.trained_with = read_trained_with(json("training"), info);
+  return manifest;
+}
+
+LlmManifest read_llm(const Metadata& metadata) {
+  LlmManifest manifest;
+  RouterInfo& info = manifest.info;
+  info.method = text_at(metadata, "method");
+  json_at(metadata, "settings").get_to(info.settings);
+  for (const Json& route : json_at(metadata, "routes")) {
+    manifest.cards.push_back({route.at("name"), route.at("description"), route.at("examples")});
+    manifest.min_confidence.push_back(read_route(route, info));
+  }
+  if (info.routes.size() < 2) fail("it lacks routes");
+  if (!std::is_sorted(info.routes.begin(), info.routes.end())) fail("its routes are out of order");
+  read_training(json_at(metadata, "training"), info);
+  return manifest;
+}
+
+template <typename Read>
+auto read_or_fail(const Read& read_all, const Metadata& metadata) {
+  try {
+    return read_all(metadata);
+  } catch (const Json::exception& error) {
+    fail("its metadata is malformed: {}", excerpt(describe(error), 120));
+  }
+}
+
+}  // namespace
+
+Metadata to_metadata(const Manifest& manifest) {
+  const auto& [info, model, recipe, thresholds, entries, trained_with, made_outside] = manifest;
+  Json routes = Json::array();
+  for (std::size_t id = 0; id < info.routes.size(); ++id)
+    routes.push_back(route_json(id, info.details[id], thresholds.route_confidence[id]));
+  Json training = training_json(info);
+  training.update({{"early_exit", trained_with.early_exit},
+                   {"validation", trained_with.validation},
+                   {"max_error", trained_with.max_error.value_or(0)}});
+  Json stages = Json::array();
+  for (const Manifest::StageEntry& entry : entries) stages.push_back(stage_json(entry));
+  return {{"version", info.version},
+          {"method", info.method},
+          {"settings", dump_json(Json(info.settings))},
+          {"routes", dump_json(routes)},
+          {"stages", dump_json(stages)},
+          {"recipe", dump_json(Json{{"prefix", recipe.prefix},
+                                    {"suffix", recipe.suffix},
+                                    {"pool_affixes", recipe.pool_affixes},
+                                    {"max_tokens", recipe.max_tokens},
+                                    {"reads_tail", recipe.reads_tail},
+                                    {"tries_ends", recipe.tries_ends},
+                                    {"history", recipe.reads_history ? kHistoryVersion : 0},
+                                    {"harness_tags", recipe.harness_tags},
+                                    {"formulas", recipe.tries_words ? kFormulasVersion : 0},
+                                    {"courtesies", recipe.drops_courtesies ? kCourtesiesVersion : 0}})},
+          {"model", dump_json(Json{{"id", model.id}, {"commit", model.commit}, {"sha256", model.sha256}})},
+          {"backbone", dump_json(backbone_json(manifest))},
+          {"thresholds",
+           dump_json(Json{{"confidence", thresholds.confidence}, {"in_scope", thresholds.in_scope}})},
+          {"training", dump_json(training)}};
+}
+
+Manifest from_metadata(const Metadata& metadata) {
+  return read_or_fail(read, metadata);
+}
+
+RouterInfo routes_in(const Metadata& metadata) {
+  const auto read_routes = [](const Metadata& all) {
+    RouterInfo info;
+    info.version = text_at(all, "version");
+    for (const Json& route : json_at(all, "routes")) read_route(route, info);
+    return info;
+  };
+  return read_or_fail(read_routes, metadata);
+}
+
+Metadata to_metadata(const LlmManifest& manifest) {
+  Json routes = Json::array();
+  for (const RouteCard& card : manifest.cards) {
+    const std::size_t id = routes.size();
+    routes.push_back(route_json(id, manifest.info.details[id], manifest.min_confidence[id]));
+    routes.back().update({{"description", card.description}, {"examples", card.examples}});
+  }
+  return {{"version", manifest.info.version},
+          {"method", manifest.info.method},
+          {"settings", dump_json(Json(manifest.info.settings))},
+          {"routes", dump_json(routes)},
+          {"training", dump_json(training_json(manifest.info))}};
+}
+
+LlmManifest llm_from_metadata(const Metadata& metadata) {
+  return read_or_fail(read_llm, metadata);
+}
+
+}  // namespace turnout::routing

@@ -1,0 +1,37 @@
+// Setting thresholds by playing labelled rows through the stages.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "routing/policy/verdicts.h"
+#include "turnout/router.h"
+
+namespace turnout::routing {
+
+// A row that no stage was fitted on.
+struct OutOfFoldRow {
+  std::size_t route;                    // or kNoRoute
+  std::vector<Prediction> predictions;  // by stage
+};
+
+// The stage that answers. `exit_scores` has an entry for each stage but the last.
+std::size_t answering_stage(const OutOfFoldRow& row, std::span<const float> exit_scores,
+                            const Thresholds& thresholds);
+
+// The lowest scope score at which `stage` may answer in place of the last at almost no cost; none if the rows
+// do not show one.
+std::optional<float> fit_exit_score(std::span<const OutOfFoldRow> rows, std::size_t stage,
+                                    const Thresholds& thresholds);
+
+// Raises the thresholds, as little as it can, until the error among routed rows is at most `max_error` with
+// 90% confidence. If no thresholds do that, it asks for a confidence of 1 - max_error and promises nothing.
+ErrorBudget meet_error_budget(std::span<const OutOfFoldRow> rows, std::span<const float> exit_scores,
+                              double max_error, Thresholds& thresholds);
+
+// The chance of at most `errors` in `trials`.
+double binomial_cdf(std::size_t errors, std::size_t trials, double rate);
+
+}  // namespace turnout::routing

@@ -1,0 +1,261 @@
+#include "routing/router/loading.h"
+
+#include <optional>
+#include <utility>
+
+#include "base/fail.h"
+#include "base/safetensors.h"
+#include "base/utf8.h"
+#include "inference/engine/config.h"
+#include "routing/format/manifest.h"
+#include "routing/format/router_file.h"
+#include "routing/heads/methods.h"
+#include "routing/router/llm_router.h"
+#include "routing/router/state.h"
+
+namespace turnout::routing {
+namespace {
+
+std::string stage_prefix(std::size_t stage) {
+  return fmt::format("stage.{}.", stage);
+}
+
+Safetensors essentials(const Router::State& state) {
+  if (state.llm) return {to_metadata(llm_manifest(state)), {}};
+  Manifest manifest{state.info, state.loaded->identity, state.recipe,      state.thresholds,
+                    {},         state.trained_with,     state.made_outside};
+  if (state.made_outside) manifest.model = {state.made_outside->info.model, "", {}};
+  Safetensors file;
+  if (state.recipe.spelling) add_with_prefix(file.tensors, "lexicon.", state.recipe.spelling->tensors());
+  for (const Stage& stage : state.stages) {
+    add_with_prefix(file.tensors, stage_prefix(manifest.stages.size()), stage.head->tensors());
+    manifest.stages.push_back({std::string(stage.head->kind()), stage.head->taps(), stage});
+  }
+  file.metadata = to_metadata(manifest);
+  return file;
+}
+
+inference::ModelFiles bundled_model(const std::filesystem::path& path, const Safetensors& file,
+                                    const Manifest& manifest) {
+  // The hashes in the manifest are only a claim about these tensors, so they must not key the shared cache.
+  return {.identity = {manifest.model.id,
+                       "",
+                       {{"bundle", content_checksum({{}, under_prefix(file.tensors, "bundle.")})}}},
+          .folder = path.string(),
+          .config_json = std::string(tensor_named(file.tensors, "bundle.config").bytes),
+          .tokenizer_json = std::string(tensor_named(file.tensors, "bundle.tokenizer").bytes),
+          .tensors = under_prefix(file.tensors, "bundle.weights.")};
+}
+
+// `files` are those that would be loaded, which for a bundle are not those that the manifest names.
+std::shared_ptr<const inference::LoadedModel> model_among(std::span<const Router> peers,
+                                                          const Manifest& manifest,
+                                                          const inference::ModelIdentity& files) {
+  for (const Router& router : peers) {
+    const Router::State& peer = Router::State::of(router);
+    if (peer.loaded && !peer.loaded->model.backend->external() &&
+        peer.loaded->model.backend->files().identity.sha256 == files.sha256 &&
+        peer.loaded->identity.sha256 == manifest.model.sha256 &&
+        peer.info.precision == manifest.info.precision && peer.info.layers >= manifest.info.layers &&
+        peer.recipe.max_tokens >= manifest.recipe.max_tokens)
+      return peer.loaded;
+  }
+  return nullptr;
+}
+
+std::shared_ptr<const inference::LoadedModel> outside_model_among(std::span<const Router> peers,
+                                                                  const Manifest& manifest) {
+  for (const Router& router : peers) {
+    const std::shared_ptr<const inference::LoadedModel>& loaded = Router::State::of(router).loaded;
+    if (loaded && loaded->model.backend->external() &&
+        loaded->model.backend->record(manifest.info.precision) == manifest.made_outside)
+      return loaded;
+  }
+  return nullptr;
+}
+
+// Our engine stands in for any that is not built in.
+inference::Model open_by_name(const std::filesystem::path& path, const Manifest& manifest,
+                              const LoadOptions& options, const Runtime& runtime) {
+  if (!options.model.empty()) return inference::Model::open(options.model, runtime.progress, runtime.threads);
+  try {
+    return inference::Model::open(manifest.model.id, runtime.progress, runtime.threads);
+  } catch (const Error& error) {
+    if (!manifest.made_outside || inference::opens_externally(manifest.model.id)) throw;
+    fail(
+        "{}: was made on {}, and our engine cannot stand in ({}); load it on that backbone, or say with "
+        "--model "
+        "where the model is",
+        path.string(), excerpt(manifest.made_outside->info.engine), error.what());
+  }
+}
+
+// Our own routers do not record their model's shape, so it is compared only if the config is at hand.
+inference::BackboneRecord maker_of(const Safetensors& file, const Manifest& manifest) {
+  if (manifest.made_outside) return *manifest.made_outside;
+  const std::optional<std::string> config =
+      file.tensors.contains("bundle.config") ? std::string(tensor_named(file.tensors, "bundle.config").bytes)
+                                             : inference::config_at_hand(manifest.model);
+  const inference::ModelShape shape =
+      config ? inference::engine::parse_config(*config, inference::kConfigFile).shape
+             : inference::ModelShape();
+  return own_record(manifest.model.id, shape, manifest.info.precision);
+}
+
+void load_stages(const Safetensors& file, Manifest& manifest, Router::State& state) {
+  const inference::ModelShape& shape = state.loaded->model.shape;
+  if (manifest.info.max_tokens > shape.max_tokens) fail("it reads more tokens than its model can");
+  for (Manifest::StageEntry& entry : manifest.stages) {
+    entry.stage.head =
+        load_head({entry.head, entry.taps, under_prefix(file.tensors, stage_prefix(state.stages.size())),
+                   shape, manifest.info.routes.size()});
+    state.stages.push_back(entry.stage);
+  }
+}
+
+// Empties the manifest.
+Router assemble(const std::filesystem::path& path, const Safetensors& file, Manifest& manifest,
+                std::shared_ptr<const inference::LoadedModel> loaded, bool bundled = false) {
+  Router::State state;
+  state.loaded = std::move(loaded);
+  const auto read_parts = [&] {
+    load_stages(file, manifest, state);
+    state.examples = ExampleStore(under_prefix(file.tensors, "examples."), manifest.info.routes.size());
+    if (file.tensors.contains("lexicon.hashes"))
+      manifest.recipe.spelling = std::make_shared<Lexicon>(under_prefix(file.tensors, "lexicon."));
+  };
+  if (const inference::Model& model = state.loaded->model; model.backend->external()) {
+    try {
+      model.check_ids(manifest.recipe.prefix);
+      model.check_ids(manifest.recipe.suffix);
+      read_parts();
+    } catch (const Error& error) {
+      fail(
+          "{}: does not fit the backbone's model ({}); use the model that it was made with, or train it "
+          "again",
+          path.string(), error.what());
+    }
+  } else {
+    naming_file(path, read_parts);
+  }
+  state.info = std::move(manifest.info);
+  state.info.bundled = bundled || file.tensors.contains("bundle.config");
+  state.recipe = std::move(manifest.recipe);
+  state.thresholds = std::move(manifest.thresholds);
+  state.trained_with = manifest.trained_with;
+  state.made_outside = std::move(manifest.made_outside);
+  count_changes(state.examples, state.info);
+  state.lineage->add(state.info.version);
+  return Router::State::to_router(std::move(state));
+}
+
+// For a model that cannot be told from the router's by the hashes of its files.
+Router assemble_on(const std::filesystem::path& path, const Safetensors& file, Manifest& manifest,
+                   inference::Model model, const Runtime& runtime) {
+  try {
+    inference::check_same_model(maker_of(file, manifest), model.backend->record(manifest.info.precision));
+  } catch (const Error& error) {
+    fail("{}: {}", path.string(), error.what());
+  }
+  const auto own = std::make_shared<inference::LoadedModel>(std::move(model), runtime.threads);
+  if (!manifest.made_outside) own->identity = manifest.model;
+  Router router = assemble(path, file, manifest, own);
+  own->load(Router::State::of(router).extent(router.info().layers), runtime.progress);
+  return router;
+}
+
+bool asks_an_llm(const Safetensors& file) {
+  const auto method = file.metadata.find("method");
+  return method != file.metadata.end() && method->second == kLlmMethod;
+}
+
+Router read_llm_router(const std::filesystem::path& path, const Safetensors& file,
+                       const LoadOptions& options) {
+  const Router::State stored = naming_file(path, [&] {
+    const LlmManifest manifest = llm_from_metadata(file.metadata);
+    return llm_state(manifest, ExampleStore(under_prefix(file.tensors, "examples."), manifest.cards.size()));
+  });
+  return Router::State::to_router(with_endpoint(stored, options));
+}
+
+}  // namespace
+
+std::string version_of(const Router::State& state) {
+  if (state.llm) return llm_version(state);
+  Safetensors file = essentials(state);
+  file.metadata.erase("version");
+  // The model's hashes identify it wherever it lies.
+  file.metadata["model"].clear();
+  for (const auto& [name, hash] : state.loaded->identity.sha256) file.metadata["model"] += hash;
+  return content_checksum(file);
+}
+
+Safetensors router_contents(const Router& router, const SaveOptions& options, const TensorMap& bundle) {
+  const Router::State& state = Router::State::of(router);
+  if (state.llm) check_llm_saving(state, options);
+  Safetensors file = essentials(state);
+  add_with_prefix(file.tensors, "examples.", state.examples.tensors(options.examples));
+  add_with_prefix(file.tensors, "bundle.", bundle);
+  if (options.bundle) {
+    file.tensors["bundle.config"] = Tensor::of_text(state.loaded->model.backend->files().config_json);
+    file.tensors["bundle.tokenizer"] = Tensor::of_text(state.loaded->model.backend->files().tokenizer_json);
+    add_with_prefix(file.tensors, "bundle.weights.", state.loaded->backbone->tensors_in_use());
+  }
+  seal_router_file(file);
+  return file;
+}
+
+Router load_router(const std::filesystem::path& path, const LoadOptions& options, const Runtime& runtime,
+                   std::span<const Router> peers) {
+  return router_from(read_router_file(path, runtime.threads), path, options, runtime, peers);
+}
+
+Router router_from(const Safetensors& file, const std::string& name, const Router& origin) {
+  check_router_file(file, name);
+  Manifest manifest = naming_file(name, [&] { return from_metadata(file.metadata); });
+  return assemble(name, file, manifest, Router::State::of(origin).loaded, origin.info().bundled);
+}
+
+Router router_from(const Safetensors& file, const std::string& name, const LoadOptions& options,
+                   const Runtime& runtime, std::span<const Router> peers) {
+  const std::filesystem::path path = name;
+  check_router_file(file, path);
+  if (asks_an_llm(file)) return read_llm_router(path, file, options);
+  if (options.llm != LlmEndpoint()) {
+    fail<UsageError>("{}: does not use the method llm; leave out the LLM's options, or give them to a judge",
+                     path.string());
+  }
+  Manifest manifest = naming_file(path, [&] { return from_metadata(file.metadata); });
+  std::optional<inference::ModelFiles> bundle;
+  if (options.model.empty() && file.tensors.contains("bundle.config"))
+    bundle = naming_file(path, [&] { return bundled_model(path, file, manifest); });
+
+  if (manifest.made_outside || inference::opens_externally(options.model)) {
+    if (auto shared = options.model.empty() ? outside_model_among(peers, manifest) : nullptr)
+      return assemble(path, file, manifest, std::move(shared));
+    inference::Model model = bundle ? inference::Model::from_files(*std::move(bundle))
+                                    : open_by_name(path, manifest, options, runtime);
+    return assemble_on(path, file, manifest, std::move(model), runtime);
+  }
+  if (auto shared = model_among(peers, manifest, bundle ? bundle->identity : manifest.model))
+    return assemble(path, file, manifest, std::move(shared));
+  auto model = inference::Model::from_files(
+      bundle ? *std::move(bundle) : inference::reopen_model(manifest.model, options.model, runtime.progress));
+  const auto own = std::make_shared<inference::LoadedModel>(std::move(model), runtime.threads);
+  own->identity = manifest.model;
+  Router router = assemble(path, file, manifest, own);
+  own->load(Router::State::of(router).extent(router.info().layers), runtime.progress);
+  return router;
+}
+
+Router load_router(const std::filesystem::path& path, inference::Model model, const Runtime& runtime) {
+  const Safetensors file = read_router_file(path, runtime.threads);
+  check_router_file(file, path);
+  if (asks_an_llm(file))
+    fail<UsageError>("{}: uses the method llm, which runs on no backbone; load it without one",
+                     path.string());
+  Manifest manifest = naming_file(path, [&] { return from_metadata(file.metadata); });
+  return assemble_on(path, file, manifest, std::move(model), runtime);
+}
+
+}  // namespace turnout::routing

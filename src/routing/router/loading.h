@@ -1,0 +1,37 @@
+// Turns the contents of a router file into a router, and back.
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+
+#include "base/safetensors.h"
+#include "turnout/router.h"
+
+namespace turnout::inference {
+struct Model;
+}  // namespace turnout::inference
+
+namespace turnout::routing {
+
+// What its file holds. `bundle` is the "bundle.*" of another file of the same model, to be kept in this one.
+Safetensors router_contents(const Router& router, const SaveOptions& options, const TensorMap& bundle = {});
+
+// It shares the model of the first of `peers` that runs the same files, in the same precision, at least as
+// far.
+Router load_router(const std::filesystem::path& path, const LoadOptions& options, const Runtime& runtime,
+                   std::span<const Router> peers = {});
+
+// The same from what was read elsewhere. Errors call it `name`.
+Router router_from(const Safetensors& file, const std::string& name, const LoadOptions& options,
+                   const Runtime& runtime, std::span<const Router> peers);
+// For one that was made from `origin`, and so runs on its model.
+Router router_from(const Safetensors& file, const std::string& name, const Router& origin);
+
+// For a router that is to run on `model`, whichever engine made it.
+Router load_router(const std::filesystem::path& path, inference::Model model, const Runtime& runtime);
+
+// A hash of all that the router's decisions depend on.
+std::string version_of(const Router::State& state);
+
+}  // namespace turnout::routing

@@ -1,0 +1,71 @@
+#include "routing/router/view.h"
+
+#include <utility>
+
+#include "routing/router/routing.h"
+#include "routing/router/state.h"
+
+namespace turnout::routing {
+
+const ExampleStore& examples_of(const Router& router) {
+  return Router::State::of(router).examples;
+}
+
+const InputRecipe& recipe_of(const Router& router) {
+  return Router::State::of(router).recipe;
+}
+
+std::span<const Stage> stages_of(const Router& router) {
+  return Router::State::of(router).stages;
+}
+
+const Thresholds& thresholds_of(const Router& router) {
+  return Router::State::of(router).thresholds;
+}
+
+const inference::LoadedModel* model_of(const Router& router) {
+  return Router::State::of(router).loaded.get();
+}
+
+const std::optional<inference::BackboneRecord>& outside_engine_of(const Router& router) {
+  return Router::State::of(router).made_outside;
+}
+
+bool keeps_rows(const Router& router) {
+  return Router::State::of(router).keeps_rows();
+}
+
+bool needs_validation(const Router& router) {
+  return Router::State::of(router).trained_with.validation;
+}
+
+bool same_router(const Router& a, const Router& b) {
+  return &Router::State::of(a) == &Router::State::of(b);
+}
+
+std::vector<Decision> decide_on(const Router& router, const inference::Backbone& backbone,
+                                std::span<const Request> requests, const RouteOptions& options) {
+  return decide_requests(Router::State::of(router), backbone, requests, options);
+}
+
+std::vector<Decision> route_all(const Router& router, std::span<const Example> examples,
+                                const RouteOptions& options, const ProgressCallback& progress) {
+  // Batches are cut by bytes so that progress comes about as often for long texts as for short ones.
+  constexpr std::size_t kBatchBytes = std::size_t{32} << 10;
+  constexpr std::size_t kMinBatch = 16;
+  std::vector<Decision> decisions;
+  std::vector<Request> batch;
+  std::size_t bytes = 0;
+  for (const Example& example : examples) {
+    batch.push_back(example.request);
+    for (const Message& message : example.request.messages) bytes += message.content.size();
+    if ((bytes < kBatchBytes || batch.size() < kMinBatch) && &example != &examples.back()) continue;
+    for (Decision& decision : router.route_batch(batch, options)) decisions.push_back(std::move(decision));
+    if (progress) progress({"routing", decisions.size(), examples.size()});
+    batch.clear();
+    bytes = 0;
+  }
+  return decisions;
+}
+
+}  // namespace turnout::routing

@@ -1,0 +1,42 @@
+// What analysis and serving may read of a router. References and pointers last as long as any copy of it.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "inference/model/loaded_model.h"
+#include "routing/classifier/cascade.h"
+#include "routing/format/example_store.h"
+#include "routing/text/recipe.h"
+#include "turnout/router.h"
+
+namespace turnout::routing {
+
+const ExampleStore& examples_of(const Router& router);
+const InputRecipe& recipe_of(const Router& router);
+std::span<const Stage> stages_of(const Router& router);
+const Thresholds& thresholds_of(const Router& router);
+// Null for the method "llm", which runs no model and has no stages.
+const inference::LoadedModel* model_of(const Router& router);
+// The engine that made the router's features, unless that was our own.
+const std::optional<inference::BackboneRecord>& outside_engine_of(const Router& router);
+
+// Whether the router is of the default method, which can learn any lesson.
+bool keeps_rows(const Router& router);
+// Whether it was calibrated on validation examples, so that a refit needs them too.
+bool needs_validation(const Router& router);
+// Whether the two are copies of one router.
+bool same_router(const Router& a, const Router& b);
+
+// Throws a UsageError for a router that would ask an LLM, but was given no URL.
+void require_llm_url(const Router& router);
+
+// Decides as route_batch() does, but runs `backbone` in place of the router's own engine.
+std::vector<Decision> decide_on(const Router& router, const inference::Backbone& backbone,
+                                std::span<const Request> requests, const RouteOptions& options);
+// Decides each example's request, a batch at a time so that progress can be reported.
+std::vector<Decision> route_all(const Router& router, std::span<const Example> examples,
+                                const RouteOptions& options, const ProgressCallback& progress);
+
+}  // namespace turnout::routing

@@ -1,0 +1,142 @@
+#include "routing/training/exit_thresholds.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "routing/policy/out_of_fold.h"
+#include "routing/policy/scope.h"
+
+namespace turnout::routing {
+namespace {
+
+// With this many, validation examples replace the folds, whose texts may be unlike them. Fewer join the
+// folds.
+constexpr std::size_t kEnoughValidation = 100;
+
+std::size_t count_labelled(std::span<const HeldOut> rows) {
+  return std::count_if(rows.begin(), rows.end(), [](const HeldOut& row) { return row.route != kNoRoute; });
+}
+
+Stage calibrated(const FittedHead& fitted, const std::vector<HeldOut>& validation, bool fits_confidence) {
+  std::vector<HeldOut> rows = validation;
+  const bool replaces_folds = count_labelled(validation) >= kEnoughValidation;
+  std::copy_if(fitted.held_out.begin(), fitted.held_out.end(), std::back_inserter(rows),
+               [&](const HeldOut& row) { return !replaces_folds || row.route == kNoRoute; });
+  Stage stage{fitted.head};
+  if (fits_confidence) {
+    // A hundred rows hold few mistakes to learn from, so the folds' weights are their prior.
+    std::vector<float> prior(fitted.confidence_prior.begin(), fitted.confidence_prior.end());
+    if (replaces_folds) {
+      fit_confidence(fitted.held_out, prior, stage.calibration);
+      prior = stage.calibration.confidence_weights;
+    }
+    fit_confidence(rows, prior, stage.calibration);
+  }
+  fit_scope(rows, fitted.scope_prior, stage.calibration);
+  // Examples made from templates are nearer to one another than new text will be to any of them.
+  if (!replaces_folds)
+    stage.calibration.scope_midpoint = std::min(stage.calibration.scope_midpoint, fitted.scope_ceiling);
+  return stage;
+}
+
+// `views` has each stage's scores of the same rows.
+std::vector<OutOfFoldRow> predict_out_of_fold(std::span<const Stage> stages,
+                                              std::span<const std::vector<HeldOut>* const> views) {
+  std::vector<OutOfFoldRow> rows;
+  for (std::size_t i = 0; i < views[0]->size(); ++i) {
+    OutOfFoldRow& row = rows.emplace_back(OutOfFoldRow{(*views[0])[i].route, {}});
+    for (std::size_t stage = 0; stage < stages.size(); ++stage)
+      row.predictions.push_back(prediction_of(stages[stage].calibration, (*views[stage])[i].scores));
+  }
+  return rows;
+}
+
+// Sets when an early stage answers and what it then says of scope. False if it should never answer.
+bool fit_exit(std::span<const OutOfFoldRow> rows, std::size_t index, const Thresholds& thresholds,
+              std::vector<Stage>& stages) {
+  const std::optional<float> exit_score = fit_exit_score(rows, index, thresholds);
+  if (!exit_score) return false;
+  std::vector<float> early;
+  std::vector<float> last;
+  for (const OutOfFoldRow& row : rows) {
+    if (row.predictions[index].scope_score < *exit_score) continue;
+    early.push_back(row.predictions[index].scope_score);
+    last.push_back(row.predictions.back().scope_score);
+  }
+  stages[index].exit_score = *exit_score;
+  follow_scope(early, last, stages.back().calibration, stages[index].calibration);
+  return true;
+}
+
+struct Record {
+  std::size_t rows = 0;
+  double accuracy = 0;
+  double early = 0;
+};
+
+Record record_of(std::span<const OutOfFoldRow> rows, std::span<const float> exit_scores,
+                 const Thresholds& thresholds) {
+  Record record;
+  for (const OutOfFoldRow& row : rows) {
+    if (row.route == kNoRoute) continue;
+    const std::size_t stage = answering_stage(row, exit_scores, thresholds);
+    ++record.rows;
+    record.accuracy += row.predictions[stage].route == row.route ? 1 : 0;
+    record.early += stage < exit_scores.size() ? 1 : 0;
+  }
+  const auto count = static_cast<double>(std::max<std::size_t>(record.rows, 1));
+  return {record.rows, record.accuracy / count, record.early / count};
+}
+
+}  // namespace
+
+void fit_stages(const Fit& fit, const std::vector<std::vector<HeldOut>>& validation,
+                const TrainOptions& options, Router::State& state) {
+  std::vector<Stage>& stages = state.stages;
+  Thresholds& thresholds = state.thresholds;
+  std::vector<const std::vector<HeldOut>*> fold_views;
+  std::vector<const std::vector<HeldOut>*> validation_views;
+  const bool fits_confidence = options.calibrate && !fit.temperature_is_given;
+  for (std::size_t i = 0; i < fit.stages.size(); ++i) {
+    stages.push_back(calibrated(fit.stages[i], validation[i], fits_confidence));
+    fold_views.push_back(&fit.stages[i].held_out);
+    validation_views.push_back(&validation[i]);
+  }
+  const FittedHead& last = fit.stages.back();
+  if (fits_confidence && (!last.confidence_prior.empty() ||
+                          count_labelled(last.held_out) + count_labelled(validation.back()) > 0)) {
+    // Likelier right than wrong, and among few routes clearly so.
+    thresholds.confidence = 0.5F + 0.2F / static_cast<float>(state.info.routes.size());
+  }
+
+  for (std::size_t index = stages.size() - 1; index-- > 0;) {
+    std::vector<OutOfFoldRow> rows = predict_out_of_fold(stages, fold_views);
+    for (OutOfFoldRow& row : predict_out_of_fold(stages, validation_views)) rows.push_back(std::move(row));
+    if (fit_exit(rows, index, thresholds, stages)) continue;
+    const auto useless = static_cast<std::ptrdiff_t>(index);
+    stages.erase(stages.begin() + useless);
+    fold_views.erase(fold_views.begin() + useless);
+    validation_views.erase(validation_views.begin() + useless);
+  }
+
+  std::vector<float> exit_scores(stages.size() - 1);
+  for (std::size_t i = 0; i < exit_scores.size(); ++i) exit_scores[i] = stages[i].exit_score;
+  const std::vector<OutOfFoldRow> folds = predict_out_of_fold(stages, fold_views);
+  const std::vector<OutOfFoldRow> validated = predict_out_of_fold(stages, validation_views);
+  RouterInfo& info = state.info;
+  if (options.max_error) {
+    const bool folds_are_needed = count_labelled(validation.back()) < kEnoughValidation;
+    std::vector<OutOfFoldRow> rows = validated;
+    if (folds_are_needed) rows.insert(rows.end(), folds.begin(), folds.end());
+    info.budget = meet_error_budget(rows, exit_scores, *options.max_error, thresholds);
+  }
+  const Record on_folds = record_of(folds, exit_scores, thresholds);
+  const Record on_validation = record_of(validated, exit_scores, thresholds);
+  info.held_out = on_folds.rows;
+  info.held_out_accuracy = on_folds.accuracy;
+  info.held_out_early = on_folds.early;
+  info.validated = on_validation.rows;
+  info.validation_accuracy = on_validation.accuracy;
+}
+
+}  // namespace turnout::routing

@@ -1,0 +1,276 @@
+#include "routing/training/learning.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ctime>
+#include <map>
+#include <utility>
+
+#include "base/fail.h"
+#include "base/safetensors.h"
+#include "base/utf8.h"
+#include "inference/backbone/feature_stream.h"
+#include "routing/format/provenance.h"
+#include "routing/router/decider.h"
+#include "routing/router/routing.h"
+#include "routing/training/recipes.h"
+#include "routing/training/update_plan.h"
+#include "routing/training/vocabulary_pruner.h"
+
+namespace turnout::routing {
+namespace {
+
+using Updaters = std::vector<std::unique_ptr<Updater>>;
+
+Updaters updaters_of(const Router::State& state, const HeadUpdate& update) {
+  Updaters updaters;
+  for (const Stage& stage : state.stages) updaters.push_back(stage.head->updater(update, state.loaded->pool));
+  if (updaters.empty() || std::count(updaters.begin(), updaters.end(), nullptr) > 0) {
+    fail<UsageError>(
+        "only routers of the default method, latentgate's linear probe, normstat and vecstat can learn in "
+        "place, and this one of "
+        "the method {} cannot; train it again with the new rows",
+        excerpt(state.info.method));
+  }
+  return updaters;
+}
+
+// By row: whether the router, with the lesson's names for its routes, already does what the row says.
+std::vector<bool> rows_it_gets_right(const Router::State& state, const UpdatePlan& plan,
+                                     const ProgressCallback& progress) {
+  constexpr std::size_t kBatch = 512;
+  std::vector<bool> is_right;
+  for (std::size_t first = 0; first < plan.rows.size(); first += kBatch) {
+    if (progress) progress({"trying examples", first, plan.rows.size()});
+    std::vector<Request> requests;
+    for (const UpdatePlan::Row& row :
+         std::span(plan.rows).subspan(first, std::min(kBatch, plan.rows.size() - first)))
+      requests.emplace_back(row.example->request.messages);
+    for (const Decision& decision : decide_requests(state, *state.loaded->backbone, requests, {.top_k = 1})) {
+      const std::size_t wanted = plan.rows[is_right.size()].route;
+      is_right.push_back(wanted == kNoRoute
+                             ? decision.verdict == Verdict::kOutOfScope
+                             : decision.route &&
+                                   plan.update.new_route[place_of_route(state, *decision.route)] == wanted);
+    }
+  }
+  if (progress && !is_right.empty()) progress({"trying examples", is_right.size(), is_right.size()});
+  return is_right;
+}
+
+// New words must be read as they were written from now on, and a conversation as a whole.
+void adapt_recipe(const UpdatePlan& plan, Router::State& state) {
+  InputRecipe& recipe = state.recipe;
+  const auto history = state.info.settings.find("history");
+  if (state.keeps_rows() && (history == state.info.settings.end() || history->second == "true")) {
+    recipe.reads_history =
+        recipe.reads_history || std::ranges::any_of(plan.rows, [&](const UpdatePlan::Row& row) {
+          return !Conversation(row.example->request, recipe.harness_tags).earlier().empty();
+        });
+  }
+  if (!recipe.spelling) return;
+  std::shared_ptr<Lexicon> grown;
+  for (const UpdatePlan::Row& row : plan.rows) {
+    for_texts_read(recipe, row.example->request, [&](std::string_view text) {
+      if (!grown && !recipe.spelling->has_all_words_of(text))
+        grown = std::make_shared<Lexicon>(*recipe.spelling);
+      if (grown) grown->add(text);
+    });
+  }
+  if (grown) recipe.spelling = std::move(grown);
+}
+
+// For rows of the plan, the cache's row that has the very same messages.
+std::map<std::size_t, std::size_t> rows_in(const VectorCache& cache, const UpdatePlan& plan) {
+  const ExampleStore& store = Router::State::of(cache.router).examples;
+  if (!store.has_texts()) return {};
+  std::map<std::int64_t, std::size_t> by_hash;
+  std::vector<std::int64_t> hashes;
+  for (std::size_t i = 0; i < plan.rows.size(); ++i)
+    by_hash[hashes.emplace_back(hash_of(plan.rows[i].example->request))] = i;
+  std::map<std::size_t, std::size_t> found;
+  for (const std::size_t row : store.rows_hashed(std::move(hashes))) {
+    const std::size_t i = by_hash.at(store.hash(row));
+    if (row >= cache.first_row && store.request(row).messages == plan.rows[i].example->request.messages)
+      found[i] = row;
+  }
+  return found;
+}
+
+// One pass gives the taps of all the stages.
+void teach(const Router::State& state, const UpdatePlan& plan, std::span<const inference::Prompt> prompts,
+           const Updaters& updaters, const VectorCache* cache, const ProgressCallback& progress) {
+  const auto known = cache != nullptr ? rows_in(*cache, plan) : std::map<std::size_t, std::size_t>();
+  std::vector<inference::Prompt> unread;
+  for (std::size_t i = 0; i < prompts.size(); ++i) {
+    if (!known.contains(i)) unread.push_back(prompts[i]);
+  }
+  std::size_t next = 0;
+  const auto add_known = [&] {
+    for (; cache != nullptr && known.contains(next); ++next) {
+      for (std::size_t stage = 0; stage < updaters.size(); ++stage) {
+        updaters[stage]->add_from(*Router::State::of(cache->router).stages[stage].head, known.at(next),
+                                  prompts[next].features({}), plan.rows[next].route);
+      }
+    }
+  };
+  std::vector<inference::Tap> taps;
+  for (const Stage& stage : state.stages)
+    taps.insert(taps.end(), stage.head->taps().begin(), stage.head->taps().end());
+  const inference::FeatureStream stream{*state.loaded->backbone, state.loaded->pool.threads(), progress};
+  stream.run(unread, taps, "reading examples",
+             [&](std::size_t /*first*/, std::span<const inference::Features> batch) {
+               for (const inference::Features& all : batch) {
+                 add_known();
+                 std::size_t offset = 0;
+                 for (std::size_t stage = 0; stage < updaters.size(); ++stage) {
+                   inference::Features features = all;
+                   features.values = features.values.subspan(
+                       offset,
+                       inference::feature_size(stream.backbone.shape(), state.stages[stage].head->taps()));
+                   offset += features.values.size();
+                   updaters[stage]->add(features, plan.rows[next].route);
+                 }
+                 ++next;
+               }
+             });
+  add_known();
+}
+
+// Hashing the whole router would take longer than the lesson, so the version follows from the last one.
+std::string next_version(const std::string& version, const UpdatePlan& plan,
+                         std::span<const inference::Prompt> prompts) {
+  std::string routes;
+  for (const RouteDetails& route : plan.details) {
+    for (const std::string* text : {&route.name, &route.parent, &route.target, &route.metadata})
+      routes.append(*text).push_back('\0');
+    if (route.min_confidence) routes += fmt::format("{}", static_cast<float>(*route.min_confidence));
+  }
+  std::string rows;
+  for (std::size_t i = 0; i < prompts.size(); ++i)
+    rows +=
+        fmt::format("{} {} {};", plan.rows[i].route, prompts[i].pool_begin, fmt::join(prompts[i].ids, ","));
+  return content_checksum({{{"version", version},
+                            {"routes", routes},
+                            {"future", fmt::format("{}", fmt::join(plan.update.new_route, ","))},
+                            {"removed", fmt::format("{}", fmt::join(plan.update.removed, ","))},
+                            {"rows", rows}},
+                           {}});
+}
+
+void recount(Router::State& state) {
+  RouterInfo& info = state.info;
+  const std::vector<std::int32_t> routes = state.examples.routes();
+  const std::vector<Origin> origins = state.examples.origins();
+  std::size_t examples = 0;
+  std::size_t negatives = 0;
+  for (std::size_t row = 0; row < routes.size(); ++row) {
+    if (origins[row] != Origin::kExample) continue;
+    ++examples;
+    negatives += routes[row] < 0 ? 1 : 0;
+  }
+  info.examples = examples - negatives;
+  info.negatives = negatives;
+  count_changes(state.examples, info);
+}
+
+Router::State apply_plan(const Router::State& before, UpdatePlan& plan, std::int64_t time,
+                         const VectorCache* cache, const ProgressCallback& progress) {
+  Router::State state = before;
+  const VocabularyPruner pruner(before, plan);
+  state.recipe.spelling = pruner.lexicon();
+  plan.update.dropped_tokens = pruner.token_ids();
+  const Updaters updaters = updaters_of(before, plan.update);
+  state.info.routes = plan.routes;
+  state.info.details = plan.details;
+  state.thresholds.route_confidence.clear();
+  for (const RouteDetails& route : plan.details)
+    state.thresholds.route_confidence.push_back(static_cast<float>(route.min_confidence.value_or(0)));
+  adapt_recipe(plan, state);
+
+  std::vector<inference::Prompt> prompts;
+  std::vector<ExampleStore::NewRow> rows;
+  for (const UpdatePlan::Row& row : plan.rows) {
+    Reading reading = read_example(state, *row.example);
+    state.info.truncated += reading.truncated ? 1 : 0;
+    prompts.push_back(std::move(reading.prompt));
+    const std::int64_t dated = history_of(*row.example).time;
+    rows.push_back({&row.example->request,
+                    row.route,
+                    row.origin,
+                    {true, row.correction, true, dated != 0 ? dated : time}});
+  }
+  teach(state, plan, prompts, updaters, cache, progress);
+  for (std::size_t stage = 0; stage < updaters.size(); ++stage)
+    state.stages[stage].head = updaters[stage]->finish();
+  state.examples = before.examples.updated(plan.update, rows);
+  state.info.version = next_version(before.info.version, plan, prompts);
+  recount(state);
+  return state;
+}
+
+std::vector<std::string> lesson_advice(const Router::State& before, const Lesson& lesson,
+                                       const UpdatePlan& plan) {
+  std::vector<std::string> advice;
+  const bool keeps_rows = before.keeps_rows();
+  if (plan.known > 0)
+    advice.push_back(
+        fmt::format("the router already had {} of these examples, and left them as they were", plan.known));
+  if (plan.relabelled > 0)
+    advice.push_back(fmt::format("this replaced {} of its examples that had another label", plan.relabelled));
+  if (const std::size_t known =
+          keeps_rows || !lesson.remove_routes.empty() ? 0 : before.examples.count_of(lesson.examples);
+      known > 0) {
+    advice.push_back(
+        fmt::format("the router already had {} of these texts, and their earlier rows still count; to change "
+                    "a label, correct the data and train again",
+                    known));
+  }
+  if (plan.rows.size() > before.info.examples) {
+    advice.push_back(
+        fmt::format("most of its examples are now ones that its calibration and any whitening never saw; {}",
+                    keeps_rows ? "refit it" : "train it again"));
+  }
+  return advice;
+}
+
+}  // namespace
+
+Router learn(const Router& router, const Lesson& lesson, const ProgressCallback& progress,
+             const std::optional<Replay>& replay) {
+  const Router::State& before = Router::State::of(router);
+  const bool replays = replay && before.keeps_rows();
+  UpdatePlan plan(before, lesson);
+  if (replays) {
+    for (std::size_t i = 0; i < replay->was_wrong.size(); ++i) plan.rows[i].correction = replay->was_wrong[i];
+  } else if (before.keeps_rows()) {
+    plan.deduplicate(before, rows_it_gets_right(before, plan, progress));
+  }
+  const bool changes_nothing = plan.rows.empty() && plan.update.removed.empty() &&
+                               lesson.rename_routes.empty() && plan.details == before.info.details;
+  if (changes_nothing) updaters_of(before, plan.update);  // so that a method which cannot learn still says so
+  Router::State state = changes_nothing ? before
+                                        : apply_plan(before, plan, lesson.time.value_or(std::time(nullptr)),
+                                                     replays ? replay->cache : nullptr, progress);
+
+  RouterInfo& info = state.info;
+  // What training measured is not true of a changed router. Its error budget stays, since that set its
+  // thresholds and binds its refits.
+  if (!changes_nothing && !(replays && replay->keeps_accuracies)) {
+    info.held_out = info.validated = 0;
+    info.held_out_accuracy = info.validation_accuracy = 0;
+  }
+  if (!replays) info.advice = lesson_advice(before, lesson, plan);
+  return Router::State::to_router(std::move(state));
+}
+
+}  // namespace turnout::routing
+
+namespace turnout {
+
+Router learn(const Router& router, const Lesson& lesson, const ProgressCallback& progress) {
+  return routing::learn(router, lesson, progress, std::nullopt);
+}
+
+}  // namespace turnout

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "turnout/learning.h"
+
+namespace turnout::routing {
+
+// Another update of the same fit. The vectors that it has learned, from `first_row` on, are reused, so that
+// the model need not read those texts again. The result is the same without it.
+struct VectorCache {
+  Router router;
+  std::size_t first_row;
+};
+
+// For a lesson of nothing but examples whose texts the router lacks and whose routes it has. They are added
+// as they are, where learn() would first route each one to tell whether it is a correction.
+struct Replay {
+  std::vector<bool> was_wrong{};  // by example: whether it is a correction. If empty, none is.
+  const VectorCache* cache = nullptr;
+  bool keeps_accuracies = false;  // the lesson completes a fit, so what the fit measured still holds
+};
+
+// Every change to a trained router goes through this; turnout::learn() is this without a replay. A method
+// that does not keep its rows has no corrections, and ignores `replay`.
+Router learn(const Router& router, const Lesson& lesson, const ProgressCallback& progress,
+             const std::optional<Replay>& replay);
+
+}  // namespace turnout::routing

@@ -1,0 +1,59 @@
+#include "routing/training/llm_training.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/fail.h"
+#include "routing/router/llm_cards.h"
+#include "routing/router/llm_router.h"
+#include "routing/router/state.h"
+#include "routing/training/training_set.h"
+
+namespace turnout::routing {
+namespace {
+
+void refuse_unusable(const TrainOptions& options) {
+  if (options.layers || options.max_tokens)
+    fail<UsageError>("the method llm runs no model here; leave out the limits on layers and tokens");
+  if (options.harness_tags)
+    fail<UsageError>("the method llm keeps no harness tags of its own; give them when routing");
+  if (options.max_error || !options.validation.empty())
+    fail<UsageError>(
+        "the method llm has no confidence to calibrate; leave out the error budget and validation");
+}
+
+void add_llm_advice(std::span<const RouteCard> cards, Router::State& state) {
+  const auto undescribed = std::ranges::count(cards, "", &RouteCard::description);
+  if (undescribed > 0) {
+    state.info.advice.push_back(
+        fmt::format("the LLM sees only a name and a few examples for {} of the {} routes; describe them",
+                    undescribed, state.info.routes.size()));
+  }
+  if (std::ranges::max(state.thresholds.route_confidence) > 0)
+    state.info.advice.emplace_back(
+        "an LLM gives no confidence, so a route that demands one is always ambiguous");
+}
+
+}  // namespace
+
+Router make_llm_router(std::span<const Example> examples, const TrainOptions& options) {
+  refuse_unusable(options);
+  const TrainingSet set(examples, options.routes);
+  const ExampleStore store = set.to_store();
+  LlmManifest manifest{{}, {}, set.min_confidence};
+  RouterInfo& info = manifest.info;
+  info.method = kLlmMethod;
+  info.settings = options.settings;
+  name_model(options.model, std::string(info.settings["model"]), info.settings);
+  info.routes = set.routes;
+  info.details = set.details;
+  for (const Example& example : examples) ++(example.route ? info.examples : info.negatives);
+  const CardMaker maker(store, set.routes);
+  for (std::size_t route = 0; route < set.routes.size(); ++route) manifest.cards.push_back(maker.card(route));
+
+  Router::State state = llm_state(manifest, store, {.url = info.settings["url"]});
+  add_llm_advice(manifest.cards, state);
+  return Router::State::to_router(std::move(state));
+}
+
+}  // namespace turnout::routing

@@ -1,0 +1,141 @@
+#include "routing/training/recipes.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/fail.h"
+#include "inference/model/chat_frame.h"
+#include "routing/format/route_details.h"
+#include "routing/text/formulas.h"
+#include "routing/training/vocabulary_checks.h"
+
+namespace turnout::routing {
+namespace {
+
+constexpr std::array<std::string_view, 2> kPromptNames{"bare", "chat"};
+
+// A fixed first token takes a decoder's attention sink, and stays out of the pool.
+void set_sink_aside(const inference::Model& model, InputRecipe& recipe) {
+  if (recipe.prefix.empty() && recipe.max_tokens > recipe.suffix.size() + 1)
+    recipe.prefix = {model.start_token.value_or(0)};
+  recipe.pool_affixes = false;
+}
+
+// Whether so many of some route's examples have formulas that the router can tell what one means.
+bool learns_formulas(const TrainingSet& set, const InputRecipe& recipe) {
+  constexpr std::size_t kOneIn = 5;
+  std::vector<std::size_t> rows(set.routes.size());
+  std::vector<std::size_t> with_formulas(set.routes.size());
+  for (const TrainingSet::Row& row : set.rows) {
+    if (row.route == kNoRoute) continue;
+    ++rows[row.route];
+    if (without_formulas(ends_of(recipe, text_of(row.example->request)).head)) ++with_formulas[row.route];
+  }
+  for (std::size_t route = 0; route < rows.size(); ++route) {
+    if (with_formulas[route] * kOneIn >= rows[route]) return true;
+  }
+  return false;
+}
+
+// Our own method's way of reading. Spelling and courtesies are for prose, which is what encoders are used
+// for.
+void adapt_to_turnout(const Settings& settings, TrainingSet& set, Router::State& state) {
+  const inference::Model& model = state.loaded->model;
+  InputRecipe& recipe = state.recipe;
+  const bool decoder = model.shape.decoder;
+  recipe.reads_tail = true;
+  recipe.tries_ends = !decoder;
+  if (decoder) set_sink_aside(model, recipe);
+  recipe.drops_courtesies = flag_setting(settings, "courtesies").value_or(!decoder);
+
+  const bool has_conversations = std::ranges::any_of(set.rows, [&](const TrainingSet::Row& row) {
+    return !Conversation(row.example->request, recipe.harness_tags).earlier().empty();
+  });
+  const std::optional<bool> history = flag_setting(settings, "history");
+  recipe.reads_history = has_conversations && history.value_or(true);
+  recipe.tries_words = !flag_setting(settings, "formulas").value_or(learns_formulas(set, recipe));
+
+  auto lexicon = std::make_shared<Lexicon>();
+  std::vector<bool> is_named(set.routes.size());
+  for (const TrainingSet::Row& row : set.rows) {
+    if (row.origin == Origin::kName) {
+      is_named[row.route] = true;
+    } else {
+      for_texts_read(recipe, row.example->request, [&](std::string_view text) { lexicon->add(text); });
+    }
+  }
+  for (std::size_t route = 0; route < set.routes.size(); ++route) {
+    if (is_named[route]) continue;
+    if (auto words = name_as_words(set.routes[route], model.tokenizer, *lexicon))
+      set.add_text(*std::move(words), route, Origin::kName);
+  }
+  for (const TrainingSet::Row& row : set.rows) {
+    if (row.origin == Origin::kName) lexicon->add(text_of(row.example->request));
+  }
+  if (flag_setting(settings, "spelling").value_or(!decoder)) recipe.spelling = std::move(lexicon);
+  state.info.settings = {{"courtesies", recipe.drops_courtesies ? "true" : "false"},
+                         {"formulas", recipe.tries_words ? "false" : "true"},
+                         {"spelling", recipe.spelling ? "true" : "false"}};
+  if (history) state.info.settings["history"] = *history ? "true" : "false";
+}
+
+void adapt_to_paper(const Settings& settings, const ProgressCallback& progress, Router::State& state) {
+  const inference::Model& model = state.loaded->model;
+  InputRecipe& recipe = state.recipe;
+  if (choice_setting(settings, "prompt", kPromptNames) == 1) {
+    inference::ChatFrame frame = inference::chat_frame(model, progress);
+    if (const std::size_t taken = frame.prefix.size() + frame.suffix.size(); recipe.max_tokens <= taken) {
+      fail<UsageError>(
+          "the chat template takes {} tokens, and a limit of {} leaves none for the text; raise it", taken,
+          recipe.max_tokens);
+    }
+    recipe.prefix = std::move(frame.prefix);
+    recipe.suffix = std::move(frame.suffix);
+    state.info.settings["prompt"] = "chat";
+  }
+  if (flag_setting(settings, "sink").value_or(false)) {
+    set_sink_aside(model, recipe);
+    state.info.settings["sink"] = "true";
+  }
+}
+
+}  // namespace
+
+void choose_recipe(const Method& method, const TrainOptions& options, const ProgressCallback& progress,
+                   TrainingSet& set, Router::State& state) {
+  const inference::Model& model = state.loaded->model;
+  state.recipe = plain_recipe(model.tokenizer, model.token_limit(options.max_tokens, method.max_tokens));
+  if (options.harness_tags) {
+    check_harness_tags(*options.harness_tags);
+    state.recipe.harness_tags = *options.harness_tags;
+  }
+  if (method.from_paper) {
+    adapt_to_paper(options.settings, progress, state);
+  } else {
+    adapt_to_turnout(options.settings, set, state);
+  }
+}
+
+void for_texts_read(const InputRecipe& recipe, const Request& request,
+                    const std::function<void(std::string_view)>& visit) {
+  const auto visit_ends = [&](std::string_view text) {
+    const Ends ends = ends_of(recipe, text);
+    visit(ends.head);
+    visit(ends.tail);
+  };
+  const Conversation conversation(request, recipe.harness_tags);
+  visit_ends(conversation.last());
+  const std::size_t earlier =
+      recipe.reads_history ? std::min(conversation.earlier().size(), kEarlierTurnsRead) : 0;
+  for (const Turn& turn : conversation.earlier().first(earlier)) visit_ends(turn.text);
+}
+
+Reading read_example(const Router::State& state, const Example& example) {
+  Reading reading = read_request(state.loaded->model.tokenizer, state.recipe, example.request);
+  if (reading.empty)
+    fail("{}: the example has no text to read; write some, or remove the row", place_of(example));
+  return reading;
+}
+
+}  // namespace turnout::routing

@@ -1,0 +1,21 @@
+// How each method reads a prompt.
+#pragma once
+
+#include "routing/heads/methods.h"
+#include "routing/router/state.h"
+#include "routing/training/training_set.h"
+
+namespace turnout::routing {
+
+// Sets the state's recipe and the settings that describe it. Our own method adds the routes' names to `set`.
+void choose_recipe(const Method& method, const TrainOptions& options, const ProgressCallback& progress,
+                   TrainingSet& set, Router::State& state);
+
+// Visits the parts of an example that can reach the model.
+void for_texts_read(const InputRecipe& recipe, const Request& request,
+                    const std::function<void(std::string_view)>& visit);
+
+// Throws, naming its place, if the example has no text to read.
+Reading read_example(const Router::State& state, const Example& example);
+
+}  // namespace turnout::routing

@@ -1,0 +1,188 @@
+#include "routing/training/training.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "base/fail.h"
+#include "routing/router/loading.h"
+#include "routing/router/state.h"
+#include "routing/text/augmentation.h"
+#include "routing/training/exit_thresholds.h"
+#include "routing/training/recipes.h"
+#include "routing/training/vocabulary_checks.h"
+
+namespace turnout::routing {
+namespace {
+
+const Method& checked_method(const TrainOptions& options) {
+  const Method& method = find_method(options.method, options.settings);
+  const bool budget_is_a_share = !options.max_error || (*options.max_error > 0 && *options.max_error < 1);
+  if (!budget_is_a_share)
+    fail<UsageError>("the largest error must lie between 0 and 1, not {}", *options.max_error);
+  return method;
+}
+
+}  // namespace
+
+Training::Training(std::span<const Example> examples, TrainOptions options, const OpenModel& open,
+                   ProgressCallback progress, std::size_t sample_bytes)
+    : options_(std::move(options)),
+      progress_(std::move(progress)),
+      method_(checked_method(options_)),
+      set_(examples, options_.routes, options_.seed),
+      state_(std::make_shared<Router::State>()) {
+  state_->loaded = open(options_.model.empty() ? method_.default_model : options_.model);
+  const inference::Model& model = state_->loaded->model;
+  model.check_layer(options_.layers);
+  fitter_ = method_.make_fitter({model.shape, options_.layers, options_.settings, set_.routes.size(),
+                                 state_->loaded->pool, progress_, options_.early_exit, options_.seed,
+                                 sample_bytes});
+  choose_recipe(method_, options_, progress_, set_, *state_);
+
+  RouterInfo& info = state_->info;
+  info.method = method_.name;
+  info.model = model.id;
+  info.precision = options_.precision;
+  info.max_tokens = static_cast<int>(state_->recipe.max_tokens);
+  info.routes = set_.routes;
+  info.details = set_.details;
+  if (model.backend->external()) state_->made_outside = model.backend->record(info.precision);
+  state_->trained_with = {options_.early_exit, !options_.validation.empty(), options_.max_error};
+  state_->thresholds.route_confidence = set_.min_confidence;
+  read_rows();
+  read_validation();
+}
+
+const InputRecipe& Training::recipe() const {
+  return state_->recipe;
+}
+
+const std::shared_ptr<const inference::LoadedModel>& Training::model() const {
+  return state_->loaded;
+}
+
+inference::Extent Training::extent() const {
+  return state_->extent(inference::deepest_layer(taps()));
+}
+
+void Training::read_rows() {
+  RouterInfo& info = state_->info;
+  for (const TrainingSet::Row& row : set_.rows) {
+    Reading reading = read_example(*state_, *row.example);
+    if (row.origin == Origin::kExample) ++(row.route == kNoRoute ? info.negatives : info.examples);
+    if (reading.truncated) ++info.truncated;
+    prompts_.push_back(std::move(reading.prompt));
+  }
+}
+
+// Real traffic repeats itself, and a repeat is no further evidence.
+void Training::read_validation() {
+  std::map<std::pair<std::vector<inference::TokenId>, std::size_t>, inference::Prompt> distinct;
+  for (const Example& example : options_.validation) {
+    const std::size_t route = set_.route_of(example);
+    const inference::Prompt prompt = read_example(*state_, example).prompt;
+    distinct.try_emplace({prompt.ids, route}, prompt);
+  }
+  for (auto& [key, prompt] : distinct) {
+    validation_routes_.push_back(key.second);
+    validation_prompts_.push_back(std::move(prompt));
+  }
+}
+
+void Training::read_until(std::uint64_t rank, const inference::Backbone& backbone) {
+  const std::size_t end =
+      std::ranges::upper_bound(set_.rows, rank, {}, &TrainingSet::Row::rank) - set_.rows.begin();
+  const inference::FeatureStream stream{backbone, state_->loaded->pool.threads(), progress_};
+  stream.run(std::span(prompts_).first(end).subspan(rows_read_), taps(), "reading examples",
+             [&](std::size_t /*first*/, std::span<const inference::Features> batch) {
+               std::vector<FitRow> rows;
+               for (const inference::Features& features : batch) {
+                 const TrainingSet::Row& row = set_.rows[rows_read_++];
+                 rows.push_back({features, row.route, row.fold, row.group});
+               }
+               fitter_->add(rows);
+             });
+}
+
+// Shows the fitter some rows both bare and augmented with filler that the recipe leaves in.
+void Training::add_augmentations(const inference::FeatureStream& stream) {
+  constexpr std::size_t kFewest = 48;
+  constexpr std::size_t kMax = 272;
+  InputRecipe keeps_all = state_->recipe;
+  keeps_all.drops_courtesies = false;
+  keeps_all.spelling = nullptr;
+  std::vector<inference::Prompt> pairs;
+  for (std::size_t variant = 0; variant < std::clamp(prompts_.size(), kFewest, kMax); ++variant) {
+    const std::size_t row = variant % prompts_.size();
+    const Conversation conversation(set_.rows[row].example->request, state_->recipe.harness_tags);
+    const std::string_view text = ends_of(state_->recipe, conversation.last()).head;
+    Reading bare = read_text(state_->loaded->model.tokenizer, state_->recipe, conversation.last());
+    Reading augmented = read_text(state_->loaded->model.tokenizer, keeps_all, augment(text, variant));
+    if (bare.empty || augmented.truncated) continue;  // words of the text itself would have gone
+    pairs.push_back(std::move(bare.prompt));
+    pairs.push_back(std::move(augmented.prompt));
+  }
+  std::vector<float> bare;
+  stream.run(pairs, taps(), "reading variations",
+             [&](std::size_t first, std::span<const inference::Features> batch) {
+               for (std::size_t i = 0; i < batch.size(); ++i) {
+                 if ((first + i) % 2 == 0) {
+                   bare.assign(batch[i].values.begin(), batch[i].values.end());
+                 } else {
+                   fitter_->add_augmentation({bare}, batch[i]);
+                 }
+               }
+             });
+}
+
+std::vector<std::vector<HeldOut>> Training::score_validation(const Fit& fit,
+                                                             const inference::FeatureStream& stream) const {
+  std::vector<std::vector<HeldOut>> views;
+  for (const FittedHead& fitted : fit.stages) {
+    std::vector<HeldOut>& view = views.emplace_back(validation_prompts_.size());
+    stream.run(validation_prompts_, fitted.head->taps(), "validating",
+               [&](std::size_t first, std::span<const inference::Features> batch) {
+                 state_->loaded->pool.for_each(batch.size(), [&](std::size_t i) {
+                   view[first + i] = {validation_routes_[first + i], fitted.head->score(batch[i])};
+                 });
+               });
+  }
+  return views;
+}
+
+void Training::add_advice() {
+  std::vector<std::string>& advice = state_->info.advice;
+  if (auto sentence = model_advice(set_, state_->loaded->model)) advice.push_back(*std::move(sentence));
+  if (auto sentence = bare_names_advice(set_)) advice.push_back(*std::move(sentence));
+  const inference::Tap& tap = taps()[0];
+  if (tap.pooling == inference::Pooling::kFirst && state_->loaded->model.shape.decoder)
+    advice.emplace_back(
+        "a decoder's first token sees none of the text after it; pooling=first is an ablation");
+  if (state_->stages.back().calibration.scope_floor > 0) {
+    advice.emplace_back(
+        "this method calls no text out of scope unless it is trained with rows labelled null");
+  }
+  if (const std::size_t seen = state_->examples.count_of(options_.validation); seen > 0) {
+    advice.push_back(fmt::format(
+        "the training data has {} of the validation examples too, which flatters the figures", seen));
+  }
+}
+
+Router Training::finish(const inference::Backbone& backbone) {
+  read_until(UINT64_MAX, backbone);
+  const inference::FeatureStream stream{backbone, state_->loaded->pool.threads(), progress_};
+  if (state_->recipe.drops_courtesies) add_augmentations(stream);
+  const Fit fit = fitter_->finish();
+  fit_stages(fit, score_validation(fit, stream), options_, *state_);
+
+  RouterInfo& info = state_->info;
+  info.settings.insert(fit.settings.begin(), fit.settings.end());
+  info.layers = inference::deepest_layer(state_->stages.back().head->taps());
+  state_->examples = set_.to_store();
+  info.version = version_of(*state_);
+  add_advice();
+  return Router::State::to_router(*state_);
+}
+
+}  // namespace turnout::routing

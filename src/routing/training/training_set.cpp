@@ -1,0 +1,144 @@
+#include "routing/training/training_set.h"
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+#include <utility>
+
+#include "base/fail.h"
+#include "base/hash.h"
+#include "base/random.h"
+#include "base/utf8.h"
+#include "routing/format/route_details.h"
+#include "routing/heads/fitter.h"
+#include "routing/text/courtesies.h"
+#include "routing/text/near_copies.h"
+#include "routing/text/recipe.h"
+
+namespace turnout::routing {
+namespace {
+
+std::vector<std::string> route_names(std::span<const Example> examples,
+                                     std::span<const RouteDetails> details) {
+  std::set<std::string> names;
+  const auto add = [&](const std::string& name, const Example& source) {
+    if (names.insert(name).second) check_route_name(name, source);
+  };
+  for (const Example& example : examples) {
+    if (example.route) add(*example.route, example);
+  }
+  for (const RouteDetails& route : details) {
+    if (makes_a_route(route, !examples.empty())) add(route.name, {route.description, route.name});
+  }
+  if (names.size() < 2) {
+    const std::string file = examples.empty() || examples[0].file.empty() ? "" : examples[0].file + ": ";
+    fail("{}a router needs two routes or more, and the examples have {}; add examples with another label",
+         file, names.empty() ? "none" : fmt::format("only '{}'", excerpt(*names.begin())));
+  }
+  return {names.begin(), names.end()};
+}
+
+}  // namespace
+
+TrainingSet::TrainingSet(std::span<const Example> examples, std::span<const RouteDetails> given,
+                         unsigned seed)
+    : routes(route_names(examples, given)), min_confidence(routes.size()), is_learned(routes.size()) {
+  for (const std::string& name : routes) details.push_back({name});
+  add_examples(examples);
+  assign_folds(seed);
+  add_details(given);
+}
+
+std::size_t TrainingSet::route_of(const Example& example) const {
+  if (!example.route) return kNoRoute;
+  const auto found = std::lower_bound(routes.begin(), routes.end(), *example.route);
+  if (found == routes.end() || *found != *example.route) {
+    fail("{}: the training data has no route '{}'; correct the label, or make it null", place_of(example),
+         excerpt(*example.route));
+  }
+  return found - routes.begin();
+}
+
+ExampleStore TrainingSet::to_store() const {
+  std::vector<ExampleStore::NewRow> stored;
+  std::vector<std::size_t> ids;
+  for (const Row& row : rows) {
+    const History history{.learned = row.origin != Origin::kExample && is_learned[row.route]};
+    stored.push_back({&row.example->request, row.route, row.origin, history});
+    ids.push_back(row.id);
+  }
+  return {stored, ids};
+}
+
+// Shuffled by a hash of the text, with near copies moved up to the first of them.
+void TrainingSet::add_examples(std::span<const Example> examples) {
+  std::vector<std::tuple<std::uint64_t, std::size_t, std::size_t>> order;
+  order.reserve(examples.size());
+  for (std::size_t id = 0; id < examples.size(); ++id)
+    order.emplace_back(rank_of(examples[id].request), route_of(examples[id]), id);
+  std::sort(order.begin(), order.end());
+
+  NearCopies copies;
+  for (const auto& [hash, route, id] : order) {
+    rows.push_back({&examples[id], id, Origin::kExample, route, kNeverHeldOut,
+                    copies.group_of(without_courtesies(text_of(examples[id].request)), route), hash});
+  }
+  std::stable_sort(rows.begin(), rows.end(), [](const Row& a, const Row& b) { return a.group < b.group; });
+  for (std::size_t i = 1; i < rows.size(); ++i) {
+    if (rows[i].group == rows[i - 1].group) rows[i].rank = rows[i - 1].rank;
+  }
+}
+
+// Deals each route's groups to the folds in turn, unless it has only one. A seed starts each round elsewhere.
+void TrainingSet::assign_folds(unsigned seed) {
+  Random random(seed);
+  std::vector<std::size_t> starts(routes.size() + 1);
+  std::vector<std::size_t> dealt(routes.size() + 1);
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const std::size_t hand = std::min(rows[i].route, routes.size());
+    if (i == 0 || rows[i].group != rows[i - 1].group) {
+      if (seed != 0 && dealt[hand] % kFolds == 0) starts[hand] = random.below(kFolds);
+      ++dealt[hand];
+    }
+    rows[i].fold = static_cast<int>((hand + starts[hand] + dealt[hand]) % kFolds);
+  }
+  for (Row& row : rows) {
+    if (row.route != kNoRoute && dealt[row.route] < 2) row.fold = kNeverHeldOut;
+  }
+}
+
+void TrainingSet::add_details(std::span<const RouteDetails> given) {
+  std::set<std::pair<std::size_t, std::string>> descriptions;
+  for (const RouteDetails& detail : given) {
+    check_details(detail, routes);
+    const std::size_t route = route_of({{}, detail.name});
+    if (detail.learned) is_learned[route] = true;
+    if (!detail.description.empty()) descriptions.emplace(route, detail.description);
+    min_confidence[route] =
+        std::max(min_confidence[route], static_cast<float>(detail.min_confidence.value_or(0)));
+    const std::optional<double> least = std::max(details[route].min_confidence, detail.min_confidence);
+    update_details(detail, details[route]);
+    details[route].min_confidence = least > 0.0 ? least : std::nullopt;
+  }
+  for (const auto& [route, text] : descriptions) add_text(text, route, Origin::kDescription);
+
+  std::vector<bool> has_rows(routes.size() + 1);
+  for (const Row& row : rows) has_rows[std::min(row.route, routes.size())] = true;
+  for (std::size_t route = 0; route < routes.size(); ++route) {
+    if (!has_rows[route]) add_text(spelled_out(routes[route]), route, Origin::kName);
+  }
+}
+
+void TrainingSet::add_text(std::string text, std::size_t route, Origin origin) {
+  added_.push_back({std::move(text), routes[route]});
+  rows.push_back({&added_.back(), rows.size(), origin, route, kNeverHeldOut, rows.size()});
+}
+
+std::uint64_t rank_of(const Request& request) {
+  std::uint64_t rank = fast_hash(text_of(request));
+  const Conversation conversation(request, {});
+  for (const Turn& turn : conversation.earlier()) rank = fast_hash(turn.text, rank);
+  return rank;
+}
+
+}  // namespace turnout::routing

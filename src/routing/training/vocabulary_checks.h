@@ -1,0 +1,24 @@
+// Judgements about the words of users' routes and examples.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "inference/model/model.h"
+#include "routing/text/spelling.h"
+#include "routing/training/training_set.h"
+
+namespace turnout::routing {
+
+// "resetPassword" or "reset_password" as "reset password"; none for a code such as "r17" or "label_3".
+std::optional<std::string> name_as_words(std::string_view name, const inference::Tokenizer& tokenizer,
+                                         const Lexicon& lexicon);
+
+// A sentence, if some routes have nothing but their names.
+std::optional<std::string> bare_names_advice(const TrainingSet& set);
+
+// A sentence, if the examples are of a kind that an English sentence encoder reads badly.
+std::optional<std::string> model_advice(const TrainingSet& set, const inference::Model& model);
+
+}  // namespace turnout::routing
