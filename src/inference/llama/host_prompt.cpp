@@ -12,9 +12,13 @@
 #include "inference/llama/quiet_log.h"
 #include "inference/llama/tap_reader.h"
 
-namespace turnout::inference {
+struct turnout::LlamaContext::State {
+  inference::llama::TapReader reader;
+  llama_context_params asked;
+  llama_context_ptr context;
+};
 
-namespace llama {
+namespace turnout::inference::llama {
 
 HostPrompt::HostPrompt(LlamaContext::State& host, const ExternalBackbone* backbone,
                        std::span<const std::int32_t> ids, std::int32_t sequence)
@@ -47,34 +51,34 @@ bool HostPrompt::has_usual_attention() const {
          (!file_.short_context || std::cmp_less_equal(llama_n_ctx_seq(&context_), *file_.short_context));
 }
 
-void HostPrompt::decode(Prefill* prefill, const std::function<bool()>& goes_on) const {
+void HostPrompt::decode(Prefill* prefill, const std::function<bool()>& should_continue) const {
   if (!fits()) {
     fail<UsageError>("the prompt has {} tokens, and the context has room for {}; raise n_ctx", ids_.size(),
                      llama_n_ctx_seq(&context_));
   }
   // A graph that was stopped may still be counted as run, and leaves a cache of only its first layers.
-  const auto take_back = [this] {
+  const auto roll_back = [this] {
     llama_memory_seq_rm(llama_get_memory(&context_), sequence_, static_cast<llama_pos>(cached_), -1);
   };
   try {
     // One graph to a call, so that we know which tokens a node holds.
-    const std::size_t most = llama_n_ubatch(&context_);
-    for (std::size_t first = cached_; first < ids_.size(); first += most) {
-      const std::size_t tokens = std::min(most, ids_.size() - first);
+    const std::size_t max_chunk = llama_n_ubatch(&context_);
+    for (std::size_t first = cached_; first < ids_.size(); first += max_chunk) {
+      const std::size_t tokens = std::min(max_chunk, ids_.size() - first);
       const bool is_read = prefill != nullptr && !prefill->done() &&
                            first + tokens > prefill->prompt().pool_begin &&
                            first < prefill->prompt().pool_end;
-      if (!decode_chunk(first, tokens, is_read ? prefill : nullptr, goes_on)) return take_back();
+      if (!decode_chunk(first, tokens, is_read ? prefill : nullptr, should_continue)) return roll_back();
     }
     if (prefill != nullptr) prefill->features();
   } catch (...) {
-    take_back();
+    roll_back();
     throw;
   }
 }
 
 bool HostPrompt::decode_chunk(std::size_t first, std::size_t tokens, Prefill* prefill,
-                              const std::function<bool()>& goes_on) const {
+                              const std::function<bool()>& should_continue) const {
   std::vector<llama_token> ids(&ids_[first], &ids_[first] + tokens);
   std::vector<llama_pos> positions(tokens);
   std::iota(positions.begin(), positions.end(), static_cast<llama_pos>(first));
@@ -92,7 +96,7 @@ bool HostPrompt::decode_chunk(std::size_t first, std::size_t tokens, Prefill* pr
 
   const QuietLog log;
   const auto [status, stopped] =
-      host_.reader.decode(context_, batch, {&file_, prefill, first, tokens, goes_on});
+      host_.reader.decode(context_, batch, {&file_, prefill, first, tokens, should_continue});
   if (stopped) return false;
   if (status == kNoRoom) fail("llama.cpp's cache has no room for the prompt; free another sequence");
   if (status == kAborted) fail("the context's abort callback stopped the prompt");
@@ -100,18 +104,11 @@ bool HostPrompt::decode_chunk(std::size_t first, std::size_t tokens, Prefill* pr
   return true;
 }
 
-}  // namespace llama
-}  // namespace turnout::inference
+}  // namespace turnout::inference::llama
 
 namespace turnout {
 
 using namespace inference;
-
-struct LlamaContext::State {
-  llama::TapReader reader;
-  llama_context_params asked;
-  llama_context_ptr context;
-};
 
 LlamaContext::LlamaContext(llama_model& model, const llama_context_params& parameters)
     : state_(std::make_unique<State>()) {

@@ -11,7 +11,7 @@ namespace turnout::inference::llama {
 
 struct GgufFile;
 
-// A prompt on its way into a context of the calling program. Its arguments outlive it.
+// Decodes one prompt in a context that the calling program owns. Its arguments outlive it.
 class HostPrompt {
  public:
   // `backbone` is the router's, or null. Refuses ids that cannot go on from the sequence's.
@@ -25,13 +25,13 @@ class HostPrompt {
   // training.
   bool has_usual_attention() const;
 
-  // Decodes the other tokens, and feeds `prefill` unless it is null. Once that is done, `goes_on` says
-  // whether to finish, or to leave the sequence as it was.
-  void decode(Prefill* prefill, const std::function<bool()>& goes_on) const;
+  // Decodes the other tokens, and feeds `prefill` unless it is null. Once that is done, `should_continue`
+  // says whether to finish, or to leave the sequence as it was.
+  void decode(Prefill* prefill, const std::function<bool()>& should_continue) const;
 
  private:
   bool decode_chunk(std::size_t first, std::size_t tokens, Prefill* prefill,
-                    const std::function<bool()>& goes_on) const;
+                    const std::function<bool()>& should_continue) const;
 
   LlamaContext::State& host_;
   llama_context& context_;

@@ -77,7 +77,7 @@ bool is_loaded_from(const llama_model& model, const GgufFile& file) {
   return repair_utf8(name) == file.name && llama_model_size(&model) == file.tensor_bytes;
 }
 
-// "q8_0" of "llama 135M Q8_0", and "f32" of "llama 135M all F32".
+// Gives "q8_0" for "llama 135M Q8_0", and "f32" for "llama 135M all F32".
 std::string number_type_of(const llama_model& model) {
   std::array<char, 128> description{};
   llama_model_desc(&model, description.data(), description.size());
@@ -120,7 +120,7 @@ class LlamaBackbone final : public ExternalBackbone {
     return {.engine = "llama.cpp",
             .model = path_,
             .number_type = number_type_of(*model_),
-            .checksum = remembered_hash(path_, HashKind::kSha256),
+            .checksum = cached_hash(path_, HashKind::kSha256),
             .layers = llama_model_n_layer(model_),
             .max_tokens = max_tokens(),
             .vocabulary = static_cast<std::size_t>(llama_vocab_n_tokens(vocabulary_)),
@@ -128,20 +128,20 @@ class LlamaBackbone final : public ExternalBackbone {
   }
 
   Tokenization tokenization() const override {
-    Tokenization reads;
+    Tokenization result;
     if (const llama_token start = llama_vocab_bos(vocabulary_); start != LLAMA_TOKEN_NULL) {
-      reads.start_token = start;
-      if (llama_vocab_get_add_bos(vocabulary_)) reads.prefix = {start};
+      result.start_token = start;
+      if (llama_vocab_get_add_bos(vocabulary_)) result.prefix = {start};
     }
     if (const llama_token end = llama_vocab_eos(vocabulary_);
         end != LLAMA_TOKEN_NULL && llama_vocab_get_add_eos(vocabulary_))
-      reads.suffix = {end};
-    if (const char* source = llama_model_chat_template(model_, nullptr)) reads.chat_template = source;
+      result.suffix = {end};
+    if (const char* source = llama_model_chat_template(model_, nullptr)) result.chat_template = source;
     if (!options_.prefix.empty() || !options_.suffix.empty()) {
-      reads.prefix = reads.chat_prefix = options_.prefix;
-      reads.suffix = reads.chat_suffix = options_.suffix;
+      result.prefix = result.chat_prefix = options_.prefix;
+      result.suffix = result.chat_suffix = options_.suffix;
     }
-    return reads;
+    return result;
   }
 
   std::vector<std::int32_t> encode(std::string_view text, bool special) const override {
@@ -253,5 +253,5 @@ bool reads_last_block(const Prefill& prefill, const llama_model& model) {
 std::shared_ptr<const turnout::ExternalBackbone> turnout::llama_backbone(llama_model& model,
                                                                          const std::filesystem::path& file,
                                                                          const LlamaOptions& options) {
-  return std::make_shared<const llama::LlamaBackbone>(file, &model, options);
+  return std::make_shared<const inference::llama::LlamaBackbone>(file, &model, options);
 }

@@ -16,7 +16,7 @@
 namespace turnout::inference::llama {
 namespace {
 
-// Shrinking it would cost a pass of zeros when it next grows.
+// The buffer never shrinks, since that would cost a pass of zeros when it next grows.
 std::span<float> room_in(std::vector<float>& buffer, std::size_t size) {
   if (buffer.size() < size) buffer.resize(size);
   return std::span(buffer).first(size);
@@ -67,7 +67,7 @@ bool TapReader::on_node(ggml_tensor* node, bool ask, void* self) noexcept {
   try {
     if (ask) return reader.wants(*node);
     reader.read(*node);
-    if (!pass.prefill->done() || (pass.goes_on && pass.goes_on())) return true;
+    if (!pass.prefill->done() || (pass.should_continue && pass.should_continue())) return true;
   } catch (...) {
     reader.failure_ = std::current_exception();
   }

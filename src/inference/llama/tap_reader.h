@@ -25,8 +25,9 @@ class TapReader {
     Prefill* prefill = nullptr;
     std::size_t first_token = 0;
     std::size_t tokens = 0;
-    std::function<bool()> goes_on{};  // asked once the prefill is done; without it the graph is stopped
-    bool in_place = true;             // false copies every tensor out, as those on a device must be
+    std::function<bool()>
+        should_continue{};  // asked once the prefill is done; without it the graph is stopped
+    bool in_place = true;   // false copies every tensor out, as those on a device must be
   };
   struct End {
     std::int32_t status = 0;  // of llama_decode()
