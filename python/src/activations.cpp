@@ -18,8 +18,7 @@
 #include "base/utf8.h"
 #include "bindings.h"
 #include "data/formats.h"
-#include "routing/text/formulas.h"
-#include "routing/text/recipe.h"
+#include "routing/router/route.h"
 
 namespace turnout::python {
 namespace {
@@ -308,8 +307,8 @@ nb::bytes features_of(PrefillHandle& handle) {
   return nb::bytes(features.data(), features.size() * sizeof(float));
 }
 
-bool has_formulas(nb::handle request) {
-  return without_formulas(routing::text_of(to_request(request))).has_value();
+bool can_prefill(const Router& router, nb::handle given, const nb::dict& keywords) {
+  return routing::can_route_in_prefill(router, to_request(given), to_route_options(keywords));
 }
 
 const Part part([](nb::module_& module) {
@@ -320,7 +319,7 @@ const Part part([](nb::module_& module) {
   module.def("backbone_of", &info_of, nb::arg("router"));
   module.def("backbone_warning", &backbone_warning, nb::arg("router"));
   module.def("taps_of", [](const Router& router) { return from_stages(taps_of(router)); }, nb::arg("router"));
-  module.def("has_formulas", &has_formulas, any("request"));
+  module.def("can_route_in_prefill", &can_prefill, nb::arg("router"), any("request"), nb::arg("options"));
   nb::class_<PrefillHandle>(module, "Prefill", nb::is_final())
       .def_static("of_request", &of_request, nb::arg("router"), any("request"), nb::arg("options"))
       .def_static("of_prompt", &of_prompt, nb::arg("router"), nb::arg("prompt"), nb::arg("options"))

@@ -9,7 +9,7 @@ foreach(layer IN ITEMS linalg heads)
 endforeach()
 
 turnout_layer(policy USES heads)
-turnout_layer(classifier USES policy)
+turnout_layer(classifier USES model policy)
 turnout_layer(llm USES net data LINKS PkgConfig::UTF8PROC)
 
 turnout_layer(format USES model text classifier llm)

@@ -9,8 +9,8 @@ import torch
 from transformers import StoppingCriteriaList
 
 from turnout import Decision, Error, RouteOptions, Router, UsageError
-from turnout._core import has_formulas
-from turnout.activations import BackboneWarning, Prefill
+from turnout._core import can_route_in_prefill
+from turnout.activations import BackboneWarning, Prefill, _native
 from turnout.torch._layout import Layout
 from turnout.torch._reader import Messages, Reader
 from turnout.torch._tapping import Tapping
@@ -129,12 +129,9 @@ class Generator:
 
     def _prefill(self, request: str | Messages, ids: list[int]) -> Prefill | None:
         """One only if the model's prefill is sure to hold the activations that `Router.route` would read."""
-        roles = [] if isinstance(request, str) else [message.get("role") for message in request]
-        needs_more = any(self.routing.get(name) for name in ("multi", "judge", "current_route"))
-        if roles not in ([], ["user"], ["system", "user"]) or needs_more or not self._is_prefill_plain():
+        has_one_view = can_route_in_prefill(_native(self.router), request, self.routing)
+        if not has_one_view or not self._is_prefill_plain():
             return None
-        if self.router.info.settings.get("formulas") == "false" and has_formulas(request):
-            return None  # the router reads such a text twice
         prefill = Prefill(self.router, request, **self.routing)
         if _starts_as(ids, prefill):
             return prefill

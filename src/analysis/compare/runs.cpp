@@ -106,7 +106,7 @@ class Wave {
     for (std::size_t i = decisions.size(); i < places.size() && places[i] <= last; ++i)
       requests.push_back(examples[places[i]].request);
     std::vector<Decision> more =
-        routing::decide_on(run.router.value(), passes_, requests, {.top_k = kRanksScored});
+        routing::route_on(run.router.value(), passes_, requests, {.top_k = kRanksScored});
     std::ranges::move(more, std::back_inserter(decisions));
   }
 

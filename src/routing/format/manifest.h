@@ -8,7 +8,7 @@
 #include "base/safetensors.h"
 #include "inference/hub/model_files.h"
 #include "inference/model/backbone_record.h"
-#include "routing/classifier/cascade.h"
+#include "routing/classifier/classifier.h"
 #include "routing/llm/route_card.h"
 #include "routing/text/recipe.h"
 #include "turnout/router.h"

@@ -1,6 +1,7 @@
 #include "routing/llm/chat.h"
 
 #include <cstdint>
+#include <utility>
 
 #include "base/fail.h"
 #include "base/json.h"
@@ -102,6 +103,19 @@ ChatRefusal read_chat_refusal(std::string_view body) {
   const Json& parameter = field(error, "param");
   return {text_in(error.is_string() ? error : field(error.is_object() ? error : reply, "message")),
           parameter == "max_tokens" || parameter == "temperature"};
+}
+
+ChatExchange::Step ChatExchange::receive(int status, std::string_view body) {
+  if (status == 400 && !dialect_.strict && read_chat_refusal(body).wants_strict_dialect) {
+    dialect_.strict = true;
+    return Step::kSendAgain;
+  }
+  std::optional<ChatReply> reply = status / 100 == 2 ? read_chat_reply(body) : std::nullopt;
+  if (!reply) return Step::kFailed;
+  add_usage(reply_.usage, reply->usage);
+  reply_ = *std::move(reply);
+  if (!reply_.cut_off || !reply_.answer.empty()) return Step::kAnswered;
+  return std::exchange(dialect_.thinks, true) ? Step::kOutOfTokens : Step::kSendAgain;
 }
 
 void add_usage(const std::optional<TokenUsage>& part, std::optional<TokenUsage>& total) {

@@ -45,6 +45,29 @@ std::string chat_body(const Chat& chat, const std::string& model, Dialect dialec
 std::optional<ChatReply> read_chat_reply(std::string_view body);
 ChatRefusal read_chat_refusal(std::string_view body);
 
+// One chat, through as many requests as it takes to find the model's dialect. Each request after the first
+// turns on one of its switches, so there are three at most.
+class ChatExchange {
+ public:
+  enum class Step {
+    kSendAgain,    // in the new dialect()
+    kAnswered,     // reply() has the answer, and the usage of all the requests
+    kOutOfTokens,  // the model was still thinking at the limit
+    kFailed,       // an error, or something that is not a chat completion
+  };
+
+  explicit ChatExchange(Dialect dialect) : dialect_(dialect) {}
+
+  // Takes the response to the chat_body() in dialect().
+  Step receive(int status, std::string_view body);
+  Dialect dialect() const { return dialect_; }
+  const ChatReply& reply() const { return reply_; }
+
+ private:
+  Dialect dialect_;
+  ChatReply reply_;
+};
+
 void add_usage(const std::optional<TokenUsage>& part, std::optional<TokenUsage>& total);
 
 }  // namespace turnout::routing

@@ -14,20 +14,20 @@ using namespace std::chrono_literals;
 
 constexpr const char* kKeyVariable = "TURNOUT_LLM_KEY";
 constexpr std::size_t kMaxReplyBytes = std::size_t{4} << 20;
-constexpr double kShortestTimeout = 0.001;
-constexpr int kLongestTimeout = 86400;
+constexpr double kMinTimeout = 0.001;
+constexpr int kMaxTimeout = 86400;
 constexpr auto kFirstPause = 500ms;
 
 std::chrono::milliseconds checked_timeout(double seconds) {
-  const bool in_range = seconds >= kShortestTimeout && seconds <= kLongestTimeout;
+  const bool in_range = seconds >= kMinTimeout && seconds <= kMaxTimeout;
   if (!in_range) {
-    fail<UsageError>("the LLM's time-out cannot be {}; give seconds from {} to {}", seconds, kShortestTimeout,
-                     kLongestTimeout);
+    fail<UsageError>("the LLM's time-out cannot be {}; give seconds from {} to {}", seconds, kMinTimeout,
+                     kMaxTimeout);
   }
   return std::chrono::round<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
 }
 
-bool may_pass(int status) {
+bool is_transient(int status) {
   return status == 408 || status == 429 || status >= 500;
 }
 
@@ -39,14 +39,14 @@ std::string without_key(std::string text, const std::string& key) {
 
 }  // namespace
 
-LlmClient::LlmClient(const LlmEndpoint& endpoint, Patience patience)
+LlmClient::LlmClient(const LlmEndpoint& endpoint, Limits limits)
     : url_(completions_url(endpoint.url)),
       origin_(*origin_of(endpoint.url)),
       model_(endpoint.model),
       key_variable_(endpoint.key_variable.empty() ? kKeyVariable : endpoint.key_variable),
       key_(trim(environment(key_variable_.c_str()).value_or(""))),
-      timeout_(checked_timeout(endpoint.timeout.value_or(patience.timeout))),
-      retries_(patience.retries) {
+      timeout_(checked_timeout(endpoint.timeout.value_or(limits.timeout))),
+      retries_(limits.retries) {
   // The name is not repeated, since the likeliest slip is to give the key in its place.
   if (key_.empty() && !endpoint.key_variable.empty())
     fail<UsageError>(
@@ -55,25 +55,19 @@ LlmClient::LlmClient(const LlmEndpoint& endpoint, Patience patience)
 
 ChatReply LlmClient::ask(const Chat& chat) const {
   const Clock::time_point deadline = Clock::now() + timeout_;
-  std::optional<TokenUsage> usage;
-  // Each further round turns on a switch of the dialect, so there are three at most.
-  for (Dialect dialect = dialect_;;) {
-    const HttpResponse response = post(chat_body(chat, model_, dialect), deadline);
-    if (response.status == 400 && !dialect.strict && read_chat_refusal(response.body).wants_strict_dialect) {
-      dialect.strict = true;
-      continue;
+  for (ChatExchange exchange(dialect_);;) {
+    const HttpResponse response = post(chat_body(chat, model_, exchange.dialect()), deadline);
+    switch (exchange.receive(response.status, response.body)) {
+      case ChatExchange::Step::kSendAgain:
+        continue;
+      case ChatExchange::Step::kAnswered:
+        dialect_ = exchange.dialect();
+        return exchange.reply();
+      case ChatExchange::Step::kOutOfTokens:
+        fail("{}: the model used up its tokens before it answered; choose one that thinks less", origin_);
+      case ChatExchange::Step::kFailed:
+        fail_with(response);
     }
-    std::optional<ChatReply> reply = response.ok() ? read_chat_reply(response.body) : std::nullopt;
-    if (!reply) fail_with(response);
-    add_usage(reply->usage, usage);
-    if (!reply->cut_off || !reply->answer.empty()) {
-      dialect_ = dialect;
-      reply->usage = usage;
-      return *std::move(reply);
-    }
-    if (dialect.thinks)
-      fail("{}: the model used up its tokens before it answered; choose one that thinks less", origin_);
-    dialect.thinks = true;
   }
 }
 
@@ -91,8 +85,8 @@ HttpResponse LlmClient::post(const std::string& body, Clock::time_point deadline
     try {
       HttpResponse response = http.post(request, body, kMaxReplyBytes);
       if (const auto seconds = response.number("retry-after"))
-        pause = std::chrono::seconds(std::min<std::uint64_t>(*seconds, kLongestTimeout));
-      if (!may_pass(response.status) || !may_retry_after(pause)) return response;
+        pause = std::chrono::seconds(std::min<std::uint64_t>(*seconds, kMaxTimeout));
+      if (!is_transient(response.status) || !may_retry_after(pause)) return response;
     } catch (const NetworkError& error) {
       // curl rounds its clock, and may give up just short of the deadline.
       if (Clock::now() + 2ms >= deadline) {
@@ -119,7 +113,8 @@ void LlmClient::fail_with(const HttpResponse& response) const {
   fail("{}: {}{}; {}", origin_,
        response.ok() ? "the reply is not a chat completion" : fmt::format("HTTP {}", status),
        message.empty() ? "" : fmt::format(" ({})", message),
-       may_pass(status) ? "try again later" : "check the model's name and the URL, which often ends in /v1");
+       is_transient(status) ? "try again later"
+                            : "check the model's name and the URL, which often ends in /v1");
 }
 
 }  // namespace turnout::routing

@@ -13,13 +13,13 @@ namespace turnout::routing {
 // Sends chats to one endpoint, and blocks. Any number of threads may use one at once.
 class LlmClient {
  public:
-  struct Patience {
+  struct Limits {
     double timeout;  // in seconds, unless the endpoint has its own
     int retries;     // after 408, 429, 5xx or a broken connection
   };
 
   // Reads the key. Throws a UsageError for a bad URL or time-out, or a named variable that is not set.
-  LlmClient(const LlmEndpoint& endpoint, Patience patience);
+  LlmClient(const LlmEndpoint& endpoint, Limits limits);
 
   // Throws an Error, which never holds the key, unless an answer comes within the time-out.
   ChatReply ask(const Chat& chat) const;

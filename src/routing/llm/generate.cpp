@@ -17,9 +17,9 @@ using namespace routing;
 
 namespace {
 
-constexpr LlmClient::Patience kPatience{.timeout = 300, .retries = 5};
+constexpr LlmClient::Limits kLlmLimits{.timeout = 300, .retries = 5};
 constexpr int kMaxExamples = 10000;
-constexpr std::size_t kFewestPerCall = 5;  // so that one repeat does not cost another call
+constexpr std::size_t kMinPerCall = 5;  // so that one repeat does not cost another call
 constexpr std::size_t kMaxPerCall = 25;
 constexpr std::size_t kSpareCalls = 4;  // for each route and file
 constexpr std::size_t kSeedsShown = 5;
@@ -71,7 +71,7 @@ void check(const GenerateOptions& options) {
 class Generator {
  public:
   Generator(const Dataset& dataset, const GenerateOptions& options)
-      : client_(options.llm, kPatience), model_(options.llm.model), subjects_(subjects_of(dataset)) {
+      : client_(options.llm, kLlmLimits), model_(options.llm.model), subjects_(subjects_of(dataset)) {
     report_.routes = subjects_.size();
     // Small models echo lines of the prompt.
     for (const auto& [card, tools] : subjects_) {
@@ -96,9 +96,8 @@ class Generator {
       if (progress) progress({task, route, subjects_.size()});
       const std::string& name = subjects_[route].card.name;
       const auto missing = [&] { return wanted - std::min(wanted, file.texts_of(name).size()); };
-      const std::size_t most_calls = (missing() + kMaxPerCall - 1) / kMaxPerCall + kSpareCalls;
-      for (std::size_t call = 0; call < most_calls && missing() > 0; ++call)
-        ask(file, route, call, missing());
+      const std::size_t max_calls = (missing() + kMaxPerCall - 1) / kMaxPerCall + kSpareCalls;
+      for (std::size_t call = 0; call < max_calls && missing() > 0; ++call) ask(file, route, call, missing());
       if (missing() > 0) report_on(file).short_routes.push_back(name);
     }
     if (progress) progress({task, subjects_.size(), subjects_.size()});
@@ -125,7 +124,7 @@ class Generator {
     const std::span<const std::string> written = file.texts_of(card.name);
     return writing_chat({file.split(), card, tools, others,
                          written.last(std::min(written.size(), kWrittenShown)),
-                         std::clamp(missing, kFewestPerCall, kMaxPerCall)});
+                         std::clamp(missing, kMinPerCall, kMaxPerCall)});
   }
 
   void ask(GeneratedFile& file, std::size_t route, std::size_t call, std::size_t missing) {

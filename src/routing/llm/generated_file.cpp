@@ -15,14 +15,14 @@ namespace turnout::routing {
 namespace {
 
 // The fields that every row starts with, so that even a torn one can be recognised.
-OrderedJson marks(Purpose split) {
+OrderedJson provenance_fields(Purpose split) {
   return {{"source", "model-written"},
           {"generator", "turnout"},
           {"split", split == Purpose::kTest ? "test" : "train"}};
 }
 
 bool is_torn_row(std::string_view line, Purpose split) {
-  std::string start = dump_json(marks(split));
+  std::string start = dump_json(provenance_fields(split));
   start.back() = ',';
   return line.starts_with(start) || start.starts_with(line);
 }
@@ -75,9 +75,9 @@ bool GeneratedFile::take_row(std::string_view line) {
     return false;
   }
   if (!row.is_object() || !row["label"].is_string() || !row["text"].is_string()) return false;
-  const OrderedJson expected = marks(split_);
-  for (const auto& mark : expected.items()) {
-    if (row[mark.key()] != mark.value().get<std::string>()) return false;
+  const OrderedJson expected = provenance_fields(split_);
+  for (const auto& item : expected.items()) {
+    if (row[item.key()] != item.value().get<std::string>()) return false;
   }
   texts_[row["label"]].push_back(row["text"]);
   return true;
@@ -85,7 +85,7 @@ bool GeneratedFile::take_row(std::string_view line) {
 
 void GeneratedFile::append(const std::string& route, std::span<const std::string> texts,
                            const std::string& model) {
-  OrderedJson row = marks(split_);
+  OrderedJson row = provenance_fields(split_);
   row["model"] = model;
   row["label"] = route;
   std::string rows;

@@ -1,4 +1,4 @@
-// The routers' side of turnout/activations.h. The pooling is in features/prefill.cpp.
+// The routers' side of turnout/activations.h. The pooling is in inference/backbone/prefill.cpp.
 #include "turnout/activations.h"
 
 #include <utility>
@@ -6,9 +6,9 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "inference/backbone/prefill_state.h"
-#include "routing/router/decider.h"
 #include "routing/router/loading.h"
-#include "routing/router/routing.h"
+#include "routing/router/route_call.h"
+#include "routing/router/state.h"
 
 namespace turnout {
 
@@ -18,7 +18,7 @@ namespace {
 
 const Router::State& local_state(const Router& router) {
   const Router::State& state = Router::State::of(router);
-  if (!state.loaded)
+  if (!state.classifier.loaded)
     fail<UsageError>("a router of the method llm reads no activations; use one of another method");
   return state;
 }
@@ -27,76 +27,68 @@ std::vector<std::vector<TapSpec>> taps_in(const Router::State& state, std::span<
   std::vector<std::vector<TapSpec>> taps;
   taps.reserve(stages.size());
   for (const Stage& stage : stages)
-    taps.push_back(inference::specs_of(state.loaded->model.shape, stage.head->taps()));
+    taps.push_back(inference::specs_of(state.classifier.loaded->model.shape, stage.head->taps()));
   return taps;
 }
 
 // What a Prefill keeps of its arguments.
-struct Call {
-  Call(Router shared, RouteOptions given)
-      : router(std::move(shared)),
-        options(std::move(given)),
-        state(local_state(router)),
-        decider(state, options),
-        stages(std::span(state.stages).last(options.early_exit ? state.stages.size() : 1)) {
+struct PrefillCall {
+  PrefillCall(Router shared, RouteOptions given)
+      : router(std::move(shared)), options(std::move(given)), call(local_state(router), options) {
     if (options.multi || options.judge != LlmEndpoint())
       fail<UsageError>("a prefill decides one prompt by itself; for multi or a judge, call route()");
   }
 
   Router router;
   RouteOptions options;
-  const Router::State& state;
-  Decider decider;
-  std::span<const Stage> stages;
+  RouteCall call;
 };
 
-std::unique_ptr<Prefill::State> start(const std::shared_ptr<const Call>& call, PromptTokens prompt,
+std::unique_ptr<Prefill::State> start(const std::shared_ptr<const PrefillCall>& kept, PromptTokens prompt,
                                       bool truncated) {
-  const auto offer = [call, truncated](Prefill::State& prefill, const inference::Features& features) {
-    const auto decide = [&](std::size_t, const Stage& stage, const Scores& scores,
-                            const Prediction& prediction) {
-      Decision decision;
-      decision.tokens = static_cast<int>(prefill.prompt.ids.size());
-      decision.truncated = truncated;
-      call->decider.decide(stage, scores, prediction, decision);
-      prefill.decision = std::move(decision);
-    };
-    return offer_stage(call->stages, call->state.thresholds, 0, prefill.stage, features, decide);
+  const auto offer = [kept, truncated](Prefill::State& prefill, const inference::Features& features) {
+    const RouteCall& call = kept->call;
+    const std::optional<Classification> answer =
+        call.state().classifier.try_stage(prefill.stage, features, call.query());
+    if (answer) prefill.decision = call.decision(*answer, prefill.prompt.ids.size(), truncated);
+    return answer.has_value();
   };
-  return std::make_unique<Prefill::State>(
-      std::make_shared<inference::TapLayout>(taps_in(call->state, call->stages)), std::move(prompt), offer);
+  const Router::State& state = kept->call.state();
+  const std::span<const Stage> stages = state.classifier.stages_for(kept->call.query());
+  return std::make_unique<Prefill::State>(std::make_shared<inference::TapLayout>(taps_in(state, stages)),
+                                          std::move(prompt), offer);
+}
+
+std::unique_ptr<Prefill::State> start_done(const std::shared_ptr<const PrefillCall>& kept,
+                                           Decision decision) {
+  std::unique_ptr<Prefill::State> prefill = start(kept, {}, false);
+  prefill->decision = std::move(decision);
+  prefill->done = true;
+  return prefill;
 }
 
 }  // namespace
 
 Prefill::Prefill(const Router& router, const Request& request, const RouteOptions& options) {
-  const auto call = std::make_shared<const Call>(router, options);
-  const Router::State& state = call->state;
-  const std::vector<Conversation> conversations = conversations_of(state, {&request, 1}, options);
-  const Conversation& conversation = conversations[0];
-  Decision decision;
-  if (!conversation.is_in_tool_loop() || !call->decider.keep(current_route_of(request, options), decision)) {
-    const inference::Tokenizer& tokenizer = state.loaded->model.tokenizer;
-    Reading reading = state.recipe.reads_history ? read_conversation(tokenizer, state.recipe, conversation)
-                                                 : read_text(tokenizer, state.recipe, conversation.last());
-    if (!reading.empty) {
-      inference::Prompt& prompt = reading.prompt;
-      state_ = start(call, {std::move(prompt.ids), prompt.pool_begin, prompt.pool_end}, reading.truncated);
-      return;
-    }
-    decision.truncated = reading.truncated;
-    call->decider.reject(decision);
+  const auto kept = std::make_shared<const PrefillCall>(router, options);
+  const RouteCall& call = kept->call;
+  const Conversation conversation = call.conversation(request);
+  if (const auto current = call.current_route(request).route; current && conversation.is_in_tool_loop()) {
+    state_ = start_done(kept, call.decision_to_stay(*current));
+    return;
   }
-  state_ = start(call, {}, false);
-  state_->decision = std::move(decision);
-  state_->done = true;
+  const Router::State& state = call.state();
+  auto [prompt, truncated, is_empty] =
+      read_request(state.classifier.loaded->model.tokenizer, state.recipe, conversation);
+  state_ = is_empty ? start_done(kept, call.decision(call.classify_nothing(), 0, truncated))
+                    : start(kept, {std::move(prompt.ids), prompt.pool_begin, prompt.pool_end}, truncated);
 }
 
 Prefill::Prefill(const Router& router, PromptTokens prompt, const RouteOptions& options) {
-  const auto call = std::make_shared<const Call>(router, options);
+  const auto kept = std::make_shared<const PrefillCall>(router, options);
   inference::check_pool(prompt);
-  call->state.loaded->model.check_ids(prompt.ids);
-  state_ = start(call, std::move(prompt), false);
+  kept->call.state().classifier.loaded->model.check_ids(prompt.ids);
+  state_ = start(kept, std::move(prompt), false);
 }
 
 Router load_on(std::shared_ptr<const ExternalBackbone> backbone, const std::filesystem::path& file,
@@ -108,14 +100,14 @@ Router load_on(std::shared_ptr<const ExternalBackbone> backbone, const std::file
 BackboneInfo backbone_of(const Router& router) {
   const Router::State& state = local_state(router);
   if (state.made_outside) return state.made_outside->info;
-  return own_record(state.info.model, state.loaded->model.shape, state.info.precision).info;
+  return own_record(state.info.model, state.classifier.loaded->model.shape, state.info.precision).info;
 }
 
 std::optional<std::string> backbone_warning(const Router& router) {
   const Router::State& state = Router::State::of(router);
-  if (!state.loaded) return std::nullopt;
+  if (!state.classifier.loaded) return std::nullopt;
   const BackboneInfo was = backbone_of(router);
-  const BackboneInfo is = state.loaded->model.backend->record(state.info.precision).info;
+  const BackboneInfo is = state.classifier.loaded->model.backend->record(state.info.precision).info;
   if (was.engine == is.engine && was.number_type == is.number_type) return std::nullopt;
   return fmt::format(
       "the router was made on {} in {} and runs on {} in {}, where some decisions may differ; check it on "
@@ -125,7 +117,7 @@ std::optional<std::string> backbone_warning(const Router& router) {
 
 std::vector<std::vector<TapSpec>> taps_of(const Router& router) {
   const Router::State& state = local_state(router);
-  return taps_in(state, state.stages);
+  return taps_in(state, state.classifier.stages);
 }
 
 }  // namespace turnout

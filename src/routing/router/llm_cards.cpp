@@ -45,6 +45,13 @@ RouteCard CardMaker::card(std::size_t route, std::span<const Neighbour> nearest)
   return card;
 }
 
+std::vector<RouteCard> CardMaker::cards() const {
+  std::vector<RouteCard> all;
+  all.reserve(routes_.size());
+  for (std::size_t route = 0; route < routes_.size(); ++route) all.push_back(card(route));
+  return all;
+}
+
 std::string CardMaker::text_at(std::size_t row) const {
   return std::string(text_of(examples_.request(row)));
 }

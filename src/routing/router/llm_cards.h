@@ -18,6 +18,7 @@ class CardMaker {
   // A route without a description gets a few examples, those of `nearest` first. A router saved without its
   // texts can give only the name.
   RouteCard card(std::size_t route, std::span<const Neighbour> nearest = {}) const;
+  std::vector<RouteCard> cards() const;  // by route
 
  private:
   struct Rows {

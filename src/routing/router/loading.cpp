@@ -10,7 +10,7 @@
 #include "routing/format/manifest.h"
 #include "routing/format/router_file.h"
 #include "routing/heads/methods.h"
-#include "routing/router/llm_router.h"
+#include "routing/router/llm_method.h"
 #include "routing/router/state.h"
 
 namespace turnout::routing {
@@ -21,13 +21,17 @@ std::string stage_prefix(std::size_t stage) {
 }
 
 Safetensors essentials(const Router::State& state) {
-  if (state.llm) return {to_metadata(llm_manifest(state)), {}};
-  Manifest manifest{state.info, state.loaded->identity, state.recipe,      state.thresholds,
-                    {},         state.trained_with,     state.made_outside};
+  Manifest manifest{state.info,
+                    state.classifier.loaded->identity,
+                    state.recipe,
+                    state.classifier.thresholds,
+                    {},
+                    state.trained_with,
+                    state.made_outside};
   if (state.made_outside) manifest.model = {state.made_outside->info.model, "", {}};
   Safetensors file;
   if (state.recipe.spelling) add_with_prefix(file.tensors, "lexicon.", state.recipe.spelling->tensors());
-  for (const Stage& stage : state.stages) {
+  for (const Stage& stage : state.classifier.stages) {
     add_with_prefix(file.tensors, stage_prefix(manifest.stages.size()), stage.head->tensors());
     manifest.stages.push_back({std::string(stage.head->kind()), stage.head->taps(), stage});
   }
@@ -53,12 +57,12 @@ std::shared_ptr<const inference::LoadedModel> model_among(std::span<const Router
                                                           const inference::ModelIdentity& files) {
   for (const Router& router : peers) {
     const Router::State& peer = Router::State::of(router);
-    if (peer.loaded && !peer.loaded->model.backend->external() &&
-        peer.loaded->model.backend->files().identity.sha256 == files.sha256 &&
-        peer.loaded->identity.sha256 == manifest.model.sha256 &&
+    if (peer.classifier.loaded && !peer.classifier.loaded->model.backend->external() &&
+        peer.classifier.loaded->model.backend->files().identity.sha256 == files.sha256 &&
+        peer.classifier.loaded->identity.sha256 == manifest.model.sha256 &&
         peer.info.precision == manifest.info.precision && peer.info.layers >= manifest.info.layers &&
         peer.recipe.max_tokens >= manifest.recipe.max_tokens)
-      return peer.loaded;
+      return peer.classifier.loaded;
   }
   return nullptr;
 }
@@ -66,7 +70,7 @@ std::shared_ptr<const inference::LoadedModel> model_among(std::span<const Router
 std::shared_ptr<const inference::LoadedModel> outside_model_among(std::span<const Router> peers,
                                                                   const Manifest& manifest) {
   for (const Router& router : peers) {
-    const std::shared_ptr<const inference::LoadedModel>& loaded = Router::State::of(router).loaded;
+    const std::shared_ptr<const inference::LoadedModel>& loaded = Router::State::of(router).classifier.loaded;
     if (loaded && loaded->model.backend->external() &&
         loaded->model.backend->record(manifest.info.precision) == manifest.made_outside)
       return loaded;
@@ -103,13 +107,13 @@ inference::BackboneRecord maker_of(const Safetensors& file, const Manifest& mani
 }
 
 void load_stages(const Safetensors& file, Manifest& manifest, Router::State& state) {
-  const inference::ModelShape& shape = state.loaded->model.shape;
+  const inference::ModelShape& shape = state.classifier.loaded->model.shape;
   if (manifest.info.max_tokens > shape.max_tokens) fail("it reads more tokens than its model can");
   for (Manifest::StageEntry& entry : manifest.stages) {
-    entry.stage.head =
-        load_head({entry.head, entry.taps, under_prefix(file.tensors, stage_prefix(state.stages.size())),
-                   shape, manifest.info.routes.size()});
-    state.stages.push_back(entry.stage);
+    entry.stage.head = load_head({entry.head, entry.taps,
+                                  under_prefix(file.tensors, stage_prefix(state.classifier.stages.size())),
+                                  shape, manifest.info.routes.size()});
+    state.classifier.stages.push_back(entry.stage);
   }
 }
 
@@ -117,14 +121,14 @@ void load_stages(const Safetensors& file, Manifest& manifest, Router::State& sta
 Router assemble(const std::filesystem::path& path, const Safetensors& file, Manifest& manifest,
                 std::shared_ptr<const inference::LoadedModel> loaded, bool bundled = false) {
   Router::State state;
-  state.loaded = std::move(loaded);
+  state.classifier.loaded = std::move(loaded);
   const auto read_parts = [&] {
     load_stages(file, manifest, state);
     state.examples = ExampleStore(under_prefix(file.tensors, "examples."), manifest.info.routes.size());
     if (file.tensors.contains("lexicon.hashes"))
       manifest.recipe.spelling = std::make_shared<Lexicon>(under_prefix(file.tensors, "lexicon."));
   };
-  if (const inference::Model& model = state.loaded->model; model.backend->external()) {
+  if (const inference::Model& model = state.classifier.loaded->model; model.backend->external()) {
     try {
       model.check_ids(manifest.recipe.prefix);
       model.check_ids(manifest.recipe.suffix);
@@ -141,7 +145,7 @@ Router assemble(const std::filesystem::path& path, const Safetensors& file, Mani
   state.info = std::move(manifest.info);
   state.info.bundled = bundled || file.tensors.contains("bundle.config");
   state.recipe = std::move(manifest.recipe);
-  state.thresholds = std::move(manifest.thresholds);
+  state.classifier.thresholds = std::move(manifest.thresholds);
   state.trained_with = manifest.trained_with;
   state.made_outside = std::move(manifest.made_outside);
   count_changes(state.examples, state.info);
@@ -171,36 +175,48 @@ bool asks_an_llm(const Safetensors& file) {
 
 Router read_llm_router(const std::filesystem::path& path, const Safetensors& file,
                        const LoadOptions& options) {
+  // What is wrong with the file is reported as such, before the options are applied.
+  LlmManifest manifest;
   const Router::State stored = naming_file(path, [&] {
-    const LlmManifest manifest = llm_from_metadata(file.metadata);
+    manifest = llm_from_metadata(file.metadata);
     return llm_state(manifest, ExampleStore(under_prefix(file.tensors, "examples."), manifest.cards.size()));
   });
-  return Router::State::to_router(with_endpoint(stored, options));
+  return Router::State::to_router(llm_state(with_endpoint(manifest, options), stored.examples, options.llm));
 }
 
 }  // namespace
 
-std::string version_of(const Router::State& state) {
-  if (state.llm) return llm_version(state);
+std::string ClassifierMethod::version(const Router::State& state) const {
   Safetensors file = essentials(state);
   file.metadata.erase("version");
   // The model's hashes identify it wherever it lies.
   file.metadata["model"].clear();
-  for (const auto& [name, hash] : state.loaded->identity.sha256) file.metadata["model"] += hash;
+  for (const auto& [name, hash] : state.classifier.loaded->identity.sha256) file.metadata["model"] += hash;
   return content_checksum(file);
+}
+
+Safetensors ClassifierMethod::contents(const Router::State& state, const SaveOptions& options) const {
+  Safetensors file = essentials(state);
+  if (options.bundle) {
+    file.tensors["bundle.config"] =
+        Tensor::of_text(state.classifier.loaded->model.backend->files().config_json);
+    file.tensors["bundle.tokenizer"] =
+        Tensor::of_text(state.classifier.loaded->model.backend->files().tokenizer_json);
+    add_with_prefix(file.tensors, "bundle.weights.", state.classifier.loaded->backbone->tensors_in_use());
+  }
+  return file;
+}
+
+Router::State ClassifierMethod::with_examples(Router::State state, ExampleStore examples) const {
+  state.examples = std::move(examples);
+  return state;
 }
 
 Safetensors router_contents(const Router& router, const SaveOptions& options, const TensorMap& bundle) {
   const Router::State& state = Router::State::of(router);
-  if (state.llm) check_llm_saving(state, options);
-  Safetensors file = essentials(state);
+  Safetensors file = state.method->contents(state, options);
   add_with_prefix(file.tensors, "examples.", state.examples.tensors(options.examples));
   add_with_prefix(file.tensors, "bundle.", bundle);
-  if (options.bundle) {
-    file.tensors["bundle.config"] = Tensor::of_text(state.loaded->model.backend->files().config_json);
-    file.tensors["bundle.tokenizer"] = Tensor::of_text(state.loaded->model.backend->files().tokenizer_json);
-    add_with_prefix(file.tensors, "bundle.weights.", state.loaded->backbone->tensors_in_use());
-  }
   seal_router_file(file);
   return file;
 }
@@ -213,7 +229,7 @@ Router load_router(const std::filesystem::path& path, const LoadOptions& options
 Router router_from(const Safetensors& file, const std::string& name, const Router& origin) {
   check_router_file(file, name);
   Manifest manifest = naming_file(name, [&] { return from_metadata(file.metadata); });
-  return assemble(name, file, manifest, Router::State::of(origin).loaded, origin.info().bundled);
+  return assemble(name, file, manifest, Router::State::of(origin).classifier.loaded, origin.info().bundled);
 }
 
 Router router_from(const Safetensors& file, const std::string& name, const LoadOptions& options,

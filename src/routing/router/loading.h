@@ -31,7 +31,4 @@ Router router_from(const Safetensors& file, const std::string& name, const Route
 // For a router that is to run on `model`, whichever engine made it.
 Router load_router(const std::filesystem::path& path, inference::Model model, const Runtime& runtime);
 
-// A hash of all that the router's decisions depend on.
-std::string version_of(const Router::State& state);
-
 }  // namespace turnout::routing

@@ -4,12 +4,8 @@
 
 #include "base/file_lock.h"
 #include "routing/format/carry_over.h"
-#include "routing/router/judge.h"
-#include "routing/router/llm_router.h"
 #include "routing/router/loading.h"
-#include "routing/router/routing.h"
 #include "routing/router/state.h"
-#include "routing/router/view.h"
 
 namespace turnout {
 
@@ -42,11 +38,7 @@ Decision Router::route(const Request& request, const RouteOptions& options) cons
 
 std::vector<Decision> Router::route_batch(std::span<const Request> requests,
                                           const RouteOptions& options) const {
-  require_llm_url(*this);
-  if (state_->llm) return ask_llm(*state_, requests, options);
-  const inference::Backbone& backbone = *state_->loaded->backbone;
-  if (options.judge == LlmEndpoint()) return decide_requests(*state_, backbone, requests, options);
-  return decide_with_judge(*state_, backbone, requests, options);
+  return state_->method->route(*state_, requests, options);
 }
 
 }  // namespace turnout

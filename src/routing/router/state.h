@@ -9,17 +9,13 @@
 #include <utility>
 #include <vector>
 
-#include "inference/model/loaded_model.h"
-#include "routing/classifier/cascade.h"
+#include "routing/classifier/classifier.h"
 #include "routing/format/example_store.h"
 #include "routing/format/lineage.h"
 #include "routing/format/manifest.h"
+#include "routing/router/method.h"
 #include "routing/text/recipe.h"
 #include "turnout/router.h"
-
-namespace turnout::routing {
-struct LlmRouter;
-}  // namespace turnout::routing
 
 namespace turnout {
 
@@ -31,19 +27,18 @@ struct Router::State {
   // What an engine must load to run the first `layers` for this router.
   inference::Extent extent(int layers) const { return {layers, recipe.max_tokens, info.precision}; }
   // Whether it is of the default method, which can learn any lesson.
-  bool keeps_rows() const { return !stages.empty() && stages.back().head->keeps_rows(); }
+  bool keeps_rows() const {
+    return !classifier.stages.empty() && classifier.stages.back().head->keeps_rows();
+  }
 
   RouterInfo info;
   routing::InputRecipe recipe;
-  std::vector<routing::Stage> stages;
-  routing::Thresholds thresholds;
+  routing::Classifier classifier;  // without a model or stages for the method "llm"
   routing::TrainedWith trained_with;
-  std::optional<inference::BackboneRecord>
-      made_outside;  // if another engine made its features; `loaded` may be a third
+  // Set if another engine made its features. The classifier may now run on a third.
+  std::optional<inference::BackboneRecord> made_outside;
   routing::ExampleStore examples;
-  std::shared_ptr<const inference::LoadedModel> loaded;
-  std::shared_ptr<const routing::LlmRouter>
-      llm;  // for the method "llm", which has no recipe, stages or `loaded`
+  std::shared_ptr<const routing::RoutingMethod> method = std::make_shared<routing::ClassifierMethod>();
   std::shared_ptr<routing::Lineage> lineage = std::make_shared<routing::Lineage>();
 };
 

@@ -1,8 +1,9 @@
 #include "routing/router/view.h"
 
+#include <algorithm>
 #include <utility>
 
-#include "routing/router/routing.h"
+#include "routing/router/route.h"
 #include "routing/router/state.h"
 
 namespace turnout::routing {
@@ -15,20 +16,25 @@ const InputRecipe& recipe_of(const Router& router) {
   return Router::State::of(router).recipe;
 }
 
-std::span<const Stage> stages_of(const Router& router) {
-  return Router::State::of(router).stages;
+const Classifier& classifier_of(const Router& router) {
+  return Router::State::of(router).classifier;
 }
 
-const Thresholds& thresholds_of(const Router& router) {
-  return Router::State::of(router).thresholds;
+std::span<const Stage> stages_of(const Router& router) {
+  return Router::State::of(router).classifier.stages;
 }
 
 const inference::LoadedModel* model_of(const Router& router) {
-  return Router::State::of(router).loaded.get();
+  return Router::State::of(router).classifier.loaded.get();
 }
 
 const std::optional<inference::BackboneRecord>& outside_engine_of(const Router& router) {
   return Router::State::of(router).made_outside;
+}
+
+std::size_t route_index(const RouterInfo& info, std::string_view name) {
+  const auto found = std::lower_bound(info.routes.begin(), info.routes.end(), name);
+  return found != info.routes.end() && *found == name ? found - info.routes.begin() : kNoRoute;
 }
 
 bool keeps_rows(const Router& router) {
@@ -43,9 +49,14 @@ bool same_router(const Router& a, const Router& b) {
   return &Router::State::of(a) == &Router::State::of(b);
 }
 
-std::vector<Decision> decide_on(const Router& router, const inference::Backbone& backbone,
-                                std::span<const Request> requests, const RouteOptions& options) {
-  return decide_requests(Router::State::of(router), backbone, requests, options);
+void require_llm_url(const Router& router) {
+  const Router::State& state = Router::State::of(router);
+  state.method->check_can_route(state);
+}
+
+std::vector<Decision> route_on(const Router& router, const inference::Backbone& backbone,
+                               std::span<const Request> requests, const RouteOptions& options) {
+  return route_requests(Router::State::of(router), backbone, requests, options);
 }
 
 std::vector<Decision> route_all(const Router& router, std::span<const Example> examples,

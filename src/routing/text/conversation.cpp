@@ -10,7 +10,7 @@ namespace turnout::routing {
 namespace {
 
 constexpr std::size_t kMaxTags = 64;
-constexpr std::size_t kLongestTag = 64;
+constexpr std::size_t kMaxTagBytes = 64;
 
 bool opens(std::string_view text, std::string_view tag) {
   return text.size() > tag.size() + 1 && text.substr(1).starts_with(tag) &&
@@ -65,7 +65,7 @@ void check_harness_tags(std::span<const std::string> tags) {
   if (tags.size() > kMaxTags)
     fail<UsageError>("there are {} harness tags; give at most {}", tags.size(), kMaxTags);
   for (const std::string& tag : tags) {
-    if (tag.empty() || tag.size() > kLongestTag || !is_valid_utf8(tag) ||
+    if (tag.empty() || tag.size() > kMaxTagBytes || !is_valid_utf8(tag) ||
         tag.find_first_of("<>/ \t\r\n") != std::string::npos)
       fail<UsageError>(
           "'{}' is not a tag's name; give one without brackets or spaces, such as system-reminder",

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <ranges>
+#include <utility>
 #include <vector>
 
 #include "base/utf8.h"
+#include "routing/text/splitting.h"
 
 namespace turnout::routing {
 namespace {
@@ -13,7 +15,7 @@ namespace {
 using Words = std::vector<std::string>;
 
 // A longer turn has enough of its own to be read alone.
-constexpr std::size_t kLongestFollowUp = 240;  // bytes
+constexpr std::size_t kMaxFollowUpBytes = 240;
 constexpr std::size_t kFewWords = 3;
 constexpr std::size_t kWordsInEllipsis = 6;
 constexpr std::size_t kSubjectWordsInFollowUp = 3;
@@ -21,8 +23,8 @@ constexpr std::size_t kSubjectWordsInFollowUp = 3;
 // Each list has a space before and after every word.
 constexpr std::string_view kYes =
     " yes yeah yep yup ya y ok okay k sure alright absolutely definitely certainly correct right exactly "
-    "confirm "
-    "confirmed approve approved agreed proceed continue lgtm fine good great perfect sounds works ahead ";
+    "confirm confirmed approve approved agreed proceed continue lgtm fine good great perfect sounds works "
+    "ahead ";
 constexpr std::string_view kNo = " no nope nah n not dont never nevermind wrong ";
 constexpr std::string_view kLinks = " and or also but then plus same only just except instead make ";
 constexpr std::string_view kPrepositions =
@@ -33,11 +35,10 @@ constexpr std::string_view kPointers =
 constexpr std::string_view kAsking = " what whats which where when who how why ";
 constexpr std::string_view kAuxiliaries =
     " is are was were do does did can could will would should shall may have has ";
-constexpr std::string_view kFillers =
+constexpr std::string_view kFillerWords =
     " a an the i im id ill me my we us our you your be am of so as if please pls thanks thank go lets let "
-    "like want "
-    "need now well very much all any anything something help assist today first second third last next mind "
-    "that ";
+    "like want need now well very much all any anything something help assist today first second third last "
+    "next mind that ";
 
 bool is_in(std::string_view list, std::string_view word) {
   for (std::size_t at = list.find(word); at != std::string_view::npos; at = list.find(word, at + 1)) {
@@ -57,7 +58,8 @@ bool is_value(const std::string& word) {
 
 std::size_t count_subject_words(const Words& words) {
   return std::ranges::count_if(words, [](const std::string& word) {
-    constexpr std::array kLists{kYes, kNo, kLinks, kPrepositions, kPointers, kAsking, kAuxiliaries, kFillers};
+    constexpr std::array kLists{kYes,      kNo,     kLinks,       kPrepositions,
+                                kPointers, kAsking, kAuxiliaries, kFillerWords};
     return !is_value(word) &&
            std::ranges::none_of(kLists, [&](std::string_view list) { return is_in(list, word); });
   });
@@ -67,54 +69,47 @@ bool names_subject(const Words& words) {
   return count_subject_words(words) > 0;
 }
 
-// In lower case and without punctuation. A script without spaces has about a word to two characters.
-Words words_of(std::string_view text) {
+// The words between spaces and commas, in lower case and without their punctuation, so that "don't" and
+// "AB-12" are one word each. A script without spaces has about a word to two characters.
+Words plain_words(std::string_view text) {
   constexpr std::string_view kCurlyApostrophe = "\u2019";
   constexpr std::size_t kBytesInUnspacedWord = 6;
   constexpr unsigned char kFirstUnspacedLead = 0xE3;
-  Words words(1);
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const auto byte = static_cast<unsigned char>(text[at]);
-    if (text.substr(at).starts_with(kCurlyApostrophe)) {
-      at += kCurlyApostrophe.size() - 1;
-      continue;
+  const auto is_in_word = [](unsigned char c) { return c > ' ' && c != ','; };
+  Words words;
+  for_each_word(text, is_in_word, [&](std::string_view written) {
+    std::string word;
+    for (std::size_t at = 0; at < written.size(); ++at) {
+      const char c = written[at];
+      if (written.substr(at).starts_with(kCurlyApostrophe)) {
+        at += kCurlyApostrophe.size() - 1;
+        continue;
+      }
+      if (static_cast<unsigned char>(c) >= kFirstUnspacedLead && word.size() >= kBytesInUnspacedWord)
+        words.push_back(ascii_lowercase(std::exchange(word, {})));
+      if (is_letter_byte(c) || is_ascii_digit(c) || c == '@') word += c;
     }
-    const bool is_kept =
-        is_ascii_letter(text[at]) || (byte >= '0' && byte <= '9') || byte == '@' || byte >= 0x80;
-    const bool ends_word = byte <= ' ' || byte == ',' ||
-                           (byte >= kFirstUnspacedLead && words.back().size() >= kBytesInUnspacedWord);
-    if (ends_word && !words.back().empty()) words.emplace_back();
-    if (is_kept) words.back() += text[at];
-  }
-  if (words.back().empty()) words.pop_back();
-  for (std::string& word : words) word = ascii_lowercase(word);
+    if (!word.empty()) words.push_back(ascii_lowercase(word));
+  });
   return words;
 }
 
-// The last question near the end of the text, or else its last sentence.
-std::string_view last_sentence(std::string_view text) {
-  text = utf8_suffix(text, 2 * kLongestFollowUp);
-  if (const std::size_t mark = text.rfind('?'); mark != std::string_view::npos)
-    text = text.substr(0, mark + 1);
-  for (std::size_t at = text.size(); at-- > 1;) {
-    if (text[at] == '\n' ||
-        (text[at] == ' ' && std::string_view(".?!").find(text[at - 1]) != std::string_view::npos))
-      return text.substr(at + 1);
-  }
-  return text;
+// Only the end of what the assistant said is looked at, so that a long answer takes no longer.
+std::string_view closing_question(std::string_view said) {
+  return last_question(utf8_suffix(said, 2 * kMaxFollowUpBytes));
 }
 
 // "Which city?", and not "Anything else?" or "How can I help?".
 bool asks_for_a_detail(std::string_view said) {
-  const std::string_view sentence = last_sentence(said);
-  return sentence.ends_with('?') && !has_any(words_of(sentence), " help assist else anything ");
+  const std::string_view sentence = closing_question(said);
+  return sentence.ends_with('?') && !has_any(plain_words(sentence), " help assist else anything ");
 }
 
 }  // namespace
 
 ContextDependence context_dependence_of(std::string_view turn, std::string_view question) {
-  if (turn.size() > kLongestFollowUp) return ContextDependence::kNone;
-  const Words words = words_of(turn);
+  if (turn.size() > kMaxFollowUpBytes) return ContextDependence::kNone;
+  const Words words = plain_words(turn);
   if (words.empty()) return ContextDependence::kValue;
   const std::string& first = words[0];
   const bool asks = is_in(kAsking, first) || turn.find('?') != std::string_view::npos;
@@ -146,7 +141,7 @@ bool gives_a_detail(const Conversation& conversation) {
 }
 
 bool only_asks_to_confirm(std::string_view question) {
-  const Words words = words_of(last_sentence(question));
+  const Words words = plain_words(closing_question(question));
   return asks_for_a_detail(question) && !names_subject(words) && !has_any(words, kNo) &&
          !has_any(words, " instead ");
 }
@@ -156,7 +151,7 @@ ContextDependence context_dependence_of(const Conversation& conversation) {
 }
 
 bool agrees(std::string_view turn) {
-  const Words words = words_of(utf8_prefix(turn, kLongestFollowUp));
+  const Words words = plain_words(utf8_prefix(turn, kMaxFollowUpBytes));
   if (words == Words{"why", "not"}) return true;
   if (words.empty()) return false;
   const bool says_yes = is_in(" yes yeah yep yup sure ", words[0]);
@@ -188,13 +183,13 @@ std::string_view offer_in(std::string_view question) {
                                  "how about ",
                                  "i can ",
                                  "i could "};
-  std::string_view sentence = last_sentence(question);
+  std::string_view sentence = closing_question(question);
   const std::string lower = ascii_lowercase(sentence);
   for (const std::string_view opening : kOpenings) {
     if (const std::size_t at = lower.find(opening);
         at != std::string::npos && (at == 0 || lower[at - 1] == ' ')) {
       sentence.remove_prefix(at + opening.size());
-      return names_subject(words_of(sentence)) ? sentence : std::string_view();
+      return names_subject(plain_words(sentence)) ? sentence : std::string_view();
     }
   }
   return {};

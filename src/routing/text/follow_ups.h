@@ -9,6 +9,7 @@
 
 namespace turnout::routing {
 
+// In rising order. The last three say nothing without their context.
 enum class ContextDependence {
   kNone,      // it stands alone
   kSlight,    // it may not: "is it refundable?"
@@ -33,7 +34,7 @@ bool agrees(std::string_view turn);
 // What the assistant has just offered, without its "Shall I". Empty if that names no subject.
 std::string_view offer_in(std::string_view question);
 
-// For an LLM: the last turn, after the few before it if it leans on them.
+// For an LLM: the last turn, after the few before it if it depends on them.
 std::string with_its_context(const Conversation& conversation);
 
 }  // namespace turnout::routing

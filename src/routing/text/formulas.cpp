@@ -9,7 +9,7 @@
 namespace turnout::routing {
 namespace {
 
-constexpr std::size_t kLongestFormula = 2000;  // bytes
+constexpr std::size_t kMaxFormulaBytes = 2000;
 constexpr std::string_view kNumber = "2";
 constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kBrackets{
     {{"$$", "$$"}, {"\\[", "\\]"}, {"\\(", "\\)"}, {"[asy]", "[/asy]"}}};
@@ -55,7 +55,7 @@ std::optional<std::string> without_formulas(std::string_view text) {
   std::string words;
   std::size_t copied = 0;
   for (std::size_t at = text.find_first_of("$\\["); at < text.size(); at = text.find_first_of("$\\[", at)) {
-    const std::size_t length = formula_length(text.substr(at, kLongestFormula));
+    const std::size_t length = formula_length(text.substr(at, kMaxFormulaBytes));
     if (length == 0) {
       at += text[at] == '\\' ? 2 : 1;  // an escaped sign opens nothing
       continue;

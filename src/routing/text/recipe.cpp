@@ -79,33 +79,6 @@ Ends ends_of(const InputRecipe& recipe, std::string_view text) {
   return {utf8_prefix(text, bytes), recipe.reads_tail ? utf8_suffix(text, bytes) : std::string_view(), false};
 }
 
-std::vector<std::string_view> short_ends(std::string_view text) {
-  constexpr std::size_t kMinEnd = 10;
-  constexpr std::size_t kMaxEnd = 500;
-  text = trim(text, kPromptSpace);
-  if (text.size() < kMinTextWithEnds) return {};
-
-  const std::size_t most = std::min(text.size() / 3, kMaxEnd);
-  const auto ends_sentence = [&](std::size_t at) {
-    return text[at] == ' ' && std::string_view(".?!:").find(text[at - 1]) != std::string_view::npos;
-  };
-  // `at(n)` is the place of the break that leaves an end of n bytes.
-  const auto length_of_end = [&](const auto& at) {
-    std::size_t sentence = 0;
-    for (std::size_t length = kMinEnd; length <= most; ++length) {
-      if (text[at(length)] == '\n') return length;
-      if (sentence == 0 && ends_sentence(at(length))) sentence = length;
-    }
-    return sentence;
-  };
-  std::vector<std::string_view> ends;
-  if (const std::size_t length = length_of_end([](std::size_t n) { return n; }))
-    ends.push_back(text.substr(0, length));
-  if (const std::size_t length = length_of_end([&](std::size_t n) { return text.size() - 1 - n; }))
-    ends.push_back(text.substr(text.size() - length));
-  return ends;
-}
-
 Reading read_text(const inference::Tokenizer& tokenizer, const InputRecipe& recipe, std::string_view text) {
   Reading reading;
   const std::vector<inference::TokenId> ids =
@@ -142,7 +115,11 @@ Reading read_conversation(const inference::Tokenizer& tokenizer, const InputReci
 
 Reading read_request(const inference::Tokenizer& tokenizer, const InputRecipe& recipe,
                      const Request& request) {
-  const Conversation conversation(request, recipe.harness_tags);
+  return read_request(tokenizer, recipe, Conversation(request, recipe.harness_tags));
+}
+
+Reading read_request(const inference::Tokenizer& tokenizer, const InputRecipe& recipe,
+                     const Conversation& conversation) {
   return recipe.reads_history ? read_conversation(tokenizer, recipe, conversation)
                               : read_text(tokenizer, recipe, conversation.last());
 }

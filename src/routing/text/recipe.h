@@ -19,8 +19,8 @@ struct InputRecipe {
   std::vector<inference::TokenId> suffix;
   bool pool_affixes = true;    // whether taps pool the prefix and suffix along with the text
   std::size_t max_tokens = 0;  // the prefix and suffix included; more than their number
-  bool reads_tail =
-      false;  // whether a long text is read at both ends, half the tokens each, or at its head alone
+  // Whether a long text is read at both ends, half the tokens each, or at its head alone.
+  bool reads_tail = false;
   bool drops_courtesies = false;
   bool tries_ends = false;                    // whether the short_ends() of a text are also routed alone
   std::shared_ptr<const Lexicon> spelling{};  // null: words are read as typed
@@ -50,12 +50,6 @@ struct Ends {
 
 Ends ends_of(const InputRecipe& recipe, std::string_view text);
 
-inline constexpr std::size_t kMinTextWithEnds = 200;  // bytes
-
-// The first and the last line, or else sentence, of a long text, where they are a small part of it. A request
-// beside a pasted document is there, and a mean over the whole would drown it.
-std::vector<std::string_view> short_ends(std::string_view text);
-
 // The time taken depends on max_tokens, not on the length of the text.
 Reading read_text(const inference::Tokenizer& tokenizer, const InputRecipe& recipe, std::string_view text);
 
@@ -68,8 +62,10 @@ inline constexpr std::size_t kEarlierTurnsRead = 6;
 Reading read_conversation(const inference::Tokenizer& tokenizer, const InputRecipe& recipe,
                           const Conversation& conversation);
 
-// What is read of an example.
+// The one prompt that stands for a whole request, as an example or in a Prefill.
 Reading read_request(const inference::Tokenizer& tokenizer, const InputRecipe& recipe,
                      const Request& request);
+Reading read_request(const inference::Tokenizer& tokenizer, const InputRecipe& recipe,
+                     const Conversation& conversation);
 
 }  // namespace turnout::routing

@@ -8,33 +8,30 @@
 
 #include "base/hash.h"
 #include "base/utf8.h"
+#include "routing/text/splitting.h"
 
 namespace turnout::routing {
 namespace {
 
-constexpr std::size_t kShortestCorrected = 3;
-constexpr std::size_t kLongestCorrected = 24;
+constexpr std::size_t kMinCorrectedBytes = 3;
+constexpr std::size_t kMaxCorrectedBytes = 24;
 
 // Calls visit(word) on each run of ASCII letters that is not part of a longer name, number or foreign word.
 template <typename Visit>
-void for_words(std::string_view text, const Visit& visit) {
-  const auto joins = [](char c) {
-    return is_ascii_letter(c) || (c >= '0' && c <= '9') || c == '_' || (c & 0x80) != 0;
-  };
-  for (auto begin = text.begin(); (begin = std::find_if(begin, text.end(), joins)) != text.end();) {
-    const auto end = std::find_if_not(begin, text.end(), joins);
-    if (std::all_of(begin, end, is_ascii_letter)) visit(std::string_view(begin, end));
-    begin = end;
-  }
+void for_each_ascii_word(std::string_view text, const Visit& visit) {
+  const auto is_in_word = [](char c) { return is_letter_byte(c) || is_ascii_digit(c) || c == '_'; };
+  for_each_word(text, is_in_word, [&](std::string_view word) {
+    if (std::ranges::all_of(word, is_ascii_letter)) visit(word);
+  });
 }
 
 // "unblock" may be two tokens and one edit from "unlock", but it is no typo.
 bool is_known(const inference::Tokenizer& tokenizer, std::string_view word) {
-  constexpr std::size_t kShortestStem = 4;
+  constexpr std::size_t kMinStem = 4;
   constexpr std::array<std::string_view, 7> kPrefixes{"un", "re", "de", "dis", "mis", "non", "pre"};
   return tokens_in_word(tokenizer, word) == 1 ||
          std::any_of(kPrefixes.begin(), kPrefixes.end(), [&](std::string_view prefix) {
-           return word.starts_with(prefix) && word.size() >= prefix.size() + kShortestStem &&
+           return word.starts_with(prefix) && word.size() >= prefix.size() + kMinStem &&
                   tokens_in_word(tokenizer, word.substr(prefix.size())) == 1;
          });
 }
@@ -60,11 +57,12 @@ TensorMap Lexicon::tensors() const {
 }
 
 void Lexicon::add(std::string_view text) {
-  for_words(text, [this](std::string_view word) { ++count_of(fast_hash(ascii_lowercase(word))); });
+  for_each_ascii_word(text, [this](std::string_view word) { ++count_of(fast_hash(ascii_lowercase(word))); });
 }
 
 void Lexicon::remove_words_of(std::string_view text) {
-  for_words(text, [this](std::string_view word) { counts_.erase(fast_hash(ascii_lowercase(word))); });
+  for_each_ascii_word(text,
+                      [this](std::string_view word) { counts_.erase(fast_hash(ascii_lowercase(word))); });
 }
 
 void Lexicon::remove_words_of(const Lexicon& other) {
@@ -73,7 +71,8 @@ void Lexicon::remove_words_of(const Lexicon& other) {
 
 bool Lexicon::has_all_words_of(std::string_view text) const {
   bool has_all = true;
-  for_words(text, [&](std::string_view word) { has_all = has_all && count(ascii_lowercase(word)) > 0; });
+  for_each_ascii_word(text,
+                      [&](std::string_view word) { has_all = has_all && count(ascii_lowercase(word)) > 0; });
   return has_all;
 }
 
@@ -113,8 +112,8 @@ std::string Lexicon::nearest(const std::string& word) const {
 std::string Lexicon::correct(std::string_view text, const inference::Tokenizer& tokenizer) const {
   std::string corrected;
   std::size_t copied = 0;
-  for_words(text, [&](std::string_view word) {
-    if (word.size() < kShortestCorrected || word.size() > kLongestCorrected) return;
+  for_each_ascii_word(text, [&](std::string_view word) {
+    if (word.size() < kMinCorrectedBytes || word.size() > kMaxCorrectedBytes) return;
     const std::string lower = ascii_lowercase(word);
     if (count(lower) > 0 || is_known(tokenizer, word)) return;
     const std::string replacement = nearest(lower);

@@ -92,8 +92,8 @@ Record record_of(std::span<const OutOfFoldRow> rows, std::span<const float> exit
 
 void fit_stages(const Fit& fit, const std::vector<std::vector<HeldOut>>& validation,
                 const TrainOptions& options, Router::State& state) {
-  std::vector<Stage>& stages = state.stages;
-  Thresholds& thresholds = state.thresholds;
+  std::vector<Stage>& stages = state.classifier.stages;
+  Thresholds& thresholds = state.classifier.thresholds;
   std::vector<const std::vector<HeldOut>*> fold_views;
   std::vector<const std::vector<HeldOut>*> validation_views;
   const bool fits_confidence = options.calibrate && !fit.temperature_is_given;

@@ -12,8 +12,8 @@
 #include "base/utf8.h"
 #include "inference/backbone/feature_stream.h"
 #include "routing/format/provenance.h"
-#include "routing/router/decider.h"
-#include "routing/router/routing.h"
+#include "routing/router/route.h"
+#include "routing/router/view.h"
 #include "routing/training/recipes.h"
 #include "routing/training/update_plan.h"
 #include "routing/training/vocabulary_pruner.h"
@@ -25,7 +25,8 @@ using Updaters = std::vector<std::unique_ptr<Updater>>;
 
 Updaters updaters_of(const Router::State& state, const HeadUpdate& update) {
   Updaters updaters;
-  for (const Stage& stage : state.stages) updaters.push_back(stage.head->updater(update, state.loaded->pool));
+  for (const Stage& stage : state.classifier.stages)
+    updaters.push_back(stage.head->updater(update, state.classifier.loaded->pool));
   if (updaters.empty() || std::count(updaters.begin(), updaters.end(), nullptr) > 0) {
     fail<UsageError>(
         "only routers of the default method, latentgate's linear probe, normstat and vecstat can learn in "
@@ -47,12 +48,13 @@ std::vector<bool> rows_it_gets_right(const Router::State& state, const UpdatePla
     for (const UpdatePlan::Row& row :
          std::span(plan.rows).subspan(first, std::min(kBatch, plan.rows.size() - first)))
       requests.emplace_back(row.example->request.messages);
-    for (const Decision& decision : decide_requests(state, *state.loaded->backbone, requests, {.top_k = 1})) {
+    for (const Decision& decision :
+         route_requests(state, *state.classifier.loaded->backbone, requests, {.top_k = 1})) {
       const std::size_t wanted = plan.rows[is_right.size()].route;
       is_right.push_back(wanted == kNoRoute
                              ? decision.verdict == Verdict::kOutOfScope
                              : decision.route &&
-                                   plan.update.new_route[place_of_route(state, *decision.route)] == wanted);
+                                   plan.update.new_route[route_index(state.info, *decision.route)] == wanted);
     }
   }
   if (progress && !is_right.empty()) progress({"trying examples", is_right.size(), is_right.size()});
@@ -110,15 +112,16 @@ void teach(const Router::State& state, const UpdatePlan& plan, std::span<const i
   const auto add_known = [&] {
     for (; cache != nullptr && known.contains(next); ++next) {
       for (std::size_t stage = 0; stage < updaters.size(); ++stage) {
-        updaters[stage]->add_from(*Router::State::of(cache->router).stages[stage].head, known.at(next),
-                                  prompts[next].features({}), plan.rows[next].route);
+        updaters[stage]->add_from(*Router::State::of(cache->router).classifier.stages[stage].head,
+                                  known.at(next), prompts[next].features({}), plan.rows[next].route);
       }
     }
   };
   std::vector<inference::Tap> taps;
-  for (const Stage& stage : state.stages)
+  for (const Stage& stage : state.classifier.stages)
     taps.insert(taps.end(), stage.head->taps().begin(), stage.head->taps().end());
-  const inference::FeatureStream stream{*state.loaded->backbone, state.loaded->pool.threads(), progress};
+  const inference::FeatureStream stream{*state.classifier.loaded->backbone,
+                                        state.classifier.loaded->pool.threads(), progress};
   stream.run(unread, taps, "reading examples",
              [&](std::size_t /*first*/, std::span<const inference::Features> batch) {
                for (const inference::Features& all : batch) {
@@ -127,8 +130,8 @@ void teach(const Router::State& state, const UpdatePlan& plan, std::span<const i
                  for (std::size_t stage = 0; stage < updaters.size(); ++stage) {
                    inference::Features features = all;
                    features.values = features.values.subspan(
-                       offset,
-                       inference::feature_size(stream.backbone.shape(), state.stages[stage].head->taps()));
+                       offset, inference::feature_size(stream.backbone.shape(),
+                                                       state.classifier.stages[stage].head->taps()));
                    offset += features.values.size();
                    updaters[stage]->add(features, plan.rows[next].route);
                  }
@@ -184,9 +187,10 @@ Router::State apply_plan(const Router::State& before, UpdatePlan& plan, std::int
   const Updaters updaters = updaters_of(before, plan.update);
   state.info.routes = plan.routes;
   state.info.details = plan.details;
-  state.thresholds.route_confidence.clear();
+  state.classifier.thresholds.route_confidence.clear();
   for (const RouteDetails& route : plan.details)
-    state.thresholds.route_confidence.push_back(static_cast<float>(route.min_confidence.value_or(0)));
+    state.classifier.thresholds.route_confidence.push_back(
+        static_cast<float>(route.min_confidence.value_or(0)));
   adapt_recipe(plan, state);
 
   std::vector<inference::Prompt> prompts;
@@ -203,7 +207,7 @@ Router::State apply_plan(const Router::State& before, UpdatePlan& plan, std::int
   }
   teach(state, plan, prompts, updaters, cache, progress);
   for (std::size_t stage = 0; stage < updaters.size(); ++stage)
-    state.stages[stage].head = updaters[stage]->finish();
+    state.classifier.stages[stage].head = updaters[stage]->finish();
   state.examples = before.examples.updated(plan.update, rows);
   state.info.version = next_version(before.info.version, plan, prompts);
   recount(state);

@@ -5,7 +5,7 @@
 
 #include "base/fail.h"
 #include "routing/router/llm_cards.h"
-#include "routing/router/llm_router.h"
+#include "routing/router/llm_method.h"
 #include "routing/router/state.h"
 #include "routing/training/training_set.h"
 
@@ -22,14 +22,14 @@ void refuse_unusable(const TrainOptions& options) {
         "the method llm has no confidence to calibrate; leave out the error budget and validation");
 }
 
-void add_llm_advice(std::span<const RouteCard> cards, Router::State& state) {
-  const auto undescribed = std::ranges::count(cards, "", &RouteCard::description);
+void add_llm_advice(const LlmManifest& manifest, Router::State& state) {
+  const auto undescribed = std::ranges::count(manifest.cards, "", &RouteCard::description);
   if (undescribed > 0) {
     state.info.advice.push_back(
         fmt::format("the LLM sees only a name and a few examples for {} of the {} routes; describe them",
                     undescribed, state.info.routes.size()));
   }
-  if (std::ranges::max(state.thresholds.route_confidence) > 0)
+  if (std::ranges::max(manifest.min_confidence) > 0)
     state.info.advice.emplace_back(
         "an LLM gives no confidence, so a route that demands one is always ambiguous");
 }
@@ -40,7 +40,7 @@ Router make_llm_router(std::span<const Example> examples, const TrainOptions& op
   refuse_unusable(options);
   const TrainingSet set(examples, options.routes);
   const ExampleStore store = set.to_store();
-  LlmManifest manifest{{}, {}, set.min_confidence};
+  LlmManifest manifest{{}, CardMaker(store, set.routes).cards(), set.min_confidence};
   RouterInfo& info = manifest.info;
   info.method = kLlmMethod;
   info.settings = options.settings;
@@ -48,11 +48,9 @@ Router make_llm_router(std::span<const Example> examples, const TrainOptions& op
   info.routes = set.routes;
   info.details = set.details;
   for (const Example& example : examples) ++(example.route ? info.examples : info.negatives);
-  const CardMaker maker(store, set.routes);
-  for (std::size_t route = 0; route < set.routes.size(); ++route) manifest.cards.push_back(maker.card(route));
 
   Router::State state = llm_state(manifest, store, {.url = info.settings["url"]});
-  add_llm_advice(manifest.cards, state);
+  add_llm_advice(manifest, state);
   return Router::State::to_router(std::move(state));
 }
 

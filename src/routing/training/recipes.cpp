@@ -41,7 +41,7 @@ bool learns_formulas(const TrainingSet& set, const InputRecipe& recipe) {
 // Our own method's way of reading. Spelling and courtesies are for prose, which is what encoders are used
 // for.
 void adapt_to_turnout(const Settings& settings, TrainingSet& set, Router::State& state) {
-  const inference::Model& model = state.loaded->model;
+  const inference::Model& model = state.classifier.loaded->model;
   InputRecipe& recipe = state.recipe;
   const bool decoder = model.shape.decoder;
   recipe.reads_tail = true;
@@ -81,7 +81,7 @@ void adapt_to_turnout(const Settings& settings, TrainingSet& set, Router::State&
 }
 
 void adapt_to_paper(const Settings& settings, const ProgressCallback& progress, Router::State& state) {
-  const inference::Model& model = state.loaded->model;
+  const inference::Model& model = state.classifier.loaded->model;
   InputRecipe& recipe = state.recipe;
   if (choice_setting(settings, "prompt", kPromptNames) == 1) {
     inference::ChatFrame frame = inference::chat_frame(model, progress);
@@ -104,7 +104,7 @@ void adapt_to_paper(const Settings& settings, const ProgressCallback& progress, 
 
 void choose_recipe(const Method& method, const TrainOptions& options, const ProgressCallback& progress,
                    TrainingSet& set, Router::State& state) {
-  const inference::Model& model = state.loaded->model;
+  const inference::Model& model = state.classifier.loaded->model;
   state.recipe = plain_recipe(model.tokenizer, model.token_limit(options.max_tokens, method.max_tokens));
   if (options.harness_tags) {
     check_harness_tags(*options.harness_tags);
@@ -132,7 +132,7 @@ void for_texts_read(const InputRecipe& recipe, const Request& request,
 }
 
 Reading read_example(const Router::State& state, const Example& example) {
-  Reading reading = read_request(state.loaded->model.tokenizer, state.recipe, example.request);
+  Reading reading = read_request(state.classifier.loaded->model.tokenizer, state.recipe, example.request);
   if (reading.empty)
     fail("{}: the example has no text to read; write some, or remove the row", place_of(example));
   return reading;

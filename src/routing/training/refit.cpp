@@ -21,7 +21,7 @@ TrainOptions options_of(const Router::State& state, std::vector<RouteDetails> ro
           .max_tokens = state.info.max_tokens,
           .settings = state.info.settings,
           .precision = state.info.precision,
-          .calibrate = !state.stages.back().calibration.confidence_weights.empty(),
+          .calibrate = !state.classifier.stages.back().calibration.confidence_weights.empty(),
           .early_exit = state.trained_with.early_exit,
           .routes = std::move(routes),
           .max_error = state.trained_with.max_error,
@@ -96,8 +96,9 @@ class Refitter {
 
  private:
   Router fit(const FitRows& rows, const TrainOptions& options) const {
-    Training training(rows.to_fit(), options, [&](std::string_view) { return state_.loaded; }, progress_);
-    Router::State state = with_remaining_rows(training.finish(*state_.loaded->backbone), rows,
+    Training training(
+        rows.to_fit(), options, [&](std::string_view) { return state_.classifier.loaded; }, progress_);
+    Router::State state = with_remaining_rows(training.finish(*state_.classifier.loaded->backbone), rows,
                                               state_.examples.free_id(), progress_);
     if (state.made_outside == state_.made_outside) state.info.model = state_.info.model;
     state.info.bundled = state_.info.bundled;

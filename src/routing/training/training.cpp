@@ -32,12 +32,12 @@ Training::Training(std::span<const Example> examples, TrainOptions options, cons
       method_(checked_method(options_)),
       set_(examples, options_.routes, options_.seed),
       state_(std::make_shared<Router::State>()) {
-  state_->loaded = open(options_.model.empty() ? method_.default_model : options_.model);
-  const inference::Model& model = state_->loaded->model;
+  state_->classifier.loaded = open(options_.model.empty() ? method_.default_model : options_.model);
+  const inference::Model& model = state_->classifier.loaded->model;
   model.check_layer(options_.layers);
   fitter_ = method_.make_fitter({model.shape, options_.layers, options_.settings, set_.routes.size(),
-                                 state_->loaded->pool, progress_, options_.early_exit, options_.seed,
-                                 sample_bytes});
+                                 state_->classifier.loaded->pool, progress_, options_.early_exit,
+                                 options_.seed, sample_bytes});
   choose_recipe(method_, options_, progress_, set_, *state_);
 
   RouterInfo& info = state_->info;
@@ -49,7 +49,7 @@ Training::Training(std::span<const Example> examples, TrainOptions options, cons
   info.details = set_.details;
   if (model.backend->external()) state_->made_outside = model.backend->record(info.precision);
   state_->trained_with = {options_.early_exit, !options_.validation.empty(), options_.max_error};
-  state_->thresholds.route_confidence = set_.min_confidence;
+  state_->classifier.thresholds.route_confidence = set_.min_confidence;
   read_rows();
   read_validation();
 }
@@ -59,7 +59,7 @@ const InputRecipe& Training::recipe() const {
 }
 
 const std::shared_ptr<const inference::LoadedModel>& Training::model() const {
-  return state_->loaded;
+  return state_->classifier.loaded;
 }
 
 inference::Extent Training::extent() const {
@@ -93,7 +93,7 @@ void Training::read_validation() {
 void Training::read_until(std::uint64_t rank, const inference::Backbone& backbone) {
   const std::size_t end =
       std::ranges::upper_bound(set_.rows, rank, {}, &TrainingSet::Row::rank) - set_.rows.begin();
-  const inference::FeatureStream stream{backbone, state_->loaded->pool.threads(), progress_};
+  const inference::FeatureStream stream{backbone, state_->classifier.loaded->pool.threads(), progress_};
   stream.run(std::span(prompts_).first(end).subspan(rows_read_), taps(), "reading examples",
              [&](std::size_t /*first*/, std::span<const inference::Features> batch) {
                std::vector<FitRow> rows;
@@ -117,8 +117,9 @@ void Training::add_augmentations(const inference::FeatureStream& stream) {
     const std::size_t row = variant % prompts_.size();
     const Conversation conversation(set_.rows[row].example->request, state_->recipe.harness_tags);
     const std::string_view text = ends_of(state_->recipe, conversation.last()).head;
-    Reading bare = read_text(state_->loaded->model.tokenizer, state_->recipe, conversation.last());
-    Reading augmented = read_text(state_->loaded->model.tokenizer, keeps_all, augment(text, variant));
+    Reading bare = read_text(state_->classifier.loaded->model.tokenizer, state_->recipe, conversation.last());
+    Reading augmented =
+        read_text(state_->classifier.loaded->model.tokenizer, keeps_all, augment(text, variant));
     if (bare.empty || augmented.truncated) continue;  // words of the text itself would have gone
     pairs.push_back(std::move(bare.prompt));
     pairs.push_back(std::move(augmented.prompt));
@@ -143,7 +144,7 @@ std::vector<std::vector<HeldOut>> Training::score_validation(const Fit& fit,
     std::vector<HeldOut>& view = views.emplace_back(validation_prompts_.size());
     stream.run(validation_prompts_, fitted.head->taps(), "validating",
                [&](std::size_t first, std::span<const inference::Features> batch) {
-                 state_->loaded->pool.for_each(batch.size(), [&](std::size_t i) {
+                 state_->classifier.loaded->pool.for_each(batch.size(), [&](std::size_t i) {
                    view[first + i] = {validation_routes_[first + i], fitted.head->score(batch[i])};
                  });
                });
@@ -153,13 +154,14 @@ std::vector<std::vector<HeldOut>> Training::score_validation(const Fit& fit,
 
 void Training::add_advice() {
   std::vector<std::string>& advice = state_->info.advice;
-  if (auto sentence = model_advice(set_, state_->loaded->model)) advice.push_back(*std::move(sentence));
+  if (auto sentence = model_advice(set_, state_->classifier.loaded->model))
+    advice.push_back(*std::move(sentence));
   if (auto sentence = bare_names_advice(set_)) advice.push_back(*std::move(sentence));
   const inference::Tap& tap = taps()[0];
-  if (tap.pooling == inference::Pooling::kFirst && state_->loaded->model.shape.decoder)
+  if (tap.pooling == inference::Pooling::kFirst && state_->classifier.loaded->model.shape.decoder)
     advice.emplace_back(
         "a decoder's first token sees none of the text after it; pooling=first is an ablation");
-  if (state_->stages.back().calibration.scope_floor > 0) {
+  if (state_->classifier.stages.back().calibration.scope_floor > 0) {
     advice.emplace_back(
         "this method calls no text out of scope unless it is trained with rows labelled null");
   }
@@ -171,16 +173,16 @@ void Training::add_advice() {
 
 Router Training::finish(const inference::Backbone& backbone) {
   read_until(UINT64_MAX, backbone);
-  const inference::FeatureStream stream{backbone, state_->loaded->pool.threads(), progress_};
+  const inference::FeatureStream stream{backbone, state_->classifier.loaded->pool.threads(), progress_};
   if (state_->recipe.drops_courtesies) add_augmentations(stream);
   const Fit fit = fitter_->finish();
   fit_stages(fit, score_validation(fit, stream), options_, *state_);
 
   RouterInfo& info = state_->info;
   info.settings.insert(fit.settings.begin(), fit.settings.end());
-  info.layers = inference::deepest_layer(state_->stages.back().head->taps());
+  info.layers = inference::deepest_layer(state_->classifier.stages.back().head->taps());
   state_->examples = set_.to_store();
-  info.version = version_of(*state_);
+  info.version = state_->method->version(*state_);
   add_advice();
   return Router::State::to_router(*state_);
 }

@@ -2,11 +2,8 @@
 
 #include <numeric>
 #include <set>
-#include <utility>
 
 #include "routing/format/route_details.h"
-#include "routing/router/llm_cards.h"
-#include "routing/router/llm_router.h"
 #include "routing/router/state.h"
 #include "turnout/learning.h"
 
@@ -36,20 +33,15 @@ Lesson removal_of(const Router::State& state, const std::vector<std::size_t>& ro
 
 }  // namespace
 
-Router without_rows(const Router& router, const std::vector<std::size_t>& rows, const LlmEndpoint& llm) {
+Router without_rows(const Router& router, const std::vector<std::size_t>& rows) {
   if (rows.empty()) return router;
-  Router::State state = Router::State::of(router);
+  const Router::State& state = Router::State::of(router);
   if (state.keeps_rows()) return turnout::learn(router, removal_of(state, rows));
 
   std::vector<std::size_t> same_routes(state.info.routes.size());
   std::iota(same_routes.begin(), same_routes.end(), 0);
-  state.examples = state.examples.updated({same_routes, same_routes, rows}, {});
-  if (!state.llm || !state.examples.has_texts()) return Router::State::to_router(std::move(state));
-  LlmManifest manifest = llm_manifest(state);
-  const CardMaker maker(state.examples, state.info.routes);
-  for (std::size_t route = 0; route < manifest.cards.size(); ++route)
-    manifest.cards[route] = maker.card(route);
-  return Router::State::to_router(llm_state(manifest, state.examples, llm));
+  return Router::State::to_router(
+      state.method->with_examples(state, state.examples.updated({same_routes, same_routes, rows}, {})));
 }
 
 }  // namespace turnout::routing

@@ -8,7 +8,7 @@
 namespace turnout::routing {
 
 // A router of any method without these stored rows, which ascend. The default method unlearns them. Other
-// methods drop the texts and keep what was fitted. `llm` is the endpoint that the router was loaded with.
-Router without_rows(const Router& router, const std::vector<std::size_t>& rows, const LlmEndpoint& llm);
+// methods drop the texts and keep what was fitted.
+Router without_rows(const Router& router, const std::vector<std::size_t>& rows);
 
 }  // namespace turnout::routing

@@ -176,7 +176,7 @@ void UpdatePlan::plan_rows(const Router::State& state, const Lesson& lesson) {
     } else if (state.keeps_rows()) {
       const Lexicon none;
       const Lexicon& lexicon = state.recipe.spelling ? *state.recipe.spelling : none;
-      if (auto words = name_as_words(routes[route], state.loaded->model.tokenizer, lexicon))
+      if (auto words = name_as_words(routes[route], state.classifier.loaded->model.tokenizer, lexicon))
         add_text(*std::move(words), route, Origin::kName);
     }
   }

@@ -49,7 +49,8 @@ std::shared_ptr<const Lexicon> VocabularyPruner::lexicon() const {
 std::vector<std::vector<std::int32_t>> VocabularyPruner::token_ids() const {
   if (leaving_.empty()) return {};
   const auto tokens_of = [&](std::size_t row) {
-    return read_request(state_.loaded->model.tokenizer, state_.recipe, state_.examples.request(row))
+    return read_request(state_.classifier.loaded->model.tokenizer, state_.recipe,
+                        state_.examples.request(row))
         .prompt.ids;
   };
   const auto keep_unshared = [&](std::set<std::int32_t>& token_ids, std::size_t route) {
@@ -69,7 +70,7 @@ std::vector<std::vector<std::int32_t>> VocabularyPruner::token_ids() const {
     rare.insert(own[route].begin(), own[route].end());
   }
   // A text that was corrected has left its tokens with its former routes too.
-  const Head& head = *state_.stages.back().head;
+  const Head& head = *state_.classifier.stages.back().head;
   std::vector<std::vector<std::int32_t>> forgotten(routes);
   for (std::size_t route = 0; route < routes; ++route) {
     std::set<std::int32_t> others;

@@ -43,20 +43,18 @@ std::vector<RouteReader::Reading> RouteReader::read(std::span<const std::string_
     prompts.push_back(std::move(tokens.prompt));
     places.push_back(i);
   }
-  if (prompts.empty()) return readings;
-  routing::run_cascade(
-      *routing::model_of(router_)->backbone, routing::stages_of(router_), routing::thresholds_of(router_),
-      prompts,
-      [&](std::size_t prompt, const routing::Stage& stage, const routing::Scores& scores,
-          const routing::Prediction& prediction) {
-        Reading& reading = readings[places[prompt]];
-        const std::vector<float> shares = routing::probabilities_of(stage.calibration, scores, prediction);
-        for (const std::size_t route : routing::best_routes(shares, std::min(kMaxRoutes, shares.size()))) {
-          if (shares[route] >= kNegligible) reading.routes.emplace_back(route, shares[route]);
-        }
-        reading.is_exact_match = scores.is_exact_match && prediction.in_scope >= 0.5F;
-      });
-  for (const std::size_t i : places) readings_.put(cache_key(texts[i]), readings[i]);
+  const routing::Classifier& classifier = routing::classifier_of(router_);
+  const std::vector<routing::Classification> answers =
+      classifier.classify(*classifier.loaded->backbone, prompts, {.keeps_probabilities = true});
+  for (std::size_t i = 0; i < answers.size(); ++i) {
+    Reading& reading = readings[places[i]];
+    const std::vector<float>& shares = answers[i].probabilities;
+    for (const std::size_t route : routing::best_routes(shares, kMaxRoutes)) {
+      if (shares[route] >= kNegligible) reading.routes.emplace_back(route, shares[route]);
+    }
+    reading.is_exact_match = answers[i].is_exact_match && answers[i].prediction.in_scope >= 0.5F;
+    readings_.put(cache_key(texts[places[i]]), reading);
+  }
   return readings;
 }
 

@@ -146,7 +146,7 @@ class Judge : public testing::Test {
     unsure_ = routed.front().second;
     sure_ = routed.back().second;
     state_ = Router::State::of(router);
-    state_.thresholds.confidence = routed.back().first;
+    state_.classifier.thresholds.confidence = routed.back().first;
     own_ = this->router().route(unsure_, {.top_k = 7});
     ASSERT_EQ(own_.verdict, Verdict::kAmbiguous);
   }
@@ -207,7 +207,7 @@ TEST_F(Judge, LeavesTheVerdictWhenItIsOfNoUse) {
 TEST_F(Judge, CannotReachAGuardedRoute) {
   const std::string& second = own_.candidates[1].route;
   const std::vector<std::string>& routes = state_.info.routes;
-  state_.thresholds.route_confidence[std::ranges::find(routes, second) - routes.begin()] = 0.9F;
+  state_.info.details[std::ranges::find(routes, second) - routes.begin()].min_confidence = 0.9;
   EXPECT_EQ(overruled(says(second)).outcome, Outcome::kGuarded);
 }
 

@@ -150,8 +150,8 @@ TEST(Stages, AnEarlyStageAnswersOnlyWhenItIsSure) {
   const std::vector<Decision> by_early = decisions_of(early);
   const std::vector<Decision> by_late = decisions_of(both);
 
-  both.stages.insert(both.stages.begin(), early.stages[0]);
-  Stage& first = both.stages[0];
+  both.classifier.stages.insert(both.classifier.stages.begin(), early.classifier.stages[0]);
+  Stage& first = both.classifier.stages[0];
   first.exit_score = first.calibration.scope_midpoint + 2 / first.calibration.scope_slope;
   const float in_scope_at_exit = prediction_of(first.calibration, {{0, 0}, first.exit_score}).in_scope;
   const std::vector<Decision> by_both = decisions_of(both);

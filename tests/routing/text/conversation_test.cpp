@@ -1,7 +1,7 @@
 #include "routing/text/conversation.h"
 
-#include "routing/text/clauses.h"
 #include "routing/text/follow_ups.h"
+#include "routing/text/splitting.h"
 #include "support/support.h"
 
 namespace turnout::routing {

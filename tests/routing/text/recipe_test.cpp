@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "routing/text/courtesies.h"
+#include "routing/text/splitting.h"
 #include "support/support.h"
 
 namespace turnout::routing {

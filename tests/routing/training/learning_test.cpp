@@ -24,7 +24,7 @@ Router train(const std::vector<Example>& examples, const std::string& method, Se
 }
 
 TensorMap tensors_of(const Router& router) {
-  return Router::State::of(router).stages[0].head->tensors();
+  return Router::State::of(router).classifier.stages[0].head->tensors();
 }
 
 std::vector<float> moments_of(const Router& router, std::size_t route) {
@@ -89,7 +89,7 @@ TEST_F(Learning, ARouteKeepsItsLeastConfidenceWhenOthersComeAndGo) {
   const Router guarded =
       learn(train(others, "vecstat-cos"), {.routes = {{.name = "marks", .min_confidence = 1}}});
   const Router wider = learn(guarded, {letters});
-  EXPECT_THAT(Router::State::of(wider).thresholds.route_confidence, ElementsAre(0, 0, 1));
+  EXPECT_THAT(Router::State::of(wider).classifier.thresholds.route_confidence, ElementsAre(0, 0, 1));
 }
 
 TEST_F(Learning, RefusesWhatItCannotDo) {

@@ -68,7 +68,7 @@ TEST_F(Removing, SoDoThoseOfARouteAndOfADescriptionThatIsReplaced) {
 
 TEST(VectorCaches, SpareTheModelAndChangeNothing) {
   const Router router = Router::train(toy_examples(340, 1), {.model = test::fixture("models/mpnet")}, {1});
-  ASSERT_EQ(Router::State::of(router).stages.size(), 2);
+  ASSERT_EQ(Router::State::of(router).classifier.stages.size(), 2);
   std::vector<Example> examples = toy_examples(2, 8);
   const VectorCache cache{learn(router, {{examples[4], examples[1], {"B C", "marks"}}}),
                           Router::State::of(router).examples.size()};

@@ -1,9 +1,10 @@
-// Whether a router can decide in a llama.cpp prefill. The decoding is in backends/llama/host_prompt.cpp.
+// Whether a router can decide in a llama.cpp prefill. The decoding is in inference/llama/host_prompt.cpp.
 #include <algorithm>
 
 #include "base/fail.h"
 #include "inference/llama/host_prompt.h"
-#include "routing/router/routing.h"
+#include "routing/router/route.h"
+#include "routing/router/view.h"
 #include "turnout/llama_cpp.h"
 
 namespace turnout {
@@ -13,8 +14,8 @@ using namespace routing;
 namespace {
 
 const ExternalBackbone* outside_engine(const Router& router) {
-  const Router::State& state = Router::State::of(router);
-  return state.loaded ? state.loaded->model.backend->external() : nullptr;
+  const inference::LoadedModel* loaded = model_of(router);
+  return loaded != nullptr ? loaded->model.backend->external() : nullptr;
 }
 
 // In a decoder no token depends on those after it.
@@ -43,8 +44,7 @@ LlamaOutcome decide_in(const inference::llama::HostPrompt& host, Prefill& prefil
 LlamaOutcome LlamaContext::decode(const Router& router, const Request& request,
                                   std::span<const std::int32_t> ids, const LlamaDecodeOptions& options) {
   const inference::llama::HostPrompt host(*state_, outside_engine(router), ids, options.sequence);
-  if (host.fits() && host.has_usual_attention() &&
-      is_read_once(Router::State::of(router), request, options.routing)) {
+  if (host.fits() && host.has_usual_attention() && can_route_in_prefill(router, request, options.routing)) {
     Prefill prefill(router, request, options.routing);
     if (!prefill.done() && host.cached() <= prefill.prompt().pool_begin && starts_as(ids, prefill.prompt()))
       return decide_in(host, prefill, options);
@@ -66,8 +66,7 @@ LlamaOutcome LlamaContext::decode(const Router& router, const PromptTokens& prom
   if (!host.has_usual_attention()) {
     fail<UsageError>(
         "this context's activations are not those of training; leave attention and RoPE as the model has "
-        "them, "
-        "and keep n_ctx within Phi-3's original context");
+        "them, and keep n_ctx within Phi-3's original context");
   }
   return decide_in(host, prefill, options);
 }

@@ -109,7 +109,7 @@ std::vector<std::size_t> RouterFile::rows_with(const Erasure& erased) const {
 }
 
 Router RouterFile::without(const std::vector<std::size_t>& rows) const {
-  return routing::without_rows(router_, rows, llm_);
+  return routing::without_rows(router_, rows);
 }
 
 Safetensors RouterFile::contents_without(const std::vector<std::size_t>& rows) const {

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/safetensors.h"
+#include "routing/format/example_store.h"
+#include "turnout/router.h"
+
+namespace turnout::routing {
+
+// All that differs between a router that runs a classifier and one that asks an LLM. Each function takes the
+// state of the router whose method this is. Immutable and thread-safe.
+class RoutingMethod {
+ public:
+  virtual ~RoutingMethod() = default;
+
+  virtual std::vector<Decision> route(const Router::State& state, std::span<const Request> requests,
+                                      const RouteOptions& options) const = 0;
+  // Throws the UsageError that route() would throw for any request.
+  virtual void check_can_route(const Router::State& /*state*/) const {}
+
+  // A hash of all that the router's decisions depend on.
+  virtual std::string version(const Router::State& state) const = 0;
+  // What its file holds besides the examples. Throws a UsageError for options that it cannot be saved with.
+  virtual Safetensors contents(const Router::State& state, const SaveOptions& options) const = 0;
+  // The router with other stored examples, and with no copy left of a text that these lack. Nothing is
+  // refitted.
+  virtual Router::State with_examples(Router::State state, ExampleStore examples) const = 0;
+};
+
+// Every method but "llm". They differ only in their heads, which are in the state's classifier. route.cpp has
+// route(), and loading.cpp the rest.
+class ClassifierMethod final : public RoutingMethod {
+ public:
+  std::vector<Decision> route(const Router::State& state, std::span<const Request> requests,
+                              const RouteOptions& options) const override;
+  std::string version(const Router::State& state) const override;
+  Safetensors contents(const Router::State& state, const SaveOptions& options) const override;
+  Router::State with_examples(Router::State state, ExampleStore examples) const override;
+};
+
+}  // namespace turnout::routing

@@ -1,0 +1,127 @@
+#include "routing/router/route.h"
+
+#include <optional>
+#include <utility>
+
+#include "routing/router/judge.h"
+#include "routing/router/method.h"
+#include "routing/router/route_call.h"
+#include "routing/router/state.h"
+#include "routing/text/choose.h"
+#include "routing/text/plan.h"
+
+namespace turnout::routing {
+namespace {
+
+// A request on its way.
+struct RouteJob {
+  Plan plan;
+  // By view. choose() needs only the predictions; the chosen view's classification fills in the decision.
+  std::vector<ViewPrediction> predictions{};
+  std::vector<Classification> classifications{};
+  Choice choice{};
+  bool is_done = false;
+};
+
+struct NewView {
+  RouteJob* job;
+  std::size_t index;
+  Reading reading{};
+};
+
+// Classifies views of any number of requests in one batch.
+void classify_views(const RouteCall& call, const inference::Backbone& backbone, std::span<NewView> views,
+                    const Query& query) {
+  constexpr std::size_t kViewsPerTask = 16;
+  const Classifier& classifier = call.state().classifier;
+  classifier.loaded->pool.for_ranges(views.size(), kViewsPerTask, [&](std::size_t begin, std::size_t end) {
+    for (auto& [job, index, reading] : views.subspan(begin, end - begin))
+      reading = job->plan.read(classifier.loaded->model.tokenizer, job->plan.views()[index]);
+  });
+
+  std::vector<inference::Prompt> prompts;
+  prompts.reserve(views.size());
+  for (NewView& view : views) {
+    if (!view.reading.empty) prompts.push_back(std::move(view.reading.prompt));
+  }
+  std::vector<Classification> answers = classifier.classify(backbone, prompts, query);
+
+  std::size_t prompt = 0;
+  for (const auto& [job, index, reading] : views) {
+    const std::size_t tokens = reading.empty ? 0 : prompts[prompt].ids.size();
+    job->classifications[index] = reading.empty ? call.classify_nothing() : std::move(answers[prompt++]);
+    job->predictions[index] = call.prediction(job->classifications[index], tokens, reading.truncated);
+  }
+}
+
+// Gives each view that the plans have gained its prediction.
+void predict_new_views(const RouteCall& call, const inference::Backbone& backbone, std::span<RouteJob> jobs) {
+  std::vector<NewView> usual;
+  std::vector<NewView> to_last_stage;
+  usual.reserve(jobs.size());
+  for (RouteJob& job : jobs) {
+    const std::span<const View> views = job.plan.views();
+    for (std::size_t i = job.predictions.size(); i < views.size(); ++i)
+      (views[i].may_exit_early ? usual : to_last_stage).push_back({&job, i});
+    job.predictions.resize(views.size());
+    job.classifications.resize(views.size());
+  }
+  classify_views(call, backbone, usual, call.query());
+  if (to_last_stage.empty()) return;
+  classify_views(call, backbone, to_last_stage, {.early_exit = false, .excluded = call.query().excluded});
+}
+
+// Chooses again with the new predictions, and extends the plans of the choices that are still open. Returns
+// whether any plan has gained a view.
+bool choose_or_extend(std::span<RouteJob> jobs) {
+  bool has_new_views = false;
+  for (RouteJob& job : jobs) {
+    if (job.is_done) continue;
+    job.choice = choose(job.plan, job.predictions);
+    job.is_done = job.choice.is_settled || !job.plan.extend();
+    has_new_views = has_new_views || !job.is_done;
+  }
+  return has_new_views;
+}
+
+Decision finish(const RouteCall& call, std::optional<Judge>& judge, RouteJob& job) {
+  const Choice& choice = job.choice;
+  const Classification source =
+      choice.view ? std::move(job.classifications[*choice.view]) : classify_as(choice.prediction.route);
+  if (!judge || !choice.needs_judge()) return call.decision(choice, source);
+  const Ruling ruling = judge->ask(job.plan.conversation(), source.ranked, call.neighbours(source));
+  return call.decision(choose(job.plan, job.predictions, ruling.chosen), source, ruling.usage,
+                       ruling.judgement);
+}
+
+}  // namespace
+
+std::vector<Decision> route_requests(const Router::State& state, const inference::Backbone& backbone,
+                                     std::span<const Request> requests, const RouteOptions& options) {
+  std::optional<Judge> judge;
+  if (options.judge != LlmEndpoint()) judge.emplace(state, options.judge);
+  const RouteCall call(state, options);
+
+  std::vector<RouteJob> jobs;
+  jobs.reserve(requests.size());
+  for (const Request& request : requests) jobs.push_back({call.plan(request)});
+  for (bool has_new_views = true; has_new_views; has_new_views = choose_or_extend(jobs))
+    predict_new_views(call, backbone, jobs);
+
+  std::vector<Decision> decisions;
+  decisions.reserve(jobs.size());
+  for (RouteJob& job : jobs) decisions.push_back(finish(call, judge, job));
+  return decisions;
+}
+
+std::vector<Decision> ClassifierMethod::route(const Router::State& state, std::span<const Request> requests,
+                                              const RouteOptions& options) const {
+  return route_requests(state, *state.classifier.loaded->backbone, requests, options);
+}
+
+bool can_route_in_prefill(const Router& router, const Request& request, const RouteOptions& options) {
+  return options.judge == LlmEndpoint() &&
+         RouteCall(Router::State::of(router), options).plan(request).has_one_view();
+}
+
+}  // namespace turnout::routing
