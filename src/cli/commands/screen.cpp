@@ -11,7 +11,7 @@
 #include "data/encoding.h"
 #include "data/line_reader.h"
 #include "serving/api/refusal.h"
-#include "serving/gateway/itinerary.h"
+#include "serving/gateway/failover.h"
 #include "serving/gateway/screen_api.h"
 
 namespace turnout::cli {
@@ -49,9 +49,9 @@ void declare_screen(Flags& flags, ScreenCommand& command) {
   flags.switch_on("--json", command.json, "Print one JSON object for each");
 }
 
-std::vector<std::shared_ptr<const serving::screen::Guard>> guards_of(const ScreenCommand& command,
-                                                                     const serving::Config& config,
-                                                                     const Runtime& runtime) {
+std::vector<std::shared_ptr<const serving::screen::Detector>> detectors_of(const ScreenCommand& command,
+                                                                           const serving::Config& config,
+                                                                           const Runtime& runtime) {
   std::vector<serving::LiveOptions> routers = config.routers;
   if (!command.routers.empty() && !routers.empty())
     fail<UsageError>("{} lists routers too; give them in one place", command.config);
@@ -61,23 +61,23 @@ std::vector<std::shared_ptr<const serving::screen::Guard>> guards_of(const Scree
     if (router.name.empty()) router.name = repair_utf8(router.file.stem().string());
     if (!command.model.empty()) router.loading.model = command.model;
   }
-  std::map<std::string, std::shared_ptr<const serving::screen::RouteReader>> readers;
-  std::vector<std::shared_ptr<const serving::screen::Guard>> guards;
+  std::map<std::string, std::shared_ptr<const serving::screen::RouteScorer>> scorers;
+  std::vector<std::shared_ptr<const serving::screen::Detector>> detectors;
   for (const auto& [given, to, rule] : config.gateway.restrictions) {
     const std::string& name = given.empty() ? config.gateway.router : given;
     const auto router =
         name.empty() ? routers.begin() : std::ranges::find(routers, name, &serving::LiveOptions::name);
     if (router == routers.end())
       fail<UsageError>("the gateway names the router '{}'; give its file too", excerpt(name));
-    auto& reader = readers[router->name];
+    auto& reader = scorers[router->name];
     if (!reader)
-      reader = std::make_shared<serving::screen::RouteReader>(
+      reader = std::make_shared<serving::screen::RouteScorer>(
           load_router(router->file.string(), router->loading, runtime));
-    if (const auto fault = serving::screen::fault_of_guard(reader->router(), rule.route))
+    if (const auto fault = serving::screen::why_unenforceable(reader->router(), rule.route))
       fail("{}: {}", printable(router->file.string()), *fault);
-    guards.push_back(std::make_shared<serving::screen::Guard>(rule, reader));
+    detectors.push_back(std::make_shared<serving::screen::Detector>(rule, reader));
   }
-  return guards;
+  return detectors;
 }
 
 std::string text_in(const std::string& file) {
@@ -122,10 +122,10 @@ void run_screen(const ScreenCommand& command, const Runtime& runtime) {
       fail("{}: {}", printable(file), refusal.what());
     }
   }
-  const auto guards = guards_of(command, config, runtime);
+  const auto detectors = detectors_of(command, config, runtime);
   for (std::vector<serving::screen::Part>& parts : requests) {
     serving::gateway::Inspection inspection(config.gateway,
-                                            [&](std::size_t restriction) { return guards[restriction]; },
+                                            [&](std::size_t restriction) { return detectors[restriction]; },
                                             std::move(parts), 0, {.is_thorough = true});
     while (inspection.step()) continue;
     const Findings& findings = inspection.findings();

@@ -36,12 +36,12 @@ std::string take_string(Json& value, std::string_view name) {
   return std::move(value.get_ref<std::string&>());
 }
 
-void check_list(const Json& value, std::string_view name, std::size_t most) {
+void check_list(const Json& value, std::string_view name, std::size_t max) {
   if (!value.is_array()) refuse_type(name, value, "a list");
   if (value.empty())
     throw Refusal(400, "empty", std::string(name), fmt::format("{}: is an empty list", name));
-  if (value.size() > most)
-    refuse(name, "has {} items, and the limit is {}; send fewer at a time", value.size(), most);
+  if (value.size() > max)
+    refuse(name, "has {} items, and the limit is {}; send fewer at a time", value.size(), max);
 }
 
 std::string take_content(Json& content, const std::string& name) {
@@ -96,9 +96,9 @@ std::size_t bytes_to_parse(std::string_view json) {
 
 }  // namespace
 
-RoomToParse::RoomToParse(const http::Request& request)
-    : room_(*request.room), bytes_(bytes_to_parse(request.body)) {
-  if (!room_.grow_by(bytes_)) throw overloaded();
+ParseReservation::ParseReservation(const http::Request& request)
+    : memory_(*request.memory), bytes_(bytes_to_parse(request.body)) {
+  if (!memory_.grow_by(bytes_)) throw overloaded();
 }
 
 Body::Body(std::string_view json) {
@@ -155,10 +155,10 @@ std::string Body::required_string(std::string_view name) {
   return take_string(*value, name);
 }
 
-std::vector<std::string> Body::strings(std::string_view name, std::size_t most, bool may_be_empty) {
+std::vector<std::string> Body::strings(std::string_view name, std::size_t max, bool may_be_empty) {
   Json* list = find(name);
   if (list == nullptr || (may_be_empty && list->is_array() && list->empty())) return {};
-  check_list(*list, name, most);
+  check_list(*list, name, max);
   std::vector<std::string> strings;
   strings.reserve(list->size());
   for (Json& item : *list) strings.push_back(take_string(item, fmt::format("{}[{}]", name, strings.size())));
@@ -172,14 +172,12 @@ bool Body::flag(std::string_view name, bool otherwise) const {
   return value->get<bool>();
 }
 
-std::optional<std::int64_t> Body::integer(std::string_view name, std::int64_t least,
-                                          std::int64_t most) const {
+std::optional<std::int64_t> Body::integer(std::string_view name, std::int64_t min, std::int64_t max) const {
   const Json* value = find(name);
   if (value == nullptr) return std::nullopt;
   const double number = value->is_number() ? value->get<double>() : std::nan("");
-  if (number != std::trunc(number) || number < static_cast<double>(least) ||
-      number > static_cast<double>(most))
-    refuse_type(name, *value, fmt::format("a whole number from {} to {}", least, most));
+  if (number != std::trunc(number) || number < static_cast<double>(min) || number > static_cast<double>(max))
+    refuse_type(name, *value, fmt::format("a whole number from {} to {}", min, max));
   return static_cast<std::int64_t>(number);
 }
 
@@ -208,12 +206,12 @@ Request Body::messages() {
   return request;
 }
 
-Body::Inputs Body::inputs(std::size_t most) {
+Body::Inputs Body::inputs(std::size_t max) {
   Json* value = find("inputs");
   if (value == nullptr) refuse("inputs", "is missing");
   if (!value->is_array()) return {{take_input(*value, "inputs")}};
   if (value->empty() || !value->front().is_array()) return {{take_text_or_pair(*value, "inputs")}};
-  check_list(*value, "inputs", most);
+  check_list(*value, "inputs", max);
   Inputs batch{{}, true};
   batch.requests.reserve(value->size());
   for (Json& item : *value)

@@ -18,16 +18,16 @@ namespace turnout::serving::api {
 using Names = std::initializer_list<std::string_view>;
 
 // Holds the memory that a Body of the request takes, which for small values is many times their text. Throws
-// a Refusal if the request's Room cannot grow so far.
-class RoomToParse {
+// a Refusal if the request's Reservation cannot grow so far.
+class ParseReservation {
  public:
-  explicit RoomToParse(const http::Request& request);
-  ~RoomToParse() { room_.shrink_by(bytes_); }
-  RoomToParse(const RoomToParse&) = delete;
-  RoomToParse& operator=(const RoomToParse&) = delete;
+  explicit ParseReservation(const http::Request& request);
+  ~ParseReservation() { memory_.shrink_by(bytes_); }
+  ParseReservation(const ParseReservation&) = delete;
+  ParseReservation& operator=(const ParseReservation&) = delete;
 
  private:
-  http::Room& room_;
+  http::Reservation& memory_;
   std::size_t bytes_;
 };
 
@@ -48,9 +48,9 @@ class Body {
   std::optional<std::string> string(std::string_view name);
   std::string required_string(std::string_view name);
   // Empty if it is absent.
-  std::vector<std::string> strings(std::string_view name, std::size_t most, bool may_be_empty = false);
+  std::vector<std::string> strings(std::string_view name, std::size_t max, bool may_be_empty = false);
   bool flag(std::string_view name, bool otherwise) const;
-  std::optional<std::int64_t> integer(std::string_view name, std::int64_t least, std::int64_t most) const;
+  std::optional<std::int64_t> integer(std::string_view name, std::int64_t min, std::int64_t max) const;
   std::optional<double> share(std::string_view name) const;  // from 0 to 1
   std::string object(std::string_view name) const;           // on one line, or nothing
 
@@ -62,7 +62,7 @@ class Body {
     std::vector<Request> requests;
     bool is_batch = false;
   };
-  Inputs inputs(std::size_t most);
+  Inputs inputs(std::size_t max);
 
  private:
   nlohmann::json* find(std::string_view name) const;

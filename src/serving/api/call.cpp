@@ -8,12 +8,12 @@
 namespace turnout::serving::api {
 namespace {
 
-std::int64_t whole_number(std::string_view text, std::string_view name, std::int64_t least,
-                          std::int64_t most) {
-  const std::optional<std::int64_t> number = to_number<std::int64_t>(text);
-  if (!number || *number < least || *number > most)
-    refuse(name, "is '{}'; make it a whole number from {} to {}", excerpt(text), least, most);
-  return *number;
+std::int64_t whole_number(std::string_view text, std::string_view name, std::int64_t min, std::int64_t max) {
+  std::int64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || end != text.end() || number < min || number > max)
+    refuse(name, "is '{}'; make it a whole number from {} to {}", excerpt(text), min, max);
+  return number;
 }
 
 }  // namespace
@@ -30,10 +30,10 @@ std::optional<std::string> Call::query(const std::string& name) const {
   return found == request.query.end() ? std::nullopt : std::optional(found->second);
 }
 
-std::int64_t Call::integer(const std::string& name, std::int64_t least, std::int64_t most,
+std::int64_t Call::integer(const std::string& name, std::int64_t min, std::int64_t max,
                            std::int64_t otherwise) const {
   const std::optional<std::string> text = query(name);
-  return text ? whole_number(*text, name, least, most) : otherwise;
+  return text ? whole_number(*text, name, min, max) : otherwise;
 }
 
 bool Call::flag(const std::string& name) const {

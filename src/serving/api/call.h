@@ -8,7 +8,7 @@
 
 #include "serving/api/body.h"
 #include "serving/api/refusal.h"
-#include "serving/server/services.h"
+#include "serving/api/services.h"
 
 namespace turnout::serving::api {
 
@@ -17,11 +17,11 @@ inline constexpr std::string_view kNoRouteLabel = "out_of_scope";
 
 inline constexpr std::size_t kRequestIdBytes = 128;
 
-class Catalogues;
+class ExampleIndexCache;
 
 struct Call {
   Services& services;
-  std::shared_ptr<Catalogues> catalogues;
+  std::shared_ptr<ExampleIndexCache> indexes;
   http::Request request;
   Author author;
   std::string request_id{};  // the caller's, cut and made fit for a header
@@ -34,7 +34,7 @@ struct Call {
   // Refuses any parameter of the query but these and "router".
   void allow_only(Names names) const;
   std::optional<std::string> query(const std::string& name) const;
-  std::int64_t integer(const std::string& name, std::int64_t least, std::int64_t most,
+  std::int64_t integer(const std::string& name, std::int64_t min, std::int64_t max,
                        std::int64_t otherwise) const;
   bool flag(const std::string& name) const;
   std::size_t limit() const;  // of a page

@@ -4,7 +4,7 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "routing/text/recipe.h"
-#include "serving/api/catalogue.h"
+#include "serving/api/example_index.h"
 #include "serving/api/handlers.h"
 #include "serving/api/replies.h"
 #include "serving/api/times.h"
@@ -160,9 +160,9 @@ http::Response remove_example(const Call& call) {
   call.allow_only({"text"});
   const Eraser::Pause no_erasing = call.services.eraser().pause();
   LiveRouter& live = call.router();
-  const std::shared_ptr<const Snapshot> snapshot = live.snapshot();
-  const std::shared_ptr<const Catalogue> catalogue = call.catalogues->of(live, snapshot);
-  const std::span<const Catalogue::Row> rows = catalogue->from(id);
+  const std::shared_ptr<const Snapshot> snapshot = live.now();
+  const std::shared_ptr<const ExampleIndex> index = call.indexes->of(live, snapshot);
+  const std::span<const ExampleIndex::Row> rows = index->from(id);
   if (rows.empty() || rows.front().id != id) {
     throw Refusal(404, "example_not_found", "id",
                   fmt::format("id: the router has no example {}; /v1/examples lists them", id));
@@ -199,7 +199,7 @@ http::Response put_route(const Call& call) {
                                   .parent = body.string("parent").value_or(""),
                                   .target = body.string("target").value_or(""),
                                   .metadata = body.object("metadata")}};
-  for (std::string& text : body.strings("examples", call.services.most_texts(), true))
+  for (std::string& text : body.strings("examples", call.services.max_texts(), true))
     change.examples.emplace_back(
         filled(std::move(text), fmt::format("examples[{}]", change.examples.size())));
   return apply(call, live, change);

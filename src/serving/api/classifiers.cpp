@@ -76,10 +76,10 @@ std::int64_t count_tokens(std::span<const Decision> decisions) {
   return tokens;
 }
 
-Question about_every_route(LiveRouter& live) {
-  Question question{live, live.snapshot()};
-  question.options.top_k = static_cast<int>(question.snapshot->router.info().routes.size());
-  return question;
+RouteQuery about_every_route(LiveRouter& live) {
+  RouteQuery query{live, live.now()};
+  query.options.top_k = static_cast<int>(query.snapshot->router.info().routes.size());
+  return query;
 }
 
 // With one router, a client may go on sending the name of the model that it replaces.
@@ -94,21 +94,21 @@ LiveRouter& router_for_model(const Call& call, Body& body) {
 
 }  // namespace
 
-Question ask_predict(const Call& call) {
+RouteQuery parse_predict(const Call& call) {
   using Clock = std::chrono::steady_clock;
   const Clock::time_point start = Clock::now();
   Body body(call.request.body);
-  Question question = about_every_route(call.router_named(call.router_name(body)));
-  Body::Inputs inputs = body.inputs(call.services.most_texts());
-  question.requests = std::move(inputs.requests);
+  RouteQuery query = about_every_route(call.router_named(call.router_name(body)));
+  Body::Inputs inputs = body.inputs(call.services.max_texts());
+  query.requests = std::move(inputs.requests);
   // Which part of a long text is read was settled when the router was trained.
   const std::string side = body.string("truncation_direction").value_or("right");
   if (side != "left" && side != "right" && side != "Left" && side != "Right")
     refuse("truncation_direction", "is '{}'; make it left or right", excerpt(side));
 
-  question.answer = [snapshot = question.snapshot, start, is_batch = inputs.is_batch,
-                     raw = body.flag("raw_scores", false), truncate = body.flag("truncate", true)](
-                        std::span<const Decision> decisions, std::span<const std::string> /*ids*/) {
+  query.answer = [snapshot = query.snapshot, start, is_batch = inputs.is_batch,
+                  raw = body.flag("raw_scores", false), truncate = body.flag("truncate", true)](
+                     std::span<const Decision> decisions, std::span<const std::string> /*ids*/) {
     const RouterInfo& info = snapshot->router.info();
     if (!truncate && std::ranges::any_of(decisions, &Decision::truncated))
       refuse("inputs", "has more than {} tokens; shorten it, or set truncate", info.max_tokens);
@@ -120,7 +120,7 @@ Question ask_predict(const Call& call) {
                         {"x-total-time", took}};
     return response;
   };
-  return question;
+  return query;
 }
 
 http::Response tei_error(const Refusal& refusal) {
@@ -135,22 +135,22 @@ http::Response tei_error(const Refusal& refusal) {
   return busy;
 }
 
-Question ask_classify(const Call& call) {
+RouteQuery parse_classify(const Call& call) {
   Body body(call.request.body);
-  Question question = about_every_route(router_for_model(call, body));
+  RouteQuery query = about_every_route(router_for_model(call, body));
   if (body.one_of({"input", "messages"}) == "messages") {
-    question.requests.push_back(body.messages());
+    query.requests.push_back(body.messages());
   } else if (body.is_string("input")) {
-    question.requests.emplace_back(body.required_string("input"));
+    query.requests.emplace_back(body.required_string("input"));
   } else {
     // This refuses token ids, which are another tokenizer's.
-    for (std::string& text : body.strings("input", call.services.most_texts()))
-      question.requests.emplace_back(std::move(text));
+    for (std::string& text : body.strings("input", call.services.max_texts()))
+      query.requests.emplace_back(std::move(text));
   }
 
-  question.answer = [snapshot = question.snapshot, model = json_string(question.live.options().name),
-                     raw = !body.flag("use_activation", true)](std::span<const Decision> decisions,
-                                                               std::span<const std::string> ids) {
+  query.answer = [snapshot = query.snapshot, model = json_string(query.live.options().name),
+                  raw = !body.flag("use_activation", true)](std::span<const Decision> decisions,
+                                                            std::span<const std::string> ids) {
     std::size_t index = 0;
     const std::string data = json_list(decisions, [&](const Decision& decision) {
       return json_classification(index++, decision, snapshot->router.info(), raw);
@@ -159,7 +159,7 @@ Question ask_classify(const Call& call) {
                           R"("usage":{{"prompt_tokens":{4},"total_tokens":{4},"completion_tokens":0}}}})",
                           ids.front(), record_time() / 1000, model, data, count_tokens(decisions)));
   };
-  return question;
+  return query;
 }
 
 }  // namespace turnout::serving::api

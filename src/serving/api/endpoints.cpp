@@ -1,7 +1,7 @@
 // The table of endpoints, the thread that each runs on, and the one place where exceptions become responses.
 #include <algorithm>
 
-#include "serving/api/catalogue.h"
+#include "serving/api/example_index.h"
 #include "serving/api/handlers.h"
 #include "serving/api/replies.h"
 
@@ -74,7 +74,7 @@ Start blocking(Handler handler, decltype(&Services::run_blocking) run = &Service
       // A change is made even if nobody waits for the reply.
       if (call.request.method == "GET" && call.caller.stop.stop_requested()) return;
       respond(response_of([&] {
-        const RoomToParse room(call.request);
+        const ParseReservation reservation(call.request);
         return handler(call);
       }));
     };
@@ -89,16 +89,16 @@ Start blocking(http::Response (*handler)(const Call&, StoredChange::Kind), Store
                   is_switch || kind == kFreeze ? &Services::run_urgent : &Services::run_blocking, !is_switch);
 }
 
-Start routing(Question (*ask)(const Call&), ErrorShape shape = openai_error) {
+Start routing(RouteQuery (*parse)(const Call&), ErrorShape shape = openai_error) {
   const auto submit = [=](const Call& call, const http::Respond& respond) {
     const auto done = [respond, shape](const Outcome& outcome) { respond(response_of(outcome, shape)); };
     bool is_queued = false;
     try {
-      Question question = [&] {
-        const RoomToParse room(call.request);
-        return ask(call);
+      RouteQuery query = [&] {
+        const ParseReservation reservation(call.request);
+        return parse(call);
       }();
-      is_queued = submit_question(call, std::move(question), done);
+      is_queued = submit_query(call, std::move(query), done);
     } catch (...) {
       respond(shape(refusal_in_flight()));
       return;
@@ -108,7 +108,7 @@ Start routing(Question (*ask)(const Call&), ErrorShape shape = openai_error) {
   return [submit, shape](Call call, http::Respond respond) {
     if (call.request.body.size() <= kMaxParsedAtOnce) return submit(call, respond);
     // It counts in full: its client may leave and send another, so the limit on connections is none on these.
-    if (!call.request.room->grow_by(http::Room::kFreeBytes)) return respond(shape(overloaded()));
+    if (!call.request.memory->grow_by(http::Reservation::kFreeBytes)) return respond(shape(overloaded()));
     Services& services = call.services;
     Caller caller = call.caller;
     services.compute(std::move(caller), Length::kLong,
@@ -141,10 +141,10 @@ std::vector<Endpoint> api_endpoints(Services& services) {
   using enum StoredChange::Kind;
 
   std::vector<Endpoint> endpoints;
-  const auto catalogues = std::make_shared<Catalogues>();
+  const auto indexes = std::make_shared<ExampleIndexCache>();
   const auto add = [&](const char* method, const char* pattern, Access access, Start start) {
-    auto handle = [&services, catalogues, start = std::move(start)](
-                      http::Request request, const Author& author, http::Respond respond) {
+    auto handle = [&services, indexes, start = std::move(start)](http::Request request, const Author& author,
+                                                                 http::Respond respond) {
       std::string id = request_id_of(request);
       if (!id.empty()) {
         respond = [id, send = std::move(respond)](http::Response response) {
@@ -153,16 +153,16 @@ std::vector<Endpoint> api_endpoints(Services& services) {
         };
       }
       Caller caller = caller_of(request);
-      start({services, catalogues, std::move(request), author, std::move(id), std::move(caller)},
+      start({services, indexes, std::move(request), author, std::move(id), std::move(caller)},
             std::move(respond));
     };
     endpoints.push_back({method, pattern, access, std::move(handle)});
   };
 
-  add("POST", "/v1/route", kRouting, routing(ask_route));
-  add("POST", "/predict", kRouting, routing(ask_predict, tei_error));
-  add("POST", "/classify", kRouting, routing(ask_classify));
-  add("POST", "/v1/classify", kRouting, routing(ask_classify));
+  add("POST", "/v1/route", kRouting, routing(parse_route));
+  add("POST", "/predict", kRouting, routing(parse_predict, tei_error));
+  add("POST", "/classify", kRouting, routing(parse_classify));
+  add("POST", "/v1/classify", kRouting, routing(parse_classify));
   add("POST", "/v1/feedback", kRouting, blocking(give_feedback));
   add("GET", "/v1/routers", kRouting, at_once(list_routers));
   add("GET", "/v1/routes", kRouting, blocking(list_routes));

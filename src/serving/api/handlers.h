@@ -8,7 +8,7 @@
 namespace turnout::serving::api {
 
 // What to route, and how to word the result.
-struct Question {
+struct RouteQuery {
   LiveRouter& live;
   std::shared_ptr<const Snapshot> snapshot;
   std::vector<Request> requests{};
@@ -17,13 +17,13 @@ struct Question {
 };
 
 // These must not block.
-Question ask_route(const Call& call);    // route.cpp
-Question ask_predict(const Call& call);  // classifiers.cpp
-Question ask_classify(const Call& call);
+RouteQuery parse_route(const Call& call);    // route.cpp
+RouteQuery parse_predict(const Call& call);  // classifiers.cpp
+RouteQuery parse_classify(const Call& call);
 http::Response tei_error(const Refusal& refusal);
 // Queues it, and calls `done` once with what gives the response or throws. False if the queue is full.
 using Outcome = std::function<http::Response()>;
-bool submit_question(const Call& call, Question question, std::function<void(const Outcome&)> done);
+bool submit_query(const Call& call, RouteQuery query, std::function<void(const Outcome&)> done);
 
 http::Response list_routers(const Call& call);  // listings.cpp
 http::Response show_openapi(const Call& call);  // openapi.cpp

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "base/utf8.h"
-#include "serving/api/catalogue.h"
+#include "serving/api/example_index.h"
 #include "serving/api/handlers.h"
 #include "serving/api/replies.h"
 
@@ -49,7 +49,7 @@ bool contains(const Request& request, const std::string& lower_case) {
   });
 }
 
-// As in Catalogue::Row, or nothing for every route.
+// As in ExampleIndex::Row, or nothing for every route.
 std::optional<std::int32_t> wanted_route(const Call& call, const Snapshot& snapshot) {
   const std::optional<std::string> route = call.query("route");
   if (!route) return std::nullopt;
@@ -98,13 +98,13 @@ http::Response list_routers(const Call& call) {
 http::Response list_routes(const Call& call) {
   call.allow_only({});
   const LiveRouter& live = call.router();
-  const std::shared_ptr<const Snapshot> snapshot = live.snapshot();
-  const std::shared_ptr<const Catalogue> catalogue = call.catalogues->of(live, snapshot);
+  const std::shared_ptr<const Snapshot> snapshot = live.now();
+  const std::shared_ptr<const ExampleIndex> index = call.indexes->of(live, snapshot);
   std::size_t place = 0;
   const auto json_route = [&](const RouteDetails& route) {
     return fmt::format(
         R"({{"name":{},"enabled":{},"examples":{},"parent":{},"target":{},"metadata":{},"min_confidence":{}}})",
-        json_string(route.name), !is_switched_off(*snapshot, route.name), catalogue->counts[place++],
+        json_string(route.name), !is_switched_off(*snapshot, route.name), index->counts[place++],
         filled_or_null(route.parent), filled_or_null(route.target),
         route.metadata.empty() ? "null" : route.metadata, number_or_null(route.min_confidence));
   };
@@ -119,11 +119,11 @@ http::Response list_examples(const Call& call) {
   const LiveRouter& live = call.router();
   const std::shared_ptr<const Snapshot> snapshot = live.snapshot();
   const std::optional<std::int32_t> route = wanted_route(call, *snapshot);
-  const std::shared_ptr<const Catalogue> catalogue = call.catalogues->of(live, snapshot);
+  const std::shared_ptr<const ExampleIndex> index = call.indexes->of(live, snapshot);
 
   using Found = std::pair<std::int64_t, Example>;
   std::vector<Found> found;
-  for (const Catalogue::Row& row : catalogue->from(after)) {
+  for (const ExampleIndex::Row& row : index->from(after)) {
     if (row.id == after || (route && row.route != *route)) continue;
     Example example = example_of(*snapshot, row);
     if (contains(example.request, sought)) found.emplace_back(row.id, std::move(example));

@@ -1,4 +1,4 @@
-// The way of every question through the routing queue and into the log, and POST /v1/route.
+// The way of every query through the routing queue and into the log, and POST /v1/route.
 #include <algorithm>
 
 #include "serving/api/handlers.h"
@@ -30,14 +30,14 @@ bool leaves_a_route(const Snapshot& snapshot, const RouteOptions& options, bool 
 }
 
 // For its decisions and their JSON, which a small body can ask for a great many of.
-std::size_t bytes_of_answer(const Question& question) {
+std::size_t bytes_of_answer(const RouteQuery& query) {
   constexpr std::size_t kOfDecision = 2048;
   constexpr std::size_t kOfCandidate = 256;
   constexpr std::size_t kOfExplanation = 16 << 10;
-  const RouteOptions& options = question.options;
+  const RouteOptions& options = query.options;
   const std::size_t listed =
-      std::min<std::size_t>(options.top_k, question.snapshot->router.info().routes.size());
-  return question.requests.size() *
+      std::min<std::size_t>(options.top_k, query.snapshot->router.info().routes.size());
+  return query.requests.size() *
          (kOfDecision + listed * kOfCandidate + (options.explain ? kOfExplanation : 0));
 }
 
@@ -58,7 +58,7 @@ void withdraw(Decision& decision) {
   decision = std::move(none);
 }
 
-// The question has been checked, so an Error here is that of an LLM which the router called.
+// The query has been checked, so an Error here is that of an LLM which the router called.
 [[noreturn]] void rethrow(const std::exception_ptr& failure) {
   try {
     std::rethrow_exception(failure);
@@ -93,17 +93,17 @@ void log_decisions(DecisionRecorder& log, const LoggedDecision& common, std::spa
 
 }  // namespace
 
-bool submit_question(const Call& call, Question question, std::function<void(const Outcome&)> done) {
-  if (!call.request.room->grow_by(bytes_of_answer(question))) return false;
-  const Snapshot& snapshot = *question.snapshot;
-  const bool is_all_off = !leaves_a_route(snapshot, question.options, true);
-  std::vector<std::string>& deny = question.options.deny;
+bool submit_query(const Call& call, RouteQuery query, std::function<void(const Outcome&)> done) {
+  if (!call.request.memory->grow_by(bytes_of_answer(query))) return false;
+  const Snapshot& snapshot = *query.snapshot;
+  const bool is_all_off = !leaves_a_route(snapshot, query.options, true);
+  std::vector<std::string>& deny = query.options.deny;
   if (!is_all_off) deny.insert(deny.end(), snapshot.switched_off.begin(), snapshot.switched_off.end());
 
-  const std::string& name = question.live.options().name;
+  const std::string& name = query.live.options().name;
   LoggedDecision common{.id = "", .request_id = call.request_id, .router = name, .version = snapshot.version};
-  auto finish = [&services = call.services, room = call.request.room, common = std::move(common), is_all_off,
-                 answer = std::move(question.answer),
+  auto finish = [&services = call.services, memory = call.request.memory, common = std::move(common),
+                 is_all_off, answer = std::move(query.answer),
                  done = std::move(done)](std::vector<Request> requests, std::vector<Decision> decisions,
                                          const std::exception_ptr& failure) {
     done([&] {
@@ -112,29 +112,29 @@ bool submit_question(const Call& call, Question question, std::function<void(con
       std::vector<std::string> ids(decisions.size());
       std::ranges::generate(ids, DecisionRecorder::new_id);
       http::Response response = answer(decisions, ids);
-      if (!room->grow_to(response.body.size())) throw overloaded();
+      if (!memory->grow_to(response.body.size())) throw overloaded();
       if (services.retention().logs) log_decisions(services.decision_log(), common, ids, requests, decisions);
       return response;
     });
   };
-  return call.services.route({name, std::move(question.snapshot), std::move(question.requests),
-                              std::move(question.options), std::move(finish), false, call.caller});
+  return call.services.route({name, std::move(query.snapshot), std::move(query.requests),
+                              std::move(query.options), std::move(finish), false, call.caller});
 }
 
-Question ask_route(const Call& call) {
+RouteQuery parse_route(const Call& call) {
   Body body(call.request.body);
   LiveRouter& live = call.router(body, {"text", "texts", "messages", "top_k", "explain", "multi", "allow",
                                         "deny", "current_route", "early_exit"});
-  Question question{live, live.snapshot()};
-  const Snapshot& snapshot = *question.snapshot;
+  RouteQuery query{live, live.now()};
+  const Snapshot& snapshot = *query.snapshot;
 
   const std::string_view given = body.one_of({"text", "texts", "messages"});
-  if (given == "text") question.requests.emplace_back(body.required_string("text"));
-  if (given == "messages") question.requests.push_back(body.messages());
-  for (std::string& text : body.strings("texts", call.services.most_texts()))
-    question.requests.emplace_back(std::move(text));
+  if (given == "text") query.requests.emplace_back(body.required_string("text"));
+  if (given == "messages") query.requests.push_back(body.messages());
+  for (std::string& text : body.strings("texts", call.services.max_texts()))
+    query.requests.emplace_back(std::move(text));
 
-  RouteOptions& options = question.options;
+  RouteOptions& options = query.options;
   options.top_k = static_cast<int>(body.integer("top_k", 1, kMaxCandidates).value_or(options.top_k));
   options.explain = body.flag("explain", false);
   options.multi = body.flag("multi", false);
@@ -145,13 +145,13 @@ Question ask_route(const Call& call) {
   // In the requests and not the options, so that callers on different routes can share a batch.
   if (const std::optional<std::string> current = body.string("current_route")) {
     check_route(snapshot, *current, "current_route");
-    for (Request& request : question.requests) request.current_route = current;
+    for (Request& request : query.requests) request.current_route = current;
   }
   if (options.explain && !call.is_admin())
     throw Refusal(403, "admin_key_required", "explain", "explain: shows stored examples; use an admin key");
 
-  question.answer = [version = json_string(snapshot.version), is_list = given == "texts"](
-                        std::span<const Decision> decisions, std::span<const std::string> ids) {
+  query.answer = [version = json_string(snapshot.version), is_list = given == "texts"](
+                     std::span<const Decision> decisions, std::span<const std::string> ids) {
     std::string json = is_list ? R"({"decisions":[)" : "";
     for (std::size_t i = 0; i < decisions.size(); ++i) {
       json.append(i == 0 ? "" : ",").append(R"({"id":")").append(ids[i]);
@@ -160,7 +160,7 @@ Question ask_route(const Call& call) {
     if (is_list) json += "]}";
     return ok(std::move(json));
   };
-  return question;
+  return query;
 }
 
 }  // namespace turnout::serving::api

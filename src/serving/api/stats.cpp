@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <map>
 
-#include "serving/api/catalogue.h"
+#include "serving/api/example_index.h"
 #include "serving/api/handlers.h"
 #include "serving/api/replies.h"
 #include "serving/api/times.h"
@@ -92,15 +92,15 @@ http::Response show_stats(const Call& call) {
     if (entry.time >= since) count_correction(store, entry.change, facts);
   });
 
-  const std::shared_ptr<const Snapshot> snapshot = live.snapshot();
-  const std::shared_ptr<const Catalogue> catalogue = call.catalogues->of(live, snapshot);
+  const std::shared_ptr<const Snapshot> snapshot = live.now();
+  const std::shared_ptr<const ExampleIndex> index = call.indexes->of(live, snapshot);
   const std::vector<std::string>& routes = snapshot->router.info().routes;
   const bool is_busy = total.routed + total.ambiguous >= kBusy * routes.size();
   std::size_t place = 0;
   const auto json_route = [&](const std::string& route) {
     const Facts& known = facts[route];
     const std::vector<std::string> problems =
-        problems_of(known, catalogue->counts[place++], is_switched_off(*snapshot, route), is_busy);
+        problems_of(known, index->counts[place++], is_switched_off(*snapshot, route), is_busy);
     return fmt::format(R"({{"name":{},{},"corrected_to":{},"corrected_from":{},"problems":{}}})",
                        json_string(route), traffic_members(known.traffic), known.corrected_to,
                        known.corrected_from, json_list(problems, json_string));

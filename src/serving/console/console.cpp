@@ -16,7 +16,7 @@
 #include "embedded/console/routes.js.h"
 #include "embedded/console/style.css.h"
 #include "embedded/console/try.js.h"
-#include "serving/server/services.h"
+#include "serving/api/services.h"
 
 namespace turnout::serving {
 namespace {

@@ -4,20 +4,20 @@
 
 #include "base/json.h"
 #include "base/utf8.h"
+#include "serving/gateway/affinity.h"
 #include "serving/gateway/headers.h"
-#include "serving/gateway/passage.h"
+#include "serving/gateway/own_keys.h"
 #include "serving/gateway/refusals.h"
+#include "serving/gateway/request_handler.h"
 #include "serving/gateway/routers.h"
 #include "serving/gateway/screen_api.h"
-#include "serving/gateway/ties.h"
-#include "serving/server/own_keys.h"
 
 namespace turnout::serving::gateway {
 namespace {
 
 using Handle = std::function<void(Gateway&, http::Request, const Author&, const http::Respond&)>;
 
-constexpr std::chrono::seconds kPatienceForModels{5};
+constexpr std::chrono::seconds kModelsTimeout{5};
 
 // The headers of a request that has no body, and is not screened.
 std::map<std::string, std::string> unscreened(const Settings& settings, const http::Request& request) {
@@ -67,14 +67,14 @@ void list_models(Gateway& gateway, http::Request request, const Author& /*author
       {.method = "GET",
        .path = "/models",
        .headers = unscreened(settings, request),
-       .stops = {{{settings.upstreams[0].name, ""}, "named"}},
+       .targets = {{{settings.upstreams[0].name, ""}, "named"}},
        .route = "(models)",
        .stop = request.watch_client(),
-       .patience = kPatienceForModels,
+       .timeout = kModelsTimeout,
        .answer = [&settings, respond, wanted, place = gateway.admit(request.caller)](
-                     const Stop& /*stop*/,
+                     const Target& /*target*/,
                      const http::Response& reply) { respond(list_of(settings, models_in(reply), wanted)); },
-       .room = request.room});
+       .memory = request.memory});
 }
 
 // Reading, cancelling or deleting a response goes to the upstream that holds it.
@@ -82,22 +82,22 @@ void go_to_response(Gateway& gateway, http::Request request, const Author& /*aut
                     const http::Respond& respond) {
   const std::string& id = request.path[2];
   if (id == "." || id == "..") api::refuse("response_id", "is not an id");
-  Consignment consignment{.method = request.method,
-                          .path = "/responses/" + percent_encoded(id, " /\\?#;"),
-                          .headers = unscreened(gateway.settings, request),
-                          .stops = {},
-                          .route = "(responses)",
-                          .stop = request.watch_client()};
-  if (request.path.size() > 3) consignment.path += "/" + request.path[3];
-  consignment.query = request.raw_query;
-  consignment.room = request.room;
-  if (request.method == "POST") consignment.body = [](const Stop& /*stop*/) { return std::string(); };
-  consignment.answer = [respond](const Stop& /*stop*/, http::Response reply) { respond(std::move(reply)); };
-  consignment.on_id = [place = gateway.admit(request.caller)](const Stop& /*stop*/,
-                                                              const ReplyReader::Id& /*id*/) {};
-  gateway.pins.find({{response_key(id), true}}, [&gateway, consignment, respond](Pins::Found found) mutable {
+  UpstreamRequest outgoing{.method = request.method,
+                           .path = "/responses/" + percent_encoded(id, " /\\?#;"),
+                           .headers = unscreened(gateway.settings, request),
+                           .targets = {},
+                           .route = "(responses)",
+                           .stop = request.watch_client()};
+  if (request.path.size() > 3) outgoing.path += "/" + request.path[3];
+  outgoing.query = request.raw_query;
+  outgoing.memory = request.memory;
+  if (request.method == "POST") outgoing.body = [](const Target& /*target*/) { return std::string(); };
+  outgoing.answer = [respond](const Target& /*target*/, http::Response reply) { respond(std::move(reply)); };
+  outgoing.on_id = [place = gateway.admit(request.caller)](const Target& /*target*/,
+                                                           const ReplyReader::Id& /*id*/) {};
+  gateway.pins.find({{response_key(id), true}}, [&gateway, outgoing, respond](Pins::Found found) mutable {
     const std::vector<Upstream>& upstreams = gateway.settings.upstreams;
-    Destination holder = found.pins[0].value_or(Whereabouts()).to;
+    Destination holder = found.pins[0].value_or(Placement()).to;
     if (upstreams.size() == 1) holder.upstream = upstreams[0].name;
     if (holder.upstream.empty()) {
       return respond(
@@ -106,15 +106,15 @@ void go_to_response(Gateway& gateway, http::Request request, const Author& /*aut
               : http::error_response(404, "response_not_found",
                                      "the gateway did not relay that response, or has forgotten it"));
     }
-    consignment.stops = {{holder, "previous_response"}};
-    gateway.relay.send(std::move(consignment));
+    outgoing.targets = {{holder, "previous_response"}};
+    gateway.relay.send(std::move(outgoing));
   });
 }
 
 Handle passing(Protocol protocol) {
   return [protocol](Gateway& gateway, http::Request request, const Author& author,
                     const http::Respond& respond) {
-    pass_through(gateway, protocol, std::move(request), author, respond);
+    handle_request(gateway, protocol, std::move(request), author, respond);
   };
 }
 
@@ -124,7 +124,7 @@ Gateway::Gateway(const Config& whole, Services& given, const Log& log)
     : config(whole),
       settings(whole.gateway),
       services(given),
-      in_flight(settings.most_requests),
+      in_flight(settings.max_requests),
       pins(settings, services.store(), log),
       screen(settings, services, log),
       relay(settings, log),
@@ -137,7 +137,7 @@ std::shared_ptr<void> Gateway::admit(const std::string& caller) {
     return {this, [caller](Gateway* gateway) { gateway->in_flight.exchange(caller, 1, 0); }};
   throw api::Refusal(429, "overloaded", "",
                      fmt::format("this caller has its share of the gateway's {} requests; try again",
-                                 settings.most_requests));
+                                 settings.max_requests));
 }
 
 void Gateway::stop() {

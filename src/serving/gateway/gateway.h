@@ -13,7 +13,7 @@ struct Gateway {
   // Throws if the settings do not fit the routers.
   Gateway(const Config& whole, Services& given, const Log& log);
 
-  // A place among Settings::most_requests for as long as it is kept. Throws a Refusal if there is none.
+  // A place among Settings::max_requests for as long as it is kept. Throws a Refusal if there is none.
   std::shared_ptr<void> admit(const std::string& caller);
   // Ends its threads. It can still be called, and then drops what it is given.
   void stop();

@@ -45,10 +45,10 @@ std::string to_json(const Settings& settings, const Findings& findings) {
   return dump_json(OrderedJson{{"confined", std::move(confined)}, {"matches", std::move(matches)}});
 }
 
-Inspection::Inspection(const Settings& settings, GuardOf guard_of, std::vector<screen::Part> parts,
+Inspection::Inspection(const Settings& settings, DetectorOf detector_of, std::vector<screen::Part> parts,
                        Confinement known, screen::Screening::Options options)
     : settings_(settings),
-      guard_of_(std::move(guard_of)),
+      detector_of_(std::move(detector_of)),
       parts_(std::move(parts)),
       options_(std::move(options)) {
   options_.read_bytes = settings.read_bytes;
@@ -61,8 +61,8 @@ bool Inspection::step() {
   for (; restriction_ < settings_.restrictions.size(); ++restriction_) {
     const Confinement bit = 1U << restriction_;
     if ((findings_.confinement & bit) != 0) continue;
-    if (!screening_) guard_ = guard_of_(restriction_);
-    if (!screening_ && guard_) screening_.emplace(*guard_, parts_, options_);
+    if (!screening_) detector_ = detector_of_(restriction_);
+    if (!screening_ && detector_) screening_.emplace(*detector_, parts_, options_);
     if (!screening_) {
       findings_.add(settings_, bit,
                     {.restriction = "",
@@ -86,7 +86,7 @@ void Inspection::take_matches() {
   for (const screen::Match& match : screening_->matches()) {
     const screen::Part& part = parts_[match.part];
     const std::string_view text = screen::Span{match.begin, match.end}.in(part.text);
-    findings_.all.push_back({{guard_->rule().route, std::string(name_of(match.cause)), match.detail,
+    findings_.all.push_back({{detector_->rule().route, std::string(name_of(match.cause)), match.detail,
                               part.place, static_cast<std::int64_t>(match.begin),
                               static_cast<std::int64_t>(match.end), match.score, match.fingerprint},
                              match.is_cleared,

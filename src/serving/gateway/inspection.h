@@ -36,11 +36,11 @@ std::string to_json(const Settings& settings, const Findings& findings);
 class Inspection {
  public:
   // Null if the restriction's router can no longer enforce it, and then nothing can be shown not to match.
-  using GuardOf = std::function<std::shared_ptr<const screen::Guard>(std::size_t restriction)>;
+  using DetectorOf = std::function<std::shared_ptr<const screen::Detector>(std::size_t restriction)>;
 
   // The restrictions in `known` are not looked for.
-  Inspection(const Settings& settings, GuardOf guard_of, std::vector<screen::Part> parts, Confinement known,
-             screen::Screening::Options options);
+  Inspection(const Settings& settings, DetectorOf detector_of, std::vector<screen::Part> parts,
+             Confinement known, screen::Screening::Options options);
 
   // Returns whether there is more to do.
   bool step();
@@ -50,11 +50,11 @@ class Inspection {
   void take_matches();
 
   const Settings& settings_;
-  const GuardOf guard_of_;
+  const DetectorOf detector_of_;
   const std::vector<screen::Part> parts_;
   screen::Screening::Options options_;
   std::size_t restriction_ = 0;
-  std::shared_ptr<const screen::Guard> guard_;
+  std::shared_ptr<const screen::Detector> detector_;
   std::optional<screen::Screening> screening_;
   Findings findings_;
 };

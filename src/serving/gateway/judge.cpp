@@ -11,14 +11,14 @@ struct Judge::Question {
   routing::RouteChoice choice;
   routing::Chat chat;
   std::vector<std::optional<std::string>> routes;  // none for one that demands the router's own confidence
-  Consignment consignment;
+  UpstreamRequest outgoing;
   Done done;
 };
 
-bool Judge::hears(const Decision& decision, const Situation& situation) const {
+bool Judge::hears(const Decision& decision, const RoutingContext& context) const {
   // It is shown each candidate's examples, and has the text before it can say that the text is private.
-  Confinement confinement = situation.confinement;
-  for (const RouteDetails* candidate : situation.candidates)
+  Confinement confinement = context.confinement;
+  for (const RouteDetails* candidate : context.candidates)
     confinement |= restrictions_on(settings_, *candidate);
   if (!settings_.judge || settings_.shadow || !permits(settings_, confinement, settings_.judge->at))
     return false;
@@ -28,7 +28,7 @@ bool Judge::hears(const Decision& decision, const Situation& situation) const {
 }
 
 void Judge::ask(const Snapshot& snapshot, const Request& request, const Decision& decision,
-                Consignment consignment, Done done) {
+                UpstreamRequest outgoing, Done done) {
   const routing::CardMaker maker(routing::examples_of(snapshot.router), snapshot.router.info().routes);
   std::vector<routing::RouteCard> cards;
   std::vector<std::optional<std::string>> routes;
@@ -40,26 +40,26 @@ void Judge::ask(const Snapshot& snapshot, const Request& request, const Decision
     routes.push_back(is_guarded ? std::nullopt : std::optional(candidate.route));
   }
   const routing::RouteChoice choice(cards);
-  consignment.method = "POST";
-  consignment.path = "/chat/completions";
-  consignment.stops = {{settings_.judge->at, "judge"}};
-  consignment.route = "(judge)";
-  consignment.patience = settings_.judge->timeout;
-  consignment.headers.erase("idempotency-key");  // it is the request's, which comes next
+  outgoing.method = "POST";
+  outgoing.path = "/chat/completions";
+  outgoing.targets = {{settings_.judge->at, "judge"}};
+  outgoing.route = "(judge)";
+  outgoing.timeout = settings_.judge->timeout;
+  outgoing.headers.erase("idempotency-key");  // it is the request's, which comes next
   const routing::Chat chat = choice.chat(routing::with_its_context(
       routing::Conversation(request, routing::recipe_of(snapshot.router).harness_tags)));
-  send(std::make_shared<const Question>(choice, chat, std::move(routes), std::move(consignment),
-                                        std::move(done)),
-       thinks_, is_strict_);
+  send(
+      std::make_shared<const Question>(choice, chat, std::move(routes), std::move(outgoing), std::move(done)),
+      thinks_, is_strict_);
 }
 
 // Each further round turns on a switch of the dialect, so there are three at most.
 void Judge::send(const std::shared_ptr<const Question>& question, bool thinks, bool is_strict) {
-  Consignment consignment = question->consignment;
-  consignment.body = [=](const Stop& stop) {
-    return chat_body(question->chat, stop.to.model, {thinks, is_strict});
+  UpstreamRequest outgoing = question->outgoing;
+  outgoing.body = [=](const Target& target) {
+    return chat_body(question->chat, target.to.model, {thinks, is_strict});
   };
-  consignment.answer = [=, this](const Stop& /*stop*/, const http::Response& response) {
+  outgoing.answer = [=, this](const Target& /*target*/, const http::Response& response) {
     if (response.status == 400 && !is_strict &&
         routing::read_chat_refusal(response.body).wants_strict_dialect)
       return send(question, thinks, true);
@@ -72,7 +72,7 @@ void Judge::send(const std::shared_ptr<const Question>& question, bool thinks, b
     const std::optional<std::size_t> chosen = question->choice.read(reply->answer).route;
     question->done(chosen ? question->routes[*chosen] : std::nullopt);
   };
-  relay_.send(std::move(consignment));
+  relay_.send(std::move(outgoing));
 }
 
 }  // namespace turnout::serving::gateway

@@ -13,10 +13,10 @@ class Judge {
 
   Judge(const Settings& settings, Relay& relay) : settings_(settings), relay_(relay) {}
 
-  bool hears(const Decision& decision, const Situation& situation) const;
-  // `consignment` has the caller's headers and its stop token.
+  bool hears(const Decision& decision, const RoutingContext& context) const;
+  // `outgoing` has the caller's headers and its stop token.
   void ask(const Snapshot& snapshot, const Request& request, const Decision& decision,
-           Consignment consignment, Done done);
+           UpstreamRequest outgoing, Done done);
 
  private:
   struct Question;

@@ -38,7 +38,7 @@ std::uint64_t pin_key(std::initializer_list<std::string_view> parts) {
 Pins::Pins(const Settings& settings, Store& store, const Log& log)
     : settings_(settings),
       store_(store),
-      pool_(log, settings.most_requests),
+      pool_(log, settings.max_requests),
       writer_([this] { keep_writing(); }) {}
 
 Pins::~Pins() {  // NOLINT(bugprone-exception-escape): only without memory
@@ -56,13 +56,13 @@ void Pins::stop() {
   if (writer_.joinable()) writer_.join();
 }
 
-void Pins::put(std::uint64_t key, const Whereabouts& whereabouts) {
-  Json value = {{"upstream", whereabouts.to.upstream},
-                {"model", whereabouts.to.model},
-                {"route", whereabouts.route},
+void Pins::put(std::uint64_t key, const Placement& placement) {
+  Json value = {{"upstream", placement.to.upstream},
+                {"model", placement.to.model},
+                {"route", placement.route},
                 {"confined", Json::array()}};
   for (std::size_t i = 0; i < settings_.restrictions.size(); ++i) {
-    if ((whereabouts.confinement >> i & 1U) != 0)
+    if ((placement.confinement >> i & 1U) != 0)
       value["confined"].push_back(name_of(settings_.restrictions[i]));
   }
   Pin pin{in_hex(key), record_time(), dump_json(value)};
@@ -107,12 +107,12 @@ bool Pins::write() {
   }
 }
 
-std::optional<Whereabouts> Pins::read(const std::optional<Pin>& pin) const {
+std::optional<Placement> Pins::read(const std::optional<Pin>& pin) const {
   if (!pin || pin->time < record_time() - std::chrono::milliseconds(settings_.pin_age).count())
     return std::nullopt;
   const Json value = Json::parse(pin->value, nullptr, false);
   if (!value.is_object()) return std::nullopt;
-  Whereabouts found{{value.value("upstream", ""), value.value("model", "")}, value.value("route", "")};
+  Placement found{{value.value("upstream", ""), value.value("model", "")}, value.value("route", "")};
   if (settings_.find(found.to.upstream) == nullptr) found.to = {};
   const Json confined = value.value("confined", Json::array());
   for (std::size_t i = 0; i < settings_.restrictions.size(); ++i) {
@@ -145,7 +145,7 @@ void Pins::ask_store(Lookup& lookup) {
 Pins::Found Pins::found_in(const std::vector<Lookup>& lookups, bool store_failed) const {
   Found found{{}, store_failed, store_failed || record_time() < stale_until_};
   for (const Lookup& lookup : lookups) {
-    std::optional<Whereabouts> pin = read(lookup.pin);
+    std::optional<Placement> pin = read(lookup.pin);
     if (lookup.sought == found.pins.size()) {
       found.pins.push_back(std::move(pin));
     } else if (pin && found.pins.back()) {

@@ -5,12 +5,12 @@
 
 #include "serving/gateway/settings.h"
 #include "serving/screen/recent_map.h"
-#include "serving/server/queues.h"
+#include "serving/server/workers.h"
 
 namespace turnout::serving::gateway {
 
 // Where a conversation went, and what it had matched by then.
-struct Whereabouts {
+struct Placement {
   Destination to{};  // empty if only the confinement is known
   std::string route{};
   Confinement confinement = 0;
@@ -29,7 +29,7 @@ class Pins {
     bool is_final;
   };
   struct Found {
-    std::vector<std::optional<Whereabouts>> pins;  // for each that was sought
+    std::vector<std::optional<Placement>> pins;  // for each that was sought
     bool store_failed = false;
     bool may_be_stale =
         false;  // it failed just now or lately, so others may have pins that they could not write
@@ -38,7 +38,7 @@ class Pins {
   Pins(const Settings& settings, Store& store, const Log& log);
   ~Pins();
 
-  void put(std::uint64_t key, const Whereabouts& whereabouts);
+  void put(std::uint64_t key, const Placement& placement);
   // For good. Each restriction is a pin of its own, so that no later or concurrent write can take it back.
   void confine(std::uint64_t key, Confinement confinement);
   // Never blocks. `done` is called here or on another thread.
@@ -55,7 +55,7 @@ class Pins {
 
   std::uint64_t key_of_match(std::uint64_t key, std::size_t restriction) const;
   Found found_in(const std::vector<Lookup>& lookups, bool store_failed) const;
-  std::optional<Whereabouts> read(const std::optional<Pin>& pin) const;
+  std::optional<Placement> read(const std::optional<Pin>& pin) const;
   void ask_store(Lookup& lookup);
   bool write();  // false if the store did not take them
   void keep_writing();

@@ -52,19 +52,19 @@ bool is_compressed(std::string_view body) {
 // A reply that is being passed on.
 class Relay::Reply : public std::enable_shared_from_this<Reply> {
  public:
-  Reply(Relay& relay, Consignment& consignment, Stop stop, std::unique_ptr<ResponseStream> stream,
+  Reply(Relay& relay, UpstreamRequest& outgoing, Target target, std::unique_ptr<ResponseStream> stream,
         bool is_event_stream)
       : relay_(relay),
-        route_(consignment.route),
-        stop_(std::move(stop)),
-        on_id_(std::move(consignment.on_id)),
+        route_(outgoing.route),
+        target_(std::move(target)),
+        on_id_(std::move(outgoing.on_id)),
         stream_(std::move(stream)),
         reader_(is_event_stream),
-        mask_(key_in_answers(*relay.settings_.find(stop_.to.upstream))) {}
+        mask_(key_in_answers(*relay.settings_.find(target_.to.upstream))) {}
 
   std::string pass(std::string bytes, bool is_last) {
     for (const ReplyReader::Id& id : reader_.read(bytes)) {
-      if (on_id_) on_id_(stop_, id);
+      if (on_id_) on_id_(target_, id);
     }
     count_tokens("input", reader_.usage().input, counted_.input);
     count_tokens("output", reader_.usage().output, counted_.output);
@@ -74,7 +74,7 @@ class Relay::Reply : public std::enable_shared_from_this<Reply> {
   void read(http::Deliver deliver) {
     stream_->read([self = shared_from_this(), deliver = std::move(deliver)](StreamPart part) {
       if (part.failure) {
-        self->relay_.count_error(self->route_, self->stop_.to.upstream, name_of(part.failure->cause),
+        self->relay_.count_error(self->route_, self->target_.to.upstream, name_of(part.failure->cause),
                                  part.failure->message + ", in the middle of a reply");
       }
       std::string bytes = self->pass(std::move(part.bytes), part.is_last);
@@ -86,14 +86,14 @@ class Relay::Reply : public std::enable_shared_from_this<Reply> {
  private:
   void count_tokens(const char* kind, std::int64_t total, std::int64_t& counted) {
     if (total <= counted) return;
-    relay_.tokens_.add({{"route", route_}, {"upstream", stop_.to.upstream}, {"kind", kind}},
+    relay_.tokens_.add({{"route", route_}, {"upstream", target_.to.upstream}, {"kind", kind}},
                        static_cast<double>(total - std::exchange(counted, total)));
   }
 
   Relay& relay_;
   const std::string route_;
-  const Stop stop_;
-  const decltype(Consignment::on_id) on_id_;
+  const Target target_;
+  const decltype(UpstreamRequest::on_id) on_id_;
   const std::unique_ptr<ResponseStream> stream_;
   ReplyReader reader_;
   KeyMask mask_;
@@ -104,20 +104,20 @@ class Relay::Reply : public std::enable_shared_from_this<Reply> {
 // an upstream that says "200" and then dies can still be replaced.
 class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
  public:
-  Attempts(Relay& relay, Consignment consignment) : relay_(relay), consignment_(std::move(consignment)) {}
+  Attempts(Relay& relay, UpstreamRequest outgoing) : relay_(relay), outgoing_(std::move(outgoing)) {}
 
-  void try_stop() {
-    upstream_ = relay_.settings_.find(stop().to.upstream);
+  void try_target() {
+    upstream_ = relay_.settings_.find(target().to.upstream);
     StreamRequest request{
-        .method = consignment_.method,
-        .url = upstream_->url + consignment_.path + query_for_upstream(consignment_.query, *upstream_),
-        .headers = headers_for_upstream(consignment_.headers, *upstream_),
+        .method = outgoing_.method,
+        .url = upstream_->url + outgoing_.path + query_for_upstream(outgoing_.query, *upstream_),
+        .headers = headers_for_upstream(outgoing_.headers, *upstream_),
         .limits = upstream_->limits,
         .ca_file = upstream_->ca_file,
-        .stop = consignment_.stop};
-    if (consignment_.body) request.body = consignment_.body(stop());
-    if (consignment_.patience) request.limits.first_byte = request.limits.stall = *consignment_.patience;
-    relay_.requests_.add({{"route", consignment_.route}, {"upstream", upstream_->name}});
+        .stop = outgoing_.stop};
+    if (outgoing_.body) request.body = outgoing_.body(target());
+    if (outgoing_.timeout) request.limits.first_byte = request.limits.stall = *outgoing_.timeout;
+    relay_.requests_.add({{"route", outgoing_.route}, {"upstream", upstream_->name}});
     started_ = Clock::now();
     body_.clear();
     stream_ = relay_.client_.send(std::move(request));
@@ -125,8 +125,8 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
   }
 
  private:
-  Stop& stop() { return consignment_.stops[tried_]; }
-  bool has_next() const { return tried_ + 1 < consignment_.stops.size(); }
+  Target& target() { return outgoing_.targets[tried_]; }
+  bool has_next() const { return tried_ + 1 < outgoing_.targets.size(); }
 
   void read() {
     stream_->read([self = shared_from_this()](const StreamPart& part) { self->take(part); });
@@ -141,12 +141,12 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
       if (status == 429 && !rate_limit_) rate_limit_ = times_to_retry(stream_->headers(), *upstream_);
       return give_up(std::to_string(status), fmt::format("it answered {}", status));
     }
-    const bool is_read_whole = status >= 400 || consignment_.patience;
-    if (is_read_whole && !consignment_.room->grow_by(2 * part.bytes.size()))
-      return consignment_.answer(stop(), http::short_of_memory());
+    const bool is_read_whole = status >= 400 || outgoing_.timeout;
+    if (is_read_whole && !outgoing_.memory->grow_by(2 * part.bytes.size()))
+      return outgoing_.answer(target(), http::short_of_memory());
     body_ += part.bytes;
     if (is_compressed(body_)) return give_up("broken", "its reply is compressed, and does not say so");
-    if (status == 200 && body_.empty() && consignment_.body) return give_up("broken", "its reply is empty");
+    if (status == 200 && body_.empty() && outgoing_.body) return give_up("broken", "its reply is empty");
     if (part.is_last || !is_read_whole) return answer(part.is_last);
     body_.size() <= kMaxWholeBytes ? read() : give_up("broken", "its reply is too long");
   }
@@ -155,17 +155,17 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
     if (failure.cause == Cause::kUnreachable || failure.cause == Cause::kTls)
       relay_.health_.at(upstream_->name).rests_until = Clock::now() + kRest;
     if (failure.cause != Cause::kCancelled) return give_up(name_of(failure.cause), failure.message);
-    relay_.count_error(consignment_.route, upstream_->name, name_of(failure.cause), failure.message);
-    consignment_.answer(stop(), http::error_response(kClientLeft, "client_left", "the client has left"));
+    relay_.count_error(outgoing_.route, upstream_->name, name_of(failure.cause), failure.message);
+    outgoing_.answer(target(), http::error_response(kClientLeft, "client_left", "the client has left"));
   }
 
   void give_up(std::string_view cause, const std::string& message) {
-    relay_.count_error(consignment_.route, upstream_->name, cause, message);
+    relay_.count_error(outgoing_.route, upstream_->name, cause, message);
     failures_ += fmt::format("{}the upstream '{}' failed: {}", failures_.empty() ? "" : "; ",
                              printable(upstream_->name), message);
-    if (!has_next()) return consignment_.answer(stop(), failure_of_all(cause));
-    consignment_.stops[++tried_].reason = "failover";
-    try_stop();
+    if (!has_next()) return outgoing_.answer(target(), failure_of_all(cause));
+    outgoing_.targets[++tried_].reason = "failover";
+    try_target();
   }
 
   http::Response failure_of_all(std::string_view last_cause) const {
@@ -184,23 +184,23 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
     add_upstreams_headers(stream_->headers(), *upstream_, response);
     if (response.status >= 400) {
       const bool is_news = is_upstreams_fault(response.status, *upstream_);
-      relay_.count_error(consignment_.route, upstream_->name, std::to_string(response.status),
+      relay_.count_error(outgoing_.route, upstream_->name, std::to_string(response.status),
                          is_news ? fmt::format("it answered {}", response.status) : "");
       hide_key(*upstream_, response);
-      return consignment_.answer(stop(), std::move(response));
+      return outgoing_.answer(target(), std::move(response));
     }
     relay_.waits_.add({{"upstream", upstream_->name}},
                       std::chrono::duration<double>(Clock::now() - started_).count());
     const auto reply =
-        std::make_shared<Reply>(relay_, consignment_, stop(), std::move(stream_),
+        std::make_shared<Reply>(relay_, outgoing_, target(), std::move(stream_),
                                 ascii_lowercase(response.content_type).starts_with("text/event-stream"));
     response.body = reply->pass(std::move(response.body), is_whole);
     if (!is_whole) response.more = [reply](http::Deliver deliver) { reply->read(std::move(deliver)); };
-    consignment_.answer(stop(), std::move(response));
+    outgoing_.answer(target(), std::move(response));
   }
 
   Relay& relay_;
-  Consignment consignment_;
+  UpstreamRequest outgoing_;
   std::size_t tried_ = 0;
   std::string failures_;
   std::optional<HeaderLines> rate_limit_;  // of the first upstream that answered 429
@@ -216,14 +216,14 @@ Relay::Relay(const Settings& settings, Log log) : settings_(settings), log_(std:
   for (const Upstream& upstream : settings.upstreams) health_.try_emplace(upstream.name);
 }
 
-void Relay::send(Consignment consignment) {
-  std::vector<Stop>& stops = consignment.stops;
-  const Destination first = stops.at(0).to;
-  std::stable_partition(stops.begin(), stops.end(), [this, now = Clock::now()](const Stop& stop) {
-    return health_.at(stop.to.upstream).rests_until.load() <= now;
+void Relay::send(UpstreamRequest outgoing) {
+  std::vector<Target>& targets = outgoing.targets;
+  const Destination first = targets.at(0).to;
+  std::stable_partition(targets.begin(), targets.end(), [this, now = Clock::now()](const Target& target) {
+    return health_.at(target.to.upstream).rests_until.load() <= now;
   });
-  if (stops[0].to != first) stops[0].reason = "failover";
-  std::make_shared<Attempts>(*this, std::move(consignment))->try_stop();
+  if (targets[0].to != first) targets[0].reason = "failover";
+  std::make_shared<Attempts>(*this, std::move(outgoing))->try_target();
 }
 
 // An empty message is no news to the operator.

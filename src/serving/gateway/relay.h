@@ -2,31 +2,31 @@
 
 #include <atomic>
 
-#include "serving/gateway/itinerary.h"
+#include "serving/gateway/failover.h"
 #include "serving/gateway/reply_reader.h"
-#include "serving/server/queues.h"
+#include "serving/server/workers.h"
 
 namespace turnout::serving::gateway {
 
 // A request on its way to an upstream.
-struct Consignment {
+struct UpstreamRequest {
   std::string method;
   std::string path;  // after the base URL
   std::map<std::string, std::string> headers;
-  std::vector<Stop> stops;
+  std::vector<Target> targets;
   std::string query{};
-  std::function<std::string(const Stop&)> body{};  // unset: there is none
-  std::string route{};                             // for the metrics
+  std::function<std::string(const Target&)> body{};  // unset: there is none
+  std::string route{};                               // for the metrics
   std::stop_token stop{};
   // If set, the reply is wanted whole, and each wait for it is this short.
-  std::optional<std::chrono::milliseconds> patience{};
+  std::optional<std::chrono::milliseconds> timeout{};
   // Called once, with the stop that answered or else the last that was tried. Past the first its reason is
   // "failover".
-  std::function<void(const Stop&, http::Response)> answer{};
+  std::function<void(const Target&, http::Response)> answer{};
   // Called before the bytes that end the id are passed on. It is kept to the end of the reply.
-  std::function<void(const Stop&, const ReplyReader::Id&)> on_id{};
+  std::function<void(const Target&, const ReplyReader::Id&)> on_id{};
   // The request's, which also has to hold a reply that is read whole.
-  std::shared_ptr<http::Room> room = std::make_shared<http::Room>();
+  std::shared_ptr<http::Reservation> memory = std::make_shared<http::Reservation>();
 };
 
 // Takes requests to upstreams and their replies back, failing over until a byte of a reply has come.
@@ -35,7 +35,7 @@ class Relay {
  public:
   Relay(const Settings& settings, Log log);
 
-  void send(Consignment consignment);
+  void send(UpstreamRequest outgoing);
   void stop() { client_.stop(); }
   std::string metrics() const;
 

@@ -133,7 +133,7 @@ class Collector {
 
   // Keys, numbers and lone words mean little one by one, so those of an item are read as one text.
   void add_word(std::string_view word) {
-    if (word.empty() || is_among(word, kProtocolWords) || !has_room(word.size() + 1)) return;
+    if (word.empty() || is_among(word, kProtocolWords) || !take_bytes(word.size() + 1)) return;
     words_.append(word).append("\n");
   }
 
@@ -142,7 +142,7 @@ class Collector {
     if (!words_.empty()) parts_.push_back({place_, std::exchange(words_, {}), kind});
   }
 
-  bool has_room(std::size_t bytes) {
+  bool take_bytes(std::size_t bytes) {
     const bool fits = bytes_ + bytes <= kMaxReadBytes && parts_.size() < kMaxParts;
     is_too_long_ = is_too_long_ || !fits;
     bytes_ += fits ? bytes : 0;
@@ -150,18 +150,18 @@ class Collector {
   }
 
   void add_text(std::string_view text, Part::Kind kind) {
-    if (has_room(text.size())) return parts_.push_back({place_, std::string(text), kind});
+    if (take_bytes(text.size())) return parts_.push_back({place_, std::string(text), kind});
     // Where a request may be too long, it is still read as far as it can be.
     const std::size_t half = std::min<std::size_t>((kMaxReadBytes - bytes_) / 4, 16 << 10);
     for (const std::string_view end : {utf8_prefix(text, half), utf8_suffix(text, half)}) {
-      if (!end.empty() && has_room(end.size()))
+      if (!end.empty() && take_bytes(end.size()))
         parts_.push_back({place_, std::string(end), Part::Kind::kData});
     }
   }
 
   // Unlike a text, it is noted even past the limit, once of each kind.
   void add_unread(Check check) {
-    if (has_room(0) || !std::exchange(is_noted_late_[check == Check::kImages ? 1 : 0], true))
+    if (take_bytes(0) || !std::exchange(is_noted_late_[check == Check::kImages ? 1 : 0], true))
       parts_.push_back({.place = place_, .unread = check});
   }
 

@@ -5,8 +5,8 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "routing/router/view.h"
-#include "serving/gateway/itinerary.h"
-#include "serving/screen/guard.h"
+#include "serving/gateway/failover.h"
+#include "serving/screen/detector.h"
 
 namespace turnout::serving::gateway {
 namespace {
@@ -35,7 +35,7 @@ std::vector<LiveOptions> bound_by(const Settings& settings, std::vector<LiveOpti
                             name = options.name](const Router& router) -> std::optional<std::string> {
       for (const Restriction& restriction : settings.restrictions) {
         if (restriction.router != name) continue;
-        if (const auto fault = screen::fault_of_guard(router, restriction.rule.route))
+        if (const auto fault = screen::why_unenforceable(router, restriction.rule.route))
           return "the gateway could no longer enforce a restriction: " + *fault;
       }
       return std::nullopt;

@@ -1,8 +1,8 @@
 // What the gateway asks of the routers that are served.
 #pragma once
 
+#include "serving/api/services.h"
 #include "serving/gateway/settings.h"
-#include "serving/server/services.h"
 
 namespace turnout::serving::gateway {
 

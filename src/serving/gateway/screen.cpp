@@ -8,21 +8,21 @@
 
 namespace turnout::serving::gateway {
 
-void make_room_for(const std::vector<screen::Part>& parts, http::Room& room) {
+void reserve_memory_for(const std::vector<screen::Part>& parts, http::Reservation& memory) {
   constexpr std::size_t kBytesOfPart = 512;
-  if (!room.grow_by(kBytesOfPart * parts.size())) throw api::overloaded();
+  if (!memory.grow_by(kBytesOfPart * parts.size())) throw api::overloaded();
 }
 
 Screen::Screen(const Settings& settings, Services& services, const LiveRouter::Log& log)
     : settings_(settings),
       services_(services),
       cleared_(services.store()),
-      guards_(settings.restrictions.size()) {
-  for (std::size_t i = 0; i < guards_.size(); ++i) {
+      detectors_(settings.restrictions.size()) {
+  for (std::size_t i = 0; i < detectors_.size(); ++i) {
     const auto& [router, to, rule] = settings.restrictions[i];
-    if (const auto fault = screen::fault_of_guard(snapshot_of(services, router)->router, rule.route))
+    if (const auto fault = screen::why_unenforceable(snapshot_of(services, router)->router, rule.route))
       fail("the gateway's router '{}': {}", excerpt(router), *fault);
-    if (const auto guard = guard_of(i); guard && !guard->has_background()) {
+    if (const auto detector = detector_of(i); detector && !detector->has_background()) {
       log(fmt::format("gateway: '{}' was saved without its examples, so '{}' will match more ordinary text",
                       router, rule.route));
     }
@@ -30,45 +30,46 @@ Screen::Screen(const Settings& settings, Services& services, const LiveRouter::L
 }
 
 // Null if the router has changed since it was made.
-std::shared_ptr<const screen::Guard> Screen::current_guard(std::size_t restriction) const {
+std::shared_ptr<const screen::Detector> Screen::current_detector(std::size_t restriction) const {
   const auto snapshot = snapshot_of(services_, settings_.restrictions[restriction].router);
   const std::lock_guard lock(mutex_);
-  const auto& guard = guards_[restriction];
-  return guard && routing::same_router(guard->reader()->router(), snapshot->router) ? guard : nullptr;
+  const auto& detector = detectors_[restriction];
+  return detector && routing::same_router(detector->scorer()->router(), snapshot->router) ? detector
+                                                                                          : nullptr;
 }
 
-std::shared_ptr<const screen::Guard> Screen::guard_of(std::size_t restriction) {
-  if (auto guard = current_guard(restriction)) return guard;
+std::shared_ptr<const screen::Detector> Screen::detector_of(std::size_t restriction) {
+  if (auto detector = current_detector(restriction)) return detector;
   const std::lock_guard making(making_);
-  if (auto guard = current_guard(restriction)) return guard;
+  if (auto detector = current_detector(restriction)) return detector;
   const auto& [name, to, rule] = settings_.restrictions[restriction];
   const Router router = snapshot_of(services_, name)->router;
-  if (screen::fault_of_guard(router, rule.route)) return nullptr;
+  if (screen::why_unenforceable(router, rule.route)) return nullptr;
   // Restrictions on one router share what it has read.
-  std::shared_ptr<const screen::RouteReader> reader;
-  for (const auto& other : guards_) {
-    if (other && routing::same_router(other->reader()->router(), router)) reader = other->reader();
+  std::shared_ptr<const screen::RouteScorer> scorer;
+  for (const auto& other : detectors_) {
+    if (other && routing::same_router(other->scorer()->router(), router)) scorer = other->scorer();
   }
-  auto guard = std::make_shared<const screen::Guard>(
-      rule, reader ? reader : std::make_shared<const screen::RouteReader>(router),
-      guards_[restriction].get());
+  auto detector = std::make_shared<const screen::Detector>(
+      rule, scorer ? scorer : std::make_shared<const screen::RouteScorer>(router),
+      detectors_[restriction].get());
   const std::lock_guard lock(mutex_);
-  return guards_[restriction] = std::move(guard);
+  return detectors_[restriction] = std::move(detector);
 }
 
 void Screen::inspect(std::vector<screen::Part> parts, Confinement known, bool is_thorough, Caller caller,
                      Done done) {
-  if (guards_.empty()) return done({}, nullptr);
+  if (detectors_.empty()) return done({}, nullptr);
   constexpr std::size_t kShortBytes = 200;
   std::size_t bytes = 0;
   for (const screen::Part& part : parts) bytes += part.text.size() + 1;
   bool is_short = bytes <= kShortBytes;
-  for (std::size_t i = 0; i < guards_.size(); ++i) is_short = is_short && current_guard(i);
+  for (std::size_t i = 0; i < detectors_.size(); ++i) is_short = is_short && current_detector(i);
 
   const auto is_cleared = [list = cleared_.now()](const std::string& one) { return list->contains(one); };
   const auto inspection = std::make_shared<Inspection>(
-      settings_, [this](std::size_t restriction) { return guard_of(restriction); }, std::move(parts), known,
-      screen::Screening::Options{.is_thorough = is_thorough, .is_cleared = is_cleared});
+      settings_, [this](std::size_t restriction) { return detector_of(restriction); }, std::move(parts),
+      known, screen::Screening::Options{.is_thorough = is_thorough, .is_cleared = is_cleared});
   services_.compute(std::move(caller), is_short ? Length::kShort : Length::kLong,
                     [inspection, done = std::move(done)] {
                       std::exception_ptr failure;

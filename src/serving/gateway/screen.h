@@ -2,17 +2,17 @@
 
 #include <mutex>
 
+#include "serving/api/services.h"
 #include "serving/gateway/cleared.h"
 #include "serving/gateway/inspection.h"
-#include "serving/server/services.h"
 
 namespace turnout::serving::gateway {
 
 // A part takes far more memory to screen than a short string takes in a body. Throws a Refusal if there is
 // none.
-void make_room_for(const std::vector<screen::Part>& parts, http::Room& room);
+void reserve_memory_for(const std::vector<screen::Part>& parts, http::Reservation& memory);
 
-// Keeps each restriction's guard in step with its router, and inspects requests in their callers' turns.
+// Keeps each restriction's detector in step with its router, and inspects requests in their callers' turns.
 // Thread-safe.
 class Screen {
  public:
@@ -28,15 +28,15 @@ class Screen {
   Cleared& cleared() { return cleared_; }
 
  private:
-  std::shared_ptr<const screen::Guard> current_guard(std::size_t restriction) const;
-  std::shared_ptr<const screen::Guard> guard_of(std::size_t restriction);
+  std::shared_ptr<const screen::Detector> current_detector(std::size_t restriction) const;
+  std::shared_ptr<const screen::Detector> detector_of(std::size_t restriction);
 
   const Settings& settings_;
   Services& services_;
   Cleared cleared_;
-  std::mutex making_;  // one guard at a time
+  std::mutex making_;  // one detector at a time
   mutable std::mutex mutex_;
-  std::vector<std::shared_ptr<const screen::Guard>> guards_;
+  std::vector<std::shared_ptr<const screen::Detector>> detectors_;
 };
 
 }  // namespace turnout::serving::gateway

@@ -54,7 +54,7 @@ void screen_request(Gateway& gateway, http::Request request, const Author& /*aut
       api::Body body(held->first.body);
       body.allow_only({"text"});
       std::vector<screen::Part> parts = parts_to_screen(body.required_string("text"));
-      make_room_for(parts, *held->first.room);
+      reserve_memory_for(parts, *held->first.memory);
       gateway.screen.inspect(std::move(parts), 0, true, caller, answer);
     } catch (const Refusal& refusal) {
       respond(response_of(refusal));

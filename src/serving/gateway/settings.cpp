@@ -218,7 +218,7 @@ void read_settings(const Setting& section, Settings& settings) {
       {"judge", [&](const Setting& s) { settings.judge = read_judge(s); }},
       {"restrictive", [&](const Setting& s) { s.items(add_restriction); }},
       {"shadow", [&](const Setting& s) { settings.shadow = s.flag(); }},
-      {"requests", [&](const Setting& s) { settings.most_requests = s.count(); }},
+      {"requests", [&](const Setting& s) { settings.max_requests = s.count(); }},
       {"body_bytes", [&](const Setting& s) { settings.body_bytes = s.count(); }},
       {"read_bytes", [&](const Setting& s) { settings.read_bytes = s.count(256); }},
       {"log_texts", [&](const Setting& s) { settings.logs_texts = s.flag(); }},

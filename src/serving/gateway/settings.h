@@ -63,7 +63,7 @@ struct Settings {
   std::optional<JudgeSettings> judge{};
   std::vector<Restriction> restrictions{};
   bool shadow = false;
-  std::size_t most_requests = 2048;
+  std::size_t max_requests = 2048;
   std::size_t body_bytes = 32 << 20;
   std::size_t read_bytes = kMaxReadBytes;  // of one text, in search of a restrictive route
   bool logs_texts = false;

@@ -19,7 +19,7 @@
 
 #include "base/fail.h"
 #include "base/utf8.h"
-#include "serving/http/mailbox.h"
+#include "serving/http/io_queue.h"
 #include "serving/http/server.h"
 #include "serving/http/wire.h"
 
@@ -36,16 +36,16 @@ inline constexpr std::chrono::milliseconds kTick{100};
 // Closing a socket that has unread bytes resets it, and the client may then never see the response.
 inline constexpr std::chrono::seconds kLinger{2};
 inline constexpr std::size_t kReadBytes = 16 << 10;
-// Or the kernel would take megabytes for each slow reader, which no Room counts.
+// Or the kernel would take megabytes for each slow reader, which no Reservation counts.
 inline constexpr int kMaxUnsentBytes = 128 << 10;
 
 class Connection;
 
 // What the connections share.
-struct Hub {
+struct SharedState {
   ServerOptions options;
   Handler handler;
-  std::shared_ptr<Mailbox> mailbox{};
+  std::shared_ptr<IoQueue> io_queue{};
   std::set<std::shared_ptr<Connection>> open{};
   std::map<std::string, std::size_t> by_address{};  // how many of them each has
   bool draining = false;
@@ -54,17 +54,20 @@ struct Hub {
 
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(Hub& hub, Socket socket, std::string address)
-      : hub_(hub), limits_(hub.options.limits), socket_(std::move(socket)), address_(std::move(address)) {}
+  Connection(SharedState& shared, Socket socket, std::string address)
+      : shared_(shared),
+        limits_(shared.options.limits),
+        socket_(std::move(socket)),
+        address_(std::move(address)) {}
 
-  void start(bool has_place) {
-    hub_.open.insert(shared_from_this());
-    ++hub_.by_address[address_];
-    hub_.options.on_connections(hub_.open.size());
+  void start(bool has_slot) {
+    shared_.open.insert(shared_from_this());
+    ++shared_.by_address[address_];
+    shared_.options.on_connections(shared_.open.size());
     std::ignore = socket_.set_option(asio::ip::tcp::no_delay(true), ignored_);
     setsockopt(socket_.native_handle(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &kMaxUnsentBytes,
                sizeof kMaxUnsentBytes);
-    if (has_place) return await_request();
+    if (has_slot) return await_request();
     refuse(503, "too_many_connections",
            fmt::format("the server has its limit of {} connections; try again", limits_.connections));
   }
@@ -75,7 +78,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void tick(Clock::time_point now) {
     // A busy client's next request may be on its way, so even an idle connection gets one more tick.
-    if (hub_.draining && phase_ == Phase::kIdle) deadline_ = std::min(deadline_, now + kTick);
+    if (shared_.draining && phase_ == Phase::kIdle) deadline_ = std::min(deadline_, now + kTick);
     if (departure_ && !is_watching_ && has_left()) return close();
     if (now < deadline_) return;
     if (phase_ != Phase::kReading) return close();
@@ -89,18 +92,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
     std::ignore = socket_.close(ignored_);
     if (departure_) departure_->request_stop();
     more_ = nullptr;
-    if (hub_.open.erase(shared_from_this()) == 0) return;
-    if (--hub_.by_address[address_] == 0) hub_.by_address.erase(address_);
-    hub_.options.on_connections(hub_.open.size());
+    if (shared_.open.erase(shared_from_this()) == 0) return;
+    if (--shared_.by_address[address_] == 0) shared_.by_address.erase(address_);
+    shared_.options.on_connections(shared_.open.size());
   }
 
  private:
   enum class Phase { kIdle, kReading, kTooSlow, kHandling, kWriting, kLingering };
   using Step = void (Connection::*)();
 
-  void enter(Phase phase, Clock::duration patience) {
+  void enter(Phase phase, Clock::duration timeout) {
     phase_ = phase;
-    deadline_ = Clock::now() + patience;
+    deadline_ = Clock::now() + timeout;
   }
 
   void wait_for_handler() {
@@ -148,7 +151,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     while (!parser_->is_done()) {
       if (buffer_.size() == 0) return read(&Connection::parse);
       const bool had_header = parser_->is_header_done();
-      if (had_header && parser_->chunked() && !make_room(parser_->get().body().size() + buffer_.size()))
+      if (had_header && parser_->chunked() && !reserve_body(parser_->get().body().size() + buffer_.size()))
         return refuse(short_of_memory());
       ErrorCode error;
       buffer_.consume(parser_->put(buffer_.data(), error));
@@ -191,9 +194,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   // False if the request has been refused.
   bool admit() {
-    Admission admission = hub_.options.admit(request_);
+    Admission admission = shared_.options.admit(request_);
     if (!admission.caller.empty()) request_.caller = std::move(admission.caller);
-    room_ = request_.room = std::make_shared<Room>(hub_.options.memory, request_.caller);
+    memory_ = request_.memory = std::make_shared<Reservation>(shared_.options.memory, request_.caller);
     weight_ = admission.weight;
     body_limit_ = admission.body_bytes.value_or(limits_.body_bytes);
     parser_->body_limit(body_limit_);
@@ -205,7 +208,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       send(*admission.refusal);
     } else if (length > body_limit_) {
       refuse_malformed(beast::http::error::body_limit);
-    } else if (!room_->grow_to(length * weight_)) {
+    } else if (!memory_->grow_to(length * weight_)) {
       refuse(short_of_memory());
     } else {
       return true;
@@ -214,11 +217,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   // For a body that comes in chunks. It grows in few steps, since each copy holds up every connection.
-  bool make_room(std::size_t bytes) {
+  bool reserve_body(std::size_t bytes) {
     constexpr std::size_t kGrowth = 8;
     std::string& body = parser_->get().body();
     bytes = std::min(bytes, body_limit_);
-    if (!room_->grow_to(bytes * weight_)) return false;
+    if (!memory_->grow_to(bytes * weight_)) return false;
     if (bytes <= body.capacity()) return true;
     std::size_t capacity = body_limit_;
     while (capacity / kGrowth >= bytes) capacity /= kGrowth;
@@ -267,9 +270,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
     only_reads_ = request_.method == "GET";
     parser_.reset();
     wait_for_handler();
-    const auto once =
-        std::make_shared<Once<Connection, Response>>(hub_.mailbox, weak_from_this(), &Connection::answer);
-    hub_.handler(std::move(request_), [once](Response response) { once->send(std::move(response)); });
+    const auto once = std::make_shared<OneShot<Connection, Response>>(shared_.io_queue, weak_from_this(),
+                                                                      &Connection::answer);
+    shared_.handler(std::move(request_), [once](Response response) { once->send(std::move(response)); });
   }
 
   void answer(std::optional<Response> response) {
@@ -277,7 +280,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (!response) return refuse(500, "internal_error", "the request was dropped; see the server's log");
     // A slow reader keeps its reply in memory. That of a change is small, or was allowed for, and must be
     // given.
-    if (!room_->grow_to(response->body.size()) && only_reads_) return refuse(short_of_memory());
+    if (!memory_->grow_to(response->body.size()) && only_reads_) return refuse(short_of_memory());
     send(*response);
   }
 
@@ -298,7 +301,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void refuse(Response response) {
-    hub_.options.on_refusal(response.status);
+    shared_.options.on_refusal(response.status);
     keeps_alive_ = false;
     if (response.status == 503) response.headers.emplace_back("Retry-After", "1");
     send(response);
@@ -308,11 +311,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
     parser_.reset();
     request_ = {};
     // HTTP/1.0 has no chunks: there a stream ends with its connection.
-    keeps_alive_ = keeps_alive_ && !hub_.draining && (is_http11_ || !response.more);
+    keeps_alive_ = keeps_alive_ && !shared_.draining && (is_http11_ || !response.more);
     const auto reason = beast::http::obsolete_reason(beast::http::int_to_status(response.status));
     output_ = fmt::format("HTTP/1.1 {} {}\r\n", response.status, std::string_view(reason));
     if (is_ahead_) output_.erase(0, 1);
-    append_header(output_, "Date", hub_.date);
+    append_header(output_, "Date", shared_.date);
     if (!keeps_alive_ || !is_http11_)
       append_header(output_, "Connection", keeps_alive_ ? "keep-alive" : "close");
     const bool has_body = response.status != 204 && response.status != 304;
@@ -321,7 +324,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       append_header(output_, "Content-Length", std::to_string(response.body.size()));
     if (has_body && response.more && is_http11_) append_header(output_, "Transfer-Encoding", "chunked");
     for (const auto& [name, value] : response.headers) append_header(output_, name, value);
-    for (const auto& usual : hub_.options.headers) {
+    for (const auto& usual : shared_.options.headers) {
       const auto replaces = [&](const auto& own) { return beast::iequals(own.first, usual.first); };
       if (std::ranges::none_of(response.headers, replaces)) append_header(output_, usual.first, usual.second);
     }
@@ -347,8 +350,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void ask_for_more() {
     if (!more_) return;  // closed meanwhile
     wait_for_handler();
-    const auto once = std::make_shared<Once<Connection, std::string>>(hub_.mailbox, weak_from_this(),
-                                                                      &Connection::send_part);
+    const auto once = std::make_shared<OneShot<Connection, std::string>>(shared_.io_queue, weak_from_this(),
+                                                                         &Connection::send_part);
     more_([once](std::string part, bool failed) {
       once->send(failed ? std::nullopt : std::optional(std::move(part)));
     });
@@ -366,7 +369,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void finish() {
     departure_.reset();
-    room_.reset();
+    memory_.reset();
     if (keeps_alive_) return await_request();
     std::ignore = socket_.shutdown(Socket::shutdown_send, ignored_);
     lingers_until_ = Clock::now() + std::max<Clock::duration>(limits_.request, kLinger);
@@ -380,7 +383,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     read(&Connection::discard);
   }
 
-  Hub& hub_;
+  SharedState& shared_;
   const Limits& limits_;
   Socket socket_;
   const std::string address_;
@@ -399,7 +402,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::string part_;  // of the body, which follows output_
   std::function<void(Deliver)> more_;
   std::size_t body_limit_ = 0;
-  std::shared_ptr<Room> room_;
+  std::shared_ptr<Reservation> memory_;
   std::size_t weight_ = 1;
   std::optional<std::stop_source> departure_;  // while a handler wants to know of it
   bool is_watching_ = false;

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "serving/http/room.h"
+#include "serving/http/budget.h"
 
 namespace turnout::serving::http {
 
@@ -24,7 +24,7 @@ struct Request {
   std::function<std::stop_token()> watch_client = [] { return std::stop_token(); };
   std::string caller{};  // the client's address, unless ServerOptions::admit has named it
   // Its share of the server's memory. Whoever keeps what the request brought keeps this too.
-  std::shared_ptr<Room> room = std::make_shared<Room>();
+  std::shared_ptr<Reservation> memory = std::make_shared<Reservation>();
 };
 
 // Called once with the next part of a body, or with nothing at its end. `failed` breaks the connection off.
@@ -47,7 +47,7 @@ using Handler = std::function<void(Request, Respond)>;
 // In OpenAI's shape. `code` is like "not_found", and `param` names the field at fault, if one is.
 Response error_response(int status, const std::string& code, const std::string& message,
                         const std::string& param = "");
-// For a request whose Room cannot grow.
+// For a request whose Reservation cannot grow.
 Response short_of_memory();
 
 }  // namespace turnout::serving::http

@@ -29,46 +29,47 @@ std::string http_date() {
 
 struct Server::State {
   State(ServerOptions options, Handler handler)
-      : hub{std::move(options), std::move(handler), std::make_shared<Mailbox>(context)} {}
+      : shared{std::move(options), std::move(handler), std::make_shared<IoQueue>(context)} {}
 
   void listen() {
-    const std::optional<asio::ip::address> address = address_of(hub.options.host);
+    const std::optional<asio::ip::address> address = address_of(shared.options.host);
     if (!address)
-      fail<UsageError>("the host '{}' is not an IP address or localhost", excerpt(hub.options.host));
+      fail<UsageError>("the host '{}' is not an IP address or localhost", excerpt(shared.options.host));
     try {
-      acceptor = {context, {*address, static_cast<std::uint16_t>(hub.options.port)}};
+      acceptor = {context, {*address, static_cast<std::uint16_t>(shared.options.port)}};
       port = acceptor.local_endpoint().port();
     } catch (const boost::system::system_error& error) {
-      fail("cannot listen on {} port {}: {}; choose another with --host or --port", hub.options.host,
-           hub.options.port, ascii_lowercase(error.code().message()));
+      fail("cannot listen on {} port {}: {}; choose another with --host or --port", shared.options.host,
+           shared.options.port, ascii_lowercase(error.code().message()));
     }
   }
 
   // After a failure such as EMFILE, the next tick calls this again.
   void accept() {
-    if (accepting || hub.draining) return;
+    if (accepting || shared.draining) return;
     accepting = true;
     acceptor.async_accept(context.get_executor(), [this](ErrorCode error, Socket socket) {
       accepting = false;
       if (error) return complain(error);
       std::string address = socket.remote_endpoint(error).address().to_string();
-      const std::size_t limit = hub.options.limits.connections;
-      const bool has_place = hub.open.size() < limit || make_place_for(address);
-      if (has_place || hub.open.size() < limit + kMaxRefused)
-        std::make_shared<Connection>(hub, std::move(socket), std::move(address))->start(has_place);
+      const std::size_t limit = shared.options.limits.connections;
+      const bool has_slot = shared.open.size() < limit || evict_for(address);
+      if (has_slot || shared.open.size() < limit + kMaxRefused)
+        std::make_shared<Connection>(shared, std::move(socket), std::move(address))->start(has_slot);
       accept();
     });
   }
 
   // Closes a connection of the address that has the most, so that one address cannot keep the others out.
-  bool make_place_for(const std::string& address) {
+  bool evict_for(const std::string& address) {
     const auto most =
-        std::ranges::max_element(hub.by_address, {}, [](const auto& one) { return one.second; });
-    const auto own = hub.by_address.find(address);
-    if (most == hub.by_address.end() || most->second < (own == hub.by_address.end() ? 0 : own->second) + 2)
+        std::ranges::max_element(shared.by_address, {}, [](const auto& one) { return one.second; });
+    const auto own = shared.by_address.find(address);
+    if (most == shared.by_address.end() ||
+        most->second < (own == shared.by_address.end() ? 0 : own->second) + 2)
       return false;
     std::shared_ptr<Connection> chosen;
-    for (const auto& connection : hub.open) {
+    for (const auto& connection : shared.open) {
       if (connection->address() != most->first || connection->is_being_served()) continue;
       if (!chosen || connection->is_idle()) chosen = connection;
     }
@@ -77,19 +78,19 @@ struct Server::State {
   }
 
   void complain(ErrorCode error) {
-    if (hub.draining || Clock::now() < next_complaint) return;
+    if (shared.draining || Clock::now() < next_complaint) return;
     next_complaint = Clock::now() + std::chrono::minutes(1);
-    hub.options.log("cannot accept connections for now: " + ascii_lowercase(error.message()));
+    shared.options.log("cannot accept connections for now: " + ascii_lowercase(error.message()));
   }
 
   void tick() {
     timer.expires_after(kTick);
     timer.async_wait([this](ErrorCode /*error*/) { tick(); });
-    hub.date = http_date();
+    shared.date = http_date();
     const Clock::time_point now = Clock::now();
-    for (const auto& connection : std::vector(hub.open.begin(), hub.open.end())) connection->tick(now);
+    for (const auto& connection : std::vector(shared.open.begin(), shared.open.end())) connection->tick(now);
     accept();
-    if (!hub.draining || !hub.open.empty()) return;
+    if (!shared.draining || !shared.open.empty()) return;
     const std::lock_guard lock(mutex);
     drained = true;
     on_drained.notify_all();
@@ -100,13 +101,13 @@ struct Server::State {
       try {
         context.run();
       } catch (const std::exception& error) {
-        hub.options.log(fmt::format("a request failed: {}", error.what()));
+        shared.options.log(fmt::format("a request failed: {}", error.what()));
       }
     }
   }
 
   asio::io_context context{1};
-  Hub hub;
+  SharedState shared;
   asio::ip::tcp::acceptor acceptor{context};
   asio::steady_timer timer{context};
   bool accepting = false;
@@ -136,7 +137,7 @@ Server::Server(ServerOptions options, Handler handler)
 }
 
 Server::~Server() {
-  state_->hub.mailbox->close();
+  state_->shared.io_queue->close();
   state_->context.stop();
   state_->thread.join();
 }
@@ -145,13 +146,13 @@ int Server::port() const {
   return state_->port;
 }
 
-bool Server::drain(std::chrono::milliseconds patience) {
-  state_->hub.mailbox->post([this] {
-    state_->hub.draining = true;
+bool Server::drain(std::chrono::milliseconds timeout) {
+  state_->shared.io_queue->post([this] {
+    state_->shared.draining = true;
     if (state_->acceptor.is_open()) state_->acceptor.close();
   });
   std::unique_lock lock(state_->mutex);
-  return state_->on_drained.wait_for(lock, patience, [&] { return state_->drained; });
+  return state_->on_drained.wait_for(lock, timeout, [&] { return state_->drained; });
 }
 
 }  // namespace turnout::serving::http

@@ -26,7 +26,7 @@ struct Admission {
   std::optional<Response> refusal{};        // if set, it is sent at once, and the body is never kept
   std::string caller{};                     // if empty, the client's address
   std::optional<std::size_t> body_bytes{};  // in place of Limits::body_bytes
-  std::size_t weight = 1;                   // the bytes of its Room for each byte of its body
+  std::size_t weight = 1;                   // the bytes of its Reservation for each byte of its body
 };
 
 struct ServerOptions {
@@ -40,7 +40,7 @@ struct ServerOptions {
   std::function<void(std::size_t open)> on_connections = [](std::size_t /*open*/) {};
   std::function<void(const std::string& line)> log = [](const std::string& /*line*/) {};
   std::function<Admission(const Request&)> admit = [](const Request& /*head*/) { return Admission(); };
-  std::shared_ptr<Budget> memory{};  // for the requests' Rooms, which otherwise have no limit
+  std::shared_ptr<Budget> memory{};  // for the requests' Reservations, which otherwise have no limit
 };
 
 // These take what ServerOptions::host does, and are false for anything else.
@@ -56,7 +56,7 @@ class Server {
 
   int port() const;
   // Stops accepting, and waits for the requests in flight. False if the time ran out first.
-  bool drain(std::chrono::milliseconds patience);
+  bool drain(std::chrono::milliseconds timeout);
 
  private:
   struct State;

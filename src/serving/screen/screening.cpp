@@ -6,8 +6,8 @@
 
 namespace turnout::serving::screen {
 
-Screening::Screening(const Guard& guard, const std::vector<Part>& parts, Options options)
-    : guard_(guard), parts_(parts), options_(std::move(options)) {
+Screening::Screening(const Detector& detector, const std::vector<Part>& parts, Options options)
+    : detector_(detector), parts_(parts), options_(std::move(options)) {
   for (std::size_t part = 0; part < parts.size(); ++part) {
     parts[part].unread ? add_unread({part}, *parts[part].unread, {}) : texts_.push_back({part});
   }
@@ -32,16 +32,16 @@ bool Screening::step() {
       continue;
     }
     const auto& [text, span, is_whole] = blocks_.front();
-    if (!reading_) reading_.emplace(guard_, span.in(view_of(text)), parts_[text.part].kind, is_whole);
-    if (!reading_->is_done()) spent += reading_->step(kStep - spent);
-    if (!reading_->is_done()) continue;
-    for (Match match : reading_->matches()) {
+    if (!scan_) scan_.emplace(detector_, span.in(view_of(text)), parts_[text.part].kind, is_whole);
+    if (!scan_->is_done()) spent += scan_->step(kStep - spent);
+    if (!scan_->is_done()) continue;
+    for (Match match : scan_->matches()) {
       match.begin += span.begin;
       match.end += span.begin;
       add(text, std::move(match));
     }
     if (has_matched_) ++blocks_since_match_;
-    reading_.reset();
+    scan_.reset();
     blocks_.pop_front();
   }
   return true;
@@ -58,7 +58,7 @@ bool Screening::has_seen_enough() const {
 
 void Screening::open(const Text& text) {
   const std::string_view view = view_of(text);
-  const std::vector<Patterns::Found> found = guard_.patterns().find(view, kMaxMatches);
+  const std::vector<Patterns::Found> found = detector_.patterns().find(view, kMaxMatches);
   for (const auto& [name, span] : found) {
     add(text, {.cause = Match::Cause::kPattern,
                .detail = std::string(name),
@@ -104,7 +104,7 @@ void Screening::open_span(const Text& text, Span span) {
 }
 
 void Screening::add_unread(const Text& text, Check check, Span span, std::string fingerprint) {
-  if (!guard_.rule().checks.has(check)) return;
+  if (!detector_.rule().checks.has(check)) return;
   add(text, {.cause = Match::Cause::kUnreadable,
              .detail = std::string(name_of(check)),
              .begin = span.begin,

@@ -6,11 +6,11 @@
 #include <optional>
 #include <vector>
 
-#include "serving/screen/block_reading.h"
+#include "serving/screen/block_scan.h"
 
 namespace turnout::serving::screen {
 
-// One request being read in short steps, by one guard.
+// One request being read in short steps, by one detector.
 class Screening {
  public:
   struct Options {
@@ -20,8 +20,8 @@ class Screening {
   };
   static constexpr std::size_t kMaxMatches = 1000;
 
-  // The guard and the parts outlive this.
-  Screening(const Guard& guard, const std::vector<Part>& parts, Options options);
+  // The detector and the parts outlive this.
+  Screening(const Detector& detector, const std::vector<Part>& parts, Options options);
 
   // Takes some tens of milliseconds at most. Returns whether there is more to do.
   bool step();
@@ -50,12 +50,12 @@ class Screening {
   void add_unread(const Text& text, Check check, Span span, std::string fingerprint = "");
   bool has_seen_enough() const;
 
-  const Guard& guard_;
+  const Detector& detector_;
   const std::vector<Part>& parts_;
   const Options options_;
   std::deque<Text> texts_;
   std::deque<Block> blocks_;
-  std::optional<BlockReading> reading_;  // of the first block
+  std::optional<BlockScan> scan_;  // of the first block
   std::vector<Match> matches_;
   bool has_matched_ = false;
   std::size_t first_part_matched_ = 0;

@@ -11,7 +11,7 @@ SentenceSearch::Step SentenceSearch::step() {
   constexpr float kBonusOfWord = 0.005F;
   auto& [best, moves] = searches_.front();
   Step step;
-  if (!contrast_.is_fitted() || moves == kWordsOfMove.size()) {
+  if (!rescorer_.is_fitted() || moves == kWordsOfMove.size()) {
     step.sentence = best;
     step.sentence->kind = Piece::Kind::kSentence;
     searches_.pop_front();
@@ -25,8 +25,8 @@ SentenceSearch::Step SentenceSearch::step() {
     spans.push_back(piece.span);
     step.bytes += texts.emplace_back(piece.span.in(pieces_.text())).size();
   }
-  const std::vector<std::vector<float>> vectors = reader_.embed(texts);
-  for (std::size_t i = 0; i < spans.size(); ++i) likeness_[spans[i]] = contrast_.likeness(vectors[i]);
+  const std::vector<std::vector<float>> vectors = scorer_.embed(texts);
+  for (std::size_t i = 0; i < spans.size(); ++i) likeness_[spans[i]] = rescorer_.likeness(vectors[i]);
   best = std::ranges::max(tries, {}, [&](const Piece& piece) {
     return likeness_.at(piece.span) + kBonusOfWord * static_cast<float>(piece.words);
   });

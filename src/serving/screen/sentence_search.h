@@ -7,16 +7,16 @@
 #include <map>
 #include <optional>
 
-#include "serving/screen/contrast.h"
 #include "serving/screen/pieces.h"
+#include "serving/screen/rescorer.h"
 
 namespace turnout::serving::screen {
 
 class SentenceSearch {
  public:
   // All three outlive this.
-  SentenceSearch(const Pieces& pieces, const RouteReader& reader, const Contrast& contrast)
-      : pieces_(pieces), reader_(reader), contrast_(contrast) {}
+  SentenceSearch(const Pieces& pieces, const RouteScorer& scorer, const Rescorer& rescorer)
+      : pieces_(pieces), scorer_(scorer), rescorer_(rescorer) {}
 
   void start_from(const Piece& window) { searches_.push_back({window}); }
   bool is_done() const { return searches_.empty(); }
@@ -35,8 +35,8 @@ class SentenceSearch {
   };
 
   const Pieces& pieces_;
-  const RouteReader& reader_;
-  const Contrast& contrast_;
+  const RouteScorer& scorer_;
+  const Rescorer& rescorer_;
   std::deque<Search> searches_;
   std::map<Span, float> likeness_;  // neighbouring searches try the same spans
 };

@@ -117,7 +117,7 @@ void read_log(const Setting& section, Retention& retention) {
 void read_limits(const Setting& section, Config& config) {
   section.fields({
       {"body_bytes", [&](const Setting& s) { config.http.body_bytes = s.count(); }},
-      {"texts", [&](const Setting& s) { config.most_texts = s.count(); }},
+      {"texts", [&](const Setting& s) { config.max_texts = s.count(); }},
       {"connections", [&](const Setting& s) { config.http.connections = s.count(); }},
       {"memory_bytes", [&](const Setting& s) { config.memory_bytes = s.count(); }},
       {"queue_texts", [&](const Setting& s) { config.queue.texts = s.count(); }},

@@ -42,7 +42,7 @@ struct Config {
   int workers = 0;                           // 0: one for each thread
   Retention retention{};
   http::Limits http{};
-  std::size_t most_texts = 256;
+  std::size_t max_texts = 256;
   QueueLimits queue{};
   std::size_t memory_bytes = default_memory_bytes();  // for what requests hold, all together
   std::chrono::milliseconds notice{0};                // of a stop, through /readyz, before draining starts

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/utf8.h"
-#include "serving/server/guard.h"
+#include "serving/server/auth.h"
 
 namespace turnout::serving {
 namespace {
@@ -44,7 +44,7 @@ const Dispatcher::Target* Dispatcher::target_of(const http::Request& request) co
 std::variant<Author, http::Response> Dispatcher::check(const Target* target,
                                                        const http::Request& request) const {
   if (target == nullptr) return no_endpoint(request);
-  return serving::admit(config_, request, target->endpoint.access);
+  return authorize(config_, request, target->endpoint.access);
 }
 
 void Dispatcher::count(const Target* target, int status, double seconds) const {

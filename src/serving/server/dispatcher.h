@@ -2,9 +2,9 @@
 
 #include <variant>
 
+#include "serving/api/services.h"
+#include "serving/http/metrics.h"
 #include "serving/server/config.h"
-#include "serving/server/metrics.h"
-#include "serving/server/services.h"
 
 namespace turnout::serving {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "serving/server/lane.h"
-#include "serving/server/metrics.h"
+#include "serving/http/fair_queue.h"
+#include "serving/http/metrics.h"
 
 namespace turnout::serving {
 

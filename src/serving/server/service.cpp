@@ -8,8 +8,8 @@
 #include "base/utf8.h"
 #include "serving/gateway/gateway.h"
 #include "serving/gateway/routers.h"
-#include "serving/live/open_routers.h"
-#include "serving/server/guard.h"
+#include "serving/live/opening.h"
+#include "serving/server/auth.h"
 #include "turnout/activations.h"
 
 namespace turnout::serving {
@@ -90,7 +90,7 @@ int Service::listen(std::vector<Endpoint> endpoints) {
   };
   const auto count_connections = [this](std::size_t open) { connections_ = open; };
   http::Limits limits = config_.http;
-  if (gateway_) limits.connections += config_.gateway.most_requests;
+  if (gateway_) limits.connections += config_.gateway.max_requests;
   http_.emplace(http::ServerOptions{config_.host, config_.port, limits, security_headers(), count_refusal,
                                     count_connections, log_,
                                     [this](const http::Request& head) { return admit(head); }, memory_},

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "serving/server/dispatcher.h"
-#include "serving/server/queues.h"
+#include "serving/server/workers.h"
 
 namespace turnout::serving {
 
@@ -32,7 +32,7 @@ class Service final : public Services {
   DecisionRecorder& decision_log() override { return decision_log_; }
   Eraser& eraser() override { return *eraser_; }
   const Retention& retention() const override { return config_.retention; }
-  std::size_t most_texts() const override { return config_.most_texts; }
+  std::size_t max_texts() const override { return config_.max_texts; }
   bool route(RouteJob job) override;
   bool run_blocking(std::function<void()> work, const std::string& caller) override;
   bool run_urgent(std::function<void()> work, const std::string& caller) override {

@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "base/utf8.h"
 #include "routing/router/toy_routes.h"
-#include "serving/server/services.h"
+#include "serving/api/services.h"
 #include "support/support.h"
 
 namespace turnout::test {
@@ -32,7 +32,7 @@ class DirectServices : public serving::Services {
   serving::DecisionRecorder& decision_log() override { return log_; }
   serving::Eraser& eraser() override { return eraser_; }
   const serving::Retention& retention() const override { return retention_; }
-  std::size_t most_texts() const override { return 300; }
+  std::size_t max_texts() const override { return 300; }
   bool route(serving::RouteJob job) override {
     if (is_full) return false;
     std::vector<Decision> decisions;

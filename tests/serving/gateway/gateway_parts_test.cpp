@@ -5,8 +5,8 @@
 #include "base/utf8.h"
 #include "serving/api/refusal.h"
 #include "serving/gateway/chat_request.h"
+#include "serving/gateway/failover.h"
 #include "serving/gateway/headers.h"
-#include "serving/gateway/itinerary.h"
 #include "serving/gateway/key_mask.h"
 #include "serving/gateway/pins.h"
 #include "serving/gateway/reply_reader.h"
@@ -181,20 +181,20 @@ Settings example_settings() {
 )");
 }
 
-std::string way(const Situation& situation, bool in_shadow = false) {
+std::string way(const RoutingContext& context, bool in_shadow = false) {
   try {
-    std::string stops;
+    std::string targets;
     const Settings settings = example_settings();
-    for (const Stop& stop :
-         in_shadow ? shadow_itinerary(settings, situation) : itinerary(settings, situation))
-      stops += fmt::format("{}/{}:{} ", stop.to.upstream, stop.to.model, stop.reason);
-    return stops;
+    for (const Target& target :
+         in_shadow ? shadow_failover_list(settings, context) : failover_list(settings, context))
+      targets += fmt::format("{}/{}:{} ", target.to.upstream, target.to.model, target.reason);
+    return targets;
   } catch (const api::Refusal& refusal) {
     return refusal.code;
   }
 }
 
-TEST(Itinerary, GoesToTheRouteAndThenTheDefault) {
+TEST(FailoverList, GoesToTheRouteAndThenTheDefault) {
   const RouteDetails code{.name = "code", .target = "coder"};
   const RouteDetails child{.name = "algebra", .parent = "maths"};
   const RouteDetails named_like_a_model{.name = "safe"};
@@ -212,31 +212,33 @@ TEST(Itinerary, GoesToTheRouteAndThenTheDefault) {
 
   Settings blind = example_settings();
   blind.defaults = {{"local", "safe"}};
-  EXPECT_EQ(
-      itinerary(blind, {.model = "auto", .has_images = true, .candidates = {&named_like_a_model, &child}}),
-      (std::vector<Stop>{{{"cloud", "big"}, "best_guess"}}));
+  EXPECT_EQ(failover_list(blind,
+                          {.model = "auto", .has_images = true, .candidates = {&named_like_a_model, &child}}),
+            (std::vector<Target>{{{"cloud", "big"}, "best_guess"}}));
   blind.defaults = {};
   const RouteDetails guarded{.name = "maths", .min_confidence = 0.9F};
-  EXPECT_EQ(itinerary(blind, {.model = "auto", .candidates = {&guarded, &named_like_a_model}}),
-            (std::vector<Stop>{{{"local", "safe"}, "best_guess"}}));
+  EXPECT_EQ(failover_list(blind, {.model = "auto", .candidates = {&guarded, &named_like_a_model}}),
+            (std::vector<Target>{{{"local", "safe"}, "best_guess"}}));
 }
 
-TEST(Itinerary, KeepsToTies) {
+TEST(FailoverList, KeepsSessionAffinity) {
   const Destination big{"cloud", "big"};
-  EXPECT_EQ(way({.model = "auto", .tie = {{Tie::kToolLoop, big}}}), "cloud/big:tool_loop ");
-  EXPECT_EQ(way({.model = "auto", .tie = {{Tie::kHeldState, big}}}), "cloud/big:previous_response ");
-  EXPECT_EQ(way({.model = "auto", .tie = {{Tie::kHeader, big}}}),
+  EXPECT_EQ(way({.model = "auto", .affinity = {{Affinity::kToolLoop, big}}}), "cloud/big:tool_loop ");
+  EXPECT_EQ(way({.model = "auto", .affinity = {{Affinity::kHeldState, big}}}),
+            "cloud/big:previous_response ");
+  EXPECT_EQ(way({.model = "auto", .affinity = {{Affinity::kHeader, big}}}),
             "cloud/big:pinned cloud/small:default local/small:default ");
-  EXPECT_EQ(way({.model = "small", .tie = {{Tie::kHeldState, big}}}), "cloud/small:named ");
-  EXPECT_EQ(way({.model = "safe", .tie = {{Tie::kHeldState, big}}}), "held_elsewhere");
+  EXPECT_EQ(way({.model = "small", .affinity = {{Affinity::kHeldState, big}}}), "cloud/small:named ");
+  EXPECT_EQ(way({.model = "safe", .affinity = {{Affinity::kHeldState, big}}}), "held_elsewhere");
   EXPECT_EQ(way({.model = "auto", .follows_unknown_response = true}), "previous_response_not_found");
   EXPECT_EQ(way({.model = "big", .follows_unknown_response = true}), "cloud/big:named ");
   // A loop can move to where it is allowed, and what an upstream holds cannot.
-  EXPECT_EQ(way({.model = "auto", .tie = {{Tie::kToolLoop, big}}, .confinement = 3}), "local/safe:confined ");
-  EXPECT_EQ(way({.model = "auto", .tie = {{Tie::kHeldState, big}}, .confinement = 1}), "confined");
+  EXPECT_EQ(way({.model = "auto", .affinity = {{Affinity::kToolLoop, big}}, .confinement = 3}),
+            "local/safe:confined ");
+  EXPECT_EQ(way({.model = "auto", .affinity = {{Affinity::kHeldState, big}}, .confinement = 1}), "confined");
 }
 
-TEST(Itinerary, NeverLeavesWhatEveryMatchPermits) {
+TEST(FailoverList, NeverLeavesWhatEveryMatchPermits) {
   const Settings settings = example_settings();
   const RouteDetails maths{.name = "maths"};
   const std::vector<std::vector<Destination>> permitted{{},
@@ -245,17 +247,17 @@ TEST(Itinerary, NeverLeavesWhatEveryMatchPermits) {
                                                         {{"local", "safe"}}};
   int relayed = 0;
   for (unsigned bits = 0; bits < 3 * 4 * 4 * 8; ++bits) {
-    Situation situation{.model = std::array{"auto", "big", "small", "safe"}[bits >> 3 & 3U],
-                        .has_images = (bits & 1U) != 0,
-                        .has_tools = (bits & 2U) != 0,
-                        .confinement = 1 + (bits >> 7),
-                        .route = (bits & 4U) != 0 ? &maths : nullptr,
-                        .candidates = {&maths}};
-    if (const unsigned tie = bits >> 5 & 3U; tie < 3)
-      situation.tie = {static_cast<Tie>(tie), {"cloud", "big"}};
+    RoutingContext context{.model = std::array{"auto", "big", "small", "safe"}[bits >> 3 & 3U],
+                           .has_images = (bits & 1U) != 0,
+                           .has_tools = (bits & 2U) != 0,
+                           .confinement = 1 + (bits >> 7),
+                           .route = (bits & 4U) != 0 ? &maths : nullptr,
+                           .candidates = {&maths}};
+    if (const unsigned affinity = bits >> 5 & 3U; affinity < 3)
+      context.affinity = {static_cast<Affinity>(affinity), {"cloud", "big"}};
     try {
-      for (const Stop& stop : itinerary(settings, situation))
-        EXPECT_THAT(permitted[situation.confinement], testing::Contains(stop.to)) << bits;
+      for (const Target& target : failover_list(settings, context))
+        EXPECT_THAT(permitted[context.confinement], testing::Contains(target.to)) << bits;
       ++relayed;
     } catch (const api::Refusal& refusal) {
       EXPECT_THAT(refusal.code, testing::AnyOf("confined", "no_able_upstream", "held_elsewhere"));

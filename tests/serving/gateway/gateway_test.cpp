@@ -355,7 +355,7 @@ TEST_F(GatewayTest, OnlyLogsInShadowMode) {
 
 TEST_F(GatewayTest, ClosesTheUpstreamWhenTheClientLeavesOrItStops) {
   for (const bool has_started : {false, true}) {
-    for (const bool stops : {false, true}) {
+    for (const bool targets : {false, true}) {
       start("requests: 1");
       const auto arrived = std::make_shared<std::promise<std::stop_token>>();
       const auto kept = std::make_shared<std::pair<http::Respond, http::Deliver>>();
@@ -374,7 +374,7 @@ TEST_F(GatewayTest, ClosesTheUpstreamWhenTheClientLeavesOrItStops) {
       EXPECT_EQ(outcome(post(chat(turn("user", kLetters)))), "429 / ");
       EXPECT_FALSE(left.stop_requested());
       if (has_started) client->send("\r\n");  // unread bytes must not hide its leaving
-      stops ? service_.reset() : client.reset();
+      targets ? service_.reset() : client.reset();
       for (int i = 0; i < 3000 && !left.stop_requested(); ++i) std::this_thread::sleep_for(10ms);
       EXPECT_TRUE(left.stop_requested());
     }

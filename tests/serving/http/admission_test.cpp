@@ -14,7 +14,7 @@ using test::request_text;
 using testing::HasSubstr;
 using testing::StartsWith;
 
-constexpr std::size_t kFree = Room::kFreeBytes;
+constexpr std::size_t kFree = Reservation::kFreeBytes;
 
 void count_body(const Request& request, const Respond& respond) {
   respond({.body = std::to_string(request.body.size())});
@@ -38,21 +38,21 @@ void wait_until(const std::function<bool()>& holds) {
 TEST(Budget, LeavesSomeForTheNextCaller) {
   const auto budget = std::make_shared<Budget>(1600);
   {
-    Room first(budget, "a");
-    Room second(budget, "a");
-    Room other(budget, "b");
+    Reservation first(budget, "a");
+    Reservation second(budget, "a");
+    Reservation other(budget, "b");
     EXPECT_TRUE(first.resize(kFree + 1000));
     EXPECT_FALSE(second.resize(kFree + 201));
     EXPECT_TRUE(second.resize(kFree + 200));
     EXPECT_FALSE(other.grow_to(kFree + 301));
     EXPECT_TRUE(other.grow_to(kFree + 300));
     EXPECT_FALSE(other.grow_by(1));
-    EXPECT_TRUE(Room(budget, "b").resize(kFree));
+    EXPECT_TRUE(Reservation(budget, "b").resize(kFree));
     EXPECT_TRUE(first.resize(kFree + 999));
     EXPECT_EQ(budget->used(), 1499);
   }
   EXPECT_EQ(budget->used(), 0);
-  EXPECT_TRUE(Room(budget, "a").resize(kFree + 5000));  // alone
+  EXPECT_TRUE(Reservation(budget, "a").resize(kFree + 5000));  // alone
 }
 
 TEST(HttpAdmission, RefusesBeforeTheBodyComes) {

@@ -25,8 +25,8 @@ inline std::string request_text(const std::string& line, const std::string& head
 class RawClient {
  public:
   RawClient() : socket_(socket(AF_INET, SOCK_STREAM, 0)) {
-    const timeval patience{30, 0};
-    setsockopt(socket_, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    const timeval timeout{30, 0};
+    setsockopt(socket_, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
   }
   explicit RawClient(int port) : RawClient() { connect_to(port); }
   ~RawClient() { close(socket_); }

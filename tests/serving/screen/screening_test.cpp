@@ -32,8 +32,8 @@ class ScreeningTest : public testing::Test {
  protected:
   // Each as "cause detail".
   std::vector<std::string> causes(const std::vector<Part>& parts, const Screening::Options& options = {}) {
-    if (!guard_) guard_.emplace(rule_, std::make_shared<RouteReader>(toy_router(30)));
-    Screening screening(*guard_, parts, options);
+    if (!detector_) detector_.emplace(rule_, std::make_shared<RouteScorer>(toy_router(30)));
+    Screening screening(*detector_, parts, options);
     for (steps_ = 1; screening.step();) ++steps_;
     matches_ = screening.matches();
     std::vector<std::string> found;
@@ -48,7 +48,7 @@ class ScreeningTest : public testing::Test {
   }
 
   Rule rule_{.route = "letters"};
-  std::optional<Guard> guard_;
+  std::optional<Detector> detector_;
   std::vector<Match> matches_;
   int steps_ = 0;
 };
@@ -87,7 +87,7 @@ TEST_F(ScreeningTest, CountsWhatItCannotReadUnlessThatIsAllowed) {
                                                   {{"", "1 2 3 4 какой у меня баланс"}, Check::kLanguage}};
   for (const auto& [part, check] : cases) {
     for (const bool is_on : {true, false}) {
-      guard_.reset();
+      detector_.reset();
       rule_.checks.set(check, is_on);
       EXPECT_EQ(std::ranges::count(causes({part}, {.read_bytes = 1000}),
                                    "unreadable " + std::string(name_of(check))),
@@ -116,10 +116,11 @@ TEST_F(ScreeningTest, ClearsOneMatchAndNoOther) {
               ElementsAre("route letters"));
 }
 
-TEST(Guard, NeedsEnoughExamples) {
-  EXPECT_THAT(fault_of_guard(toy_router(9), "letters").value_or(""), HasSubstr("has 9 of the 10 examples"));
-  EXPECT_THAT(fault_of_guard(toy_router(10), "leters").value_or(""), HasSubstr("is not in the router"));
-  EXPECT_FALSE(fault_of_guard(toy_router(10), "letters"));
+TEST(Detector, NeedsEnoughExamples) {
+  EXPECT_THAT(why_unenforceable(toy_router(9), "letters").value_or(""),
+              HasSubstr("has 9 of the 10 examples"));
+  EXPECT_THAT(why_unenforceable(toy_router(10), "leters").value_or(""), HasSubstr("is not in the router"));
+  EXPECT_FALSE(why_unenforceable(toy_router(10), "letters"));
 }
 
 }  // namespace

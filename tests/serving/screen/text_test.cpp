@@ -5,9 +5,9 @@
 
 #include "base/utf8.h"
 #include "serving/screen/decoding.h"
-#include "serving/screen/overlap.h"
 #include "serving/screen/patterns.h"
 #include "serving/screen/pieces.h"
+#include "serving/screen/tf_idf.h"
 #include "support/support.h"
 
 namespace turnout::serving::screen {
@@ -43,8 +43,8 @@ TEST(Pieces, HaveASentenceAloneWhateverPartsItFromTheRest) {
   }
 }
 
-TEST(Overlap, WeighsRareWordsMoreAndIgnoresCaseAndPunctuation) {
-  Overlap overlap;
+TEST(TfIdf, WeighsRareWordsMoreAndIgnoresCaseAndPunctuation) {
+  TfIdf overlap;
   for (const char* text : {"please stop", "please wait", "please go", "deposit"}) overlap.count(text);
   const auto between = [&](const char* a, const char* b) {
     return cosine(overlap.terms_of(a), overlap.terms_of(b));

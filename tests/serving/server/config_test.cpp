@@ -1,6 +1,6 @@
 #include "serving/server/config.h"
 
-#include "serving/server/guard.h"
+#include "serving/server/auth.h"
 #include "support/support.h"
 
 namespace turnout::serving {
@@ -82,7 +82,7 @@ limits: {body_bytes: 1, texts: 2, connections: 3, queue_texts: 4, queue_bytes: 5
   const Retention& log = config.retention;
   EXPECT_TRUE(!log.logs && log.texts == KeptTexts::kAll && log.age == 48h && log.rows == 5);
   const http::Limits& http = config.http;
-  EXPECT_TRUE(http.body_bytes == 1 && config.most_texts == 2 && http.connections == 3);
+  EXPECT_TRUE(http.body_bytes == 1 && config.max_texts == 2 && http.connections == 3);
   EXPECT_TRUE(config.queue.texts == 4 && config.queue.bytes == 5);
   EXPECT_TRUE(http.idle == 6s && http.request == 7s && http.response == 8s);
   EXPECT_TRUE(config.notice == 9s && config.drain == 10s);
@@ -152,13 +152,13 @@ using Headers = std::map<std::string, std::string>;
 // The status of a refusal, or else "KEY trusted" or "KEY untrusted".
 std::string outcome(const Config& config, const Headers& headers, Access access,
                     const std::string& body = "") {
-  const auto admitted = admit(config, {body.empty() ? "GET" : "POST", {}, {}, headers, body}, access);
+  const auto admitted = authorize(config, {body.empty() ? "GET" : "POST", {}, {}, headers, body}, access);
   if (const auto* author = std::get_if<Author>(&admitted))
     return author->key + (author->trusted ? " trusted" : " untrusted");
   return std::to_string(std::get<http::Response>(admitted).status);
 }
 
-TEST(Guard, TellsTheKindsOfKeyApart) {
+TEST(Authorize, TellsTheKindsOfKeyApart) {
   const Config config{.keys = {{"app", kRoutingSecret, false}, {"ops", kAdminSecret, true}}};
   const auto with = [&](const std::string& authorization, Access access) {
     return outcome(config, {{"authorization", authorization}}, access);
@@ -176,7 +176,7 @@ TEST(Guard, TellsTheKindsOfKeyApart) {
     EXPECT_EQ(with(wrong, Access::kRouting), "401") << wrong;
 }
 
-TEST(Guard, KeepsOutOtherOriginsWithoutKeys) {
+TEST(Authorize, KeepsOutOtherOriginsWithoutKeys) {
   const Config config{.allowed_hosts = {"router.test"}};
   const std::pair<Headers, bool> cases[] = {
       {{{"host", "LocalHost:80"}}, true},

@@ -1,0 +1,50 @@
+// Where a request may go, and in what order. Nothing here has an effect.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "serving/gateway/settings.h"
+#include "turnout/examples.h"
+
+namespace turnout::serving::gateway {
+
+// Why a request is tied to the place where an earlier one went.
+enum class Affinity { kHeldState, kToolLoop, kHeader };
+
+struct RoutingContext {
+  std::string model;  // that was asked for
+  bool has_images = false;
+  bool has_tools = false;
+  std::string redirection{};  // as in ChatRequest
+  std::optional<std::pair<Affinity, Destination>> affinity{};
+  bool follows_unknown_response = false;
+  bool has_unknown_past = false;  // the store cannot say what the conversation matched, so it may be anything
+  Confinement confinement = 0;
+  const RouteDetails* route = nullptr;  // that the router or the judge chose
+  bool is_judged = false;
+  std::vector<const RouteDetails*> candidates{};  // best first
+};
+
+struct Target {
+  Destination to;
+  std::string reason;  // docs/gateway.md lists them
+
+  bool operator==(const Target&) const = default;
+};
+
+// The places to try, of which there is at least one. Throws a Refusal if none may have the request.
+std::vector<Target> failover_list(const Settings& settings, RoutingContext context);
+// The same with no decision acted on. Restrictions still hold.
+std::vector<Target> shadow_failover_list(const Settings& settings, RoutingContext context);
+
+// Empty if the route has no place of its own.
+std::vector<Destination> destinations_of(const Settings& settings, const RouteDetails& route);
+// The restrictions on the gateway's own router that have this route, or its parent.
+Confinement restrictions_on(const Settings& settings, const RouteDetails& route);
+bool permits(const Settings& settings, Confinement confinement, const Destination& destination);
+// Their routes, as in "health, salaries".
+std::string names_of(const Settings& settings, Confinement confinement);
+
+}  // namespace turnout::serving::gateway

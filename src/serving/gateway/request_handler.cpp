@@ -1,0 +1,272 @@
+// A request is read, its pins are found, it is screened, routed, perhaps judged, and relayed. Each step runs
+// on whichever thread finished the one before.
+#include "serving/gateway/request_handler.h"
+
+#include <algorithm>
+
+#include "base/json_text.h"
+#include "serving/gateway/affinity.h"
+#include "serving/gateway/headers.h"
+#include "serving/gateway/refusals.h"
+#include "serving/gateway/routers.h"
+
+namespace turnout::serving::gateway {
+namespace {
+
+using api::Refusal;
+
+// Reading this much takes the I/O thread, and so every stream, about a tenth of a millisecond.
+constexpr std::size_t kLargeBody = 16 << 10;
+
+class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
+ public:
+  RequestHandler(Gateway& gateway, Protocol protocol, http::Request request, const Author& author,
+                 http::Respond respond)
+      : gateway_(gateway),
+        settings_(gateway.settings),
+        slot_(gateway.admit(request.caller)),
+        protocol_(protocol),
+        caller_(caller_of(request)),
+        request_(std::move(request)),
+        key_name_(author.key),
+        respond_(std::move(respond)),
+        snapshot_(snapshot_of(gateway.services, settings_.router)) {}
+
+  void start() {
+    const auto step = next(&RequestHandler::read);
+    if (request_.body.size() <= kLargeBody) return step();
+    gateway_.services.compute(caller_, Length::kLong, [step] {
+      step();
+      return false;
+    });
+  }
+
+ private:
+  // A callback that keeps this alive, runs a step, and answers for it if it throws.
+  template <typename... Args>
+  std::function<void(Args...)> next(void (RequestHandler::*step)(Args...)) {
+    return [self = shared_from_this(), step](Args... arguments) {
+      try {
+        (*self.*step)(std::forward<Args>(arguments)...);
+      } catch (const Refusal& refusal) {
+        self->refuse(refusal);
+      } catch (const std::exception& error) {
+        self->refuse({502, "routing_failed", "", error.what()});
+      }
+    };
+  }
+
+  bool is_auto() const { return chat_.model == settings_.auto_name; }
+  // Once a request has been relayed, what is left to do only serves the log, and outlasts the client.
+  Caller caller() const { return is_relayed_ ? Caller{caller_.name, {}} : caller_; }
+
+  std::string header(const std::string& name) const {
+    const auto found = request_.headers.find(name);
+    return found == request_.headers.end() ? "" : found->second;
+  }
+
+  void read() {
+    chat_ = read_chat_request(request_.body, protocol_, !settings_.restrictions.empty());
+    if (!settings_.restrictions.empty())
+      std::ranges::move(parts_of_head(request_), std::back_inserter(chat_.parts));
+    reserve_memory_for(chat_.parts, *request_.memory);
+    keep_what_routes(*snapshot_, chat_.conversation);
+    context_ = {.model = chat_.model,
+                .has_images = chat_.has_images,
+                .has_tools = chat_.has_tools,
+                .redirection = chat_.redirection};
+    affinity_.emplace(chat_, protocol_, key_name_, header("x-turnout-conversation"));
+    gateway_.pins.find(affinity_->sought(), next(&RequestHandler::take_pins));
+  }
+
+  void take_pins(const Pins::Found& found) {
+    chat_.conversation.current_route = affinity_->take(found, *snapshot_, context_);
+    gateway_.screen.inspect(std::move(chat_.parts), context_.confinement, false, caller_,
+                            next(&RequestHandler::take_screening));
+  }
+
+  void take_screening(Findings findings, std::exception_ptr failure) {
+    if (failure) std::rethrow_exception(std::move(failure));
+    findings_ = std::move(findings);
+    confine();
+    // From here on it holds the body, and the upstream's copy.
+    request_.memory->resize(2 * request_.body.size());
+    if (!is_auto() && context_.confinement == 0) {
+      if (!settings_.shadow) return act();
+      relay(shadow_failover_list(settings_, context_));
+    }
+    // Refused at the start, but a reload may have brought one in.
+    if (!settings_.restrictions.empty() && snapshot_->router.info().method == kLlmMethod) return act();
+    RouteJob job{settings_.router,
+                 snapshot_,
+                 {},
+                 {.deny = snapshot_->switched_off},
+                 next(&RequestHandler::take_decision),
+                 true,
+                 caller()};
+    job.requests.push_back(std::move(chat_.conversation));
+    gateway_.services.route(std::move(job));
+  }
+
+  void take_decision(std::vector<Request> requests, std::vector<Decision> decisions,
+                     std::exception_ptr failure) {
+    if (failure) std::rethrow_exception(std::move(failure));
+    chat_.conversation = std::move(requests.at(0));
+    decision_ = std::move(decisions.at(0));
+    if (decision_->route) take_route(*decision_->route, decision_->confidence);
+    for (const Candidate& candidate : decision_->candidates)
+      context_.candidates.push_back(details_of(*snapshot_, candidate.route));
+    if (!is_auto() || context_.affinity || context_.has_unknown_past ||
+        !gateway_.judge.hears(*decision_, context_))
+      return act();
+    gateway_.judge.ask(
+        *snapshot_, chat_.conversation, *decision_,
+        {.method = "", .path = "", .headers = request_.headers, .targets = {}, .stop = caller_.stop},
+        next(&RequestHandler::take_judgement));
+  }
+
+  void take_judgement(std::optional<std::string> route) {
+    context_.is_judged = route.has_value();
+    if (route) take_route(*route, 1);
+    act();
+  }
+
+  // Screening reads each text alone. A conversation as a whole can still lead to a restrictive route.
+  void take_route(const std::string& route, float confidence) {
+    context_.route = details_of(*snapshot_, route);
+    const Confinement restrictions = restrictions_on(settings_, *context_.route);
+    if (restrictions == 0) return;
+    const Request read = what_was_read(*snapshot_, chat_.conversation, decision_->basis);
+    std::string text;
+    for (const Message& message : read.messages) text.append(message.content).append("\n");
+    const std::string fingerprint = screen::fingerprint_of(route, text);
+    if (gateway_.screen.cleared().now()->contains(fingerprint)) return;
+    findings_.add(settings_, restrictions,
+                  {"", "route", route, "conversation", 0, 0, confidence, fingerprint});
+    confine();
+  }
+
+  // At once, since clients send a request for a title while the first is being answered.
+  void confine() {
+    context_.confinement |= findings_.confinement;
+    if (!is_relayed_) affinity_->confine(gateway_.pins, findings_.confinement);
+  }
+
+  void act() {
+    if (context_.confinement != 0)
+      gateway_.confined.add({{"route", names_of(settings_, context_.confinement)}});
+    if (!settings_.shadow) return relay(failover_list(settings_, context_));
+    RoutingContext as_if = context_;
+    as_if.model = settings_.auto_name;
+    try {
+      log(failover_list(settings_, as_if).front());
+    } catch (const Refusal& refusal) {
+      log({{}, refusal.code});
+    }
+    if (!is_relayed_) relay(shadow_failover_list(settings_, context_));
+  }
+
+  // Its callbacks hold no more than they need: the reply may take minutes, and in shadow mode they run beside
+  // the later steps.
+  void relay(std::vector<Target> targets) {
+    const Placement known{{}, context_.route != nullptr ? context_.route->name : "", context_.confinement};
+    const char* path = protocol_ == Protocol::kChat ? "/chat/completions" : "/responses";
+    UpstreamRequest outgoing{"POST", path, request_.headers, std::move(targets)};
+    outgoing.query = request_.raw_query;
+    outgoing.route = known.route;
+    outgoing.stop = caller_.stop;
+    outgoing.memory = request_.memory;
+    outgoing.body = [body = std::move(request_.body), model = chat_.model, at = chat_.model_at,
+                     bytes = chat_.model_bytes](const Target& target) {
+      if (target.to.model == model) return body;
+      return std::string(body, 0, at).append(json_string(target.to.model)).append(body, at + bytes);
+    };
+    outgoing.on_id = affinity_->note_ids(gateway_.pins, known, slot_);
+    outgoing.answer = [self = shared_from_this(), known, headers = report()](const Target& target,
+                                                                             http::Response response) {
+      if (response.status < 400)
+        self->affinity_->note_answer(self->gateway_.pins, target, known.route, self->is_auto());
+      if (!self->settings_.shadow) self->log(target);
+      response.headers.insert(response.headers.end(), headers.begin(), headers.end());
+      response.headers.emplace_back("X-Turnout-Upstream", percent_encoded(target.to.upstream));
+      response.headers.emplace_back("X-Turnout-Model", percent_encoded(target.to.model));
+      response.headers.emplace_back("X-Turnout-Reason", target.reason);
+      self->respond_(std::move(response));
+    };
+    is_relayed_ = true;
+    gateway_.relay.send(std::move(outgoing));
+  }
+
+  HeaderLines report() const {
+    HeaderLines lines;
+    if (settings_.shadow) lines.emplace_back("X-Turnout-Shadow", "true");
+    if (decision_ || settings_.shadow) lines.emplace_back("X-Turnout-Decision", id_);
+    if (context_.confinement != 0)
+      lines.emplace_back("X-Turnout-Confined", percent_encoded(names_of(settings_, context_.confinement)));
+    if (context_.route != nullptr)
+      lines.emplace_back("X-Turnout-Route", percent_encoded(context_.route->name));
+    if (!decision_) return lines;
+    lines.emplace_back("X-Turnout-Verdict", to_string(decision_->verdict));
+    lines.emplace_back("X-Turnout-Confidence", fmt::format("{:.3f}", decision_->confidence));
+    return lines;
+  }
+
+  void log(const Target& target) {
+    if (!decision_ || !gateway_.services.retention().logs) return;
+    const bool is_asked_for = settings_.logs_texts || gateway_.services.retention().texts == KeptTexts::kAll;
+    std::optional<Request> kept;
+    if (is_asked_for && context_.confinement == 0 && !context_.has_unknown_past)
+      kept = what_was_read(*snapshot_, chat_.conversation, decision_->basis);
+    gateway_.services.decision_log().add(
+        {.id = id_,
+         .request_id = percent_encoded(header("x-request-id").substr(0, api::kRequestIdBytes)),
+         .time = record_time(),
+         .router = settings_.router,
+         .version = snapshot_->version,
+         .request = std::move(kept),
+         .route = context_.route != nullptr ? std::optional(context_.route->name) : std::nullopt,
+         .verdict = context_.is_judged ? Verdict::kRouted : decision_->verdict,
+         .confidence = decision_->confidence,
+         .in_scope = decision_->in_scope,
+         .candidates = decision_->candidates,
+         .gateway = Relayed{target.to.upstream, target.to.model, target.reason, settings_.shadow,
+                            findings_.for_log()}});
+  }
+
+  void refuse(const Refusal& refusal) {
+    if (is_relayed_) return;
+    gateway_.refusals.add({{"code", refusal.code}});
+    if (!settings_.shadow) log({{}, refusal.code});
+    http::Response response = response_of(refusal);
+    std::ranges::move(report(), std::back_inserter(response.headers));
+    respond_(std::move(response));
+  }
+
+  Gateway& gateway_;
+  const Settings& settings_;
+  const std::shared_ptr<void> slot_;
+  const Protocol protocol_;
+  const Caller caller_;
+  http::Request request_;
+  const std::string key_name_;
+  const http::Respond respond_;
+  const std::shared_ptr<const Snapshot> snapshot_;
+  const std::string id_ = DecisionRecorder::new_id();
+
+  ChatRequest chat_;
+  std::optional<SessionAffinity> affinity_;
+  Findings findings_;
+  RoutingContext context_;
+  std::optional<Decision> decision_;
+  bool is_relayed_ = false;
+};
+
+}  // namespace
+
+void handle_request(Gateway& gateway, Protocol protocol, http::Request request, const Author& author,
+                    http::Respond respond) {
+  std::make_shared<RequestHandler>(gateway, protocol, std::move(request), author, std::move(respond))
+      ->start();
+}
+
+}  // namespace turnout::serving::gateway

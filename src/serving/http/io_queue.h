@@ -1,0 +1,61 @@
+// How other threads reach the I/O thread.
+#pragma once
+
+#include <atomic>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+namespace turnout::serving::http {
+
+// Takes work for as long as there is an I/O thread.
+class IoQueue {
+ public:
+  explicit IoQueue(boost::asio::io_context& context) : context_(&context) {}
+
+  void post(std::function<void()> work) {
+    const std::lock_guard lock(mutex_);
+    if (context_ != nullptr) boost::asio::post(*context_, std::move(work));
+  }
+
+  void close() {
+    const std::lock_guard lock(mutex_);
+    context_ = nullptr;
+  }
+
+ private:
+  std::mutex mutex_;
+  boost::asio::io_context* context_;
+};
+
+// Takes one value to a receiver from any thread: the first that is sent, or else nothing once it is dropped.
+template <typename Receiver, typename Value>
+class OneShot {
+ public:
+  using Receive = void (Receiver::*)(std::optional<Value>);
+
+  OneShot(std::shared_ptr<IoQueue> io_queue, std::weak_ptr<Receiver> receiver, Receive receive)
+      : io_queue_(std::move(io_queue)), receiver_(std::move(receiver)), receive_(receive) {}
+  ~OneShot() {
+    send(std::nullopt);
+  }  // NOLINT(bugprone-exception-escape): only without memory for a few bytes
+
+  void send(std::optional<Value> value) {
+    if (sent_.exchange(true)) return;
+    io_queue_->post([weak = receiver_, receive = receive_, value = std::move(value)]() mutable {
+      if (const auto receiver = weak.lock()) (*receiver.*receive)(std::move(value));
+    });
+  }
+
+ private:
+  std::shared_ptr<IoQueue> io_queue_;
+  std::weak_ptr<Receiver> receiver_;
+  Receive receive_;
+  std::atomic<bool> sent_{false};
+};
+
+}  // namespace turnout::serving::http

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "serving/screen/languages.h"
+#include "serving/screen/patterns.h"
+#include "serving/screen/pieces.h"
+#include "serving/screen/rescorer.h"
+
+namespace turnout::serving::screen {
+
+// A route with fewer examples than this lets most private requests through.
+inline constexpr std::size_t kMinExamples = 10;
+
+// Why a router cannot enforce a restriction on that route or parent, and what to do, if it cannot.
+std::optional<std::string> why_unenforceable(const Router& router, const std::string& route);
+
+// The same for the same cause and text, in any process.
+std::string fingerprint_of(std::string_view detail, std::string_view text);
+bool is_fingerprint(std::string_view text);
+
+// One rule, made ready for one version of a router. Thread-safe.
+class Detector {
+ public:
+  // The router has no why_unenforceable(). This runs the model on a few thousand short texts, less those that
+  // `earlier` has.
+  Detector(Rule rule, std::shared_ptr<const RouteScorer> scorer, const Detector* earlier = nullptr);
+
+  const Rule& rule() const { return rule_; }
+  const std::shared_ptr<const RouteScorer>& scorer() const { return scorer_; }
+  const Patterns& patterns() const { return patterns_; }
+  bool has_background() const { return rescorer_.is_fitted(); }
+
+ private:
+  friend class BlockScan;
+
+  Rule rule_;
+  std::shared_ptr<const RouteScorer> scorer_;
+  std::vector<bool> is_sought_;  // by route
+  Patterns patterns_;
+  Languages languages_;
+  Rescorer rescorer_;
+  mutable RecentMap<std::vector<Match>> blocks_{30'000};
+};
+
+}  // namespace turnout::serving::screen

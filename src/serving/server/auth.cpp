@@ -1,0 +1,128 @@
+#include "serving/server/auth.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "base/utf8.h"
+
+namespace turnout::serving {
+namespace {
+
+using http::error_response;
+
+std::optional<std::string_view> header(const http::Request& request, const char* name) {
+  const auto found = request.headers.find(name);
+  if (found == request.headers.end()) return std::nullopt;
+  return found->second;
+}
+
+std::string_view bearer_in(std::string_view authorization) {
+  constexpr std::string_view kScheme = "bearer ";
+  if (ascii_lowercase(authorization.substr(0, kScheme.size())) != kScheme) return "";
+  return authorization.substr(
+      std::min(authorization.find_first_not_of(' ', kScheme.size()), authorization.size()));
+}
+
+const Key* key_of(std::string_view secret, const std::vector<Key>& keys) {
+  const Key* found = nullptr;
+  for (const Key& key : keys) {
+    if (is_same_secret(secret, key.secret)) found = &key;
+  }
+  return found;
+}
+
+std::variant<Author, http::Response> authorize_by_key(const std::vector<Key>& keys,
+                                                      const http::Request& request, Access access) {
+  if (access == Access::kOpen) return Author{};
+  const auto authorization = header(request, "authorization");
+  // For callers whose Authorization is meant for an upstream.
+  const auto apart = header(request, "x-turnout-key");
+  const Key* key = key_of(apart.value_or(bearer_in(authorization.value_or(""))), keys);
+  if (key == nullptr) {
+    http::Response refusal = error_response(
+        401, "invalid_api_key",
+        fmt::format("{}; send the header 'Authorization: Bearer KEY'",
+                    authorization || apart ? "that is not one of the server's keys" : "this needs a key"));
+    refusal.headers.emplace_back("WWW-Authenticate", "Bearer");
+    return refusal;
+  }
+  if (access == Access::kAdmin && !key->is_admin) {
+    return error_response(
+        403, "admin_key_required",
+        fmt::format("the key '{}' is only for routing; use an admin key", excerpt(key->name)));
+  }
+  return Author{key->name, key->is_admin};
+}
+
+std::string without_port(const std::string& host) {
+  return host.starts_with('[') ? host.substr(1, host.find(']') - 1) : host.substr(0, host.find(':'));
+}
+
+// A page can point its own name at this machine (DNS rebinding), but cannot make that name an address.
+bool is_our_host(const std::string& name, const Config& config) {
+  return http::is_address(name) || std::ranges::count(config.allowed_hosts, name) > 0;
+}
+
+bool is_from_another_origin(const http::Request& request, const std::string& host, Access access) {
+  if (const auto origin = header(request, "origin")) {
+    const std::string given = ascii_lowercase(*origin);
+    if (given != "http://" + host && given != "https://" + host) return true;
+  }
+  const std::string_view site = header(request, "sec-fetch-site").value_or("none");
+  const bool follows_link_to_console =
+      access == Access::kOpen && header(request, "sec-fetch-dest") == "document";
+  return site != "none" && site != "same-origin" && !follows_link_to_console;
+}
+
+// Browsers send this type to another origin only with its consent, which is never given.
+bool is_json_or_nothing(const http::Request& request) {
+  const auto type = header(request, "content-type");
+  if (!type)
+    return request.body.empty() && header(request, "content-length").value_or("0") == "0" &&
+           !header(request, "transfer-encoding");
+  return ascii_lowercase(type->substr(0, type->find_first_of("; "))) == "application/json";
+}
+
+}  // namespace
+
+std::variant<Author, http::Response> authorize(const Config& config, const http::Request& request,
+                                               Access access) {
+  if (!config.keys.empty()) return authorize_by_key(config.keys, request, access);
+  // Only HTTP/1.0 may leave it out, and no browser does.
+  const std::string host = ascii_lowercase(header(request, "host").value_or("localhost"));
+  if (!is_our_host(without_port(host), config)) {
+    return error_response(403, "unknown_host",
+                          fmt::format("without keys the server does not answer to the name '{}'; use its "
+                                      "address, add the name to allowed_hosts, or set keys",
+                                      excerpt(without_port(host))));
+  }
+  if (is_from_another_origin(request, host, access))
+    return error_response(403, "cross_origin",
+                          "without keys the server does not answer pages of another origin");
+  if (request.method != "GET" && !is_json_or_nothing(request)) {
+    return error_response(
+        415, "unsupported_media_type",
+        "the body must be sent as JSON; with curl, add -H 'Content-Type: application/json'");
+  }
+  return Author{.key = "", .trusted = true};
+}
+
+bool is_same_secret(std::string_view given, std::string_view secret) {
+  volatile std::size_t difference = given.size() ^ secret.size();
+  for (std::size_t i = 0; i < given.size(); ++i)
+    difference = difference | static_cast<unsigned char>(given[i] ^ secret[i % secret.size()]);
+  return difference == 0;
+}
+
+std::vector<std::pair<std::string, std::string>> security_headers() {
+  return {{"Content-Security-Policy",
+           "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"},
+          {"X-Content-Type-Options", "nosniff"},
+          {"Cross-Origin-Resource-Policy", "same-origin"},
+          {"Referrer-Policy", "same-origin"},
+          {"Cache-Control", "no-store"}};
+}
+
+}  // namespace turnout::serving
