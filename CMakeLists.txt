@@ -32,11 +32,11 @@ endif()
 add_subdirectory(src/cli)
 
 # What other projects link: the public headers, and none of the layers' own.
-add_library(turnout_api INTERFACE)
-target_include_directories(turnout_api INTERFACE include)
-target_compile_features(turnout_api INTERFACE cxx_std_20)
-target_link_libraries(turnout_api INTERFACE $<LINK_ONLY:turnout_analysis>)
-add_library(turnout::turnout ALIAS turnout_api)
+add_library(turnout_public INTERFACE)
+target_include_directories(turnout_public INTERFACE include)
+target_compile_features(turnout_public INTERFACE cxx_std_20)
+target_link_libraries(turnout_public INTERFACE $<LINK_ONLY:turnout_analysis>)
+add_library(turnout::turnout ALIAS turnout_public)
 
 if(TURNOUT_PYTHON)
   add_subdirectory(python)

@@ -38,6 +38,7 @@ server_packages=(
   libpq-dev=postgresql/libpq-fe.h
   libre2-dev=re2/re2.h
   libsqlite3-dev=sqlite3.h
+  prometheus-cpp-dev=prometheus/registry.h
 )
 # shellcheck disable=SC2034
 test_packages=(

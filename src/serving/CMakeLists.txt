@@ -1,5 +1,7 @@
 find_path(BOOST_INCLUDE_DIR boost/beast.hpp REQUIRED)
+pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 turnout_layer(http USES base)
+target_link_libraries(turnout_http PUBLIC PkgConfig::PROMETHEUS)
 target_include_directories(turnout_http SYSTEM PRIVATE ${BOOST_INCLUDE_DIR})
 # GCC warns that ThreadSanitizer does not follow Asio's fences. What threads share here is under a mutex.
 if(TURNOUT_SANITIZE MATCHES thread AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
@@ -24,6 +26,12 @@ turnout_layer(screen USES router LINKS PkgConfig::RE2 PkgConfig::UTF8PROC ${CLD2
 target_include_directories(turnout_screen SYSTEM PRIVATE ${CLD2_INCLUDE_DIR})
 turnout_embed(turnout_screen screen/background/*.txt)
 
-turnout_layer(server FOLDERS api gateway console server USES http live screen LINKS turnout::yaml simdjson::simdjson)
-target_compile_definitions(turnout_server PRIVATE TURNOUT_VERSION="${PROJECT_VERSION}")
-turnout_embed(turnout_server api/*.json console/*.html console/*.js console/*.css console/*.svg)
+turnout_layer(api USES http live)
+turnout_embed(turnout_api api/*.json)
+
+turnout_layer(gateway USES api screen LINKS simdjson::simdjson)
+
+turnout_layer(console USES api)
+turnout_embed(turnout_console console/*.html console/*.js console/*.css console/*.svg)
+
+turnout_layer(server USES gateway console LINKS turnout::yaml)

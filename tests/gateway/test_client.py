@@ -80,7 +80,7 @@ def test_events_are_passed_on_as_they_arrive(lone, upstream):
     has_read.set()
     second, last = stream
     assert (second.choices[0].delta.content, last.choices, last.usage.total_tokens) == ("two", [], 14)
-    assert 'tokens_total{route="digits",upstream="upstream",kind="output"} 3\n' in lone.metrics()
+    assert 'tokens_total{kind="output",route="digits",upstream="upstream"} 3\n' in lone.metrics()
 
 
 @pytest.mark.parametrize("streamed", [False, True])
@@ -128,7 +128,7 @@ def test_a_streamed_response_is_followed_up_where_it_is_held(pair, upstream, spa
     )
     stream = pair.client.responses.create(model="auto", input=DIGITS, stream=True)
     assert [one.type for one in stream] == [one["type"] for one in events]
-    assert 'tokens_total{route="digits",upstream="first",kind="input"} 5\n' in pair.metrics()
+    assert 'tokens_total{kind="input",route="digits",upstream="first"} 5\n' in pair.metrics()
 
     upstream.script = lambda exchange: exchange.whole(response | {"id": "resp_2"})
     assert (

@@ -1,5 +1,6 @@
 """Upstreams that fail, clients that leave, and keys and certificates."""
 
+import re
 import socket
 import ssl
 import subprocess
@@ -28,7 +29,7 @@ def test_it_fails_over_before_the_first_byte(pair, upstream, spare, fault):
     assert next(pair.ask(DIGITS, stream=True)).choices[0].delta.content == "plain"
     assert [call.headers["authorization"] for call in upstream.calls] == ["Bearer sk-first-secret"]
     assert [call.headers["authorization"] for call in spare.calls] == ["Bearer sk-second-secret"]
-    assert 'errors_total{route="digits",upstream="first"' in pair.metrics()
+    assert re.search(r'errors_total\{cause="[^"]+",route="digits",upstream="first"', pair.metrics())
 
 
 @pytest.mark.parametrize("fault", ["reset", "stall"])

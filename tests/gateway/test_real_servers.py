@@ -73,7 +73,7 @@ def test_litellm(serve, upstream, cleanup, tmp_path):
     tools = [{"type": "function", "function": WEATHER}]
     assert streamed_text(gateway.ask(LETTERS, stream=True, tools=tools)) == "its-letters"
     assert upstream.calls[-1].body["tools"] == tools
-    assert 'tokens_total{route="digits",upstream="upstream",kind="input"} 11\n' in gateway.metrics()
+    assert 'tokens_total{kind="input",route="digits",upstream="upstream"} 11\n' in gateway.metrics()
 
 
 @pytest.mark.skipif("TURNOUT_TEST_GGUF" not in os.environ, reason="TURNOUT_TEST_GGUF names no chat model")
@@ -97,7 +97,7 @@ def test_llama_cpp(serve, cleanup):
     )
     assert (events[0].type, events[-1].type) == ("response.created", "response.completed")
     assert len(list(gateway.client.models.list())) == 2
-    assert 'tokens_total{route="digits",upstream="upstream",kind="output"}' in gateway.metrics()
+    assert 'tokens_total{kind="output",route="digits",upstream="upstream"}' in gateway.metrics()
 
 
 def test_the_guide(serve, cleanup, tmp_path):

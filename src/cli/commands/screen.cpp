@@ -13,6 +13,7 @@
 #include "serving/api/refusal.h"
 #include "serving/gateway/failover.h"
 #include "serving/gateway/screen_api.h"
+#include "serving/server/config.h"
 
 namespace turnout::cli {
 namespace {

@@ -16,7 +16,9 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/llm_flags.h"
+#include "serving/console/console.h"
 #include "serving/live/open_routers.h"
+#include "serving/server/gateway_config.h"
 #include "serving/server/service.h"
 
 namespace turnout::cli {

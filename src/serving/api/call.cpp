@@ -9,11 +9,10 @@ namespace turnout::serving::api {
 namespace {
 
 std::int64_t whole_number(std::string_view text, std::string_view name, std::int64_t min, std::int64_t max) {
-  std::int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || end != text.end() || number < min || number > max)
+  const std::optional<std::int64_t> number = to_number<std::int64_t>(text);
+  if (!number || *number < min || *number > max)
     refuse(name, "is '{}'; make it a whole number from {} to {}", excerpt(text), min, max);
-  return number;
+  return *number;
 }
 
 }  // namespace

@@ -15,8 +15,6 @@ namespace turnout::serving::api {
 // What /predict and /classify call "none of these". No data file can name a route so.
 inline constexpr std::string_view kNoRouteLabel = "out_of_scope";
 
-inline constexpr std::size_t kRequestIdBytes = 128;
-
 class ExampleIndexCache;
 
 struct Call {

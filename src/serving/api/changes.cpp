@@ -160,7 +160,7 @@ http::Response remove_example(const Call& call) {
   call.allow_only({"text"});
   const Eraser::Pause no_erasing = call.services.eraser().pause();
   LiveRouter& live = call.router();
-  const std::shared_ptr<const Snapshot> snapshot = live.now();
+  const std::shared_ptr<const Snapshot> snapshot = live.snapshot();
   const std::shared_ptr<const ExampleIndex> index = call.indexes->of(live, snapshot);
   const std::span<const ExampleIndex::Row> rows = index->from(id);
   if (rows.empty() || rows.front().id != id) {

@@ -77,7 +77,7 @@ std::int64_t count_tokens(std::span<const Decision> decisions) {
 }
 
 RouteQuery about_every_route(LiveRouter& live) {
-  RouteQuery query{live, live.now()};
+  RouteQuery query{live, live.snapshot()};
   query.options.top_k = static_cast<int>(query.snapshot->router.info().routes.size());
   return query;
 }

@@ -98,7 +98,7 @@ http::Response list_routers(const Call& call) {
 http::Response list_routes(const Call& call) {
   call.allow_only({});
   const LiveRouter& live = call.router();
-  const std::shared_ptr<const Snapshot> snapshot = live.now();
+  const std::shared_ptr<const Snapshot> snapshot = live.snapshot();
   const std::shared_ptr<const ExampleIndex> index = call.indexes->of(live, snapshot);
   std::size_t place = 0;
   const auto json_route = [&](const RouteDetails& route) {

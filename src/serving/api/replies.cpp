@@ -65,12 +65,10 @@ std::string json_entry(const EntryState& state) {
 }
 
 std::string json_attempt(const Attempt& attempt) {
-  constexpr std::array kOutcomes{"none", "running", "kept", "refused", "unchanged"};
-  return fmt::format(R"({{"outcome":"{}","time":{},"message":{},"before":{},"after":{}}})",
-                     kOutcomes.at(static_cast<std::size_t>(attempt.outcome)),
-                     attempt.time == 0 ? "null" : json_string(format_time(attempt.time)),
-                     json_string(attempt.message), number_or_null(attempt.before),
-                     number_or_null(attempt.after));
+  return fmt::format(
+      R"({{"outcome":"{}","time":{},"message":{},"before":{},"after":{}}})", name_of(attempt.outcome),
+      attempt.time == 0 ? "null" : json_string(format_time(attempt.time)), json_string(attempt.message),
+      number_or_null(attempt.before), number_or_null(attempt.after));
 }
 
 std::string json_logged(const LoggedDecision& decision, std::string_view more) {

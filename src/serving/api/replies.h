@@ -14,6 +14,11 @@ namespace turnout::serving::api {
 inline constexpr std::array<std::string_view, 5> kStatusNames = {"applied", "waiting", "undone", "set_aside",
                                                                  "erased"};
 
+constexpr std::string_view name_of(Attempt::Outcome outcome) {
+  constexpr std::array<std::string_view, 5> kNames{"none", "running", "kept", "refused", "unchanged"};
+  return kNames.at(static_cast<std::size_t>(outcome));
+}
+
 // The members "text", which is the user's last message, and "messages" if there is more to it than that.
 std::string request_members(const std::optional<Request>& request);
 

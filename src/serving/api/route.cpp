@@ -125,7 +125,7 @@ RouteQuery parse_route(const Call& call) {
   Body body(call.request.body);
   LiveRouter& live = call.router(body, {"text", "texts", "messages", "top_k", "explain", "multi", "allow",
                                         "deny", "current_route", "early_exit"});
-  RouteQuery query{live, live.now()};
+  RouteQuery query{live, live.snapshot()};
   const Snapshot& snapshot = *query.snapshot;
 
   const std::string_view given = body.one_of({"text", "texts", "messages"});

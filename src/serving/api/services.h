@@ -14,6 +14,9 @@
 
 namespace turnout::serving {
 
+// A longer X-Request-Id is cut.
+inline constexpr std::size_t kRequestIdBytes = 128;
+
 // Whose turn a piece of work takes.
 struct Caller {
   std::string name{};
@@ -78,11 +81,12 @@ struct Endpoint {
   Access access;
   // On an I/O thread, once the guards have passed it.
   std::function<void(http::Request, const Author&, http::Respond)> handle;
+  std::optional<std::size_t> body_bytes{};  // replaces the server's limit
+  // What is reserved for each byte of a body: the body itself, and what is parsed from it.
+  std::size_t memory_per_byte = 4;
 };
 
 // The API with its probes, metrics and OpenAPI document.
 std::vector<Endpoint> api_endpoints(Services& services);
-// The console's files.
-std::vector<Endpoint> console_endpoints();
 
 }  // namespace turnout::serving

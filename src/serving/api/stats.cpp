@@ -92,7 +92,7 @@ http::Response show_stats(const Call& call) {
     if (entry.time >= since) count_correction(store, entry.change, facts);
   });
 
-  const std::shared_ptr<const Snapshot> snapshot = live.now();
+  const std::shared_ptr<const Snapshot> snapshot = live.snapshot();
   const std::shared_ptr<const ExampleIndex> index = call.indexes->of(live, snapshot);
   const std::vector<std::string>& routes = snapshot->router.info().routes;
   const bool is_busy = total.routed + total.ambiguous >= kBusy * routes.size();

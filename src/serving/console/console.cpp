@@ -1,4 +1,5 @@
-// Serves the console's files, which are part of the program.
+#include "serving/console/console.h"
+
 #include <array>
 #include <string_view>
 
@@ -16,7 +17,6 @@
 #include "embedded/console/routes.js.h"
 #include "embedded/console/style.css.h"
 #include "embedded/console/try.js.h"
-#include "serving/api/services.h"
 
 namespace turnout::serving {
 namespace {

@@ -120,14 +120,17 @@ Handle passing(Protocol protocol) {
 
 }  // namespace
 
-Gateway::Gateway(const Config& whole, Services& given, const Log& log)
-    : config(whole),
-      settings(whole.gateway),
-      services(given),
+Gateway::Gateway(const Settings& given_settings, const std::vector<Key>& given_keys, Services& given_services,
+                 prometheus::Registry& registry, const http::Log& log)
+    : settings(given_settings),
+      keys(given_keys),
+      services(given_services),
       in_flight(settings.max_requests),
+      refusals(registry, "turnout_gateway_refusals_total", "Requests sent to no upstream."),
+      confined(registry, "turnout_gateway_confined_total", "Requests that were confined."),
       pins(settings, services.store(), log),
       screen(settings, services, log),
-      relay(settings, log),
+      relay(settings, registry, log),
       judge(settings, relay) {
   check_routers(settings, services, log);
 }
@@ -145,12 +148,6 @@ void Gateway::stop() {
   relay.stop();
 }
 
-std::string Gateway::metrics() const {
-  Metric open("turnout_gateway_in_flight", Metric::Type::kGauge, "Requests being decided or relayed.");
-  return relay.metrics() + refusals.text() + confined.text() +
-         open.add({}, static_cast<double>(in_flight.used())).text();
-}
-
 std::vector<Endpoint> endpoints_of(Gateway* gateway) {
   std::vector<Endpoint> endpoints;
   const auto add = [&](const char* method, const char* pattern, const Handle& handle,
@@ -161,7 +158,7 @@ std::vector<Endpoint> endpoints_of(Gateway* gateway) {
         return respond(http::error_response(
             404, "not_found", "this server is no gateway; start it with --upstream, or configure one"));
       }
-      drop_our_keys(gateway->config, request);
+      drop_our_keys(gateway->keys, request);
       try {
         handle(*gateway, std::move(request), author, respond);
       } catch (const api::Refusal& refusal) {
@@ -169,10 +166,16 @@ std::vector<Endpoint> endpoints_of(Gateway* gateway) {
         respond(response_of(refusal));
       }
     };
-    endpoints.push_back({method, pattern, access, guarded});
+    return &endpoints.emplace_back(Endpoint{method, pattern, access, guarded});
   };
-  add("POST", "/v1/chat/completions", passing(Protocol::kChat));
-  add("POST", "/v1/responses", passing(Protocol::kResponses));
+  const auto add_relayed = [&](const char* pattern, Protocol protocol) {
+    Endpoint* endpoint = add("POST", pattern, passing(protocol));
+    if (gateway == nullptr) return;
+    endpoint->body_bytes = gateway->settings.body_bytes;
+    endpoint->memory_per_byte = 6;
+  };
+  add_relayed("/v1/chat/completions", Protocol::kChat);
+  add_relayed("/v1/responses", Protocol::kResponses);
   add("GET", "/v1/responses/{id}", go_to_response);
   add("DELETE", "/v1/responses/{id}", go_to_response);
   add("POST", "/v1/responses/{id}/cancel", go_to_response);
@@ -184,11 +187,6 @@ std::vector<Endpoint> endpoints_of(Gateway* gateway) {
   add("POST", "/v1/screen/cleared", clear_matches, Access::kAdmin);
   add("DELETE", "/v1/screen/cleared/{fingerprint}", restore_match, Access::kAdmin);
   return endpoints;
-}
-
-bool takes_large_body(const http::Request& request) {
-  using Path = std::vector<std::string>;
-  return request.path == Path{"v1", "chat", "completions"} || request.path == Path{"v1", "responses"};
 }
 
 }  // namespace turnout::serving::gateway

@@ -1,38 +1,37 @@
 // OpenAI's API in front of several models. docs/gateway.md says what it does.
 #pragma once
 
+#include "serving/api/keys.h"
 #include "serving/gateway/judge.h"
 #include "serving/gateway/pins.h"
 #include "serving/gateway/screen.h"
-#include "serving/server/config.h"
 
 namespace turnout::serving::gateway {
 
-// What its requests share. All of it is thread-safe.
+// The state that the gateway's requests share. Thread-safe.
 struct Gateway {
-  // Throws if the settings do not fit the routers.
-  Gateway(const Config& whole, Services& given, const Log& log);
+  // Throws if the settings do not fit the routers. All but `log` outlive it.
+  Gateway(const Settings& given_settings, const std::vector<Key>& given_keys, Services& given_services,
+          prometheus::Registry& registry, const http::Log& log);
 
-  // A place among Settings::max_requests for as long as it is kept. Throws a Refusal if there is none.
+  // Takes one of Settings::max_requests slots until the result is released. Throws a Refusal if none is free.
   std::shared_ptr<void> admit(const std::string& caller);
   // Ends its threads. It can still be called, and then drops what it is given.
   void stop();
-  std::string metrics() const;
 
-  const Config& config;
   const Settings& settings;
+  const std::vector<Key>& keys;  // the server's own, which must not reach an upstream
   Services& services;
   http::Budget in_flight;
-  Metric refusals{"turnout_gateway_refusals_total", Metric::Type::kCounter, "Requests sent to no upstream."};
-  Metric confined{"turnout_gateway_confined_total", Metric::Type::kCounter, "Requests that were confined."};
+  http::Counter refusals;
+  http::Counter confined;
   Pins pins;
   Screen screen;
   Relay relay;
   Judge judge;
 };
 
-// Without a gateway, they say how to get one.
+// If `gateway` is null, each endpoint answers with how to start one.
 std::vector<Endpoint> endpoints_of(Gateway* gateway);
-bool takes_large_body(const http::Request& request);
 
 }  // namespace turnout::serving::gateway

@@ -6,9 +6,8 @@
 
 #include "base/escapes.h"
 #include "base/utf8.h"
-#include "serving/server/auth.h"
 
-namespace turnout::serving {
+namespace turnout::serving::gateway {
 namespace {
 
 // Compares the first 16 bytes in one step, so that most places cost little and a near miss costs no more.
@@ -28,35 +27,35 @@ bool contains_secret(std::string_view text, std::string_view secret) {
 }
 
 // The time does not tell how much of a key was guessed.
-bool holds_our_key(const Config& config, std::string_view text) {
-  return std::ranges::any_of(config.keys, [&](const Key& key) { return contains_secret(text, key.secret); });
+bool holds_our_key(const std::vector<Key>& keys, std::string_view text) {
+  return std::ranges::any_of(keys, [&](const Key& key) { return contains_secret(text, key.secret); });
 }
 
-bool shows_our_key(const Config& config, std::string_view text) {
-  if (holds_our_key(config, text) || holds_our_key(config, base64_decoded(text))) return true;
+bool shows_our_key(const std::vector<Key>& keys, std::string_view text) {
+  if (holds_our_key(keys, text) || holds_our_key(keys, base64_decoded(text))) return true;
   if (text.find('%') == std::string_view::npos) return false;
   const std::string decoded = percent_decoded(text);
-  return holds_our_key(config, decoded) || holds_our_key(config, percent_decoded(decoded));
+  return holds_our_key(keys, decoded) || holds_our_key(keys, percent_decoded(decoded));
 }
 
 }  // namespace
 
-void drop_our_keys(const Config& config, http::Request& request) {
-  if (config.keys.empty()) return;
+void drop_our_keys(const std::vector<Key>& keys, http::Request& request) {
+  if (keys.empty()) return;
   const auto shows_one = [&](const auto& pair) {
-    return shows_our_key(config, pair.first) || shows_our_key(config, pair.second);
+    return shows_our_key(keys, pair.first) || shows_our_key(keys, pair.second);
   };
   std::erase_if(request.headers, shows_one);
   std::erase_if(request.query, shows_one);
   std::string query;
   for (const std::string_view pair : split(request.raw_query, '&')) {
-    if (!shows_our_key(config, pair)) query.append(query.empty() ? "" : "&").append(pair);
+    if (!shows_our_key(keys, pair)) query.append(query.empty() ? "" : "&").append(pair);
   }
   // A key may have an "&" in it.
-  request.raw_query = shows_our_key(config, query) ? "" : std::move(query);
+  request.raw_query = shows_our_key(keys, query) ? "" : std::move(query);
   for (std::string& segment : request.path) {
-    if (shows_our_key(config, segment)) segment.assign(segment.size(), '*');
+    if (shows_our_key(keys, segment)) segment.assign(segment.size(), '*');
   }
 }
 
-}  // namespace turnout::serving
+}  // namespace turnout::serving::gateway

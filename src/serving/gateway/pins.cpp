@@ -35,7 +35,7 @@ std::uint64_t pin_key(std::initializer_list<std::string_view> parts) {
   return key;
 }
 
-Pins::Pins(const Settings& settings, Store& store, const Log& log)
+Pins::Pins(const Settings& settings, Store& store, const http::Log& log)
     : settings_(settings),
       store_(store),
       pool_(log, settings.max_requests),

@@ -4,8 +4,9 @@
 #include <initializer_list>
 
 #include "serving/gateway/settings.h"
+#include "serving/http/fair_queue.h"
 #include "serving/screen/recent_map.h"
-#include "serving/server/workers.h"
+#include "serving/store/store.h"
 
 namespace turnout::serving::gateway {
 
@@ -35,7 +36,7 @@ class Pins {
         false;  // it failed just now or lately, so others may have pins that they could not write
   };
 
-  Pins(const Settings& settings, Store& store, const Log& log);
+  Pins(const Settings& settings, Store& store, const http::Log& log);
   ~Pins();
 
   void put(std::uint64_t key, const Placement& placement);
@@ -69,7 +70,7 @@ class Pins {
   std::vector<Pin> unwritten_;
   bool is_stopping_ = false;
   std::condition_variable wake_;
-  BlockingPool pool_;
+  http::BlockingPool pool_;
   std::thread writer_;
 };
 

@@ -212,7 +212,15 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
   std::string body_;
 };
 
-Relay::Relay(const Settings& settings, Log log) : settings_(settings), log_(std::move(log)) {
+Relay::Relay(const Settings& settings, prometheus::Registry& registry, http::Log log)
+    : settings_(settings),
+      log_(std::move(log)),
+      requests_(registry, "turnout_gateway_requests_total", "Requests sent to upstreams, failovers too."),
+      errors_(registry, "turnout_gateway_errors_total", "Requests to upstreams that failed, by cause."),
+      tokens_(registry, "turnout_gateway_tokens_total", "Tokens, as upstreams report them."),
+      waits_(registry, "turnout_gateway_first_byte_seconds",
+             "From sending a request to the first byte of a good reply.",
+             {0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300}) {
   for (const Upstream& upstream : settings.upstreams) health_.try_emplace(upstream.name);
 }
 
@@ -234,10 +242,6 @@ void Relay::count_error(const std::string& route, const std::string& upstream, s
   if (message.empty() || cause == name_of(Cause::kCancelled) || Clock::now() < next.load()) return;
   next = Clock::now() + kBetweenComplaints;
   log_(fmt::format("gateway: the upstream '{}' failed: {}", upstream, message));
-}
-
-std::string Relay::metrics() const {
-  return requests_.text() + errors_.text() + tokens_.text() + waits_.text();
 }
 
 }  // namespace turnout::serving::gateway

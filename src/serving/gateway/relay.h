@@ -2,9 +2,11 @@
 
 #include <atomic>
 
+#include "serving/api/services.h"
 #include "serving/gateway/failover.h"
 #include "serving/gateway/reply_reader.h"
-#include "serving/server/workers.h"
+#include "serving/http/fair_queue.h"
+#include "serving/http/metrics.h"
 
 namespace turnout::serving::gateway {
 
@@ -33,17 +35,15 @@ struct UpstreamRequest {
 // Thread-safe, and never blocks.
 class Relay {
  public:
-  Relay(const Settings& settings, Log log);
+  Relay(const Settings& settings, prometheus::Registry& registry, http::Log log);
 
   void send(UpstreamRequest outgoing);
   void stop() { client_.stop(); }
-  std::string metrics() const;
 
  private:
   class Attempts;
   class Reply;
   using Clock = std::chrono::steady_clock;
-  using enum Metric::Type;
 
   struct Health {
     std::atomic<Clock::time_point> rests_until{};
@@ -54,15 +54,12 @@ class Relay {
                    const std::string& message);
 
   const Settings& settings_;
-  Log log_;
+  http::Log log_;
   std::map<std::string, Health> health_;  // by upstream
-  Metric requests_{"turnout_gateway_requests_total", kCounter, "Requests sent to upstreams, failovers too."};
-  Metric errors_{"turnout_gateway_errors_total", kCounter, "Those of them that failed, by cause."};
-  Metric tokens_{"turnout_gateway_tokens_total", kCounter, "Tokens, as upstreams report them."};
-  Metric waits_{"turnout_gateway_first_byte_seconds",
-                kHistogram,
-                "From sending a request to the first byte of a good reply.",
-                {0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300}};
+  http::Counter requests_;
+  http::Counter errors_;
+  http::Counter tokens_;
+  http::Histogram waits_;
   StreamingClient client_;
 };
 

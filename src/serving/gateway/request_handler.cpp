@@ -219,7 +219,7 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
       kept = what_was_read(*snapshot_, chat_.conversation, decision_->basis);
     gateway_.services.decision_log().add(
         {.id = id_,
-         .request_id = percent_encoded(header("x-request-id").substr(0, api::kRequestIdBytes)),
+         .request_id = percent_encoded(header("x-request-id").substr(0, kRequestIdBytes)),
          .time = record_time(),
          .router = settings_.router,
          .version = snapshot_->version,

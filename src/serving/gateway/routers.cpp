@@ -87,7 +87,7 @@ Request what_was_read(const Snapshot& snapshot, const Request& conversation, Bas
   return read;
 }
 
-void check_routers(const Settings& settings, Services& services, const LiveRouter::Log& log) {
+void check_routers(const Settings& settings, Services& services, const http::Log& log) {
   const std::shared_ptr<const Snapshot> main = snapshot_of(services, settings.router);
   if (!settings.restrictions.empty() && main->router.info().method == kLlmMethod)
     fail("a router that asks an LLM would send it private text; use another with restrictive routes");

@@ -22,6 +22,6 @@ void keep_what_routes(const Snapshot& snapshot, Request& conversation);
 Request what_was_read(const Snapshot& snapshot, const Request& conversation, Basis basis);
 
 // Throws if a restriction cannot be enforced, and logs what only looks like a slip.
-void check_routers(const Settings& settings, Services& services, const LiveRouter::Log& log);
+void check_routers(const Settings& settings, Services& services, const http::Log& log);
 
 }  // namespace turnout::serving::gateway

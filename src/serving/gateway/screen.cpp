@@ -13,7 +13,7 @@ void reserve_memory_for(const std::vector<screen::Part>& parts, http::Reservatio
   if (!memory.grow_by(kBytesOfPart * parts.size())) throw api::overloaded();
 }
 
-Screen::Screen(const Settings& settings, Services& services, const LiveRouter::Log& log)
+Screen::Screen(const Settings& settings, Services& services, const http::Log& log)
     : settings_(settings),
       services_(services),
       cleared_(services.store()),

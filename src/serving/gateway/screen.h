@@ -20,7 +20,7 @@ class Screen {
   using Done = std::function<void(Findings, std::exception_ptr)>;
 
   // Throws if a router cannot enforce its restriction.
-  Screen(const Settings& settings, Services& services, const LiveRouter::Log& log);
+  Screen(const Settings& settings, Services& services, const http::Log& log);
 
   // Never blocks. `done` is called here or on a routing thread, and not at all once the caller has gone.
   void inspect(std::vector<screen::Part> parts, Confinement known, bool is_thorough, Caller caller,

@@ -2,136 +2,11 @@
 
 #include <algorithm>
 
-#include "base/cache_dir.h"
 #include "base/fail.h"
-#include "base/file.h"
-#include "base/net/http_client.h"
 #include "base/utf8.h"
-#include "serving/screen/languages.h"
-#include "serving/screen/patterns.h"
-#include "serving/server/setting.h"
 
 namespace turnout::serving::gateway {
 namespace {
-
-constexpr const char* kUrlRule =
-    "must be a base URL such as http://127.0.0.1:8000/v1, with no password, query or /chat/completions";
-constexpr const char* kKeyRule = "must hold ASCII characters without spaces";
-
-// No message repeats a URL, which may hold a secret.
-std::optional<std::string> base_url(const std::string& text) {
-  std::string url = text.substr(0, text.find_last_not_of('/') + 1);
-  const bool has_password = url.find('@') < url.find('/', url.find("//") + 2);
-  if (!is_one_ascii_word(url) || has_password || url.find_first_of("?#") != std::string::npos ||
-      url.ends_with("/chat/completions") || url.find("://") == std::string::npos || !origin_of(url))
-    return std::nullopt;
-  return url;
-}
-
-// libcurl reads the file only when it connects, which for a fallback may be months away.
-std::string file_of_certificates(const Setting& setting) {
-  const std::filesystem::path path = setting.existing_path();
-  if (!std::filesystem::is_regular_file(path) ||
-      read_file(path).find("CERTIFICATE-----") == std::string::npos)
-    setting.refuse("must name a file of certificates in PEM form");
-  return path.string();
-}
-
-Upstream read_upstream(const Setting& item) {
-  Upstream upstream;
-  item.fields({
-      {"name", [&](const Setting& s) { upstream.name = s.text(); }},
-      {"url",
-       [&](const Setting& s) {
-         upstream.url = base_url(s.text()).value_or("");
-         if (upstream.url.empty()) s.refuse(kUrlRule);
-       }},
-      {"key_env",
-       [&](const Setting& s) {
-         upstream.key = s.variable();
-         if (!is_one_ascii_word(upstream.key)) s.refuse(fmt::format("names a variable that {}", kKeyRule));
-       }},
-      {"callers_key", [&](const Setting& s) { upstream.takes_callers_key = s.flag(); }},
-      {"models",
-       [&](const Setting& s) {
-         s.items([&](const Setting& one) { upstream.models.push_back(one.text()); });
-       }},
-      {"images", [&](const Setting& s) { upstream.takes_images = s.flag(); }},
-      {"tools", [&](const Setting& s) { upstream.takes_tools = s.flag(); }},
-      {"ca_file", [&](const Setting& s) { upstream.ca_file = file_of_certificates(s); }},
-      {"connect_seconds", [&](const Setting& s) { upstream.limits.connect = s.seconds(0.1); }},
-      {"first_byte_seconds", [&](const Setting& s) { upstream.limits.first_byte = s.seconds(0.1); }},
-      {"stall_seconds", [&](const Setting& s) { upstream.limits.stall = s.seconds(0.1); }},
-  });
-  if (upstream.name.empty() || upstream.url.empty()) item.refuse("needs a 'name' and a 'url'");
-  if (upstream.takes_callers_key && !upstream.key.empty())
-    item.refuse("has both 'key_env' and 'callers_key'; keep one");
-  return upstream;
-}
-
-Setting::Fields fields_of(Destination& destination) {
-  return {{"upstream", [&](const Setting& s) { destination.upstream = s.text(); }},
-          {"model", [&](const Setting& s) { destination.model = s.text(); }}};
-}
-
-std::vector<Destination> read_destinations(const Setting& list) {
-  std::vector<Destination> destinations;
-  list.items([&](const Setting& item) {
-    Destination& destination = destinations.emplace_back();
-    item.is_text() ? void(destination.model = item.text()) : item.fields(fields_of(destination));
-    if (destination == Destination{}) item.refuse("needs a 'model', an 'upstream', or both");
-  });
-  if (destinations.empty()) list.refuse("is an empty list");
-  return destinations;
-}
-
-JudgeSettings read_judge(const Setting& section) {
-  JudgeSettings judge;
-  Setting::Fields fields = fields_of(judge.at);
-  fields.emplace_back("seconds", [&](const Setting& s) { judge.timeout = s.seconds(0.1); });
-  fields.emplace_back("out_of_scope", [&](const Setting& s) { judge.hears_out_of_scope = s.flag(); });
-  section.is_text() ? void(judge.at.model = section.text()) : section.fields(fields);
-  if (judge.at.model.empty()) section.refuse("needs a 'model'");
-  return judge;
-}
-
-Restriction read_restriction(const Setting& item) {
-  Restriction restriction;
-  screen::Rule& rule = restriction.rule;
-  const auto set_checks = [&](const Setting& list, bool is_on) {
-    list.items([&](const Setting& s) {
-      const std::size_t check = s.choice({screen::kCheckNames.begin(), screen::kCheckNames.end()});
-      rule.checks.set(static_cast<screen::Check>(check), is_on);
-    });
-  };
-  const auto add_pattern = [&](const std::string& name, const Setting& s) {
-    if (const auto fault = screen::fault_of_pattern(s.text()))
-      s.refuse(fmt::format("must be a regular expression in RE2's syntax: {}", excerpt(*fault, 120)));
-    rule.patterns.push_back({name, s.text()});
-  };
-  const auto add_language = [&](const Setting& s) {
-    if (!screen::is_language_code(s.text()))
-      s.refuse(
-          fmt::format("must be a language's two-letter code, such as 'de', not '{}'", excerpt(s.text())));
-    rule.languages.push_back(s.text());
-  };
-  item.fields({
-      {"route", [&](const Setting& s) { rule.route = s.text(); }},
-      {"router", [&](const Setting& s) { restriction.router = s.text(); }},
-      {"to", [&](const Setting& s) { restriction.to = read_destinations(s); }},
-      {"threshold", [&](const Setting& s) { rule.threshold = s.number(0.01F, 1.0F); }},
-      {"sentences",
-       [&](const Setting& s) {
-         rule.sentence_threshold = s.text() == "false" ? std::nullopt : std::optional(s.number(0.01F, 1.0F));
-       }},
-      {"also", [&](const Setting& s) { set_checks(s, true); }},
-      {"allow", [&](const Setting& s) { set_checks(s, false); }},
-      {"patterns", [&](const Setting& s) { s.each_field(add_pattern); }},
-      {"languages", [&](const Setting& s) { s.items(add_language); }},
-  });
-  if (rule.route.empty() || restriction.to.empty()) item.refuse("needs a 'route' and a 'to'");
-  return restriction;
-}
 
 enum class WithoutModel { kTheRoutes, kAllListed };
 
@@ -193,50 +68,6 @@ std::vector<Destination> Settings::serving(const std::string& model) const {
       found.push_back({upstream.name, model});
   }
   return found;
-}
-
-void read_settings(const Setting& section, Settings& settings) {
-  const auto add_upstream = [&](const Setting& item) {
-    Upstream upstream = read_upstream(item);
-    if (settings.find(upstream.name) != nullptr) item.refuse("has the name of an earlier upstream");
-    settings.upstreams.push_back(std::move(upstream));
-  };
-  const auto add_restriction = [&](const Setting& item) {
-    if (settings.restrictions.size() == kMaxRestrictions)
-      item.refuse(fmt::format("is past the limit of {}", kMaxRestrictions));
-    settings.restrictions.push_back(read_restriction(item));
-  };
-  const auto add_route = [&](const std::string& name, const Setting& s) {
-    settings.routes[name] = read_destinations(s);
-  };
-  section.fields({
-      {"router", [&](const Setting& s) { settings.router = s.text(); }},
-      {"auto", [&](const Setting& s) { settings.auto_name = s.text(); }},
-      {"upstreams", [&](const Setting& s) { s.items(add_upstream); }},
-      {"routes", [&](const Setting& s) { s.each_field(add_route); }},
-      {"default", [&](const Setting& s) { settings.defaults = read_destinations(s); }},
-      {"judge", [&](const Setting& s) { settings.judge = read_judge(s); }},
-      {"restrictive", [&](const Setting& s) { s.items(add_restriction); }},
-      {"shadow", [&](const Setting& s) { settings.shadow = s.flag(); }},
-      {"requests", [&](const Setting& s) { settings.max_requests = s.count(); }},
-      {"body_bytes", [&](const Setting& s) { settings.body_bytes = s.count(); }},
-      {"read_bytes", [&](const Setting& s) { settings.read_bytes = s.count(256); }},
-      {"log_texts", [&](const Setting& s) { settings.logs_texts = s.flag(); }},
-      {"pin_days", [&](const Setting& s) { settings.pin_age = std::chrono::days(s.number(1, 36500)); }},
-  });
-}
-
-Upstream lone_upstream(const std::string& url) {
-  const std::optional<std::string> base = base_url(url);
-  if (!base) fail<UsageError>("--upstream {}", kUrlRule);
-  const std::optional<std::string> key = environment("TURNOUT_UPSTREAM_KEY");
-  if (key && !is_one_ascii_word(*key)) fail<UsageError>("TURNOUT_UPSTREAM_KEY {}", kKeyRule);
-  return {.name = "upstream",
-          .url = *base,
-          .key = key.value_or(""),
-          .takes_callers_key = !key,
-          .takes_images = true,
-          .takes_tools = true};
 }
 
 Settings completed(Settings settings, const std::vector<std::string>& routers) {

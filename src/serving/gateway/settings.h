@@ -11,10 +11,6 @@
 #include "base/net/streaming_client.h"
 #include "serving/screen/rule.h"
 
-namespace turnout::serving {
-class Setting;
-}
-
 namespace turnout::serving::gateway {
 
 struct Upstream {
@@ -76,11 +72,6 @@ struct Settings {
   // The places that a request for this model may go.
   std::vector<Destination> serving(const std::string& model) const;
 };
-
-void read_settings(const Setting& section, Settings& settings);
-
-// For `--upstream`. Its key is TURNOUT_UPSTREAM_KEY, or else the caller's.
-Upstream lone_upstream(const std::string& url);
 
 // Names every router and upstream that was left to be inferred, and lists each model with its upstream.
 // Throws if the whole makes no sense.

@@ -197,7 +197,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     Admission admission = shared_.options.admit(request_);
     if (!admission.caller.empty()) request_.caller = std::move(admission.caller);
     memory_ = request_.memory = std::make_shared<Reservation>(shared_.options.memory, request_.caller);
-    weight_ = admission.weight;
+    memory_per_byte_ = admission.memory_per_byte;
     body_limit_ = admission.body_bytes.value_or(limits_.body_bytes);
     parser_->body_limit(body_limit_);
     const std::uint64_t length = parser_->content_length().value_or(0);
@@ -208,7 +208,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       send(*admission.refusal);
     } else if (length > body_limit_) {
       refuse_malformed(beast::http::error::body_limit);
-    } else if (!memory_->grow_to(length * weight_)) {
+    } else if (!memory_->grow_to(length * memory_per_byte_)) {
       refuse(short_of_memory());
     } else {
       return true;
@@ -221,7 +221,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     constexpr std::size_t kGrowth = 8;
     std::string& body = parser_->get().body();
     bytes = std::min(bytes, body_limit_);
-    if (!memory_->grow_to(bytes * weight_)) return false;
+    if (!memory_->grow_to(bytes * memory_per_byte_)) return false;
     if (bytes <= body.capacity()) return true;
     std::size_t capacity = body_limit_;
     while (capacity / kGrowth >= bytes) capacity /= kGrowth;
@@ -403,7 +403,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::function<void(Deliver)> more_;
   std::size_t body_limit_ = 0;
   std::shared_ptr<Reservation> memory_;
-  std::size_t weight_ = 1;
+  std::size_t memory_per_byte_ = 1;
   std::optional<std::stop_source> departure_;  // while a handler wants to know of it
   bool is_watching_ = false;
   bool has_probed_ = false;

@@ -9,7 +9,7 @@
 
 #include "base/fail.h"
 
-namespace turnout::serving {
+namespace turnout::serving::http {
 namespace {
 
 // Since Linux 6.12 a thread that wakes takes the core from one that has asked for a longer time slice. Shares
@@ -52,9 +52,9 @@ std::unique_ptr<Task> task_of(std::function<bool()> slice, std::stop_token stop,
 }
 
 FairQueue::FairQueue(const Options& options, Log log) : options_(options), log_(std::move(log)) {
-  threads_.reserve(options.threads_of_caller + 1);
+  threads_.reserve(options.threads_per_caller + 1);
   try {
-    for (int i = 0; i <= options.threads_of_caller; ++i) threads_.emplace_back([this] { work(); });
+    for (int i = 0; i <= options.threads_per_caller; ++i) threads_.emplace_back([this] { work(); });
   } catch (const std::system_error& error) {
     stop();
     fail("cannot start the server's threads: {}; ask for fewer workers", error.what());
@@ -75,7 +75,7 @@ bool FairQueue::push(const std::string& caller, std::unique_ptr<Task> task, bool
                     queue.size.bytes + size.bytes <= options_.limits.bytes;
   if (!fits && !bypasses_limits && !queue.tasks.empty()) return false;
   add(queue, std::move(task));
-  const bool may_start = queue.running < options_.threads_of_caller;
+  const bool may_start = queue.running < options_.threads_per_caller;
   lock.unlock();
   if (may_start) wake_.notify_one();
   return true;
@@ -104,7 +104,7 @@ void FairQueue::stop() {
 }
 
 void FairQueue::work() {
-  if (options_.gives_way) ask_for_long_time_slices();
+  if (options_.is_background) ask_for_long_time_slices();
   std::unique_lock lock(mutex_);
   while (true) {
     wake_.wait(lock, [&] { return stopping_ || next_in_turn() != queues_.end(); });
@@ -130,10 +130,10 @@ void FairQueue::work() {
   }
 }
 
-// It passes over no more callers than there are threads.
+// A linear search is enough: it skips no more callers than there are threads.
 FairQueue::Place FairQueue::next_in_turn() {
   return std::ranges::find_if(queues_, [&](const Queue& queue) {
-    return !queue.tasks.empty() && queue.running < options_.threads_of_caller;
+    return !queue.tasks.empty() && queue.running < options_.threads_per_caller;
   });
 }
 
@@ -175,4 +175,16 @@ bool FairQueue::run_slice(Task& task) const {
   }
 }
 
-}  // namespace turnout::serving
+BlockingPool::BlockingPool(Log log, std::size_t max_waiting)
+    : queue_({.threads_per_caller = kThreads, .limits = {.texts = max_waiting}, .is_background = true},
+             std::move(log)) {}
+
+bool BlockingPool::push(std::function<void()> work, const std::string& caller) {
+  auto once = [work = std::move(work)] {
+    work();
+    return false;
+  };
+  return queue_.push(caller, task_of(std::move(once), {}, {.texts = 1}));
+}
+
+}  // namespace turnout::serving::http

@@ -1,19 +1,27 @@
-// Threads on which callers take turns.
+// Pools of threads that are shared fairly among callers.
 #pragma once
 
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <list>
 #include <map>
+#include <memory>
 #include <mutex>
+#include <stop_token>
+#include <string>
 #include <thread>
+#include <vector>
 
-#include "serving/api/services.h"
-#include "serving/server/config.h"
+namespace turnout::serving::http {
 
-namespace turnout::serving {
+using Log = std::function<void(const std::string& line)>;
 
-using Log = LiveRouter::Log;
+// How much one caller may have waiting.
+struct QueueLimits {
+  std::size_t texts = 512;
+  std::size_t bytes = 16 << 20;
+};
 
 // Work that is done a slice at a time, on one thread at a time.
 class Task {
@@ -33,20 +41,21 @@ class Task {
   virtual bool absorb(Task& /*other*/) { return false; }
 };
 
-// Each turn is one slice. Turns go round the callers, and each caller's go round its tasks. There is one more
-// thread than a caller may use, so whatever one caller sends, the next starts at once.
+// Round-robin over the callers, and over each caller's tasks, one slice at a time. There is one more thread
+// than a caller may use, so whatever one caller sends, the next starts at once.
 class FairQueue {
  public:
   struct Options {
-    int threads_of_caller = 1;
-    QueueLimits limits{};    // on what each caller has waiting
-    bool gives_way = false;  // its threads ask the kernel to interrupt them for any other that wakes
+    int threads_per_caller = 1;
+    QueueLimits limits{};
+    bool is_background = false;  // the kernel is asked to interrupt its threads for any other that wakes
   };
 
   FairQueue(const Options& options, Log log);
   ~FairQueue() { stop(); }
 
-  // False if the caller has too much waiting. One with nothing waiting may queue a task of any size.
+  // Returns false if the caller has too much waiting. A caller with nothing waiting may queue a task of any
+  // size.
   bool push(const std::string& caller, std::unique_ptr<Task> task, bool bypasses_limits = false);
   std::size_t waiting_texts() const;
   std::uint64_t abandoned() const;  // how many tasks it has dropped because their client had gone
@@ -57,7 +66,7 @@ class FairQueue {
   struct Queue {
     std::string caller;
     std::deque<std::unique_ptr<Task>> tasks{};
-    Task::Size size{};  // of those
+    Task::Size size{};  // the sum over `tasks`
     int running = 0;
   };
   using Place = std::list<Queue>::iterator;
@@ -82,4 +91,20 @@ class FairQueue {
 // Calls `slice` in each of its turns, for as long as that returns true.
 std::unique_ptr<Task> task_of(std::function<bool()> slice, std::stop_token stop = {}, Task::Size size = {});
 
-}  // namespace turnout::serving
+// Runs work that waits on the store or on a router's lock. The work is done even if the client has gone.
+class BlockingPool {
+ public:
+  static constexpr int kThreads = 4;  // for one caller
+  static constexpr std::size_t kMaxWaiting = 128;
+
+  explicit BlockingPool(Log log, std::size_t max_waiting = kMaxWaiting);
+
+  // Returns false if the caller has too much waiting.
+  bool push(std::function<void()> work, const std::string& caller = "");
+  void stop() { queue_.stop(); }
+
+ private:
+  FairQueue queue_;
+};
+
+}  // namespace turnout::serving::http

@@ -1,63 +1,61 @@
 #include "serving/http/metrics.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
+#include <prometheus/text_serializer.h>
 
 #include "base/utf8.h"
 
-namespace turnout::serving {
+namespace turnout::serving::http {
 namespace {
 
-std::string written(Labels labels, bool as_other) {
-  std::string text;
-  for (const auto& [name, value] : labels) {
-    text.append(text.empty() ? "" : ",").append(name).append("=\"");
-    for (const char c : excerpt(as_other ? "other" : value, Metric::kMaxLabelBytes)) {
-      if (c == '"' || c == '\\') text += '\\';
-      text += c;
-    }
-    text += '"';
-  }
-  return text;
+template <typename Series>
+auto builder_of() {
+  if constexpr (std::is_same_v<Series, prometheus::Counter>) return prometheus::BuildCounter();
+  if constexpr (std::is_same_v<Series, prometheus::Gauge>) return prometheus::BuildGauge();
+  if constexpr (std::is_same_v<Series, prometheus::Histogram>) return prometheus::BuildHistogram();
 }
 
 }  // namespace
 
-Metric& Metric::add(Labels labels, double value) {
-  std::string key = written(labels, false);
-  const std::lock_guard lock(mutex_);
-  if (series_.size() >= kMaxSeries && !series_.contains(key)) key = written(labels, true);
-  Series& series = series_[std::move(key)];
-  series.sum += value;
-  if (type_ == Type::kHistogram) {
-    series.counts.resize(buckets_.size() + 1);
-    ++series.counts[std::ranges::lower_bound(buckets_, value) - buckets_.begin()];
+template <typename Series>
+Metric<Series>::Metric(prometheus::Registry& registry, const char* name, const char* help,
+                       std::vector<double> buckets)
+    : family_(builder_of<Series>().Name(name).Help(help).Register(registry)), buckets_(std::move(buckets)) {}
+
+template <typename Series>
+void Metric<Series>::add(Labels labels, double value) {
+  if constexpr (std::is_same_v<Series, prometheus::Histogram>) {
+    series(labels).Observe(value);
+  } else {
+    series(labels).Increment(value);
   }
-  return *this;
 }
 
-std::string Metric::text() const {
-  constexpr const char* kTypes[] = {"counter", "gauge", "histogram"};
-  std::string text =
-      fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name_, help_, kTypes[static_cast<int>(type_)]);
+template <typename Series>
+Series& Metric<Series>::series(Labels labels) {
+  std::string key;
+  for (const auto& [name, value] : labels) key.append(excerpt(value, kMaxLabelBytes)) += '\n';
   const std::lock_guard lock(mutex_);
-  for (const auto& [labels, series] : series_) {
-    const std::string braced = labels.empty() ? "" : "{" + labels + "}";
-    if (type_ != Type::kHistogram) {
-      text += fmt::format("{}{} {}\n", name_, braced, series.sum);
-      continue;
-    }
-    std::uint64_t count = 0;
-    for (std::size_t i = 0; i < series.counts.size(); ++i) {
-      count += series.counts[i];
-      const std::string bound = i < buckets_.size() ? fmt::format("{}", buckets_[i]) : "+Inf";
-      text += fmt::format("{}_bucket{{{}{}le=\"{}\"}} {}\n", name_, labels, labels.empty() ? "" : ",", bound,
-                          count);
-    }
-    text += fmt::format("{0}_sum{1} {2}\n{0}_count{1} {3}\n", name_, braced, series.sum, count);
+  if (const auto known = series_.find(key); known != series_.end()) return *known->second;
+  const bool is_full = series_.size() >= kMaxSeries;
+  prometheus::Labels safe;
+  for (const auto& [name, value] : labels)
+    safe.emplace(name, is_full ? "other" : excerpt(value, kMaxLabelBytes));
+  Series* added = nullptr;
+  if constexpr (std::is_same_v<Series, prometheus::Histogram>) {
+    added = &family_.Add(safe, buckets_);
+  } else {
+    added = &family_.Add(safe);
   }
-  return text;
+  if (!is_full) series_.emplace(std::move(key), added);
+  return *added;
 }
 
-}  // namespace turnout::serving
+template class Metric<prometheus::Counter>;
+template class Metric<prometheus::Gauge>;
+template class Metric<prometheus::Histogram>;
+
+std::string to_text(const prometheus::Registry& registry) {
+  return prometheus::TextSerializer().Serialize(registry.Collect());
+}
+
+}  // namespace turnout::serving::http

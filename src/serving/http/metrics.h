@@ -1,63 +1,52 @@
-// Prometheus's text format. Debian has prometheus-cpp only as a shared library, and loading that would add
-// 0.2 ms to the start of every command.
+// Prometheus metrics whose labels may hold users' text.
 #pragma once
 
-#include <cstdint>
+#include <prometheus/counter.h>
+#include <prometheus/gauge.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+
 #include <initializer_list>
-#include <map>
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
-namespace turnout::serving {
+namespace turnout::serving::http {
 
 using Labels = std::initializer_list<std::pair<std::string_view, std::string_view>>;
 
-// A metric with all its series. Thread-safe.
+// Further series of a metric are counted together, with "other" for each label.
+inline constexpr std::size_t kMaxSeries = 20'000;
+// A longer label is cut. Control characters are written as a terminal shows them.
+inline constexpr std::size_t kMaxLabelBytes = 200;
+
+// A metric with all its series. The registry outlives it. Thread-safe.
+template <typename Series>
 class Metric {
  public:
-  enum class Type { kCounter, kGauge, kHistogram };
-  // Further series are counted together, with "other" for each label.
-  static constexpr std::size_t kMaxSeries = 20'000;
-  // A longer label is cut. Control characters are written as a terminal shows them.
-  static constexpr std::size_t kMaxLabelBytes = 200;
+  Metric(prometheus::Registry& registry, const char* name, const char* help,
+         std::vector<double> buckets = {});
 
-  Metric(const char* name, Type type, const char* help, std::vector<double> buckets = {})
-      : name_(name), type_(type), help_(help), buckets_(std::move(buckets)) {}
-
-  // For a histogram, one observation.
-  Metric& add(Labels labels, double value = 1);
-  std::string text() const;
+  // For a histogram, `value` is one observation. Every call gives the same names of labels, in the same
+  // order.
+  void add(Labels labels, double value = 1);
 
  private:
-  struct Series {
-    double sum = 0;
-    std::vector<std::uint64_t> counts;  // one for each bucket, and one for the rest
-  };
+  Series& series(Labels labels);
 
-  const char* name_;
-  Type type_;
-  const char* help_;
-  std::vector<double> buckets_;
-  mutable std::mutex mutex_;
-  std::map<std::string, Series> series_;  // by their labels, as written
+  prometheus::Family<Series>& family_;
+  const std::vector<double> buckets_;
+  std::mutex mutex_;
+  // By the labels' values. The family's own lookup allocates a map and a series on every call.
+  std::unordered_map<std::string, Series*> series_;
 };
 
-// What is counted as it happens.
-struct Metrics {
-  using enum Metric::Type;
+using Counter = Metric<prometheus::Counter>;
+using Gauge = Metric<prometheus::Gauge>;
+using Histogram = Metric<prometheus::Histogram>;
 
-  Metric requests{"turnout_requests_total", kCounter, "Responses, by endpoint and status."};
-  Metric latency{"turnout_request_seconds",
-                 kHistogram,
-                 "From a whole request to the start of its response.",
-                 {0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5}};
-  Metric decisions{"turnout_decisions_total", kCounter, "Decisions; the route is empty unless routed."};
-  Metric batches{
-      "turnout_batch_texts", kHistogram, "Texts routed in one pass.", {1, 2, 4, 8, 16, 32, 64, 256}};
-  Metric overload{"turnout_overload_total", kCounter, "Work refused by a full queue."};
-  Metric changes{"turnout_changes_total", kCounter, "Changes stored, by kind."};
-};
+std::string to_text(const prometheus::Registry& registry);
 
-}  // namespace turnout::serving
+}  // namespace turnout::serving::http

@@ -26,7 +26,7 @@ struct Admission {
   std::optional<Response> refusal{};        // if set, it is sent at once, and the body is never kept
   std::string caller{};                     // if empty, the client's address
   std::optional<std::size_t> body_bytes{};  // in place of Limits::body_bytes
-  std::size_t weight = 1;                   // the bytes of its Reservation for each byte of its body
+  std::size_t memory_per_byte = 1;          // the bytes of its Reservation for each byte of its body
 };
 
 struct ServerOptions {

@@ -109,13 +109,6 @@ std::variant<Author, http::Response> authorize(const Config& config, const http:
   return Author{.key = "", .trusted = true};
 }
 
-bool is_same_secret(std::string_view given, std::string_view secret) {
-  volatile std::size_t difference = given.size() ^ secret.size();
-  for (std::size_t i = 0; i < given.size(); ++i)
-    difference = difference | static_cast<unsigned char>(given[i] ^ secret[i % secret.size()]);
-  return difference == 0;
-}
-
 std::vector<std::pair<std::string, std::string>> security_headers() {
   return {{"Content-Security-Policy",
            "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"},

@@ -14,9 +14,6 @@ namespace turnout::serving {
 std::variant<Author, http::Response> authorize(const Config& config, const http::Request& request,
                                                Access access);
 
-// Its time depends on the length of `given` alone.
-bool is_same_secret(std::string_view given, std::string_view secret);
-
 std::vector<std::pair<std::string, std::string>> security_headers();
 
 }  // namespace turnout::serving

@@ -12,6 +12,7 @@
 #include "base/thread_pool.h"
 #include "base/utf8.h"
 #include "serving/live/open_routers.h"
+#include "serving/server/gateway_config.h"
 #include "serving/server/setting.h"
 
 namespace turnout::serving {

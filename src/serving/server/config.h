@@ -7,24 +7,14 @@
 #include <string>
 #include <vector>
 
+#include "serving/api/keys.h"
 #include "serving/gateway/settings.h"
+#include "serving/http/fair_queue.h"
 #include "serving/http/server.h"
 #include "serving/live/live_router.h"
 #include "serving/store/decision_recorder.h"
 
 namespace turnout::serving {
-
-struct Key {
-  std::string name;
-  std::string secret;
-  bool is_admin = false;
-};
-
-// For each caller.
-struct QueueLimits {
-  std::size_t texts = 512;
-  std::size_t bytes = 16 << 20;
-};
 
 // A quarter of what the process may use, up to 1 GiB.
 std::size_t default_memory_bytes();
@@ -43,7 +33,7 @@ struct Config {
   Retention retention{};
   http::Limits http{};
   std::size_t max_texts = 256;
-  QueueLimits queue{};
+  http::QueueLimits queue{};
   std::size_t memory_bytes = default_memory_bytes();  // for what requests hold, all together
   std::chrono::milliseconds notice{0};                // of a stop, through /readyz, before draining starts
   std::chrono::milliseconds drain{20'000};

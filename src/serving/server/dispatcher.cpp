@@ -20,8 +20,7 @@ bool matches(const std::vector<std::string>& pattern, const std::vector<std::str
 
 }  // namespace
 
-Dispatcher::Dispatcher(std::vector<Endpoint> endpoints, const Config& config, Metrics& metrics,
-                       LiveRouter::Log log)
+Dispatcher::Dispatcher(std::vector<Endpoint> endpoints, const Config& config, Metrics& metrics, http::Log log)
     : config_(config), metrics_(metrics), log_(std::move(log)) {
   for (Endpoint& endpoint : endpoints) {
     Target& target = targets_.emplace_back();
@@ -61,9 +60,11 @@ http::Admission Dispatcher::admit(const http::Request& head) const {
     return {.refusal = std::move(*refusal)};
   }
   // What anyone may ask for needs no body, so a stranger gets none of the memory that callers share.
-  if (target->endpoint.access == Access::kOpen) return {.body_bytes = kMaxBytesWithoutKey};
+  const Endpoint& endpoint = target->endpoint;
   const std::string& key = std::get<Author>(admitted).key;
-  return {.caller = key.empty() ? "" : "key " + key};
+  return {.caller = key.empty() ? "" : "key " + key,
+          .body_bytes = endpoint.access == Access::kOpen ? kMaxBytesWithoutKey : endpoint.body_bytes,
+          .memory_per_byte = endpoint.memory_per_byte};
 }
 
 void Dispatcher::handle(http::Request request, http::Respond respond) const {

@@ -3,8 +3,8 @@
 #include <variant>
 
 #include "serving/api/services.h"
-#include "serving/http/metrics.h"
 #include "serving/server/config.h"
+#include "serving/server/metrics.h"
 
 namespace turnout::serving {
 
@@ -14,7 +14,7 @@ class Dispatcher {
   // The label of requests that reached no endpoint.
   static constexpr const char* kNoEndpoint = "none";
 
-  Dispatcher(std::vector<Endpoint> endpoints, const Config& config, Metrics& metrics, LiveRouter::Log log);
+  Dispatcher(std::vector<Endpoint> endpoints, const Config& config, Metrics& metrics, http::Log log);
 
   // Whether a request will reach an endpoint, and whose it is, by its header alone.
   http::Admission admit(const http::Request& head) const;
@@ -36,7 +36,7 @@ class Dispatcher {
   std::vector<Target> targets_;
   const Config& config_;
   Metrics& metrics_;
-  LiveRouter::Log log_;
+  http::Log log_;
 };
 
 }  // namespace turnout::serving

@@ -46,7 +46,7 @@ bool has_gone(const RouteJob& job) {
 
 }  // namespace
 
-RouteTask::RouteTask(RouteJob job, int threads, Metrics& metrics, const Log& log)
+RouteTask::RouteTask(RouteJob job, int threads, Metrics& metrics, const http::Log& log)
     : metrics_(metrics),
       log_(log),
       slice_cost_(kSliceCost * threads),
@@ -67,7 +67,7 @@ bool RouteTask::is_abandoned() const {
   return std::ranges::all_of(jobs_, has_gone);
 }
 
-bool RouteTask::absorb(Task& other) {
+bool RouteTask::absorb(http::Task& other) {
   if (length() != Length::kShort || is_abandoned()) return false;
   auto* const next = dynamic_cast<RouteTask*>(&other);
   if (next == nullptr || left_.texts + next->left_.texts > kBatchTexts || next->is_abandoned()) return false;

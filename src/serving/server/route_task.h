@@ -1,19 +1,20 @@
 #pragma once
 
+#include "serving/api/services.h"
 #include "serving/http/fair_queue.h"
-#include "serving/http/metrics.h"
+#include "serving/server/metrics.h"
 
 namespace turnout::serving {
 
 // Routes a long job a few texts at a time, or several short ones in one pass.
-class RouteTask final : public Task {
+class RouteTask final : public http::Task {
  public:
   // About enough to fill one of the engine's packs with the texts that run every layer. More would only make
   // the quick ones wait, and leave other workers idle.
   static constexpr std::size_t kBatchTexts = 32;
 
   // A slice is longer where `threads` share each pass. The log and the metrics outlive the task.
-  RouteTask(RouteJob job, int threads, Metrics& metrics, const Log& log);
+  RouteTask(RouteJob job, int threads, Metrics& metrics, const http::Log& log);
 
   bool calls_llm() const { return calls_llm_; }
   Length length() const;
@@ -21,14 +22,14 @@ class RouteTask final : public Task {
   bool run_slice() override;
   bool is_abandoned() const override;
   Size size() const override { return left_; }
-  bool absorb(Task& other) override;
+  bool absorb(http::Task& other) override;
 
  private:
   void route_together(std::span<RouteJob> jobs);
   void finish(RouteJob& job, std::vector<Decision> decisions, const std::exception_ptr& failure);
 
   Metrics& metrics_;
-  const Log& log_;
+  const http::Log& log_;
   const std::size_t slice_cost_;
   const bool calls_llm_;
   std::vector<RouteJob> jobs_;       // several only if they are all short

@@ -6,9 +6,10 @@
 
 #include "base/cpu_count.h"
 #include "base/utf8.h"
+#include "serving/api/replies.h"
 #include "serving/gateway/gateway.h"
 #include "serving/gateway/routers.h"
-#include "serving/live/opening.h"
+#include "serving/live/open_routers.h"
 #include "serving/server/auth.h"
 #include "turnout/activations.h"
 
@@ -34,27 +35,15 @@ Runtime runtime_of_routers(const Config& config, const Runtime& runtime) {
   return own;
 }
 
-void add_attempt(Metric& metric, const std::string& router, const Attempt& attempt) {
-  const auto add = [&](const char* outcome) {
-    metric.add({{"router", router}, {"outcome", outcome}}, static_cast<double>(attempt.time) / 1000);
-  };
-  switch (attempt.outcome) {
-    case Attempt::Outcome::kNone:
-      return;
-    case Attempt::Outcome::kRunning:
-      return add("running");
-    case Attempt::Outcome::kKept:
-      return add("kept");
-    case Attempt::Outcome::kRefused:
-      return add("refused");
-    case Attempt::Outcome::kUnchanged:
-      return add("unchanged");
-  }
+void add_attempt(http::Gauge& gauge, const std::string& router, const Attempt& attempt) {
+  if (attempt.outcome == Attempt::Outcome::kNone) return;
+  gauge.add({{"router", router}, {"outcome", api::name_of(attempt.outcome)}},
+            static_cast<double>(attempt.time) / 1000);
 }
 
 }  // namespace
 
-Service::Service(Config config, const Runtime& runtime, const Log& log)
+Service::Service(Config config, const Runtime& runtime, const http::Log& log)
     : config_(std::move(config)),
       log_([log](const std::string& line) { log(printable(line)); }),
       store_(open_store(config_.store, log_)),
@@ -69,12 +58,15 @@ Service::Service(Config config, const Runtime& runtime, const Log& log)
     if (const auto warning = backbone_warning(router->snapshot()->router))
       log_(fmt::format("router {}: {}", router->options().name, *warning));
   }
-  if (config_.gateway.is_on()) gateway_ = std::make_unique<gateway::Gateway>(config_, *this, log_);
-  // At zero, so that the first increase shows as one.
-  metrics_.overload.add({{"queue", "routing"}}, 0).add({{"queue", "blocking"}}, 0);
+  if (config_.gateway.is_on())
+    gateway_ =
+        std::make_unique<gateway::Gateway>(config_.gateway, config_.keys, *this, metrics_.registry, log_);
+  // The series start at zero, so that a scraper sees the first increase.
+  metrics_.overload.add({{"queue", "routing"}}, 0);
+  metrics_.overload.add({{"queue", "blocking"}}, 0);
 }
 
-// Work in either queue may use the other.
+// Work in one pool may push to another, so all are stopped before any is destroyed.
 Service::~Service() {
   if (gateway_) gateway_->stop();
   urgent_.stop();
@@ -91,25 +83,14 @@ int Service::listen(std::vector<Endpoint> endpoints) {
   const auto count_connections = [this](std::size_t open) { connections_ = open; };
   http::Limits limits = config_.http;
   if (gateway_) limits.connections += config_.gateway.max_requests;
-  http_.emplace(http::ServerOptions{config_.host, config_.port, limits, security_headers(), count_refusal,
-                                    count_connections, log_,
-                                    [this](const http::Request& head) { return admit(head); }, memory_},
-                [this](http::Request request, http::Respond respond) {
-                  dispatcher_->handle(std::move(request), std::move(respond));
-                });
+  http_.emplace(
+      http::ServerOptions{config_.host, config_.port, limits, security_headers(), count_refusal,
+                          count_connections, log_,
+                          [this](const http::Request& head) { return dispatcher_->admit(head); }, memory_},
+      [this](http::Request request, http::Respond respond) {
+        dispatcher_->handle(std::move(request), std::move(respond));
+      });
   return http_->port();
-}
-
-// The weights allow for the body itself, for what is read from it, and in the gateway for the upstream's
-// copy.
-http::Admission Service::admit(const http::Request& head) const {
-  constexpr std::size_t kApiWeight = 4;
-  constexpr std::size_t kGatewayWeight = 6;
-  http::Admission admission = dispatcher_->admit(head);
-  const bool is_relayed = gateway_ && gateway::takes_large_body(head);
-  admission.weight = is_relayed ? kGatewayWeight : kApiWeight;
-  if (is_relayed) admission.body_bytes = config_.gateway.body_bytes;
-  return admission;
 }
 
 void Service::reload() {
@@ -142,23 +123,26 @@ void Service::count_change(const std::string& router, const std::string& kind) {
 }
 
 std::string Service::metrics() {
-  using enum Metric::Type;
-  Metric queue("turnout_queue_texts", kGauge, "Texts that wait to be routed.");
-  Metric connections("turnout_connections", kGauge, "Open connections.");
-  Metric memory("turnout_request_memory_bytes", kGauge, "What requests hold of limits.memory_bytes.");
-  Metric abandoned("turnout_abandoned_total", kCounter, "Work dropped because its client had gone.");
-  Metric dropped("turnout_log_dropped_total", kCounter, "Decisions that could not be logged.");
-  Metric store("turnout_store_up", kGauge, "0 while the store cannot be reached, or its disk is full.");
-  Metric behind("turnout_behind", kGauge, "1 while a replica cannot apply what the store has.");
-  Metric frozen("turnout_frozen", kGauge, "1 while a router learns nothing.");
-  Metric reloads("turnout_last_reload_timestamp_seconds", kGauge, "The last reload, and its outcome.");
-  Metric refits("turnout_last_refit_timestamp_seconds", kGauge, "The last refit, and its outcome.");
-  queue.add({}, static_cast<double>(workers_.waiting_texts()));
-  memory.add({}, static_cast<double>(memory_->used()));
-  abandoned.add({}, static_cast<double>(workers_.abandoned()));
-  dropped.add({}, static_cast<double>(decision_log_.dropped()));
-  store.add({}, store_->is_reachable() && store_->is_writable() ? 1 : 0);
-  connections.add({}, static_cast<double>(connections_));
+  prometheus::Registry now;
+  const auto gauge = [&](const char* name, const char* help, auto value) {
+    http::Gauge(now, name, help).add({}, static_cast<double>(value));
+  };
+  const auto counter = [&](const char* name, const char* help, auto value) {
+    http::Counter(now, name, help).add({}, static_cast<double>(value));
+  };
+  gauge("turnout_queue_texts", "Texts that wait to be routed.", workers_.waiting_texts());
+  gauge("turnout_connections", "Open connections.", connections_.load());
+  gauge("turnout_request_memory_bytes", "What requests hold of limits.memory_bytes.", memory_->used());
+  gauge("turnout_store_up", "0 while the store cannot be reached, or its disk is full.",
+        store_->is_reachable() && store_->is_writable());
+  if (gateway_)
+    gauge("turnout_gateway_in_flight", "Requests being decided or relayed.", gateway_->in_flight.used());
+  counter("turnout_abandoned_total", "Work dropped because its client had gone.", workers_.abandoned());
+  counter("turnout_log_dropped_total", "Decisions that could not be logged.", decision_log_.dropped());
+  http::Gauge behind(now, "turnout_behind", "1 while a replica cannot apply what the store has.");
+  http::Gauge frozen(now, "turnout_frozen", "1 while a router learns nothing.");
+  http::Gauge reloads(now, "turnout_last_reload_timestamp_seconds", "The last reload, and its outcome.");
+  http::Gauge refits(now, "turnout_last_refit_timestamp_seconds", "The last refit, and its outcome.");
   for (const auto& router : routers_) {
     const std::string& name = router->options().name;
     frozen.add({{"router", name}}, router->snapshot()->frozen ? 1 : 0);
@@ -166,12 +150,7 @@ std::string Service::metrics() {
     add_attempt(reloads, name, router->last_reload());
     add_attempt(refits, name, router->last_refit());
   }
-  std::string text;
-  for (const Metric* metric : {&metrics_.requests, &metrics_.latency, &metrics_.decisions, &metrics_.batches,
-                               &metrics_.overload, &metrics_.changes, &queue, &connections, &memory,
-                               &abandoned, &dropped, &store, &behind, &frozen, &reloads, &refits})
-    text += metric->text();
-  return gateway_ ? text + gateway_->metrics() : text;
+  return http::to_text(metrics_.registry) + http::to_text(now);
 }
 
 }  // namespace turnout::serving

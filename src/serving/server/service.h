@@ -17,14 +17,14 @@ class Service final : public Services {
  public:
   // Opens the store and loads the routers. `config` has been completed(). `log` is called on any thread, with
   // one printable line; progress is reported only from this call.
-  Service(Config config, const Runtime& runtime, const Log& log);
+  Service(Config config, const Runtime& runtime, const http::Log& log);
   ~Service() override;
 
-  // Starts to answer at these and at the gateway's, and returns the port.
+  // Starts to answer at these endpoints and at the gateway's. Returns the port.
   int listen(std::vector<Endpoint> endpoints);
-  // Looks at every router's file again, in the background.
+  // Reloads every router's file, in the background.
   void reload();
-  // Stops taking requests and waits for those in flight. False if the time ran out first.
+  // Stops taking requests and waits for those in flight. Returns false if the time ran out first.
   bool drain();
 
   const std::vector<std::unique_ptr<LiveRouter>>& routers() override { return routers_; }
@@ -46,10 +46,8 @@ class Service final : public Services {
   void count_change(const std::string& router, const std::string& kind) override;
 
  private:
-  http::Admission admit(const http::Request& head) const;
-
   const Config config_;
-  const Log log_;
+  const http::Log log_;
   Metrics metrics_;
   std::atomic<bool> is_ready_{true};
   std::atomic<std::size_t> connections_{0};
@@ -59,10 +57,11 @@ class Service final : public Services {
   std::vector<std::unique_ptr<LiveRouter>> routers_;
   std::unique_ptr<Eraser> eraser_;
   std::optional<Dispatcher> dispatcher_;
-  std::unique_ptr<gateway::Gateway> gateway_;  // before all that may hold its requests
+  std::unique_ptr<gateway::Gateway>
+      gateway_;  // declared before all that may hold its requests, so that it outlives them
   Workers workers_;
-  BlockingPool blocking_;
-  BlockingPool urgent_{log_};
+  http::BlockingPool blocking_;
+  http::BlockingPool urgent_{log_};
   std::optional<http::Server> http_;
 };
 

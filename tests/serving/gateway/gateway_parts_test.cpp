@@ -11,6 +11,7 @@
 #include "serving/gateway/pins.h"
 #include "serving/gateway/reply_reader.h"
 #include "serving/server/config.h"
+#include "serving/server/gateway_config.h"
 #include "serving/store/null_store.h"
 #include "support/support.h"
 #include "support/wait_until.h"

@@ -145,7 +145,7 @@ TEST_F(GatewayTest, ChangesOnlyTheModelAndReportsIt) {
   const std::string metrics = service_->metrics();
   EXPECT_THAT(metrics, HasSubstr(R"(turnout_gateway_requests_total{route="digits",upstream="a"} 2)"));
   EXPECT_THAT(metrics,
-              HasSubstr(R"(turnout_gateway_tokens_total{route="digits",upstream="a",kind="input"} 7)"));
+              HasSubstr(R"(turnout_gateway_tokens_total{kind="input",route="digits",upstream="a"} 7)"));
   EXPECT_THAT(metrics, HasSubstr(R"(turnout_gateway_refusals_total{code="model_not_found"} 1)"));
 }
 

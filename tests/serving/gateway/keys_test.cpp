@@ -51,7 +51,7 @@ TEST(OwnKeys, AreDroppedFromHeadersTheQueryAndThePath) {
                                "x=(sk%252Fa%252Bkey%253Dof-16-bytes)&b=%41",
                                request),
             nullptr);
-  drop_our_keys({.keys = {{"other", "another-key-of-the-tests"}, {"app", kKey}}}, request);
+  gateway::drop_our_keys({{"other", "another-key-of-the-tests"}, {"app", kKey}}, request);
   EXPECT_THAT(request.headers, testing::ElementsAre(testing::Key("x-near")));
   EXPECT_EQ(request.raw_query, "a=1&b=%41");
   EXPECT_THAT(request.path, testing::ElementsAre("v1", "********************"));

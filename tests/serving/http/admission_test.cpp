@@ -22,7 +22,7 @@ void count_body(const Request& request, const Respond& respond) {
 
 Admission by_name(const Request& head) {
   if (!head.headers.contains("x-name")) return {.refusal = Response{.status = 401}};
-  return {.caller = head.headers.at("x-name"), .weight = 2};
+  return {.caller = head.headers.at("x-name"), .memory_per_byte = 2};
 }
 
 std::string announce(const std::string& name, std::size_t bytes) {

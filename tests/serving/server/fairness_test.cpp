@@ -12,6 +12,8 @@ namespace turnout::serving {
 namespace {
 
 using namespace std::chrono_literals;
+using http::FairQueue;
+using http::task_of;
 using test::RawClient;
 using testing::HasSubstr;
 
@@ -67,7 +69,7 @@ TEST(FairQueue, GoesRoundCallersAndRoundEachOnesTasks) {
 TEST(FairQueue, KeepsAThreadAndAPlaceFromOneCaller) {
   Gate gate;
   std::promise<void> ran;
-  FairQueue queue({.threads_of_caller = 2, .limits = {.texts = 3}}, ignore);
+  FairQueue queue({.threads_per_caller = 2, .limits = {.texts = 3}}, ignore);
   for (int i = 0; i < 2; ++i) queue.push("a", task_of(gate.slice()));
   gate.wait_for(2);
   EXPECT_TRUE(queue.push("a", task_of(gate.slice(), {}, {.texts = 3})));

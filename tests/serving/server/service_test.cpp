@@ -94,7 +94,7 @@ TEST_F(ServiceTest, RoutesWaitingJobsWithTheSameOptionsInOnePass) {
   const std::string metrics = service_->metrics();
   EXPECT_THAT(metrics,
               HasSubstr("turnout_batch_texts_bucket{le=\"4\"} 3\nturnout_batch_texts_bucket{le=\"8\"} 4\n"));
-  EXPECT_THAT(metrics, HasSubstr("turnout_batch_texts_sum 7\nturnout_batch_texts_count 4\n"));
+  EXPECT_THAT(metrics, HasSubstr("turnout_batch_texts_count 4\nturnout_batch_texts_sum 7\n"));
 }
 
 TEST_F(ServiceTest, KeepsSnapshotsApart) {
@@ -120,8 +120,8 @@ TEST_F(ServiceTest, RefusesWorkPastItsQueues) {
   auto fits = route({""});
   ASSERT_TRUE(fits.valid());
 
-  const auto running = std::make_shared<std::latch>(BlockingPool::kThreads);
-  for (int i = 0; i < BlockingPool::kThreads; ++i) {
+  const auto running = std::make_shared<std::latch>(http::BlockingPool::kThreads);
+  for (int i = 0; i < http::BlockingPool::kThreads; ++i) {
     service_->run_blocking(
         [this, running] {
           running->count_down();
@@ -130,7 +130,8 @@ TEST_F(ServiceTest, RefusesWorkPastItsQueues) {
         "");
   }
   running->wait();
-  for (std::size_t i = 0; i < BlockingPool::kMaxWaiting; ++i) ASSERT_TRUE(service_->run_blocking([] {}, ""));
+  for (std::size_t i = 0; i < http::BlockingPool::kMaxWaiting; ++i)
+    ASSERT_TRUE(service_->run_blocking([] {}, ""));
   EXPECT_FALSE(service_->run_blocking([] {}, ""));
   EXPECT_TRUE(service_->run_blocking([] {}, "another caller"));
   const auto urgent = std::make_shared<std::promise<void>>();
@@ -140,9 +141,10 @@ TEST_F(ServiceTest, RefusesWorkPastItsQueues) {
   release();
   fits.wait();
   const std::string metrics = service_->metrics();
-  EXPECT_THAT(metrics, HasSubstr("{queue=\"blocking\"} 1\nturnout_overload_total{queue=\"routing\"} 2\n"));
+  EXPECT_THAT(metrics, HasSubstr("turnout_overload_total{queue=\"blocking\"} 1\n"));
+  EXPECT_THAT(metrics, HasSubstr("turnout_overload_total{queue=\"routing\"} 2\n"));
   EXPECT_THAT(metrics,
-              HasSubstr(R"(turnout_decisions_total{router="toy",route="",verdict="out_of_scope"} 3)"));
+              HasSubstr(R"(turnout_decisions_total{route="",router="toy",verdict="out_of_scope"} 3)"));
   EXPECT_EQ(route({"a", "b", "c", "d"}).get().size(), 4);  // an empty queue takes a job of any size
 }
 
@@ -199,18 +201,6 @@ TEST_F(ServiceTest, AnswersWhatIsQueuedBeforeItStops) {
   EXPECT_EQ(client->read_reply().status, 200);
   client.reset();
   EXPECT_TRUE(drained.get());
-}
-
-TEST(Metric, EscapesLabelsAndBoundsTheirNumber) {
-  Metric metric("m", Metric::Type::kCounter, "Help.");
-  EXPECT_EQ(metric.add({{"a", "\"\\\n\r\x1b\u009b\xff"}}, 2).text(),
-            "# HELP m Help.\n# TYPE m counter\n"
-            R"(m{a="\"\\\\n\\x0d\\x1b\\x9b)"
-            "\uFFFD\"} 2\n");
-  EXPECT_THAT(metric.add({{"a", std::string(5000, 'b')}}).text(),
-              HasSubstr("\"" + std::string(Metric::kMaxLabelBytes, 'b') + "...\"} 1\n"));
-  for (std::size_t i = 0; i < Metric::kMaxSeries + 1; ++i) metric.add({{"a", std::to_string(i)}});
-  EXPECT_TRUE(metric.text().ends_with("m{a=\"other\"} 3\n"));
 }
 
 }  // namespace
