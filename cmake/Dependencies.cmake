@@ -8,6 +8,7 @@ find_package(CURL REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(CLI11 REQUIRED)
 find_package(EXPAT REQUIRED)
+find_package(ICU REQUIRED COMPONENTS uc i18n)
 find_path(LBFGSPP_INCLUDE_DIR LBFGS.h REQUIRED)
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
@@ -23,17 +24,12 @@ target_include_directories(turnout::yaml INTERFACE ${YAML_CPP_INCLUDE_DIR})
 target_link_libraries(turnout::yaml INTERFACE
   $<IF:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>,${YAML_CPP_LIBRARY},${YAML_CPP_SHARED_LIBRARY}>)
 
-# libzip's own CMake package fails without its programs. The number in its file's name differs among systems.
+# libzip's own CMake package fails without its programs.
 find_path(LIBZIP_INCLUDE_DIR zip.h REQUIRED)
 find_library(LIBZIP_LIBRARY zip REQUIRED)
 add_library(turnout::zip UNKNOWN IMPORTED)
 set_target_properties(turnout::zip PROPERTIES
   IMPORTED_LOCATION ${LIBZIP_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${LIBZIP_INCLUDE_DIR})
-file(REAL_PATH ${LIBZIP_LIBRARY} libzip_file)
-if(NOT libzip_file MATCHES "libzip(\\.so)?\\.([0-9]+)[^/]*$")
-  message(FATAL_ERROR "${libzip_file} is not a shared library; install libzip as one")
-endif()
-set(TURNOUT_LIBZIP_ABI ${CMAKE_MATCH_2})
 
 # Some builds of xxHash can choose wider vectors at run time.
 include(CheckCXXSymbolExists)

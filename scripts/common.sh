@@ -20,6 +20,7 @@ build_packages=(
   libeigen3-dev=eigen3/Eigen/Core
   libexpat1-dev=expat.h
   libfmt-dev=fmt/format.h
+  libicu-dev=unicode/ucsdet.h
   liblbfgspp-dev=LBFGS.h
   libpcre2-dev=pcre2.h
   libsimdjson-dev=simdjson.h

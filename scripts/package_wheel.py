@@ -1,8 +1,9 @@
 """Bundles a wheel's shared libraries, with their notices. scripts/package runs this.
 
-auditwheel does the bundling, and is helped in two ways:
+auditwheel does the bundling, and is helped in three ways:
 - It does not see a library that is loaded with dlopen. Each gets a stand-in, turnout-SONAME, which links it.
   LazyLibrary opens that where the system lacks the library, and dlsym looks through it.
+- It counts on every system to have expat, which small ones lack. So that is added afterwards.
 - It would put a Python script in the program's place. So the program is moved away, and back afterwards.
 """
 
@@ -16,6 +17,7 @@ import tempfile
 from pathlib import Path
 
 LIBRARIES = "turnout.libs"
+EXPAT = "turnout-libexpat.so"
 COMMON_LICENCES = Path("/usr/share/common-licenses")
 NOTICE = """\
 This wheel holds the libraries below, as Debian built them but for their names and search paths. Each is
@@ -68,6 +70,15 @@ def search_path(python_tag: str) -> str:
     return ":".join(f"$ORIGIN/../{folder}{LIBRARIES}" for folder in folders)
 
 
+def add_expat(libraries: Path, users: list[Path]) -> str:
+    """Returns the system's name for it. The copy has its own soname, so that pyexpat never gets it."""
+    original = Path(run(os.environ.get("CXX", "c++"), "-print-file-name=libexpat.so")).resolve()
+    run("patchelf", "--set-soname", EXPAT, "--output", libraries / EXPAT, original)
+    for user in users:
+        run("patchelf", "--replace-needed", run("patchelf", "--print-soname", original), EXPAT, user)
+    return original.name
+
+
 def add_notices(originals: dict[str, str], folder: Path) -> None:
     """`originals` has the system's name for each bundled file."""
     rows = []
@@ -102,12 +113,7 @@ def bundle(wheel: Path, lazy_libraries: list[Path], work: Path) -> Path:
     (libraries / program.name).rename(tree / program)
     run("patchelf", "--force-rpath", "--set-rpath", search_path(wheel.name.split("-")[3]), tree / program)
     originals = {file.name: re.sub(r"-[0-9a-f]{8}\.", ".", file.name) for file in libraries.glob("lib*")}
-    for soname, library in lazy.items():
-        stand_in = libraries / f"turnout-{soname}"
-        # auditwheel counts on every system to have some libraries, such as expat, that small ones lack.
-        if soname in run("patchelf", "--print-needed", stand_in).split():
-            run("patchelf", "--set-soname", stand_in.name, "--output", stand_in, library)
-            originals[stand_in.name] = library.name
+    originals[EXPAT] = add_expat(libraries, [tree / program, only(tree, "turnout/_core*.so")])
     add_notices(originals, only(tree, "*.dist-info") / "licenses")
     return pack(tree, work / "finished")
 

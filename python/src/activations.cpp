@@ -17,7 +17,7 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "bindings.h"
-#include "data/formats.h"
+#include "data/importers/formats.h"
 #include "routing/router/route.h"
 
 namespace turnout::python {

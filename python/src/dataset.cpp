@@ -9,9 +9,9 @@
 
 #include "base/fail.h"
 #include "bindings.h"
-#include "data/documents.h"
-#include "data/formats.h"
-#include "data/names.h"
+#include "data/importers/documents.h"
+#include "data/importers/formats.h"
+#include "data/tables/names.h"
 #include "values.h"
 
 namespace turnout::python {

@@ -9,7 +9,7 @@
 
 #include "background.h"
 #include "bindings.h"
-#include "data/formats.h"
+#include "data/importers/formats.h"
 #include "turnout/activations.h"
 #include "turnout/evaluation.h"
 #include "turnout/learning.h"

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "data/row.h"
+#include "data/tables/row.h"
 
 namespace turnout::python {
 namespace {

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "bindings.h"
-#include "data/value.h"
+#include "data/syntax/value.h"
 
 namespace turnout::python {
 

@@ -8,8 +8,8 @@
 
 #include "base/utf8.h"
 #include "cli/console.h"
-#include "data/formats.h"
-#include "data/names.h"
+#include "data/importers/formats.h"
+#include "data/tables/names.h"
 
 namespace turnout::cli {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "base/utf8.h"
 #include "cli/console.h"
-#include "data/names.h"
+#include "data/tables/names.h"
 
 namespace turnout::cli {
 namespace {

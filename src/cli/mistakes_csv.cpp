@@ -7,7 +7,7 @@
 #include "base/utf8.h"
 #include "cli/output_file.h"
 #include "cli/row_stream.h"
-#include "data/csv.h"
+#include "data/syntax/csv.h"
 
 namespace turnout::cli {
 namespace {

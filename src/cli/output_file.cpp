@@ -10,7 +10,7 @@
 #include "base/fail.h"
 #include "base/file.h"
 #include "cli/mistakes_csv.h"
-#include "data/formats.h"
+#include "data/importers/formats.h"
 
 namespace turnout::cli {
 namespace {

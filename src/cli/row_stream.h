@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "cli/common_flags.h"
-#include "data/request_reader.h"
+#include "data/tables/request_reader.h"
 
 namespace turnout::cli {
 

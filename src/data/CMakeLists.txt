@@ -1,4 +1,6 @@
-turnout_layer(data FOLDERS . USES base LINKS PkgConfig::UTF8PROC turnout::yaml)
-turnout_loads_lazily(data zip_archive.cpp turnout::zip)
-turnout_loads_lazily(data xml.cpp EXPAT::EXPAT)
-set_property(SOURCE zip_archive.cpp APPEND PROPERTY COMPILE_DEFINITIONS TURNOUT_LIBZIP_ABI=${TURNOUT_LIBZIP_ABI})
+turnout_layer(syntax USES base LINKS EXPAT::EXPAT ICU::i18n ICU::uc PkgConfig::UTF8PROC turnout::yaml turnout::zip)
+turnout_layer(tables USES syntax LINKS PkgConfig::UTF8PROC)
+turnout_layer(importers USES tables)
+
+add_library(turnout_data INTERFACE)
+target_link_libraries(turnout_data INTERFACE turnout_importers)

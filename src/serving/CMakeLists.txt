@@ -34,4 +34,4 @@ turnout_layer(gateway USES api screen LINKS simdjson::simdjson)
 turnout_layer(console USES api)
 turnout_embed(turnout_console console/*.html console/*.js console/*.css console/*.svg)
 
-turnout_layer(server USES gateway console LINKS turnout::yaml)
+turnout_layer(server USES syntax gateway console)

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "data/formats.h"
+#include "data/importers/formats.h"
 #include "support/support.h"
 #include "turnout/examples.h"
 

@@ -1,7 +1,7 @@
 // Every format of data that is text. What is read must come back from each format that we write.
 #include <algorithm>
 
-#include "data/formats.h"
+#include "data/importers/formats.h"
 #include "fuzz.h"
 
 namespace turnout::fuzz {

@@ -1,7 +1,7 @@
 // Rows of requests, and all that reads their text: harness blocks, follow-ups, courtesies, formulas and
 // clauses.
 #include "base/json.h"
-#include "data/request_reader.h"
+#include "data/tables/request_reader.h"
 #include "fuzz.h"
 #include "turnout/router.h"
 

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "base/utf8.h"
-#include "data/formats.h"
+#include "data/importers/formats.h"
 #include "data/zipped.h"
 #include "fuzz.h"
 

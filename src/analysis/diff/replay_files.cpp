@@ -7,7 +7,9 @@
 #include "base/fail.h"
 #include "base/json.h"
 #include "base/utf8.h"
-#include "data/row.h"
+#include "data/syntax/line_reader.h"
+#include "data/tables/labelled_rows.h"
+#include "data/tables/row.h"
 #include "turnout/difference.h"
 
 namespace turnout {

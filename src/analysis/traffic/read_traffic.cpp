@@ -5,7 +5,7 @@
 #include "base/fail.h"
 #include "base/random.h"
 #include "base/utf8.h"
-#include "data/request_reader.h"
+#include "data/tables/request_reader.h"
 #include "turnout/traffic.h"
 
 namespace turnout {

@@ -11,7 +11,8 @@
 #include "cli/data_flags.h"
 #include "cli/known_routes.h"
 #include "cli/output_file.h"
-#include "data/names.h"
+#include "data/syntax/white_space.h"
+#include "data/tables/names.h"
 #include "turnout/evaluation.h"
 #include "turnout/learning.h"
 

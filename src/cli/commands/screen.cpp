@@ -8,8 +8,8 @@
 #include "cli/commands.h"
 #include "cli/common_flags.h"
 #include "cli/console.h"
-#include "data/encoding.h"
-#include "data/line_reader.h"
+#include "data/syntax/encoding.h"
+#include "data/syntax/line_reader.h"
 #include "serving/api/refusal.h"
 #include "serving/gateway/failover.h"
 #include "serving/gateway/screen_api.h"
@@ -89,8 +89,7 @@ std::string text_in(const std::string& file) {
     if (bytes.size() > kMaxBytes)
       fail("{}: is over {} MiB; give a smaller file", reader.name(), kMaxBytes >> 20);
   }
-  data::FileReading reading(reader.name(), {});
-  data::convert_to_utf8(bytes, reading);
+  data::convert_to_utf8(bytes, reader.name());
   return bytes;
 }
 

@@ -1,7 +1,6 @@
 #include "serving/server/setting.h"
 
 #include <fmt/format.h>
-#include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <cmath>
@@ -10,46 +9,42 @@
 
 #include "base/fail.h"
 #include "base/file.h"
+#include "data/syntax/encoding.h"
 
 namespace turnout::serving {
 
 namespace fs = std::filesystem;
 
-struct Setting::Node {
-  YAML::Node yaml;
-};
+Setting::Setting(fs::path file, std::shared_ptr<const data::Value> value, std::string name)
+    : file_(std::move(file)), value_(std::move(value)), name_(std::move(name)) {}
 
-Setting::Setting(fs::path file, const Node& node, std::string name, int line)
-    : file_(std::move(file)),
-      node_(std::make_shared<const Node>(node)),
-      name_(std::move(name)),
-      line_(std::max(line, 0) + 1) {}
+Setting Setting::child(const data::Value& value, std::string name) const {
+  return {file_, {value_, &value}, std::move(name)};
+}
 
 Setting Setting::in_file(const fs::path& file) {
-  try {
-    const std::vector<YAML::Node> documents = YAML::LoadAll(read_file(file));
-    if (documents.size() > 1) throw YAML::Exception(documents[1].Mark(), "a second document starts here");
-    const YAML::Node root = documents.empty() ? YAML::Node() : documents[0];
-    return {file, {root}, "the configuration", root.Mark().line};
-  } catch (const YAML::Exception& error) {
-    fail("{}:{}: cannot be read as YAML: {}", printable(file.string()), error.mark.line + 1,
-         printable(error.msg));
-  }
+  const std::string where = printable(file.string());
+  std::string text = read_file(file);
+  data::convert_to_utf8(text, where);
+  std::vector<data::Value> documents = data::parse_yaml_documents(text, where);
+  if (documents.size() > 1)
+    fail("{}:{}: invalid YAML: a second document starts here", where, documents[1].line);
+  if (documents.empty()) documents.push_back({.line = 1});
+  return {file, std::make_shared<const data::Value>(std::move(documents[0])), "the configuration"};
 }
 
 void Setting::refuse(std::string_view fault) const {
-  fail("{}:{}: {} {}", printable(file_.string()), line_, name_, fault);
+  fail("{}:{}: {} {}", printable(file_.string()), value_->line, name_, fault);
 }
 
 void Setting::each_field(const std::function<void(const std::string&, const Setting&)>& read) const {
-  if (node_->yaml.IsNull()) return;
-  if (!node_->yaml.IsMap()) refuse("must be lines of `name: value`");
-  std::set<std::string> seen;
-  for (const auto& pair : node_->yaml) {
-    const std::string& name = pair.first.Scalar();
-    const Setting field(file_, {pair.second}, fmt::format("'{}'", excerpt(name)), pair.first.Mark().line);
-    if (!seen.insert(name).second) field.refuse("is given twice");
-    read(name, field);
+  if (value_->is_null()) return;
+  if (!value_->is_map()) refuse("must be lines of `name: value`");
+  std::set<std::string_view> seen;
+  for (const data::Value& entry : value_->items) {
+    const Setting field = child(entry, fmt::format("'{}'", excerpt(entry.key)));
+    if (!seen.insert(entry.key).second) field.refuse("is given twice");
+    read(entry.key, field);
   }
 }
 
@@ -64,17 +59,13 @@ void Setting::fields(const Fields& known) const {
 }
 
 void Setting::items(const Read& read) const {
-  if (!node_->yaml.IsSequence()) return read(*this);
-  for (const auto& item : node_->yaml) read(Setting(file_, {item}, "an item of " + name_, item.Mark().line));
-}
-
-bool Setting::is_text() const {
-  return node_->yaml.IsScalar();
+  if (!value_->is_list()) return read(*this);
+  for (const data::Value& item : value_->items) read(child(item, "an item of " + name_));
 }
 
 std::string Setting::text() const {
-  if (!is_text() || node_->yaml.Scalar().empty()) refuse("needs one value");
-  return node_->yaml.Scalar();
+  if (!is_text() || value_->text.empty()) refuse("needs one value");
+  return value_->text;
 }
 
 std::string Setting::variable() const {
@@ -98,13 +89,13 @@ std::size_t Setting::choice(const std::vector<std::string_view>& words) const {
   return found - words.begin();
 }
 
-std::size_t Setting::count(std::size_t least) const {
+std::size_t Setting::count(std::size_t min) const {
   constexpr std::size_t kMaxCount = 1'000'000'000;
-  return number(least, kMaxCount);
+  return number(min, kMaxCount);
 }
 
-std::chrono::milliseconds Setting::seconds(double least) const {
-  return std::chrono::milliseconds(std::llround(std::ceil(1000 * number(least, 86400.0))));
+std::chrono::milliseconds Setting::seconds(double min) const {
+  return std::chrono::milliseconds(std::llround(std::ceil(1000 * number(min, 86400.0))));
 }
 
 }  // namespace turnout::serving

@@ -111,8 +111,8 @@ TEST_F(ServerConfig, NamesTheLineOfAFault) {
       {"keys:\n  - {name: a, kind: admin, secret: hidden-0123456789}\n  - {name: b, kind: routing, secret: "
        "hidden-0123456789}",
        "c.yaml:3: an item of 'keys' has the name or the secret of an earlier key"},
-      {"port: 1\nhost: ]", "c.yaml:2: cannot be read as YAML"},
-      {"port: 1\n---\nport: 2", "c.yaml:3: cannot be read as YAML: a second document"},
+      {"port: 1\nhost: ]", "c.yaml:2: invalid YAML"},
+      {"port: 1\n---\nport: 2", "c.yaml:3: invalid YAML: a second document"},
       {"", "nothing to serve"}};
   for (const auto& one : cases) {
     const std::string message = test::error_of([&] { read(one.first); });

@@ -1,0 +1,38 @@
+// Tells a file's format from its contents, and reads it.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "data/tables/reading.h"
+
+namespace turnout::data {
+
+// read_dataset() for a file that is in memory. It opens no other. `name` is for messages, and its extension
+// settles only what the contents leave open.
+Dataset read_bytes(std::string_view bytes, std::string_view name, const ReadOptions& options = {});
+
+// Reads one file, before it is combined with others. In a folder, a guess at the format needs more evidence.
+void read_contents(std::string bytes, bool is_in_folder, FileReading& reading);
+
+// Reads each file, and each file of each folder.
+std::vector<FileReading> read_each(const std::vector<std::filesystem::path>& files,
+                                   const ReadOptions& options);
+
+// A misspelt option must not pass, but one that suits only some of the files may.
+void check_options_were_used(const std::vector<FileReading>& readings);
+
+// Joins the files, settling spellings, parents and each route's details. Throws if they hold nothing.
+Dataset combine(std::vector<FileReading> readings);
+
+// Throws if files were read, and held only routes.
+void require_examples(const Dataset& dataset);
+
+bool starts_as_json_lines(std::string_view start);
+
+// Whether its extension is that of a format that we read, other than plain text.
+bool is_named_like_data(const std::filesystem::path& file);
+
+}  // namespace turnout::data

@@ -1,0 +1,28 @@
+// One line of a JSON Lines file, or a map like it in another file. Errors start with `where`.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "data/syntax/value.h"
+#include "turnout/request.h"
+
+namespace turnout::data {
+
+inline constexpr std::string_view kRowAdvice = R"(write one object a line, such as {"text": "..."})";
+
+// Throws unless the line is a JSON object.
+Value parse_row(std::string_view line, std::string_view where);
+
+// Reads `text` or `messages`, and `current_route`. Another key for the text rules out `messages`.
+Request parse_request(const Value& row, std::string_view where, std::string_view text_key = "text");
+Request parse_request_row(std::string_view line, std::string_view where);
+
+std::vector<Message> parse_messages(const Value& messages, std::string_view where);
+
+// Gives nothing for a label that means no route.
+std::optional<std::string> parse_route(const Value& label, std::string_view where);
+
+}  // namespace turnout::data
