@@ -17,9 +17,10 @@ if(TARGET turnout_server)
   target_link_libraries(fuzz_gateway PRIVATE turnout_server)
 else()
   # The readers alone compile in a fraction of the server's time.
-  set(gateway ${PROJECT_SOURCE_DIR}/src/server/gateway)
-  target_sources(fuzz_gateway PRIVATE ${gateway}/chat_request.cpp ${gateway}/request_parts.cpp ${gateway}/reply_reader.cpp
-    ${PROJECT_SOURCE_DIR}/src/screen/decoding.cpp ${PROJECT_SOURCE_DIR}/src/screen/pieces.cpp)
+  set(readers gateway/chat_request.cpp gateway/openai.cpp gateway/reply_reader.cpp gateway/request_parts.cpp
+    http/message.cpp screen/decoding.cpp screen/pieces.cpp)
+  list(TRANSFORM readers PREPEND ${PROJECT_SOURCE_DIR}/src/serving/)
+  target_sources(fuzz_gateway PRIVATE ${readers})
   target_include_directories(fuzz_gateway PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(fuzz_gateway PRIVATE simdjson::simdjson PkgConfig::UTF8PROC)
 endif()

@@ -35,7 +35,7 @@ void check_model(std::string body, const ChatRequest& request) {
   require(Json::parse(body.replace(request.model_at, request.model_bytes, R"("other")")) == expected);
 }
 
-void check_request(std::string_view body, Protocol protocol) {
+void check_request(std::string_view body, const Protocol& protocol) {
   ChatRequest request;
   if (!succeeds([&] { request = read_chat_request(body, protocol, true); })) return;
   check_model(std::string(body), request);
@@ -43,9 +43,9 @@ void check_request(std::string_view body, Protocol protocol) {
   require(read_chat_request(body, protocol, false).conversation == request.conversation);
 }
 
-void check_reply(std::string_view reply, bool is_event_stream) {
-  ReplyReader whole(is_event_stream);
-  ReplyReader by_byte(is_event_stream);
+void check_reply(std::string_view reply, const Protocol& protocol, bool is_event_stream) {
+  ReplyReader whole(protocol, is_event_stream);
+  ReplyReader by_byte(protocol, is_event_stream);
   std::vector<ReplyReader::Id> ids;
   for (const char c : reply) std::ranges::move(by_byte.read({&c, 1}), std::back_inserter(ids));
   require(whole.read(reply) == ids && ids.size() <= ReplyReader::kMaxIds);
@@ -55,8 +55,10 @@ void check_reply(std::string_view reply, bool is_event_stream) {
 }  // namespace
 
 void try_input(std::string_view input) {
-  for (const Protocol protocol : {Protocol::kChat, Protocol::kResponses}) check_request(input, protocol);
-  for (const bool is_event_stream : {false, true}) check_reply(input, is_event_stream);
+  for (const Protocol* protocol : protocols()) {
+    check_request(input, *protocol);
+    for (const bool is_event_stream : {false, true}) check_reply(input, *protocol, is_event_stream);
+  }
 }
 
 }  // namespace turnout::fuzz

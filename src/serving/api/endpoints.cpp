@@ -17,35 +17,14 @@ using ErrorShape = http::Response (*)(const Refusal&);
 using Start = std::function<void(Call, http::Respond)>;
 
 http::Response openai_error(const Refusal& refusal) {
-  http::Response response = http::error_response(refusal.status, refusal.code, refusal.what(), refusal.param);
-  if (refusal.status == 503) response.headers.emplace_back("Retry-After", "1");
-  return response;
-}
-
-// Call it in a catch block.
-Refusal refusal_in_flight() {
-  try {
-    throw;
-  } catch (const Refusal& refusal) {
-    return refusal;
-  } catch (const StateConflict& error) {
-    return {409, "conflict", "", error.what()};
-  } catch (const StoreError& error) {
-    return {503, "store_unavailable", "", error.what()};
-  } catch (const Error& error) {
-    return {400, "invalid_request", "", error.what()};
-  } catch (const std::exception& error) {
-    return {500, "internal_error", "", fmt::format("the server failed: {}", error.what())};
-  } catch (...) {
-    return {500, "internal_error", "", "the server failed"};
-  }
+  return refusal.response();
 }
 
 http::Response response_of(const Outcome& outcome, ErrorShape shape = openai_error) {
   try {
     return outcome();
   } catch (...) {
-    return shape(refusal_in_flight());
+    return shape(current_refusal());
   }
 }
 
@@ -78,7 +57,7 @@ Start blocking(Handler handler, decltype(&Services::run_blocking) run = &Service
         return handler(call);
       }));
     };
-    if (!(services.*run)(std::move(work), caller)) respond(openai_error(overloaded()));
+    if (!(services.*run)(std::move(work), caller)) respond(overloaded().response());
   };
 }
 
@@ -100,7 +79,7 @@ Start routing(RouteQuery (*parse)(const Call&), ErrorShape shape = openai_error)
       }();
       is_queued = submit_query(call, std::move(query), done);
     } catch (...) {
-      respond(shape(refusal_in_flight()));
+      respond(shape(current_refusal()));
       return;
     }
     if (!is_queued) respond(shape(overloaded()));

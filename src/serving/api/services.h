@@ -81,6 +81,7 @@ struct Endpoint {
   Access access;
   // On an I/O thread, once the guards have passed it.
   std::function<void(http::Request, const Author&, http::Respond)> handle;
+  http::Conventions conventions{};
   std::optional<std::size_t> body_bytes{};  // replaces the server's limit
   // What is reserved for each byte of a body: the body itself, and what is parsed from it.
   std::size_t memory_per_byte = 4;

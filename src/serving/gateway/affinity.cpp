@@ -10,10 +10,9 @@ std::uint64_t response_key(const std::string& id) {
   return pin_key({"response", id});
 }
 
-SessionAffinity::SessionAffinity(const ChatRequest& chat, Protocol protocol, const std::string& key_name,
+SessionAffinity::SessionAffinity(const ChatRequest& chat, const std::string& key_name,
                                  const std::string& header)
-    : follows_response_(!chat.previous_response.empty()),
-      is_stored_(protocol == Protocol::kResponses && chat.is_stored) {
+    : follows_response_(!chat.previous_response.empty()), is_stored_(chat.is_stored) {
   const std::vector<Message>& turns = chat.conversation.messages;
   const auto last_turn = std::ranges::find(turns.rbegin(), turns.rend(), "user", &Message::role);
   // Some servers number their calls from 0, so an id alone would not tell loops apart.

@@ -6,16 +6,16 @@
 
 namespace turnout::serving::gateway {
 
-// What ties one request to earlier ones, and the pins that it leaves for later ones.
+// Session affinity: what ties one request to the upstream of earlier ones, and the pins that it leaves for
+// later ones.
 class SessionAffinity {
  public:
   // `header` is its X-Turnout-Conversation. `chat` has been through keep_what_routes().
-  SessionAffinity(const ChatRequest& chat, Protocol protocol, const std::string& key_name,
-                  const std::string& header);
+  SessionAffinity(const ChatRequest& chat, const std::string& key_name, const std::string& header);
 
   std::vector<Pins::Sought> sought() const;
-  // Fills in the affinity and what was matched before, and returns the route that the conversation is on.
-  // Throws a Refusal if the store alone could say where it is held.
+  // Fills in the affinity and the restrictions that were matched before, and returns the conversation's
+  // current route. Throws a Refusal if an upstream holds the conversation, and the store cannot say which.
   std::optional<std::string> take(const Pins::Found& found, const Snapshot& snapshot,
                                   RoutingContext& context);
 
@@ -35,7 +35,7 @@ class SessionAffinity {
   std::string turn_key_;
   bool follows_response_;
   bool is_stored_;
-  bool is_unsure_ = false;  // of what the store says
+  bool is_unsure_ = false;  // the pins that were found may be stale
 };
 
 std::uint64_t response_key(const std::string& id);

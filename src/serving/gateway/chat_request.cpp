@@ -19,11 +19,12 @@ using api::refuse;
 constexpr std::size_t kMaxModelBytes = 256;
 constexpr std::size_t kMaxFields = 1024;
 
-// With these, LiteLLM and OpenRouter let a request choose where else it goes.
+// With these fields, LiteLLM and OpenRouter let a request choose where else it goes.
 constexpr std::array kRedirections{
     "fallbacks", "context_window_fallbacks", "content_policy_fallbacks", "models", "api_base", "base_url"};
 
-// JavaScript's strings, cut at any length, end in these. Upstreams may take them, and simdjson does not.
+// A JavaScript string that was cut may end in a lone surrogate. Upstreams may accept that, and simdjson does
+// not.
 void mend_lone_surrogates(char* json, std::size_t size) {
   const std::string_view text(json, size);
   const auto unit_at = [&](std::size_t at) {
@@ -39,148 +40,78 @@ void mend_lone_surrogates(char* json, std::size_t size) {
   }
 }
 
-bool has_items(Value& value) {
-  if (!is(value, Type::array)) return false;
-  simdjson::ondemand::array items = value.get_array();
-  return !items.is_empty().value();
-}
-
-std::string string_in(Value& value) {
-  return is(value, Type::string) ? std::string(value.get_string().value()) : "";
-}
-
-class Reader {
- public:
-  Reader(const char* json, Protocol protocol) : json_(json), is_chat_(protocol == Protocol::kChat) {}
-
-  ChatRequest read(simdjson::ondemand::object body) {
-    std::set<std::string> seen;
-    each_field(body, [&](std::string_view name, Value& value) {
-      // The upstream might read the other one, and some ignore case.
-      if (!seen.insert(ascii_lowercase(name)).second) refuse(excerpt(name), "is given twice");
-      if (seen.size() > kMaxFields) refuse("body", "has over {} fields", kMaxFields);
-      read_field(name, value);
-    });
-    if (request_.model.empty()) refuse("model", "is missing, or is not a name; /v1/models lists them");
-    if (request_.model.size() > kMaxModelBytes) refuse("model", "is over {} bytes long", kMaxModelBytes);
-    return std::move(request_);
-  }
-
- private:
-  void read_field(std::string_view name, Value& value) {
+ChatRequest read_fields(simdjson::ondemand::object body, const char* json, const Protocol& protocol) {
+  ChatRequest request;
+  request.is_stored = !protocol.stored_reply_calls.empty();
+  std::set<std::string> seen;
+  each_field(body, [&](std::string_view name, Value& value) {
+    // The upstream might read the other copy of a repeated field, and some upstreams ignore case.
+    if (!seen.insert(ascii_lowercase(name)).second) refuse(excerpt(name), "is given twice");
+    if (seen.size() > kMaxFields) refuse("body", "has over {} fields", kMaxFields);
     if (name == "model") {
       const std::string_view token = value.raw_json_token();
-      request_.model_at = token.data() - json_;
-      request_.model_bytes = token.rfind('"') + 1;
-      request_.model = string_in(value);
-    } else if (name == (is_chat_ ? "messages" : "input")) {
-      read_items(value);
-    } else if (name == "tools" || name == "functions") {
-      request_.has_tools |= has_items(value);
-    } else if (!is_chat_ && (name == "previous_response_id" || name == "store" || name == "conversation")) {
-      read_state(name, value);
-    } else if (is_among(name, kRedirections)) {
-      if (!is(value, Type::null)) request_.redirection = name;
+      request.model_at = token.data() - json;
+      request.model_bytes = token.rfind('"') + 1;
+      request.model = string_in(value);
+    } else if (!is_among(name, kRedirections)) {
+      protocol.read_field({name, value}, request);
+    } else if (!is(value, Type::null)) {
+      request.redirection = name;
     }
-  }
-
-  void read_state(std::string_view name, Value& value) {
-    if (name == "previous_response_id") request_.previous_response = string_in(value);
-    if (name == "store" && is(value, Type::boolean)) request_.is_stored = value.get_bool().value();
-    if (name != "conversation") return;
-    if (!is(value, Type::object)) return void(request_.held_conversation = string_in(value));
-    each_field(value.get_object(), [&](std::string_view field, Value& id) {
-      if (field == "id") request_.held_conversation = string_in(id);
-    });
-  }
-
-  void read_items(Value& items) {
-    if (!is(items, Type::array)) return read_item(items);
-    std::size_t count = 0;
-    for (Value item : items.get_array()) {
-      if (++count > kMaxMessages) {
-        throw api::Refusal(413, "too_many_messages", is_chat_ ? "messages" : "input",
-                           fmt::format("the request has over {} messages; send fewer", kMaxMessages));
-      }
-      read_item(item);
-    }
-  }
-
-  void read_item(Value& item) {
-    Message message;
-    if (!is(item, Type::object)) {
-      message.role = "user";
-      walk(item, &message.content, 0);
-      return request_.conversation.messages.push_back(std::move(message));
-    }
-    std::string type;
-    std::string call;
-    each_field(item.get_object(), [&](std::string_view name, Value& value) {
-      if (name == "role") {
-        message.role = string_in(value);
-      } else if (name == "type") {
-        note_kind(type = string_in(value));
-      } else if (name == "call_id" || name == "tool_call_id") {
-        call = string_in(value);
-      } else {
-        walk_field(name, value, name == "content" ? &message.content : nullptr, 0);
-      }
-    });
-    if (message.role == "tool" || message.role == "function" || type.ends_with("_call_output")) {
-      request_.has_tools = true;
-      request_.tool_call = std::move(call);
-      request_.conversation.messages.push_back({"tool", ""});
-    } else if (message.role == "user" || message.role == "assistant") {
-      request_.conversation.messages.push_back(std::move(message));
-    }
-  }
-
-  void note_kind(std::string_view type) { request_.has_images |= media_of(type) == screen::Check::kImages; }
-
-  void walk_field(std::string_view name, Value& value, std::string* words, int depth) {
-    const std::size_t before = values_;
-    walk(value, words, depth);
-    // Clients send back the null and empty fields of replies, which hold nothing.
-    request_.has_images |= values_ > before && is_among(name, kImageFields);
-  }
-
-  // Adds the strings below `value` that are someone's words to `words`.
-  void walk(Value& value, std::string* words, int depth) {
-    check_depth(++depth);
-    if (is(value, Type::array)) {
-      for (Value item : value.get_array()) walk(item, words, depth);
-    } else if (is(value, Type::object)) {
-      each_field(value.get_object(), [&](std::string_view name, Value& field) {
-        if (name == "type" && is(field, Type::string)) return note_kind(string_in(field));
-        walk_field(name, field, name == "text" ? words : nullptr, depth);
-      });
-    } else if (is(value, Type::string)) {
-      ++values_;
-      const std::string_view text = words != nullptr ? value.get_string().value() : "";
-      if (!text.empty()) words->append(words->empty() ? "" : "\n").append(text);
-    }
-  }
-
-  const char* json_;
-  bool is_chat_;
-  std::size_t values_ = 0;  // how many strings it has passed
-  ChatRequest request_;
-};
+  });
+  if (request.model.empty()) refuse("model", "is missing, or is not a name; /v1/models lists them");
+  if (request.model.size() > kMaxModelBytes) refuse("model", "is over {} bytes long", kMaxModelBytes);
+  return request;
+}
 
 }  // namespace
 
-ChatRequest read_chat_request(std::string_view body, Protocol protocol, bool wants_parts) {
+void read_turns(const Field& turns, void (*read_turn)(Value&, ChatRequest&), ChatRequest& request) {
+  if (!is(turns.value, Type::array)) return read_turn(turns.value, request);
+  std::size_t count = 0;
+  for (Value turn : turns.value.get_array()) {
+    if (++count > kMaxMessages) {
+      throw api::Refusal(413, "too_many_messages", std::string(turns.name),
+                         fmt::format("the request has over {} messages; send fewer", kMaxMessages));
+    }
+    read_turn(turn, request);
+  }
+}
+
+bool read_content(const Field& field, std::string* words, ChatRequest& request, int depth) {
+  check_depth(++depth);
+  bool has_string = is(field.value, Type::string);
+  if (has_string) {
+    const std::string_view text = words != nullptr ? field.value.get_string().value() : "";
+    if (!text.empty()) words->append(words->empty() ? "" : "\n").append(text);
+  } else if (is(field.value, Type::array)) {
+    for (Value item : field.value.get_array()) has_string |= read_content({"", item}, words, request, depth);
+  } else if (is(field.value, Type::object)) {
+    each_field(field.value.get_object(), [&](std::string_view name, Value& value) {
+      if (name == "type" && is(value, Type::string)) {
+        request.has_images |= media_of(string_in(value)) == screen::Check::kImages;
+      } else {
+        has_string |= read_content({name, value}, name == "text" ? words : nullptr, request, depth);
+      }
+    });
+  }
+  // Clients send back the null and empty fields of replies, which hold no image.
+  request.has_images |= has_string && is_among(field.name, kImageFields);
+  return has_string;
+}
+
+ChatRequest read_chat_request(std::string_view body, const Protocol& protocol, bool wants_parts) {
   simdjson::padded_string json(body);
   mend_lone_surrogates(json.data(), json.size());
   try {
     simdjson::ondemand::parser parser;
     simdjson::ondemand::document document = parser.iterate(json);
-    ChatRequest request = Reader(json.data(), protocol).read(document.get_object());
+    ChatRequest request = read_fields(document.get_object(), json.data(), protocol);
     if (document.current_location().error() == simdjson::SUCCESS)
       refuse("body", "goes on after its JSON object");
     if (wants_parts) {
       document.rewind();
-      request.parts = parts_of(document.get_object());
+      request.parts = parts_of(document.get_object(), protocol.vocabulary);
     }
     return request;
   } catch (const simdjson::simdjson_error& error) {

@@ -4,12 +4,11 @@
 #include <string_view>
 #include <vector>
 
+#include "serving/gateway/protocol.h"
 #include "serving/screen/rule.h"
 #include "turnout/request.h"
 
 namespace turnout::serving::gateway {
-
-enum class Protocol { kChat, kResponses };
 
 // What the gateway needs to know of a request's body.
 struct ChatRequest {
@@ -18,20 +17,20 @@ struct ChatRequest {
   std::size_t model_bytes = 0;
   // The user's and the assistant's words. A tool's result is a message of the role "tool" with no content.
   Request conversation;
-  std::vector<screen::Part> parts;  // all of it, if that was asked for
+  std::vector<screen::Part> parts;  // the whole body, if it is to be screened
   bool has_images = false;
   bool has_tools = false;
   std::string tool_call;          // the id that the last result answers
   std::string previous_response;  // these two name what an upstream holds
   std::string held_conversation;
-  bool is_stored = true;
+  bool is_stored = false;   // whether the upstream will store the reply
   std::string redirection;  // a field with which it asks the upstream for other models too
 };
 
 inline constexpr std::size_t kMaxMessages = 32'768;
 
-// Throws a Refusal unless it is a JSON object with a model, within the limits. All else is the upstream's to
-// refuse.
-ChatRequest read_chat_request(std::string_view body, Protocol protocol, bool wants_parts);
+// Throws a Refusal unless the body is a JSON object with a model, within the limits. Other faults are left
+// for the upstream to refuse.
+ChatRequest read_chat_request(std::string_view body, const Protocol& protocol, bool wants_parts);
 
 }  // namespace turnout::serving::gateway

@@ -18,8 +18,10 @@ namespace {
 using Handle = std::function<void(Gateway&, http::Request, const Author&, const http::Respond&)>;
 
 constexpr std::chrono::seconds kModelsTimeout{5};
+// This allows for the upstream's copy of a body too.
+constexpr std::size_t kMemoryPerRelayedByte = 6;
 
-// The headers of a request that has no body, and is not screened.
+// A request without a body is not screened, so under restrictions it keeps no header that may hold text.
 std::map<std::string, std::string> unscreened(const Settings& settings, const http::Request& request) {
   std::map<std::string, std::string> headers = request.headers;
   if (!settings.restrictions.empty())
@@ -27,7 +29,7 @@ std::map<std::string, std::string> unscreened(const Settings& settings, const ht
   return headers;
 }
 
-// All of them, or the one that is wanted.
+// Lists all models, or shows the one that is `wanted`.
 http::Response list_of(const Settings& settings, const Json& upstreams_own, const std::string& wanted) {
   Json models = Json::array();
   const auto add = [&](const std::string& name, const std::string& owner) {
@@ -45,7 +47,7 @@ http::Response list_of(const Settings& settings, const Json& upstreams_own, cons
   for (const Json& model : models) {
     if (model["id"] == wanted) return {.body = dump_json(model)};
   }
-  return response_of(no_such_model(wanted));
+  return no_such_model(wanted).response();
 }
 
 // An upstream that cannot list its models may still serve them, so its failure is not ours.
@@ -77,18 +79,19 @@ void list_models(Gateway& gateway, http::Request request, const Author& /*author
        .memory = request.memory});
 }
 
-// Reading, cancelling or deleting a response goes to the upstream that holds it.
-void go_to_response(Gateway& gateway, http::Request request, const Author& /*author*/,
-                    const http::Respond& respond) {
+// Reading, cancelling or deleting a stored reply goes to the upstream that holds it.
+void relay_to_holder(Gateway& gateway, const Protocol& protocol, const http::Request& request,
+                     const http::Respond& respond) {
   const std::string& id = request.path[2];
   if (id == "." || id == "..") api::refuse("response_id", "is not an id");
   UpstreamRequest outgoing{.method = request.method,
-                           .path = "/responses/" + percent_encoded(id, " /\\?#;"),
+                           .path = protocol.path + "/" + percent_encoded(id, " /\\?#;"),
                            .headers = unscreened(gateway.settings, request),
                            .targets = {},
                            .route = "(responses)",
                            .stop = request.watch_client()};
   if (request.path.size() > 3) outgoing.path += "/" + request.path[3];
+  outgoing.protocol = &protocol;
   outgoing.query = request.raw_query;
   outgoing.memory = request.memory;
   if (request.method == "POST") outgoing.body = [](const Target& /*target*/) { return std::string(); };
@@ -100,22 +103,14 @@ void go_to_response(Gateway& gateway, http::Request request, const Author& /*aut
     Destination holder = found.pins[0].value_or(Placement()).to;
     if (upstreams.size() == 1) holder.upstream = upstreams[0].name;
     if (holder.upstream.empty()) {
+      const api::Refusal unknown(404, "response_not_found", "",
+                                 "the gateway did not relay that response, or has forgotten it");
       return respond(
-          found.store_failed
-              ? response_of(store_is_down())
-              : http::error_response(404, "response_not_found",
-                                     "the gateway did not relay that response, or has forgotten it"));
+          (found.store_failed ? store_is_down() : unknown).response(outgoing.protocol->conventions.error));
     }
     outgoing.targets = {{holder, "previous_response"}};
     gateway.relay.send(std::move(outgoing));
   });
-}
-
-Handle passing(Protocol protocol) {
-  return [protocol](Gateway& gateway, http::Request request, const Author& author,
-                    const http::Respond& respond) {
-    handle_request(gateway, protocol, std::move(request), author, respond);
-  };
 }
 
 }  // namespace
@@ -150,36 +145,40 @@ void Gateway::stop() {
 
 std::vector<Endpoint> endpoints_of(Gateway* gateway) {
   std::vector<Endpoint> endpoints;
-  const auto add = [&](const char* method, const char* pattern, const Handle& handle,
-                       Access access = Access::kRouting) {
-    const auto guarded = [gateway, handle](http::Request request, const Author& author,
-                                           const http::Respond& respond) {
-      if (gateway == nullptr) {
-        return respond(http::error_response(
-            404, "not_found", "this server is no gateway; start it with --upstream, or configure one"));
-      }
+  const auto add = [&](const std::string& method, const std::string& pattern, const Handle& handle,
+                       Access access = Access::kRouting, const http::Conventions& conventions = {}) {
+    const auto checked = [gateway, handle, error = conventions.error](
+                             http::Request request, const Author& author, const http::Respond& respond) {
+      if (gateway == nullptr)
+        return respond(error(404, "not_found",
+                             "this server is no gateway; start it with --upstream, or configure one", ""));
       drop_our_keys(gateway->keys, request);
       try {
         handle(*gateway, std::move(request), author, respond);
       } catch (const api::Refusal& refusal) {
         gateway->refusals.add({{"code", refusal.code}});
-        respond(response_of(refusal));
+        respond(refusal.response(error));
       }
     };
-    return &endpoints.emplace_back(Endpoint{method, pattern, access, guarded});
+    endpoints.push_back({method, pattern, access, checked, conventions});
   };
-  const auto add_relayed = [&](const char* pattern, Protocol protocol) {
-    Endpoint* endpoint = add("POST", pattern, passing(protocol));
-    if (gateway == nullptr) return;
-    endpoint->body_bytes = gateway->settings.body_bytes;
-    endpoint->memory_per_byte = 6;
-  };
-  add_relayed("/v1/chat/completions", Protocol::kChat);
-  add_relayed("/v1/responses", Protocol::kResponses);
-  add("GET", "/v1/responses/{id}", go_to_response);
-  add("DELETE", "/v1/responses/{id}", go_to_response);
-  add("POST", "/v1/responses/{id}/cancel", go_to_response);
-  add("GET", "/v1/responses/{id}/input_items", go_to_response);
+  for (const Protocol* protocol : protocols()) {
+    const auto route = [protocol](Gateway& own, http::Request request, const Author& author,
+                                  const http::Respond& respond) {
+      handle_request(own, *protocol, std::move(request), author, respond);
+    };
+    const auto follow = [protocol](Gateway& own, const http::Request& request, const Author& /*author*/,
+                                   const http::Respond& respond) {
+      relay_to_holder(own, *protocol, request, respond);
+    };
+    add("POST", "/v1" + protocol->path, route, Access::kRouting, protocol->conventions);
+    if (gateway != nullptr) {
+      endpoints.back().body_bytes = gateway->settings.body_bytes;
+      endpoints.back().memory_per_byte = kMemoryPerRelayedByte;
+    }
+    for (const auto& [method, suffix] : protocol->stored_reply_calls)
+      add(method, "/v1" + protocol->path + "/{id}" + suffix, follow, Access::kRouting, protocol->conventions);
+  }
   add("GET", "/v1/models", list_models);
   add("GET", "/v1/models/{model}", list_models);
   add("POST", "/v1/screen", screen_request, Access::kAdmin);

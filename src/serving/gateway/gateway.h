@@ -1,4 +1,4 @@
-// OpenAI's API in front of several models. docs/gateway.md says what it does.
+// An LLM server's API in front of several models. docs/gateway.md says what it does.
 #pragma once
 
 #include "serving/api/keys.h"

@@ -13,17 +13,17 @@
 namespace turnout::serving::gateway {
 namespace {
 
-constexpr std::array kOfOneHop{"connection", "keep-alive",     "te",   "trailer", "transfer-encoding",
+constexpr std::array kHopByHop{"connection", "keep-alive",     "te",   "trailer", "transfer-encoding",
                                "upgrade",    "content-length", "host", "expect"};
-// These would speak for our origin, which the console shares.
-constexpr std::array kOfAnOrigin{"date",
-                                 "set-cookie",
-                                 "alt-svc",
-                                 "clear-site-data",
-                                 "strict-transport-security",
-                                 "content-security-policy",
-                                 "cross-origin-resource-policy",
-                                 "x-content-type-options"};
+// An upstream's values of these would apply to our origin, which the console shares.
+constexpr std::array kPerOrigin{"date",
+                                "set-cookie",
+                                "alt-svc",
+                                "clear-site-data",
+                                "strict-transport-security",
+                                "content-security-policy",
+                                "cross-origin-resource-policy",
+                                "x-content-type-options"};
 
 // The headers that "Connection" says are for one hop.
 template <typename Lines>
@@ -36,8 +36,8 @@ std::set<std::string> named_by_connection(const Lines& lines) {
   return names;
 }
 
-bool ends_here(const std::string& name, const std::set<std::string>& named) {
-  return std::ranges::count(kOfOneHop, name) > 0 || name.starts_with("proxy-") ||
+bool is_hop_by_hop(const std::string& name, const std::set<std::string>& named) {
+  return std::ranges::count(kHopByHop, name) > 0 || name.starts_with("proxy-") ||
          name.starts_with("x-turnout-") || named.contains(name);
 }
 
@@ -46,15 +46,15 @@ bool ends_in_any_of(std::string name, std::span<const char* const> ends) {
   return std::ranges::any_of(ends, [&](const char* end) { return name.ends_with(end); });
 }
 
-// Such a value is meant for the upstream, and would match a pattern. Since it goes unread, this is stricter
-// than is_credential().
+// The value of such a name is meant for the upstream, and would match a pattern of secrets. It goes
+// unscreened, so this accepts fewer names than is_credential().
 bool names_a_secret(const std::string& name) {
   constexpr std::array kEnds{"-authorization", "-auth",   "-key",       "-apikey",
                              "-token",         "-secret", "-signature", "-jwt"};
   return ends_in_any_of(name, kEnds);
 }
 
-// Whatever says who the caller is. Providers name theirs as they like, so this goes by the words.
+// Whether it says who the caller is. Providers name their headers as they like, so this looks for words.
 bool is_credential(const std::string& name) {
   constexpr std::array kWords{"auth",
                               "key",
@@ -72,16 +72,26 @@ bool is_credential(const std::string& name) {
          std::ranges::any_of(kWords, [&](const char* word) { return name.find(word) != std::string::npos; });
 }
 
+// The "name=value" pairs of a raw query, but for those with a name that `is_left_out`.
+std::vector<std::string_view> query_pairs(std::string_view query, const auto& is_left_out) {
+  std::vector<std::string_view> pairs = split(query, '&');
+  std::erase_if(pairs, [&](std::string_view pair) {
+    return pair.empty() || is_left_out(ascii_lowercase(pair.substr(0, pair.find('='))));
+  });
+  return pairs;
+}
+
 }  // namespace
 
-HeaderLines headers_for_upstream(const std::map<std::string, std::string>& callers,
-                                 const Upstream& upstream) {
+HeaderLines headers_for_upstream(const std::map<std::string, std::string>& callers, const Upstream& upstream,
+                                 const http::Conventions& conventions) {
   // Without compression, events are not held back.
   HeaderLines lines{{"accept-encoding", "identity"}, {"content-type", "application/json"}};
-  if (!upstream.key.empty()) lines.emplace_back("authorization", "Bearer " + upstream.key);
+  if (!upstream.key.empty())
+    lines.emplace_back(ascii_lowercase(conventions.key_header), conventions.key_scheme + upstream.key);
   const std::set<std::string> named = named_by_connection(callers);
   for (const auto& [name, value] : callers) {
-    if (name == "accept-encoding" || name == "content-type" || name == "cookie" || ends_here(name, named))
+    if (name == "accept-encoding" || name == "content-type" || name == "cookie" || is_hop_by_hop(name, named))
       continue;
     if (upstream.takes_callers_key || !is_credential(name)) lines.emplace_back(name, value);
   }
@@ -89,11 +99,11 @@ HeaderLines headers_for_upstream(const std::map<std::string, std::string>& calle
 }
 
 std::string query_for_upstream(std::string_view callers, const Upstream& upstream) {
+  const auto is_withheld = [&](const std::string& name) {
+    return !upstream.takes_callers_key && is_credential(name);
+  };
   std::string query;
-  for (const std::string_view pair : split(callers, '&')) {
-    if (pair.empty() ||
-        (!upstream.takes_callers_key && is_credential(ascii_lowercase(pair.substr(0, pair.find('='))))))
-      continue;
+  for (const std::string_view pair : query_pairs(callers, is_withheld)) {
     query += query.empty() ? '?' : '&';
     for (const char c : pair) query += c == '%' ? "%" : percent_encoded({&c, 1}, " #");
   }
@@ -101,12 +111,13 @@ std::string query_for_upstream(std::string_view callers, const Upstream& upstrea
 }
 
 bool may_hold_text(const std::string& header) {
-  // Libraries write these. One in fifty of a tracer's decimal ids would pass for a card number.
+  // Client libraries write these headers. One in fifty of a tracer's decimal ids would pass for a card
+  // number.
   constexpr std::array kEnds{"-accept",     "-accept-encoding", "-accept-language", "-content-type",
                              "-user-agent", "-cookie",          "-openai-beta",     "-request-id",
                              "-trace-id",   "-traceid",         "-span-id",         "-spanid",
                              "-parent-id",  "-traceparent",     "-tracestate",      "-sentry-trace"};
-  return !header.starts_with("x-stainless-") && !header.starts_with("sec-") && !ends_here(header, {}) &&
+  return !header.starts_with("x-stainless-") && !header.starts_with("sec-") && !is_hop_by_hop(header, {}) &&
          !ends_in_any_of(header, kEnds) && !names_a_secret(header);
 }
 
@@ -120,10 +131,8 @@ std::vector<screen::Part> parts_of_head(const http::Request& request) {
     if (may_hold_text(name)) add("headers." + name.substr(0, kNameBytes), value);
   }
   std::string query;
-  for (const std::string_view pair : split(request.raw_query, '&')) {
-    if (!pair.empty() && !names_a_secret(ascii_lowercase(pair.substr(0, pair.find('=')))))
-      query.append(pair) += '\n';
-  }
+  for (const std::string_view pair : query_pairs(request.raw_query, names_a_secret))
+    query.append(pair) += '\n';
   std::ranges::replace(query, '+', ' ');
   if (!query.empty()) add("query", query);
   return parts;
@@ -138,7 +147,7 @@ void add_upstreams_headers(const HeaderLines& lines, const Upstream& upstream, h
   const std::set<std::string> named = named_by_connection(lines);
   const std::string key_in_names = ascii_lowercase(key_in_answers(upstream));
   for (const auto& [name, value] : lines) {
-    if (ends_here(name, named) || std::ranges::count(kOfAnOrigin, name) > 0 ||
+    if (is_hop_by_hop(name, named) || std::ranges::count(kPerOrigin, name) > 0 ||
         name.starts_with("access-control-") || shows_key(value, upstream.key) ||
         shows_key(name, key_in_names))
       continue;

@@ -8,19 +8,20 @@
 
 namespace turnout::serving::gateway {
 
-// `callers` no longer has the server's own keys.
-HeaderLines headers_for_upstream(const std::map<std::string, std::string>& callers, const Upstream& upstream);
+// The server's own keys must have been dropped from `callers`.
+HeaderLines headers_for_upstream(const std::map<std::string, std::string>& callers, const Upstream& upstream,
+                                 const http::Conventions& conventions = {});
 
-// With its "?", or nothing.
+// Returns the query with its "?", or an empty string.
 std::string query_for_upstream(std::string_view callers, const Upstream& upstream);
 
 // Whether a header that goes on to an upstream could have a user's words.
 bool may_hold_text(const std::string& header);
 
-// Those headers and the query, for screening.
+// The headers that may hold text, and the query, for screening.
 std::vector<screen::Part> parts_of_head(const http::Request& request);
 
-// What to hide even in a good reply. A short key, such as "none", may be a word of an honest answer.
+// The key to mask even in a successful reply. A short key, such as "none", may be a word of an honest answer.
 std::string_view key_in_answers(const Upstream& upstream);
 
 // Gives the response the upstream's headers, and its content type.

@@ -9,18 +9,22 @@
 #include <string_view>
 
 #include "serving/api/refusal.h"
-#include "serving/screen/rule.h"
+#include "serving/gateway/chat_request.h"
 
 namespace turnout::serving::gateway {
 
 using Value = simdjson::ondemand::value;
 using Type = simdjson::ondemand::json_type;
 
+struct Field {
+  std::string_view name;
+  Value& value;
+};
+
 // Fields of a turn that hold an image, in OpenAI's API and in other servers'.
 inline constexpr std::array kImageFields{"image_url", "images", "image"};
 
-template <std::size_t Size>
-bool is_among(std::string_view name, const std::array<const char*, Size>& names) {
+bool is_among(std::string_view name, const auto& names) {
   return std::ranges::find(names, name) != names.end();
 }
 
@@ -36,17 +40,29 @@ inline bool is(Value& value, Type type) {
   return value.type().value() == type;
 }
 
+// Returns an empty string for a value of another type.
+inline std::string string_in(Value& value) {
+  return is(value, Type::string) ? std::string(value.get_string().value()) : "";
+}
+
 inline void check_depth(int depth) {
   constexpr int kMaxDepth = 64;
   if (depth > kMaxDepth) api::refuse("body", "is nested over {} deep", kMaxDepth);
 }
 
-// What a part of this `type` holds, if that is no text. Servers have their own names, so it goes by the
-// words.
+// What a content part of this `type` holds, if that is not text. Servers have their own names for types, so
+// this looks for words in the name.
 inline std::optional<screen::Check> media_of(std::string_view type) {
   const auto has = [&](const char* word) { return type.find(word) != std::string_view::npos; };
   if (has("image") || has("screenshot")) return screen::Check::kImages;
   return has("audio") || has("video") ? std::optional(screen::Check::kMedia) : std::nullopt;
 }
+
+// Calls `read_turn` for each item of the field, or for its one value. Throws a Refusal past kMaxMessages.
+void read_turns(const Field& turns, void (*read_turn)(Value&, ChatRequest&), ChatRequest& request);
+
+// Walks a field of a turn, and notes images in `request`. If `words` is given, it appends the field's own
+// strings and those of its parts' "text". Returns whether the field has any string.
+bool read_content(const Field& field, std::string* words, ChatRequest& request, int depth = 0);
 
 }  // namespace turnout::serving::gateway

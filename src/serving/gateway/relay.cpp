@@ -15,8 +15,8 @@ using Cause = StreamFailure::Cause;
 
 constexpr std::size_t kMaxWholeBytes = 8 << 20;
 // How long an upstream that could not be reached is tried last, so that not every request waits for it.
-constexpr std::chrono::seconds kRest{5};
-constexpr std::chrono::seconds kBetweenComplaints{10};
+constexpr std::chrono::seconds kCooldown{5};
+constexpr std::chrono::seconds kLogInterval{10};
 constexpr int kClientLeft = 499;
 
 // Whether another upstream might do better with the same request.
@@ -24,13 +24,13 @@ bool is_upstreams_fault(int status, const Upstream& upstream) {
   return status == 408 || status == 429 || status >= 500 || (status == 401 && !upstream.takes_callers_key);
 }
 
-// Errors quote the key that was sent, whole or by its ends.
-void hide_key(const Upstream& upstream, http::Response& response) {
+// Upstreams' errors may quote the key that was sent, whole or by its ends.
+void hide_key(const Upstream& upstream, const Protocol& protocol, http::Response& response) {
   if (upstream.key.empty()) return;
   if (response.status == 401) {
-    response = http::error_response(
+    response = protocol.conventions.error(
         401, "upstream_refused",
-        fmt::format("the upstream '{}' refused the gateway's key", printable(upstream.name)));
+        fmt::format("the upstream '{}' refused the gateway's key", printable(upstream.name)), "");
   }
   response.body = KeyMask(upstream.key).pass(std::move(response.body), true);
 }
@@ -59,7 +59,7 @@ class Relay::Reply : public std::enable_shared_from_this<Reply> {
         target_(std::move(target)),
         on_id_(std::move(outgoing.on_id)),
         stream_(std::move(stream)),
-        reader_(is_event_stream),
+        reader_(*outgoing.protocol, is_event_stream),
         mask_(key_in_answers(*relay.settings_.find(target_.to.upstream))) {}
 
   std::string pass(std::string bytes, bool is_last) {
@@ -100,8 +100,8 @@ class Relay::Reply : public std::enable_shared_from_this<Reply> {
   TokenUsage counted_;
 };
 
-// Tries one stop after another. The client gets no header until there is a byte of the body to go with it, so
-// an upstream that says "200" and then dies can still be replaced.
+// Tries one target after another. The client gets no header until there is a byte of the body to go with it,
+// so an upstream that says "200" and then dies can still be replaced.
 class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
  public:
   Attempts(Relay& relay, UpstreamRequest outgoing) : relay_(relay), outgoing_(std::move(outgoing)) {}
@@ -111,7 +111,7 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
     StreamRequest request{
         .method = outgoing_.method,
         .url = upstream_->url + outgoing_.path + query_for_upstream(outgoing_.query, *upstream_),
-        .headers = headers_for_upstream(outgoing_.headers, *upstream_),
+        .headers = headers_for_upstream(outgoing_.headers, *upstream_, outgoing_.protocol->conventions),
         .limits = upstream_->limits,
         .ca_file = upstream_->ca_file,
         .stop = outgoing_.stop};
@@ -128,6 +128,10 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
   Target& target() { return outgoing_.targets[tried_]; }
   bool has_next() const { return tried_ + 1 < outgoing_.targets.size(); }
 
+  http::Response error(int status, const char* code, const std::string& message) const {
+    return outgoing_.protocol->conventions.error(status, code, message, "");
+  }
+
   void read() {
     stream_->read([self = shared_from_this()](const StreamPart& part) { self->take(part); });
   }
@@ -135,7 +139,7 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
   void take(const StreamPart& part) {
     if (part.failure) return take(*part.failure);
     const int status = stream_->status();
-    // A client that followed it would take the request past the gateway's rules.
+    // A client that followed a redirect would take the request past the gateway's rules.
     if (status >= 300 && status < 400) return give_up("redirect", "it redirects; give its final URL");
     if (is_upstreams_fault(status, *upstream_) && has_next()) {
       if (status == 429 && !rate_limit_) rate_limit_ = times_to_retry(stream_->headers(), *upstream_);
@@ -153,10 +157,10 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
 
   void take(const StreamFailure& failure) {
     if (failure.cause == Cause::kUnreachable || failure.cause == Cause::kTls)
-      relay_.health_.at(upstream_->name).rests_until = Clock::now() + kRest;
+      relay_.health_.at(upstream_->name).cools_down_until = Clock::now() + kCooldown;
     if (failure.cause != Cause::kCancelled) return give_up(name_of(failure.cause), failure.message);
     relay_.count_error(outgoing_.route, upstream_->name, name_of(failure.cause), failure.message);
-    outgoing_.answer(target(), http::error_response(kClientLeft, "client_left", "the client has left"));
+    outgoing_.answer(target(), error(kClientLeft, "client_left", "the client has left"));
   }
 
   void give_up(std::string_view cause, const std::string& message) {
@@ -171,26 +175,26 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
   http::Response failure_of_all(std::string_view last_cause) const {
     // An upstream that is only busy will take the request later, and the client should know when.
     if (rate_limit_) {
-      http::Response response = http::error_response(429, "upstream_busy", failures_);
+      http::Response response = error(429, "upstream_busy", failures_);
       if (!rate_limit_->empty()) response.headers = *rate_limit_;  // in place of our own Retry-After
       return response;
     }
-    return last_cause == name_of(Cause::kTimeout) ? http::error_response(504, "upstream_timeout", failures_)
-                                                  : http::error_response(502, "upstream_failed", failures_);
+    return last_cause == name_of(Cause::kTimeout) ? error(504, "upstream_timeout", failures_)
+                                                  : error(502, "upstream_failed", failures_);
   }
 
   void answer(bool is_whole) {
     http::Response response{.status = stream_->status(), .body = std::move(body_)};
     add_upstreams_headers(stream_->headers(), *upstream_, response);
     if (response.status >= 400) {
-      const bool is_news = is_upstreams_fault(response.status, *upstream_);
+      const bool is_logged = is_upstreams_fault(response.status, *upstream_);
       relay_.count_error(outgoing_.route, upstream_->name, std::to_string(response.status),
-                         is_news ? fmt::format("it answered {}", response.status) : "");
-      hide_key(*upstream_, response);
+                         is_logged ? fmt::format("it answered {}", response.status) : "");
+      hide_key(*upstream_, *outgoing_.protocol, response);
       return outgoing_.answer(target(), std::move(response));
     }
-    relay_.waits_.add({{"upstream", upstream_->name}},
-                      std::chrono::duration<double>(Clock::now() - started_).count());
+    relay_.first_byte_.add({{"upstream", upstream_->name}},
+                           std::chrono::duration<double>(Clock::now() - started_).count());
     const auto reply =
         std::make_shared<Reply>(relay_, outgoing_, target(), std::move(stream_),
                                 ascii_lowercase(response.content_type).starts_with("text/event-stream"));
@@ -205,7 +209,7 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
   std::string failures_;
   std::optional<HeaderLines> rate_limit_;  // of the first upstream that answered 429
 
-  // Of the attempt in hand.
+  // These belong to the current attempt.
   const Upstream* upstream_ = nullptr;
   Clock::time_point started_;
   std::unique_ptr<ResponseStream> stream_;
@@ -218,9 +222,9 @@ Relay::Relay(const Settings& settings, prometheus::Registry& registry, http::Log
       requests_(registry, "turnout_gateway_requests_total", "Requests sent to upstreams, failovers too."),
       errors_(registry, "turnout_gateway_errors_total", "Requests to upstreams that failed, by cause."),
       tokens_(registry, "turnout_gateway_tokens_total", "Tokens, as upstreams report them."),
-      waits_(registry, "turnout_gateway_first_byte_seconds",
-             "From sending a request to the first byte of a good reply.",
-             {0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300}) {
+      first_byte_(registry, "turnout_gateway_first_byte_seconds",
+                  "From sending a request to the first byte of a good reply.",
+                  {0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300}) {
   for (const Upstream& upstream : settings.upstreams) health_.try_emplace(upstream.name);
 }
 
@@ -228,19 +232,19 @@ void Relay::send(UpstreamRequest outgoing) {
   std::vector<Target>& targets = outgoing.targets;
   const Destination first = targets.at(0).to;
   std::stable_partition(targets.begin(), targets.end(), [this, now = Clock::now()](const Target& target) {
-    return health_.at(target.to.upstream).rests_until.load() <= now;
+    return health_.at(target.to.upstream).cools_down_until.load() <= now;
   });
   if (targets[0].to != first) targets[0].reason = "failover";
   std::make_shared<Attempts>(*this, std::move(outgoing))->try_target();
 }
 
-// An empty message is no news to the operator.
+// Logs the message too, unless it is empty or the upstream has had a line lately.
 void Relay::count_error(const std::string& route, const std::string& upstream, std::string_view cause,
                         const std::string& message) {
   errors_.add({{"route", route}, {"upstream", upstream}, {"cause", cause}});
-  std::atomic<Clock::time_point>& next = health_.at(upstream).next_complaint;
+  std::atomic<Clock::time_point>& next = health_.at(upstream).next_log_line;
   if (message.empty() || cause == name_of(Cause::kCancelled) || Clock::now() < next.load()) return;
-  next = Clock::now() + kBetweenComplaints;
+  next = Clock::now() + kLogInterval;
   log_(fmt::format("gateway: the upstream '{}' failed: {}", upstream, message));
 }
 

@@ -17,18 +17,20 @@ struct UpstreamRequest {
   std::map<std::string, std::string> headers;
   std::vector<Target> targets;
   std::string query{};
-  std::function<std::string(const Target&)> body{};  // unset: there is none
+  std::function<std::string(const Target&)> body{};  // unset if there is no body
   std::string route{};                               // for the metrics
   std::stop_token stop{};
-  // If set, the reply is wanted whole, and each wait for it is this short.
+  // If set, the reply is read whole, and each wait for it has this limit.
   std::optional<std::chrono::milliseconds> timeout{};
-  // Called once, with the stop that answered or else the last that was tried. Past the first its reason is
-  // "failover".
+  // Called once, with the target that answered or else the last that was tried. Any but the first has the
+  // reason "failover".
   std::function<void(const Target&, http::Response)> answer{};
-  // Called before the bytes that end the id are passed on. It is kept to the end of the reply.
+  // Called for each id in the reply, before the bytes that end the id are passed on. It lives until the reply
+  // ends.
   std::function<void(const Target&, const ReplyReader::Id&)> on_id{};
-  // The request's, which also has to hold a reply that is read whole.
+  // The client's reservation, which must also cover a reply that is read whole.
   std::shared_ptr<http::Reservation> memory = std::make_shared<http::Reservation>();
+  const Protocol* protocol = &openai_chat();
 };
 
 // Takes requests to upstreams and their replies back, failing over until a byte of a reply has come.
@@ -46,8 +48,8 @@ class Relay {
   using Clock = std::chrono::steady_clock;
 
   struct Health {
-    std::atomic<Clock::time_point> rests_until{};
-    std::atomic<Clock::time_point> next_complaint{};
+    std::atomic<Clock::time_point> cools_down_until{};
+    std::atomic<Clock::time_point> next_log_line{};
   };
 
   void count_error(const std::string& route, const std::string& upstream, std::string_view cause,
@@ -59,7 +61,7 @@ class Relay {
   http::Counter requests_;
   http::Counter errors_;
   http::Counter tokens_;
-  http::Histogram waits_;
+  http::Histogram first_byte_;
   StreamingClient client_;
 };
 

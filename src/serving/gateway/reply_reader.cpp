@@ -7,22 +7,11 @@
 
 namespace turnout::serving::gateway {
 
-ReplyReader::Name ReplyReader::name_of(std::string_view text) {
-  if (text == "id") return Name::kId;
-  if (text == "call_id") return Name::kCallId;
-  if (text == "tool_calls") return Name::kToolCalls;
-  if (text == "response") return Name::kResponse;
-  if (text == "usage") return Name::kUsage;
-  if (text == "prompt_tokens" || text == "input_tokens") return Name::kInputTokens;
-  if (text == "completion_tokens" || text == "output_tokens") return Name::kOutputTokens;
-  return Name::kOther;
-}
-
 std::vector<ReplyReader::Id> ReplyReader::read(std::string_view bytes) {
   std::vector<Id> ids;
   for (const char c : bytes) {
     if (c == '\n' && is_event_stream_) {
-      // So that a comment or a damaged event spoils no other.
+      // Each event starts afresh, so that a comment or a damaged event spoils no other.
       if (is_line_empty_) depth_ = 0;
       is_line_empty_ = true;
       is_in_string_ = is_escaped_ = false;
@@ -35,7 +24,7 @@ std::vector<ReplyReader::Id> ReplyReader::read(std::string_view bytes) {
       is_in_string_ = false;
       if (follows_colon_) end_value(ids);
     } else {
-      // Of the escapes, ids have only "\/".
+      // The only escape in ids is "\/", so dropping the backslash decodes it.
       is_escaped_ = !is_escaped_ && c == '\\';
       if (!is_escaped_ && text_.size() < kMaxIdBytes) text_ += c;
     }
@@ -45,7 +34,7 @@ std::vector<ReplyReader::Id> ReplyReader::read(std::string_view bytes) {
 
 void ReplyReader::read_mark(char c) {
   if (c == '{') {
-    if (++depth_ < names_.size()) names_[depth_] = Name::kOther;
+    if (++depth_ < fields_.size()) fields_[depth_] = ReplyField::kOther;
     follows_colon_ = false;
   } else if (depth_ == 0) {
     return;
@@ -53,7 +42,7 @@ void ReplyReader::read_mark(char c) {
     is_in_string_ = true;
     text_.clear();
   } else if (c == ':') {
-    if (depth_ < names_.size()) names_[depth_] = name_of(text_);
+    if (depth_ < fields_.size()) fields_[depth_] = protocol_.reply_field(text_);
     follows_colon_ = true;
     number_ = 0;
   } else if (is_ascii_digit(c)) {
@@ -66,16 +55,17 @@ void ReplyReader::read_mark(char c) {
 
 void ReplyReader::read_digit(char c) {
   constexpr std::int64_t kMaxTokens = 1'000'000'000;
-  if (!follows_colon_ || name_at(depth_ - 1) != Name::kUsage || !is_at_top(depth_ - 1)) return;
+  if (!follows_colon_ || field_at(depth_ - 1) != ReplyField::kUsage || !is_at_top(depth_ - 1)) return;
   number_ = std::min(kMaxTokens, number_ * 10 + (c - '0'));
-  if (name_at(depth_) == Name::kInputTokens) usage_.input = number_;
-  if (name_at(depth_) == Name::kOutputTokens) usage_.output = number_;
+  if (field_at(depth_) == ReplyField::kInputTokens) usage_.input = number_;
+  if (field_at(depth_) == ReplyField::kOutputTokens) usage_.output = number_;
 }
 
 void ReplyReader::end_value(std::vector<Id>& ids) {
   follows_colon_ = false;
-  const bool is_id = name_at(depth_) == Name::kId;
-  const bool is_call = name_at(depth_) == Name::kCallId || (is_id && name_at(depth_ - 1) == Name::kToolCalls);
+  const bool is_id = field_at(depth_) == ReplyField::kId;
+  const bool is_call =
+      field_at(depth_) == ReplyField::kCallId || (is_id && field_at(depth_ - 1) == ReplyField::kToolCalls);
   if (text_.empty() || seen_.size() == kMaxIds || !(is_call || (is_id && is_at_top(depth_)))) return;
   // Some servers give each chunk of a chat an id of its own, which must not crowd the calls out.
   if (!is_call && seen_.size() >= kMaxIds / 16) return;

@@ -5,12 +5,13 @@
 #include <string_view>
 #include <vector>
 
+#include "serving/gateway/protocol.h"
 #include "turnout/decision.h"
 
 namespace turnout::serving::gateway {
 
 // Picks ids and token counts out of a reply as it passes: JSON or a stream of events, cut anywhere, of any
-// length, in constant memory. What it cannot read it ignores.
+// length, in constant memory. It ignores what it cannot read.
 class ReplyReader {
  public:
   struct Id {
@@ -23,27 +24,28 @@ class ReplyReader {
   static constexpr std::size_t kMaxIds = 128;
   static constexpr std::size_t kMaxIdBytes = 4096;
 
-  explicit ReplyReader(bool is_event_stream) : is_event_stream_(is_event_stream) {}
+  ReplyReader(const Protocol& protocol, bool is_event_stream)
+      : protocol_(protocol), is_event_stream_(is_event_stream) {}
 
   // Returns the ids that end in these bytes and are new.
   std::vector<Id> read(std::string_view bytes);
-  // The last that it has seen, since some servers send running totals.
+  // The last counts that it has seen, since some servers send running totals.
   const TokenUsage& usage() const { return usage_; }
 
  private:
-  enum class Name { kOther, kId, kCallId, kToolCalls, kResponse, kUsage, kInputTokens, kOutputTokens };
-
-  static Name name_of(std::string_view text);
-  Name name_at(std::size_t depth) const { return depth < names_.size() ? names_[depth] : Name::kOther; }
+  ReplyField field_at(std::size_t depth) const {
+    return depth < fields_.size() ? fields_[depth] : ReplyField::kOther;
+  }
   bool is_at_top(std::size_t depth) const {
-    return depth == 1 || (depth == 2 && names_[1] == Name::kResponse);
+    return depth == 1 || (depth == 2 && fields_[1] == ReplyField::kReply);
   }
   void read_mark(char c);
   void read_digit(char c);
   void end_value(std::vector<Id>& ids);
 
+  const Protocol& protocol_;
   bool is_event_stream_;
-  std::array<Name, 8> names_{};  // the field being read in each open object, by its depth from 1
+  std::array<ReplyField, 8> fields_{};  // the field being read in each open object, by its depth from 1
   std::size_t depth_ = 0;
   std::string text_;  // the start of the last string
   bool is_in_string_ = false;

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "base/json_text.h"
+#include "base/json.h"
+#include "serving/api/refusal.h"
 #include "serving/gateway/affinity.h"
 #include "serving/gateway/headers.h"
-#include "serving/gateway/refusals.h"
 #include "serving/gateway/routers.h"
 
 namespace turnout::serving::gateway {
@@ -20,7 +20,7 @@ constexpr std::size_t kLargeBody = 16 << 10;
 
 class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
  public:
-  RequestHandler(Gateway& gateway, Protocol protocol, http::Request request, const Author& author,
+  RequestHandler(Gateway& gateway, const Protocol& protocol, http::Request request, const Author& author,
                  http::Respond respond)
       : gateway_(gateway),
         settings_(gateway.settings),
@@ -75,64 +75,63 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
                 .has_images = chat_.has_images,
                 .has_tools = chat_.has_tools,
                 .redirection = chat_.redirection};
-    affinity_.emplace(chat_, protocol_, key_name_, header("x-turnout-conversation"));
-    gateway_.pins.find(affinity_->sought(), next(&RequestHandler::take_pins));
+    affinity_.emplace(chat_, key_name_, header("x-turnout-conversation"));
+    gateway_.pins.find(affinity_->sought(), next(&RequestHandler::on_pins));
   }
 
-  void take_pins(const Pins::Found& found) {
+  void on_pins(const Pins::Found& found) {
     chat_.conversation.current_route = affinity_->take(found, *snapshot_, context_);
     gateway_.screen.inspect(std::move(chat_.parts), context_.confinement, false, caller_,
-                            next(&RequestHandler::take_screening));
+                            next(&RequestHandler::on_screened));
   }
 
-  void take_screening(Findings findings, std::exception_ptr failure) {
+  void on_screened(Findings findings, std::exception_ptr failure) {
     if (failure) std::rethrow_exception(std::move(failure));
     findings_ = std::move(findings);
     confine();
-    // From here on it holds the body, and the upstream's copy.
+    // From here on the request holds only its body, and the upstream's copy.
     request_.memory->resize(2 * request_.body.size());
     if (!is_auto() && context_.confinement == 0) {
-      if (!settings_.shadow) return act();
+      if (!settings_.shadow) return dispatch();
       relay(shadow_failover_list(settings_, context_));
     }
-    // Refused at the start, but a reload may have brought one in.
-    if (!settings_.restrictions.empty() && snapshot_->router.info().method == kLlmMethod) return act();
+    // An LLM router would see private text. It is refused at the start, but a reload may have brought one in.
+    if (!settings_.restrictions.empty() && snapshot_->router.info().method == kLlmMethod) return dispatch();
     RouteJob job{settings_.router,
                  snapshot_,
                  {},
                  {.deny = snapshot_->switched_off},
-                 next(&RequestHandler::take_decision),
+                 next(&RequestHandler::on_routed),
                  true,
                  caller()};
     job.requests.push_back(std::move(chat_.conversation));
     gateway_.services.route(std::move(job));
   }
 
-  void take_decision(std::vector<Request> requests, std::vector<Decision> decisions,
-                     std::exception_ptr failure) {
+  void on_routed(std::vector<Request> requests, std::vector<Decision> decisions, std::exception_ptr failure) {
     if (failure) std::rethrow_exception(std::move(failure));
     chat_.conversation = std::move(requests.at(0));
     decision_ = std::move(decisions.at(0));
-    if (decision_->route) take_route(*decision_->route, decision_->confidence);
+    if (decision_->route) set_route(*decision_->route, decision_->confidence);
     for (const Candidate& candidate : decision_->candidates)
       context_.candidates.push_back(details_of(*snapshot_, candidate.route));
     if (!is_auto() || context_.affinity || context_.has_unknown_past ||
         !gateway_.judge.hears(*decision_, context_))
-      return act();
+      return dispatch();
     gateway_.judge.ask(
         *snapshot_, chat_.conversation, *decision_,
         {.method = "", .path = "", .headers = request_.headers, .targets = {}, .stop = caller_.stop},
-        next(&RequestHandler::take_judgement));
+        next(&RequestHandler::on_judged));
   }
 
-  void take_judgement(std::optional<std::string> route) {
+  void on_judged(std::optional<std::string> route) {
     context_.is_judged = route.has_value();
-    if (route) take_route(*route, 1);
-    act();
+    if (route) set_route(*route, 1);
+    dispatch();
   }
 
   // Screening reads each text alone. A conversation as a whole can still lead to a restrictive route.
-  void take_route(const std::string& route, float confidence) {
+  void set_route(const std::string& route, float confidence) {
     context_.route = details_of(*snapshot_, route);
     const Confinement restrictions = restrictions_on(settings_, *context_.route);
     if (restrictions == 0) return;
@@ -146,13 +145,13 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
     confine();
   }
 
-  // At once, since clients send a request for a title while the first is being answered.
+  // The pins are written at once, since clients send a request for a title while the first is being answered.
   void confine() {
     context_.confinement |= findings_.confinement;
     if (!is_relayed_) affinity_->confine(gateway_.pins, findings_.confinement);
   }
 
-  void act() {
+  void dispatch() {
     if (context_.confinement != 0)
       gateway_.confined.add({{"route", names_of(settings_, context_.confinement)}});
     if (!settings_.shadow) return relay(failover_list(settings_, context_));
@@ -166,12 +165,12 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
     if (!is_relayed_) relay(shadow_failover_list(settings_, context_));
   }
 
-  // Its callbacks hold no more than they need: the reply may take minutes, and in shadow mode they run beside
+  // The callbacks hold no more than they need: the reply may take minutes, and in shadow mode they run beside
   // the later steps.
   void relay(std::vector<Target> targets) {
     const Placement known{{}, context_.route != nullptr ? context_.route->name : "", context_.confinement};
-    const char* path = protocol_ == Protocol::kChat ? "/chat/completions" : "/responses";
-    UpstreamRequest outgoing{"POST", path, request_.headers, std::move(targets)};
+    UpstreamRequest outgoing{"POST", protocol_.path, request_.headers, std::move(targets)};
+    outgoing.protocol = &protocol_;
     outgoing.query = request_.raw_query;
     outgoing.route = known.route;
     outgoing.stop = caller_.stop;
@@ -179,11 +178,11 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
     outgoing.body = [body = std::move(request_.body), model = chat_.model, at = chat_.model_at,
                      bytes = chat_.model_bytes](const Target& target) {
       if (target.to.model == model) return body;
-      return std::string(body, 0, at).append(json_string(target.to.model)).append(body, at + bytes);
+      return std::string(body, 0, at).append(dump_json(Json(target.to.model))).append(body, at + bytes);
     };
     outgoing.on_id = affinity_->note_ids(gateway_.pins, known, slot_);
-    outgoing.answer = [self = shared_from_this(), known, headers = report()](const Target& target,
-                                                                             http::Response response) {
+    outgoing.answer = [self = shared_from_this(), known, headers = decision_headers()](
+                          const Target& target, http::Response response) {
       if (response.status < 400)
         self->affinity_->note_answer(self->gateway_.pins, target, known.route, self->is_auto());
       if (!self->settings_.shadow) self->log(target);
@@ -197,7 +196,7 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
     gateway_.relay.send(std::move(outgoing));
   }
 
-  HeaderLines report() const {
+  HeaderLines decision_headers() const {
     HeaderLines lines;
     if (settings_.shadow) lines.emplace_back("X-Turnout-Shadow", "true");
     if (decision_ || settings_.shadow) lines.emplace_back("X-Turnout-Decision", id_);
@@ -237,15 +236,15 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
     if (is_relayed_) return;
     gateway_.refusals.add({{"code", refusal.code}});
     if (!settings_.shadow) log({{}, refusal.code});
-    http::Response response = response_of(refusal);
-    std::ranges::move(report(), std::back_inserter(response.headers));
+    http::Response response = refusal.response(protocol_.conventions.error);
+    std::ranges::move(decision_headers(), std::back_inserter(response.headers));
     respond_(std::move(response));
   }
 
   Gateway& gateway_;
   const Settings& settings_;
   const std::shared_ptr<void> slot_;
-  const Protocol protocol_;
+  const Protocol& protocol_;
   const Caller caller_;
   http::Request request_;
   const std::string key_name_;
@@ -263,7 +262,7 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
 
 }  // namespace
 
-void handle_request(Gateway& gateway, Protocol protocol, http::Request request, const Author& author,
+void handle_request(Gateway& gateway, const Protocol& protocol, http::Request request, const Author& author,
                     http::Respond respond) {
   std::make_shared<RequestHandler>(gateway, protocol, std::move(request), author, std::move(respond))
       ->start();

@@ -15,102 +15,17 @@ using screen::Part;
 constexpr std::size_t kMaxParts = 65'536;
 constexpr std::size_t kMaxPlaceBytes = 120;
 
-// The protocols' own keys and constants. They say nothing of the user, so they need no reading, and only they
-// may stand in a part's place.
-constexpr std::array kProtocolWords{"additionalProperties",
-                                    "arguments",
-                                    "array",
-                                    "assistant",
-                                    "auto",
-                                    "boolean",
-                                    "call_id",
-                                    "content",
-                                    "data",
-                                    "default",
-                                    "description",
-                                    "developer",
-                                    "enum",
-                                    "file",
-                                    "file_data",
-                                    "filename",
-                                    "format",
-                                    "function",
-                                    "function_call",
-                                    "function_call_output",
-                                    "functions",
-                                    "id",
-                                    "image_url",
-                                    "images",
-                                    "include_usage",
-                                    "input",
-                                    "input_audio",
-                                    "input_file",
-                                    "input_image",
-                                    "input_text",
-                                    "instructions",
-                                    "integer",
-                                    "items",
-                                    "json_schema",
-                                    "max_completion_tokens",
-                                    "max_output_tokens",
-                                    "max_tokens",
-                                    "message",
-                                    "messages",
-                                    "metadata",
-                                    "model",
-                                    "name",
-                                    "number",
-                                    "object",
-                                    "output",
-                                    "output_text",
-                                    "parameters",
-                                    "prediction",
-                                    "prompt",
-                                    "properties",
-                                    "reasoning",
-                                    "refusal",
-                                    "required",
-                                    "response_format",
-                                    "role",
-                                    "schema",
-                                    "stop",
-                                    "store",
-                                    "stream",
-                                    "stream_options",
-                                    "strict",
-                                    "string",
-                                    "summary",
-                                    "system",
-                                    "temperature",
-                                    "text",
-                                    "tool",
-                                    "tool_call_id",
-                                    "tool_calls",
-                                    "tool_choice",
-                                    "tools",
-                                    "top_p",
-                                    "type",
-                                    "url",
-                                    "user",
-                                    "variables"};
-// Under these, even one word is a text of its own.
-constexpr std::array kTextFields{"content", "text", "input", "instructions", "output", "arguments"};
-constexpr std::array kDefinitionFields{"tools", "functions", "response_format", "text", "tool_choice"};
-// In a turn, these and kImageFields hold or point to something that is not in the request as text.
-constexpr std::array kMediaFields{"input_audio", "audio",   "audio_url", "video",
-                                  "video_url",   "file_id", "file_url"};
-// An upstream made these from what it was sent before, and only it can read them.
-constexpr std::array kSealedFields{"encrypted_content", "signature", "thought_signature"};
-
 class Collector {
  public:
+  explicit Collector(const Vocabulary& names) : names_(names) {}
+
   std::vector<Part> collect(simdjson::ondemand::object body) {
     each_field(body, [&](std::string_view name, Value& value) {
-      const bool has_turns = name == "messages" || name == "input";
-      Scope scope{.has_media = has_turns || name == "prompt"};
-      if (has_turns || name == "instructions") scope.kind = Part::Kind::kMessage;
-      if (is_among(name, kDefinitionFields)) scope.kind = Part::Kind::kDefinition;
-      place_ = is_among(name, kProtocolWords) ? name : "*";
+      const bool has_turns = is_among(name, names_.turns);
+      Scope scope{.has_media = has_turns || is_among(name, names_.templates)};
+      if (has_turns || is_among(name, names_.instructions)) scope.kind = Part::Kind::kMessage;
+      if (is_among(name, names_.definitions)) scope.kind = Part::Kind::kDefinition;
+      place_ = is_among(name, names_.words) ? name : "*";
       add_word(name);
       const auto walk_item = [&](Value& item) {
         walk(item, name, scope);
@@ -133,7 +48,7 @@ class Collector {
 
   // Keys, numbers and lone words mean little one by one, so those of an item are read as one text.
   void add_word(std::string_view word) {
-    if (word.empty() || is_among(word, kProtocolWords) || !take_bytes(word.size() + 1)) return;
+    if (word.empty() || is_among(word, names_.words) || !take_bytes(word.size() + 1)) return;
     words_.append(word).append("\n");
   }
 
@@ -159,7 +74,7 @@ class Collector {
     }
   }
 
-  // Unlike a text, it is noted even past the limit, once of each kind.
+  // Unlike a text, unreadable content is noted even past the limit, once for each kind.
   void add_unread(Check check) {
     if (take_bytes(0) || !std::exchange(is_noted_late_[check == Check::kImages ? 1 : 0], true))
       parts_.push_back({.place = place_, .unread = check});
@@ -184,7 +99,7 @@ class Collector {
     if (is(value, Type::array)) return each_item(value, [&](Value& item) { walk(item, key, scope); });
     if (is(value, Type::object)) return walk_object(value, scope);
     if (is(value, Type::string)) return take(value.get_string(), key, scope);
-    // As it was written, since simdjson has not checked that it is a number.
+    // The token is taken as it was written, since simdjson has not checked that it is a number.
     const std::string_view token = trim(value.raw_json_token());
     const bool is_setting = scope.depth == 1 && token.size() < 8;
     if (token != "true" && token != "false" && token != "null" && !is_setting) add_word(token);
@@ -200,10 +115,10 @@ class Collector {
       add_word(name);
       Scope inner = scope;
       if (scope.has_media && is_among(name, kImageFields)) inner.media = Check::kImages;
-      if (scope.has_media && is_among(name, kMediaFields) && !inner.media) inner.media = Check::kMedia;
+      if (scope.has_media && is_among(name, names_.media) && !inner.media) inner.media = Check::kMedia;
       if (scope.kind == Part::Kind::kMessage && name != "content" && name != "text")
         inner.kind = Part::Kind::kData;
-      at(is_among(name, kProtocolWords) ? "." + std::string(name) : ".*", [&] {
+      at(is_among(name, names_.words) ? "." + std::string(name) : ".*", [&] {
         if (!scope.has_media || (name != "type" && name != "role") || !is(value, Type::string))
           return walk(value, name, inner);
         const std::string_view word = value.get_string();
@@ -214,7 +129,7 @@ class Collector {
       });
     });
     if (!media && !is_file && !is_result) return;
-    // The type may come after the rest.
+    // The parts are corrected afterwards, since the type may be the last field.
     bool has_unread = false;
     for (Part& part : std::span(parts_).subspan(first)) {
       if (is_result) part.kind = Part::Kind::kData;
@@ -233,14 +148,14 @@ class Collector {
       if (parts_.empty() || parts_.back().unread != scope.media || parts_.back().place != place_)
         add_unread(*scope.media);
       if (is_long_word) return;
-    } else if (is_long_word && scope.has_media && is_among(key, kSealedFields) &&
+    } else if (is_long_word && scope.has_media && is_among(key, names_.sealed) &&
                !screen::decoded_text(text)) {
       return;
     } else if (scope.has_media &&
                (key == "file_data" || key == "data" || (key == "result" && is_long_word))) {
       return take_file(text, is_word);
     }
-    is_word && !is_long_word && !is_among(key, kTextFields) ? add_word(text) : add_text(text, scope.kind);
+    is_word && !is_long_word && !is_among(key, names_.texts) ? add_word(text) : add_text(text, scope.kind);
   }
 
   void take_file(std::string_view data, bool is_word) {
@@ -251,6 +166,7 @@ class Collector {
     add_text(text ? *text : data, Part::Kind::kData);
   }
 
+  const Vocabulary& names_;
   std::vector<Part> parts_;
   std::string place_;
   std::string words_;
@@ -262,8 +178,8 @@ class Collector {
 
 }  // namespace
 
-std::vector<screen::Part> parts_of(simdjson::ondemand::object body) {
-  return Collector().collect(body);
+std::vector<screen::Part> parts_of(simdjson::ondemand::object body, const Vocabulary& vocabulary) {
+  return Collector(vocabulary).collect(body);
 }
 
 }  // namespace turnout::serving::gateway

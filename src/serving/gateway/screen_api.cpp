@@ -4,7 +4,6 @@
 #include "base/json.h"
 #include "serving/api/body.h"
 #include "serving/gateway/chat_request.h"
-#include "serving/gateway/refusals.h"
 
 namespace turnout::serving::gateway {
 namespace {
@@ -19,9 +18,9 @@ void answer_later(Gateway& gateway, const http::Request& request, const http::Re
         try {
           respond({.body = dump_json(work())});
         } catch (const Refusal& refusal) {
-          respond(response_of(refusal));
+          respond(refusal.response());
         } catch (const std::exception& error) {
-          respond(response_of({503, "store_unavailable", "", error.what()}));
+          respond(http::error_response(503, "store_unavailable", error.what()));
         }
       },
       request.caller);
@@ -31,9 +30,13 @@ void answer_later(Gateway& gateway, const http::Request& request, const http::Re
 }  // namespace
 
 std::vector<screen::Part> parts_to_screen(std::string_view text) {
-  const auto has = [&](const char* key) { return text.find(key) != std::string_view::npos; };
-  if (trim(text).starts_with('{') && has(R"("model")") && (has(R"("messages")") || has(R"("input")")))
-    return read_chat_request(text, has(R"("messages")") ? Protocol::kChat : Protocol::kResponses, true).parts;
+  const auto has = [&](std::string_view key) {
+    return text.find(fmt::format("\"{}\"", key)) != std::string_view::npos;
+  };
+  for (const Protocol* protocol : protocols()) {
+    if (trim(text).starts_with('{') && has("model") && has(protocol->turns_field))
+      return read_chat_request(text, *protocol, true).parts;
+  }
   if (text.size() > kMaxReadBytes) return {{.place = "text", .unread = screen::Check::kTooLong}};
   return {{"text", repair_utf8(text), screen::Part::Kind::kMessage}};
 }
@@ -46,7 +49,7 @@ void screen_request(Gateway& gateway, http::Request request, const Author& /*aut
   const auto held = std::make_shared<std::pair<http::Request, std::shared_ptr<void>>>(
       std::move(request), gateway.admit(caller.name));
   const auto answer = [&gateway, respond, held](const Findings& findings, const std::exception_ptr& failure) {
-    respond(failure ? response_of({500, "internal_error", "", "the text could not be screened"})
+    respond(failure ? http::error_response(500, "internal_error", "the text could not be screened")
                     : http::Response{.body = to_json(gateway.settings, findings)});
   };
   gateway.services.compute(caller, Length::kLong, [&gateway, caller, held, respond, answer] {
@@ -57,7 +60,7 @@ void screen_request(Gateway& gateway, http::Request request, const Author& /*aut
       reserve_memory_for(parts, *held->first.memory);
       gateway.screen.inspect(std::move(parts), 0, true, caller, answer);
     } catch (const Refusal& refusal) {
-      respond(response_of(refusal));
+      respond(refusal.response());
     }
     return false;
   });

@@ -14,7 +14,7 @@ void clear_matches(Gateway& gateway, const http::Request& request, const Author&
 void restore_match(Gateway& gateway, const http::Request& request, const Author& author,
                    const http::Respond& respond);
 
-// The parts of a request's body for either protocol, or of anything else as one user's message.
+// The parts of a request's body in any protocol, or of anything else as one user's message.
 std::vector<screen::Part> parts_to_screen(std::string_view text);
 
 }  // namespace turnout::serving::gateway

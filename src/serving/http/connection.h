@@ -303,7 +303,6 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void refuse(Response response) {
     shared_.options.on_refusal(response.status);
     keeps_alive_ = false;
-    if (response.status == 503) response.headers.emplace_back("Retry-After", "1");
     send(response);
   }
 

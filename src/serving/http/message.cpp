@@ -20,7 +20,7 @@ Response error_response(int status, const std::string& code, const std::string& 
       {"message", message}, {"type", error_type(status)}, {"param", nullptr}, {"code", code}};
   if (!param.empty()) error["param"] = param;
   Response response{.status = status, .body = dump_json(OrderedJson{{"error", std::move(error)}})};
-  if (status == 429) response.headers.emplace_back("Retry-After", "1");
+  if (status == 429 || status == 503) response.headers.emplace_back("Retry-After", "1");
   return response;
 }
 

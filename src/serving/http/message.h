@@ -44,10 +44,19 @@ using Respond = std::function<void(Response)>;
 // Called on an I/O thread, so it must not block.
 using Handler = std::function<void(Request, Respond)>;
 
-// In OpenAI's shape. `code` is like "not_found", and `param` names the field at fault, if one is.
+// An error in OpenAI's shape. `code` is like "not_found", and `param` names the field at fault, if one is.
 Response error_response(int status, const std::string& code, const std::string& message,
                         const std::string& param = "");
-// For a request whose Reservation cannot grow.
+// The answer to a request whose Reservation cannot grow.
 Response short_of_memory();
+
+using ErrorShape = decltype(&error_response);
+
+// How the clients of an API send their key, and expect an error. The default is OpenAI's way.
+struct Conventions {
+  std::string key_header = "Authorization";
+  std::string key_scheme = "Bearer ";  // what precedes the key
+  ErrorShape error = error_response;
+};
 
 }  // namespace turnout::serving::http

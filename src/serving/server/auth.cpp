@@ -10,19 +10,15 @@
 namespace turnout::serving {
 namespace {
 
-using http::error_response;
-
-std::optional<std::string_view> header(const http::Request& request, const char* name) {
+std::optional<std::string_view> header(const http::Request& request, const std::string& name) {
   const auto found = request.headers.find(name);
   if (found == request.headers.end()) return std::nullopt;
   return found->second;
 }
 
-std::string_view bearer_in(std::string_view authorization) {
-  constexpr std::string_view kScheme = "bearer ";
-  if (ascii_lowercase(authorization.substr(0, kScheme.size())) != kScheme) return "";
-  return authorization.substr(
-      std::min(authorization.find_first_not_of(' ', kScheme.size()), authorization.size()));
+std::string_view after_scheme(std::string_view value, std::string_view scheme) {
+  if (ascii_lowercase(value.substr(0, scheme.size())) != ascii_lowercase(scheme)) return "";
+  return value.substr(std::min(value.find_first_not_of(' ', scheme.size()), value.size()));
 }
 
 const Key* key_of(std::string_view secret, const std::vector<Key>& keys) {
@@ -34,24 +30,28 @@ const Key* key_of(std::string_view secret, const std::vector<Key>& keys) {
 }
 
 std::variant<Author, http::Response> authorize_by_key(const std::vector<Key>& keys,
-                                                      const http::Request& request, Access access) {
+                                                      const http::Request& request, Access access,
+                                                      const http::Conventions& conventions) {
   if (access == Access::kOpen) return Author{};
-  const auto authorization = header(request, "authorization");
-  // For callers whose Authorization is meant for an upstream.
+  const auto authorization = header(request, ascii_lowercase(conventions.key_header));
+  // This header is for callers whose usual one is meant for an upstream.
   const auto apart = header(request, "x-turnout-key");
-  const Key* key = key_of(apart.value_or(bearer_in(authorization.value_or(""))), keys);
+  const Key* key =
+      key_of(apart.value_or(after_scheme(authorization.value_or(""), conventions.key_scheme)), keys);
   if (key == nullptr) {
-    http::Response refusal = error_response(
+    http::Response refusal = conventions.error(
         401, "invalid_api_key",
-        fmt::format("{}; send the header 'Authorization: Bearer KEY'",
-                    authorization || apart ? "that is not one of the server's keys" : "this needs a key"));
+        fmt::format("{}; send the header '{}: {}KEY'",
+                    authorization || apart ? "that is not one of the server's keys" : "this needs a key",
+                    conventions.key_header, conventions.key_scheme),
+        "");
     refusal.headers.emplace_back("WWW-Authenticate", "Bearer");
     return refusal;
   }
   if (access == Access::kAdmin && !key->is_admin) {
-    return error_response(
+    return conventions.error(
         403, "admin_key_required",
-        fmt::format("the key '{}' is only for routing; use an admin key", excerpt(key->name)));
+        fmt::format("the key '{}' is only for routing; use an admin key", excerpt(key->name)), "");
   }
   return Author{key->name, key->is_admin};
 }
@@ -88,23 +88,24 @@ bool is_json_or_nothing(const http::Request& request) {
 }  // namespace
 
 std::variant<Author, http::Response> authorize(const Config& config, const http::Request& request,
-                                               Access access) {
-  if (!config.keys.empty()) return authorize_by_key(config.keys, request, access);
-  // Only HTTP/1.0 may leave it out, and no browser does.
+                                               Access access, const http::Conventions& conventions) {
+  if (!config.keys.empty()) return authorize_by_key(config.keys, request, access, conventions);
+  // Only HTTP/1.0 may leave the Host header out, and no browser does.
   const std::string host = ascii_lowercase(header(request, "host").value_or("localhost"));
   if (!is_our_host(without_port(host), config)) {
-    return error_response(403, "unknown_host",
-                          fmt::format("without keys the server does not answer to the name '{}'; use its "
-                                      "address, add the name to allowed_hosts, or set keys",
-                                      excerpt(without_port(host))));
+    return conventions.error(403, "unknown_host",
+                             fmt::format("without keys the server does not answer to the name '{}'; use its "
+                                         "address, add the name to allowed_hosts, or set keys",
+                                         excerpt(without_port(host))),
+                             "");
   }
   if (is_from_another_origin(request, host, access))
-    return error_response(403, "cross_origin",
-                          "without keys the server does not answer pages of another origin");
+    return conventions.error(403, "cross_origin",
+                             "without keys the server does not answer pages of another origin", "");
   if (request.method != "GET" && !is_json_or_nothing(request)) {
-    return error_response(
+    return conventions.error(
         415, "unsupported_media_type",
-        "the body must be sent as JSON; with curl, add -H 'Content-Type: application/json'");
+        "the body must be sent as JSON; with curl, add -H 'Content-Type: application/json'", "");
   }
   return Author{.key = "", .trusted = true};
 }

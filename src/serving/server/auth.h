@@ -8,11 +8,11 @@
 
 namespace turnout::serving {
 
-// Who is asking, by the header alone, or else the response that refuses them. With keys it asks for one.
-// Without, it keeps out web pages of other origins, which could otherwise use the operator's browser to reach
-// loopback.
+// Returns who is asking, judged by the header alone, or else the response that refuses them. A server with
+// keys asks for one. A server without keys keeps out web pages of other origins, which could otherwise use
+// the operator's browser to reach loopback.
 std::variant<Author, http::Response> authorize(const Config& config, const http::Request& request,
-                                               Access access);
+                                               Access access, const http::Conventions& conventions = {});
 
 std::vector<std::pair<std::string, std::string>> security_headers();
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/utf8.h"
+#include "serving/api/refusal.h"
 #include "serving/server/auth.h"
 
 namespace turnout::serving {
@@ -43,7 +44,7 @@ const Dispatcher::Target* Dispatcher::target_of(const http::Request& request) co
 std::variant<Author, http::Response> Dispatcher::check(const Target* target,
                                                        const http::Request& request) const {
   if (target == nullptr) return no_endpoint(request);
-  return authorize(config_, request, target->endpoint.access);
+  return authorize(config_, request, target->endpoint.access, target->endpoint.conventions);
 }
 
 void Dispatcher::count(const Target* target, int status, double seconds) const {
@@ -79,8 +80,12 @@ void Dispatcher::handle(http::Request request, http::Respond respond) const {
   if (auto* refusal = std::get_if<http::Response>(&admitted)) return counted(std::move(*refusal));
   try {
     target->endpoint.handle(std::move(request), std::get<Author>(admitted), counted);
-  } catch (const std::exception&) {
-    counted(current_failure());
+  } catch (const Error&) {
+    counted(api::current_refusal().response(target->endpoint.conventions.error));
+  } catch (const std::exception& error) {
+    log_(fmt::format("a request failed: {}", error.what()));
+    counted(target->endpoint.conventions.error(500, "internal_error",
+                                               "the request failed; see the server's log", ""));
   }
 }
 
@@ -98,21 +103,6 @@ http::Response Dispatcher::no_endpoint(const http::Request& request) const {
       405, "method_not_allowed", fmt::format("{} takes {}, not {}", path, allowed, excerpt(request.method)));
   response.headers.emplace_back("Allow", allowed);
   return response;
-}
-
-http::Response Dispatcher::current_failure() const {
-  try {
-    throw;
-  } catch (const StateConflict& error) {
-    return http::error_response(409, "conflict", error.what());
-  } catch (const StoreError& error) {
-    return http::error_response(503, "store_unavailable", error.what());
-  } catch (const Error& error) {
-    return http::error_response(400, "invalid_request", error.what());
-  } catch (const std::exception& error) {
-    log_(fmt::format("a request failed: {}", error.what()));
-    return http::error_response(500, "internal_error", "the request failed; see the server's log");
-  }
 }
 
 }  // namespace turnout::serving

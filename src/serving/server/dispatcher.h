@@ -8,7 +8,7 @@
 
 namespace turnout::serving {
 
-// Takes each request past the guards to its endpoint, and counts it.
+// Finds the endpoint of each request, authorizes the request, and counts its response.
 class Dispatcher {
  public:
   // The label of requests that reached no endpoint.
@@ -16,7 +16,7 @@ class Dispatcher {
 
   Dispatcher(std::vector<Endpoint> endpoints, const Config& config, Metrics& metrics, http::Log log);
 
-  // Whether a request will reach an endpoint, and whose it is, by its header alone.
+  // Decides from its header alone whether a request will reach an endpoint, and whose it is.
   http::Admission admit(const http::Request& head) const;
   void handle(http::Request request, http::Respond respond) const;
 
@@ -31,7 +31,6 @@ class Dispatcher {
   std::variant<Author, http::Response> check(const Target* target, const http::Request& request) const;
   void count(const Target* target, int status, double seconds) const;
   http::Response no_endpoint(const http::Request& request) const;
-  http::Response current_failure() const;
 
   std::vector<Target> targets_;
   const Config& config_;

@@ -25,7 +25,7 @@ using testing::Not;
 TEST(ChatRequest, FindsTheModelAtTheTopAlone) {
   const std::string body =
       R"({"metadata":{"model":"no"},"n":1e999,"max":18446744073709552000, "mod\u0065l" : "au\"to"  ,"z":"q"})";
-  const ChatRequest request = read_chat_request(body, Protocol::kChat, false);
+  const ChatRequest request = read_chat_request(body, openai_chat(), false);
   EXPECT_EQ(request.model, "au\"to");
   EXPECT_EQ(body.substr(request.model_at, request.model_bytes), R"("au\"to")");
 }
@@ -37,7 +37,7 @@ TEST(ChatRequest, ReadsPartsAndTools) {
                   {"type":"text","text":"\ud83d\ude00 \\ud83d"}],"role":"user"},
       {"role":"assistant","content":null,"tool_calls":[{"id":"c","function":{"name":"f","arguments":"{}"}}]},
       {"role":"tool","tool_call_id":"c","content":"found","novel":["field"]}, 7]})",
-                                                Protocol::kChat, true);
+                                                openai_chat(), true);
   EXPECT_EQ(request.conversation.messages.at(0), (Message{"user", "one \uFFFD\n😀 \\ud83d"}));
   EXPECT_EQ(request.conversation.messages.at(2), (Message{"tool", ""}));
   EXPECT_EQ(request.tool_call, "c");
@@ -47,7 +47,7 @@ TEST(ChatRequest, ReadsPartsAndTools) {
 TEST(ChatRequest, ReadsTheResponsesApi) {
   const ChatRequest plain = read_chat_request(
       R"({"model":"m","input":"hi","instructions":"be","tools":[],"store":false,"previous_response_id":null})",
-      Protocol::kResponses, true);
+      openai_responses(), true);
   EXPECT_EQ(plain.conversation, Request("hi"));
   EXPECT_FALSE(plain.is_stored || plain.has_tools || !plain.previous_response.empty());
 
@@ -55,7 +55,7 @@ TEST(ChatRequest, ReadsTheResponsesApi) {
       read_chat_request(R"({"model":"m","previous_response_id":"r","conversation":{"id":"k"},
       "input":[{"role":"user","content":[{"type":"input_file","file_data":"AAAA"}]},
                {"type":"function_call_output","call_id":"c","output":"7"}]})",
-                        Protocol::kResponses, true);
+                        openai_responses(), true);
   EXPECT_EQ(loop.previous_response + loop.held_conversation + loop.tool_call, "rkc");
   EXPECT_TRUE(loop.has_tools && !loop.has_images);
 }
@@ -64,12 +64,12 @@ TEST(ChatRequest, NotesImagesAndRedirections) {
   const ChatRequest request = read_chat_request(R"({"model":"m","documents":[{"name":"a b"}],"user":"u1",
       "fallbacks":["x"],"stop":["no no"],"prompt":{"id":"p","variables":{"data":"c d"}},"metadata":{"type":"image"},
       "messages":[{"role":"assistant","audio":null,"images":[],"content":{"result":"e f"}}]})",
-                                                Protocol::kChat, true);
+                                                openai_chat(), true);
   EXPECT_EQ(request.redirection, "fallbacks");
   EXPECT_FALSE(request.has_images);
   for (const std::string turn : {R"({"images":["AAAA"]})", R"({"content":[{"image_url":{"url":"x"}}]})"})
     EXPECT_TRUE(
-        read_chat_request(R"({"model":"m","messages":[)" + turn + "]}", Protocol::kChat, false).has_images);
+        read_chat_request(R"({"model":"m","messages":[)" + turn + "]}", openai_chat(), false).has_images);
 }
 
 TEST(KeyMask, HidesAKeyWhereverItIsCutAndHoldsNothingElse) {
@@ -85,7 +85,7 @@ TEST(KeyMask, HidesAKeyWhereverItIsCutAndHoldsNothingElse) {
 
 TEST(ChatRequest, RefusesWhatItCannotRelaySafely) {
   const auto fault = [](const std::string& body) {
-    return test::error_of([&] { read_chat_request(body, Protocol::kChat, true); });
+    return test::error_of([&] { read_chat_request(body, openai_chat(), true); });
   };
   for (const char* body : {"", "[]", "7", R"({"model":"m")", R"({"model":"m","messages":[{]})"})
     EXPECT_THAT(fault(body), HasSubstr("well-formed")) << body;
@@ -112,7 +112,7 @@ TEST(ReplyReader, FindsTheSameWhereverTheBytesAreCut) {
       R"("output_tokens":34},"metadata":{"usage":{"input_tokens":6}}}})"
       "\n\ndata: [DONE]\n\n";
   for (std::size_t size = 1; size <= stream.size(); ++size) {
-    ReplyReader reader(true);
+    ReplyReader reader(openai_chat(), true);
     std::vector<ReplyReader::Id> ids;
     for (std::size_t at = 0; at < stream.size(); at += size)
       std::ranges::move(reader.read(std::string_view(stream).substr(at, size)), std::back_inserter(ids));
@@ -122,7 +122,7 @@ TEST(ReplyReader, FindsTheSameWhereverTheBytesAreCut) {
 }
 
 TEST(ReplyReader, ReadsIndentedJson) {
-  ReplyReader reader(false);
+  ReplyReader reader(openai_chat(), false);
   EXPECT_EQ(reader
                 .read("{\n\n \"usage\": {\n  \"prompt_tokens\": 9,\n  \"completion_tokens\": 2\n },\n"
                       " \"id\":\n\"x\"}")

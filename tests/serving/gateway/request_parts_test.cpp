@@ -17,7 +17,7 @@ using testing::Not;
 std::vector<std::string> parts_in(const std::string& fields) {
   std::vector<std::string> parts;
   for (const screen::Part& part :
-       read_chat_request(R"({"model":"auto",)" + fields + "}", Protocol::kChat, true).parts)
+       read_chat_request(R"({"model":"auto",)" + fields + "}", openai_chat(), true).parts)
     parts.push_back(part.place + (part.unread ? "!" + std::string(name_of(*part.unread)) : "=" + part.text));
   return parts;
 }
