@@ -46,7 +46,8 @@ class Wave {
   void train() {
     std::set<std::uint64_t> distinct;
     for (const Run* run : runs_) {
-      for (const Example& example : run->draw->training) distinct.insert(routing::rank_of(example.request));
+      for (const Example& example : run->draw->training)
+        distinct.insert(routing::shuffle_key(example.request));
     }
     const std::vector<std::uint64_t> ranks(distinct.begin(), distinct.end());
     for (std::size_t done = 0; done < ranks.size();) {

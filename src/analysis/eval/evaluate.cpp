@@ -1,5 +1,7 @@
 #include "analysis/eval/evaluate.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -45,13 +47,11 @@ void check_field(std::span<const Example> examples, const std::string& field) {
     for (const auto& [name, value] : example.fields) names.insert(name);
   }
   if (names.contains(field)) return;
-  std::string list;
-  for (const std::string_view name : names) list += fmt::format("{}{}", list.empty() ? "" : ", ", name);
   fail("no example has a field '{}' to split the scores by; choose from: {}", excerpt(field),
-       excerpt(list, kListedBytes));
+       excerpt(fmt::to_string(fmt::join(names, ", ")), kListedBytes));
 }
 
-// Numbers by their size, then other values, then none.
+// Sorts numbers by their size, then other values, and last the group that has no value.
 auto place_in_order(const GroupScore& group) {
   const std::string_view text = group.value ? std::string_view(*group.value) : "";
   const double number = to_number<double>(text).value_or(NAN);

@@ -5,22 +5,20 @@
 #include "analysis/report/plots.h"
 #include "base/fail.h"
 #include "base/utf8.h"
+#include "routing/policy/metrics.h"
 #include "routing/text/recipe.h"
 #include "turnout/evaluation.h"
 
 namespace turnout {
 
 using namespace analysis;
+using routing::share_of;
 
 namespace {
 
 constexpr std::size_t kListedMistakes = 200;
 constexpr std::size_t kListedGroups = 500;
 constexpr std::size_t kMaxGroupsDrawn = 30;
-
-std::optional<double> share_of(std::size_t part, std::size_t whole) {
-  return whole > 0 ? std::optional(static_cast<double>(part) / static_cast<double>(whole)) : std::nullopt;
-}
 
 Axis share_axis(const char* label) {
   return {.label = label, .percent = true, .low = 0, .high = 1};

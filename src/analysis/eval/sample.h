@@ -18,8 +18,8 @@ std::vector<Example> stored_rows(const Router& router);
 
 bool has_text(const Request& request);
 
-// The same for requests that differ only in the case of ASCII letters, in spacing, and in closing
-// punctuation.
+// The key by which reports group repeated requests. Unlike routing::hash_of(), which is stored, it ignores
+// closing punctuation, keeps the breaks between words, and reads every message.
 std::string wording_of(const Request& request);
 
 // At most `size` of the examples that have a route and a text, taken from the routes in turn, and sorted by

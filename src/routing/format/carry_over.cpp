@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "base/fail.h"
 #include "base/mapped_file.h"
@@ -20,7 +21,7 @@ namespace {
 using Label = std::optional<std::string>;
 using Labels = std::multimap<std::int64_t, Label>;  // by hash_of()
 
-// Nothing for what is no router file, which holds nothing that could be carried over.
+// Returns nothing if the file is missing or is no router, since there is then nothing to carry over.
 std::optional<StoredRows> rows_in(const std::filesystem::path& file) {
   try {
     Safetensors contents = read_safetensors(file);
@@ -33,7 +34,7 @@ std::optional<StoredRows> rows_in(const std::filesystem::path& file) {
   }
 }
 
-// Examples, in the order in which they came, and then descriptions and names.
+// The rows that came from lessons: the examples in the order they came, then descriptions and names.
 std::vector<std::size_t> learned_rows(const ExampleStore& store) {
   std::vector<std::size_t> rows = example_rows(store);
   std::erase_if(rows, [&](std::size_t row) { return !store.identity(row).history.learned; });
@@ -46,7 +47,7 @@ Label label_of(const StoredRows& old, std::size_t row, const RouteMapping& mappi
   return route == kNoRoute ? Label() : mapping.name_now(old.info.routes[route]);
 }
 
-// The learned rows that the successor lacks. A name is kept by a route of that name.
+// The learned rows that the new data lacks. A row that is only a name is not lacking if its route exists.
 std::vector<std::size_t> rows_lacking(const StoredRows& old, const RouteMapping& mapping,
                                       const RouteTexts& route_texts, const Labels& labels) {
   const std::vector<std::int64_t> hashes = old.examples.hashes();
@@ -72,13 +73,13 @@ std::string shown(const Label& label) {
   return label ? fmt::format("'{}'", excerpt(*label)) : "no route";
 }
 
-// Those that have a row which no lesson brought.
+// The routes that have a row from training.
 std::set<std::string> trained_routes(const StoredRows& old) {
   std::vector<std::int32_t> labels = old.examples.routes();
-  for (const std::size_t row : learned_rows(old.examples)) labels[row] = -1;
-  // A refit gives a name row to a route that lessons made.
-  std::set<std::size_t> with_learned_rows;
-  for (const std::size_t row : learned_rows(old.examples)) with_learned_rows.insert(old.examples.route(row));
+  // A refit gives a name row to a route that lessons made, so such a row does not count.
+  std::set<std::int32_t> with_learned_rows;
+  for (const std::size_t row : learned_rows(old.examples))
+    with_learned_rows.insert(std::exchange(labels[row], -1));
   std::set<std::string> routes;
   for (std::size_t row = 0; row < labels.size(); ++row) {
     if (labels[row] >= 0 &&

@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "base/hash.h"
-#include "base/utf8.h"
+#include "base/same_text.h"
+#include "routing/linalg/matrix.h"
 #include "routing/text/conversation.h"
 #include "routing/text/recipe.h"
 
@@ -30,12 +30,6 @@ std::vector<T> column(const TensorMap& tensors, std::string_view name) {
   return found == tensors.end() ? std::vector<T>() : copy_tensor<T>(tensors, name, found->second.shape);
 }
 
-std::int64_t hash_of_text(std::string_view text, std::uint64_t seed = 0) {
-  std::string plain = ascii_lowercase(text);
-  std::erase_if(plain, [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); });
-  return static_cast<std::int64_t>(fast_hash(plain, seed));
-}
-
 // The bits of the column "flags".
 constexpr std::uint8_t kLearned = 1;
 constexpr std::uint8_t kCorrection = 2;
@@ -51,7 +45,7 @@ ExampleStore::Identity identity_of(std::int64_t id, std::uint8_t flags, std::int
   return {id, {(flags & kLearned) != 0, (flags & kCorrection) != 0, (flags & kUnfitted) != 0, time}};
 }
 
-// Returns the last of them.
+// Checks that a tensor of end offsets ascends, and returns the last offset.
 std::size_t check_ends(const TensorMap& tensors, std::string_view name, const Shape& shape) {
   const auto ends = copy_tensor<std::int64_t>(tensors, name, shape);
   if (ends.empty() || ends[0] < 0 || !std::is_sorted(ends.begin(), ends.end()))
@@ -90,7 +84,7 @@ struct Columns {
     message_ends.push_back(std::ssize(string_ends) / 2);
   }
 
-  // The rows ascend. Their messages stay, with no role or content.
+  // Blanks the rows, which ascend. Their messages stay, with no role or content.
   void erase(std::span<const std::size_t> rows) {
     std::vector<bool> goes(string_ends.size());
     for (const std::size_t row : rows) {
@@ -111,7 +105,7 @@ struct Columns {
     strings = std::move(kept);
   }
 
-  // Leaves the columns where they are.
+  // Drops the last rows without moving any column in memory.
   void shorten_to(std::size_t rows) {
     const auto shorten = [rows](auto&... columns) { (columns.resize(rows), ...); };
     shorten(ids, routes, origins, hashes, flags, times, message_ends);
@@ -119,7 +113,7 @@ struct Columns {
     strings.resize(string_ends.empty() ? 0 : string_ends.back());
   }
 
-  // They lie in this, which `owner` keeps alive.
+  // The tensors point into these columns, which `owner` keeps alive.
   TensorMap tensors(const std::shared_ptr<const void>& owner) const {
     const auto view = [&]<typename T>(const std::vector<T>& values, Shape shape) {
       const std::string_view bytes(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T));
@@ -142,7 +136,7 @@ struct Columns {
     return owner->tensors(owner);
   }
 
-  // Whether adding them would move no column.
+  // Whether the rows can be added without moving any column in memory.
   bool has_space_for(std::span<const ExampleStore::NewRow> rows) const {
     std::size_t messages = 0;
     std::size_t bytes = 0;
@@ -173,23 +167,20 @@ struct Columns {
 
 std::int64_t hash_of(const Request& request) {
   const Conversation conversation(request, {});
-  std::int64_t hash = hash_of_text(conversation.last());
-  for (const Turn& turn : conversation.earlier()) hash = hash_of_text(turn.text, hash);
+  std::int64_t hash = same_text_hash(conversation.last());
+  for (const Turn& turn : conversation.earlier()) hash = same_text_hash(turn.text, hash);
   return hash;
 }
 
 void count_changes(const ExampleStore& examples, RouterInfo& info) {
   const TensorMap tensors = examples.tensors(false);
   const std::vector<std::uint8_t> flags = column<std::uint8_t>(tensors, "flags");
-  const std::vector<std::uint8_t> origins = column<std::uint8_t>(tensors, "origin");
-  std::size_t corrections = 0;
-  std::size_t unfitted = 0;
+  const std::vector<Origin> origins = examples.origins();
+  info.corrections = info.unfitted = 0;
   for (std::size_t row = 0; row < flags.size(); ++row) {
-    corrections += origins[row] == static_cast<std::uint8_t>(Origin::kExample) ? flags[row] & kLearned : 0;
-    unfitted += (flags[row] & kUnfitted) / kUnfitted;
+    if (origins[row] == Origin::kExample && (flags[row] & kLearned) != 0) ++info.corrections;
+    if ((flags[row] & kUnfitted) != 0) ++info.unfitted;
   }
-  info.corrections = corrections;
-  info.unfitted = unfitted;
 }
 
 ExampleStore::ExampleStore(std::span<const NewRow> rows, std::span<const std::size_t> ids) {
@@ -199,8 +190,8 @@ ExampleStore::ExampleStore(std::span<const NewRow> rows, std::span<const std::si
 }
 
 // A version sees only its own rows, so the latest can add to them in place, and a lesson copies nothing.
-struct ExampleStore::Room {
-  explicit Room(const TensorMap& tensors) : columns(tensors) {}
+struct ExampleStore::SharedColumns {
+  explicit SharedColumns(const TensorMap& tensors) : columns(tensors) {}
 
   std::mutex mutex;
   Columns columns;
@@ -211,34 +202,34 @@ struct ExampleStore::Room {
 // the next one copy everything.
 class ExampleStore::Extension {
  public:
-  Extension(std::shared_ptr<Room> room, std::size_t first, std::size_t count)
-      : room_(std::move(room)), first_(first), count_(count) {}
+  Extension(std::shared_ptr<SharedColumns> shared, std::size_t first, std::size_t count)
+      : shared_(std::move(shared)), first_(first), count_(count) {}
   Extension(const Extension&) = delete;
   Extension& operator=(const Extension&) = delete;
   ~Extension() {
-    const std::scoped_lock lock(room_->mutex);
-    if (room_->columns.ids.size() != first_ + count_) return;
-    room_->columns.shorten_to(first_);
-    room_->free_id -= static_cast<std::int64_t>(count_);
+    const std::scoped_lock lock(shared_->mutex);
+    if (shared_->columns.ids.size() != first_ + count_) return;
+    shared_->columns.shorten_to(first_);
+    shared_->free_id -= static_cast<std::int64_t>(count_);
   }
 
  private:
-  std::shared_ptr<Room> room_;
+  std::shared_ptr<SharedColumns> shared_;
   std::size_t first_;
   std::size_t count_;
 };
 
 std::optional<ExampleStore> ExampleStore::extended(std::span<const NewRow> added) const {
   if (added.empty()) return *this;
-  if (!room_) return std::nullopt;
+  if (!shared_) return std::nullopt;
   std::shared_ptr<const Extension> extension;  // outlives the lock, which its destructor takes
-  const std::scoped_lock lock(room_->mutex);
-  Columns& columns = room_->columns;
+  const std::scoped_lock lock(shared_->mutex);
+  Columns& columns = shared_->columns;
   if (columns.ids.size() != size() || !columns.has_space_for(added)) return std::nullopt;
-  for (const NewRow& row : added) columns.add(room_->free_id++, row);
-  extension = std::make_shared<const Extension>(room_, size(), added.size());
+  for (const NewRow& row : added) columns.add(shared_->free_id++, row);
+  extension = std::make_shared<const Extension>(shared_, size(), added.size());
   ExampleStore store;
-  store.room_ = room_;
+  store.shared_ = shared_;
   store.tensors_ = columns.tensors(extension);
   return store;
 }
@@ -249,16 +240,16 @@ ExampleStore ExampleStore::updated(const HeadUpdate& update, std::span<const New
     only_adds = only_adds && update.new_route[route] == route;
   std::optional<ExampleStore> store = only_adds ? extended(added) : std::nullopt;
   if (!store) {
-    const auto room = std::make_shared<Room>(tensors_);
-    Columns& columns = room->columns;
+    const auto shared = std::make_shared<SharedColumns>(tensors_);
+    Columns& columns = shared->columns;
     if (!update.removed.empty()) columns.erase(update.removed);
     for (std::int32_t& route : columns.routes) {
       if (route >= 0) route = static_cast<std::int32_t>(update.new_route[route]);
     }
-    room->free_id = free_id();
-    for (const NewRow& row : added) columns.add(room->free_id++, row);
-    store.emplace().tensors_ = columns.tensors(room);
-    store->room_ = room;
+    shared->free_id = free_id();
+    for (const NewRow& row : added) columns.add(shared->free_id++, row);
+    store.emplace().tensors_ = columns.tensors(shared);
+    store->shared_ = shared;
   }
   store->tensors_ = store->tensors(has_texts());
   return *std::move(store);
@@ -291,10 +282,7 @@ ExampleStore::ExampleStore(TensorMap tensors, std::size_t routes) : tensors_(std
   }
   tensor_named(tensors_, "flags", "U8", each);
   tensor_named(tensors_, "time", "I64", each);
-  for (const std::int32_t route : copy_tensor<std::int32_t>(tensors_, "route", each)) {
-    if (route < -1 || std::cmp_greater_equal(route, routes))
-      fail("an example has no such route as {}", route);
-  }
+  load_labels(tensors_, "route", each[0], routes, Negatives::kAllowed);
   if (!has_texts()) return;
   const std::size_t messages = check_ends(tensors_, "text.message_ends", each);
   tensor_named(tensors_, "text.strings", "U8", {check_ends(tensors_, "text.string_ends", {messages, 2})});
@@ -404,11 +392,11 @@ std::vector<std::size_t> ExampleStore::rows_hashed(std::vector<std::int64_t> has
 std::size_t ExampleStore::count_of(std::span<const Example> examples) const {
   std::unordered_set<std::int64_t> hashes;
   for (std::size_t row = 0; row < size(); ++row) {
-    if (origin(row) == Origin::kExample) hashes.insert(element<std::int64_t>(tensors_, "hash", row));
+    if (origin(row) == Origin::kExample) hashes.insert(hash(row));
   }
   return std::ranges::count_if(examples, [&](const Example& example) {
     return hashes.contains(hash_of(example.request)) ||
-           hashes.contains(hash_of_text(text_of(example.request)));
+           hashes.contains(same_text_hash(text_of(example.request)));
   });
 }
 

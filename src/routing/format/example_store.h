@@ -17,19 +17,19 @@ enum class Origin : std::uint8_t { kExample, kDescription, kName, kRemoved };
 
 // How a row came to a router.
 struct History {
-  bool learned = false;     // from learn(), and not from training
-  bool correction = false;  // and the router had it wrong until then
-  bool unfitted = false;    // and no refit has seen it
-  std::int64_t time = 0;    // seconds since 1970, or 0
+  bool learned = false;     // it came from learn(), not from training
+  bool correction = false;  // it was learned because the router had it wrong
+  bool unfitted = false;    // it was learned or removed after the last fit
+  std::int64_t time = 0;    // when it was given, in seconds since 1970; 0 if unknown
 };
 
 // What a router was fitted on and has learned, as the tensors of docs/router-file.md, in the order in which
-// its heads saw them. A row that is removed keeps its place, and nothing else.
+// its heads saw them. A removed row is blanked but keeps its place, since heads refer to rows by number.
 class ExampleStore {
  public:
   struct NewRow {
     const Request* request;
-    std::size_t route;  // or kNoRoute
+    std::size_t route;  // kNoRoute for a negative
     Origin origin;
     History history{};
   };
@@ -44,13 +44,14 @@ class ExampleStore {
   ExampleStore(TensorMap tensors, std::size_t routes);
 
   TensorMap tensors(bool with_texts) const;
-  // The ids of added rows count on from the highest.
+  // Returns a changed copy. The added rows get ids from free_id() on.
   ExampleStore updated(const HeadUpdate& update, std::span<const NewRow> added) const;
-  // Each example's id is a place in `identities`, and is replaced by what is there. Other rows get ids from
-  // `free_id` on.
+  // Returns a copy in which each example's id, read as an index into `identities`, is replaced by that entry.
+  // Names and descriptions get ids from `free_id` on.
   ExampleStore identified(std::span<const Identity> identities, std::int64_t free_id) const;
 
   Neighbour neighbour(const NearRow& near, const std::vector<std::string>& routes) const;
+  // How many of these have the text of a stored example.
   std::size_t count_of(std::span<const Example> examples) const;
   // The rows that have one of those hashes, ascending.
   std::vector<std::size_t> rows_hashed(std::vector<std::int64_t> hashes) const;
@@ -58,7 +59,7 @@ class ExampleStore {
   std::size_t size() const { return tensors_.empty() ? 0 : tensors_.at("id").elements(); }
   bool has_texts() const { return tensors_.contains("text.strings"); }
   Request request(std::size_t row) const;    // only if has_texts()
-  std::size_t route(std::size_t row) const;  // or kNoRoute
+  std::size_t route(std::size_t row) const;  // kNoRoute for a negative or a removed row
   Origin origin(std::size_t row) const;
   std::int64_t hash(std::size_t row) const;
   Identity identity(std::size_t row) const;
@@ -72,19 +73,19 @@ class ExampleStore {
   std::vector<Identity> identities() const;
 
  private:
-  struct Room;
+  struct SharedColumns;
   class Extension;
 
   std::optional<ExampleStore> extended(std::span<const NewRow> added) const;
 
   TensorMap tensors_;
-  std::shared_ptr<Room> room_;  // where the tensors lie, if that has space for more rows
+  std::shared_ptr<SharedColumns> shared_;  // holds the tensors' data if more rows can be added in place
 };
 
-// Sets `corrections` and `unfitted`.
+// Sets info.corrections and info.unfitted.
 void count_changes(const ExampleStore& examples, RouterInfo& info);
 
-// The same for requests that differ only in the case of ASCII letters, in spacing, or in system messages.
+// Identifies a request: the same_text_hash() of its turns, without system messages.
 std::int64_t hash_of(const Request& request);
 
 }  // namespace turnout::routing

@@ -43,7 +43,7 @@ int whole(const Json& value) {
   return value.get<int>();
 }
 
-// 0.9, and not the 0.899999976 that the float widens to.
+// Gives 0.9, not the 0.899999976 that the float widens to.
 double as_written(float value) {
   constexpr double kDigits = 1e7;
   return std::round(value * kDigits) / kDigits;
@@ -121,7 +121,7 @@ Json route_json(std::size_t id, const RouteDetails& details, float min_confidenc
   return json;
 }
 
-// Returns its least confidence.
+// Adds the route to `info`, and returns its min_confidence exactly as stored.
 float read_route(const Json& json, RouterInfo& info) {
   const float least = finite(json.at("min_confidence"));
   info.routes.push_back(json.at("name"));

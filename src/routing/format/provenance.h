@@ -5,13 +5,14 @@
 
 namespace turnout::routing {
 
-// Fields that are not ours, or not as we write them, say nothing.
+// Reads the fields `origin` and `date`. Values that example_at() would not write are ignored.
 History history_of(const Example& example);
 
-// In the order in which the router got them. It has their texts.
+// The rows that are examples or negatives, in the order in which the router got them.
 std::vector<std::size_t> example_rows(const ExampleStore& store);
-// The descriptions and names that came from lessons.
+// The rows that are descriptions or names, and came from lessons.
 std::vector<std::size_t> learned_texts(const ExampleStore& store);
+// A row as an example with the fields `id`, `origin` and `date`. The store must have its texts.
 Example example_at(const ExampleStore& store, std::size_t row, const std::vector<std::string>& routes);
 // What export_dataset() returns. Throws if the store has no texts.
 Dataset dataset_of(const ExampleStore& store, const RouterInfo& info);

@@ -8,33 +8,34 @@
 namespace turnout::routing {
 namespace {
 
-// Where one route's texts are now.
-struct Whereabouts {
+// Where the texts of one old route are in the new router.
+struct Destinations {
   std::size_t found = 0;
   std::map<std::string, std::size_t> counts;  // by route
-  std::string heir;                           // the route that has taken its place, if one has
+  std::string successor;                      // the route that has taken its place, if one has
 };
 
-std::map<std::string, Whereabouts> whereabouts_of(const RouteTexts& before, const RouteTexts& after) {
+std::map<std::string, Destinations> destinations_of(const RouteTexts& before, const RouteTexts& after) {
   std::unordered_map<std::int64_t, std::set<const std::string*>> routes_of;
   for (const auto& [route, texts] : after) {
     for (const std::int64_t text : texts) routes_of[text].insert(&route);
   }
-  std::map<std::string, Whereabouts> all;
+  std::map<std::string, Destinations> all;
   for (const auto& [route, texts] : before) {
-    Whereabouts& now = all[route];
+    Destinations& now = all[route];
     for (const std::int64_t text : texts) {
       const auto found = routes_of.find(text);
       if (found == routes_of.end()) continue;
       ++now.found;
       for (const std::string* other : found->second) ++now.counts[*other];
     }
-    // Three quarters of those that are left, and most of all; under a new name, half of either route will do.
+    // A successor has three quarters of the texts that remain, and over half of those there were. If its name
+    // is new, half of the smaller of the two routes is enough.
     for (const auto& [other, count] : now.counts) {
       const std::size_t least =
           before.contains(other) ? texts.size() + 1 : std::min(texts.size(), after.at(other).size());
       if (4 * count < 3 * now.found || 2 * count < least) continue;
-      if (now.heir.empty() || other == route) now.heir = other;
+      if (now.successor.empty() || other == route) now.successor = other;
     }
   }
   return all;
@@ -75,19 +76,19 @@ RouteTexts route_texts_of(const Dataset& dataset) {
 }
 
 RouteMapping::RouteMapping(const RouteTexts& before, const RouteTexts& after) {
-  const std::map<std::string, Whereabouts> all = whereabouts_of(before, after);
+  const std::map<std::string, Destinations> all = destinations_of(before, after);
   const auto has_left_its_name = [&](const std::string& route) {
     const auto found = all.find(route);
-    return found == all.end() || (!found->second.heir.empty() && !found->second.counts.contains(route));
+    return found == all.end() || (!found->second.successor.empty() && !found->second.counts.contains(route));
   };
   std::set<std::string> continued;
   std::size_t texts_kept = 0;
   for (const auto& [route, now] : all) {
     texts_kept += now.found;
-    if (!now.heir.empty() && now.heir != route) {
+    if (!now.successor.empty() && now.successor != route) {
       // A name that is still in use follows its texts only where names were plainly passed on, as in a swap.
-      if (!after.contains(route) || (has_left_its_name(route) && has_left_its_name(now.heir))) {
-        renamed[route] = now.heir;
+      if (!after.contains(route) || (has_left_its_name(route) && has_left_its_name(now.successor))) {
+        renamed[route] = now.successor;
       } else {
         unclear.insert(route);
       }

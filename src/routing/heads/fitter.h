@@ -23,10 +23,9 @@ inline constexpr std::size_t kSampleBytes = std::size_t{128} << 20;
 
 struct FitRow {
   inference::Features features;
-  std::size_t route = 0;     // or kNoRoute
+  std::size_t route = 0;     // kNoRoute for a negative
   int fold = kNeverHeldOut;  // every route keeps some rows outside each fold
-  std::size_t group =
-      0;  // copies and near copies of a text share this and a fold, and come one after another
+  std::size_t group = 0;     // near copies share this and a fold, and come one after another
 };
 
 // A training row as scored by a fit that had not seen it.

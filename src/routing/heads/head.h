@@ -39,12 +39,11 @@ class Head;
 
 // What becomes of a head's routes and rows. It outlives the Updater.
 struct HeadUpdate {
-  std::vector<std::size_t> new_route;  // each present route's new place, or kNoRoute if it goes
-  std::vector<std::size_t> old_route;  // for each route to be, a present one that becomes it, or kNoRoute
-  std::vector<std::size_t> removed{};  // rows, ascending; those of the routes that go are among them
+  std::vector<std::size_t> new_route;  // by old route: its new number, or kNoRoute if it is removed
+  std::vector<std::size_t> old_route;  // by new route: an old one that becomes it, or kNoRoute if it is new
+  std::vector<std::size_t> removed{};  // rows, ascending, including those of removed routes
   std::size_t first_row = 0;           // the number of the first row that is added
-  std::vector<std::vector<std::int32_t>>
-      dropped_tokens{};  // if not empty, the token_ids that each present route loses
+  std::vector<std::vector<std::int32_t>> dropped_tokens{};  // by old route, or empty if none loses any
 };
 
 // Makes a changed copy of a head from further rows, without a fit from the start.
@@ -52,7 +51,7 @@ class Updater {
  public:
   virtual ~Updater() = default;
 
-  // `route` counts among the routes as they will be.
+  // `route` is the route's new number.
   virtual void add(const inference::Features& features, std::size_t route) = 0;
   // The same for a prompt that another update of this fit has learned as its `row`, so that the features'
   // values are not needed. Only for heads that keep their rows.
@@ -79,13 +78,13 @@ class Head {
   virtual std::unique_ptr<Updater> updater(const HeadUpdate& /*update*/, ThreadPool& /*pool*/) const {
     return nullptr;
   }
-  // Whether a update may also remove single rows, merge routes, and add rows of no route.
+  // Whether an update may also remove single rows, merge routes, and add rows of no route.
   virtual bool keeps_rows() const { return false; }
-  // Whether it has noted that a row of the route has that token_id.
+  // Whether the token occurs in a row of the route. Only heads that keep their rows know.
   virtual bool has_token(std::size_t /*route*/, std::int32_t /*token_id*/) const { return false; }
 };
 
-// Tensors under this prefix serve a Updater, and routing does not read them.
+// Tensors under this prefix serve an Updater, and routing does not read them.
 inline constexpr std::string_view kRefitPrefix = "refit.";
 
 // What a router file has of a head. Loaders check the tensors against the rest.

@@ -138,14 +138,14 @@ Tensor vector_tensor(const std::vector<float>& values) {
   return Tensor::of(values, {values.size()});
 }
 
-std::vector<std::size_t> load_labels(const TensorMap& tensors, std::string_view name, std::size_t routes) {
-  std::vector<std::size_t> labels;
-  for (const std::int32_t label : copy_tensor<std::int32_t>(tensors, name, {last_extent(tensors, name)})) {
-    if (label < 0 || std::cmp_greater_equal(label, routes))
+std::vector<std::size_t> load_labels(const TensorMap& tensors, std::string_view name, std::size_t size,
+                                     std::size_t routes, Negatives negatives) {
+  const auto labels = copy_tensor<std::int32_t>(tensors, name, {size});
+  for (const std::int32_t label : labels) {
+    if (label < (negatives == Negatives::kAllowed ? -1 : 0) || std::cmp_greater_equal(label, routes))
       fail("the tensor '{}' has no such route as {}", name, label);
-    labels.push_back(label);
   }
-  return labels;
+  return {labels.begin(), labels.end()};
 }
 
 Tensor labels_tensor(std::span<const std::size_t> labels) {

@@ -44,18 +44,21 @@ class Matrix {
   inference::kernels::Buffer<float> values_;
 };
 
-// a b
+// Returns a b.
 Matrix multiply(const Matrix& a, const Matrix& b, ThreadPool& pool);
-// a^T b
+// Returns a^T b.
 Matrix multiply_transposed(const Matrix& a, const Matrix& b, ThreadPool& pool);
-// row b
+// Returns row b.
 std::vector<float> multiply(std::span<const float> row, const Matrix& b);
 
 // A one-dimensional F32 tensor. Throws unless it has this size and is finite.
 std::vector<float> load_vector(const TensorMap& tensors, std::string_view name, std::size_t size);
 Tensor vector_tensor(const std::vector<float>& values);
-// A one-dimensional I32 tensor. Throws unless each value is one of `routes`.
-std::vector<std::size_t> load_labels(const TensorMap& tensors, std::string_view name, std::size_t routes);
+// A one-dimensional I32 tensor of routes, where -1 stands for SIZE_MAX, the label of a negative. Throws
+// unless it has this size and each value is allowed.
+enum class Negatives { kRefused, kAllowed };
+std::vector<std::size_t> load_labels(const TensorMap& tensors, std::string_view name, std::size_t size,
+                                     std::size_t routes, Negatives negatives = Negatives::kRefused);
 Tensor labels_tensor(std::span<const std::size_t> labels);
 // The extent of a tensor's last dimension, for sizes that only the file knows.
 std::size_t last_extent(const TensorMap& tensors, std::string_view name);

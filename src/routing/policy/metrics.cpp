@@ -28,10 +28,6 @@ double share(std::size_t part, std::size_t whole) {
   return static_cast<double>(part) / static_cast<double>(whole);
 }
 
-std::optional<double> share_if_any(std::size_t part, std::size_t whole) {
-  return whole > 0 ? std::optional(share(part, whole)) : std::nullopt;
-}
-
 bool is_right(const Outcome& outcome) {
   return !outcome.ranked.empty() && outcome.ranked.front() == outcome.expected;
 }
@@ -74,8 +70,8 @@ void score_routes(std::span<const Outcome> outcomes, Evaluation& evaluation) {
   std::size_t routes_in_data = 0;
   for (const auto& [name, counts] : routes) {
     const auto& [expected, predicted, right] = counts;
-    evaluation.routes.push_back({std::string(name), expected, predicted, share_if_any(right, predicted),
-                                 share_if_any(right, expected), share(2 * right, expected + predicted)});
+    evaluation.routes.push_back({std::string(name), expected, predicted, share_of(right, predicted),
+                                 share_of(right, expected), share(2 * right, expected + predicted)});
     f1_sum += evaluation.routes.back().f1;
     if (expected == 0) continue;
     recall_sum += share(right, expected);
@@ -152,7 +148,7 @@ std::optional<double> scope_auroc(std::span<const Outcome> outcomes) {
     const auto [first_tie, first_above] = std::equal_range(outside.begin(), outside.end(), score);
     halves += (first_tie - outside.begin()) + (first_above - outside.begin());
   }
-  return share_if_any(halves, 2 * inside.size() * outside.size());
+  return share_of(halves, 2 * inside.size() * outside.size());
 }
 
 std::vector<RiskPoint> risk_curve(std::span<const Outcome> outcomes, std::size_t examples) {
@@ -187,11 +183,15 @@ void score_verdicts(std::span<const Outcome> outcomes, Evaluation& evaluation) {
     ++(outcome.expected ? evaluation.routed : evaluation.negatives_routed);
     if (!is_right(outcome)) ++wrong;
   }
-  evaluation.routed_error = share_if_any(wrong, evaluation.routed + evaluation.negatives_routed);
+  evaluation.routed_error = share_of(wrong, evaluation.routed + evaluation.negatives_routed);
   evaluation.scope_auroc = scope_auroc(outcomes);
 }
 
 }  // namespace
+
+std::optional<double> share_of(std::size_t part, std::size_t whole) {
+  return whole > 0 ? std::optional(share(part, whole)) : std::nullopt;
+}
 
 Outcome outcome_of(const Example& example, const Decision& decision) {
   Outcome outcome{example.route, {}, decision.verdict, 0, decision.in_scope};

@@ -23,7 +23,10 @@ Outcome outcome_of(const Example& example, const Decision& decision);
 
 std::optional<Mistake::Kind> mistake_in(const Outcome& outcome);
 
-// Fills the fields from `examples` to `risk_curve`, and those on confidence.
+// Returns part / whole, or nothing if the whole is empty.
+std::optional<double> share_of(std::size_t part, std::size_t whole);
+
+// Fills every field that the outcomes alone determine: `examples` to `risk_curve`, and those on confidence.
 Evaluation score_outcomes(std::span<const Outcome> outcomes);
 
 // Fills the fields from `examples` on.

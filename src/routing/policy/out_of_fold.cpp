@@ -44,7 +44,7 @@ Tally tally(std::span<const OutOfFoldRow> rows, std::span<const float> exit_scor
   return counts;
 }
 
-// `least`, then about `count` values spread evenly over the ranks above it.
+// The thresholds to try: `least`, then about `count` quantiles of the values above it.
 std::vector<float> levels(std::span<const OutOfFoldRow> rows, float Prediction::* field, float least,
                           std::size_t count) {
   std::vector<float> values;
@@ -80,7 +80,7 @@ std::optional<float> fit_exit_score(std::span<const OutOfFoldRow> rows, std::siz
                    [&](const auto* a, const auto* b) { return score(a) > score(b); });
 
   std::optional<float> exit_score;
-  double harm = 1;  // for the one that the rows happen not to show
+  double harm = 1;  // allows for one mistake that the rows happen not to show
   for (std::size_t i = 0; static_cast<double>(i) < kMaxLeaving * in_scope; ++i) {
     harm += harm_of_leaving(*surest[i], stage, thresholds);
     const bool ends_a_tie = i + 1 == surest.size() || score(surest[i + 1]) < score(surest[i]);

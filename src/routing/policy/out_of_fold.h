@@ -1,4 +1,4 @@
-// Setting thresholds by playing labelled rows through the stages.
+// Sets thresholds from out-of-fold predictions.
 #pragma once
 
 #include <cstddef>
@@ -11,9 +11,9 @@
 
 namespace turnout::routing {
 
-// A row that no stage was fitted on.
+// What the stages predict for a labelled row that none of them was fitted on.
 struct OutOfFoldRow {
-  std::size_t route;                    // or kNoRoute
+  std::size_t route;                    // the right answer; kNoRoute for a negative
   std::vector<Prediction> predictions;  // by stage
 };
 

@@ -8,7 +8,7 @@ namespace turnout::routing {
 namespace {
 
 constexpr double kRejectedShare = 0.025;
-// However many negatives it would catch.
+// No more rows are rejected than this, however many negatives that would catch.
 constexpr double kMaxRejectedShare = 0.04;
 // Most requests are in scope, so turning a share of them away costs more than letting that share of others
 // in.
@@ -17,7 +17,7 @@ constexpr float kRowsWorthThePrior = 10;
 // The interquartile range of scope scores where there are too few to measure it.
 constexpr float kPriorSpread = 0.3F;
 
-std::size_t rank_of(double share, std::size_t count) {
+std::size_t index_at(double share, std::size_t count) {
   return static_cast<std::size_t>(share * static_cast<double>(count));
 }
 
@@ -25,7 +25,7 @@ std::size_t rank_of(double share, std::size_t count) {
 float cut_against(const std::vector<float>& inside, const std::vector<float>& outside, float spread) {
   float cut = 0;
   double least = kCostOfRejecting + 2;
-  for (std::size_t rejected = 0; rejected <= rank_of(kMaxRejectedShare, inside.size()); ++rejected) {
+  for (std::size_t rejected = 0; rejected <= index_at(kMaxRejectedShare, inside.size()); ++rejected) {
     const auto kept = std::lower_bound(outside.begin(), outside.end(), inside[rejected]);
     const double cost =
         kCostOfRejecting * static_cast<double>(rejected) / static_cast<double>(inside.size()) +
@@ -49,7 +49,7 @@ void fit_scope(std::span<const HeldOut> rows, std::optional<float> prior, Calibr
 
   const auto count = static_cast<float>(inside.size());
   float spread = inside.empty() ? 0 : inside[inside.size() * 3 / 4] - inside[inside.size() / 4];
-  float threshold = inside.empty() ? prior.value_or(0) : inside[rank_of(kRejectedShare, inside.size())];
+  float threshold = inside.empty() ? prior.value_or(0) : inside[index_at(kRejectedShare, inside.size())];
   if (prior) {
     const float trust = count / (count + kRowsWorthThePrior);
     spread = trust * spread + (1 - trust) * kPriorSpread;

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "routing/classifier/classifier.h"
+#include "routing/format/carry_over.h"
 #include "routing/format/example_store.h"
-#include "routing/format/lineage.h"
 #include "routing/format/manifest.h"
 #include "routing/router/method.h"
 #include "routing/text/recipe.h"

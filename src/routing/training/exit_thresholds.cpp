@@ -39,14 +39,14 @@ Stage calibrated(const FittedHead& fitted, const std::vector<HeldOut>& validatio
   return stage;
 }
 
-// `views` has each stage's scores of the same rows.
+// `scores` has each stage's scores of the same rows.
 std::vector<OutOfFoldRow> predict_out_of_fold(std::span<const Stage> stages,
-                                              std::span<const std::vector<HeldOut>* const> views) {
+                                              std::span<const std::vector<HeldOut>* const> scores) {
   std::vector<OutOfFoldRow> rows;
-  for (std::size_t i = 0; i < views[0]->size(); ++i) {
-    OutOfFoldRow& row = rows.emplace_back(OutOfFoldRow{(*views[0])[i].route, {}});
+  for (std::size_t i = 0; i < scores[0]->size(); ++i) {
+    OutOfFoldRow& row = rows.emplace_back(OutOfFoldRow{(*scores[0])[i].route, {}});
     for (std::size_t stage = 0; stage < stages.size(); ++stage)
-      row.predictions.push_back(prediction_of(stages[stage].calibration, (*views[stage])[i].scores));
+      row.predictions.push_back(prediction_of(stages[stage].calibration, (*scores[stage])[i].scores));
   }
   return rows;
 }
@@ -68,24 +68,24 @@ bool fit_exit(std::span<const OutOfFoldRow> rows, std::size_t index, const Thres
   return true;
 }
 
-struct Record {
+struct CascadeMetrics {
   std::size_t rows = 0;
   double accuracy = 0;
   double early = 0;
 };
 
-Record record_of(std::span<const OutOfFoldRow> rows, std::span<const float> exit_scores,
-                 const Thresholds& thresholds) {
-  Record record;
+CascadeMetrics metrics_of(std::span<const OutOfFoldRow> rows, std::span<const float> exit_scores,
+                          const Thresholds& thresholds) {
+  CascadeMetrics metrics;
   for (const OutOfFoldRow& row : rows) {
     if (row.route == kNoRoute) continue;
     const std::size_t stage = answering_stage(row, exit_scores, thresholds);
-    ++record.rows;
-    record.accuracy += row.predictions[stage].route == row.route ? 1 : 0;
-    record.early += stage < exit_scores.size() ? 1 : 0;
+    ++metrics.rows;
+    metrics.accuracy += row.predictions[stage].route == row.route ? 1 : 0;
+    metrics.early += stage < exit_scores.size() ? 1 : 0;
   }
-  const auto count = static_cast<double>(std::max<std::size_t>(record.rows, 1));
-  return {record.rows, record.accuracy / count, record.early / count};
+  const auto count = static_cast<double>(std::max<std::size_t>(metrics.rows, 1));
+  return {metrics.rows, metrics.accuracy / count, metrics.early / count};
 }
 
 }  // namespace
@@ -94,13 +94,13 @@ void fit_stages(const Fit& fit, const std::vector<std::vector<HeldOut>>& validat
                 const TrainOptions& options, Router::State& state) {
   std::vector<Stage>& stages = state.classifier.stages;
   Thresholds& thresholds = state.classifier.thresholds;
-  std::vector<const std::vector<HeldOut>*> fold_views;
-  std::vector<const std::vector<HeldOut>*> validation_views;
+  std::vector<const std::vector<HeldOut>*> fold_scores;
+  std::vector<const std::vector<HeldOut>*> validation_scores;
   const bool fits_confidence = options.calibrate && !fit.temperature_is_given;
   for (std::size_t i = 0; i < fit.stages.size(); ++i) {
     stages.push_back(calibrated(fit.stages[i], validation[i], fits_confidence));
-    fold_views.push_back(&fit.stages[i].held_out);
-    validation_views.push_back(&validation[i]);
+    fold_scores.push_back(&fit.stages[i].held_out);
+    validation_scores.push_back(&validation[i]);
   }
   const FittedHead& last = fit.stages.back();
   if (fits_confidence && (!last.confidence_prior.empty() ||
@@ -110,19 +110,19 @@ void fit_stages(const Fit& fit, const std::vector<std::vector<HeldOut>>& validat
   }
 
   for (std::size_t index = stages.size() - 1; index-- > 0;) {
-    std::vector<OutOfFoldRow> rows = predict_out_of_fold(stages, fold_views);
-    for (OutOfFoldRow& row : predict_out_of_fold(stages, validation_views)) rows.push_back(std::move(row));
+    std::vector<OutOfFoldRow> rows = predict_out_of_fold(stages, fold_scores);
+    for (OutOfFoldRow& row : predict_out_of_fold(stages, validation_scores)) rows.push_back(std::move(row));
     if (fit_exit(rows, index, thresholds, stages)) continue;
     const auto useless = static_cast<std::ptrdiff_t>(index);
     stages.erase(stages.begin() + useless);
-    fold_views.erase(fold_views.begin() + useless);
-    validation_views.erase(validation_views.begin() + useless);
+    fold_scores.erase(fold_scores.begin() + useless);
+    validation_scores.erase(validation_scores.begin() + useless);
   }
 
   std::vector<float> exit_scores(stages.size() - 1);
   for (std::size_t i = 0; i < exit_scores.size(); ++i) exit_scores[i] = stages[i].exit_score;
-  const std::vector<OutOfFoldRow> folds = predict_out_of_fold(stages, fold_views);
-  const std::vector<OutOfFoldRow> validated = predict_out_of_fold(stages, validation_views);
+  const std::vector<OutOfFoldRow> folds = predict_out_of_fold(stages, fold_scores);
+  const std::vector<OutOfFoldRow> validated = predict_out_of_fold(stages, validation_scores);
   RouterInfo& info = state.info;
   if (options.max_error) {
     const bool folds_are_needed = count_labelled(validation.back()) < kEnoughValidation;
@@ -130,8 +130,8 @@ void fit_stages(const Fit& fit, const std::vector<std::vector<HeldOut>>& validat
     if (folds_are_needed) rows.insert(rows.end(), folds.begin(), folds.end());
     info.budget = meet_error_budget(rows, exit_scores, *options.max_error, thresholds);
   }
-  const Record on_folds = record_of(folds, exit_scores, thresholds);
-  const Record on_validation = record_of(validated, exit_scores, thresholds);
+  const CascadeMetrics on_folds = metrics_of(folds, exit_scores, thresholds);
+  const CascadeMetrics on_validation = metrics_of(validated, exit_scores, thresholds);
   info.held_out = on_folds.rows;
   info.held_out_accuracy = on_folds.accuracy;
   info.held_out_early = on_folds.early;

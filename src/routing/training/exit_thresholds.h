@@ -8,7 +8,7 @@
 namespace turnout::routing {
 
 // Makes the state's stages and thresholds from fitted heads, and records how they do in its info.
-// `validation` is each head's view of the validation examples, of which there may be none.
+// `validation` has each head's scores of the validation examples, of which there may be none.
 void fit_stages(const Fit& fit, const std::vector<std::vector<HeldOut>>& validation,
                 const TrainOptions& options, Router::State& state);
 

@@ -83,8 +83,8 @@ void adapt_recipe(const UpdatePlan& plan, Router::State& state) {
   if (grown) recipe.spelling = std::move(grown);
 }
 
-// For rows of the plan, the cache's row that has the very same messages.
-std::map<std::size_t, std::size_t> rows_in(const VectorCache& cache, const UpdatePlan& plan) {
+// Maps each row of the plan to the cache's row with exactly the same messages, if there is one.
+std::map<std::size_t, std::size_t> cached_rows(const VectorCache& cache, const UpdatePlan& plan) {
   const ExampleStore& store = Router::State::of(cache.router).examples;
   if (!store.has_texts()) return {};
   std::map<std::int64_t, std::size_t> by_hash;
@@ -100,10 +100,11 @@ std::map<std::size_t, std::size_t> rows_in(const VectorCache& cache, const Updat
   return found;
 }
 
-// One pass gives the taps of all the stages.
-void teach(const Router::State& state, const UpdatePlan& plan, std::span<const inference::Prompt> prompts,
-           const Updaters& updaters, const VectorCache* cache, const ProgressCallback& progress) {
-  const auto known = cache != nullptr ? rows_in(*cache, plan) : std::map<std::size_t, std::size_t>();
+// Gives each stage's updater the plan's rows in order. One pass of the model serves all the stages.
+void feed_updaters(const Router::State& state, const UpdatePlan& plan,
+                   std::span<const inference::Prompt> prompts, const Updaters& updaters,
+                   const VectorCache* cache, const ProgressCallback& progress) {
+  const auto known = cache != nullptr ? cached_rows(*cache, plan) : std::map<std::size_t, std::size_t>();
   std::vector<inference::Prompt> unread;
   for (std::size_t i = 0; i < prompts.size(); ++i) {
     if (!known.contains(i)) unread.push_back(prompts[i]);
@@ -183,7 +184,7 @@ Router::State apply_plan(const Router::State& before, UpdatePlan& plan, std::int
   Router::State state = before;
   const VocabularyPruner pruner(before, plan);
   state.recipe.spelling = pruner.lexicon();
-  plan.update.dropped_tokens = pruner.token_ids();
+  plan.update.dropped_tokens = pruner.dropped_tokens();
   const Updaters updaters = updaters_of(before, plan.update);
   state.info.routes = plan.routes;
   state.info.details = plan.details;
@@ -205,7 +206,7 @@ Router::State apply_plan(const Router::State& before, UpdatePlan& plan, std::int
                     row.origin,
                     {true, row.correction, true, dated != 0 ? dated : time}});
   }
-  teach(state, plan, prompts, updaters, cache, progress);
+  feed_updaters(state, plan, prompts, updaters, cache, progress);
   for (std::size_t stage = 0; stage < updaters.size(); ++stage)
     state.classifier.stages[stage].head = updaters[stage]->finish();
   state.examples = before.examples.updated(plan.update, rows);

@@ -107,13 +107,13 @@ void Training::read_until(std::uint64_t rank, const inference::Backbone& backbon
 
 // Shows the fitter some rows both bare and augmented with filler that the recipe leaves in.
 void Training::add_augmentations(const inference::FeatureStream& stream) {
-  constexpr std::size_t kFewest = 48;
-  constexpr std::size_t kMax = 272;
+  constexpr std::size_t kMinPairs = 48;
+  constexpr std::size_t kMaxPairs = 272;
   InputRecipe keeps_all = state_->recipe;
   keeps_all.drops_courtesies = false;
   keeps_all.spelling = nullptr;
   std::vector<inference::Prompt> pairs;
-  for (std::size_t variant = 0; variant < std::clamp(prompts_.size(), kFewest, kMax); ++variant) {
+  for (std::size_t variant = 0; variant < std::clamp(prompts_.size(), kMinPairs, kMaxPairs); ++variant) {
     const std::size_t row = variant % prompts_.size();
     const Conversation conversation(set_.rows[row].example->request, state_->recipe.harness_tags);
     const std::string_view text = ends_of(state_->recipe, conversation.last()).head;
@@ -139,17 +139,17 @@ void Training::add_augmentations(const inference::FeatureStream& stream) {
 
 std::vector<std::vector<HeldOut>> Training::score_validation(const Fit& fit,
                                                              const inference::FeatureStream& stream) const {
-  std::vector<std::vector<HeldOut>> views;
+  std::vector<std::vector<HeldOut>> scores;
   for (const FittedHead& fitted : fit.stages) {
-    std::vector<HeldOut>& view = views.emplace_back(validation_prompts_.size());
+    std::vector<HeldOut>& of_stage = scores.emplace_back(validation_prompts_.size());
     stream.run(validation_prompts_, fitted.head->taps(), "validating",
                [&](std::size_t first, std::span<const inference::Features> batch) {
                  state_->classifier.loaded->pool.for_each(batch.size(), [&](std::size_t i) {
-                   view[first + i] = {validation_routes_[first + i], fitted.head->score(batch[i])};
+                   of_stage[first + i] = {validation_routes_[first + i], fitted.head->score(batch[i])};
                  });
                });
   }
-  return views;
+  return scores;
 }
 
 void Training::add_advice() {

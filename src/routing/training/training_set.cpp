@@ -70,12 +70,12 @@ ExampleStore TrainingSet::to_store() const {
   return {stored, ids};
 }
 
-// Shuffled by a hash of the text, with near copies moved up to the first of them.
+// Shuffles the examples by a hash of their texts, and moves near copies up to the first of them.
 void TrainingSet::add_examples(std::span<const Example> examples) {
   std::vector<std::tuple<std::uint64_t, std::size_t, std::size_t>> order;
   order.reserve(examples.size());
   for (std::size_t id = 0; id < examples.size(); ++id)
-    order.emplace_back(rank_of(examples[id].request), route_of(examples[id]), id);
+    order.emplace_back(shuffle_key(examples[id].request), route_of(examples[id]), id);
   std::sort(order.begin(), order.end());
 
   NearCopies copies;
@@ -134,7 +134,7 @@ void TrainingSet::add_text(std::string text, std::size_t route, Origin origin) {
   rows.push_back({&added_.back(), rows.size(), origin, route, kNeverHeldOut, rows.size()});
 }
 
-std::uint64_t rank_of(const Request& request) {
+std::uint64_t shuffle_key(const Request& request) {
   std::uint64_t rank = fast_hash(text_of(request));
   const Conversation conversation(request, {});
   for (const Turn& turn : conversation.earlier()) rank = fast_hash(turn.text, rank);

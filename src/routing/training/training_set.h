@@ -18,10 +18,10 @@ struct TrainingSet {
     const Example* example;
     std::size_t id;
     Origin origin;
-    std::size_t route;  // or kNoRoute
+    std::size_t route;  // kNoRoute for a negative
     int fold;
     std::size_t group;
-    std::uint64_t rank = UINT64_MAX;  // never falls from row to row, and is about the same in any other set
+    std::uint64_t rank = UINT64_MAX;  // its group's shuffle_key(), which never falls from row to row
   };
 
   // Throws if there are fewer than two routes, or one has an unusable name or nothing to learn from.
@@ -51,7 +51,8 @@ struct TrainingSet {
   std::list<Example> added_;
 };
 
-// Where a request comes among the rows, unless it is a near copy of an earlier one.
-std::uint64_t rank_of(const Request& request);
+// Orders the rows, except that near copies move up to the first of them. It hashes the exact bytes, unlike
+// hash_of(), and says nothing about whether two texts are the same.
+std::uint64_t shuffle_key(const Request& request);
 
 }  // namespace turnout::routing

@@ -2,13 +2,11 @@
 
 #include <algorithm>
 #include <map>
-
 #include <unordered_map>
 #include <utility>
 
 #include "base/fail.h"
 #include "base/utf8.h"
-
 #include "routing/format/route_details.h"
 #include "routing/training/vocabulary_checks.h"
 
@@ -23,7 +21,7 @@ void refuse_unless_it_keeps_rows(const Router::State& state, std::string_view ch
 }
 
 // Each present route's new name, or none if it goes.
-std::vector<std::optional<std::string>> future_names(const RouterInfo& info, const Lesson& lesson) {
+std::vector<std::optional<std::string>> new_names(const RouterInfo& info, const Lesson& lesson) {
   const std::vector<std::string>& present = info.routes;
   std::vector<std::optional<std::string>> names(present.begin(), present.end());
   const auto name_of = [&](const std::string& route, std::string_view verb) -> auto& {
@@ -68,7 +66,7 @@ std::size_t UpdatePlan::place_of_route(const std::string& name) const {
 }
 
 void UpdatePlan::plan_routes(const RouterInfo& info, const Lesson& lesson) {
-  const std::vector<std::optional<std::string>> names = future_names(info, lesson);
+  const std::vector<std::optional<std::string>> names = new_names(info, lesson);
   for (const std::optional<std::string>& name : names) {
     if (name) routes.push_back(*name);
   }
@@ -93,13 +91,13 @@ void UpdatePlan::plan_routes(const RouterInfo& info, const Lesson& lesson) {
     const std::size_t route = update.new_route[before] = place_of_route(*names[before]);
     // In a merge the route that keeps its name keeps its details, and the highest demand for confidence
     // holds.
-    const std::optional<double> least =
+    const std::optional<double> demand =
         std::max(details[route].min_confidence, info.details[before].min_confidence);
     if (update.old_route[route] == kNoRoute || names[before] == info.routes[before]) {
       update.old_route[route] = before;
       details[route] = info.details[before];
     }
-    details[route].min_confidence = least;
+    details[route].min_confidence = demand;
   }
   for (std::size_t route = 0; route < routes.size(); ++route) {
     details[route].name = routes[route];

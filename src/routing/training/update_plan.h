@@ -12,7 +12,7 @@ namespace turnout::routing {
 struct UpdatePlan {
   struct Row {
     const Example* example;
-    std::size_t route;  // or kNoRoute
+    std::size_t route;  // its new number; kNoRoute for a negative
     Origin origin;
     bool correction = false;
   };
@@ -29,9 +29,9 @@ struct UpdatePlan {
   std::vector<std::string> routes;  // sorted
   std::vector<RouteDetails> details;
   HeadUpdate update;
-  std::vector<Row> rows;  // examples first
-  std::size_t known = 0;
-  std::size_t relabelled = 0;
+  std::vector<Row> rows;       // examples first
+  std::size_t known = 0;       // how many examples deduplicate() left out
+  std::size_t relabelled = 0;  // how many stored rows it removed for having another label
 
  private:
   void plan_routes(const RouterInfo& info, const Lesson& lesson);

@@ -1,4 +1,4 @@
-// Judgements about the words of users' routes and examples.
+// Checks the names of routes and the examples against the model's vocabulary.
 #pragma once
 
 #include <optional>
@@ -11,14 +11,15 @@
 
 namespace turnout::routing {
 
-// "resetPassword" or "reset_password" as "reset password"; none for a code such as "r17" or "label_3".
+// Reads "resetPassword" or "reset_password" as "reset password". Returns nothing for a code such as "r17" or
+// "label_3".
 std::optional<std::string> name_as_words(std::string_view name, const inference::Tokenizer& tokenizer,
                                          const Lexicon& lexicon);
 
-// A sentence, if some routes have nothing but their names.
+// Returns advice if some routes have nothing but their names.
 std::optional<std::string> bare_names_advice(const TrainingSet& set);
 
-// A sentence, if the examples are of a kind that an English sentence encoder reads badly.
+// Returns advice if the examples are of a kind that an English sentence encoder reads badly.
 std::optional<std::string> model_advice(const TrainingSet& set, const inference::Model& model);
 
 }  // namespace turnout::routing

@@ -46,7 +46,7 @@ std::shared_ptr<const Lexicon> VocabularyPruner::lexicon() const {
   return rest;
 }
 
-std::vector<std::vector<std::int32_t>> VocabularyPruner::token_ids() const {
+std::vector<std::vector<std::int32_t>> VocabularyPruner::dropped_tokens() const {
   if (leaving_.empty()) return {};
   const auto tokens_of = [&](std::size_t row) {
     return read_request(state_.classifier.loaded->model.tokenizer, state_.recipe,
@@ -71,7 +71,7 @@ std::vector<std::vector<std::int32_t>> VocabularyPruner::token_ids() const {
   }
   // A text that was corrected has left its tokens with its former routes too.
   const Head& head = *state_.classifier.stages.back().head;
-  std::vector<std::vector<std::int32_t>> forgotten(routes);
+  std::vector<std::vector<std::int32_t>> dropped(routes);
   for (std::size_t route = 0; route < routes; ++route) {
     std::set<std::int32_t> others;
     for (const std::int32_t token_id : rare) {
@@ -79,9 +79,9 @@ std::vector<std::vector<std::int32_t>> VocabularyPruner::token_ids() const {
     }
     keep_unshared(others, route);
     others.merge(own[route]);
-    forgotten[route].assign(others.begin(), others.end());
+    dropped[route].assign(others.begin(), others.end());
   }
-  return forgotten;
+  return dropped;
 }
 
 }  // namespace turnout::routing

@@ -1,5 +1,5 @@
-// What a text leaves in a router besides its own row: hashes of its words, and its tokens in its route's set.
-// Those that no other row has go with it. That can be told only if the router has its examples' texts.
+// Besides its row, a text leaves its words in the spelling lexicon and its tokens in its route's set. When it
+// is removed, those that no other row has go too. That needs the texts of the router's examples.
 #pragma once
 
 #include <memory>
@@ -11,18 +11,18 @@ namespace turnout::routing {
 
 class VocabularyPruner {
  public:
-  // Of the texts that the plan removes, and does not add again. The state outlives it.
+  // Prunes for the texts that the plan removes and does not add again. The state outlives this.
   VocabularyPruner(const Router::State& state, const UpdatePlan& plan);
 
-  // The router's, without the words that only those texts had.
+  // The router's lexicon, without the words that only those texts had.
   std::shared_ptr<const Lexicon> lexicon() const;
-  // For HeadUpdate::forgotten.
-  std::vector<std::vector<std::int32_t>> token_ids() const;
+  // By route, the tokens that only those texts had.
+  std::vector<std::vector<std::int32_t>> dropped_tokens() const;
 
  private:
   const Router::State& state_;
   std::vector<std::size_t> leaving_;
-  std::vector<std::vector<std::size_t>> staying_;  // by route, and then those of none
+  std::vector<std::vector<std::size_t>> staying_;  // the other rows by route, with the negatives last
 };
 
 }  // namespace turnout::routing

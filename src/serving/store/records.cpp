@@ -7,8 +7,8 @@
 
 #include "base/fail.h"
 #include "base/file.h"
-#include "base/hash.h"
 #include "base/number.h"
+#include "base/same_text.h"
 #include "base/utf8.h"
 
 namespace turnout::serving {
@@ -41,9 +41,7 @@ std::string_view name_of(StoredChange::Kind kind) {
 
 // A router file knows a plain example by the same hash, even one that was saved without its texts.
 std::int64_t text_key(std::string_view text, std::int64_t seed) {
-  std::string plain = ascii_lowercase(repair_utf8(text));
-  std::erase_if(plain, [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); });
-  return static_cast<std::int64_t>(fast_hash(plain, static_cast<std::uint64_t>(seed)));
+  return same_text_hash(repair_utf8(text), seed);
 }
 
 std::int64_t request_key(const Request& request) {

@@ -30,7 +30,7 @@ Dataset usual(const std::string& name_of_marks = "marks") {
   return data;
 }
 
-class Replacing : public testing::Test {
+class CarryOver : public testing::Test {
  protected:
   std::string refusal_of(Dataset data) const {
     const std::size_t size = data.examples.size();
@@ -44,7 +44,7 @@ class Replacing : public testing::Test {
   Router router = trained(usual());
 };
 
-TEST_F(Replacing, SavingLosesNothingThatAnotherHasLearned) {
+TEST_F(CarryOver, SavingLosesNothingThatAnotherHasLearned) {
   router.save(file);
   const Router mine = Router::load(file);
   const Router theirs = learn(Router::load(file), {{{kText, "marks"}}});
@@ -61,7 +61,7 @@ TEST_F(Replacing, SavingLosesNothingThatAnotherHasLearned) {
   EXPECT_EQ(Router::load(file).info().version, router.info().version);
 }
 
-TEST_F(Replacing, LearnedRowsJoinTheDataUnderItsNames) {
+TEST_F(CarryOver, LearnedRowsJoinTheDataUnderItsNames) {
   Dataset data = usual("signs");
   EXPECT_EQ(add_learned(file, data), 0);
   learn(router, {{{kText, "marks"}, {"x y z", std::nullopt}, {"p q r s", "added"}},
@@ -81,7 +81,7 @@ TEST_F(Replacing, LearnedRowsJoinTheDataUnderItsNames) {
   EXPECT_EQ(trained(later).info().routes, again.info().routes);
 }
 
-TEST_F(Replacing, WhatCannotBeCarriedOverIsRefused) {
+TEST_F(CarryOver, WhatCannotBeCarriedOverIsRefused) {
   const Router taught = learn(router, {{{kText, "marks"}}});
   taught.save(file);
   Dataset data = usual();
@@ -113,7 +113,7 @@ TEST(RouteMapping, FollowsTextsAndSaysWhereItCannot) {
   EXPECT_FALSE(RouteMapping(before, {{"a", {20}}, {"y", {21}}, {"x", {22}}}).is_related);
 }
 
-TEST_F(Replacing, AnErrorBudgetSurvivesARefitOrTheRefitIsRefused) {
+TEST_F(CarryOver, AnErrorBudgetSurvivesARefitOrTheRefitIsRefused) {
   const std::vector<Example> validation = toy_examples(60, 5);
   const Router promising = trained(usual(), {.validation = validation, .max_error = 0.05});
   ASSERT_TRUE(promising.info().budget->promised);
@@ -140,7 +140,7 @@ TEST_F(Replacing, AnErrorBudgetSurvivesARefitOrTheRefitIsRefused) {
   EXPECT_THAT(again.info().advice, testing::Contains(HasSubstr("the budget is 5%")));
 }
 
-TEST_F(Replacing, VersionsThatShareTheirRowsStayAsTheyWere) {
+TEST_F(CarryOver, VersionsThatShareTheirRowsStayAsTheyWere) {
   const std::vector<Example> many = toy_examples(200, 9);
   const Router base = learn(router, {many});
   const Router one = learn(base, {{{kText, "marks"}}});

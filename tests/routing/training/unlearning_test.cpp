@@ -32,7 +32,7 @@ class Removing : public testing::Test {
     }
     return values;
   }
-  static auto traces(const Router& router) {
+  static auto vocabulary_of(const Router& router) {
     return std::pair(stored<std::int64_t>(router, "lexicon.hashes"),
                      stored<std::int32_t>(router, "symbols.ids"));
   }
@@ -45,9 +45,9 @@ TEST_F(Removing, TheWordsAndTokensThatOnlyATextHadGoWithIt) {
   const Router learned = learn(plain, {{{kSecret, "letters"}}});
   const Router corrected = learn(learn(fitted, {{{kSecret, "marks"}}}), {{{kSecret, std::nullopt}}});
   for (const Router& router : {fitted, learned, corrected}) {
-    ASSERT_NE(traces(router).first, traces(plain).first);
-    ASSERT_NE(traces(router).second, traces(plain).second);
-    EXPECT_EQ(traces(learn(router, {.remove_examples = {kSecret}})), traces(plain));
+    ASSERT_NE(vocabulary_of(router).first, vocabulary_of(plain).first);
+    ASSERT_NE(vocabulary_of(router).second, vocabulary_of(plain).second);
+    EXPECT_EQ(vocabulary_of(learn(router, {.remove_examples = {kSecret}})), vocabulary_of(plain));
   }
 }
 
@@ -55,15 +55,15 @@ TEST_F(Removing, ThoseThatAnotherTextHasStay) {
   const Router one = learn(plain, {{{"zebra 1 2", "digits"}}});
   const Router both = learn(learn(one, {{{kSecret, "digits"}}}), {{{"zebra", "letters"}}});
   const Router fewer = learn(both, {.remove_examples = {kSecret, "zebra"}});
-  EXPECT_EQ(traces(fewer), traces(one));
+  EXPECT_EQ(vocabulary_of(fewer), vocabulary_of(one));
   EXPECT_EQ(fewer.route("zebra 1 2").in_scope, one.route("zebra 1 2").in_scope);
 }
 
 TEST_F(Removing, SoDoThoseOfARouteAndOfADescriptionThatIsReplaced) {
   const Router four = trained({{"zebra 7", "r9"}, {"zebra 7 7", "r9"}});
-  EXPECT_EQ(traces(learn(four, {.remove_routes = {"r9"}})), traces(plain));
+  EXPECT_EQ(vocabulary_of(learn(four, {.remove_routes = {"r9"}})), vocabulary_of(plain));
   const Router described = learn(plain, {.routes = {{"letters", kSecret}}});
-  EXPECT_EQ(traces(learn(described, {.routes = {{"letters", "b c d"}}})), traces(plain));
+  EXPECT_EQ(vocabulary_of(learn(described, {.routes = {{"letters", "b c d"}}})), vocabulary_of(plain));
 }
 
 TEST(VectorCaches, SpareTheModelAndChangeNothing) {

@@ -25,7 +25,7 @@ ExampleMemory::ExampleMemory(const TensorMap& tensors, bool updated, std::size_t
   if (!updated) return;
   const TensorMap learned = under_prefix(tensors, "learned.");
   is_updated_ = true;
-  route_of_column_ = load_routes(learned, "columns", columns, routes);
+  route_of_column_ = load_labels(learned, "columns", columns, routes, Negatives::kAllowed);
   hidden_ = copy_tensor<std::int64_t>(learned, "hidden", {tensor_named(learned, "hidden").elements()});
   learned_ = LearnedRows(learned, size, routes);
   learned_tokens_ = RouteTokens(under_prefix(learned, "symbols."), routes);
@@ -65,12 +65,12 @@ TensorMap ExampleMemory::tensors() const {
   if (!is_updated_) return tensors;
   add_with_prefix(tensors, "learned.", learned_.tensors());
   add_with_prefix(tensors, "learned.symbols.", learned_tokens_.tensors());
-  tensors["learned.columns"] = routes_tensor(route_of_column_);
+  tensors["learned.columns"] = labels_tensor(route_of_column_);
   tensors["learned.hidden"] = Tensor::of(hidden_, {hidden_.size()});
   return tensors;
 }
 
-// While the routes still have their present numbers.
+// Call this while the routes still have their old numbers.
 void ExampleMemory::update_tokens(const HeadUpdate& update, std::span<const NewRow> rows) {
   for (std::size_t route = 0; route < routes(); ++route) {
     if (update.new_route[route] == kNoRoute) {

@@ -21,7 +21,7 @@ class ExampleMemory {
 
   struct NewRow {
     ExampleIndex::Query vector;
-    std::size_t route;  // or kNoRoute
+    std::size_t route;  // kNoRoute for a negative
     std::vector<std::int32_t> token_ids;
   };
 
@@ -39,7 +39,8 @@ class ExampleMemory {
   float mean_fitted_count() const {
     return static_cast<float>(fitted_->entries()) / static_cast<float>(route_of_column_.size());
   }
-  std::size_t route_of_column(std::size_t column) const { return route_of_column_[column]; }  // or kNoRoute
+  // Returns kNoRoute if the column's route was removed.
+  std::size_t route_of_column(std::size_t column) const { return route_of_column_[column]; }
   std::span<const std::size_t> columns_of(std::size_t route) const {
     return std::span(columns_).subspan(column_starts_[route],
                                        column_starts_[route + 1] - column_starts_[route]);
@@ -55,7 +56,7 @@ class ExampleMemory {
   std::size_t row_of(const Match& match) const;
   std::vector<float> cosines_among(std::span<const Match> matches, ThreadPool* pool) const;
   bool has_token(std::size_t route, std::int32_t token_id) const;
-  // The share of the token_ids that no row of the route has.
+  // The share of the token ids that no row of the route has.
   float unfamiliar_share(std::size_t route, std::span<const std::int32_t> token_ids) const;
 
  private:
@@ -71,7 +72,7 @@ class ExampleMemory {
   LearnedRows learned_;
   RouteTokens learned_tokens_;
 
-  // By route, from the above.
+  // These are by route, and tally() derives them from the members above.
   std::vector<std::size_t> counts_;
   std::vector<std::size_t> columns_;
   std::vector<std::size_t> column_starts_;

@@ -28,31 +28,13 @@ struct LearnedRows::Block {
   std::vector<std::size_t> numbers;  // ascending
 };
 
-Tensor routes_tensor(std::span<const std::size_t> routes) {
-  std::vector<std::int32_t> stored(routes.size());
-  std::ranges::transform(routes, stored.begin(),
-                         [](std::size_t route) { return static_cast<std::int32_t>(route); });
-  return Tensor::of(std::move(stored), {routes.size()});
-}
-
-std::vector<std::size_t> load_routes(const TensorMap& tensors, std::string_view name, std::size_t count,
-                                     std::size_t routes) {
-  std::vector<std::size_t> loaded;
-  for (const std::int32_t route : copy_tensor<std::int32_t>(tensors, name, {count})) {
-    if (route < -1 || std::cmp_greater_equal(route, routes))
-      fail("what it learned names no such route as {}", route);
-    loaded.push_back(route < 0 ? kNoRoute : static_cast<std::size_t>(route));
-  }
-  return loaded;
-}
-
 LearnedRows::LearnedRows(const TensorMap& tensors, std::size_t vector_size, std::size_t routes)
     : LearnedRows(vector_size, routes) {
   const std::size_t count = tensor_named(tensors, "rows").elements();
   const Tensor& vectors = tensor_named(tensors, "vectors", "I8", {count, size_});
   const auto* const values = reinterpret_cast<const std::int8_t*>(vectors.bytes.data());
   const std::vector<float> scales = load_vector(tensors, "scales", count);
-  const std::vector<std::size_t> labels = load_routes(tensors, "routes", count, routes);
+  const std::vector<std::size_t> labels = load_labels(tensors, "routes", count, routes, Negatives::kAllowed);
   const std::vector<std::int64_t> numbers = copy_tensor<std::int64_t>(tensors, "rows", {count});
   std::vector<Row> rows(count);
   for (std::size_t i = 0; i < count; ++i)
@@ -74,7 +56,7 @@ TensorMap LearnedRows::tensors() const {
   }
   return {{"vectors", Tensor::of(std::move(values), {total_, size_})},
           {"scales", vector_tensor(scales)},
-          {"routes", routes_tensor(routes)},
+          {"routes", labels_tensor(routes)},
           {"rows", Tensor::of(std::move(numbers), {total_})}};
 }
 
@@ -104,13 +86,15 @@ LearnedRows::Row LearnedRows::row_in(const Block& block, std::size_t place) cons
 }
 
 LearnedRows LearnedRows::updated(const HeadUpdate& update, std::span<const Row> added) const {
-  const auto future = [&](std::size_t route) { return route == kNoRoute ? route : update.new_route[route]; };
+  const auto new_route = [&](std::size_t route) {
+    return route == kNoRoute ? route : update.new_route[route];
+  };
   const auto is_removed = [&](std::size_t row) { return std::ranges::binary_search(update.removed, row); };
   LearnedRows next(size_, update.old_route.size());
   bool keeps_numbers = true;
   for (std::size_t route = 0; route < counts_.size(); ++route) {
-    keeps_numbers = keeps_numbers && future(route) == route;
-    if (future(route) != kNoRoute) next.counts_[future(route)] += counts_[route];
+    keeps_numbers = keeps_numbers && new_route(route) == route;
+    if (new_route(route) != kNoRoute) next.counts_[new_route(route)] += counts_[route];
   }
   next.blocks_.reserve(blocks_.size() + 1);
   for (const auto& block : blocks_) {
@@ -121,7 +105,7 @@ LearnedRows LearnedRows::updated(const HeadUpdate& update, std::span<const Row> 
       std::vector<Row> rows;
       for (std::size_t place = 0; place < count; ++place) {
         Row row = row_in(*block, place);
-        row.route = future(row.route);
+        row.route = new_route(row.route);
         if (row.route != kNoRoute) --next.counts_[row.route];
         if (!is_removed(row.number)) rows.push_back(row);
       }
@@ -134,7 +118,7 @@ LearnedRows LearnedRows::updated(const HeadUpdate& update, std::span<const Row> 
     next.blocks_.push_back(block);
     if (keeps_numbers) continue;
     const auto renumbered = std::make_shared<Block>(*block);
-    for (std::size_t& route : renumbered->routes) route = future(route);
+    for (std::size_t& route : renumbered->routes) route = new_route(route);
     next.blocks_.back() = renumbered;
   }
   next.append(added);

@@ -19,7 +19,7 @@ class LearnedRows {
 
   struct Row {
     ExampleIndex::Vector vector;
-    std::size_t route;  // or kNoRoute
+    std::size_t route;  // kNoRoute for a negative
     std::size_t number;
   };
 
@@ -57,10 +57,5 @@ class LearnedRows {
   std::vector<std::size_t> counts_;                   // by route
   std::size_t total_ = 0;
 };
-
-// A file has -1 for kNoRoute.
-Tensor routes_tensor(std::span<const std::size_t> routes);
-std::vector<std::size_t> load_routes(const TensorMap& tensors, std::string_view name, std::size_t count,
-                                     std::size_t routes);
 
 }  // namespace turnout::routing

@@ -65,15 +65,15 @@ void RouteTokens::remove(std::size_t route, std::span<const std::int32_t> token_
   sets_[route] = std::make_shared<const Set>(std::move(rest));
 }
 
-RouteTokens RouteTokens::renumbered(std::span<const std::size_t> future, std::size_t routes) const {
+RouteTokens RouteTokens::renumbered(std::span<const std::size_t> new_route, std::size_t routes) const {
   RouteTokens next;
   next.sets_.resize(routes);
   for (std::size_t route = 0; route < sets_.size(); ++route) {
-    if (future[route] >= routes) continue;
-    if (next.sets_[future[route]]) {
-      next.add(future[route], of(route));
+    if (new_route[route] >= routes) continue;
+    if (next.sets_[new_route[route]]) {
+      next.add(new_route[route], of(route));
     } else {
-      next.sets_[future[route]] = sets_[route];
+      next.sets_[new_route[route]] = sets_[route];
     }
   }
   return next;

@@ -16,12 +16,12 @@ namespace turnout::routing {
 class RouteTokens {
  public:
   RouteTokens() = default;
-  // Here and below, token_ids may have repeats, in any order.
+  // Here and below, token ids may have repeats, in any order.
   explicit RouteTokens(std::vector<std::vector<std::int32_t>> by_route);
   RouteTokens(const TensorMap& tensors, std::size_t routes);
   TensorMap tensors() const;
 
-  // Sorted.
+  // The route's token ids, sorted.
   std::span<const std::int32_t> of(std::size_t route) const {
     return sets_[route] ? *sets_[route] : std::span<const std::int32_t>();
   }
@@ -29,8 +29,8 @@ class RouteTokens {
 
   void add(std::size_t route, std::span<const std::int32_t> token_ids);
   void remove(std::size_t route, std::span<const std::int32_t> token_ids);
-  // `future` has each route's place among the `routes`, or a greater number if it goes.
-  RouteTokens renumbered(std::span<const std::size_t> future, std::size_t routes) const;
+  // `new_route` has each route's place among the `routes`, or a greater number if it goes.
+  RouteTokens renumbered(std::span<const std::size_t> new_route, std::size_t routes) const;
 
  private:
   using Set = std::vector<std::int32_t>;

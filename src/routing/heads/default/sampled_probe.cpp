@@ -15,16 +15,16 @@ namespace turnout::routing {
 namespace {
 
 // One route's rows, and the routes that they are scored against, itself first.
-struct Contest {
+struct RouteBatch {
   Matrix rows;
   std::vector<std::size_t> routes{};
   Matrix errors{};  // [rows][routes]
   double loss = 0;
 };
 
-std::vector<Contest> draw_contests(const Matrix& rows, std::span<const std::size_t> labels,
-                                   std::size_t routes, std::size_t nearest, std::size_t drawn,
-                                   ThreadPool& pool) {
+std::vector<RouteBatch> draw_batches(const Matrix& rows, std::span<const std::size_t> labels,
+                                     std::size_t routes, std::size_t nearest, std::size_t drawn,
+                                     ThreadPool& pool) {
   std::vector<std::vector<std::size_t>> members(routes);
   Matrix centres(routes, rows.columns());
   for (std::size_t row = 0; row < labels.size(); ++row) {
@@ -34,7 +34,7 @@ std::vector<Contest> draw_contests(const Matrix& rows, std::span<const std::size
   for (std::size_t route = 0; route < routes; ++route) set_length(centres[route], 1);
   Matrix cosines = multiply(centres, centres.transposed(), pool);
 
-  std::vector<Contest> contests;
+  std::vector<RouteBatch> batches;
   Random random(0);
   for (std::size_t route = 0; route < routes; ++route) {
     cosines[route][route] = 2;
@@ -44,49 +44,49 @@ std::vector<Contest> draw_contests(const Matrix& rows, std::span<const std::size
         chosen.push_back(other);
     }
     Matrix errors(members[route].size(), chosen.size());
-    contests.push_back({rows.select_rows(members[route]), std::move(chosen), std::move(errors)});
+    batches.push_back({rows.select_rows(members[route]), std::move(chosen), std::move(errors)});
   }
-  return contests;
+  return batches;
 }
 
 // `offsets` raise the logits of the drawn routes by the logarithm of how many each stands for.
 void score(std::span<const float> weights, std::span<const float> offsets, float row_weight,
-           Contest& contest) {
+           RouteBatch& batch) {
   const inference::kernels::Kernels& kernels = inference::kernels::active();
-  const std::size_t features = contest.rows.columns();
-  contest.loss = 0;
-  for (std::size_t row = 0; row < contest.rows.rows(); ++row) {
-    const std::span<float> logits = contest.errors[row];
+  const std::size_t features = batch.rows.columns();
+  batch.loss = 0;
+  for (std::size_t row = 0; row < batch.rows.rows(); ++row) {
+    const std::span<float> logits = batch.errors[row];
     for (std::size_t i = 0; i < logits.size(); ++i)
-      logits[i] = offsets[i] +
-                  kernels.dot(contest.rows[row].data(), &weights[contest.routes[i] * features], features);
+      logits[i] =
+          offsets[i] + kernels.dot(batch.rows[row].data(), &weights[batch.routes[i] * features], features);
     const float own = logits[0];
-    contest.loss += row_weight * (kernels.softmax(logits.data(), logits.size()) - own);
+    batch.loss += row_weight * (kernels.softmax(logits.data(), logits.size()) - own);
     logits[0] -= 1;
     for (float& error : logits) error *= row_weight;
   }
 }
 
 // Threads share out the features, so that each slope is summed in one order.
-void add_slopes(std::span<const Contest> contests, std::span<float> gradient, ThreadPool& pool) {
+void add_slopes(std::span<const RouteBatch> batches, std::span<float> gradient, ThreadPool& pool) {
   constexpr std::size_t kFeaturesPerTask = 192;
   const inference::kernels::Kernels& kernels = inference::kernels::active();
-  const std::size_t features = contests[0].rows.columns();
+  const std::size_t features = batches[0].rows.columns();
   pool.for_ranges(features, kFeaturesPerTask, [&](std::size_t begin, std::size_t end) {
-    Matrix slopes(contests[0].routes.size(), end - begin);
-    for (const Contest& contest : contests) {
-      kernels.float_product({.a = contest.errors.data(),
+    Matrix slopes(batches[0].routes.size(), end - begin);
+    for (const RouteBatch& batch : batches) {
+      kernels.float_product({.a = batch.errors.data(),
                              .a_row_stride = 1,
-                             .a_depth_stride = contest.errors.stride(),
-                             .b = contest.rows.data() + begin,
-                             .b_stride = contest.rows.stride(),
+                             .a_depth_stride = batch.errors.stride(),
+                             .b = batch.rows.data() + begin,
+                             .b_stride = batch.rows.stride(),
                              .out = slopes.data(),
                              .out_stride = slopes.stride(),
                              .rows = slopes.rows(),
-                             .depth = contest.rows.rows(),
+                             .depth = batch.rows.rows(),
                              .columns = end - begin});
       for (std::size_t i = 0; i < slopes.rows(); ++i)
-        kernels.add(&gradient[contest.routes[i] * features + begin], slopes[i].data(), end - begin);
+        kernels.add(&gradient[batch.routes[i] * features + begin], slopes[i].data(), end - begin);
     }
   });
 }
@@ -98,7 +98,7 @@ Probe fit_sampled_probe(Matrix rows, std::span<const std::size_t> labels, std::s
   const std::size_t features = rows.columns();
   const std::size_t drawn = (rivals + 3) / 4;
   const std::size_t nearest = rivals - drawn;
-  std::vector<Contest> contests = draw_contests(rows, labels, routes, nearest, drawn, pool);
+  std::vector<RouteBatch> batches = draw_batches(rows, labels, routes, nearest, drawn, pool);
   rows = {};
   std::vector<float> offsets(1 + nearest);
   offsets.resize(1 + rivals, std::log(static_cast<float>(routes - 1 - nearest) / static_cast<float>(drawn)));
@@ -107,13 +107,13 @@ Probe fit_sampled_probe(Matrix rows, std::span<const std::size_t> labels, std::s
   // The parameters are each route's weights in turn.
   const auto objective = [&](std::span<const float> weights, std::span<float> gradient) {
     pool.for_each(routes,
-                  [&](std::size_t route) { score(weights, offsets, weight_of[route], contests[route]); });
+                  [&](std::size_t route) { score(weights, offsets, weight_of[route], batches[route]); });
     std::ranges::copy(weights, gradient.begin());
-    add_slopes(contests, gradient, pool);
+    add_slopes(batches, gradient, pool);
     double loss = 0;
     for (std::size_t route = 0; route < routes; ++route) {
       const float* own = &weights[route * features];
-      loss += contests[route].loss + inference::kernels::active().dot(own, own, features) / 2.0;
+      loss += batches[route].loss + inference::kernels::active().dot(own, own, features) / 2.0;
     }
     return loss;
   };

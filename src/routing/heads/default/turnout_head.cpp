@@ -42,7 +42,8 @@ constexpr float kSilent = -1e6F;
 
 constexpr std::size_t kExplained = 5;
 
-// By whether it votes, and then whether it has learned. A release that cannot read the latter must refuse it.
+// Indexed by whether the head votes, then by whether it has learned. A head that has learned is a kind of its
+// own, so that a release which cannot read it refuses it.
 constexpr std::array<std::string_view, 4> kKinds{"turnout-probe", "turnout-probe-learned", "turnout-vote",
                                                  "turnout-vote-learned"};
 

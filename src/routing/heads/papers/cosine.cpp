@@ -111,7 +111,7 @@ std::shared_ptr<const Head> load_cosine(const SavedHead& saved) {
   return std::make_shared<Cosine>(
       saved.taps,
       Matrix::load(saved.tensors, "points", count, inference::feature_size(saved.shape, saved.taps)),
-      load_labels(saved.tensors, "labels", saved.routes), saved.routes);
+      load_labels(saved.tensors, "labels", count, saved.routes), saved.routes);
 }
 
 }  // namespace turnout::routing

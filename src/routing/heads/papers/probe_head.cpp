@@ -13,19 +13,19 @@ class ProbeHead::WarmStart final : public Updater {
         start_{Matrix(rows.values.columns(), update.old_route.size()),
                std::vector<float>(update.old_route.size())} {
     const Probe& present = head.network_.output;
-    const std::vector<std::size_t>& former = update.old_route;
-    const std::vector<std::size_t>& future = update.new_route;
-    for (std::size_t route = 0; route < former.size(); ++route) {
-      if (former[route] == kNoRoute) continue;
-      start_.bias[route] = present.bias[former[route]];
+    const std::vector<std::size_t>& old_route = update.old_route;
+    const std::vector<std::size_t>& new_route = update.new_route;
+    for (std::size_t route = 0; route < old_route.size(); ++route) {
+      if (old_route[route] == kNoRoute) continue;
+      start_.bias[route] = present.bias[old_route[route]];
       for (std::size_t i = 0; i < present.weights.rows(); ++i)
-        start_.weights[i][route] = present.weights[i][former[route]];
+        start_.weights[i][route] = present.weights[i][old_route[route]];
     }
     std::vector<std::size_t> kept;
     for (std::size_t row = 0; row < rows.labels.size(); ++row) {
-      if (future[rows.labels[row]] == kNoRoute) continue;
+      if (new_route[rows.labels[row]] == kNoRoute) continue;
       kept.push_back(row);
-      rows_.labels.push_back(future[rows.labels[row]]);
+      rows_.labels.push_back(new_route[rows.labels[row]]);
     }
     rows_.values = rows.values.select_rows(kept);
     rows_.c = rows.c;
@@ -58,8 +58,8 @@ ProbeHead::ProbeHead(const SavedHead& saved)
   const TensorMap refit = under_prefix(saved.tensors, kRefitPrefix);
   if (refit.empty()) return;
   const std::size_t count = last_extent(refit, "labels");
-  rows_ = {Matrix::load(refit, "rows", count, transform_.size()), load_labels(refit, "labels", saved.routes),
-           load_vector(refit, "c", 1)[0]};
+  rows_ = {Matrix::load(refit, "rows", count, transform_.size()),
+           load_labels(refit, "labels", count, saved.routes), load_vector(refit, "c", 1)[0]};
   if (network_.hidden || rows_->c <= 0) fail("its rows for a refit do not suit its probe");
 }
 

@@ -95,23 +95,23 @@ class Statistics final : public Head {
 // A route that gets no rows keeps its moments bit for bit.
 class Statistics::Merger final : public Updater {
  public:
-  Merger(const Statistics& head, std::span<const std::size_t> former)
-      : head_(head), former_(former.begin(), former.end()) {}
+  Merger(const Statistics& head, std::span<const std::size_t> old_route)
+      : head_(head), old_route_(old_route.begin(), old_route.end()) {}
 
   void add(const inference::Features& features, std::size_t route) override {
     const auto [entry, is_first] = changed_.try_emplace(route, head_.modules_);
-    if (const std::size_t former = former_[route]; is_first && former != kNoRoute)
-      entry->second.add({head_.moments_[former], static_cast<std::size_t>(head_.tokens_[former])});
+    if (const std::size_t old_route = old_route_[route]; is_first && old_route != kNoRoute)
+      entry->second.add({head_.moments_[old_route], static_cast<std::size_t>(head_.tokens_[old_route])});
     entry->second.add(features);
   }
 
   std::shared_ptr<const Head> finish() override {
     RouteMoments routes{Matrix(0, head_.moments_.columns()), {}};
-    for (std::size_t route = 0; route < former_.size(); ++route) {
+    for (std::size_t route = 0; route < old_route_.size(); ++route) {
       if (const auto changed = changed_.find(route); changed != changed_.end()) {
         routes.append(changed->second.values(), changed->second.tokens());
       } else {
-        routes.append(head_.moments_[former_[route]], head_.tokens_[former_[route]]);
+        routes.append(head_.moments_[old_route_[route]], head_.tokens_[old_route_[route]]);
       }
     }
     return std::make_shared<Statistics>(head_.kind_, head_.taps_, head_.modules_, std::move(routes),
@@ -120,7 +120,7 @@ class Statistics::Merger final : public Updater {
 
  private:
   const Statistics& head_;
-  std::vector<std::size_t> former_;
+  std::vector<std::size_t> old_route_;
   std::map<std::size_t, PooledMoments> changed_;
 };
 
