@@ -41,6 +41,14 @@ void update_details(const RouteDetails& given, RouteDetails& kept) {
   if (!given.metadata.empty()) kept.metadata = checked_metadata(given.metadata, given.name);
 }
 
+std::vector<float> min_confidences(std::span<const RouteDetails> routes) {
+  std::vector<float> demands;
+  demands.reserve(routes.size());
+  for (const RouteDetails& route : routes)
+    demands.push_back(static_cast<float>(route.min_confidence.value_or(0)));
+  return demands;
+}
+
 std::string spelled_out(std::string_view name) {
   std::string words;
   for (std::size_t i = 0; i < name.size(); ++i) {

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "turnout/examples.h"
 
@@ -21,6 +22,8 @@ std::string checked_metadata(const std::string& json, const std::string& route);
 bool makes_a_route(const RouteDetails& detail, bool beside_examples);
 // Copies whatever `given` sets, except its description and tools.
 void update_details(const RouteDetails& given, RouteDetails& kept);
+// Each route's min_confidence as the thresholds hold it, with 0 for none.
+std::vector<float> min_confidences(std::span<const RouteDetails> routes);
 // Writes "resetPassword" or "billing/refund_2" as words, for a route that has nothing but its name.
 std::string spelled_out(std::string_view name);
 

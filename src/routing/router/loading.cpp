@@ -12,6 +12,7 @@
 #include "routing/heads/methods.h"
 #include "routing/router/llm_method.h"
 #include "routing/router/state.h"
+#include "routing/router/view.h"
 
 namespace turnout::routing {
 namespace {
@@ -51,28 +52,23 @@ inference::ModelFiles bundled_model(const std::filesystem::path& path, const Saf
           .tensors = under_prefix(file.tensors, "bundle.weights.")};
 }
 
-// `files` are those that would be loaded, which for a bundle are not those that the manifest names.
+// Finds a peer's model that the router can share. `files` are those that it would load otherwise, which for a
+// bundle are not those that the manifest names.
 std::shared_ptr<const inference::LoadedModel> model_among(std::span<const Router> peers,
                                                           const Manifest& manifest,
                                                           const inference::ModelIdentity& files) {
-  for (const Router& router : peers) {
-    const Router::State& peer = Router::State::of(router);
-    if (peer.classifier.loaded && !peer.classifier.loaded->model.backend->external() &&
-        peer.classifier.loaded->model.backend->files().identity.sha256 == files.sha256 &&
-        peer.classifier.loaded->identity.sha256 == manifest.model.sha256 &&
-        peer.info.precision == manifest.info.precision && peer.info.layers >= manifest.info.layers &&
-        peer.recipe.max_tokens >= manifest.recipe.max_tokens)
-      return peer.classifier.loaded;
-  }
-  return nullptr;
-}
-
-std::shared_ptr<const inference::LoadedModel> outside_model_among(std::span<const Router> peers,
-                                                                  const Manifest& manifest) {
-  for (const Router& router : peers) {
-    const std::shared_ptr<const inference::LoadedModel>& loaded = Router::State::of(router).classifier.loaded;
-    if (loaded && loaded->model.backend->external() &&
-        loaded->model.backend->record(manifest.info.precision) == manifest.made_outside)
+  const RouterInfo& info = manifest.info;
+  for (const Router& peer : peers) {
+    const auto& loaded = classifier_of(peer).loaded;
+    if (!loaded || static_cast<bool>(loaded->model.backend->external()) != manifest.made_outside.has_value())
+      continue;
+    const inference::Backend& backend = *loaded->model.backend;
+    if (manifest.made_outside
+            ? backend.record(info.precision) == manifest.made_outside
+            : backend.files().identity.sha256 == files.sha256 &&
+                  loaded->identity.sha256 == manifest.model.sha256 &&
+                  peer.info().precision == info.precision && peer.info().layers >= info.layers &&
+                  peer.info().max_tokens >= info.max_tokens)
       return loaded;
   }
   return nullptr;
@@ -88,8 +84,7 @@ inference::Model open_by_name(const std::filesystem::path& path, const Manifest&
     if (!manifest.made_outside || inference::opens_externally(manifest.model.id)) throw;
     fail(
         "{}: was made on {}, and our engine cannot stand in ({}); load it on that backbone, or say with "
-        "--model "
-        "where the model is",
+        "--model where the model is",
         path.string(), excerpt(manifest.made_outside->info.engine), error.what());
   }
 }
@@ -117,7 +112,7 @@ void load_stages(const Safetensors& file, Manifest& manifest, Router::State& sta
   }
 }
 
-// Empties the manifest.
+// Makes a router of the file on a given model. It moves from the manifest.
 Router assemble(const std::filesystem::path& path, const Safetensors& file, Manifest& manifest,
                 std::shared_ptr<const inference::LoadedModel> loaded, bool bundled = false) {
   Router::State state;
@@ -153,19 +148,23 @@ Router assemble(const std::filesystem::path& path, const Safetensors& file, Mani
   return Router::State::to_router(std::move(state));
 }
 
-// For a model that cannot be told from the router's by the hashes of its files.
-Router assemble_on(const std::filesystem::path& path, const Safetensors& file, Manifest& manifest,
-                   inference::Model model, const Runtime& runtime) {
-  try {
-    inference::check_same_model(maker_of(file, manifest), model.backend->record(manifest.info.precision));
-  } catch (const Error& error) {
-    fail("{}: {}", path.string(), error.what());
-  }
+// Loads the model only once the rest of the file has been found whole.
+Router assemble_and_load(const std::filesystem::path& path, const Safetensors& file, Manifest& manifest,
+                         inference::Model model, const Runtime& runtime) {
   const auto own = std::make_shared<inference::LoadedModel>(std::move(model), runtime.threads);
   if (!manifest.made_outside) own->identity = manifest.model;
   Router router = assemble(path, file, manifest, own);
   own->load(Router::State::of(router).extent(router.info().layers), runtime.progress);
   return router;
+}
+
+// Checks a model that cannot be told from the router's by the hashes of its files.
+inference::Model checked_model(const std::filesystem::path& path, const Safetensors& file,
+                               const Manifest& manifest, inference::Model model) try {
+  inference::check_same_model(maker_of(file, manifest), model.backend->record(manifest.info.precision));
+  return model;
+} catch (const Error& error) {
+  fail("{}: {}", path.string(), error.what());
 }
 
 bool asks_an_llm(const Safetensors& file) {
@@ -198,11 +197,10 @@ std::string ClassifierMethod::version(const Router::State& state) const {
 Safetensors ClassifierMethod::contents(const Router::State& state, const SaveOptions& options) const {
   Safetensors file = essentials(state);
   if (options.bundle) {
-    file.tensors["bundle.config"] =
-        Tensor::of_text(state.classifier.loaded->model.backend->files().config_json);
-    file.tensors["bundle.tokenizer"] =
-        Tensor::of_text(state.classifier.loaded->model.backend->files().tokenizer_json);
-    add_with_prefix(file.tensors, "bundle.weights.", state.classifier.loaded->backbone->tensors_in_use());
+    const inference::LoadedModel& loaded = *state.classifier.loaded;
+    file.tensors["bundle.config"] = Tensor::of_text(loaded.model.backend->files().config_json);
+    file.tensors["bundle.tokenizer"] = Tensor::of_text(loaded.model.backend->files().tokenizer_json);
+    add_with_prefix(file.tensors, "bundle.weights.", loaded.backbone->tensors_in_use());
   }
   return file;
 }
@@ -242,26 +240,22 @@ Router router_from(const Safetensors& file, const std::string& name, const LoadO
                      path.string());
   }
   Manifest manifest = naming_file(path, [&] { return from_metadata(file.metadata); });
-  std::optional<inference::ModelFiles> bundle;
+  std::optional<inference::ModelFiles> files;
   if (options.model.empty() && file.tensors.contains("bundle.config"))
-    bundle = naming_file(path, [&] { return bundled_model(path, file, manifest); });
+    files = naming_file(path, [&] { return bundled_model(path, file, manifest); });
 
-  if (manifest.made_outside || inference::opens_externally(options.model)) {
-    if (auto shared = options.model.empty() ? outside_model_among(peers, manifest) : nullptr)
+  const bool has_outside_engine = manifest.made_outside || inference::opens_externally(options.model);
+  if (!has_outside_engine || options.model.empty()) {
+    if (auto shared = model_among(peers, manifest, files ? files->identity : manifest.model))
       return assemble(path, file, manifest, std::move(shared));
-    inference::Model model = bundle ? inference::Model::from_files(*std::move(bundle))
-                                    : open_by_name(path, manifest, options, runtime);
-    return assemble_on(path, file, manifest, std::move(model), runtime);
   }
-  if (auto shared = model_among(peers, manifest, bundle ? bundle->identity : manifest.model))
-    return assemble(path, file, manifest, std::move(shared));
-  auto model = inference::Model::from_files(
-      bundle ? *std::move(bundle) : inference::reopen_model(manifest.model, options.model, runtime.progress));
-  const auto own = std::make_shared<inference::LoadedModel>(std::move(model), runtime.threads);
-  own->identity = manifest.model;
-  Router router = assemble(path, file, manifest, own);
-  own->load(Router::State::of(router).extent(router.info().layers), runtime.progress);
-  return router;
+  if (!files && !has_outside_engine)
+    files = inference::reopen_model(manifest.model, options.model, runtime.progress);
+  inference::Model model = files ? inference::Model::from_files(*std::move(files))
+                                 : open_by_name(path, manifest, options, runtime);
+  return assemble_and_load(
+      path, file, manifest,
+      has_outside_engine ? checked_model(path, file, manifest, std::move(model)) : std::move(model), runtime);
 }
 
 Router load_router(const std::filesystem::path& path, inference::Model model, const Runtime& runtime) {
@@ -271,7 +265,8 @@ Router load_router(const std::filesystem::path& path, inference::Model model, co
     fail<UsageError>("{}: uses the method llm, which runs on no backbone; load it without one",
                      path.string());
   Manifest manifest = naming_file(path, [&] { return from_metadata(file.metadata); });
-  return assemble_on(path, file, manifest, std::move(model), runtime);
+  return assemble_and_load(path, file, manifest, checked_model(path, file, manifest, std::move(model)),
+                           runtime);
 }
 
 }  // namespace turnout::routing

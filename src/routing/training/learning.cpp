@@ -12,6 +12,7 @@
 #include "base/utf8.h"
 #include "inference/backbone/feature_stream.h"
 #include "routing/format/provenance.h"
+#include "routing/format/route_details.h"
 #include "routing/router/route.h"
 #include "routing/router/view.h"
 #include "routing/training/recipes.h"
@@ -188,10 +189,7 @@ Router::State apply_plan(const Router::State& before, UpdatePlan& plan, std::int
   const Updaters updaters = updaters_of(before, plan.update);
   state.info.routes = plan.routes;
   state.info.details = plan.details;
-  state.classifier.thresholds.route_confidence.clear();
-  for (const RouteDetails& route : plan.details)
-    state.classifier.thresholds.route_confidence.push_back(
-        static_cast<float>(route.min_confidence.value_or(0)));
+  state.classifier.thresholds.route_confidence = min_confidences(plan.details);
   adapt_recipe(plan, state);
 
   std::vector<inference::Prompt> prompts;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "routing/format/route_details.h"
 #include "routing/router/llm_cards.h"
 #include "routing/router/llm_method.h"
 #include "routing/router/state.h"
@@ -40,7 +41,7 @@ Router make_llm_router(std::span<const Example> examples, const TrainOptions& op
   refuse_unusable(options);
   const TrainingSet set(examples, options.routes);
   const ExampleStore store = set.to_store();
-  LlmManifest manifest{{}, CardMaker(store, set.routes).cards(), set.min_confidence};
+  LlmManifest manifest{{}, CardMaker(store, set.routes).cards(), min_confidences(set.details)};
   RouterInfo& info = manifest.info;
   info.method = kLlmMethod;
   info.settings = options.settings;

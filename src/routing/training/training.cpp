@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "routing/router/loading.h"
+#include "routing/format/route_details.h"
 #include "routing/router/state.h"
 #include "routing/text/augmentation.h"
 #include "routing/training/exit_thresholds.h"
@@ -49,7 +49,7 @@ Training::Training(std::span<const Example> examples, TrainOptions options, cons
   info.details = set_.details;
   if (model.backend->external()) state_->made_outside = model.backend->record(info.precision);
   state_->trained_with = {options_.early_exit, !options_.validation.empty(), options_.max_error};
-  state_->classifier.thresholds.route_confidence = set_.min_confidence;
+  state_->classifier.thresholds.route_confidence = min_confidences(set_.details);
   read_rows();
   read_validation();
 }

@@ -42,7 +42,7 @@ std::vector<std::string> route_names(std::span<const Example> examples,
 
 TrainingSet::TrainingSet(std::span<const Example> examples, std::span<const RouteDetails> given,
                          unsigned seed)
-    : routes(route_names(examples, given)), min_confidence(routes.size()), is_learned(routes.size()) {
+    : routes(route_names(examples, given)), is_learned(routes.size()) {
   for (const std::string& name : routes) details.push_back({name});
   add_examples(examples);
   assign_folds(seed);
@@ -114,8 +114,6 @@ void TrainingSet::add_details(std::span<const RouteDetails> given) {
     const std::size_t route = route_of({{}, detail.name});
     if (detail.learned) is_learned[route] = true;
     if (!detail.description.empty()) descriptions.emplace(route, detail.description);
-    min_confidence[route] =
-        std::max(min_confidence[route], static_cast<float>(detail.min_confidence.value_or(0)));
     const std::optional<double> least = std::max(details[route].min_confidence, detail.min_confidence);
     update_details(detail, details[route]);
     details[route].min_confidence = least > 0.0 ? least : std::nullopt;

@@ -38,7 +38,6 @@ struct TrainingSet {
   ExampleStore to_store() const;
 
   std::vector<std::string> routes;    // sorted
-  std::vector<float> min_confidence;  // by route, or 0
   std::vector<RouteDetails> details;  // by route, as RouterInfo has them
   std::vector<bool> is_learned;       // by route: whether its name and description came from a lesson
   std::vector<Row> rows;
