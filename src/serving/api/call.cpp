@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/date.h"
 #include "base/number.h"
 #include "base/utf8.h"
 
@@ -81,6 +82,12 @@ LiveRouter& Call::router(Body& body, Names fields) const {
 LiveRouter& Call::router_alone() const {
   Body body(request.body);
   return router(body, {});
+}
+
+std::optional<std::int64_t> parse_time(const std::optional<std::string>& text, std::string_view param) {
+  if (!text) return std::nullopt;
+  if (const auto time = parse_rfc3339(*text)) return time;
+  refuse(param, "'{}' is not a time; write 2026-03-01T09:30:00Z or 2026-03-01", excerpt(*text));
 }
 
 bool has_route(const Snapshot& snapshot, const std::string& route) {

@@ -51,7 +51,10 @@ struct Call {
   LiveRouter& router_alone() const;
 };
 
-// A 404 unless the router has it.
+// Reads a time in RFC 3339's form, and throws a Refusal of `param` if that fails.
+std::optional<std::int64_t> parse_time(const std::optional<std::string>& text, std::string_view param);
+
+// Throws a 404 unless the router has the route.
 void check_route(const Snapshot& snapshot, const std::string& route, std::string_view param);
 bool has_route(const Snapshot& snapshot, const std::string& route);
 bool is_switched_off(const Snapshot& snapshot, const std::string& route);

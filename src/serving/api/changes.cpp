@@ -7,7 +7,6 @@
 #include "serving/api/example_index.h"
 #include "serving/api/handlers.h"
 #include "serving/api/replies.h"
-#include "serving/api/times.h"
 #include "serving/live/eraser.h"
 
 namespace turnout::serving::api {
@@ -20,7 +19,8 @@ bool means_no_route(std::string_view name) {
   return name == kNoRouteLabel || name == "oos" || name == "nlu_fallback";
 }
 
-// The log is kept in memory and never compacted, and a router reads far less than this.
+// Examples are limited in size because the log is kept in memory and never compacted. A router reads far less
+// anyway.
 void check_size(const StoredChange& change) {
   constexpr std::size_t kMaxBytes = 64 << 10;
   const auto check = [](const Request& request) {
@@ -47,7 +47,7 @@ EntryState submit(const Call& call, LiveRouter& live, const StoredChange& change
   return state;
 }
 
-// For the endpoints that only an admin reaches, whose changes never wait.
+// Submits a change from an endpoint that only admins reach. Their changes never wait for approval.
 http::Response apply(const Call& call, LiveRouter& live, const StoredChange& change) {
   return ok(json_entry(submit(call, live, change, true)));
 }
@@ -63,7 +63,7 @@ std::optional<Request> request_in(Body& body, bool may_lack) {
   return given == "text" ? Request(filled(body.required_string("text"), "text")) : body.messages();
 }
 
-// Leaving it out is not the same as null: a slip must not teach that a text belongs nowhere.
+// Leaving "route" out is not the same as null: a slip must not teach that a text belongs nowhere.
 std::optional<std::string> route_in(Body& body, const Snapshot& snapshot) {
   if (body.is_null("route")) return std::nullopt;
   std::optional<std::string> route = body.string("route");
@@ -73,7 +73,8 @@ std::optional<std::string> route_in(Body& body, const Snapshot& snapshot) {
   return route;
 }
 
-// For a caller who may not read the text. The reasons for refusing a change may quote it too.
+// Submits feedback from a caller who may not read its text. The reasons for a refusal may quote the text, so
+// they are hidden too.
 EntryState submit_unseen(const Call& call, LiveRouter& live, const StoredChange& change) {
   try {
     EntryState state = submit(call, live, change, false);
@@ -257,7 +258,7 @@ http::Response reload(const Call& call) {
 http::Response start_refit(const Call& call) {
   LiveRouter& live = call.router_alone();
   if (!live.start_refit()) fail<StateConflict>("a refit is running; /v1/routers shows when it has ended");
-  return {202, json_attempt(live.last_refit())};
+  return {202, dump_json(json_attempt(live.last_refit()))};
 }
 
 }  // namespace turnout::serving::api

@@ -16,13 +16,15 @@ namespace {
 
 using Routes = std::vector<std::string>;
 
-// One for each route, and a last for none, which also gets the share of those that are switched off.
+// Returns a probability for each route, and a last one for "none", which also gets the share of those that
+// are switched off.
 std::vector<float> class_probabilities(const Decision& decision, const RouterInfo& info) {
   const Routes& routes = info.routes;
   float total = 0;
   for (const Candidate& candidate : decision.candidates) total += candidate.probability;
   float scope = decision.in_scope;
-  // Two doubts together must not put "none" ahead of a route that /v1/route would give.
+  // The doubts about the scope and about the route together must not put "none" ahead of a route that
+  // /v1/route would give.
   if (decision.route && total > 0)
     scope = std::clamp(1.001F / (total + decision.candidates.front().probability), scope, 1.0F);
 
@@ -40,34 +42,34 @@ std::vector<float> class_probabilities(const Decision& decision, const RouterInf
   return classes;
 }
 
-std::string json_label(const Routes& routes, std::size_t place) {
-  return json_string(place < routes.size() ? std::string_view(routes[place]) : kNoRouteLabel);
+std::string_view label_of(const Routes& routes, std::size_t place) {
+  return place < routes.size() ? std::string_view(routes[place]) : kNoRouteLabel;
 }
 
 // A raw score is the logarithm, so that a softmax gives the probabilities back.
-std::string json_score(float probability, bool raw) {
-  return fmt::format("{}",
-                     raw ? std::log(std::max(probability, std::numeric_limits<float>::min())) : probability);
+float score_of(float probability, bool raw) {
+  return raw ? std::log(std::max(probability, std::numeric_limits<float>::min())) : probability;
 }
 
-std::string json_prediction(const Decision& decision, const RouterInfo& info, bool raw) {
+OrderedJson json_prediction(const Decision& decision, const RouterInfo& info, bool raw) {
   const std::vector<float> classes = class_probabilities(decision, info);
   std::vector<std::size_t> order(classes.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](std::size_t place) { return std::pair(-classes[place], place); });
-  return json_list(order, [&](std::size_t place) {
-    return fmt::format(R"({{"score":{},"label":{}}})", json_score(classes[place], raw),
-                       json_label(info.routes, place));
+  // Unlike a braced list, an object_t makes no temporary array for each member.
+  return json_array(order, [&](std::size_t place) {
+    return OrderedJson::object_t{{"score", score_of(classes[place], raw)},
+                                 {"label", label_of(info.routes, place)}};
   });
 }
 
-std::string json_classification(std::size_t index, const Decision& decision, const RouterInfo& info,
+OrderedJson json_classification(std::size_t index, const Decision& decision, const RouterInfo& info,
                                 bool raw) {
   const std::vector<float> classes = class_probabilities(decision, info);
-  return fmt::format(R"({{"index":{},"label":{},"probs":{},"num_classes":{}}})", index,
-                     json_label(info.routes, std::ranges::max_element(classes) - classes.begin()),
-                     json_list(classes, [raw](float probability) { return json_score(probability, raw); }),
-                     classes.size());
+  return {{"index", index},
+          {"label", label_of(info.routes, std::ranges::max_element(classes) - classes.begin())},
+          {"probs", json_array(classes, [raw](float probability) { return score_of(probability, raw); })},
+          {"num_classes", classes.size()}};
 }
 
 std::int64_t count_tokens(std::span<const Decision> decisions) {
@@ -113,7 +115,7 @@ RouteQuery parse_predict(const Call& call) {
     if (!truncate && std::ranges::any_of(decisions, &Decision::truncated))
       refuse("inputs", "has more than {} tokens; shorten it, or set truncate", info.max_tokens);
     const auto format = [&](const Decision& decision) { return json_prediction(decision, info, raw); };
-    http::Response response = ok(is_batch ? json_list(decisions, format) : format(decisions.front()));
+    http::Response response = ok(is_batch ? json_array(decisions, format) : format(decisions.front()));
     const std::string took = std::to_string((Clock::now() - start) / std::chrono::milliseconds(1));
     response.headers = {{"x-compute-tokens", std::to_string(count_tokens(decisions))},
                         {"x-compute-time", took},
@@ -125,7 +127,7 @@ RouteQuery parse_predict(const Call& call) {
 
 http::Response tei_error(const Refusal& refusal) {
   const auto reply = [&](int status, std::string_view type) -> http::Response {
-    return {status, fmt::format(R"({{"error":{},"error_type":"{}"}})", json_string(refusal.what()), type)};
+    return {status, dump_json(OrderedJson{{"error", refusal.what()}, {"error_type", type}})};
   };
   if (refusal.code == "empty") return reply(400, "Empty");
   if (refusal.status >= 500) return reply(424, "Backend");
@@ -148,16 +150,20 @@ RouteQuery parse_classify(const Call& call) {
       query.requests.emplace_back(std::move(text));
   }
 
-  query.answer = [snapshot = query.snapshot, model = json_string(query.live.options().name),
+  query.answer = [snapshot = query.snapshot, model = query.live.options().name,
                   raw = !body.flag("use_activation", true)](std::span<const Decision> decisions,
                                                             std::span<const std::string> ids) {
     std::size_t index = 0;
-    const std::string data = json_list(decisions, [&](const Decision& decision) {
+    OrderedJson data = json_array(decisions, [&](const Decision& decision) {
       return json_classification(index++, decision, snapshot->router.info(), raw);
     });
-    return ok(fmt::format(R"({{"id":"classify-{0}","object":"list","created":{1},"model":{2},"data":{3},)"
-                          R"("usage":{{"prompt_tokens":{4},"total_tokens":{4},"completion_tokens":0}}}})",
-                          ids.front(), record_time() / 1000, model, data, count_tokens(decisions)));
+    const std::int64_t tokens = count_tokens(decisions);
+    return ok({{"id", "classify-" + ids.front()},
+               {"object", "list"},
+               {"created", record_time() / 1000},
+               {"model", model},
+               {"data", std::move(data)},
+               {"usage", {{"prompt_tokens", tokens}, {"total_tokens", tokens}, {"completion_tokens", 0}}}});
   };
   return query;
 }

@@ -5,7 +5,6 @@
 #include "base/utf8.h"
 #include "serving/api/handlers.h"
 #include "serving/api/replies.h"
-#include "serving/api/times.h"
 
 namespace turnout::serving::api {
 namespace {
@@ -42,15 +41,15 @@ class Export {
  public:
   Export(Store& store, DecisionQuery query, Rows wanted, const LiveRouter& live)
       : store_(store), query_(std::move(query)), wanted_(wanted) {
-    // It must end, however fast decisions come.
+    // The export must end, however fast decisions come.
     query_.until = std::min(query_.until, record_time() + 1);
     query_.limit = kPageRows;
     for_each_lesson(live, [this](const Entry& entry) {
-      if (entry.change.request) taught_[request_key(*entry.change.request)] = entry.change.route;
+      if (entry.change.request) labels_[request_key(*entry.change.request)] = entry.change.route;
     });
   }
 
-  // Nothing only at the end.
+  // Returns an empty string only at the end.
   std::string next() {
     std::string lines;
     while (lines.empty() && !has_ended_) {
@@ -71,20 +70,21 @@ class Export {
   bool has_ended() const { return has_ended_; }
 
  private:
-  // Nothing if it is not wanted.
+  // Returns an empty string if the row is not wanted.
   std::string line_of(const LoggedDecision& row) const {
-    const auto taught = row.request ? taught_.find(request_key(*row.request)) : taught_.end();
-    if (taught != taught_.end())
-      return json_logged(row, R"(,"label":)" + string_or_null(taught->second)) + '\n';
-    const bool is_wanted = wanted_ == Rows::kAll || (wanted_ == Rows::kWithText && row.request);
-    return is_wanted ? json_logged(row) + '\n' : "";
+    const auto label = row.request ? labels_.find(request_key(*row.request)) : labels_.end();
+    const bool has_label = label != labels_.end();
+    if (!has_label && wanted_ != Rows::kAll && !(wanted_ == Rows::kWithText && row.request)) return "";
+    OrderedJson json = json_logged(row);
+    if (has_label) json["label"] = label->second;
+    return dump_json(json) + '\n';
   }
 
   Store& store_;
   DecisionQuery query_;
   Rows wanted_;
   bool has_ended_ = false;
-  std::unordered_map<std::int64_t, std::optional<std::string>> taught_;
+  std::unordered_map<std::int64_t, std::optional<std::string>> labels_;
 };
 
 // The replica that made a decision writes it a moment later, so one that is young is waited for.
@@ -159,10 +159,8 @@ http::Response list_decisions(const Call& call) {
   query.after = call.integer("after", 0, INT64_MAX, 0);
   query.limit = limit + 1;
   call.services.decision_log().flush();
-  return page(
-      "decisions", call.services.store().decisions(query), limit,
-      [](const LoggedDecision& decision) { return json_logged(decision); },
-      [](const LoggedDecision& decision) { return decision.position; });
+  return page("decisions", call.services.store().decisions(query), limit, json_logged,
+              [](const LoggedDecision& decision) { return decision.position; });
 }
 
 http::Response show_decision(const Call& call) {

@@ -1,4 +1,4 @@
-// The table of endpoints, the thread that each runs on, and the one place where exceptions become responses.
+// The table of endpoints, and the thread that each runs on.
 #include <algorithm>
 
 #include "serving/api/example_index.h"
@@ -9,7 +9,7 @@ namespace turnout::serving {
 namespace api {
 namespace {
 
-// Parsing more would hold up the I/O thread, and so every caller.
+// Parsing a larger body would hold up the I/O thread, and so every caller.
 constexpr std::size_t kMaxParsedAtOnce = 4 << 10;
 
 using Handler = std::function<http::Response(const Call&)>;
@@ -28,7 +28,7 @@ http::Response response_of(const Outcome& outcome, ErrorShape shape = openai_err
   }
 }
 
-// A bad id is mended and not refused: it is no reason to leave a request unrouted.
+// A bad id is repaired and not refused, since it is no reason to leave a request unrouted.
 std::string request_id_of(const http::Request& request) {
   const auto header = request.headers.find("x-request-id");
   if (header == request.headers.end()) return {};
@@ -86,7 +86,8 @@ Start routing(RouteQuery (*parse)(const Call&), ErrorShape shape = openai_error)
   };
   return [submit, shape](Call call, http::Respond respond) {
     if (call.request.body.size() <= kMaxParsedAtOnce) return submit(call, respond);
-    // It counts in full: its client may leave and send another, so the limit on connections is none on these.
+    // The free allowance does not apply to a queued body: its client may leave and send another, so the limit
+    // on connections does not bound their number.
     if (!call.request.memory->grow_by(http::Reservation::kFreeBytes)) return respond(shape(overloaded()));
     Services& services = call.services;
     Caller caller = call.caller;
@@ -99,7 +100,7 @@ Start routing(RouteQuery (*parse)(const Call&), ErrorShape shape = openai_error)
 }
 
 http::Response show_health(const Call& /*call*/) {
-  return ok(R"({"status":"ok"})");
+  return ok({{"status", "ok"}});
 }
 
 http::Response show_readiness(const Call& call) {

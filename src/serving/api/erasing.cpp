@@ -13,12 +13,13 @@
 namespace turnout::serving::api {
 namespace {
 
-// A common word is in much that nobody meant to lose.
+// More matches need a confirmation, since a common word occurs in much that nobody meant to erase.
 constexpr std::int64_t kMaxUnconfirmed = 10;
 
-std::string members_of(const Eraser::Found& found) {
-  return fmt::format(R"("decisions":{},"entries":{},"examples_in_files":{})", found.stored.decisions,
-                     found.stored.entries, found.in_files);
+OrderedJson json_counts(const Eraser::Found& found) {
+  return {{"decisions", found.stored.decisions},
+          {"entries", found.stored.entries},
+          {"examples_in_files", found.in_files}};
 }
 
 // The gateway may have logged the text without its harness blocks.
@@ -34,7 +35,7 @@ Erasure erasure_of_text(Services& services, std::string text) {
   return erasure;
 }
 
-// The first feedback on it that has a text, or an erasure of it.
+// Finds the first feedback on this decision that has a text, or an erasure of the decision.
 std::optional<StoredChange> change_about(Services& services, const std::string& id) {
   constexpr std::size_t kAtOnce = 16;
   for (const auto& live : services.routers()) {
@@ -92,9 +93,8 @@ std::vector<Mention> mentions_in_routes(Services& services, const Erasure& erasu
   return mentions;
 }
 
-std::string json_mention(const Mention& mention) {
-  return fmt::format(R"({{"router":{},"route":{},"field":"{}"}})", json_string(mention.router),
-                     json_string(mention.route), mention.field);
+OrderedJson json_mention(const Mention& mention) {
+  return {{"router", mention.router}, {"route", mention.route}, {"field", mention.field}};
 }
 
 http::Response ask_to_confirm(const Eraser::Found& found, const Mention* setting) {
@@ -108,9 +108,11 @@ http::Response ask_to_confirm(const Eraser::Found& found, const Mention* setting
           R"(was erased; to erase them all, send it again with "confirm": {})",
           found.stored.decisions, found.stored.entries, found.in_files, warning, found.sum()),
       "confirm");
-  response.body.insert(response.body.rfind('}'),
-                       fmt::format(R"(,"matches":{},{}{})", found.sum(), members_of(found),
-                                   setting == nullptr ? "" : R"(,"setting":)" + json_mention(*setting)));
+  OrderedJson json = OrderedJson::parse(response.body);
+  json["matches"] = found.sum();
+  json.update(json_counts(found));
+  if (setting != nullptr) json["setting"] = json_mention(*setting);
+  response.body = dump_json(json);
   return response;
 }
 
@@ -134,10 +136,10 @@ http::Response erase_text(const Call& call) {
     return ask_to_confirm(counted, is_in_setting ? &*setting : nullptr);
 
   services.decision_log().flush();
-  const Eraser::Found found = services.eraser().erase(erasure);
-  return ok(fmt::format(R"({{{},"left_in_routes":{},"purged":{}}})", members_of(found),
-                        json_list(mentions_in_routes(services, erasure), json_mention),
-                        services.store().purge()));
+  OrderedJson json = json_counts(services.eraser().erase(erasure));
+  json["left_in_routes"] = json_array(mentions_in_routes(services, erasure), json_mention);
+  json["purged"] = services.store().purge();
+  return ok(json);
 }
 
 }  // namespace turnout::serving::api

@@ -1,4 +1,4 @@
-// What a router has, and how it came by it.
+// Lists the routers, and one router's routes, examples and changes.
 #include <algorithm>
 
 #include "base/utf8.h"
@@ -9,38 +9,41 @@
 namespace turnout::serving::api {
 namespace {
 
-std::string json_budget(const RouterInfo& info, std::optional<double> error) {
-  if (!info.budget || !info.budget->promised) return "null";
-  return fmt::format(R"({{"max_error":{},"changes_since":{},"error":{}}})", info.budget->max_error,
-                     info.unfitted, error ? fmt::format("{}", *error) : "null");
+OrderedJson json_budget(const RouterInfo& info, std::optional<double> error) {
+  if (!info.budget || !info.budget->promised) return nullptr;
+  return {{"max_error", info.budget->max_error}, {"changes_since", info.unfitted}, {"error", error}};
 }
 
-std::string json_router(const Call& call, const LiveRouter& live) {
+OrderedJson json_router(const Call& call, const LiveRouter& live) {
   const std::shared_ptr<const Snapshot> snapshot = live.snapshot();
   const RouterInfo& info = snapshot->router.info();
   const auto attempt = [&](Attempt last) {
-    // It may quote a file.
+    // The message may quote a file.
     if (!call.is_admin()) last.message.clear();
     return json_attempt(last);
   };
-  return fmt::format(
-      R"({{"name":{},"version":{},"frozen":{},"method":{},"model":{},"routes":{},"examples":{},)"
-      R"("needs_approval":{},"reload":{},"refit":{},"budget":{}}})",
-      json_string(live.options().name), json_string(snapshot->version), snapshot->frozen,
-      json_string(info.method), json_string(info.model), info.routes.size(), info.examples,
-      live.options().needs_approval, attempt(live.last_reload()), attempt(live.last_refit()),
-      json_budget(info, live.routed_error()));
+  return {{"name", live.options().name},
+          {"version", snapshot->version},
+          {"frozen", snapshot->frozen},
+          {"method", info.method},
+          {"model", info.model},
+          {"routes", info.routes.size()},
+          {"examples", info.examples},
+          {"needs_approval", live.options().needs_approval},
+          {"reload", attempt(live.last_reload())},
+          {"refit", attempt(live.last_refit())},
+          {"budget", json_budget(info, live.routed_error())}};
 }
 
-std::string filled_or_null(const std::string& text) {
-  return text.empty() ? "null" : json_string(text);
+OrderedJson filled_or_null(const std::string& text) {
+  return text.empty() ? OrderedJson() : OrderedJson(text);
 }
 
-std::string json_field(const Example& example, std::string_view name) {
+OrderedJson json_field(const Example& example, std::string_view name) {
   for (const auto& [field, value] : example.fields) {
-    if (field == name) return json_string(value);
+    if (field == name) return value;
   }
-  return "null";
+  return nullptr;
 }
 
 bool contains(const Request& request, const std::string& lower_case) {
@@ -49,7 +52,7 @@ bool contains(const Request& request, const std::string& lower_case) {
   });
 }
 
-// As in ExampleIndex::Row, or nothing for every route.
+// Returns the route as ExampleIndex::Row numbers it, or nothing if the call wants every route.
 std::optional<std::int32_t> wanted_route(const Call& call, const Snapshot& snapshot) {
   const std::optional<std::string> route = call.query("route");
   if (!route) return std::nullopt;
@@ -88,11 +91,12 @@ http::Response list_routers(const Call& call) {
   call.allow_only({});
   call.router();  // a name that is wrong is refused here as everywhere
   const Retention& retention = call.services.retention();
-  return ok(fmt::format(
-      R"({{"routers":{},"log":{{"enabled":{},"texts":"{}","days":{}}}}})",
-      json_list(call.services.routers(), [&](const auto& live) { return json_router(call, *live); }),
-      retention.logs, kKeptTexts.at(static_cast<std::size_t>(retention.texts)),
-      static_cast<double>(retention.age.count()) / 24));
+  return ok({{"routers", json_array(call.services.routers(),
+                                    [&](const auto& live) { return json_router(call, *live); })},
+             {"log",
+              {{"enabled", retention.logs},
+               {"texts", kKeptTexts.at(static_cast<std::size_t>(retention.texts))},
+               {"days", static_cast<double>(retention.age.count()) / 24}}}});
 }
 
 http::Response list_routes(const Call& call) {
@@ -102,13 +106,16 @@ http::Response list_routes(const Call& call) {
   const std::shared_ptr<const ExampleIndex> index = call.indexes->of(live, snapshot);
   std::size_t place = 0;
   const auto json_route = [&](const RouteDetails& route) {
-    return fmt::format(
-        R"({{"name":{},"enabled":{},"examples":{},"parent":{},"target":{},"metadata":{},"min_confidence":{}}})",
-        json_string(route.name), !is_switched_off(*snapshot, route.name), index->counts[place++],
-        filled_or_null(route.parent), filled_or_null(route.target),
-        route.metadata.empty() ? "null" : route.metadata, number_or_null(route.min_confidence));
+    return OrderedJson{
+        {"name", route.name},
+        {"enabled", !is_switched_off(*snapshot, route.name)},
+        {"examples", index->counts[place++]},
+        {"parent", filled_or_null(route.parent)},
+        {"target", filled_or_null(route.target)},
+        {"metadata", route.metadata.empty() ? OrderedJson() : OrderedJson::parse(route.metadata)},
+        {"min_confidence", route.min_confidence}};
   };
-  return ok(fmt::format(R"({{"routes":{}}})", json_list(snapshot->router.info().details, json_route)));
+  return ok({{"routes", json_array(snapshot->router.info().details, json_route)}});
 }
 
 http::Response list_examples(const Call& call) {
@@ -131,9 +138,11 @@ http::Response list_examples(const Call& call) {
   }
   const auto json_example = [](const Found& item) {
     const Example& example = item.second;
-    return fmt::format(R"({{"id":{},{},"route":{},"origin":{},"date":{}}})", item.first,
-                       request_members(example.request), string_or_null(example.route),
-                       json_field(example, "origin"), json_field(example, "date"));
+    OrderedJson json{{"id", item.first}};
+    add_request(json, example.request);
+    json["route"] = example.route;
+    for (const char* field : {"origin", "date"}) json[field] = json_field(example, field);
+    return json;
   };
   return page("examples", found, limit, json_example, [](const Found& item) { return item.first; });
 }

@@ -1,85 +1,84 @@
 #include "serving/api/replies.h"
+#include <algorithm>
+
 #include "base/date.h"
 
 namespace turnout::serving::api {
-namespace {
 
-std::string json_message(const Message& message) {
-  return fmt::format(R"({{"role":{},"content":{}}})", json_string(message.role),
-                     json_string(message.content));
+void add_request(OrderedJson& json, const std::optional<Request>& request) {
+  json["text"] = nullptr;
+  if (!request) return;
+  const std::vector<Message>& messages = request->messages;
+  const auto last = std::ranges::find(messages.rbegin(), messages.rend(), "user", &Message::role);
+  json["text"] = last == messages.rend() ? "" : last->content;
+  if (messages.size() == 1 && messages.front().role == "user") return;
+  json["messages"] = json_array(messages, [](const Message& message) {
+    return OrderedJson{{"role", message.role}, {"content", message.content}};
+  });
 }
 
-std::string json_candidate(const Candidate& candidate) {
-  return fmt::format(R"({{"route":{},"probability":{}}})", json_string(candidate.route),
-                     candidate.probability);
-}
-
-std::string json_match(const RestrictionMatch& match) {
-  return fmt::format(
-      R"({{"restriction":{},"cause":{},"detail":{},"part":{},"begin":{},"end":{},"score":{},"fingerprint":{}}})",
-      json_string(match.restriction), json_string(match.cause), json_string(match.detail),
-      json_string(match.part), match.begin, match.end, match.score, json_string(match.fingerprint));
-}
-
-std::string gateway_member(const std::optional<Relayed>& relayed) {
-  if (!relayed) return "";
-  return fmt::format(R"(,"gateway":{{"upstream":{},"model":{},"reason":{},"shadow":{},"matches":{}}})",
-                     json_string(relayed->upstream), json_string(relayed->model),
-                     json_string(relayed->reason), relayed->shadow, json_list(relayed->matches, json_match));
-}
-
-}  // namespace
-
-std::string request_members(const std::optional<Request>& request) {
-  if (!request) return R"("text":null)";
-  std::string_view text;
-  for (const Message& message : request->messages) {
-    if (message.role == "user") text = message.content;
-  }
-  std::string members = R"("text":)" + json_string(text);
-  if (request->messages.size() != 1 || request->messages.front().role != "user")
-    members += R"(,"messages":)" + json_list(request->messages, json_message);
-  return members;
-}
-
-std::string json_entry(const EntryState& state) {
+OrderedJson json_entry(const EntryState& state) {
+  using enum StoredChange::Kind;
   const StoredChange& change = state.entry.change;
-  std::string json = fmt::format(
-      R"({{"number":{},"time":"{}","key":{},"kind":"{}","status":"{}","reason":{},"version":{},{},"route":{},)"
-      R"("entries":{})",
-      state.entry.number, format_time(state.entry.time), json_string(state.entry.key), name_of(change.kind),
-      kStatusNames.at(static_cast<std::size_t>(state.status)), json_string(state.reason),
-      json_string(state.version), request_members(change.request),
-      change.kind == StoredChange::Kind::kRoute ? json_string(change.details.name)
-                                                : string_or_null(change.route),
-      json_list(change.entries, [](std::int64_t number) { return std::to_string(number); }));
-  if (!change.decision.empty()) json += R"(,"decision":)" + json_string(change.decision);
-  if (change.kind == StoredChange::Kind::kRollBack) json += R"(,"back_to":)" + json_string(change.version);
-  if (change.kind == StoredChange::Kind::kRename) {
-    const auto member = [](const auto& names) {
-      return json_string(names.first) + ':' + json_string(names.second);
-    };
-    json += fmt::format(R"(,"renamed":{{{}}})", joined(change.renamed, member));
+  OrderedJson json{{"number", state.entry.number},
+                   {"time", format_time(state.entry.time)},
+                   {"key", state.entry.key},
+                   {"kind", name_of(change.kind)},
+                   {"status", kStatusNames.at(static_cast<std::size_t>(state.status))},
+                   {"reason", state.reason},
+                   {"version", state.version}};
+  add_request(json, change.request);
+  json["route"] = change.kind == kRoute ? change.details.name : change.route;
+  json["entries"] = change.entries;
+  if (!change.decision.empty()) json["decision"] = change.decision;
+  if (change.kind == kRollBack) json["back_to"] = change.version;
+  if (change.kind == kRename)
+    json["renamed"] = OrderedJson::object_t(change.renamed.begin(), change.renamed.end());
+  return json;
+}
+
+OrderedJson json_attempt(const Attempt& attempt) {
+  return {{"outcome", name_of(attempt.outcome)},
+          {"time", attempt.time == 0 ? std::nullopt : std::optional(format_time(attempt.time))},
+          {"message", attempt.message},
+          {"before", attempt.before},
+          {"after", attempt.after}};
+}
+
+OrderedJson json_match(const RestrictionMatch& match) {
+  return {{"restriction", match.restriction},
+          {"cause", match.cause},
+          {"detail", match.detail},
+          {"part", match.part},
+          {"begin", match.begin},
+          {"end", match.end},
+          {"score", match.score},
+          {"fingerprint", match.fingerprint}};
+}
+
+OrderedJson json_logged(const LoggedDecision& decision) {
+  OrderedJson json{{"id", decision.id},
+                   {"request_id", decision.request_id},
+                   {"time", format_time(decision.time)},
+                   {"router", decision.router},
+                   {"version", decision.version}};
+  add_request(json, decision.request);
+  json["route"] = decision.route;
+  json["verdict"] = to_string(decision.verdict);
+  json["confidence"] = decision.confidence;
+  json["in_scope"] = decision.in_scope;
+  json["candidates"] = json_array(decision.candidates, [](const Candidate& candidate) {
+    return OrderedJson{{"route", candidate.route}, {"probability", candidate.probability}};
+  });
+  json["reviewed"] = decision.reviewed;
+  if (const std::optional<Relayed>& relayed = decision.gateway) {
+    json["gateway"] = {{"upstream", relayed->upstream},
+                       {"model", relayed->model},
+                       {"reason", relayed->reason},
+                       {"shadow", relayed->shadow},
+                       {"matches", json_array(relayed->matches, json_match)}};
   }
-  return json + '}';
-}
-
-std::string json_attempt(const Attempt& attempt) {
-  return fmt::format(
-      R"({{"outcome":"{}","time":{},"message":{},"before":{},"after":{}}})", name_of(attempt.outcome),
-      attempt.time == 0 ? "null" : json_string(format_time(attempt.time)), json_string(attempt.message),
-      number_or_null(attempt.before), number_or_null(attempt.after));
-}
-
-std::string json_logged(const LoggedDecision& decision, std::string_view more) {
-  return fmt::format(R"({{"id":{},"request_id":{},"time":"{}","router":{},"version":{},{},"route":{},)"
-                     R"("verdict":"{}","confidence":{},"in_scope":{},"candidates":{},"reviewed":{}{}{}}})",
-                     json_string(decision.id), json_string(decision.request_id), format_time(decision.time),
-                     json_string(decision.router), json_string(decision.version),
-                     request_members(decision.request), string_or_null(decision.route),
-                     to_string(decision.verdict), decision.confidence, decision.in_scope,
-                     json_list(decision.candidates, json_candidate), decision.reviewed,
-                     gateway_member(decision.gateway), more);
+  return json;
 }
 
 }  // namespace turnout::serving::api

@@ -4,13 +4,13 @@
 #include <array>
 #include <string>
 
-#include "base/json_text.h"
+#include "base/json.h"
 #include "serving/http/message.h"
 #include "serving/live/live_router.h"
 
 namespace turnout::serving::api {
 
-// By EntryState::Status.
+// Indexed by EntryState::Status.
 inline constexpr std::array<std::string_view, 5> kStatusNames = {"applied", "waiting", "undone", "set_aside",
                                                                  "erased"};
 
@@ -19,32 +19,31 @@ constexpr std::string_view name_of(Attempt::Outcome outcome) {
   return kNames.at(static_cast<std::size_t>(outcome));
 }
 
-// The members "text", which is the user's last message, and "messages" if there is more to it than that.
-std::string request_members(const std::optional<Request>& request);
+// Adds "text", which is the user's last message, and "messages" if the request has more than that.
+void add_request(OrderedJson& json, const std::optional<Request>& request);
 
-std::string json_entry(const EntryState& state);
-std::string json_attempt(const Attempt& attempt);
-// `more` is further members, each after a comma.
-std::string json_logged(const LoggedDecision& decision, std::string_view more = "");
+OrderedJson json_entry(const EntryState& state);
+OrderedJson json_attempt(const Attempt& attempt);
+OrderedJson json_match(const RestrictionMatch& match);
+OrderedJson json_logged(const LoggedDecision& decision);
 
-inline http::Response ok(std::string json) {
-  return {.body = std::move(json)};
+inline http::Response ok(const OrderedJson& json) {
+  return {.body = dump_json(json)};
 }
 
-// After so much, a page or a piece of an export takes no further item.
+// Past this size, a page or a piece of an export takes no further item.
 inline constexpr std::size_t kPageBytes = std::size_t{4} << 20;
 
-// `items` has one more than `limit` if there is another page.
-template <typename Item, typename Format, typename Place>
-http::Response page(std::string_view name, const std::vector<Item>& items, std::size_t limit,
-                    const Format& format, const Place& place) {
-  std::string json = fmt::format(R"({{"{}":[)", name);
-  std::size_t shown = 0;
-  for (; shown < std::min(items.size(), limit) && json.size() < kPageBytes; ++shown)
-    json.append(shown == 0 ? "" : ",").append(format(items[shown]));
-  json += fmt::format(R"(],"next":{}}})",
-                      shown < items.size() ? std::to_string(place(items[shown - 1])) : "null");
-  return ok(std::move(json));
+// One page of a list. `items` has one more than `limit` if there is another page.
+template <typename Item, typename Convert, typename Cursor>
+http::Response page(const char* name, const std::vector<Item>& items, std::size_t limit,
+                    const Convert& convert, const Cursor& cursor_of) {
+  OrderedJson shown = OrderedJson::array();
+  for (std::size_t bytes = 0; shown.size() < std::min(items.size(), limit) && bytes < kPageBytes;)
+    bytes += dump_json(shown.emplace_back(convert(items[shown.size()]))).size();
+  const auto next =
+      shown.size() < items.size() ? std::optional(cursor_of(items[shown.size() - 1])) : std::nullopt;
+  return ok({{name, std::move(shown)}, {"next", next}});
 }
 
 }  // namespace turnout::serving::api

@@ -1,4 +1,4 @@
-// The way of every query through the routing queue and into the log, and POST /v1/route.
+// POST /v1/route, and the path of every query through the routing queue and into the log.
 #include <algorithm>
 
 #include "serving/api/handlers.h"
@@ -29,7 +29,7 @@ bool leaves_a_route(const Snapshot& snapshot, const RouteOptions& options, bool 
   });
 }
 
-// For its decisions and their JSON, which a small body can ask for a great many of.
+// The memory of its decisions and their JSON. A small body can ask for a great many candidates.
 std::size_t bytes_of_answer(const RouteQuery& query) {
   constexpr std::size_t kOfDecision = 2048;
   constexpr std::size_t kOfCandidate = 256;
@@ -41,7 +41,8 @@ std::size_t bytes_of_answer(const RouteQuery& query) {
          (kOfDecision + listed * kOfCandidate + (options.explain ? kOfExplanation : 0));
 }
 
-// For a caller whose routes are all switched off. That is no fault of theirs, so they get a decision.
+// Empties the decision of a caller whose routes are all switched off. That is no fault of theirs, so it is no
+// error.
 void withdraw(Decision& decision) {
   Decision none{.route = std::nullopt,
                 .in_scope = decision.in_scope,
@@ -69,7 +70,7 @@ void withdraw(Decision& decision) {
   }
 }
 
-// Before the response is sent, so that feedback which follows it finds the id.
+// Call it before the response is sent, so that feedback which follows it finds the id.
 void log_decisions(DecisionRecorder& log, const LoggedDecision& common, std::span<std::string> ids,
                    std::span<Request> requests, std::span<Decision> decisions) {
   const std::int64_t time = record_time();
@@ -142,7 +143,8 @@ RouteQuery parse_route(const Call& call) {
   options.allow = route_names(body, "allow", snapshot);
   options.deny = route_names(body, "deny", snapshot);
   if (!leaves_a_route(snapshot, options, false)) refuse("deny", "leaves no route; deny fewer, or allow more");
-  // In the requests and not the options, so that callers on different routes can share a batch.
+  // The current route goes in the requests and not in the options, so that callers on different routes can
+  // share a batch.
   if (const std::optional<std::string> current = body.string("current_route")) {
     check_route(snapshot, *current, "current_route");
     for (Request& request : query.requests) request.current_route = current;
@@ -150,7 +152,8 @@ RouteQuery parse_route(const Call& call) {
   if (options.explain && !call.is_admin())
     throw Refusal(403, "admin_key_required", "explain", "explain: shows stored examples; use an admin key");
 
-  query.answer = [version = json_string(snapshot.version), is_list = given == "texts"](
+  // This is the hot path, so the decisions' JSON is spliced and not parsed again.
+  query.answer = [version = dump_json(Json(snapshot.version)), is_list = given == "texts"](
                      std::span<const Decision> decisions, std::span<const std::string> ids) {
     std::string json = is_list ? R"({"decisions":[)" : "";
     for (std::size_t i = 0; i < decisions.size(); ++i) {
@@ -158,7 +161,7 @@ RouteQuery parse_route(const Call& call) {
       json.append(R"(","version":)").append(version).append(",").append(to_json(decisions[i]), 1);
     }
     if (is_list) json += "]}";
-    return ok(std::move(json));
+    return http::Response{.body = std::move(json)};
   };
   return query;
 }

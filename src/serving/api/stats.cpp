@@ -5,16 +5,15 @@
 #include "serving/api/example_index.h"
 #include "serving/api/handlers.h"
 #include "serving/api/replies.h"
-#include "serving/api/times.h"
 
 namespace turnout::serving::api {
 namespace {
 
 constexpr std::size_t kEnoughExamples = 5;
-// Fewer cases than these are chance.
+// Fewer cases than these may be chance.
 constexpr std::size_t kManyAmbiguous = 5;
 constexpr std::size_t kManyCorrections = 3;
-// So much traffic for each route that one with none stands out.
+// With this many requests for each route on average, a route with none stands out.
 constexpr std::size_t kBusy = 20;
 
 struct Facts {
@@ -63,9 +62,9 @@ std::vector<std::string> problems_of(const Facts& facts, std::size_t examples, b
   return problems;
 }
 
-std::string traffic_members(const RouteTraffic& traffic) {
-  return fmt::format(R"("routed":{},"ambiguous":{},"out_of_scope":{})", traffic.routed, traffic.ambiguous,
-                     traffic.out_of_scope);
+OrderedJson json_traffic(const RouteTraffic& traffic) {
+  return {
+      {"routed", traffic.routed}, {"ambiguous", traffic.ambiguous}, {"out_of_scope", traffic.out_of_scope}};
 }
 
 }  // namespace
@@ -99,14 +98,14 @@ http::Response show_stats(const Call& call) {
   std::size_t place = 0;
   const auto json_route = [&](const std::string& route) {
     const Facts& known = facts[route];
-    const std::vector<std::string> problems =
-        problems_of(known, index->counts[place++], is_switched_off(*snapshot, route), is_busy);
-    return fmt::format(R"({{"name":{},{},"corrected_to":{},"corrected_from":{},"problems":{}}})",
-                       json_string(route), traffic_members(known.traffic), known.corrected_to,
-                       known.corrected_from, json_list(problems, json_string));
+    OrderedJson json{{"name", route}};
+    json.update(json_traffic(known.traffic));
+    json["corrected_to"] = known.corrected_to;
+    json["corrected_from"] = known.corrected_from;
+    json["problems"] = problems_of(known, index->counts[place++], is_switched_off(*snapshot, route), is_busy);
+    return json;
   };
-  return ok(fmt::format(R"({{"routes":{},"total":{{{}}}}})", json_list(routes, json_route),
-                        traffic_members(total)));
+  return ok({{"routes", json_array(routes, json_route)}, {"total", json_traffic(total)}});
 }
 
 }  // namespace turnout::serving::api

@@ -1,7 +1,9 @@
 #include "serving/gateway/inspection.h"
 
-#include "base/json.h"
+#include <cmath>
+
 #include "base/utf8.h"
+#include "serving/api/replies.h"
 
 namespace turnout::serving::gateway {
 
@@ -31,16 +33,10 @@ std::string to_json(const Settings& settings, const Findings& findings) {
   }
   OrderedJson matches = OrderedJson::array();
   for (const auto& [match, is_cleared, text] : findings.all) {
-    matches.push_back({{"restriction", match.restriction},
-                       {"cause", match.cause},
-                       {"detail", match.detail},
-                       {"part", match.part},
-                       {"begin", match.begin},
-                       {"end", match.end},
-                       {"score", std::round(match.score * 1000.0) / 1000},
-                       {"fingerprint", match.fingerprint},
-                       {"cleared", is_cleared},
-                       {"text", text}});
+    OrderedJson& json = matches.emplace_back(api::json_match(match));
+    json["score"] = std::round(match.score * 1000.0) / 1000;
+    json["cleared"] = is_cleared;
+    json["text"] = text;
   }
   return dump_json(OrderedJson{{"confined", std::move(confined)}, {"matches", std::move(matches)}});
 }

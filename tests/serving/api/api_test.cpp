@@ -4,8 +4,8 @@
 
 #include "base/date.h"
 #include "serving/api/api_fixture.h"
+#include "serving/api/call.h"
 #include "serving/api/refusal.h"
-#include "serving/api/times.h"
 
 namespace turnout::serving {
 namespace {
