@@ -53,15 +53,8 @@ void declare_screen(Flags& flags, ScreenCommand& command) {
 std::vector<std::shared_ptr<const serving::screen::Detector>> detectors_of(const ScreenCommand& command,
                                                                            const serving::Config& config,
                                                                            const Runtime& runtime) {
-  std::vector<serving::LiveOptions> routers = config.routers;
-  if (!command.routers.empty() && !routers.empty())
-    fail<UsageError>("{} lists routers too; give them in one place", command.config);
-  for (const std::string& file : command.routers) routers.emplace_back().file = file;
+  const std::vector<serving::LiveOptions>& routers = config.routers;
   if (routers.empty()) fail<UsageError>("{} lists no routers; name their files", command.config);
-  for (serving::LiveOptions& router : routers) {
-    if (router.name.empty()) router.name = repair_utf8(router.file.stem().string());
-    if (!command.model.empty()) router.loading.model = command.model;
-  }
   std::map<std::string, std::shared_ptr<const serving::screen::RouteScorer>> scorers;
   std::vector<std::shared_ptr<const serving::screen::Detector>> detectors;
   for (const auto& [given, to, rule] : config.gateway.restrictions) {
@@ -70,13 +63,13 @@ std::vector<std::shared_ptr<const serving::screen::Detector>> detectors_of(const
         name.empty() ? routers.begin() : std::ranges::find(routers, name, &serving::LiveOptions::name);
     if (router == routers.end())
       fail<UsageError>("the gateway names the router '{}'; give its file too", excerpt(name));
-    auto& reader = scorers[router->name];
-    if (!reader)
-      reader = std::make_shared<serving::screen::RouteScorer>(
+    auto& scorer = scorers[router->name];
+    if (!scorer)
+      scorer = std::make_shared<serving::screen::RouteScorer>(
           load_router(router->file.string(), router->loading, runtime));
-    if (const auto fault = serving::screen::why_unenforceable(reader->router(), rule.route))
+    if (const auto fault = serving::screen::why_unenforceable(scorer->router(), rule.route))
       fail("{}: {}", printable(router->file.string()), *fault);
-    detectors.push_back(std::make_shared<serving::screen::Detector>(rule, reader));
+    detectors.push_back(std::make_shared<serving::screen::Detector>(rule, scorer));
   }
   return detectors;
 }
@@ -109,7 +102,7 @@ std::string report(const serving::gateway::Settings& settings, const Findings& f
 
 void run_screen(const ScreenCommand& command, const Runtime& runtime) {
   if (command.texts.empty() && command.files.empty()) fail<UsageError>("give --text or --input");
-  const serving::Config config = serving::read_config(command.config);
+  const serving::Config config = serving::config_with_routers(command.config, command.routers, command.model);
   if (config.gateway.restrictions.empty())
     fail("{} has no 'restrictive' under 'gateway', so nothing is screened", printable(command.config));
   std::vector<std::vector<serving::screen::Part>> requests;

@@ -36,7 +36,7 @@ Examples:
   turnout serve --config turnout.yaml --dry-run
   curl localhost:8080/v1/route -H 'Content-Type: application/json' -d '{"text": "I was charged twice"}')";
 
-// After the drain, to write the last decisions and close the store.
+// The time after the drain to write the last decisions and close the store.
 constexpr std::chrono::milliseconds kTimeToClose{500};
 
 struct ServeCommand {
@@ -119,10 +119,7 @@ void add_gateway_flags(const ServeCommand& command, serving::gateway::Settings& 
 }
 
 serving::Config config_of(const ServeCommand& command) {
-  serving::Config config = command.config.empty() ? serving::Config() : serving::read_config(command.config);
-  if (!command.routers.empty() && !config.routers.empty())
-    fail<UsageError>("{} lists routers too; give them in one place", command.config);
-  for (const std::string& file : command.routers) config.routers.emplace_back().file = file;
+  serving::Config config = serving::config_with_routers(command.config, command.routers, command.model);
   if (!command.check.empty() && config.routers.size() > 1)
     fail<UsageError>("--check is for one router; give each its own 'check' in a configuration");
   if (!command.validation.empty() && config.routers.size() > 1)
@@ -135,7 +132,6 @@ serving::Config config_of(const ServeCommand& command) {
     if (!command.validation.empty())
       router.validation = {command.validation.begin(), command.validation.end()};
     if (!command.check.empty()) router.check = {command.check.begin(), command.check.end()};
-    if (!command.model.empty()) router.loading.model = command.model;
     if (!command.llm_url.empty()) router.loading.llm.url = command.llm_url;
     router.loading = load_options_for(router.file, files, router.loading);
   }

@@ -40,19 +40,19 @@ class Body {
 
   // Refuses any field but these and "router".
   void allow_only(Names names) const;
-  // The one of them that is there. Refuses several, and none unless `may_lack`.
+  // Returns the one of these fields that is present. Refuses several, and none unless `may_lack`.
   std::string_view one_of(Names names, bool may_lack = false) const;
-  bool is_null(std::string_view name) const;  // and not absent
+  bool is_null(std::string_view name) const;  // false for an absent field
   bool is_string(std::string_view name) const;
 
   std::optional<std::string> string(std::string_view name);
   std::string required_string(std::string_view name);
-  // Empty if it is absent.
+  // Returns an empty list if the field is absent.
   std::vector<std::string> strings(std::string_view name, std::size_t max, bool may_be_empty = false);
   bool flag(std::string_view name, bool otherwise) const;
   std::optional<std::int64_t> integer(std::string_view name, std::int64_t min, std::int64_t max) const;
   std::optional<double> share(std::string_view name) const;  // from 0 to 1
-  std::string object(std::string_view name) const;           // on one line, or nothing
+  std::string object(std::string_view name) const;           // as compact JSON; empty if absent
 
   // "messages", as in OpenAI's chat API. Parts without text are left out.
   Request messages();

@@ -24,7 +24,7 @@ struct Call {
   Author author;
   std::string request_id{};  // the caller's, cut and made fit for a header
   Caller caller{};
-  bool catches_up = false;  // with other replicas, which may block, whenever it looks a router up
+  bool catches_up = false;  // whether looking a router up waits for other replicas' changes
 
   // Whether it may read and change stored things. Anyone may where there are no keys.
   bool is_admin() const { return author.trusted; }
@@ -36,14 +36,14 @@ struct Call {
                        std::int64_t otherwise) const;
   bool flag(const std::string& name) const;
   std::size_t limit() const;  // of a page
-  // What stands for the {name} of a pattern. They all have it third.
+  // The value of the pattern's {name}, which is always the third segment.
   const std::string& path_parameter() const { return request.path.at(2); }
   std::int64_t path_number(std::string_view name) const;
 
   // The name in the query or the body, if any.
   std::optional<std::string> router_name(Body& body) const;
   LiveRouter* find_router(std::string_view name) const;
-  // The first, if there is no name.
+  // Without a name, it returns the first router.
   LiveRouter& router_named(const std::optional<std::string>& name) const;
   LiveRouter& router() const { return router_named(query("router")); }
   // These refuse any parameter but the router's name, and any field but that and `fields`.

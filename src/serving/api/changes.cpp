@@ -168,7 +168,7 @@ http::Response remove_example(const Call& call) {
     throw Refusal(404, "example_not_found", "id",
                   fmt::format("id: the router has no example {}; /v1/examples lists them", id));
   }
-  if (rows.front().was_another && !call.query("text")) {
+  if (rows.front().is_id_reused && !call.query("text")) {
     fail<StateConflict>(
         "the id {} has named another example, before an undo or a reload; add the start of the text as "
         "?text=",

@@ -44,8 +44,8 @@ std::shared_ptr<const ExampleIndex> ExampleIndexCache::of(const LiveRouter& live
   const std::vector<std::int64_t> hashes = index.rows.empty() ? std::vector<std::int64_t>() : store.hashes();
   for (ExampleIndex::Row& row : index.rows) {
     std::optional<std::int64_t>& known = kept.hashes.try_emplace(row.id, hashes[row.place]).first->second;
-    row.was_another = known != hashes[row.place];
-    if (row.was_another) known.reset();
+    row.is_id_reused = known != hashes[row.place];
+    if (row.is_id_reused) known.reset();
   }
   kept.snapshot = snapshot;
   kept.index = std::make_shared<const ExampleIndex>(std::move(index));

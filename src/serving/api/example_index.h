@@ -13,23 +13,23 @@
 
 namespace turnout::serving::api {
 
-// Where a snapshot keeps its examples. It holds no text, so nothing that was erased lives on here.
+// An index of a snapshot's examples by id. It holds no text, so nothing that was erased lives on here.
 struct ExampleIndex {
   struct Row {
     std::int64_t id;
-    std::size_t place;         // in the router's store
-    std::int32_t route;        // -1 for none
-    bool was_another = false;  // its id has named another example, which a caller may still mean
+    std::size_t place;          // in the router's store
+    std::int32_t route;         // -1 for none
+    bool is_id_reused = false;  // its id has named another example, which a caller may still mean
   };
 
-  // Those with this id or a higher one.
+  // The rows with this id or a higher one.
   std::span<const Row> from(std::int64_t id) const;
 
   std::vector<Row> rows;            // by id
   std::vector<std::size_t> counts;  // by route
 };
 
-// A Conflict if the router was saved without its examples' texts.
+// Throws a StateConflict if the router was saved without its examples' texts.
 Example example_of(const Snapshot& snapshot, const ExampleIndex::Row& row);
 
 // The index of each router's latest snapshot. Thread-safe.

@@ -7,7 +7,7 @@
 
 namespace turnout::serving::api {
 
-// What to route, and how to word the result.
+// What to route, and how to turn the decisions into a response.
 struct RouteQuery {
   LiveRouter& live;
   std::shared_ptr<const Snapshot> snapshot;
@@ -21,7 +21,8 @@ RouteQuery parse_route(const Call& call);    // route.cpp
 RouteQuery parse_predict(const Call& call);  // classifiers.cpp
 RouteQuery parse_classify(const Call& call);
 http::Response tei_error(const Refusal& refusal);
-// Queues it, and calls `done` once with what gives the response or throws. False if the queue is full.
+// Queues the query, and calls `done` once with a function that returns the response or throws. Returns false
+// if the queue is full.
 using Outcome = std::function<http::Response()>;
 bool submit_query(const Call& call, RouteQuery query, std::function<void(const Outcome&)> done);
 
@@ -57,7 +58,7 @@ http::Response show_decision(const Call& call);
 http::Response dismiss_decision(const Call& call);
 http::Response export_decisions(const Call& call);
 std::optional<LoggedDecision> logged_decision(const Call& call, const std::string& id);
-// A 404 unless it is in the log, and of that router if one is named.
+// Throws a 404 unless the decision is in the log, and of that router if one is named.
 LoggedDecision find_decision(const Call& call, const std::string& id,
                              const std::optional<std::string>& router);
 // Calls `visit` with each example that was given to the router and is in force, oldest first.

@@ -17,13 +17,13 @@ namespace turnout::serving {
 // A longer X-Request-Id is cut.
 inline constexpr std::size_t kRequestIdBytes = 128;
 
-// Whose turn a piece of work takes.
+// The caller that a piece of work is queued for.
 struct Caller {
   std::string name{};
   std::stop_token stop{};  // once it is requested, the work is dropped without another call
 };
 
-// Only from the request's handler.
+// Call it only from the request's handler.
 inline Caller caller_of(const http::Request& request) {
   return {request.caller, request.watch_client()};
 }
@@ -36,7 +36,7 @@ struct RouteJob {
   std::shared_ptr<const Snapshot> snapshot;
   std::vector<Request> requests;
   RouteOptions options;
-  // On a routing thread, with the decisions or else with what routing threw.
+  // Called on a routing thread, with the decisions or else with what routing threw.
   std::function<void(std::vector<Request> requests, std::vector<Decision>, std::exception_ptr)> done;
   bool bypasses_limits = false;  // its sender limits how many there are, so a full queue takes it too
   Caller caller{};
@@ -54,17 +54,17 @@ class Services {
   virtual const Retention& retention() const = 0;
   virtual std::size_t max_texts() const = 0;  // in one request
 
-  // These queue the work and return at once. False if the caller has too much waiting, and the work is then
-  // dropped.
+  // These queue the work and return at once. They drop it and return false if the caller has too much
+  // waiting.
   virtual bool route(RouteJob job) = 0;
   virtual bool run_blocking(std::function<void()> work, const std::string& caller = "") = 0;
   // The same in a queue of its own, so that a flood of feedback cannot hold up the answer to an incident.
   virtual bool run_urgent(std::function<void()> work, const std::string& caller) {
     return run_blocking(std::move(work), caller);
   }
-  // For work that needs only a core. `slice` is called in each of its turns for as long as it returns true,
-  // and should take some tens of milliseconds at most. It is never refused, so its sender limits how much
-  // there is.
+  // Queues work that needs only a core. `slice` is called in each of its turns for as long as it returns
+  // true, and should take some tens of milliseconds at most. It is never refused, so its sender limits how
+  // much there is.
   virtual void compute(Caller caller, Length length, std::function<bool()> slice) = 0;
 
   virtual bool is_ready() const = 0;  // false while draining
@@ -79,7 +79,7 @@ struct Endpoint {
   std::string method;
   std::string pattern;  // as in OpenAPI: "/v1/routes/{route}"
   Access access;
-  // On an I/O thread, once the guards have passed it.
+  // Called on an I/O thread, once the request is authorized.
   std::function<void(http::Request, const Author&, http::Respond)> handle;
   http::Conventions conventions{};
   std::optional<std::size_t> body_bytes{};  // replaces the server's limit

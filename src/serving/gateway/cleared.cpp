@@ -8,7 +8,7 @@
 namespace turnout::serving::gateway {
 namespace {
 
-// It is no router's. Its bytes are a JSON object of {"time", "key"} by fingerprint.
+// The blob belongs to no router. Its bytes are a JSON object of {"time", "key"} by fingerprint.
 constexpr const char* kBlob = "cleared";
 
 }  // namespace

@@ -19,7 +19,7 @@ class Cleared {
 
   struct Clearance {
     std::int64_t time = 0;
-    std::string key{};  // the name of the admin's
+    std::string key{};  // the name of the admin's key
   };
   using List = std::map<std::string, Clearance>;  // by fingerprint
 

@@ -64,8 +64,8 @@ std::vector<Target> for_auto(const Settings& settings, const RoutingContext& con
 
 // With one upstream there is no choice to get wrong, unless the model matters to a restrictive route.
 void check_unknown_response(const Settings& settings, const std::vector<Target>& targets, bool is_auto) {
-  const std::size_t places = is_auto ? settings.upstreams.size() : targets.size();
-  if (places == 1 && (!is_auto || settings.restrictions.empty())) return;
+  const std::size_t choices = is_auto ? settings.upstreams.size() : targets.size();
+  if (choices == 1 && (!is_auto || settings.restrictions.empty())) return;
   throw Refusal(
       400, "previous_response_not_found", "previous_response_id",
       "previous_response_id: the gateway did not relay that response, or has forgotten it; send the "
@@ -86,11 +86,12 @@ void keep_to_held_state(const Settings& settings, const RoutingContext& context,
                             printable(holder), excerpt(context.model)));
 }
 
-// Another model cannot take over in the middle of these, so there is no failing over.
+// Another model cannot take over a tool loop or a conversation that an upstream holds, so these never fail
+// over.
 void stay_in_session(const RoutingContext& context, std::vector<Target>& targets) {
   if (!context.affinity || context.affinity->first == Affinity::kHeader) return;
-  const auto tied = std::ranges::find(targets, context.affinity->second, &Target::to);
-  if (tied != targets.end()) targets = {*tied};
+  const auto same = std::ranges::find(targets, context.affinity->second, &Target::to);
+  if (same != targets.end()) targets = {*same};
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Where a request may go, and in what order. Nothing here has an effect.
+// Decides where a request may go, and in what order. These functions have no side effects.
 #pragma once
 
 #include <optional>
@@ -10,9 +10,10 @@
 
 namespace turnout::serving::gateway {
 
-// Why a request is tied to the place where an earlier one went.
+// Why a request should go where an earlier one went.
 enum class Affinity { kHeldState, kToolLoop, kHeader };
 
+// All that is known of a request when its targets are chosen.
 struct RoutingContext {
   std::string model;  // that was asked for
   bool has_images = false;
@@ -34,17 +35,17 @@ struct Target {
   bool operator==(const Target&) const = default;
 };
 
-// The places to try, of which there is at least one. Throws a Refusal if none may have the request.
+// The targets to try in turn, of which there is at least one. Throws a Refusal if none may have the request.
 std::vector<Target> failover_list(const Settings& settings, RoutingContext context);
-// The same with no decision acted on. Restrictions still hold.
+// The same, but it ignores the router's decision. Restrictions still hold.
 std::vector<Target> shadow_failover_list(const Settings& settings, RoutingContext context);
 
-// Empty if the route has no place of its own.
+// Empty if the route has no destination of its own.
 std::vector<Destination> destinations_of(const Settings& settings, const RouteDetails& route);
 // The restrictions on the gateway's own router that have this route, or its parent.
 Confinement restrictions_on(const Settings& settings, const RouteDetails& route);
 bool permits(const Settings& settings, Confinement confinement, const Destination& destination);
-// Their routes, as in "health, salaries".
+// The routes of these restrictions, as in "health, salaries".
 std::string names_of(const Settings& settings, Confinement confinement);
 
 }  // namespace turnout::serving::gateway

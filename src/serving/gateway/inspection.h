@@ -24,18 +24,18 @@ struct Findings {
 
   // Confines the request for a cause that is not a span of its text.
   void add(const Settings& settings, Confinement restrictions, const RestrictionMatch& cause);
-  // Those that count, as they may be stored. A short secret could be guessed from its fingerprint, so that of
-  // a pattern's match is left out.
+  // The matches that are not cleared, in the form that may be stored. A short secret could be guessed from
+  // its fingerprint, so that of a pattern's match is left out.
   std::vector<RestrictionMatch> for_log() const;
 };
 
-// As `POST /v1/screen` answers, and `turnout screen --json` prints.
+// What `POST /v1/screen` answers, and `turnout screen --json` prints.
 std::string to_json(const Settings& settings, const Findings& findings);
 
 // One request being read in short steps, for each restriction in turn.
 class Inspection {
  public:
-  // Null if the restriction's router can no longer enforce it, and then nothing can be shown not to match.
+  // Returns null if the restriction's router can no longer enforce it. Every request then counts as a match.
   using DetectorOf = std::function<std::shared_ptr<const screen::Detector>(std::size_t restriction)>;
 
   // The restrictions in `known` are not looked for.

@@ -10,7 +10,7 @@
 namespace turnout::serving::gateway {
 namespace {
 
-// Each is escaped once, or twice as in an error that quotes another.
+// The ways to write a byte: plain, escaped once, or twice as in an error that quotes another.
 const std::vector<std::string>& spellings_of(unsigned char code) {
   static const auto table = [] {
     std::array<std::vector<std::string>, 256> all;

@@ -11,7 +11,8 @@ class KeyMask {
  public:
   explicit KeyMask(std::string_view key) : key_(key) {}
 
-  // Unless it is the last, a part that ends as the key begins keeps that end for the next.
+  // Returns the part, masked. If it ends with the start of the key and is not the last, that end is held back
+  // until the next part.
   std::string pass(std::string part, bool is_last);
 
  private:

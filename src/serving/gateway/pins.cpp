@@ -15,14 +15,14 @@ constexpr std::size_t kMaxUnwritten = 100'000;
 constexpr std::chrono::milliseconds kBetweenExpiries = std::chrono::minutes(10);
 constexpr std::chrono::milliseconds kTimeToWrite{25};
 constexpr std::chrono::milliseconds kBetweenTries{500};
-// After an outage, for every replica to find the store again and write what it has.
+// After an outage, every replica gets this long to find the store again and write what it has.
 constexpr std::chrono::milliseconds kTimeToCatchUp{5000};
 
 std::string in_hex(std::uint64_t key) {
   return fmt::format("{:016x}", key);
 }
 
-// By name and not by place, which an edit of the configuration changes.
+// A restriction is stored by its name, since an edit of the configuration changes its index.
 Json name_of(const Restriction& restriction) {
   return Json::array({restriction.router, restriction.rule.route});
 }

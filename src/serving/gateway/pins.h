@@ -17,30 +17,32 @@ struct Placement {
   Confinement confinement = 0;
 };
 
-// Stores hold these, so the way they are made must stay as it is.
+// These keys are stored, so the way they are made must not change.
 std::uint64_t pin_key(std::initializer_list<std::string_view> parts);
 
-// The recent ones in memory, and all in the store, which is written behind. Thread-safe.
+// Maps keys to placements. The recent pins are cached in memory, and all are written behind to the store.
+// Thread-safe.
 class Pins {
  public:
   struct Sought {
     std::uint64_t key;
-    // It was put once and for all, though perhaps by another replica a moment ago. Or else it may be new,
+    // A final pin is written only once, though perhaps by another replica a moment ago. Any other may be new,
     // may have moved, and may have been given to confine().
     bool is_final;
   };
   struct Found {
     std::vector<std::optional<Placement>> pins;  // for each that was sought
     bool store_failed = false;
-    bool may_be_stale =
-        false;  // it failed just now or lately, so others may have pins that they could not write
+    // The store has failed lately, so other replicas may have pins that they could not write.
+    bool may_be_stale = false;
   };
 
   Pins(const Settings& settings, Store& store, const http::Log& log);
   ~Pins();
 
   void put(std::uint64_t key, const Placement& placement);
-  // For good. Each restriction is a pin of its own, so that no later or concurrent write can take it back.
+  // Confines a conversation permanently. Each restriction is a pin of its own, so that no later or concurrent
+  // write can take it back.
   void confine(std::uint64_t key, Confinement confinement);
   // Never blocks. `done` is called here or on another thread.
   void find(const std::vector<Sought>& sought, const std::function<void(Found)>& done);
@@ -49,7 +51,7 @@ class Pins {
  private:
   struct Lookup {
     std::uint64_t key;
-    std::size_t sought;  // its place there
+    std::size_t sought;  // its index among those sought
     bool is_final;
     std::optional<Pin> pin;
   };
@@ -65,8 +67,8 @@ class Pins {
   Store& store_;
   screen::RecentMap<Pin> recent_{20'000};
   std::atomic<std::int64_t> stale_until_{0};
-  std::int64_t next_expiry_ = 0;  // the writer's own
-  std::mutex mutex_;              // for the two below
+  std::int64_t next_expiry_ = 0;  // used only by the writer
+  std::mutex mutex_;              // guards the two below
   std::vector<Pin> unwritten_;
   bool is_stopping_ = false;
   std::condition_variable wake_;

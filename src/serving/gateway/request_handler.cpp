@@ -15,7 +15,7 @@ namespace {
 
 using api::Refusal;
 
-// Reading this much takes the I/O thread, and so every stream, about a tenth of a millisecond.
+// Reading a body of this size takes the I/O thread, and so every stream, about a tenth of a millisecond.
 constexpr std::size_t kLargeBody = 16 << 10;
 
 class RequestHandler : public std::enable_shared_from_this<RequestHandler> {

@@ -16,6 +16,12 @@ bool has_route_or_parent(const Snapshot& snapshot, const std::string& route) {
          std::ranges::count(snapshot.router.info().details, route, &RouteDetails::parent) > 0;
 }
 
+// The text without its harness blocks.
+std::string words_of(const Snapshot& snapshot, const std::string& text) {
+  const Request request(text);
+  return std::string(routing::Conversation(request, routing::recipe_of(snapshot.router).harness_tags).last());
+}
+
 }  // namespace
 
 std::shared_ptr<const Snapshot> snapshot_of(Services& services, const std::string& router) {
@@ -29,7 +35,7 @@ const RouteDetails* details_of(const Snapshot& snapshot, const std::string& rout
   return found != routes.end() && found->name == route ? &*found : nullptr;
 }
 
-std::vector<LiveOptions> bound_by(const Settings& settings, std::vector<LiveOptions> routers) {
+std::vector<LiveOptions> with_restrictions(const Settings& settings, std::vector<LiveOptions> routers) {
   for (LiveOptions& options : routers) {
     options.why_unusable = [&settings,
                             name = options.name](const Router& router) -> std::optional<std::string> {
@@ -42,11 +48,6 @@ std::vector<LiveOptions> bound_by(const Settings& settings, std::vector<LiveOpti
     };
   }
   return routers;
-}
-
-std::string words_of(const Snapshot& snapshot, const std::string& text) {
-  const Request request(text);
-  return std::string(routing::Conversation(request, routing::recipe_of(snapshot.router).harness_tags).last());
 }
 
 void keep_what_routes(const Snapshot& snapshot, Request& conversation) {
@@ -101,15 +102,15 @@ void check_routers(const Settings& settings, Services& services, const http::Log
     if (!has_route_or_parent(*main, route))
       log(fmt::format("gateway: '{}' is not a route of '{}'; check its spelling", route, settings.router));
   }
-  std::string homeless;
+  std::string unmapped;
   for (const RouteDetails& route : main->router.info().details) {
     if (destinations_of(settings, route).empty())
-      homeless.append(homeless.empty() ? "" : ", ").append(route.name);
+      unmapped.append(unmapped.empty() ? "" : ", ").append(route.name);
   }
-  if (homeless.empty()) return;
+  if (unmapped.empty()) return;
   log(fmt::format("gateway: these routes have no upstream of their own{}: {}",
                   settings.defaults.empty() ? ", and there is no default" : ", and go to the default",
-                  excerpt(homeless, 300)));
+                  excerpt(unmapped, 300)));
 }
 
 }  // namespace turnout::serving::gateway

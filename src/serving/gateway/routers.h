@@ -7,15 +7,13 @@
 namespace turnout::serving::gateway {
 
 std::shared_ptr<const Snapshot> snapshot_of(Services& services, const std::string& router);
-// Null if it has no such route.
+// Returns null if the router has no such route.
 const RouteDetails* details_of(const Snapshot& snapshot, const std::string& route);
 
 // Makes each router refuse a reload or a change that would leave it unable to enforce its restrictions.
-std::vector<LiveOptions> bound_by(const Settings& settings, std::vector<LiveOptions> routers);
+std::vector<LiveOptions> with_restrictions(const Settings& settings, std::vector<LiveOptions> routers);
 
-// Without harness blocks.
-std::string words_of(const Snapshot& snapshot, const std::string& text);
-// Leaves the turns that routing reads, and one tool's result if the last user turn is being worked on.
+// Keeps only the turns that routing reads, and one tool's result if the last user turn is being worked on.
 void keep_what_routes(const Snapshot& snapshot, Request& conversation);
 
 // What a decision was made on: no harness blocks, no middle of a long text, and no turn that was not used.

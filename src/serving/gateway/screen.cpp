@@ -29,7 +29,7 @@ Screen::Screen(const Settings& settings, Services& services, const http::Log& lo
   }
 }
 
-// Null if the router has changed since it was made.
+// Returns null if the router has changed since the detector was made.
 std::shared_ptr<const screen::Detector> Screen::current_detector(std::size_t restriction) const {
   const auto snapshot = snapshot_of(services_, settings_.restrictions[restriction].router);
   const std::lock_guard lock(mutex_);

@@ -8,15 +8,15 @@
 
 namespace turnout::serving::gateway {
 
-// A part takes far more memory to screen than a short string takes in a body. Throws a Refusal if there is
-// none.
+// Screening a part takes far more memory than a short string takes in a body. Throws a Refusal if too little
+// is left.
 void reserve_memory_for(const std::vector<screen::Part>& parts, http::Reservation& memory);
 
 // Keeps each restriction's detector in step with its router, and inspects requests in their callers' turns.
 // Thread-safe.
 class Screen {
  public:
-  // With what screening threw, the request must go nowhere.
+  // If screening threw, the request must not be relayed.
   using Done = std::function<void(Findings, std::exception_ptr)>;
 
   // Throws if a router cannot enforce its restriction.

@@ -11,8 +11,8 @@ namespace {
 enum class WithoutModel { kTheRoutes, kAllListed };
 
 // `given` is as the user wrote it, with no model listed that they did not list.
-std::vector<Destination> spelt_out(const Settings& given, const std::vector<Destination>& destinations,
-                                   WithoutModel without_model, const std::string& where) {
+std::vector<Destination> resolved(const Settings& given, const std::vector<Destination>& destinations,
+                                  WithoutModel without_model, const std::string& where) {
   std::vector<Destination> whole;
   for (Destination destination : destinations) {
     if (destination.upstream.empty() && given.upstreams.size() == 1)
@@ -84,21 +84,21 @@ Settings completed(Settings settings, const std::vector<std::string>& routers) {
   name_router(settings.router, routers.at(0), routers);
   for (auto& [route, destinations] : settings.routes) {
     destinations =
-        spelt_out(given, destinations, WithoutModel::kTheRoutes, fmt::format("route '{}'", excerpt(route)));
+        resolved(given, destinations, WithoutModel::kTheRoutes, fmt::format("route '{}'", excerpt(route)));
     list_models(destinations, settings);
   }
-  settings.defaults = spelt_out(given, given.defaults, WithoutModel::kAllListed, "default");
+  settings.defaults = resolved(given, given.defaults, WithoutModel::kAllListed, "default");
   list_models(settings.defaults, settings);
   if (settings.judge)
-    settings.judge->at = spelt_out(given, {settings.judge->at}, WithoutModel::kAllListed, "judge").at(0);
+    settings.judge->at = resolved(given, {settings.judge->at}, WithoutModel::kAllListed, "judge").at(0);
   for (Restriction& restriction : settings.restrictions) {
     name_router(restriction.router, settings.router, routers);
     const std::string where = fmt::format("restrictive route '{}'", excerpt(restriction.rule.route));
-    // Or listing the model with one more upstream would let private text go there too.
+    // Otherwise listing the model with one more upstream would let private text go there too.
     if (given.upstreams.size() > 1 && std::ranges::count(restriction.to, "", &Destination::upstream) > 0)
       fail<UsageError>("the gateway's {}: name the upstream of each model, as in {{upstream: U, model: M}}",
                        where);
-    restriction.to = spelt_out(given, restriction.to, WithoutModel::kAllListed, where);
+    restriction.to = resolved(given, restriction.to, WithoutModel::kAllListed, where);
     list_models(restriction.to, settings);
   }
   return settings;

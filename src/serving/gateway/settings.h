@@ -1,4 +1,4 @@
-// What the gateway is told. docs/gateway.md describes each setting.
+// The gateway's settings. docs/gateway.md describes each setting.
 #pragma once
 
 #include <chrono>
@@ -41,7 +41,7 @@ struct Restriction {
 // A bit for each of Settings::restrictions that a request has matched.
 using Confinement = std::uint32_t;
 inline constexpr std::size_t kMaxRestrictions = 32;
-// Of all of a request's texts. Past this it is too long to be read.
+// A request whose texts have more bytes in all is too long to be screened.
 inline constexpr std::size_t kMaxReadBytes = 4 << 20;
 
 struct JudgeSettings {
@@ -69,7 +69,7 @@ struct Settings {
   // A lone upstream that lists no models is given every name.
   bool passes_any_model() const { return upstreams.size() == 1 && upstreams[0].models.empty(); }
   const Upstream* find(const std::string& upstream) const;
-  // The places that a request for this model may go.
+  // The destinations that serve this model.
   std::vector<Destination> serving(const std::string& model) const;
 };
 

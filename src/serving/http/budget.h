@@ -13,8 +13,9 @@ class Budget {
  public:
   explicit Budget(std::size_t bytes) : bytes_(bytes) {}
 
-  // Changes one of the caller's shares. A caller may hold three quarters of what the others leave, so that
-  // there is always some for the next. A share that is the only one may have any size.
+  // Changes one of the caller's shares from `held` to `wanted`, and returns whether that fits. A caller may
+  // hold three quarters of what the others leave, so that there is always some for the next. A share that is
+  // the only one may have any size.
   bool exchange(const std::string& caller, std::size_t held, std::size_t wanted);
   std::size_t used() const;
 
@@ -28,7 +29,7 @@ class Budget {
 // One request's share, until it is destroyed.
 class Reservation {
  public:
-  // So much is not counted, and a small request is never refused for memory.
+  // This much is not counted, so a small request is never refused for memory.
   static constexpr std::size_t kFreeBytes = 64 << 10;
 
   Reservation() = default;  // of no budget, and so without a limit
@@ -36,7 +37,7 @@ class Reservation {
       : budget_(std::move(budget)), caller_(std::move(caller)) {}
   ~Reservation();
 
-  // False if the budget has too little left, and nothing changes then.
+  // These return false and change nothing if the budget has too little left.
   bool resize(std::size_t bytes);
   bool grow_by(std::size_t bytes);
   bool grow_to(std::size_t bytes);  // if it is smaller

@@ -36,7 +36,7 @@ inline constexpr std::chrono::milliseconds kTick{100};
 // Closing a socket that has unread bytes resets it, and the client may then never see the response.
 inline constexpr std::chrono::seconds kLinger{2};
 inline constexpr std::size_t kReadBytes = 16 << 10;
-// Or the kernel would take megabytes for each slow reader, which no Reservation counts.
+// Without this limit the kernel would buffer megabytes for each slow reader, which no Reservation counts.
 inline constexpr int kMaxUnsentBytes = 128 << 10;
 
 class Connection;
@@ -79,7 +79,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void tick(Clock::time_point now) {
     // A busy client's next request may be on its way, so even an idle connection gets one more tick.
     if (shared_.draining && phase_ == Phase::kIdle) deadline_ = std::min(deadline_, now + kTick);
-    if (departure_ && !is_watching_ && has_left()) return close();
+    if (disconnect_ && !is_watching_ && has_left()) return close();
     if (now < deadline_) return;
     if (phase_ != Phase::kReading) return close();
     phase_ = Phase::kTooSlow;
@@ -87,10 +87,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void close() {
-    // A "0" at the very end could pass for the last chunk.
+    // The "0" that has_left() sent ahead could pass for the last chunk, so it is made the start of one that
+    // never comes.
     if (std::exchange(is_ahead_, false) && more_) send_now("1\r\n");
     std::ignore = socket_.close(ignored_);
-    if (departure_) departure_->request_stop();
+    if (disconnect_) disconnect_->request_stop();
     more_ = nullptr;
     if (shared_.open.erase(shared_from_this()) == 0) return;
     if (--shared_.by_address[address_] == 0) shared_.by_address.erase(address_);
@@ -173,7 +174,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     handle();
   }
 
-  // Before the body, since Beast would mix trailers in. Returns what is wrong, if anything is.
+  // The header is copied before the body is read, since Beast would mix trailers in. Returns what is wrong,
+  // if anything is.
   const char* take_header() {
     const auto& message = parser_->get();
     is_http11_ = message.version() >= 11;
@@ -192,7 +194,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     return nullptr;
   }
 
-  // False if the request has been refused.
+  // Returns false if the request has been refused.
   bool admit() {
     Admission admission = shared_.options.admit(request_);
     if (!admission.caller.empty()) request_.caller = std::move(admission.caller);
@@ -216,7 +218,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     return false;
   }
 
-  // For a body that comes in chunks. It grows in few steps, since each copy holds up every connection.
+  // Makes space for a body that comes in chunks. It grows in few steps, since each copy holds up every
+  // connection.
   bool reserve_body(std::size_t bytes) {
     constexpr std::size_t kGrowth = 8;
     std::string& body = parser_->get().body();
@@ -250,10 +253,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   std::stop_token watch_client() {
-    if (!departure_) departure_.emplace();
+    if (!disconnect_) disconnect_.emplace();
     const auto on_readable = [this, self = shared_from_this()](ErrorCode error) {
       is_watching_ = false;
-      if (error || !departure_) return;
+      if (error || !disconnect_) return;
       char next = 0;
       const ssize_t count = recv(socket_.native_handle(), &next, 1, MSG_PEEK | MSG_DONTWAIT);
       if (count < 0) return errno == EAGAIN ? void(watch_client()) : close();
@@ -261,7 +264,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       if (has_left()) close();
     };
     if (!std::exchange(is_watching_, true)) socket_.async_wait(Socket::wait_read, on_readable);
-    return departure_->get_token();
+    return disconnect_->get_token();
   }
 
   void handle() {
@@ -278,8 +281,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void answer(std::optional<Response> response) {
     if (!socket_.is_open()) return;
     if (!response) return refuse(500, "internal_error", "the request was dropped; see the server's log");
-    // A slow reader keeps its reply in memory. That of a change is small, or was allowed for, and must be
-    // given.
+    // A slow reader keeps its reply in memory, so the reply needs a reservation. That of a change is sent
+    // regardless: it is small, or was allowed for.
     if (!memory_->grow_to(response->body.size()) && only_reads_) return refuse(short_of_memory());
     send(*response);
   }
@@ -367,7 +370,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void finish() {
-    departure_.reset();
+    disconnect_.reset();
     memory_.reset();
     if (keeps_alive_) return await_request();
     std::ignore = socket_.shutdown(Socket::shutdown_send, ignored_);
@@ -403,7 +406,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::size_t body_limit_ = 0;
   std::shared_ptr<Reservation> memory_;
   std::size_t memory_per_byte_ = 1;
-  std::optional<std::stop_source> departure_;  // while a handler wants to know of it
+  std::optional<std::stop_source> disconnect_;  // while a handler wants to know of it
   bool is_watching_ = false;
   bool has_probed_ = false;
   bool is_ahead_ = false;  // the probe's byte has been sent, and what it belongs to has not

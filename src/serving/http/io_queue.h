@@ -12,7 +12,7 @@
 
 namespace turnout::serving::http {
 
-// Takes work for as long as there is an I/O thread.
+// Posts work to the I/O thread, and drops it once that has ended.
 class IoQueue {
  public:
   explicit IoQueue(boost::asio::io_context& context) : context_(&context) {}

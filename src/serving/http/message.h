@@ -19,7 +19,7 @@ struct Request {
   std::map<std::string, std::string> headers{};  // by their names in lower case
   std::string body{};
   std::string raw_query{};  // as it was sent, without the "?"
-  // For a handler to call before it returns, if it wants to know when the client leaves. One that only
+  // A handler calls this before it returns, if it wants to know when the client leaves. One that only
   // closes its sending half has not left.
   std::function<std::stop_token()> watch_client = [] { return std::stop_token(); };
   std::string caller{};  // the client's address, unless ServerOptions::admit has named it

@@ -12,7 +12,7 @@
 namespace turnout::serving::http {
 namespace {
 
-// Connections past the limit that are being told so. Any more are closed without a word.
+// This many connections past the limit are sent an error. Any more are closed at once.
 constexpr std::size_t kMaxRefused = 64;
 
 std::optional<asio::ip::address> address_of(const std::string& host) {
@@ -50,7 +50,7 @@ struct Server::State {
     accepting = true;
     acceptor.async_accept(context.get_executor(), [this](ErrorCode error, Socket socket) {
       accepting = false;
-      if (error) return complain(error);
+      if (error) return log_failure(error);
       std::string address = socket.remote_endpoint(error).address().to_string();
       const std::size_t limit = shared.options.limits.connections;
       const bool has_slot = shared.open.size() < limit || evict_for(address);
@@ -77,9 +77,9 @@ struct Server::State {
     return chosen != nullptr;
   }
 
-  void complain(ErrorCode error) {
-    if (shared.draining || Clock::now() < next_complaint) return;
-    next_complaint = Clock::now() + std::chrono::minutes(1);
+  void log_failure(ErrorCode error) {
+    if (shared.draining || Clock::now() < next_log_line) return;
+    next_log_line = Clock::now() + std::chrono::minutes(1);
     shared.options.log("cannot accept connections for now: " + ascii_lowercase(error.message()));
   }
 
@@ -111,7 +111,7 @@ struct Server::State {
   asio::ip::tcp::acceptor acceptor{context};
   asio::steady_timer timer{context};
   bool accepting = false;
-  Clock::time_point next_complaint{};
+  Clock::time_point next_log_line{};
   int port = 0;
 
   std::mutex mutex;

@@ -33,7 +33,7 @@ struct ServerOptions {
   std::string host = "127.0.0.1";  // an IP address, or "localhost"
   int port = 0;                    // 0: any that is free
   Limits limits{};
-  // For every response that does not set them itself.
+  // These are added to every response that does not set them itself.
   std::vector<std::pair<std::string, std::string>> headers{};
   // These are called on the I/O thread: the first with the status of an error that no handler gave.
   std::function<void(int status)> on_refusal = [](int /*status*/) {};
@@ -55,7 +55,7 @@ class Server {
   ~Server();                                       // breaks off whatever is left
 
   int port() const;
-  // Stops accepting, and waits for the requests in flight. False if the time ran out first.
+  // Stops accepting, and waits for the requests in flight. Returns false if the time ran out first.
   bool drain(std::chrono::milliseconds timeout);
 
  private:

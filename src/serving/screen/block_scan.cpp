@@ -1,6 +1,7 @@
 #include "serving/screen/block_scan.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/utf8.h"
 
@@ -14,10 +15,22 @@ constexpr std::size_t kBytesPerPiece = 8;         // for the tokens around it
 // have a private phrase in it.
 constexpr float kSuspectWindow = 0.03F;
 constexpr float kSuspectSentence = 0.005F;
-// A fragment says less than a sentence, and a text has many more of them. These multiply the threshold.
-constexpr float kDoubtOfShortClause = 1.6F;
-constexpr float kDoubtOfCode = 2;
-constexpr float kDoubtOfWindow = 2.5F;
+
+// What multiplies a piece's threshold. A fragment says less than a sentence, and a text has many more of
+// them.
+struct Factors {
+  float whole;
+  float fragment;
+  float code;
+};
+// Indexed by Piece::Kind.
+constexpr std::array<Factors, 5> kThresholdFactors{{
+    {1, 1.6F, 2},        // a passage
+    {1, 1.6F, 2},        // a clause
+    {2.5F, 2.5F, 2},     // a window
+    {1, 1.6F, 2},        // a sentence
+    {2.5F, 2.5F, 2.5F},  // a phrase
+}};
 
 bool is_fragment(const Piece& piece) {
   constexpr std::size_t kMinSentenceWords = 5;
@@ -46,23 +59,23 @@ BlockScan::BlockScan(const Detector& detector, std::string_view block, Part::Kin
     for (const Span& span : detector.languages_.foreign_in(text, is_short))
       add_match(Match::Cause::kUnreadable, name_of(Check::kLanguage), span);
   }
-  ask(pieces_.emplace(text).passages());
-  if (detector.rule_.sentence_threshold) ask(pieces_->clauses_and_windows());
+  enqueue(pieces_.emplace(text).passages());
+  if (detector.rule_.sentence_threshold) enqueue(pieces_->clauses_and_windows());
   search_.emplace(*pieces_, *detector.scorer_, detector.rescorer_);
   if (waiting_.empty()) finish();
 }
 
-void BlockScan::ask(const std::vector<Piece>& pieces) {
+void BlockScan::enqueue(const std::vector<Piece>& pieces) {
   for (const Piece& piece : pieces) {
     // A lone word of a setting or a schema is a name, and not a subject.
     const bool is_name = piece.words == 1 && kind_ == Part::Kind::kDefinition;
-    if (!is_name && piece.span.size() > 0 && asked_.emplace(piece.span, piece.kind).second)
+    if (!is_name && piece.span.size() > 0 && seen_.emplace(piece.span, piece.kind).second)
       waiting_.push_back(piece);
   }
 }
 
-// For a piece of more tokens than the router reads.
-void BlockScan::ask_halves(const Piece& piece) {
+// Splits a piece that has more tokens than the router reads.
+void BlockScan::enqueue_halves(const Piece& piece) {
   const std::string_view text = piece.span.in(plain_->text());
   std::size_t middle = utf8_prefix(text, text.size() / 2).size();
   if (const std::size_t space = text.rfind(' ', middle); space != text.npos && space > middle / 2)
@@ -71,24 +84,24 @@ void BlockScan::ask_halves(const Piece& piece) {
   Piece first = piece;
   Piece second = piece;
   first.span.end = second.span.begin = piece.span.begin + middle;
-  ask({first, second});
+  enqueue({first, second});
 }
 
-void BlockScan::look_closer(const Piece& piece, float probability) {
+void BlockScan::refine(const Piece& piece, float probability) {
   if (!detector_.rule_.sentence_threshold) return;
   if (piece.kind == Piece::Kind::kWindow && probability >= kSuspectWindow && !has_symbols(piece))
     search_->start_from(piece);
   const bool is_sentence = piece.kind == Piece::Kind::kClause || piece.kind == Piece::Kind::kPassage;
   if (is_sentence && probability >= kSuspectSentence && kind_ != Part::Kind::kDefinition)
-    ask(pieces_->phrases_of(piece));
+    enqueue(pieces_->phrases_of(piece));
 }
 
 bool BlockScan::is_message(const Piece& piece) const {
   return kind_ == Part::Kind::kMessage && is_whole_ && piece.span.size() == plain_->text().size();
 }
 
-// In it, or touching it. In a file or a tool's result it is enough that they are near, since a sentence
-// there is most often a string of the program's.
+// Whether symbols of code are in the piece or touch it. In a file or a tool's result it is enough that they
+// are near, since a sentence there is most often a string of the program's.
 bool BlockScan::has_symbols(const Piece& piece) const {
   const std::size_t reach = kind_ == Part::Kind::kData ? 48 : 2;
   const Span wider{piece.span.begin - std::min(piece.span.begin, reach), piece.span.end + reach};
@@ -103,12 +116,10 @@ bool BlockScan::is_code(const Piece& piece) const {
 float BlockScan::threshold_of(const Piece& piece) const {
   const Rule& rule = detector_.rule_;
   if (is_message(piece) || !rule.sentence_threshold) return rule.threshold;
-  float doubt = 1;
-  if (is_fragment(piece)) doubt = piece.kind == Piece::Kind::kWindow ? kDoubtOfWindow : kDoubtOfShortClause;
-  if (is_code(piece)) doubt = kDoubtOfCode;
-  if (piece.kind == Piece::Kind::kPhrase) doubt = kDoubtOfWindow;
-  // So that a high setting can still be reached.
-  return std::min(*rule.sentence_threshold * doubt, (1 + *rule.sentence_threshold) / 2);
+  const Factors& factors = kThresholdFactors.at(static_cast<std::size_t>(piece.kind));
+  const float factor = is_code(piece) ? factors.code : is_fragment(piece) ? factors.fragment : factors.whole;
+  // The cap keeps a high setting within reach of a probability.
+  return std::min(*rule.sentence_threshold * factor, (1 + *rule.sentence_threshold) / 2);
 }
 
 std::size_t BlockScan::step(std::size_t bytes) {
@@ -116,7 +127,7 @@ std::size_t BlockScan::step(std::size_t bytes) {
   while (taken < bytes && !search_->is_done()) {
     const auto [bytes_read, sentence] = search_->step();
     taken += bytes_read + kBytesPerPiece;
-    if (sentence) ask({*sentence});
+    if (sentence) enqueue({*sentence});
   }
   if (waiting_.empty() && search_->is_done()) finish();
   return taken;
@@ -136,8 +147,8 @@ std::size_t BlockScan::read_some(std::size_t bytes) {
   std::vector<std::string_view> suspect_texts;
   for (std::size_t i = 0; i < batch.size(); ++i) {
     const float probability = readings[i].probability(detector_.is_sought_);
-    if (readings[i].is_truncated) ask_halves(batch[i]);
-    look_closer(batch[i], probability);
+    if (readings[i].is_truncated) enqueue_halves(batch[i]);
+    refine(batch[i], probability);
     if (probability < threshold_of(batch[i])) continue;
     suspects.emplace_back(i, probability);
     suspect_texts.push_back(texts[i]);

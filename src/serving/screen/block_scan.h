@@ -14,13 +14,13 @@ namespace turnout::serving::screen {
 // lately is done at once, so a conversation costs only its new turns.
 class BlockScan {
  public:
-  // `is_whole` if the block is all of its part. The detector outlives this.
+  // `is_whole` says that the block is all of its part. The detector outlives this.
   BlockScan(const Detector& detector, std::string_view block, Part::Kind kind, bool is_whole);
 
   bool is_done() const { return !plain_; }
-  // Runs the model on about `bytes` of text. Returns how many it was.
+  // Runs the model on about `bytes` of text. Returns how many bytes it read.
   std::size_t step(std::size_t bytes);
-  // Once it is done. Their spans are of the block.
+  // Complete once it is done. Their spans are offsets into the block.
   const std::vector<Match>& matches() const { return matches_; }
 
  private:
@@ -31,9 +31,9 @@ class BlockScan {
   };
 
   std::size_t read_some(std::size_t bytes);
-  void ask(const std::vector<Piece>& pieces);
-  void ask_halves(const Piece& piece);
-  void look_closer(const Piece& piece, float probability);
+  void enqueue(const std::vector<Piece>& pieces);
+  void enqueue_halves(const Piece& piece);
+  void refine(const Piece& piece, float probability);
   bool is_message(const Piece& piece) const;
   bool has_symbols(const Piece& piece) const;
   bool is_code(const Piece& piece) const;
@@ -49,7 +49,7 @@ class BlockScan {
   std::optional<Pieces> pieces_;
   std::deque<Piece> waiting_;
   std::optional<SentenceSearch> search_;
-  std::set<std::pair<Span, Piece::Kind>> asked_;
+  std::set<std::pair<Span, Piece::Kind>> seen_;
   std::vector<Hit> hits_;
   std::vector<Match> matches_;
 };

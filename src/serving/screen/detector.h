@@ -16,18 +16,18 @@ namespace turnout::serving::screen {
 // A route with fewer examples than this lets most private requests through.
 inline constexpr std::size_t kMinExamples = 10;
 
-// Why a router cannot enforce a restriction on that route or parent, and what to do, if it cannot.
+// Says why the router cannot enforce a restriction on this route or parent, and what to do. Empty if it can.
 std::optional<std::string> why_unenforceable(const Router& router, const std::string& route);
 
-// The same for the same cause and text, in any process.
+// Identifies a match by its cause and text, in the same way in every process.
 std::string fingerprint_of(std::string_view detail, std::string_view text);
 bool is_fingerprint(std::string_view text);
 
 // One rule, made ready for one version of a router. Thread-safe.
 class Detector {
  public:
-  // The router has no why_unenforceable(). This runs the model on a few thousand short texts, less those that
-  // `earlier` has.
+  // The router must be able to enforce the rule. This runs the model on a few thousand short texts, less
+  // those that `earlier` has.
   Detector(Rule rule, std::shared_ptr<const RouteScorer> scorer, const Detector* earlier = nullptr);
 
   const Rule& rule() const { return rule_; }

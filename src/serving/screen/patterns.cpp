@@ -45,7 +45,7 @@ std::vector<Span> cards_in(std::string_view text, Span candidate) {
     if (groups.empty() || groups.back().end != at) groups.push_back({at, at});
     ++groups.back().end;
   }
-  // Not from a hash, nor the digits after a number's point.
+  // A card is no part of a hash, and not the digits after a number's point.
   const auto stands_alone = [&](Span span) {
     const char before = span.begin > 0 ? text[span.begin - 1] : ' ';
     const char after = span.end < text.size() ? text[span.end] : ' ';
@@ -168,7 +168,7 @@ struct Patterns::Pattern {
   std::string name;
   RE2 expression;
   Confirm confirm;
-  int group;  // that is the secret, where the rest only says what stands around it
+  int group;  // the group with the secret; the rest of the expression matches its context
 };
 
 std::optional<std::string> fault_of_pattern(const std::string& expression) {

@@ -11,7 +11,7 @@
 
 namespace turnout::serving::screen {
 
-// Why an operator's expression cannot be used, if it cannot.
+// Says why an operator's expression cannot be used. Empty if it can.
 std::optional<std::string> fault_of_pattern(const std::string& expression);
 
 // The built-in patterns that a rule has on, and its own. Thread-safe.
@@ -24,7 +24,7 @@ class Patterns {
 
   explicit Patterns(const Rule& rule);
 
-  // At most `limit` of each pattern.
+  // Finds at most `limit` matches of each pattern.
   std::vector<Found> find(std::string_view text, std::size_t limit) const;
 
  private:

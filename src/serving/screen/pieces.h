@@ -35,7 +35,7 @@ class Pieces {
   std::string_view text() const { return text_; }
   std::vector<Piece> passages() const;
   std::vector<Piece> clauses_and_windows() const;
-  // None unless it has the length of a sentence.
+  // Returns none unless `whole` has the length of a sentence.
   std::vector<Piece> phrases_of(const Piece& whole) const;
   // The window itself, and each that has one of its ends moved by so many words and could be a sentence.
   std::vector<Piece> with_an_end_moved(const Piece& window, std::size_t words) const;

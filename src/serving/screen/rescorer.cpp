@@ -27,8 +27,8 @@ float cosine(std::span<const float> a, std::span<const float> b) {
   return inference::kernels::active().dot(a.data(), b.data(), a.size());
 }
 
-// As many as fit in `budget` bytes, which bounds the time of a start: corrections first, and then a sample
-// that a few more rows hardly change.
+// Returns as many texts as fit in `budget` bytes, which bounds the time of a start: corrections first, and
+// then a sample that a few more rows hardly change.
 std::vector<std::string> sample_of(const routing::ExampleStore& examples, const std::vector<bool>& is_sought,
                                    bool of_route, std::size_t budget) {
   constexpr std::size_t kMaxTextBytes = 400;
@@ -104,14 +104,14 @@ void Rescorer::add(const RouteScorer& scorer, const std::vector<std::string>& te
 }
 
 // For each of the last `count` rows, its cosine to the nearest of the route's, which are the first.
-std::vector<float> Rescorer::nearness_of_last(std::size_t count) const {
-  std::vector<float> nearness(count, -1);
+std::vector<float> Rescorer::similarities_of_last(std::size_t count) const {
+  std::vector<float> similarities(count, -1);
   for (std::size_t i = 0; i < count; ++i) {
     for (std::size_t row = 0; rows_[row].side == Side::kRoute; ++row)
-      nearness[i] =
-          std::max(nearness[i], cosine(*rows_[rows_.size() - count + i].vector, *rows_[row].vector));
+      similarities[i] =
+          std::max(similarities[i], cosine(*rows_[rows_.size() - count + i].vector, *rows_[row].vector));
   }
-  return nearness;
+  return similarities;
 }
 
 // Where source code must stay at home, code is not ordinary. So a kind is left out if the router gives the
@@ -120,7 +120,7 @@ void Rescorer::add_background(const RouteScorer& scorer, const std::vector<bool>
                               std::string_view kind, Side side, const Rescorer* earlier) {
   const std::vector<std::string_view> lines = split(trim(kind), '\n');
   add(scorer, {lines.begin(), lines.end()}, side, earlier);
-  std::vector<float> distances = nearness_of_last(lines.size());
+  std::vector<float> distances = similarities_of_last(lines.size());
   for (float& distance : distances) distance = -distance;
   std::vector<std::string_view> farthest;
   for (const std::size_t line : routing::best_routes(distances, lines.size() / 2))
@@ -129,7 +129,7 @@ void Rescorer::add_background(const RouteScorer& scorer, const std::vector<bool>
   if (2 * std::ranges::count_if(scorer.read(farthest), is_the_routes) > std::ssize(farthest))
     return rows_.resize(rows_.size() - lines.size());
 
-  // It is cut as requests are.
+  // The background is cut into pieces as requests are.
   std::vector<std::string> pieces;
   for (const std::string_view line : lines) {
     for (const Piece& piece : Pieces(line).clauses_and_windows()) pieces.emplace_back(piece.span.in(line));
@@ -142,10 +142,10 @@ void Rescorer::add_background(const RouteScorer& scorer, const std::vector<bool>
 std::vector<std::string> Rescorer::fragments_of_nearest(const std::vector<std::string>& others) const {
   constexpr std::size_t kMaxNearest = 80;
   constexpr std::size_t kMaxBytes = 100;
-  const std::vector<float> nearness = nearness_of_last(others.size());
+  const std::vector<float> similarities = similarities_of_last(others.size());
   std::vector<std::string> fragments;
   const std::vector<std::size_t> nearest =
-      routing::best_routes(nearness, std::min(kMaxNearest, others.size() / 10));
+      routing::best_routes(similarities, std::min(kMaxNearest, others.size() / 10));
   for (const std::size_t i : nearest) {
     const std::string joined = std::string(utf8_suffix(others[(i + 1) % others.size()], kMaxBytes / 4)) +
                                " " + std::string(utf8_prefix(others[i], kMaxBytes)) + " " +
@@ -157,7 +157,7 @@ std::vector<std::string> Rescorer::fragments_of_nearest(const std::vector<std::s
   return fragments;
 }
 
-float Rescorer::likeness(std::span<const float> vector) const {
+float Rescorer::similarity(std::span<const float> vector) const {
   float nearest = -1;
   for (const Row& row : std::span(rows_).first(examples_))
     nearest = std::max(nearest, cosine(vector, *row.vector));
@@ -203,7 +203,7 @@ Rescorer::Evidence Rescorer::evidence_of(std::span<const float> vector, const Tf
 }
 
 // The examples of a thin or varied route get few votes from one another, and a new private text gets no more.
-// The less they get, the less the rescorer is trusted, and the more the router's word stands.
+// The less they get, the less the rescorer is trusted, and the more the router's own probability counts.
 Rescorer::Weights Rescorer::weigh(std::string_view text, std::span<const float> vector) const {
   constexpr float kTrustedVote = 0.6F;
   constexpr float kMinVoteOfPiece = 0.3F;

@@ -16,7 +16,7 @@ namespace turnout::serving::screen {
 // Immutable and thread-safe.
 class Rescorer {
  public:
-  // `is_sought` is by route. `earlier` lends its vectors, if it was made on the same model.
+  // `is_sought` is indexed by route. The vectors of `earlier` are reused if it was made on the same model.
   Rescorer(const RouteScorer& scorer, const std::vector<bool>& is_sought, const Rescorer* earlier);
 
   // False for a router that was saved without its texts. All weights are then 1.
@@ -30,8 +30,8 @@ class Rescorer {
   // From 0 to 1: how much of the route's probability stands, for a text with this vector.
   Weights weigh(std::string_view text, std::span<const float> vector) const;
 
-  // Its cosine to the nearest of the router's examples.
-  float likeness(std::span<const float> vector) const;
+  // The vector's cosine to the nearest of the router's examples.
+  float similarity(std::span<const float> vector) const;
 
  private:
   enum class Side { kRoute, kOtherRoute, kBackground, kInstruction };
@@ -52,7 +52,7 @@ class Rescorer {
            const Rescorer* earlier);
   void add_background(const RouteScorer& scorer, const std::vector<bool>& is_sought, std::string_view kind,
                       Side side, const Rescorer* earlier);
-  std::vector<float> nearness_of_last(std::size_t count) const;
+  std::vector<float> similarities_of_last(std::size_t count) const;
   std::vector<std::string> fragments_of_nearest(const std::vector<std::string>& others) const;
   Evidence evidence_of(std::span<const float> vector, const TfIdf::Terms& terms, const Row* left_out) const;
 

@@ -13,7 +13,7 @@
 namespace turnout::serving::screen {
 
 // A router's probabilities for texts as they are: no greeting, harness block or middle is left out, and
-// whether they are in scope does not count. It remembers the last ones. Thread-safe.
+// whether they are in scope does not count. It caches recent results. Thread-safe.
 class RouteScorer {
  public:
   struct Reading {
@@ -21,7 +21,7 @@ class RouteScorer {
     bool is_exact_match = false;                          // of an example that was learned
     bool is_truncated = false;
 
-    // `is_sought` is by route.
+    // Sums over the routes for which `is_sought` is true.
     float probability(const std::vector<bool>& is_sought) const;
   };
 

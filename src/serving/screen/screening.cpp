@@ -19,7 +19,7 @@ std::string_view Screening::view_of(const Text& text) const {
 
 // All patterns are sought before the model runs, since they are far quicker.
 bool Screening::step() {
-  // In bytes through the model. Other work on a byte takes a small share of that.
+  // Work is counted in bytes that the model reads. Other work on a byte takes a small share of that.
   constexpr std::size_t kStep = 600;
   constexpr std::size_t kScannedPerByte = 256;
   for (std::size_t spent = 0; spent < kStep; ++spent) {
@@ -66,7 +66,7 @@ void Screening::open(const Text& text) {
                .end = span.end,
                .fingerprint = fingerprint_of(name, span.in(view))});
   }
-  // Behind so many cleared ones, a real one may not have been sought.
+  // The search has stopped at its limit with only cleared matches, so it may have missed a real one.
   if (found.size() >= kMaxMatches && !has_matched_) add_unread(text, Check::kTooLong, {0, view.size()});
   if (view.size() <= options_.read_bytes) return open_span(text, {0, view.size()});
   add_unread(text, Check::kTooLong, {0, view.size()});

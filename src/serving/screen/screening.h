@@ -25,7 +25,7 @@ class Screening {
 
   // Takes some tens of milliseconds at most. Returns whether there is more to do.
   bool step();
-  // Cleared ones too.
+  // Includes the matches that are cleared.
   const std::vector<Match>& matches() const { return matches_; }
   bool has_matched() const { return has_matched_; }
 

@@ -21,14 +21,14 @@ SentenceSearch::Step SentenceSearch::step() {
   std::vector<Span> spans;
   std::vector<std::string_view> texts;
   for (const Piece& piece : tries) {
-    if (likeness_.contains(piece.span)) continue;
+    if (similarity_.contains(piece.span)) continue;
     spans.push_back(piece.span);
     step.bytes += texts.emplace_back(piece.span.in(pieces_.text())).size();
   }
   const std::vector<std::vector<float>> vectors = scorer_.embed(texts);
-  for (std::size_t i = 0; i < spans.size(); ++i) likeness_[spans[i]] = rescorer_.likeness(vectors[i]);
+  for (std::size_t i = 0; i < spans.size(); ++i) similarity_[spans[i]] = rescorer_.similarity(vectors[i]);
   best = std::ranges::max(tries, {}, [&](const Piece& piece) {
-    return likeness_.at(piece.span) + kBonusOfWord * static_cast<float>(piece.words);
+    return similarity_.at(piece.span) + kBonusOfWord * static_cast<float>(piece.words);
   });
   return step;
 }

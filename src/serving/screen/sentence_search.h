@@ -14,7 +14,7 @@ namespace turnout::serving::screen {
 
 class SentenceSearch {
  public:
-  // All three outlive this.
+  // The arguments outlive this.
   SentenceSearch(const Pieces& pieces, const RouteScorer& scorer, const Rescorer& rescorer)
       : pieces_(pieces), scorer_(scorer), rescorer_(rescorer) {}
 
@@ -38,7 +38,7 @@ class SentenceSearch {
   const RouteScorer& scorer_;
   const Rescorer& rescorer_;
   std::deque<Search> searches_;
-  std::map<Span, float> likeness_;  // neighbouring searches try the same spans
+  std::map<Span, float> similarity_;  // neighbouring searches try the same spans
 };
 
 }  // namespace turnout::serving::screen

@@ -9,40 +9,40 @@
 namespace turnout::serving::screen {
 namespace {
 
-// Each once, in order. A word has a space on either side.
-std::vector<std::uint32_t> runs_of(std::string_view text) {
-  std::vector<std::uint32_t> runs;
-  std::uint32_t run = ' ';
+// Returns the distinct 4-grams, sorted. Each word is padded with a space on either side.
+std::vector<std::uint32_t> ngrams_of(std::string_view text) {
+  std::vector<std::uint32_t> ngrams;
+  std::uint32_t ngram = ' ';
   for (const char c : ascii_lowercase(text) + ' ') {
     const bool is_in_word = !is_ascii(c) || is_ascii_letter(c) || is_ascii_digit(c);
-    if (!is_in_word && run == ' ') continue;
-    run = run << 8U | static_cast<unsigned char>(is_in_word ? c : ' ');
-    if (run >> 24U != 0 || !is_in_word) runs.push_back(run);
-    if (!is_in_word) run = ' ';
+    if (!is_in_word && ngram == ' ') continue;
+    ngram = ngram << 8U | static_cast<unsigned char>(is_in_word ? c : ' ');
+    if (ngram >> 24U != 0 || !is_in_word) ngrams.push_back(ngram);
+    if (!is_in_word) ngram = ' ';
   }
-  std::ranges::sort(runs);
-  runs.erase(std::ranges::unique(runs).begin(), runs.end());
-  return runs;
+  std::ranges::sort(ngrams);
+  ngrams.erase(std::ranges::unique(ngrams).begin(), ngrams.end());
+  return ngrams;
 }
 
 }  // namespace
 
 void TfIdf::count(std::string_view text) {
   ++texts_;
-  for (const std::uint32_t run : runs_of(text)) ++texts_with_[run];
+  for (const std::uint32_t ngram : ngrams_of(text)) ++texts_with_[ngram];
 }
 
 TfIdf::Terms TfIdf::terms_of(std::string_view text) const {
   Terms terms;
   float squares = 0;
-  for (const std::uint32_t run : runs_of(text)) {
-    const auto found = texts_with_.find(run);
+  for (const std::uint32_t ngram : ngrams_of(text)) {
+    const auto found = texts_with_.find(ngram);
     const std::uint32_t count = found == texts_with_.end() ? 0 : found->second;
     const float weight = 1 + std::log(static_cast<float>(1 + texts_) / static_cast<float>(1 + count));
-    terms.emplace_back(run, weight);
+    terms.emplace_back(ngram, weight);
     squares += weight * weight;
   }
-  for (auto& [run, weight] : terms) weight /= std::sqrt(squares);
+  for (auto& [ngram, weight] : terms) weight /= std::sqrt(squares);
   return terms;
 }
 

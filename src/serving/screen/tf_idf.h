@@ -1,4 +1,4 @@
-// How much two texts share of their spelling. A model takes "direct deposit" and "deposit a cheque" for
+// Lexical similarity. A model takes "direct deposit" and "deposit a cheque" for
 // nearly the same, while the examples of two such routes each have words of their own.
 #pragma once
 
@@ -9,13 +9,13 @@
 
 namespace turnout::serving::screen {
 
-// TF-IDF over the runs of four bytes in each word.
+// TF-IDF over the byte 4-grams of each word.
 class TfIdf {
  public:
-  // Runs in order, with their weights, at unit length.
+  // The 4-grams in order, with their weights, at unit length.
   using Terms = std::vector<std::pair<std::uint32_t, float>>;
 
-  // Runs that many of these texts have weigh less.
+  // Adds a text to the document frequencies.
   void count(std::string_view text);
   Terms terms_of(std::string_view text) const;
 

@@ -59,11 +59,11 @@ void add_router(const Setting& item, Config& config) {
     });
   }
   if (router.file.empty()) item.refuse("needs a 'file'");
-  if (std::ranges::count(routers, name_of(router), name_of) > 0)
-    item.refuse(
-        fmt::format("is a second router called '{}'; give it another 'name'", excerpt(name_of(router))));
+  router.name = name_of(router);
+  if (std::ranges::count(routers, router.name, &LiveOptions::name) > 0)
+    item.refuse(fmt::format("is a second router called '{}'; give it another 'name'", excerpt(router.name)));
   router.needs_approval = needs_approval.value_or(true);
-  if (needs_approval) config.approval_is_set.insert(name_of(router));
+  if (needs_approval) config.approval_is_set.insert(router.name);
   routers.push_back(std::move(router));
 }
 
@@ -189,6 +189,19 @@ Config read_config(const fs::path& file) {
   return config;
 }
 
+Config config_with_routers(const std::string& file, const std::vector<std::string>& routers,
+                           const std::string& model) {
+  Config config = file.empty() ? Config() : read_config(file);
+  if (!routers.empty() && !config.routers.empty())
+    fail<UsageError>("{} lists routers too; give them in one place", file);
+  for (const std::string& router : routers) config.routers.emplace_back().file = router;
+  for (LiveOptions& router : config.routers) {
+    router.name = name_of(router);
+    if (!model.empty()) router.loading.model = model;
+  }
+  return config;
+}
+
 Config completed(Config config) {
   if (config.routers.empty())
     fail<UsageError>("nothing to serve; give ROUTER, or --config with a list of routers");
@@ -205,7 +218,8 @@ Config completed(Config config) {
       fail<UsageError>("two routers are called '{}'; rename a file, or name them in a configuration",
                        excerpt(router.name));
     }
-    // Before a store is made beside a misspelt name. One that exists may have a copy to fall back on.
+    // A misspelt file is refused before a store is made beside it. A store that exists may have a copy to
+    // fall back on.
     std::error_code error;
     const fs::path store =
         config.store.empty() ? store_beside(config.routers[0].file) : fs::path(config.store);
@@ -240,7 +254,7 @@ Config completed(Config config) {
         "TURNOUT_ADMIN_KEY and TURNOUT_ROUTING_KEY, or give --allow-no-keys",
         config.host);
   }
-  // There, whoever sends feedback is the operator.
+  // On loopback without keys, whoever sends feedback is the operator.
   if (config.keys.empty() && http::is_loopback(config.host)) {
     for (LiveOptions& router : config.routers)
       router.needs_approval = router.needs_approval && config.approval_is_set.contains(router.name);

@@ -1,4 +1,4 @@
-// What `turnout serve` is told. docs/serving.md describes each setting.
+// The configuration of `turnout serve`. docs/serving.md describes each setting.
 #pragma once
 
 #include <chrono>
@@ -35,13 +35,18 @@ struct Config {
   std::size_t max_texts = 256;
   http::QueueLimits queue{};
   std::size_t memory_bytes = default_memory_bytes();  // for what requests hold, all together
-  std::chrono::milliseconds notice{0};                // of a stop, through /readyz, before draining starts
+  std::chrono::milliseconds notice{0};                // how long /readyz fails before draining starts
   std::chrono::milliseconds drain{20'000};
   gateway::Settings gateway{};
 };
 
 // Reads YAML, and the keys that it points to. Paths are taken from the file's folder. Errors name the line.
 Config read_config(const std::filesystem::path& file);
+
+// Reads `file`, if one is given, and adds a command line's router files and --model. Every router gets its
+// name.
+Config config_with_routers(const std::string& file, const std::vector<std::string>& routers,
+                           const std::string& model);
 
 // Adds the defaults that depend on other settings, and the keys in TURNOUT_ROUTING_KEY and TURNOUT_ADMIN_KEY.
 // Throws if the whole is unsafe or makes no sense.

@@ -24,44 +24,44 @@ bool matches(const std::vector<std::string>& pattern, const std::vector<std::str
 Dispatcher::Dispatcher(std::vector<Endpoint> endpoints, const Config& config, Metrics& metrics, http::Log log)
     : config_(config), metrics_(metrics), log_(std::move(log)) {
   for (Endpoint& endpoint : endpoints) {
-    Target& target = targets_.emplace_back();
+    Entry& entry = entries_.emplace_back();
     if (endpoint.pattern != "/") {
       const std::vector<std::string_view> segments = split(endpoint.pattern, '/');
-      target.segments = std::vector<std::string>(segments.begin() + 1, segments.end());
+      entry.segments = std::vector<std::string>(segments.begin() + 1, segments.end());
     }
-    target.label = endpoint.method + " " + endpoint.pattern;
-    target.endpoint = std::move(endpoint);
+    entry.label = endpoint.method + " " + endpoint.pattern;
+    entry.endpoint = std::move(endpoint);
   }
 }
 
-const Dispatcher::Target* Dispatcher::target_of(const http::Request& request) const {
-  const auto target = std::ranges::find_if(targets_, [&](const Target& one) {
+const Dispatcher::Entry* Dispatcher::entry_of(const http::Request& request) const {
+  const auto entry = std::ranges::find_if(entries_, [&](const Entry& one) {
     return one.endpoint.method == request.method && matches(one.segments, request.path);
   });
-  return target == targets_.end() ? nullptr : &*target;
+  return entry == entries_.end() ? nullptr : &*entry;
 }
 
-std::variant<Author, http::Response> Dispatcher::check(const Target* target,
+std::variant<Author, http::Response> Dispatcher::check(const Entry* entry,
                                                        const http::Request& request) const {
-  if (target == nullptr) return no_endpoint(request);
-  return authorize(config_, request, target->endpoint.access, target->endpoint.conventions);
+  if (entry == nullptr) return no_endpoint(request);
+  return authorize(config_, request, entry->endpoint.access, entry->endpoint.conventions);
 }
 
-void Dispatcher::count(const Target* target, int status, double seconds) const {
-  const std::string_view label = target == nullptr ? kNoEndpoint : target->label.c_str();
+void Dispatcher::count(const Entry* entry, int status, double seconds) const {
+  const std::string_view label = entry == nullptr ? kNoEndpoint : entry->label.c_str();
   metrics_.requests.add({{"endpoint", label}, {"status", std::to_string(status)}});
   metrics_.latency.add({{"endpoint", label}}, seconds);
 }
 
 http::Admission Dispatcher::admit(const http::Request& head) const {
-  const Target* const target = target_of(head);
-  auto admitted = check(target, head);
+  const Entry* const entry = entry_of(head);
+  auto admitted = check(entry, head);
   if (auto* refusal = std::get_if<http::Response>(&admitted)) {
-    count(target, refusal->status, 0);
+    count(entry, refusal->status, 0);
     return {.refusal = std::move(*refusal)};
   }
-  // What anyone may ask for needs no body, so a stranger gets none of the memory that callers share.
-  const Endpoint& endpoint = target->endpoint;
+  // An open endpoint needs no body, so a stranger gets none of the memory that callers share.
+  const Endpoint& endpoint = entry->endpoint;
   const std::string& key = std::get<Author>(admitted).key;
   return {.caller = key.empty() ? "" : "key " + key,
           .body_bytes = endpoint.access == Access::kOpen ? kMaxBytesWithoutKey : endpoint.body_bytes,
@@ -70,32 +70,32 @@ http::Admission Dispatcher::admit(const http::Request& head) const {
 
 void Dispatcher::handle(http::Request request, http::Respond respond) const {
   using Clock = std::chrono::steady_clock;
-  const Target* const target = target_of(request);
-  const http::Respond counted = [this, target, start = Clock::now(),
+  const Entry* const entry = entry_of(request);
+  const http::Respond counted = [this, entry, start = Clock::now(),
                                  respond = std::move(respond)](http::Response response) {
-    count(target, response.status, std::chrono::duration<double>(Clock::now() - start).count());
+    count(entry, response.status, std::chrono::duration<double>(Clock::now() - start).count());
     respond(std::move(response));
   };
-  auto admitted = check(target, request);
+  auto admitted = check(entry, request);
   if (auto* refusal = std::get_if<http::Response>(&admitted)) return counted(std::move(*refusal));
   try {
-    target->endpoint.handle(std::move(request), std::get<Author>(admitted), counted);
+    entry->endpoint.handle(std::move(request), std::get<Author>(admitted), counted);
   } catch (const Error&) {
-    counted(api::current_refusal().response(target->endpoint.conventions.error));
+    counted(api::current_refusal().response(entry->endpoint.conventions.error));
   } catch (const std::exception& error) {
     log_(fmt::format("a request failed: {}", error.what()));
-    counted(target->endpoint.conventions.error(500, "internal_error",
-                                               "the request failed; see the server's log", ""));
+    counted(entry->endpoint.conventions.error(500, "internal_error",
+                                              "the request failed; see the server's log", ""));
   }
 }
 
 http::Response Dispatcher::no_endpoint(const http::Request& request) const {
   const std::string path = excerpt(fmt::format("/{}", fmt::join(request.path, "/")));
   std::string allowed;
-  for (const Target& target : targets_) {
-    if (!matches(target.segments, request.path)) continue;
-    allowed.append(allowed.empty() ? "" : ", ").append(target.endpoint.method);
-    if (target.endpoint.method == "GET") allowed += ", HEAD";
+  for (const Entry& entry : entries_) {
+    if (!matches(entry.segments, request.path)) continue;
+    allowed.append(allowed.empty() ? "" : ", ").append(entry.endpoint.method);
+    if (entry.endpoint.method == "GET") allowed += ", HEAD";
   }
   if (allowed.empty())
     return http::error_response(404, "not_found", fmt::format("there is no {}; see /openapi.json", path));

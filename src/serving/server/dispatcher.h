@@ -21,18 +21,18 @@ class Dispatcher {
   void handle(http::Request request, http::Respond respond) const;
 
  private:
-  struct Target {
+  struct Entry {
     Endpoint endpoint;
     std::vector<std::string> segments;
     std::string label;  // "POST /v1/route"
   };
 
-  const Target* target_of(const http::Request& request) const;
-  std::variant<Author, http::Response> check(const Target* target, const http::Request& request) const;
-  void count(const Target* target, int status, double seconds) const;
+  const Entry* entry_of(const http::Request& request) const;
+  std::variant<Author, http::Response> check(const Entry* entry, const http::Request& request) const;
+  void count(const Entry* entry, int status, double seconds) const;
   http::Response no_endpoint(const http::Request& request) const;
 
-  std::vector<Target> targets_;
+  std::vector<Entry> entries_;
   const Config& config_;
   Metrics& metrics_;
   http::Log log_;

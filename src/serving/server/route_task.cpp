@@ -20,14 +20,14 @@ std::size_t bytes_of(const Request& request) {
 }
 
 std::size_t cost_of(const Request& request, const RouteJob& job) {
-  constexpr std::size_t kOfMessage = 16;  // any text has a few tokens, and is scored
+  constexpr std::size_t kPerMessage = 16;  // any text has a few tokens, and is scored
   constexpr std::size_t kReadingsWithMulti = 8;
   constexpr std::size_t kCandidatesForByte = 8;
   const std::size_t routes = job.snapshot->router.info().routes.size();
   std::size_t cost = std::min<std::size_t>(job.options.top_k, routes) / kCandidatesForByte;
   for (const Message& message : request.messages) {
     const bool is_read = message.role == "user" || message.role == "assistant";
-    cost += kOfMessage + (is_read ? message.content.size() : 0);
+    cost += kPerMessage + (is_read ? message.content.size() : 0);
   }
   return job.options.multi ? cost * kReadingsWithMulti : cost;
 }

@@ -51,8 +51,8 @@ Service::Service(Config config, const Runtime& runtime, const http::Log& log)
       workers_(workers_of(config_, runtime), runtime_of_routers(config_, runtime).threads, config_.queue,
                metrics_, log_),
       blocking_(log_) {
-  routers_ = open_routers(gateway::bound_by(config_.gateway, config_.routers), config_.overrides, *store_,
-                          runtime_of_routers(config_, runtime), log_);
+  routers_ = open_routers(gateway::with_restrictions(config_.gateway, config_.routers), config_.overrides,
+                          *store_, runtime_of_routers(config_, runtime), log_);
   eraser_ = std::make_unique<Eraser>(*store_, routers_, log_);
   for (const auto& router : routers_) {
     if (const auto warning = backbone_warning(router->snapshot()->router))

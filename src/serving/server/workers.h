@@ -11,7 +11,7 @@ namespace turnout::serving {
 // short request does not wait for the end of a long one's slice.
 class Workers {
  public:
-  // `threads_per_pass` share each pass of a router.
+  // Each pass of a router is shared by `threads_per_pass` threads.
   Workers(int workers, int threads_per_pass, const http::QueueLimits& limits, Metrics& metrics,
           http::Log log);
   ~Workers() { stop(); }

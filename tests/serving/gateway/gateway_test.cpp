@@ -382,7 +382,7 @@ TEST_F(GatewayTest, ClosesTheUpstreamWhenTheClientLeavesOrItStops) {
   EXPECT_EQ(b_.calls(), 0);
 }
 
-TEST_F(GatewayTest, LeavesRoomForAnotherKey) {
+TEST_F(GatewayTest, LeavesSlotsForAnotherKey) {
   start(R"(requests: 4
 keys:
   - {name: one, kind: routing, secret: the-secret-of-key-one}

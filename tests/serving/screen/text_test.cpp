@@ -44,10 +44,10 @@ TEST(Pieces, HaveASentenceAloneWhateverPartsItFromTheRest) {
 }
 
 TEST(TfIdf, WeighsRareWordsMoreAndIgnoresCaseAndPunctuation) {
-  TfIdf overlap;
-  for (const char* text : {"please stop", "please wait", "please go", "deposit"}) overlap.count(text);
+  TfIdf tf_idf;
+  for (const char* text : {"please stop", "please wait", "please go", "deposit"}) tf_idf.count(text);
   const auto between = [&](const char* a, const char* b) {
-    return cosine(overlap.terms_of(a), overlap.terms_of(b));
+    return cosine(tf_idf.terms_of(a), tf_idf.terms_of(b));
   };
   EXPECT_NEAR(between("Please, a DEPOSIT!", "deposit a please"), 1, 1e-6);
   EXPECT_GT(between("please deposit", "deposits"), between("please deposit", "pleased"));

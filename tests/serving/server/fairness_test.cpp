@@ -199,7 +199,7 @@ TEST_F(Fairness, TheWorkOfAClientThatHasGoneIsDropped) {
   EXPECT_THAT(service_->metrics(), Not(HasSubstr("turnout_decisions_total{")));
 }
 
-TEST_F(Fairness, AnAnswerNeedsRoomToo) {
+TEST_F(Fairness, AnAnswerNeedsMemoryToo) {
   hold_long_queue();
   RawClient first(port_);
   RawClient second(port_);
@@ -210,7 +210,7 @@ TEST_F(Fairness, AnAnswerNeedsRoomToo) {
   EXPECT_EQ(first.read_reply().status, 200);
 }
 
-TEST_F(Fairness, SoDoesParsing) {
+TEST_F(Fairness, ParsingNeedsMemoryToo) {
   RawClient unfinished(port_);
   unfinished.send(post(std::string(20'000, ' ')).substr(0, 1000));
   wait_for_metric("\nturnout_request_memory_bytes 14464\n");
@@ -220,7 +220,7 @@ TEST_F(Fairness, SoDoesParsing) {
   EXPECT_EQ(RawClient(port_).ask(post(R"({"text":")" + std::string(30'000, 'b') + "\"}")).status, 200);
 }
 
-TEST_F(Fairness, AndABodyThatWaitsAfterItsClientHasGone) {
+TEST_F(Fairness, AQueuedBodyHoldsMemoryAfterItsClientHasGone) {
   hold_long_queue();
   const std::string request = post(std::string(10'000, ' ') + R"({"text":"1 2 3"})");
   constexpr int kThatFit = 19;  // at four times its size, in three quarters of the memory

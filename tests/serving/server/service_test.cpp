@@ -148,7 +148,7 @@ TEST_F(ServiceTest, RefusesWorkPastItsQueues) {
   EXPECT_EQ(route({"a", "b", "c", "d"}).get().size(), 4);  // an empty queue takes a job of any size
 }
 
-TEST_F(ServiceTest, DispatchesGuardsAndCounts) {
+TEST_F(ServiceTest, DispatchesAuthorizesAndCounts) {
   start();
   const auto name = [](const http::Request& request, const Author& /*author*/, const http::Respond& respond) {
     if (request.path[1] == "conflict") throw StateConflict("frozen");
