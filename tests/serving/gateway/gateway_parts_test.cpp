@@ -146,6 +146,9 @@ TEST(GatewayHeaders, KeepCredentialsWithTheirOwners) {
   EXPECT_EQ(sent({"u", "", "", true}),
             (HeaderLines{{"authorization", "Bearer c"}, {"traceparent", "00"}, {"x-api-key", "c"}}));
 
+  EXPECT_EQ(headers_for_upstream({{"x-api-key", "c"}}, {"u", "", "own"}, {"X-Api-Key", ""}).back().second,
+            "own");
+
   EXPECT_EQ(query_for_upstream("v=a%2Fb#&API-Key=c", {"u", ""}), "?v=a%2Fb%23");
 
   http::Response response;

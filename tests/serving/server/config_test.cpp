@@ -158,6 +158,18 @@ std::string outcome(const Config& config, const Headers& headers, Access access,
   return std::to_string(std::get<http::Response>(admitted).status);
 }
 
+TEST(Authorize, FollowsTheConventionsOfTheEndpoint) {
+  const Config config{.keys = {{"app", kRoutingSecret, false}}};
+  const auto plain_error = [](int status, const std::string& /*code*/, const std::string& message,
+                              const std::string& /*param*/) { return http::Response{status, message}; };
+  const auto with = [&](const Headers& headers) {
+    return authorize(config, {"POST", {}, {}, headers}, Access::kRouting, {"X-Api-Key", "", plain_error});
+  };
+  EXPECT_EQ(std::get<Author>(with({{"x-api-key", kRoutingSecret}})).key, "app");
+  EXPECT_EQ(std::get<http::Response>(with({{"authorization", std::string("Bearer ") + kRoutingSecret}})).body,
+            "this needs a key; send the header 'X-Api-Key: KEY'");
+}
+
 TEST(Authorize, TellsTheKindsOfKeyApart) {
   const Config config{.keys = {{"app", kRoutingSecret, false}, {"ops", kAdminSecret, true}}};
   const auto with = [&](const std::string& authorization, Access access) {
