@@ -43,9 +43,9 @@ inference::Extent extent_of(std::span<Run* const> runs) {
   return extent;
 }
 
-class Contest {
+class Comparer {
  public:
-  Contest(std::span<const Example> examples, const CompareOptions& options, const Runtime& runtime)
+  Comparer(std::span<const Example> examples, const CompareOptions& options, const Runtime& runtime)
       : examples_(examples),
         options_(options),
         runtime_(runtime),
@@ -61,7 +61,7 @@ class Contest {
     }
   }
 
-  Comparison hold() {
+  Comparison run_all() {
     for (const auto& [key, loaded] : models_) {
       loaded->model.backend->check_memory(extent_of(runs_on(*loaded)), memory_limit());
     }
@@ -86,7 +86,7 @@ class Contest {
   }
 
  private:
-  // Every run is checked before any begins, so that a slip in the last one costs no time.
+  // Every run is checked before any begins, so that a mistake in the last one costs no time.
   Run prepare(std::size_t index, unsigned seed) {
     const Contender& contender = options_.contenders[index];
     std::shared_ptr<const Draw>& draw = draws_[{contender.routes, contender.examples, seed}];
@@ -134,11 +134,11 @@ class Contest {
     const std::vector<Run*> runs = runs_on(loaded);
     loaded.load(extent_of(runs), runtime_.progress);
     result_.threads = loaded.pool.threads();
-    for (const std::vector<Run*>& wave : plan_waves(runs)) {
-      const PassCounts counts = run_wave(wave, tests_, runtime_.progress);
+    for (const std::vector<Run*>& group : group_runs(runs)) {
+      const PassCounts counts = run_group(group, tests_, runtime_.progress);
       result_.prompts_asked += counts.asked;
       result_.prompts_run += counts.run;
-      for (Run* run : wave) record(*run);
+      for (Run* run : group) record(*run);
     }
     loaded.backbone.reset();
   }
@@ -150,7 +150,7 @@ class Contest {
     if (router.info().held_out > 0) held_out_[run.contender].push_back(router.info().held_out_accuracy);
     for (std::size_t set = 0; set < tests_.size(); ++set) {
       std::vector<Example> tested;
-      for (const std::size_t place : run.draw->tested[set]) tested.push_back(tests_[set][place]);
+      for (const std::size_t index : run.draw->tested[set]) tested.push_back(tests_[set][index]);
       Evaluation& scores = evaluations_[run.contender][set].emplace_back();
       if (!tested.empty()) scores = score_decisions(router, tested, std::move(run.decisions[set]));
       scores.mistakes = {};
@@ -170,7 +170,7 @@ class Contest {
     measure_size(router, standing);
     std::vector<const Request*> tested;
     for (std::size_t set = 0; set < tests_.size(); ++set) {
-      for (const std::size_t place : draw.tested[set]) tested.push_back(&tests_[set][place].request);
+      for (const std::size_t index : draw.tested[set]) tested.push_back(&tests_[set][index].request);
     }
     std::vector<Request> requests(std::min(options_.timed, tested.size()));
     if (requests.empty()) return;
@@ -200,7 +200,7 @@ class Contest {
 
 Comparison compare(std::span<const Example> examples, const CompareOptions& options, const Runtime& runtime) {
   check(options);
-  return Contest(examples, options, runtime).hold();
+  return Comparer(examples, options, runtime).run_all();
 }
 
 std::vector<std::string> method_settings(const std::string& method) {

@@ -1,21 +1,11 @@
 #include "analysis/compare/costs.h"
 
 #include <algorithm>
-#include "analysis/compare/stopwatch.h"
 
+#include "analysis/compare/stopwatch.h"
 #include "routing/router/view.h"
 
 namespace turnout::analysis {
-namespace {
-
-std::size_t weights_in_layer(const inference::ModelShape& shape) {
-  const auto width = [&](inference::Site site) { return shape.width(site); };
-  return width(inference::Site::kHidden) *
-         (2 * width(inference::Site::kQuery) + width(inference::Site::kKey) + width(inference::Site::kValue) +
-          width(inference::Site::kGate) + 2 * width(inference::Site::kUp));
-}
-
-}  // namespace
 
 void measure_size(const Router& router, Standing& standing) {
   for (const routing::Stage& stage : routing::stages_of(router)) {
@@ -23,7 +13,8 @@ void measure_size(const Router& router, Standing& standing) {
     for (const auto& [name, tensor] : stage.head->tensors())
       standing.head_bytes += name.starts_with(routing::kRefitPrefix) ? 0 : tensor.bytes.size();
   }
-  standing.model_bytes = weights_in_layer(routing::model_of(router)->model.shape) * router.info().layers *
+  standing.model_bytes = inference::weights_per_layer(routing::model_of(router)->model.shape) *
+                         router.info().layers *
                          (router.info().precision == Precision::kInt8 ? 1 : sizeof(float));
 }
 

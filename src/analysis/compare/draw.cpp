@@ -12,24 +12,24 @@
 namespace turnout::analysis {
 namespace {
 
-using Places = std::vector<std::size_t>;
+using Indices = std::vector<std::size_t>;
 
-Places all_of(std::span<const Example> examples) {
-  Places places(examples.size());
-  std::iota(places.begin(), places.end(), 0);
-  return places;
+Indices all_of(std::span<const Example> examples) {
+  Indices indices(examples.size());
+  std::iota(indices.begin(), indices.end(), 0);
+  return indices;
 }
 
-// At most `most` of each label, and none of the `dropped` routes.
-Places sample(std::span<const Example> examples, Places places, std::optional<std::size_t> most,
-              const std::set<std::string>& dropped, unsigned seed) {
-  Random(seed).shuffle(places);
+// Keeps at most `max_each` of each label, and none of the `dropped` routes.
+Indices sample(std::span<const Example> examples, Indices indices, std::optional<std::size_t> max_each,
+               const std::set<std::string>& dropped, unsigned seed) {
+  Random(seed).shuffle(indices);
   std::map<std::optional<std::string>, std::size_t> taken;
-  Places kept;
-  for (const std::size_t place : places) {
-    const std::optional<std::string>& route = examples[place].route;
+  Indices kept;
+  for (const std::size_t index : indices) {
+    const std::optional<std::string>& route = examples[index].route;
     if (route && dropped.contains(*route)) continue;
-    if (++taken[route] <= most.value_or(SIZE_MAX)) kept.push_back(place);
+    if (++taken[route] <= max_each.value_or(SIZE_MAX)) kept.push_back(index);
   }
   std::ranges::sort(kept);
   return kept;
@@ -51,10 +51,10 @@ Draw draw_rows(std::span<const Example> examples, std::span<const TestSet> tests
   const std::set<std::string> dropped =
       routes_left_out(set.routes, contender.routes.value_or(set.routes.size()), seed);
   Draw draw{{}, dropped, {}};
-  Places training = all_of(examples);
+  Indices training = all_of(examples);
   if (tests.empty()) {
     // The folds keep near copies together, which would otherwise flatter every contender.
-    Places held_out;
+    Indices held_out;
     training.clear();
     for (const routing::TrainingSet::Row& row : set.rows) {
       if (row.origin == routing::Origin::kExample) (row.fold == 0 ? held_out : training).push_back(row.id);
@@ -64,8 +64,8 @@ Draw draw_rows(std::span<const Example> examples, std::span<const TestSet> tests
   }
   for (const TestSet& test : tests)
     draw.tested.push_back(sample(test.examples, all_of(test.examples), test_examples, dropped, 0));
-  for (const std::size_t place : sample(examples, training, contender.examples, dropped, seed))
-    draw.training.push_back(examples[place]);
+  for (const std::size_t index : sample(examples, training, contender.examples, dropped, seed))
+    draw.training.push_back(examples[index]);
   return draw;
 }
 

@@ -9,7 +9,7 @@
 namespace turnout::analysis {
 namespace {
 
-class Asker {
+class LlmCaller {
  public:
   const Decision& decide(const Router& router, const Request& request) {
     const auto [entry, is_new] =
@@ -61,21 +61,21 @@ class Asker {
 std::optional<std::string> run_llm(std::span<Run> seeds, std::span<const std::span<const Example>> tests,
                                    const CompareOptions& options, const ProgressCallback& progress,
                                    Standing& standing) {
-  Asker asker;
+  LlmCaller caller;
   for (Run& run : seeds) {
     if (!run.router) continue;
     standing.info = run.router->info();
     for (std::size_t set = 0; set < tests.size(); ++set) {
-      const std::vector<std::size_t>& places = run.draw->tested[set];
+      const std::vector<std::size_t>& indices = run.draw->tested[set];
       std::vector<Decision>& decisions = run.decisions.emplace_back();
-      for (const std::size_t place : places) {
-        decisions.push_back(asker.decide(*run.router, tests[set][place].request));
-        if (progress) progress({"asking the LLM", decisions.size(), places.size()});
+      for (const std::size_t index : indices) {
+        decisions.push_back(caller.decide(*run.router, tests[set][index].request));
+        if (progress) progress({"asking the LLM", decisions.size(), indices.size()});
       }
     }
   }
-  asker.measure(options, standing);
-  return asker.warning(standing);
+  caller.measure(options, standing);
+  return caller.warning(standing);
 }
 
 }  // namespace turnout::analysis

@@ -14,11 +14,11 @@
 namespace turnout::analysis {
 namespace {
 
-constexpr std::size_t kWaveBytes = std::size_t{4} << 30;
+constexpr std::size_t kGroupBytes = std::size_t{4} << 30;
 // Few enough that progress shows, and enough to keep the threads busy.
 constexpr std::size_t kRowsPerStep = 256;
 
-auto way_of_reading(const routing::Training& training) {
+auto input_key(const routing::Training& training) {
   const routing::InputRecipe& recipe = training.recipe();
   return std::tuple(training.model().get(), recipe.prefix, recipe.suffix, recipe.pool_affixes,
                     recipe.max_tokens, recipe.reads_tail, recipe.drops_courtesies);
@@ -32,9 +32,9 @@ std::size_t bytes_to_fit(const Run& run) {
   return rows * feature_size(run.training->model()->model.shape, taps) * sizeof(float);
 }
 
-class Wave {
+class RunGroup {
  public:
-  Wave(std::span<Run* const> runs, const ProgressCallback& progress, std::size_t feature_bytes)
+  RunGroup(std::span<Run* const> runs, const ProgressCallback& progress, std::size_t feature_bytes)
       : runs_(runs),
         loaded_(runs[0]->training->model()),
         passes_(*loaded_->backbone, loaded_->pool, all_taps(runs)),
@@ -71,14 +71,14 @@ class Wave {
       distinct.insert(run->draw->tested[set].begin(), run->draw->tested[set].end());
       run->decisions.emplace_back();
     }
-    const std::vector<std::size_t> places(distinct.begin(), distinct.end());
-    for (std::size_t done = 0; done < places.size();) {
-      report("testing", done, places.size());
+    const std::vector<std::size_t> indices(distinct.begin(), distinct.end());
+    for (std::size_t done = 0; done < indices.size();) {
+      report("testing", done, indices.size());
       make_room();
-      done = std::min(done + rows_per_step_, places.size());
-      for (Run* run : runs_) decide_until(places[done - 1], set, examples, *run);
+      done = std::min(done + rows_per_step_, indices.size());
+      for (Run* run : runs_) decide_until(indices[done - 1], set, examples, *run);
     }
-    report("testing", places.size(), places.size());
+    report("testing", indices.size(), indices.size());
   }
 
   PassCounts counts() const { return {passes_.asked(), passes_.ran()}; }
@@ -101,11 +101,11 @@ class Wave {
   }
 
   void decide_until(std::size_t last, std::size_t set, std::span<const Example> examples, Run& run) const {
-    const std::vector<std::size_t>& places = run.draw->tested[set];
+    const std::vector<std::size_t>& indices = run.draw->tested[set];
     std::vector<Decision>& decisions = run.decisions[set];
     std::vector<Request> requests;
-    for (std::size_t i = decisions.size(); i < places.size() && places[i] <= last; ++i)
-      requests.push_back(examples[places[i]].request);
+    for (std::size_t i = decisions.size(); i < indices.size() && indices[i] <= last; ++i)
+      requests.push_back(examples[indices[i]].request);
     std::vector<Decision> more =
         routing::route_on(run.router.value(), passes_, requests, {.top_k = kRanksScored});
     std::ranges::move(more, std::back_inserter(decisions));
@@ -122,29 +122,29 @@ class Wave {
 
 }  // namespace
 
-std::vector<std::vector<Run*>> plan_waves(std::span<Run* const> runs) {
+std::vector<std::vector<Run*>> group_runs(std::span<Run* const> runs) {
   struct Open {
-    std::size_t wave = 0;
+    std::size_t group = 0;
     std::size_t bytes = 0;
   };
-  std::vector<std::vector<Run*>> waves;
-  std::map<decltype(way_of_reading(*runs[0]->training)), Open> open;
+  std::vector<std::vector<Run*>> groups;
+  std::map<decltype(input_key(*runs[0]->training)), Open> open;
   for (Run* run : runs) {
     const std::size_t bytes = bytes_to_fit(*run);
-    const auto [entry, is_first] = open.try_emplace(way_of_reading(*run->training));
-    if (is_first || entry->second.bytes + bytes > kWaveBytes) {
-      entry->second = {waves.size(), 0};
-      waves.emplace_back();
+    const auto [entry, is_first] = open.try_emplace(input_key(*run->training));
+    if (is_first || entry->second.bytes + bytes > kGroupBytes) {
+      entry->second = {groups.size(), 0};
+      groups.emplace_back();
     }
     entry->second.bytes += bytes;
-    waves[entry->second.wave].push_back(run);
+    groups[entry->second.group].push_back(run);
   }
-  return waves;
+  return groups;
 }
 
-PassCounts run_wave(std::span<Run* const> wave, std::span<const std::span<const Example>> tests,
-                    const ProgressCallback& progress, std::size_t feature_bytes) {
-  Wave work(wave, progress, feature_bytes);
+PassCounts run_group(std::span<Run* const> group, std::span<const std::span<const Example>> tests,
+                     const ProgressCallback& progress, std::size_t feature_bytes) {
+  RunGroup work(group, progress, feature_bytes);
   work.train();
   for (std::size_t set = 0; set < tests.size(); ++set) work.test(set, tests[set]);
   return work.counts();

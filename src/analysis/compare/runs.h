@@ -20,17 +20,17 @@ struct Run {
   std::vector<std::vector<Decision>> decisions{};  // for each test set, of the draw's rows
 };
 
-// Parts the runs into waves that read text alike with one model, and that fit in memory together.
-std::vector<std::vector<Run*>> plan_waves(std::span<Run* const> runs);
+// Divides the runs into groups that read text alike with one model, and that fit in memory together.
+std::vector<std::vector<Run*>> group_runs(std::span<Run* const> runs);
 
 struct PassCounts {
   std::size_t asked = 0;
   std::size_t run = 0;
 };
 
-// Gives each run of the wave its router and its decisions. The model's engine has been started.
+// Gives each run of the group its router and its decisions. The model has been loaded.
 // `feature_bytes` bounds the features that are held at once.
-PassCounts run_wave(std::span<Run* const> wave, std::span<const std::span<const Example>> tests,
-                    const ProgressCallback& progress, std::size_t feature_bytes = std::size_t{512} << 20);
+PassCounts run_group(std::span<Run* const> group, std::span<const std::span<const Example>> tests,
+                     const ProgressCallback& progress, std::size_t feature_bytes = std::size_t{512} << 20);
 
 }  // namespace turnout::analysis

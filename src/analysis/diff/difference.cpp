@@ -1,12 +1,12 @@
 #include "turnout/difference.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <unordered_map>
 #include <utility>
 
 #include "analysis/eval/evaluate.h"
-#include "analysis/report/ordering.h"
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "routing/router/view.h"
@@ -85,18 +85,8 @@ std::vector<Move> moves_of(std::span<const Change> changes) {
   std::vector<Move> moves;
   moves.reserve(by_routes.size());
   for (auto& [routes, move] : by_routes) moves.push_back(std::move(move));
-  sort_falling(moves, &Move::requests);
+  std::ranges::stable_sort(moves, std::greater(), &Move::requests);
   return moves;
-}
-
-void check_field(const Replay& replay, const std::string& field) {
-  const auto has_it = [&field](const Example& row) {
-    return std::ranges::any_of(row.fields, [&field](const auto& entry) { return entry.first == field; });
-  };
-  if (field != "label" && std::ranges::none_of(replay.rows, has_it)) {
-    fail("no example has a field '{}' to split the scores by; choose one of theirs, or label",
-         excerpt(field));
-  }
 }
 
 }  // namespace
@@ -159,7 +149,7 @@ BaselineEvaluation evaluate_against(const Router& router, const Replay& replay, 
   if (std::ranges::count(replay.labelled, true) != std::ssize(replay.rows)) {
     fail<UsageError>("some requests have no label to be scored by; label them all, or use diff()");
   }
-  for (const std::string& field : by) check_field(replay, field);
+  for (const std::string& field : by) check_field(replay.rows, field);
   RouteOptions scored = options;
   scored.top_k = kRanksScored;
   scored.explain = false;

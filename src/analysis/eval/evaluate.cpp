@@ -40,17 +40,6 @@ std::optional<std::string> value_of(const Example& example, const std::string& f
   return std::nullopt;
 }
 
-void check_field(std::span<const Example> examples, const std::string& field) {
-  constexpr std::size_t kListedBytes = 200;
-  std::set<std::string_view> names = {"label"};
-  for (const Example& example : examples) {
-    for (const auto& [name, value] : example.fields) names.insert(name);
-  }
-  if (names.contains(field)) return;
-  fail("no example has a field '{}' to split the scores by; choose from: {}", excerpt(field),
-       excerpt(fmt::to_string(fmt::join(names, ", ")), kListedBytes));
-}
-
 // Sorts numbers by their size, then other values, and last the group that has no value.
 auto place_in_order(const GroupScore& group) {
   const std::string_view text = group.value ? std::string_view(*group.value) : "";
@@ -74,6 +63,17 @@ void add_groups(std::span<const Example> examples, std::span<const Outcome> outc
 }
 
 }  // namespace
+
+void check_field(std::span<const Example> examples, const std::string& field) {
+  constexpr std::size_t kListedBytes = 200;
+  std::set<std::string_view> names = {"label"};
+  for (const Example& example : examples) {
+    for (const auto& [name, value] : example.fields) names.insert(name);
+  }
+  if (names.contains(field)) return;
+  fail("no example has a field '{}' to split the scores by; choose from: {}", excerpt(field),
+       excerpt(fmt::to_string(fmt::join(names, ", ")), kListedBytes));
+}
 
 Evaluation score_decisions(const Router& router, std::span<const Example> examples,
                            std::vector<Decision> decisions, const std::vector<std::string>& by) {

@@ -3,13 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <utility>
 
 #include "analysis/eval/sample.h"
 #include "analysis/inspect/label_check.h"
 #include "analysis/inspect/next_steps.h"
-#include "analysis/report/ordering.h"
 #include "base/hash.h"
 #include "routing/heads/folds.h"
 
@@ -59,8 +59,8 @@ std::vector<std::size_t> count_by_route(std::span<const Row> rows, std::size_t r
   return counts;
 }
 
-// Takes from the routes in turn, and keeps the order.
-std::vector<Row> sample_rows(const std::vector<Row>& rows, std::size_t most) {
+// Takes rows from the routes in turn, and keeps the order.
+std::vector<Row> sample_rows(const std::vector<Row>& rows, std::size_t max_rows) {
   std::vector<std::pair<std::size_t, std::size_t>> turns;
   turns.reserve(rows.size());
   for (std::size_t i = 0; i < rows.size(); ++i) {
@@ -68,7 +68,7 @@ std::vector<Row> sample_rows(const std::vector<Row>& rows, std::size_t most) {
   }
   std::ranges::sort(turns);
   std::vector<std::size_t> taken;
-  for (std::size_t i = 0; i < std::min(most, turns.size()); ++i) taken.push_back(turns[i].second);
+  for (std::size_t i = 0; i < std::min(max_rows, turns.size()); ++i) taken.push_back(turns[i].second);
   std::ranges::sort(taken);
   return routing::select(rows, taken);
 }
@@ -100,7 +100,8 @@ std::vector<ThinRoute> find_thin_routes(const Routes& routes, const std::vector<
   for (const auto& [name, count] : by_name) {
     if (count < wanted) thin.push_back({name, count, wanted});
   }
-  sort_falling(thin, [](const ThinRoute& route) { return route.wanted - route.examples; });
+  std::ranges::stable_sort(thin, std::greater(),
+                           [](const ThinRoute& route) { return route.wanted - route.examples; });
   return thin;
 }
 
@@ -128,7 +129,7 @@ std::vector<Overlap> find_overlaps(const Routes& routes, std::span<const LabelCh
     if (pair.overlap.confused >= kMinConfused && pair.share >= kOverlapShare)
       found.push_back(std::move(pair));
   }
-  sort_falling(found, &Pair::share);
+  std::ranges::stable_sort(found, std::greater(), &Pair::share);
   std::vector<Overlap> overlaps;
   overlaps.reserve(found.size());
   for (Pair& pair : found) overlaps.push_back(std::move(pair.overlap));
@@ -164,14 +165,14 @@ void check_rows(const Router& router, Routes routes, const AdviceOptions& option
   for (const Row& row : routes.rows) labels.push_back(row.route);
 
   std::vector<LabelCheck> checks = check_labels(means, labels, routes.names.size(), progress);
-  sort_falling(checks, &LabelCheck::lead);
+  std::ranges::stable_sort(checks, std::greater(), &LabelCheck::lead);
   for (const LabelCheck& check : checks) {
     for (const Example* copy : routes.rows[check.row].copies) {
       ++advice.checked;
       if (check.is_mislabel) advice.mislabels.push_back({*copy, routes.names[check.rival], check.wrong});
     }
   }
-  sort_falling(advice.mislabels, &Mislabel::probability);
+  std::ranges::stable_sort(advice.mislabels, std::greater(), &Mislabel::probability);
   advice.overlaps = find_overlaps(routes, checks);
 }
 

@@ -31,7 +31,7 @@ std::vector<inference::Prompt> read_prompts(const Router& router, std::vector<Ex
   return prompts;
 }
 
-// 0 for a head that has no space, or takes the features as they come.
+// Returns 0 for a head that has no space, or takes the features as they come.
 std::size_t own_dimensions(const routing::Head& head, const inference::ModelShape& shape) {
   std::vector<float> values(inference::feature_size(shape, head.taps()));
   std::iota(values.begin(), values.end(), 1.F);

@@ -23,7 +23,7 @@ class LayerMeans {
   // The default method's space for these rows, which have one of `labels` each.
   routing::ExampleSpace fit_space(std::span<const std::size_t> rows, std::span<const std::size_t> labels,
                                   std::size_t routes) const;
-  // Vectors of unit length.
+  // Returns the rows in that space, as unit vectors.
   routing::Matrix place(const routing::ExampleSpace& space, std::span<const std::size_t> rows) const;
 
   std::size_t size() const { return layers_[0].rows(); }

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <numbers>
-
-#include "analysis/report/ordering.h"
 
 namespace turnout::analysis {
 namespace {
@@ -28,7 +27,7 @@ double deviations_of(double chi_square, double freedom) {
 
 }  // namespace
 
-void judge_rejection(std::size_t held_out, TrafficReport& report) {
+void test_rejection_rate(std::size_t held_out, TrafficReport& report) {
   constexpr double kDeviations = 2.33;  // 99%, for the threshold and for the traffic alike
   if (held_out < kMinHeldOut) return;
   report.expected_rejected = wilson_bound(kRejectedByDesign, held_out, kDeviations);
@@ -37,7 +36,7 @@ void judge_rejection(std::size_t held_out, TrafficReport& report) {
 }
 
 // The examples are a sample too, so a few of them promise little about the mix.
-void judge_mix(const std::map<std::string, RouteCounts>& routes, TrafficReport& report) {
+void test_route_mix(const std::map<std::string, RouteCounts>& routes, TrafficReport& report) {
   constexpr double kMixDeviations = 3.1;  // 99.9%
   constexpr double kMinDistance = 0.1;    // beyond what chance gives
   constexpr double kRouteDeviations = 4;  // since each of many routes gets a try
@@ -73,8 +72,9 @@ void judge_mix(const std::map<std::string, RouteCounts>& routes, TrafficReport& 
     if (is_large && std::min(surprise, gap / deviation) >= kRouteDeviations)
       report.shifts.push_back({name, before, now});
   }
-  sort_falling(report.shifts,
-               [](const RouteShift& shift) { return std::abs(shift.traffic_share - shift.example_share); });
+  std::ranges::stable_sort(report.shifts, std::greater(), [](const RouteShift& shift) {
+    return std::abs(shift.traffic_share - shift.example_share);
+  });
   report.mix_distance = distance;
   report.mix_drifted = !report.shifts.empty() || (freedom > 0 && distance - by_chance >= kMinDistance &&
                                                   deviations_of(chi_square, freedom) >= kMixDeviations);

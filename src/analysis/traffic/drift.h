@@ -9,14 +9,14 @@
 
 namespace turnout::analysis {
 
-// From the report's `requests` and `rejected`. `held_out` examples set the router's threshold of scope.
-void judge_rejection(std::size_t held_out, TrafficReport& report);
+// Reads the report's `requests` and `rejected`. `held_out` examples set the router's threshold of scope.
+void test_rejection_rate(std::size_t held_out, TrafficReport& report);
 
 struct RouteCounts {
   double examples = 0;
   double requests = 0;
 };
 
-void judge_mix(const std::map<std::string, RouteCounts>& routes, TrafficReport& report);
+void test_route_mix(const std::map<std::string, RouteCounts>& routes, TrafficReport& report);
 
 }  // namespace turnout::analysis

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <map>
 #include <set>
 #include <unordered_map>
 
-#include "analysis/report/ordering.h"
 #include "base/utf8.h"
 
 namespace turnout::analysis {
@@ -71,7 +71,7 @@ std::vector<Word> keywords_of(const ProposedRoute& proposal,
     word.weight = share * std::log(share * static_cast<double>(background + 1) / (elsewhere + 1));
     if (word.weight > 0) words.push_back(std::move(word));
   }
-  sort_falling(words, &Word::weight);
+  std::ranges::stable_sort(words, std::greater(), &Word::weight);
   words.resize(std::min(words.size(), kListedWords));
   return words;
 }

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 #include <map>
 #include <numeric>
 #include <utility>
 
 #include "analysis/eval/sample.h"
 #include "analysis/inspect/layer_means.h"
-#include "analysis/report/ordering.h"
 #include "analysis/traffic/clusters.h"
 #include "analysis/traffic/drift.h"
 #include "analysis/traffic/route_names.h"
@@ -28,7 +28,7 @@ namespace {
 using Rows = std::vector<std::size_t>;
 
 // The mean cosine that holds a group together, as a share of the way from that of unrelated texts to 1.
-constexpr float kMinLikeness = 0.35F;
+constexpr float kMinSimilarity = 0.35F;
 // Clustering is quadratic in time and memory.
 constexpr std::size_t kMaxGrouped = 3000;
 constexpr std::size_t kRowsForWhitening = 1500;
@@ -41,7 +41,7 @@ struct Rejected {
 };
 
 // Among more requests, more are alike by chance: 3 up to 127 of them, and 7 from 1,024.
-std::size_t least_group(std::size_t distinct) {
+std::size_t min_group_size(std::size_t distinct) {
   return 3 + std::min<std::size_t>(std::bit_width(distinct / 128), 4);
 }
 
@@ -52,7 +52,7 @@ std::size_t rows_behind_threshold(const RouterInfo& info) {
   return fitted >= 2 * info.routes.size() ? std::min(fitted, routing::kEnoughHeldOut) : 0;
 }
 
-// In an order that depends on their texts alone.
+// Their order depends on their texts alone.
 std::vector<Rejected> distinct_rejected(std::span<const Example> requests,
                                         std::span<const Decision> decisions) {
   std::map<std::uint64_t, Rejected> by_wording;
@@ -146,17 +146,18 @@ std::vector<ProposedRoute> propose(const Router& router, std::vector<Rejected> r
   std::iota(rows.begin(), rows.end(), 0);
   const auto [space, unrelated] = fit_known_space(means, known, progress);
   const routing::Matrix vectors = means.place(space, rows);
-  const float least_cosine = unrelated + kMinLikeness * (1 - unrelated);
+  const float min_cosine = unrelated + kMinSimilarity * (1 - unrelated);
 
-  const std::size_t least = least_group(rejected.size());
+  const std::size_t min_size = min_group_size(rejected.size());
   std::vector<ProposedRoute> proposals;
   for (const Rows& members :
-       cluster(routing::multiply(vectors, vectors.transposed(), means.pool()), least_cosine)) {
+       cluster(routing::multiply(vectors, vectors.transposed(), means.pool()), min_cosine)) {
     ProposedRoute proposal = proposal_of(routing::select(rejected, members));
     // A few wordings are enough if they are asked again and again.
-    if (members.size() >= least || proposal.requests >= 3 * least) proposals.push_back(std::move(proposal));
+    if (members.size() >= min_size || proposal.requests >= 3 * min_size)
+      proposals.push_back(std::move(proposal));
   }
-  sort_falling(proposals, &ProposedRoute::requests);
+  std::ranges::stable_sort(proposals, std::greater(), &ProposedRoute::requests);
   return proposals;
 }
 
@@ -168,7 +169,7 @@ void add_proposals(const Router& router, std::span<const Example> requests,
   if (rejected.size() > kMaxGrouped) {
     report.notes.push_back(
         fmt::format("Only {} of the {} distinct rejected texts were grouped.", kMaxGrouped, rejected.size()));
-    sort_falling(rejected, &Rejected::count);
+    std::ranges::stable_sort(rejected, std::greater(), &Rejected::count);
     rejected.resize(kMaxGrouped);
   }
   const bool has_texts = !examples.empty() && has_text(examples[0].request);
@@ -221,8 +222,8 @@ TrafficReport survey(const Router& router, const Traffic& traffic, std::span<con
       ++counts[decisions[i].candidates.at(0).route].requests;
     }
   }
-  judge_rejection(rows_behind_threshold(router.info()), report);
-  judge_mix(counts, report);
+  test_rejection_rate(rows_behind_threshold(router.info()), report);
+  test_route_mix(counts, report);
   add_proposals(router, requests, decisions, examples, progress, report);
   return report;
 }

@@ -24,6 +24,9 @@ struct ChatFormat {
   std::optional<ChatFrame> frame{};
 };
 
+// The weights of a layer's projections. The token embeddings stay in their file, and take next to no memory.
+std::size_t weights_per_layer(const ModelShape& shape);
+
 // What runs one model, and the factory of its backbones. cpu_backend.cpp is our engine, and
 // external_backend.cpp adapts llama.cpp or a caller's ExternalBackbone.
 class Backend {

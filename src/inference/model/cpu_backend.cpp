@@ -28,15 +28,6 @@ std::optional<int> layer_of(const engine::TensorNames& names, std::string_view t
   return std::nullopt;
 }
 
-// The token embeddings are not counted: they stay in their file, and only the rows in use are read.
-double layer_bytes(const ModelShape& shape, Precision precision) {
-  const auto width = [&shape](Site site) { return static_cast<double>(shape.width(site)); };
-  const double weights =
-      width(Site::kHidden) * (2 * width(Site::kQuery) + width(Site::kKey) + width(Site::kValue) +
-                              width(Site::kGate) + 2 * width(Site::kUp));
-  return precision == Precision::kInt8 ? weights : weights * sizeof(float);
-}
-
 class CpuBackend final : public Backend {
  public:
   CpuBackend(ModelFiles files, engine::Config config)
@@ -51,15 +42,14 @@ class CpuBackend final : public Backend {
 
   void check_memory(const Extent& extent, std::uint64_t limit) const override {
     const auto available = static_cast<double>(limit);
-    const double each = layer_bytes(config_.shape, extent.precision);
+    const bool int8 = extent.precision == Precision::kInt8;
+    const auto weights = static_cast<double>(weights_per_layer(config_.shape));
+    const double each = int8 ? weights : weights * sizeof(float);
     if (extent.layers * each <= available) return;
     std::string remedies;
     if (const auto fitting = static_cast<int>(available / each); fitting > 0)
       remedies += fmt::format("fewer layers ({} at most), ", fitting);
-    const bool int8 = extent.precision == Precision::kInt8;
-    if (!int8)
-      remedies += fmt::format("int8 ({:.0f} MB), ",
-                              extent.layers * layer_bytes(config_.shape, Precision::kInt8) / 1e6);
+    if (!int8) remedies += fmt::format("int8 ({:.0f} MB), ", extent.layers * weights / 1e6);
     fail(
         "{}: its first {} layers need {:.0f} MB of memory in {}, and this process may use {:.0f} MB; "
         "use {}a smaller model, or more memory",
@@ -94,6 +84,12 @@ class CpuBackend final : public Backend {
 };
 
 }  // namespace
+
+std::size_t weights_per_layer(const ModelShape& shape) {
+  return shape.width(Site::kHidden) *
+         (2 * shape.width(Site::kQuery) + shape.width(Site::kKey) + shape.width(Site::kValue) +
+          shape.width(Site::kGate) + 2 * shape.width(Site::kUp));
+}
 
 Model Model::from_files(ModelFiles files) {
   const engine::Config config = engine::parse_config(files.config_json, files.folder + "/config.json");

@@ -48,11 +48,11 @@ TEST(Compare, SharedPassesGiveTheRoutersAndDecisionsOfTrainingAlone) {
       runs.push_back({i, draw,
                       std::make_unique<routing::Training>(
                           draw->training, options_of(i), [&](auto) { return loaded; }, ProgressCallback())});
-    std::vector<analysis::Run*> wave;
-    wave.reserve(runs.size());
-    for (analysis::Run& run : runs) wave.push_back(&run);
+    std::vector<analysis::Run*> group;
+    group.reserve(runs.size());
+    for (analysis::Run& run : runs) group.push_back(&run);
     const PassCounts counts =
-        run_wave(wave, std::vector<std::span<const Example>>{tests[0].examples}, {}, bytes);
+        run_group(group, std::vector<std::span<const Example>>{tests[0].examples}, {}, bytes);
     EXPECT_EQ(counts.run, 48);
     EXPECT_EQ(counts.asked, 48 * methods.size());
     for (std::size_t i = 0; i < methods.size(); ++i) {
@@ -104,8 +104,8 @@ TEST(Compare, DrawsNestAndHoldOutWhatTheyDoNotTrainOn) {
   const Draw all = drawn(20, 1);
   EXPECT_EQ(all.training.size() + all.tested[0].size(), examples.size());
   EXPECT_NEAR(all.tested[0].size(), 12, 3);
-  for (const std::size_t place : all.tested[0])
-    EXPECT_FALSE(texts_of(all.training).contains(examples[place].request.messages[0].content));
+  for (const std::size_t index : all.tested[0])
+    EXPECT_FALSE(texts_of(all.training).contains(examples[index].request.messages[0].content));
 }
 
 TEST(Compare, TheDeviationIsTheSamples) {

@@ -48,7 +48,7 @@ TEST(Drift, MustBeBeyondChanceAndLarge) {
     TrafficReport report;
     report.requests = requests;
     report.rejected = rejected;
-    judge_rejection(held_out, report);
+    test_rejection_rate(held_out, report);
     return report.rejection_drifted;
   };
   EXPECT_TRUE(rejection(1500, 100, 1000));
@@ -58,7 +58,7 @@ TEST(Drift, MustBeBeyondChanceAndLarge) {
 
   const auto mix = [](RouteCounts a, RouteCounts b) {
     TrafficReport report;
-    judge_mix({{"a", a}, {"b", b}}, report);
+    test_route_mix({{"a", a}, {"b", b}}, report);
     return report;
   };
   EXPECT_TRUE(mix({100, 900}, {100, 100}).mix_drifted);
