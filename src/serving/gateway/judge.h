@@ -1,11 +1,14 @@
 #pragma once
 
+#include <atomic>
+
+#include "routing/llm/chat.h"
 #include "serving/gateway/relay.h"
 
 namespace turnout::serving::gateway {
 
-// Asks an upstream's model which of the best routes a request belongs to. Unlike the router's own judge it
-// holds no thread while it waits. Thread-safe.
+// Puts the router's JudgeQuestion to an upstream's model through the relay, so that no thread is held while
+// it waits. Thread-safe.
 class Judge {
  public:
   // The route that was chosen, if one was. A failure chooses none.
@@ -19,15 +22,13 @@ class Judge {
            UpstreamRequest outgoing, Done done);
 
  private:
-  struct Question;
+  struct Hearing;
 
-  void send(const std::shared_ptr<const Question>& question, bool thinks, bool is_strict);
+  void send(const std::shared_ptr<const Hearing>& hearing, const routing::ChatExchange& so_far);
 
   const Settings& settings_;
   Relay& relay_;
-  // What the model has turned out to need.
-  std::atomic<bool> thinks_{false};
-  std::atomic<bool> is_strict_{false};
+  std::atomic<routing::Dialect> dialect_;  // what the model has turned out to need
 };
 
 }  // namespace turnout::serving::gateway
