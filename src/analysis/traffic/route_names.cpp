@@ -10,6 +10,7 @@
 #include <unordered_map>
 
 #include "base/utf8.h"
+#include "routing/text/splitting.h"
 
 namespace turnout::analysis {
 namespace {
@@ -31,15 +32,12 @@ constexpr std::string_view kStopWords =
 // Punctuation block.
 std::vector<std::string> words_of(std::string_view text) {
   std::string lower = ascii_lowercase(repair_utf8(utf8_prefix(text, kReadBytes)));
-  for (std::size_t at = 0; at < lower.size(); ++at) {
-    if (lower.compare(at, 2, "\xE2\x80") == 0) lower.replace(at, 3, " ");
-    if (!is_ascii_letter(lower[at]) && static_cast<unsigned char>(lower[at]) < 0x80) lower[at] = ' ';
-  }
+  for (std::size_t at = 0; (at = lower.find("\xE2\x80", at)) != std::string::npos;) lower.replace(at, 3, " ");
   std::vector<std::string> words;
-  for (const std::string_view word : split(lower, ' ')) {
-    if (word.size() < 2 || word.size() > kLongestWord || std::ranges::count(words, word) > 0) continue;
+  routing::for_each_word(lower, routing::is_letter_byte, [&](std::string_view word) {
+    if (word.size() < 2 || word.size() > kLongestWord || std::ranges::count(words, word) > 0) return;
     if (kStopWords.find(fmt::format(" {} ", word)) == std::string_view::npos) words.emplace_back(word);
-  }
+  });
   return words;
 }
 

@@ -9,24 +9,23 @@
 #include "base/utf8.h"
 #include "routing/heads/head.h"
 #include "routing/text/recipe.h"
+#include "routing/text/splitting.h"
 
 namespace turnout::routing {
 namespace {
 
-bool is_letter(char c) {
-  return is_ascii_letter(c) || (c & 0x80) != 0;
-}
-
 // Runs of letters, cut also where a capital follows a small letter.
 std::vector<std::string_view> words_of(std::string_view text) {
   std::vector<std::string_view> words;
-  for (std::size_t begin = 0, end = 0; begin < text.size(); begin = std::max(end, begin + 1)) {
-    const auto starts_word = [&] {
-      return end > begin && text[end] >= 'A' && text[end] <= 'Z' && text[end - 1] >= 'a';
-    };
-    for (end = begin; end < text.size() && is_letter(text[end]) && !starts_word();) ++end;
-    if (end > begin) words.push_back(text.substr(begin, end - begin));
-  }
+  for_each_word(text, is_letter_byte, [&](std::string_view run) {
+    std::size_t begin = 0;
+    for (std::size_t at = 1; at < run.size(); ++at) {
+      if (!is_ascii_upper(run[at]) || !is_ascii_lower(run[at - 1])) continue;
+      words.push_back(run.substr(begin, at - begin));
+      begin = at;
+    }
+    words.push_back(run.substr(begin));
+  });
   return words;
 }
 
