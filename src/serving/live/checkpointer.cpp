@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <sstream>
+#include <utility>
 
 #include "serving/live/eraser.h"
 #include "serving/live/replay/serialization.h"
@@ -24,8 +25,8 @@ struct SnapshotNote {
   }
 
   Position position{};
-  std::size_t entries = 0;  // that the log had
-  std::string file{};       // its source()
+  std::size_t entries = 0;  // how many the log had
+  std::string file{};       // the file's source()
 };
 
 std::string note_of_file(const View& view) {
@@ -99,39 +100,75 @@ void Checkpointer::drop_outdated(const View& view) {
     store_.drop_blob(router_, kRefit);
 
   const std::optional<Blob> accepted = store_.find_blob(router_, kAcceptedFile);
-  if (store_.is_shared()) {  // it came with a migration
+  if (store_.is_shared()) {  // such a blob came with a migration from SQLite
     if (accepted) store_.drop_blob(router_, kAcceptedFile);
   } else if (accepted && accepted->note != note_of_file(view)) {
     put_file(view, false);
   }
 }
 
-void Checkpointer::clean() {
-  const std::scoped_lock lock(mutex_);
-  if (const std::shared_ptr<const View> view = now_()) drop_outdated(*view);
+// There is none while the replica is behind its store, or holds a switch that the store lacks.
+std::shared_ptr<const View> Checkpointer::view_to_store() const {
+  const auto [view, snapshot] = tail_.published();
+  return snapshot == view->snapshot ? view : nullptr;
 }
 
+void Checkpointer::start() {
+  thread_ = std::jthread([this] { update_in_background(); });
+}
+
+// Most changes leave nothing to store, and cost the store no call.
+void Checkpointer::update_in_background() {
+  constexpr std::chrono::minutes kRecheckInterval{1};
+  std::string done;
+  std::string fault;
+  std::chrono::steady_clock::time_point last;
+  do {
+    const std::shared_ptr<const View> view = view_to_store();
+    if (!view) continue;
+    const ReplayResult& result = view->result;
+    std::string wanted =
+        fmt::format("{} {} {}", result.file->checksum(), result.settled ? result.settled->position.key : 0,
+                    view->resolved.erased_digest);
+    if (wanted == done && std::chrono::steady_clock::now() - last < kRecheckInterval) continue;
+    done = std::move(wanted);
+    last = std::chrono::steady_clock::now();
+    try {
+      update();
+      fault.clear();
+    } catch (const StoreUnreachable&) {
+      continue;  // the store logs an outage itself
+    } catch (const std::exception& error) {
+      if (std::exchange(fault, error.what()) != error.what())
+        context_.log(fmt::format("its snapshot or the copy of its file cannot be stored for now: {}", fault));
+    }
+  } while (tail_.view_changed.wait(context_.stop, kRecheckInterval));
+}
+
+void Checkpointer::clean() {
+  const std::scoped_lock lock(mutex_);
+  if (const std::shared_ptr<const View> view = view_to_store()) drop_outdated(*view);
+}
+
+// Drops what is outdated, and then stores what is missing.
 void Checkpointer::update() {
   const std::scoped_lock lock(mutex_);
-  const std::shared_ptr<const View> view = now_();
+  const std::shared_ptr<const View> view = view_to_store();
   if (!view) return;
   drop_outdated(*view);
   const ReplayResult& result = view->result;
-  SharedStore* const shared = SharedStore::of(store_);
+  SharedStore* const shared = context_.shared;
   if (shared == nullptr && !store_.find_blob(router_, kAcceptedFile)) put_file(*view, false);
   if (shared == nullptr && result.fit && !store_.find_blob(router_, kRefit))
     put(kRefit, note_of_fit(result.fingerprint, *result.file), *result.fit);
 
   const std::optional<Blob> last = store_.find_blob(router_, kSnapshot);
   const std::size_t covered = last ? SnapshotNote::parse(last->note).position.lessons : result.fitted;
-  if (!result.settled || result.settled->position.lessons < covered + snapshot_every_) return;
-  std::shared_ptr<void> alone;
-  std::shared_ptr<void> no_erasing;
+  if (!result.settled || result.settled->position.lessons < covered + context_.options.snapshot_every) return;
+  std::shared_ptr<void> uploading;
   if (shared != nullptr) {
-    constexpr std::chrono::minutes kLease{10};
-    alone = shared->lock("keeping " + router_, {.wait = {}, .lease = kLease});
-    no_erasing = shared->lock(Eraser::kLock, {.wait = {}, .lease = kLease, .is_exclusive = false});
-    if (!alone || !no_erasing) return;
+    uploading = try_lock_for_upload(*shared, "keeping " + router_);
+    if (!uploading) return;
     for (const Entry& later : store_.entries(router_, std::ssize(view->log()))) {
       if (later.change.kind == StoredChange::Kind::kErase) return;  // the snapshot may have its text
     }

@@ -1,52 +1,49 @@
-// The routers that a store keeps beside a log: the file that was last accepted, the refit in force, and a
-// snapshot. PostgreSQL has places of its own for the first two, which change together with the log.
 #pragma once
 
-#include <mutex>
+#include <thread>
 
-#include "serving/live/replay/view.h"
+#include "serving/live/log_tail.h"
 
 namespace turnout::serving::live {
 
 inline constexpr const char* kAcceptedFile = "accepted file";
 
-// The name in versions of the file in that blob.
+// The name that versions give to the file in that blob.
 std::string name_of_accepted(const Blob& blob);
 
-// Thread-safe.
+// Keeps three routers in the store's blobs, so that a start need not replay the whole log: the file that was
+// last accepted, the refit in force, and a recent snapshot. A shared store has places of its own for the
+// first two, which change together with the log. Thread-safe. The mutex is held while blobs are written.
 class Checkpointer {
  public:
-  using Now = std::function<std::shared_ptr<const View>()>;
+  Checkpointer(const Context& context, LogTail& tail) : context_(context), tail_(tail) {}
 
-  // It keeps what `now` gives, unless that is null.
-  Checkpointer(Store& store, std::string router, std::size_t snapshot_every, Now now)
-      : store_(store), router_(std::move(router)), snapshot_every_(snapshot_every), now_(std::move(now)) {}
-
+  // Starts to store what is published.
+  void start();
   // What is damaged or missing is not found, and so is made again.
   StoredStates stored_states(const RouterFile& file) const;
-
-  // Waits for what it is storing, and keeps it from more while the result lives.
+  // Waits for what is being stored, and lets nothing more be stored while the result lives.
   std::unique_lock<std::mutex> pause() { return std::unique_lock(mutex_); }
-
-  // These throw a StoreError.
-  // Needs a pause, which lasts until the view is published. Makes its file the accepted one, together with
-  // the log's last entry if `with_entry`.
+  // Makes the view's file the accepted one, and commits the log's last entry with it if `with_entry`. It
+  // needs a pause that lasts until the view is published.
   void put_file(const View& view, bool with_entry);
   // Drops what no longer follows from the log, and with it every erased text.
   void clean();
-  // The same, and then stores what is missing.
-  void update();
 
  private:
+  std::shared_ptr<const View> view_to_store() const;
+  void update_in_background();
+  void update();
   void drop_outdated(const View& view);
   void put(const char* name, std::string note, const ReplayState& state);
   std::optional<ReplayState> load(const Blob& blob, const RouterFile& file) const;
 
-  Store& store_;
-  const std::string router_;
-  const std::size_t snapshot_every_;
-  const Now now_;
+  const Context& context_;
+  LogTail& tail_;
+  Store& store_ = context_.store;
+  const std::string& router_ = context_.options.name;
   std::mutex mutex_;
+  std::jthread thread_;
 };
 
 }  // namespace turnout::serving::live

@@ -1,6 +1,7 @@
 #include "serving/live/eraser.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "base/fail.h"
@@ -15,28 +16,22 @@ using Stage = StoredErasure::Stage;
 using Clock = std::chrono::steady_clock;
 
 constexpr SharedStore::LockTerms kErasing{.wait = seconds(40), .lease = seconds(600)};
-
-std::optional<std::size_t> count_in(Store& store, const Blob& file, const Erasure& erasure) {
-  return live::count_rows_with([&](const ByteSink& sink) { return store.read_blob(file, sink); }, erasure);
-}
-
-std::optional<std::size_t> count_in(SharedStore& store, const std::string& router, const std::string& file,
-                                    const Erasure& erasure) {
-  return live::count_rows_with(
-      [&](const ByteSink& sink) { return store.stored_router(router, file, sink).has_value(); }, erasure);
-}
+constexpr const char* kLock = "erasing";
 
 }  // namespace
 
-Eraser::Eraser(Store& store, const std::vector<std::unique_ptr<LiveRouter>>& routers, LiveRouter::Log log)
-    : store_(store), routers_(routers), log_(std::move(log)) {
-  if (shared_ != nullptr) finisher_ = std::thread(&Eraser::finish_in_background, this);
+std::shared_ptr<void> try_lock_for_upload(SharedStore& store, const std::string& name) {
+  const std::shared_ptr<void> alone = store.lock(name, {.wait = {}, .lease = kErasing.lease});
+  if (!alone) return nullptr;
+  const std::shared_ptr<void> no_erasing =
+      store.lock(kLock, {.wait = {}, .lease = kErasing.lease, .is_exclusive = false});
+  return no_erasing ? std::make_shared<std::vector<std::shared_ptr<void>>>(std::vector{alone, no_erasing})
+                    : nullptr;
 }
 
-Eraser::~Eraser() {
-  is_closing_ = true;
-  closing_.notify();
-  if (finisher_.joinable()) finisher_.join();
+Eraser::Eraser(Store& store, const std::vector<std::unique_ptr<LiveRouter>>& routers, LiveRouter::Log log)
+    : store_(store), routers_(routers), log_(std::move(log)) {
+  if (shared_ != nullptr) finisher_ = std::jthread(std::bind_front(&Eraser::finish_in_background, this));
 }
 
 std::shared_ptr<void> Eraser::lock_among_replicas(const SharedStore::LockTerms& terms) {
@@ -51,11 +46,11 @@ Eraser::Pause Eraser::pause() {
           lock_among_replicas({.wait = seconds(5), .lease = seconds(30), .is_exclusive = false})};
 }
 
-// One that is stuck has no say in what the store keeps.
+// A router that is stuck cannot rewrite what the store keeps, so it is treated as one that is not served.
 std::vector<LiveRouter*> Eraser::current_routers() const {
   std::vector<LiveRouter*> current;
-  for (const auto& live : routers_) {
-    if (!live->is_stuck()) current.push_back(live.get());
+  for (const auto& served : routers_) {
+    if (!served->is_stuck()) current.push_back(served.get());
   }
   return current;
 }
@@ -67,22 +62,24 @@ std::set<std::string> Eraser::other_routers(const std::vector<LiveRouter*>& curr
   for (const Blob& blob : store_.blobs()) {
     if (blob.kind != BlobKind::kPlain) names.insert(blob.router);
   }
-  for (const LiveRouter* live : current) names.erase(live->options().name);
+  for (const LiveRouter* served : current) names.erase(served->options().name);
   return names;
 }
 
 Eraser::Found Eraser::count(const Erasure& erasure) {
   Found found{store_.count(erasure)};
   const std::vector<LiveRouter*> current = current_routers();
-  for (const LiveRouter* live : current) found.in_files += live->count_in_file(erasure);
+  for (const LiveRouter* served : current) found.in_files += served->count_in_file(erasure);
   const std::set<std::string> others = other_routers(current);
   for (const Blob& blob : store_.blobs()) {
     if (blob.kind == BlobKind::kRouterFile && others.contains(blob.router))
-      found.in_files += count_in(store_, blob, erasure).value_or(0);
+      found.in_files += live::count_rows_with(live::feed_of(store_, blob), erasure).value_or(0);
   }
   if (shared_ == nullptr) return found;
   for (const std::string& router : others)
-    found.in_files += count_in(*shared_, router, shared_->head(router).file, erasure).value_or(0);
+    found.in_files +=
+        live::count_rows_with(live::feed_of(*shared_, router, shared_->head(router).file), erasure)
+            .value_or(0);
   return found;
 }
 
@@ -95,9 +92,9 @@ Eraser::Found Eraser::erase(const Erasure& erasure) {
 Eraser::Found Eraser::apply(const Erasure& erasure) {
   Found found{store_.erase(erasure)};
   const std::vector<LiveRouter*> current = current_routers();
-  for (LiveRouter* live : current) {
-    const std::size_t rows = live->erase(erasure);
-    if (rows > 0 && shared_ != nullptr) drop_snapshots(live->options().name);  // it may be behind by now
+  for (LiveRouter* served : current) {
+    const std::size_t rows = served->erase(erasure);
+    if (rows > 0 && shared_ != nullptr) drop_snapshots(served->options().name);  // it may be behind by now
     found.in_files += rows;
   }
   for (const std::string& router : other_routers(current))
@@ -115,7 +112,7 @@ std::size_t Eraser::erase_from_unserved(const std::string& router, const Erasure
   std::size_t found = 0;
   for (const Blob& blob : store_.blobs()) {
     if (blob.kind != BlobKind::kRouterFile || blob.router != router) continue;
-    const std::optional<std::size_t> rows = count_in(store_, blob, erasure);
+    const std::optional<std::size_t> rows = live::count_rows_with(live::feed_of(store_, blob), erasure);
     if (rows == 0U) continue;
     drop_snapshots(router);
     store_.drop_blob(router, blob.name);
@@ -125,7 +122,8 @@ std::size_t Eraser::erase_from_unserved(const std::string& router, const Erasure
 
   SharedStore::Head head = shared_->head(router);
   const std::string file = head.file;
-  const std::optional<std::size_t> rows = count_in(*shared_, router, file, erasure);
+  const std::optional<std::size_t> rows =
+      live::count_rows_with(live::feed_of(*shared_, router, file), erasure);
   if (rows == 0U) return found;
   drop_snapshots(router);
   const SharedStore::Commit without{.file = StoredRouter{.note = head.file_note}, .fit = StoredRouter()};
@@ -139,7 +137,7 @@ void Eraser::drop_snapshots(const std::string& router) {
   }
 }
 
-// One that the database has lost is begun again, and so becomes one more that was cut short.
+// An erasure that the database has lost is begun again, and is then finished like any that was cut short.
 void Eraser::read_erasures() {
   for (std::string ticket = shared_->ticket_of_erasures(); ticket != ticket_;) {
     std::vector<StoredErasure> stored = shared_->erasures();
@@ -165,12 +163,12 @@ void Eraser::read_erasures() {
 std::vector<StoredErasure> Eraser::read_unfinished() {
   const std::scoped_lock lock(reading_);
   read_erasures();
-  for (const auto& live : routers_) {
-    std::string& forgotten = forgotten_[live.get()];
-    if (!live->is_stuck()) {
+  for (const auto& served : routers_) {
+    std::string& forgotten = forgotten_[served.get()];
+    if (!served->is_stuck()) {
       forgotten.clear();
     } else if (forgotten != ticket_) {
-      live->forget(known_);
+      served->forget(known_);
       forgotten = ticket_;
     }
   }
@@ -180,13 +178,13 @@ std::vector<StoredErasure> Eraser::read_unfinished() {
   return unfinished;
 }
 
-// False if it is still to be done.
-bool Eraser::finish() {
+// Returns false if work remains.
+bool Eraser::finish(const std::stop_token& stop) {
   const std::shared_ptr<void> alone =
       shared_->lock("finishing erasures", {.wait = {}, .lease = seconds(3600)});
   if (!alone) return false;
   const auto is_begun = [](const StoredErasure& erasure) { return erasure.stage == Stage::kBegun; };
-  while (!is_closing_ && std::ranges::any_of(read_unfinished(), is_begun)) {
+  while (!stop.stop_requested() && std::ranges::any_of(read_unfinished(), is_begun)) {
     const std::scoped_lock here(erasing_);
     const std::shared_ptr<void> elsewhere =
         shared_->lock(kLock, {.wait = seconds(2), .lease = kErasing.lease});
@@ -200,19 +198,19 @@ bool Eraser::finish() {
       fail<StoreError>("the store has an erasure of an unknown kind; upgrade turnout");
     apply(erasure);
   }
-  return !is_closing_ && store_.purge();
+  return !stop.stop_requested() && store_.purge();
 }
 
-// Each try may lock a table for a while, so tries that fail become rarer. The replica that was asked comes
-// first.
-void Eraser::finish_in_background() {
+// Each try may lock a table for a while, so tries that fail become rarer. The first try waits a little, to
+// leave the work to the replica that was asked.
+void Eraser::finish_in_background(const std::stop_token& stop) {
   constexpr seconds kCheckInterval{1};
   constexpr seconds kMaxBackoff{600};
   seconds pause = kCheckInterval;
   Clock::time_point due = Clock::now();
   std::string fault;
   std::int64_t latest = 0;
-  for (; !is_closing_; closing_.wait(kCheckInterval)) {
+  for (; !stop.stop_requested(); sleep_unless_stopped(stop, kCheckInterval)) {
     try {
       const std::vector<StoredErasure> unfinished = read_unfinished();
       if (unfinished.empty()) continue;
@@ -224,9 +222,9 @@ void Eraser::finish_in_background() {
       if (Clock::now() < due) continue;
       pause = std::min(2 * pause, kMaxBackoff);
       due = Clock::now() + pause;
-      if (finish() && log_) log_("no erased text is left in the store's tables");
+      if (finish(stop) && log_) log_("no erased text is left in the store's tables");
     } catch (const StoreUnreachable&) {
-      continue;  // the store has said so
+      continue;  // the store logs an outage itself
     } catch (const std::exception& error) {
       if (std::exchange(fault, error.what()) != error.what() && log_)
         log_(fmt::format("an erasure cannot be finished for now: {}", fault));

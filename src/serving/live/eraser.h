@@ -8,16 +8,16 @@
 
 namespace turnout::serving {
 
+// Takes the lock of that name, and keeps erasures out while a router is written to the store, since that may
+// have their text. Returns null at once if either is taken.
+std::shared_ptr<void> try_lock_for_upload(SharedStore& store, const std::string& name);
+
 // On a shared store it also finishes, in the background, any replica's erasure that was cut short or not
 // purged, and makes those again that the database has lost, as in a restore. Thread-safe.
 class Eraser {
  public:
-  // Of the shared store's lock that an erasure holds.
-  static constexpr const char* kLock = "erasing";
-
   // The routers outlive it.
   Eraser(Store& store, const std::vector<std::unique_ptr<LiveRouter>>& routers, LiveRouter::Log log);
-  ~Eraser();
 
   struct Found {
     Store::Erased stored;
@@ -27,7 +27,7 @@ class Eraser {
   };
   // What erase() would find now.
   Found count(const Erasure& erasure);
-  // Store::purge() is to follow.
+  // Call Store::purge() afterwards.
   Found erase(const Erasure& erasure);
 
   // Keeps erasures out, here and on other replicas. Whoever copies a stored text must not bring it back after
@@ -47,10 +47,10 @@ class Eraser {
   void drop_snapshots(const std::string& router);
 
   // These are for a shared store alone.
-  void finish_in_background();
+  void finish_in_background(const std::stop_token& stop);
   std::vector<StoredErasure> read_unfinished();
   void read_erasures();  // needs `reading_`
-  bool finish();
+  bool finish(const std::stop_token& stop);
 
   Store& store_;
   SharedStore* const shared_ = SharedStore::of(store_);
@@ -62,11 +62,9 @@ class Eraser {
   std::string ticket_;
   std::vector<StoredErasure> known_;
   std::map<const LiveRouter*, std::string>
-      forgotten_;  // the ticket of those that a stuck router has been given
+      forgotten_;  // for each stuck router, the last ticket that it was given
 
-  std::atomic<bool> is_closing_{false};
-  Notifier closing_;
-  std::thread finisher_;
+  std::jthread finisher_;
 };
 
 }  // namespace turnout::serving

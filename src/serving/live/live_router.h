@@ -35,7 +35,8 @@ struct Snapshot {
   bool frozen = false;
 };
 
-// What the operator says of changes whose router or route cannot be told. It counts only at a start.
+// The flags --move-changes, --drop-changes, --move-route and --drop-route, which say what becomes of changes
+// whose router or route is in doubt. They count only at a start.
 struct StartOverrides {
   std::map<std::string, std::string> moved_logs{};  // a router's former name, and its present one
   std::set<std::string> dropped_logs{};
@@ -57,7 +58,8 @@ struct LiveOptions {
   std::size_t most_waiting = 1000;                  // entries of one key that is not trusted
   std::size_t snapshot_every = 256;                 // lessons
   StartOverrides overrides{};
-  // Why its user cannot work with a router, if so. No reload or change but an erasure may bring that about.
+  // Says why the caller could not work with a router, if so. A reload or a change that would make the router
+  // unusable is refused, unless it is an erasure.
   std::function<std::optional<std::string>(const Router&)> why_unusable{};
 };
 
@@ -72,10 +74,10 @@ struct EntryState {
   Entry entry;
   Status status = Status::kApplied;
   std::string reason{};   // why it was set aside
-  std::string version{};  // the one that it led to
+  std::string version{};  // the version that it led to
 };
 
-// Of the last reload or refit.
+// How the last reload or refit ended.
 struct Attempt {
   enum class Outcome { kNone, kRunning, kKept, kRefused, kUnchanged };
 
@@ -114,7 +116,7 @@ class LiveRouter {
   // Undoes what a key did between two times, as one entry. Throws a StateConflict if that is nothing.
   EntryState undo_by_key(const std::string& key, std::int64_t since, std::int64_t until,
                          const Author& author);
-  // Oldest first.
+  // The entries after that number, oldest first.
   std::vector<EntryState> history(std::int64_t after, std::size_t limit,
                                   std::optional<EntryState::Status> status) const;
 
@@ -124,12 +126,12 @@ class LiveRouter {
   std::size_t erase(const Erasure& erasure);
   // The file's examples that it would erase, and that are not erased yet.
   std::size_t count_in_file(const Erasure& erasure) const;
-  // For one that is_stuck(), and so cannot learn of erasures from its log: drops their texts from memory.
-  // They come latest first.
+  // Drops erased texts from the memory of a router that is_stuck(), and so cannot learn of them from its log.
+  // The erasures come latest first.
   void forget(std::span<const StoredErasure> erasures);
 
   Attempt reload();
-  // In the background. False if one is running.
+  // Refits in the background. Returns false if a refit is running already.
   bool start_refit();
   Attempt last_reload() const;
   Attempt last_refit() const;
@@ -140,8 +142,8 @@ class LiveRouter {
   bool is_stuck() const;
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
 };
 
 }  // namespace turnout::serving

@@ -7,8 +7,8 @@
 #include "base/utf8.h"
 #include "routing/format/router_file.h"
 #include "serving/live/checkpointer.h"
-#include "serving/live/inheriting.h"
 #include "serving/live/route_renames.h"
+#include "serving/store/encoding.h"
 #include "serving/store/migration.h"
 #include "serving/store/shared_store.h"
 
@@ -24,28 +24,48 @@ enum class Likeness { kUnrelated, kUnknown, kSame };
 
 SharedStore::Head head_of(Store& store, const std::string& router) {
   SharedStore* const shared = SharedStore::of(store);
-  return shared != nullptr ? shared->tail(router, {}).head : SharedStore::Head();
+  return shared != nullptr ? shared->head(router) : SharedStore::Head();
 }
 
-std::optional<routing::StoredRows> rows_in(const fs::path& file) try {
-  return routing::stored_rows(read_safetensors(file));
+struct FileTexts {
+  std::string hash;
+  routing::RouteTexts texts;
+};
+
+std::optional<FileTexts> texts_in(const fs::path& file) try {
+  const routing::StoredRows rows = routing::stored_rows(read_safetensors(file));
+  return FileTexts{rows.info.version, routing::route_texts_of(rows.examples, rows.info.routes)};
 } catch (const Error&) {
   return std::nullopt;
 }
 
-Likeness likeness_of(Store& store, const std::string& router, const fs::path& file) {
-  const std::optional<routing::StoredRows> rows = rows_in(file);
-  if (!rows) return Likeness::kUnknown;
-  if (const std::optional<routing::RouteTexts> accepted =
-          live::accepted_texts(store, router, head_of(store, router), {})) {
-    const bool is_related =
-        routing::RouteMapping(*accepted, route_texts_of(rows->examples, rows->info.routes)).is_related;
-    return is_related ? Likeness::kSame : Likeness::kUnrelated;
-  }
-  return live::was_last_served(store, router, rows->info.version) ? Likeness::kSame : Likeness::kUnknown;
+// Whether the file holds the router that the store knows by that name.
+Likeness likeness_of(Store& store, const std::string& router, const std::optional<FileTexts>& file) {
+  if (!file) return Likeness::kUnknown;
+  if (const auto accepted = live::accepted_texts(store, router, head_of(store, router), {}))
+    return routing::RouteMapping(*accepted, file->texts).is_related ? Likeness::kSame : Likeness::kUnrelated;
+  return live::was_last_served(store, router, file->hash) ? Likeness::kSame : Likeness::kUnknown;
 }
 
-// Those with entries, and those with nothing but a file, sorted.
+// An erasure holds for all the routers of a store, also those that come later. So this appends to each of
+// these routers' logs the erasures that only other logs have.
+void inherit_erasures(Store& store, const std::set<std::string>& routers) {
+  const std::vector<std::string> logs = store.routers();
+  if (logs.size() == 1 && routers == std::set{logs[0]}) return;
+  std::map<std::string, std::set<std::string>> holders;  // of each erasure, as it is encoded
+  for (const std::string& router : logs) {
+    for (const StoredChange& erasure : store.summary(router).erasures)
+      holders[encode(erasure)].insert(router);
+  }
+  for (const auto& [erasure, have_it] : holders) {
+    for (const std::string& router : routers) {
+      if (!have_it.contains(router))
+        store.append(router, {.time = record_time(), .change = decode_change(erasure)});
+    }
+  }
+}
+
+// The routers that have entries, or at least a file.
 std::set<std::string> known_routers(Store& store) {
   std::set<std::string> names;
   for (std::string& name : store.routers()) names.insert(std::move(name));
@@ -131,7 +151,7 @@ std::map<std::string, std::string> new_owners_of(const std::vector<LiveOptions>&
     }
     if (is_served(from))
       fail<UsageError>("--move-changes: '{}' is served too, and keeps its changes", excerpt(from));
-    if (is_new_owner(to) || (live::has_changes(store, to) && !overrides.dropped_logs.contains(to))) {
+    if (is_new_owner(to) || (store.summary(to).has_changes && !overrides.dropped_logs.contains(to))) {
       fail<UsageError>(
           "--move-changes: '{0}' has other changes, and two logs cannot be joined; add "
           "--drop-changes '{0}' to replace those",
@@ -152,7 +172,7 @@ std::map<std::string, std::string> new_owners_of(const std::vector<LiveOptions>&
     std::vector<std::string> matches;
     bool may_match = false;
     for (const LiveOptions* router : newcomers) {
-      const Likeness likeness = likeness_of(store, name, router->file);
+      const Likeness likeness = likeness_of(store, name, texts_in(router->file));
       if (likeness == Likeness::kSame) matches.push_back(router->name);
       may_match = may_match || likeness != Likeness::kUnrelated;
     }
@@ -161,7 +181,7 @@ std::map<std::string, std::string> new_owners_of(const std::vector<LiveOptions>&
       logs.say(fmt::format("the store has changes to '{}', which this replica does not serve", name));
     } else if (!store.is_shared() && matches.size() == 1 && !is_new_owner(matches[0])) {
       new_owners[name] = matches[0];
-    } else if (live::has_changes(store, name)) {
+    } else if (store.summary(name).has_changes) {
       fail<live::OrphanedChanges>(
           "the store has changes to '{0}', and no router of that name is served; serve it too, or start with "
           "--move-changes '{0}={1}' to give them to that router, or with --drop-changes '{0}' to let them "
@@ -205,48 +225,39 @@ struct CandidateStore {
   fs::path store;
   std::string router;
   Likeness likeness;
-  bool is_named;  // by the directions
+  bool is_named;  // by the overrides
   bool has_own_file = false;
 };
 
-// One whose own file is still there. It may be in use, so the files are compared instead of opening it.
+// For a store whose own file is still there. It may be in use, so the files are compared instead of opening
+// it.
 std::optional<CandidateStore> store_of_copy(const fs::path& path, const fs::path& file,
+                                            const std::optional<FileTexts>& ours,
                                             const StartOverrides& overrides) try {
-  check_sqlite_store(path);
-  const auto texts_in = [](const fs::path& router) {
-    const std::optional<routing::StoredRows> rows = rows_in(router);
-    return rows ? std::optional(route_texts_of(rows->examples, rows->info.routes)) : std::nullopt;
-  };
   for (const std::string& name : changed_routers(path)) {
     if (overrides.moved_logs.contains(name)) return CandidateStore{path, name, Likeness::kSame, true};
-    if (overrides.dropped_logs.contains(name) || name.starts_with(kDropped)) continue;
-    std::optional<routing::RouteTexts> theirs =
-        texts_in(file.parent_path() / (name + file.extension().string()));
+    if (!ours || overrides.dropped_logs.contains(name) || name.starts_with(kDropped)) continue;
+    std::optional<FileTexts> theirs = texts_in(file.parent_path() / (name + file.extension().string()));
     if (!theirs) theirs = texts_in(fs::path(path).replace_extension());
-    if (const std::optional<routing::RouteTexts> ours = texts_in(file);
-        theirs && ours && routing::RouteMapping(*theirs, *ours).is_related)
+    if (theirs && routing::RouteMapping(theirs->texts, ours->texts).is_related)
       return CandidateStore{path, name, Likeness::kSame, false, true};
   }
   return std::nullopt;
 } catch (const StoreError&) {
-  return std::nullopt;  // another program's
+  return std::nullopt;
 }
 
-std::optional<CandidateStore> store_of_missing_file(const fs::path& path, const fs::path& file,
+std::optional<CandidateStore> store_of_missing_file(const fs::path& path,
+                                                    const std::optional<FileTexts>& ours,
                                                     const StartOverrides& overrides) {
-  try {
-    check_sqlite_store(path);
-  } catch (const StoreError&) {
-    return std::nullopt;  // another program's
-  }
   const std::unique_ptr<Store> store = open_sqlite_store(path);
-  const std::vector<std::string> changed = store->routers();
+  const bool has_entries = !store->routers().empty();
   std::optional<CandidateStore> best;
   for (const std::string& name : known_routers(*store)) {
     if (overrides.moved_logs.contains(name)) return CandidateStore{path, name, Likeness::kSame, true};
     if (overrides.dropped_logs.contains(name)) continue;
-    const Likeness likeness = likeness_of(*store, name, file);
-    if (!changed.empty() && likeness > (best ? best->likeness : Likeness::kUnrelated))
+    const Likeness likeness = likeness_of(*store, name, ours);
+    if (has_entries && likeness > (best ? best->likeness : Likeness::kUnrelated))
       best = {path, name, likeness, false};
   }
   return best;
@@ -266,7 +277,7 @@ std::vector<std::unique_ptr<LiveRouter>> open_routers(std::vector<LiveOptions> r
     std::error_code error;
     if (known.contains(options.name) || fs::exists(options.file, error)) names.insert(options.name);
   }
-  live::inherit_erasures(store, names);
+  inherit_erasures(store, names);
   std::vector<std::unique_ptr<LiveRouter>> opened;
   std::vector<Router> peers;
   for (LiveOptions& options : routers) {
@@ -277,7 +288,7 @@ std::vector<std::unique_ptr<LiveRouter>> open_routers(std::vector<LiveOptions> r
       // Only now, so that a direction which stays in a service's command line drops nothing else.
       if (!overrides.dropped_logs.contains(options.name)) throw;
       logs.drop(options.name);
-      live::inherit_erasures(store, {options.name});
+      inherit_erasures(store, {options.name});
       opened.push_back(std::make_unique<LiveRouter>(options, store, runtime, peers, log));
     }
     peers.push_back(opened.back()->snapshot()->router);
@@ -295,11 +306,19 @@ void adopt_renamed_store(const LiveOptions& router, const StartOverrides& overri
   const fs::path& file = router.file;
   std::error_code error;
   if (fs::exists(fs::symlink_status(store_beside(file), error))) return;
+  const std::vector<fs::path> stores = neighbouring_stores(file);
+  if (stores.empty()) return;
+  const std::optional<FileTexts> ours = texts_in(file);
   std::vector<CandidateStore> candidates;
-  for (const fs::path& path : neighbouring_stores(file)) {
+  for (const fs::path& path : stores) {
+    try {
+      check_sqlite_store(path);
+    } catch (const StoreError&) {
+      continue;  // it is another program's
+    }
     const bool has_own_file = fs::exists(fs::symlink_status(fs::path(path).replace_extension(), error));
-    if (std::optional<CandidateStore> found =
-            (has_own_file ? store_of_copy : store_of_missing_file)(path, file, overrides))
+    if (std::optional<CandidateStore> found = has_own_file ? store_of_copy(path, file, ours, overrides)
+                                                           : store_of_missing_file(path, ours, overrides))
       candidates.push_back(*std::move(found));
   }
   if (candidates.empty()) return;
@@ -317,8 +336,7 @@ void adopt_renamed_store(const LiveOptions& router, const StartOverrides& overri
         chosen->likeness != Likeness::kSame) {
       fail(
           "{0}: has changes to '{1}', whose file is gone and may now be {2}; start with --move-changes "
-          "'{1}={3}' "
-          "if it is, or with --drop-changes '{1}' to leave them where they are",
+          "'{1}={3}' if it is, or with --drop-changes '{1}' to leave them where they are",
           chosen->store.string(), excerpt(chosen->router), file.string(), excerpt(router.name));
     }
   }

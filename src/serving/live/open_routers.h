@@ -5,8 +5,8 @@
 
 namespace turnout::serving {
 
-// They share their models where they can. Throws if the store has changes that belong to none of them for
-// certain, and of which the directions say nothing.
+// The routers share their models where they can. Throws if the store has changes that belong to none of them
+// for certain, and of which the overrides say nothing.
 std::vector<std::unique_ptr<LiveRouter>> open_routers(std::vector<LiveOptions> routers,
                                                       const StartOverrides& overrides, Store& store,
                                                       const Runtime& runtime, const LiveRouter::Log& log);

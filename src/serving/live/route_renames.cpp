@@ -46,7 +46,8 @@ std::map<std::string, RouteChanges> changes_by_route(const ResolvedLog& resolved
   return by_route;
 }
 
-// Without the former file, all that tells is that a route which `learn` has renamed keeps its name as a text.
+// Without the former file, the only evidence is that a route which `learn` has renamed keeps its name as a
+// text.
 routing::RouteTexts texts_by_names(const routing::RouteTexts& after,
                                    const std::map<std::string, RouteChanges>& by_route) {
   routing::RouteTexts route_texts;
@@ -124,24 +125,19 @@ routing::RouteTexts route_texts_of(const Router& router) {
 
 std::optional<routing::RouteTexts> accepted_texts(Store& store, const std::string& router,
                                                   const SharedStore::Head& head,
-                                                  std::span<const Router> peers) try {
-  std::optional<Safetensors> contents;
-  if (!head.file.empty()) {
-    const auto feed = [&](const ByteSink& sink) {
-      return SharedStore::of(store)->stored_router(router, head.file, sink).has_value();
-    };
-    contents = assemble(feed, router, peers);
-    if (!contents) fail<StoreError>("another replica has replaced the router's file meanwhile; try again");
-  } else if (const std::optional<Blob> blob = store.find_blob(router, kAcceptedFile)) {
-    contents = read_contents(store, *blob, peers);
-  }
-  if (!contents) return std::nullopt;
-  const routing::StoredRows rows = routing::stored_rows(*contents);
-  return routing::route_texts_of(rows.examples, rows.info.routes);
-} catch (const StoreError&) {
-  throw;
-} catch (const Error&) {
-  return std::nullopt;
+                                                  std::span<const Router> peers) {
+  return unless_damaged([&]() -> std::optional<routing::RouteTexts> {
+    std::optional<Safetensors> contents;
+    if (!head.file.empty()) {
+      contents = assemble(feed_of(*SharedStore::of(store), router, head.file), router, peers);
+      if (!contents) fail<StoreError>("another replica has replaced the router's file meanwhile; try again");
+    } else if (const std::optional<Blob> blob = store.find_blob(router, kAcceptedFile)) {
+      contents = read_contents(store, *blob, peers);
+    }
+    if (!contents) return std::nullopt;
+    const routing::StoredRows rows = routing::stored_rows(*contents);
+    return routing::route_texts_of(rows.examples, rows.info.routes);
+  });
 }
 
 std::optional<StoredChange> renaming_entry(const std::optional<routing::RouteTexts>& before,
@@ -154,8 +150,8 @@ std::optional<StoredChange> renaming_entry(const std::optional<routing::RouteTex
       !routing::RouteMapping(*before, after).is_related) {
     fail<UnrelatedFile>(
         "it has little in common with the router that the store knows as '{0}'; give it another name, or "
-        "start "
-        "with --move-changes '{0}={0}' if it is that router, or with --drop-changes '{0}' to replace it",
+        "start with --move-changes '{0}={0}' if it is that router, or with --drop-changes '{0}' to replace "
+        "it",
         excerpt(router));
   }
   if (resolved.log.empty()) return std::nullopt;

@@ -19,15 +19,15 @@ class UnrelatedFile : public OrphanedChanges {
 };
 
 routing::RouteTexts route_texts_of(const Router& router);
-// Of the file that the store last accepted for that router, if it has one that can be read. `head` is a
-// shared store's. No model is loaded.
+// The texts of the file that the store last accepted for that router, if it has one that can be read. `head`
+// is a shared store's. No model is loaded.
 std::optional<routing::RouteTexts> accepted_texts(Store& store, const std::string& router,
                                                   const SharedStore::Head& head,
                                                   std::span<const Router> peers);
 
 // The kRename that must join the log as the new file comes into use, if any route has another name there.
 // `before` is of the file that the log was last applied to, if that is known. Throws if a change that counts
-// cannot follow with certainty. `heeded` gains the routes for which the directions had an effect.
+// cannot follow with certainty. `used_overrides` gains the routes for which an override had an effect.
 std::optional<StoredChange> renaming_entry(const std::optional<routing::RouteTexts>& before,
                                            const routing::RouteTexts& after, const ResolvedLog& resolved,
                                            const std::string& router, const StartOverrides& overrides,

@@ -17,7 +17,7 @@ struct Retention {
   std::uint64_t bytes = std::uint64_t{1} << 30;
 };
 
-// Not routed, or routed with little confidence.
+// Whether a request was not routed, or was routed with little confidence.
 bool is_doubtful(Verdict verdict, float confidence);
 
 // Writes decisions on a thread of its own. What it cannot keep up with, or cannot write, it drops and counts.
@@ -30,7 +30,7 @@ class DecisionRecorder {
   // Unique across processes.
   static std::string new_id() { return unique_id(); }
 
-  // Never waits for the store, and never throws. Drops the text where it is not to be kept, and shortens a
+  // Never waits for the store, and never throws. Drops the text where it is not to be kept, and truncates a
   // long one.
   void add(LoggedDecision decision) noexcept;
   // Returns once all that was added before is written or dropped, or the database is found to be down.

@@ -16,7 +16,7 @@ namespace turnout::serving {
 namespace {
 
 // Rabin and Karp's hash of a window that moves along a text. Stores hold it. Since it could be solved for a
-// short text, a trace keeps only enough of it to pass over most places.
+// short text, a digest keeps only enough of it to pass over most places.
 class RollingHash {
  public:
   explicit RollingHash(std::string_view window) {
@@ -66,7 +66,7 @@ std::string without_blocks(std::string_view text) {
 // The length of the longest end of `left` with which `right` starts, by Knuth, Morris and Pratt's table.
 std::size_t overlap(std::string_view left, std::string_view right) {
   const std::size_t most = std::min(left.size(), right.size());
-  // Folded text has no space.
+  // Normalized text has no space.
   const std::string both = fmt::format("{} {}", right.substr(0, most), left.substr(left.size() - most));
   std::vector<std::size_t> borders(both.size());
   for (std::size_t at = 1; at < both.size(); ++at) {
@@ -77,7 +77,7 @@ std::size_t overlap(std::string_view left, std::string_view right) {
   return borders.back();
 }
 
-// Of a JSON object. Nothing is left if the text runs across its members.
+// Drops those members of a JSON object. Nothing is left if the text runs across its members.
 std::string without_members_that_match(const std::string& object, const Erasure& erasure) {
   const OrderedJson members = OrderedJson::parse(object, nullptr, false);
   OrderedJson kept = OrderedJson::object();
@@ -105,10 +105,10 @@ Erasure Erasure::of_decision(const LoggedDecision& decision) {
 }
 
 void Erasure::add_text(std::string_view text) {
-  std::string folded = NormalizedText(text).bytes();
-  if (!folded.empty() &&
-      digests_.insert({folded.size(), RollingHash(folded).value(), fast_hash(folded)}).second)
-    texts_.push_back(std::move(folded));
+  std::string normalized = NormalizedText(text).bytes();
+  if (!normalized.empty() &&
+      digests_.insert({normalized.size(), RollingHash(normalized).value(), fast_hash(normalized)}).second)
+    texts_.push_back(std::move(normalized));
 }
 
 // A blank request's key would match every request that has a blank message.
@@ -176,7 +176,7 @@ bool Erasure::erase_from(StoredChange& change) const {
   return found;
 }
 
-// One pass for each length that traces have.
+// One pass for each length that digests have.
 bool Erasure::is_in(const NormalizedText& text) const {
   const std::string_view bytes = text.bytes();
   for (auto first = digests_.begin(); first != digests_.end() && first->bytes <= bytes.size();
@@ -197,7 +197,7 @@ bool Erasure::is_in(const NormalizedText& text) const {
   return false;
 }
 
-// Of a message that was shortened, the log may have kept only the start or the end of the text.
+// If a message was truncated, the log may have kept only the start or the end of the text.
 bool Erasure::runs_into_cut(std::string_view message) const {
   constexpr std::size_t kMinBytes = 6;  // fewer are often the same by chance
   const std::size_t cut = texts_.empty() ? std::string_view::npos : message.find(kCutMark);

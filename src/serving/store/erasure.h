@@ -17,14 +17,14 @@ class Erasure {
   // These throw a UsageError for a blank text.
   Erasure(const std::string& text);
   Erasure(const char* text) : Erasure(std::string(text)) {}
-  // Of that decision's request, of the feedback given on it, and of requests that repeat or continue it.
+  // Erases that decision's request, the feedback given on it, and requests that repeat or continue it.
   static Erasure of_decision(const LoggedDecision& decision);
 
-  // Another way in which the text may be stored. A blank one is ignored.
+  // Adds another way in which the text may be stored. A blank one is ignored.
   void add_text(std::string_view text);
-  // What a change of the kind kErase has erased.
+  // Adds what a change of the kind kErase has erased.
   void add(const StoredChange& record);
-  // That change, for an erasure of one text or decision.
+  // The change of the kind kErase that records an erasure of one text or decision.
   StoredChange record() const;
 
   bool empty() const { return keys_.empty() && digests_.empty() && decisions_.empty(); }
@@ -44,7 +44,7 @@ class Erasure {
   std::set<std::int64_t> keys_;
   std::set<TextDigest> digests_;
   std::set<std::string> decisions_;  // their ids
-  std::vector<std::string> texts_;   // folded; of those that are known by more than a trace
+  std::vector<std::string> texts_;   // normalized; only those that were given in full
 };
 
 }  // namespace turnout::serving

@@ -6,7 +6,7 @@
 namespace turnout::serving {
 namespace {
 
-// Such as postgresql:/user:password@host/db or user:password@host/db.
+// Whether it looks like postgresql:/user:password@host/db or user:password@host/db.
 bool is_mistyped_url(std::string_view location) {
   const std::size_t at = location.find('@', location.find(':'));
   const std::string_view scheme = location.substr(0, std::min(location.find(':'), location.find("//")));

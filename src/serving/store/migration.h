@@ -12,7 +12,7 @@ struct Migrated {
   std::size_t pins = 0;
 };
 
-// All of it or nothing, into a database that has none of turnout's data. The file is only read.
+// Copies all of it or nothing, into a database that has none of turnout's data. The file is only read.
 Migrated migrate_store(const std::filesystem::path& file, const std::string& url);
 
 // Each is given its records in order: all the entries of one router, or some of the others at a time.
@@ -26,7 +26,7 @@ struct StoreReader {
 
 // Throws unless the file is a store.
 void check_sqlite_store(const std::filesystem::path& file);
-// Those that have entries, sorted. It may be in use, and nothing is written.
+// The routers that have entries, sorted. The store may be in use, and nothing is written.
 std::vector<std::string> changed_routers(const std::filesystem::path& file);
 // Reads it where it is, in whatever schema it has, and writes nothing. Throws if it is in use.
 void read_sqlite_store(const std::filesystem::path& file, const StoreReader& reader);

@@ -12,7 +12,7 @@ class NormalizedText {
   NormalizedText() = default;
   explicit NormalizedText(std::string_view text) { append(text); }
 
-  // As a new word.
+  // Appends it as a new word.
   void append(std::string_view text);
 
   const std::string& bytes() const { return bytes_; }
@@ -28,9 +28,9 @@ class NormalizedText {
 
   std::string bytes_;
   std::string starts_;  // 0 or 1 for each byte
-  char32_t last_ = 0;   // that was no mark
+  char32_t last_ = 0;   // the last code point that was no combining mark
   bool is_in_word_ = false;
-  std::u32string marks_;  // that follow it, and have yet to be put in order
+  std::u32string marks_;  // the marks after that, yet to be put in order
 };
 
 }  // namespace turnout::serving

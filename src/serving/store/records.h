@@ -12,7 +12,7 @@
 
 namespace turnout {
 
-// As far as a store keeps them.
+// Compares only what a store keeps of them.
 inline bool operator==(const Example& a, const Example& b) {
   return a.request == b.request && a.route == b.route;
 }
@@ -158,9 +158,9 @@ struct Blob {
   bool operator==(const Blob&) const = default;
 };
 
-// The same for texts that differ only in the case of ASCII letters or in spacing.
+// A hash that is the same for texts that differ only in the case of ASCII letters or in spacing.
 std::int64_t text_key(std::string_view text, std::int64_t seed = 0);
-// Of all its messages; for one, that of its text.
+// A hash of all its messages. For one message, it is that text's key.
 std::int64_t request_key(const Request& request);
 
 // The time now.
@@ -168,7 +168,7 @@ std::int64_t record_time();
 
 // Unique across processes, and not to be guessed.
 std::string unique_id();
-// When it was made. Nothing for what is no such id.
+// When a unique_id() was made, or nothing for any other text.
 std::optional<std::int64_t> time_of_id(std::string_view id);
 
 }  // namespace turnout::serving

@@ -2,9 +2,8 @@
 #pragma once
 
 #include <chrono>
-#include <condition_variable>
-#include <mutex>
 
+#include "serving/store/notifier.h"
 #include "serving/store/store.h"
 
 namespace turnout::serving {
@@ -15,25 +14,11 @@ class StoreUnreachable : public StoreError {
   using StoreError::StoreError;
 };
 
-// Wakes one thread. A ring that comes before the wait is not lost.
-class Notifier {
- public:
-  void notify();
-  void wait(std::chrono::milliseconds at_most);
-
- private:
-  std::mutex mutex_;
-  std::condition_variable notified_;
-  bool is_notified_ = false;
-};
-
 // A router file in a store. All its parts are opaque to the store.
 struct StoredRouter {
   std::string key{};  // differs between different contents; empty for no file
   std::string note{};
-  std::string bytes{};
-  std::vector<std::string_view>
-      borrowed{};  // pieces that, if there are any, are committed in place of `bytes`
+  std::vector<std::string_view> pieces{};  // its bytes, which must outlive the commit
 };
 
 // An erasure, and how far it has got.
@@ -41,7 +26,7 @@ struct StoredErasure {
   enum class Stage { kBegun, kApplied, kPurging, kPurged };  // stores hold these numbers
 
   StoredChange record;
-  std::int64_t until = 0;  // what was stored later is not meant
+  std::int64_t until = 0;  // it does not apply to what was stored after this time
   Stage stage = Stage::kBegun;
 };
 
@@ -54,9 +39,9 @@ class SharedStore : public Store {
 
   // How far one router has got. The default is that of a router that the store has never heard of.
   struct Head {
-    std::int64_t last = 0;      // entry
-    std::string ticket{};       // of the commit that made that entry
-    std::int64_t rewrites = 0;  // of earlier entries, by erasing
+    std::int64_t last = 0;      // the number of its last entry
+    std::string ticket{};       // names the commit that made that entry
+    std::int64_t rewrites = 0;  // how often erasing has rewritten earlier entries
     std::string file{};         // the key of its file
     std::string file_note{};    // stays when an erasure takes the file out
     std::string fit{};          // the key of its refit
@@ -81,16 +66,15 @@ class SharedStore : public Store {
     std::optional<StoredRouter> fit{};
     std::string ticket = unique_id();  // by which a commit that is repeated is known
   };
-  // All of it, durably, or nothing if the router is no longer at `expected`. Returns where that leaves it.
+  // Commits all of it durably, and returns the new head. Commits nothing if the head is no longer `expected`.
   virtual std::optional<Head> commit(const std::string& router, const Head& expected,
                                      const Commit& commit) = 0;
-  // Its file or its refit; nothing if that has been replaced.
-  std::optional<StoredRouter> stored_router(const std::string& router, const std::string& key);
-  // The same, but the bytes go to the sink. It may have had some even if nothing is returned.
-  virtual std::optional<StoredRouter> stored_router(const std::string& router, const std::string& key,
-                                                    const ByteSink& sink) = 0;
+  // Gives the bytes of its file or its refit to the sink, and returns the note. Returns nothing if that has
+  // been replaced, and the sink may then have had a part of it.
+  virtual std::optional<std::string> read_router(const std::string& router, const std::string& key,
+                                                 const ByteSink& sink) = 0;
   virtual bool has_had_file(const std::string& router, const std::string& note) = 0;
-  // Also those that have had a file and have no entries. Sorted.
+  // Like routers(), but with those that have had a file and have no entries.
   virtual std::vector<std::string> all_routers() = 0;
 
   // erase() begins one, and purge() takes those that are applied to their end.
@@ -98,10 +82,10 @@ class SharedStore : public Store {
   virtual void mark_applied(const StoredChange& record) = 0;
   // Latest first.
   virtual std::vector<StoredErasure> erasures() = 0;
-  // It differs whenever they do, and is cheap to ask for.
+  // A token that changes whenever erasures() does, and is cheap to ask for.
   virtual std::string ticket_of_erasures() = 0;
 
-  // It is rung when the router has changed, but a ring may be missed.
+  // It is notified when the router has changed, but a notification may be lost.
   virtual void subscribe(const std::string& router, const std::shared_ptr<Notifier>& notifier) = 0;
 
   struct LockTerms {

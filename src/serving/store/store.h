@@ -26,14 +26,15 @@ class StoreFull : public StoreError {
   using StoreError::StoreError;
 };
 
-// Is given a large value one chunk after another.
+// Takes a large value, one chunk after another.
 using ByteSink = std::function<void(std::string_view chunk)>;
 inline constexpr std::size_t kChunkBytes = std::size_t{1} << 20;
-// A large value that is these one after another, and so need not be joined in memory.
+// The parts of a large value, which need not be joined in memory.
 using Pieces = std::span<const std::string_view>;
 std::uint64_t size_of(Pieces pieces);
 
-// The answers to an incident, for which a store sets room aside. They are small, and have no text to erase.
+// Whether it is one of the answers to an incident, such as a switch or an undo. A store sets room aside for
+// those, since they are small and have no text to erase.
 bool is_urgent(const Entry& entry);
 
 struct DecisionQuery {
@@ -60,6 +61,11 @@ struct RouteTraffic {
   }
 };
 
+struct LogSummary {
+  std::vector<StoredChange> erasures;
+  bool has_changes = false;  // entries of any other kind
+};
+
 // Thread-safe. Every call may block, and may throw a StoreError.
 class Store {
  public:
@@ -75,9 +81,11 @@ class Store {
   // Durable when it returns the entry with its number. One that is_urgent() is taken even on a full disk.
   virtual Entry append(const std::string& router, Entry entry) = 0;
   virtual std::vector<Entry> entries(const std::string& router, std::int64_t after = 0) = 0;
-  // Those that have entries, sorted.
+  // Finds a log's erasures without reading its other entries.
+  virtual LogSummary summary(const std::string& router) = 0;
+  // The routers that have entries, sorted.
   virtual std::vector<std::string> routers() = 0;
-  // Moves all that it has, in one step but for its decisions. The other must have no entries, and loses its
+  // Moves all that `from` has, in one step but for its decisions. `to` must have no entries, and loses its
   // blobs and files.
   virtual void rename_router(const std::string& from, const std::string& to) = 0;
 
@@ -89,7 +97,7 @@ class Store {
                                const std::optional<std::string>& if_version = {}) {
     return put_blob(std::move(blob), Pieces(&bytes, 1), if_version);
   }
-  // In SQLite, both or neither. A shared store has commit() for that.
+  // SQLite stores both or neither. A shared store has commit() for that.
   virtual Entry append_with_blob(const std::string& router, Entry entry, Blob blob, Pieces pieces);
   virtual std::optional<Blob> find_blob(const std::string& router, const std::string& name) = 0;
   // False if it has been replaced or dropped, and the sink may then have had a part of it.
@@ -103,17 +111,14 @@ class Store {
   virtual std::optional<LoggedDecision> decision(const std::string& id) = 0;
   // Their requests are shortened(), whatever was logged, so that a page has a bounded size.
   virtual std::vector<LoggedDecision> decisions(const DecisionQuery& query) = 0;
-  // Those of the router with the same text are marked too.
+  // The router's other decisions on the same text are marked too.
   virtual void mark_reviewed(const std::string& id, bool is_reviewed = true) = 0;
   virtual std::map<std::string, RouteTraffic> traffic(const std::string& router, std::int64_t since) = 0;
-  virtual void forget_decisions(std::int64_t before, std::size_t max_rows) = 0;
-  // One short step towards the same, and towards a limit on bytes. Returns whether another may be needed.
-  virtual bool trim_decisions(std::int64_t before, std::size_t max_rows, std::uint64_t /*max_bytes*/) {
-    forget_decisions(before, max_rows);
-    return false;
-  }
+  // Deletes a batch of the oldest that are past one of the limits. Returns whether another call may be
+  // needed.
+  virtual bool trim_decisions(std::int64_t before, std::size_t max_rows, std::uint64_t max_bytes) = 0;
 
-  // Of two with one key the later time wins, or else the later call. A crash may lose the last ones.
+  // Of two pins with one key the later time wins, or else the later call. A crash may lose the last ones.
   virtual void pin(std::span<const Pin> pins) = 0;
   virtual std::optional<Pin> pinned(const std::string& key) = 0;
   virtual void forget_pins(std::int64_t before, std::size_t max_rows) = 0;

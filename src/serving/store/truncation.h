@@ -9,10 +9,11 @@ inline constexpr std::size_t kMaxLoggedBytes = 16 << 10;  // of a request
 // Stands for the middle of a message. Stores hold it.
 inline constexpr std::string_view kCutMark = "\n[... cut from the log ...]\n";
 
-// One that is over the bound keeps the user's last message and the turns next to it, each with its two ends.
+// A request that is over the bound keeps the user's last message and the turns next to it, each with its two
+// ends.
 Request truncated(Request request);
 
-// Its request, and its list of matches.
+// Truncates its request, and its list of matches.
 void truncate_decision(LoggedDecision& decision);
 
 }  // namespace turnout::serving

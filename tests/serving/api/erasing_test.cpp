@@ -56,7 +56,7 @@ TEST_F(Api, ErasesByADecisionsIdEvenOnceItHasExpired) {
   correct(expired, "marks");
   EXPECT_EQ(call("POST /v1/erase", Json{{"id", kept["id"]}}.dump()).dump(),
             R"({"decisions":1,"entries":1,"examples_in_files":0,"left_in_routes":[],"purged":true})");
-  services->store().forget_decisions(INT64_MAX, 0);
+  services->store().trim_decisions(INT64_MAX, 0, UINT64_MAX);
   EXPECT_EQ(call("POST /v1/erase", Json{{"id", expired["id"]}}.dump())["entries"], 1);
   // As after an error, when the files may be yet to be rewritten.
   EXPECT_EQ(call("POST /v1/erase", Json{{"id", expired["id"]}}.dump())["purged"], true);

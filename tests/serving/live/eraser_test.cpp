@@ -88,7 +88,7 @@ TEST_F(ErasingReplicas, ReachAFileThatNobodyServesAndLetNoStaleOneTakeItsPlace) 
   start(with_secret());
   const auto store = database->open();
   store->put_blob({"migrated", "accepted file", BlobKind::kRouterFile},
-                  store->stored_router("main", store->head("main").file).value().bytes);
+                  stored_router(*store, "main", store->head("main").file).value());
   const std::vector<std::unique_ptr<LiveRouter>> none;
   EXPECT_EQ(Eraser(*store, none, {}).erase(kInFile).in_files, 2);
   EXPECT_FALSE(stores(kInFile));

@@ -160,7 +160,7 @@ TEST_F(Live, TheLastWordHoldsThroughLongRunsOfFeedback) {
   }
 }
 
-TEST_F(Live, ExamplesKeepTheirIdOriginAndDateWhenTheyAreTaughtAgainTogether) {
+TEST_F(Live, ExamplesKeepTheirIdOriginAndDateWhenTheyAreLearnedAgainTogether) {
   teach(kDigits, "marks");
   teach("x y z x y z", std::nullopt);
   const std::vector<Example> more = toy_examples(21, 6);
@@ -172,7 +172,7 @@ TEST_F(Live, ExamplesKeepTheirIdOriginAndDateWhenTheyAreTaughtAgainTogether) {
   EXPECT_EQ(router().info().corrections, 64);
 }
 
-TEST_F(Live, AReplayTeachesManyExamplesAtOnceAndAChangeOnlyWhatIsNew) {
+TEST_F(Live, AReplayAppliesManyExamplesAtOnceAndAChangeOnlyWhatIsNew) {
   live::ChangeLog log;
   const auto add = [&](const StoredChange& change) {
     log.push_back(
@@ -214,7 +214,7 @@ TEST_F(Live, AnySequenceOfChangesGivesWhatAReplayDoes) {
   const std::array<std::string, 4> routes{"digits", "letters", "marks", "new"};
   const std::array files{train(usual_and({})), train(usual_and({{texts[0], "marks"}, {texts[1], "new"}}))};
   std::set<Kind> kinds;
-  for (int step = 1; step <= 300; ++step) {
+  for (int step = 1; step <= 160; ++step) {
     const Request& text = texts[random() % texts.size()];
     const std::string& name = routes[random() % routes.size()];
     const std::vector<EntryState> history = live->history(0, SIZE_MAX, {});

@@ -10,8 +10,6 @@ using namespace test;
 
 class Migrating : public Live {
  protected:
-  void SetUp() override { TURNOUT_SKIP_WITHOUT_POSTGRES(); }
-
   // What two replicas in a row serve must be what the server did.
   void expect_same_on_postgres() {
     const std::string before = all_of(*live);

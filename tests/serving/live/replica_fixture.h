@@ -43,8 +43,8 @@ struct Replica {
   bool is_stuck() const { return live->is_stuck(); }
   std::string stored_bytes() const {
     const serving::SharedStore::Head head = store->tail("main", {}).head;
-    return store->stored_router("main", head.file).value_or(serving::StoredRouter()).bytes +
-           store->stored_router("main", head.fit).value_or(serving::StoredRouter()).bytes;
+    return stored_router(*store, "main", head.file).value_or("") +
+           stored_router(*store, "main", head.fit).value_or("");
   }
 
   std::unique_ptr<TempDir> folder = std::make_unique<TempDir>();
@@ -54,10 +54,7 @@ struct Replica {
 
 class Replicas : public testing::Test {
  protected:
-  void SetUp() override {
-    TURNOUT_SKIP_WITHOUT_POSTGRES();
-    database = std::make_unique<TestDatabase>();
-  }
+  void SetUp() override { database = std::make_unique<TestDatabase>(); }
 
   static const Router& usual() {
     static const Router trained = train(usual_and({}));

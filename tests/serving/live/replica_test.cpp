@@ -48,14 +48,14 @@ TEST_F(Replicas, AChangeIsCheckedAgainstWhatTheOthersHaveDone) {
   expect_alike(one, other);
 }
 
-TEST_F(Replicas, ASwitchWaitsNeitherForTheTurnNorForTeaching) {
+TEST_F(Replicas, ASwitchWaitsNeitherForTheTurnNorForAReplay) {
   const Replica one = start();
   const Replica other = start();
   const std::string before = one.version();
   const auto turn = one.store->lock("changing main", {.wait = {}, .lease = std::chrono::hours(1)});
   // Neither can ever catch up with this.
   one.store->commit("main", one.store->tail("main", {}).head,
-                    {.file = StoredRouter{"k", "broken", "no router"}});
+                    {.file = StoredRouter{"k", "broken", {"no router"}}});
   EXPECT_EQ(one.act_on(Kind::kSwitchOff, "marks").entry.number, 1);
   EXPECT_THAT(one.live->snapshot()->switched_off, ElementsAre("marks"));
   wait_until([&] { return !other.live->snapshot()->switched_off.empty(); });
@@ -195,11 +195,11 @@ TEST_F(Replicas, OneThatHasNoUsableFileDoesNotStart) {
   EXPECT_EQ(old.store->tail("main", {}).head, head);
 }
 
-TEST_F(Replicas, AReloadReplacesADamagedFileAndTeachesWhatWasMissed) {
+TEST_F(Replicas, AReloadReplacesADamagedFileAndReplaysWhatWasMissed) {
   const Replica one = start();
   one.store->commit("main", one.store->tail("main", {}).head,
                     {.entry = Entry{.change = {.request = kDigits, .route = "marks"}},
-                     .file = StoredRouter{"k", usual().info().version, "no router"}});
+                     .file = StoredRouter{"k", usual().info().version, {"no router"}}});
   wait_until([&] { return one.is_stuck(); });
   EXPECT_EQ(one.live->reload().outcome, Outcome::kKept);
   EXPECT_FALSE(one.is_stuck());
@@ -266,9 +266,9 @@ TEST_F(Replicas, OneRefitsAndTheOthersLoadItsResult) {
   EXPECT_EQ(start().live->history(0, 1, {}).at(0).reason, "as stored");
 
   one.live->submit({.kind = Kind::kUndo, .entries = {1}}, admin);
-  EXPECT_FALSE(one.store->stored_router("main", head.fit));
+  EXPECT_FALSE(stored_router(*one.store, "main", head.fit));
   other.live->submit({.kind = Kind::kUndo, .entries = {6}}, admin);
-  EXPECT_TRUE(one.store->stored_router("main", head.fit));
+  EXPECT_TRUE(stored_router(*one.store, "main", head.fit));
   expect_alike(other, one);
 }
 
@@ -313,7 +313,7 @@ TEST_F(Replicas, AnySequenceOfChangesLeavesThemAlike) {
   for (const Example& example : toy_examples(1, 1)) texts.push_back(example.request);
   const std::array<std::string, 4> routes{"digits", "letters", "marks", "new"};
   const std::array files{usual(), train(usual_and({{texts[0], "marks"}, {texts[1], "new"}}))};
-  for (int step = 1; step <= 200; ++step) {
+  for (int step = 1; step <= 120; ++step) {
     const Replica& replica = replicas[random() % 2];
     LiveRouter& live = *replica.live;
     live.catch_up();

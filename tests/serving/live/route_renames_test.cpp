@@ -164,7 +164,7 @@ TEST_F(RouteRenames, AMisspeltRouterLeavesNoLog) {
   EXPECT_THAT(store.routers(), ElementsAre("main"));
 }
 
-TEST_F(RouteRenames, DirectionsThatHaveNoEffectSaySo) {
+TEST_F(RouteRenames, OverridesThatHaveNoEffectSaySo) {
   const auto idle = [&](const StartOverrides& overrides) {
     live.reset();
     lines.clear();

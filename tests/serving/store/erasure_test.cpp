@@ -142,8 +142,8 @@ TEST_P(Stores, EraseADecisionWithItsFeedbackAndItsRepeats) {
 
 // Earlier releases logged such a message whole.
 TEST_P(Stores, EraseAMessageOfThreeMegabytes) {
-  const std::string filler(1'500'000, '.');
-  store->log(std::vector{logged("long", filler + "Jane Roe" + filler)});
+  const std::string filler(1'500'000, 'x');
+  store->log(std::vector{logged("long", filler + ".Jane Roe." + filler)});
   EXPECT_THAT(store->erase("jane roe"), FieldsAre(1, 0));
   EXPECT_TRUE(store->purge());
   EXPECT_EQ(store->decision("long")->request, std::nullopt);

@@ -19,6 +19,7 @@ class ForwardingStore : public NullStore {
   std::vector<serving::Entry> entries(const std::string& router, std::int64_t after) override {
     return real->entries(router, after);
   }
+  serving::LogSummary summary(const std::string& router) override { return real->summary(router); }
   std::vector<std::string> routers() override { return real->routers(); }
   void rename_router(const std::string& from, const std::string& to) override {
     real->rename_router(from, to);

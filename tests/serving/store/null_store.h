@@ -9,6 +9,7 @@ class NullStore : public serving::Store {
  public:
   serving::Entry append(const std::string&, serving::Entry entry) override { return entry; }
   std::vector<serving::Entry> entries(const std::string&, std::int64_t) override { return {}; }
+  serving::LogSummary summary(const std::string&) override { return {}; }
   std::vector<std::string> routers() override { return {}; }
   void rename_router(const std::string&, const std::string&) override {}
   std::optional<serving::Blob> put_blob(serving::Blob blob, serving::Pieces,
@@ -26,7 +27,7 @@ class NullStore : public serving::Store {
   std::map<std::string, serving::RouteTraffic> traffic(const std::string&, std::int64_t) override {
     return {};
   }
-  void forget_decisions(std::int64_t, std::size_t) override {}
+  bool trim_decisions(std::int64_t, std::size_t, std::uint64_t) override { return false; }
   void pin(std::span<const serving::Pin>) override {}
   std::optional<serving::Pin> pinned(const std::string&) override { return {}; }
   void forget_pins(std::int64_t, std::size_t) override {}

@@ -14,10 +14,7 @@ using testing::HasSubstr;
 
 class PostgresFiles : public AnyStore {
  protected:
-  void SetUp() override {
-    TURNOUT_SKIP_WITHOUT_POSTGRES();
-    database.emplace();
-  }
+  void SetUp() override { database.emplace(); }
 
   std::int64_t number(const std::string& sql) const {
     return postgres::Connection(database->url).query(sql).rows.at(0).integer(0);
@@ -55,15 +52,15 @@ TEST_F(PostgresFiles, HoldARouterInChunksAlsoOneOfAnEarlierSchema) {
   database->execute(read_file(fixture("stores/postgres-v1.sql")) +
                     "UPDATE turnout.files SET bytes = repeat('abc', 1000000)::bytea");
   const auto shared = database->open();
-  const std::string bytes = shared->stored_router("other", "k1").value().bytes;
+  const std::string bytes = stored_router(*shared, "other", "k1").value();
   ASSERT_EQ(bytes.size(), 3'000'000);
   EXPECT_EQ(bytes.substr(kChunkBytes - 1, 3), "abc");
   EXPECT_EQ(number("SELECT max(length(bytes)) FROM turnout.chunks"), kChunkBytes);
 
-  const SharedStore::Commit commit{.file = StoredRouter{.key = "k2", .borrowed = {"start", bytes}}};
+  const SharedStore::Commit commit{.file = StoredRouter{.key = "k2", .pieces = {"start", bytes}}};
   EXPECT_FALSE(shared->commit("other", {}, commit));
   EXPECT_TRUE(shared->commit("other", shared->tail("other", {}).head, commit));
-  EXPECT_TRUE(shared->stored_router("other", "k2").value().bytes == "start" + bytes);
+  EXPECT_TRUE(stored_router(*shared, "other", "k2").value() == "start" + bytes);
   EXPECT_EQ(number("SELECT count(*) FROM turnout.chunks"), 3);
 }
 

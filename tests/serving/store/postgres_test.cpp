@@ -63,10 +63,7 @@ TEST(PostgresUrls, WithAnUnknownParameterAreToldSo) {
 
 class Postgres : public testing::Test {
  protected:
-  void SetUp() override {
-    TURNOUT_SKIP_WITHOUT_POSTGRES();
-    database = std::make_unique<TestDatabase>();
-  }
+  void SetUp() override { database = std::make_unique<TestDatabase>(); }
 
   static void expect_first_records(Store& store) {
     EXPECT_EQ(store.entries("main"), every_entry());
@@ -85,8 +82,8 @@ TEST_F(Postgres, SchemaVersionOneOpensWhole) {
   database->execute(read_file(fixture("stores/postgres-v1.sql")));
   const auto store = database->open();
   expect_first_records(*store);
-  EXPECT_THAT(store->stored_router("other", "k1"),
-              testing::Optional(testing::FieldsAre("k1", "first", std::string("\0\xff", 2), IsEmpty())));
+  EXPECT_EQ(stored_router(*store, "other", "k1"), std::string("\0\xff", 2));
+  EXPECT_EQ(store->read_router("other", "k1", [](std::string_view) {}), "first");
   EXPECT_TRUE(store->has_had_file("other", "first"));
 }
 
@@ -156,18 +153,18 @@ TEST_F(Postgres, ReplicasStartTogetherAndAReaderNeverSeesAGap) {
 
 TEST_F(Postgres, CommitsOnlyAtTheTrueEndAndOnlyOnce) {
   const auto store = database->open();
-  const SharedStore::Commit first{feedback("one"), StoredRouter{"k1", "a", "file"},
-                                  StoredRouter{"k2", "", "fit"}};
+  const SharedStore::Commit first{feedback("one"), StoredRouter{"k1", "a", {"file"}},
+                                  StoredRouter{"k2", "", {"fit"}}};
   const Head head = store->commit("main", {}, first).value_or(Head());
   EXPECT_EQ(store->tail("main", {}).head, head);
-  EXPECT_EQ(store->commit("main", {}, {feedback("late"), StoredRouter{"k3", "b", "other"}}), std::nullopt);
-  EXPECT_FALSE(store->stored_router("main", "k3"));
+  EXPECT_EQ(store->commit("main", {}, {feedback("late"), StoredRouter{"k3", "b", {"other"}}}), std::nullopt);
+  EXPECT_FALSE(stored_router(*store, "main", "k3"));
 
   const Head next =
-      store->commit("main", head, {.file = StoredRouter{"k4", "c", "new"}, .fit = StoredRouter()})
+      store->commit("main", head, {.file = StoredRouter{"k4", "c", {"new"}}, .fit = StoredRouter()})
           .value_or(Head());
   EXPECT_EQ(store->commit("main", head, {feedback("of the old file")}), std::nullopt);
-  EXPECT_FALSE(store->stored_router("main", "k1") || store->stored_router("main", "k2"));
+  EXPECT_FALSE(stored_router(*store, "main", "k1") || stored_router(*store, "main", "k2"));
   EXPECT_TRUE(store->has_had_file("main", "a") && store->has_had_file("main", "c"));
   EXPECT_FALSE(store->has_had_file("main", "b"));
   EXPECT_TRUE(store->commit("main", next, {feedback("two")}));
@@ -175,21 +172,21 @@ TEST_F(Postgres, CommitsOnlyAtTheTrueEndAndOnlyOnce) {
   // As when the answer to it was lost.
   EXPECT_EQ(store->commit("main", {}, first), head);
   EXPECT_THAT(store->entries("main"), SizeIs(2));
-  EXPECT_TRUE(store->stored_router("main", "k4"));
+  EXPECT_TRUE(stored_router(*store, "main", "k4"));
 }
 
 TEST_F(Postgres, GivesTheWholeLogAgainOnceItsPastHasChanged) {
   const auto store = database->open();
   store->append("main", feedback("secret"));
   store->commit("main", store->tail("main", {}).head,
-                {.entry = feedback("two"), .fit = StoredRouter{"k", "", "secret"}});
+                {.entry = feedback("two"), .fit = StoredRouter{"k", "", {"secret"}}});
   Head known = store->tail("main", {}).head;
   store->erase("in no entry");
   EXPECT_THAT(store->tail("main", known).entries, IsEmpty());
   store->erase("secret");
   EXPECT_THAT(store->tail("main", known).entries, SizeIs(2));
   EXPECT_EQ(store->commit("main", known, {feedback("stale")}), std::nullopt);
-  EXPECT_FALSE(store->stored_router("main", "k"));
+  EXPECT_FALSE(stored_router(*store, "main", "k"));
 
   // A failover loses the last entry, and another takes its number.
   known = store->tail("main", {}).head;
@@ -233,7 +230,7 @@ TEST_F(Postgres, RingsWhoeverFollowsARouter) {
   const auto notifier = std::make_shared<Notifier>();
   store->subscribe("main", notifier);
   database->open()->append("main", feedback("hello"));
-  notifier->wait(std::chrono::hours(1));  // longer than a test may take
+  notifier->wait({}, std::chrono::hours(1));  // longer than a test may take
 }
 
 TEST_F(Postgres, GoesOnAfterItsConnectionsAreCut) {

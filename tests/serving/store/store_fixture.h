@@ -10,6 +10,10 @@
 
 namespace turnout::test {
 
+inline void forget_decisions(serving::Store& store, std::int64_t before, std::size_t max_rows) {
+  while (store.trim_decisions(before, max_rows, UINT64_MAX)) continue;
+}
+
 // Makes writes past a size fail, as on a full disk.
 class FileSizeLimit {
  public:
@@ -66,10 +70,7 @@ class SqliteStores : public AnyStore {
 
 class Stores : public AnyStore, public testing::WithParamInterface<std::string> {
   void SetUp() override {
-    if (GetParam() == "Postgres") {
-      TURNOUT_SKIP_WITHOUT_POSTGRES();
-      database.emplace();
-    }
+    if (GetParam() == "Postgres") database.emplace();
     reopen();
   }
 };

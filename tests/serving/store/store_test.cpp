@@ -43,6 +43,16 @@ TEST_P(Stores, KeepEveryFieldAndNumberEachRoutersEntriesFromOne) {
     EXPECT_EQ(entry.status().permissions(), fs::perms::owner_read | fs::perms::owner_write) << entry.path();
 }
 
+TEST_P(Stores, FindTheErasuresOfALogAndNoTextThatLooksLikeOne) {
+  EXPECT_THAT(store->summary("main"), testing::FieldsAre(IsEmpty(), false));
+  const StoredChange erasure = Erasure("secret").record();
+  store->append("main", {.change = erasure});
+  store->append("other", feedback("hello"));
+  EXPECT_THAT(store->summary("main"), testing::FieldsAre(ElementsAre(erasure), false));
+  store->append("main", feedback(R"({"kind":"erase"})"));
+  EXPECT_THAT(store->summary("main"), testing::FieldsAre(ElementsAre(erasure), true));
+}
+
 TEST(OldStores, SchemaVersionOneOpensWhole) {
   const test::TempDir folder;
   fs::copy(test::fixture("stores/v1"), folder.path());
@@ -154,9 +164,9 @@ TEST_P(Stores, FilterAndPageDecisions) {
   EXPECT_THAT(traffic["billing"], testing::FieldsAre(0, 1, 1));
   EXPECT_THAT(traffic["travel"], testing::FieldsAre(1, 0, 0));
 
-  store->forget_decisions(20, SIZE_MAX);
+  forget_decisions(*store, 20, SIZE_MAX);
   EXPECT_THAT(ids(), ElementsAre("b", "c", "d"));
-  store->forget_decisions(0, 2);
+  forget_decisions(*store, 0, 2);
   EXPECT_THAT(ids(), ElementsAre("d"));
 }
 
@@ -212,7 +222,7 @@ TEST_F(SqliteStores, EraseStaleCopiesOfATextToo) {
 
 TEST_F(SqliteStores, OverwriteWhatExpires) {
   store->log(std::vector{logged("a", std::string(20'000, 's')), logged("b", "stays")});
-  store->forget_decisions(0, 1);
+  forget_decisions(*store, 0, 1);
   store.reset();
   EXPECT_EQ(all_bytes().find("ssssssss"), std::string::npos);
 }
@@ -244,7 +254,7 @@ TEST_F(SqliteStores, FailOnAFullDiskAndWorkAgainAfterwards) {
 
 TEST_P(Stores, LogTheTextsThatTheRetentionAllows) {
   const auto texts_kept = [&](const Retention& retention) {
-    store->forget_decisions(INT64_MAX, 0);
+    forget_decisions(*store, INT64_MAX, 0);
     {
       DecisionRecorder log(*store, retention);
       log.add(logged("sure", "a", Verdict::kRouted));
@@ -272,7 +282,7 @@ TEST_P(Stores, LogNoMoreThanTheRetentionAllows) {
   EXPECT_EQ(rows(), 0);
   add({.rows = 1200}, 2500, 1, record_time());
   EXPECT_EQ(rows(), 1200);
-  add({.bytes = 1'000'000}, 300, 10'000, record_time());
+  add({.bytes = 1'000'000}, 150, 10'000, record_time());
   EXPECT_THAT(rows(), testing::AllOf(testing::Gt(60), testing::Lt(100)));
 }
 

@@ -5,11 +5,15 @@
 #include "serving/store/postgres/postgres.h"
 #include "support/support.h"
 
-#define TURNOUT_SKIP_WITHOUT_POSTGRES()                \
-  if (std::getenv("TURNOUT_TEST_POSTGRES") == nullptr) \
-  GTEST_SKIP() << "it needs PostgreSQL; scripts/test-cluster starts one"
-
 namespace turnout::test {
+
+// The bytes of a router's file or refit, if the store has that key.
+inline std::optional<std::string> stored_router(serving::SharedStore& store, const std::string& router,
+                                                const std::string& key) {
+  std::string bytes;
+  if (!store.read_router(router, key, [&](std::string_view chunk) { bytes += chunk; })) return std::nullopt;
+  return bytes;
+}
 
 // A new database on the server whose URL is TURNOUT_TEST_POSTGRES, until the end of the scope.
 class TestDatabase {
@@ -41,7 +45,8 @@ class TestDatabase {
  private:
   static std::string server_url() {
     const char* const given = std::getenv("TURNOUT_TEST_POSTGRES");
-    return given == nullptr ? throw std::logic_error("TURNOUT_TEST_POSTGRES is not set") : given;
+    if (given != nullptr) return given;
+    throw std::runtime_error("TURNOUT_TEST_POSTGRES is not set; run scripts/test, which starts PostgreSQL");
   }
 
   serving::postgres::Connection server_{server_url()};

@@ -13,13 +13,11 @@ namespace turnout::routing {
 struct VectorCache;
 }  // namespace turnout::routing
 
-namespace turnout::serving {}
-
 namespace turnout::serving::live {
 
-// What became of a lesson that did not go as it was meant.
+// Says why a lesson was set aside, or was applied only in part.
 struct Remark {
-  std::size_t lesson;  // its place among them
+  std::size_t lesson;  // its place among the lessons
   bool is_set_aside;
   std::string reason;
 };
@@ -29,10 +27,11 @@ struct ReplayState {
   PersistentVector<Remark> remarks{};  // in the order of their lessons
 };
 
-// Teaches the entry, or sets it aside if the file contradicts it or the router cannot learn it.
+// Has the router learn the entry, or sets it aside if the file contradicts it or the router cannot learn it.
 void apply_entry(const RouterFile& file, const Entry& entry, std::size_t place, ReplayState& state,
                  const ProgressCallback& progress);
-// The same for entries of plain examples, whose places start at `first`, with as few lessons as will do.
+// The same for entries of plain examples, whose places start at `first`, in as few calls to learn() as will
+// do.
 void apply_examples(const RouterFile& file, std::span<const Entry* const> entries, std::size_t first,
                     ReplayState& state, const ProgressCallback& progress,
                     const routing::VectorCache* cache = nullptr);

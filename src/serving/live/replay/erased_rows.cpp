@@ -22,7 +22,7 @@ class ExampleGatherer {
     fill(start_);
   }
 
-  // They borrow from this. One that is cut off is left out.
+  // The tensors borrow from this object. One that is cut off is left out.
   TensorMap tensors() const {
     TensorMap whole;
     for (const auto& [place, bytes] : parts_) {
@@ -64,14 +64,12 @@ std::vector<std::size_t> rows_with(const routing::ExampleStore& examples, const 
   return rows;
 }
 
-std::optional<std::size_t> count_rows_with(const Feed& file, const Erasure& erased) try {
-  ExampleGatherer gatherer;
-  if (!file([&](std::string_view chunk) { gatherer.add(chunk); })) return std::nullopt;
-  return rows_with(routing::ExampleStore(gatherer.tensors(), SIZE_MAX), erased).size();
-} catch (const StoreError&) {
-  throw;
-} catch (const Error&) {
-  return std::nullopt;
+std::optional<std::size_t> count_rows_with(const Feed& file, const Erasure& erased) {
+  return unless_damaged([&]() -> std::optional<std::size_t> {
+    ExampleGatherer gatherer;
+    if (!file([&](std::string_view chunk) { gatherer.add(chunk); })) return std::nullopt;
+    return rows_with(routing::ExampleStore(gatherer.tensors(), SIZE_MAX), erased).size();
+  });
 }
 
 }  // namespace turnout::serving::live

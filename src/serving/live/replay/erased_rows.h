@@ -6,11 +6,11 @@
 
 namespace turnout::serving::live {
 
-// They ascend.
+// The rows that have an erased text, in ascending order.
 std::vector<std::size_t> rows_with(const routing::ExampleStore& examples, const Erasure& erased);
 
-// Of a router file, whose other tensors are passed over, so that a bundled model takes no memory. Nothing if
-// it has been replaced meanwhile, or cannot be read.
+// Counts those rows in a router file. Other tensors are skipped, so that a bundled model takes no memory.
+// Returns nothing if the file has been replaced meanwhile, or cannot be read.
 std::optional<std::size_t> count_rows_with(const Feed& file, const Erasure& erased);
 
 }  // namespace turnout::serving::live

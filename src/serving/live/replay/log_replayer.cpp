@@ -15,8 +15,8 @@
 namespace turnout::serving::live {
 namespace {
 
-// Examples that are taught together give a slightly different router than one by one, so the grouping must
-// follow from the log alone: each time this many have come in a row, they are taught again as one unit.
+// Examples that are learned together give a slightly different router than one by one, so the grouping must
+// follow from the log alone: each time this many have come in a row, they are learned again as one batch.
 // Changing this changes what a version stands for.
 constexpr std::size_t kBatchSize = 64;
 
@@ -26,7 +26,7 @@ std::string fingerprint_of(std::uint64_t lessons, const std::vector<Example>& va
   return fmt::format("{:016x}", lessons);
 }
 
-// For each number of lessons, from 0.
+// One hash for each number of lessons, from 0.
 std::vector<std::uint64_t> hashes_of_lessons(std::uint64_t first_key, const ResolvedLog& resolved) {
   std::vector<std::uint64_t> hashes{first_key};
   for (const AppliedEntry& step : resolved.lessons.from(0))
@@ -36,13 +36,13 @@ std::vector<std::uint64_t> hashes_of_lessons(std::uint64_t first_key, const Reso
 
 }  // namespace
 
-// Where teaching can stop and go on, among some of a plan's lessons.
+// A range of a log's lessons, and the positions in it at which a replay can stop and go on.
 struct Segment {
   Position position_at(std::size_t place) const {
     return {place, chained(origin, place == 0 ? 0 : lessons[place - 1].chain)};
   }
 
-  // How many examples in a row have come before that place since the last whole unit.
+  // How many examples in a row have come before that place since the last full batch.
   std::size_t unbatched_before(std::size_t place) const {
     return place == first ? 0 : (place - std::max(first, lessons[place - 1].run)) % kBatchSize;
   }
@@ -116,7 +116,7 @@ void LogReplayer::find_refit(const ResolvedLog& resolved, ReplayResult& result) 
   result.origin = result.refit ? fast_hash(result.fingerprint) : start;
 }
 
-// Checkpoints thin out with age, to one for each power of two, so that an undo teaches again a few times as
+// Checkpoints thin out with age, to one for each power of two, so that an undo replays a few times as
 // many lessons as have followed it.
 void LogReplayer::prune_checkpoints(const Segment& segment) {
   std::map<std::size_t, std::size_t> oldest;  // by the power
@@ -137,7 +137,7 @@ void LogReplayer::prune_checkpoints(const Segment& segment) {
   });
 }
 
-// From the furthest checkpoint on the way. There is one at its start.
+// Starts from the furthest checkpoint in the segment. There is always one at its start.
 ReplayState LogReplayer::replay_segment(const Segment& segment, const std::string& fingerprint,
                                         const ProgressCallback& progress) {
   const routing::VectorCache* const cache = fingerprint == last_fingerprint_ ? last_.get() : nullptr;

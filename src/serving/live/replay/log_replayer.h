@@ -8,9 +8,9 @@
 
 namespace turnout::serving::live {
 
-// A point on the way from a router file to what a plan makes of it.
+// A point in the replay of a log on a router file.
 struct Position {
-  std::size_t lessons = 0;  // that have been taught
+  std::size_t lessons = 0;  // how many have been applied
   std::uint64_t key = 0;    // a hash of all that led to it
 
   bool operator==(const Position&) const = default;
@@ -21,19 +21,19 @@ struct Checkpoint {
   ReplayState state;
 };
 
-// What a plan makes of a router file.
+// What a log makes of a router file.
 struct ReplayResult {
   ReplayState state;
   std::shared_ptr<const RouterFile> file;
   std::vector<std::size_t> erased_rows{};  // of the file
-  std::optional<std::size_t> refit{};      // the one in force, among the plan's
+  std::optional<std::size_t> refit{};      // the one in force, among the log's
   std::size_t fitted = 0;                  // how many of the lessons it covers
-  std::string fingerprint{};               // of what it was fitted on
-  std::optional<ReplayState> fit{};        // as it was before any later lesson
+  std::string fingerprint{};               // a hash of what it was fitted on
+  std::optional<ReplayState> fit{};        // the refit, before any later lesson
   std::uint64_t origin = 0;                // a hash of the fit, or else of the file
-  std::optional<Checkpoint> settled{};     // the last that further lessons will start from
+  std::optional<Checkpoint> settled{};     // the last one that ends no partial batch
 
-  // Whether the way from the fit, or else from the file, leads through it.
+  // Whether the replay from the refit, or else from the file, passes that position.
   bool contains(const Position& position, const ResolvedLog& resolved) const;
 };
 
@@ -47,21 +47,21 @@ struct StoredStates {
 
 struct Segment;
 
-// A function from plans to routers. The result never depends on earlier calls: those only leave checkpoints,
-// which make it quick for a plan that starts as the last one did. Copies share them. Not thread-safe.
+// A function from logs to routers. The result never depends on earlier calls: those only leave checkpoints,
+// which make it quick for a log that starts as the last one did. Copies share them. Not thread-safe.
 class LogReplayer {
  public:
-  LogReplayer() = default;  // of no file, and of no use
+  LogReplayer() = default;  // has no file until one is assigned
   explicit LogReplayer(std::shared_ptr<const RouterFile> file) : file_(std::move(file)), unerased_(file_) {}
 
   const RouterFile& file() const { return *file_; }
-  // The rows of the file that the plan has erased.
+  // The rows of the file that the log has erased.
   const std::vector<std::size_t>& erased_rows(const ResolvedLog& resolved);
 
   ReplayResult replay(const ResolvedLog& resolved, const ProgressCallback& progress,
                       const StoredStates& stored_states = {});
 
-  // The entry for a refit on all the plan's lessons.
+  // The entry for a refit on all the log's lessons.
   StoredChange refit_for(const ResolvedLog& resolved, std::vector<Example> validation);
   // Spares replay() the fit for that entry. `fitted` is the refit of what replay() gives without any refit.
   void remember(const StoredChange& refit, ReplayState fitted);
@@ -71,7 +71,7 @@ class LogReplayer {
   void find_refit(const ResolvedLog& resolved, ReplayResult& result);
   ReplayState make_fit(const ResolvedLog& resolved, const ReplayResult& result, const Segment& segment,
                        const ProgressCallback& progress, const StoredStates& stored_states);
-  // `fingerprint` is that of the fit where the way starts, or empty for the file.
+  // `fingerprint` is that of the refit where the segment starts, or empty for the file.
   ReplayState replay_segment(const Segment& segment, const std::string& fingerprint,
                              const ProgressCallback& progress);
   void prune_checkpoints(const Segment& segment);
@@ -80,10 +80,10 @@ class LogReplayer {
   std::shared_ptr<const RouterFile> unerased_;  // an erased example contradicts no lesson
   std::uint64_t erased_digest_ = 0;
   std::vector<std::size_t> erased_rows_;
-  std::map<std::uint64_t, bool> holds_;  // of refits, by a hash of each and of what it would be fitted on
+  std::map<std::uint64_t, bool> holds_;  // whether a refit holds, by a hash of it and of its lessons
   std::optional<std::pair<std::string, ReplayState>> remembered_;  // with its fingerprint
   std::vector<Checkpoint> checkpoints_;
-  // The last result, whose vectors spare the model when lessons are taught again, and its fit's fingerprint.
+  // The last result, whose vectors spare the model when lessons are replayed, and its fit's fingerprint.
   std::shared_ptr<const routing::VectorCache> last_;
   std::string last_fingerprint_;
 };

@@ -16,7 +16,7 @@ namespace {
 using Kind = StoredChange::Kind;
 using Status = EntryState::Status;
 
-// By place. An entry can only take back earlier ones, so going backwards, each is settled before it is used.
+// Whether each entry is undone. An entry takes back only earlier ones, so one backward pass is enough.
 std::vector<bool> undone_entries(const ChangeLog& log, bool with_rollbacks) {
   std::vector<bool> is_undone(log.size());
   std::int64_t last_kept = INT64_MAX;
@@ -83,7 +83,6 @@ bool rename_in(StoredChange& change, std::span<const StoredChange* const> renami
   return has_changed;
 }
 
-// It alters what earlier entries come to.
 bool affects_earlier_entries(Kind kind) {
   return kind == Kind::kUndo || kind == Kind::kRollBack || is_final(kind);
 }
@@ -132,6 +131,23 @@ bool is_final(Kind kind) {
 
 bool has_text_of(const Erasure& erasure, StoredChange change) {
   return erasure.erase_from(change);
+}
+
+std::optional<ChangeLog> without_erased(const ChangeLog& log, std::span<const StoredErasure> latest_first) {
+  std::vector<Entry> entries(log.size());
+  Erasure later;
+  bool has_changed = false;
+  for (std::size_t place = log.size(); place-- > 0;) {
+    Entry& entry = entries[place] = log[place]->entry;
+    for (; !latest_first.empty() && latest_first[0].until >= entry.time;
+         latest_first = latest_first.subspan(1))
+      later.add(latest_first[0].record);
+    if (!later.empty() && later.erase_from(entry.change)) has_changed = true;
+  }
+  if (!has_changed) return std::nullopt;
+  ChangeLog rewritten;
+  for (Entry& entry : entries) rewritten = with_entry(std::move(rewritten), std::move(entry));
+  return rewritten;
 }
 
 std::uint64_t chained(std::uint64_t key, std::uint64_t value) {
@@ -207,7 +223,7 @@ std::map<std::string, std::string> ResolvedLog::former_names() const {
   return names;
 }
 
-// The next entry of the log.
+// Resolves the next entry of the log.
 void ResolvedLog::add(bool is_undone) {
   const std::size_t place = resolutions.size();
   const Entry& entry = log[place]->entry;

@@ -1,9 +1,10 @@
-// What a log asks for, worked out without a router.
+// A log with its undos, rollbacks, approvals and renames worked out, for which no router is needed.
 #pragma once
 
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -16,7 +17,7 @@ struct Record {
   explicit Record(Entry given);
 
   Entry entry;
-  std::uint64_t digest = 0;  // of its time and its change; the number is not known until it is committed
+  std::uint64_t digest = 0;  // a hash of its time and change; the number is not known until it is committed
   std::size_t weight = 1;    // how many entries it counts as while it waits
 };
 
@@ -24,25 +25,28 @@ struct Record {
 using ChangeLog = PersistentVector<std::shared_ptr<const Record>>;
 
 ChangeLog with_entry(ChangeLog log, Entry entry);
-// Under the number that it will have unless a switch comes first, which changes nothing for the router.
+// Adds the entry under the number that it will have unless a switch comes first, which changes nothing for
+// the router.
 ChangeLog with_next(const ChangeLog& log, Entry entry);
 
-// Of the first entry with a higher number.
+// The place of the first entry with a higher number.
 std::size_t place_after(const ChangeLog& log, std::int64_t number);
 std::optional<std::size_t> place_of_entry(const ChangeLog& log, std::int64_t number);
 
 // Whether it changes the router's examples or routes.
 bool is_lesson(StoredChange::Kind kind);
 bool is_switch(StoredChange::Kind kind);
-// Neither an undo nor a rollback takes it back.
+// Whether neither an undo nor a rollback can take it back.
 bool is_final(StoredChange::Kind kind);
 
 bool has_text_of(const Erasure& erasure, StoredChange change);
+// The log without the texts that were erased after their entries were made, or nothing if it has none.
+std::optional<ChangeLog> without_erased(const ChangeLog& log, std::span<const StoredErasure> latest_first);
 
 std::uint64_t chained(std::uint64_t key, std::uint64_t value);
 
 struct Version {
-  // Nothing if it is not of the form "FILE.ENTRY".
+  // Returns nothing unless it has the form "FILE.ENTRY".
   static std::optional<Version> parse(std::string_view text);
   std::string text() const;
 
@@ -56,13 +60,14 @@ struct AppliedEntry {
   std::size_t place;                     // in the log
   std::int64_t since;       // the number of the entry that put it in force: its own, or its approval's
   std::uint64_t chain = 0;  // a hash of it and all the lessons before it
-  std::size_t run = 0;  // the first of the examples in a row that end with it; its successor, if it is none
+  // Where the row of examples that ends with it begins. If it is no example, the place after it.
+  std::size_t run = 0;
 };
 
 class ResolvedLog {
  public:
   struct Resolution {
-    EntryState::Status status;            // none is yet set aside
+    EntryState::Status status;            // never kSetAside, which only a replay can tell
     std::int64_t version;                 // the number of the last entry up to it that did not wait
     std::optional<std::size_t> lesson{};  // its place among the lessons
   };
@@ -71,8 +76,11 @@ class ResolvedLog {
   // ResolvedLog(other), in a time that does not depend on the log's length if `other` only adds to it and
   // takes nothing back.
   ResolvedLog updated_to(ChangeLog other) const;
+  ResolvedLog with(const std::optional<Entry>& next) const {
+    return next ? updated_to(with_next(log, *next)) : *this;
+  }
 
-  // With the names that its routes have now.
+  // That entry, with the names that its routes have now.
   std::shared_ptr<const Record> record_now(std::size_t place) const;
   // Each name that a route has had, and the one that it has now.
   std::map<std::string, std::string> former_names() const;
@@ -84,7 +92,7 @@ class ResolvedLog {
   PersistentVector<AppliedEntry> lessons;
   PersistentVector<AppliedEntry> refits;
   std::map<std::string, std::size_t> switched_off;  // each route, and the place of the entry that did it
-  std::map<std::string, std::size_t> waiting;       // the weight of each key's entries that do
+  std::map<std::string, std::size_t> waiting;       // the weight of each key's waiting entries
   std::shared_ptr<const Erasure> erased;
   std::uint64_t erased_digest = 0;
   bool frozen = false;
@@ -95,7 +103,7 @@ class ResolvedLog {
   void approve(std::int64_t number, std::int64_t approval);
   void rename_switches(const StoredChange& renaming);
 
-  std::vector<std::size_t> renamings_;  // their places
+  std::vector<std::size_t> renamings_;  // the places of the kRename entries
 };
 
 }  // namespace turnout::serving::live

@@ -31,14 +31,14 @@ class RouterFile {
 
   // The labels that it gives the change's texts and the change does not, sorted; "" is no route.
   std::vector<std::string> other_labels(const StoredChange& change) const;
-  // One that it has gained since the change was made, for one of its texts.
+  // A label that the file has given to one of the change's texts since the change was made.
   std::optional<std::string> contradiction(const Request& request, const StoredChange& change) const;
-  // One for which those rows give no labels, as in the copy that lacks them. They ascend.
+  // The same file, in which those rows give no labels. Lists of rows are always in ascending order.
   RouterFile ignoring(const std::vector<std::size_t>& rows) const;
 
-  // They ascend.
+  // The rows that have an erased text.
   std::vector<std::size_t> rows_with(const Erasure& erased) const;
-  // Any method's router, with those rows neither listed nor shown. The default method forgets them too.
+  // The router with those rows neither listed nor shown. The default method forgets them too.
   Router without(const std::vector<std::size_t>& rows) const;
   Safetensors contents_without(const std::vector<std::size_t>& rows) const;
 
@@ -54,7 +54,7 @@ class RouterFile {
   LlmEndpoint llm_;
   std::string source_;
   std::uint64_t key_;
-  std::set<std::size_t> lacking_;   // of the source's rows
+  std::set<std::size_t> lacking_;   // the source's rows that this copy lacks
   std::vector<HashedRow> by_hash_;  // the examples, sorted
 };
 

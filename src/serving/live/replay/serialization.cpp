@@ -24,7 +24,7 @@ TensorMap weights_of(std::span<const Router> peers) {
   return weights;
 }
 
-// With them, whoever loads a router need not teach what it covers.
+// The remarks are stored too, so that whoever loads the router need not replay the lessons that it covers.
 std::string text_of(const PersistentVector<Remark>& remarks) {
   std::ostringstream text;
   for (const Remark& remark : remarks.from(0))
@@ -33,6 +33,16 @@ std::string text_of(const PersistentVector<Remark>& remarks) {
 }
 
 }  // namespace
+
+Feed feed_of(Store& store, const Blob& blob) {
+  return [&store, blob](const ByteSink& sink) { return store.read_blob(blob, sink); };
+}
+
+Feed feed_of(SharedStore& store, const std::string& router, const std::string& key) {
+  return [&store, router, key](const ByteSink& sink) {
+    return store.read_router(router, key, sink).has_value();
+  };
+}
 
 std::optional<Safetensors> assemble(const Feed& feed, const std::string& name, std::span<const Router> peers,
                                     std::optional<std::uint64_t> size) try {
@@ -58,8 +68,7 @@ Safetensors read_contents(const std::filesystem::path& file, std::span<const Rou
 }
 
 std::optional<Safetensors> read_contents(Store& store, const Blob& blob, std::span<const Router> peers) {
-  const auto feed = [&](const ByteSink& sink) { return store.read_blob(blob, sink); };
-  return assemble(feed, "the store's " + blob.name, peers, blob.size);
+  return assemble(feed_of(store, blob), "the store's " + blob.name, peers, blob.size);
 }
 
 Safetensors serialize(const ReplayState& state) {

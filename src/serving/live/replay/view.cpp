@@ -32,7 +32,7 @@ std::string route_of(const StoredChange& change, const View& view) {
   return *change.route;
 }
 
-// Null if it can be.
+// Returns null if the entry can be undone.
 const char* why_not_undone(const View& view, std::size_t place) {
   const Kind kind = view.log()[place]->entry.change.kind;
   if (kind == Kind::kErase) return "it is an erasure, and the text is gone";
@@ -66,8 +66,7 @@ std::string version_of(const StoredChange& change, const View& view) {
   if (version->file != view.file) {
     fail<StateConflict>(
         "version {} is of another router file, which a rollback does not bring back; put that file back "
-        "first, or roll "
-        "back to {} to keep this one",
+        "first, or roll back to {} to keep this one",
         excerpt(change.version), view.version_at(version->entry));
   }
   return version->text();
@@ -201,6 +200,22 @@ StoredChange undo_of_key(const std::string& key, std::int64_t since, std::int64_
     fail<StateConflict>("the key '{}' did nothing in that time that can be undone; check its name",
                         excerpt(key));
   return undo;
+}
+
+void refuse_if_set_aside(const View& next) {
+  const StoredChange& change = next.log().back()->entry.change;
+  if (next.last_switch && (change.kind == Kind::kSwitchOff || change.kind == Kind::kRemoveRoute))
+    fail<StateConflict>("this would leave no route switched on; switch another on first");
+  if (const EntryState state = next.state(next.log().size() - 1); state.status == Status::kSetAside) {
+    if (change.kind == Kind::kRefit) fail<StateConflict>("{}", state.reason);
+    fail<UsageError>("{}", state.reason);
+  }
+  if (change.kind != Kind::kApprove) return;
+  const auto state_of = [&](std::int64_t number) { return next.state(*place_of_entry(next.log(), number)); };
+  const auto is_set_aside = [&](std::int64_t number) { return state_of(number).status == Status::kSetAside; };
+  if (std::ranges::all_of(change.entries, is_set_aside))
+    fail<StateConflict>("entry {} cannot be approved: {}", change.entries[0],
+                        state_of(change.entries[0]).reason);
 }
 
 }  // namespace turnout::serving::live

@@ -6,9 +6,9 @@ namespace turnout::serving::live {
 
 // All that follows from a router file and a log.
 struct View {
-  // `given` is of the plan's lessons and refits.
+  // `given` is the replay of that log's lessons and refits.
   View(ResolvedLog whole, std::string file_hash, ReplayResult given);
-  // For a log that has gained no lesson or refit.
+  // The view of a longer log, which must have gained no lesson or refit.
   View with(ChangeLog longer) const { return {resolved.updated_to(std::move(longer)), file, result}; }
 
   const ChangeLog& log() const { return resolved.log; }
@@ -28,11 +28,14 @@ struct View {
   std::optional<Remark> remark_on(std::size_t place) const;
 };
 
-// What is learned must be what a store gives back.
+// The request as a store will give it back, which is what must be learned.
 Request storable(Request request);
 
 // These check a change against the view, and complete it. They throw as LiveRouter::submit() does.
 StoredChange checked(StoredChange change, const View& view);
 StoredChange undo_of_key(const std::string& key, std::int64_t since, std::int64_t until, const View& view);
+// Throws if the last entry of `next` would have no effect at all. Of an approval's entries, one must have
+// some.
+void refuse_if_set_aside(const View& next);
 
 }  // namespace turnout::serving::live

@@ -73,7 +73,7 @@ struct Result {
 
 class Connection {
  public:
-  // For how long the server may say nothing.
+  // How long the server may stay silent before a call fails.
   static constexpr std::chrono::seconds kTimeout{10};
   static constexpr std::chrono::seconds kLongTimeout{600};
 

@@ -1,15 +1,10 @@
-#include "serving/store/encoding.h"
+#include <fmt/core.h>
+
 #include "serving/store/postgres/postgres_store.h"
+#include "serving/store/sql_rows.h"
 
 namespace turnout::serving::postgres {
 namespace {
-
-constexpr const char* kSelectBlobs = "SELECT router, name, kind, note, version, size FROM turnout.blobs ";
-
-Blob blob_in(const Row& row) {
-  return {row.text(0), row.text(1), static_cast<BlobKind>(row.integer(2)),
-          row.text(3), row.text(4), static_cast<std::uint64_t>(row.integer(5))};
-}
 
 ByteSink chunk_writer(Connection& connection, const std::string& content) {
   return [&connection, content, number = std::int64_t{0}](std::string_view chunk) mutable {
@@ -99,7 +94,8 @@ std::optional<Blob> PostgresStore::put_blob(Blob blob, Pieces pieces,
 
 std::optional<Blob> PostgresStore::find_blob(const std::string& router, const std::string& name) {
   const Result found =
-      pool_.query(std::string(kSelectBlobs) + "WHERE router = $1 AND name = $2", {router, name});
+      pool_.query(fmt::format("SELECT {} FROM turnout.blobs WHERE router = $1 AND name = $2", kBlobColumns),
+                  {router, name});
   return found.rows.empty() ? std::nullopt : std::optional(blob_in(found.rows[0]));
 }
 
@@ -115,7 +111,8 @@ void PostgresStore::drop_blob(const std::string& router, const std::string& name
 }
 
 std::vector<Blob> PostgresStore::blobs() {
-  const Result found = pool_.query(std::string(kSelectBlobs) + "ORDER BY router, name");
+  const Result found =
+      pool_.query(fmt::format("SELECT {} FROM turnout.blobs ORDER BY router, name", kBlobColumns));
   std::vector<Blob> all;
   all.reserve(found.rows.size());
   for (const Row& row : found.rows) all.push_back(blob_in(row));

@@ -2,8 +2,8 @@
 #include "base/fail.h"
 #include "base/hash.h"
 #include "base/utf8.h"
-#include "serving/store/encoding.h"
 #include "serving/store/postgres/postgres_store.h"
+#include "serving/store/sql_rows.h"
 
 namespace turnout::serving::postgres {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 using Head = SharedStore::Head;
 using Commit = SharedStore::Commit;
 
-// A payload has less than 8,000 bytes, and a name may have any.
+// A notification's payload is limited to 8,000 bytes, and a router's name is not.
 std::string payload_of(const std::string& router) {
   return std::to_string(fast_hash(router));
 }
@@ -29,15 +29,11 @@ Head after(Head head, const Commit& commit) {
   return head;
 }
 
-std::vector<std::string_view> pieces_of(const StoredRouter& file) {
-  return file.borrowed.empty() ? std::vector<std::string_view>{file.bytes} : file.borrowed;
-}
-
 // Returns the name of its chunks.
 std::string upload(Connection& connection, const std::optional<StoredRouter>& file) {
   if (!file || file->key.empty()) return {};
   std::string content = unique_id();
-  write_chunks(connection, content, pieces_of(*file));
+  write_chunks(connection, content, file->pieces);
   return content;
 }
 
@@ -46,7 +42,7 @@ void replace_file(Connection& connection, const std::string& router, bool is_fit
   drop_file_on(connection, router, is_fit);
   if (file.key.empty()) return;
   connection.query("INSERT INTO turnout.files VALUES ($1, $2, $3, $4, $5, $6)",
-                   {router, is_fit, file.key, file.note, content, as_limit(size_of(pieces_of(file)))});
+                   {router, is_fit, file.key, file.note, content, as_limit(size_of(file.pieces))});
 }
 
 std::optional<Head> commit_on(Connection& connection, const std::string& router, const Head& expected,
@@ -195,6 +191,16 @@ std::vector<Entry> PostgresStore::entries(const std::string& router, std::int64_
   return entries_between(router, after, INT64_MAX);
 }
 
+LogSummary PostgresStore::summary(const std::string& router) {
+  const std::int64_t last = head(router).last;
+  const Result found = pool_.query(
+      fmt::format("SELECT change FROM turnout.changes WHERE router = $1 AND number <= $2 AND {}", kIsErasure),
+      {router, last});
+  LogSummary log{{}, last > std::ssize(found.rows)};
+  for (const Row& row : found.rows) log.erasures.push_back(decode_change(row.text(0)));
+  return log;
+}
+
 std::vector<std::string> PostgresStore::routers() {
   return names_in(pool_.query("SELECT name FROM turnout.routers WHERE last > 0 ORDER BY name"));
 }
@@ -231,14 +237,14 @@ void PostgresStore::rename_router(const std::string& from, const std::string& to
               Connection::kLongTimeout);
 }
 
-std::optional<StoredRouter> PostgresStore::stored_router(const std::string& router, const std::string& key,
-                                                         const ByteSink& sink) {
+std::optional<std::string> PostgresStore::read_router(const std::string& router, const std::string& key,
+                                                      const ByteSink& sink) {
   const Result found = pool_.query(
       "SELECT note, content, size FROM turnout.files WHERE router = $1 AND key = $2", {router, key});
   if (found.rows.empty()) return std::nullopt;
   const Row& row = found.rows[0];
   if (!read_chunks(pool_, row.text(1), row.integer(2), sink)) return std::nullopt;
-  return StoredRouter{key, row.text(0)};
+  return row.text(0);
 }
 
 bool PostgresStore::has_had_file(const std::string& router, const std::string& note) {
@@ -253,7 +259,7 @@ void PostgresStore::subscribe(const std::string& router, const std::shared_ptr<N
 // The lock is a transaction's, which the server ends once it has been idle for the lease.
 std::shared_ptr<void> PostgresStore::lock(const std::string& name, const LockTerms& terms) {
   const auto milliseconds = [](std::chrono::milliseconds time) {
-    return std::to_string(std::max<std::int64_t>(time.count(), 1));  // 0 would be for ever
+    return std::to_string(std::max<std::int64_t>(time.count(), 1));  // 0 would mean no limit
   };
   try {
     return pool_.run([&](Connection& connection) {

@@ -4,39 +4,18 @@
 
 #include "base/fail.h"
 #include "serving/store/decision_recorder.h"
-#include "serving/store/encoding.h"
 #include "serving/store/postgres/postgres_store.h"
+#include "serving/store/sql_rows.h"
 #include "serving/store/truncation.h"
 
 namespace turnout::serving::postgres {
 namespace {
 
-constexpr std::string_view kSelectDecisions =
-    "SELECT id, request_id, time, router, version, {}, route, verdict, confidence, in_scope, "
-    "candidates, reviewed, position, gateway FROM turnout.decisions AS d WHERE {}";
+constexpr std::string_view kSelectDecisions = "SELECT {}, {} FROM turnout.decisions AS d WHERE {}";
 
 constexpr std::size_t kDeleteBatchRows = 1000;
 constexpr std::int64_t kRowOverhead = 250;  // bytes of a row's header, numbers and index entries
 constexpr std::chrono::seconds kSearchTimeout{60};
-
-// Without its request.
-LoggedDecision decision_in(const Row& row) {
-  const std::optional<std::string> gateway = row.text_or_null(13);
-  return {row.text(0),
-          row.text(1),
-          row.integer(2),
-          row.text(3),
-          row.text(4),
-          std::nullopt,
-          row.text_or_null(6),
-          static_cast<Verdict>(row.integer(7)),
-          row.real(8),
-          row.real(9),
-          decode_candidates(row.text(10)),
-          row.integer(11) != 0,
-          row.integer(12),
-          gateway ? std::optional(decode_relayed(*gateway)) : std::nullopt};
-}
 
 // What has been erased since the oldest of some decisions was made.
 struct RecentErasures {
@@ -134,11 +113,9 @@ void PostgresStore::log(std::span<const LoggedDecision> decisions) {
 }
 
 std::optional<LoggedDecision> PostgresStore::decision(const std::string& id) {
-  const Result found = pool_.query(fmt::format(kSelectDecisions, "request", "id = $1"), {id});
-  if (found.rows.empty()) return std::nullopt;
-  LoggedDecision decision = decision_in(found.rows[0]);
-  if (const auto request = found.rows[0].text_or_null(5)) decision.request = decode_request(*request);
-  return decision;
+  const Result found =
+      pool_.query(fmt::format(kSelectDecisions, kDecisionColumns, "request", "id = $1"), {id});
+  return found.rows.empty() ? std::nullopt : std::optional(decision_in(found.rows[0]));
 }
 
 std::optional<Request> PostgresStore::request_at(std::int64_t position,
@@ -163,7 +140,7 @@ std::vector<LoggedDecision> PostgresStore::decisions(const DecisionQuery& query)
       backwards ? '<' : '>', query.confined ? "AND confined" : "", query.for_review ? kForReview : "",
       backwards ? "DESC" : "ASC");
   const Result found = pool_.query(
-      fmt::format(kSelectDecisions, kRequestUnlessLong, wanted),
+      fmt::format(kSelectDecisions, kDecisionColumns, kRequestUnlessLong, wanted),
       {backwards && query.after == 0 ? INT64_MAX : query.after, query.router, query.since, query.until,
        query.verdict ? std::optional(static_cast<std::int64_t>(*query.verdict)) : std::nullopt,
        query.request_id, as_limit(query.limit)},
@@ -172,7 +149,7 @@ std::vector<LoggedDecision> PostgresStore::decisions(const DecisionQuery& query)
   decisions.reserve(found.rows.size());
   for (const Row& row : found.rows) {
     LoggedDecision& decision = decisions.emplace_back(decision_in(row));
-    decision.request = request_at(decision.position, row.text_or_null(5));
+    if (!decision.request) decision.request = request_at(decision.position, row.text_or_null(kRequestColumn));
     if (decision.request) decision.request = truncated(*std::move(decision.request));
   }
   return decisions;
@@ -195,10 +172,6 @@ std::map<std::string, RouteTraffic> PostgresStore::traffic(const std::string& ro
   for (const Row& row : found.rows)
     routes[row.text(0)].of(static_cast<Verdict>(row.integer(1))) = row.integer(2);
   return routes;
-}
-
-void PostgresStore::forget_decisions(std::int64_t before, std::size_t max_rows) {
-  while (trim_decisions(before, max_rows, UINT64_MAX)) std::this_thread::yield();
 }
 
 // Every replica trims, and leaves alone the rows that another has in hand.

@@ -16,13 +16,9 @@ constexpr std::chrono::milliseconds kRetryInterval{250};
 }  // namespace
 
 Pool::Pool(std::string url, Store::Log log)
-    : url_(std::move(url)), log_(std::move(log)), watcher_(&Pool::watch, this, new_listener()) {}
-
-Pool::~Pool() {
-  is_open_ = false;
-  closing_.notify();
-  watcher_.join();
-}
+    : url_(std::move(url)),
+      log_(std::move(log)),
+      watcher_(std::bind_front(&Pool::watch, this), new_listener()) {}
 
 Pool::Lease Pool::run(const std::function<void(Connection&)>& work) {
   Lease connection = borrow();
@@ -101,7 +97,7 @@ void Pool::listen(Connection& listener) {
 }
 
 // The loss of one connection is no outage; the failure to make the next is.
-void Pool::watch(std::unique_ptr<Connection> listener) {
+void Pool::watch(const std::stop_token& stop, std::unique_ptr<Connection> listener) {
   while (is_open_) {
     try {
       if (!listener) {
@@ -115,12 +111,12 @@ void Pool::watch(std::unique_ptr<Connection> listener) {
       if (std::exchange(listener, nullptr) || !is_open_) continue;
       set_up(false, fmt::format("routing goes on, and changes are refused until the store is back: {}",
                                 error.what()));
-      closing_.wait(kRetryInterval);
+      sleep_unless_stopped(stop, kRetryInterval);
     }
   }
 }
 
-// Without a payload, all of them.
+// Without a payload, it notifies every subscriber.
 void Pool::notify(const std::optional<std::string>& payload) {
   const std::scoped_lock lock(mutex_);
   for (const auto& [wanted, subscribed] : subscribers_) {

@@ -16,13 +16,13 @@ class Pool {
   using Lease = std::shared_ptr<Connection>;
 
   Pool(std::string url, Store::Log log);
-  ~Pool();
+  ~Pool() { is_open_ = false; }
 
   // Does the work again on a new connection if the first is lost, so it must be safe to repeat.
   Lease run(const std::function<void(Connection&)>& work);
   Result query(const std::string& sql, const std::vector<Value>& values = {},
                std::chrono::seconds timeout = Connection::kTimeout);
-  // One that never comes back to the pool, so that its settings may be changed.
+  // A connection that never comes back to the pool, so that its settings may be changed.
   std::unique_ptr<Connection> new_connection() { return std::make_unique<Connection>(url_, &is_up_); }
 
   bool is_up() const { return is_up_; }
@@ -40,7 +40,7 @@ class Pool {
   void close_idle(Clock::time_point before);
   std::unique_ptr<Connection> new_listener();
   void listen(Connection& listener);
-  void watch(std::unique_ptr<Connection> listener);
+  void watch(const std::stop_token& stop, std::unique_ptr<Connection> listener);
   void notify(const std::optional<std::string>& payload);
   void set_up(bool is_up, const std::string& line);
 
@@ -48,11 +48,10 @@ class Pool {
   const Store::Log log_;
   std::atomic<bool> is_up_{true};
   std::atomic<bool> is_open_{true};
-  Notifier closing_;
   std::mutex mutex_;
   std::vector<Idle> idle_;  // oldest first
   std::vector<std::pair<std::string, std::weak_ptr<Notifier>>> subscribers_;
-  std::thread watcher_;
+  std::jthread watcher_;
 };
 
 }  // namespace turnout::serving::postgres

@@ -5,7 +5,7 @@
 
 namespace turnout::serving::postgres {
 
-// Under a lock, since replicas start together.
+// Creates or migrates the schema, under a lock, since replicas start together.
 void migrate_schema(Connection& connection);
 
 // These write as the store does, within whatever transaction is open.
@@ -18,16 +18,16 @@ void drop_snapshots_on(Connection& connection, const std::string& router);
 // Large values are kept in chunks, under a name for their content. PostgreSQL, libpq and pg_dump each hold a
 // row several times over, and take none of more than 1 GB.
 void write_chunks(Connection& connection, const std::string& content, Pieces pieces);
-// Of each content that the rows name in their first column.
+// Drops the chunks of each content that the rows name in their first column.
 void drop_chunks(Connection& connection, const Result& contents);
 // False if they are no longer there.
 bool read_chunks(Pool& pool, const std::string& content, std::uint64_t size, const ByteSink& sink);
 
-// Of an advisory lock.
+// The key of the advisory lock of that name.
 std::int64_t lock_key(const std::string& name);
-// Rings those who follow the router, once the transaction is committed.
+// Notifies the replicas that follow the router, once the transaction is committed.
 void notify_on(Connection& connection, const std::string& router);
-// Within a transaction.
+// Drops a router's file or its refit, within the open transaction.
 void drop_file_on(Connection& connection, const std::string& router, bool is_fit);
 
 class PostgresStore final : public SharedStore {
@@ -40,14 +40,14 @@ class PostgresStore final : public SharedStore {
   // postgres_changes.cpp
   Entry append(const std::string& router, Entry entry) override;
   std::vector<Entry> entries(const std::string& router, std::int64_t after) override;
+  LogSummary summary(const std::string& router) override;
   std::vector<std::string> routers() override;
   void rename_router(const std::string& from, const std::string& to) override;
   Head head(const std::string& router) override { return head_since(router, {}).first; }
   Tail tail(const std::string& router, const Head& known) override;
   std::optional<Head> commit(const std::string& router, const Head& expected, const Commit& commit) override;
-  using SharedStore::stored_router;
-  std::optional<StoredRouter> stored_router(const std::string& router, const std::string& key,
-                                            const ByteSink& sink) override;
+  std::optional<std::string> read_router(const std::string& router, const std::string& key,
+                                         const ByteSink& sink) override;
   bool has_had_file(const std::string& router, const std::string& note) override;
   std::vector<std::string> all_routers() override;
   void subscribe(const std::string& router, const std::shared_ptr<Notifier>& notifier) override;
@@ -77,21 +77,20 @@ class PostgresStore final : public SharedStore {
   std::vector<LoggedDecision> decisions(const DecisionQuery& query) override;
   void mark_reviewed(const std::string& id, bool is_reviewed) override;
   std::map<std::string, RouteTraffic> traffic(const std::string& router, std::int64_t since) override;
-  void forget_decisions(std::int64_t before, std::size_t max_rows) override;
   bool trim_decisions(std::int64_t before, std::size_t max_rows, std::uint64_t max_bytes) override;
   void pin(std::span<const Pin> pins) override;
   std::optional<Pin> pinned(const std::string& key) override;
   void forget_pins(std::int64_t before, std::size_t max_rows) override;
 
  private:
-  // With the number up to which the entries are as they were at `known`.
+  // The head, and the number up to which the entries are as they were at `known`.
   std::pair<Head, std::int64_t> head_since(const std::string& router, const Head& known);
   std::vector<Entry> entries_between(const std::string& router, std::int64_t after, std::int64_t last);
   std::size_t erase_changes(const Erasure& erasure);
   std::size_t erase_decisions(const Erasure& erasure);
   // Gives `take` the positions of some of the decisions that match at a time. Returns how many there were.
   std::size_t find_decisions(const Erasure& erasure, const std::function<void(const Columns&)>& take);
-  // Of a row that selected kRequestUnlessLong.
+  // The request of a row that selected kRequestUnlessLong. A long one takes another query.
   std::optional<Request> request_at(std::int64_t position, const std::optional<std::string>& selected);
   // Pool::run() for work that needs room on the disk.
   void write(const std::function<void(Connection&)>& work);

@@ -221,7 +221,7 @@ float Statement::real(int column) const {
   return static_cast<float>(sqlite3_column_double(handle_.get(), column));
 }
 
-std::optional<std::string> Statement::text(int column) const {
+std::optional<std::string> Statement::text_or_null(int column) const {
   const auto* bytes = reinterpret_cast<const char*>(sqlite3_column_text(handle_.get(), column));
   if (bytes == nullptr) return std::nullopt;
   return std::string(bytes, sqlite3_column_bytes(handle_.get(), column));

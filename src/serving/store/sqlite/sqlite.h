@@ -83,7 +83,8 @@ class Statement {
 
   std::int64_t integer(int column) const;
   float real(int column) const;
-  std::optional<std::string> text(int column) const;
+  std::string text(int column) const { return text_or_null(column).value_or(""); }
+  std::optional<std::string> text_or_null(int column) const;
 
  private:
   void restart();

@@ -7,22 +7,12 @@
 
 #include "base/fail.h"
 #include "base/file.h"
-#include "serving/store/encoding.h"
+#include "serving/store/sql_rows.h"
 #include "serving/store/sqlite/sqlite_files.h"
 
 namespace turnout::serving::sqlite {
-namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::string_view kSelectBlobs = "SELECT router, name, kind, note, version, size FROM blobs";
-
-Blob blob_in(const Statement& row) {
-  return {*row.text(0), *row.text(1), static_cast<BlobKind>(row.integer(2)),
-          *row.text(3), *row.text(4), static_cast<std::uint64_t>(row.integer(5))};
-}
-
-}  // namespace
 
 Blobs::Blobs(SyncedDatabase& synced, std::string file_prefix)
     : database_(synced.database), mutex_(synced.mutex), prefix_(std::move(file_prefix)) {}
@@ -80,7 +70,7 @@ void Blobs::rename_router(const std::string& from, const std::string& to, const 
   std::vector<std::string> replaced;
   commit([&] {
     Statement dropped(database_, "DELETE FROM blobs WHERE router = ? RETURNING version");
-    for (dropped.with(to); dropped.step();) replaced.push_back(*dropped.text(0));
+    for (dropped.with(to); dropped.step();) replaced.push_back(dropped.text(0));
     Statement(database_, "UPDATE blobs SET router = ?2 WHERE router = ?1").with(from, to).step();
   });
   for (const std::string& version : replaced) remove_file(version);
@@ -88,7 +78,7 @@ void Blobs::rename_router(const std::string& from, const std::string& to, const 
 
 std::optional<Blob> Blobs::find(const std::string& router, const std::string& name) {
   const std::scoped_lock lock(mutex_);
-  Statement row(database_, fmt::format("{} WHERE router = ? AND name = ?", kSelectBlobs));
+  Statement row(database_, fmt::format("SELECT {} FROM blobs WHERE router = ? AND name = ?", kBlobColumns));
   return row.with(router, name).step() ? std::optional(blob_in(row)) : std::nullopt;
 }
 
@@ -99,7 +89,7 @@ bool Blobs::read(const Blob& blob, const ByteSink& sink) {
       const std::scoped_lock lock(mutex_);
       Statement row(database_, "SELECT bytes FROM blobs WHERE router = ? AND name = ? AND version = ?");
       if (!row.with(blob.router, blob.name, blob.version).step()) return false;
-      bytes = row.text(0).value_or("");
+      bytes = row.text(0);
     }
     for (std::size_t at = 0; at < bytes.size(); at += kChunkBytes)
       sink(std::string_view(bytes).substr(at, kChunkBytes));
@@ -125,14 +115,15 @@ void Blobs::drop(const std::string& router, const std::string& name) {
 std::vector<Blob> Blobs::all() {
   const std::scoped_lock lock(mutex_);
   std::vector<Blob> found;
-  for (Statement rows(database_, fmt::format("{} ORDER BY router, name", kSelectBlobs)); rows.step();)
+  for (Statement rows(database_, fmt::format("SELECT {} FROM blobs ORDER BY router, name", kBlobColumns));
+       rows.step();)
     found.push_back(blob_in(rows));
   return found;
 }
 
 std::string Blobs::version_of(const std::string& router, const std::string& name) {
   Statement row(database_, "SELECT version FROM blobs WHERE router = ? AND name = ?");
-  return row.with(router, name).step() ? *row.text(0) : "";
+  return row.with(router, name).step() ? row.text(0) : "";
 }
 
 // The empty file gives its mode to the one that replaces it.

@@ -5,7 +5,7 @@
 
 #include "base/fail.h"
 #include "base/utf8.h"
-#include "serving/store/encoding.h"
+#include "serving/store/sql_rows.h"
 
 namespace turnout::serving::sqlite {
 
@@ -50,8 +50,8 @@ std::vector<Entry> Changes::entries(const std::string& router, std::int64_t afte
                    "SELECT number, time, key, waits, change FROM changes WHERE router = ? AND number > ? "
                    "ORDER BY number");
     for (rows.with(router, after); rows.step();) {
-      found.push_back({rows.integer(0), rows.integer(1), *rows.text(2), rows.integer(3) != 0});
-      changes.push_back(*rows.text(4));
+      found.push_back({rows.integer(0), rows.integer(1), rows.text(2), rows.integer(3) != 0});
+      changes.push_back(rows.text(4));
     }
     for (Entry& entry : spare_entries(router)) {
       if (entry.number > after) found.push_back(std::move(entry));
@@ -62,11 +62,20 @@ std::vector<Entry> Changes::entries(const std::string& router, std::int64_t afte
   return found;
 }
 
+LogSummary Changes::summary(const std::string& router) {
+  const std::scoped_lock lock(mutex_);
+  LogSummary found;
+  Statement rows(database_, fmt::format("SELECT change FROM changes WHERE router = ? AND {}", kIsErasure));
+  for (rows.with(router); rows.step();) found.erasures.push_back(decode_change(rows.text(0)));
+  found.has_changes = last_stored(router) > std::ssize(found.erasures) || !spare_entries(router).empty();
+  return found;
+}
+
 std::vector<std::string> Changes::routers() {
   const std::scoped_lock lock(mutex_);
   std::set<std::string> names;
   for (Statement rows(database_, "SELECT DISTINCT router FROM changes"); rows.step();)
-    names.insert(*rows.text(0));
+    names.insert(rows.text(0));
   for (const SpareFile::Line& line : spare_.lines()) {
     if (line.entry.number == 1) names.insert(line.router);
   }
@@ -93,7 +102,7 @@ std::vector<Changes::Rewrite> Changes::find(const Erasure& erasure) {
                      "SELECT router, number, change FROM changes WHERE (router, number) > (?, ?) "
                      "ORDER BY router, number LIMIT ?");
       for (rows.with(last.router, last.number, kPageRows); rows.step();)
-        page.push_back({*rows.text(0), rows.integer(1), *rows.text(2)});
+        page.push_back({rows.text(0), rows.integer(1), rows.text(2)});
     }
     if (page.empty()) return found;
     for (const Rewrite& row : page) {
@@ -123,7 +132,8 @@ std::int64_t Changes::last_stored(const std::string& router) {
   return last.integer(0);
 }
 
-// Those that carry on from the database's last. It has the others already, or was restored from a backup.
+// The entries in the spare file that carry on from the database's last. The database has any others already,
+// or was restored from a backup.
 std::vector<Entry> Changes::spare_entries(const std::string& router) {
   std::vector<Entry> entries;
   if (spare_.lines().empty()) return entries;

@@ -25,6 +25,7 @@ class Changes {
   Entry append(const std::string& router, Entry entry, const Alongside& alongside = {});
   void rename_router(const std::string& from, const std::string& to, const Alongside& alongside);
   std::vector<Entry> entries(const std::string& router, std::int64_t after);
+  LogSummary summary(const std::string& router);
   std::vector<std::string> routers();
   // Moves what met a full disk into the database. Throws a StoreFull if there is still no room.
   void drain_spare_file();

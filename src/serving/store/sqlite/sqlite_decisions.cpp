@@ -5,38 +5,19 @@
 #include <thread>
 
 #include "serving/store/decision_recorder.h"
-#include "serving/store/encoding.h"
+#include "serving/store/sql_rows.h"
 #include "serving/store/sqlite/sqlite_schema.h"
 #include "serving/store/truncation.h"
 
 namespace turnout::serving::sqlite {
 namespace {
 
-constexpr std::string_view kSelectDecisions =
-    "SELECT id, request_id, time, router, version, request, route, verdict, confidence, in_scope, "
-    "candidates, reviewed, position, gateway FROM decisions AS d";
-
 // Feedback on a decision waits for at most one such deletion.
 constexpr std::int64_t kDeleteBatchRows = 1000;
 constexpr std::int64_t kSearchBatchRows = 1000;
 
-LoggedDecision decision_in(const Statement& row) {
-  const std::optional<std::string> request = row.text(5);
-  const std::optional<std::string> gateway = row.text(13);
-  return {*row.text(0),
-          *row.text(1),
-          row.integer(2),
-          *row.text(3),
-          *row.text(4),
-          request ? std::optional(decode_request(*request)) : std::nullopt,
-          row.text(6),
-          static_cast<Verdict>(row.integer(7)),
-          row.real(8),
-          row.real(9),
-          decode_candidates(*row.text(10)),
-          row.integer(11) != 0,
-          row.integer(12),
-          gateway ? std::optional(decode_relayed(*gateway)) : std::nullopt};
+std::string select_decisions(std::string_view rest) {
+  return fmt::format("SELECT {}, request FROM decisions AS d {}", kDecisionColumns, rest);
 }
 
 }  // namespace
@@ -44,9 +25,8 @@ LoggedDecision decision_in(const Statement& row) {
 void read_decisions(Database& database, const std::function<void(LoggedDecision)>& take) {
   if (database.version() == 0) return;
   const char* const with_gateway =
-      database.version() == 1 ? "WITH decisions AS (SELECT *, NULL AS gateway FROM main.decisions)" : "";
-  for (Statement rows(database, fmt::format("{} {} ORDER BY position", with_gateway, kSelectDecisions));
-       rows.step();)
+      database.version() == 1 ? "WITH decisions AS (SELECT *, NULL AS gateway FROM main.decisions) " : "";
+  for (Statement rows(database, with_gateway + select_decisions("ORDER BY position")); rows.step();)
     take(decision_in(rows));
 }
 
@@ -58,7 +38,7 @@ void Decisions::move_pins(const std::function<void(std::span<const Pin>)>& keep)
   const std::scoped_lock lock(writing_);
   std::vector<Pin> pins;
   for (Statement rows(writer_, "SELECT key, time, value FROM unmoved_pins"); rows.step();)
-    pins.push_back({*rows.text(0), rows.integer(1), *rows.text(2)});
+    pins.push_back({rows.text(0), rows.integer(1), rows.text(2)});
   if (pins.empty()) return;
   keep(pins);
   writer_.execute("DELETE FROM unmoved_pins");
@@ -90,26 +70,25 @@ void Decisions::log(std::span<const LoggedDecision> decisions) {
 // Feedback needs this, and so it does not queue behind the reader's long searches.
 std::optional<LoggedDecision> Decisions::decision(const std::string& id) {
   const std::scoped_lock lock(writing_);
-  Statement row(writer_, fmt::format("{} WHERE id = ?", kSelectDecisions));
+  Statement row(writer_, select_decisions("WHERE id = ?"));
   return row.with(id).step() ? std::optional(decision_in(row)) : std::nullopt;
 }
 
 std::vector<LoggedDecision> Decisions::decisions(const DecisionQuery& query) {
   constexpr std::string_view kForReview =
       "AND doubtful AND NOT reviewed AND text_key IS NOT NULL AND NOT EXISTS (SELECT 1 FROM decisions AS "
-      "later "
-      "WHERE later.text_key = d.text_key AND later.router = d.router AND later.doubtful = 1 AND "
+      "later WHERE later.text_key = d.text_key AND later.router = d.router AND later.doubtful = 1 AND "
       "later.reviewed = 0 AND later.position > d.position)";
   const bool backwards = query.newest_first;
   const std::scoped_lock lock(reading_);
   // The plus keeps SQLite from using the index of times, after which it would sort every row for each page.
   Statement rows(
       reader_,
-      fmt::format(
-          "{} WHERE position {} ?1 AND router = ?2 AND +time BETWEEN ?3 AND ?4 AND (?5 IS "
+      select_decisions(fmt::format(
+          "WHERE position {} ?1 AND router = ?2 AND +time BETWEEN ?3 AND ?4 AND (?5 IS "
           "NULL OR verdict = ?5) AND (?6 = '' OR request_id = ?6) {} {} ORDER BY position {} LIMIT ?7",
-          kSelectDecisions, backwards ? '<' : '>', query.confined ? "AND confined" : "",
-          query.for_review ? kForReview : "", backwards ? "DESC" : "ASC"));
+          backwards ? '<' : '>', query.confined ? "AND confined" : "", query.for_review ? kForReview : "",
+          backwards ? "DESC" : "ASC")));
   const std::int64_t start = backwards && query.after == 0 ? INT64_MAX : query.after;
   rows.with(start, query.router, query.since, query.until,
             query.verdict ? std::optional(static_cast<std::int64_t>(*query.verdict)) : std::nullopt,
@@ -145,7 +124,7 @@ std::map<std::string, RouteTraffic> Decisions::traffic(const std::string& router
       "SELECT coalesce(route, first_candidate), verdict FROM decisions WHERE router = ? AND time >= ?");
   std::map<std::string, RouteTraffic> routes;
   for (rows.with(router, since); rows.step();)
-    ++routes[*rows.text(0)].of(static_cast<Verdict>(rows.integer(1)));
+    ++routes[rows.text(0)].of(static_cast<Verdict>(rows.integer(1)));
   return routes;
 }
 
@@ -187,8 +166,8 @@ std::vector<std::string> Decisions::find(const Erasure& erasure) {
         reader_,
         "SELECT id, request FROM decisions WHERE position >= ? AND position < ? AND request IS NOT NULL");
     for (rows.with(position, position + kSearchBatchRows); rows.step();) {
-      std::string id = *rows.text(0);
-      if (erasure.matches_decision(id) || erasure.matches(decode_request(*rows.text(1))))
+      std::string id = rows.text(0);
+      if (erasure.matches_decision(id) || erasure.matches(decode_request(rows.text(1))))
         ids.push_back(std::move(id));
     }
   }

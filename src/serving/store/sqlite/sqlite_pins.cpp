@@ -22,7 +22,7 @@ void Pins::pin(std::span<const Pin> pins) {
 std::optional<Pin> Pins::pinned(const std::string& key) {
   const std::scoped_lock lock(mutex_);
   Statement row(database_, "SELECT time, value FROM pins WHERE key = ?");
-  return row.with(key).step() ? std::optional(Pin{key, row.integer(0), *row.text(1)}) : std::nullopt;
+  return row.with(key).step() ? std::optional(Pin{key, row.integer(0), row.text(1)}) : std::nullopt;
 }
 
 void Pins::forget(std::int64_t before, std::size_t max_rows) {

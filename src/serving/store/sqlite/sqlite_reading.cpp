@@ -56,7 +56,7 @@ void read_pins(Database& database, std::string_view table, const StoreReader& re
   std::vector<Pin> batch;
   for (sqlite::Statement rows(database, fmt::format("SELECT key, time, value FROM {}", table));
        rows.step();) {
-    batch.push_back({*rows.text(0), rows.integer(1), *rows.text(2)});
+    batch.push_back({rows.text(0), rows.integer(1), rows.text(2)});
     if (batch.size() < kBatchRows) continue;
     reader.pins(batch);
     batch.clear();

@@ -7,7 +7,7 @@
 #include <set>
 #include <thread>
 
-#include "serving/store/shared_store.h"
+#include "serving/store/notifier.h"
 #include "serving/store/sqlite/sqlite_blobs.h"
 #include "serving/store/sqlite/sqlite_changes.h"
 #include "serving/store/sqlite/sqlite_decisions.h"
@@ -59,13 +59,7 @@ class SqliteStore final : public Store {
     }
     if (synced_.database.is_exclusive() || decisions_.is_exclusive() || pins_.is_exclusive())
       health_.note_full(files_.changes + ": its disk is full; make room on it");
-    prober_ = std::thread(&SqliteStore::probe_for_room, this);
-  }
-
-  ~SqliteStore() override {
-    is_closing_ = true;
-    closing_.notify();
-    prober_.join();
+    prober_ = std::jthread([this](const std::stop_token& stop) { probe_for_room(stop); });
   }
 
   bool is_writable() const override { return health_.is_writable(); }
@@ -76,6 +70,7 @@ class SqliteStore final : public Store {
   std::vector<Entry> entries(const std::string& router, std::int64_t after) override {
     return changes_.entries(router, after);
   }
+  LogSummary summary(const std::string& router) override { return changes_.summary(router); }
   std::vector<std::string> routers() override { return changes_.routers(); }
   void rename_router(const std::string& from, const std::string& to) override {
     if (from == to) return;
@@ -123,9 +118,6 @@ class SqliteStore final : public Store {
   std::map<std::string, RouteTraffic> traffic(const std::string& router, std::int64_t since) override {
     return decisions_.traffic(router, since);
   }
-  void forget_decisions(std::int64_t before, std::size_t max_rows) override {
-    while (trim_decisions(before, max_rows, UINT64_MAX)) std::this_thread::yield();
-  }
   bool trim_decisions(std::int64_t before, std::size_t max_rows, std::uint64_t max_bytes) override {
     return health_.watching([&] { return decisions_.trim_decisions(before, max_rows, max_bytes); });
   }
@@ -167,8 +159,8 @@ class SqliteStore final : public Store {
   }
 
  private:
-  void probe_for_room() {
-    for (closing_.wait(kProbeInterval); !is_closing_; closing_.wait(kProbeInterval)) {
+  void probe_for_room(const std::stop_token& stop) {
+    while (sleep_unless_stopped(stop, kProbeInterval)) {
       if (health_.is_writable() || !has_room(files_)) continue;
       try {
         changes_.drain_spare_file();
@@ -188,9 +180,7 @@ class SqliteStore final : public Store {
   Decisions decisions_;
   Pins pins_;
   std::mutex erasing_;  // two erasures of one entry would each put back the other's text
-  std::atomic<bool> is_closing_{false};
-  Notifier closing_;
-  std::thread prober_;
+  std::jthread prober_;
 };
 
 }  // namespace

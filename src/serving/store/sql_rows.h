@@ -1,0 +1,43 @@
+// What SQLite and PostgreSQL select alike. A Row is a sqlite::Statement or a postgres::Row.
+#pragma once
+
+#include "serving/store/encoding.h"
+
+namespace turnout::serving {
+
+inline constexpr std::string_view kBlobColumns = "router, name, kind, note, version, size";
+
+template <typename Row>
+Blob blob_in(const Row& row) {
+  const auto kind = static_cast<BlobKind>(row.integer(2));
+  return {row.text(0), row.text(1), kind,
+          row.text(3), row.text(4), static_cast<std::uint64_t>(row.integer(5))};
+}
+
+// The request is selected after these, as the column kRequestColumn.
+inline constexpr std::string_view kDecisionColumns =
+    "id, request_id, time, router, version, route, verdict, confidence, in_scope, candidates, reviewed, "
+    "position, gateway";
+inline constexpr int kRequestColumn = 13;
+
+// An empty text stands for a request that was too long to select, and is left out.
+template <typename Row>
+LoggedDecision decision_in(const Row& row) {
+  LoggedDecision decision{row.text(0), row.text(1), row.integer(2), row.text(3), row.text(4)};
+  if (const std::string text = row.text(kRequestColumn); !text.empty())
+    decision.request = decode_request(text);
+  decision.route = row.text_or_null(5);
+  decision.verdict = static_cast<Verdict>(row.integer(6));
+  decision.confidence = row.real(7);
+  decision.in_scope = row.real(8);
+  decision.candidates = decode_candidates(row.text(9));
+  decision.reviewed = row.integer(10) != 0;
+  decision.position = row.integer(11);
+  if (const auto gateway = row.text_or_null(12)) decision.gateway = decode_relayed(*gateway);
+  return decision;
+}
+
+// Holds for the entries of the kind kErase, and for no other, since a quote within a JSON string is escaped.
+inline constexpr std::string_view kIsErasure = R"(change LIKE '%"kind":"erase"%')";
+
+}  // namespace turnout::serving
