@@ -62,7 +62,7 @@ class Exchange {
 
  private:
   void configure(const HttpRequest& request, curl_slist* headers) {
-    libcurl().easy_setopt(curl_, CURLOPT_URL, request.url.c_str());
+    set_common_options(curl_, request.url);
     if (upload_ != nullptr) {
       libcurl().easy_setopt(curl_, CURLOPT_POSTFIELDSIZE_LARGE,
                             static_cast<curl_off_t>(upload_->body.size()));
@@ -73,24 +73,16 @@ class Exchange {
     }
     libcurl().easy_setopt(curl_, CURLOPT_HTTPHEADER, headers);
     libcurl().easy_setopt(curl_, CURLOPT_USERAGENT, "turnout");
-    libcurl().easy_setopt(curl_, CURLOPT_NOSIGNAL, 1L);
-    libcurl().easy_setopt(curl_, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     libcurl().easy_setopt(curl_, CURLOPT_BUFFERSIZE, kBufferBytes);
     libcurl().easy_setopt(curl_, CURLOPT_CONNECTTIMEOUT, static_cast<long>(request.connect_timeout.count()));
     libcurl().easy_setopt(curl_, CURLOPT_TIMEOUT_MS, static_cast<long>(request.timeout.count()));
     libcurl().easy_setopt(curl_, CURLOPT_LOW_SPEED_LIMIT, 1L);
     libcurl().easy_setopt(curl_, CURLOPT_LOW_SPEED_TIME, static_cast<long>(request.stall_timeout.count()));
-#if LIBCURL_VERSION_NUM >= 0x075700
-    // Otherwise a time-out still waits for a name lookup that gets no answer.
-    libcurl().easy_setopt(curl_, CURLOPT_QUICK_EXIT, 1L);
-#endif
     libcurl().easy_setopt(curl_, CURLOPT_ERRORBUFFER, detail_.data());
     libcurl().easy_setopt(curl_, CURLOPT_HEADERFUNCTION, &deliver<&Exchange::take_header>);
     libcurl().easy_setopt(curl_, CURLOPT_HEADERDATA, this);
     libcurl().easy_setopt(curl_, CURLOPT_WRITEFUNCTION, &deliver<&Exchange::take_body>);
     libcurl().easy_setopt(curl_, CURLOPT_WRITEDATA, this);
-    trust_certificates(curl_);
-    keep_loopback_from_proxies(curl_, request.url);
   }
 
   // An exception must not unwind through C, so it waits here while curl winds up.
@@ -134,7 +126,7 @@ class Exchange {
     return true;
   }
 
-  // "bytes 100-199/200"
+  // Reads a range such as "bytes 100-199/200".
   std::uint64_t range_start() const {
     const std::string_view range = response_.header("content-range");
     const std::string_view numbers = range.substr(range.find(' ') + 1);

@@ -22,6 +22,19 @@ bool is_on_loopback(const std::string& url) {
   return host == "localhost" || (host.starts_with("127.") && inet_pton(AF_INET, host.c_str(), &address) == 1);
 }
 
+// The curl program reads these variables, but the library does not.
+void trust_certificates(CURL* curl) {
+  for (const char* name : {"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}) {
+    if (const auto file = environment(name)) {
+      libcurl().easy_setopt(curl, CURLOPT_CAINFO, file->c_str());
+      libcurl().easy_setopt(curl, CURLOPT_PROXY_CAINFO, file->c_str());
+      break;
+    }
+  }
+  if (const auto folder = environment("SSL_CERT_DIR"))
+    libcurl().easy_setopt(curl, CURLOPT_CAPATH, folder->c_str());
+}
+
 }  // namespace
 
 const Libcurl& libcurl() {
@@ -40,21 +53,16 @@ void add_line(HeaderList& list, const std::string& line) {
   if (!list) list.reset(longer);
 }
 
-// The curl program reads these variables, but the library does not.
-void trust_certificates(CURL* curl) {
-  for (const char* name : {"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}) {
-    if (const auto file = environment(name)) {
-      libcurl().easy_setopt(curl, CURLOPT_CAINFO, file->c_str());
-      libcurl().easy_setopt(curl, CURLOPT_PROXY_CAINFO, file->c_str());
-      break;
-    }
-  }
-  if (const auto folder = environment("SSL_CERT_DIR"))
-    libcurl().easy_setopt(curl, CURLOPT_CAPATH, folder->c_str());
-}
-
-void keep_loopback_from_proxies(CURL* curl, const std::string& url) {
+void set_common_options(CURL* curl, const std::string& url) {
+  libcurl().easy_setopt(curl, CURLOPT_URL, url.c_str());
+  libcurl().easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+  libcurl().easy_setopt(curl, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+#if LIBCURL_VERSION_NUM >= 0x075700
+  // Otherwise a timeout still waits for a name lookup that gets no answer.
+  libcurl().easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);
+#endif
   if (is_on_loopback(url)) libcurl().easy_setopt(curl, CURLOPT_PROXY, "");
+  trust_certificates(curl);
 }
 
 int status_in(std::string_view line) {

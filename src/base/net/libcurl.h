@@ -46,9 +46,9 @@ const Libcurl& libcurl();
 using HeaderList = std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)>;
 void add_line(HeaderList& list, const std::string& line);
 
-void trust_certificates(CURL* curl);
-// A request to this machine never goes through a proxy, whatever the environment says.
-void keep_loopback_from_proxies(CURL* curl, const std::string& url);
+// Sets the URL, and the options that both clients want. A request to this machine never goes through a proxy,
+// whatever the environment says.
+void set_common_options(CURL* curl, const std::string& url);
 
 // The status code of a line that starts with "HTTP/", or 0 if it has none.
 int status_in(std::string_view line);

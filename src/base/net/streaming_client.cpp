@@ -19,11 +19,11 @@ namespace turnout::inline base {
 
 class StreamingClient::Loop {
  public:
-  enum class Order { kStart, kResume, kCancel };
+  enum class Command { kStart, kResume, kCancel };
 
   Loop() {
-    epoll_event event{.events = EPOLLIN, .data = {.fd = bell_}};
-    if (!multi_ || epoll_ctl(epoll_, EPOLL_CTL_ADD, bell_, &event) != 0)
+    epoll_event event{.events = EPOLLIN, .data = {.fd = notifier_}};
+    if (!multi_ || epoll_ctl(epoll_, EPOLL_CTL_ADD, notifier_, &event) != 0)
       fail("cannot start the HTTP client: {}", system_error_text());
     libcurl().multi_setopt(multi_.get(), CURLMOPT_SOCKETFUNCTION, &watch_socket);
     libcurl().multi_setopt(multi_.get(), CURLMOPT_SOCKETDATA, this);
@@ -36,20 +36,20 @@ class StreamingClient::Loop {
 
   ~Loop() {
     multi_.reset();
-    close(bell_);
+    close(notifier_);
     close(epoll_);
   }
 
-  void post(Order order, const std::shared_ptr<Transfer>& transfer) {
+  void post(Command command, const std::shared_ptr<Transfer>& transfer) {
     std::unique_lock lock(mutex_);
     if (is_stopping_) {
       lock.unlock();
       return transfer->inbox.abandon();
     }
-    const bool is_first = orders_.empty();
-    orders_.emplace_back(order, transfer);
+    const bool is_first = commands_.empty();
+    commands_.emplace_back(command, transfer);
     lock.unlock();
-    if (is_first) eventfd_write(bell_, 1);
+    if (is_first) eventfd_write(notifier_, 1);
   }
 
   void stop() {
@@ -57,9 +57,9 @@ class StreamingClient::Loop {
       const std::lock_guard lock(mutex_);
       if (std::exchange(is_stopping_, true)) return;
     }
-    eventfd_write(bell_, 1);
+    eventfd_write(notifier_, 1);
     thread_.join();
-    for (const auto& [order, transfer] : std::exchange(orders_, {})) transfer->inbox.abandon();
+    for (const auto& [command, transfer] : std::exchange(commands_, {})) transfer->inbox.abandon();
     for (const auto& [handle, transfer] : running_) transfer->inbox.abandon();
     while (!running_.empty()) finish(running_.begin()->first, cancelled());
   }
@@ -92,18 +92,18 @@ class StreamingClient::Loop {
   }
 
   void run() {
-    // OpenSSL's writes to a closed socket raise it.
+    // OpenSSL's writes to a closed socket raise SIGPIPE.
     sigset_t pipe;
     sigemptyset(&pipe);
     sigaddset(&pipe, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &pipe, nullptr);
 
     std::array<epoll_event, 64> events{};
-    for (bool goes_on = true; goes_on;) {
+    for (bool is_running = true; is_running;) {
       const int count = epoll_wait(epoll_, events.data(), events.size(), milliseconds_to_wait());
       for (int i = 0; i < count; ++i) {
-        if (events[i].data.fd == bell_) {
-          goes_on = take_orders();
+        if (events[i].data.fd == notifier_) {
+          is_running = run_commands();
           continue;
         }
         act(events[i].data.fd,
@@ -125,21 +125,21 @@ class StreamingClient::Loop {
     return static_cast<int>(std::clamp<std::int64_t>(left.count(), 0, kTick.count()));
   }
 
-  // False once it is to stop.
-  bool take_orders() {
-    eventfd_t rings = 0;
-    eventfd_read(bell_, &rings);
+  // Returns false once the loop is to stop.
+  bool run_commands() {
+    eventfd_t notifications = 0;
+    eventfd_read(notifier_, &notifications);
     std::unique_lock lock(mutex_);
     if (is_stopping_) return false;
-    const auto orders = std::exchange(orders_, {});
+    const auto commands = std::exchange(commands_, {});
     lock.unlock();
-    for (const auto& [order, transfer] : orders) {
-      if (order == Order::kStart) start(transfer);
+    for (const auto& [command, transfer] : commands) {
+      if (command == Command::kStart) start(transfer);
       if (transfer->handle() == nullptr) continue;
-      if (order == Order::kResume) transfer->resume();
-      if (order == Order::kCancel) finish(transfer->handle(), cancelled());
+      if (command == Command::kResume) transfer->resume();
+      if (command == Command::kCancel) finish(transfer->handle(), cancelled());
     }
-    pass_on();
+    deliver();
     return true;
   }
 
@@ -156,10 +156,10 @@ class StreamingClient::Loop {
   void act(curl_socket_t socket, int events) {
     int left = 0;
     libcurl().multi_socket_action(multi_.get(), socket, events, &left);
-    pass_on();
+    deliver();
   }
 
-  void pass_on() {
+  void deliver() {
     int left = 0;
     while (const CURLMsg* message = libcurl().multi_info_read(multi_.get(), &left))
       finish(message->easy_handle, running_.at(message->easy_handle)->failure_of(message->data.result));
@@ -187,7 +187,7 @@ class StreamingClient::Loop {
   }
 
   const int epoll_ = epoll_create1(EPOLL_CLOEXEC);
-  const int bell_ = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+  const int notifier_ = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
   std::unique_ptr<CURLM, decltype(&curl_multi_cleanup)> multi_{libcurl().multi_init(),
                                                                libcurl().multi_cleanup};
   std::unordered_map<CURL*, std::shared_ptr<Transfer>> running_;
@@ -196,31 +196,31 @@ class StreamingClient::Loop {
   Clock::time_point next_tick_{};
 
   std::mutex mutex_;  // for the two below
-  std::vector<std::pair<Order, std::shared_ptr<Transfer>>> orders_;
+  std::vector<std::pair<Command, std::shared_ptr<Transfer>>> commands_;
   bool is_stopping_ = false;
   std::thread thread_;
 };
 
 namespace {
 
-using Order = StreamingClient::Loop::Order;
+using Command = StreamingClient::Loop::Command;
 
 class OpenStream final : public ResponseStream {
  public:
   OpenStream(std::shared_ptr<StreamingClient::Loop> loop, StreamRequest request) : loop_(std::move(loop)) {
     std::stop_token stop = std::move(request.stop);
     transfer_ = std::make_shared<Transfer>(std::move(request));
-    loop_->post(Order::kStart, transfer_);
-    on_stop_.emplace(std::move(stop), [this] { loop_->post(Order::kCancel, transfer_); });
+    loop_->post(Command::kStart, transfer_);
+    on_stop_.emplace(std::move(stop), [this] { loop_->post(Command::kCancel, transfer_); });
   }
 
-  ~OpenStream() override { loop_->post(Order::kCancel, transfer_); }
+  ~OpenStream() override { loop_->post(Command::kCancel, transfer_); }
 
   void read(Receive receive) override {
     // `receive` may drop this stream.
     const auto loop = loop_;
     const auto transfer = transfer_;
-    if (transfer->inbox.read(std::move(receive))) loop->post(Order::kResume, transfer);
+    if (transfer->inbox.read(std::move(receive))) loop->post(Command::kResume, transfer);
   }
 
   int status() const override { return transfer_->status; }

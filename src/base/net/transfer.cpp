@@ -76,7 +76,7 @@ CURL* Transfer::start(std::vector<CURL*>& fed) {
 }
 
 void Transfer::set_request() {
-  libcurl().easy_setopt(handle(), CURLOPT_URL, request_.url.c_str());
+  set_common_options(handle(), request_.url);
   libcurl().easy_setopt(handle(), CURLOPT_PATH_AS_IS, 1L);
   libcurl().easy_setopt(handle(), CURLOPT_CUSTOMREQUEST, request_.method.c_str());
   if (request_.body) {
@@ -96,17 +96,9 @@ void Transfer::set_request() {
 void Transfer::set_connection() const {
   // In HTTP/2 a paused stream is buffered up to its window, and may hold up the others.
   libcurl().easy_setopt(handle(), CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
-  libcurl().easy_setopt(handle(), CURLOPT_NOSIGNAL, 1L);
   libcurl().easy_setopt(handle(), CURLOPT_TCP_KEEPALIVE, 1L);
-  libcurl().easy_setopt(handle(), CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
   libcurl().easy_setopt(handle(), CURLOPT_CONNECTTIMEOUT_MS,
                         static_cast<long>(request_.limits.connect.count()));
-#if LIBCURL_VERSION_NUM >= 0x075700
-  // Otherwise a time-out makes every stream wait for a name lookup that gets no answer.
-  libcurl().easy_setopt(handle(), CURLOPT_QUICK_EXIT, 1L);
-#endif
-  keep_loopback_from_proxies(handle(), request_.url);
-  trust_certificates(handle());
   if (!request_.ca_file.empty()) libcurl().easy_setopt(handle(), CURLOPT_CAINFO, request_.ca_file.c_str());
   // With a folder too, libcurl reads the whole file of certificates again for each connection.
   if (!request_.ca_file.empty() || !environment("SSL_CERT_DIR"))
@@ -146,7 +138,7 @@ std::size_t Transfer::take_header(char* bytes, std::size_t size, std::size_t cou
 std::size_t Transfer::take_body(char* bytes, std::size_t size, std::size_t count, void* self) {
   auto& transfer = *static_cast<Transfer*>(self);
   if (!transfer.has_head_) return 0;
-  // Or libcurl would read on for megabytes before it returned.
+  // Without a pause, libcurl would read on for megabytes before it returned.
   transfer.is_held_ = transfer.arrived_.size() >= kFullInbox;
   if (transfer.is_held_) return CURL_WRITEFUNC_PAUSE;
   if (transfer.arrived_.empty()) transfer.fed_->push_back(transfer.handle());
