@@ -9,8 +9,8 @@
 
 #include "base/fail.h"
 #include "bindings.h"
-#include "data/importers/documents.h"
 #include "data/importers/formats.h"
+#include "data/importers/importers.h"
 #include "data/tables/names.h"
 #include "values.h"
 

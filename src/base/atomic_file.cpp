@@ -59,8 +59,8 @@ bool give_name(int descriptor, const fs::path& name) {
 void copy_access(const struct stat& from, int descriptor) {
   const bool same_group = fchown(descriptor, from.st_uid, from.st_gid) == 0 ||
                           fchown(descriptor, static_cast<uid_t>(-1), from.st_gid) == 0;
-  const mode_t group_at_most = same_group ? S_IRWXG : (from.st_mode & S_IRWXO) << 3;
-  fchmod(descriptor, from.st_mode & (S_IRWXU | group_at_most | S_IRWXO));
+  const mode_t max_group_access = same_group ? S_IRWXG : (from.st_mode & S_IRWXO) << 3;
+  fchmod(descriptor, from.st_mode & (S_IRWXU | max_group_access | S_IRWXO));
 }
 
 }  // namespace

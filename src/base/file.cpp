@@ -5,9 +5,9 @@
 #include <cerrno>
 #include <system_error>
 
-#include "base/cpu_count.h"
 #include "base/file_descriptor.h"
 #include "base/huge_pages.h"
+#include "base/resource_limits.h"
 #include "base/thread_pool.h"
 
 namespace turnout::inline base {

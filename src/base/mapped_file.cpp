@@ -24,7 +24,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// On a disk if one has room to spare, so that pages which are not in use take no memory.
+// The copy goes on a disk if one has room to spare, so that pages which are not in use take no memory.
 FileDescriptor unnamed_copy(std::string_view bytes, const fs::path& cache) {
   for (const fs::path& folder : {cache, fs::path("/var/tmp")}) {
     struct statvfs disk{};
@@ -36,17 +36,17 @@ FileDescriptor unnamed_copy(std::string_view bytes, const fs::path& cache) {
 }
 
 // The mappings that have no lease, by their first byte.
-struct Unguarded {
+struct UnleasedMappings {
   std::mutex mutex;
   std::map<const char*, const MappedFile::Mapping*> mappings;
 };
 
 // Never destroyed, since a static router may have a mapping to the very end.
-Unguarded& unguarded() {
-  static Unguarded* const all = [] {
-    const auto unlock = [] { unguarded().mutex.unlock(); };
-    pthread_atfork([] { unguarded().mutex.lock(); }, unlock, unlock);
-    return new Unguarded;
+UnleasedMappings& unleased() {
+  static UnleasedMappings* const all = [] {
+    const auto unlock = [] { unleased().mutex.unlock(); };
+    pthread_atfork([] { unleased().mutex.lock(); }, unlock, unlock);
+    return new UnleasedMappings;
   }();
   return *all;
 }
@@ -62,8 +62,8 @@ class MappedFile::Mapping {
   ~Mapping() {
     lease_.reset();
     {
-      const std::lock_guard lock(unguarded().mutex);
-      unguarded().mappings.erase(address_);
+      const std::lock_guard lock(unleased().mutex);
+      unleased().mappings.erase(address_);
     }
     munmap(address_, size());
   }
@@ -71,23 +71,23 @@ class MappedFile::Mapping {
   Mapping& operator=(const Mapping&) = delete;
 
   // The mapping without a lease that these bytes lie in, if any.
-  static const Mapping* unguarded_at(std::string_view part) {
-    const std::lock_guard lock(unguarded().mutex);
-    const auto after = unguarded().mappings.upper_bound(part.data());
-    if (part.empty() || after == unguarded().mappings.begin()) return nullptr;
+  static const Mapping* unleased_at(std::string_view part) {
+    const std::lock_guard lock(unleased().mutex);
+    const auto after = unleased().mappings.upper_bound(part.data());
+    if (part.empty() || after == unleased().mappings.begin()) return nullptr;
     const Mapping* mapping = std::prev(after)->second;
     return std::less()(part.data(), mapping->bytes().data() + mapping->size()) ? mapping : nullptr;
   }
 
   std::string_view bytes() const { return {address_, size()}; }
 
-  void guard(Keep what) {
+  void protect(Keep what) {
     // The writer cannot be stopped for good, so there is nothing to do about a copy that fails.
     lease_.emplace(path_, file_, [this] { move_to_copy(bytes()); });
     if (lease_->was_granted()) return check();
     if (what == Keep::kAll) return keep(bytes());
-    const std::lock_guard lock(unguarded().mutex);
-    unguarded().mappings[address_] = this;
+    const std::lock_guard lock(unleased().mutex);
+    unleased().mappings[address_] = this;
   }
 
   std::shared_ptr<char> copy_of(std::string_view part) const {
@@ -146,7 +146,7 @@ MappedFile::MappedFile(const fs::path& path, Keep keep) {
   RegularFile file = open_regular_file(path);
   if (file.status.st_size == 0) return;
   mapping_ = std::make_unique<Mapping>(path, std::move(file));
-  mapping_->guard(keep);
+  mapping_->protect(keep);
   bytes_ = mapping_->bytes();
 }
 
@@ -158,7 +158,7 @@ Tensor MappedFile::read(std::size_t offset, std::size_t size) const {
 }
 
 Tensor read_mapped(Tensor tensor) {
-  if (const auto* mapping = MappedFile::Mapping::unguarded_at(tensor.bytes)) {
+  if (const auto* mapping = MappedFile::Mapping::unleased_at(tensor.bytes)) {
     const std::shared_ptr<char> copy = mapping->copy_of(tensor.bytes);
     tensor.bytes = {copy.get(), tensor.bytes.size()};
     tensor.owner = copy;
@@ -167,7 +167,7 @@ Tensor read_mapped(Tensor tensor) {
 }
 
 void keep_mapped(std::string_view bytes) {
-  if (const auto* mapping = MappedFile::Mapping::unguarded_at(bytes)) mapping->keep(bytes);
+  if (const auto* mapping = MappedFile::Mapping::unleased_at(bytes)) mapping->keep(bytes);
 }
 
 }  // namespace turnout::inline base

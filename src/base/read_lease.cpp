@@ -22,7 +22,7 @@
 namespace turnout::inline base {
 namespace {
 
-// It goes to one thread, which waits for it, so the program's handlers are left alone. A stray one is
+// The signal goes to one thread, which waits for it, so the program's handlers are left alone. A stray one is
 // ignored.
 constexpr int kSignal = SIGURG;
 
@@ -78,7 +78,8 @@ struct Leases {
     FileDescriptor file;  // none once the lease has ended
     std::function<void()> before_write;
 
-    // Closing alone would leave it to a child that has been forked and has not yet closed its own copy.
+    // Closing alone would leave the lease to a child that has been forked and has not yet closed its own
+    // copy.
     void end() {
       if (file) fcntl(file.get(), F_SETLEASE, F_UNLCK);
       file = FileDescriptor();
@@ -135,7 +136,7 @@ ReadLease::ReadLease(const std::filesystem::path& path, const RegularFile& file,
   try {
     if (!leases().listener) leases().listener = std::make_unique<Listener>(let_writers_in);
   } catch (const std::system_error&) {
-    return;  // no thread is to be had
+    return;  // no thread could be started
   }
   const f_owner_ex owner{F_OWNER_TID, leases().listener->id()};
   was_granted_ = fcntl(own.get(), F_SETSIG, kSignal) == 0 && fcntl(own.get(), F_SETOWN_EX, &owner) == 0 &&

@@ -196,11 +196,9 @@ SafetensorsLayout::SafetensorsLayout(const Safetensors& contents) {
   std::vector<const TensorMap::value_type*> order;
   order.reserve(contents.tensors.size());
   for (const auto& entry : contents.tensors) order.push_back(&entry);
-  std::sort(order.begin(), order.end(), [](const auto* a, const auto* b) {
-    const auto width_a = element_bytes(a->second.dtype);
-    const auto width_b = element_bytes(b->second.dtype);
-    return width_a != width_b ? width_a > width_b : a->first < b->first;
-  });
+  // The map is in order of name, which settles ties.
+  std::ranges::stable_sort(order, std::greater(),
+                           [](const auto* entry) { return element_bytes(entry->second.dtype); });
 
   Json header = Json::object();
   for (const auto& [key, value] : contents.metadata) header[kMetadataKey][key] = value;

@@ -1,5 +1,7 @@
 #include "base/tensor.h"
 
+#include <fmt/format.h>
+
 #include <bit>
 #include <cstring>
 
@@ -92,9 +94,7 @@ TensorMap under_prefix(const TensorMap& tensors, std::string_view prefix) {
 }
 
 std::string to_string(const Shape& shape) {
-  std::string text;
-  for (const std::size_t extent : shape) text += (text.empty() ? "" : ", ") + std::to_string(extent);
-  return "[" + text + "]";
+  return fmt::format("[{}]", fmt::join(shape, ", "));
 }
 
 }  // namespace turnout::inline base

@@ -4,8 +4,8 @@
 #include <system_error>
 #include <utility>
 
-#include "base/cpu_count.h"
 #include "base/fail.h"
+#include "base/resource_limits.h"
 
 namespace turnout::inline base {
 namespace {

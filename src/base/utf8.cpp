@@ -108,11 +108,9 @@ std::string excerpt(std::string_view text, std::size_t bytes) {
 std::size_t display_width(std::string_view text) {
   std::size_t width = 0;
   while (!text.empty()) {
-    utf8proc_int32_t code = 0;
-    const utf8proc_ssize_t bytes = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
-                                                    static_cast<utf8proc_ssize_t>(text.size()), &code);
-    width += bytes > 0 ? utf8proc_charwidth(code) : 1;
-    text.remove_prefix(std::max<utf8proc_ssize_t>(bytes, 1));
+    const auto [code, bytes] = first_character(text);
+    width += code < 0 ? 1 : utf8proc_charwidth(code);
+    text.remove_prefix(bytes);
   }
   return width;
 }

@@ -5,7 +5,7 @@
 #include <fstream>
 #include <latch>
 
-#include "base/cpu_count.h"
+#include "base/resource_limits.h"
 #include "base/thread_pool.h"
 #include "support/support.h"
 

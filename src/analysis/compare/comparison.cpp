@@ -10,7 +10,7 @@
 #include "analysis/compare/scores.h"
 #include "analysis/eval/evaluate.h"
 #include "base/fail.h"
-#include "base/memory_limit.h"
+#include "base/resource_limits.h"
 #include "base/utf8.h"
 
 namespace turnout {

@@ -72,10 +72,8 @@ int status_in(std::string_view line) {
 std::optional<std::pair<std::string, std::string>> header_in(std::string_view line) {
   const std::size_t colon = line.find(':');
   if (colon == std::string_view::npos) return std::nullopt;
-  std::string_view value = line.substr(colon + 1);
-  value.remove_prefix(std::min(value.find_first_not_of(" \t"), value.size()));
-  value = value.substr(0, value.find_last_not_of(" \t\r\n") + 1);
-  return std::pair(ascii_lowercase(line.substr(0, colon)), std::string(value));
+  return std::pair(ascii_lowercase(line.substr(0, colon)),
+                   std::string(trim(line.substr(colon + 1), " \t\r\n")));
 }
 
 }  // namespace turnout::inline base

@@ -1,5 +1,4 @@
-#include "data/importers/documents.h"
-
+// Reads our own file of routes, and the other shapes that people give JSON and YAML.
 #include <algorithm>
 #include <set>
 

@@ -4,7 +4,6 @@
 
 #include "base/fail.h"
 #include "base/utf8.h"
-#include "data/importers/documents.h"
 #include "data/importers/importers.h"
 #include "data/syntax/encoding.h"
 #include "data/syntax/line_reader.h"

@@ -1,4 +1,4 @@
-// Reads other programs' files. Nothing that they point to, be it a URL, a path or a module, is followed.
+// A reader for each format. Nothing that a file points to, be it a URL, a path or a module, is followed.
 #pragma once
 
 #include <initializer_list>
@@ -12,6 +12,9 @@
 #include "data/tables/reading.h"
 
 namespace turnout::data {
+
+// Finds the shape of a JSON or YAML document, and reads it. Throws NotData if it has no shape that is known.
+void read_document(const Value& document, FileReading& reading);
 
 // Each of these returns false, having read nothing, if the document is not in its format.
 bool import_semantic_router(const Value& document, FileReading& reading);

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <bit>
 #include <istream>
-#include <iterator>
 #include <map>
 #include <set>
 #include <utility>

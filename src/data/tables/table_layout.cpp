@@ -5,7 +5,6 @@
 
 #include "base/fail.h"
 #include "base/number.h"
-#include "base/utf8.h"
 
 namespace turnout::data {
 namespace {

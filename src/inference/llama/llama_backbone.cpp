@@ -10,8 +10,8 @@
 #include <mutex>
 #include <utility>
 
-#include "base/cpu_count.h"
 #include "base/fail.h"
+#include "base/resource_limits.h"
 #include "base/utf8.h"
 #include "inference/hub/file_hash.h"
 #include "inference/llama/gguf_file.h"

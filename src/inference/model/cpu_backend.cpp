@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "base/memory_limit.h"
+#include "base/resource_limits.h"
 #include "inference/engine/checkpoint.h"
 #include "inference/engine/engine.h"
 #include "inference/hub/chat_template.h"

@@ -8,7 +8,7 @@
 
 #include "base/fail.h"
 #include "base/file.h"
-#include "base/memory_limit.h"
+#include "base/resource_limits.h"
 #include "base/thread_pool.h"
 #include "base/utf8.h"
 #include "serving/live/open_routers.h"

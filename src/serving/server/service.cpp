@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/cpu_count.h"
+#include "base/resource_limits.h"
 #include "base/utf8.h"
 #include "serving/api/replies.h"
 #include "serving/gateway/gateway.h"

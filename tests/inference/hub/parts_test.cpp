@@ -1,4 +1,4 @@
-#include "base/memory_limit.h"
+#include "base/resource_limits.h"
 #include "inference/hub/mock_hub.h"
 
 namespace turnout::inference {

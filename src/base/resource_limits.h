@@ -1,5 +1,7 @@
+// The processors and the memory that this process may use. `root` is the folder that holds proc/ and sys/.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 
@@ -9,7 +11,9 @@ namespace turnout::inline base {
 int usable_cpus();
 
 // The tightest CPU quota on this process's cgroup (v1 or v2) and its ancestors, in processors.
-// `root` holds proc/ and sys/.
 std::optional<double> cgroup_cpu_quota(const std::filesystem::path& root = "/");
+
+// The bytes of physical memory, capped by the limits on this process's cgroup and its ancestors.
+std::uint64_t memory_limit(const std::filesystem::path& root = "/");
 
 }  // namespace turnout::inline base
