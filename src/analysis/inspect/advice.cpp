@@ -11,7 +11,7 @@
 #include "analysis/inspect/label_check.h"
 #include "analysis/inspect/next_steps.h"
 #include "base/hash.h"
-#include "routing/heads/folds.h"
+#include "routing/heads/fitter.h"
 
 namespace turnout {
 

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-#include "routing/heads/folds.h"
+#include "routing/heads/fitter.h"
 
 namespace turnout::analysis {
 namespace {

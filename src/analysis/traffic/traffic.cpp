@@ -16,7 +16,6 @@
 #include "base/hash.h"
 #include "base/phrases.h"
 #include "routing/heads/fitter.h"
-#include "routing/heads/folds.h"
 #include "routing/router/view.h"
 
 namespace turnout {

@@ -43,6 +43,7 @@ struct FittedHead {
   std::span<const float> confidence_prior{};
   std::optional<float> scope_prior{};
   float scope_ceiling = std::numeric_limits<float>::max();  // the folds cannot raise that score above this
+  std::vector<HeldOut> validation{};  // training adds the scores of any validation examples
 };
 
 struct Fit {
@@ -85,5 +86,21 @@ Scores scores_of(std::vector<float> routes);
 
 // Of the rows that have a route, the share where it scores highest; 0 if there are none.
 double accuracy_of(std::span<const HeldOut> rows);
+
+struct Split {
+  std::vector<std::size_t> training;
+  std::vector<std::size_t> held_out;
+};
+
+// A split for each fold that has rows, until they hold out `enough` rows between them.
+std::vector<Split> splits_of(std::span<const int> folds, std::size_t enough);
+
+template <typename T>
+std::vector<T> select(const std::vector<T>& values, std::span<const std::size_t> rows) {
+  std::vector<T> selected;
+  selected.reserve(rows.size());
+  for (const std::size_t row : rows) selected.push_back(values[row]);
+  return selected;
+}
 
 }  // namespace turnout::routing

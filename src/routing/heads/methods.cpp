@@ -6,12 +6,8 @@
 
 #include "base/fail.h"
 #include "base/utf8.h"
-#include "routing/heads/default/turnout_fitter.h"
 #include "routing/heads/default/turnout_head.h"
-#include "routing/heads/papers/cosine.h"
-#include "routing/heads/papers/latentgate.h"
 #include "routing/heads/papers/probe_head.h"
-#include "routing/heads/papers/statistics.h"
 
 namespace turnout::routing {
 namespace {

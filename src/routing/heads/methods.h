@@ -32,4 +32,14 @@ std::vector<std::string_view> settings_of(const Method& method);
 
 std::shared_ptr<const Head> load_head(const SavedHead& saved);
 
+// What the rows of that list call. Each method defines its own.
+std::unique_ptr<Fitter> make_turnout_fitter(const FitContext& context);
+std::unique_ptr<Fitter> make_cosine_fitter(bool centroids, const FitContext& context);
+std::shared_ptr<const Head> load_cosine(const SavedHead& saved);
+std::unique_ptr<Fitter> make_latentgate_fitter(const FitContext& context);
+std::unique_ptr<Fitter> make_mlp_fitter(inference::Pooling pooling, const FitContext& context);
+// `kind` is "normstat", "vecstat-kl" or "vecstat-cos".
+std::unique_ptr<Fitter> make_statistics_fitter(std::string_view kind, const FitContext& context);
+std::shared_ptr<const Head> load_statistics(const SavedHead& saved);
+
 }  // namespace turnout::routing

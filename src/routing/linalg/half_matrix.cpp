@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "inference/kernels/dispatch.h"
-#include "routing/linalg/shared_work.h"
 
 namespace turnout::routing {
 namespace {

@@ -44,6 +44,13 @@ class Matrix {
   inference::kernels::Buffer<float> values_;
 };
 
+// Calls task(i) for each i below `count`, on the pool's threads if there is one.
+template <typename Task>
+void share_work(ThreadPool* pool, std::size_t count, const Task& task) {
+  if (pool != nullptr) return pool->for_each(count, task);
+  for (std::size_t i = 0; i < count; ++i) task(i);
+}
+
 // Returns a b.
 Matrix multiply(const Matrix& a, const Matrix& b, ThreadPool& pool);
 // Returns a^T b.

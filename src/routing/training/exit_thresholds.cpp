@@ -17,9 +17,9 @@ std::size_t count_labelled(std::span<const HeldOut> rows) {
   return std::count_if(rows.begin(), rows.end(), [](const HeldOut& row) { return row.route != kNoRoute; });
 }
 
-Stage calibrated(const FittedHead& fitted, const std::vector<HeldOut>& validation, bool fits_confidence) {
-  std::vector<HeldOut> rows = validation;
-  const bool replaces_folds = count_labelled(validation) >= kEnoughValidation;
+Stage calibrated(const FittedHead& fitted, bool fits_confidence) {
+  std::vector<HeldOut> rows = fitted.validation;
+  const bool replaces_folds = count_labelled(rows) >= kEnoughValidation;
   std::copy_if(fitted.held_out.begin(), fitted.held_out.end(), std::back_inserter(rows),
                [&](const HeldOut& row) { return !replaces_folds || row.route == kNoRoute; });
   Stage stage{fitted.head};
@@ -39,14 +39,15 @@ Stage calibrated(const FittedHead& fitted, const std::vector<HeldOut>& validatio
   return stage;
 }
 
-// `scores` has each stage's scores of the same rows.
-std::vector<OutOfFoldRow> predict_out_of_fold(std::span<const Stage> stages,
-                                              std::span<const std::vector<HeldOut>* const> scores) {
+// `scores` chooses between the folds and the validation examples.
+std::vector<OutOfFoldRow> predict(std::span<const Stage> stages, const Fit& fit,
+                                  std::vector<HeldOut> FittedHead::* scores) {
   std::vector<OutOfFoldRow> rows;
-  for (std::size_t i = 0; i < scores[0]->size(); ++i) {
-    OutOfFoldRow& row = rows.emplace_back(OutOfFoldRow{(*scores[0])[i].route, {}});
-    for (std::size_t stage = 0; stage < stages.size(); ++stage)
-      row.predictions.push_back(prediction_of(stages[stage].calibration, (*scores[stage])[i].scores));
+  for (const HeldOut& row : fit.stages[0].*scores) rows.push_back({row.route, {}});
+  for (std::size_t stage = 0; stage < stages.size(); ++stage) {
+    for (std::size_t i = 0; i < rows.size(); ++i)
+      rows[i].predictions.push_back(
+          prediction_of(stages[stage].calibration, (fit.stages[stage].*scores)[i].scores));
   }
   return rows;
 }
@@ -90,42 +91,33 @@ CascadeMetrics metrics_of(std::span<const OutOfFoldRow> rows, std::span<const fl
 
 }  // namespace
 
-void fit_stages(const Fit& fit, const std::vector<std::vector<HeldOut>>& validation,
-                const TrainOptions& options, Router::State& state) {
+void fit_stages(Fit& fit, const TrainOptions& options, Router::State& state) {
   std::vector<Stage>& stages = state.classifier.stages;
   Thresholds& thresholds = state.classifier.thresholds;
-  std::vector<const std::vector<HeldOut>*> fold_scores;
-  std::vector<const std::vector<HeldOut>*> validation_scores;
   const bool fits_confidence = options.calibrate && !fit.temperature_is_given;
-  for (std::size_t i = 0; i < fit.stages.size(); ++i) {
-    stages.push_back(calibrated(fit.stages[i], validation[i], fits_confidence));
-    fold_scores.push_back(&fit.stages[i].held_out);
-    validation_scores.push_back(&validation[i]);
-  }
+  for (const FittedHead& fitted : fit.stages) stages.push_back(calibrated(fitted, fits_confidence));
   const FittedHead& last = fit.stages.back();
   if (fits_confidence && (!last.confidence_prior.empty() ||
-                          count_labelled(last.held_out) + count_labelled(validation.back()) > 0)) {
+                          count_labelled(last.held_out) + count_labelled(last.validation) > 0)) {
     // Likelier right than wrong, and among few routes clearly so.
     thresholds.confidence = 0.5F + 0.2F / static_cast<float>(state.info.routes.size());
   }
 
   for (std::size_t index = stages.size() - 1; index-- > 0;) {
-    std::vector<OutOfFoldRow> rows = predict_out_of_fold(stages, fold_scores);
-    for (OutOfFoldRow& row : predict_out_of_fold(stages, validation_scores)) rows.push_back(std::move(row));
+    std::vector<OutOfFoldRow> rows = predict(stages, fit, &FittedHead::held_out);
+    for (OutOfFoldRow& row : predict(stages, fit, &FittedHead::validation)) rows.push_back(std::move(row));
     if (fit_exit(rows, index, thresholds, stages)) continue;
-    const auto useless = static_cast<std::ptrdiff_t>(index);
-    stages.erase(stages.begin() + useless);
-    fold_scores.erase(fold_scores.begin() + useless);
-    validation_scores.erase(validation_scores.begin() + useless);
+    stages.erase(stages.begin() + static_cast<std::ptrdiff_t>(index));
+    fit.stages.erase(fit.stages.begin() + static_cast<std::ptrdiff_t>(index));
   }
 
   std::vector<float> exit_scores(stages.size() - 1);
   for (std::size_t i = 0; i < exit_scores.size(); ++i) exit_scores[i] = stages[i].exit_score;
-  const std::vector<OutOfFoldRow> folds = predict_out_of_fold(stages, fold_scores);
-  const std::vector<OutOfFoldRow> validated = predict_out_of_fold(stages, validation_scores);
+  const std::vector<OutOfFoldRow> folds = predict(stages, fit, &FittedHead::held_out);
+  const std::vector<OutOfFoldRow> validated = predict(stages, fit, &FittedHead::validation);
   RouterInfo& info = state.info;
   if (options.max_error) {
-    const bool folds_are_needed = count_labelled(validation.back()) < kEnoughValidation;
+    const bool folds_are_needed = count_labelled(fit.stages.back().validation) < kEnoughValidation;
     std::vector<OutOfFoldRow> rows = validated;
     if (folds_are_needed) rows.insert(rows.end(), folds.begin(), folds.end());
     info.budget = meet_error_budget(rows, exit_scores, *options.max_error, thresholds);

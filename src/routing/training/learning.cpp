@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <ctime>
 #include <map>
+#include <numeric>
+#include <set>
 #include <utility>
 
 #include "base/fail.h"
@@ -31,8 +33,7 @@ Updaters updaters_of(const Router::State& state, const HeadUpdate& update) {
   if (updaters.empty() || std::count(updaters.begin(), updaters.end(), nullptr) > 0) {
     fail<UsageError>(
         "only routers of the default method, latentgate's linear probe, normstat and vecstat can learn in "
-        "place, and this one of "
-        "the method {} cannot; train it again with the new rows",
+        "place, and this one of the method {} cannot; train it again with the new rows",
         excerpt(state.info.method));
   }
   return updaters;
@@ -86,7 +87,7 @@ void adapt_recipe(const UpdatePlan& plan, Router::State& state) {
 
 // Maps each row of the plan to the cache's row with exactly the same messages, if there is one.
 std::map<std::size_t, std::size_t> cached_rows(const VectorCache& cache, const UpdatePlan& plan) {
-  const ExampleStore& store = Router::State::of(cache.router).examples;
+  const ExampleStore& store = examples_of(cache.router);
   if (!store.has_texts()) return {};
   std::map<std::int64_t, std::size_t> by_hash;
   std::vector<std::int64_t> hashes;
@@ -114,8 +115,8 @@ void feed_updaters(const Router::State& state, const UpdatePlan& plan,
   const auto add_known = [&] {
     for (; cache != nullptr && known.contains(next); ++next) {
       for (std::size_t stage = 0; stage < updaters.size(); ++stage) {
-        updaters[stage]->add_from(*Router::State::of(cache->router).classifier.stages[stage].head,
-                                  known.at(next), prompts[next].features({}), plan.rows[next].route);
+        updaters[stage]->add_from(*stages_of(cache->router)[stage].head, known.at(next),
+                                  prompts[next].features({}), plan.rows[next].route);
       }
     }
   };
@@ -168,15 +169,10 @@ void recount(Router::State& state) {
   RouterInfo& info = state.info;
   const std::vector<std::int32_t> routes = state.examples.routes();
   const std::vector<Origin> origins = state.examples.origins();
-  std::size_t examples = 0;
-  std::size_t negatives = 0;
+  info.examples = info.negatives = 0;
   for (std::size_t row = 0; row < routes.size(); ++row) {
-    if (origins[row] != Origin::kExample) continue;
-    ++examples;
-    negatives += routes[row] < 0 ? 1 : 0;
+    if (origins[row] == Origin::kExample) ++(routes[row] < 0 ? info.negatives : info.examples);
   }
-  info.examples = examples - negatives;
-  info.negatives = negatives;
   count_changes(state.examples, info);
 }
 
@@ -238,6 +234,27 @@ std::vector<std::string> lesson_advice(const Router::State& before, const Lesson
   return advice;
 }
 
+// A route that would be left with nothing is known by its name from then on.
+Lesson removal_of(const Router::State& state, const std::vector<std::size_t>& rows) {
+  const ExampleStore& store = state.examples;
+  Lesson lesson{.time = 0};
+  std::vector<std::int32_t> labels = store.routes();
+  for (const std::size_t row : rows) {
+    labels[row] = -1;
+    if (store.origin(row) == Origin::kExample) {
+      lesson.remove_ids.push_back(store.identity(row).id);
+    } else if (store.has_texts()) {
+      lesson.remove_examples.push_back(store.request(row));
+    }
+  }
+  const std::set<std::int32_t> left(labels.begin(), labels.end());
+  for (std::int32_t route = 0; route < std::ssize(state.info.routes); ++route) {
+    const std::string& name = state.info.routes[route];
+    if (!left.contains(route)) lesson.routes.push_back({name, spelled_out(name)});
+  }
+  return lesson;
+}
+
 }  // namespace
 
 Router learn(const Router& router, const Lesson& lesson, const ProgressCallback& progress,
@@ -266,6 +283,17 @@ Router learn(const Router& router, const Lesson& lesson, const ProgressCallback&
   }
   if (!replays) info.advice = lesson_advice(before, lesson, plan);
   return Router::State::to_router(std::move(state));
+}
+
+Router without_rows(const Router& router, const std::vector<std::size_t>& rows) {
+  if (rows.empty()) return router;
+  const Router::State& state = Router::State::of(router);
+  if (state.keeps_rows()) return turnout::learn(router, removal_of(state, rows));
+
+  std::vector<std::size_t> same_routes(state.info.routes.size());
+  std::iota(same_routes.begin(), same_routes.end(), 0);
+  return Router::State::to_router(
+      state.method->with_examples(state, state.examples.updated({same_routes, same_routes, rows}, {})));
 }
 
 }  // namespace turnout::routing

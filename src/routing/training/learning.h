@@ -28,4 +28,8 @@ struct Replay {
 Router learn(const Router& router, const Lesson& lesson, const ProgressCallback& progress,
              const std::optional<Replay>& replay);
 
+// A router of any method without these stored rows, which ascend. The default method unlearns them. Other
+// methods drop the texts and keep what was fitted.
+Router without_rows(const Router& router, const std::vector<std::size_t>& rows);
+
 }  // namespace turnout::routing

@@ -93,7 +93,7 @@ void Training::read_validation() {
 void Training::read_until(std::uint64_t rank, const inference::Backbone& backbone) {
   const std::size_t end =
       std::ranges::upper_bound(set_.rows, rank, {}, &TrainingSet::Row::rank) - set_.rows.begin();
-  const inference::FeatureStream stream{backbone, state_->classifier.loaded->pool.threads(), progress_};
+  const inference::FeatureStream stream{backbone, model()->pool.threads(), progress_};
   stream.run(std::span(prompts_).first(end).subspan(rows_read_), taps(), "reading examples",
              [&](std::size_t /*first*/, std::span<const inference::Features> batch) {
                std::vector<FitRow> rows;
@@ -117,9 +117,8 @@ void Training::add_augmentations(const inference::FeatureStream& stream) {
     const std::size_t row = variant % prompts_.size();
     const Conversation conversation(set_.rows[row].example->request, state_->recipe.harness_tags);
     const std::string_view text = ends_of(state_->recipe, conversation.last()).head;
-    Reading bare = read_text(state_->classifier.loaded->model.tokenizer, state_->recipe, conversation.last());
-    Reading augmented =
-        read_text(state_->classifier.loaded->model.tokenizer, keeps_all, augment(text, variant));
+    Reading bare = read_text(model()->model.tokenizer, state_->recipe, conversation.last());
+    Reading augmented = read_text(model()->model.tokenizer, keeps_all, augment(text, variant));
     if (bare.empty || augmented.truncated) continue;  // words of the text itself would have gone
     pairs.push_back(std::move(bare.prompt));
     pairs.push_back(std::move(augmented.prompt));
@@ -137,28 +136,22 @@ void Training::add_augmentations(const inference::FeatureStream& stream) {
              });
 }
 
-std::vector<std::vector<HeldOut>> Training::score_validation(const Fit& fit,
-                                                             const inference::FeatureStream& stream) const {
-  std::vector<std::vector<HeldOut>> scores;
-  for (const FittedHead& fitted : fit.stages) {
-    std::vector<HeldOut>& of_stage = scores.emplace_back(validation_prompts_.size());
-    stream.run(validation_prompts_, fitted.head->taps(), "validating",
-               [&](std::size_t first, std::span<const inference::Features> batch) {
-                 state_->classifier.loaded->pool.for_each(batch.size(), [&](std::size_t i) {
-                   of_stage[first + i] = {validation_routes_[first + i], fitted.head->score(batch[i])};
-                 });
-               });
-  }
-  return scores;
+void Training::score_validation(FittedHead& fitted, const inference::FeatureStream& stream) const {
+  fitted.validation.resize(validation_prompts_.size());
+  const auto score = [&](std::size_t first, std::span<const inference::Features> batch) {
+    model()->pool.for_each(batch.size(), [&](std::size_t i) {
+      fitted.validation[first + i] = {validation_routes_[first + i], fitted.head->score(batch[i])};
+    });
+  };
+  stream.run(validation_prompts_, fitted.head->taps(), "validating", score);
 }
 
 void Training::add_advice() {
   std::vector<std::string>& advice = state_->info.advice;
-  if (auto sentence = model_advice(set_, state_->classifier.loaded->model))
-    advice.push_back(*std::move(sentence));
+  if (auto sentence = model_advice(set_, model()->model)) advice.push_back(*std::move(sentence));
   if (auto sentence = bare_names_advice(set_)) advice.push_back(*std::move(sentence));
   const inference::Tap& tap = taps()[0];
-  if (tap.pooling == inference::Pooling::kFirst && state_->classifier.loaded->model.shape.decoder)
+  if (tap.pooling == inference::Pooling::kFirst && model()->model.shape.decoder)
     advice.emplace_back(
         "a decoder's first token sees none of the text after it; pooling=first is an ablation");
   if (state_->classifier.stages.back().calibration.scope_floor > 0) {
@@ -173,10 +166,11 @@ void Training::add_advice() {
 
 Router Training::finish(const inference::Backbone& backbone) {
   read_until(UINT64_MAX, backbone);
-  const inference::FeatureStream stream{backbone, state_->classifier.loaded->pool.threads(), progress_};
+  const inference::FeatureStream stream{backbone, model()->pool.threads(), progress_};
   if (state_->recipe.drops_courtesies) add_augmentations(stream);
-  const Fit fit = fitter_->finish();
-  fit_stages(fit, score_validation(fit, stream), options_, *state_);
+  Fit fit = fitter_->finish();
+  for (FittedHead& fitted : fit.stages) score_validation(fitted, stream);
+  fit_stages(fit, options_, *state_);
 
   RouterInfo& info = state_->info;
   info.settings.insert(fit.settings.begin(), fit.settings.end());

@@ -41,8 +41,7 @@ class Training {
   void read_rows();
   void read_validation();
   void add_augmentations(const inference::FeatureStream& stream);
-  std::vector<std::vector<HeldOut>> score_validation(const Fit& fit,
-                                                     const inference::FeatureStream& stream) const;
+  void score_validation(FittedHead& fitted, const inference::FeatureStream& stream) const;
   void add_advice();
 
   TrainOptions options_;

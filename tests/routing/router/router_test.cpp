@@ -68,7 +68,7 @@ TEST(Router, APapersMethodReadsWhatItsSettingsName) {
     return Router::State::of(Router::train(toy_examples(3, 1), options));
   };
   const auto taps = [&](const std::string& method, const Settings& settings) {
-    return trained(method, settings).stages[0].head->taps();
+    return trained(method, settings).classifier.stages[0].head->taps();
   };
   EXPECT_THAT(
       taps("normstat", {{"projections", "down+q"}}),

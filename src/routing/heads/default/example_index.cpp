@@ -8,7 +8,6 @@
 #include "base/fail.h"
 #include "inference/kernels/dispatch.h"
 #include "routing/heads/head.h"
-#include "routing/linalg/shared_work.h"
 
 namespace turnout::routing {
 

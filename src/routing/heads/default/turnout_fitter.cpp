@@ -1,5 +1,4 @@
-#include "routing/heads/default/turnout_fitter.h"
-
+// Fits the default method: a voting head on a few layers, behind a probe on the embeddings.
 #include <algorithm>
 #include <array>
 #include <map>
@@ -9,7 +8,7 @@
 #include "base/fail.h"
 #include "routing/heads/default/sampled_probe.h"
 #include "routing/heads/default/turnout_head.h"
-#include "routing/heads/folds.h"
+#include "routing/heads/methods.h"
 
 namespace turnout::routing {
 namespace {

@@ -1,12 +1,11 @@
-#include "routing/heads/papers/cosine.h"
-
+// LatentGate's baselines: the cosine to each route's nearest example, or to the mean of its examples.
 #include <algorithm>
 #include <numeric>
 #include <utility>
 
 #include "inference/kernels/dispatch.h"
 #include "routing/heads/default/example_space.h"
-#include "routing/heads/folds.h"
+#include "routing/heads/methods.h"
 #include "routing/heads/papers/pooled_layer.h"
 
 namespace turnout::routing {

@@ -1,5 +1,4 @@
-#include "routing/heads/papers/latentgate.h"
-
+// Fitting a ProbeHead. Avg-MLP and Tail-MLP are LatentGate's steps with other choices made in advance.
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -8,7 +7,7 @@
 
 #include "base/fail.h"
 #include "inference/kernels/dispatch.h"
-#include "routing/heads/folds.h"
+#include "routing/heads/methods.h"
 #include "routing/heads/papers/pooled_layer.h"
 #include "routing/heads/papers/probe_head.h"
 

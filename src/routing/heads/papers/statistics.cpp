@@ -1,5 +1,5 @@
-#include "routing/heads/papers/statistics.h"
-
+// NormStat and VecStat: each route is the moments of its tokens at every projection, and a prompt goes to the
+// route whose moments are nearest its own. They differ only in their taps and their distance.
 #include <algorithm>
 #include <array>
 #include <iterator>
@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "routing/heads/methods.h"
 #include "routing/heads/papers/distances.h"
 #include "routing/linalg/matrix.h"
 

@@ -11,7 +11,7 @@
 #include "base/hash.h"
 #include "routing/router/loading.h"
 #include "routing/router/view.h"
-#include "routing/training/unlearning.h"
+#include "routing/training/learning.h"
 #include "serving/live/replay/erased_rows.h"
 #include "serving/live/replay/resolved_log.h"
 
