@@ -3,12 +3,31 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <optional>
+#include <string>
 
-#include "base/json_text.h"
+#include "base/json_string.h"
 #include "turnout/decision.h"
 
 namespace turnout {
 namespace {
+
+std::string string_or_null(const std::optional<std::string>& text) {
+  return text ? json_string(*text) : "null";
+}
+
+template <typename Number>
+std::string number_or_null(const std::optional<Number>& number) {
+  return number ? fmt::format("{}", *number) : "null";
+}
+
+template <typename Items, typename Format>
+std::string json_list(const Items& items, const Format& format) {
+  std::string out = "[";
+  for (const auto& item : items) out += (out.size() > 1 ? "," : "") + format(item);
+  out += ']';
+  return out;
+}
 
 std::string json_candidate(const Candidate& candidate) {
   return fmt::format(R"({{"route":{},"probability":{}}})", json_string(candidate.route),
