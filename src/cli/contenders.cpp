@@ -24,13 +24,6 @@ bool applies(const std::string& key, const ContenderKeys& choices) {
   return std::ranges::find(settings, key) != settings.end();
 }
 
-bool is_second(const std::string& key, const std::string& value, std::string_view first,
-               std::string_view second) {
-  if (value != first && value != second)
-    fail<UsageError>("{}: cannot be '{}'; give {} or {}", key, excerpt(value), first, second);
-  return value == second;
-}
-
 void choose(const std::string& key, const std::string& value, Contender& contender) {
   TrainOptions& training = contender.training;
   if (key == "method") {
@@ -42,9 +35,9 @@ void choose(const std::string& key, const std::string& value, Contender& contend
   } else if (key == "max-tokens") {
     training.max_tokens = Flags::whole_number(key, value, 1);
   } else if (key == "precision") {
-    training.precision = is_second(key, value, "int8", "f32") ? Precision::kF32 : Precision::kInt8;
+    training.precision = Flags::is_second(key, value, "int8|f32") ? Precision::kF32 : Precision::kInt8;
   } else if (key == "calibration") {
-    training.calibrate = !is_second(key, value, "fitted", "none");
+    training.calibrate = !Flags::is_second(key, value, "fitted|none");
   } else if (key == "routes") {
     contender.routes = Flags::whole_number(key, value, 2);
   } else if (key == "examples") {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <utility>
@@ -18,6 +19,51 @@ void write_notes(const Dataset& dataset) {
   for (const Source& source : dataset.sources) {
     for (const std::string& note : source.notes) write_message(fmt::format("{}: {}", source.file, note));
   }
+}
+
+class Spellings {
+ public:
+  explicit Spellings(const std::vector<std::string>& routes) : routes_(routes) {
+    for (const std::string& route : routes) by_form_.emplace(data::folded(route), route);
+  }
+
+  void adopt(std::string& label) {
+    if (std::ranges::binary_search(routes_, label)) return;
+    const std::string form = data::folded(label);
+    if (by_form_.count(form) != 1) return;
+    const std::string& route = by_form_.find(form)->second;
+    if (told_.insert(label).second)
+      write_message(fmt::format("took '{}' for the route '{}'", excerpt(label), excerpt(route)));
+    label = route;
+  }
+
+ private:
+  const std::vector<std::string>& routes_;
+  std::multimap<std::string, std::string> by_form_;
+  std::set<std::string> told_;
+};
+
+void find_parents(Dataset& dataset, const std::vector<std::string>& routes) {
+  const auto is_known = [&](const std::string& name) { return std::ranges::binary_search(routes, name); };
+  std::map<std::string, bool> is_parent;
+  for (const Example& example : dataset.examples) {
+    if (!example.route || is_known(*example.route)) continue;
+    bool& so_far = is_parent.try_emplace(*example.route, true).first->second;
+    so_far = so_far && !example.file.empty() && example.request.messages.size() == 1 &&
+             is_known(example.request.messages[0].content);
+  }
+  std::erase_if(is_parent, [](const auto& entry) { return !entry.second; });
+  const auto names_a_child = [&](const Example& example) {
+    return example.route && is_parent.contains(*example.route);
+  };
+  std::erase_if(dataset.routes, [&](const RouteDetails& route) { return is_parent.contains(route.name); });
+  for (const Example& example : dataset.examples) {
+    if (names_a_child(example))
+      dataset.routes.push_back({.name = example.request.messages[0].content, .parent = *example.route});
+  }
+  std::erase_if(dataset.examples, names_a_child);
+  for (const auto& entry : is_parent)
+    write_message(fmt::format("took '{}' for the parent of the routes under it", excerpt(entry.first)));
 }
 
 }  // namespace
@@ -64,6 +110,23 @@ void warn_of_alike_routes(const Dataset& dataset) {
         fmt::format("'{}' and '{}' are two routes; if they are meant as one, write their labels alike",
                     excerpt(first->second), excerpt(route)));
   }
+}
+
+void match_known_spellings(std::vector<Example>& examples, const std::vector<std::string>& routes) {
+  Spellings spellings(routes);
+  for (Example& example : examples) {
+    if (example.route) spellings.adopt(*example.route);
+  }
+}
+
+void match_known_routes(Dataset& dataset, const std::vector<std::string>& routes) {
+  if (std::ranges::any_of(dataset.sources,
+                          [](const Source& source) { return source.format.starts_with("JSON Lines"); }))
+    return;
+  match_known_spellings(dataset.examples, routes);
+  Spellings spellings(routes);
+  for (RouteDetails& route : dataset.routes) spellings.adopt(route.name);
+  find_parents(dataset, routes);
 }
 
 }  // namespace turnout::cli

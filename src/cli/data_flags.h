@@ -23,4 +23,12 @@ Dataset read_held_out(const std::vector<std::string>& files, const ReadOptions& 
 // A typo in a label that the readers do not correct makes a new route, which nothing else would show.
 void warn_of_alike_routes(const Dataset& dataset);
 
+// Gives a label that differs from one route only in case, spacing or Unicode form that route's spelling, and
+// says so.
+void match_known_spellings(std::vector<Example>& examples, const std::vector<std::string>& routes);
+
+// The same for a dataset, unless it is JSON Lines, whose labels are exact. A new route whose examples are all
+// names of `routes` is their parent.
+void match_known_routes(Dataset& dataset, const std::vector<std::string>& routes);
+
 }  // namespace turnout::cli

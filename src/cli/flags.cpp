@@ -40,13 +40,15 @@ void Flags::switch_off(const char* name, bool& target, const char* help) {
 
 void Flags::choice(const Spec& spec, const std::function<void()>& choose_second) {
   value(spec, [spec, choose_second](const std::string& text) {
-    const std::string first = spec.value.substr(0, spec.value.find('|'));
-    const std::string second = spec.value.substr(first.size() + 1);
-    if (text != first && text != second) {
-      fail<UsageError>("{}: cannot be '{}'; give {} or {}", spec.name, excerpt(text), first, second);
-    }
-    if (text == second) choose_second();
+    if (is_second(spec.name, text, spec.value)) choose_second();
   });
+}
+
+bool Flags::is_second(const std::string& name, const std::string& text, std::string_view choices) {
+  const std::vector<std::string_view> both = split(choices, '|');
+  if (text != both[0] && text != both[1])
+    fail<UsageError>("{}: cannot be '{}'; give {} or {}", name, excerpt(text), both[0], both[1]);
+  return text == both[1];
 }
 
 int Flags::whole_number(const std::string& name, const std::string& text, int min, int max) {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <limits>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace turnout::cli {
@@ -53,6 +54,7 @@ class Flags {
       target = whole_number(name, text, min, max);
     });
   }
+  static bool is_second(const std::string& name, const std::string& text, std::string_view choices);
   static int whole_number(const std::string& name, const std::string& text, int min, int max = kNoLimit);
 };
 

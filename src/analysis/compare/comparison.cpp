@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "analysis/compare/costs.h"
-#include "analysis/compare/llm.h"
 #include "analysis/compare/runs.h"
 #include "analysis/compare/scores.h"
 #include "analysis/eval/evaluate.h"

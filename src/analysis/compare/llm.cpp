@@ -1,8 +1,7 @@
-#include "analysis/compare/llm.h"
-
 #include <map>
 #include <utility>
 
+#include "analysis/compare/runs.h"
 #include "analysis/compare/stopwatch.h"
 #include "base/fail.h"
 

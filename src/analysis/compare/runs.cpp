@@ -5,7 +5,6 @@
 #include <map>
 #include <set>
 #include <tuple>
-#include <utility>
 
 #include "analysis/compare/shared_passes.h"
 #include "analysis/eval/evaluate.h"

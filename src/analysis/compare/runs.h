@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "analysis/compare/draw.h"
@@ -32,5 +33,12 @@ struct PassCounts {
 // `feature_bytes` bounds the features that are held at once.
 PassCounts run_group(std::span<Run* const> group, std::span<const std::span<const Example>> tests,
                      const ProgressCallback& progress, std::size_t feature_bytes = std::size_t{512} << 20);
+
+// Gives the runs of one LLM contender their decisions, and the standing its time, tokens and cost. A question
+// that comes again is not asked again. A failed call counts as an abstention, of which the result warns; it
+// throws if the first call fails, or several in a row.
+std::optional<std::string> run_llm(std::span<Run> seeds, std::span<const std::span<const Example>> tests,
+                                   const CompareOptions& options, const ProgressCallback& progress,
+                                   Standing& standing);
 
 }  // namespace turnout::analysis

@@ -4,6 +4,9 @@
 #include <cmath>
 
 namespace turnout::analysis {
+
+using inference::NormHistogram;
+
 namespace {
 
 constexpr std::size_t kMaxBins = 40;
@@ -19,24 +22,24 @@ void fill_histogram(std::span<const std::size_t> fine, TokenNorms& norms) {
   norms.counts.resize((end - first + merged - 1) / merged);
   for (std::size_t bin = first; bin < end; ++bin) norms.counts[(bin - first) / merged] += fine[bin];
   for (std::size_t i = 0; i <= norms.counts.size(); ++i) {
-    norms.edges.push_back(inference::NormHistogram::edge(first + i * merged));
+    norms.edges.push_back(NormHistogram::edge(first + i * merged));
   }
 }
 
 }  // namespace
 
 void NormTally::add(std::span<const float> pooled, std::size_t tokens, bool starts_prompt) {
-  const double first = pooled[inference::NormHistogram::kFirst];
+  const double first = pooled[NormHistogram::kFirst];
   if (starts_prompt) {
     add_first_token(first);
   } else {
     add_moments(1, first, 0, 0);
-    ++bins_[inference::NormHistogram::bin_of(first)];
+    ++bins_[NormHistogram::bin_of(first)];
   }
-  add_moments(static_cast<double>(tokens - 1), pooled[inference::NormHistogram::kMean],
-              pooled[inference::NormHistogram::kSquares], pooled[inference::NormHistogram::kCubes]);
+  add_moments(static_cast<double>(tokens - 1), pooled[NormHistogram::kMean], pooled[NormHistogram::kSquares],
+              pooled[NormHistogram::kCubes]);
   for (std::size_t bin = 0; bin < bins_.size(); ++bin) {
-    bins_[bin] += static_cast<std::size_t>(pooled[inference::NormHistogram::kCounts + bin]);
+    bins_[bin] += static_cast<std::size_t>(pooled[NormHistogram::kCounts + bin]);
   }
 }
 

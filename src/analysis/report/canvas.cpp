@@ -1,6 +1,5 @@
 #include "analysis/report/canvas.h"
 
-#include <algorithm>
 #include <array>
 
 #include "base/utf8.h"

@@ -10,7 +10,6 @@
 #include "cli/console.h"
 #include "cli/data_flags.h"
 #include "cli/gates.h"
-#include "cli/known_routes.h"
 #include "cli/llm_flags.h"
 #include "cli/mistakes_csv.h"
 #include "cli/output_file.h"

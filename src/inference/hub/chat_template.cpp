@@ -1,6 +1,5 @@
-#include "inference/hub/chat_template.h"
-
 #include "base/json.h"
+#include "inference/hub/model_files.h"
 #include "inference/hub/model_source.h"
 
 namespace turnout::inference {

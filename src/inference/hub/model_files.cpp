@@ -123,10 +123,4 @@ void fetch_weights(ModelFiles& model, const LayerOfTensor& wanted, const Progres
   source.record_commit();
 }
 
-ModelFiles open_model(std::string_view name, const ProgressCallback& progress, const ConfigCheck& check) {
-  ModelFiles model = begin_model(name, progress, check);
-  fetch_weights(model, {}, progress);
-  return model;
-}
-
 }  // namespace turnout::inference

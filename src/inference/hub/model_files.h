@@ -56,8 +56,8 @@ std::optional<std::string> config_at_hand(const ModelIdentity& identity);
 void fetch_weights(ModelFiles& model, const LayerOfTensor& wanted = {},
                    const ProgressCallback& progress = {});
 
-// begin_model(), and all the weights.
-ModelFiles open_model(std::string_view name, const ProgressCallback& progress = {},
-                      const ConfigCheck& check = {});
+// The Jinja source in chat_template.jinja or tokenizer_config.json, which are downloaded if need be. They are
+// no part of the model's identity.
+std::optional<std::string> chat_template(const ModelFiles& model, const ProgressCallback& progress);
 
 }  // namespace turnout::inference

@@ -5,11 +5,11 @@
 
 #include "base/cache_dir.h"
 #include "base/fail.h"
+#include "base/json.h"
 #include "base/number.h"
 #include "base/safetensors.h"
 #include "base/utf8.h"
 #include "inference/hub/part_cache.h"
-#include "inference/hub/shard_index.h"
 
 namespace turnout::inference {
 namespace {
@@ -40,6 +40,23 @@ std::optional<RemoteFile> recorded(const ModelSource& source, const std::string&
 
 bool has_some_of(const ModelSource& source, const std::string& name) {
   return source.has(name) || recorded(source, name);
+}
+
+// The files that the index names, each checked to be a plain file name.
+FileNames shard_names(std::string_view index_json, std::string_view where) {
+  const Json index = parse_json(index_json, where);
+  const auto weight_map = index.find("weight_map");
+  if (weight_map == index.end() || !weight_map->is_object() || weight_map->empty()) {
+    fail("{}: it has no \"weight_map\" from tensors to files", where);
+  }
+  FileNames names;
+  for (const Json& name : *weight_map) {
+    if (!name.is_string() || !is_weights_name(name.get_ref<const std::string&>())) {
+      fail("{}: {} is not the name of a safetensors file beside it", where, excerpt(dump_json(name)));
+    }
+    names.insert(name.get<std::string>());
+  }
+  return names;
 }
 
 FileNames read_shard_index(const ModelSource& source) {

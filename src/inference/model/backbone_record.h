@@ -1,7 +1,6 @@
 // Which engine and model made a router's features, and whether another may stand in for them.
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "inference/backbone/tap.h"

@@ -6,7 +6,6 @@
 #include "base/resource_limits.h"
 #include "inference/engine/checkpoint.h"
 #include "inference/engine/engine.h"
-#include "inference/hub/chat_template.h"
 #include "inference/model/model.h"
 
 namespace turnout::inference {

@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/safetensors.h"
+#include "inference/open_model.h"
 #include "support/support.h"
 
 namespace turnout::inference::engine {

@@ -6,6 +6,7 @@
 
 #include "base/file_descriptor.h"
 #include "inference/engine/engine.h"
+#include "inference/open_model.h"
 #include "support/support.h"
 
 namespace turnout::inference::engine {

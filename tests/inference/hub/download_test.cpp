@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "inference/hub/mock_hub.h"
+#include "inference/open_model.h"
 
 namespace turnout::inference {
 namespace {

@@ -2,6 +2,7 @@
 #include "inference/hub/hub_environment.h"
 #include "inference/hub/mock_hub.h"
 #include "inference/hub/model_name.h"
+#include "inference/open_model.h"
 
 namespace turnout::inference {
 namespace {

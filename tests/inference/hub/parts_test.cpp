@@ -1,5 +1,6 @@
 #include "base/resource_limits.h"
 #include "inference/hub/mock_hub.h"
+#include "inference/open_model.h"
 
 namespace turnout::inference {
 namespace {

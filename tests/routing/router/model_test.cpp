@@ -1,6 +1,7 @@
 #include "inference/hub/mock_hub.h"
 #include "inference/model/chat_frame.h"
 #include "inference/model/loaded_model.h"
+#include "inference/open_model.h"
 #include "routing/router/toy_routes.h"
 #include "turnout/turnout.h"
 

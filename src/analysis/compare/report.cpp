@@ -1,15 +1,24 @@
-#include "analysis/compare/tables.h"
-
+// A comparison as text and as a page, which share its tables.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <map>
 #include <set>
+#include <string>
 #include <utility>
 
+#include "analysis/report/page.h"
+#include "analysis/report/plots.h"
+#include "base/number.h"
 #include "base/utf8.h"
+#include "turnout/comparison.h"
 
-namespace turnout::analysis {
+namespace turnout {
+
+using namespace analysis;
+
 namespace {
 
 constexpr std::size_t kFewRoutes = 10;
@@ -65,9 +74,7 @@ std::string as_text(std::string_view title, Table table, std::size_t left = 1) {
   return text;
 }
 
-}  // namespace
-
-std::string name_of(const std::map<std::string, std::string>& labels) {
+std::string name_from_labels(const std::map<std::string, std::string>& labels) {
   std::vector<std::string> words;
   if (labels.contains("method")) words.push_back(labels.at("method"));
   if (labels.contains("model")) {
@@ -90,6 +97,7 @@ std::string summary_of(const Comparison& comparison) {
                      comparison.prompts_asked, comparison.prompts_run);
 }
 
+// A row for each contender, and a column for each test set.
 Table accuracy_table(const Comparison& comparison) {
   Table table{{"contender"}};
   for (const TestScores& test : comparison.standings.at(0).tests) table.header.push_back(test.test);
@@ -128,6 +136,7 @@ Table scores_table(const Comparison& comparison, std::size_t test) {
   return table;
 }
 
+// A column for each route, or if they are many a row.
 Table recall_table(const Comparison& comparison, std::size_t test) {
   const std::set<std::string> routes = routes_tested(comparison, test);
   Table table{{"contender"}};
@@ -147,7 +156,7 @@ Table choices_table(const Comparison& comparison) {
     std::vector<std::string> settings;
     settings.reserve(info.settings.size());
     for (const auto& [key, value] : info.settings) settings.push_back(fmt::format("{}={}", key, value));
-    table.rows.push_back({name_of(standing), name_of({{"model", info.model}}),
+    table.rows.push_back({name_of(standing), name_from_labels({{"model", info.model}}),
                           fmt::format("{}", fmt::join(settings, " ")), std::to_string(info.layers),
                           standing.held_out ? cell(*standing.held_out, comparison) : "-"});
   }
@@ -170,14 +179,83 @@ Table costs_table(const Comparison& comparison) {
   return table;
 }
 
-}  // namespace turnout::analysis
+Spread accuracy_of(const TestScores& test) {
+  const auto found = test.scores.find("accuracy");
+  return found == test.scores.end() ? Spread{NAN, 0} : found->second;
+}
 
-namespace turnout {
+std::optional<double> number_of(const Standing& standing, const std::string& key) {
+  const auto label = standing.labels.find(key);
+  if (label == standing.labels.end()) return std::nullopt;
+  return to_number<double>(label->second);
+}
 
-using namespace analysis;
+// The labels that take two or more numbers, with those numbers.
+std::map<std::string, std::set<double>> sweeps_of(const Comparison& comparison) {
+  std::map<std::string, std::set<double>> sweeps;
+  for (const Standing& standing : comparison.standings) {
+    for (const auto& [key, text] : standing.labels) {
+      if (const auto number = number_of(standing, key)) sweeps[key].insert(*number);
+    }
+  }
+  std::erase_if(sweeps, [](const auto& sweep) { return sweep.second.size() < 2; });
+  return sweeps;
+}
+
+// A contender that the sweep does not touch is a level line.
+std::string sweep_plot(const Comparison& comparison, std::size_t test, const std::string& key,
+                       const std::set<double>& values) {
+  std::vector<Series> lines;
+  for (const Standing& standing : comparison.standings) {
+    std::map<std::string, std::string> others = standing.labels;
+    const std::optional<double> x = number_of(standing, key);
+    if (x) others.erase(key);
+    const std::string name = others.empty() ? standing.info.method : name_from_labels(others);
+    const auto found = std::ranges::find(lines, name, &Series::name);
+    Series& line = found != lines.end() ? *found : lines.emplace_back(Series{name});
+    const auto [mean, deviation, seeds] = accuracy_of(standing.tests[test]);
+    if (x) line.points.push_back({*x, mean, deviation});
+    if (!x && line.points.empty()) line.points = {{*values.begin(), mean}, {*values.rbegin(), mean}};
+    std::ranges::sort(line.points, {}, &Point::x);
+  }
+  const bool spans_much = *values.begin() > 0 && *values.rbegin() >= 16 * *values.begin();
+  return line_plot(fmt::format("{}: accuracy by {}", comparison.standings[0].tests[test].test, key),
+                   {.label = key, .log = spans_much}, {.label = "accuracy", .percent = true}, lines);
+}
+
+std::string accuracy_plot(const Comparison& comparison, std::size_t test) {
+  std::vector<std::string> names;
+  Bars bars;
+  for (const Standing& standing : comparison.standings) {
+    names.push_back(name_of(standing));
+    bars.values.push_back(accuracy_of(standing.tests[test]).mean);
+    bars.errors.push_back(accuracy_of(standing.tests[test]).deviation);
+  }
+  return bar_plot(comparison.standings[0].tests[test].test, names,
+                  {.label = "accuracy", .percent = true, .high = 1}, {bars});
+}
+
+std::string trade_off_plot(const Comparison& comparison) {
+  Series points;
+  for (const Standing& standing : comparison.standings) {
+    double sum = 0;
+    double sets = 0;
+    for (const TestScores& test : standing.tests) {
+      if (test.examples == 0) continue;
+      sum += accuracy_of(test).mean;
+      ++sets;
+    }
+    if (standing.latency)
+      points.points.push_back({1e3 * standing.latency->whole, sum / sets, 0, name_of(standing)});
+  }
+  return scatter_plot("Accuracy against latency", {.label = "median time of one request, ms", .log = true},
+                      {.label = "mean accuracy over the test sets", .percent = true}, {points});
+}
+
+}  // namespace
 
 std::string name_of(const Standing& standing) {
-  return standing.labels.empty() ? standing.info.method : name_of(standing.labels);
+  return standing.labels.empty() ? standing.info.method : name_from_labels(standing.labels);
 }
 
 std::string to_text(const Comparison& comparison, bool per_route) {
@@ -193,6 +271,43 @@ std::string to_text(const Comparison& comparison, bool per_route) {
   return text +
          as_text(fmt::format("size, and the median time of one request (threads: {})", comparison.threads),
                  costs_table(comparison));
+}
+
+std::string to_html(const Comparison& comparison) {
+  const std::vector<TestScores>& tests = comparison.standings.at(0).tests;
+  std::vector<std::size_t> plotted;
+  for (std::size_t test = 0; test < tests.size(); ++test) {
+    if (tests[test].examples > 0) plotted.push_back(test);
+  }
+  Page page("Comparison of routers");
+  page.paragraph(summary_of(comparison));
+  for (const std::string& warning : comparison.warnings) page.warning(warning);
+  page.heading("Accuracy");
+  page.table(accuracy_table(comparison));
+  for (const auto& [key, values] : sweeps_of(comparison)) {
+    for (const std::size_t test : plotted) page.plot(sweep_plot(comparison, test, key, values));
+  }
+  for (const std::size_t test : plotted) page.plot(accuracy_plot(comparison, test));
+
+  page.heading("Size, time and cost");
+  page.paragraph(fmt::format(
+      "Times are medians of one request at a time (threads: {}). The stages are those of a request that "
+      "runs to the last layer; a whole one may leave early.",
+      comparison.threads));
+  page.table(costs_table(comparison));
+  if (std::ranges::any_of(comparison.standings,
+                          [](const Standing& standing) { return standing.latency.has_value(); }))
+    page.plot(trade_off_plot(comparison));
+
+  for (std::size_t test = 0; test < tests.size(); ++test) {
+    page.heading(tests[test].test);
+    page.table(scores_table(comparison, test));
+    page.paragraph("Recall by route:");
+    page.table(recall_table(comparison, test));
+  }
+  page.heading("As trained for the first seed");
+  page.table(choices_table(comparison));
+  return page.html();
 }
 
 }  // namespace turnout
