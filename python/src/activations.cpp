@@ -18,7 +18,7 @@
 #include "base/utf8.h"
 #include "bindings.h"
 #include "data/importers/formats.h"
-#include "routing/router/route.h"
+#include "routing/router/view.h"
 
 namespace turnout::python {
 namespace {

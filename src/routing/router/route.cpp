@@ -1,5 +1,8 @@
-#include "routing/router/route.h"
-
+// The way of a request through a router that has a classifier:
+//
+//   request -> Plan -> views -> tokens -> Classifier -> predictions -> choose() -> Decision
+//
+// Those steps are in text/plan.h, text/recipe.h, classifier/classifier.h, text/choose.h and route_call.h.
 #include <optional>
 #include <utility>
 
@@ -7,6 +10,7 @@
 #include "routing/router/method.h"
 #include "routing/router/route_call.h"
 #include "routing/router/state.h"
+#include "routing/router/view.h"
 #include "routing/text/choose.h"
 #include "routing/text/plan.h"
 
@@ -94,8 +98,6 @@ Decision finish(const RouteCall& call, std::optional<Judge>& judge, RouteJob& jo
                        ruling.judgement);
 }
 
-}  // namespace
-
 std::vector<Decision> route_requests(const Router::State& state, const inference::Backbone& backbone,
                                      std::span<const Request> requests, const RouteOptions& options) {
   std::optional<Judge> judge;
@@ -114,9 +116,16 @@ std::vector<Decision> route_requests(const Router::State& state, const inference
   return decisions;
 }
 
+}  // namespace
+
 std::vector<Decision> ClassifierMethod::route(const Router::State& state, std::span<const Request> requests,
                                               const RouteOptions& options) const {
   return route_requests(state, *state.classifier.loaded->backbone, requests, options);
+}
+
+std::vector<Decision> route_on(const Router& router, const inference::Backbone& backbone,
+                               std::span<const Request> requests, const RouteOptions& options) {
+  return route_requests(Router::State::of(router), backbone, requests, options);
 }
 
 bool can_route_in_prefill(const Router& router, const Request& request, const RouteOptions& options) {

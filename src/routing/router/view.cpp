@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "routing/router/route.h"
 #include "routing/router/state.h"
 
 namespace turnout::routing {
@@ -52,11 +51,6 @@ bool same_router(const Router& a, const Router& b) {
 void require_llm_url(const Router& router) {
   const Router::State& state = Router::State::of(router);
   state.method->check_can_route(state);
-}
-
-std::vector<Decision> route_on(const Router& router, const inference::Backbone& backbone,
-                               std::span<const Request> requests, const RouteOptions& options) {
-  return route_requests(Router::State::of(router), backbone, requests, options);
 }
 
 std::vector<Decision> route_all(const Router& router, std::span<const Example> examples,

@@ -39,6 +39,8 @@ void require_llm_url(const Router& router);
 // Routes as route_batch() does, but runs `backbone` in place of the router's own engine.
 std::vector<Decision> route_on(const Router& router, const inference::Backbone& backbone,
                                std::span<const Request> requests, const RouteOptions& options);
+// Whether routing the request takes one prompt and nothing else, so that a Prefill gives the same decision.
+bool can_route_in_prefill(const Router& router, const Request& request, const RouteOptions& options);
 // Routes each example's request, a batch at a time so that progress can be reported.
 std::vector<Decision> route_all(const Router& router, std::span<const Example> examples,
                                 const RouteOptions& options, const ProgressCallback& progress);

@@ -15,7 +15,6 @@
 #include "inference/backbone/feature_stream.h"
 #include "routing/format/provenance.h"
 #include "routing/format/route_details.h"
-#include "routing/router/route.h"
 #include "routing/router/view.h"
 #include "routing/training/recipes.h"
 #include "routing/training/update_plan.h"
@@ -50,8 +49,7 @@ std::vector<bool> rows_it_gets_right(const Router::State& state, const UpdatePla
     for (const UpdatePlan::Row& row :
          std::span(plan.rows).subspan(first, std::min(kBatch, plan.rows.size() - first)))
       requests.emplace_back(row.example->request.messages);
-    for (const Decision& decision :
-         route_requests(state, *state.classifier.loaded->backbone, requests, {.top_k = 1})) {
+    for (const Decision& decision : state.method->route(state, requests, {.top_k = 1})) {
       const std::size_t wanted = plan.rows[is_right.size()].route;
       is_right.push_back(wanted == kNoRoute
                              ? decision.verdict == Verdict::kOutOfScope

@@ -3,7 +3,6 @@
 
 #include "base/fail.h"
 #include "inference/llama/host_prompt.h"
-#include "routing/router/route.h"
 #include "routing/router/view.h"
 #include "turnout/llama_cpp.h"
 
