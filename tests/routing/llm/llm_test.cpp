@@ -73,14 +73,14 @@ TEST(RouteChoice, KeepsTheUsersTextAsText) {
   EXPECT_THAT(long_one, AllOf(HasSubstr("start"), HasSubstr("end"), SizeIs(testing::Lt(8200))));
 }
 
-TEST(Chat, TakesOnlyPlainUrls) {
+TEST(ChatCompletions, TakesOnlyPlainUrls) {
   EXPECT_EQ(completions_url("http://127.0.0.1:1/v1/"), "http://127.0.0.1:1/v1/chat/completions");
   EXPECT_EQ(completions_url("http://127.0.0.1/@a/chat/completions"), "http://127.0.0.1/@a/chat/completions");
   for (const char* url : {"", "secret", "http://me:secret@127.0.0.1/v1", "http://127.0.0.1/v1?key=secret"})
     EXPECT_THAT(error_of([&] { completions_url(url); }), AllOf(HasSubstr("URL"), Not(HasSubstr("secret"))));
 }
 
-TEST(Chat, ReadsOddRepliesAndRefusesOthers) {
+TEST(ChatCompletions, ReadsOddRepliesAndRefusesOthers) {
   const auto parts = read_chat_reply(R"({"choices":[{"message":{"content":[{"text":"a"},{"text":"b"}]}}]})");
   EXPECT_EQ(parts->answer, "ab");
   EXPECT_EQ(parts->usage, std::nullopt);
