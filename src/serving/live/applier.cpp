@@ -8,6 +8,7 @@
 #include "base/thread_pool.h"
 #include "routing/router/loading.h"
 #include "routing/router/view.h"
+#include "routing/training/learning.h"
 #include "serving/live/eraser.h"
 #include "serving/live/replay/serialization.h"
 
@@ -48,11 +49,10 @@ auto load_from_store(const Load& load) {
 
 FileVersion FileVersion::load(const Context& context, Safetensors contents, const std::string& shown,
                               const Runtime& runtime, std::span<const Router> peers) {
-  const LoadOptions& options = context.options.loading;
-  const Router router = routing::router_from(contents, shown, options, runtime, peers);
+  const Router router = routing::router_from(contents, shown, context.options.loading, runtime, peers);
   routing::require_llm_url(router);
   return {router.info().version,
-          LogReplayer(std::make_shared<const RouterFile>(router, options, std::move(contents)))};
+          LogReplayer(std::make_shared<const RouterFile>(router, std::move(contents)))};
 }
 
 FileVersion FileVersion::read(const Context& context, const Runtime& runtime, std::span<const Router> peers) {
@@ -68,11 +68,11 @@ FileVersion FileVersion::fetch(const Context& context, const SharedStore::Head& 
   return {head.file_note, load(context, *std::move(contents), kName, runtime, peers).replayer};
 }
 
-void FileVersion::remove_rows(const std::vector<std::size_t>& rows, const LoadOptions& options) {
+void FileVersion::remove_rows(const std::vector<std::size_t>& rows) {
   if (rows.empty()) return;
   const RouterFile& file = replayer.file();
-  replayer = LogReplayer(
-      std::make_shared<const RouterFile>(file.without(rows), options, file.contents_without(rows)));
+  replayer = LogReplayer(std::make_shared<const RouterFile>(routing::without_rows(file.router(), rows),
+                                                            file.contents_without(rows)));
 }
 
 ChangeLog read_log(const Context& context) {
@@ -185,7 +185,7 @@ void Applier::forget(std::span<const StoredErasure> erasures) {
   const std::optional<ChangeLog> log = without_erased(before->log(), erasures);
 
   FileVersion next{before->file, replayer_};
-  if (has_new_rows) next.remove_rows(rows, context_.options.loading);
+  if (has_new_rows) next.remove_rows(rows);
   std::shared_ptr<const View> after;
   if (has_new_rows || log) {
     const ResolvedLog resolved(log.value_or(before->log()));
@@ -267,7 +267,7 @@ StoredStates Applier::stored_fit(const RouterFile& file, const std::string& fit_
 void Applier::commit_file(FileVersion& next, const SharedStore::Head& expected,
                           const std::optional<Entry>& entry) {
   const ResolvedLog resolved = tail_.resolved().with(entry);
-  next.remove_rows(next.replayer.erased_rows(resolved), context_.options.loading);
+  next.remove_rows(next.replayer.erased_rows(resolved));
   ReplayResult result = next.replayer.replay(resolved, context_.unless_stopping);
   const RouterFile& file = next.replayer.file();
   const SafetensorsLayout layout(file.contents());

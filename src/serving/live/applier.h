@@ -22,7 +22,7 @@ struct FileVersion {
                            std::span<const Router> peers);
 
   // Replaces the file by a copy without these rows, as a shared store must keep it.
-  void remove_rows(const std::vector<std::size_t>& rows, const LoadOptions& options);
+  void remove_rows(const std::vector<std::size_t>& rows);
 
   std::string name;  // in versions: the hash that it had before anything was erased from it
   LogReplayer replayer;

@@ -9,10 +9,11 @@ void Context::log(std::string_view line) const {
   if (log_line) log_line(fmt::format("router {}: {}", printable(options.name), printable(line)));
 }
 
-void Context::report(std::string_view what, Attempt& attempt) const {
+Attempt Context::report(std::string_view what, Attempt attempt) const {
   attempt.time = record_time();
   const bool is_refused = attempt.outcome == Attempt::Outcome::kRefused;
   log(fmt::format("{}{}: {}", what, is_refused ? " refused" : "", attempt.message));
+  return attempt;
 }
 
 routing::GateResult Context::score(const Router& before, const Router& after, double tolerance,

@@ -11,7 +11,7 @@ namespace turnout::serving::live {
 struct Context {
   void log(std::string_view line) const;
   // Gives a finished reload or refit its time, and logs it.
-  void report(std::string_view what, Attempt& attempt) const;
+  Attempt report(std::string_view what, Attempt attempt) const;
   // Compares the two on the check file, and notes their accuracies in `attempt`.
   routing::GateResult score(const Router& before, const Router& after, double tolerance,
                             Attempt& attempt) const;

@@ -4,8 +4,7 @@
 // has the LogTail read the entry, and the Applier replay it. The Checkpointer later stores the result.
 //
 // Locks are taken in this order: the Reloader's, the Writer's, the Applier's, the Checkpointer's, the
-// LogTail's. No other lock is taken under that of any other Synchronized value, and routing takes only one of
-// those.
+// LogTail's. The other Synchronized values are leaves, and routing takes only the lock of one of them.
 #include "serving/live/live_router.h"
 
 #include <algorithm>

@@ -69,8 +69,7 @@ class LogTail {
   // Gives a shared store a new file, which `name` stands for in versions, if it is still at `expected`.
   void commit_file(const SharedStore::Commit& commit, const SharedStore::Head& expected,
                    const std::string& name, ReplayResult result);
-  // Gives a local store a new file. `store_file` stores it and returns its view, and no switch comes
-  // meanwhile.
+  // Gives a local store a new file. `store_file` stores it and returns its view, with switches kept out.
   void replace_local_file(const std::function<std::shared_ptr<const View>(const ResolvedLog&)>& store_file);
   // Publishes a view of what the store has already. `file_key` is the store's key for its file.
   void publish(const std::string& file_key, std::shared_ptr<const View> next);

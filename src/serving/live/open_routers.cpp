@@ -229,8 +229,7 @@ struct CandidateStore {
   bool has_own_file = false;
 };
 
-// For a store whose own file is still there. It may be in use, so the files are compared instead of opening
-// it.
+// For a store whose own file is still there. It may be in use, so only the router files are compared.
 std::optional<CandidateStore> store_of_copy(const fs::path& path, const fs::path& file,
                                             const std::optional<FileTexts>& ours,
                                             const StartOverrides& overrides) try {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "routing/router/view.h"
 #include "routing/training/refit.h"
 
 namespace turnout::serving::live {
@@ -17,7 +18,7 @@ std::vector<Example> read_validation(const LiveOptions& options, const View& vie
       if (!view.resolved.erased->matches(example.request))
         validation.push_back({storable(std::move(example.request)), std::move(example.route)});
     }
-  } else if (view.result.file->needs_validation()) {
+  } else if (routing::needs_validation(view.result.file->router())) {
     fail(
         "the router was calibrated on validation examples, and a refit without them would lose that and any "
         "error budget; start the server with --validate FILE, or give the router `validate`");
@@ -41,8 +42,7 @@ bool Refitter::start_refit() {
       attempt.outcome = Attempt::Outcome::kRefused;
       attempt.message = error.what();
     }
-    context_.report("refit", attempt);
-    last_.set(std::move(attempt));
+    last_.set(context_.report("refit", std::move(attempt)));
   };
   return last_.with_lock([&](Attempt& last) {
     if (last.outcome == Attempt::Outcome::kRunning) return false;

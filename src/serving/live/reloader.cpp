@@ -36,8 +36,7 @@ std::optional<FileVersion> take_accepted_file(const Context& context, std::optio
   });
 }
 
-// These are no errors, since they may have stayed in a service's command line, or be meant for another
-// router.
+// They are not errors: they may be left in a service's command line, or be meant for another router.
 void report_unused_overrides(const Context& context, const std::set<std::string>& used) {
   for (const std::string& route : context.options.overrides.dropped_routes) {
     if (used.contains(route)) continue;
@@ -66,10 +65,12 @@ void Reloader::open(const Runtime& runtime, std::span<const Router> peers) {
   if (context_.shared == nullptr) log = std::async(std::launch::async, [this] { return read_log(context_); });
   std::optional<FileVersion> own;
   std::exception_ptr damage;
+  Attempt refusal{Attempt::Outcome::kRefused};
   try {
     own = FileVersion::read(context_, runtime, peers);
-  } catch (const Error&) {
+  } catch (const Error& error) {
     damage = std::current_exception();
+    refusal.message = error.what();
   }
   bool is_serving = false;
   try {
@@ -79,7 +80,7 @@ void Reloader::open(const Runtime& runtime, std::span<const Router> peers) {
     fail<OrphanedChanges>("{}: {}", options.file.string(), error.what());
   }
   if (!is_serving) std::rethrow_exception(damage);
-  if (damage) record([&](Attempt&) { std::rethrow_exception(damage); });
+  if (damage) last_.set(context_.report("reload", refusal));
   const std::shared_ptr<const View> view = tail_.view();
   if (last().outcome == Attempt::Outcome::kRefused)
     context_.log(
@@ -100,22 +101,13 @@ bool Reloader::open_local(std::optional<FileVersion> own, std::future<ChangeLog>
   applier_.with_lock(
       [&](Applier& applier) { applier.serve(*std::move(first), key, [&] { return log.get(); }); });
   if (!has_accepted) accept_first_file();
-  if (!own) return true;
-  record([&](Attempt& attempt) {
-    try {
-      try_reload(attempt, Trigger::kStart, std::move(own));
-    } catch (const StoreError&) {
-      tried_stamp_.clear();  // the file is not at fault, so it is tried again
-      throw;
-    }
-  });
+  if (own && !reload_now(Trigger::kStart, std::move(own))) tried_stamp_.clear();
   return true;
 }
 
 bool Reloader::open_shared(std::optional<FileVersion> own, const Runtime& runtime,
                            std::span<const Router> peers) {
-  // A store that was migrated from SQLite has no file yet, and must begin with the one that was accepted
-  // there.
+  // A store that was migrated from SQLite has no file yet, and begins with the last one accepted there.
   std::optional<FileVersion> first = take_accepted_file(context_, own, runtime, peers);
   if (!first) first = std::exchange(own, std::nullopt);
   if (!first) {
@@ -145,12 +137,12 @@ bool Reloader::open_shared(std::optional<FileVersion> own, const Runtime& runtim
     offered_ = own_name;
   } else if (!had_no_file || own_name != first_name) {
     unoffered_ = own_name;
-    const Attempt attempt = offer_own_file();
+    offer_own_file();
     if (!unoffered_.empty()) {
       context_.log("its own file will be offered to the store again");
-    } else if (unloadable && attempt.outcome == Attempt::Outcome::kRefused) {
+    } else if (unloadable && last().outcome == Attempt::Outcome::kRefused) {
       fail("{}: {}, and the store's file cannot be loaded in its place", context_.options.file.string(),
-           attempt.message);
+           last().message);
     }
   }
   if (unloadable && tail_.known().applied_file.empty())
@@ -181,21 +173,24 @@ void Reloader::start() {
 
 Attempt Reloader::reload() {
   const std::scoped_lock lock(mutex_);
-  return reload_at(stamp_of(context_.options.file), Trigger::kRequest);
+  std::string stamp = stamp_of(context_.options.file);
+  if (reload_now(Trigger::kRequest)) tried_stamp_ = std::move(stamp);
+  return last();
 }
 
-Attempt Reloader::record(const std::function<void(Attempt&)>& work) {
+bool Reloader::reload_now(Trigger trigger, std::optional<FileVersion> given) {
   Attempt attempt;
+  bool is_settled = true;
   try {
-    work(attempt);
+    try_reload(attempt, trigger, std::move(given));
   } catch (const std::exception& error) {
     if (is_opening_ && dynamic_cast<const UnrelatedFile*>(&error) != nullptr) throw;
+    is_settled = dynamic_cast<const StoreError*>(&error) == nullptr;
     attempt.outcome = Attempt::Outcome::kRefused;
     attempt.message = error.what();
   }
-  context_.report("reload", attempt);
-  last_.set(attempt);
-  return attempt;
+  last_.set(context_.report("reload", std::move(attempt)));
+  return is_settled;
 }
 
 // It does not need a shared store's present file, so that one of another model can be replaced.
@@ -215,7 +210,7 @@ void Reloader::try_reload(Attempt& attempt, Trigger trigger, std::optional<FileV
     }
     ResolvedLog resolved = tail_.resolved();
     resolved = resolved.with(renaming_into(next, trigger)(resolved));
-    if (context_.shared != nullptr) next.remove_rows(next.replayer.erased_rows(resolved), options.loading);
+    if (context_.shared != nullptr) next.remove_rows(next.replayer.erased_rows(resolved));
     const Router replayed = next.replayer.replay(resolved, context_.unless_stopping).state.router;
     context_.refuse_if_unusable(in_use, replayed);
     if (!options.check.empty() && (!is_served || options.least_accuracy > 0)) {
@@ -280,29 +275,10 @@ Applier::Renaming Reloader::renaming_into(const FileVersion& next, Trigger trigg
   };
 }
 
-Attempt Reloader::reload_at(std::string stamp, Trigger trigger) {
-  const std::string tried_before = std::exchange(tried_stamp_, std::move(stamp));
-  return record([&](Attempt& attempt) {
-    try {
-      try_reload(attempt, trigger);
-    } catch (const StoreError&) {
-      tried_stamp_ = tried_before;  // the file is not at fault, so it is tried again
-      throw;
-    }
-  });
-}
-
-// Under the rule for a start: a shared store takes the file only if it has never had it.
-Attempt Reloader::offer_own_file() {
-  return record([this](Attempt& attempt) {
-    const std::string own = std::exchange(unoffered_, "");
-    try {
-      try_reload(attempt, Trigger::kStart);
-    } catch (const StoreError&) {
-      unoffered_ = own;
-      throw;
-    }
-  });
+// Offers the file under the rule for a start: a shared store takes it only if it has never had it.
+void Reloader::offer_own_file() {
+  const std::string own = std::exchange(unoffered_, "");
+  if (!reload_now(Trigger::kStart)) unoffered_ = own;
 }
 
 // A file that has changed is reloaded once it has stayed the same for one interval.
@@ -313,8 +289,8 @@ void Reloader::watch_in_background() {
     const std::scoped_lock lock(mutex_);
     const std::string stamp = stamp_of(file);
     if (stamp != tried_stamp_ && stamp == seen && context_.store.is_reachable() &&
-        context_.store.is_writable())
-      reload_at(stamp, Trigger::kFileChanged);
+        context_.store.is_writable() && reload_now(Trigger::kFileChanged))
+      tried_stamp_ = stamp;
   }
 }
 

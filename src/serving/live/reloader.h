@@ -32,13 +32,12 @@ class Reloader {
   bool open_shared(std::optional<FileVersion> own, const Runtime& runtime, std::span<const Router> peers);
   void accept_first_file();
 
-  // Runs a reload, and records how it ended.
-  Attempt record(const std::function<void(Attempt&)>& work);
-  void try_reload(Attempt& attempt, Trigger trigger, std::optional<FileVersion> given = {});
+  // Reloads, and records how that ended. Returns false if the store was at fault, and not the file.
+  bool reload_now(Trigger trigger, std::optional<FileVersion> given = {});
+  void try_reload(Attempt& attempt, Trigger trigger, std::optional<FileVersion> given);
   std::optional<std::string> why_not_new(const std::string& name, Trigger trigger, bool is_stuck) const;
   Applier::Renaming renaming_into(const FileVersion& next, Trigger trigger);
-  Attempt reload_at(std::string stamp, Trigger trigger);
-  Attempt offer_own_file();
+  void offer_own_file();
   void watch_in_background();
   void offer_in_background();
 

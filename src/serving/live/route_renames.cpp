@@ -46,8 +46,7 @@ std::map<std::string, RouteChanges> changes_by_route(const ResolvedLog& resolved
   return by_route;
 }
 
-// Without the former file, the only evidence is that a route which `learn` has renamed keeps its name as a
-// text.
+// Without the former file, the only evidence is that a renamed route keeps its old name as a text.
 routing::RouteTexts texts_by_names(const routing::RouteTexts& after,
                                    const std::map<std::string, RouteChanges>& by_route) {
   routing::RouteTexts route_texts;

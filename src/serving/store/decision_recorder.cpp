@@ -1,9 +1,5 @@
 #include "serving/store/decision_recorder.h"
 
-#include <atomic>
-#include <condition_variable>
-#include <mutex>
-#include <thread>
 #include <utility>
 
 #include "serving/store/shared_store.h"
@@ -14,7 +10,7 @@ namespace {
 
 constexpr float kMinSureConfidence = 0.8F;
 
-// Of what is waiting and what is being written together.
+// These limit what is waiting and what is being written together.
 constexpr std::size_t kMaxRows = 20'000;
 constexpr std::size_t kMaxBytes = std::size_t{32} << 20;
 // A commit costs as much as a hundred rows, so rows gather for a while, or until they fill a commit.
@@ -47,140 +43,97 @@ bool is_doubtful(Verdict verdict, float confidence) {
   return verdict != Verdict::kRouted || confidence < kMinSureConfidence;
 }
 
-struct DecisionRecorder::Writer {
-  Writer(Store& to, const Retention& kept) : store(to), retention(kept) {}
-
-  bool must_write_now() const {
-    return stopping || awaited > finished || waiting.size() >= kRowsInCommit || bytes >= kMaxBytes / 4;
-  }
-
-  void run() {
-    const std::chrono::milliseconds batch_delay = store.is_shared() ? kSharedBatchDelay : kBatchDelay;
-    std::vector<LoggedDecision> batch;
-    bool is_behind = trim(1);
-    for (std::unique_lock lock(mutex); !stopping || !waiting.empty();) {
-      if (!is_behind) has_work.wait_for(lock, kIdleExpiry, [this] { return stopping || !waiting.empty(); });
-      has_work.wait_for(lock, is_behind ? kPause : batch_delay, [this] { return must_write_now(); });
-      batch.swap(waiting);
-      const std::size_t rows = batch.size();
-      const std::size_t batch_bytes = bytes;
-      lock.unlock();
-      for (std::size_t first = 0; first < rows; first += kRowsInCommit) {
-        const auto some = std::span(batch).subspan(first, std::min(kRowsInCommit, rows - first));
-        while (!write(some) && wait_for_store(some.size())) continue;
-      }
-      batch.clear();
-      is_behind = trim(1 + batch_bytes / kBytesForATrim);
-      lock.lock();
-      bytes -= batch_bytes;
-      finished += rows;
-      has_finished.notify_all();
-    }
-  }
-
-  // False if it is worth trying again.
-  bool write(std::span<const LoggedDecision> decisions) {
-    try {
-      store.log(decisions);
-    } catch (const StoreUnreachable&) {
-      return false;
-    } catch (const std::exception&) {
-      dropped += decisions.size();
-    }
-    return true;
-  }
-
-  // False if the rows are given up.
-  bool wait_for_store(std::size_t rows) {
-    std::unique_lock lock(mutex);
-    if (stopping) {
-      dropped += rows;
-      return false;
-    }
-    ++failures;
-    has_finished.notify_all();
-    has_work.wait_for(lock, kBatchDelay, [this] { return stopping; });
-    return true;
-  }
-
-  // Returns whether there is more to forget. After a failure, that is left for the next time.
-  bool trim(std::size_t steps) const {
-    const std::int64_t before = record_time() - std::chrono::milliseconds(retention.age).count();
-    try {
-      while (steps > 0 && store.trim_decisions(before, retention.rows, retention.bytes)) --steps;
-      return steps == 0;
-    } catch (const std::exception&) {
-      return false;
-    }
-  }
-
-  Store& store;
-  const Retention retention;
-  std::atomic<std::uint64_t> dropped{0};
-
-  std::mutex mutex;
-  std::condition_variable has_work;
-  std::condition_variable has_finished;
-  std::vector<LoggedDecision> waiting;
-  std::size_t bytes = 0;
-  // Counts of rows since the start.
-  std::uint64_t accepted = 0;
-  std::uint64_t awaited = 0;
-  std::uint64_t finished = 0;
-  std::uint64_t failures = 0;  // to reach the store
-  bool stopping = false;
-
-  std::thread thread{[this] { run(); }};
-};
-
-DecisionRecorder::DecisionRecorder(Store& store, const Retention& retention)
-    : writer_(std::make_unique<Writer>(store, retention)) {}
-
 DecisionRecorder::~DecisionRecorder() {
-  {
-    const std::scoped_lock lock(writer_->mutex);
-    writer_->stopping = true;
-  }
-  writer_->has_work.notify_one();
-  writer_->thread.join();
+  const std::scoped_lock lock(mutex_);
+  is_stopping_ = true;
+  has_work_.notify_one();
 }
 
 void DecisionRecorder::add(LoggedDecision decision) noexcept {
-  Writer& writer = *writer_;
-  if (!writer.retention.logs) return;
-  const KeptTexts texts = writer.retention.texts;
-  if (texts == KeptTexts::kNone ||
-      (texts == KeptTexts::kDoubtful && !is_doubtful(decision.verdict, decision.confidence)))
+  if (!retention_.logs) return;
+  if (retention_.texts == KeptTexts::kNone ||
+      (retention_.texts == KeptTexts::kDoubtful && !is_doubtful(decision.verdict, decision.confidence)))
     decision.request.reset();
   try {
     truncate_decision(decision);
     const std::size_t bytes = bytes_of(decision);
-    const std::scoped_lock lock(writer.mutex);
-    if (writer.accepted - writer.finished >= kMaxRows || writer.bytes + bytes > kMaxBytes) {
-      ++writer.dropped;
+    const std::scoped_lock lock(mutex_);
+    if (accepted_ - finished_ >= kMaxRows || bytes_ + bytes > kMaxBytes) {
+      ++dropped_;
       return;
     }
-    writer.waiting.push_back(std::move(decision));
-    writer.bytes += bytes;
-    ++writer.accepted;
-    if (writer.waiting.size() == 1 || writer.must_write_now()) writer.has_work.notify_one();
+    waiting_.push_back(std::move(decision));
+    bytes_ += bytes;
+    ++accepted_;
+    if (waiting_.size() == 1 || must_write_now()) has_work_.notify_one();
   } catch (const std::exception&) {
-    ++writer.dropped;
+    ++dropped_;
   }
 }
 
 void DecisionRecorder::flush() {
-  Writer& writer = *writer_;
-  if (!writer.store.is_reachable()) return;
-  std::unique_lock lock(writer.mutex);
-  const std::uint64_t awaited = writer.awaited = writer.accepted;
-  writer.has_work.notify_one();
-  const std::uint64_t failures = writer.failures;
-  writer.has_finished.wait(lock, [&] { return writer.finished >= awaited || writer.failures > failures; });
+  if (!store_.is_reachable()) return;
+  std::unique_lock lock(mutex_);
+  const std::uint64_t awaited = awaited_ = accepted_;
+  has_work_.notify_one();
+  const std::uint64_t failures = failures_;
+  has_finished_.wait(lock, [&] { return finished_ >= awaited || failures_ > failures; });
 }
 
-std::uint64_t DecisionRecorder::dropped() const {
-  return writer_->dropped;
+bool DecisionRecorder::must_write_now() const {
+  return is_stopping_ || awaited_ > finished_ || waiting_.size() >= kRowsInCommit || bytes_ >= kMaxBytes / 4;
+}
+
+void DecisionRecorder::run() {
+  const std::chrono::milliseconds batch_delay = store_.is_shared() ? kSharedBatchDelay : kBatchDelay;
+  std::vector<LoggedDecision> batch;
+  bool is_behind = trim(1);
+  for (std::unique_lock lock(mutex_); !is_stopping_ || !waiting_.empty();) {
+    if (!is_behind)
+      has_work_.wait_for(lock, kIdleExpiry, [this] { return is_stopping_ || !waiting_.empty(); });
+    has_work_.wait_for(lock, is_behind ? kPause : batch_delay, [this] { return must_write_now(); });
+    batch.swap(waiting_);
+    const std::size_t rows = batch.size();
+    const std::size_t batch_bytes = bytes_;
+    lock.unlock();
+    for (std::size_t first = 0; first < rows; first += kRowsInCommit)
+      write(std::span(batch).subspan(first, std::min(kRowsInCommit, rows - first)));
+    batch.clear();
+    is_behind = trim(1 + batch_bytes / kBytesForATrim);
+    lock.lock();
+    bytes_ -= batch_bytes;
+    finished_ += rows;
+    has_finished_.notify_all();
+  }
+}
+
+// It tries again while the database is down, until the recorder stops. Any other failure drops the rows.
+void DecisionRecorder::write(std::span<const LoggedDecision> decisions) {
+  for (;;) {
+    try {
+      return store_.log(decisions);
+    } catch (const StoreUnreachable&) {
+      std::unique_lock lock(mutex_);
+      if (is_stopping_) break;
+      ++failures_;
+      has_finished_.notify_all();
+      has_work_.wait_for(lock, kBatchDelay, [this] { return is_stopping_; });
+    } catch (const std::exception&) {
+      break;
+    }
+  }
+  dropped_ += decisions.size();
+}
+
+// Returns whether there is more to delete. After a failure, that is left for the next time.
+bool DecisionRecorder::trim(std::size_t steps) {
+  const std::int64_t before = record_time() - std::chrono::milliseconds(retention_.age).count();
+  try {
+    while (steps > 0 && store_.trim_decisions(before, retention_.rows, retention_.bytes)) --steps;
+    return steps == 0;
+  } catch (const std::exception&) {
+    return false;
+  }
 }
 
 }  // namespace turnout::serving

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
-#include <memory>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
 
 #include "serving/store/store.h"
 
@@ -24,7 +27,7 @@ bool is_doubtful(Verdict verdict, float confidence);
 // Those that meet a database that is down wait for it.
 class DecisionRecorder {
  public:
-  DecisionRecorder(Store& store, const Retention& retention);
+  DecisionRecorder(Store& store, const Retention& retention) : store_(store), retention_(retention) {}
   ~DecisionRecorder();  // writes what is waiting
 
   // Unique across processes.
@@ -36,11 +39,28 @@ class DecisionRecorder {
   // Returns once all that was added before is written or dropped, or the database is found to be down.
   // Call it before reading or erasing.
   void flush();
-  std::uint64_t dropped() const;
+  std::uint64_t dropped() const { return dropped_; }
 
  private:
-  struct Writer;
-  std::unique_ptr<Writer> writer_;
+  bool must_write_now() const;  // needs the mutex
+  void run();
+  void write(std::span<const LoggedDecision> decisions);
+  bool trim(std::size_t steps);
+
+  Store& store_;
+  const Retention retention_;
+  std::atomic<std::uint64_t> dropped_{0};
+  std::mutex mutex_;  // guards what follows
+  std::condition_variable has_work_;
+  std::condition_variable has_finished_;
+  std::vector<LoggedDecision> waiting_;
+  std::size_t bytes_ = 0;
+  std::uint64_t accepted_ = 0;  // these three count rows since the start
+  std::uint64_t awaited_ = 0;
+  std::uint64_t finished_ = 0;
+  std::uint64_t failures_ = 0;  // to reach the store
+  bool is_stopping_ = false;
+  std::jthread thread_{[this] { run(); }};
 };
 
 }  // namespace turnout::serving

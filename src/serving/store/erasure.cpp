@@ -65,9 +65,10 @@ std::string without_blocks(std::string_view text) {
 
 // The length of the longest end of `left` with which `right` starts, by Knuth, Morris and Pratt's table.
 std::size_t overlap(std::string_view left, std::string_view right) {
-  const std::size_t most = std::min(left.size(), right.size());
+  const std::size_t max_bytes = std::min(left.size(), right.size());
   // Normalized text has no space.
-  const std::string both = fmt::format("{} {}", right.substr(0, most), left.substr(left.size() - most));
+  const std::string both =
+      fmt::format("{} {}", right.substr(0, max_bytes), left.substr(left.size() - max_bytes));
   std::vector<std::size_t> borders(both.size());
   for (std::size_t at = 1; at < both.size(); ++at) {
     std::size_t border = borders[at - 1];

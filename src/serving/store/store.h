@@ -100,7 +100,7 @@ class Store {
   // SQLite stores both or neither. A shared store has commit() for that.
   virtual Entry append_with_blob(const std::string& router, Entry entry, Blob blob, Pieces pieces);
   virtual std::optional<Blob> find_blob(const std::string& router, const std::string& name) = 0;
-  // False if it has been replaced or dropped, and the sink may then have had a part of it.
+  // Returns false if it has been replaced or dropped, and the sink may then have had a part of it.
   virtual bool read_blob(const Blob& blob, const ByteSink& sink) = 0;
   std::optional<std::pair<Blob, std::string>> whole_blob(const std::string& router, const std::string& name);
   virtual void drop_blob(const std::string& router, const std::string& name) = 0;
@@ -109,13 +109,12 @@ class Store {
 
   virtual void log(std::span<const LoggedDecision> decisions) = 0;
   virtual std::optional<LoggedDecision> decision(const std::string& id) = 0;
-  // Their requests are shortened(), whatever was logged, so that a page has a bounded size.
+  // Their requests are truncated(), whatever was logged, so that a page has a bounded size.
   virtual std::vector<LoggedDecision> decisions(const DecisionQuery& query) = 0;
   // The router's other decisions on the same text are marked too.
   virtual void mark_reviewed(const std::string& id, bool is_reviewed = true) = 0;
   virtual std::map<std::string, RouteTraffic> traffic(const std::string& router, std::int64_t since) = 0;
-  // Deletes a batch of the oldest that are past one of the limits. Returns whether another call may be
-  // needed.
+  // Deletes a batch of the oldest that are past one of the limits. Returns whether there may be more.
   virtual bool trim_decisions(std::int64_t before, std::size_t max_rows, std::uint64_t max_bytes) = 0;
 
   // Of two pins with one key the later time wins, or else the later call. A crash may lose the last ones.

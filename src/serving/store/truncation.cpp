@@ -45,8 +45,9 @@ Request truncated(Request request) {
   const std::size_t first = last - std::min(last, kEarlierTurns);
   std::vector<Message> kept;
   std::size_t room = kMaxLoggedBytes;
-  const auto keep = [&](const Message& message, std::size_t most) {
-    kept.push_back({std::string(utf8_prefix(message.role, kMaxRoleBytes)), ends_of(message.content, most)});
+  const auto keep = [&](const Message& message, std::size_t max_bytes) {
+    kept.push_back(
+        {std::string(utf8_prefix(message.role, kMaxRoleBytes)), ends_of(message.content, max_bytes)});
     room -= bytes_of(kept.back());
   };
   for (std::size_t place = first; place < last; ++place) keep(all[place], kBytesOfATurn);

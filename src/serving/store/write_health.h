@@ -12,8 +12,13 @@ class WriteHealth {
   explicit WriteHealth(Store::Log log) : log_(std::move(log)) {}
 
   bool is_writable() const { return is_writable_; }
-  void note_full(std::string_view why);
-  void note_room();
+  void note_full(const std::string& why) {
+    if (is_writable_.exchange(false) && log_)
+      log_("routing goes on, but decisions are dropped and feedback is refused: " + why);
+  }
+  void note_room() {
+    if (!is_writable_.exchange(true) && log_) log_("the store has room again");
+  }
 
   // Notes a StoreFull on its way out.
   template <typename Work>

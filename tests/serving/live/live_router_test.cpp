@@ -178,8 +178,7 @@ TEST_F(Live, AReplayAppliesManyExamplesAtOnceAndAChangeOnlyWhatIsNew) {
     log.push_back(
         std::make_shared<const live::Record>(Entry{.number = std::ssize(log) + 1, .change = change}));
   };
-  live::LogReplayer replayer(
-      std::make_shared<const live::RouterFile>(router(), LoadOptions(), Safetensors()));
+  live::LogReplayer replayer(std::make_shared<const live::RouterFile>(router(), Safetensors()));
   std::size_t read = 0;
   const auto lessons = [&] {
     int count = 0;

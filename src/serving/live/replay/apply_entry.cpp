@@ -52,7 +52,7 @@ Lesson lesson_of(const RouterFile& file, const Router& router, const Entry& entr
   return lesson;
 }
 
-// For texts that the router lacks and routes that it has.
+// The router must lack these texts, and have their routes.
 Router with_new_texts(const Router& router, std::span<const Entry* const> entries,
                       const routing::VectorCache* cache, const ProgressCallback& progress) {
   Lesson lesson{.time = 0};

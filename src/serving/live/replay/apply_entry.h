@@ -30,8 +30,7 @@ struct ReplayState {
 // Has the router learn the entry, or sets it aside if the file contradicts it or the router cannot learn it.
 void apply_entry(const RouterFile& file, const Entry& entry, std::size_t place, ReplayState& state,
                  const ProgressCallback& progress);
-// The same for entries of plain examples, whose places start at `first`, in as few calls to learn() as will
-// do.
+// The same for entries of plain examples, whose places start at `first`, learned together where possible.
 void apply_examples(const RouterFile& file, std::span<const Entry* const> entries, std::size_t first,
                     ReplayState& state, const ProgressCallback& progress,
                     const routing::VectorCache* cache = nullptr);

@@ -97,7 +97,7 @@ void LogReplayer::find_refit(const ResolvedLog& resolved, ReplayResult& result) 
   for (std::size_t i = resolved.refits.size(); i-- > 0 && !result.refit;) {
     const Record& record = *resolved.refits[i].record;
     const StoredChange& refit = record.entry.change;
-    if (file_->needs_validation() && refit.validation.empty()) continue;
+    if (routing::needs_validation(file_->router()) && refit.validation.empty()) continue;
     const std::int64_t last = refit.entries.empty() ? 0 : refit.entries[0];
     const std::size_t covered =
         resolved.lessons.partition_point([&](const AppliedEntry& step) { return step.since <= last; });
@@ -191,7 +191,7 @@ ReplayResult LogReplayer::replay(const ResolvedLog& resolved, const ProgressCall
     checkpoints_.push_back({start, made});
     return made;
   };
-  start_of(from_file, [&] { return ReplayState{file_->without(erased_rows_)}; });
+  start_of(from_file, [&] { return ReplayState{routing::without_rows(file_->router(), erased_rows_)}; });
   if (result.refit)
     result.fit =
         start_of(last, [&] { return make_fit(resolved, result, from_file, progress, stored_states); });

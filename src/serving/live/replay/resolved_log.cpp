@@ -44,8 +44,7 @@ const std::string& name_after(const StoredChange& renaming, const std::string& r
   return found == renaming.renamed.end() ? route : found->second;
 }
 
-// A renaming that gives a route its own name says that it has been parted from the one that it was merged
-// into.
+// A renaming that gives a route its own name says that an earlier merge of that route was taken back.
 std::string name_after_all(std::span<const StoredChange* const> renamings, std::string route,
                            bool may_return) {
   std::vector<std::string> former;

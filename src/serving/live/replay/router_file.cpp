@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <set>
 #include <sstream>
 #include <utility>
 
@@ -24,10 +23,9 @@ constexpr const char* kStandsFor = "stands_for";
 
 }  // namespace
 
-RouterFile::RouterFile(Router loaded, const LoadOptions& options, Safetensors contents)
+RouterFile::RouterFile(Router loaded, Safetensors contents)
     : router_(std::move(loaded)),
       contents_(std::move(contents)),
-      llm_(options.llm),
       source_(checksum()),
       key_(fast_hash(hash())) {
   if (const auto found = contents_.metadata.find(kStandsFor); found != contents_.metadata.end()) {
@@ -59,19 +57,11 @@ std::uint64_t RouterFile::key_without(const std::vector<std::size_t>& rows) cons
   return std::accumulate(all.begin(), all.end(), key_, chained);
 }
 
-bool RouterFile::needs_validation() const {
-  return routing::needs_validation(router_);
-}
-
-std::span<const RouterFile::HashedRow> RouterFile::rows_hashed(std::int64_t hash) const {
-  const auto found = std::ranges::equal_range(by_hash_, hash, {}, &HashedRow::first);
-  return {found.begin(), found.end()};
-}
-
 std::vector<std::string> RouterFile::other_labels(const Request& request, const StoredChange& change) const {
   const std::string wanted = change.kind == Kind::kRoute ? change.details.name : change.route.value_or("");
   std::vector<std::string> labels;
-  for (const auto& [hash, row] : rows_hashed(routing::hash_of(request))) {
+  for (const auto& [hash, row] :
+       std::ranges::equal_range(by_hash_, routing::hash_of(request), {}, &HashedRow::first)) {
     const std::size_t route = routing::examples_of(router_).route(row);
     std::string label = route == routing::kNoRoute ? "" : router_.info().routes[route];
     if (label != wanted) labels.push_back(std::move(label));
@@ -108,13 +98,10 @@ std::vector<std::size_t> RouterFile::rows_with(const Erasure& erased) const {
   return live::rows_with(routing::examples_of(router_), erased);
 }
 
-Router RouterFile::without(const std::vector<std::size_t>& rows) const {
-  return routing::without_rows(router_, rows);
-}
-
 Safetensors RouterFile::contents_without(const std::vector<std::size_t>& rows) const {
   if (rows.empty()) return contents_;
-  Safetensors copy = routing::router_contents(without(rows), {}, under_prefix(contents_.tensors, "bundle."));
+  Safetensors copy = routing::router_contents(routing::without_rows(router_, rows), {},
+                                              under_prefix(contents_.tensors, "bundle."));
   copy.metadata[kStandsFor] = fmt::format("{} {} {}", source_, key_, fmt::join(lacking_with(rows), " "));
   copy.metadata["checksum"] = content_checksum(copy);
   return copy;

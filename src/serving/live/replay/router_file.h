@@ -1,7 +1,6 @@
 #pragma once
 
 #include <set>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -15,7 +14,7 @@ namespace turnout::serving::live {
 class RouterFile {
  public:
   // The router was loaded from `contents`, and shares any model with them.
-  RouterFile(Router loaded, const LoadOptions& options, Safetensors contents);
+  RouterFile(Router loaded, Safetensors contents);
 
   const Router& router() const { return router_; }
   const Safetensors& contents() const { return contents_; }
@@ -26,8 +25,6 @@ class RouterFile {
   // snapshots of either hold for both. These are that file's checksum, and a hash of it and its erased rows.
   const std::string& source() const { return source_; }
   std::uint64_t key_without(const std::vector<std::size_t>& rows) const;
-  // Whether it was calibrated on validation examples, which a refit then needs too.
-  bool needs_validation() const;
 
   // The labels that it gives the change's texts and the change does not, sorted; "" is no route.
   std::vector<std::string> other_labels(const StoredChange& change) const;
@@ -38,8 +35,7 @@ class RouterFile {
 
   // The rows that have an erased text.
   std::vector<std::size_t> rows_with(const Erasure& erased) const;
-  // The router with those rows neither listed nor shown. The default method forgets them too.
-  Router without(const std::vector<std::size_t>& rows) const;
+  // The contents of a copy without those rows, which stands for this file.
   Safetensors contents_without(const std::vector<std::size_t>& rows) const;
 
  private:
@@ -47,11 +43,9 @@ class RouterFile {
 
   std::vector<std::string> other_labels(const Request& request, const StoredChange& change) const;
   std::set<std::size_t> lacking_with(const std::vector<std::size_t>& rows) const;
-  std::span<const HashedRow> rows_hashed(std::int64_t hash) const;
 
   Router router_;
   Safetensors contents_;
-  LlmEndpoint llm_;
   std::string source_;
   std::uint64_t key_;
   std::set<std::size_t> lacking_;   // the source's rows that this copy lacks

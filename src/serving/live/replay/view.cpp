@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "base/utf8.h"
+#include "routing/router/view.h"
 
 namespace turnout::serving::live {
 namespace {
@@ -111,7 +112,7 @@ std::optional<Remark> View::remark_on(std::size_t place) const {
   const auto set_aside = [](std::string reason) { return Remark{0, true, std::move(reason)}; };
   const StoredChange& change = log()[place]->entry.change;
   if (change.kind == Kind::kRefit && (!result.refit || place > resolved.refits[*result.refit].place)) {
-    return set_aside(result.file->needs_validation() && change.validation.empty()
+    return set_aside(routing::needs_validation(result.file->router()) && change.validation.empty()
                          ? "it was not calibrated on validation examples, as the file was; refit it with them"
                          : "what it was fitted on has since changed; refit the router again");
   }

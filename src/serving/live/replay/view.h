@@ -34,8 +34,7 @@ Request storable(Request request);
 // These check a change against the view, and complete it. They throw as LiveRouter::submit() does.
 StoredChange checked(StoredChange change, const View& view);
 StoredChange undo_of_key(const std::string& key, std::int64_t since, std::int64_t until, const View& view);
-// Throws if the last entry of `next` would have no effect at all. Of an approval's entries, one must have
-// some.
+// Throws if the last entry of `next` has no effect, or approves only entries that have none.
 void refuse_if_set_aside(const View& next);
 
 }  // namespace turnout::serving::live

@@ -18,7 +18,7 @@ namespace {
 constexpr int kBinary = 1;
 constexpr std::chrono::milliseconds kListenTimeout{100};
 
-// Whatever the database's own defaults are. The keepalives free the locks of a machine that has vanished.
+// These override the database's own defaults. The keepalives free the locks of a machine that has vanished.
 constexpr const char* kSessionSettings = R"(
   SET default_transaction_isolation = 'read committed';
   SET statement_timeout = '10min';

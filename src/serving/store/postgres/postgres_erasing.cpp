@@ -42,8 +42,8 @@ void find_changes(Connection& connection, const Erasure& erasure,
   }
 }
 
-// Until the query gives a row. Waiting within a query would hold a snapshot, which keeps erased rows on the
-// disk.
+// Repeats the query until it gives a row. Waiting within a query would hold a snapshot, which keeps erased
+// rows on the disk.
 bool await(Connection& connection, const std::string& sql, const Value& value, std::chrono::seconds at_most) {
   constexpr std::chrono::milliseconds kRetryInterval{30};
   const auto deadline = std::chrono::steady_clock::now() + at_most;
@@ -64,8 +64,8 @@ bool await_earlier_transactions(Connection& connection) {
                std::chrono::seconds(5));
 }
 
-// False if the table is in use, has no room for its copy, or is another user's, which VACUUM passes over with
-// a warning.
+// Returns false if the table is in use, has no room for its copy, or is another user's, which VACUUM passes
+// over with a warning.
 bool rewrite(Connection& connection, const std::string& table) {
   const auto file = [&] {
     return connection.query("SELECT pg_relation_filenode($1::regclass)", {table}).rows.at(0).text(0);
@@ -102,7 +102,7 @@ Store::Erased PostgresStore::erase(const Erasure& erasure) {
 }
 
 std::size_t PostgresStore::erase_changes(const Erasure& erasure) {
-  // Of both tries, since the first may have been committed though its answer was lost.
+  // This counts both tries, since the first may have been committed though its answer was lost.
   std::set<std::pair<std::string, std::int64_t>> rewritten;
   pool_.run([&](Connection& connection) {
     connection.timeout = Connection::kLongTimeout;

@@ -1,4 +1,4 @@
-// docs/replicas.md describes the tables.
+// docs/architecture.md describes the tables.
 #include <array>
 
 #include "base/fail.h"

@@ -20,7 +20,7 @@ void drop_snapshots_on(Connection& connection, const std::string& router);
 void write_chunks(Connection& connection, const std::string& content, Pieces pieces);
 // Drops the chunks of each content that the rows name in their first column.
 void drop_chunks(Connection& connection, const Result& contents);
-// False if they are no longer there.
+// Returns false if the chunks are no longer there.
 bool read_chunks(Pool& pool, const std::string& content, std::uint64_t size, const ByteSink& sink);
 
 // The key of the advisory lock of that name.

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sqlite3.h>
-#include <unistd.h>
 
 #include <array>
 #include <cerrno>
@@ -11,23 +10,13 @@
 
 #include "base/fail.h"
 #include "base/file.h"
+#include "serving/store/sqlite/sqlite_files.h"
 #include "serving/store/store.h"
 
 namespace turnout::serving::sqlite {
 namespace {
 
 constexpr int kBusyMilliseconds = 2000;  // only another program, such as a backup, can be in the way
-
-// SQLite would let everybody read it. The files that it keeps beside this one get the same mode.
-void create_for_owner(const std::string& file) {
-  const int descriptor = open(file.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-  if (descriptor >= 0) {
-    close(descriptor);
-  } else if (errno != EEXIST) {
-    fail<StoreError>("{}: cannot be created ({}); keep the store in a folder that can be written", file,
-                     system_error_text());
-  }
-}
 
 std::string_view remedy_for(int status) {
   switch (status) {
@@ -74,7 +63,11 @@ void refuse_foreign_file(const std::filesystem::path& file, const Schema& schema
 Database::Database(std::string file) : file_(std::move(file)), handle_(nullptr, sqlite3_close) {}
 
 Database::Database(const std::filesystem::path& file, const Schema& schema) : Database(file.string()) {
-  create_for_owner(file_);
+  // SQLite would let everybody read it. The files that it keeps beside this one get the same mode.
+  if (!open_file(file_, O_RDWR | O_CREAT | O_EXCL) && errno != EEXIST) {
+    fail<StoreError>("{}: cannot be created ({}); keep the store in a folder that can be written", file_,
+                     system_error_text());
+  }
   const auto open = [&] {
     open_to_write();
     // The application's id must be in the file itself, and so is written before there is a write-ahead log.

@@ -30,7 +30,7 @@ void read_decisions(Database& database, const std::function<void(LoggedDecision)
     take(decision_in(rows));
 }
 
-Decisions::Decisions(const std::string& file) : writer_(file, decisions_schema), reader_(writer_.another()) {
+Decisions::Decisions(const std::string& file) : writer_(file, kDecisionsSchema), reader_(writer_.another()) {
   writer_.execute("PRAGMA synchronous = NORMAL");
 }
 

@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 namespace sqlite {
 namespace {
 
-// Also where the last link leads to a file that is yet to be made.
+// Follows symbolic links, even if the last one leads to a file that is yet to be made.
 fs::path followed(fs::path name) {
   constexpr int kMaxLinks = 40;
   std::error_code error;
@@ -47,9 +47,9 @@ StoreFiles::StoreFiles(const fs::path& name)
 }
 
 void StoreFiles::refuse_foreign() const {
-  refuse_foreign_file(changes, changes_schema);
-  refuse_foreign_file(decisions, decisions_schema);
-  refuse_foreign_file(pins, pins_schema);
+  refuse_foreign_file(changes, kChangesSchema);
+  refuse_foreign_file(decisions, kDecisionsSchema);
+  refuse_foreign_file(pins, kPinsSchema);
   // SQLite finds a file's write-ahead log by its name, and so would miss the last changes.
   std::error_code error;
   if (const auto names = fs::hard_link_count(changes, error);

@@ -1,4 +1,4 @@
-// The files of a SQLite store, which docs/feedback.md describes, and the lock on them.
+// The files of a SQLite store, which docs/architecture.md describes, and the lock on them.
 #pragma once
 
 #include <filesystem>
@@ -9,10 +9,10 @@
 
 namespace turnout::serving::sqlite {
 
-// With the flags of open(). One that it creates is for its owner alone. If it fails, errno says why.
+// Takes the flags of open(). A file that it creates is for its owner alone. If it fails, errno says why.
 FileDescriptor open_file(const std::string& path, int flags);
 
-// They are beside the file that the given name leads to, so that every name of a store finds the same ones.
+// They are named after the target of any symbolic link, so that every name of a store finds the same files.
 struct StoreFiles {
   explicit StoreFiles(const std::filesystem::path& name);
 

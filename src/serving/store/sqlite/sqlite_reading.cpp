@@ -20,7 +20,7 @@ bool has_contents(const std::filesystem::path& file) {
 }
 
 void read_changes(const sqlite::StoreFiles& files, const StoreReader& reader) {
-  sqlite::SyncedDatabase synced{Database::for_reading(files.changes, sqlite::changes_schema)};
+  sqlite::SyncedDatabase synced{Database::for_reading(files.changes, sqlite::kChangesSchema)};
   WriteHealth unused({});
   sqlite::Changes changes(synced, files.spare, unused);
   for (const std::string& router : changes.routers()) reader.entries(router, changes.entries(router, 0));
@@ -74,7 +74,7 @@ void check_sqlite_store(const std::filesystem::path& file) {
 
 std::vector<std::string> changed_routers(const std::filesystem::path& file) {
   const sqlite::StoreFiles files(file);
-  sqlite::SyncedDatabase synced{Database::for_reading(files.changes, sqlite::changes_schema)};
+  sqlite::SyncedDatabase synced{Database::for_reading(files.changes, sqlite::kChangesSchema)};
   WriteHealth unused({});
   return sqlite::Changes(synced, files.spare, unused).routers();
 }
@@ -84,13 +84,13 @@ void read_sqlite_store(const std::filesystem::path& file, const StoreReader& rea
   const sqlite::StoreLock lock(files, sqlite::StoreLock::Use::kReading);
   read_changes(files, reader);
   if (has_contents(files.decisions)) {
-    Database database = Database::for_reading(files.decisions, sqlite::decisions_schema);
+    Database database = Database::for_reading(files.decisions, sqlite::kDecisionsSchema);
     read_decisions_in_batches(database, reader);
     if (database.version() >= 2)
       read_pins(database, database.version() == 2 ? "pins" : "unmoved_pins", reader);
   }
   if (has_contents(files.pins)) {
-    Database database = Database::for_reading(files.pins, sqlite::pins_schema);
+    Database database = Database::for_reading(files.pins, sqlite::kPinsSchema);
     read_pins(database, "pins", reader);
   }
 }

@@ -7,12 +7,12 @@
 #include <set>
 #include <thread>
 
+#include "serving/store/encoding.h"
 #include "serving/store/notifier.h"
 #include "serving/store/sqlite/sqlite_blobs.h"
 #include "serving/store/sqlite/sqlite_changes.h"
 #include "serving/store/sqlite/sqlite_decisions.h"
 #include "serving/store/sqlite/sqlite_files.h"
-#include "serving/store/sqlite/sqlite_pins.h"
 #include "serving/store/sqlite/sqlite_schema.h"
 
 namespace turnout::serving {
@@ -44,13 +44,18 @@ class SqliteStore final : public Store {
       : files_(std::move(files)),
         lock_(files_, StoreLock::Use::kWriting),
         health_(log),
-        synced_{Database(files_.changes, changes_schema)},
+        synced_{Database(files_.changes, kChangesSchema)},
         changes_(synced_, files_.spare, health_),
         blobs_(synced_, files_.blob_prefix),
         decisions_(files_.decisions),
-        pins_(files_.pins) {
+        pins_(files_.pins, kPinsSchema) {
     synced_.database.execute("PRAGMA synchronous = FULL");
-    decisions_.move_pins([this](std::span<const Pin> pins) { pins_.pin_durably(pins); });
+    pins_.execute("PRAGMA synchronous = NORMAL");
+    decisions_.move_pins([this](std::span<const Pin> pins) {
+      pin(pins);
+      pins_.execute(
+          "PRAGMA wal_checkpoint(FULL)");  // they must be on the disk before the old ones are deleted
+    });
     try {
       blobs_.tidy();
       changes_.drain_spare_file();
@@ -123,11 +128,30 @@ class SqliteStore final : public Store {
   }
 
   void pin(std::span<const Pin> pins) override {
-    health_.watching([&] { pins_.pin(pins); });
+    const std::scoped_lock lock(pinning_);
+    health_.watching([&] {
+      Transaction transaction(pins_);
+      Statement upsert(pins_,
+                       "INSERT INTO pins VALUES (?1, ?2, ?3) ON CONFLICT (key) DO UPDATE SET time = ?2, "
+                       "value = ?3 WHERE time <= ?2");
+      for (const Pin& one : pins) upsert.with(one.key, one.time, one.value).step();
+      transaction.commit();
+    });
   }
-  std::optional<Pin> pinned(const std::string& key) override { return pins_.pinned(key); }
+  std::optional<Pin> pinned(const std::string& key) override {
+    const std::scoped_lock lock(pinning_);
+    Statement row(pins_, "SELECT time, value FROM pins WHERE key = ?");
+    return row.with(key).step() ? std::optional(Pin{key, row.integer(0), row.text(1)}) : std::nullopt;
+  }
   void forget_pins(std::int64_t before, std::size_t max_rows) override {
-    health_.watching([&] { pins_.forget(before, max_rows); });
+    const std::scoped_lock lock(pinning_);
+    health_.watching([&] {
+      Statement(pins_, "DELETE FROM pins WHERE time < ?").with(before).step();
+      Statement(pins_,
+                "DELETE FROM pins WHERE key IN (SELECT key FROM pins ORDER BY time DESC LIMIT -1 OFFSET ?)")
+          .with(as_limit(max_rows))
+          .step();
+    });
   }
 
   Erased count(const Erasure& erasure) override {
@@ -178,7 +202,8 @@ class SqliteStore final : public Store {
   Changes changes_;
   Blobs blobs_;
   Decisions decisions_;
-  Pins pins_;
+  std::mutex pinning_;
+  Database pins_;       // chats wait for pins, so they have a file that erasing never rewrites
   std::mutex erasing_;  // two erasures of one entry would each put back the other's text
   std::jthread prober_;
 };
