@@ -49,7 +49,7 @@ class Choosing : public testing::Test {
     }
   }
 
-  InputRecipe recipe_{.tries_ends = true, .tries_words = true};
+  InputRecipe recipe_{.prefix = {}, .suffix = {}, .tries_ends = true, .tries_words = true};
   std::map<std::string, ViewPrediction> known_{{"book a flight to Oslo", routed(kFlights)},
                                                {"find a hotel near the station", routed(kHotels)},
                                                {"pay my electricity bill", routed(kPayments)}};
