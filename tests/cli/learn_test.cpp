@@ -50,7 +50,7 @@ TEST_F(Learn, CorrectsRenamesRemovesRefitsAndExports) {
   for (const char* name : {"all.csv", "all.yaml", "all.jsonl"}) {
     EXPECT_THAT(turnout({"export", router_, "-o", folder_ / name}).out, HasSubstr("30 examples"));
     const std::string scores = turnout({"eval", router_, folder_ / name, "--json"}).out;
-    EXPECT_THAT(scores, testing::AllOf(HasSubstr(R"("examples":29,"accuracy":1,)"),
+    EXPECT_THAT(scores, testing::AllOf(HasSubstr(R"("examples":29,"accuracy":1.0,)"),
                                        HasSubstr(R"("negatives":1,"negatives_routed":0)")));
   }
   EXPECT_EQ(turnout({"learn", router_, "--remove-example", "=1 2 3"}).status, 0);
@@ -73,7 +73,7 @@ TEST_F(Learn, KnowsTheRoutersOwnRoutesHoweverTheyAreSpelled) {
   EXPECT_EQ(turnout({"learn", router_, "--rename", "signs=symbols"}).status, 0);
   EXPECT_THAT(turnout({"route", router_, "w x y z w"}).out,
               testing::ContainsRegex("^marks .*part of symbols"));
-  EXPECT_THAT(turnout({"eval", router_, fixes, "--json"}).out, HasSubstr(R"("accuracy":1,)"));
+  EXPECT_THAT(turnout({"eval", router_, fixes, "--json"}).out, HasSubstr(R"("accuracy":1.0,)"));
 }
 
 TEST_F(Learn, SeveralAtOnceLoseNothing) {
