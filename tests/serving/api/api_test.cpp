@@ -230,7 +230,7 @@ TEST_F(Api, AnswersAsTeiAndVllmDo) {
   EXPECT_EQ(reply["model"], "other");
   EXPECT_EQ(column(reply["data"], "label"), R"(["letters","out_of_scope"])");
   EXPECT_EQ(reply["data"][0]["probs"][1], one[0]["score"]);
-  EXPECT_EQ(reply["data"][1]["probs"].dump(), "[0,0,0,1]");
+  EXPECT_EQ(reply["data"][1]["probs"], Json::array({0, 0, 0, 1}));
   double total = 0;
   for (const Json& probability : reply["data"][0]["probs"]) total += probability.get<double>();
   EXPECT_NEAR(total, 1, 1e-5);

@@ -161,7 +161,7 @@ TEST_F(GatewayTest, FailsOverOnlyForTheUpstreamsFault) {
   EXPECT_THAT(reply_.head + reply_.body, AllOf(HasSubstr("retry-after: 9"), testing::EndsWith("last")));
   a_.answer({.status = 400});
   EXPECT_EQ(outcome(request), "400 a/sums route");
-  EXPECT_THAT(service_->metrics(), HasSubstr(R"(errors_total{route="digits",upstream="a",cause="500"} 2)"));
+  EXPECT_THAT(service_->metrics(), HasSubstr(R"(errors_total{cause="500",route="digits",upstream="a"} 2)"));
 }
 
 TEST_F(GatewayTest, KeepsConversationsWhereTheyBeganThroughARestart) {
