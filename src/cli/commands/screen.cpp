@@ -11,8 +11,9 @@
 #include "data/syntax/encoding.h"
 #include "data/syntax/line_reader.h"
 #include "serving/api/refusal.h"
+#include "serving/gateway/chat_request.h"
 #include "serving/gateway/failover.h"
-#include "serving/gateway/screen_api.h"
+#include "serving/gateway/inspection.h"
 #include "serving/server/config.h"
 
 namespace turnout::cli {

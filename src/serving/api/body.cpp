@@ -1,5 +1,7 @@
 #include "serving/api/body.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -23,12 +25,6 @@ constexpr std::array<std::string_view, 6> kRoles = {"user",      "assistant", "s
 Json* find_in(Json& object, std::string_view name) {
   const auto found = object.find(name);
   return found == object.end() || found->is_null() ? nullptr : &*found;
-}
-
-std::string listed(Names names) {
-  std::string list;
-  for (const std::string_view name : names) list.append(list.empty() ? "" : ", ").append(name);
-  return list;
 }
 
 std::string take_string(Json& value, std::string_view name) {
@@ -119,7 +115,7 @@ Json* Body::find(std::string_view name) const {
 void Body::allow_only(Names names) const {
   for (const auto& [name, value] : json_->get_ref<const Json::object_t&>()) {
     if (name == "router" || std::ranges::find(names, name) != names.end()) continue;
-    refuse(excerpt(name), "is not a field of this call, which takes {}{}router", listed(names),
+    refuse(excerpt(name), "is not a field of this call, which takes {}{}router", fmt::join(names, ", "),
            std::empty(names) ? "only " : " and ");
   }
 }
@@ -131,7 +127,8 @@ std::string_view Body::one_of(Names names, bool may_lack) const {
     if (!found.empty()) refuse(name, "cannot go with {}; send one of them", found);
     found = name;
   }
-  if (found.empty() && !may_lack) refuse(*names.begin(), "is missing; send one of {}", listed(names));
+  if (found.empty() && !may_lack)
+    refuse(*names.begin(), "is missing; send one of {}", fmt::join(names, ", "));
   return found;
 }
 

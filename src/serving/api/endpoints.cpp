@@ -1,6 +1,7 @@
 // The table of endpoints, and the thread that each runs on.
 #include <algorithm>
 
+#include "embedded/api/openapi.json.h"
 #include "serving/api/example_index.h"
 #include "serving/api/handlers.h"
 #include "serving/api/replies.h"
@@ -30,9 +31,7 @@ http::Response response_of(const Outcome& outcome, ErrorShape shape = openai_err
 
 // A bad id is repaired and not refused, since it is no reason to leave a request unrouted.
 std::string request_id_of(const http::Request& request) {
-  const auto header = request.headers.find("x-request-id");
-  if (header == request.headers.end()) return {};
-  std::string id = header->second.substr(0, kRequestIdBytes);
+  std::string id(request.header("x-request-id").value_or("").substr(0, kRequestIdBytes));
   std::ranges::replace_if(id, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
   return id;
 }
@@ -97,6 +96,22 @@ Start routing(RouteQuery (*parse)(const Call&), ErrorShape shape = openai_error)
                        return false;
                      });
   };
+}
+
+std::string without_security() {
+  OrderedJson document = OrderedJson::parse(embedded::kOpenapiJson);
+  for (OrderedJson& methods : document["paths"]) {
+    for (OrderedJson& operation : methods) operation.erase("security");
+  }
+  document["components"].erase("securitySchemes");
+  return dump_json(document);
+}
+
+http::Response show_openapi(const Call& call) {
+  // An open endpoint reads no key, so its caller is an admin only where there are none.
+  if (!call.is_admin()) return {.body = std::string(embedded::kOpenapiJson)};
+  static const std::string keyless = without_security();
+  return {.body = keyless};
 }
 
 http::Response show_health(const Call& /*call*/) {

@@ -27,7 +27,6 @@ using Outcome = std::function<http::Response()>;
 bool submit_query(const Call& call, RouteQuery query, std::function<void(const Outcome&)> done);
 
 http::Response list_routers(const Call& call);  // listings.cpp
-http::Response show_openapi(const Call& call);  // openapi.cpp
 
 // The rest may block.
 

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "serving/gateway/refusals.h"
-
 namespace turnout::serving::gateway {
 
 std::uint64_t response_key(const std::string& id) {
@@ -11,7 +9,7 @@ std::uint64_t response_key(const std::string& id) {
 }
 
 SessionAffinity::SessionAffinity(const ChatRequest& chat, const std::string& key_name,
-                                 const std::string& header)
+                                 std::string_view header)
     : follows_response_(!chat.previous_response.empty()), is_stored_(chat.is_stored) {
   const std::vector<Message>& turns = chat.conversation.messages;
   const auto last_turn = std::ranges::find(turns.rbegin(), turns.rend(), "user", &Message::role);

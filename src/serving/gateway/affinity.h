@@ -11,7 +11,7 @@ namespace turnout::serving::gateway {
 class SessionAffinity {
  public:
   // `header` is its X-Turnout-Conversation. `chat` has been through keep_what_routes().
-  SessionAffinity(const ChatRequest& chat, const std::string& key_name, const std::string& header);
+  SessionAffinity(const ChatRequest& chat, const std::string& key_name, std::string_view header);
 
   std::vector<Pins::Sought> sought() const;
   // Fills in the affinity and the restrictions that were matched before, and returns the conversation's
@@ -39,5 +39,10 @@ class SessionAffinity {
 };
 
 std::uint64_t response_key(const std::string& id);
+
+inline api::Refusal store_is_down() {
+  return {503, "store_unavailable", "",
+          "the store that says which upstream holds this cannot be read; try again"};
+}
 
 }  // namespace turnout::serving::gateway

@@ -9,7 +9,7 @@
 #include "base/escapes.h"
 #include "base/utf8.h"
 #include "serving/gateway/json_walk.h"
-#include "serving/gateway/request_parts.h"
+#include "serving/gateway/settings.h"
 
 namespace turnout::serving::gateway {
 namespace {
@@ -118,6 +118,18 @@ ChatRequest read_chat_request(std::string_view body, const Protocol& protocol, b
     const bool is_not_utf8 = error.error() == simdjson::UTF8_ERROR;
     refuse("body", "is not {}", is_not_utf8 ? "valid UTF-8" : "a well-formed JSON object");
   }
+}
+
+std::vector<screen::Part> parts_to_screen(std::string_view text) {
+  const auto has = [&](std::string_view key) {
+    return text.find(fmt::format("\"{}\"", key)) != std::string_view::npos;
+  };
+  for (const Protocol* protocol : protocols()) {
+    if (trim(text).starts_with('{') && has("model") && has(protocol->turns_field))
+      return read_chat_request(text, *protocol, true).parts;
+  }
+  if (text.size() > kMaxReadBytes) return {{.place = "text", .unread = screen::Check::kTooLong}};
+  return {{"text", repair_utf8(text), screen::Part::Kind::kMessage}};
 }
 
 }  // namespace turnout::serving::gateway

@@ -33,4 +33,7 @@ inline constexpr std::size_t kMaxMessages = 32'768;
 // for the upstream to refuse.
 ChatRequest read_chat_request(std::string_view body, const Protocol& protocol, bool wants_parts);
 
+// The parts of a request's body in any protocol, or of anything else as one user's message.
+std::vector<screen::Part> parts_to_screen(std::string_view text);
+
 }  // namespace turnout::serving::gateway

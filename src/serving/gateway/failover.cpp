@@ -3,20 +3,11 @@
 #include <algorithm>
 
 #include "base/utf8.h"
-#include "serving/gateway/refusals.h"
 
 namespace turnout::serving::gateway {
 namespace {
 
 using api::Refusal;
-
-std::vector<const Restriction*> matched(const Settings& settings, Confinement confinement) {
-  std::vector<const Restriction*> found;
-  for (std::size_t i = 0; i < settings.restrictions.size(); ++i) {
-    if ((confinement >> i & 1U) != 0) found.push_back(&settings.restrictions[i]);
-  }
-  return found;
-}
 
 void add(std::vector<Target>& targets, const std::vector<Destination>& destinations, const char* reason) {
   for (const Destination& destination : destinations) {
@@ -50,7 +41,7 @@ std::vector<Target> for_auto(const Settings& settings, const RoutingContext& con
     if (candidate->min_confidence.value_or(0) == 0 && std::ranges::none_of(targets, can_serve))
       add(targets, destinations_of(settings, *candidate), "best_guess");
   }
-  for (const Restriction* restriction : matched(settings, context.confinement))
+  for (const Restriction* restriction : settings.matched(context.confinement))
     add(targets, restriction->to, "confined");
   if (!targets.empty()) return targets;
   if (settings.shadow) {
@@ -96,6 +87,11 @@ void stay_in_session(const RoutingContext& context, std::vector<Target>& targets
 
 }  // namespace
 
+Refusal no_such_model(std::string_view model) {
+  return {404, "model_not_found", "model",
+          fmt::format("model: there is none named '{}'; /v1/models lists them", excerpt(model))};
+}
+
 std::vector<Destination> destinations_of(const Settings& settings, const RouteDetails& route) {
   const std::string& model = route.target.empty() ? route.name : route.target;
   for (const std::string& name : {route.name, route.parent}) {
@@ -124,14 +120,14 @@ Confinement restrictions_on(const Settings& settings, const RouteDetails& route)
 }
 
 bool permits(const Settings& settings, Confinement confinement, const Destination& destination) {
-  return std::ranges::all_of(matched(settings, confinement), [&](const Restriction* restriction) {
+  return std::ranges::all_of(settings.matched(confinement), [&](const Restriction* restriction) {
     return std::ranges::count(restriction->to, destination) > 0;
   });
 }
 
 std::string names_of(const Settings& settings, Confinement confinement) {
   std::string names;
-  for (const Restriction* restriction : matched(settings, confinement))
+  for (const Restriction* restriction : settings.matched(confinement))
     names.append(names.empty() ? "" : ", ").append(restriction->rule.route);
   return names;
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "serving/api/refusal.h"
 #include "serving/gateway/settings.h"
 #include "turnout/examples.h"
 
@@ -39,6 +40,8 @@ struct Target {
 std::vector<Target> failover_list(const Settings& settings, RoutingContext context);
 // The same, but it ignores the router's decision. Restrictions still hold.
 std::vector<Target> shadow_failover_list(const Settings& settings, RoutingContext context);
+
+api::Refusal no_such_model(std::string_view model);
 
 // Empty if the route has no destination of its own.
 std::vector<Destination> destinations_of(const Settings& settings, const RouteDetails& route);

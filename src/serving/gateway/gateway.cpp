@@ -6,16 +6,12 @@
 #include "base/utf8.h"
 #include "serving/gateway/affinity.h"
 #include "serving/gateway/headers.h"
-#include "serving/gateway/own_keys.h"
-#include "serving/gateway/refusals.h"
-#include "serving/gateway/request_handler.h"
 #include "serving/gateway/routers.h"
-#include "serving/gateway/screen_api.h"
 
 namespace turnout::serving::gateway {
 namespace {
 
-using Handle = std::function<void(Gateway&, http::Request, const Author&, const http::Respond&)>;
+using Handle = std::function<void(Call&)>;
 
 constexpr std::chrono::seconds kModelsTimeout{5};
 // This allows for the upstream's copy of a body too.
@@ -60,11 +56,12 @@ Json models_in(const http::Response& response) {
   }
 }
 
-void list_models(Gateway& gateway, http::Request request, const Author& /*author*/,
-                 const http::Respond& respond) {
+void list_models(const Call& call) {
+  Gateway& gateway = call.gateway;
+  const http::Request& request = call.request;
   const Settings& settings = gateway.settings;
   const std::string wanted = request.path.size() > 2 ? request.path[2] : "";
-  if (!settings.passes_any_model()) return respond(list_of(settings, {}, wanted));
+  if (!settings.passes_any_model()) return call.respond(list_of(settings, {}, wanted));
   gateway.relay.send(
       {.method = "GET",
        .path = "/models",
@@ -73,15 +70,17 @@ void list_models(Gateway& gateway, http::Request request, const Author& /*author
        .route = "(models)",
        .stop = request.watch_client(),
        .timeout = kModelsTimeout,
-       .answer = [&settings, respond, wanted, place = gateway.admit(request.caller)](
+       .answer = [&settings, respond = call.respond, wanted, slot = gateway.admit(request.caller)](
                      const Target& /*target*/,
                      const http::Response& reply) { respond(list_of(settings, models_in(reply), wanted)); },
        .memory = request.memory});
 }
 
 // Reading, cancelling or deleting a stored reply goes to the upstream that holds it.
-void relay_to_holder(Gateway& gateway, const Protocol& protocol, const http::Request& request,
-                     const http::Respond& respond) {
+void relay_to_holder(const Call& call, const Protocol& protocol) {
+  Gateway& gateway = call.gateway;
+  const http::Request& request = call.request;
+  const http::Respond& respond = call.respond;
   const std::string& id = request.path[2];
   if (id == "." || id == "..") api::refuse("response_id", "is not an id");
   UpstreamRequest outgoing{.method = request.method,
@@ -96,8 +95,8 @@ void relay_to_holder(Gateway& gateway, const Protocol& protocol, const http::Req
   outgoing.memory = request.memory;
   if (request.method == "POST") outgoing.body = [](const Target& /*target*/) { return std::string(); };
   outgoing.answer = [respond](const Target& /*target*/, http::Response reply) { respond(std::move(reply)); };
-  outgoing.on_id = [place = gateway.admit(request.caller)](const Target& /*target*/,
-                                                           const ReplyReader::Id& /*id*/) {};
+  outgoing.on_id = [slot = gateway.admit(request.caller)](const Target& /*target*/,
+                                                          const ReplyReader::Id& /*id*/) {};
   gateway.pins.find({{response_key(id), true}}, [&gateway, outgoing, respond](Pins::Found found) mutable {
     const std::vector<Upstream>& upstreams = gateway.settings.upstreams;
     Destination holder = found.pins[0].value_or(Placement()).to;
@@ -154,7 +153,8 @@ std::vector<Endpoint> endpoints_of(Gateway* gateway) {
                              "this server is no gateway; start it with --upstream, or configure one", ""));
       drop_our_keys(gateway->keys, request);
       try {
-        handle(*gateway, std::move(request), author, respond);
+        Call call{*gateway, std::move(request), author.key, respond};
+        handle(call);
       } catch (const api::Refusal& refusal) {
         gateway->refusals.add({{"code", refusal.code}});
         respond(refusal.response(error));
@@ -163,14 +163,8 @@ std::vector<Endpoint> endpoints_of(Gateway* gateway) {
     endpoints.push_back({method, pattern, access, checked, conventions});
   };
   for (const Protocol* protocol : protocols()) {
-    const auto route = [protocol](Gateway& own, http::Request request, const Author& author,
-                                  const http::Respond& respond) {
-      handle_request(own, *protocol, std::move(request), author, respond);
-    };
-    const auto follow = [protocol](Gateway& own, const http::Request& request, const Author& /*author*/,
-                                   const http::Respond& respond) {
-      relay_to_holder(own, *protocol, request, respond);
-    };
+    const auto route = [protocol](Call& call) { handle_request(call, *protocol); };
+    const auto follow = [protocol](const Call& call) { relay_to_holder(call, *protocol); };
     add("POST", "/v1" + protocol->path, route, Access::kRouting, protocol->conventions);
     if (gateway != nullptr) {
       endpoints.back().body_bytes = gateway->settings.body_bytes;

@@ -34,4 +34,20 @@ struct Gateway {
 // If `gateway` is null, each endpoint answers with how to start one.
 std::vector<Endpoint> endpoints_of(Gateway* gateway);
 
+// One request to an endpoint of the gateway.
+struct Call {
+  Gateway& gateway;
+  http::Request request;
+  std::string key_name;
+  http::Respond respond;
+};
+
+// The handlers run on the I/O thread. Each may throw a Refusal, and none blocks.
+void handle_request(Call& call, const Protocol& protocol);  // request_handler.cpp
+// The admins' endpoints under /v1/screen, in screen_api.cpp.
+void screen_request(Call& call);
+void list_cleared(const Call& call);
+void clear_matches(const Call& call);
+void restore_match(const Call& call);
+
 }  // namespace turnout::serving::gateway

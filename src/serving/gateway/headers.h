@@ -3,10 +3,15 @@
 
 #include <map>
 
+#include "serving/api/keys.h"
 #include "serving/gateway/settings.h"
 #include "serving/http/message.h"
 
 namespace turnout::serving::gateway {
+
+// Keeps the server's own keys from being passed on. It removes every header and query parameter that holds
+// one, also escaped or as a password of Basic authentication, and stars out such a segment of the path.
+void drop_our_keys(const std::vector<Key>& keys, http::Request& request);
 
 // The server's own keys must have been dropped from `callers`.
 HeaderLines headers_for_upstream(const std::map<std::string, std::string>& callers, const Upstream& upstream,

@@ -8,10 +8,9 @@
 namespace turnout::serving::gateway {
 
 void Findings::add(const Settings& settings, Confinement restrictions, const RestrictionMatch& cause) {
-  for (std::size_t i = 0; i < settings.restrictions.size(); ++i) {
-    if (((restrictions & ~confinement) >> i & 1U) == 0) continue;
+  for (const Restriction* one : settings.matched(restrictions & ~confinement)) {
     all.push_back({cause});
-    all.back().match.restriction = settings.restrictions[i].rule.route;
+    all.back().match.restriction = one->rule.route;
   }
   confinement |= restrictions;
 }
@@ -28,9 +27,7 @@ std::vector<RestrictionMatch> Findings::for_log() const {
 
 std::string to_json(const Settings& settings, const Findings& findings) {
   OrderedJson confined = OrderedJson::array();
-  for (std::size_t i = 0; i < settings.restrictions.size(); ++i) {
-    if ((findings.confinement >> i & 1U) != 0) confined.push_back(settings.restrictions[i].rule.route);
-  }
+  for (const Restriction* one : settings.matched(findings.confinement)) confined.push_back(one->rule.route);
   OrderedJson matches = OrderedJson::array();
   for (const auto& [match, is_cleared, text] : findings.all) {
     OrderedJson& json = matches.emplace_back(api::json_match(match));

@@ -65,4 +65,8 @@ void read_turns(const Field& turns, void (*read_turn)(Value&, ChatRequest&), Cha
 // strings and those of its parts' "text". Returns whether the field has any string.
 bool read_content(const Field& field, std::string* words, ChatRequest& request, int depth = 0);
 
+// Everything in a request's body, for screening: each string, key and number, the text of each text file, and
+// a part that marks whatever cannot be read. No field is skipped for being unknown.
+std::vector<screen::Part> parts_of(simdjson::ondemand::object body, const Vocabulary& vocabulary);
+
 }  // namespace turnout::serving::gateway

@@ -61,10 +61,8 @@ void Pins::put(std::uint64_t key, const Placement& placement) {
                 {"model", placement.to.model},
                 {"route", placement.route},
                 {"confined", Json::array()}};
-  for (std::size_t i = 0; i < settings_.restrictions.size(); ++i) {
-    if ((placement.confinement >> i & 1U) != 0)
-      value["confined"].push_back(name_of(settings_.restrictions[i]));
-  }
+  for (const Restriction* one : settings_.matched(placement.confinement))
+    value["confined"].push_back(name_of(*one));
   Pin pin{in_hex(key), record_time(), dump_json(value)};
   recent_.put(key, pin);
   const std::lock_guard lock(mutex_);

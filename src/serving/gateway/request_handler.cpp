@@ -1,12 +1,11 @@
 // A request is read, its pins are found, it is screened, routed, perhaps judged, and relayed. Each step runs
 // on whichever thread finished the one before.
-#include "serving/gateway/request_handler.h"
-
 #include <algorithm>
 
 #include "base/json.h"
 #include "serving/api/refusal.h"
 #include "serving/gateway/affinity.h"
+#include "serving/gateway/gateway.h"
 #include "serving/gateway/headers.h"
 #include "serving/gateway/routers.h"
 
@@ -20,17 +19,16 @@ constexpr std::size_t kLargeBody = 16 << 10;
 
 class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
  public:
-  RequestHandler(Gateway& gateway, const Protocol& protocol, http::Request request, const Author& author,
-                 http::Respond respond)
-      : gateway_(gateway),
-        settings_(gateway.settings),
-        slot_(gateway.admit(request.caller)),
+  RequestHandler(Call& call, const Protocol& protocol)
+      : gateway_(call.gateway),
+        settings_(gateway_.settings),
+        slot_(gateway_.admit(call.request.caller)),
         protocol_(protocol),
-        caller_(caller_of(request)),
-        request_(std::move(request)),
-        key_name_(author.key),
-        respond_(std::move(respond)),
-        snapshot_(snapshot_of(gateway.services, settings_.router)) {}
+        caller_(caller_of(call.request)),
+        request_(std::move(call.request)),
+        key_name_(call.key_name),
+        respond_(call.respond),
+        snapshot_(snapshot_of(gateway_.services, settings_.router)) {}
 
   void start() {
     const auto step = next(&RequestHandler::read);
@@ -60,11 +58,6 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
   // Once a request has been relayed, what is left to do only serves the log, and outlasts the client.
   Caller caller() const { return is_relayed_ ? Caller{caller_.name, {}} : caller_; }
 
-  std::string header(const std::string& name) const {
-    const auto found = request_.headers.find(name);
-    return found == request_.headers.end() ? "" : found->second;
-  }
-
   void read() {
     chat_ = read_chat_request(request_.body, protocol_, !settings_.restrictions.empty());
     if (!settings_.restrictions.empty())
@@ -75,7 +68,7 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
                 .has_images = chat_.has_images,
                 .has_tools = chat_.has_tools,
                 .redirection = chat_.redirection};
-    affinity_.emplace(chat_, key_name_, header("x-turnout-conversation"));
+    affinity_.emplace(chat_, key_name_, request_.header("x-turnout-conversation").value_or(""));
     gateway_.pins.find(affinity_->sought(), next(&RequestHandler::on_pins));
   }
 
@@ -218,7 +211,8 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
       kept = what_was_read(*snapshot_, chat_.conversation, decision_->basis);
     gateway_.services.decision_log().add(
         {.id = id_,
-         .request_id = percent_encoded(header("x-request-id").substr(0, kRequestIdBytes)),
+         .request_id =
+             percent_encoded(request_.header("x-request-id").value_or("").substr(0, kRequestIdBytes)),
          .time = record_time(),
          .router = settings_.router,
          .version = snapshot_->version,
@@ -262,10 +256,8 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
 
 }  // namespace
 
-void handle_request(Gateway& gateway, const Protocol& protocol, http::Request request, const Author& author,
-                    http::Respond respond) {
-  std::make_shared<RequestHandler>(gateway, protocol, std::move(request), author, std::move(respond))
-      ->start();
+void handle_request(Call& call, const Protocol& protocol) {
+  std::make_shared<RequestHandler>(call, protocol)->start();
 }
 
 }  // namespace turnout::serving::gateway

@@ -1,8 +1,8 @@
-#include "serving/gateway/request_parts.h"
-
+// Collects the parts of a request's body that are screened.
 #include <span>
 
 #include "base/utf8.h"
+#include "serving/gateway/json_walk.h"
 #include "serving/gateway/settings.h"
 #include "serving/screen/decoding.h"
 

@@ -1,9 +1,9 @@
-#include "serving/gateway/screen_api.h"
-
+// The admins' endpoints under /v1/screen.
 #include "base/date.h"
 #include "base/json.h"
 #include "serving/api/body.h"
 #include "serving/gateway/chat_request.h"
+#include "serving/gateway/gateway.h"
 
 namespace turnout::serving::gateway {
 namespace {
@@ -11,10 +11,9 @@ namespace {
 using api::Refusal;
 
 // Answers with what `work` returns or throws, off the I/O thread.
-void answer_later(Gateway& gateway, const http::Request& request, const http::Respond& respond,
-                  std::function<Json()> work) {
-  const bool is_queued = gateway.services.run_urgent(
-      [respond, work = std::move(work)] {
+void answer_later(const Call& call, std::function<Json()> work) {
+  const bool is_queued = call.gateway.services.run_urgent(
+      [respond = call.respond, work = std::move(work)] {
         try {
           respond({.body = dump_json(work())});
         } catch (const Refusal& refusal) {
@@ -23,31 +22,20 @@ void answer_later(Gateway& gateway, const http::Request& request, const http::Re
           respond(http::error_response(503, "store_unavailable", error.what()));
         }
       },
-      request.caller);
+      call.request.caller);
   if (!is_queued) throw Refusal(429, "overloaded", "", "too many changes are waiting; try again");
 }
 
 }  // namespace
 
-std::vector<screen::Part> parts_to_screen(std::string_view text) {
-  const auto has = [&](std::string_view key) {
-    return text.find(fmt::format("\"{}\"", key)) != std::string_view::npos;
-  };
-  for (const Protocol* protocol : protocols()) {
-    if (trim(text).starts_with('{') && has("model") && has(protocol->turns_field))
-      return read_chat_request(text, *protocol, true).parts;
-  }
-  if (text.size() > kMaxReadBytes) return {{.place = "text", .unread = screen::Check::kTooLong}};
-  return {{"text", repair_utf8(text), screen::Part::Kind::kMessage}};
-}
-
-void screen_request(Gateway& gateway, http::Request request, const Author& /*author*/,
-                    const http::Respond& respond) {
+void screen_request(Call& call) {
+  Gateway& gateway = call.gateway;
+  const http::Respond& respond = call.respond;
   if (gateway.settings.restrictions.empty())
     throw Refusal(404, "not_found", "", "the gateway has no restrictive route; add one to its configuration");
-  const Caller caller = caller_of(request);
+  const Caller caller = caller_of(call.request);
   const auto held = std::make_shared<std::pair<http::Request, std::shared_ptr<void>>>(
-      std::move(request), gateway.admit(caller.name));
+      std::move(call.request), gateway.admit(caller.name));
   const auto answer = [&gateway, respond, held](const Findings& findings, const std::exception_ptr& failure) {
     respond(failure ? http::error_response(500, "internal_error", "the text could not be screened")
                     : http::Response{.body = to_json(gateway.settings, findings)});
@@ -66,8 +54,8 @@ void screen_request(Gateway& gateway, http::Request request, const Author& /*aut
   });
 }
 
-void list_cleared(Gateway& gateway, const http::Request& /*request*/, const Author& /*author*/,
-                  const http::Respond& respond) {
+void list_cleared(const Call& call) {
+  Gateway& gateway = call.gateway;
   OrderedJson items = OrderedJson::array();
   const auto list = gateway.screen.cleared().now();
   for (const auto& [fingerprint, one] : *list)
@@ -75,28 +63,26 @@ void list_cleared(Gateway& gateway, const http::Request& /*request*/, const Auth
   OrderedJson restrictions = OrderedJson::array();
   for (const Restriction& restriction : gateway.settings.restrictions)
     restrictions.push_back(restriction.rule.route);
-  respond({.body = dump_json(OrderedJson{{"router", gateway.settings.router},
-                                         {"restrictions", std::move(restrictions)},
-                                         {"cleared", std::move(items)}})});
+  call.respond({.body = dump_json(OrderedJson{{"router", gateway.settings.router},
+                                              {"restrictions", std::move(restrictions)},
+                                              {"cleared", std::move(items)}})});
 }
 
-void clear_matches(Gateway& gateway, const http::Request& request, const Author& author,
-                   const http::Respond& respond) {
-  answer_later(gateway, request, respond, [&gateway, request, key = author.key] {
-    api::Body body(request.body);
+void clear_matches(const Call& call) {
+  answer_later(call, [call] {
+    api::Body body(call.request.body);
     body.allow_only({"fingerprints"});
     const std::vector<std::string> fingerprints =
         body.strings("fingerprints", screen::Screening::kMaxMatches);
     if (fingerprints.empty() || !std::ranges::all_of(fingerprints, screen::is_fingerprint))
       api::refuse("fingerprints",
                   "must list the 'fingerprint' of each match, as a decision or /v1/screen shows it");
-    return Json{{"cleared", gateway.screen.cleared().add(fingerprints, key)}};
+    return Json{{"cleared", call.gateway.screen.cleared().add(fingerprints, call.key_name)}};
   });
 }
 
-void restore_match(Gateway& gateway, const http::Request& request, const Author& /*author*/,
-                   const http::Respond& respond) {
-  answer_later(gateway, request, respond, [&gateway, fingerprint = request.path.at(3)] {
+void restore_match(const Call& call) {
+  answer_later(call, [&gateway = call.gateway, fingerprint = call.request.path.at(3)] {
     if (gateway.screen.cleared().remove(fingerprint) == 0)
       throw Refusal(404, "not_found", "fingerprint", "fingerprint: no such match is cleared");
     return Json{{"restored", 1}};

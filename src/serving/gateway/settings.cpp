@@ -70,6 +70,14 @@ std::vector<Destination> Settings::serving(const std::string& model) const {
   return found;
 }
 
+std::vector<const Restriction*> Settings::matched(Confinement confinement) const {
+  std::vector<const Restriction*> found;
+  for (std::size_t i = 0; i < restrictions.size(); ++i) {
+    if ((confinement >> i & 1U) != 0) found.push_back(&restrictions[i]);
+  }
+  return found;
+}
+
 Settings completed(Settings settings, const std::vector<std::string>& routers) {
   if (!settings.is_on()) {
     if (settings.shadow || settings.judge || !settings.routes.empty() || !settings.defaults.empty() ||

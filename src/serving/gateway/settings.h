@@ -71,6 +71,7 @@ struct Settings {
   const Upstream* find(const std::string& upstream) const;
   // The destinations that serve this model.
   std::vector<Destination> serving(const std::string& model) const;
+  std::vector<const Restriction*> matched(Confinement confinement) const;
 };
 
 // Names every router and upstream that was left to be inferred, and lists each model with its upstream.

@@ -21,7 +21,6 @@
 #include "base/utf8.h"
 #include "serving/http/io_queue.h"
 #include "serving/http/server.h"
-#include "serving/http/wire.h"
 
 namespace turnout::serving::http {
 
@@ -188,8 +187,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     }
     if (const char* fault = parse_target(message.target(), request_)) return fault;
     if (is_http11_ && message.count(beast::http::field::host) != 1) return "send one Host header";
-    const auto coding = request_.headers.find("transfer-encoding");
-    if (coding != request_.headers.end() && !beast::iequals(coding->second, "chunked"))
+    if (!beast::iequals(request_.header("transfer-encoding").value_or("chunked"), "chunked"))
       return "the only Transfer-Encoding that is read is chunked";
     return nullptr;
   }

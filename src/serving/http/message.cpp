@@ -1,6 +1,10 @@
 #include "serving/http/message.h"
 
+#include <algorithm>
+
+#include "base/escapes.h"
 #include "base/json.h"
+#include "base/utf8.h"
 
 namespace turnout::serving::http {
 namespace {
@@ -12,7 +16,48 @@ const char* error_type(int status) {
   return status >= 500 ? "server_error" : "invalid_request_error";
 }
 
+std::pair<std::string_view, std::string_view> cut(std::string_view text, char separator) {
+  const std::size_t at = text.find(separator);
+  return {text.substr(0, at), at == std::string_view::npos ? "" : text.substr(at + 1)};
+}
+
 }  // namespace
+
+const char* parse_target(std::string_view target, Request& request) {
+  constexpr const char* kBadEscape = "each % in the path and the query must have two hexadecimal digits";
+  constexpr std::ptrdiff_t kMaxParts = 256;  // each takes far more memory than its one byte
+  if (!target.starts_with('/')) return "the path must start with /";
+  if (std::ranges::count(target, '/') + std::ranges::count(target, '&') > kMaxParts)
+    return "the path and the query have over 256 parts";
+  const auto [path, query] = cut(target.substr(1), '?');
+  request.raw_query = query;
+  bool has_bad_escape = false;
+  if (!path.empty()) {
+    for (const std::string_view segment : split(path, '/')) {
+      request.path.push_back(percent_decoded(segment, '+', &has_bad_escape));
+      if (has_bad_escape) return kBadEscape;
+    }
+  }
+  for (const std::string_view pair : split(query, '&')) {
+    if (pair.empty()) continue;
+    const auto [raw_name, raw_value] = cut(pair, '=');
+    std::string name = percent_decoded(raw_name, ' ', &has_bad_escape);
+    std::string value = percent_decoded(raw_value, ' ', &has_bad_escape);
+    if (has_bad_escape) return kBadEscape;
+    request.query[std::move(name)] = std::move(value);
+  }
+  return nullptr;
+}
+
+void append_header(std::string& head, std::string_view name, std::string_view value) {
+  constexpr std::string_view kOtherInNames = "0123456789!#$%&'*+.^_`|~";
+  for (const char c : name)
+    head += is_ascii_letter(c) || kOtherInNames.find(c) != std::string_view::npos ? c : '-';
+  head += ": ";
+  for (const char c : value)
+    head += (static_cast<unsigned char>(c) >= ' ' && c != '\x7f') || c == '\t' ? c : '?';
+  head += "\r\n";
+}
 
 Response error_response(int status, const std::string& code, const std::string& message,
                         const std::string& param) {

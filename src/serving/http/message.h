@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <utility>
@@ -25,7 +26,18 @@ struct Request {
   std::string caller{};  // the client's address, unless ServerOptions::admit has named it
   // Its share of the server's memory. Whoever keeps what the request brought keeps this too.
   std::shared_ptr<Reservation> memory = std::make_shared<Reservation>();
+
+  std::optional<std::string_view> header(const std::string& name) const {
+    const auto found = headers.find(name);
+    return found == headers.end() ? std::nullopt : std::optional<std::string_view>(found->second);
+  }
 };
+
+// Fills the path and the query. Returns what is wrong with the target, if anything is.
+const char* parse_target(std::string_view target, Request& request);
+
+// Appends one line of a header. Whatever the two hold, it stays one line, without control characters.
+void append_header(std::string& head, std::string_view name, std::string_view value);
 
 // Called once with the next part of a body, or with nothing at its end. `failed` breaks the connection off.
 using Deliver = std::function<void(std::string part, bool failed)>;

@@ -80,7 +80,6 @@ struct Part {
 struct Match {
   enum class Cause { kRoute, kPattern, kUnreadable };
 
-  std::size_t rule = 0;
   Cause cause = Cause::kRoute;
   std::string detail{};  // the name of the route, the pattern or the check
   std::size_t part = 0;

@@ -3,18 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <optional>
 
 #include "base/utf8.h"
 
 namespace turnout::serving {
 namespace {
-
-std::optional<std::string_view> header(const http::Request& request, const std::string& name) {
-  const auto found = request.headers.find(name);
-  if (found == request.headers.end()) return std::nullopt;
-  return found->second;
-}
 
 std::string_view after_scheme(std::string_view value, std::string_view scheme) {
   if (ascii_lowercase(value.substr(0, scheme.size())) != ascii_lowercase(scheme)) return "";
@@ -33,9 +26,9 @@ std::variant<Author, http::Response> authorize_by_key(const std::vector<Key>& ke
                                                       const http::Request& request, Access access,
                                                       const http::Conventions& conventions) {
   if (access == Access::kOpen) return Author{};
-  const auto authorization = header(request, ascii_lowercase(conventions.key_header));
+  const auto authorization = request.header(ascii_lowercase(conventions.key_header));
   // This header is for callers whose usual one is meant for an upstream.
-  const auto apart = header(request, "x-turnout-key");
+  const auto apart = request.header("x-turnout-key");
   const Key* key =
       key_of(apart.value_or(after_scheme(authorization.value_or(""), conventions.key_scheme)), keys);
   if (key == nullptr) {
@@ -66,22 +59,22 @@ bool is_our_host(const std::string& name, const Config& config) {
 }
 
 bool is_from_another_origin(const http::Request& request, const std::string& host, Access access) {
-  if (const auto origin = header(request, "origin")) {
+  if (const auto origin = request.header("origin")) {
     const std::string given = ascii_lowercase(*origin);
     if (given != "http://" + host && given != "https://" + host) return true;
   }
-  const std::string_view site = header(request, "sec-fetch-site").value_or("none");
+  const std::string_view site = request.header("sec-fetch-site").value_or("none");
   const bool follows_link_to_console =
-      access == Access::kOpen && header(request, "sec-fetch-dest") == "document";
+      access == Access::kOpen && request.header("sec-fetch-dest") == "document";
   return site != "none" && site != "same-origin" && !follows_link_to_console;
 }
 
 // Browsers send this type to another origin only with its consent, which is never given.
 bool is_json_or_nothing(const http::Request& request) {
-  const auto type = header(request, "content-type");
+  const auto type = request.header("content-type");
   if (!type)
-    return request.body.empty() && header(request, "content-length").value_or("0") == "0" &&
-           !header(request, "transfer-encoding");
+    return request.body.empty() && request.header("content-length").value_or("0") == "0" &&
+           !request.header("transfer-encoding");
   return ascii_lowercase(type->substr(0, type->find_first_of("; "))) == "application/json";
 }
 
@@ -91,7 +84,7 @@ std::variant<Author, http::Response> authorize(const Config& config, const http:
                                                Access access, const http::Conventions& conventions) {
   if (!config.keys.empty()) return authorize_by_key(config.keys, request, access, conventions);
   // Only HTTP/1.0 may leave the Host header out, and no browser does.
-  const std::string host = ascii_lowercase(header(request, "host").value_or("localhost"));
+  const std::string host = ascii_lowercase(request.header("host").value_or("localhost"));
   if (!is_our_host(without_port(host), config)) {
     return conventions.error(403, "unknown_host",
                              fmt::format("without keys the server does not answer to the name '{}'; use its "

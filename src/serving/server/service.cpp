@@ -11,23 +11,22 @@
 #include "serving/gateway/routers.h"
 #include "serving/live/open_routers.h"
 #include "serving/server/auth.h"
+#include "serving/server/route_task.h"
 #include "turnout/activations.h"
 
 namespace turnout::serving {
 namespace {
 
+// Threads that call an LLM only wait, so their number need not follow the cores.
+constexpr int kMinLlmCalls = 8;
+
 int threads_of(const Runtime& runtime) {
   return runtime.threads > 0 ? runtime.threads : usable_cpus();
 }
 
-// By default each thread runs passes of its own. Threads that share a pass spin between its steps and wait
-// for whichever the I/O thread has displaced, which shortens a lone request but serves fewer under load.
-int workers_of(const Config& config, const Runtime& runtime) {
-  return config.workers > 0 ? config.workers : threads_of(runtime);
-}
-
-Runtime runtime_of_routers(const Config& config, const Runtime& runtime) {
-  Runtime own{.threads = std::max(1, threads_of(runtime) / workers_of(config, runtime))};
+// Progress is reported only from the thread that starts the server.
+Runtime runtime_of_routers(int threads, const Runtime& runtime) {
+  Runtime own{.threads = threads};
   if (!runtime.progress) return own;
   own.progress = [show = runtime.progress, starter = std::this_thread::get_id()](const Progress& progress) {
     if (std::this_thread::get_id() == starter) show(progress);
@@ -43,16 +42,20 @@ void add_attempt(http::Gauge& gauge, const std::string& router, const Attempt& a
 
 }  // namespace
 
+// By default each thread runs passes of its own. Threads that share a pass spin between its steps and wait
+// for whichever the I/O thread has displaced, which shortens a lone request but serves fewer under load.
 Service::Service(Config config, const Runtime& runtime, const http::Log& log)
     : config_(std::move(config)),
+      workers_(config_.workers > 0 ? config_.workers : threads_of(runtime)),
+      threads_per_pass_(std::max(1, threads_of(runtime) / workers_)),
       log_([log](const std::string& line) { log(printable(line)); }),
       store_(open_store(config_.store, log_)),
       decision_log_(*store_, config_.retention),
-      workers_(workers_of(config_, runtime), runtime_of_routers(config_, runtime).threads, config_.queue,
-               metrics_, log_),
-      blocking_(log_) {
+      short_({.threads_per_caller = workers_, .limits = config_.queue}, log_),
+      long_({.threads_per_caller = workers_, .limits = config_.queue, .is_background = true}, log_),
+      llm_({.threads_per_caller = std::max(workers_, kMinLlmCalls), .limits = config_.queue}, log_) {
   routers_ = open_routers(gateway::with_restrictions(config_.gateway, config_.routers), config_.overrides,
-                          *store_, runtime_of_routers(config_, runtime), log_);
+                          *store_, runtime_of_routers(threads_per_pass_, runtime), log_);
   eraser_ = std::make_unique<Eraser>(*store_, routers_, log_);
   for (const auto& router : routers_) {
     if (const auto warning = backbone_warning(router->snapshot()->router))
@@ -71,7 +74,7 @@ Service::~Service() {
   if (gateway_) gateway_->stop();
   urgent_.stop();
   blocking_.stop();
-  workers_.stop();
+  for (http::FairQueue* queue : {&long_, &short_, &llm_}) queue->stop();
 }
 
 int Service::listen(std::vector<Endpoint> endpoints) {
@@ -107,7 +110,11 @@ bool Service::drain() {
 }
 
 bool Service::route(RouteJob job) {
-  if (workers_.route(std::move(job))) return true;
+  const std::string caller = job.caller.name;
+  const bool bypasses_limits = job.bypasses_limits;
+  auto task = std::make_unique<RouteTask>(std::move(job), threads_per_pass_, metrics_, log_);
+  http::FairQueue& queue = task->calls_llm() ? llm_ : queue_for(task->length());
+  if (queue.push(caller, std::move(task), bypasses_limits)) return true;
   metrics_.overload.add({{"queue", "routing"}});
   return false;
 }
@@ -116,6 +123,10 @@ bool Service::run_blocking(std::function<void()> work, const std::string& caller
   if (blocking_.push(std::move(work), caller)) return true;
   metrics_.overload.add({{"queue", "blocking"}});
   return false;
+}
+
+void Service::compute(Caller caller, Length length, std::function<bool()> slice) {
+  queue_for(length).push(caller.name, http::task_of(std::move(slice), std::move(caller.stop)), true);
 }
 
 void Service::count_change(const std::string& router, const std::string& kind) {
@@ -130,14 +141,16 @@ std::string Service::metrics() {
   const auto counter = [&](const char* name, const char* help, auto value) {
     http::Counter(now, name, help).add({}, static_cast<double>(value));
   };
-  gauge("turnout_queue_texts", "Texts that wait to be routed.", workers_.waiting_texts());
+  gauge("turnout_queue_texts", "Texts that wait to be routed.",
+        short_.waiting_texts() + long_.waiting_texts() + llm_.waiting_texts());
   gauge("turnout_connections", "Open connections.", connections_.load());
   gauge("turnout_request_memory_bytes", "What requests hold of limits.memory_bytes.", memory_->used());
   gauge("turnout_store_up", "0 while the store cannot be reached, or its disk is full.",
         store_->is_reachable() && store_->is_writable());
   if (gateway_)
     gauge("turnout_gateway_in_flight", "Requests being decided or relayed.", gateway_->in_flight.used());
-  counter("turnout_abandoned_total", "Work dropped because its client had gone.", workers_.abandoned());
+  counter("turnout_abandoned_total", "Work dropped because its client had gone.",
+          short_.abandoned() + long_.abandoned() + llm_.abandoned());
   counter("turnout_log_dropped_total", "Decisions that could not be logged.", decision_log_.dropped());
   http::Gauge behind(now, "turnout_behind", "1 while a replica cannot apply what the store has.");
   http::Gauge frozen(now, "turnout_frozen", "1 while a router learns nothing.");

@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "serving/server/dispatcher.h"
-#include "serving/server/workers.h"
 
 namespace turnout::serving {
 
@@ -38,15 +37,17 @@ class Service final : public Services {
   bool run_urgent(std::function<void()> work, const std::string& caller) override {
     return urgent_.push(std::move(work), caller);
   }
-  void compute(Caller caller, Length length, std::function<bool()> slice) override {
-    workers_.compute(std::move(caller), length, std::move(slice));
-  }
+  void compute(Caller caller, Length length, std::function<bool()> slice) override;
   bool is_ready() const override { return is_ready_; }
   std::string metrics() override;
   void count_change(const std::string& router, const std::string& kind) override;
 
  private:
+  http::FairQueue& queue_for(Length length) { return length == Length::kShort ? short_ : long_; }
+
   const Config config_;
+  const int workers_;
+  const int threads_per_pass_;
   const http::Log log_;
   Metrics metrics_;
   std::atomic<bool> is_ready_{true};
@@ -57,10 +58,13 @@ class Service final : public Services {
   std::vector<std::unique_ptr<LiveRouter>> routers_;
   std::unique_ptr<Eraser> eraser_;
   std::optional<Dispatcher> dispatcher_;
-  std::unique_ptr<gateway::Gateway>
-      gateway_;  // declared before all that may hold its requests, so that it outlives them
-  Workers workers_;
-  http::BlockingPool blocking_;
+  std::unique_ptr<gateway::Gateway> gateway_;  // it must outlive the queues, which may hold its requests
+  // The kernel runs the queues side by side, so a short request does not wait for the end of a long one's
+  // slice.
+  http::FairQueue short_;
+  http::FairQueue long_;
+  http::FairQueue llm_;
+  http::BlockingPool blocking_{log_};
   http::BlockingPool urgent_{log_};
   std::optional<http::Server> http_;
 };
