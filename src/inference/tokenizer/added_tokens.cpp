@@ -31,7 +31,7 @@ std::vector<AddedToken> read_added_tokens(JsonView added_tokens, const Vocabular
   std::unordered_map<std::string_view, std::size_t> positions;
   auto next_id = static_cast<TokenId>(vocabulary.size());
   added_tokens.each_item([&](JsonView item) {
-    // The original checks the stated id's form, but then numbers the tokens itself.
+    // The reference checks the stated id's form, but then numbers the tokens itself.
     read_token_id(item.at("id"));
     const std::string_view content = item.at("content").string();
     if (content.size() > kMaxTokenBytes)

@@ -24,7 +24,7 @@ struct AddedToken {
 std::vector<AddedToken> read_added_tokens(JsonView added_tokens, const Vocabulary& vocabulary);
 
 // Cuts added tokens out of a text: the leftmost first, and of those the longest. A special token stays text,
-// but as in the original no other match may start inside it.
+// but as in the reference no other match may start inside it.
 class AddedTokenMatcher {
  public:
   // Gets some text, perhaps none, and the token after it or kNoToken. Returns whether to go on.

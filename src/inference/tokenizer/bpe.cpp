@@ -8,7 +8,7 @@
 
 #include "base/fail.h"
 #include "base/utf8.h"
-#include "inference/tokenizer/model.h"
+#include "inference/tokenizer/components.h"
 #include "inference/tokenizer/unicode.h"
 
 namespace turnout::inference {
@@ -139,18 +139,18 @@ class Bpe final : public TokenModel {
   }
 
   // Without an unknown token, what the vocabulary cannot spell is dropped.
-  void split_word(std::string_view word, std::size_t most, Symbols& symbols) const {
-    most = std::min(most, word.size());
+  void split_word(std::string_view word, std::size_t max_symbols, Symbols& symbols) const {
+    max_symbols = std::min(max_symbols, word.size());
     if (word.size() >= kNone) fail("cannot tokenize a word of {} bytes; shorten the text", word.size());
-    symbols.reserve(most);
+    symbols.reserve(max_symbols);
     const auto add = [&](TokenId id) {
       const auto index = static_cast<std::uint32_t>(symbols.size());
       symbols.push_back({id, index == 0 ? kNone : index - 1, index + 1});
     };
     const auto fallback_of = [&](char byte) { return fallback_ids_[static_cast<std::uint8_t>(byte)]; };
-    // As in the original, an unknown token waits for the next known one, even past fallback bytes.
+    // As in the reference, an unknown token waits for the next known one, even past fallback bytes.
     bool unknown_waits = false;
-    for (std::size_t at = 0; at < word.size() && symbols.size() < most;) {
+    for (std::size_t at = 0; at < word.size() && symbols.size() < max_symbols;) {
       const std::string_view unit = word.substr(at, byte_level_ ? 1 : character_bytes(word[at]));
       at += unit.size();
       const TokenId id =
@@ -169,7 +169,7 @@ class Bpe final : public TokenModel {
   }
 
   void apply_merges(Symbols& symbols) const {
-    std::pmr::vector<std::uint64_t> heap(symbols.get_allocator());  // a rank above a position
+    std::pmr::vector<std::uint64_t> heap(symbols.get_allocator());  // rank << 32 | position
     heap.reserve(2 * symbols.size());
     const auto offer = [&](std::uint32_t at) {
       Symbol& symbol = symbols[at];
@@ -206,8 +206,8 @@ class Bpe final : public TokenModel {
   TokenId unknown_ = kNoToken;
   std::array<std::string, 256> spellings_ = byte_spellings();
   std::array<TokenId, 256> byte_ids_{};
-  std::array<TokenId, 256>
-      fallback_ids_{};  // the tokens such as <0x0A>, for the bytes of a missing character
+  // The tokens such as <0x0A>, for the bytes of a missing character.
+  std::array<TokenId, 256> fallback_ids_{};
   std::vector<Merge> merges_;
   // How far back from its end cutting a word can change the tokens. If no merge makes a token that an earlier
   // one uses, merges happen in the file's order, and each carries a change back by its left part at most.

@@ -1,15 +1,15 @@
-#include "inference/tokenizer/normalizers.h"
-
 #include <algorithm>
+#include <utility>
 #include <vector>
 
+#include "inference/tokenizer/components.h"
 #include "inference/tokenizer/pattern.h"
 #include "inference/tokenizer/unicode.h"
 
 namespace turnout::inference {
 namespace {
 
-// The ideographs that the original pads, which leaves out U+2B820 to U+2B91F and later extensions.
+// The ideographs that the reference pads, which leaves out U+2B820 to U+2B91F and later extensions.
 bool is_chinese(char32_t code) {
   static constexpr std::array<std::pair<char32_t, char32_t>, 7> kRanges{{{0x4E00, 0x9FFF},
                                                                          {0x3400, 0x4DBF},
@@ -26,72 +26,43 @@ bool is_noise(char32_t code) {
   return code == 0xFFFD || (is_invisible(code) && code != '\t' && code != '\n' && code != '\r');
 }
 
-class Nfc final : public Normalizer {
- public:
-  std::string normalize(std::string_view text) const override {
+std::string to_nfc(std::string_view text) {
+  std::string out;
+  out.reserve(text.size());
+  append_nfc(text, out);
+  return out;
+}
+
+Normalizer read_prepend(JsonView normalizer) {
+  return {[prefix = std::string(normalizer.at("prepend").string())](std::string_view text) {
+    return text.empty() ? "" : std::string(prefix).append(text);
+  }};
+}
+
+Normalizer read_replace(JsonView normalizer) {
+  const Pattern pattern(normalizer.at("pattern"));
+  return {[pattern, content = std::string(normalizer.at("content").string())](std::string_view text) {
     std::string out;
     out.reserve(text.size());
-    append_nfc(text, out);
-    return out;
-  }
-
-  bool can_cut_at_spaces() const override { return true; }
-};
-
-class Prepend final : public Normalizer {
- public:
-  explicit Prepend(JsonView normalizer) : prefix_(normalizer.at("prepend").string()) {}
-
-  std::string normalize(std::string_view text) const override {
-    return text.empty() ? "" : std::string(prefix_).append(text);
-  }
-
-  bool can_cut_at_spaces() const override { return false; }
-
- private:
-  std::string prefix_;
-};
-
-class Replace final : public Normalizer {
- public:
-  explicit Replace(JsonView normalizer)
-      : pattern_(normalizer.at("pattern")), content_(normalizer.at("content").string()) {}
-
-  std::string normalize(std::string_view text) const override {
-    std::string out;
-    out.reserve(text.size());
-    pattern_.scan(text, [&](std::size_t begin, std::size_t end, bool matched) {
-      out += matched ? content_ : text.substr(begin, end - begin);
+    pattern.scan(text, [&](std::size_t begin, std::size_t end, bool matched) {
+      out += matched ? content : text.substr(begin, end - begin);
       return true;
     });
     return out;
-  }
+  }};
+}
 
-  bool can_cut_at_spaces() const override { return false; }
-
- private:
-  Pattern pattern_;
-  std::string content_;
-};
-
-class NormalizerSequence final : public Normalizer {
- public:
-  explicit NormalizerSequence(JsonView normalizer) {
-    normalizer.at("normalizers").each_item([&](JsonView step) { steps_.push_back(read_normalizer(step)); });
-  }
-
-  std::string normalize(std::string_view text) const override {
+Normalizer read_normalizer_sequence(JsonView normalizer) {
+  std::vector<Normalizer> steps;
+  normalizer.at("normalizers").each_item([&](JsonView step) { steps.push_back(read_normalizer(step)); });
+  // A sequence of several cannot be cut: after one step, what stands before a space may no longer be ASCII.
+  if (steps.size() == 1) return std::move(steps[0]);
+  return {[all = std::move(steps)](std::string_view text) {
     std::string out(text);
-    for (const auto& step : steps_) out = step->normalize(out);
+    for (const Normalizer& step : all) out = step.normalize(out);
     return out;
-  }
-
-  // After one step, what stands before the space may no longer be ASCII.
-  bool can_cut_at_spaces() const override { return steps_.size() == 1 && steps_[0]->can_cut_at_spaces(); }
-
- private:
-  std::vector<std::unique_ptr<Normalizer>> steps_;
-};
+  }};
+}
 
 }  // namespace
 
@@ -139,14 +110,15 @@ void BertNormalizer::append_normalized(std::string_view text, std::string& out) 
   for (const char32_t code : codes) (lowercase_ ? append_lowercase : append_utf8)(code, out);
 }
 
-std::unique_ptr<Normalizer> read_normalizer(JsonView normalizer) {
+Normalizer read_normalizer(JsonView normalizer) {
   const std::string_view type = normalizer.at("type").string();
-  if (type == "BertNormalizer") return std::make_unique<BertNormalizer>(normalizer);
-  if (type == "NFC") return std::make_unique<Nfc>();
+  if (type == "BertNormalizer")
+    return {std::bind_front(&BertNormalizer::normalize, BertNormalizer(normalizer)), true};
+  if (type == "NFC") return {to_nfc, true};
   if (type == "Precompiled") return read_precompiled(normalizer);
-  if (type == "Prepend") return std::make_unique<Prepend>(normalizer);
-  if (type == "Replace") return std::make_unique<Replace>(normalizer);
-  if (type == "Sequence") return std::make_unique<NormalizerSequence>(normalizer);
+  if (type == "Prepend") return read_prepend(normalizer);
+  if (type == "Replace") return read_replace(normalizer);
+  if (type == "Sequence") return read_normalizer_sequence(normalizer);
   normalizer.at("type").refuse();
 }
 

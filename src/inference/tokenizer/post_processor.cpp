@@ -1,5 +1,4 @@
-#include "inference/tokenizer/post_processor.h"
-
+#include "inference/tokenizer/components.h"
 #include "inference/tokenizer/vocabulary.h"
 
 namespace turnout::inference {

@@ -4,18 +4,19 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "base/escapes.h"
 #include "base/utf8.h"
-#include "inference/tokenizer/normalizers.h"
+#include "inference/tokenizer/components.h"
 #include "inference/tokenizer/unicode.h"
 
 namespace turnout::inference {
 namespace {
 
 constexpr std::size_t kUnitBytes = 4;
-// The original looks a grapheme up as a whole only if it is this short.
+// The reference looks a grapheme up as a whole only if it is this short.
 constexpr std::size_t kMaxGraphemeBytes = 5;
 
 std::string decode_base64(JsonView encoded) {
@@ -42,13 +43,13 @@ struct Unit {
   std::uint32_t offset() const { return bits >> 10 << ((bits & 0x200) != 0 ? 8 : 0); }
 };
 
-class Precompiled final : public Normalizer {
+class Precompiled {
  public:
   explicit Precompiled(JsonView charsmap) {
     if (!load(decode_base64(charsmap))) charsmap.reject("the character map is damaged");
   }
 
-  std::string normalize(std::string_view text) const override {
+  std::string normalize(std::string_view text) const {
     std::string out;
     out.reserve(text.size());
     std::size_t grapheme = 0;
@@ -69,7 +70,7 @@ class Precompiled final : public Normalizer {
     return out;
   }
 
-  bool can_cut_at_spaces() const override { return !units_[units_[0].offset() ^ ' '].is_reached_by(' '); }
+  bool can_cut_at_spaces() const { return !units_[units_[0].offset() ^ ' '].is_reached_by(' '); }
 
  private:
   // Checks every link, so that find() need not.
@@ -94,7 +95,8 @@ class Precompiled final : public Normalizer {
     return !units_[0].is_value() && is_valid_utf8(replacements_);
   }
 
-  // The replacement for the shortest key that starts `text`. As in the original, it stands for all of `text`.
+  // The replacement for the shortest key that starts `text`. As in the reference, it stands for all of
+  // `text`.
   std::optional<std::string_view> find(std::string_view text) const {
     std::size_t children = units_[0].offset();
     for (const char character : text) {
@@ -125,8 +127,10 @@ class Precompiled final : public Normalizer {
 
 }  // namespace
 
-std::unique_ptr<Normalizer> read_precompiled(JsonView normalizer) {
-  return std::make_unique<Precompiled>(normalizer.at("precompiled_charsmap"));
+Normalizer read_precompiled(JsonView normalizer) {
+  Precompiled map(normalizer.at("precompiled_charsmap"));
+  const bool can_cut_at_spaces = map.can_cut_at_spaces();
+  return {std::bind_front(&Precompiled::normalize, std::move(map)), can_cut_at_spaces};
 }
 
 }  // namespace turnout::inference

@@ -1,17 +1,15 @@
 #include "inference/tokenizer/tokenizer.h"
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <utility>
 
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "inference/tokenizer/added_tokens.h"
+#include "inference/tokenizer/components.h"
 #include "inference/tokenizer/json_view.h"
-#include "inference/tokenizer/model.h"
-#include "inference/tokenizer/normalizers.h"
-#include "inference/tokenizer/post_processor.h"
-#include "inference/tokenizer/pre_tokenizers.h"
 #include "inference/tokenizer/unicode.h"
 
 namespace turnout::inference {
@@ -76,9 +74,9 @@ struct Output {
 // Each encode step hands its pieces to the next, and returns false once the output is full.
 struct Tokenizer::Pipeline {
   Matchers for_users;
-  Matchers trusted;                             // finds the special tokens too
-  std::unique_ptr<Normalizer> normalizer;       // or null
-  std::unique_ptr<PreTokenizer> pre_tokenizer;  // or null
+  Matchers trusted;  // finds the special tokens too
+  std::optional<Normalizer> normalizer;
+  std::optional<PreTokenizer> pre_tokenizer;
   std::unique_ptr<TokenModel> model;
   Frame frame;
   std::size_t id_bound = 0;
@@ -89,11 +87,11 @@ struct Tokenizer::Pipeline {
   explicit Pipeline(JsonView file) {
     if (const auto part = file.find("normalizer")) normalizer = read_normalizer(*part);
     if (const auto part = file.find("pre_tokenizer")) pre_tokenizer = read_pre_tokenizer(*part);
-    // The original goes by offsets into the raw text, which our normalisers do not keep.
-    if (normalizer && pre_tokenizer && pre_tokenizer->marks_start())
+    // The reference goes by offsets into the raw text, which our normalisers do not keep.
+    if (normalizer && pre_tokenizer && pre_tokenizer->split_start)
       file.at("pre_tokenizer").refuse("'prepend_scheme: first' after a normalizer");
     if (const auto part = file.find("post_processor")) frame = read_post_processor(*part);
-    const auto read_model = model_reader(file.at("model"), pre_tokenizer && pre_tokenizer->is_byte_level());
+    const auto read_model = model_reader(file.at("model"), pre_tokenizer && pre_tokenizer->is_byte_level);
 
     Vocabulary vocabulary(file.at("model").at("vocab"));
     id_bound = vocabulary.id_bound();
@@ -108,8 +106,7 @@ struct Tokenizer::Pipeline {
     model = read_model(file.at("model"), std::move(vocabulary));
 
     can_cut_at_spaces = for_users.raw.empty() && for_users.normalized.empty() && pre_tokenizer &&
-                        pre_tokenizer->can_cut_at_spaces() &&
-                        (!normalizer || normalizer->can_cut_at_spaces());
+                        pre_tokenizer->can_cut_at_spaces && (!normalizer || normalizer->can_cut_at_spaces);
   }
 
   void cover(TokenId id) { id_bound = std::max(id_bound, static_cast<std::size_t>(id) + 1); }
@@ -158,8 +155,8 @@ struct Tokenizer::Pipeline {
     };
     if (text.empty()) return true;
     if (!pre_tokenizer) return encode_word(text);
-    return text.data() == out.start ? pre_tokenizer->split_start(text, encode_word)
-                                    : pre_tokenizer->split(text, encode_word);
+    const bool marks_start = pre_tokenizer->split_start && text.data() == out.start;
+    return (marks_start ? pre_tokenizer->split_start : pre_tokenizer->split)(text, encode_word);
   }
 };
 

@@ -5,7 +5,7 @@
 #include <memory_resource>
 
 #include "base/utf8.h"
-#include "inference/tokenizer/model.h"
+#include "inference/tokenizer/components.h"
 #include "inference/tokenizer/unicode.h"
 
 namespace turnout::inference {
@@ -16,7 +16,7 @@ constexpr double kUnknownPenalty = 10;
 // Any 19 digits fit in 64 bits.
 constexpr std::ptrdiff_t kMaxScoreDigits = 19;
 
-// The original rounds a decimal twice: its digits to a double, and then their quotient by a power of ten.
+// The reference rounds a decimal twice: its digits to a double, and then their quotient by a power of ten.
 // The last bit decides between orders of the same tokens, so we round likewise.
 double read_score(JsonView score) {
   const std::string_view text = score.number_text();

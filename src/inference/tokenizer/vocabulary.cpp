@@ -29,7 +29,7 @@ Vocabulary::Vocabulary(JsonView vocab) {
     vocab.reject(fmt::format("expected 1 to {} tokens", kMaxIds));
   slots_.resize(std::bit_ceil(vocab.size() * 3 / 2 + 1));
 
-  // Tokens wait in small batches while their slots come from memory.
+  // Tokens are added in small batches, so that their slots can be prefetched.
   constexpr std::size_t kBatch = 32;
   std::vector<Entry> batch;
   const auto add_batch = [&] {

@@ -39,7 +39,7 @@ class Vocabulary {
   struct Slot {
     TokenId id = kNoToken;
     std::uint32_t offset = 0;  // in bytes_
-    std::uint32_t check = 0;   // the token's size, under some bits of its hash
+    std::uint32_t check = 0;   // 16 bits of the token's hash, and then its size
   };
 
   struct Entry {

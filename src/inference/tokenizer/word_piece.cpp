@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <string>
 
-#include "inference/tokenizer/model.h"
+#include "inference/tokenizer/components.h"
 #include "inference/tokenizer/unicode.h"
 
 namespace turnout::inference {

@@ -5,8 +5,8 @@
 #include <thread>
 #include <vector>
 
+#include "inference/tokenizer/components.h"
 #include "inference/tokenizer/fixtures.h"
-#include "inference/tokenizer/normalizers.h"
 #include "inference/tokenizer/unicode.h"
 
 namespace turnout::inference {
