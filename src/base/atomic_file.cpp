@@ -6,11 +6,9 @@
 #include <cerrno>
 #include <random>
 #include <system_error>
-#include <utility>
 
 #include "base/fail.h"
 #include "base/file.h"
-#include "base/file_descriptor.h"
 
 namespace turnout::inline base {
 namespace {
@@ -73,8 +71,8 @@ AtomicFile::AtomicFile(const fs::path& path) : path_(path) {
   }
   in_place_ = replaces && existing.st_nlink == 0 && path.native().starts_with("/proc/self/fd/");
   if (in_place_) {
-    descriptor_ = open(path.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC);
-    if (descriptor_ < 0) fail_to_write();
+    file_ = FileDescriptor(open(path.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC));
+    if (!file_) fail_to_write();
     return;
   }
   std::error_code ignored;
@@ -82,43 +80,40 @@ AtomicFile::AtomicFile(const fs::path& path) : path_(path) {
 
   remove_abandoned_files(folder_of(path_));
   const mode_t mode = replaces ? 0600 : 0666;
+  file_ = unnamed_file(folder_of(path_), mode);
   // Without /proc, an unnamed file could never be given its name.
-  if (FileDescriptor file = unnamed_file(folder_of(path_), mode);
-      file && fs::exists(path_of(file.get()), ignored)) {
-    descriptor_ = file.release();
-  } else {
+  if (!file_ || !fs::exists(path_of(file_.get()), ignored)) {
     temporary_ = temporary_name_beside(path_);
-    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    if (descriptor_ < 0) fail_to_write();
+    file_ = FileDescriptor(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+    if (!file_) fail_to_write();
   }
-  flock(descriptor_, LOCK_EX | LOCK_NB);
-  if (replaces) copy_access(existing, descriptor_);
+  flock(file_.get(), LOCK_EX | LOCK_NB);
+  if (replaces) copy_access(existing, file_.get());
 }
 
 AtomicFile::~AtomicFile() {
   if (!temporary_.empty()) unlink(temporary_.c_str());
-  if (descriptor_ >= 0) close(descriptor_);
 }
 
 void AtomicFile::write(std::string_view bytes) {
-  if (!write_all(descriptor_, bytes)) fail_to_write();
+  if (!write_all(file_.get(), bytes)) fail_to_write();
 }
 
 void AtomicFile::commit() {
   if (in_place_) return;
-  if (fsync(descriptor_) != 0) fail_to_write();
+  if (fsync(file_.get()) != 0) fail_to_write();
   // A link cannot replace a file, so it takes a name and a rename to do that.
-  if (temporary_.empty() && !give_name(descriptor_, path_)) {
+  if (temporary_.empty() && !give_name(file_.get(), path_)) {
     if (errno != EEXIST) fail_to_write();
     temporary_ = temporary_name_beside(path_);
-    if (!give_name(descriptor_, temporary_)) fail_to_write();
+    if (!give_name(file_.get(), temporary_)) fail_to_write();
   }
   if (!temporary_.empty() && rename(temporary_.c_str(), path_.c_str()) != 0) fail_to_write();
   temporary_.clear();
   // Others may now want to lock the file or to lease it. Closing alone would leave the lock to a forked
   // child.
-  flock(descriptor_, LOCK_UN);
-  close(std::exchange(descriptor_, -1));
+  flock(file_.get(), LOCK_UN);
+  file_ = FileDescriptor();
   // Makes the name durable. Some file systems cannot, and the file is whole either way.
   if (const FileDescriptor folder(open(folder_of(path_).c_str(), O_RDONLY | O_CLOEXEC)); folder)
     fsync(folder.get());

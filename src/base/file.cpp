@@ -1,14 +1,13 @@
 #include "base/file.h"
 
-#include <algorithm>
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <cctype>
 #include <cerrno>
 #include <system_error>
 
-#include "base/file_descriptor.h"
-#include "base/huge_pages.h"
-#include "base/resource_limits.h"
-#include "base/thread_pool.h"
+#include "base/fail.h"
 
 namespace turnout::inline base {
 
@@ -18,16 +17,46 @@ std::string system_error_text() {
   return text;
 }
 
-CopiedFile::CopiedFile(const std::filesystem::path& path, int threads) {
-  constexpr std::size_t kPartBytes = std::size_t{4} << 20;  // whole huge pages
-  constexpr int kMaxThreads = 4;                            // more would only wait for memory
-  const RegularFile file = open_regular_file(path);
-  size_ = file.status.st_size;
-  memory_ = allocate_pages(size_);
-  ThreadPool pool(size_ < 2 * kPartBytes ? 1 : std::min(threads == 0 ? usable_cpus() : threads, kMaxThreads));
-  pool.for_ranges(size_, kPartBytes, [&](std::size_t begin, std::size_t end) {
-    read_at(file, path, begin, {memory_.get() + begin, end - begin});
-  });
+FileDescriptor::~FileDescriptor() {
+  if (number_ >= 0) close(number_);
+}
+
+RegularFile open_regular_file(const std::filesystem::path& path) {
+  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+  RegularFile file{FileDescriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)), {}};
+  if (!file.descriptor) fail("{}: cannot open: {}; check the path", path.string(), system_error_text());
+  if (fstat(file.descriptor.get(), &file.status) != 0)
+    fail("{}: cannot read: {}", path.string(), system_error_text());
+  if (!S_ISREG(file.status.st_mode)) {
+    fail("{}: is a {}; name a regular file", path.string(),
+         S_ISDIR(file.status.st_mode) ? "folder" : "pipe or device");
+  }
+  return file;
+}
+
+void read_at(const RegularFile& file, const std::filesystem::path& path, std::size_t offset,
+             std::span<char> out) {
+  while (!out.empty()) {
+    const ssize_t count = pread(file.descriptor.get(), out.data(), out.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno != EINTR) fail("{}: cannot read: {}", path.string(), system_error_text());
+    if (count == 0) fail("{}: was cut short while it was being read; try again", path.string());
+    if (count < 0) continue;
+    offset += count;
+    out = out.subspan(count);
+  }
+}
+
+FileDescriptor unnamed_file(const std::filesystem::path& folder, mode_t mode) {
+  return FileDescriptor(open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode));
+}
+
+bool write_all(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(descriptor, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) bytes.remove_prefix(written);
+  }
+  return true;
 }
 
 std::string read_file(const std::filesystem::path& path) {

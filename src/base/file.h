@@ -1,25 +1,52 @@
 #pragma once
 
-#include <cstddef>
+#include <sys/stat.h>
+
 #include <filesystem>
-#include <memory>
+#include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace turnout::inline base {
 
-// A whole regular file, read into memory.
-class CopiedFile {
+// Owns a file descriptor, or none.
+class FileDescriptor {
  public:
-  // Shares a large file among at most that many threads; 0 means usable_cpus().
-  CopiedFile(const std::filesystem::path& path, int threads);
+  explicit FileDescriptor(int number = -1) : number_(number) {}
+  ~FileDescriptor();
+  FileDescriptor(FileDescriptor&& other) noexcept : number_(other.release()) {}
+  FileDescriptor& operator=(FileDescriptor other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
 
-  std::string_view bytes() const { return {memory_.get(), size_}; }
+  explicit operator bool() const { return number_ >= 0; }
+  int get() const { return number_; }
+  int release() { return std::exchange(number_, -1); }
 
  private:
-  std::shared_ptr<char> memory_;
-  std::size_t size_ = 0;
+  int number_;
 };
+
+struct RegularFile {
+  FileDescriptor descriptor;
+  struct stat status;
+};
+
+// Opens a file for reading. Throws for anything but a regular file.
+RegularFile open_regular_file(const std::filesystem::path& path);
+
+// Fills `out`, or throws. `path` is for the message.
+void read_at(const RegularFile& file, const std::filesystem::path& path, std::size_t offset,
+             std::span<char> out);
+
+// A new file on the disk of `folder`. It has no name, so it ends with its last descriptor and mapping,
+// however the process dies. The descriptor is empty if such a file cannot be made, as on NFS.
+FileDescriptor unnamed_file(const std::filesystem::path& folder, mode_t mode = 0600);
+
+// Returns false, with errno set, if not all of the bytes could be written.
+bool write_all(int descriptor, std::string_view bytes);
 
 // The contents of a regular file.
 std::string read_file(const std::filesystem::path& path);
@@ -42,7 +69,7 @@ class AtomicFile {
 
   std::filesystem::path path_;
   std::filesystem::path temporary_;  // its name until commit(), where files must have one
-  int descriptor_ = -1;
+  FileDescriptor file_;
   bool in_place_ = false;
 };
 

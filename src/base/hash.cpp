@@ -12,8 +12,6 @@
 #include <array>
 #include <cstring>
 
-#include "base/sha256.h"
-
 namespace turnout::inline base {
 namespace {
 

@@ -15,14 +15,14 @@ namespace {
 constexpr std::size_t kHugePage = std::size_t{2} << 20;
 constexpr std::size_t kCacheLine = 64;
 
-}  // namespace
-
-void advise_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_t bytes) {
-#ifdef MADV_HUGEPAGE
+// Asks for huge pages under the part of a range that they fit into. Touching new memory then takes one page
+// fault in place of 512. It is only advice, which some systems ignore.
+void advise_huge_pages(void* start, std::size_t bytes) {
   if (std::align(kHugePage, kHugePage, start, bytes) != nullptr)
     madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
-#endif
 }
+
+}  // namespace
 
 std::shared_ptr<char> allocate_pages(std::size_t bytes) {
   const std::size_t unit = bytes < kHugePage ? kCacheLine : kHugePage;

@@ -5,10 +5,6 @@
 
 namespace turnout::inline base {
 
-// Asks for huge pages under the part of a range that they fit into. Touching new memory then takes one page
-// fault in place of 512. It is only advice, which some systems ignore.
-void advise_huge_pages(void* start, std::size_t bytes);
-
 // Uninitialised memory that starts on a cache line, in huge pages if it is large.
 std::shared_ptr<char> allocate_pages(std::size_t bytes);
 

@@ -6,21 +6,10 @@
 #include "base/utf8.h"
 
 namespace turnout::inline base {
-namespace {
-
-std::string file_name(std::string_view name, int version) {
-#ifdef __APPLE__
-  return fmt::format("{}.{}.dylib", name, version);
-#else
-  return fmt::format("{}.so.{}", name, version);
-#endif
-}
-
-}  // namespace
 
 LazyLibrary::LazyLibrary(std::string_view name, int version, std::string_view folder,
                          std::string_view purpose)
-    : file_(file_name(name, version)), handle_(dlopen(file_.c_str(), RTLD_LAZY)) {
+    : file_(fmt::format("{}.so.{}", name, version)), handle_(dlopen(file_.c_str(), RTLD_LAZY)) {
   if (handle_ != nullptr) return;
   const std::string cause = printable(dlerror());
   // A wheel's copy. It comes second, since the system's gets its security updates and knows its settings.

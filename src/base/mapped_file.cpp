@@ -15,7 +15,6 @@
 #include "base/cache_dir.h"
 #include "base/fail.h"
 #include "base/file.h"
-#include "base/file_descriptor.h"
 #include "base/huge_pages.h"
 #include "base/read_lease.h"
 

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <functional>
 
-#include "base/file_descriptor.h"
+#include "base/file.h"
 
 namespace turnout::inline base {
 

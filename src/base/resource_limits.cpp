@@ -51,10 +51,8 @@ std::optional<double> quota_of(const std::filesystem::path& group) {
 }
 
 int affinity_count() {
-#ifdef __linux__
   cpu_set_t mask;
   if (sched_getaffinity(0, sizeof mask, &mask) == 0) return CPU_COUNT(&mask);
-#endif
   return static_cast<int>(std::thread::hardware_concurrency());
 }
 

@@ -11,6 +11,8 @@
 #include "base/huge_pages.h"
 #include "base/json.h"
 #include "base/mapped_file.h"
+#include "base/resource_limits.h"
+#include "base/thread_pool.h"
 #include "base/utf8.h"
 
 namespace turnout::inline base {
@@ -89,15 +91,28 @@ Header parse_header(std::string_view start, std::uint64_t file_bytes) try {
   fail<DamagedFile>("its header is damaged: {}", describe(error));
 }
 
-template <typename File>
-Safetensors contents_of(const std::shared_ptr<const File>& file, std::string_view start) {
-  Header header = parse_header(start, file->bytes().size());
+// `file` holds all the bytes of the file, and `start` those to the end of its header, safe to read.
+Safetensors contents_of(const Tensor& file, std::string_view start) {
+  Header header = parse_header(start, file.bytes.size());
   Safetensors contents{std::move(header.metadata), {}};
   for (TensorPlace& place : header.places) {
     contents.tensors[place.name] = {std::move(place.dtype), std::move(place.shape),
-                                    file->bytes().substr(place.begin, place.end - place.begin), file};
+                                    file.bytes.substr(place.begin, place.end - place.begin), file.owner};
   }
   return contents;
+}
+
+Tensor copy_of_file(const std::filesystem::path& path, int threads) {
+  constexpr std::size_t kPartBytes = std::size_t{4} << 20;  // whole huge pages
+  constexpr int kMaxThreads = 4;                            // more would only wait for memory
+  const RegularFile file = open_regular_file(path);
+  const std::size_t size = file.status.st_size;
+  const std::shared_ptr<char> memory = allocate_pages(size);
+  ThreadPool pool(size < 2 * kPartBytes ? 1 : std::min(threads == 0 ? usable_cpus() : threads, kMaxThreads));
+  pool.for_ranges(size, kPartBytes, [&](std::size_t begin, std::size_t end) {
+    read_at(file, path, begin, {memory.get() + begin, end - begin});
+  });
+  return {"U8", {size}, {memory.get(), size}, memory};
 }
 
 }  // namespace
@@ -119,13 +134,13 @@ std::vector<TensorPlace> tensor_places(std::string_view start, std::uint64_t fil
 
 Safetensors read_safetensors(const std::filesystem::path& path, Access access, int threads) try {
   if (access == Access::kCopy) {
-    const auto file = std::make_shared<const CopiedFile>(path, threads);
-    return contents_of(file, file->bytes());
+    const Tensor copy = copy_of_file(path, threads);
+    return contents_of(copy, copy.bytes);
   }
   const auto file = std::make_shared<const MappedFile>(path, MappedFile::Keep::kOnRequest);
   const std::uint64_t header_end =
       safetensors_header_end(file->read(0, kSafetensorsStartBytes).bytes, file->bytes().size());
-  return contents_of(file, file->read(0, header_end).bytes);
+  return contents_of({"U8", {file->bytes().size()}, file->bytes(), file}, file->read(0, header_end).bytes);
 } catch (const DamagedFile& error) {
   fail<DamagedFile>("{}: {}", path.string(), error.what());
 }

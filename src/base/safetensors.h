@@ -31,7 +31,7 @@ enum class Access {
   kCopy,  // reads all of it into memory, which its tensors share
 };
 
-// Every tensor is checked to lie inside the file. `threads` is for copying, as in CopiedFile.
+// Every tensor is checked to lie inside the file. At most `threads` copy a large file; 0 means usable_cpus().
 Safetensors read_safetensors(const std::filesystem::path& path, Access access = Access::kMap,
                              int threads = 1);
 

@@ -8,7 +8,6 @@
 #include <set>
 
 #include "base/file.h"
-#include "base/file_descriptor.h"
 #include "support/support.h"
 
 namespace turnout::inline base {

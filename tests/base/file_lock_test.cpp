@@ -9,7 +9,6 @@
 #include <thread>
 
 #include "base/file.h"
-#include "base/file_descriptor.h"
 #include "support/support.h"
 
 namespace turnout::inline base {

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/file_descriptor.h"
+#include "base/file.h"
 #include "data/syntax/limits.h"
 
 namespace turnout::data {

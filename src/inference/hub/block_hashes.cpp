@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <random>
 #include <utility>
 
 #include "base/hash.h"
+#include "base/number.h"
 #include "base/safetensors.h"
 
 namespace turnout::inference {
@@ -29,8 +29,7 @@ void BlockHashes::load() {
     return;
   }
   if (saved.metadata["checksum"] != content_checksum(saved) || saved.metadata["sha256"] != file_.blob) return;
-  const std::string& count = saved.metadata["bytes_read"];
-  std::from_chars(count.data(), count.data() + count.size(), bytes_read_);
+  bytes_read_ = to_number<std::uint64_t>(saved.metadata["bytes_read"]).value_or(0);
   id_ = saved.metadata["id"];
   is_verified_ = saved.metadata["verified"] == "true";
   header_ = saved.tensors["header"].bytes;

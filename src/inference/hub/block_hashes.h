@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/sha256.h"
+#include "base/hash.h"
 #include "inference/hub/hub_client.h"
 
 namespace turnout::inference {

@@ -12,7 +12,6 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/mapped_file.h"
-#include "base/sha256.h"
 #include "inference/hub/model_name.h"
 
 namespace turnout::inference {

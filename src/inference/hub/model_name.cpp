@@ -41,12 +41,7 @@ bool is_plain_name(std::string_view text) {
 
 // A branch, a tag, a commit, or something like "refs/pr/1".
 bool is_revision(std::string_view text) {
-  if (text.size() > kMaxNameBytes) return false;
-  for (std::size_t slash = text.find('/'); slash != kNone; slash = text.find('/')) {
-    if (!is_plain_name(text.substr(0, slash))) return false;
-    text.remove_prefix(slash + 1);
-  }
-  return is_plain_name(text);
+  return text.size() <= kMaxNameBytes && std::ranges::all_of(split(text, '/'), is_plain_name);
 }
 
 bool looks_like_path(std::string_view name) {

@@ -47,7 +47,7 @@ bool is_writable_folder(const fs::path& folder) {
   return fs::is_directory(folder, ignored) && access(folder.c_str(), W_OK) == 0;
 }
 
-// The end is reported apart, and once: the last byte may come more than once.
+// The last byte may arrive more than once, so only report_end() reports that the task is done.
 void report(const ProgressCallback& progress, const std::string& task, std::uint64_t done,
             std::uint64_t total) {
   if (progress && done < total) progress({task, done, total, Progress::Unit::kBytes});
@@ -279,7 +279,7 @@ void PartialFile::find_cached_chunks() {
   }
 }
 
-// The checksums make syncing needless.
+// It does not sync, since a chunk that a crash damages fails its checksum.
 void PartialFile::store(Piece& piece, std::uint64_t start, std::string_view chunk) const {
   const std::uint64_t sum = checksum(start, chunk);
   const WritableFile out(path_of(piece), kPartsVariable);

@@ -9,7 +9,6 @@
 #include <thread>
 
 #include "base/fail.h"
-#include "base/file.h"
 
 namespace turnout::inference {
 namespace {
@@ -49,17 +48,13 @@ void check_room(const fs::path& folder, std::uint64_t bytes, const char* variabl
 
 WritableFile::WritableFile(const fs::path& path, const char* variable) : path_(path), variable_(variable) {
   make_folder_of(path, variable);
-  descriptor_ = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, kFileMode);
-  if (descriptor_ < 0) fail_to_write(path, variable);
-}
-
-WritableFile::~WritableFile() {
-  close(descriptor_);
+  file_ = FileDescriptor(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, kFileMode));
+  if (!file_) fail_to_write(path, variable);
 }
 
 void WritableFile::lock(const std::function<void()>& while_waiting) const {
-  fchmod(descriptor_, kLockMode);
-  while (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && (errno == EWOULDBLOCK || errno == EINTR)) {
+  fchmod(file_.get(), kLockMode);
+  while (flock(file_.get(), LOCK_EX | LOCK_NB) != 0 && (errno == EWOULDBLOCK || errno == EINTR)) {
     while_waiting();
     std::this_thread::sleep_for(kLockPollTime);
   }
@@ -67,7 +62,7 @@ void WritableFile::lock(const std::function<void()>& while_waiting) const {
 
 void WritableFile::write_at(std::uint64_t offset, std::string_view bytes) const {
   while (!bytes.empty()) {
-    const ssize_t written = pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    const ssize_t written = pwrite(file_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
     if (written < 0 && errno != EINTR) fail_to_write(path_, variable_);
     if (written <= 0) continue;
     bytes.remove_prefix(written);
@@ -76,7 +71,7 @@ void WritableFile::write_at(std::uint64_t offset, std::string_view bytes) const 
 }
 
 void WritableFile::sync() const {
-  if (fsync(descriptor_) != 0) fail_to_write(path_, variable_);
+  if (fsync(file_.get()) != 0) fail_to_write(path_, variable_);
 }
 
 }  // namespace turnout::inference

@@ -7,6 +7,8 @@
 #include <functional>
 #include <string_view>
 
+#include "base/file.h"
+
 namespace turnout::inference {
 
 [[noreturn]] void fail_to_write(const std::filesystem::path& path, const char* variable, int error = errno);
@@ -20,9 +22,6 @@ void check_room(const std::filesystem::path& folder, std::uint64_t bytes, const 
 class WritableFile {
  public:
   WritableFile(const std::filesystem::path& path, const char* variable);
-  ~WritableFile();
-  WritableFile(const WritableFile&) = delete;
-  WritableFile& operator=(const WritableFile&) = delete;
 
   // Holds the lock until the file is closed. Where there are no locks, it goes on without one.
   void lock(const std::function<void()>& while_waiting) const;
@@ -32,7 +31,7 @@ class WritableFile {
  private:
   std::filesystem::path path_;
   const char* variable_;
-  int descriptor_ = -1;
+  FileDescriptor file_;
 };
 
 }  // namespace turnout::inference

@@ -4,7 +4,7 @@
 
 #include <fstream>
 
-#include "base/file_descriptor.h"
+#include "base/file.h"
 #include "inference/engine/engine.h"
 #include "inference/open_model.h"
 #include "support/support.h"

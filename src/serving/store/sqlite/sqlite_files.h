@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/file_descriptor.h"
+#include "base/file.h"
 
 namespace turnout::serving::sqlite {
 
