@@ -12,6 +12,7 @@
 #include "data/tables/names.h"
 #include "data/tables/row.h"
 #include "data/tables/table_files.h"
+#include "data/tables/table_layout.h"
 
 namespace turnout::data {
 namespace {
@@ -123,7 +124,7 @@ void read_text(std::string_view written, bool is_in_folder, FileReading& reading
   const std::string text = with_line_feeds(written);
   const std::vector<std::string_view> top = top_lines(text);
   const char separator = find_separator(text, reading.options);
-  const bool is_table = has_header(text, separator, reading.options);
+  const bool is_table = find_header(sample_csv(text, separator), reading.options).has_value();
   const bool is_yaml = looks_like_yaml(top) && !(has_extension(file, {".csv", ".tsv"}) && is_table);
   const bool may_guess =
       !is_in_folder || is_named_like_data(file) || heading_of(file.stem().string()).role == Role::kLabel;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/json.h"
 #include "base/json_string.h"
 #include "base/number.h"
 #include "base/utf8.h"
@@ -16,14 +17,6 @@ namespace turnout::data {
 namespace {
 
 constexpr double kMaxExactInteger = 0x1p53;
-
-bool is_json_number(std::string_view text) {
-  const auto is_digit = [&](std::size_t at) { return at < text.size() && is_ascii_digit(text[at]); };
-  const std::size_t first = text.starts_with('-') ? 1 : 0;
-  const std::size_t point = text.find('.');
-  return parse_number(text) && is_digit(first) && (text[first] != '0' || !is_digit(first + 1)) &&
-         (point == std::string_view::npos || is_digit(point + 1));
-}
 
 }  // namespace
 
@@ -98,7 +91,8 @@ void set_line(Value& value, std::size_t line) {
 std::string json_text(const Value& value) {
   if (value.is_null()) return "null";
   if (value.is_scalar()) {
-    const bool is_literal = value.text == "true" || value.text == "false" || is_json_number(value.text);
+    const bool is_literal = value.text == "true" || value.text == "false" ||
+                            (parse_number(value.text) && Json::accept(value.text));
     return value.kind != Value::Kind::kString && is_literal ? value.text : json_string(value.text);
   }
   std::string text = value.is_map() ? "{" : "[";

@@ -1,9 +1,11 @@
 #include <utf8proc.h>
+#include <zip.h>
 
 #include <algorithm>
 #include <array>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <utility>
 
 #include "base/escapes.h"
@@ -16,7 +18,6 @@
 #include "data/syntax/value.h"
 #include "data/syntax/white_space.h"
 #include "data/syntax/xml.h"
-#include "data/syntax/zip_archive.h"
 
 namespace turnout::data {
 namespace {
@@ -59,7 +60,15 @@ struct CellPosition {
 
 class Workbook {
  public:
-  Workbook(std::string_view bytes, const std::string& name) : name_(name), archive_(bytes, name) {}
+  // `bytes` are a zip archive, and must outlive this.
+  Workbook(std::string_view bytes, const std::string& name)
+      : name_(name), unpack_bytes_left_(std::min(kMaxFileBytes, kMaxZipRatio * bytes.size())) {
+    zip_source_t* source = zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr);
+    if (source != nullptr) archive_.reset(zip_open_from_source(source, ZIP_RDONLY, nullptr));
+    if (archive_) return;
+    zip_source_free(source);
+    fail("{}: is a damaged or incomplete zip archive; save it again", name_);
+  }
 
   std::vector<DataTable> read() {
     std::string book = "xl/workbook.xml";
@@ -67,7 +76,7 @@ class Workbook {
       if (link.type.ends_with("/officeDocument")) book = link.part;
     }
     std::vector<std::pair<std::string, DataTable>> sheets;
-    const std::optional<std::string> xml = book.ends_with(".xml") ? archive_.read(book) : std::nullopt;
+    const std::optional<std::string> xml = book.ends_with(".xml") ? unpack(book) : std::nullopt;
     if (xml) {
       parse_xml(*xml, name_, {[&](const XmlElement& element) {
         if (element.name != "sheet") return;
@@ -99,8 +108,27 @@ class Workbook {
     std::string part;
   };
 
+  // Gives nothing if the archive has no such member.
+  std::optional<std::string> unpack(const std::string& member) {
+    zip_stat_t status{};
+    if (zip_stat(archive_.get(), member.c_str(), ZIP_FL_NOCASE, &status) != 0) return std::nullopt;
+    if (status.size > unpack_bytes_left_)
+      fail("{}: unpacks to over {} MB or {} times its size, the limit; save the sheet as CSV", name_,
+           kMaxFileBytes >> 20, kMaxZipRatio);
+    unpack_bytes_left_ -= status.size;
+    const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(
+        zip_fopen_index(archive_.get(), status.index, 0), zip_fclose);
+    std::string contents(status.size, '\0');
+    // Reading on to the end has the checksum tested, and shows a size that was understated.
+    char beyond = 0;
+    if (!file || zip_fread(file.get(), contents.data(), contents.size()) != std::ssize(contents) ||
+        zip_fread(file.get(), &beyond, 1) != 0)
+      fail("{}: its part '{}' is damaged or encrypted; save it again", name_, excerpt(member));
+    return contents;
+  }
+
   std::string part(const std::string& member) {
-    std::optional<std::string> contents = archive_.read(member);
+    std::optional<std::string> contents = unpack(member);
     if (!contents) fail("{}: lacks its part '{}'; save it again", name_, excerpt(member));
     return std::move(*contents);
   }
@@ -108,8 +136,7 @@ class Workbook {
   std::map<std::string, Relationship> relationships_of(const std::filesystem::path& owner) {
     std::map<std::string, Relationship> links;
     const std::filesystem::path folder = owner.parent_path();
-    const std::optional<std::string> xml =
-        archive_.read(folder / "_rels" / (owner.filename().string() + ".rels"));
+    const std::optional<std::string> xml = unpack(folder / "_rels" / (owner.filename().string() + ".rels"));
     if (!xml) return links;
     parse_xml(*xml, name_, {[&](const XmlElement& element) {
       count_kept(1, folder.native().size());
@@ -225,7 +252,8 @@ class Workbook {
   }
 
   const std::string& name_;
-  ZipArchive archive_;
+  std::size_t unpack_bytes_left_;
+  std::unique_ptr<zip_t, decltype(&zip_discard)> archive_{nullptr, zip_discard};
   std::vector<std::string> strings_;
   std::size_t cells_ = 0;
   std::size_t bytes_ = 0;

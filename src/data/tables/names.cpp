@@ -177,12 +177,10 @@ std::vector<std::string_view> listed_lines(std::string_view text) {
 std::string quoted_list(std::span<const std::string> names) {
   constexpr std::size_t kListed = 6;
   std::string list;
-  for (std::size_t i = 0; i < std::min(names.size(), kListed); ++i)
-    list += fmt::format("{}'{}'",
-                        i == 0                  ? ""
-                        : i + 1 == names.size() ? " and "
-                                                : ", ",
-                        excerpt(names[i], 40));
+  for (std::size_t i = 0; i < std::min(names.size(), kListed); ++i) {
+    if (i > 0) list += i + 1 == names.size() ? " and " : ", ";
+    list += fmt::format("'{}'", excerpt(names[i], 40));
+  }
   return names.size() > kListed ? fmt::format("{} and {} more", list, names.size() - kListed) : list;
 }
 

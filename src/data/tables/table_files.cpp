@@ -82,10 +82,6 @@ char find_separator(std::string_view text, const ReadOptions& options) {
   return best;
 }
 
-bool has_header(std::string_view text, char separator, const ReadOptions& options) {
-  return find_header(sample_csv(text, separator), options).has_value();
-}
-
 void read_csv(std::string_view text, char separator, bool may_guess, FileReading& reading) {
   reading.source.format = separator == '\t'  ? "TSV"
                           : separator == ',' ? "CSV"

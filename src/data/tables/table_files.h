@@ -9,7 +9,6 @@ namespace turnout::data {
 
 // Gives the separator under which the text has a header, or else the one that gives the most even rows.
 char find_separator(std::string_view text, const ReadOptions& options);
-bool has_header(std::string_view text, char separator, const ReadOptions& options);
 
 // Without `may_guess`, a table that has no header is NotData.
 void read_csv(std::string_view text, char separator, bool may_guess, FileReading& reading);

@@ -64,11 +64,10 @@ std::vector<Value> entries_of(const RouteDetails& route) {
     Value& list = entries.emplace_back(Value{.kind = Value::Kind::kList, .key = "tools"});
     for (const std::string& tool : route.tools) list.items.push_back(text_value("", tool));
   }
-  if (!route.metadata.empty())
-    entries
-        .emplace_back(
-            parse_json_value(route.metadata, fmt::format("the metadata of '{}'", excerpt(route.name))))
-        .key = "metadata";
+  if (!route.metadata.empty()) {
+    const std::string where = fmt::format("the metadata of '{}'", excerpt(route.name));
+    entries.emplace_back(parse_json_value(route.metadata, where)).key = "metadata";
+  }
   return entries;
 }
 
