@@ -3,7 +3,6 @@
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -22,8 +21,8 @@ class StreamingClient::Loop {
   enum class Command { kStart, kResume, kCancel };
 
   Loop() {
-    epoll_event event{.events = EPOLLIN, .data = {.fd = notifier_}};
-    if (!multi_ || epoll_ctl(epoll_, EPOLL_CTL_ADD, notifier_, &event) != 0)
+    epoll_event event{.events = EPOLLIN, .data = {.fd = notifier_.get()}};
+    if (!multi_ || epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, notifier_.get(), &event) != 0)
       fail("cannot start the HTTP client: {}", system_error_text());
     libcurl().multi_setopt(multi_.get(), CURLMOPT_SOCKETFUNCTION, &watch_socket);
     libcurl().multi_setopt(multi_.get(), CURLMOPT_SOCKETDATA, this);
@@ -32,12 +31,6 @@ class StreamingClient::Loop {
     // By default the pool would shrink with the load, and the next burst would pay for its handshakes.
     libcurl().multi_setopt(multi_.get(), CURLMOPT_MAXCONNECTS, kMaxConnectionsKept);
     thread_ = std::thread([this] { run(); });
-  }
-
-  ~Loop() {
-    multi_.reset();
-    close(notifier_);
-    close(epoll_);
   }
 
   void post(Command command, const std::shared_ptr<Transfer>& transfer) {
@@ -49,7 +42,7 @@ class StreamingClient::Loop {
     const bool is_first = commands_.empty();
     commands_.emplace_back(command, transfer);
     lock.unlock();
-    if (is_first) eventfd_write(notifier_, 1);
+    if (is_first) eventfd_write(notifier_.get(), 1);
   }
 
   void stop() {
@@ -57,7 +50,7 @@ class StreamingClient::Loop {
       const std::lock_guard lock(mutex_);
       if (std::exchange(is_stopping_, true)) return;
     }
-    eventfd_write(notifier_, 1);
+    eventfd_write(notifier_.get(), 1);
     thread_.join();
     for (const auto& [command, transfer] : std::exchange(commands_, {})) transfer->inbox.abandon();
     for (const auto& [handle, transfer] : running_) transfer->inbox.abandon();
@@ -73,7 +66,7 @@ class StreamingClient::Loop {
   static StreamFailure cancelled() { return {StreamFailure::Cause::kCancelled, "it was broken off"}; }
 
   static int watch_socket(CURL* /*handle*/, curl_socket_t socket, int what, void* self, void* /*own*/) {
-    const int epoll = static_cast<Loop*>(self)->epoll_;
+    const int epoll = static_cast<Loop*>(self)->epoll_.get();
     epoll_event event{
         .events = ((what & CURL_POLL_IN) != 0 ? EPOLLIN : 0U) | ((what & CURL_POLL_OUT) != 0 ? EPOLLOUT : 0U),
         .data = {.fd = socket}};
@@ -100,9 +93,9 @@ class StreamingClient::Loop {
 
     std::array<epoll_event, 64> events{};
     for (bool is_running = true; is_running;) {
-      const int count = epoll_wait(epoll_, events.data(), events.size(), milliseconds_to_wait());
+      const int count = epoll_wait(epoll_.get(), events.data(), events.size(), milliseconds_to_wait());
       for (int i = 0; i < count; ++i) {
-        if (events[i].data.fd == notifier_) {
+        if (events[i].data.fd == notifier_.get()) {
           is_running = run_commands();
           continue;
         }
@@ -128,7 +121,7 @@ class StreamingClient::Loop {
   // Returns false once the loop is to stop.
   bool run_commands() {
     eventfd_t notifications = 0;
-    eventfd_read(notifier_, &notifications);
+    eventfd_read(notifier_.get(), &notifications);
     std::unique_lock lock(mutex_);
     if (is_stopping_) return false;
     const auto commands = std::exchange(commands_, {});
@@ -186,13 +179,14 @@ class StreamingClient::Loop {
     running_.extract(handle).mapped()->finish(std::move(failure));
   }
 
-  const int epoll_ = epoll_create1(EPOLL_CLOEXEC);
-  const int notifier_ = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+  const FileDescriptor epoll_{epoll_create1(EPOLL_CLOEXEC)};
+  const FileDescriptor notifier_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+  Clock::time_point timer_ = Clock::time_point::max();
+  // It comes after what its callbacks use, since it calls them as it is destroyed.
   std::unique_ptr<CURLM, decltype(&curl_multi_cleanup)> multi_{libcurl().multi_init(),
                                                                libcurl().multi_cleanup};
   std::unordered_map<CURL*, std::shared_ptr<Transfer>> running_;
   std::vector<CURL*> fed_;
-  Clock::time_point timer_ = Clock::time_point::max();
   Clock::time_point next_tick_{};
 
   std::mutex mutex_;  // for the two below

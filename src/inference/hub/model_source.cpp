@@ -32,32 +32,28 @@ std::optional<std::string> foreign_weights(const fs::path& folder) {
 }  // namespace
 
 ModelSource::ModelSource(ModelName name, ProgressCallback progress, const IsWhole& is_whole)
-    : name_(std::move(name)), progress_(std::move(progress)), folder_(name_.folder) {
+    : origin_{std::move(name), ""}, progress_(std::move(progress)), folder_(origin_.name.folder) {
   if (!folder_.empty()) return;
-  if (name_.revision.empty()) name_.revision = "main";
-  cache_.emplace(name_.repo);
-  if (const auto cached = cache_->commit_of(name_.revision)) {
-    commit_ = *cached;
-    folder_ = cache_->snapshot(commit_);
+  if (origin_.name.revision.empty()) origin_.name.revision = "main";
+  cache_.emplace(origin_.name.repo);
+  if (const auto cached = cache_->commit_of(origin_.name.revision)) {
+    origin_.commit = *cached;
+    folder_ = cache_->snapshot(origin_.commit);
     // Offline, going on lets the failure name the file that is lacking.
     if (hub_offline_variable() || is_whole(*this)) return;
   }
-  const auto config = hub(fmt::format("the revision '{}'", name_.revision), hub_cache_dir())
-                          .describe(name_.revision, kConfigFile);
+  const auto config = hub(fmt::format("the revision '{}'", origin_.name.revision), hub_cache_dir())
+                          .describe(origin_.name.revision, kConfigFile);
   if (!config) fail_for_lack_of(kConfigFile);
-  commit_ = config->commit;
-  resolved_ = true;
-  folder_ = cache_->snapshot(commit_);
+  origin_.commit = config->commit;
+  origin_.resolved = true;
+  folder_ = cache_->snapshot(origin_.commit);
   if (!has(kConfigFile)) cache_->add(*config, *hub_, progress_);
 }
 
-ModelSource::ModelSource(const ModelOrigin& origin, ProgressCallback progress)
-    : name_(origin.name),
-      progress_(std::move(progress)),
-      folder_(name_.folder),
-      commit_(origin.commit),
-      resolved_(origin.resolved) {
-  if (folder_.empty()) folder_ = cache_.emplace(name_.repo).snapshot(commit_);
+ModelSource::ModelSource(ModelOrigin origin, ProgressCallback progress)
+    : origin_(std::move(origin)), progress_(std::move(progress)), folder_(origin_.name.folder) {
+  if (folder_.empty()) folder_ = cache_.emplace(origin_.name.repo).snapshot(origin_.commit);
 }
 
 bool ModelSource::has(const std::string& file) const {
@@ -68,7 +64,7 @@ bool ModelSource::has(const std::string& file) const {
 
 std::optional<RemoteFile> ModelSource::describe(const std::string& file) {
   if (!cache_) return std::nullopt;
-  if (!described_.contains(file)) described_.emplace(file, hub(file, folder_).describe(commit_, file));
+  if (!described_.contains(file)) described_.emplace(file, hub(file, folder_).describe(origin_.commit, file));
   return described_.at(file);
 }
 
@@ -120,7 +116,7 @@ std::string ModelSource::remedy(const std::string& file) const {
 }
 
 void ModelSource::record_commit() const {
-  if (resolved_) cache_->record_commit(name_.revision, commit_);
+  if (origin_.resolved) cache_->record_commit(origin_.name.revision, origin_.commit);
 }
 
 HubClient& ModelSource::hub(const std::string& wanted, const fs::path& cache) {
@@ -128,16 +124,16 @@ HubClient& ModelSource::hub(const std::string& wanted, const fs::path& cache) {
     fail(
         "{}: {} is not in the cache at {}, and {} forbids downloading; unset it, or name a folder that holds "
         "the model",
-        name_.repo, wanted, cache.string(), *variable);
+        origin_.name.repo, wanted, cache.string(), *variable);
   }
-  if (!hub_) hub_.emplace(name_.repo);
+  if (!hub_) hub_.emplace(origin_.name.repo);
   return *hub_;
 }
 
 void ModelSource::fail_for_lack_of(const std::string& file) const {
   if (cache_) {
     fail("{}: has no {} at the revision '{}'; {}, so choose another, or convert this one into a folder",
-         name_.repo, file, name_.revision, kWhatIsNeeded);
+         origin_.name.repo, file, origin_.name.revision, kWhatIsNeeded);
   }
   if (const auto foreign = foreign_weights(folder_)) {
     fail(

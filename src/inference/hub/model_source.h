@@ -21,12 +21,12 @@ class ModelSource {
   // A cached snapshot that `is_whole` accepts is used as it is. Otherwise the hub resolves the revision.
   ModelSource(ModelName name, ProgressCallback progress, const IsWhole& is_whole);
   // Returns to a model that was opened, without a request.
-  ModelSource(const ModelOrigin& origin, ProgressCallback progress);
+  ModelSource(ModelOrigin origin, ProgressCallback progress);
 
-  ModelOrigin origin() const { return {name_, commit_, resolved_}; }
+  const ModelOrigin& origin() const { return origin_; }
   const std::filesystem::path& folder() const { return folder_; }
-  std::string id() const { return cache_ ? name_.repo : folder_.string(); }
-  const std::string& commit() const { return commit_; }
+  std::string id() const { return cache_ ? origin_.name.repo : folder_.string(); }
+  const std::string& commit() const { return origin_.commit; }
 
   // Whether the file is in the folder now.
   bool has(const std::string& file) const;
@@ -53,11 +53,9 @@ class ModelSource {
   void record_commit() const;
 
  private:
-  ModelName name_;
+  ModelOrigin origin_;
   ProgressCallback progress_;
   std::filesystem::path folder_;
-  std::string commit_;
-  bool resolved_ = false;
   std::optional<RepoCache> cache_;
   std::map<std::string, std::optional<RemoteFile>> described_;
   std::optional<HubClient> hub_;  // made on first use: starting libcurl takes milliseconds

@@ -95,8 +95,7 @@ class Precompiled {
     return !units_[0].is_value() && is_valid_utf8(replacements_);
   }
 
-  // The replacement for the shortest key that starts `text`. As in the reference, it stands for all of
-  // `text`.
+  // The replacement for the shortest key that starts `text`. The reference puts it for all of `text`.
   std::optional<std::string_view> find(std::string_view text) const {
     std::size_t children = units_[0].offset();
     for (const char character : text) {
