@@ -220,8 +220,8 @@ class PythonBackbone final : public ExternalBackbone {
   nb::weakref backbone_;
 };
 
-Router train(nb::handle given, const Dataset& data, const Dataset& validation, const nb::dict& keywords,
-             int threads, nb::handle report) {
+Router train_on_backbone(nb::handle given, const Dataset& data, const Dataset& validation,
+                         const nb::dict& keywords, int threads, nb::handle report) {
   data::require_examples(validation);
   TrainOptions options = to_train_options(keywords);
   options.routes = data.routes;
@@ -231,7 +231,7 @@ Router train(nb::handle given, const Dataset& data, const Dataset& validation, c
   return without_gil([&] { return train_on(backbone, data.examples, options, runtime); });
 }
 
-Router load(nb::handle given, const std::filesystem::path& file, int threads) {
+Router load_on_backbone(nb::handle given, const std::filesystem::path& file, int threads) {
   const auto backbone = std::make_shared<const PythonBackbone>(given);
   return without_gil([&] { return load_on(backbone, file, {.threads = threads}); });
 }
@@ -311,11 +311,13 @@ bool can_prefill(const Router& router, nb::handle given, const nb::dict& keyword
   return routing::can_route_in_prefill(router, to_request(given), to_route_options(keywords));
 }
 
-const Part part([](nb::module_& module) {
+}  // namespace
+
+void bind_activations(nb::module_& module) {
   const auto any = [](const char* name) { return nb::arg(name).none(); };
-  module.def("train_on", &train, nb::arg("backbone"), nb::arg("data"), nb::arg("validation"),
+  module.def("train_on", &train_on_backbone, nb::arg("backbone"), nb::arg("data"), nb::arg("validation"),
              nb::arg("options"), nb::arg("threads"), any("progress"));
-  module.def("load_on", &load, nb::arg("backbone"), nb::arg("file"), nb::arg("threads"));
+  module.def("load_on", &load_on_backbone, nb::arg("backbone"), nb::arg("file"), nb::arg("threads"));
   module.def("backbone_of", &info_of, nb::arg("router"));
   module.def("backbone_warning", &backbone_warning, nb::arg("router"));
   module.def("taps_of", [](const Router& router) { return from_stages(taps_of(router)); }, nb::arg("router"));
@@ -334,7 +336,6 @@ const Part part([](nb::module_& module) {
       .def("done", [](PrefillHandle& handle) { return handle.use(std::mem_fn(&Prefill::done)); })
       .def("decision", [](PrefillHandle& handle) { return handle.use(std::mem_fn(&Prefill::decision)); })
       .def("features", &features_of);
-});
+}
 
-}  // namespace
 }  // namespace turnout::python

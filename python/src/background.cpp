@@ -18,7 +18,7 @@ class Reports {
  public:
   void add(const Progress& progress) {
     if (is_abandoned_) fail("the work was abandoned");
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     waiting_.emplace_back(std::string(progress.task), progress);
   }
 

@@ -20,10 +20,11 @@ namespace turnout::python {
 
 namespace nb = nanobind;
 
-// Adds a file's part to the module when it is imported: `const Part part(bind_something);`
-struct Part {
-  explicit Part(void (*bind)(nb::module_&)) noexcept;
-};
+// Each adds to the module what the file of its name defines.
+void bind_activations(nb::module_& module);
+void bind_dataset(nb::module_& module);
+void bind_records(nb::module_& module);
+void bind_router(nb::module_& module);
 
 // Raises TypeError: "WHAT: expected WANTED, not int".
 [[noreturn]] void fail_type(std::string_view what, std::string_view wanted, nb::handle given);

@@ -74,7 +74,9 @@ nb::list notes_of(const Dataset& dataset) {
   return notes;
 }
 
-const Part part([](nb::module_& module) {
+}  // namespace
+
+void bind_dataset(nb::module_& module) {
   nb::class_<Dataset>(module, "Dataset", nb::is_final())
       .def_static("read", &read, nb::arg("sources"), nb::arg("text_column") = nb::none(),
                   nb::arg("label_column") = nb::none(), nb::arg("sheet") = nb::none())
@@ -82,7 +84,6 @@ const Part part([](nb::module_& module) {
       .def("to_json_lines", [](const Dataset& dataset) {
         return to_str(without_gil([&] { return turnout::to_text(dataset, DataFormat::kJsonLines); }));
       });
-});
+}
 
-}  // namespace
 }  // namespace turnout::python

@@ -10,11 +10,6 @@
 namespace turnout::python {
 namespace {
 
-std::vector<void (*)(nb::module_&)>& parts() {
-  static std::vector<void (*)(nb::module_&)> binders;
-  return binders;
-}
-
 // The library's remedies name the command's flags.
 std::string with_keywords(std::string message) {
   constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kKeywords{
@@ -78,14 +73,13 @@ void bind_module(nb::module_& module) {
       bind_exception<Error>(module, "Error", "Bad input, or an operation that failed.", PyExc_RuntimeError);
   bind_exception<UsageError>(module, "UsageError", "An option that is wrong whatever the data.",
                              nb::make_tuple(error, nb::handle(PyExc_ValueError)));
-  for (const auto bind : parts()) bind(module);
+  bind_activations(module);
+  bind_dataset(module);
+  bind_records(module);
+  bind_router(module);
 }
 
 }  // namespace
-
-Part::Part(void (*bind)(nb::module_&)) noexcept {
-  parts().push_back(bind);
-}
 
 ReleasedGil::~ReleasedGil() {
   acquire_or_sleep([this] { PyEval_RestoreThread(state_); });

@@ -194,11 +194,12 @@ void bind_info(nb::module_& module) {
       field("corrections", &RouterInfo::corrections), field("unfitted", &RouterInfo::unfitted));
 }
 
-const Part part([](nb::module_& module) {
+}  // namespace
+
+void bind_records(nb::module_& module) {
   bind_parts_of_decisions(module);
   bind_decision(module);
   bind_info(module);
-});
+}
 
-}  // namespace
 }  // namespace turnout::python

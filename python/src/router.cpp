@@ -147,7 +147,9 @@ nb::tuple evaluate_on(const Router& router, const Dataset& data, const nb::dict&
   return nb::make_tuple(to_str(to_json(evaluation)), mistakes);
 }
 
-const Part part([](nb::module_& module) {
+}  // namespace
+
+void bind_router(nb::module_& module) {
   const auto any = [](const char* name) { return nb::arg(name).none(); };
   module.def(
       "check_request",
@@ -168,7 +170,6 @@ const Part part([](nb::module_& module) {
       .def("export", [](const Router& router) { return without_gil([&] { return export_dataset(router); }); })
       .def("never_free", [](nb::pointer_and_handle<Router> router) { router.h.inc_ref(); })
       .def_prop_ro("info", &Router::info);
-});
+}
 
-}  // namespace
 }  // namespace turnout::python

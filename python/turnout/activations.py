@@ -1,4 +1,4 @@
-"""Another engine as the backbone: it runs the model, and hands over activations. See docs/activations.md.
+"""Another engine as the backbone: it runs the model, and hands over activations. See docs/prefill.md.
 
 Values come in as float32 in host memory, by the buffer protocol or DLPack: an `array.array("f")`, a
 `memoryview`, a NumPy array or a tensor. They are read during the call, and not kept.

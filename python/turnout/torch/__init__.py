@@ -1,4 +1,4 @@
-"""Routers on a live `transformers` decoder, which decide during its own prefill. See docs/pytorch.md."""
+"""Routers on a live `transformers` decoder, which decide during its own prefill. See docs/prefill.md."""
 
 try:
     import torch as _torch  # noqa: F401
