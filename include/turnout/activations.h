@@ -1,4 +1,4 @@
-// Another engine as the backbone: it runs the model, and hands over activations. See docs/activations.md.
+// Another engine as the backbone: it runs the model, and hands over activations. See docs/prefill.md.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,4 @@
-// What is wrong with a router's examples. docs/fixing.md has the method.
+// What is wrong with a router's examples. docs/methods.md has the method.
 #pragma once
 
 #include <cstddef>

@@ -50,9 +50,9 @@ struct DecisionLog {
   bool has_texts = true;  // false for the output of `turnout route --json`, whose lines match its input's
 };
 
-// JSON Lines with the keys of docs/fixing.md, or whatever read_dataset() reads, whose labels are then the
-// choices. `options.label_column` names the key of the choice. Throws at a bad row, and if there is no
-// decision.
+// JSON Lines with the keys of docs/cli.md#another-routers-log, or whatever read_dataset() reads, whose labels
+// are then the choices. `options.label_column` names the key of the choice. Throws at a bad row, and if there
+// is no decision.
 DecisionLog read_decision_log(const std::filesystem::path& file, const ReadOptions& options = {});
 
 // Whether the file starts as a router's does, and so is not a log.

@@ -1,5 +1,5 @@
 // For a program that runs llama.cpp itself. It links only with the component TURNOUT_LLAMA. See
-// docs/llama-cpp.md.
+// docs/prefill.md.
 #pragma once
 
 #include <cstdint>

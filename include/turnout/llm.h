@@ -1,4 +1,4 @@
-// What involves an LLM behind an OpenAI-compatible endpoint. docs/llm.md has the whole of it.
+// What involves an LLM behind an OpenAI-compatible endpoint. docs/cli.md has the whole of it.
 #pragma once
 
 #include <cstddef>

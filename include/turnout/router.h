@@ -33,7 +33,7 @@ struct TrainOptions {
   std::optional<double> max_error{};   // the largest share of routed requests that may go wrong
   unsigned seed = 0;                   // for the folds, and for methods that start from random weights
   // Blocks such as <NAME>...</NAME> are cut from messages before they are read. Unset: the usual ones, which
-  // docs/conversations.md lists.
+  // docs/methods.md#harness-blocks lists.
   std::optional<std::vector<std::string>> harness_tags{};
 };
 

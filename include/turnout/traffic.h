@@ -1,4 +1,4 @@
-// What unlabelled requests say about a router. docs/fixing.md has the method.
+// What unlabelled requests say about a router. docs/methods.md has the method.
 #pragma once
 
 #include <cstddef>

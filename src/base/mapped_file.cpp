@@ -61,7 +61,7 @@ class MappedFile::Mapping {
   ~Mapping() {
     lease_.reset();
     {
-      const std::lock_guard lock(unleased().mutex);
+      const std::scoped_lock lock(unleased().mutex);
       unleased().mappings.erase(address_);
     }
     munmap(address_, size());
@@ -71,7 +71,7 @@ class MappedFile::Mapping {
 
   // The mapping without a lease that these bytes lie in, if any.
   static const Mapping* unleased_at(std::string_view part) {
-    const std::lock_guard lock(unleased().mutex);
+    const std::scoped_lock lock(unleased().mutex);
     const auto after = unleased().mappings.upper_bound(part.data());
     if (part.empty() || after == unleased().mappings.begin()) return nullptr;
     const Mapping* mapping = std::prev(after)->second;
@@ -85,7 +85,7 @@ class MappedFile::Mapping {
     lease_.emplace(path_, file_, [this] { move_to_copy(bytes()); });
     if (lease_->was_granted()) return check();
     if (what == Keep::kAll) return keep(bytes());
-    const std::lock_guard lock(unleased().mutex);
+    const std::scoped_lock lock(unleased().mutex);
     unleased().mappings[address_] = this;
   }
 

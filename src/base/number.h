@@ -12,12 +12,13 @@ namespace turnout::inline base {
 template <typename Number>
 std::optional<Number> to_number(std::string_view text, int radix = 10) {
   Number number{};
-  const char* const end = text.data() + text.size();
+  const char* const begin = text.data();
+  const char* const end = begin + text.size();
   std::from_chars_result read{};
   if constexpr (std::is_integral_v<Number>) {
-    read = std::from_chars(text.data(), end, number, radix);
+    read = std::from_chars(begin, end, number, radix);
   } else {
-    read = std::from_chars(text.data(), end, number);
+    read = std::from_chars(begin, end, number);
   }
   return read.ec == std::errc() && read.ptr == end ? std::optional(number) : std::nullopt;
 }

@@ -111,7 +111,7 @@ Leases& leases() {
 
 // Signals merge, so each lease is asked whether a writer waits for it.
 void let_writers_in() {
-  const std::lock_guard lock(leases().mutex);
+  const std::scoped_lock lock(leases().mutex);
   for (auto& [lease, held] : leases().held) {
     if (!held.file || fcntl(held.file.get(), F_GETLEASE) == F_RDLCK) continue;
     held.before_write();
@@ -132,7 +132,7 @@ ReadLease::ReadLease(const std::filesystem::path& path, const RegularFile& file,
     return;
   }
 
-  const std::lock_guard lock(leases().mutex);
+  const std::scoped_lock lock(leases().mutex);
   try {
     if (!leases().listener) leases().listener = std::make_unique<Listener>(let_writers_in);
   } catch (const std::system_error&) {
@@ -146,7 +146,7 @@ ReadLease::ReadLease(const std::filesystem::path& path, const RegularFile& file,
 
 ReadLease::~ReadLease() {
   std::unique_ptr<Listener> idle;  // joined after the mutex is free, since its thread takes that
-  const std::lock_guard lock(leases().mutex);
+  const std::scoped_lock lock(leases().mutex);
   if (auto own = leases().held.extract(this)) own.mapped().end();
   if (leases().held.empty()) idle = std::move(leases().listener);
 }

@@ -90,7 +90,7 @@ struct SafetensorsLayout {
 // Replaces `path` in one step.
 void write_safetensors(const std::filesystem::path& path, const Safetensors& contents);
 
-// A hash of all the tensors, and of all the metadata but the entry "checksum". docs/router-file.md defines
+// A hash of all the tensors, and of all the metadata but the entry "checksum". docs/architecture.md defines
 // it.
 std::string content_checksum(const Safetensors& contents);
 

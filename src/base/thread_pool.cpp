@@ -44,7 +44,7 @@ ThreadPool::~ThreadPool() {
 
 void ThreadPool::stop() {
   {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     stopping_ = true;
   }
   wake_.notify_all();
@@ -60,7 +60,7 @@ void ThreadPool::run(const Loop& loop) {
   unfinished_.store(loop.count, std::memory_order_relaxed);
   unclaimed_.store(loop.count);
   if (sleepers_.load() > 0) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     wake_.notify_all();
   }
   // The caller waits for tasks, never for workers, so a worker that is asleep or descheduled delays nothing.
@@ -81,7 +81,7 @@ void ThreadPool::run_unclaimed_tasks() {
     try {
       loop_.call(loop_.task, loop_.count - left);
     } catch (...) {
-      const std::lock_guard lock(mutex_);
+      const std::scoped_lock lock(mutex_);
       if (!failure_) failure_ = std::current_exception();
     }
     unfinished_.fetch_sub(1, std::memory_order_release);

@@ -62,6 +62,7 @@ TEST_F(Mapped, IsReadRightlyWhileAnotherProcessOverwritesIt) {
   const std::jthread reader([&](const std::stop_token& stop) {
     while (!stop.stop_requested()) ASSERT_TRUE(file.bytes() == original);
   });
+  // NOLINTNEXTLINE(bugprone-command-processor): another process must be the one that writes
   ASSERT_EQ(std::system(("cp " + dir.write("new", "other").string() + " " + path.string()).c_str()), 0);
   EXPECT_EQ(read_file(path), "other");
   EXPECT_TRUE(file.bytes() == original);

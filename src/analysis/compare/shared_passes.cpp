@@ -19,7 +19,7 @@ SharedPasses::SharedPasses(const inference::Backbone& source, ThreadPool& pool,
 
 std::vector<const std::vector<float>*> SharedPasses::features_of(
     std::span<const inference::Prompt> prompts) const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   std::vector<const std::vector<float>*> found;
   std::vector<inference::Prompt> unseen;
   std::vector<std::vector<float>*> unfilled;

@@ -47,7 +47,7 @@ class StreamingClient::Loop {
 
   void stop() {
     {
-      const std::lock_guard lock(mutex_);
+      const std::scoped_lock lock(mutex_);
       if (std::exchange(is_stopping_, true)) return;
     }
     eventfd_write(notifier_.get(), 1);

@@ -45,7 +45,7 @@ void Inbox::end(std::string bytes, std::optional<StreamFailure> failure) {
 
 void Inbox::abandon() {
   ResponseStream::Receive dropped;  // outside the lock, since it may own the stream
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   is_abandoned_ = true;
   dropped.swap(reader_);
 }

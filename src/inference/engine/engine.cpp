@@ -79,7 +79,7 @@ void Engine::check(const Prompt& prompt) const {
 }
 
 std::unique_ptr<Pass> Engine::borrow_pass() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (idle_passes_.empty()) return std::make_unique<Pass>(weights_, kernels_, pool_);
   std::unique_ptr<Pass> pass = std::move(idle_passes_.back());
   idle_passes_.pop_back();
@@ -87,7 +87,7 @@ std::unique_ptr<Pass> Engine::borrow_pass() const {
 }
 
 void Engine::return_pass(std::unique_ptr<Pass> pass) const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   idle_passes_.push_back(std::move(pass));
 }
 

@@ -8,10 +8,8 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
-#elif defined(__aarch64__) && defined(__linux__)
+#elif defined(__aarch64__)
 #include <sys/auxv.h>
-#elif defined(__aarch64__) && defined(__APPLE__)
-#include <sys/sysctl.h>
 #endif
 
 namespace turnout::inference::kernels {
@@ -35,14 +33,8 @@ std::vector<const Kernels*> supported() {
       __builtin_cpu_supports("avx512vnni")) {
     sets.push_back(&avx512_vnni);
   }
-#elif defined(__aarch64__) && defined(__linux__)
+#elif defined(__aarch64__)
   if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) sets.push_back(&neon);
-#elif defined(__aarch64__) && defined(__APPLE__)
-  int present = 0;
-  std::size_t size = sizeof present;
-  if (sysctlbyname("hw.optional.arm.FEAT_DotProd", &present, &size, nullptr, 0) == 0 && present != 0) {
-    sets.push_back(&neon);
-  }
 #endif
   return sets;
 }

@@ -10,7 +10,7 @@
 
 namespace turnout::inference::kernels {
 
-// The int8 format; docs/engine.md explains it.
+// The int8 format; docs/architecture.md explains it.
 inline constexpr std::size_t kBlock = 64;  // both sides of a weight matrix are padded to a multiple of this
 inline constexpr std::size_t kPanel = 16;  // outputs that are stored together
 inline constexpr std::size_t kQuad = 4;    // inputs that one 32-bit lane multiplies at once

@@ -168,7 +168,7 @@ class LlamaBackbone final : public ExternalBackbone {
   // Prompts are not packed together, so that one's features never depend on the others.
   void run(std::span<Prefill> prompts) const override {
     for (Prefill& prefill : prompts) {
-      const std::lock_guard lock(mutex_);
+      const std::scoped_lock lock(mutex_);
       if (!prefill.done()) read(prefill);
     }
   }

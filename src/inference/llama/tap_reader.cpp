@@ -166,7 +166,7 @@ std::span<const float> TapReader::rows_of(const ggml_tensor& tensor, std::size_t
                                           std::vector<float>& buffer) const {
   if (tensor.type != GGML_TYPE_F32 || !ggml_is_contiguous(&tensor) || !std::cmp_equal(tensor.ne[0], width) ||
       !std::cmp_equal(ggml_nrows(&tensor), pass_.tokens)) {
-    fail("llama.cpp's node '{}' is not laid out as turnout expects; use a build that docs/llama-cpp.md names",
+    fail("llama.cpp's node '{}' is not laid out as turnout expects; use a build that docs/prefill.md names",
          ggml_get_name(&tensor));
   }
   const std::size_t size = wanted_rows() * width;

@@ -25,7 +25,7 @@ Model Model::open(std::string_view name, const ProgressCallback& progress, [[may
   constexpr std::size_t kShownBytes = 200;
   fail(
       "{}: GGUF models run on llama.cpp, which this build lacks; build turnout with -DTURNOUT_LLAMA=ON, as "
-      "docs/llama-cpp.md shows, or name the same model's hub id or folder with --model",
+      "docs/prefill.md shows, or name the same model's hub id or folder with --model",
       excerpt(name, kShownBytes));
 #endif
 }

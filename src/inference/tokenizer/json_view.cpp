@@ -83,7 +83,7 @@ void JsonView::reject(std::string_view problem) const {
 }
 
 void JsonView::refuse(std::string_view feature) const {
-  fail("{}: {} is not supported; choose a model that docs/tokenizers.md covers", location(), feature);
+  fail("{}: {} is not supported; choose a model that docs/models.md covers", location(), feature);
 }
 
 void JsonView::refuse() const {

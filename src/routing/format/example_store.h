@@ -23,7 +23,7 @@ struct History {
   std::int64_t time = 0;    // when it was given, in seconds since 1970; 0 if unknown
 };
 
-// What a router was fitted on and has learned, as the tensors of docs/router-file.md, in the order in which
+// What a router was fitted on and has learned, as the tensors of docs/architecture.md, in the order in which
 // its heads saw them. A removed row is blanked but keeps its place, since heads refer to rows by number.
 class ExampleStore {
  public:

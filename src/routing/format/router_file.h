@@ -1,4 +1,4 @@
-// The container of a router: a safetensors file with a format version and a checksum. docs/router-file.md
+// The container of a router: a safetensors file with a format version and a checksum. docs/architecture.md
 // describes it.
 #pragma once
 

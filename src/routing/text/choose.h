@@ -1,5 +1,5 @@
 // The last step of routing: one answer from the predictions for a plan's views. Every rule by which one view
-// overrules another is here. docs/conversations.md explains them to users.
+// overrules another is here. docs/methods.md explains them to users.
 #pragma once
 
 #include <cstddef>

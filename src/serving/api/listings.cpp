@@ -96,7 +96,7 @@ http::Response list_routers(const Call& call) {
              {"log",
               {{"enabled", retention.logs},
                {"texts", kKeptTexts.at(static_cast<std::size_t>(retention.texts))},
-               {"days", static_cast<double>(retention.age.count()) / 24}}}});
+               {"days", retention.age / std::chrono::days(1)}}}});
 }
 
 http::Response list_routes(const Call& call) {

@@ -22,7 +22,7 @@ Cleared::Cleared(Store& store) : store_(store) {
     std::unique_lock idle(mutex);
     while (!pause.wait_for(idle, stop, std::chrono::seconds(1), [&] { return stop.stop_requested(); })) {
       try {
-        const std::lock_guard lock(store_mutex_);
+        const std::scoped_lock lock(store_mutex_);
         if (store_.is_reachable()) read();
       } catch (const std::exception&) {
         continue;  // the store reports its own outage, and the list stays as it was
@@ -32,7 +32,7 @@ Cleared::Cleared(Store& store) : store_(store) {
 }
 
 std::shared_ptr<const Cleared::List> Cleared::now() const {
-  const std::lock_guard lock(list_mutex_);
+  const std::scoped_lock lock(list_mutex_);
   return list_;
 }
 
@@ -44,12 +44,12 @@ void Cleared::read() {
   for (const auto& [fingerprint, value] : json.items())
     list[fingerprint] = {value.at("time").get<std::int64_t>(), value.at("key").get<std::string>()};
   version_ = stored ? stored->first.version : "";
-  const std::lock_guard lock(list_mutex_);
+  const std::scoped_lock lock(list_mutex_);
   list_ = std::make_shared<const List>(std::move(list));
 }
 
 std::size_t Cleared::change(const std::function<std::size_t(List&)>& edit) {
-  const std::lock_guard lock(store_mutex_);
+  const std::scoped_lock lock(store_mutex_);
   // Another replica may write between the reading and the writing.
   while (true) {
     read();

@@ -49,7 +49,7 @@ Pins::~Pins() {  // NOLINT(bugprone-exception-escape): only without memory
 void Pins::stop() {
   pool_.stop();
   {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     is_stopping_ = true;
   }
   wake_.notify_one();
@@ -65,7 +65,7 @@ void Pins::put(std::uint64_t key, const Placement& placement) {
     value["confined"].push_back(name_of(*one));
   Pin pin{in_hex(key), record_time(), dump_json(value)};
   recent_.put(key, pin);
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (unwritten_.size() < kMaxUnwritten) unwritten_.push_back(std::move(pin));
   wake_.notify_one();
 }

@@ -32,7 +32,7 @@ Screen::Screen(const Settings& settings, Services& services, const http::Log& lo
 // Returns null if the router has changed since the detector was made.
 std::shared_ptr<const screen::Detector> Screen::current_detector(std::size_t restriction) const {
   const auto snapshot = snapshot_of(services_, settings_.restrictions[restriction].router);
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   const auto& detector = detectors_[restriction];
   return detector && routing::same_router(detector->scorer()->router(), snapshot->router) ? detector
                                                                                           : nullptr;
@@ -40,7 +40,7 @@ std::shared_ptr<const screen::Detector> Screen::current_detector(std::size_t res
 
 std::shared_ptr<const screen::Detector> Screen::detector_of(std::size_t restriction) {
   if (auto detector = current_detector(restriction)) return detector;
-  const std::lock_guard making(making_);
+  const std::scoped_lock making(making_);
   if (auto detector = current_detector(restriction)) return detector;
   const auto& [name, to, rule] = settings_.restrictions[restriction];
   const Router router = snapshot_of(services_, name)->router;
@@ -53,7 +53,7 @@ std::shared_ptr<const screen::Detector> Screen::detector_of(std::size_t restrict
   auto detector = std::make_shared<const screen::Detector>(
       rule, scorer ? scorer : std::make_shared<const screen::RouteScorer>(router),
       detectors_[restriction].get());
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return detectors_[restriction] = std::move(detector);
 }
 

@@ -5,7 +5,7 @@
 namespace turnout::serving::http {
 
 bool Budget::exchange(const std::string& caller, std::size_t held, std::size_t wanted) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   const auto own = by_caller_.try_emplace(caller).first;
   const std::size_t left_by_others = bytes_ - std::min(bytes_, used_ - own->second);
   const bool fits =
@@ -19,7 +19,7 @@ bool Budget::exchange(const std::string& caller, std::size_t held, std::size_t w
 }
 
 std::size_t Budget::used() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return used_;
 }
 
@@ -28,22 +28,22 @@ Reservation::~Reservation() {
 }
 
 bool Reservation::resize(std::size_t bytes) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return set(bytes);
 }
 
 bool Reservation::grow_by(std::size_t bytes) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return set(bytes_ + bytes);
 }
 
 bool Reservation::grow_to(std::size_t bytes) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return set(std::max(bytes_, bytes));
 }
 
 void Reservation::shrink_by(std::size_t bytes) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   set(bytes_ - std::min(bytes_, bytes));
 }
 

@@ -160,8 +160,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
         return read(&Connection::parse);
       if (error) return refuse_malformed(error);
       if (had_header || !parser_->is_header_done()) continue;
-      if (static_cast<std::size_t>(std::distance(parser_->get().begin(), parser_->get().end())) >
-          kMaxHeaderLines)
+      if (std::cmp_greater(std::distance(parser_->get().begin(), parser_->get().end()), kMaxHeaderLines))
         return refuse_malformed(beast::http::error::header_limit);
       if (const char* fault = take_header()) return refuse(400, "bad_request", fault);
       if (!admit()) return;

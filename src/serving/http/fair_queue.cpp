@@ -82,20 +82,20 @@ bool FairQueue::push(const std::string& caller, std::unique_ptr<Task> task, bool
 }
 
 std::size_t FairQueue::waiting_texts() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   std::size_t texts = 0;
   for (const Queue& queue : queues_) texts += queue.size.texts;
   return texts;
 }
 
 std::uint64_t FairQueue::abandoned() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return abandoned_;
 }
 
 void FairQueue::stop() {
   {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     stopping_ = true;
   }
   wake_.notify_all();

@@ -18,12 +18,12 @@ class IoQueue {
   explicit IoQueue(boost::asio::io_context& context) : context_(&context) {}
 
   void post(std::function<void()> work) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     if (context_ != nullptr) boost::asio::post(*context_, std::move(work));
   }
 
   void close() {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     context_ = nullptr;
   }
 
@@ -40,9 +40,8 @@ class OneShot {
 
   OneShot(std::shared_ptr<IoQueue> io_queue, std::weak_ptr<Receiver> receiver, Receive receive)
       : io_queue_(std::move(io_queue)), receiver_(std::move(receiver)), receive_(receive) {}
-  ~OneShot() {
-    send(std::nullopt);
-  }  // NOLINT(bugprone-exception-escape): only without memory for a few bytes
+  // NOLINTNEXTLINE(bugprone-exception-escape): it throws only without memory for a few bytes
+  ~OneShot() { send(std::nullopt); }
 
   void send(std::optional<Value> value) {
     if (sent_.exchange(true)) return;

@@ -34,7 +34,7 @@ template <typename Series>
 Series& Metric<Series>::series(Labels labels) {
   std::string key;
   for (const auto& [name, value] : labels) key.append(excerpt(value, kMaxLabelBytes)) += '\n';
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (const auto known = series_.find(key); known != series_.end()) return *known->second;
   const bool is_full = series_.size() >= kMaxSeries;
   prometheus::Labels safe;

@@ -91,7 +91,7 @@ struct Server::State {
     for (const auto& connection : std::vector(shared.open.begin(), shared.open.end())) connection->tick(now);
     accept();
     if (!shared.draining || !shared.open.empty()) return;
-    const std::lock_guard lock(mutex);
+    const std::scoped_lock lock(mutex);
     drained = true;
     on_drained.notify_all();
   }

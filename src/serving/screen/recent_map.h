@@ -15,12 +15,12 @@ class RecentMap {
   explicit RecentMap(std::size_t size) : size_(size) {}
 
   void put(std::uint64_t key, Value value) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     renew(key, std::move(value));
   }
 
   std::optional<Value> find(std::uint64_t key) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     if (const auto found = newer_.find(key); found != newer_.end()) return found->second;
     auto found = older_.extract(key);
     if (!found) return std::nullopt;

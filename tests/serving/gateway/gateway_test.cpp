@@ -37,7 +37,7 @@ class Upstream {
   std::string url() const { return fmt::format("http://127.0.0.1:{}/v1", server_.port()); }
   int calls() const { return calls_; }
   void act(http::Handler handler) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     handler_ = std::move(handler);
   }
   void answer(const http::Response& response) {
@@ -46,7 +46,7 @@ class Upstream {
 
  private:
   void handle(const http::Request& request, const http::Respond& respond) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     const int number = ++calls_;
     if (handler_) return handler_(request, respond);
     respond({.body = fmt::format(R"({{"id":"{0}{1}","tool_calls":[{{"id":"call_{0}{1}"}}],)"

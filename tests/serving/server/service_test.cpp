@@ -26,7 +26,7 @@ class ServiceTest : public testing::Test {
     config.routers = {
         {.name = "toy", .file = test::fixture("routers/v1/turnout.turnout"), .watch_every = 0ms}};
     service_ = std::make_unique<Service>(config, Runtime{.threads = 1}, [this](const std::string& line) {
-      const std::lock_guard lock(mutex_);
+      const std::scoped_lock lock(mutex_);
       log_ += line + "\n";
     });
     snapshot_ = service_->routers()[0]->snapshot();
@@ -62,7 +62,7 @@ class ServiceTest : public testing::Test {
   }
 
   std::string log() {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     return log_;
   }
 
