@@ -22,7 +22,7 @@ inline constexpr std::size_t kEnoughHeldOut = 3000;
 inline constexpr std::size_t kSampleBytes = std::size_t{128} << 20;
 
 struct FitRow {
-  inference::Features features;
+  Features features;
   std::size_t route = 0;     // kNoRoute for a negative
   int fold = kNeverHeldOut;  // every route keeps some rows outside each fold
   std::size_t group = 0;     // near copies share this and a fold, and come one after another
@@ -71,13 +71,11 @@ class Fitter {
   virtual ~Fitter() = default;
 
   // What add() needs, which may be more than the fitted heads will.
-  virtual const std::vector<inference::Tap>& taps() const = 0;
+  virtual const std::vector<Tap>& taps() const = 0;
   // The features last until the call returns.
   virtual void add(std::span<const FitRow> rows) = 0;
-  // The features of one text as it is and amid irrelevant words, for methods that learn to ignore the
-  // difference.
-  virtual void add_augmentation(const inference::Features& /*bare*/,
-                                const inference::Features& /*augmented*/) {}
+  // One text's features as it is and amid irrelevant words, for methods that learn to ignore those.
+  virtual void add_augmentation(const Features& /*bare*/, const Features& /*augmented*/) {}
   virtual Fit finish() = 0;
 };
 

@@ -8,9 +8,18 @@
 
 #include "base/tensor.h"
 #include "base/thread_pool.h"
+#include "inference/backbone/backbone.h"
 #include "inference/backbone/tap.h"
 
 namespace turnout::routing {
+
+using inference::deepest_layer;
+using inference::feature_size;
+using inference::Features;
+using inference::Pooling;
+using inference::Prompt;
+using inference::Site;
+using inference::Tap;
 
 // The route of a row that belongs to none.
 inline constexpr std::size_t kNoRoute = SIZE_MAX;
@@ -27,8 +36,7 @@ struct Scores {
   // Signs that the top route is right, on which confidence is fitted. Without them it comes from the softmax.
   std::vector<float> evidence{};
   std::vector<NearRow> nearest{};  // nearest first, from heads that keep their rows
-  bool is_exact_match =
-      false;  // the prompt is one that was learned, so its route, or that it has none, is known
+  bool is_exact_match = false;     // the prompt was learned, so its route, or its lack of one, is known
 };
 
 // Ties go to the earlier route.
@@ -52,10 +60,10 @@ class Updater {
   virtual ~Updater() = default;
 
   // `route` is the route's new number.
-  virtual void add(const inference::Features& features, std::size_t route) = 0;
+  virtual void add(const Features& features, std::size_t route) = 0;
   // The same for a prompt that another update of this fit has learned as its `row`, so that the features'
   // values are not needed. Only for heads that keep their rows.
-  virtual void add_from(const Head& /*other*/, std::size_t /*row*/, const inference::Features& /*features*/,
+  virtual void add_from(const Head& /*other*/, std::size_t /*row*/, const Features& /*features*/,
                         std::size_t /*route*/) {}
   virtual std::shared_ptr<const Head> finish() = 0;
 };
@@ -67,13 +75,13 @@ class Head {
 
   // The name by which load_head() knows it.
   virtual std::string_view kind() const = 0;
-  virtual const std::vector<inference::Tap>& taps() const = 0;
-  virtual Scores score(const inference::Features& features) const = 0;
+  virtual const std::vector<Tap>& taps() const = 0;
+  virtual Scores score(const Features& features) const = 0;
   virtual TensorMap tensors() const = 0;
   // How many numbers it learned from the labels. Whitening and stored examples do not count.
   virtual std::size_t parameters() const = 0;
   // The features in the space where it compares them, or nothing if it has no such space.
-  virtual std::vector<float> placed(const inference::Features& /*features*/) const { return {}; }
+  virtual std::vector<float> placed(const Features& /*features*/) const { return {}; }
   // Null if this head cannot be updated. The head and the pool outlive the result.
   virtual std::unique_ptr<Updater> updater(const HeadUpdate& /*update*/, ThreadPool& /*pool*/) const {
     return nullptr;
@@ -90,7 +98,7 @@ inline constexpr std::string_view kRefitPrefix = "refit.";
 // What a router file has of a head. Loaders check the tensors against the rest.
 struct SavedHead {
   std::string_view kind;
-  std::vector<inference::Tap> taps;
+  std::vector<Tap> taps;
   TensorMap tensors;
   inference::ModelShape shape;
   std::size_t routes = 0;

@@ -10,13 +10,10 @@
 
 namespace turnout::routing {
 
-// How a prompt is framed for the model, which is no concern of a head.
-inline constexpr std::array<std::string_view, 2> kReadingSettings{"prompt", "sink"};
-
 struct Method {
   std::string_view name;
   std::string_view default_model;
-  std::vector<std::string_view> settings;  // a paper's method also has kReadingSettings
+  std::vector<std::string_view> settings;  // a paper's method also has "prompt" and "sink"
   std::unique_ptr<Fitter> (*make_fitter)(const FitContext&);
   // A paper's method reads and learns exactly the examples' text. Ours tidies it, reads both ends of a long
   // one, and also learns from the routes' names.
@@ -24,8 +21,7 @@ struct Method {
   int max_tokens = 256;
 };
 
-// An empty name is the default method's. Throws a UsageError for an unknown method, or a setting that it does
-// not have.
+// An empty name means the default method. Throws a UsageError for an unknown method or setting.
 const Method& find_method(std::string_view name, const Settings& settings);
 
 std::vector<std::string_view> settings_of(const Method& method);
@@ -37,7 +33,8 @@ std::unique_ptr<Fitter> make_turnout_fitter(const FitContext& context);
 std::unique_ptr<Fitter> make_cosine_fitter(bool centroids, const FitContext& context);
 std::shared_ptr<const Head> load_cosine(const SavedHead& saved);
 std::unique_ptr<Fitter> make_latentgate_fitter(const FitContext& context);
-std::unique_ptr<Fitter> make_mlp_fitter(inference::Pooling pooling, const FitContext& context);
+std::shared_ptr<const Head> load_latentgate(const SavedHead& saved);
+std::unique_ptr<Fitter> make_mlp_fitter(Pooling pooling, const FitContext& context);
 // `kind` is "normstat", "vecstat-kl" or "vecstat-cos".
 std::unique_ptr<Fitter> make_statistics_fitter(std::string_view kind, const FitContext& context);
 std::shared_ptr<const Head> load_statistics(const SavedHead& saved);

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "inference/kernels/dispatch.h"
-#include "routing/linalg/minimise.h"
+#include "routing/linalg/solvers.h"
 
 namespace turnout::routing {
 namespace {
@@ -35,7 +35,7 @@ std::vector<float> flatten(const Probe& probe, float bias_unit) {
 float typical_value(const Matrix& rows) {
   double squares = 0;
   for (std::size_t row = 0; row < rows.rows(); ++row)
-    squares += inference::kernels::active().dot(rows[row].data(), rows[row].data(), rows.columns());
+    squares += kernels::active().dot(rows[row].data(), rows[row].data(), rows.columns());
   return squares > 0
              ? static_cast<float>(std::sqrt(squares / static_cast<double>(rows.rows() * rows.columns())))
              : 1;
@@ -64,13 +64,13 @@ TensorMap Probe::tensors() const {
 
 std::vector<float> Probe::logits(std::span<const float> row) const {
   std::vector<float> out = multiply(row, weights);
-  inference::kernels::active().add(out.data(), bias.data(), bias.size());
+  kernels::active().add(out.data(), bias.data(), bias.size());
   return out;
 }
 
 Probe fit_probe(const Matrix& rows, std::span<const std::size_t> labels, std::size_t routes,
                 const ProbeOptions& options, ThreadPool& pool) {
-  const inference::kernels::Kernels& kernels = inference::kernels::active();
+  const kernels::Kernels& kernels = kernels::active();
   const std::size_t features = rows.columns();
   const std::vector<float> weight_of = route_weights(labels, routes, options);
   const float bias_unit = typical_value(rows);

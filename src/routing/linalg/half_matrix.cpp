@@ -10,7 +10,7 @@
 namespace turnout::routing {
 namespace {
 
-using inference::kernels::kHalfPanel;
+using kernels::kHalfPanel;
 
 constexpr std::size_t kWords = kHalfPanel / 2;
 constexpr std::uint32_t kLower = 0xFFFF;
@@ -35,7 +35,7 @@ HalfMatrix::HalfMatrix(Matrix matrix) : rows_(matrix.rows()), columns_(matrix.co
     floats_ = std::move(matrix);
     return;
   }
-  panels_.reserve(rows_ * inference::kernels::round_up(columns_, kHalfPanel) / 2);
+  panels_.reserve(rows_ * kernels::round_up(columns_, kHalfPanel) / 2);
   for (std::size_t first = 0; first < columns_; first += kHalfPanel) {
     const auto part = [&](std::size_t row) {
       return matrix[row].subspan(first, std::min(kHalfPanel, columns_ - first));
@@ -75,7 +75,7 @@ void HalfMatrix::multiply(std::span<const float> row, std::span<float> out, Thre
     std::ranges::copy(routing::multiply(row, floats_), out.begin());
     return;
   }
-  const inference::kernels::Kernels& kernels = inference::kernels::active();
+  const kernels::Kernels& kernels = kernels::active();
   share_work(pool, depths_.size(), [&](std::size_t panel) {
     std::array<float, kHalfPanel> sums{};
     kernels.half_product(row.data(), depths_[panel], panels_.data() + starts_[panel], sums.data());

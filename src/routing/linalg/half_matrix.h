@@ -27,10 +27,10 @@ class HalfMatrix {
  private:
   std::size_t rows_;
   std::size_t columns_;
-  Matrix floats_;                    // if they do not fit
+  Matrix floats_;                    // used only if the values do not fit 16 bits
   std::vector<std::size_t> depths_;  // for each panel, its rows up to the last that is not zero
-  std::vector<std::size_t> starts_;  // and its first word
-  inference::kernels::Buffer<std::uint32_t> panels_;
+  std::vector<std::size_t> starts_;  // for each panel, where its words start
+  kernels::Buffer<std::uint32_t> panels_;
 };
 
 }  // namespace turnout::routing

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "base/fail.h"
@@ -10,7 +12,7 @@
 namespace turnout::routing {
 namespace {
 
-using inference::kernels::kFloatGroup;
+using kernels::kFloatGroup;
 
 void check_finite(std::span<const float> values, std::string_view name) {
   constexpr std::uint32_t kExponent = 0x7F800000;
@@ -27,7 +29,7 @@ Matrix product(const float* a, std::size_t rows, std::size_t row_stride, std::si
   constexpr std::size_t kRowsPerTask = 48;
   constexpr std::size_t kSlice = 96;
   Matrix out(rows, b.columns());
-  const inference::kernels::Kernels& kernels = inference::kernels::active();
+  const kernels::Kernels& kernels = kernels::active();
   pool.for_ranges(rows, kRowsPerTask, [&](std::size_t begin, std::size_t end) {
     for (std::size_t k = 0; k < b.rows(); k += kSlice) {
       kernels.float_product({.a = a + begin * row_stride + k * depth_stride,
@@ -39,7 +41,7 @@ Matrix product(const float* a, std::size_t rows, std::size_t row_stride, std::si
                              .out_stride = out.stride(),
                              .rows = end - begin,
                              .depth = std::min(kSlice, b.rows() - k),
-                             .columns = inference::kernels::round_up(b.columns(), kFloatGroup),
+                             .columns = kernels::round_up(b.columns(), kFloatGroup),
                              .accumulate = true});
     }
   });
@@ -52,7 +54,7 @@ Matrix product(const float* a, std::size_t rows, std::size_t row_stride, std::si
 Matrix::Matrix(std::size_t rows, std::size_t columns)
     : rows_(rows),
       columns_(columns),
-      stride_(inference::kernels::round_up(columns, kFloatGroup) | kFloatGroup),
+      stride_(kernels::round_up(columns, kFloatGroup) | kFloatGroup),
       values_(rows * stride_) {}
 
 Matrix Matrix::load(const TensorMap& tensors, std::string_view name, std::size_t rows, std::size_t columns) {
@@ -98,6 +100,18 @@ Tensor Matrix::tensor() const {
   return Tensor::of(std::move(values), {rows_, columns_});
 }
 
+std::vector<std::size_t> indices(std::size_t count) {
+  std::vector<std::size_t> all(count);
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
+
+void set_length(std::span<float> vector, float length) {
+  const float norm = std::sqrt(kernels::active().dot(vector.data(), vector.data(), vector.size()));
+  const float scale = norm > 1e-18F ? length / norm : 0;
+  for (float& value : vector) value *= scale;
+}
+
 Matrix multiply(const Matrix& a, const Matrix& b, ThreadPool& pool) {
   return product(a.data(), a.rows(), a.stride(), 1, b, pool);
 }
@@ -109,8 +123,8 @@ Matrix multiply_transposed(const Matrix& a, const Matrix& b, ThreadPool& pool) {
 std::vector<float> multiply(std::span<const float> row, const Matrix& b) {
   // With one row there is nothing to reuse, so b is read nearly in order, a few rows at a time.
   constexpr std::size_t kSlice = 8;
-  std::vector<float> out(inference::kernels::round_up(b.columns(), kFloatGroup));
-  const inference::kernels::Kernels& kernels = inference::kernels::active();
+  std::vector<float> out(kernels::round_up(b.columns(), kFloatGroup));
+  const kernels::Kernels& kernels = kernels::active();
   for (std::size_t k = 0; k < b.rows(); k += kSlice) {
     kernels.float_product({.a = &row[k],
                            .a_row_stride = 0,

@@ -12,6 +12,8 @@
 
 namespace turnout::routing {
 
+namespace kernels = inference::kernels;
+
 // Row-major, and zero at first. Rows are padded with zeros to whole vectors.
 class Matrix {
  public:
@@ -41,8 +43,14 @@ class Matrix {
   std::size_t rows_ = 0;
   std::size_t columns_ = 0;
   std::size_t stride_ = 0;
-  inference::kernels::Buffer<float> values_;
+  kernels::Buffer<float> values_;
 };
+
+// The numbers from 0 to count - 1.
+std::vector<std::size_t> indices(std::size_t count);
+
+// Scales a vector to this length. Leaves a zero vector as it is.
+void set_length(std::span<float> vector, float length);
 
 // Calls task(i) for each i below `count`, on the pool's threads if there is one.
 template <typename Task>

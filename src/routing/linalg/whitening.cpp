@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-#include "routing/linalg/factorise.h"
+#include "routing/linalg/solvers.h"
 
 namespace turnout::routing {
 namespace {
@@ -55,25 +55,19 @@ void subtract_route_means(Matrix& rows, std::span<const std::size_t> labels, std
 
 // The part of each augmented row that is not along its bare one. A plain difference would also hold the
 // text's own meaning, diluted, and shrinking that costs accuracy.
-Matrix augmentation_shifts(AugmentedPairs pairs, const std::vector<float>& mean,
-                           const std::vector<float>& scale) {
-  for (Matrix* rows : {&pairs.bare, &pairs.augmented}) {
-    for (std::size_t row = 0; row < rows->rows(); ++row) subtract((*rows)[row], mean);
-    scale_columns(*rows, scale);
-  }
-  for (std::size_t row = 0; row < pairs.bare.rows(); ++row) {
-    const std::span<const float> bare = pairs.bare[row];
-    const std::span<float> augmented = pairs.augmented[row];
+Matrix augmentation_shifts(const AugmentedPairs& pairs, const Whitening& scaler, ThreadPool& pool) {
+  Matrix shifts = scaler.apply(pairs.augmented, pool);
+  for (std::size_t row = 0; row < shifts.rows(); ++row) {
+    const std::vector<float> bare = scaler.apply(pairs.bare[row]);
     const auto along =
-        static_cast<float>(std::inner_product(bare.begin(), bare.end(), augmented.begin(), 0.0) /
+        static_cast<float>(std::inner_product(bare.begin(), bare.end(), shifts[row].begin(), 0.0) /
                            std::inner_product(bare.begin(), bare.end(), bare.begin(), 1e-12));
-    for (std::size_t i = 0; i < bare.size(); ++i) augmented[i] -= along * bare[i];
+    for (std::size_t i = 0; i < bare.size(); ++i) shifts[row][i] -= along * bare[i];
   }
-  return std::move(pairs.augmented);
+  return shifts;
 }
 
-// Adds the scatter of the rows, scaled so that its mean variance is `weight`. Rounding alone is not scaled
-// up.
+// Adds the rows' scatter, scaled to a mean variance of `weight`, unless it is mere rounding error.
 void add_scatter(Matrix& covariance, const Matrix& rows, double weight, ThreadPool& pool) {
   const Matrix scatter = multiply_transposed(rows, rows, pool);
   double variance = 0;
@@ -176,7 +170,7 @@ double trust_in(std::size_t rows) {
 
 Whitening fit_route_whitening(Matrix rows, std::span<const std::size_t> labels, std::size_t routes,
                               const AugmentedPairs& augmentations, ThreadPool& pool) {
-  // Against the identity, whose weight is what the first leaves of 1.
+  // The covariance is a blend of these two scatters and the identity, which weighs 1 less the first.
   constexpr double kWithinRouteWeight = 0.2;
   constexpr double kAugmentationWeight = 0.3;
   const double trust = trust_in(rows.rows());
@@ -197,7 +191,8 @@ Whitening fit_route_whitening(Matrix rows, std::span<const std::size_t> labels, 
   subtract_route_means(rows, labels, routes);
   scale_columns(rows, scale);
   add_scatter(covariance, rows, kWithinRouteWeight * trust, pool);
-  add_scatter(covariance, augmentation_shifts(augmentations, mean, scale), kAugmentationWeight * trust, pool);
+  const Matrix shifts = augmentation_shifts(augmentations, {mean, {}, scale}, pool);
+  add_scatter(covariance, shifts, kAugmentationWeight * trust, pool);
 
   Matrix projection = inverse_root(covariance);
   for (std::size_t i = 0; i < width; ++i) {

@@ -3,9 +3,8 @@
 
 #include "routing/heads/default/example_memory.h"
 #include "routing/heads/default/route_tokens.h"
-#include "routing/heads/default/sampled_probe.h"
 #include "routing/heads/methods.h"
-#include "routing/heads/papers/distances.h"
+#include "routing/heads/papers/moments.h"
 #include "routing/heads/probe.h"
 #include "routing/linalg/half_matrix.h"
 #include "routing/linalg/whitening.h"

@@ -61,14 +61,14 @@ std::size_t ExampleIndex::route_of(std::int64_t entry) const {
 }
 
 ExampleIndex::Query ExampleIndex::round(std::span<const float> vector) {
-  // Sizes are in the order of their bits, and a maximum of integers vectorises.
+  // Magnitudes of floats compare as their bits do, and a maximum of integers vectorises.
   std::int32_t peak_bits = 0;
   for (const float value : vector)
     peak_bits = std::max(peak_bits, std::bit_cast<std::int32_t>(value) & INT32_MAX);
   const auto peak = std::bit_cast<float>(peak_bits);
   Query query{std::vector<std::int8_t>(vector.size())};
   if (!std::isnormal(peak) ||
-      !std::isfinite(inference::kernels::active().dot(vector.data(), vector.data(), vector.size())))
+      !std::isfinite(kernels::active().dot(vector.data(), vector.data(), vector.size())))
     return query;
   constexpr float kRounder = 0x1.8p23F;
   const float inverse = 127 / peak;
@@ -77,7 +77,7 @@ ExampleIndex::Query ExampleIndex::round(std::span<const float> vector) {
   });
   // The scale restores unit length exactly, so that cosines stay those of real vectors.
   const std::int32_t squares =
-      inference::kernels::active().dot_bytes(query.values.data(), query.values.data(), vector.size());
+      kernels::active().dot_bytes(query.values.data(), query.values.data(), vector.size());
   query.scale = 1 / std::sqrt(static_cast<float>(squares));
   return query;
 }
@@ -94,10 +94,9 @@ std::vector<ExampleIndex::Match> ExampleIndex::scan(const Query& query, std::spa
   share_work(pool, routes.size(), [&](std::size_t place) {
     const std::size_t group = group_of(routes[place]);
     const auto first = static_cast<std::size_t>(starts_[group]);
-    thread_local inference::kernels::Buffer<std::int32_t> scratch;
+    thread_local kernels::Buffer<std::int32_t> scratch;
     std::int32_t* const sums = at_least(scratch, count(group));
-    inference::kernels::active().dot_byte_rows(query.values.data(), values_of(first), count(group), size_,
-                                               sums);
+    kernels::active().dot_byte_rows(query.values.data(), values_of(first), count(group), size_, sums);
     Match* const found = matches.data() + entries_before(place);
     for (std::size_t i = 0; i < count(group); ++i)
       found[i] = {static_cast<std::int64_t>(first + i), routes[place],
@@ -113,13 +112,13 @@ std::vector<float> cosines_among(std::span<const ExampleIndex::Vector> vectors, 
   // Each thread gathers the vectors for itself, and takes every other row of the triangle.
   const std::size_t shares = pool != nullptr ? 2 : 1;
   share_work(pool, shares, [&](std::size_t share) {
-    thread_local inference::kernels::Buffer<std::int8_t> scratch;
+    thread_local kernels::Buffer<std::int8_t> scratch;
     std::int8_t* const together = at_least(scratch, count * size);
     std::vector<std::int32_t> sums(count);
     for (std::size_t i = 0; i < count; ++i) {
       std::copy_n(vectors[i].values, size, together + i * size);
       if (i % shares != share) continue;
-      inference::kernels::active().dot_byte_rows(together + i * size, together, i, size, sums.data());
+      kernels::active().dot_byte_rows(together + i * size, together, i, size, sums.data());
       for (std::size_t j = 0; j < i; ++j)
         cosines[i * count + j] = static_cast<float>(sums[j]) * vectors[i].scale * vectors[j].scale;
     }

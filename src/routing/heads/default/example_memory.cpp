@@ -11,10 +11,9 @@ namespace turnout::routing {
 ExampleMemory::ExampleMemory(ExampleIndex index, RouteTokens token_ids)
     : fitted_(std::make_shared<const ExampleIndex>(std::move(index))),
       fitted_tokens_(std::move(token_ids)),
-      route_of_column_(fitted_->routes()),
+      route_of_column_(indices(fitted_->routes())),
       learned_(fitted_->vector_size(), fitted_->routes()),
       learned_tokens_(RouteTokens().renumbered({}, fitted_->routes())) {
-  std::iota(route_of_column_.begin(), route_of_column_.end(), 0);
   tally(fitted_->routes());
 }
 

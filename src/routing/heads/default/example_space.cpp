@@ -11,12 +11,6 @@
 
 namespace turnout::routing {
 
-void set_length(std::span<float> vector, float length) {
-  const float norm = std::sqrt(inference::kernels::active().dot(vector.data(), vector.data(), vector.size()));
-  const float scale = norm > 1e-18F ? length / norm : 0;
-  for (float& value : vector) value *= scale;
-}
-
 ExampleSpace::ExampleSpace(std::vector<Whitening> layers, std::vector<float> lengths)
     : lengths_(std::move(lengths)) {
   for (Whitening& layer : layers)

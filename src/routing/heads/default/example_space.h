@@ -8,9 +8,6 @@
 
 namespace turnout::routing {
 
-// Leaves a zero vector as it is.
-void set_length(std::span<float> vector, float length);
-
 // Maps the means of a few layers to one vector of unit length, where texts of one route lie close together:
 // each mean is brought to unit length, whitened, and given its layer's share of the length.
 class ExampleSpace {
@@ -38,8 +35,7 @@ class ExampleSpace {
   std::vector<float> lengths_;
 };
 
-// The last layer counts as much as all the others together, and more when there are few rows to whiten them
-// by.
+// The last layer weighs as much as all the others together, and more if there are few rows to whiten them.
 std::vector<float> layer_lengths(std::size_t layers, std::size_t rows);
 
 }  // namespace turnout::routing

@@ -20,12 +20,9 @@ std::int64_t entry_at(std::size_t block, std::size_t place) {
 }  // namespace
 
 struct LearnedRows::Block {
-  const std::int8_t* values = nullptr;
-  std::shared_ptr<const void> owner;  // of the values
-  std::vector<float> scales;
+  std::vector<Row> rows;  // by ascending number; their vectors lie one after another
   std::vector<Sketch> sketches;
-  std::vector<std::size_t> routes;
-  std::vector<std::size_t> numbers;  // ascending
+  std::shared_ptr<const void> owner;  // of the vectors
 };
 
 LearnedRows::LearnedRows(const TensorMap& tensors, std::size_t vector_size, std::size_t routes)
@@ -49,10 +46,12 @@ TensorMap LearnedRows::tensors() const {
   std::vector<std::int64_t> numbers;
   values.reserve(total_ * size_);
   for (const auto& block : blocks_) {
-    values.insert(values.end(), block->values, block->values + block->numbers.size() * size_);
-    scales.insert(scales.end(), block->scales.begin(), block->scales.end());
-    routes.insert(routes.end(), block->routes.begin(), block->routes.end());
-    numbers.insert(numbers.end(), block->numbers.begin(), block->numbers.end());
+    for (const auto& [vector, route, number] : block->rows) {
+      values.insert(values.end(), vector.values, vector.values + size_);
+      scales.push_back(vector.scale);
+      routes.push_back(route);
+      numbers.push_back(static_cast<std::int64_t>(number));
+    }
   }
   return {{"vectors", Tensor::of(std::move(values), {total_, size_})},
           {"scales", vector_tensor(scales)},
@@ -66,30 +65,25 @@ void LearnedRows::append(std::span<const Row> rows, const std::shared_ptr<const 
     const auto block = std::make_shared<Block>();
     const auto copy = std::make_shared<std::vector<std::int8_t>>();
     if (!owner) copy->reserve(part.size() * size_);
-    for (const auto& [vector, route, number] : part) {
-      if (!owner) copy->insert(copy->end(), vector.values, vector.values + size_);
+    block->rows.assign(part.begin(), part.end());
+    for (auto& [vector, route, number] : block->rows) {
+      if (!owner) vector.values = &*copy->insert(copy->end(), vector.values, vector.values + size_);
       block->sketches.push_back(sketch_of({vector.values, size_}));
-      block->scales.push_back(vector.scale);
-      block->routes.push_back(route);
-      block->numbers.push_back(number);
       if (route != kNoRoute) ++counts_[route];
     }
-    block->values = owner ? part[0].vector.values : copy->data();
     block->owner = owner ? owner : copy;
     blocks_.push_back(block);
   }
   total_ += rows.size();
 }
 
-LearnedRows::Row LearnedRows::row_in(const Block& block, std::size_t place) const {
-  return {{block.values + place * size_, block.scales[place]}, block.routes[place], block.numbers[place]};
-}
-
 LearnedRows LearnedRows::updated(const HeadUpdate& update, std::span<const Row> added) const {
   const auto new_route = [&](std::size_t route) {
     return route == kNoRoute ? route : update.new_route[route];
   };
-  const auto is_removed = [&](std::size_t row) { return std::ranges::binary_search(update.removed, row); };
+  const auto is_removed = [&](const Row& row) {
+    return std::ranges::binary_search(update.removed, row.number);
+  };
   LearnedRows next(size_, update.old_route.size());
   bool keeps_numbers = true;
   for (std::size_t route = 0; route < counts_.size(); ++route) {
@@ -98,16 +92,15 @@ LearnedRows LearnedRows::updated(const HeadUpdate& update, std::span<const Row> 
   }
   next.blocks_.reserve(blocks_.size() + 1);
   for (const auto& block : blocks_) {
-    const std::size_t count = block->numbers.size();
+    const std::size_t count = block->rows.size();
     const bool takes_added = block == blocks_.back() && count < kRowsInBlock && !added.empty();
-    const bool loses_rows = !update.removed.empty() && std::ranges::any_of(block->numbers, is_removed);
+    const bool loses_rows = !update.removed.empty() && std::ranges::any_of(block->rows, is_removed);
     if (takes_added || loses_rows) {
       std::vector<Row> rows;
-      for (std::size_t place = 0; place < count; ++place) {
-        Row row = row_in(*block, place);
+      for (Row row : block->rows) {
         row.route = new_route(row.route);
         if (row.route != kNoRoute) --next.counts_[row.route];
-        if (!is_removed(row.number)) rows.push_back(row);
+        if (!is_removed(row)) rows.push_back(row);
       }
       if (takes_added) rows.insert(rows.end(), added.begin(), added.end());
       if (takes_added) added = {};
@@ -118,7 +111,7 @@ LearnedRows LearnedRows::updated(const HeadUpdate& update, std::span<const Row> 
     next.blocks_.push_back(block);
     if (keeps_numbers) continue;
     const auto renumbered = std::make_shared<Block>(*block);
-    for (std::size_t& route : renumbered->routes) route = new_route(route);
+    for (Row& row : renumbered->rows) row.route = new_route(row.route);
     next.blocks_.back() = renumbered;
   }
   next.append(added);
@@ -127,16 +120,15 @@ LearnedRows LearnedRows::updated(const HeadUpdate& update, std::span<const Row> 
 
 LearnedRows::Row LearnedRows::at(std::int64_t entry) const {
   const auto place = static_cast<std::size_t>(-1 - entry);
-  return row_in(*blocks_[place / kRowsInBlock], place % kRowsInBlock);
+  return blocks_[place / kRowsInBlock]->rows[place % kRowsInBlock];
 }
 
 LearnedRows::Row LearnedRows::numbered(std::size_t number) const {
-  const auto block =
-      std::ranges::lower_bound(blocks_, number, {}, [](const auto& each) { return each->numbers.back(); });
+  const auto block = std::ranges::lower_bound(blocks_, number, {},
+                                              [](const auto& each) { return each->rows.back().number; });
   if (block != blocks_.end()) {
-    const std::vector<std::size_t>& numbers = (*block)->numbers;
-    if (const auto found = std::ranges::find(numbers, number); found != numbers.end())
-      return row_in(**block, found - numbers.begin());
+    const auto found = std::ranges::find((*block)->rows, number, &Row::number);
+    if (found != (*block)->rows.end()) return *found;
   }
   fail("the router refers to an example that it lacks; train it again");
 }
@@ -145,13 +137,13 @@ std::vector<LearnedRows::Match> LearnedRows::scan(const ExampleIndex::Query& que
   std::vector<Match> matches;
   matches.reserve(total_);
   for (std::size_t i = 0; i < blocks_.size(); ++i) {
-    const Block& block = *blocks_[i];
+    const std::vector<Row>& rows = blocks_[i]->rows;
     std::array<std::int32_t, kRowsInBlock> sums{};
-    inference::kernels::active().dot_byte_rows(query.values.data(), block.values, block.numbers.size(), size_,
-                                               sums.data());
-    for (std::size_t place = 0; place < block.numbers.size(); ++place) {
-      matches.push_back({entry_at(i, place), block.routes[place],
-                         static_cast<float>(sums[place]) * query.scale * block.scales[place]});
+    kernels::active().dot_byte_rows(query.values.data(), rows[0].vector.values, rows.size(), size_,
+                                    sums.data());
+    for (std::size_t place = 0; place < rows.size(); ++place) {
+      matches.push_back({entry_at(i, place), rows[place].route,
+                         static_cast<float>(sums[place]) * query.scale * rows[place].vector.scale});
     }
   }
   return matches;
@@ -179,7 +171,7 @@ std::vector<LearnedRows::Match> LearnedRows::search(const ExampleIndex::Query& q
     if (distance > limit) continue;
     const Row row = at(entry);
     std::int32_t sum = 0;
-    inference::kernels::active().dot_byte_rows(query.values.data(), row.vector.values, 1, size_, &sum);
+    kernels::active().dot_byte_rows(query.values.data(), row.vector.values, 1, size_, &sum);
     matches.push_back({entry, row.route, static_cast<float>(sum) * query.scale * row.vector.scale});
   }
   return matches;

@@ -23,7 +23,7 @@ class LearnedRows {
     std::size_t number;
   };
 
-  // Changing these changes the decisions of routers that have learned more rows than the first.
+  // Changing either changes the decisions of routers that have learned more than kMaxScanned rows.
   static constexpr std::size_t kMaxScanned = 4096;
   static constexpr std::size_t kCandidates = 512;
 
@@ -31,7 +31,7 @@ class LearnedRows {
   LearnedRows(const TensorMap& tensors, std::size_t vector_size, std::size_t routes);
   TensorMap tensors() const;
 
-  // The added rows' routes count among the routes as they will be.
+  // The added rows' routes have their new numbers.
   LearnedRows updated(const HeadUpdate& update, std::span<const Row> added) const;
 
   std::size_t count(std::size_t route) const { return counts_[route]; }
@@ -50,7 +50,6 @@ class LearnedRows {
 
   // Their vectors are copied, unless they lie one after another in what `owner` keeps alive.
   void append(std::span<const Row> rows, const std::shared_ptr<const void>& owner = {});
-  Row row_in(const Block& block, std::size_t place) const;
 
   std::size_t size_;
   std::vector<std::shared_ptr<const Block>> blocks_;  // none is empty

@@ -6,9 +6,9 @@
 #include <set>
 
 #include "base/fail.h"
-#include "routing/heads/default/sampled_probe.h"
 #include "routing/heads/default/turnout_head.h"
 #include "routing/heads/methods.h"
+#include "routing/heads/probe.h"
 
 namespace turnout::routing {
 namespace {
@@ -28,8 +28,7 @@ constexpr std::size_t kMinRowsPerRouteForEarlyExit = 20;
 // Scoring a row scans its shortlist's examples, so a large fold is sampled.
 constexpr std::size_t kMaxHeldOutInFold = 5000;
 
-// Past these the probe, which only has to make a shortlist, is fitted on a sample of the routes or of the
-// rows.
+// Past these the probe, which only has to make a shortlist, is fitted on a sample of the routes or rows.
 constexpr std::size_t kMaxRoutesInFullProbe = 256;
 constexpr std::size_t kRowsForProbe = 30000;
 constexpr std::size_t kMinRowsPerRouteForProbe = 40;
@@ -69,14 +68,14 @@ class TurnoutFitter final : public Fitter {
       : context_(context),
         c_(positive_setting(context.settings, "c").value_or(kDefaultC)),
         candidates_(candidate_layers(context)) {
-    const Matrix empty(0, context.shape.width(inference::Site::kHidden));
+    const Matrix empty(0, context.shape.width(Site::kHidden));
     for (const Layers& layers : candidates_) {
       for (const int layer : layers) data_[layer] = {empty, {empty, empty}};
     }
     for (const auto& [layer, data] : data_) taps_.push_back({layer});
   }
 
-  const std::vector<inference::Tap>& taps() const override { return taps_; }
+  const std::vector<Tap>& taps() const override { return taps_; }
 
   void add(std::span<const FitRow> rows) override {
     for (const FitRow& row : rows) {
@@ -88,7 +87,7 @@ class TurnoutFitter final : public Fitter {
     }
   }
 
-  void add_augmentation(const inference::Features& bare, const inference::Features& augmented) override {
+  void add_augmentation(const Features& bare, const Features& augmented) override {
     for (std::size_t tap = 0; tap < taps_.size(); ++tap) {
       AugmentedPairs& pairs = data_.at(taps_[tap].layer).augmentations;
       pairs.bare.append_row(unit_mean(bare, tap));
@@ -118,8 +117,7 @@ class TurnoutFitter final : public Fitter {
     }
 
     Fit result{{}, {{"c", fmt::format("{}", c_)}}};
-    Rows all(labels_.size());
-    std::iota(all.begin(), all.end(), 0);
+    const Rows all = indices(labels_.size());
     if (exits) {
       std::vector<HeldOut> early = cross_validate({0}, false);
       result.stages.push_back({fit({0}, false, all), std::move(early), kProbeConfidencePrior});
@@ -137,7 +135,7 @@ class TurnoutFitter final : public Fitter {
     AugmentedPairs augmentations;
   };
 
-  std::vector<float> unit_mean(const inference::Features& features, std::size_t tap) const {
+  std::vector<float> unit_mean(const Features& features, std::size_t tap) const {
     const std::size_t width = features.values.size() / taps_.size();
     const auto part = features.values.subspan(tap * width, width);
     std::vector<float> mean(part.begin(), part.end());
@@ -189,7 +187,7 @@ class TurnoutFitter final : public Fitter {
     const Rows labels = select(labels_, rows);
     const auto example_labels = std::span(labels).first(examples.size());
 
-    std::vector<inference::Tap> taps;
+    std::vector<Tap> taps;
     std::vector<Whitening> whitenings;
     for (const int layer : layers) {
       const LayerData& data = data_.at(layer);
@@ -207,8 +205,7 @@ class TurnoutFitter final : public Fitter {
     Probe probe = fit_shortlister(std::move(vectors), {example_labels.begin(), example_labels.end()});
     std::vector<std::vector<std::int32_t>> token_ids(context_.routes);
     for (const std::size_t row : examples)
-      token_ids[labels_[row]].insert(token_ids[labels_[row]].end(), token_ids_[row].begin(),
-                                     token_ids_[row].end());
+      std::ranges::copy(token_ids_[row], std::back_inserter(token_ids[labels_[row]]));
     auto fitted = std::make_shared<const TurnoutHead::Fitted>(
         TurnoutHead::Fitted{std::move(taps), votes, std::move(space), HalfMatrix(std::move(probe.weights)),
                             std::move(probe.bias)});
@@ -236,7 +233,7 @@ class TurnoutFitter final : public Fitter {
   FitContext context_;
   double c_;
   std::vector<Layers> candidates_;
-  std::vector<inference::Tap> taps_;
+  std::vector<Tap> taps_;
   std::map<int, LayerData> data_;
   Rows labels_;
   std::vector<int> folds_;

@@ -8,7 +8,7 @@
 
 #include "base/fail.h"
 #include "inference/kernels/dispatch.h"
-#include "routing/linalg/factorise.h"
+#include "routing/linalg/solvers.h"
 
 namespace turnout::routing {
 namespace {
@@ -62,10 +62,9 @@ void favour(const Match& learned, std::vector<float>& shares) {
 }
 
 std::shared_ptr<const TurnoutHead::Fitted> load_fitted(const SavedHead& saved) {
-  const std::size_t width = saved.shape.width(inference::Site::kHidden);
+  const std::size_t width = saved.shape.width(Site::kHidden);
   const std::size_t size = width * saved.taps.size();
-  if (inference::feature_size(saved.shape, saved.taps) != size)
-    fail("a tap of its head is not a layer's mean");
+  if (feature_size(saved.shape, saved.taps) != size) fail("a tap of its head is not a layer's mean");
   const std::size_t columns =
       saved.kind.ends_with("-learned") ? last_extent(saved.tensors, "probe.bias") : saved.routes;
   if (columns < 2) fail("its probe lacks routes");
@@ -82,14 +81,13 @@ class TurnoutHead::Learner final : public Updater {
  public:
   Learner(const TurnoutHead& head, const HeadUpdate& update) : head_(head), update_(update) {}
 
-  void add(const inference::Features& features, std::size_t route) override {
+  void add(const Features& features, std::size_t route) override {
     rows_.push_back({ExampleIndex::round(head_.placed(features)),
                      route,
                      {features.token_ids.begin(), features.token_ids.end()}});
   }
 
-  void add_from(const Head& other, std::size_t row, const inference::Features& features,
-                std::size_t route) override {
+  void add_from(const Head& other, std::size_t row, const Features& features, std::size_t route) override {
     const auto [values, scale] =
         dynamic_cast<const TurnoutHead&>(other).memory_.learned().numbered(row).vector;
     rows_.push_back({{{values, values + head_.space().size()}, scale},
@@ -142,8 +140,8 @@ std::vector<float> TurnoutHead::probe(std::span<const float> vector, float& lost
   const std::vector<float>& bias = fitted_->bias;
   std::vector<float> columns(bias.size());
   fitted_->weights.multiply(vector, columns, pool);
-  inference::kernels::active().add(columns.data(), bias.data(), bias.size());
-  if (!std::isfinite(inference::kernels::active().softmax(columns.data(), columns.size()))) {
+  kernels::active().add(columns.data(), bias.data(), bias.size());
+  if (!std::isfinite(kernels::active().softmax(columns.data(), columns.size()))) {
     fail("the router's scores are not finite numbers; train it again");
   }
   if (!memory_.is_updated()) return columns;
@@ -156,15 +154,6 @@ std::vector<float> TurnoutHead::probe(std::span<const float> vector, float& lost
   return shares;
 }
 
-TurnoutHead::Neighbours TurnoutHead::look_up(std::span<const float> vector, std::span<const float> shares,
-                                             ThreadPool* pool) const {
-  const ExampleIndex::Query query = ExampleIndex::round(vector);
-  Neighbours found = neighbours_among(memory_.learned().search(query), query, shares, pool);
-  // The shortlist may have only learned rows, all far away.
-  if (found.examples.empty()) found = neighbours_among(memory_.learned().scan(query), query, shares, pool);
-  return found;
-}
-
 TurnoutHead::Neighbours TurnoutHead::neighbours_among(std::span<const Match> learned,
                                                       const ExampleIndex::Query& query,
                                                       std::span<const float> shares, ThreadPool* pool) const {
@@ -174,7 +163,7 @@ TurnoutHead::Neighbours TurnoutHead::neighbours_among(std::span<const Match> lea
     return std::ranges::find(shortlist, route) != shortlist.end();
   };
   if (votes) {
-    // From the latest, which wins a tie, so that few displace one another.
+    // The latest row wins a tie, so starting from it saves most of the displacing.
     std::vector<Match> nearest;
     for (const Match& match : std::views::reverse(learned)) {
       const bool is_near = nearest.size() < kLearnedInShortlist || match.is_before(nearest.back());
@@ -209,7 +198,11 @@ Scores TurnoutHead::score_placed(std::span<const float> vector, std::span<const 
   const bool votes = fitted_->votes;
   float lost = 0;
   std::vector<float> shares = probe(vector, lost, pool);
-  auto [matches, negatives, contested] = look_up(vector, shares, pool);
+  const ExampleIndex::Query query = ExampleIndex::round(vector);
+  Neighbours found = neighbours_among(memory_.learned().search(query), query, shares, pool);
+  // The shortlist may have only learned rows, all far away.
+  if (found.examples.empty()) found = neighbours_among(memory_.learned().scan(query), query, shares, pool);
+  auto& [matches, negatives, contested] = found;
   const Match closest = negatives.empty() || matches[0].is_before(negatives[0]) ? matches[0] : negatives[0];
   Scores scores;
   scores.is_exact_match = ExampleMemory::is_learned(closest) && closest.cosine >= kSameText;
@@ -270,7 +263,7 @@ void TurnoutHead::vote(std::span<const Match> nearest, std::vector<float>& share
   std::vector<float> votes(shares.size());
   for (std::size_t i = 0; i < count; ++i) votes[nearest[i].route] += static_cast<float>(coefficients[i]);
 
-  // A route with few examples gets few votes, and is made up for that.
+  // A route with few examples gets few votes, so its share is raised to make up for that.
   const auto allowance = [&](std::size_t route) { return 1 + 2 / static_cast<float>(memory_.count(route)); };
   float least = allowance(0);
   for (std::size_t route = 1; route < shares.size(); ++route) least = std::min(least, allowance(route));

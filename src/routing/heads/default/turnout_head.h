@@ -16,7 +16,7 @@ class TurnoutHead final : public Head {
  public:
   // What learning leaves as it is.
   struct Fitted {
-    std::vector<inference::Tap> taps;
+    std::vector<Tap> taps;
     bool votes;  // if not, the probe alone decides, which is several times quicker and suits an early stage
     ExampleSpace space;
     HalfMatrix weights;  // of the probe
@@ -29,15 +29,15 @@ class TurnoutHead final : public Head {
   explicit TurnoutHead(const SavedHead& saved);
 
   std::string_view kind() const override;
-  const std::vector<inference::Tap>& taps() const override { return fitted_->taps; }
-  Scores score(const inference::Features& features) const override {
+  const std::vector<Tap>& taps() const override { return fitted_->taps; }
+  Scores score(const Features& features) const override {
     // A probe alone is done before another thread could wake.
     ThreadPool* const pool = fitted_->votes ? features.pool : nullptr;
     return score_placed(space().place(features.values, pool), features.token_ids, pool);
   }
   TensorMap tensors() const override;
   std::size_t parameters() const override { return (space().size() + 1) * fitted_->bias.size(); }
-  std::vector<float> placed(const inference::Features& features) const override {
+  std::vector<float> placed(const Features& features) const override {
     return space().place(features.values);
   }
   std::unique_ptr<Updater> updater(const HeadUpdate& update, ThreadPool& pool) const override;
@@ -56,7 +56,6 @@ class TurnoutHead final : public Head {
 
   // The probe's probabilities by route. `lost` gets what it gives to routes that were removed.
   std::vector<float> probe(std::span<const float> vector, float& lost, ThreadPool* pool) const;
-  Neighbours look_up(std::span<const float> vector, std::span<const float> shares, ThreadPool* pool) const;
   Neighbours neighbours_among(std::span<const ExampleIndex::Match> learned, const ExampleIndex::Query& query,
                               std::span<const float> shares, ThreadPool* pool) const;
   // Adds each route's votes to its share of the probe's probability.

@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "inference/kernels/dispatch.h"
-#include "routing/heads/default/example_space.h"
 #include "routing/heads/methods.h"
 #include "routing/heads/papers/pooled_layer.h"
+#include "routing/linalg/matrix.h"
 
 namespace turnout::routing {
 namespace {
@@ -14,20 +14,20 @@ namespace {
 class Cosine final : public Head {
  public:
   // `points` are of unit length, and every route has one or more.
-  Cosine(std::vector<inference::Tap> taps, Matrix points, std::vector<std::size_t> labels, std::size_t routes)
+  Cosine(std::vector<Tap> taps, Matrix points, std::vector<std::size_t> labels, std::size_t routes)
       : taps_(std::move(taps)), points_(std::move(points)), labels_(std::move(labels)), routes_(routes) {}
 
   std::string_view kind() const override { return "cosine"; }
-  const std::vector<inference::Tap>& taps() const override { return taps_; }
+  const std::vector<Tap>& taps() const override { return taps_; }
   std::size_t parameters() const override { return 0; }
 
-  Scores score(const inference::Features& features) const override {
+  Scores score(const Features& features) const override {
     std::vector<float> unit(features.values.begin(), features.values.end());
     set_length(unit, 1);
     std::vector<float> best(routes_, -1);
     for (std::size_t i = 0; i < labels_.size(); ++i)
-      best[labels_[i]] = std::max(
-          best[labels_[i]], inference::kernels::active().dot(unit.data(), points_[i].data(), unit.size()));
+      best[labels_[i]] =
+          std::max(best[labels_[i]], kernels::active().dot(unit.data(), points_[i].data(), unit.size()));
     return scores_of(std::move(best));
   }
 
@@ -36,7 +36,7 @@ class Cosine final : public Head {
   }
 
  private:
-  std::vector<inference::Tap> taps_;
+  std::vector<Tap> taps_;
   Matrix points_;
   std::vector<std::size_t> labels_;
   std::size_t routes_;
@@ -49,9 +49,9 @@ class CosineFitter final : public Fitter {
         context_(context),
         taps_{{.layer = layer_setting(context).value_or(deepest_allowed(context)),
                .pooling = pooling_setting(context.settings)}},
-        rows_(0, context.shape.width(inference::Site::kHidden)) {}
+        rows_(0, context.shape.width(Site::kHidden)) {}
 
-  const std::vector<inference::Tap>& taps() const override { return taps_; }
+  const std::vector<Tap>& taps() const override { return taps_; }
 
   void add(std::span<const FitRow> rows) override {
     for (const FitRow& row : rows) {
@@ -72,9 +72,7 @@ class CosineFitter final : public Fitter {
         held_out[first + i] = {labels_[split.held_out[i]], head->score({rows_[split.held_out[i]]})};
       });
     }
-    std::vector<std::size_t> all(labels_.size());
-    std::iota(all.begin(), all.end(), 0);
-    return {{{fit(std::move(all)), std::move(held_out)}}, settings_of(taps_[0])};
+    return {{{fit(indices(labels_.size())), std::move(held_out)}}, settings_of(taps_[0])};
   }
 
  private:
@@ -84,16 +82,14 @@ class CosineFitter final : public Fitter {
       return std::make_shared<Cosine>(taps_, rows_.select_rows(rows), select(labels_, rows), context_.routes);
     Matrix sums(context_.routes, rows_.columns());
     for (const std::size_t row : rows)
-      inference::kernels::active().add(sums[labels_[row]].data(), rows_[row].data(), sums.columns());
-    std::vector<std::size_t> labels(context_.routes);
-    std::iota(labels.begin(), labels.end(), 0);
-    for (const std::size_t route : labels) set_length(sums[route], 1);
-    return std::make_shared<Cosine>(taps_, std::move(sums), std::move(labels), context_.routes);
+      kernels::active().add(sums[labels_[row]].data(), rows_[row].data(), sums.columns());
+    for (std::size_t route = 0; route < sums.rows(); ++route) set_length(sums[route], 1);
+    return std::make_shared<Cosine>(taps_, std::move(sums), indices(context_.routes), context_.routes);
   }
 
   bool centroids_;
   FitContext context_;
-  std::vector<inference::Tap> taps_;
+  std::vector<Tap> taps_;
   Matrix rows_;
   std::vector<std::size_t> labels_;
   std::vector<int> folds_;
@@ -108,8 +104,7 @@ std::unique_ptr<Fitter> make_cosine_fitter(bool centroids, const FitContext& con
 std::shared_ptr<const Head> load_cosine(const SavedHead& saved) {
   const std::size_t count = last_extent(saved.tensors, "labels");
   return std::make_shared<Cosine>(
-      saved.taps,
-      Matrix::load(saved.tensors, "points", count, inference::feature_size(saved.shape, saved.taps)),
+      saved.taps, Matrix::load(saved.tensors, "points", count, feature_size(saved.shape, saved.taps)),
       load_labels(saved.tensors, "labels", count, saved.routes), saved.routes);
 }
 

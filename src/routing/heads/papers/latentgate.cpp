@@ -1,15 +1,20 @@
-// Fitting a ProbeHead. Avg-MLP and Tail-MLP are LatentGate's steps with other choices made in advance.
+// LatentGate: one pooled layer, a fixed transform, and a small network.
+// Avg-MLP and Tail-MLP are LatentGate's steps with other choices made in advance.
 #include <algorithm>
 #include <array>
 #include <cstdint>
 #include <iterator>
+#include <optional>
 #include <utility>
 
 #include "base/fail.h"
 #include "inference/kernels/dispatch.h"
+#include "routing/heads/fitter.h"
+#include "routing/heads/head.h"
 #include "routing/heads/methods.h"
+#include "routing/heads/papers/mlp.h"
 #include "routing/heads/papers/pooled_layer.h"
-#include "routing/heads/papers/probe_head.h"
+#include "routing/linalg/whitening.h"
 
 namespace turnout::routing {
 namespace {
@@ -24,8 +29,98 @@ enum class Transform { kWhiten, kPca, kScaler, kNone };
 constexpr std::array<std::string_view, 4> kTransformNames{"whiten", "pca", "scaler", "none"};
 constexpr std::array<std::string_view, 2> kProbeNames{"linear", "mlp"};
 
+// What a linear probe was fitted on, after the transform, so that it can be fitted on more.
+struct ProbeRows {
+  Matrix values;
+  std::vector<std::size_t> labels;
+  double c = 1;
+};
+
+class ProbeHead final : public Head {
+ public:
+  ProbeHead(std::vector<Tap> taps, Whitening transform, Network network, std::optional<ProbeRows> rows)
+      : taps_(std::move(taps)),
+        transform_(std::move(transform)),
+        network_(std::move(network)),
+        rows_(std::move(rows)) {}
+
+  std::string_view kind() const override { return network_.hidden ? "mlp" : "latentgate"; }
+  const std::vector<Tap>& taps() const override { return taps_; }
+  std::size_t parameters() const override { return network_.parameters(); }
+  std::vector<float> placed(const Features& features) const override {
+    return transform_.apply(features.values);
+  }
+  Scores score(const Features& features) const override {
+    return scores_of(network_.logits(placed(features)));
+  }
+
+  TensorMap tensors() const override {
+    TensorMap tensors = network_.tensors();
+    add_with_prefix(tensors, "whitening.", transform_.tensors());
+    if (!rows_) return tensors;
+    add_with_prefix(tensors, kRefitPrefix,
+                    {{"rows", rows_->values.tensor()},
+                     {"labels", labels_tensor(rows_->labels)},
+                     {"c", vector_tensor({static_cast<float>(rows_->c)})}});
+    return tensors;
+  }
+
+  std::unique_ptr<Updater> updater(const HeadUpdate& update, ThreadPool& pool) const override {
+    return rows_ ? std::make_unique<WarmStart>(*this, *rows_, update, pool) : nullptr;
+  }
+
+ private:
+  // The paper's warm start: the transform stays, and the probe goes on from its present weights.
+  class WarmStart final : public Updater {
+   public:
+    WarmStart(const ProbeHead& head, const ProbeRows& rows, const HeadUpdate& update, ThreadPool& pool)
+        : head_(head),
+          old_route_(update.old_route),
+          pool_(pool),
+          rows_{Matrix(0, rows.values.columns()), {}, rows.c} {
+      for (std::size_t row = 0; row < rows.labels.size(); ++row) {
+        const std::size_t route = update.new_route[rows.labels[row]];
+        if (route == kNoRoute) continue;
+        rows_.values.append_row(rows.values[row]);
+        rows_.labels.push_back(route);
+      }
+    }
+
+    void add(const Features& features, std::size_t route) override {
+      rows_.values.append_row(head_.placed(features));
+      rows_.labels.push_back(route);
+    }
+
+    std::shared_ptr<const Head> finish() override {
+      const Probe& present = head_.network_.output;
+      const std::size_t routes = old_route_.size();
+      Probe start{Matrix(present.weights.rows(), routes), std::vector<float>(routes)};
+      for (std::size_t route = 0; route < routes; ++route) {
+        if (old_route_[route] == kNoRoute) continue;
+        start.bias[route] = present.bias[old_route_[route]];
+        for (std::size_t i = 0; i < present.weights.rows(); ++i)
+          start.weights[i][route] = present.weights[i][old_route_[route]];
+      }
+      Network network{{},
+                      fit_probe(rows_.values, rows_.labels, routes, {.c = rows_.c, .start = &start}, pool_)};
+      return std::make_shared<ProbeHead>(head_.taps_, head_.transform_, std::move(network), std::move(rows_));
+    }
+
+   private:
+    const ProbeHead& head_;
+    std::span<const std::size_t> old_route_;
+    ThreadPool& pool_;
+    ProbeRows rows_;
+  };
+
+  std::vector<Tap> taps_;
+  Whitening transform_;
+  Network network_;
+  std::optional<ProbeRows> rows_;
+};
+
 struct Plan {
-  std::vector<inference::Tap> taps;  // the folds choose one
+  std::vector<Tap> taps;  // the folds choose one
   Transform transform = Transform::kWhiten;
   std::optional<std::size_t> components{};  // the folds choose, if the transform has components
   std::optional<MlpOptions> mlp{};
@@ -46,8 +141,7 @@ struct Trial {
     double likelihood = 0;
     for (const HeldOut& row : held_out) {
       std::vector<float> logits = row.scores.routes;
-      likelihood +=
-          row.scores.routes[row.route] - inference::kernels::active().softmax(logits.data(), logits.size());
+      likelihood += row.scores.routes[row.route] - kernels::active().softmax(logits.data(), logits.size());
     }
     return {accuracy_of(held_out), likelihood};
   }
@@ -58,12 +152,12 @@ class ProbeFitter final : public Fitter {
   ProbeFitter(const FitContext& context, Plan plan)
       : context_(context),
         plan_(std::move(plan)),
-        width_(context.shape.width(inference::Site::kHidden)),
+        width_(context.shape.width(Site::kHidden)),
         features_(plan_.taps.size(), Matrix(0, width_)) {
     if (!plan_.has_components()) plan_.components = width_;
   }
 
-  const std::vector<inference::Tap>& taps() const override { return plan_.taps; }
+  const std::vector<Tap>& taps() const override { return plan_.taps; }
 
   void add(std::span<const FitRow> rows) override {
     for (const FitRow& row : rows) {
@@ -87,9 +181,9 @@ class ProbeFitter final : public Fitter {
     Network network = fit_network(rows, labels_);
     report(steps());
 
-    const inference::Tap tap = plan_.taps[best.tap];
+    const Tap tap = plan_.taps[best.tap];
     Settings settings = describe(tap, transform.size());
-    std::optional<ProbeHead::Rows> kept;
+    std::optional<ProbeRows> kept;
     if (!plan_.mlp) kept = {std::move(rows), labels_, static_cast<float>(plan_.c)};
     const auto head = std::make_shared<ProbeHead>(std::vector{tap}, std::move(transform), std::move(network),
                                                   std::move(kept));
@@ -104,7 +198,7 @@ class ProbeFitter final : public Fitter {
     if (context_.progress) context_.progress({"fitting", done, steps()});
   }
 
-  Settings describe(const inference::Tap& tap, std::size_t components) const {
+  Settings describe(const Tap& tap, std::size_t components) const {
     Settings settings = settings_of(tap);
     settings["transform"] = kTransformNames.at(static_cast<std::size_t>(plan_.transform));
     settings["probe"] = kProbeNames.at(plan_.mlp ? 1 : 0);
@@ -185,7 +279,7 @@ class ProbeFitter final : public Fitter {
     std::vector<Trial> trials;
     for (const std::size_t size : sizes) trials.push_back({tap, size});
     for (std::size_t i = 0; i < results.size(); ++i)
-      std::move(results[i].begin(), results[i].end(), std::back_inserter(trials[i % trials.size()].held_out));
+      std::ranges::move(results[i], std::back_inserter(trials[i % trials.size()].held_out));
     return std::move(*std::ranges::max_element(trials, {}, &Trial::merit));
   }
 
@@ -210,12 +304,12 @@ MlpOptions mlp_options(const FitContext& context) {
 
 std::unique_ptr<Fitter> make_latentgate_fitter(const FitContext& context) {
   const Settings& settings = context.settings;
-  Plan plan{.taps = {},
-            .transform = static_cast<Transform>(choice_setting(settings, "transform", kTransformNames)),
-            .components = integer_setting(settings, "k", 1,
-                                          static_cast<int>(context.shape.width(inference::Site::kHidden))),
-            .c = positive_setting(settings, "c").value_or(1),
-            .grid = flag_setting(settings, "grid").value_or(false)};
+  Plan plan{
+      .taps = {},
+      .transform = static_cast<Transform>(choice_setting(settings, "transform", kTransformNames)),
+      .components = integer_setting(settings, "k", 1, static_cast<int>(context.shape.width(Site::kHidden))),
+      .c = positive_setting(settings, "c").value_or(1),
+      .grid = flag_setting(settings, "grid").value_or(false)};
   if (const MlpOptions mlp = mlp_options(context); choice_setting(settings, "probe", kProbeNames) == 1)
     plan.mlp = mlp;
 
@@ -228,11 +322,25 @@ std::unique_ptr<Fitter> make_latentgate_fitter(const FitContext& context) {
   return std::make_unique<ProbeFitter>(context, std::move(plan));
 }
 
-std::unique_ptr<Fitter> make_mlp_fitter(inference::Pooling pooling, const FitContext& context) {
+std::unique_ptr<Fitter> make_mlp_fitter(Pooling pooling, const FitContext& context) {
   return std::make_unique<ProbeFitter>(context,
                                        Plan{.taps = {{.layer = deepest_allowed(context), .pooling = pooling}},
                                             .transform = Transform::kScaler,
                                             .mlp = mlp_options(context)});
+}
+
+std::shared_ptr<const Head> load_latentgate(const SavedHead& saved) {
+  Whitening transform =
+      Whitening::load(under_prefix(saved.tensors, "whitening."), feature_size(saved.shape, saved.taps));
+  Network network = Network::load(saved.tensors, transform.size(), saved.routes);
+  std::optional<ProbeRows> rows;
+  if (const TensorMap refit = under_prefix(saved.tensors, kRefitPrefix); !refit.empty()) {
+    const std::size_t count = last_extent(refit, "labels");
+    rows = {Matrix::load(refit, "rows", count, transform.size()),
+            load_labels(refit, "labels", count, saved.routes), load_vector(refit, "c", 1)[0]};
+    if (network.hidden || rows->c <= 0) fail("its rows for a refit do not suit its probe");
+  }
+  return std::make_shared<ProbeHead>(saved.taps, std::move(transform), std::move(network), std::move(rows));
 }
 
 }  // namespace turnout::routing

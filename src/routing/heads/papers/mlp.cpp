@@ -39,7 +39,7 @@ class Layer {
   Matrix forward(const Matrix& inputs, ThreadPool& pool) const {
     Matrix outputs = multiply(inputs, probe_.weights, pool);
     for (std::size_t row = 0; row < outputs.rows(); ++row)
-      inference::kernels::active().add(outputs[row].data(), probe_.bias.data(), outputs.columns());
+      kernels::active().add(outputs[row].data(), probe_.bias.data(), outputs.columns());
     return outputs;
   }
 
@@ -48,7 +48,7 @@ class Layer {
     Matrix slopes = multiply_transposed(inputs, errors, pool);
     std::vector<float> bias_slopes(errors.columns());
     for (std::size_t row = 0; row < errors.rows(); ++row)
-      inference::kernels::active().add(bias_slopes.data(), errors[row].data(), errors.columns());
+      kernels::active().add(bias_slopes.data(), errors[row].data(), errors.columns());
     slopes.append_row(bias_slopes);
 
     const auto unbiased = [&](double decay) { return 1 - std::pow(decay, static_cast<double>(step + 1)); };
@@ -107,8 +107,7 @@ Network fit_mlp(const Matrix& rows, std::span<const std::size_t> labels, std::si
   Random random(options.seed);
   Layer first(rows.columns(), options.hidden, random);
   Layer second(options.hidden, routes, random);
-  std::vector<std::size_t> order(rows.rows());
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<std::size_t> order = indices(rows.rows());
   const std::size_t size = std::min(kBatch, order.size());
   const std::size_t batches = order.size() / size;
   const std::size_t steps = std::max(batches * options.epochs, kMinSteps);
@@ -121,7 +120,7 @@ Network fit_mlp(const Matrix& rows, std::span<const std::size_t> labels, std::si
     for (std::size_t row = 0; row < size; ++row) rectify(units[row]);
     Matrix errors = second.forward(units, pool);
     for (std::size_t row = 0; row < size; ++row) {
-      inference::kernels::active().softmax(errors[row].data(), routes);
+      kernels::active().softmax(errors[row].data(), routes);
       errors[row][labels[batch[row]]] -= 1;
       for (float& error : errors[row]) error = std::abs(error) < 1e-9F ? 0 : error;
     }

@@ -12,8 +12,8 @@ namespace turnout::routing {
 // In the order of Pooling.
 inline constexpr std::array<std::string_view, 4> kVectorPoolings{"mean", "first", "last", "max"};
 
-inline inference::Pooling pooling_setting(const Settings& settings) {
-  return static_cast<inference::Pooling>(choice_setting(settings, "pooling", kVectorPoolings));
+inline Pooling pooling_setting(const Settings& settings) {
+  return static_cast<Pooling>(choice_setting(settings, "pooling", kVectorPoolings));
 }
 
 inline int deepest_allowed(const FitContext& context) {
@@ -24,7 +24,7 @@ inline std::optional<int> layer_setting(const FitContext& context) {
   return integer_setting(context.settings, "layer", 0, deepest_allowed(context));
 }
 
-inline Settings settings_of(const inference::Tap& tap) {
+inline Settings settings_of(const Tap& tap) {
   return {{"layer", std::to_string(tap.layer)},
           {"pooling", std::string(kVectorPoolings.at(static_cast<std::size_t>(tap.pooling)))}};
 }

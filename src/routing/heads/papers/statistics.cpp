@@ -9,7 +9,7 @@
 
 #include "base/fail.h"
 #include "routing/heads/methods.h"
-#include "routing/heads/papers/distances.h"
+#include "routing/heads/papers/moments.h"
 #include "routing/linalg/matrix.h"
 
 namespace turnout::routing {
@@ -24,8 +24,8 @@ Distance distance_of(std::string_view kind) {
   return kind == "vecstat-cos" ? Distance::kCosine : Distance::kKl;
 }
 
-inference::Pooling pooling_of(std::string_view kind) {
-  return kind == "normstat" ? inference::Pooling::kNormMoments : inference::Pooling::kMoments;
+Pooling pooling_of(std::string_view kind) {
+  return kind == "normstat" ? Pooling::kNormMoments : Pooling::kMoments;
 }
 
 // The count of tokens behind each route's moments lets more be merged into them later.
@@ -41,96 +41,87 @@ struct RouteMoments {
 
 class Statistics final : public Head {
  public:
-  Statistics(std::string_view kind, std::vector<inference::Tap> taps, std::vector<Module> modules,
-             RouteMoments routes, float tau)
+  Statistics(std::string_view kind, std::vector<Tap> taps, std::vector<Module> modules, RouteMoments routes,
+             float tau)
       : kind_(kind),
         taps_(std::move(taps)),
         modules_(std::move(modules)),
-        moments_(std::move(routes.values)),
-        tokens_(std::move(routes.tokens)),
+        routes_(std::move(routes)),
         tau_(tau) {
-    for (std::size_t route = 0; route < moments_.rows(); ++route)
-      baselines_.emplace_back(distance_of(kind), modules_, moments_[route]);
+    for (std::size_t route = 0; route < routes_.values.rows(); ++route)
+      baselines_.emplace_back(distance_of(kind), modules_, routes_.values[route]);
   }
   Statistics(const Statistics&) = delete;
   Statistics& operator=(const Statistics&) = delete;
 
   std::string_view kind() const override { return kind_; }
-  const std::vector<inference::Tap>& taps() const override { return taps_; }
-  Scores score(const inference::Features& features) const override {
-    return score_with(features, 0, baselines_[0]);
-  }
+  const std::vector<Tap>& taps() const override { return taps_; }
+  Scores score(const Features& features) const override { return score_with(features, 0, baselines_[0]); }
   TensorMap tensors() const override {
-    return {
-        {"moments", moments_.tensor()}, {"tokens", vector_tensor(tokens_)}, {"tau", vector_tensor({tau_})}};
+    return {{"moments", routes_.values.tensor()},
+            {"tokens", vector_tensor(routes_.tokens)},
+            {"tau", vector_tensor({tau_})}};
   }
 
-  std::size_t parameters() const override { return moments_.rows() * moments_.columns(); }
-  std::unique_ptr<Updater> updater(const HeadUpdate& update, ThreadPool& pool) const override;
+  std::size_t parameters() const override { return routes_.values.rows() * routes_.values.columns(); }
+  std::unique_ptr<Updater> updater(const HeadUpdate& update, ThreadPool& /*pool*/) const override {
+    return std::make_unique<Merger>(*this, update.old_route);
+  }
 
   // The scores with `substitute` standing for one route.
-  Scores score_with(const inference::Features& features, std::size_t replaced,
-                    const Baseline& substitute) const {
+  Scores score_with(const Features& features, std::size_t replaced, const Baseline& substitute) const {
     const std::vector<double> terms = substitute.prompt_terms(features.values);
-    Scores scores;
+    std::vector<float> scores;
     for (std::size_t route = 0; route < baselines_.size(); ++route) {
       const Baseline& baseline = route == replaced ? substitute : baselines_[route];
-      scores.routes.push_back(static_cast<float>(-baseline.distance_to(features.values, terms) / tau_));
+      scores.push_back(static_cast<float>(-baseline.distance_to(features.values, terms) / tau_));
     }
-    scores.scope = *std::max_element(scores.routes.begin(), scores.routes.end());
-    return scores;
+    return scores_of(std::move(scores));
   }
 
  private:
-  class Merger;
+  // A route that gets no rows keeps its moments bit for bit.
+  class Merger final : public Updater {
+   public:
+    Merger(const Statistics& head, std::span<const std::size_t> old_route)
+        : head_(head), old_route_(old_route) {}
+
+    void add(const Features& features, std::size_t route) override {
+      const auto [entry, is_first] = changed_.try_emplace(route, head_.modules_);
+      if (const std::size_t old = old_route_[route]; is_first && old != kNoRoute)
+        entry->second.add({head_.routes_.values[old], static_cast<std::size_t>(head_.routes_.tokens[old])});
+      entry->second.add(features);
+    }
+
+    std::shared_ptr<const Head> finish() override {
+      RouteMoments routes{Matrix(0, head_.routes_.values.columns()), {}};
+      for (std::size_t route = 0; route < old_route_.size(); ++route) {
+        if (const auto changed = changed_.find(route); changed != changed_.end()) {
+          routes.append(changed->second.values(), changed->second.tokens());
+        } else {
+          routes.append(head_.routes_.values[old_route_[route]], head_.routes_.tokens[old_route_[route]]);
+        }
+      }
+      return std::make_shared<Statistics>(head_.kind_, head_.taps_, head_.modules_, std::move(routes),
+                                          head_.tau_);
+    }
+
+   private:
+    const Statistics& head_;
+    std::span<const std::size_t> old_route_;
+    std::map<std::size_t, PooledMoments> changed_;
+  };
 
   std::string kind_;
-  std::vector<inference::Tap> taps_;
+  std::vector<Tap> taps_;
   std::vector<Module> modules_;
-  Matrix moments_;
-  std::vector<float> tokens_;
+  RouteMoments routes_;
   float tau_;
   std::vector<Baseline> baselines_;
 };
 
-// A route that gets no rows keeps its moments bit for bit.
-class Statistics::Merger final : public Updater {
- public:
-  Merger(const Statistics& head, std::span<const std::size_t> old_route)
-      : head_(head), old_route_(old_route.begin(), old_route.end()) {}
-
-  void add(const inference::Features& features, std::size_t route) override {
-    const auto [entry, is_first] = changed_.try_emplace(route, head_.modules_);
-    if (const std::size_t old_route = old_route_[route]; is_first && old_route != kNoRoute)
-      entry->second.add({head_.moments_[old_route], static_cast<std::size_t>(head_.tokens_[old_route])});
-    entry->second.add(features);
-  }
-
-  std::shared_ptr<const Head> finish() override {
-    RouteMoments routes{Matrix(0, head_.moments_.columns()), {}};
-    for (std::size_t route = 0; route < old_route_.size(); ++route) {
-      if (const auto changed = changed_.find(route); changed != changed_.end()) {
-        routes.append(changed->second.values(), changed->second.tokens());
-      } else {
-        routes.append(head_.moments_[old_route_[route]], head_.tokens_[old_route_[route]]);
-      }
-    }
-    return std::make_shared<Statistics>(head_.kind_, head_.taps_, head_.modules_, std::move(routes),
-                                        head_.tau_);
-  }
-
- private:
-  const Statistics& head_;
-  std::vector<std::size_t> old_route_;
-  std::map<std::size_t, PooledMoments> changed_;
-};
-
-std::unique_ptr<Updater> Statistics::updater(const HeadUpdate& update, ThreadPool& /*pool*/) const {
-  return std::make_unique<Merger>(*this, update.old_route);
-}
-
-std::vector<inference::Site> chosen_projections(const FitContext& context) {
-  std::vector<inference::Site> sites;
+std::vector<Site> chosen_projections(const FitContext& context) {
+  std::vector<Site> sites;
   for (const std::size_t place : subset_setting(context.settings, "projections", kProjectionNames)) {
     sites.push_back(inference::kProjections.at(place));
     if (context.shape.width(sites.back()) == 0)
@@ -139,19 +130,18 @@ std::vector<inference::Site> chosen_projections(const FitContext& context) {
   }
   if (!sites.empty()) return sites;
   std::ranges::copy_if(inference::kProjections, std::back_inserter(sites),
-                       [&](inference::Site site) { return context.shape.width(site) > 0; });
+                       [&](Site site) { return context.shape.width(site) > 0; });
   return sites;
 }
 
-std::vector<inference::Tap> projection_taps(const FitContext& context, inference::Pooling pooling,
-                                            bool normalised) {
+std::vector<Tap> projection_taps(const FitContext& context, Pooling pooling, bool normalised) {
   const int layers = context.deepest_layer.value_or(std::min(kDefaultLayers, context.shape.layers));
   if (layers == 0)
     fail<UsageError>("this method reads projections, and layer 0 has none; allow at least one layer");
-  const std::vector<inference::Site> sites = chosen_projections(context);
-  std::vector<inference::Tap> taps;
+  const std::vector<Site> sites = chosen_projections(context);
+  std::vector<Tap> taps;
   for (int layer = 1; layer <= layers; ++layer) {
-    for (const inference::Site site : sites) taps.push_back({layer, site, pooling, normalised});
+    for (const Site site : sites) taps.push_back({layer, site, pooling, normalised});
   }
   return taps;
 }
@@ -167,7 +157,7 @@ class StatisticsFitter final : public Fitter {
         modules_(modules_of(context.shape, taps_)),
         routes_(context.routes, PooledMoments(modules_)) {}
 
-  const std::vector<inference::Tap>& taps() const override { return taps_; }
+  const std::vector<Tap>& taps() const override { return taps_; }
 
   void add(std::span<const FitRow> rows) override {
     for (const FitRow& row : rows) {
@@ -178,7 +168,7 @@ class StatisticsFitter final : public Fitter {
   }
 
   Fit finish() override {
-    RouteMoments moments{Matrix(0, inference::feature_size(context_.shape, taps_)), {}};
+    RouteMoments moments{Matrix(0, feature_size(context_.shape, taps_)), {}};
     for (const PooledMoments& route : routes_) moments.append(route.values(), route.tokens());
     const auto head =
         std::make_shared<Statistics>(kind_, taps_, modules_, std::move(moments), tau_.value_or(kPaperTau));
@@ -208,9 +198,9 @@ class StatisticsFitter final : public Fitter {
     std::size_t route;
     std::size_t group;
 
-    inference::Features features() const { return {values, tokens}; }
+    Features features() const { return {values, tokens}; }
   };
-  // Whole groups, since a row's copies must be left out with it.
+  // A sample holds whole groups, since a row's copies must be left out with it.
   struct Sample {
     std::vector<std::vector<Kept>> groups;
     std::size_t bytes = 0;
@@ -231,7 +221,7 @@ class StatisticsFitter final : public Fitter {
   std::string kind_;
   FitContext context_;
   std::optional<double> tau_;
-  std::vector<inference::Tap> taps_;
+  std::vector<Tap> taps_;
   std::vector<Module> modules_;
   std::vector<PooledMoments> routes_;
   Sample sample_;
@@ -245,13 +235,13 @@ std::unique_ptr<Fitter> make_statistics_fitter(std::string_view kind, const FitC
 }
 
 std::shared_ptr<const Head> load_statistics(const SavedHead& saved) {
-  for (const inference::Tap& tap : saved.taps) {
+  for (const Tap& tap : saved.taps) {
     if (tap.pooling != pooling_of(saved.kind)) fail("a tap of its '{}' head gives no moments", saved.kind);
   }
   const float tau = load_vector(saved.tensors, "tau", 1)[0];
   if (tau <= 0) fail("its tau is not positive");
   RouteMoments routes{
-      Matrix::load(saved.tensors, "moments", saved.routes, inference::feature_size(saved.shape, saved.taps)),
+      Matrix::load(saved.tensors, "moments", saved.routes, feature_size(saved.shape, saved.taps)),
       load_vector(saved.tensors, "tokens", saved.routes)};
   if (std::ranges::any_of(routes.tokens, [](float count) { return count < 1 || count > 1e15F; }))
     fail("a route's count of tokens is out of range");

@@ -1,9 +1,14 @@
-#include "routing/linalg/factorise.h"
+#include "routing/linalg/solvers.h"
 
+#include <limits>
+#include <stdexcept>
+
+#include <LBFGS.h>
 #include <Eigen/Cholesky>
 #include <Eigen/Eigenvalues>
 
 #include "base/fail.h"
+#include "turnout/error.h"
 
 namespace turnout::routing {
 namespace {
@@ -60,6 +65,42 @@ std::vector<double> solve_positive(std::vector<double> matrix, std::vector<doubl
   solution = cholesky(Eigen::Map<Eigen::MatrixXd>(matrix.data(), size, size).transpose())
                  .solve(Eigen::VectorXd(solution));
   return values;
+}
+
+std::vector<float> minimise(const Objective& objective, std::vector<float> start, float tolerance,
+                            int history) {
+  std::vector<float>& best = start;
+  double lowest = std::numeric_limits<double>::infinity();
+  auto evaluate = [&](const Eigen::VectorXf& x, Eigen::VectorXf& gradient) {
+    const double value = objective({x.data(), best.size()}, {gradient.data(), best.size()});
+    if (value < lowest) {
+      lowest = value;
+      best.assign(x.data(), x.data() + x.size());
+    }
+    return static_cast<float>(value);
+  };
+
+  LBFGSpp::LBFGSParam<float> parameters;
+  parameters.m = history;
+  parameters.epsilon_rel = tolerance;
+  parameters.max_iterations = 1000;
+  parameters.linesearch = LBFGSpp::LBFGS_LINESEARCH_BACKTRACKING_WOLFE;
+  // Stops once the value has settled to float precision.
+  parameters.past = 3;
+  parameters.delta = 1e-6F;
+  Eigen::VectorXf x = Eigen::Map<const Eigen::VectorXf>(best.data(), static_cast<Eigen::Index>(best.size()));
+  float value = 0;
+  // LBFGS++ throws either standard exception when its line search stalls.
+  try {
+    LBFGSpp::LBFGSSolver<float, LBFGSpp::LineSearchBacktracking>(parameters).minimize(evaluate, x, value);
+  } catch (const Error&) {
+    throw;
+  } catch (const std::runtime_error&) {
+    return start;
+  } catch (const std::logic_error&) {
+    return start;
+  }
+  return start;
 }
 
 }  // namespace turnout::routing

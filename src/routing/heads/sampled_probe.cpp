@@ -1,5 +1,3 @@
-#include "routing/heads/default/sampled_probe.h"
-
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -7,9 +5,9 @@
 
 #include "base/random.h"
 #include "inference/kernels/dispatch.h"
-#include "routing/heads/default/example_space.h"
 #include "routing/heads/head.h"
-#include "routing/linalg/minimise.h"
+#include "routing/heads/probe.h"
+#include "routing/linalg/solvers.h"
 
 namespace turnout::routing {
 namespace {
@@ -29,7 +27,7 @@ std::vector<RouteBatch> draw_batches(const Matrix& rows, std::span<const std::si
   Matrix centres(routes, rows.columns());
   for (std::size_t row = 0; row < labels.size(); ++row) {
     members[labels[row]].push_back(row);
-    inference::kernels::active().add(centres[labels[row]].data(), rows[row].data(), rows.columns());
+    kernels::active().add(centres[labels[row]].data(), rows[row].data(), rows.columns());
   }
   for (std::size_t route = 0; route < routes; ++route) set_length(centres[route], 1);
   Matrix cosines = multiply(centres, centres.transposed(), pool);
@@ -52,7 +50,7 @@ std::vector<RouteBatch> draw_batches(const Matrix& rows, std::span<const std::si
 // `offsets` raise the logits of the drawn routes by the logarithm of how many each stands for.
 void score(std::span<const float> weights, std::span<const float> offsets, float row_weight,
            RouteBatch& batch) {
-  const inference::kernels::Kernels& kernels = inference::kernels::active();
+  const kernels::Kernels& kernels = kernels::active();
   const std::size_t features = batch.rows.columns();
   batch.loss = 0;
   for (std::size_t row = 0; row < batch.rows.rows(); ++row) {
@@ -70,7 +68,7 @@ void score(std::span<const float> weights, std::span<const float> offsets, float
 // Threads share out the features, so that each slope is summed in one order.
 void add_slopes(std::span<const RouteBatch> batches, std::span<float> gradient, ThreadPool& pool) {
   constexpr std::size_t kFeaturesPerTask = 192;
-  const inference::kernels::Kernels& kernels = inference::kernels::active();
+  const kernels::Kernels& kernels = kernels::active();
   const std::size_t features = batches[0].rows.columns();
   pool.for_ranges(features, kFeaturesPerTask, [&](std::size_t begin, std::size_t end) {
     Matrix slopes(batches[0].routes.size(), end - begin);
@@ -113,7 +111,7 @@ Probe fit_sampled_probe(Matrix rows, std::span<const std::size_t> labels, std::s
     double loss = 0;
     for (std::size_t route = 0; route < routes; ++route) {
       const float* own = &weights[route * features];
-      loss += batches[route].loss + inference::kernels::active().dot(own, own, features) / 2.0;
+      loss += batches[route].loss + kernels::active().dot(own, own, features) / 2.0;
     }
     return loss;
   };
