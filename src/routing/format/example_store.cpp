@@ -173,8 +173,7 @@ std::int64_t hash_of(const Request& request) {
 }
 
 void count_changes(const ExampleStore& examples, RouterInfo& info) {
-  const TensorMap tensors = examples.tensors(false);
-  const std::vector<std::uint8_t> flags = column<std::uint8_t>(tensors, "flags");
+  const std::vector<std::uint8_t> flags = column<std::uint8_t>(examples.tensors(false), "flags");
   const std::vector<Origin> origins = examples.origins();
   info.corrections = info.unfitted = 0;
   for (std::size_t row = 0; row < flags.size(); ++row) {
@@ -235,9 +234,7 @@ std::optional<ExampleStore> ExampleStore::extended(std::span<const NewRow> added
 }
 
 ExampleStore ExampleStore::updated(const HeadUpdate& update, std::span<const NewRow> added) const {
-  bool only_adds = update.removed.empty();
-  for (std::size_t route = 0; route < update.new_route.size(); ++route)
-    only_adds = only_adds && update.new_route[route] == route;
+  const bool only_adds = update.removed.empty() && update.new_route == indices(update.new_route.size());
   std::optional<ExampleStore> store = only_adds ? extended(added) : std::nullopt;
   if (!store) {
     const auto shared = std::make_shared<SharedColumns>(tensors_);

@@ -57,7 +57,7 @@ std::vector<inference::TokenId> token_ids(const Json& list) {
 
 Json stage_json(const Manifest::StageEntry& entry) {
   Json taps = Json::array();
-  for (const inference::Tap& tap : entry.taps) {
+  for (const Tap& tap : entry.taps) {
     taps.push_back({{"layer", tap.layer},
                     {"site", name_of(tap.site, kSiteNames)},
                     {"pooling", name_of(tap.pooling, kPoolingNames)},
@@ -78,15 +78,14 @@ Manifest::StageEntry read_stage(const Json& json) {
   Manifest::StageEntry entry;
   entry.head = json.at("head");
   for (const Json& tap : json.at("taps")) {
-    entry.taps.push_back({whole(tap.at("layer")), named<inference::Site>(tap.at("site"), kSiteNames),
-                          named<inference::Pooling>(tap.at("pooling"), kPoolingNames), tap.at("normalised")});
+    entry.taps.push_back({whole(tap.at("layer")), named<Site>(tap.at("site"), kSiteNames),
+                          named<Pooling>(tap.at("pooling"), kPoolingNames), tap.at("normalised")});
   }
   Calibration& calibration = entry.stage.calibration;
-  calibration = {finite(json.at("sharpness")),
-                 {},
-                 finite(json.at("scope_floor")),
-                 finite(json.at("scope_slope")),
-                 finite(json.at("scope_midpoint"))};
+  calibration.sharpness = finite(json.at("sharpness"));
+  calibration.scope_floor = finite(json.at("scope_floor"));
+  calibration.scope_slope = finite(json.at("scope_slope"));
+  calibration.scope_midpoint = finite(json.at("scope_midpoint"));
   for (const Json& weight : json.at("confidence_weights"))
     calibration.confidence_weights.push_back(finite(weight));
   entry.stage.exit_score = finite(json.at("exit_score"));
@@ -178,7 +177,7 @@ void read_training(const Json& json, RouterInfo& info) {
 Json backbone_json(const Manifest& manifest) {
   Json json{{"name", "cpu"}, {"precision", name_of(manifest.info.precision, kPrecisionNames)}};
   if (!manifest.made_outside) {
-    json["quantisation"] = inference::kernels::kQuantisationVersion;
+    json["quantisation"] = kernels::kQuantisationVersion;
     return json;
   }
   const auto& [info, alias] = *manifest.made_outside;
@@ -214,8 +213,8 @@ void read_backbone(const Json& json, Manifest& manifest) {
     manifest.made_outside = {info, json.at("alias")};
     return;
   }
-  const bool rounds_otherwise = manifest.info.precision == Precision::kInt8 &&
-                                json.at("quantisation") != inference::kernels::kQuantisationVersion;
+  const bool rounds_otherwise =
+      manifest.info.precision == Precision::kInt8 && json.at("quantisation") != kernels::kQuantisationVersion;
   if (json.at("name") != "cpu" || rounds_otherwise)
     fail("its features come from the backbone {}, perhaps of a later release", excerpt(dump_json(json)));
 }
@@ -230,22 +229,43 @@ Json json_at(const Metadata& metadata, const char* key) {
   return parse_json(text_at(metadata, key), fmt::format("its '{}'", key));
 }
 
-Manifest read(const Metadata& metadata) {
-  const auto json = [&](const char* key) { return json_at(metadata, key); };
+// Reads what routers of every method have. Returns each route's min_confidence.
+std::vector<float> read_common(const Metadata& metadata, RouterInfo& info) {
+  info.method = text_at(metadata, "method");
+  json_at(metadata, "settings").get_to(info.settings);
+  std::vector<float> min_confidence;
+  for (const Json& route : json_at(metadata, "routes")) min_confidence.push_back(read_route(route, info));
+  if (!std::ranges::is_sorted(info.routes)) fail("its routes are out of order");
+  if (info.routes.size() < 2) fail("it lacks routes");
+  read_training(json_at(metadata, "training"), info);
+  return min_confidence;
+}
 
+Metadata common_metadata(const RouterInfo& info, const Json& routes, const Json& training) {
+  return {{"version", info.version},
+          {"method", info.method},
+          {"settings", dump_json(Json(info.settings))},
+          {"routes", dump_json(routes)},
+          {"training", dump_json(training)}};
+}
+
+[[noreturn]] void refuse_malformed(const Json::exception& error) {
+  fail("its metadata is malformed: {}", excerpt(describe(error), 120));
+}
+
+}  // namespace
+
+Manifest from_metadata(const Metadata& metadata) try {
+  const auto json = [&](const char* key) { return json_at(metadata, key); };
   Manifest manifest;
   RouterInfo& info = manifest.info;
   info.version = text_at(metadata, "version");
-  info.method = text_at(metadata, "method");
-  json("settings").get_to(info.settings);
   const Json thresholds = json("thresholds");
-  manifest.thresholds = {finite(thresholds.at("confidence")), finite(thresholds.at("in_scope"))};
-  for (const Json& route : json("routes"))
-    manifest.thresholds.route_confidence.push_back(read_route(route, info));
-  if (!std::is_sorted(info.routes.begin(), info.routes.end())) fail("its routes are out of order");
+  manifest.thresholds = {finite(thresholds.at("confidence")), finite(thresholds.at("in_scope")),
+                         read_common(metadata, info)};
   for (const Json& stage : json("stages")) manifest.stages.push_back(read_stage(stage));
-  if (info.routes.size() < 2 || manifest.stages.empty()) fail("it lacks routes or stages");
-  info.layers = inference::deepest_layer(manifest.stages.back().taps);
+  if (manifest.stages.empty()) fail("it lacks stages");
+  info.layers = deepest_layer(manifest.stages.back().taps);
   manifest.recipe = read_recipe(json("recipe"));
   info.max_tokens = static_cast<int>(manifest.recipe.max_tokens);
 
@@ -253,37 +273,11 @@ Manifest read(const Metadata& metadata) {
   manifest.model = {model.at("id"), model.at("commit"), model.at("sha256")};
   info.model = manifest.model.id;
   read_backbone(json("backbone"), manifest);
-
-  read_training(json("training"), info);
   manifest.trained_with = read_trained_with(json("training"), info);
   return manifest;
+} catch (const Json::exception& error) {
+  refuse_malformed(error);
 }
-
-LlmManifest read_llm(const Metadata& metadata) {
-  LlmManifest manifest;
-  RouterInfo& info = manifest.info;
-  info.method = text_at(metadata, "method");
-  json_at(metadata, "settings").get_to(info.settings);
-  for (const Json& route : json_at(metadata, "routes")) {
-    manifest.cards.push_back({route.at("name"), route.at("description"), route.at("examples")});
-    manifest.min_confidence.push_back(read_route(route, info));
-  }
-  if (info.routes.size() < 2) fail("it lacks routes");
-  if (!std::is_sorted(info.routes.begin(), info.routes.end())) fail("its routes are out of order");
-  read_training(json_at(metadata, "training"), info);
-  return manifest;
-}
-
-template <typename Read>
-auto read_or_fail(const Read& read_all, const Metadata& metadata) {
-  try {
-    return read_all(metadata);
-  } catch (const Json::exception& error) {
-    fail("its metadata is malformed: {}", excerpt(describe(error), 120));
-  }
-}
-
-}  // namespace
 
 Metadata to_metadata(const Manifest& manifest) {
   const auto& [info, model, recipe, thresholds, entries, trained_with, made_outside] = manifest;
@@ -294,42 +288,34 @@ Metadata to_metadata(const Manifest& manifest) {
   training.update({{"early_exit", trained_with.early_exit},
                    {"validation", trained_with.validation},
                    {"max_error", trained_with.max_error.value_or(0)}});
+  Metadata metadata = common_metadata(info, routes, training);
   Json stages = Json::array();
   for (const Manifest::StageEntry& entry : entries) stages.push_back(stage_json(entry));
-  return {{"version", info.version},
-          {"method", info.method},
-          {"settings", dump_json(Json(info.settings))},
-          {"routes", dump_json(routes)},
-          {"stages", dump_json(stages)},
-          {"recipe", dump_json(Json{{"prefix", recipe.prefix},
-                                    {"suffix", recipe.suffix},
-                                    {"pool_affixes", recipe.pool_affixes},
-                                    {"max_tokens", recipe.max_tokens},
-                                    {"reads_tail", recipe.reads_tail},
-                                    {"tries_ends", recipe.tries_ends},
-                                    {"history", recipe.reads_history ? kHistoryVersion : 0},
-                                    {"harness_tags", recipe.harness_tags},
-                                    {"formulas", recipe.tries_words ? kFormulasVersion : 0},
-                                    {"courtesies", recipe.drops_courtesies ? kCourtesiesVersion : 0}})},
-          {"model", dump_json(Json{{"id", model.id}, {"commit", model.commit}, {"sha256", model.sha256}})},
-          {"backbone", dump_json(backbone_json(manifest))},
-          {"thresholds",
-           dump_json(Json{{"confidence", thresholds.confidence}, {"in_scope", thresholds.in_scope}})},
-          {"training", dump_json(training)}};
+  metadata["stages"] = dump_json(stages);
+  metadata["recipe"] = dump_json(Json{{"prefix", recipe.prefix},
+                                      {"suffix", recipe.suffix},
+                                      {"pool_affixes", recipe.pool_affixes},
+                                      {"max_tokens", recipe.max_tokens},
+                                      {"reads_tail", recipe.reads_tail},
+                                      {"tries_ends", recipe.tries_ends},
+                                      {"history", recipe.reads_history ? kHistoryVersion : 0},
+                                      {"harness_tags", recipe.harness_tags},
+                                      {"formulas", recipe.tries_words ? kFormulasVersion : 0},
+                                      {"courtesies", recipe.drops_courtesies ? kCourtesiesVersion : 0}});
+  metadata["model"] = dump_json(Json{{"id", model.id}, {"commit", model.commit}, {"sha256", model.sha256}});
+  metadata["backbone"] = dump_json(backbone_json(manifest));
+  metadata["thresholds"] =
+      dump_json(Json{{"confidence", thresholds.confidence}, {"in_scope", thresholds.in_scope}});
+  return metadata;
 }
 
-Manifest from_metadata(const Metadata& metadata) {
-  return read_or_fail(read, metadata);
-}
-
-RouterInfo routes_in(const Metadata& metadata) {
-  const auto read_routes = [](const Metadata& all) {
-    RouterInfo info;
-    info.version = text_at(all, "version");
-    for (const Json& route : json_at(all, "routes")) read_route(route, info);
-    return info;
-  };
-  return read_or_fail(read_routes, metadata);
+RouterInfo routes_in(const Metadata& metadata) try {
+  RouterInfo info;
+  info.version = text_at(metadata, "version");
+  for (const Json& route : json_at(metadata, "routes")) read_route(route, info);
+  return info;
+} catch (const Json::exception& error) {
+  refuse_malformed(error);
 }
 
 Metadata to_metadata(const LlmManifest& manifest) {
@@ -339,15 +325,17 @@ Metadata to_metadata(const LlmManifest& manifest) {
     routes.push_back(route_json(id, manifest.info.details[id], manifest.min_confidence[id]));
     routes.back().update({{"description", card.description}, {"examples", card.examples}});
   }
-  return {{"version", manifest.info.version},
-          {"method", manifest.info.method},
-          {"settings", dump_json(Json(manifest.info.settings))},
-          {"routes", dump_json(routes)},
-          {"training", dump_json(training_json(manifest.info))}};
+  return common_metadata(manifest.info, routes, training_json(manifest.info));
 }
 
-LlmManifest llm_from_metadata(const Metadata& metadata) {
-  return read_or_fail(read_llm, metadata);
+LlmManifest llm_from_metadata(const Metadata& metadata) try {
+  LlmManifest manifest;
+  manifest.min_confidence = read_common(metadata, manifest.info);
+  for (const Json& route : json_at(metadata, "routes"))
+    manifest.cards.push_back({route.at("name"), route.at("description"), route.at("examples")});
+  return manifest;
+} catch (const Json::exception& error) {
+  refuse_malformed(error);
 }
 
 }  // namespace turnout::routing

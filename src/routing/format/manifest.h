@@ -25,7 +25,7 @@ struct TrainedWith {
 struct Manifest {
   struct StageEntry {
     std::string head;
-    std::vector<inference::Tap> taps;
+    std::vector<Tap> taps;
     Stage stage;  // without its head
   };
 

@@ -18,8 +18,7 @@ using RouteTexts = std::map<std::string, std::vector<std::int64_t>>;
 RouteTexts route_texts_of(const ExampleStore& examples, const std::vector<std::string>& routes);
 RouteTexts route_texts_of(const Dataset& dataset);
 
-// What has become of one router's routes in another. Routes that are not listed keep their names, or are
-// gone.
+// What has become of one router's routes in another. Unlisted routes keep their names, or are gone.
 struct RouteMapping {
   RouteMapping(const RouteTexts& before, const RouteTexts& after);
 
