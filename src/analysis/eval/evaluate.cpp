@@ -77,10 +77,8 @@ void check_field(std::span<const Example> examples, const std::string& field) {
 
 Evaluation score_decisions(const Router& router, std::span<const Example> examples,
                            std::vector<Decision> decisions, const std::vector<std::string>& by) {
-  std::vector<Outcome> outcomes;
-  outcomes.reserve(examples.size());
-  for (std::size_t i = 0; i < examples.size(); ++i)
-    outcomes.push_back(routing::outcome_of(examples[i], decisions[i]));
+  std::vector<Outcome> outcomes(examples.size());
+  std::ranges::transform(examples, decisions, outcomes.begin(), routing::outcome_of);
   Evaluation evaluation = score_outcomes(outcomes);
   for (const std::string& field : by) add_groups(examples, outcomes, field, evaluation.groups);
   if (routing::model_of(router) != nullptr) evaluation.left_at_layer = shares_by_layer(decisions);

@@ -14,10 +14,9 @@ std::vector<Example> stored_examples(const Router& router) {
   std::vector<Example> examples;
   for (std::size_t row = 0; store.has_texts() && row < store.size(); ++row) {
     const routing::Origin origin = store.origin(row);
-    if ((origin != routing::Origin::kExample && origin != routing::Origin::kDescription) ||
-        store.route(row) == routing::kNoRoute)
-      continue;
-    examples.push_back({store.request(row), router.info().routes[store.route(row)]});
+    const bool is_text = origin == routing::Origin::kExample || origin == routing::Origin::kDescription;
+    if (is_text && store.route(row) != routing::kNoRoute)
+      examples.push_back({store.request(row), router.info().routes[store.route(row)]});
   }
   return examples;
 }

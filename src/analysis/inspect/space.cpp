@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-#include "routing/linalg/factorise.h"
+#include "routing/linalg/solvers.h"
 
 namespace turnout::analysis {
 namespace {

@@ -1,6 +1,7 @@
 // From a head's scores to probabilities.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -38,8 +39,17 @@ std::vector<float> probabilities_of(const Calibration& calibration, const Scores
 float chance_among(const Calibration& calibration, const Scores& scores, const Prediction& prediction,
                    std::span<const std::size_t> routes);
 
-// Fits the sharpness and, from a `prior` that is not empty, the confidence weights. Negatives are passed
-// over.
+// Fits the sharpness and, from a `prior` that is not empty, the confidence weights. Negatives are ignored.
 void fit_confidence(std::span<const HeldOut> rows, std::span<const float> prior, Calibration& calibration);
+
+// Puts in_scope at one half where about one held-out row in forty falls below, or higher if negatives call
+// for it. With few rows the threshold leans on `prior`. With no prior and no negatives, in_scope only ranks
+// texts, from one half up.
+void fit_scope(std::span<const HeldOut> rows, std::optional<float> prior, Calibration& calibration);
+
+// Makes an early stage's in_scope its estimate of the last stage's, so that the two can be compared.
+// The spans hold each stage's scope scores of the same rows.
+void follow_scope(std::span<const float> early, std::span<const float> last, const Calibration& of_last,
+                  Calibration& calibration);
 
 }  // namespace turnout::routing

@@ -90,9 +90,8 @@ std::vector<Confusion> commonest_confusions(std::span<const Outcome> outcomes) {
   }
   std::vector<Confusion> confusions;
   confusions.reserve(counts.size());
-  for (const auto& [routes, count] : counts) {
+  for (const auto& [routes, count] : counts)
     confusions.push_back({std::string(routes.first), std::string(routes.second), count});
-  }
   std::ranges::sort(confusions, [](const Confusion& a, const Confusion& b) {
     return std::tie(b.count, a.expected, a.predicted) < std::tie(a.count, b.expected, b.predicted);
   });
@@ -174,17 +173,17 @@ std::vector<RiskPoint> risk_curve(std::span<const Outcome> outcomes, std::size_t
   return curve;
 }
 
-void score_verdicts(std::span<const Outcome> outcomes, Evaluation& evaluation) {
+// Fills the counts that an Evaluation and a GroupScore both have. Returns how many routed rows are wrong.
+std::size_t count_verdicts(std::span<const Outcome> outcomes, auto& scores) {
   std::size_t wrong = 0;
   for (const Outcome& outcome : outcomes) {
-    ++(outcome.expected ? evaluation.examples : evaluation.negatives);
-    if (mistake_in(outcome) == Mistake::Kind::kRejected) ++evaluation.rejected;
+    ++(outcome.expected ? scores.examples : scores.negatives);
+    if (mistake_in(outcome) == Mistake::Kind::kRejected) ++scores.rejected;
     if (outcome.verdict != Verdict::kRouted) continue;
-    ++(outcome.expected ? evaluation.routed : evaluation.negatives_routed);
+    ++(outcome.expected ? scores.routed : scores.negatives_routed);
     if (!is_right(outcome)) ++wrong;
   }
-  evaluation.routed_error = share_of(wrong, evaluation.routed + evaluation.negatives_routed);
-  evaluation.scope_auroc = scope_auroc(outcomes);
+  return wrong;
 }
 
 }  // namespace
@@ -210,14 +209,14 @@ std::optional<Mistake::Kind> mistake_in(const Outcome& outcome) {
 
 Evaluation score_outcomes(std::span<const Outcome> outcomes) {
   Evaluation evaluation;
-  score_verdicts(outcomes, evaluation);
+  const std::size_t wrong = count_verdicts(outcomes, evaluation);
+  evaluation.routed_error = share_of(wrong, evaluation.routed + evaluation.negatives_routed);
+  evaluation.scope_auroc = scope_auroc(outcomes);
   const std::size_t total = evaluation.examples;
   if (total == 0) return evaluation;
   const std::size_t right = right_within(outcomes, 1);
-  const auto [low, high] = bootstrap_interval(right, total);
   evaluation.accuracy = share(right, total);
-  evaluation.accuracy_low = low;
-  evaluation.accuracy_high = high;
+  std::tie(evaluation.accuracy_low, evaluation.accuracy_high) = bootstrap_interval(right, total);
   evaluation.top_3 = share(right_within(outcomes, 3), total);
   evaluation.top_5 = share(right_within(outcomes, 5), total);
   evaluation.top_10 = share(right_within(outcomes, 10), total);
@@ -229,14 +228,8 @@ Evaluation score_outcomes(std::span<const Outcome> outcomes) {
 }
 
 GroupScore score_group(std::span<const Outcome> outcomes) {
-  Evaluation verdicts;
-  score_verdicts(outcomes, verdicts);
   GroupScore group;
-  group.examples = verdicts.examples;
-  group.routed = verdicts.routed;
-  group.rejected = verdicts.rejected;
-  group.negatives = verdicts.negatives;
-  group.negatives_routed = verdicts.negatives_routed;
+  count_verdicts(outcomes, group);
   if (group.examples == 0) return group;
   const std::size_t right = right_within(outcomes, 1);
   group.accuracy = share(right, group.examples);

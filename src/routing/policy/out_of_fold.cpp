@@ -76,8 +76,7 @@ std::optional<float> fit_exit_score(std::span<const OutOfFoldRow> rows, std::siz
     if (row.route != kNoRoute) ++in_scope;
   }
   const auto score = [stage](const OutOfFoldRow* row) { return row->predictions[stage].scope_score; };
-  std::stable_sort(surest.begin(), surest.end(),
-                   [&](const auto* a, const auto* b) { return score(a) > score(b); });
+  std::ranges::stable_sort(surest, std::greater(), score);
 
   std::optional<float> exit_score;
   double harm = 1;  // allows for one mistake that the rows happen not to show
@@ -102,8 +101,7 @@ double binomial_cdf(std::size_t errors, std::size_t trials, double rate) {
 ErrorBudget meet_error_budget(std::span<const OutOfFoldRow> rows, std::span<const float> exit_scores,
                               double max_error, Thresholds& thresholds) {
   ErrorBudget budget{.max_error = max_error, .rows = rows.size()};
-  budget.negatives =
-      std::count_if(rows.begin(), rows.end(), [](const OutOfFoldRow& row) { return row.route == kNoRoute; });
+  budget.negatives = std::ranges::count(rows, kNoRoute, &OutOfFoldRow::route);
 
   Thresholds trial = thresholds;
   const std::vector<float> confidences = levels(rows, &Prediction::confidence, thresholds.confidence, 400);

@@ -17,7 +17,7 @@ struct Thresholds {
 
 Verdict verdict_of(const Thresholds& thresholds, const Prediction& prediction);
 
-// Whether a stage before the last may answer. A route that demands confidence is never chosen on a glance.
+// Whether a stage before the last may answer. Only the last may choose a route that demands confidence.
 bool leaves_early(float exit_score, const Thresholds& thresholds, const Prediction& prediction);
 
 }  // namespace turnout::routing

@@ -3,18 +3,17 @@
 #include <algorithm>
 #include <iterator>
 
+#include "routing/policy/calibration.h"
 #include "routing/policy/out_of_fold.h"
-#include "routing/policy/scope.h"
 
 namespace turnout::routing {
 namespace {
 
-// With this many, validation examples replace the folds, whose texts may be unlike them. Fewer join the
-// folds.
+// This many validation examples replace the folds, whose texts may be unlike them. Fewer join the folds.
 constexpr std::size_t kEnoughValidation = 100;
 
 std::size_t count_labelled(std::span<const HeldOut> rows) {
-  return std::count_if(rows.begin(), rows.end(), [](const HeldOut& row) { return row.route != kNoRoute; });
+  return rows.size() - std::ranges::count(rows, kNoRoute, &HeldOut::route);
 }
 
 Stage calibrated(const FittedHead& fitted, bool fits_confidence) {
@@ -99,7 +98,7 @@ void fit_stages(Fit& fit, const TrainOptions& options, Router::State& state) {
   const FittedHead& last = fit.stages.back();
   if (fits_confidence && (!last.confidence_prior.empty() ||
                           count_labelled(last.held_out) + count_labelled(last.validation) > 0)) {
-    // Likelier right than wrong, and among few routes clearly so.
+    // A route must be likelier right than wrong, and by a wider margin when there are few routes.
     thresholds.confidence = 0.5F + 0.2F / static_cast<float>(state.info.routes.size());
   }
 

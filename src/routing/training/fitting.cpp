@@ -4,6 +4,7 @@
 #include <numeric>
 #include <set>
 
+#include "routing/linalg/matrix.h"
 #include "routing/training/learning.h"
 
 namespace turnout::routing {
@@ -17,8 +18,7 @@ FitRows arrange(std::span<const Example> examples, std::span<const ExampleStore:
   const auto is_fitted = [&](std::size_t i) {
     return !stays_out(identities[i].history) || !fitted_routes.contains(examples[i].route);
   };
-  std::vector<std::size_t> order(examples.size());
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<std::size_t> order = indices(examples.size());
   FitRows rows;
   rows.fitted = std::stable_partition(order.begin(), order.end(), is_fitted) - order.begin();
   for (const std::size_t i : order) {

@@ -15,6 +15,7 @@
 #include "inference/backbone/feature_stream.h"
 #include "routing/format/provenance.h"
 #include "routing/format/route_details.h"
+#include "routing/linalg/matrix.h"
 #include "routing/router/view.h"
 #include "routing/training/recipes.h"
 #include "routing/training/update_plan.h"
@@ -51,10 +52,9 @@ std::vector<bool> rows_it_gets_right(const Router::State& state, const UpdatePla
       requests.emplace_back(row.example->request.messages);
     for (const Decision& decision : state.method->route(state, requests, {.top_k = 1})) {
       const std::size_t wanted = plan.rows[is_right.size()].route;
-      is_right.push_back(wanted == kNoRoute
-                             ? decision.verdict == Verdict::kOutOfScope
-                             : decision.route &&
-                                   plan.update.new_route[route_index(state.info, *decision.route)] == wanted);
+      const bool is_wanted =
+          decision.route && plan.update.new_route[route_index(state.info, *decision.route)] == wanted;
+      is_right.push_back(wanted == kNoRoute ? decision.verdict == Verdict::kOutOfScope : is_wanted);
     }
   }
   if (progress && !is_right.empty()) progress({"trying examples", is_right.size(), is_right.size()});
@@ -101,11 +101,10 @@ std::map<std::size_t, std::size_t> cached_rows(const VectorCache& cache, const U
 }
 
 // Gives each stage's updater the plan's rows in order. One pass of the model serves all the stages.
-void feed_updaters(const Router::State& state, const UpdatePlan& plan,
-                   std::span<const inference::Prompt> prompts, const Updaters& updaters,
-                   const VectorCache* cache, const ProgressCallback& progress) {
+void feed_updaters(const Router::State& state, const UpdatePlan& plan, std::span<const Prompt> prompts,
+                   const Updaters& updaters, const VectorCache* cache, const ProgressCallback& progress) {
   const auto known = cache != nullptr ? cached_rows(*cache, plan) : std::map<std::size_t, std::size_t>();
-  std::vector<inference::Prompt> unread;
+  std::vector<Prompt> unread;
   for (std::size_t i = 0; i < prompts.size(); ++i) {
     if (!known.contains(i)) unread.push_back(prompts[i]);
   }
@@ -118,33 +117,30 @@ void feed_updaters(const Router::State& state, const UpdatePlan& plan,
       }
     }
   };
-  std::vector<inference::Tap> taps;
+  std::vector<Tap> taps;
   for (const Stage& stage : state.classifier.stages)
     taps.insert(taps.end(), stage.head->taps().begin(), stage.head->taps().end());
   const inference::FeatureStream stream{*state.classifier.loaded->backbone,
                                         state.classifier.loaded->pool.threads(), progress};
-  stream.run(unread, taps, "reading examples",
-             [&](std::size_t /*first*/, std::span<const inference::Features> batch) {
-               for (const inference::Features& all : batch) {
-                 add_known();
-                 std::size_t offset = 0;
-                 for (std::size_t stage = 0; stage < updaters.size(); ++stage) {
-                   inference::Features features = all;
-                   features.values = features.values.subspan(
-                       offset, inference::feature_size(stream.backbone.shape(),
-                                                       state.classifier.stages[stage].head->taps()));
-                   offset += features.values.size();
-                   updaters[stage]->add(features, plan.rows[next].route);
-                 }
-                 ++next;
-               }
-             });
+  stream.run(unread, taps, "reading examples", [&](std::size_t /*first*/, std::span<const Features> batch) {
+    for (Features features : batch) {
+      add_known();
+      std::span<const float> rest = features.values;
+      for (std::size_t stage = 0; stage < updaters.size(); ++stage) {
+        features.values =
+            rest.first(feature_size(stream.backbone.shape(), state.classifier.stages[stage].head->taps()));
+        rest = rest.subspan(features.values.size());
+        updaters[stage]->add(features, plan.rows[next].route);
+      }
+      ++next;
+    }
+  });
   add_known();
 }
 
 // Hashing the whole router would take longer than the lesson, so the version follows from the last one.
 std::string next_version(const std::string& version, const UpdatePlan& plan,
-                         std::span<const inference::Prompt> prompts) {
+                         std::span<const Prompt> prompts) {
   std::string routes;
   for (const RouteDetails& route : plan.details) {
     for (const std::string* text : {&route.name, &route.parent, &route.target, &route.metadata})
@@ -186,17 +182,15 @@ Router::State apply_plan(const Router::State& before, UpdatePlan& plan, std::int
   state.classifier.thresholds.route_confidence = min_confidences(plan.details);
   adapt_recipe(plan, state);
 
-  std::vector<inference::Prompt> prompts;
+  std::vector<Prompt> prompts;
   std::vector<ExampleStore::NewRow> rows;
   for (const UpdatePlan::Row& row : plan.rows) {
     Reading reading = read_example(state, *row.example);
     state.info.truncated += reading.truncated ? 1 : 0;
     prompts.push_back(std::move(reading.prompt));
     const std::int64_t dated = history_of(*row.example).time;
-    rows.push_back({&row.example->request,
-                    row.route,
-                    row.origin,
-                    {true, row.correction, true, dated != 0 ? dated : time}});
+    const History history{true, row.correction, true, dated != 0 ? dated : time};
+    rows.push_back({&row.example->request, row.route, row.origin, history});
   }
   feed_updaters(state, plan, prompts, updaters, cache, progress);
   for (std::size_t stage = 0; stage < updaters.size(); ++stage)
@@ -216,9 +210,8 @@ std::vector<std::string> lesson_advice(const Router::State& before, const Lesson
         fmt::format("the router already had {} of these examples, and left them as they were", plan.known));
   if (plan.relabelled > 0)
     advice.push_back(fmt::format("this replaced {} of its examples that had another label", plan.relabelled));
-  if (const std::size_t known =
-          keeps_rows || !lesson.remove_routes.empty() ? 0 : before.examples.count_of(lesson.examples);
-      known > 0) {
+  const bool may_repeat = !keeps_rows && lesson.remove_routes.empty();
+  if (const std::size_t known = may_repeat ? before.examples.count_of(lesson.examples) : 0; known > 0) {
     advice.push_back(
         fmt::format("the router already had {} of these texts, and their earlier rows still count; to change "
                     "a label, correct the data and train again",
@@ -288,8 +281,7 @@ Router without_rows(const Router& router, const std::vector<std::size_t>& rows) 
   const Router::State& state = Router::State::of(router);
   if (state.keeps_rows()) return turnout::learn(router, removal_of(state, rows));
 
-  std::vector<std::size_t> same_routes(state.info.routes.size());
-  std::iota(same_routes.begin(), same_routes.end(), 0);
+  const std::vector<std::size_t> same_routes = indices(state.info.routes.size());
   return Router::State::to_router(
       state.method->with_examples(state, state.examples.updated({same_routes, same_routes, rows}, {})));
 }

@@ -38,8 +38,7 @@ bool learns_formulas(const TrainingSet& set, const InputRecipe& recipe) {
   return false;
 }
 
-// Our own method's way of reading. Spelling and courtesies are for prose, which is what encoders are used
-// for.
+// The default method's way of reading. Spelling and courtesies suit prose, which is what encoders read.
 void adapt_to_turnout(const Settings& settings, TrainingSet& set, Router::State& state) {
   const inference::Model& model = state.classifier.loaded->model;
   InputRecipe& recipe = state.recipe;

@@ -40,8 +40,7 @@ class Refitter {
     if (state_.trained_with.validation && validation.empty()) {
       fail<UsageError>(
           "the router was calibrated on validation examples, and a refit without them would lose that{}; "
-          "give "
-          "them to the refit too",
+          "give them to the refit too",
           state_.trained_with.max_error ? " and its error budget" : "");
     }
     const ExampleStore& store = state_.examples;
@@ -55,8 +54,7 @@ class Refitter {
 
   Router fit_all() const { return fit(arrange(all_.examples, all_.identities, is_correction), options_); }
 
-  // Fits the router as it is and as it would be, both without a fifth of the examples that are no
-  // corrections.
+  // Fits the router as it is and as it would be, holding out a fifth of its examples but no corrections.
   GateResult compare_on_own_rows() const {
     std::vector<Example> held_out;
     FitRows rest;

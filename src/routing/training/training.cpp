@@ -63,7 +63,7 @@ const std::shared_ptr<const inference::LoadedModel>& Training::model() const {
 }
 
 inference::Extent Training::extent() const {
-  return state_->extent(inference::deepest_layer(taps()));
+  return state_->extent(deepest_layer(taps()));
 }
 
 void Training::read_rows() {
@@ -78,10 +78,10 @@ void Training::read_rows() {
 
 // Real traffic repeats itself, and a repeat is no further evidence.
 void Training::read_validation() {
-  std::map<std::pair<std::vector<inference::TokenId>, std::size_t>, inference::Prompt> distinct;
+  std::map<std::pair<std::vector<inference::TokenId>, std::size_t>, Prompt> distinct;
   for (const Example& example : options_.validation) {
     const std::size_t route = set_.route_of(example);
-    const inference::Prompt prompt = read_example(*state_, example).prompt;
+    const Prompt prompt = read_example(*state_, example).prompt;
     distinct.try_emplace({prompt.ids, route}, prompt);
   }
   for (auto& [key, prompt] : distinct) {
@@ -95,9 +95,9 @@ void Training::read_until(std::uint64_t rank, const inference::Backbone& backbon
       std::ranges::upper_bound(set_.rows, rank, {}, &TrainingSet::Row::rank) - set_.rows.begin();
   const inference::FeatureStream stream{backbone, model()->pool.threads(), progress_};
   stream.run(std::span(prompts_).first(end).subspan(rows_read_), taps(), "reading examples",
-             [&](std::size_t /*first*/, std::span<const inference::Features> batch) {
+             [&](std::size_t /*first*/, std::span<const Features> batch) {
                std::vector<FitRow> rows;
-               for (const inference::Features& features : batch) {
+               for (const Features& features : batch) {
                  const TrainingSet::Row& row = set_.rows[rows_read_++];
                  rows.push_back({features, row.route, row.fold, row.group});
                }
@@ -112,7 +112,7 @@ void Training::add_augmentations(const inference::FeatureStream& stream) {
   InputRecipe keeps_all = state_->recipe;
   keeps_all.drops_courtesies = false;
   keeps_all.spelling = nullptr;
-  std::vector<inference::Prompt> pairs;
+  std::vector<Prompt> pairs;
   for (std::size_t variant = 0; variant < std::clamp(prompts_.size(), kMinPairs, kMaxPairs); ++variant) {
     const std::size_t row = variant % prompts_.size();
     const Conversation conversation(set_.rows[row].example->request, state_->recipe.harness_tags);
@@ -124,21 +124,20 @@ void Training::add_augmentations(const inference::FeatureStream& stream) {
     pairs.push_back(std::move(augmented.prompt));
   }
   std::vector<float> bare;
-  stream.run(pairs, taps(), "reading variations",
-             [&](std::size_t first, std::span<const inference::Features> batch) {
-               for (std::size_t i = 0; i < batch.size(); ++i) {
-                 if ((first + i) % 2 == 0) {
-                   bare.assign(batch[i].values.begin(), batch[i].values.end());
-                 } else {
-                   fitter_->add_augmentation({bare}, batch[i]);
-                 }
-               }
-             });
+  stream.run(pairs, taps(), "reading variations", [&](std::size_t first, std::span<const Features> batch) {
+    for (std::size_t i = 0; i < batch.size(); ++i) {
+      if ((first + i) % 2 == 0) {
+        bare.assign(batch[i].values.begin(), batch[i].values.end());
+      } else {
+        fitter_->add_augmentation({bare}, batch[i]);
+      }
+    }
+  });
 }
 
 void Training::score_validation(FittedHead& fitted, const inference::FeatureStream& stream) const {
   fitted.validation.resize(validation_prompts_.size());
-  const auto score = [&](std::size_t first, std::span<const inference::Features> batch) {
+  const auto score = [&](std::size_t first, std::span<const Features> batch) {
     model()->pool.for_each(batch.size(), [&](std::size_t i) {
       fitted.validation[first + i] = {validation_routes_[first + i], fitted.head->score(batch[i])};
     });
@@ -150,8 +149,8 @@ void Training::add_advice() {
   std::vector<std::string>& advice = state_->info.advice;
   if (auto sentence = model_advice(set_, model()->model)) advice.push_back(*std::move(sentence));
   if (auto sentence = bare_names_advice(set_)) advice.push_back(*std::move(sentence));
-  const inference::Tap& tap = taps()[0];
-  if (tap.pooling == inference::Pooling::kFirst && model()->model.shape.decoder)
+  const Tap& tap = taps()[0];
+  if (tap.pooling == Pooling::kFirst && model()->model.shape.decoder)
     advice.emplace_back(
         "a decoder's first token sees none of the text after it; pooling=first is an ablation");
   if (state_->classifier.stages.back().calibration.scope_floor > 0) {
@@ -174,7 +173,7 @@ Router Training::finish(const inference::Backbone& backbone) {
 
   RouterInfo& info = state_->info;
   info.settings.insert(fit.settings.begin(), fit.settings.end());
-  info.layers = inference::deepest_layer(state_->classifier.stages.back().head->taps());
+  info.layers = deepest_layer(state_->classifier.stages.back().head->taps());
   state_->examples = set_.to_store();
   info.version = state_->method->version(*state_);
   add_advice();

@@ -30,7 +30,7 @@ class Training {
   // What the model's engine must have loaded before rows are read.
   inference::Extent extent() const;
   // The most that it, or the router that it makes, asks of a backbone.
-  const std::vector<inference::Tap>& taps() const { return fitter_->taps(); }
+  const std::vector<Tap>& taps() const { return fitter_->taps(); }
 
   // Reads the rows of this rank or lower that are still unread.
   void read_until(std::uint64_t rank, const inference::Backbone& backbone);
@@ -50,9 +50,9 @@ class Training {
   TrainingSet set_;
   std::shared_ptr<Router::State> state_;  // complete only in finish()
   std::unique_ptr<Fitter> fitter_;
-  std::vector<inference::Prompt> prompts_;  // of the set's rows
+  std::vector<Prompt> prompts_;  // of the set's rows
   std::size_t rows_read_ = 0;
-  std::vector<inference::Prompt> validation_prompts_;
+  std::vector<Prompt> validation_prompts_;
   std::vector<std::size_t> validation_routes_;
 };
 

@@ -95,7 +95,7 @@ void TrainingSet::assign_folds(unsigned seed) {
   std::vector<std::size_t> starts(routes.size() + 1);
   std::vector<std::size_t> dealt(routes.size() + 1);
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    const std::size_t hand = std::min(rows[i].route, routes.size());
+    const std::size_t hand = std::min(rows[i].route, routes.size());  // negatives share the last
     if (i == 0 || rows[i].group != rows[i - 1].group) {
       if (seed != 0 && dealt[hand] % kFolds == 0) starts[hand] = random.below(kFolds);
       ++dealt[hand];

@@ -89,8 +89,7 @@ void UpdatePlan::plan_routes(const RouterInfo& info, const Lesson& lesson) {
   for (std::size_t before = 0; before < names.size(); ++before) {
     if (!names[before]) continue;
     const std::size_t route = update.new_route[before] = place_of_route(*names[before]);
-    // In a merge the route that keeps its name keeps its details, and the highest demand for confidence
-    // holds.
+    // In a merge, the route that keeps its name keeps its details, and the highest min_confidence holds.
     const std::optional<double> demand =
         std::max(details[route].min_confidence, info.details[before].min_confidence);
     if (update.old_route[route] == kNoRoute || names[before] == info.routes[before]) {

@@ -11,8 +11,7 @@
 
 namespace turnout::routing {
 
-// Reads "resetPassword" or "reset_password" as "reset password". Returns nothing for a code such as "r17" or
-// "label_3".
+// Reads "resetPassword" or "reset_password" as "reset password". Returns nothing for a code like "r17".
 std::optional<std::string> name_as_words(std::string_view name, const inference::Tokenizer& tokenizer,
                                          const Lexicon& lexicon);
 

@@ -12,7 +12,7 @@
 #include "embedded/screen/background/prose.txt.h"
 #include "embedded/screen/background/tools.txt.h"
 #include "inference/kernels/dispatch.h"
-#include "routing/linalg/factorise.h"
+#include "routing/linalg/solvers.h"
 #include "routing/router/view.h"
 #include "serving/screen/pieces.h"
 

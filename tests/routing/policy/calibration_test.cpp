@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "routing/policy/out_of_fold.h"
-#include "routing/policy/scope.h"
 #include "support/support.h"
 
 namespace turnout::routing {
