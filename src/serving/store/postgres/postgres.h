@@ -66,6 +66,15 @@ class Row {
 };
 
 struct Result {
+  // What `read` makes of each row.
+  template <typename Read>
+  auto map(const Read& read) const {
+    std::vector<decltype(read(rows[0]))> values;
+    values.reserve(rows.size());
+    for (const Row& row : rows) values.push_back(read(row));
+    return values;
+  }
+
   std::vector<Row> rows;
   std::size_t changed = 0;
   std::shared_ptr<pg_result> owner;

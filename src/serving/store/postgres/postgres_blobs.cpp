@@ -111,12 +111,8 @@ void PostgresStore::drop_blob(const std::string& router, const std::string& name
 }
 
 std::vector<Blob> PostgresStore::blobs() {
-  const Result found =
-      pool_.query(fmt::format("SELECT {} FROM turnout.blobs ORDER BY router, name", kBlobColumns));
-  std::vector<Blob> all;
-  all.reserve(found.rows.size());
-  for (const Row& row : found.rows) all.push_back(blob_in(row));
-  return all;
+  return pool_.query(fmt::format("SELECT {} FROM turnout.blobs ORDER BY router, name", kBlobColumns))
+      .map(blob_in<Row>);
 }
 
 }  // namespace turnout::serving::postgres

@@ -85,11 +85,8 @@ std::optional<Head> commit_on(Connection& connection, const std::string& router,
   return own.rows.empty() ? std::nullopt : std::optional(next);
 }
 
-std::vector<std::string> names_in(const Result& found) {
-  std::vector<std::string> names;
-  names.reserve(found.rows.size());
-  for (const Row& row : found.rows) names.push_back(row.text(0));
-  return names;
+std::string name_in(const Row& row) {
+  return row.text(0);
 }
 
 }  // namespace
@@ -179,12 +176,10 @@ std::vector<Entry> PostgresStore::entries_between(const std::string& router, std
       R"(SELECT number, time, key, waits, change FROM turnout.changes
          WHERE router = $1 AND number > $2 AND number <= $3 ORDER BY number)",
       {router, after, last});
-  std::vector<Entry> entries;
-  entries.reserve(found.rows.size());
-  for (const Row& row : found.rows)
-    entries.push_back(
-        {row.integer(0), row.integer(1), row.text(2), row.integer(3) != 0, decode_change(row.text(4))});
-  return entries;
+  return found.map([](const Row& row) {
+    return Entry{row.integer(0), row.integer(1), row.text(2), row.integer(3) != 0,
+                 decode_change(row.text(4))};
+  });
 }
 
 std::vector<Entry> PostgresStore::entries(const std::string& router, std::int64_t after) {
@@ -196,17 +191,16 @@ LogSummary PostgresStore::summary(const std::string& router) {
   const Result found = pool_.query(
       fmt::format("SELECT change FROM turnout.changes WHERE router = $1 AND number <= $2 AND {}", kIsErasure),
       {router, last});
-  LogSummary log{{}, last > std::ssize(found.rows)};
-  for (const Row& row : found.rows) log.erasures.push_back(decode_change(row.text(0)));
-  return log;
+  return {found.map([](const Row& row) { return decode_change(row.text(0)); }),
+          last > std::ssize(found.rows)};
 }
 
 std::vector<std::string> PostgresStore::routers() {
-  return names_in(pool_.query("SELECT name FROM turnout.routers WHERE last > 0 ORDER BY name"));
+  return pool_.query("SELECT name FROM turnout.routers WHERE last > 0 ORDER BY name").map(name_in);
 }
 
 std::vector<std::string> PostgresStore::all_routers() {
-  return names_in(pool_.query("SELECT name FROM turnout.routers ORDER BY name"));
+  return pool_.query("SELECT name FROM turnout.routers ORDER BY name").map(name_in);
 }
 
 void PostgresStore::rename_router(const std::string& from, const std::string& to) {

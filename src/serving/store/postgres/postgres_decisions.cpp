@@ -145,14 +145,12 @@ std::vector<LoggedDecision> PostgresStore::decisions(const DecisionQuery& query)
        query.verdict ? std::optional(static_cast<std::int64_t>(*query.verdict)) : std::nullopt,
        query.request_id, as_limit(query.limit)},
       kSearchTimeout);
-  std::vector<LoggedDecision> decisions;
-  decisions.reserve(found.rows.size());
-  for (const Row& row : found.rows) {
-    LoggedDecision& decision = decisions.emplace_back(decision_in(row));
+  return found.map([this](const Row& row) {
+    LoggedDecision decision = decision_in(row);
     if (!decision.request) decision.request = request_at(decision.position, row.text_or_null(kRequestColumn));
     if (decision.request) decision.request = truncated(*std::move(decision.request));
-  }
-  return decisions;
+    return decision;
+  });
 }
 
 void PostgresStore::mark_reviewed(const std::string& id, bool is_reviewed) {

@@ -93,11 +93,18 @@ Store::Erased PostgresStore::count(const Erasure& erasure) {
   return {find_decisions(erasure, [](const Columns&) {}), entries};
 }
 
+// A batch of decisions either has committed before begin_erasure(), and is then searched, or learns of the
+// text.
 Store::Erased PostgresStore::erase(const Erasure& erasure) {
+  const auto erase_requests = [this](const Columns& positions) {
+    pool_.query(
+        "UPDATE turnout.decisions SET request = NULL, text_key = NULL WHERE position = ANY ($1::bigint[])",
+        positions.arrays(), Connection::kLongTimeout);
+  };
   return health_.watching([&] {
     begin_erasure(erasure.record());
     const std::size_t entries = erase_changes(erasure);
-    return Erased{erase_decisions(erasure), entries};
+    return Erased{find_decisions(erasure, erase_requests), entries};
   });
 }
 
@@ -154,15 +161,6 @@ std::size_t PostgresStore::find_decisions(const Erasure& erasure,
   }
 }
 
-// A batch either has committed before begin_erasure(), and is then searched, or learns of the text.
-std::size_t PostgresStore::erase_decisions(const Erasure& erasure) {
-  return find_decisions(erasure, [this](const Columns& positions) {
-    pool_.query(
-        "UPDATE turnout.decisions SET request = NULL, text_key = NULL WHERE position = ANY ($1::bigint[])",
-        positions.arrays(), Connection::kLongTimeout);
-  });
-}
-
 // Pins have a table of their own, which is not locked, so no chat waits for this.
 bool PostgresStore::purge() {
   const std::unique_ptr<Connection> connection = pool_.new_connection();
@@ -202,11 +200,9 @@ void PostgresStore::mark_applied(const StoredChange& record) {
 
 std::vector<StoredErasure> PostgresStore::erasures() {
   const Result found = pool_.query("SELECT change, until, stage FROM turnout.erasures ORDER BY until DESC");
-  std::vector<StoredErasure> all;
-  all.reserve(found.rows.size());
-  for (const Row& row : found.rows)
-    all.push_back({decode_change(row.text(0)), row.integer(1), static_cast<Stage>(row.integer(2))});
-  return all;
+  return found.map([](const Row& row) {
+    return StoredErasure{decode_change(row.text(0)), row.integer(1), static_cast<Stage>(row.integer(2))};
+  });
 }
 
 std::string PostgresStore::ticket_of_erasures() {

@@ -87,7 +87,6 @@ class PostgresStore final : public SharedStore {
   std::pair<Head, std::int64_t> head_since(const std::string& router, const Head& known);
   std::vector<Entry> entries_between(const std::string& router, std::int64_t after, std::int64_t last);
   std::size_t erase_changes(const Erasure& erasure);
-  std::size_t erase_decisions(const Erasure& erasure);
   // Gives `take` the positions of some of the decisions that match at a time. Returns how many there were.
   std::size_t find_decisions(const Erasure& erasure, const std::function<void(const Columns&)>& take);
   // The request of a row that selected kRequestUnlessLong. A long one takes another query.
