@@ -22,14 +22,6 @@ std::string select_decisions(std::string_view rest) {
 
 }  // namespace
 
-void read_decisions(Database& database, const std::function<void(LoggedDecision)>& take) {
-  if (database.version() == 0) return;
-  const char* const with_gateway =
-      database.version() == 1 ? "WITH decisions AS (SELECT *, NULL AS gateway FROM main.decisions) " : "";
-  for (Statement rows(database, with_gateway + select_decisions("ORDER BY position")); rows.step();)
-    take(decision_in(rows));
-}
-
 Decisions::Decisions(const std::string& file) : writer_(file, kDecisionsSchema), reader_(writer_.another()) {
   writer_.execute("PRAGMA synchronous = NORMAL");
 }

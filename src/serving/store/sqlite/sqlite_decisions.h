@@ -7,9 +7,6 @@
 
 namespace turnout::serving::sqlite {
 
-// Reads all the decisions in order, whatever the version of the schema.
-void read_decisions(Database& database, const std::function<void(LoggedDecision)>& take);
-
 // A store's decisions, as Store describes them. Their file is not synced, and nothing else waits for its
 // writes. Thread-safe.
 class Decisions {

@@ -1,8 +1,8 @@
 // Reading a SQLite store as it is, to move it elsewhere.
 #include "base/fail.h"
 #include "serving/store/migration.h"
+#include "serving/store/sql_rows.h"
 #include "serving/store/sqlite/sqlite_blobs.h"
-#include "serving/store/sqlite/sqlite_decisions.h"
 #include "serving/store/sqlite/sqlite_files.h"
 #include "serving/store/sqlite/sqlite_schema.h"
 
@@ -36,19 +36,21 @@ void read_changes(const sqlite::StoreFiles& files, const StoreReader& reader) {
   }
 }
 
-void read_decisions_in_batches(Database& database, const StoreReader& reader) {
+void read_decisions(Database& database, const StoreReader& reader) {
+  const std::string sql =
+      fmt::format("SELECT {}, request FROM {} ORDER BY position", kDecisionColumns,
+                  database.version() == 1 ? "(SELECT *, NULL AS gateway FROM decisions)" : "decisions");
   std::vector<LoggedDecision> batch;
   std::size_t bytes = 0;
-  sqlite::read_decisions(database, [&](LoggedDecision decision) {
-    if (decision.request) {
-      for (const Message& message : decision.request->messages) bytes += message.content.size();
+  for (sqlite::Statement rows(database, sql); rows.step();) {
+    if (const std::optional<Request>& request = batch.emplace_back(decision_in(rows)).request) {
+      for (const Message& message : request->messages) bytes += message.content.size();
     }
-    batch.push_back(std::move(decision));
-    if (batch.size() < kBatchRows && bytes < kBatchBytes) return;
+    if (batch.size() < kBatchRows && bytes < kBatchBytes) continue;
     reader.decisions(batch);
     batch.clear();
     bytes = 0;
-  });
+  }
   reader.decisions(batch);
 }
 
@@ -85,7 +87,7 @@ void read_sqlite_store(const std::filesystem::path& file, const StoreReader& rea
   read_changes(files, reader);
   if (has_contents(files.decisions)) {
     Database database = Database::for_reading(files.decisions, sqlite::kDecisionsSchema);
-    read_decisions_in_batches(database, reader);
+    if (database.version() >= 1) read_decisions(database, reader);
     if (database.version() >= 2)
       read_pins(database, database.version() == 2 ? "pins" : "unmoved_pins", reader);
   }
