@@ -61,8 +61,7 @@ class Eraser {
   std::mutex reading_;  // after `erasing_`; it guards the next three
   std::string ticket_;
   std::vector<StoredErasure> known_;
-  std::map<const LiveRouter*, std::string>
-      forgotten_;  // for each stuck router, the last ticket that it was given
+  std::map<const LiveRouter*, std::string> forgotten_;  // the last ticket that each stuck router was given
 
   std::jthread finisher_;
 };
