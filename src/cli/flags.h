@@ -34,7 +34,7 @@ class Flags {
 
   void value(const Spec& spec, Take take) { add(spec, Count::kOnce, std::move(take)); }
   void each(const Spec& spec, Take take) { add(spec, Count::kRepeated, std::move(take)); }
-  // These refuse an empty value: it is max often an unset shell variable, not a wish for the default.
+  // These refuse an empty value: it is most often an unset shell variable, not a wish for the default.
   void string(const Spec& spec, std::string& target);
   void required(const Spec& spec, std::string& target);
   void repeatable(const Spec& spec, std::vector<std::string>& target);
