@@ -1,10 +1,9 @@
-#include "analysis/compare/draw.h"
-
 #include <algorithm>
 #include <map>
 #include <numeric>
 #include <set>
 
+#include "analysis/compare/runs.h"
 #include "base/fail.h"
 #include "base/random.h"
 #include "routing/training/training_set.h"

@@ -1,5 +1,8 @@
 #include <algorithm>
+#include <array>
 #include <filesystem>
+#include <map>
+#include <set>
 
 #include "base/fail.h"
 #include "base/number.h"
@@ -7,9 +10,9 @@
 #include "cli/commands.h"
 #include "cli/common_flags.h"
 #include "cli/console.h"
-#include "cli/contenders.h"
 #include "cli/data_flags.h"
 #include "cli/output_file.h"
+#include "turnout/comparison.h"
 
 namespace turnout::cli {
 namespace {
@@ -25,6 +28,16 @@ Examples:
   turnout compare train.jsonl --test test.jsonl --method turnout --model small,accurate
   turnout compare train.jsonl --method normstat,vecstat-kl --sweep layers=1,2,4,8,12
   turnout compare train.jsonl --method latentgate --sweep k=8,32,128 --also method=turnout)";
+
+// A key is a method's setting, or one of: method, model, layers, max-tokens, precision, calibration, routes,
+// examples, llm-model.
+using ContenderKeys = std::map<std::string, std::string>;
+
+struct ContenderFlags {
+  ContenderKeys fixed;
+  std::vector<std::pair<std::string, std::vector<std::string>>> sweeps;  // crossed with one another
+  std::vector<ContenderKeys> extras;                                     // each over the fixed choices
+};
 
 struct CompareCommand {
   std::vector<std::string> data;
@@ -102,6 +115,105 @@ void declare_compare(Flags& flags, CompareCommand& command) {
   flags.switch_on("--per-route", command.per_route, "Print recall by route even if the routes are many");
   flags.switch_on("--json", command.json, "Print all the figures as a line of JSON");
   flags.string({"--report", "FILE.html", "Write a page with tables and plots"}, command.report);
+}
+
+constexpr std::size_t kMaxContenders = 1000;
+constexpr std::array<std::string_view, 8> kCommonKeys{"method",    "model",       "layers", "max-tokens",
+                                                      "precision", "calibration", "routes", "examples"};
+
+bool applies(const std::string& key, const ContenderKeys& choices) {
+  const bool is_llm = choices.at("method") == kLlmMethod;
+  if (key == "llm-model") return is_llm;
+  if (std::ranges::find(kCommonKeys, key) != kCommonKeys.end())
+    return !is_llm || key == "method" || key == "routes" || key == "examples";
+  const std::vector<std::string> settings = method_settings(choices.at("method"));
+  return std::ranges::find(settings, key) != settings.end();
+}
+
+void choose(const std::string& key, const std::string& value, Contender& contender) {
+  TrainOptions& training = contender.training;
+  if (key == "method") {
+    training.method = value;
+  } else if (key == "model" || key == "llm-model") {
+    training.model = value;
+  } else if (key == "layers") {
+    training.layers = Flags::whole_number(key, value, 0);
+  } else if (key == "max-tokens") {
+    training.max_tokens = Flags::whole_number(key, value, 1);
+  } else if (key == "precision") {
+    training.precision = Flags::is_second(key, value, "int8|f32") ? Precision::kF32 : Precision::kInt8;
+  } else if (key == "calibration") {
+    training.calibrate = !Flags::is_second(key, value, "fitted|none");
+  } else if (key == "routes") {
+    contender.routes = Flags::whole_number(key, value, 2);
+  } else if (key == "examples") {
+    contender.examples = Flags::whole_number(key, value, 1);
+  } else {
+    training.settings[key] = value;
+  }
+}
+
+std::vector<ContenderKeys> crossed(const ContenderFlags& entries) {
+  std::vector<ContenderKeys> all{entries.fixed};
+  std::set<std::string> swept;
+  for (const auto& [key, values] : entries.sweeps) {
+    if (entries.fixed.contains(key) || !swept.insert(key).second)
+      fail<UsageError>("'{}' is given twice; put all its values in one list", excerpt(key));
+    if (all.size() * values.size() > kMaxContenders)
+      fail<UsageError>("the sweeps make over {} contenders; sweep fewer values", kMaxContenders);
+    std::vector<ContenderKeys> wider;
+    for (const ContenderKeys& choices : all) {
+      for (const std::string& value : values) wider.emplace_back(choices)[key] = value;
+    }
+    all = std::move(wider);
+  }
+  return all;
+}
+
+std::vector<ContenderKeys> distinct_choices(const ContenderFlags& entries) {
+  std::vector<ContenderKeys> all;
+  std::set<std::string> unused;
+  std::set<std::string> used;
+  const auto add = [&](ContenderKeys choices, const ContenderKeys& own) {
+    for (const auto& [key, value] : own) choices[key] = value;
+    choices.try_emplace("method", "turnout");
+    for (const auto& [key, value] : ContenderKeys(choices)) {
+      const bool stays = own.contains(key) || applies(key, choices);
+      (stays ? used : unused).insert(key);
+      if (!stays) choices.erase(key);
+    }
+    if (std::ranges::find(all, choices) == all.end()) all.push_back(std::move(choices));
+  };
+  if (!entries.sweeps.empty()) {
+    for (const ContenderKeys& choices : crossed(entries)) add(choices, {});
+  }
+  for (const ContenderKeys& extra : entries.extras) add(entries.fixed, extra);
+  for (const std::string& key : unused) {
+    if (!used.contains(key))
+      fail<UsageError>("none of these methods has the setting '{}'; see `turnout train --help`",
+                       excerpt(key));
+  }
+  return all;
+}
+
+// A fixed or swept setting goes to the methods that have it. Throws a UsageError if none has, or for a bad
+// value.
+std::vector<Contender> contenders_of(const ContenderFlags& entries) {
+  const std::vector<ContenderKeys> all = distinct_choices(entries);
+  std::vector<Contender> contenders;
+  for (const ContenderKeys& choices : all) {
+    Contender& contender = contenders.emplace_back();
+    for (const auto& choice : choices) {
+      const auto& [key, value] = choice;
+      choose(key, value, contender);
+      const auto differs = [&](const ContenderKeys& other) {
+        const auto theirs = other.find(choice.first);
+        return theirs == other.end() ? applies(choice.first, other) : theirs->second != choice.second;
+      };
+      if (key == "method" || std::ranges::any_of(all, differs)) contender.labels.insert(choice);
+    }
+  }
+  return contenders;
 }
 
 ContenderFlags with_default_methods(ContenderFlags entries) {
