@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/fail.h"
 #include "base/utf8.h"
@@ -37,10 +38,7 @@ std::string escaped(std::string_view text, std::string_view special) {
 }
 
 std::string names_of(Commands commands, std::string_view separator) {
-  std::vector<std::string_view> names;
-  names.reserve(commands.size());
-  for (const CommandSyntax& command : commands) names.emplace_back(command.name);
-  return fmt::format("{}", fmt::join(names, separator));
+  return fmt::format("{}", fmt::join(std::views::transform(commands, &CommandSyntax::name), separator));
 }
 
 std::string bash_offer(const OptionSyntax& option) {

@@ -6,6 +6,7 @@
 #include <functional>
 #include <iterator>
 #include <map>
+#include <ranges>
 #include <utility>
 
 #include "analysis/eval/sample.h"
@@ -126,16 +127,13 @@ std::vector<Overlap> find_overlaps(const Routes& routes, std::span<const LabelCh
     ++pair.overlap.confused;
     pair.share += 0.5 / static_cast<double>(counts[row.route]);
   }
-  std::vector<Pair> found;
+  std::multimap<double, Overlap, std::greater<>> by_share;
   for (auto& [key, pair] : pairs) {
     if (pair.overlap.confused >= kMinConfused && pair.share >= kOverlapShare)
-      found.push_back(std::move(pair));
+      by_share.emplace(pair.share, std::move(pair.overlap));
   }
-  std::ranges::stable_sort(found, std::greater(), &Pair::share);
-  std::vector<Overlap> overlaps;
-  overlaps.reserve(found.size());
-  for (Pair& pair : found) overlaps.push_back(std::move(pair.overlap));
-  return overlaps;
+  const auto overlaps = std::views::values(by_share);
+  return {overlaps.begin(), overlaps.end()};
 }
 
 void check_rows(const Router& router, Routes routes, const AdviceOptions& options,

@@ -7,7 +7,10 @@
 #include "base/utf8.h"
 #include "routing/text/recipe.h"
 
-namespace turnout::analysis {
+namespace turnout {
+
+using namespace analysis;
+
 namespace {
 
 constexpr std::size_t kRouteBytes = 60;
@@ -120,7 +123,7 @@ OrderedJson json_thin(const ThinRoute& thin) {
 
 }  // namespace
 
-std::vector<Section> sections_of(const Advice& advice, const Limits& limits) {
+std::vector<Section> analysis::sections_of(const Advice& advice, const Limits& limits) {
   std::vector<Section> sections;
   if (!advice.mislabels.empty()) sections.push_back(mislabel_section(advice, limits));
   if (!advice.conflicts.empty()) sections.push_back(conflict_section(advice, limits));
@@ -129,12 +132,6 @@ std::vector<Section> sections_of(const Advice& advice, const Limits& limits) {
   sections.push_back(steps_section(advice));
   return sections;
 }
-
-}  // namespace turnout::analysis
-
-namespace turnout {
-
-using namespace analysis;
 
 std::string to_text(const Advice& advice) {
   return sections_text(sections_of(advice, kTerminalLimits));

@@ -6,7 +6,10 @@
 #include "base/phrases.h"
 #include "base/utf8.h"
 
-namespace turnout::analysis {
+namespace turnout {
+
+using namespace analysis;
+
 namespace {
 
 constexpr std::size_t kTypicalTexts = 3;
@@ -101,17 +104,11 @@ OrderedJson json_proposal(const ProposedRoute& proposal) {
 
 }  // namespace
 
-std::vector<Section> sections_of(const TrafficReport& report, const Limits& limits) {
+std::vector<Section> analysis::sections_of(const TrafficReport& report, const Limits& limits) {
   std::vector<Section> sections{drift_section(report, limits)};
   if (report.rejected > 0) sections.push_back(proposal_section(report, limits));
   return sections;
 }
-
-}  // namespace turnout::analysis
-
-namespace turnout {
-
-using namespace analysis;
 
 std::string to_text(const TrafficReport& report) {
   return sections_text(sections_of(report, kTerminalLimits));

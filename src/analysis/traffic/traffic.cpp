@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "analysis/eval/sample.h"
@@ -61,10 +62,8 @@ std::vector<Rejected> distinct_rejected(std::span<const Example> requests,
     ++by_wording.try_emplace(key, Rejected{&requests[i], 0, decisions[i].candidates[0].route})
           .first->second.count;
   }
-  std::vector<Rejected> rejected;
-  rejected.reserve(by_wording.size());
-  for (auto& [key, wording] : by_wording) rejected.push_back(std::move(wording));
-  return rejected;
+  const auto rejected = std::views::values(by_wording);
+  return {rejected.begin(), rejected.end()};
 }
 
 std::vector<const Example*> pointers_to(std::span<const Example> examples) {

@@ -40,8 +40,7 @@ struct ScreenCommand {
 };
 
 void declare_screen(Flags& flags, ScreenCommand& command) {
-  flags.add({"ROUTER", "", "The routers, if the configuration does not list them"}, Flags::Count::kList,
-            [&command](const std::string& file) { command.routers.push_back(file); });
+  flags.list({"ROUTER", "", "The routers, if the configuration does not list them"}, command.routers);
   flags.required({"--config", "FILE", "The server's configuration, with the gateway's restrictions"},
                  command.config);
   flags.repeatable({"--text", "TEXT", "A user's message; repeatable"}, command.texts);

@@ -81,8 +81,7 @@ void declare_overrides(Flags& flags, serving::StartOverrides& overrides) {
 }
 
 void declare_serve(Flags& flags, ServeCommand& command) {
-  flags.add({"ROUTER", "", "Files that `turnout train` wrote; the first is the default"}, Flags::Count::kList,
-            [&command](const std::string& file) { command.routers.push_back(file); });
+  flags.list({"ROUTER", "", "Files that `turnout train` wrote; the first is the default"}, command.routers);
   flags.string({"--config", "FILE", "Routers, keys, limits and logging, in YAML"}, command.config);
   flags.string({"--host", "ADDRESS", "Where to listen (default: 127.0.0.1)"}, command.host);
   flags.number({"--port", "N", "The port, or 0 for any that is free (default: 8080)"}, command.port, 0,
@@ -203,10 +202,9 @@ void run_serve(const ServeCommand& command, const Runtime& runtime) {
   std::signal(SIGHUP, SIG_IGN);
   allow_more_descriptors();
   free_memory_promptly();
-  const auto log = [](const std::string& line) { write_message(line); };
   if (config.store == serving::store_beside(config.routers[0].file))
-    serving::adopt_renamed_store(config.routers[0], config.overrides, log);
-  serving::Service service(config, runtime, log);
+    serving::adopt_renamed_store(config.routers[0], config.overrides, write_message);
+  serving::Service service(config, runtime, write_message);
   std::vector<serving::Endpoint> endpoints = serving::api_endpoints(service);
   for (serving::Endpoint& endpoint : serving::console_endpoints()) endpoints.push_back(std::move(endpoint));
 

@@ -284,10 +284,7 @@ void run_train(const TrainCommand& command, const Runtime& runtime) {
     read +=
         summary_line("kept", fmt::format("{} that {} had learned", counted(carried, "row"), command.output));
   warn_of_alike_routes(dataset);
-  if (command.dry_run) {
-    write_output(read + describe_routes(dataset));
-    return;
-  }
+  if (command.dry_run) return write_output(read + describe_routes(dataset));
   TrainOptions options = command.training;
   options.routes = std::move(dataset.routes);
   options.validation = std::move(validation.examples);
