@@ -9,6 +9,11 @@ export TURNOUT_BUILD_DIR=${TURNOUT_BUILD_DIR:-build}
 dev_cache=${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/turnout-dev
 # With paths relative to the checkout, clones in different folders share ccache's entries.
 export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
+# ccache keeps no file that was compiled with a precompiled header, or from a unit that CMake has just written, without these.
+export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+export PYTHONPYCACHEPREFIX=$dev_cache/pycache
+
+llvm=22
 
 # Each entry is DEBIAN_PACKAGE=SIGN, the sign being a program or a header that shows it to be there.
 # Asking for the sign and not for the package works on any system, and accepts other providers.
@@ -61,6 +66,8 @@ is_present() {
   case $1 in
     :certificates) [[ -s /etc/ssl/certs/ca-certificates.crt || -s /etc/pki/tls/certs/ca-bundle.crt || -s /etc/ssl/cert.pem ]] ;;
     :venv) python3 -c 'import ensurepip' 2>/dev/null ;;
+    :python-headers) [[ -e $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h ]] ;;
+    :postgres) is_present initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null ;;
     */* | *.h)
       IFS=: read -ra prefixes <<<"/usr:/usr/local:${CMAKE_PREFIX_PATH:-}"
       for prefix in "${prefixes[@]}"; do
@@ -98,6 +105,29 @@ need() {
   say "They could not be installed here, which takes Debian and root or sudo. Trying without them."
 }
 
+# Debian keeps the server's programs off the path.
+need_postgres() {
+  local folder
+  need python3=python3 postgresql=:postgres
+  for folder in /usr/lib/postgresql/*/bin; do PATH+=:$folder; done
+}
+
+# Sets TURNOUT to the built program.
+require_program() {
+  [[ -x $TURNOUT_BUILD_DIR/turnout ]] || die "There is no $TURNOUT_BUILD_DIR/turnout; run scripts/build first."
+  TURNOUT=$(realpath "$TURNOUT_BUILD_DIR")/turnout
+  export TURNOUT
+}
+
+# step NAME COMMAND...
+step() {
+  local name=$1 start=$SECONDS
+  shift
+  say "== $name"
+  "$@" || die "== $name failed"
+  say "== $name took $((SECONDS - start)) s"
+}
+
 # One job for each core and each 1.5 GB of memory, within the cgroup's limits.
 job_count() {
   local jobs memory_kb limit period
@@ -129,6 +159,20 @@ configure() {
     die "CMake could not configure the build. Install what is named above, then run this again."
 }
 
+# configure_sanitized FOLDER SANITIZERS CMAKE_OPTION...: clang instruments the code in half of GCC's time.
+configure_sanitized() {
+  need "clang-$llvm=clang++-$llvm" "libclang-rt-$llvm-dev=../lib/llvm-$llvm/lib/clang/$llvm/lib/linux" \
+    "llvm-$llvm=llvm-symbolizer-$llvm"
+  configure "$1" -DTURNOUT_TESTS=ON -DTURNOUT_SANITIZE="$2" -DCMAKE_CXX_COMPILER="clang++-$llvm" \
+    -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG=-gline-tables-only "${@:3}"
+}
+
+# run_tests FOLDER CTEST_OPTION...
+run_tests() {
+  scripts/with-postgres ctest --test-dir "$1" --parallel "$(job_count)" --no-tests=error --output-on-failure \
+    --progress "${@:2}"
+}
+
 # make_venv REQUIREMENTS...: prints the folder of a Python environment with those files' packages.
 make_venv() {
   local file venv arguments=()
@@ -138,13 +182,26 @@ make_venv() {
     say "Making a Python environment for $* in $venv"
     for file in "$@"; do arguments+=(-r "$file"); done
     python3 -m venv --clear "$venv" >&2 || die "Could not make a Python environment."
-    "$venv/bin/pip" install --quiet "${arguments[@]}" >&2 || die "Could not install the packages of $*."
+    "$venv/bin/pip" install --quiet --no-compile "${arguments[@]}" >&2 || die "Could not install the packages of $*."
     touch "$venv/complete"
   fi
   echo "$venv"
 }
 
-# at_fixed_addresses COMMAND...: runs it without randomised addresses, where the system allows that.
-at_fixed_addresses() {
-  if setarch "$(uname -m)" -R true 2>/dev/null; then setarch "$(uname -m)" -R "$@"; else "$@"; fi
+# The one environment of the linters, the tests and the packages' checks.
+dev_venv() { make_venv scripts/dev-requirements.txt scripts/package-requirements.txt; }
+
+# Prints the prefix of conda-forge's llama.cpp, which it installs if need be.
+llama_prefix() {
+  local version=9222 prefix
+  prefix=$dev_cache/llama-$version
+  if [[ ! -e $prefix/complete ]]; then
+    is_present micromamba || die "This takes llama.cpp. Install micromamba to have it fetched, or set llama_ROOT to its prefix."
+    say "Installing llama.cpp $version from conda-forge in $prefix"
+    rm -rf "$prefix"
+    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
+      "llama.cpp=$version=cpu*" >&2 || die "Could not install llama.cpp; set llama_ROOT to a prefix that has it."
+    touch "$prefix/complete"
+  fi
+  echo "$prefix"
 }

@@ -1,4 +1,4 @@
-"""Runs clang-tidy on every file of a build, in parallel, except those that have already passed as they are.
+"""Runs clang-tidy on every unit of a build, in parallel, except those that have already passed as they are.
 
 A pass is remembered under a hash of the tool's version, the configuration, the file's flags, and the contents
 of the file and all that it includes. The checkout's own path is left out, so that clones share the cache.
@@ -16,7 +16,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-TIDY = ["clang-tidy-19", "--quiet", "--warnings-as-errors=*", "--extra-arg=-Wno-unknown-warning-option"]
+CONFIG = ROOT / ".clang-tidy"
+OPTIONS = ["--quiet", "--warnings-as-errors=*", "--extra-arg=-Wno-unknown-warning-option"]
 
 
 @functools.cache
@@ -32,8 +33,8 @@ def read_commands(database: Path) -> dict[Path, list[str]]:
     return commands
 
 
-def scan_inputs(database: Path, jobs: int) -> dict[Path, set[Path]]:
-    scan = ["clang-scan-deps-19", "-format=experimental-full", "-j", str(jobs)]
+def scan_inputs(llvm: str, database: Path, jobs: int) -> dict[Path, set[Path]]:
+    scan = [f"clang-scan-deps-{llvm}", "-format=experimental-full", "-j", str(jobs)]
     result = subprocess.run([*scan, f"-compilation-database={database}"], stdout=subprocess.PIPE, check=False)
     if result.returncode != 0:
         sys.exit("clang-scan-deps could not follow the includes; see its messages above")
@@ -45,18 +46,17 @@ def scan_inputs(database: Path, jobs: int) -> dict[Path, set[Path]]:
 
 
 def fingerprint(build: Path, settings: list[str], inputs: set[Path]) -> str:
-    folders = {folder for file in inputs if file.is_relative_to(ROOT) for folder in file.parents}
-    configs = {folder / ".clang-tidy" for folder in folders if folder.is_relative_to(ROOT)}
-    files = inputs | {config for config in configs if config.exists()}
+    # A unit that CMake wrote only names its files, by paths that differ from one clone to the next.
+    files = {CONFIG} | {file for file in inputs if file.suffix != ".cxx"}
     lines = [*settings, *(f"{file} {content_hash(file)}" for file in files)]
     portable = (line.replace(str(build), "BUILD").replace(str(ROOT), "ROOT") for line in lines)
     return hashlib.sha256("\n".join(sorted(portable)).encode()).hexdigest()
 
 
-def check(build: Path, source: Path, stamp: Path) -> bool:
+def check(tidy: list[str], build: Path, source: Path, stamp: Path) -> bool:
     start = time.monotonic()
-    result = subprocess.run([*TIDY, "-p", build, source], capture_output=True, text=True, check=False)
-    report = f"{time.monotonic() - start:5.0f} s  {source.relative_to(ROOT)}\n"
+    result = subprocess.run([*tidy, "-p", build, source], capture_output=True, text=True, check=False)
+    report = f"{time.monotonic() - start:5.0f} s  {source}\n"
     if result.returncode == 0:
         stamp.touch()
     else:
@@ -68,26 +68,29 @@ def check(build: Path, source: Path, stamp: Path) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the folder that holds compile_commands.json")
+    parser.add_argument("--llvm", required=True, help="its major version")
     parser.add_argument("--cache", type=Path, required=True, help="where passes are remembered")
     parser.add_argument("--jobs", type=int, default=1)
     args = parser.parse_args()
     args.cache.mkdir(parents=True, exist_ok=True)
     build = args.build.resolve()
 
+    # The units that CMake writes lie in the build folder, which need not be below the configuration.
+    tidy = [f"clang-tidy-{args.llvm}", f"--config-file={CONFIG}", *OPTIONS]
     # Its other lines name the host's processor.
-    version = subprocess.check_output([TIDY[0], "--version"], text=True).splitlines()[0]
+    version = subprocess.check_output([tidy[0], "--version"], text=True).splitlines()[0]
     commands = read_commands(build / "compile_commands.json")
-    inputs = scan_inputs(build / "compile_commands.json", args.jobs)
+    inputs = scan_inputs(args.llvm, build / "compile_commands.json", args.jobs)
     stamps = {
-        source: args.cache / fingerprint(build, [version, *TIDY, *commands[source]], inputs[source])
+        source: args.cache / fingerprint(build, [version, *tidy, *commands[source]], inputs[source])
         for source in commands
     }
     # The slowest first, so that the jobs end together.
     stale = [source for source, stamp in stamps.items() if not stamp.exists()]
     stale.sort(key=lambda source: len(inputs[source]), reverse=True)
     with ThreadPoolExecutor(args.jobs) as pool:
-        failures = list(pool.map(lambda source: check(build, source, stamps[source]), stale)).count(False)
-    print(f"{len(stamps)} files: {len(stamps) - len(stale)} unchanged, {failures} with warnings")
+        failures = list(pool.map(lambda source: check(tidy, build, source, stamps[source]), stale)).count(False)
+    print(f"{len(stamps)} units: {len(stamps) - len(stale)} unchanged, {failures} with warnings")
     return 1 if failures else 0
 
 

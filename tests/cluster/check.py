@@ -99,7 +99,6 @@ def check(cluster: Cluster, measures: bool) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/test-cluster")
     parser.add_argument("--full", type=Path, metavar="DATA")
-    parser.add_argument("--run", nargs=argparse.REMAINDER)
     arguments = parser.parse_args()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("Stopped."))
     with ExitStack() as stack:
@@ -109,10 +108,6 @@ def main() -> int:
         stack.callback(postgres.close)
         try:
             postgres.start()
-            if arguments.run:
-                return subprocess.call(
-                    arguments.run, env=os.environ | {"TURNOUT_TEST_POSTGRES": postgres.url("postgres")}
-                )
             check(
                 start_cluster(stack, folder, postgres, ports, arguments.full), measures=bool(arguments.full)
             )
