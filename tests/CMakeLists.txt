@@ -21,6 +21,7 @@ function(turnout_test name)
     list(FILTER sources EXCLUDE REGEX ${test_WITHOUT})
   endif()
   add_executable(${name}_test ${sources})
+  set_property(GLOBAL APPEND PROPERTY TURNOUT_TEST_PROGRAMS ${name}_test)
   set_target_properties(${name}_test PROPERTIES UNITY_BUILD_MODE GROUP)
   foreach(source IN LISTS sources)
     get_filename_component(folder ${source} DIRECTORY)
@@ -37,7 +38,7 @@ endfunction()
 # The VNNI kernels again, on SIMDe, so that they are tested on processors that lack the instructions.
 set(kernels ${PROJECT_SOURCE_DIR}/src/inference/kernels)
 add_library(emulated_kernels OBJECT ${kernels}/avx2.cpp ${kernels}/avx_vnni.cpp ${kernels}/avx512_vnni.cpp)
-target_compile_definitions(emulated_kernels PRIVATE TURNOUT_EMULATE_X86 avx2=emulated_avx2
+target_compile_definitions(emulated_kernels PRIVATE TURNOUT_EMULATE_X86 SIMDE_NO_NATIVE avx2=emulated_avx2
                            avx_vnni=emulated_avx_vnni avx512_vnni=emulated_avx512_vnni)
 # Wide vectors without wide registers take minutes to optimise or instrument.
 target_compile_options(emulated_kernels PRIVATE -O0 -g0 -fno-sanitize=all -Wno-psabi)
@@ -70,4 +71,6 @@ if(TURNOUT_LLAMA)
   endforeach()
 endif()
 
-add_subdirectory(fuzz)
+if(TURNOUT_SERVER)
+  add_subdirectory(fuzz)
+endif()
