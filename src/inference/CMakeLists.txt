@@ -2,7 +2,7 @@ set(x86 kernels/avx2.cpp kernels/avx_vnni.cpp kernels/avx512_vnni.cpp)
 turnout_layer(kernels WITHOUT ${x86} kernels/neon.cpp USES base)
 # Each instruction set compiles the same loops under its own flags.
 set_target_properties(turnout_kernels PROPERTIES UNITY_BUILD OFF)
-target_compile_options(turnout_kernels PRIVATE -fno-math-errno $<$<NOT:$<BOOL:${TURNOUT_SANITIZE}>>:-O3>)
+target_compile_options(turnout_kernels PRIVATE -O3 -fno-math-errno)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_sources(turnout_kernels PRIVATE ${x86})
   set_source_files_properties(kernels/avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
