@@ -1,4 +1,4 @@
-"""turnout.ray against `turnout route`, in rows for each CPU second. docs/bulk.md has the results.
+"""turnout.ray against `turnout route`, in rows for each CPU second. docs/benchmarks.md has the results.
 
 They read the same JSON Lines in turn. Ray's seconds are those of all its processes and of this one, from the
 cluster's start until the Parquet is written. Use a quiet machine: Ray's workers run at a low priority, and

@@ -1,4 +1,4 @@
-"""What a call from Python costs over the same call from C++. docs/python.md has the results.
+"""What a call from Python costs over the same call from C++. docs/benchmarks.md has the results.
 
 The two are processes that take turns on the same texts, on one thread each. Python's time includes reading
 the decision's route, and freeing the decision.

@@ -3,5 +3,5 @@
 find_package(llama CONFIG QUIET)
 if(NOT llama_FOUND)
   message(FATAL_ERROR "TURNOUT_LLAMA needs llama.cpp's headers, libraries and CMake files. Install it, and name "
-                      "its prefix with -Dllama_ROOT=DIR; docs/llama-cpp.md shows how.")
+                      "its prefix with -Dllama_ROOT=DIR; docs/prefill.md shows how.")
 endif()

@@ -89,7 +89,8 @@ def main() -> int:
     stale = [source for source, stamp in stamps.items() if not stamp.exists()]
     stale.sort(key=lambda source: len(inputs[source]), reverse=True)
     with ThreadPoolExecutor(args.jobs) as pool:
-        failures = list(pool.map(lambda source: check(tidy, build, source, stamps[source]), stale)).count(False)
+        passed = list(pool.map(lambda source: check(tidy, build, source, stamps[source]), stale))
+    failures = passed.count(False)
     print(f"{len(stamps)} units: {len(stamps) - len(stale)} unchanged, {failures} with warnings")
     return 1 if failures else 0
 

@@ -23,7 +23,7 @@ def distinct_feedback(rows: list[Row]) -> Iterator[Row]:
 
 
 def write_log(store: Path, router: str, feedback: Iterator[Row]) -> None:
-    """As docs/feedback.md describes the table. Sending each would take a sync."""
+    """As docs/architecture.md describes the table. Sending each would take a sync."""
     now = int(time.time() * 1000)
     changes = (
         json.dumps(

@@ -1,4 +1,4 @@
-"""The figures of docs/replicas.md."""
+"""The figures of docs/benchmarks.md."""
 
 import json
 import os

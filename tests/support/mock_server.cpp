@@ -81,14 +81,14 @@ MockServer::~MockServer() {
 }
 
 std::vector<MockRequest> MockServer::take_requests() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return std::exchange(requests_, {});
 }
 
 void MockServer::answer(int connection) {
   const MockRequest request = read_request(connection);
   {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     requests_.push_back(request);
   }
   const MockReply reply = handler_(request);
