@@ -1,7 +1,6 @@
 #include "base/net/transfer.h"
 
 #include "base/cache_dir.h"
-#include "base/fail.h"
 #include "base/utf8.h"
 
 namespace turnout::inline base {

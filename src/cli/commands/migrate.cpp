@@ -1,6 +1,5 @@
 #include <cstdlib>
 
-#include "base/fail.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "serving/store/migration.h"

@@ -2,7 +2,6 @@
 // taps.cpp the pooling.
 #include "inference/engine/pass.h"
 
-#include <algorithm>
 #include <cmath>
 #include <cstring>
 

@@ -1,6 +1,5 @@
 #include "inference/engine/positions.h"
 
-#include <algorithm>
 #include <cmath>
 
 namespace turnout::inference::engine {

@@ -5,12 +5,10 @@
 #include <string>
 #include <utility>
 
-#include "base/fail.h"
 #include "base/utf8.h"
 #include "inference/tokenizer/added_tokens.h"
 #include "inference/tokenizer/components.h"
 #include "inference/tokenizer/json_view.h"
-#include "inference/tokenizer/unicode.h"
 
 namespace turnout::inference {
 namespace {

@@ -1,7 +1,6 @@
 // The list of methods. A new one is a file of its own and a row in methods.cpp.
 #pragma once
 
-#include <array>
 #include <memory>
 #include <string_view>
 #include <vector>

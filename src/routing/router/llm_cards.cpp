@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "routing/heads/fitter.h"
 #include "routing/llm/text.h"
 #include "routing/text/recipe.h"
 

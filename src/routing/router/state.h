@@ -7,7 +7,6 @@
 #include <memory>
 #include <optional>
 #include <utility>
-#include <vector>
 
 #include "routing/classifier/classifier.h"
 #include "routing/format/carry_over.h"

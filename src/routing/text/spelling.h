@@ -2,7 +2,6 @@
 
 #include <bitset>
 #include <cstdint>
-#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>

@@ -1,7 +1,6 @@
 #include "routing/training/fitting.h"
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 
 #include "routing/linalg/matrix.h"

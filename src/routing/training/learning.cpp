@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <ctime>
 #include <map>
-#include <numeric>
 #include <set>
 #include <utility>
 

@@ -1,6 +1,5 @@
 #include "routing/training/refit.h"
 
-#include <algorithm>
 #include <map>
 #include <utility>
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <string>
 
 #include "base/json.h"
 #include "serving/http/message.h"

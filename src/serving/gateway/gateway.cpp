@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/json.h"
-#include "base/utf8.h"
 #include "serving/gateway/affinity.h"
 #include "serving/gateway/headers.h"
 #include "serving/gateway/routers.h"

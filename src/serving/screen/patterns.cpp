@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/utf8.h"
-#include "inference/tokenizer/unicode.h"
 
 namespace turnout::serving::screen {
 namespace {

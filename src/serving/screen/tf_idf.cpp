@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "base/utf8.h"
-#include "inference/tokenizer/unicode.h"
 
 namespace turnout::serving::screen {
 namespace {

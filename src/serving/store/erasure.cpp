@@ -11,7 +11,6 @@
 #include "base/fail.h"
 #include "base/hash.h"
 #include "base/json.h"
-#include "base/utf8.h"
 #include "serving/store/normalized_text.h"
 #include "serving/store/truncation.h"
 

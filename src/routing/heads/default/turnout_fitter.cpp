@@ -2,10 +2,8 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <numeric>
 #include <set>
 
-#include "base/fail.h"
 #include "routing/heads/default/turnout_head.h"
 #include "routing/heads/methods.h"
 #include "routing/heads/probe.h"

@@ -1,6 +1,5 @@
 // LatentGate's baselines: the cosine to each route's nearest example, or to the mean of its examples.
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "inference/kernels/dispatch.h"

@@ -2,7 +2,6 @@
 // Avg-MLP and Tail-MLP are LatentGate's steps with other choices made in advance.
 #include <algorithm>
 #include <array>
-#include <cstdint>
 #include <iterator>
 #include <optional>
 #include <utility>

@@ -3,7 +3,6 @@
 
 #include <span>
 #include <string>
-#include <vector>
 
 #include "serving/live/replay/persistent_vector.h"
 #include "serving/live/replay/router_file.h"

@@ -2,7 +2,6 @@
 // commits, counts the log's bytes, and tells it what was erased while it waited.
 #include <algorithm>
 
-#include "base/fail.h"
 #include "serving/store/decision_recorder.h"
 #include "serving/store/postgres/postgres_store.h"
 #include "serving/store/sql_rows.h"

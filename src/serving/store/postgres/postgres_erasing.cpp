@@ -1,7 +1,6 @@
 // Texts are matched here and not by the database, so its rows are read a page at a time.
 #include <set>
 
-#include "base/fail.h"
 #include "serving/store/encoding.h"
 #include "serving/store/postgres/postgres_store.h"
 
