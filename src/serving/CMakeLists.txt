@@ -24,14 +24,14 @@ find_path(CLD2_INCLUDE_DIR cld2/public/compact_lang_det.h REQUIRED)
 find_library(CLD2_LIBRARY cld2 REQUIRED)
 turnout_layer(screen USES router LINKS PkgConfig::RE2 PkgConfig::UTF8PROC ${CLD2_LIBRARY})
 target_include_directories(turnout_screen SYSTEM PRIVATE ${CLD2_INCLUDE_DIR})
-turnout_embed(turnout_screen screen/background/*.txt)
+turnout_embed(screen screen/background/*.txt)
 
 turnout_layer(api USES http live)
-turnout_embed(turnout_api api/*.json)
+turnout_embed(api api/*.json)
 
 turnout_layer(gateway USES api screen LINKS simdjson::simdjson)
 
 turnout_layer(console USES api)
-turnout_embed(turnout_console console/*.html console/*.js console/*.css console/*.svg)
+turnout_embed(console console/*.html console/*.js console/*.css console/*.svg)
 
 turnout_layer(server USES syntax gateway console)

@@ -1,7 +1,7 @@
 // The table of endpoints, and the thread that each runs on.
 #include <algorithm>
 
-#include "embedded/api/openapi.json.h"
+#include "embedded/api.h"
 #include "serving/api/example_index.h"
 #include "serving/api/handlers.h"
 #include "serving/api/replies.h"
@@ -99,7 +99,7 @@ Start routing(RouteQuery (*parse)(const Call&), ErrorShape shape = openai_error)
 }
 
 std::string without_security() {
-  OrderedJson document = OrderedJson::parse(embedded::kOpenapiJson);
+  OrderedJson document = OrderedJson::parse(embedded::api::kOpenapiJson);
   for (OrderedJson& methods : document["paths"]) {
     for (OrderedJson& operation : methods) operation.erase("security");
   }
@@ -109,7 +109,7 @@ std::string without_security() {
 
 http::Response show_openapi(const Call& call) {
   // An open endpoint reads no key, so its caller is an admin only where there are none.
-  if (!call.is_admin()) return {.body = std::string(embedded::kOpenapiJson)};
+  if (!call.is_admin()) return {.body = std::string(embedded::api::kOpenapiJson)};
   static const std::string keyless = without_security();
   return {.body = keyless};
 }

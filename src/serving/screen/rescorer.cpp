@@ -6,11 +6,7 @@
 
 #include "base/hash.h"
 #include "base/utf8.h"
-#include "embedded/screen/background/code.txt.h"
-#include "embedded/screen/background/instructions.txt.h"
-#include "embedded/screen/background/maths.txt.h"
-#include "embedded/screen/background/prose.txt.h"
-#include "embedded/screen/background/tools.txt.h"
+#include "embedded/screen.h"
 #include "inference/kernels/dispatch.h"
 #include "routing/linalg/solvers.h"
 #include "routing/router/view.h"
@@ -20,8 +16,8 @@ namespace turnout::serving::screen {
 namespace {
 
 // Model-written, with a text on each line.
-constexpr std::array kBackground{embedded::kCodeTxt, embedded::kMathsTxt, embedded::kProseTxt,
-                                 embedded::kToolsTxt};
+constexpr std::array kBackground{embedded::screen::kCodeTxt, embedded::screen::kMathsTxt, embedded::screen::kProseTxt,
+                                 embedded::screen::kToolsTxt};
 
 float cosine(std::span<const float> a, std::span<const float> b) {
   return inference::kernels::active().dot(a.data(), b.data(), a.size());
@@ -77,7 +73,7 @@ Rescorer::Rescorer(const RouteScorer& scorer, const std::vector<bool>& is_sought
   add(scorer, fragments_of_nearest(others), Side::kOtherRoute, earlier);
   for (const std::string_view kind : kBackground)
     add_background(scorer, is_sought, kind, Side::kBackground, earlier);
-  add_background(scorer, is_sought, embedded::kInstructionsTxt, Side::kInstruction, earlier);
+  add_background(scorer, is_sought, embedded::screen::kInstructionsTxt, Side::kInstruction, earlier);
   for (const Row& row : rows_) tf_idf_.count(row.text);
   for (Row& row : rows_) row.terms = tf_idf_.terms_of(row.text);
 
