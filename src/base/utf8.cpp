@@ -4,6 +4,7 @@
 #include <utf8proc.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 
 namespace turnout::inline base {
@@ -49,6 +50,12 @@ std::string repair_utf8(std::string_view text) {
     text.remove_prefix(character.bytes);
   }
   return repaired;
+}
+
+void append_utf8(char32_t code, std::string& text) {
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  const auto size = utf8proc_encode_char(static_cast<utf8proc_int32_t>(code), bytes.data());
+  for (utf8proc_ssize_t i = 0; i < size; ++i) text += static_cast<char>(bytes[i]);
 }
 
 std::string_view utf8_prefix(std::string_view text, std::size_t bytes) {

@@ -12,6 +12,8 @@ bool is_valid_utf8(std::string_view text);
 // Replaces each byte that is not part of a valid sequence by U+FFFD.
 std::string repair_utf8(std::string_view text);
 
+void append_utf8(char32_t code, std::string& text);
+
 // The longest prefix or suffix of at most `bytes` bytes that splits no character.
 std::string_view utf8_prefix(std::string_view text, std::size_t bytes);
 std::string_view utf8_suffix(std::string_view text, std::size_t bytes);

@@ -10,7 +10,6 @@
 #include <cerrno>
 
 #include "base/fail.h"
-#include "base/file.h"
 #include "base/utf8.h"
 #include "data/syntax/encoding.h"
 

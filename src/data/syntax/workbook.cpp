@@ -33,8 +33,7 @@ std::string cell_string(std::string_view written) {
       written.remove_prefix(1);
       continue;
     }
-    std::array<utf8proc_uint8_t, 4> bytes{};
-    text.append(bytes.begin(), bytes.begin() + utf8proc_encode_char(code, bytes.data()));
+    append_utf8(code, text);
     written.remove_prefix(kEscapeBytes);
   }
   return with_line_feeds(trim_spaces(text));

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <optional>
-#include <string>
-#include <vector>
 
 #include "base/fail.h"
 #include "base/utf8.h"

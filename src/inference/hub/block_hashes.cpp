@@ -6,7 +6,6 @@
 #include <random>
 #include <utility>
 
-#include "base/hash.h"
 #include "base/number.h"
 #include "base/safetensors.h"
 

@@ -2,6 +2,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/utf8.h"
 #include "inference/tokenizer/components.h"
 #include "inference/tokenizer/pattern.h"
 #include "inference/tokenizer/unicode.h"

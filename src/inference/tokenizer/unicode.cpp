@@ -39,12 +39,6 @@ char32_t previous_character(std::string_view text, std::size_t& at) {
   return next_character(text, start);
 }
 
-void append_utf8(char32_t code, std::string& text) {
-  std::array<std::uint8_t, 4> bytes{};
-  const auto size = utf8proc_encode_char(static_cast<std::int32_t>(code), bytes.data());
-  for (utf8proc_ssize_t i = 0; i < size; ++i) text += static_cast<char>(bytes[i]);
-}
-
 bool is_whitespace(char32_t code) {
   if (code < 0x80) return code == ' ' || in_range(code, '\t', '\r');
   return code == 0x85 || in_categories(code, UTF8PROC_CATEGORY_ZS, UTF8PROC_CATEGORY_ZP);

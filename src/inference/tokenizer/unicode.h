@@ -30,8 +30,6 @@ inline char32_t next_character(std::string_view text, std::size_t& at) {
 // The character that ends at `at`, which moves to its start.
 char32_t previous_character(std::string_view text, std::size_t& at);
 
-void append_utf8(char32_t code, std::string& text);
-
 bool is_whitespace(char32_t code);
 bool is_numeric(char32_t code);
 bool is_nonspacing_mark(char32_t code);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bitset>
-#include <cstdint>
 #include <cstring>
 #include <mutex>
 #include <unordered_set>

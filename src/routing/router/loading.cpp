@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "base/safetensors.h"
 #include "base/utf8.h"
 #include "inference/engine/config.h"
 #include "routing/format/manifest.h"

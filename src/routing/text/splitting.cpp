@@ -1,9 +1,6 @@
 #include "routing/text/splitting.h"
 
-#include <algorithm>
 #include <array>
-
-#include "base/utf8.h"
 
 namespace turnout::routing {
 namespace {

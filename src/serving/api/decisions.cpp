@@ -74,7 +74,7 @@ class Export {
   std::string line_of(const LoggedDecision& row) const {
     const auto label = row.request ? labels_.find(request_key(*row.request)) : labels_.end();
     const bool has_label = label != labels_.end();
-    if (!has_label && wanted_ != Rows::kAll && !(wanted_ == Rows::kWithText && row.request)) return "";
+    if (!has_label && wanted_ != Rows::kAll && (wanted_ != Rows::kWithText || !row.request)) return "";
     OrderedJson json = json_logged(row);
     if (has_label) json["label"] = label->second;
     return dump_json(json) + '\n';

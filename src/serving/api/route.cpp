@@ -111,7 +111,7 @@ bool submit_query(const Call& call, RouteQuery query, std::function<void(const O
       if (failure) rethrow(failure);
       if (is_all_off) std::ranges::for_each(decisions, withdraw);
       std::vector<std::string> ids(decisions.size());
-      std::ranges::generate(ids, DecisionRecorder::new_id);
+      std::ranges::generate(ids, unique_id);
       http::Response response = answer(decisions, ids);
       if (!memory->grow_to(response.body.size())) throw overloaded();
       if (services.retention().logs) log_decisions(services.decision_log(), common, ids, requests, decisions);

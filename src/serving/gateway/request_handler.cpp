@@ -244,7 +244,7 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
   const std::string key_name_;
   const http::Respond respond_;
   const std::shared_ptr<const Snapshot> snapshot_;
-  const std::string id_ = DecisionRecorder::new_id();
+  const std::string id_ = unique_id();
 
   ChatRequest chat_;
   std::optional<SessionAffinity> affinity_;

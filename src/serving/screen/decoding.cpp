@@ -76,8 +76,7 @@ void append_compatible(char32_t code, std::string& text) {
       static_cast<utf8proc_int32_t>(code), codes.data(), codes.size(),
       static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_IGNORE), &boundary);
   count = utf8proc_normalize_utf32(codes.data(), std::max<utf8proc_ssize_t>(count, 0), UTF8PROC_COMPOSE);
-  for (utf8proc_ssize_t i = 0; i < count; ++i)
-    inference::append_utf8(static_cast<char32_t>(codes.at(i)), text);
+  for (utf8proc_ssize_t i = 0; i < count; ++i) append_utf8(static_cast<char32_t>(codes.at(i)), text);
 }
 
 // The alphabet for URLs has '-' and '_' in place of '+' and '/'.

@@ -16,8 +16,8 @@ namespace turnout::serving::screen {
 namespace {
 
 // Model-written, with a text on each line.
-constexpr std::array kBackground{embedded::screen::kCodeTxt, embedded::screen::kMathsTxt, embedded::screen::kProseTxt,
-                                 embedded::screen::kToolsTxt};
+constexpr std::array kBackground{embedded::screen::kCodeTxt, embedded::screen::kMathsTxt,
+                                 embedded::screen::kProseTxt, embedded::screen::kToolsTxt};
 
 float cosine(std::span<const float> a, std::span<const float> b) {
   return inference::kernels::active().dot(a.data(), b.data(), a.size());

@@ -30,9 +30,6 @@ class DecisionRecorder {
   DecisionRecorder(Store& store, const Retention& retention) : store_(store), retention_(retention) {}
   ~DecisionRecorder();  // writes what is waiting
 
-  // Unique across processes.
-  static std::string new_id() { return unique_id(); }
-
   // Never waits for the store, and never throws. Drops the text where it is not to be kept, and truncates a
   // long one.
   void add(LoggedDecision decision) noexcept;

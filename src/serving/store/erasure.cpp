@@ -1,7 +1,5 @@
 #include "serving/store/erasure.h"
 
-#include <utf8proc.h>
-
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -11,6 +9,7 @@
 #include "base/fail.h"
 #include "base/hash.h"
 #include "base/json.h"
+#include "base/utf8.h"
 #include "serving/store/normalized_text.h"
 #include "serving/store/truncation.h"
 
@@ -87,10 +86,9 @@ std::string take_code_point(std::string_view& text) {
       text = rest;
     }
   }
-  std::array<utf8proc_uint8_t, 4> bytes{};
-  const utf8proc_ssize_t size =
-      code == 0 ? 0 : utf8proc_encode_char(static_cast<utf8proc_int32_t>(code), bytes.data());
-  return {bytes.begin(), bytes.begin() + size};
+  std::string character;
+  if (code != 0) append_utf8(code, character);
+  return character;
 }
 
 // A text as it reads once the escapes of JSON, at any depth, and of URLs are undone. What is no escape stays.

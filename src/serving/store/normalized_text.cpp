@@ -109,12 +109,9 @@ void NormalizedText::add(char32_t code) {
 }
 
 void NormalizedText::put(char32_t code, bool starts) {
-  std::array<utf8proc_uint8_t, 4> encoded{};
-  const utf8proc_ssize_t size = utf8proc_encode_char(static_cast<utf8proc_int32_t>(code), encoded.data());
-  for (utf8proc_ssize_t i = 0; i < size; ++i) {
-    starts_ += static_cast<char>((starts && i == 0) || bytes_.empty());
-    bytes_ += static_cast<char>(encoded.at(i));
-  }
+  starts_ += static_cast<char>(starts || bytes_.empty());
+  append_utf8(code, bytes_);
+  starts_.resize(bytes_.size());
 }
 
 void NormalizedText::put_marks() {

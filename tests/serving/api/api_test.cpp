@@ -308,7 +308,7 @@ TEST_F(Api, SaysWhatIsWrongWithRoutes) {
                                           .router = "main",
                                           .verdict = Verdict::kAmbiguous,
                                           .candidates = {{"letters", 0.5}}});
-    for (LoggedDecision& row : rows) row.id = DecisionRecorder::new_id();
+    for (LoggedDecision& row : rows) row.id = unique_id();
     return rows;
   }();
   services->store().log(doubts);

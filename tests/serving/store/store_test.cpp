@@ -275,7 +275,7 @@ TEST_P(Stores, LogNoMoreThanTheRetentionAllows) {
   const auto add = [&](const Retention& retention, int count, std::size_t bytes, std::int64_t time) {
     DecisionRecorder log(*store, retention);
     for (int i = 0; i < count; ++i)
-      log.add(logged(DecisionRecorder::new_id(), std::string(bytes, 'x'), Verdict::kAmbiguous, time));
+      log.add(logged(unique_id(), std::string(bytes, 'x'), Verdict::kAmbiguous, time));
   };
   const auto rows = [&] { return ids({.router = {}, .limit = SIZE_MAX}).size(); };
   add({.age = std::chrono::hours(1)}, 1500, 1, record_time() - 3'700'000);
@@ -327,7 +327,7 @@ TEST(DecisionLogs, DropWhatIsOverTheirRowsOrBytesWhileTheStoreIsStuck) {
 
 TEST(DecisionLogs, GiveDistinctIds) {
   std::set<std::string> ids;
-  for (int i = 0; i < 1000; ++i) ids.insert(DecisionRecorder::new_id());
+  for (int i = 0; i < 1000; ++i) ids.insert(unique_id());
   EXPECT_EQ(ids.size(), 1000);
   EXPECT_THAT(*ids.begin(), testing::MatchesRegex("[0-9a-f]{28}"));
 }

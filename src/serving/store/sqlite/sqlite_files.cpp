@@ -4,10 +4,8 @@
 #include <sys/file.h>
 
 #include <cerrno>
-#include <vector>
 
 #include "base/fail.h"
-#include "base/file.h"
 #include "serving/store/sqlite/sqlite_schema.h"
 #include "serving/store/store.h"
 
