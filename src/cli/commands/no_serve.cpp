@@ -11,7 +11,7 @@ Command absent(const char* name, const char* arguments) {
             flags.add({arguments, "", ""}, Flags::Count::kList, [](const std::string& /*file*/) {});
           },
           [](const Runtime& /*runtime*/) {
-            fail("this build has no server; build it with -DTURNOUT_SERVER=ON");
+            fail("this build has no server; run scripts/build, or give CMake -DTURNOUT_SERVER=ON");
           }};
 }
 

@@ -40,8 +40,8 @@ http::Response page(const char* name, const std::vector<Item>& items, std::size_
   OrderedJson shown = OrderedJson::array();
   for (std::size_t bytes = 0; shown.size() < std::min(items.size(), limit) && bytes < kPageBytes;)
     bytes += dump_json(shown.emplace_back(convert(items[shown.size()]))).size();
-  const auto next =
-      shown.size() < items.size() ? std::optional(cursor_of(items[shown.size() - 1])) : std::nullopt;
+  OrderedJson next;
+  if (shown.size() < items.size()) next = cursor_of(items[shown.size() - 1]);
   return ok({{name, std::move(shown)}, {"next", next}});
 }
 
