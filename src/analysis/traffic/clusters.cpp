@@ -6,8 +6,6 @@
 namespace turnout::analysis {
 namespace {
 
-using Rows = std::vector<std::size_t>;
-
 Rows most_typical_first(const Rows& members, const routing::Matrix& cosines) {
   std::vector<std::pair<float, std::size_t>> order;
   for (const std::size_t row : members) {

@@ -25,8 +25,6 @@ using namespace analysis;
 
 namespace {
 
-using Rows = std::vector<std::size_t>;
-
 // The mean cosine that holds a group together, as a share of the way from that of unrelated texts to 1.
 constexpr float kMinSimilarity = 0.35F;
 // Clustering is quadratic in time and memory.

@@ -14,8 +14,6 @@
 namespace turnout::serving::live {
 namespace {
 
-using Kind = StoredChange::Kind;
-
 // What the changes that count have to do with a route. Those that wait must not hold up a new file.
 struct RouteChanges {
   bool is_added = false;

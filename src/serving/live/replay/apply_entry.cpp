@@ -13,8 +13,6 @@
 namespace turnout::serving::live {
 namespace {
 
-using Kind = StoredChange::Kind;
-
 Example example_of(const Request& request, const std::optional<std::string>& route, const Entry& entry) {
   return {.request = request, .route = route, .fields = {{"date", format_date(entry.time / 1000)}}};
 }

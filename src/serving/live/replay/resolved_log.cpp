@@ -12,9 +12,6 @@
 namespace turnout::serving::live {
 namespace {
 
-using Kind = StoredChange::Kind;
-using Status = EntryState::Status;
-
 // Whether each entry is undone. An entry takes back only earlier ones, so one backward pass is enough.
 std::vector<bool> undone_entries(const ChangeLog& log, bool with_rollbacks) {
   std::vector<bool> is_undone(log.size());

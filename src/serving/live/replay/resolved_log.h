@@ -13,6 +13,9 @@
 
 namespace turnout::serving::live {
 
+using Kind = StoredChange::Kind;
+using Status = EntryState::Status;
+
 struct Record {
   explicit Record(Entry given);
 

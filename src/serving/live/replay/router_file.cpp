@@ -17,8 +17,6 @@
 namespace turnout::serving::live {
 namespace {
 
-using Kind = StoredChange::Kind;
-
 constexpr const char* kStandsFor = "stands_for";
 
 }  // namespace

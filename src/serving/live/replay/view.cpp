@@ -10,9 +10,6 @@
 namespace turnout::serving::live {
 namespace {
 
-using Kind = StoredChange::Kind;
-using Status = EntryState::Status;
-
 RouteDetails storable_details(RouteDetails details) {
   if (details.name.empty() || !is_valid_utf8(details.name))
     fail<UsageError>("the route's name is empty or not UTF-8; give it another");
