@@ -64,11 +64,9 @@ LiveRouter* Call::find_router(std::string_view name) const {
 
 LiveRouter& Call::router_named(const std::optional<std::string>& name) const {
   LiveRouter* const live = name ? find_router(*name) : services.routers().front().get();
-  if (live == nullptr) {
-    throw Refusal(
-        404, "router_not_found", "router",
-        fmt::format("router: there is none named '{}'; /v1/routers lists them", excerpt(name.value_or(""))));
-  }
+  if (live == nullptr)
+    not_found("router_not_found", "router", "there is none named '{}'; /v1/routers lists them",
+              excerpt(name.value_or("")));
   if (catches_up) live->catch_up();
   return *live;
 }
@@ -96,9 +94,7 @@ bool has_route(const Snapshot& snapshot, const std::string& route) {
 
 void check_route(const Snapshot& snapshot, const std::string& route, std::string_view param) {
   if (has_route(snapshot, route)) return;
-  throw Refusal(
-      404, "route_not_found", std::string(param),
-      fmt::format("{}: the router has no route '{}'; /v1/routes lists them", param, excerpt(route)));
+  not_found("route_not_found", param, "the router has no route '{}'; /v1/routes lists them", excerpt(route));
 }
 
 bool is_switched_off(const Snapshot& snapshot, const std::string& route) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "serving/api/body.h"
 #include "serving/api/refusal.h"
@@ -50,6 +51,14 @@ struct Call {
   LiveRouter& router(Body& body, Names fields) const;
   LiveRouter& router_alone() const;
 };
+
+// Throws a 404 whose message starts with the parameter's name.
+template <typename... Args>
+[[noreturn]] void not_found(const char* code, std::string_view param, fmt::format_string<Args...> message,
+                            Args&&... args) {
+  throw Refusal(404, code, std::string(param),
+                fmt::format("{}: {}", param, fmt::format(message, std::forward<Args>(args)...)));
+}
 
 // Reads a time in RFC 3339's form, and throws a Refusal of `param` if that fails.
 std::optional<std::int64_t> parse_time(const std::optional<std::string>& text, std::string_view param);

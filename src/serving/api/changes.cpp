@@ -164,10 +164,8 @@ http::Response remove_example(const Call& call) {
   const std::shared_ptr<const Snapshot> snapshot = live.snapshot();
   const std::shared_ptr<const ExampleIndex> index = call.indexes->of(live, snapshot);
   const std::span<const ExampleIndex::Row> rows = index->from(id);
-  if (rows.empty() || rows.front().id != id) {
-    throw Refusal(404, "example_not_found", "id",
-                  fmt::format("id: the router has no example {}; /v1/examples lists them", id));
-  }
+  if (rows.empty() || rows.front().id != id)
+    not_found("example_not_found", "id", "the router has no example {}; /v1/examples lists them", id);
   if (rows.front().is_id_reused && !call.query("text")) {
     fail<StateConflict>(
         "the id {} has named another example, before an undo or a reload; add the start of the text as "
@@ -216,10 +214,8 @@ http::Response change_route(const Call& call, Kind kind) {
 http::Response change_entry(const Call& call, Kind kind) {
   const std::int64_t number = call.path_number("number");
   LiveRouter& live = call.router_alone();
-  if (!entry_numbered(live, number)) {
-    throw Refusal(404, "change_not_found", "number",
-                  fmt::format("number: the router has no change {}; /v1/changes lists them", number));
-  }
+  if (!entry_numbered(live, number))
+    not_found("change_not_found", "number", "the router has no change {}; /v1/changes lists them", number);
   const EntryState state = submit(call, live, {.kind = kind, .entries = {number}}, true);
   update_review_list(call.services.store(), live, state);
   return ok(json_entry(state));

@@ -90,8 +90,8 @@ LiveRouter& router_for_model(const Call& call, Body& body) {
   const std::optional<std::string> name = call.router_name(body);
   if (name || !model || call.services.routers().size() == 1) return call.router_named(name);
   if (LiveRouter* live = call.find_router(*model)) return *live;
-  throw Refusal(404, "model_not_found", "model",
-                fmt::format("model: there is no router named '{}'; /v1/routers lists them", excerpt(*model)));
+  not_found("model_not_found", "model", "there is no router named '{}'; /v1/routers lists them",
+            excerpt(*model));
 }
 
 }  // namespace

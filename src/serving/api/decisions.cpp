@@ -142,9 +142,8 @@ LoggedDecision find_decision(const Call& call, const std::string& id,
         "it may be another server's, older than {:g} days, pushed out of a full log or dropped under load",
         static_cast<double>(retention.age.count()) / 24);
   }
-  throw Refusal(404, "decision_not_found", "id",
-                fmt::format("id: found no decision '{}': {}; feedback can give the text in place of an id",
-                            excerpt(id), why));
+  not_found("decision_not_found", "id",
+            "found no decision '{}': {}; feedback can give the text in place of an id", excerpt(id), why);
 }
 
 http::Response list_decisions(const Call& call) {

@@ -60,9 +60,8 @@ Erasure erasure_of_decision(const Call& call, const std::string& id) {
   const std::optional<StoredChange> change = id.empty() ? std::nullopt : change_about(call.services, id);
   if (change) erasure.add({.erased = change->request ? request_key(*change->request) : change->erased});
   if (decision || change || call.services.store().count(erasure).entries > 0) return erasure;
-  throw Refusal(
-      404, "decision_not_found", "id",
-      fmt::format("id: found no decision '{}', and no feedback on it; erase its text", excerpt(id)));
+  not_found("decision_not_found", "id", "found no decision '{}', and no feedback on it; erase its text",
+            excerpt(id));
 }
 
 // A part of a served route that has the text.
