@@ -87,19 +87,6 @@ class Export {
   std::unordered_map<std::int64_t, std::optional<std::string>> labels_;
 };
 
-// The replica that made a decision writes it a moment later, so one that is young is waited for.
-std::optional<LoggedDecision> awaited_decision(Services& services, const std::string& id) {
-  constexpr std::int64_t kMaxMilliseconds = 2000;
-  constexpr std::chrono::milliseconds kBetweenLooks{20};
-  Store& store = services.store();
-  const std::int64_t made = store.is_shared() && services.retention().logs ? time_of_id(id).value_or(0) : 0;
-  const std::int64_t deadline = std::min(made, record_time()) + kMaxMilliseconds;
-  for (;; std::this_thread::sleep_for(kBetweenLooks)) {
-    std::optional<LoggedDecision> decision = store.decision(id);
-    if (decision || record_time() > deadline) return decision;
-  }
-}
-
 void deliver_next(Export& rows, const http::Deliver& deliver) {
   std::string lines;
   bool failed = false;
@@ -124,9 +111,19 @@ void for_each_lesson(const LiveRouter& live, const std::function<void(const Entr
   }
 }
 
+// The replica that made a decision writes it a moment later, so one that is young is waited for.
 std::optional<LoggedDecision> logged_decision(const Call& call, const std::string& id) {
-  call.services.decision_log().flush();
-  return awaited_decision(call.services, id);
+  constexpr std::int64_t kMaxMilliseconds = 2000;
+  constexpr std::chrono::milliseconds kBetweenLooks{20};
+  Services& services = call.services;
+  services.decision_log().flush();
+  Store& store = services.store();
+  const std::int64_t made = store.is_shared() && services.retention().logs ? time_of_id(id).value_or(0) : 0;
+  const std::int64_t deadline = std::min(made, record_time()) + kMaxMilliseconds;
+  for (;; std::this_thread::sleep_for(kBetweenLooks)) {
+    std::optional<LoggedDecision> decision = store.decision(id);
+    if (decision || record_time() > deadline) return decision;
+  }
 }
 
 LoggedDecision find_decision(const Call& call, const std::string& id,

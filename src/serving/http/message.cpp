@@ -24,7 +24,6 @@ std::pair<std::string_view, std::string_view> cut(std::string_view text, char se
 }  // namespace
 
 const char* parse_target(std::string_view target, Request& request) {
-  constexpr const char* kBadEscape = "each % in the path and the query must have two hexadecimal digits";
   constexpr std::ptrdiff_t kMaxParts = 256;  // each takes far more memory than its one byte
   if (!target.starts_with('/')) return "the path must start with /";
   if (std::ranges::count(target, '/') + std::ranges::count(target, '&') > kMaxParts)
@@ -33,20 +32,15 @@ const char* parse_target(std::string_view target, Request& request) {
   request.raw_query = query;
   bool has_bad_escape = false;
   if (!path.empty()) {
-    for (const std::string_view segment : split(path, '/')) {
+    for (const std::string_view segment : split(path, '/'))
       request.path.push_back(percent_decoded(segment, '+', &has_bad_escape));
-      if (has_bad_escape) return kBadEscape;
-    }
   }
   for (const std::string_view pair : split(query, '&')) {
     if (pair.empty()) continue;
-    const auto [raw_name, raw_value] = cut(pair, '=');
-    std::string name = percent_decoded(raw_name, ' ', &has_bad_escape);
-    std::string value = percent_decoded(raw_value, ' ', &has_bad_escape);
-    if (has_bad_escape) return kBadEscape;
-    request.query[std::move(name)] = std::move(value);
+    const auto [name, value] = cut(pair, '=');
+    request.query[percent_decoded(name, ' ', &has_bad_escape)] = percent_decoded(value, ' ', &has_bad_escape);
   }
-  return nullptr;
+  return has_bad_escape ? "each % in the path and the query must have two hexadecimal digits" : nullptr;
 }
 
 void append_header(std::string& head, std::string_view name, std::string_view value) {

@@ -41,8 +41,7 @@ std::optional<std::string> why_unenforceable(const Router& router, const std::st
   if (distinct.size() == kMinExamples) return std::nullopt;
   return fmt::format(
       "the restrictive route '{}' has {} of the {} examples that it needs to guard anything, and a "
-      "description "
-      "is not one; add requests that must stay private, best a hundred or more, and train again",
+      "description is not one; add requests that must stay private, best a hundred or more, and train again",
       excerpt(route), distinct.size(), kMinExamples);
 }
 

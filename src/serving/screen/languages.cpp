@@ -19,8 +19,7 @@ namespace {
 // Those of paraphrase-multilingual-MiniLM-L12-v2's card, which other multilingual encoders have too.
 constexpr std::string_view kMultilingual =
     "ar bg ca cs da de el en es et fa fi fr gl gu he hi hr hu hy id it ja ka ko ku lt lv mk mn mr ms my nb "
-    "nl "
-    "pl pt ro ru sk sl sq sr sv th tr uk ur vi zh";
+    "nl pl pt ro ru sk sl sq sr sv th tr uk ur vi zh";
 
 CLD2::Language language_of(const std::string& code) {
   // CLD2 has older codes for these two.

@@ -55,19 +55,18 @@ Rescorer::Rescorer(const RouteScorer& scorer, const std::vector<bool>& is_sought
   constexpr std::size_t kRouteBytes = 48 << 10;
   constexpr std::size_t kOtherBytes = 80 << 10;
   constexpr std::size_t kMaxLeftOut = 100;
-  if (!routing::examples_of(scorer.router()).has_texts()) return;
+  const routing::ExampleStore& examples = routing::examples_of(scorer.router());
+  if (!examples.has_texts()) return;
   // Two models, or two ways of reading, give one text different vectors.
   const std::array<std::string_view, 1> probe{"a text 1"};
   const std::vector<float> sign = scorer.embed(probe).at(0);
   model_ = fast_hash({reinterpret_cast<const char*>(sign.data()), sign.size() * sizeof(float)});
   if (earlier != nullptr && earlier->model_ != model_) earlier = nullptr;
 
-  add(scorer, sample_of(routing::examples_of(scorer.router()), is_sought, true, kRouteBytes), Side::kRoute,
-      earlier);
+  add(scorer, sample_of(examples, is_sought, true, kRouteBytes), Side::kRoute, earlier);
   const std::size_t own = rows_.size();
   if (own == 0) return;
-  const std::vector<std::string> others =
-      sample_of(routing::examples_of(scorer.router()), is_sought, false, kOtherBytes);
+  const std::vector<std::string> others = sample_of(examples, is_sought, false, kOtherBytes);
   add(scorer, others, Side::kOtherRoute, earlier);
   examples_ = rows_.size();
   add(scorer, fragments_of_nearest(others), Side::kOtherRoute, earlier);

@@ -40,10 +40,6 @@ bool is_same(const RouteOptions& a, const RouteOptions& b) {
          harness_tags == b.harness_tags;
 }
 
-bool has_gone(const RouteJob& job) {
-  return job.caller.stop.stop_requested();
-}
-
 }  // namespace
 
 RouteTask::RouteTask(RouteJob job, int threads, Metrics& metrics, const http::Log& log)
@@ -64,7 +60,7 @@ Length RouteTask::length() const {
 }
 
 bool RouteTask::is_abandoned() const {
-  return std::ranges::all_of(jobs_, has_gone);
+  return std::ranges::all_of(jobs_, [](const RouteJob& job) { return job.caller.stop.stop_requested(); });
 }
 
 bool RouteTask::absorb(http::Task& other) {
