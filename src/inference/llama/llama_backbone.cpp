@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <charconv>
-#include <cstdlib>
 #include <mutex>
 #include <utility>
 
+#include "base/cache_dir.h"
 #include "base/fail.h"
+#include "base/number.h"
 #include "base/resource_limits.h"
 #include "base/utf8.h"
 #include "inference/hub/file_hash.h"
@@ -24,12 +24,9 @@ namespace {
 constexpr std::size_t kMinContext = 256;
 
 int gpu_layers() {
-  const char* const variable = std::getenv("TURNOUT_GPU_LAYERS");
-  const std::string_view text = variable != nullptr ? variable : "";
-  if (text.empty()) return 0;
-  int layers = -1;
-  const auto read = std::from_chars(text.data(), text.data() + text.size(), layers);
-  if (text != "all" && (read.ptr != text.data() + text.size() || layers < 0))
+  const std::string text = environment("TURNOUT_GPU_LAYERS").value_or("0");
+  const int layers = to_number<int>(text).value_or(-1);  // to llama.cpp, -1 means all
+  if (text != "all" && layers < 0)
     fail<UsageError>("TURNOUT_GPU_LAYERS is '{}'; set it to a number of layers, or all", excerpt(text));
   return layers;
 }

@@ -106,8 +106,7 @@ RouteChoice::Answer RouteChoice::read(std::string_view answer) const {
 std::optional<std::size_t> RouteChoice::find_name(std::string_view written) const {
   constexpr std::string_view kWrapping = " \"'`*.";
   if (const auto exact = only_place(names_, written)) return exact;
-  written.remove_prefix(std::min(written.find_first_not_of(kWrapping), written.size()));
-  written = written.substr(0, written.find_last_not_of(kWrapping) + 1);
+  written = trim(written, kWrapping);
   if (const auto unwrapped = only_place(names_, written)) return unwrapped;
   return only_place(keys_, name_key(written));
 }

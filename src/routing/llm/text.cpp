@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <utf8proc.h>
 
-#include <algorithm>
 #include <cstdlib>
 #include <memory>
 #include <new>
@@ -77,12 +76,10 @@ std::string shortened(std::string_view text, std::size_t bytes) {
 
 std::vector<std::string_view> lines_in(std::string_view answer) {
   std::vector<std::string_view> lines;
-  while (!answer.empty()) {
-    const std::size_t end = std::min(answer.find('\n'), answer.size());
-    const std::string_view line = trim(answer.substr(0, end));
+  for (const std::string_view untrimmed : split(answer, '\n')) {
+    const std::string_view line = trim(untrimmed);
     const bool is_fence = line.starts_with("```") && line.rfind("```") == 0;
     if (!line.empty() && !is_fence) lines.push_back(line);
-    answer.remove_prefix(std::min(end + 1, answer.size()));
   }
   return lines;
 }

@@ -44,9 +44,9 @@ const char* parse_target(std::string_view target, Request& request) {
 }
 
 void append_header(std::string& head, std::string_view name, std::string_view value) {
-  constexpr std::string_view kOtherInNames = "0123456789!#$%&'*+.^_`|~";
+  constexpr std::string_view kOtherInNames = "!#$%&'*+.^_`|~";
   for (const char c : name)
-    head += is_ascii_letter(c) || kOtherInNames.find(c) != std::string_view::npos ? c : '-';
+    head += is_ascii_alphanumeric(c) || kOtherInNames.find(c) != std::string_view::npos ? c : '-';
   head += ": ";
   for (const char c : value)
     head += (static_cast<unsigned char>(c) >= ' ' && c != '\x7f') || c == '\t' ? c : '?';

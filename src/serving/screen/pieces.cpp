@@ -34,8 +34,7 @@ std::size_t tag_bytes(std::string_view text) {
   const std::size_t end = text.substr(0, kMaxTag).find('>');
   if (end == std::string_view::npos) return 0;
   const std::string_view name = trim(text.substr(1, end - 1), "/ ");
-  return std::ranges::all_of(name, [](char c) { return is_ascii_letter(c) || is_ascii_digit(c); }) ? end + 1
-                                                                                                   : 0;
+  return std::ranges::all_of(name, is_ascii_alphanumeric) ? end + 1 : 0;
 }
 
 // Whether `code`, which ends at `next`, is within a word: as in "don't", "1,200.50", "$5" and "5%".

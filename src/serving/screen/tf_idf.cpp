@@ -13,7 +13,7 @@ std::vector<std::uint32_t> ngrams_of(std::string_view text) {
   std::vector<std::uint32_t> ngrams;
   std::uint32_t ngram = ' ';
   for (const char c : ascii_lowercase(text) + ' ') {
-    const bool is_in_word = !is_ascii(c) || is_ascii_letter(c) || is_ascii_digit(c);
+    const bool is_in_word = !is_ascii(c) || is_ascii_alphanumeric(c);
     if (!is_in_word && ngram == ' ') continue;
     ngram = ngram << 8U | static_cast<unsigned char>(is_in_word ? c : ' ');
     if (ngram >> 24U != 0 || !is_in_word) ngrams.push_back(ngram);
