@@ -76,9 +76,9 @@ export class Api {
     this.router = router;
   }
 
-  /** @param {string} method  @param {string} path  @param {object} [body] */
-  send(method, path, body) {
-    return call(method, path, { router: this.router }, body);
+  /** @param {string} method  @param {string} path  @param {object} [body]  @param {Query} query */
+  send(method, path, body, query = {}) {
+    return call(method, path, { router: this.router, ...query }, body);
   }
 
   /** @param {string} path  @param {object} body */
@@ -87,17 +87,12 @@ export class Api {
   }
 
   /** @param {string} path  @param {Query} query */
-  remove(path, query) {
-    return call("DELETE", path, { router: this.router, ...query });
-  }
-
-  /** @param {string} path  @param {Query} query */
   get(path, query = {}) {
-    return call("GET", path, { router: this.router, ...query });
+    return this.send("GET", path, undefined, query);
   }
 
   /**
-   * A pager's source.
+   * Returns a source of pages, for pager().
    * @param {string} list
    * @param {Query} query
    */

@@ -44,7 +44,7 @@ export function candidateList(candidates, choose, numbered) {
  * @returns {Promise<string | undefined>}
  */
 export async function pickRoute(api) {
-  const kMostShown = 8;
+  const kMaxShown = 8;
   /** @type {string[]} */
   let routes = [];
   /** @type {string[]} */
@@ -71,10 +71,10 @@ export async function pickRoute(api) {
     const place = (/** @type {string} */ route) => route.toLowerCase().indexOf(wanted);
     const found = routes.filter((route) => place(route) >= 0);
     if (wanted) found.sort((a, b) => place(a) - place(b) || a.length - b.length);
-    shown = found.slice(0, kMostShown);
+    shown = found.slice(0, kMaxShown);
     select(0);
     fill(note, found.length === 0 ? "No route has that in its name. Routes are added under Routes."
-      : found.length > kMostShown && `${count(found.length - kMostShown)} more; type to narrow them down.`);
+      : found.length > kMaxShown && `${count(found.length - kMaxShown)} more; type to narrow them down.`);
   }
 
   input.onkeydown = (event) => {
@@ -96,6 +96,6 @@ export async function pickRoute(api) {
   });
 }
 
-/** @param {import("./api.js").Entry} entry  Of feedback. */
+/** @param {import("./api.js").Entry} entry  The entry that feedback made. */
 export const taught = ({ status, route }) =>
   status === "waiting" ? ["Sent as ", name(route), ". It counts once it is approved."] : ["Learned as ", name(route), "."];

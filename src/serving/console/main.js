@@ -30,7 +30,7 @@ let turn = 0;
 /** @type {Shortcuts | undefined} */
 let workOf;
 
-/** It is like "#routes?router=support&route=billing". */
+/** Reads an address such as "#routes?router=support&route=billing". */
 function address() {
   const [view, query] = location.hash.slice(1).split("?");
   const values = new URLSearchParams(query);
@@ -69,7 +69,7 @@ async function build(mine) {
   return { ...shown, frozen };
 }
 
-/** @param {boolean} arriving  Otherwise the user stays where they are. */
+/** @param {boolean} arriving  False for a refresh, which keeps the focus and the scroll position. */
 async function show(arriving) {
   const mine = ++turn;
   const { view, router } = address();

@@ -7,7 +7,7 @@ import { eraseDecision } from "./erasing.js";
 /** @typedef {Entry | Logged} Item  Feedback that waits, or a doubtful request. */
 
 const kPage = 50;
-const kMostCandidates = 9;
+const kMaxCandidates = 9;
 
 /** @param {Item} item */
 const idOf = (item) => ("number" in item ? item.number : item.id);
@@ -128,7 +128,7 @@ export async function reviewView({ api, log }) {
     if (index !== current) return h("li", { onclick: () => select(index) }, said(item), facts);
     return h("li", { ariaCurrent: "true", tabIndex: 0 }, said(item), facts,
       "candidates" in item &&
-        candidateList(item.candidates.slice(0, kMostCandidates), (route) => correct(item, route), true),
+        candidateList(item.candidates.slice(0, kMaxCandidates), (route) => correct(item, route), true),
       h("div", { className: "row" }, actionsOf(item).map((action) => shortcut(...action))));
   }
 

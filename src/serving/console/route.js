@@ -30,7 +30,7 @@ export async function routeView({ api, link, route: wanted }) {
       button("Remove", async () => {
         const place = [...examples.children].findIndex((row) => row.contains(document.activeElement));
         const start = [...(example.text ?? "")].slice(0, 200).join("");
-        await changed(await api.remove(`examples/${example.id}`, { text: start }), "The example is removed.");
+        await changed(await api.send("DELETE", `examples/${example.id}`, undefined, { text: start }), "The example is removed.");
         (examples.querySelectorAll("button")[place] ?? search).focus();
       }, { className: "small", ariaLabel: `Remove ${(example.text ?? "").slice(0, 80)}` })));
   const list = () => pages.load(api.pages("examples", { route: route.name, q: search.value.trim() }),

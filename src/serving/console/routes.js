@@ -38,7 +38,7 @@ export async function loadRoutes(api) {
   return { rows, total: stats.total, period: period.toLowerCase() };
 }
 
-/** @param {import("./api.js").Api} api  @param {Row} route  @param {() => void} redraw  Its problems. */
+/** @param {import("./api.js").Api} api  @param {Row} route  @param {() => void} redraw  Draws its problems again. */
 export function routeSwitch(api, route, redraw) {
   const control = button(null, async () => {
     await api.post(`${routePath(route.name)}/${route.enabled ? "disable" : "enable"}`);
