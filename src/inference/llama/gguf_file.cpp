@@ -41,7 +41,7 @@ void read_row(ggml_type type, const void* bytes, std::vector<float>& row) {
   }
 }
 
-// Its errors do not name the file.
+// Reads the metadata and the list of tensors. The caller adds the file's name to its errors.
 class Header {
  public:
   Header(const std::filesystem::path& path, std::string_view bytes) : bytes_(bytes) {
@@ -110,7 +110,7 @@ class Header {
   ggml_context_ptr tensors_;
 };
 
-// Empty for a module that we do not know.
+// Returns none for a module that we do not know.
 std::vector<Projection> projections_of(const Header& header, std::string_view module, std::size_t outputs) {
   const std::size_t queries = header.weight("blk.0.attn_output.weight").inputs;
   if (header.architecture == "phi3" && module == "attn_qkv" && outputs > queries) {

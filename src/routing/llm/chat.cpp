@@ -13,7 +13,7 @@ namespace {
 
 constexpr int kThinkingTokens = 4096;
 
-// Null for whatever is missing, so that look-ups can be chained.
+// Returns null for whatever is missing, so that look-ups can be chained.
 const Json& field(const Json& object, std::string_view key) {
   static const Json missing;
   const auto found = object.find(key);
@@ -28,7 +28,7 @@ Json parse_or_null(std::string_view body) {
   }
 }
 
-// A string, or a list of parts.
+// A message's content is a string, or a list of parts.
 std::string text_in(const Json& content) {
   if (content.is_string()) return content;
   std::string text;

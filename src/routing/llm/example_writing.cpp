@@ -41,7 +41,7 @@ std::string section(std::string_view heading, std::span<const std::string> items
   return text;
 }
 
-// Nothing unless the lines are JSON: an array, or an object around one.
+// Returns nothing unless the lines are JSON: an array, or an object around one.
 std::vector<std::string> strings_of_json(std::span<const std::string_view> lines) {
   std::string text;
   for (const std::string_view line : lines) text += line;

@@ -1,4 +1,4 @@
-// Asking an LLM to write examples of a route. It sends nothing.
+// Makes the chat that asks an LLM for examples of a route, and reads its reply. The caller sends it.
 #pragma once
 
 #include <cstddef>

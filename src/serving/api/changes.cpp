@@ -142,7 +142,7 @@ http::Response give_feedback(const Call& call) {
   }
   change.request->current_route.reset();
 
-  // Without keys anyone may send feedback, and that is what approval is for.
+  // Without keys every caller is an admin, but anyone may be sending this, so it still needs approval.
   const bool has_admin_key = call.is_admin() && !call.author.key.empty();
   const EntryState state = is_stored_text && !call.is_admin() ? submit_unseen(call, live, change)
                                                               : submit(call, live, change, has_admin_key);
@@ -206,7 +206,7 @@ http::Response put_route(const Call& call) {
 
 http::Response change_route(const Call& call, Kind kind) {
   LiveRouter& live = call.router_alone();
-  if (!has_route(*live.snapshot(), call.path_parameter())) live.catch_up();  // a switch has not done so
+  if (!has_route(*live.snapshot(), call.path_parameter())) live.catch_up();  // switching skips this at first
   check_route(*live.snapshot(), call.path_parameter(), "route");
   return apply(call, live, {.kind = kind, .route = call.path_parameter()});
 }

@@ -9,7 +9,7 @@ namespace turnout::serving::screen {
 namespace {
 
 constexpr std::size_t kShortMessageBytes = 300;
-constexpr std::size_t kMaxRememberedMatches = 8;  // which bounds the memory
+constexpr std::size_t kMaxRememberedMatches = 8;  // bounds the cache's memory
 constexpr std::size_t kBytesPerPiece = 8;         // for the tokens around it
 // From these probabilities on, a window may have cut through a private sentence, and an ordinary task may
 // have a private phrase in it.

@@ -64,7 +64,7 @@ char32_t next_unescaped(std::string_view text, std::size_t& at) {
   return utf8proc_codepoint_valid(static_cast<utf8proc_int32_t>(escape->code)) ? escape->code : U' ';
 }
 
-// Character by character, so that each byte keeps its source.
+// Normalises one character at a time, so that each byte can be traced to its source.
 void append_compatible(char32_t code, std::string& text) {
   // Unicode's tags are invisible copies of ASCII, which models read.
   constexpr char32_t kTags = 0xE0000;
@@ -152,7 +152,7 @@ std::optional<std::string> decoded_text(std::string_view encoded) {
     if (c == '\r' || c == '\n') continue;
     digits += standard_base64(c);
     if (!is_base64_digit(digits.back())) return std::nullopt;
-    // An image is known by its first bytes.
+    // A zero among the first bytes marks a binary file, so the rest need not be decoded.
     if (digits.size() == 64 && base64_decoded(digits).find('\0') != std::string::npos) return std::nullopt;
   }
   std::string bytes = base64_decoded(digits);

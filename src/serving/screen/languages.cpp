@@ -16,7 +16,7 @@
 namespace turnout::serving::screen {
 namespace {
 
-// Those of paraphrase-multilingual-MiniLM-L12-v2's card, which other multilingual encoders have too.
+// The languages on paraphrase-multilingual-MiniLM-L12-v2's card. Other multilingual encoders read them too.
 constexpr std::string_view kMultilingual =
     "ar bg ca cs da de el en es et fa fi fr gl gu he hi hr hu hy id it ja ka ko ku lt lv mk mn mr ms my nb "
     "nl pl pt ro ru sk sl sq sr sv th tr uk ur vi zh";
@@ -30,7 +30,7 @@ bool is_letter(char32_t code) {
   return code != '_' && inference::is_word_character(code) && !inference::is_numeric(code);
 }
 
-// With its accents, and the phonetic letters.
+// Accented and phonetic letters count as Latin.
 bool is_latin(char32_t code) {
   return code < 0x0370 || (code >= 0x1E00 && code < 0x1F00);
 }
@@ -46,7 +46,7 @@ bool is_dense(char32_t code) {
 struct Languages::Phrase {
   std::vector<Span> words{};
   bool is_latin = true;
-  std::size_t letters = 0;  // less lone ones, such as those of formulas; a dense one counts as two
+  std::size_t letters = 0;  // lone ones, as in formulas, do not count; a dense one counts as two
 
   Span span() const { return {words.front().begin, words.back().end}; }
 };
@@ -77,7 +77,7 @@ bool Languages::reads(std::string_view text, bool expects_english, bool if_unkno
   std::array<double, 3> scores{};
   int bytes = 0;
   bool is_reliable = false;
-  // It looks a few bytes past the end.
+  // CLD2 reads a few bytes past the end.
   const std::string padded = std::string(text) + "    ";
   CLD2::ExtDetectLanguageSummary(padded.data(), static_cast<int>(text.size()), true, &hints,
                                  expects_english ? 0 : CLD2::kCLDFlagBestEffort, languages.data(),

@@ -21,7 +21,7 @@ bool is_letter_or_digit(char32_t code) {
   return code != '_' && inference::is_word_character(code);
 }
 
-// Thai to Khmer, and Chinese and Japanese.
+// The ranges are Thai to Myanmar, Khmer, and Japanese and Chinese.
 bool is_written_without_spaces(char32_t code) {
   return (code >= 0x0E00 && code < 0x10A0) || (code >= 0x1780 && code < 0x1800) ||
          (code >= 0x3040 && code < 0xA000);
@@ -115,7 +115,7 @@ std::vector<Piece> Pieces::passages() const {
   std::size_t first = 0;
   std::size_t begin = 0;
   while (words_.size() - first > kPassageWords) {
-    // At a line's end if it can, so that a change to one line leaves most passages as they were.
+    // A passage ends with a line if it can, so that a change to one line leaves most passages as they were.
     std::size_t next = first + kPassageWords;
     while (next > first + kPassageWords / 2 && gap_before(next).find('\n') == std::string_view::npos) --next;
     if (next == first + kPassageWords / 2) next = first + kPassageWords;
