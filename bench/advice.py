@@ -17,8 +17,8 @@ from typing import Any
 from common import Row, TurnoutError, read_rows, turnout, write_rows
 
 SWAPPED = 0.05
-LEAST_RECALL = 0.8
-LEAST_PRECISION = 0.9
+MIN_RECALL = 0.8
+MIN_PRECISION = 0.9
 LEFT_OUT = 15
 PURE = 0.7  # a group stands for an intent if this share of it is that intent's
 
@@ -72,7 +72,7 @@ def mislabels(args: argparse.Namespace, scratch: Path) -> bool:
             f"| {time.monotonic() - trained:.0f} s |"
         )
         if name == "banking77":
-            met = recall >= LEAST_RECALL and precision >= LEAST_PRECISION
+            met = recall >= MIN_RECALL and precision >= MIN_PRECISION
     return met
 
 
@@ -176,7 +176,7 @@ def main() -> int:
     except (OSError, TurnoutError) as error:
         sys.exit(str(error))
     if not met:
-        print(f"Missed: {LEAST_RECALL:.0%} of BANKING77's swaps at a precision of {LEAST_PRECISION:.0%}")
+        print(f"Missed: {MIN_RECALL:.0%} of BANKING77's swaps at a precision of {MIN_PRECISION:.0%}")
     return 0 if met else 1
 
 

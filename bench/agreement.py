@@ -14,7 +14,7 @@ from pathlib import Path
 from common import Row, TurnoutError, driver, parse_rows, train_on_minilm, turnout
 
 INSTRUCTION_SETS = ["plain", "avx2", "avx-vnni", "avx512-vnni"]
-LEAST_AGREEMENT = 0.999
+MIN_AGREEMENT = 0.999
 
 
 def route_on_each(router: Path, test: Path) -> dict[str, list[Row]]:
@@ -38,7 +38,7 @@ def instruction_sets_agree(router: Path, test: Path) -> bool:
         pairs = list(zip(decisions[first], decisions[second], strict=True))
         same = sum(a["candidates"][0]["route"] == b["candidates"][0]["route"] for a, b in pairs)
         print(f"{f'{first}, {second}':24}{same} of {len(pairs)} ({same / len(pairs):.2%})")
-        passed &= same / len(pairs) >= LEAST_AGREEMENT
+        passed &= same / len(pairs) >= MIN_AGREEMENT
     return passed
 
 

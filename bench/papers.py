@@ -17,7 +17,7 @@ from pathlib import Path
 
 from common import SMOLLM2, first_of_each_label, turnout
 
-MOST_INT8_DIFFERENCE = 0.5
+MAX_INT8_DIFFERENCE = 0.5
 
 # Row: model, layer, and the reference on CLINC150 for each k.
 LATENTGATE = {
@@ -114,7 +114,7 @@ def run(experiment: Experiment, precisions: list[str], router: Path) -> list[boo
     if experiment.table == "latentgate" and len(set(precisions)) == 2:
         for cell in experiment.cells:
             int8, f32 = ours[cell, "int8"], ours[cell, "f32"]
-            results.append(report(experiment.row, cell.column, "int8:f32", int8, f32, MOST_INT8_DIFFERENCE))
+            results.append(report(experiment.row, cell.column, "int8:f32", int8, f32, MAX_INT8_DIFFERENCE))
     return results
 
 

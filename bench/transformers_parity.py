@@ -19,7 +19,7 @@ from transformers.utils import cached_file, logging
 from common import parse_rows, turnout, write_rows
 
 MODELS = ["sentence-transformers/all-MiniLM-L6-v2", "HuggingFaceTB/SmolLM2-135M-Instruct"]
-MOST_ERROR = 1e-4
+MAX_ERROR = 1e-4
 TEXTS = [
     "hi",
     "reset my password",
@@ -85,7 +85,7 @@ def main() -> int:
         texts = write_rows(Path(folder) / "texts.jsonl", ({"text": text} for text in TEXTS))
         for name in args.model if args.only else MODELS + args.model:
             means = reference_means(name)
-            passed &= worst_error(name, "f32", texts, means) <= MOST_ERROR
+            passed &= worst_error(name, "f32", texts, means) <= MAX_ERROR
             worst_error(name, "int8", texts, means)
     return 0 if passed else 1
 

@@ -16,8 +16,8 @@ ACCURACY_TARGETS = {
     ("accurate", "10"): (93.8, 87.7, 86.0),
 }
 BEST_FINE_TUNED = {"full": (97.8, 94.8, 94.3), "10": (94.8, 89.8, 87.4)}
-MOST_CALIBRATION_ERROR = {"full": 0.025, "10": 0.05}
-LEAST_ROUTED_IN_BUDGET = {"clinc150": 90, "banking77": 80}
+MAX_CALIBRATION_ERROR = {"full": 0.025, "10": 0.05}
+MIN_ROUTED_IN_BUDGET = {"clinc150": 90, "banking77": 80}
 DECODER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 DECODER_TARGETS = {"level2_code": 99, "level2_math": 77, "level2_lang": 99.9}
 
@@ -33,7 +33,7 @@ def accuracy_table(study: Study) -> None:
             study.report.row(
                 f"{model}, {title(name, shots)}",
                 Figure(metrics.accuracy(outcomes), least=ACCURACY_TARGETS[model, shots][column]),
-                Figure(metrics.calibration_error(outcomes), most=MOST_CALIBRATION_ERROR[shots], digits=3),
+                Figure(metrics.calibration_error(outcomes), most=MAX_CALIBRATION_ERROR[shots], digits=3),
                 BEST_FINE_TUNED[shots][column],
             )
 
@@ -102,7 +102,7 @@ def budget_table(study: Study) -> None:
     study.report.table(
         "Error budget", "error among routed", "routed", note="--max-error 0.02, queries in scope"
     )
-    for name, shots in study.selected(LEAST_ROUTED_IN_BUDGET):
+    for name, shots in study.selected(MIN_ROUTED_IN_BUDGET):
         training = replace(study.training(name, shots), options=("--max-error", "0.02"))
         queries = study.data.queries(name)
         if name == "clinc150":
@@ -116,7 +116,7 @@ def budget_table(study: Study) -> None:
         study.report.row(
             title(name, shots) + (", --validate" if training.validation else ""),
             Figure(metrics.error_among_routed(outcomes), most=2.5 if judged else None),
-            Figure(metrics.routed(outcomes), least=LEAST_ROUTED_IN_BUDGET[name] if judged else None),
+            Figure(metrics.routed(outcomes), least=MIN_ROUTED_IN_BUDGET[name] if judged else None),
         )
 
 

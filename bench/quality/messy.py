@@ -14,7 +14,7 @@ NOISES = {"typo": (noise.with_typo, 2.5), "greeting": (noise.with_greeting, 3.0)
 PADDED_ROUTES = 5
 LONGER_QUERIES = 1000
 # Any refit moves a few queries that were on a boundary.
-MOST_NEWLY_DRAWN = 3
+MAX_NEWLY_DRAWN = 3
 
 
 def messy_table(study: Study) -> None:
@@ -65,5 +65,5 @@ def longer_table(study: Study) -> None:
         for texts in (short, long):
             before = drawn_to(route, study.lab.route(training, texts))
             after = drawn_to(route, study.lab.route(replace(training, rows=rows), texts))
-            figures += [Figure(before, digits=0), Figure(after, most=before + MOST_NEWLY_DRAWN, digits=0)]
+            figures += [Figure(before, digits=0), Figure(after, most=before + MAX_NEWLY_DRAWN, digits=0)]
         study.report.row(route, *figures)

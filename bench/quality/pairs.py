@@ -13,7 +13,7 @@ from quality.report import Figure
 from quality.study import Study, title
 
 # Early exit may lose one pair of a kind, as it may lose a few of any queries.
-MOST_PAIRS_LOST = 1
+MAX_PAIRS_LOST = 1
 
 
 def pairs_right(outcomes: list[Outcome]) -> int:
@@ -47,7 +47,7 @@ def pairs_table(study: Study) -> None:
             study.report.row(
                 f"{title(name, shots)}, {len(pairs)} {kind}",
                 Figure(pairs_right(off), digits=0),
-                Figure(pairs_right(on), least=pairs_right(off) - MOST_PAIRS_LOST, digits=0),
+                Figure(pairs_right(on), least=pairs_right(off) - MAX_PAIRS_LOST, digits=0),
                 Figure(wrongly_routed(off), digits=0),
                 Figure(wrongly_routed(on), digits=0),
                 metrics.left_at_layer_0(on),

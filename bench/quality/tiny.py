@@ -19,7 +19,7 @@ SHAPES = {
 }
 QUERIES_A_ROUTE = 10
 NEGATIVES = 30
-MOST_LOSS = 0.5
+MAX_LOSS = 0.5
 
 
 @dataclass(frozen=True)
@@ -94,9 +94,9 @@ def tiny_table(study: Study) -> None:
         auroc = fmean(metrics.auroc(*pair) for pair in theirs)
         study.report.row(
             shape,
-            Figure(fmean(metrics.accuracy(inside) for inside, _ in ours), least=accuracy - MOST_LOSS),
+            Figure(fmean(metrics.accuracy(inside) for inside, _ in ours), least=accuracy - MAX_LOSS),
             accuracy,
-            Figure(fmean(metrics.auroc(*pair) for pair in ours), least=auroc - MOST_LOSS),
+            Figure(fmean(metrics.auroc(*pair) for pair in ours), least=auroc - MAX_LOSS),
             auroc,
             fmean(metrics.rejected(inside) for inside, _ in ours),
             fmean(metrics.routed(outside) for _, outside in ours),

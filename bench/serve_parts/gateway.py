@@ -169,8 +169,8 @@ def slow_reader(server: Server) -> bool:
 
 
 def gateway(router: Path, data: Path, scratch: Path) -> bool:
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    _, max_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max_files, max_files))
     lines = (data / "clinc150" / "test.jsonl").read_text().splitlines()
     texts = [json.loads(line)["text"] for line in lines[::2]]
     command: list[str | Path] = [

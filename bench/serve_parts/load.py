@@ -113,8 +113,8 @@ def resident_megabytes(server: Server) -> float:
 
 
 def soak(router: Path, data: Path, scratch: Path, seconds: int) -> bool:
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    max_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max_files, max_files))
     bodies, memory = write_bodies(data, scratch), []
     with serving(router, scratch) as server, ThreadPoolExecutor(1) as pool:
         capacity = wrk(server, bodies, 64, min(seconds, 10)).served

@@ -56,7 +56,7 @@ def measure(router: Path, rows: list[Row], scratch: Path, entries: int) -> bool:
         replay = time.perf_counter() - start
         samples = list(itertools.islice(feedback, SAMPLES))
         routed = [milliseconds(server, "/v1/route", {"text": row["text"]}) for row in samples]
-        taught = [milliseconds(server, "/v1/feedback", row) for row in samples]
+        updated = [milliseconds(server, "/v1/feedback", row) for row in samples]
         undone = milliseconds(server, f"/v1/changes/{entries + SAMPLES}/undo", {})
         probe = {"texts": [row["text"] for row in rows[:: len(rows) // 100]]}
         before = [row["candidates"] for row in server.call("/v1/route", probe)[1]["decisions"]]
@@ -67,7 +67,7 @@ def measure(router: Path, rows: list[Row], scratch: Path, entries: int) -> bool:
         first_undone = milliseconds(server, "/v1/changes/1/undo", {})
     print(
         f"- {entries:,} entries: a start {restart:.2f} s, and {replay:.1f} s without a snapshot; "
-        f"feedback {median(taught):.1f} ms (p99 {quantiles(taught, n=100)[-1]:.0f}); "
+        f"feedback {median(updated):.1f} ms (p99 {quantiles(updated, n=100)[-1]:.0f}); "
         f"routing {median(routed):.1f} ms; undoing the last entry {undone:.0f} ms, "
         f"and the first {first_undone / 1000:.1f} s"
     )

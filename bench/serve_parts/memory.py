@@ -77,8 +77,8 @@ def floods(queries: list[str]) -> dict[str, tuple[bytes, int]]:
 
 
 def memory(router: Path, data: Path, scratch: Path, seconds: float) -> bool:
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    max_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max_files, max_files))
     queries = [row["text"] for row in read_rows(data / "clinc150" / "test.jsonl")]
     keys = [{"name": name, "kind": "routing", "secret": secret} for name, secret in KEYS.items()]
     config = {"keys": keys, "workers": WORKERS, "limits": {"memory_bytes": BUDGET, "drain_seconds": 1}}

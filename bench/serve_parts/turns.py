@@ -18,7 +18,7 @@ from serve_parts.gateway import request, upstream
 from serve_parts.servers import Server, check, running
 
 KEYS = {"short": "the-key-of-the-short-caller", "long": "the-key-of-the-long-caller"}
-MOST_TIMES_IDLE = 20
+MAX_TIMES_IDLE = 20
 FRESH = "#####"  # in a long request, it stands for a number that is new each time
 ROUTES = Path(__file__).resolve().parents[2] / "examples/routes.yaml"
 
@@ -146,7 +146,7 @@ def table(
             ratio = row(case, short_times(server, list(shorts.values()), seconds))
         worst = max(worst, ratio if len(messages) == 1 else 0)
     print()
-    return check(f"No one request makes it {MOST_TIMES_IDLE} times", worst <= MOST_TIMES_IDLE)
+    return check(f"No one request makes it {MAX_TIMES_IDLE} times", worst <= MAX_TIMES_IDLE)
 
 
 def setups(config: dict[str, object], upstream_port: int, scratch: Path) -> dict[str, list[str | Path]]:

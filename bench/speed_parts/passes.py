@@ -15,7 +15,7 @@ from speed_parts.setup import OURS, Setup, say
 
 LENGTHS = (12, 32, 128, 512)
 TAPS = ("vecstat", "vecstat-normalised", "normstat", "normstat-normalised")
-LEAST_COSINE = 0.99
+MIN_COSINE = 0.99
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def decoders(setup: Setup) -> Result:
         with start_all(commands) as started:
             entries = {name: (contender, "pass") for (name, _), contender in started.items()}
             cosine = min(agreement(started[OURS, threads], started[mode, threads]) for mode in modes)
-            if not cosine >= LEAST_COSINE:
+            if not cosine >= MIN_COSINE:
                 sys.exit(f"{decoder}: llama.cpp's hidden state has a cosine of {cosine:.4f} to ours")
             result.notes.append(f"{decoder}: the last hidden states agree to a cosine of {cosine:.5f}.")
             for tokens in LENGTHS:

@@ -52,7 +52,7 @@ struct AbandonedWork {
 }  // namespace
 
 void run_in_background(std::function<void(const ProgressCallback&)> work, nb::handle report) {
-  constexpr std::chrono::milliseconds kPatience{50};
+  constexpr std::chrono::milliseconds kTimeout{50};
   const ProgressCallback callback = interruptible(report);
   const auto reports = std::make_shared<Reports>();
   std::packaged_task<void()> task([reports, work = std::move(work)]() mutable {
@@ -63,7 +63,7 @@ void run_in_background(std::function<void(const ProgressCallback&)> work, nb::ha
   std::thread(std::move(task)).detach();
   try {
     for (bool has_ended = false; !has_ended;) {
-      has_ended = without_gil([&] { return end.wait_for(kPatience) == std::future_status::ready; });
+      has_ended = without_gil([&] { return end.wait_for(kTimeout) == std::future_status::ready; });
       if (PyErr_CheckSignals() != 0) throw nb::python_error();
       reports->pass_to(callback);
     }

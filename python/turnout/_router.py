@@ -278,8 +278,8 @@ class Router:
         """Its routes and examples, as rows that `train` takes."""
         rows = [json.loads(line) for line in self._held.export().to_json_lines().split("\n") if line]
         # A row with only a route's name adds nothing to its examples, and `train` would warn of it.
-        taught = {row["label"] for row in rows if "text" in row or "messages" in row}
-        return [row for row in rows if len(row) > 1 or row["label"] not in taught]
+        with_examples = {row["label"] for row in rows if "text" in row or "messages" in row}
+        return [row for row in rows if len(row) > 1 or row["label"] not in with_examples]
 
     def __repr__(self) -> str:
         info = self.info

@@ -20,7 +20,7 @@ std::vector<Example> read_labelled(const std::vector<std::string>& files, const 
 // name for DATA.
 Dataset read_held_out(const std::vector<std::string>& files, const ReadOptions& options);
 
-// A typo in a label that the readers do not correct makes a new route, which nothing else would show.
+// Warns of routes whose names nearly agree, since a typo in a label would otherwise make a route unnoticed.
 void warn_of_alike_routes(const Dataset& dataset);
 
 // Gives a label that differs from one route only in case, spacing or Unicode form that route's spelling, and

@@ -19,7 +19,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[2]
 KEY = "admin-key-of-this-test"
 PASSWORD = "password-of-this-test"
-PATIENCE = 180  # seconds; a refit of a real router on a busy machine takes longest
+TIMEOUT = 180  # seconds; a refit of a real router on a busy machine takes longest
 
 
 def free_ports(count: int) -> list[int]:
@@ -38,9 +38,9 @@ def free_ports(count: int) -> list[int]:
 
 
 def wait_until(what: str, condition: Callable[[], object], pause: float = 0.02) -> None:
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while not condition():
-        assert time.monotonic() < deadline, f"waited {PATIENCE} s in vain until {what}"
+        assert time.monotonic() < deadline, f"waited {TIMEOUT} s in vain until {what}"
         time.sleep(pause)
 
 
@@ -59,7 +59,7 @@ class Client:
     """One connection that is kept alive. It never repeats a request."""
 
     def __init__(self, port: int) -> None:
-        self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=PATIENCE)
+        self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=TIMEOUT)
 
     def call(self, path: str, body: object = None, conversation: str = "") -> Reply:
         headers = {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
@@ -123,7 +123,7 @@ class Server:
     def stop(self, how: signal.Signals) -> int:
         assert self.process
         self.process.send_signal(how)
-        return self.process.wait(PATIENCE)
+        return self.process.wait(TIMEOUT)
 
     def close(self) -> None:
         if self.is_running():

@@ -1,4 +1,4 @@
-"""On a local cluster, whose workers have no model and no network. scripts/test-ray runs it."""
+"""On a local cluster, whose workers have no model and no network. scripts/test-python runs it."""
 
 from local_ray import local_cluster  # isort: skip
 

@@ -12,7 +12,7 @@ namespace turnout::analysis {
 // Merges what Pooling::kNormHistogram gives for each prompt at one tap.
 class NormTally {
  public:
-  // If the pooled span does not start with the prompt, its first token is a token like any other.
+  // The span's first token is counted apart from the others only if it is also the prompt's first.
   void add(std::span<const float> pooled, std::size_t tokens, bool starts_prompt);
   void add_first_token(double norm);
 

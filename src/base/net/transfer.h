@@ -16,7 +16,7 @@ class Inbox {
   // Returns whether the sender should pause.
   bool add(std::string bytes);
   void end(std::string bytes, std::optional<StreamFailure> failure);
-  // Drops the reader, now and later, without a call.
+  // Drops the waiting reader, and any later one, without calling it.
   void abandon();
 
  private:

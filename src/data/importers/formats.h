@@ -21,7 +21,7 @@ void read_contents(std::string bytes, bool is_in_folder, FileReading& reading);
 std::vector<FileReading> read_each(const std::vector<std::filesystem::path>& files,
                                    const ReadOptions& options);
 
-// A misspelt option must not pass, but one that suits only some of the files may.
+// Throws if an option fits none of the files, as a misspelt one would. It need not fit all of them.
 void check_options_were_used(const std::vector<FileReading>& readings);
 
 // Joins the files, settling spellings, parents and each route's details. Throws if they hold nothing.

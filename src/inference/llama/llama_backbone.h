@@ -27,7 +27,7 @@ OpenedModel open(std::string_view file, int threads);
 // Throws a UsageError unless the backbone runs on this very model.
 const GgufFile& file_behind(const ExternalBackbone* backbone, const llama_model& model);
 
-// If it does, every token must be marked as an output, since the last block drops the others.
+// Whether the prefill taps the model's last block. That block computes only the tokens marked as outputs.
 bool reads_last_block(const Prefill& prefill, const llama_model& model);
 
 }  // namespace turnout::inference::llama

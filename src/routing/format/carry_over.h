@@ -10,8 +10,8 @@
 
 namespace turnout::routing {
 
-// The versions that a router, or any router made from it, was loaded or saved as. If it lacks rows of one of
-// those versions, they were removed on purpose. Thread-safe.
+// Shared by a router and those made from it. It records each version that one of them is loaded or saved as.
+// If a router lacks rows of such a version, they were removed on purpose. Thread-safe.
 class Lineage {
  public:
   void add(const std::string& version) {

@@ -80,7 +80,7 @@ class Refitter {
 
   // Says why the new fit falls short of the error budget that the router was trained with, if it does.
   std::optional<std::string> budget_refusal(const Router& refitted) const {
-    // A router that an earlier release has taught knows only that a budget was asked for.
+    // A router that learned under an earlier release knows only that a budget was asked for.
     const auto missed_it = [](const RouterInfo& info) { return info.budget && !info.budget->promised; };
     const std::optional<double> max_error = state_.trained_with.max_error;
     if (!max_error || missed_it(state_.info)) return std::nullopt;

@@ -97,5 +97,5 @@ export async function pickRoute(api) {
 }
 
 /** @param {import("./api.js").Entry} entry  The entry that feedback made. */
-export const taught = ({ status, route }) =>
+export const feedbackMessage = ({ status, route }) =>
   status === "waiting" ? ["Sent as ", name(route), ". It counts once it is approved."] : ["Learned as ", name(route), "."];

@@ -1,4 +1,4 @@
-import { candidateList, pickRoute, said, taught, verdictBadge } from "./decision.js";
+import { candidateList, pickRoute, said, feedbackMessage, verdictBadge } from "./decision.js";
 import { badge, button, complain, count, details, empty, fill, h, heading, name, tell, time } from "./dom.js";
 import { eraseDecision } from "./erasing.js";
 
@@ -93,7 +93,7 @@ export async function reviewView({ api, log }) {
 
   /** @param {Logged} item  @param {string | null | undefined} route */
   function correct(item, route) {
-    if (route !== undefined) settle(item, () => api.post("feedback", { id: item.id, route }), taught);
+    if (route !== undefined) settle(item, () => api.post("feedback", { id: item.id, route }), feedbackMessage);
   }
 
   /** @param {Item} item  @returns {[key: string, label: string, work: () => unknown][]} */

@@ -1,4 +1,4 @@
-import { candidateList, pickRoute, taught, verdictBadge } from "./decision.js";
+import { candidateList, pickRoute, feedbackMessage, verdictBadge } from "./decision.js";
 import { button, clearNotices, counted, details, empty, field, fill, h, handler, heading, keepingFocus, name,
   percent, quiet, submit, tell, words } from "./dom.js";
 
@@ -37,7 +37,7 @@ export async function tryView({ api, router }) {
     if (route === undefined) return;
     const entry = await api.post("feedback", { id, text, route });
     await decide(text);
-    tell(taught(entry), async () => {
+    tell(feedbackMessage(entry), async () => {
       await api.undo(entry);
       await decide(text);
       tell("Undone.");

@@ -32,7 +32,7 @@ class IoQueue {
   boost::asio::io_context* context_;
 };
 
-// Takes one value to a receiver from any thread: the first that is sent, or else nothing once it is dropped.
+// Calls a receiver once, from any thread: with the first value sent, or with none if it is destroyed first.
 template <typename Receiver, typename Value>
 class OneShot {
  public:

@@ -20,7 +20,7 @@ class Checkpointer {
 
   // Starts to store what is published.
   void start();
-  // What is damaged or missing is not found, and so is made again.
+  // Finds the stored refit and snapshot. A damaged one counts as missing, so the replay makes it again.
   StoredStates stored_states(const RouterFile& file) const;
   // Waits for what is being stored, and lets nothing more be stored while the result lives.
   std::unique_lock<std::mutex> pause() { return std::unique_lock(mutex_); }

@@ -132,8 +132,8 @@ TEST(Llama, TrainsRoutesAndLearnsInSilence) {
     };
     const std::jthread other(route_each);
     route_each();
-    const Router taught = learn(loaded, {{{"x y z x y z", "added"}, {"z z y x x y", "added"}}});
-    EXPECT_EQ(taught.route("x y z x y z").candidates[0].route, "added");
+    const Router updated = learn(loaded, {{{"x y z x y z", "added"}, {"z z y x x y", "added"}}});
+    EXPECT_EQ(updated.route("x y z x y z").candidates[0].route, "added");
   }
   EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
 }

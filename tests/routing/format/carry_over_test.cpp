@@ -82,8 +82,8 @@ TEST_F(CarryOver, LearnedRowsJoinTheDataUnderItsNames) {
 }
 
 TEST_F(CarryOver, WhatCannotBeCarriedOverIsRefused) {
-  const Router taught = learn(router, {{{kText, "marks"}}});
-  taught.save(file);
+  const Router updated = learn(router, {{{kText, "marks"}}});
+  updated.save(file);
   Dataset data = usual();
   data.examples.push_back({kText, "letters", "data.csv", 7});
   EXPECT_THAT(refusal_of(data), HasSubstr("data.csv:7 says 'letters'"));
@@ -91,7 +91,7 @@ TEST_F(CarryOver, WhatCannotBeCarriedOverIsRefused) {
   std::erase_if(data.examples, [](const Example& example) { return example.route == "marks"; });
   EXPECT_THAT(refusal_of(data), HasSubstr("no longer has its route 'marks'"));
   EXPECT_THAT(refusal_of({{{"a", "one"}, {"b", "other"}}, {}}), HasSubstr("of another router"));
-  taught.save(file, {.examples = false});
+  updated.save(file, {.examples = false});
   EXPECT_THAT(refusal_of(usual()), HasSubstr("without its examples' texts"));
 }
 
@@ -118,24 +118,24 @@ TEST_F(CarryOver, AnErrorBudgetSurvivesARefitOrTheRefitIsRefused) {
   const Router promising = trained(usual(), {.validation = validation, .max_error = 0.05});
   ASSERT_TRUE(promising.info().budget->promised);
   learn(promising, {toy_examples(1, 3)}).save(file);
-  const Router taught = Router::load(file);
-  EXPECT_TRUE(taught.info().budget->promised);
-  EXPECT_EQ(taught.info().budget->routed, promising.info().budget->routed);
-  EXPECT_EQ(taught.info().unfitted, 3);
-  EXPECT_THAT(error_of([&] { refit(taught); }), HasSubstr("would lose that and its error budget"));
-  const Refit kept = refit(taught, {.validation = validation});
+  const Router updated = Router::load(file);
+  EXPECT_TRUE(updated.info().budget->promised);
+  EXPECT_EQ(updated.info().budget->routed, promising.info().budget->routed);
+  EXPECT_EQ(updated.info().unfitted, 3);
+  EXPECT_THAT(error_of([&] { refit(updated); }), HasSubstr("would lose that and its error budget"));
+  const Refit kept = refit(updated, {.validation = validation});
   ASSERT_TRUE(kept.kept) << kept.reason;
   EXPECT_TRUE(kept.router.info().budget->promised);
 
-  const Refit thin = refit(taught, {.validation = {{kText, "marks"}}});
+  const Refit thin = refit(updated, {.validation = {{kText, "marks"}}});
   EXPECT_FALSE(thin.kept);
   EXPECT_THAT(thin.reason, HasSubstr("cannot promise that at most 5%"));
 
   Lesson wrong{{validation.begin(), validation.begin() + 45}};
   for (Example& example : wrong.examples) example.route = "marks";
-  EXPECT_THAT(refit(learn(taught, wrong), {validation, validation}).reason, HasSubstr("the budget is 5%"));
+  EXPECT_THAT(refit(learn(updated, wrong), {validation, validation}).reason, HasSubstr("the budget is 5%"));
   const Router again =
-      trained(export_dataset(learn(taught, wrong)), {.validation = validation, .max_error = 0.05});
+      trained(export_dataset(learn(updated, wrong)), {.validation = validation, .max_error = 0.05});
   EXPECT_FALSE(again.info().budget->promised);
   EXPECT_THAT(again.info().advice, testing::Contains(HasSubstr("the budget is 5%")));
 }

@@ -57,21 +57,21 @@ TEST_F(Corrections, ACorrectedTextGoesThereAtOnceThoughItLeftEarly) {
   std::erase_if(leaving, [&](const Request& request) { return early.route(request).layers > 0; });
   ASSERT_GT(leaving.size(), 10);
 
-  Router taught = early;
+  Router updated = early;
   const auto other = [&](const Request& request) {
     return early.route(request).route == "marks" ? "digits" : "marks";
   };
   for (const Request& request : std::span(leaving).first(5))
-    taught = learn(taught, {{{request, other(request)}}});
-  taught = learn(taught, {{{leaving[5], std::nullopt}}});
-  const Router loaded = reloaded(taught);
+    updated = learn(updated, {{{request, other(request)}}});
+  updated = learn(updated, {{{leaving[5], std::nullopt}}});
+  const Router loaded = reloaded(updated);
   for (const Request& request : std::span(leaving).first(5)) {
-    EXPECT_EQ(taught.route(request).route, other(request));
-    EXPECT_EQ(loaded.route(request, {.explain = true}), taught.route(request, {.explain = true}));
+    EXPECT_EQ(updated.route(request).route, other(request));
+    EXPECT_EQ(loaded.route(request, {.explain = true}), updated.route(request, {.explain = true}));
   }
   EXPECT_EQ(loaded.route(leaving[5]).verdict, Verdict::kOutOfScope);
   EXPECT_EQ(loaded.info().corrections, 6);
-  EXPECT_GT(std::ranges::count(taught.route_batch(leaving), 0, &Decision::layers), 0);
+  EXPECT_GT(std::ranges::count(updated.route_batch(leaving), 0, &Decision::layers), 0);
 }
 
 // Whatever is learned, removed and renamed in whatever order, each text goes where it was last said to.
@@ -151,16 +151,16 @@ TEST_F(Corrections, ARefitKeepsCorrectionsIdsAndDates) {
   lesson.examples.push_back({"1 2 3 4 1 2", "marks"});
   lesson.remove_ids = {0};
   lesson.time = 86400;
-  const Router taught = learn(router, lesson);
-  EXPECT_EQ(taught.info().unfitted, 13);
-  const Refit result = refit(taught);
+  const Router updated = learn(router, lesson);
+  EXPECT_EQ(updated.info().unfitted, 13);
+  const Refit result = refit(updated);
   ASSERT_TRUE(result.kept);
   EXPECT_EQ(result.held_out, 10);
   EXPECT_EQ(result.router.info().unfitted, 0);
   EXPECT_GT(result.router.info().held_out, 0);
 
   const Dataset exported = export_dataset(reloaded(result.router));
-  const Dataset earlier = export_dataset(taught);
+  const Dataset earlier = export_dataset(updated);
   ASSERT_EQ(exported.examples.size(), 46);
   for (std::size_t i = 0; i < exported.examples.size(); ++i) {
     EXPECT_EQ(exported.examples[i].request, earlier.examples[i].request);
@@ -179,15 +179,15 @@ TEST_F(Corrections, ARefitKeepsCorrectionsIdsAndDates) {
 
 TEST_F(Corrections, ARefitThatScoresWorseIsNotKept) {
   // The check has the router's own answers to texts that could go either way, and a refit moves some.
-  const Router taught = learn(router, {examples_of("pqrs", "added", 10, 1)});
+  const Router updated = learn(router, {examples_of("pqrs", "added", 10, 1)});
   std::vector<Example> check = examples_of("pqbc12", "", 60, 2);
-  for (Example& example : check) example.route = taught.route(example.request).candidates[0].route;
-  const Refit result = refit(taught, {check});
+  for (Example& example : check) example.route = updated.route(example.request).candidates[0].route;
+  const Refit result = refit(updated, {check});
   EXPECT_FALSE(result.kept);
   EXPECT_EQ(result.before, 1);
   EXPECT_LT(result.after, 1);
   EXPECT_THAT(result.reason, HasSubstr("right, where the router gets 100.0%"));
-  EXPECT_EQ(result.router.info().version, taught.info().version);
+  EXPECT_EQ(result.router.info().version, updated.info().version);
 }
 
 TEST_F(Corrections, ARefitThatRoutesFarLessIsNotKept) {

@@ -76,10 +76,10 @@ TEST(VectorCaches, SpareTheModelAndChangeNothing) {
   examples.push_back({"b c", "marks"});
   std::size_t read = 0;
   const auto checksum = [&](const VectorCache* from) {
-    const Router taught = learn(
+    const Router updated = learn(
         router, {.examples = examples, .time = 0}, [&](const Progress& progress) { read = progress.total; },
         Replay{.cache = from});
-    return content_checksum(router_contents(taught, {}));
+    return content_checksum(router_contents(updated, {}));
   };
   const std::string alone = checksum(nullptr);
   EXPECT_EQ(read, 7);

@@ -26,8 +26,8 @@ class Checkpoints : public Live {
       store.read_blob(blob, [&](std::string_view chunk) { bytes += chunk; });
     return bytes;
   }
-  void teach_many(int per_route) {
-    for (const Example& example : toy_examples(per_route, 6)) teach(example.request, example.route);
+  void add_examples(int per_route) {
+    for (const Example& example : toy_examples(per_route, 6)) add_example(example.request, example.route);
   }
 };
 
@@ -36,29 +36,30 @@ TEST_F(Checkpoints, EachKeyHasItsOwnShareOfWaitingFeedback) {
   options.refit_after = 1;
   restart();
   const std::string before = live->snapshot()->version + listed();
-  for (const char* text : {kDigits, "b c d"}) EXPECT_EQ(teach(text, "marks", app).status, Status::kWaiting);
-  EXPECT_THROW(teach("1 2", "marks", app), TooManyWaiting);
-  EXPECT_EQ(teach("1 2", "marks", {"other"}).status, Status::kWaiting);
+  for (const char* text : {kDigits, "b c d"})
+    EXPECT_EQ(add_example(text, "marks", app).status, Status::kWaiting);
+  EXPECT_THROW(add_example("1 2", "marks", app), TooManyWaiting);
+  EXPECT_EQ(add_example("1 2", "marks", {"other"}).status, Status::kWaiting);
   EXPECT_EQ(live->snapshot()->version + listed(), before);
   EXPECT_EQ(live->last_refit().outcome, Outcome::kNone);
 
   options.refit_after = 0;
   restart();
-  EXPECT_THROW(teach("1 2", "marks", app), TooManyWaiting);
+  EXPECT_THROW(add_example("1 2", "marks", app), TooManyWaiting);
   act(Kind::kApprove, {1});
   act(Kind::kUndo, {2});
-  for (const char* text : {"1 2", "3 4"}) teach(text, "marks", app);
-  EXPECT_THROW(teach("1 3", "marks", app), TooManyWaiting);
+  for (const char* text : {"1 2", "3 4"}) add_example(text, "marks", app);
+  EXPECT_THROW(add_example("1 3", "marks", app), TooManyWaiting);
 }
 
 TEST_F(Checkpoints, LongFeedbackTakesMoreOfThatShare) {
   options.most_waiting = 3;
   restart();
-  teach("1 " + std::string(40000, '2'), "marks", app);
-  EXPECT_THROW(teach("1 2", "marks", app), TooManyWaiting);
+  add_example("1 " + std::string(40000, '2'), "marks", app);
+  EXPECT_THROW(add_example("1 2", "marks", app), TooManyWaiting);
   act(Kind::kApprove, {1});
   for (const char* text : {"1 2", "3 4", "1 3"})
-    EXPECT_EQ(teach(text, "marks", app).status, Status::kWaiting);
+    EXPECT_EQ(add_example(text, "marks", app).status, Status::kWaiting);
 }
 
 TEST_F(Checkpoints, TheCopyOfAFileWithErasedExamplesKeepsItsRefitAndSnapshot) {
@@ -66,10 +67,10 @@ TEST_F(Checkpoints, TheCopyOfAFileWithErasedExamplesKeepsItsRefitAndSnapshot) {
   file.save(options.file);
   options.snapshot_every = 64;
   use_check_file();
-  teach(kDigits, "digits");
+  add_example(kDigits, "digits");
   erase("7 7");
   ASSERT_EQ(refit().outcome, Outcome::kKept) << live->last_refit().message;
-  teach_many(22);
+  add_examples(22);
   wait_for_blob("snapshot");
   const std::string before = all_of(*live);
   const std::size_t reads = store.blobs_read;
@@ -78,7 +79,7 @@ TEST_F(Checkpoints, TheCopyOfAFileWithErasedExamplesKeepsItsRefitAndSnapshot) {
   EXPECT_EQ(all_of(*live), before);
   EXPECT_EQ(store.blobs_read, reads + 3);
 
-  teach("q q 7 7 q q", "marks");
+  add_example("q q 7 7 q q", "marks");
   const std::string with_copy = all_of(*live);
   file.save(options.file);
   restart();
@@ -95,7 +96,7 @@ TEST_F(Checkpoints, ARefitOfTheCopyHoldsForTheFileInWhateverOrderRowsWereErased)
   restart();
   erase("7 7");
   erase("9 9");
-  teach(kDigits, "digits");
+  add_example(kDigits, "digits");
   ASSERT_EQ(refit().outcome, Outcome::kKept) << live->last_refit().message;
   const std::string with_copy = all_of(*live);
   file.save(options.file);
@@ -135,7 +136,7 @@ TEST_F(Checkpoints, ARefitDoesNotStoreAValidationExampleThatWasErasedMeanwhile) 
 
 TEST_F(Checkpoints, AStartFallsBackOnTheLastAcceptedFile) {
   use_check_file();
-  teach(kDigits, "marks");
+  add_example(kDigits, "marks");
   const std::string before = all_of(*live);
   std::vector<Example> muddled = toy_examples(12, 2);
   for (Example& example : muddled) example.route = example.route == "digits" ? "letters" : "digits";
@@ -181,8 +182,8 @@ TEST_F(Checkpoints, AFullDiskStopsNoStart) {
 TEST_F(Checkpoints, AStartFromASnapshotGivesWhatAReplayDoes) {
   options.snapshot_every = 64;
   restart();
-  const std::string first = teach(kDigits, "marks").version;
-  teach_many(23);
+  const std::string first = add_example(kDigits, "marks").version;
+  add_examples(23);
   wait_for_blob("snapshot");
   const std::string before = all_of(*live);
   const std::size_t reads = store.blobs_read;
@@ -201,7 +202,7 @@ TEST_F(Checkpoints, AStartFromASnapshotGivesWhatAReplayDoes) {
 TEST_F(Checkpoints, ADamagedSnapshotIsMadeAgain) {
   options.snapshot_every = 64;
   restart();
-  teach_many(22);
+  add_examples(22);
   wait_for_blob("snapshot");
   const std::string before = all_of(*live);
   live.reset();
@@ -216,10 +217,10 @@ TEST_F(Checkpoints, ErasingReachesEveryRouterInTheStore) {
   train(usual_and({{in_file, "digits"}})).save(options.file);
   options.snapshot_every = 64;
   use_check_file();
-  teach(learned, "letters");
+  add_example(learned, "letters");
   for (const std::string part : {"7 7", "8 8"}) {
     ASSERT_EQ(refit().outcome, Outcome::kKept) << live->last_refit().message;
-    for (const Example& example : toy_examples(22, part[0])) teach(example.request, example.route);
+    for (const Example& example : toy_examples(22, part[0])) add_example(example.request, example.route);
     wait_for_blob("refit");
     wait_until([&] {
       const std::optional<Blob> blob = store.find_blob("main", "snapshot");
@@ -241,7 +242,7 @@ TEST_F(Checkpoints, ARefitKeepsTheErrorBudgetOrIsRefused) {
   const std::vector<Example> validation = toy_examples(60, 5);
   train(usual_and({}), {.validation = validation, .max_error = 0.05}).save(options.file);
   restart();
-  teach_many(1);
+  add_examples(1);
   EXPECT_THAT(refit().message, HasSubstr("--validate FILE"));
   options.validation = {folder.write("validation.jsonl", lines_of({{kDigits, "marks"}}))};
   use_check_file();
@@ -265,7 +266,7 @@ TEST_F(Checkpoints, CorrectionsThatBreakTheErrorBudgetAreReported) {
   train(usual_and({}), {.validation = validation, .max_error = 0.05}).save(options.file);
   options.validation = {folder.write("validation.jsonl", lines_of(validation))};
   restart();
-  for (std::size_t i = 0; i < 18; i += 3) teach(validation[i].request, "marks");
+  for (std::size_t i = 0; i < 18; i += 3) add_example(validation[i].request, "marks");
   EXPECT_TRUE(router().info().budget->promised);
   wait_until([&] { return live->routed_error() > 0.05; });
   act(Kind::kUndo, {1, 2, 3, 4, 5, 6});

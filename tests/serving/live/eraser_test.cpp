@@ -41,9 +41,9 @@ class ErasingReplicas : public Replicas {
   static Router with_secret(const std::string& model = "mpnet") {
     return train(usual_and({{kInFile, "digits"}}), {.model = fixture("models/" + model)});
   }
-  Replica start_taught() {
+  Replica start_with_examples() {
     Replica replica = start(with_secret());
-    replica.teach(kLearned, "letters");
+    replica.add_example(kLearned, "letters");
     return replica;
   }
 
@@ -94,7 +94,8 @@ TEST_F(ErasingReplicas, ReachAFileThatNobodyServesAndLetNoStaleOneTakeItsPlace) 
   EXPECT_FALSE(stores(kInFile));
 
   const Replica stale = start();
-  EXPECT_THAT(error_of([&] { stale.teach(kDigits, "letters"); }), testing::HasSubstr("an erasure has taken"));
+  EXPECT_THAT(error_of([&] { stale.add_example(kDigits, "letters"); }),
+              testing::HasSubstr("an erasure has taken"));
   EXPECT_TRUE(stale.is_stuck());
   const Replica current = start(with_secret());
   EXPECT_EQ(current.version(), with_secret().info().version + ".1");
@@ -104,7 +105,7 @@ TEST_F(ErasingReplicas, ReachAFileThatNobodyServesAndLetNoStaleOneTakeItsPlace) 
 
 TEST_F(ErasingReplicas, LeaveTheMemoryOfOneThatCannotLoadTheNewFile) {
   options.loading.model = fixture("models/mpnet");
-  Served old(start_taught());
+  Served old(start_with_examples());
   options.loading.model = fixture("models/bert");
   Served deployed(start(with_secret("bert")));
   wait_until([&] { return old.live().is_stuck(); });
@@ -122,7 +123,7 @@ TEST_F(ErasingReplicas, LeaveTheMemoryOfOneThatCannotLoadTheNewFile) {
 }
 
 TEST_F(ErasingReplicas, LeaveTheMemoryOfOneThatCannotReadItsLog) {
-  Served one(start_taught());
+  Served one(start_with_examples());
   database->execute("ALTER TABLE turnout.routers RENAME TO away");
   wait_until([&] { return one.live().is_stuck(); });
   one.replica.store->begin_erasure(Erasure(kLearned).record());
@@ -135,7 +136,7 @@ TEST_F(ErasingReplicas, LeaveTheMemoryOfOneThatCannotReadItsLog) {
 }
 
 TEST_F(ErasingReplicas, AreMadeAgainAfterARestore) {
-  Served one(start_taught());
+  Served one(start_with_examples());
   one.live().submit({.request = "k k 9 9", .route = "letters", .decision = "d1"}, admin);
   one.replica.store->log(std::vector<LoggedDecision>{{.id = "d2", .router = "main", .request = kLearned}});
   std::string back_up = "CREATE SCHEMA backup;";
@@ -157,7 +158,7 @@ TEST_F(ErasingReplicas, AreMadeAgainAfterARestore) {
 }
 
 TEST_F(ErasingReplicas, PurgeOnceABackupHasEnded) {
-  Served one(start_taught());
+  Served one(start_with_examples());
   postgres::Connection backup(database->url);
   backup.execute("BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0; SELECT FROM turnout.decisions");
   EXPECT_THAT(one.eraser->erase(kLearned).stored, FieldsAre(0, 1));

@@ -75,8 +75,8 @@ class Live : public testing::Test {
     restart();
   }
 
-  serving::EntryState teach(const Request& request, const std::optional<std::string>& route,
-                            const serving::Author& by = admin) {
+  serving::EntryState add_example(const Request& request, const std::optional<std::string>& route,
+                                  const serving::Author& by = admin) {
     return live->submit({.request = request, .route = route}, by);
   }
   serving::EntryState act(Kind kind, const std::vector<std::int64_t>& entries = {}) {

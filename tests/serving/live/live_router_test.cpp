@@ -24,7 +24,7 @@ TEST_F(Live, FeedbackCountsAtOnceAndAnUndoIsAnEntryToo) {
   const std::shared_ptr<const Snapshot> before = live->snapshot();
   const std::string hash = before->router.info().version;
   EXPECT_EQ(before->version, hash + ".0");
-  EXPECT_EQ(teach(kDigits, "marks", app).version, hash + ".1");
+  EXPECT_EQ(add_example(kDigits, "marks", app).version, hash + ".1");
   EXPECT_EQ(route(kDigits), "marks");
   EXPECT_EQ(before->router.route(kDigits).route, "digits");
 
@@ -41,8 +41,8 @@ TEST_F(Live, FeedbackCountsAtOnceAndAnUndoIsAnEntryToo) {
 
 TEST_F(Live, ARefusedChangeLeavesNoTrace) {
   const std::string before = all_of(*live);
-  EXPECT_THAT(error_of([&] { teach(kDigits, "nope"); }), HasSubstr("no route 'nope'"));
-  EXPECT_THAT(error_of([&] { teach(" ", "marks"); }), HasSubstr("no text"));
+  EXPECT_THAT(error_of([&] { add_example(kDigits, "nope"); }), HasSubstr("no route 'nope'"));
+  EXPECT_THAT(error_of([&] { add_example(" ", "marks"); }), HasSubstr("no text"));
   EXPECT_THROW(live->submit({.kind = Kind::kRemoveExample, .request = "absent"}, admin), UsageError);
   EXPECT_THROW(live->submit({.kind = Kind::kRoute, .details = {"marks", "", 7}}, admin), UsageError);
   for (const Kind kind : {Kind::kExample, Kind::kRoute, Kind::kSwitchOff, Kind::kUndo, Kind::kRollBack,
@@ -50,24 +50,24 @@ TEST_F(Live, ARefusedChangeLeavesNoTrace) {
     EXPECT_THROW(act(kind), UsageError) << name_of(kind);
   EXPECT_THROW(act(Kind::kUndo, {1}), UsageError);
   store.is_full = true;
-  EXPECT_THROW(teach(kDigits, "marks"), StoreError);
+  EXPECT_THROW(add_example(kDigits, "marks"), StoreError);
   EXPECT_THROW(act_on(Kind::kSwitchOff, "marks"), StoreError);
   EXPECT_EQ(all_of(*live), before);
 
   store.is_full = false;
-  EXPECT_EQ(teach(kDigits, "letters").entry.number, 1);
+  EXPECT_EQ(add_example(kDigits, "letters").entry.number, 1);
   EXPECT_EQ(route(kDigits), "letters");
-  teach("caf\xe9 \xe2\x82 1 2", "marks");
+  add_example("caf\xe9 \xe2\x82 1 2", "marks");
   expect_same_after_restart();
 }
 
 TEST_F(Live, UntrustedFeedbackWaitsAndIsTheLastWordOnceApproved) {
   const std::string version = live->snapshot()->version;
-  EXPECT_EQ(teach(kDigits, "marks", app).status, Status::kWaiting);
-  EXPECT_THROW(teach(kDigits, "nope", app), UsageError);
+  EXPECT_EQ(add_example(kDigits, "marks", app).status, Status::kWaiting);
+  EXPECT_THROW(add_example(kDigits, "nope", app), UsageError);
   EXPECT_EQ(live->snapshot()->version, version);
   EXPECT_EQ(route(kDigits), "digits");
-  teach(kDigits, "letters");
+  add_example(kDigits, "letters");
   act(Kind::kApprove, {1});
   EXPECT_EQ(route(kDigits), "marks");
   EXPECT_THROW(act(Kind::kApprove, {1}), StateConflict);
@@ -81,14 +81,14 @@ TEST_F(Live, UntrustedFeedbackWaitsAndIsTheLastWordOnceApproved) {
 TEST_F(Live, UndoesWhatAKeyDidBetweenTwoTimes) {
   options.needs_approval = false;
   restart();
-  const std::int64_t early = teach("b c d f f d", "digits", app).entry.time;
+  const std::int64_t early = add_example("b c d f f d", "digits", app).entry.time;
   wait_until([&] { return record_time() > early; });
-  teach(kDigits, "marks", app);
+  add_example(kDigits, "marks", app);
   act(Kind::kUndo, {2});
-  teach(kDigits, "letters", app);
-  teach("! ? , ; ; ,", "digits");
+  add_example(kDigits, "letters", app);
+  add_example("! ? , ; ; ,", "digits");
   live->submit({.kind = Kind::kUndo, .entries = {4}}, app);
-  teach(kDigits, std::nullopt, app);
+  add_example(kDigits, std::nullopt, app);
   EXPECT_THAT(live->undo_by_key("app", early + 1, INT64_MAX, admin).entry.change.entries,
               ElementsAre(2, 4, 6, 7));
   for (const char* text : {kDigits, "b c d f f d", "! ? , ; ; ,"}) EXPECT_EQ(route(text), "digits") << text;
@@ -96,7 +96,7 @@ TEST_F(Live, UndoesWhatAKeyDidBetweenTwoTimes) {
 }
 
 TEST_F(Live, ARollbackRestoresAVersionAndFreezesButLeavesSwitches) {
-  const std::string good = teach(kDigits, "marks").version;
+  const std::string good = add_example(kDigits, "marks").version;
   const Decision decision = router().route(kDigits);
   act(Kind::kUndo, {1});
   act_on(Kind::kRemoveRoute, "letters");
@@ -106,7 +106,7 @@ TEST_F(Live, ARollbackRestoresAVersionAndFreezesButLeavesSwitches) {
   EXPECT_TRUE(live->snapshot()->frozen);
   EXPECT_THAT(live->snapshot()->switched_off, ElementsAre("digits"));
 
-  const EntryState kept = teach(kDigits, "letters");
+  const EntryState kept = add_example(kDigits, "letters");
   EXPECT_EQ(kept.status, Status::kWaiting);
   EXPECT_THROW(act_on(Kind::kRemoveRoute, "marks"), StateConflict);
   EXPECT_THROW(act(Kind::kApprove, {kept.entry.number}), StateConflict);
@@ -153,7 +153,7 @@ TEST_F(Live, TheLastWordHoldsThroughLongRunsOfFeedback) {
   std::map<std::size_t, std::string> said;
   for (int step = 1; step <= 140; ++step) {
     const std::size_t text = random() % texts.size();
-    teach(texts[text], said[text] = routes[random() % routes.size()]);
+    add_example(texts[text], said[text] = routes[random() % routes.size()]);
     if (step % 64 > 1) continue;
     for (const auto& [place, label] : said) ASSERT_EQ(route(texts[place]), label) << step;
     expect_same_after_restart();
@@ -161,13 +161,13 @@ TEST_F(Live, TheLastWordHoldsThroughLongRunsOfFeedback) {
 }
 
 TEST_F(Live, ExamplesKeepTheirIdOriginAndDateWhenTheyAreLearnedAgainTogether) {
-  teach(kDigits, "marks");
-  teach("x y z x y z", std::nullopt);
+  add_example(kDigits, "marks");
+  add_example("x y z x y z", std::nullopt);
   const std::vector<Example> more = toy_examples(21, 6);
-  for (const Example& example : std::span(more).first(61)) teach(example.request, example.route);
+  for (const Example& example : std::span(more).first(61)) add_example(example.request, example.route);
   const std::string one_by_one = listed();
   EXPECT_THAT(one_by_one, testing::AllOf(HasSubstr("correction"), HasSubstr("learned")));
-  teach(more[61].request, more[61].route);
+  add_example(more[61].request, more[61].route);
   EXPECT_THAT(listed(), testing::StartsWith(one_by_one));
   EXPECT_EQ(router().info().corrections, 64);
 }
@@ -221,12 +221,12 @@ TEST_F(Live, AnySequenceOfChangesGivesWhatAReplayDoes) {
         history.empty() ? EntryState()
                         : history[history.size() - 1 - random() % std::min<std::size_t>(history.size(), 12)];
     const std::vector<std::function<void()>> actions{
-        [&] { teach(text, name); },
-        [&] { teach(text, name, app); },
-        [&] { teach(text, std::nullopt); },
+        [&] { add_example(text, name); },
+        [&] { add_example(text, name, app); },
+        [&] { add_example(text, std::nullopt); },
         [&] {
           for (const Example& example : toy_examples(step % 3 == 0 ? 22 : 1, random()))
-            teach(example.request, name);
+            add_example(example.request, name);
         },
         [&] { live->submit({.kind = Kind::kRemoveExample, .request = text}, admin); },
         [&] { live->submit({.kind = Kind::kRoute, .details = {name}, .examples = {text}}, admin); },
@@ -264,10 +264,10 @@ TEST_F(Live, AnySequenceOfChangesGivesWhatAReplayDoes) {
 
 TEST_F(Live, FeedbackCarriesOverToANewFileUnlessThatContradictsIt) {
   const std::vector<Example> examples = toy_examples(12, 1);
-  teach(kDigits, "letters");
-  teach(examples[0].request, "letters");  // which the file has always had under digits
-  teach("b b c c d d", "digits");
-  teach("f f f d d d", "marks");
+  add_example(kDigits, "letters");
+  add_example(examples[0].request, "letters");  // which the file has always had under digits
+  add_example("b b c c d d", "digits");
+  add_example("f f f d d d", "marks");
   live->submit({.kind = Kind::kRoute, .details = {.name = "marks", .target = "x"}}, admin);
   live->submit({.kind = Kind::kRoute, .details = {"new"}, .examples = {"b b c c d d", "x y z x y z"}}, admin);
   act_on(Kind::kSwitchOff, "marks");
@@ -291,7 +291,7 @@ TEST_F(Live, FeedbackCarriesOverToANewFileUnlessThatContradictsIt) {
   EXPECT_THAT(live->snapshot()->switched_off, IsEmpty());
   expect_same_after_restart();
 
-  teach("b b c c d d", "digits");
+  add_example("b b c c d d", "digits");
   EXPECT_EQ(route("b b c c d d"), "digits");
   EXPECT_EQ(live->reload().outcome, Outcome::kUnchanged);
 }
@@ -343,7 +343,7 @@ TEST_F(Live, ARefitIsAnEntryThatHoldsWhileWhatItFittedDoes) {
   use_check_file();
   for (const Example& example : toy_examples(1, 3)) {
     EXPECT_EQ(live->last_refit().outcome, Outcome::kNone);
-    teach(example.request, example.route);
+    add_example(example.request, example.route);
   }
   const Attempt attempt = finished_refit();
   ASSERT_EQ(attempt.outcome, Outcome::kKept) << attempt.message;
@@ -351,7 +351,7 @@ TEST_F(Live, ARefitIsAnEntryThatHoldsWhileWhatItFittedDoes) {
   EXPECT_EQ(router().info().unfitted, 0);
   EXPECT_THAT(live->snapshot()->version, testing::EndsWith(".4"));
   EXPECT_EQ(refit().outcome, Outcome::kUnchanged);
-  teach(kDigits, "marks");
+  add_example(kDigits, "marks");
   erase("a text that it never had");
   EXPECT_EQ(router().info().unfitted, 1);
   expect_same_after_restart();
@@ -367,7 +367,7 @@ TEST_F(Live, ChangesDuringARefitAreAppliedOnTop) {
   std::vector<Example> given;
   for (unsigned seed = 20; given.empty() || live->last_refit().outcome == Outcome::kRunning; ++seed) {
     given.push_back(toy_examples(1, seed)[0]);
-    teach(given.back().request, "digits");
+    add_example(given.back().request, "digits");
   }
   ASSERT_EQ(live->last_refit().outcome, Outcome::kKept) << live->last_refit().message;
   EXPECT_EQ(router().count_trained_on(given), given.size());
@@ -392,8 +392,8 @@ TEST_F(Live, AnErasedTextNeverComesBack) {
   const std::string secret = "q q 7 7 q q";
   train(usual_and({{secret, "alone"}})).save(options.file);
   restart();
-  const std::string earlier = teach("Q q 7 7 q  q", "alone").version;
-  teach(Request({{"user", secret}, {"assistant", "b"}, {"user", "c d"}}), "letters");
+  const std::string earlier = add_example("Q q 7 7 q  q", "alone").version;
+  add_example(Request({{"user", secret}, {"assistant", "b"}, {"user", "c d"}}), "letters");
   EXPECT_EQ(erase(secret), 1);
   const auto expect_gone = [&] {
     EXPECT_THAT(all_of(*live) + to_json(router().route(secret, {.explain = true})), Not(HasSubstr("7 7")));
@@ -427,7 +427,7 @@ TEST_F(Live, MethodsThatCannotLearnStillServeSwitchAndErase) {
     options.name = method.method;
     if (method.method == "llm") options.loading.llm.url = llm.settings.at("url");
     restart();
-    EXPECT_THAT(error_of([&] { teach(kDigits, "marks"); }), HasSubstr("train it again"));
+    EXPECT_THAT(error_of([&] { add_example(kDigits, "marks"); }), HasSubstr("train it again"));
     EXPECT_THAT(refit().message, HasSubstr("cannot be refitted"));
     act_on(Kind::kSwitchOff, "marks");
     EXPECT_EQ(erase("q q 7 7 q q"), 1);

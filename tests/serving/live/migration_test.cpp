@@ -25,7 +25,7 @@ class Migrating : public Live {
 
 TEST_F(Migrating, AFileThatWasRefusedStaysRefused) {
   use_check_file();
-  teach(kDigits, "marks");
+  add_example(kDigits, "marks");
   std::vector<Example> muddled = toy_examples(12, 2);
   for (Example& example : muddled) example.route = example.route == "digits" ? "letters" : "digits";
   muddled.push_back({"x", "marks"});
@@ -37,7 +37,7 @@ TEST_F(Migrating, AFileThatWasRefusedStaysRefused) {
 TEST_F(Migrating, ARefitOfAFileWithErasedExamplesHolds) {
   train(usual_and({{"q q 7 7 q q", "digits"}})).save(options.file);
   use_check_file();
-  teach(kDigits, "digits");
+  add_example(kDigits, "digits");
   erase("7 7");
   ASSERT_EQ(refit().outcome, Outcome::kKept) << live->last_refit().message;
   expect_same_on_postgres();

@@ -20,7 +20,7 @@ struct Replica {
     live = std::make_unique<serving::LiveRouter>(options, *store, Runtime{1}, std::vector{file}, log);
   }
 
-  serving::EntryState teach(const Request& request, const std::optional<std::string>& route) const {
+  serving::EntryState add_example(const Request& request, const std::optional<std::string>& route) const {
     return live->submit({.request = request, .route = route}, admin);
   }
   serving::EntryState act_on(Kind kind, const std::string& route) const {

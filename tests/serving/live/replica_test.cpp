@@ -21,7 +21,7 @@ TEST_F(Replicas, ChangesFromAllOfThemAtOnceGiveOneRouter) {
     runs[i] = std::async(std::launch::async, [&, i] {
       Replica replica = start();
       for (std::size_t step = 0; step < 30; ++step) {
-        replica.teach(texts[step % texts.size()], routes[i]);
+        replica.add_example(texts[step % texts.size()], routes[i]);
         if (step % 10 == 0) replica.act_on(step == 10 ? Kind::kSwitchOn : Kind::kSwitchOff, "marks");
       }
       return replica;
@@ -37,14 +37,14 @@ TEST_F(Replicas, AChangeIsCheckedAgainstWhatTheOthersHaveDone) {
   const Replica one = start();
   const Replica other = start();
   one.live->submit({.kind = Kind::kRoute, .details = {"new"}, .examples = {"x y z"}}, admin);
-  other.teach(kDigits, "new");
+  other.add_example(kDigits, "new");
   one.act_on(Kind::kRemoveRoute, "new");
-  EXPECT_THAT(error_of([&] { other.teach("x y", "new"); }), HasSubstr("no route 'new'"));
+  EXPECT_THAT(error_of([&] { other.add_example("x y", "new"); }), HasSubstr("no route 'new'"));
   one.act_on(Kind::kSwitchOff, "marks");
   other.act_on(Kind::kSwitchOff, "digits");
   EXPECT_THROW(one.act_on(Kind::kSwitchOff, "letters"), StateConflict);
   other.live->submit({.kind = Kind::kFreeze}, admin);
-  EXPECT_EQ(one.teach(kDigits, "letters").status, EntryState::Status::kWaiting);
+  EXPECT_EQ(one.add_example(kDigits, "letters").status, EntryState::Status::kWaiting);
   expect_alike(one, other);
 }
 
@@ -73,7 +73,7 @@ TEST_F(Replicas, ServeTheLastNewFileAndNeverAStaleOne) {
   const Router second = train(toy_examples(12, 2));
   const Router third = train(toy_examples(12, 3));
   const Replica one = start();
-  one.teach(kDigits, "marks");
+  one.add_example(kDigits, "marks");
   const Replica deployed = start(second);
   EXPECT_EQ(deployed.version(), second.info().version + ".1");
   expect_alike(deployed, one);
@@ -129,7 +129,7 @@ TEST_F(Replicas, AnUnrelatedFileOfTheSameNameMovesNobody) {
 
 TEST_F(Replicas, ChangesFollowARenamedRouteAndAskAboutARenamedRouter) {
   const Replica one = start();
-  one.teach(kDigits, "marks");
+  one.add_example(kDigits, "marks");
   one.act_on(Kind::kSwitchOff, "marks");
   const Replica deployed = start(learn(usual(), {.rename_routes = {{"marks", "signs"}}}));
   expect_alike(deployed, one);
@@ -149,7 +149,7 @@ TEST_F(Replicas, OneWithADamagedFileStartsFromTheStoresFileAndSnapshot) {
   options.snapshot_every = 64;
   const Replica one = start(usual(), {.bundle = true});
   const std::vector<Example> examples = toy_examples(22, 6);
-  for (const Example& example : examples) one.teach(example.request, example.route);
+  for (const Example& example : examples) one.add_example(example.request, example.route);
   wait_until([&] { return one.store->find_blob("main", "snapshot").has_value(); });
   const LiveOptions damaged{.name = "main", .file = folder.write("damaged", "no router"), .watch_every = {}};
   const LiveRouter other(damaged, *one.store, {1}, {}, {});
@@ -165,15 +165,15 @@ TEST_F(Replicas, OneWithADamagedFileStartsFromTheStoresFileAndSnapshot) {
 TEST_F(Replicas, AFileOfAnotherModelReplacesOneThatCannotBeLoaded) {
   use_check_file();
   const Replica old = start_on("mpnet");
-  const std::string old_version = old.teach(kDigits, "marks").version;
+  const std::string old_version = old.add_example(kDigits, "marks").version;
   const Replica deployed = start_on("bert");
   EXPECT_EQ(deployed.live->last_reload().outcome, Outcome::kKept);
   EXPECT_EQ(deployed.live->snapshot()->router.route(kDigits).route, "marks");
-  EXPECT_THAT(deployed.teach(kDigits, "letters").version, EndsWith(".2"));
+  EXPECT_THAT(deployed.add_example(kDigits, "letters").version, EndsWith(".2"));
   expect_alike(deployed, start_on("bert"));
   wait_until([&] { return old.is_stuck(); });
   EXPECT_EQ(old.version(), old_version);
-  EXPECT_THROW(old.teach(kDigits, "digits"), StoreError);
+  EXPECT_THROW(old.add_example(kDigits, "digits"), StoreError);
 
   // A restart with the old file moves nobody back, and a reload does.
   const Replica restarted = start_on("mpnet");
@@ -232,7 +232,7 @@ TEST_F(Replicas, SayThatTheLogWentBackOrCannotBeRead) {
   {
     const Replica one(*database, usual(), options, {},
                       [&](const std::string& line) { lines.push_back(line); });
-    for (const char* text : {"a b", "c d", "e f"}) one.teach(text, "marks");
+    for (const char* text : {"a b", "c d", "e f"}) one.add_example(text, "marks");
     one.erase("a b");
     database->execute(R"(DELETE FROM turnout.changes WHERE number > 2; UPDATE turnout.routers SET last = 2,
                          ticket = (SELECT ticket FROM turnout.changes WHERE number = 2))");
@@ -250,13 +250,13 @@ TEST_F(Replicas, OneRefitsAndTheOthersLoadItsResult) {
   use_check_file();
   const Replica one = start(usual(), {.bundle = true});
   const Replica other = start();
-  for (const Example& example : toy_examples(1, 3)) one.teach(example.request, example.route);
+  for (const Example& example : toy_examples(1, 3)) one.add_example(example.request, example.route);
   {
     const auto taken = other.store->lock("refitting main", {.wait = {}, .lease = std::chrono::hours(1)});
     EXPECT_EQ(one.refit().message, "another replica is refitting it");
   }
   ASSERT_EQ(one.refit().outcome, Outcome::kKept);
-  other.teach(kDigits, "marks");
+  other.add_example(kDigits, "marks");
   expect_alike(one, other);
   EXPECT_EQ(other.live->snapshot()->router.info().unfitted, 1);
 
@@ -279,7 +279,7 @@ TEST_F(Replicas, AnErasedTextLeavesEveryMemoryAndEveryStoredRouter) {
   const Router file = train(usual_and({{in_file, "digits"}}));
   const Replica one = start(file);
   const Replica other = start(file);
-  one.teach(learned, "letters");
+  one.add_example(learned, "letters");
   for (const std::string& text : {in_file, learned}) {
     ASSERT_EQ(one.refit().outcome, Outcome::kKept);
     ASSERT_NE(one.stored_bytes().find(text), std::string::npos);
@@ -321,7 +321,7 @@ TEST_F(Replicas, AnySequenceOfChangesLeavesThemAlike) {
     const std::string& name = routes[random() % routes.size()];
     const std::int64_t earlier = std::ssize(live.history(0, SIZE_MAX, {})) - static_cast<int>(random() % 6);
     const std::vector<std::function<void()>> actions{
-        [&] { replica.teach(text, name); },
+        [&] { replica.add_example(text, name); },
         [&] { live.submit({.request = text, .route = name}, app); },
         [&] { live.submit({.kind = Kind::kRemoveExample, .request = text}, admin); },
         [&] { live.submit({.kind = Kind::kRoute, .details = {name}, .examples = {text}}, admin); },
@@ -352,9 +352,9 @@ TEST_F(Replicas, ServeOnWhileTheStoreIsDownAndThenCatchUp) {
   options.watch_every = std::chrono::milliseconds(1);
   const Replica one = start();
   const Replica other = start();
-  one.teach(kDigits, "marks");
+  one.add_example(kDigits, "marks");
   database->go_down();
-  EXPECT_THROW(one.teach(kDigits, "letters"), StoreUnreachable);
+  EXPECT_THROW(one.add_example(kDigits, "letters"), StoreUnreachable);
   EXPECT_THROW(one.act_on(Kind::kSwitchOn, "marks"), StoreUnreachable);
   one.live->catch_up();
   EXPECT_EQ(one.live->snapshot()->router.route(kDigits).route, "marks");
@@ -363,7 +363,7 @@ TEST_F(Replicas, ServeOnWhileTheStoreIsDownAndThenCatchUp) {
 
   database->come_back();
   wait_until([&] { return other.version() == next.info().version + ".1"; });
-  other.teach(kDigits, "letters");
+  other.add_example(kDigits, "letters");
   expect_alike(other, one);
 }
 

@@ -28,7 +28,7 @@ class RouteRenames : public Live {
     learn(Router::load(options.file), {.rename_routes = routes}).save(options.file);
   }
   void correct_and_switch_off() {
-    teach(kDigits, "marks");
+    add_example(kDigits, "marks");
     act_on(Kind::kSwitchOff, "marks");
   }
   void expect_followed_to(const std::string& name) {
@@ -52,7 +52,7 @@ class RouteRenames : public Live {
 };
 
 TEST_F(RouteRenames, ThroughRenamesSwapsAndTrainingElsewhere) {
-  const std::int64_t waiting = teach("b c d f f d", "marks", app).entry.number;
+  const std::int64_t waiting = add_example("b c d f f d", "marks", app).entry.number;
   correct_and_switch_off();
   rename({{"marks", "signs"}});
   ASSERT_EQ(live->reload().outcome, Outcome::kKept);
@@ -125,11 +125,11 @@ TEST_F(RouteRenames, CorrectionsGoBackToTheirRouteWhenAMergeIsTakenBack) {
     const Router unmerged = train(usual_and(examples));
     unmerged.save(options.file, {.overwrite = true});
     ASSERT_EQ(live->reload().outcome, more == 0 ? Outcome::kUnchanged : Outcome::kKept);
-    teach(kDigits, "marks");
+    add_example(kDigits, "marks");
     rename({{"marks", "letters"}});
     ASSERT_EQ(live->reload().outcome, Outcome::kKept) << live->last_reload().message;
     EXPECT_EQ(route(kDigits), "letters");
-    teach("1 1 2 2", "letters");
+    add_example("1 1 2 2", "letters");
 
     unmerged.save(options.file, {.overwrite = true});
     ASSERT_EQ(live->reload().outcome, Outcome::kKept) << live->last_reload().message;
@@ -141,7 +141,7 @@ TEST_F(RouteRenames, CorrectionsGoBackToTheirRouteWhenAMergeIsTakenBack) {
 }
 
 TEST_F(RouteRenames, CorrectionsDoNotGoBackToANameThatAnotherRouteHasHadSince) {
-  teach(kDigits, "marks");
+  add_example(kDigits, "marks");
   for (const auto& [from, to] : {std::pair("marks", "signs"), {"letters", "marks"}}) {
     rename({{from, to}});
     ASSERT_EQ(live->reload().outcome, Outcome::kKept) << live->last_reload().message;
@@ -183,7 +183,7 @@ TEST_F(RouteRenames, OverridesThatHaveNoEffectSaySo) {
 }
 
 TEST_F(RouteRenames, WaitingFeedbackHoldsUpNoFile) {
-  teach(kDigits, "marks", app);
+  add_example(kDigits, "marks", app);
   train(with_name("signs", 2)).save(options.file);
   EXPECT_EQ(live->reload().outcome, Outcome::kKept);
 }

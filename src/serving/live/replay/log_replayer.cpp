@@ -71,7 +71,7 @@ bool ReplayResult::contains(const Position& position, const ResolvedLog& resolve
 const std::vector<std::size_t>& LogReplayer::erased_rows(const ResolvedLog& resolved) {
   if (resolved.erased_digest == erased_digest_) return erased_rows_;
   erased_rows_ = file_->rows_with(*resolved.erased);
-  unerased_ = std::make_shared<const RouterFile>(file_->ignoring(erased_rows_));
+  without_erased_ = std::make_shared<const RouterFile>(file_->ignoring(erased_rows_));
   erased_digest_ = resolved.erased_digest;
   return erased_rows_;
 }
@@ -152,9 +152,9 @@ ReplayState LogReplayer::replay_segment(const Segment& segment, const std::strin
     for (std::size_t i = 0; i < count; ++i) entries.push_back(&segment.lessons[place + i].record->entry);
     // An example that did not wait has just been routed, and says whether it is a correction.
     if (count > 1 || (entries[0]->change.kind == StoredChange::Kind::kExample && !entries[0]->waits)) {
-      apply_examples(*unerased_, entries, place, now.state, progress, cache);
+      apply_examples(*without_erased_, entries, place, now.state, progress, cache);
     } else {
-      apply_entry(*unerased_, *entries[0], place, now.state, progress);
+      apply_entry(*without_erased_, *entries[0], place, now.state, progress);
     }
     place += count;
     checkpoints_.push_back({segment.position_at(place), now.state});

@@ -31,7 +31,7 @@ struct ReplayResult {
   std::string fingerprint{};               // a hash of what it was fitted on
   std::optional<ReplayState> fit{};        // the refit, before any later lesson
   std::uint64_t origin = 0;                // a hash of the fit, or else of the file
-  std::optional<Checkpoint> settled{};     // the last one that ends no partial batch
+  std::optional<Checkpoint> settled{};     // the last checkpoint at the end of a whole batch
 
   // Whether the replay from the refit, or else from the file, passes that position.
   bool contains(const Position& position, const ResolvedLog& resolved) const;
@@ -52,7 +52,8 @@ struct Segment;
 class LogReplayer {
  public:
   LogReplayer() = default;  // has no file until one is assigned
-  explicit LogReplayer(std::shared_ptr<const RouterFile> file) : file_(std::move(file)), unerased_(file_) {}
+  explicit LogReplayer(std::shared_ptr<const RouterFile> file)
+      : file_(std::move(file)), without_erased_(file_) {}
 
   const RouterFile& file() const { return *file_; }
   // The rows of the file that the log has erased.
@@ -63,7 +64,7 @@ class LogReplayer {
 
   // The entry for a refit on all the log's lessons.
   StoredChange refit_for(const ResolvedLog& resolved, std::vector<Example> validation);
-  // Spares replay() the fit for that entry. `fitted` is the refit of what replay() gives without any refit.
+  // Keeps a refit's result, so that replay() need not fit again. `fitted` comes from the log without refits.
   void remember(const StoredChange& refit, ReplayState fitted);
 
  private:
@@ -77,7 +78,7 @@ class LogReplayer {
   void prune_checkpoints(const Segment& segment);
 
   std::shared_ptr<const RouterFile> file_;
-  std::shared_ptr<const RouterFile> unerased_;  // an erased example contradicts no lesson
+  std::shared_ptr<const RouterFile> without_erased_;  // `file_`, where erased rows give no labels
   std::uint64_t erased_digest_ = 0;
   std::vector<std::size_t> erased_rows_;
   std::map<std::uint64_t, bool> holds_;  // whether a refit holds, by a hash of it and of its lessons
