@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(turnout VERSION 0.1.0 LANGUAGES CXX)
 
-option(TURNOUT_SERVER "Build `turnout serve`, which takes Boost and SQLite" ON)
+option(TURNOUT_SERVER "Build `turnout serve`, which takes the server_packages of scripts/common.sh" ON)
 option(TURNOUT_LLAMA "Run GGUF models, which takes llama.cpp" OFF)
 option(TURNOUT_PYTHON "Build the Python module, which takes nanobind" OFF)
 option(TURNOUT_INSTALL "Add the rules of `cmake --install` and CPack" ${PROJECT_IS_TOP_LEVEL})
