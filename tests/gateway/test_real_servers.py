@@ -1,4 +1,4 @@
-"""LiteLLM's proxy and llama.cpp's server as upstreams, and the tutorial."""
+"""LiteLLM's proxy and llama.cpp's server as upstreams, and the guide."""
 
 import json
 import os
@@ -76,9 +76,9 @@ def test_litellm(serve, upstream, cleanup, tmp_path):
     assert 'tokens_total{kind="input",route="digits",upstream="upstream"} 11\n' in gateway.metrics()
 
 
-@pytest.mark.skipif("TURNOUT_TEST_GGUF" not in os.environ, reason="TURNOUT_TEST_GGUF names no chat model")
 def test_llama_cpp(serve, cleanup):
-    command = ["llama-server", "--model", os.environ["TURNOUT_TEST_GGUF"], "--threads", "1", "--jinja"]
+    model = os.environ.get("TURNOUT_TEST_GGUF", ROOT / "tests/fixtures/gguf/qwen2.gguf")
+    command = ["llama-server", "--model", model, "--threads", "1", "--jinja"]
     url = start(cleanup, [*command, "--ctx-size", "1024"], "/health")
     gateway = serve("--upstream", url)
     options = {"max_tokens": 8, "temperature": 0}

@@ -143,10 +143,9 @@ TEST(HttpServer, LimitsConnections) {
   EXPECT_EQ(RawClient(server.port()).ask(request_text("GET /")).status, 200);
 }
 
+// UBSan, which is built in with ASan, opens a pipe to check a type. The other builds run this test.
+#ifndef __SANITIZE_ADDRESS__
 TEST(HttpServer, OutlastsAShortageOfDescriptors) {
-#ifdef __SANITIZE_ADDRESS__
-  GTEST_SKIP() << "UBSan, which is built in with it, opens a pipe to check a type";
-#endif
   std::promise<std::string> complaint;
   const Server server({.log = [&](const std::string& line) { complaint.set_value(line); }}, echo);
   RawClient client;
@@ -161,6 +160,7 @@ TEST(HttpServer, OutlastsAShortageOfDescriptors) {
   EXPECT_THAT(heard.get(), HasSubstr("too many open files"));
   EXPECT_EQ(client.ask(request_text("GET /")).status, 200);
 }
+#endif
 
 TEST(HttpServer, StreamsInChunksAndShowsAFailure) {
   const Server server({}, [](const Request& request, const Respond& respond) {
