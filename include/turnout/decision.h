@@ -69,6 +69,7 @@ struct Intent {
   std::string route;
   float confidence = 0;
   std::string text{};  // the part of the prompt that asks for it
+  float certainty = 0;
 
   bool operator==(const Intent&) const = default;
 };
@@ -94,6 +95,10 @@ struct Decision {
   std::string metadata{};
   Basis basis = Basis::kLastTurn;
   std::optional<std::vector<Intent>> intents{};  // if `multi` was asked for; in the order of the prompt
+  // The chance that sending the request to its first candidate is right, counting that it may belong to no
+  // route. The verdict follows it.
+  float certainty = 0;
+  std::optional<std::string> declined{};  // the route that the request says it does not want
 
   bool operator==(const Decision&) const = default;
 };

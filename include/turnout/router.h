@@ -70,6 +70,15 @@ struct ErrorBudget {
   double routed = 0;          // the share of the rest that is routed at the thresholds in force
 };
 
+// What became of some labelled rows at the router's own thresholds.
+struct RoutingCounts {
+  std::size_t examples = 0;  // rows that have a route
+  std::size_t routed_right = 0;
+  std::size_t routed_wrong = 0;
+  std::size_t negatives = 0;  // rows of no route
+  std::size_t negatives_routed = 0;
+};
+
 // What a router is, and how it did in training.
 struct RouterInfo {
   std::string version;  // a hash of everything that its decisions depend on
@@ -94,6 +103,10 @@ struct RouterInfo {
   std::vector<RouteDetails> details{};  // one for each of `routes`, without descriptions and tools
   std::size_t corrections = 0;          // the examples and negatives that came from learn()
   std::size_t unfitted = 0;             // the rows learned or removed since the last fit
+  RoutingCounts held_out_routing{};
+  // Held-out examples as routed without their own route, which makes each a near miss. All are negatives.
+  RoutingCounts near_miss_routing{};
+  RoutingCounts validation_routing{};
 };
 
 // An immutable, trained router. Copies share everything, and any number of threads may use one at once.

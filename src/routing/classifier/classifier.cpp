@@ -106,7 +106,7 @@ Classification classify_nothing(std::size_t routes, const Query& query) {
 }
 
 Classification classify_as(std::size_t route) {
-  return {.prediction = {.route = route, .confidence = 1, .in_scope = 1},
+  return {.prediction = {.route = route, .confidence = 1, .in_scope = 1, .certainty = 1},
           .verdict = Verdict::kRouted,
           .ranked = {{route, 1}}};
 }

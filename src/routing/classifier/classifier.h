@@ -44,6 +44,7 @@ struct Classification {
   Verdict verdict = Verdict::kOutOfScope;
   bool is_excluded = false;
   bool is_exact_match = false;
+  bool is_declined = false;  // the prompt declines its best route, and so is out of scope
   int layers = 0;
   // The best top_k of the permitted routes. Excluding some routes leaves the others' probabilities unchanged.
   std::vector<RankedRoute> ranked{};

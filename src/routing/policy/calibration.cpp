@@ -145,6 +145,7 @@ Prediction prediction_of(const Calibration& calibration, const Scores& scores) {
       sigmoid(static_cast<double>(calibration.scope_slope) * (scores.scope - calibration.scope_midpoint));
   prediction.in_scope = static_cast<float>(calibration.scope_floor + (1 - calibration.scope_floor) * above);
   prediction.scope_score = scores.scope;
+  prediction.certainty = prediction.confidence * prediction.in_scope;
   return prediction;
 }
 

@@ -26,6 +26,7 @@ struct Prediction {
   float confidence = 0;
   float in_scope = 0;
   float scope_score = 0;
+  float certainty = 0;
 };
 
 Prediction prediction_of(const Calibration& calibration, const Scores& scores);

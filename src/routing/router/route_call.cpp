@@ -93,9 +93,15 @@ std::optional<Candidate> runner_up_of(std::span<const std::string> names, const 
 std::vector<Intent> named_intents(std::span<const std::string> names, std::span<const ChosenIntent> chosen) {
   std::vector<Intent> intents;
   intents.reserve(chosen.size());
-  for (const auto& [route, confidence, text] : chosen)
-    intents.push_back({names[route], confidence, std::string(text)});
+  for (const auto& [route, confidence, text, certainty] : chosen)
+    intents.push_back({names[route], confidence, std::string(text), certainty});
   return intents;
+}
+
+// The best permitted route may not be the best of all, and is then less certain as it is less likely.
+float certainty_of(const Prediction& prediction, const RankedRoute& best) {
+  if (best.route == prediction.route) return prediction.certainty;
+  return prediction.confidence > 0 ? prediction.certainty * best.probability / prediction.confidence : 0;
 }
 
 }  // namespace
@@ -147,10 +153,12 @@ ViewPrediction RouteCall::prediction(const Classification& answer, std::size_t t
           .route = best.route,
           .confidence = best.probability,
           .in_scope = answer.prediction.in_scope,
+          .certainty = certainty_of(answer.prediction, best),
           .similarity = state_.keeps_rows() ? std::optional(answer.prediction.scope_score) : std::nullopt,
           .is_guarded = is_guarded(state_.info.details[best.route]),
           .is_excluded = answer.is_excluded,
           .is_exact_match = answer.is_exact_match,
+          .is_declined = answer.is_declined,
           .is_like_conversation = state_.recipe.reads_history && !answer.nearest.empty() &&
                                   state_.examples.has_earlier_turns(answer.nearest[0].row),
           .tokens = static_cast<int>(tokens),
@@ -197,7 +205,9 @@ Decision RouteCall::decision(const Choice& choice, const Classification& source,
       .target = is_routed ? route.target : std::string(),
       .metadata = is_routed ? route.metadata : std::string(),
       .basis = choice.basis,
-      .intents = choice.intents ? std::optional(named_intents(info.routes, *choice.intents)) : std::nullopt};
+      .intents = choice.intents ? std::optional(named_intents(info.routes, *choice.intents)) : std::nullopt,
+      .certainty = chosen.certainty,
+      .declined = chosen.is_declined ? std::optional(info.routes[source.prediction.route]) : std::nullopt};
 }
 
 Decision RouteCall::decision(const Classification& answer, std::size_t tokens, bool truncated) const {

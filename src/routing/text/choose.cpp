@@ -198,7 +198,8 @@ std::vector<ChosenIntent> choose_intents(const Plan& plan, Predictions predictio
   std::vector<ChosenIntent> intents;
   for (const ClauseRun* run : cut) {
     if (cut.size() == 1 || !is_routed(run->prediction)) continue;
-    const ChosenIntent intent{run->prediction.route, run->prediction.confidence, run->view->text};
+    const ChosenIntent intent{run->prediction.route, run->prediction.confidence, run->view->text,
+                              run->prediction.certainty};
     const auto known = std::ranges::find(intents, intent.route, &ChosenIntent::route);
     if (known == intents.end()) {
       intents.push_back(intent);
@@ -207,7 +208,7 @@ std::vector<ChosenIntent> choose_intents(const Plan& plan, Predictions predictio
     }
   }
   if (intents.empty() && is_routed(chosen))
-    intents.push_back({chosen.route, chosen.confidence, plan.conversation().last()});
+    intents.push_back({chosen.route, chosen.confidence, plan.conversation().last(), chosen.certainty});
   return intents;
 }
 
@@ -218,6 +219,7 @@ Choice choose(const Plan& plan, Predictions predictions, std::optional<JudgeChoi
   if (judged) {
     choice.prediction.verdict = Verdict::kRouted;
     choice.prediction.route = judged->route;
+    choice.prediction.certainty *= judged->confidence / choice.prediction.confidence;
     choice.prediction.confidence = judged->confidence;
   }
   if (plan.is_multi()) choice.intents = choose_intents(plan, predictions, choice.prediction);
@@ -225,7 +227,8 @@ Choice choose(const Plan& plan, Predictions predictions, std::optional<JudgeChoi
 }
 
 Choice choose_current_route(std::size_t route) {
-  return {.prediction = {.verdict = Verdict::kRouted, .route = route, .confidence = 1, .in_scope = 1},
+  return {.prediction =
+              {.verdict = Verdict::kRouted, .route = route, .confidence = 1, .in_scope = 1, .certainty = 1},
           .basis = Basis::kCurrentRoute};
 }
 

@@ -19,11 +19,13 @@ struct ViewPrediction {
   std::size_t route = 0;  // the best of those that the call permits
   float confidence = 0;
   float in_scope = 0;
+  float certainty = 0;
   // The cosine to the examples, if the method has one. Unlike a probability it does not saturate.
   std::optional<float> similarity{};
   bool is_guarded = false;            // the route has a min_confidence
   bool is_excluded = false;           // a route that the call does not permit scored higher
   bool is_exact_match = false;        // the prompt is one that was learned
+  bool is_declined = false;           // the text declines the route, and so is out of scope
   bool is_like_conversation = false;  // its nearest example has earlier turns
   int tokens = 0;
   bool truncated = false;
@@ -35,6 +37,7 @@ struct ChosenIntent {
   std::size_t route;
   float confidence;
   std::string_view text;
+  float certainty;
 };
 
 struct Choice {
