@@ -17,7 +17,8 @@
 
 namespace turnout {
 
-// Whatever is left empty takes the method's default; docs/methods.md lists them.
+// Whatever is left empty takes the method's default; docs/methods.md lists them. The default method chooses
+// its model from the examples.
 struct TrainOptions {
   std::string method{};
   std::string model{};                            // an alias, a Hugging Face id or a folder
@@ -107,6 +108,8 @@ struct RouterInfo {
   // Held-out examples as routed without their own route, which makes each a near miss. All are negatives.
   RoutingCounts near_miss_routing{};
   RoutingCounts validation_routing{};
+  // Sentences on why the model was chosen and what a query costs, if none was named; not saved.
+  std::vector<std::string> model_choice{};
 };
 
 // An immutable, trained router. Copies share everything, and any number of threads may use one at once.
