@@ -35,6 +35,11 @@ struct Overlap {
   std::size_t examples = 0;  // of the two, that were checked
   std::size_t confused = 0;
   Example sample{};  // the most confused
+  // Whether there is evidence that they are one route. Opposites, such as on and off, overlap without any.
+  bool is_duplicate = false;
+  // Words that set each apart from the other, most telling first.
+  std::vector<std::string> first_words{};
+  std::vector<std::string> second_words{};
 };
 
 struct ThinRoute {

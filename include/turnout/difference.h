@@ -66,7 +66,15 @@ Choices choices_of(const DecisionLog& log, const Replay& replay);
 
 // A request whose route changed. Having none counts as a route, whatever the verdict.
 struct Change {
-  enum class Effect { kUnlabelled, kFixed, kBroken, kStillWrong };
+  // The best is to do as the label says, the next best not to route, and the worst to misroute.
+  enum class Effect {
+    kUnlabelled,
+    kFixed,         // a gain: it is now right
+    kBroken,        // a loss: it was right
+    kStillWrong,    // from one wrong route to another
+    kNowUnrouted,   // a gain: it has a route, was misrouted, and is now not routed
+    kNowMisrouted,  // a loss: it has a route, was not routed, and is now misrouted
+  };
 
   std::size_t row = 0;
   Example example{};
@@ -82,6 +90,8 @@ struct Move {
   std::size_t requests = 0;
   std::size_t fixed = 0;
   std::size_t broken = 0;
+  std::size_t gains = 0;   // the fixed ones, and those that are now unrouted
+  std::size_t losses = 0;  // the broken ones, and those that are now misrouted
 };
 
 struct Difference {
@@ -95,6 +105,10 @@ struct Difference {
   std::size_t broken = 0;
   std::vector<Move> moves;      // commonest first
   std::vector<Change> changes;  // in the order of the rows
+  std::size_t gains = 0;        // as in Move
+  std::size_t losses = 0;
+  RoutingCounts routing_before{};  // of the labelled requests
+  RoutingCounts routing_after{};
 
   double changed_share() const { return static_cast<double>(changes.size()) / static_cast<double>(requests); }
 };
@@ -112,7 +126,7 @@ BaselineEvaluation evaluate_against(const Router& router, const Replay& replay, 
                                     const ProgressCallback& progress = {}, const RouteOptions& options = {},
                                     const std::vector<std::string>& by = {});
 
-// As `turnout diff` prints it. The text lists at most `listed` moves and as many changes, broken ones first.
+// As `turnout diff` prints it. The text lists at most `listed` moves and as many changes, losses first.
 std::string to_text(const Difference& difference, std::size_t listed = 50);
 std::string to_json(const Difference& difference);
 // to_json(scores), with the difference as its field `baseline`.

@@ -15,6 +15,29 @@
 
 namespace turnout {
 
+// A part of a whole that is not empty.
+struct Rate {
+  std::size_t count = 0;
+  std::size_t total = 0;
+  double share = 0;
+  double low = 0;  // Wilson's 95% interval, which stays open for a few rows with no mistake
+  double high = 0;
+};
+
+// What users get at the router's own thresholds. Each is empty when there is nothing to take it over.
+struct RoutingScores {
+  std::optional<Rate> routed_right;        // of the rows that have a route, those that are routed to it
+  std::optional<Rate> stopped;             // of the rows of no route, those that are not routed
+  std::optional<Rate> wrong_among_routed;  // of the routed rows, those of no route or of another
+  std::optional<double> balanced;          // the mean of the first two
+};
+
+RoutingScores routing_scores(const RoutingCounts& counts);
+
+// A line for each of the three rates, as the commands print them: alone, and before and after a change.
+std::string to_text(const RoutingCounts& counts);
+std::string to_text(const RoutingCounts& before, const RoutingCounts& after);
+
 // How often examples of one route had another as their first candidate.
 struct Confusion {
   std::string expected;
@@ -31,14 +54,16 @@ struct RouteScore {
   double f1 = 0;
 };
 
-// What routing every request that is not out of scope, and has at least this confidence, would do.
+// What routing every request that is not out of scope, and has at least this certainty, would do.
 struct RiskPoint {
-  float confidence = 0;
-  double routed = 0;  // the share of the examples that have a route
-  double error = 0;   // the share of routed requests that go wrong, negatives included
+  float confidence = 0;  // the lowest among those requests
+  double routed = 0;     // the share of the examples that have a route
+  double error = 0;      // the share of routed requests that go wrong, negatives included
+  float certainty = 0;
+  RoutingCounts routing{};
 };
 
-// The first candidates whose confidence falls in one of 15 bins of equal width, of examples with a route.
+// The first candidates whose confidence, or certainty, falls in one of 15 bins of equal width.
 struct ConfidenceBin {
   std::size_t right = 0;
   std::size_t wrong = 0;
@@ -51,12 +76,13 @@ struct GroupScore {
   std::optional<std::string> value;  // none for the examples that lack the field
   std::size_t examples = 0;
   double accuracy = 0;
-  double accuracy_low = 0;  // Wilson's 95% interval, which a small group with no mistake does not close
+  double accuracy_low = 0;
   double accuracy_high = 0;
   std::size_t routed = 0;
   std::size_t rejected = 0;
   std::size_t negatives = 0;
   std::size_t negatives_routed = 0;
+  RoutingCounts routing{};
 };
 
 struct Mistake {
@@ -76,7 +102,7 @@ struct Evaluation {
   // These judge the candidates, whatever the verdict, of the examples that have a route.
   std::size_t examples = 0;
   double accuracy = 0;
-  double accuracy_low = 0;  // the 95% bootstrap interval
+  double accuracy_low = 0;  // Wilson's 95% interval
   double accuracy_high = 0;
   double balanced_accuracy = 0;  // the mean recall of the routes in the data
   double macro_f1 = 0;           // the mean F1 of `routes`
@@ -94,7 +120,7 @@ struct Evaluation {
   std::size_t negatives_routed = 0;    // those of them whose verdict was `routed`
   std::optional<double> routed_error;  // the share of routed requests that go wrong, negatives included
   std::optional<double> scope_auroc;   // how well in_scope ranks examples with a route above negatives
-  std::vector<RiskPoint> risk_curve;  // by falling confidence: at each further percent routed, and at the end
+  std::vector<RiskPoint> risk_curve;   // by falling certainty: at each further percent routed, and at the end
 
   std::map<int, double> left_at_layer;      // the shares of all the examples that have a text
   std::size_t truncated = 0;                // examples of either kind that were cut
@@ -108,6 +134,14 @@ struct Evaluation {
   std::vector<ConfidenceBin> confidence_bins;  // by rising confidence
   std::vector<GroupScore> groups;              // by field as asked, then by value, numbers by their size
   std::vector<Judgement> judgements;           // one for each decision that went to a judge
+
+  RoutingCounts routing{};  // for routing_scores(), the figures to read first
+
+  // As for the confidence, but over all the rows: the first candidate of a negative is wrong.
+  std::optional<double> certainty_error;
+  std::optional<double> certainty_right;
+  std::optional<double> certainty_wrong;
+  std::vector<ConfidenceBin> certainty_bins;
 };
 
 // Whether the first candidate counts as an answer. An LLM that abstains has none, and those of an empty text

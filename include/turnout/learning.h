@@ -49,7 +49,9 @@ struct Refit {
   std::size_t held_out = 0;  // how many rows the two were compared on
   double before = 0;         // their accuracies, from 0 to 1
   double after = 0;
-  std::string reason{};  // why it was not kept
+  std::string reason{};            // why it was not kept
+  RoutingCounts routing_before{};  // what the two routers did with those rows
+  RoutingCounts routing_after{};
 };
 
 // Fits a router of the default method again on the examples that it now has, and calibrates it. Throws a

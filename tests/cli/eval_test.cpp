@@ -24,7 +24,7 @@ TEST_F(Eval, ScoresKnownMistakes) {
   const Result result = turnout({"eval", router_, "-"}, rows);
   EXPECT_EQ(result.status, 0);
   EXPECT_THAT(result.out,
-              AllOf(ContainsRegex("\naccuracy +50.0%  95% interval 0.0% to 100.0%"),
+              AllOf(ContainsRegex("\naccuracy +50.0%  95% interval 15.0% to 85.0%"),
                     ContainsRegex("macro F1 +38.9%"), ContainsRegex("top-3 +75.0%"),
                     ContainsRegex("wrongly routed +0.0%  0 of 1"), HasSubstr("1  letters -> digits")));
   EXPECT_THAT(result.err, HasSubstr("count as wrong: 'new'"));

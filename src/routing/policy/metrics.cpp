@@ -5,7 +5,6 @@
 #include <cmath>
 #include <cstddef>
 #include <map>
-#include <numeric>
 #include <string_view>
 #include <tuple>
 #include <utility>
@@ -14,7 +13,6 @@ namespace turnout::routing {
 namespace {
 
 constexpr std::size_t kListedConfusions = 10;
-constexpr double kIntervalTail = 0.025;
 constexpr int kCalibrationBins = 15;
 constexpr std::size_t kCurveSteps = 100;
 
@@ -30,22 +28,6 @@ double share(std::size_t part, std::size_t whole) {
 
 bool is_right(const Outcome& outcome) {
   return !outcome.ranked.empty() && outcome.ranked.front() == outcome.expected;
-}
-
-// The number right in a resample is binomial, so the percentiles that endless resampling would reach can be
-// summed directly. That needs no random numbers, and only arithmetic that rounds the same everywhere.
-std::pair<double, double> bootstrap_interval(std::size_t right, std::size_t total) {
-  if (right == 0 || right == total) return {share(right, total), share(right, total)};
-  const double odds = share(right, total - right);
-  std::vector<double> mass(total + 1);
-  mass[right] = 1;  // the mode, so nothing overflows
-  for (std::size_t k = right; k < total; ++k) mass[k + 1] = mass[k] * odds * share(total - k, k + 1);
-  for (std::size_t k = right; k > 0; --k) mass[k - 1] = mass[k] / odds * share(k, total - k + 1);
-  std::partial_sum(mass.begin(), mass.end(), mass.begin());
-  const auto percentile = [&](double level) {
-    return share(std::ranges::lower_bound(mass, level * mass.back()) - mass.begin(), total);
-  };
-  return {percentile(kIntervalTail), percentile(1 - kIntervalTail)};
 }
 
 std::size_t right_within(std::span<const Outcome> outcomes, std::size_t places) {
@@ -99,41 +81,71 @@ std::vector<Confusion> commonest_confusions(std::span<const Outcome> outcomes) {
   return confusions;
 }
 
-std::pair<double, double> wilson_interval(std::size_t right, std::size_t total) {
+std::optional<Rate> rate_of(std::size_t count, std::size_t total) {
+  if (total == 0) return std::nullopt;
   constexpr double kZ = 1.959963984540054;
-  const auto hits = static_cast<double>(right);
-  const double spread = kZ * std::sqrt(hits * share(total - right, total) + kZ * kZ / 4);
+  const auto hits = static_cast<double>(count);
+  const double spread = kZ * std::sqrt(hits * share(total - count, total) + kZ * kZ / 4);
   const double centre = hits + kZ * kZ / 2;
   const double scale = static_cast<double>(total) + kZ * kZ;
-  return {right == 0 ? 0 : (centre - spread) / scale, right == total ? 1 : (centre + spread) / scale};
+  return Rate{count, total, share(count, total), count == 0 ? 0 : (centre - spread) / scale,
+              count == total ? 1 : (centre + spread) / scale};
 }
 
-void score_confidence(std::span<const Outcome> outcomes, Evaluation& evaluation) {
-  std::vector<ConfidenceBin>& bins = evaluation.confidence_bins;
-  bins.resize(kCalibrationBins);
+// How well a probability that the first candidate is right agrees with how often it is.
+struct Reliability {
+  std::vector<ConfidenceBin> bins;
+  std::optional<double> error{};
+  std::optional<double> mean_right{};
+  std::optional<double> mean_wrong{};
+};
+
+Reliability reliability_of(std::span<const Outcome> outcomes, float Outcome::* probability,
+                           bool with_negatives) {
+  Reliability found{std::vector<ConfidenceBin>(kCalibrationBins)};
   std::array<double, 2> sums{};  // of the wrong and of the right
   std::array<double, 2> counts{};
+  double rows = 0;
   for (const Outcome& outcome : outcomes) {
-    if (!outcome.expected || outcome.ranked.empty()) continue;
-    const double confidence = outcome.confidence;
-    const int place = static_cast<int>(std::ceil(confidence * kCalibrationBins)) - 1;
-    ConfidenceBin& bin = bins[std::clamp(place, 0, kCalibrationBins - 1)];
+    if (!outcome.expected && !with_negatives) continue;
+    ++rows;
+    if (outcome.ranked.empty()) continue;
+    const double claimed = outcome.*probability;
+    const int place = static_cast<int>(std::ceil(claimed * kCalibrationBins)) - 1;
+    ConfidenceBin& bin = found.bins[std::clamp(place, 0, kCalibrationBins - 1)];
     const std::size_t side = is_right(outcome) ? 1 : 0;
     ++(side == 1 ? bin.right : bin.wrong);
-    bin.confidence += confidence;
-    sums[side] += confidence;
+    bin.confidence += claimed;
+    sums[side] += claimed;
     ++counts[side];
   }
-  if (counts[0] > 0) evaluation.confidence_wrong = sums[0] / counts[0];
-  if (counts[1] > 0) evaluation.confidence_right = sums[1] / counts[1];
+  if (counts[0] > 0) found.mean_wrong = sums[0] / counts[0];
+  if (counts[1] > 0) found.mean_right = sums[1] / counts[1];
 
-  // A bin's gap between confidence and accuracy, times its size, is the sum of its rows' gaps.
+  // A bin's gap between the probability and the accuracy, times its size, is the sum of its rows' gaps.
   double gaps = 0;
-  for (ConfidenceBin& bin : bins) {
+  for (ConfidenceBin& bin : found.bins) {
     gaps += std::abs(bin.confidence - static_cast<double>(bin.right));
     if (bin.right + bin.wrong > 0) bin.confidence /= static_cast<double>(bin.right + bin.wrong);
   }
-  evaluation.calibration_error = gaps / static_cast<double>(evaluation.examples);
+  if (rows > 0) found.error = gaps / rows;
+  return found;
+}
+
+void score_confidence(std::span<const Outcome> outcomes, Evaluation& evaluation) {
+  Reliability found = reliability_of(outcomes, &Outcome::confidence, /*with_negatives=*/false);
+  evaluation.confidence_bins = std::move(found.bins);
+  evaluation.calibration_error = found.error;
+  evaluation.confidence_right = found.mean_right;
+  evaluation.confidence_wrong = found.mean_wrong;
+}
+
+void score_certainty(std::span<const Outcome> outcomes, Evaluation& evaluation) {
+  Reliability found = reliability_of(outcomes, &Outcome::certainty, /*with_negatives=*/true);
+  evaluation.certainty_bins = std::move(found.bins);
+  evaluation.certainty_error = found.error;
+  evaluation.certainty_right = found.mean_right;
+  evaluation.certainty_wrong = found.mean_wrong;
 }
 
 // The share of the pairs of an example and a negative that are in the right order. A tie counts half.
@@ -150,40 +162,57 @@ std::optional<double> scope_auroc(std::span<const Outcome> outcomes) {
   return share_of(halves, 2 * inside.size() * outside.size());
 }
 
-std::vector<RiskPoint> risk_curve(std::span<const Outcome> outcomes, std::size_t examples) {
+void count_as_routed(bool has_route, bool is_its_route, RoutingCounts& counts) {
+  if (!has_route) {
+    ++counts.negatives_routed;
+  } else {
+    ++(is_its_route ? counts.routed_right : counts.routed_wrong);
+  }
+}
+
+std::vector<RiskPoint> risk_curve(std::span<const Outcome> outcomes, const RoutingCounts& all) {
   std::vector<const Outcome*> order;
   for (const Outcome& outcome : outcomes) {
     if (outcome.verdict != Verdict::kOutOfScope) order.push_back(&outcome);
   }
-  std::ranges::sort(order, std::ranges::greater(), &Outcome::confidence);
+  std::ranges::sort(order, std::ranges::greater(), &Outcome::certainty);
   std::vector<RiskPoint> curve;
-  std::size_t routed = 0;
-  std::size_t wrong = 0;
+  RoutingCounts counts{.examples = all.examples, .negatives = all.negatives};
+  float confidence = 1;
   std::size_t step_reached = 0;
   for (std::size_t i = 0; i < order.size(); ++i) {
-    if (order[i]->expected) ++routed;
-    if (!is_right(*order[i])) ++wrong;
-    const std::size_t step = routed * kCurveSteps / examples;
-    // No threshold can part equal confidences.
+    const Outcome& outcome = *order[i];
+    count_as_routed(outcome.expected.has_value(), is_right(outcome), counts);
+    confidence = std::min(confidence, outcome.confidence);
+    const std::size_t routed = counts.routed_right + counts.routed_wrong;
+    const std::size_t step = routed * kCurveSteps / all.examples;
+    // No threshold can part equal certainties.
     const bool is_last = i + 1 == order.size();
-    if (!is_last && (step == step_reached || order[i + 1]->confidence == order[i]->confidence)) continue;
-    curve.push_back({order[i]->confidence, share(routed, examples), share(wrong, i + 1)});
+    if (!is_last && (step == step_reached || order[i + 1]->certainty == outcome.certainty)) continue;
+    curve.push_back({confidence, share(routed, all.examples), share(i + 1 - counts.routed_right, i + 1),
+                     outcome.certainty, counts});
     step_reached = step;
   }
   return curve;
 }
 
-// Fills the counts that an Evaluation and a GroupScore both have. Returns how many routed rows are wrong.
-std::size_t count_verdicts(std::span<const Outcome> outcomes, auto& scores) {
-  std::size_t wrong = 0;
+// Fills the fields that an Evaluation and a GroupScore both have.
+void score_verdicts_and_accuracy(std::span<const Outcome> outcomes, auto& scores) {
+  RoutingCounts& counts = scores.routing;
   for (const Outcome& outcome : outcomes) {
-    ++(outcome.expected ? scores.examples : scores.negatives);
+    ++(outcome.expected ? counts.examples : counts.negatives);
     if (mistake_in(outcome) == Mistake::Kind::kRejected) ++scores.rejected;
-    if (outcome.verdict != Verdict::kRouted) continue;
-    ++(outcome.expected ? scores.routed : scores.negatives_routed);
-    if (!is_right(outcome)) ++wrong;
+    if (outcome.verdict == Verdict::kRouted)
+      count_as_routed(outcome.expected.has_value(), is_right(outcome), counts);
   }
-  return wrong;
+  scores.examples = counts.examples;
+  scores.routed = counts.routed_right + counts.routed_wrong;
+  scores.negatives = counts.negatives;
+  scores.negatives_routed = counts.negatives_routed;
+  const Rate accuracy = rate_of(right_within(outcomes, 1), counts.examples).value_or(Rate());
+  scores.accuracy = accuracy.share;
+  scores.accuracy_low = accuracy.low;
+  scores.accuracy_high = accuracy.high;
 }
 
 }  // namespace
@@ -196,6 +225,7 @@ Outcome outcome_of(const Example& example, const Decision& decision) {
   Outcome outcome{example.route, {}, decision.verdict, 0, decision.in_scope};
   if (!has_answer(decision)) return outcome;
   outcome.confidence = decision.confidence;
+  outcome.certainty = decision.certainty;
   for (const Candidate& candidate : decision.candidates) outcome.ranked.push_back(candidate.route);
   return outcome;
 }
@@ -207,37 +237,48 @@ std::optional<Mistake::Kind> mistake_in(const Outcome& outcome) {
   return std::nullopt;
 }
 
+void count_routing(const std::optional<std::string>& expected, const std::optional<std::string>& route,
+                   RoutingCounts& counts) {
+  ++(expected ? counts.examples : counts.negatives);
+  if (route) count_as_routed(expected.has_value(), route == expected, counts);
+}
+
 Evaluation score_outcomes(std::span<const Outcome> outcomes) {
   Evaluation evaluation;
-  const std::size_t wrong = count_verdicts(outcomes, evaluation);
-  evaluation.routed_error = share_of(wrong, evaluation.routed + evaluation.negatives_routed);
+  score_verdicts_and_accuracy(outcomes, evaluation);
+  if (const std::optional<Rate> wrong = routing_scores(evaluation.routing).wrong_among_routed)
+    evaluation.routed_error = wrong->share;
   evaluation.scope_auroc = scope_auroc(outcomes);
+  score_certainty(outcomes, evaluation);
   const std::size_t total = evaluation.examples;
   if (total == 0) return evaluation;
-  const std::size_t right = right_within(outcomes, 1);
-  evaluation.accuracy = share(right, total);
-  std::tie(evaluation.accuracy_low, evaluation.accuracy_high) = bootstrap_interval(right, total);
   evaluation.top_3 = share(right_within(outcomes, 3), total);
   evaluation.top_5 = share(right_within(outcomes, 5), total);
   evaluation.top_10 = share(right_within(outcomes, 10), total);
   score_confidence(outcomes, evaluation);
   score_routes(outcomes, evaluation);
   evaluation.confusions = commonest_confusions(outcomes);
-  evaluation.risk_curve = risk_curve(outcomes, total);
+  evaluation.risk_curve = risk_curve(outcomes, evaluation.routing);
   return evaluation;
 }
 
 GroupScore score_group(std::span<const Outcome> outcomes) {
   GroupScore group;
-  count_verdicts(outcomes, group);
-  if (group.examples == 0) return group;
-  const std::size_t right = right_within(outcomes, 1);
-  group.accuracy = share(right, group.examples);
-  std::tie(group.accuracy_low, group.accuracy_high) = wilson_interval(right, group.examples);
+  score_verdicts_and_accuracy(outcomes, group);
   return group;
 }
 
 }  // namespace turnout::routing
+
+turnout::RoutingScores turnout::routing_scores(const RoutingCounts& counts) {
+  const std::size_t wrong = counts.routed_wrong + counts.negatives_routed;
+  RoutingScores scores{routing::rate_of(counts.routed_right, counts.examples),
+                       routing::rate_of(counts.negatives - counts.negatives_routed, counts.negatives),
+                       routing::rate_of(wrong, wrong + counts.routed_right), std::nullopt};
+  if (scores.routed_right && scores.stopped)
+    scores.balanced = (scores.routed_right->share + scores.stopped->share) / 2;
+  return scores;
+}
 
 bool turnout::has_answer(const Decision& decision) {
   return !decision.candidates.empty() && (decision.tokens > 0 || decision.verdict != Verdict::kOutOfScope);

@@ -17,6 +17,7 @@ struct Outcome {
   Verdict verdict = Verdict::kRouted;
   float confidence = 0;
   float in_scope = 0;
+  float certainty = 0;
 };
 
 Outcome outcome_of(const Example& example, const Decision& decision);
@@ -26,7 +27,11 @@ std::optional<Mistake::Kind> mistake_in(const Outcome& outcome);
 // Returns part / whole, or nothing if the whole is empty.
 std::optional<double> share_of(std::size_t part, std::size_t whole);
 
-// Fills every field that the outcomes alone determine: `examples` to `risk_curve`, and those on confidence.
+// Counts one row. `route` is where it was sent, if anywhere.
+void count_routing(const std::optional<std::string>& expected, const std::optional<std::string>& route,
+                   RoutingCounts& counts);
+
+// Fills every field that the outcomes alone determine.
 Evaluation score_outcomes(std::span<const Outcome> outcomes);
 
 // Fills the fields from `examples` on.

@@ -5,6 +5,7 @@
 namespace turnout::analysis {
 namespace {
 
+using testing::_;
 using testing::ElementsAre;
 using testing::FieldsAre;
 using testing::HasSubstr;
@@ -16,8 +17,8 @@ TEST(Difference, CountsMovesAndTheirEffects) {
   const Choice b{"b"};
   const Difference found = diff(replay, {a, a, a, a, {}, Choice{{}, Verdict::kAmbiguous}, b},
                                 {b, b, b, Choice{}, a, Choice{{}, Verdict::kOutOfScope}, a});
-  EXPECT_THAT(found, FieldsAre(6, 1, 4, 1, 2, 2, 1, testing::SizeIs(3), testing::SizeIs(5)));
-  EXPECT_THAT(found.moves[0], FieldsAre("a", "b", 3, 1, 1));
+  EXPECT_THAT(found, FieldsAre(6, 1, 4, 1, 2, 2, 1, testing::SizeIs(3), testing::SizeIs(5), _, _, _, _));
+  EXPECT_THAT(found.moves[0], FieldsAre("a", "b", 3, 1, 1, _, _));
   EXPECT_EQ(found.changes[2].effect, Change::Effect::kStillWrong);
   EXPECT_EQ(found.changes[4].effect, Change::Effect::kUnlabelled);
   EXPECT_THAT(test::error_of([&] { diff(replay, Choices(7), Choices(7, a)); }), HasSubstr("no request has"));

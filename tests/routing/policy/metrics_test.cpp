@@ -8,9 +8,12 @@
 namespace turnout::routing {
 namespace {
 
+using testing::_;
 using testing::DoubleEq;
+using testing::DoubleNear;
 using testing::ElementsAre;
 using testing::FieldsAre;
+using testing::Optional;
 
 std::vector<Outcome> some_right(std::size_t right, std::size_t total) {
   std::vector<Outcome> outcomes(right, {"a", {"a"}});
@@ -72,19 +75,14 @@ TEST(Metrics, TopKCountsPlacesUpToK) {
   EXPECT_DOUBLE_EQ(scores.top_10, 6.0 / 8);
 }
 
-// The expected values are scipy's binom.ppf at 0.025 and 0.975.
-TEST(Metrics, IntervalIsThatOfEndlessResampling) {
-  struct Case {
-    std::size_t right, total;
-    double low, high;
-  };
-  for (const auto& [right, total, low, high] :
-       {Case{80, 100, 0.72, 0.88}, Case{1, 10, 0, 0.3}, Case{0, 5, 0, 0}, Case{5, 5, 1, 1},
-        Case{90000, 100000, 0.89814, 0.90186}}) {
-    const Evaluation scores = score_outcomes(some_right(right, total));
-    EXPECT_DOUBLE_EQ(scores.accuracy_low, low) << right << " of " << total;
-    EXPECT_DOUBLE_EQ(scores.accuracy_high, high) << right << " of " << total;
-  }
+TEST(Metrics, AFewRowsWithNoMistakeLeaveTheIntervalsOpen) {
+  const Evaluation scores = score_outcomes(some_right(5, 5));
+  EXPECT_NEAR(scores.accuracy_low, 0.565518, 1e-6);
+  const RoutingScores rates = routing_scores(scores.routing);
+  EXPECT_THAT(rates.routed_right, Optional(FieldsAre(5, 5, 1, DoubleNear(0.565518, 1e-6), 1)));
+  EXPECT_THAT(rates.wrong_among_routed, Optional(FieldsAre(0, 5, 0, 0, DoubleNear(0.434482, 1e-6))));
+  EXPECT_FALSE(rates.stopped);
+  EXPECT_FALSE(rates.balanced);
 }
 
 TEST(Metrics, ListsTheTenCommonestConfusions) {
@@ -109,14 +107,33 @@ TEST(Metrics, NoCandidateIsWrongButConfusesNothing) {
 // Five examples of "a" and three negatives, with every verdict.
 std::vector<Outcome> mixed_traffic() {
   using enum Verdict;
-  return {{"a", {"a"}, kRouted, 1.0F, 0.9F},
-          {"a", {"a"}, kRouted, 0.75F, 0.9F},
-          {"a", {"b"}, kRouted, 0.75F, 0.7F},
-          {"a", {"b"}, kAmbiguous, 0.25F, 0.7F},
-          {"a", {"a"}, kOutOfScope, 0.5F, 0.2F},
-          {std::nullopt, {"a"}, kRouted, 0.875F, 0.7F},
-          {std::nullopt, {"a"}, kAmbiguous, 0.125F, 0.6F},
-          {std::nullopt, {"c"}, kOutOfScope, 1.0F, 0.1F}};
+  return {{"a", {"a"}, kRouted, 1.0F, 0.9F, 0.875F},
+          {"a", {"a"}, kRouted, 0.75F, 0.9F, 0.75F},
+          {"a", {"b"}, kRouted, 0.75F, 0.7F, 0.75F},
+          {"a", {"b"}, kAmbiguous, 0.25F, 0.7F, 0.25F},
+          {"a", {"a"}, kOutOfScope, 0.5F, 0.2F, 0},
+          {std::nullopt, {"a"}, kRouted, 0.875F, 0.7F, 0.5F},
+          {std::nullopt, {"a"}, kAmbiguous, 0.125F, 0.6F, 0.125F},
+          {std::nullopt, {"c"}, kOutOfScope, 1.0F, 0.1F, 0}};
+}
+
+TEST(Metrics, WhatUsersGetFollowsTheVerdicts) {
+  const RoutingCounts counts = score_outcomes(mixed_traffic()).routing;
+  EXPECT_THAT(counts, FieldsAre(5, 2, 1, 3, 1));
+  EXPECT_THAT(score_group(mixed_traffic()).routing, FieldsAre(5, 2, 1, 3, 1));
+  EXPECT_THAT(routing_scores(counts),
+              FieldsAre(Optional(FieldsAre(2, 5, 0.4, _, _)), Optional(FieldsAre(2, 3, 2.0 / 3, _, _)),
+                        Optional(FieldsAre(2, 4, 0.5, _, _)), (0.4 + 2.0 / 3) / 2));
+}
+
+TEST(Metrics, CertaintyIsJudgedOnNegativesToo) {
+  const std::vector<Outcome> outcomes = mixed_traffic();
+  const Evaluation scores = score_outcomes(outcomes);
+  EXPECT_EQ(scores.certainty_error, (0.125 + 0.5 + 0.25 + 1 + 0.5 + 0.125) / 8);
+  EXPECT_EQ(scores.certainty_right, 1.625 / 3);
+  EXPECT_EQ(scores.certainty_wrong, 1.625 / 5);
+  EXPECT_THAT(scores.certainty_bins.at(7), FieldsAre(0, 1, 0.5));
+  EXPECT_EQ(score_outcomes(std::span(outcomes).last(3)).certainty_error, 0.625 / 3);
 }
 
 TEST(Metrics, NegativesCountAgainstVerdictsButNotCandidates) {
@@ -161,19 +178,21 @@ TEST(Metrics, CalibrationGapsCancelOnlyWithinABin) {
   EXPECT_EQ(score_outcomes(mixed_traffic()).calibration_error, (0 + 0.5 + 0.25 + 0.5) / 5);
 }
 
-TEST(Metrics, TheCurveKeepsTiesTogetherAndRejectedRowsOut) {
+TEST(Metrics, TheCurveFollowsCertaintyKeepsTiesTogetherAndRejectedRowsOut) {
   EXPECT_THAT(score_outcomes(mixed_traffic()).risk_curve,
-              ElementsAre(FieldsAre(1, 0.2, 0), FieldsAre(0.75, 0.6, 2.0 / 4), FieldsAre(0.25, 0.8, 3.0 / 5),
-                          FieldsAre(0.125, 0.8, 4.0 / 6)));
+              ElementsAre(FieldsAre(1, 0.2, 0, 0.875, FieldsAre(5, 1, 0, 3, 0)),
+                          FieldsAre(0.75, 0.6, 1.0 / 3, 0.75, FieldsAre(5, 2, 1, 3, 0)),
+                          FieldsAre(0.25, 0.8, 3.0 / 5, 0.25, FieldsAre(5, 2, 2, 3, 1)),
+                          FieldsAre(0.125, 0.8, 4.0 / 6, 0.125, FieldsAre(5, 2, 2, 3, 2))));
 }
 
 TEST(Metrics, TheCurveHasAPointForEachPercent) {
   std::vector<Outcome> outcomes = some_right(900, 1000);
-  for (std::size_t i = 0; i < outcomes.size(); ++i) outcomes[i].confidence = 1 - static_cast<float>(i) / 1000;
+  for (std::size_t i = 0; i < outcomes.size(); ++i) outcomes[i].certainty = 1 - static_cast<float>(i) / 1000;
   const std::vector<RiskPoint> curve = score_outcomes(outcomes).risk_curve;
   ASSERT_EQ(curve.size(), 100U);
-  EXPECT_THAT(curve[89], FieldsAre(outcomes[899].confidence, 0.9, 0));
-  EXPECT_THAT(curve[94], FieldsAre(outcomes[949].confidence, 0.95, 50.0 / 950));
+  EXPECT_THAT(curve[89], FieldsAre(_, 0.9, 0, outcomes[899].certainty, _));
+  EXPECT_THAT(curve[94], FieldsAre(_, 0.95, 50.0 / 950, outcomes[949].certainty, _));
 }
 
 TEST(Metrics, NoOutcomesScoreZero) {
