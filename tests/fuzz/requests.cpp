@@ -1,5 +1,4 @@
-// Rows of requests, and all that reads their text: harness blocks, follow-ups, courtesies, formulas and
-// clauses.
+// Rows of requests, and all that reads their text: harness blocks, follow-ups, courtesies and clauses.
 #include "base/json.h"
 #include "data/tables/request_reader.h"
 #include "fuzz.h"

@@ -26,7 +26,7 @@ another router's file, or a folder of them. --dry-run shows how it is understood
 What the router at -o has learned is carried over to the new one.
 
 Methods and their settings:
-  turnout (default)   spelling, courtesies, formulas, history (each true|false), c
+  turnout (default)   spelling, courtesies, history (each true|false), c
   latentgate          layer, k, grid=true, c, pooling=mean|first|last|max,
                       transform=whiten|pca|scaler|none, probe=linear|mlp, hidden, epochs
   vecstat-kl, vecstat-cos, normstat

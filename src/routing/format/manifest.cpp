@@ -10,7 +10,6 @@
 #include "inference/kernels/packing.h"
 #include "routing/format/route_details.h"
 #include "routing/text/courtesies.h"
-#include "routing/text/formulas.h"
 
 namespace turnout::routing {
 namespace {
@@ -99,9 +98,6 @@ InputRecipe read_recipe(const Json& json) {
                      json.at("pool_affixes"),      static_cast<std::size_t>(whole(json.at("max_tokens"))),
                      json.at("reads_tail"),        courtesies > 0,
                      json.at("tries_ends")};
-  const int formulas = json.contains("formulas") ? whole(json.at("formulas")) : 0;
-  if (formulas > kFormulasVersion) fail("it passes over formulas by the rules of a later release");
-  recipe.tries_words = formulas > 0;
   const int history = json.contains("history") ? whole(json.at("history")) : 0;
   if (history > kHistoryVersion) fail("it reads conversations by the rules of a later release");
   recipe.reads_history = history > 0;
@@ -233,6 +229,7 @@ Json json_at(const Metadata& metadata, const char* key) {
 std::vector<float> read_common(const Metadata& metadata, RouterInfo& info) {
   info.method = text_at(metadata, "method");
   json_at(metadata, "settings").get_to(info.settings);
+  info.settings.erase("formulas");  // earlier releases recorded it, and a refit would refuse it
   std::vector<float> min_confidence;
   for (const Json& route : json_at(metadata, "routes")) min_confidence.push_back(read_route(route, info));
   if (!std::ranges::is_sorted(info.routes)) fail("its routes are out of order");
@@ -300,7 +297,6 @@ Metadata to_metadata(const Manifest& manifest) {
                                       {"tries_ends", recipe.tries_ends},
                                       {"history", recipe.reads_history ? kHistoryVersion : 0},
                                       {"harness_tags", recipe.harness_tags},
-                                      {"formulas", recipe.tries_words ? kFormulasVersion : 0},
                                       {"courtesies", recipe.drops_courtesies ? kCourtesiesVersion : 0}});
   metadata["model"] = dump_json(Json{{"id", model.id}, {"commit", model.commit}, {"sha256", model.sha256}});
   metadata["backbone"] = dump_json(backbone_json(manifest));

@@ -27,16 +27,6 @@ std::optional<ViewPrediction> overrule_by_end(const ViewPrediction& end, const V
   return end.in_scope >= whole.in_scope + kMargin ? std::optional(end) : std::nullopt;
 }
 
-// Formulas that the examples lack look most like whichever route has symbols, so the words around them name
-// the route unless the whole is plainly familiar. They bring no text into scope that was out of it.
-std::optional<ViewPrediction> overrule_by_words(ViewPrediction words, const ViewPrediction& whole) {
-  constexpr float kFamiliar = 0.95F;
-  if (whole.in_scope >= kFamiliar || words.route == whole.route) return std::nullopt;
-  words.in_scope = std::min(words.in_scope, whole.in_scope);
-  if (whole.verdict == Verdict::kOutOfScope) words.verdict = Verdict::kOutOfScope;
-  return words;
-}
-
 // The answer to the text of one view. No part overrules a text that was learned.
 Choice choose_for_text(const Plan& plan, Predictions predictions, std::size_t view) {
   const std::span<const View> views = plan.views();
@@ -44,9 +34,7 @@ Choice choose_for_text(const Plan& plan, Predictions predictions, std::size_t vi
   Choice choice{whole, view};
   if (whole.is_exact_match) return choice;
   for (std::size_t i = view + 1; i < views.size() && views[i].is_part(); ++i) {
-    std::optional<ViewPrediction> part = views[i].kind == View::Kind::kEnd
-                                             ? overrule_by_end(predictions[i], choice.prediction)
-                                             : overrule_by_words(predictions[i], choice.prediction);
+    std::optional<ViewPrediction> part = overrule_by_end(predictions[i], choice.prediction);
     if (!part) continue;
     // The part names the route, but the answer is still about the whole text.
     part->is_exact_match = false;

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "routing/text/courtesies.h"
-#include "routing/text/formulas.h"
 #include "routing/text/splitting.h"
 
 namespace turnout::routing {
@@ -49,18 +48,10 @@ std::string_view Plan::body_of(std::string_view text) const {
 }
 
 void Plan::add_with_parts(const View& whole) {
-  // A longer text is a document, and is read only at its ends.
-  constexpr std::size_t kMaxBytesWithFormulas = std::size_t{16} << 10;
-  const auto add_part = [&](View::Kind kind, std::string_view text) {
-    views_.push_back({.kind = kind, .text = text, .may_exit_early = whole.may_exit_early});
-  };
   views_.push_back(whole);
-  if (recipe_.tries_ends && whole.text.size() >= kMinTextWithEnds) {
-    for (const std::string_view end : short_ends(body_of(whole.text))) add_part(View::Kind::kEnd, end);
-  }
-  if (!recipe_.tries_words || whole.text.size() > kMaxBytesWithFormulas) return;
-  if (std::optional<std::string> words = without_formulas(whole.text))
-    add_part(View::Kind::kWords, texts_.emplace_back(*std::move(words)));
+  if (!recipe_.tries_ends || whole.text.size() < kMinTextWithEnds) return;
+  for (const std::string_view end : short_ends(body_of(whole.text)))
+    views_.push_back({.kind = View::Kind::kEnd, .text = end, .may_exit_early = whole.may_exit_early});
 }
 
 // The runs are ordered by their ends, so that each comes after all that could stand before it in the text.

@@ -23,9 +23,7 @@ struct View {
     kClauses,       // a run of the last turn's clauses, for `multi`
     kOffer,         // what the assistant has just offered, if the last turn agrees
     kSubject,       // an earlier text that may have set the subject
-    // These two are parts of a text, and follow its view directly.
-    kEnd,    // the first or last sentence of a long text
-    kWords,  // the text without its formulas
+    kEnd,           // the first or last sentence of a long text, whose own view it follows directly
   };
 
   Kind kind;
@@ -37,7 +35,7 @@ struct View {
   std::size_t clauses_begin = 0;
   std::size_t clauses_end = 0;
 
-  bool is_part() const { return kind == Kind::kEnd || kind == Kind::kWords; }
+  bool is_part() const { return kind == Kind::kEnd; }
 };
 
 // The route that has a request's conversation now.

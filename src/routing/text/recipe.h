@@ -24,7 +24,6 @@ struct InputRecipe {
   bool drops_courtesies = false;
   bool tries_ends = false;                    // whether the short_ends() of a text are also routed alone
   std::shared_ptr<const Lexicon> spelling{};  // null: words are read as typed
-  bool tries_words = false;                   // whether a text is also routed without_formulas()
   bool reads_history = false;  // whether an example with earlier turns is read by read_conversation()
   std::vector<std::string> harness_tags = usual_harness_tags();
 };

@@ -7,7 +7,6 @@
 #include "base/fail.h"
 #include "inference/model/chat_frame.h"
 #include "routing/format/route_details.h"
-#include "routing/text/formulas.h"
 #include "routing/training/vocabulary_checks.h"
 
 namespace turnout::routing {
@@ -20,22 +19,6 @@ void set_sink_aside(const inference::Model& model, InputRecipe& recipe) {
   if (recipe.prefix.empty() && recipe.max_tokens > recipe.suffix.size() + 1)
     recipe.prefix = {model.start_token.value_or(0)};
   recipe.pool_affixes = false;
-}
-
-// Whether so many of some route's examples have formulas that the router can tell what one means.
-bool learns_formulas(const TrainingSet& set, const InputRecipe& recipe) {
-  constexpr std::size_t kOneIn = 5;
-  std::vector<std::size_t> rows(set.routes.size());
-  std::vector<std::size_t> with_formulas(set.routes.size());
-  for (const TrainingSet::Row& row : set.rows) {
-    if (row.route == kNoRoute) continue;
-    ++rows[row.route];
-    if (without_formulas(ends_of(recipe, text_of(row.example->request)).head)) ++with_formulas[row.route];
-  }
-  for (std::size_t route = 0; route < rows.size(); ++route) {
-    if (with_formulas[route] * kOneIn >= rows[route]) return true;
-  }
-  return false;
 }
 
 // The default method's way of reading. Spelling and courtesies suit prose, which is what encoders read.
@@ -53,7 +36,6 @@ void adapt_to_turnout(const Settings& settings, TrainingSet& set, Router::State&
   });
   const std::optional<bool> history = flag_setting(settings, "history");
   recipe.reads_history = has_conversations && history.value_or(true);
-  recipe.tries_words = !flag_setting(settings, "formulas").value_or(learns_formulas(set, recipe));
 
   auto lexicon = std::make_shared<Lexicon>();
   std::vector<bool> is_named(set.routes.size());
@@ -74,7 +56,6 @@ void adapt_to_turnout(const Settings& settings, TrainingSet& set, Router::State&
   }
   if (flag_setting(settings, "spelling").value_or(!decoder)) recipe.spelling = std::move(lexicon);
   state.info.settings = {{"courtesies", recipe.drops_courtesies ? "true" : "false"},
-                         {"formulas", recipe.tries_words ? "false" : "true"},
                          {"spelling", recipe.spelling ? "true" : "false"}};
   if (history) state.info.settings["history"] = *history ? "true" : "false";
 }

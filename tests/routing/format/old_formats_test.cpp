@@ -34,11 +34,20 @@ TEST(OldFormats, EveryStoredRouterDecidesAsItDid) {
     std::ifstream expected(file.replace_extension(".jsonl"));
     for (std::string prompt, line; std::getline(prompts, prompt) && std::getline(expected, line);
          ++decisions) {
+      // That decision came from a second reading of texts with TeX, which no longer exists.
+      if (file.stem() == "turnout-formulas" && prompt.find('$') != std::string::npos) continue;
       expect_same(parse_json(to_json(router.route(prompt, {.explain = true})), "now"),
                   parse_json(line, "then"), file);
     }
   }
   EXPECT_GE(decisions, 24);
+}
+
+TEST(OldFormats, ARouterWithARetiredSettingCanBeRefitted) {
+  const Router router =
+      Router::load(test::fixture("routers/v1/turnout-formulas.turnout"), {test::fixture("models/mpnet")});
+  EXPECT_FALSE(router.info().settings.contains("formulas"));
+  EXPECT_EQ(refit(router).router.route("1 2 3 4 4 3").route, "digits");
 }
 
 TEST(OldFormats, ARouterOfAnotherEngineSaysWhatMadeIt) {

@@ -49,7 +49,7 @@ class Choosing : public testing::Test {
     }
   }
 
-  InputRecipe recipe_{.prefix = {}, .suffix = {}, .tries_ends = true, .tries_words = true};
+  InputRecipe recipe_{.prefix = {}, .suffix = {}, .tries_ends = true};
   std::map<std::string, ViewPrediction> known_{{"book a flight to Oslo", routed(kFlights)},
                                                {"find a hotel near the station", routed(kHotels)},
                                                {"pay my electricity bill", routed(kPayments)}};
@@ -91,22 +91,6 @@ TEST_F(Choosing, AnEndOverrulesALongTextThatIsLessFamiliarAndWasNotLearned) {
   EXPECT_EQ(route({text}).prediction.route, kHotels);
   whole = routed(kHotels, 0.9F, 0.95F);
   EXPECT_EQ(route({text}).prediction.route, kHotels);
-}
-
-TEST_F(Choosing, TheWordsAroundFormulasNameTheRouteButBringNothingIntoScope) {
-  known_["fly $x^2$ miles"] = routed(kHotels, 0.9F, 0.7F);
-  known_["fly 2 miles"] = routed(kFlights);
-  ViewPrediction chosen = route({"fly $x^2$ miles"}).prediction;
-  EXPECT_EQ(chosen.route, kFlights);
-  EXPECT_EQ(chosen.in_scope, 0.7F);
-
-  known_["fly $x^2$ miles"] = {.route = kHotels, .in_scope = 0.2F};
-  chosen = route({"fly $x^2$ miles"}).prediction;
-  EXPECT_EQ(chosen.route, kFlights);
-  EXPECT_EQ(chosen.verdict, Verdict::kOutOfScope);
-
-  known_["fly $x^2$ miles"] = routed(kHotels);
-  EXPECT_EQ(route({"fly $x^2$ miles"}).prediction.route, kHotels);
 }
 
 TEST_F(Choosing, EarlierSubjectsAreReadOnlyUntilOneIsRouted) {

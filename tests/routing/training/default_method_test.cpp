@@ -49,36 +49,6 @@ TEST_F(DefaultMethod, ManyCallersShareOneRouter) {
   EXPECT_THAT(answers, testing::Each(router.route_batch(requests)));
 }
 
-TEST_F(DefaultMethod, PassesOverFormulasOnlyIfItsExamplesLackThem) {
-  const test::TempDir folder;
-  train().save(folder / "router");
-  const Router router = Router::load(folder / "router");
-  options.settings = {{"formulas", "true"}};
-  const Router literal = train();
-
-  std::mt19937 random(1);
-  int overruled = 0;
-  for (int i = 0; i < 300; ++i) {
-    const std::string words = test::toy_text(i % 2 == 0 ? "bcdf" : "bcdfqwxyz", random);
-    const std::string text =
-        words + " $" + test::toy_text("!?,;", random) + " " + test::toy_text("!?,;ghjk", random) + "$";
-    const Decision whole = literal.route(text);
-    const Decision decision = router.route(text);
-    const std::string expected =
-        (whole.in_scope >= 0.95 ? whole : literal.route(words + " 2")).candidates[0].route;
-    EXPECT_EQ(decision.candidates[0].route, expected) << text;
-    EXPECT_LE(decision.in_scope, whole.in_scope) << text;
-    EXPECT_FALSE(whole.verdict == Verdict::kOutOfScope && decision.route) << text;
-    overruled += expected != whole.candidates[0].route ? 1 : 0;
-  }
-  EXPECT_GT(overruled, 3);
-
-  options.settings = {};
-  EXPECT_EQ(train().info().settings.at("formulas"), "false");
-  for (const char* formula : {"x y $1+1$", "x z $2$"}) examples.push_back({formula, "sums"});
-  EXPECT_EQ(train().info().settings.at("formulas"), "true");
-}
-
 TEST_F(DefaultMethod, IgnoresCourtesiesAndTyposUnlessToldNotTo) {
   examples.push_back({"overdraft limits", "marks"});
   const std::string messy = "Hi team, overdarft limits. Thanks, Ana";
