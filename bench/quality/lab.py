@@ -18,6 +18,12 @@ from common import BUILD, Row, parse_rows, turnout, write_rows
 
 Vector = Sequence[float]
 
+ALIASES = {
+    "sentence-transformers/all-MiniLM-L6-v2": "small",
+    "sentence-transformers/all-mpnet-base-v2": "accurate",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": "multilingual",
+}
+
 
 class Outcome(NamedTuple):
     """A decision, with the label of its query."""
@@ -33,9 +39,10 @@ class Outcome(NamedTuple):
 @dataclass(frozen=True)
 class Training:
     rows: list[Row]
-    model: str
+    model: str | None  # None lets the program choose
     options: tuple[str, ...] = ()
     validation: list[Row] = field(default_factory=list)
+    files: tuple[Path, ...] = ()  # more examples, in any format that the program reads
 
 
 def digest(*values: Any) -> str:
@@ -51,8 +58,9 @@ def remembered(file: Path, compute: Callable[[], list[Outcome]]) -> list[Outcome
 
 
 class Lab:
-    def __init__(self, cache: Path, threads: int, settings: str | None) -> None:
-        built = BUILD / "turnout"
+    def __init__(
+        self, cache: Path, threads: int, settings: str | None, built: Path = BUILD / "turnout"
+    ) -> None:
         self.cache = cache.resolve()
         self._folder = self.cache / hashlib.sha256(built.read_bytes()).hexdigest()[:20]
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -66,14 +74,9 @@ class Lab:
     def route(
         self, training: Training, queries: list[Row], *, early_exit: bool = True, keep_router: bool = True
     ) -> list[Outcome]:
-        key = digest(training.rows, training.model, training.options, training.validation, self._settings)
-
         def compute() -> list[Outcome]:
-            with tempfile.TemporaryDirectory() as folder:
-                scratch = Path(folder)
-                router = (self._folder if keep_router else scratch) / f"{key}.turnout"
-                if not router.exists():
-                    self._train(training, router, scratch)
+            with tempfile.TemporaryDirectory() as scratch:
+                router = self._router(training, self._folder if keep_router else Path(scratch))
                 options = [] if early_exit else ["--no-early-exit"]
                 texts = [row["text"] for row in queries]
                 decisions = self._run_on(texts, "route", router, "--json", *options)
@@ -86,7 +89,15 @@ class Lab:
                 for row, decision in zip(queries, decisions, strict=True)
             ]
 
-        return remembered(self._folder / f"{digest(key, queries, early_exit)}.json", compute)
+        return remembered(self._folder / f"{digest(self._key(training), queries, early_exit)}.json", compute)
+
+    def model_of(self, training: Training) -> str:
+        """The model that the router's file names, as `--model` takes it."""
+        with self._router(training, self._folder).open("rb") as file:
+            # A safetensors file starts with the length of its JSON header.
+            header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+        model: str = json.loads(header["__metadata__"]["model"])["id"]
+        return ALIASES.get(model, model)
 
     def embed(self, model: str, rows: list[Row]) -> dict[str, Vector]:
         """Each text's mean over the last layer, at unit length.
@@ -103,11 +114,27 @@ class Lab:
                 store.executemany("REPLACE INTO vectors VALUES (?, ?)", zip(missing, blobs, strict=True))
             return {text: array("f", store.execute(select, (text,)).fetchone()[0]) for text in texts}
 
-    def _train(self, training: Training, router: Path, scratch: Path) -> None:
-        options: list[str | Path] = ["--model", training.model, *training.options, *self._settings]
-        if training.validation:
-            options += ["--validate", write_rows(scratch / "validation.jsonl", training.validation)]
-        self._run("train", write_rows(scratch / "train.jsonl", training.rows), "-o", router, *options)
+    def _key(self, training: Training) -> str:
+        files = [file.read_bytes().hex() for file in training.files]
+        return digest(
+            training.rows, files, training.model, training.options, training.validation, self._settings
+        )
+
+    def _router(self, training: Training, folder: Path) -> Path:
+        """Trains the router, unless the folder has it."""
+        router = folder / f"{self._key(training)}.turnout"
+        if router.exists():
+            return router
+        arguments: list[str | Path] = [*training.files]
+        with tempfile.TemporaryDirectory() as scratch:
+            if training.rows:
+                arguments.append(write_rows(Path(scratch) / "train.jsonl", training.rows))
+            if training.validation:
+                arguments += ["--validate", write_rows(Path(scratch) / "validate.jsonl", training.validation)]
+            if training.model:
+                arguments += ["--model", training.model]
+            self._run("train", *arguments, *training.options, *self._settings, "-o", router)
+        return router
 
     def _run_on(self, texts: list[str], *arguments: str | Path) -> list[Any]:
         with tempfile.TemporaryDirectory() as folder:

@@ -1,24 +1,21 @@
 """The default method beside logistic regression and the semantic-router package, on the same model.
 
 Both are given the vectors of `turnout embed --precision f32`, so that each text goes through the model once.
-Their packages are imported on use, because no other part needs them.
+Their packages are imported on use, because most parts do not need them.
 """
 
-from collections.abc import Callable
-from functools import partial
 from importlib.metadata import PackageNotFoundError, version
+from typing import Any, NamedTuple
 
 from common import Row
 from quality import metrics
 from quality.data import by_label
-from quality.lab import Outcome, Vector, digest, remembered
+from quality.lab import Lab, Outcome, Vector, digest, remembered
 from quality.report import Figure
 from quality.study import Study, title
 
-Peer = Callable[[list[Row], list[Row], dict[str, Vector]], list[Outcome]]
 
-
-def logistic(c: float, examples: list[Row], queries: list[Row], vectors: dict[str, Vector]) -> list[Outcome]:
+def logistic(examples: list[Row], queries: list[Row], vectors: dict[str, Vector], c: float) -> list[Outcome]:
     from sklearn.linear_model import LogisticRegression
 
     model = LogisticRegression(C=c, max_iter=1000)
@@ -30,7 +27,9 @@ def logistic(c: float, examples: list[Row], queries: list[Row], vectors: dict[st
     ]
 
 
-def semantic_router(examples: list[Row], queries: list[Row], vectors: dict[str, Vector]) -> list[Outcome]:
+def semantic_router(
+    examples: list[Row], queries: list[Row], vectors: dict[str, Vector], **settings: Any
+) -> list[Outcome]:
     from semantic_router import IndexedRouter, Route
     from semantic_router.encoders import DenseEncoder
 
@@ -42,8 +41,8 @@ def semantic_router(examples: list[Row], queries: list[Row], vectors: dict[str, 
         Route(name=name, utterances=[row["text"] for row in rows])
         for name, rows in by_label(examples).items()
     ]
-    # Its default settings, which have no threshold: every query gets a route and a score.
-    router = IndexedRouter(StoredVectors(name="stored"), routes)
+    # It has no threshold by default, so every query gets a route and a score.
+    router = IndexedRouter(StoredVectors(name="stored"), routes, **settings)
     choices = (router(row["text"]) for row in queries)
     return [
         Outcome(row["label"], choice.name, choice.confidence)
@@ -51,26 +50,32 @@ def semantic_router(examples: list[Row], queries: list[Row], vectors: dict[str, 
     ]
 
 
-# Name: the package, and how to run it.
-PEERS: dict[str, tuple[str, Peer]] = {
-    "logistic, C=1": ("scikit-learn", partial(logistic, 1)),
-    "logistic, C=100": ("scikit-learn", partial(logistic, 100)),
-    "semantic-router": ("semantic-router", semantic_router),
+class Peer(NamedTuple):
+    package: str
+    settings: dict[str, Any]
+
+
+PEERS = {
+    "logistic, C=1": Peer("scikit-learn", {"c": 1}),
+    "logistic, C=100": Peer("scikit-learn", {"c": 100}),
+    "semantic-router": Peer("semantic-router", {}),
 }
 
 
-def run_peer(study: Study, name: str, examples: list[Row], queries: list[Row]) -> list[Outcome]:
-    package, peer = PEERS[name]
+def run_peer(lab: Lab, model: str, peer: Peer, examples: list[Row], queries: list[Row]) -> list[Outcome]:
+    """Every query is routed, and `in_scope` holds the peer's score for its choice."""
     try:
-        key = digest(name, version(package), study.model, examples, queries)
+        key = digest(peer, version(peer.package), model, examples, queries)
     except PackageNotFoundError:
-        raise SystemExit(
-            f"{package} is not installed; use bench/run, or leave out the part 'peers'"
-        ) from None
-    return remembered(
-        study.lab.cache / f"peer-{key}.json",
-        lambda: peer(examples, queries, study.lab.embed(study.model, examples + queries)),
-    )
+        raise SystemExit(f"{peer.package} is not installed; use bench/run, which installs it") from None
+
+    def compute() -> list[Outcome]:
+        vectors = lab.embed(model, examples + queries)
+        if peer.package == "scikit-learn":
+            return logistic(examples, queries, vectors, **peer.settings)
+        return semantic_router(examples, queries, vectors, **peer.settings)
+
+    return remembered(lab.cache / f"peer-{key}.json", compute)
 
 
 def peers_table(study: Study) -> None:
@@ -80,7 +85,10 @@ def peers_table(study: Study) -> None:
         training, queries = study.training(name, shots), study.data.queries(name)
         negatives = study.data.negatives() if name == "clinc150" else []
         ours, count = study.lab.route(training, queries), len(queries)
-        theirs = [run_peer(study, peer, training.rows, queries + negatives) for peer in PEERS]
+        theirs = [
+            run_peer(study.lab, study.model, peer, training.rows, queries + negatives)
+            for peer in PEERS.values()
+        ]
         scores = [metrics.accuracy(outcomes[:count]) for outcomes in theirs]
         study.report.row(title(name, shots), Figure(metrics.accuracy(ours), least=max(scores)), *scores)
         if negatives:

@@ -35,7 +35,7 @@ def peer_accuracy(setup: Setup, name: str) -> float:
             vectors.update(zip(texts, np.load(setup.vectors(engine, split)), strict=True))
         say(f"Scoring {name}")
         task = setup.clinc("train"), setup.clinc("test"), vectors
-        outcomes = peers.semantic_router(*task) if name == PACKAGE else peers.logistic(LOGISTIC_C, *task)
+        outcomes = peers.semantic_router(*task) if name == PACKAGE else peers.logistic(*task, LOGISTIC_C)
         file.write_text(json.dumps(metrics.accuracy(outcomes)))
     return float(json.loads(file.read_text()))
 
