@@ -1,4 +1,4 @@
-"""Pairs of queries that share their words and differ by a negation or by their order.
+"""Pairs of queries that share their words and differ in their order.
 
 pairs.json is model-written. Its routes join CLINC150's, because a small router may never leave early.
 """
@@ -12,7 +12,7 @@ from quality.lab import Outcome
 from quality.report import Figure
 from quality.study import Study, title
 
-# Early exit may lose one pair of a kind, as it may lose a few of any queries.
+# Early exit may lose one pair, as it may lose a few of any queries.
 MAX_PAIRS_LOST = 1
 
 
@@ -38,17 +38,16 @@ def pairs_table(study: Study) -> None:
         "leave at layer 0",
     )
     study.report.table("Pairs", *columns, note="counts, with early exit off and on")
+    queries = [{"text": text, "label": route} for pair in content["pairs"] for route, text in pair.items()]
     for name, shots in study.selected(["clinc150"]):
         training = study.training(name, shots)
         training = replace(training, rows=training.rows + examples)
-        for kind, pairs in content["pairs"].items():
-            queries = [{"text": text, "label": route} for pair in pairs for route, text in pair.items()]
-            on, off = (study.lab.route(training, queries, early_exit=early) for early in (True, False))
-            study.report.row(
-                f"{title(name, shots)}, {len(pairs)} {kind}",
-                Figure(pairs_right(off), digits=0),
-                Figure(pairs_right(on), least=pairs_right(off) - MAX_PAIRS_LOST, digits=0),
-                Figure(wrongly_routed(off), digits=0),
-                Figure(wrongly_routed(on), digits=0),
-                metrics.left_at_layer_0(on),
-            )
+        on, off = (study.lab.route(training, queries, early_exit=early) for early in (True, False))
+        study.report.row(
+            f"{title(name, shots)}, {len(content['pairs'])} pairs",
+            Figure(pairs_right(off), digits=0),
+            Figure(pairs_right(on), least=pairs_right(off) - MAX_PAIRS_LOST, digits=0),
+            Figure(wrongly_routed(off), digits=0),
+            Figure(wrongly_routed(on), digits=0),
+            metrics.left_at_layer_0(on),
+        )
