@@ -3,7 +3,7 @@
 from collections import Counter
 
 from common import Row
-from field_parts.scores import cells, is_routed_to
+from field_parts.scores import cells
 from field_parts.study import REALISTIC, TITLES, Study
 from quality import metrics
 from quality.lab import Outcome
@@ -31,7 +31,7 @@ def stock_openings(rows: list[Row]) -> list[str]:
 
 def destinations(outcomes: list[Outcome]) -> list[float]:
     """The shares that are routed to the label, routed elsewhere, and not routed."""
-    there = metrics.percent(is_routed_to(outcome.label, outcome) for outcome in outcomes)
+    there = metrics.routed_right(outcomes)
     routed = metrics.routed(outcomes)
     return [there, routed - there, 100 - routed]
 

@@ -1,10 +1,11 @@
 """Routes that share their words and mean opposite things, such as switching a light on and off."""
 
+from collections import Counter
+
 from common import Row, read_rows
-from field_parts.scores import cells, is_routed_to
+from field_parts.scores import cells
 from field_parts.study import REALISTIC, Study
-from quality import metrics
-from quality.lab import Training
+from quality.lab import Outcome, Training
 from tables.study import print_table
 
 HWU64_PAIRS = (
@@ -20,17 +21,17 @@ HWU64_PAIRS = (
 HEADINGS = ("Routed right", "Ambiguous", "Out of scope", "Routed to the opposite", "Routed elsewhere")
 
 
+def heading_of(request: Row, outcome: Outcome) -> str:
+    if outcome.verdict != "routed":
+        return "Ambiguous" if outcome.verdict == "ambiguous" else "Out of scope"
+    if outcome.first == request["label"]:
+        return "Routed right"
+    return "Routed to the opposite" if outcome.first == request["opposite"] else "Routed elsewhere"
+
+
 def table_row(study: Study, title: str, training: Training, requests: list[Row]) -> list[object]:
-    outcomes = study.lab.route(training, requests)
-    right = [is_routed_to(outcome.label, outcome) for outcome in outcomes]
-    opposite = [is_routed_to(row["opposite"], each) for row, each in zip(requests, outcomes, strict=True)]
-    elsewhere = (
-        outcome.verdict == "routed" and outcome.first not in (row["label"], row["opposite"])
-        for row, outcome in zip(requests, outcomes, strict=True)
-    )
-    ambiguous = (outcome.verdict == "ambiguous" for outcome in outcomes)
-    rejected = (outcome.verdict == "out_of_scope" for outcome in outcomes)
-    shares = map(metrics.percent, (right, ambiguous, rejected, opposite, elsewhere))
+    counts = Counter(map(heading_of, requests, study.lab.route(training, requests)))
+    shares = (100 * counts[heading] / len(requests) for heading in HEADINGS)
     return [title, study.model_cell(training), len(requests), *cells(shares)]
 
 

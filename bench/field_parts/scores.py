@@ -21,17 +21,13 @@ class Scores(NamedTuple):
     wrong_among_routed: float  # of all that are routed, those of no route or of another
 
 
-def is_routed_to(route: str, outcome: Outcome) -> bool:
-    return outcome.verdict == "routed" and outcome.first == route
-
-
 def with_a_route(outcomes: list[Outcome]) -> list[Outcome]:
     return [outcome for outcome in outcomes if outcome.label != NO_ROUTE]
 
 
 def score(outcomes: list[Outcome]) -> Scores:
     inside = with_a_route(outcomes)
-    right = metrics.percent(is_routed_to(outcome.label, outcome) for outcome in inside)
+    right = metrics.routed_right(inside)
     stopped = 100 - metrics.routed([outcome for outcome in outcomes if outcome.label == NO_ROUTE])
     wrong = metrics.error_among_routed(outcomes)
     return Scores(metrics.accuracy(inside), right, stopped, (right + stopped) / 2, wrong)

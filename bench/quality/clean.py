@@ -39,7 +39,7 @@ def accuracy_table(study: Study) -> None:
 
 
 def scope_table(study: Study) -> None:
-    study.report.table("Scope", "AUROC", "in scope, rejected", "out of scope, routed")
+    study.report.table("Scope", "AUROC", "routed right", "in scope, rejected", "out of scope, routed")
     name, data, lab = "clinc150", study.data, study.lab
 
     def row(
@@ -47,6 +47,7 @@ def scope_table(study: Study) -> None:
         training: Training,
         *,
         auroc: float | None = None,
+        right: float | None = None,
         rejected: float | None = None,
         routed: float | None = None,
     ) -> None:
@@ -55,6 +56,7 @@ def scope_table(study: Study) -> None:
         study.report.row(
             label,
             Figure(metrics.auroc(inside, outside), least=auroc),
+            Figure(metrics.routed_right(inside), least=right),
             Figure(metrics.rejected(inside), most=rejected),
             Figure(metrics.routed(outside), most=routed),
         )
@@ -62,7 +64,7 @@ def scope_table(study: Study) -> None:
     for _, shots in study.selected([name]):
         training = study.training(name, shots)
         if shots == "full":
-            row(title(name, shots), training, auroc=97.8, rejected=5, routed=20)
+            row(title(name, shots), training, auroc=97.8, right=88, rejected=5, routed=20)
         else:
             five = [example for examples in by_label(training.rows).values() for example in examples[:5]]
             row(title(name, "5"), replace(training, rows=five), rejected=10)

@@ -27,6 +27,10 @@ def routed(outcomes: list[Outcome]) -> float:
     return percent(outcome.verdict == "routed" for outcome in outcomes)
 
 
+def routed_right(outcomes: list[Outcome]) -> float:
+    return percent(outcome.verdict == "routed" and outcome.first == outcome.label for outcome in outcomes)
+
+
 def error_among_routed(outcomes: list[Outcome]) -> float:
     return 100 - accuracy([outcome for outcome in outcomes if outcome.verdict == "routed"])
 

@@ -75,9 +75,12 @@ def nearest_centroid(case: Draw, vectors: dict[str, Vector]) -> list[Outcome]:
 def tiny_table(study: Study) -> None:
     if "clinc150" not in study.sets:
         return
-    columns = "accuracy", "centroid's", "AUROC", "centroid's", "in scope, rejected", "out of scope, routed"
+    columns = "accuracy", "centroid's", "AUROC", "centroid's"
+    verdicts = "routed right", "in scope, rejected", "out of scope, routed"
     names = "meaningless" if study.anonymous else "real"
-    study.report.table("Tiny routers", *columns, note=f"means of {study.draws} draws, {names} route names")
+    study.report.table(
+        "Tiny routers", *columns, *verdicts, note=f"means of {study.draws} draws, {names} route names"
+    )
     examples, queries = by_label(study.data.train("clinc150")), by_label(study.data.queries("clinc150"))
     for shape, sizes in SHAPES.items():
         rng = random.Random(shape)
@@ -98,6 +101,7 @@ def tiny_table(study: Study) -> None:
             accuracy,
             Figure(fmean(metrics.auroc(*pair) for pair in ours), least=auroc - MAX_LOSS),
             auroc,
+            fmean(metrics.routed_right(inside) for inside, _ in ours),
             fmean(metrics.rejected(inside) for inside, _ in ours),
             fmean(metrics.routed(outside) for _, outside in ours),
         )
