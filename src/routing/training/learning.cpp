@@ -217,9 +217,10 @@ std::vector<std::string> lesson_advice(const Router::State& before, const Lesson
                     known));
   }
   if (plan.rows.size() > before.info.examples) {
-    advice.push_back(
-        fmt::format("most of its examples are now ones that its calibration and any whitening never saw; {}",
-                    keeps_rows ? "refit it" : "train it again"));
+    advice.emplace_back(
+        keeps_rows ? kAdviceToRefit
+                   : "most of its examples are now ones that its calibration and any whitening never saw; "
+                     "train it again");
   }
   return advice;
 }
@@ -270,6 +271,7 @@ Router learn(const Router& router, const Lesson& lesson, const ProgressCallback&
   if (!changes_nothing && !(replays && replay->keeps_accuracies)) {
     info.held_out = info.validated = 0;
     info.held_out_accuracy = info.validation_accuracy = 0;
+    info.held_out_routing = info.near_miss_routing = info.validation_routing = {};
   }
   if (!replays) info.advice = lesson_advice(before, lesson, plan);
   return Router::State::to_router(std::move(state));

@@ -2,11 +2,16 @@
 
 #include <cstddef>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "turnout/learning.h"
 
 namespace turnout::routing {
+
+// What learn() advises after a large lesson. A refit that is not kept takes it back.
+inline constexpr std::string_view kAdviceToRefit =
+    "most of its examples are now ones that its calibration never saw; refit it";
 
 // Another update of the same fit. The vectors that it has learned, from `first_row` on, are reused, so that
 // the model need not read those texts again. The result is the same without it.

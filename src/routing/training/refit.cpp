@@ -7,6 +7,7 @@
 #include "base/utf8.h"
 #include "routing/format/provenance.h"
 #include "routing/training/fitting.h"
+#include "routing/training/learning.h"
 #include "routing/training/training.h"
 
 namespace turnout::routing {
@@ -109,6 +110,12 @@ class Refitter {
   TrainOptions options_;
 };
 
+Router without_advice_to_refit(const Router& router) {
+  Router::State state = Router::State::of(router);
+  if (std::erase(state.info.advice, kAdviceToRefit) == 0) return router;
+  return Router::State::to_router(std::move(state));
+}
+
 }  // namespace
 
 Router fit_again(const Router& router, const std::vector<Example>& validation,
@@ -126,12 +133,14 @@ Refit gated_refit(const Router& router, const std::vector<Example>& validation, 
     result.refusal = refitter.budget_refusal(refitted);
   }
   if (!result.refusal && check) result = check(refitted);
-  return {.router = result.refusal ? router : refitted,
+  return {.router = result.refusal ? without_advice_to_refit(router) : refitted,
           .kept = !result.refusal,
           .held_out = result.examples,
           .before = result.before,
           .after = result.after,
-          .reason = result.refusal.value_or("")};
+          .reason = result.refusal.value_or(""),
+          .routing_before = result.routing_before,
+          .routing_after = result.routing_after};
 }
 
 }  // namespace turnout::routing

@@ -190,6 +190,18 @@ TEST_F(Corrections, ARefitThatScoresWorseIsNotKept) {
   EXPECT_EQ(result.router.info().version, updated.info().version);
 }
 
+TEST_F(Corrections, ARefitThatIsNotKeptIsNotAdvised) {
+  const Router updated = learn(router, {examples_of("pqrs", "added", 40, 1)});
+  EXPECT_THAT(updated.info().advice, Contains(HasSubstr("refit it")));
+  EXPECT_EQ(updated.info().held_out_routing.examples, 0);
+  std::vector<Example> check = examples_of("pqbc12", "", 60, 2);
+  for (Example& example : check) example.route = updated.route(example.request).candidates[0].route;
+  const Refit result = refit(updated, {check});
+  ASSERT_FALSE(result.kept);
+  EXPECT_THAT(result.router.info().advice, Not(Contains(HasSubstr("refit it"))));
+  EXPECT_EQ(result.routing_before.examples, 60);
+}
+
 TEST_F(Corrections, ARefitThatRoutesFarLessIsNotKept) {
   // Calibrating on labels that say nothing leaves the candidates as they were, and takes all confidence.
   std::vector<Example> validation = toy_examples(100, 5);

@@ -320,7 +320,8 @@ TEST_F(Live, AReloadThatRoutesNothingIsRefused) {
   for (const std::string& route : router.info().routes)
     timid.routes.push_back({.name = route, .min_confidence = 1});
   learn(router, timid).save(options.file);
-  EXPECT_THAT(live->reload().message, HasSubstr("of the check file, where the router in use routes"));
+  EXPECT_THAT(live->reload().message,
+              HasSubstr("of the check file right and misroutes 0, where the router in"));
 }
 
 TEST_F(Live, WatchesTheFileAndRefusesADamagedOneOnce) {
