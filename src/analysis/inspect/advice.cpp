@@ -11,6 +11,7 @@
 
 #include "analysis/eval/sample.h"
 #include "analysis/inspect/label_check.h"
+#include "analysis/inspect/route_pairs.h"
 #include "base/hash.h"
 #include "base/phrases.h"
 #include "base/utf8.h"
@@ -108,6 +109,13 @@ std::vector<ThinRoute> find_thin_routes(const Routes& routes, const std::vector<
   return thin;
 }
 
+std::vector<std::string> wordings_of(const Routes& routes, std::size_t route) {
+  std::vector<std::string> wordings;
+  for (const Row& row : std::ranges::equal_range(routes.rows, route, {}, &Row::route))
+    wordings.push_back(wording_of(row.copies[0]->request));
+  return wordings;
+}
+
 // `checks` are sorted by falling lead.
 std::vector<Overlap> find_overlaps(const Routes& routes, std::span<const LabelCheck> checks) {
   struct Pair {
@@ -129,8 +137,9 @@ std::vector<Overlap> find_overlaps(const Routes& routes, std::span<const LabelCh
   }
   std::multimap<double, Overlap, std::greater<>> by_share;
   for (auto& [key, pair] : pairs) {
-    if (pair.overlap.confused >= kMinConfused && pair.share >= kOverlapShare)
-      by_share.emplace(pair.share, std::move(pair.overlap));
+    if (pair.overlap.confused < kMinConfused || pair.share < kOverlapShare) continue;
+    compare_words(wordings_of(routes, key.first), wordings_of(routes, key.second), pair.overlap);
+    by_share.emplace(pair.share, std::move(pair.overlap));
   }
   const auto overlaps = std::views::values(by_share);
   return {overlaps.begin(), overlaps.end()};
@@ -174,6 +183,14 @@ void check_rows(const Router& router, Routes routes, const AdviceOptions& option
   }
   std::ranges::stable_sort(advice.mislabels, std::greater(), &Mislabel::probability);
   advice.overlaps = find_overlaps(routes, checks);
+  const auto is_undecided = [](const Overlap& overlap) {
+    return !overlap.is_duplicate && is_often_confused(overlap) && overlap.examples < 2 * kMinExamplesToMerge;
+  };
+  if (std::ranges::any_of(advice.overlaps, is_undecided)) {
+    advice.notes.push_back(fmt::format(
+        "It takes {} examples of each route to tell two close routes from one route under two names.",
+        kMinExamplesToMerge));
+  }
 }
 
 constexpr std::size_t kNamed = 5;
@@ -187,11 +204,6 @@ std::string thin_step(std::span<const ThinRoute> thin) {
   if (thin.size() > kNamed) names += ", and some to " + counted(thin.size() - kNamed, "other route");
   return fmt::format("Add examples, worded as users would, until every route has {}: {}.", thin[0].wanted,
                      names);
-}
-
-// Two routes that mean the same are confused half of the time, but so may "on" and "off" be.
-bool may_be_one_route(const Overlap& overlap) {
-  return 3 * overlap.confused >= overlap.examples;
 }
 
 std::string pairs_of(std::span<const Overlap> overlaps) {
@@ -214,15 +226,20 @@ std::vector<std::string> next_steps(const Advice& advice) {
                                 counted(advice.mislabels.size(), "likely mislabel")));
   }
   if (!advice.thin_routes.empty()) steps.push_back(thin_step(advice.thin_routes));
-  if (advice.overlaps.empty()) return steps;
-  std::vector<Overlap> alike;
-  std::ranges::copy_if(advice.overlaps, std::back_inserter(alike), may_be_one_route);
-  if (!alike.empty()) {
-    steps.push_back(fmt::format("These can hardly be told apart, so merge them if they mean the same: {}.",
-                                pairs_of(alike)));
+  std::vector<Overlap> duplicates;
+  std::vector<Overlap> close;
+  std::ranges::partition_copy(advice.overlaps, std::back_inserter(duplicates), std::back_inserter(close),
+                              &Overlap::is_duplicate);
+  if (!duplicates.empty()) {
+    steps.push_back(
+        fmt::format("Nothing in their examples sets these apart, so merge them if they mean the same: {}.",
+                    pairs_of(duplicates)));
   }
-  steps.push_back(
-      fmt::format("Add pairs of examples that differ only in what separates {}.", pairs_of(advice.overlaps)));
+  if (!close.empty()) {
+    steps.push_back(fmt::format(
+        "These routes are close. Add pairs of examples that differ only in the words that separate them: {}.",
+        pairs_of(close)));
+  }
   return steps;
 }
 

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -53,16 +55,29 @@ Section conflict_section(const Advice& advice, const Limits& limits) {
   return without_empty_places(std::move(section));
 }
 
+// "on / off", with the words of the sample's own route first.
+std::string words_cell(const Overlap& overlap) {
+  constexpr std::size_t kWordsBytes = 30;
+  if (overlap.is_duplicate) return "(nothing)";
+  if (overlap.first_words.empty() && overlap.second_words.empty()) return "-";
+  const auto list = [&](bool of_first) {
+    const std::vector<std::string>& words = of_first ? overlap.first_words : overlap.second_words;
+    return words.empty() ? "-" : excerpt(fmt::to_string(fmt::join(words, ", ")), kWordsBytes);
+  };
+  const bool starts_with_first = overlap.sample.route == overlap.first;
+  return list(starts_with_first) + " / " + list(!starts_with_first);
+}
+
 Section overlap_section(const Advice& advice, const Limits& limits) {
   Section section{fmt::format("Routes that overlap: {}", counted(advice.overlaps.size(), "pair")),
                   {"When held out, examples of one are taken for the other's."},
-                  {{"confused", "route", "and route", "for example"}}};
+                  {{"confused", "route", "and route", "told apart by", "for example"}}};
   for (const Overlap& overlap : advice.overlaps) {
     // The sample's own route comes first.
     const std::string& other = overlap.sample.route == overlap.first ? overlap.second : overlap.first;
     section.table.rows.push_back({fmt::format("{} of {}", overlap.confused, overlap.examples),
                                   label_cell(overlap.sample), excerpt(other, kRouteBytes),
-                                  text_cell(overlap.sample, limits)});
+                                  words_cell(overlap), text_cell(overlap.sample, limits)});
   }
   keep_rows(section, limits.routes);
   return section;
@@ -114,7 +129,9 @@ OrderedJson json_overlap(const Overlap& overlap) {
   return {{"routes", OrderedJson::array({overlap.first, overlap.second})},
           {"examples", overlap.examples},
           {"confused", overlap.confused},
-          {"sample", json_example(overlap.sample)}};
+          {"sample", json_example(overlap.sample)},
+          {"is_duplicate", overlap.is_duplicate},
+          {"words", OrderedJson::array({overlap.first_words, overlap.second_words})}};
 }
 
 OrderedJson json_thin(const ThinRoute& thin) {

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <tuple>
 
+#include "analysis/eval/routing_report.h"
 #include "analysis/inspect/findings.h"
 #include "analysis/report/page.h"
 #include "analysis/report/plots.h"
@@ -50,6 +51,10 @@ Table router_table(const Inspection& inspection) {
   add("routes", list_routes(info.routes));
   add("examples", fmt::format("{} of routes, {} of no route, {} truncated", info.examples, info.negatives,
                               info.truncated));
+  if (const std::optional<Rate> right = routing_scores(info.held_out_routing).routed_right)
+    add("routed right", fmt::format("{} of {} held-out examples", share_cell(right), right->total));
+  if (const std::optional<Rate> stopped = routing_scores(info.near_miss_routing).stopped)
+    add("stopped", fmt::format("{} of {} simulated near misses", share_cell(stopped), stopped->total));
   if (info.held_out > 0) {
     add("accuracy",
         fmt::format("{} on {} held-out examples", percent_cell(info.held_out_accuracy), info.held_out));
@@ -265,15 +270,17 @@ void add_norms(Page& page, const Geometry& geometry) {
 
 std::string to_text(const Inspection& inspection) {
   constexpr std::size_t kListedPairs = 5;
-  std::string text = table_text(router_table(inspection)) + table_text(stage_table(inspection));
+  std::string text = table_text(router_table(inspection));
+  if (inspection.advice) text += to_text(*inspection.advice) + '\n';
+  if (inspection.traffic) text += to_text(*inspection.traffic) + '\n';
+  if (inspection.advice || inspection.traffic) text += "Geometry\n\n";
+  text += table_text(stage_table(inspection));
   for (const std::string& note : inspection.notes) text += printable(note) + '\n';
   if (const std::optional<Geometry>& geometry = inspection.geometry) {
     text += '\n' + table_text(cosine_table(*geometry)) + table_text(closest_table(*geometry, kListedPairs));
     if (!geometry->token_norms.empty()) text += table_text(norm_table(*geometry));
     text.pop_back();
   }
-  if (inspection.advice) text += '\n' + to_text(*inspection.advice);
-  if (inspection.traffic) text += '\n' + to_text(*inspection.traffic);
   return text;
 }
 

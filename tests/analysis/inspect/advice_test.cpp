@@ -46,6 +46,20 @@ TEST(Advice, TwoRoutesOfOneMeaningOverlap) {
               Contains(HasSubstr("merge them if they mean the same: 'digits' and 'numbers'")));
 }
 
+TEST(Advice, RoutesThatOneWordSetsApartAreCloseAndNotToBeMerged) {
+  std::vector<Example> examples = toy_route("bcdf", "letters", 20);
+  for (const Example& example : toy_route("1234", "", 24)) {
+    std::string text;
+    for (int i = 0; i < 4; ++i) text += example.request.messages[0].content + ' ';
+    examples.push_back({text + "5", "start"});
+    examples.push_back({text + "6", "stop"});
+  }
+  const Advice advice = advise(toy_router(), examples);
+  ASSERT_EQ(advice.overlaps.size(), 1U);
+  EXPECT_THAT(advice.next_steps, Contains(HasSubstr("are close")));
+  EXPECT_THAT(to_text(advice), testing::Not(HasSubstr("merge")));
+}
+
 TEST(Advice, TooFewExamplesAreCountedButNotChecked) {
   const std::vector<Example> examples = {
       {"B  c?", "letters"}, {"b c", "letters"}, {"b c.", std::nullopt}, {"1 2", "digits"}, {"2 1", "digits"}};
