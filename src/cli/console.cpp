@@ -58,6 +58,14 @@ std::string percent(double share) {
   return fmt::format("{:.1f}%", 100 * share);
 }
 
+std::string under_heading(std::string_view heading, std::string_view text) {
+  std::string lines;
+  for (const std::string_view line : split(text, '\n')) {
+    if (!line.empty()) lines += fmt::format("{:<9} {}\n", lines.empty() ? heading : "", line);
+  }
+  return lines;
+}
+
 std::string padded(std::string_view text, std::size_t columns) {
   return std::string(text).append(columns - std::min(columns, display_width(text)), ' ');
 }

@@ -19,6 +19,9 @@ void write_message(std::string_view message);
 // Gives "97.5%" for 0.975.
 std::string percent(double share);
 
+// The lines of `text` as part of a command's summary, with the heading in the margin of the first.
+std::string under_heading(std::string_view heading, std::string_view text);
+
 // Pads printable text to at least `columns` of a terminal.
 std::string padded(std::string_view text, std::size_t columns);
 

@@ -1,9 +1,12 @@
 #include "cli/gates.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <functional>
 #include <set>
 #include <tuple>
+#include <vector>
 
 #include "base/fail.h"
 #include "base/utf8.h"
@@ -26,6 +29,27 @@ void add_share(Flags& flags, const char* name, const char* help, std::optional<d
 
 std::string exact_percent(double share) {
   return fmt::format("{:g}%", 100 * share);
+}
+
+struct ShareGate {
+  const char* flag;
+  const char* figure;
+  std::optional<double> limit;
+  bool is_ceiling;
+  std::optional<double> share;
+  const char* if_absent;  // why there is no share
+};
+
+constexpr const char* kNoExamples = "no example has a route";
+
+// A gate with nothing to measure fails, so that a wrong file cannot pass for a good router. Returns an empty
+// text if it passes.
+std::string share_shortfall(const ShareGate& gate) {
+  if (!gate.limit) return "";
+  if (!gate.share) return fmt::format("{}: {}, so there is nothing to measure", gate.flag, gate.if_absent);
+  if ((gate.is_ceiling ? *gate.share - *gate.limit : *gate.limit - *gate.share) <= kRounding) return "";
+  return fmt::format("{}: {} is {}, {} {}", gate.flag, gate.figure, exact_percent(*gate.share),
+                     gate.is_ceiling ? "above" : "below", exact_percent(*gate.limit));
 }
 
 // Returns an empty text if no route falls short.
@@ -60,8 +84,12 @@ void warn_of_untested_routes(const Evaluation& scores, const RouterInfo& router)
 }  // namespace
 
 void add_score_gates(Flags& flags, ScoreGates& gates) {
-  add_share(flags, "--min-accuracy", "Exit with 1 if the accuracy is below this, such as 0.9 or 90%",
-            gates.min_accuracy);
+  add_share(flags, "--min-routed-right", "Exit with 1 if routed right is below this, such as 0.9 or 90%",
+            gates.min_routed_right);
+  add_share(flags, "--min-stopped", "Exit with 1 if stopped is below this", gates.min_stopped);
+  add_share(flags, "--max-wrong-among-routed", "Exit with 1 if wrong among routed is above this",
+            gates.max_wrong_among_routed);
+  add_share(flags, "--min-accuracy", "Exit with 1 if the accuracy is below this", gates.min_accuracy);
   add_share(flags, "--min-route-recall", "Exit with 1 if any route's recall is below this",
             gates.min_route_recall);
 }
@@ -72,22 +100,27 @@ void add_change_gate(Flags& flags, std::optional<double>& max_changed) {
 }
 
 void enforce(const ScoreGates& gates, const Evaluation& scores, const RouterInfo& router) {
-  if (!gates.min_accuracy && !gates.min_route_recall) return;
-  if (scores.examples == 0) {
-    fail("{}: no example has a route, so there is nothing to measure; add some",
-         gates.min_accuracy ? "--min-accuracy" : "--min-route-recall");
-  }
-  std::string message;
-  if (gates.min_accuracy && scores.accuracy + kRounding < *gates.min_accuracy) {
-    message = fmt::format("--min-accuracy: the accuracy is {}, below {}", exact_percent(scores.accuracy),
-                          exact_percent(*gates.min_accuracy));
-  }
-  if (gates.min_route_recall) {
+  const RoutingScores routing = routing_scores(scores.routing);
+  const auto share = [](const std::optional<Rate>& rate) {
+    return rate ? std::optional(rate->share) : std::nullopt;
+  };
+  std::vector<std::string> faults = {
+      share_shortfall({"--min-routed-right", "routed right", gates.min_routed_right, false,
+                       share(routing.routed_right), kNoExamples}),
+      share_shortfall({"--min-stopped", "stopped", gates.min_stopped, false, share(routing.stopped),
+                       "no example is labelled oos"}),
+      share_shortfall({"--max-wrong-among-routed", "wrong among routed", gates.max_wrong_among_routed, true,
+                       share(routing.wrong_among_routed), "no example was routed"}),
+      share_shortfall({"--min-accuracy", "the accuracy", gates.min_accuracy, false,
+                       scores.examples > 0 ? std::optional(scores.accuracy) : std::nullopt, kNoExamples})};
+  if (gates.min_route_recall && scores.examples == 0) {
+    faults.push_back(fmt::format("--min-route-recall: {}, so there is nothing to measure", kNoExamples));
+  } else if (gates.min_route_recall) {
     warn_of_untested_routes(scores, router);
-    const std::string shortfall = recall_shortfall(*gates.min_route_recall, scores.routes);
-    message += (message.empty() || shortfall.empty() ? "" : "; ") + shortfall;
+    faults.push_back(recall_shortfall(*gates.min_route_recall, scores.routes));
   }
-  if (!message.empty()) fail("{}", message);
+  std::erase(faults, "");
+  if (!faults.empty()) fail("{}", fmt::to_string(fmt::join(faults, "; ")));
 }
 
 void enforce(std::optional<double> max_changed, const Difference& difference) {

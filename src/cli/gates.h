@@ -10,6 +10,9 @@
 namespace turnout::cli {
 
 struct ScoreGates {
+  std::optional<double> min_routed_right;
+  std::optional<double> min_stopped;
+  std::optional<double> max_wrong_among_routed;
   std::optional<double> min_accuracy;
   std::optional<double> min_route_recall;
 };

@@ -13,8 +13,8 @@ namespace turnout::cli {
 namespace {
 
 // Without the byte order mark, Excel reads the file in the system's code page.
-constexpr std::string_view kHeader =
-    "\uFEFFfile,line,mistake,label,first_candidate,verdict,confidence,in_scope,text\r\n";
+constexpr std::string_view kFirstColumns = "\uFEFFfile,line,mistake,label,first_candidate,verdict,";
+constexpr std::string_view kOtherColumns = "confidence,in_scope,text,certainty,declined\r\n";
 // Excel breaks the row at a cell of over 32,767 characters, and escaping can make four of a byte.
 constexpr std::size_t kCellBytes = 8000;
 
@@ -37,11 +37,12 @@ std::string_view name_of(Mistake::Kind kind) {
 std::string row(const Mistake& mistake, const Example& example) {
   const Decision& decision = mistake.decision;
   const Message* message = last_user_message(example.request);
-  return fmt::format("{},{},{},{},{},{},{:.4f},{:.4f},{}\r\n", cell(example.file), example.line,
+  return fmt::format("{},{},{},{},{},{},{:.4f},{:.4f},{},{:.4f},{}\r\n", cell(example.file), example.line,
                      name_of(mistake.kind), cell(example.route.value_or("out_of_scope")),
                      has_answer(decision) ? cell(decision.candidates[0].route) : "",
                      to_string(decision.verdict), decision.confidence, decision.in_scope,
-                     message != nullptr ? cell(message->content) : "");
+                     message != nullptr ? cell(message->content) : "", decision.certainty,
+                     decision.declined ? cell(*decision.declined) : "");
 }
 
 }  // namespace
@@ -49,12 +50,12 @@ std::string row(const Mistake& mistake, const Example& example) {
 bool is_mistakes_csv(const std::filesystem::path& file) {
   std::string header;
   std::getline(std::ifstream(file), header);
-  return header + '\n' == kHeader;
+  return header.starts_with(kFirstColumns);
 }
 
 void write_mistakes_csv(const std::filesystem::path& file, std::span<const Mistake> mistakes,
                         std::span<const Example> examples) {
-  std::string table(kHeader);
+  std::string table = fmt::format("{}{}", kFirstColumns, kOtherColumns);
   for (const Mistake& mistake : mistakes) table += row(mistake, examples[mistake.example]);
   replace_file(file, table);
 }

@@ -62,15 +62,16 @@ TEST_F(Commands, TrainSaysWhatBecameOfTheErrorBudget) {
   EXPECT_THAT(train(bert_), AllOf(HasSubstr("method    turnout"),
                                   ContainsRegex("accuracy  [0-9.]+% on 30 held-out examples\n"),
                                   Not(HasSubstr("validation")), Not(HasSubstr("budget"))));
-  EXPECT_THAT(train(bert_, {"--max-error", "0.1%"}),
-              AllOf(HasSubstr("not promised: the data (30 examples not trained on, 0 of no route)"),
-                    HasSubstr("at most 0.1% of routed"), HasSubstr("leaves out-of-scope requests out")));
+  EXPECT_THAT(
+      train(bert_, {"--max-error", "0.1%"}),
+      AllOf(HasSubstr("not promised: the data (30 examples not trained on, 0 of no route)"),
+            HasSubstr("at most 0.1% of routed"), HasSubstr("does not count requests that belong to no")));
   const std::string negative = folder_.write("negative.jsonl", row("x y z", "oos"));
   EXPECT_THAT(train(bert_, {"--max-error", "0.5", "--validate", data_, "--validate", negative}),
               AllOf(HasSubstr("100.0% on 30 validation examples"),
                     HasSubstr("budget    at most 50% of routed requests go wrong, judging by 61 examples not "
                               "trained on, 1 of no route"),
-                    ContainsRegex("it will route about [0-9.]+%"), Not(HasSubstr("leaves out-of-scope"))));
+                    ContainsRegex("it will route about [0-9.]+%"), Not(HasSubstr("does not count"))));
 }
 
 TEST_F(Commands, TrainDoesNotWriteOverData) {

@@ -23,10 +23,13 @@ TEST_F(Eval, ScoresKnownMistakes) {
                            row(kDigits, "new") + row("", "oos");
   const Result result = turnout({"eval", router_, "-"}, rows);
   EXPECT_EQ(result.status, 0);
-  EXPECT_THAT(result.out,
-              AllOf(ContainsRegex("\naccuracy +50.0%  95% interval 15.0% to 85.0%"),
-                    ContainsRegex("macro F1 +38.9%"), ContainsRegex("top-3 +75.0%"),
-                    ContainsRegex("wrongly routed +0.0%  0 of 1"), HasSubstr("1  letters -> digits")));
+  EXPECT_THAT(
+      result.out,
+      AllOf(StartsWith("routed right         50.0%  2 of 4 requests that have a route were sent to it (95% "
+                       "interval 15.0% to 85.0%)\nstopped             100.0%  1 of 1 requests of no route"),
+            ContainsRegex("\nwrong among routed +50.0%  2 of 4 .*\nbalanced +75.0%"),
+            ContainsRegex("\naccuracy +50.0% .*15.0% to 85.0%"), ContainsRegex("macro F1 +38.9%"),
+            ContainsRegex("top-3 +75.0%"), HasSubstr("1  letters -> digits")));
   EXPECT_THAT(result.err, HasSubstr("count as wrong: 'new'"));
   EXPECT_EQ(Json::parse(turnout({"eval", router_, "-", "--json"}, rows).out).at("accuracy"), 0.5);
 }
@@ -44,6 +47,11 @@ TEST_F(Eval, ScoresVerdictsAndWritesTheWrongRows) {
   EXPECT_EQ(scores.at("rejected_rate"), 1.0 / 3);
   EXPECT_EQ(scores.at("negatives_routed_rate"), 0.5);
   EXPECT_EQ(scores.at("routed_error"), 2.0 / 3);
+  EXPECT_EQ(scores.at("routed_right_rate"), 1.0 / 3);
+  EXPECT_EQ(scores.at("stopped"), 1);
+  EXPECT_EQ(scores.at("wrong_among_routed_rate"), 2.0 / 3);
+  EXPECT_EQ(scores.at("balanced"), (1.0 / 3 + 0.5) / 2);
+  EXPECT_GT(scores.at("certainty_error"), 0);
   EXPECT_EQ(scores.at("risk_curve").back().at("routed"), 2.0 / 3);
   EXPECT_EQ(scores.at("routes").at(1), Json::parse(R"({"route": "letters", "examples": 1, "predicted": 0,
                                                        "precision": null, "recall": 0, "f1": 0})"));
@@ -53,13 +61,15 @@ TEST_F(Eval, ScoresVerdictsAndWritesTheWrongRows) {
           HasSubstr("file,line,"), StartsWith(R"("stdin",3,wrong_route,"letters","digits",routed,)"),
           StartsWith(R"("stdin",4,rejected,"marks",,out_of_scope,)"),
           AllOf(StartsWith(R"("stdin",5,wrongly_routed,"out_of_scope","letters",)"), HasSubstr(kLetters))));
-  EXPECT_THAT(turnout({"eval", router_, "-"}, rows).out,
-              AllOf(ContainsRegex("\nrejected +33.3%  1 of 3"), ContainsRegex("\nrouted error +66.7%  of 3"),
-                    ContainsRegex("\nerror among routed.* 66.7%\n"),
-                    ContainsRegex("\n +50.0% +100.0% +1  digits\n")));
+  EXPECT_THAT(
+      turnout({"eval", router_, "-"}, rows).out,
+      AllOf(ContainsRegex("\nrejected +33.3%  1 of 3"), ContainsRegex("\nwrong among routed +66.7%  2 of 3"),
+            ContainsRegex("\na certainty of .*\nwrong among routed.* 66.7%\n"),
+            ContainsRegex("\n +50.0% +100.0% +1  digits\n")));
 
   const Json one_sided = Json::parse(turnout({"eval", router_, "-", "--json"}, row("", "oos")).out);
-  for (const char* score : {"scope_auroc", "calibration_error", "routed_error", "rejected_rate"}) {
+  for (const char* score : {"scope_auroc", "calibration_error", "routed_error", "rejected_rate",
+                            "routed_right_rate", "wrong_among_routed_high", "balanced"}) {
     EXPECT_EQ(one_sided.at(score), nullptr) << score;
   }
   const std::string apart = row(kDigits, "digits") + row("", "oos");
@@ -100,9 +110,10 @@ TEST_F(Eval, SplitsTheScoresByFields) {
   EXPECT_EQ(found, Json::parse(R"([["tier", "9", 1, 0, 0, 1, 0], ["tier", "10", 2, 0.5, 2, 0, 0],
                                    ["tier", "free", 0, null, 0, 0, 1], ["tier", null, 1, 1, 1, 0, 0],
                                    ["team", "a", 1, 0, 0, 1, 0], ["team", null, 3, 0.6666666666666666, 3, 0, 1]])"));
-  EXPECT_THAT(turnout({"eval", router_, "-", "--by", "tier"}, rows).out,
-              AllOf(ContainsRegex("\n +2 +50.0% +9.5% to 90.5% +100.0% +0.0% +- +10\n"),
-                    HasSubstr("1 of 1  free\n"), HasSubstr("(none)\n")));
+  EXPECT_THAT(
+      turnout({"eval", router_, "-", "--by", "tier"}, rows).out,
+      AllOf(ContainsRegex("\n +2 +0 +50.0% .9-91. +- +50.0% .9-91. +50.0%  10\n"),
+            ContainsRegex("\n +0 +1 +- +0.0% .0-80. +100.0% .20-100. +-  free\n"), HasSubstr("(none)\n")));
   expect_failure(turnout({"eval", router_, "-", "--by", "Tier"}, rows), 1, {"'Tier'", "label, team, tier"});
 }
 
@@ -111,12 +122,15 @@ TEST_F(Eval, WritesAReportThatEscapesTheData) {
   const std::string page = folder_ / "scores.html";
   const std::string rows = row(kDigits, "digits") + row("<i> 1 2 3 4 5 6", "<b>");
   EXPECT_EQ(turnout({"eval", router_, "-", "--by", "label", "--report", page}, rows).status, 0);
-  EXPECT_THAT(read_file(page), AllOf(HasSubstr("<dt>accuracy</dt><dd>50.0%"), HasSubstr("<title>Reliability"),
-                                     HasSubstr("<title>Risk and coverage"), HasSubstr("<h2>By label"),
-                                     HasSubstr("<td>&#60;i&#62; 1 2 3 4 5 6</td><td>&#60;b&#62;</td>"),
-                                     Not(HasSubstr("<b>"))));
+  EXPECT_THAT(
+      read_file(page),
+      AllOf(HasSubstr("<dt>accuracy</dt><dd>50.0%"), HasSubstr("<dt>routed right</dt><dd>50.0%"),
+            HasSubstr("<title>Reliability of the certainty"), HasSubstr("<title>Risk and coverage"),
+            HasSubstr("<h2>By label"), HasSubstr("<td>&#60;i&#62; 1 2 3 4 5 6</td><td>&#60;b&#62;</td>"),
+            Not(HasSubstr("<b>"))));
   EXPECT_EQ(turnout({"eval", router_, "-", "--report", page}, row("", "oos")).status, 0);
-  EXPECT_THAT(read_file(page), AllOf(HasSubstr("0 of 1 of no route"), Not(HasSubstr("accuracy"))));
+  EXPECT_THAT(read_file(page),
+              AllOf(HasSubstr("1 of 1 requests of no route were not routed"), Not(HasSubstr("accuracy"))));
   expect_failure(turnout({"eval", router_, data_, "--report", page, "--errors", page}), 2, {"its own file"});
 }
 
@@ -136,10 +150,10 @@ using Inspect = Program;
 TEST_F(Inspect, PrintsTextOrJsonAndWritesAPage) {
   train(bert_);
   const std::string page = folder_ / "router.html";
-  EXPECT_THAT(
-      turnout({"inspect", router_, "--report", page}).out,
-      AllOf(ContainsRegex("routes +3: digits, letters, marks\n"), HasSubstr("30 of the 30 stored examples"),
-            HasSubstr("fitted on all of these"), ContainsRegex("\nquery +1 +[0-9]")));
+  EXPECT_THAT(turnout({"inspect", router_, "--report", page}).out,
+              AllOf(ContainsRegex("routes +3: digits, letters, marks\n"),
+                    HasSubstr("30 of the 30 stored examples"), HasSubstr("fitted on all of these"),
+                    ContainsRegex("What to do next.*\nGeometry\n.*\nquery +1 +[0-9]")));
   EXPECT_THAT(read_file(page),
               AllOf(HasSubstr("<title>After whitening"), HasSubstr("<title>Query projection, layer 1")));
 
@@ -163,7 +177,9 @@ TEST_F(Inspect, ARouterWithoutTextsNeedsDataForItsGeometry) {
 
 TEST(MistakesCsv, TextIsQuotedAndNeverAFormula) {
   const TempDir folder;
-  const Mistake mistake{.decision = {"@b", Verdict::kRouted, 0.5, 1, {{"@b", 0.5}}, 1, false, 0, ""}};
+  Mistake mistake{.decision = {"@b", Verdict::kRouted, 0.5, 1, {{"@b", 0.5}}, 1, false, 0, ""}};
+  mistake.decision.certainty = 0.25;
+  mistake.decision.declined = "=c";
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"café, \"au\"\r\nlait - 1+1", "café, \"\"au\"\"\nlait - 1+1"},
       {"=1+1", "'=1+1"},
@@ -176,9 +192,10 @@ TEST(MistakesCsv, TextIsQuotedAndNeverAFormula) {
     const Example example{text, "=a", "+data.jsonl", 7};
     cli::write_mistakes_csv(folder / "errors.csv", {&mistake, 1}, {&example, 1});
     EXPECT_EQ(read_file(folder / "errors.csv"),
-              "\uFEFFfile,line,mistake,label,first_candidate,verdict,confidence,in_scope,text\r\n"
+              "\uFEFFfile,line,mistake,label,first_candidate,verdict,confidence,in_scope,text,certainty,"
+              "declined\r\n"
               R"("'+data.jsonl",7,wrong_route,"'=a","'@b",routed,0.5000,1.0000,")" +
-                  cell + "\"\r\n");
+                  cell + "\",0.2500,\"'=c\"\r\n");
   }
 }
 

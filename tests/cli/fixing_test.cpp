@@ -53,12 +53,14 @@ TEST_F(Fixing, DiffListsMovesAndGatesThem) {
   ASSERT_EQ(turnout({"train", "-", "-o", after, "--model", bert_}, renamed).status, 0);
   const Result result = turnout({"diff", router_, after, "--input", test_, "--max-changed", "20%"});
   EXPECT_EQ(result.status, 1);
-  EXPECT_THAT(result.out, AllOf(StartsWith("1 of 4 requests changed route (25.0%).\n0 fixed and 1 broken"),
+  EXPECT_THAT(result.out, AllOf(ContainsRegex("^ +before .*\nrouted right +75.0% [^\n]* 50.0% "),
+                                HasSubstr("1 of 4 requests changed route (25.0%).\nGains: 0"),
+                                HasSubstr("Losses: 1 (1 broken"),
                                 ContainsRegex("test.jsonl:2 +broken +letters -> words +k j h")));
   EXPECT_EQ(result.err, "turnout: --max-changed: 1 of 4 requests changed route (25%), above 20%\n");
   EXPECT_EQ(turnout({"diff", router_, after, "--input", test_, "--max-changed", "0.25"}).status, 0);
   EXPECT_THAT(turnout({"diff", after, router_, "--input", "-", "--json"}, kLetters).out,
-              HasSubstr(R"("moves":[{"from":"words","to":"letters","requests":1,"fixed":0,"broken":0}])"));
+              HasSubstr(R"("moves":[{"from":"words","to":"letters","requests":1,"fixed":0,"broken":0,)"));
   expect_failure(turnout({"diff", router_, after, "--input", "-", "--max-changed", "1"}), 1, {"no requests"});
   expect_failure(turnout({"diff", router_, after}), 2, {"--input"});
 }
@@ -75,10 +77,27 @@ TEST_F(Fixing, ALogIsABaseline) {
   EXPECT_THAT(turnout({"diff", theirs, router_, "--input", test_, "--max-changed", "50%"}).err,
               HasSubstr("4 of 4 requests changed route or lack a logged decision"));
   EXPECT_THAT(turnout({"eval", router_, test_, "--baseline", theirs}).out,
-              AllOf(ContainsRegex("\naccuracy +75.0%"), HasSubstr("1 fixed and 0 broken")));
+              AllOf(ContainsRegex("\naccuracy +75.0%"), HasSubstr("Gains: 1 (1 fixed")));
   EXPECT_THAT(turnout({"eval", router_, test_, "--baseline", router_, "--json"}).out,
               HasSubstr(R"(,"baseline":{"requests":4,"changed":0,)"));
   EXPECT_THAT(turnout({"eval", router_, "--baseline", theirs}).out, ContainsRegex("\naccuracy +0.0%"));
+}
+
+TEST_F(Fixing, EvalGatesWhatUsersGet) {
+  const std::string rows = read_file(test_) + row(kLetters, "oos") + row("", "oos");
+  const auto gated = [&](const char* right, const char* stopped, const char* wrong) {
+    return turnout({"eval", router_, "-", "--min-routed-right", right, "--min-stopped", stopped,
+                    "--max-wrong-among-routed", wrong},
+                   rows);
+  };
+  EXPECT_EQ(gated("75%", "50%", "40%").status, 0);
+  const Result result = gated("76%", "51%", "39%");
+  EXPECT_EQ(result.status, 1);
+  EXPECT_THAT(result.err,
+              AllOf(HasSubstr("routed right is 75%, below 76%"), HasSubstr("stopped is 50%, below 51%"),
+                    HasSubstr("wrong among routed is 40%, above 39%")));
+  EXPECT_THAT(turnout({"eval", router_, test_, "--min-stopped", "0"}).err, HasSubstr("nothing to measure"));
+  EXPECT_EQ(turnout({"eval", router_, "-", "--max-wrong-among-routed", "1"}, row("", "marks")).status, 1);
 }
 
 TEST_F(Fixing, EvalGatesNameWhatFellShort) {
@@ -89,7 +108,7 @@ TEST_F(Fixing, EvalGatesNameWhatFellShort) {
   EXPECT_THAT(result.out, HasSubstr("75.0%"));
   EXPECT_THAT(result.err, AllOf(HasSubstr("the accuracy is 75%, below 80%"), Not(HasSubstr("'digits'")),
                                 EndsWith("1 route is below 50%: 'marks' (0.0% of 1)\n")));
-  for (const char* gate : {"--min-accuracy", "--min-route-recall"}) {
+  for (const char* gate : {"--min-routed-right", "--min-accuracy", "--min-route-recall"}) {
     const Result empty = turnout({"eval", router_, "-", gate, "0"}, row(kDigits, "oos"));
     EXPECT_EQ(empty.status, 1);
     EXPECT_THAT(empty.err, HasSubstr("nothing to measure"));

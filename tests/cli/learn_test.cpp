@@ -58,9 +58,17 @@ TEST_F(Learn, CorrectsRenamesRemovesRefitsAndExports) {
 
   expect_failure(turnout({"learn", router_, "--text", "x"}), 2, {"go together"});
   expect_failure(turnout({"learn", router_, "--rename", "c"}), 2, {"OLD=NEW"});
-  expect_failure(turnout({"learn", router_, data_, "--check", data_}), 2, {"--refit"});
+  expect_failure(turnout({"learn", router_, data_, "--validate", data_}), 2, {"--refit"});
   expect_failure(turnout({"export", router_, "-o", folder_ / "all.xlsx"}), 2, {"xlsx"});
   expect_failure(turnout({"export", router_, "-o", router_, "--format", "csv"}), 2, {"--output"});
+}
+
+TEST_F(Learn, ScoresALessonOnTheCheckFile) {
+  train(fixture("models/mpnet"));
+  const auto check = folder_.write("check.jsonl", row(kDigits, "digits"));
+  EXPECT_THAT(turnout({"learn", router_, "--text", kDigits, "--route", "marks", "--check", check}).out,
+              testing::AllOf(HasSubstr("; 1 of 1 now routed right\n"), HasSubstr("0 gained and 1 lost\n"),
+                             testing::ContainsRegex("wrong among routed +0.0% [^\n]* 100.0% ")));
 }
 
 TEST_F(Learn, KnowsTheRoutersOwnRoutesHoweverTheyAreSpelled) {

@@ -9,6 +9,7 @@
 #include <string>
 #include <utility>
 
+#include "analysis/eval/routing_report.h"
 #include "analysis/report/page.h"
 #include "analysis/report/plots.h"
 #include "base/number.h"
@@ -97,6 +98,28 @@ std::string summary_of(const Comparison& comparison) {
                      comparison.prompts_asked, comparison.prompts_run);
 }
 
+constexpr const char* kRoutingLegend =
+    "At each router's own thresholds: routed right is the share of requests with a route that are sent to "
+    "it, "
+    "stopped the share of those of no route that are not routed, and balanced their mean.";
+
+// A row for each contender on each test set.
+Table routing_table(const Comparison& comparison) {
+  Table table{{"test", "contender"}};
+  for (const RoutingFigure& figure : kRoutingFigures) table.header.emplace_back(figure.name);
+  table.header.emplace_back("balanced");
+  for (std::size_t test = 0; test < comparison.standings.at(0).tests.size(); ++test) {
+    for (const Standing& standing : comparison.standings) {
+      const TestScores& scored = standing.tests[test];
+      std::vector<std::string>& row = table.rows.emplace_back(std::vector{scored.test, name_of(standing)});
+      for (const RoutingFigure& figure : kRoutingFigures)
+        row.push_back(cell(scored.scores, rate_key(figure), comparison));
+      row.push_back(cell(scored.scores, "balanced", comparison));
+    }
+  }
+  return table;
+}
+
 // A row for each contender, and a column for each test set.
 Table accuracy_table(const Comparison& comparison) {
   Table table{{"contender"}};
@@ -109,17 +132,16 @@ Table accuracy_table(const Comparison& comparison) {
 }
 
 Table scores_table(const Comparison& comparison, std::size_t test) {
-  constexpr std::array<std::pair<const char*, const char*>, 11> kColumns{
-      {{"balanced_accuracy", "balanced"},
+  constexpr std::array<std::pair<const char*, const char*>, 10> kColumns{
+      {{"balanced_accuracy", "balanced accuracy"},
        {"top_3", "top-3"},
        {"top_5", "top-5"},
        {"top_10", "top-10"},
        {"routed_rate", "routed"},
-       {"routed_error", "wrongly"},
-       {"negatives_routed_rate", "negatives routed"},
        {"confidence_right", "sure if right"},
        {"confidence_wrong", "if wrong"},
        {"calibration_error", "calibration error"},
+       {"certainty_error", "certainty error"},
        {"scope_auroc", "scope AUROC"}}};
   Table table{{"contender", "examples"}};
   for (const Standing& standing : comparison.standings)
@@ -259,7 +281,9 @@ std::string name_of(const Standing& standing) {
 }
 
 std::string to_text(const Comparison& comparison, bool per_route) {
-  std::string text = summary_of(comparison) + '\n' + as_text("accuracy", accuracy_table(comparison));
+  std::string text = fmt::format("{}\n{}\n", summary_of(comparison), kRoutingLegend) +
+                     as_text("what users get", routing_table(comparison), 2) +
+                     as_text("accuracy", accuracy_table(comparison));
   const std::vector<TestScores>& tests = comparison.standings.at(0).tests;
   for (std::size_t test = 0; test < tests.size(); ++test) {
     text += as_text(tests[test].test, scores_table(comparison, test));
@@ -282,6 +306,9 @@ std::string to_html(const Comparison& comparison) {
   Page page("Comparison of routers");
   page.paragraph(summary_of(comparison));
   for (const std::string& warning : comparison.warnings) page.warning(warning);
+  page.heading("What users get");
+  page.paragraph(kRoutingLegend);
+  page.table(routing_table(comparison));
   page.heading("Accuracy");
   page.table(accuracy_table(comparison));
   for (const auto& [key, values] : sweeps_of(comparison)) {

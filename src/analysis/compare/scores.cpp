@@ -5,6 +5,8 @@
 #include <numeric>
 #include <utility>
 
+#include "analysis/eval/routing_report.h"
+
 namespace turnout::analysis {
 namespace {
 
@@ -30,12 +32,18 @@ TestScores summarise(std::string test, std::span<const Evaluation> seeds) {
   Samples scores;
   Samples recall;
   for (const Evaluation& seed : seeds) {
-    const auto add = [&](const char* name, std::optional<double> value) {
+    const auto add = [&](const std::string& name, std::optional<double> value) {
       if (value) scores[name].push_back(*value);
     };
     const auto add_share = [&](const char* name, std::size_t part, std::size_t whole) {
       if (whole > 0) add(name, static_cast<double>(part) / static_cast<double>(whole));
     };
+    const RoutingScores routing = routing_scores(seed.routing);
+    for (const RoutingFigure& figure : kRoutingFigures) {
+      if (const std::optional<Rate>& rate = routing.*figure.rate) add(rate_key(figure), rate->share);
+    }
+    add("balanced", routing.balanced);
+    add("certainty_error", seed.certainty_error);
     add_share("routed_rate", seed.routed, seed.examples);
     add_share("rejected_rate", seed.rejected, seed.examples);
     add_share("negatives_routed_rate", seed.negatives_routed, seed.negatives);

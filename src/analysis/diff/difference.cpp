@@ -9,6 +9,7 @@
 #include "analysis/eval/evaluate.h"
 #include "base/fail.h"
 #include "base/utf8.h"
+#include "routing/policy/metrics.h"
 #include "routing/router/view.h"
 
 namespace turnout {
@@ -68,9 +69,22 @@ Choices match_by_line(const DecisionLog& log, const Replay& replay) {
   return choices;
 }
 
-Change::Effect effect_of(bool was_right, bool is_right) {
-  if (is_right) return Change::Effect::kFixed;
-  return was_right ? Change::Effect::kBroken : Change::Effect::kStillWrong;
+// The two choices differ in their route.
+Change::Effect effect_of(const std::optional<std::string>& label, const Choice& before, const Choice& after) {
+  using enum Change::Effect;
+  if (after.route == label) return kFixed;
+  if (before.route == label) return kBroken;
+  if (!before.route) return kNowMisrouted;
+  return after.route ? kStillWrong : kNowUnrouted;
+}
+
+// Adds to the counts that a Move and a Difference both have.
+void count_effect(Change::Effect effect, auto& counts) {
+  using enum Change::Effect;
+  if (effect == kFixed) ++counts.fixed;
+  if (effect == kBroken) ++counts.broken;
+  if (effect == kFixed || effect == kNowUnrouted) ++counts.gains;
+  if (effect == kBroken || effect == kNowMisrouted) ++counts.losses;
 }
 
 std::vector<Move> moves_of(std::span<const Change> changes) {
@@ -79,8 +93,7 @@ std::vector<Move> moves_of(std::span<const Change> changes) {
     const auto &from = change.before.route, &to = change.after.route;
     Move& move = by_routes.try_emplace({from, to}, Move{from, to}).first->second;
     ++move.requests;
-    if (change.effect == Change::Effect::kFixed) ++move.fixed;
-    if (change.effect == Change::Effect::kBroken) ++move.broken;
+    count_effect(change.effect, move);
   }
   std::vector<Move> moves;
   moves.reserve(by_routes.size());
@@ -125,16 +138,18 @@ Difference diff(const Replay& replay, const Choices& before, const Choices& afte
     ++found.requests;
     const Example& row = replay.rows[i];
     const bool labelled = i < replay.labelled.size() && replay.labelled[i];
-    const bool was_right = labelled && before[i]->route == row.route;
-    const bool is_right = labelled && after[i]->route == row.route;
-    if (labelled) ++found.labelled;
-    if (was_right) ++found.right_before;
-    if (is_right) ++found.right_after;
+    if (labelled) {
+      ++found.labelled;
+      if (before[i]->route == row.route) ++found.right_before;
+      if (after[i]->route == row.route) ++found.right_after;
+      routing::count_routing(row.route, before[i]->route, found.routing_before);
+      routing::count_routing(row.route, after[i]->route, found.routing_after);
+    }
     if (before[i]->route == after[i]->route) continue;
-    if (is_right) ++found.fixed;
-    if (was_right) ++found.broken;
-    found.changes.push_back({i, row, *before[i], *after[i],
-                             labelled ? effect_of(was_right, is_right) : Change::Effect::kUnlabelled});
+    const Change::Effect effect =
+        labelled ? effect_of(row.route, *before[i], *after[i]) : Change::Effect::kUnlabelled;
+    count_effect(effect, found);
+    found.changes.push_back({i, row, *before[i], *after[i], effect});
   }
   if (found.requests == 0)
     fail("no request has a decision from both sides; give requests that both have seen");

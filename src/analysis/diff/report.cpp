@@ -1,5 +1,6 @@
 #include <array>
 
+#include "analysis/eval/routing_report.h"
 #include "analysis/report/sections.h"
 #include "base/json.h"
 #include "base/phrases.h"
@@ -27,7 +28,7 @@ std::string choice_cell(const Choice& choice) {
 }
 
 const char* name_of(Effect effect) {
-  constexpr std::array kNames{"", "fixed", "broken", "still_wrong"};
+  constexpr std::array kNames{"", "fixed", "broken", "still_wrong", "now_unrouted", "now_misrouted"};
   return kNames.at(static_cast<std::size_t>(effect));
 }
 
@@ -40,20 +41,18 @@ std::string summary_of(const Difference& difference) {
                         counted(difference.unmatched, "request"));
   }
   if (difference.labelled == 0) return text;
-  const auto share = [&](std::size_t right) {
-    return percent_cell(static_cast<double>(right) / static_cast<double>(difference.labelled));
-  };
-  return text + fmt::format(
-                    "{} fixed and {} broken: of {} with a label, {} went where it says before, and {} now.\n",
-                    difference.fixed, difference.broken, difference.labelled, share(difference.right_before),
-                    share(difference.right_after));
+  return to_text(difference.routing_before, difference.routing_after) + '\n' + text +
+         fmt::format("Gains: {} ({} fixed, {} misrouted before and not routed now).\n", difference.gains,
+                     difference.fixed, difference.gains - difference.fixed) +
+         fmt::format("Losses: {} ({} broken, {} not routed before and misrouted now).\n", difference.losses,
+                     difference.broken, difference.losses - difference.broken);
 }
 
 Section moves_section(const Difference& difference, std::size_t listed) {
-  Section section{"Moves", {}, {{"requests", "fixed", "broken", "from -> to"}}};
+  Section section{"Moves", {}, {{"requests", "gains", "losses", "from -> to"}}};
   for (const Move& move : difference.moves) {
-    section.table.rows.push_back({std::to_string(move.requests), std::to_string(move.fixed),
-                                  std::to_string(move.broken),
+    section.table.rows.push_back({std::to_string(move.requests), std::to_string(move.gains),
+                                  std::to_string(move.losses),
                                   route_cell(move.from) + " -> " + route_cell(move.to)});
   }
   keep_rows(section, listed);
@@ -63,9 +62,9 @@ Section moves_section(const Difference& difference, std::size_t listed) {
 
 Section changes_section(const Difference& difference, std::size_t listed) {
   Section section{"Requests that moved", {}, {{"where", "effect", "from -> to", "text"}}};
-  for (const bool broken : {true, false}) {
+  for (const bool losses : {true, false}) {
     for (const Change& change : difference.changes) {
-      if ((change.effect == Effect::kBroken) != broken) continue;
+      if ((change.effect == Effect::kBroken || change.effect == Effect::kNowMisrouted) != losses) continue;
       section.table.rows.push_back(
           {file_and_line(change.example), name_of(change.effect),
            choice_cell(change.before) + " -> " + choice_cell(change.after),
@@ -93,11 +92,8 @@ OrderedJson json_change(const Change& change) {
 }
 
 OrderedJson json_move(const Move& move) {
-  return {{"from", move.from},
-          {"to", move.to},
-          {"requests", move.requests},
-          {"fixed", move.fixed},
-          {"broken", move.broken}};
+  return {{"from", move.from},     {"to", move.to},       {"requests", move.requests}, {"fixed", move.fixed},
+          {"broken", move.broken}, {"gains", move.gains}, {"losses", move.losses}};
 }
 
 OrderedJson json_difference(const Difference& difference) {
@@ -111,6 +107,10 @@ OrderedJson json_difference(const Difference& difference) {
       {"right_after", difference.right_after},
       {"fixed", difference.fixed},
       {"broken", difference.broken},
+      {"gains", difference.gains},
+      {"losses", difference.losses},
+      {"routing_before", routing_json(difference.routing_before)},
+      {"routing_after", routing_json(difference.routing_after)},
       {"moves", json_array(difference.moves, json_move)},
       {"changes", json_array(difference.changes, json_change)}};
 }

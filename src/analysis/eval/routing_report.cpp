@@ -6,6 +6,10 @@
 
 namespace turnout::analysis {
 
+std::string rate_key(const RoutingFigure& figure) {
+  return std::string(figure.key) + "_rate";
+}
+
 std::string share_cell(const std::optional<Rate>& rate) {
   return rate ? percent_cell(rate->share) : "-";
 }
@@ -29,7 +33,7 @@ OrderedJson routing_json(const RoutingCounts& counts) {
     };
     const std::string key = figure.key;
     json[key] = rate ? rate->count : 0;
-    json[key + "_rate"] = part(&Rate::share);
+    json[rate_key(figure)] = part(&Rate::share);
     json[key + "_low"] = part(&Rate::low);
     json[key + "_high"] = part(&Rate::high);
   }

@@ -13,7 +13,7 @@ namespace turnout::analysis {
 struct RoutingFigure {
   std::optional<Rate> RoutingScores::* rate;
   const char* name;
-  const char* key;      // of its count in JSON; the share adds "_rate"
+  const char* key;      // of its count in JSON; rate_key() gives that of its share
   const char* meaning;  // follows "12 of 14"
   const char* if_absent;
 };
@@ -26,6 +26,8 @@ inline constexpr std::array<RoutingFigure, 3> kRoutingFigures{{
     {&RoutingScores::wrong_among_routed, "wrong among routed", "wrong_among_routed",
      "routed requests went where they do not belong", "nothing was routed"},
 }};
+
+std::string rate_key(const RoutingFigure& figure);
 
 // "85.7%" and "60.1% to 96.0%", or a dash for none.
 std::string share_cell(const std::optional<Rate>& rate);

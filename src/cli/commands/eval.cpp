@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <filesystem>
 #include <tuple>
 
@@ -24,7 +25,7 @@ constexpr const char* kEvalExamples = R"(Examples:
   turnout eval agents.turnout test.jsonl --errors wrong.csv
   turnout eval agents.turnout test.jsonl --by language --report scores.html
   turnout eval agents.turnout test.jsonl out_of_scope.jsonl --json
-  turnout eval agents.turnout test.csv --min-accuracy 90% --min-route-recall 70%
+  turnout eval agents.turnout test.csv --min-routed-right 85% --max-wrong-among-routed 5%
   turnout eval agents.turnout test.csv --baseline their_log.jsonl)";
 
 struct EvalCommand {
@@ -65,7 +66,7 @@ constexpr std::size_t kListedConfusions = 5;
 constexpr std::size_t kListedRoutes = 10;
 constexpr std::size_t kListedChanges = 10;
 constexpr std::size_t kListedGroups = 100;  // of each field
-constexpr std::array kListedSharesRouted = {0.5, 0.7, 0.8, 0.9, 0.95};
+constexpr std::array kListedSharesRouted = {0.25, 0.5, 0.7, 0.8, 0.9, 0.95};
 
 std::string line(std::string_view name, std::string_view value, std::string_view note = {}) {
   return fmt::format("{:<18} {:>7}{}{}\n", name, value, note.empty() ? "" : "  ", note);
@@ -107,90 +108,93 @@ std::string describe_route_scores(std::vector<RouteScore> routes) {
   return text;
 }
 
+std::string rate_cell(const std::optional<Rate>& rate) {
+  return rate ? percent(rate->share) : "-";
+}
+
+// Gives "85.7% (60-96)".
+std::string rate_and_interval(const std::optional<Rate>& rate) {
+  if (!rate) return fmt::format("{:>6} {:<8}", "-", "");
+  return fmt::format(
+      "{:>6} {:<8}", percent(rate->share),
+      fmt::format("({:.0f}-{:.0f})", std::floor(100 * rate->low), std::ceil(100 * rate->high)));
+}
+
 std::string describe_groups(std::span<const GroupScore> groups) {
-  const auto rate = [](std::size_t part, std::size_t whole) {
-    return whole > 0 ? percent(static_cast<double>(part) / static_cast<double>(whole)) : "-";
-  };
   std::string text;
   std::size_t listed = 0;
   for (std::size_t i = 0; i < groups.size(); ++i) {
     const GroupScore& group = groups[i];
     if (i == 0 || group.field != groups[i - 1].field) {
-      text += fmt::format("\nexamples  accuracy      95% interval  routed  rejected  wrongly routed  {}\n",
-                          excerpt(group.field));
+      text += fmt::format(
+          "\nby {0}, with 95% intervals\n"
+          "examples  of no route  routed right     stopped          wrong among routed  accuracy  {0}\n",
+          excerpt(group.field));
       listed = 0;
     }
     if (listed++ == kListedGroups) text += "(there are more groups; --json has them all)\n";
     if (listed > kListedGroups) continue;
-    const bool scored = group.examples > 0;
-    text += fmt::format(
-        "{:>8}  {:>8}  {:>16}  {:>6}  {:>8}  {:>14}  {}\n", group.examples,
-        scored ? percent(group.accuracy) : "-",
-        scored ? percent(group.accuracy_low) + " to " + percent(group.accuracy_high) : "-",
-        rate(group.routed, group.examples), rate(group.rejected, group.examples),
-        group.negatives > 0 ? fmt::format("{} of {}", group.negatives_routed, group.negatives) : "-",
-        group.value ? excerpt(*group.value) : "(none)");
+    const RoutingScores scores = routing_scores(group.routing);
+    text += fmt::format("{:>8}  {:>11}  {}  {}  {:<18}  {:>8}  {}\n", group.examples, group.negatives,
+                        rate_and_interval(scores.routed_right), rate_and_interval(scores.stopped),
+                        rate_and_interval(scores.wrong_among_routed),
+                        group.examples > 0 ? percent(group.accuracy) : "-",
+                        group.value ? excerpt(*group.value) : "(none)");
   }
   return text;
 }
 
 // The first point to reach each listed share, and the last of all.
 std::string describe_curve(const std::vector<RiskPoint>& curve) {
-  std::string confidences = "\nat a confidence of";
-  std::string shares = "share routed      ";
-  std::string errors = "error among routed";
+  std::string certainties = "\nif it routed from\na certainty of    ";
+  std::string right = "routed right      ";
+  std::string stopped = "stopped           ";
+  std::string wrong = "wrong among routed";
   double reached = 0;
   for (const RiskPoint& point : curve) {
     const auto is_new = [&](double share) { return share > reached && share <= point.routed; };
     if (&point != &curve.back() && std::ranges::none_of(kListedSharesRouted, is_new)) continue;
     reached = point.routed;
-    confidences += fmt::format("{:>8.4f}", point.confidence);
-    shares += fmt::format("{:>8}", percent(point.routed));
-    errors += fmt::format("{:>8}", percent(point.error));
+    const RoutingScores scores = routing_scores(point.routing);
+    certainties += fmt::format("{:>8.4f}", point.certainty);
+    right += fmt::format("{:>8}", rate_cell(scores.routed_right));
+    stopped += fmt::format("{:>8}", rate_cell(scores.stopped));
+    wrong += fmt::format("{:>8}", rate_cell(scores.wrong_among_routed));
   }
-  return fmt::format("{}\n{}\n{}\n", confidences, shares, errors);
+  return fmt::format("{}\n{}\n{}\n{}\n", certainties, right, stopped, wrong);
+}
+
+std::string describe_means(std::optional<double> right, std::optional<double> wrong) {
+  const auto mean = [](std::optional<double> value) { return value ? fmt::format("{:.3f}", *value) : "-"; };
+  return fmt::format("its mean is {} when right and {} when wrong", mean(right), mean(wrong));
 }
 
 std::string describe_candidates(const Evaluation& scores) {
-  std::string text = score_line(
-      "accuracy", scores.accuracy,
-      fmt::format("95% interval {} to {}", percent(scores.accuracy_low), percent(scores.accuracy_high)));
+  std::string text =
+      score_line("accuracy", scores.accuracy,
+                 fmt::format("of {} with a route have it first, routed or not (95% interval {} to {})",
+                             counted(scores.examples, "request"), percent(scores.accuracy_low),
+                             percent(scores.accuracy_high)));
   text += score_line("balanced accuracy", scores.balanced_accuracy);
   text += score_line("macro F1", scores.macro_f1);
   text += score_line("top-3", scores.top_3,
                      fmt::format("top-5 {}, top-10 {}", percent(scores.top_5), percent(scores.top_10)));
-  text += line("calibration error", fmt::format("{:.3f}", scores.calibration_error.value_or(0)));
-  if (scores.confidence_right) {
-    text += line("confidence, right", fmt::format("{:.3f}", *scores.confidence_right), "the mean");
-  }
-  if (scores.confidence_wrong) {
-    text += line("confidence, wrong", fmt::format("{:.3f}", *scores.confidence_wrong), "the mean");
-  }
-  return text;
-}
-
-std::string describe_verdicts(const Evaluation& scores) {
-  std::string text;
-  if (scores.examples > 0) {
-    text += share_line("routed", scores.routed, scores.examples, "with a route");
-    text += share_line("rejected", scores.rejected, scores.examples, "with a route, called out of scope");
-  }
-  if (scores.negatives > 0) {
-    text += share_line("wrongly routed", scores.negatives_routed, scores.negatives, "of no route");
-  }
-  if (scores.routed_error) {
-    text +=
-        score_line("routed error", *scores.routed_error,
-                   fmt::format("of {}", counted(scores.routed + scores.negatives_routed, "routed request")));
-  }
-  if (scores.scope_auroc) text += score_line("out-of-scope AUROC", *scores.scope_auroc);
-  return text;
+  text += share_line("routed", scores.routed, scores.examples, "with a route");
+  text += share_line("rejected", scores.rejected, scores.examples, "with a route, called out of scope");
+  return text +
+         line("calibration error", fmt::format("{:.3f}", scores.calibration_error.value_or(0)),
+              "of the confidence; " + describe_means(scores.confidence_right, scores.confidence_wrong));
 }
 
 std::string describe(const Evaluation& scores) {
-  std::string text = line("examples", std::to_string(scores.examples));
+  std::string text = to_text(scores.routing);
+  if (const std::optional<double> balanced = routing_scores(scores.routing).balanced)
+    text += score_line("balanced", *balanced, "the mean of routed right and stopped");
+  text += '\n';
   if (scores.examples > 0) text += describe_candidates(scores);
-  text += describe_verdicts(scores);
+  text += line("certainty error", fmt::format("{:.3f}", scores.certainty_error.value_or(0)),
+               "over all rows; " + describe_means(scores.certainty_right, scores.certainty_wrong));
+  if (scores.scope_auroc) text += score_line("out-of-scope AUROC", *scores.scope_auroc);
   for (const auto& [layer, share] : scores.left_at_layer) {
     text += score_line(fmt::format("left at layer {}", layer), share);
   }
@@ -292,7 +296,7 @@ void run_eval(const EvalCommand& command, const Runtime& runtime) {
   } else {
     write_output(describe(scores));
     if (!baseline.empty())
-      write_output("\nAgainst the baseline, " + to_text(found.difference, kListedChanges));
+      write_output("\nAgainst the baseline\n" + to_text(found.difference, kListedChanges));
   }
   JudgeTally tally;
   for (const Judgement& judgement : scores.judgements) tally.add(judgement);

@@ -12,6 +12,7 @@
 #include "cli/output_file.h"
 #include "data/syntax/white_space.h"
 #include "data/tables/names.h"
+#include "turnout/difference.h"
 #include "turnout/evaluation.h"
 #include "turnout/learning.h"
 
@@ -26,6 +27,7 @@ Examples:
   turnout learn agents.turnout --text "my card was eaten" --route lost_card
   turnout learn agents.turnout corrections.csv new_route.yaml -o next.turnout
   turnout learn agents.turnout --rename refunds=billing --remove-route old_route
+  turnout learn agents.turnout corrections.csv --check test.csv
   turnout learn agents.turnout --refit --check test.csv)";
 
 struct LearnCommand {
@@ -61,7 +63,7 @@ void declare_learn(Flags& flags, LearnCommand& command) {
   flags.repeatable({"--rename", "OLD=NEW", "Rename a route, or merge it into another; repeatable"},
                    command.renamed);
   flags.switch_on("--refit", command.refits, "Then fit it again, unless that scores worse");
-  flags.repeatable({"--check", "FILE", "Examples to judge the refit by (default: some of its own)"},
+  flags.repeatable({"--check", "FILE", "Examples to score the changes on (default for a refit: its own)"},
                    command.check);
   flags.repeatable({"--validate", "FILE", "Examples to calibrate the refit on, if it was trained with any"},
                    command.validation);
@@ -133,20 +135,41 @@ Router learn_and_describe(const Router& before, const Lesson& lesson, const Runt
   const std::size_t rows = lesson.examples.size() + lesson.routes.size();
   text += fmt::format("learned   {} in {:.1f} ms",
                       rows > 0 ? counted(rows, "row") : counted(changes, "change"), elapsed.count());
-  if (std::ranges::any_of(lesson.examples,
-                          [](const Example& example) { return example.route.has_value(); })) {
-    text += fmt::format("; {} of the examples now have their route first",
-                        percent(evaluate(after, lesson.examples, runtime.progress).accuracy));
+  if (!lesson.examples.empty()) {
+    const RoutingCounts counts = evaluate(after, lesson.examples, runtime.progress).routing;
+    if (counts.examples > 0)
+      text += fmt::format("; {} of {} now routed right", counts.routed_right, counts.examples);
+    if (counts.negatives > 0) {
+      text += fmt::format("; {} of {} of no route now stopped", counts.negatives - counts.negatives_routed,
+                          counts.negatives);
+    }
   }
   text += '\n' + describe_routes(before.info(), after.info());
   return after;
 }
 
+std::string describe_check(const Router& before, const Router& after, const std::vector<Example>& check,
+                           const Runtime& runtime) {
+  const Replay replay = Replay::of_labelled(check);
+  const Difference moved = diff(replay, choices_of(before, replay, {}, runtime.progress),
+                                choices_of(after, replay, {}, runtime.progress));
+  return fmt::format("check     of {}, {} gained and {} lost\n", counted(check.size(), "example"),
+                     moved.gains, moved.losses) +
+         under_heading("", to_text(moved.routing_before, moved.routing_after));
+}
+
 std::string describe(const Refit& refit) {
-  if (!refit.kept) return fmt::format("refit     not kept: {}\n", refit.reason);
+  const std::string scores =
+      refit.held_out > 0 ? under_heading("", to_text(refit.routing_before, refit.routing_after)) : "";
+  if (!refit.kept) {
+    return fmt::format(
+        "refit     not kept: {}\n{}          the router keeps what it has learned, and its earlier "
+        "thresholds\n",
+        refit.reason, scores);
+  }
   if (refit.held_out == 0) return "refit     kept; there are too few examples to hold any out\n";
-  return fmt::format("refit     kept: {} right of {}, against {} before\n", percent(refit.after),
-                     counted(refit.held_out, "held-out example"), percent(refit.before));
+  return fmt::format("refit     kept, judging by {}\n{}", counted(refit.held_out, "held-out example"),
+                     scores);
 }
 
 void run_learn(const LearnCommand& command, const Runtime& runtime) {
@@ -154,8 +177,8 @@ void run_learn(const LearnCommand& command, const Runtime& runtime) {
     fail<UsageError>("--text and --route go together; give both");
   if (!has_lesson(command) && !command.refits)
     fail<UsageError>("nothing to learn; give DATA, --text, --rename, --refit or something to remove");
-  if (!command.refits && command.check.size() + command.validation.size() > 0)
-    fail<UsageError>("--check and --validate are for a refit; add --refit");
+  if (!command.refits && !command.validation.empty())
+    fail<UsageError>("--validate is for a refit; add --refit");
   const std::string& output = command.output.empty() ? command.router : command.output;
   for (const auto* inputs : {&command.data, &command.check, &command.validation})
     check_router_output(output, *inputs);
@@ -168,8 +191,10 @@ void run_learn(const LearnCommand& command, const Runtime& runtime) {
   Router after = has_lesson(command)
                      ? learn_and_describe(before, lesson_of(command, before.info()), runtime, text)
                      : before;
+  match_known_spellings(refitting.check, after.info().routes);
+  if (has_lesson(command) && !refitting.check.empty())
+    text += describe_check(before, after, refitting.check, runtime);
   if (command.refits) {
-    match_known_spellings(refitting.check, after.info().routes);
     match_known_spellings(refitting.validation, after.info().routes);
     const Refit result = refit(after, refitting, runtime.progress);
     text += describe(result);
@@ -182,8 +207,9 @@ void run_learn(const LearnCommand& command, const Runtime& runtime) {
   write_output(fmt::format("{}saved     {}\n", text, printable(output)));
   for (const std::string& advice : after.info().advice) write_message(advice);
   if (const RouterInfo& info = after.info(); info.budget && info.budget->promised && info.unfitted > 0) {
-    write_message(fmt::format("its error budget of {:g}% was measured {} ago; a refit measures it again",
-                              100 * info.budget->max_error, counted(info.unfitted, "change")));
+    write_message(fmt::format("its error budget of {:g}% was measured {} ago{}", 100 * info.budget->max_error,
+                              counted(info.unfitted, "change"),
+                              command.refits ? "" : "; a refit measures it again"));
   }
 }
 

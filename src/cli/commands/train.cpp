@@ -13,6 +13,7 @@
 #include "cli/console.h"
 #include "cli/data_flags.h"
 #include "cli/output_file.h"
+#include "cli/training_scores.h"
 #include "turnout/activations.h"
 #include "turnout/learning.h"
 
@@ -99,8 +100,8 @@ void declare_train(Flags& flags, TrainCommand& command) {
   flags.switch_on("--dry-run", command.dry_run, "Show what DATA holds, and train nothing");
   add_read_options(flags, command.reading);
   flags.string({"--model", "ID_OR_DIR",
-                "An alias, a Hugging Face id, a folder or a .gguf (default: small; for\n"
-                "the papers' methods, HuggingFaceTB/SmolLM2-135M-Instruct)"},
+                "An alias, a Hugging Face id, a folder or a .gguf (default: chosen from\n"
+                "the examples; for the papers' methods, HuggingFaceTB/SmolLM2-135M-Instruct)"},
                training.model);
   flags.value({"--max-error", "RATE", "The most of routed requests that may go wrong: 0.02 or 2%"},
               [&training](const std::string& rate) { training.max_error = parse_max_error(rate); });
@@ -139,7 +140,7 @@ void set_min_confidence(const std::string& route, double confidence, Dataset& da
 }
 
 std::string summary_line(std::string_view heading, std::string_view text) {
-  return fmt::format("{:<9} {}\n", heading, printable(text));
+  return under_heading(heading, printable(text));
 }
 
 std::string describe_sources(std::string_view heading, std::span<const Source> sources,
@@ -202,47 +203,6 @@ std::string describe_method(const RouterInfo& info) {
   return settings.empty() ? info.method : fmt::format("{} ({})", info.method, settings);
 }
 
-std::string describe_accuracy(const RouterInfo& info) {
-  std::string text = summary_line(
-      "accuracy", info.held_out == 0 ? "not measured: the routes have too few examples to hold any out"
-                                     : fmt::format("{} on {}", percent(info.held_out_accuracy),
-                                                   counted(info.held_out, "held-out example")));
-  if (info.validated > 0) {
-    text += summary_line("", fmt::format("{} on {}", percent(info.validation_accuracy),
-                                         counted(info.validated, "validation example")));
-  }
-  if (info.held_out_early > 0) {
-    text += summary_line("early", fmt::format("{} of the held-out examples leave before the last layer",
-                                              percent(info.held_out_early)));
-  }
-  return text;
-}
-
-std::string describe_budget(const ErrorBudget& budget) {
-  const std::string promise =
-      fmt::format("at most {:g}% of routed requests go wrong", 100 * budget.max_error);
-  const std::string rows =
-      fmt::format("{} not trained on, {} of no route", counted(budget.rows, "example"), budget.negatives);
-  std::string text;
-  if (budget.promised) {
-    text = summary_line("budget", fmt::format("{}, judging by {}", promise, rows));
-  } else {
-    text = summary_line(
-        "budget",
-        fmt::format("not promised: the data ({}) is too thin or too hard to show that {}", rows, promise));
-    text += summary_line("", "give --validate more examples, or raise --max-error");
-  }
-  if (budget.rows > budget.negatives) {
-    text += summary_line(
-        "", fmt::format("it will route about {} of the requests that have a route", percent(budget.routed)));
-  }
-  if (budget.negatives == 0) {
-    text += summary_line(
-        "", "any promise leaves out-of-scope requests out; to count them, --validate on some (label: null)");
-  }
-  return text;
-}
-
 std::string describe(const Router& router) {
   const RouterInfo& info = router.info();
   std::string examples = fmt::format("{} of {}", info.examples, counted(info.routes.size(), "route"));
@@ -254,8 +214,9 @@ std::string describe(const Router& router) {
     text += summary_line("model",
                          fmt::format("{} ({}, {}, up to {})", info.model, counted(info.layers, "layer"),
                                      backbone_of(router).number_type, counted(info.max_tokens, "token")));
+  for (const std::string& sentence : info.model_choice) text += summary_line("", sentence);
   text += summary_line("method", describe_method(info));
-  if (runs_a_model) text += describe_accuracy(info);
+  if (runs_a_model) text += describe_training_scores(info);
   if (info.budget) text += describe_budget(*info.budget);
   for (const std::string& advice : info.advice) text += summary_line("advice", advice);
   return text;

@@ -5,7 +5,6 @@
 namespace turnout::analysis {
 namespace {
 
-using testing::_;
 using testing::ElementsAre;
 using testing::FieldsAre;
 using testing::HasSubstr;
@@ -17,11 +16,26 @@ TEST(Difference, CountsMovesAndTheirEffects) {
   const Choice b{"b"};
   const Difference found = diff(replay, {a, a, a, a, {}, Choice{{}, Verdict::kAmbiguous}, b},
                                 {b, b, b, Choice{}, a, Choice{{}, Verdict::kOutOfScope}, a});
-  EXPECT_THAT(found, FieldsAre(6, 1, 4, 1, 2, 2, 1, testing::SizeIs(3), testing::SizeIs(5), _, _, _, _));
-  EXPECT_THAT(found.moves[0], FieldsAre("a", "b", 3, 1, 1, _, _));
+  EXPECT_THAT(found, FieldsAre(6, 1, 4, 1, 2, 2, 1, testing::SizeIs(3), testing::SizeIs(5), 2, 1,
+                               FieldsAre(3, 1, 2, 1, 1), FieldsAre(3, 1, 2, 1, 0)));
+  EXPECT_THAT(found.moves[0], FieldsAre("a", "b", 3, 1, 1, 1, 1));
   EXPECT_EQ(found.changes[2].effect, Change::Effect::kStillWrong);
   EXPECT_EQ(found.changes[4].effect, Change::Effect::kUnlabelled);
   EXPECT_THAT(test::error_of([&] { diff(replay, Choices(7), Choices(7, a)); }), HasSubstr("no request has"));
+}
+
+TEST(Difference, AMisrouteIsWorseThanNoRoute) {
+  const Replay replay = Replay::of_labelled({{"0", "a"}, {"1", "a"}, {"2", "a"}});
+  const Choice none{{}, Verdict::kOutOfScope};
+  const Choice b{"b"};
+  const Difference found = diff(replay, {b, none, none}, {none, b, b});
+  EXPECT_EQ(found.gains, 1U);
+  EXPECT_EQ(found.losses, 2U);
+  EXPECT_EQ(found.changes[0].effect, Change::Effect::kNowUnrouted);
+  EXPECT_EQ(found.changes[1].effect, Change::Effect::kNowMisrouted);
+  EXPECT_THAT(found.moves[0], FieldsAre(std::nullopt, "b", 2, 0, 0, 0, 2));
+  EXPECT_THAT(to_text(found), testing::ContainsRegex("Losses: 2 .*now_misrouted.*now_unrouted"));
+  EXPECT_THAT(to_json(found), HasSubstr(R"("gains":1,"losses":2,"routing_before":{"routed_right":0,)"));
 }
 
 TEST(DecisionLog, ReadsOtherRoutersKeysAndFindsRequestsByText) {

@@ -1,0 +1,97 @@
+#include "cli/training_scores.h"
+
+#include <fmt/core.h>
+
+#include <optional>
+#include <string_view>
+
+#include "cli/console.h"
+#include "turnout/evaluation.h"
+
+namespace turnout::cli {
+namespace {
+
+std::string rate_line(std::string_view name, const std::optional<Rate>& rate, std::string_view meaning) {
+  if (!rate) return "";
+  return fmt::format("{:<18} {:>7}  {} of {} {} (95% interval {} to {})\n", name, percent(rate->share),
+                     rate->count, rate->total, meaning, percent(rate->low), percent(rate->high));
+}
+
+// The share of routed requests that would go wrong if there were one near miss for every two examples.
+std::optional<double> error_with_near_misses(const RoutingCounts& held_out, const Rate& stopped) {
+  const double wrong = static_cast<double>(held_out.routed_wrong) +
+                       (1 - stopped.share) * static_cast<double>(held_out.examples) / 2;
+  const double routed = wrong + static_cast<double>(held_out.routed_right);
+  return routed > 0 ? std::optional(wrong / routed) : std::nullopt;
+}
+
+std::string describe_held_out(const RouterInfo& info) {
+  if (info.held_out_routing.examples == 0) return "";
+  const RoutingScores scores = routing_scores(info.held_out_routing);
+  const std::optional<Rate> near_misses = routing_scores(info.near_miss_routing).stopped;
+  std::string text =
+      rate_line("routed right", scores.routed_right, "examples were sent to their route") +
+      rate_line("stopped", scores.stopped, "examples of no route were not routed") +
+      rate_line("stopped", near_misses, "simulated near misses were not routed") +
+      rate_line("wrong among routed", scores.wrong_among_routed, "routed examples went astray");
+  if (near_misses) {
+    if (const std::optional<double> error = error_with_near_misses(info.held_out_routing, *near_misses))
+      text += fmt::format("{:<18} {:>7}  if a third of the requests were such near misses\n", "",
+                          percent(*error));
+    text += "a near miss sounds like a route and has none; each is an example with its own route left out\n";
+  }
+  if (info.validation_routing.examples == 0)
+    text +=
+        "your examples are kinder than real traffic; score the router on real requests with `turnout eval`\n";
+  return under_heading("held out", text);
+}
+
+std::string describe_validation(const RoutingCounts& counts) {
+  if (counts.examples + counts.negatives == 0) return "";
+  return under_heading(
+      "validated", to_text(counts) + "it was calibrated on these, so other requests may do a little worse\n");
+}
+
+}  // namespace
+
+std::string describe_training_scores(const RouterInfo& info) {
+  std::string accuracy = info.held_out == 0
+                             ? "not measured: the routes have too few examples to hold any out\n"
+                             : fmt::format("{} on {}\n", percent(info.held_out_accuracy),
+                                           counted(info.held_out, "held-out example"));
+  if (info.validated > 0) {
+    accuracy += fmt::format("{} on {}\n", percent(info.validation_accuracy),
+                            counted(info.validated, "validation example"));
+  }
+  std::string text = describe_validation(info.validation_routing) + describe_held_out(info) +
+                     under_heading("accuracy", accuracy);
+  if (info.held_out_early > 0) {
+    text += under_heading("early", fmt::format("{} of the held-out examples leave before the last layer",
+                                               percent(info.held_out_early)));
+  }
+  return text;
+}
+
+std::string describe_budget(const ErrorBudget& budget) {
+  const std::string promise =
+      fmt::format("at most {:g}% of routed requests go wrong", 100 * budget.max_error);
+  const std::string rows =
+      fmt::format("{} not trained on, {} of no route", counted(budget.rows, "example"), budget.negatives);
+  std::string text = budget.promised
+                         ? fmt::format("{}, judging by {}\n", promise, rows)
+                         : fmt::format(
+                               "not promised: the data ({}) is too thin or too hard to show that {}\n"
+                               "give --validate more examples, or raise --max-error\n",
+                               rows, promise);
+  if (budget.rows > budget.negatives)
+    text += fmt::format("it will route about {} of the requests that have a route\n", percent(budget.routed));
+  if (budget.negatives == 0) {
+    text +=
+        "the budget does not count requests that belong to no route, since you gave none; some of those "
+        "will\n"
+        "be routed too, so more can go wrong. To count them, give --validate real ones with the label oos\n";
+  }
+  return under_heading("budget", text);
+}
+
+}  // namespace turnout::cli
