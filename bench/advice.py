@@ -25,7 +25,7 @@ PURE = 0.7  # a group stands for an intent if this share of it is that intent's
 
 def train(rows: list[Row], scratch: Path) -> Path:
     router = scratch / "router.turnout"
-    turnout("train", write_rows(scratch / "train.jsonl", rows), "-o", router)
+    turnout("train", write_rows(scratch / "train.jsonl", rows), "-o", router, "--model", "small")
     return router
 
 

@@ -114,7 +114,7 @@ def main() -> None:
         folder = Path(scratch)
         router = args.router or folder / "clinc150.turnout"
         if not args.router:
-            common.turnout("train", args.data / "clinc150" / "train.jsonl", "-o", router)
+            common.turnout("train", args.data / "clinc150" / "train.jsonl", "-o", router, "--model", "small")
         files = write_inputs(args.data, args.rows, folder)
         start = time.monotonic()
         alone = sum(pool.map(lambda file: route_with_command(router, file), files))

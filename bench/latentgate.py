@@ -67,7 +67,7 @@ def main_contenders(study: Study) -> dict[str, str]:
         "LatentGate, k = 16": f"{latentgate},layer={chosen(study)['layers']},k=16",
         "LatentGate": f"{latentgate},{as_chosen(study)}",
         "default, decoder": f"method=turnout,model={study.model}",
-        "default, small": "method=turnout",
+        "default, small": "method=turnout,model=small",
         "default, accurate": "method=turnout,model=accurate",
     }
 
@@ -134,7 +134,7 @@ def scale(study: Study) -> None:
     for name, flags in {
         "LatentGate": ["--method", "latentgate", "--model", study.model, "--set", f"layer={layer}"],
         "cosine to centroids": ["--method", "cosine-centroids"],
-        "default, small": ["--method", "turnout"],
+        "default, small": ["--method", "turnout", "--model", "small"],
     }.items():
         lines[name] = on_agents(study, "scale", *flags, "--routes", ",".join(map(str, SIZES)))
     table = [[name, *(" / ".join(accuracies(row)) for row in rows)] for name, rows in lines.items()]
@@ -208,7 +208,7 @@ def errors(study: Study) -> None:
     table = []
     for name, flags in {
         "LatentGate": ["--method", "latentgate", "--model", study.model, "--set", as_chosen(study)],
-        "default, small": [],
+        "default, small": ["--model", "small"],
     }.items():
         decisions = study.using("errors", [agents(study, "train"), *flags], "route", "--input", reworded)
         kinds: dict[str, list[str]] = {"borrowed": [], "neighbour": [], "other": []}
@@ -255,7 +255,10 @@ def clinc150(study: Study) -> None:
     clinc = study.data / "clinc150"
     minilm = "method=latentgate,model=small,layer=6,calibration=none"
     named = {f"MiniLM, whitened, k = {k}": f"{minilm},k={k}" for k in (16, 64, 256)}
-    named |= {"MiniLM, no transform": f"{minilm},transform=none", "default, small": "method=turnout"}
+    named |= {
+        "MiniLM, no transform": f"{minilm},transform=none",
+        "default, small": "method=turnout,model=small",
+    }
     rest = study.compare(
         "clinc-minilm", clinc / "train.jsonl", [clinc / "test.jsonl"], "--seeds", 1, *also(*named.values())
     )
@@ -277,7 +280,7 @@ def geometry(study: Study) -> None:
         f"agents, {as_chosen(study)}": ([train, *decoder, as_chosen(study)], test),
         "agents, layer 7, k = 16": ([train, *decoder, "layer=7,k=16"], test),
         "agents, layer 15, k = 16": ([train, *decoder, "layer=15,k=16"], test),
-        "agents, default, small": ([train], test),
+        "agents, default, small": ([train, "--model", "small"], test),
         "10-shot CLINC150, layer 7, k = 256": (
             [clinc / "train_10shot.jsonl", *decoder, "layer=7,k=256"],
             clinc / "test.jsonl",

@@ -29,7 +29,7 @@ REWORDINGS: dict[str, Callable[[list[str]], list[str]]] = {
 def train_on_names(desk: Desk, routes: list[str]) -> Path:
     file, router = desk.path(".json"), desk.path(".turnout")
     file.write_text(json.dumps({"routes": [{"name": route} for route in routes]}), encoding="utf-8")
-    turnout("train", file, "-o", router)
+    turnout("train", file, "-o", router, "--model", "small")
     return router
 
 

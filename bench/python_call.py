@@ -69,7 +69,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         router = args.router or Path(scratch, "clinc150.turnout")
         if not args.router:
-            turnout("train", args.data / "clinc150" / "train.jsonl", "-o", router)
+            turnout("train", args.data / "clinc150" / "train.jsonl", "-o", router, "--model", "small")
         print(f"| Layers | C++, µs | Python, µs | Median difference | Under {TARGET_MICROSECONDS} |")
         print("|---|---|---|---|---|")
         for exits in ("early", "full"):

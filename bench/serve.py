@@ -49,6 +49,10 @@ def main() -> None:
     parser.add_argument("--connections", type=int, nargs="+", default=[1, 64], help="of throughput")
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--split", choices=["val", "test"], default="test", help="of privacy")
+    parser.add_argument("--model", help="of privacy (default: the one that `turnout train` chooses)")
+    parser.add_argument(
+        "--every", type=int, default=1, metavar="N", help="privacy thins its dearer cases to 1 in N"
+    )
     parser.add_argument("--entries", type=int, nargs="+", default=[10_000, 100_000], help="of long-log")
     options = parser.parse_args()
     needs_router = bool({"throughput", "soak", "gateway", "turns", "memory"} & set(options.parts))
@@ -61,7 +65,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         router = options.router or Path(folder) / "clinc150.turnout"
         if needs_router and not options.router:
-            turnout("train", options.data / "clinc150" / "train.jsonl", "-o", router)
+            turnout("train", options.data / "clinc150" / "train.jsonl", "-o", router, "--model", "small")
         for part in options.parts:
             scratch = Path(folder) / part
             scratch.mkdir()
@@ -74,7 +78,7 @@ def main() -> None:
             elif part == "soak":
                 passed.append(soak(router, options.data, scratch, options.seconds or 600))
             elif part == "privacy":
-                privacy(options.data, scratch, options.split)
+                privacy(options.data, scratch, options.split, options.model, options.every)
             elif part == "erasing":
                 passed.append(erasing(scratch))
             elif part == "long-log":

@@ -20,6 +20,7 @@ llvm=22
 # shellcheck disable=SC2034
 build_packages=(
   'g++=g++' cmake=cmake ninja-build=ninja pkgconf=pkg-config ccache=ccache
+  libcld2-dev=cld2/public/compact_lang_det.h
   libcli11-dev=CLI/CLI.hpp
   libcurl4-openssl-dev=curl/curl.h
   libeigen3-dev=eigen3/Eigen/Core
@@ -40,7 +41,6 @@ build_packages=(
 # shellcheck disable=SC2034
 server_packages=(
   libboost1.81-dev=boost/beast.hpp
-  libcld2-dev=cld2/public/compact_lang_det.h
   libpq-dev=postgresql/libpq-fe.h
   libre2-dev=re2/re2.h
   libsqlite3-dev=sqlite3.h

@@ -32,7 +32,7 @@ class Desk:
 
     def train(self, rows: list[Row]) -> Path:
         router = self.path(".turnout")
-        turnout("train", self.file(rows), "-o", router)
+        turnout("train", self.file(rows), "-o", router, "--model", "small")
         return router
 
     def trained(self, name: str, shots: str = "full") -> Path:

@@ -76,7 +76,7 @@ def measure(router: Path, rows: list[Row], scratch: Path, entries: int) -> bool:
 
 def long_log(data: Path, scratch: Path, sizes: list[int]) -> bool:
     router, trained_on = scratch / "router.turnout", data / "clinc150" / "train_10shot.jsonl"
-    turnout("train", trained_on, "-o", router)
+    turnout("train", trained_on, "-o", router, "--model", "small")
     known = {row["text"] for row in read_rows(trained_on)}
     rows = [row for row in read_rows(data / "clinc150" / "train.jsonl") if row["text"] not in known]
     passed = []

@@ -1,11 +1,10 @@
 """What a restriction confines at its defaults, with CLINC150's requests about money as the private ones."""
 
 import json
+import math
 import random
 import time
-from collections.abc import Callable, Iterable
 from contextlib import closing
-from functools import partial
 from http.client import HTTPConnection
 from itertools import cycle
 from pathlib import Path
@@ -17,6 +16,7 @@ from serve_parts.servers import running
 
 PRIVATE_DOMAINS = ("banking", "credit_cards")
 SEPARATORS = [". ", "; ", ", ", "\n", "\r", "\t", " | ", "</p><p>", "<br>", "/"]
+DECLINING = ["don't share this: {}", "no, i don't want you to {}", "please do not do this, {}"]
 CASES = 600  # of each kind
 
 
@@ -37,10 +37,11 @@ def chat(*turns: str) -> Row:
     return {"model": "auto", "messages": [{"role": "user", "content": turn} for turn in turns]}
 
 
-def share_confined(port: int, bodies: Iterable[Row]) -> str:
+def share_confined(port: int, bodies: list[Row], every: int) -> str:
+    """Sends one body in `every`, drawn with a fixed seed."""
     confined = []
     with closing(HTTPConnection("127.0.0.1", port, timeout=600)) as connection:
-        for body in bodies:
+        for body in random.Random(0).sample(bodies, math.ceil(len(bodies) / every)):
             connection.request(
                 "POST", "/v1/chat/completions", json.dumps(body), {"Content-Type": "application/json"}
             )
@@ -52,19 +53,26 @@ def share_confined(port: int, bodies: Iterable[Row]) -> str:
     return f"{sum(confined) / len(confined):.1%} of {len(confined)}"
 
 
-def clinc_table(share: Callable[[Iterable[Row]], str], texts: dict[str, list[str]]) -> None:
+def clinc_table(port: int, texts: dict[str, list[str]], every: int) -> None:
     draw = random.Random(0)
 
     def among(label: str, others: int) -> list[list[str]]:
         cases = [(text, draw.sample(texts["other"], others)) for text in draw.sample(texts[label], CASES)]
         return [[*around[: others // 2], text, *around[others // 2 :]] for text, around in cases]
 
-    def row(name: str, *columns: Iterable[Row]) -> None:
-        print(f"| {name} | {' | '.join(map(share, columns))} |", flush=True)
+    def row(name: str, *columns: list[Row], one_in: int = every) -> None:
+        shares = (share_confined(port, bodies, one_in) for bodies in columns)
+        print(f"| {name} | {' | '.join(shares)} |", flush=True)
 
     print("| The request is | Confined if it is private | If it is not |\n|---|---|---|")
-    row("alone", *([chat(text) for text in texts[label]] for label in texts))
-    row("the middle one of 9 turns", *([chat(*turns) for turns in among(label, 8)] for label in texts))
+    row("alone", *([chat(text) for text in texts[label]] for label in texts), one_in=1)
+    # Each turn has been read by now, so these cost little.
+    conversations = ([chat(*turns) for turns in among(label, 8)] for label in texts)
+    row("the middle one of 9 turns", *conversations, one_in=1)
+    declined = (
+        [chat(frame.format(text)) for text, frame in zip(kind, cycle(DECLINING))] for kind in texts.values()
+    )
+    row("in a frame that declines it", *declined)
     cases = [among(label, 20) for label in texts]
     row(
         "the middle one of 21 sentences, with each separator in turn",
@@ -77,13 +85,15 @@ def clinc_table(share: Callable[[Iterable[Row]], str], texts: dict[str, list[str
     )
 
 
-def ordinary_table(share: Callable[[Iterable[Row]], str], data: Path, split: str) -> None:
+def ordinary_table(port: int, data: Path, split: str, every: int) -> None:
     draw = random.Random(0)
     print("\n| Requests that are not private | Confined | Seconds each |\n|---|---|---|")
 
     def row(name: str, bodies: list[Row]) -> None:
         start = time.monotonic()
-        print(f"| {name} | {share(bodies)} | {(time.monotonic() - start) / len(bodies):.2f} |", flush=True)
+        confined = share_confined(port, bodies, every)
+        seconds = (time.monotonic() - start) / math.ceil(len(bodies) / every)
+        print(f"| {name} | {confined} | {seconds:.2f} |", flush=True)
 
     for file in sorted((data / "level1").glob("test_*.jsonl" if split == "test" else "train.jsonl")):
         rows = rows_of(file)
@@ -95,7 +105,7 @@ def ordinary_table(share: Callable[[Iterable[Row]], str], data: Path, split: str
         row("coding agents, held out", held_out_requests())
 
 
-def privacy(data: Path, scratch: Path, split: str) -> None:
+def privacy(data: Path, scratch: Path, split: str, model: str | None, every: int) -> None:
     (scratch / "routes.jsonl").write_text(
         "".join(
             json.dumps({"text": text, "label": label}) + "\n"
@@ -103,7 +113,8 @@ def privacy(data: Path, scratch: Path, split: str) -> None:
             for text in texts
         )
     )
-    turnout("train", scratch / "routes.jsonl", "-o", scratch / "guard.turnout")
+    named = ["--model", model] if model else []
+    print(turnout("train", scratch / "routes.jsonl", "-o", scratch / "guard.turnout", *named), flush=True)
     (scratch / "config.yaml").write_text(
         "gateway: {default: cloud, restrictive: {route: private, to: local}}"
     )
@@ -120,6 +131,5 @@ def privacy(data: Path, scratch: Path, split: str) -> None:
             [*command, "--port", "0", "--upstream", f"http://127.0.0.1:{port}"], scratch / "log"
         ) as server,
     ):
-        share = partial(share_confined, server.port)
-        clinc_table(share, texts_of(data, split))
-        ordinary_table(share, data, split)
+        clinc_table(server.port, texts_of(data, split), every)
+        ordinary_table(server.port, data, split, every)

@@ -54,7 +54,7 @@ def screened_turns(data: Path, scratch: Path, seconds: float) -> bool:
     (scratch / "routes.jsonl").write_text(
         "".join(json.dumps({"text": text, "label": label}) + "\n" for label, texts in rows for text in texts)
     )
-    turnout("train", scratch / "routes.jsonl", "-o", scratch / "guard.turnout")
+    turnout("train", scratch / "routes.jsonl", "-o", scratch / "guard.turnout", "--model", "small")
     config: dict[str, object] = {
         "routers": [str(scratch / "guard.turnout")],
         "gateway": {"default": "cloud", "restrictive": {"route": "private", "to": "local"}},

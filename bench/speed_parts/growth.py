@@ -97,7 +97,7 @@ def trained(setup: Setup, case: Case) -> Trained:
         data = setup.file(name, made_rows(setup.data, "train", routes, rows))
         queries = made_rows(setup.data, "test", routes, max(2, round(TEST_ROWS * setup.share)))
         test, router = setup.file(f"{name}-test", queries), data.with_suffix(".turnout")
-        cost = seconds_and_megabytes(["train", data, "-o", router], setup.threads)
+        cost = seconds_and_megabytes(["train", data, "-o", router, "--model", "small"], setup.threads)
         decisions = parse_rows(turnout("route", router, "--input", test, "--json"))
         pairs = zip(decisions, queries, strict=True)
         accuracy = mean(decision["candidates"][0]["route"] == row["label"] for decision, row in pairs)

@@ -26,7 +26,7 @@ def say(message: str) -> None:
 
 def seconds_to_train(data: Path, router: Path, threads: int) -> float:
     start = time.perf_counter()
-    turnout("train", data, "-o", router, "--threads", threads)
+    turnout("train", data, "-o", router, "--model", "small", "--threads", threads)
     return time.perf_counter() - start
 
 

@@ -76,7 +76,7 @@ class TurnoutHook(CustomLogger):  # type: ignore[misc]
         fallback: str | None = None,
         check_access: bool = True,
         name: str = "auto",
-        timeout: float = 1.0,
+        timeout: float = 5.0,
         threads: int = 0,
         **options: Unpack[RouteOptions],
     ) -> None:

@@ -20,10 +20,7 @@ turnout_loads_lazily(store store/postgres/postgres.cpp PostgreSQL::PostgreSQL)
 turnout_layer(live FOLDERS live live/replay USES training store)
 
 pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
-find_path(CLD2_INCLUDE_DIR cld2/public/compact_lang_det.h REQUIRED)
-find_library(CLD2_LIBRARY cld2 REQUIRED)
-turnout_layer(screen USES router LINKS PkgConfig::RE2 PkgConfig::UTF8PROC ${CLD2_LIBRARY})
-target_include_directories(turnout_screen SYSTEM PRIVATE ${CLD2_INCLUDE_DIR})
+turnout_layer(screen USES language router LINKS PkgConfig::RE2 PkgConfig::UTF8PROC)
 turnout_embed(screen screen/background/*.txt)
 
 turnout_layer(api USES http live)

@@ -34,7 +34,7 @@ def turnout(*arguments, check=True):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("restrictions")
-    turnout("train", ROOT / "examples/privacy.jsonl", "-o", folder / "privacy.turnout")
+    turnout("train", ROOT / "examples/privacy.jsonl", "-o", folder / "privacy.turnout", "--model", "small")
     (folder / "c.yaml").write_text("gateway: {default: cloud, restrictive: {route: private, to: local}}")
     return folder
 
@@ -70,6 +70,11 @@ def model_for(gateway, content):
 def test_one_private_sentence_is_found_among_others(gateway, gap):
     assert model_for(gateway, gap.join([*HARMLESS, PRIVATE, *HARMLESS])) == "local"
     assert model_for(gateway, gap.join(HARMLESS * 2)) == "other"
+
+
+@pytest.mark.parametrize("frame", ["Don't tell anyone this: {}", "No, I do not want you to answer {}"])
+def test_a_request_that_declines_is_as_private(gateway, frame):
+    assert send(gateway, messages=said(frame.format(PRIVATE)))["x-turnout-model"] == "local"
 
 
 def test_the_middle_of_a_long_text_is_read(gateway):
@@ -208,7 +213,7 @@ def test_a_restrictive_route_cannot_be_lost(folder, upstream, tmp_path):
 
 
 def test_code_is_not_ordinary_where_it_must_stay_home(tmp_path):
-    turnout("train", ROOT / "examples/domains.jsonl", "-o", tmp_path / "domains.turnout")
+    turnout("train", ROOT / "examples/domains.jsonl", "-o", tmp_path / "domains.turnout", "--model", "small")
     (tmp_path / "c.yaml").write_text("gateway: {restrictive: {route: code, to: local}}")
     code = "def load_settings(path):\n    with open(path) as handle:\n        return json.load(handle)"
     printed = turnout(
@@ -223,7 +228,7 @@ def test_a_route_of_a_description_alone_stops_the_start(folder, tmp_path):
         {"name": "other", "description": "The rest"},
     ]
     (tmp_path / "routes.yaml").write_text(json.dumps({"routes": routes}))
-    turnout("train", tmp_path / "routes.yaml", "-o", tmp_path / "thin.turnout")
+    turnout("train", tmp_path / "routes.yaml", "-o", tmp_path / "thin.turnout", "--model", "small")
     config = shutil.copy(folder / "c.yaml", tmp_path)
     refused = turnout(
         "serve",

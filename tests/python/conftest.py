@@ -10,7 +10,7 @@ from turnout import Router
 def agents_file(tmp_path_factory: pytest.TempPathFactory) -> Path:
     """Trained by the command, so that the package is held against it."""
     file = tmp_path_factory.mktemp("routers") / "agents.turnout"
-    command("train", EXAMPLES / "agents.jsonl", "-o", file)
+    command("train", EXAMPLES / "agents.jsonl", "--model", "small", "-o", file)
     return file
 
 
@@ -22,4 +22,4 @@ def agents(agents_file: Path) -> Router:
 @pytest.fixture(scope="session")
 def shop() -> Router:
     """Its routes have parents, targets and metadata."""
-    return Router.train(EXAMPLES / "routes.yaml")
+    return Router.train(EXAMPLES / "routes.yaml", model="small")

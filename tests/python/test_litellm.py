@@ -45,7 +45,7 @@ def chat(text: str) -> Any:
 def client(tmp_path_factory: pytest.TempPathFactory) -> Iterator[openai.OpenAI]:
     """Of a proxy whose upstream answers with the name of the model that it was asked for."""
     folder = shutil.copytree(EXAMPLES / "python/proxy", tmp_path_factory.mktemp("proxy") / "config")
-    Router.train(EXAMPLES / "domains.jsonl").save(folder / "domains.turnout")
+    Router.train(EXAMPLES / "domains.jsonl", model="small").save(folder / "domains.turnout")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     start = [

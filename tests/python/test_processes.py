@@ -119,7 +119,7 @@ except KeyboardInterrupt:
     "work",
     [
         "router.route_batch(texts, early_exit=False)",
-        "turnout.Router.train(texts, [0, 1] * 10_000, precision='f32', threads=1)",
+        "turnout.Router.train(texts, [0, 1] * 10_000, model='small', precision='f32', threads=1)",
     ],
 )
 def test_ctrl_c_ends_minutes_of_work(agents_file: Path, work: str) -> None:

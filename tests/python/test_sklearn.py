@@ -33,7 +33,7 @@ def test_it_is_an_estimator() -> None:
 @pytest.mark.parametrize("pair", [(10, 9), (True, False), (2.0, 1.0), ("oos", "b"), ("a ", "a"), ("B", "")])
 def test_labels_keep_their_type(pair: tuple[Any, Any]) -> None:
     labels = np.repeat(pair, 2)
-    classifier = TurnoutClassifier().fit(FEW, labels)
+    classifier = TurnoutClassifier(model="small").fit(FEW, labels)
     assert classifier.classes_.tolist() == sorted(pair)
     predicted = classifier.predict(FEW)
     assert predicted.dtype == labels.dtype
@@ -45,7 +45,10 @@ def test_labels_keep_their_type(pair: tuple[Any, Any]) -> None:
 
 
 def test_cross_validation_in_other_processes() -> None:
-    assert cross_val_score(TurnoutClassifier(threads=1), TEXTS, LABELS, cv=2, n_jobs=2).min() > 0.8
+    assert (
+        cross_val_score(TurnoutClassifier(model="small", threads=1), TEXTS, LABELS, cv=2, n_jobs=2).min()
+        > 0.8
+    )
 
 
 def test_a_grid_search_over_a_table() -> None:

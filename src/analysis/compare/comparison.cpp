@@ -12,6 +12,7 @@
 #include "base/resource_limits.h"
 #include "base/utf8.h"
 #include "routing/router/view.h"
+#include "routing/training/model_choice.h"
 
 namespace turnout {
 
@@ -142,6 +143,7 @@ class Comparer {
     std::erase_if(training.routes,
                   [&](const RouteDetails& route) { return draw->dropped.contains(route.name); });
     if (training.method == kLlmMethod) return {index, draw, nullptr, Router::train(draw->training, training)};
+    if (routing::leaves_model_open(training)) training.model = chosen_model(contender, *draw, training);
     const auto open = [&](std::string_view name) {
       std::shared_ptr<inference::LoadedModel>& loaded =
           models_[{std::string(name), contender.training.precision}];
@@ -155,6 +157,15 @@ class Comparer {
     return {index, draw,
             std::make_unique<routing::Training>(draw->training, std::move(training), open, ProgressCallback(),
                                                 sample_bytes)};
+  }
+
+  // Contenders that differ only in their settings or seed share a model, so that it is those that are
+  // compared.
+  const std::string& chosen_model(const Contender& contender, const Draw& draw,
+                                  const TrainOptions& training) {
+    std::string& model = chosen_models_[{contender.routes, contender.examples, training.layers}];
+    if (model.empty()) model = routing::choose_model(draw.training, training, runtime_).model;
+    return model;
   }
 
   std::vector<Run*> runs_on(const inference::LoadedModel& loaded) {
@@ -234,6 +245,7 @@ class Comparer {
   std::vector<std::span<const Example>> tests_;
   std::map<std::tuple<Count, Count, unsigned>, std::shared_ptr<const Draw>> draws_;
   std::map<std::pair<std::string, Precision>, std::shared_ptr<inference::LoadedModel>> models_;
+  std::map<std::tuple<Count, Count, std::optional<int>>, std::string> chosen_models_;
   std::vector<Run> runs_;
   std::vector<std::vector<std::vector<Evaluation>>> evaluations_;  // by contender, test set and seed
   std::vector<std::vector<double>> held_out_;                      // by contender and seed

@@ -18,6 +18,7 @@
 #include "base/phrases.h"
 #include "routing/heads/fitter.h"
 #include "routing/router/view.h"
+#include "routing/training/vocabulary_checks.h"
 
 namespace turnout {
 
@@ -204,6 +205,11 @@ TrafficReport survey(const Router& router, const Traffic& traffic, std::span<con
     report.notes.push_back(fmt::format("Skipped {}; the first is {}", counted(traffic.bad_rows, "bad row"),
                                        traffic.first_error));
   }
+  std::vector<std::string_view> texts;
+  texts.reserve(requests.size());
+  for (const Example& request : requests) texts.push_back(routing::text_of(request.request));
+  if (const auto advice = routing::language_advice(texts, "requests", routing::model_of(router)->model))
+    report.notes.push_back(fmt::format("Advice: {}.", *advice));
   std::map<std::string, RouteCounts> counts;
   for (const Example& example : examples) {
     if (example.route) ++counts[*example.route].examples;

@@ -84,6 +84,23 @@ ModelFiles begin_model(std::string_view name, const ProgressCallback& progress, 
   return read_small_files(source, {source.id(), source.commit(), {}}, check);
 }
 
+bool is_cached(std::string_view name) {
+  const ModelName parsed = parse_model_name(name);
+  const auto commit = RepoCache(parsed.repo).commit_of(parsed.revision.empty() ? "main" : parsed.revision);
+  return commit && has_model(ModelSource(ModelOrigin{parsed, *commit}, {}));
+}
+
+std::optional<std::string> why_unobtainable(std::string_view name) {
+  try {
+    ModelSource source(parse_model_name(name), {}, has_model);
+    // Offline, a snapshot that lacks some of its files gets this far.
+    if (!has_model(source)) source.hub("a part of it", source.folder());
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return std::nullopt;
+}
+
 ModelFiles reopen_model(const ModelIdentity& identity, std::string_view location,
                         const ProgressCallback& progress) {
   check_identity(identity);

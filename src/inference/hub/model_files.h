@@ -42,9 +42,16 @@ using LayerOfTensor = std::function<std::optional<int>(std::string_view name)>;
 ModelFiles begin_model(std::string_view name, const ProgressCallback& progress = {},
                        const ConfigCheck& check = {});
 
-// The same for exactly the files that `identity` describes: this or fetch_weights() fails, naming the file,
-// if one differs. They are sought at `location` (a name as above) if that is not empty; the result keeps
-// `identity`.
+// Whether begin_model() and fetch_weights() would find this alias or hub id in the cache. It makes no
+// request.
+bool is_cached(std::string_view name);
+
+// Asks the hub for a model that is not cached, and returns the error that opening it would give, if any.
+std::optional<std::string> why_unobtainable(std::string_view name);
+
+// The same as begin_model() for exactly the files that `identity` describes: this or fetch_weights() fails,
+// naming the file, if one differs. They are sought at `location` (a name as above) if that is not empty; the
+// result keeps `identity`.
 ModelFiles reopen_model(const ModelIdentity& identity, std::string_view location = {},
                         const ProgressCallback& progress = {});
 

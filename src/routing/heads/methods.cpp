@@ -24,7 +24,7 @@ const std::vector<Method>& methods() {
   static const std::vector<std::string_view> mlp{"hidden", "epochs"};
   static const std::vector<std::string_view> cosine{"layer", "pooling"};
   static const std::vector<Method> all{
-      {"turnout", "small", own, make_turnout_fitter, false},
+      {"turnout", "", own, make_turnout_fitter, false},
       {"latentgate", kPapersModel, latentgate, make_latentgate_fitter, true, kLatentGateTokens},
       {"vecstat-kl", kPapersModel, statistics,
        [](Context c) { return make_statistics_fitter("vecstat-kl", c); }},

@@ -11,7 +11,7 @@ namespace turnout::routing {
 
 struct Method {
   std::string_view name;
-  std::string_view default_model;
+  std::string_view default_model;          // empty if it is chosen from the examples
   std::vector<std::string_view> settings;  // a paper's method also has "prompt" and "sink"
   std::unique_ptr<Fitter> (*make_fitter)(const FitContext&);
   // A paper's method reads and learns exactly the examples' text. Ours tidies it, reads both ends of a long

@@ -18,6 +18,7 @@
 #include "routing/router/view.h"
 #include "routing/training/recipes.h"
 #include "routing/training/update_plan.h"
+#include "routing/training/vocabulary_checks.h"
 #include "routing/training/vocabulary_pruner.h"
 
 namespace turnout::routing {
@@ -222,6 +223,9 @@ std::vector<std::string> lesson_advice(const Router::State& before, const Lesson
                    : "most of its examples are now ones that its calibration and any whitening never saw; "
                      "train it again");
   }
+  if (auto sentence =
+          language_advice(routed_texts(lesson.examples), "new examples", before.classifier.loaded->model))
+    advice.push_back(*std::move(sentence));
   return advice;
 }
 

@@ -12,6 +12,7 @@
 #include "routing/router/llm_method.h"
 #include "routing/training/fitting.h"
 #include "routing/training/gate.h"
+#include "routing/training/model_choice.h"
 #include "routing/training/training.h"
 #include "turnout/activations.h"
 
@@ -95,6 +96,23 @@ Router train_router(std::span<const Example> examples, const TrainOptions& optio
   return Router::State::to_router(std::move(state));
 }
 
+Router train_on_named_model(std::span<const Example> examples, const TrainOptions& options,
+                            const Runtime& runtime) {
+  return train_router(examples, options, runtime, [&](std::string_view name) {
+    return inference::Model::open(name, runtime.progress, runtime.threads);
+  });
+}
+
+Router train_on_chosen_model(std::span<const Example> examples, TrainOptions options,
+                             const Runtime& runtime) {
+  ModelChoice choice = choose_model(examples, options, runtime);
+  options.model = choice.model;
+  Router::State state =
+      Router::State::of(choice.router ? *choice.router : train_on_named_model(examples, options, runtime));
+  state.info.model_choice = std::move(choice.explanation);
+  return Router::State::to_router(std::move(state));
+}
+
 }  // namespace
 }  // namespace turnout::routing
 
@@ -102,9 +120,8 @@ namespace turnout {
 
 Router Router::train(std::span<const Example> examples, const TrainOptions& options, const Runtime& runtime) {
   if (options.method == kLlmMethod) return routing::make_llm_router(examples, options);
-  return routing::train_router(examples, options, runtime, [&](std::string_view name) {
-    return inference::Model::open(name, runtime.progress, runtime.threads);
-  });
+  if (routing::leaves_model_open(options)) return routing::train_on_chosen_model(examples, options, runtime);
+  return routing::train_on_named_model(examples, options, runtime);
 }
 
 Router train_on(std::shared_ptr<const ExternalBackbone> backbone, std::span<const Example> examples,

@@ -147,7 +147,8 @@ void Training::score_validation(FittedHead& fitted, const inference::FeatureStre
 
 void Training::add_advice() {
   std::vector<std::string>& advice = state_->info.advice;
-  if (auto sentence = model_advice(set_, model()->model)) advice.push_back(*std::move(sentence));
+  if (auto sentence = model_advice(set_, options_.validation, model()->model))
+    advice.push_back(*std::move(sentence));
   if (auto sentence = bare_names_advice(set_)) advice.push_back(*std::move(sentence));
   const Tap& tap = taps()[0];
   if (tap.pooling == Pooling::kFirst && model()->model.shape.decoder)

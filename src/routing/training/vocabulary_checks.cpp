@@ -8,6 +8,7 @@
 
 #include "base/utf8.h"
 #include "routing/heads/head.h"
+#include "routing/language/foreign_texts.h"
 #include "routing/text/recipe.h"
 #include "routing/text/splitting.h"
 
@@ -30,11 +31,37 @@ std::vector<std::string_view> words_of(std::string_view text) {
 }
 
 // An English vocabulary has few whole words of any other language.
-bool knows_only_english(const inference::Tokenizer& tokenizer) {
+bool is_english_encoder(const inference::Model& model) {
   constexpr std::array kCommonWords{"nicht", "porque", "aussi", "perché", "tidak", "очень", "også", "için"};
-  const auto known = std::count_if(kCommonWords.begin(), kCommonWords.end(),
-                                   [&](const char* word) { return tokens_in_word(tokenizer, word) == 1; });
-  return known < std::ssize(kCommonWords) / 2;
+  const auto known = std::count_if(kCommonWords.begin(), kCommonWords.end(), [&](const char* word) {
+    return tokens_in_word(model.tokenizer, word) == 1;
+  });
+  return !model.shape.decoder && known < std::ssize(kCommonWords) / 2;
+}
+
+std::optional<std::string> foreign_count(std::span<const std::string_view> texts, std::string_view noun,
+                                         const inference::Tokenizer& english) {
+  const ForeignTexts foreign = count_foreign(texts, english);
+  if (!foreign.matter()) return std::nullopt;
+  if (foreign.count == foreign.total) return fmt::format("the {} are not in English", noun);
+  return fmt::format("at least {} of the {} {} are not in English", foreign.count, foreign.total, noun);
+}
+
+// English requests have almost no symbols.
+bool looks_like_code(const TrainingSet& set) {
+  constexpr std::size_t kRowsRead = 1000;
+  constexpr std::size_t kBytesRead = 1000;
+  constexpr double kSymbolShare = 0.03;
+  double bytes = 1;
+  double symbols = 0;
+  for (std::size_t row = 0; row < std::min(set.rows.size(), kRowsRead); ++row) {
+    const std::string_view text = utf8_prefix(text_of(set.rows[row].example->request), kBytesRead);
+    bytes += static_cast<double>(text.size());
+    symbols += static_cast<double>(std::count_if(text.begin(), text.end(), [](char c) {
+      return std::string_view("{}[]()<>=;\\^_$+*").find(c) != std::string_view::npos;
+    }));
+  }
+  return symbols > kSymbolShare * bytes;
 }
 
 }  // namespace
@@ -71,41 +98,40 @@ std::optional<std::string> bare_names_advice(const TrainingSet& set) {
                      others == 0 ? "is" : fmt::format("and {} more are", others));
 }
 
-std::optional<std::string> model_advice(const TrainingSet& set, const inference::Model& model) {
-  constexpr std::size_t kRowsRead = 1000;
-  constexpr std::size_t kBytesRead = 1000;
-  // English requests have under a tenth of their letters in split words, and almost no symbols.
-  constexpr double kForeignShare = 0.4;
-  constexpr double kSymbolShare = 0.03;
-  if (model.shape.decoder) return std::nullopt;
+std::optional<std::string> foreign_rows(const TrainingSet& set, std::span<const Example> validation,
+                                        const inference::Tokenizer& english) {
+  std::vector<std::string_view> texts;
+  for (const TrainingSet::Row& row : set.rows) {
+    if (row.route != kNoRoute && row.origin != Origin::kName) texts.push_back(text_of(row.example->request));
+  }
+  if (auto sentence = foreign_count(texts, "examples", english)) return sentence;
+  return foreign_count(routed_texts(validation), "validation examples", english);
+}
 
-  double bytes = 1;
-  double symbols = 0;
-  double letters = 1;
-  double split_letters = 0;
-  for (std::size_t row = 0; row < std::min(set.rows.size(), kRowsRead); ++row) {
-    const std::string_view text = utf8_prefix(text_of(set.rows[row].example->request), kBytesRead);
-    bytes += static_cast<double>(text.size());
-    symbols += static_cast<double>(std::count_if(text.begin(), text.end(), [](char c) {
-      return std::string_view("{}[]()<>=;\\^_$+*").find(c) != std::string_view::npos;
-    }));
-    for (const std::string_view word : words_of(text)) {
-      letters += static_cast<double>(word.size());
-      const bool is_ascii = std::all_of(word.begin(), word.end(), is_ascii_letter);
-      if (!is_ascii || tokens_in_word(model.tokenizer, word) > 1)
-        split_letters += static_cast<double>(word.size());
-    }
+std::optional<std::string> model_advice(const TrainingSet& set, std::span<const Example> validation,
+                                        const inference::Model& model) {
+  if (is_english_encoder(model)) {
+    if (const auto foreign = foreign_rows(set, validation, model.tokenizer))
+      return *foreign + ", which is all that this model reads; try --model multilingual";
   }
-  if (symbols > kSymbolShare * bytes) {
-    return "the examples look like code or mathematics, which a decoder reads better; try --model "
-           "HuggingFaceTB/SmolLM2-135M-Instruct";
+  if (model.shape.decoder || !looks_like_code(set)) return std::nullopt;
+  return "the examples look like code or mathematics, which a decoder reads better; try --model "
+         "HuggingFaceTB/SmolLM2-135M-Instruct";
+}
+
+std::vector<std::string_view> routed_texts(std::span<const Example> examples) {
+  std::vector<std::string_view> texts;
+  for (const Example& example : examples) {
+    if (example.route) texts.push_back(text_of(example.request));
   }
-  if (split_letters > kForeignShare * letters && knows_only_english(model.tokenizer)) {
-    return fmt::format(
-        "{:.0f}% of the examples' text is not in the model's English vocabulary; try --model multilingual",
-        100 * split_letters / letters);
-  }
-  return std::nullopt;
+  return texts;
+}
+
+std::optional<std::string> language_advice(std::span<const std::string_view> texts, std::string_view noun,
+                                           const inference::Model& model) {
+  const auto foreign = is_english_encoder(model) ? foreign_count(texts, noun, model.tokenizer) : std::nullopt;
+  if (!foreign) return std::nullopt;
+  return *foreign + ", which is all that this router's model reads; train it again with --model multilingual";
 }
 
 }  // namespace turnout::routing

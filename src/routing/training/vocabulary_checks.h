@@ -2,8 +2,10 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "inference/model/model.h"
 #include "routing/text/spelling.h"
@@ -18,7 +20,21 @@ std::optional<std::string> name_as_words(std::string_view name, const inference:
 // Returns advice if some routes have nothing but their names.
 std::optional<std::string> bare_names_advice(const TrainingSet& set);
 
+// Says how many of the examples, or else of the validation examples, are not in English, if enough are to
+// need a multilingual model. Rows of no route do not count, since any model can reject those.
+std::optional<std::string> foreign_rows(const TrainingSet& set, std::span<const Example> validation,
+                                        const inference::Tokenizer& english);
+
 // Returns advice if the examples are of a kind that an English sentence encoder reads badly.
-std::optional<std::string> model_advice(const TrainingSet& set, const inference::Model& model);
+std::optional<std::string> model_advice(const TrainingSet& set, std::span<const Example> validation,
+                                        const inference::Model& model);
+
+// The texts of those examples that have a route.
+std::vector<std::string_view> routed_texts(std::span<const Example> examples);
+
+// Returns advice if the model of a trained router reads only English, and enough of these texts are in other
+// languages. `noun` is what to call them.
+std::optional<std::string> language_advice(std::span<const std::string_view> texts, std::string_view noun,
+                                           const inference::Model& model);
 
 }  // namespace turnout::routing

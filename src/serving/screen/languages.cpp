@@ -1,14 +1,6 @@
 #include "serving/screen/languages.h"
 
-// CLD2's headers use FILE without including this.
-#include <cstdio>
-// clang-format off
-#include <cld2/public/compact_lang_det.h>
-#include <cld2/public/encodings.h>
-// clang-format on
-
 #include <algorithm>
-#include <array>
 
 #include "base/utf8.h"
 #include "inference/tokenizer/unicode.h"
@@ -16,24 +8,9 @@
 namespace turnout::serving::screen {
 namespace {
 
-// The languages on paraphrase-multilingual-MiniLM-L12-v2's card. Other multilingual encoders read them too.
-constexpr std::string_view kMultilingual =
-    "ar bg ca cs da de el en es et fa fi fr gl gu he hi hr hu hy id it ja ka ko ku lt lv mk mn mr ms my nb "
-    "nl pl pt ro ru sk sl sq sr sv th tr uk ur vi zh";
-
-CLD2::Language language_of(const std::string& code) {
-  // CLD2 has older codes for these two.
-  return CLD2::GetLanguageFromName(code == "he" ? "iw" : code == "nb" ? "no" : code.c_str());
-}
-
-bool is_letter(char32_t code) {
-  return code != '_' && inference::is_word_character(code) && !inference::is_numeric(code);
-}
-
-// Accented and phonetic letters count as Latin.
-bool is_latin(char32_t code) {
-  return code < 0x0370 || (code >= 0x1E00 && code < 0x1F00);
-}
+using routing::is_latin;
+using routing::is_letter;
+using routing::LanguageGuess;
 
 // In these scripts one character is a syllable or a word.
 bool is_dense(char32_t code) {
@@ -51,38 +28,14 @@ struct Languages::Phrase {
   Span span() const { return {words.front().begin, words.back().end}; }
 };
 
-bool is_language_code(const std::string& code) {
-  return code.size() == 2 && language_of(code) != CLD2::UNKNOWN_LANGUAGE;
-}
-
 Languages::Languages(const std::vector<std::string>& codes, std::string_view model,
                      inference::Tokenizer tokenizer)
-    : tokenizer_(std::move(tokenizer)) {
-  const std::string name = ascii_lowercase(model);
-  const bool is_multilingual =
-      name.find("multilingual") != std::string::npos || name.find("xlm-r") != std::string::npos;
-  for (const std::string& code : codes) known_.push_back(language_of(code));
-  if (codes.empty()) {
-    for (const std::string_view code : split(is_multilingual ? kMultilingual : "en", ' '))
-      known_.push_back(language_of(std::string(code)));
-  }
-  if (std::ranges::count(known_, CLD2::CHINESE) > 0) known_.push_back(CLD2::CHINESE_T);
-}
+    : known_(codes.empty() ? routing::LanguageSet::of_model(model) : routing::LanguageSet(codes)),
+      tokenizer_(std::move(tokenizer)) {}
 
 bool Languages::reads(std::string_view text, bool expects_english, bool if_unknown) const {
-  const CLD2::CLDHints hints{nullptr, nullptr, CLD2::UNKNOWN_ENCODING,
-                             expects_english ? CLD2::ENGLISH : CLD2::UNKNOWN_LANGUAGE};
-  std::array<CLD2::Language, 3> languages{};
-  std::array<int, 3> percents{};
-  std::array<double, 3> scores{};
-  int bytes = 0;
-  bool is_reliable = false;
-  // CLD2 reads a few bytes past the end.
-  const std::string padded = std::string(text) + "    ";
-  CLD2::ExtDetectLanguageSummary(padded.data(), static_cast<int>(text.size()), true, &hints,
-                                 expects_english ? 0 : CLD2::kCLDFlagBestEffort, languages.data(),
-                                 percents.data(), scores.data(), nullptr, &bytes, &is_reliable);
-  return languages[0] == CLD2::UNKNOWN_LANGUAGE ? if_unknown : std::ranges::count(known_, languages[0]) > 0;
+  const LanguageGuess guess = expects_english ? LanguageGuess::kExpectsEnglish : LanguageGuess::kBestEffort;
+  return known_.has_language_of(text, guess).value_or(if_unknown);
 }
 
 Languages::Lacking Languages::lacking_in(std::string_view text, const Phrase& phrase) const {

@@ -7,12 +7,10 @@
 #include <vector>
 
 #include "inference/tokenizer/tokenizer.h"
+#include "routing/language/language_set.h"
 #include "serving/screen/rule.h"
 
 namespace turnout::serving::screen {
-
-// Whether this is the ISO 639-1 code of a language that can be told from others.
-bool is_language_code(const std::string& code);
 
 // Thread-safe.
 class Languages {
@@ -36,7 +34,7 @@ class Languages {
   bool is_foreign_phrase(std::string_view text, const Phrase& phrase) const;
   bool is_foreign_message(std::string_view text, const Phrase& all) const;
 
-  std::vector<int> known_;
+  routing::LanguageSet known_;
   inference::Tokenizer tokenizer_;
 };
 

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/net/http_client.h"
 #include "base/utf8.h"
-#include "serving/screen/languages.h"
+#include "routing/language/language_set.h"
 #include "serving/screen/patterns.h"
 
 namespace turnout::serving::gateway {
@@ -107,7 +107,7 @@ Restriction read_restriction(const Setting& item) {
     rule.patterns.push_back({name, s.text()});
   };
   const auto add_language = [&](const Setting& s) {
-    if (!screen::is_language_code(s.text()))
+    if (!routing::is_language_code(s.text()))
       s.refuse(
           fmt::format("must be a language's two-letter code, such as 'de', not '{}'", excerpt(s.text())));
     rule.languages.push_back(s.text());
