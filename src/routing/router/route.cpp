@@ -72,7 +72,9 @@ void predict_new_views(const RouteCall& call, const inference::Backbone& backbon
   }
   classify_views(call, backbone, usual, call.query());
   if (to_last_stage.empty()) return;
-  classify_views(call, backbone, to_last_stage, {.early_exit = false, .excluded = call.query().excluded});
+  Query through_all_stages = call.query();
+  through_all_stages.early_exit = false;
+  classify_views(call, backbone, to_last_stage, through_all_stages);
 }
 
 // Chooses again with the new predictions, and extends the plans of the choices that are still open. Returns
@@ -82,7 +84,7 @@ bool choose_or_extend(std::span<RouteJob> jobs) {
   for (RouteJob& job : jobs) {
     if (job.is_done) continue;
     job.choice = choose(job.plan, job.predictions);
-    job.is_done = job.choice.is_settled || !job.plan.extend();
+    job.is_done = !job.choice.need || !job.plan.extend(*job.choice.need);
     has_new_views = has_new_views || !job.is_done;
   }
   return has_new_views;

@@ -158,12 +158,12 @@ ViewPrediction RouteCall::prediction(const Classification& answer, std::size_t t
           .is_guarded = is_guarded(state_.info.details[best.route]),
           .is_excluded = answer.is_excluded,
           .is_exact_match = answer.is_exact_match,
-          .is_declined = answer.is_declined,
           .is_like_conversation = state_.recipe.reads_history && !answer.nearest.empty() &&
                                   state_.examples.has_earlier_turns(answer.nearest[0].row),
           .tokens = static_cast<int>(tokens),
           .truncated = truncated,
-          .layers = answer.layers};
+          .layers = answer.layers,
+          .declined = answer.is_declined ? std::optional(answer.prediction.route) : std::nullopt};
 }
 
 std::vector<Neighbour> RouteCall::neighbours(const Classification& answer) const {
@@ -207,7 +207,7 @@ Decision RouteCall::decision(const Choice& choice, const Classification& source,
       .basis = choice.basis,
       .intents = choice.intents ? std::optional(named_intents(info.routes, *choice.intents)) : std::nullopt,
       .certainty = chosen.certainty,
-      .declined = chosen.is_declined ? std::optional(info.routes[source.prediction.route]) : std::nullopt};
+      .declined = chosen.declined ? std::optional(info.routes[*chosen.declined]) : std::nullopt};
 }
 
 Decision RouteCall::decision(const Classification& answer, std::size_t tokens, bool truncated) const {

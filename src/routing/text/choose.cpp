@@ -1,6 +1,7 @@
 #include "routing/text/choose.h"
 
 #include <algorithm>
+#include <functional>
 #include <limits>
 #include <ranges>
 
@@ -8,135 +9,336 @@ namespace turnout::routing {
 namespace {
 
 using Predictions = std::span<const ViewPrediction>;
+using Choices = std::vector<Choice>;
+
+// Below this in_scope, a text is too vague to say which route it declines.
+constexpr float kInScope = 0.5F;
 
 bool is_routed(const ViewPrediction& prediction) {
   return prediction.verdict == Verdict::kRouted;
 }
 
-// The places of the plan's views of one kind.
-auto views_of(const Plan& plan, View::Kind kind) {
+// The places of the plan's views of one kind. Of those that are made from another view, only from `source`.
+auto views_of(const Plan& plan, View::Kind kind, std::size_t source = 0) {
   return std::views::iota(std::size_t{0}, plan.views().size()) |
-         std::views::filter([views = plan.views(), kind](std::size_t i) { return views[i].kind == kind; });
+         std::views::filter([views = plan.views(), kind, source](std::size_t i) {
+           return views[i].kind == kind && views[i].source == source;
+         });
+}
+
+// Routes that are not wanted.
+
+// The choice, now that the user has said no to its route.
+Choice as_declined(Choice choice) {
+  ViewPrediction& prediction = choice.prediction;
+  if (!prediction.declined) prediction.declined = prediction.route;
+  prediction.verdict = Verdict::kOutOfScope;
+  prediction.certainty = 0;
+  return choice;
+}
+
+// The choice, now that the user may not want its route. The classifier's certainty knows nothing of that.
+Choice as_withheld(Choice choice) {
+  choice.prediction.verdict = Verdict::kAmbiguous;
+  choice.prediction.certainty = 0;
+  return choice;
+}
+
+// The first of the declined or withheld choices that is about a route, if any.
+const Choice* objection_to(std::size_t route, const Choices& objections) {
+  const auto found = std::ranges::find(objections, route, [](const Choice& objection) {
+    return objection.prediction.declined.value_or(objection.prediction.route);
+  });
+  return found == objections.end() ? nullptr : &*found;
+}
+
+// Whether a part of a text may be routed beside the text's declines. A guarded route may not, since a "don't"
+// can reach further than its own clause.
+bool is_still_wanted(const ViewPrediction& part, const Choices& declines) {
+  return is_routed(part) &&
+         (declines.empty() || (!part.is_guarded && objection_to(part.route, declines) == nullptr));
 }
 
 // A text and its parts.
 
-// An end speaks for a text when it is plainly more like the examples than the whole is.
-std::optional<ViewPrediction> overrule_by_end(const ViewPrediction& end, const ViewPrediction& whole) {
-  constexpr float kMargin = 0.1F;
-  return end.in_scope >= whole.in_scope + kMargin ? std::optional(end) : std::nullopt;
+bool is_within(std::string_view part, std::string_view text) {
+  return part.size() < text.size() && std::greater_equal()(part.data(), text.data()) &&
+         std::less_equal()(part.data() + part.size(), text.data() + text.size());
 }
 
-// The answer to the text of one view. No part overrules a text that was learned.
-Choice choose_for_text(const Plan& plan, Predictions predictions, std::size_t view) {
-  const std::span<const View> views = plan.views();
+// A part names the route, but the answer is still about the whole text.
+Choice from_part(Predictions predictions, std::size_t part, std::size_t view) {
+  const ViewPrediction& whole = predictions[view];
+  Choice choice{predictions[part], part};
+  choice.prediction.is_exact_match = false;
+  choice.prediction.similarity = whole.similarity;
+  choice.prediction.tokens = whole.tokens;
+  choice.prediction.truncated = whole.truncated;
+  choice.prediction.layers = std::max(choice.prediction.layers, whole.layers);
+  return choice;
+}
+
+// What a text declines. The shortest parts that decline say it best: "don't cancel it, just tell me where my
+// order is" looks as a whole like a refusal to track the order. No part overrules a text that was learned.
+Choices declines_in(const Plan& plan, Predictions predictions, std::size_t view) {
+  const ViewPrediction& whole = predictions[view];
+  if (whole.is_exact_match && !whole.declined) return {};
+  std::vector<std::size_t> parts;
+  for (const std::size_t run : views_of(plan, View::Kind::kClauses, view)) {
+    if (predictions[run].declined && predictions[run].in_scope >= kInScope) parts.push_back(run);
+  }
+  // An end that is less like the examples than the whole only sets a condition: "Don't use a calculator."
+  for (const std::size_t end : views_of(plan, View::Kind::kEnd, view)) {
+    const ViewPrediction& found = predictions[end];
+    const bool is_request =
+        found.similarity.value_or(found.in_scope) >= whole.similarity.value_or(whole.in_scope);
+    if (found.declined && (is_request || found.is_guarded)) parts.push_back(end);
+  }
+
+  Choices declines;
+  for (const std::size_t part : parts) {
+    const auto is_shorter = [&](std::size_t other) {
+      return is_within(plan.views()[other].text, plan.views()[part].text);
+    };
+    if (std::ranges::none_of(parts, is_shorter)) declines.push_back(from_part(predictions, part, view));
+  }
+  if (whole.declined && (declines.empty() || objection_to(*whole.declined, declines) != nullptr))
+    declines.insert(declines.begin(), {whole, view});
+  return declines;
+}
+
+// An end speaks for a text when it is plainly more like the examples than the whole is. It does not bring
+// back a guarded route that was withheld from the whole.
+Choice weigh_ends(const Plan& plan, Predictions predictions, std::size_t view) {
+  constexpr float kMargin = 0.1F;
   const ViewPrediction& whole = predictions[view];
   Choice choice{whole, view};
   if (whole.is_exact_match) return choice;
-  for (std::size_t i = view + 1; i < views.size() && views[i].is_part(); ++i) {
-    std::optional<ViewPrediction> part = overrule_by_end(predictions[i], choice.prediction);
-    if (!part) continue;
-    // The part names the route, but the answer is still about the whole text.
-    part->is_exact_match = false;
-    part->similarity = whole.similarity;
-    part->tokens = whole.tokens;
-    part->truncated = whole.truncated;
-    part->layers = std::max(part->layers, choice.prediction.layers);
-    choice = {*part, i};
+  for (const std::size_t end : views_of(plan, View::Kind::kEnd, view)) {
+    const ViewPrediction& found = predictions[end];
+    const bool is_withheld =
+        found.is_guarded && found.route == whole.route && whole.verdict == Verdict::kAmbiguous;
+    if (!found.declined && !is_withheld && found.in_scope >= choice.prediction.in_scope + kMargin)
+      choice = from_part(predictions, end, view);
   }
   return choice;
+}
+
+// The answer to the text of one view. A text that declines something goes to whatever else it asks for.
+Choice choose_for_text(const Plan& plan, Predictions predictions, std::size_t view) {
+  Choice choice = weigh_ends(plan, predictions, view);
+  const Choices declines = declines_in(plan, predictions, view);
+  if (declines.empty() || is_still_wanted(choice.prediction, declines)) return choice;
+  choice = declines.front();
+  for (const View::Kind kind : {View::Kind::kEnd, View::Kind::kClauses}) {
+    for (const std::size_t part : views_of(plan, kind, view)) {
+      if (is_still_wanted(predictions[part], declines) &&
+          (choice.prediction.declined || predictions[part].certainty > choice.prediction.certainty))
+        choice = from_part(predictions, part, view);
+    }
+  }
+  return choice;
+}
+
+// A turn that declines, and whose clauses are yet to be read.
+std::optional<Need> need_for_clauses(const Plan& plan, Predictions predictions) {
+  for (std::size_t view = 0; view < predictions.size(); ++view) {
+    const View::Kind kind = plan.views()[view].kind;
+    if ((kind == View::Kind::kLastTurn || kind == View::Kind::kSubject) && predictions[view].declined &&
+        plan.can_divide(view))
+      return Need{Need::Kind::kClauses, view};
+  }
+  return std::nullopt;
 }
 
 // A turn and its context.
 
-// The more a turn's words depend on earlier ones, the more like an example it must be to be read alone.
+// The more a turn's words depend on earlier ones, the more certain its own route must be.
 bool stands_alone(ContextDependence dependence, const ViewPrediction& turn) {
-  constexpr float kFamiliar = 0.65F;
-  constexpr float kVeryFamiliar = 0.98F;
-  constexpr float kMinConfidence = 0.8F;
+  constexpr float kSure = 0.8F;
   if (dependence == ContextDependence::kNone) return true;
   if (dependence > ContextDependence::kStrong) return false;
-  const float min_in_scope = dependence == ContextDependence::kSlight ? kFamiliar : kVeryFamiliar;
-  return turn.is_exact_match ||
-         (is_routed(turn) && turn.in_scope >= min_in_scope && turn.confidence >= kMinConfidence);
+  if (turn.is_exact_match) return true;
+  if (dependence == ContextDependence::kSlight) return is_routed(turn) || turn.is_excluded;
+  return is_routed(turn) && turn.certainty >= kSure;
 }
 
-// The answer to a view of the context, in place of an earlier choice.
-Choice from_context(Choice context, const Choice& earlier) {
+// The answer to a view of the context, in place of that to the last turn.
+Choice from_context(Choice context, const Choice& turn) {
   context.basis = Basis::kConversation;
-  context.prediction.layers = std::max(context.prediction.layers, earlier.prediction.layers);
+  context.prediction.layers = std::max(context.prediction.layers, turn.prediction.layers);
   return context;
 }
 
 // A router that was trained on conversations reads one that is like them as a whole, unless its last turn
-// changes the subject.
-Choice weigh_conversation(const Plan& plan, const Choice& turn, const Choice& conversation) {
+// changes the subject. Here both have a route, and the question is which: that is what confidence measures.
+bool whole_decides(const Plan& plan, const ViewPrediction& turn, const ViewPrediction& whole) {
   constexpr float kSure = 0.9F;
-  constexpr float kCertain = 0.998F;
-  const ViewPrediction& alone = turn.prediction;
-  const ViewPrediction& whole = conversation.prediction;
-  Choice taken = from_context(conversation, turn);
-  if (whole.is_exact_match) return taken;
-  if (!whole.is_like_conversation) return turn;
-
+  constexpr float kBeyondDoubt = 0.998F;
+  if (!whole.is_like_conversation || whole.verdict == Verdict::kOutOfScope) return false;
+  const ContextDependence dependence = plan.reply().dependence;
+  if (dependence == ContextDependence::kValue && plan.current_route().is_given) return false;
   // Such a router may never have seen a turn alone, so the turn yields to a whole that is beyond doubt.
-  const bool is_certain = std::min(whole.in_scope, whole.confidence) >= kCertain;
-  const bool changes_subject = !is_certain && turn.is_settled && is_routed(alone) &&
-                               (alone.confidence >= kSure || alone.confidence > whole.confidence);
-  const bool is_for_current_route =
-      plan.dependence() == ContextDependence::kValue && plan.current_route().is_given;
-  if (whole.verdict != Verdict::kOutOfScope && !changes_subject && !is_for_current_route) return taken;
-  // If nothing else is found either, the whole has better candidates than a turn that is out of scope.
-  taken.is_settled = turn.is_settled;
-  return alone.verdict == Verdict::kOutOfScope ? taken : turn;
+  if (std::min(whole.in_scope, whole.confidence) >= kBeyondDoubt) return true;
+  return !(stands_alone(dependence, turn) && is_routed(turn) &&
+           (turn.confidence >= kSure || turn.confidence > whole.confidence));
 }
 
-// The first of the views of that kind that finds a route settles an open choice, even if the call excludes
-// that route. A guarded route acts on something, so it is taken only if the user has confirmed that very
-// text.
-Choice fall_back_on(View::Kind kind, const Plan& plan, Predictions predictions, const Choice& choice) {
-  if (choice.is_settled) return choice;
-  for (const std::size_t view : views_of(plan, kind)) {
-    Choice context = choose_for_text(plan, predictions, view);
-    ViewPrediction& found = context.prediction;
-    if (!is_routed(found) && !found.is_excluded) continue;
-    if (is_routed(found) && found.is_guarded && !plan.views()[view].is_confirmed)
-      found.verdict = Verdict::kAmbiguous;
-    return from_context(context, choice);
+// What a route that is carried over from earlier becomes, given the user's stance on it. A guarded route acts
+// on something, so the user must have confirmed it.
+Choice with_stance(const Choice& choice, Stance stance) {
+  if (!is_routed(choice.prediction)) return choice;
+  if (stance == Stance::kRefuses) return as_declined(choice);
+  const bool is_in_doubt =
+      stance >= Stance::kUnclear || (choice.prediction.is_guarded && stance != Stance::kConfirms);
+  return is_in_doubt ? as_withheld(choice) : choice;
+}
+
+// What the context says, as far as it has been read.
+struct Context {
+  // The latest offer or turn that finds a route, even one that the call excludes.
+  std::optional<Choice> subject{};
+  bool is_offer = false;  // whether that is the offer which the last turn answers
+  // What has been declined or set aside since, latest first.
+  Choices objections{};
+};
+
+// An offer that the user has not accepted.
+void weigh_unaccepted(const View& offer, Choice found, Context& context) {
+  // After an unclear reply it is as likely to be the route as any earlier subject, so neither is routed.
+  if (offer.stance == Stance::kUnclear && is_routed(found.prediction)) {
+    context.subject = as_withheld(found);
+    context.is_offer = true;
+    return;
   }
+  // "Shall I cancel it?" says too little to be routed, but enough to tell which request it is about.
+  if (offer.points_back && !found.prediction.declined) found.prediction.verdict = Verdict::kRouted;
+  if (is_routed(found.prediction)) context.objections.push_back(with_stance(found, offer.stance));
+}
+
+// If a route is known without the context, an unclear reply to an offer is no reason to leave it.
+Context read_context(const Plan& plan, Predictions predictions, const Choice& turn, bool is_route_known) {
+  Context context{.objections = declines_in(plan, predictions, 0)};
+  for (std::size_t i = 0; i < predictions.size() && !context.subject; ++i) {
+    const View& view = plan.views()[i];
+    if (view.kind != View::Kind::kOffer && view.kind != View::Kind::kSubject) continue;
+    const Choice found = from_context(choose_for_text(plan, predictions, i), turn);
+    if (view.kind == View::Kind::kOffer && view.stance >= Stance::kUnclear) {
+      if (view.stance != Stance::kUnclear || !is_route_known) weigh_unaccepted(view, found, context);
+      continue;
+    }
+    for (const Choice& decline : declines_in(plan, predictions, i))
+      context.objections.push_back(from_context(decline, turn));
+    if (!(is_routed(found.prediction) || found.prediction.is_excluded) ||
+        !stands_alone(view.dependence, found.prediction))
+      continue;
+    context.subject = with_stance(found, view.stance);
+    context.is_offer = view.kind == View::Kind::kOffer;
+    if (view.stance >= Stance::kSetsAside && is_routed(found.prediction))
+      context.objections.push_back(*context.subject);
+  }
+  return context;
+}
+
+// No choice goes to a route that the user has objected to. One that finds no route names what was declined,
+// which also keeps it from a judge.
+Choice heed(const Choices& objections, const Choice& choice) {
+  const ViewPrediction& chosen = choice.prediction;
+  if (chosen.declined || chosen.is_excluded) return choice;
+  const Choice* const objection = objection_to(chosen.route, objections);
+  if (objection != nullptr && chosen.verdict != Verdict::kOutOfScope) return *objection;
+  const auto decline = std::ranges::find_if(objections, [](const Choice& other) {
+    return other.prediction.declined && other.prediction.in_scope >= kInScope;
+  });
+  return is_routed(chosen) || decline == objections.end() ? choice : *decline;
+}
+
+// The stance of the last turn on the route that has the conversation. That route has asked the question, so
+// it hears an unclear answer. If it is guarded, it is kept only by a value or a yes that no offer has
+// claimed.
+Stance stance_on_current_route(const Plan& plan) {
+  const Reply& reply = plan.reply();
+  if (reply.on_request == Stance::kUnclear) return Stance::kNeutral;
+  const bool goes_along =
+      reply.dependence == ContextDependence::kValue || reply.dependence == ContextDependence::kApproval;
+  const bool is_unclaimed = reply.on_request == Stance::kNeutral && reply.on_offer == Stance::kNeutral;
+  return goes_along && is_unclaimed ? Stance::kConfirms : reply.on_request;
+}
+
+Choice keep_current_route(const Plan& plan, std::size_t route, const Choice& turn) {
+  Choice kept = choose_current_route(route);
+  kept.prediction.is_guarded = plan.current_route().is_guarded;
+  kept.prediction.tokens = turn.prediction.tokens;
+  kept.prediction.layers = turn.prediction.layers;
+  return with_stance(kept, stance_on_current_route(plan));
+}
+
+// A turn that has words of its own may bring a new subject of no route. It goes on with the earlier subject
+// only if the two together still have that route. Otherwise the answer is `own`.
+Choice go_on_with(const Plan& plan, Predictions predictions, const Choice& subject, Choice own) {
+  if (plan.reply().dependence != ContextDependence::kSlight || !is_routed(subject.prediction)) return subject;
+  const std::size_t view = subject.view.value_or(0);
+  auto joined = views_of(plan, View::Kind::kJoined, view);
+  if (joined.empty()) {
+    own.need = Need{Need::Kind::kJoined, view};
+    return own;
+  }
+  const ViewPrediction& both = predictions[joined.front()];
+  const bool goes_on = both.route == subject.prediction.route && (is_routed(both) || both.declined);
+  return goes_on ? from_context({both, joined.front()}, subject) : own;
+}
+
+// For a turn that does not stand alone. In order of precedence: the whole conversation if it was learned, an
+// offer that the turn accepts, the current route, and an earlier subject. `own` stands if there is none.
+Choice choose_in_context(const Plan& plan, Predictions predictions, const std::optional<Choice>& learned,
+                         const Choice& own) {
+  const Reply& reply = plan.reply();
+  const std::optional<std::size_t> current = plan.current_route().route;
+  const bool is_route_known = learned || current;
+  const Context context = read_context(plan, predictions, own, is_route_known);
+
+  Choice choice = own;
+  if (learned) {
+    const bool is_in_doubt = std::max(reply.on_request, reply.on_offer) >= Stance::kUnclear;
+    choice = learned->prediction.is_guarded && is_in_doubt ? as_withheld(*learned) : *learned;
+  } else if (context.subject && context.is_offer) {
+    choice = *context.subject;
+  } else if (current) {
+    choice = keep_current_route(plan, *current, own);
+  } else if (context.subject) {
+    choice = go_on_with(plan, predictions, *context.subject, own);
+    if (choice.need) return choice;
+  }
+  // What was declined earlier says nothing of a new subject of no route.
+  if (reply.dependence != ContextDependence::kSlight || choice.prediction.verdict != Verdict::kOutOfScope)
+    choice = heed(context.objections, choice);
+  // Where the route is known, the context is read only for what the user has just declined.
+  if (!context.subject)
+    choice.need = Need{is_route_known ? Need::Kind::kRecentContext : Need::Kind::kContext};
   return choice;
 }
 
-// The current route takes a choice that is still open. It also takes an answer to the assistant's question,
-// such as a name and an address, which has words enough to stand alone but belongs to no route.
-Choice weigh_current_route(const Plan& plan, const Choice& choice) {
-  const CurrentRoute& current = plan.current_route();
-  if (!current.route) return choice;
-  const ViewPrediction& turn = choice.prediction;
-  const bool is_an_answer = choice.basis == Basis::kLastTurn && turn.verdict == Verdict::kOutOfScope &&
-                            !turn.is_excluded && !turn.is_exact_match && gives_a_detail(plan.conversation());
-  if (choice.is_settled && !is_an_answer) return choice;
-
-  Choice kept = choose_current_route(*current.route);
-  kept.prediction.tokens = turn.tokens;
-  kept.prediction.layers = turn.layers;
-  const bool goes_along =
-      plan.dependence() == ContextDependence::kValue || plan.dependence() == ContextDependence::kApproval;
-  if (current.is_guarded && !goes_along) kept.prediction.verdict = Verdict::kAmbiguous;
-  return kept;
-}
-
 Choice choose_route(const Plan& plan, Predictions predictions) {
-  if (plan.stays_in_tool_loop()) return choose_current_route(*plan.current_route().route);
-  Choice choice = choose_for_text(plan, predictions, 0);
-  choice.is_settled = stands_alone(plan.dependence(), choice.prediction);
-  for (const std::size_t view : views_of(plan, View::Kind::kConversation))
-    choice = weigh_conversation(plan, choice, {predictions[view], view});
-  // An offer comes before the current route, so the choice stays open until the offer has been read.
-  if (!choice.is_settled && plan.has_offer_next()) return choice;
-  choice = fall_back_on(View::Kind::kOffer, plan, predictions, choice);
-  choice = weigh_current_route(plan, choice);
-  return fall_back_on(View::Kind::kSubject, plan, predictions, choice);
+  if (plan.stays_in_tool_loop()) return choose_current_route(plan.current_route().route.value_or(0));
+  Choice own = choose_for_text(plan, predictions, 0);
+  own.need = need_for_clauses(plan, predictions);
+  if (own.need) return own;
+  const bool is_alone = stands_alone(plan.reply().dependence, own.prediction);
+
+  std::optional<Choice> learned;
+  if (auto views = views_of(plan, View::Kind::kConversation); !views.empty()) {
+    Choice whole = from_context({predictions[views.front()], views.front()}, own);
+    if (whole.prediction.is_exact_match) return whole;
+    if (whole_decides(plan, own.prediction, whole.prediction)) {
+      learned = whole;
+    } else if (whole.prediction.is_like_conversation && !whole.prediction.declined &&
+               whole.prediction.verdict == Verdict::kOutOfScope && !own.prediction.declined &&
+               own.prediction.verdict == Verdict::kOutOfScope) {
+      own = whole;  // it has the better candidates
+    }
+  }
+  if (!is_alone) return choose_in_context(plan, predictions, learned, own);
+  return heed(declines_in(plan, predictions, 0), learned.value_or(own));
 }
 
 // Several intents in one turn.
@@ -175,23 +377,34 @@ std::vector<const ClauseRun*> best_cut(std::span<const ClauseRun> runs) {
   return cut;
 }
 
-// Each route that a part of the turn asks for, once. A turn that is not cut has the one that was `chosen`.
+// Each route that a part of the turn asks for and none declines, once. A turn that is not cut has the one
+// that was `chosen`.
 std::vector<ChosenIntent> choose_intents(const Plan& plan, Predictions predictions,
                                          const ViewPrediction& chosen) {
+  // In a tool loop the turn has clauses, and no view of its own.
+  Choices declines = plan.stays_in_tool_loop() ? Choices() : declines_in(plan, predictions, 0);
+  if (chosen.declined) declines.push_back({chosen});
   std::vector<ClauseRun> runs;
-  for (const std::size_t view : views_of(plan, View::Kind::kClauses))
-    runs.push_back({&plan.views()[view], choose_for_text(plan, predictions, view).prediction});
+  for (const std::size_t view : views_of(plan, View::Kind::kClauses)) {
+    // A run that has a decline inside would hide the clauses beside it.
+    const auto is_inside = [&](const Choice& decline) {
+      return decline.view && is_within(plan.views()[*decline.view].text, plan.views()[view].text);
+    };
+    const View& run = plan.views()[view];
+    if (run.clauses_end - run.clauses_begin == 1 || std::ranges::none_of(declines, is_inside))
+      runs.push_back({&run, weigh_ends(plan, predictions, view).prediction});
+  }
   const std::vector<const ClauseRun*> cut = best_cut(runs);
 
   std::vector<ChosenIntent> intents;
   for (const ClauseRun* run : cut) {
-    if (cut.size() == 1 || !is_routed(run->prediction)) continue;
+    if (cut.size() == 1 || !is_still_wanted(run->prediction, declines)) continue;
     const ChosenIntent intent{run->prediction.route, run->prediction.confidence, run->view->text,
                               run->prediction.certainty};
     const auto known = std::ranges::find(intents, intent.route, &ChosenIntent::route);
     if (known == intents.end()) {
       intents.push_back(intent);
-    } else if (intent.confidence > known->confidence) {
+    } else if (intent.certainty > known->certainty) {
       *known = intent;
     }
   }
@@ -205,10 +418,11 @@ std::vector<ChosenIntent> choose_intents(const Plan& plan, Predictions predictio
 Choice choose(const Plan& plan, Predictions predictions, std::optional<JudgeChoice> judged) {
   Choice choice = choose_route(plan, predictions);
   if (judged) {
-    choice.prediction.verdict = Verdict::kRouted;
-    choice.prediction.route = judged->route;
-    choice.prediction.certainty *= judged->confidence / choice.prediction.confidence;
-    choice.prediction.confidence = judged->confidence;
+    ViewPrediction& chosen = choice.prediction;
+    chosen.verdict = Verdict::kRouted;
+    chosen.route = judged->route;
+    if (chosen.confidence > 0) chosen.certainty *= judged->confidence / chosen.confidence;
+    chosen.confidence = judged->confidence;
   }
   if (plan.is_multi()) choice.intents = choose_intents(plan, predictions, choice.prediction);
   return choice;

@@ -25,11 +25,11 @@ struct ViewPrediction {
   bool is_guarded = false;            // the route has a min_confidence
   bool is_excluded = false;           // a route that the call does not permit scored higher
   bool is_exact_match = false;        // the prompt is one that was learned
-  bool is_declined = false;           // the text declines the route, and so is out of scope
   bool is_like_conversation = false;  // its nearest example has earlier turns
   int tokens = 0;
   bool truncated = false;
   int layers = 0;
+  std::optional<std::size_t> declined{};  // the route that the text does not want; it is then out of scope
 };
 
 // A route that the last turn asks for, and the part of it that does.
@@ -44,7 +44,7 @@ struct Choice {
   ViewPrediction prediction;          // that of `view`, as the rules have left it
   std::optional<std::size_t> view{};  // none if the current route is kept
   Basis basis = Basis::kLastTurn;
-  bool is_settled = true;  // if not, a view that the plan has yet to add may overrule it
+  std::optional<Need> need{};  // views that the plan has yet to add, and that may overrule it
   std::optional<std::vector<ChosenIntent>> intents{};  // if the plan is for `multi`
 
   bool needs_judge() const { return prediction.verdict == Verdict::kAmbiguous; }
@@ -56,8 +56,8 @@ struct JudgeChoice {
   float confidence;
 };
 
-// `predictions` has one for each of the plan's views. Until the choice is settled, extend the plan and choose
-// again; if the plan has no more views, the choice stands. If it then needs a judge and one picks a route,
+// `predictions` has one for each of the plan's views. While the choice has a need, extend the plan and choose
+// again; if the plan cannot meet it, the choice stands. If it then needs a judge and one picks a route,
 // choose once more with that. The choice refers to the plan's texts.
 Choice choose(const Plan& plan, std::span<const ViewPrediction> predictions,
               std::optional<JudgeChoice> judged = {});

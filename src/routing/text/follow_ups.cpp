@@ -14,21 +14,17 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-// A longer turn has enough of its own to be read alone.
+// A longer turn has enough of its own to be read alone, unless it answers a question.
 constexpr std::size_t kMaxFollowUpBytes = 240;
 constexpr std::size_t kFewWords = 3;
-constexpr std::size_t kWordsInEllipsis = 6;
-constexpr std::size_t kSubjectWordsInFollowUp = 3;
 
-// Each list has a space before and after every word.
+// Each list has a space before and after every word. Any other word names a subject.
 constexpr std::string_view kYes =
     " yes yeah yep yup ya y ok okay k sure alright absolutely definitely certainly correct right exactly "
     "confirm confirmed approve approved agreed proceed continue lgtm fine good great perfect sounds works "
     "ahead ";
 constexpr std::string_view kNo = " no nope nah n not dont never nevermind wrong ";
 constexpr std::string_view kLinks = " and or also but then plus same only just except instead make ";
-constexpr std::string_view kPrepositions =
-    " in at on for from to with without by around about under over before after ";
 constexpr std::string_view kPointers =
     " it its that thats this those these them they their theirs there one ones he she him his her again too "
     "instead else another other others same more either both ";
@@ -38,7 +34,7 @@ constexpr std::string_view kAuxiliaries =
 constexpr std::string_view kFillerWords =
     " a an the i im id ill me my we us our you your be am of so as if please pls thanks thank go lets let "
     "like want need now well very much all any anything something help assist today first second third last "
-    "next mind that ";
+    "next mind in at on for from to with without by around about under over before after ";
 
 bool is_in(std::string_view list, std::string_view word) {
   for (std::size_t at = list.find(word); at != std::string_view::npos; at = list.find(word, at + 1)) {
@@ -58,15 +54,10 @@ bool is_value(const std::string& word) {
 
 std::size_t count_subject_words(const Words& words) {
   return std::ranges::count_if(words, [](const std::string& word) {
-    constexpr std::array kLists{kYes,      kNo,     kLinks,       kPrepositions,
-                                kPointers, kAsking, kAuxiliaries, kFillerWords};
+    constexpr std::array kLists{kYes, kNo, kLinks, kPointers, kAsking, kAuxiliaries, kFillerWords};
     return !is_value(word) &&
            std::ranges::none_of(kLists, [&](std::string_view list) { return is_in(list, word); });
   });
-}
-
-bool names_subject(const Words& words) {
-  return count_subject_words(words) > 0;
 }
 
 // The words between spaces and commas, in lower case and without their punctuation, so that "don't" and
@@ -94,105 +85,206 @@ Words plain_words(std::string_view text) {
   return words;
 }
 
+// What the assistant said.
+
 // Only the end of what the assistant said is looked at, so that a long answer takes no longer.
-std::string_view closing_question(std::string_view said) {
-  return last_question(utf8_suffix(said, 2 * kMaxFollowUpBytes));
+std::string_view closing_part(std::string_view said) {
+  return utf8_suffix(said, 2 * kMaxFollowUpBytes);
 }
 
 // "Which city?", and not "Anything else?" or "How can I help?".
-bool asks_for_a_detail(std::string_view said) {
-  const std::string_view sentence = closing_question(said);
-  return sentence.ends_with('?') && !has_any(plain_words(sentence), " help assist else anything ");
+bool asks_for_a_detail(std::string_view sentence) {
+  if (!sentence.ends_with('?')) return false;
+  const Words words = plain_words(sentence);
+  return !has_any(words, " else anything ") &&
+         !(has_any(words, " help assist ") && count_subject_words(words) < 2);
+}
+
+// Whether a question that takes a yes or a no is about what should be done, and not about a fact, as "Was
+// your card stolen?" is. It speaks of a wish, or starts with its verb: "Book it?".
+bool proposes(const Words& question) {
+  if (has_any(question, " shall should want like wish need rather prefer proceed continue ahead "))
+    return true;
+  return count_subject_words({question[0]}) > 0 && has_any(question, " it them this that these the your ");
+}
+
+// The last sentence in which the assistant says what it can or will do, or nothing. `verbs` are a list.
+std::string_view stated_offer(std::string_view said, std::string_view verbs) {
+  for (std::string_view rest = closing_part(said); !rest.empty();) {
+    const std::string_view sentence = last_question(rest);
+    const Words words = plain_words(sentence);
+    const auto offers = [&](const std::string& word, const std::string& next) {
+      return (word == "i" || word == "ill") && is_in(verbs, word == "i" ? next : "will");
+    };
+    if (std::ranges::adjacent_find(words, offers) != words.end() && count_subject_words(words) > 0)
+      return sentence;
+    rest = trim(std::string_view(rest.begin(), sentence.begin()));
+  }
+  return {};
+}
+
+// Whether two or more lines start with a number or a bullet.
+bool lists_steps(std::string_view said) {
+  constexpr std::size_t kMaxBytes = 4096;
+  std::size_t steps = 0;
+  const auto is_in_line = [](char c) { return c != '\n'; };
+  for_each_word(utf8_suffix(said, kMaxBytes), is_in_line, [&](std::string_view line) {
+    line = trim(line);
+    const std::string_view mark = line.substr(0, line.find(' '));
+    const bool is_number =
+        mark.size() > 1 && is_ascii_digit(mark[0]) && (mark.ends_with('.') || mark.ends_with(')'));
+    if (is_number || mark == "-" || mark == "*" || mark == "\u2022") ++steps;
+  });
+  return steps > 1;
+}
+
+// What the assistant's message leaves the user to agree to.
+struct Proposal {
+  std::string_view offer{};      // a sentence
+  bool is_offer_open = false;    // a no would be a no to that, and not to a fact
+  std::string_view plan{};       // the whole message, if it lists steps
+  bool asks_to_confirm = false;  // "Is that right?" or "Shall I go ahead?", which name no subject
+  bool asks_to_act = false;      // the second of those, or "Are you sure?"
+  bool is_alternative = false;   // "Shall I keep it instead?"
+  bool points_back = false;
+};
+
+Proposal proposal_in(std::string_view said) {
+  const std::string_view closing = last_question(closing_part(said));
+  const Words question = closing.ends_with('?') ? plain_words(closing) : Words();
+  // A yes to "Anything else?", "Which one?" or "Today or tomorrow?" agrees to nothing.
+  const auto opening = question | std::views::take(kFewWords);
+  if (!question.empty() && (!asks_for_a_detail(closing) || has_any(question, " or ") ||
+                            has_any(Words(opening.begin(), opening.end()), kAsking)))
+    return {};
+  const std::size_t subject_words = count_subject_words(question);
+  // "Are you sure?" is about the user's own request, and what comes before it is a warning.
+  const bool warns = question == Words{"sure"} || (has_any(question, " sure ") && question[0] != "sure");
+  const bool is_proposal = warns || (!question.empty() && proposes(question));
+
+  Proposal found;
+  if (is_proposal && subject_words > 0) found.offer = closing;
+  if (!warns && subject_words == 0)
+    found.offer = stated_offer(said, question.empty() ? " can could " : " can could will ");
+  if (!warns && (!is_proposal || subject_words <= 1) && lists_steps(said)) found.plan = said;
+  found.is_offer_open = !found.offer.empty() && (is_proposal || found.offer == closing);
+
+  const Words offer = plain_words(found.offer);
+  const auto turns_away = [](const Words& words) { return has_any(words, " instead rather "); };
+  found.is_alternative =
+      turns_away(offer) || (is_proposal && (turns_away(question) || has_any(question, kNo)));
+  found.asks_to_confirm = !question.empty() && subject_words == 0 && !found.is_alternative;
+  found.asks_to_act = found.asks_to_confirm && is_proposal;
+  found.points_back = has_any(offer, " it them this that these ");
+  return found;
+}
+
+// What the user said.
+
+// People leave out the question mark, and lead in with "ok" or "and".
+bool asks(std::string_view turn, const Words& words) {
+  if (turn.find('?') != std::string_view::npos) return true;
+  const auto first = std::ranges::find_if_not(words, [](const std::string& word) {
+    return is_in(kYes, word) || is_in(kNo, word) || is_in(kLinks, word);
+  });
+  if (first == words.end()) return false;
+  if (*first == "do") return first + 1 != words.end() && is_in(" i you we they ", first[1]);
+  return is_in(kAsking, *first) || is_in(kAuxiliaries, *first);
+}
+
+// Whether the turn starts by agreeing, whatever it goes on to say.
+bool agrees(std::string_view turn, const Words& words) {
+  if (words == Words{"why", "not"} || words == Words{"no", "problem"}) return true;
+  if (words.empty()) return false;
+  const bool says_yes = is_in(" yes yeah yep yup sure ", words[0]);
+  if (says_yes && has_any(words, " problem worries ")) return true;
+  if (has_any(words, kNo)) return false;
+  if (says_yes || asks(turn, words)) return says_yes;
+  if (count_subject_words(words) > 0)
+    return is_in(kYes, words[0]) && words.size() > 2 && words[1] == "do" && is_in(" it that ", words[2]);
+  return has_any(words, kYes) || is_in(" do please go lets ", words[0]);
+}
+
+Words first_words(std::string_view turn) {
+  return plain_words(utf8_prefix(turn, kMaxFollowUpBytes));
+}
+
+// What a turn that depends on its context makes of whatever has been proposed.
+Stance stance_of(std::string_view turn, ContextDependence dependence) {
+  if (dependence == ContextDependence::kApproval) return Stance::kConfirms;
+  const Words words = first_words(turn);
+  if (agrees(turn, words)) return Stance::kAgrees;
+  // A question or a detail carries the matter on.
+  if (dependence == ContextDependence::kValue || asks(turn, words) || std::ranges::any_of(words, is_value) ||
+      count_subject_words(words) > kFewWords || turn.size() > kMaxFollowUpBytes)
+    return Stance::kNeutral;
+  // "No, the other one" still wants one.
+  if (dependence == ContextDependence::kRefusal && !has_any(words, " one ones other another "))
+    return Stance::kRefuses;
+  return has_any(words, kNo) ? Stance::kSetsAside : Stance::kUnclear;
+}
+
+bool answers(std::string_view turn, const Words& words, std::string_view said) {
+  return asks_for_a_detail(last_question(closing_part(said))) && !asks(turn, words);
+}
+
+void take_yes(Stance yes, const Proposal& proposal, Reply& reply) {
+  reply.offer = proposal.plan.empty() ? proposal.offer : proposal.plan;
+  const bool was_asked = proposal.asks_to_confirm || reply.offer.ends_with('?');
+  if (!reply.offer.empty()) reply.on_offer = was_asked && !proposal.is_alternative ? yes : Stance::kAgrees;
+  if (proposal.asks_to_confirm) reply.on_request = yes;
+  if (proposal.is_alternative) reply.on_request = Stance::kSetsAside;
+}
+
+void take_other_answer(Stance stance, const Proposal& proposal, Reply& reply) {
+  // To turn an alternative down leaves the request as it was.
+  if (proposal.is_alternative) return;
+  if (proposal.asks_to_act) reply.on_request = stance;
+  if (!proposal.is_offer_open) return;
+  reply.offer = proposal.offer;
+  reply.on_offer = stance;
+  reply.offer_points_back = proposal.points_back;
 }
 
 }  // namespace
 
-ContextDependence context_dependence_of(std::string_view turn, std::string_view question) {
-  if (turn.size() > kMaxFollowUpBytes) return ContextDependence::kNone;
-  const Words words = plain_words(turn);
-  if (words.empty()) return ContextDependence::kValue;
-  const std::string& first = words[0];
-  const bool asks = is_in(kAsking, first) || turn.find('?') != std::string_view::npos;
+Reply read_reply(std::string_view turn, std::string_view said) {
+  Reply reply{context_dependence_of(turn, said)};
+  if (reply.dependence == ContextDependence::kNone || said.empty()) return reply;
+  const Stance stance = stance_of(turn, reply.dependence);
+  if (stance == Stance::kConfirms || stance == Stance::kAgrees) {
+    take_yes(stance, proposal_in(said), reply);
+    return reply;
+  }
+  if (stance != Stance::kNeutral) take_other_answer(stance, proposal_in(said), reply);
+  reply.gives_a_detail = stance <= Stance::kUnclear && reply.on_offer == Stance::kNeutral &&
+                         reply.on_request == Stance::kNeutral && answers(turn, first_words(turn), said);
+  return reply;
+}
+
+ContextDependence context_dependence_of(std::string_view turn, std::string_view said) {
+  const Words words = first_words(turn);
+  const bool is_question = asks(turn, words);
+  const bool is_answer = answers(turn, words, said);
+  if (turn.size() > kMaxFollowUpBytes)
+    return is_answer ? ContextDependence::kSlight : ContextDependence::kNone;
+  if (trim(turn).empty()) return ContextDependence::kValue;
+
   const std::size_t subject_words = count_subject_words(words);
-  if (subject_words == 0 && agrees(turn)) return ContextDependence::kApproval;
-  if (subject_words == 0 && !asks && has_any(words, kNo)) return ContextDependence::kRefusal;
-  if (subject_words == 0 && !asks && std::ranges::any_of(words, is_value)) return ContextDependence::kValue;
-
-  const bool what_about = words.size() > 1 && is_in(kAsking, first) && words[1] == "about";
-  const bool goes_on = what_about || is_in(kLinks, first) || is_in(kPrepositions, first) ||
-                       is_in(kYes, first) || is_in(kNo, first);
-  const bool answers = !asks && asks_for_a_detail(question);
-  // "And in Paris?" has no request of its own, and "also book a flight" has.
-  const bool adds_a_detail = what_about || is_in(kPrepositions, first) ||
-                             (words.size() > 1 && is_in(kPrepositions, words[1])) ||
-                             (subject_words < 2 && !has_any(words, " my "));
-  if ((goes_on && adds_a_detail && words.size() <= kWordsInEllipsis) ||
-      (answers && words.size() <= kFewWords))
+  if (subject_words == 0) {
+    if (agrees(turn, words)) return ContextDependence::kApproval;
+    if (!is_question && has_any(words, kNo)) return ContextDependence::kRefusal;
+    if (!is_question && std::ranges::any_of(words, is_value)) return ContextDependence::kValue;
     return ContextDependence::kStrong;
-  if (subject_words > kSubjectWordsInFollowUp) return ContextDependence::kNone;
-  return goes_on || answers || words.size() < kFewWords || has_any(words, kPointers)
-             ? ContextDependence::kSlight
-             : ContextDependence::kNone;
-}
-
-bool gives_a_detail(const Conversation& conversation) {
-  return conversation.last().find('?') == std::string_view::npos &&
-         asks_for_a_detail(conversation.question());
-}
-
-bool only_asks_to_confirm(std::string_view question) {
-  const Words words = plain_words(closing_question(question));
-  return asks_for_a_detail(question) && !names_subject(words) && !has_any(words, kNo) &&
-         !has_any(words, " instead ");
+  }
+  if (is_answer) return words.size() <= kFewWords ? ContextDependence::kStrong : ContextDependence::kSlight;
+  // A question with two words of substance is usually whole: "why is the sky blue".
+  const std::size_t max_subject_words = has_any(words, kPointers) ? kFewWords : is_question ? 1 : 2;
+  return subject_words <= max_subject_words ? ContextDependence::kSlight : ContextDependence::kNone;
 }
 
 ContextDependence context_dependence_of(const Conversation& conversation) {
   return context_dependence_of(conversation.last(), conversation.question());
-}
-
-bool agrees(std::string_view turn) {
-  const Words words = plain_words(utf8_prefix(turn, kMaxFollowUpBytes));
-  if (words == Words{"why", "not"}) return true;
-  if (words.empty()) return false;
-  const bool says_yes = is_in(" yes yeah yep yup sure ", words[0]);
-  if (says_yes && has_any(words, " problem worries ")) return true;
-  if (has_any(words, kNo) || is_in(kAsking, words[0]) || turn.find('?') != std::string_view::npos)
-    return says_yes && !has_any(words, kNo);
-  if (names_subject(words))
-    return says_yes ||
-           (is_in(kYes, words[0]) && words.size() > 2 && words[1] == "do" && is_in(" it that ", words[2]));
-  return has_any(words, kYes) || is_in(" do please go lets ", words[0]);
-}
-
-std::string_view offer_in(std::string_view question) {
-  // Any other question may be about a fact, as "Was your card stolen?" is.
-  constexpr std::array kOpenings{"would you like me to ",
-                                 "do you want me to ",
-                                 "sure you want to ",
-                                 "would you like to ",
-                                 "do you want to ",
-                                 "would you like ",
-                                 "would you also like ",
-                                 "do you want ",
-                                 "do you also want ",
-                                 "do you need ",
-                                 "want me to ",
-                                 "shall i ",
-                                 "shall we ",
-                                 "should i ",
-                                 "how about ",
-                                 "i can ",
-                                 "i could "};
-  std::string_view sentence = closing_question(question);
-  const std::string lower = ascii_lowercase(sentence);
-  for (const std::string_view opening : kOpenings) {
-    if (const std::size_t at = lower.find(opening);
-        at != std::string::npos && (at == 0 || lower[at - 1] == ' ')) {
-      sentence.remove_prefix(at + opening.size());
-      return names_subject(plain_words(sentence)) ? sentence : std::string_view();
-    }
-  }
-  return {};
 }
 
 std::string with_its_context(const Conversation& conversation) {

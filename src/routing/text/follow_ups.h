@@ -1,5 +1,6 @@
-// Whether a turn makes sense without those before it, judged by its words. The words are English; of another
-// language only the numbers and the length count.
+// Whether a turn makes sense without those before it, and what it says to the assistant's last message,
+// judged by its words. The words are English; of another language only the numbers and the length count.
+// `bench/run conversations` measures what these rules gain and what they cost.
 #pragma once
 
 #include <string>
@@ -12,27 +13,39 @@ namespace turnout::routing {
 // In rising order. The last three say nothing without their context.
 enum class ContextDependence {
   kNone,      // it stands alone
-  kSlight,    // it may not: "is it refundable?"
-  kStrong,    // it hardly does: "and in Paris?", or a short answer to a question
+  kSlight,    // it may not: "is it refundable?", "and in Paris?", or an answer to a question
+  kStrong,    // it hardly does: "the other one", or an answer in three words
   kApproval,  // "yes, do that"
   kRefusal,   // "no, don't"
   kValue,     // "48213", or no text
 };
 
-// `question` is what the assistant said just before, or nothing.
-ContextDependence context_dependence_of(std::string_view turn, std::string_view question = {});
+// What a user's reply makes of an offer, or of the user's own earlier request. The last three are in rising
+// order of objection.
+enum class Stance {
+  kNeutral,
+  kConfirms,   // a plain yes to that very thing
+  kAgrees,     // a yes that says more, or a yes to an alternative
+  kUnclear,    // a few words that may mean yes or no: "hold off for now"
+  kSetsAside,  // something else is wanted: "no, on Tuesday", or a yes to an alternative to it
+  kRefuses,    // a plain no
+};
+
+// A user's turn, read as a reply to what the assistant said just before.
+struct Reply {
+  ContextDependence dependence = ContextDependence::kNone;
+  std::string_view offer{};  // the assistant's offer or plan, if the turn takes a stance on it
+  Stance on_offer = Stance::kNeutral;
+  bool offer_points_back = false;        // "Shall I cancel it?"
+  Stance on_request = Stance::kNeutral;  // on what the user had asked for before
+  bool gives_a_detail = false;           // it answers a question such as "Which city?"
+};
+
+// `said` is what the assistant said just before, or nothing. The result refers to it.
+Reply read_reply(std::string_view turn, std::string_view said);
+
+ContextDependence context_dependence_of(std::string_view turn, std::string_view said = {});
 ContextDependence context_dependence_of(const Conversation& conversation);
-
-// Whether the last turn is a statement, after the assistant has asked for something in particular.
-bool gives_a_detail(const Conversation& conversation);
-// "Are you sure?" or "Shall I go ahead?", and not "Anything else?".
-bool only_asks_to_confirm(std::string_view question);
-
-// Whether the turn starts by agreeing, whatever it goes on to say.
-bool agrees(std::string_view turn);
-
-// What the assistant has just offered, without its "Shall I". Empty if that names no subject.
-std::string_view offer_in(std::string_view question);
 
 // For an LLM: the last turn, after the few before it if it depends on them.
 std::string with_its_context(const Conversation& conversation);

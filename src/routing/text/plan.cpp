@@ -10,28 +10,40 @@ namespace turnout::routing {
 
 Plan::Plan(const InputRecipe& recipe, Conversation conversation, CurrentRoute current, bool multi)
     : recipe_(recipe), conversation_(std::move(conversation)), current_(current), is_multi_(multi) {
+  constexpr std::size_t kMaxClausesInRun = 4;
   if (!stays_in_tool_loop()) {
-    add_with_parts({View::Kind::kLastTurn, conversation_.last()});
+    add_with_ends({View::Kind::kLastTurn, conversation_.last()});
     if (recipe.reads_history && !conversation_.earlier().empty())
       views_.push_back({View::Kind::kConversation});
-    if (has_context()) dependence_ = context_dependence_of(conversation_);
-    if (dependence_ != ContextDependence::kNone && agrees(conversation_.last()))
-      offer_ = offer_in(conversation_.question());
+    if (has_context()) reply_ = read_reply(conversation_.last(), conversation_.question());
   }
-  if (multi) add_clauses();
+  if (multi) add_clauses(0, conversation_.last(), kMaxClausesInRun);
 }
 
-bool Plan::extend() {
-  if (has_offer_next()) {
-    add_with_parts(
-        {View::Kind::kOffer, std::exchange(offer_, {}), dependence_ == ContextDependence::kApproval});
+bool Plan::extend(const Need& need) {
+  if (need.kind == Need::Kind::kClauses) {
+    add_clauses(need.source, views_[need.source].text, 1);
     return true;
   }
-  if (!subjects_) subjects_ = find_subjects();
-  if (subjects_->empty()) return false;
-  add_with_parts(subjects_->front());
-  subjects_->erase(subjects_->begin());
+  if (need.kind == Need::Kind::kJoined) {
+    const std::string& text =
+        texts_.emplace_back(views_[need.source].text).append(" ").append(conversation_.last());
+    views_.push_back({View::Kind::kJoined, text, need.source});
+    return true;
+  }
+  if (!context_) context_ = find_context();
+  if (context_->empty() || (need.kind == Need::Kind::kRecentContext && !context_->front().is_recent))
+    return false;
+  add_with_ends(context_->front());
+  context_->erase(context_->begin());
   return true;
+}
+
+bool Plan::can_divide(std::size_t view) const {
+  const auto divides_it = [&](const View& other) {
+    return other.kind == View::Kind::kClauses && other.source == view;
+  };
+  return std::ranges::none_of(views_, divides_it) && !clauses_in(views_[view].text).empty();
 }
 
 bool Plan::has_one_view() const {
@@ -47,58 +59,89 @@ std::string_view Plan::body_of(std::string_view text) const {
   return recipe_.drops_courtesies ? without_courtesies(text) : text;
 }
 
-void Plan::add_with_parts(const View& whole) {
+// None if the text is not to be cut.
+std::vector<std::string_view> Plan::clauses_in(std::string_view text) const {
+  // The work grows with each of these. A longer text is a document.
+  constexpr std::size_t kMaxBytes = 2000;
+  constexpr std::size_t kMaxClauses = 16;
+  text = body_of(text);
+  if (text.size() > kMaxBytes) return {};
+  std::vector<std::string_view> clauses = clauses_of(text);
+  if (clauses.size() < 2 || clauses.size() > kMaxClauses) clauses.clear();
+  return clauses;
+}
+
+void Plan::add_with_ends(const View& whole) {
+  const std::size_t source = views_.size();
   views_.push_back(whole);
   if (!recipe_.tries_ends || whole.text.size() < kMinTextWithEnds) return;
   for (const std::string_view end : short_ends(body_of(whole.text)))
-    views_.push_back({.kind = View::Kind::kEnd, .text = end, .may_exit_early = whole.may_exit_early});
+    views_.push_back({View::Kind::kEnd, end, source, whole.may_exit_early});
 }
 
 // The runs are ordered by their ends, so that each comes after all that could stand before it in the text.
-void Plan::add_clauses() {
-  // The work grows with each of these. A longer text is a document, and is not cut.
-  constexpr std::size_t kMaxBytes = 2000;
-  constexpr std::size_t kMaxClauses = 16;
-  constexpr std::size_t kMaxClausesInRun = 4;
-  const std::string_view text = body_of(conversation_.last());
-  if (text.size() > kMaxBytes) return;
-  const std::vector<std::string_view> clauses = clauses_of(text);
-  if (clauses.size() < 2 || clauses.size() > kMaxClauses) return;
+// Where there are runs of several clauses, the whole text is one too.
+void Plan::add_clauses(std::size_t source, std::string_view text, std::size_t max_in_run) {
+  const std::vector<std::string_view> clauses = clauses_in(text);
   for (std::size_t end = 1; end <= clauses.size(); ++end) {
     for (std::size_t begin = 0; begin < end; ++begin) {
-      if (end - begin > kMaxClausesInRun && end - begin < clauses.size()) continue;
-      add_with_parts({.kind = View::Kind::kClauses,
-                      .text = {clauses[begin].begin(), clauses[end - 1].end()},
-                      .may_exit_early = false,
-                      .clauses_begin = begin,
-                      .clauses_end = end});
+      if (end - begin > max_in_run && (max_in_run == 1 || end - begin < clauses.size())) continue;
+      add_with_ends({.kind = View::Kind::kClauses,
+                     .text = {clauses[begin].begin(), clauses[end - 1].end()},
+                     .source = source,
+                     .may_exit_early = false,
+                     .clauses_begin = begin,
+                     .clauses_end = end});
     }
   }
 }
 
-// The user's latest turns that may have set the subject, and the offers that they accepted. The first turn of
-// all did set it, whatever its words.
-std::vector<View> Plan::find_subjects() {
+// The offers that the user has answered and the user's turns that have words of their own, latest first.
+std::vector<View> Plan::find_context() const {
   constexpr std::size_t kMaxSubjects = 3;
-  const std::span<const Turn> earlier = conversation_.earlier();
+  const auto withdraws = [](Stance stance) { return stance >= Stance::kSetsAside; };
   std::vector<View> found;
+  Stance on_request = reply_.on_request;
+  std::size_t turns = 0;
+  const auto add = [&](View view) {
+    view.is_recent = turns <= 1 || withdraws(on_request);
+    found.push_back(view);
+  };
+  const auto add_offer = [&](const Reply& reply) {
+    add({.kind = View::Kind::kOffer,
+         .text = reply.offer,
+         .stance = reply.on_offer,
+         .points_back = reply.offer_points_back});
+  };
+  if (!reply_.offer.empty()) add_offer(reply_);
+
+  const std::span<const Turn> earlier = conversation_.earlier();
   std::size_t subjects = 0;
+  // A user who gives more details after a no has turned down only a part of the matter.
+  bool has_gone_on = reply_.gives_a_detail;
   for (std::size_t back = 0; back < earlier.size() && subjects < kMaxSubjects; ++back) {
     if (!earlier[back].by_user) continue;
+    ++turns;
+    // A yes confirms only the turn that led to the question.
+    if (on_request == Stance::kConfirms && turns > 1) on_request = Stance::kAgrees;
     const std::string_view text = earlier[back].text;
-    const std::string_view question =
+    const std::string_view said =
         back + 1 < earlier.size() && !earlier[back + 1].by_user ? earlier[back + 1].text : "";
-    if (const std::string_view offer = agrees(text) ? offer_in(question) : ""; !offer.empty())
-      found.push_back({View::Kind::kSubject, offer});
-    const bool is_first = std::ranges::none_of(earlier.subspan(back + 1), &Turn::by_user);
-    if (!is_first && context_dependence_of(text, question) > ContextDependence::kSlight) continue;
-    // A turn that depends only slightly on its subject may change it, so the two are first tried together.
-    if (subjects++ == 0 && dependence_ == ContextDependence::kSlight)
-      found.push_back(
-          {View::Kind::kSubject, texts_.emplace_back(text).append(" ").append(conversation_.last())});
-    const bool is_confirmed = back == 1 && dependence_ == ContextDependence::kApproval &&
-                              only_asks_to_confirm(conversation_.question());
-    found.push_back({View::Kind::kSubject, text, is_confirmed});
+    Reply reply = read_reply(text, said);
+    // The first turn of all did set the subject, whatever its words.
+    if (std::ranges::none_of(earlier.subspan(back + 1), &Turn::by_user))
+      reply.dependence = ContextDependence::kNone;
+    if (reply.dependence <= ContextDependence::kStrong)
+      add({.kind = View::Kind::kSubject, .text = text, .stance = on_request, .dependence = reply.dependence});
+    if (reply.dependence == ContextDependence::kNone) ++subjects;
+
+    if (withdraws(reply.on_offer) && !has_gone_on) add_offer(reply);
+    if (reply.on_offer == Stance::kConfirms || reply.on_offer == Stance::kAgrees) {
+      const Stance stance = on_request == Stance::kConfirms ? reply.on_offer : on_request;
+      add({.kind = View::Kind::kSubject, .text = reply.offer, .stance = stance});
+    }
+    if (withdraws(reply.on_request) && !has_gone_on) on_request = std::max(on_request, reply.on_request);
+    has_gone_on = has_gone_on || reply.gives_a_detail;
   }
   return found;
 }

@@ -51,7 +51,7 @@ class Conversations : public testing::Test {
 };
 
 TEST_F(Conversations, AFollowUpIsReadWithWhatItFollows) {
-  for (const char* turn : {"yes, do that", "and in Paris?", "48213", "", "no, don't"}) {
+  for (const char* turn : {"yes, do that", "and the other?", "48213", ""}) {
     EXPECT_EQ(routed(talk({kSecond, "Done.", kFirst, "Shall I go ahead?", turn})),
               by(Basis::kConversation, "first"))
         << turn;
@@ -92,12 +92,21 @@ TEST_F(Conversations, TheCurrentRouteIsKeptByWhatNamesNoSubject) {
 TEST_F(Conversations, OnlyAYesCarriesOverARouteThatDemandsConfidence) {
   router = learn(router, {.routes = {{.name = "first", .min_confidence = 0.6, .target = "x"}}});
   EXPECT_EQ(routed(talk({kFirst, "Are you sure?", "yes"})).first, "first");
-  for (const Request& request : {talk({kFirst, "Are you sure?", "no"}), talk({"no"}, "first"),
-                                 talk({kFirst, "Done.", "great, thanks"}),
-                                 talk({kFirst, "Are you sure?", "no", "Anything else?", "yes"}),
+  for (const Request& request : {talk({"no"}, "first"), talk({kFirst, "Done.", "great, thanks"}),
                                  talk({kFirst, "Would you like to wave it away instead?", "yes"})})
     EXPECT_EQ(routed(request).first, "ambiguous");
-  EXPECT_EQ(router.route(talk({kFirst, "Are you sure?", "no"})).target, "");
+  EXPECT_EQ(router.route(talk({"no"}, "first")).target, "");
+}
+
+TEST_F(Conversations, ADecisionNamesTheRouteThatANoDeclines) {
+  for (const Request& request :
+       {talk({kFirst, "Are you sure?", "no"}), talk({"Hello", "Are you sure?", "no"}, "first"),
+        talk({kFirst, "Are you sure?", "no", "Anything else?", "yes"})}) {
+    const Decision decision = router.route(request);
+    EXPECT_EQ(decision.verdict, Verdict::kOutOfScope);
+    EXPECT_EQ(decision.route, std::nullopt);
+    EXPECT_EQ(decision.declined, "first");
+  }
 }
 
 TEST_F(Conversations, HarnessBlocksAreNotRead) {

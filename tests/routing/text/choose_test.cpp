@@ -1,6 +1,7 @@
 // The rules by which one view overrules another, with made-up predictions and no model.
 #include "routing/text/choose.h"
 
+#include <array>
 #include <map>
 
 #include "support/support.h"
@@ -18,13 +19,47 @@ class Choosing : public testing::Test {
   static constexpr std::size_t kHotels = 2;
   static constexpr std::size_t kPayments = 3;
   static constexpr const char* kWhole = "(the conversation)";
+  static constexpr const char* kFly = "book a flight to Oslo";
+  static constexpr const char* kStay = "find a hotel near the station";
+  static constexpr const char* kPay = "pay my electricity bill";
+  static constexpr CurrentRoute kWithFlights{true, kFlights};
+  static constexpr CurrentRoute kWithPayments{true, kPayments, true};
 
   static ViewPrediction routed(std::size_t route, float confidence = 0.99F, float in_scope = 0.99F) {
     return {.verdict = Verdict::kRouted,
             .route = route,
             .confidence = confidence,
             .in_scope = in_scope,
+            .certainty = confidence * in_scope,
             .is_guarded = route == kPayments};
+  }
+  static ViewPrediction declining(std::size_t route) {
+    return {.route = route,
+            .confidence = 0.99F,
+            .in_scope = 0.99F,
+            .is_guarded = route == kPayments,
+            .declined = route};
+  }
+  static ViewPrediction near_miss(std::size_t route) {
+    ViewPrediction prediction = routed(route);
+    prediction.verdict = Verdict::kAmbiguous;
+    prediction.certainty = 0.3F;
+    return prediction;
+  }
+
+  static std::string outcome_of(const Choice& choice) {
+    constexpr std::array kNames{"", "flights", "hotels", "payments"};
+    const ViewPrediction& chosen = choice.prediction;
+    if (chosen.declined) {
+      EXPECT_EQ(chosen.verdict, Verdict::kOutOfScope);
+      EXPECT_EQ(chosen.certainty, 0);
+      return std::string("declined ") + kNames.at(*chosen.declined);
+    }
+    if (chosen.verdict == Verdict::kOutOfScope) return "none";
+    return std::string(chosen.verdict == Verdict::kRouted ? "" : "unsure of ") + kNames.at(chosen.route);
+  }
+  std::string outcome(const std::vector<std::string>& turns, CurrentRoute current = {}) {
+    return outcome_of(route(turns, current));
   }
 
   // The turns are the user's and the assistant's by turns. A text that is not in `known_` is out of scope.
@@ -45,7 +80,7 @@ class Choosing : public testing::Test {
         predictions_.push_back(known_[read_.back()]);
       }
       Choice choice = choose(*plan_, predictions_);
-      if (choice.is_settled || !plan_->extend()) return choice;
+      if (!choice.need || !plan_->extend(*choice.need)) return choice;
     }
   }
 
@@ -65,8 +100,6 @@ TEST_F(Choosing, OnlyAPlainTextWithoutContextHasOneView) {
   EXPECT_EQ(choice.view, 0U);
   EXPECT_TRUE(plan_->has_one_view());
 
-  route({"solve $x^2$ please"});
-  EXPECT_FALSE(plan_->has_one_view());
   route({"Is this a scam?\n" + std::string(300, 'x')});
   EXPECT_FALSE(plan_->has_one_view());
   route({"hello", "Hello.", "book a flight to Oslo"});
@@ -98,16 +131,45 @@ TEST_F(Choosing, EarlierSubjectsAreReadOnlyUntilOneIsRouted) {
   EXPECT_EQ(choice.basis, Basis::kLastTurn);
   EXPECT_THAT(read_, ElementsAre("find a hotel near the station"));
 
+  known_["find a hotel near the station and in Paris?"] = routed(kHotels);
   choice = route({"book a flight to Oslo", "Done.", "find a hotel near the station", "Done.",
                   "what is the capital of Peru?", "Lima.", "and in Paris?"});
   EXPECT_EQ(choice.prediction.route, kHotels);
   EXPECT_EQ(choice.basis, Basis::kConversation);
-  EXPECT_THAT(read_,
-              ElementsAre("and in Paris?", "what is the capital of Peru?", "find a hotel near the station"));
+  EXPECT_THAT(read_, ElementsAre("and in Paris?", "what is the capital of Peru?", kStay,
+                                 "find a hotel near the station and in Paris?"));
+}
+
+TEST_F(Choosing, AShortTurnGoesOnWithASubjectOnlyIfTheTwoTogetherKeepItsRoute) {
+  EXPECT_EQ(outcome({kFly, "Done.", "knit scarves"}), "none");
+  known_["book a flight to Oslo knit scarves"] = near_miss(kFlights);
+  EXPECT_EQ(outcome({kFly, "Done.", "knit scarves"}), "none");
+  known_["book a flight to Oslo is it refundable?"] = routed(kFlights);
+  EXPECT_EQ(outcome({kFly, "Done.", "is it refundable?"}), "flights");
+}
+
+TEST_F(Choosing, AShortAnswerLeavesItsSubjectOnlyIfItIsCertain) {
+  known_["the Hilton"] = routed(kHotels, 0.99F, 0.7F);
+  EXPECT_EQ(outcome({kFly, "Where to?", "the Hilton"}), "flights");
+  known_["the Hilton"] = routed(kHotels);
+  EXPECT_EQ(outcome({kFly, "Where to?", "the Hilton"}), "hotels");
+}
+
+TEST_F(Choosing, AYesToAPlanGoesWhereThePlanDoes) {
+  for (const char* plan : {"Plan:\n1. Compare hotels.\n2. Reserve one.\nShall I go ahead?",
+                           "- compare hotels\n- reserve one\n\nDoes this plan look good?",
+                           "1) Compare hotels\n2) Reserve one"}) {
+    EXPECT_EQ(outcome({kFly, plan, "yes"}), "flights") << plan;
+    known_[plan] = routed(kHotels);
+    EXPECT_EQ(outcome({kFly, plan, "yes"}), "hotels") << plan;
+  }
+  const char* warning = "You would lose:\n- your hotel\n- your points\nAre you sure?";
+  known_[warning] = routed(kHotels);
+  EXPECT_EQ(outcome({kPay, warning, "yes"}), "payments");
 }
 
 TEST_F(Choosing, AnAcceptedOfferComesBeforeTheCurrentRouteAndThatBeforeASubject) {
-  known_["find a hotel?"] = routed(kHotels);
+  known_["Shall I find a hotel?"] = routed(kHotels);
   const CurrentRoute current{true, kPayments};
   EXPECT_EQ(route({"book a flight to Oslo", "Shall I find a hotel?", "yes"}, current).prediction.route,
             kHotels);
@@ -116,7 +178,7 @@ TEST_F(Choosing, AnAcceptedOfferComesBeforeTheCurrentRouteAndThatBeforeASubject)
   EXPECT_EQ(kept.prediction.route, kPayments);
   EXPECT_EQ(kept.basis, Basis::kCurrentRoute);
   EXPECT_EQ(kept.view, std::nullopt);
-  EXPECT_THAT(read_, ElementsAre("no"));
+  EXPECT_THAT(read_, ElementsAre("no", "Shall I find a hotel?", kFly));
 }
 
 TEST_F(Choosing, AGuardedRouteIsTakenFromContextOnlyIfTheUserGoesAlong) {
@@ -125,15 +187,20 @@ TEST_F(Choosing, AGuardedRouteIsTakenFromContextOnlyIfTheUserGoesAlong) {
   };
   EXPECT_EQ(verdict("Are you sure?", "yes", {}), Verdict::kRouted);
   EXPECT_EQ(verdict("Anything else?", "yes", {}), Verdict::kAmbiguous);
-  EXPECT_EQ(verdict("Are you sure?", "no", {}), Verdict::kAmbiguous);
   EXPECT_EQ(verdict("Which account?", "48213", {true, kPayments, true}), Verdict::kRouted);
-  EXPECT_EQ(verdict("Are you sure?", "no", {true, kPayments, true}), Verdict::kAmbiguous);
+  EXPECT_EQ(verdict("Are you sure?", "yes", kWithPayments), Verdict::kRouted);
+  for (const char* answer : {".", "\U0001F44E", "hmm", "yes, keep it"}) {
+    EXPECT_EQ(verdict("Are you sure?", answer, {}), Verdict::kAmbiguous) << answer;
+    EXPECT_EQ(verdict("Are you sure?", answer, kWithPayments), Verdict::kAmbiguous) << answer;
+  }
 }
 
 TEST_F(Choosing, AnAnswerOfNoRouteStaysWithTheCurrentOne) {
   const char* answer = "John Smith, High Street, Leeds, West Yorkshire";
   EXPECT_EQ(route({"hello", "What is your address?", answer}, {true, kHotels}).basis, Basis::kCurrentRoute);
   EXPECT_EQ(route({"hello", "Anything else?", answer}, {true, kHotels}).basis, Basis::kLastTurn);
+  known_[answer] = near_miss(kFlights);
+  EXPECT_EQ(outcome({"hello", "What is your address?", answer}, {true, kHotels}), "hotels");
 }
 
 TEST_F(Choosing, AToolLoopWithACurrentRouteReadsNothing) {
@@ -157,12 +224,163 @@ TEST_F(Choosing, ATurnIsCutWhereItsPartsFitBest) {
   const std::string both = "book a flight to Oslo and find a hotel near the station";
   known_[both] = routed(kFlights, 0.5F);
   EXPECT_THAT(route({both}, {}, true).intents.value(),
-              ElementsAre(FieldsAre(kFlights, 0.99F, "book a flight to Oslo"),
-                          FieldsAre(kHotels, 0.99F, "find a hotel near the station")));
+              ElementsAre(FieldsAre(kFlights, 0.99F, "book a flight to Oslo", testing::_),
+                          FieldsAre(kHotels, 0.99F, "find a hotel near the station", testing::_)));
   for (const View& view : plan_->views()) EXPECT_EQ(view.may_exit_early, view.kind == View::Kind::kLastTurn);
 
   known_[both] = routed(kFlights);
-  EXPECT_THAT(route({both}, {}, true).intents.value(), ElementsAre(FieldsAre(kFlights, 0.99F, both)));
+  EXPECT_THAT(route({both}, {}, true).intents.value(),
+              ElementsAre(FieldsAre(kFlights, 0.99F, both, testing::_)));
+}
+
+TEST_F(Choosing, ATurnThatDeclinesDoesNotFallBackOnThatRoute) {
+  for (const char* turn : {"no, don't fly", "I don't want a flight to Oslo after all, sorry"}) {
+    known_[turn] = declining(kFlights);
+    for (const char* said : {"Are you sure?", "Which day?", "Done."}) {
+      EXPECT_EQ(outcome({kFly, said, turn}), "declined flights") << said << turn;
+      EXPECT_EQ(outcome({kFly, said, turn}, kWithFlights), "declined flights") << said << turn;
+    }
+  }
+  EXPECT_EQ(outcome({kStay, "Which day?", "no, don't fly"}, {true, kHotels}), "hotels");
+}
+
+TEST_F(Choosing, APlainNoDeclinesWhatWasProposedAndNothingElse) {
+  known_["Shall I book the flight?"] = routed(kFlights);
+  known_["Book it?"] = {.route = kFlights, .in_scope = 0.3F};
+  known_["Do you have a flight number?"] = routed(kFlights);
+  known_["Would you like a window seat?"] = near_miss(kFlights);
+  for (const CurrentRoute& current : {CurrentRoute(), kWithFlights}) {
+    for (const char* said : {"Are you sure?", "Shall I go ahead?", "Shall I book the flight?", "Book it?"}) {
+      EXPECT_EQ(outcome({kFly, said, "no thanks"}, current), "declined flights") << said;
+      EXPECT_EQ(outcome({kFly, said, "no, the other one"}, current), "unsure of flights") << said;
+    }
+    for (const char* said :
+         {"Is that correct?", "Do you have a flight number?", "Would you like a window seat?"})
+      EXPECT_EQ(outcome({kFly, said, "no"}, current), "flights") << said;
+  }
+  EXPECT_EQ(outcome({kStay, "Shall I book the flight?", "no"}), "hotels");
+  EXPECT_EQ(outcome({"hello", "Shall I book the flight?", "no"}), "declined flights");
+  EXPECT_EQ(outcome({"hello", "Are you sure?", "no"}, kWithPayments), "declined payments");
+}
+
+TEST_F(Choosing, AnUnclearReplyToAnOfferIsNotGuessedAt) {
+  known_["Shall I find a hotel?"] = routed(kHotels);
+  EXPECT_EQ(outcome({kFly, "Shall I find a hotel?", "afraid so"}), "unsure of hotels");
+  EXPECT_EQ(outcome({kFly, "Shall I go ahead?", "hold off for now"}), "unsure of flights");
+  EXPECT_EQ(outcome({kFly, "Shall I find a hotel?", "afraid so"}, kWithFlights), "flights");
+}
+
+TEST_F(Choosing, AnEarlierDeclineHoldsUntilTheUserAsksAgain) {
+  known_["no, don't fly"] = declining(kFlights);
+  known_["Shall I book the flight?"] = routed(kFlights);
+  for (const CurrentRoute& current : {CurrentRoute(), kWithFlights}) {
+    for (const char* last : {"yes", "thanks"}) {
+      EXPECT_EQ(outcome({kFly, "When?", "no, don't fly", "OK.", last}, current), "declined flights");
+      EXPECT_EQ(outcome({kFly, "Are you sure?", "no", "Anything else?", last}, current), "declined flights");
+      EXPECT_EQ(outcome({kFly, "Shall I book the flight?", "no", "OK.", last}, current), "declined flights");
+      EXPECT_EQ(outcome({"no, don't fly", "OK.", kFly, "Done.", last}, current), "flights");
+    }
+    EXPECT_EQ(outcome({kFly, "Shall I book the flight?", "no", "Which day suits you?", "Friday"}, current),
+              "flights");
+  }
+  EXPECT_EQ(outcome({"no, don't fly", "OK.", "knit scarves"}), "none");
+}
+
+TEST_F(Choosing, AYesToAnAlternativeIsNoYesToTheRequest) {
+  const char* keep = "Shall I keep the money instead?";
+  for (const CurrentRoute& current : {CurrentRoute(), kWithPayments}) {
+    for (const ViewPrediction& seen : {routed(kPayments), near_miss(kPayments), ViewPrediction()}) {
+      known_[keep] = seen;
+      EXPECT_EQ(outcome({kPay, keep, "yes"}, current), "unsure of payments");
+      EXPECT_EQ(route({kPay, keep, "yes"}, current).prediction.certainty, 0);
+    }
+    known_[keep] = declining(kPayments);
+    EXPECT_EQ(outcome({kPay, keep, "yes"}, current), "declined payments");
+  }
+  known_["Shall I book the 9:00 flight instead?"] = routed(kFlights);
+  for (const CurrentRoute& current : {CurrentRoute(), kWithFlights}) {
+    EXPECT_EQ(outcome({kFly, "Shall I book the 9:00 flight instead?", "yes"}, current), "flights");
+    EXPECT_EQ(outcome({kFly, "Shall I book the 9:00 flight instead?", "no"}, current), "flights");
+    EXPECT_EQ(outcome({kFly, "Would you rather stay home?", "yes"}, current), "unsure of flights");
+    EXPECT_EQ(outcome({kFly, "Would you rather stay home?", "yes", "OK.", "thanks"}, current),
+              "unsure of flights");
+  }
+}
+
+TEST_F(Choosing, ALearnedConversationIsNotRoutedToWhatItsUserDeclines) {
+  recipe_.reads_history = true;
+  known_["I don't want a flight to Oslo after all"] = declining(kFlights);
+  ViewPrediction& whole = known_[kWhole] = routed(kFlights, 1, 1);
+  whole.is_like_conversation = true;
+  EXPECT_EQ(outcome({kFly, "Done.", "I don't want a flight to Oslo after all"}), "declined flights");
+  EXPECT_EQ(outcome({kFly, "Are you sure?", "no"}), "declined flights");
+  EXPECT_EQ(outcome({kFly, "Are you sure?", "no", "OK.", "thanks"}), "declined flights");
+  // The router may have learned where a no goes.
+  whole.route = kHotels;
+  EXPECT_EQ(outcome({kFly, "Are you sure?", "no"}), "hotels");
+  whole.route = kPayments;
+  whole.is_guarded = true;
+  EXPECT_EQ(outcome({"hello", "Shall I keep the money instead?", "yes"}), "unsure of payments");
+}
+
+TEST_F(Choosing, NeitherALongTextNorItsEndOverrulesTheOthersDecline) {
+  const std::string filler(3000, 'x');
+  const std::string asking = std::string(kFly) + "\n" + filler;
+  known_[asking] = declining(kFlights);
+  known_[asking].in_scope = 0.6F;
+  EXPECT_EQ(outcome({asking}), "declined flights");
+  known_[asking].route = *(known_[asking].declined = kHotels);
+  EXPECT_EQ(outcome({asking}), "flights");
+
+  const std::string refusing = filler + "\ndon't book the flight";
+  known_["don't book the flight"] = declining(kFlights);
+  known_[refusing] = routed(kFlights, 0.99F, 0.95F);
+  EXPECT_EQ(outcome({refusing}), "declined flights");
+  known_[refusing] = routed(kHotels, 0.99F, 0.6F);
+  EXPECT_EQ(outcome({refusing}), "hotels");
+  known_[refusing] = routed(kFlights);
+  known_["don't book the flight"].in_scope = 0.6F;
+  EXPECT_EQ(outcome({refusing}), "flights");
+
+  const std::string paying = std::string(kPay) + "\n" + filler;
+  known_[paying] = near_miss(kPayments);
+  known_[paying].in_scope = 0.6F;
+  EXPECT_EQ(outcome({paying}), "unsure of payments");
+}
+
+TEST_F(Choosing, ATextThatDeclinesOneThingGoesToWhatItAsksFor) {
+  const std::string both = std::string("don't fly, ") + kStay;
+  known_["don't fly"] = declining(kFlights);
+  for (const std::size_t seen_as : {kFlights, kHotels}) {
+    known_[both] = declining(seen_as);
+    EXPECT_EQ(outcome({both}), "hotels");
+    EXPECT_THAT(read_, ElementsAre(both, "don't fly", kStay));
+    EXPECT_EQ(outcome({both, "Which station?", "48213"}, {true, kHotels}), "hotels");
+  }
+  for (const ViewPrediction& whole : {declining(kFlights), routed(kFlights)}) {
+    known_[both] = whole;
+    const Choice choice = route({both}, {}, true);
+    EXPECT_EQ(outcome_of(choice), "hotels");
+    EXPECT_THAT(choice.intents.value(), ElementsAre(FieldsAre(kHotels, 0.99F, kStay, testing::_)));
+  }
+}
+
+TEST_F(Choosing, AClauseDoesNotEscapeADeclineThatReachesIt) {
+  const std::string reaching = std::string("don't go and ") + kFly;
+  const std::string guarded = std::string("don't fly and ") + kPay;
+  known_["don't fly"] = known_[reaching] = known_[guarded] = declining(kFlights);
+  for (const std::string& text : {reaching, guarded}) {
+    EXPECT_EQ(outcome({text}), "declined flights") << text;
+    EXPECT_THAT(route({text}, {}, true).intents.value(), IsEmpty()) << text;
+  }
+}
+
+TEST_F(Choosing, AJudgeIsNotAskedWhereItCouldChooseWhatWasDeclined) {
+  known_["don't fly"] = declining(kFlights);
+  known_["the Hilton"] = near_miss(kHotels);
+  EXPECT_FALSE(route({"don't fly"}).needs_judge());
+  EXPECT_FALSE(route({"don't fly", "OK.", "the Hilton"}).needs_judge());
+  EXPECT_TRUE(route({"hello", "OK.", "the Hilton"}).needs_judge());
 }
 
 TEST_F(Choosing, AJudgesChoiceIsRoutedAndIsTheIntent) {
@@ -174,7 +392,7 @@ TEST_F(Choosing, AJudgesChoiceIsRoutedAndIsTheIntent) {
   const Choice judged = choose(*plan_, predictions_, JudgeChoice{kHotels, 0.3F});
   EXPECT_EQ(judged.prediction.verdict, Verdict::kRouted);
   EXPECT_EQ(judged.prediction.in_scope, 0.9F);
-  EXPECT_THAT(judged.intents.value(), ElementsAre(FieldsAre(kHotels, 0.3F, "Oslo")));
+  EXPECT_THAT(judged.intents.value(), ElementsAre(FieldsAre(kHotels, 0.3F, "Oslo", testing::_)));
 }
 
 }  // namespace

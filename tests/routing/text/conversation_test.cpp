@@ -41,24 +41,30 @@ TEST(FollowUps, AreToldByTheirWords) {
                          const char* question = "") {
     for (const char* turn : turns) EXPECT_EQ(context_dependence_of(turn, question), dependence) << turn;
   };
-  expect(ContextDependence::kValue, {"48213", "", "?!", "it\u2019s AB-12", "a@b.example"});
+  expect(ContextDependence::kValue, {"48213", "", "it\u2019s AB-12", "a@b.example"});
   expect(ContextDependence::kApproval, {"Yes, do that.", "go ahead", "please do", "ok thanks", "why not"});
-  expect(ContextDependence::kRefusal, {"no", "please don't", "that is not right"});
-  expect(ContextDependence::kStrong, {"and in Paris?", "What about Tuesday", "for two people"});
+  expect(ContextDependence::kRefusal, {"no", "please don't", "do not do that", "that is not right"});
+  expect(ContextDependence::kStrong, {"the other one", "thanks", "?!"});
   expect(ContextDependence::kStrong, {"Lisbon", "next Friday"}, "Found it. Which city?");
-  expect(ContextDependence::kSlight, {"is it refundable?", "Lisbon", "also book a flight", "and my balance?"},
+  expect(ContextDependence::kSlight, {"I am leaving Chicago for Phoenix early on Friday"}, "Where to?");
+  expect(ContextDependence::kSlight, {"is it refundable?", "Lisbon", "and in Paris?", "What about Tuesday"},
          "Anything else?");
   expect(ContextDependence::kNone,
          {"what is the capital of Peru?", "book me a flight to Oslo", "play some music",
+          "ok and how do I knit a scarf", "also when do tulips bloom",
           "\u660e\u65e5\u306e\u5929\u6c17\u3092\u6559\u3048\u3066"});
 }
 
-TEST(FollowUps, AnOfferIsWhatItWouldDo) {
-  EXPECT_EQ(offer_in("It is booked. Would you like me to find a hotel? Let me know."), "find a hotel?");
-  EXPECT_EQ(offer_in("I can also cancel the card."), "also cancel the card.");
-  for (const char* said :
-       {"Shall I go ahead?", "Anything else?", "The card is blocked.", "Was your card stolen?", ""})
-    EXPECT_EQ(offer_in(said), "");
+TEST(FollowUps, AnOfferSaysWhatCouldBeDone) {
+  const auto offer = [](std::string_view said) { return read_reply("yes", said).offer; };
+  EXPECT_EQ(offer("It is booked. Would you like me to help find a hotel? Let me know."),
+            "Would you like me to help find a hotel?");
+  EXPECT_EQ(offer("Limes and onions. Add them to your list?"), "Add them to your list?");
+  EXPECT_EQ(offer("I can also cancel the card. Shall I?"), "I can also cancel the card.");
+  for (const char* said : {"Shall I go ahead?", "I can see the charge. Anything else?",
+                           "The card is blocked.", "Was your card stolen?", "I'll send the receipt.",
+                           "When do you want to fly?", "\u00bfTiene el n\u00famero de pedido?", "?", ""})
+    EXPECT_EQ(offer(said), "") << said;
 }
 
 TEST(Clauses, EndAtStopsAndJoiners) {
