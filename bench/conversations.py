@@ -2,42 +2,38 @@
 
 import json
 import random
+from collections import defaultdict
+from pathlib import Path
 from statistics import mean
 
-from common import BUILD, Row
+from common import BUILD, Row, read_rows
+from quality.data import by_label
 from quality.desk import Desk, run_parts
 from quality.report import Figure
 
 CASES = 500
-# These are model-written.
-REPLIES = (
-    "Here you are.",
-    "Sure, one moment.",
-    "Done. Is there anything else?",
-    "I have looked that up for you.",
-)
-QUESTIONS = (
-    "Which one do you mean?",
-    "For what date?",
-    "Could you give me the number?",
-    "Where would that be?",
-)
-CHECKS = ("Shall I go ahead?", "Do you want me to proceed?", "I can do that now. OK?")
-APPROVALS = ("yes", "yes, do that", "ok", "sure, go ahead", "please do", "yep, sounds good", "Yes please!")
-ANSWERS = ("48213", "the second one", "Friday the 12th", "Lisbon", "it is AB-2291", "at the north branch")
-ELLIPSES = (
-    "and in Paris?",
-    "what about next week?",
-    "and for my wife?",
-    "same for the other one",
-    "how about Tuesday?",
-)
+REALISTIC = Path(__file__).resolve().parent / "realistic"
+# SGD's dialogues move from finding a thing to booking it without a new request, so a route is a service.
+SERVICES = {
+    "buses": ("FindBus", "BuyBusTicket"),
+    "cars": ("GetCarsAvailable", "ReserveCar"),
+    "events": ("FindEvents", "BuyEventTickets"),
+    "flights": ("SearchOnewayFlight", "SearchRoundtripFlights"),
+    "lodging": ("SearchHotel", "ReserveHotel", "SearchHouse", "BookHouse"),
+    "movies": ("FindMovies", "PlayMovie"),
+    "music": ("LookupMusic", "PlayMedia"),
+    "providers": ("FindProvider", "BookAppointment"),
+    "restaurants": ("FindRestaurants", "ReserveRestaurant"),
+    "rides": ("GetRide",),
+    "sights": ("FindAttractions",),
+    "weather": ("GetWeather",),
+}
+EXAMPLES_OF_SERVICE = 10
+FEW_WORDS = 5
+# These CLINC150 intents are replies, which would rightly take a yes or a no for themselves.
+REPLY_INTENTS = ("yes", "no", "maybe", "cancel")
+POLICIES = ("turnout", "last turn alone", "else an earlier turn", f"the same, {FEW_WORDS} words")
 JOINERS = (" and ", ", and also ", ". ", ". Also, ", " and then ", "; ")
-
-
-def conversation(label: str | None, *texts: str) -> Row:
-    roles = ("user", "assistant") * len(texts)
-    return {"messages": [{"role": roles[i], "content": text} for i, text in enumerate(texts)], "label": label}
 
 
 def last_turns(rows: list[Row]) -> list[Row]:
@@ -46,15 +42,10 @@ def last_turns(rows: list[Row]) -> list[Row]:
 
 def sgd(desk: Desk) -> None:
     rows, queries = desk.data.train("sgd_multiturn"), desk.data.queries("sgd_multiturn")
-    openings = desk.train([{"text": row["messages"][0]["content"], "label": row["label"]} for row in rows])
     desk.report.table("sgd_multiturn: accuracy", "whole conversation", "last turn alone")
     router = desk.train(rows)
     whole = Figure(desk.accuracy(router, queries), 85)
     desk.report.row("trained on conversations", whole, desk.accuracy(router, last_turns(queries)))
-    desk.report.row(
-        "trained on their first turns",
-        *(desk.accuracy(openings, each) for each in (queries, last_turns(queries))),
-    )
 
     # The opening request of a conversation that has gone no further says what that one is about.
     draw = random.Random(0)
@@ -70,38 +61,75 @@ def sgd(desk: Desk) -> None:
     )
 
 
-def follow_ups(desk: Desk) -> None:
-    router, draw = desk.trained("clinc150"), random.Random(0)
-    pick, queries = draw.choice, desk.data.queries("clinc150")
-    pairs = [(pick(queries), pick(queries)) for _ in range(CASES)]
-    negatives = desk.data.negatives()
-    offers = [
-        (a, b)
-        for a, b in pairs
-        if b["text"].split()[0]
-        not in ("what", "what's", "how", "when", "where", "who", "why", "is", "are", "do", "does")
-    ]
+def routes_by_policy(desk: Desk, router: Path, rows: list[Row]) -> list[tuple[str | None, ...]]:
+    """Where each of POLICIES sends each conversation. All but the first need no list of words."""
+    turns = [[m["content"] for m in reversed(row["messages"]) if m["role"] == "user"] for row in rows]
+    texts = sorted({text for each in turns for text in each})
+    decisions = desk.route(router, [{"text": text} for text in texts])
+    alone = {text: decision["route"] for text, decision in zip(texts, decisions, strict=True)}
+    routes: list[tuple[str | None, ...]] = []
+    for decision, latest_first in zip(desk.route(router, rows), turns, strict=True):
+        last = latest_first[0]
+        latest = next((alone[text] for text in latest_first if alone[text]), None)
+        is_short = len(last.split()) <= FEW_WORDS
+        routes.append((decision["route"], alone[last], latest, latest if is_short else alone[last]))
+    return routes
+
+
+def is_right(route: str | None, row: Row) -> bool:
+    if "not" in row:
+        return bool(route != row["not"])
+    return bool(route == (None if row["label"] == "oos" else row["label"]))
+
+
+def compare_policies(desk: Desk, title: str, router: Path, kinds: dict[str, list[Row]]) -> None:
+    desk.report.table(f"{title}: right route or rightly none", *POLICIES)
+    for kind, rows in kinds.items():
+        routes = zip(*routes_by_policy(desk, router, rows), strict=True)
+        desk.report.row(f"{kind} ({len(rows)})", *(100 * mean(map(is_right, each, rows)) for each in routes))
+
+
+def sgd_follow_ups(desk: Desk) -> None:
+    service_of = {intent: service for service, intents in SERVICES.items() for intent in intents}
+
+    def by_service(rows: list[Row]) -> list[Row]:
+        return [row | {"label": service_of[row["label"]]} for row in rows if row["label"] in service_of]
+
+    def openings(rows: list[Row]) -> list[Row]:
+        short = [row for row in rows if len(row["messages"]) == 3]
+        return [{"text": row["messages"][0]["content"], "label": row["label"]} for row in short]
+
+    def ending_in(row: Row, text: str, label: str) -> Row:
+        return {"messages": [*row["messages"][:-1], {"role": "user", "content": text}], "label": label}
+
+    examples = by_label(openings(by_service(desk.data.train("sgd_multiturn"))))
+    router = desk.train([row for rows in examples.values() for row in rows[:EXAMPLES_OF_SERVICE]])
+    draw, dialogues = random.Random(0), by_service(desk.data.queries("sgd_multiturn"))
+    dialogues = draw.sample(dialogues, min(CASES, len(dialogues)))
+    others, negatives = openings(dialogues), desk.data.negatives()
     kinds = {
-        "an approval": [conversation(a["label"], a["text"], pick(CHECKS), pick(APPROVALS)) for a, _ in pairs],
-        "an approval of another offer": [
-            conversation(b["label"], a["text"], f"Done. Shall I {b['text']}?", pick(APPROVALS))
-            for a, b in offers
-        ],
-        "an answer": [conversation(a["label"], a["text"], pick(QUESTIONS), pick(ANSWERS)) for a, _ in pairs],
-        "an ellipsis": [conversation(a["label"], a["text"], pick(REPLIES), pick(ELLIPSES)) for a, _ in pairs],
+        "the real last turn": dialogues,
         "a new subject": [
-            conversation(b["label"], a["text"], pick(REPLIES + QUESTIONS), b["text"]) for a, b in pairs
+            ending_in(row, other["text"], other["label"])
+            for row in dialogues
+            if (other := draw.choice(others))["label"] != row["label"]
         ],
         "a new subject of no route": [
-            conversation(None, a["text"], pick(REPLIES + QUESTIONS), pick(negatives)["text"])
-            for a, _ in pairs
+            ending_in(row, negative["text"], "oos")
+            for row, negative in zip(dialogues, negatives, strict=False)
         ],
     }
-    desk.report.table(
-        "CLINC150, trained on single texts: right route or none", "whole conversation", "last turn alone"
+    compare_policies(desk, "SGD's services, trained on single texts", router, kinds)
+
+
+def follow_ups(desk: Desk) -> None:
+    router = desk.train(
+        [row for row in desk.data.train("clinc150", "10") if row["label"] not in REPLY_INTENTS]
     )
-    for kind, rows in kinds.items():
-        desk.report.row(kind, desk.routed_right(router, rows), desk.routed_right(router, last_turns(rows)))
+    kinds = defaultdict(list)
+    for row in read_rows(REALISTIC / f"follow_ups_{'val' if desk.data.validation else 'test'}.jsonl"):
+        kinds[row["kind"]].append(row)
+    compare_policies(desk, "Model-written dialogues", router, dict(sorted(kinds.items())))
 
 
 def parents(desk: Desk) -> None:
@@ -145,4 +173,11 @@ def multi(desk: Desk) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, {"sgd": sgd, "follow-ups": follow_ups, "parents": parents, "multi": multi}, BUILD)
+    PARTS = {
+        "sgd": sgd,
+        "sgd-follow-ups": sgd_follow_ups,
+        "follow-ups": follow_ups,
+        "parents": parents,
+        "multi": multi,
+    }
+    run_parts(__doc__, PARTS, BUILD)
