@@ -184,13 +184,13 @@ bool whole_decides(const Plan& plan, const ViewPrediction& turn, const ViewPredi
            (turn.confidence >= kSure || turn.confidence > whole.confidence));
 }
 
-// What a route that is carried over from earlier becomes, given the user's stance on it. A guarded route acts
-// on something, so the user must have confirmed it.
-Choice with_stance(const Choice& choice, Stance stance) {
+// What a route that is carried over from earlier becomes, given the user's attitude to it. A guarded route
+// acts on something, so the user must have confirmed it.
+Choice with_attitude(const Choice& choice, Attitude attitude) {
   if (!is_routed(choice.prediction)) return choice;
-  if (stance == Stance::kRefuses) return as_declined(choice);
+  if (attitude == Attitude::kRefuses) return as_declined(choice);
   const bool is_in_doubt =
-      stance >= Stance::kUnclear || (choice.prediction.is_guarded && stance != Stance::kConfirms);
+      attitude >= Attitude::kUnclear || (choice.prediction.is_guarded && attitude != Attitude::kConfirms);
   return is_in_doubt ? as_withheld(choice) : choice;
 }
 
@@ -206,14 +206,14 @@ struct Context {
 // An offer that the user has not accepted.
 void weigh_unaccepted(const View& offer, Choice found, Context& context) {
   // After an unclear reply it is as likely to be the route as any earlier subject, so neither is routed.
-  if (offer.stance == Stance::kUnclear && is_routed(found.prediction)) {
+  if (offer.attitude == Attitude::kUnclear && is_routed(found.prediction)) {
     context.subject = as_withheld(found);
     context.is_offer = true;
     return;
   }
   // "Shall I cancel it?" says too little to be routed, but enough to tell which request it is about.
   if (offer.points_back && !found.prediction.declined) found.prediction.verdict = Verdict::kRouted;
-  if (is_routed(found.prediction)) context.objections.push_back(with_stance(found, offer.stance));
+  if (is_routed(found.prediction)) context.objections.push_back(with_attitude(found, offer.attitude));
 }
 
 // If a route is known without the context, an unclear reply to an offer is no reason to leave it.
@@ -223,8 +223,8 @@ Context read_context(const Plan& plan, Predictions predictions, const Choice& tu
     const View& view = plan.views()[i];
     if (view.kind != View::Kind::kOffer && view.kind != View::Kind::kSubject) continue;
     const Choice found = from_context(choose_for_text(plan, predictions, i), turn);
-    if (view.kind == View::Kind::kOffer && view.stance >= Stance::kUnclear) {
-      if (view.stance != Stance::kUnclear || !is_route_known) weigh_unaccepted(view, found, context);
+    if (view.kind == View::Kind::kOffer && view.attitude >= Attitude::kUnclear) {
+      if (view.attitude != Attitude::kUnclear || !is_route_known) weigh_unaccepted(view, found, context);
       continue;
     }
     for (const Choice& decline : declines_in(plan, predictions, i))
@@ -232,9 +232,9 @@ Context read_context(const Plan& plan, Predictions predictions, const Choice& tu
     if (!(is_routed(found.prediction) || found.prediction.is_excluded) ||
         !stands_alone(view.dependence, found.prediction))
       continue;
-    context.subject = with_stance(found, view.stance);
+    context.subject = with_attitude(found, view.attitude);
     context.is_offer = view.kind == View::Kind::kOffer;
-    if (view.stance >= Stance::kSetsAside && is_routed(found.prediction))
+    if (view.attitude >= Attitude::kSetsAside && is_routed(found.prediction))
       context.objections.push_back(*context.subject);
   }
   return context;
@@ -253,16 +253,16 @@ Choice heed(const Choices& objections, const Choice& choice) {
   return is_routed(chosen) || decline == objections.end() ? choice : *decline;
 }
 
-// The stance of the last turn on the route that has the conversation. That route has asked the question, so
+// The attitude of the last turn to the route that has the conversation. That route has asked the question, so
 // it hears an unclear answer. If it is guarded, it is kept only by a value or a yes that no offer has
 // claimed.
-Stance stance_on_current_route(const Plan& plan) {
+Attitude attitude_to_current_route(const Plan& plan) {
   const Reply& reply = plan.reply();
-  if (reply.on_request == Stance::kUnclear) return Stance::kNeutral;
+  if (reply.on_request == Attitude::kUnclear) return Attitude::kNeutral;
   const bool goes_along =
       reply.dependence == ContextDependence::kValue || reply.dependence == ContextDependence::kApproval;
-  const bool is_unclaimed = reply.on_request == Stance::kNeutral && reply.on_offer == Stance::kNeutral;
-  return goes_along && is_unclaimed ? Stance::kConfirms : reply.on_request;
+  const bool is_unclaimed = reply.on_request == Attitude::kNeutral && reply.on_offer == Attitude::kNeutral;
+  return goes_along && is_unclaimed ? Attitude::kConfirms : reply.on_request;
 }
 
 Choice keep_current_route(const Plan& plan, std::size_t route, const Choice& turn) {
@@ -270,7 +270,7 @@ Choice keep_current_route(const Plan& plan, std::size_t route, const Choice& tur
   kept.prediction.is_guarded = plan.current_route().is_guarded;
   kept.prediction.tokens = turn.prediction.tokens;
   kept.prediction.layers = turn.prediction.layers;
-  return with_stance(kept, stance_on_current_route(plan));
+  return with_attitude(kept, attitude_to_current_route(plan));
 }
 
 // A turn that has words of its own may bring a new subject of no route. It goes on with the earlier subject
@@ -299,7 +299,7 @@ Choice choose_in_context(const Plan& plan, Predictions predictions, const std::o
 
   Choice choice = own;
   if (learned) {
-    const bool is_in_doubt = std::max(reply.on_request, reply.on_offer) >= Stance::kUnclear;
+    const bool is_in_doubt = std::max(reply.on_request, reply.on_offer) >= Attitude::kUnclear;
     choice = learned->prediction.is_guarded && is_in_doubt ? as_withheld(*learned) : *learned;
   } else if (context.subject && context.is_offer) {
     choice = *context.subject;

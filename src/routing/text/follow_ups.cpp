@@ -210,39 +210,39 @@ Words first_words(std::string_view turn) {
 }
 
 // What a turn that depends on its context makes of whatever has been proposed.
-Stance stance_of(std::string_view turn, ContextDependence dependence) {
-  if (dependence == ContextDependence::kApproval) return Stance::kConfirms;
+Attitude attitude_of(std::string_view turn, ContextDependence dependence) {
+  if (dependence == ContextDependence::kApproval) return Attitude::kConfirms;
   const Words words = first_words(turn);
-  if (agrees(turn, words)) return Stance::kAgrees;
+  if (agrees(turn, words)) return Attitude::kAgrees;
   // A question or a detail carries the matter on.
   if (dependence == ContextDependence::kValue || asks(turn, words) || std::ranges::any_of(words, is_value) ||
       count_subject_words(words) > kFewWords || turn.size() > kMaxFollowUpBytes)
-    return Stance::kNeutral;
+    return Attitude::kNeutral;
   // "No, the other one" still wants one.
   if (dependence == ContextDependence::kRefusal && !has_any(words, " one ones other another "))
-    return Stance::kRefuses;
-  return has_any(words, kNo) ? Stance::kSetsAside : Stance::kUnclear;
+    return Attitude::kRefuses;
+  return has_any(words, kNo) ? Attitude::kSetsAside : Attitude::kUnclear;
 }
 
 bool answers(std::string_view turn, const Words& words, std::string_view said) {
   return asks_for_a_detail(last_question(closing_part(said))) && !asks(turn, words);
 }
 
-void take_yes(Stance yes, const Proposal& proposal, Reply& reply) {
+void take_yes(Attitude yes, const Proposal& proposal, Reply& reply) {
   reply.offer = proposal.plan.empty() ? proposal.offer : proposal.plan;
   const bool was_asked = proposal.asks_to_confirm || reply.offer.ends_with('?');
-  if (!reply.offer.empty()) reply.on_offer = was_asked && !proposal.is_alternative ? yes : Stance::kAgrees;
+  if (!reply.offer.empty()) reply.on_offer = was_asked && !proposal.is_alternative ? yes : Attitude::kAgrees;
   if (proposal.asks_to_confirm) reply.on_request = yes;
-  if (proposal.is_alternative) reply.on_request = Stance::kSetsAside;
+  if (proposal.is_alternative) reply.on_request = Attitude::kSetsAside;
 }
 
-void take_other_answer(Stance stance, const Proposal& proposal, Reply& reply) {
+void take_other_answer(Attitude attitude, const Proposal& proposal, Reply& reply) {
   // To turn an alternative down leaves the request as it was.
   if (proposal.is_alternative) return;
-  if (proposal.asks_to_act) reply.on_request = stance;
+  if (proposal.asks_to_act) reply.on_request = attitude;
   if (!proposal.is_offer_open) return;
   reply.offer = proposal.offer;
-  reply.on_offer = stance;
+  reply.on_offer = attitude;
   reply.offer_points_back = proposal.points_back;
 }
 
@@ -251,14 +251,14 @@ void take_other_answer(Stance stance, const Proposal& proposal, Reply& reply) {
 Reply read_reply(std::string_view turn, std::string_view said) {
   Reply reply{context_dependence_of(turn, said)};
   if (reply.dependence == ContextDependence::kNone || said.empty()) return reply;
-  const Stance stance = stance_of(turn, reply.dependence);
-  if (stance == Stance::kConfirms || stance == Stance::kAgrees) {
-    take_yes(stance, proposal_in(said), reply);
+  const Attitude attitude = attitude_of(turn, reply.dependence);
+  if (attitude == Attitude::kConfirms || attitude == Attitude::kAgrees) {
+    take_yes(attitude, proposal_in(said), reply);
     return reply;
   }
-  if (stance != Stance::kNeutral) take_other_answer(stance, proposal_in(said), reply);
-  reply.gives_a_detail = stance <= Stance::kUnclear && reply.on_offer == Stance::kNeutral &&
-                         reply.on_request == Stance::kNeutral && answers(turn, first_words(turn), said);
+  if (attitude != Attitude::kNeutral) take_other_answer(attitude, proposal_in(said), reply);
+  reply.gives_a_detail = attitude <= Attitude::kUnclear && reply.on_offer == Attitude::kNeutral &&
+                         reply.on_request == Attitude::kNeutral && answers(turn, first_words(turn), said);
   return reply;
 }
 

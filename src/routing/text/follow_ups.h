@@ -22,7 +22,7 @@ enum class ContextDependence {
 
 // What a user's reply makes of an offer, or of the user's own earlier request. The last three are in rising
 // order of objection.
-enum class Stance {
+enum class Attitude {
   kNeutral,
   kConfirms,   // a plain yes to that very thing
   kAgrees,     // a yes that says more, or a yes to an alternative
@@ -34,11 +34,11 @@ enum class Stance {
 // A user's turn, read as a reply to what the assistant said just before.
 struct Reply {
   ContextDependence dependence = ContextDependence::kNone;
-  std::string_view offer{};  // the assistant's offer or plan, if the turn takes a stance on it
-  Stance on_offer = Stance::kNeutral;
-  bool offer_points_back = false;        // "Shall I cancel it?"
-  Stance on_request = Stance::kNeutral;  // on what the user had asked for before
-  bool gives_a_detail = false;           // it answers a question such as "Which city?"
+  std::string_view offer{};  // the assistant's offer or plan, if the turn responds to it
+  Attitude on_offer = Attitude::kNeutral;
+  bool offer_points_back = false;            // "Shall I cancel it?"
+  Attitude on_request = Attitude::kNeutral;  // on what the user had asked for before
+  bool gives_a_detail = false;               // it answers a question such as "Which city?"
 };
 
 // `said` is what the assistant said just before, or nothing. The result refers to it.

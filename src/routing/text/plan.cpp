@@ -99,9 +99,9 @@ void Plan::add_clauses(std::size_t source, std::string_view text, std::size_t ma
 // The offers that the user has answered and the user's turns that have words of their own, latest first.
 std::vector<View> Plan::find_context() const {
   constexpr std::size_t kMaxSubjects = 3;
-  const auto withdraws = [](Stance stance) { return stance >= Stance::kSetsAside; };
+  const auto withdraws = [](Attitude attitude) { return attitude >= Attitude::kSetsAside; };
   std::vector<View> found;
-  Stance on_request = reply_.on_request;
+  Attitude on_request = reply_.on_request;
   std::size_t turns = 0;
   const auto add = [&](View view) {
     view.is_recent = turns <= 1 || withdraws(on_request);
@@ -110,7 +110,7 @@ std::vector<View> Plan::find_context() const {
   const auto add_offer = [&](const Reply& reply) {
     add({.kind = View::Kind::kOffer,
          .text = reply.offer,
-         .stance = reply.on_offer,
+         .attitude = reply.on_offer,
          .points_back = reply.offer_points_back});
   };
   if (!reply_.offer.empty()) add_offer(reply_);
@@ -123,7 +123,7 @@ std::vector<View> Plan::find_context() const {
     if (!earlier[back].by_user) continue;
     ++turns;
     // A yes confirms only the turn that led to the question.
-    if (on_request == Stance::kConfirms && turns > 1) on_request = Stance::kAgrees;
+    if (on_request == Attitude::kConfirms && turns > 1) on_request = Attitude::kAgrees;
     const std::string_view text = earlier[back].text;
     const std::string_view said =
         back + 1 < earlier.size() && !earlier[back + 1].by_user ? earlier[back + 1].text : "";
@@ -132,13 +132,16 @@ std::vector<View> Plan::find_context() const {
     if (std::ranges::none_of(earlier.subspan(back + 1), &Turn::by_user))
       reply.dependence = ContextDependence::kNone;
     if (reply.dependence <= ContextDependence::kStrong)
-      add({.kind = View::Kind::kSubject, .text = text, .stance = on_request, .dependence = reply.dependence});
+      add({.kind = View::Kind::kSubject,
+           .text = text,
+           .attitude = on_request,
+           .dependence = reply.dependence});
     if (reply.dependence == ContextDependence::kNone) ++subjects;
 
     if (withdraws(reply.on_offer) && !has_gone_on) add_offer(reply);
-    if (reply.on_offer == Stance::kConfirms || reply.on_offer == Stance::kAgrees) {
-      const Stance stance = on_request == Stance::kConfirms ? reply.on_offer : on_request;
-      add({.kind = View::Kind::kSubject, .text = reply.offer, .stance = stance});
+    if (reply.on_offer == Attitude::kConfirms || reply.on_offer == Attitude::kAgrees) {
+      const Attitude attitude = on_request == Attitude::kConfirms ? reply.on_offer : on_request;
+      add({.kind = View::Kind::kSubject, .text = reply.offer, .attitude = attitude});
     }
     if (withdraws(reply.on_request) && !has_gone_on) on_request = std::max(on_request, reply.on_request);
     has_gone_on = has_gone_on || reply.gives_a_detail;

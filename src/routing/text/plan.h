@@ -35,7 +35,7 @@ struct View {
   bool may_exit_early = true;
 
   // For kOffer and kSubject.
-  Stance stance = Stance::kNeutral;                         // what the user has since made of it
+  Attitude attitude = Attitude::kNeutral;                   // what the user has since made of it
   ContextDependence dependence = ContextDependence::kNone;  // of a turn, on those before it
   bool points_back = false;                                 // of an offer
   bool is_recent = false;  // it is of the last two exchanges, or the user has since withdrawn it
