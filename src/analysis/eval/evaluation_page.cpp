@@ -170,9 +170,10 @@ void add_groups(Page& page, std::span<const GroupScore> groups) {
     page.paragraph(fmt::format("The first {} of {} groups.", kListedGroups, groups.size()));
     groups = groups.first(kListedGroups);
   }
+  page.paragraph("Each share is followed by its 95% interval, in percent.");
   Table table{{field, "examples", "of no route"}};
   for (const RoutingFigure& figure : kRoutingFigures)
-    table.header.insert(table.header.end(), {figure.name, "95% interval"});
+    table.header.insert(table.header.end(), {figure.name, "interval"});
   table.header.insert(table.header.end(), {"accuracy", "rejected"});
   std::vector<std::string> names;
   Bars routed_right{"routed right"};
@@ -183,7 +184,7 @@ void add_groups(Page& page, std::span<const GroupScore> groups) {
     std::vector<std::string>& row = table.rows.emplace_back(
         std::vector{name, std::to_string(group.examples), std::to_string(group.negatives)});
     for (const RoutingFigure& figure : kRoutingFigures)
-      row.insert(row.end(), {share_cell(scores.*figure.rate), interval_cell(scores.*figure.rate)});
+      row.insert(row.end(), {share_cell(scores.*figure.rate), short_interval_cell(scores.*figure.rate)});
     row.push_back(group.examples > 0 ? percent_cell(group.accuracy) : "-");
     row.push_back(percent_cell(share_of(group.rejected, group.examples)));
     if (!scores.routed_right) continue;

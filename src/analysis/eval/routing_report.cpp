@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "analysis/report/page.h"
 
 namespace turnout::analysis {
@@ -16,6 +18,10 @@ std::string share_cell(const std::optional<Rate>& rate) {
 
 std::string interval_cell(const std::optional<Rate>& rate) {
   return rate ? percent_cell(rate->low) + " to " + percent_cell(rate->high) : "-";
+}
+
+std::string short_interval_cell(const std::optional<Rate>& rate) {
+  return rate ? fmt::format("{:.0f}-{:.0f}", std::floor(100 * rate->low), std::ceil(100 * rate->high)) : "-";
 }
 
 std::string meaning_of(const RoutingFigure& figure, const std::optional<Rate>& rate) {
@@ -59,12 +65,13 @@ std::string to_text(const RoutingCounts& counts) {
 
 std::string to_text(const RoutingCounts& before, const RoutingCounts& after) {
   const auto cells = [](const std::optional<Rate>& rate) {
-    return fmt::format("{:>6} {:<18}", analysis::share_cell(rate),
-                       rate ? fmt::format("({})", analysis::interval_cell(rate)) : "");
+    return fmt::format("{:>6} {:<8}", analysis::share_cell(rate),
+                       rate ? fmt::format("({})", analysis::short_interval_cell(rate)) : "");
   };
   const RoutingScores was = routing_scores(before);
   const RoutingScores is = routing_scores(after);
-  std::string text = fmt::format("{:<18}  {:<25}  {}\n", "", "before (95% interval)", " after");
+  std::string text =
+      fmt::format("{:<18}  {:<15}  {:<15}  (95% intervals are in brackets)\n", "", "before", " after");
   for (const analysis::RoutingFigure& figure : analysis::kRoutingFigures) {
     text += fmt::format("{:<18}  {}  {}  {}\n", figure.name, cells(was.*figure.rate), cells(is.*figure.rate),
                         meaning_of(figure, is.*figure.rate));

@@ -33,6 +33,9 @@ std::string rate_key(const RoutingFigure& figure);
 std::string share_cell(const std::optional<Rate>& rate);
 std::string interval_cell(const std::optional<Rate>& rate);
 
+// The interval widened to whole percents, for a table with many: "60-96", or a dash for none.
+std::string short_interval_cell(const std::optional<Rate>& rate);
+
 // "12 of 14 requests of no route were not routed", or why there is no rate.
 std::string meaning_of(const RoutingFigure& figure, const std::optional<Rate>& rate);
 

@@ -80,6 +80,8 @@ Section overlap_section(const Advice& advice, const Limits& limits) {
                                   words_cell(overlap), text_cell(overlap.sample, limits)});
   }
   keep_rows(section, limits.routes);
+  const auto has_words = [](const std::vector<std::string>& row) { return row[3] != "-"; };
+  if (std::ranges::none_of(section.table.rows, has_words)) drop_columns(section.table, 3, 1);
   return section;
 }
 

@@ -165,8 +165,10 @@ std::string describe_curve(const std::vector<RiskPoint>& curve) {
 }
 
 std::string describe_means(std::optional<double> right, std::optional<double> wrong) {
-  const auto mean = [](std::optional<double> value) { return value ? fmt::format("{:.3f}", *value) : "-"; };
-  return fmt::format("its mean is {} when right and {} when wrong", mean(right), mean(wrong));
+  std::string text;
+  if (right) text += fmt::format("; its mean is {:.3f} when right", *right);
+  if (wrong) text += fmt::format("{} {:.3f} when wrong", right ? " and" : "; its mean is", *wrong);
+  return text;
 }
 
 std::string describe_candidates(const Evaluation& scores) {
@@ -181,9 +183,8 @@ std::string describe_candidates(const Evaluation& scores) {
                      fmt::format("top-5 {}, top-10 {}", percent(scores.top_5), percent(scores.top_10)));
   text += share_line("routed", scores.routed, scores.examples, "with a route");
   text += share_line("rejected", scores.rejected, scores.examples, "with a route, called out of scope");
-  return text +
-         line("calibration error", fmt::format("{:.3f}", scores.calibration_error.value_or(0)),
-              "of the confidence; " + describe_means(scores.confidence_right, scores.confidence_wrong));
+  return text + line("calibration error", fmt::format("{:.3f}", scores.calibration_error.value_or(0)),
+                     "of the confidence" + describe_means(scores.confidence_right, scores.confidence_wrong));
 }
 
 std::string describe(const Evaluation& scores) {
@@ -193,7 +194,7 @@ std::string describe(const Evaluation& scores) {
   text += '\n';
   if (scores.examples > 0) text += describe_candidates(scores);
   text += line("certainty error", fmt::format("{:.3f}", scores.certainty_error.value_or(0)),
-               "over all rows; " + describe_means(scores.certainty_right, scores.certainty_wrong));
+               "over all rows" + describe_means(scores.certainty_right, scores.certainty_wrong));
   if (scores.scope_auroc) text += score_line("out-of-scope AUROC", *scores.scope_auroc);
   for (const auto& [layer, share] : scores.left_at_layer) {
     text += score_line(fmt::format("left at layer {}", layer), share);
