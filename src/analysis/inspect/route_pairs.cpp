@@ -28,7 +28,7 @@ constexpr double kMinChiSquare = 3;
 // The words of a text, and its pairs of adjacent words, which tell "from bank to wallet" from its reverse.
 std::set<std::string> terms_in(std::string_view text) {
   const std::string lower = ascii_lowercase(repair_utf8(utf8_prefix(text, kMaxWordingBytes)));
-  const auto is_in_word = [](char c) { return routing::is_letter_byte(c) || is_ascii_digit(c); };
+  const auto is_in_word = [](char c) { return routing::is_letter_byte(c) || is_ascii_digit(c) || c == '\''; };
   std::set<std::string> terms;
   std::string_view previous;
   routing::for_each_word(lower, is_in_word, [&](std::string_view word) {
