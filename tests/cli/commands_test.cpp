@@ -256,12 +256,21 @@ TEST_F(Commands, ReadableDecisionsAreAlignedAndSafe) {
   train(bert_, {"--max-tokens", "20"});
   const Strings lines =
       lines_of(turnout({"route", router_, "1 2 3 4 5 6 7", "", "a\x1B[2J\nb", std::string(200, '!')}).out);
-  EXPECT_THAT(lines,
-              ElementsAre(ContainsRegex("^digits   routed        [ 0-9.]{5}%  1 2 3 4 5 6 7$"),
-                          ContainsRegex("^-        out_of_scope       -  \\(no text\\) +in scope 0.0%$"),
-                          HasSubstr("a\\x1b[2J\\nb"), HasSubstr("!...  truncated")));
+  EXPECT_THAT(lines, ElementsAre(ContainsRegex("^digits   routed        [ 0-9.]{5}%  1 2 3 4 5 6 7$"),
+                                 ContainsRegex("^-        out_of_scope    0.0%  \\(no text\\)$"),
+                                 HasSubstr("a\\x1b[2J\\nb"), HasSubstr("!...  truncated")));
   EXPECT_THAT(turnout({"route", router_, kDigits, "--top-k", "2"}).out,
               ContainsRegex("  digits [0-9.]+%, [a-z]+ [0-9.]+%\n"));
+}
+
+TEST_F(Commands, AReadableDecisionShowsItsCertaintyAndWhyItIsAmbiguous) {
+  train(bert_, {"--min-confidence", "digits=1"});
+  const std::string text = "1 2 3 4 5 6 7";
+  const Json decision = Json::parse(turnout({"route", router_, text, "--json"}).out);
+  EXPECT_THAT(
+      turnout({"route", router_, text}).out,
+      AllOf(HasSubstr(fmt::format(" {:.1f}%  {}", 100 * decision.at("certainty").get<double>(), text)),
+            HasSubstr("ambiguous"), HasSubstr("  held back by min_confidence: digits ")));
 }
 
 TEST_F(Commands, EmbeddingsReadBackExactly) {

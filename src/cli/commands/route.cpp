@@ -82,10 +82,23 @@ std::string describe(const Candidate& candidate) {
   return fmt::format("{} {}", printable(candidate.route), percent(candidate.probability));
 }
 
-std::string notes_on(const Decision& decision, bool list_candidates) {
+// What keeps an ambiguous decision from being routed. Its certainty is its confidence times the chance that
+// some route is right, and the smaller of those two is the greater doubt.
+std::string doubt_of(const Decision& decision, const RouterInfo& info) {
+  constexpr float kLikely = 0.5F;
+  const auto first = std::ranges::find(info.details, decision.candidates.front().route, &RouteDetails::name);
+  const float demanded = first->min_confidence.value_or(0);
+  if (demanded > 0 && (decision.confidence < demanded || decision.certainty >= kLikely))
+    return "held back by min_confidence";
+  if (decision.certainty <= 0) return "not clearly asked for";
+  return decision.certainty < decision.confidence * decision.confidence ? "may belong to no route"
+                                                                        : "may be another route";
+}
+
+std::string notes_on(const Decision& decision, const RouterInfo& info, bool list_candidates) {
   std::string notes = decision.truncated ? "  truncated" : "";
   if (decision.candidates.empty()) return notes + "  the LLM named no route";
-  if (decision.verdict == Verdict::kOutOfScope) notes += "  in scope " + percent(decision.in_scope);
+  if (decision.declined) notes += fmt::format("  declines '{}'", printable(*decision.declined));
   if (decision.basis == Basis::kConversation) notes += "  from earlier turns";
   if (decision.basis == Basis::kCurrentRoute) notes += "  kept";
   if (decision.parent)
@@ -93,8 +106,10 @@ std::string notes_on(const Decision& decision, bool list_candidates) {
   if (!decision.target.empty()) notes += "  to " + printable(decision.target);
   if (decision.judge) notes += fmt::format("  judge: {}", to_string(decision.judge->outcome));
   if (decision.excluded) notes += fmt::format("  best route '{}' is excluded", printable(*decision.excluded));
-  if (list_candidates || decision.verdict == Verdict::kAmbiguous) {
-    const char* separator = "  ";
+  const bool is_ambiguous = decision.verdict == Verdict::kAmbiguous;
+  if (is_ambiguous) notes += "  " + doubt_of(decision, info);
+  if (list_candidates || is_ambiguous) {
+    const char* separator = is_ambiguous ? ": " : "  ";
     for (const Candidate& candidate : decision.candidates) {
       notes += std::exchange(separator, ", ") + describe(candidate);
     }
@@ -103,17 +118,14 @@ std::string notes_on(const Decision& decision, bool list_candidates) {
 }
 
 // "billing  routed        97.0%  I was charged twice"
-std::string describe(const Decision& decision, const Request& request, std::size_t columns,
-                     bool list_candidates) {
-  const std::string notes = notes_on(decision, list_candidates);
+std::string describe(const Decision& decision, const Request& request, const RouterInfo& info,
+                     std::size_t columns, bool list_candidates) {
+  const std::string notes = notes_on(decision, info, list_candidates);
   const Message* message = last_user_message(request);
   const std::string text =
       message == nullptr || message->content.empty() ? "(no text)" : excerpt(message->content, kTextBytes);
-  // Confidence supposes that some route is right, so it says nothing of a rejected text.
-  const std::string confidence =
-      decision.verdict == Verdict::kOutOfScope ? "-" : percent(decision.confidence);
   return fmt::format("{}  {:<12}  {:>6}  {}{}", padded(printable(decision.route.value_or("-")), columns),
-                     to_string(decision.verdict), confidence,
+                     to_string(decision.verdict), percent(decision.certainty),
                      notes.empty() ? text : padded(text, kTextColumns), notes);
 }
 
@@ -142,7 +154,7 @@ std::string describe(const std::vector<Intent>& intents, std::size_t columns) {
   const char* heading = "asks for";
   for (const Intent& intent : intents) {
     text += fmt::format("\n    {:<9}  {}  {:>6}  {}", std::exchange(heading, ""),
-                        padded(printable(intent.route), columns), percent(intent.confidence),
+                        padded(printable(intent.route), columns), percent(intent.certainty),
                         excerpt(intent.text, kExampleBytes));
   }
   return text;
@@ -211,7 +223,7 @@ void run_route(const RouteCommand& command, const Runtime& runtime) {
         lines[i] = to_json(decisions[i]);
         continue;
       }
-      lines[i] = describe(decisions[i], requests[i], columns, command.top_k.has_value());
+      lines[i] = describe(decisions[i], requests[i], router.info(), columns, command.top_k.has_value());
       if (decisions[i].intents) lines[i] += describe(*decisions[i].intents, columns);
       if (decisions[i].explanation) lines[i] += describe(*decisions[i].explanation, columns);
     }

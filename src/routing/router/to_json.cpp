@@ -46,8 +46,8 @@ std::string json_explanation(const Explanation& explanation) {
 }
 
 std::string json_intent(const Intent& intent) {
-  return fmt::format(R"({{"route":{},"confidence":{},"text":{}}})", json_string(intent.route),
-                     intent.confidence, json_string(intent.text));
+  return fmt::format(R"({{"route":{},"certainty":{},"confidence":{},"text":{}}})", json_string(intent.route),
+                     intent.certainty, intent.confidence, json_string(intent.text));
 }
 
 std::string json_judgement(const Judgement& judgement) {
@@ -74,11 +74,12 @@ std::string_view to_string(Judgement::Outcome outcome) {
 
 std::string to_json(const Decision& decision) {
   std::string out =
-      fmt::format(R"({{"route":{},"verdict":"{}","confidence":{},"in_scope":{},"candidates":{},)"
-                  R"("tokens":{},"truncated":{},"layers":{},"router_version":{})",
-                  string_or_null(decision.route), to_string(decision.verdict), decision.confidence,
-                  decision.in_scope, json_list(decision.candidates, json_candidate), decision.tokens,
-                  decision.truncated, decision.layers, json_string(decision.router_version));
+      fmt::format(R"({{"route":{},"verdict":"{}","certainty":{},"confidence":{},"in_scope":{},)"
+                  R"("candidates":{},"tokens":{},"truncated":{},"layers":{},"router_version":{})",
+                  string_or_null(decision.route), to_string(decision.verdict), decision.certainty,
+                  decision.confidence, decision.in_scope, json_list(decision.candidates, json_candidate),
+                  decision.tokens, decision.truncated, decision.layers, json_string(decision.router_version));
+  if (decision.declined) out += R"(,"declined":)" + json_string(*decision.declined);
   if (decision.parent)
     out += fmt::format(R"(,"parent":{},"parent_confidence":{})", json_string(*decision.parent),
                        decision.parent_confidence);

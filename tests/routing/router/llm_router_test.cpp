@@ -37,14 +37,16 @@ TEST(LlmRouter, RoutesAbstainsAndFails) {
   EXPECT_THAT(server.take_requests(), IsEmpty());
 
   EXPECT_EQ(to_json(router.route("a bill")),
-            R"({"route":"pay","verdict":"routed","confidence":1,"in_scope":1,"candidates":[{"route":"pay",)"
-            R"("probability":1}],"tokens":100,"truncated":false,"layers":0,"router_version":")" +
+            R"({"route":"pay","verdict":"routed","certainty":1,"confidence":1,"in_scope":1,)"
+            R"("candidates":[{"route":"pay","probability":1}],)"
+            R"("tokens":100,"truncated":false,"layers":0,"router_version":")" +
                 router.info().version + R"(","usage":{"input_tokens":100,"output_tokens":7}})");
   EXPECT_THAT(server.take_requests().at(0).body,
               AllOf(HasSubstr("pay: Takes money"), HasSubstr("send a letter"), Not(HasSubstr("my card"))));
   const Decision abstained = router.route("x");
   EXPECT_EQ(abstained.verdict, Verdict::kOutOfScope);
   EXPECT_THAT(abstained.candidates, IsEmpty());
+  EXPECT_EQ(abstained.certainty, 0);
   const Decision guarded = router.route("x");
   EXPECT_EQ(guarded.verdict, Verdict::kAmbiguous);
   EXPECT_EQ(guarded.route, std::nullopt);
@@ -180,6 +182,7 @@ TEST_F(Judge, SettlesOnlyAmbiguousDecisionsFromTheShortlist) {
   EXPECT_EQ(judged.verdict, Verdict::kRouted);
   EXPECT_EQ(judged.route, third.route);
   EXPECT_EQ(judged.confidence, third.probability);
+  EXPECT_NEAR(judged.certainty, own_.certainty * third.probability / own_.confidence, 1e-6);
   EXPECT_THAT(judged.candidates, ElementsAre(third, own_.candidates[0]));
   EXPECT_THAT(to_json(judged), HasSubstr(R"("judge":{"outcome":"chose"},"usage":{"input_tokens":100,)"));
 

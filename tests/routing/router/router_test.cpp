@@ -259,9 +259,23 @@ TEST(Train, AProgressCallbackCanAbandonIt) {
 
 TEST(ToJson, EscapesRouteNames) {
   const Decision decision{"a\"\\\n", Verdict::kRouted, 0.1F, 1, {{"a\"\\\n", 0.1F}}, 3, false, 6, "v"};
-  EXPECT_EQ(to_json(decision), R"({"route":"a\"\\\n","verdict":"routed","confidence":0.1,"in_scope":1,)"
-                               R"("candidates":[{"route":"a\"\\\n","probability":0.1}],)"
-                               R"("tokens":3,"truncated":false,"layers":6,"router_version":"v"})");
+  EXPECT_EQ(to_json(decision),
+            R"({"route":"a\"\\\n","verdict":"routed","certainty":0,"confidence":0.1,"in_scope":1,)"
+            R"("candidates":[{"route":"a\"\\\n","probability":0.1}],)"
+            R"("tokens":3,"truncated":false,"layers":6,"router_version":"v"})");
+}
+
+TEST(ToJson, HasTheCertaintyOfEachIntentAndWhatIsDeclined) {
+  const Decision decision{.route = std::nullopt,
+                          .candidates = {},
+                          .router_version = "v",
+                          .intents = std::vector<Intent>{{"pay", 0.75F, "a bill", 0.5F}},
+                          .certainty = 0.25F,
+                          .declined = "a\""};
+  EXPECT_THAT(
+      to_json(decision),
+      testing::AllOf(HasSubstr(R"("certainty":0.25,)"), HasSubstr(R"("declined":"a\"")"),
+                     HasSubstr(R"({"route":"pay","certainty":0.5,"confidence":0.75,"text":"a bill"})")));
 }
 
 }  // namespace
