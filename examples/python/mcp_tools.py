@@ -30,7 +30,7 @@ async def main(requests: list[str]) -> None:
     router = Router.train(routes=tools.values())  # once, and again when the list changes
     for request in requests:
         decision = await router.aroute(request, top_k=3)
-        shown = [tools[candidate.route] for candidate in decision.candidates]
+        shown = [tools[one.route] for one in decision.candidates if one.route != decision.declined]
         print(*(tool.name for tool in shown))
 
 

@@ -135,8 +135,8 @@ void bind_parts_of_decisions(nb::module_& module) {
                            field("nearest", &Explanation::nearest),
                            field("runner_up", &Explanation::runner_up));
   bind_record<Intent>(module, "Intent", "One of the things that a prompt asks for.",
-                      field("route", &Intent::route), field("confidence", &Intent::confidence),
-                      field("text", &Intent::text));
+                      field("route", &Intent::route), field("certainty", &Intent::certainty),
+                      field("confidence", &Intent::confidence), field("text", &Intent::text));
   bind_record<Judgement>(module, "Judgement", "What the judge made of an ambiguous decision.",
                          field("outcome", &Judgement::outcome),
                          field("error", &Judgement::error, text_or_none));
@@ -146,12 +146,13 @@ void bind_parts_of_decisions(nb::module_& module) {
 }
 
 void bind_decision(nb::module_& module) {
-  constexpr std::size_t kPrinted = 12;
+  constexpr std::size_t kPrinted = 14;
   bind_record<Decision, kPrinted>(
       module, "Decision", "Where a request should go. `route` is None unless the verdict is 'routed'.",
       field("route", &Decision::route), field("verdict", &Decision::verdict),
-      field("confidence", &Decision::confidence), field("in_scope", &Decision::in_scope),
-      field("candidates", &Decision::candidates), field("parent", &Decision::parent),
+      field("certainty", &Decision::certainty), field("confidence", &Decision::confidence),
+      field("in_scope", &Decision::in_scope), field("candidates", &Decision::candidates),
+      field("declined", &Decision::declined), field("parent", &Decision::parent),
       field("target", &Decision::target, text_or_none), field("metadata", &Decision::metadata, parsed),
       field("excluded", &Decision::excluded), field("intents", &Decision::intents),
       field("explanation", &Decision::explanation), field("judge", &Decision::judge),
@@ -178,6 +179,11 @@ void bind_info(nb::module_& module) {
       module, "ErrorBudget", "What became of `max_error`.", field("max_error", &ErrorBudget::max_error),
       field("promised", &ErrorBudget::promised), field("rows", &ErrorBudget::rows),
       field("negatives", &ErrorBudget::negatives), field("routed", &ErrorBudget::routed));
+  bind_record<RoutingCounts>(
+      module, "RoutingCounts", "What became of some labelled rows at the router's own thresholds.",
+      field("examples", &RoutingCounts::examples), field("routed_right", &RoutingCounts::routed_right),
+      field("routed_wrong", &RoutingCounts::routed_wrong), field("negatives", &RoutingCounts::negatives),
+      field("negatives_routed", &RoutingCounts::negatives_routed));
   constexpr std::size_t kPrinted = 10;
   bind_record<RouterInfo, kPrinted>(
       module, "RouterInfo", "What a router is, and how it did in training.",
@@ -191,7 +197,11 @@ void bind_info(nb::module_& module) {
       field("max_tokens", &RouterInfo::max_tokens), field("truncated", &RouterInfo::truncated),
       field("held_out_early", &RouterInfo::held_out_early), field("validated", &RouterInfo::validated),
       field("validation_accuracy", &RouterInfo::validation_accuracy), field("bundled", &RouterInfo::bundled),
-      field("corrections", &RouterInfo::corrections), field("unfitted", &RouterInfo::unfitted));
+      field("corrections", &RouterInfo::corrections), field("unfitted", &RouterInfo::unfitted),
+      field("held_out_routing", &RouterInfo::held_out_routing),
+      field("near_miss_routing", &RouterInfo::near_miss_routing),
+      field("validation_routing", &RouterInfo::validation_routing),
+      field("model_choice", &RouterInfo::model_choice));
 }
 
 }  // namespace

@@ -121,7 +121,7 @@ nb::tuple refit_router(const Router& router, const Dataset& check, const Dataset
   Refit result =
       may_call_python(router) ? without_gil([&] { return work(here); }) : in_background(work, report);
   return nb::make_tuple(std::move(result.router), result.kept, result.held_out, result.before, result.after,
-                        to_str(result.reason));
+                        to_str(result.reason), result.routing_before, result.routing_after);
 }
 
 // The scores as JSON, and each mistake as its row, its kind and its decision.

@@ -1,7 +1,7 @@
 """Routes prompts by reading the inside of a frozen language model.
 
 >>> router = Router.train({"billing": ["I was charged twice"], "travel": ["book me a flight"]})
->>> router.route("why is there a second charge?").candidates[0].route
+>>> router.route("why is there a second charge?").route
 'billing'
 
 `turnout.sklearn`, `turnout.litellm`, `turnout.ray` and `turnout.torch` each need the library of that name.
@@ -18,6 +18,7 @@ from turnout._core import (
     Neighbour,
     RouteDetails,
     RouterInfo,
+    RoutingCounts,
     TokenUsage,
     UsageError,
 )
@@ -64,6 +65,7 @@ __all__ = [
     "RouteOptions",
     "Router",
     "RouterInfo",
+    "RoutingCounts",
     "StrPath",
     "Table",
     "TokenUsage",

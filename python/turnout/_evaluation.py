@@ -18,6 +18,20 @@ class Mistake:
 class Evaluation:
     """The fields of `turnout eval --json`, and the mistakes. Shares run from 0 to 1."""
 
+    # What users get at the router's own thresholds: each a count, its share, and that share's 95% interval.
+    routed_right: int
+    routed_right_rate: float | None
+    routed_right_low: float | None
+    routed_right_high: float | None
+    stopped: int
+    stopped_rate: float | None
+    stopped_low: float | None
+    stopped_high: float | None
+    wrong_among_routed: int
+    wrong_among_routed_rate: float | None
+    wrong_among_routed_low: float | None
+    wrong_among_routed_high: float | None
+    balanced: float | None
     # These judge the candidates, whatever the verdict, of the examples that have a route.
     examples: int
     accuracy: float
@@ -40,6 +54,9 @@ class Evaluation:
     negatives_routed_rate: float | None
     routed_error: float | None
     scope_auroc: float | None
+    certainty_error: float | None
+    certainty_right: float | None
+    certainty_wrong: float | None
 
     left_at_layer: dict[str, float]
     truncated: int
@@ -49,6 +66,7 @@ class Evaluation:
     routes: list[dict[str, Any]]
     risk_curve: list[dict[str, Any]]
     confidence_bins: list[dict[str, Any]]
+    certainty_bins: list[dict[str, Any]]
     groups: list[dict[str, Any]]
     mistakes: list[Mistake]
 
@@ -67,6 +85,7 @@ class Evaluation:
 
     def __repr__(self) -> str:
         return (
-            f"Evaluation(examples={self.examples}, accuracy={self.accuracy:.4f}, routed={self.routed}, "
-            f"rejected={self.rejected}, negatives={self.negatives}, negatives_routed={self.negatives_routed})"
+            f"Evaluation(examples={self.examples}, routed_right={self.routed_right}, "
+            f"negatives={self.negatives}, stopped={self.stopped}, "
+            f"wrong_among_routed={self.wrong_among_routed}, accuracy={self.accuracy:.4f})"
         )

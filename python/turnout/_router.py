@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self, Unpack
 
 from turnout import _core, _data
-from turnout._core import Decision, RouterInfo
+from turnout._core import Decision, RouterInfo, RoutingCounts
 from turnout._errors import BackboneWarning, needing
 from turnout._evaluation import Evaluation
 from turnout._types import (
@@ -253,9 +253,17 @@ class Router:
     ) -> "Refit":
         """Fits and calibrates it again on its present examples, unless that scores worse on `check`."""
         examples = _data.read("check", check), _data.read("validation", validation)
-        native, kept, held_out, before, after, reason = self._native.refit(*examples, progress)
-        router = self._derive(native)
-        return Refit(router=router, kept=kept, held_out=held_out, before=before, after=after, reason=reason)
+        native, kept, held_out, before, after, reason, was, now = self._native.refit(*examples, progress)
+        return Refit(
+            router=self._derive(native),
+            kept=kept,
+            held_out=held_out,
+            before=before,
+            after=after,
+            routing_before=was,
+            routing_after=now,
+            reason=reason,
+        )
 
     def evaluate(
         self,
@@ -348,4 +356,6 @@ class Refit:
     held_out: int  # how many rows the two were compared on
     before: float  # their accuracies
     after: float
+    routing_before: RoutingCounts  # what the two did with those rows
+    routing_after: RoutingCounts
     reason: str = ""  # why it was not kept

@@ -37,7 +37,8 @@ def _texts(samples: Any) -> list[Any]:
 class TurnoutClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Takes texts or conversations, and always answers with one of the labels that it was fitted on.
 
-    The parameters are those of `Router.train`. After `fit`, `router_` also tells what is out of scope.
+    That is the best guess, even for a text that is ambiguous, out of scope or declines that label, so act on
+    the decisions of `router_` instead. The parameters are those of `Router.train`.
     """
 
     def __init__(

@@ -21,7 +21,7 @@ from turnout.ray import _json_lines, route, route_json_lines
 
 TEXTS, _ = columns(example_rows("agents_test.jsonl"))
 CHAT = [{"role": "user", "content": "reset my password"}, {"role": "user", "content": "yes please"}]
-ADDED = ["route", "verdict", "confidence", "in_scope", "decision", "error"]
+ADDED = ["route", "verdict", "certainty", "confidence", "in_scope", "declined", "decision", "error"]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -61,7 +61,8 @@ def test_decisions_are_the_commands_though_a_worker_is_killed(
     assert routed.select(["id", "text"]) == table
     assert routed["turnout_decision"].to_pylist() == [printed[row % len(TEXTS)] for row in range(rows)]
     for row in routed[:60].to_pylist():
-        assert all(row[f"turnout_{name}"] == json.loads(row["turnout_decision"])[name] for name in ADDED[:4])
+        whole = json.loads(row["turnout_decision"])
+        assert all(row[f"turnout_{name}"] == whole.get(name) for name in ADDED[:6])
 
 
 def test_bad_rows_of_a_table_are_marked(agents: Router) -> None:

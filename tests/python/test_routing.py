@@ -78,14 +78,17 @@ def test_a_decision_carries_its_routes_details(shop: Router) -> None:
     assert sign_in.metadata == {"team": "identity", "priority": 2}
     assert (invoices.target, invoices.metadata) == ("http://127.0.0.1:9001", None)
     assert (neither.route, neither.verdict) == (None, "out_of_scope")
+    assert neither.certainty < 0.5 <= sign_in.certainty <= sign_in.confidence
+    assert sign_in.declined is None
     assert sign_in != invoices
     assert sign_in != "sign_in"
     assert re.fullmatch(
-        r"Decision\(route='sign_in', verdict='routed', confidence=[01]\.\d{1,9}, .*\[Candidate\(.*",
+        r"Decision\(route='sign_in', verdict='routed', certainty=[01]\.\d{1,9}, .*\[Candidate\(.*",
         repr(sign_in),
     )
     assert "4 routes" in repr(shop)
     assert pickle.loads(pickle.dumps(shop.info)) == shop.info
+    assert repr(shop.info.validation_routing).startswith("RoutingCounts(examples=0, routed_right=0,")
     with pytest.raises(AttributeError):
         sign_in.route = "refunds"
 

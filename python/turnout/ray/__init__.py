@@ -53,8 +53,9 @@ def route(
     workers: int | None = None,
     **options: Unpack[RouteOptions],
 ) -> ray.data.Dataset:
-    """Adds the columns route, verdict, confidence, in_scope, decision and error, each after `prefix`.
+    """Adds the columns route, verdict, certainty, confidence, in_scope, declined, decision and error.
 
+    prefix: what their names start with.
     column: the one with texts or lists of messages; by default `text` or `messages`, with `current_route`.
     workers: how many, each on one core; by default Ray adds them as it can.
     options: those of `Router.route`.

@@ -12,7 +12,14 @@ from turnout._data import NOT_ROUTES
 from turnout._router import Router
 from turnout._types import LlmEndpoint, RouteOptions
 
-_FIELDS = {"route": pa.string(), "verdict": pa.string(), "confidence": pa.float64(), "in_scope": pa.float64()}
+_FIELDS = {
+    "route": pa.string(),
+    "verdict": pa.string(),
+    "certainty": pa.float64(),
+    "confidence": pa.float64(),
+    "in_scope": pa.float64(),
+    "declined": pa.string(),
+}
 
 
 @dataclass(frozen=True)
