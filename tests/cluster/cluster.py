@@ -168,7 +168,7 @@ def erasing_reaches_all(cluster: Cluster) -> str:
     # Only a doubtful decision's text is kept.
     texts = [f"{cluster.load.next_text()} {cluster.load.next_text()} zebra" for _ in range(200)]
     decisions = one.call("/v1/route", {"texts": texts}).json()["decisions"]
-    text, decision = min(zip(texts, decisions, strict=True), key=lambda pair: pair[1]["confidence"])
+    text, decision = min(zip(texts, decisions, strict=True), key=lambda pair: pair[1]["certainty"])
     route = cluster.wrong_route(text)
     two.call("/v1/feedback", {"id": decision["id"], "route": route}).json()
     paths = ["/v1/changes?limit=1000", f"/v1/examples?q={quote(text)}", f"/v1/decisions/{decision['id']}"]

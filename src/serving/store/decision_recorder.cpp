@@ -8,7 +8,7 @@
 namespace turnout::serving {
 namespace {
 
-constexpr float kMinSureConfidence = 0.8F;
+constexpr float kMinSureCertainty = 0.8F;
 
 // These limit what is waiting and what is being written together.
 constexpr std::size_t kMaxRows = 20'000;
@@ -39,8 +39,9 @@ std::size_t bytes_of(const LoggedDecision& decision) {
 
 }  // namespace
 
-bool is_doubtful(Verdict verdict, float confidence) {
-  return verdict != Verdict::kRouted || confidence < kMinSureConfidence;
+bool is_doubtful(const LoggedDecision& decision) {
+  return decision.verdict != Verdict::kRouted ||
+         decision.certainty.value_or(decision.confidence) < kMinSureCertainty;
 }
 
 DecisionRecorder::~DecisionRecorder() {
@@ -52,7 +53,7 @@ DecisionRecorder::~DecisionRecorder() {
 void DecisionRecorder::add(LoggedDecision decision) noexcept {
   if (!retention_.logs) return;
   if (retention_.texts == KeptTexts::kNone ||
-      (retention_.texts == KeptTexts::kDoubtful && !is_doubtful(decision.verdict, decision.confidence)))
+      (retention_.texts == KeptTexts::kDoubtful && !is_doubtful(decision)))
     decision.request.reset();
   try {
     truncate_decision(decision);

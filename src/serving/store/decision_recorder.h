@@ -20,8 +20,8 @@ struct Retention {
   std::uint64_t bytes = std::uint64_t{1} << 30;
 };
 
-// Whether a request was not routed, or was routed with little confidence.
-bool is_doubtful(Verdict verdict, float confidence);
+// Whether a request was not routed, or was routed with little certainty.
+bool is_doubtful(const LoggedDecision& decision);
 
 // Writes decisions on a thread of its own. What it cannot keep up with, or cannot write, it drops and counts.
 // Those that meet a database that is down wait for it.

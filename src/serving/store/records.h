@@ -126,6 +126,8 @@ struct LoggedDecision {
   bool reviewed = false;      // it has had feedback, or was dismissed
   std::int64_t position = 0;  // in the log, for paging; set by the store
   std::optional<Relayed> gateway{};
+  std::optional<float> certainty{};  // none if it was logged before decisions had one
+  std::optional<std::string> declined{};
 
   bool operator==(const LoggedDecision&) const = default;
 };

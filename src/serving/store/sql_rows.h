@@ -17,8 +17,8 @@ Blob blob_in(const Row& row) {
 // The request is selected after these, as the column kRequestColumn.
 inline constexpr std::string_view kDecisionColumns =
     "id, request_id, time, router, version, route, verdict, confidence, in_scope, candidates, reviewed, "
-    "position, gateway";
-inline constexpr int kRequestColumn = 13;
+    "position, gateway, certainty, declined";
+inline constexpr int kRequestColumn = 15;
 
 // An empty text stands for a request that was too long to select, and is left out.
 template <typename Row>
@@ -34,6 +34,8 @@ LoggedDecision decision_in(const Row& row) {
   decision.reviewed = row.integer(10) != 0;
   decision.position = row.integer(11);
   if (const auto gateway = row.text_or_null(12)) decision.gateway = decode_relayed(*gateway);
+  if (!row.is_null(13)) decision.certainty = row.real(13);
+  decision.declined = row.text_or_null(14);
   return decision;
 }
 

@@ -54,10 +54,13 @@ struct RouteTraffic {
   std::size_t routed = 0;
   std::size_t ambiguous = 0;  // by the first candidate, as is the next
   std::size_t out_of_scope = 0;
+  std::size_t declined = 0;  // those out of scope that said they do not want the route
 
-  std::size_t& of(Verdict verdict) {
-    if (verdict == Verdict::kRouted) return routed;
-    return verdict == Verdict::kAmbiguous ? ambiguous : out_of_scope;
+  void add(Verdict verdict, bool is_declined, std::size_t count) {
+    if (verdict == Verdict::kRouted) routed += count;
+    if (verdict == Verdict::kAmbiguous) ambiguous += count;
+    if (verdict == Verdict::kOutOfScope) out_of_scope += count;
+    if (is_declined) declined += count;
   }
 };
 

@@ -40,6 +40,21 @@ TEST_F(PostgresFiles, SchemaVersionTwoOpensWhole) {
   expect_every_record(*store);
 }
 
+TEST_F(PostgresFiles, SchemaVersionThreeOpensWhole) {
+  database->execute(read_file(fixture("stores/postgres-v3.sql")));
+  reopen();
+  expect_every_record(*store);
+  EXPECT_EQ(store->decisions({"certain"}), decisions_with_certainty());
+}
+
+TEST_F(PostgresFiles, TakeCertaintiesFromSqlite) {
+  std::filesystem::copy(fixture("stores/v4"), folder.path());
+  migrate_store(file, database->url);
+  reopen();
+  expect_every_record(*store);
+  EXPECT_EQ(store->decisions({"certain"}), decisions_with_certainty());
+}
+
 TEST_F(PostgresFiles, TakeEveryKindOfRecordFromSqlite) {
   std::filesystem::copy(fixture("stores/v3"), folder.path());
   migrate_store(file, database->url);

@@ -20,7 +20,8 @@ inline serving::LoggedDecision logged(const std::string& id, const std::optional
           .route = verdict == Verdict::kRouted ? std::optional("billing") : std::nullopt,
           .verdict = verdict,
           .confidence = 0.9F,
-          .candidates = {{"billing", 0.9F}, {"travel", 0.1F}}};
+          .candidates = {{"billing", 0.9F}, {"travel", 0.1F}},
+          .certainty = 0.85F};
 }
 
 // What each folder of tests/fixtures/stores holds: every kind of change and every field.
@@ -113,11 +114,28 @@ inline serving::LoggedDecision confined_decision() {
           "local", "m", "confined", false, {{"private", "pattern", "card", "input", 3, 9, 0.5, "ab"}, {}}}};
 }
 
+// The fields that came with SQLite's fourth schema and PostgreSQL's third, as another router's.
+inline std::vector<serving::LoggedDecision> decisions_with_certainty() {
+  return {{.id = "d5",
+           .router = "certain",
+           .route = "travel",
+           .verdict = Verdict::kRouted,
+           .position = 5,
+           .certainty = 0.75F},
+          {.id = "d6",
+           .router = "certain",
+           .candidates = {{"travel", 1}},
+           .position = 6,
+           .certainty = 0,
+           .declined = "travel"}};
+}
+
 inline void add_every_record(serving::Store& store) {
   for (const serving::Entry& entry : every_entry()) store.append("main", entry);
   for (const serving::Entry& entry : later_entries()) store.append("later", entry);
   store.log(every_decision());
   store.log(std::vector{confined_decision()});
+  store.log(decisions_with_certainty());
   store.pin(std::vector{the_pin()});
   store.put_blob({"", "plain", serving::BlobKind::kPlain, "a note"}, std::string("\0\xff", 2));
   store.put_blob({"main", "file", serving::BlobKind::kRouterFile}, "a router");

@@ -102,7 +102,7 @@ TEST_F(SqliteStores, AreReadForAMigrationWithoutWritingAnything) {
                         {[&](const std::string&, std::span<const Entry> entries) { count(entries); }, count,
                          count, [&](const Blob&, const auto&) { ++records; }});
     }
-    EXPECT_EQ(records, 14 + 3 + 4 + 1 + 2);
+    EXPECT_EQ(records, 14 + 3 + 6 + 1 + 2);
     EXPECT_TRUE(contents(*source) == before);
   }
 }
@@ -115,11 +115,21 @@ TEST(OldStores, SchemaVersionThreeOpensWhole) {
   EXPECT_THAT(store->entries("spared"), SizeIs(1));
 }
 
+TEST(OldStores, SchemaVersionFourOpensWhole) {
+  const TempDir folder;
+  fs::copy(fixture("stores/v4"), folder.path());
+  const auto store = open_sqlite_store(folder / "store.db");
+  expect_every_record(*store);
+  EXPECT_EQ(store->decisions({"certain"}), decisions_with_certainty());
+}
+
 // With TURNOUT_SAVE_STORE, this is how the fixture of a new schema is made.
 TEST_P(Stores, KeepEveryKindOfRecord) {
   add_every_record(*store);
   reopen();
   expect_every_record(*store);
+  EXPECT_EQ(store->decisions({"certain"}), decisions_with_certainty());
+  EXPECT_THAT(store->traffic("certain", 0)["travel"], testing::FieldsAre(1, 0, 1, 1));
   const char* const copy = std::getenv("TURNOUT_SAVE_STORE");
   if (copy == nullptr || database) return;
   {

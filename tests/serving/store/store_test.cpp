@@ -161,8 +161,8 @@ TEST_P(Stores, FilterAndPageDecisions) {
 
   auto traffic = store->traffic("main", 20);
   EXPECT_EQ(traffic.size(), 2);
-  EXPECT_THAT(traffic["billing"], testing::FieldsAre(0, 1, 1));
-  EXPECT_THAT(traffic["travel"], testing::FieldsAre(1, 0, 0));
+  EXPECT_THAT(traffic["billing"], testing::FieldsAre(0, 1, 1, 0));
+  EXPECT_THAT(traffic["travel"], testing::FieldsAre(1, 0, 0, 0));
 
   forget_decisions(*store, 20, SIZE_MAX);
   EXPECT_THAT(ids(), ElementsAre("b", "c", "d"));
@@ -174,7 +174,7 @@ TEST_P(Stores, QueueEachDoubtfulTextOnceUntilItIsReviewed) {
   std::vector rows{
       logged("old", "a refund"),  logged("sure", "pay", Verdict::kRouted),  logged("textless"),
       logged("new", "A  refund"), logged("unsure", "hm", Verdict::kRouted), logged("theirs", "a refund")};
-  rows[4].confidence = 0.6F;
+  rows[4].certainty = 0.6F;
   rows[5].router = "other";
   store->log(rows);
   EXPECT_THAT(ids({.router = {}, .for_review = true}), ElementsAre("new", "unsure"));
@@ -212,7 +212,7 @@ TEST_P(Stores, EraseATextFromEveryRecord) {
 // SQLite now and then leaves a copy of a row that it has moved. A careless deletion stands in for that.
 TEST_F(SqliteStores, EraseStaleCopiesOfATextToo) {
   store->log(std::vector{logged("a", "my secret word"), logged("b", "stays")});
-  sqlite::Database(folder / "store.db-decisions", {0, std::array{"", "", ""}})
+  sqlite::Database(folder / "store.db-decisions", {0, std::array{"", "", "", ""}})
       .execute("PRAGMA secure_delete = OFF; DELETE FROM decisions WHERE id = 'a'");
   EXPECT_THAT(store->erase("my secret word"), testing::FieldsAre(0, 0));
   store->purge();

@@ -150,6 +150,10 @@ std::vector<Value> Columns::arrays() const {
   return values;
 }
 
+bool Row::is_null(int column) const {
+  return libpq().is_null(result_, row_, column) != 0;
+}
+
 // Results come in the binary format, in which numbers are big-endian.
 std::int64_t Row::integer(int column) const {
   const std::string bytes = text(column);
@@ -168,7 +172,7 @@ std::string Row::text(int column) const {
 }
 
 std::optional<std::string> Row::text_or_null(int column) const {
-  return libpq().is_null(result_, row_, column) != 0 ? std::nullopt : std::optional(text(column));
+  return is_null(column) ? std::nullopt : std::optional(text(column));
 }
 
 Connection::Connection(const std::string& url, const std::atomic<bool>* is_wanted)

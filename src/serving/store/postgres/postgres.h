@@ -54,6 +54,7 @@ class Row {
  public:
   Row(const pg_result* result, int row) : result_(result), row_(row) {}
 
+  bool is_null(int column) const;
   std::int64_t integer(int column) const;  // of any width, or a boolean
   float real(int column) const;
   std::string text(int column) const;  // or bytes

@@ -47,12 +47,26 @@ bool try_to_log(Connection& connection, std::span<const LoggedDecision> decision
     const std::string candidates = encode(row.candidates);
     const auto request = has_text ? std::optional(encode(*row.request)) : std::nullopt;
     const auto gateway = row.gateway ? std::optional(encode(*row.gateway)) : std::nullopt;
-    columns.add({bytes, row.time, row.id, row.request_id, row.router, row.version, row.route,
+    columns.add({bytes,
+                 row.time,
+                 row.id,
+                 row.request_id,
+                 row.router,
+                 row.version,
+                 row.route,
                  row.candidates.empty() ? std::string() : row.candidates[0].route,
-                 static_cast<std::int64_t>(row.verdict), row.confidence, row.in_scope,
-                 is_doubtful(row.verdict, row.confidence), row.reviewed, candidates, gateway,
-                 has_text ? std::optional(request_key(*row.request)) : std::nullopt, request,
-                 row.gateway && !row.gateway->matches.empty()});
+                 static_cast<std::int64_t>(row.verdict),
+                 row.confidence,
+                 row.in_scope,
+                 is_doubtful(row),
+                 row.reviewed,
+                 candidates,
+                 gateway,
+                 has_text ? std::optional(request_key(*row.request)) : std::nullopt,
+                 request,
+                 row.gateway && !row.gateway->matches.empty(),
+                 row.certainty,
+                 row.declined});
     bytes += kRowOverhead + std::ssize(row.request_id) + std::ssize(candidates) +
              (request ? std::ssize(*request) : 0) + (gateway ? std::ssize(*gateway) : 0);
   }
@@ -62,21 +76,21 @@ bool try_to_log(Connection& connection, std::span<const LoggedDecision> decision
   values.emplace_back(recent.ticket);
   const Result started = connection.query(
       R"(WITH start AS (
-           UPDATE turnout.log_end SET position = position + $19, bytes = bytes + $20 WHERE erasures = $21
-           RETURNING position - $19 AS position, bytes - $20 AS bytes,
+           UPDATE turnout.log_end SET position = position + $21, bytes = bytes + $22 WHERE erasures = $23
+           RETURNING position - $21 AS position, bytes - $22 AS bytes,
              set_config('synchronous_commit', 'off', true)),
          added AS (
            INSERT INTO turnout.decisions
            SELECT start.position + place, start.bytes + bytes_before, time, id, request_id, router, version, route,
              first_candidate, verdict, confidence, in_scope, doubtful, reviewed, candidates, gateway, text_key,
-             request, confined
+             request, confined, certainty, declined
            FROM start,
              unnest($1::bigint[], $2::bigint[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[],
                $8::text[], $9::smallint[], $10::real[], $11::real[], $12::boolean[], $13::boolean[], $14::text[],
-               $15::text[], $16::bigint[], $17::text[], $18::boolean[])
+               $15::text[], $16::bigint[], $17::text[], $18::boolean[], $19::real[], $20::text[])
              WITH ORDINALITY AS given (bytes_before, time, id, request_id, router, version, route, first_candidate,
                verdict, confidence, in_scope, doubtful, reviewed, candidates, gateway, text_key, request, confined,
-               place)
+               certainty, declined, place)
            ON CONFLICT (id) DO NOTHING)
          SELECT FROM start)",
       values);
@@ -162,12 +176,12 @@ void PostgresStore::mark_reviewed(const std::string& id, bool is_reviewed) {
 
 std::map<std::string, RouteTraffic> PostgresStore::traffic(const std::string& router, std::int64_t since) {
   const Result found = pool_.query(
-      R"(SELECT coalesce(route, first_candidate), verdict, count(*) FROM turnout.decisions
-         WHERE router = $1 AND time >= $2 GROUP BY 1, 2)",
+      R"(SELECT coalesce(route, first_candidate), verdict, declined IS NOT NULL, count(*) FROM turnout.decisions
+         WHERE router = $1 AND time >= $2 GROUP BY 1, 2, 3)",
       {router, since}, kSearchTimeout);
   std::map<std::string, RouteTraffic> routes;
   for (const Row& row : found.rows)
-    routes[row.text(0)].of(static_cast<Verdict>(row.integer(1))) = row.integer(2);
+    routes[row.text(0)].add(static_cast<Verdict>(row.integer(1)), row.integer(2) != 0, row.integer(3));
   return routes;
 }
 

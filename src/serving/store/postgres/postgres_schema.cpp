@@ -77,6 +77,9 @@ constexpr std::array kMigrations{R"(
   -- Its rows are read as rows of its parent. It has no index, so a row needs no room beyond its empty pages.
   CREATE TABLE turnout.spare_changes () INHERITS (turnout.changes) WITH (vacuum_truncate = off);
   ALTER TABLE turnout.routers SET (fillfactor = 50);
+)",
+                                 R"(
+  ALTER TABLE turnout.decisions ADD certainty real, ADD declined text;
 )"};
 
 constexpr std::int64_t kSchemaLock = 0x7475726e6f757400;  // "turnout"

@@ -210,6 +210,10 @@ std::int64_t Statement::integer(int column) const {
   return sqlite3_column_int64(handle_.get(), column);
 }
 
+bool Statement::is_null(int column) const {
+  return sqlite3_column_type(handle_.get(), column) == SQLITE_NULL;
+}
+
 float Statement::real(int column) const {
   return static_cast<float>(sqlite3_column_double(handle_.get(), column));
 }

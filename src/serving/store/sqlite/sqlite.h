@@ -81,6 +81,7 @@ class Statement {
   // Runs it up to its next row. False if there is none.
   bool step();
 
+  bool is_null(int column) const;
   std::int64_t integer(int column) const;
   float real(int column) const;
   std::string text(int column) const { return text_or_null(column).value_or(""); }

@@ -39,21 +39,20 @@ void Decisions::move_pins(const std::function<void(std::span<const Pin>)>& keep)
 void Decisions::log(std::span<const LoggedDecision> decisions) {
   const std::scoped_lock lock(writing_);
   Transaction transaction(writer_);
-  Statement insert(
-      writer_,
-      "INSERT OR IGNORE INTO decisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+  Statement insert(writer_,
+                   "INSERT OR IGNORE INTO decisions VALUES "
+                   "(NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
   for (const LoggedDecision& row : decisions) {
     const std::optional<Request>& request = row.request;
     insert
         .with(row.id, row.request_id, row.time, row.router, row.version, row.route,
               row.candidates.empty() ? std::string_view() : row.candidates[0].route,
-              static_cast<std::int64_t>(row.verdict), row.confidence, row.in_scope,
-              is_doubtful(row.verdict, row.confidence), row.reviewed,
-              request ? std::optional(request_key(*request)) : std::nullopt,
+              static_cast<std::int64_t>(row.verdict), row.confidence, row.in_scope, is_doubtful(row),
+              row.reviewed, request ? std::optional(request_key(*request)) : std::nullopt,
               as_limit(request ? request->messages.size() : 0), encode(row.candidates),
               request ? std::optional(encode(*request)) : std::nullopt,
               row.gateway ? std::optional(encode(*row.gateway)) : std::nullopt,
-              row.gateway && !row.gateway->matches.empty())
+              row.gateway && !row.gateway->matches.empty(), row.certainty, row.declined)
         .step();
   }
   transaction.commit();
@@ -111,12 +110,12 @@ void Decisions::rename_router(const std::string& from, const std::string& to) {
 
 std::map<std::string, RouteTraffic> Decisions::traffic(const std::string& router, std::int64_t since) {
   const std::scoped_lock lock(reading_);
-  Statement rows(
-      reader_,
-      "SELECT coalesce(route, first_candidate), verdict FROM decisions WHERE router = ? AND time >= ?");
+  Statement rows(reader_,
+                 "SELECT coalesce(route, first_candidate), verdict, declined IS NOT NULL FROM decisions "
+                 "WHERE router = ? AND time >= ?");
   std::map<std::string, RouteTraffic> routes;
   for (rows.with(router, since); rows.step();)
-    ++routes[rows.text(0)].of(static_cast<Verdict>(rows.integer(1)));
+    routes[rows.text(0)].add(static_cast<Verdict>(rows.integer(1)), rows.integer(2) != 0, 1);
   return routes;
 }
 

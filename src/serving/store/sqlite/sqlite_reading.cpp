@@ -37,9 +37,11 @@ void read_changes(const sqlite::StoreFiles& files, const StoreReader& reader) {
 }
 
 void read_decisions(Database& database, const StoreReader& reader) {
-  const std::string sql =
-      fmt::format("SELECT {}, request FROM {} ORDER BY position", kDecisionColumns,
-                  database.version() == 1 ? "(SELECT *, NULL AS gateway FROM decisions)" : "decisions");
+  // The columns that later versions have added.
+  const std::string lacking = std::string(database.version() < 2 ? ", NULL AS gateway" : "") +
+                              (database.version() < 4 ? ", NULL AS certainty, NULL AS declined" : "");
+  const std::string sql = fmt::format("SELECT {}, request FROM (SELECT *{} FROM decisions) ORDER BY position",
+                                      kDecisionColumns, lacking);
   std::vector<LoggedDecision> batch;
   std::size_t bytes = 0;
   for (sqlite::Statement rows(database, sql); rows.step();) {

@@ -38,6 +38,10 @@ inline constexpr std::array kDecisionMigrations{R"(
   ALTER TABLE decisions ADD COLUMN confined INTEGER NOT NULL DEFAULT 0;
   CREATE INDEX confined_decisions ON decisions (position) WHERE confined;
   ALTER TABLE pins RENAME TO unmoved_pins;
+)",
+                                                R"(
+  ALTER TABLE decisions ADD COLUMN certainty REAL;
+  ALTER TABLE decisions ADD COLUMN declined TEXT;
 )"};
 inline constexpr std::array kPinMigrations{R"(
   CREATE TABLE pins (key TEXT PRIMARY KEY, time INTEGER NOT NULL, value TEXT NOT NULL) WITHOUT ROWID;
