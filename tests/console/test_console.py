@@ -3,8 +3,10 @@
 The `user` fixture fails any test in which the browser logs an error or asks for an address elsewhere.
 """
 
+import json
 import shutil
 import socket
+import time
 from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import quote
@@ -34,6 +36,7 @@ def test_a_prompt_is_explained_and_corrected(server: Server, user: User) -> None
     user.write("Prompt", prompt, "Enter")
     shown = [f"{one['route']}{100 * one['probability']:.1f}%" for one in candidates]
     expect(user.page.locator(".candidates button")).to_have_text(shown)
+    expect(user.page.locator(".verdict")).to_contain_text("certainty")
     widths = user.page.locator(".bar span").evaluate_all("bars => bars.map(bar => bar.offsetWidth)")
     assert widths[0] > widths[-1]
 
@@ -44,6 +47,61 @@ def test_a_prompt_is_explained_and_corrected(server: Server, user: User) -> None
     user.activate("Undo")
     user.is_told("Undone")
     assert lessons(server) == []
+
+
+def test_a_declined_or_ambiguous_prompt_says_why(server: Server, user: User) -> None:
+    decision = server.call("POST", "route", {"text": "sing me a song"}) | {"verdict": "ambiguous"}
+    decision["candidates"] = [{"route": "open", "probability": 0.9}]
+    user.page.route("**/v1/route?*", lambda route: route.fulfill(json=decision))
+    user.open(server, "try")
+    for change, words in [
+        ({"certainty": 0.3, "confidence": 0.9}, "may belong to none.certainty 30.0%"),
+        ({"certainty": 0.4, "confidence": 0.45}, "Another route may be the right one"),
+        ({"candidates": [{"route": "code", "probability": 0.45}]}, "needs a confidence of 100.0%"),
+        ({"verdict": "out_of_scope", "declined": MARKUP}, f"DeclinedIt does not want {MARKUP}"),
+    ]:
+        decision.update(change)
+        user.write("Prompt", "anything", "Enter")
+        user.sees_only_text(words)
+
+
+def test_much_rejected_traffic_is_pointed_out(server: Server, user: User) -> None:
+    server.call("POST", "route", {"texts": [f"song {number}" for number in range(20)]})
+    for view in ("routes", "review", "try"):
+        user.open(server, view)
+        expect(user.page.locator(".warning")).to_contain_text("100% of the requests were rejected")
+    user.activate("Review them", "link")
+    user.sees_heading("Review")
+
+
+def test_feedback_is_not_shown_as_the_routers_error(server: Server, user: User) -> None:
+    decision = server.call("POST", "route", {"text": "sing me a song"})
+    server.call("POST", "feedback", {"id": decision["id"], "route": None})
+    user.open(server, "routes")
+    scores = user.page.get_by_role("region", name="How often it is right")
+    for words in ("Nothing measures", "On 1 request that got feedback", "Stopped: 1 of 1", "not the error"):
+        expect(scores).to_contain_text(words)
+    expect(scores).not_to_contain_text("%")
+
+
+def test_a_check_file_says_what_users_get(trained: Path, tmp_path: Path, user: User) -> None:
+    rows = [("sing me a song", "text"), ("what is two and two", "maths"), ("qq zz", "oos")]
+    check = tmp_path / "check.jsonl"
+    check.write_text("".join(json.dumps({"text": text, "label": label}) + "\n" for text, label in rows))
+    with ExitStack() as stack:
+        server = Server(shutil.copy(trained, tmp_path), "--check", check)
+        stack.callback(server.stop)
+        server.call("POST", "examples", {"text": rows[0][0], "route": "text"})
+        deadline = time.monotonic() + 10
+        while not (server.get("routers")[0]["check"] or {}).get("routed_right"):
+            assert time.monotonic() < deadline, "the check file was not measured"
+            time.sleep(0.05)
+        user.open(server, "routes")
+        figures = ["50.0%1 of 2 with a route", "100.0%1 of 1 of no route", "0.0%0 of 1 routed"]
+        expect(user.page.locator(".scores .headlines > div")).to_contain_text(figures)
+        user.open(server, "changes")
+        user.activate("Refit")
+        expect(user.page.locator(".comparison")).to_contain_text("Routed right50.0% → ")
 
 
 def test_the_queue_is_cleared_with_single_keys(server: Server, user: User) -> None:

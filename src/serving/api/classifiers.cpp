@@ -16,29 +16,30 @@ namespace {
 
 using Routes = std::vector<std::string>;
 
+// The share of the probability that the routes get together, which makes the first one's its certainty.
+// Clients act on the first class, so it is moved as far as it takes for that class to agree with the verdict.
+float share_of_routes(const Decision& decision, float total) {
+  constexpr float kMargin = 1.001F;
+  if (decision.confidence <= 0) return 0;
+  const float share = decision.certainty / decision.confidence;
+  const float at_a_tie = 1 / (total + decision.confidence);
+  return std::min(1.0F,
+                  decision.route ? std::max(share, at_a_tie * kMargin) : std::min(share, at_a_tie / kMargin));
+}
+
 // Returns a probability for each route, and a last one for "none", which also gets the share of those that
 // are switched off.
 std::vector<float> class_probabilities(const Decision& decision, const RouterInfo& info) {
   const Routes& routes = info.routes;
   float total = 0;
   for (const Candidate& candidate : decision.candidates) total += candidate.probability;
-  float scope = decision.in_scope;
-  // The doubts about the scope and about the route together must not put "none" ahead of a route that
-  // /v1/route would give.
-  if (decision.route && total > 0)
-    scope = std::clamp(1.001F / (total + decision.candidates.front().probability), scope, 1.0F);
+  const float share = share_of_routes(decision, total);
 
   std::vector<float> classes(routes.size() + 1);
   for (const Candidate& candidate : decision.candidates)
     classes[std::ranges::lower_bound(routes, candidate.route) - routes.begin()] =
-        scope * candidate.probability;
-  classes.back() = std::max(0.0F, 1 - scope * total);
-  // Clients act on the first class, so a route that demands confidence is not put there by a guess.
-  while (!decision.route) {
-    const auto best = static_cast<std::size_t>(std::ranges::max_element(classes) - classes.begin());
-    if (best == routes.size() || info.details[best].min_confidence.value_or(0) <= 0) break;
-    classes.back() += std::exchange(classes[best], 0);
-  }
+        share * candidate.probability;
+  classes.back() = std::max(0.0F, 1 - share * total);
   return classes;
 }
 

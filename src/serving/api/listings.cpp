@@ -32,7 +32,8 @@ OrderedJson json_router(const Call& call, const LiveRouter& live) {
           {"needs_approval", live.options().needs_approval},
           {"reload", attempt(live.last_reload())},
           {"refit", attempt(live.last_refit())},
-          {"budget", json_budget(info, live.routed_error())}};
+          {"budget", json_budget(info, live.routed_error())},
+          {"check", json_routing(live.check_routing())}};
 }
 
 OrderedJson filled_or_null(const std::string& text) {

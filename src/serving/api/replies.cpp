@@ -37,12 +37,23 @@ OrderedJson json_entry(const EntryState& state) {
   return json;
 }
 
+OrderedJson json_routing(const std::optional<RoutingCounts>& counts) {
+  if (!counts) return nullptr;
+  return {{"examples", counts->examples},
+          {"routed_right", counts->routed_right},
+          {"routed_wrong", counts->routed_wrong},
+          {"negatives", counts->negatives},
+          {"negatives_routed", counts->negatives_routed}};
+}
+
 OrderedJson json_attempt(const Attempt& attempt) {
   return {{"outcome", name_of(attempt.outcome)},
           {"time", attempt.time == 0 ? std::nullopt : std::optional(format_time(attempt.time))},
           {"message", attempt.message},
           {"before", attempt.before},
-          {"after", attempt.after}};
+          {"after", attempt.after},
+          {"routing_before", json_routing(attempt.routing_before)},
+          {"routing_after", json_routing(attempt.routing_after)}};
 }
 
 OrderedJson json_match(const RestrictionMatch& match) {
@@ -65,11 +76,13 @@ OrderedJson json_logged(const LoggedDecision& decision) {
   add_request(json, decision.request);
   json["route"] = decision.route;
   json["verdict"] = to_string(decision.verdict);
+  json["certainty"] = decision.certainty;
   json["confidence"] = decision.confidence;
   json["in_scope"] = decision.in_scope;
   json["candidates"] = json_array(decision.candidates, [](const Candidate& candidate) {
     return OrderedJson{{"route", candidate.route}, {"probability", candidate.probability}};
   });
+  if (decision.declined) json["declined"] = *decision.declined;
   json["reviewed"] = decision.reviewed;
   if (const std::optional<Relayed>& relayed = decision.gateway) {
     json["gateway"] = {{"upstream", relayed->upstream},

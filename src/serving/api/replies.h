@@ -22,6 +22,7 @@ constexpr std::string_view name_of(Attempt::Outcome outcome) {
 void add_request(OrderedJson& json, const std::optional<Request>& request);
 
 OrderedJson json_entry(const EntryState& state);
+OrderedJson json_routing(const std::optional<RoutingCounts>& counts);
 OrderedJson json_attempt(const Attempt& attempt);
 OrderedJson json_match(const RestrictionMatch& match);
 OrderedJson json_logged(const LoggedDecision& decision);

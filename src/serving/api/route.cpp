@@ -52,7 +52,8 @@ void withdraw(Decision& decision) {
                 .layers = decision.layers,
                 .router_version = std::move(decision.router_version),
                 .excluded = std::move(decision.excluded),
-                .explanation = std::move(decision.explanation)};
+                .explanation = std::move(decision.explanation),
+                .declined = std::move(decision.declined)};
   if (!none.excluded && !decision.candidates.empty()) none.excluded = decision.candidates.front().route;
   if (none.explanation) none.explanation->runner_up.reset();
   if (decision.intents) none.intents.emplace();
@@ -88,7 +89,9 @@ void log_decisions(DecisionRecorder& log, const LoggedDecision& common, std::spa
              .verdict = decision.verdict,
              .confidence = decision.confidence,
              .in_scope = decision.in_scope,
-             .candidates = {listed.begin(), listed.end()}});
+             .candidates = {listed.begin(), listed.end()},
+             .certainty = decision.certainty,
+             .declined = std::move(decision.declined)});
   }
 }
 

@@ -1,6 +1,7 @@
-// Each route's traffic and corrections, and what they say about it.
+// A router's traffic and corrections, in all and by route, and what they say about it.
 #include <algorithm>
 #include <map>
+#include <unordered_map>
 
 #include "serving/api/example_index.h"
 #include "serving/api/handlers.h"
@@ -15,6 +16,8 @@ constexpr std::size_t kManyAmbiguous = 5;
 constexpr std::size_t kManyCorrections = 3;
 // With this many requests for each route on average, a route with none stands out.
 constexpr std::size_t kBusy = 20;
+// A router's unrouted requests are worth a look if they are a quarter of at least this many.
+constexpr std::size_t kManyRequests = 20;
 
 struct Facts {
   RouteTraffic traffic;
@@ -23,9 +26,28 @@ struct Facts {
   std::map<std::optional<std::string>, std::size_t> lost_to;
 };
 
-void count_correction(Store& store, const StoredChange& lesson, std::map<std::string, Facts>& facts) {
-  const std::optional<LoggedDecision> decision =
-      lesson.decision.empty() ? std::nullopt : store.decision(lesson.decision);
+// Where a decision sent its request, and where feedback says that it belongs.
+struct Labelled {
+  std::optional<std::string> route;
+  std::optional<std::string> label;
+};
+
+RoutingCounts counts_of(const std::unordered_map<std::string, Labelled>& decisions) {
+  RoutingCounts counts;
+  for (const auto& [id, decision] : decisions) {
+    ++(decision.label ? counts.examples : counts.negatives);
+    if (!decision.route) continue;
+    if (!decision.label) {
+      ++counts.negatives_routed;
+    } else {
+      ++(decision.route == decision.label ? counts.routed_right : counts.routed_wrong);
+    }
+  }
+  return counts;
+}
+
+void count_correction(const std::optional<LoggedDecision>& decision, const StoredChange& lesson,
+                      std::map<std::string, Facts>& facts) {
   if (decision && decision->route && decision->route == lesson.route) return;
   if (lesson.route) ++facts[*lesson.route].corrected_to;
   if (!decision || decision->verdict == Verdict::kOutOfScope || decision->candidates.empty()) return;
@@ -62,9 +84,22 @@ std::vector<std::string> problems_of(const Facts& facts, std::size_t examples, b
   return problems;
 }
 
+// A request that declines a route has been understood, so it does not count as turned away.
+std::vector<std::string> problems_of(const RouteTraffic& total) {
+  const std::size_t requests = total.routed + total.ambiguous + total.out_of_scope;
+  const std::size_t rejected = total.ambiguous + total.out_of_scope - total.declined;
+  if (requests < kManyRequests || rejected * 4 < requests) return {};
+  return {fmt::format(
+      "{:.0f}% of the requests were rejected as ambiguous or out of scope. That is right only if they belong "
+      "to no route, so review some: give each its route or none, and add a route for what keeps coming.",
+      100 * static_cast<double>(rejected) / static_cast<double>(requests))};
+}
+
 OrderedJson json_traffic(const RouteTraffic& traffic) {
-  return {
-      {"routed", traffic.routed}, {"ambiguous", traffic.ambiguous}, {"out_of_scope", traffic.out_of_scope}};
+  return {{"routed", traffic.routed},
+          {"ambiguous", traffic.ambiguous},
+          {"out_of_scope", traffic.out_of_scope},
+          {"declined", traffic.declined}};
 }
 
 }  // namespace
@@ -86,9 +121,16 @@ http::Response show_stats(const Call& call) {
     total.routed += traffic.routed;
     total.ambiguous += traffic.ambiguous;
     total.out_of_scope += traffic.out_of_scope;
+    total.declined += traffic.declined;
   }
+  std::unordered_map<std::string, Labelled> labelled;  // by id; the last feedback on a decision holds
   for_each_lesson(live, [&](const Entry& entry) {
-    if (entry.time >= since) count_correction(store, entry.change, facts);
+    if (entry.time < since) return;
+    const StoredChange& lesson = entry.change;
+    const std::optional<LoggedDecision> decision =
+        lesson.decision.empty() ? std::nullopt : store.decision(lesson.decision);
+    count_correction(decision, lesson, facts);
+    if (decision) labelled[decision->id] = {decision->route, lesson.route};
   });
 
   const std::shared_ptr<const Snapshot> snapshot = live.snapshot();
@@ -105,7 +147,10 @@ http::Response show_stats(const Call& call) {
     json["problems"] = problems_of(known, index->counts[place++], is_switched_off(*snapshot, route), is_busy);
     return json;
   };
-  return ok({{"routes", json_array(routes, json_route)}, {"total", json_traffic(total)}});
+  return ok({{"routes", json_array(routes, json_route)},
+             {"total", json_traffic(total)},
+             {"feedback", json_routing(counts_of(labelled))},
+             {"problems", problems_of(total)}});
 }
 
 }  // namespace turnout::serving::api

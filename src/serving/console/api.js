@@ -5,16 +5,19 @@ import { ask, byId, field, h, quiet } from "./dom.js";
 /** @typedef {{text?: string | null, messages?: {role: string, content: string}[]}} Said */
 /** @typedef {{upstream: string, model: string, reason: string, shadow: boolean}} Relayed */
 /** @typedef {Said & {id: string, request_id: string | null, time: string, route: string | null, verdict: string,
- *   confidence: number, in_scope: number, candidates: Candidate[], gateway?: Relayed}} Logged */
+ *   certainty: number | null, confidence: number, in_scope: number, candidates: Candidate[], declined?: string,
+ *   gateway?: Relayed}} Logged */
 /** @typedef {Said & {number: number, time: string, key: string | null, kind: string, status: string,
  *   reason: string | null, version: string | null, route: string | null, entries: number[] | null,
  *   back_to?: string}} Entry */
+/** @typedef {{examples: number, routed_right: number, routed_wrong: number, negatives: number,
+ *   negatives_routed: number}} Counts */
 /** @typedef {{outcome: string, time: string | null, message: string | null, before: number | null,
- *   after: number | null}} Attempt */
+ *   after: number | null, routing_before: Counts | null, routing_after: Counts | null}} Attempt */
 /** @typedef {{name: string, enabled: boolean, examples: number, parent: string | null, target: string | null,
  *   metadata: object | null, min_confidence: number | null}} Route */
 /** @typedef {{name: string, version: string, frozen: boolean, method: string, model: string, routes: number,
- *   examples: number, needs_approval: boolean, reload: Attempt, refit: Attempt}} Router */
+ *   examples: number, needs_approval: boolean, reload: Attempt, refit: Attempt, check: Counts | null}} Router */
 /** @typedef {{enabled: boolean, texts: string, days: number}} Log */
 /** @typedef {Record<string, string | number | boolean | null | undefined>} Query */
 

@@ -2,6 +2,7 @@ import { said } from "./decision.js";
 import { ask, badge, button, complain, counted, details, h, heading, name, pager, percent,
   quiet, tell, time } from "./dom.js";
 import { eraseText } from "./erasing.js";
+import { comparison } from "./scores.js";
 
 /** @typedef {import("./api.js").Entry} Entry */
 
@@ -77,10 +78,11 @@ function describe({ kind, route, entries, back_to }) {
 }
 
 /** @param {string} title  @param {import("./api.js").Attempt} attempt  @param {string} purpose  @param {Node} start */
-function attemptPanel(title, { outcome, time: when, message, before, after }, purpose, start) {
+function attemptPanel(title, { outcome, time: when, message, before, after, routing_before, routing_after }, purpose, start) {
   return h("section", { className: "panel", ariaLabel: title },
     h("div", { className: "heading" }, h("h2", {}, title), badge(...kOutcomes[outcome]), start),
     message ? h("p", {}, message) : quiet(purpose),
+    routing_before && routing_after && comparison(routing_before, routing_after),
     details(outcome !== "none" && when && time(when),
       before !== null && after !== null && `accuracy ${percent(before)} → ${percent(after)}`));
 }

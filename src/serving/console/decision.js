@@ -8,8 +8,9 @@ const kVerdicts = {
   out_of_scope: ["Out of scope", "neutral"],
 };
 
-/** @param {string} verdict */
-export const verdictBadge = (verdict) => badge(...kVerdicts[verdict]);
+/** @param {{verdict: string, declined?: string}} decision */
+export const verdictBadge = ({ verdict, declined }) =>
+  declined === undefined ? badge(...kVerdicts[verdict]) : badge("Declined", "neutral");
 
 /**
  * A text, or the turns of a conversation.

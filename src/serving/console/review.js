@@ -1,6 +1,7 @@
 import { candidateList, pickRoute, said, feedbackMessage, verdictBadge } from "./decision.js";
-import { badge, button, complain, count, details, empty, fill, h, heading, name, tell, time } from "./dom.js";
+import { badge, button, complain, count, details, empty, fill, h, heading, name, percent, tell, time } from "./dom.js";
 import { eraseDecision } from "./erasing.js";
+import { lateWarnings } from "./scores.js";
 
 /** @typedef {import("./api.js").Entry} Entry */
 /** @typedef {import("./api.js").Logged} Logged */
@@ -16,7 +17,7 @@ const idOf = (item) => ("number" in item ? item.number : item.id);
 function whyEmpty({ enabled, texts }) {
   if (!enabled) return "The decision log is off, so no request comes here. Turn it on in the server's configuration.";
   if (texts === "none") return "The log keeps no texts, so no request comes here. Have the server's configuration keep the doubtful ones.";
-  return "Nothing to review. Requests come here when they are ambiguous, out of scope, or routed with little confidence.";
+  return "Nothing to review. Requests come here when they are ambiguous, out of scope, or routed with little certainty.";
 }
 
 /** @param {import("./api.js").Relayed} relayed */
@@ -121,8 +122,10 @@ export async function reviewView({ api, log }) {
     const facts = "number" in item
       ? details(badge("Waits for approval", "waiting"), ["as ", name(item.route)],
         item.key && ["from ", name(item.key)], time(item.time))
-      : details(item.verdict === "routed" ? badge("Routed, but unsure", "doubt") : verdictBadge(item.verdict),
-        index !== current && item.candidates[0] && name(item.candidates[0].route),
+      : details(item.verdict === "routed" ? badge("Routed, but unsure", "doubt") : verdictBadge(item),
+        item.declined !== undefined ? ["does not want ", name(item.declined)]
+          : index !== current && item.candidates[0] && name(item.candidates[0].route),
+        item.declined === undefined && item.certainty !== null && `certainty ${percent(item.certainty)}`,
         item.gateway && whereItWent(item.gateway),
         time(item.time), index === current && item.request_id && ["request ", name(item.request_id)]);
     if (index !== current) return h("li", { onclick: () => select(index) }, said(item), facts);
@@ -163,7 +166,7 @@ export async function reviewView({ api, log }) {
       heading("Review", left, h("div", { className: "row" },
         shortcut("j", "Next", () => select(current + 1)), shortcut("k", "Previous", () => select(current - 1)),
         shortcut("u", "Undo", undo), shortcut("r", "Refresh", () => enqueue(load)))),
-      list,
+      lateWarnings(api), list,
     ],
     workOf,
   };

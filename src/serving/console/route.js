@@ -80,6 +80,7 @@ export async function routeView({ api, link, route: wanted }) {
         route.metadata && ["metadata ", name(JSON.stringify(route.metadata))]),
       headlines([["Examples", size], ["Routed", count(route.routed), `in ${period}`],
         ["Ambiguous", count(route.ambiguous), "with this as first candidate"],
+        ["Declined", count(route.declined), "said they do not want it"],
         ["Corrected", count(route.corrected_from), `to other routes; ${count(route.corrected_to)} to this one`]]),
       problems,
       h("h2", {}, "Examples"),

@@ -2,8 +2,9 @@
 import { routePath } from "./api.js";
 import { ask, button, complain, count, counted, details, field, fill, h, heading, headlines, name, pager, pagesOf, percent,
   tell } from "./dom.js";
+import { scoresPanel, trafficWarnings } from "./scores.js";
 
-/** @typedef {{routed: number, ambiguous: number, out_of_scope: number}} Traffic */
+/** @typedef {{routed: number, ambiguous: number, out_of_scope: number, declined: number}} Traffic */
 /** @typedef {import("./api.js").Route & Traffic & {corrected_to: number, corrected_from: number,
  *   problems: string[]}} Row */
 
@@ -27,15 +28,18 @@ const kColumnClasses = { Examples: "number", Routed: "number", Ambiguous: "numbe
 /** Outlives the view, so that it is as it was left on the way back from a route. */
 const chosen = { filter: "", order: "Route", reversed: false, period: 1 };
 
-/** @param {import("./api.js").Api} api  @returns {Promise<{rows: Row[], total: Traffic, period: string}>} */
+/**
+ * @param {import("./api.js").Api} api
+ * @returns {Promise<{rows: Row[], total: Traffic, feedback: import("./api.js").Counts, problems: string[], period: string}>}
+ */
 export async function loadRoutes(api) {
   const [period, hours] = kPeriods[chosen.period];
   const since = hours ? new Date(Date.now() - hours * 3600e3).toISOString() : null;
   const [routes, stats] = await Promise.all([api.routes(), api.get("stats", { since })]);
   const byName = new Map(stats.routes.map((/** @type {Row} */ row) => [row.name, row]));
-  const idle = { routed: 0, ambiguous: 0, out_of_scope: 0, corrected_to: 0, corrected_from: 0, problems: [] };
+  const idle = { routed: 0, ambiguous: 0, out_of_scope: 0, declined: 0, corrected_to: 0, corrected_from: 0, problems: [] };
   const rows = routes.map((route) => ({ ...idle, ...byName.get(route.name), ...route }));
-  return { rows, total: stats.total, period: period.toLowerCase() };
+  return { rows, total: stats.total, feedback: stats.feedback, problems: stats.problems, period: period.toLowerCase() };
 }
 
 /** @param {import("./api.js").Api} api  @param {Row} route  @param {() => void} redraw  Draws its problems again. */
@@ -85,8 +89,8 @@ export const problemsOf = (route) => route.problems.map((problem) => h("p", { cl
 
 /** @type {import("./main.js").View} */
 export async function routesView(context) {
-  const { api, link, log, refresh } = context;
-  const { rows, total, period } = await loadRoutes(api);
+  const { api, link, log, refresh, router } = context;
+  const { rows, total, feedback, problems, period } = await loadRoutes(api);
   const body = h("tbody");
   const pages = pager(body, (/** @type {Row} */ row) => {
     const [below, beside] = [h("div", { className: "narrow" }), h("td", { className: "wide" })];
@@ -131,14 +135,18 @@ export async function routesView(context) {
   } }, kPeriods.map(([label], i) => h("option", { selected: i === chosen.period }, label)));
   const requests = total.routed + total.ambiguous + total.out_of_scope;
   /** @param {string} term  @param {number} n  @returns {[string, string, string]} */
-  const share = (term, n) => [term, requests ? percent(n / requests) : "–", counted(n, "request")];
+  const share = (term, n, more = "") => [term, requests ? percent(n / requests) : "–", counted(n, "request") + more];
 
   await update();
   return {
     content: [
       heading("Routes", found, button("Add a route…", () => addRoute(context, rows))),
+      trafficWarnings(problems, period, link("review")),
+      scoresPanel(router.check, feedback, period),
+      h("h2", { className: "minor" }, "Traffic"),
       headlines([["Requests", count(requests), log.enabled ? `in ${period}` : "the decision log is off"],
-        share("Routed", total.routed), share("Ambiguous", total.ambiguous), share("Out of scope", total.out_of_scope)]),
+        share("Routed", total.routed), share("Ambiguous", total.ambiguous),
+        share("Out of scope", total.out_of_scope, total.declined ? `; ${count(total.declined)} declined a route` : "")]),
       h("div", { className: "row" }, field("Filter", filter), field("Traffic of", periods)),
       h("table", { ariaLabel: "Routes" }, h("thead", {}, h("tr", {}, headers)), body),
       pages.footer,

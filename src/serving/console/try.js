@@ -1,6 +1,7 @@
 import { candidateList, pickRoute, feedbackMessage, verdictBadge } from "./decision.js";
 import { button, clearNotices, counted, details, empty, field, fill, h, handler, heading, keepingFocus, name,
   percent, quiet, submit, tell, words } from "./dom.js";
+import { lateWarnings } from "./scores.js";
 
 /** @typedef {{text: string | null, route: string | null, similarity: number}} Neighbour */
 
@@ -8,10 +9,26 @@ import { button, clearNotices, counted, details, empty, field, fill, h, handler,
 let draft = "";
 
 /** @param {any} decision */
-function outcome({ verdict, route, candidates }) {
+function outcome({ verdict, route, candidates, declined }) {
   if (verdict === "routed") return name(route);
+  if (declined !== undefined) return ["It does not want ", name(declined)];
   if (verdict === "out_of_scope" || candidates.length === 0) return "No route fits";
   return ["Perhaps ", name(candidates[0].route)];
+}
+
+/**
+ * What keeps an ambiguous decision from being routed, by the same rule as in `turnout route`.
+ * @param {any} decision
+ * @param {import("./api.js").Route[]} routes
+ */
+function doubtOf({ certainty, confidence, candidates }, routes) {
+  const demanded = routes.find((route) => route.name === candidates[0].route)?.min_confidence;
+  if (demanded && (confidence < demanded || certainty >= 0.5)) {
+    return `It is held back: this route needs a confidence of ${percent(demanded)}, and no sign of being declined.`;
+  }
+  if (certainty === 0) return "The prompt does not clearly ask for it.";
+  return certainty < confidence * confidence ? "That is the nearest route, but the prompt may belong to none."
+    : "Another route may be the right one.";
 }
 
 /** @param {Neighbour[]} nearest */
@@ -23,7 +40,7 @@ function neighbours(nearest) {
 }
 
 /** @type {import("./main.js").View} */
-export async function tryView({ api, router }) {
+export async function tryView({ api, router, link }) {
   /** @type {HTMLTextAreaElement} */
   const prompt = h("textarea", { rows: 2, required: true, dir: "auto", value: draft, className: "start",
     oninput: () => (draft = prompt.value) });
@@ -48,12 +65,15 @@ export async function tryView({ api, router }) {
   async function decide(text) {
     const mine = ++turn;
     const decision = await api.post("route", { text, top_k: 5, explain: true });
+    const doubt = decision.verdict === "ambiguous" && doubtOf(decision, await api.routes());
     if (mine !== turn) return;
     const { id, parent, target, metadata, excluded } = decision;
     const choose = (/** @type {string | null | undefined} */ route) => correct(text, id, route);
     fill(summary, h("div", { className: "verdict" },
-      h("p", { className: "outcome" }, verdictBadge(decision.verdict), h("span", {}, outcome(decision))),
-      details(`confidence ${percent(decision.confidence)}`, `in scope ${percent(decision.in_scope)}`,
+      h("p", { className: "outcome" }, verdictBadge(decision), h("span", {}, outcome(decision))),
+      doubt && h("p", {}, doubt),
+      details(["certainty ", h("strong", { className: "name" }, percent(decision.certainty))],
+        `confidence ${percent(decision.confidence)}`, `in scope ${percent(decision.in_scope)}`,
         parent && ["parent ", name(parent), ` (${percent(decision.parent_confidence)})`],
         target && ["target ", name(target)], metadata && ["metadata ", name(JSON.stringify(metadata))],
         counted(decision.tokens, "token")),
@@ -76,5 +96,5 @@ export async function tryView({ api, router }) {
     event.preventDefault();
     form.requestSubmit();
   };
-  return { content: [heading("Try a prompt"), form, summary, result] };
+  return { content: [heading("Try a prompt"), form, summary, result, lateWarnings(api, link("review"))] };
 }

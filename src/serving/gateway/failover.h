@@ -26,7 +26,7 @@ struct RoutingContext {
   Confinement confinement = 0;
   const RouteDetails* route = nullptr;  // that the router or the judge chose
   bool is_judged = false;
-  std::vector<const RouteDetails*> candidates{};  // best first
+  std::vector<const RouteDetails*> candidates{};  // best first, without one that the request declines
 };
 
 struct Target {

@@ -18,7 +18,8 @@ bool Judge::hears(const Decision& decision, const RoutingContext& context) const
     confinement |= restrictions_on(settings_, *candidate);
   if (!settings_.judge || settings_.shadow || !permits(settings_, confinement, settings_.judge->at))
     return false;
-  if (decision.tokens == 0 || decision.candidates.empty() || decision.excluded) return false;
+  if (decision.tokens == 0 || decision.candidates.empty() || decision.excluded || decision.declined)
+    return false;
   return decision.verdict == Verdict::kAmbiguous ||
          (decision.verdict == Verdict::kOutOfScope && settings_.judge->hears_out_of_scope);
 }

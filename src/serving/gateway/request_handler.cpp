@@ -105,9 +105,13 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
     if (failure) std::rethrow_exception(std::move(failure));
     chat_.conversation = std::move(requests.at(0));
     decision_ = std::move(decisions.at(0));
-    if (decision_->route) set_route(*decision_->route, decision_->confidence);
-    for (const Candidate& candidate : decision_->candidates)
-      context_.candidates.push_back(details_of(*snapshot_, candidate.route));
+    if (decision_->route) context_.route = details_of(*snapshot_, *decision_->route);
+    if (const std::optional<std::string> subject = subject_of(*decision_))
+      confine_if_restrictive(*subject, decision_->confidence);
+    for (const Candidate& candidate : decision_->candidates) {
+      if (candidate.route != decision_->declined)
+        context_.candidates.push_back(details_of(*snapshot_, candidate.route));
+    }
     if (!is_auto() || context_.affinity || context_.has_unknown_past ||
         !gateway_.judge.hears(*decision_, context_))
       return dispatch();
@@ -119,14 +123,16 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
 
   void on_judged(std::optional<std::string> route) {
     context_.is_judged = route.has_value();
-    if (route) set_route(*route, 1);
+    if (route) {
+      context_.route = details_of(*snapshot_, *route);
+      confine_if_restrictive(*route, 1);
+    }
     dispatch();
   }
 
   // Screening reads each text alone. A conversation as a whole can still lead to a restrictive route.
-  void set_route(const std::string& route, float confidence) {
-    context_.route = details_of(*snapshot_, route);
-    const Confinement restrictions = restrictions_on(settings_, *context_.route);
+  void confine_if_restrictive(const std::string& route, float confidence) {
+    const Confinement restrictions = restrictions_on(settings_, *details_of(*snapshot_, route));
     if (restrictions == 0) return;
     const Request read = what_was_read(*snapshot_, chat_.conversation, decision_->basis);
     std::string text;
@@ -199,7 +205,9 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
       lines.emplace_back("X-Turnout-Route", percent_encoded(context_.route->name));
     if (!decision_) return lines;
     lines.emplace_back("X-Turnout-Verdict", to_string(decision_->verdict));
+    lines.emplace_back("X-Turnout-Certainty", fmt::format("{:.3f}", decision_->certainty));
     lines.emplace_back("X-Turnout-Confidence", fmt::format("{:.3f}", decision_->confidence));
+    if (decision_->declined) lines.emplace_back("X-Turnout-Declined", percent_encoded(*decision_->declined));
     return lines;
   }
 
@@ -223,7 +231,9 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
          .in_scope = decision_->in_scope,
          .candidates = decision_->candidates,
          .gateway = Relayed{target.to.upstream, target.to.model, target.reason, settings_.shadow,
-                            findings_.for_log()}});
+                            findings_.for_log()},
+         .certainty = decision_->certainty,
+         .declined = decision_->declined});
   }
 
   void refuse(const Refusal& refusal) {

@@ -88,6 +88,14 @@ Request what_was_read(const Snapshot& snapshot, const Request& conversation, Bas
   return read;
 }
 
+std::optional<std::string> subject_of(const Decision& decision) {
+  constexpr float kLikely = 0.5F;
+  if (decision.route) return decision.route;
+  if (decision.declined) return decision.declined;
+  if (decision.confidence < kLikely || decision.in_scope < kLikely) return std::nullopt;
+  return decision.candidates.front().route;
+}
+
 void check_routers(const Settings& settings, Services& services, const http::Log& log) {
   const std::shared_ptr<const Snapshot> main = snapshot_of(services, settings.router);
   if (!settings.restrictions.empty() && main->router.info().method == kLlmMethod)

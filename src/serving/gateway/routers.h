@@ -19,6 +19,10 @@ void keep_what_routes(const Snapshot& snapshot, Request& conversation);
 // What a decision was made on: no harness blocks, no middle of a long text, and no turn that was not used.
 Request what_was_read(const Snapshot& snapshot, const Request& conversation, Basis basis);
 
+// The route that a request is most likely about, even if it declines it or is too uncertain to be sent there.
+// Its text is no less private for that.
+std::optional<std::string> subject_of(const Decision& decision);
+
 // Throws if a restriction cannot be enforced, and logs what only looks like a slip.
 void check_routers(const Settings& settings, Services& services, const http::Log& log);
 

@@ -23,6 +23,8 @@ routing::GateResult Context::score(const Router& before, const Router& after, do
                                  {tolerance, options.least_accuracy, /*is_server=*/true}, unless_stopping);
   attempt.before = result.before;
   attempt.after = result.after;
+  attempt.routing_before = result.routing_before;
+  attempt.routing_after = result.routing_after;
   return result;
 }
 

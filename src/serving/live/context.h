@@ -12,7 +12,7 @@ struct Context {
   void log(std::string_view line) const;
   // Gives a finished reload or refit its time, and logs it.
   Attempt report(std::string_view what, Attempt attempt) const;
-  // Compares the two on the check file, and notes their accuracies in `attempt`.
+  // Compares the two on the check file, and notes their scores in `attempt`.
   routing::GateResult score(const Router& before, const Router& after, double tolerance,
                             Attempt& attempt) const;
   // Throws a StateConflict if LiveOptions::why_unusable accepts `before` and rejects `after`.

@@ -150,6 +150,10 @@ std::optional<double> LiveRouter::routed_error() const {
   return parts_->refitter.routed_error();
 }
 
+std::optional<RoutingCounts> LiveRouter::check_routing() const {
+  return parts_->refitter.check_routing();
+}
+
 bool LiveRouter::is_stuck() const {
   return parts_->tail.fault().has_value();
 }

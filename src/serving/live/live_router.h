@@ -86,6 +86,8 @@ struct Attempt {
   std::string message{};
   std::optional<double> before{};  // accuracies, if it was scored
   std::optional<double> after{};
+  std::optional<RoutingCounts> routing_before{};  // on the same examples
+  std::optional<RoutingCounts> routing_after{};
 };
 
 // Thread-safe. snapshot(), is_stuck() and the two last_*() never wait for other work; the rest may block.
@@ -138,6 +140,8 @@ class LiveRouter {
   // What an error budget limits, as it was last measured on the validation examples. That is done in the
   // background after changes, if the router has promised one.
   std::optional<double> routed_error() const;
+  // What it does with the check file, as that was last measured in the same way.
+  std::optional<RoutingCounts> check_routing() const;
   // Whether it cannot follow a shared store. last_reload() then says why.
   bool is_stuck() const;
 

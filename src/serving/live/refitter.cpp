@@ -29,7 +29,7 @@ std::vector<Example> read_validation(const LiveOptions& options, const View& vie
 }  // namespace
 
 void Refitter::start() {
-  if (!context_.options.validation.empty())
+  if (!context_.options.validation.empty() || !context_.options.check.empty())
     measuring_thread_ = std::jthread([this] { measure_in_background(); });
 }
 
@@ -93,7 +93,12 @@ void Refitter::try_refit(Attempt& attempt) {
   };
   const Refit result = routing::gated_refit(
       fitted.router, validation, options.check.empty() ? nullptr : check, context_.unless_stopping);
-  if (result.held_out > 0) std::tie(attempt.before, attempt.after) = std::pair(result.before, result.after);
+  if (result.held_out > 0) {
+    attempt.before = result.before;
+    attempt.after = result.after;
+    attempt.routing_before = result.routing_before;
+    attempt.routing_after = result.routing_after;
+  }
   if (!result.kept) fail("{}", result.reason);
   fitted.router = result.router;
 
@@ -114,34 +119,56 @@ void Refitter::measure_in_background() {
   constexpr std::chrono::milliseconds kMinPause{200};
   constexpr int kPausePerWork = 10;
   std::string measured_version;
-  std::string logged;
+  std::string budget_fault;
+  std::string check_fault;
   for (Clock::duration pause{}; sleep_unless_stopped(context_.stop, pause);) {
     pause = kMinPause;
     const Router router = tail_.view()->snapshot->router;
-    const RouterInfo& info = router.info();
-    if (std::exchange(measured_version, info.version) == info.version) continue;
+    if (std::exchange(measured_version, router.info().version) == router.info().version) continue;
     const Clock::time_point start = Clock::now();
-    std::optional<double> error;
-    std::string fault;
-    try {
-      if (info.budget && info.budget->promised) {
-        error = routing::routed_error_on(router, read_examples(context_.options.validation),
-                                         context_.unless_stopping);
-      }
-    } catch (const std::exception& failure) {
-      if (context_.stop.stop_requested()) return;
-      fault = fmt::format("its error budget cannot be checked: {}", failure.what());
-    }
-    if (error && *error > info.budget->max_error) {
-      fault = fmt::format(
-          "{:.1f}% of the validation examples that it routes go wrong, and its error budget is {:g}%; look "
-          "for wrong corrections among its changes, and undo them",
-          100 * *error, 100 * info.budget->max_error);
-    }
-    if (std::exchange(logged, fault) != fault && (error || !fault.empty()))
-      context_.log(fault.empty() ? "it is within its error budget again" : fault);
+    if (!context_.options.validation.empty()) measure_budget(router, budget_fault);
+    // An LLM would be paid for each example.
+    if (!context_.options.check.empty() && router.info().method != kLlmMethod)
+      measure_check_file(router, check_fault);
     pause = std::max<Clock::duration>(pause, kPausePerWork * (Clock::now() - start));
-    routed_error_.set(error);
+  }
+}
+
+// `logged` is the last fault that was logged, so that each is logged once.
+void Refitter::measure_budget(const Router& router, std::string& logged) {
+  const std::optional<ErrorBudget>& budget = router.info().budget;
+  std::optional<double> error;
+  std::string fault;
+  try {
+    if (budget && budget->promised) {
+      error = routing::routed_error_on(router, read_examples(context_.options.validation),
+                                       context_.unless_stopping);
+    }
+  } catch (const std::exception& failure) {
+    if (context_.stop.stop_requested()) return;
+    fault = fmt::format("its error budget cannot be checked: {}", failure.what());
+  }
+  if (error && *error > budget->max_error) {
+    fault = fmt::format(
+        "{:.1f}% of the validation examples that it routes go wrong, and its error budget is {:g}%; look "
+        "for wrong corrections among its changes, and undo them",
+        100 * *error, 100 * budget->max_error);
+  }
+  if (std::exchange(logged, fault) != fault && (error || !fault.empty()))
+    context_.log(fault.empty() ? "it is within its error budget again" : fault);
+  routed_error_.set(error);
+}
+
+void Refitter::measure_check_file(const Router& router, std::string& logged) {
+  try {
+    check_routing_.set(
+        routing::routing_on(router, read_examples(context_.options.check), context_.unless_stopping));
+    logged.clear();
+  } catch (const std::exception& failure) {
+    if (context_.stop.stop_requested()) return;
+    check_routing_.set(std::nullopt);
+    if (std::exchange(logged, failure.what()) != failure.what())
+      context_.log(fmt::format("it cannot be measured on the check file: {}", failure.what()));
   }
 }
 

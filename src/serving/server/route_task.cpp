@@ -132,6 +132,8 @@ void RouteTask::finish(RouteJob& job, std::vector<Decision> decisions, const std
     metrics_.decisions.add({{"router", job.router},
                             {"route", decision.route.value_or("")},
                             {"verdict", to_string(decision.verdict)}});
+    metrics_.certainty.add({{"router", job.router}}, decision.certainty);
+    if (decision.declined) metrics_.declined.add({{"router", job.router}, {"route", *decision.declined}});
   }
   try {
     job.done(std::move(job.requests), std::move(decisions), failure);

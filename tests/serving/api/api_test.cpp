@@ -314,7 +314,8 @@ TEST_F(Api, SaysWhatIsWrongWithRoutes) {
   services->store().log(doubts);
 
   const Json stats = call("GET /v1/stats");
-  EXPECT_EQ(stats["total"].dump(), R"({"ambiguous":30,"out_of_scope":0,"routed":94})");
+  EXPECT_EQ(stats["total"].dump(), R"({"ambiguous":30,"declined":0,"out_of_scope":0,"routed":94})");
+  EXPECT_EQ(stats["problems"].size(), 0);
   const Json& routes = stats["routes"];
   EXPECT_EQ(column(routes, "corrected_from"), "[3,0,0,0]");
   EXPECT_EQ(column(routes, "corrected_to"), "[0,0,3,0]");
@@ -323,6 +324,46 @@ TEST_F(Api, SaysWhatIsWrongWithRoutes) {
   EXPECT_THAT(problems(1), ElementsAre(HasSubstr("switched off"), HasSubstr("only 1 example;")));
   EXPECT_THAT(problems(2), ElementsAre(HasSubstr("121 requests, and 30 of them were ambiguous")));
   EXPECT_THAT(problems(3), ElementsAre(HasSubstr("no traffic")));
+}
+
+TEST_F(Api, SaysWhenMuchIsRejectedButNotWhenItIsDeclined) {
+  start();
+  const auto log = [&](std::size_t count, Verdict verdict, const std::optional<std::string>& declined) {
+    std::vector<LoggedDecision> rows(count, {.id = "",
+                                             .time = record_time(),
+                                             .router = "main",
+                                             .verdict = verdict,
+                                             .candidates = {{"letters", 0.9F}},
+                                             .declined = declined});
+    for (LoggedDecision& row : rows) row.id = unique_id();
+    services->store().log(rows);
+    return call("GET /v1/stats");
+  };
+  EXPECT_EQ(log(4, Verdict::kAmbiguous, {})["problems"].size(), 0);  // too few to tell
+  log(4, Verdict::kRouted, {});
+  const Json calm = log(10, Verdict::kOutOfScope, "letters");
+  EXPECT_EQ(column(calm["routes"], "declined"), "[0,10,0]");
+  EXPECT_EQ(call("GET /v1/decisions?limit=1")["decisions"][0]["declined"], "letters");
+  EXPECT_EQ(log(2, Verdict::kRouted, {})["problems"].size(), 0);
+  EXPECT_THAT(log(5, Verdict::kOutOfScope, {})["problems"].dump(),
+              HasSubstr("36% of the requests were rejected"));
+}
+
+TEST_F(Api, CountsWhatBecameOfTheDecisionsThatGotFeedback) {
+  const Json decisions =
+      call("POST /v1/route",
+           Json{{"texts", {kDigits, kLetters, "1 1 2 2 3 3 4 4", "b b c c d d", ""}}}.dump())["decisions"];
+  EXPECT_NEAR(call("GET /v1/decisions/" + text_of(decisions[0]["id"]))["certainty"].get<double>(),
+              decisions[0]["certainty"].get<double>(), 1e-6);
+  correct(decisions[0], "marks");
+  correct(decisions[0], "digits");
+  correct(decisions[1], "marks");
+  correct(decisions[2], nullptr);
+  call("POST /v1/changes/" + correct(decisions[3], "marks")["number"].dump() + "/undo");
+  call("POST /v1/feedback", Json{{"id", decisions[4]["id"]}, {"text", "x"}, {"route", nullptr}}.dump());
+  call("POST /v1/feedback", R"({"text": "of no decision", "route": null})");
+  EXPECT_EQ(call("GET /v1/stats")["feedback"].dump(),
+            R"({"examples":2,"negatives":2,"negatives_routed":1,"routed_right":1,"routed_wrong":1})");
 }
 
 TEST_F(Api, ShowsWhereTheGatewaySentARequest) {
@@ -335,6 +376,7 @@ TEST_F(Api, ShowsWhereTheGatewaySentARequest) {
   for (const std::string path : {"decisions/a", "decisions", "export/decisions?rows=all"})
     EXPECT_THAT(send("GET /v1/" + path).body, HasSubstr(member)) << path;
   EXPECT_FALSE(call("GET /v1/decisions/b").contains("gateway"));
+  EXPECT_EQ(call("GET /v1/decisions/b").at("certainty"), nullptr);
 }
 
 TEST_F(Api, ErasesATextFromTheLogAndEveryRouter) {

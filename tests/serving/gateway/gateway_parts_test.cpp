@@ -10,6 +10,7 @@
 #include "serving/gateway/key_mask.h"
 #include "serving/gateway/pins.h"
 #include "serving/gateway/reply_reader.h"
+#include "serving/gateway/routers.h"
 #include "serving/server/config.h"
 #include "serving/server/gateway_config.h"
 #include "serving/store/null_store.h"
@@ -223,6 +224,15 @@ TEST(FailoverList, GoesToTheRouteAndThenTheDefault) {
   const RouteDetails guarded{.name = "maths", .min_confidence = 0.9F};
   EXPECT_EQ(failover_list(blind, {.model = "auto", .candidates = {&guarded, &named_like_a_model}}),
             (std::vector<Target>{{{"local", "safe"}, "best_guess"}}));
+}
+
+TEST(SubjectOf, IsTheLikelyRouteWhateverTheVerdict) {
+  Decision decision{std::nullopt, Verdict::kAmbiguous, 0.9F, 0.6F, {{"health", 0.9F}}, 5, false, 6, "v"};
+  EXPECT_EQ(subject_of(decision), "health");
+  decision.in_scope = 0.2F;
+  EXPECT_EQ(subject_of(decision), std::nullopt);
+  decision.declined = "health";
+  EXPECT_EQ(subject_of(decision), "health");
 }
 
 TEST(FailoverList, KeepsSessionAffinity) {

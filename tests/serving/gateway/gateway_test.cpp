@@ -132,6 +132,7 @@ TEST_F(GatewayTest, ChangesOnlyTheModelAndReportsIt) {
   EXPECT_EQ(header("Route") + " " + header("Verdict"), "digits routed");
   const LoggedDecision decision = logged();
   EXPECT_EQ(decision.gateway, (Relayed{"a", "sums", "route"}));
+  EXPECT_EQ(header("Certainty"), fmt::format("{:.3f}", decision.certainty.value()));
   EXPECT_EQ(decision.request_id, "mine");
   EXPECT_EQ(decision.request, Request(kDigits));
 
@@ -143,6 +144,7 @@ TEST_F(GatewayTest, ChangesOnlyTheModelAndReportsIt) {
   EXPECT_EQ(outcome(post(chat(turn("system", std::string(100'000, ' ')) + "," + turn("user", kDigits)))),
             "200 a/sums route");
   const std::string metrics = service_->metrics();
+  EXPECT_THAT(metrics, HasSubstr(R"(turnout_decision_certainty_count{router="main"} 3)"));
   EXPECT_THAT(metrics, HasSubstr(R"(turnout_gateway_requests_total{route="digits",upstream="a"} 2)"));
   EXPECT_THAT(metrics,
               HasSubstr(R"(turnout_gateway_tokens_total{kind="input",route="digits",upstream="a"} 7)"));

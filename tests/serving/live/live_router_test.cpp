@@ -308,9 +308,22 @@ TEST_F(Live, AFileThatScoresWorseIsRefused) {
   EXPECT_EQ(attempt.outcome, Outcome::kRefused);
   EXPECT_EQ(attempt.before, 1);
   EXPECT_NEAR(*attempt.after, 1. / 3, 1e-9);
+  EXPECT_EQ(attempt.routing_before.value().routed_wrong, 0);
+  EXPECT_GT(attempt.routing_after.value().routed_wrong, attempt.routing_after.value().routed_right);
   EXPECT_THAT(lines,
               ElementsAre(HasSubstr("router main: reload refused: it gets 33.3% of the check file right")));
   EXPECT_EQ(all_of(*live), before);
+}
+
+TEST_F(Live, IsMeasuredOnTheCheckFileAfterEachChange) {
+  EXPECT_FALSE(live->check_routing());
+  use_check_file();
+  wait_until([&] { return live->check_routing().has_value(); });
+  const std::vector<Example> check = read_examples(options.check);
+  EXPECT_EQ(live->check_routing().value().examples, check.size());
+  EXPECT_EQ(live->check_routing().value().routed_wrong, 0);
+  add_example(check[0].request, check[0].route == "marks" ? "digits" : "marks");
+  wait_until([&] { return live->check_routing().value().routed_wrong > 0; });
 }
 
 TEST_F(Live, AReloadThatRoutesNothingIsRefused) {
