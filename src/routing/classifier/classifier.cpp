@@ -55,8 +55,10 @@ std::optional<float> group_probability(const Stage& stage, const Thresholds& thr
   const std::vector<std::size_t> group = query.group_of(answer.prediction.route, answer.verdict);
   if (group.empty()) return std::nullopt;
   const float total = chance_among(stage.calibration, scores, answer.prediction, group);
-  const bool is_sure = total >= std::max(kSureOfGroup, thresholds.confidence) &&
-                       answer.prediction.in_scope >= thresholds.in_scope;
+  const Prediction& best = answer.prediction;
+  const bool is_sure =
+      total >= std::max(kSureOfGroup, thresholds.confidence) && best.in_scope >= thresholds.in_scope &&
+      total * best.certainty >= thresholds.certainty * best.confidence && best.stance == Stance::kAsks;
   return answer.verdict == Verdict::kRouted || is_sure ? std::optional(total) : std::nullopt;
 }
 
@@ -88,6 +90,7 @@ std::optional<Classification> Classifier::try_stage(std::size_t index, const inf
                         .verdict = verdict_of(thresholds, prediction),
                         .is_excluded = !query.permits(prediction.route),
                         .is_exact_match = scores.is_exact_match,
+                        .is_declined = prediction.stance == Stance::kDeclines,
                         .layers = inference::deepest_layer(stage.head->taps())};
   if (answer.is_excluded && answer.verdict == Verdict::kRouted) answer.verdict = Verdict::kOutOfScope;
   answer.group_probability = group_probability(stage, thresholds, scores, answer, query);

@@ -67,6 +67,7 @@ Json stage_json(const Manifest::StageEntry& entry) {
           {"taps", taps},
           {"sharpness", calibration.sharpness},
           {"confidence_weights", calibration.confidence_weights},
+          {"certainty_weights", calibration.certainty_weights},
           {"scope_floor", calibration.scope_floor},
           {"scope_slope", calibration.scope_slope},
           {"scope_midpoint", calibration.scope_midpoint},
@@ -87,6 +88,8 @@ Manifest::StageEntry read_stage(const Json& json) {
   calibration.scope_midpoint = finite(json.at("scope_midpoint"));
   for (const Json& weight : json.at("confidence_weights"))
     calibration.confidence_weights.push_back(finite(weight));
+  for (const Json& weight : json.value("certainty_weights", Json::array()))
+    calibration.certainty_weights.push_back(finite(weight));
   entry.stage.exit_score = finite(json.at("exit_score"));
   return entry;
 }
@@ -136,6 +139,10 @@ TrainedWith read_trained_with(const Json& json, const RouterInfo& info) {
           max_error > 0 ? std::optional(max_error) : std::nullopt};
 }
 
+constexpr std::array kRoutingCounts{std::pair("held_out_routing", &RouterInfo::held_out_routing),
+                                    std::pair("near_miss_routing", &RouterInfo::near_miss_routing),
+                                    std::pair("validation_routing", &RouterInfo::validation_routing)};
+
 Json training_json(const RouterInfo& info) {
   Json json{{"examples", info.examples},
             {"negatives", info.negatives},
@@ -145,6 +152,10 @@ Json training_json(const RouterInfo& info) {
             {"held_out_early", info.held_out_early},
             {"validated", info.validated},
             {"validation_accuracy", info.validation_accuracy}};
+  for (const auto& [key, member] : kRoutingCounts) {
+    const auto& [examples, right, wrong, negatives, negatives_routed] = info.*member;
+    json[key] = {examples, right, wrong, negatives, negatives_routed};
+  }
   if (const auto& budget = info.budget) {
     json["budget"] = {{"max_error", budget->max_error},
                       {"promised", budget->promised},
@@ -164,6 +175,13 @@ void read_training(const Json& json, RouterInfo& info) {
   info.held_out_early = json.at("held_out_early");
   info.validated = whole(json.at("validated"));
   info.validation_accuracy = json.at("validation_accuracy");
+  for (const auto& [key, member] : kRoutingCounts) {
+    if (!json.contains(key)) continue;
+    const auto count = [&counts = json.at(key)](std::size_t i) {
+      return static_cast<std::size_t>(whole(counts.at(i)));
+    };
+    info.*member = {count(0), count(1), count(2), count(3), count(4)};
+  }
   if (!json.contains("budget")) return;
   const Json& budget = json.at("budget");
   info.budget = {budget.at("max_error"), budget.at("promised"), budget.at("rows"), budget.at("negatives"),
@@ -258,8 +276,8 @@ Manifest from_metadata(const Metadata& metadata) try {
   RouterInfo& info = manifest.info;
   info.version = text_at(metadata, "version");
   const Json thresholds = json("thresholds");
-  manifest.thresholds = {finite(thresholds.at("confidence")), finite(thresholds.at("in_scope")),
-                         read_common(metadata, info)};
+  manifest.thresholds = {finite(thresholds.value("certainty", Json(0))), read_common(metadata, info),
+                         finite(thresholds.at("confidence")), finite(thresholds.at("in_scope"))};
   for (const Json& stage : json("stages")) manifest.stages.push_back(read_stage(stage));
   if (manifest.stages.empty()) fail("it lacks stages");
   info.layers = deepest_layer(manifest.stages.back().taps);
@@ -300,8 +318,9 @@ Metadata to_metadata(const Manifest& manifest) {
                                       {"courtesies", recipe.drops_courtesies ? kCourtesiesVersion : 0}});
   metadata["model"] = dump_json(Json{{"id", model.id}, {"commit", model.commit}, {"sha256", model.sha256}});
   metadata["backbone"] = dump_json(backbone_json(manifest));
-  metadata["thresholds"] =
-      dump_json(Json{{"confidence", thresholds.confidence}, {"in_scope", thresholds.in_scope}});
+  metadata["thresholds"] = dump_json(Json{{"certainty", thresholds.certainty},
+                                          {"confidence", thresholds.confidence},
+                                          {"in_scope", thresholds.in_scope}});
   return metadata;
 }
 

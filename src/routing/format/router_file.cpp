@@ -9,7 +9,9 @@ namespace turnout::routing {
 namespace {
 
 constexpr std::string_view kFormat = "turnout-router";
-constexpr std::string_view kFormatVersion = "1";
+constexpr std::string_view kFormatVersion = "2";
+// It lacks only what is optional, so it needs no migration.
+constexpr std::string_view kFirstFormatVersion = "1";
 
 }  // namespace
 
@@ -33,8 +35,8 @@ void check_router_file(const Safetensors& file, const std::filesystem::path& pat
   };
   if (!file.metadata.contains("format_version") || value("format") != kFormat)
     fail("{}: is not a router file; name one that `turnout train` wrote", path.string());
-  if (value("format_version") != kFormatVersion) {
-    fail("{}: has format version '{}', and this release reads {}; upgrade turnout", path.string(),
+  if (value("format_version") != kFormatVersion && value("format_version") != kFirstFormatVersion) {
+    fail("{}: has format version '{}', and this release reads up to {}; upgrade turnout", path.string(),
          excerpt(value("format_version")), kFormatVersion);
   }
   if (value("checksum") != content_checksum(file))

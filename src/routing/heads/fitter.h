@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <limits>
 #include <memory>
 #include <optional>
@@ -34,16 +35,28 @@ struct HeldOut {
   Scores scores;
 };
 
+// What is believed of the weight of a piece of evidence before any row is seen.
+struct WeightPrior {
+  float mean = 0;
+  float deviation = 1;
+  int sign = 0;  // 1 if the weight cannot be negative, and -1 if it cannot be positive
+};
+
 struct FittedHead {
   std::shared_ptr<const Head> head;
   std::vector<HeldOut> held_out;  // the same rows for every stage
   // What calibration starts from, and falls back on when few rows are held out: the weights of the evidence
   // and then a bias, and the scope score below which a text is out of scope. A head with no such score
   // rejects texts only once it has seen negatives.
-  std::span<const float> confidence_prior{};
+  std::span<const WeightPrior> confidence_prior{};
   std::optional<float> scope_prior{};
   float scope_ceiling = std::numeric_limits<float>::max();  // the folds cannot raise that score above this
-  std::vector<HeldOut> validation{};  // training adds the scores of any validation examples
+  std::span<const WeightPrior> certainty_prior{};           // likewise for the scope evidence
+  // Some held-out rows as scored without their own routes, and so as negatives. The same for every stage.
+  std::vector<HeldOut> near_misses{};
+  // Training adds the scores of any validation examples, and the near misses that they make.
+  std::vector<HeldOut> validation{};
+  std::vector<HeldOut> validation_near_misses{};
 };
 
 struct Fit {
@@ -76,6 +89,11 @@ class Fitter {
   virtual void add(std::span<const FitRow> rows) = 0;
   // One text's features as it is and amid irrelevant words, for methods that learn to ignore those.
   virtual void add_augmentation(const Features& /*bare*/, const Features& /*augmented*/) {}
+  // For methods that learn to tell asking from declining: a text that does one of the two, and the tokens
+  // that are signs of declining.
+  virtual bool learns_stance() const { return false; }
+  virtual void add_stance(const Features& /*features*/, bool /*declines*/) {}
+  virtual void add_declining_cues(std::span<const std::int32_t> /*token_ids*/) {}
   virtual Fit finish() = 0;
 };
 

@@ -30,6 +30,9 @@ struct NearRow {
   float cosine = 0;
 };
 
+// What a prompt wants of its best route.
+enum class Stance { kAsks, kMayDecline, kDeclines };
+
 struct Scores {
   std::vector<float> routes;  // their softmax is the method's own probabilities
   float scope = 0;            // on any scale; higher means more like the examples
@@ -37,6 +40,9 @@ struct Scores {
   std::vector<float> evidence{};
   std::vector<NearRow> nearest{};  // nearest first, from heads that keep their rows
   bool is_exact_match = false;     // the prompt was learned, so its route, or its lack of one, is known
+  // Signs that some route is right, on which certainty is fitted. Without them it comes from `scope`.
+  std::vector<float> scope_evidence{};
+  Stance stance = Stance::kAsks;
 };
 
 // Ties go to the earlier route.
@@ -77,6 +83,11 @@ class Head {
   virtual std::string_view kind() const = 0;
   virtual const std::vector<Tap>& taps() const = 0;
   virtual Scores score(const Features& features) const = 0;
+  // As if the head lacked a route, which makes a prompt of that route a near miss. Only for heads that give
+  // scope evidence.
+  virtual Scores score_without(const Features& features, std::size_t /*route*/) const {
+    return score(features);
+  }
   virtual TensorMap tensors() const = 0;
   // How many numbers it learned from the labels. Whitening and stored examples do not count.
   virtual std::size_t parameters() const = 0;

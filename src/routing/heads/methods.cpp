@@ -17,7 +17,7 @@ constexpr int kLatentGateTokens = 128;  // from Table 7 of the paper
 // The first is the default.
 const std::vector<Method>& methods() {
   using Context = const FitContext&;
-  static const std::vector<std::string_view> own{"c", "spelling", "courtesies", "history"};
+  static const std::vector<std::string_view> own{"c", "spelling", "courtesies", "history", "declining"};
   static const std::vector<std::string_view> latentgate{"layer",     "k",     "c",      "grid",  "pooling",
                                                         "transform", "probe", "hidden", "epochs"};
   static const std::vector<std::string_view> statistics{"projections", "normalised", "tau"};

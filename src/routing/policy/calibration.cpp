@@ -6,29 +6,19 @@
 
 #include "base/fail.h"
 #include "inference/kernels/dispatch.h"
-#include "routing/linalg/solvers.h"
+#include "routing/policy/logistic.h"
 
 namespace turnout::routing {
 namespace {
 
 using Rows = std::vector<const HeldOut*>;
 
-double sigmoid(double x) {
-  return 1 / (1 + std::exp(-x));
-}
-
 // Subtracting the top score first keeps large scores from losing their differences.
 std::vector<float> softmax(std::vector<float> scores, float sharpness) {
   const float top = *std::max_element(scores.begin(), scores.end());
   for (float& score : scores) score = (score - top) * sharpness;
-  kernels::active().softmax(scores.data(), scores.size());
+  inference::kernels::active().softmax(scores.data(), scores.size());
   return scores;
-}
-
-template <typename Weight>
-double chance_right(const std::vector<Weight>& weights, const std::vector<float>& evidence) {
-  return sigmoid(std::inner_product(evidence.begin(), evidence.end(), weights.begin(),
-                                    static_cast<double>(weights.back())));
 }
 
 // The slope of the cross-entropy in the sharpness. The targets allow for one unseen mistake (Laplace's rule),
@@ -63,37 +53,6 @@ float fit_sharpness(const Rows& rows) {
   return static_cast<float>(std::exp((low + high) / 2));
 }
 
-// Logistic regression with a unit Gaussian prior around `prior`, by Newton's method.
-std::vector<float> fit_weights(const Rows& rows, std::span<const float> prior) {
-  const std::size_t size = prior.size();
-  std::vector<double> weights(prior.begin(), prior.end());
-  for (int iteration = 0; iteration < 50; ++iteration) {
-    std::vector<double> curvature(size * size);
-    std::vector<double> slope(size);
-    for (std::size_t i = 0; i < size; ++i) {
-      curvature[i * size + i] = 1;
-      slope[i] = weights[i] - prior[i];
-    }
-    for (const HeldOut* row : rows) {
-      const std::vector<float>& evidence = row->scores.evidence;
-      const auto input = [&](std::size_t i) { return i < evidence.size() ? evidence[i] : 1.0; };
-      const double chance = chance_right(weights, evidence);
-      const double error = chance - (best_route(row->scores) == row->route ? 1 : 0);
-      for (std::size_t i = 0; i < size; ++i) {
-        slope[i] += error * input(i);
-        for (std::size_t j = 0; j <= i; ++j)
-          curvature[i * size + j] += chance * (1 - chance) * input(i) * input(j);
-      }
-    }
-    const std::vector<double> step = solve_positive(std::move(curvature), std::move(slope));
-    const double length = std::sqrt(std::inner_product(step.begin(), step.end(), step.begin(), 0.0));
-    // Far from the optimum a whole step can overshoot.
-    for (std::size_t i = 0; i < size; ++i) weights[i] -= step[i] / (1 + length);
-    if (length < 1e-5) break;
-  }
-  return {weights.begin(), weights.end()};
-}
-
 constexpr double kRejectedShare = 0.025;
 // No more rows are rejected than this, however many negatives that would catch.
 constexpr double kMaxRejectedShare = 0.04;
@@ -124,20 +83,32 @@ float cut_against(const std::vector<float>& inside, const std::vector<float>& ou
   return cut;
 }
 
+constexpr float kMinScopeToDecline = 0.25F;
+
+float chance_of_a_route(const Calibration& calibration, const Scores& scores, float in_scope) {
+  if (calibration.certainty_weights.empty()) return calibration.scope_floor > 0 ? 1 : in_scope;
+  const float chance =
+      scores.is_exact_match
+          ? 1
+          : static_cast<float>(sigmoid(log_odds_of(calibration.certainty_weights, scores.scope_evidence)));
+  return in_scope < 0.5F ? std::min(chance, in_scope) : chance;
+}
+
 }  // namespace
 
 Prediction prediction_of(const Calibration& calibration, const Scores& scores) {
   const auto finite = [](float score) { return std::isfinite(score); };
   const bool weighs_evidence = !calibration.confidence_weights.empty();
   if (!std::all_of(scores.routes.begin(), scores.routes.end(), finite) || !finite(scores.scope) ||
-      (weighs_evidence && calibration.confidence_weights.size() != scores.evidence.size() + 1)) {
+      calibration.confidence_weights.size() > scores.evidence.size() + 1 ||
+      calibration.certainty_weights.size() > scores.scope_evidence.size() + 1) {
     fail("the router's scores do not fit its calibration; train it again");
   }
   Prediction prediction{best_route(scores)};
   // The best of n routes cannot be less likely than 1 / n.
   prediction.confidence =
       weighs_evidence
-          ? static_cast<float>(std::max(chance_right(calibration.confidence_weights, scores.evidence),
+          ? static_cast<float>(std::max(sigmoid(log_odds_of(calibration.confidence_weights, scores.evidence)),
                                         1 / static_cast<double>(scores.routes.size())))
           : softmax(scores.routes, calibration.sharpness)[prediction.route];
   if (scores.is_exact_match && weighs_evidence) prediction.confidence = 1;
@@ -145,7 +116,11 @@ Prediction prediction_of(const Calibration& calibration, const Scores& scores) {
       sigmoid(static_cast<double>(calibration.scope_slope) * (scores.scope - calibration.scope_midpoint));
   prediction.in_scope = static_cast<float>(calibration.scope_floor + (1 - calibration.scope_floor) * above);
   prediction.scope_score = scores.scope;
-  prediction.certainty = prediction.confidence * prediction.in_scope;
+  // A text that is far from every route cannot be said to decline one.
+  prediction.stance = prediction.in_scope >= kMinScopeToDecline ? scores.stance : Stance::kAsks;
+  if (prediction.stance != Stance::kDeclines)
+    prediction.certainty =
+        prediction.confidence * chance_of_a_route(calibration, scores, prediction.in_scope);
   return prediction;
 }
 
@@ -182,13 +157,17 @@ float chance_among(const Calibration& calibration, const Scores& scores, const P
   return std::min(prediction.confidence + (1 - prediction.confidence) * share, 1.F);
 }
 
-void fit_confidence(std::span<const HeldOut> rows, std::span<const float> prior, Calibration& calibration) {
+void fit_confidence(std::span<const HeldOut> rows, std::span<const WeightPrior> prior,
+                    Calibration& calibration) {
   Rows labelled;
+  std::vector<Observation> observations;
   for (const HeldOut& row : rows) {
-    if (row.route != kNoRoute) labelled.push_back(&row);
+    if (row.route == kNoRoute) continue;
+    labelled.push_back(&row);
+    observations.push_back({row.scores.evidence, best_route(row.scores) == row.route});
   }
   calibration.sharpness = fit_sharpness(labelled);
-  if (!prior.empty()) calibration.confidence_weights = fit_weights(labelled, prior);
+  if (!prior.empty()) calibration.confidence_weights = fit_logistic(observations, prior);
 }
 
 void fit_scope(std::span<const HeldOut> rows, std::optional<float> prior, Calibration& calibration) {

@@ -18,6 +18,9 @@ struct Calibration {
   float scope_floor = 1;
   float scope_slope = 0;
   float scope_midpoint = 0;
+  // If not empty, the chance that some route is right is logistic in the head's scope evidence. Otherwise it
+  // is in_scope, or 1 for a head that rejects nothing.
+  std::vector<float> certainty_weights{};
 };
 
 // What one stage makes of a prompt.
@@ -26,7 +29,9 @@ struct Prediction {
   float confidence = 0;
   float in_scope = 0;
   float scope_score = 0;
-  float certainty = 0;
+  float certainty =
+      0;  // the confidence times the chance that some route is right; 0 if the route is declined
+  Stance stance = Stance::kAsks;
 };
 
 Prediction prediction_of(const Calibration& calibration, const Scores& scores);
@@ -41,7 +46,8 @@ float chance_among(const Calibration& calibration, const Scores& scores, const P
                    std::span<const std::size_t> routes);
 
 // Fits the sharpness and, from a `prior` that is not empty, the confidence weights. Negatives are ignored.
-void fit_confidence(std::span<const HeldOut> rows, std::span<const float> prior, Calibration& calibration);
+void fit_confidence(std::span<const HeldOut> rows, std::span<const WeightPrior> prior,
+                    Calibration& calibration);
 
 // Puts in_scope at one half where about one held-out row in forty falls below, or higher if negatives call
 // for it. With few rows the threshold leans on `prior`. With no prior and no negatives, in_scope only ranks

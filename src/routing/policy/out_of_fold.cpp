@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 namespace turnout::routing {
 namespace {
@@ -10,6 +11,8 @@ namespace {
 constexpr double kExitHarm = 0.0015;
 // Texts of no route hide among the least sure rows, and the rows seldom include any to show it.
 constexpr double kMaxLeaving = 0.77;
+// The share of the near misses that may get past the last stage by leaving early.
+constexpr double kMaxSlipping = 0.05;
 constexpr double kBudgetRisk = 0.1;
 
 // A gain counts half, since gains and losses are both mostly luck and only one of them is safe to believe.
@@ -24,36 +27,31 @@ double harm_of_leaving(const OutOfFoldRow& row, std::size_t stage, const Thresho
   return early_is_right && !last_is_right ? -0.5 : 0;
 }
 
-struct Tally {
-  std::size_t routed = 0;
-  std::size_t wrong = 0;
-  std::size_t negatives_routed = 0;
-};
-
-Tally tally(std::span<const OutOfFoldRow> rows, std::span<const float> exit_scores,
-            const Thresholds& thresholds) {
-  Tally counts;
-  for (const OutOfFoldRow& row : rows) {
-    const Prediction& prediction = row.predictions[answering_stage(row, exit_scores, thresholds)];
-    if (verdict_of(thresholds, prediction) != Verdict::kRouted) continue;
-    ++counts.routed;
-    if (prediction.route != row.route) ++counts.wrong;
-    if (row.route == kNoRoute) ++counts.negatives_routed;
-  }
-  return counts;
-}
-
-// The thresholds to try: `least`, then about `count` quantiles of the values above it.
-std::vector<float> levels(std::span<const OutOfFoldRow> rows, float Prediction::* field, float least,
-                          std::size_t count) {
+// The thresholds to try: `least`, then some quantiles of the certainties above it.
+std::vector<float> levels(std::span<const OutOfFoldRow> rows, float least) {
+  constexpr std::size_t kLevels = 400;
   std::vector<float> values;
   for (const OutOfFoldRow& row : rows) {
-    if (row.predictions.back().*field > least) values.push_back(row.predictions.back().*field);
+    if (row.predictions.back().certainty > least) values.push_back(row.predictions.back().certainty);
   }
   std::sort(values.begin(), values.end());
   std::vector<float> chosen{least};
-  for (std::size_t i = 0; i < values.size(); i += 1 + values.size() / count) chosen.push_back(values[i]);
+  for (std::size_t i = 0; i < values.size(); i += 1 + values.size() / kLevels) chosen.push_back(values[i]);
   return chosen;
+}
+
+// The lowest scope score at which few of the near misses leave early that the last stage would have stopped.
+float score_that_holds(std::span<const OutOfFoldRow> near_misses, std::size_t stage,
+                       const Thresholds& thresholds) {
+  std::vector<float> slipping;
+  for (const OutOfFoldRow& row : near_misses) {
+    if (verdict_of(thresholds, row.predictions[stage]) == Verdict::kRouted &&
+        verdict_of(thresholds, row.predictions.back()) != Verdict::kRouted)
+      slipping.push_back(row.predictions[stage].scope_score);
+  }
+  std::ranges::sort(slipping, std::greater());
+  const auto allowed = static_cast<std::size_t>(kMaxSlipping * static_cast<double>(near_misses.size()));
+  return allowed < slipping.size() ? slipping[allowed] : std::numeric_limits<float>::lowest();
 }
 
 }  // namespace
@@ -66,7 +64,24 @@ std::size_t answering_stage(const OutOfFoldRow& row, std::span<const float> exit
   return stage;
 }
 
-std::optional<float> fit_exit_score(std::span<const OutOfFoldRow> rows, std::size_t stage,
+RoutingCounts count_routing(std::span<const OutOfFoldRow> rows, std::span<const float> exit_scores,
+                            const Thresholds& thresholds) {
+  RoutingCounts counts;
+  for (const OutOfFoldRow& row : rows) {
+    ++(row.route == kNoRoute ? counts.negatives : counts.examples);
+    const Prediction& prediction = row.predictions[answering_stage(row, exit_scores, thresholds)];
+    if (verdict_of(thresholds, prediction) != Verdict::kRouted) continue;
+    if (row.route == kNoRoute) {
+      ++counts.negatives_routed;
+    } else {
+      ++(prediction.route == row.route ? counts.routed_right : counts.routed_wrong);
+    }
+  }
+  return counts;
+}
+
+std::optional<float> fit_exit_score(std::span<const OutOfFoldRow> rows,
+                                    std::span<const OutOfFoldRow> near_misses, std::size_t stage,
                                     const Thresholds& thresholds) {
   std::vector<const OutOfFoldRow*> surest;
   double in_scope = 0;
@@ -77,9 +92,10 @@ std::optional<float> fit_exit_score(std::span<const OutOfFoldRow> rows, std::siz
   const auto score = [stage](const OutOfFoldRow* row) { return row->predictions[stage].scope_score; };
   std::ranges::stable_sort(surest, std::greater(), score);
 
+  const float lowest = score_that_holds(near_misses, stage, thresholds);
   std::optional<float> exit_score;
   double harm = 1;  // allows for one mistake that the rows happen not to show
-  for (std::size_t i = 0; static_cast<double>(i) < kMaxLeaving * in_scope; ++i) {
+  for (std::size_t i = 0; static_cast<double>(i) < kMaxLeaving * in_scope && score(surest[i]) > lowest; ++i) {
     harm += harm_of_leaving(*surest[i], stage, thresholds);
     const bool ends_a_tie = i + 1 == surest.size() || score(surest[i + 1]) < score(surest[i]);
     if (ends_a_tie && harm <= kExitHarm * in_scope) exit_score = score(surest[i]);
@@ -103,30 +119,19 @@ ErrorBudget meet_error_budget(std::span<const OutOfFoldRow> rows, std::span<cons
   budget.negatives = std::ranges::count(rows, kNoRoute, &OutOfFoldRow::route);
 
   Thresholds trial = thresholds;
-  const std::vector<float> confidences = levels(rows, &Prediction::confidence, thresholds.confidence, 400);
-  // Confidence assumes that a text is in scope, so only a threshold on scope keeps negatives out.
-  const std::vector<float> scopes =
-      budget.negatives > 0 ? levels(rows, &Prediction::in_scope, 0, 40) : std::vector{0.F};
-  std::size_t max_routed = 0;
-  for (const float in_scope : scopes) {
-    for (const float confidence : confidences) {
-      trial.in_scope = in_scope;
-      trial.confidence = confidence;
-      const Tally counts = tally(rows, exit_scores, trial);
-      const std::size_t routed = counts.routed - counts.negatives_routed;
-      if (routed <= max_routed) break;
-      if (binomial_cdf(counts.wrong, counts.routed, max_error) > kBudgetRisk) continue;
-      max_routed = routed;
-      thresholds = trial;
-    }
+  for (const float certainty : levels(rows, thresholds.certainty)) {
+    trial.certainty = certainty;
+    const RoutingCounts counts = count_routing(rows, exit_scores, trial);
+    const std::size_t wrong = counts.routed_wrong + counts.negatives_routed;
+    budget.promised =
+        counts.routed_right > 0 && binomial_cdf(wrong, counts.routed_right + wrong, max_error) <= kBudgetRisk;
+    if (budget.promised) break;
   }
-  budget.promised = max_routed > 0;
-  if (!budget.promised)
-    thresholds.confidence = std::max(thresholds.confidence, static_cast<float>(1 - max_error));
-  if (budget.rows > budget.negatives) {
-    const Tally counts = tally(rows, exit_scores, thresholds);
-    budget.routed = static_cast<double>(counts.routed - counts.negatives_routed) /
-                    static_cast<double>(budget.rows - budget.negatives);
+  thresholds.certainty =
+      budget.promised ? trial.certainty : std::max(thresholds.certainty, static_cast<float>(1 - max_error));
+  if (const RoutingCounts counts = count_routing(rows, exit_scores, thresholds); counts.examples > 0) {
+    budget.routed =
+        static_cast<double>(counts.routed_right + counts.routed_wrong) / static_cast<double>(counts.examples);
   }
   return budget;
 }

@@ -21,13 +21,18 @@ struct OutOfFoldRow {
 std::size_t answering_stage(const OutOfFoldRow& row, std::span<const float> exit_scores,
                             const Thresholds& thresholds);
 
+RoutingCounts count_routing(std::span<const OutOfFoldRow> rows, std::span<const float> exit_scores,
+                            const Thresholds& thresholds);
+
 // The lowest scope score at which `stage` may answer in place of the last at almost no cost; none if the rows
 // do not show one.
-std::optional<float> fit_exit_score(std::span<const OutOfFoldRow> rows, std::size_t stage,
+std::optional<float> fit_exit_score(std::span<const OutOfFoldRow> rows,
+                                    std::span<const OutOfFoldRow> near_misses, std::size_t stage,
                                     const Thresholds& thresholds);
 
-// Raises the thresholds, as little as it can, until the error among routed rows is at most `max_error` with
-// 90% confidence. If no thresholds do that, it asks for a confidence of 1 - max_error and promises nothing.
+// Raises the threshold of certainty, as little as it can, until the error among routed rows is at most
+// `max_error` with 90% confidence. If none does that, it asks for a certainty of 1 - max_error and promises
+// nothing.
 ErrorBudget meet_error_budget(std::span<const OutOfFoldRow> rows, std::span<const float> exit_scores,
                               double max_error, Thresholds& thresholds);
 

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <iterator>
+#include <limits>
 
 #include "routing/policy/calibration.h"
+#include "routing/policy/certainty.h"
+#include "routing/policy/logistic.h"
 #include "routing/policy/out_of_fold.h"
 
 namespace turnout::routing {
@@ -16,29 +19,44 @@ std::size_t count_labelled(std::span<const HeldOut> rows) {
   return rows.size() - std::ranges::count(rows, kNoRoute, &HeldOut::route);
 }
 
-Stage calibrated(const FittedHead& fitted, bool fits_confidence) {
+// Traffic may lie further from the examples than they do from one another, and lower the threshold of scope.
+// It may not lower it so far that most near misses are in scope, unless the folds did.
+float lowest_scope_threshold(const FittedHead& fitted) {
+  if (!fitted.scope_prior) return std::numeric_limits<float>::lowest();
+  if (fitted.near_misses.empty()) return *fitted.scope_prior;
+  std::vector<float> scopes;
+  scopes.reserve(fitted.near_misses.size());
+  for (const HeldOut& row : fitted.near_misses) scopes.push_back(row.scores.scope);
+  std::ranges::sort(scopes);
+  Calibration of_folds;
+  fit_scope(fitted.held_out, fitted.scope_prior, of_folds);
+  return std::min({of_folds.scope_midpoint, scopes[scopes.size() / 2], fitted.scope_ceiling});
+}
+
+Stage calibrated(const FittedHead& fitted, bool fits_confidence, double rows_per_route) {
   std::vector<HeldOut> rows = fitted.validation;
   const bool replaces_folds = count_labelled(rows) >= kEnoughValidation;
   std::copy_if(fitted.held_out.begin(), fitted.held_out.end(), std::back_inserter(rows),
                [&](const HeldOut& row) { return !replaces_folds || row.route == kNoRoute; });
   Stage stage{fitted.head};
+  Calibration& calibration = stage.calibration;
   if (fits_confidence) {
     // A hundred rows hold few mistakes to learn from, so the folds' weights are their prior.
-    std::vector<float> prior(fitted.confidence_prior.begin(), fitted.confidence_prior.end());
-    if (replaces_folds) {
-      fit_confidence(fitted.held_out, prior, stage.calibration);
-      prior = stage.calibration.confidence_weights;
-    }
-    fit_confidence(rows, prior, stage.calibration);
+    if (replaces_folds) fit_confidence(fitted.held_out, fitted.confidence_prior, calibration);
+    fit_confidence(rows, centred_on(fitted.confidence_prior, calibration.confidence_weights), calibration);
+    if (!fitted.certainty_prior.empty())
+      calibration.certainty_weights = fit_certainty(fitted, rows_per_route);
   }
-  fit_scope(rows, fitted.scope_prior, stage.calibration);
+  fit_scope(rows, fitted.scope_prior, calibration);
   // Examples made from templates are nearer to one another than new text will be to any of them.
   if (!replaces_folds)
-    stage.calibration.scope_midpoint = std::min(stage.calibration.scope_midpoint, fitted.scope_ceiling);
+    calibration.scope_midpoint = std::min(calibration.scope_midpoint, fitted.scope_ceiling);
+  if (!fitted.validation.empty())
+    calibration.scope_midpoint = std::max(calibration.scope_midpoint, lowest_scope_threshold(fitted));
   return stage;
 }
 
-// `scores` chooses between the folds and the validation examples.
+// `scores` chooses among the folds, their near misses and the validation examples.
 std::vector<OutOfFoldRow> predict(std::span<const Stage> stages, const Fit& fit,
                                   std::vector<HeldOut> FittedHead::* scores) {
   std::vector<OutOfFoldRow> rows;
@@ -52,9 +70,9 @@ std::vector<OutOfFoldRow> predict(std::span<const Stage> stages, const Fit& fit,
 }
 
 // Sets when an early stage answers and what it then says of scope. False if it should never answer.
-bool fit_exit(std::span<const OutOfFoldRow> rows, std::size_t index, const Thresholds& thresholds,
-              std::vector<Stage>& stages) {
-  const std::optional<float> exit_score = fit_exit_score(rows, index, thresholds);
+bool fit_exit(std::span<const OutOfFoldRow> rows, std::span<const OutOfFoldRow> near_misses,
+              std::size_t index, const Thresholds& thresholds, std::vector<Stage>& stages) {
+  const std::optional<float> exit_score = fit_exit_score(rows, near_misses, index, thresholds);
   if (!exit_score) return false;
   std::vector<float> early;
   std::vector<float> last;
@@ -94,18 +112,21 @@ void fit_stages(Fit& fit, const TrainOptions& options, Router::State& state) {
   std::vector<Stage>& stages = state.classifier.stages;
   Thresholds& thresholds = state.classifier.thresholds;
   const bool fits_confidence = options.calibrate && !fit.temperature_is_given;
-  for (const FittedHead& fitted : fit.stages) stages.push_back(calibrated(fitted, fits_confidence));
+  const double rows_per_route =
+      static_cast<double>(state.info.examples) / static_cast<double>(state.info.routes.size());
+  for (const FittedHead& fitted : fit.stages)
+    stages.push_back(calibrated(fitted, fits_confidence, rows_per_route));
   const FittedHead& last = fit.stages.back();
   if (fits_confidence && (!last.confidence_prior.empty() ||
                           count_labelled(last.held_out) + count_labelled(last.validation) > 0)) {
     // A route must be likelier right than wrong, and by a wider margin when there are few routes.
-    thresholds.confidence = 0.5F + 0.2F / static_cast<float>(state.info.routes.size());
+    thresholds.certainty = 0.5F + 0.2F / static_cast<float>(state.info.routes.size());
   }
 
   for (std::size_t index = stages.size() - 1; index-- > 0;) {
     std::vector<OutOfFoldRow> rows = predict(stages, fit, &FittedHead::held_out);
     for (OutOfFoldRow& row : predict(stages, fit, &FittedHead::validation)) rows.push_back(std::move(row));
-    if (fit_exit(rows, index, thresholds, stages)) continue;
+    if (fit_exit(rows, predict(stages, fit, &FittedHead::near_misses), index, thresholds, stages)) continue;
     stages.erase(stages.begin() + static_cast<std::ptrdiff_t>(index));
     fit.stages.erase(fit.stages.begin() + static_cast<std::ptrdiff_t>(index));
   }
@@ -128,6 +149,10 @@ void fit_stages(Fit& fit, const TrainOptions& options, Router::State& state) {
   info.held_out_early = on_folds.early;
   info.validated = on_validation.rows;
   info.validation_accuracy = on_validation.accuracy;
+  info.held_out_routing = count_routing(folds, exit_scores, thresholds);
+  info.near_miss_routing =
+      count_routing(predict(stages, fit, &FittedHead::near_misses), exit_scores, thresholds);
+  info.validation_routing = count_routing(validated, exit_scores, thresholds);
 }
 
 }  // namespace turnout::routing

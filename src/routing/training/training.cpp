@@ -8,6 +8,7 @@
 #include "routing/format/route_details.h"
 #include "routing/router/state.h"
 #include "routing/text/augmentation.h"
+#include "routing/text/stances.h"
 #include "routing/training/exit_thresholds.h"
 #include "routing/training/recipes.h"
 #include "routing/training/vocabulary_checks.h"
@@ -135,14 +136,40 @@ void Training::add_augmentations(const inference::FeatureStream& stream) {
   });
 }
 
+// Shows the fitter some of the rows both asked for and declined.
+void Training::add_stances(const inference::FeatureStream& stream) {
+  const inference::Tokenizer& tokenizer = model()->model.tokenizer;
+  std::vector<std::string_view> examples;
+  for (const TrainingSet::Row& row : set_.rows) {
+    if (row.route != kNoRoute)
+      examples.push_back(ends_of(state_->recipe, text_of(row.example->request)).head);
+  }
+  std::vector<Prompt> prompts;
+  std::vector<bool> declines;
+  for (const StanceText& text : stance_texts(examples)) {
+    prompts.push_back(read_text(tokenizer, state_->recipe, text.text).prompt);
+    declines.push_back(text.declines);
+  }
+  stream.run(prompts, taps(), "reading refusals", [&](std::size_t first, std::span<const Features> batch) {
+    for (std::size_t i = 0; i < batch.size(); ++i) fitter_->add_stance(batch[i], declines[first + i]);
+  });
+  fitter_->add_declining_cues(declining_cues(tokenizer, prompts_));
+}
+
 void Training::score_validation(FittedHead& fitted, const inference::FeatureStream& stream) const {
   fitted.validation.resize(validation_prompts_.size());
+  std::vector<HeldOut>& near_misses = fitted.validation_near_misses;
+  near_misses.resize(validation_prompts_.size());
   const auto score = [&](std::size_t first, std::span<const Features> batch) {
     model()->pool.for_each(batch.size(), [&](std::size_t i) {
-      fitted.validation[first + i] = {validation_routes_[first + i], fitted.head->score(batch[i])};
+      const std::size_t route = validation_routes_[first + i];
+      fitted.validation[first + i] = {route, fitted.head->score(batch[i])};
+      if (route != kNoRoute && !fitted.certainty_prior.empty())
+        near_misses[first + i] = {kNoRoute, fitted.head->score_without(batch[i], route)};
     });
   };
   stream.run(validation_prompts_, fitted.head->taps(), "validating", score);
+  std::erase_if(near_misses, [](const HeldOut& row) { return row.route != kNoRoute; });
 }
 
 void Training::add_advice() {
@@ -168,6 +195,7 @@ Router Training::finish(const inference::Backbone& backbone) {
   read_until(UINT64_MAX, backbone);
   const inference::FeatureStream stream{backbone, model()->pool.threads(), progress_};
   if (state_->recipe.drops_courtesies) add_augmentations(stream);
+  if (fitter_->learns_stance()) add_stances(stream);
   Fit fit = fitter_->finish();
   for (FittedHead& fitted : fit.stages) score_validation(fitted, stream);
   fit_stages(fit, options_, *state_);

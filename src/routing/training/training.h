@@ -41,6 +41,7 @@ class Training {
   void read_rows();
   void read_validation();
   void add_augmentations(const inference::FeatureStream& stream);
+  void add_stances(const inference::FeatureStream& stream);
   void score_validation(FittedHead& fitted, const inference::FeatureStream& stream) const;
   void add_advice();
 

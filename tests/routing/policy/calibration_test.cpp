@@ -37,17 +37,35 @@ TEST(Confidence, FewRowsMakeItNeitherCertainNorFlat) {
 TEST(Confidence, FollowsTheEvidenceFromItsPrior) {
   const Scores weak{{1, 0}, 0, {0}};
   const Scores strong{{1, 0}, 0, {1}};
-  const std::vector<float> prior{2, 0};
+  const std::vector<WeightPrior> prior{{2}, {0}};
   std::vector<HeldOut> rows;
   Calibration calibration;
   fit_confidence(rows, prior, calibration);
-  EXPECT_EQ(calibration.confidence_weights, prior);
+  EXPECT_THAT(calibration.confidence_weights, testing::ElementsAre(2, 0));
 
   add_rows(rows, 600, 400, weak);
   add_rows(rows, 950, 50, strong);
   fit_confidence(rows, prior, calibration);
   EXPECT_NEAR(prediction_of(calibration, weak).confidence, 0.6, 0.005);
   EXPECT_NEAR(prediction_of(calibration, strong).confidence, 0.95, 0.005);
+}
+
+TEST(Confidence, NeverRunsBackwardsWhateverTheRowsSay) {
+  const Scores weak{{1, 0}, 0, {0, 1}};
+  const Scores strong{{1, 0}, 0, {1, 0}};
+  std::vector<HeldOut> rows;
+  add_rows(rows, 900, 100, weak);
+  add_rows(rows, 300, 700, strong);
+  Calibration calibration;
+  fit_confidence(rows, std::vector<WeightPrior>{{2, 1, 1}, {-1, 1, -1}, {0}}, calibration);
+  EXPECT_THAT(calibration.confidence_weights, testing::ElementsAre(0, 0, testing::_));
+  EXPECT_NEAR(prediction_of(calibration, weak).confidence, 0.6, 0.005);
+}
+
+TEST(Confidence, IgnoresEvidenceThatAStoredRouterWasNotFittedOn) {
+  const Calibration stored{.confidence_weights = {1, 0}};
+  EXPECT_EQ(prediction_of(stored, {{1, 0}, 0, {2, 5}}).confidence,
+            prediction_of(stored, {{1, 0}, 0, {2}}).confidence);
 }
 
 TEST(Confidence, TheOthersShareTheRestAndStayBelowIt) {
@@ -70,7 +88,7 @@ class Scope : public testing::Test {
   bool rejects(float score, std::optional<float> prior) const {
     Calibration calibration;
     fit_scope(rows, prior, calibration);
-    return verdict_of({0, 0, {0, 0}}, prediction_of(calibration, {{1, 0}, score})) == Verdict::kOutOfScope;
+    return verdict_of({0, {0, 0}}, prediction_of(calibration, {{1, 0}, score})) == Verdict::kOutOfScope;
   }
 
   std::vector<HeldOut> rows;
@@ -107,26 +125,48 @@ TEST_F(Scope, AnEarlyStageSpeaksOnTheLastOnesScale) {
 std::vector<OutOfFoldRow> sure_rows(int count) {
   std::vector<OutOfFoldRow> rows;
   rows.reserve(count);
-  for (int i = 0; i < count; ++i) rows.push_back({0, {{0, 0.99, 1, static_cast<float>(i)}, {0, 0.99, 1, 1}}});
+  for (int i = 0; i < count; ++i)
+    rows.push_back({0, {{0, 0.99, 1, static_cast<float>(i), 0.99}, {0, 0.99, 1, 1, 0.99}}});
   return rows;
 }
 
 TEST(EarlyExit, StopsWhereItWouldStartToDoHarm) {
-  const Thresholds thresholds{0.5, 0, {0, 0}};
+  const Thresholds thresholds{0.5, {0, 0}};
   std::vector<OutOfFoldRow> rows = sure_rows(2000);
-  EXPECT_EQ(fit_exit_score(rows, 0, thresholds), 460);  // the least sure 23% always go on
+  EXPECT_EQ(fit_exit_score(rows, {}, 0, thresholds), 460);  // the least sure 23% always go on
   rows[1500].predictions[0].route = 1;
   rows[1200].predictions[1].in_scope = 0.1;
   rows[900].predictions[0].route = 1;
-  EXPECT_EQ(fit_exit_score(rows, 0, thresholds), 901);
-  EXPECT_EQ(fit_exit_score(sure_rows(100), 0, thresholds), std::nullopt);
+  EXPECT_EQ(fit_exit_score(rows, {}, 0, thresholds), 901);
+  EXPECT_EQ(fit_exit_score(sure_rows(100), {}, 0, thresholds), std::nullopt);
+}
+
+TEST(EarlyExit, LetsFewNearMissesPastTheLastStage) {
+  const Thresholds thresholds{0.5, {0, 0}};
+  std::vector<OutOfFoldRow> near_misses = sure_rows(1000);
+  EXPECT_EQ(fit_exit_score(sure_rows(2000), near_misses, 0, thresholds), 460);  // the last routes them too
+  for (OutOfFoldRow& row : near_misses) row.predictions[1].certainty = 0.1;
+  EXPECT_EQ(fit_exit_score(sure_rows(2000), near_misses, 0, thresholds), 950);
+}
+
+TEST(Verdict, FollowsCertaintyAndStance) {
+  const Thresholds thresholds{0.5, {0, 0.9}};
+  const auto verdict = [&](std::size_t route, float certainty, Stance stance) {
+    return verdict_of(thresholds, {route, 0.99, 1, 5, certainty, stance});
+  };
+  EXPECT_EQ(verdict(0, 0.51, Stance::kAsks), Verdict::kRouted);
+  EXPECT_EQ(verdict(0, 0.49, Stance::kAsks), Verdict::kAmbiguous);
+  EXPECT_EQ(verdict(0, 0.99, Stance::kDeclines), Verdict::kOutOfScope);
+  EXPECT_EQ(verdict(0, 0.99, Stance::kMayDecline), Verdict::kRouted);
+  EXPECT_EQ(verdict(1, 0.99, Stance::kMayDecline), Verdict::kAmbiguous);
+  EXPECT_FALSE(leaves_early(1, thresholds, {0, 0.99, 1, 5, 0.99, Stance::kMayDecline}));
 }
 
 TEST(EarlyExit, ARouteThatDemandsConfidenceNeverTakesIt) {
-  const Thresholds thresholds{0.5, 0, {0, 0.9}};
-  EXPECT_TRUE(leaves_early(1, thresholds, {0, 0.99, 1, 5}));
-  EXPECT_FALSE(leaves_early(1, thresholds, {1, 0.99, 1, 5}));
-  EXPECT_EQ(verdict_of(thresholds, {1, 0.8, 1, 5}), Verdict::kAmbiguous);
+  const Thresholds thresholds{0.5, {0, 0.9}};
+  EXPECT_TRUE(leaves_early(1, thresholds, {0, 0.99, 1, 5, 0.99}));
+  EXPECT_FALSE(leaves_early(1, thresholds, {1, 0.99, 1, 5, 0.99}));
+  EXPECT_EQ(verdict_of(thresholds, {1, 0.8, 1, 5, 0.8}), Verdict::kAmbiguous);
 }
 
 TEST(ErrorBudget, TheBoundIsBinomial) {
@@ -135,10 +175,10 @@ TEST(ErrorBudget, TheBoundIsBinomial) {
 }
 
 TEST(ErrorBudget, ShedsDoubtfulRowsAndNegatives) {
-  std::vector<OutOfFoldRow> rows(800, {0, {{0, 0.99, 0.99}}});
-  for (std::size_t i = 0; i < 200; ++i) rows.push_back({i % 2, {{0, 0.6, 0.99}}});
-  rows.insert(rows.end(), 100, {kNoRoute, {{0, 0.99, 0.7}}});
-  Thresholds thresholds{0.5, 0, {0, 0}};
+  std::vector<OutOfFoldRow> rows(800, {0, {{0, 0.99, 0.99, 1, 0.98}}});
+  for (std::size_t i = 0; i < 200; ++i) rows.push_back({i % 2, {{0, 0.6, 0.99, 1, 0.59}}});
+  rows.insert(rows.end(), 100, {kNoRoute, {{0, 0.99, 0.7, 1, 0.7}}});
+  Thresholds thresholds{0.5, {0, 0}};
   const ErrorBudget budget = meet_error_budget(rows, {}, 0.02, thresholds);
   EXPECT_TRUE(budget.promised);
   EXPECT_EQ(budget.negatives, 100);
@@ -149,10 +189,10 @@ TEST(ErrorBudget, ShedsDoubtfulRowsAndNegatives) {
 TEST(ErrorBudget, IsNotPromisedOnTooFewRows) {
   // 0.98^114 is the first power under 0.1.
   for (const std::size_t count : {113, 114}) {
-    Thresholds thresholds{0.5, 0, {0, 0}};
-    const std::vector<OutOfFoldRow> rows(count, {0, {{0, 0.9, 1}}});
+    Thresholds thresholds{0.5, {0, 0}};
+    const std::vector<OutOfFoldRow> rows(count, {0, {{0, 0.9, 1, 1, 0.9}}});
     EXPECT_EQ(meet_error_budget(rows, {}, 0.02, thresholds).promised, count == 114);
-    EXPECT_FLOAT_EQ(thresholds.confidence, count == 114 ? 0.5 : 0.98);
+    EXPECT_FLOAT_EQ(thresholds.certainty, count == 114 ? 0.5 : 0.98);
   }
 }
 

@@ -137,11 +137,13 @@ std::size_t ExampleMemory::row_of(const Match& match) const {
   return is_learned(match) ? learned_.at(match.entry).number : fitted_->row_of(match.entry);
 }
 
+ExampleIndex::Vector ExampleMemory::vector_of(const Match& match) const {
+  return is_learned(match) ? learned_.at(match.entry).vector : fitted_->vector_of(match.entry);
+}
+
 std::vector<float> ExampleMemory::cosines_among(std::span<const Match> matches, ThreadPool* pool) const {
   std::vector<ExampleIndex::Vector> vectors(matches.size());
-  std::ranges::transform(matches, vectors.begin(), [this](const Match& match) {
-    return is_learned(match) ? learned_.at(match.entry).vector : fitted_->vector_of(match.entry);
-  });
+  std::ranges::transform(matches, vectors.begin(), [this](const Match& match) { return vector_of(match); });
   return routing::cosines_among(vectors, fitted_->vector_size(), pool);
 }
 

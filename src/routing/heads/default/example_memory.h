@@ -54,6 +54,7 @@ class ExampleMemory {
 
   static bool is_learned(const Match& match) { return match.entry < 0; }
   std::size_t row_of(const Match& match) const;
+  ExampleIndex::Vector vector_of(const Match& match) const;
   std::vector<float> cosines_among(std::span<const Match> matches, ThreadPool* pool) const;
   bool has_token(std::size_t route, std::int32_t token_id) const;
   // The share of the token ids that no row of the route has.

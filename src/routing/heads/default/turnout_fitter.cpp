@@ -31,10 +31,32 @@ constexpr std::size_t kMaxRoutesInFullProbe = 256;
 constexpr std::size_t kRowsForProbe = 30000;
 constexpr std::size_t kMinRowsPerRouteForProbe = 40;
 
-// Weights of the head's evidence (top share, margin, cosine, log-odds, unfamiliar share), and a bias.
-// A tie between two routes gets even odds.
-constexpr std::array kVoteConfidencePrior{0.F, 4.F, 0.F, 0.8F, 0.F, 0.F};
-constexpr std::array kProbeConfidencePrior{0.F, 1.F, 0.F, 1.F, 0.F, 0.F};
+constexpr std::size_t kMaxNearMisses = 2000;
+constexpr std::size_t kMaxExamplesThatAsk = 1000;
+
+// The weights of the head's evidence, in its order, and a bias. They were fitted across routers of banking,
+// assistants, tools and support bots, so one router's few rows move them only a little.
+using Weight = WeightPrior;
+constexpr std::array kVoteConfidencePrior{Weight{0, 1, 1},     // top share
+                                          Weight{2.5F, 1, 1},  // margin
+                                          Weight{0, 1, 1},     // cosine
+                                          Weight{1, 1, 1},     // log-odds
+                                          Weight{0, 1, -1},    // unfamiliar share
+                                          Weight{7, 2, 1},     // lead in cosine
+                                          Weight{0.4F, 1, 1},  // lead in tokens
+                                          Weight{0.3F, 1, 0}};
+constexpr std::array kProbeConfidencePrior{Weight{0, 1, 1}, Weight{1, 1, 1},  Weight{0, 1, 1},
+                                           Weight{1, 1, 1}, Weight{0, 1, -1}, Weight{0, 1, 0}};
+constexpr std::array kVoteCertaintyPrior{Weight{6, 0.3F, 1},       // votes
+                                         Weight{11.5F, 0.5F, 1},   // the part that the route explains
+                                         Weight{1.5F, 0.1F, 1},    // length
+                                         Weight{-2.5F, 0.2F, -1},  // the route's closeness
+                                         Weight{-10, 3, -1},       // a negative's nearness
+                                         Weight{-7.9F, 1, 0}};
+constexpr std::array kProbeCertaintyPrior{Weight{8, 3, 1},     // cosine
+                                          Weight{-3, 2, -1},   // unfamiliar share
+                                          Weight{-10, 3, -1},  // a negative's nearness
+                                          Weight{-2, 3, 0}};
 constexpr float kScopePrior = 0.2F;
 constexpr float kScopeCeiling = 0.8F;  // an example itself scores about 1.5
 
@@ -65,10 +87,11 @@ class TurnoutFitter final : public Fitter {
   explicit TurnoutFitter(const FitContext& context)
       : context_(context),
         c_(positive_setting(context.settings, "c").value_or(kDefaultC)),
+        learns_stance_(flag_setting(context.settings, "declining").value_or(true)),
         candidates_(candidate_layers(context)) {
     const Matrix empty(0, context.shape.width(Site::kHidden));
     for (const Layers& layers : candidates_) {
-      for (const int layer : layers) data_[layer] = {empty, {empty, empty}};
+      for (const int layer : layers) data_[layer] = {empty, {empty, empty}, empty};
     }
     for (const auto& [layer, data] : data_) taps_.push_back({layer});
   }
@@ -93,6 +116,18 @@ class TurnoutFitter final : public Fitter {
     }
   }
 
+  bool learns_stance() const override { return learns_stance_; }
+
+  void add_stance(const Features& features, bool declines) override {
+    for (std::size_t tap = 0; tap < taps_.size(); ++tap)
+      data_.at(taps_[tap].layer).stances.append_row(unit_mean(features, tap));
+    declines_.push_back(declines);
+  }
+
+  void add_declining_cues(std::span<const std::int32_t> token_ids) override {
+    cues_.assign(token_ids.begin(), token_ids.end());
+  }
+
   Fit finish() override {
     if (is_plain()) candidates_ = {{taps_.back().layer}};
     splits_ = splits_of(folds_, kEnoughHeldOut);
@@ -106,23 +141,30 @@ class TurnoutFitter final : public Fitter {
 
     // On a tie the shallower wins, being quicker.
     Layers chosen;
-    std::vector<HeldOut> held_out;
+    FittedHead last;
     for (const Layers& layers : candidates_) {
-      std::vector<HeldOut> trial = cross_validate(layers, true);
-      if (!chosen.empty() && accuracy_of(trial) <= accuracy_of(held_out)) continue;
+      FittedHead trial = cross_validate(layers, true);
+      if (!chosen.empty() && accuracy_of(trial.held_out) <= accuracy_of(last.held_out)) continue;
       chosen = layers;
-      held_out = std::move(trial);
+      last = std::move(trial);
     }
 
     Fit result{{}, {{"c", fmt::format("{}", c_)}}};
+    if (!learns_stance_) result.settings["declining"] = "false";
     const Rows all = indices(labels_.size());
     if (exits) {
-      std::vector<HeldOut> early = cross_validate({0}, false);
-      result.stages.push_back({fit({0}, false, all), std::move(early), kProbeConfidencePrior});
+      FittedHead& early = result.stages.emplace_back(cross_validate({0}, false));
+      early.head = fit({0}, false, all);
+      early.confidence_prior = kProbeConfidencePrior;
+      early.certainty_prior = kProbeCertaintyPrior;
       report();
     }
-    result.stages.push_back(
-        {fit(chosen, true, all), std::move(held_out), kVoteConfidencePrior, kScopePrior, kScopeCeiling});
+    last.head = fit(chosen, true, all);
+    last.confidence_prior = kVoteConfidencePrior;
+    last.certainty_prior = kVoteCertaintyPrior;
+    last.scope_prior = kScopePrior;
+    last.scope_ceiling = kScopeCeiling;
+    result.stages.push_back(std::move(last));
     report();
     return result;
   }
@@ -131,6 +173,7 @@ class TurnoutFitter final : public Fitter {
   struct LayerData {
     Matrix rows;  // of unit length
     AugmentedPairs augmentations;
+    Matrix stances;
   };
 
   std::vector<float> unit_mean(const Features& features, std::size_t tap) const {
@@ -151,9 +194,10 @@ class TurnoutFitter final : public Fitter {
     if (context_.progress) context_.progress({"fitting", done_++, steps_});
   }
 
-  Matrix place(const ExampleSpace& space, const Layers& layers, std::span<const std::size_t> rows) const {
+  Matrix place(const ExampleSpace& space, const Layers& layers, std::span<const std::size_t> rows,
+               Matrix LayerData::* source = &LayerData::rows) const {
     std::vector<const Matrix*> features;
-    for (const int layer : layers) features.push_back(&data_.at(layer).rows);
+    for (const int layer : layers) features.push_back(&(data_.at(layer).*source));
     return space.place(features, rows, context_.pool);
   }
 
@@ -177,7 +221,17 @@ class TurnoutFitter final : public Fitter {
     return probe;
   }
 
+  DecliningProbe fit_declining(const ExampleSpace& space, const Layers& layers, bool votes,
+                               const Matrix& examples) const {
+    if (declines_.empty()) return {};
+    if (!votes) return DecliningProbe(cues_);
+    return {place(space, layers, indices(declines_.size()), &LayerData::stances), declines_,
+            examples.select_rows(indices(std::min(examples.rows(), kMaxExamplesThatAsk))), context_.pool};
+  }
+
+  // The folds' heads are only for calibration, which needs no stances.
   std::shared_ptr<const TurnoutHead> fit(const Layers& layers, bool votes, Rows rows) const {
+    const bool is_final = rows.size() == labels_.size();
     // Negatives are only looked up, so they go last, where the whitening and the probe can leave them off.
     const auto negatives = std::stable_partition(rows.begin(), rows.end(),
                                                  [&](std::size_t row) { return labels_[row] != kNoRoute; });
@@ -200,42 +254,56 @@ class TurnoutFitter final : public Fitter {
     Matrix vectors = place(space, layers, rows);
     ExampleIndex index(vectors, labels, rows, context_.routes);
     vectors.keep_first_rows(examples.size());
+    DecliningProbe declining = is_final ? fit_declining(space, layers, votes, vectors) : DecliningProbe();
     Probe probe = fit_shortlister(std::move(vectors), {example_labels.begin(), example_labels.end()});
     std::vector<std::vector<std::int32_t>> token_ids(context_.routes);
     for (const std::size_t row : examples)
       std::ranges::copy(token_ids_[row], std::back_inserter(token_ids[labels_[row]]));
     auto fitted = std::make_shared<const TurnoutHead::Fitted>(
         TurnoutHead::Fitted{std::move(taps), votes, std::move(space), HalfMatrix(std::move(probe.weights)),
-                            std::move(probe.bias)});
+                            std::move(probe.bias), std::move(declining)});
     return std::make_shared<TurnoutHead>(std::move(fitted),
                                          ExampleMemory(std::move(index), RouteTokens(std::move(token_ids))));
   }
 
-  // The whitening has seen the labels, so each fold refits it too.
-  std::vector<HeldOut> cross_validate(const Layers& layers, bool votes) {
-    std::vector<HeldOut> held_out;
+  // Fills the held-out rows and the near misses. The whitening has seen the labels, so each fold refits it
+  // too.
+  FittedHead cross_validate(const Layers& layers, bool votes) {
+    FittedHead result;
     for (const Split& split : splits_) {
       const auto head = fit(layers, votes, split.training);
       const Matrix vectors = place(head->space(), layers, split.held_out);
-      const std::size_t first = held_out.size();
-      held_out.resize(first + vectors.rows());
-      context_.pool.for_each(vectors.rows(), [&](std::size_t i) {
-        held_out[first + i] = {labels_[split.held_out[i]],
-                               head->score_placed(vectors[i], token_ids_[split.held_out[i]])};
-      });
+      const auto score = [&](const Rows& places, bool is_near_miss, std::vector<HeldOut>& scored) {
+        const std::size_t first = scored.size();
+        scored.resize(first + places.size());
+        context_.pool.for_each(places.size(), [&](std::size_t i) {
+          const std::size_t row = split.held_out[places[i]];
+          scored[first + i] = {is_near_miss ? kNoRoute : labels_[row],
+                               head->score_placed(vectors[places[i]], token_ids_[row], nullptr,
+                                                  is_near_miss ? labels_[row] : kNoRoute)};
+        });
+      };
+      Rows places = indices(vectors.rows());
+      score(places, false, result.held_out);
+      std::erase_if(places, [&](std::size_t i) { return labels_[split.held_out[i]] == kNoRoute; });
+      places.resize(std::min(places.size(), kMaxNearMisses / splits_.size()));
+      score(places, true, result.near_misses);
     }
     report();
-    return held_out;
+    return result;
   }
 
   FitContext context_;
   double c_;
+  bool learns_stance_;
   std::vector<Layers> candidates_;
   std::vector<Tap> taps_;
   std::map<int, LayerData> data_;
   Rows labels_;
   std::vector<int> folds_;
   std::vector<std::vector<std::int32_t>> token_ids_;
+  std::vector<bool> declines_;  // by row of the stances
+  std::vector<std::int32_t> cues_;
   std::vector<Split> splits_;
   std::size_t steps_ = 0;
   std::size_t done_ = 0;

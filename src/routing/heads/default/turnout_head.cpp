@@ -8,6 +8,7 @@
 
 #include "base/fail.h"
 #include "inference/kernels/dispatch.h"
+#include "routing/heads/default/evidence.h"
 #include "routing/linalg/solvers.h"
 
 namespace turnout::routing {
@@ -40,6 +41,7 @@ constexpr float kLandslide = 1 + kProbeWeight;
 constexpr float kNoShare = 1e-12F;  // scores are logarithms
 constexpr float kSilent = -1e6F;
 
+constexpr float kLongText = 32;  // tokens
 constexpr std::size_t kExplained = 5;
 
 // Indexed by whether the head votes, then by whether it has learned. A head that has learned is a kind of its
@@ -61,6 +63,15 @@ void favour(const Match& learned, std::vector<float>& shares) {
   shares[learned.route] += weight * kLandslide;
 }
 
+// Gives a route's share of the probe's probability to the others.
+void leave_out(std::size_t route, std::vector<float>& shares) {
+  for (float& share : shares) share = std::max(share, kNoShare);
+  shares[route] = 0;
+  const float rest = std::accumulate(shares.begin(), shares.end(), 0.F);
+  for (float& share : shares) share = std::max(share / rest, kNoShare);
+  shares[route] = kNoShare / 2;
+}
+
 std::shared_ptr<const TurnoutHead::Fitted> load_fitted(const SavedHead& saved) {
   const std::size_t width = saved.shape.width(Site::kHidden);
   const std::size_t size = width * saved.taps.size();
@@ -72,7 +83,8 @@ std::shared_ptr<const TurnoutHead::Fitted> load_fitted(const SavedHead& saved) {
       TurnoutHead::Fitted{saved.taps, saved.kind.starts_with("turnout-vote"),
                           ExampleSpace::load(under_prefix(saved.tensors, "space."), saved.taps.size(), width),
                           HalfMatrix(Matrix::load(saved.tensors, "probe.weights", size, columns)),
-                          load_vector(saved.tensors, "probe.bias", columns)});
+                          load_vector(saved.tensors, "probe.bias", columns),
+                          DecliningProbe(under_prefix(saved.tensors, "declining."), size)});
 }
 
 }  // namespace
@@ -129,6 +141,7 @@ TensorMap TurnoutHead::tensors() const {
   TensorMap tensors = memory_.tensors();
   add_with_prefix(tensors, "space.", space().tensors());
   add_with_prefix(tensors, "probe.", Probe{fitted_->weights.whole(), fitted_->bias}.tensors());
+  add_with_prefix(tensors, "declining.", fitted_->declining.tensors());
   return tensors;
 }
 
@@ -156,9 +169,11 @@ std::vector<float> TurnoutHead::probe(std::span<const float> vector, float& lost
 
 TurnoutHead::Neighbours TurnoutHead::neighbours_among(std::span<const Match> learned,
                                                       const ExampleIndex::Query& query,
-                                                      std::span<const float> shares, ThreadPool* pool) const {
+                                                      std::span<const float> shares, std::size_t without,
+                                                      ThreadPool* pool) const {
   const bool votes = fitted_->votes;
   std::vector<std::size_t> shortlist = best_routes(shares, votes ? kShortlist : 1);
+  std::erase(shortlist, without);
   const auto is_listed = [&](std::size_t route) {
     return std::ranges::find(shortlist, route) != shortlist.end();
   };
@@ -194,20 +209,25 @@ TurnoutHead::Neighbours TurnoutHead::neighbours_among(std::span<const Match> lea
 }
 
 Scores TurnoutHead::score_placed(std::span<const float> vector, std::span<const std::int32_t> token_ids,
-                                 ThreadPool* pool) const {
+                                 ThreadPool* pool, std::size_t without) const {
   const bool votes = fitted_->votes;
   float lost = 0;
   std::vector<float> shares = probe(vector, lost, pool);
+  if (without != kNoRoute) leave_out(without, shares);
   const ExampleIndex::Query query = ExampleIndex::round(vector);
-  Neighbours found = neighbours_among(memory_.learned().search(query), query, shares, pool);
+  Neighbours found = neighbours_among(memory_.learned().search(query), query, shares, without, pool);
   // The shortlist may have only learned rows, all far away.
-  if (found.examples.empty()) found = neighbours_among(memory_.learned().scan(query), query, shares, pool);
+  if (found.examples.empty())
+    found = neighbours_among(memory_.learned().scan(query), query, shares, without, pool);
   auto& [matches, negatives, contested] = found;
   const Match closest = negatives.empty() || matches[0].is_before(negatives[0]) ? matches[0] : negatives[0];
   Scores scores;
   scores.is_exact_match = ExampleMemory::is_learned(closest) && closest.cosine >= kSameText;
+  std::vector<float> cosines;
+  std::vector<float> ballots;
   if (votes) {
-    vote(matches, shares, pool);
+    cosines = memory_.cosines_among(matches, pool);
+    ballots = vote(matches, cosines, shares);
     // Between routes of one row each, in a space that was not fitted, the nearer is the better.
     const std::size_t leader = best_routes(shares, 1)[0];
     if (taps().size() == 1 && memory_.count(leader) + memory_.count(matches[0].route) == 2)
@@ -225,9 +245,28 @@ Scores TurnoutHead::score_placed(std::span<const float> vector, std::span<const 
       std::max(std::accumulate(shares.begin(), shares.end(), -top), 0.F) + 0.002F + (votes ? 0 : lost);
   const float log_odds = std::log(top / rest);
   const float unfamiliar = memory_.unfamiliar_share(leaders[0], token_ids);
-  scores.evidence = {top, top - shares[leaders[1]], cosine, log_odds, unfamiliar};
-
+  const float margin = top - shares[leaders[1]];
   const float doubt = negatives.empty() ? 0 : std::max(negatives[0].cosine + kNegativeReach - cosine, 0.F);
+  // The priors in turnout_fitter.cpp have the same order.
+  if (votes) {
+    scores.evidence = {top,
+                       margin,
+                       cosine,
+                       log_odds,
+                       unfamiliar,
+                       lead_in_cosine(matches, leaders[0]),
+                       lead_in_tokens(memory_, token_ids, leaders[0], leaders[1])};
+    const RouteFit fit = route_fit(matches, cosines, leaders[0]);
+    // A longer text has more besides its request, so it lies further from the examples for the same reason.
+    const float length = std::log(std::clamp(static_cast<float>(token_ids.size()), 1.F, kLongText));
+    scores.scope_evidence = {ballots[leaders[0]], fit.explained, length, fit.closeness, doubt};
+  } else {
+    scores.evidence = {top, margin, cosine, log_odds, unfamiliar};
+    scores.scope_evidence = {cosine, unfamiliar, doubt};
+  }
+  if (!votes || cosine < kSameText)
+    scores.stance = fitted_->declining.stance_of(vector, token_ids, leaders[0], matches, memory_);
+
   scores.scope = votes ? cosine + kScopeWeightOfScore * top - kScopePerUnfamiliarShare * unfamiliar - doubt
                        : log_odds - kOddsPerUnfamiliarShare * unfamiliar - kOddsPerDoubt * doubt;
 
@@ -248,10 +287,10 @@ Scores TurnoutHead::score_placed(std::span<const float> vector, std::span<const 
 
 // Kernel ridge regression on the nearest examples, solved for this one query. With one-hot targets, a route's
 // prediction is the sum of its examples' coefficients.
-void TurnoutHead::vote(std::span<const Match> nearest, std::vector<float>& shares, ThreadPool* pool) const {
+std::vector<float> TurnoutHead::vote(std::span<const Match> nearest, std::span<const float> cosines,
+                                     std::vector<float>& shares) const {
   const auto kernel = [](float cosine) { return std::exp(kKernelSharpness * (cosine - 1)); };
   const std::size_t count = nearest.size();
-  const std::vector<float> cosines = memory_.cosines_among(nearest, pool);
   std::vector<double> gram(count * count);
   std::vector<double> to_query(count);
   for (std::size_t i = 0; i < count; ++i) {
@@ -276,6 +315,7 @@ void TurnoutHead::vote(std::span<const Match> nearest, std::vector<float>& share
     }
     shares[route] = (std::max(votes[route], 0.F) + kProbeWeight * probed) * allowance(route) / least;
   }
+  return votes;
 }
 
 }  // namespace turnout::routing

@@ -5,6 +5,7 @@
 #include <memory>
 #include <utility>
 
+#include "routing/heads/default/declining.h"
 #include "routing/heads/default/example_memory.h"
 #include "routing/heads/default/example_space.h"
 #include "routing/heads/head.h"
@@ -21,6 +22,7 @@ class TurnoutHead final : public Head {
     ExampleSpace space;
     HalfMatrix weights;  // of the probe
     std::vector<float> bias;
+    DecliningProbe declining{};
   };
 
   TurnoutHead(std::shared_ptr<const Fitted> fitted, ExampleMemory memory)
@@ -35,6 +37,9 @@ class TurnoutHead final : public Head {
     ThreadPool* const pool = fitted_->votes ? features.pool : nullptr;
     return score_placed(space().place(features.values, pool), features.token_ids, pool);
   }
+  Scores score_without(const Features& features, std::size_t route) const override {
+    return score_placed(placed(features), features.token_ids, nullptr, route);
+  }
   TensorMap tensors() const override;
   std::size_t parameters() const override { return (space().size() + 1) * fitted_->bias.size(); }
   std::vector<float> placed(const Features& features) const override {
@@ -48,7 +53,7 @@ class TurnoutHead final : public Head {
 
   const ExampleSpace& space() const { return fitted_->space; }
   Scores score_placed(std::span<const float> vector, std::span<const std::int32_t> token_ids,
-                      ThreadPool* pool = nullptr) const;
+                      ThreadPool* pool = nullptr, std::size_t without = kNoRoute) const;
 
  private:
   class Learner;
@@ -57,9 +62,10 @@ class TurnoutHead final : public Head {
   // The probe's probabilities by route. `lost` gets what it gives to routes that were removed.
   std::vector<float> probe(std::span<const float> vector, float& lost, ThreadPool* pool) const;
   Neighbours neighbours_among(std::span<const ExampleIndex::Match> learned, const ExampleIndex::Query& query,
-                              std::span<const float> shares, ThreadPool* pool) const;
-  // Adds each route's votes to its share of the probe's probability.
-  void vote(std::span<const ExampleIndex::Match> nearest, std::vector<float>& shares, ThreadPool* pool) const;
+                              std::span<const float> shares, std::size_t without, ThreadPool* pool) const;
+  // Adds each route's votes to its share of the probe's probability, and returns the votes.
+  std::vector<float> vote(std::span<const ExampleIndex::Match> nearest, std::span<const float> cosines,
+                          std::vector<float>& shares) const;
 
   std::shared_ptr<const Fitted> fitted_;
   ExampleMemory memory_;

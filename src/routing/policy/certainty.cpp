@@ -1,0 +1,89 @@
+#include "routing/policy/certainty.h"
+
+#include <algorithm>
+#include <optional>
+#include <span>
+
+#include "routing/policy/logistic.h"
+
+namespace turnout::routing {
+namespace {
+
+// Folds are only a likeness of traffic, so they count as this many rows at the most.
+constexpr double kMaxWorthOfFolds = 300;
+// A real near miss is nearer to some route than a route that was left out is, so those count for more.
+constexpr double kWeightOfNearMisses = 1.6;
+// From this many rows of no route, validation examples show their own share, and need no near misses.
+constexpr double kEnoughNegatives = 20;
+constexpr std::size_t kMinRowsForQuantile = 6;
+
+// The share of right answers that may be withheld for looking like near misses. A router with a few examples
+// a route meets much that it was never meant for. One with hundreds was built from its traffic.
+double max_withheld(double rows_per_route) {
+  return std::clamp(1.8 / std::max(rows_per_route, 1.0), 0.02, 0.15);
+}
+
+std::size_t count_negatives(std::span<const HeldOut> rows) {
+  return std::ranges::count(rows, kNoRoute, &HeldOut::route);
+}
+
+void observe(std::span<const HeldOut> rows, double weight, std::vector<Observation>& observations) {
+  for (const HeldOut& row : rows) {
+    if (!row.scores.is_exact_match)
+      observations.push_back({row.scores.scope_evidence, row.route != kNoRoute, weight});
+  }
+}
+
+// The bias at which a share of the chosen rows has less than even odds. None if they are too few to tell.
+template <typename IsChosen>
+std::optional<float> bias_that_stops(double share, std::span<const HeldOut> rows, const IsChosen& is_chosen,
+                                     std::span<const float> weights) {
+  std::vector<double> odds;
+  for (const HeldOut& row : rows) {
+    if (is_chosen(row)) odds.push_back(log_odds_of(weights, row.scores.scope_evidence));
+  }
+  if (odds.size() < kMinRowsForQuantile) return std::nullopt;
+  std::ranges::sort(odds);
+  return static_cast<float>(weights.back() -
+                            odds[static_cast<std::size_t>(share * static_cast<double>(odds.size()))]);
+}
+
+// Near misses stand in for texts of no route, and together weigh `stand_in` times their usual amount.
+std::vector<float> fit_on(std::span<const HeldOut> rows, double weight, std::span<const HeldOut> near_misses,
+                          double stand_in, std::span<const WeightPrior> priors, double rows_per_route) {
+  std::vector<Observation> observations;
+  observe(rows, weight, observations);
+  if (stand_in <= 0) return fit_logistic(observations, priors);
+  const auto labelled = static_cast<double>(rows.size() - count_negatives(rows));
+  observe(near_misses,
+          stand_in * kWeightOfNearMisses * weight * labelled /
+              static_cast<double>(std::max<std::size_t>(near_misses.size(), 1)),
+          observations);
+  std::vector<float> weights = fit_logistic(observations, priors);
+  const auto is_right = [](const HeldOut& row) { return best_route(row.scores) == row.route; };
+  if (const auto least = bias_that_stops(max_withheld(rows_per_route), rows, is_right, weights))
+    weights.back() = std::max(weights.back(), *least);
+  return weights;
+}
+
+}  // namespace
+
+std::vector<float> fit_certainty(const FittedHead& fitted, double rows_per_route) {
+  const double weight =
+      kMaxWorthOfFolds / std::max(static_cast<double>(fitted.held_out.size()), kMaxWorthOfFolds);
+  std::vector<float> on_folds =
+      fit_on(fitted.held_out, weight, fitted.near_misses, 1, fitted.certainty_prior, rows_per_route);
+  if (fitted.validation.empty()) return on_folds;
+
+  const double stand_in = 1 - static_cast<double>(count_negatives(fitted.validation)) / kEnoughNegatives;
+  std::vector<float> weights = fit_on(fitted.validation, 1, fitted.validation_near_misses, stand_in,
+                                      centred_on(fitted.certainty_prior, on_folds), rows_per_route);
+  // Traffic that the model cannot follow, such as another language, looks like noise that has a route. It
+  // must not teach the router to pass noise.
+  const auto is_any = [](const HeldOut& /*row*/) { return true; };
+  if (const auto most = bias_that_stops(0.5, fitted.near_misses, is_any, weights))
+    weights.back() = std::min(weights.back(), std::max(*most, on_folds.back()));
+  return weights;
+}
+
+}  // namespace turnout::routing

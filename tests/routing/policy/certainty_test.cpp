@@ -1,0 +1,84 @@
+#include "routing/policy/certainty.h"
+
+#include <array>
+
+#include "routing/policy/calibration.h"
+#include "support/support.h"
+
+namespace turnout::routing {
+namespace {
+
+// The one piece of scope evidence is a nearness. Held-out rows have from 4 to 10, and near misses from 0
+// to 6.
+class Certainty : public testing::Test {
+ protected:
+  static constexpr std::array kPrior{WeightPrior{1, 0.1F, 1}, WeightPrior{-3, 1, 0}};
+
+  static std::vector<HeldOut> spread_over(float low, float high, std::size_t route, int count = 600) {
+    std::vector<HeldOut> rows;
+    rows.reserve(count);
+    for (int i = 0; i < count; ++i)
+      rows.push_back({route, at(low + (high - low) * static_cast<float>(i) / static_cast<float>(count))});
+    return rows;
+  }
+  static Scores at(float nearness) { return {.routes = {30, 0}, .scope_evidence = {nearness}}; }
+
+  // The nearness at which the chance of a route is one half.
+  float boundary(double rows_per_route = 10) const {
+    const std::vector<float> weights = fit_certainty(fitted, rows_per_route);
+    return -weights[1] / weights[0];
+  }
+
+  FittedHead fitted{.head = nullptr,
+                    .held_out = spread_over(4, 10, 0),
+                    .certainty_prior = kPrior,
+                    .near_misses = spread_over(0, 6, kNoRoute)};
+};
+
+TEST_F(Certainty, WithNoRowsThePriorDecides) {
+  fitted.held_out.clear();
+  fitted.near_misses.clear();
+  EXPECT_FLOAT_EQ(boundary(), 3);
+}
+
+TEST_F(Certainty, FallsBetweenTheRowsAndTheNearMisses) {
+  fitted.held_out = spread_over(7, 10, 0);
+  EXPECT_THAT(boundary(), testing::AllOf(testing::Gt(5.5), testing::Lt(7)));
+}
+
+TEST_F(Certainty, WithholdsFewerRightAnswersAsTheExamplesGrow) {
+  EXPECT_NEAR(boundary(10), 4 + 6 * 0.15, 0.02);
+  EXPECT_NEAR(boundary(200), 4 + 6 * 0.02, 0.02);
+}
+
+TEST_F(Certainty, FollowsLabelledTraffic) {
+  fitted.validation = spread_over(3.5, 8, 0, 200);
+  for (HeldOut& row : spread_over(0, 3.5, kNoRoute, 150)) fitted.validation.push_back(std::move(row));
+  EXPECT_NEAR(boundary(), 3.5, 0.3);
+
+  fitted.validation = spread_over(7, 10, 0, 200);
+  for (HeldOut& row : spread_over(4, 7, kNoRoute, 200)) fitted.validation.push_back(std::move(row));
+  EXPECT_NEAR(boundary(200), 7, 0.3);
+}
+
+TEST_F(Certainty, NoTrafficSwitchesRejectionOff) {
+  fitted.validation = spread_over(-5, 10, 0);
+  fitted.validation_near_misses = spread_over(-8, 0, kNoRoute);
+  EXPECT_NEAR(boundary(), 3, 0.02);  // the middle near miss
+  for (HeldOut& row : spread_over(-9, -6, kNoRoute, 50)) fitted.validation.push_back(std::move(row));
+  EXPECT_NEAR(boundary(), 3, 0.02);
+}
+
+TEST_F(Certainty, IsTheConfidenceTimesTheChanceOfARoute) {
+  const Calibration calibration{.certainty_weights = {1, -3}};
+  EXPECT_NEAR(prediction_of(calibration, at(3)).certainty, 0.5, 1e-6);
+  Scores tie = at(3);
+  tie.routes = {0, 0};
+  EXPECT_NEAR(prediction_of(calibration, tie).certainty, 0.25, 1e-6);
+  Scores declined = at(10);
+  declined.stance = Stance::kDeclines;
+  EXPECT_EQ(prediction_of(calibration, declined).certainty, 0);
+}
+
+}  // namespace
+}  // namespace turnout::routing
