@@ -218,7 +218,10 @@ void weigh_unaccepted(const View& offer, Choice found, Context& context) {
 
 // If a route is known without the context, an unclear reply to an offer is no reason to leave it.
 Context read_context(const Plan& plan, Predictions predictions, const Choice& turn, bool is_route_known) {
-  Context context{.objections = declines_in(plan, predictions, 0)};
+  Context context;
+  // A plain no names no route, whichever it may look like.
+  if (plan.reply().dependence != ContextDependence::kRefusal)
+    context.objections = declines_in(plan, predictions, 0);
   for (std::size_t i = 0; i < predictions.size() && !context.subject; ++i) {
     const View& view = plan.views()[i];
     if (view.kind != View::Kind::kOffer && view.kind != View::Kind::kSubject) continue;
@@ -323,6 +326,7 @@ Choice choose_route(const Plan& plan, Predictions predictions) {
   Choice own = choose_for_text(plan, predictions, 0);
   own.need = need_for_clauses(plan, predictions);
   if (own.need) return own;
+  if (plan.reply().dependence == ContextDependence::kRefusal) own.prediction.declined.reset();
   const bool is_alone = stands_alone(plan.reply().dependence, own.prediction);
 
   std::optional<Choice> learned;

@@ -246,6 +246,7 @@ TEST_F(Choosing, ATurnThatDeclinesDoesNotFallBackOnThatRoute) {
 
 TEST_F(Choosing, APlainNoDeclinesWhatWasProposedAndNothingElse) {
   known_["Shall I book the flight?"] = routed(kFlights);
+  known_["no"] = declining(kFlights);
   known_["Book it?"] = {.route = kFlights, .in_scope = 0.3F};
   known_["Do you have a flight number?"] = routed(kFlights);
   known_["Would you like a window seat?"] = near_miss(kFlights);
