@@ -185,10 +185,11 @@ bool whole_decides(const Plan& plan, const ViewPrediction& turn, const ViewPredi
 }
 
 // What a route that is carried over from earlier becomes, given the user's attitude to it. A guarded route
-// acts on something, so the user must have confirmed it.
+// acts on something, so the user must have confirmed it, and any no declines it.
 Choice with_attitude(const Choice& choice, Attitude attitude) {
   if (!is_routed(choice.prediction)) return choice;
-  if (attitude == Attitude::kRefuses) return as_declined(choice);
+  if (attitude >= (choice.prediction.is_guarded ? Attitude::kSetsAside : Attitude::kRefuses))
+    return as_declined(choice);
   const bool is_in_doubt =
       attitude >= Attitude::kUnclear || (choice.prediction.is_guarded && attitude != Attitude::kConfirms);
   return is_in_doubt ? as_withheld(choice) : choice;
@@ -218,6 +219,7 @@ void weigh_unaccepted(const View& offer, Choice found, Context& context) {
 
 // If a route is known without the context, an unclear reply to an offer is no reason to leave it.
 Context read_context(const Plan& plan, Predictions predictions, const Choice& turn, bool is_route_known) {
+  constexpr float kVeryFamiliar = 0.98F;
   Context context;
   // A plain no names no route, whichever it may look like.
   if (plan.reply().dependence != ContextDependence::kRefusal)
@@ -235,9 +237,12 @@ Context read_context(const Plan& plan, Predictions predictions, const Choice& tu
     if (!(is_routed(found.prediction) || found.prediction.is_excluded) ||
         !stands_alone(view.dependence, found.prediction))
       continue;
-    context.subject = with_attitude(found, view.attitude);
     context.is_offer = view.kind == View::Kind::kOffer;
-    if (view.attitude >= Attitude::kSetsAside && is_routed(found.prediction))
+    // "Would you like to keep your account?" looks like closing it, though less so than an offer to close it.
+    const bool may_be_opposite =
+        context.is_offer && found.prediction.is_guarded && found.prediction.in_scope < kVeryFamiliar;
+    context.subject = with_attitude(found, may_be_opposite ? Attitude::kAgrees : view.attitude);
+    if (view.attitude >= Attitude::kReplaces && is_routed(found.prediction))
       context.objections.push_back(*context.subject);
   }
   return context;
@@ -341,8 +346,15 @@ Choice choose_route(const Plan& plan, Predictions predictions) {
       own = whole;  // it has the better candidates
     }
   }
-  if (!is_alone) return choose_in_context(plan, predictions, learned, own);
-  return heed(declines_in(plan, predictions, 0), learned.value_or(own));
+  if (is_alone) return heed(declines_in(plan, predictions, 0), learned.value_or(own));
+  Choice choice = choose_in_context(plan, predictions, learned, own);
+  if (!learned || is_routed(learned->prediction) || learned->prediction.is_guarded) return choice;
+  // A whole that is not certain enough is routed after all if its parts lead to the same route.
+  Choice by_parts = choose_in_context(plan, predictions, std::nullopt, own);
+  if (is_routed(by_parts.prediction) && by_parts.prediction.route == learned->prediction.route)
+    return by_parts;
+  choice.need = by_parts.need;
+  return choice;
 }
 
 // Several intents in one turn.

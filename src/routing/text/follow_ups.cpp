@@ -231,9 +231,14 @@ bool answers(std::string_view turn, const Words& words, std::string_view said) {
 void take_yes(Attitude yes, const Proposal& proposal, Reply& reply) {
   reply.offer = proposal.plan.empty() ? proposal.offer : proposal.plan;
   const bool was_asked = proposal.asks_to_confirm || reply.offer.ends_with('?');
+  // What follows these words is what the user will not get.
+  if (proposal.plan.empty()) {
+    const std::string lower = ascii_lowercase(reply.offer);
+    reply.offer = reply.offer.substr(0, std::min(lower.find(" instead of "), lower.find(" rather than ")));
+  }
   if (!reply.offer.empty()) reply.on_offer = was_asked && !proposal.is_alternative ? yes : Attitude::kAgrees;
   if (proposal.asks_to_confirm) reply.on_request = yes;
-  if (proposal.is_alternative) reply.on_request = Attitude::kSetsAside;
+  if (proposal.is_alternative) reply.on_request = Attitude::kReplaces;
 }
 
 void take_other_answer(Attitude attitude, const Proposal& proposal, Reply& reply) {

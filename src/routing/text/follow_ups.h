@@ -20,14 +20,15 @@ enum class ContextDependence {
   kValue,     // "48213", or no text
 };
 
-// What a user's reply makes of an offer, or of the user's own earlier request. The last three are in rising
+// What a user's reply makes of an offer, or of the user's own earlier request. The last four are in rising
 // order of objection.
 enum class Attitude {
   kNeutral,
   kConfirms,   // a plain yes to that very thing
   kAgrees,     // a yes that says more, or a yes to an alternative
   kUnclear,    // a few words that may mean yes or no: "hold off for now"
-  kSetsAside,  // something else is wanted: "no, on Tuesday", or a yes to an alternative to it
+  kReplaces,   // a yes to an alternative to it
+  kSetsAside,  // a no that says more: "no, keep it", or "no, on Tuesday"
   kRefuses,    // a plain no
 };
 

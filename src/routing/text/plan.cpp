@@ -99,7 +99,7 @@ void Plan::add_clauses(std::size_t source, std::string_view text, std::size_t ma
 // The offers that the user has answered and the user's turns that have words of their own, latest first.
 std::vector<View> Plan::find_context() const {
   constexpr std::size_t kMaxSubjects = 3;
-  const auto withdraws = [](Attitude attitude) { return attitude >= Attitude::kSetsAside; };
+  const auto withdraws = [](Attitude attitude) { return attitude >= Attitude::kReplaces; };
   std::vector<View> found;
   Attitude on_request = reply_.on_request;
   std::size_t turns = 0;

@@ -220,6 +220,14 @@ TEST_F(Choosing, ALearnedConversationYieldsOnlyToAClearChangeOfSubject) {
   EXPECT_EQ(route({"hello", "Hello.", "find a hotel near the station"}).prediction.route, kFlights);
 }
 
+TEST_F(Choosing, AnUncertainWholeIsRoutedOnlyIfItsPartsAgree) {
+  recipe_.reads_history = true;
+  known_[kWhole] = near_miss(kFlights);
+  known_[kWhole].is_like_conversation = true;
+  EXPECT_EQ(outcome({kFly, "Shall I go ahead?", "yes"}), "flights");
+  EXPECT_EQ(outcome({kStay, "Shall I go ahead?", "yes"}), "unsure of flights");
+}
+
 TEST_F(Choosing, ATurnIsCutWhereItsPartsFitBest) {
   const std::string both = "book a flight to Oslo and find a hotel near the station";
   known_[both] = routed(kFlights, 0.5F);
@@ -262,6 +270,7 @@ TEST_F(Choosing, APlainNoDeclinesWhatWasProposedAndNothingElse) {
   EXPECT_EQ(outcome({kStay, "Shall I book the flight?", "no"}), "hotels");
   EXPECT_EQ(outcome({"hello", "Shall I book the flight?", "no"}), "declined flights");
   EXPECT_EQ(outcome({"hello", "Are you sure?", "no"}, kWithPayments), "declined payments");
+  EXPECT_EQ(outcome({kPay, "Are you sure?", "no, keep it"}), "declined payments");
 }
 
 TEST_F(Choosing, AnUnclearReplyToAnOfferIsNotGuessedAt) {
@@ -298,6 +307,13 @@ TEST_F(Choosing, AYesToAnAlternativeIsNoYesToTheRequest) {
     known_[keep] = declining(kPayments);
     EXPECT_EQ(outcome({kPay, keep, "yes"}, current), "declined payments");
   }
+  known_["Shall I keep the money?"] = routed(kPayments, 0.99F, 0.9F);
+  known_["Shall I pay the bill?"] = routed(kPayments);
+  EXPECT_EQ(outcome({kPay, "Shall I keep the money?", "yes"}), "unsure of payments");
+  EXPECT_EQ(outcome({kPay, "Shall I pay the bill?", "yes"}), "payments");
+
+  known_["Would you like a train instead of the flight?"] = routed(kFlights);
+  EXPECT_EQ(outcome({kFly, "Would you like a train instead of the flight?", "yes"}), "unsure of flights");
   known_["Shall I book the 9:00 flight instead?"] = routed(kFlights);
   for (const CurrentRoute& current : {CurrentRoute(), kWithFlights}) {
     EXPECT_EQ(outcome({kFly, "Shall I book the 9:00 flight instead?", "yes"}, current), "flights");
