@@ -1,40 +1,56 @@
-"""The tables on text that is messier than the examples, and on examples that are longer than the rest."""
+"""The tables on the rules for messy text, and on examples that are longer than the rest."""
 
+import itertools
 import random
 from dataclasses import replace
+from pathlib import Path
 
+from common import Row, read_rows
 from quality import metrics, noise
 from quality.data import by_label
-from quality.lab import Outcome
+from quality.lab import Outcome, Training
 from quality.report import Figure
 from quality.study import Study, title
 
-# The change to each query, and the points that it may cost the full CLINC150 and BANKING77 routers.
-NOISES = {"typo": (noise.with_typo, 2.5), "greeting": (noise.with_greeting, 3.0)}
+REALISTIC = Path(__file__).resolve().parents[1] / "realistic"
+BUSINESSES = ("mattress", "fantasy_sports", "pharmacy")
 PADDED_ROUTES = 5
 LONGER_QUERIES = 1000
 # Any refit moves a few queries that were on a boundary.
 MAX_NEWLY_DRAWN = 3
 
 
+def with_courtesy(text: str, courtesy: Row) -> str:
+    before, after = courtesy["before"], courtesy["after"]
+    opening = before if before.endswith("\n") else f"{before} "
+    closing = after if after.startswith("\n") else f" {after}"
+    return f"{opening}{text}{closing}".strip()
+
+
 def messy_table(study: Study) -> None:
-    columns = "accuracy, clean", "accuracy, messy", "points lost", "rejected, clean", "rejected, messy"
-    study.report.table("Messy text", *columns)
-    for name, shots in study.selected():
-        training, queries = study.training(name, shots), study.data.queries(name)
-        clean = study.lab.route(training, queries)
-        judged = shots == "full" and name != "hwu64"
-        for kind, (change, most_loss) in NOISES.items():
-            rng = random.Random(kind)
-            messy = study.lab.route(training, [row | {"text": change(row["text"], rng)} for row in queries])
-            study.report.row(
-                f"{title(name, shots)}, {kind}",
-                metrics.accuracy(clean),
-                metrics.accuracy(messy),
-                Figure(metrics.accuracy(clean) - metrics.accuracy(messy), most=most_loss if judged else None),
-                metrics.rejected(clean),
-                metrics.rejected(messy),
-            )
+    """Each rule on and off, on texts that were written without sight of it."""
+    half = "val" if study.data.validation else "test"
+    typed = {name: read_rows(REALISTIC / name / f"traffic_{half}.jsonl") for name in BUSINESSES}
+    courtesies = itertools.cycle(read_rows(REALISTIC / f"courtesies_{half}.jsonl"))
+    courteous = {
+        name: [row | {"text": with_courtesy(row["text"], next(courtesies))} for row in rows]
+        for name, rows in typed.items()
+    }
+    study.report.table("Messy text", "accuracy", "routed right", "stopped", "balanced")
+    for label, traffic, options in (
+        ("as typed", typed, ()),
+        ("as typed, spelling off", typed, ("--set", "spelling=false")),
+        ("courteous", courteous, ()),
+        ("courteous, courtesies off", courteous, ("--set", "courtesies=false")),
+    ):
+        outcomes: list[Outcome] = []
+        for name, rows in traffic.items():
+            training = Training(read_rows(REALISTIC / name / "train.jsonl"), study.model, options)
+            outcomes += study.lab.route(training, rows)
+        inside = [each for each in outcomes if each.label != "oos"]
+        right = metrics.percent(each.verdict == "routed" and each.first == each.label for each in inside)
+        stopped = 100 - metrics.routed([each for each in outcomes if each.label == "oos"])
+        study.report.row(label, metrics.accuracy(inside), right, stopped, (right + stopped) / 2)
 
 
 def drawn_to(route: str, outcomes: list[Outcome]) -> int:

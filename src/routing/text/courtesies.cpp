@@ -12,8 +12,9 @@
 namespace turnout::routing {
 namespace {
 
-// The patterns work on bytes, so any input is valid. Case matters only where it marks a name. They would
-// sooner leave a courtesy, which costs little, than cut a request.
+// The patterns work on bytes, so any input is valid. They would sooner leave a courtesy, which costs little,
+// than cut a request. People write requests in capitals too, so a capitalised word is taken for a name only
+// where someone is addressed or signs, and never in a statement such as "I'm Locked Out".
 constexpr std::string_view kParts = R"((?(DEFINE)
   (?<name> (?! (?:i|please|can|could|now|also|but|my|what|how|when|where|why|help)\b )
            (?-i: (?:[A-Z]|[\xC3-\xC5][\x80-\xBF]) (?: [a-z\x80-\xFF] [\w\x80-\xFF'-]*+ | '[A-Z]\w++ | \. ) ) )
@@ -38,8 +39,6 @@ constexpr std::string_view kGreeting = R"(
       | (?:i\hhave\ha\hquestion|excuse\hme) (?=(?&stop)) )
     (?<small_talk>
         how (?&is) \h (?:you|it|things) (?:\h(?:doing|going))? (?:\htoday)? \h*[?,.!]
-      | (?:my\hname|this|it|i) (?&is) (?:\h(?&name)){1,2} (?:\h(?:here|from(?:\h\w+){1,2}))? (?=(?&stop))
-      | (?&name) \h here (?=(?&stop))
       | (?:thanks|thank\hyou) \hfor\h (?:(?:your|the)\h(?:quick\h)?(?:reply|response|help)|getting\hback\hto\hme)
           (?=(?&stop)) ) )
   ^ \s*+ (?:
@@ -47,7 +46,7 @@ constexpr std::string_view kGreeting = R"(
           | to\hwhom\hit\hmay\hconcern ) \b(?![-'])
       | (?:morning|afternoon|evening|team|folks|all) (?=\h*[,!]) )
     (?: [\h/]++ (?&addressee) )*+
-    (?: \h++ (?&name) (?=(?&stop)) | (?:\h++(?:(?&name)|(?&addressee))){2,3} (?=[,\r\n]) )?
+    (?: \h++ (?&name) (?=(?&stop)) | (?! \h++ (?&name) ) )
     (?: (?&gap) (?&small_talk) )*+ (?&gap)
   | (?&pleasantry) (?&gap) )++ )";
 
@@ -70,15 +69,14 @@ constexpr std::string_view kSignature = R"(
     (?<sign_off> (?: (?&thanks) | (?&farewell) ) (?:\hand\h (?&sign_off))? )
     (?<detail> (?&name) | (?-i:[A-Z]{2,4})\b | [\w.+-]*+@[\w.-]++ | (?:www\.|https?:)\S++ | [+\#]?\d++
              | (?:from|in)\h\w++ | (?:at|of|and|the|team|department|ext|tel|van|von|de|der)\b )
-    (?<block> (?&name) (?&gap) (?: (?: (?&sign_off) | (?&detail) ) (?&gap) ){0,30}+ )
+    (?<person> (?: (?:mrs?|ms|dr)\b\.?\h | (?-i:[A-Z])\.\h )*+ (?&name) (?:\h (?: (?&name) | (?-i:[A-Z])\b ))? )
+    (?<block> (?&person) (?: \h*+[,|\r\n] (?&gap) (?: (?: (?&sign_off) | (?&detail) ) (?&gap) ){0,30}+ | (?&gap) ) )
     (?<sign_offs> (?: (?&sign_off) (?&gap) )++ ) )
-  # Whatever follows a sign-off on its own line, unless it asks something more.
-    (?<=\n) \h*+ (?&sign_off) [\h,.!]*+ (?:(?&name)\h*+){0,3} \r?\n \s*+ (?&name) (?![\s\S]*(?:\?|\bp\.?s\b)) [\s\S]*+
-  | (?: \n\h*+--\h*+\r?\n | \s--\h*+ | (?<=[.?!])\h++-\h*+ ) (?&block) \z
+    (?: \n\h*+--\h*+\r?\n | \s--\h*+ | (?<=[.?!])\h++-\h*+ ) (?&block) \z
   # In running text it starts a sentence, or is signed.
   | (?: (?<=[.?!\n]) \h*+ | (?<=\h) (?<!\ba\h|\bto\h|\bsay\h|\bnot\h|\bmy\h) (?=(?-i:[A-Z])) )
       (?&sign_offs) (?: (?&block) | (?<=,\s) \w++ (?&gap) )? \z
-  | \b (?: (?&sign_off) ,\s*+ (?&block) | (?:thanks|thank\hyou) (?:\hso\hmuch)? \hin\hadvance (?&gap) ) \z )";
+  | \b (?:thanks|thank\hyou) (?:\hso\hmuch)? \hin\hadvance (?&gap) \z )";
 
 // How far into each end of a text the patterns look, which also bounds their work.
 constexpr std::size_t kGreetingBytes = 300;

@@ -4,8 +4,8 @@
 
 namespace turnout::routing {
 
-// Routers record this, since they must go on reading text as they did in training.
-inline constexpr int kCourtesiesVersion = 1;
+// Routers record this, so that a release can refuse one that was trained by later rules.
+inline constexpr int kCourtesiesVersion = 2;
 
 // The text without an English greeting before it or a signature after it. A mean over tokens gives these as
 // much weight as the request. A text that is nothing else stays as it is.

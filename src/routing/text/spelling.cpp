@@ -12,7 +12,9 @@
 namespace turnout::routing {
 namespace {
 
-constexpr std::size_t kMinCorrectedBytes = 3;
+// The shorter a word, the likelier that it is an acronym or a real word next to another: "cpr", "vegan".
+constexpr std::size_t kMinCorrectedBytes = 4;
+constexpr std::size_t kMinBytesToLoseALetter = 6;
 constexpr std::size_t kMaxCorrectedBytes = 24;
 
 // Calls visit(word) on each run of ASCII letters that is not part of a longer name, number or foreign word.
@@ -97,12 +99,15 @@ std::string Lexicon::nearest(const std::string& word) const {
     best = edited;
     best_count = times;
   };
-  for (std::size_t at = 0; at <= word.size(); ++at) {
+  const bool may_lose_a_letter = word.size() >= kMinBytesToLoseALetter;
+  // People seldom get the first letter wrong, and "mailed" is not "failed".
+  for (std::size_t at = 1; at <= word.size(); ++at) {
     if (at + 1 < word.size()) consider(at, 2, std::string{word[at + 1], word[at]});
-    if (at < word.size()) consider(at, 1, "");
+    // A letter more at the end is an ending, as in "havent", and the model reads the stem anyway.
+    if (may_lose_a_letter && at + 1 < word.size()) consider(at, 1, "");
     for (char letter = 'a'; letter <= 'z'; ++letter) {
       consider(at, 0, {&letter, 1});
-      if (at < word.size()) consider(at, 1, {&letter, 1});
+      if (may_lose_a_letter && at < word.size()) consider(at, 1, {&letter, 1});
     }
   }
   return best;

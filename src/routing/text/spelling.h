@@ -28,9 +28,9 @@ class Lexicon {
   // `word` is in lower case.
   int count(std::string_view word) const;
 
-  // Replaces each word of three letters or more that is neither in the examples nor one token (after any
-  // prefix such as "un"), by the commonest word of the examples that is one insertion, deletion, substitution
-  // or swap away, if there is one.
+  // Replaces each word of four letters or more that is neither in the examples nor one token (after any
+  // prefix such as "un"), by the commonest word of the examples that has the same first letter and is one
+  // swap or insertion away, if there is one. From six letters, one deletion or substitution will do too.
   std::string correct(std::string_view text, const inference::Tokenizer& tokenizer) const;
 
  private:
