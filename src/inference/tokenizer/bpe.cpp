@@ -67,6 +67,8 @@ class Bpe final : public TokenModel {
     read_merges(model.at("merges"));
   }
 
+  TokenId unknown() const override { return unknown_; }
+
   void encode(std::string_view word, std::size_t limit, std::vector<TokenId>& ids) const override {
     if (const TokenId whole = ignore_merges_ ? find_whole(word) : kNoToken; whole != kNoToken) {
       ids.push_back(whole);

@@ -66,6 +66,8 @@ class TokenModel {
   // Appends the ids of a word, which is valid UTF-8 and not empty. `ids` holds fewer than `limit` on entry;
   // whatever lies past `limit` on return is to be discarded.
   virtual void encode(std::string_view word, std::size_t limit, std::vector<TokenId>& ids) const = 0;
+  // kNoToken if it has none.
+  virtual TokenId unknown() const = 0;
 };
 
 std::unique_ptr<TokenModel> read_word_piece(JsonView model, Vocabulary vocabulary);

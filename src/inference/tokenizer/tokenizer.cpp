@@ -9,6 +9,8 @@
 #include "inference/tokenizer/added_tokens.h"
 #include "inference/tokenizer/components.h"
 #include "inference/tokenizer/json_view.h"
+#include "inference/tokenizer/scripts.h"
+#include "inference/tokenizer/unicode.h"
 
 namespace turnout::inference {
 namespace {
@@ -76,6 +78,7 @@ struct Tokenizer::Pipeline {
   std::optional<Normalizer> normalizer;
   std::optional<PreTokenizer> pre_tokenizer;
   std::unique_ptr<TokenModel> model;
+  std::optional<KnownScripts> scripts;  // none for BPE, which can spell anything in bytes
   Frame frame;
   std::size_t id_bound = 0;
   bool can_cut_at_spaces = false;
@@ -101,6 +104,7 @@ struct Tokenizer::Pipeline {
     }
     if (const auto part = file.find("added_tokens"))
       add_tokens(read_added_tokens(*part, vocabulary), vocabulary);
+    if (model_type(file.at("model")) != "BPE") scripts.emplace(vocabulary.text());
     model = read_model(file.at("model"), std::move(vocabulary));
 
     can_cut_at_spaces = for_users.raw.empty() && for_users.normalized.empty() && pre_tokenizer &&
@@ -200,6 +204,22 @@ std::span<const TokenId> Tokenizer::suffix() const {
 
 std::size_t Tokenizer::id_bound() const {
   return pipeline_->id_bound;
+}
+
+TokenId Tokenizer::unknown() const {
+  return pipeline_->model ? pipeline_->model->unknown() : kNoToken;
+}
+
+bool Tokenizer::has_words_like(char32_t letter) const {
+  const std::optional<KnownScripts>& scripts = pipeline_->scripts;
+  if (!scripts || scripts->has(letter)) return true;
+  if (!pipeline_->normalizer) return false;
+  // It may be another form of a known letter, such as a full-width one.
+  std::string text;
+  append_utf8(letter, text);
+  text = pipeline_->normalizer->normalize(text);
+  std::size_t at = text.find_first_not_of(' ');
+  return at != std::string::npos && scripts->has(next_character(text, at));
 }
 
 }  // namespace turnout::inference

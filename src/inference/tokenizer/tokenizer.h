@@ -38,6 +38,12 @@ class Tokenizer {
   // One more than the largest id that encode(), prefix() or suffix() can give.
   std::size_t id_bound() const;
 
+  // The id that stands for whatever the vocabulary cannot spell. It is negative if there is none, as for one
+  // of bytes, or if the tokenizer is another program's.
+  TokenId unknown() const;
+  // Whether the vocabulary has words in this letter's script. One of bytes counts as having them in all.
+  bool has_words_like(char32_t letter) const;
+
  private:
   struct Pipeline;
   std::shared_ptr<const Pipeline> pipeline_;

@@ -83,6 +83,8 @@ class Unigram final : public TokenModel {
     vocabulary_.set_control(unknown_, false);
   }
 
+  TokenId unknown() const override { return unknown_; }
+
   void encode(std::string_view word, std::size_t limit, std::vector<TokenId>& ids) const override {
     std::array<std::byte, 2048> stack;
     std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());

@@ -32,6 +32,8 @@ class Vocabulary {
   void set_control(TokenId id, bool control);
 
   std::size_t size() const { return size_; }
+  // All the tokens, joined.
+  std::string_view text() const { return bytes_; }
   std::size_t id_bound() const { return id_bound_; }
   std::size_t longest_token() const { return longest_token_; }
 

@@ -18,6 +18,8 @@ class WordPiece final : public TokenModel {
     vocabulary_.set_control(unknown_, false);
   }
 
+  TokenId unknown() const override { return unknown_; }
+
   void encode(std::string_view word, std::size_t /*limit*/, std::vector<TokenId>& ids) const override {
     const std::size_t start = ids.size();
     if (is_too_long(word) || !append_pieces(word, ids)) {

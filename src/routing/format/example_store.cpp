@@ -34,6 +34,7 @@ constexpr std::uint8_t kLearned = 1;
 constexpr std::uint8_t kCorrection = 2;
 constexpr std::uint8_t kUnfitted = 4;
 constexpr std::uint8_t kEarlierTurns = 8;
+constexpr std::uint8_t kOpaque = 16;
 
 std::uint8_t flags_of(const History& history) {
   return (history.learned ? kLearned : 0) | (history.correction ? kCorrection : 0) |
@@ -71,7 +72,7 @@ struct Columns {
     routes.push_back(static_cast<std::int32_t>(row.route));
     origins.push_back(static_cast<std::uint8_t>(row.origin));
     hashes.push_back(hash_of(*row.request));
-    flags.push_back(flags_of(row.history) |
+    flags.push_back(flags_of(row.history) | (row.is_opaque ? kOpaque : 0) |
                     (Conversation(*row.request, {}).earlier().empty() ? 0 : kEarlierTurns));
     times.push_back(row.history.time);
     for (const Message& message : row.request->messages) {
@@ -165,7 +166,10 @@ struct Columns {
 }  // namespace
 
 std::int64_t hash_of(const Request& request) {
-  const Conversation conversation(request, {});
+  return hash_of(Conversation(request, {}));
+}
+
+std::int64_t hash_of(const Conversation& conversation) {
   std::int64_t hash = same_text_hash(conversation.last());
   for (const Turn& turn : conversation.earlier()) hash = same_text_hash(turn.text, hash);
   return hash;
@@ -259,11 +263,22 @@ ExampleStore ExampleStore::identified(std::span<const Identity> identities, std:
                                   ? identities[columns.ids[row]]
                                   : Identity{free_id++, {.learned = (columns.flags[row] & kLearned) != 0}};
     columns.ids[row] = identity.id;
-    columns.flags[row] = (columns.flags[row] & kEarlierTurns) | flags_of(identity.history);
+    columns.flags[row] = (columns.flags[row] & (kEarlierTurns | kOpaque)) | flags_of(identity.history);
     columns.times[row] = identity.history.time;
   }
   ExampleStore store;
   store.tensors_ = std::move(columns).tensors();
+  return store;
+}
+
+ExampleStore ExampleStore::with_opaque(const std::function<bool(std::string_view)>& test) const {
+  std::vector<std::uint8_t> flags = column<std::uint8_t>(tensors_, "flags");
+  for (std::size_t row = 0; row < flags.size(); ++row) {
+    if (test(text_of(request(row)))) flags[row] |= kOpaque;
+  }
+  ExampleStore store;
+  store.tensors_ = tensors_;
+  store.tensors_["flags"] = Tensor::of(flags, {flags.size()});
   return store;
 }
 
@@ -327,6 +342,10 @@ ExampleStore::Identity ExampleStore::identity(std::size_t row) const {
 
 bool ExampleStore::has_earlier_turns(std::size_t row) const {
   return row < size() && (element<std::uint8_t>(tensors_, "flags", row) & kEarlierTurns) != 0;
+}
+
+bool ExampleStore::is_opaque(std::size_t row) const {
+  return row < size() && (element<std::uint8_t>(tensors_, "flags", row) & kOpaque) != 0;
 }
 
 std::int64_t ExampleStore::free_id() const {

@@ -1,14 +1,17 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/tensor.h"
 #include "routing/heads/head.h"
+#include "routing/text/conversation.h"
 #include "turnout/router.h"
 
 namespace turnout::routing {
@@ -32,6 +35,7 @@ class ExampleStore {
     std::size_t route;  // kNoRoute for a negative
     Origin origin;
     History history{};
+    bool is_opaque = false;  // as in text/legibility.h
   };
   struct Identity {
     std::int64_t id;
@@ -49,6 +53,8 @@ class ExampleStore {
   // Returns a copy in which each example's id, read as an index into `identities`, is replaced by that entry.
   // Names and descriptions get ids from `free_id` on.
   ExampleStore identified(std::span<const Identity> identities, std::int64_t free_id) const;
+  // Returns a copy in which the rows whose texts pass the test are marked as opaque. Only if has_texts().
+  ExampleStore with_opaque(const std::function<bool(std::string_view)>& test) const;
 
   Neighbour neighbour(const NearRow& near, const std::vector<std::string>& routes) const;
   // How many of these have the text of a stored example.
@@ -64,6 +70,7 @@ class ExampleStore {
   std::int64_t hash(std::size_t row) const;
   Identity identity(std::size_t row) const;
   bool has_earlier_turns(std::size_t row) const;
+  bool is_opaque(std::size_t row) const;
   std::int64_t free_id() const;
 
   // Whole columns, which are far quicker to go through.
@@ -87,5 +94,6 @@ void count_changes(const ExampleStore& examples, RouterInfo& info);
 
 // Identifies a request: the same_text_hash() of its turns, without system messages.
 std::int64_t hash_of(const Request& request);
+std::int64_t hash_of(const Conversation& conversation);
 
 }  // namespace turnout::routing

@@ -104,6 +104,10 @@ InputRecipe read_recipe(const Json& json) {
   const int history = json.contains("history") ? whole(json.at("history")) : 0;
   if (history > kHistoryVersion) fail("it reads conversations by the rules of a later release");
   recipe.reads_history = history > 0;
+  const int legibility = json.contains("legibility") ? whole(json.at("legibility")) : 0;
+  if (legibility > static_cast<int>(Legibility::kWords))
+    fail("it reads text by the rules of a later release");
+  recipe.legibility = static_cast<Legibility>(legibility);
   if (json.contains("harness_tags")) json.at("harness_tags").get_to(recipe.harness_tags);
   check_harness_tags(recipe.harness_tags);
   if (recipe.max_tokens <= recipe.prefix.size() + recipe.suffix.size())
@@ -315,6 +319,7 @@ Metadata to_metadata(const Manifest& manifest) {
                                       {"tries_ends", recipe.tries_ends},
                                       {"history", recipe.reads_history ? kHistoryVersion : 0},
                                       {"harness_tags", recipe.harness_tags},
+                                      {"legibility", static_cast<int>(recipe.legibility)},
                                       {"courtesies", recipe.drops_courtesies ? kCourtesiesVersion : 0}});
   metadata["model"] = dump_json(Json{{"id", model.id}, {"commit", model.commit}, {"sha256", model.sha256}});
   metadata["backbone"] = dump_json(backbone_json(manifest));

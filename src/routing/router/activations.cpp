@@ -4,11 +4,13 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/same_text.h"
 #include "base/utf8.h"
 #include "inference/backbone/prefill_state.h"
 #include "routing/router/loading.h"
 #include "routing/router/route_call.h"
 #include "routing/router/state.h"
+#include "routing/router/unreadable.h"
 
 namespace turnout {
 
@@ -48,10 +50,12 @@ std::unique_ptr<Prefill::State> start(const std::shared_ptr<const PrefillCall>& 
                                       bool truncated) {
   const auto offer = [kept, truncated](Prefill::State& prefill, const inference::Features& features) {
     const RouteCall& call = kept->call;
-    const std::optional<Classification> answer =
+    std::optional<Classification> answer =
         call.state().classifier.try_stage(prefill.stage, features, call.query());
-    if (answer) prefill.decision = call.decision(*answer, prefill.prompt.ids.size(), truncated);
-    return answer.has_value();
+    if (!answer) return false;
+    discount_opaque_examples(call.state().examples, *answer);
+    prefill.decision = call.decision(*answer, prefill.prompt.ids.size(), truncated);
+    return true;
   };
   const Router::State& state = kept->call.state();
   const std::span<const Stage> stages = state.classifier.stages_for(kept->call.query());
@@ -78,10 +82,17 @@ Prefill::Prefill(const Router& router, const Request& request, const RouteOption
     return;
   }
   const Router::State& state = call.state();
-  auto [prompt, truncated, is_empty] =
-      read_request(state.classifier.loaded->model.tokenizer, state.recipe, conversation);
-  state_ = is_empty ? start_done(kept, call.decision(call.classify_nothing(), 0, truncated))
-                    : start(kept, {std::move(prompt.ids), prompt.pool_begin, prompt.pool_end}, truncated);
+  auto [prompt, truncated, is_empty, has_illegible] =
+      read_request(state.classifier.loaded->model.tokenizer, state.recipe, conversation, Extract::kLegible);
+  std::optional<Classification> answer;
+  if (has_illegible) {
+    const bool is_whole = state.recipe.reads_history;
+    answer = classify_by_hash(state, is_whole ? hash_of(conversation) : same_text_hash(conversation.last()),
+                              call.query());
+  }
+  if (!answer && is_empty) answer = call.classify_nothing();
+  state_ = answer ? start_done(kept, call.decision(*answer, 0, truncated))
+                  : start(kept, {std::move(prompt.ids), prompt.pool_begin, prompt.pool_end}, truncated);
 }
 
 Prefill::Prefill(const Router& router, PromptTokens prompt, const RouteOptions& options) {

@@ -11,6 +11,7 @@
 #include "routing/heads/methods.h"
 #include "routing/router/llm_method.h"
 #include "routing/router/state.h"
+#include "routing/router/unreadable.h"
 #include "routing/router/view.h"
 
 namespace turnout::routing {
@@ -139,6 +140,7 @@ Router assemble(const std::filesystem::path& path, const Safetensors& file, Mani
   state.info = std::move(manifest.info);
   state.info.bundled = bundled || file.tensors.contains("bundle.config");
   state.recipe = std::move(manifest.recipe);
+  if (state.recipe.legibility == Legibility::kAny) restore_legibility(state);
   state.classifier.thresholds = std::move(manifest.thresholds);
   state.trained_with = manifest.trained_with;
   state.made_outside = std::move(manifest.made_outside);
@@ -190,6 +192,9 @@ std::string ClassifierMethod::version(const Router::State& state) const {
   // The model's hashes identify it wherever it lies.
   file.metadata["model"].clear();
   for (const auto& [name, hash] : state.classifier.loaded->identity.sha256) file.metadata["model"] += hash;
+  // What the model cannot read is routed by these.
+  if (state.recipe.legibility != Legibility::kAny)
+    file.tensors["examples.hash"] = state.examples.tensors(false).at("hash");
   return content_checksum(file);
 }
 

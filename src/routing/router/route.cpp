@@ -6,10 +6,12 @@
 #include <optional>
 #include <utility>
 
+#include "base/same_text.h"
 #include "routing/router/judge.h"
 #include "routing/router/method.h"
 #include "routing/router/route_call.h"
 #include "routing/router/state.h"
+#include "routing/router/unreadable.h"
 #include "routing/router/view.h"
 #include "routing/text/choose.h"
 #include "routing/text/plan.h"
@@ -31,7 +33,21 @@ struct NewView {
   RouteJob* job;
   std::size_t index;
   Reading reading{};
+  std::optional<Classification> answer{};  // set early if the model has nothing to say
 };
+
+void read_view(const RouteCall& call, const Query& query, NewView& view) {
+  const Plan& plan = view.job->plan;
+  const View& wanted = plan.views()[view.index];
+  view.reading = plan.read(call.state().classifier.loaded->model.tokenizer, wanted);
+  // A last line of "👍" does not speak for a long text.
+  if (view.reading.has_illegible && wanted.kind != View::Kind::kEnd) {
+    const bool is_whole = wanted.kind == View::Kind::kConversation;
+    view.answer = classify_by_hash(
+        call.state(), is_whole ? hash_of(plan.conversation()) : same_text_hash(wanted.text), query);
+  }
+  if (!view.answer && view.reading.empty) view.answer = call.classify_nothing();
+}
 
 // Classifies views of any number of requests in one batch.
 void classify_views(const RouteCall& call, const inference::Backbone& backbone, std::span<NewView> views,
@@ -39,21 +55,25 @@ void classify_views(const RouteCall& call, const inference::Backbone& backbone, 
   constexpr std::size_t kViewsPerTask = 16;
   const Classifier& classifier = call.state().classifier;
   classifier.loaded->pool.for_ranges(views.size(), kViewsPerTask, [&](std::size_t begin, std::size_t end) {
-    for (auto& [job, index, reading] : views.subspan(begin, end - begin))
-      reading = job->plan.read(classifier.loaded->model.tokenizer, job->plan.views()[index]);
+    for (NewView& view : views.subspan(begin, end - begin)) read_view(call, query, view);
   });
 
   std::vector<inference::Prompt> prompts;
   prompts.reserve(views.size());
   for (NewView& view : views) {
-    if (!view.reading.empty) prompts.push_back(std::move(view.reading.prompt));
+    if (!view.answer) prompts.push_back(std::move(view.reading.prompt));
   }
   std::vector<Classification> answers = classifier.classify(backbone, prompts, query);
 
   std::size_t prompt = 0;
-  for (const auto& [job, index, reading] : views) {
-    const std::size_t tokens = reading.empty ? 0 : prompts[prompt].ids.size();
-    job->classifications[index] = reading.empty ? call.classify_nothing() : std::move(answers[prompt++]);
+  for (auto& [job, index, reading, answer] : views) {
+    const std::size_t tokens = answer ? 0 : prompts[prompt].ids.size();
+    if (!answer) {
+      answer = std::move(answers[prompt++]);
+      discount_opaque_examples(call.state().examples, *answer);
+      if (reading.has_illegible) answer->is_exact_match = false;
+    }
+    job->classifications[index] = *std::move(answer);
     job->predictions[index] = call.prediction(job->classifications[index], tokens, reading.truncated);
   }
 }

@@ -7,11 +7,12 @@
 
 #include "base/hash.h"
 #include "base/utf8.h"
+#include "inference/tokenizer/unicode.h"
 
 namespace turnout::routing {
 namespace {
 
-constexpr std::size_t kSequenceBytes = 4;
+constexpr std::size_t kSequenceCharacters = 4;
 constexpr std::size_t kComparedBytes = 2000;
 constexpr std::size_t kBand = 3;
 // Alike, or one is the other inside a template: then they share all that their lengths allow.
@@ -27,8 +28,14 @@ NearCopies::Sketch NearCopies::sketch_of(std::string_view text) {
   const std::string lower = ascii_lowercase(text.substr(0, kComparedBytes));
   Sketch sketch;
   sketch.fill(UINT32_MAX);
-  for (std::size_t at = 0; at == 0 || at + kSequenceBytes <= lower.size(); ++at) {
-    std::uint64_t state = fast_hash(std::string_view(lower).substr(at, kSequenceBytes));
+  // Four bytes would be about one letter of Thai, or one emoji, and unrelated texts share most of those.
+  std::vector<std::size_t> starts;
+  for (std::size_t at = 0; at <= lower.size(); ++at) {
+    if (at == 0 || at == lower.size() || !inference::is_continuation_byte(lower[at])) starts.push_back(at);
+  }
+  for (std::size_t i = 0; i == 0 || i + kSequenceCharacters < starts.size(); ++i) {
+    const std::size_t end = starts[std::min(i + kSequenceCharacters, starts.size() - 1)];
+    std::uint64_t state = fast_hash(std::string_view(lower).substr(starts[i], end - starts[i]));
     for (std::uint32_t& least : sketch) {
       state = state * 6364136223846793005U + 1;  // a linear congruential step gives each slot its own hash
       least = std::min(least, static_cast<std::uint32_t>(state >> 32));

@@ -51,8 +51,9 @@ bool Plan::has_one_view() const {
 }
 
 Reading Plan::read(const inference::Tokenizer& tokenizer, const View& view) const {
-  return view.kind == View::Kind::kConversation ? read_conversation(tokenizer, recipe_, conversation_)
-                                                : read_text(tokenizer, recipe_, view.text);
+  return view.kind == View::Kind::kConversation
+             ? read_conversation(tokenizer, recipe_, conversation_, Extract::kLegible)
+             : read_text(tokenizer, recipe_, view.text, Extract::kLegible);
 }
 
 std::string_view Plan::body_of(std::string_view text) const {

@@ -8,6 +8,7 @@
 #include "inference/backbone/backbone.h"
 #include "inference/tokenizer/tokenizer.h"
 #include "routing/text/conversation.h"
+#include "routing/text/legibility.h"
 #include "routing/text/spelling.h"
 #include "turnout/request.h"
 
@@ -26,13 +27,19 @@ struct InputRecipe {
   std::shared_ptr<const Lexicon> spelling{};  // null: words are read as typed
   bool reads_history = false;  // whether an example with earlier turns is read by read_conversation()
   std::vector<std::string> harness_tags = usual_harness_tags();
+  Legibility legibility = Legibility::kAny;
 };
 
 struct Reading {
   inference::Prompt prompt;
   bool truncated = false;
-  bool empty = false;  // the text gave no tokens, and the prompt is the prefix and suffix alone
+  bool empty = false;  // the text gave no tokens or too few legible ones, and the prompt is only the affixes
+  bool has_illegible = false;  // the prompt lacks something illegible, so it may be another text's too
 };
+
+// A request is read by its legible part, and an example whole. So no request has an example's illegible
+// tokens, and none is drawn to it or taken for it because of them.
+enum class Extract { kWhole, kLegible };
 
 // The text with the tokenizer's own special tokens, all of it pooled.
 InputRecipe plain_recipe(const inference::Tokenizer& tokenizer, std::size_t max_tokens);
@@ -50,7 +57,8 @@ struct Ends {
 Ends ends_of(const InputRecipe& recipe, std::string_view text);
 
 // The time taken depends on max_tokens, not on the length of the text.
-Reading read_text(const inference::Tokenizer& tokenizer, const InputRecipe& recipe, std::string_view text);
+Reading read_text(const inference::Tokenizer& tokenizer, const InputRecipe& recipe, std::string_view text,
+                  Extract extract = Extract::kWhole);
 
 // Routers record this, as they do kCourtesiesVersion.
 inline constexpr int kHistoryVersion = 1;
@@ -59,12 +67,12 @@ inline constexpr std::size_t kEarlierTurnsRead = 6;
 // The last turn after a little of each of the turns before it. The model sees them all, which tells it the
 // subject, and the pool takes the last three, which tell what is wanted now.
 Reading read_conversation(const inference::Tokenizer& tokenizer, const InputRecipe& recipe,
-                          const Conversation& conversation);
+                          const Conversation& conversation, Extract extract = Extract::kWhole);
 
 // The one prompt that stands for a whole request, as an example or in a Prefill.
 Reading read_request(const inference::Tokenizer& tokenizer, const InputRecipe& recipe,
                      const Request& request);
 Reading read_request(const inference::Tokenizer& tokenizer, const InputRecipe& recipe,
-                     const Conversation& conversation);
+                     const Conversation& conversation, Extract extract = Extract::kWhole);
 
 }  // namespace turnout::routing

@@ -190,7 +190,9 @@ Router::State apply_plan(const Router::State& before, UpdatePlan& plan, std::int
     prompts.push_back(std::move(reading.prompt));
     const std::int64_t dated = history_of(*row.example).time;
     const History history{true, row.correction, true, dated != 0 ? dated : time};
-    rows.push_back({&row.example->request, row.route, row.origin, history});
+    rows.push_back({&row.example->request, row.route, row.origin, history,
+                    is_opaque(state.classifier.loaded->model.tokenizer, text_of(row.example->request),
+                              state.recipe.legibility)});
   }
   feed_updaters(state, plan, prompts, updaters, cache, progress);
   for (std::size_t stage = 0; stage < updaters.size(); ++stage)

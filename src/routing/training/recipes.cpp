@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/utf8.h"
 #include "inference/model/chat_frame.h"
 #include "routing/format/route_details.h"
 #include "routing/training/vocabulary_checks.h"
@@ -19,6 +20,39 @@ void set_sink_aside(const inference::Model& model, InputRecipe& recipe) {
   if (recipe.prefix.empty() && recipe.max_tokens > recipe.suffix.size() + 1)
     recipe.prefix = {model.start_token.value_or(0)};
   recipe.pool_affixes = false;
+}
+
+bool is_unreadable(const Router::State& state, const Request& request) {
+  const inference::Tokenizer& tokenizer = state.classifier.loaded->model.tokenizer;
+  const Conversation conversation(request, state.recipe.harness_tags);
+  // This spares nearly every row a second reading.
+  if (legible_part(tokenizer, ends_of(state.recipe, conversation.last()).head, state.recipe.legibility)
+          .is_enough)
+    return false;
+  return read_request(tokenizer, state.recipe, conversation, Extract::kLegible).empty;
+}
+
+// An example that the model cannot read is found by its hash alone. Held out, it would be scored against
+// others that have the same tokens, which says nothing of how requests will fare.
+void set_legibility(TrainingSet& set, Router::State& state) {
+  const inference::Tokenizer& tokenizer = state.classifier.loaded->model.tokenizer;
+  InputRecipe& recipe = state.recipe;
+  LegibilitySurvey survey(tokenizer);
+  for (const TrainingSet::Row& row : set.rows) {
+    if (row.route != kNoRoute) survey.add(text_of(row.example->request), row.route);
+  }
+  recipe.legibility = survey.result();
+
+  std::vector<std::string_view> unreadable;
+  for (TrainingSet::Row& row : set.rows) {
+    if (row.origin != Origin::kExample || !is_unreadable(state, row.example->request)) continue;
+    row.fold = kNeverHeldOut;
+    unreadable.push_back(text_of(row.example->request));
+  }
+  if (unreadable.empty()) return;
+  state.info.advice.push_back(fmt::format(
+      "the model cannot read {} of the examples, such as '{}', so each matches only its very text",
+      unreadable.size(), excerpt(unreadable[0], 30)));
 }
 
 // The default method's way of reading. Spelling and courtesies suit prose, which is what encoders read.
@@ -36,6 +70,7 @@ void adapt_to_turnout(const Settings& settings, TrainingSet& set, Router::State&
   });
   const std::optional<bool> history = flag_setting(settings, "history");
   recipe.reads_history = has_conversations && history.value_or(true);
+  set_legibility(set, state);
 
   auto lexicon = std::make_shared<Lexicon>();
   std::vector<bool> is_named(set.routes.size());
@@ -111,9 +146,10 @@ void for_texts_read(const InputRecipe& recipe, const Request& request,
   for (const Turn& turn : conversation.earlier().first(earlier)) visit_ends(turn.text);
 }
 
-Reading read_example(const Router::State& state, const Example& example) {
-  Reading reading = read_request(state.classifier.loaded->model.tokenizer, state.recipe, example.request);
-  if (reading.empty)
+Reading read_example(const Router::State& state, const Example& example, Extract extract) {
+  Reading reading = read_request(state.classifier.loaded->model.tokenizer, state.recipe,
+                                 Conversation(example.request, state.recipe.harness_tags), extract);
+  if (reading.empty && !reading.has_illegible)
     fail("{}: the example has no text to read; write some, or remove the row", place_of(example));
   return reading;
 }

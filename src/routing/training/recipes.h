@@ -16,6 +16,6 @@ void for_texts_read(const InputRecipe& recipe, const Request& request,
                     const std::function<void(std::string_view)>& visit);
 
 // Throws, naming its place, if the example has no text to read.
-Reading read_example(const Router::State& state, const Example& example);
+Reading read_example(const Router::State& state, const Example& example, Extract extract = Extract::kWhole);
 
 }  // namespace turnout::routing

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 #include <utility>
 
 #include "base/fail.h"
 #include "routing/format/route_details.h"
 #include "routing/router/state.h"
+#include "routing/router/unreadable.h"
 #include "routing/text/augmentation.h"
 #include "routing/text/stances.h"
 #include "routing/training/exit_thresholds.h"
@@ -77,16 +79,19 @@ void Training::read_rows() {
   }
 }
 
-// Real traffic repeats itself, and a repeat is no further evidence.
+// Real traffic repeats itself, and a repeat is no further evidence. Nor is an unreadable text, which is never
+// classified.
 void Training::read_validation() {
-  std::map<std::pair<std::vector<inference::TokenId>, std::size_t>, Prompt> distinct;
+  std::map<std::tuple<std::vector<inference::TokenId>, std::size_t, std::int64_t>, Prompt> distinct;
   for (const Example& example : options_.validation) {
     const std::size_t route = set_.route_of(example);
-    const Prompt prompt = read_example(*state_, example).prompt;
-    distinct.try_emplace({prompt.ids, route}, prompt);
+    const Reading reading = read_example(*state_, example, Extract::kLegible);
+    if (reading.empty) continue;
+    distinct.try_emplace({reading.prompt.ids, route, reading.has_illegible ? hash_of(example.request) : 0},
+                         reading.prompt);
   }
   for (auto& [key, prompt] : distinct) {
-    validation_routes_.push_back(key.second);
+    validation_routes_.push_back(std::get<1>(key));
     validation_prompts_.push_back(std::move(prompt));
   }
 }
@@ -194,7 +199,8 @@ void Training::add_advice() {
 Router Training::finish(const inference::Backbone& backbone) {
   read_until(UINT64_MAX, backbone);
   const inference::FeatureStream stream{backbone, model()->pool.threads(), progress_};
-  if (state_->recipe.drops_courtesies) add_augmentations(stream);
+  // Either shows that the default method reads prose.
+  if (state_->recipe.tries_ends || state_->recipe.drops_courtesies) add_augmentations(stream);
   if (fitter_->learns_stance()) add_stances(stream);
   Fit fit = fitter_->finish();
   for (FittedHead& fitted : fit.stages) score_validation(fitted, stream);
@@ -204,6 +210,7 @@ Router Training::finish(const inference::Backbone& backbone) {
   info.settings.insert(fit.settings.begin(), fit.settings.end());
   info.layers = deepest_layer(state_->classifier.stages.back().head->taps());
   state_->examples = set_.to_store();
+  mark_opaque_examples(*state_);
   info.version = state_->method->version(*state_);
   add_advice();
   return Router::State::to_router(*state_);

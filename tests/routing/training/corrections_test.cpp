@@ -214,12 +214,12 @@ TEST_F(Corrections, ARefitThatRoutesFarLessIsNotKept) {
 }
 
 TEST_F(Corrections, ANameAloneMakesARoute) {
-  const Router named = Router::train({}, options({{"b_c_d"}, {"pQrS"}}));
+  const Router named = Router::train({}, options({{"b_c_d"}, {"pQ"}}));
   EXPECT_EQ(named.route("d c b").route, "b_c_d");
   EXPECT_THAT(named.info().advice, Contains(HasSubstr("'b_c_d' and 1 more are known by name alone")));
   EXPECT_EQ(learn(named, {.routes = {{"1-2-3"}}}).route("3 2 1").route, "1-2-3");
   EXPECT_EQ(refit(learn(named, {.rename_routes = {{"b_c_d", "r7"}}})).router.route("d c b").route, "r7");
-  EXPECT_TRUE(refit(learn(named, {.routes = {{.name = "pQrS", .min_confidence = 0.9}}})).kept);
+  EXPECT_TRUE(refit(learn(named, {.routes = {{.name = "pQ", .min_confidence = 0.9}}})).kept);
 }
 
 TEST_F(Corrections, RefusesWhatCannotBeMeant) {

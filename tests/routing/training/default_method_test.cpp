@@ -118,7 +118,7 @@ TEST_F(DefaultMethod, SaysWhenAnotherModelWouldSuit) {
   };
   EXPECT_THAT(advice_for("reset my password", "book a flight"), testing::IsEmpty());
   EXPECT_THAT(advice_for("Passwort zurücksetzen", "预订航班"),
-              testing::ElementsAre(HasSubstr("--model multilingual")));
+              testing::ElementsAre(HasSubstr("cannot read 1 of"), HasSubstr("--model multilingual")));
   EXPECT_THAT(advice_for("print(a[0])", "x = {1};"), testing::ElementsAre(HasSubstr("decoder")));
 }
 
