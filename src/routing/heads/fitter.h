@@ -52,6 +52,8 @@ struct FittedHead {
   std::optional<float> scope_prior{};
   float scope_ceiling = std::numeric_limits<float>::max();  // the folds cannot raise that score above this
   std::span<const WeightPrior> certainty_prior{};           // likewise for the scope evidence
+  double rows_per_route = 0;                                // how much of a route's wording the head has seen
+  double tokens_per_route = 0;
   // Some held-out rows as scored without their own routes, and so as negatives. The same for every stage.
   std::vector<HeldOut> near_misses{};
   // Training adds the scores of any validation examples, and the near misses that they make.

@@ -1,6 +1,7 @@
 #include "routing/policy/certainty.h"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <span>
 
@@ -21,6 +22,14 @@ constexpr std::size_t kMinRowsForQuantile = 6;
 // a route meets much that it was never meant for. One with hundreds was built from its traffic.
 double max_withheld(double rows_per_route) {
   return std::clamp(1.8 / std::max(rows_per_route, 1.0), 0.02, 0.15);
+}
+
+// A few terse examples are mostly one another's words, and traffic lies further from them than the folds
+// show. This is added to the log-odds.
+float allowance_for_new_wording(double tokens_per_route) {
+  constexpr double kAmpleTokens = 100;
+  return static_cast<float>(1.5 *
+                            std::clamp(std::log(kAmpleTokens / std::max(tokens_per_route, 1.0)), 0.0, 1.0));
 }
 
 std::size_t count_negatives(std::span<const HeldOut> rows) {
@@ -68,16 +77,17 @@ std::vector<float> fit_on(std::span<const HeldOut> rows, double weight, std::spa
 
 }  // namespace
 
-std::vector<float> fit_certainty(const FittedHead& fitted, double rows_per_route) {
+std::vector<float> fit_certainty(const FittedHead& fitted) {
   const double weight =
       kMaxWorthOfFolds / std::max(static_cast<double>(fitted.held_out.size()), kMaxWorthOfFolds);
   std::vector<float> on_folds =
-      fit_on(fitted.held_out, weight, fitted.near_misses, 1, fitted.certainty_prior, rows_per_route);
+      fit_on(fitted.held_out, weight, fitted.near_misses, 1, fitted.certainty_prior, fitted.rows_per_route);
+  if (!fitted.held_out.empty()) on_folds.back() += allowance_for_new_wording(fitted.tokens_per_route);
   if (fitted.validation.empty()) return on_folds;
 
   const double stand_in = 1 - static_cast<double>(count_negatives(fitted.validation)) / kEnoughNegatives;
   std::vector<float> weights = fit_on(fitted.validation, 1, fitted.validation_near_misses, stand_in,
-                                      centred_on(fitted.certainty_prior, on_folds), rows_per_route);
+                                      centred_on(fitted.certainty_prior, on_folds), fitted.rows_per_route);
   // Traffic that the model cannot follow, such as another language, looks like noise that has a route. It
   // must not teach the router to pass noise.
   const auto is_any = [](const HeldOut& /*row*/) { return true; };

@@ -10,6 +10,6 @@ namespace turnout::routing {
 
 // The weights of the head's scope evidence, and a bias. They are fitted first on the folds, and then on any
 // validation examples.
-std::vector<float> fit_certainty(const FittedHead& fitted, double rows_per_route);
+std::vector<float> fit_certainty(const FittedHead& fitted);
 
 }  // namespace turnout::routing

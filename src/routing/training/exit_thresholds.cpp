@@ -33,7 +33,7 @@ float lowest_scope_threshold(const FittedHead& fitted) {
   return std::min({of_folds.scope_midpoint, scopes[scopes.size() / 2], fitted.scope_ceiling});
 }
 
-Stage calibrated(const FittedHead& fitted, bool fits_confidence, double rows_per_route) {
+Stage calibrated(const FittedHead& fitted, bool fits_confidence) {
   std::vector<HeldOut> rows = fitted.validation;
   const bool replaces_folds = count_labelled(rows) >= kEnoughValidation;
   std::copy_if(fitted.held_out.begin(), fitted.held_out.end(), std::back_inserter(rows),
@@ -44,8 +44,7 @@ Stage calibrated(const FittedHead& fitted, bool fits_confidence, double rows_per
     // A hundred rows hold few mistakes to learn from, so the folds' weights are their prior.
     if (replaces_folds) fit_confidence(fitted.held_out, fitted.confidence_prior, calibration);
     fit_confidence(rows, centred_on(fitted.confidence_prior, calibration.confidence_weights), calibration);
-    if (!fitted.certainty_prior.empty())
-      calibration.certainty_weights = fit_certainty(fitted, rows_per_route);
+    if (!fitted.certainty_prior.empty()) calibration.certainty_weights = fit_certainty(fitted);
   }
   fit_scope(rows, fitted.scope_prior, calibration);
   // Examples made from templates are nearer to one another than new text will be to any of them.
@@ -112,10 +111,7 @@ void fit_stages(Fit& fit, const TrainOptions& options, Router::State& state) {
   std::vector<Stage>& stages = state.classifier.stages;
   Thresholds& thresholds = state.classifier.thresholds;
   const bool fits_confidence = options.calibrate && !fit.temperature_is_given;
-  const double rows_per_route =
-      static_cast<double>(state.info.examples) / static_cast<double>(state.info.routes.size());
-  for (const FittedHead& fitted : fit.stages)
-    stages.push_back(calibrated(fitted, fits_confidence, rows_per_route));
+  for (const FittedHead& fitted : fit.stages) stages.push_back(calibrated(fitted, fits_confidence));
   const FittedHead& last = fit.stages.back();
   if (fits_confidence && (!last.confidence_prior.empty() ||
                           count_labelled(last.held_out) + count_labelled(last.validation) > 0)) {

@@ -24,8 +24,10 @@ class Certainty : public testing::Test {
   static Scores at(float nearness) { return {.routes = {30, 0}, .scope_evidence = {nearness}}; }
 
   // The nearness at which the chance of a route is one half.
-  float boundary(double rows_per_route = 10) const {
-    const std::vector<float> weights = fit_certainty(fitted, rows_per_route);
+  float boundary(double rows_per_route = 10, double tokens_per_route = 100) {
+    fitted.rows_per_route = rows_per_route;
+    fitted.tokens_per_route = tokens_per_route;
+    const std::vector<float> weights = fit_certainty(fitted);
     return -weights[1] / weights[0];
   }
 
@@ -49,6 +51,11 @@ TEST_F(Certainty, FallsBetweenTheRowsAndTheNearMisses) {
 TEST_F(Certainty, WithholdsFewerRightAnswersAsTheExamplesGrow) {
   EXPECT_NEAR(boundary(10), 4 + 6 * 0.15, 0.02);
   EXPECT_NEAR(boundary(200), 4 + 6 * 0.02, 0.02);
+}
+
+TEST_F(Certainty, TerseExamplesLeaveRoomForOtherWording) {
+  EXPECT_FLOAT_EQ(boundary(10, 1000), boundary(10, 100));
+  EXPECT_LT(boundary(10, 50), boundary(10, 100) - 0.5);
 }
 
 TEST_F(Certainty, FollowsLabelledTraffic) {

@@ -35,22 +35,23 @@ constexpr std::size_t kMaxNearMisses = 2000;
 constexpr std::size_t kMaxExamplesThatAsk = 1000;
 
 // The weights of the head's evidence, in its order, and a bias. They were fitted across routers of banking,
-// assistants, tools and support bots, so one router's few rows move them only a little.
+// assistants, tools and support bots, and a few rows move them only a little. Small folds mislead: a held-out
+// "turn it on" is nearest to its mirror image, "turn it off", and would teach that nearness means nothing.
 using Weight = WeightPrior;
-constexpr std::array kVoteConfidencePrior{Weight{0, 1, 1},     // top share
-                                          Weight{2.5F, 1, 1},  // margin
-                                          Weight{0, 1, 1},     // cosine
-                                          Weight{1, 1, 1},     // log-odds
-                                          Weight{0, 1, -1},    // unfamiliar share
-                                          Weight{7, 2, 1},     // lead in cosine
-                                          Weight{0.4F, 1, 1},  // lead in tokens
-                                          Weight{0.3F, 1, 0}};
+constexpr std::array kVoteConfidencePrior{Weight{0, 0.15F, 1},     // top share
+                                          Weight{2.5F, 0.15F, 1},  // margin
+                                          Weight{1, 0.15F, 1},     // cosine
+                                          Weight{1.2F, 0.15F, 1},  // log-odds
+                                          Weight{0, 0.15F, -1},    // unfamiliar share
+                                          Weight{7, 0.3F, 1},      // lead in cosine
+                                          Weight{0.6F, 0.15F, 1},  // lead in tokens
+                                          Weight{0.3F, 0.3F, 0}};
 constexpr std::array kProbeConfidencePrior{Weight{0, 1, 1}, Weight{1, 1, 1},  Weight{0, 1, 1},
                                            Weight{1, 1, 1}, Weight{0, 1, -1}, Weight{0, 1, 0}};
-constexpr std::array kVoteCertaintyPrior{Weight{6, 0.3F, 1},       // votes
-                                         Weight{11.5F, 0.5F, 1},   // the part that the route explains
-                                         Weight{1.5F, 0.1F, 1},    // length
-                                         Weight{-2.5F, 0.2F, -1},  // the route's closeness
+constexpr std::array kVoteCertaintyPrior{Weight{6, 0.15F, 1},      // votes
+                                         Weight{11.5F, 0.25F, 1},  // the part that the route explains
+                                         Weight{1.5F, 0.05F, 1},   // length
+                                         Weight{-2.5F, 0.1F, -1},  // the route's closeness
                                          Weight{-10, 3, -1},       // a negative's nearness
                                          Weight{-7.9F, 1, 0}};
 constexpr std::array kProbeCertaintyPrior{Weight{8, 3, 1},     // cosine
@@ -266,10 +267,16 @@ class TurnoutFitter final : public Fitter {
                                          ExampleMemory(std::move(index), RouteTokens(std::move(token_ids))));
   }
 
-  // Fills the held-out rows and the near misses. The whitening has seen the labels, so each fold refits it
+  // Fills in what calibration needs of the rows. The whitening has seen the labels, so each fold refits it
   // too.
   FittedHead cross_validate(const Layers& layers, bool votes) {
     FittedHead result;
+    const auto routes = static_cast<double>(context_.routes);
+    for (std::size_t row = 0; row < labels_.size(); ++row) {
+      if (labels_[row] == kNoRoute) continue;
+      result.rows_per_route += 1 / routes;
+      result.tokens_per_route += static_cast<double>(token_ids_[row].size()) / routes;
+    }
     for (const Split& split : splits_) {
       const auto head = fit(layers, votes, split.training);
       const Matrix vectors = place(head->space(), layers, split.held_out);
