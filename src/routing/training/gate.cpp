@@ -95,21 +95,21 @@ GateResult check_replacement(const Router& before, const Router& after, std::spa
   const char* const old_router = gate.is_server ? "the router in use" : "the router";
   const double needed = std::max(result.before - gate.tolerance, gate.min_accuracy);
   const Loss loss = loss_between(was, is);
-  const auto exceeds = [&](double share, std::size_t whole) {
-    return loss.rows > share * static_cast<double>(whole) + kRoundingError;
+  const auto clearly_exceeds = [&](double share, std::size_t whole) {
+    return loss.rows > share * static_cast<double>(whole) + kRoundingError &&
+           loss.rows > kClearLoss * loss.standard_error;
   };
   if (result.after < needed - kRoundingError) {
     result.refusal = fmt::format("it gets {:.1f}% of {} right, where {} gets {:.1f}%", 100 * result.after,
                                  rows, old_router, 100 * result.before);
     if (gate.is_server) *result.refusal += fmt::format(" and {:.1f}% is needed", 100 * needed);
-  } else if (misrouted(counts) > misrouted(old_counts) && exceeds(gate.tolerance, examples.size()) &&
-             loss.rows > kClearLoss * loss.standard_error) {
+  } else if (misrouted(counts) > misrouted(old_counts) && clearly_exceeds(gate.tolerance, examples.size())) {
     result.refusal =
         fmt::format("it misroutes {} of {} and routes {} right, where {} misroutes {} and routes {} right",
                     misrouted(counts), rows, counts.routed_right, old_router, misrouted(old_counts),
                     old_counts.routed_right);
   } else if (counts.routed_right < old_counts.routed_right &&
-             exceeds(std::max(gate.tolerance, kMaxCoverageLoss), counts.examples) &&
+             clearly_exceeds(std::max(gate.tolerance, kMaxCoverageLoss), counts.examples) &&
              !buys_a_tighter_budget(before, after, was, is)) {
     result.refusal =
         fmt::format("it routes {} of {} right and misroutes {}, where {} routes {} right and misroutes {}",
