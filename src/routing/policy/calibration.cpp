@@ -85,6 +85,27 @@ float cut_against(const std::vector<float>& inside, const std::vector<float>& ou
 
 constexpr float kMinScopeToDecline = 0.25F;
 
+// Good evidence for the best route is as good for a rival that ties with it, so no fit may make that more
+// than even odds. The limit rises steeply, and touches only near ties.
+double most_confidence(const Scores& scores, std::size_t best) {
+  constexpr double kOddsPerLead = 6;
+  float rival = -INFINITY;
+  for (std::size_t route = 0; route < scores.routes.size(); ++route) {
+    if (route != best) rival = std::max(rival, scores.routes[route]);
+  }
+  return sigmoid(kOddsPerLead * (scores.routes[best] - rival));
+}
+
+float weighed_confidence(const Calibration& calibration, const Scores& scores, std::size_t best) {
+  if (scores.is_exact_match) return 1;
+  double confidence = sigmoid(log_odds_of(calibration.confidence_weights, scores.evidence));
+  // A router from before certainty keeps the confidence that its threshold was set on.
+  if (!calibration.certainty_weights.empty())
+    confidence = std::min(confidence, most_confidence(scores, best));
+  // The best of n routes cannot be less likely than 1 / n.
+  return static_cast<float>(std::max(confidence, 1 / static_cast<double>(scores.routes.size())));
+}
+
 float chance_of_a_route(const Calibration& calibration, const Scores& scores, float in_scope) {
   if (calibration.certainty_weights.empty()) return calibration.scope_floor > 0 ? 1 : in_scope;
   const float chance =
@@ -105,22 +126,17 @@ Prediction prediction_of(const Calibration& calibration, const Scores& scores) {
     fail("the router's scores do not fit its calibration; train it again");
   }
   Prediction prediction{best_route(scores)};
-  // The best of n routes cannot be less likely than 1 / n.
-  prediction.confidence =
-      weighs_evidence
-          ? static_cast<float>(std::max(sigmoid(log_odds_of(calibration.confidence_weights, scores.evidence)),
-                                        1 / static_cast<double>(scores.routes.size())))
-          : softmax(scores.routes, calibration.sharpness)[prediction.route];
-  if (scores.is_exact_match && weighs_evidence) prediction.confidence = 1;
+  prediction.confidence = weighs_evidence ? weighed_confidence(calibration, scores, prediction.route)
+                                          : softmax(scores.routes, calibration.sharpness)[prediction.route];
   const double above =
       sigmoid(static_cast<double>(calibration.scope_slope) * (scores.scope - calibration.scope_midpoint));
   prediction.in_scope = static_cast<float>(calibration.scope_floor + (1 - calibration.scope_floor) * above);
   prediction.scope_score = scores.scope;
   // A text that is far from every route cannot be said to decline one.
   prediction.stance = prediction.in_scope >= kMinScopeToDecline ? scores.stance : Stance::kAsks;
-  if (prediction.stance != Stance::kDeclines)
-    prediction.certainty =
-        prediction.confidence * chance_of_a_route(calibration, scores, prediction.in_scope);
+  const float chance = chance_of_a_route(calibration, scores, prediction.in_scope);
+  if (prediction.stance != Stance::kDeclines) prediction.certainty = prediction.confidence * chance;
+  if (!calibration.certainty_weights.empty()) prediction.near_miss = 1 - chance;
   return prediction;
 }
 

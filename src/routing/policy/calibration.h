@@ -29,9 +29,10 @@ struct Prediction {
   float confidence = 0;
   float in_scope = 0;
   float scope_score = 0;
-  float certainty =
-      0;  // the confidence times the chance that some route is right; 0 if the route is declined
+  // The confidence times the chance that some route is right; 0 if the route is declined.
+  float certainty = 0;
   Stance stance = Stance::kAsks;
+  float near_miss = 0;  // the chance that no route is right, from a head that was fitted to tell
 };
 
 Prediction prediction_of(const Calibration& calibration, const Scores& scores);

@@ -24,7 +24,7 @@ function outcome({ verdict, route, candidates, declined }) {
 function doubtOf({ certainty, confidence, candidates }, routes) {
   const demanded = routes.find((route) => route.name === candidates[0].route)?.min_confidence;
   if (demanded && (confidence < demanded || certainty >= 0.5)) {
-    return `It is held back: this route needs a confidence of ${percent(demanded)}, and no sign of being declined.`;
+    return `It is held back: this route needs a confidence of ${percent(demanded)}, and no sign of being declined or of a near miss.`;
   }
   if (certainty === 0) return "The prompt does not clearly ask for it.";
   return certainty < confidence * confidence ? "That is the nearest route, but the prompt may belong to none."

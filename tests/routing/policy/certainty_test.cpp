@@ -3,6 +3,7 @@
 #include <array>
 
 #include "routing/policy/calibration.h"
+#include "routing/policy/verdicts.h"
 #include "support/support.h"
 
 namespace turnout::routing {
@@ -21,14 +22,16 @@ class Certainty : public testing::Test {
       rows.push_back({route, at(low + (high - low) * static_cast<float>(i) / static_cast<float>(count))});
     return rows;
   }
+  static float slope(double rows_per_route) { return rows_per_route < 100 ? 0.75F : 0.985F; }
   static Scores at(float nearness) { return {.routes = {30, 0}, .scope_evidence = {nearness}}; }
 
-  // The nearness at which the chance of a route is one half.
+  // The nearness at which the chance of a route is one half, but for the tempering.
   float boundary(double rows_per_route = 10, double tokens_per_route = 100) {
     fitted.rows_per_route = rows_per_route;
     fitted.tokens_per_route = tokens_per_route;
     const std::vector<float> weights = fit_certainty(fitted);
-    return -weights[1] / weights[0];
+    const float scale = fitted.validation.empty() ? slope(rows_per_route) : 1;
+    return ((1 - scale) / 2 - weights[1]) / weights[0];
   }
 
   FittedHead fitted{.head = nullptr,
@@ -37,10 +40,10 @@ class Certainty : public testing::Test {
                     .near_misses = spread_over(0, 6, kNoRoute)};
 };
 
-TEST_F(Certainty, WithNoRowsThePriorDecides) {
+TEST_F(Certainty, WithNoRowsThePriorDecidesLeniently) {
   fitted.held_out.clear();
   fitted.near_misses.clear();
-  EXPECT_FLOAT_EQ(boundary(), 3);
+  EXPECT_NEAR(boundary(), 0.5, 1e-5);
 }
 
 TEST_F(Certainty, FallsBetweenTheRowsAndTheNearMisses) {
@@ -51,6 +54,24 @@ TEST_F(Certainty, FallsBetweenTheRowsAndTheNearMisses) {
 TEST_F(Certainty, WithholdsFewerRightAnswersAsTheExamplesGrow) {
   EXPECT_NEAR(boundary(10), 4 + 6 * 0.15, 0.02);
   EXPECT_NEAR(boundary(200), 4 + 6 * 0.02, 0.02);
+}
+
+TEST_F(Certainty, IsLessExtremeWithFewExamples) {
+  fitted.rows_per_route = 10;
+  const float few = fit_certainty(fitted)[0];
+  fitted.rows_per_route = 200;
+  EXPECT_LT(few, 0.8 * fit_certainty(fitted)[0]);
+}
+
+TEST_F(Certainty, AGuardedRouteMustAlsoBeUnlikelyToBeANearMiss) {
+  const auto verdict = [](float nearness, float min_confidence) {
+    return verdict_of({0.5F, {min_confidence, 0}},
+                      prediction_of({.certainty_weights = {1, 0}}, at(nearness)));
+  };
+  EXPECT_EQ(verdict(2, 0), Verdict::kRouted);  // a chance of 0.88
+  EXPECT_EQ(verdict(2, 0.8F), Verdict::kRouted);
+  EXPECT_EQ(verdict(2, 0.9F), Verdict::kAmbiguous);
+  EXPECT_EQ(verdict(3.5, 0.999F), Verdict::kRouted);  // 0.97
 }
 
 TEST_F(Certainty, TerseExamplesLeaveRoomForOtherWording) {
