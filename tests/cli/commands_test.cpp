@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <poll.h>
 
 #include <array>

@@ -10,7 +10,6 @@ import time
 from pathlib import Path
 
 import openai
-import pytest
 from harness import DIGITS, LETTERS, ROOT, TURNOUT, Upstream, clean_environment, said
 
 WEATHER = {"name": "weather", "parameters": {"type": "object", "properties": {"city": {"type": "string"}}}}

@@ -87,7 +87,7 @@ std::string describe(const Candidate& candidate) {
 std::string doubt_of(const Decision& decision, const RouterInfo& info) {
   constexpr float kLikely = 0.5F;
   const auto first = std::ranges::find(info.details, decision.candidates.front().route, &RouteDetails::name);
-  const float demanded = first->min_confidence.value_or(0);
+  const auto demanded = static_cast<float>(first->min_confidence.value_or(0));
   if (demanded > 0 && (decision.confidence < demanded || decision.certainty >= kLikely))
     return "held back by min_confidence";
   if (decision.certainty <= 0) return "not clearly asked for";

@@ -180,8 +180,8 @@ bool whole_decides(const Plan& plan, const ViewPrediction& turn, const ViewPredi
   if (dependence == ContextDependence::kValue && plan.current_route().is_given) return false;
   // Such a router may never have seen a turn alone, so the turn yields to a whole that is beyond doubt.
   if (std::min(whole.in_scope, whole.confidence) >= kBeyondDoubt) return true;
-  return !(stands_alone(dependence, turn) && is_routed(turn) &&
-           (turn.confidence >= kSure || turn.confidence > whole.confidence));
+  const bool turn_is_surer = turn.confidence >= kSure || turn.confidence > whole.confidence;
+  return !stands_alone(dependence, turn) || !is_routed(turn) || !turn_is_surer;
 }
 
 // What a route that is carried over from earlier becomes, given the user's attitude to it. A guarded route

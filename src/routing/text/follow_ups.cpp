@@ -96,8 +96,8 @@ std::string_view closing_part(std::string_view said) {
 bool asks_for_a_detail(std::string_view sentence) {
   if (!sentence.ends_with('?')) return false;
   const Words words = plain_words(sentence);
-  return !has_any(words, " else anything ") &&
-         !(has_any(words, " help assist ") && count_subject_words(words) < 2);
+  const bool only_offers_help = has_any(words, " help assist ") && count_subject_words(words) < 2;
+  return !has_any(words, " else anything ") && !only_offers_help;
 }
 
 // Whether a question that takes a yes or a no is about what should be done, and not about a fact, as "Was

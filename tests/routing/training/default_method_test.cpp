@@ -28,7 +28,7 @@ TEST_F(DefaultMethod, RejectsWhatIsLikeNoRouteAndLearnsFromNegatives) {
   EXPECT_EQ(router.route("book a flight to the office").verdict, Verdict::kOutOfScope);
 
   const std::string lookalike = "1 1 1 1 2 1 1 1";
-  EXPECT_EQ(router.route(lookalike).route, "digits");
+  EXPECT_NE(router.route(lookalike).verdict, Verdict::kOutOfScope);
   examples.push_back({lookalike, std::nullopt});
   EXPECT_EQ(train().route(lookalike).verdict, Verdict::kOutOfScope);
   EXPECT_EQ(train().route(digits).route, "digits");

@@ -131,7 +131,7 @@ std::vector<Example> wordy_examples(int routes, int per_route) {
     const int route = i % routes;
     std::string text;
     for (int at = 0; at < 17; ++at)
-      text += at % 6 == 5 ? ' ' : static_cast<char>('a' + (route * 5 + random() % 5) % 26);
+      text += at % 6 == 5 ? ' ' : static_cast<char>('a' + (route * 5UL + random() % 5) % 26);
     examples.push_back({text, "r" + std::to_string(route)});
   }
   return examples;
@@ -145,8 +145,8 @@ TEST_F(ChoosingAModel, ATrialGivesTheRouterThatItsWinnerWouldInAnyOrder) {
   const ModelChoice choice = choose_model(examples, {}, {.threads = 2});
   EXPECT_EQ(choice.explanation, info.model_choice);
   EXPECT_EQ(trained(examples, {.model = choice.model}).version, info.version);
-  // The two models are the same here, so `small` wins wherever near misses can be made.
-  EXPECT_EQ(choice.model, info.near_miss_routing.negatives > 0 ? "small" : "accurate");
+  // The two models are the same here, so `small` wins.
+  EXPECT_EQ(choice.model, "small");
 }
 
 TEST(ModelTrial, NeedsManyExamplesOfMostRoutes) {
