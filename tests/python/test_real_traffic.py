@@ -66,6 +66,13 @@ def test_a_complaint_is_a_request(help_desk: Router, text: str, route: str) -> N
     assert help_desk.route(text).route == route
 
 
+@pytest.mark.parametrize("model", ["small", "accurate"])
+def test_what_has_not_come_is_asked_for(model: str) -> None:
+    router = Router.train(EXAMPLES / "shop.csv", model=model)
+    for text in ("my delivery has not come", "no sign of my order", "my boots are not here"):
+        assert router.route(text).route == "Order status"
+
+
 def test_a_route_of_refusals_gets_them() -> None:
     examples = {
         "opt_out": [
@@ -83,7 +90,9 @@ def test_a_route_of_refusals_gets_them() -> None:
         assert router.route(text).route == "opt_out"
 
 
-@pytest.mark.parametrize("text", ["delete the last email", "asdfghjkl", "j", ".", "👎", "ยกเลิก"])
+@pytest.mark.parametrize(
+    "text", ["delete the last email", "remove the item from my cart", "asdfghjkl", "j", ".", "👎", "ยกเลิก"]
+)
 def test_a_lookalike_or_noise_is_not_routed(help_desk: Router, text: str) -> None:
     assert help_desk.route(text).route is None
 

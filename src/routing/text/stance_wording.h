@@ -17,12 +17,14 @@ inline constexpr std::array kDecliningFrames{
     "{} is not what I want", "{} is not necessary", "{}? no thanks", "forget that I said {}",
     "don't bother to {}", "I already know {}", "I was going to {} but changed my mind", "dont {}",
     "wait, do not {} yet", "I'm fine, no need to {}", "I have no wish to {}", "let's not {}",
-    "you shouldn't {}", "I'm not looking to {}", "I have no questions about {}"};
+    "you shouldn't {}", "I'm not looking to {}", "I have no questions about {}",
+    "I know {}", "don't tell me {}", "don't have to {}", "it's fine, don't {}"};
 
 inline constexpr std::array kPlainFrames{
     "{}", "please {}", "can you {}", "I want to {}", "I need to {}", "I'd like you to {}", "you have to {}",
     "yes, {}", "I'm trying to {}", "I have decided to {}", "I'm interested in {}", "I need to know {}",
-    "I have a problem with {}", "{} is what I want", "{} is necessary", "{}? thanks"};
+    "I have a problem with {}", "{} is what I want", "{} is necessary", "{}? thanks",
+    "do you know {}", "tell me {}", "have to {}", "it's urgent, {}"};
 
 // These ask too, with words that could be taken for declining.
 inline constexpr std::array kMisleadingFrames{
@@ -95,7 +97,12 @@ inline constexpr std::array kAskingSentences{
     "Find a hotel without a pool", "Play No Surprises", "I don't want to pay more, is there a discount",
     "I don't need this one, delete it", "I'm still waiting for the engineer",
     "It's not urgent, but where is my invoice", "No worries, just resend it",
-    "I don't think the total is correct"};
+    "I don't think the total is correct", "My shipment has not turned up", "The goods have not come yet",
+    "The courier did not show up", "My letter has still not been delivered", "The money has not come through",
+    "My new licence did not come", "No sign of my package", "There is no trace of my transfer",
+    "No word on my application", "No update on my repair", "The email did not reach me",
+    "My items were not sent", "The heating will not come on", "The update does not install",
+    "My points have not been added", "The taxi is not here"};
 // clang-format on
 
 }  // namespace turnout::routing

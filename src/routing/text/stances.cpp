@@ -38,24 +38,24 @@ void count_tokens(std::span<const inference::TokenId> ids, std::size_t weight,
 }  // namespace
 
 std::vector<StanceText> stance_texts(std::span<const std::string_view> examples) {
-  constexpr std::size_t kFramedPairs = 160;
+  // More pairs catch more refusals, and a large router hardly notices the time.
+  const std::size_t pairs = std::clamp<std::size_t>(examples.size() / 4, 160, 800);
   constexpr std::size_t kMaxRequestBytes = 160;
   constexpr std::size_t kFrames = kDecliningFrames.size();
   static_assert(kFrames == kPlainFrames.size() + kMisleadingFrames.size());
   std::vector<std::string> requests;
   for (const std::string_view example : examples) {
-    if (requests.size() < kFramedPairs && example.size() <= kMaxRequestBytes)
+    if (requests.size() < pairs && example.size() <= kMaxRequestBytes)
       requests.push_back(bare_request(example));
   }
   std::erase(requests, "");
   if (requests.empty()) return {};
 
   std::vector<StanceText> texts;
-  for (std::size_t pair = 0; pair < kFramedPairs; ++pair) {
+  for (std::size_t pair = 0; pair < pairs; ++pair) {
     // Each round starts elsewhere, so that a few requests meet many frames.
     const std::size_t round = pair / kFrames;
-    const std::string& request =
-        requests[(requests.size() < kFramedPairs ? pair + round : pair) % requests.size()];
+    const std::string& request = requests[(requests.size() < pairs ? pair + round : pair) % requests.size()];
     const std::size_t asking = (pair + 7 * round) % kFrames;
     texts.push_back({in_frame(kDecliningFrames[pair % kFrames], request), true});
     texts.push_back({in_frame(asking < kPlainFrames.size() ? kPlainFrames[asking]
@@ -74,28 +74,33 @@ std::vector<std::int32_t> declining_cues(const inference::Tokenizer& tokenizer,
   constexpr std::size_t kMinCount = 2;
   constexpr std::size_t kTimesAsOften = 2;
   constexpr std::size_t kTexts = kMinCount * kDecliningFrames.size() + kDecliningSentences.size();
+  // A negation is a cue even where complaints use it as often: "my PIN isn't blocked" must not leave early.
+  constexpr std::size_t kCountOfNegation = kMinCount * kDecliningFrames.size() / 8;
+  std::set<std::int32_t> cues;
   std::map<std::int32_t, std::size_t> declining;
   // Some vocabularies have another token for a word that starts a text.
   for (const std::string start : {"", " "}) {
     std::map<std::int32_t, std::size_t> counts;
     for (const char* frame : kDecliningFrames)
       count_tokens(tokenizer.encode(start + in_frame(frame, "")), kMinCount, counts);
+    const std::map<std::int32_t, std::size_t> in_frames = counts;
     for (const char* sentence : kDecliningSentences)
       count_tokens(tokenizer.encode(start + sentence), 1, counts);
     for (const char* frame : kPlainFrames) {
       for (const std::int32_t id : tokenizer.encode(start + in_frame(frame, ""))) counts.erase(id);
+    }
+    for (const auto& [id, count] : in_frames) {
+      if (count >= kCountOfNegation && counts.contains(id)) cues.insert(id);
     }
     declining.merge(counts);
   }
   std::map<std::int32_t, std::size_t> usual;
   for (const inference::Prompt& example : examples) count_tokens(example.ids, 1, usual);
 
-  std::vector<std::int32_t> cues;
   for (const auto& [id, count] : declining) {
-    if (count >= kMinCount && count * examples.size() > kTimesAsOften * usual[id] * kTexts)
-      cues.push_back(id);
+    if (count >= kMinCount && count * examples.size() > kTimesAsOften * usual[id] * kTexts) cues.insert(id);
   }
-  return cues;
+  return {cues.begin(), cues.end()};
 }
 
 }  // namespace turnout::routing

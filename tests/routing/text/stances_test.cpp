@@ -1,5 +1,7 @@
 #include "routing/text/stances.h"
 
+#include "base/file.h"
+#include "base/json.h"
 #include "support/support.h"
 
 namespace turnout::routing {
@@ -31,10 +33,21 @@ TEST(Stances, DocumentsAndBareOpeningsTeachNothing) {
   EXPECT_THAT(stance_texts(std::vector<std::string_view>{document, "please ?"}), testing::IsEmpty());
 }
 
-TEST(Stances, ManyExamplesAddNoMoreTexts) {
-  const std::vector<std::string_view> one(1, "book a room");
-  const std::vector<std::string_view> many(10000, "book a room");
-  EXPECT_EQ(stance_texts(many).size(), stance_texts(one).size());
+TEST(Stances, TheTextsStopGrowingWithTheExamples) {
+  const auto texts_for = [](std::size_t examples) {
+    return stance_texts(std::vector<std::string_view>(examples, "book a room")).size();
+  };
+  EXPECT_LT(texts_for(1), texts_for(5000));
+  EXPECT_EQ(texts_for(5000), texts_for(50000));
+}
+
+TEST(Stances, ANegationIsACueHoweverManyExamplesHaveIt) {
+  Json file = parse_json(read_file(test::fixture("models/bert/tokenizer.json")), "tokenizer.json");
+  Json& vocabulary = file["model"]["vocab"];
+  const auto negation = static_cast<inference::TokenId>(vocabulary.size());
+  vocabulary["not"] = negation;
+  const std::vector<inference::Prompt> complaints(100, {.ids = {negation}});
+  EXPECT_THAT(declining_cues({dump_json(file), "tokenizer.json"}, complaints), testing::Contains(negation));
 }
 
 }  // namespace
