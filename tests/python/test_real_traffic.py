@@ -97,6 +97,16 @@ def test_a_lookalike_or_noise_is_not_routed(help_desk: Router, text: str) -> Non
     assert help_desk.route(text).route is None
 
 
+def test_labelled_traffic_routes_more_and_still_stops_noise() -> None:
+    folder = ROOT / "bench/realistic/mattress"
+    plain = Router.train(folder / "train.jsonl", model="small")
+    validated = Router.train(folder / "train.jsonl", model="small", validation=folder / "traffic_val.jsonl")
+    before, after = (router.evaluate(folder / "traffic_test.jsonl") for router in (plain, validated))
+    assert after.routed_right_rate > before.routed_right_rate
+    assert after.stopped_rate > 0.6
+    assert validated.route("asdfghjkl").verdict == "out_of_scope"
+
+
 def test_confidence_runs_forwards_among_opposites(switches: Router) -> None:
     rows = parse_rows((ROOT / "bench/realistic/opposites/train.jsonl").read_text(encoding="utf-8"))
     reworded = switches.route_batch(f"please {row['text']}" for row in rows)

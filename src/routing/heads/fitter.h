@@ -56,9 +56,10 @@ struct FittedHead {
   double tokens_per_route = 0;
   // Some held-out rows as scored without their own routes, and so as negatives. The same for every stage.
   std::vector<HeldOut> near_misses{};
-  // Training adds the scores of any validation examples, and the near misses that they make.
+  // Training adds the scores of any validation examples, of the near misses that they make, and of gibberish.
   std::vector<HeldOut> validation{};
   std::vector<HeldOut> validation_near_misses{};
+  std::vector<HeldOut> noise{};
 };
 
 struct Fit {

@@ -90,6 +90,12 @@ std::vector<float> fit_on(std::span<const HeldOut> rows, double weight, std::spa
 
 }  // namespace
 
+std::array<KeptOut, 2> kept_out_by(const FittedHead& fitted) {
+  // The folds' near misses are as near to the examples as those are to each other, so real ones are better.
+  const bool has_own = static_cast<double>(count_negatives(fitted.validation)) >= kEnoughNegatives;
+  return {{{has_own ? fitted.validation : fitted.near_misses, 0.5}, {fitted.noise, 0.85}}};
+}
+
 std::vector<float> fit_certainty(const FittedHead& fitted) {
   const double weight =
       kMaxWorthOfFolds / std::max(static_cast<double>(fitted.held_out.size()), kMaxWorthOfFolds);
@@ -103,11 +109,11 @@ std::vector<float> fit_certainty(const FittedHead& fitted) {
   const double stand_in = 1 - static_cast<double>(count_negatives(fitted.validation)) / kEnoughNegatives;
   std::vector<float> weights = fit_on(fitted.validation, 1, fitted.validation_near_misses, stand_in,
                                       centred_on(fitted.certainty_prior, on_folds), fitted.rows_per_route);
-  // Traffic that the model cannot follow, such as another language, looks like noise that has a route. It
-  // must not teach the router to pass noise.
-  const auto is_any = [](const HeldOut& /*row*/) { return true; };
-  if (const auto most = bias_that_stops(0.5, fitted.near_misses, is_any, weights))
-    weights.back() = std::min(weights.back(), std::max(*most, on_folds.back()));
+  const auto has_no_route = [](const HeldOut& row) { return row.route == kNoRoute; };
+  for (const auto& [rows, share] : kept_out_by(fitted)) {
+    if (const auto most = bias_that_stops(share, rows, has_no_route, weights))
+      weights.back() = std::min(weights.back(), std::max(*most, on_folds.back()));
+  }
   return weights;
 }
 

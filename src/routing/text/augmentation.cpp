@@ -61,4 +61,15 @@ std::string augment(std::string_view text, std::size_t variant) {
   return wrapped;
 }
 
+std::string gibberish(std::size_t variant) {
+  std::mt19937 random(variant);
+  std::string text;
+  for (std::size_t word = 0; word <= variant % 3; ++word) {
+    if (word > 0) text += ' ';
+    for (auto letters = 4 + random() % 6; letters > 0; --letters)
+      text += static_cast<char>('a' + random() % 26);
+  }
+  return text;
+}
+
 }  // namespace turnout::routing

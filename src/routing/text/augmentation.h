@@ -10,4 +10,7 @@ namespace turnout::routing {
 // to the features teaches a router to ignore filler, and length.
 std::string augment(std::string_view text, std::size_t variant);
 
+// One to three words of random letters, different ones for each `variant`.
+std::string gibberish(std::size_t variant);
+
 }  // namespace turnout::routing

@@ -19,18 +19,28 @@ std::size_t count_labelled(std::span<const HeldOut> rows) {
   return rows.size() - std::ranges::count(rows, kNoRoute, &HeldOut::route);
 }
 
+// A quantile of the scope scores of the rows of no route, or the lowest number if there are none.
+float scope_of_negatives_at(double share, std::span<const HeldOut> rows) {
+  std::vector<float> scopes;
+  for (const HeldOut& row : rows) {
+    if (row.route == kNoRoute) scopes.push_back(row.scores.scope);
+  }
+  if (scopes.empty()) return std::numeric_limits<float>::lowest();
+  std::ranges::sort(scopes);
+  return scopes[static_cast<std::size_t>(share * static_cast<double>(scopes.size()))];
+}
+
 // Traffic may lie further from the examples than they do from one another, and lower the threshold of scope.
-// It may not lower it so far that most near misses are in scope, unless the folds did.
+// It may not lower it so far that what must be kept out is in scope.
 float lowest_scope_threshold(const FittedHead& fitted) {
   if (!fitted.scope_prior) return std::numeric_limits<float>::lowest();
   if (fitted.near_misses.empty()) return *fitted.scope_prior;
-  std::vector<float> scopes;
-  scopes.reserve(fitted.near_misses.size());
-  for (const HeldOut& row : fitted.near_misses) scopes.push_back(row.scores.scope);
-  std::ranges::sort(scopes);
+  float floor = std::numeric_limits<float>::lowest();
+  for (const auto& [rows, share] : kept_out_by(fitted))
+    floor = std::max(floor, scope_of_negatives_at(share, rows));
   Calibration of_folds;
   fit_scope(fitted.held_out, fitted.scope_prior, of_folds);
-  return std::min({of_folds.scope_midpoint, scopes[scopes.size() / 2], fitted.scope_ceiling});
+  return std::min({of_folds.scope_midpoint, floor, fitted.scope_ceiling});
 }
 
 Stage calibrated(const FittedHead& fitted, bool fits_confidence) {

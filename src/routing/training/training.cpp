@@ -177,6 +177,19 @@ void Training::score_validation(FittedHead& fitted, const inference::FeatureStre
   std::erase_if(near_misses, [](const HeldOut& row) { return row.route != kNoRoute; });
 }
 
+void Training::score_noise(FittedHead& fitted, const inference::FeatureStream& stream) const {
+  constexpr std::size_t kTexts = 48;
+  std::vector<Prompt> prompts;
+  prompts.reserve(kTexts);
+  for (std::size_t variant = 0; variant < kTexts; ++variant)
+    prompts.push_back(read_text(model()->model.tokenizer, state_->recipe, gibberish(variant)).prompt);
+  stream.run(prompts, fitted.head->taps(), "reading noise",
+             [&](std::size_t /*first*/, std::span<const Features> batch) {
+               for (const Features& features : batch)
+                 fitted.noise.push_back({kNoRoute, fitted.head->score(features)});
+             });
+}
+
 void Training::add_advice() {
   std::vector<std::string>& advice = state_->info.advice;
   if (auto sentence = model_advice(set_, options_.validation, model()->model))
@@ -203,7 +216,10 @@ Router Training::finish(const inference::Backbone& backbone) {
   if (state_->recipe.tries_ends || state_->recipe.drops_courtesies) add_augmentations(stream);
   if (fitter_->learns_stance()) add_stances(stream);
   Fit fit = fitter_->finish();
-  for (FittedHead& fitted : fit.stages) score_validation(fitted, stream);
+  for (FittedHead& fitted : fit.stages) {
+    score_validation(fitted, stream);
+    if (!fitted.validation.empty() && !fitted.certainty_prior.empty()) score_noise(fitted, stream);
+  }
   fit_stages(fit, options_, *state_);
 
   RouterInfo& info = state_->info;

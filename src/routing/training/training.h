@@ -43,6 +43,7 @@ class Training {
   void add_augmentations(const inference::FeatureStream& stream);
   void add_stances(const inference::FeatureStream& stream);
   void score_validation(FittedHead& fitted, const inference::FeatureStream& stream) const;
+  void score_noise(FittedHead& fitted, const inference::FeatureStream& stream) const;
   void add_advice();
 
   TrainOptions options_;

@@ -94,7 +94,9 @@ TEST_F(Certainty, NoTrafficSwitchesRejectionOff) {
   fitted.validation_near_misses = spread_over(-8, 0, kNoRoute);
   EXPECT_NEAR(boundary(), 3, 0.02);  // the middle near miss
   for (HeldOut& row : spread_over(-9, -6, kNoRoute, 50)) fitted.validation.push_back(std::move(row));
-  EXPECT_NEAR(boundary(), 3, 0.02);
+  EXPECT_LT(boundary(), 0);  // its own rows of no route now show the border
+  fitted.noise = spread_over(0, 2, kNoRoute, 100);
+  EXPECT_NEAR(boundary(), 1.7, 0.03);
 }
 
 TEST_F(Certainty, IsTheConfidenceTimesTheChanceOfARoute) {
