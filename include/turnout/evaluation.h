@@ -90,6 +90,7 @@ struct Mistake {
     kRejected,       // it has a route, and was called out of scope
     kWrongRoute,     // it was not rejected, and its first candidate is wrong
     kWronglyRouted,  // it has no route, and was routed
+    kNotRouted,      // its first candidate is right, but it was ambiguous
   };
 
   std::size_t example = 0;  // its place among those evaluated, from 0

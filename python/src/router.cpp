@@ -139,6 +139,7 @@ nb::tuple evaluate_on(const Router& router, const Dataset& data, const nb::dict&
     const std::vector<Message>& messages = example.request.messages;
     const char* kind = mistake.kind == Mistake::Kind::kRejected     ? "rejected"
                        : mistake.kind == Mistake::Kind::kWrongRoute ? "wrong_route"
+                       : mistake.kind == Mistake::Kind::kNotRouted  ? "not_routed"
                                                                     : "wrongly_routed";
     mistakes.append(nb::make_tuple(mistake.example, to_str(messages.empty() ? "" : messages.back().content),
                                    example.route ? nb::object(to_str(*example.route)) : nb::none(), kind,

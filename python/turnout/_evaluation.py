@@ -11,7 +11,7 @@ class Mistake:
     row: int  # its place among the examples, from 0
     text: str  # the last message
     label: str | None
-    kind: Literal["rejected", "wrong_route", "wrongly_routed"]
+    kind: Literal["rejected", "wrong_route", "wrongly_routed", "not_routed"]
     decision: Decision
 
 

@@ -31,6 +31,7 @@ std::string cell(std::string_view whole) {
 
 std::string_view name_of(Mistake::Kind kind) {
   if (kind == Mistake::Kind::kRejected) return "rejected";
+  if (kind == Mistake::Kind::kNotRouted) return "not_routed";
   return kind == Mistake::Kind::kWrongRoute ? "wrong_route" : "wrongly_routed";
 }
 

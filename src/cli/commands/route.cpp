@@ -85,12 +85,15 @@ std::string describe(const Candidate& candidate) {
 // What keeps an ambiguous decision from being routed. Its certainty is its confidence times the chance that
 // some route is right, and the smaller of those two is the greater doubt.
 std::string doubt_of(const Decision& decision, const RouterInfo& info) {
-  constexpr float kLikely = 0.5F;
+  constexpr float kMostAskedOfAGuard = 0.95F;
+  constexpr float kAboveAnyDefault = 0.6F;
+  if (decision.certainty <= 0) return "not clearly asked for";
   const auto first = std::ranges::find(info.details, decision.candidates.front().route, &RouteDetails::name);
   const auto demanded = static_cast<float>(first->min_confidence.value_or(0));
-  if (demanded > 0 && (decision.confidence < demanded || decision.certainty >= kLikely))
-    return "held back by min_confidence";
-  if (decision.certainty <= 0) return "not clearly asked for";
+  if (decision.confidence < demanded) return "held back by min_confidence";
+  if (decision.certainty < decision.confidence * std::min(demanded, kMostAskedOfAGuard))
+    return "may be a near miss, and has a min_confidence";
+  if (info.budget && decision.certainty >= kAboveAnyDefault) return "held back by the error budget";
   return decision.certainty < decision.confidence * decision.confidence ? "may belong to no route"
                                                                         : "may be another route";
 }

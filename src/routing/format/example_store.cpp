@@ -271,10 +271,10 @@ ExampleStore ExampleStore::identified(std::span<const Identity> identities, std:
   return store;
 }
 
-ExampleStore ExampleStore::with_opaque(const std::function<bool(std::string_view)>& test) const {
+ExampleStore ExampleStore::with_opaque(const std::function<bool(std::size_t, std::string_view)>& test) const {
   std::vector<std::uint8_t> flags = column<std::uint8_t>(tensors_, "flags");
   for (std::size_t row = 0; row < flags.size(); ++row) {
-    if (test(text_of(request(row)))) flags[row] |= kOpaque;
+    if (test(row, text_of(request(row)))) flags[row] |= kOpaque;
   }
   ExampleStore store;
   store.tensors_ = tensors_;

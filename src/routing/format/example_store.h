@@ -53,8 +53,9 @@ class ExampleStore {
   // Returns a copy in which each example's id, read as an index into `identities`, is replaced by that entry.
   // Names and descriptions get ids from `free_id` on.
   ExampleStore identified(std::span<const Identity> identities, std::int64_t free_id) const;
-  // Returns a copy in which the rows whose texts pass the test are marked as opaque. Only if has_texts().
-  ExampleStore with_opaque(const std::function<bool(std::string_view)>& test) const;
+  // Returns a copy in which the rows that pass a test of their number and text are marked as opaque. Only if
+  // has_texts().
+  ExampleStore with_opaque(const std::function<bool(std::size_t, std::string_view)>& test) const;
 
   Neighbour neighbour(const NearRow& near, const std::vector<std::string>& routes) const;
   // How many of these have the text of a stored example.

@@ -43,6 +43,7 @@ struct Scores {
   // Signs that some route is right, on which certainty is fitted. Without them it comes from `scope`.
   std::vector<float> scope_evidence{};
   Stance stance = Stance::kAsks;
+  float declining = 0;  // the chance that the prompt declines, if it shows a sign of that
 };
 
 // Ties go to the earlier route.

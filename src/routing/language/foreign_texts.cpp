@@ -46,6 +46,8 @@ Words plain_words(std::string_view text) {
   return words;
 }
 
+}  // namespace
+
 // In Latin letters it takes two signs: the detector names a language that the multilingual model reads, and
 // the English vocabulary lacks a quarter of the words.
 bool is_foreign(std::string_view text, const inference::Tokenizer& tokenizer) {
@@ -68,8 +70,6 @@ bool is_foreign(std::string_view text, const inference::Tokenizer& tokenizer) {
   });
   return 4 * lacking >= std::ssize(words.latin);
 }
-
-}  // namespace
 
 bool ForeignTexts::matter() const {
   constexpr std::size_t kOneIn = 20;

@@ -19,7 +19,8 @@ struct ForeignTexts {
   bool matter() const;
 };
 
-// `english` is the tokenizer of an English model.
+// These take the tokenizer of an English model.
+bool is_foreign(std::string_view text, const inference::Tokenizer& tokenizer);
 ForeignTexts count_foreign(std::span<const std::string_view> texts, const inference::Tokenizer& english);
 
 }  // namespace turnout::routing

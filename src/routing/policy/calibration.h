@@ -29,7 +29,7 @@ struct Prediction {
   float confidence = 0;
   float in_scope = 0;
   float scope_score = 0;
-  // The confidence times the chance that some route is right; 0 if the route is declined.
+  // The confidence times the chances that some route is right and is not declined; 0 if it is declined.
   float certainty = 0;
   Stance stance = Stance::kAsks;
   float near_miss = 0;  // the chance that no route is right, from a head that was fitted to tell

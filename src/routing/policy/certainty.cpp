@@ -21,7 +21,7 @@ constexpr std::size_t kMinRowsForQuantile = 6;
 // The share of right answers that may be withheld for looking like near misses. A router with a few examples
 // a route meets much that it was never meant for. One with hundreds was built from its traffic.
 double max_withheld(double rows_per_route) {
-  return std::clamp(1.8 / std::max(rows_per_route, 1.0), 0.02, 0.15);
+  return std::clamp(1.8 / std::max(rows_per_route, 1.0), 0.01, 0.15);
 }
 
 // A few terse examples are mostly one another's words, and traffic lies further from them than the folds
@@ -51,7 +51,8 @@ std::size_t count_negatives(std::span<const HeldOut> rows) {
 
 void observe(std::span<const HeldOut> rows, double weight, std::vector<Observation>& observations) {
   for (const HeldOut& row : rows) {
-    if (!row.scores.is_exact_match)
+    // A refusal is as near to its route as a request is, and is stopped by other means.
+    if (!row.scores.is_exact_match && row.scores.stance != Stance::kDeclines)
       observations.push_back({row.scores.scope_evidence, row.route != kNoRoute, weight});
   }
 }

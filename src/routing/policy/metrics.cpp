@@ -234,6 +234,7 @@ std::optional<Mistake::Kind> mistake_in(const Outcome& outcome) {
   if (outcome.expected && outcome.verdict == Verdict::kOutOfScope) return Mistake::Kind::kRejected;
   if (outcome.expected && !is_right(outcome)) return Mistake::Kind::kWrongRoute;
   if (!outcome.expected && outcome.verdict == Verdict::kRouted) return Mistake::Kind::kWronglyRouted;
+  if (outcome.expected && outcome.verdict == Verdict::kAmbiguous) return Mistake::Kind::kNotRouted;
   return std::nullopt;
 }
 

@@ -59,7 +59,7 @@ struct Parent {
 
 Parent parent_of(std::span<const RouteDetails> routes, const Choice& choice, const Classification& source) {
   const ViewPrediction& chosen = choice.prediction;
-  if (chosen.verdict == Verdict::kOutOfScope) return {};
+  if (chosen.verdict == Verdict::kOutOfScope || chosen.is_withheld()) return {};
   const Parent found = source.group_probability
                            ? Parent{family_name(routes[source.prediction.route]), *source.group_probability}
                            : Parent();
@@ -149,13 +149,15 @@ Classification RouteCall::classify_nothing() const {
 ViewPrediction RouteCall::prediction(const Classification& answer, std::size_t tokens, bool truncated) const {
   // Only an LLM can leave no candidate.
   const RankedRoute best = answer.ranked.empty() ? RankedRoute{0, 0} : answer.ranked[0];
+  const bool guarded = is_guarded(state_.info.details[best.route]);
+  const bool is_withheld = guarded && answer.prediction.stance == Stance::kMayDecline;
   return {.verdict = answer.verdict,
           .route = best.route,
           .confidence = best.probability,
           .in_scope = answer.prediction.in_scope,
-          .certainty = certainty_of(answer.prediction, best),
+          .certainty = is_withheld ? 0 : certainty_of(answer.prediction, best),
           .similarity = state_.keeps_rows() ? std::optional(answer.prediction.scope_score) : std::nullopt,
-          .is_guarded = is_guarded(state_.info.details[best.route]),
+          .is_guarded = guarded,
           .is_excluded = answer.is_excluded,
           .is_exact_match = answer.is_exact_match,
           .is_like_conversation = state_.recipe.reads_history && !answer.nearest.empty() &&

@@ -36,10 +36,11 @@ std::optional<Classification> classify_by_hash(const Router::State& state, std::
 void discount_opaque_examples(const ExampleStore& store, Classification& answer) {
   // A legible example that is within this cosine of the opaque one vouches for the route.
   constexpr float kMargin = 0.1F;
+  constexpr float kSameText = 0.9995F;
   std::optional<float> opaque;
   for (const auto& [row, cosine] : answer.nearest) {
     if (row >= store.size() || store.route(row) != answer.prediction.route) continue;
-    if (store.is_opaque(row)) {
+    if (store.is_opaque(row) && cosine < kSameText) {
       opaque = opaque.value_or(cosine);
     } else if (!opaque || cosine >= *opaque - kMargin) {
       return;
@@ -54,7 +55,7 @@ void discount_opaque_examples(const ExampleStore& store, Classification& answer)
 
 void mark_opaque_examples(Router::State& state) {
   if (state.recipe.legibility == Legibility::kAny || !state.examples.has_texts()) return;
-  state.examples = state.examples.with_opaque([&](std::string_view text) {
+  state.examples = state.examples.with_opaque([&](std::size_t /*row*/, std::string_view text) {
     return is_opaque(state.classifier.loaded->model.tokenizer, text, state.recipe.legibility);
   });
 }
@@ -63,9 +64,11 @@ void restore_legibility(Router::State& state) {
   constexpr std::size_t kRowsRead = 200;
   if (!state.keeps_rows()) return;
   const ExampleStore& store = state.examples;
+  // Nothing shows what script such a router was trained on, so it goes on reading them all.
+  if (!store.has_texts()) return;
   LegibilitySurvey survey(state.classifier.loaded->model.tokenizer);
   // The rows were shuffled in training.
-  for (std::size_t row = 0; store.has_texts() && row < std::min(store.size(), kRowsRead); ++row) {
+  for (std::size_t row = 0; row < std::min(store.size(), kRowsRead); ++row) {
     if (store.route(row) != kNoRoute) survey.add(text_of(store.request(row)), store.route(row));
   }
   state.recipe.legibility = survey.result();

@@ -78,11 +78,24 @@ Choice from_part(Predictions predictions, std::size_t part, std::size_t view) {
   return choice;
 }
 
+// The clause that asks in "no thanks, just cancel it", which as a whole looks like a refusal to cancel.
+std::optional<std::size_t> request_after_a_no(const Plan& plan, Predictions predictions, std::size_t view) {
+  std::vector<std::size_t> clauses;
+  for (const std::size_t run : views_of(plan, View::Kind::kClauses, view)) {
+    if (plan.views()[run].clauses_end == plan.views()[run].clauses_begin + 1) clauses.push_back(run);
+  }
+  if (clauses.size() != 2 || !is_bare_no(plan.views()[clauses[0]].text) ||
+      (!predictions[view].declined && !predictions[view].is_withheld()) ||
+      predictions[clauses[1]].verdict == Verdict::kOutOfScope)
+    return std::nullopt;
+  return clauses[1];
+}
+
 // What a text declines. The shortest parts that decline say it best: "don't cancel it, just tell me where my
 // order is" looks as a whole like a refusal to track the order. No part overrules a text that was learned.
 Choices declines_in(const Plan& plan, Predictions predictions, std::size_t view) {
   const ViewPrediction& whole = predictions[view];
-  if (whole.is_exact_match && !whole.declined) return {};
+  if ((whole.is_exact_match && !whole.declined) || request_after_a_no(plan, predictions, view)) return {};
   std::vector<std::size_t> parts;
   for (const std::size_t run : views_of(plan, View::Kind::kClauses, view)) {
     if (predictions[run].declined && predictions[run].in_scope >= kInScope) parts.push_back(run);
@@ -116,9 +129,9 @@ Choice weigh_ends(const Plan& plan, Predictions predictions, std::size_t view) {
   if (whole.is_exact_match) return choice;
   for (const std::size_t end : views_of(plan, View::Kind::kEnd, view)) {
     const ViewPrediction& found = predictions[end];
-    const bool is_withheld =
+    const bool is_held_back =
         found.is_guarded && found.route == whole.route && whole.verdict == Verdict::kAmbiguous;
-    if (!found.declined && !is_withheld && found.in_scope >= choice.prediction.in_scope + kMargin)
+    if (!found.declined && !is_held_back && found.in_scope >= choice.prediction.in_scope + kMargin)
       choice = from_part(predictions, end, view);
   }
   return choice;
@@ -126,6 +139,8 @@ Choice weigh_ends(const Plan& plan, Predictions predictions, std::size_t view) {
 
 // The answer to the text of one view. A text that declines something goes to whatever else it asks for.
 Choice choose_for_text(const Plan& plan, Predictions predictions, std::size_t view) {
+  if (const auto request = request_after_a_no(plan, predictions, view))
+    return from_part(predictions, *request, view);
   Choice choice = weigh_ends(plan, predictions, view);
   const Choices declines = declines_in(plan, predictions, view);
   if (declines.empty() || is_still_wanted(choice.prediction, declines)) return choice;
@@ -140,13 +155,15 @@ Choice choose_for_text(const Plan& plan, Predictions predictions, std::size_t vi
   return choice;
 }
 
-// A turn that declines, and whose clauses are yet to be read.
+// A turn that may decline something, and whose clauses are yet to be read.
 std::optional<Need> need_for_clauses(const Plan& plan, Predictions predictions) {
   for (std::size_t view = 0; view < predictions.size(); ++view) {
     const View::Kind kind = plan.views()[view].kind;
-    if ((kind == View::Kind::kLastTurn || kind == View::Kind::kSubject) && predictions[view].declined &&
-        plan.can_divide(view))
-      return Need{Need::Kind::kClauses, view};
+    if (kind != View::Kind::kLastTurn && kind != View::Kind::kSubject) continue;
+    const ViewPrediction& whole = predictions[view];
+    const bool may_decline = whole.declined || (whole.verdict != Verdict::kOutOfScope &&
+                                                !whole.is_exact_match && plan.may_hide_a_refusal(view));
+    if (may_decline && plan.can_divide(view)) return Need{Need::Kind::kClauses, view};
   }
   return std::nullopt;
 }
@@ -178,6 +195,7 @@ bool whole_decides(const Plan& plan, const ViewPrediction& turn, const ViewPredi
   if (!whole.is_like_conversation || whole.verdict == Verdict::kOutOfScope) return false;
   const ContextDependence dependence = plan.reply().dependence;
   if (dependence == ContextDependence::kValue && plan.current_route().is_given) return false;
+  if (plan.reply().on_request == Attitude::kReplaces) return false;
   // Such a router may never have seen a turn alone, so the turn yields to a whole that is beyond doubt.
   if (std::min(whole.in_scope, whole.confidence) >= kBeyondDoubt) return true;
   const bool turn_is_surer = turn.confidence >= kSure || turn.confidence > whole.confidence;
@@ -236,6 +254,10 @@ Context read_context(const Plan& plan, Predictions predictions, const Choice& tu
       context.objections.push_back(from_context(decline, turn));
     if (!(is_routed(found.prediction) || found.prediction.is_excluded) ||
         !stands_alone(view.dependence, found.prediction))
+      continue;
+    // "Shall I send a replacement instead?" is nearest to the refund that it replaces.
+    if (view.kind == View::Kind::kOffer && plan.reply().on_request == Attitude::kReplaces &&
+        found.prediction.in_scope < kVeryFamiliar)
       continue;
     context.is_offer = view.kind == View::Kind::kOffer;
     // "Would you like to keep your account?" looks like closing it, though less so than an offer to close it.
@@ -399,7 +421,7 @@ std::vector<ChosenIntent> choose_intents(const Plan& plan, Predictions predictio
                                          const ViewPrediction& chosen) {
   // In a tool loop the turn has clauses, and no view of its own.
   Choices declines = plan.stays_in_tool_loop() ? Choices() : declines_in(plan, predictions, 0);
-  if (chosen.declined) declines.push_back({chosen});
+  if (chosen.declined || chosen.is_withheld()) declines.push_back({chosen});
   std::vector<ClauseRun> runs;
   for (const std::size_t view : views_of(plan, View::Kind::kClauses)) {
     // A run that has a decline inside would hide the clauses beside it.

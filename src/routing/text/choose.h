@@ -30,6 +30,9 @@ struct ViewPrediction {
   bool truncated = false;
   int layers = 0;
   std::optional<std::size_t> declined{};  // the route that the text does not want; it is then out of scope
+
+  // Whether the user may not want the route, which no judge, parent or guess may then bring back.
+  bool is_withheld() const { return verdict == Verdict::kAmbiguous && certainty <= 0; }
 };
 
 // A route that the last turn asks for, and the part of it that does.
@@ -47,7 +50,7 @@ struct Choice {
   std::optional<Need> need{};  // views that the plan has yet to add, and that may overrule it
   std::optional<std::vector<ChosenIntent>> intents{};  // if the plan is for `multi`
 
-  bool needs_judge() const { return prediction.verdict == Verdict::kAmbiguous; }
+  bool needs_judge() const { return prediction.verdict == Verdict::kAmbiguous && !prediction.is_withheld(); }
 };
 
 // The candidate that a judge picked, and the classifier's probability for it.

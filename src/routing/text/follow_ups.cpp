@@ -47,6 +47,14 @@ bool has_any(const Words& words, std::string_view list) {
   return std::ranges::any_of(words, [&](const std::string& word) { return is_in(list, word); });
 }
 
+// Whether a word is directly followed by one of a list.
+bool has_phrase(const Words& words, std::string_view first, std::string_view list) {
+  const auto match = [&](const std::string& word, const std::string& next) {
+    return word == first && is_in(list, next);
+  };
+  return std::ranges::adjacent_find(words, match) != words.end();
+}
+
 // A number, a code or an address.
 bool is_value(const std::string& word) {
   return word.find_first_of("0123456789@") != std::string::npos;
@@ -147,6 +155,7 @@ struct Proposal {
   bool asks_to_act = false;      // the second of those, or "Are you sure?"
   bool is_alternative = false;   // "Shall I keep it instead?"
   bool points_back = false;
+  bool has_afterthought = false;  // "Are you sure? We can give you a free month", to which a yes may agree
 };
 
 Proposal proposal_in(std::string_view said) {
@@ -170,12 +179,16 @@ Proposal proposal_in(std::string_view said) {
   found.is_offer_open = !found.offer.empty() && (is_proposal || found.offer == closing);
 
   const Words offer = plain_words(found.offer);
-  const auto turns_away = [](const Words& words) { return has_any(words, " instead rather "); };
+  const auto turns_away = [](const Words& words) { return has_any(words, " instead rather keep "); };
   found.is_alternative =
       turns_away(offer) || (is_proposal && (turns_away(question) || has_any(question, kNo)));
   found.asks_to_confirm = !question.empty() && subject_words == 0 && !found.is_alternative;
   found.asks_to_act = found.asks_to_confirm && is_proposal;
   found.points_back = has_any(offer, " it them this that these ");
+  if (!question.empty()) {
+    const Words after = plain_words(std::string_view(closing.end(), said.end()));
+    found.has_afterthought = turns_away(after) || has_any(after, " can could offer ");
+  }
   return found;
 }
 
@@ -202,7 +215,12 @@ bool agrees(std::string_view turn, const Words& words) {
   if (says_yes || asks(turn, words)) return says_yes;
   if (count_subject_words(words) > 0)
     return is_in(kYes, words[0]) && words.size() > 2 && words[1] == "do" && is_in(" it that ", words[2]);
-  return has_any(words, kYes) || is_in(" do please go lets ", words[0]);
+  if (is_in(" do please go lets ", words[0])) return true;
+  // "I'm good" and "fine as it is" are polite ways to say no.
+  const bool is_content = has_any(words, " fine good great perfect ok okay alright ") &&
+                          (has_any(words, " im am were without ") || has_phrase(words, "as", " it is ") ||
+                           is_in(" it its all ", words[0]));
+  return has_any(words, kYes) && !is_content;
 }
 
 Words first_words(std::string_view turn) {
@@ -239,6 +257,7 @@ void take_yes(Attitude yes, const Proposal& proposal, Reply& reply) {
   if (!reply.offer.empty()) reply.on_offer = was_asked && !proposal.is_alternative ? yes : Attitude::kAgrees;
   if (proposal.asks_to_confirm) reply.on_request = yes;
   if (proposal.is_alternative) reply.on_request = Attitude::kReplaces;
+  if (proposal.asks_to_act && proposal.has_afterthought) reply.on_request = Attitude::kUnclear;
 }
 
 void take_other_answer(Attitude attitude, const Proposal& proposal, Reply& reply) {
@@ -262,9 +281,34 @@ Reply read_reply(std::string_view turn, std::string_view said) {
     return reply;
   }
   if (attitude != Attitude::kNeutral) take_other_answer(attitude, proposal_in(said), reply);
+  // "Are you sure? Reply 1 for yes and 2 for no."
+  if (reply.dependence == ContextDependence::kValue && trim(turn).size() <= 1 &&
+      (proposal_in(said).asks_to_act || has_any(plain_words(closing_part(said)), " yes ")))
+    reply.on_request = trim(turn).empty() ? Attitude::kAgrees : Attitude::kUnclear;
   reply.gives_a_detail = attitude <= Attitude::kUnclear && reply.on_offer == Attitude::kNeutral &&
                          reply.on_request == Attitude::kNeutral && answers(turn, first_words(turn), said);
   return reply;
+}
+
+bool repeats(std::string_view offer, std::string_view request) {
+  Words added = first_words(offer);
+  const Words said = first_words(request);
+  const std::size_t subject_words = count_subject_words(added);
+  std::erase_if(added, [&](const std::string& word) { return std::ranges::count(said, word) > 0; });
+  return subject_words > 0 && count_subject_words(added) == 0 && std::ranges::none_of(added, is_value);
+}
+
+bool has_negation(std::string_view text) {
+  const Words words = plain_words(text);
+  return has_any(words, " no not dont never nevermind ");
+}
+
+bool is_bare_no(std::string_view text) {
+  const Words words = first_words(text);
+  const auto is_polite = [](const std::string& word) {
+    return is_in(" no nope nah thanks thank you ", word);
+  };
+  return has_any(words, kNo) && std::ranges::all_of(words, is_polite);
 }
 
 ContextDependence context_dependence_of(std::string_view turn, std::string_view said) {

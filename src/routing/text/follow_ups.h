@@ -45,6 +45,14 @@ struct Reply {
 // `said` is what the assistant said just before, or nothing. The result refers to it.
 Reply read_reply(std::string_view turn, std::string_view said);
 
+// Whether an offer names nothing but what the request did, as "Shall I close your account?" does after "close
+// my account".
+bool repeats(std::string_view offer, std::string_view request);
+
+bool has_negation(std::string_view text);
+// "No" or "no thanks", and not "don't", which can reach into the words after it.
+bool is_bare_no(std::string_view text);
+
 ContextDependence context_dependence_of(std::string_view turn, std::string_view said = {});
 ContextDependence context_dependence_of(const Conversation& conversation);
 

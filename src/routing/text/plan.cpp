@@ -46,6 +46,12 @@ bool Plan::can_divide(std::size_t view) const {
   return std::ranges::none_of(views_, divides_it) && !clauses_in(views_[view].text).empty();
 }
 
+bool Plan::may_hide_a_refusal(std::size_t view) const {
+  // A longer text has its ends read instead.
+  const std::string_view text = views_[view].text;
+  return recipe_.tries_ends && text.size() < kMinTextWithEnds && has_negation(text);
+}
+
 bool Plan::has_one_view() const {
   return views_.size() == 1 && !has_context() && !is_multi_;
 }
@@ -126,6 +132,9 @@ std::vector<View> Plan::find_context() const {
     // A yes confirms only the turn that led to the question.
     if (on_request == Attitude::kConfirms && turns > 1) on_request = Attitude::kAgrees;
     const std::string_view text = earlier[back].text;
+    if (turns == 1 && reply_.on_offer == Attitude::kConfirms && on_request == Attitude::kNeutral &&
+        repeats(reply_.offer, text))
+      on_request = Attitude::kConfirms;
     const std::string_view said =
         back + 1 < earlier.size() && !earlier[back + 1].by_user ? earlier[back + 1].text : "";
     Reply reply = read_reply(text, said);

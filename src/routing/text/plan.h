@@ -78,6 +78,9 @@ class Plan {
   // Whether a view's text has clauses that are not yet among the views.
   bool can_divide(std::size_t view) const;
 
+  // Whether one of its clauses may decline something that the whole text does not.
+  bool may_hide_a_refusal(std::size_t view) const;
+
   // Whether the prediction for the last turn is the decision. Only then can another engine's prefill stand in
   // for routing, though it will not look for a second request in a text that declines one.
   bool has_one_view() const;

@@ -18,13 +18,17 @@ inline constexpr std::array kDecliningFrames{
     "don't bother to {}", "I already know {}", "I was going to {} but changed my mind", "dont {}",
     "wait, do not {} yet", "I'm fine, no need to {}", "I have no wish to {}", "let's not {}",
     "you shouldn't {}", "I'm not looking to {}", "I have no questions about {}",
-    "I know {}", "don't tell me {}", "don't have to {}", "it's fine, don't {}"};
+    "I know {}", "don't tell me {}", "don't have to {}", "it's fine, don't {}",
+    "I refuse to {}", "I decline to {}", "please avoid {}", "refrain from {}", "I don't want {}",
+    "I do not want {}", "I do not need {}", "stop, I'm not going to {}"};
 
 inline constexpr std::array kPlainFrames{
     "{}", "please {}", "can you {}", "I want to {}", "I need to {}", "I'd like you to {}", "you have to {}",
     "yes, {}", "I'm trying to {}", "I have decided to {}", "I'm interested in {}", "I need to know {}",
     "I have a problem with {}", "{} is what I want", "{} is necessary", "{}? thanks",
-    "do you know {}", "tell me {}", "have to {}", "it's urgent, {}"};
+    "do you know {}", "tell me {}", "have to {}", "it's urgent, {}",
+    "Shall I {}?", "Would you like to {}?", "Are you sure you want to {}?", "Do you want me to {}?", "I want {}",
+    "I do want {}", "I need {}", "I'm going to {}"};
 
 // These ask too, with words that could be taken for declining.
 inline constexpr std::array kMisleadingFrames{
@@ -67,7 +71,10 @@ inline constexpr std::array kDecliningSentences{
     "Leave the settings the way they are", "Keep my profile active instead",
     "I'd prefer you didn't share it", "Please avoid calling me", "Stay on the current plan",
     "I'm good without a receipt", "That's okay, I'll manage without a map",
-    "The problem is solved, you can ignore my request"};
+    "The problem is solved, you can ignore my request", "Shall I keep the booking instead?",
+    "Would you like to keep your plan?", "Shall I leave the subscription as it is?",
+    "Do you want to stay a customer?", "I want to keep my contract", "I changed my mind about leaving",
+    "Undo my cancellation", "I'm not complaining, just chatting"};
 
 inline constexpr std::array kAskingSentences{
     "I can't open the attachment", "My parcel hasn't come", "The code never arrived",
@@ -102,7 +109,9 @@ inline constexpr std::array kAskingSentences{
     "My new licence did not come", "No sign of my package", "There is no trace of my transfer",
     "No word on my application", "No update on my repair", "The email did not reach me",
     "My items were not sent", "The heating will not come on", "The update does not install",
-    "My points have not been added", "The taxi is not here"};
+    "My points have not been added", "The taxi is not here", "No thanks, just delete it",
+    "No, I want to unsubscribe", "I won't be able to come to my appointment", "I'm not coming to the lesson",
+    "Do not renew my contract, I'm leaving", "Stop texting me adverts", "Never mind the price, book it"};
 // clang-format on
 
 }  // namespace turnout::routing

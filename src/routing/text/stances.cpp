@@ -13,11 +13,11 @@ namespace {
 
 // What is left of "Can you please cancel it?" fits a frame.
 std::string bare_request(std::string_view text) {
-  constexpr std::array<std::string_view, 19> kOpenings{
+  constexpr std::array<std::string_view, 22> kOpenings{
       "please ",        "can you ",         "could you ", "would you ", "will you ",    "can i ",
       "could i ",       "i want to ",       "i need to ", "i have to ", "i'd like to ", "i want you to ",
       "i need you to ", "i would like to ", "how do i ",  "how can i ", "how to ",      "help me ",
-      "let's "};
+      "let's ",         "i want ",          "i need ",    "i'd like "};
   const auto opens = [&](std::string_view opening) { return ascii_lowercase(text).starts_with(opening); };
   for (const auto* opening = kOpenings.begin();
        (opening = std::ranges::find_if(kOpenings, opens)) != kOpenings.end();)

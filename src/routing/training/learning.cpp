@@ -184,15 +184,18 @@ Router::State apply_plan(const Router::State& before, UpdatePlan& plan, std::int
 
   std::vector<Prompt> prompts;
   std::vector<ExampleStore::NewRow> rows;
+  const inference::Model& model = state.classifier.loaded->model;
+  StrayLanguage is_stray(model, before.examples);
   for (const UpdatePlan::Row& row : plan.rows) {
     Reading reading = read_example(state, *row.example);
     state.info.truncated += reading.truncated ? 1 : 0;
     prompts.push_back(std::move(reading.prompt));
     const std::int64_t dated = history_of(*row.example).time;
     const History history{true, row.correction, true, dated != 0 ? dated : time};
-    rows.push_back({&row.example->request, row.route, row.origin, history,
-                    is_opaque(state.classifier.loaded->model.tokenizer, text_of(row.example->request),
-                              state.recipe.legibility)});
+    const std::string_view text = text_of(row.example->request);
+    const bool holds_alone = is_opaque(model.tokenizer, text, state.recipe.legibility) ||
+                             (state.recipe.legibility != Legibility::kAny && is_stray(text));
+    rows.push_back({&row.example->request, row.route, row.origin, history, holds_alone});
   }
   feed_updaters(state, plan, prompts, updaters, cache, progress);
   for (std::size_t stage = 0; stage < updaters.size(); ++stage)

@@ -227,6 +227,11 @@ Router Training::finish(const inference::Backbone& backbone) {
   info.layers = deepest_layer(state_->classifier.stages.back().head->taps());
   state_->examples = set_.to_store();
   mark_opaque_examples(*state_);
+  if (state_->recipe.legibility != Legibility::kAny) {
+    StrayLanguage is_stray(model()->model, state_->examples);
+    state_->examples = state_->examples.with_opaque(
+        [&](std::size_t /*row*/, std::string_view text) { return is_stray(text); });
+  }
   info.version = state_->method->version(*state_);
   add_advice();
   return Router::State::to_router(*state_);

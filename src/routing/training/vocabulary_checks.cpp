@@ -119,6 +119,23 @@ std::optional<std::string> model_advice(const TrainingSet& set, std::span<const 
          "HuggingFaceTB/SmolLM2-135M-Instruct";
 }
 
+bool StrayLanguage::operator()(std::string_view text) {
+  constexpr std::size_t kRowsRead = 200;
+  if (is_english_router_ == false || !is_foreign(text, model_.tokenizer)) return false;
+  if (!is_english_router_) {
+    // The rows were shuffled in training. Learned ones were no part of the user's choice of a model.
+    std::size_t rows = 0;
+    std::size_t foreign = 0;
+    for (std::size_t row = 0; examples_.has_texts() && row < std::min(examples_.size(), kRowsRead); ++row) {
+      if (examples_.identity(row).history.learned) continue;
+      ++rows;
+      foreign += is_foreign(text_of(examples_.request(row)), model_.tokenizer) ? 1 : 0;
+    }
+    is_english_router_ = is_english_encoder(model_) && rows > 0 && !ForeignTexts{foreign, rows}.matter();
+  }
+  return *is_english_router_;
+}
+
 std::vector<std::string_view> routed_texts(std::span<const Example> examples) {
   std::vector<std::string_view> texts;
   for (const Example& example : examples) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "inference/model/model.h"
+#include "routing/format/example_store.h"
 #include "routing/text/spelling.h"
 #include "routing/training/training_set.h"
 
@@ -28,6 +29,21 @@ std::optional<std::string> foreign_rows(const TrainingSet& set, std::span<const 
 // Returns advice if the examples are of a kind that an English sentence encoder reads badly.
 std::optional<std::string> model_advice(const TrainingSet& set, std::span<const Example> validation,
                                         const inference::Model& model);
+
+// Whether a text is in another language than a model and most of a router's examples. All such texts look
+// alike to that model, so one such example would draw the others to its route.
+class StrayLanguage {
+ public:
+  StrayLanguage(const inference::Model& model, const ExampleStore& examples)
+      : model_(model), examples_(examples) {}
+
+  bool operator()(std::string_view text);
+
+ private:
+  const inference::Model& model_;
+  const ExampleStore& examples_;
+  std::optional<bool> is_english_router_;  // worked out at the first foreign text
+};
 
 // The texts of those examples that have a route.
 std::vector<std::string_view> routed_texts(std::span<const Example> examples);

@@ -23,10 +23,11 @@ function outcome({ verdict, route, candidates, declined }) {
  */
 function doubtOf({ certainty, confidence, candidates }, routes) {
   const demanded = routes.find((route) => route.name === candidates[0].route)?.min_confidence;
-  if (demanded && (confidence < demanded || certainty >= 0.5)) {
-    return `It is held back: this route needs a confidence of ${percent(demanded)}, and no sign of being declined or of a near miss.`;
-  }
   if (certainty === 0) return "The prompt does not clearly ask for it.";
+  if (demanded && confidence < demanded) return `It is held back: this route needs a confidence of ${percent(demanded)}.`;
+  if (demanded && certainty < confidence * Math.min(demanded, 0.95)) {
+    return "It is held back: this route has a minimum confidence, and the prompt may only sound like it.";
+  }
   return certainty < confidence * confidence ? "That is the nearest route, but the prompt may belong to none."
     : "Another route may be the right one.";
 }

@@ -1,6 +1,7 @@
 #include "serving/gateway/judge.h"
 
 #include "routing/router/judge.h"
+#include "serving/gateway/routers.h"
 
 namespace turnout::serving::gateway {
 
@@ -18,7 +19,7 @@ bool Judge::hears(const Decision& decision, const RoutingContext& context) const
     confinement |= restrictions_on(settings_, *candidate);
   if (!settings_.judge || settings_.shadow || !permits(settings_, confinement, settings_.judge->at))
     return false;
-  if (decision.tokens == 0 || decision.candidates.empty() || decision.excluded || decision.declined)
+  if (decision.tokens == 0 || decision.candidates.empty() || decision.excluded || unwanted_route(decision))
     return false;
   return decision.verdict == Verdict::kAmbiguous ||
          (decision.verdict == Verdict::kOutOfScope && settings_.judge->hears_out_of_scope);

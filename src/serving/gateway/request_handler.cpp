@@ -109,7 +109,7 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
     if (const std::optional<std::string> subject = subject_of(*decision_))
       confine_if_restrictive(*subject, decision_->confidence);
     for (const Candidate& candidate : decision_->candidates) {
-      if (candidate.route != decision_->declined)
+      if (candidate.route != unwanted_route(*decision_))
         context_.candidates.push_back(details_of(*snapshot_, candidate.route));
     }
     if (!is_auto() || context_.affinity || context_.has_unknown_past ||

@@ -96,6 +96,11 @@ std::optional<std::string> subject_of(const Decision& decision) {
   return decision.candidates.front().route;
 }
 
+std::optional<std::string> unwanted_route(const Decision& decision) {
+  const bool is_withheld = decision.verdict == Verdict::kAmbiguous && decision.certainty <= 0;
+  return is_withheld && !decision.candidates.empty() ? decision.candidates.front().route : decision.declined;
+}
+
 void check_routers(const Settings& settings, Services& services, const http::Log& log) {
   const std::shared_ptr<const Snapshot> main = snapshot_of(services, settings.router);
   if (!settings.restrictions.empty() && main->router.info().method == kLlmMethod)

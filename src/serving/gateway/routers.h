@@ -23,6 +23,9 @@ Request what_was_read(const Snapshot& snapshot, const Request& conversation, Bas
 // Its text is no less private for that.
 std::optional<std::string> subject_of(const Decision& decision);
 
+// The route that the user has declined or may not want, which neither a judge nor a guess may choose.
+std::optional<std::string> unwanted_route(const Decision& decision);
+
 // Throws if a restriction cannot be enforced, and logs what only looks like a slip.
 void check_routers(const Settings& settings, Services& services, const http::Log& log);
 

@@ -53,7 +53,7 @@ TEST_F(Certainty, FallsBetweenTheRowsAndTheNearMisses) {
 
 TEST_F(Certainty, WithholdsFewerRightAnswersAsTheExamplesGrow) {
   EXPECT_NEAR(boundary(10), 4 + 6 * 0.15, 0.02);
-  EXPECT_NEAR(boundary(200), 4 + 6 * 0.02, 0.02);
+  EXPECT_NEAR(boundary(200), 4 + 6 * 0.01, 0.02);
 }
 
 TEST_F(Certainty, IsLessExtremeWithFewExamples) {
@@ -72,6 +72,14 @@ TEST_F(Certainty, AGuardedRouteMustAlsoBeUnlikelyToBeANearMiss) {
   EXPECT_EQ(verdict(2, 0.8F), Verdict::kRouted);
   EXPECT_EQ(verdict(2, 0.9F), Verdict::kAmbiguous);
   EXPECT_EQ(verdict(3.5, 0.999F), Verdict::kRouted);  // 0.97
+}
+
+TEST_F(Certainty, FallsWithASignOfDeclining) {
+  const Calibration calibration{.certainty_weights = {1, 0}};
+  Scores scores = at(20);
+  scores.stance = Stance::kMayDecline;
+  scores.declining = 0.4F;
+  EXPECT_NEAR(prediction_of(calibration, scores).certainty, 0.6, 1e-4);
 }
 
 TEST_F(Certainty, TerseExamplesLeaveRoomForOtherWording) {

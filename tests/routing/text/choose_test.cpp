@@ -337,7 +337,7 @@ TEST_F(Choosing, ALearnedConversationIsNotRoutedToWhatItsUserDeclines) {
   EXPECT_EQ(outcome({kFly, "Are you sure?", "no"}), "hotels");
   whole.route = kPayments;
   whole.is_guarded = true;
-  EXPECT_EQ(outcome({"hello", "Shall I keep the money instead?", "yes"}), "unsure of payments");
+  EXPECT_EQ(outcome({"hello", "Shall I keep the money instead?", "yes"}), "none");
 }
 
 TEST_F(Choosing, NeitherALongTextNorItsEndOverrulesTheOthersDecline) {
@@ -400,15 +400,62 @@ TEST_F(Choosing, AJudgeIsNotAskedWhereItCouldChooseWhatWasDeclined) {
   EXPECT_TRUE(route({"hello", "OK.", "the Hilton"}).needs_judge());
 }
 
+TEST_F(Choosing, NoJudgeHearsOfARouteThatTheUserMayNotWant) {
+  EXPECT_EQ(outcome({kFly, "Shall I keep it instead?", "yes"}), "unsure of flights");
+  EXPECT_FALSE(route({kFly, "Shall I keep it instead?", "yes"}).needs_judge());
+}
+
+TEST_F(Choosing, OnlyARealYesConfirmsAGuardedRoute) {
+  for (const char* yes : {"yes", "ok", "sounds good", "I am sure", "that is fine"})
+    EXPECT_EQ(outcome({kPay, "Are you sure? This cannot be undone.", yes}), "payments") << yes;
+  for (const char* other : {"it is fine as it is", "I'm good, thanks", "I'm ok without", "all good", "2"}) {
+    EXPECT_EQ(outcome({kPay, "Are you sure?", other}), "unsure of payments") << other;
+    EXPECT_EQ(outcome({kPay, "Are you sure?", other}, kWithPayments), "unsure of payments") << other;
+  }
+}
+
+TEST_F(Choosing, AYesMayBeToWhatFollowsTheQuestion) {
+  for (const char* said :
+       {"Are you sure? We can give you a free month.", "Are you sure? Wait a week instead."})
+    EXPECT_EQ(outcome({kPay, said, "sounds good"}), "unsure of payments") << said;
+}
+
+TEST_F(Choosing, AQuestionThatRepeatsTheRequestAsksToConfirmIt) {
+  EXPECT_EQ(outcome({kPay, "Are you sure you want to pay your electricity bill?", "yes"}), "payments");
+  EXPECT_EQ(outcome({kPay, "Do you want to dispute your electricity bill?", "yes"}), "unsure of payments");
+  EXPECT_EQ(outcome({kFly, "Would you like to keep your old flight?", "yes"}), "unsure of flights");
+}
+
+TEST_F(Choosing, AnAlternativeMustBeVeryFamiliarToBeRouted) {
+  const char* const offer = "Shall I book the train instead?";
+  known_[offer] = routed(kFlights, 0.99F, 0.9F);
+  EXPECT_EQ(outcome({kFly, offer, "yes"}), "unsure of flights");
+  known_[offer] = routed(kFlights);
+  EXPECT_EQ(outcome({kFly, offer, "yes"}), "flights");
+}
+
+TEST_F(Choosing, AClauseCanDeclineWhatTheWholeSeemsToAskFor) {
+  known_["my trip is off. I don't want a flight"] = routed(kFlights);
+  known_["I don't want a flight"] = declining(kFlights);
+  EXPECT_EQ(outcome({"my trip is off. I don't want a flight"}), "declined flights");
+}
+
+TEST_F(Choosing, ARequestAfterABareNoIsNotDeclined) {
+  known_["no thanks, pay my electricity bill"] = declining(kPayments);
+  EXPECT_EQ(outcome({"no thanks, pay my electricity bill"}), "payments");
+  known_["don't, pay my electricity bill"] = declining(kPayments);
+  EXPECT_EQ(outcome({"don't, pay my electricity bill"}), "declined payments");
+}
+
 TEST_F(Choosing, AJudgesChoiceIsRoutedAndIsTheIntent) {
-  known_["Oslo"] = {.verdict = Verdict::kAmbiguous, .route = kFlights, .confidence = 0.5F, .in_scope = 0.9F};
+  known_["Oslo"] = near_miss(kFlights);
   const Choice open = route({"Oslo"}, {}, true);
   EXPECT_TRUE(open.needs_judge());
   EXPECT_THAT(open.intents.value(), IsEmpty());
 
   const Choice judged = choose(*plan_, predictions_, JudgeChoice{kHotels, 0.3F});
   EXPECT_EQ(judged.prediction.verdict, Verdict::kRouted);
-  EXPECT_EQ(judged.prediction.in_scope, 0.9F);
+  EXPECT_EQ(judged.prediction.in_scope, 0.99F);
   EXPECT_THAT(judged.intents.value(), ElementsAre(FieldsAre(kHotels, 0.3F, "Oslo", testing::_)));
 }
 

@@ -68,15 +68,16 @@ float DecliningProbe::log_odds(const ExampleIndex::Vector& vector) const {
          weights_.back();
 }
 
-Stance DecliningProbe::stance_of(std::span<const float> vector, std::span<const std::int32_t> token_ids,
-                                 std::size_t route, std::span<const ExampleIndex::Match> nearest,
-                                 const ExampleMemory& memory) const {
+std::pair<Stance, float> DecliningProbe::stance_of(std::span<const float> vector,
+                                                   std::span<const std::int32_t> token_ids, std::size_t route,
+                                                   std::span<const ExampleIndex::Match> nearest,
+                                                   const ExampleMemory& memory) const {
   if (weights_.empty()) {
     const auto is_cue = [this](std::int32_t token_id) { return std::ranges::binary_search(cues_, token_id); };
-    return std::ranges::any_of(token_ids, is_cue) ? Stance::kMayDecline : Stance::kAsks;
+    return {std::ranges::any_of(token_ids, is_cue) ? Stance::kMayDecline : Stance::kAsks, 0};
   }
   float odds = log_odds(vector);
-  if (odds <= kSlightSign) return Stance::kAsks;
+  if (odds <= kSlightSign) return {Stance::kAsks, 0};
 
   // A text has to decline more than the route's nearest examples do, so a route for refusals still gets them.
   float sum = 0;
@@ -89,8 +90,8 @@ Stance DecliningProbe::stance_of(std::span<const float> vector, std::span<const 
     total += weight;
   }
   if (compared > 0) odds -= std::max(sum / total - kPlainRequest, 0.F);
-  if (odds > 0) return Stance::kDeclines;
-  return odds > kSlightSign ? Stance::kMayDecline : Stance::kAsks;
+  if (odds <= kSlightSign) return {Stance::kAsks, 0};
+  return {odds > 0 ? Stance::kDeclines : Stance::kMayDecline, 1 / (1 + std::exp(-odds))};
 }
 
 }  // namespace turnout::routing

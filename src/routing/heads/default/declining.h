@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "routing/heads/default/example_memory.h"
@@ -22,9 +23,10 @@ class DecliningProbe {
   DecliningProbe(const TensorMap& tensors, std::size_t size);
   TensorMap tensors() const;
 
-  // `nearest` is nearest first.
-  Stance stance_of(std::span<const float> vector, std::span<const std::int32_t> token_ids, std::size_t route,
-                   std::span<const ExampleIndex::Match> nearest, const ExampleMemory& memory) const;
+  // The stance, and the chance of declining where there is a sign of it. `nearest` is nearest first.
+  std::pair<Stance, float> stance_of(std::span<const float> vector, std::span<const std::int32_t> token_ids,
+                                     std::size_t route, std::span<const ExampleIndex::Match> nearest,
+                                     const ExampleMemory& memory) const;
 
  private:
   void fit(const Matrix& rows, std::span<const std::size_t> labels, ThreadPool& pool);

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 #include <ranges>
+#include <tuple>
 
 #include "base/fail.h"
 #include "inference/kernels/dispatch.h"
@@ -265,7 +266,8 @@ Scores TurnoutHead::score_placed(std::span<const float> vector, std::span<const 
     scores.scope_evidence = {cosine, unfamiliar, doubt};
   }
   if (!votes || cosine < kSameText)
-    scores.stance = fitted_->declining.stance_of(vector, token_ids, leaders[0], matches, memory_);
+    std::tie(scores.stance, scores.declining) =
+        fitted_->declining.stance_of(vector, token_ids, leaders[0], matches, memory_);
 
   scores.scope = votes ? cosine + kScopeWeightOfScore * top - kScopePerUnfamiliarShare * unfamiliar - doubt
                        : log_odds - kOddsPerUnfamiliarShare * unfamiliar - kOddsPerDoubt * doubt;

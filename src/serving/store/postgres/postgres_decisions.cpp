@@ -176,7 +176,7 @@ void PostgresStore::mark_reviewed(const std::string& id, bool is_reviewed) {
 
 std::map<std::string, RouteTraffic> PostgresStore::traffic(const std::string& router, std::int64_t since) {
   const Result found = pool_.query(
-      R"(SELECT coalesce(route, first_candidate), verdict, declined IS NOT NULL, count(*) FROM turnout.decisions
+      R"(SELECT coalesce(route, declined, first_candidate), verdict, declined IS NOT NULL, count(*) FROM turnout.decisions
          WHERE router = $1 AND time >= $2 GROUP BY 1, 2, 3)",
       {router, since}, kSearchTimeout);
   std::map<std::string, RouteTraffic> routes;

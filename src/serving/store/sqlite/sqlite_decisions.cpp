@@ -110,9 +110,10 @@ void Decisions::rename_router(const std::string& from, const std::string& to) {
 
 std::map<std::string, RouteTraffic> Decisions::traffic(const std::string& router, std::int64_t since) {
   const std::scoped_lock lock(reading_);
-  Statement rows(reader_,
-                 "SELECT coalesce(route, first_candidate), verdict, declined IS NOT NULL FROM decisions "
-                 "WHERE router = ? AND time >= ?");
+  Statement rows(
+      reader_,
+      "SELECT coalesce(route, declined, first_candidate), verdict, declined IS NOT NULL FROM decisions "
+      "WHERE router = ? AND time >= ?");
   std::map<std::string, RouteTraffic> routes;
   for (rows.with(router, since); rows.step();)
     routes[rows.text(0)].add(static_cast<Verdict>(rows.integer(1)), rows.integer(2) != 0, 1);
