@@ -51,6 +51,7 @@ def test_a_yes_to_the_alternative_is_no_yes_to_the_request(help_desk: Router) ->
 def test_a_declined_clause_is_no_intent(help_desk: Router) -> None:
     decision = help_desk.route("reset my password, and don't close my account", multi=True)
     assert [intent.route for intent in decision.intents] == ["sign_in"]
+    assert not help_desk.route(f"{CLOSE}. No wait, don't.", multi=True).intents
 
 
 @pytest.mark.parametrize(
@@ -95,6 +96,14 @@ def test_a_route_of_refusals_gets_them() -> None:
 )
 def test_a_lookalike_or_noise_is_not_routed(help_desk: Router, text: str) -> None:
     assert help_desk.route(text).route is None
+
+
+def test_a_foreign_correction_holds_for_its_own_text_alone(help_desk: Router) -> None:
+    taught = "quiero cerrar mi cuenta para siempre"
+    learned = help_desk.learn([taught], ["delete_account"])
+    for router in (learned, learned.refit().router):
+        assert router.route(taught).route == "delete_account"
+        assert router.route("quiero cambiar mi contraseña para siempre").route != "delete_account"
 
 
 def test_labelled_traffic_routes_more_and_still_stops_noise() -> None:

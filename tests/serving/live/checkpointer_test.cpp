@@ -112,21 +112,22 @@ TEST_F(Checkpoints, ARefitDoesNotStoreAValidationExampleThatWasErasedMeanwhile) 
   use_check_file();
   const auto is_stored = [&](const char* text) { return store.count(text).entries > 0; };
 
-  // The refit reads its check file once it has fitted, and a pipe holds it there.
-  const std::string check = read_file(options.check[0]);
-  std::filesystem::remove(options.check[0]);
-  ASSERT_EQ(mkfifo(options.check[0].c_str(), 0600), 0);
+  // A pipe holds the refit once it has started. The check file would not do, since the server measures on
+  // that in the background.
+  const std::filesystem::path file = options.validation[0];
+  std::filesystem::remove(file);
+  ASSERT_EQ(mkfifo(file.c_str(), 0600), 0);
   ASSERT_TRUE(live->start_refit());
   {
-    std::ofstream pipe(options.check[0]);
+    std::ofstream pipe(file);
     erase("7 7");
-    pipe << check;
+    pipe << lines_of(validation);
   }
   EXPECT_THAT(finished_refit().message, HasSubstr("erased meanwhile"));
   EXPECT_FALSE(is_stored("7 7"));
 
-  std::filesystem::remove(options.check[0]);
-  folder.write("check.jsonl", check);
+  std::filesystem::remove(file);
+  folder.write("validation.jsonl", lines_of(validation));
   store.erase("8 8");
   ASSERT_EQ(refit().outcome, Outcome::kKept) << live->last_refit().message;
   ASSERT_TRUE(is_stored("8 8"));
