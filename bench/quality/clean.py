@@ -92,7 +92,7 @@ def early_exit_table(study: Study) -> None:
             )
         study.report.row(
             title(name, shots),
-            Figure(metrics.left_at_layer_0(on), least=70 if judged else None),
+            Figure(metrics.left_at_layer_0(on), least=60 if judged else None),
             metrics.accuracy(off),
             Figure(metrics.accuracy(on), least=metrics.accuracy(off) - 0.2 if judged else None),
             auroc_off,

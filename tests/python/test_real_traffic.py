@@ -3,7 +3,7 @@
 import pytest
 
 from support import EXAMPLES, ROOT, parse_rows
-from turnout import Router
+from turnout import DataWarning, Router
 
 CLOSE = "close my account for good"
 REFUSALS = [
@@ -69,7 +69,8 @@ def test_a_complaint_is_a_request(help_desk: Router, text: str, route: str) -> N
 
 @pytest.mark.parametrize("model", ["small", "accurate"])
 def test_what_has_not_come_is_asked_for(model: str) -> None:
-    router = Router.train(EXAMPLES / "shop.csv", model=model)
+    with pytest.warns(DataWarning, match="above the header"):
+        router = Router.train(EXAMPLES / "shop.csv", model=model)
     for text in ("my delivery has not come", "no sign of my order", "my boots are not here"):
         assert router.route(text).route == "Order status"
 
