@@ -1,4 +1,4 @@
-import { candidateList, pickRoute, feedbackMessage, verdictBadge } from "./decision.js";
+import { candidateList, doubtOf, pickRoute, feedbackMessage, verdictBadge } from "./decision.js";
 import { button, clearNotices, counted, details, empty, field, fill, h, handler, heading, keepingFocus, name,
   percent, quiet, submit, tell, words } from "./dom.js";
 import { lateWarnings } from "./scores.js";
@@ -14,22 +14,6 @@ function outcome({ verdict, route, candidates, declined }) {
   if (declined !== undefined) return ["It does not want ", name(declined)];
   if (verdict === "out_of_scope" || candidates.length === 0) return "No route fits";
   return ["Perhaps ", name(candidates[0].route)];
-}
-
-/**
- * What keeps an ambiguous decision from being routed, by the same rule as in `turnout route`.
- * @param {any} decision
- * @param {import("./api.js").Route[]} routes
- */
-function doubtOf({ certainty, confidence, candidates }, routes) {
-  const demanded = routes.find((route) => route.name === candidates[0].route)?.min_confidence;
-  if (certainty === 0) return "The prompt does not clearly ask for it.";
-  if (demanded && confidence < demanded) return `It is held back: this route needs a confidence of ${percent(demanded)}.`;
-  if (demanded && certainty < confidence * Math.min(demanded, 0.95)) {
-    return "It is held back: this route has a minimum confidence, and the prompt may only sound like it.";
-  }
-  return certainty < confidence * confidence ? "That is the nearest route, but the prompt may belong to none."
-    : "Another route may be the right one.";
 }
 
 /** @param {Neighbour[]} nearest */
