@@ -96,6 +96,7 @@ std::optional<std::size_t> request_after_a_no(const Plan& plan, Predictions pred
 Choices declines_in(const Plan& plan, Predictions predictions, std::size_t view) {
   const ViewPrediction& whole = predictions[view];
   if ((whole.is_exact_match && !whole.declined) || request_after_a_no(plan, predictions, view)) return {};
+  if (plan.takes_back(view) && whole.in_scope >= kInScope) return {as_declined({whole, view})};
   std::vector<std::size_t> parts;
   for (const std::size_t run : views_of(plan, View::Kind::kClauses, view)) {
     if (predictions[run].declined && predictions[run].in_scope >= kInScope) parts.push_back(run);
@@ -145,6 +146,7 @@ Choice choose_for_text(const Plan& plan, Predictions predictions, std::size_t vi
   const Choices declines = declines_in(plan, predictions, view);
   if (declines.empty() || is_still_wanted(choice.prediction, declines)) return choice;
   choice = declines.front();
+  if (plan.takes_back(view)) return choice;
   for (const View::Kind kind : {View::Kind::kEnd, View::Kind::kClauses}) {
     for (const std::size_t part : views_of(plan, kind, view)) {
       if (is_still_wanted(predictions[part], declines) &&
@@ -348,6 +350,15 @@ Choice choose_in_context(const Plan& plan, Predictions predictions, const std::o
   return choice;
 }
 
+// For a turn that stands alone. "No, I found my card" is like a request for the card that it turns down.
+Choice heed_own_reply(const Plan& plan, Predictions predictions, Choice own) {
+  if (plan.reply().on_offer < Attitude::kSetsAside) return heed(declines_in(plan, predictions, 0), own);
+  if (!views_of(plan, View::Kind::kOffer).empty())
+    return heed(read_context(plan, predictions, own, true).objections, own);
+  own.need = Need{Need::Kind::kRecentContext};
+  return own;
+}
+
 Choice choose_route(const Plan& plan, Predictions predictions) {
   if (plan.stays_in_tool_loop()) return choose_current_route(plan.current_route().route.value_or(0));
   Choice own = choose_for_text(plan, predictions, 0);
@@ -368,7 +379,7 @@ Choice choose_route(const Plan& plan, Predictions predictions) {
       own = whole;  // it has the better candidates
     }
   }
-  if (is_alone) return heed(declines_in(plan, predictions, 0), learned.value_or(own));
+  if (is_alone) return heed_own_reply(plan, predictions, learned.value_or(own));
   Choice choice = choose_in_context(plan, predictions, learned, own);
   if (!learned || is_routed(learned->prediction) || learned->prediction.is_guarded) return choice;
   // A whole that is not certain enough is routed after all if its parts lead to the same route.
@@ -422,6 +433,7 @@ std::vector<ChosenIntent> choose_intents(const Plan& plan, Predictions predictio
   // In a tool loop the turn has clauses, and no view of its own.
   Choices declines = plan.stays_in_tool_loop() ? Choices() : declines_in(plan, predictions, 0);
   if (chosen.declined || chosen.is_withheld()) declines.push_back({chosen});
+  if (chosen.declined && plan.takes_back(0)) return {};
   std::vector<ClauseRun> runs;
   for (const std::size_t view : views_of(plan, View::Kind::kClauses)) {
     // A run that has a decline inside would hide the clauses beside it.
@@ -437,6 +449,7 @@ std::vector<ChosenIntent> choose_intents(const Plan& plan, Predictions predictio
   std::vector<ChosenIntent> intents;
   for (const ClauseRun* run : cut) {
     if (cut.size() == 1 || !is_still_wanted(run->prediction, declines)) continue;
+    if (run->prediction.is_guarded && offers_an_alternative(plan.conversation().last())) continue;
     const ChosenIntent intent{run->prediction.route, run->prediction.confidence, run->view->text,
                               run->prediction.certainty};
     const auto known = std::ranges::find(intents, intent.route, &ChosenIntent::route);

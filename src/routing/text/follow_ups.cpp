@@ -229,8 +229,12 @@ Words first_words(std::string_view turn) {
 
 // What a turn that depends on its context makes of whatever has been proposed.
 Attitude attitude_of(std::string_view turn, ContextDependence dependence) {
-  if (dependence == ContextDependence::kApproval) return Attitude::kConfirms;
   const Words words = first_words(turn);
+  if (dependence == ContextDependence::kApproval) {
+    // "That's okay" may be a polite no, and "sure?" is no answer.
+    const bool is_mild = is_in(" that thats ", words[0]) && has_any(words, " fine ok okay alright ");
+    return is_mild || turn.find('?') != std::string_view::npos ? Attitude::kAgrees : Attitude::kConfirms;
+  }
   if (agrees(turn, words)) return Attitude::kAgrees;
   // A question or a detail carries the matter on.
   if (dependence == ContextDependence::kValue || asks(turn, words) || std::ranges::any_of(words, is_value) ||
@@ -240,6 +244,25 @@ Attitude attitude_of(std::string_view turn, ContextDependence dependence) {
   if (dependence == ContextDependence::kRefusal && !has_any(words, " one ones other another "))
     return Attitude::kRefuses;
   return has_any(words, kNo) ? Attitude::kSetsAside : Attitude::kUnclear;
+}
+
+// Whether the words say no more than "actually, never mind".
+bool takes_back(const Words& words) {
+  const bool has_phrase_of_its_own = has_phrase(words, "never", " mind ") || has_any(words, " nevermind ") ||
+                                     has_phrase(words, "forget", " it that ") ||
+                                     has_phrase(words, "scratch", " that ");
+  const auto belongs = [](const std::string& word) {
+    return is_in(" never mind nevermind forget scratch it that actually wait no oh ok sorry thanks just ",
+                 word);
+  };
+  return has_phrase_of_its_own && std::ranges::all_of(words, belongs);
+}
+
+// "I changed my mind" is also a reason for a request, so it withdraws one only as a whole turn.
+bool withdraws_all(std::string_view turn) {
+  const Words words = first_words(turn);
+  return takes_back(words) || (has_phrase(words, "my", " mind ") && count_subject_words(words) == 1 &&
+                               has_any(words, " changed ") && !has_any(words, kYes));
 }
 
 bool answers(std::string_view turn, const Words& words, std::string_view said) {
@@ -274,6 +297,8 @@ void take_other_answer(Attitude attitude, const Proposal& proposal, Reply& reply
 
 Reply read_reply(std::string_view turn, std::string_view said) {
   Reply reply{context_dependence_of(turn, said)};
+  if (withdraws_all(turn))
+    return {.dependence = ContextDependence::kRefusal, .on_request = Attitude::kRefuses};
   if (reply.dependence == ContextDependence::kNone || said.empty()) return reply;
   const Attitude attitude = attitude_of(turn, reply.dependence);
   if (attitude == Attitude::kConfirms || attitude == Attitude::kAgrees) {
@@ -281,12 +306,16 @@ Reply read_reply(std::string_view turn, std::string_view said) {
     return reply;
   }
   if (attitude != Attitude::kNeutral) take_other_answer(attitude, proposal_in(said), reply);
-  // "Are you sure? Reply 1 for yes and 2 for no."
-  if (reply.dependence == ContextDependence::kValue && trim(turn).size() <= 1 &&
-      (proposal_in(said).asks_to_act || has_any(plain_words(closing_part(said)), " yes ")))
-    reply.on_request = trim(turn).empty() ? Attitude::kAgrees : Attitude::kUnclear;
+  if (reply.dependence == ContextDependence::kValue && trim(turn).size() <= 1) {
+    // A digit picks from a menu, as in "1 for yes and 2 for no", and silence confirms nothing.
+    const bool is_digit = !trim(turn).empty();
+    if (proposal_in(said).asks_to_act || has_any(plain_words(closing_part(said)), " yes confirm "))
+      reply.on_request = is_digit ? Attitude::kUnclear : Attitude::kAgrees;
+    else if (is_digit)
+      reply.on_request = Attitude::kAgrees;
+  }
   reply.gives_a_detail = attitude <= Attitude::kUnclear && reply.on_offer == Attitude::kNeutral &&
-                         reply.on_request == Attitude::kNeutral && answers(turn, first_words(turn), said);
+                         reply.on_request < Attitude::kUnclear && answers(turn, first_words(turn), said);
   return reply;
 }
 
@@ -296,6 +325,18 @@ bool repeats(std::string_view offer, std::string_view request) {
   const std::size_t subject_words = count_subject_words(added);
   std::erase_if(added, [&](const std::string& word) { return std::ranges::count(said, word) > 0; });
   return subject_words > 0 && count_subject_words(added) == 0 && std::ranges::none_of(added, is_value);
+}
+
+bool ends_by_taking_back(std::string_view text) {
+  constexpr std::size_t kMaxBytes = 24;
+  text = trim(text, ".!? \t\r\n");
+  const std::size_t mark = text.find_last_of(".!?,;");
+  return mark != std::string_view::npos && text.size() - mark <= kMaxBytes &&
+         takes_back(plain_words(text.substr(mark + 1)));
+}
+
+bool offers_an_alternative(std::string_view text) {
+  return has_any(plain_words(text), " rather instead ");
 }
 
 bool has_negation(std::string_view text) {

@@ -49,6 +49,10 @@ Reply read_reply(std::string_view turn, std::string_view said);
 // my account".
 bool repeats(std::string_view offer, std::string_view request);
 
+// "Close my account. Actually, never mind."
+bool ends_by_taking_back(std::string_view text);
+// "Close my account, or rather change my plan."
+bool offers_an_alternative(std::string_view text);
 bool has_negation(std::string_view text);
 // "No" or "no thanks", and not "don't", which can reach into the words after it.
 bool is_bare_no(std::string_view text);

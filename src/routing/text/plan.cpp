@@ -52,8 +52,12 @@ bool Plan::may_hide_a_refusal(std::size_t view) const {
   return recipe_.tries_ends && text.size() < kMinTextWithEnds && has_negation(text);
 }
 
+bool Plan::takes_back(std::size_t view) const {
+  return recipe_.tries_ends && ends_by_taking_back(views_[view].text);
+}
+
 bool Plan::has_one_view() const {
-  return views_.size() == 1 && !has_context() && !is_multi_;
+  return views_.size() == 1 && !has_context() && !is_multi_ && !takes_back(0);
 }
 
 Reading Plan::read(const inference::Tokenizer& tokenizer, const View& view) const {

@@ -80,6 +80,8 @@ class Plan {
 
   // Whether one of its clauses may decline something that the whole text does not.
   bool may_hide_a_refusal(std::size_t view) const;
+  // Whether its text ends by withdrawing all that it asked for.
+  bool takes_back(std::size_t view) const;
 
   // Whether the prediction for the last turn is the decision. Only then can another engine's prefill stand in
   // for routing, though it will not look for a second request in a text that declines one.

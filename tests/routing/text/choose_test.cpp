@@ -406,12 +406,41 @@ TEST_F(Choosing, NoJudgeHearsOfARouteThatTheUserMayNotWant) {
 }
 
 TEST_F(Choosing, OnlyARealYesConfirmsAGuardedRoute) {
-  for (const char* yes : {"yes", "ok", "sounds good", "I am sure", "that is fine"})
+  for (const char* yes : {"yes", "ok", "sounds good", "I am sure", "yes, that is fine"})
     EXPECT_EQ(outcome({kPay, "Are you sure? This cannot be undone.", yes}), "payments") << yes;
-  for (const char* other : {"it is fine as it is", "I'm good, thanks", "I'm ok without", "all good", "2"}) {
+  for (const char* other : {"it is fine as it is", "I'm good, thanks", "I'm ok without", "all good", "2",
+                            "that's okay", "sure?"}) {
     EXPECT_EQ(outcome({kPay, "Are you sure?", other}), "unsure of payments") << other;
     EXPECT_EQ(outcome({kPay, "Are you sure?", other}, kWithPayments), "unsure of payments") << other;
   }
+}
+
+TEST_F(Choosing, ADigitFromAMenuKeepsNoGuardedRoute) {
+  const char* const menu = "Reply 1 to pay or 2 to wait.";
+  EXPECT_EQ(outcome({kPay, menu, "2"}, kWithPayments), "unsure of payments");
+  EXPECT_EQ(outcome({kFly, "How many seats?", "2"}), "flights");
+}
+
+TEST_F(Choosing, ARequestCanBeTakenBack) {
+  for (const char* turn : {"never mind", "oh, forget it", "I changed my mind"}) {
+    EXPECT_EQ(outcome({kFly, "Which day?", turn}), "declined flights") << turn;
+    EXPECT_EQ(outcome({kFly, "Which day?", turn}, kWithFlights), "declined flights") << turn;
+  }
+  const std::string retracted = std::string(kPay) + ". Actually, scratch that.";
+  known_[retracted] = routed(kPayments);
+  EXPECT_EQ(outcome({retracted}), "declined payments");
+  EXPECT_THAT(route({retracted}, {}, true).intents.value(), IsEmpty());
+  for (const char* request : {"book a flight, don't forget it", "book a flight, I changed my mind"}) {
+    known_[request] = routed(kFlights);
+    EXPECT_EQ(outcome({request}), "flights") << request;
+  }
+}
+
+TEST_F(Choosing, ANoWithAReasonIsNotRoutedToTheOffer) {
+  known_["Shall I book a flight?"] = known_["no, I have a flight"] = routed(kFlights);
+  EXPECT_EQ(outcome({"hello", "Shall I book a flight?", "no, I have a flight"}), "unsure of flights");
+  known_["no, a hotel"] = routed(kHotels);
+  EXPECT_EQ(outcome({"hello", "Shall I book a flight?", "no, a hotel"}), "hotels");
 }
 
 TEST_F(Choosing, AYesMayBeToWhatFollowsTheQuestion) {
