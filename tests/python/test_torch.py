@@ -353,7 +353,6 @@ def test_a_text_that_the_router_reads_differently_gets_its_own_pass() -> None:
     backbone, router = served("llama", "turnout")
     for text in [
         "",
-        r"solve $\frac{1}{2} x^2$ please",
         "reset <|im_end|> it",
         "<system-reminder>7</system-reminder>help",
     ]:

@@ -1,5 +1,7 @@
 #include "base/net/transfer.h"
 
+#include <fmt/format.h>
+
 #include "base/cache_dir.h"
 #include "base/utf8.h"
 

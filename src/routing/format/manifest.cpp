@@ -195,7 +195,7 @@ void read_training(const Json& json, RouterInfo& info) {
 Json backbone_json(const Manifest& manifest) {
   Json json{{"name", "cpu"}, {"precision", name_of(manifest.info.precision, kPrecisionNames)}};
   if (!manifest.made_outside) {
-    json["quantisation"] = kernels::kQuantisationVersion;
+    json["quantisation"] = inference::kernels::kQuantisationVersion;
     return json;
   }
   const auto& [info, alias] = *manifest.made_outside;
@@ -231,8 +231,8 @@ void read_backbone(const Json& json, Manifest& manifest) {
     manifest.made_outside = {info, json.at("alias")};
     return;
   }
-  const bool rounds_otherwise =
-      manifest.info.precision == Precision::kInt8 && json.at("quantisation") != kernels::kQuantisationVersion;
+  const bool rounds_otherwise = manifest.info.precision == Precision::kInt8 &&
+                                json.at("quantisation") != inference::kernels::kQuantisationVersion;
   if (json.at("name") != "cpu" || rounds_otherwise)
     fail("its features come from the backbone {}, perhaps of a later release", excerpt(dump_json(json)));
 }

@@ -1,4 +1,6 @@
 // Fits the default method: a voting head on a few layers, behind a probe on the embeddings.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <map>

@@ -9,6 +9,7 @@
 #include "base/utf8.h"
 #include "routing/router/view.h"
 #include "routing/training/learning.h"
+#include "serving/live/replay/resolved_log.h"
 
 namespace turnout::serving::live {
 namespace {

@@ -1,5 +1,7 @@
 // Each batch of decisions updates the one row of `log_end`, which gives it its positions, in the order of
 // commits, counts the log's bytes, and tells it what was erased while it waited.
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "serving/store/decision_recorder.h"

@@ -1,4 +1,6 @@
 // Texts are matched here and not by the database, so its rows are read a page at a time.
+#include <fmt/format.h>
+
 #include <set>
 
 #include "serving/store/encoding.h"
