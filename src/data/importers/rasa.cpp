@@ -1,8 +1,8 @@
 // Reads the intents of Rasa's training data.
 
 #include <fmt/format.h>
-#include "base/utf8.h"
 
+#include "base/utf8.h"
 #include "data/importers/importers.h"
 #include "data/syntax/white_space.h"
 
