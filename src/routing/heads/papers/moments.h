@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "inference/backbone/tap.h"
+#include "routing/heads/head.h"
 #include "routing/linalg/matrix.h"
 
 namespace turnout::routing {
