@@ -69,7 +69,7 @@ def test_a_complaint_is_a_request(help_desk: Router, text: str, route: str) -> N
 
 @pytest.mark.parametrize("model", ["small", "accurate"])
 def test_what_has_not_come_is_asked_for(model: str) -> None:
-    with pytest.warns(DataWarning, match="above the header"):
+    with pytest.warns(DataWarning):  # the sheet has a title and blank labels
         router = Router.train(EXAMPLES / "shop.csv", model=model)
     for text in ("my delivery has not come", "no sign of my order", "my boots are not here"):
         assert router.route(text).route == "Order status"

@@ -3,6 +3,7 @@
 
 #include "serving/api/services.h"
 #include "serving/gateway/settings.h"
+#include "serving/http/fair_queue.h"
 
 namespace turnout::serving::gateway {
 

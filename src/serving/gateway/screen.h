@@ -5,6 +5,7 @@
 #include "serving/api/services.h"
 #include "serving/gateway/cleared.h"
 #include "serving/gateway/inspection.h"
+#include "serving/http/fair_queue.h"
 
 namespace turnout::serving::gateway {
 
