@@ -120,7 +120,8 @@ void refuse_unknown_arguments(const CLI::App& program) {
   const std::vector<std::string> leftovers = program.remaining(true);
   if (leftovers.empty()) return;
   const std::string& first = leftovers.front();
-  fail<UsageError>("unknown {} '{}'; see `{}`", first.starts_with('-') ? "option" : "command",
+  const char* const word = program.get_subcommands().empty() ? "unknown command" : "unexpected argument";
+  fail<UsageError>("{} '{}'; see `{}`", first.starts_with('-') ? "unknown option" : word,
                    excerpt(unescape(first)), help_command(program));
 }
 

@@ -45,6 +45,7 @@ TEST_F(BadInput, WrongUsageExitsWithTwo) {
   const std::vector<std::pair<Strings, std::string>> lines = {
       {{}, "no command"},
       {{"rout", router_}, "unknown command 'rout'"},
+      {{"diff", router_, router_, "test.csv"}, "unexpected argument 'test.csv'; see `turnout diff --help`"},
       {{"route"}, "ROUTER"},
       {{"route", router_}, "nothing to route"},
       {{"route", router_, "hi", "--jsn"}, "unknown option '--jsn'"},
