@@ -10,6 +10,17 @@ namespace turnout {
 
 enum class Verdict { kRouted, kAmbiguous, kOutOfScope };
 
+// The main thing that keeps an ambiguous decision from being routed.
+enum class Doubt {
+  kNoRoute,        // the request may belong to no route
+  kOtherRoute,     // another route may be the right one
+  kMayDecline,     // it is worded somewhat like a refusal
+  kMinConfidence,  // the confidence is below the route's min_confidence
+  kNearMiss,       // the route has a min_confidence, and the request may only sound like it
+  kErrorBudget,    // the certainty is below the threshold that max_error set
+  kWithheld,       // the user may not want the route, so no judge or guess may choose it
+};
+
 struct Candidate {
   std::string route;
   float probability = 0;
@@ -99,12 +110,15 @@ struct Decision {
   // route. The verdict follows it.
   float certainty = 0;
   std::optional<std::string> declined{};  // the route that the request says it does not want
+  std::optional<Doubt> doubt{};           // set only when the verdict is kAmbiguous
 
   bool operator==(const Decision&) const = default;
 };
 
 // "routed", "ambiguous" or "out_of_scope".
 std::string_view to_string(Verdict verdict);
+// "no_route", "other_route", "may_decline", "min_confidence", "near_miss", "error_budget" or "withheld".
+std::string_view to_string(Doubt doubt);
 // "last_turn", "conversation" or "current_route".
 std::string_view to_string(Basis basis);
 // "chose", "abstained", "guarded" or "failed".

@@ -27,6 +27,10 @@ nb::object shown(const Member& value) {
   }
 }
 
+nb::object shown(const std::optional<Doubt>& doubt) {
+  return doubt ? shown(*doubt) : nb::none();
+}
+
 // 0.97, as in the JSON, and not 0.9700000286102295.
 nb::object shown(const float& value) {
   std::array<char, 32> digits{};
@@ -61,6 +65,10 @@ nb::object stored(const Member& value) {
   }
 }
 
+nb::object stored(const std::optional<Doubt>& doubt) {
+  return doubt ? stored(*doubt) : nb::none();
+}
+
 template <typename Member>
 void restore(nb::handle state, Member& value) {
   if constexpr (std::is_enum_v<Member>) {
@@ -68,6 +76,10 @@ void restore(nb::handle state, Member& value) {
   } else {
     value = nb::cast<Member>(state);
   }
+}
+
+void restore(nb::handle state, std::optional<Doubt>& doubt) {
+  if (!state.is_none()) restore(state, doubt.emplace());
 }
 
 template <typename Record, typename Member>
@@ -146,20 +158,20 @@ void bind_parts_of_decisions(nb::module_& module) {
 }
 
 void bind_decision(nb::module_& module) {
-  constexpr std::size_t kPrinted = 14;
+  constexpr std::size_t kPrinted = 15;
   bind_record<Decision, kPrinted>(
       module, "Decision", "Where a request should go. `route` is None unless the verdict is 'routed'.",
       field("route", &Decision::route), field("verdict", &Decision::verdict),
       field("certainty", &Decision::certainty), field("confidence", &Decision::confidence),
       field("in_scope", &Decision::in_scope), field("candidates", &Decision::candidates),
-      field("declined", &Decision::declined), field("parent", &Decision::parent),
-      field("target", &Decision::target, text_or_none), field("metadata", &Decision::metadata, parsed),
-      field("excluded", &Decision::excluded), field("intents", &Decision::intents),
-      field("explanation", &Decision::explanation), field("judge", &Decision::judge),
-      field("usage", &Decision::usage), field("parent_confidence", &Decision::parent_confidence),
-      field("basis", &Decision::basis), field("tokens", &Decision::tokens),
-      field("truncated", &Decision::truncated), field("layers", &Decision::layers),
-      field("router_version", &Decision::router_version))
+      field("doubt", &Decision::doubt), field("declined", &Decision::declined),
+      field("parent", &Decision::parent), field("target", &Decision::target, text_or_none),
+      field("metadata", &Decision::metadata, parsed), field("excluded", &Decision::excluded),
+      field("intents", &Decision::intents), field("explanation", &Decision::explanation),
+      field("judge", &Decision::judge), field("usage", &Decision::usage),
+      field("parent_confidence", &Decision::parent_confidence), field("basis", &Decision::basis),
+      field("tokens", &Decision::tokens), field("truncated", &Decision::truncated),
+      field("layers", &Decision::layers), field("router_version", &Decision::router_version))
       .def(
           "to_json", [](const Decision& decision) { return to_str(to_json(decision)); },
           "The line that `turnout route --json` prints.")

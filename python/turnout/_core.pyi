@@ -73,6 +73,21 @@ class Decision:
     @property
     def candidates(self) -> list[Candidate]: ...
     @property
+    def doubt(
+        self,
+    ) -> (
+        Literal[
+            "no_route",
+            "other_route",
+            "may_decline",
+            "min_confidence",
+            "near_miss",
+            "error_budget",
+            "withheld",
+        ]
+        | None
+    ): ...
+    @property
     def declined(self) -> str | None: ...
     @property
     def parent(self) -> str | None: ...

@@ -273,6 +273,8 @@ TEST_F(Commands, AReadableDecisionShowsItsCertaintyAndWhyItIsAmbiguous) {
       turnout({"route", router_, text}).out,
       AllOf(HasSubstr(fmt::format(" {:.1f}%  {}", 100 * decision.at("certainty").get<double>(), text)),
             HasSubstr("ambiguous"), HasSubstr("  held back by min_confidence: digits ")));
+  EXPECT_EQ(decision.at("doubt"), "min_confidence");
+  EXPECT_FALSE(Json::parse(turnout({"route", router_, "", "--json"}).out).contains("doubt"));
 }
 
 TEST_F(Commands, EmbeddingsReadBackExactly) {

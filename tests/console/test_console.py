@@ -55,13 +55,12 @@ def test_a_declined_or_ambiguous_prompt_says_why(server: Server, user: User) -> 
     user.page.route("**/v1/route?*", lambda route: route.fulfill(json=decision))
     user.open(server, "try")
     for change, words in [
-        ({"certainty": 0.3}, "may belong to none.certainty 30.0%"),
+        ({"certainty": 0.3, "doubt": "no_route"}, "may belong to none.certainty 30.0%"),
+        ({"doubt": "error_budget"}, "too low for the router's error budget"),
         (
-            {"certainty": 0.4, "candidates": [{"route": "open", "probability": 0.45}]},
-            "Another route may be the right one",
+            {"verdict": "out_of_scope", "doubt": None, "declined": MARKUP},
+            f"DeclinedIt does not want {MARKUP}",
         ),
-        ({"candidates": [{"route": "code", "probability": 0.45}]}, "needs a confidence of 100.0%"),
-        ({"verdict": "out_of_scope", "declined": MARKUP}, f"DeclinedIt does not want {MARKUP}"),
     ]:
         decision.update(change)
         user.write("Prompt", "anything", "Enter")

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "base/fail.h"
@@ -82,23 +83,18 @@ std::string describe(const Candidate& candidate) {
   return fmt::format("{} {}", printable(candidate.route), percent(candidate.probability));
 }
 
-// What keeps an ambiguous decision from being routed. Its certainty is its confidence times the chance that
-// some route is right, and the smaller of those two is the greater doubt.
-std::string doubt_of(const Decision& decision, const RouterInfo& info) {
-  constexpr float kMostAskedOfAGuard = 0.95F;
-  constexpr float kAboveAnyDefault = 0.6F;
-  if (decision.certainty <= 0) return "not clearly asked for";
-  const auto first = std::ranges::find(info.details, decision.candidates.front().route, &RouteDetails::name);
-  const auto demanded = static_cast<float>(first->min_confidence.value_or(0));
-  if (decision.confidence < demanded) return "held back by min_confidence";
-  if (decision.certainty < decision.confidence * std::min(demanded, kMostAskedOfAGuard))
-    return "may be a near miss, and has a min_confidence";
-  if (info.budget && decision.certainty >= kAboveAnyDefault) return "held back by the error budget";
-  return decision.certainty < decision.confidence * decision.confidence ? "may belong to no route"
-                                                                        : "may be another route";
+std::string_view describe(Doubt doubt) {
+  constexpr std::array kReasons{"may belong to no route",
+                                "may be another route",
+                                "may be a refusal",
+                                "held back by min_confidence",
+                                "may be a near miss, and has a min_confidence",
+                                "held back by the error budget",
+                                "not clearly asked for"};
+  return kReasons.at(static_cast<std::size_t>(doubt));
 }
 
-std::string notes_on(const Decision& decision, const RouterInfo& info, bool list_candidates) {
+std::string notes_on(const Decision& decision, bool list_candidates) {
   std::string notes = decision.truncated ? "  truncated" : "";
   if (decision.candidates.empty()) return notes + "  the LLM named no route";
   if (decision.declined) notes += fmt::format("  declines '{}'", printable(*decision.declined));
@@ -110,7 +106,7 @@ std::string notes_on(const Decision& decision, const RouterInfo& info, bool list
   if (decision.judge) notes += fmt::format("  judge: {}", to_string(decision.judge->outcome));
   if (decision.excluded) notes += fmt::format("  best route '{}' is excluded", printable(*decision.excluded));
   const bool is_ambiguous = decision.verdict == Verdict::kAmbiguous;
-  if (is_ambiguous) notes += "  " + doubt_of(decision, info);
+  if (decision.doubt) notes += fmt::format("  {}", describe(*decision.doubt));
   if (list_candidates || is_ambiguous) {
     const char* separator = is_ambiguous ? ": " : "  ";
     for (const Candidate& candidate : decision.candidates) {
@@ -121,9 +117,9 @@ std::string notes_on(const Decision& decision, const RouterInfo& info, bool list
 }
 
 // "billing  routed        97.0%  I was charged twice"
-std::string describe(const Decision& decision, const Request& request, const RouterInfo& info,
-                     std::size_t columns, bool list_candidates) {
-  const std::string notes = notes_on(decision, info, list_candidates);
+std::string describe(const Decision& decision, const Request& request, std::size_t columns,
+                     bool list_candidates) {
+  const std::string notes = notes_on(decision, list_candidates);
   const Message* message = last_user_message(request);
   const std::string text =
       message == nullptr || message->content.empty() ? "(no text)" : excerpt(message->content, kTextBytes);
@@ -226,7 +222,7 @@ void run_route(const RouteCommand& command, const Runtime& runtime) {
         lines[i] = to_json(decisions[i]);
         continue;
       }
-      lines[i] = describe(decisions[i], requests[i], router.info(), columns, command.top_k.has_value());
+      lines[i] = describe(decisions[i], requests[i], columns, command.top_k.has_value());
       if (decisions[i].intents) lines[i] += describe(*decisions[i].intents, columns);
       if (decisions[i].explanation) lines[i] += describe(*decisions[i].explanation, columns);
     }

@@ -93,6 +93,7 @@ std::optional<Classification> Classifier::try_stage(std::size_t index, const inf
                         .is_declined = prediction.stance == Stance::kDeclines,
                         .layers = inference::deepest_layer(stage.head->taps())};
   if (answer.is_excluded && answer.verdict == Verdict::kRouted) answer.verdict = Verdict::kOutOfScope;
+  if (!answer.is_excluded) answer.doubt = doubt_of(thresholds, prediction).value_or(answer.doubt);
   answer.group_probability = group_probability(stage, thresholds, scores, answer, query);
   std::vector<float> probabilities = probabilities_of(stage.calibration, scores, prediction);
   rank(std::move(scores.routes), probabilities, query, answer);

@@ -42,6 +42,7 @@ struct Classification {
   Prediction prediction{};  // its route is the best of all, permitted or not
   // A prompt that is sure to belong to an excluded route belongs to none of the others, so is out of scope.
   Verdict verdict = Verdict::kOutOfScope;
+  Doubt doubt = Doubt::kOtherRoute;  // about the best permitted route, if the verdict is kAmbiguous
   bool is_excluded = false;
   bool is_exact_match = false;
   bool is_declined = false;  // the prompt declines its best route, and so is out of scope

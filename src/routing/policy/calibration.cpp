@@ -135,6 +135,7 @@ Prediction prediction_of(const Calibration& calibration, const Scores& scores) {
   // A text that is far from every route cannot be said to decline one.
   prediction.stance = prediction.in_scope >= kMinScopeToDecline ? scores.stance : Stance::kAsks;
   const float chance = chance_of_a_route(calibration, scores, prediction.in_scope);
+  prediction.declining = scores.declining;
   if (prediction.stance != Stance::kDeclines)
     prediction.certainty = prediction.confidence * chance * (1 - scores.declining);
   if (!calibration.certainty_weights.empty()) prediction.near_miss = 1 - chance;

@@ -33,6 +33,7 @@ struct Prediction {
   float certainty = 0;
   Stance stance = Stance::kAsks;
   float near_miss = 0;  // the chance that no route is right, from a head that was fitted to tell
+  float declining = 0;  // the chance that the text declines its route
 };
 
 Prediction prediction_of(const Calibration& calibration, const Scores& scores);

@@ -1,6 +1,8 @@
 // From predictions to verdicts.
 #pragma once
 
+#include <cstddef>
+#include <optional>
 #include <vector>
 
 #include "routing/policy/calibration.h"
@@ -16,6 +18,14 @@ struct Thresholds {
   float confidence = 0;
   float in_scope = 0;
 };
+
+// A route must be likelier right than wrong, and by a wider margin when there are few routes.
+constexpr float default_certainty(std::size_t routes) {
+  return 0.5F + 0.2F / static_cast<float>(routes);
+}
+
+// What keeps a prediction that is in scope from being routed, if anything does.
+std::optional<Doubt> doubt_of(const Thresholds& thresholds, const Prediction& prediction);
 
 Verdict verdict_of(const Thresholds& thresholds, const Prediction& prediction);
 

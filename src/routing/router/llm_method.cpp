@@ -117,7 +117,10 @@ class LlmMethod final : public RoutingMethod {
     ViewPrediction prediction = call.prediction(answer, reply.usage ? reply.usage->input : 0,
                                                 text.size() > RouteChoice::kMaxTextBytes);
     // An LLM gives no confidence, so it cannot meet a route's demand for one.
-    if (place && prediction.is_guarded) prediction.verdict = Verdict::kAmbiguous;
+    if (place && prediction.is_guarded) {
+      prediction.verdict = Verdict::kAmbiguous;
+      prediction.doubt = Doubt::kMinConfidence;
+    }
     const Basis basis = with_context == conversation.last() ? Basis::kLastTurn : Basis::kConversation;
     return call.decision({.prediction = prediction, .basis = basis}, answer, reply.usage);
   }

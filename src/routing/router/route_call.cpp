@@ -104,6 +104,11 @@ float certainty_of(const Prediction& prediction, const RankedRoute& best) {
   return prediction.confidence > 0 ? prediction.certainty * best.probability / prediction.confidence : 0;
 }
 
+std::optional<Doubt> main_doubt(const ViewPrediction& chosen) {
+  if (chosen.verdict != Verdict::kAmbiguous) return std::nullopt;
+  return chosen.is_withheld() ? Doubt::kWithheld : chosen.doubt;
+}
+
 }  // namespace
 
 RouteCall::RouteCall(const Router::State& state, const RouteOptions& options)
@@ -165,7 +170,8 @@ ViewPrediction RouteCall::prediction(const Classification& answer, std::size_t t
           .tokens = static_cast<int>(tokens),
           .truncated = truncated,
           .layers = answer.layers,
-          .declined = answer.is_declined ? std::optional(answer.prediction.route) : std::nullopt};
+          .declined = answer.is_declined ? std::optional(answer.prediction.route) : std::nullopt,
+          .doubt = answer.doubt};
 }
 
 std::vector<Neighbour> RouteCall::neighbours(const Classification& answer) const {
@@ -209,7 +215,8 @@ Decision RouteCall::decision(const Choice& choice, const Classification& source,
       .basis = choice.basis,
       .intents = choice.intents ? std::optional(named_intents(info.routes, *choice.intents)) : std::nullopt,
       .certainty = chosen.certainty,
-      .declined = chosen.declined ? std::optional(info.routes[*chosen.declined]) : std::nullopt};
+      .declined = chosen.declined ? std::optional(info.routes[*chosen.declined]) : std::nullopt,
+      .doubt = main_doubt(chosen)};
 }
 
 Decision RouteCall::decision(const Classification& answer, std::size_t tokens, bool truncated) const {

@@ -62,6 +62,12 @@ std::string_view to_string(Verdict verdict) {
   return verdict == Verdict::kAmbiguous ? "ambiguous" : "out_of_scope";
 }
 
+std::string_view to_string(Doubt doubt) {
+  constexpr std::array kNames{"no_route",  "other_route",  "may_decline", "min_confidence",
+                              "near_miss", "error_budget", "withheld"};
+  return kNames.at(static_cast<std::size_t>(doubt));
+}
+
 std::string_view to_string(Basis basis) {
   constexpr std::array kNames{"last_turn", "conversation", "current_route"};
   return kNames.at(static_cast<std::size_t>(basis));
@@ -79,6 +85,7 @@ std::string to_json(const Decision& decision) {
                   string_or_null(decision.route), to_string(decision.verdict), decision.certainty,
                   decision.confidence, decision.in_scope, json_list(decision.candidates, json_candidate),
                   decision.tokens, decision.truncated, decision.layers, json_string(decision.router_version));
+  if (decision.doubt) out += fmt::format(R"(,"doubt":"{}")", to_string(*decision.doubt));
   if (decision.declined) out += R"(,"declined":)" + json_string(*decision.declined);
   if (decision.parent)
     out += fmt::format(R"(,"parent":{},"parent_confidence":{})", json_string(*decision.parent),

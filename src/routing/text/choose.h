@@ -30,6 +30,7 @@ struct ViewPrediction {
   bool truncated = false;
   int layers = 0;
   std::optional<std::size_t> declined{};  // the route that the text does not want; it is then out of scope
+  Doubt doubt = Doubt::kOtherRoute;       // the classifier's, if it found the text ambiguous
 
   // Whether the user may not want the route, which no judge, parent or guess may then bring back.
   bool is_withheld() const { return verdict == Verdict::kAmbiguous && certainty <= 0; }

@@ -125,8 +125,7 @@ void fit_stages(Fit& fit, const TrainOptions& options, Router::State& state) {
   const FittedHead& last = fit.stages.back();
   if (fits_confidence && (!last.confidence_prior.empty() ||
                           count_labelled(last.held_out) + count_labelled(last.validation) > 0)) {
-    // A route must be likelier right than wrong, and by a wider margin when there are few routes.
-    thresholds.certainty = 0.5F + 0.2F / static_cast<float>(state.info.routes.size());
+    thresholds.certainty = default_certainty(state.info.routes.size());
   }
 
   for (std::size_t index = stages.size() - 1; index-- > 0;) {

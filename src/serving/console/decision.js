@@ -12,22 +12,16 @@ const kVerdicts = {
 export const verdictBadge = ({ verdict, declined }) =>
   declined === undefined ? badge(...kVerdicts[verdict]) : badge("Declined", "neutral");
 
-/**
- * What keeps an ambiguous decision from being routed, by the same rule as in `turnout route`.
- * @param {any} decision
- * @param {import("./api.js").Route[]} routes
- */
-export function doubtOf({ certainty, candidates }, routes) {
-  const confidence = candidates[0].probability;
-  const demanded = routes.find((route) => route.name === candidates[0].route)?.min_confidence;
-  if (certainty === 0) return "The prompt does not clearly ask for its first candidate.";
-  if (demanded && confidence < demanded) return `It is held back: this route needs a confidence of ${percent(demanded)}.`;
-  if (demanded && certainty < confidence * Math.min(demanded, 0.95)) {
-    return "It is held back: this route has a minimum confidence, and the prompt may only sound like it.";
-  }
-  return certainty < confidence * confidence ? "The prompt is near a route, but may belong to none."
-    : "Another route may be the right one.";
-}
+/** @type {Record<string, string>} */
+export const kDoubts = {
+  no_route: "The prompt is near a route, but may belong to none.",
+  other_route: "Another route may be the right one.",
+  may_decline: "The prompt is worded somewhat like a refusal.",
+  min_confidence: "It is held back: the confidence is below this route's minimum.",
+  near_miss: "It is held back: this route has a minimum confidence, and the prompt may only sound like it.",
+  error_budget: "It is held back: the certainty is too low for the router's error budget.",
+  withheld: "The prompt does not clearly ask for its first candidate.",
+};
 
 /**
  * A text, or the turns of a conversation.

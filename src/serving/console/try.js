@@ -1,4 +1,4 @@
-import { candidateList, doubtOf, pickRoute, feedbackMessage, verdictBadge } from "./decision.js";
+import { candidateList, kDoubts, pickRoute, feedbackMessage, verdictBadge } from "./decision.js";
 import { button, clearNotices, counted, details, empty, field, fill, h, handler, heading, keepingFocus, name,
   percent, quiet, submit, tell, words } from "./dom.js";
 import { lateWarnings } from "./scores.js";
@@ -50,13 +50,12 @@ export async function tryView({ api, router, link }) {
   async function decide(text) {
     const mine = ++turn;
     const decision = await api.post("route", { text, top_k: 5, explain: true });
-    const doubt = decision.verdict === "ambiguous" && doubtOf(decision, await api.routes());
     if (mine !== turn) return;
-    const { id, parent, target, metadata, excluded } = decision;
+    const { id, parent, target, metadata, excluded, doubt } = decision;
     const choose = (/** @type {string | null | undefined} */ route) => correct(text, id, route);
     fill(summary, h("div", { className: "verdict" },
       h("p", { className: "outcome" }, verdictBadge(decision), h("span", {}, outcome(decision))),
-      doubt && h("p", {}, doubt),
+      doubt && h("p", {}, kDoubts[doubt]),
       details(["certainty ", h("strong", { className: "name" }, percent(decision.certainty))],
         `confidence ${percent(decision.confidence)}`, `in scope ${percent(decision.in_scope)}`,
         parent && ["parent ", name(parent), ` (${percent(decision.parent_confidence)})`],

@@ -97,7 +97,7 @@ std::optional<std::string> subject_of(const Decision& decision) {
 }
 
 std::optional<std::string> unwanted_route(const Decision& decision) {
-  const bool is_withheld = decision.verdict == Verdict::kAmbiguous && decision.certainty <= 0;
+  const bool is_withheld = decision.doubt == Doubt::kWithheld;
   return is_withheld && !decision.candidates.empty() ? decision.candidates.front().route : decision.declined;
 }
 

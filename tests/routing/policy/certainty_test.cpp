@@ -74,6 +74,36 @@ TEST_F(Certainty, AGuardedRouteMustAlsoBeUnlikelyToBeANearMiss) {
   EXPECT_EQ(verdict(3.5, 0.999F), Verdict::kRouted);  // 0.97
 }
 
+TEST_F(Certainty, AnAmbiguousPredictionNamesItsMainDoubt) {
+  const auto doubt = [](const Thresholds& thresholds, float confidence, float near_miss,
+                        float declining = 0) {
+    return doubt_of(thresholds, {.confidence = confidence,
+                                 .in_scope = 0.9F,
+                                 .certainty = confidence * (1 - near_miss) * (1 - declining),
+                                 .stance = declining > 0 ? Stance::kMayDecline : Stance::kAsks,
+                                 .near_miss = near_miss,
+                                 .declining = declining});
+  };
+  const Thresholds usual{0.55F, {0}};
+  EXPECT_EQ(doubt(usual, 0.8F, 0.2F), std::nullopt);
+  EXPECT_EQ(doubt(usual, 0.8F, 0.4F), Doubt::kNoRoute);
+  EXPECT_EQ(doubt(usual, 0.6F, 0.2F), Doubt::kOtherRoute);
+  EXPECT_EQ(doubt(usual, 0.9F, 0.2F, 0.4F), Doubt::kMayDecline);
+  EXPECT_EQ(doubt(usual, 0.9F, 0.4F, 0.2F), Doubt::kNoRoute);
+
+  const Thresholds budget{0.9F, {0}};
+  EXPECT_EQ(doubt(budget, 0.8F, 0.2F), Doubt::kErrorBudget);
+  EXPECT_EQ(doubt(budget, 0.8F, 0.4F), Doubt::kNoRoute);
+
+  const Thresholds guarded{0.55F, {0.9F}};
+  EXPECT_EQ(doubt(guarded, 0.8F, 0), Doubt::kMinConfidence);
+  EXPECT_EQ(doubt(guarded, 0.95F, 0.2F), Doubt::kNearMiss);
+  EXPECT_EQ(doubt(guarded, 1, 0, 0.1F), Doubt::kWithheld);
+
+  EXPECT_EQ(doubt({0, {0}, 0.9F, 0.5F}, 0.8F, 0), Doubt::kOtherRoute);  // as in a router file of format 1
+  EXPECT_EQ(doubt({0, {0}, 0.5F, 0.95F}, 0.8F, 0), Doubt::kNoRoute);
+}
+
 TEST_F(Certainty, FallsWithASignOfDeclining) {
   const Calibration calibration{.certainty_weights = {1, 0}};
   Scores scores = at(20);
