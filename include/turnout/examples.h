@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -31,6 +32,8 @@ struct RouteDetails {
   std::string target{};  // where its requests go, such as a model or an address; turnout only passes it on
   std::string metadata{};  // a JSON object on one line, or nothing; passed on too
   bool learned = false;    // set by add_learned(): the description, or the route, is in no data
+  // Those of min_confidence, parent, target and metadata that a lesson has changed, so that no data has them.
+  std::set<std::string> learned_keys{};
 
   bool operator==(const RouteDetails&) const = default;
 };

@@ -65,8 +65,9 @@ Refit refit(const Router& router, const RefitOptions& options = {}, const Progre
 Dataset export_dataset(const Router& router);
 
 // Adds what the router in `file` has learned and `dataset` lacks, so that training on it loses nothing, and
-// returns how many rows that is: none if the file is missing or is no router. They follow routes that the
-// data has renamed. Throws, and changes nothing, if the data contradicts them or lacks their routes.
+// returns how many rows that is, with a route's details as one: none if the file is missing or is no router.
+// They follow routes that the data has renamed. Throws, and changes nothing, if the data contradicts them or
+// lacks their routes.
 std::size_t add_learned(const std::filesystem::path& file, Dataset& dataset);
 
 }  // namespace turnout

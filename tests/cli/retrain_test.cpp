@@ -6,6 +6,7 @@ namespace {
 using namespace test;
 
 using testing::HasSubstr;
+using testing::Not;
 using testing::StartsWith;
 
 using Retrain = Program;
@@ -26,6 +27,17 @@ TEST_F(Retrain, KeepsWhatWasLearnedUnlessToldOtherwise) {
   EXPECT_EQ(read_file(router_), learned);
   train(model, {"--overwrite"});
   EXPECT_EQ(read_file(router_), fresh);
+}
+
+TEST_F(Retrain, KeepsALearnedGuardUnlessTheCommandLineOverrulesIt) {
+  const std::string model = fixture("models/mpnet");
+  EXPECT_THAT(train(model), Not(HasSubstr("guarded")));
+  turnout({"learn", router_,
+           folder_.write("guard.yaml", "routes:\n  - name: marks\n    min_confidence: 0.95\n")});
+  EXPECT_THAT(train(model), HasSubstr("guarded   marks (min_confidence 0.95)\n"));
+  EXPECT_THAT(turnout({"inspect", router_}).out, testing::ContainsRegex("guarded +1: marks\n"));
+  EXPECT_THAT(train(model, {"--min-confidence", "marks=0.8"}), HasSubstr("marks (min_confidence 0.8)"));
+  EXPECT_THAT(train(model), Not(HasSubstr("guarded")));
 }
 
 TEST_F(Retrain, TakesTurnsWithLearn) {

@@ -49,6 +49,11 @@ Table router_table(const Inspection& inspection) {
                    : fmt::format("{} (to layer {}, {}, up to {} tokens)", info.model, info.layers,
                                  info.precision == Precision::kInt8 ? "int8" : "f32", info.max_tokens));
   add("routes", list_routes(info.routes));
+  std::vector<std::string> guarded;
+  for (const RouteDetails& route : info.details) {
+    if (route.min_confidence) guarded.push_back(route.name);
+  }
+  if (!guarded.empty()) add("guarded", list_routes(guarded));
   add("examples", fmt::format("{} of routes, {} of no route, {} truncated", info.examples, info.negatives,
                               info.truncated));
   if (const std::optional<Rate> right = routing_scores(info.held_out_routing).routed_right)

@@ -7,6 +7,7 @@
 
 #include "base/fail.h"
 #include "base/file_lock.h"
+#include "base/phrases.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/common_flags.h"
@@ -125,11 +126,13 @@ void declare_train(Flags& flags, TrainCommand& command) {
   flags.switch_on("--bundle", command.saving.bundle, "Put the tokenizer and the layers in use into the file");
 }
 
-// The command line overrules the data. A misspelt name must not leave the real route unguarded.
+// The command line overrules the data and what was learned. A misspelt name must not leave the real route
+// unguarded.
 void set_min_confidence(const std::string& route, double confidence, Dataset& dataset) {
   const auto described = std::ranges::find(dataset.routes, route, &RouteDetails::name);
   if (described != dataset.routes.end()) {
     described->min_confidence = confidence;
+    described->learned_keys.erase("min_confidence");
     return;
   }
   if (std::ranges::none_of(dataset.examples,
@@ -203,12 +206,23 @@ std::string describe_method(const RouterInfo& info) {
   return settings.empty() ? info.method : fmt::format("{} ({})", info.method, settings);
 }
 
+std::string describe_guards(const RouterInfo& info) {
+  constexpr std::size_t kListed = 8;
+  std::vector<RouteDetails> guarded = info.details;
+  std::erase_if(guarded, [](const RouteDetails& route) { return !route.min_confidence; });
+  const auto with_figure = [](const RouteDetails& route) {
+    return fmt::format("{} (min_confidence {:g})", excerpt(route.name), route.min_confidence.value_or(0));
+  };
+  return guarded.empty() ? "" : summary_line("guarded", first_few(guarded, kListed, with_figure));
+}
+
 std::string describe(const Router& router) {
   const RouterInfo& info = router.info();
   std::string examples = fmt::format("{} of {}", info.examples, counted(info.routes.size(), "route"));
   if (info.negatives > 0) examples += fmt::format(", and {} of no route", info.negatives);
   if (info.truncated > 0) examples += fmt::format("; {} truncated", info.truncated);
   std::string text = summary_line("examples", examples);
+  text += describe_guards(info);
   const bool runs_a_model = info.method != kLlmMethod;
   if (runs_a_model)
     text += summary_line("model",
@@ -251,7 +265,10 @@ void run_train(const TrainCommand& command, const Runtime& runtime) {
   options.validation = std::move(validation.examples);
   const Router router = Router::train(dataset.examples, options, runtime);
   const InheritPrivacy privacy(inputs);
-  router.save(command.output, command.saving);
+  SaveOptions saving = command.saving;
+  // All that was learned has been carried over, but for what the command line overrules.
+  saving.overwrite = saving.overwrite || !command.min_confidence.empty();
+  router.save(command.output, saving);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   write_output(fmt::format(
       "{}{}saved     {} ({:.1f} MB) after {:.1f} s\n", read, describe(router), printable(command.output),

@@ -41,6 +41,23 @@ std::vector<std::size_t> learned_rows(const ExampleStore& store) {
   return rows;
 }
 
+bool has_learned(const StoredRows& old) {
+  return !learned_rows(old.examples).empty() ||
+         std::ranges::any_of(old.info.details,
+                             [](const RouteDetails& route) { return !route.learned_keys.empty(); });
+}
+
+// The keys and values that `former` has learned, and that `routes` lacks for the route that is now `name`.
+std::map<std::string, std::string> details_lacking(const RouteDetails& former, const std::string& name,
+                                                   const std::vector<RouteDetails>& routes) {
+  if (former.learned_keys.empty()) return {};
+  const auto now = std::ranges::find(routes, name, &RouteDetails::name);
+  std::map<std::string, std::string> given = values_of(now != routes.end() ? *now : RouteDetails{name});
+  std::map<std::string, std::string> lacking = values_of(learned_part(former));
+  std::erase_if(lacking, [&](const auto& pair) { return given[pair.first] == pair.second; });
+  return lacking;
+}
+
 Label label_of(const StoredRows& old, std::size_t row, const RouteMapping& mapping) {
   const std::size_t route = old.examples.route(row);
   return route == kNoRoute ? Label() : mapping.name_now(old.info.routes[route]);
@@ -93,12 +110,120 @@ RouteDetails& details_in(Dataset& dataset, const std::string& route) {
   return found != dataset.routes.end() ? *found : dataset.routes.emplace_back(RouteDetails{route});
 }
 
+// Adds what a router has learned to a copy of the data, and throws where the two do not fit together.
+class Carrier {
+ public:
+  Carrier(std::filesystem::path file, const StoredRows& old, const Dataset& data)
+      : file_(std::move(file)),
+        old_(old),
+        whole_(data),
+        route_texts_(route_texts_of(data)),
+        mapping_(route_texts_of(old.examples, old.info.routes), route_texts_),
+        trained_(trained_routes(old)),
+        labels_(labels_of(route_texts_)) {
+    for (const Example& example : data.examples) {
+      const std::int64_t hash = hash_of(example.request);
+      by_hash_[hash] = &example;
+      if (!example.route) labels_.emplace(hash, std::nullopt);
+    }
+  }
+
+  // Returns how many rows it added. A route's details count as one.
+  std::size_t add_all() {
+    const std::vector<std::size_t> rows = rows_lacking(old_, mapping_, route_texts_, labels_);
+    if (!rows.empty() && !old_.examples.has_texts())
+      refuse("it was saved without its examples' texts; add them to the data");
+    std::size_t added = rows.size();
+    for (const RouteDetails& former : old_.info.details) added += add_details(former) ? 1 : 0;
+    for (const std::size_t row : rows) add_row(row);
+    return added;
+  }
+
+  Dataset take_data() { return std::move(whole_); }
+
+ private:
+  [[noreturn]] void refuse(const std::string& why) const {
+    fail("{}: what it has learned cannot be carried over: {}, or use the option overwrite to discard it all",
+         file_.string(), why);
+  }
+
+  void check_data_is_related() const {
+    if (!mapping_.is_related) refuse("the data is of another router; write to another file");
+  }
+
+  // A route that lessons made need not be in the data.
+  void check_data_has(const std::string& route) const {
+    const std::string& name = mapping_.name_now(route);
+    if (trained_.contains(route) && (!route_texts_.contains(name) || mapping_.unclear.contains(name))) {
+      refuse(
+          fmt::format("the data no longer has its route '{}'; first rename or remove that route in the "
+                      "router, with `turnout learn`",
+                      excerpt(route)));
+    }
+  }
+
+  bool add_details(const RouteDetails& former) {
+    const std::string& name = mapping_.name_now(former.name);
+    const std::map<std::string, std::string> lacking = details_lacking(former, name, whole_.routes);
+    if (lacking.empty()) return false;
+    check_data_is_related();
+    check_data_has(former.name);
+    RouteDetails& details = details_in(whole_, name);
+    const std::map<std::string, std::string> given = values_of(details);
+    const auto written = [](const std::string& value) { return value.empty() ? "0" : excerpt(value); };
+    for (const auto& [key, value] : lacking) {
+      if (!given.contains(key)) continue;
+      refuse(fmt::format(
+          "it has learned the {} {} for '{}', and the data says {}; correct the data or the router", key,
+          written(value), excerpt(name), written(given.at(key))));
+    }
+    learn_details(learned_part(former), details);
+    return true;
+  }
+
+  void add_row(std::size_t row) {
+    check_data_is_related();
+    const ExampleStore& store = old_.examples;
+    const Label label = label_of(old_, row, mapping_);
+    const std::string text(text_of(store.request(row)));
+    if (label) {
+      const RouteDetails& former = old_.info.details[store.route(row)];
+      check_data_has(former.name);
+      if (!route_texts_.contains(*label)) update_details(former, details_in(whole_, *label));
+      if (store.origin(row) != Origin::kExample) details_in(whole_, *label).learned = true;
+    }
+    if (store.origin(row) == Origin::kDescription && label) {
+      std::string& description = details_in(whole_, *label).description;
+      if (!description.empty() && route_texts_.contains(*label))
+        refuse(
+            fmt::format("it has learned another description of {}; put that one in the data", shown(label)));
+      description.append(description.empty() ? "" : " ").append(text);
+    }
+    if (store.origin(row) != Origin::kExample) return;
+    if (const auto other = by_hash_.find(hash_of(store.request(row))); other != by_hash_.end()) {
+      refuse(fmt::format("it has learned {} for '{}', and {} says {}; correct the data or the router",
+                         shown(label), excerpt(text), place_of(*other->second), shown(other->second->route)));
+    }
+    whole_.examples.push_back(example_at(store, row, old_.info.routes));
+    whole_.examples.back().route = label;
+  }
+
+  std::filesystem::path file_;
+  const StoredRows& old_;
+  Dataset whole_;
+  RouteTexts route_texts_;  // of the data as it was given, as are the labels and the hashes
+  RouteMapping mapping_;
+  std::set<std::string> trained_;
+  Labels labels_;
+  std::map<std::int64_t, const Example*> by_hash_;
+};
+
 }  // namespace
 
 void check_nothing_is_lost(const std::filesystem::path& file, const RouterInfo& info,
                            const ExampleStore& examples, Lineage& lineage) {
   const std::optional<StoredRows> old = rows_in(file);
-  if (!old || lineage.has(old->info.version) || learned_rows(old->examples).empty()) return;
+  if (!old || lineage.has(old->info.version) || !has_learned(*old)) return;
   const RouteTexts route_texts = route_texts_of(examples, info.routes);
   Labels labels = labels_of(route_texts);
   const std::vector<std::int64_t> hashes = examples.hashes();
@@ -106,7 +231,10 @@ void check_nothing_is_lost(const std::filesystem::path& file, const RouterInfo& 
     if (examples.route(row) == kNoRoute) labels.emplace(hashes[row], std::nullopt);
   }
   const RouteMapping mapping(route_texts_of(old->examples, old->info.routes), route_texts);
-  if (const std::size_t lost = rows_lacking(*old, mapping, route_texts, labels).size(); lost > 0) {
+  std::size_t lost = rows_lacking(*old, mapping, route_texts, labels).size();
+  for (const RouteDetails& former : old->info.details)
+    lost += details_lacking(former, mapping.name_now(former.name), info.details).empty() ? 0 : 1;
+  if (lost > 0) {
     fail(
         "{}: has learned what this router lacks ({} of its rows); save under another name, or use the option "
         "overwrite to discard that",
@@ -122,60 +250,11 @@ using namespace routing;
 
 std::size_t add_learned(const std::filesystem::path& file, Dataset& dataset) {
   const std::optional<StoredRows> old = rows_in(file);
-  if (!old || learned_rows(old->examples).empty()) return 0;
-  const ExampleStore& store = old->examples;
-  const RouteTexts route_texts = route_texts_of(dataset);
-  Labels labels = labels_of(route_texts);
-  std::map<std::int64_t, const Example*> by_hash;
-  for (const Example& example : dataset.examples) {
-    const std::int64_t hash = hash_of(example.request);
-    by_hash[hash] = &example;
-    if (!example.route) labels.emplace(hash, std::nullopt);
-  }
-  const RouteMapping mapping(route_texts_of(store, old->info.routes), route_texts);
-  const std::vector<std::size_t> rows = rows_lacking(*old, mapping, route_texts, labels);
-  if (rows.empty()) return 0;
-  const auto refuse = [&](const std::string& why) {
-    fail("{}: what it has learned cannot be carried over: {}, or use the option overwrite to discard it all",
-         file.string(), why);
-  };
-  if (!store.has_texts()) refuse("it was saved without its examples' texts; add them to the data");
-  if (!mapping.is_related) refuse("the data is of another router; write to another file");
-
-  const std::set<std::string> trained = trained_routes(*old);
-  Dataset whole = dataset;
-  for (const std::size_t row : rows) {
-    const Label label = label_of(*old, row, mapping);
-    const std::string text(text_of(store.request(row)));
-    if (label) {
-      const RouteDetails& former = old->info.details[store.route(row)];
-      if (trained.contains(former.name) &&
-          (!route_texts.contains(*label) || mapping.unclear.contains(*label))) {
-        refuse(
-            fmt::format("the data no longer has its route '{}'; first rename or remove that route in the "
-                        "router, with `turnout learn`",
-                        excerpt(former.name)));
-      }
-      if (!route_texts.contains(*label)) update_details(former, details_in(whole, *label));
-      if (store.origin(row) != Origin::kExample) details_in(whole, *label).learned = true;
-    }
-    if (store.origin(row) == Origin::kDescription && label) {
-      std::string& description = details_in(whole, *label).description;
-      if (!description.empty() && route_texts.contains(*label))
-        refuse(
-            fmt::format("it has learned another description of {}; put that one in the data", shown(label)));
-      description.append(description.empty() ? "" : " ").append(text);
-    }
-    if (store.origin(row) != Origin::kExample) continue;
-    if (const auto other = by_hash.find(hash_of(store.request(row))); other != by_hash.end()) {
-      refuse(fmt::format("it has learned {} for '{}', and {} says {}; correct the data or the router",
-                         shown(label), excerpt(text), place_of(*other->second), shown(other->second->route)));
-    }
-    whole.examples.push_back(example_at(store, row, old->info.routes));
-    whole.examples.back().route = label;
-  }
-  dataset = std::move(whole);
-  return rows.size();
+  if (!old || !has_learned(*old)) return 0;
+  Carrier carrier(file, *old, dataset);
+  const std::size_t added = carrier.add_all();
+  dataset = carrier.take_data();
+  return added;
 }
 
 }  // namespace turnout

@@ -28,7 +28,8 @@ class Lineage {
   std::set<std::string> versions_;
 };
 
-// Throws if `file` is a router that has learned rows which `examples` lacks, unless it is in their lineage.
+// Throws if `file` is a router that has learned rows or details which these lack, unless it is in the
+// lineage.
 void check_nothing_is_lost(const std::filesystem::path& file, const RouterInfo& info,
                            const ExampleStore& examples, Lineage& lineage);
 

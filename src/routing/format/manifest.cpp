@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <set>
 
 #include "base/fail.h"
 #include "base/json.h"
@@ -120,6 +121,7 @@ Json route_json(std::size_t id, const RouteDetails& details, float min_confidenc
   if (!details.parent.empty()) json["parent"] = details.parent;
   if (!details.target.empty()) json["target"] = details.target;
   if (!details.metadata.empty()) json["metadata"] = details.metadata;
+  if (!details.learned_keys.empty()) json["learned"] = details.learned_keys;
   return json;
 }
 
@@ -131,7 +133,8 @@ float read_route(const Json& json, RouterInfo& info) {
                           .min_confidence = least > 0 ? std::optional(as_written(least)) : std::nullopt,
                           .parent = json.value("parent", ""),
                           .target = json.value("target", ""),
-                          .metadata = checked_metadata(json.value("metadata", ""), info.routes.back())});
+                          .metadata = checked_metadata(json.value("metadata", ""), info.routes.back()),
+                          .learned_keys = json.value("learned", std::set<std::string>())});
   return least;
 }
 

@@ -41,6 +41,35 @@ void update_details(const RouteDetails& given, RouteDetails& kept) {
   if (!given.metadata.empty()) kept.metadata = checked_metadata(given.metadata, given.name);
 }
 
+void learn_details(const RouteDetails& given, RouteDetails& kept) {
+  std::map<std::string, std::string> before = values_of(kept);
+  update_details(given, kept);
+  for (const auto& [key, value] : values_of(given)) {
+    if (value != before[key]) kept.learned_keys.insert(key);
+  }
+}
+
+RouteDetails learned_part(const RouteDetails& details) {
+  RouteDetails part{details.name};
+  if (details.learned_keys.contains("min_confidence"))
+    part.min_confidence = details.min_confidence.value_or(0);
+  if (details.learned_keys.contains("parent")) part.parent = details.parent;
+  if (details.learned_keys.contains("target")) part.target = details.target;
+  if (details.learned_keys.contains("metadata")) part.metadata = details.metadata;
+  return part;
+}
+
+std::map<std::string, std::string> values_of(const RouteDetails& details) {
+  std::map<std::string, std::string> values;
+  if (const std::optional<double>& least = details.min_confidence)
+    values["min_confidence"] = *least > 0 ? fmt::format("{:g}", *least) : "";
+  if (!details.parent.empty()) values["parent"] = details.parent;
+  if (!details.target.empty()) values["target"] = details.target;
+  if (!details.metadata.empty())
+    values["metadata"] = dump_json(parse_json(checked_metadata(details.metadata, details.name), "metadata"));
+  return values;
+}
+
 std::vector<float> min_confidences(std::span<const RouteDetails> routes) {
   std::vector<float> demands;
   demands.reserve(routes.size());

@@ -1,6 +1,7 @@
 // The rules for the names and details of routes, which training, learning and loading share.
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -22,6 +23,12 @@ std::string checked_metadata(const std::string& json, const std::string& route);
 bool makes_a_route(const RouteDetails& detail, bool beside_examples);
 // Copies whatever `given` sets, except its description and tools.
 void update_details(const RouteDetails& given, RouteDetails& kept);
+// The same, and it records in `learned_keys` what that has changed.
+void learn_details(const RouteDetails& given, RouteDetails& kept);
+// What lessons have set, in the form that update_details() takes.
+RouteDetails learned_part(const RouteDetails& details);
+// What update_details() would copy, by key, as texts that can be compared. A min_confidence of 0 is empty.
+std::map<std::string, std::string> values_of(const RouteDetails& details);
 // Each route's min_confidence as the thresholds hold it, with 0 for none.
 std::vector<float> min_confidences(std::span<const RouteDetails> routes);
 // Writes "resetPassword" or "billing/refund_2" as words, for a route that has nothing but its name.

@@ -116,6 +116,7 @@ void TrainingSet::add_details(std::span<const RouteDetails> given) {
     if (!detail.description.empty()) descriptions.emplace(route, detail.description);
     const std::optional<double> least = std::max(details[route].min_confidence, detail.min_confidence);
     update_details(detail, details[route]);
+    details[route].learned_keys.insert(detail.learned_keys.begin(), detail.learned_keys.end());
     details[route].min_confidence = least > 0.0 ? least : std::nullopt;
   }
   for (const auto& [route, text] : descriptions) add_text(text, route, Origin::kDescription);

@@ -90,13 +90,13 @@ void UpdatePlan::plan_routes(const RouterInfo& info, const Lesson& lesson) {
     if (!names[before]) continue;
     const std::size_t route = update.new_route[before] = place_of_route(*names[before]);
     // In a merge, the route that keeps its name keeps its details, and the highest min_confidence holds.
-    const std::optional<double> demand =
-        std::max(details[route].min_confidence, info.details[before].min_confidence);
+    RouteDetails other = info.details[before];
     if (update.old_route[route] == kNoRoute || names[before] == info.routes[before]) {
       update.old_route[route] = before;
-      details[route] = info.details[before];
+      std::swap(details[route], other);
     }
-    details[route].min_confidence = demand;
+    if (other.min_confidence > details[route].min_confidence)
+      learn_details({.name = other.name, .min_confidence = other.min_confidence}, details[route]);
   }
   for (std::size_t route = 0; route < routes.size(); ++route) {
     details[route].name = routes[route];
@@ -106,7 +106,7 @@ void UpdatePlan::plan_routes(const RouterInfo& info, const Lesson& lesson) {
   }
   for (const RouteDetails& given : lesson.routes) {
     check_details(given, routes);
-    update_details(given, details[place_of_route(given.name)]);
+    learn_details(given, details[place_of_route(given.name)]);
   }
 }
 

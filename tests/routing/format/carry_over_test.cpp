@@ -1,3 +1,5 @@
+#include <tuple>
+
 #include "base/file.h"
 #include "routing/format/route_mapping.h"
 #include "routing/router/state.h"
@@ -93,6 +95,52 @@ TEST_F(CarryOver, WhatCannotBeCarriedOverIsRefused) {
   EXPECT_THAT(refusal_of({{{"a", "one"}, {"b", "other"}}, {}}), HasSubstr("of another router"));
   updated.save(file, {.examples = false});
   EXPECT_THAT(refusal_of(usual()), HasSubstr("without its examples' texts"));
+}
+
+TEST_F(CarryOver, LearnedDetailsOutliveRefitsAndTraining) {
+  const RouteDetails taught{
+      .name = "marks", .min_confidence = 0.95, .parent = "signs", .target = "big", .metadata = R"({"a": 1})"};
+  const Refit refitted = refit(learn(router, {.routes = {taught}}));
+  ASSERT_TRUE(refitted.kept) << refitted.reason;
+  refitted.router.save(file);
+  EXPECT_THAT(error_of([&] { trained(usual()).save(file); }),
+              HasSubstr("has learned what this router lacks"));
+  for (const char* name : {"marks", "symbols"}) {
+    Dataset data = usual(name);
+    EXPECT_EQ(add_learned(file, data), 1);
+    EXPECT_EQ(add_learned(file, data), 0);
+    trained(data).save(file);
+    const RouteDetails kept = Router::load(file).info().details[2];
+    EXPECT_EQ(std::tie(kept.name, kept.min_confidence, kept.parent, kept.target, kept.metadata),
+              std::tie(name, taught.min_confidence, taught.parent, taught.target, taught.metadata));
+  }
+}
+
+TEST_F(CarryOver, ADetailIsTheDatasUntilALessonChangesIt) {
+  const auto demanding = [](std::optional<double> least) {
+    Dataset data = usual();
+    data.routes = {{.name = "marks", .min_confidence = least, .target = "big"}};
+    return data;
+  };
+  const Router guarded = trained(demanding(0.8));
+  learn(guarded, {.routes = demanding(0.8).routes}).save(file);
+  Dataset data = usual();
+  EXPECT_EQ(add_learned(file, data), 0);
+
+  learn(guarded, {.routes = demanding(0.9).routes}).save(file);
+  EXPECT_THAT(refusal_of(demanding(0.8)),
+              HasSubstr("the min_confidence 0.9 for 'marks', and the data says 0.8"));
+  EXPECT_THAT(refusal_of(demanding(0)), HasSubstr("and the data says 0;"));
+  data = demanding(0.9);
+  EXPECT_EQ(add_learned(file, data), 0);
+  trained(data).save(file);
+  data = usual();
+  EXPECT_EQ(add_learned(file, data), 0);
+
+  learn(guarded, {.routes = demanding(0).routes}).save(file);
+  EXPECT_THAT(refusal_of(demanding(0.8)), HasSubstr("the min_confidence 0 for 'marks'"));
+  data = demanding(std::nullopt);
+  EXPECT_EQ(add_learned(file, data), 0);
 }
 
 TEST(RouteMapping, FollowsTextsAndSaysWhereItCannot) {

@@ -121,8 +121,11 @@ TEST_F(Corrections, RoutesComeMergeAndGo) {
       four, {.routes = {{.name = "added", .min_confidence = 0.6}, {.name = "letters", .target = "small"}}});
   const Router merged =
       reloaded(learn(guarded, {.rename_routes = {{"added", "letters"}, {"digits", "letters"}}}));
-  EXPECT_THAT(merged.info().details,
-              ElementsAre(RouteDetails{"letters", "", 0.6, {}, "", "small"}, RouteDetails{"marks"}));
+  const RouteDetails letters{.name = "letters",
+                             .min_confidence = 0.6,
+                             .target = "small",
+                             .learned_keys = {"min_confidence", "target"}};
+  EXPECT_THAT(merged.info().details, ElementsAre(letters, RouteDetails{"marks"}));
   for (const char* characters : {"pqrs", "1234", "bcdf"})
     EXPECT_EQ(evaluate(merged, examples_of(characters, "letters", 10, 3)).accuracy, 1);
 
@@ -170,7 +173,9 @@ TEST_F(Corrections, ARefitKeepsCorrectionsIdsAndDates) {
   EXPECT_THAT(exported.examples[44].fields, Contains(Pair("origin", "learned")));
   EXPECT_THAT(exported.examples[45].fields, Contains(Pair("origin", "correction")));
   EXPECT_THAT(exported.examples[45].fields, Contains(Pair("date", "1970-01-02T00:00:00Z")));
-  EXPECT_EQ(exported.routes[3], lesson.routes[0]);
+  EXPECT_EQ(
+      exported.routes[3],
+      (RouteDetails{.name = "marks", .description = "! ? !", .parent = "signs", .learned_keys = {"parent"}}));
 
   const Router again = Router::train(exported.examples, options(exported.routes));
   EXPECT_EQ(routes_given(again), routes_given(result.router));
