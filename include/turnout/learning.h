@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -69,5 +70,9 @@ Dataset export_dataset(const Router& router);
 // They follow routes that the data has renamed. Throws, and changes nothing, if the data contradicts them or
 // lacks their routes.
 std::size_t add_learned(const std::filesystem::path& file, Dataset& dataset);
+
+// The routes of `dataset` whose examples had a higher min_confidence in the router in `file`, with that
+// figure.
+std::map<std::string, double> lowered_guards(const std::filesystem::path& file, const Dataset& dataset);
 
 }  // namespace turnout

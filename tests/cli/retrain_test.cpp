@@ -36,8 +36,20 @@ TEST_F(Retrain, KeepsALearnedGuardUnlessTheCommandLineOverrulesIt) {
            folder_.write("guard.yaml", "routes:\n  - name: marks\n    min_confidence: 0.95\n")});
   EXPECT_THAT(train(model), HasSubstr("guarded   marks (min_confidence 0.95)\n"));
   EXPECT_THAT(turnout({"inspect", router_}).out, testing::ContainsRegex("guarded +1: marks\n"));
-  EXPECT_THAT(train(model, {"--min-confidence", "marks=0.8"}), HasSubstr("marks (min_confidence 0.8)"));
-  EXPECT_THAT(train(model), Not(HasSubstr("guarded")));
+  const std::string lower =
+      folder_.write("lower.yaml", "routes:\n  - name: marks\n    min_confidence: 0.5\n");
+  EXPECT_THAT(train(model, {lower, "--min-confidence", "marks=0.8"}),
+              HasSubstr("marks (min_confidence 0.8)"));
+  EXPECT_THAT(train(model), HasSubstr("marks (min_confidence 0.8)"));
+  EXPECT_THAT(train(model, {"--min-confidence", "marks=0"}), Not(HasSubstr("guarded")));
+}
+
+TEST_F(Retrain, SaysWhenTheDataDropsAGuard) {
+  const std::string model = fixture("models/mpnet");
+  train(model, {"--min-confidence", "marks=0.9"});
+  const Strings again{"train", data_, "-o", router_, "--model", model};
+  EXPECT_THAT(turnout(again).err, HasSubstr("'marks' is less guarded than its examples were"));
+  EXPECT_THAT(turnout(again).err, Not(HasSubstr("guarded")));
 }
 
 TEST_F(Retrain, TakesTurnsWithLearn) {

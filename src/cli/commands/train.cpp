@@ -132,7 +132,6 @@ void set_min_confidence(const std::string& route, double confidence, Dataset& da
   const auto described = std::ranges::find(dataset.routes, route, &RouteDetails::name);
   if (described != dataset.routes.end()) {
     described->min_confidence = confidence;
-    described->learned_keys.erase("min_confidence");
     return;
   }
   if (std::ranges::none_of(dataset.examples,
@@ -140,6 +139,27 @@ void set_min_confidence(const std::string& route, double confidence, Dataset& da
     fail<UsageError>("--min-confidence: the data has no route '{}'; give one of its labels", excerpt(route));
   }
   dataset.routes.push_back({.name = route, .min_confidence = confidence});
+}
+
+// Adds what the router at -o has learned and what the command line sets. Returns how many rows were learned.
+std::size_t complete_data(const TrainCommand& command, Dataset& dataset) {
+  const bool follows_a_router = !command.dry_run && !command.saving.overwrite;
+  // A figure that is overruled contradicts nothing.
+  for (RouteDetails& route : dataset.routes) {
+    if (command.min_confidence.contains(route.name)) route.min_confidence.reset();
+  }
+  const std::size_t carried = follows_a_router ? add_learned(command.output, dataset) : 0;
+  for (const auto& [route, confidence] : command.min_confidence)
+    set_min_confidence(route, confidence, dataset);
+  if (!follows_a_router) return carried;
+  for (const auto& [route, before] : lowered_guards(command.output, dataset)) {
+    if (command.min_confidence.contains(route)) continue;
+    write_message(
+        fmt::format("'{}' is less guarded than its examples were in {}; to keep that guard, give it a "
+                    "min_confidence of {:g}",
+                    excerpt(route), printable(command.output), before));
+  }
+  return carried;
 }
 
 std::string summary_line(std::string_view heading, std::string_view text) {
@@ -246,10 +266,7 @@ void run_train(const TrainCommand& command, const Runtime& runtime) {
   }
   Dataset dataset = read_data(command.data, command.reading);
   const FileLock lock(command.dry_run ? "" : command.output);
-  const std::size_t carried =
-      command.dry_run || command.saving.overwrite ? 0 : add_learned(command.output, dataset);
-  for (const auto& [route, confidence] : command.min_confidence)
-    set_min_confidence(route, confidence, dataset);
+  const std::size_t carried = complete_data(command, dataset);
   Dataset validation = read_held_out(command.validation, command.reading);
   const std::size_t listed =
       command.dry_run ? dataset.sources.size() + validation.sources.size() : kFilesListed;
@@ -266,8 +283,7 @@ void run_train(const TrainCommand& command, const Runtime& runtime) {
   const Router router = Router::train(dataset.examples, options, runtime);
   const InheritPrivacy privacy(inputs);
   SaveOptions saving = command.saving;
-  // All that was learned has been carried over, but for what the command line overrules.
-  saving.overwrite = saving.overwrite || !command.min_confidence.empty();
+  saving.overwrite = true;  // what was learned has been carried over, under the lock
   router.save(command.output, saving);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   write_output(fmt::format(

@@ -47,12 +47,16 @@ bool has_learned(const StoredRows& old) {
                              [](const RouteDetails& route) { return !route.learned_keys.empty(); });
 }
 
+RouteDetails details_of(const std::string& name, const std::vector<RouteDetails>& routes) {
+  const auto found = std::ranges::find(routes, name, &RouteDetails::name);
+  return found != routes.end() ? *found : RouteDetails{name};
+}
+
 // The keys and values that `former` has learned, and that `routes` lacks for the route that is now `name`.
 std::map<std::string, std::string> details_lacking(const RouteDetails& former, const std::string& name,
                                                    const std::vector<RouteDetails>& routes) {
   if (former.learned_keys.empty()) return {};
-  const auto now = std::ranges::find(routes, name, &RouteDetails::name);
-  std::map<std::string, std::string> given = values_of(now != routes.end() ? *now : RouteDetails{name});
+  std::map<std::string, std::string> given = values_of(details_of(name, routes));
   std::map<std::string, std::string> lacking = values_of(learned_part(former));
   std::erase_if(lacking, [&](const auto& pair) { return given[pair.first] == pair.second; });
   return lacking;
@@ -116,6 +120,7 @@ class Carrier {
   Carrier(std::filesystem::path file, const StoredRows& old, const Dataset& data)
       : file_(std::move(file)),
         old_(old),
+        given_routes_(data.routes),
         whole_(data),
         route_texts_(route_texts_of(data)),
         mapping_(route_texts_of(old.examples, old.info.routes), route_texts_),
@@ -134,7 +139,11 @@ class Carrier {
     if (!rows.empty() && !old_.examples.has_texts())
       refuse("it was saved without its examples' texts; add them to the data");
     std::size_t added = rows.size();
-    for (const RouteDetails& former : old_.info.details) added += add_details(former) ? 1 : 0;
+    // Of routes that the data has merged, the one that keeps its name has the last word, as in a lesson.
+    std::vector<RouteDetails> formers = old_.info.details;
+    std::ranges::stable_partition(
+        formers, [&](const RouteDetails& route) { return mapping_.renamed.contains(route.name); });
+    for (const RouteDetails& former : formers) added += add_details(former) ? 1 : 0;
     for (const std::size_t row : rows) add_row(row);
     return added;
   }
@@ -163,21 +172,26 @@ class Carrier {
   }
 
   bool add_details(const RouteDetails& former) {
+    constexpr std::size_t kValueBytes = 300;  // two long URLs may differ only at the end
     const std::string& name = mapping_.name_now(former.name);
-    const std::map<std::string, std::string> lacking = details_lacking(former, name, whole_.routes);
+    const std::map<std::string, std::string> lacking = details_lacking(former, name, given_routes_);
     if (lacking.empty()) return false;
     check_data_is_related();
     check_data_has(former.name);
-    RouteDetails& details = details_in(whole_, name);
-    const std::map<std::string, std::string> given = values_of(details);
-    const auto written = [](const std::string& value) { return value.empty() ? "0" : excerpt(value); };
+    const std::map<std::string, std::string> given = values_of(details_of(name, given_routes_));
+    const auto written = [](const std::string& value) {
+      return value.empty() ? "0" : excerpt(value, kValueBytes);
+    };
     for (const auto& [key, value] : lacking) {
       if (!given.contains(key)) continue;
       refuse(fmt::format(
           "it has learned the {} {} for '{}', and the data says {}; correct the data or the router", key,
           written(value), excerpt(name), written(given.at(key))));
     }
-    learn_details(learned_part(former), details);
+    RouteDetails& details = details_in(whole_, name);
+    RouteDetails learned = learned_part(former);
+    learned.min_confidence = std::max(learned.min_confidence, details.min_confidence);
+    learn_details(learned, details);
     return true;
   }
 
@@ -210,6 +224,7 @@ class Carrier {
 
   std::filesystem::path file_;
   const StoredRows& old_;
+  std::vector<RouteDetails> given_routes_;
   Dataset whole_;
   RouteTexts route_texts_;  // of the data as it was given, as are the labels and the hashes
   RouteMapping mapping_;
@@ -255,6 +270,29 @@ std::size_t add_learned(const std::filesystem::path& file, Dataset& dataset) {
   const std::size_t added = carrier.add_all();
   dataset = carrier.take_data();
   return added;
+}
+
+std::map<std::string, double> lowered_guards(const std::filesystem::path& file, const Dataset& dataset) {
+  constexpr double kRounding = 1e-6;  // the file holds floats
+  const std::optional<StoredRows> old = rows_in(file);
+  const auto is_guarded = [](const RouteDetails& route) { return route.min_confidence.has_value(); };
+  if (!old || std::ranges::none_of(old->info.details, is_guarded)) return {};
+  const RouteTexts route_texts = route_texts_of(dataset);
+  const RouteMapping mapping(route_texts_of(old->examples, old->info.routes), route_texts);
+  if (!mapping.is_related) return {};
+  std::map<std::string, double> lowered;
+  for (const RouteDetails& former : old->info.details) {
+    const double before = former.min_confidence.value_or(0);
+    std::vector<std::string> heirs{mapping.name_now(former.name)};
+    if (const auto part = mapping.split.find(former.name); part != mapping.split.end())
+      heirs.push_back(part->second);
+    for (const std::string& heir : heirs) {
+      const double now = details_of(heir, dataset.routes).min_confidence.value_or(0);
+      if (route_texts.contains(heir) && now < before - kRounding)
+        lowered[heir] = std::max(lowered[heir], before);
+    }
+  }
+  return lowered;
 }
 
 }  // namespace turnout

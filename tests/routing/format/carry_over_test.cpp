@@ -1,4 +1,5 @@
 #include <tuple>
+#include <utility>
 
 #include "base/file.h"
 #include "routing/format/route_mapping.h"
@@ -141,6 +142,30 @@ TEST_F(CarryOver, ADetailIsTheDatasUntilALessonChangesIt) {
   EXPECT_THAT(refusal_of(demanding(0.8)), HasSubstr("the min_confidence 0 for 'marks'"));
   data = demanding(std::nullopt);
   EXPECT_EQ(add_learned(file, data), 0);
+}
+
+TEST_F(CarryOver, RoutesThatTheDataMergesKeepTheHigherGuard) {
+  learn(router, {.routes = {{.name = "letters", .min_confidence = 0.7, .target = "small"},
+                            {.name = "marks", .min_confidence = 0.9, .target = "big"}}})
+      .save(file);
+  Dataset data = usual("letters");
+  EXPECT_EQ(add_learned(file, data), 2);
+  ASSERT_EQ(data.routes.size(), 1);
+  EXPECT_EQ(data.routes[0].min_confidence, 0.9);
+  EXPECT_EQ(data.routes[0].target, "small");
+}
+
+TEST_F(CarryOver, AGuardIsMissedWhereverItsExamplesGo) {
+  Dataset data = usual();
+  data.routes = {{.name = "marks", .min_confidence = 0.95}};
+  trained(data).save(file);
+  EXPECT_THAT(lowered_guards(file, data), IsEmpty());
+  EXPECT_THAT(lowered_guards(file, usual("signs")), ElementsAre(Pair("signs", 0.95)));
+  bool moves = false;
+  for (Example& example : data.examples) {
+    if (example.route == "marks" && std::exchange(moves, !moves)) example.route = "signs";
+  }
+  EXPECT_THAT(lowered_guards(file, data), ElementsAre(Pair("signs", 0.95)));
 }
 
 TEST(RouteMapping, FollowsTextsAndSaysWhereItCannot) {
