@@ -10,7 +10,7 @@ namespace turnout {
 
 enum class Verdict { kRouted, kAmbiguous, kOutOfScope };
 
-// The main thing that keeps an ambiguous decision from being routed.
+// The main thing that keeps an ambiguous decision from being routed. Stores keep the numbers.
 enum class Doubt {
   kNoRoute,        // the request may belong to no route
   kOtherRoute,     // another route may be the right one

@@ -67,6 +67,12 @@ def test_a_declined_or_ambiguous_prompt_says_why(server: Server, user: User) -> 
         user.sees_only_text(words)
 
 
+def test_the_queue_says_why_a_request_was_held_back(server: Server, user: User) -> None:
+    assert server.call("POST", "route", {"text": "sing me a song"})["doubt"] == "min_confidence"
+    user.open(server, "review")
+    user.sees_only_text("the confidence is below this route's minimum")
+
+
 def test_much_rejected_traffic_is_pointed_out(server: Server, user: User) -> None:
     server.call("POST", "route", {"texts": [f"song {number}" for number in range(20)]})
     for view in ("routes", "review", "try"):

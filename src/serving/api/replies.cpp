@@ -82,6 +82,7 @@ OrderedJson json_logged(const LoggedDecision& decision) {
   json["candidates"] = json_array(decision.candidates, [](const Candidate& candidate) {
     return OrderedJson{{"route", candidate.route}, {"probability", candidate.probability}};
   });
+  if (decision.doubt) json["doubt"] = to_string(*decision.doubt);
   if (decision.declined) json["declined"] = *decision.declined;
   json["reviewed"] = decision.reviewed;
   if (const std::optional<Relayed>& relayed = decision.gateway) {

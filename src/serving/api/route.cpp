@@ -91,7 +91,8 @@ void log_decisions(DecisionRecorder& log, const LoggedDecision& common, std::spa
              .in_scope = decision.in_scope,
              .candidates = {listed.begin(), listed.end()},
              .certainty = decision.certainty,
-             .declined = std::move(decision.declined)});
+             .declined = std::move(decision.declined),
+             .doubt = decision.doubt});
   }
 }
 

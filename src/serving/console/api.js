@@ -6,7 +6,7 @@ import { ask, byId, field, h, quiet } from "./dom.js";
 /** @typedef {{upstream: string, model: string, reason: string, shadow: boolean}} Relayed */
 /** @typedef {Said & {id: string, request_id: string | null, time: string, route: string | null, verdict: string,
  *   certainty: number | null, confidence: number, in_scope: number, candidates: Candidate[], declined?: string,
- *   gateway?: Relayed}} Logged */
+ *   doubt?: string, gateway?: Relayed}} Logged */
 /** @typedef {Said & {number: number, time: string, key: string | null, kind: string, status: string,
  *   reason: string | null, version: string | null, route: string | null, entries: number[] | null,
  *   back_to?: string}} Entry */

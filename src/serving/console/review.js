@@ -1,4 +1,4 @@
-import { candidateList, doubtOf, pickRoute, said, feedbackMessage, verdictBadge } from "./decision.js";
+import { candidateList, kDoubts, pickRoute, said, feedbackMessage, verdictBadge } from "./decision.js";
 import { badge, button, complain, count, details, empty, fill, h, heading, name, percent, tell, time } from "./dom.js";
 import { eraseDecision } from "./erasing.js";
 import { lateWarnings } from "./scores.js";
@@ -34,7 +34,6 @@ const shortcut = (key, label, work) => button([h("kbd", {}, key), label], work, 
 export async function reviewView({ api, log }) {
   /** @type {Item[]} */
   let items = [];
-  const routes = await api.routes();
   let current = 0;
   let hasMore = false;
   /**
@@ -131,8 +130,7 @@ export async function reviewView({ api, log }) {
         time(item.time), index === current && item.request_id && ["request ", name(item.request_id)]);
     if (index !== current) return h("li", { onclick: () => select(index) }, said(item), facts);
     return h("li", { ariaCurrent: "true", tabIndex: 0 }, said(item), facts,
-      "verdict" in item && item.verdict === "ambiguous" && item.certainty !== null && item.candidates.length > 0 &&
-        h("p", { className: "quiet" }, doubtOf(item, routes)),
+      "doubt" in item && item.doubt && h("p", { className: "quiet" }, kDoubts[item.doubt]),
       "candidates" in item &&
         candidateList(item.candidates.slice(0, kMaxCandidates), (route) => correct(item, route), true),
       h("div", { className: "row" }, actionsOf(item).map((action) => shortcut(...action))));

@@ -233,7 +233,8 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
          .gateway = Relayed{target.to.upstream, target.to.model, target.reason, settings_.shadow,
                             findings_.for_log()},
          .certainty = decision_->certainty,
-         .declined = decision_->declined});
+         .declined = decision_->declined,
+         .doubt = context_.is_judged ? std::nullopt : decision_->doubt});
   }
 
   void refuse(const Refusal& refusal) {

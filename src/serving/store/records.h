@@ -128,6 +128,7 @@ struct LoggedDecision {
   std::optional<Relayed> gateway{};
   std::optional<float> certainty{};  // none if it was logged before decisions had one
   std::optional<std::string> declined{};
+  std::optional<Doubt> doubt{};
 
   bool operator==(const LoggedDecision&) const = default;
 };

@@ -17,8 +17,8 @@ Blob blob_in(const Row& row) {
 // The request is selected after these, as the column kRequestColumn.
 inline constexpr std::string_view kDecisionColumns =
     "id, request_id, time, router, version, route, verdict, confidence, in_scope, candidates, reviewed, "
-    "position, gateway, certainty, declined";
-inline constexpr int kRequestColumn = 15;
+    "position, gateway, certainty, declined, doubt";
+inline constexpr int kRequestColumn = 16;
 
 // An empty text stands for a request that was too long to select, and is left out.
 template <typename Row>
@@ -36,7 +36,12 @@ LoggedDecision decision_in(const Row& row) {
   if (const auto gateway = row.text_or_null(12)) decision.gateway = decode_relayed(*gateway);
   if (!row.is_null(13)) decision.certainty = row.real(13);
   decision.declined = row.text_or_null(14);
+  if (!row.is_null(15)) decision.doubt = static_cast<Doubt>(row.integer(15));
   return decision;
+}
+
+inline std::optional<std::int64_t> doubt_column(const LoggedDecision& decision) {
+  return decision.doubt ? std::optional(static_cast<std::int64_t>(*decision.doubt)) : std::nullopt;
 }
 
 // Holds for the entries of the kind kErase, and for no other, since a quote within a JSON string is escaped.

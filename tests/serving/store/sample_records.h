@@ -127,7 +127,13 @@ inline std::vector<serving::LoggedDecision> decisions_with_certainty() {
            .candidates = {{"travel", 1}},
            .position = 6,
            .certainty = 0,
-           .declined = "travel"}};
+           .declined = "travel"},
+          {.id = "d7",
+           .router = "certain",
+           .verdict = Verdict::kAmbiguous,
+           .position = 7,
+           .certainty = 0,
+           .doubt = Doubt::kWithheld}};
 }
 
 inline void add_every_record(serving::Store& store) {

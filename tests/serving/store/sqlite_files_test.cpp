@@ -102,7 +102,7 @@ TEST_F(SqliteStores, AreReadForAMigrationWithoutWritingAnything) {
                         {[&](const std::string&, std::span<const Entry> entries) { count(entries); }, count,
                          count, [&](const Blob&, const auto&) { ++records; }});
     }
-    EXPECT_EQ(records, 14 + 3 + 6 + 1 + 2);
+    EXPECT_EQ(records, 14 + 3 + 7 + 1 + 2);
     EXPECT_TRUE(contents(*source) == before);
   }
 }

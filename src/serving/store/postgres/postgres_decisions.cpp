@@ -68,7 +68,8 @@ bool try_to_log(Connection& connection, std::span<const LoggedDecision> decision
                  request,
                  row.gateway && !row.gateway->matches.empty(),
                  row.certainty,
-                 row.declined});
+                 row.declined,
+                 doubt_column(row)});
     bytes += kRowOverhead + std::ssize(row.request_id) + std::ssize(candidates) +
              (request ? std::ssize(*request) : 0) + (gateway ? std::ssize(*gateway) : 0);
   }
@@ -78,21 +79,21 @@ bool try_to_log(Connection& connection, std::span<const LoggedDecision> decision
   values.emplace_back(recent.ticket);
   const Result started = connection.query(
       R"(WITH start AS (
-           UPDATE turnout.log_end SET position = position + $21, bytes = bytes + $22 WHERE erasures = $23
-           RETURNING position - $21 AS position, bytes - $22 AS bytes,
+           UPDATE turnout.log_end SET position = position + $22, bytes = bytes + $23 WHERE erasures = $24
+           RETURNING position - $22 AS position, bytes - $23 AS bytes,
              set_config('synchronous_commit', 'off', true)),
          added AS (
            INSERT INTO turnout.decisions
            SELECT start.position + place, start.bytes + bytes_before, time, id, request_id, router, version, route,
              first_candidate, verdict, confidence, in_scope, doubtful, reviewed, candidates, gateway, text_key,
-             request, confined, certainty, declined
+             request, confined, certainty, declined, doubt
            FROM start,
              unnest($1::bigint[], $2::bigint[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[],
                $8::text[], $9::smallint[], $10::real[], $11::real[], $12::boolean[], $13::boolean[], $14::text[],
-               $15::text[], $16::bigint[], $17::text[], $18::boolean[], $19::real[], $20::text[])
+               $15::text[], $16::bigint[], $17::text[], $18::boolean[], $19::real[], $20::text[], $21::smallint[])
              WITH ORDINALITY AS given (bytes_before, time, id, request_id, router, version, route, first_candidate,
                verdict, confidence, in_scope, doubtful, reviewed, candidates, gateway, text_key, request, confined,
-               certainty, declined, place)
+               certainty, declined, doubt, place)
            ON CONFLICT (id) DO NOTHING)
          SELECT FROM start)",
       values);

@@ -79,7 +79,7 @@ constexpr std::array kMigrations{R"(
   ALTER TABLE turnout.routers SET (fillfactor = 50);
 )",
                                  R"(
-  ALTER TABLE turnout.decisions ADD certainty real, ADD declined text;
+  ALTER TABLE turnout.decisions ADD certainty real, ADD declined text, ADD doubt smallint;
 )"};
 
 constexpr std::int64_t kSchemaLock = 0x7475726e6f757400;  // "turnout"

@@ -41,7 +41,7 @@ void Decisions::log(std::span<const LoggedDecision> decisions) {
   Transaction transaction(writer_);
   Statement insert(writer_,
                    "INSERT OR IGNORE INTO decisions VALUES "
-                   "(NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+                   "(NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
   for (const LoggedDecision& row : decisions) {
     const std::optional<Request>& request = row.request;
     insert
@@ -52,7 +52,7 @@ void Decisions::log(std::span<const LoggedDecision> decisions) {
               as_limit(request ? request->messages.size() : 0), encode(row.candidates),
               request ? std::optional(encode(*request)) : std::nullopt,
               row.gateway ? std::optional(encode(*row.gateway)) : std::nullopt,
-              row.gateway && !row.gateway->matches.empty(), row.certainty, row.declined)
+              row.gateway && !row.gateway->matches.empty(), row.certainty, row.declined, doubt_column(row))
         .step();
   }
   transaction.commit();

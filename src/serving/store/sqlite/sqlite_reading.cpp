@@ -38,8 +38,9 @@ void read_changes(const sqlite::StoreFiles& files, const StoreReader& reader) {
 
 void read_decisions(Database& database, const StoreReader& reader) {
   // The columns that later versions have added.
-  const std::string lacking = std::string(database.version() < 2 ? ", NULL AS gateway" : "") +
-                              (database.version() < 4 ? ", NULL AS certainty, NULL AS declined" : "");
+  const std::string lacking =
+      std::string(database.version() < 2 ? ", NULL AS gateway" : "") +
+      (database.version() < 4 ? ", NULL AS certainty, NULL AS declined, NULL AS doubt" : "");
   const std::string sql = fmt::format("SELECT {}, request FROM (SELECT *{} FROM decisions) ORDER BY position",
                                       kDecisionColumns, lacking);
   std::vector<LoggedDecision> batch;

@@ -42,6 +42,7 @@ inline constexpr std::array kDecisionMigrations{R"(
                                                 R"(
   ALTER TABLE decisions ADD COLUMN certainty REAL;
   ALTER TABLE decisions ADD COLUMN declined TEXT;
+  ALTER TABLE decisions ADD COLUMN doubt INTEGER;
 )"};
 inline constexpr std::array kPinMigrations{R"(
   CREATE TABLE pins (key TEXT PRIMARY KEY, time INTEGER NOT NULL, value TEXT NOT NULL) WITHOUT ROWID;
