@@ -56,6 +56,7 @@ def test_a_declined_or_ambiguous_prompt_says_why(server: Server, user: User) -> 
     user.open(server, "try")
     for change, words in [
         ({"certainty": 0.3, "doubt": "no_route"}, "may belong to none.certainty 30.0%"),
+        ({"doubt": "other_route"}, "Another route may be the right one"),
         ({"doubt": "error_budget"}, "too low for the router's error budget"),
         (
             {"verdict": "out_of_scope", "doubt": None, "declined": MARKUP},
