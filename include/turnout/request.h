@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <utility>
@@ -14,11 +15,27 @@ struct Message {
   bool operator==(const Message&) const = default;
 };
 
+// A route that a request brings along, such as one of an agent's tools.
+struct RequestRoute {
+  std::string name;
+  // Without one it is the router's route of that name or, if there is none, is known by its name alone.
+  std::string description{};
+
+  bool operator==(const RequestRoute&) const = default;
+};
+
+// The limits on a request's own routes. A longer description is read up to its limit.
+inline constexpr std::size_t kMaxRequestRoutes = 1000;
+inline constexpr std::size_t kMaxRouteNameBytes = 256;
+inline constexpr std::size_t kMaxDescriptionBytes = 4096;
+
 // What is routed: a conversation, oldest message first. A plain text converts to one user message.
 struct Request {
   std::vector<Message> messages;
   // The route that has the conversation now. A last turn that names no subject of its own stays there.
   std::optional<std::string> current_route{};
+  // If set, the decision is among these alone, and the router need not have them.
+  std::optional<std::vector<RequestRoute>> routes{};
 
   Request() = default;
   Request(std::string text) : messages{{"user", std::move(text)}} {}

@@ -36,6 +36,9 @@ struct TrainOptions {
   // Blocks such as <NAME>...</NAME> are cut from messages before they are read. Unset: the usual ones, which
   // docs/methods.md#harness-blocks lists.
   std::optional<std::vector<std::string>> harness_tags{};
+  // Unlabelled requests for the default method to learn from, such as read_traffic() gives. The router keeps
+  // none of their texts.
+  std::vector<Request> traffic{};
 };
 
 struct LoadOptions {
@@ -69,6 +72,7 @@ struct ErrorBudget {
       0;  // that it was set on: the validation examples and, if those are few, the held-out ones
   std::size_t negatives = 0;  // those of them of no route; with none, the promise leaves such requests out
   double routed = 0;          // the share of the rest that is routed at the thresholds in force
+  bool on_sample = false;     // the rows were drawn at random from the traffic, so it holds for that
 };
 
 // What became of some labelled rows at the router's own thresholds.
@@ -110,6 +114,11 @@ struct RouterInfo {
   RoutingCounts validation_routing{};
   // Sentences on why the model was chosen and what a query costs, if none was named; not saved.
   std::vector<std::string> model_choice{};
+  std::size_t traffic = 0;  // the unlabelled requests that it learned from
+  // The examples whose field `drawn` is "random", each as routed by a fit that had not seen it. They are a
+  // uniform sample of the traffic, so this is the measured error.
+  RoutingCounts sample_routing{};
+  std::size_t sample_model_labelled = 0;  // those of them whose field `labelled_by` is "model"
 };
 
 // An immutable, trained router. Copies share everything, and any number of threads may use one at once.
