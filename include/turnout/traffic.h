@@ -19,13 +19,16 @@ struct Traffic {
   std::size_t total = 0;     // how many they are a sample of; 0 if they are all
   std::size_t bad_rows = 0;  // that were skipped
   std::string first_error{};
+  Source source{};  // how the file was understood; its counts are not used
 };
 
 inline constexpr std::size_t kTrafficSample = 10000;
 
-// A uniform sample of a file such as `turnout route --input` reads; "-" is standard input. To bound memory it
-// keeps a conversation's last 8 messages, and 8 kB at each end of one. Throws if no row has a text.
-Traffic read_traffic(const std::filesystem::path& file, std::size_t most = kTrafficSample, unsigned seed = 0);
+// A uniform sample of a log in any form of docs/data.md#requests, or of a folder of them; "-" is standard
+// input. To bound memory it keeps a conversation's last 8 messages, 8 kB at each end of one, and none of a
+// request's own routes. Throws if no row has a text.
+Traffic read_traffic(const std::filesystem::path& file, std::size_t most = kTrafficSample, unsigned seed = 0,
+                     const ReadOptions& options = {});
 
 // Rejected requests that are like one another.
 struct ProposedRoute {

@@ -34,7 +34,8 @@ Request shortened(const Request& request) {
 
 }  // namespace
 
-Traffic read_traffic(const std::filesystem::path& file, std::size_t most, unsigned seed) {
+Traffic read_traffic(const std::filesystem::path& file, std::size_t most, unsigned seed,
+                     const ReadOptions& /*options*/) {
   Traffic traffic;
   data::RequestReader reader(file);
   Random random(seed);

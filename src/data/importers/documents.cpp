@@ -128,6 +128,11 @@ bool is_row(const Value& item, const ReadOptions& options) {
          (item.find("name") == nullptr && std::ranges::none_of(item.items, lists_examples));
 }
 
+// A file of routes has the same key, but no text and label beside it.
+bool is_row_with_routes(const Value& map, const ReadOptions& options) {
+  return map.find("routes") != nullptr && has_text_key(map, options) && has_label_key(map, options);
+}
+
 bool is_route(const Value& item) {
   return find_route_name(item) != nullptr && (describes_route(item) || item.items.size() == 1);
 }
@@ -235,6 +240,7 @@ void read_map(const Value& map, FileReading& reading) {
 void read_document(const Value& document, FileReading& reading) {
   reading.may_list_children = false;
   if (document.items.empty()) fail<NotData>("{}: has no examples or routes; add some", reading.source.file);
+  if (is_row_with_routes(document, reading.options)) return RowReader(reading).read(document);
   if (import_document(document, reading)) return;
   (document.is_list() ? read_list : read_map)(document, reading);
 }

@@ -6,29 +6,10 @@
 #include "base/utf8.h"
 #include "data/importers/importers.h"
 #include "data/tables/names.h"
+#include "data/tables/request_routes.h"
 
 namespace turnout::data {
 namespace {
-
-// A tool has no examples, so its description says what it does and what it takes.
-std::string describe_tool(const Value& tool) {
-  std::string text = tool.text_of("description");
-  if (text.empty()) text = tool.text_of("title");
-  for (const std::string_view key : {"inputSchema", "input_schema", "parameters"}) {
-    const Value* schema = tool.get(key);
-    if (schema == nullptr) continue;
-    for (const Value& parameter : schema->items_of("properties")) {
-      const std::string description = parameter.text_of("description");
-      if (description.empty()) continue;
-      if (text.empty()) {
-        text = tool.text_of("name");
-        std::ranges::replace_if(text, [](char c) { return c == '_' || c == '-' || c == '.'; }, ' ');
-      }
-      text += '\n' + description;
-    }
-  }
-  return text;
-}
 
 void read_tools(const Value& holder, std::span<const Value> tools, FileReading& reading) {
   name_format(any_has_key(tools, {"inputSchema"}) ? "MCP tools" : "OpenAI tools", reading);
@@ -37,7 +18,7 @@ void read_tools(const Value& holder, std::span<const Value> tools, FileReading& 
     reading.note("has a nextCursor, so it is only one page of the server's tools");
   std::set<std::string> names;
   for (const Value& item : tools) {
-    const Value& tool = item.get("function") != nullptr ? *item.get("function") : item;
+    const Value& tool = bare_tool(item);
     const std::string name = tool.text_of("name");
     if (name.empty() || means_no_route(name)) {
       reading.note("skipped a tool whose name is missing or means no route", item.line);

@@ -7,6 +7,7 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "data/tables/names.h"
+#include "data/tables/request_routes.h"
 #include "data/tables/row.h"
 
 namespace turnout::data {
@@ -15,7 +16,7 @@ namespace {
 // Gives an empty text for a tool with no name. An object may be wrapped in "function", as in OpenAI's API.
 std::string describe_named_tool(const Value& tool) {
   if (tool.is_text()) return std::string(trim(tool.text));
-  const Value& function = tool.get("function") != nullptr ? *tool.get("function") : tool;
+  const Value& function = bare_tool(tool);
   const auto text = [&](std::string_view key) {
     return function.get(key) != nullptr && function.get(key)->is_text() ? function.text_of(key) : "";
   };
@@ -28,7 +29,9 @@ std::vector<std::string> find_keys_for(const Value& map, Role role, std::string_
   if (!map.is_map()) return {};
   std::vector<std::string> keys;
   keys.reserve(map.items.size());
-  for (const Value& entry : map.items) keys.push_back(entry.key);
+  // A request's own routes are not its label.
+  for (const Value& entry : map.items)
+    keys.push_back(entry.key == "routes" && !entry.is_scalar() ? "" : entry.key);
   std::vector<std::size_t> indices = find_name(keys, given);
   if (indices.empty()) {
     const std::string own = role == Role::kText ? "text" : "label";

@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "data/tables/names.h"
+#include "data/tables/request_routes.h"
 
 namespace turnout::data {
 namespace {
@@ -127,6 +128,7 @@ Request parse_request(const Value& row, std::string_view where, std::string_view
   }
   if (const Value* current = row.filled("current_route"))
     request.current_route = parse_route(*current, where);
+  if (const Value* routes = row.get("routes")) request.routes = parse_request_routes(*routes, where);
   return request;
 }
 

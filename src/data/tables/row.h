@@ -16,7 +16,7 @@ inline constexpr std::string_view kRowAdvice = R"(write one object a line, such 
 // Throws unless the line is a JSON object.
 Value parse_row(std::string_view line, std::string_view where);
 
-// Reads `text` or `messages`, and `current_route`. Another key for the text rules out `messages`.
+// Reads `text` or `messages`, `current_route` and `routes`. Another key for the text rules out `messages`.
 Request parse_request(const Value& row, std::string_view where, std::string_view text_key = "text");
 Request parse_request_row(std::string_view line, std::string_view where);
 

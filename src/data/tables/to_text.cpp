@@ -37,6 +37,13 @@ std::vector<Value> entries_of(const Example& example) {
   }
   if (example.request.current_route)
     entries.push_back(text_value("current_route", *example.request.current_route));
+  if (example.request.routes) {
+    Value& list = entries.emplace_back(Value{.kind = Value::Kind::kList, .key = "routes"});
+    for (const auto& [name, description] : *example.request.routes) {
+      list.items.push_back({.kind = Value::Kind::kMap,
+                            .items = {text_value("name", name), text_value("description", description)}});
+    }
+  }
   return entries;
 }
 
@@ -44,7 +51,7 @@ std::vector<Value> entries_and_fields_of(const Example& example) {
   std::vector<Value> entries = entries_of(example);
   for (const auto& [name, value] : example.fields) {
     if (name == "text" || name == "label" || name == "messages" || name == "current_route" ||
-        name == "min_confidence")
+        name == "routes" || name == "min_confidence")
       fail("an example has a field '{}', which would be read as more than a field; rename it, or write CSV",
            name);
     entries.push_back(text_value(name, value));
@@ -250,6 +257,8 @@ class CsvWriter {
 std::string to_csv(const Dataset& dataset, const std::set<std::string>& names) {
   CsvWriter writer(names);
   for (const Example& example : dataset.examples) {
+    if (example.request.routes)
+      fail("an example has routes of its own, which CSV cannot hold; write JSON Lines");
     writer.add(example.route, entries_of(example));
     for (const auto& [name, value] : example.fields) writer.add_field(name, value);
   }
