@@ -36,6 +36,7 @@ build_packages=(
   libyaml-cpp-dev=yaml-cpp/parser.h
   libzip-dev=zip.h
   nlohmann-json3-dev=nlohmann/json.hpp
+  zlib1g-dev=zlib.h
   ca-certificates=:certificates
 )
 # shellcheck disable=SC2034

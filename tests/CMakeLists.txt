@@ -47,7 +47,7 @@ target_link_libraries(emulated_kernels PRIVATE turnout_kernels)
 
 turnout_test(base)
 turnout_test(inference WITHOUT /llama/ LINKS turnout_model emulated_kernels)
-turnout_test(data LINKS turnout_data turnout::zip)
+turnout_test(data LINKS turnout_data turnout::zip ZLIB::ZLIB)
 turnout_test(routing LINKS turnout_eval)
 target_compile_definitions(routing_test PRIVATE TURNOUT_ROUTING_INTERNAL)
 turnout_test(analysis LINKS turnout_analysis)

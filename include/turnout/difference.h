@@ -22,13 +22,16 @@ struct Replay {
   std::vector<Example> rows;
   // By row: whether its `route` is a label. A row past the end has no label.
   std::vector<bool> labelled{};
+  // By row: the line of `turnout route`'s output that answers it. If empty, that is the row's own line.
+  std::vector<std::size_t> places{};
 
   static Replay of_labelled(std::vector<Example> examples);
 };
 
-// Plain lines, JSON Lines whose `label` is optional, or a table, folder or YAML file that read_dataset()
+// A log in any form of docs/data.md#requests, whose labels are optional, or examples that read_dataset()
 // reads.
-// "-" is standard input. Blank lines are skipped. Throws at a bad row, and if there is no request.
+// "-" is standard input. Blank lines and an agent's rows are skipped. Throws at a bad row, and if there is no
+// request.
 Replay read_replay(const std::filesystem::path& file, const ReadOptions& options = {});
 
 // What a router did with a request.

@@ -20,7 +20,15 @@ void add_data(Flags& flags, std::vector<std::string>& data) {
 
 void add_input(Flags& flags, Input& input) {
   flags.list({"TEXT", "", "Texts; put -- before any that look like options"}, input.texts);
-  flags.string({"--input", "FILE|-", "JSON Lines with `text` or `messages`, or plain lines"}, input.file);
+  flags.string({"--input", "FILE|-", "A log: plain lines, JSON, CSV or xlsx, perhaps in gzip, or a folder"},
+               input.file);
+  add_log_options(flags, input.reading);
+}
+
+void add_log_options(Flags& flags, ReadOptions& options) {
+  flags.string({"--text-column", "NAME", "The column or key of --input that has the texts"},
+               options.text_column);
+  flags.string({"--sheet", "NAME", "The sheet of a workbook to read"}, options.sheet);
 }
 
 void add_precision(Flags& flags, Precision& target) {

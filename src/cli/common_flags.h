@@ -12,15 +12,18 @@
 
 namespace turnout::cli {
 
-// The texts come first, then the file's lines.
+// The texts come first, then the file's rows.
 struct Input {
   std::vector<std::string> texts;
   std::string file;
+  ReadOptions reading{};
 };
 
 void add_router(Flags& flags, std::string& router, LoadOptions& loading);
 void add_data(Flags& flags, std::vector<std::string>& data);
 void add_input(Flags& flags, Input& input);
+// --text-column and --sheet.
+void add_log_options(Flags& flags, ReadOptions& options);
 void add_precision(Flags& flags, Precision& target);
 void add_no_early_exit(Flags& flags, RouteOptions& routing);
 

@@ -16,9 +16,7 @@ namespace turnout::cli {
 namespace {
 
 void write_notes(const Dataset& dataset) {
-  for (const Source& source : dataset.sources) {
-    for (const std::string& note : source.notes) write_message(fmt::format("{}: {}", source.file, note));
-  }
+  for (const Source& source : dataset.sources) cli::write_notes(source);
 }
 
 class Spellings {
@@ -69,8 +67,7 @@ void find_parents(Dataset& dataset, const std::vector<std::string>& routes) {
 }  // namespace
 
 void add_read_options(Flags& flags, ReadOptions& options) {
-  flags.string({"--text-column", "NAME", "The column or key of DATA that has the texts"},
-               options.text_column);
+  flags.string({"--text-column", "NAME", "The column or key that has the texts"}, options.text_column);
   flags.string({"--label-column", "NAME", "The one that has their routes"}, options.label_column);
   flags.string({"--sheet", "NAME", "The sheet of a workbook to read"}, options.sheet);
 }
@@ -93,6 +90,22 @@ Dataset read_held_out(const std::vector<std::string>& files, const ReadOptions& 
   data::require_examples(dataset);
   write_notes(dataset);
   return dataset;
+}
+
+Traffic read_log(const std::string& file, std::size_t most, unsigned seed, const ReadOptions& options) {
+  Traffic traffic = read_traffic(file, most, seed, options);
+  write_layout(traffic.source);
+  write_notes(traffic.source);
+  return traffic;
+}
+
+void write_layout(const Source& source) {
+  if (!source.layout.empty())
+    write_message(fmt::format("{}: {}; {}", source.file, source.format, source.layout));
+}
+
+void write_notes(const Source& source) {
+  for (const std::string& note : source.notes) write_message(fmt::format("{}: {}", source.file, note));
 }
 
 void warn_of_alike_routes(const Dataset& dataset) {

@@ -6,6 +6,7 @@
 
 #include "cli/flags.h"
 #include "turnout/examples.h"
+#include "turnout/traffic.h"
 
 namespace turnout::cli {
 
@@ -19,6 +20,14 @@ std::vector<Example> read_labelled(const std::vector<std::string>& files, const 
 // read_labelled() for a test or validation set beside DATA, which need not have the columns that the options
 // name for DATA.
 Dataset read_held_out(const std::vector<std::string>& files, const ReadOptions& options);
+
+// read_traffic(), which also says how the log was understood.
+Traffic read_log(const std::string& file, std::size_t most, unsigned seed, const ReadOptions& options);
+
+// These say on standard error which column of a log was read, unless it has our own form, and what was
+// skipped.
+void write_layout(const Source& source);
+void write_notes(const Source& source);
 
 // Warns of routes whose names nearly agree, since a typo in a label would otherwise make a route unnoticed.
 void warn_of_alike_routes(const Dataset& dataset);

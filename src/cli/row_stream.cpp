@@ -9,6 +9,7 @@
 #include "base/json.h"
 #include "base/utf8.h"
 #include "cli/console.h"
+#include "cli/data_flags.h"
 
 namespace turnout::cli {
 namespace {
@@ -17,10 +18,18 @@ constexpr std::size_t kBatchRows = 1024;
 // Bounds memory, and the wait for output when prompts are long.
 constexpr std::size_t kBatchBytes = std::size_t{256} << 10;
 
+std::size_t bytes_of(const Request& request) {
+  std::size_t bytes = 0;
+  for (const Message& message : request.messages) bytes += sizeof(message) + message.content.size();
+  if (!request.routes) return bytes;
+  for (const RequestRoute& route : *request.routes) bytes += route.name.size() + route.description.size();
+  return bytes;
+}
+
 }  // namespace
 
 RowStream::RowStream(const Input& input, bool json_errors) : texts_(input.texts), json_errors_(json_errors) {
-  if (!input.file.empty()) reader_.emplace(input.file);
+  if (!input.file.empty()) reader_.emplace(input.file, data::LogOptions{.names = input.reading});
 }
 
 void RowStream::answer_all(std::string_view task, const ProgressCallback& progress, const Answer& answer) {
@@ -32,9 +41,10 @@ void RowStream::answer_all(std::string_view task, const ProgressCallback& progre
   };
   report();
   for (std::vector<data::RequestRow> rows = next_batch(); !rows.empty(); rows = next_batch()) {
+    tell_layout();
     std::vector<data::RequestRow*> good;
     for (data::RequestRow& row : rows) {
-      if (row.error.empty()) good.push_back(&row);
+      if (row.error.empty() && row.skipped.empty()) good.push_back(&row);
     }
     std::vector<std::string> answers = answer(good);
     std::vector<std::string> lines(rows.size());
@@ -44,13 +54,21 @@ void RowStream::answer_all(std::string_view task, const ProgressCallback& progre
     for (std::size_t i = 0; i < rows.size(); ++i) {
       const bool failed = !rows[i].error.empty();
       if (failed && rows_failed_++ == 0) first_error_ = rows[i].error;
-      output += failed ? error_line(rows[i]) : lines[i];
+      output += failed ? error_line(rows[i]) : rows[i].skipped.empty() ? lines[i] : skipped_line(rows[i]);
       output += '\n';
     }
     write_output(output);
     rows_answered_ += rows.size();
     report();
   }
+  if (reader_) write_notes(reader_->source());
+}
+
+// Before the answers, so that a wrong guess can be stopped.
+void RowStream::tell_layout() {
+  if (!reader_) return;
+  const Source source = reader_->source();
+  if (std::exchange(told_layout_, source.layout) != source.layout) write_layout(source);
 }
 
 void RowStream::fail_if_rows_failed() const {
@@ -67,18 +85,25 @@ std::vector<data::RequestRow> RowStream::next_batch() {
   if (!rows.empty() || !reader_) return rows;
 
   // Only the first row is waited for: the writer may want its answer before it sends another.
-  const std::uint64_t start = reader_->position();
+  std::size_t bytes = 0;
   do {
     std::optional<data::RequestRow> row = reader_->next();
     if (!row) break;
+    row->record = {};
+    bytes += bytes_of(row->request);
     rows.push_back(std::move(*row));
-  } while (rows.size() < kBatchRows && reader_->position() - start < kBatchBytes && reader_->ready());
+  } while (rows.size() < kBatchRows && bytes < kBatchBytes && reader_->ready());
   return rows;
 }
 
 std::string RowStream::error_line(const data::RequestRow& row) const {
   if (!json_errors_) return "error: " + printable(row.error);
   return dump_json(OrderedJson{{"error", {{"message", printable(row.error)}, {"line", row.line}}}});
+}
+
+std::string RowStream::skipped_line(const data::RequestRow& row) const {
+  if (!json_errors_) return fmt::format("skipped: {}", row.skipped);
+  return dump_json(OrderedJson{{"skipped", {{"reason", row.skipped}, {"line", row.line}}}});
 }
 
 const Message* last_user_message(const Request& request) {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "cli/common_flags.h"
-#include "data/tables/request_reader.h"
+#include "data/logs/request_reader.h"
 
 namespace turnout::cli {
 
@@ -22,7 +22,8 @@ class RowStream {
   // Opens the input, so that a wrong path fails before a model is loaded. `input` must outlive this.
   RowStream(const Input& input, bool json_errors);
 
-  // Writes the answers to standard output. A bad row gets its error in its place.
+  // Writes the answers to standard output. A bad row gets its error in its place, and one that is no request
+  // the reason.
   void answer_all(std::string_view task, const ProgressCallback& progress, const Answer& answer);
 
   // Throws one summary of the bad rows.
@@ -31,11 +32,14 @@ class RowStream {
  private:
   std::vector<data::RequestRow> next_batch();
   std::string error_line(const data::RequestRow& row) const;
+  std::string skipped_line(const data::RequestRow& row) const;
+  void tell_layout();
 
   std::span<const std::string> texts_;
   std::size_t texts_taken_ = 0;
   std::optional<data::RequestReader> reader_;
   bool json_errors_;
+  std::string told_layout_;
   std::size_t rows_answered_ = 0;
   std::size_t rows_failed_ = 0;
   std::string first_error_;

@@ -33,6 +33,23 @@ TEST_F(Fixing, InspectNamesTheLineOfAMislabel) {
               HasSubstr(R"("advice":null)"));
 }
 
+TEST_F(Fixing, EveryCommandReadsAChatExport) {
+  const std::string log = folder_.write("chats.csv", std::string("sender,words\ncustomer,") + kDigits +
+                                                         "\nagent,hello\ncustomer," + kLetters + "\n");
+  const Result routed = turnout({"route", router_, "--input", log, "--text-column", "words", "--json"});
+  EXPECT_THAT(lines_of(routed.out),
+              testing::ElementsAre(HasSubstr(R"("route":"digits")"),
+                                   R"({"skipped":{"reason":"not the customer's","line":3}})",
+                                   HasSubstr(R"("route":"letters")")));
+  EXPECT_THAT(routed.err, HasSubstr("chats.csv: CSV; text in 'words'; the customer's rows by 'sender'"));
+  const std::string ours = folder_.write("ours.jsonl", routed.out);
+  EXPECT_THAT(turnout({"diff", ours, router_, "--input", log, "--text-column", "words", "--json"}).out,
+              AllOf(HasSubstr(R"("requests":2,)"), HasSubstr(R"("changes":[])")));
+  EXPECT_THAT(turnout({"inspect", router_, test_, "--traffic", log, "--text-column", "words", "--json"}).out,
+              HasSubstr(R"("total":2,)"));
+  expect_failure(turnout({"route", router_, "--input", log}), 1, {"'sender' and 'words'", "--text-column"});
+}
+
 TEST_F(Fixing, ProposedRoutesCanBeTrainedOn) {
   const std::string groups = folder_ / "groups.jsonl";
   const std::string traffic = "w w w w w\nw w w w x\nw w w w w w\nw w w w w w w\n1 2 3 4 5 6 7\n";

@@ -58,7 +58,8 @@ Choices match_by_line(const DecisionLog& log, const Replay& replay) {
   for (std::size_t i = 0; i < log.choices.size(); ++i) by_line[log.replay.rows.at(i).line] = log.choices[i];
   Choices choices;
   for (const Example& row : replay.rows) {
-    const auto found = by_line.extract(row.line);
+    const auto found =
+        by_line.extract(choices.size() < replay.places.size() ? replay.places[choices.size()] : row.line);
     if (found.empty()) refuse(fmt::format("it has none for {}:{}", printable(row.file), row.line));
     choices.push_back(found.mapped());
   }

@@ -7,8 +7,11 @@
 #include "base/fail.h"
 #include "base/json.h"
 #include "base/utf8.h"
+#include "data/importers/files.h"
+#include "data/logs/request_reader.h"
 #include "data/syntax/line_reader.h"
 #include "data/tables/labelled_rows.h"
+#include "data/tables/names.h"
 #include "data/tables/row.h"
 #include "turnout/difference.h"
 
@@ -23,7 +26,6 @@ constexpr std::array<std::string_view, 6> kTextKeys{"text",  "input",  "utteranc
 constexpr std::array<std::string_view, 3> kLabelKeys{"label", "intent", "category"};
 constexpr std::array<std::string_view, 6> kChoiceKeys{"route", "teacher", "name",
                                                       "label", "intent",  "category"};
-constexpr std::array<std::string_view, 6> kDataExtensions{".csv", ".tsv", ".xlsx", ".yaml", ".yml", ".json"};
 
 // Returns an empty key if the row has none of them. `given` is the user's choice of key, if any.
 std::string key_among(const Json& row, Keys keys, const std::string& given) {
@@ -38,11 +40,10 @@ bool starts_object(std::string_view line) {
 
 // Whether it is for read_dataset() rather than to be read line by line. JSON Lines are often named .json.
 bool is_data_file(const std::filesystem::path& file) {
-  std::error_code error;
-  if (std::filesystem::is_directory(file, error)) return true;
-  const std::string extension = ascii_lowercase(file.extension().string());
-  if (std::ranges::find(kDataExtensions, extension) == kDataExtensions.end()) return false;
-  if (extension != ".json" || !std::filesystem::is_regular_file(file, error)) return true;
+  if (data::is_folder(file) || data::has_extension(file, {".csv", ".tsv", ".xlsx", ".yaml", ".yml"}))
+    return true;
+  if (!data::has_extension(file, {".json"})) return false;
+  if (std::error_code error; !std::filesystem::is_regular_file(file, error)) return true;
   data::LineReader lines(file);
   const std::optional<data::Line> first = lines.next();
   return !first || !starts_object(trim(first->text)) || !Json::accept(first->text);
@@ -105,7 +106,7 @@ void add_row(Replay& replay, Example example, const Json& row, const std::string
 void add_logged(DecisionLog& log, Example example, const Json& row, const ReadOptions& options,
                 std::string_view where) {
   const std::string key = key_among(row, kChoiceKeys, options.label_column);
-  if (key.empty() && row.contains("error")) {
+  if (key.empty() && (row.contains("error") || row.contains("skipped"))) {
     log.choices.emplace_back();
     return add_row(log.replay, std::move(example), row, "", where);
   }
@@ -125,31 +126,78 @@ void add_logged(DecisionLog& log, Example example, const Json& row, const ReadOp
   add_row(log.replay, std::move(example), row, label_key == key ? "" : label_key, where);
 }
 
+// Gives null if the row has none. A decision's "route" is a choice, and no label.
+const data::Value* label_in(const data::Value& record, const std::string& given) {
+  for (const std::string_view name : given.empty() ? std::vector(kLabelKeys.begin(), kLabelKeys.end())
+                                                   : std::vector<std::string_view>{given}) {
+    const auto label = std::ranges::find(record.items, data::folded(name),
+                                         [](const data::Value& entry) { return data::folded(entry.key); });
+    if (label != record.items.end()) return label->is_text() && label->is_blank() ? nullptr : &*label;
+  }
+  return nullptr;
+}
+
+struct ReplayedLog {
+  Replay replay;
+  bool may_be_examples = false;  // it has a column of labels, and no row is an agent's
+};
+
+ReplayedLog replay_log(const std::filesystem::path& file, const ReadOptions& options) {
+  data::RequestReader reader(file, {.names = options});
+  Replay replay;
+  bool has_label_column = !options.label_column.empty();
+  bool has_skipped = false;
+  for (std::size_t place = 1; std::optional<data::RequestRow> row = reader.next(); ++place) {
+    if (!row->error.empty()) fail("{}", row->error);
+    has_skipped |= !row->skipped.empty();
+    const bool is_blank_line = !row->record.is_map() && row->request == Request("");
+    if (!row->skipped.empty() || is_blank_line) continue;
+    if (replay.rows.empty()) {
+      for (const data::Value& entry : row->record.items)
+        has_label_column |= data::heading_of(entry.key).role == data::Role::kLabel || entry.key == "name";
+    }
+    const data::Value* label = label_in(row->record, options.label_column);
+    replay.rows.push_back({std::move(row->request),
+                           label == nullptr ? std::nullopt : data::parse_route(*label, row->where),
+                           row->where.substr(0, row->where.rfind(':')), row->line});
+    replay.labelled.push_back(label != nullptr);
+    replay.places.push_back(place);
+  }
+  const std::string name = reader.source().file;
+  if (replay.rows.empty()) fail("{}: has no requests; write one a line", name);
+  if (!options.label_column.empty() && std::ranges::count(replay.labelled, true) == 0)
+    fail(R"({}: no row has "{}"; name another key of labels)", name, excerpt(options.label_column));
+  return {std::move(replay), has_label_column && !has_skipped};
+}
+
+// Gives nothing if the file is not examples. Their layouts are more than a log's, such as a row for each
+// route.
+std::optional<Replay> replay_examples(const std::filesystem::path& file, const ReadOptions& options) {
+  try {
+    if (is_data_file(file)) return Replay::of_labelled(read_examples({file}, options));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Replay read_replay(const std::filesystem::path& file, const ReadOptions& options) {
-  if (is_data_file(file)) return Replay::of_labelled(read_examples({file}, options));
-  Replay replay;
-  data::LineReader lines(file);
-  bool is_json = file.extension() == ".jsonl" || file.extension() == ".ndjson";
-  for_each_line(lines, [&](std::string_view text, Example example, std::string_view where) {
-    if (replay.rows.empty() && starts_object(trim(text))) is_json = true;
-    if (!is_json && !starts_object(trim(text))) {
-      example.request = std::string(text);
-      return add_row(replay, std::move(example), {}, "", where);
-    }
-    const Json row = parse_object(text, where);
-    std::optional<Request> request = request_in(row, options, where);
-    if (!request)
-      fail(R"({}: has no "text" or "messages"; add one, or name the key with --text-column)", where);
-    example.request = *std::move(request);
-    add_row(replay, std::move(example), row, key_among(row, kLabelKeys, options.label_column), where);
-  });
-  if (replay.rows.empty()) fail("{}: has no requests; write one a line", lines.name());
-  if (!options.label_column.empty() && std::ranges::count(replay.labelled, true) == 0) {
-    fail(R"({}: no row has "{}"; name another key of labels)", lines.name(), excerpt(options.label_column));
+  ReplayedLog log;
+  try {
+    log = replay_log(file, options);
+  } catch (const Error&) {
+    if (std::optional<Replay> examples = replay_examples(file, options)) return *std::move(examples);
+    throw;
   }
-  return replay;
+  std::optional<Replay> examples =
+      log.may_be_examples || data::is_folder(file) ? replay_examples(file, options) : std::nullopt;
+  // As examples, a log that is only partly labelled would lose its other rows.
+  if (!examples || (log.may_be_examples && examples->rows.size() < log.replay.rows.size()))
+    return std::move(log.replay);
+  if (examples->rows.size() == log.replay.rows.size()) examples->places = std::move(log.replay.places);
+  return *std::move(examples);
 }
 
 DecisionLog read_decision_log(const std::filesystem::path& file, const ReadOptions& options) {

@@ -4,8 +4,7 @@
 #include "analysis/eval/sample.h"
 #include "base/fail.h"
 #include "base/random.h"
-#include "base/utf8.h"
-#include "data/tables/request_reader.h"
+#include "data/logs/request_reader.h"
 #include "turnout/traffic.h"
 
 namespace turnout {
@@ -14,30 +13,23 @@ using namespace analysis;
 
 namespace {
 
-Request shortened(const Request& request) {
-  constexpr std::size_t kMessages = 8;
-  constexpr std::size_t kEndBytes = 8000;
+Request last_turns(const Request& request) {
   Request kept;
   kept.current_route = request.current_route;
   // An agent's calls to tools may follow the user's last words.
   std::size_t end = request.messages.size();
   while (end > 0 && request.messages[end - 1].role != "user") --end;
-  for (std::size_t i = end - std::min(end, kMessages); i < end; ++i) {
-    const auto& [role, text] = request.messages[i];
-    kept.messages.push_back(
-        {role, text.size() <= 2 * kEndBytes
-                   ? text
-                   : fmt::format("{}\n{}", utf8_prefix(text, kEndBytes), utf8_suffix(text, kEndBytes))});
-  }
+  for (std::size_t i = end - std::min(end, data::kKeptMessages); i < end; ++i)
+    kept.messages.push_back(data::shortened(request.messages[i]));
   return kept;
 }
 
 }  // namespace
 
 Traffic read_traffic(const std::filesystem::path& file, std::size_t most, unsigned seed,
-                     const ReadOptions& /*options*/) {
+                     const ReadOptions& options) {
   Traffic traffic;
-  data::RequestReader reader(file);
+  data::RequestReader reader(file, {.names = options, .may_lack_names = true, .takes_each_turn = true});
   Random random(seed);
   while (std::optional<data::RequestRow> row = reader.next()) {
     if (!row->error.empty()) {
@@ -45,14 +37,16 @@ Traffic read_traffic(const std::filesystem::path& file, std::size_t most, unsign
     } else if (!has_text(row->request)) {
       continue;
     } else if (++traffic.total <= most) {
-      traffic.requests.push_back(shortened(row->request));
+      traffic.requests.push_back(last_turns(row->request));
     } else if (const std::size_t place = random.below(traffic.total); place < most) {
-      traffic.requests[place] = shortened(row->request);
+      traffic.requests[place] = last_turns(row->request);
     }
   }
   if (traffic.total == 0 && traffic.bad_rows > 0) fail("{}", traffic.first_error);
+  traffic.source = reader.source();
   if (traffic.total == 0) {
-    fail("{}: has no requests; write one a line", file == "-" ? "stdin" : printable(file.string()));
+    const std::vector<std::string>& notes = traffic.source.notes;
+    fail("{}: has no requests; {}", traffic.source.file, notes.empty() ? "write one a line" : notes.back());
   }
   return traffic;
 }

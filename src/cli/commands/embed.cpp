@@ -60,8 +60,8 @@ void check(const Embedding& embedding, data::RequestRow& row) {
 }
 
 void run_embed(const EmbedCommand& command, const Runtime& runtime) {
-  const bool has_input = !command.input.texts.empty() || !command.input.file.empty();
-  const Input input = has_input ? command.input : Input{{}, "-"};
+  Input input = command.input;
+  if (input.texts.empty() && input.file.empty()) input.file = "-";
   RowStream stream(input, /*json_errors=*/true);
   const Embedder embedder(command.embedding, runtime);
 

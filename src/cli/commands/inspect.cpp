@@ -84,15 +84,22 @@ void write_groups(const std::string& file, std::span<const ProposedRoute> propos
                                   file, counted(proposals.size(), "proposed route")));
 }
 
+std::vector<Example> examples_of(const InspectCommand& command) {
+  if (command.data.empty()) return {};
+  // The options may name a column that only the traffic has.
+  return command.traffic.empty() ? read_labelled(command.data, command.reading)
+                                 : read_held_out(command.data, command.reading).examples;
+}
+
 void run_inspect(const InspectCommand& command, const Runtime& runtime) {
   check_files(command);
   const Router router = load_router(command.router, command.loading, runtime);
-  const std::vector<Example> examples =
-      command.data.empty() ? std::vector<Example>() : read_labelled(command.data, command.reading);
+  const std::vector<Example> examples = examples_of(command);
   std::optional<TrafficReport> traffic;
   if (!command.traffic.empty()) {
-    traffic = survey(router, read_traffic(command.traffic, command.traffic_sample, command.inspecting.seed),
-                     examples, runtime.progress);
+    traffic = survey(
+        router, read_log(command.traffic, command.traffic_sample, command.inspecting.seed, command.reading),
+        examples, runtime.progress);
   }
   Inspection inspection = inspect(router, examples, command.inspecting, runtime.progress);
   inspection.traffic = std::move(traffic);

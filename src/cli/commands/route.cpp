@@ -21,6 +21,7 @@ Examples:
   turnout route agents.turnout "I was charged twice" --explain --deny refunds,sales
   turnout route agents.turnout "block my card and send a new one" --multi
   turnout route agents.turnout --input prompts.jsonl --json > decisions.jsonl
+  turnout route agents.turnout --input chats.csv.gz --text-column body
   turnout route agents.turnout "it broke again" --judge http://127.0.0.1:8080/v1
   tail -f prompts.txt | turnout route agents.turnout --input - --top-k 3)";
 
@@ -163,6 +164,8 @@ std::string describe(const std::vector<Intent>& intents, std::size_t columns) {
 // likely a typo.
 void check_current_route(const RouterInfo& info, data::RequestRow& row) {
   const std::optional<std::string>& route = row.request.current_route;
+  const auto& own = row.request.routes;
+  if (route && own && std::ranges::count(*own, *route, &RequestRoute::name) > 0) return;
   if (route && !std::ranges::binary_search(info.routes, *route))
     row.error = fmt::format("{}: the current route '{}' is none of the router's; check its spelling",
                             row.where, excerpt(*route));

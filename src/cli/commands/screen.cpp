@@ -4,10 +4,14 @@
 #include <map>
 
 #include "base/fail.h"
+#include "base/json.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/common_flags.h"
 #include "cli/console.h"
+#include "cli/data_flags.h"
+#include "data/importers/files.h"
+#include "data/logs/request_reader.h"
 #include "data/syntax/encoding.h"
 #include "data/syntax/line_reader.h"
 #include "serving/api/refusal.h"
@@ -28,13 +32,15 @@ the corrections and cleared matches in a server's store; POST /v1/screen and the
 Examples:
   turnout screen privacy.turnout --config gateway.yaml --text "what is the balance of my savings account"
   turnout screen --config turnout.yaml --input system_prompt.txt
-  turnout screen --config turnout.yaml --input request.json --json)";
+  turnout screen --config turnout.yaml --input request.json --json
+  turnout screen --config turnout.yaml --input requests.csv)";
 
 struct ScreenCommand {
   std::vector<std::string> routers;
   std::string config;
   std::vector<std::string> texts;
   std::vector<std::string> files;
+  ReadOptions reading;
   std::string model;
   bool json = false;
 };
@@ -44,8 +50,10 @@ void declare_screen(Flags& flags, ScreenCommand& command) {
   flags.required({"--config", "FILE", "The server's configuration, with the gateway's restrictions"},
                  command.config);
   flags.repeatable({"--text", "TEXT", "A user's message; repeatable"}, command.texts);
-  flags.repeatable({"--input", "FILE", "A request's JSON body, or any text; - is standard input; repeatable"},
-                   command.files);
+  flags.repeatable(
+      {"--input", "FILE", "A request's JSON body, any text, or a log; - is standard input; repeatable"},
+      command.files);
+  add_log_options(flags, command.reading);
   flags.string({"--model", "DIR", "Where the routers' model is, if it has moved"}, command.model);
   flags.switch_on("--json", command.json, "Print one JSON object for each");
 }
@@ -86,6 +94,33 @@ std::string text_in(const std::string& file) {
   return bytes;
 }
 
+// A text or a body may look like anything, so only a name or an option says that a file has many requests.
+bool is_log(const std::string& file, const ReadOptions& options) {
+  return !options.text_column.empty() || !options.sheet.empty() || data::is_folder(file) ||
+         data::has_extension(file, {".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx"});
+}
+
+// A row that is a request's body is screened whole, with its tools.
+std::string body_of(const data::RequestRow& row) {
+  const data::Value* messages = row.record.get("messages");
+  const data::Value* input = row.record.get("input");
+  if (row.record.get("model") != nullptr &&
+      ((messages != nullptr && messages->is_list()) || (input != nullptr && input->is_list())))
+    return json_text(row.record);
+  Json body{{"model", ""}, {"messages", Json::array()}};
+  for (const auto& [role, content] : row.request.messages)
+    body["messages"].push_back({{"role", role}, {"content", content}});
+  return dump_json(body);
+}
+
+std::vector<serving::screen::Part> parts_of(std::string_view body, std::string_view where) {
+  try {
+    return serving::gateway::parts_to_screen(body);
+  } catch (const serving::api::Refusal& refusal) {
+    fail("{}: {}", where, refusal.what());
+  }
+}
+
 std::string report(const serving::gateway::Settings& settings, const Findings& findings) {
   if (findings.confinement == 0) return "passes\n";
   std::string lines = fmt::format("confined by {}\n", printable(names_of(settings, findings.confinement)));
@@ -105,24 +140,30 @@ void run_screen(const ScreenCommand& command, const Runtime& runtime) {
   const serving::Config config = serving::config_with_routers(command.config, command.routers, command.model);
   if (config.gateway.restrictions.empty())
     fail("{} has no 'restrictive' under 'gateway', so nothing is screened", printable(command.config));
-  std::vector<std::vector<serving::screen::Part>> requests;
-  requests.reserve(command.texts.size() + command.files.size());
-  for (const std::string& text : command.texts) requests.push_back(serving::gateway::parts_to_screen(text));
-  for (const std::string& file : command.files) {
-    try {
-      requests.push_back(serving::gateway::parts_to_screen(text_in(file)));
-    } catch (const serving::api::Refusal& refusal) {
-      fail("{}: {}", printable(file), refusal.what());
-    }
-  }
   const auto detectors = detectors_of(command, config, runtime);
-  for (std::vector<serving::screen::Part>& parts : requests) {
+  const auto screen = [&](std::vector<serving::screen::Part> parts) {
     serving::gateway::Inspection inspection(config.gateway,
                                             [&](std::size_t restriction) { return detectors[restriction]; },
                                             std::move(parts), 0, {.is_thorough = true});
     while (inspection.step()) continue;
     const Findings& findings = inspection.findings();
     write_output(command.json ? to_json(config.gateway, findings) + "\n" : report(config.gateway, findings));
+  };
+  for (const std::string& text : command.texts) screen(serving::gateway::parts_to_screen(text));
+  for (const std::string& file : command.files) {
+    if (!is_log(file, command.reading)) {
+      screen(parts_of(text_in(file), printable(file)));
+      continue;
+    }
+    data::RequestReader reader(file, {.names = command.reading});
+    while (const std::optional<data::RequestRow> row = reader.next()) {
+      if (!row->error.empty()) fail("{}", row->error);
+      if (!row->skipped.empty() || row->request == Request("")) continue;
+      if (!command.json) write_output(row->where + ": ");
+      screen(parts_of(body_of(*row), row->where));
+    }
+    write_layout(reader.source());
+    write_notes(reader.source());
   }
 }
 

@@ -1,12 +1,11 @@
 #include "turnout/examples.h"
 
 #include <algorithm>
-#include <set>
-#include <system_error>
 #include <utility>
 
 #include "base/fail.h"
 #include "base/utf8.h"
+#include "data/importers/files.h"
 #include "data/importers/formats.h"
 #include "data/syntax/encoding.h"
 #include "data/syntax/limits.h"
@@ -39,41 +38,9 @@ std::string read_whole(LineReader& input) {
   return bytes;
 }
 
-// Editors and office programs leave these beside a file that is open.
-bool is_hidden(const fs::path& path) {
-  const std::string name = path.filename().string();
-  return name.starts_with('.') || name.starts_with("~$") || name.ends_with('~') || name == "__MACOSX" ||
-         (name.starts_with('#') && name.ends_with('#'));
-}
-
-std::vector<fs::path> files_in(const fs::path& folder) {
-  std::vector<fs::path> files;
-  std::error_code error;
-  std::size_t entries = 0;
-  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (++entries > kMaxFolderEntries)
-      fail("{}: holds over {} files, the limit; name a smaller folder", printable(folder.string()),
-           kMaxFolderEntries);
-    std::error_code unknown;
-    if (is_hidden(entry->path())) {
-      entry.disable_recursion_pending();
-    } else if (!fs::is_directory(entry->symlink_status(unknown))) {
-      files.push_back(entry->path());
-    }
-  }
-  if (error)
-    fail("{}: cannot list all of it: {}; check the permissions", printable(folder.string()),
-         ascii_lowercase(error.message()));
-  std::sort(files.begin(), files.end());
-  return files;
-}
-
-// A README may show rows and lists that are not meant as data, and an old copy would double them.
-bool is_documentation_or_backup(const fs::path& file) {
-  static const std::set<std::string> extensions = {".md", ".rst", ".html", ".py", ".ipynb", ".bak", ".orig"};
-  return extensions.contains(ascii_lowercase(file.extension().string())) ||
-         ascii_lowercase(file.stem().string()) == "readme";
+void read_input(LineReader& input, bool is_in_folder, FileReading& reading) {
+  read_contents(read_whole(input), is_in_folder, reading);
+  reading.source.format = format_with(reading.source.format, "", input.is_gzip());
 }
 
 FileReading read_in_folder(const fs::path& file, const ReadOptions& options) {
@@ -83,20 +50,15 @@ FileReading read_in_folder(const fs::path& file, const ReadOptions& options) {
     nothing.note(fmt::format("passed over: {}", why));
     return nothing;
   };
-  const auto cause = [&](std::string_view message) {
-    return message.substr(std::min(message.find(": ", reading.source.file.size()), message.size() - 2) + 2);
-  };
-  if (std::error_code unknown; !fs::is_regular_file(file, unknown))
-    return passed_over("is not a regular file");
-  if (is_documentation_or_backup(file)) return passed_over("is not named like data");
+  if (const std::string_view why = why_passed_over(file); !why.empty()) return passed_over(why);
   LineReader input(file);
   try {
-    read_contents(read_whole(input), true, reading);
+    read_input(input, true, reading);
   } catch (const NotData& error) {
-    return passed_over(cause(error.what()));
+    return passed_over(cause_in(error.what(), reading.source.file));
   } catch (const Error& error) {
     if (is_named_like_data(file) || !reading.examples.empty()) throw;
-    return passed_over(cause(error.what()));
+    return passed_over(cause_in(error.what(), reading.source.file));
   }
   return reading;
 }
@@ -106,13 +68,11 @@ FileReading read_in_folder(const fs::path& file, const ReadOptions& options) {
 std::vector<FileReading> read_each(const std::vector<fs::path>& files, const ReadOptions& options) {
   std::vector<FileReading> readings;
   for (const fs::path& path : files) {
-    if (std::error_code unknown; path != "-" && fs::is_directory(path, unknown)) {
-      const std::vector<fs::path> inside = files_in(path);
-      if (inside.empty()) fail("{}: is an empty folder; put the data in it", printable(path.string()));
-      for (const fs::path& file : inside) readings.push_back(read_in_folder(file, options));
+    if (is_folder(path)) {
+      for (const fs::path& file : files_in(path)) readings.push_back(read_in_folder(file, options));
     } else {
       LineReader input(path);
-      read_contents(read_whole(input), false, readings.emplace_back(input.name(), options));
+      read_input(input, false, readings.emplace_back(input.name(), options));
     }
   }
   return readings;

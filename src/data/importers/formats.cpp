@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/utf8.h"
+#include "data/importers/files.h"
 #include "data/importers/importers.h"
 #include "data/syntax/encoding.h"
 #include "data/syntax/line_reader.h"
@@ -18,10 +19,6 @@ namespace turnout::data {
 namespace {
 
 constexpr std::size_t kTopLines = 30;
-
-bool has_extension(const std::filesystem::path& file, std::initializer_list<std::string_view> extensions) {
-  return std::ranges::find(extensions, ascii_lowercase(file.extension().string())) != extensions.end();
-}
 
 std::vector<std::string_view> top_lines(std::string_view text) {
   std::vector<std::string_view> top;
@@ -123,8 +120,11 @@ void read_text(std::string_view written, bool is_in_folder, FileReading& reading
   }
   const std::string text = with_line_feeds(written);
   const std::vector<std::string_view> top = top_lines(text);
-  const char separator = find_separator(text, reading.options);
-  const bool is_table = find_header(sample_csv(text, separator), reading.options).has_value();
+  const auto has_header = [&](const DataTable& table) {
+    return find_header(table, reading.options).has_value();
+  };
+  const char separator = find_separator(text, has_header);
+  const bool is_table = has_header(sample_csv(text, separator));
   const bool is_yaml = looks_like_yaml(top) && !(has_extension(file, {".csv", ".tsv"}) && is_table);
   const bool may_guess =
       !is_in_folder || is_named_like_data(file) || heading_of(file.stem().string()).role == Role::kLabel;
@@ -159,26 +159,21 @@ bool starts_as_json_lines(std::string_view start) {
           !trim(second->text).starts_with('}') && !trim(second->text).starts_with(']'));
 }
 
-bool is_named_like_data(const std::filesystem::path& file) {
-  return has_extension(file,
-                       {".jsonl", ".ndjson", ".json", ".yaml", ".yml", ".csv", ".tsv", ".xlsx", ".xlsm"});
-}
-
 void read_contents(std::string bytes, bool is_in_folder, FileReading& reading) {
   if (is_zip(bytes)) {
     read_workbook(bytes, reading);
-    return;
+  } else {
+    refuse_binary(bytes, reading.source.file);
+    reading.note_conversion(convert_to_utf8(bytes, reading.source.file));
+    read_text(bytes, is_in_folder, reading);
   }
-  refuse_binary(bytes, reading.source.file);
-  const auto [encoding, sample, line] = convert_to_utf8(bytes, reading.source.file);
-  if (line != 0)
-    reading.note(
-        fmt::format("is not UTF-8, and was read as {}; check that '{}' looks right", encoding, sample), line);
-  read_text(bytes, is_in_folder, reading);
-  std::string& format = reading.source.format;
-  if (encoding.empty()) return;
-  format = format.ends_with(')') ? fmt::format("{}, {})", format.substr(0, format.size() - 1), encoding)
-                                 : fmt::format("{} ({})", format, encoding);
+  if (reading.has_unlabelled && reading.examples.empty()) {
+    fail<NotData>(
+        "{}: has no label filled in; write a route under 'label', or oos for none, in the rows that you have "
+        "judged",
+        reading.source.file);
+  }
+  reading.source.format = format_with(reading.source.format, reading.encoding, /*is_gzip=*/false);
 }
 
 Dataset read_bytes(std::string_view bytes, std::string_view name, const ReadOptions& options) {

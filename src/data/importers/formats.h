@@ -32,7 +32,4 @@ void require_examples(const Dataset& dataset);
 
 bool starts_as_json_lines(std::string_view start);
 
-// Whether its extension is that of a format that we read, other than plain text.
-bool is_named_like_data(const std::filesystem::path& file);
-
 }  // namespace turnout::data

@@ -26,29 +26,35 @@ constexpr std::array<std::string_view, 8> kFormulaSigns = {"=",      "+",      "
 class CsvScanner {
  public:
   // With an empty name it reads only a sample of rows, and reports no errors.
-  CsvScanner(std::string_view text, char separator, std::string_view name)
-      : text_(text), separator_(separator), name_(name) {}
+  CsvScanner(std::string_view text, char separator, std::string_view name, std::size_t line = 1)
+      : text_(text), separator_(separator), name_(name), line_(line) {}
 
   DataTable parse() {
     DataTable table;
     while (!text_.empty() && (!name_.empty() || table.rows.size() < kSampleRows)) {
-      DataTable::Row row{line_};
-      do {
-        row.cells.push_back(next_cell());
-        if (!name_.empty() && (++cells_ > kMaxValues || row.cells.size() > kMaxColumns)) {
-          fail("{}:{}: is past the limit of {} cells or {} columns; split the table", name_, row.line,
-               kMaxValues, kMaxColumns);
-        }
-      } while (take_separator());
-      ++line_;
-      if (row.filled() > 0) table.rows.push_back(std::move(row));
+      if (DataTable::Row row = next_row(); row.filled() > 0) table.rows.push_back(std::move(row));
     }
     return table;
   }
 
+  DataTable::Row next_row() {
+    DataTable::Row row{line_};
+    do {
+      row.cells.push_back(next_cell());
+      if (!name_.empty() && (++cells_ > kMaxValues || row.cells.size() > kMaxColumns)) {
+        fail("{}:{}: is past the limit of {} cells or {} columns; split the table", name_, row.line,
+             kMaxValues, kMaxColumns);
+      }
+    } while (take_separator());
+    ++line_;
+    return row;
+  }
+
+  std::string_view rest() const { return text_; }
+
  private:
   bool take_separator() {
-    const bool is_separator = text_.starts_with(separator_);
+    const bool is_separator = text_.starts_with(separator_) && separator_ != '\n';
     text_.remove_prefix(text_.empty() ? 0 : 1);
     return is_separator;
   }
@@ -98,7 +104,7 @@ class CsvScanner {
   std::string_view text_;
   char separator_;
   std::string_view name_;
-  std::size_t line_ = 1;
+  std::size_t line_;
   std::size_t cells_ = 0;
 };
 
@@ -135,6 +141,14 @@ DataTable parse_csv(std::string_view text, char separator, std::string_view name
   DataTable table = CsvScanner(text, separator, name).parse();
   if (declared_separator(text) && !table.rows.empty()) table.rows.erase(table.rows.begin());
   return table;
+}
+
+DataTable::Row parse_csv_row(std::string_view& text, char separator, std::string_view name,
+                             std::size_t line) {
+  CsvScanner scanner(text, separator, name, line);
+  DataTable::Row row = scanner.next_row();
+  text = scanner.rest();
+  return row;
 }
 
 std::string csv_cell(std::string_view text) {

@@ -7,6 +7,7 @@
 
 #include "base/fail.h"
 #include "base/utf8.h"
+#include "data/syntax/gzip.h"
 #include "data/syntax/limits.h"
 
 namespace turnout::data {
@@ -63,8 +64,14 @@ std::string sample_of_guess(std::string_view line) {
 }
 
 void refuse_archive(std::string_view start, std::string_view name) {
-  if (start.starts_with("\x1F\x8B"))
-    fail<NotData>("{}: is compressed with gzip; unpack it, or pipe it from zcat", name);
+  if (is_gzip(start)) fail<NotData>("{}: is compressed with gzip inside; unpack it", name);
+  if (start.starts_with("\x28\xB5\x2F\xFD") ||
+      start.starts_with("\xFD"
+                        "7zXZ") ||
+      (start.starts_with("BZh") && start.substr(3).find("1AY&SY") == 1))
+    fail<NotData>("{}: is compressed with zstd, xz or bzip2; unpack it, or use gzip", name);
+  if (start.starts_with("\xD0\xCF\x11\xE0"))
+    fail<NotData>("{}: is an old or password-protected Office file; save it as xlsx with no password", name);
   if (start.starts_with("PAR1\x15")) fail<NotData>("{}: is a Parquet file; export JSON Lines", name);
 }
 
@@ -74,10 +81,13 @@ bool is_zip(std::string_view start) {
   return start.starts_with("PK\x03\x04");
 }
 
+bool has_wide_mark(std::string_view start) {
+  // A zero is in every line ending, and FF FE by itself is the commonest example of invalid UTF-8.
+  return is_wide(marked_encoding(start)) && start.find('\0') != std::string_view::npos;
+}
+
 void refuse_binary(std::string_view start, std::string_view name) {
   refuse_archive(start, name);
-  if (start.starts_with("\xD0\xCF\x11\xE0"))
-    fail<NotData>("{}: is an old or password-protected Office file; save it as xlsx with no password", name);
   if (start.substr(0, 1024).find('\0') != std::string_view::npos && !is_wide(marked_encoding(start)))
     fail<NotData>("{}: is not text, or is UTF-16 with no byte order mark; save it as UTF-8", name);
 }

@@ -16,6 +16,8 @@ class NotData : public Error {
 };
 
 bool is_zip(std::string_view start);
+// Whether it starts with the byte order mark of UTF-16 or UTF-32.
+bool has_wide_mark(std::string_view start);
 
 // Throws NotData, naming the kind of file if it can, unless `start` could be the start of a text.
 void refuse_binary(std::string_view start, std::string_view name);

@@ -8,10 +8,10 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <utility>
 
 #include "base/fail.h"
 #include "base/utf8.h"
-#include "data/syntax/encoding.h"
 
 namespace turnout::data {
 namespace {
@@ -92,7 +92,7 @@ std::optional<Line> LineReader::next() {
 bool LineReader::ready() {
   if (inside_long_line_) return false;
   while (!holds_line()) {
-    if (!is_readable(descriptor_.get(), 0)) return false;
+    if (!can_read()) return false;
     read_more();
   }
   return true;
@@ -105,23 +105,82 @@ bool LineReader::append_to(std::string& bytes) {
   return !at_end_;
 }
 
+std::string_view LineReader::peek() {
+  constexpr std::size_t kPeekBytes = std::size_t{256} << 10;
+  while (!holds_line() || (!at_end_ && pending().size() < kPeekBytes && can_read())) read_more();
+  std::string_view start = pending();
+  if (start.starts_with(kByteOrderMark)) start.remove_prefix(kByteOrderMark.size());
+  const std::size_t next_end =
+      start.size() > kPeekBytes ? start.find('\n', kPeekBytes) : std::string_view::npos;
+  const std::size_t end = next_end != std::string_view::npos || at_end_ ? next_end : start.rfind('\n');
+  return end == std::string_view::npos ? start : start.substr(0, end + 1);
+}
+
+bool LineReader::wait_for_more() {
+  if (at_end_ || pending().size() > kMaxRawLineBytes) return false;
+  read_more();
+  return true;
+}
+
+std::string_view LineReader::read_rest() {
+  while (!at_end_) {
+    if (std::max<std::uint64_t>(size_, pending().size()) > kMaxFileBytes) {
+      fail(
+          "{}: must be read whole, and is over the limit of {} MB; split it, or use CSV or JSON Lines in "
+          "UTF-8",
+          name_, kMaxFileBytes >> 20);
+    }
+    read_more();
+  }
+  return pending();
+}
+
+Conversion LineReader::convert_rest() {
+  read_rest();
+  buffer_.erase(0, std::exchange(start_, 0));
+  length_ = 0;
+  return convert_to_utf8(buffer_, name_);
+}
+
+bool LineReader::can_read() const {
+  return (gunzip_ && !gunzip_->needs_input()) || is_readable(descriptor_.get(), 0);
+}
+
 bool LineReader::holds_line() {
   length_ = std::min(pending().find(ending_, length_), pending().size());
   return length_ < pending().size() || length_ > kMaxRawLineBytes || at_end_;
 }
 
-void LineReader::read_more() {
-  buffer_.erase(0, start_);
-  start_ = 0;
-  std::array<char, kChunkBytes> chunk;
+std::size_t LineReader::read_some(std::span<char> bytes) {
   ssize_t count = 0;
-  while ((count = read(descriptor_.get(), chunk.data(), chunk.size())) < 0) {
+  while ((count = read(descriptor_.get(), bytes.data(), bytes.size())) < 0) {
     if (errno != EINTR && errno != EAGAIN) fail("{}: cannot read: {}", name_, system_error_text());
     is_readable(descriptor_.get(), -1);
   }
-  buffer_.append(chunk.data(), count);
   bytes_read_ += count;
-  at_end_ = count == 0;
+  return count;
+}
+
+void LineReader::read_more() {
+  buffer_.erase(0, start_);
+  bytes_dropped_ += std::exchange(start_, 0);
+  if (!gunzip_ || gunzip_->needs_input()) {
+    const bool is_first = bytes_read_ == 0;
+    std::array<char, kChunkBytes> chunk;
+    std::size_t count = read_some(chunk);
+    // A pipe may cut gzip's mark in two.
+    if (is_first && count == 1 && chunk[0] == '\x1F') count += read_some(std::span(chunk).subspan(1));
+    const std::string_view bytes(chunk.data(), count);
+    at_end_ = count == 0;
+    if (is_first && data::is_gzip(bytes)) gunzip_ = std::make_unique<Gunzip>(name_);
+    if (!gunzip_) {
+      buffer_ += bytes;
+      return;
+    }
+    if (at_end_) gunzip_->finish();
+    gunzip_->feed(bytes);
+  }
+  gunzip_->unpack_some(buffer_);
 }
 
 void LineReader::skip_rest_of_line() {

@@ -29,6 +29,8 @@ struct DataTable {
 
 // `separator` parts the cells, and lines end in '\n'. Errors start with `name`.
 DataTable parse_csv(std::string_view text, char separator, std::string_view name);
+// Takes one row, which starts on that line, off the text. It may be empty.
+DataTable::Row parse_csv_row(std::string_view& text, char separator, std::string_view name, std::size_t line);
 // Parses only the first rows, and never throws.
 DataTable sample_csv(std::string_view text, char separator);
 // The separator that Excel declares in a first line such as "sep=;".

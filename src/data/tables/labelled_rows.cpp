@@ -55,6 +55,13 @@ std::string choose_key(const Value& row, Role role, std::string_view given, std:
   return keys.empty() ? "" : keys[0];
 }
 
+// Null is a label, which means no route.
+bool awaits_label(const Value& row, std::string_view label_key) {
+  const Value* label = row.find(label_key);
+  return (label == nullptr || (label->is_text() && label->is_blank())) &&
+         std::ranges::any_of(row.items, marks_file_to_label, &Value::key);
+}
+
 bool has_any(const Value& row, std::initializer_list<std::string_view> keys) {
   return std::ranges::any_of(keys, [&](std::string_view key) { return row.filled(key) != nullptr; });
 }
@@ -198,6 +205,7 @@ void RowReader::read(const Value& row) {
   if (!row.is_map())
     fail(R"({}: {} is not a row; write {{"text": "...", "label": "..."}})", where, describe(row));
   if (text_key_.empty()) find_keys(row, where);
+  if (awaits_label(row, label_key_)) return reading_.note_unlabelled(row.line);
   if (describes_route(row)) {
     read_details(row, where);
     return;
@@ -223,6 +231,7 @@ std::variant<Example, RouteDetails> parse_labelled_row(std::string_view line, st
   set_line(row, 0);  // `where` has the line
   FileReading reading(std::string(where), {});
   RowReader(reading).read(row);
+  if (reading.has_unlabelled) fail(R"({}: "label" is empty; name its route, or write null for none)", where);
   if (reading.examples.empty()) return std::move(reading.routes[0].details);
   return std::move(reading.examples[0]);
 }

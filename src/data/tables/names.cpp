@@ -42,13 +42,6 @@ constexpr std::array<RoleWords, 15> kRoleWords = {{
     {Role::kMetadata, 0, " metadata "},
 }};
 
-// Folds the case, and drops ASCII's spaces and signs.
-std::string heading_key(std::string_view text) {
-  std::string word = folded(text);
-  std::erase_if(word, [](char c) { return is_ascii(c) && !is_ascii_alphanumeric(c); });
-  return word;
-}
-
 Heading look_up(const std::string& word) {
   const std::string spaced = ' ' + word + ' ';
   for (const auto& [role, rank, list] : kRoleWords) {
@@ -93,9 +86,20 @@ std::size_t list_mark_bytes(std::string_view line) {
 
 }  // namespace
 
+std::string heading_key(std::string_view name) {
+  std::string word = folded(name.substr(0, name.find('(')));
+  std::erase_if(word, [](char c) { return is_ascii(c) && !is_ascii_alphanumeric(c); });
+  return word;
+}
+
+bool marks_file_to_label(std::string_view name) {
+  const std::string word = heading_key(name);
+  return word == "suggestion" || word == "drawn" || word == "labelledby";
+}
+
 Heading heading_of(std::string_view name) {
   if (name.size() > kMaxNameBytes) return {};
-  const std::string word = heading_key(name.substr(0, name.find('(')));
+  const std::string word = heading_key(name);
   if (Heading heading = look_up(word); heading.role != Role::kOther) return heading;
   if (Heading heading = text_heading(word); heading.role != Role::kOther) return heading;
   Heading heading = compound_heading(word);

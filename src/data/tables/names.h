@@ -34,6 +34,12 @@ struct Heading {
 
 Heading heading_of(std::string_view name);
 
+// Folds the case, and drops ASCII's spaces and signs, and a remark in brackets.
+std::string heading_key(std::string_view name);
+
+// Whether it is a column that `turnout label` writes. Beside one, a blank label is one not yet filled in.
+bool marks_file_to_label(std::string_view name);
+
 // The indices of the names that have the role and the best rank.
 std::vector<std::size_t> find_role(std::span<const std::string> names, Role role);
 // The index of the name that the user gave, if it is there.

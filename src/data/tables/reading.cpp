@@ -62,6 +62,19 @@ void FileReading::note_ignored(const Value& entry) {
   note(fmt::format("ignored the key '{}'", excerpt(entry.key)), entry.line);
 }
 
+void FileReading::note_conversion(const Conversion& conversion) {
+  if (!conversion.encoding.empty()) encoding = conversion.encoding;
+  if (conversion.line == 0) return;
+  note(fmt::format("is not UTF-8, and was read as {}; check that '{}' looks right", encoding,
+                   conversion.sample),
+       conversion.line);
+}
+
+void FileReading::note_unlabelled(std::size_t line) {
+  has_unlabelled = true;
+  note("skipped a row whose label is not filled in", line);
+}
+
 std::vector<std::string> FileReading::notes() const {
   std::vector<std::string> sentences;
   for (const auto& [what, line, count] : notes_) {
@@ -74,6 +87,15 @@ std::vector<std::string> FileReading::notes() const {
     }
   }
   return sentences;
+}
+
+std::string format_with(std::string format, std::string_view encoding, bool is_gzip) {
+  for (const std::string_view remark : {encoding, std::string_view(is_gzip ? "gzip" : "")}) {
+    if (remark.empty()) continue;
+    format = format.ends_with(')') ? fmt::format("{}, {})", format.substr(0, format.size() - 1), remark)
+                                   : fmt::format("{} ({})", format, remark);
+  }
+  return format;
 }
 
 void add_field(std::string_view name, std::string_view value, Example& example) {

@@ -33,6 +33,9 @@ class FileReading {
   // A note that comes again is counted, and not repeated. Line 0 is the whole file.
   void note(std::string_view what, std::size_t line = 0);
   void note_ignored(const Value& entry);
+  void note_conversion(const Conversion& conversion);
+  // For a row of a file from `turnout label`.
+  void note_unlabelled(std::size_t line);
   std::vector<std::string> notes() const;
 
   ReadOptions options;
@@ -43,6 +46,8 @@ class FileReading {
   std::set<std::string> declared;
   std::set<std::string> exact;  // spellings that are never merged into another
 
+  std::string encoding;  // empty for UTF-8
+  bool has_unlabelled = false;
   bool is_json_lines = false;
   // These mark what can be settled only once the other files have been read.
   bool may_list_children = false;  // a map of lists: of examples, or of each parent's routes
@@ -62,6 +67,9 @@ class FileReading {
   std::vector<Note> notes_;
   std::size_t kept_bytes_ = 0;
 };
+
+// Makes "CSV (semicolons)" into "CSV (semicolons, UTF-16, gzip)".
+std::string format_with(std::string format, std::string_view encoding, bool is_gzip);
 
 // Keeps a value as Example::fields has it. The caller sorts them.
 void add_field(std::string_view name, std::string_view value, Example& example);

@@ -126,10 +126,14 @@ Request parse_request(const Value& row, std::string_view where, std::string_view
       fail(R"({}: "{}" is {}; make it a string)", where, excerpt(text_key), describe(*text));
     request = text->text;
   }
+  parse_request_keys(row, where, request);
+  return request;
+}
+
+void parse_request_keys(const Value& row, std::string_view where, Request& request) {
   if (const Value* current = row.filled("current_route"))
     request.current_route = parse_route(*current, where);
   if (const Value* routes = row.get("routes")) request.routes = parse_request_routes(*routes, where);
-  return request;
 }
 
 Request parse_request_row(std::string_view line, std::string_view where) {

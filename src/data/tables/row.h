@@ -18,6 +18,8 @@ Value parse_row(std::string_view line, std::string_view where);
 
 // Reads `text` or `messages`, `current_route` and `routes`. Another key for the text rules out `messages`.
 Request parse_request(const Value& row, std::string_view where, std::string_view text_key = "text");
+// Reads only `current_route` and `routes`.
+void parse_request_keys(const Value& row, std::string_view where, Request& request);
 Request parse_request_row(std::string_view line, std::string_view where);
 
 std::vector<Message> parse_messages(const Value& messages, std::string_view where);

@@ -22,19 +22,16 @@ Layout layout_of(const DataTable& table, const FileReading& reading) {
   }
 }
 
-// Gives the sheet that was asked for, or else those with named columns, of which only one may have examples.
-std::vector<const DataTable*> choose_sheets(const std::vector<DataTable>& sheets, FileReading& reading) {
+std::vector<std::string> sheet_names(const std::vector<DataTable>& sheets) {
   std::vector<std::string> names;
   names.reserve(sheets.size());
   for (const DataTable& sheet : sheets) names.push_back(sheet.sheet);
-  if (const std::string& given = reading.options.sheet; !given.empty()) {
-    const std::vector<std::size_t> found = find_name(names, given);
-    if (found.empty())
-      fail("{}: has no sheet '{}'; give --sheet one of {}", reading.source.file, excerpt(given),
-           quoted_list(names));
-    reading.used.sheet = given;
-    return {&sheets[found[0]]};
-  }
+  return names;
+}
+
+// Gives the sheet that was asked for, or else those with named columns, of which only one may have examples.
+std::vector<const DataTable*> choose_sheets(const std::vector<DataTable>& sheets, FileReading& reading) {
+  if (!reading.options.sheet.empty()) return {&sheets[find_sheet(sheets, reading)]};
   std::vector<const DataTable*> visible;
   std::vector<const DataTable*> named;
   std::vector<const DataTable*> guessed;
@@ -56,7 +53,7 @@ std::vector<const DataTable*> choose_sheets(const std::vector<DataTable>& sheets
   named.insert(named.end(), guessed.begin(), guessed.end());
   if (named.empty() || with_examples > 1) {
     fail("{}: {} of its sheets {} {} examples; choose one with --sheet", reading.source.file,
-         named.empty() ? "none" : "more than one", quoted_list(names),
+         named.empty() ? "none" : "more than one", quoted_list(sheet_names(sheets)),
          named.empty() ? "has the usual headers for" : "has");
   }
   return named;
@@ -64,7 +61,25 @@ std::vector<const DataTable*> choose_sheets(const std::vector<DataTable>& sheets
 
 }  // namespace
 
-char find_separator(std::string_view text, const ReadOptions& options) {
+std::size_t find_sheet(const std::vector<DataTable>& sheets, FileReading& reading) {
+  const std::string& given = reading.options.sheet;
+  const std::vector<std::string> names = sheet_names(sheets);
+  const std::vector<std::size_t> found = find_name(names, given);
+  if (found.empty())
+    fail("{}: has no sheet '{}'; give --sheet one of {}", reading.source.file, excerpt(given),
+         quoted_list(names));
+  reading.used.sheet = given;
+  return found[0];
+}
+
+std::string csv_format(char separator) {
+  return separator == '\t'  ? "TSV"
+         : separator == ',' ? "CSV"
+         : separator == ';' ? "CSV (semicolons)"
+                            : fmt::format("CSV (with '{}')", separator);
+}
+
+char find_separator(std::string_view text, const std::function<bool(const DataTable&)>& has_header) {
   if (const std::optional<char> declared = declared_separator(text)) return *declared;
   char best = ',';
   std::tuple<bool, std::size_t> best_score{};
@@ -76,17 +91,14 @@ char find_separator(std::string_view text, const ReadOptions& options) {
     for (const DataTable::Row& row : sample.rows) {
       if (row.cells.size() > 1) even_rows = std::max(even_rows, ++rows_by_width[row.cells.size()]);
     }
-    const std::tuple score{find_header(sample, options).has_value(), even_rows};
+    const std::tuple score{has_header(sample), even_rows};
     if (score > best_score) std::tie(best, best_score) = std::tuple(separator, score);
   }
   return best;
 }
 
 void read_csv(std::string_view text, char separator, bool may_guess, FileReading& reading) {
-  reading.source.format = separator == '\t'  ? "TSV"
-                          : separator == ',' ? "CSV"
-                          : separator == ';' ? "CSV (semicolons)"
-                                             : fmt::format("CSV (with '{}')", separator);
+  reading.source.format = csv_format(separator);
   const DataTable table = parse_csv(text, separator, reading.source.file);
   const Layout layout = layout_of(table, reading);
   if (layout.is_guessed && !may_guess)

@@ -9,7 +9,6 @@
 namespace turnout::data {
 namespace {
 
-constexpr std::size_t kHeaderRows = 30;  // how far down a header is looked for
 constexpr std::size_t kLayoutSampleRows = 1000;
 
 using Columns = std::vector<std::size_t>;
@@ -135,11 +134,6 @@ std::optional<Layout> headerless_layout(const DataTable& table, std::size_t top)
   return std::nullopt;
 }
 
-std::optional<std::size_t> column_numbered(std::string_view given) {
-  const std::size_t number = to_number<std::size_t>(given).value_or(0);
-  return number > 0 ? std::optional(number - 1) : std::nullopt;
-}
-
 // A list of names is one column, perhaps under a header such as "Route".
 std::optional<Layout> list_of_names(const DataTable& table) {
   const std::size_t column = filled_columns(table.rows[0])[0];
@@ -153,7 +147,13 @@ std::optional<Layout> list_of_names(const DataTable& table) {
   return Layout{.is_guessed = true, .label = column};
 }
 
-// The first of the top rows that is more than a title, which a merged cell may repeat across the table.
+}  // namespace
+
+std::optional<std::size_t> column_numbered(std::string_view given) {
+  const std::size_t number = to_number<std::size_t>(given).value_or(0);
+  return number > 0 ? std::optional(number - 1) : std::nullopt;
+}
+
 std::optional<std::size_t> find_top(const DataTable& table) {
   std::optional<std::size_t> top;
   std::size_t widest = 1;
@@ -166,8 +166,6 @@ std::optional<std::size_t> find_top(const DataTable& table) {
   }
   return top;
 }
-
-}  // namespace
 
 std::optional<std::size_t> find_header(const DataTable& table, const ReadOptions& options) {
   for (std::size_t i = 0; i < std::min(table.rows.size(), kHeaderRows); ++i) {

@@ -44,7 +44,7 @@ std::vector<const Row*> body_of(const DataTable& table, const Layout& layout, Fi
       if (i < *layout.header) reading.note("skipped a row above the header", row.line);
     } else if (layout.header && row.cells == table.rows[*layout.header].cells) {
       reading.note("skipped a copy of the header", row.line);
-    } else if (row.filled() == 1 && (row[0].starts_with("# ") || row[0].starts_with("```"))) {
+    } else if (is_comment(row)) {
       reading.note("skipped a comment", row.line);
     } else {
       body.push_back(&row);
@@ -98,11 +98,12 @@ class LabelledRows {
         layout_(std::move(layout)),
         reading_(reading),
         header_(layout_.header ? table.rows[*layout_.header] : Row{}),
-        body_(body_of(table, layout_, reading)) {}
+        body_(body_of(table, layout_, reading)),
+        is_to_label_(std::ranges::any_of(header_.cells, marks_file_to_label)) {}
 
   void read() {
     for (const Row* row : body_) check_width(table_, layout_, *row, reading_);
-    labels_ = column_of(layout_.label, heads_groups(layout_.label));
+    labels_ = column_of(layout_.label, !is_to_label_ && heads_groups(layout_.label));
     // Only an outline, with its parents to the left, leaves them blank for "the same".
     if (const auto parent = layout_.others.find(Role::kParent); parent != layout_.others.end())
       parents_ = column_of(parent->second, parent->second < layout_.label && heads_groups(parent->second));
@@ -201,7 +202,7 @@ class LabelledRows {
 
   // A text may have line breaks of its own, so the header or the shape must say that the lines are a list.
   bool has_lines_in_cells() {
-    if (layout_.texts.size() != 1) return false;
+    if (layout_.texts.size() != 1 || is_to_label_) return false;
     const std::size_t column = layout_.texts[0];
     std::set<std::string_view> routes;
     std::size_t filled = 0;
@@ -297,6 +298,7 @@ class LabelledRows {
   void read_row(std::size_t i) {
     const Row& row = *body_[i];
     const std::string where = reading_.where(row.line);
+    if (is_to_label_ && trim_spaces(labels_[i]).empty()) return reading_.note_unlabelled(row.line);
     if (labels_[i].empty()) {
       reading_.note("skipped a row that has no label; write out_of_scope where it has no route", row.line);
       return;
@@ -337,6 +339,7 @@ class LabelledRows {
   FileReading& reading_;
   Row header_;
   std::vector<const Row*> body_;
+  bool is_to_label_;
   std::vector<std::string_view> labels_;   // for each row of the body
   std::vector<std::string_view> parents_;  // for each row of the body, or empty
   std::set<std::size_t> used_;
@@ -346,9 +349,12 @@ class LabelledRows {
 
 }  // namespace
 
+bool is_comment(const DataTable::Row& row) {
+  return row.filled() == 1 && (row[0].starts_with("# ") || row[0].starts_with("```"));
+}
+
 void read_table(const DataTable& table, const Layout& layout, FileReading& reading) {
-  for (const std::size_t line : table.error_lines)
-    reading.note("took a cell with an error, or a formula with no saved value, as blank", line);
+  for (const std::size_t line : table.error_lines) reading.note(kCellErrorNote, line);
   if (layout.kind == Layout::Kind::kColumnForEachRoute) {
     read_route_columns(table, layout, reading);
   } else {

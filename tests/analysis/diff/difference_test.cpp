@@ -38,6 +38,17 @@ TEST(Difference, AMisrouteIsWorseThanNoRoute) {
   EXPECT_THAT(to_json(found), HasSubstr(R"("gains":1,"losses":2,"routing_before":{"routed_right":0,)"));
 }
 
+TEST(Replay, KeepsALogsUnlabelledRowsAndTheLayoutsOfExamples) {
+  const test::TempDir folder;
+  const Replay log =
+      read_replay(folder.write("log.csv", "Query,Intent\none,a\ntwo,\nthree,a\nfour,a\nfive,b\n"));
+  EXPECT_THAT(log.labelled, ElementsAre(true, false, true, true, true));
+  EXPECT_EQ(log.rows.at(1).request, Request("two"));
+  const Replay examples = read_replay(folder.write("data.csv", "intent,examples\na,\"one\ntwo\"\n"));
+  EXPECT_THAT(examples.labelled, ElementsAre(true, true));
+  EXPECT_EQ(examples.rows.at(1).request, Request("two"));
+}
+
 TEST(DecisionLog, ReadsOtherRoutersKeysAndFindsRequestsByText) {
   const test::TempDir folder;
   const DecisionLog log = read_decision_log(folder.write("log.jsonl", R"({"text": "one", "name": "a"}

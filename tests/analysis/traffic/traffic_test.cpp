@@ -82,6 +82,18 @@ TEST(Traffic, IsSampledFromTheWholeFile) {
               HasSubstr("has no requests"));
 }
 
+TEST(Traffic, SaysHowItsLogWasUnderstood) {
+  const test::TempDir folder;
+  const auto log = folder.write("log.csv", "chat;role;message\n1;user;one\n1;bot;two\n1;user;three\n");
+  const Traffic traffic = read_traffic(log, 10, 0, {.text_column = "of DATA"});
+  EXPECT_EQ(traffic.total, 2U);
+  EXPECT_EQ(traffic.requests.at(1).messages.size(), 3U);
+  EXPECT_EQ(traffic.source.format, "CSV (semicolons)");
+  EXPECT_EQ(traffic.source.layout,
+            "text in 'message'; the customer's rows by 'role'; earlier turns by 'chat'");
+  EXPECT_EQ(traffic.source.notes.at(0), "has no 'of DATA', so 'message' was read");
+}
+
 TEST(Traffic, ANewKindOfRequestIsDriftAndAProposal) {
   Traffic traffic{test::toy_requests(30, 3)};
   const TrafficReport usual = survey(toy_router(), traffic);

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "data/tables/request_reader.h"
+#include "data/logs/request_reader.h"
 #include "support/support.h"
 #include "turnout/examples.h"
 
@@ -185,8 +185,7 @@ TEST_F(Readers, OtherFormatsAreNamed) {
   EXPECT_THAT(refusal("\0{\0\""s), HasSubstr("UTF-16"));
   EXPECT_THAT(refusal("\x1F\x8B\x08"), HasSubstr("gzip"));
   EXPECT_THAT(refusal("\n"), HasSubstr("has no examples"));
-  EXPECT_THAT(test::error_of([&] { texts("text,label\nhi,a"); }), HasSubstr("CSV"));
-  EXPECT_THAT(test::error_of([&] { texts("hi,a", "rows.csv"); }), HasSubstr("CSV"));
+  EXPECT_THAT(refusal("\x28\xB5\x2F\xFD"), HasSubstr("zstd"));
   EXPECT_THAT(texts("text, or call me"), ElementsAre("text, or call me"));
 }
 
@@ -213,10 +212,11 @@ TEST_F(Readers, RequestsGoOnAfterALineOverTheLimit) {
 TEST_F(Readers, BrokenJsonIsNeverText) {
   const std::string good = "\n"s + kGoodRow + "\n";
   for (const std::string broken : {R"({"text": "cut)", "{text: 1}", "{broken", "{broken}", "{", "{}",
-                                   R"(xt": "hi"})", R"([{"text": "hi"}])"}) {
+                                   R"(xt": "hi"})", R"({"text": "a",)"}) {
     EXPECT_THAT(texts(broken + good), ElementsAre("ERROR", "hi")) << broken;
     EXPECT_THAT(texts(good + broken), ElementsAre("", "hi", "ERROR")) << broken;
   }
+  EXPECT_THAT(texts(good + R"([{"text": "hi"}])"), ElementsAre("", "hi", "ERROR"));
   EXPECT_THAT(texts(good + "words"), ElementsAre("", "hi", "ERROR"));
   EXPECT_THAT(texts("words" + good, "input.jsonl"), ElementsAre("ERROR", "hi"));
   EXPECT_THAT(texts("words" + good + "{'text': 1}\nmore"), ElementsAre("words", "hi", "ERROR", "more"));
