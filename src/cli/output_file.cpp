@@ -10,7 +10,7 @@
 #include "base/fail.h"
 #include "base/file.h"
 #include "cli/mistakes_csv.h"
-#include "data/importers/formats.h"
+#include "data/importers/files.h"
 
 namespace turnout::cli {
 namespace {
@@ -112,7 +112,8 @@ InheritPrivacy::InheritPrivacy(std::span<const std::string> inputs) : previous_(
     restrict_to(input);
     std::error_code error;
     for (fs::recursive_directory_iterator entry(input, error), end; entry != end; entry.increment(error)) {
-      if (data::is_named_like_data(entry->path())) restrict_to(entry->path());
+      if (data::is_named_like_data(entry->path()) || data::has_extension(entry->path(), {".log", ".txt"}))
+        restrict_to(entry->path());
     }
   }
   umask(closed);

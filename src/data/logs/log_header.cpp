@@ -78,14 +78,16 @@ bool looks_like_table(const DataTable& sample, std::string_view text, char separ
   if (parse_number(given) && is_even) return true;
 
   const auto known = std::ranges::count_if(header.cells, is_known_column);
-  if (known == 0 || !std::ranges::all_of(header.cells, may_be_column_name)) return false;
-  if (top > 0) return is_even && known > 1;
+  if (!std::ranges::all_of(header.cells, may_be_column_name)) return false;
+  if (known > 1) return top == 0 || is_even;
+  if (top > 0) return false;
+  const bool has_many_even = is_even && sample.rows.size() > 3;
+  const bool has_phrases = std::ranges::any_of(header.cells, looks_like_phrase);
   // "text, or call me" has a space after its comma. A header seldom has one.
-  const std::string_view line = NonBlankLines(text).next()->text;
-  if (known > 1) return true;
-  if (line.find(std::string{separator, ' '}) != std::string_view::npos)
-    return is_even && sample.rows.size() > 3;
-  return is_even || std::ranges::none_of(header.cells, looks_like_phrase);
+  const bool is_spaced =
+      NonBlankLines(text).next()->text.find(std::string{separator, ' '}) != std::string_view::npos;
+  if (known == 0) return has_many_even && !is_spaced && !has_phrases;
+  return is_spaced ? has_many_even : is_even || !has_phrases;
 }
 
 }  // namespace turnout::data

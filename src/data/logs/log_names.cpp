@@ -73,7 +73,7 @@ Side side_of(const Value& speaker) {
   for (const std::string_view key : {"role", "type"}) {
     if (const Value* inner = speaker.get(key)) return side_of(*inner);
   }
-  std::string words = ascii_lowercase(speaker.text);
+  std::string words = folded(speaker.text);
   std::ranges::replace_if(words, [](char c) { return is_ascii(c) && !is_ascii_letter(c); }, ' ');
   std::string joined = words;
   std::erase(joined, ' ');

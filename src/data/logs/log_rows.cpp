@@ -1,7 +1,7 @@
 #include "data/logs/log_rows.h"
 
 #include <algorithm>
-#include <map>
+#include <set>
 #include <utility>
 
 #include "base/fail.h"
@@ -68,7 +68,7 @@ Found find_request(const Value& row, const TextPlace& place, std::string_view wh
 
 void LogRows::choose_place(const std::deque<Record>& sample) {
   const std::string& given = options_.names.text_column;
-  std::map<std::string, TextPlace> all;
+  std::set<std::string> all;
   std::vector<std::string> rivals;  // in one row
   TextPlace best;
   for (const Record& record : sample) {
@@ -77,7 +77,7 @@ void LogRows::choose_place(const std::deque<Record>& sample) {
     if (is_named_) return;
     const std::vector<TextPlace> places = text_places(record.value);
     for (const TextPlace& place : places) {
-      if (place.name() != "messages" || !all.contains("text")) all.emplace(place.name(), place);
+      all.insert(is_own(place) ? "text" : place.name());
       if (!best.keys.empty() && place.rank >= best.rank) continue;
       best = place;
       rivals = rivals_among(places);
@@ -91,10 +91,10 @@ void LogRows::choose_place(const std::deque<Record>& sample) {
   place_ = best;
   if (!given.empty())
     reading_.note(fmt::format("has no '{}', so '{}' was read", excerpt(given), excerpt(best.name())));
-  all.erase(best.name());
+  all.erase(is_own(best) ? "text" : best.name());
   if (best.rank == 0 || all.empty()) return;
   reading_.note(fmt::format("took '{}' for the text; if it is '{}', give --text-column", excerpt(best.name()),
-                            excerpt(all.begin()->first)));
+                            excerpt(*all.begin())));
 }
 
 void LogRows::settle(std::deque<Record>& sample, bool is_table) {

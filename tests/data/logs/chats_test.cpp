@@ -9,7 +9,7 @@ using testing::HasSubstr;
 TEST_F(Logs, OnlyTheCustomersRowsAreRequests) {
   for (const auto& [column, customer, agent] : std::vector<std::tuple<std::string, std::string, std::string>>{
            {"role", "user", "assistant"},
-           {"Direction", "Inbound", "Outbound"},
+           {"Direction", "Ｉｎbound", "Outbound"},
            {"sender", "Visitor 12", "Maria"},
            {"author", "ann@example.com", "Support Bot"},
            {"inbound", "True", "False"},

@@ -75,6 +75,7 @@ TEST_F(Logs, ADoubtIsNamedAndAnOptionSettlesIt) {
   EXPECT_THAT(refusal(both, "log", {.names = {"qery"}, .may_lack_names = true}),
               HasSubstr("has no column 'qery'"));
   EXPECT_THAT(refusal("time,kind,blurb\n1,question,hi\n"), HasSubstr("among 'time', 'kind' and 'blurb'"));
+  EXPECT_THAT(refusal("Frage;Team\nwo bist du;a\nhallo;b\nja;c"), HasSubstr("among 'Frage' and 'Team'"));
   EXPECT_THAT(refusal("7,hi\n8,bye", "log.csv"), HasSubstr("a number if there is no header"));
   EXPECT_EQ(rows("7,hi\n8,bye", "log", {{.text_column = "2"}}), (Strings{"hi", "bye"}));
   EXPECT_THAT(refusal("hi\nbye", "log", {{.text_column = "text"}}), HasSubstr("has no column or key 'text'"));
