@@ -188,6 +188,10 @@ def test_an_admin_sees_what_matched_and_clears_it(gateway, folder):
     fingerprints = [match["fingerprint"] for match in matches]
     assert printed.startswith("confined by private\n")
     assert all(fingerprint in printed for fingerprint in fingerprints)
+    log = folder / "log.csv"
+    log.write_text(f'id,message\n1,"{prompt}"\n')
+    printed = turnout("screen", folder / "privacy.turnout", "--config", folder / "c.yaml", "--input", log)
+    assert printed.stdout.startswith(f"{log}:2: confined by private\n")
 
     assert gateway.http.post("/v1/screen/cleared", json={"fingerprints": fingerprints}).status_code == 200
     assert model_for(gateway, prompt) == "other"

@@ -104,10 +104,10 @@ bool is_log(const std::string& file, const ReadOptions& options) {
 std::string body_of(const data::RequestRow& row) {
   const data::Value* messages = row.record.get("messages");
   const data::Value* input = row.record.get("input");
-  if (row.record.get("model") != nullptr &&
+  if (!row.record.text_of("model").empty() &&
       ((messages != nullptr && messages->is_list()) || (input != nullptr && input->is_list())))
     return json_text(row.record);
-  Json body{{"model", ""}, {"messages", Json::array()}};
+  Json body{{"model", "auto"}, {"messages", Json::array()}};
   for (const auto& [role, content] : row.request.messages)
     body["messages"].push_back({{"role", role}, {"content", content}});
   return dump_json(body);
@@ -159,8 +159,9 @@ void run_screen(const ScreenCommand& command, const Runtime& runtime) {
     while (const std::optional<data::RequestRow> row = reader.next()) {
       if (!row->error.empty()) fail("{}", row->error);
       if (!row->skipped.empty() || row->request == Request("")) continue;
+      std::vector<serving::screen::Part> parts = parts_of(body_of(*row), row->where);
       if (!command.json) write_output(row->where + ": ");
-      screen(parts_of(body_of(*row), row->where));
+      screen(std::move(parts));
     }
     write_layout(reader.source());
     write_notes(reader.source());

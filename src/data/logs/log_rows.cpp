@@ -22,7 +22,7 @@ std::vector<std::string> rivals_among(const std::vector<TextPlace>& places) {
   std::vector<std::string> names;
   const auto best = std::ranges::min_element(places, {}, &TextPlace::rank);
   for (const TextPlace& place : places) {
-    if (place.rank == best->rank && !(is_own(place) && !names.empty())) names.push_back(place.name());
+    if (place.rank == best->rank && (names.empty() || !is_own(place))) names.push_back(place.name());
   }
   return names;
 }
@@ -31,11 +31,15 @@ std::string doubt_among(const std::vector<std::string>& rivals) {
   return fmt::format("{} could each be the text; choose one with --text-column", quoted_list(rivals));
 }
 
-// An object that has the request, and its key there.
-struct Found {
-  const Value* holder = nullptr;
-  const Value* entry = nullptr;
-};
+// Messages are used in place of a text, unless there are none.
+const Value* own_entry(const Value& row) {
+  const Value* text = row.find("text");
+  const Value* messages = row.get("messages");
+  const bool has_messages = messages != nullptr && !messages->is_text() && !messages->is_blank();
+  return has_messages || text == nullptr ? messages : text;
+}
+
+using Found = LogRows::Found;
 
 Found find_at(const Value& row, const TextPlace& place) {
   Found found{nullptr, &row};
@@ -83,7 +87,8 @@ void LogRows::choose_place(const std::deque<Record>& sample) {
       rivals = rivals_among(places);
     }
   }
-  if (best.keys.empty() || (!given.empty() && !(options_.may_lack_names && all.size() == 1))) return;
+  const bool may_guess = given.empty() || (options_.may_lack_names && all.size() == 1);
+  if (best.keys.empty() || !may_guess) return;
   if (rivals.size() > 1) {
     doubt_ = doubt_among(rivals);
     return;
@@ -152,6 +157,23 @@ std::vector<Request> LogRows::conversation_in(const Value& turns, const Value& h
   return requests;
 }
 
+LogRows::Found LogRows::find_text(const Value& record, std::string_view where) const {
+  const std::string& given = options_.names.text_column;
+  const bool has_place = !place_.keys.empty();
+  const bool wants_own = has_place ? !is_named_ && is_own(place_) : given.empty();
+  if (has_place && !wants_own) {
+    if (const Found found = find_request(record, place_, where); found.entry != nullptr) return found;
+  }
+  // Our own keys are read on any row, unless the user has named another.
+  if (wants_own || (has_place && !is_named_)) {
+    if (const Value* own = own_entry(record)) return {&record, own};
+  }
+  if (!doubt_.empty()) fail("{}: {}", where, doubt_);
+  fail(R"({}: no "{}" (the row has {}); {})", where,
+       wants_own ? R"(text" or "messages)" : excerpt(has_place ? place_.name() : given), list_keys(record),
+       has_place ? "add or rename a field" : "name its key with --text-column");
+}
+
 std::vector<Request> LogRows::requests_in(Value& record, RequestRow& row) {
   const std::string& where = row.where;
   if (record.is_text()) return {std::move(record.text)};
@@ -159,26 +181,8 @@ std::vector<Request> LogRows::requests_in(Value& record, RequestRow& row) {
   if (!record.is_map())
     fail(R"({}: {} is not a row; write a text, or {{"text": "..."}})", where, describe(record));
 
-  const std::string& given = options_.names.text_column;
-  unpack_bodies(record, given);
-  Found found = place_.keys.empty() ? Found() : find_request(record, place_, where);
-  if (!is_named_ && (given.empty() || !place_.keys.empty()) && (found.entry == nullptr || is_own(place_))) {
-    const Value* text = record.find("text");
-    const Value* messages = record.get("messages");
-    if (messages != nullptr && !messages->is_text() && (!messages->is_blank() || text == nullptr)) {
-      found = {&record, messages};
-    } else if (text != nullptr || messages != nullptr) {
-      found = {&record, text != nullptr ? text : messages};
-    }
-  }
-  if (found.entry == nullptr) {
-    if (!doubt_.empty()) fail("{}: {}", where, doubt_);
-    const std::string wanted = place_.keys.empty() ? given : place_.name();
-    fail(R"({}: no "{}"{} (the row has {}); {})", where,
-         wanted.empty() || (is_own(place_) && !is_named_) ? "text" : excerpt(wanted),
-         wanted.empty() || (is_own(place_) && !is_named_) ? R"( or "messages")" : "", list_keys(record),
-         place_.keys.empty() ? "name its key with --text-column" : "add or rename a field");
-  }
+  unpack_bodies(record, options_.names.text_column);
+  const Found found = find_text(record, where);
   const Value& entry = *found.entry;
   if (entry.is_null() && record.find("verdict") != nullptr) {
     row.skipped = "a decision whose text was not kept";

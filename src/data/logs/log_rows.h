@@ -27,6 +27,12 @@ struct RequestRow {
 // by some other field.
 class LogRows {
  public:
+  // The entry that has a row's request, and the object that it is in.
+  struct Found {
+    const Value* holder = nullptr;
+    const Value* entry = nullptr;
+  };
+
   LogRows(const LogOptions& options, FileReading& reading) : options_(options), reading_(reading) {}
 
   bool is_settled() const { return !place_.keys.empty() || !doubt_.empty(); }
@@ -37,6 +43,7 @@ class LogRows {
 
  private:
   void choose_place(const std::deque<Record>& sample);
+  Found find_text(const Value& record, std::string_view where) const;
   std::vector<Request> requests_in(Value& record, RequestRow& row);
   std::vector<Request> conversation_in(const Value& turns, const Value& holder, std::string_view where) const;
 

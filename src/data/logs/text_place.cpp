@@ -157,7 +157,8 @@ bool take_rows(Value& document, std::string_view given, std::string_view where, 
   Value* list = nullptr;
   for (Value& entry : document.items) {
     if (has_message && (entry.items.empty() || !has_log_role(entry.key, LogRole::kRows))) continue;
-    if (!lists_rows(entry, given) && !(entry.is_list() && !given.empty() && entry.key == given)) continue;
+    const bool is_named = entry.is_list() && !given.empty() && entry.key == given;
+    if (!is_named && !lists_rows(entry, given)) continue;
     lists.push_back(entry.key);
     list = &entry;
   }

@@ -58,7 +58,7 @@ std::vector<RequestRoute> parse_request_routes(const Value& routes, std::string_
 
 const Value& bare_tool(const Value& tool) {
   const Value* function = tool.get("function");
-  return function != nullptr ? *function : tool;
+  return *(function != nullptr ? function : &tool);
 }
 
 std::string describe_tool(const Value& tool) {
