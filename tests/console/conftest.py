@@ -29,6 +29,16 @@ def server(trained: Path, tmp_path: Path) -> Iterator[Server]:
 
 
 @pytest.fixture
+def sampled(tmp_path: Path) -> Iterator[Server]:
+    """It draws every request, and routes some of them."""
+    file = tmp_path / "domains.turnout"
+    run("train", ROOT / "examples/domains.jsonl", "--model", ROOT / "tests/fixtures/models/bert", "-o", file)
+    started = Server(file, "--sample", "100%")
+    yield started
+    started.stop()
+
+
+@pytest.fixture
 def guarded(trained: Path, tmp_path: Path) -> Iterator[Server]:
     """With keys, and two routers whose feedback waits for approval."""
     config = {

@@ -71,7 +71,10 @@ def test_a_declined_or_ambiguous_prompt_says_why(server: Server, user: User) -> 
 def test_the_queue_says_why_a_request_was_held_back(server: Server, user: User) -> None:
     assert server.call("POST", "route", {"text": "sing me a song"})["doubt"] == "min_confidence"
     user.open(server, "review")
-    user.sees_only_text("the confidence is below this route's minimum")
+    user.sees_only_text("It is held back: this route needs a confidence of 100.0%.")
+    user.open(server, "try")
+    user.write("Prompt", "sing me a song", "Enter")
+    user.sees_only_text("this route needs a confidence of 100.0%")
 
 
 def test_much_rejected_traffic_is_pointed_out(server: Server, user: User) -> None:
@@ -88,9 +91,10 @@ def test_feedback_is_not_shown_as_the_routers_error(server: Server, user: User) 
     server.call("POST", "feedback", {"id": decision["id"], "route": None})
     user.open(server, "routes")
     scores = user.page.get_by_role("region", name="How often it is right")
-    for words in ("Nothing measures", "On 1 request that got feedback", "Stopped: 1 of 1", "not the error"):
+    for words in ("On 1 request that got feedback", "Stopped: 1 of 1", "not the error"):
         expect(scores).to_contain_text(words)
     expect(scores).not_to_contain_text("%")
+    expect(user.page.get_by_role("region", name="Live error")).to_contain_text("No random sample is kept")
 
 
 def test_a_check_file_says_what_users_get(trained: Path, tmp_path: Path, user: User) -> None:

@@ -14,6 +14,7 @@
 #include "base/thread_pool.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
+#include "cli/common_flags.h"
 #include "cli/console.h"
 #include "cli/llm_flags.h"
 #include "serving/console/console.h"
@@ -51,6 +52,7 @@ struct ServeCommand {
   std::string model;
   std::string llm_url;
   std::optional<int> workers;
+  std::optional<double> sample;
   std::string upstream;
   std::string default_model;
   bool shadow = false;
@@ -97,6 +99,13 @@ void declare_serve(Flags& flags, ServeCommand& command) {
                    command.check);
   flags.repeatable({"--validate", "FILE", "Examples to calibrate a refit on; repeatable"},
                    command.validation);
+  flags.value({"--sample", "SHARE", "Keep the texts of this share of all requests, to label (default: 0)"},
+              [&command](const std::string& text) {
+                command.sample = parse_share(text);
+                if (!command.sample)
+                  fail<UsageError>("--sample: cannot be '{}'; give a share such as 0.01 or 1%",
+                                   excerpt(text));
+              });
   declare_overrides(flags, command.overrides);
   flags.string({"--model", "DIR", "Where the routers' model is, if it has moved"}, command.model);
   flags.string({"--llm-url", "URL", "For routers of the method llm, which need it: the endpoint"},
@@ -138,6 +147,7 @@ serving::Config config_of(const ServeCommand& command) {
   if (!command.store.empty()) config.store = command.store;
   config.port = command.port.value_or(config.port);
   config.workers = command.workers.value_or(config.workers);
+  config.retention.sample = command.sample.value_or(config.retention.sample);
   config.allow_no_keys = config.allow_no_keys || command.allow_no_keys;
   add_gateway_flags(command, config.gateway);
   return serving::completed(std::move(config));

@@ -150,6 +150,24 @@ http::Response give_feedback(const Call& call) {
   return ok(json_entry(state));
 }
 
+http::Response label_sampled(const Call& call) {
+  Body body(call.request.body);
+  body.allow_only({"route"});
+  const Eraser::Pause no_erasing = call.services.eraser().pause();
+  LoggedDecision decision = find_sampled(call, body);
+  if (!decision.request)
+    fail<StateConflict>("that request's text was erased or not kept; label the next one");
+  LiveRouter& live = call.router_named(decision.router);
+  const StoredChange change{
+      .request = std::move(decision.request),
+      .route = route_in(body, *live.snapshot()),
+      .decision = decision.id,
+      .served = Served{decision.route, decision.time, decision.version, *decision.sampled_fit}};
+  const EntryState state = submit(call, live, change, true);
+  if (state.status == EntryState::Status::kApplied) update_review_list(call.services.store(), live, state);
+  return ok(json_entry(state));
+}
+
 http::Response add_example(const Call& call) {
   Body body(call.request.body);
   LiveRouter& live = call.router(body, {"text", "messages", "route"});

@@ -26,13 +26,14 @@ std::optional<Verdict> wanted_verdict(const Call& call) {
   refuse("verdict", "is '{}'; make it routed, ambiguous or out_of_scope", excerpt(*name));
 }
 
-enum class Rows { kWithText, kLabelled, kAll };
+enum class Rows { kWithText, kLabelled, kSample, kAll };
 
 Rows wanted_rows(const Call& call) {
   const std::string name = call.query("rows").value_or("with_text");
   if (name == "with_text") return Rows::kWithText;
   if (name == "labelled") return Rows::kLabelled;
-  if (name != "all") refuse("rows", "is '{}'; make it with_text, labelled or all", excerpt(name));
+  if (name == "sample") return Rows::kSample;
+  if (name != "all") refuse("rows", "is '{}'; make it with_text, labelled, sample or all", excerpt(name));
   return Rows::kAll;
 }
 
@@ -46,6 +47,7 @@ class Export {
     query_.limit = kPageRows;
     for_each_lesson(live, [this](const Entry& entry) {
       if (entry.change.request) labels_[request_key(*entry.change.request)] = entry.change.route;
+      if (entry.change.served) drawn_.insert(entry.change.decision);
     });
   }
 
@@ -74,9 +76,14 @@ class Export {
   std::string line_of(const LoggedDecision& row) const {
     const auto label = row.request ? labels_.find(request_key(*row.request)) : labels_.end();
     const bool has_label = label != labels_.end();
-    if (!has_label && wanted_ != Rows::kAll && (wanted_ != Rows::kWithText || !row.request)) return "";
+    const bool is_wanted =
+        wanted_ == Rows::kAll || (row.request && (wanted_ != Rows::kLabelled || has_label) &&
+                                  (wanted_ != Rows::kSample || row.sampled_fit));
+    if (!is_wanted) return "";
     OrderedJson json = json_logged(row);
     if (has_label) json["label"] = label->second;
+    // A sampled row that other feedback labelled was picked by somebody, so it is not marked.
+    if (has_label && drawn_.contains(row.id)) json["drawn"] = "random";
     return dump_json(json) + '\n';
   }
 
@@ -85,6 +92,7 @@ class Export {
   Rows wanted_;
   bool has_ended_ = false;
   std::unordered_map<std::int64_t, std::optional<std::string>> labels_;
+  std::unordered_set<std::string> drawn_;  // the decisions that were labelled in the sample's queue
 };
 
 void deliver_next(Export& rows, const http::Deliver& deliver) {

@@ -185,6 +185,11 @@ std::vector<Endpoint> api_endpoints(Services& services) {
   add("POST", "/v1/decisions/{id}/dismiss", kAdmin, blocking(dismiss_decision));
   add("GET", "/v1/export/decisions", kAdmin, blocking(export_decisions));
   add("GET", "/v1/stats", kAdmin, blocking(show_stats));
+  add("GET", "/v1/sample", kAdmin, blocking(list_sample));
+  add("POST", "/v1/sample/{id}/label", kAdmin, blocking(label_sampled));
+  add("POST", "/v1/sample/{id}/skip", kAdmin, blocking(skip_sampled));
+  add("DELETE", "/v1/sample/{id}/skip", kAdmin, blocking(skip_sampled));
+  add("GET", "/v1/live-error", kAdmin, blocking(show_live_error));
   add("POST", "/v1/erase", kAdmin, blocking(erase_text));
 
   add("GET", "/healthz", kOpen, at_once(show_health));

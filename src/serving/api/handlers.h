@@ -37,6 +37,7 @@ http::Response list_changes(const Call& call);
 
 // changes.cpp
 http::Response give_feedback(const Call& call);
+http::Response label_sampled(const Call& call);
 http::Response add_example(const Call& call);
 http::Response remove_example(const Call& call);
 http::Response put_route(const Call& call);
@@ -62,6 +63,13 @@ LoggedDecision find_decision(const Call& call, const std::string& id,
                              const std::optional<std::string>& router);
 // Calls `visit` with each example that was given to the router and is in force, oldest first.
 void for_each_lesson(const LiveRouter& live, const std::function<void(const Entry&)>& visit);
+
+// sample.cpp
+http::Response list_sample(const Call& call);
+http::Response skip_sampled(const Call& call);  // or, with DELETE, puts it back
+http::Response show_live_error(const Call& call);
+// The decision that the path names. Throws a 404 unless it is in the uniform sample.
+LoggedDecision find_sampled(const Call& call, Body& body);
 
 // stats.cpp
 http::Response show_stats(const Call& call);

@@ -97,7 +97,8 @@ http::Response list_routers(const Call& call) {
              {"log",
               {{"enabled", retention.logs},
                {"texts", kKeptTexts.at(static_cast<std::size_t>(retention.texts))},
-               {"days", retention.age / std::chrono::days(1)}}}});
+               {"days", retention.age / std::chrono::days(1)},
+               {"sample", retention.sample}}}});
 }
 
 http::Response list_routes(const Call& call) {

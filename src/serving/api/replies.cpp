@@ -17,6 +17,10 @@ void add_request(OrderedJson& json, const std::optional<Request>& request) {
   });
 }
 
+OrderedJson json_time(std::int64_t time) {
+  return time == 0 ? OrderedJson() : OrderedJson(format_time(time));
+}
+
 OrderedJson json_entry(const EntryState& state) {
   using enum StoredChange::Kind;
   const StoredChange& change = state.entry.change;
@@ -31,6 +35,7 @@ OrderedJson json_entry(const EntryState& state) {
   json["route"] = change.kind == kRoute ? change.details.name : change.route;
   json["entries"] = change.entries;
   if (!change.decision.empty()) json["decision"] = change.decision;
+  if (change.served) json["drawn"] = "random";
   if (change.kind == kRollBack) json["back_to"] = change.version;
   if (change.kind == kRename)
     json["renamed"] = OrderedJson::object_t(change.renamed.begin(), change.renamed.end());
@@ -48,7 +53,7 @@ OrderedJson json_routing(const std::optional<RoutingCounts>& counts) {
 
 OrderedJson json_attempt(const Attempt& attempt) {
   return {{"outcome", name_of(attempt.outcome)},
-          {"time", attempt.time == 0 ? std::nullopt : std::optional(format_time(attempt.time))},
+          {"time", json_time(attempt.time)},
           {"message", attempt.message},
           {"before", attempt.before},
           {"after", attempt.after},
@@ -85,6 +90,7 @@ OrderedJson json_logged(const LoggedDecision& decision) {
   if (decision.doubt) json["doubt"] = to_string(*decision.doubt);
   if (decision.declined) json["declined"] = *decision.declined;
   json["reviewed"] = decision.reviewed;
+  if (decision.sampled_fit) json["sample"] = {{"fit", *decision.sampled_fit}, {"skipped", decision.skipped}};
   if (const std::optional<Relayed>& relayed = decision.gateway) {
     json["gateway"] = {{"upstream", relayed->upstream},
                        {"model", relayed->model},

@@ -21,6 +21,7 @@ constexpr std::string_view name_of(Attempt::Outcome outcome) {
 // Adds "text", which is the user's last message, and "messages" if the request has more than that.
 void add_request(OrderedJson& json, const std::optional<Request>& request);
 
+OrderedJson json_time(std::int64_t time);  // null for 0
 OrderedJson json_entry(const EntryState& state);
 OrderedJson json_routing(const std::optional<RoutingCounts>& counts);
 OrderedJson json_attempt(const Attempt& attempt);

@@ -9,6 +9,8 @@ namespace {
 
 constexpr std::size_t kLoggedCandidates = 5;
 constexpr std::int64_t kMaxCandidates = 1'000'000;
+// What an operator types into the console is not the users' traffic.
+constexpr std::string_view kConsoleRequestId = "console";
 
 std::vector<std::string> route_names(Body& body, std::string_view field, const Snapshot& snapshot) {
   std::vector<std::string> names = body.strings(field, SIZE_MAX);
@@ -72,27 +74,30 @@ void withdraw(Decision& decision) {
 }
 
 // Call it before the response is sent, so that feedback which follows it finds the id.
-void log_decisions(DecisionRecorder& log, const LoggedDecision& common, std::span<std::string> ids,
+// `common` has a `sampled_fit` if its decisions may be drawn.
+void log_decisions(Services& services, const LoggedDecision& common, std::span<std::string> ids,
                    std::span<Request> requests, std::span<Decision> decisions) {
   const std::int64_t time = record_time();
   for (std::size_t i = 0; i < decisions.size(); ++i) {
     Decision& decision = decisions[i];
     const auto listed =
         std::span(decision.candidates).first(std::min(decision.candidates.size(), kLoggedCandidates));
-    log.add({.id = std::move(ids[i]),
-             .request_id = common.request_id,
-             .time = time,
-             .router = common.router,
-             .version = common.version,
-             .request = std::move(requests[i]),
-             .route = std::move(decision.route),
-             .verdict = decision.verdict,
-             .confidence = decision.confidence,
-             .in_scope = decision.in_scope,
-             .candidates = {listed.begin(), listed.end()},
-             .certainty = decision.certainty,
-             .declined = std::move(decision.declined),
-             .doubt = decision.doubt});
+    services.decision_log().add(
+        {.id = std::move(ids[i]),
+         .request_id = common.request_id,
+         .time = time,
+         .router = common.router,
+         .version = common.version,
+         .request = std::move(requests[i]),
+         .route = std::move(decision.route),
+         .verdict = decision.verdict,
+         .confidence = decision.confidence,
+         .in_scope = decision.in_scope,
+         .candidates = {listed.begin(), listed.end()},
+         .certainty = decision.certainty,
+         .declined = std::move(decision.declined),
+         .doubt = decision.doubt,
+         .sampled_fit = is_drawn(services.retention()) ? common.sampled_fit : std::nullopt});
   }
 }
 
@@ -107,6 +112,7 @@ bool submit_query(const Call& call, RouteQuery query, std::function<void(const O
 
   const std::string& name = query.live.options().name;
   LoggedDecision common{.id = "", .request_id = call.request_id, .router = name, .version = snapshot.version};
+  if (call.request_id != kConsoleRequestId) common.sampled_fit = snapshot.fit;
   auto finish = [&services = call.services, memory = call.request.memory, common = std::move(common),
                  is_all_off, answer = std::move(query.answer),
                  done = std::move(done)](std::vector<Request> requests, std::vector<Decision> decisions,
@@ -118,7 +124,7 @@ bool submit_query(const Call& call, RouteQuery query, std::function<void(const O
       std::ranges::generate(ids, unique_id);
       http::Response response = answer(decisions, ids);
       if (!memory->grow_to(response.body.size())) throw overloaded();
-      if (services.retention().logs) log_decisions(services.decision_log(), common, ids, requests, decisions);
+      if (services.retention().logs) log_decisions(services, common, ids, requests, decisions);
       return response;
     });
   };

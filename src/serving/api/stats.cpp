@@ -34,15 +34,7 @@ struct Labelled {
 
 RoutingCounts counts_of(const std::unordered_map<std::string, Labelled>& decisions) {
   RoutingCounts counts;
-  for (const auto& [id, decision] : decisions) {
-    ++(decision.label ? counts.examples : counts.negatives);
-    if (!decision.route) continue;
-    if (!decision.label) {
-      ++counts.negatives_routed;
-    } else {
-      ++(decision.route == decision.label ? counts.routed_right : counts.routed_wrong);
-    }
-  }
+  for (const auto& [id, decision] : decisions) count_outcome(counts, decision.route, decision.label);
   return counts;
 }
 
@@ -130,7 +122,7 @@ http::Response show_stats(const Call& call) {
     const std::optional<LoggedDecision> decision =
         lesson.decision.empty() ? std::nullopt : store.decision(lesson.decision);
     count_correction(decision, lesson, facts);
-    if (decision) labelled[decision->id] = {decision->route, lesson.route};
+    if (decision && !lesson.served) labelled[decision->id] = {decision->route, lesson.route};
   });
 
   const std::shared_ptr<const Snapshot> snapshot = live.snapshot();

@@ -6,7 +6,7 @@ import { ask, byId, field, h, quiet } from "./dom.js";
 /** @typedef {{upstream: string, model: string, reason: string, shadow: boolean}} Relayed */
 /** @typedef {Said & {id: string, request_id: string | null, time: string, route: string | null, verdict: string,
  *   certainty: number | null, confidence: number, in_scope: number, candidates: Candidate[], declined?: string,
- *   doubt?: string, gateway?: Relayed}} Logged */
+ *   doubt?: string, gateway?: Relayed, sample?: {fit: string, skipped: boolean}}} Logged */
 /** @typedef {Said & {number: number, time: string, key: string | null, kind: string, status: string,
  *   reason: string | null, version: string | null, route: string | null, entries: number[] | null,
  *   back_to?: string}} Entry */
@@ -18,7 +18,12 @@ import { ask, byId, field, h, quiet } from "./dom.js";
  *   metadata: object | null, min_confidence: number | null}} Route */
 /** @typedef {{name: string, version: string, frozen: boolean, method: string, model: string, routes: number,
  *   examples: number, needs_approval: boolean, reload: Attempt, refit: Attempt, check: Counts | null}} Router */
-/** @typedef {{enabled: boolean, texts: string, days: number}} Log */
+/** @typedef {{enabled: boolean, texts: string, days: number, sample: number}} Log */
+/** @typedef {{share: number, low: number, high: number, count: number, total: number}} Rate */
+/** @typedef {{fit: string, labels: number, wrong_among_routed: Rate | null, routed_right: Rate | null,
+ *   stopped: Rate | null, oldest: string, newest: string, last_labelled: string, learned_since: number,
+ *   waiting: number, skipped: number, without_text: number, ended_by?: string}} Measurement */
+/** @typedef {{sample: number, waiting: number, current: Measurement, earlier: Measurement | null}} LiveError */
 /** @typedef {Record<string, string | number | boolean | null | undefined>} Query */
 
 const kKeyItem = "turnout-key";

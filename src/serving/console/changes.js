@@ -1,8 +1,7 @@
+import { afterRefit, attemptPanel } from "./attempts.js";
 import { said } from "./decision.js";
-import { ask, badge, button, complain, counted, details, h, heading, name, pager, percent,
-  quiet, tell, time } from "./dom.js";
+import { ask, badge, button, complain, counted, details, h, heading, name, pager, tell, time } from "./dom.js";
 import { eraseText } from "./erasing.js";
-import { comparison } from "./scores.js";
 
 /** @typedef {import("./api.js").Entry} Entry */
 
@@ -14,14 +13,6 @@ const kStatuses = {
   set_aside: ["Set aside", "doubt", "Nothing is set aside. That happens to a change that no longer fits a new router file."],
   undone: ["Undone", "neutral", "Nothing has been undone."],
   erased: ["Erased", "neutral", "No text has been erased."],
-};
-/** @type {Record<string, [label: string, tone: string]>} */
-const kOutcomes = {
-  none: ["None yet", "neutral"],
-  running: ["Running", "waiting"],
-  kept: ["Kept", "good"],
-  refused: ["Refused", "bad"],
-  unchanged: ["Unchanged", "neutral"],
 };
 const kWithoutUndo = ["freeze", "thaw", "erase", "rename"];
 const kPage = 100;
@@ -77,16 +68,6 @@ function describe({ kind, route, entries, back_to }) {
   }[kind] ?? kind;
 }
 
-/** @param {string} title  @param {import("./api.js").Attempt} attempt  @param {string} purpose  @param {Node} start */
-function attemptPanel(title, { outcome, time: when, message, before, after, routing_before, routing_after }, purpose, start) {
-  return h("section", { className: "panel", ariaLabel: title },
-    h("div", { className: "heading" }, h("h2", {}, title), badge(...kOutcomes[outcome]), start),
-    message ? h("p", {}, message) : quiet(purpose),
-    routing_before && routing_after && comparison(routing_before, routing_after),
-    details(outcome !== "none" && when && time(when),
-      before !== null && after !== null && `accuracy ${percent(before)} → ${percent(after)}`));
-}
-
 /** @type {import("./main.js").View} */
 export async function changesView({ api, router, refresh }) {
   const [file, lastApplied] = router.version.split(".");
@@ -136,15 +117,12 @@ export async function changesView({ api, router, refresh }) {
     refresh();
   } }, Object.entries(kStatuses).map(([value, [label]]) => h("option", { value, selected: value === status }, label)));
 
-  async function watchRefit() {
-    if (!list.isConnected) return;
-    const { routers } = await api.get("routers");
-    const { refit } = routers.find((/** @type {typeof router} */ other) => other.name === router.name);
-    if (refit.outcome === "running") return void setTimeout(() => watchRefit().catch(complain), 1000);
-    await refresh();
-    tell(`The refit has ended: ${refit.message}`);
+  if (router.refit.outcome === "running") {
+    afterRefit(api, list, async ({ message }) => {
+      await refresh();
+      tell(`The refit has ended: ${message}`);
+    });
   }
-  if (router.refit.outcome === "running") setTimeout(() => watchRefit().catch(complain), 500);
 
   const reload = button("Reload", async () => {
     const { outcome, message } = await api.post("reload");

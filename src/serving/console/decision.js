@@ -13,7 +13,7 @@ export const verdictBadge = ({ verdict, declined }) =>
   declined === undefined ? badge(...kVerdicts[verdict]) : badge("Declined", "neutral");
 
 /** @type {Record<string, string>} */
-export const kDoubts = {
+const kDoubts = {
   no_route: "The prompt is near a route, but may belong to none.",
   other_route: "Another route may be the right one.",
   may_decline: "The prompt is worded somewhat like a refusal.",
@@ -22,6 +22,27 @@ export const kDoubts = {
   error_budget: "It is held back: the certainty is too low for the router's error budget.",
   withheld: "The prompt does not clearly ask for its first candidate.",
 };
+
+/** @type {WeakMap<import("./api.js").Api, Promise<import("./api.js").Route[]>>} Asked for once in a view, if at all. */
+const routesOf = new WeakMap();
+
+/**
+ * Why a decision is ambiguous. A route's minimum is not in the decision, so it is filled in when it comes.
+ * @param {import("./api.js").Api} api
+ * @param {{doubt?: string, confidence: number, candidates: import("./api.js").Candidate[]}} decision
+ */
+export function doubtNote(api, { doubt, confidence, candidates }) {
+  if (!doubt) return null;
+  const note = h("p", { className: "doubt-note" }, kDoubts[doubt]);
+  if (doubt !== "min_confidence") return note;
+  if (!routesOf.has(api)) routesOf.set(api, api.routes());
+  routesOf.get(api)?.then((routes) => {
+    const minimum = routes.find((route) => route.name === candidates[0].route)?.min_confidence;
+    // It may have been lowered since.
+    if (minimum && confidence <= minimum) fill(note, `It is held back: this route needs a confidence of ${percent(minimum)}.`);
+  }, () => routesOf.delete(api));
+  return note;
+}
 
 /**
  * A text, or the turns of a conversation.
@@ -109,5 +130,8 @@ export async function pickRoute(api) {
 }
 
 /** @param {import("./api.js").Entry} entry  The entry that feedback made. */
-export const feedbackMessage = ({ status, route }) =>
-  status === "waiting" ? ["Sent as ", name(route), ". It counts once it is approved."] : ["Learned as ", name(route), "."];
+export function feedbackMessage({ status, route, reason }) {
+  if (status === "waiting") return ["Sent as ", name(route), ". It counts once it is approved."];
+  if (status === "set_aside") return ["Counted as ", name(route), `, but not learned: ${reason}.`];
+  return ["Learned as ", name(route), "."];
+}

@@ -25,6 +25,9 @@ export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(
 
 const kCounts = new Intl.NumberFormat("en");
 const kTimes = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+const kAges = new Intl.RelativeTimeFormat("en");
+/** @type {[Intl.RelativeTimeFormatUnit, number][]} */
+const kUnits = [["day", 86400e3], ["hour", 3600e3], ["minute", 60e3]];
 
 /** @param {number} n */
 export const count = (n) => kCounts.format(n);
@@ -34,6 +37,12 @@ export const counted = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const percent = (share) => `${(100 * share).toFixed(1)}%`;
 /** @param {string} iso */
 export const time = (iso) => h("time", { dateTime: iso, title: iso }, kTimes.format(new Date(iso)));
+/** @param {string} iso */
+export function age(iso) {
+  const past = Date.now() - Date.parse(iso);
+  const [unit, length] = kUnits.find(([, length]) => past >= length) ?? [];
+  return unit && length ? kAges.format(-Math.floor(past / length), unit) : "under a minute ago";
+}
 /** @param {Content[]} children */
 export const quiet = (...children) => h("p", { className: "quiet" }, ...children);
 /** @param {Content[]} children */
@@ -115,6 +124,10 @@ export function handler(work) {
 /** @param {Content} label  @param {() => unknown} work  @param {Partial<HTMLButtonElement>} properties */
 export const button = (label, work, properties = {}) =>
   h("button", { type: "button", onclick: handler(work), ...properties }, label);
+
+/** @param {string} key  @param {Content} label  @param {() => unknown} work */
+export const shortcut = (key, label, work) =>
+  button([h("kbd", {}, key), h("span", {}, label)], work, { ariaKeyShortcuts: key });
 
 /** @param {string} label */
 export const submit = (label) => h("button", { type: "submit", className: "primary" }, label);

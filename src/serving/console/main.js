@@ -14,7 +14,8 @@ import { tryView } from "./try.js";
  * @property {import("./api.js").Router} router
  * @property {import("./api.js").Log} log
  * @property {string | null} route  The one that the address names.
- * @property {(view: string, route?: string) => string} link
+ * @property {string | null} queue  Likewise.
+ * @property {(view: string, more?: Record<string, string>) => string} link
  * @property {() => Promise<void>} refresh  Draws the view anew, if it is still the one shown.
  */
 /** @typedef {(event: KeyboardEvent) => (() => unknown) | undefined} Shortcuts */
@@ -34,12 +35,13 @@ let workOf;
 function address() {
   const [view, query] = location.hash.slice(1).split("?");
   const values = new URLSearchParams(query);
-  return { view: kViews.has(view) ? view : "try", router: values.get("router"), route: values.get("route") };
+  return { view: kViews.has(view) ? view : "try", router: values.get("router"), route: values.get("route"),
+    queue: values.get("queue") };
 }
 
-/** @param {string} view  @param {string | null} router  @param {string} [route] */
-function linkTo(view, router, route) {
-  const query = String(new URLSearchParams({ ...(router && { router }), ...(route && { route }) }));
+/** @param {string} view  @param {string | null} router  @param {Record<string, string>} [more] */
+function linkTo(view, router, more) {
+  const query = String(new URLSearchParams({ ...(router && { router }), ...more }));
   return `#${view}${query && "?"}${query}`;
 }
 
@@ -52,7 +54,7 @@ function offer(routers, current) {
 
 /** @param {number} mine */
 async function build(mine) {
-  const { view, router: wanted, route } = address();
+  const { view, router: wanted, route, queue } = address();
   /** @type {{routers: import("./api.js").Router[], log: import("./api.js").Log}} */
   const { routers, log } = await call("GET", "routers");
   const router = wanted === null ? routers[0] : routers.find(({ name }) => name === wanted);
@@ -60,8 +62,8 @@ async function build(mine) {
   if (!router) throw new Error("This server has no router of the name in the address. Pick one above.");
   const draw = view === "routes" && route !== null ? routeView : /** @type {View} */ (kViews.get(view));
   const shown = await draw({
-    api: new Api(router.name), router, log, route,
-    link: (to, name) => linkTo(to, wanted, name),
+    api: new Api(router.name), router, log, route, queue,
+    link: (to, more) => linkTo(to, wanted, more),
     refresh: async () => void (mine === turn && (await show(false))),
   });
   const frozen = router.frozen && view !== "changes" && h("p", { className: "warning" },

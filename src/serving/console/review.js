@@ -1,24 +1,49 @@
-import { candidateList, kDoubts, pickRoute, said, feedbackMessage, verdictBadge } from "./decision.js";
-import { badge, button, complain, count, details, empty, fill, h, heading, name, percent, tell, time } from "./dom.js";
+// The loop: label requests, see the live error, and retrain.
+import { afterRefit, attemptPanel } from "./attempts.js";
+import { candidateList, doubtNote, pickRoute, said, feedbackMessage, verdictBadge } from "./decision.js";
+import { badge, button, complain, details, fill, h, heading, keepingFocus, name, percent, quiet, shortcut, time } from "./dom.js";
 import { eraseDecision } from "./erasing.js";
+import { liveError } from "./live.js";
+import { workQueue } from "./queue.js";
 import { lateWarnings } from "./scores.js";
 
+/** @typedef {import("./api.js").Api} Api */
 /** @typedef {import("./api.js").Entry} Entry */
 /** @typedef {import("./api.js").Logged} Logged */
-/** @typedef {Entry | Logged} Item  Feedback that waits, or a doubtful request. */
+/** @typedef {import("./queue.js").Item} Item */
+/** @typedef {[key: string, label: import("./dom.js").Content, work: () => unknown]} Action */
 
 const kPage = 50;
 const kMaxCandidates = 9;
 
-/** @param {Item} item */
-const idOf = (item) => ("number" in item ? item.number : item.id);
+/** @param {Api} api  @param {import("./api.js").Log} log */
+const randomSample = (api, { sample }) => ({
+  purpose: "These are drawn from all requests, and only their labels count towards the live error. Skip as few as you can.",
+  ifEmpty: sample > 0 ? "No sampled request waits for a label. More come with the traffic." : "There is no random sample to label.",
+  inOrder: true,
+  async load() {
+    const { decisions, waiting } = await api.get("sample", { limit: kPage });
+    return { items: decisions, unlisted: waiting - decisions.length };
+  },
+  /** @param {string} id  @param {string | null} route */
+  label: (id, route) => api.post(`sample/${id}/label`, { route }),
+});
 
-/** @param {import("./api.js").Log} log */
-function whyEmpty({ enabled, texts }) {
-  if (!enabled) return "The decision log is off, so no request comes here. Turn it on in the server's configuration.";
-  if (texts === "none") return "The log keeps no texts, so no request comes here. Have the server's configuration keep the doubtful ones.";
-  return "Nothing to review. Requests come here when they are ambiguous, out of scope, or routed with little certainty.";
-}
+/** @param {Api} api  @param {import("./api.js").Log} log */
+const doubtfulRequests = (api, { enabled, texts }) => ({
+  purpose: "The router learns most from these. They are not typical, so their labels do not count towards the live error.",
+  ifEmpty: !enabled ? "The decision log is off, so no request comes here. Turn it on in the server's configuration."
+    : texts === "none" ? "The log keeps no texts, so no request comes here. Have the server's configuration keep the doubtful ones."
+      : "Nothing to review. Requests come here when they are ambiguous, out of scope, or routed with little certainty.",
+  inOrder: false,
+  async load() {
+    const pages = await Promise.all([api.pages("changes", { status: "waiting", limit: kPage })(null),
+      api.pages("decisions", { review: true, limit: kPage })(null)]);
+    return { items: pages.flatMap((page) => page.items), unlisted: pages.some((page) => page.next !== null) ? null : 0 };
+  },
+  /** @param {string} id  @param {string | null} route */
+  label: (id, route) => api.post("feedback", { id, route }),
+});
 
 /** @param {import("./api.js").Relayed} relayed */
 function whereItWent({ upstream, model, reason, shadow }) {
@@ -27,147 +52,121 @@ function whereItWent({ upstream, model, reason, shadow }) {
   return [shadow ? "would go to " : "sent to ", name(model), " at ", name(upstream), ` (${why})`];
 }
 
-/** @param {string} key  @param {string} label  @param {() => unknown} work */
-const shortcut = (key, label, work) => button([h("kbd", {}, key), label], work, { ariaKeyShortcuts: key });
+/** @param {Logged} decision */
+const suggestionOf = ({ route, verdict, candidates }) => route ?? (verdict === "ambiguous" ? candidates[0].route : null);
 
 /** @type {import("./main.js").View} */
-export async function reviewView({ api, log }) {
-  /** @type {Item[]} */
-  let items = [];
-  let current = 0;
-  let hasMore = false;
-  /**
-   * What the user has settled, for undoing.
-   * @type {{item: Item, index: number, entry?: Entry}[]}
-   */
-  const settled = [];
-  /** Calls go one after another, in the order of the keys, while the list moves on at once. */
-  let calls = Promise.resolve();
-  /** @param {() => Promise<void>} work */
-  const enqueue = (work) => void (calls = calls.then(work).catch(complain));
-  /** The ids of what is settled here and not yet on the server, which a refresh must not bring back. */
-  const unsent = new Set();
-  const list = h("div");
-  const left = h("span", { className: "quiet" });
+export async function reviewView({ api, log, router, queue: wanted, link }) {
+  /** @type {import("./api.js").LiveError} */
+  let error = await api.get("live-error");
+  const isSample = wanted === null ? error.waiting > 0 : wanted === "sample";
+  const source = (isSample ? randomSample : doubtfulRequests)(api, log);
+  const queue = workQueue({ ...source, draw: card, changed: () => measure().catch(complain) });
+  const figures = h("div", {}, liveError(error, log));
+  const retraining = h("div", { role: "status" });
+  let turn = 0;
 
-  async function load() {
-    const pages = await Promise.all([api.pages("changes", { status: "waiting", limit: kPage })(null),
-      api.pages("decisions", { review: true, limit: kPage })(null)]);
-    items = pages.flatMap((page) => page.items).filter((item) => !unsent.has(idOf(item)));
-    hasMore = pages.some((page) => page.next !== null);
-    select(0);
+  async function measure() {
+    const mine = ++turn;
+    const answer = await api.get("live-error");
+    if (mine === turn) fill(figures, liveError((error = answer), log));
   }
 
-  /** @param {Item} item  @param {number} index */
-  function putBack(item, index) {
-    items.splice(index, 0, item);
-    select(index);
+  /** @param {import("./api.js").Attempt} refit */
+  function showRefit(refit) {
+    keepingFocus(() => fill(retraining, attemptPanel("Retraining", refit, "Routing and labelling go on meanwhile.",
+      button("×", () => keepingFocus(() => fill(retraining)), { className: "plain", ariaLabel: "Close this outcome" }))));
+    if (refit.outcome === "running") return afterRefit(api, retraining, showRefit);
+    if (refit.outcome !== "kept") return;
+    queue.forgetUndos(); // undoing a label that it was fitted on would set the refit aside
+    return measure();
   }
 
-  /** @param {Item} item  @param {() => Promise<Entry>} send  @param {(entry: Entry) => import("./dom.js").Content} report */
-  function settle(item, send, report) {
-    const index = items.indexOf(item);
-    if (index < 0) return;
-    items.splice(index, 1);
-    unsent.add(idOf(item));
-    select(index);
-    enqueue(async () => {
-      unsent.delete(idOf(item));
-      const answer = await send().catch((error) => {
-        putBack(item, index);
-        throw error;
-      });
-      settled.push({ item, index, entry: "number" in answer ? answer : undefined });
-      tell(report(answer), undo);
-      if (items.length === 0) await load();
-    });
+  async function retrain() {
+    await queue.sent();
+    await showRefit(await api.post("refit"));
   }
-
-  const undo = () => enqueue(async () => {
-    const last = settled.at(-1);
-    if (!last) return tell("Nothing to undo here. Earlier changes are under Changes.");
-    if (last.entry) await api.undo(last.entry);
-    settled.pop();
-    putBack(last.item, last.index);
-    tell("Undone.");
-  });
 
   /** @param {Logged} item  @param {string | null | undefined} route */
-  function correct(item, route) {
-    if (route !== undefined) settle(item, () => api.post("feedback", { id: item.id, route }), feedbackMessage);
+  function label(item, route) {
+    if (route !== undefined) queue.settle(item, () => source.label(item.id, route), feedbackMessage, (entry) => api.undo(entry));
   }
 
-  /** @param {Item} item  @returns {[key: string, label: string, work: () => unknown][]} */
+  /** @param {Item} item  @returns {Action[]} */
   function actionsOf(item) {
     if ("number" in item) {
+      const undo = (/** @type {Entry} */ entry) => api.undo(entry);
       return [
-        ["a", "Approve", () => settle(item, () => api.post(`changes/${item.number}/approve`),
-          () => ["Approved as ", name(item.route), "."])],
-        ["d", "Decline", () => settle(item, () => api.undo(item), () => "Declined.")],
+        ["a", "Approve", () => queue.settle(item, () => api.post(`changes/${item.number}/approve`),
+          () => ["Approved as ", name(item.route), "."], undo)],
+        ["d", "Decline", () => queue.settle(item, () => api.undo(item), () => "Declined.", undo)],
       ];
     }
+    const skipping = `sample/${item.id}/skip`;
     return [
-      ["n", "No route", () => correct(item, null)],
-      ["/", "Another route…", async () => correct(item, await pickRoute(api))],
-      ["d", "Dismiss", () => settle(item, () => api.post(`decisions/${item.id}/dismiss`), () => "Dismissed.")],
+      ["a", ["Accept ", name(suggestionOf(item))], () => label(item, suggestionOf(item))],
+      ["n", "No route", () => label(item, null)],
+      ["/", "Another route…", async () => label(item, await pickRoute(api))],
+      isSample ? ["s", "Skip", () => queue.settle(item, () => api.post(skipping), () => "Skipped.", () => api.send("DELETE", skipping))]
+        : ["d", "Dismiss", () => queue.settle(item, () => api.post(`decisions/${item.id}/dismiss`), () => "Dismissed.")],
       ["e", "Erase…", () => eraseDecision(api, item.id, async () => {
-        settled.length = 0; // undoing would show what may have been erased
-        await load();
+        queue.forgetUndos(); // undoing would show what may have been erased
+        queue.refresh();
+        await queue.sent();
       })],
     ];
   }
 
-  /** @param {Item} item  @param {number} index */
-  function card(item, index) {
+  /** @param {Item} item  @param {boolean} isCurrent */
+  function card(item, isCurrent) {
     const facts = "number" in item
       ? details(badge("Waits for approval", "waiting"), ["as ", name(item.route)],
         item.key && ["from ", name(item.key)], time(item.time))
-      : details(item.verdict === "routed" ? badge("Routed, but unsure", "doubt") : verdictBadge(item),
+      : details(item.verdict === "routed" && !isSample ? badge("Routed, but unsure", "doubt") : verdictBadge(item),
         item.declined !== undefined ? ["does not want ", name(item.declined)]
-          : index !== current && item.candidates[0] && name(item.candidates[0].route),
+          : !isCurrent && item.candidates[0] && name(item.candidates[0].route),
         item.declined === undefined && item.certainty !== null && `certainty ${percent(item.certainty)}`,
         item.gateway && whereItWent(item.gateway),
-        time(item.time), index === current && item.request_id && ["request ", name(item.request_id)]);
-    if (index !== current) return h("li", { onclick: () => select(index) }, said(item), facts);
-    return h("li", { ariaCurrent: "true", tabIndex: 0 }, said(item), facts,
-      "doubt" in item && item.doubt && h("p", { className: "quiet" }, kDoubts[item.doubt]),
-      "candidates" in item &&
-        candidateList(item.candidates.slice(0, kMaxCandidates), (route) => correct(item, route), true),
-      h("div", { className: "row" }, actionsOf(item).map((action) => shortcut(...action))));
+        time(item.time), isSample && item.sample?.fit !== error.current.fit && "decided by an earlier router",
+        isCurrent && item.request_id && ["request ", name(item.request_id)]);
+    return [said(item), facts, isCurrent && [
+      "candidates" in item && doubtNote(api, item),
+      "candidates" in item && candidateList(item.candidates.slice(0, kMaxCandidates), (route) => label(item, route), true),
+      h("div", { className: "row" }, actionsOf(item).map((action) => shortcut(...action)))]];
   }
 
-  /** @param {number} index */
-  function select(index) {
-    current = Math.max(0, Math.min(index, items.length - 1));
-    const cards = items.map(card);
-    fill(left, items.length > 0 && `${count(items.length)}${hasMore ? "+" : ""} left`);
-    fill(list, items.length > 0 ? h("ul", { className: "queue", ariaLabel: "To review" }, cards)
-      : empty(hasMore ? "Loading more…" : whyEmpty(log)));
-    if (!list.isConnected) return;
-    cards[current]?.focus({ preventScroll: true });
-    cards[current]?.scrollIntoView({ block: "nearest" });
-  }
+  /** @type {Action[]} */
+  const moves = isSample ? [] : [["j", "Next", () => queue.move(1)], ["k", "Previous", () => queue.move(-1)]];
+  /** @type {Action[]} */
+  const general = [["u", "Undo", queue.undo], ["r", "Refresh", queue.refresh]];
+  const open = async (/** @type {boolean} */ sample) => {
+    await queue.sent();
+    location.hash = link("review", { queue: sample ? "sample" : "doubtful" });
+  };
 
   /** @param {KeyboardEvent} event */
   function workOf({ key, repeat }) {
-    if (key === "j" || key === "k") return () => select(current + (key === "j" ? 1 : -1));
-    if (repeat) return undefined; // a key held down must not label the whole queue
-    if (key === "u") return undo;
-    if (key === "r") return () => enqueue(load);
-    const item = items.at(current);
-    if (!item) return undefined;
-    const candidate = "candidates" in item && /^[1-9]$/.test(key) && item.candidates[Number(key) - 1];
-    if (candidate) return () => correct(item, candidate.route);
-    return actionsOf(item).find((action) => action[0] === key)?.[2];
+    const item = queue.item();
+    const candidate = item && "candidates" in item && /^[1-9]$/.test(key) && item.candidates[Number(key) - 1];
+    // A key held down must not label the whole queue.
+    if (candidate) return repeat ? undefined : () => label(item, candidate.route);
+    /** @type {Action[]} */
+    const once = [...(item ? actionsOf(item) : []), ...general, ["q", "", () => open(!isSample)], ["s", "", () => queue.move(1)]];
+    return [...moves, ...(repeat ? [] : once)].find((action) => action[0] === key)?.[2];
   }
 
-  await load();
+  await queue.load();
+  if (router.refit.outcome === "running") showRefit(router.refit);
   return {
     content: [
-      heading("Review", left, h("div", { className: "row" },
-        shortcut("j", "Next", () => select(current + 1)), shortcut("k", "Previous", () => select(current - 1)),
-        shortcut("u", "Undo", undo), shortcut("r", "Refresh", () => enqueue(load)))),
-      lateWarnings(api), list,
+      heading("Review", button("Retrain", retrain, { className: "primary", id: "retrain" })), retraining,
+      h("section", { className: "live", ariaLabel: "Live error" }, h("h2", {}, "Live error"), figures),
+      h("div", { className: "heading queues" },
+        h("div", { className: "tabs", role: "group", ariaLabel: "Queue", ariaKeyShortcuts: "q" }, h("kbd", {}, "q"),
+          button("Random sample", () => open(true), { ariaPressed: String(isSample) }),
+          button("Doubtful", () => open(false), { ariaPressed: String(!isSample) })),
+        queue.left, h("div", { className: "row" }, [...moves, ...general].map((action) => shortcut(...action)))),
+      quiet(source.purpose), !isSample && lateWarnings(api), queue.list,
     ],
     workOf,
   };

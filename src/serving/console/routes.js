@@ -2,6 +2,7 @@
 import { routePath } from "./api.js";
 import { ask, button, complain, count, counted, details, field, fill, h, heading, headlines, name, pager, pagesOf, percent,
   tell } from "./dom.js";
+import { liveError } from "./live.js";
 import { scoresPanel, trafficWarnings } from "./scores.js";
 
 /** @typedef {{routed: number, ambiguous: number, out_of_scope: number, declined: number}} Traffic */
@@ -81,7 +82,7 @@ async function addRoute({ api, link }, rows) {
     });
     return wanted;
   });
-  if (added) location.hash = link("routes", added);
+  if (added) location.hash = link("routes", { route: added });
 }
 
 /** @param {Row} route */
@@ -90,14 +91,14 @@ export const problemsOf = (route) => route.problems.map((problem) => h("p", { cl
 /** @type {import("./main.js").View} */
 export async function routesView(context) {
   const { api, link, log, refresh, router } = context;
-  const { rows, total, feedback, problems, period } = await loadRoutes(api);
+  const [{ rows, total, feedback, problems, period }, error] = await Promise.all([loadRoutes(api), api.get("live-error")]);
   const body = h("tbody");
   const pages = pager(body, (/** @type {Row} */ row) => {
     const [below, beside] = [h("div", { className: "narrow" }), h("td", { className: "wide" })];
     const drawProblems = () => [below, beside].forEach((place) => fill(place, problemsOf(row)));
     drawProblems();
     return h("tr", {},
-      h("th", { scope: "row" }, h("a", { href: link("routes", row.name) }, name(row.name)),
+      h("th", { scope: "row" }, h("a", { href: link("routes", { route: row.name }) }, name(row.name)),
         row.parent && details(["in ", name(row.parent)]), below),
       h("td", {}, routeSwitch(api, row, drawProblems)),
       [row.examples, row.routed, row.ambiguous, row.corrected_from].map((n, i) =>
@@ -141,7 +142,11 @@ export async function routesView(context) {
   return {
     content: [
       heading("Routes", found, button("Add a route…", () => addRoute(context, rows))),
-      trafficWarnings(problems, period, link("review")),
+      trafficWarnings(problems, period, link("review", { queue: "doubtful" })),
+      h("section", { className: "live", ariaLabel: "Live error" },
+        h("div", { className: "heading" }, h("h2", {}, "Live error"),
+          error.waiting > 0 && h("a", { href: link("review", { queue: "sample" }) }, `Label ${counted(error.waiting, "request")}`)),
+        liveError(error, log)),
       scoresPanel(router.check, feedback, period),
       h("h2", { className: "minor" }, "Traffic"),
       headlines([["Requests", count(requests), log.enabled ? `in ${period}` : "the decision log is off"],

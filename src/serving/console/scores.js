@@ -38,11 +38,9 @@ export function comparison(before, after) {
 export function scoresPanel(check, feedback, period) {
   const labelled = feedback.examples + feedback.negatives;
   return h("section", { className: "scores", ariaLabel: "How often it is right" },
-    check ? [h("h2", { className: "minor" }, "On the check file"), headlines(figuresOf(check)),
+    check && [h("h2", { className: "minor" }, "On the check file"), headlines(figuresOf(check)),
       quiet("As last measured. After a change the server measures again in the background, which can take a while."),
-      check.negatives === 0 && quiet("The file has no request of no route, so it hides how many of those get routed. Add some.")]
-      : quiet("Nothing measures how often this router is wrong. Label a random sample of its requests, " +
-        "with those of no route, and start the server with --check FILE."),
+      check.negatives === 0 && quiet("The file has no request of no route, so it hides how many of those get routed. Add some.")],
     labelled > 0 && [h("h2", { className: "minor" }, `On ${counted(labelled, "request")} that got feedback in ${period}`),
       details(...figuresOf(feedback).map(([term, , note]) => [`${term}: `, h("span", { className: "name" }, note)])),
       quiet("Feedback goes mostly to doubtful and wrong decisions, so this is not the error on all traffic.")]);

@@ -1,4 +1,4 @@
-import { candidateList, kDoubts, pickRoute, feedbackMessage, verdictBadge } from "./decision.js";
+import { candidateList, doubtNote, pickRoute, feedbackMessage, verdictBadge } from "./decision.js";
 import { button, clearNotices, counted, details, empty, field, fill, h, handler, heading, keepingFocus, name,
   percent, quiet, submit, tell, words } from "./dom.js";
 import { lateWarnings } from "./scores.js";
@@ -51,11 +51,11 @@ export async function tryView({ api, router, link }) {
     const mine = ++turn;
     const decision = await api.post("route", { text, top_k: 5, explain: true });
     if (mine !== turn) return;
-    const { id, parent, target, metadata, excluded, doubt } = decision;
+    const { id, parent, target, metadata, excluded } = decision;
     const choose = (/** @type {string | null | undefined} */ route) => correct(text, id, route);
     fill(summary, h("div", { className: "verdict" },
       h("p", { className: "outcome" }, verdictBadge(decision), h("span", {}, outcome(decision))),
-      doubt && h("p", {}, kDoubts[doubt]),
+      doubtNote(api, decision),
       details(["certainty ", h("strong", { className: "name" }, percent(decision.certainty))],
         `confidence ${percent(decision.confidence)}`, `in scope ${percent(decision.in_scope)}`,
         parent && ["parent ", name(parent), ` (${percent(decision.parent_confidence)})`],
@@ -80,5 +80,5 @@ export async function tryView({ api, router, link }) {
     event.preventDefault();
     form.requestSubmit();
   };
-  return { content: [heading("Try a prompt"), form, summary, result, lateWarnings(api, link("review"))] };
+  return { content: [heading("Try a prompt"), form, summary, result, lateWarnings(api, link("review", { queue: "doubtful" }))] };
 }

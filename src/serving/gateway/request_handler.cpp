@@ -234,7 +234,9 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
                             findings_.for_log()},
          .certainty = decision_->certainty,
          .declined = decision_->declined,
-         .doubt = context_.is_judged ? std::nullopt : decision_->doubt});
+         .doubt = context_.is_judged ? std::nullopt : decision_->doubt,
+         .sampled_fit =
+             is_drawn(gateway_.services.retention()) ? std::optional(snapshot_->fit) : std::nullopt});
   }
 
   void refuse(const Refusal& refusal) {

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "serving/live/live_error.h"
 #include "serving/live/refitter.h"
 #include "serving/live/reloader.h"
 
@@ -152,6 +153,14 @@ std::optional<double> LiveRouter::routed_error() const {
 
 std::optional<RoutingCounts> LiveRouter::check_routing() const {
   return parts_->refitter.check_routing();
+}
+
+LiveError LiveRouter::live_error(std::int64_t since) const {
+  return live::measure(*parts_->tail.view(), since);
+}
+
+std::unordered_set<std::string> LiveRouter::labelled_decisions(std::size_t limit) const {
+  return live::labelled_in(parts_->tail.view()->resolved, limit);
 }
 
 bool LiveRouter::is_stuck() const {

@@ -8,6 +8,7 @@
 #include <memory>
 #include <set>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "serving/store/shared_store.h"
@@ -33,6 +34,7 @@ struct Snapshot {
   std::string version;                    // the file's hash and the last entry applied
   std::vector<std::string> switched_off;  // sorted routes of `router`, to be denied; never all of them
   bool frozen = false;
+  std::string fit{};  // the version at which it was last trained: its file's first, or its refit's
 };
 
 // The flags --move-changes, --drop-changes, --move-route and --drop-route, which say what becomes of changes
@@ -90,7 +92,30 @@ struct Attempt {
   std::optional<RoutingCounts> routing_after{};
 };
 
-// Thread-safe. snapshot(), is_stuck() and the two last_*() never wait for other work; the rest may block.
+// What the labels of the uniform sample say of one fit's decisions, as those were served.
+struct Measurement {
+  std::string fit;
+  RoutingCounts counts{};
+  std::int64_t oldest = 0;  // the times of those decisions; 0 without any
+  std::int64_t newest = 0;
+  std::int64_t last_labelled = 0;
+  std::size_t learned_since = 0;  // the lessons that are in force and that the newest of them did not have
+
+  std::size_t labels() const { return counts.examples + counts.negatives; }
+};
+
+struct LiveError {
+  Measurement current;
+  std::optional<Measurement> earlier{};  // of the other fit that served a labelled request last
+  bool is_replaced = false;              // whether that one was of another file
+};
+
+// Counts a decision that sent its request to `route`, when it belongs to `label`.
+void count_outcome(RoutingCounts& counts, const std::optional<std::string>& route,
+                   const std::optional<std::string>& label);
+
+// Thread-safe. snapshot(), is_stuck(), live_error() and the two last_*() never wait for other work; the rest
+// may block.
 class LiveRouter {
  public:
   using Log = std::function<void(const std::string& line)>;
@@ -142,6 +167,10 @@ class LiveRouter {
   std::optional<double> routed_error() const;
   // What it does with the check file, as that was last measured in the same way.
   std::optional<RoutingCounts> check_routing() const;
+  // From the latest labels that are in force, on requests since that time.
+  LiveError live_error(std::int64_t since = 0) const;
+  // The sampled decisions whose label is in force or waits for approval, from the last `limit` labels.
+  std::unordered_set<std::string> labelled_decisions(std::size_t limit) const;
   // Whether it cannot follow a shared store. last_reload() then says why.
   bool is_stuck() const;
 

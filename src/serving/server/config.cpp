@@ -111,6 +111,7 @@ void read_log(const Setting& section, Retention& retention) {
       {"texts", [&](const Setting& s) { retention.texts = kTexts[s.choice({"none", "doubtful", "all"})]; }},
       {"days", [&](const Setting& s) { retention.age = std::chrono::days(s.number(1, 36500)); }},
       {"rows", [&](const Setting& s) { retention.rows = s.count(); }},
+      {"sample", [&](const Setting& s) { retention.sample = s.number(0.0, 1.0); }},
   });
 }
 
@@ -210,6 +211,11 @@ Config completed(Config config) {
     config.store = store;
   }
   is_database_url(config.store);  // refuses other URLs
+  if (const Retention& log = config.retention;
+      log.sample > 0 && (!log.logs || log.texts == KeptTexts::kNone)) {
+    fail<UsageError>("a sample keeps users' texts, but the log has '{}'; remove that, or the sample",
+                     log.logs ? "texts: none" : "enabled: false");
+  }
   std::set<std::string> names;
   for (LiveOptions& router : config.routers) {
     router.name = name_of(router);

@@ -13,6 +13,7 @@
 #include "serving/server/auth.h"
 #include "serving/server/route_task.h"
 #include "turnout/activations.h"
+#include "turnout/evaluation.h"
 
 namespace turnout::serving {
 namespace {
@@ -38,6 +39,25 @@ void add_attempt(http::Gauge& gauge, const std::string& router, const Attempt& a
   if (attempt.outcome == Attempt::Outcome::kNone) return;
   gauge.add({{"router", router}, {"outcome", api::name_of(attempt.outcome)}},
             static_cast<double>(attempt.time) / 1000);
+}
+
+// Only the present fit's, so that an alert never rests on a router that is gone.
+void add_live_errors(prometheus::Registry& registry, std::span<const std::unique_ptr<LiveRouter>> routers) {
+  http::Gauge errors(registry, "turnout_live_error",
+                     "Wrong among routed on the uniform sample, with its 95% interval.");
+  http::Gauge labels(registry, "turnout_live_error_labels", "The labels that the live error rests on.");
+  http::Gauge times(registry, "turnout_live_error_timestamp_seconds", "The newest request among those.");
+  for (const auto& router : routers) {
+    const std::string& name = router->options().name;
+    const Measurement measured = router->live_error().current;
+    labels.add({{"router", name}}, static_cast<double>(measured.labels()));
+    const std::optional<Rate> wrong = routing_scores(measured.counts).wrong_among_routed;
+    if (!wrong) continue;
+    errors.add({{"router", name}, {"value", "share"}}, wrong->share);
+    errors.add({{"router", name}, {"value", "low"}}, wrong->low);
+    errors.add({{"router", name}, {"value", "high"}}, wrong->high);
+    times.add({{"router", name}}, static_cast<double>(measured.newest) / 1000);
+  }
 }
 
 }  // namespace
@@ -163,6 +183,7 @@ std::string Service::metrics() {
     add_attempt(reloads, name, router->last_reload());
     add_attempt(refits, name, router->last_refit());
   }
+  add_live_errors(now, routers_);
   return http::to_text(metrics_.registry) + http::to_text(now);
 }
 

@@ -1,5 +1,6 @@
 #include "serving/store/decision_recorder.h"
 
+#include <random>
 #include <utility>
 
 #include "serving/store/shared_store.h"
@@ -39,9 +40,15 @@ std::size_t bytes_of(const LoggedDecision& decision) {
 
 }  // namespace
 
+bool is_drawn(const Retention& retention) {
+  if (retention.sample <= 0) return false;
+  thread_local std::mt19937_64 lots(std::random_device{}());
+  return std::bernoulli_distribution(retention.sample)(lots);
+}
+
 bool is_doubtful(const LoggedDecision& decision) {
-  return decision.verdict != Verdict::kRouted ||
-         decision.certainty.value_or(decision.confidence) < kMinSureCertainty;
+  return !decision.own_routes && (decision.verdict != Verdict::kRouted ||
+                                  decision.certainty.value_or(decision.confidence) < kMinSureCertainty);
 }
 
 DecisionRecorder::~DecisionRecorder() {
@@ -53,7 +60,7 @@ DecisionRecorder::~DecisionRecorder() {
 void DecisionRecorder::add(LoggedDecision decision) noexcept {
   if (!retention_.logs) return;
   if (retention_.texts == KeptTexts::kNone ||
-      (retention_.texts == KeptTexts::kDoubtful && !is_doubtful(decision)))
+      (retention_.texts == KeptTexts::kDoubtful && !is_doubtful(decision) && !decision.sampled_fit))
     decision.request.reset();
   try {
     truncate_decision(decision);

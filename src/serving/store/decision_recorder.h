@@ -18,9 +18,13 @@ struct Retention {
   std::chrono::hours age{7 * 24};
   std::size_t rows = 1'000'000;
   std::uint64_t bytes = std::uint64_t{1} << 30;
+  double sample = 0;  // the share of all requests that is drawn, and keeps its text whatever its verdict
 };
 
-// Whether a request was not routed, or was routed with little certainty.
+// Draws lots for the uniform sample. It is told nothing of the request, so that nothing can bias it.
+bool is_drawn(const Retention& retention);
+
+// Whether the router's own routes left a request unrouted, or routed it with little certainty.
 bool is_doubtful(const LoggedDecision& decision);
 
 // Writes decisions on a thread of its own. What it cannot keep up with, or cannot write, it drops and counts.

@@ -72,6 +72,14 @@ void for_plain_fields(AnyChange& change, const Field& field) {
   field("renamed", change.renamed);
 }
 
+template <typename AnyServed, typename Field>
+void for_served_fields(AnyServed& served, const Field& field) {
+  field("route", served.route);
+  field("time", served.time);
+  field("version", served.version);
+  field("fit", served.fit);
+}
+
 template <typename AnyRelayed, typename Field>
 void for_relayed_fields(AnyRelayed& relayed, const Field& field) {
   field("upstream", relayed.upstream);
@@ -120,6 +128,10 @@ std::string encode(const StoredChange& change) {
     put(object["validation"].emplace_back(json_of(example.request)), "route", example.route);
   for (const TextDigest& digest : change.digests)
     object["traces"].push_back(Json::array({digest.bytes, digest.rolling_hash, digest.hash}));
+  if (change.served) {
+    Json& served = object["served"] = Json::object();
+    for_served_fields(*change.served, [&](const char* name, const auto& value) { put(served, name, value); });
+  }
   return dump_json(object);
 }
 
@@ -159,6 +171,10 @@ StoredChange decode_change(std::string_view text) {
     for (const Json& digest : object.value("traces", Json::array())) {
       change.digests.push_back({digest.at(0).get<std::uint64_t>(), digest.at(1).get<std::uint16_t>(),
                                 digest.at(2).get<std::uint64_t>()});
+    }
+    if (object.contains("served")) {
+      for_served_fields(change.served.emplace(),
+                        [&](const char* name, auto& value) { take(object["served"], name, value); });
     }
     return change;
   });

@@ -30,10 +30,21 @@ struct TextDigest {
   auto operator<=>(const TextDigest&) const = default;
 };
 
+// What the router did with a request of the uniform sample. Its label keeps this, and so outlasts the
+// decision log.
+struct Served {
+  std::optional<std::string> route{};
+  std::int64_t time = 0;
+  std::string version{};
+  std::string fit{};  // as in Snapshot
+
+  bool operator==(const Served&) const = default;
+};
+
 // One step in a router's history. Each kind uses only the fields that its comment names.
 struct StoredChange {
   enum class Kind {
-    kExample,        // request, route (none: of no route), decision; a route that the router lacks is refused
+    kExample,        // request, route (none: of no route), decision, served; an unknown route is refused
     kRemoveExample,  // request
     kRoute,          // details, examples: adds a route, or adds to one
     kRemoveRoute,    // route
@@ -68,6 +79,7 @@ struct StoredChange {
   std::vector<TextDigest> digests{};  // without any, only a whole message is the erased text
   std::vector<std::pair<std::string, std::string>> renamed{};  // routes' former names and their new ones
   std::vector<Example> validation{};  // what a refit was calibrated on; only requests and routes are kept
+  std::optional<Served> served{};     // only for a label that was given to the uniform sample
 
   bool operator==(const StoredChange&) const = default;
 };
@@ -129,8 +141,21 @@ struct LoggedDecision {
   std::optional<float> certainty{};  // none if it was logged before decisions had one
   std::optional<std::string> declined{};
   std::optional<Doubt> doubt{};
+  std::optional<std::string> sampled_fit{};  // only if it is in the uniform sample: the fit that made it
+  bool skipped = false;                      // by whoever labels the sample
+  bool own_routes = false;  // it chose among the request's own routes, which the router may lack
 
   bool operator==(const LoggedDecision&) const = default;
+};
+
+// A decision of the uniform sample, in brief.
+struct SampledDecision {
+  std::string id;
+  std::string fit;
+  bool has_text = false;
+  bool skipped = false;
+
+  bool operator==(const SampledDecision&) const = default;
 };
 
 // What keeps a conversation with its upstream. Erasing does not look here, so neither part has users' words.

@@ -17,8 +17,8 @@ Blob blob_in(const Row& row) {
 // The request is selected after these, as the column kRequestColumn.
 inline constexpr std::string_view kDecisionColumns =
     "id, request_id, time, router, version, route, verdict, confidence, in_scope, candidates, reviewed, "
-    "position, gateway, certainty, declined, doubt";
-inline constexpr int kRequestColumn = 16;
+    "position, gateway, certainty, declined, doubt, sampled_fit, skipped, own_routes";
+inline constexpr int kRequestColumn = 19;
 
 // An empty text stands for a request that was too long to select, and is left out.
 template <typename Row>
@@ -37,7 +37,17 @@ LoggedDecision decision_in(const Row& row) {
   if (!row.is_null(13)) decision.certainty = row.real(13);
   decision.declined = row.text_or_null(14);
   if (!row.is_null(15)) decision.doubt = static_cast<Doubt>(row.integer(15));
+  decision.sampled_fit = row.text_or_null(16);
+  decision.skipped = row.integer(17) != 0;
+  decision.own_routes = row.integer(18) != 0;
   return decision;
+}
+
+inline constexpr std::string_view kSampledColumns = "id, sampled_fit, text_key IS NOT NULL, skipped";
+
+template <typename Row>
+SampledDecision sampled_in(const Row& row) {
+  return {row.text(0), row.text(1), row.integer(2) != 0, row.integer(3) != 0};
 }
 
 inline std::optional<std::int64_t> doubt_column(const LoggedDecision& decision) {

@@ -116,6 +116,10 @@ class Store {
   virtual std::vector<LoggedDecision> decisions(const DecisionQuery& query) = 0;
   // The router's other decisions on the same text are marked too.
   virtual void mark_reviewed(const std::string& id, bool is_reviewed = true) = 0;
+  // The latest decisions of the uniform sample, newest first.
+  virtual std::vector<SampledDecision> sample(const std::string& router, std::size_t limit) = 0;
+  virtual void mark_skipped(const std::string& id, bool is_skipped) = 0;
+  // Leaves out the decisions among a request's own routes.
   virtual std::map<std::string, RouteTraffic> traffic(const std::string& router, std::int64_t since) = 0;
   // Deletes a batch of the oldest that are past one of the limits. Returns whether there may be more.
   virtual bool trim_decisions(std::int64_t before, std::size_t max_rows, std::uint64_t max_bytes) = 0;

@@ -319,6 +319,20 @@ TEST_F(GatewayTest, KeepsNoTextUnlessAskedAndThenOnlyWhatWasRead) {
   }
 }
 
+TEST_F(GatewayTest, DrawsTheSampleButKeepsNoTextThatItOtherwiseMayNot) {
+  const auto kept_of = [&](const std::string& text) {
+    outcome(post(chat(turn("user", text))));
+    EXPECT_TRUE(logged().sampled_fit.has_value());
+    return logged().request;
+  };
+  start("", "doubtful, sample: 1");
+  EXPECT_EQ(kept_of(kLetters), std::nullopt);
+  start("log_texts: true\n  restrictive: {route: marks, to: {upstream: a, model: safe}}",
+        "doubtful, sample: 1");
+  EXPECT_EQ(kept_of(kLetters), Request(kLetters));
+  EXPECT_EQ(kept_of(kMarks), std::nullopt);
+}
+
 TEST_F(GatewayTest, AsksTheJudgeOnlyWhereTheRequestAndItsCandidatesMayGo) {
   const std::string judge = "judge: {upstream: b, model: judge, out_of_scope: true}\n";
   const std::string unclear = turn("user", "b 1 c d 2");

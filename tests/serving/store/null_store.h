@@ -24,6 +24,8 @@ class NullStore : public serving::Store {
   std::optional<serving::LoggedDecision> decision(const std::string&) override { return {}; }
   std::vector<serving::LoggedDecision> decisions(const serving::DecisionQuery&) override { return {}; }
   void mark_reviewed(const std::string&, bool) override {}
+  std::vector<serving::SampledDecision> sample(const std::string&, std::size_t) override { return {}; }
+  void mark_skipped(const std::string&, bool) override {}
   std::map<std::string, serving::RouteTraffic> traffic(const std::string&, std::int64_t) override {
     return {};
   }

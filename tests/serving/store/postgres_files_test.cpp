@@ -47,6 +47,20 @@ TEST_F(PostgresFiles, SchemaVersionThreeOpensWhole) {
   EXPECT_EQ(store->decisions({"certain"}), decisions_with_certainty());
 }
 
+TEST_F(PostgresFiles, SchemaVersionFourOpensWhole) {
+  database->execute(read_file(fixture("stores/postgres-v4.sql")));
+  reopen();
+  expect_every_record(*store);
+  expect_the_sample(*store);
+}
+
+TEST_F(PostgresFiles, TakeTheSampleFromSqlite) {
+  std::filesystem::copy(fixture("stores/v5"), folder.path());
+  migrate_store(file, database->url);
+  reopen();
+  expect_the_sample(*store);
+}
+
 TEST_F(PostgresFiles, TakeCertaintiesFromSqlite) {
   std::filesystem::copy(fixture("stores/v4"), folder.path());
   migrate_store(file, database->url);

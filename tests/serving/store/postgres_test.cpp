@@ -91,7 +91,7 @@ TEST_F(Postgres, RefusesALaterSchemaAndAnotherEncoding) {
   database->open();
   database->execute("UPDATE turnout.version SET number = 99");
   EXPECT_THAT(error_of([&] { database->open(); }),
-              HasSubstr("has schema version 99, and this release reads up to 3"));
+              HasSubstr("has schema version 99, and this release reads up to 4"));
   const TestDatabase latin("TEMPLATE template0 ENCODING LATIN1 LOCALE 'C'");
   EXPECT_THAT(error_of([&] { latin.open(); }), HasSubstr("encoding is LATIN1"));
 }

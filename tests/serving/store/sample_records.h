@@ -136,12 +136,34 @@ inline std::vector<serving::LoggedDecision> decisions_with_certainty() {
            .doubt = Doubt::kWithheld}};
 }
 
+// The fields that came with SQLite's fifth schema and PostgreSQL's fourth, as another router's.
+inline std::vector<serving::LoggedDecision> sampled_decisions() {
+  return {{.id = "d8", .router = "sampled", .request = "a bill", .position = 8, .sampled_fit = "f.0"},
+          {.id = "d9", .router = "sampled", .position = 9, .sampled_fit = "f.3", .skipped = true},
+          {.id = "d10", .router = "sampled", .route = "a tool", .position = 10, .own_routes = true}};
+}
+
+inline serving::Entry sample_label() {
+  return {1,
+          9,
+          "",
+          false,
+          {.request = "a bill", .decision = "d8", .served = serving::Served{"travel", 7, "f.2", "f.0"}}};
+}
+
+inline void expect_the_sample(serving::Store& store) {
+  EXPECT_EQ(store.decisions({"sampled"}), sampled_decisions());
+  EXPECT_EQ(store.entries("sampled"), std::vector{sample_label()});
+}
+
 inline void add_every_record(serving::Store& store) {
   for (const serving::Entry& entry : every_entry()) store.append("main", entry);
   for (const serving::Entry& entry : later_entries()) store.append("later", entry);
   store.log(every_decision());
   store.log(std::vector{confined_decision()});
   store.log(decisions_with_certainty());
+  store.log(sampled_decisions());
+  store.append("sampled", sample_label());
   store.pin(std::vector{the_pin()});
   store.put_blob({"", "plain", serving::BlobKind::kPlain, "a note"}, std::string("\0\xff", 2));
   store.put_blob({"main", "file", serving::BlobKind::kRouterFile}, "a router");

@@ -102,7 +102,7 @@ TEST_F(SqliteStores, AreReadForAMigrationWithoutWritingAnything) {
                         {[&](const std::string&, std::span<const Entry> entries) { count(entries); }, count,
                          count, [&](const Blob&, const auto&) { ++records; }});
     }
-    EXPECT_EQ(records, 14 + 3 + 7 + 1 + 2);
+    EXPECT_EQ(records, 14 + 4 + 10 + 1 + 2);
     EXPECT_TRUE(contents(*source) == before);
   }
 }
@@ -123,6 +123,24 @@ TEST(OldStores, SchemaVersionFourOpensWhole) {
   EXPECT_EQ(store->decisions({"certain"}), decisions_with_certainty());
 }
 
+TEST(OldStores, SchemaVersionFiveOpensWhole) {
+  const TempDir folder;
+  fs::copy(fixture("stores/v5"), folder.path());
+  const auto store = open_sqlite_store(folder / "store.db");
+  expect_every_record(*store);
+  expect_the_sample(*store);
+}
+
+TEST_P(Stores, ListTheLatestOfTheSample) {
+  store->log(sampled_decisions());
+  using Rows = std::vector<SampledDecision>;
+  EXPECT_EQ(store->sample("sampled", 9), (Rows{{"d9", "f.3", false, true}, {"d8", "f.0", true, false}}));
+  store->mark_skipped("d9", false);
+  EXPECT_EQ(store->sample("sampled", 1), (Rows{{"d9", "f.3", false, false}}));
+  EXPECT_EQ(store->sample("main", 9), Rows());
+  EXPECT_FALSE(store->traffic("sampled", 0).contains("a tool"));
+}
+
 // With TURNOUT_SAVE_STORE, this is how the fixture of a new schema is made.
 TEST_P(Stores, KeepEveryKindOfRecord) {
   add_every_record(*store);
@@ -130,6 +148,7 @@ TEST_P(Stores, KeepEveryKindOfRecord) {
   expect_every_record(*store);
   EXPECT_EQ(store->decisions({"certain"}), decisions_with_certainty());
   EXPECT_THAT(store->traffic("certain", 0)["travel"], testing::FieldsAre(1, 0, 1, 1));
+  expect_the_sample(*store);
   const char* const copy = std::getenv("TURNOUT_SAVE_STORE");
   if (copy == nullptr || database) return;
   {

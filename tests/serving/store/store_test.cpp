@@ -212,7 +212,7 @@ TEST_P(Stores, EraseATextFromEveryRecord) {
 // SQLite now and then leaves a copy of a row that it has moved. A careless deletion stands in for that.
 TEST_F(SqliteStores, EraseStaleCopiesOfATextToo) {
   store->log(std::vector{logged("a", "my secret word"), logged("b", "stays")});
-  sqlite::Database(folder / "store.db-decisions", {0, std::array{"", "", "", ""}})
+  sqlite::Database(folder / "store.db-decisions", {0, std::array{"", "", "", "", ""}})
       .execute("PRAGMA secure_delete = OFF; DELETE FROM decisions WHERE id = 'a'");
   EXPECT_THAT(store->erase("my secret word"), testing::FieldsAre(0, 0));
   store->purge();

@@ -15,7 +15,9 @@ namespace turnout::serving::live {
 namespace {
 
 Example example_of(const Request& request, const std::optional<std::string>& route, const Entry& entry) {
-  return {.request = request, .route = route, .fields = {{"date", format_date(entry.time / 1000)}}};
+  Example example{.request = request, .route = route, .fields = {{"date", format_date(entry.time / 1000)}}};
+  if (entry.change.served) example.fields.emplace_back("drawn", "random");
+  return example;
 }
 
 void require_route(const Router& router, const std::string& route) {

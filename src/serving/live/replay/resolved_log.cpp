@@ -228,6 +228,7 @@ void ResolvedLog::add(bool is_undone) {
                         entry.waits ? last_applied() : entry.number};
   if (is_undone) resolution.status = Status::kUndone;
   if (has_lost_its_text(change)) resolution.status = Status::kErased;
+  if (change.served) sample_labels.push_back(place);
   if (resolution.status == Status::kWaiting) waiting[entry.key] += log[place]->weight;
   if (resolution.status == Status::kApplied) {
     if (is_lesson(kind)) add_lesson(place, entry.number, resolution);

@@ -94,6 +94,7 @@ class ResolvedLog {
   // These two are in the order in which they came into force.
   PersistentVector<AppliedEntry> lessons;
   PersistentVector<AppliedEntry> refits;
+  PersistentVector<std::size_t> sample_labels;      // the places of the entries that have `served`
   std::map<std::string, std::size_t> switched_off;  // each route, and the place of the entry that did it
   std::map<std::string, std::size_t> waiting;       // the weight of each key's waiting entries
   std::shared_ptr<const Erasure> erased;

@@ -30,6 +30,14 @@ std::string route_of(const StoredChange& change, const View& view) {
   return *change.route;
 }
 
+// A label names a route as it is called now, so the decision that it is compared with must too.
+Served with_present_name(Served served, const View& view) {
+  if (!served.route || has_route(view.snapshot->router, *served.route)) return served;
+  const std::map<std::string, std::string> names = view.resolved.former_names();
+  if (const auto found = names.find(*served.route); found != names.end()) served.route = found->second;
+  return served;
+}
+
 // Returns null if the entry can be undone.
 const char* why_not_undone(const View& view, std::size_t place) {
   const Kind kind = view.log()[place]->entry.change.kind;
@@ -92,8 +100,9 @@ View::View(ResolvedLog whole, std::string file_hash, ReplayResult given)
     last_switch = place_of(*last);
     off.erase(last);
   }
-  snapshot = std::make_shared<const Snapshot>(
-      Snapshot{router, version_at(resolved.last_applied()), std::move(off), resolved.frozen});
+  const std::int64_t trained_at = result.refit ? resolved.refits[*result.refit].since : 0;
+  snapshot = std::make_shared<const Snapshot>(Snapshot{
+      router, version_at(resolved.last_applied()), std::move(off), resolved.frozen, version_at(trained_at)});
 }
 
 std::optional<Remark> View::remark_on(std::size_t place) const {
@@ -148,6 +157,7 @@ StoredChange checked(StoredChange change, const View& view) {
       kept.request = request_of(change);
       kept.route = std::move(change.route);
       kept.decision = repair_utf8(change.decision);
+      if (change.served) kept.served = with_present_name(*std::move(change.served), view);
       break;
     case Kind::kRemoveExample:
       kept.request = request_of(change);
@@ -202,6 +212,7 @@ StoredChange undo_of_key(const std::string& key, std::int64_t since, std::int64_
 
 void refuse_if_set_aside(const View& next) {
   const StoredChange& change = next.log().back()->entry.change;
+  if (change.served) return;  // it measures even a router that cannot learn it
   if (next.last_switch && (change.kind == Kind::kSwitchOff || change.kind == Kind::kRemoveRoute))
     fail<StateConflict>("this would leave no route switched on; switch another on first");
   if (const EntryState state = next.state(next.log().size() - 1); state.status == Status::kSetAside) {

@@ -69,7 +69,10 @@ bool try_to_log(Connection& connection, std::span<const LoggedDecision> decision
                  row.gateway && !row.gateway->matches.empty(),
                  row.certainty,
                  row.declined,
-                 doubt_column(row)});
+                 doubt_column(row),
+                 row.sampled_fit,
+                 row.skipped,
+                 row.own_routes});
     bytes += kRowOverhead + std::ssize(row.request_id) + std::ssize(candidates) +
              (request ? std::ssize(*request) : 0) + (gateway ? std::ssize(*gateway) : 0);
   }
@@ -79,21 +82,22 @@ bool try_to_log(Connection& connection, std::span<const LoggedDecision> decision
   values.emplace_back(recent.ticket);
   const Result started = connection.query(
       R"(WITH start AS (
-           UPDATE turnout.log_end SET position = position + $22, bytes = bytes + $23 WHERE erasures = $24
-           RETURNING position - $22 AS position, bytes - $23 AS bytes,
+           UPDATE turnout.log_end SET position = position + $25, bytes = bytes + $26 WHERE erasures = $27
+           RETURNING position - $25 AS position, bytes - $26 AS bytes,
              set_config('synchronous_commit', 'off', true)),
          added AS (
            INSERT INTO turnout.decisions
            SELECT start.position + place, start.bytes + bytes_before, time, id, request_id, router, version, route,
              first_candidate, verdict, confidence, in_scope, doubtful, reviewed, candidates, gateway, text_key,
-             request, confined, certainty, declined, doubt
+             request, confined, certainty, declined, doubt, sampled_fit, skipped, own_routes
            FROM start,
              unnest($1::bigint[], $2::bigint[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[],
                $8::text[], $9::smallint[], $10::real[], $11::real[], $12::boolean[], $13::boolean[], $14::text[],
-               $15::text[], $16::bigint[], $17::text[], $18::boolean[], $19::real[], $20::text[], $21::smallint[])
+               $15::text[], $16::bigint[], $17::text[], $18::boolean[], $19::real[], $20::text[], $21::smallint[],
+               $22::text[], $23::boolean[], $24::boolean[])
              WITH ORDINALITY AS given (bytes_before, time, id, request_id, router, version, route, first_candidate,
                verdict, confidence, in_scope, doubtful, reviewed, candidates, gateway, text_key, request, confined,
-               certainty, declined, doubt, place)
+               certainty, declined, doubt, sampled_fit, skipped, own_routes, place)
            ON CONFLICT (id) DO NOTHING)
          SELECT FROM start)",
       values);
@@ -177,10 +181,24 @@ void PostgresStore::mark_reviewed(const std::string& id, bool is_reviewed) {
       {id, is_reviewed});
 }
 
+std::vector<SampledDecision> PostgresStore::sample(const std::string& router, std::size_t limit) {
+  const std::string sql = fmt::format(
+      "SELECT {} FROM turnout.decisions WHERE router = $1 AND sampled_fit IS NOT NULL ORDER BY position DESC "
+      "LIMIT $2",
+      kSampledColumns);
+  return pool_.query(sql, {router, as_limit(limit)}, kSearchTimeout).map([](const Row& row) {
+    return sampled_in(row);
+  });
+}
+
+void PostgresStore::mark_skipped(const std::string& id, bool is_skipped) {
+  pool_.query("UPDATE turnout.decisions SET skipped = $2 WHERE id = $1", {id, is_skipped});
+}
+
 std::map<std::string, RouteTraffic> PostgresStore::traffic(const std::string& router, std::int64_t since) {
   const Result found = pool_.query(
       R"(SELECT coalesce(route, declined, first_candidate), verdict, declined IS NOT NULL, count(*) FROM turnout.decisions
-         WHERE router = $1 AND time >= $2 GROUP BY 1, 2, 3)",
+         WHERE router = $1 AND time >= $2 AND NOT own_routes GROUP BY 1, 2, 3)",
       {router, since}, kSearchTimeout);
   std::map<std::string, RouteTraffic> routes;
   for (const Row& row : found.rows)

@@ -80,6 +80,11 @@ constexpr std::array kMigrations{R"(
 )",
                                  R"(
   ALTER TABLE turnout.decisions ADD certainty real, ADD declined text, ADD doubt smallint;
+)",
+                                 R"(
+  ALTER TABLE turnout.decisions ADD sampled_fit text, ADD skipped boolean NOT NULL DEFAULT false,
+    ADD own_routes boolean NOT NULL DEFAULT false;
+  CREATE INDEX sampled_decisions ON turnout.decisions (router, position) WHERE sampled_fit IS NOT NULL;
 )"};
 
 constexpr std::int64_t kSchemaLock = 0x7475726e6f757400;  // "turnout"

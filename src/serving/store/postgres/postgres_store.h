@@ -76,6 +76,8 @@ class PostgresStore final : public SharedStore {
   std::optional<LoggedDecision> decision(const std::string& id) override;
   std::vector<LoggedDecision> decisions(const DecisionQuery& query) override;
   void mark_reviewed(const std::string& id, bool is_reviewed) override;
+  std::vector<SampledDecision> sample(const std::string& router, std::size_t limit) override;
+  void mark_skipped(const std::string& id, bool is_skipped) override;
   std::map<std::string, RouteTraffic> traffic(const std::string& router, std::int64_t since) override;
   bool trim_decisions(std::int64_t before, std::size_t max_rows, std::uint64_t max_bytes) override;
   void pin(std::span<const Pin> pins) override;

@@ -41,7 +41,7 @@ void Decisions::log(std::span<const LoggedDecision> decisions) {
   Transaction transaction(writer_);
   Statement insert(writer_,
                    "INSERT OR IGNORE INTO decisions VALUES "
-                   "(NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+                   "(NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
   for (const LoggedDecision& row : decisions) {
     const std::optional<Request>& request = row.request;
     insert
@@ -52,7 +52,8 @@ void Decisions::log(std::span<const LoggedDecision> decisions) {
               as_limit(request ? request->messages.size() : 0), encode(row.candidates),
               request ? std::optional(encode(*request)) : std::nullopt,
               row.gateway ? std::optional(encode(*row.gateway)) : std::nullopt,
-              row.gateway && !row.gateway->matches.empty(), row.certainty, row.declined, doubt_column(row))
+              row.gateway && !row.gateway->matches.empty(), row.certainty, row.declined, doubt_column(row),
+              row.sampled_fit, row.skipped, row.own_routes)
         .step();
   }
   transaction.commit();
@@ -103,6 +104,21 @@ void Decisions::mark_reviewed(const std::string& id, bool is_reviewed) {
       .step();
 }
 
+std::vector<SampledDecision> Decisions::sample(const std::string& router, std::size_t limit) {
+  const std::scoped_lock lock(reading_);
+  Statement rows(reader_, fmt::format("SELECT {} FROM decisions WHERE router = ? AND sampled_fit IS NOT NULL "
+                                      "ORDER BY position DESC LIMIT ?",
+                                      kSampledColumns));
+  std::vector<SampledDecision> found;
+  for (rows.with(router, as_limit(limit)); rows.step();) found.push_back(sampled_in(rows));
+  return found;
+}
+
+void Decisions::mark_skipped(const std::string& id, bool is_skipped) {
+  const std::scoped_lock lock(writing_);
+  Statement(writer_, "UPDATE decisions SET skipped = ?2 WHERE id = ?1").with(id, is_skipped).step();
+}
+
 void Decisions::rename_router(const std::string& from, const std::string& to) {
   const std::scoped_lock lock(writing_);
   Statement(writer_, "UPDATE decisions SET router = ?2 WHERE router = ?1").with(from, to).step();
@@ -113,7 +129,7 @@ std::map<std::string, RouteTraffic> Decisions::traffic(const std::string& router
   Statement rows(
       reader_,
       "SELECT coalesce(route, declined, first_candidate), verdict, declined IS NOT NULL FROM decisions "
-      "WHERE router = ? AND time >= ?");
+      "WHERE router = ? AND time >= ? AND NOT own_routes");
   std::map<std::string, RouteTraffic> routes;
   for (rows.with(router, since); rows.step();)
     routes[rows.text(0)].add(static_cast<Verdict>(rows.integer(1)), rows.integer(2) != 0, 1);

@@ -21,6 +21,8 @@ class Decisions {
   std::optional<LoggedDecision> decision(const std::string& id);
   std::vector<LoggedDecision> decisions(const DecisionQuery& query);
   void mark_reviewed(const std::string& id, bool is_reviewed);
+  std::vector<SampledDecision> sample(const std::string& router, std::size_t limit);
+  void mark_skipped(const std::string& id, bool is_skipped);
   void rename_router(const std::string& from, const std::string& to);
   std::map<std::string, RouteTraffic> traffic(const std::string& router, std::int64_t since);
   bool trim_decisions(std::int64_t before, std::size_t max_rows, std::uint64_t max_bytes);

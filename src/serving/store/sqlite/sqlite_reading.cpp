@@ -40,7 +40,8 @@ void read_decisions(Database& database, const StoreReader& reader) {
   // The columns that later versions have added.
   const std::string lacking =
       std::string(database.version() < 2 ? ", NULL AS gateway" : "") +
-      (database.version() < 4 ? ", NULL AS certainty, NULL AS declined, NULL AS doubt" : "");
+      (database.version() < 4 ? ", NULL AS certainty, NULL AS declined, NULL AS doubt" : "") +
+      (database.version() < 5 ? ", NULL AS sampled_fit, 0 AS skipped, 0 AS own_routes" : "");
   const std::string sql = fmt::format("SELECT {}, request FROM (SELECT *{} FROM decisions) ORDER BY position",
                                       kDecisionColumns, lacking);
   std::vector<LoggedDecision> batch;

@@ -43,6 +43,12 @@ inline constexpr std::array kDecisionMigrations{R"(
   ALTER TABLE decisions ADD COLUMN certainty REAL;
   ALTER TABLE decisions ADD COLUMN declined TEXT;
   ALTER TABLE decisions ADD COLUMN doubt INTEGER;
+)",
+                                                R"(
+  ALTER TABLE decisions ADD COLUMN sampled_fit TEXT;
+  ALTER TABLE decisions ADD COLUMN skipped INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE decisions ADD COLUMN own_routes INTEGER NOT NULL DEFAULT 0;
+  CREATE INDEX sampled_decisions ON decisions (router, position) WHERE sampled_fit IS NOT NULL;
 )"};
 inline constexpr std::array kPinMigrations{R"(
   CREATE TABLE pins (key TEXT PRIMARY KEY, time INTEGER NOT NULL, value TEXT NOT NULL) WITHOUT ROWID;

@@ -120,6 +120,12 @@ class SqliteStore final : public Store {
   void mark_reviewed(const std::string& id, bool is_reviewed) override {
     health_.watching([&] { decisions_.mark_reviewed(id, is_reviewed); });
   }
+  std::vector<SampledDecision> sample(const std::string& router, std::size_t limit) override {
+    return decisions_.sample(router, limit);
+  }
+  void mark_skipped(const std::string& id, bool is_skipped) override {
+    health_.watching([&] { decisions_.mark_skipped(id, is_skipped); });
+  }
   std::map<std::string, RouteTraffic> traffic(const std::string& router, std::int64_t since) override {
     return decisions_.traffic(router, since);
   }
