@@ -23,7 +23,7 @@ pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
 turnout_layer(screen USES language router LINKS PkgConfig::RE2 PkgConfig::UTF8PROC)
 turnout_embed(screen screen/background/*.txt)
 
-turnout_layer(api USES http live)
+turnout_layer(api USES tables http live)
 turnout_embed(api api/*.json)
 
 turnout_layer(gateway USES api screen LINKS simdjson::simdjson)

@@ -8,6 +8,7 @@
 
 #include "base/json.h"
 #include "base/utf8.h"
+#include "data/tables/request_routes.h"
 #include "serving/api/refusal.h"
 
 namespace turnout::serving::api {
@@ -201,6 +202,19 @@ Request Body::messages() {
   for (Json& message : list)
     request.messages.push_back(take_message(message, fmt::format("messages[{}]", request.messages.size())));
   return request;
+}
+
+// It is parsed anew, because a tool is known by its parameters in their own order, which this tree has lost.
+std::optional<std::vector<RequestRoute>> Body::routes(const http::Request& request) {
+  if (find("routes") == nullptr) return std::nullopt;
+  json_->erase("routes");
+  const ParseReservation second_tree(request);
+  try {
+    const data::Value body = data::parse_json_value(request.body, "the body");
+    return data::parse_request_routes(*body.find("routes"), "the body");
+  } catch (const Error& error) {
+    throw Refusal(400, "invalid_request", "routes", error.what());
+  }
 }
 
 Body::Inputs Body::inputs(std::size_t max) {

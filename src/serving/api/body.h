@@ -57,6 +57,9 @@ class Body {
   // "messages", as in OpenAI's chat API. Parts without text are left out.
   Request messages();
 
+  // "routes", the request's own. `request` is the one that this was parsed from.
+  std::optional<std::vector<RequestRoute>> routes(const http::Request& request);
+
   // TEI's "inputs". A pair becomes one text of two lines.
   struct Inputs {
     std::vector<Request> requests;

@@ -130,6 +130,12 @@ http::Response give_feedback(const Call& call) {
       is_stored_text ? std::optional(call.services.eraser().pause()) : std::nullopt;
   if (id) {
     LoggedDecision decision = find_decision(call, *id, router);
+    // That none of a request's own routes fits, or which does, says nothing of the router's other routes.
+    if (decision.own_routes) {
+      throw Refusal(
+          400, "own_routes", "id",
+          "id: that decision was among its request's own routes; to teach the router, send the text alone");
+    }
     router = std::move(decision.router);
     if (is_stored_text) change.request = std::move(decision.request);
   }

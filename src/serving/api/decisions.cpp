@@ -74,11 +74,12 @@ class Export {
  private:
   // Returns an empty string if the row is not wanted.
   std::string line_of(const LoggedDecision& row) const {
-    const auto label = row.request ? labels_.find(request_key(*row.request)) : labels_.end();
+    // Without the request's own routes, which are not kept, no reader could repeat or judge such a decision.
+    const bool is_usable = row.request && !row.own_routes;
+    const auto label = is_usable ? labels_.find(request_key(*row.request)) : labels_.end();
     const bool has_label = label != labels_.end();
-    const bool is_wanted =
-        wanted_ == Rows::kAll || (row.request && (wanted_ != Rows::kLabelled || has_label) &&
-                                  (wanted_ != Rows::kSample || row.sampled_fit));
+    const bool is_wanted = wanted_ == Rows::kAll || (is_usable && (wanted_ != Rows::kLabelled || has_label) &&
+                                                     (wanted_ != Rows::kSample || row.sampled_fit));
     if (!is_wanted) return "";
     OrderedJson json = json_logged(row);
     if (has_label) json["label"] = label->second;

@@ -14,6 +14,7 @@ struct RouteQuery {
   std::vector<Request> requests{};
   RouteOptions options{};  // the caller's, without the routes that are switched off
   std::function<http::Response(std::span<const Decision>, std::span<const std::string> ids)> answer{};
+  std::optional<std::vector<RequestRoute>> routes{};  // as in RouteJob
 };
 
 // These must not block.

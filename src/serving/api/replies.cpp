@@ -90,6 +90,7 @@ OrderedJson json_logged(const LoggedDecision& decision) {
   if (decision.doubt) json["doubt"] = to_string(*decision.doubt);
   if (decision.declined) json["declined"] = *decision.declined;
   json["reviewed"] = decision.reviewed;
+  if (decision.own_routes) json["own_routes"] = true;
   if (decision.sampled_fit) json["sample"] = {{"fit", *decision.sampled_fit}, {"skipped", decision.skipped}};
   if (const std::optional<Relayed>& relayed = decision.gateway) {
     json["gateway"] = {{"upstream", relayed->upstream},

@@ -37,10 +37,12 @@ std::size_t bytes_of_answer(const RouteQuery& query) {
   constexpr std::size_t kOfCandidate = 256;
   constexpr std::size_t kOfExplanation = 16 << 10;
   const RouteOptions& options = query.options;
-  const std::size_t listed =
-      std::min<std::size_t>(options.top_k, query.snapshot->router.info().routes.size());
+  const std::size_t routes =
+      query.routes ? query.routes->size() : query.snapshot->router.info().routes.size();
+  const std::size_t listed = std::min<std::size_t>(options.top_k, routes);
+  const std::size_t of_candidate = kOfCandidate + (query.routes ? 2 * kMaxRouteNameBytes : 0);
   return query.requests.size() *
-         (kOfDecision + listed * kOfCandidate + (options.explain ? kOfExplanation : 0));
+         (kOfDecision + listed * of_candidate + (options.explain ? kOfExplanation : 0));
 }
 
 // Empties the decision of a caller whose routes are all switched off. That is no fault of theirs, so it is no
@@ -97,7 +99,8 @@ void log_decisions(Services& services, const LoggedDecision& common, std::span<s
          .certainty = decision.certainty,
          .declined = std::move(decision.declined),
          .doubt = decision.doubt,
-         .sampled_fit = is_drawn(services.retention()) ? common.sampled_fit : std::nullopt});
+         .sampled_fit = is_drawn(services.retention()) ? common.sampled_fit : std::nullopt,
+         .own_routes = common.own_routes});
   }
 }
 
@@ -112,7 +115,8 @@ bool submit_query(const Call& call, RouteQuery query, std::function<void(const O
 
   const std::string& name = query.live.options().name;
   LoggedDecision common{.id = "", .request_id = call.request_id, .router = name, .version = snapshot.version};
-  if (call.request_id != kConsoleRequestId) common.sampled_fit = snapshot.fit;
+  common.own_routes = query.routes.has_value();
+  if (call.request_id != kConsoleRequestId && !common.own_routes) common.sampled_fit = snapshot.fit;
   auto finish = [&services = call.services, memory = call.request.memory, common = std::move(common),
                  is_all_off, answer = std::move(query.answer),
                  done = std::move(done)](std::vector<Request> requests, std::vector<Decision> decisions,
@@ -129,13 +133,14 @@ bool submit_query(const Call& call, RouteQuery query, std::function<void(const O
     });
   };
   return call.services.route({name, std::move(query.snapshot), std::move(query.requests),
-                              std::move(query.options), std::move(finish), false, call.caller});
+                              std::move(query.options), std::move(finish), false, call.caller,
+                              std::move(query.routes)});
 }
 
 RouteQuery parse_route(const Call& call) {
   Body body(call.request.body);
   LiveRouter& live = call.router(body, {"text", "texts", "messages", "top_k", "explain", "multi", "allow",
-                                        "deny", "current_route", "early_exit"});
+                                        "deny", "current_route", "early_exit", "routes"});
   RouteQuery query{live, live.snapshot()};
   const Snapshot& snapshot = *query.snapshot;
 
@@ -150,13 +155,17 @@ RouteQuery parse_route(const Call& call) {
   options.explain = body.flag("explain", false);
   options.multi = body.flag("multi", false);
   options.early_exit = body.flag("early_exit", true);
+  // Own routes are a choice already.
+  for (const std::string_view other : {"allow", "deny"}) body.one_of({"routes", other}, true);
+  query.routes = body.routes(call.request);
   options.allow = route_names(body, "allow", snapshot);
   options.deny = route_names(body, "deny", snapshot);
   if (!leaves_a_route(snapshot, options, false)) refuse("deny", "leaves no route; deny fewer, or allow more");
   // The current route goes in the requests and not in the options, so that callers on different routes can
   // share a batch.
   if (const std::optional<std::string> current = body.string("current_route")) {
-    check_route(snapshot, *current, "current_route");
+    if (!query.routes || std::ranges::count(*query.routes, *current, &RequestRoute::name) == 0)
+      check_route(snapshot, *current, "current_route");
     for (Request& request : query.requests) request.current_route = current;
   }
   if (options.explain && !call.is_admin())

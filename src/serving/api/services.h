@@ -40,6 +40,8 @@ struct RouteJob {
   std::function<void(std::vector<Request> requests, std::vector<Decision>, std::exception_ptr)> done;
   bool bypasses_limits = false;  // its sender limits how many there are, so a full queue takes it too
   Caller caller{};
+  // The own routes of all its requests, kept once however many those are.
+  std::optional<std::vector<RequestRoute>> routes{};
 };
 
 class Services {

@@ -132,7 +132,7 @@ bool Service::drain() {
 bool Service::route(RouteJob job) {
   const std::string caller = job.caller.name;
   const bool bypasses_limits = job.bypasses_limits;
-  auto task = std::make_unique<RouteTask>(std::move(job), threads_per_pass_, metrics_, log_);
+  auto task = std::make_unique<RouteTask>(std::move(job), threads_per_pass_, read_routes_, metrics_, log_);
   http::FairQueue& queue = task->calls_llm() ? llm_ : queue_for(task->length());
   if (queue.push(caller, std::move(task), bypasses_limits)) return true;
   metrics_.overload.add({{"queue", "routing"}});

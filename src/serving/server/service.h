@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "serving/server/dispatcher.h"
+#include "serving/server/read_routes.h"
 
 namespace turnout::serving {
 
@@ -50,6 +51,7 @@ class Service final : public Services {
   const int threads_per_pass_;
   const http::Log log_;
   Metrics metrics_;
+  ReadRoutes read_routes_;
   std::atomic<bool> is_ready_{true};
   std::atomic<std::size_t> connections_{0};
   const std::shared_ptr<http::Budget> memory_ = std::make_shared<http::Budget>(config_.memory_bytes);

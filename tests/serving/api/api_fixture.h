@@ -36,7 +36,10 @@ class DirectServices : public serving::Services {
   bool route(serving::RouteJob job) override {
     if (is_full) return false;
     std::vector<Decision> decisions;
-    if (!failure) decisions = job.snapshot->router.route_batch(job.requests, job.options);
+    std::vector<Request> requests = job.requests;
+    for (Request& request : requests) request.routes = job.routes;
+    if (!failure) decisions = job.snapshot->router.route_batch(requests, job.options);
+    last_routes = job.routes;
     job.done(std::move(job.requests), std::move(decisions), failure);
     return true;
   }
@@ -56,6 +59,7 @@ class DirectServices : public serving::Services {
   bool is_full = false;
   std::exception_ptr failure;  // of routing and of the store
   std::string counted;
+  std::optional<std::vector<RequestRoute>> last_routes;
 
  private:
   TempDir folder_;

@@ -157,7 +157,7 @@ TEST_F(Sample, AnEarlierFitsFigureIsKeptApart) {
   wait_until([&] { return live.last_refit().outcome != Attempt::Outcome::kRunning; });
   ASSERT_EQ(live.last_refit().outcome, Attempt::Outcome::kKept);
   const Json fresh = decide(kSure);
-  EXPECT_EQ(queued().at(0), fresh["id"]);
+  EXPECT_EQ(queued().at(0), fresh["id"].get<std::string>());
   label(late, "digits");
   Json error = call("GET /v1/live-error");
   EXPECT_EQ(error["current"]["fit"], fresh["version"]);

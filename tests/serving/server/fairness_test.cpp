@@ -164,6 +164,25 @@ TEST_F(Fairness, AShortRequestPassesLongOnes) {
   EXPECT_THAT(large.read_reply().body, HasSubstr("invalid_json"));
 }
 
+TEST_F(Fairness, OwnRoutesAreLongWorkInSlicesUntilTheyHaveBeenRead) {
+  std::string body = R"({"text":"1 2 3 4 4 3 2 1","routes":[)";
+  for (int i = 0; i < 20; ++i) body += fmt::format(R"({{"name":"r{}","description":"b c{:130}d"}},)", i, "");
+  body += R"("digits"]})";
+  ASSERT_EQ(RawClient(port_).ask(post(body)).status, 200);
+  EXPECT_THAT(service_->metrics(), HasSubstr("turnout_batch_texts_count 3\n"));
+  RawClient(port_).ask(post(R"({"text":"1 2 3 4 4 3 2 1","routes":["digits"]})"));
+  EXPECT_THAT(service_->metrics(), HasSubstr(R"x(route="(own)")x"));
+
+  hold_long_queue();
+  EXPECT_EQ(RawClient(port_).ask(post(body)).status, 200);
+  RawClient unread(port_);
+  unread.send(
+      post(R"({"text":"1","routes":[{"name":"r0","description":")" + std::string(999, 'b') + R"("}]})"));
+  wait_for_metric("\nturnout_queue_texts 1\n");
+  gate_.open();
+  EXPECT_EQ(unread.read_reply().status, 200);
+}
+
 TEST_F(Fairness, SlicesGiveTheDecisionsOfOnePass) {
   std::vector<Request> requests;
   requests.reserve(40);
