@@ -24,6 +24,10 @@ enum class Doubt {
 struct Candidate {
   std::string route;
   float probability = 0;
+  // From a router of outcomes: the score, from 0 to 1, and the cost that it expects of this model. The cost
+  // is in the units of the training data, and leaves out Request::extra_costs.
+  std::optional<float> quality{};
+  std::optional<float> cost{};
 
   bool operator==(const Candidate&) const = default;
 };

@@ -12,7 +12,17 @@
 
 namespace turnout {
 
-// A request and the route that should get it.
+// How one model did on a request.
+struct ModelOutcome {
+  std::string model;
+  double score = 0;                     // from 0 to 1
+  std::optional<double> cost{};         // in any unit, the same in all rows
+  std::optional<double> probability{};  // the chance with which this model was picked, if the log has it
+
+  bool operator==(const ModelOutcome&) const = default;
+};
+
+// A request and the route that should get it, or else how some models did on it.
 struct Example {
   Request request;
   std::optional<std::string> route;  // none: the request belongs to no route
@@ -20,6 +30,9 @@ struct Example {
   std::size_t line = 0;              // from 1
   // The row's other strings, numbers and booleans, as text of at most 256 bytes, sorted by name.
   std::vector<std::pair<std::string, std::string>> fields{};
+  // If there are any, `route` is unset, and training makes a router of outcomes, whose routes are the models.
+  // A log gives an example for each call; training joins those of one request.
+  std::vector<ModelOutcome> outcomes{};
 };
 
 // What is known of a route besides its examples.
@@ -48,6 +61,7 @@ struct Source {
   std::size_t negatives = 0;
   std::size_t routes = 0;
   std::vector<std::string> notes{};  // a sentence on each kind of thing that was skipped, ignored or merged
+  std::size_t outcomes = 0;          // with these, `examples` counts their rows and `routes` their models
 };
 
 struct Dataset {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -36,6 +37,12 @@ struct Request {
   std::optional<std::string> current_route{};
   // If set, the decision is among these alone, and the router need not have them.
   std::optional<std::vector<RequestRoute>> routes{};
+  // For a router of outcomes; others ignore both. The share of the best model's quality to keep, above 0 and
+  // at most 1, in place of the call's and the router's.
+  std::optional<double> quality{};
+  // By model: what choosing it costs besides the call, in the units of the training data, such as the loss of
+  // a prompt cache. A name that the router lacks is ignored.
+  std::map<std::string, double> extra_costs{};
 
   Request() = default;
   Request(std::string text) : messages{{"user", std::move(text)}} {}

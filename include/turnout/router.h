@@ -39,6 +39,9 @@ struct TrainOptions {
   // Unlabelled requests for the default method to learn from, such as read_traffic() gives. The router keeps
   // none of their texts.
   std::vector<Request> traffic{};
+  // For examples with outcomes: spend least while keeping this share of the best model's quality. Unset:
+  // 0.98.
+  std::optional<double> quality{};
 };
 
 struct LoadOptions {
@@ -62,6 +65,7 @@ struct RouteOptions {
   bool multi = false;                          // also list each route that the prompt asks for
   std::optional<std::string> current_route{};  // for requests that name none
   std::vector<std::string> harness_tags{};     // besides the router's own
+  std::optional<double> quality{};             // for requests that set none; only for a router of outcomes
 };
 
 // What became of TrainOptions::max_error.
@@ -82,6 +86,26 @@ struct RoutingCounts {
   std::size_t routed_wrong = 0;
   std::size_t negatives = 0;  // rows of no route
   std::size_t negatives_routed = 0;
+};
+
+// One model of a router of outcomes. The means are estimates over all the training prompts.
+struct ModelSummary {
+  std::string model;
+  std::size_t outcomes = 0;  // the prompts on which it was scored
+  double quality = 0;
+  double cost = 0;
+  double share = 0;  // of the prompts that it gets at the router's own dial
+};
+
+// What a router of outcomes expects at its own dial, from prompts that were held out in training.
+struct OutcomeInfo {
+  double quality = 0;      // the dial
+  std::string best_model;  // of the highest mean score; it gets the prompts that are unlike any seen
+  std::vector<ModelSummary> models{};  // one for each of the routes
+  double kept = 1;                     // the share of the best model's quality
+  double kept_low = 1;                 // its 95% interval
+  double kept_high = 1;
+  double saving = 0;  // the share of the best model's cost
 };
 
 // What a router is, and how it did in training.
@@ -119,6 +143,7 @@ struct RouterInfo {
   // uniform sample of the traffic, so this is the measured error.
   RoutingCounts sample_routing{};
   std::size_t sample_model_labelled = 0;  // those of them whose field `labelled_by` is "model"
+  std::optional<OutcomeInfo> outcomes{};  // set for a router of outcomes, which chooses a model
 };
 
 // An immutable, trained router. Copies share everything, and any number of threads may use one at once.

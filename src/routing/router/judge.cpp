@@ -37,8 +37,8 @@ JudgeQuestion JudgeQuestion::about(const Router& router, const Request& request,
   const Router::State& state = Router::State::of(router);
   std::vector<RankedRoute> shortlist;
   shortlist.reserve(decision.candidates.size());
-  for (const auto& [name, probability] : decision.candidates)
-    shortlist.push_back({route_index(state.info, name), probability});
+  for (const Candidate& candidate : decision.candidates)
+    shortlist.push_back({route_index(state.info, candidate.route), candidate.probability});
   const CardMaker cards(state.examples, state.info.routes);
   return {cards, state.info.details, shortlist, {}, Conversation(request, state.recipe.harness_tags)};
 }

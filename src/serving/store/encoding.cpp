@@ -141,8 +141,8 @@ std::string encode(const Request& request) {
 
 std::string encode(const std::vector<Candidate>& candidates) {
   Json list = Json::array();
-  for (const auto& [route, probability] : candidates)
-    list.push_back(Json::array({route, std::isfinite(probability) ? probability : 0.F}));
+  for (const Candidate& one : candidates)
+    list.push_back(Json::array({one.route, std::isfinite(one.probability) ? one.probability : 0.F}));
   return dump_json(list);
 }
 
