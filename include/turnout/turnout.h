@@ -11,6 +11,7 @@
 #include "turnout/evaluation.h"
 #include "turnout/examples.h"
 #include "turnout/inspection.h"
+#include "turnout/labelling.h"
 #include "turnout/learning.h"
 #include "turnout/llm.h"
 #include "turnout/request.h"

@@ -23,6 +23,7 @@ namespace nb = nanobind;
 // Each adds to the module what the file of its name defines.
 void bind_activations(nb::module_& module);
 void bind_dataset(nb::module_& module);
+void bind_labelling(nb::module_& module);
 void bind_records(nb::module_& module);
 void bind_router(nb::module_& module);
 
@@ -38,7 +39,7 @@ std::string to_route(nb::handle route, std::string_view what);
 // With U+FFFD for invalid UTF-8.
 nb::str to_str(std::string_view text);
 
-// A str, a list of messages, or a mapping with `text` or `messages` and perhaps `current_route`.
+// A str, a list of messages, or a mapping with `text` or `messages` and perhaps `current_route` and `routes`.
 Request to_request(nb::handle request, std::string_view what = "request");
 std::vector<Request> to_requests(nb::handle requests);
 

@@ -77,6 +77,7 @@ void bind_module(nb::module_& module) {
   bind_dataset(module);
   bind_records(module);
   bind_router(module);
+  bind_labelling(module);
 }
 
 }  // namespace

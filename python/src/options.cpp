@@ -38,6 +38,10 @@ void read(nb::handle value, std::string_view name, std::vector<std::string>& tar
   target = to_texts(value, name);
 }
 
+void read(nb::handle value, std::string_view /*name*/, std::vector<Request>& target) {
+  target = to_requests(value);
+}
+
 void read(nb::handle value, std::string_view name, LlmEndpoint& target) {
   target = to_endpoint(value, name);
 }
@@ -127,7 +131,7 @@ TrainOptions to_train_options(const nb::dict& keywords) {
            keyword.take("settings", options.settings) || keyword.take("precision", options.precision) ||
            keyword.take("calibrate", options.calibrate) || keyword.take("early_exit", options.early_exit) ||
            keyword.take("max_error", options.max_error) || keyword.take("seed", options.seed) ||
-           keyword.take("harness_tags", options.harness_tags);
+           keyword.take("traffic", options.traffic) || keyword.take("harness_tags", options.harness_tags);
   });
   return options;
 }

@@ -187,10 +187,11 @@ void bind_info(nb::module_& module) {
                             field("target", &RouteDetails::target, text_or_none),
                             field("metadata", &RouteDetails::metadata, parsed),
                             field("min_confidence", &RouteDetails::min_confidence));
-  bind_record<ErrorBudget>(
-      module, "ErrorBudget", "What became of `max_error`.", field("max_error", &ErrorBudget::max_error),
-      field("promised", &ErrorBudget::promised), field("rows", &ErrorBudget::rows),
-      field("negatives", &ErrorBudget::negatives), field("routed", &ErrorBudget::routed));
+  bind_record<ErrorBudget>(module, "ErrorBudget", "What became of `max_error`.",
+                           field("max_error", &ErrorBudget::max_error),
+                           field("promised", &ErrorBudget::promised), field("rows", &ErrorBudget::rows),
+                           field("negatives", &ErrorBudget::negatives), field("routed", &ErrorBudget::routed),
+                           field("on_sample", &ErrorBudget::on_sample));
   bind_record<RoutingCounts>(
       module, "RoutingCounts", "What became of some labelled rows at the router's own thresholds.",
       field("examples", &RoutingCounts::examples), field("routed_right", &RoutingCounts::routed_right),
@@ -213,7 +214,9 @@ void bind_info(nb::module_& module) {
       field("held_out_routing", &RouterInfo::held_out_routing),
       field("near_miss_routing", &RouterInfo::near_miss_routing),
       field("validation_routing", &RouterInfo::validation_routing),
-      field("model_choice", &RouterInfo::model_choice));
+      field("model_choice", &RouterInfo::model_choice), field("traffic", &RouterInfo::traffic),
+      field("sample_routing", &RouterInfo::sample_routing),
+      field("sample_model_labelled", &RouterInfo::sample_model_labelled));
 }
 
 }  // namespace

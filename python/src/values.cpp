@@ -208,7 +208,7 @@ Request to_request(nb::handle request, std::string_view what) {
   for (const nb::handle entry : request.attr("items")()) {
     const nb::object item = entry[1];
     const std::string key = to_text(nb::str(nb::object(entry[0])), what);
-    const bool is_read = key == "text" || key == "current_route";
+    const bool is_read = key == "text" || key == "current_route" || key == "routes";
     add(row, key,
         key == "messages" ? messages_value(item, what)
         : is_read         ? convert(item, what, 1)

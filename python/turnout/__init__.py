@@ -25,6 +25,7 @@ from turnout._core import (
 from turnout._core import __version__ as __version__
 from turnout._errors import BackboneWarning, DataWarning, MissingFileError
 from turnout._evaluation import Evaluation, Mistake
+from turnout._labelling import ProposedRoute, Selection, read_traffic
 from turnout._router import Refit, Router
 from turnout._types import (
     Data,
@@ -58,6 +59,7 @@ __all__ = [
     "Mistake",
     "Neighbour",
     "Progress",
+    "ProposedRoute",
     "Refit",
     "Request",
     "Route",
@@ -66,10 +68,12 @@ __all__ = [
     "Router",
     "RouterInfo",
     "RoutingCounts",
+    "Selection",
     "StrPath",
     "Table",
     "TokenUsage",
     "TrainOptions",
     "UsageError",
+    "read_traffic",
 ]
 _publish(globals())

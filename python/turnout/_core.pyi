@@ -1,7 +1,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal, final
 
-from turnout._types import Progress, StrPath
+from turnout._types import Progress, Request, StrPath
 
 __version__: str
 
@@ -145,6 +145,8 @@ class ErrorBudget:
     def negatives(self) -> int: ...
     @property
     def routed(self) -> float: ...
+    @property
+    def on_sample(self) -> bool: ...
 
 @final
 class RoutingCounts:
@@ -213,6 +215,12 @@ class RouterInfo:
     def validation_routing(self) -> RoutingCounts: ...
     @property
     def model_choice(self) -> list[str]: ...
+    @property
+    def traffic(self) -> int: ...
+    @property
+    def sample_routing(self) -> RoutingCounts: ...
+    @property
+    def sample_model_labelled(self) -> int: ...
 
 # The rest is private to the package.
 
@@ -296,6 +304,18 @@ def train_on(
     threads: int,
     progress: Progress | None,
 ) -> Router: ...
+def read_traffic(
+    file: StrPath, most: int, seed: int, text_column: str | None, sheet: str | None
+) -> tuple[list[Request], list[str]]: ...
+def choose_for_labelling(
+    router: Router,
+    requests: object,
+    count: int,
+    random_share: float,
+    seed: int,
+    judge: object,
+    progress: Progress | None,
+) -> tuple[str, list[tuple[str, int, list[str], str]]]: ...
 def load_on(backbone: object, file: StrPath, threads: int) -> Router: ...
 def backbone_of(router: Router) -> tuple[Any, ...]: ...
 def backbone_warning(router: Router) -> str | None: ...

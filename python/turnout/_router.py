@@ -12,6 +12,7 @@ from turnout import _core, _data
 from turnout._core import Decision, RouterInfo, RoutingCounts
 from turnout._errors import BackboneWarning, needing
 from turnout._evaluation import Evaluation
+from turnout._labelling import ProposedRoute, Selection, requests_of, with_traffic_read
 from turnout._types import (
     Data,
     Label,
@@ -104,7 +105,7 @@ class Router:
         validation: examples to calibrate on, and not to learn.
         threads: for training, and then for routing; 0 means one for each core.
         options: method, model, layers, max_tokens, settings, precision, calibrate, early_exit, max_error,
-            seed and harness_tags; see `TrainOptions`.
+            traffic, seed and harness_tags; see `TrainOptions`.
         """
         if data is None and labels is None and routes is None:
             raise TypeError("there is nothing to train on; give data or routes")
@@ -112,7 +113,7 @@ class Router:
         examples = _data.read("data", data, labels, routes, **names)
         held_out = _data.read("validation", validation, None, None, **names)
         threads = _check_threads(threads)
-        native = _core.Router.train(examples, held_out, options, threads, progress)
+        native = _core.Router.train(examples, held_out, with_traffic_read(options), threads, progress)
         llm: LlmEndpoint | None = None
         if options.get("method") == "llm":
             llm = {"url": native.info.settings["url"]}
@@ -247,6 +248,27 @@ class Router:
         lesson = _data.read("data", data, labels, routes, **names)
         rename = {} if rename is None else rename
         return self._derive(self._native.learn(lesson, remove_routes, remove_examples, rename, progress))
+
+    def choose_for_labelling(
+        self,
+        traffic: StrPath | Iterable[Request],
+        count: int = 200,
+        *,
+        random_share: float = 0.4,
+        seed: int = 0,
+        judge: LlmEndpoint | None = None,
+        progress: Progress | None = None,
+    ) -> Selection:
+        """Chooses the requests of a log or a list that are most worth labelling.
+
+        random_share: how many of them are drawn at random, so that training can measure the error.
+        judge: an LLM that fills in the labels, which are then marked as model-labelled.
+        """
+        lines, groups = _core.choose_for_labelling(
+            self._native, requests_of(traffic), count, random_share, seed, judge, progress
+        )
+        rows = [json.loads(line) for line in lines.split("\n") if line]
+        return Selection(rows, [ProposedRoute(*group) for group in groups])
 
     def refit(
         self, *, check: Data | None = None, validation: Data | None = None, progress: Progress | None = None

@@ -25,7 +25,7 @@ Route: TypeAlias = str | int | Enum
 Label: TypeAlias = Route | float | None
 
 Request: TypeAlias = str | Sequence[Any] | Mapping[str, Any]
-"""A text, a list of messages, or a dict with `text` or `messages` and perhaps `current_route`."""
+"""A text, a list of messages, or a dict of `text` or `messages` and perhaps `current_route` and `routes`."""
 
 Data: TypeAlias = StrPath | Table | Mapping[Any, Any] | Iterable[Any]
 """Files or folders, a table, a dict of routes, a list of rows or pairs, a tuple (texts, labels), or texts."""
@@ -69,5 +69,6 @@ class TrainOptions(TypedDict, total=False):
     calibrate: bool | None  # False leaves probabilities as the method's paper defines them
     early_exit: bool | None  # False fits no stage but the last
     max_error: float | None  # the largest share of routed requests that may go wrong
+    traffic: StrPath | Iterable[Request] | None  # unlabelled requests to learn from, or a log of them
     seed: int | None
     harness_tags: Iterable[str] | None  # in place of the usual ones

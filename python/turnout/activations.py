@@ -14,6 +14,7 @@ from typing import Any, Literal, Self, TypeAlias, Unpack
 from turnout import _core, _data
 from turnout._core import Decision, UsageError
 from turnout._errors import BackboneWarning, needing
+from turnout._labelling import with_traffic_read
 from turnout._router import Router, _check_threads, _file_of, _path
 from turnout._types import Data, Label, Progress, Request, RouteOptions, StrPath, TrainOptions
 
@@ -223,7 +224,8 @@ class Backbone(ABC):
         examples = _data.read("data", data, labels, routes, **names)
         held_out = _data.read("validation", validation, None, None, **names)
         threads = _check_threads(threads)
-        return _Guest.of(self, _core.train_on(self, examples, held_out, options, threads, progress), threads)
+        native = _core.train_on(self, examples, held_out, with_traffic_read(options), threads, progress)
+        return _Guest.of(self, native, threads)
 
     def load(self, file: StrPath, *, threads: int = 0) -> Router:
         """As `Router.load`, but opens no model. Refuses a router of another model or shape."""

@@ -30,6 +30,7 @@ Command make_command(const char* name, const char* help, const char* examples,
 Command train_command();
 Command route_command();
 Command eval_command();
+Command label_command();
 Command learn_command();
 Command export_command();
 Command inspect_command();
@@ -43,9 +44,9 @@ Command migrate_command();
 
 // In the order of the help text.
 inline std::vector<Command> commands() {
-  return {train_command(),   route_command(),   eval_command(),   learn_command(),    export_command(),
-          inspect_command(), compare_command(), diff_command(),   generate_command(), embed_command(),
-          serve_command(),   screen_command(),  migrate_command()};
+  return {train_command(),  route_command(),   eval_command(),    label_command(),  learn_command(),
+          export_command(), inspect_command(), compare_command(), diff_command(),   generate_command(),
+          embed_command(),  serve_command(),   screen_command(),  migrate_command()};
 }
 
 }  // namespace turnout::cli

@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "base/fail.h"
 #include "base/utf8.h"
 #include "cli/console.h"
 #include "data/importers/formats.h"
@@ -15,7 +16,7 @@
 namespace turnout::cli {
 namespace {
 
-void write_notes(const Dataset& dataset) {
+void write_each_note(const Dataset& dataset) {
   for (const Source& source : dataset.sources) cli::write_notes(source);
 }
 
@@ -64,6 +65,24 @@ void find_parents(Dataset& dataset, const std::vector<std::string>& routes) {
     write_message(fmt::format("took '{}' for the parent of the routes under it", excerpt(entry.first)));
 }
 
+// Whether one letter was added, dropped or changed, or two were swapped. Short names, and numbers, often
+// differ that little on purpose.
+bool is_slip_of(std::string_view a, std::string_view b) {
+  constexpr std::size_t kMinLetters = 6;
+  if (std::max(a.size(), b.size()) < kMinLetters) return false;
+  while (!a.empty() && !b.empty() && a.front() == b.front()) {
+    a.remove_prefix(1);
+    b.remove_prefix(1);
+  }
+  while (!a.empty() && !b.empty() && a.back() == b.back()) {
+    a.remove_suffix(1);
+    b.remove_suffix(1);
+  }
+  if (std::ranges::any_of(a, is_ascii_digit) || std::ranges::any_of(b, is_ascii_digit)) return false;
+  return std::max(a.size(), b.size()) <= 1 ||
+         (a.size() == 2 && b.size() == 2 && a[0] == b[1] && a[1] == b[0]);
+}
+
 }  // namespace
 
 void add_read_options(Flags& flags, ReadOptions& options) {
@@ -72,23 +91,24 @@ void add_read_options(Flags& flags, ReadOptions& options) {
   flags.string({"--sheet", "NAME", "The sheet of a workbook to read"}, options.sheet);
 }
 
-Dataset read_data(const std::vector<std::string>& files, const ReadOptions& options) {
-  Dataset dataset = read_dataset({files.begin(), files.end()}, options);
-  write_notes(dataset);
+Dataset read_data(const std::vector<std::string>& files, const ReadOptions& options, bool may_lack_names) {
+  const std::vector<std::filesystem::path> paths(files.begin(), files.end());
+  Dataset dataset =
+      may_lack_names ? data::combine(data::read_each(paths, options)) : read_dataset(paths, options);
+  write_each_note(dataset);
   return dataset;
 }
 
 std::vector<Example> read_labelled(const std::vector<std::string>& files, const ReadOptions& options) {
   Dataset dataset = read_dataset({files.begin(), files.end()}, options);
   data::require_examples(dataset);
-  write_notes(dataset);
+  write_each_note(dataset);
   return std::move(dataset.examples);
 }
 
 Dataset read_held_out(const std::vector<std::string>& files, const ReadOptions& options) {
-  Dataset dataset = data::combine(data::read_each({files.begin(), files.end()}, options));
+  Dataset dataset = read_data(files, options, /*may_lack_names=*/true);
   data::require_examples(dataset);
-  write_notes(dataset);
   return dataset;
 }
 
@@ -106,6 +126,33 @@ void write_layout(const Source& source) {
 
 void write_notes(const Source& source) {
   for (const std::string& note : source.notes) write_message(fmt::format("{}: {}", source.file, note));
+}
+
+void check_new_labels(const Dataset& dataset, const std::vector<std::string>& known) {
+  const auto is_drawn = [](const Example& example) {
+    return std::ranges::any_of(example.fields, [](const auto& field) { return field.first == "drawn"; });
+  };
+  std::set<std::string> routes(known.begin(), known.end());
+  for (const RouteDetails& route : dataset.routes) routes.insert(route.name);
+  for (const Example& example : dataset.examples) {
+    if (example.route && !is_drawn(example)) routes.insert(*example.route);
+  }
+  std::set<std::string> added;
+  for (const Example& example : dataset.examples) {
+    if (!example.route || routes.contains(*example.route) || !added.insert(*example.route).second) continue;
+    for (const std::string& route : routes) {
+      if (!is_slip_of(data::folded(*example.route), data::folded(route))) continue;
+      fail(
+          "{}:{}: there is no route '{}'; correct it to '{}', or if it is a new route, list it with the "
+          "others",
+          example.file, example.line, excerpt(*example.route), excerpt(route));
+    }
+  }
+  if (added.empty() || routes.empty()) return;
+  constexpr std::size_t kListed = 8;
+  write_message(fmt::format("the labels make {}: {}", counted(added.size(), "new route"),
+                            first_few(std::vector(added.begin(), added.end()), kListed,
+                                      [](const std::string& name) { return excerpt(name); })));
 }
 
 void warn_of_alike_routes(const Dataset& dataset) {

@@ -14,7 +14,9 @@ namespace turnout::cli {
 void add_read_options(Flags& flags, ReadOptions& options);
 
 // read_dataset() and read_examples(), which also say on standard error what was skipped.
-Dataset read_data(const std::vector<std::string>& files, const ReadOptions& options);
+// With `may_lack_names`, the options may name a column or a sheet that only some other file has.
+Dataset read_data(const std::vector<std::string>& files, const ReadOptions& options,
+                  bool may_lack_names = false);
 std::vector<Example> read_labelled(const std::vector<std::string>& files, const ReadOptions& options);
 
 // read_labelled() for a test or validation set beside DATA, which need not have the columns that the options
@@ -28,6 +30,10 @@ Traffic read_log(const std::string& file, std::size_t most, unsigned seed, const
 // skipped.
 void write_layout(const Source& source);
 void write_notes(const Source& source);
+
+// A label of `turnout label`'s file may name a route that neither `known` nor the other data has. This says
+// so, and throws if that is one slip of the keys away from a route that they have.
+void check_new_labels(const Dataset& dataset, const std::vector<std::string>& known);
 
 // Warns of routes whose names nearly agree, since a typo in a label would otherwise make a route unnoticed.
 void warn_of_alike_routes(const Dataset& dataset);

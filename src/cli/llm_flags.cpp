@@ -55,11 +55,12 @@ LoadOptions load_options_for(const std::string& router, std::span<const std::str
   return options;
 }
 
-void add_judge_flags(Flags& flags, RouteOptions& routing) {
-  LlmEndpoint& judge = routing.judge;
-  flags.string({"--judge", "URL", "An OpenAI-compatible endpoint that settles ambiguous texts"}, judge.url);
+void add_judge_flags(Flags& flags, LlmEndpoint& judge, std::string_view job, int seconds) {
+  flags.string({"--judge", "URL", fmt::format("An OpenAI-compatible endpoint that {}", job)}, judge.url);
   flags.string({"--judge-model", "NAME", "The model to ask there"}, judge.model);
-  add_timeout(flags, {"--judge-timeout", "SECONDS", "How long to wait for it (default: 5)"}, judge.timeout);
+  add_timeout(flags,
+              {"--judge-timeout", "SECONDS", fmt::format("How long to wait for it (default: {})", seconds)},
+              judge.timeout);
   flags.string({"--judge-key-env", "NAME", kKeyHelp}, judge.key_variable);
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "cli/flags.h"
 #include "turnout/router.h"
@@ -16,8 +17,9 @@ void add_llm_flags(Flags& flags, LlmEndpoint& endpoint, bool required = false);
 // The options for one of several routers. The LLM's flags are dropped if only the others ask an LLM.
 LoadOptions load_options_for(const std::string& router, std::span<const std::string> all,
                              LoadOptions options);
-// --judge, --judge-model, --judge-timeout and --judge-key-env.
-void add_judge_flags(Flags& flags, RouteOptions& routing);
+// --judge, --judge-model, --judge-timeout and --judge-key-env. `job` and `seconds` are for the help text.
+void add_judge_flags(Flags& flags, LlmEndpoint& judge, std::string_view job = "settles ambiguous texts",
+                     int seconds = 5);
 
 // A judge that fails changes no verdict, so nothing else would show that it does.
 class JudgeTally {

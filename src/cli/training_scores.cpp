@@ -52,19 +52,41 @@ std::string describe_validation(const RoutingCounts& counts) {
       "validated", to_text(counts) + "it was calibrated on these, so other requests may do a little worse\n");
 }
 
+std::string describe_sample(const RouterInfo& info) {
+  const std::size_t requests = info.sample_routing.examples + info.sample_routing.negatives;
+  if (requests == 0) return "";
+  std::string text =
+      to_text(info.sample_routing) +
+      fmt::format("on {} drawn at random from your traffic, each routed by a fit that had not seen it\n",
+                  counted(requests, "request"));
+  if (info.sample_model_labelled > 0) {
+    text += fmt::format("{} of them are model-labelled, so for those it is agreement with that model\n",
+                        info.sample_model_labelled);
+  }
+  return under_heading("measured", text);
+}
+
 }  // namespace
 
 std::string describe_training_scores(const RouterInfo& info) {
-  std::string accuracy = info.held_out == 0
-                             ? "not measured: the routes have too few examples to hold any out\n"
-                             : fmt::format("{} on {}\n", percent(info.held_out_accuracy),
-                                           counted(info.held_out, "held-out example"));
+  const std::string sample = describe_sample(info);
+  std::string accuracy;
+  if (info.held_out > 0) {
+    accuracy = fmt::format("{} on {}\n", percent(info.held_out_accuracy),
+                           counted(info.held_out, "held-out example"));
+  } else if (sample.empty() && info.validated == 0) {
+    accuracy =
+        "not measured: the routes have too few examples to hold any out\n"
+        "to measure it, label some real requests with `turnout label`\n";
+  }
   if (info.validated > 0) {
     accuracy += fmt::format("{} on {}\n", percent(info.validation_accuracy),
                             counted(info.validated, "validation example"));
   }
-  std::string text = describe_validation(info.validation_routing) + describe_held_out(info) +
-                     under_heading("accuracy", accuracy);
+  std::string text = sample + describe_validation(info.validation_routing);
+  // Beside a sample of the traffic, scores on the examples would only mislead.
+  if (sample.empty()) text += describe_held_out(info);
+  if (!accuracy.empty()) text += under_heading("accuracy", accuracy);
   if (info.held_out_early > 0) {
     text += under_heading("early", fmt::format("{} of the held-out examples leave before the last layer",
                                                percent(info.held_out_early)));
@@ -75,17 +97,21 @@ std::string describe_training_scores(const RouterInfo& info) {
 std::string describe_budget(const ErrorBudget& budget) {
   const std::string promise =
       fmt::format("at most {:g}% of routed requests go wrong", 100 * budget.max_error);
-  const std::string rows =
-      fmt::format("{} not trained on, {} of no route", counted(budget.rows, "example"), budget.negatives);
+  const std::string rows = budget.on_sample
+                               ? fmt::format("{} drawn at random", counted(budget.rows, "request"))
+                               : fmt::format("{} not trained on, {} of no route",
+                                             counted(budget.rows, "example"), budget.negatives);
   std::string text = budget.promised
                          ? fmt::format("{}, judging by {}\n", promise, rows)
                          : fmt::format(
                                "not promised: the data ({}) is too thin or too hard to show that {}\n"
-                               "give --validate more examples, or raise --max-error\n",
-                               rows, promise);
+                               "{}, or raise --max-error\n",
+                               rows, promise,
+                               budget.on_sample ? "label more with `turnout label --random 100%`"
+                                                : "give --validate more examples");
   if (budget.rows > budget.negatives)
     text += fmt::format("it will route about {} of the requests that have a route\n", percent(budget.routed));
-  if (budget.negatives == 0) {
+  if (budget.negatives == 0 && !budget.on_sample) {
     text +=
         "the budget does not count requests that belong to no route, since you gave none; some of those "
         "will\n"

@@ -88,7 +88,10 @@ Evaluation score_decisions(const Router& router, std::span<const Example> exampl
   std::set<std::string> unknown;
   for (std::size_t i = 0; i < examples.size(); ++i) {
     const std::optional<std::string>& route = examples[i].route;
-    if (route && !std::binary_search(routes.begin(), routes.end(), *route)) unknown.insert(*route);
+    const auto& own = examples[i].request.routes;
+    if (route && !(own ? std::ranges::count(*own, *route, &RequestRoute::name) > 0
+                       : std::ranges::binary_search(routes, *route)))
+      unknown.insert(*route);
     if (decisions[i].truncated) ++evaluation.truncated;
     if (const auto& judgement = decisions[i].judge) evaluation.judgements.push_back(*judgement);
     if (const auto kind = mistake_in(outcomes[i])) {

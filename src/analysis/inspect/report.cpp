@@ -56,6 +56,12 @@ Table router_table(const Inspection& inspection) {
   if (!guarded.empty()) add("guarded", list_routes(guarded));
   add("examples", fmt::format("{} of routes, {} of no route, {} truncated", info.examples, info.negatives,
                               info.truncated));
+  if (info.traffic > 0) add("traffic", fmt::format("learned from {} unlabelled requests", info.traffic));
+  if (const std::optional<Rate> wrong = routing_scores(info.sample_routing).wrong_among_routed) {
+    add("measured", fmt::format("{} wrong among {} routed requests drawn at random (95% interval {} to {})",
+                                percent_cell(wrong->share), wrong->total, percent_cell(wrong->low),
+                                percent_cell(wrong->high)));
+  }
   if (const std::optional<Rate> right = routing_scores(info.held_out_routing).routed_right)
     add("routed right", fmt::format("{} of {} held-out examples", share_cell(right), right->total));
   if (const std::optional<Rate> stopped = routing_scores(info.near_miss_routing).stopped)

@@ -1,7 +1,6 @@
 #include "turnout/traffic.h"
 
 #include <algorithm>
-#include <bit>
 #include <functional>
 #include <map>
 #include <numeric>
@@ -10,8 +9,8 @@
 
 #include "analysis/eval/sample.h"
 #include "analysis/inspect/layer_means.h"
-#include "analysis/traffic/clusters.h"
 #include "analysis/traffic/drift.h"
+#include "analysis/traffic/groups.h"
 #include "analysis/traffic/route_names.h"
 #include "base/fail.h"
 #include "base/hash.h"
@@ -26,23 +25,7 @@ using namespace analysis;
 
 namespace {
 
-// The mean cosine that holds a group together, as a share of the way from that of unrelated texts to 1.
-constexpr float kMinSimilarity = 0.35F;
-// Clustering is quadratic in time and memory.
-constexpr std::size_t kMaxGrouped = 3000;
 constexpr std::size_t kRowsForWhitening = 1500;
-
-// Rejected requests of one wording.
-struct Rejected {
-  const Example* request = nullptr;
-  std::size_t count = 0;
-  std::string nearest_route{};
-};
-
-// Among more requests, more are alike by chance: 3 up to 127 of them, and 7 from 1,024.
-std::size_t min_group_size(std::size_t distinct) {
-  return 3 + std::min<std::size_t>(std::bit_width(distinct / 128), 4);
-}
 
 // Learning keeps the threshold of scope, but not the count of the rows that it was set on.
 std::size_t rows_behind_threshold(const RouterInfo& info) {
@@ -52,13 +35,13 @@ std::size_t rows_behind_threshold(const RouterInfo& info) {
 }
 
 // Their order depends on their texts alone.
-std::vector<Rejected> distinct_rejected(std::span<const Example> requests,
-                                        std::span<const Decision> decisions) {
-  std::map<std::uint64_t, Rejected> by_wording;
+std::vector<Wording> distinct_rejected(std::span<const Example> requests,
+                                       std::span<const Decision> decisions) {
+  std::map<std::uint64_t, Wording> by_wording;
   for (std::size_t i = 0; i < requests.size(); ++i) {
     if (decisions[i].verdict != Verdict::kOutOfScope || decisions[i].candidates.empty()) continue;
     const std::uint64_t key = fast_hash(wording_of(std::string(routing::text_of(requests[i].request))));
-    ++by_wording.try_emplace(key, Rejected{&requests[i], 0, decisions[i].candidates[0].route})
+    ++by_wording.try_emplace(key, Wording{&requests[i].request, 0, decisions[i].candidates[0].route})
           .first->second.count;
   }
   const auto rejected = std::views::values(by_wording);
@@ -118,43 +101,21 @@ KnownSpace fit_known_space(LayerMeans& means, std::span<const Example> known,
   return {std::move(space), std::max(unrelated, 0.F)};
 }
 
-ProposedRoute proposal_of(std::span<const Rejected> members) {
-  ProposedRoute proposal;
-  std::map<std::string_view, std::size_t> votes;
-  for (const Rejected& member : members) {
-    proposal.requests += member.count;
-    proposal.texts.emplace_back(routing::text_of(member.request->request));
-    votes[member.nearest_route] += member.count;
-  }
-  proposal.nearest_route =
-      std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second; })->first;
-  return proposal;
-}
-
-std::vector<ProposedRoute> propose(const Router& router, std::vector<Rejected> rejected,
+std::vector<ProposedRoute> propose(const Router& router, std::vector<Wording> rejected,
                                    std::span<const Example> known, const ProgressCallback& progress) {
-  std::vector<const Example*> requests;
+  std::vector<Example> requests;
   requests.reserve(rejected.size());
-  for (const Rejected& wording : rejected) requests.push_back(wording.request);
+  for (const Wording& wording : rejected) requests.push_back({*wording.request, {}});
   LayerMeans means(router);
-  rejected = routing::select(rejected, means.add(requests, "reading rejected requests", progress));
+  rejected =
+      routing::select(rejected, means.add(pointers_to(requests), "reading rejected requests", progress));
   if (rejected.empty()) return {};
   Rows rows(rejected.size());
   std::iota(rows.begin(), rows.end(), 0);
   const auto [space, unrelated] = fit_known_space(means, known, progress);
-  const routing::Matrix vectors = means.place(space, rows);
-  const float min_cosine = unrelated + kMinSimilarity * (1 - unrelated);
-
-  const std::size_t min_size = min_group_size(rejected.size());
   std::vector<ProposedRoute> proposals;
-  for (const Rows& members :
-       cluster(routing::multiply(vectors, vectors.transposed(), means.pool()), min_cosine)) {
-    ProposedRoute proposal = proposal_of(routing::select(rejected, members));
-    // A few wordings are enough if they are asked again and again.
-    if (members.size() >= min_size || proposal.requests >= 3 * min_size)
-      proposals.push_back(std::move(proposal));
-  }
-  std::ranges::stable_sort(proposals, std::greater(), &ProposedRoute::requests);
+  for (const Rows& members : groups_of(rejected, means.place(space, rows), unrelated, means.pool()))
+    proposals.push_back(proposal_of(rejected, members));
   return proposals;
 }
 
@@ -162,11 +123,11 @@ std::vector<ProposedRoute> propose(const Router& router, std::vector<Rejected> r
 void add_proposals(const Router& router, std::span<const Example> requests,
                    std::span<const Decision> decisions, std::span<const Example> examples,
                    const ProgressCallback& progress, TrafficReport& report) {
-  std::vector<Rejected> rejected = distinct_rejected(requests, decisions);
+  std::vector<Wording> rejected = distinct_rejected(requests, decisions);
   if (rejected.size() > kMaxGrouped) {
     report.notes.push_back(
         fmt::format("Only {} of the {} distinct rejected texts were grouped.", kMaxGrouped, rejected.size()));
-    std::ranges::stable_sort(rejected, std::greater(), &Rejected::count);
+    std::ranges::stable_sort(rejected, std::greater(), &Wording::count);
     rejected.resize(kMaxGrouped);
   }
   const bool has_texts = !examples.empty() && has_text(examples[0].request);

@@ -57,7 +57,7 @@ void declare_eval(Flags& flags, EvalCommand& command) {
   add_score_gates(flags, command.gates);
   add_read_options(flags, command.reading);
   add_no_early_exit(flags, command.routing);
-  add_judge_flags(flags, command.routing);
+  add_judge_flags(flags, command.routing.judge);
   add_llm_flags(flags, command.loading.llm);
 }
 

@@ -101,6 +101,7 @@ Lesson lesson_of(const LearnCommand& command, const RouterInfo& info) {
         {text, data::loosely_means_no_route(route) ? std::nullopt : std::optional(route)});
   // A route that goes, or gets another name, may be coming back under this spelling.
   if (lesson.remove_routes.empty() && command.renamed.empty()) match_known_routes(dataset, info.routes);
+  check_new_labels(dataset, info.routes);
   lesson.examples = std::move(dataset.examples);
   lesson.routes = std::move(dataset.routes);
   for (const std::string& pair : command.renamed) lesson.rename_routes.push_back(parse_renaming(pair, info));

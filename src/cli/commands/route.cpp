@@ -50,7 +50,7 @@ void declare_route(Flags& flags, RouteCommand& command) {
   flags.repeatable({"--harness-tag", "NAME", "Also cut <NAME>...</NAME> from messages; repeatable"},
                    command.routing.harness_tags);
   add_no_early_exit(flags, command.routing);
-  add_judge_flags(flags, command.routing);
+  add_judge_flags(flags, command.routing.judge);
   add_llm_flags(flags, command.loading.llm);
 }
 

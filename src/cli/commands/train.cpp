@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "base/file_lock.h"
 #include "base/phrases.h"
+#include "base/safetensors.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/common_flags.h"
@@ -41,6 +42,7 @@ All but turnout and llm also take prompt=bare|chat and sink=true.
 
 Examples:
   turnout train agents.jsonl -o agents.turnout
+  turnout train routes.yaml labels.csv --traffic log.csv -o agents.turnout
   turnout train intents.xlsx --sheet Examples --label-column Team --dry-run
   turnout train agents.jsonl -o agents.turnout --max-error 2% --validate traffic.jsonl
   turnout train tools.jsonl -o tools.turnout --min-confidence delete_account=0.99 --bundle
@@ -51,6 +53,8 @@ constexpr std::size_t kFilesListed = 8;
 struct TrainCommand {
   std::vector<std::string> data;
   std::vector<std::string> validation;
+  std::string traffic;
+  std::size_t traffic_sample = kTrafficSample;
   std::string output;
   std::map<std::string, double> min_confidence;  // by route
   ReadOptions reading;
@@ -104,6 +108,10 @@ void declare_train(Flags& flags, TrainCommand& command) {
                 "An alias, a Hugging Face id, a folder or a .gguf (default: chosen from\n"
                 "the examples; for the papers' methods, HuggingFaceTB/SmolLM2-135M-Instruct)"},
                training.model);
+  flags.string({"--traffic", "LOG", "Also learn from unlabelled requests; none of their texts is stored"},
+               command.traffic);
+  flags.number({"--traffic-sample", "N", "The most of them to read, up to 20000 (default: 10000)"},
+               command.traffic_sample, 1, 20000);
   flags.value({"--max-error", "RATE", "The most of routed requests that may go wrong: 0.02 or 2%"},
               [&training](const std::string& rate) { training.max_error = parse_max_error(rate); });
   flags.repeatable({"--validate", "FILE", "Examples to calibrate on, and not to learn; repeatable"},
@@ -141,6 +149,15 @@ void set_min_confidence(const std::string& route, double confidence, Dataset& da
   dataset.routes.push_back({.name = route, .min_confidence = confidence});
 }
 
+bool has_learned_from_traffic(const std::string& router) {
+  try {
+    return std::ranges::any_of(read_safetensors(router).tensors,
+                               [](const auto& entry) { return entry.first.ends_with(".traffic.landmarks"); });
+  } catch (const Error&) {
+    return false;  // there is no router yet
+  }
+}
+
 // Adds what the router at -o has learned and what the command line sets. Returns how many rows were learned.
 std::size_t complete_data(const TrainCommand& command, Dataset& dataset) {
   const bool follows_a_router = !command.dry_run && !command.saving.overwrite;
@@ -152,6 +169,11 @@ std::size_t complete_data(const TrainCommand& command, Dataset& dataset) {
   for (const auto& [route, confidence] : command.min_confidence)
     set_min_confidence(route, confidence, dataset);
   if (!follows_a_router) return carried;
+  if (command.traffic.empty() && has_learned_from_traffic(command.output)) {
+    write_message(fmt::format(
+        "{} had learned from a log, and the new router will not have; to keep that, give --traffic again",
+        printable(command.output)));
+  }
   for (const auto& [route, before] : lowered_guards(command.output, dataset)) {
     if (command.min_confidence.contains(route)) continue;
     write_message(
@@ -183,6 +205,18 @@ std::string describe_sources(std::string_view heading, std::span<const Source> s
   return files <= max_files
              ? text
              : text + summary_line("", fmt::format("and {} more, which --dry-run lists", files - max_files));
+}
+
+std::string describe_traffic(const Traffic& traffic) {
+  const Source& source = traffic.source;
+  std::string counts = counted(traffic.total, "request");
+  if (traffic.requests.size() < traffic.total)
+    counts += fmt::format(", of which {} were sampled", traffic.requests.size());
+  std::string text = summary_line("traffic", fmt::format("{}: {}; {}", source.file, source.format, counts));
+  if (!source.layout.empty()) text += summary_line("", "  " + source.layout);
+  if (traffic.bad_rows == 0) return text;
+  return text + summary_line("", fmt::format("  skipped {}, first at {}",
+                                             counted(traffic.bad_rows, "bad row"), traffic.first_error));
 }
 
 std::string describe_details(const RouteDetails& route) {
@@ -240,6 +274,8 @@ std::string describe(const Router& router) {
   const RouterInfo& info = router.info();
   std::string examples = fmt::format("{} of {}", info.examples, counted(info.routes.size(), "route"));
   if (info.negatives > 0) examples += fmt::format(", and {} of no route", info.negatives);
+  if (info.traffic > 0)
+    examples += fmt::format("; also learned from {}", counted(info.traffic, "unlabelled request"));
   if (info.truncated > 0) examples += fmt::format("; {} truncated", info.truncated);
   std::string text = summary_line("examples", examples);
   text += describe_guards(info);
@@ -260,11 +296,14 @@ void run_train(const TrainCommand& command, const Runtime& runtime) {
   const auto start = std::chrono::steady_clock::now();
   std::vector<std::string> inputs = command.data;
   inputs.insert(inputs.end(), command.validation.begin(), command.validation.end());
+  if (!command.traffic.empty()) inputs.push_back(command.traffic);
+  if (std::ranges::count(inputs, "-") > 1)
+    fail<UsageError>("only one input can be standard input; name files for the others");
   if (!command.dry_run) {
     if (command.output.empty()) fail<UsageError>("--output is required; give -o ROUTER, or --dry-run");
     check_router_output(command.output, inputs);
   }
-  Dataset dataset = read_data(command.data, command.reading);
+  Dataset dataset = read_data(command.data, command.reading, /*may_lack_names=*/!command.traffic.empty());
   const FileLock lock(command.dry_run ? "" : command.output);
   const std::size_t carried = complete_data(command, dataset);
   Dataset validation = read_held_out(command.validation, command.reading);
@@ -275,11 +314,19 @@ void run_train(const TrainCommand& command, const Runtime& runtime) {
   if (carried > 0)
     read +=
         summary_line("kept", fmt::format("{} that {} had learned", counted(carried, "row"), command.output));
+  check_new_labels(dataset, {});
   warn_of_alike_routes(dataset);
+  Traffic traffic;
+  if (!command.traffic.empty()) {
+    traffic = read_traffic(command.traffic, command.traffic_sample, command.training.seed, command.reading);
+    write_notes(traffic.source);
+    read += describe_traffic(traffic);
+  }
   if (command.dry_run) return write_output(read + describe_routes(dataset));
   TrainOptions options = command.training;
   options.routes = std::move(dataset.routes);
   options.validation = std::move(validation.examples);
+  options.traffic = std::move(traffic.requests);
   const Router router = Router::train(dataset.examples, options, runtime);
   const InheritPrivacy privacy(inputs);
   SaveOptions saving = command.saving;

@@ -98,6 +98,16 @@ std::vector<Message> parse_messages(const Value& messages, std::string_view wher
   return parsed;
 }
 
+Value messages_value(const std::vector<Message>& messages) {
+  Value list{.kind = Value::Kind::kList, .key = "messages"};
+  for (const auto& [role, content] : messages) {
+    list.items.push_back(
+        {.kind = Value::Kind::kMap,
+         .items = {{Value::Kind::kString, role, 0, "role"}, {Value::Kind::kString, content, 0, "content"}}});
+  }
+  return list;
+}
+
 std::optional<std::string> parse_route(const Value& label, std::string_view where) {
   if (label.is_null()) return std::nullopt;
   const std::string text = scalar_text(label);

@@ -23,6 +23,8 @@ void parse_request_keys(const Value& row, std::string_view where, Request& reque
 Request parse_request_row(std::string_view line, std::string_view where);
 
 std::vector<Message> parse_messages(const Value& messages, std::string_view where);
+// The reverse, under the key "messages".
+Value messages_value(const std::vector<Message>& messages);
 
 // Gives nothing for a label that means no route.
 std::optional<std::string> parse_route(const Value& label, std::string_view where);

@@ -9,6 +9,7 @@
 #include "data/syntax/csv.h"
 #include "data/syntax/value.h"
 #include "data/tables/names.h"
+#include "data/tables/row.h"
 #include "data/tables/table_layout.h"
 #include "turnout/examples.h"
 
@@ -30,10 +31,7 @@ std::vector<Value> entries_of(const Example& example) {
   if (messages.size() == 1 && messages[0].role == "user" && !trim(messages[0].content).empty()) {
     entries.push_back(text_value("text", messages[0].content));
   } else {
-    Value& list = entries.emplace_back(Value{.kind = Value::Kind::kList, .key = "messages"});
-    for (const auto& [role, content] : messages)
-      list.items.push_back(
-          {.kind = Value::Kind::kMap, .items = {text_value("role", role), text_value("content", content)}});
+    entries.push_back(messages_value(messages));
   }
   if (example.request.current_route)
     entries.push_back(text_value("current_route", *example.request.current_route));

@@ -47,6 +47,11 @@ bool has_learned(const StoredRows& old) {
                              [](const RouteDetails& route) { return !route.learned_keys.empty(); });
 }
 
+bool has_guards(const StoredRows& old) {
+  return std::ranges::any_of(old.info.details,
+                             [](const RouteDetails& route) { return route.min_confidence.has_value(); });
+}
+
 RouteDetails details_of(const std::string& name, const std::vector<RouteDetails>& routes) {
   const auto found = std::ranges::find(routes, name, &RouteDetails::name);
   return found != routes.end() ? *found : RouteDetails{name};
@@ -145,6 +150,7 @@ class Carrier {
         formers, [&](const RouteDetails& route) { return mapping_.renamed.contains(route.name); });
     for (const RouteDetails& former : formers) added += add_details(former) ? 1 : 0;
     for (const std::size_t row : rows) add_row(row);
+    for (const RouteDetails& former : formers) added += guard_split_part(former) ? 1 : 0;
     return added;
   }
 
@@ -175,6 +181,10 @@ class Carrier {
     constexpr std::size_t kValueBytes = 300;  // two long URLs may differ only at the end
     const std::string& name = mapping_.name_now(former.name);
     const std::map<std::string, std::string> lacking = details_lacking(former, name, given_routes_);
+    // A guard stays learned even while the data has it too, so that older data cannot drop it later.
+    if (former.min_confidence && former.learned_keys.contains("min_confidence") &&
+        !lacking.contains("min_confidence"))
+      details_in(whole_, name).learned_keys.insert("min_confidence");
     if (lacking.empty()) return false;
     check_data_is_related();
     check_data_has(former.name);
@@ -192,6 +202,19 @@ class Carrier {
     RouteDetails learned = learned_part(former);
     learned.min_confidence = std::max(learned.min_confidence, details.min_confidence);
     learn_details(learned, details);
+    return true;
+  }
+
+  // A new route with some of a guarded route's examples is as guarded, unless the data gives it a figure.
+  bool guard_split_part(const RouteDetails& former) {
+    const auto part = mapping_.split.find(former.name);
+    if (!former.min_confidence || part == mapping_.split.end() || !mapping_.is_related ||
+        details_of(part->second, given_routes_).min_confidence)
+      return false;
+    RouteDetails& details = details_in(whole_, part->second);
+    learn_details(
+        {.name = part->second, .min_confidence = std::max(former.min_confidence, details.min_confidence)},
+        details);
     return true;
   }
 
@@ -224,7 +247,7 @@ class Carrier {
 
   std::filesystem::path file_;
   const StoredRows& old_;
-  std::vector<RouteDetails> given_routes_;
+  const std::vector<RouteDetails>& given_routes_;
   Dataset whole_;
   RouteTexts route_texts_;  // of the data as it was given, as are the labels and the hashes
   RouteMapping mapping_;
@@ -265,7 +288,7 @@ using namespace routing;
 
 std::size_t add_learned(const std::filesystem::path& file, Dataset& dataset) {
   const std::optional<StoredRows> old = rows_in(file);
-  if (!old || !has_learned(*old)) return 0;
+  if (!old || (!has_learned(*old) && !has_guards(*old))) return 0;
   Carrier carrier(file, *old, dataset);
   const std::size_t added = carrier.add_all();
   dataset = carrier.take_data();
@@ -275,22 +298,17 @@ std::size_t add_learned(const std::filesystem::path& file, Dataset& dataset) {
 std::map<std::string, double> lowered_guards(const std::filesystem::path& file, const Dataset& dataset) {
   constexpr double kRounding = 1e-6;  // the file holds floats
   const std::optional<StoredRows> old = rows_in(file);
-  const auto is_guarded = [](const RouteDetails& route) { return route.min_confidence.has_value(); };
-  if (!old || std::ranges::none_of(old->info.details, is_guarded)) return {};
+  if (!old || !has_guards(*old)) return {};
   const RouteTexts route_texts = route_texts_of(dataset);
   const RouteMapping mapping(route_texts_of(old->examples, old->info.routes), route_texts);
   if (!mapping.is_related) return {};
   std::map<std::string, double> lowered;
   for (const RouteDetails& former : old->info.details) {
-    const double before = former.min_confidence.value_or(0);
-    std::vector<std::string> heirs{mapping.name_now(former.name)};
-    if (const auto part = mapping.split.find(former.name); part != mapping.split.end())
-      heirs.push_back(part->second);
-    for (const std::string& heir : heirs) {
-      const double now = details_of(heir, dataset.routes).min_confidence.value_or(0);
-      if (route_texts.contains(heir) && now < before - kRounding)
-        lowered[heir] = std::max(lowered[heir], before);
-    }
+    if (!former.min_confidence) continue;
+    const std::string& heir = mapping.name_now(former.name);
+    const double now = details_of(heir, dataset.routes).min_confidence.value_or(0);
+    if (route_texts.contains(heir) && now < *former.min_confidence - kRounding)
+      lowered[heir] = std::max(lowered[heir], *former.min_confidence);
   }
   return lowered;
 }

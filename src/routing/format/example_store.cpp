@@ -35,14 +35,23 @@ constexpr std::uint8_t kCorrection = 2;
 constexpr std::uint8_t kUnfitted = 4;
 constexpr std::uint8_t kEarlierTurns = 8;
 constexpr std::uint8_t kOpaque = 16;
+constexpr std::uint8_t kDrawnByChoice = 32;
+constexpr std::uint8_t kDrawnAtRandom = 64;
+constexpr std::uint8_t kModelLabelled = 128;
 
 std::uint8_t flags_of(const History& history) {
   return (history.learned ? kLearned : 0) | (history.correction ? kCorrection : 0) |
-         (history.unfitted ? kUnfitted : 0);
+         (history.unfitted ? kUnfitted : 0) | (history.draw == Draw::kChosen ? kDrawnByChoice : 0) |
+         (history.draw == Draw::kRandom ? kDrawnAtRandom : 0) |
+         (history.is_model_labelled ? kModelLabelled : 0);
 }
 
 ExampleStore::Identity identity_of(std::int64_t id, std::uint8_t flags, std::int64_t time) {
-  return {id, {(flags & kLearned) != 0, (flags & kCorrection) != 0, (flags & kUnfitted) != 0, time}};
+  const auto has = [flags](std::uint8_t flag) { return (flags & flag) != 0; };
+  const Draw unless_random = has(kDrawnByChoice) ? Draw::kChosen : Draw::kNone;
+  return {id,
+          {has(kLearned), has(kCorrection), has(kUnfitted), time,
+           has(kDrawnAtRandom) ? Draw::kRandom : unless_random, has(kModelLabelled)}};
 }
 
 // Checks that a tensor of end offsets ascends, and returns the last offset.

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/tensor.h"
-#include "routing/heads/head.h"
+#include "routing/heads/fitter.h"
 #include "routing/text/conversation.h"
 #include "turnout/router.h"
 
@@ -24,6 +24,8 @@ struct History {
   bool correction = false;  // it was learned because the router had it wrong
   bool unfitted = false;    // it was learned or removed after the last fit
   std::int64_t time = 0;    // when it was given, in seconds since 1970; 0 if unknown
+  Draw draw = Draw::kNone;
+  bool is_model_labelled = false;
 };
 
 // What a router was fitted on and has learned, as the tensors of docs/architecture.md, in the order in which

@@ -148,7 +148,8 @@ TrainedWith read_trained_with(const Json& json, const RouterInfo& info) {
 
 constexpr std::array kRoutingCounts{std::pair("held_out_routing", &RouterInfo::held_out_routing),
                                     std::pair("near_miss_routing", &RouterInfo::near_miss_routing),
-                                    std::pair("validation_routing", &RouterInfo::validation_routing)};
+                                    std::pair("validation_routing", &RouterInfo::validation_routing),
+                                    std::pair("sample_routing", &RouterInfo::sample_routing)};
 
 Json training_json(const RouterInfo& info) {
   Json json{{"examples", info.examples},
@@ -158,17 +159,17 @@ Json training_json(const RouterInfo& info) {
             {"held_out_accuracy", info.held_out_accuracy},
             {"held_out_early", info.held_out_early},
             {"validated", info.validated},
-            {"validation_accuracy", info.validation_accuracy}};
+            {"validation_accuracy", info.validation_accuracy},
+            {"traffic", info.traffic},
+            {"sample_model_labelled", info.sample_model_labelled}};
   for (const auto& [key, member] : kRoutingCounts) {
     const auto& [examples, right, wrong, negatives, negatives_routed] = info.*member;
     json[key] = {examples, right, wrong, negatives, negatives_routed};
   }
   if (const auto& budget = info.budget) {
-    json["budget"] = {{"max_error", budget->max_error},
-                      {"promised", budget->promised},
-                      {"rows", budget->rows},
-                      {"negatives", budget->negatives},
-                      {"routed", budget->routed}};
+    json["budget"] = {{"max_error", budget->max_error}, {"promised", budget->promised},
+                      {"rows", budget->rows},           {"negatives", budget->negatives},
+                      {"routed", budget->routed},       {"on_sample", budget->on_sample}};
   }
   return json;
 }
@@ -182,6 +183,8 @@ void read_training(const Json& json, RouterInfo& info) {
   info.held_out_early = json.at("held_out_early");
   info.validated = whole(json.at("validated"));
   info.validation_accuracy = json.at("validation_accuracy");
+  info.traffic = whole(json.value("traffic", Json(0U)));
+  info.sample_model_labelled = whole(json.value("sample_model_labelled", Json(0U)));
   for (const auto& [key, member] : kRoutingCounts) {
     if (!json.contains(key)) continue;
     const auto count = [&counts = json.at(key)](std::size_t i) {
@@ -191,8 +194,8 @@ void read_training(const Json& json, RouterInfo& info) {
   }
   if (!json.contains("budget")) return;
   const Json& budget = json.at("budget");
-  info.budget = {budget.at("max_error"), budget.at("promised"), budget.at("rows"), budget.at("negatives"),
-                 budget.at("routed")};
+  info.budget = {budget.at("max_error"), budget.at("promised"), budget.at("rows"),
+                 budget.at("negatives"), budget.at("routed"),   budget.value("on_sample", false)};
 }
 
 Json backbone_json(const Manifest& manifest) {

@@ -31,6 +31,9 @@ History history_of(const Example& example) {
   History history;
   for (const auto& [name, value] : example.fields) {
     if (name == "date") history.time = seconds_of(value);
+    if (name == "drawn" && value == "chosen") history.draw = Draw::kChosen;
+    if (name == "drawn" && value == "random") history.draw = Draw::kRandom;
+    if (name == "labelled_by") history.is_model_labelled = value == "model";
     if (name != "origin") continue;
     history.correction = value == "correction";
     history.learned = history.correction || value == "learned";
@@ -66,7 +69,10 @@ Example example_at(const ExampleStore& store, std::size_t row, const std::vector
   Example example{store.request(row), {}};
   if (store.route(row) != kNoRoute) example.route = routes[store.route(row)];
   if (history.time != 0) example.fields.emplace_back("date", format_date(history.time));
+  if (history.draw != Draw::kNone)
+    example.fields.emplace_back("drawn", history.draw == Draw::kRandom ? "random" : "chosen");
   example.fields.emplace_back("id", fmt::format("{}", id));
+  if (history.is_model_labelled) example.fields.emplace_back("labelled_by", "model");
   const char* const learned = history.correction ? "correction" : "learned";
   example.fields.emplace_back("origin", history.learned ? learned : "training");
   return example;

@@ -13,9 +13,9 @@ Scores scores_of(std::vector<float> routes) {
 double accuracy_of(std::span<const HeldOut> rows) {
   double right = 0;
   double count = 0;
-  for (const auto& [route, scores] : rows) {
-    count += route != kNoRoute ? 1 : 0;
-    right += route == best_route(scores) ? 1 : 0;
+  for (const HeldOut& row : rows) {
+    count += row.route != kNoRoute ? 1 : 0;
+    right += row.route == best_route(row.scores) ? 1 : 0;
   }
   return count > 0 ? right / count : 0;
 }

@@ -22,17 +22,23 @@ inline constexpr std::size_t kEnoughHeldOut = 3000;
 
 inline constexpr std::size_t kSampleBytes = std::size_t{128} << 20;
 
+// How an example was taken from the traffic, if it was. Only those drawn at random can measure an error.
+enum class Draw : std::uint8_t { kNone, kChosen, kRandom };
+
 struct FitRow {
   Features features;
   std::size_t route = 0;     // kNoRoute for a negative
   int fold = kNeverHeldOut;  // every route keeps some rows outside each fold
   std::size_t group = 0;     // near copies share this and a fold, and come one after another
+  Draw draw = Draw::kNone;
+  bool describes = false;  // it is a route's name or description, and no request
 };
 
 // A training row as scored by a fit that had not seen it.
 struct HeldOut {
   std::size_t route = 0;
   Scores scores;
+  Draw draw = Draw::kNone;  // only the default method says
 };
 
 // What is believed of the weight of a piece of evidence before any row is seen.
@@ -48,12 +54,15 @@ struct FittedHead {
   // What calibration starts from, and falls back on when few rows are held out: the weights of the evidence
   // and then a bias, and the scope score below which a text is out of scope. A head with no such score
   // rejects texts only once it has seen negatives.
-  std::span<const WeightPrior> confidence_prior{};
+  std::vector<WeightPrior> confidence_prior{};
   std::optional<float> scope_prior{};
   float scope_ceiling = std::numeric_limits<float>::max();  // the folds cannot raise that score above this
-  std::span<const WeightPrior> certainty_prior{};           // likewise for the scope evidence
+  std::vector<WeightPrior> certainty_prior{};               // likewise for the scope evidence
   double rows_per_route = 0;                                // how much of a route's wording the head has seen
   double tokens_per_route = 0;
+  // How far new wording must be allowed for. A prior for descriptions, or a map of the traffic, has done
+  // that.
+  float share_of_wording_unseen = 1;
   // Some held-out rows as scored without their own routes, and so as negatives. The same for every stage.
   std::vector<HeldOut> near_misses{};
   // Training adds the scores of any validation examples, of the near misses that they make, and of gibberish.
@@ -97,6 +106,11 @@ class Fitter {
   virtual bool learns_stance() const { return false; }
   virtual void add_stance(const Features& /*features*/, bool /*declines*/) {}
   virtual void add_declining_cues(std::span<const std::int32_t> /*token_ids*/) {}
+  // For methods that learn from unlabelled requests: the taps that they want of those, which are none for the
+  // others; the features of one; and in place of any, a head of the same method that has learned from some.
+  virtual std::vector<Tap> traffic_taps() const { return {}; }
+  virtual void add_traffic(const Features& /*features*/) {}
+  virtual void take_traffic_from(const Head& /*earlier*/) {}
   virtual Fit finish() = 0;
 };
 

@@ -32,9 +32,6 @@ float allowance_for_new_wording(double tokens_per_route) {
                             std::clamp(std::log(kAmpleTokens / std::max(tokens_per_route, 1.0)), 0.0, 1.0));
 }
 
-// With nothing held out, each route has an example or a description, and the prior is for about ten.
-constexpr float kAllowanceWithoutFolds = 2.5F;
-
 // Traffic is less like a few examples than they are like each other, so the evidence says less than it does
 // in the folds. This scales the log-odds about the point at which a confident text is just routed.
 void temper(std::vector<float>& weights, double rows_per_route) {
@@ -102,9 +99,8 @@ std::vector<float> fit_certainty(const FittedHead& fitted) {
       kMaxWorthOfFolds / std::max(static_cast<double>(fitted.held_out.size()), kMaxWorthOfFolds);
   std::vector<float> on_folds =
       fit_on(fitted.held_out, weight, fitted.near_misses, 1, fitted.certainty_prior, fitted.rows_per_route);
-  on_folds.back() +=
-      fitted.held_out.empty() ? kAllowanceWithoutFolds : allowance_for_new_wording(fitted.tokens_per_route);
-  temper(on_folds, fitted.rows_per_route);
+  on_folds.back() += fitted.share_of_wording_unseen * allowance_for_new_wording(fitted.tokens_per_route);
+  if (!fitted.held_out.empty()) temper(on_folds, fitted.rows_per_route);
   if (fitted.validation.empty()) return on_folds;
 
   const double stand_in = 1 - static_cast<double>(count_negatives(fitted.validation)) / kEnoughNegatives;

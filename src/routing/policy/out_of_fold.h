@@ -15,6 +15,7 @@ namespace turnout::routing {
 struct OutOfFoldRow {
   std::size_t route;                    // the right answer; kNoRoute for a negative
   std::vector<Prediction> predictions;  // by stage
+  Draw draw = Draw::kNone;
 };
 
 // The stage that answers. `exit_scores` has an entry for each stage but the last.

@@ -75,6 +75,8 @@ std::unique_ptr<Prefill::State> start_done(const std::shared_ptr<const PrefillCa
 
 Prefill::Prefill(const Router& router, const Request& request, const RouteOptions& options) {
   const auto kept = std::make_shared<const PrefillCall>(router, options);
+  if (request.routes)
+    fail<UsageError>("a prefill decides among the router's routes; for a request's own, call route()");
   const RouteCall& call = kept->call;
   const Conversation conversation = call.conversation(request);
   if (const auto current = call.current_route(request).route; current && conversation.is_in_tool_loop()) {

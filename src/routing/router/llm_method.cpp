@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "base/utf8.h"
+#include "routing/format/route_details.h"
 #include "routing/llm/client.h"
 #include "routing/llm/route_choice.h"
 #include "routing/router/llm_cards.h"
@@ -61,6 +62,21 @@ class LlmMethod final : public RoutingMethod {
         "this router asks an LLM, and sends nothing to the URL in its file ({}); give a URL that you trust, "
         "with --llm-url, a server's llm_url, or the option llm of load()",
         excerpt(state.info.settings.at("url"), kShownBytes));
+  }
+
+  Router::State among(const Router::State& state, std::span<const OwnRoute> routes,
+                      const RouteOptions& /*options*/) const override {
+    LlmManifest manifest{info_among(state.info, routes), {}, {}};
+    manifest.min_confidence = min_confidences(manifest.info.details);
+    for (const auto& [given, namesake, is_known] : routes) {
+      RouteCard& card = manifest.cards.emplace_back(is_known ? cards_[namesake] : RouteCard{given->name});
+      if (!given->description.empty())
+        card.description = utf8_prefix(given->description, kMaxDescriptionBytes);
+    }
+    Router::State made;
+    made.method = std::make_shared<const LlmMethod>(manifest, endpoint_);
+    made.info = std::move(manifest.info);
+    return made;
   }
 
   // The URL is left out, since it says only where the model is, as a folder does for other routers.

@@ -6,6 +6,7 @@
 
 #include "base/safetensors.h"
 #include "routing/format/example_store.h"
+#include "routing/router/own_routes.h"
 #include "turnout/router.h"
 
 namespace turnout::routing {
@@ -21,6 +22,11 @@ class RoutingMethod {
   // Throws the UsageError that route() would throw for any request.
   virtual void check_can_route(const Router::State& /*state*/) const {}
 
+  // A router that has these routes in place of its own, for one call with these options. It refers to the
+  // state and the routes.
+  virtual Router::State among(const Router::State& state, std::span<const OwnRoute> routes,
+                              const RouteOptions& options) const = 0;
+
   // A hash of all that the router's decisions depend on.
   virtual std::string version(const Router::State& state) const = 0;
   // What its file holds besides the examples. Throws a UsageError for options that it cannot be saved with.
@@ -31,11 +37,13 @@ class RoutingMethod {
 };
 
 // Every method but "llm". They differ only in their heads, which are in the state's classifier. route.cpp has
-// route(), and loading.cpp the rest.
+// route(), own_routes_head.cpp among(), and loading.cpp the rest.
 class ClassifierMethod final : public RoutingMethod {
  public:
   std::vector<Decision> route(const Router::State& state, std::span<const Request> requests,
                               const RouteOptions& options) const override;
+  Router::State among(const Router::State& state, std::span<const OwnRoute> routes,
+                      const RouteOptions& options) const override;
   std::string version(const Router::State& state) const override;
   Safetensors contents(const Router::State& state, const SaveOptions& options) const override;
   Router::State with_examples(Router::State state, ExampleStore examples) const override;

@@ -151,7 +151,7 @@ std::vector<Decision> route_on(const Router& router, const inference::Backbone& 
 }
 
 bool can_route_in_prefill(const Router& router, const Request& request, const RouteOptions& options) {
-  return options.judge == LlmEndpoint() &&
+  return !request.routes && options.judge == LlmEndpoint() &&
          RouteCall(Router::State::of(router), options).plan(request).has_one_view();
 }
 

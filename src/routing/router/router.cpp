@@ -1,5 +1,7 @@
 #include "turnout/router.h"
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "base/file_lock.h"
@@ -38,7 +40,21 @@ Decision Router::route(const Request& request, const RouteOptions& options) cons
 
 std::vector<Decision> Router::route_batch(std::span<const Request> requests,
                                           const RouteOptions& options) const {
-  return state_->method->route(*state_, requests, options);
+  if (std::ranges::none_of(requests, [](const Request& request) { return request.routes.has_value(); }))
+    return state_->method->route(*state_, requests, options);
+  std::vector<Decision> decisions;
+  // Each run of requests with the same routes is a batch.
+  while (!requests.empty()) {
+    const auto& routes = requests[0].routes;
+    const auto end = std::ranges::find_if(
+        requests, [&](const Request& other) { return &other.routes != &routes && other.routes != routes; });
+    const std::span<const Request> run(requests.begin(), end);
+    std::ranges::move(routes ? route_among_own(*state_, *routes, run, options)
+                             : state_->method->route(*state_, run, options),
+                      std::back_inserter(decisions));
+    requests = requests.subspan(run.size());
+  }
+  return decisions;
 }
 
 }  // namespace turnout

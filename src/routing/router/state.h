@@ -39,6 +39,7 @@ struct Router::State {
   routing::ExampleStore examples;
   std::shared_ptr<const routing::RoutingMethod> method = std::make_shared<routing::ClassifierMethod>();
   std::shared_ptr<routing::Lineage> lineage = std::make_shared<routing::Lineage>();
+  std::shared_ptr<routing::OwnRoutesCache> own_routes = std::make_shared<routing::OwnRoutesCache>();
 };
 
 }  // namespace turnout

@@ -69,12 +69,17 @@ Stage calibrated(const FittedHead& fitted, bool fits_confidence) {
 std::vector<OutOfFoldRow> predict(std::span<const Stage> stages, const Fit& fit,
                                   std::vector<HeldOut> FittedHead::* scores) {
   std::vector<OutOfFoldRow> rows;
-  for (const HeldOut& row : fit.stages[0].*scores) rows.push_back({row.route, {}});
+  for (const HeldOut& row : fit.stages[0].*scores) rows.push_back({row.route, {}, row.draw});
   for (std::size_t stage = 0; stage < stages.size(); ++stage) {
     for (std::size_t i = 0; i < rows.size(); ++i)
       rows[i].predictions.push_back(
           prediction_of(stages[stage].calibration, (fit.stages[stage].*scores)[i].scores));
   }
+  return rows;
+}
+
+std::vector<OutOfFoldRow> drawn_as(Draw draw, std::vector<OutOfFoldRow> rows) {
+  std::erase_if(rows, [draw](const OutOfFoldRow& row) { return row.draw != draw; });
   return rows;
 }
 
@@ -139,13 +144,17 @@ void fit_stages(Fit& fit, const TrainOptions& options, Router::State& state) {
   std::vector<float> exit_scores(stages.size() - 1);
   for (std::size_t i = 0; i < exit_scores.size(); ++i) exit_scores[i] = stages[i].exit_score;
   const std::vector<OutOfFoldRow> folds = predict(stages, fit, &FittedHead::held_out);
-  const std::vector<OutOfFoldRow> validated = predict(stages, fit, &FittedHead::validation);
+  const std::vector<OutOfFoldRow> from_traffic = predict(stages, fit, &FittedHead::validation);
+  const std::vector<OutOfFoldRow> validated = drawn_as(Draw::kNone, from_traffic);
+  const std::vector<OutOfFoldRow> sample = drawn_as(Draw::kRandom, from_traffic);
   RouterInfo& info = state.info;
   if (options.max_error) {
-    const bool folds_are_needed = count_labelled(fit.stages.back().validation) < kEnoughValidation;
-    std::vector<OutOfFoldRow> rows = validated;
-    if (folds_are_needed) rows.insert(rows.end(), folds.begin(), folds.end());
+    // A sample of the traffic is what a promise is about, so nothing else may dilute it.
+    std::vector<OutOfFoldRow> rows = sample.empty() ? validated : sample;
+    const std::size_t labelled = rows.size() - std::ranges::count(rows, kNoRoute, &OutOfFoldRow::route);
+    if (sample.empty() && labelled < kEnoughValidation) rows.insert(rows.end(), folds.begin(), folds.end());
     info.budget = meet_error_budget(rows, exit_scores, *options.max_error, thresholds);
+    info.budget->on_sample = !sample.empty();
   }
   const CascadeMetrics on_folds = metrics_of(folds, exit_scores, thresholds);
   const CascadeMetrics on_validation = metrics_of(validated, exit_scores, thresholds);
@@ -158,6 +167,7 @@ void fit_stages(Fit& fit, const TrainOptions& options, Router::State& state) {
   info.near_miss_routing =
       count_routing(predict(stages, fit, &FittedHead::near_misses), exit_scores, thresholds);
   info.validation_routing = count_routing(validated, exit_scores, thresholds);
+  info.sample_routing = count_routing(sample, exit_scores, thresholds);
 }
 
 }  // namespace turnout::routing

@@ -25,9 +25,10 @@ struct FitRows {
 using StaysOut = bool (*)(const History& history);
 
 // Mistakes are no fair sample of a route: they lie at its borders, and a whitening and a probe that are
-// fitted on them get worse. So corrections stay out of the fit.
+// fitted on them get worse. So corrections stay out of the fit, unless they were drawn from the traffic
+// before anyone knew them for mistakes.
 inline bool is_correction(const History& history) {
-  return history.correction;
+  return history.correction && history.draw == Draw::kNone;
 }
 
 // Moves the rows that stay out of the fit to the end, unless their route has nothing else.

@@ -190,8 +190,9 @@ Router::State apply_plan(const Router::State& before, UpdatePlan& plan, std::int
     Reading reading = read_example(state, *row.example);
     state.info.truncated += reading.truncated ? 1 : 0;
     prompts.push_back(std::move(reading.prompt));
-    const std::int64_t dated = history_of(*row.example).time;
-    const History history{true, row.correction, true, dated != 0 ? dated : time};
+    const History given = history_of(*row.example);
+    const History history{true,       row.correction,         true, given.time != 0 ? given.time : time,
+                          given.draw, given.is_model_labelled};
     const std::string_view text = text_of(row.example->request);
     const bool holds_alone = is_opaque(model.tokenizer, text, state.recipe.legibility) ||
                              (state.recipe.legibility != Legibility::kAny && is_stray(text));
@@ -280,7 +281,8 @@ Router learn(const Router& router, const Lesson& lesson, const ProgressCallback&
   if (!changes_nothing && !(replays && replay->keeps_accuracies)) {
     info.held_out = info.validated = 0;
     info.held_out_accuracy = info.validation_accuracy = 0;
-    info.held_out_routing = info.near_miss_routing = info.validation_routing = {};
+    info.held_out_routing = info.near_miss_routing = info.validation_routing = info.sample_routing = {};
+    info.sample_model_labelled = 0;
   }
   if (!replays) info.advice = lesson_advice(before, lesson, plan);
   return Router::State::to_router(std::move(state));

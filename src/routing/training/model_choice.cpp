@@ -34,7 +34,7 @@ class Chooser {
     if (!opens_small && !can_have(kAccurate)) return choice_of(kAccurate, "");
     const inference::Model model =
         inference::Model::open(opens_small ? kSmall.name : kAccurate.name, runtime_.progress);
-    if (const auto foreign = foreign_rows(set_, options_.validation, model.tokenizer))
+    if (const auto foreign = foreign_rows(set_, options_, model.tokenizer))
       return choice_of(kMultilingual, *foreign);
 
     // Whoever cuts a model short wants it fast, and a layer of `accurate` costs four of `small`.

@@ -61,7 +61,8 @@ class Refitter {
     std::map<std::string_view, std::size_t> seen;
     for (std::size_t i = 0; i < all_.examples.size(); ++i) {
       const Example& example = all_.examples[i];
-      if (example.route && !all_.identities[i].history.correction && ++seen[*example.route] % kFolds == 2) {
+      if (example.route && !is_correction(all_.identities[i].history) &&
+          ++seen[*example.route] % kFolds == 2) {
         held_out.push_back(example);
       } else {
         rest.add(example, all_.identities[i]);
@@ -71,7 +72,9 @@ class Refitter {
     TrainOptions options = options_;
     options.early_exit = false;
     options.validation.clear();
-    const auto is_unfitted = [](const History& history) { return history.correction || history.unfitted; };
+    const auto is_unfitted = [](const History& history) {
+      return is_correction(history) || history.unfitted;
+    };
     const FitRows as_it_is = arrange(rest.examples, rest.identities, is_unfitted);
     const FitRows refitted = arrange(rest.examples, rest.identities, is_correction);
     const Router after = fit(refitted, options);
@@ -96,6 +99,7 @@ class Refitter {
   Router fit(const FitRows& rows, const TrainOptions& options) const {
     Training training(
         rows.to_fit(), options, [&](std::string_view) { return state_.classifier.loaded; }, progress_);
+    training.keep_traffic_of(state_);
     Router::State state = with_remaining_rows(training.finish(*state_.classifier.loaded->backbone), rows,
                                               state_.examples.free_id(), progress_);
     if (state.made_outside == state_.made_outside) state.info.model = state_.info.model;

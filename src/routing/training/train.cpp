@@ -24,6 +24,8 @@ void refuse_unusable(const TrainOptions& options) {
     fail<UsageError>("the method llm runs no model here; leave out the limits on layers and tokens");
   if (options.harness_tags)
     fail<UsageError>("the method llm keeps no harness tags of its own; give them when routing");
+  if (!options.traffic.empty())
+    fail<UsageError>("the method llm cannot learn from unlabelled requests; use the default one");
   if (options.max_error || !options.validation.empty())
     fail<UsageError>(
         "the method llm has no confidence to calibrate; leave out the error budget and validation");

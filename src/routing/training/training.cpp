@@ -13,6 +13,7 @@
 #include "routing/text/stances.h"
 #include "routing/training/exit_thresholds.h"
 #include "routing/training/recipes.h"
+#include "routing/training/traffic_prompts.h"
 #include "routing/training/vocabulary_checks.h"
 
 namespace turnout::routing {
@@ -24,6 +25,18 @@ const Method& checked_method(const TrainOptions& options) {
   if (!budget_is_a_share)
     fail<UsageError>("the largest error must lie between 0 and 1, not {}", *options.max_error);
   return method;
+}
+
+// Out of fold, requests from the traffic are as good as validation examples, and better than any others.
+void validate_on_drawn_rows(FittedHead& fitted) {
+  const auto move_drawn = [](std::vector<HeldOut>& from, std::vector<HeldOut>& to) {
+    const auto drawn =
+        std::ranges::stable_partition(from, [](const HeldOut& row) { return row.draw == Draw::kNone; });
+    std::ranges::move(drawn, std::back_inserter(to));
+    from.erase(drawn.begin(), drawn.end());
+  };
+  move_drawn(fitted.held_out, fitted.validation);
+  move_drawn(fitted.near_misses, fitted.validation_near_misses);
 }
 
 }  // namespace
@@ -41,6 +54,9 @@ Training::Training(std::span<const Example> examples, TrainOptions options, cons
   fitter_ = method_.make_fitter({model.shape, options_.layers, options_.settings, set_.routes.size(),
                                  state_->classifier.loaded->pool, progress_, options_.early_exit,
                                  options_.seed, sample_bytes});
+  if (!options_.traffic.empty() && fitter_->traffic_taps().empty())
+    fail<UsageError>("the method {} cannot learn from unlabelled requests; use the default one",
+                     method_.name);
   choose_recipe(method_, options_, progress_, set_, *state_);
 
   RouterInfo& info = state_->info;
@@ -105,7 +121,8 @@ void Training::read_until(std::uint64_t rank, const inference::Backbone& backbon
                std::vector<FitRow> rows;
                for (const Features& features : batch) {
                  const TrainingSet::Row& row = set_.rows[rows_read_++];
-                 rows.push_back({features, row.route, row.fold, row.group});
+                 rows.push_back(
+                     {features, row.route, row.fold, row.group, row.draw, row.origin != Origin::kExample});
                }
                fitter_->add(rows);
              });
@@ -139,6 +156,20 @@ void Training::add_augmentations(const inference::FeatureStream& stream) {
       }
     }
   });
+}
+
+void Training::keep_traffic_of(const Router::State& earlier) {
+  fitter_->take_traffic_from(*earlier.classifier.stages.back().head);
+  state_->info.traffic = earlier.info.traffic;
+}
+
+void Training::add_traffic(const inference::FeatureStream& stream) {
+  const std::vector<Prompt> prompts = traffic_prompts(options_, set_, *state_);
+  state_->info.traffic = prompts.size();
+  stream.run(prompts, fitter_->traffic_taps(), "reading traffic",
+             [&](std::size_t /*first*/, std::span<const Features> batch) {
+               for (const Features& features : batch) fitter_->add_traffic(features);
+             });
 }
 
 // Shows the fitter some of the rows both asked for and declined.
@@ -192,8 +223,7 @@ void Training::score_noise(FittedHead& fitted, const inference::FeatureStream& s
 
 void Training::add_advice() {
   std::vector<std::string>& advice = state_->info.advice;
-  if (auto sentence = model_advice(set_, options_.validation, model()->model))
-    advice.push_back(*std::move(sentence));
+  if (auto sentence = model_advice(set_, options_, model()->model)) advice.push_back(*std::move(sentence));
   if (auto sentence = bare_names_advice(set_)) advice.push_back(*std::move(sentence));
   const Tap& tap = taps()[0];
   if (tap.pooling == Pooling::kFirst && model()->model.shape.decoder)
@@ -215,15 +245,19 @@ Router Training::finish(const inference::Backbone& backbone) {
   // Either shows that the default method reads prose.
   if (state_->recipe.tries_ends || state_->recipe.drops_courtesies) add_augmentations(stream);
   if (fitter_->learns_stance()) add_stances(stream);
+  if (!options_.traffic.empty()) add_traffic(stream);
   Fit fit = fitter_->finish();
   for (FittedHead& fitted : fit.stages) {
     score_validation(fitted, stream);
+    validate_on_drawn_rows(fitted);
     if (!fitted.validation.empty() && !fitted.certainty_prior.empty()) score_noise(fitted, stream);
   }
   fit_stages(fit, options_, *state_);
 
   RouterInfo& info = state_->info;
   info.settings.insert(fit.settings.begin(), fit.settings.end());
+  info.sample_model_labelled = std::ranges::count_if(
+      set_.rows, [](const auto& row) { return row.draw == Draw::kRandom && row.is_model_labelled; });
   info.layers = deepest_layer(state_->classifier.stages.back().head->taps());
   state_->examples = set_.to_store();
   mark_opaque_examples(*state_);

@@ -32,6 +32,8 @@ class Training {
   // The most that it, or the router that it makes, asks of a backbone.
   const std::vector<Tap>& taps() const { return fitter_->taps(); }
 
+  // Has the new router keep what an earlier fit of the same router learned from unlabelled requests.
+  void keep_traffic_of(const Router::State& earlier);
   // Reads the rows of this rank or lower that are still unread.
   void read_until(std::uint64_t rank, const inference::Backbone& backbone);
   // Reads the rest and fits. Call it once.
@@ -41,6 +43,7 @@ class Training {
   void read_rows();
   void read_validation();
   void add_augmentations(const inference::FeatureStream& stream);
+  void add_traffic(const inference::FeatureStream& stream);
   void add_stances(const inference::FeatureStream& stream);
   void score_validation(FittedHead& fitted, const inference::FeatureStream& stream) const;
   void score_noise(FittedHead& fitted, const inference::FeatureStream& stream) const;

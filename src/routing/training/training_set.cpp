@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "base/random.h"
 #include "base/utf8.h"
+#include "routing/format/provenance.h"
 #include "routing/format/route_details.h"
 #include "routing/heads/fitter.h"
 #include "routing/text/courtesies.h"
@@ -63,7 +64,9 @@ ExampleStore TrainingSet::to_store() const {
   std::vector<ExampleStore::NewRow> stored;
   std::vector<std::size_t> ids;
   for (const Row& row : rows) {
-    const History history{.learned = row.origin != Origin::kExample && is_learned[row.route]};
+    const History history{.learned = row.origin != Origin::kExample && is_learned[row.route],
+                          .draw = row.draw,
+                          .is_model_labelled = row.is_model_labelled};
     stored.push_back({&row.example->request, row.route, row.origin, history});
     ids.push_back(row.id);
   }
@@ -80,8 +83,10 @@ void TrainingSet::add_examples(std::span<const Example> examples) {
 
   NearCopies copies;
   for (const auto& [hash, route, id] : order) {
+    const History history = history_of(examples[id]);
     rows.push_back({&examples[id], id, Origin::kExample, route, kNeverHeldOut,
-                    copies.group_of(without_courtesies(text_of(examples[id].request)), route), hash});
+                    copies.group_of(without_courtesies(text_of(examples[id].request)), route), hash,
+                    history.draw, history.is_model_labelled});
   }
   std::stable_sort(rows.begin(), rows.end(), [](const Row& a, const Row& b) { return a.group < b.group; });
   for (std::size_t i = 1; i < rows.size(); ++i) {
@@ -90,20 +95,27 @@ void TrainingSet::add_examples(std::span<const Example> examples) {
 }
 
 // Deals each route's groups to the folds in turn, unless it has only one. A seed starts each round elsewhere.
+// Requests from the traffic are dealt one by one, as the next request may well be a copy of an earlier one.
 void TrainingSet::assign_folds(unsigned seed) {
   Random random(seed);
   std::vector<std::size_t> starts(routes.size() + 1);
   std::vector<std::size_t> dealt(routes.size() + 1);
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    const std::size_t hand = std::min(rows[i].route, routes.size());  // negatives share the last
-    if (i == 0 || rows[i].group != rows[i - 1].group) {
+  std::vector<std::size_t> drawn(routes.size() + 1);
+  std::optional<std::size_t> group;
+  for (Row& row : rows) {
+    const std::size_t hand = std::min(row.route, routes.size());  // negatives share the last
+    if (row.draw != Draw::kNone) {
+      row.fold = static_cast<int>((hand + drawn[hand]++) % kFolds);
+      continue;
+    }
+    if (std::exchange(group, row.group) != row.group) {
       if (seed != 0 && dealt[hand] % kFolds == 0) starts[hand] = random.below(kFolds);
       ++dealt[hand];
     }
-    rows[i].fold = static_cast<int>((hand + starts[hand] + dealt[hand]) % kFolds);
+    row.fold = static_cast<int>((hand + starts[hand] + dealt[hand]) % kFolds);
   }
   for (Row& row : rows) {
-    if (row.route != kNoRoute && dealt[row.route] < 2) row.fold = kNeverHeldOut;
+    if (row.draw == Draw::kNone && row.route != kNoRoute && dealt[row.route] < 2) row.fold = kNeverHeldOut;
   }
 }
 
@@ -121,8 +133,11 @@ void TrainingSet::add_details(std::span<const RouteDetails> given) {
   }
   for (const auto& [route, text] : descriptions) add_text(text, route, Origin::kDescription);
 
+  // Any request from the traffic may be held out, so it cannot be all that a route has.
   std::vector<bool> has_rows(routes.size() + 1);
-  for (const Row& row : rows) has_rows[std::min(row.route, routes.size())] = true;
+  for (const Row& row : rows) {
+    if (row.draw == Draw::kNone) has_rows[std::min(row.route, routes.size())] = true;
+  }
   for (std::size_t route = 0; route < routes.size(); ++route) {
     if (!has_rows[route]) add_text(spelled_out(routes[route]), route, Origin::kName);
   }

@@ -22,6 +22,8 @@ struct TrainingSet {
     int fold;
     std::size_t group;
     std::uint64_t rank = UINT64_MAX;  // its group's shuffle_key(), which never falls from row to row
+    Draw draw = Draw::kNone;
+    bool is_model_labelled = false;
   };
 
   // Throws if there are fewer than two routes, or one has an unusable name or nothing to learn from.

@@ -98,20 +98,26 @@ std::optional<std::string> bare_names_advice(const TrainingSet& set) {
                      others == 0 ? "is" : fmt::format("and {} more are", others));
 }
 
-std::optional<std::string> foreign_rows(const TrainingSet& set, std::span<const Example> validation,
+std::optional<std::string> foreign_rows(const TrainingSet& set, const TrainOptions& options,
                                         const inference::Tokenizer& english) {
   std::vector<std::string_view> texts;
   for (const TrainingSet::Row& row : set.rows) {
     if (row.route != kNoRoute && row.origin != Origin::kName) texts.push_back(text_of(row.example->request));
   }
   if (auto sentence = foreign_count(texts, "examples", english)) return sentence;
-  return foreign_count(routed_texts(validation), "validation examples", english);
+  if (auto sentence = foreign_count(routed_texts(options.validation), "validation examples", english))
+    return sentence;
+  texts.clear();
+  for (const Request& request : options.traffic) texts.push_back(text_of(request));
+  // Any log has some foreign requests, and they may belong to no route.
+  const ForeignTexts foreign = count_foreign(texts, english);
+  return foreign.count > foreign.total / 5 ? foreign_count(texts, "requests", english) : std::nullopt;
 }
 
-std::optional<std::string> model_advice(const TrainingSet& set, std::span<const Example> validation,
+std::optional<std::string> model_advice(const TrainingSet& set, const TrainOptions& options,
                                         const inference::Model& model) {
   if (is_english_encoder(model)) {
-    if (const auto foreign = foreign_rows(set, validation, model.tokenizer))
+    if (const auto foreign = foreign_rows(set, options, model.tokenizer))
       return *foreign + ", which is all that this model reads; try --model multilingual";
   }
   if (model.shape.decoder || !looks_like_code(set)) return std::nullopt;

@@ -11,6 +11,7 @@
 #include "routing/format/example_store.h"
 #include "routing/text/spelling.h"
 #include "routing/training/training_set.h"
+#include "turnout/router.h"
 
 namespace turnout::routing {
 
@@ -21,13 +22,13 @@ std::optional<std::string> name_as_words(std::string_view name, const inference:
 // Returns advice if some routes have nothing but their names.
 std::optional<std::string> bare_names_advice(const TrainingSet& set);
 
-// Says how many of the examples, or else of the validation examples, are not in English, if enough are to
-// need a multilingual model. Rows of no route do not count, since any model can reject those.
-std::optional<std::string> foreign_rows(const TrainingSet& set, std::span<const Example> validation,
+// Says how many of the examples, or else of the validation examples or the traffic, are not in English, if
+// enough are to need a multilingual model. Rows of no route do not count, since any model can reject those.
+std::optional<std::string> foreign_rows(const TrainingSet& set, const TrainOptions& options,
                                         const inference::Tokenizer& english);
 
 // Returns advice if the examples are of a kind that an English sentence encoder reads badly.
-std::optional<std::string> model_advice(const TrainingSet& set, std::span<const Example> validation,
+std::optional<std::string> model_advice(const TrainingSet& set, const TrainOptions& options,
                                         const inference::Model& model);
 
 // Whether a text is in another language than a model and most of a router's examples. All such texts look

@@ -3,9 +3,9 @@
 #include <atomic>
 #include <initializer_list>
 
+#include "base/recent_map.h"
 #include "serving/gateway/settings.h"
 #include "serving/http/fair_queue.h"
-#include "serving/screen/recent_map.h"
 #include "serving/store/store.h"
 
 namespace turnout::serving::gateway {
@@ -65,7 +65,7 @@ class Pins {
 
   const Settings& settings_;
   Store& store_;
-  screen::RecentMap<Pin> recent_{20'000};
+  RecentMap<Pin> recent_{20'000};
   std::atomic<std::int64_t> stale_until_{0};
   std::int64_t next_expiry_ = 0;  // used only by the writer
   std::mutex mutex_;              // guards the two below

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/recent_map.h"
 #include "routing/text/recipe.h"
-#include "serving/screen/recent_map.h"
 #include "turnout/router.h"
 
 namespace turnout::serving::screen {

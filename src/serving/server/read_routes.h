@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/recent_map.h"
 #include "serving/live/live_router.h"
-#include "serving/screen/recent_map.h"
 
 namespace turnout::serving {
 
@@ -16,7 +16,7 @@ class ReadRoutes {
  private:
   static std::uint64_t key_of(const Router& router, const RequestRoute& route);
 
-  screen::RecentMap<bool> read_{2 * kMaxRequestRoutes};
+  RecentMap<bool> read_{2 * kMaxRequestRoutes};
 };
 
 }  // namespace turnout::serving

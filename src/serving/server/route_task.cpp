@@ -44,10 +44,11 @@ std::size_t cost_of(const Request& request, const RouteJob& job) {
 
 // Names every member, so that a new option does not compile until it is compared too.
 bool is_same(const RouteOptions& a, const RouteOptions& b) {
-  const auto& [top_k, explain, early_exit, allow, deny, judge, multi, current_route, harness_tags] = a;
+  const auto& [top_k, explain, early_exit, allow, deny, judge, multi, current_route, harness_tags, quality] =
+      a;
   return top_k == b.top_k && explain == b.explain && early_exit == b.early_exit && allow == b.allow &&
          deny == b.deny && judge == b.judge && multi == b.multi && current_route == b.current_route &&
-         harness_tags == b.harness_tags;
+         harness_tags == b.harness_tags && quality == b.quality;
 }
 
 }  // namespace

@@ -60,7 +60,7 @@ negatives: [tell a joke]
 TEST(Documents, TheSampleIsReadWhole) {
   const Dataset dataset = read_dataset({fixture("../../examples/routes.yaml")});
   EXPECT_THAT(dataset.sources.at(0),
-              testing::FieldsAre(testing::_, "turnout routes (YAML)", "", 19, 3, 4, Strings{}));
+              testing::FieldsAre(testing::_, "turnout routes (YAML)", "", 19, 3, 4, Strings{}, 0));
 }
 
 TEST(Documents, AMistakeNamesItsLine) {

@@ -51,8 +51,8 @@ TEST_F(Readers, ExamplesKeepTheirOrderFileAndLine) {
   const auto second = folder_.write("2.jsonl", kGoodRow);
   const std::vector<Example> read = read_examples({first, second});
   ASSERT_EQ(read.size(), 2U);
-  EXPECT_THAT(read[0], FieldsAre(Request("café\n"), "b", first.string(), 2, IsEmpty()));
-  EXPECT_THAT(read[1], FieldsAre(Request("hi"), "a", second.string(), 1, IsEmpty()));
+  EXPECT_THAT(read[0], FieldsAre(Request("café\n"), "b", first.string(), 2, IsEmpty(), IsEmpty()));
+  EXPECT_THAT(read[1], FieldsAre(Request("hi"), "a", second.string(), 1, IsEmpty(), IsEmpty()));
 }
 
 TEST_F(Readers, Labels) {
@@ -100,7 +100,8 @@ TEST_F(Readers, RowsWithNoTextDescribeRoutes) {
 {"label": "a", "text": "hi", "description": "of this row alone", "min_confidence": null})");
   const Dataset dataset = read_dataset({routes, mixed});
   EXPECT_THAT(dataset.routes, ElementsAre(RouteDetails{"7", "", 1.0}, RouteDetails{"b", "Bees", 0.9}));
-  const auto only_example = ElementsAre(FieldsAre(Request("hi"), "a", mixed.string(), 2, testing::_));
+  const auto only_example =
+      ElementsAre(FieldsAre(Request("hi"), "a", mixed.string(), 2, testing::_, IsEmpty()));
   EXPECT_THAT(dataset.examples, only_example);
   EXPECT_THAT(read_examples({routes, mixed}), only_example);
   EXPECT_THAT(test::error_of([&] { read_examples({routes}); }), HasSubstr("routes.jsonl: has no examples"));

@@ -90,7 +90,7 @@ TEST(Tables, NothingIsDroppedInSilence) {
                          "only a name to go by for 'y'"});
   EXPECT_THAT(dataset.sources[0],
               testing::FieldsAre("in", "CSV", "a row for each example; text in 'text', label in 'label'", 5,
-                                 1, 2, testing::_));
+                                 1, 2, testing::_, 0));
 }
 
 TEST(Tables, AmbiguityNamesItsCauseAndRemedy) {

@@ -136,9 +136,10 @@ TEST_F(CarryOver, ADetailIsTheDatasUntilALessonChangesIt) {
   EXPECT_EQ(add_learned(file, data), 0);
   trained(data).save(file);
   data = usual();
-  EXPECT_EQ(add_learned(file, data), 0);
+  EXPECT_EQ(add_learned(file, data), 1);
+  EXPECT_EQ(data.routes.at(0).min_confidence, 0.9);
 
-  learn(guarded, {.routes = demanding(0).routes}).save(file);
+  learn(guarded, {.routes = demanding(0).routes}).save(file, {.overwrite = true});
   EXPECT_THAT(refusal_of(demanding(0.8)), HasSubstr("the min_confidence 0 for 'marks'"));
   data = demanding(std::nullopt);
   EXPECT_EQ(add_learned(file, data), 0);
@@ -155,7 +156,7 @@ TEST_F(CarryOver, RoutesThatTheDataMergesKeepTheHigherGuard) {
   EXPECT_EQ(data.routes[0].target, "small");
 }
 
-TEST_F(CarryOver, AGuardIsMissedWhereverItsExamplesGo) {
+TEST_F(CarryOver, AGuardIsMissedAfterARenameAndInheritedInASplit) {
   Dataset data = usual();
   data.routes = {{.name = "marks", .min_confidence = 0.95}};
   trained(data).save(file);
@@ -165,7 +166,11 @@ TEST_F(CarryOver, AGuardIsMissedWhereverItsExamplesGo) {
   for (Example& example : data.examples) {
     if (example.route == "marks" && std::exchange(moves, !moves)) example.route = "signs";
   }
-  EXPECT_THAT(lowered_guards(file, data), ElementsAre(Pair("signs", 0.95)));
+  EXPECT_EQ(add_learned(file, data), 1);
+  EXPECT_EQ(data.routes.back().name, "signs");
+  EXPECT_EQ(data.routes.back().min_confidence, 0.95);
+  data.routes.back() = {.name = "signs", .min_confidence = 0};
+  EXPECT_EQ(add_learned(file, data), 0);
 }
 
 TEST(RouteMapping, FollowsTextsAndSaysWhereItCannot) {

@@ -36,14 +36,15 @@ class Certainty : public testing::Test {
 
   FittedHead fitted{.head = nullptr,
                     .held_out = spread_over(4, 10, 0),
-                    .certainty_prior = kPrior,
+                    .certainty_prior = {kPrior.begin(), kPrior.end()},
                     .near_misses = spread_over(0, 6, kNoRoute)};
 };
 
-TEST_F(Certainty, WithNoRowsThePriorDecidesLeniently) {
+TEST_F(Certainty, WithNoRowsThePriorDecides) {
   fitted.held_out.clear();
   fitted.near_misses.clear();
-  EXPECT_NEAR(boundary(), 0.5, 1e-5);
+  fitted.share_of_wording_unseen = 0;
+  EXPECT_THAT(fit_certainty(fitted), testing::ElementsAre(1, -3));
 }
 
 TEST_F(Certainty, FallsBetweenTheRowsAndTheNearMisses) {

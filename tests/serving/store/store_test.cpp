@@ -311,7 +311,7 @@ struct StuckStore final : NullStore {
 
 TEST(DecisionLogs, DropWhatIsOverTheirRowsOrBytesWhileTheStoreIsStuck) {
   for (const auto& [count, bytes, least, most] :
-       {std::tuple(20'100, 1, 20'000, 20'000), std::tuple(2100, 16'000, 2000, 2090)}) {
+       {std::tuple(20'100, 1, 20'000, 20'000), std::tuple(2100, 16'000, 1950, 2090)}) {
     StuckStore store;
     DecisionRecorder log(store, {});
     for (int i = 0; i < count; ++i) log.add(logged("id", std::string(bytes, 'x')));

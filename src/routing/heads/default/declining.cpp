@@ -60,11 +60,17 @@ void DecliningProbe::fit(const Matrix& rows, std::span<const std::size_t> labels
 }
 
 float DecliningProbe::log_odds(std::span<const float> vector) const {
-  return kernels::active().dot(vector.data(), weights_.data(), vector.size()) + weights_.back();
+  const std::size_t size = weights_.size() - 1;
+  const auto dot = kernels::active().dot;
+  const float length =
+      vector.size() == size ? 1 : std::sqrt(dot(vector.data(), vector.data(), size) + 1e-12F);
+  return dot(vector.data(), weights_.data(), size) / length + weights_.back();
 }
 
 float DecliningProbe::log_odds(const ExampleIndex::Vector& vector) const {
-  return std::inner_product(weights_.begin(), weights_.end() - 1, vector.values, 0.F) * vector.scale +
+  const std::int32_t squares = kernels::active().dot_bytes(vector.values, vector.values, weights_.size() - 1);
+  const float scale = 1 / std::sqrt(static_cast<float>(std::max(squares, 1)));
+  return std::inner_product(weights_.begin(), weights_.end() - 1, vector.values, 0.F) * scale +
          weights_.back();
 }
 

@@ -13,7 +13,8 @@
 namespace turnout::routing {
 
 // A voting head has a linear probe in its space. The embeddings alone cannot tell, so an early head has cues:
-// tokens that send a text on to the layers. A head with neither finds that every text asks.
+// tokens that send a text on to the layers. A head with neither finds that every text asks. The probe reads
+// only the layers' part of a vector, at unit length, since a map of the traffic shows subjects and no stance.
 class DecliningProbe {
  public:
   DecliningProbe() = default;

@@ -40,6 +40,36 @@ RouteFit route_fit(std::span<const ExampleIndex::Match> nearest, std::span<const
           std::accumulate(closest.begin(), closest.end(), 0.F) / static_cast<float>(count)};
 }
 
+std::vector<double> ballots_of(std::span<const ExampleIndex::Match> nearest, std::span<const float> cosines) {
+  // Stored routers were calibrated with these.
+  constexpr double kKernelSharpness = 2;
+  constexpr double kRidge = 0.05;
+  const auto kernel = [](float cosine) { return std::exp(kKernelSharpness * (cosine - 1)); };
+  const std::size_t count = nearest.size();
+  std::vector<double> gram(count * count);
+  std::vector<double> to_query(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    for (std::size_t j = 0; j < i; ++j) gram[i * count + j] = kernel(cosines[i * count + j]);
+    gram[i * count + i] = 1 + kRidge;
+    to_query[i] = kernel(nearest[i].cosine);
+  }
+  return solve_positive(std::move(gram), std::move(to_query));
+}
+
+float vote_of_negatives(const ExampleMemory& memory, std::span<const ExampleIndex::Match> examples,
+                        std::span<const ExampleIndex::Match> negatives) {
+  constexpr std::size_t kMixedVoters = 32;
+  if (negatives.empty()) return 0;
+  std::vector<ExampleIndex::Match> voters(examples.begin(), examples.end());
+  voters.insert(voters.end(), negatives.begin(), negatives.end());
+  keep_nearest(voters, kMixedVoters);
+  if (std::ranges::count(voters, kNoRoute, &ExampleIndex::Match::route) == 0) return 0;
+  const std::vector<double> ballots = ballots_of(voters, memory.cosines_among(voters, nullptr));
+  double vote = 0;
+  for (std::size_t i = 0; i < voters.size(); ++i) vote += voters[i].route == kNoRoute ? ballots[i] : 0;
+  return static_cast<float>(std::clamp(vote, 0.0, 1.0));
+}
+
 float lead_in_cosine(std::span<const ExampleIndex::Match> nearest, std::size_t route) {
   constexpr float kMaxLead = 0.4F;
   // A side that has no example among these is at least as far as the last.

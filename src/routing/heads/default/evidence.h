@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "routing/heads/default/example_memory.h"
 
@@ -18,6 +19,14 @@ struct RouteFit {
 // `nearest` is nearest first, and `cosines` is what cosines_among() gives for it.
 RouteFit route_fit(std::span<const ExampleIndex::Match> nearest, std::span<const float> cosines,
                    std::size_t route);
+
+// Kernel ridge regression on the nearest rows, solved for this one query: each row's coefficient. With
+// one-hot targets, a route's prediction is the sum of its rows'.
+std::vector<double> ballots_of(std::span<const ExampleIndex::Match> nearest, std::span<const float> cosines);
+
+// What the rows of no route would get of a vote among the nearest rows of either kind.
+float vote_of_negatives(const ExampleMemory& memory, std::span<const ExampleIndex::Match> examples,
+                        std::span<const ExampleIndex::Match> negatives);
 
 // How much nearer the route's nearest example is than any other route's.
 float lead_in_cosine(std::span<const ExampleIndex::Match> nearest, std::size_t route);

@@ -11,8 +11,8 @@
 
 namespace turnout::routing {
 
-ExampleSpace::ExampleSpace(std::vector<Whitening> layers, std::vector<float> lengths)
-    : lengths_(std::move(lengths)) {
+ExampleSpace::ExampleSpace(std::vector<Whitening> layers, std::vector<float> lengths, Traffic traffic)
+    : lengths_(std::move(lengths)), traffic_(std::move(traffic)) {
   for (Whitening& layer : layers)
     layers_.push_back({std::move(layer.mean), HalfMatrix(std::move(layer.projection))});
 }
@@ -24,6 +24,9 @@ ExampleSpace ExampleSpace::load(const TensorMap& tensors, std::size_t layers, st
     if (whitening.projection.columns() != width) fail("a layer's whitening is not square");
     space.layers_.push_back({std::move(whitening.mean), HalfMatrix(std::move(whitening.projection))});
   }
+  if (const TensorMap traffic = under_prefix(tensors, "traffic."); !traffic.empty())
+    space.traffic_ = {std::make_shared<const TrafficMap>(traffic, width),
+                      load_vector(traffic, "length", 1)[0]};
   return space;
 }
 
@@ -31,12 +34,24 @@ TensorMap ExampleSpace::tensors() const {
   TensorMap tensors{{"lengths", vector_tensor(lengths_)}};
   for (std::size_t layer = 0; layer < layers_.size(); ++layer)
     add_with_prefix(tensors, fmt::format("{}.", layer), layers_[layer].whole().tensors());
+  if (traffic_.map) {
+    add_with_prefix(tensors, "traffic.", traffic_.map->tensors());
+    tensors["traffic.length"] = vector_tensor({traffic_.length});
+  }
   return tensors;
+}
+
+void ExampleSpace::add_coordinates(std::span<const float> last_layer, std::span<float> placed) const {
+  if (!traffic_.map) return;
+  std::vector<float> unit(last_layer.begin(), last_layer.end());
+  set_length(unit, 1);
+  traffic_.map->locate(unit, traffic_.length, placed.subspan(size_of_layers()));
+  set_length(placed, 1);
 }
 
 std::vector<float> ExampleSpace::place(std::span<const float> features, ThreadPool* pool) const {
   const std::size_t width = layers_[0].mean.size();
-  std::vector<float> placed(features.size());
+  std::vector<float> placed(size());
   share_work(pool, layers_.size(), [&](std::size_t layer) {
     std::vector<float> centred(&features[layer * width], &features[layer * width] + width);
     set_length(centred, 1);
@@ -45,6 +60,7 @@ std::vector<float> ExampleSpace::place(std::span<const float> features, ThreadPo
     layers_[layer].projection.multiply(centred, part);
     set_length(part, lengths_[layer]);
   });
+  add_coordinates(features.last(width), placed);
   return placed;
 }
 
@@ -59,6 +75,8 @@ Matrix ExampleSpace::place(std::span<const Matrix* const> features, std::span<co
       std::copy_n(whitened[row].begin(), width, &placed[row][layer * width]);
     }
   }
+  pool.for_each(rows.size(),
+                [&](std::size_t row) { add_coordinates((*features.back())[rows[row]], placed[row]); });
   return placed;
 }
 

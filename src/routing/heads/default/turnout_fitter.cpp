@@ -2,10 +2,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
+#include <cmath>
 #include <map>
 #include <set>
 
+#include "routing/heads/default/priors.h"
 #include "routing/heads/default/turnout_head.h"
 #include "routing/heads/methods.h"
 #include "routing/heads/probe.h"
@@ -33,35 +34,11 @@ constexpr std::size_t kMaxRoutesInFullProbe = 256;
 constexpr std::size_t kRowsForProbe = 30000;
 constexpr std::size_t kMinRowsPerRouteForProbe = 40;
 
+// In a space that is not centred.
+constexpr float kCosineOfUnrelatedTexts = 0.12F;
+
 constexpr std::size_t kMaxNearMisses = 2000;
 constexpr std::size_t kMaxExamplesThatAsk = 1000;
-
-// The weights of the head's evidence, in its order, and a bias. They were fitted across routers of banking,
-// assistants, tools and support bots, and a few rows move them only a little. Small folds mislead: a held-out
-// "turn it on" is nearest to its mirror image, "turn it off", and would teach that nearness means nothing.
-using Weight = WeightPrior;
-constexpr std::array kVoteConfidencePrior{Weight{0, 0.15F, 1},     // top share
-                                          Weight{2.5F, 0.15F, 1},  // margin
-                                          Weight{1, 0.15F, 1},     // cosine
-                                          Weight{1.2F, 0.15F, 1},  // log-odds
-                                          Weight{0, 0.15F, -1},    // unfamiliar share
-                                          Weight{7, 0.3F, 1},      // lead in cosine
-                                          Weight{0.6F, 0.15F, 1},  // lead in tokens
-                                          Weight{0.3F, 0.3F, 0}};
-constexpr std::array kProbeConfidencePrior{Weight{0, 1, 1}, Weight{1, 1, 1},  Weight{0, 1, 1},
-                                           Weight{1, 1, 1}, Weight{0, 1, -1}, Weight{0, 1, 0}};
-constexpr std::array kVoteCertaintyPrior{Weight{6, 0.15F, 1},      // votes
-                                         Weight{11.5F, 0.25F, 1},  // the part that the route explains
-                                         Weight{1.5F, 0.05F, 1},   // length
-                                         Weight{-2.5F, 0.1F, -1},  // the route's closeness
-                                         Weight{-10, 3, -1},       // a negative's nearness
-                                         Weight{-7.9F, 1, 0}};
-constexpr std::array kProbeCertaintyPrior{Weight{8, 3, 1},     // cosine
-                                          Weight{-3, 2, -1},   // unfamiliar share
-                                          Weight{-10, 3, -1},  // a negative's nearness
-                                          Weight{-2, 3, 0}};
-constexpr float kScopePrior = 0.2F;
-constexpr float kScopeCeiling = 0.8F;  // an example itself scores about 1.5
 
 Layers distinct(const std::set<int>& layers) {
   return {layers.begin(), layers.end()};
@@ -91,7 +68,9 @@ class TurnoutFitter final : public Fitter {
       : context_(context),
         c_(positive_setting(context.settings, "c").value_or(kDefaultC)),
         learns_stance_(flag_setting(context.settings, "declining").value_or(true)),
-        candidates_(candidate_layers(context)) {
+        candidates_(candidate_layers(context)),
+        traffic_(0, context.shape.width(Site::kHidden)),
+        examples_(context.routes) {
     const Matrix empty(0, context.shape.width(Site::kHidden));
     for (const Layers& layers : candidates_) {
       for (const int layer : layers) data_[layer] = {empty, {empty, empty}, empty};
@@ -107,6 +86,8 @@ class TurnoutFitter final : public Fitter {
         data_.at(taps_[tap].layer).rows.append_row(unit_mean(row.features, tap));
       labels_.push_back(row.route);
       folds_.push_back(row.fold);
+      draws_.push_back(row.draw);
+      if (row.route != kNoRoute && !row.describes) ++examples_[row.route];
       token_ids_.emplace_back(row.features.token_ids.begin(), row.features.token_ids.end());
     }
   }
@@ -131,9 +112,23 @@ class TurnoutFitter final : public Fitter {
     cues_.assign(token_ids.begin(), token_ids.end());
   }
 
+  std::vector<Tap> traffic_taps() const override { return {taps_.back()}; }
+
+  void add_traffic(const Features& features) override {
+    traffic_.append_row(features.values);
+    set_length(traffic_[traffic_.rows() - 1], 1);
+  }
+
+  void take_traffic_from(const Head& earlier) override {
+    map_ = dynamic_cast<const TurnoutHead&>(earlier).space().traffic_map();
+  }
+
   Fit finish() override {
+    if (traffic_.rows() > 0) map_ = std::make_shared<const TrafficMap>(std::move(traffic_), context_.pool);
+    if (map_) candidates_ = {candidates_.back()};  // the map is of the deepest layer
     if (is_plain()) candidates_ = {{taps_.back().layer}};
-    splits_ = splits_of(folds_, kEnoughHeldOut);
+    // Each request that was drawn at random is needed for the measured error.
+    splits_ = splits_of(folds_, std::ranges::count(draws_, Draw::kRandom) > 0 ? SIZE_MAX : kEnoughHeldOut);
     for (Split& split : splits_) split.held_out.resize(std::min(split.held_out.size(), kMaxHeldOutInFold));
     const bool exits =
         context_.early_exit &&
@@ -158,15 +153,12 @@ class TurnoutFitter final : public Fitter {
     if (exits) {
       FittedHead& early = result.stages.emplace_back(cross_validate({0}, false));
       early.head = fit({0}, false, all);
-      early.confidence_prior = kProbeConfidencePrior;
-      early.certainty_prior = kProbeCertaintyPrior;
+      set_probe_priors(early);
       report();
     }
     last.head = fit(chosen, true, all);
-    last.confidence_prior = kVoteConfidencePrior;
-    last.certainty_prior = kVoteCertaintyPrior;
-    last.scope_prior = kScopePrior;
-    last.scope_ceiling = kScopeCeiling;
+    set_vote_priors(examples_, traffic_length(), last);
+    if (is_plain()) last.scope_prior = last.scope_prior.value_or(0) + kCosineOfUnrelatedTexts;
     result.stages.push_back(std::move(last));
     report();
     return result;
@@ -191,6 +183,18 @@ class TurnoutFitter final : public Fitter {
   bool is_plain() const {
     return !context_.shape.decoder &&
            labels_.size() - std::ranges::count(labels_, kNoRoute) == context_.routes;
+  }
+
+  // The map counts for less when it has few landmarks a route, or the routes' own examples show their extent.
+  float traffic_length() const {
+    constexpr double kFullLength = 1.4;
+    constexpr double kRowsPerRouteAsGood = 20;
+    if (!map_) return 0;
+    const auto landmarks = static_cast<double>(map_->size());
+    const auto routes = static_cast<double>(context_.routes);
+    const double rows_per_route = static_cast<double>(labels_.size()) / routes;
+    return static_cast<float>(kFullLength * landmarks / (landmarks + routes) /
+                              std::sqrt(1 + rows_per_route / kRowsPerRouteAsGood));
   }
 
   void report() {
@@ -228,8 +232,14 @@ class TurnoutFitter final : public Fitter {
                                const Matrix& examples) const {
     if (declines_.empty()) return {};
     if (!votes) return DecliningProbe(cues_);
-    return {place(space, layers, indices(declines_.size()), &LayerData::stances), declines_,
-            examples.select_rows(indices(std::min(examples.rows(), kMaxExamplesThatAsk))), context_.pool};
+    const auto layers_of = [&](const Matrix& vectors) {
+      Matrix part = vectors.first_columns(space.size_of_layers());
+      for (std::size_t row = 0; space.traffic_map() && row < part.rows(); ++row) set_length(part[row], 1);
+      return part;
+    };
+    return {layers_of(place(space, layers, indices(declines_.size()), &LayerData::stances)), declines_,
+            layers_of(examples.select_rows(indices(std::min(examples.rows(), kMaxExamplesThatAsk)))),
+            context_.pool};
   }
 
   // The folds' heads are only for calibration, which needs no stances.
@@ -253,7 +263,8 @@ class TurnoutFitter final : public Fitter {
                                                      context_.routes, data.augmentations, context_.pool));
       round_to_half(whitenings.back().projection);
     }
-    ExampleSpace space(std::move(whitenings), layer_lengths(layers.size(), examples.size()));
+    ExampleSpace space(std::move(whitenings), layer_lengths(layers.size(), examples.size()),
+                       {votes ? map_ : nullptr, traffic_length()});
     Matrix vectors = place(space, layers, rows);
     ExampleIndex index(vectors, labels, rows, context_.routes);
     vectors.keep_first_rows(examples.size());
@@ -289,7 +300,8 @@ class TurnoutFitter final : public Fitter {
           const std::size_t row = split.held_out[places[i]];
           scored[first + i] = {is_near_miss ? kNoRoute : labels_[row],
                                head->score_placed(vectors[places[i]], token_ids_[row], nullptr,
-                                                  is_near_miss ? labels_[row] : kNoRoute)};
+                                                  is_near_miss ? labels_[row] : kNoRoute),
+                               draws_[row]};
         });
       };
       Rows places = indices(vectors.rows());
@@ -308,8 +320,12 @@ class TurnoutFitter final : public Fitter {
   std::vector<Layers> candidates_;
   std::vector<Tap> taps_;
   std::map<int, LayerData> data_;
+  Matrix traffic_;  // of unit length, until the map is made
+  std::shared_ptr<const TrafficMap> map_;
+  Rows examples_;  // by route: how many of its rows are requests
   Rows labels_;
   std::vector<int> folds_;
+  std::vector<Draw> draws_;
   std::vector<std::vector<std::int32_t>> token_ids_;
   std::vector<bool> declines_;  // by row of the stances
   std::vector<std::int32_t> cues_;

@@ -10,7 +10,6 @@
 #include "base/fail.h"
 #include "inference/kernels/dispatch.h"
 #include "routing/heads/default/evidence.h"
-#include "routing/linalg/solvers.h"
 
 namespace turnout::routing {
 namespace {
@@ -20,8 +19,7 @@ using Match = ExampleIndex::Match;
 // Stored routers were calibrated with these, so changing one needs a new kind of head.
 constexpr std::size_t kShortlist = 5;
 constexpr std::size_t kVoters = 64;
-constexpr double kKernelSharpness = 2;
-constexpr double kRidge = 0.05;
+constexpr std::size_t kNegativeVoters = 12;
 constexpr float kProbeWeight = 0.5F;
 constexpr float kScopeWeightOfScore = 0.4F;
 constexpr float kScopePerUnfamiliarShare = 0.3F;
@@ -75,17 +73,17 @@ void leave_out(std::size_t route, std::vector<float>& shares) {
 
 std::shared_ptr<const TurnoutHead::Fitted> load_fitted(const SavedHead& saved) {
   const std::size_t width = saved.shape.width(Site::kHidden);
-  const std::size_t size = width * saved.taps.size();
-  if (feature_size(saved.shape, saved.taps) != size) fail("a tap of its head is not a layer's mean");
+  if (feature_size(saved.shape, saved.taps) != width * saved.taps.size())
+    fail("a tap of its head is not a layer's mean");
   const std::size_t columns =
       saved.kind.ends_with("-learned") ? last_extent(saved.tensors, "probe.bias") : saved.routes;
   if (columns < 2) fail("its probe lacks routes");
-  return std::make_shared<const TurnoutHead::Fitted>(
-      TurnoutHead::Fitted{saved.taps, saved.kind.starts_with("turnout-vote"),
-                          ExampleSpace::load(under_prefix(saved.tensors, "space."), saved.taps.size(), width),
-                          HalfMatrix(Matrix::load(saved.tensors, "probe.weights", size, columns)),
-                          load_vector(saved.tensors, "probe.bias", columns),
-                          DecliningProbe(under_prefix(saved.tensors, "declining."), size)});
+  ExampleSpace space = ExampleSpace::load(under_prefix(saved.tensors, "space."), saved.taps.size(), width);
+  HalfMatrix weights(Matrix::load(saved.tensors, "probe.weights", space.size(), columns));
+  DecliningProbe declining(under_prefix(saved.tensors, "declining."), space.size_of_layers());
+  return std::make_shared<const TurnoutHead::Fitted>(TurnoutHead::Fitted{
+      saved.taps, saved.kind.starts_with("turnout-vote"), std::move(space), std::move(weights),
+      load_vector(saved.tensors, "probe.bias", columns), std::move(declining)});
 }
 
 }  // namespace
@@ -205,7 +203,7 @@ TurnoutHead::Neighbours TurnoutHead::neighbours_among(std::span<const Match> lea
     if (is_listed(match.route)) found.examples.push_back(match);
   }
   keep_nearest(found.examples, votes ? kVoters : kExplained);
-  keep_nearest(found.negatives, kExplained);
+  keep_nearest(found.negatives, kNegativeVoters);
   return found;
 }
 
@@ -248,7 +246,7 @@ Scores TurnoutHead::score_placed(std::span<const float> vector, std::span<const 
   const float unfamiliar = memory_.unfamiliar_share(leaders[0], token_ids);
   const float margin = top - shares[leaders[1]];
   const float doubt = negatives.empty() ? 0 : std::max(negatives[0].cosine + kNegativeReach - cosine, 0.F);
-  // The priors in turnout_fitter.cpp have the same order.
+  // The priors in priors.cpp have the same order.
   if (votes) {
     scores.evidence = {top,
                        margin,
@@ -260,7 +258,9 @@ Scores TurnoutHead::score_placed(std::span<const float> vector, std::span<const 
     const RouteFit fit = route_fit(matches, cosines, leaders[0]);
     // A longer text has more besides its request, so it lies further from the examples for the same reason.
     const float length = std::log(std::clamp(static_cast<float>(token_ids.size()), 1.F, kLongText));
-    scores.scope_evidence = {ballots[leaders[0]], fit.explained, length, fit.closeness, doubt};
+    scores.scope_evidence = {
+        ballots[leaders[0]], fit.explained, length,
+        fit.closeness,       doubt,         vote_of_negatives(memory_, matches, negatives)};
   } else {
     scores.evidence = {top, margin, cosine, log_odds, unfamiliar};
     scores.scope_evidence = {cosine, unfamiliar, doubt};
@@ -287,25 +287,17 @@ Scores TurnoutHead::score_placed(std::span<const float> vector, std::span<const 
   return scores;
 }
 
-// Kernel ridge regression on the nearest examples, solved for this one query. With one-hot targets, a route's
-// prediction is the sum of its examples' coefficients.
 std::vector<float> TurnoutHead::vote(std::span<const Match> nearest, std::span<const float> cosines,
                                      std::vector<float>& shares) const {
-  const auto kernel = [](float cosine) { return std::exp(kKernelSharpness * (cosine - 1)); };
-  const std::size_t count = nearest.size();
-  std::vector<double> gram(count * count);
-  std::vector<double> to_query(count);
-  for (std::size_t i = 0; i < count; ++i) {
-    for (std::size_t j = 0; j < i; ++j) gram[i * count + j] = kernel(cosines[i * count + j]);
-    gram[i * count + i] = 1 + kRidge;
-    to_query[i] = kernel(nearest[i].cosine);
-  }
-  const std::vector<double> coefficients = solve_positive(std::move(gram), std::move(to_query));
+  const std::vector<double> ballots = ballots_of(nearest, cosines);
   std::vector<float> votes(shares.size());
-  for (std::size_t i = 0; i < count; ++i) votes[nearest[i].route] += static_cast<float>(coefficients[i]);
+  for (std::size_t i = 0; i < nearest.size(); ++i) votes[nearest[i].route] += static_cast<float>(ballots[i]);
 
   // A route with few examples gets few votes, so its share is raised to make up for that.
-  const auto allowance = [&](std::size_t route) { return 1 + 2 / static_cast<float>(memory_.count(route)); };
+  // A description gets no fewer votes for lacking a name beside it, and would otherwise come first too often.
+  const auto allowance = [&](std::size_t route) {
+    return 1 + 2 / static_cast<float>(std::max<std::size_t>(memory_.count(route), 2));
+  };
   float least = allowance(0);
   for (std::size_t route = 1; route < shares.size(); ++route) least = std::min(least, allowance(route));
   for (std::size_t route = 0; route < shares.size(); ++route) {

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <utility>
 
-namespace turnout::serving::screen {
+namespace turnout::inline base {
 
 // Keeps at least the `size` entries that were last put or found, and at most twice as many. Thread-safe.
 template <typename Value>
@@ -40,4 +40,4 @@ class RecentMap {
   std::unordered_map<std::uint64_t, Value> older_;
 };
 
-}  // namespace turnout::serving::screen
+}  // namespace turnout::inline base

@@ -1,0 +1,60 @@
+"""From descriptions and a log to a measured error, and a request's own routes."""
+
+import csv
+import json
+from pathlib import Path
+
+import pytest
+
+from support import EXAMPLES, command, mock_llm
+from turnout import Router, UsageError, read_traffic
+
+ROUTES, LOG = EXAMPLES / "helpdesk/routes.yaml", EXAMPLES / "helpdesk/log.csv"
+
+
+@pytest.fixture(scope="module")
+def helpdesk() -> Router:
+    return Router.train(routes=ROUTES, traffic=LOG, model="small")
+
+
+def test_a_log_teaches_what_it_teaches_the_command(helpdesk: Router, tmp_path: Path) -> None:
+    command("train", ROUTES, "--traffic", LOG, "--model", "small", "-o", tmp_path / "router")
+    assert helpdesk.info.version == Router.load(tmp_path / "router").info.version
+    requests = read_traffic(LOG)
+    assert helpdesk.info.traffic == len(requests) > 300
+    assert Router.train(routes=ROUTES, traffic=requests, model="small").info.version == helpdesk.info.version
+    assert len(read_traffic(LOG, most=10)) == 10
+
+
+def test_rows_that_are_filled_in_measure_the_error(helpdesk: Router) -> None:
+    with (EXAMPLES / "helpdesk/labels.csv").open(encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    counts = Router.train(rows, routes=ROUTES, traffic=LOG, model="small").info.sample_routing
+    assert counts.examples + counts.negatives == sum(row["drawn"] == "random" for row in rows)
+    assert counts.routed_right > 4 * (counts.routed_wrong + counts.negatives_routed)
+
+    selection = helpdesk.choose_for_labelling(LOG, 10)
+    assert [row["drawn"] for row in selection.rows].count("random") == 4
+    assert {row["label"] for row in selection.rows} == {""}
+    assert all(group.requests >= len(group.texts) > 0 for group in selection.groups)
+    selection.rows[0]["label"] = "oos"
+    with pytest.warns(UserWarning, match="skipped"):
+        assert Router.train(selection.rows, routes=ROUTES, model="small").info.negatives == 1
+    with pytest.raises(UsageError, match="random share"):
+        helpdesk.choose_for_labelling(["hello"], random_share=2)
+
+
+def test_a_judge_labels_them(helpdesk: Router) -> None:
+    with mock_llm(lambda _: "none") as url:
+        rows = helpdesk.choose_for_labelling(
+            read_traffic(LOG, most=20), 3, judge={"url": url, "model": "m"}
+        ).rows
+    assert [(row["label"], row["labelled_by"]) for row in rows] == [("oos", "model")] * 3
+
+
+def test_any_router_chooses_among_a_requests_tools(agents: Router) -> None:
+    tools = json.loads((EXAMPLES / "tools.json").read_text())["tools"]
+    texts = ["will it rain in Oslo?", "tell me a joke about penguins", "don't delete the file called draft"]
+    rain, joke, refusal = agents.route_batch({"text": text, "routes": tools} for text in texts)
+    assert (rain.route, joke.route, refusal.route) == ("get_forecast", None, None)
+    assert refusal.declined == "delete_file"
