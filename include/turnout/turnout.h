@@ -14,6 +14,7 @@
 #include "turnout/labelling.h"
 #include "turnout/learning.h"
 #include "turnout/llm.h"
+#include "turnout/outcomes.h"
 #include "turnout/request.h"
 #include "turnout/router.h"
 #include "turnout/runtime.h"

@@ -40,6 +40,20 @@ void add_no_early_exit(Flags& flags, RouteOptions& routing) {
   flags.switch_off("--no-early-exit", routing.early_exit, "Run all the router's layers for every text");
 }
 
+void add_quality(Flags& flags, std::optional<double>& target) {
+  flags.value({"--quality", "SHARE", "With outcomes: how much of the best model's quality to keep"},
+              [&target](const std::string& text) { target = parse_quality(text, "--quality"); });
+}
+
+double parse_quality(std::string_view text, std::string_view where) {
+  const double quality = parse_share(text).value_or(0);
+  if (quality == 0) {
+    fail<UsageError>("{}: '{}' is no quality; give a share above 0 and at most 1, such as 0.98 or 98%", where,
+                     excerpt(text));
+  }
+  return quality;
+}
+
 Router load_router(const std::string& file, const LoadOptions& loading, const Runtime& runtime) {
   Router router = Router::load(file, loading, runtime);
   if (const auto warning = backbone_warning(router))

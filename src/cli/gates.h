@@ -15,6 +15,8 @@ struct ScoreGates {
   std::optional<double> max_wrong_among_routed;
   std::optional<double> min_accuracy;
   std::optional<double> min_route_recall;
+
+  bool operator==(const ScoreGates&) const = default;
 };
 
 void add_score_gates(Flags& flags, ScoreGates& gates);

@@ -89,7 +89,9 @@ std::vector<data::RequestRow> RowStream::next_batch() {
   do {
     std::optional<data::RequestRow> row = reader_->next();
     if (!row) break;
-    row->record = {};
+    // Only a router of outcomes reads this, since in other logs it may mean anything.
+    std::erase_if(row->record.items, [](const data::Value& entry) { return entry.key != "quality"; });
+    row->record.items.shrink_to_fit();
     bytes += bytes_of(row->request);
     rows.push_back(std::move(*row));
   } while (rows.size() < kBatchRows && bytes < kBatchBytes && reader_->ready());

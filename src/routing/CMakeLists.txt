@@ -17,7 +17,8 @@ turnout_layer(classifier USES model policy)
 turnout_layer(llm USES net data LINKS PkgConfig::UTF8PROC)
 
 turnout_layer(format USES model text classifier llm)
-turnout_layer(router USES format)
+turnout_layer(outcomes USES format)
+turnout_layer(router USES outcomes)
 turnout_layer(training USES language router)
 # router/state.h compiles only with this, so no other library can build or change a router's state.
 foreach(layer IN ITEMS router training)

@@ -11,6 +11,7 @@
 #include "base/fail.h"
 #include "base/resource_limits.h"
 #include "base/utf8.h"
+#include "routing/outcomes/outcome_table.h"
 #include "routing/router/view.h"
 #include "routing/training/model_choice.h"
 
@@ -256,6 +257,8 @@ class Comparer {
 
 Comparison compare(std::span<const Example> examples, const CompareOptions& options, const Runtime& runtime) {
   check(options);
+  routing::require_labels(examples);
+  for (const TestSet& test : options.tests) routing::require_labels(test.examples);
   return Comparer(examples, options, runtime).run_all();
 }
 

@@ -13,6 +13,7 @@
 #include "data/tables/labelled_rows.h"
 #include "data/tables/names.h"
 #include "data/tables/row.h"
+#include "routing/outcomes/outcome_table.h"
 #include "turnout/difference.h"
 
 namespace turnout {
@@ -174,7 +175,9 @@ ReplayedLog replay_log(const std::filesystem::path& file, const ReadOptions& opt
 // route.
 std::optional<Replay> replay_examples(const std::filesystem::path& file, const ReadOptions& options) {
   try {
-    if (is_data_file(file)) return Replay::of_labelled(read_examples({file}, options));
+    if (!is_data_file(file)) return std::nullopt;
+    std::vector<Example> examples = read_examples({file}, options);
+    if (!routing::has_outcomes(examples)) return Replay::of_labelled(std::move(examples));
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -205,6 +208,7 @@ DecisionLog read_decision_log(const std::filesystem::path& file, const ReadOptio
   if (is_data_file(file)) {
     log.file = printable(file.string());
     log.replay.rows = read_examples({file}, options);
+    routing::require_labels(log.replay.rows);
     for (Example& row : log.replay.rows) log.choices.emplace_back(Choice{std::exchange(row.route, {})});
     return log;
   }

@@ -13,6 +13,7 @@
 #include "base/number.h"
 #include "base/utf8.h"
 #include "routing/policy/metrics.h"
+#include "routing/router/outcome_method.h"
 #include "routing/router/view.h"
 
 namespace turnout::analysis {
@@ -77,6 +78,9 @@ void check_field(std::span<const Example> examples, const std::string& field) {
 
 Evaluation score_decisions(const Router& router, std::span<const Example> examples,
                            std::vector<Decision> decisions, const std::vector<std::string>& by) {
+  routing::refuse_outcome_router(router.info(), "be scored on labels",
+                                 "give outcomes to evaluate_outcomes()");
+  routing::require_labels(examples);
   std::vector<Outcome> outcomes(examples.size());
   std::ranges::transform(examples, decisions, outcomes.begin(), routing::outcome_of);
   Evaluation evaluation = score_outcomes(outcomes);

@@ -16,6 +16,7 @@
 #include "base/phrases.h"
 #include "base/utf8.h"
 #include "routing/heads/fitter.h"
+#include "routing/router/outcome_method.h"
 
 namespace turnout {
 
@@ -253,6 +254,8 @@ Advice advise(const Router& router, std::span<const Example> examples, const Adv
     advice.notes.emplace_back("The router stores no examples; give it labelled data to check.");
     return advice;
   }
+  routing::refuse_outcome_router(router.info(), "check examples", "use evaluate_outcomes()");
+  routing::require_labels(examples);
   const std::vector<Example> stored = is_stored ? stored_rows(router) : std::vector<Example>();
   if (is_stored) examples = stored;
   const bool has_texts = !is_stored || routing::examples_of(router).has_texts();

@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "inference/backbone/feature_stream.h"
 #include "routing/linalg/whitening.h"
+#include "routing/router/outcome_method.h"
 #include "routing/router/view.h"
 #include "turnout/inspection.h"
 
@@ -220,6 +221,9 @@ Inspection inspect(const Router& router, std::span<const Example> examples, cons
   if (options.sample < kMinSample) {
     fail<UsageError>("a sample of {} examples is too small; ask for {} or more", options.sample, kMinSample);
   }
+  if (!examples.empty())
+    routing::refuse_outcome_router(router.info(), "check examples", "leave them out, or use `turnout eval`");
+  routing::require_labels(examples);
   Inspection inspection;
   inspection.info = router.info();
   inspection.example_bytes = bytes_of(routing::examples_of(router).tensors(true));
@@ -232,6 +236,7 @@ Inspection inspect(const Router& router, std::span<const Example> examples, cons
           fmt::format("Its features were made on {} in {}; the precision above is for our own engine.",
                       maker->info.engine, maker->info.number_type));
     }
+    if (inspection.info.outcomes) return inspection;
     add_geometry(router, examples, options, progress, inspection);
   } else {
     inspection.notes.emplace_back("The router asks an LLM and runs no model itself, so it has no geometry.");

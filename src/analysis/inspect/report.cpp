@@ -7,6 +7,7 @@
 #include <numeric>
 #include <tuple>
 
+#include "analysis/eval/outcome_report.h"
 #include "analysis/eval/routing_report.h"
 #include "analysis/inspect/findings.h"
 #include "analysis/report/page.h"
@@ -15,6 +16,7 @@
 #include "base/phrases.h"
 #include "base/utf8.h"
 #include "turnout/inspection.h"
+#include "turnout/outcomes.h"
 
 namespace turnout {
 
@@ -54,8 +56,10 @@ Table router_table(const Inspection& inspection) {
     if (route.min_confidence) guarded.push_back(route.name);
   }
   if (!guarded.empty()) add("guarded", list_routes(guarded));
-  add("examples", fmt::format("{} of routes, {} of no route, {} truncated", info.examples, info.negatives,
-                              info.truncated));
+  add("examples", info.outcomes
+                      ? fmt::format("{}, {} truncated", counted(info.examples, "prompt"), info.truncated)
+                      : fmt::format("{} of routes, {} of no route, {} truncated", info.examples,
+                                    info.negatives, info.truncated));
   if (info.traffic > 0) add("traffic", fmt::format("learned from {} unlabelled requests", info.traffic));
   if (const std::optional<Rate> wrong = routing_scores(info.sample_routing).wrong_among_routed) {
     add("measured", fmt::format("{} wrong among {} routed requests drawn at random (95% interval {} to {})",
@@ -282,6 +286,7 @@ void add_norms(Page& page, const Geometry& geometry) {
 std::string to_text(const Inspection& inspection) {
   constexpr std::size_t kListedPairs = 5;
   std::string text = table_text(router_table(inspection));
+  if (inspection.info.outcomes) text += to_text(*inspection.info.outcomes) + '\n';
   if (inspection.advice) text += to_text(*inspection.advice) + '\n';
   if (inspection.traffic) text += to_text(*inspection.traffic) + '\n';
   if (inspection.advice || inspection.traffic) text += "Geometry\n\n";
@@ -299,6 +304,7 @@ std::string to_html(const Inspection& inspection, std::string_view title) {
   Page page(title);
   page.table(router_table(inspection));
   if (!inspection.stages.empty()) page.table(stage_table(inspection));
+  if (inspection.info.outcomes) add_sections(page, std::array{section_of(*inspection.info.outcomes)});
   if (inspection.advice) add_sections(page, sections_of(*inspection.advice, kPageLimits));
   if (inspection.traffic) add_sections(page, sections_of(*inspection.traffic, kPageLimits));
   if (inspection.advice || inspection.traffic) page.heading("Geometry");

@@ -1,4 +1,5 @@
 #include "base/json.h"
+#include "routing/format/outcome_info.h"
 #include "turnout/inspection.h"
 
 namespace turnout {
@@ -73,6 +74,7 @@ std::string to_json(const Inspection& inspection) {
                                {"validated", info.validated},
                                {"validation_accuracy", share(info.validation_accuracy, info.validated)},
                                {"budget", json_or_null(info.budget, json_budget)},
+                               {"outcomes", json_or_null(info.outcomes, routing::json_of_outcomes)},
                                {"stages", json_array(inspection.stages, json_stage)},
                                {"example_bytes", inspection.example_bytes},
                                {"notes", inspection.notes},

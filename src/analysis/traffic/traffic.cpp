@@ -16,6 +16,7 @@
 #include "base/hash.h"
 #include "base/phrases.h"
 #include "routing/heads/fitter.h"
+#include "routing/router/outcome_method.h"
 #include "routing/router/view.h"
 #include "routing/training/vocabulary_checks.h"
 
@@ -149,6 +150,9 @@ void add_proposals(const Router& router, std::span<const Example> requests,
 
 TrafficReport survey(const Router& router, const Traffic& traffic, std::span<const Example> examples,
                      const ProgressCallback& progress) {
+  routing::refuse_outcome_router(router.info(), "propose routes",
+                                 "use `turnout route --input` to see where the traffic goes");
+  routing::require_labels(examples);
   if (routing::model_of(router) == nullptr)
     fail("the router asks an LLM, and has no model to group traffic with; train one that has");
   std::vector<Example> requests;

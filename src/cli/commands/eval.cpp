@@ -16,6 +16,7 @@
 #include "cli/output_file.h"
 #include "turnout/difference.h"
 #include "turnout/evaluation.h"
+#include "turnout/outcomes.h"
 
 namespace turnout::cli {
 namespace {
@@ -26,7 +27,8 @@ constexpr const char* kEvalExamples = R"(Examples:
   turnout eval agents.turnout test.jsonl --by language --report scores.html
   turnout eval agents.turnout test.jsonl out_of_scope.jsonl --json
   turnout eval agents.turnout test.csv --min-routed-right 85% --max-wrong-among-routed 5%
-  turnout eval agents.turnout test.csv --baseline their_log.jsonl)";
+  turnout eval agents.turnout test.csv --baseline their_log.jsonl
+  turnout eval llms.turnout outcomes.jsonl --quality 0.95 --report dial.html)";
 
 struct EvalCommand {
   std::string router;
@@ -36,6 +38,7 @@ struct EvalCommand {
   std::string baseline;  // a log or a router, or empty
   ScoreGates gates;
   RouteOptions routing;
+  std::vector<std::string> denied;
   std::vector<std::string> by;
   std::string errors;  // a file to write, or empty
   std::string report;  // likewise
@@ -54,6 +57,9 @@ void declare_eval(Flags& flags, EvalCommand& command) {
                    command.by);
   flags.string({"--baseline", "FILE", "Compare with any router's logged decisions, or with another router"},
                command.baseline);
+  add_quality(flags, command.routing.quality);
+  flags.repeatable({"--deny", "MODEL", "With outcomes: a model that may not be chosen; repeatable"},
+                   command.denied);
   add_score_gates(flags, command.gates);
   add_read_options(flags, command.reading);
   add_no_early_exit(flags, command.routing);
@@ -272,12 +278,35 @@ Test read_test(const EvalCommand& command, const Runtime& runtime) {
   return test;
 }
 
+void run_on_outcomes(const EvalCommand& command, const Router& router, const Runtime& runtime) {
+  if (!command.baseline.empty() || !command.errors.empty() || !command.by.empty() ||
+      command.gates != ScoreGates()) {
+    fail<UsageError>(
+        "{}: is a router of outcomes; leave out --baseline, --errors, --by and the gates, which need labels",
+        printable(command.router));
+  }
+  RouteOptions options = command.routing;
+  options.deny = command.denied;
+  const OutcomeEvaluation found =
+      evaluate_outcomes(router, read_labelled(command.data, command.reading), runtime.progress, options);
+  if (!command.report.empty()) {
+    const InheritPrivacy privacy(inputs_of(command));
+    const std::string name = std::filesystem::path(command.router).filename();
+    replace_file(command.report, to_html(found, "Evaluation of " + name));
+  }
+  write_output(command.json ? to_json(found) + '\n' : to_text(found));
+}
+
 void run_eval(const EvalCommand& command, const Runtime& runtime) {
   if (command.data.empty() && (command.baseline.empty() || is_router_file(command.baseline))) {
     fail<UsageError>("DATA is required; name labelled examples, or a log of decisions with --baseline");
   }
   check_outputs(command);
   const Router router = load(command, command.router, runtime);
+  if (router.info().outcomes) return run_on_outcomes(command, router, runtime);
+  if (!command.denied.empty())
+    fail<UsageError>("--deny: {} was trained on labels, not on outcomes; leave it out",
+                     printable(command.router));
   auto [replay, baseline] = read_test(command, runtime);
   match_known_spellings(replay.rows, router.info().routes);
   const std::vector<Example>& examples = replay.rows;

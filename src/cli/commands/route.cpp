@@ -49,6 +49,7 @@ void declare_route(Flags& flags, RouteCommand& command) {
               [&command](const std::string& route) { command.routing.current_route = route; });
   flags.repeatable({"--harness-tag", "NAME", "Also cut <NAME>...</NAME> from messages; repeatable"},
                    command.routing.harness_tags);
+  add_quality(flags, command.routing.quality);
   add_no_early_exit(flags, command.routing);
   add_judge_flags(flags, command.routing.judge);
   add_llm_flags(flags, command.loading.llm);
@@ -81,6 +82,9 @@ std::vector<std::string> route_names(const std::vector<std::string>& values, con
 }
 
 std::string describe(const Candidate& candidate) {
+  if (candidate.quality)
+    return fmt::format("{} {} for {:.3g}", printable(candidate.route), percent(*candidate.quality),
+                       candidate.cost.value_or(0));
   return fmt::format("{} {}", printable(candidate.route), percent(candidate.probability));
 }
 
@@ -98,6 +102,7 @@ std::string_view describe(Doubt doubt) {
 std::string notes_on(const Decision& decision, bool list_candidates) {
   std::string notes = decision.truncated ? "  truncated" : "";
   if (decision.candidates.empty()) return notes + "  the LLM named no route";
+  if (decision.candidates[0].quality && decision.in_scope < 0.5) notes += "  unlike any prompt seen";
   if (decision.declined) notes += fmt::format("  declines '{}'", printable(*decision.declined));
   if (decision.basis == Basis::kConversation) notes += "  from earlier turns";
   if (decision.basis == Basis::kCurrentRoute) notes += "  kept";
@@ -171,6 +176,17 @@ void check_current_route(const RouterInfo& info, data::RequestRow& row) {
                             row.where, excerpt(*route));
 }
 
+// What a router of outcomes would refuse must fail its own row, and not the batch.
+void read_quality(data::RequestRow& row) try {
+  if (std::exchange(row.request.routes, std::nullopt))
+    fail("{}: a router of outcomes takes no routes of a request's own; use --allow", row.where);
+  if (const data::Value* quality = row.record.filled("quality"))
+    row.request.quality =
+        parse_quality(quality->is_scalar() ? quality->text : data::json_text(*quality), row.where);
+} catch (const Error& error) {
+  row.error = error.what();
+}
+
 // A row whose call fails gets the error, and the answers already paid for are kept. An endpoint that keeps
 // failing is left alone until the next batch, since each try may cost a whole time-out.
 std::vector<Decision> route_one_by_one(const Router& router, std::span<data::RequestRow* const> rows,
@@ -213,6 +229,7 @@ void run_route(const RouteCommand& command, const Runtime& runtime) {
     std::vector<Request> requests;
     for (data::RequestRow* row : rows) {
       check_current_route(router.info(), *row);
+      if (router.info().outcomes) read_quality(*row);
       requests.push_back(std::move(row->request));
     }
     const std::vector<Decision> decisions = router.info().method == kLlmMethod

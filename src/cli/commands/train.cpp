@@ -18,6 +18,7 @@
 #include "cli/training_scores.h"
 #include "turnout/activations.h"
 #include "turnout/learning.h"
+#include "turnout/outcomes.h"
 
 namespace turnout::cli {
 namespace {
@@ -27,6 +28,10 @@ constexpr const char* kTrainExamples =
 {"text": "I was charged twice", "label": "billing"}, a routes.yaml, a list of tools,
 another router's file, or a folder of them. --dry-run shows how it is understood.
 What the router at -o has learned is carried over to the new one.
+
+DATA may instead say how LLMs did: a log with text, model, score and cost, or rows
+with scores and costs by model. The router then picks the model for each prompt,
+and spends least while keeping --quality (default 0.98) of the best one's.
 
 Methods and their settings:
   turnout (default)   spelling, courtesies, history (each true|false), c
@@ -45,6 +50,7 @@ Examples:
   turnout train routes.yaml labels.csv --traffic log.csv -o agents.turnout
   turnout train intents.xlsx --sheet Examples --label-column Team --dry-run
   turnout train agents.jsonl -o agents.turnout --max-error 2% --validate traffic.jsonl
+  turnout train calls.csv -o llms.turnout --quality 0.95
   turnout train tools.jsonl -o tools.turnout --min-confidence delete_account=0.99 --bundle
   turnout train topics.jsonl -o topics.turnout --method latentgate --set layer=4,k=128)";
 
@@ -114,6 +120,7 @@ void declare_train(Flags& flags, TrainCommand& command) {
                command.traffic_sample, 1, 20000);
   flags.value({"--max-error", "RATE", "The most of routed requests that may go wrong: 0.02 or 2%"},
               [&training](const std::string& rate) { training.max_error = parse_max_error(rate); });
+  add_quality(flags, training.quality);
   flags.repeatable({"--validate", "FILE", "Examples to calibrate on, and not to learn; repeatable"},
                    command.validation);
   flags.each({"--min-confidence", "ROUTE=P", "Route there only with this confidence; repeatable"},
@@ -196,6 +203,8 @@ std::string describe_sources(std::string_view heading, std::span<const Source> s
     if (source.routes + source.negatives == 0 || ++files > max_files) continue;
     std::string counts =
         fmt::format("{} of {}", counted(source.examples, "example"), counted(source.routes, "route"));
+    if (source.outcomes > 0)
+      counts = fmt::format("{} of {}", counted(source.outcomes, "outcome"), counted(source.routes, "model"));
     if (source.examples == 0) counts = counted(source.routes, "route");
     if (source.negatives > 0) counts += fmt::format(", and {} of no route", source.negatives);
     text += summary_line(files == 1 ? heading : "",
@@ -233,7 +242,19 @@ std::string describe_details(const RouteDetails& route) {
   return text;
 }
 
+// Returns nothing if there are no outcomes.
+std::string describe_models(const Dataset& dataset) {
+  std::map<std::string, std::size_t> outcomes;
+  for (const Example& example : dataset.examples) {
+    for (const ModelOutcome& outcome : example.outcomes) ++outcomes[outcome.model];
+  }
+  std::string text = outcomes.empty() ? "" : "\noutcomes  model\n";
+  for (const auto& [model, count] : outcomes) text += fmt::format("{:>8}  {}\n", count, excerpt(model, 120));
+  return text;
+}
+
 std::string describe_routes(const Dataset& dataset) {
+  if (std::string models = describe_models(dataset); !models.empty()) return models;
   std::map<std::string, std::pair<std::size_t, std::string>> routes;
   std::size_t negatives = 0;
   for (const Example& example : dataset.examples)
@@ -273,6 +294,7 @@ std::string describe_guards(const RouterInfo& info) {
 std::string describe(const Router& router) {
   const RouterInfo& info = router.info();
   std::string examples = fmt::format("{} of {}", info.examples, counted(info.routes.size(), "route"));
+  if (info.outcomes) examples = counted(info.examples, "distinct prompt");
   if (info.negatives > 0) examples += fmt::format(", and {} of no route", info.negatives);
   if (info.traffic > 0)
     examples += fmt::format("; also learned from {}", counted(info.traffic, "unlabelled request"));
@@ -286,7 +308,8 @@ std::string describe(const Router& router) {
                                      backbone_of(router).number_type, counted(info.max_tokens, "token")));
   for (const std::string& sentence : info.model_choice) text += summary_line("", sentence);
   text += summary_line("method", describe_method(info));
-  if (runs_a_model) text += describe_training_scores(info);
+  if (info.outcomes) text += '\n' + to_text(*info.outcomes) + '\n';
+  if (runs_a_model && !info.outcomes) text += describe_training_scores(info);
   if (info.budget) text += describe_budget(*info.budget);
   for (const std::string& advice : info.advice) text += summary_line("advice", advice);
   return text;

@@ -185,10 +185,13 @@ void merge(const RouteDetails& row, std::string_view where, RouteDetails& known)
 
 Source summarise(FileReading& reading) {
   Source source = reading.source;
-  source.examples =
-      std::ranges::count_if(reading.examples, [](const Example& row) { return row.route.has_value(); });
-  source.negatives = reading.examples.size() - source.examples;
-  source.routes = labels_of(reading).size();
+  std::set<std::string> routes = labels_of(reading);
+  for (const Example& row : reading.examples) {
+    ++(row.route || !row.outcomes.empty() ? source.examples : source.negatives);
+    source.outcomes += row.outcomes.size();
+    for (const ModelOutcome& outcome : row.outcomes) routes.insert(outcome.model);
+  }
+  source.routes = routes.size();
   source.notes = reading.notes();
   return source;
 }

@@ -11,6 +11,7 @@
 #include "data/syntax/white_space.h"
 #include "data/tables/labelled_rows.h"
 #include "data/tables/names.h"
+#include "data/tables/outcome_rows.h"
 #include "data/tables/row.h"
 #include "data/tables/table_files.h"
 #include "data/tables/table_layout.h"
@@ -44,6 +45,7 @@ bool is_single_row(const Value& map, const ReadOptions& options) {
            map.filled("description") != nullptr || map.filled("min_confidence") != nullptr ||
            map.filled("tools") != nullptr;
   }
+  if (map.get("messages") != nullptr && holds_outcomes(map, options)) return true;
   return std::ranges::any_of(map.items, &Value::is_scalar) && has_text_key(map, options) &&
          has_label_key(map, options);
 }
@@ -121,7 +123,7 @@ void read_text(std::string_view written, bool is_in_folder, FileReading& reading
   const std::string text = with_line_feeds(written);
   const std::vector<std::string_view> top = top_lines(text);
   const auto has_header = [&](const DataTable& table) {
-    return find_header(table, reading.options).has_value();
+    return find_header(table, reading.options) || find_outcome_header(table, reading.options);
   };
   const char separator = find_separator(text, has_header);
   const bool is_table = has_header(sample_csv(text, separator));

@@ -7,6 +7,7 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "data/tables/names.h"
+#include "data/tables/outcome_rows.h"
 #include "data/tables/request_routes.h"
 #include "data/tables/row.h"
 
@@ -125,7 +126,7 @@ bool has_text_key(const Value& map, const ReadOptions& options) {
 }
 
 bool has_label_key(const Value& map, const ReadOptions& options) {
-  return !find_keys_for(map, Role::kLabel, options.label_column).empty();
+  return !find_keys_for(map, Role::kLabel, options.label_column).empty() || holds_outcomes(map, options);
 }
 
 void RowReader::find_keys(const Value& row, std::string_view where) {
@@ -200,10 +201,30 @@ void RowReader::read_details(const Value& row, std::string_view where) {
   reading_.add_route(std::move(details), row.line);
 }
 
+void RowReader::read_outcomes(const Value& row, std::string_view where) {
+  const std::string& given = reading_.options.text_column;
+  if (text_key_.empty()) text_key_ = choose_key(row, Role::kText, given, where);
+  if (folded(text_key_) == folded(given)) reading_.used.text_column = given;
+  if (row.find("label") != nullptr)
+    fail("{}: has a label, and the rows before it have outcomes; put it in a file of its own", where);
+  Example example{{}, {}, {}, 0, {}, parse_outcomes(row, where)};
+  if (example.outcomes.empty()) {
+    return reading_.note("skipped a row that has no score; give each a score, a pass or a thumb", row.line);
+  }
+  const bool names_a_text = row.find(text_key()) != nullptr || row.find("messages") != nullptr;
+  if (names_a_text && !has_any(row, {text_key(), "messages"}))
+    return reading_.note("skipped a row that has no text", row.line);
+  example.request =
+      parse_request(row, where, row.filled("messages") != nullptr && given.empty() ? "text" : text_key());
+  reading_.add_example(std::move(example), row.line);
+}
+
 void RowReader::read(const Value& row) {
   const std::string where = reading_.where(row.line);
   if (!row.is_map())
     fail(R"({}: {} is not a row; write {{"text": "...", "label": "..."}})", where, describe(row));
+  if (label_key_.empty() && !has_outcomes_) has_outcomes_ = holds_outcomes(row, reading_.options);
+  if (has_outcomes_) return read_outcomes(row, where);
   if (text_key_.empty()) find_keys(row, where);
   if (awaits_label(row, label_key_)) return reading_.note_unlabelled(row.line);
   if (describes_route(row)) {
@@ -230,6 +251,7 @@ std::variant<Example, RouteDetails> parse_labelled_row(std::string_view line, st
   Value row = parse_row(line, where);
   set_line(row, 0);  // `where` has the line
   FileReading reading(std::string(where), {});
+  if (holds_outcomes(row, {})) fail(R"({}: has outcomes and no "label"; name its route)", where);
   RowReader(reading).read(row);
   if (reading.has_unlabelled) fail(R"({}: "label" is empty; name its route, or write null for none)", where);
   if (reading.examples.empty()) return std::move(reading.routes[0].details);

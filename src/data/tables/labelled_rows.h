@@ -22,7 +22,7 @@ bool take_detail(const Value& entry, std::string_view where, RouteDetails& detai
 // Gives "name: description" for each tool.
 std::vector<std::string> parse_tools(const Value& tools, std::string_view where);
 
-// Whether a map has a key for a text, and one for a label.
+// Whether a map has a key for a text, and one for a label or for outcomes.
 bool has_text_key(const Value& map, const ReadOptions& options);
 bool has_label_key(const Value& map, const ReadOptions& options);
 
@@ -41,12 +41,14 @@ class RowReader {
   void find_keys(const Value& row, std::string_view where);
   std::optional<std::string> route_of(const Value& row, std::string_view where);
   bool describes_route(const Value& row) const;
+  void read_outcomes(const Value& row, std::string_view where);
   void read_details(const Value& row, std::string_view where);
   std::string_view text_key() const { return text_key_.empty() ? "text" : std::string_view(text_key_); }
 
   FileReading& reading_;
   std::string text_key_;
   std::string label_key_;
+  bool has_outcomes_ = false;
 };
 
 }  // namespace turnout::data

@@ -28,6 +28,7 @@ void FileReading::add_example(Example example, std::size_t line) {
     count_kept(sizeof(Message) + message.content.size());
   for (const auto& field : example.fields)
     count_kept(sizeof(field) + field.first.size() + field.second.size());
+  for (const ModelOutcome& outcome : example.outcomes) count_kept(sizeof(outcome) + outcome.model.size());
   examples.push_back(std::move(example));
 }
 

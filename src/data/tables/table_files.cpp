@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "base/utf8.h"
+#include "data/tables/outcome_rows.h"
 #include "data/tables/table_layout.h"
 
 namespace turnout::data {
@@ -39,6 +40,11 @@ std::vector<const DataTable*> choose_sheets(const std::vector<DataTable>& sheets
   for (const DataTable& sheet : sheets) {
     if (sheet.is_hidden || sheet.rows.empty()) continue;
     visible.push_back(&sheet);
+    if (find_outcome_header(sheet, reading.options)) {
+      ++with_examples;
+      named.push_back(&sheet);
+      continue;
+    }
     try {
       const Layout layout = find_layout(sheet, reading);
       const bool has_examples = !layout.texts.empty() || layout.others.contains(Role::kMessages) ||
@@ -100,6 +106,8 @@ char find_separator(std::string_view text, const std::function<bool(const DataTa
 void read_csv(std::string_view text, char separator, bool may_guess, FileReading& reading) {
   reading.source.format = csv_format(separator);
   const DataTable table = parse_csv(text, separator, reading.source.file);
+  if (const auto header = find_outcome_header(table, reading.options))
+    return read_outcome_table(table, *header, reading);
   const Layout layout = layout_of(table, reading);
   if (layout.is_guessed && !may_guess)
     fail<NotData>("{}: has no header; name the file itself to have it read", reading.source.file);
@@ -119,7 +127,11 @@ void read_workbook(std::string_view bytes, FileReading& reading) {
       if (!sheet.rows.empty()) skipped.push_back(sheet.sheet);
       continue;
     }
-    read_table(sheet, layout_of(sheet, reading), reading);
+    if (const auto header = find_outcome_header(sheet, reading.options)) {
+      read_outcome_table(sheet, *header, reading);
+    } else {
+      read_table(sheet, layout_of(sheet, reading), reading);
+    }
     read.push_back(sheet.sheet);
     layouts += (layouts.empty() ? "" : "; then ") + reading.source.layout;
   }

@@ -80,6 +80,8 @@ std::set<std::string> route_names(const Dataset& dataset) {
   std::set<std::string> names;
   for (const RouteDetails& route : dataset.routes) names.insert(route.name);
   for (const Example& example : dataset.examples) {
+    if (!example.outcomes.empty())
+      fail("an example has outcomes, and only labels can be written; leave it out");
     if (example.route) names.insert(*example.route);
   }
   for (const std::string& name : names) {

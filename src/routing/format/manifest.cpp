@@ -9,6 +9,7 @@
 #include "base/json.h"
 #include "base/utf8.h"
 #include "inference/kernels/packing.h"
+#include "routing/format/outcome_info.h"
 #include "routing/format/route_details.h"
 #include "routing/text/courtesies.h"
 
@@ -299,6 +300,10 @@ Manifest from_metadata(const Metadata& metadata) try {
   info.model = manifest.model.id;
   read_backbone(json("backbone"), manifest);
   manifest.trained_with = read_trained_with(json("training"), info);
+  if (metadata.contains("outcomes")) {
+    info.outcomes = outcomes_from(json("outcomes"), info.routes);
+    if (manifest.stages.size() > 1) fail("it has outcomes and several stages");
+  }
   return manifest;
 } catch (const Json::exception& error) {
   refuse_malformed(error);
@@ -317,6 +322,7 @@ Metadata to_metadata(const Manifest& manifest) {
   Json stages = Json::array();
   for (const Manifest::StageEntry& entry : entries) stages.push_back(stage_json(entry));
   metadata["stages"] = dump_json(stages);
+  if (info.outcomes) metadata["outcomes"] = dump_json(json_of_outcomes(*info.outcomes));
   metadata["recipe"] = dump_json(Json{{"prefix", recipe.prefix},
                                       {"suffix", recipe.suffix},
                                       {"pool_affixes", recipe.pool_affixes},

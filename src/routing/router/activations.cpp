@@ -8,6 +8,7 @@
 #include "base/utf8.h"
 #include "inference/backbone/prefill_state.h"
 #include "routing/router/loading.h"
+#include "routing/router/outcome_method.h"
 #include "routing/router/route_call.h"
 #include "routing/router/state.h"
 #include "routing/router/unreadable.h"
@@ -71,6 +72,21 @@ std::unique_ptr<Prefill::State> start_done(const std::shared_ptr<const PrefillCa
   return prefill;
 }
 
+// For a router of outcomes. An empty prompt stands for a request with no text.
+std::unique_ptr<Prefill::State> start_choice(const std::shared_ptr<const PrefillCall>& kept,
+                                             const Request& request, PromptTokens prompt, double bytes,
+                                             bool truncated) {
+  const OutcomeCall choice(kept->call, request);
+  if (prompt.ids.empty()) return start_done(kept, choice.decide({}, bytes, 0, truncated));
+  std::unique_ptr<Prefill::State> prefill = start(kept, std::move(prompt), truncated);
+  prefill->offer = [kept, choice, bytes, truncated](Prefill::State& state,
+                                                    const inference::Features& features) {
+    state.decision = choice.decide(features, bytes, state.prompt.ids.size(), truncated);
+    return true;
+  };
+  return prefill;
+}
+
 }  // namespace
 
 Prefill::Prefill(const Router& router, const Request& request, const RouteOptions& options) {
@@ -79,6 +95,14 @@ Prefill::Prefill(const Router& router, const Request& request, const RouteOption
     fail<UsageError>("a prefill decides among the router's routes; for a request's own, call route()");
   const RouteCall& call = kept->call;
   const Conversation conversation = call.conversation(request);
+  if (router.info().outcomes) {
+    const InputRecipe& recipe = call.state().recipe;
+    const Reading read = read_request(call.state().classifier.loaded->model.tokenizer, recipe, conversation);
+    const auto& [ids, begin, end] = read.prompt;
+    state_ = start_choice(kept, request, read.empty ? PromptTokens() : PromptTokens{ids, begin, end},
+                          bytes_of(recipe, request, conversation), read.truncated);
+    return;
+  }
   if (const auto current = call.current_route(request).route; current && conversation.is_in_tool_loop()) {
     state_ = start_done(kept, call.decision_to_stay(*current));
     return;
@@ -101,7 +125,9 @@ Prefill::Prefill(const Router& router, PromptTokens prompt, const RouteOptions& 
   const auto kept = std::make_shared<const PrefillCall>(router, options);
   inference::check_pool(prompt);
   kept->call.state().classifier.loaded->model.check_ids(prompt.ids);
-  state_ = start(kept, std::move(prompt), false);
+  const double bytes = bytes_in_tokens(prompt.pool_end - prompt.pool_begin);
+  state_ = router.info().outcomes ? start_choice(kept, {}, std::move(prompt), bytes, false)
+                                  : start(kept, std::move(prompt), false);
 }
 
 Router load_on(std::shared_ptr<const ExternalBackbone> backbone, const std::filesystem::path& file,

@@ -10,6 +10,7 @@
 #include "routing/format/router_file.h"
 #include "routing/heads/methods.h"
 #include "routing/router/llm_method.h"
+#include "routing/router/outcome_method.h"
 #include "routing/router/state.h"
 #include "routing/router/unreadable.h"
 #include "routing/router/view.h"
@@ -105,9 +106,10 @@ void load_stages(const Safetensors& file, Manifest& manifest, Router::State& sta
   const inference::ModelShape& shape = state.classifier.loaded->model.shape;
   if (manifest.info.max_tokens > shape.max_tokens) fail("it reads more tokens than its model can");
   for (Manifest::StageEntry& entry : manifest.stages) {
-    entry.stage.head = load_head({entry.head, entry.taps,
-                                  under_prefix(file.tensors, stage_prefix(state.classifier.stages.size())),
-                                  shape, manifest.info.routes.size()});
+    const SavedHead saved{entry.head, entry.taps,
+                          under_prefix(file.tensors, stage_prefix(state.classifier.stages.size())), shape,
+                          manifest.info.routes.size()};
+    entry.stage.head = manifest.info.outcomes ? std::make_shared<const OutcomeHead>(saved) : load_head(saved);
     state.classifier.stages.push_back(entry.stage);
   }
 }
@@ -138,6 +140,7 @@ Router assemble(const std::filesystem::path& path, const Safetensors& file, Mani
     naming_file(path, read_parts);
   }
   state.info = std::move(manifest.info);
+  if (state.info.outcomes) state.method = outcome_method();
   state.info.bundled = bundled || file.tensors.contains("bundle.config");
   state.recipe = std::move(manifest.recipe);
   if (state.recipe.legibility == Legibility::kAny) restore_legibility(state);

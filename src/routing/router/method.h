@@ -38,7 +38,7 @@ class RoutingMethod {
 
 // Every method but "llm". They differ only in their heads, which are in the state's classifier. route.cpp has
 // route(), own_routes_head.cpp among(), and loading.cpp the rest.
-class ClassifierMethod final : public RoutingMethod {
+class ClassifierMethod : public RoutingMethod {
  public:
   std::vector<Decision> route(const Router::State& state, std::span<const Request> requests,
                               const RouteOptions& options) const override;

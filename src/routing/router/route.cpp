@@ -151,8 +151,9 @@ std::vector<Decision> route_on(const Router& router, const inference::Backbone& 
 }
 
 bool can_route_in_prefill(const Router& router, const Request& request, const RouteOptions& options) {
-  return !request.routes && options.judge == LlmEndpoint() &&
-         RouteCall(Router::State::of(router), options).plan(request).has_one_view();
+  if (request.routes || options.judge != LlmEndpoint()) return false;
+  // A router of outcomes always reads one prompt.
+  return router.info().outcomes || RouteCall(Router::State::of(router), options).plan(request).has_one_view();
 }
 
 }  // namespace turnout::routing

@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "routing/router/judge.h"
+#include "routing/router/outcome_method.h"
 #include "routing/router/state.h"
 #include "routing/router/view.h"
 
@@ -118,6 +119,12 @@ RouteCall::RouteCall(const Router::State& state, const RouteOptions& options)
     fail<UsageError>("the current route '{}' is none of the router's; check its spelling",
                      excerpt(*options.current_route));
   }
+  if (options.quality) {
+    if (!state.info.outcomes)
+      fail<UsageError>("the router was trained on labels, so it has no quality to set; leave that out");
+    check_quality(*options.quality);
+  }
+  if (options.multi) refuse_outcome_router(state.info, "list several intents", "leave out multi");
   // What a judge sees must not depend on how many candidates the caller wants.
   const std::size_t shortlist = options.judge.url.empty() ? 0 : kJudgeShortlist;
   query_ = {.top_k = std::max(static_cast<std::size_t>(options.top_k), shortlist),

@@ -13,8 +13,8 @@
 namespace turnout::routing {
 
 // One call's options, checked against a router. Here the names of routes become indices on the way in, and
-// names again on the way out: decision() is the only place where a Decision is made. Its arguments outlive
-// it.
+// names again on the way out: decision() is the only place where a classifier's Decision is made. Its
+// arguments outlive it.
 class RouteCall {
  public:
   // Throws a UsageError for options that are out of range, name no route, or leave none.
@@ -23,6 +23,7 @@ class RouteCall {
   RouteCall& operator=(const RouteCall&) = delete;
 
   const Router::State& state() const { return state_; }
+  const RouteOptions& options() const { return options_; }
   const Query& query() const { return query_; }
 
   // The request outlives the results of these.

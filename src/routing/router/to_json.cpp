@@ -30,6 +30,11 @@ std::string json_list(const Items& items, const Format& format) {
 }
 
 std::string json_candidate(const Candidate& candidate) {
+  if (candidate.quality) {
+    return fmt::format(R"({{"route":{},"probability":{},"quality":{},"cost":{}}})",
+                       json_string(candidate.route), candidate.probability, *candidate.quality,
+                       number_or_null(candidate.cost));
+  }
   return fmt::format(R"({{"route":{},"probability":{}}})", json_string(candidate.route),
                      candidate.probability);
 }

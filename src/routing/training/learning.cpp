@@ -15,6 +15,7 @@
 #include "routing/format/provenance.h"
 #include "routing/format/route_details.h"
 #include "routing/linalg/matrix.h"
+#include "routing/router/outcome_method.h"
 #include "routing/router/view.h"
 #include "routing/training/recipes.h"
 #include "routing/training/update_plan.h"
@@ -261,6 +262,9 @@ Lesson removal_of(const Router::State& state, const std::vector<std::size_t>& ro
 Router learn(const Router& router, const Lesson& lesson, const ProgressCallback& progress,
              const std::optional<Replay>& replay) {
   const Router::State& before = Router::State::of(router);
+  refuse_outcome_router(before.info, "learn in place",
+                        "add the new outcomes to its data, and train it again");
+  require_labels(lesson.examples);
   const bool replays = replay && before.keeps_rows();
   UpdatePlan plan(before, lesson);
   if (replays) {

@@ -115,16 +115,31 @@ void adapt_to_paper(const Settings& settings, const ProgressCallback& progress, 
   }
 }
 
-}  // namespace
-
-void choose_recipe(const Method& method, const TrainOptions& options, const ProgressCallback& progress,
-                   TrainingSet& set, Router::State& state) {
+void start_recipe(int default_tokens, const TrainOptions& options, Router::State& state) {
   const inference::Model& model = state.classifier.loaded->model;
-  state.recipe = plain_recipe(model.tokenizer, model.token_limit(options.max_tokens, method.max_tokens));
+  state.recipe = plain_recipe(model.tokenizer, model.token_limit(options.max_tokens, default_tokens));
   if (options.harness_tags) {
     check_harness_tags(*options.harness_tags);
     state.recipe.harness_tags = *options.harness_tags;
   }
+}
+
+}  // namespace
+
+void choose_outcome_recipe(std::span<const Example> examples, const TrainOptions& options,
+                           const ProgressCallback& progress, Router::State& state) {
+  start_recipe(Method().max_tokens, options, state);
+  adapt_to_paper(options.settings, progress, state);
+  const inference::Model& model = state.classifier.loaded->model;
+  if (model.shape.decoder) set_sink_aside(model, state.recipe);
+  state.recipe.reads_tail = true;
+  state.recipe.reads_history = std::ranges::any_of(
+      examples, [](const Example& example) { return example.request.messages.size() > 1; });
+}
+
+void choose_recipe(const Method& method, const TrainOptions& options, const ProgressCallback& progress,
+                   TrainingSet& set, Router::State& state) {
+  start_recipe(method.max_tokens, options, state);
   if (method.from_paper) {
     adapt_to_paper(options.settings, progress, state);
   } else {

@@ -11,6 +11,10 @@ namespace turnout::routing {
 void choose_recipe(const Method& method, const TrainOptions& options, const ProgressCallback& progress,
                    TrainingSet& set, Router::State& state);
 
+// The same for a router of outcomes, which reads both ends of a prompt as it was written.
+void choose_outcome_recipe(std::span<const Example> examples, const TrainOptions& options,
+                           const ProgressCallback& progress, Router::State& state);
+
 // Visits the parts of an example that can reach the model.
 void for_texts_read(const InputRecipe& recipe, const Request& request,
                     const std::function<void(std::string_view)>& visit);

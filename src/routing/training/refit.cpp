@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "routing/format/provenance.h"
+#include "routing/router/outcome_method.h"
 #include "routing/training/fitting.h"
 #include "routing/training/learning.h"
 #include "routing/training/training.h"
@@ -33,6 +34,8 @@ class Refitter {
  public:
   Refitter(const Router& router, const std::vector<Example>& validation, const ProgressCallback& progress)
       : state_(Router::State::of(router)), progress_(progress) {
+    refuse_outcome_router(state_.info, "be refitted", "train it again on its data");
+    require_labels(validation);
     if (!state_.keeps_rows()) {
       fail<UsageError>("a router of the method {} cannot be refitted; export its examples and train it again",
                        excerpt(state_.info.method));
@@ -152,6 +155,7 @@ Refit gated_refit(const Router& router, const std::vector<Example>& validation, 
 namespace turnout {
 
 Refit refit(const Router& router, const RefitOptions& options, const ProgressCallback& progress) {
+  routing::require_labels(options.check);
   const routing::RefitCheck check = [&](const Router& refitted) {
     return routing::check_replacement(router, refitted, options.check, {}, progress);
   };
@@ -159,6 +163,8 @@ Refit refit(const Router& router, const RefitOptions& options, const ProgressCal
 }
 
 Dataset export_dataset(const Router& router) {
+  routing::refuse_outcome_router(router.info(), "be exported, since it keeps none of its prompts",
+                                 "use the data that it was trained on");
   return routing::dataset_of(Router::State::of(router).examples, router.info());
 }
 

@@ -13,6 +13,7 @@
 #include "routing/training/fitting.h"
 #include "routing/training/gate.h"
 #include "routing/training/model_choice.h"
+#include "routing/training/outcome_training.h"
 #include "routing/training/training.h"
 #include "turnout/activations.h"
 
@@ -77,6 +78,7 @@ std::optional<FitRows> rows_with_histories(std::span<const Example> examples, co
 
 Router train_router(std::span<const Example> examples, const TrainOptions& options, const Runtime& runtime,
                     const std::function<inference::Model(std::string_view)>& open_model) {
+  if (asks_for_outcomes(examples, options)) return train_on_outcomes(examples, options, runtime, open_model);
   const std::optional<FitRows> rows = rows_with_histories(examples, options);
   std::shared_ptr<inference::LoadedModel> loaded;
   const auto open = [&](std::string_view name) {
@@ -121,6 +123,8 @@ Router train_on_chosen_model(std::span<const Example> examples, TrainOptions opt
 namespace turnout {
 
 Router Router::train(std::span<const Example> examples, const TrainOptions& options, const Runtime& runtime) {
+  if (routing::asks_for_outcomes(examples, options))
+    return routing::train_on_named_model(examples, options, runtime);
   if (options.method == kLlmMethod) return routing::make_llm_router(examples, options);
   if (routing::leaves_model_open(options)) return routing::train_on_chosen_model(examples, options, runtime);
   return routing::train_on_named_model(examples, options, runtime);
