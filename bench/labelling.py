@@ -25,7 +25,7 @@ def main() -> None:
         "--turnout", type=Path, default=BUILD / "turnout", metavar="PATH", help="the program to measure"
     )
     parser.add_argument("--threads", type=int, default=0, help="passed to the program")
-    parser.add_argument("--seeds", type=int, default=100, help="for coverage: how many draws to label")
+    parser.add_argument("--seeds", type=int, default=40, help="for coverage: how many draws to label")
     parser.add_argument("--plot", type=Path, metavar="FILE.svg", help="for labels: draw the errors")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

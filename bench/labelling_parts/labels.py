@@ -1,6 +1,5 @@
 """What labels gain, and whether the error that they measure is true. The set's own labels fill them in."""
 
-import random
 import re
 from pathlib import Path
 from statistics import fmean
@@ -10,7 +9,8 @@ from labelling_parts.bench import FIGURES, Bench, cells, print_row, start_table
 
 SET = "near_banking77"
 COUNTS = (50, 100, 200, 400)
-MAX_ERROR = 0.1
+LOG_SIZE = 2000
+MAX_ERROR = 0.15
 MEASURED = re.compile(r"wrong among routed +([\d.]+)%.*interval ([\d.]+)% to ([\d.]+)%")
 
 
@@ -60,26 +60,30 @@ def plot(file: Path, curves: dict[str, list[tuple[int, Row]]]) -> None:
 
 
 def coverage(bench: Bench) -> None:
-    """Each draw has the same chosen rows and new random ones. The truth is the rest of the same traffic."""
-    examples: list[str | Path] = [bench.data / SET / "train_10shot.jsonl", "--model", "small"]
+    """The guide's steps from the routes' names, with a new draw each time. Other traffic gives the truth."""
     traffic = bench.rows(f"{SET}/traffic")
-    chosen = labelled(bench, bench.train("first", *examples), bench.log(traffic), "-n", 120, "--random", 0)
-    texts = {row["text"] for row in chosen}
-    traffic = [row for row in traffic if row["text"] not in texts]
-    covered, gaps, kept = [], [], []
-    for seed in range(bench.seeds):
-        rows = random.Random(seed).sample(traffic, 1700)
-        file = bench.file("labels", chosen + [row | {"drawn": "random"} for row in rows[:200]])
-        rest, router = bench.file("rest", rows[200:]), bench.scratch / "router.turnout"
-        has_budget = seed % 2 == 1
-        budget = ["--max-error", str(MAX_ERROR)] if has_budget else []
-        report = bench.run("train", *examples, file, *budget, "-o", router, "--overwrite")
-        true = 100 * bench.scores(router, rest)["wrong_among_routed_rate"]
-        if has_budget and "not promised" not in report:
-            kept.append(true <= 100 * MAX_ERROR)
-        if not has_budget and (found := MEASURED.search(report)):
-            error, low, high = map(float, found.groups())
-            covered.append(low <= true <= high)
-            gaps.append(error - true)
-    start_table("The 95% interval covers the true error", "Measured less true, mean", "Promises of 10% kept")
-    print_row(f"{sum(covered)} of {len(covered)}", f"{fmean(gaps):+.1f}", f"{sum(kept)} of {len(kept)}")
+    log, rest = bench.log(traffic[:LOG_SIZE]), bench.file("rest", traffic[LOG_SIZE : 2 * LOG_SIZE])
+    names = sorted({row["label"] for row in bench.rows(f"{SET}/train_10shot")})
+    data: list[str | Path] = [
+        bench.file("names", ({"label": name} for name in names)),
+        "--traffic",
+        log,
+        "--model",
+        "small",
+    ]
+    first, router = bench.train("first", *data), bench.scratch / "router.turnout"
+    start_table("Labels", "Budget", "Interval covers the truth", "Measured less true", "Promises kept")
+    for count, budget in ((200, []), (400, ["--max-error", str(MAX_ERROR)])):
+        covered, gaps, kept = [], [], []
+        for seed in range(bench.seeds):
+            file = bench.file("labels", labelled(bench, first, log, "-n", count, "--seed", seed))
+            report = bench.run("train", file, *data, *budget, "-o", router, "--overwrite")
+            true = 100 * bench.scores(router, rest)["wrong_among_routed_rate"]
+            if budget and "not promised" not in report:
+                kept.append(true <= 100 * MAX_ERROR)
+            if found := MEASURED.search(report):
+                error, low, high = map(float, found.groups())
+                covered.append(low <= true <= high)
+                gaps.append(error - true)
+        promises = [f"{MAX_ERROR:.0%}", f"{sum(kept)} of {len(kept)}"] if budget else ["", ""]
+        print_row(count, promises[0], f"{sum(covered)} of {len(covered)}", f"{fmean(gaps):+.1f}", promises[1])

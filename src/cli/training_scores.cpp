@@ -59,6 +59,8 @@ std::string describe_sample(const RouterInfo& info) {
       to_text(info.sample_routing) +
       fmt::format("on {} drawn at random from your traffic, each routed by a fit that had not seen it\n",
                   counted(requests, "request"));
+  if (info.budget)
+    text += "the budget's threshold was set on them too, so go by the budget and not by this share\n";
   if (info.sample_model_labelled > 0) {
     text += fmt::format("{} of them are model-labelled, so for those it is agreement with that model\n",
                         info.sample_model_labelled);

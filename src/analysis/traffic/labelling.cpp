@@ -57,7 +57,9 @@ std::vector<Unlabelled> shuffled_unlabelled(const Router& router, const Traffic&
   std::vector<Unlabelled> requests;
   for (const Request& given : traffic.requests) {
     Request request = as_labelled(given, routing::recipe_of(router));
-    if (trim(routing::text_of(request)).empty()) continue;
+    const routing::Reading reading = routing::read_request(routing::model_of(router)->model.tokenizer,
+                                                           routing::recipe_of(router), request);
+    if (reading.empty && !reading.has_illegible) continue;  // it could not be an example
     const std::int64_t hash = routing::hash_of(request);
     const auto same = examples.find(hash);
     if (same != examples.end() && same->second > 0) {
@@ -214,8 +216,8 @@ Selection choose_for_labelling(const Router& router, const Traffic& traffic, con
       routing::nearest_rows(pool.vectors, pool.vectors, kNeighboursCovered, routing::model_of(router)->pool),
       weights_of(pool), pool.nearest);
   std::vector<RequestToLabel> drawn;
-  const auto random_count =
-      static_cast<std::size_t>(std::lround(options.random_share * static_cast<double>(count)));
+  const auto share = static_cast<std::size_t>(std::lround(options.random_share * static_cast<double>(count)));
+  const std::size_t random_count = std::max(share, count - std::min(count, pool.wordings.size()));
   for (const Unlabelled& row : std::span(requests).first(random_count)) {
     drawn.push_back({row.request, true});
     const auto wording = pool.by_hash.find(row.hash);

@@ -158,7 +158,8 @@ void run_label(const LabelCommand& command, const Runtime& runtime) {
     requests = read_requests_to_label(command.output);
     const bool has_blanks = std::ranges::any_of(requests, &std::string::empty, &RequestToLabel::label);
     if (!has_blanks)
-      fail("{}: is all labelled; for more requests, name a new file", printable(command.output));
+      fail("{}: is all labelled; train on it, and then label with the new router into a new file",
+           printable(command.output));
     if (!asks && !has_judge)
       fail("{}: exists; go on with it at a terminal or with --judge, or name a new file",
            printable(command.output));

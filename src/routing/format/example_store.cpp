@@ -95,6 +95,12 @@ struct Columns {
 
   // Blanks the rows, which ascend. Their messages stay, with no role or content.
   void erase(std::span<const std::size_t> rows) {
+    // A sample that has lost a row, perhaps for being a mistake, is no longer random.
+    if (std::ranges::any_of(rows, [&](std::size_t row) { return (flags[row] & kDrawnAtRandom) != 0; })) {
+      for (std::uint8_t& bits : flags) {
+        if ((bits & kDrawnAtRandom) != 0) bits ^= kDrawnAtRandom | kDrawnByChoice;
+      }
+    }
     std::vector<bool> goes(string_ends.size());
     for (const std::size_t row : rows) {
       routes[row] = -1;

@@ -113,6 +113,10 @@ double binomial_cdf(std::size_t errors, std::size_t trials, double rate) {
   return sum;
 }
 
+bool can_promise(std::size_t errors, std::size_t routed, double max_error) {
+  return errors < routed && binomial_cdf(errors, routed, max_error) <= kBudgetRisk;
+}
+
 ErrorBudget meet_error_budget(std::span<const OutOfFoldRow> rows, std::span<const float> exit_scores,
                               double max_error, Thresholds& thresholds) {
   ErrorBudget budget{.max_error = max_error, .rows = rows.size()};
@@ -123,8 +127,7 @@ ErrorBudget meet_error_budget(std::span<const OutOfFoldRow> rows, std::span<cons
     trial.certainty = certainty;
     const RoutingCounts counts = count_routing(rows, exit_scores, trial);
     const std::size_t wrong = counts.routed_wrong + counts.negatives_routed;
-    budget.promised =
-        counts.routed_right > 0 && binomial_cdf(wrong, counts.routed_right + wrong, max_error) <= kBudgetRisk;
+    budget.promised = can_promise(wrong, counts.routed_right + wrong, max_error);
     if (budget.promised) break;
   }
   thresholds.certainty =

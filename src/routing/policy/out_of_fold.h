@@ -37,6 +37,10 @@ std::optional<float> fit_exit_score(std::span<const OutOfFoldRow> rows,
 ErrorBudget meet_error_budget(std::span<const OutOfFoldRow> rows, std::span<const float> exit_scores,
                               double max_error, Thresholds& thresholds);
 
+// Whether so few errors among these routed rows show, with that confidence, that the rate is within the
+// budget.
+bool can_promise(std::size_t errors, std::size_t routed, double max_error);
+
 // The chance of at most `errors` in `trials`.
 double binomial_cdf(std::size_t errors, std::size_t trials, double rate);
 

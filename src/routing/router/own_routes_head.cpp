@@ -67,18 +67,29 @@ class OwnRoutesHead final : public Head {
     Scores scores{.routes = std::vector<float>(routes_.size()),
                   .stance = of_router.stance,
                   .declining = of_router.declining};
-    if (!known_.empty()) score_known(of_router, scores);
+    const Prediction own = prediction_of(stage_.calibration, of_router);
+    if (!known_.empty()) score_known(of_router, own, scores);
     if (space_) score_described(features.values.last(shape.width(Site::kHidden)), scores);
     scores.scope = log_of_sum(scores.routes);
-    scores.scope_evidence = {scores.scope};
+    scores.scope_evidence = {std::min(scores.scope, most_odds_for(routes_[best_route(scores)], own))};
     return scores;
   }
 
  private:
+  // Among fewer rivals any route is more confident. So a guarded one that the router itself would hold back
+  // gets too low a chance to pass its guard here.
+  float most_odds_for(const OwnRoute& route, const Prediction& own) const {
+    constexpr float kHighestFailing = 0.94F;
+    const Thresholds& thresholds = router_.classifier.thresholds;
+    if (!route.is_known || thresholds.route_confidence[route.namesake] == 0) return INFINITY;
+    if (own.route == route.namesake && verdict_of(thresholds, own) == Verdict::kRouted) return INFINITY;
+    const float chance = kHighestFailing * thresholds.route_confidence[route.namesake];
+    return std::log(chance / (1 - chance));
+  }
+
   // A route of the router's that the request lacks counts as none.
-  void score_known(const Scores& of_router, Scores& scores) const {
-    Classification answer{.prediction = prediction_of(stage_.calibration, of_router),
-                          .nearest = of_router.nearest};
+  void score_known(const Scores& of_router, const Prediction& own, Scores& scores) const {
+    Classification answer{.prediction = own, .nearest = of_router.nearest};
     discount_opaque_examples(router_.examples, answer);
     const Prediction& best = answer.prediction;
     const bool weighs_near_misses = !stage_.calibration.certainty_weights.empty() && best.in_scope > 0;

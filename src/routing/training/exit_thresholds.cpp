@@ -149,12 +149,17 @@ void fit_stages(Fit& fit, const TrainOptions& options, Router::State& state) {
   const std::vector<OutOfFoldRow> sample = drawn_as(Draw::kRandom, from_traffic);
   RouterInfo& info = state.info;
   if (options.max_error) {
-    // A sample of the traffic is what a promise is about, so nothing else may dilute it.
-    std::vector<OutOfFoldRow> rows = sample.empty() ? validated : sample;
-    const std::size_t labelled = rows.size() - std::ranges::count(rows, kNoRoute, &OutOfFoldRow::route);
-    if (sample.empty() && labelled < kEnoughValidation) rows.insert(rows.end(), folds.begin(), folds.end());
+    // The folds are kinder than traffic, so they count only if the rows from it are too few to promise
+    // anything.
+    const bool sample_can_promise = can_promise(0, sample.size(), *options.max_error);
+    const std::size_t labelled =
+        validated.size() - std::ranges::count(validated, kNoRoute, &OutOfFoldRow::route);
+    std::vector<OutOfFoldRow> rows = validated;
+    rows.insert(rows.end(), sample.begin(), sample.end());
+    if (!sample_can_promise && labelled < kEnoughValidation)
+      rows.insert(rows.end(), folds.begin(), folds.end());
     info.budget = meet_error_budget(rows, exit_scores, *options.max_error, thresholds);
-    info.budget->on_sample = !sample.empty();
+    info.budget->on_sample = !sample.empty() && rows.size() == sample.size();
   }
   const CascadeMetrics on_folds = metrics_of(folds, exit_scores, thresholds);
   const CascadeMetrics on_validation = metrics_of(validated, exit_scores, thresholds);

@@ -192,8 +192,10 @@ Router::State apply_plan(const Router::State& before, UpdatePlan& plan, std::int
     state.info.truncated += reading.truncated ? 1 : 0;
     prompts.push_back(std::move(reading.prompt));
     const History given = history_of(*row.example);
-    const History history{true,       row.correction,         true, given.time != 0 ? given.time : time,
-                          given.draw, given.is_model_labelled};
+    // A lesson merges repeats and passes over what is known, so what it adds is no fair sample.
+    const Draw draw = given.draw == Draw::kNone ? Draw::kNone : Draw::kChosen;
+    const History history{true, row.correction,         true, given.time != 0 ? given.time : time,
+                          draw, given.is_model_labelled};
     const std::string_view text = text_of(row.example->request);
     const bool holds_alone = is_opaque(model.tokenizer, text, state.recipe.legibility) ||
                              (state.recipe.legibility != Legibility::kAny && is_stray(text));

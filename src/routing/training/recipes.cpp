@@ -162,6 +162,12 @@ void for_texts_read(const InputRecipe& recipe, const Request& request,
 }
 
 Reading read_example(const Router::State& state, const Example& example, Extract extract) {
+  if (example.request.routes) {
+    fail(
+        "{}: has routes of its own, so its label says nothing of the router's; remove them, or use it for "
+        "eval",
+        place_of(example));
+  }
   Reading reading = read_request(state.classifier.loaded->model.tokenizer, state.recipe,
                                  Conversation(example.request, state.recipe.harness_tags), extract);
   if (reading.empty && !reading.has_illegible)

@@ -94,7 +94,8 @@ class Refitter {
     if (!missed_it(refitted.info()))
       return budget_broken_by_corrections(refitted, options_.validation, progress_);
     return fmt::format(
-        "it cannot promise that at most {:g}% of routed requests go wrong; give it more validation examples",
+        "it cannot promise that at most {:g}% of routed requests go wrong; give it more validation examples, "
+        "or train it with more random labels",
         100 * *max_error);
   }
 

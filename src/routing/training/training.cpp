@@ -225,6 +225,14 @@ void Training::add_advice() {
   std::vector<std::string>& advice = state_->info.advice;
   if (auto sentence = model_advice(set_, options_, model()->model)) advice.push_back(*std::move(sentence));
   if (auto sentence = bare_names_advice(set_)) advice.push_back(*std::move(sentence));
+  if (set_.discounted > 0) {
+    advice.push_back(
+        fmt::format("{} of the rows drawn at random repeat others, as if a file was given twice, so they "
+                    "were not counted",
+                    set_.discounted));
+  }
+  if (method_.from_paper && std::ranges::count(set_.rows, Draw::kRandom, &TrainingSet::Row::draw) > 0)
+    advice.emplace_back("only the default method measures its error on rows drawn at random");
   const Tap& tap = taps()[0];
   if (tap.pooling == Pooling::kFirst && model()->model.shape.decoder)
     advice.emplace_back(
@@ -256,8 +264,9 @@ Router Training::finish(const inference::Backbone& backbone) {
 
   RouterInfo& info = state_->info;
   info.settings.insert(fit.settings.begin(), fit.settings.end());
-  info.sample_model_labelled = std::ranges::count_if(
-      set_.rows, [](const auto& row) { return row.draw == Draw::kRandom && row.is_model_labelled; });
+  info.sample_model_labelled = method_.from_paper ? 0 : std::ranges::count_if(set_.rows, [](const auto& row) {
+    return row.draw == Draw::kRandom && row.is_model_labelled;
+  });
   info.layers = deepest_layer(state_->classifier.stages.back().head->taps());
   state_->examples = set_.to_store();
   mark_opaque_examples(*state_);

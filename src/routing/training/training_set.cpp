@@ -1,6 +1,7 @@
 #include "routing/training/training_set.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <tuple>
 #include <utility>
@@ -46,6 +47,7 @@ TrainingSet::TrainingSet(std::span<const Example> examples, std::span<const Rout
     : routes(route_names(examples, given)), is_learned(routes.size()) {
   for (const std::string& name : routes) details.push_back({name});
   add_examples(examples);
+  discount_doubled_sample();
   assign_folds(seed);
   add_details(given);
 }
@@ -94,25 +96,48 @@ void TrainingSet::add_examples(std::span<const Example> examples) {
   }
 }
 
-// Deals each route's groups to the folds in turn, unless it has only one. A seed starts each round elsewhere.
-// Requests from the traffic are dealt one by one, as the next request may well be a copy of an earlier one.
+// In a real sample most texts come once. Where many come twice, a file was given twice, and the copies would
+// count as evidence.
+void TrainingSet::discount_doubled_sample() {
+  constexpr std::size_t kMinRepeated = 8;
+  std::map<std::int64_t, std::size_t> times;
+  for (const Row& row : rows) {
+    if (row.draw == Draw::kRandom) ++times[hash_of(row.example->request)];
+  }
+  const std::size_t repeated =
+      std::ranges::count_if(times, [](const auto& entry) { return entry.second > 1; });
+  if (repeated < kMinRepeated || 3 * repeated < times.size()) return;
+  for (Row& row : rows) {
+    if (row.draw != Draw::kRandom || --times[hash_of(row.example->request)] == 0) continue;
+    row.draw = Draw::kChosen;
+    ++discounted;
+  }
+}
+
+// Deals each route's groups to the folds in turn. A seed starts each round elsewhere. Groups of requests from
+// the traffic are dealt apart from the others, since those must leave the route something in every fold.
 void TrainingSet::assign_folds(unsigned seed) {
   Random random(seed);
   std::vector<std::size_t> starts(routes.size() + 1);
   std::vector<std::size_t> dealt(routes.size() + 1);
   std::vector<std::size_t> drawn(routes.size() + 1);
-  std::optional<std::size_t> group;
-  for (Row& row : rows) {
-    const std::size_t hand = std::min(row.route, routes.size());  // negatives share the last
-    if (row.draw != Draw::kNone) {
-      row.fold = static_cast<int>((hand + drawn[hand]++) % kFolds);
-      continue;
-    }
-    if (std::exchange(group, row.group) != row.group) {
+  for (auto first = rows.begin(); first != rows.end();) {
+    const auto end =
+        std::find_if(first, rows.end(), [&](const Row& row) { return row.group != first->group; });
+    const std::span<Row> group(first, end);
+    const std::size_t hand = std::min(first->route, routes.size());  // negatives share the last
+    std::size_t fold = hand;
+    if (std::ranges::count(group, Draw::kNone, &Row::draw) == 0) {
+      fold += drawn[hand]++;
+    } else {
       if (seed != 0 && dealt[hand] % kFolds == 0) starts[hand] = random.below(kFolds);
-      ++dealt[hand];
+      fold += starts[hand] + ++dealt[hand];
     }
-    row.fold = static_cast<int>((hand + starts[hand] + dealt[hand]) % kFolds);
+    // What was drawn at random twice will come again, and the finished router will have seen it.
+    std::size_t draws = 0;
+    for (Row& row : group)
+      row.fold = static_cast<int>((fold + (row.draw == Draw::kRandom ? draws++ : 0)) % kFolds);
+    first = end;
   }
   for (Row& row : rows) {
     if (row.draw == Draw::kNone && row.route != kNoRoute && dealt[row.route] < 2) row.fold = kNeverHeldOut;

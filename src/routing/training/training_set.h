@@ -43,9 +43,11 @@ struct TrainingSet {
   std::vector<RouteDetails> details;  // by route, as RouterInfo has them
   std::vector<bool> is_learned;       // by route: whether its name and description came from a lesson
   std::vector<Row> rows;
+  std::size_t discounted = 0;  // copies of random rows that are no longer counted as such
 
  private:
   void add_examples(std::span<const Example> examples);
+  void discount_doubled_sample();
   void assign_folds(unsigned seed);
   void add_details(std::span<const RouteDetails> given);
 

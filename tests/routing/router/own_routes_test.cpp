@@ -4,6 +4,7 @@
 #include "support/support.h"
 #include "turnout/activations.h"
 #include "turnout/evaluation.h"
+#include "turnout/learning.h"
 
 namespace turnout::routing {
 namespace {
@@ -73,6 +74,8 @@ TEST_F(OwnRoutes, KeepTheGuardAndTheSwitchOfTheirName) {
   EXPECT_EQ(trained({.routes = {{"digits", "1"}}}).route(request).route, "digits");
   const Decision guarded = trained({.routes = {{"digits", "1", 1.0}}}).route(request);
   EXPECT_EQ(guarded.doubt, Doubt::kMinConfidence);
+  const Router strict = trained({.routes = {{.name = "digits", .min_confidence = 1.0}}});
+  EXPECT_EQ(strict.route(with({{"digits"}})).verdict, Verdict::kAmbiguous);
 
   const Decision denied = router_.route(request, {.deny = {"digits", "marks"}});
   EXPECT_EQ(denied.route, std::nullopt);
@@ -99,6 +102,8 @@ TEST_F(OwnRoutes, AreRefusedPastTheLimitsAndInAPrefill) {
   EXPECT_THAT(error_with({{std::string(kMaxRouteNameBytes + 1, 'a')}}), HasSubstr("1 to 256 bytes"));
   EXPECT_THAT(error_with({late_, {"x", "other"}}), HasSubstr("two routes called 'x'"));
   EXPECT_THAT(error_of([&] { const Prefill prefill(router_, with({late_})); }), HasSubstr("call route()"));
+  EXPECT_THAT(error_of([&] { learn(router_, {{{with({}), std::nullopt}}}); }),
+              HasSubstr("has routes of its own"));
   const std::string start(kMaxDescriptionBytes, '1');
   EXPECT_EQ(router_.route(with({{"a", start + " b c"}})), router_.route(with({{"a", start}})));
 }

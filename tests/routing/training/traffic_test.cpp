@@ -158,27 +158,41 @@ TEST_F(TrafficTraining, OnlyRandomRowsMeasureAndEachIsUnseen) {
   EXPECT_EQ(from_export.info().sample_model_labelled, 1);
 }
 
-TEST_F(TrafficTraining, LearnedRandomRowsMeasureTheRefit) {
-  const std::vector<Example> random = drawn(toy_examples(10, 4), "random");
-  const Router taught = learn(trained(few_, {}), {.examples = random});
-  EXPECT_EQ(taught.info().sample_routing.examples, 0);
-  const Refit again = refit(taught, {.check = toy_examples(5, 6)});
-  ASSERT_TRUE(again.kept) << again.reason;
-  EXPECT_EQ(again.router.info().sample_routing.examples, random.size());
+TEST_F(TrafficTraining, NoCopyOfARandomRowFlattersIt) {
+  std::vector<Example> random = drawn(toy_examples(10, 4), "random");
+  for (std::size_t i = 0; i < 9; ++i) random[i].route = random[i].route == "marks" ? "digits" : "marks";
+  for (const char* how : {"random", "chosen", ""}) {
+    const Router router = trained(joined(joined(few_, random), drawn(random, how)), {});
+    EXPECT_EQ(router.info().sample_routing.examples, random.size()) << how;
+    EXPECT_LE(router.info().sample_routing.routed_right, random.size() - 8) << how;
+  }
+  // One request that is really asked often counts each time, and is known by then.
+  const std::vector<Example> common = drawn(std::vector<Example>(10, {"w x y z", "marks"}), "random");
+  EXPECT_EQ(trained(joined(few_, common), {}).info().sample_routing.routed_right, 10);
 }
 
-TEST_F(TrafficTraining, ABudgetRestsOnTheSampleAlone) {
+TEST_F(TrafficTraining, ALessonNeverLeavesAnUnfairSample) {
+  const std::vector<Example> random = drawn(toy_examples(10, 4), "random");
+  const auto measured_after = [&](const Router& router, const Lesson& lesson) {
+    return trained(export_dataset(learn(router, lesson)).examples, {}).info().sample_routing.examples;
+  };
+  EXPECT_EQ(measured_after(trained(few_, {}), {.examples = random}), 0);
+  const Router router = trained(joined(few_, random), {});
+  EXPECT_EQ(measured_after(router, {.examples = toy_examples(1, 7)}), random.size());
+  EXPECT_EQ(measured_after(router, {.remove_examples = {random[0].request}}), 0);
+}
+
+TEST_F(TrafficTraining, ABudgetRestsOnTheSampleAloneIfThatIsLargeEnough) {
   const std::vector<Example> many = toy_examples(60, 1);
   const auto budget_with = [&](int per_route) {
     return trained(joined(many, drawn(toy_examples(per_route, 4), "random")), {.max_error = 0.05})
         .info()
         .budget.value();
   };
-  const ErrorBudget thin = budget_with(3);
-  EXPECT_TRUE(thin.on_sample);
-  EXPECT_EQ(thin.rows, 9);
-  EXPECT_FALSE(thin.promised);
-  EXPECT_TRUE(budget_with(40).promised);
+  EXPECT_FALSE(budget_with(3).on_sample);
+  const ErrorBudget budget = budget_with(40);
+  EXPECT_TRUE(budget.on_sample && budget.promised);
+  EXPECT_EQ(budget.rows, 120);
 }
 
 }  // namespace

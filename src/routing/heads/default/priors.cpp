@@ -78,7 +78,7 @@ void set_vote_priors(std::span<const std::size_t> examples, float traffic_length
   constexpr float kOddsForSentences = 0.7F;
   const auto wordy =
       static_cast<float>(std::clamp(std::log(fitted.tokens_per_route / kTokensOfName), 0.0, 1.0));
-  fitted.certainty_prior.back().mean += kOddsForSentences * wordy * blend.described * (1 - blend.mapped);
+  fitted.certainty_prior.back().mean += kOddsForSentences * wordy * blend.described * (1 - blend.mapped / 2);
   fitted.scope_prior = blend([](const VotePriors& priors) { return priors.scope; });
   fitted.scope_ceiling = kScopeCeiling;
   fitted.share_of_wording_unseen = (1 - blend.described) * (1 - blend.mapped);

@@ -129,7 +129,12 @@ class TurnoutFitter final : public Fitter {
     if (is_plain()) candidates_ = {{taps_.back().layer}};
     // Each request that was drawn at random is needed for the measured error.
     splits_ = splits_of(folds_, std::ranges::count(draws_, Draw::kRandom) > 0 ? SIZE_MAX : kEnoughHeldOut);
-    for (Split& split : splits_) split.held_out.resize(std::min(split.held_out.size(), kMaxHeldOutInFold));
+    for (Split& split : splits_) {
+      const auto others = std::ranges::stable_partition(
+          split.held_out, [&](std::size_t row) { return draws_[row] == Draw::kRandom; });
+      split.held_out.resize(split.held_out.size() - others.size() +
+                            std::min(others.size(), kMaxHeldOutInFold));
+    }
     const bool exits =
         context_.early_exit &&
         labels_.size() >= std::max(kMinRowsForEarlyExit, kMinRowsPerRouteForEarlyExit * context_.routes) &&
