@@ -7,7 +7,6 @@
 #include <set>
 #include <utility>
 
-#include "base/fail.h"
 #include "base/utf8.h"
 #include "cli/console.h"
 #include "data/importers/formats.h"
@@ -65,24 +64,6 @@ void find_parents(Dataset& dataset, const std::vector<std::string>& routes) {
     write_message(fmt::format("took '{}' for the parent of the routes under it", excerpt(entry.first)));
 }
 
-// Whether one letter was added, dropped or changed, or two were swapped. Short names, and numbers, often
-// differ that little on purpose.
-bool is_slip_of(std::string_view a, std::string_view b) {
-  constexpr std::size_t kMinLetters = 6;
-  if (std::max(a.size(), b.size()) < kMinLetters) return false;
-  while (!a.empty() && !b.empty() && a.front() == b.front()) {
-    a.remove_prefix(1);
-    b.remove_prefix(1);
-  }
-  while (!a.empty() && !b.empty() && a.back() == b.back()) {
-    a.remove_suffix(1);
-    b.remove_suffix(1);
-  }
-  if (std::ranges::any_of(a, is_ascii_digit) || std::ranges::any_of(b, is_ascii_digit)) return false;
-  return std::max(a.size(), b.size()) <= 1 ||
-         (a.size() == 2 && b.size() == 2 && a[0] == b[1] && a[1] == b[0]);
-}
-
 }  // namespace
 
 void add_read_options(Flags& flags, ReadOptions& options) {
@@ -126,33 +107,6 @@ void write_layout(const Source& source) {
 
 void write_notes(const Source& source) {
   for (const std::string& note : source.notes) write_message(fmt::format("{}: {}", source.file, note));
-}
-
-void check_new_labels(const Dataset& dataset, const std::vector<std::string>& known) {
-  const auto is_drawn = [](const Example& example) {
-    return std::ranges::any_of(example.fields, [](const auto& field) { return field.first == "drawn"; });
-  };
-  std::set<std::string> routes(known.begin(), known.end());
-  for (const RouteDetails& route : dataset.routes) routes.insert(route.name);
-  for (const Example& example : dataset.examples) {
-    if (example.route && !is_drawn(example)) routes.insert(*example.route);
-  }
-  std::set<std::string> added;
-  for (const Example& example : dataset.examples) {
-    if (!example.route || routes.contains(*example.route) || !added.insert(*example.route).second) continue;
-    for (const std::string& route : routes) {
-      if (!is_slip_of(data::folded(*example.route), data::folded(route))) continue;
-      fail(
-          "{}:{}: there is no route '{}'; correct it to '{}', or if it is a new route, list it with the "
-          "others",
-          example.file, example.line, excerpt(*example.route), excerpt(route));
-    }
-  }
-  if (added.empty() || routes.empty()) return;
-  constexpr std::size_t kListed = 8;
-  write_message(fmt::format("the labels make {}: {}", counted(added.size(), "new route"),
-                            first_few(std::vector(added.begin(), added.end()), kListed,
-                                      [](const std::string& name) { return excerpt(name); })));
 }
 
 void warn_of_alike_routes(const Dataset& dataset) {

@@ -31,10 +31,6 @@ Traffic read_log(const std::string& file, std::size_t most, unsigned seed, const
 void write_layout(const Source& source);
 void write_notes(const Source& source);
 
-// A label of `turnout label`'s file may name a route that neither `known` nor the other data has. This says
-// so, and throws if that is one slip of the keys away from a route that they have.
-void check_new_labels(const Dataset& dataset, const std::vector<std::string>& known);
-
 // Warns of routes whose names nearly agree, since a typo in a label would otherwise make a route unnoticed.
 void warn_of_alike_routes(const Dataset& dataset);
 

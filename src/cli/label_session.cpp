@@ -12,7 +12,7 @@
 
 #include "base/utf8.h"
 #include "cli/console.h"
-#include "data/tables/names.h"
+#include "cli/new_labels.h"
 
 namespace turnout::cli {
 namespace {
@@ -21,6 +21,9 @@ constexpr int kCandidatesOffered = 5;
 constexpr std::size_t kMatchesOffered = 9;
 constexpr std::size_t kRequestBytesShown = 1200;
 constexpr std::size_t kContextBytesShown = 200;
+constexpr const char* kKeys =
+    "Enter accepts the suggestion, and a digit picks a route. Other keys:\n"
+    "  n  no route    /  type a route's name    s  skip    u  undo    q  save and stop\n";
 constexpr char kInterrupt = '\x03';
 constexpr char kEndOfInput = '\x04';
 
@@ -100,9 +103,7 @@ class Session {
       : router_(router), requests_(requests), save_(save) {}
 
   void run() {
-    write_output(
-        "Enter accepts the suggestion, and a digit picks a route. Other keys:\n"
-        "  n  no route    /  type a route's name    s  skip    u  undo    q  save and stop\n");
+    write_output(kKeys);
     while (at_ < requests_.size()) {
       if (!requests_[at_].label.empty()) {
         ++at_;
@@ -120,25 +121,23 @@ class Session {
     for (const Candidate& candidate : router_.route(row.request, {.top_k = kCandidatesOffered}).candidates)
       offered.push_back(candidate.route);
     show(row, offered);
-    while (true) {
-      const char key = Keyboard::key();
-      if (key == 'q' || key == kInterrupt || key == kEndOfInput) return false;
-      if (key == 's') {
-        history_.push_back({at_++});
-        write_output("skipped\n");
-        return true;
-      }
-      if (key == 'u' && !history_.empty()) {
-        undo();
-        return true;
-      }
-      std::optional<std::string> label = numbered(offered, key);
-      if ((key == '\n' || key == 'a') && !row.suggestion.empty()) label = row.suggestion;
-      if (key == 'n') label = kNoRouteLabel;
-      if (key == '/') label = typed_route();
-      if (label) give(*label);
-      if (label || key == '/') return true;
+    const char key = ascii_lowercase(std::string(1, Keyboard::key()))[0];
+    if (key == 'q' || key == kInterrupt || key == kEndOfInput) return false;
+    std::optional<std::string> label = numbered(offered, key);
+    if ((key == '\n' || key == 'a') && !row.suggestion.empty()) label = row.suggestion;
+    if (key == 'n') label = kNoRouteLabel;
+    if (key == '/') label = typed_route();
+    if (label) {
+      give(*label);
+    } else if (key == 's') {
+      history_.push_back({at_++});
+      write_output("skipped\n");
+    } else if (key == 'u') {
+      undo();
+    } else if (key != '/') {
+      write_output(fmt::format("\n\n{}", kKeys));
     }
+    return true;
   }
 
   void show(const RequestToLabel& row, std::span<const std::string> offered) const {
@@ -165,23 +164,26 @@ class Session {
     write_output("\nroute: ");
     const std::string typed = keyboard_.line();
     if (typed.empty()) return std::nullopt;
-    if (data::loosely_means_no_route(typed)) return std::string(kNoRouteLabel);
+    if (looks_like_none(typed)) return std::string(kNoRouteLabel);
     std::set<std::string> routes(router_.info().routes.begin(), router_.info().routes.end());
     for (const RequestToLabel& row : requests_) {
       if (!row.label.empty() && row.label != kNoRouteLabel) routes.insert(row.label);
     }
     if (routes.contains(typed)) return typed;
     std::vector<std::string> matches;
-    const std::string wanted = data::folded(typed);
+    const std::string wanted = name_key(typed);
     for (const std::string& route : routes) {
-      if (data::folded(route) == wanted) return route;
-      if (matches.size() < kMatchesOffered && data::folded(route).find(wanted) != std::string::npos)
+      const std::string key = name_key(route);
+      if (key == wanted) return route;
+      if (matches.size() < kMatchesOffered &&
+          (key.find(wanted) != std::string::npos || is_slip_of(wanted, key)))
         matches.push_back(route);
     }
-    write_output(fmt::format("{}  +  a new route called '{}'\nany other key goes back ? ",
-                             numbered_list(matches), printable(typed)));
+    write_output(
+        fmt::format("{}  +  a new route called '{}'\nEnter takes the first, and any other key goes back ? ",
+                    numbered_list(matches), printable(typed)));
     const char key = Keyboard::key();
-    return key == '+' ? std::optional(typed) : numbered(matches, key);
+    return key == '+' ? std::optional(typed) : numbered(matches, key == '\n' ? '1' : key);
   }
 
   // A request that was drawn several times is asked once.
@@ -198,6 +200,7 @@ class Session {
   }
 
   void undo() {
+    if (history_.empty()) return write_output("nothing to undo in this sitting\n");
     for (const std::size_t row : history_.back()) requests_[row].label.clear();
     at_ = history_.back()[0];
     history_.pop_back();

@@ -109,8 +109,10 @@ std::string describe_budget(const ErrorBudget& budget) {
                                "not promised: the data ({}) is too thin or too hard to show that {}\n"
                                "{}, or raise --max-error\n",
                                rows, promise,
-                               budget.on_sample ? "label more with `turnout label --random 100%`"
+                               budget.on_sample ? "label more requests, giving `turnout label` --random 100%"
                                                 : "give --validate more examples");
+  if (!budget.promised)
+    text += fmt::format("meanwhile it routes only with a certainty of {:g}%\n", 100 * (1 - budget.max_error));
   if (budget.rows > budget.negatives)
     text += fmt::format("it will route about {} of the requests that have a route\n", percent(budget.routed));
   if (budget.negatives == 0 && !budget.on_sample) {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdlib>
+#include <functional>
 
 #include "cli/program.h"
 #include "routing/llm/mock_llm.h"
@@ -36,7 +37,8 @@ class Label : public Program {
   }
 
   // Each answer is typed once the program has asked for one. Gives what the terminal showed.
-  std::string at_terminal(const Strings& answers) {
+  std::string at_terminal(
+      const Strings& answers, const std::function<void()>& before_each = [] {}, int status = 0) {
     const FileDescriptor terminal(posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC));
     std::array<char, 256> buffer{};
     EXPECT_EQ(grantpt(terminal.get()) + unlockpt(terminal.get()) +
@@ -53,10 +55,11 @@ class Label : public Program {
       const ssize_t count = read(terminal.get(), buffer.data(), buffer.size());
       if (count <= 0) break;
       shown.append(buffer.data(), count);
-      if (shown.ends_with("? ") || shown.ends_with("route: "))
-        write_all(terminal.get(), next == answers.end() ? "q" : *next++);
+      if (!shown.ends_with("? ") && !shown.ends_with("route: ")) continue;
+      before_each();
+      write_all(terminal.get(), next == answers.end() ? "q" : *next++);
     }
-    EXPECT_EQ(wait_for(process), 0) << shown;
+    EXPECT_EQ(wait_for(process), status) << shown;
     return shown;
   }
 
@@ -74,7 +77,7 @@ class Label : public Program {
 };
 
 TEST_F(Label, AsksAtATerminalAndGoesOnWhereItStopped) {
-  const std::string shown = at_terminal({"\x1b[1;2An", "s", "n", "u", "/", "MAR\n", "1", "\x03"});
+  const std::string shown = at_terminal({"\x1b[1;2An", "s", "n", "u", "?", "/", "MAR\n", "\n", "\x03"});
   EXPECT_THAT(shown, HasSubstr("with 2 of 5 rows labelled"));
   EXPECT_THAT(labels(), ElementsAre("oos", "", "marks", "", ""));
   at_terminal({"/", "sums\n", "+", "\n", "1"});
@@ -91,6 +94,9 @@ TEST_F(Label, AsksAtATerminalAndGoesOnWhereItStopped) {
 TEST_F(Label, NeverReplacesAFile) {
   EXPECT_THAT(turnout(command()).out, HasSubstr("5 of 120 requests, 2 of them at random"));
   expect_failure(turnout(command()), 1, {"exists; go on with it"});
+  const auto save_elsewhere = [&] { folder_.write("labels.jsonl", "saved by a spreadsheet"); };
+  EXPECT_THAT(at_terminal({"n"}, save_elsewhere, 1), HasSubstr("another program has changed it"));
+  EXPECT_EQ(read_file(labels_), "saved by a spreadsheet");
   labels_ = data_;
   expect_failure(turnout(command()), 1, {"is no row of `turnout label`"});
   EXPECT_EQ(read_file(data_), training_rows());
@@ -107,9 +113,13 @@ TEST_F(Label, KeepsAJudgesAnswersThroughAFailureAndMarksThem) {
 }
 
 TEST_F(Label, ASlipInALabelMakesNoRoute) {
-  const std::string slip = folder_.write("slip.csv", "text,label,drawn\nb c,lettres,random\n");
-  expect_failure(turnout({"train", data_, slip, "--dry-run"}), 1, {"slip.csv:2", "correct it to 'letters'"});
-  expect_failure(turnout({"learn", router_, slip}), 1, {"no route 'lettres'"});
+  const std::string slip = folder_.write("slip.csv",
+                                         "text,label,drawn\nb c,lettres,random\nw,n/a,random\nx,sum "
+                                         "total,chosen\ny,sum total,chosen\nz,sumtotl,chosen\n");
+  expect_failure(
+      turnout({"train", data_, slip, "--dry-run"}), 1,
+      {"'lettres' for 'letters' at", "slip.csv:2", "'n/a' for 'oos'", "'sumtotl' for 'sum total'"});
+  expect_failure(turnout({"learn", router_, slip}), 1, {"'lettres' for 'letters'"});
   EXPECT_THAT(turnout({"train", data_, "-o", router_, "--model", bert_}).err,
               HasSubstr("give --traffic again"));
 }

@@ -58,3 +58,10 @@ def test_any_router_chooses_among_a_requests_tools(agents: Router) -> None:
     rain, joke, refusal = agents.route_batch({"text": text, "routes": tools} for text in texts)
     assert (rain.route, joke.route, refusal.route) == ("get_forecast", None, None)
     assert refusal.declined == "delete_file"
+
+
+def test_a_router_of_descriptions_tells_refusals(helpdesk: Router) -> None:
+    assert helpdesk.route("don't order a new laptop for me").route is None
+    tools = [{"name": "delete_file", "description": "Delete a file from disk"}, {"name": "create_issue"}]
+    assert helpdesk.route({"text": "don't delete notes.txt", "routes": tools}).declined == "delete_file"
+    assert helpdesk.route({"text": "file a bug about the login crash", "routes": tools}).declined is None

@@ -132,10 +132,28 @@ std::vector<float> weights_of(const Pool& pool) {
   return weights;
 }
 
-// Groups in which most requests probably belong to no route. `names` gets each wording's group.
+// Among descriptions, a new subject may be near enough to some route and yet fit none clearly.
+bool lacks_a_route(const Pool& pool, const Rows& members) {
+  constexpr float kLikelyNoRoute = 0.65F;
+  constexpr float kPerhapsNoRoute = 0.35F;
+  constexpr float kUnclear = 0.3F;
+  const auto count = static_cast<float>(members.size());
+  float no_route = 0;
+  float certainty = 0;
+  std::size_t replies = 0;
+  for (const std::size_t member : members) {
+    no_route += pool.predictions[member].near_miss / count;
+    certainty += pool.predictions[member].certainty / count;
+    replies += pool.wordings[member].request->messages.size() > 1 ? 1 : 0;
+  }
+  // Replies such as order numbers are alike, and take their routes from their conversations.
+  if (2 * replies > members.size()) return false;
+  return no_route >= kLikelyNoRoute || (no_route >= kPerhapsNoRoute && certainty <= kUnclear);
+}
+
+// `names` gets each wording's group.
 std::vector<ProposedRoute> missing_routes(const Router& router, const Pool& pool,
                                           std::vector<std::string>& names) {
-  constexpr float kMinChanceOfNoRoute = 0.65F;
   const Rows rows = routing::indices(std::min(pool.wordings.size(), kMaxGrouped));
   const routing::Matrix vectors = pool.vectors.select_rows(rows);
   // Nearly all pairs of requests are unrelated, and their mean cosine is the squared length of their mean.
@@ -145,11 +163,7 @@ std::vector<ProposedRoute> missing_routes(const Router& router, const Pool& pool
                           static_cast<float>(rows.size() * rows.size());
   std::vector<Rows> groups = groups_of(std::span(pool.wordings).first(rows.size()), vectors, unrelated,
                                        routing::model_of(router)->pool);
-  std::erase_if(groups, [&](const Rows& members) {
-    float no_route = 0;
-    for (const std::size_t member : members) no_route += pool.predictions[member].near_miss;
-    return no_route < kMinChanceOfNoRoute * static_cast<float>(members.size());
-  });
+  std::erase_if(groups, [&](const Rows& members) { return !lacks_a_route(pool, members); });
 
   std::vector<ProposedRoute> proposals;
   proposals.reserve(groups.size());

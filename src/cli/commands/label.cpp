@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/file.h"
 #include "base/file_lock.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
@@ -76,7 +77,8 @@ std::string describe_groups(std::span<const ProposedRoute> groups) {
   constexpr std::size_t kGroupsListed = 10;
   constexpr std::size_t kTextsListed = 2;
   if (groups.empty()) return "";
-  std::string text = "these look like routes that you lack; label them with a new name, or with oos\n";
+  std::string text =
+      "no route clearly fits these, so you may lack one; if so, label them with its new name\n";
   for (const ProposedRoute& group : groups.first(std::min(groups.size(), kGroupsListed))) {
     text += fmt::format("{}: {}, nearest to '{}'\n", excerpt(group.name), counted(group.requests, "request"),
                         excerpt(group.nearest_route));
@@ -107,11 +109,21 @@ std::vector<RequestToLabel> choose_requests(const LabelCommand& command, const R
 // The answers that were paid for are saved, whatever happens to a later call.
 void ask_llm(const LlmLabeller& labeller, std::span<RequestToLabel> requests,
              const std::function<void()>& save, const ProgressCallback& progress) {
+  std::size_t unanswered = 0;
   for (std::size_t i = 0; i < requests.size(); ++i) {
     if (progress) progress({"labelling", i, requests.size()});
-    if (requests[i].label.empty() && labeller.label(requests[i])) save();
+    if (!requests[i].label.empty()) continue;
+    try {
+      unanswered += labeller.label(requests[i]) ? 0 : 1;
+    } catch (const Error& error) {
+      fail("{}; the answers so far are saved, so run this again to go on", error.what());
+    }
+    save();
   }
   if (progress) progress({"labelling", requests.size(), requests.size()});
+  if (unanswered > 0)
+    write_message(
+        fmt::format("{} of the judge's answers named no route, so those rows are still blank", unanswered));
 }
 
 std::string describe_labels(const LabelCommand& command, std::span<const RequestToLabel> requests) {
@@ -138,8 +150,12 @@ std::string describe_labels(const LabelCommand& command, std::span<const Request
         passed_over);
   if (labelled < requests.size())
     text +=
-        "fill in the column 'label' with a route, or with oos for none, or run this again at a terminal\n";
+        "to go on, run this again at a terminal, or fill in 'label' with a route or oos in a spreadsheet\n";
   return under_heading("saved", text + "then give the file to `turnout train`, beside your other data\n");
+}
+
+std::string contents_of(const std::string& file) {
+  return std::filesystem::exists(file) ? read_file(file) : "";
 }
 
 void run_label(const LabelCommand& command, const Runtime& runtime) {
@@ -148,7 +164,8 @@ void run_label(const LabelCommand& command, const Runtime& runtime) {
   if (!command.traffic.empty()) inputs.push_back(command.traffic);
   check_output("--output", command.output, inputs);
   const FileLock lock(command.output);
-  const bool resumes = std::filesystem::exists(command.output) && !std::filesystem::is_empty(command.output);
+  std::string on_disk = contents_of(command.output);
+  const bool resumes = !on_disk.empty();
   const bool has_judge = command.judge != LlmEndpoint();
   const bool asks = command.asks && !has_judge && is_at_terminal();
   if (!resumes && command.traffic.empty())
@@ -168,9 +185,16 @@ void run_label(const LabelCommand& command, const Runtime& runtime) {
   std::optional<LlmLabeller> labeller;
   if (has_judge) labeller.emplace(router, command.judge);
   const std::function<void()> save = [&] {
+    if (contents_of(command.output) != on_disk)
+      fail("{}: another program has changed it, so it is left as it is; run this again to go on from there",
+           printable(command.output));
     const InheritPrivacy privacy(inputs);
-    replace_file(command.output, to_text(requests, format));
+    on_disk = to_text(requests, format);
+    replace_file(command.output, on_disk);
   };
+  if (resumes && !command.traffic.empty())
+    write_message(
+        fmt::format("going on with the rows of {}, and choosing no more", printable(command.output)));
   if (!resumes) {
     requests = choose_requests(command, router, runtime);
     save();

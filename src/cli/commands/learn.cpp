@@ -9,6 +9,7 @@
 #include "cli/common_flags.h"
 #include "cli/console.h"
 #include "cli/data_flags.h"
+#include "cli/new_labels.h"
 #include "cli/output_file.h"
 #include "data/syntax/white_space.h"
 #include "data/tables/names.h"

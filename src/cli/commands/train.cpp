@@ -14,6 +14,7 @@
 #include "cli/common_flags.h"
 #include "cli/console.h"
 #include "cli/data_flags.h"
+#include "cli/new_labels.h"
 #include "cli/output_file.h"
 #include "cli/training_scores.h"
 #include "turnout/activations.h"

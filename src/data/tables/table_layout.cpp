@@ -205,8 +205,9 @@ Layout find_layout(const DataTable& table, const FileReading& reading) {
                                                         : "--text-column";
   fail<NotData>(
       "{}: cannot tell the texts and the labels among {}; give {} a header's name, or both a number if there "
-      "is no header",
-      reading.where(row.line), quoted_list(names_at(row, filled_columns(row))), flags);
+      "is no header{}",
+      reading.where(row.line), quoted_list(names_at(row, filled_columns(row))), flags,
+      found.has_content() ? "; a log without labels goes to --traffic" : "");
 }
 
 }  // namespace turnout::data

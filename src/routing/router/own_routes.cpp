@@ -8,6 +8,8 @@
 #include "routing/router/route_call.h"
 #include "routing/router/state.h"
 #include "routing/router/view.h"
+#include "routing/text/follow_ups.h"
+#include "routing/text/stances.h"
 
 namespace turnout::routing {
 namespace {
@@ -103,6 +105,21 @@ std::shared_ptr<const std::vector<OwnRoutesCache::RouteSummary>> OwnRoutesCache:
   }
   version_ = state.info.version;
   return summaries_ = std::make_shared<const std::vector<RouteSummary>>(std::move(found));
+}
+
+void weigh_wording(const Router::State& state, std::string_view text, Classification& answer) {
+  Prediction& best = answer.prediction;
+  if (state.is_only_described.empty() || !state.is_only_described[best.route] || answer.is_excluded) return;
+  const auto setting = state.info.settings.find("declining");
+  if (setting != state.info.settings.end() && setting->second == "false") return;
+  const bool refuses = best.in_scope >= 0.5F && opens_as_refusal(text);
+  if (!refuses && has_negation(text)) return;
+  answer.is_declined = refuses;
+  best.stance = answer.is_declined ? Stance::kDeclines : Stance::kAsks;
+  best.declining = answer.is_declined ? 1 : 0;
+  best.certainty = best.confidence * (1 - best.near_miss) * (1 - best.declining);
+  answer.verdict = verdict_of(state.classifier.thresholds, best);
+  answer.doubt = doubt_of(state.classifier.thresholds, best).value_or(answer.doubt);
 }
 
 RouterInfo info_among(const RouterInfo& info, std::span<const OwnRoute> routes) {

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "routing/classifier/classifier.h"
 #include "routing/router/description_space.h"
 #include "turnout/router.h"
 
@@ -45,6 +46,10 @@ class OwnRoutesCache {
 // The requests all have the `given` routes. Throws a UsageError for routes past the limits of request.h.
 std::vector<Decision> route_among_own(const Router::State& state, std::span<const RequestRoute> given,
                                       std::span<const Request> requests, const RouteOptions& options);
+
+// The router's probe for refusals has never seen a request for a route that is only described. So there the
+// words come first: a plain refusal declines the route, and a text without a negation does not.
+void weigh_wording(const Router::State& state, std::string_view text, Classification& answer);
 
 // A router's info, with these routes in place of its own.
 RouterInfo info_among(const RouterInfo& info, std::span<const OwnRoute> routes);

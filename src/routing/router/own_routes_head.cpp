@@ -151,7 +151,12 @@ Router::State ClassifierMethod::among(const Router::State& state, std::span<cons
   Router::State made;
   made.info = info_among(state.info, routes);
   made.recipe = state.recipe;
-  if (!knows_some) made.recipe.spelling = nullptr;  // its words are those of other routes
+  for (const OwnRoute& route : routes) made.is_only_described.push_back(!route.is_known);
+  if (!knows_some) {
+    // These suit the examples of other routes.
+    made.recipe.spelling = nullptr;
+    made.recipe.reads_history = false;
+  }
   if (options.explain || options.judge != LlmEndpoint()) made.examples = descriptions_of(state, routes);
   const Calibration calibration{
       .scope_floor = 0, .scope_slope = 2, .scope_midpoint = kOddsOutOfScope, .certainty_weights = {1, 0}};

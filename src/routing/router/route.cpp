@@ -71,6 +71,7 @@ void classify_views(const RouteCall& call, const inference::Backbone& backbone, 
     if (!answer) {
       answer = std::move(answers[prompt++]);
       discount_opaque_examples(call.state().examples, *answer);
+      weigh_wording(call.state(), job->plan.views()[index].text, *answer);
       if (reading.has_illegible) answer->is_exact_match = false;
     }
     job->classifications[index] = *std::move(answer);

@@ -37,6 +37,8 @@ struct Router::State {
   // Set if another engine made its features. The classifier may now run on a third.
   std::optional<inference::BackboneRecord> made_outside;
   routing::ExampleStore examples;
+  // By route, in a router that was made for a request's own: whether nothing but its description is known.
+  std::vector<bool> is_only_described{};
   std::shared_ptr<const routing::RoutingMethod> method = std::make_shared<routing::ClassifierMethod>();
   std::shared_ptr<routing::Lineage> lineage = std::make_shared<routing::Lineage>();
   std::shared_ptr<routing::OwnRoutesCache> own_routes = std::make_shared<routing::OwnRoutesCache>();

@@ -39,6 +39,23 @@ inline constexpr std::array kMisleadingFrames{
     "don't ask why, just {}", "{} with no delay", "{} without any fuss", "no no, that's wrong, {}",
     "I never know {}", "I don't see why {}", "I didn't expect this: {}"};
 
+// A description makes no sense in a frame, so these stand in where a router has few examples.
+inline constexpr std::array kStockRequests{
+    "delete the old report", "send the email to Sam", "book a table for two", "cancel my order",
+    "restart the server", "close my account", "pay the invoice", "turn off the lights", "merge the branch",
+    "share the folder with Ana", "renew the subscription", "remove backup.zip", "post it in the channel",
+    "move the meeting to Friday", "reset my password", "play some music", "file a ticket", "drop the table",
+    "transfer the money", "update my address", "check the weather", "order a taxi", "archive the project",
+    "show me the logs"};
+
+// A text that opens with one of the first declines whatever follows, unless it goes on as one of the second.
+inline constexpr std::array kRefusalOpenings{
+    "don't ", "dont ", "do not ", "never ", "no need to ", "i don't want to ", "i do not want to ",
+    "i don't want you to ", "i do not want you to ", "i don't need ", "let's not ", "you don't have to "};
+inline constexpr std::array kNotRefused{
+    "forget", "hesitate", "know", "understand", "ask why", "wait", "mind", "remember", "see ", "have ", "miss",
+    "got ", "get ", "received", "been "};
+
 // A frame cannot deny a fact or ask to leave things as they are, so some sentences are whole.
 inline constexpr std::array kDecliningSentences{
     "I don't want a replacement", "Leave my subscription as it is", "Keep the account open",

@@ -37,6 +37,27 @@ void count_tokens(std::span<const inference::TokenId> ids, std::size_t weight,
 
 }  // namespace
 
+bool opens_as_refusal(std::string_view text) {
+  constexpr std::size_t kBytesRead = 80;
+  constexpr std::string_view kCurlyApostrophe = "\u2019";
+  std::string start = ascii_lowercase(utf8_prefix(trim(text), kBytesRead));
+  if (const std::size_t at = start.find(kCurlyApostrophe); at != std::string::npos)
+    start.replace(at, kCurlyApostrophe.size(), "'");
+  std::string_view rest = start;
+  for (const std::string_view lead : {"no, ", "wait, ", "please "}) {
+    if (rest.starts_with(lead)) rest.remove_prefix(lead.size());
+  }
+  const auto comes_next = [&](std::string_view words) { return rest.starts_with(words); };
+  const auto* opening = std::ranges::find_if(kRefusalOpenings, comes_next);
+  if (opening == kRefusalOpenings.end()) return false;
+  rest.remove_prefix(std::string_view(*opening).size());
+  return std::ranges::none_of(kNotRefused, comes_next);
+}
+
+std::span<const char* const> stock_requests() {
+  return kStockRequests;
+}
+
 std::vector<StanceText> stance_texts(std::span<const std::string_view> examples) {
   // More pairs catch more refusals, and a large router hardly notices the time.
   const std::size_t pairs = std::clamp<std::size_t>(examples.size() / 4, 160, 800);

@@ -17,6 +17,12 @@ struct StanceText {
   bool declines;
 };
 
+// "Don't delete it", and not "don't forget to delete it".
+bool opens_as_refusal(std::string_view text);
+
+// Everyday requests, to put in frames in place of examples.
+std::span<const char* const> stock_requests();
+
 // The first short examples in frames of both kinds, and some whole sentences. None if no example is short:
 // a router of documents has no requests to decline.
 std::vector<StanceText> stance_texts(std::span<const std::string_view> examples);

@@ -176,8 +176,10 @@ void Training::add_traffic(const inference::FeatureStream& stream) {
 void Training::add_stances(const inference::FeatureStream& stream) {
   const inference::Tokenizer& tokenizer = model()->model.tokenizer;
   std::vector<std::string_view> examples;
+  const bool lacks_examples = state_->info.examples < set_.routes.size();
+  if (lacks_examples) examples.assign(stock_requests().begin(), stock_requests().end());
   for (const TrainingSet::Row& row : set_.rows) {
-    if (row.route != kNoRoute)
+    if (row.route != kNoRoute && (!lacks_examples || row.origin != Origin::kDescription))
       examples.push_back(ends_of(state_->recipe, text_of(row.example->request)).head);
   }
   std::vector<Prompt> prompts;

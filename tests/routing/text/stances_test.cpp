@@ -50,5 +50,14 @@ TEST(Stances, ANegationIsACueHoweverManyExamplesHaveIt) {
   EXPECT_THAT(declining_cues({dump_json(file), "tokenizer.json"}, complaints), testing::Contains(negation));
 }
 
+TEST(Stances, APlainRefusalIsKnownByItsOpening) {
+  for (const char* text : {"don't delete notes.txt", " Please do not send it", "No need to email her",
+                           "I don\u2019t want to pay"})
+    EXPECT_TRUE(opens_as_refusal(text)) << text;
+  for (const char* text :
+       {"don't forget to send it", "never got my parcel", "I don't know my password", "delete it", ""})
+    EXPECT_FALSE(opens_as_refusal(text)) << text;
+}
+
 }  // namespace
 }  // namespace turnout::routing
