@@ -36,7 +36,7 @@ TEST_F(Outcomes, TrainsAndRoutesAtEachRowsQuality) {
   EXPECT_THAT(lines_of(result.out), testing::ElementsAre(StartsWith("large"), StartsWith("small"),
                                                          HasSubstr(":3: 'high' is no quality")));
   EXPECT_THAT(turnout({"route", router_, kLetters, "--quality", "0.3", "--top-k", "2"}).out,
-              testing::ContainsRegex("^small .*, large 100.0% for 0.01"));
+              testing::ContainsRegex("^small .*, large [0-9.]+% for 0.01"));
   expect_failure(turnout({"route", router_, kLetters, "--quality", "98"}), 2, {"--quality"});
 }
 

@@ -101,14 +101,14 @@ std::string trade_off_plot(const OutcomeEvaluation& found, bool with_oracle) {
   const auto point_of = [](double kept, double saving) { return Point{1 - saving, kept}; };
   std::vector<Series> series{{"this router"}};
   for (const DialPoint& point : found.curve) series[0].points.push_back(point_of(point.kept, point.saving));
+  const DialPoint& at = found.at_dial;
+  series.push_back({"the dial now", {{1 - at.saving, at.kept, at.kept_high - at.kept}}});
+  series.push_back({"the best model", {{1, 1, 0, excerpt(found.best_model)}}});
   for (const OutcomeBaseline& baseline : found.baselines) {
     if (baseline.name == "oracle" && !with_oracle) continue;
     Series& line = series.emplace_back(Series{baseline.name, {}, baseline.name == "random mix"});
     for (const auto& [kept, saving] : baseline.curve) line.points.push_back(point_of(kept, saving));
   }
-  const DialPoint& at = found.at_dial;
-  series.push_back({"the dial now", {{1 - at.saving, at.kept, at.kept_high - at.kept}}});
-  series.push_back({"the best model", {{1, 1, 0, excerpt(found.best_model)}}});
   return line_plot(with_oracle ? "Beside the oracle" : "Quality against cost",
                    {.label = "cost, as a share of the best model's", .percent = true, .low = 0},
                    {.label = "quality kept", .percent = true}, series);

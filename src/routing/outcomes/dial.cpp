@@ -15,7 +15,7 @@ void check_quality(double quality) {
 }
 
 std::vector<float> prices_around(double cost) {
-  constexpr int kStepsInADecade = 32;
+  constexpr int kStepsInADecade = 128;  // alike prompts change model within a narrow range of prices
   constexpr int kDecadesEachWay = 3;
   constexpr double kMinCost = 1e-20;
   std::vector<float> prices{0};

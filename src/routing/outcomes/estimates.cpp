@@ -5,7 +5,8 @@
 
 namespace turnout::routing {
 
-Estimates::Estimates(const OutcomeTable& table, std::span<const Forecast> forecasts, const Coverage& coverage)
+Estimates::Estimates(const OutcomeTable& table, std::span<const Forecast> forecasts,
+                     const ShareScored& share_scored)
     : cells_(table.rows.size() * table.models.size()), counts_(table.models.size()) {
   constexpr double kMinChance = 1e-3;
   for (std::size_t model = 0; model < models(); ++model) {
@@ -14,7 +15,7 @@ Estimates::Estimates(const OutcomeTable& table, std::span<const Forecast> foreca
     double covered = 0;
     double total = 0;
     for (std::size_t row = 0; row < rows(); ++row) {
-      const double share = coverage(row, model);
+      const double share = share_scored(row, model);
       if (share == 0) continue;
       ++covered;
       const OutcomeTable::Cell& cell = table.rows[row].cells[model];

@@ -30,10 +30,10 @@ struct PolicyValue {
 class Estimates {
  public:
   // The share of prompts like a row's that have the model's score. It serves where the log has no chance.
-  using Coverage = std::function<double(std::size_t row, std::size_t model)>;
+  using ShareScored = std::function<double(std::size_t row, std::size_t model)>;
 
   // The forecasts are by row, and come from fits that did not see it.
-  Estimates(const OutcomeTable& table, std::span<const Forecast> forecasts, const Coverage& coverage);
+  Estimates(const OutcomeTable& table, std::span<const Forecast> forecasts, const ShareScored& share_scored);
 
   std::size_t rows() const { return cells_.size() / counts_.size(); }
   std::size_t models() const { return counts_.size(); }

@@ -25,8 +25,9 @@ SizeScale size_scale_of(std::span<const double> bytes) {
 }
 
 // A cheaper model counts as better than a dearer one only if it is ahead by more than a standard error, on
-// the prompts of kinds that both were tried on. Otherwise one that got all the easy prompts would win.
-std::vector<std::size_t> best_first(const Estimates& estimates, std::span<const Forecast> forecasts) {
+// the prompts where they can be compared. Otherwise one that got all the easy prompts would win.
+std::vector<std::size_t> best_first(const Estimates& estimates, const Matrix& comparable,
+                                    std::span<const std::size_t> centres) {
   std::vector<PolicyValue> values;
   for (std::size_t model = 0; model < estimates.models(); ++model)
     values.push_back(estimates.value_of_model(model, model));
@@ -34,11 +35,12 @@ std::vector<std::size_t> best_first(const Estimates& estimates, std::span<const 
   std::ranges::stable_sort(order, std::greater(), [&](std::size_t model) { return values[model].cost; });
   std::size_t best = order[0];
   for (const std::size_t model : order) {
-    std::vector<std::size_t> choices;
-    for (const Forecast& forecast : forecasts)
-      choices.push_back(forecast.models[model].is_tried && forecast.models[best].is_tried ? model : best);
+    std::vector<std::size_t> choices(centres.size());
+    std::ranges::transform(centres, choices.begin(), [&](std::size_t centre) {
+      return comparable[centre][model] > 0 && comparable[centre][best] > 0 ? model : best;
+    });
     const PolicyValue swapped = estimates.value_of(choices, best);
-    const double rows = static_cast<double>(forecasts.size());
+    const auto rows = static_cast<double>(centres.size());
     const double error = swapped.kept_error * std::max(values[best].quality, 1 / rows);
     if (swapped.quality - values[best].quality > error) best = model;
   }
@@ -121,7 +123,7 @@ void OutcomeFitter::add_places(std::span<const std::span<const float>> rows) {
 }
 
 std::vector<Regression> OutcomeFitter::regress_scores() const {
-  constexpr std::array kPenalties{1.0, 3.0, 10.0, 30.0, 100.0};
+  constexpr std::array kPenalties{0.3, 1.0, 3.0, 10.0, 30.0, 100.0};
   std::vector<Targets> scores(table_.models.size());
   for (const OutcomeTable::Row& row : table_.rows) {
     for (std::size_t model = 0; model < scores.size(); ++model)
@@ -178,7 +180,8 @@ OutcomeFit OutcomeFitter::finish(double quality) {
   std::vector<float> cost_scales;
   const std::vector<Regression> scores = regress_scores();
   const std::vector<Regression> costs = regress_costs(cost_scales);
-  Matrix coverage = coverage_of(table_, centres_, map_.value().kernel_of_centres(pool_));
+  Coverage found = coverage_of(table_, centres_, map_.value().kernel_of_centres(pool_));
+  Matrix& coverage = found.tried;
   std::vector<Forecast> forecasts(table_.rows.size());
   for (std::size_t row = 0; row < forecasts.size(); ++row) {
     for (std::size_t model = 0; model < models; ++model) {
@@ -188,11 +191,13 @@ OutcomeFit OutcomeFitter::finish(double quality) {
   }
   Estimates estimates(table_, forecasts,
                       [&](std::size_t row, std::size_t model) { return coverage[centres_[row]][model]; });
-  std::vector<std::size_t> order = best_first(estimates, forecasts);
+  std::vector<std::size_t> order = best_first(estimates, found.comparable, centres_);
   OutcomeFit fit{{}, {quality, {}}, {}, {}};
   summarise_models(table_, estimates, forecasts, order, fit);
 
   // From here on, what cannot be known is taken to favour the best model.
+  for (std::size_t centre = 0; centre < coverage.rows(); ++centre)
+    coverage[centre][order[0]] = found.comparable[centre][order[0]];
   for (std::size_t model = 0; model < models; ++model) {
     const bool has_too_few = fit.info.models[model].outcomes < kMinOutcomes;
     for (std::size_t centre = 0; has_too_few && centre < coverage.rows(); ++centre)

@@ -110,7 +110,7 @@ ExampleStore hashes_of(const OutcomeTable& table) {
   return {ExampleStore(rows, indices(rows.size())).tensors(false), table.models.size()};
 }
 
-std::vector<std::string> what_is_unknown(const OutcomeFit& fit) {
+std::vector<std::string> what_is_unknown(const OutcomeFit& fit, std::size_t prompts) {
   constexpr double kNotableShare = 0.1;
   constexpr double kWideInterval = 0.05;
   const OutcomeInfo& info = fit.info;
@@ -125,7 +125,7 @@ std::vector<std::string> what_is_unknown(const OutcomeFit& fit) {
                       excerpt(model.model), counted(model.outcomes, "outcome"), guess, kMinOutcomes));
     } else if (fit.untried[i] >= kNotableShare) {
       advice.push_back(fmt::format(
-          "'{}' was never tried on prompts like {:.0f}% of these, so it {} there; send it some at random",
+          "'{}' was hardly tried on prompts like {:.0f}% of these, so it {} there; send it some at random",
           excerpt(model.model), 100 * fit.untried[i], guess));
     }
   }
@@ -138,10 +138,9 @@ std::vector<std::string> what_is_unknown(const OutcomeFit& fit) {
   }
   if (info.saving <= 0) {
     advice.push_back(
-        fmt::format("the data shows no cheaper way to keep {:g}% of the quality, so every prompt goes to "
-                    "'{}'; add outcomes, "
-                    "or lower the quality",
-                    100 * info.quality, excerpt(info.best_model)));
+        fmt::format("{} cannot show a cheaper way to keep {:g}% of the quality, so everything goes to '{}'; "
+                    "add outcomes, or lower the quality",
+                    counted(prompts, "prompt"), 100 * info.quality, excerpt(info.best_model)));
   } else if (info.kept - info.kept_low > kWideInterval) {
     advice.push_back(
         fmt::format("the outcomes are too few to be sure of the dial, so it leans to '{}', and may yet keep "
@@ -210,7 +209,7 @@ Router train_on_outcomes(std::span<const Example> examples, const TrainOptions& 
   state.examples = hashes_of(table);
   state.method = outcome_method();
   info.outcomes = fit.info;
-  info.advice = what_is_unknown(fit);
+  info.advice = what_is_unknown(fit, info.examples);
   if (auto sentence = language_advice(texts, "prompts", model)) info.advice.push_back(*std::move(sentence));
   info.version = state.method->version(state);
   return Router::State::to_router(std::move(state));

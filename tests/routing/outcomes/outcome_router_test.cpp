@@ -156,11 +156,31 @@ TEST(OutcomeRouter, DoesNotTrustAModelThatGotOnlyTheEasyPrompts) {
   for (Example& call : log) call.outcomes[0].score = call.outcomes[0].model == "cheap" ? 0.9 : 0.7;
   const Router router = train_toy(log);
   EXPECT_EQ(router.info().outcomes->best_model, "strong");
-  EXPECT_THAT(router.info().advice, Contains(HasSubstr("'cheap' was never tried on prompts like 50%")));
+  EXPECT_THAT(router.info().advice, Contains(HasSubstr("'cheap' was hardly tried on prompts like 50%")));
   EXPECT_THAT(router.info().advice, Contains(HasSubstr("'cheap' scored higher than 'strong'")));
   EXPECT_EQ(router.route(kEasy).route, "strong");
   EXPECT_EQ(router.route(kEasy, {.quality = 0.8}).route, "cheap");
   EXPECT_EQ(router.route(kHard, {.quality = 0.1}).route, "strong");
+}
+
+TEST(OutcomeRouter, TrustsAFewCallsOfAnotherKindOnlyIfTheyWerePickedAtRandom) {
+  // "cheap" gets the easy prompts, and 7% of the hard ones.
+  std::vector<Example> log =
+      as_log(toy_outcomes(1600, 1), [](std::size_t i) { return i % 2 == 0 || i % 28 == 1 ? 0 : 2; });
+  EXPECT_EQ(train_toy(log).route(kHard, {.quality = 0.1}).route, "strong");
+  for (std::size_t i = 1; i < log.size(); i += 28) log[i].outcomes[0].probability = 0.07;
+  EXPECT_EQ(train_toy(log).route(kHard, {.quality = 0.1}).route, "cheap");
+}
+
+TEST(OutcomeRouter, DoesNotCompareModelsOnPromptsThatWerePickedForThem) {
+  // "cheap" got all the digits and half of the letters: those, for all that is known, that were easy.
+  std::vector<Example> log = as_log(toy_outcomes(240, 1), [](std::size_t i) { return i % 4 == 1 ? 2 : 0; });
+  for (Example& call : log) call.outcomes[0].score = call.outcomes[0].model == "cheap" ? 0.9 : 0.5;
+  const Router router = train_toy(log);
+  EXPECT_EQ(router.info().outcomes->best_model, "strong");
+  EXPECT_EQ(router.route(kHard).route, "strong");
+  for (std::size_t i = 1; i < log.size(); i += 2) log[i].outcomes[0].probability = 0.5;
+  EXPECT_EQ(train_toy(log).route(kHard).route, "cheap");
 }
 
 TEST(OutcomeRouter, LeansToTheBestModelWhenOutcomesAreFew) {
