@@ -118,7 +118,7 @@ RouteOptions to_route_options(const nb::dict& keywords) {
     return keyword.take("top_k", options.top_k) || keyword.take("explain", options.explain) ||
            keyword.take("multi", options.multi) || keyword.take_routes("deny", options.deny) ||
            keyword.take("early_exit", options.early_exit) || keyword.take("judge", options.judge) ||
-           keyword.take("harness_tags", options.harness_tags);
+           keyword.take("harness_tags", options.harness_tags) || keyword.take("quality", options.quality);
   });
   return options;
 }
@@ -131,7 +131,8 @@ TrainOptions to_train_options(const nb::dict& keywords) {
            keyword.take("settings", options.settings) || keyword.take("precision", options.precision) ||
            keyword.take("calibrate", options.calibrate) || keyword.take("early_exit", options.early_exit) ||
            keyword.take("max_error", options.max_error) || keyword.take("seed", options.seed) ||
-           keyword.take("traffic", options.traffic) || keyword.take("harness_tags", options.harness_tags);
+           keyword.take("traffic", options.traffic) || keyword.take("harness_tags", options.harness_tags) ||
+           keyword.take("quality", options.quality);
   });
   return options;
 }

@@ -40,6 +40,10 @@ nb::object shown(const float& value) {
   return nb::float_(shortest);
 }
 
+nb::object shown(const std::optional<float>& value) {
+  return value ? shown(*value) : nb::none();
+}
+
 nb::object shown(const Precision& precision) {
   return nb::str(precision == Precision::kInt8 ? "int8" : "f32");
 }
@@ -139,7 +143,8 @@ nb::class_<Record> bind_record(nb::module_& module, const char* name, const char
 
 void bind_parts_of_decisions(nb::module_& module) {
   bind_record<Candidate>(module, "Candidate", "A route and its probability.",
-                         field("route", &Candidate::route), field("probability", &Candidate::probability));
+                         field("route", &Candidate::route), field("probability", &Candidate::probability),
+                         field("quality", &Candidate::quality), field("cost", &Candidate::cost));
   bind_record<Neighbour>(module, "Neighbour", "One of the router's examples, near the request.",
                          field("example", &Neighbour::example), field("text", &Neighbour::text),
                          field("route", &Neighbour::route), field("similarity", &Neighbour::similarity));
@@ -180,6 +185,19 @@ void bind_decision(nb::module_& module) {
           "to_json(), parsed.");
 }
 
+void bind_outcomes(nb::module_& module) {
+  bind_record<ModelSummary>(module, "ModelSummary", "One model of a router of outcomes.",
+                            field("model", &ModelSummary::model), field("outcomes", &ModelSummary::outcomes),
+                            field("quality", &ModelSummary::quality), field("cost", &ModelSummary::cost),
+                            field("share", &ModelSummary::share));
+  bind_record<OutcomeInfo>(module, "OutcomeInfo", "What a router of outcomes expects at its own dial.",
+                           field("quality", &OutcomeInfo::quality),
+                           field("best_model", &OutcomeInfo::best_model), field("kept", &OutcomeInfo::kept),
+                           field("kept_low", &OutcomeInfo::kept_low),
+                           field("kept_high", &OutcomeInfo::kept_high), field("saving", &OutcomeInfo::saving),
+                           field("models", &OutcomeInfo::models));
+}
+
 void bind_info(nb::module_& module) {
   bind_record<RouteDetails>(module, "RouteDetails", "What a router keeps of a route besides its examples.",
                             field("name", &RouteDetails::name),
@@ -213,7 +231,7 @@ void bind_info(nb::module_& module) {
       field("corrections", &RouterInfo::corrections), field("unfitted", &RouterInfo::unfitted),
       field("held_out_routing", &RouterInfo::held_out_routing),
       field("near_miss_routing", &RouterInfo::near_miss_routing),
-      field("validation_routing", &RouterInfo::validation_routing),
+      field("validation_routing", &RouterInfo::validation_routing), field("outcomes", &RouterInfo::outcomes),
       field("model_choice", &RouterInfo::model_choice), field("traffic", &RouterInfo::traffic),
       field("sample_routing", &RouterInfo::sample_routing),
       field("sample_model_labelled", &RouterInfo::sample_model_labelled));
@@ -224,6 +242,7 @@ void bind_info(nb::module_& module) {
 void bind_records(nb::module_& module) {
   bind_parts_of_decisions(module);
   bind_decision(module);
+  bind_outcomes(module);
   bind_info(module);
 }
 

@@ -13,6 +13,7 @@
 #include "turnout/activations.h"
 #include "turnout/evaluation.h"
 #include "turnout/learning.h"
+#include "turnout/outcomes.h"
 #include "values.h"
 
 namespace turnout::python {
@@ -148,6 +149,15 @@ nb::tuple evaluate_on(const Router& router, const Dataset& data, const nb::dict&
   return nb::make_tuple(to_str(to_json(evaluation)), mistakes);
 }
 
+// As JSON.
+nb::str evaluate_dial(const Router& router, const Dataset& data, const nb::dict& keywords,
+                      nb::handle report) {
+  const RouteOptions options = to_route_options(keywords);
+  const ProgressCallback progress = interruptible(report);
+  return to_str(
+      without_gil([&] { return to_json(evaluate_outcomes(router, data.examples, progress, options)); }));
+}
+
 }  // namespace
 
 void bind_router(nb::module_& module) {
@@ -168,6 +178,7 @@ void bind_router(nb::module_& module) {
            any("rename"), any("progress"))
       .def("refit", &refit_router, nb::arg("check"), nb::arg("validation"), any("progress"))
       .def("evaluate", &evaluate_on, nb::arg("data"), nb::arg("options"), any("by"), any("progress"))
+      .def("evaluate_outcomes", &evaluate_dial, nb::arg("data"), nb::arg("options"), any("progress"))
       .def("export", [](const Router& router) { return without_gil([&] { return export_dataset(router); }); })
       .def("never_free", [](nb::pointer_and_handle<Router> router) { router.h.inc_ref(); })
       .def_prop_ro("info", &Router::info);

@@ -214,7 +214,13 @@ Request to_request(nb::handle request, std::string_view what) {
         : is_read         ? convert(item, what, 1)
                           : data::Value{});
   }
-  return parse_request(row, what);
+  Request taken = parse_request(row, what);
+  // In a log, this key may also hold a word, which is no setting of the dial.
+  const nb::object quality = request.attr("get")("quality");
+  if (double share = 0;
+      !nb::isinstance<nb::bool_>(quality) && !is_missing(quality) && nb::try_cast(quality, share))
+    taken.quality = share;
+  return taken;
 }
 
 std::vector<Request> to_requests(nb::handle requests) {

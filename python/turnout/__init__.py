@@ -15,7 +15,9 @@ from turnout._core import (
     Explanation,
     Intent,
     Judgement,
+    ModelSummary,
     Neighbour,
+    OutcomeInfo,
     RouteDetails,
     RouterInfo,
     RoutingCounts,
@@ -24,7 +26,7 @@ from turnout._core import (
 )
 from turnout._core import __version__ as __version__
 from turnout._errors import BackboneWarning, DataWarning, MissingFileError
-from turnout._evaluation import Evaluation, Mistake
+from turnout._evaluation import Evaluation, Mistake, OutcomeEvaluation
 from turnout._labelling import ProposedRoute, Selection, read_traffic
 from turnout._router import Refit, Router
 from turnout._types import (
@@ -57,7 +59,10 @@ __all__ = [
     "LlmEndpoint",
     "MissingFileError",
     "Mistake",
+    "ModelSummary",
     "Neighbour",
+    "OutcomeEvaluation",
+    "OutcomeInfo",
     "Progress",
     "ProposedRoute",
     "Refit",

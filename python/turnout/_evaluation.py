@@ -1,6 +1,6 @@
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from turnout._core import Decision
@@ -89,3 +89,30 @@ class Evaluation:
             f"negatives={self.negatives}, stopped={self.stopped}, "
             f"wrong_among_routed={self.wrong_among_routed}, accuracy={self.accuracy:.4f})"
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutcomeEvaluation:
+    """The fields of `turnout eval --json` for a router of outcomes. Its intervals are of 95%."""
+
+    dial: float
+    kept: float  # the share of the best model's quality
+    kept_low: float
+    kept_high: float
+    saving: float  # the share of its cost
+    saving_low: float
+    saving_high: float
+    quality: float  # the mean score
+    cost: float
+    shares: dict[str, float]  # of the prompts, by model
+    best_model: str
+    prompts: int
+    estimated: bool  # whether some prompts lack some models' outcomes
+    apgr: float | None
+    length_apgr: float | None
+    unfamiliar: int
+    also_in_training: int
+    notes: list[str]
+    models: list[dict[str, Any]] = field(repr=False)
+    curve: list[dict[str, Any]] = field(repr=False)  # the first ten fields at each setting of the dial
+    baselines: list[dict[str, Any]] = field(repr=False)

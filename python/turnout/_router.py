@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self, Unpack
 from turnout import _core, _data
 from turnout._core import Decision, RouterInfo, RoutingCounts
 from turnout._errors import BackboneWarning, needing
-from turnout._evaluation import Evaluation
+from turnout._evaluation import Evaluation, OutcomeEvaluation
 from turnout._labelling import ProposedRoute, Selection, requests_of, with_traffic_read
 from turnout._types import (
     Data,
@@ -105,7 +105,7 @@ class Router:
         validation: examples to calibrate on, and not to learn.
         threads: for training, and then for routing; 0 means one for each core.
         options: method, model, layers, max_tokens, settings, precision, calibrate, early_exit, max_error,
-            traffic, seed and harness_tags; see `TrainOptions`.
+            traffic, seed, harness_tags and quality; see `TrainOptions`.
         """
         if data is None and labels is None and routes is None:
             raise TypeError("there is nothing to train on; give data or routes")
@@ -202,8 +202,8 @@ class Router:
     def route(self, request: Request, **options: Unpack[RouteOptions]) -> Decision:
         """Decides where a text or a list of messages goes.
 
-        options: top_k, explain, multi, allow, deny, current_route, early_exit, harness_tags and judge; see
-            `RouteOptions`.
+        options: top_k, explain, multi, allow, deny, current_route, early_exit, harness_tags, judge and
+            quality; see `RouteOptions`.
         """
         return self._native.route(request, options)
 
@@ -303,6 +303,19 @@ class Router:
         names = {"text_column": text_column, "label_column": label_column, "sheet": sheet}
         examples = _data.read("data", data, labels, None, **names)
         return Evaluation(*self._native.evaluate(examples, options, by, progress))
+
+    def evaluate_outcomes(
+        self,
+        data: Data,
+        *,
+        text_column: str | None = None,
+        sheet: str | None = None,
+        progress: Progress | None = None,
+        **options: Unpack[RouteOptions],
+    ) -> OutcomeEvaluation:
+        """Scores a router of outcomes over its whole dial, on outcomes that are given as to `train`."""
+        outcomes = _data.read("data", data, None, None, text_column=text_column, sheet=sheet)
+        return OutcomeEvaluation(**json.loads(self._native.evaluate_outcomes(outcomes, options, progress)))
 
     def export(self) -> list[dict[str, Any]]:
         """Its routes and examples, as rows that `train` takes."""

@@ -55,6 +55,7 @@ class RouteOptions(TypedDict, total=False):
     early_exit: bool | None  # False runs all the router's layers
     harness_tags: Iterable[str] | None  # also cut <NAME>...</NAME> from messages
     judge: LlmEndpoint | None  # asked to settle ambiguous decisions
+    quality: float | None  # for a router of outcomes, in place of its own dial
 
 
 class TrainOptions(TypedDict, total=False):
@@ -72,3 +73,4 @@ class TrainOptions(TypedDict, total=False):
     traffic: StrPath | Iterable[Request] | None  # unlabelled requests to learn from, or a log of them
     seed: int | None
     harness_tags: Iterable[str] | None  # in place of the usual ones
+    quality: float | None  # for outcomes: the share of the best model's quality to keep; 0.98

@@ -1,6 +1,7 @@
 """On tiny random models. scripts/test-torch runs this."""
 
 import pickle
+import random
 import runpy
 import sys
 from collections import Counter
@@ -530,3 +531,23 @@ def test_the_example_answers_with_both_models(
     runpy.run_path(str(EXAMPLES / "python/prefill_cascade.py"), run_name="__main__")
     printed = capsys.readouterr().out
     assert printed.index(f"{small} answers") < printed.index(f"{large} answers")
+
+
+def test_a_router_of_outcomes_keeps_what_the_small_model_can_answer() -> None:
+    draw = random.Random(0)
+    texts = [" ".join(draw.choices(characters, k=9)) for characters in ("1234", "bcdf") * 60]
+    rows = [
+        {"text": text, "scores": {"small": text[0].isdigit(), "large": 1}, "costs": {"small": 0, "large": 1}}
+        for text in texts
+    ]
+    backbone = TorchBackbone(load("llama"), tokenizer_of())
+    router = backbone.train(rows, layers=2, max_tokens=64, quality=0.9)
+    easy, hard = "1 2 3 4 1 2 3 4 2", "b c d f b c d f c"
+    kept = backbone.generate(router, easy, stay="small", max_new_tokens=2)
+    assert (kept.stayed, kept.in_prefill) == (True, True)
+    assert kept.decision.candidates[0].quality == pytest.approx(
+        router.route(easy).candidates[0].quality, abs=2e-3
+    )
+    with tokens_by_layer(backbone) as counts:
+        passed = backbone.generate(router, hard, stay="small", max_new_tokens=2)
+    assert (passed.decision.route, passed.in_prefill, counts[3]) == ("large", True, 0)
