@@ -15,3 +15,6 @@ endif()
 
 add_executable(speed_engine speed_engine.cpp speed_limit.cpp)
 target_link_libraries(speed_engine PRIVATE turnout_training)
+
+add_executable(outcomes_trial outcomes_trial.cpp)
+target_link_libraries(outcomes_trial PRIVATE turnout_eval)
