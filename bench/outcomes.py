@@ -40,7 +40,7 @@ class Trials:
                 write_rows(Path(scratch, "train.jsonl"), train),
                 write_rows(Path(scratch, "test.jsonl"), test),
             )
-            command = [driver("outcomes_trial"), self.model, str(self.threads), features, *files]
+            command = list(map(str, [driver("outcomes_trial"), self.model, self.threads, features, *files]))
             result: Row = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
         return result
 

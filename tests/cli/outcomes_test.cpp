@@ -16,7 +16,8 @@ class Outcomes : public Program {
     for (int i = 0; i < 100; ++i) {
       std::string text;
       for (int word = 0; word < 7; ++word) text += {kRoutes[i % 2].second[random() % 8], ' '};
-      log += text + ",large,0.01,up\n" + text + ",small,0.001," + (i % 2 == 0 ? "up\n" : "down\n");
+      log += text + ",large,0.01,up\n";
+      log += text + (i % 2 == 0 ? ",small,0.001,up\n" : ",small,0.001,down\n");
     }
     data_ = folder_.write("log.csv", log);
     trained_ = train(bert_, {"--quality", "90%"});

@@ -93,6 +93,7 @@ class OutcomeTest {
       columns.push_back(routing::route_index(router.info(), model));
     }
     std::vector<const Request*> requests;
+    requests.reserve(table_.rows.size());
     for (const OutcomeTable::Row& row : table_.rows) requests.push_back(&row.examples[0]->request);
     std::vector<Forecast> forecasts = routing::forecast_all(router, requests, options, progress);
     for (Forecast& forecast : forecasts) forecast.models = routing::select(forecast.models, columns);
@@ -184,6 +185,7 @@ OutcomeEvaluation evaluate_outcomes(const Router& router, std::span<const Exampl
   analysis::add_baselines(test, found);
   found.unfamiliar = std::ranges::count_if(test.forecasts(), &routing::Forecast::is_strange);
   std::vector<Example> distinct;
+  distinct.reserve(table.rows.size());
   for (const routing::OutcomeTable::Row& row : table.rows) distinct.push_back({row.examples[0]->request, {}});
   found.also_in_training = router.count_trained_on(distinct);
   analysis::add_outcome_notes(router.info(), examples, found);

@@ -10,7 +10,7 @@
 namespace turnout::routing {
 
 void check_quality(double quality) {
-  if (!(quality > 0 && quality <= 1))
+  if (std::isnan(quality) || quality <= 0 || quality > 1)
     fail<UsageError>("the quality cannot be {}; give a share above 0 and at most 1, such as 0.98", quality);
 }
 

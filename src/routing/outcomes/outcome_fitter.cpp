@@ -29,6 +29,7 @@ SizeScale size_scale_of(std::span<const double> bytes) {
 std::vector<std::size_t> best_first(const Estimates& estimates, const Matrix& comparable,
                                     std::span<const std::size_t> centres) {
   std::vector<PolicyValue> values;
+  values.reserve(estimates.models());
   for (std::size_t model = 0; model < estimates.models(); ++model)
     values.push_back(estimates.value_of_model(model, model));
   std::vector<std::size_t> order = indices(values.size());
@@ -105,6 +106,7 @@ void OutcomeFitter::map_sample() {
   whitening_ = inverse_root(kernel);
   inputs_ = Matrix(table_.rows.size(), map.centres() + 2);
   std::vector<std::span<const float>> values;
+  values.reserve(sample_.rows());
   for (std::size_t row = 0; row < sample_.rows(); ++row) values.emplace_back(sample_[row]);
   add_places(values);
   sample_ = {};

@@ -105,6 +105,7 @@ double mean_bytes(const InputRecipe& recipe, const OutcomeTable::Row& row) {
 // that was trained on.
 ExampleStore hashes_of(const OutcomeTable& table) {
   std::vector<ExampleStore::NewRow> rows;
+  rows.reserve(table.rows.size());
   for (const OutcomeTable::Row& row : table.rows)
     rows.push_back({&row.examples[0]->request, kNoRoute, Origin::kExample});
   return {ExampleStore(rows, indices(rows.size())).tensors(false), table.models.size()};

@@ -30,8 +30,9 @@ TEST(OutcomeRows, AreTheSameInEveryForm) {
       "Calls of March\nPrompt;Route;Model name;Cost (USD);Outcome\nhi;x;a;0,5;Pass\nhi;y;b;2;\U0001F44E\n",
       "text,scores.a,scores.b,costs.a,costs.b\nhi,1,0,0.5,2\n",
       "text\tscores\tcosts\nhi\t{\"a\": 1, \"b\": 0}\t{\"a\": 0.5, \"b\": 2}\n",
-      "messages,model,score,cost\n\"[{\"\"role\"\": \"\"user\"\", \"\"content\"\": \"\"hi\"\"}]\",a,1,0.5\n"
-      "\"[{\"\"role\"\": \"\"user\"\", \"\"content\"\": \"\"hi\"\"}]\",b,0,2\n",
+      R"(messages,model,score,cost
+"[{""role"": ""user"", ""content"": ""hi""}]",a,1,0.5
+"[{""role"": ""user"", ""content"": ""hi""}]",b,0,2)",
       workbook({{"Notes", row({"see the log"})},
                 {"Log", row({"text", "model", "score", "cost"}) + row({"hi", "a", "1", "0.5"}) +
                             row({"hi", "b", "0", "2"})}})};
