@@ -1,6 +1,7 @@
 """Stands in for an LLM server, so that the gateway can be tried without one.
 
-It answers OpenAI's chat completions on loopback, streamed or not, and only says which model was asked.
+It answers OpenAI's chat completions on loopback, streamed or not, and only says which model was asked. It
+counts a token for every four characters.
 
 python3 examples/python/mock_llm.py 8001
 """
@@ -22,6 +23,13 @@ class Handler(BaseHTTPRequestHandler):
             "model": request["model"],
             "choices": [{"index": 0, "delta" if streamed else "message": message, "finish_reason": "stop"}],
         }
+        if not streamed or request.get("stream_options", {}).get("include_usage"):
+            read, written = len(json.dumps(request["messages"])) // 4, len(message["content"]) // 4
+            reply["usage"] = {
+                "prompt_tokens": read,
+                "completion_tokens": written,
+                "total_tokens": read + written,
+            }
         body = f"data: {json.dumps(reply)}\n\ndata: [DONE]\n\n" if streamed else json.dumps(reply)
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream" if streamed else "application/json")

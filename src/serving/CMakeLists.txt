@@ -26,7 +26,7 @@ turnout_embed(screen screen/background/*.txt)
 turnout_layer(api USES tables http live)
 turnout_embed(api api/*.json)
 
-turnout_layer(gateway USES api screen LINKS simdjson::simdjson)
+turnout_layer(gateway FOLDERS gateway gateway/spend USES api screen LINKS simdjson::simdjson)
 
 turnout_layer(console USES api)
 turnout_embed(console console/*.html console/*.js console/*.css console/*.svg)

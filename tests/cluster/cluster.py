@@ -213,6 +213,22 @@ def a_conversation_keeps_its_model_on_all(cluster: Cluster) -> str:
     return f"it stays with {pinned}"
 
 
+def spend_adds_up_and_any_replica_takes_an_outcome(cluster: Cluster) -> str:
+    def counted() -> set[int]:
+        return {replica.call("/v1/spend").json()["total"]["requests"] for replica in cluster.replicas}
+
+    counted()  # asking makes each write what it has
+    (before,) = counted()
+    for place, replica in enumerate(cluster.replicas):
+        text = cluster.load.next_text()
+        model = replica.call(CHAT, chat_about(text)).json()["model"]
+        decision = replica.call("/v1/decisions?limit=1").json()["decisions"][0]
+        entry = cluster.replicas[place - 1].call("/v1/feedback", {"id": decision["id"], "pass": True}).json()
+        assert entry["outcome"]["model"] == model
+    wait_until("all have counted each once", lambda: counted() == {before + 3})
+    return f"all have counted {before + 3} requests; {cluster.expect_alike()}"
+
+
 def a_reload_replaces_a_file_that_none_can_load(cluster: Cluster) -> str:
     def await_behind(is_behind: int) -> None:
         wait_until(
@@ -230,6 +246,7 @@ def a_reload_replaces_a_file_that_none_can_load(cluster: Cluster) -> str:
 
 CHECKS = [
     a_conversation_keeps_its_model_on_all,
+    spend_adds_up_and_any_replica_takes_an_outcome,
     one_refits_for_all,  # before the wrong corrections, which may get a refit refused
     a_correction_reaches_all,
     erasing_reaches_all,

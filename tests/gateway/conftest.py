@@ -31,12 +31,16 @@ def spare(cleanup: ExitStack) -> Upstream:
 @pytest.fixture
 def serve(tmp_path: Path, cleanup: ExitStack) -> Callable[..., Gateway]:
     def start(
-        *flags: str | Path, gateway: object = None, router: object = None, **environment: str
+        *flags: str | Path,
+        gateway: object = None,
+        router: object = None,
+        log: object = None,
+        **environment: str,
     ) -> Gateway:
         folder = Path(tempfile.mkdtemp(dir=tmp_path))
         arguments = [*([router] if router else TOY_ROUTER), *flags]
         if gateway:
-            (folder / "config.yaml").write_text(json.dumps({"gateway": gateway}))
+            (folder / "config.yaml").write_text(json.dumps({"gateway": gateway, "log": log}))
             arguments += ["--config", folder / "config.yaml"]
         server = Gateway(folder, arguments, environment)
         cleanup.callback(server.stop)

@@ -7,6 +7,7 @@ import ssl
 import struct
 import subprocess
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -169,6 +170,18 @@ class Gateway:
 
     def metrics(self) -> str:
         return str(self.http.get("/metrics").text)
+
+    def metric(self, series: str) -> float:
+        values = dict(line.rsplit(" ", 1) for line in self.metrics().splitlines())
+        return float(values[f"turnout_gateway_{series}"])
+
+    def spend(self, requests: int) -> Any:
+        """A client may have the end of a stream before the gateway has counted it."""
+        deadline = time.monotonic() + 10
+        while (spend := self.http.get("/v1/spend").json())["total"]["requests"] != requests:
+            assert time.monotonic() < deadline, spend
+            time.sleep(0.02)
+        return spend
 
     def stop(self) -> None:
         self.http.close()

@@ -179,11 +179,11 @@ std::optional<std::int64_t> Body::integer(std::string_view name, std::int64_t mi
   return static_cast<std::int64_t>(number);
 }
 
-std::optional<double> Body::share(std::string_view name) const {
+std::optional<double> Body::number(std::string_view name, double min, double max) const {
   const Json* value = find(name);
   if (value == nullptr) return std::nullopt;
-  if (!value->is_number() || value->get<double>() < 0 || value->get<double>() > 1)
-    refuse_type(name, *value, "a number from 0 to 1");
+  if (!value->is_number() || value->get<double>() < min || value->get<double>() > max)
+    refuse_type(name, *value, fmt::format("a number from {} to {}", min, max));
   return value->get<double>();
 }
 

@@ -51,8 +51,8 @@ class Body {
   std::vector<std::string> strings(std::string_view name, std::size_t max, bool may_be_empty = false);
   bool flag(std::string_view name, bool otherwise) const;
   std::optional<std::int64_t> integer(std::string_view name, std::int64_t min, std::int64_t max) const;
-  std::optional<double> share(std::string_view name) const;  // from 0 to 1
-  std::string object(std::string_view name) const;           // as compact JSON; empty if absent
+  std::optional<double> number(std::string_view name, double min, double max) const;
+  std::string object(std::string_view name) const;  // as compact JSON; empty if absent
 
   // "messages", as in OpenAI's chat API. Parts without text are left out.
   Request messages();

@@ -88,6 +88,13 @@ std::optional<std::int64_t> parse_time(const std::optional<std::string>& text, s
   refuse(param, "'{}' is not a time; write 2026-03-01T09:30:00Z or 2026-03-01", excerpt(*text));
 }
 
+void check_quality(const Snapshot& snapshot, double quality, std::string_view param) {
+  const bool is_share = quality > 0 && quality <= 1;  // false for NaN
+  if (!is_share) refuse(param, "must be a number above 0 and at most 1, such as 0.98");
+  if (!snapshot.router.info().outcomes)
+    refuse(param, "is only for a router that was trained on outcomes, and this one was not; leave it out");
+}
+
 bool has_route(const Snapshot& snapshot, const std::string& route) {
   return std::ranges::binary_search(snapshot.router.info().routes, route);
 }

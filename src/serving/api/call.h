@@ -65,6 +65,8 @@ std::optional<std::int64_t> parse_time(const std::optional<std::string>& text, s
 
 // Throws a 404 unless the router has the route.
 void check_route(const Snapshot& snapshot, const std::string& route, std::string_view param);
+// Throws a 400 unless it is above 0 and at most 1, and the router has such a dial.
+void check_quality(const Snapshot& snapshot, double quality, std::string_view param);
 bool has_route(const Snapshot& snapshot, const std::string& route);
 bool is_switched_off(const Snapshot& snapshot, const std::string& route);
 

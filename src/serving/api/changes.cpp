@@ -65,6 +65,8 @@ std::optional<Request> request_in(Body& body, bool may_lack) {
 
 // Leaving "route" out is not the same as null: a slip must not teach that a text belongs nowhere.
 std::optional<std::string> route_in(Body& body, const Snapshot& snapshot) {
+  if (snapshot.router.info().outcomes)
+    refuse("route", "is not for a router of outcomes; send a score, a pass or a thumb as feedback");
   if (body.is_null("route")) return std::nullopt;
   std::optional<std::string> route = body.string("route");
   if (!route) refuse("route", "is missing; name the right route, or write null for none");
@@ -108,10 +110,33 @@ void update_review_list(Store& store, const LiveRouter& live, std::optional<Entr
   };
   while (state && is_about_one_entry(state->entry.change))
     state = entry_numbered(live, state->entry.change.entries[0]);
-  if (state && !state->entry.change.decision.empty())
+  if (state && state->entry.change.kind == Kind::kExample && !state->entry.change.decision.empty())
     store.mark_reviewed(state->entry.change.decision, state->status == EntryState::Status::kApplied);
 } catch (const StoreError&) {
   return;  // the change is durable by now, and must be acknowledged
+}
+
+// A routing key is not shown a text that it did not send.
+EntryState submit_feedback(const Call& call, LiveRouter& live, const StoredChange& change,
+                           bool is_stored_text) {
+  if (is_stored_text && !call.is_admin()) return submit_unseen(call, live, change);
+  // Without keys every caller is an admin, but anyone may be sending this, so it still needs approval.
+  return submit(call, live, change, call.is_admin() && !call.author.key.empty());
+}
+
+http::Response give_outcome(const Call& call, Body& body, double score) {
+  body.allow_only({"id", "text", "messages", "score", "pass", "thumb", "model", "cost"});
+  const std::optional<std::string> router = call.router_name(body);
+  StoredChange change{
+      .kind = Kind::kOutcome, .request = request_in(body, true), .decision = body.required_string("id")};
+  await_answer(call, change.decision);
+  const Eraser::Pause no_erasing = call.services.eraser().pause();
+  LoggedDecision decision = find_decision(call, change.decision, router);
+  LiveRouter& live = call.router_named(decision.router);
+  change.outcome = outcome_in(body, score, decision, *live.snapshot());
+  const bool is_stored_text = !change.request;
+  if (is_stored_text) change.request = std::move(decision.request);
+  return ok(json_entry(submit_feedback(call, live, change, is_stored_text)));
 }
 
 }  // namespace
@@ -119,7 +144,8 @@ void update_review_list(Store& store, const LiveRouter& live, std::optional<Entr
 http::Response give_feedback(const Call& call) {
   Body body(call.request.body);
   call.allow_only({});
-  body.allow_only({"id", "text", "messages", "route"});
+  if (const std::optional<double> score = score_in(body)) return give_outcome(call, body, *score);
+  body.allow_only({"id", "text", "messages", "route", "score", "pass", "thumb"});
   std::optional<std::string> router = call.router_name(body);
   const std::optional<std::string> id = body.string("id");
   StoredChange change{.request = request_in(body, true), .decision = id.value_or("")};
@@ -148,10 +174,7 @@ http::Response give_feedback(const Call& call) {
   }
   change.request->current_route.reset();
 
-  // Without keys every caller is an admin, but anyone may be sending this, so it still needs approval.
-  const bool has_admin_key = call.is_admin() && !call.author.key.empty();
-  const EntryState state = is_stored_text && !call.is_admin() ? submit_unseen(call, live, change)
-                                                              : submit(call, live, change, has_admin_key);
+  const EntryState state = submit_feedback(call, live, change, is_stored_text);
   if (state.status == EntryState::Status::kApplied) update_review_list(call.services.store(), live, state);
   return ok(json_entry(state));
 }
@@ -218,7 +241,7 @@ http::Response put_route(const Call& call) {
   StoredChange change{.kind = Kind::kRoute,
                       .details = {.name = name,
                                   .description = body.string("description").value_or(""),
-                                  .min_confidence = body.share("min_confidence"),
+                                  .min_confidence = body.number("min_confidence", 0, 1),
                                   .parent = body.string("parent").value_or(""),
                                   .target = body.string("target").value_or(""),
                                   .metadata = body.object("metadata")}};

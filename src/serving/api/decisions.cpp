@@ -38,21 +38,20 @@ Rows wanted_rows(const Call& call) {
 }
 
 // The log as JSON Lines, a page at a time. Readers take a `label` for the truth, so only feedback gives one.
-class Export {
+class Export final : public Lines {
  public:
   Export(Store& store, DecisionQuery query, Rows wanted, const LiveRouter& live)
       : store_(store), query_(std::move(query)), wanted_(wanted) {
     // The export must end, however fast decisions come.
     query_.until = std::min(query_.until, record_time() + 1);
     query_.limit = kPageRows;
-    for_each_lesson(live, [this](const Entry& entry) {
+    for_each_applied(live, StoredChange::Kind::kExample, [this](const Entry& entry) {
       if (entry.change.request) labels_[request_key(*entry.change.request)] = entry.change.route;
       if (entry.change.served) drawn_.insert(entry.change.decision);
     });
   }
 
-  // Returns an empty string only at the end.
-  std::string next() {
+  std::string next() override {
     std::string lines;
     while (lines.empty() && !has_ended_) {
       const std::vector<LoggedDecision> rows = store_.decisions(query_);
@@ -69,7 +68,7 @@ class Export {
     return lines;
   }
 
-  bool has_ended() const { return has_ended_; }
+  bool has_ended() const override { return has_ended_; }
 
  private:
   // Returns an empty string if the row is not wanted.
@@ -96,7 +95,7 @@ class Export {
   std::unordered_set<std::string> drawn_;  // the decisions that were labelled in the sample's queue
 };
 
-void deliver_next(Export& rows, const http::Deliver& deliver) {
+void deliver_next(Lines& rows, const http::Deliver& deliver) {
   std::string lines;
   bool failed = false;
   try {
@@ -109,11 +108,12 @@ void deliver_next(Export& rows, const http::Deliver& deliver) {
 
 }  // namespace
 
-void for_each_lesson(const LiveRouter& live, const std::function<void(const Entry&)>& visit) {
+void for_each_applied(const LiveRouter& live, StoredChange::Kind kind,
+                      const std::function<void(const Entry&)>& visit) {
   for (std::int64_t after = 0;;) {
     const std::vector<EntryState> states = live.history(after, kPageRows, EntryState::Status::kApplied);
     for (const EntryState& state : states) {
-      if (state.entry.change.kind == StoredChange::Kind::kExample) visit(state.entry);
+      if (state.entry.change.kind == kind) visit(state.entry);
     }
     if (states.size() < kPageRows) return;
     after = states.back().entry.number;
@@ -186,12 +186,15 @@ http::Response dismiss_decision(const Call& call) {
 http::Response export_decisions(const Call& call) {
   call.allow_only({"since", "until", "rows"});
   call.services.decision_log().flush();
-  const auto rows =
-      std::make_shared<Export>(call.services.store(), query_by_time(call), wanted_rows(call), call.router());
-  http::Response response{.body = rows->next(), .content_type = "application/x-ndjson"};
-  if (rows->has_ended()) return response;
-  response.more = [&services = call.services, rows](const http::Deliver& deliver) {
-    if (!services.run_blocking([rows, deliver] { deliver_next(*rows, deliver); })) deliver("", true);
+  return json_lines(call.services, std::make_shared<Export>(call.services.store(), query_by_time(call),
+                                                            wanted_rows(call), call.router()));
+}
+
+http::Response json_lines(Services& services, const std::shared_ptr<Lines>& lines) {
+  http::Response response{.body = lines->next(), .content_type = "application/x-ndjson"};
+  if (lines->has_ended()) return response;
+  response.more = [&services, lines](const http::Deliver& deliver) {
+    if (!services.run_blocking([lines, deliver] { deliver_next(*lines, deliver); })) deliver("", true);
   };
   return response;
 }

@@ -184,6 +184,8 @@ std::vector<Endpoint> api_endpoints(Services& services) {
   add("GET", "/v1/decisions/{id}", kAdmin, blocking(show_decision));
   add("POST", "/v1/decisions/{id}/dismiss", kAdmin, blocking(dismiss_decision));
   add("GET", "/v1/export/decisions", kAdmin, blocking(export_decisions));
+  add("GET", "/v1/export/outcomes", kAdmin, blocking(export_outcomes));
+  add("GET", "/v1/spend", kAdmin, blocking(show_spend));
   add("GET", "/v1/stats", kAdmin, blocking(show_stats));
   add("GET", "/v1/sample", kAdmin, blocking(list_sample));
   add("POST", "/v1/sample/{id}/label", kAdmin, blocking(label_sampled));

@@ -62,8 +62,27 @@ std::optional<LoggedDecision> logged_decision(const Call& call, const std::strin
 // Throws a 404 unless the decision is in the log, and of that router if one is named.
 LoggedDecision find_decision(const Call& call, const std::string& id,
                              const std::optional<std::string>& router);
-// Calls `visit` with each example that was given to the router and is in force, oldest first.
-void for_each_lesson(const LiveRouter& live, const std::function<void(const Entry&)>& visit);
+// Calls `visit` with each entry of that kind that is in force, oldest first.
+void for_each_applied(const LiveRouter& live, StoredChange::Kind kind,
+                      const std::function<void(const Entry&)>& visit);
+// An export, a page at a time.
+class Lines {
+ public:
+  virtual ~Lines() = default;
+  virtual std::string next() = 0;  // empty only at the end
+  virtual bool has_ended() const = 0;
+};
+http::Response json_lines(Services& services, const std::shared_ptr<Lines>& lines);
+
+// outcomes.cpp
+std::optional<double> score_in(Body& body);  // none unless the feedback is an outcome
+// Waits a little if the gateway has relayed that request, and has not logged the end of its reply.
+void await_answer(const Call& call, const std::string& id);
+ModelOutcome outcome_in(Body& body, double score, const LoggedDecision& decision, const Snapshot& snapshot);
+http::Response export_outcomes(const Call& call);
+
+// spend.cpp
+http::Response show_spend(const Call& call);
 
 // sample.cpp
 http::Response list_sample(const Call& call);

@@ -14,6 +14,10 @@ OrderedJson json_budget(const RouterInfo& info, std::optional<double> error) {
   return {{"max_error", info.budget->max_error}, {"changes_since", info.unfitted}, {"error", error}};
 }
 
+OrderedJson json_outcomes(const OutcomeInfo& outcomes) {
+  return {{"quality", outcomes.quality}, {"best_model", outcomes.best_model}};
+}
+
 OrderedJson json_router(const Call& call, const LiveRouter& live) {
   const std::shared_ptr<const Snapshot> snapshot = live.snapshot();
   const RouterInfo& info = snapshot->router.info();
@@ -33,7 +37,8 @@ OrderedJson json_router(const Call& call, const LiveRouter& live) {
           {"reload", attempt(live.last_reload())},
           {"refit", attempt(live.last_refit())},
           {"budget", json_budget(info, live.routed_error())},
-          {"check", json_routing(live.check_routing())}};
+          {"check", json_routing(live.check_routing())},
+          {"outcomes", json_or_null(info.outcomes, json_outcomes)}};
 }
 
 OrderedJson filled_or_null(const std::string& text) {

@@ -21,6 +21,13 @@ OrderedJson json_time(std::int64_t time) {
   return time == 0 ? OrderedJson() : OrderedJson(format_time(time));
 }
 
+OrderedJson json_outcome(const ModelOutcome& outcome) {
+  return {{"model", outcome.model},
+          {"score", outcome.score},
+          {"cost", outcome.cost},
+          {"probability", outcome.probability}};
+}
+
 OrderedJson json_entry(const EntryState& state) {
   using enum StoredChange::Kind;
   const StoredChange& change = state.entry.change;
@@ -36,6 +43,7 @@ OrderedJson json_entry(const EntryState& state) {
   json["entries"] = change.entries;
   if (!change.decision.empty()) json["decision"] = change.decision;
   if (change.served) json["drawn"] = "random";
+  if (change.outcome) json["outcome"] = json_outcome(*change.outcome);
   if (change.kind == kRollBack) json["back_to"] = change.version;
   if (change.kind == kRename)
     json["renamed"] = OrderedJson::object_t(change.renamed.begin(), change.renamed.end());
@@ -85,7 +93,10 @@ OrderedJson json_logged(const LoggedDecision& decision) {
   json["confidence"] = decision.confidence;
   json["in_scope"] = decision.in_scope;
   json["candidates"] = json_array(decision.candidates, [](const Candidate& candidate) {
-    return OrderedJson{{"route", candidate.route}, {"probability", candidate.probability}};
+    OrderedJson item{{"route", candidate.route}, {"probability", candidate.probability}};
+    if (candidate.quality) item["quality"] = *candidate.quality;
+    if (candidate.cost) item["cost"] = *candidate.cost;
+    return item;
   });
   if (decision.doubt) json["doubt"] = to_string(*decision.doubt);
   if (decision.declined) json["declined"] = *decision.declined;
@@ -98,7 +109,10 @@ OrderedJson json_logged(const LoggedDecision& decision) {
                        {"reason", relayed->reason},
                        {"shadow", relayed->shadow},
                        {"matches", json_array(relayed->matches, json_match)}};
+    if (relayed->probability) json["gateway"]["probability"] = *relayed->probability;
   }
+  if (const std::optional<Answer>& answer = decision.answer)
+    json["answer"] = {{"model", answer->model}, {"cost", answer->cost}, {"estimated", answer->is_estimated}};
   return json;
 }
 

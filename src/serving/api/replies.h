@@ -22,6 +22,7 @@ constexpr std::string_view name_of(Attempt::Outcome outcome) {
 void add_request(OrderedJson& json, const std::optional<Request>& request);
 
 OrderedJson json_time(std::int64_t time);  // null for 0
+OrderedJson json_outcome(const ModelOutcome& outcome);
 OrderedJson json_entry(const EntryState& state);
 OrderedJson json_routing(const std::optional<RoutingCounts>& counts);
 OrderedJson json_attempt(const Attempt& attempt);

@@ -7,7 +7,6 @@
 namespace turnout::serving::api {
 namespace {
 
-constexpr std::size_t kLoggedCandidates = 5;
 constexpr std::int64_t kMaxCandidates = 1'000'000;
 // What an operator types into the console is not the users' traffic.
 constexpr std::string_view kConsoleRequestId = "console";
@@ -82,8 +81,6 @@ void log_decisions(Services& services, const LoggedDecision& common, std::span<s
   const std::int64_t time = record_time();
   for (std::size_t i = 0; i < decisions.size(); ++i) {
     Decision& decision = decisions[i];
-    const auto listed =
-        std::span(decision.candidates).first(std::min(decision.candidates.size(), kLoggedCandidates));
     services.decision_log().add(
         {.id = std::move(ids[i]),
          .request_id = common.request_id,
@@ -95,7 +92,7 @@ void log_decisions(Services& services, const LoggedDecision& common, std::span<s
          .verdict = decision.verdict,
          .confidence = decision.confidence,
          .in_scope = decision.in_scope,
-         .candidates = {listed.begin(), listed.end()},
+         .candidates = std::move(decision.candidates),
          .certainty = decision.certainty,
          .declined = std::move(decision.declined),
          .doubt = decision.doubt,
@@ -140,7 +137,7 @@ bool submit_query(const Call& call, RouteQuery query, std::function<void(const O
 RouteQuery parse_route(const Call& call) {
   Body body(call.request.body);
   LiveRouter& live = call.router(body, {"text", "texts", "messages", "top_k", "explain", "multi", "allow",
-                                        "deny", "current_route", "early_exit", "routes"});
+                                        "deny", "current_route", "early_exit", "routes", "quality"});
   RouteQuery query{live, live.snapshot()};
   const Snapshot& snapshot = *query.snapshot;
 
@@ -167,6 +164,10 @@ RouteQuery parse_route(const Call& call) {
     if (!query.routes || std::ranges::count(*query.routes, *current, &RequestRoute::name) == 0)
       check_route(snapshot, *current, "current_route");
     for (Request& request : query.requests) request.current_route = current;
+  }
+  if (const std::optional<double> quality = body.number("quality", 0, 1)) {
+    check_quality(snapshot, *quality, "quality");
+    for (Request& request : query.requests) request.quality = quality;
   }
   if (options.explain && !call.is_admin())
     throw Refusal(403, "admin_key_required", "explain", "explain: shows stored examples; use an admin key");

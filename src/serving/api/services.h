@@ -11,6 +11,7 @@
 #include "serving/http/message.h"
 #include "serving/live/eraser.h"
 #include "serving/store/decision_recorder.h"
+#include "serving/store/spend_recorder.h"
 
 namespace turnout::serving {
 
@@ -52,6 +53,7 @@ class Services {
   virtual const std::vector<std::unique_ptr<LiveRouter>>& routers() = 0;
   virtual Store& store() = 0;
   virtual DecisionRecorder& decision_log() = 0;
+  virtual SpendRecorder& spend_log() = 0;
   virtual Eraser& eraser() = 0;
   virtual const Retention& retention() const = 0;
   virtual std::size_t max_texts() const = 0;  // in one request

@@ -116,7 +116,7 @@ http::Response show_stats(const Call& call) {
     total.declined += traffic.declined;
   }
   std::unordered_map<std::string, Labelled> labelled;  // by id; the last feedback on a decision holds
-  for_each_lesson(live, [&](const Entry& entry) {
+  for_each_applied(live, StoredChange::Kind::kExample, [&](const Entry& entry) {
     if (entry.time < since) return;
     const StoredChange& lesson = entry.change;
     const std::optional<LoggedDecision> decision =
@@ -136,7 +136,10 @@ http::Response show_stats(const Call& call) {
     json.update(json_traffic(known.traffic));
     json["corrected_to"] = known.corrected_to;
     json["corrected_from"] = known.corrected_from;
-    json["problems"] = problems_of(known, index->counts[place++], is_switched_off(*snapshot, route), is_busy);
+    // A model has no examples to lack, and one that is never worth its price rightly gets no traffic.
+    const bool is_model = snapshot->router.info().outcomes.has_value();
+    json["problems"] = problems_of(known, is_model ? kEnoughExamples : index->counts[place++],
+                                   is_switched_off(*snapshot, route), is_busy && !is_model);
     return json;
   };
   return ok({{"routes", json_array(routes, json_route)},

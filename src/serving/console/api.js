@@ -1,7 +1,8 @@
 // The server's API (docs/api.md). Addresses are relative, so the console works behind a path prefix.
 import { ask, byId, field, h, quiet } from "./dom.js";
 
-/** @typedef {{route: string, probability: number}} Candidate */
+/** @typedef {{route: string, probability: number, quality?: number, cost?: number}} Candidate */
+/** @typedef {{model: string, score: number}} Outcome */
 /** @typedef {{text?: string | null, messages?: {role: string, content: string}[]}} Said */
 /** @typedef {{upstream: string, model: string, reason: string, shadow: boolean}} Relayed */
 /** @typedef {Said & {id: string, request_id: string | null, time: string, route: string | null, verdict: string,
@@ -9,7 +10,7 @@ import { ask, byId, field, h, quiet } from "./dom.js";
  *   doubt?: string, gateway?: Relayed, sample?: {fit: string, skipped: boolean}}} Logged */
 /** @typedef {Said & {number: number, time: string, key: string | null, kind: string, status: string,
  *   reason: string | null, version: string | null, route: string | null, entries: number[] | null,
- *   back_to?: string}} Entry */
+ *   back_to?: string, outcome?: Outcome}} Entry */
 /** @typedef {{examples: number, routed_right: number, routed_wrong: number, negatives: number,
  *   negatives_routed: number}} Counts */
 /** @typedef {{outcome: string, time: string | null, message: string | null, before: number | null,
@@ -17,7 +18,8 @@ import { ask, byId, field, h, quiet } from "./dom.js";
 /** @typedef {{name: string, enabled: boolean, examples: number, parent: string | null, target: string | null,
  *   metadata: object | null, min_confidence: number | null}} Route */
 /** @typedef {{name: string, version: string, frozen: boolean, method: string, model: string, routes: number,
- *   examples: number, needs_approval: boolean, reload: Attempt, refit: Attempt, check: Counts | null}} Router */
+ *   examples: number, needs_approval: boolean, reload: Attempt, refit: Attempt, check: Counts | null,
+ *   outcomes: {quality: number, best_model: string} | null}} Router */
 /** @typedef {{enabled: boolean, texts: string, days: number, sample: number}} Log */
 /** @typedef {{share: number, low: number, high: number, count: number, total: number}} Rate */
 /** @typedef {{fit: string, labels: number, wrong_among_routed: Rate | null, routed_right: Rate | null,

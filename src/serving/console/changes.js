@@ -1,5 +1,5 @@
 import { afterRefit, attemptPanel } from "./attempts.js";
-import { said } from "./decision.js";
+import { said, scored } from "./decision.js";
 import { ask, badge, button, complain, counted, details, h, heading, name, pager, tell, time } from "./dom.js";
 import { eraseText } from "./erasing.js";
 
@@ -47,11 +47,12 @@ const newestFirst = (api, recent) => async (/** @type {number | null} */ before)
 };
 
 /** @param {Entry} entry */
-function describe({ kind, route, entries, back_to }) {
+function describe({ kind, route, entries, back_to, outcome }) {
   const all = entries ?? [];
   const numbers = all.length > 5 ? counted(all.length, "change") : all.map((number) => `#${number}`).join(", ");
   return {
     example: ["Example of ", name(route)],
+    outcome: outcome ? ["Outcome: ", ...scored(outcome)] : "An outcome",
     remove_example: "Removed an example",
     route: ["Added or changed the route ", name(route)],
     remove_route: ["Removed the route ", name(route)],

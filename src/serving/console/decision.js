@@ -129,6 +129,9 @@ export async function pickRoute(api) {
   });
 }
 
+/** @param {import("./api.js").Outcome} outcome */
+export const scored = ({ model, score }) => [`a score of ${+score.toFixed(3)} for `, name(model)];
+
 /** @param {import("./api.js").Entry} entry  The entry that feedback made. */
 export function feedbackMessage({ status, route, reason }) {
   if (status === "waiting") return ["Sent as ", name(route), ". It counts once it is approved."];

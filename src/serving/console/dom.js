@@ -47,6 +47,8 @@ export function age(iso) {
 export const quiet = (...children) => h("p", { className: "quiet" }, ...children);
 /** @param {Content[]} children */
 export const empty = (...children) => h("p", { className: "empty" }, ...children);
+/** @param {string} text */
+export const code = (text) => h("code", {}, text);
 /** @param {string} label  @param {string} tone */
 export const badge = (label, tone) => h("span", { className: `badge ${tone}` }, label);
 

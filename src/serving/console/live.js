@@ -1,11 +1,9 @@
 // The live error: what the labels of the random sample say, and what they leave out.
-import { age, count, counted, details, h, headlines, percent, quiet } from "./dom.js";
+import { age, code, count, counted, details, h, headlines, percent, quiet } from "./dom.js";
 
 /** @typedef {import("./api.js").Measurement} Measurement */
 /** @typedef {import("./api.js").Rate} Rate */
 
-/** @param {string} text */
-const code = (text) => h("code", {}, text);
 /** @param {Rate} rate */
 const interval = ({ low, high }) => `${percent(low)} to ${percent(high)}`;
 

@@ -6,6 +6,7 @@ import { restrictionsView } from "./restrictions.js";
 import { reviewView } from "./review.js";
 import { routeView } from "./route.js";
 import { routesView } from "./routes.js";
+import { spendView } from "./spend.js";
 import { tryView } from "./try.js";
 
 /**
@@ -22,8 +23,8 @@ import { tryView } from "./try.js";
 /** @typedef {(context: Context) => Promise<{content: import("./dom.js").Content, workOf?: Shortcuts}>} View */
 
 /** @type {Map<string, View>} */
-const kViews = new Map([["try", tryView], ["review", reviewView], ["routes", routesView], ["changes", changesView],
-  ["restrictions", restrictionsView]]);
+const kViews = new Map([["try", tryView], ["review", reviewView], ["routes", routesView], ["spend", spendView],
+  ["changes", changesView], ["restrictions", restrictionsView]]);
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 const picker = /** @type {HTMLSelectElement} */ (byId("routers").querySelector("select"));
 

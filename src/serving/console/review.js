@@ -1,6 +1,6 @@
 // The loop: label requests, see the live error, and retrain.
 import { afterRefit, attemptPanel } from "./attempts.js";
-import { candidateList, doubtNote, pickRoute, said, feedbackMessage, verdictBadge } from "./decision.js";
+import { candidateList, doubtNote, pickRoute, said, scored, feedbackMessage, verdictBadge } from "./decision.js";
 import { badge, button, complain, details, fill, h, heading, keepingFocus, name, percent, quiet, shortcut, time } from "./dom.js";
 import { eraseDecision } from "./erasing.js";
 import { liveError } from "./live.js";
@@ -45,12 +45,21 @@ const doubtfulRequests = (api, { enabled, texts }) => ({
   label: (id, route) => api.post("feedback", { id, route }),
 });
 
+/** A router of outcomes takes no labels, so it has only feedback to approve. */
+const kWaitingOutcomes = {
+  purpose: "Outcomes that you approve are exported for the next training.",
+  ifEmpty: "No outcome waits for approval.",
+};
+
 /** @param {import("./api.js").Relayed} relayed */
 function whereItWent({ upstream, model, reason, shadow }) {
   const why = reason.replaceAll("_", " ");
   if (!upstream) return `${shadow ? "would be refused" : "refused"} (${why})`;
   return [shadow ? "would go to " : "sent to ", name(model), " at ", name(upstream), ` (${why})`];
 }
+
+/** @param {Entry} feedback */
+const meaningOf = ({ outcome, route }) => (outcome ? scored(outcome) : [name(route)]);
 
 /** @param {Logged} decision */
 const suggestionOf = ({ route, verdict, candidates }) => route ?? (verdict === "ambiguous" ? candidates[0].route : null);
@@ -59,8 +68,8 @@ const suggestionOf = ({ route, verdict, candidates }) => route ?? (verdict === "
 export async function reviewView({ api, log, router, queue: wanted, link }) {
   /** @type {import("./api.js").LiveError} */
   let error = await api.get("live-error");
-  const isSample = wanted === null ? error.waiting > 0 : wanted === "sample";
-  const source = (isSample ? randomSample : doubtfulRequests)(api, log);
+  const isSample = !router.outcomes && (wanted === null ? error.waiting > 0 : wanted === "sample");
+  const source = { ...(isSample ? randomSample : doubtfulRequests)(api, log), ...(router.outcomes && kWaitingOutcomes) };
   const queue = workQueue({ ...source, draw: card, changed: () => measure().catch(complain) });
   const figures = h("div", {}, liveError(error, log));
   const retraining = h("div", { role: "status" });
@@ -98,7 +107,7 @@ export async function reviewView({ api, log, router, queue: wanted, link }) {
       const undo = (/** @type {Entry} */ entry) => api.undo(entry);
       return [
         ["a", "Approve", () => queue.settle(item, () => api.post(`changes/${item.number}/approve`),
-          () => ["Approved as ", name(item.route), "."], undo)],
+          () => ["Approved as ", ...meaningOf(item), "."], undo)],
         ["d", "Decline", () => queue.settle(item, () => api.undo(item), () => "Declined.", undo)],
       ];
     }
@@ -120,7 +129,7 @@ export async function reviewView({ api, log, router, queue: wanted, link }) {
   /** @param {Item} item  @param {boolean} isCurrent */
   function card(item, isCurrent) {
     const facts = "number" in item
-      ? details(badge("Waits for approval", "waiting"), ["as ", name(item.route)],
+      ? details(badge("Waits for approval", "waiting"), ["as ", ...meaningOf(item)],
         item.key && ["from ", name(item.key)], time(item.time))
       : details(item.verdict === "routed" && !isSample ? badge("Routed, but unsure", "doubt") : verdictBadge(item),
         item.declined !== undefined ? ["does not want ", name(item.declined)]
@@ -156,6 +165,8 @@ export async function reviewView({ api, log, router, queue: wanted, link }) {
   }
 
   await queue.load();
+  const controls = h("div", { className: "row" }, [...moves, ...general].map((action) => shortcut(...action)));
+  if (router.outcomes) return { content: [heading("Review", queue.left, controls), quiet(source.purpose), queue.list], workOf };
   if (router.refit.outcome === "running") showRefit(router.refit);
   return {
     content: [
@@ -165,7 +176,7 @@ export async function reviewView({ api, log, router, queue: wanted, link }) {
         h("div", { className: "tabs", role: "group", ariaLabel: "Queue", ariaKeyShortcuts: "q" }, h("kbd", {}, "q"),
           button("Random sample", () => open(true), { ariaPressed: String(isSample) }),
           button("Doubtful", () => open(false), { ariaPressed: String(!isSample) })),
-        queue.left, h("div", { className: "row" }, [...moves, ...general].map((action) => shortcut(...action)))),
+        queue.left, controls),
       quiet(source.purpose), !isSample && lateWarnings(api), queue.list,
     ],
     workOf,

@@ -141,13 +141,13 @@ export async function routesView(context) {
   await update();
   return {
     content: [
-      heading("Routes", found, button("Add a route…", () => addRoute(context, rows))),
+      heading("Routes", found, !router.outcomes && button("Add a route…", () => addRoute(context, rows))),
       trafficWarnings(problems, period, link("review", { queue: "doubtful" })),
-      h("section", { className: "live", ariaLabel: "Live error" },
+      !router.outcomes && h("section", { className: "live", ariaLabel: "Live error" },
         h("div", { className: "heading" }, h("h2", {}, "Live error"),
           error.waiting > 0 && h("a", { href: link("review", { queue: "sample" }) }, `Label ${counted(error.waiting, "request")}`)),
         liveError(error, log)),
-      scoresPanel(router.check, feedback, period),
+      !router.outcomes && scoresPanel(router.check, feedback, period),
       h("h2", { className: "minor" }, "Traffic"),
       headlines([["Requests", count(requests), log.enabled ? `in ${period}` : "the decision log is off"],
         share("Routed", total.routed), share("Ambiguous", total.ambiguous),

@@ -1,6 +1,7 @@
 import { candidateList, doubtNote, pickRoute, feedbackMessage, verdictBadge } from "./decision.js";
 import { button, clearNotices, counted, details, empty, field, fill, h, handler, heading, keepingFocus, name,
   percent, quiet, submit, tell, words } from "./dom.js";
+import { modelSummary, modelTable } from "./models.js";
 import { lateWarnings } from "./scores.js";
 
 /** @typedef {{text: string | null, route: string | null, similarity: number}} Neighbour */
@@ -32,6 +33,8 @@ export async function tryView({ api, router, link }) {
   const summary = h("div", { role: "status" });
   const result = h("div", {}, empty(
     `Type what a user might ask, to see which of the ${counted(router.routes, "route")} gets it, and why.`));
+  const { outcomes } = router;
+  const dial = h("input", { type: "number", min: "0.01", max: "1", step: "any", required: true, value: String(outcomes?.quality ?? 1) });
   let turn = 0;
 
   /** @param {string} text  @param {string} id  @param {string | null | undefined} route */
@@ -49,8 +52,13 @@ export async function tryView({ api, router, link }) {
   /** @param {string} text */
   async function decide(text) {
     const mine = ++turn;
-    const decision = await api.post("route", { text, top_k: 5, explain: true });
+    const quality = dial.valueAsNumber;
+    const decision = await api.post("route", outcomes ? { text, top_k: router.routes, quality } : { text, top_k: 5, explain: true });
     if (mine !== turn) return;
+    if (outcomes) {
+      fill(summary, modelSummary(decision, quality));
+      return fill(result, modelTable(decision, outcomes.best_model));
+    }
     const { id, parent, target, metadata, excluded } = decision;
     const choose = (/** @type {string | null | undefined} */ route) => correct(text, id, route);
     fill(summary, h("div", { className: "verdict" },
@@ -74,7 +82,7 @@ export async function tryView({ api, router, link }) {
   const form = h("form", { className: "row", onsubmit: handler(() => {
     clearNotices();
     return decide(prompt.value);
-  }) }, field("Prompt", prompt), submit("Route"));
+  }) }, field("Prompt", prompt), outcomes && field("Quality", dial), submit("Route"));
   prompt.onkeydown = (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();

@@ -40,6 +40,16 @@ void mend_lone_surrogates(char* json, std::size_t size) {
   }
 }
 
+// Base64, alone or in a URL. Its length says nothing of its tokens.
+bool looks_encoded(std::string_view json_string) {
+  constexpr std::size_t kSample = 256;
+  const auto is_of_base64 = [](char c) {
+    return is_ascii_alphanumeric(c) || std::string_view("+/=-_:;,.\\").find(c) != std::string_view::npos;
+  };
+  return json_string.size() > kSample && std::ranges::all_of(json_string.substr(1, kSample), is_of_base64) &&
+         json_string.substr(1, kSample).find("\\u") == std::string_view::npos;
+}
+
 ChatRequest read_fields(simdjson::ondemand::object body, const char* json, const Protocol& protocol) {
   ChatRequest request;
   request.is_stored = !protocol.stored_reply_calls.empty();
@@ -82,6 +92,8 @@ bool read_content(const Field& field, std::string* words, ChatRequest& request, 
   check_depth(++depth);
   bool has_string = is(field.value, Type::string);
   if (has_string) {
+    if (const std::string_view token = field.value.raw_json_token(); looks_encoded(token))
+      request.encoded_bytes += token.size();
     const std::string_view text = words != nullptr ? field.value.get_string().value() : "";
     if (!text.empty()) words->append(words->empty() ? "" : "\n").append(text);
   } else if (is(field.value, Type::array)) {
@@ -109,6 +121,7 @@ ChatRequest read_chat_request(std::string_view body, const Protocol& protocol, b
     ChatRequest request = read_fields(document.get_object(), json.data(), protocol);
     if (document.current_location().error() == simdjson::SUCCESS)
       refuse("body", "goes on after its JSON object");
+    request.text_bytes = body.size() - std::min(request.encoded_bytes, body.size());
     if (wants_parts) {
       document.rewind();
       request.parts = parts_of(document.get_object(), protocol.vocabulary);

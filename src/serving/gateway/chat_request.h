@@ -18,6 +18,8 @@ struct ChatRequest {
   // The user's and the assistant's words. A tool's result is a message of the role "tool" with no content.
   Request conversation;
   std::vector<screen::Part> parts;  // the whole body, if it is to be screened
+  std::size_t encoded_bytes = 0;    // of images, files and the like in its turns
+  std::size_t text_bytes = 0;       // the rest of the body
   bool has_images = false;
   bool has_tools = false;
   std::string tool_call;          // the id that the last result answers

@@ -20,6 +20,11 @@ bool is_able(const Settings& settings, const RoutingContext& context, const Dest
   return (upstream.takes_images || !context.has_images) && (upstream.takes_tools || !context.has_tools);
 }
 
+Confinement confinement_of(const Settings& settings, const RoutingContext& context) {
+  const auto all = static_cast<Confinement>((1ULL << settings.restrictions.size()) - 1);
+  return context.has_unknown_past ? all : context.confinement;
+}
+
 std::vector<Target> for_named(const Settings& settings, const RoutingContext& context) {
   std::vector<Target> targets;
   add(targets, settings.serving(context.model), "named");
@@ -32,17 +37,22 @@ std::vector<Target> for_auto(const Settings& settings, const RoutingContext& con
   std::vector<Target> targets;
   if (context.affinity)
     add(targets, {context.affinity->second}, kReasons[static_cast<int>(context.affinity->first)]);
+  if (context.explored != nullptr) add(targets, destinations_of(settings, *context.explored), "explore");
   if (context.route != nullptr)
     add(targets, destinations_of(settings, *context.route), context.is_judged ? "judge" : "route");
-  add(targets, settings.defaults, "default");
+  const auto switched_on = [&](std::vector<Destination> places) {
+    std::erase_if(places,
+                  [&](const Destination& one) { return std::ranges::count(context.switched_off, one) > 0; });
+    return places;
+  };
+  add(targets, switched_on(settings.defaults), "default");
   const auto can_serve = [&](const Target& target) { return is_able(settings, context, target.to); };
   for (const RouteDetails* candidate : context.candidates) {
-    // A route that demands confidence is never reached by a guess.
-    if (candidate->min_confidence.value_or(0) == 0 && std::ranges::none_of(targets, can_serve))
+    if (may_be_guessed(*candidate) && (context.chooses_models || std::ranges::none_of(targets, can_serve)))
       add(targets, destinations_of(settings, *candidate), "best_guess");
   }
   for (const Restriction* restriction : settings.matched(context.confinement))
-    add(targets, restriction->to, "confined");
+    add(targets, switched_on(restriction->to), "confined");
   if (!targets.empty()) return targets;
   if (settings.shadow) {
     throw Refusal(400, "no_destination", "model",
@@ -119,6 +129,12 @@ Confinement restrictions_on(const Settings& settings, const RouteDetails& route)
   return found;
 }
 
+bool can_take(const Settings& settings, const RoutingContext& context, const RouteDetails& route) {
+  return std::ranges::any_of(destinations_of(settings, route), [&](const Destination& place) {
+    return permits(settings, confinement_of(settings, context), place) && is_able(settings, context, place);
+  });
+}
+
 bool permits(const Settings& settings, Confinement confinement, const Destination& destination) {
   return std::ranges::all_of(settings.matched(confinement), [&](const Restriction* restriction) {
     return std::ranges::count(restriction->to, destination) > 0;
@@ -133,8 +149,7 @@ std::string names_of(const Settings& settings, Confinement confinement) {
 }
 
 std::vector<Target> failover_list(const Settings& settings, RoutingContext context) {
-  if (context.has_unknown_past)
-    context.confinement = static_cast<Confinement>((1ULL << settings.restrictions.size()) - 1);
+  context.confinement = confinement_of(settings, context);
   if (context.confinement != 0 && !context.redirection.empty()) {
     throw Refusal(403, "confined", context.redirection,
                   fmt::format("{}: could take a restricted request ({}) to another model; leave it out",
@@ -179,6 +194,7 @@ std::vector<Target> shadow_failover_list(const Settings& settings, RoutingContex
   if (context.model == settings.auto_name) {
     context.route = nullptr;
     context.candidates.clear();
+    context.switched_off.clear();
   } else {
     context.has_images = context.has_tools = false;
   }

@@ -27,6 +27,11 @@ struct RoutingContext {
   const RouteDetails* route = nullptr;  // that the router or the judge chose
   bool is_judged = false;
   std::vector<const RouteDetails*> candidates{};  // best first, without one that the request declines
+
+  // Only with a router of outcomes.
+  bool chooses_models = false;             // any candidate can answer, so each is a stand-in for the others
+  const RouteDetails* explored = nullptr;  // it is tried before the router's choice
+  std::vector<Destination> switched_off{};
 };
 
 struct Target {
@@ -47,6 +52,12 @@ api::Refusal no_such_model(std::string_view model);
 std::vector<Destination> destinations_of(const Settings& settings, const RouteDetails& route);
 // The restrictions on the gateway's own router that have this route, or its parent.
 Confinement restrictions_on(const Settings& settings, const RouteDetails& route);
+// Whether one of its destinations may see the request, and is marked for its tools and images.
+bool can_take(const Settings& settings, const RoutingContext& context, const RouteDetails& route);
+// A route that demands confidence is never reached by a guess.
+inline bool may_be_guessed(const RouteDetails& route) {
+  return route.min_confidence.value_or(0) == 0;
+}
 bool permits(const Settings& settings, Confinement confinement, const Destination& destination);
 // The routes of these restrictions, as in "health, salaries".
 std::string names_of(const Settings& settings, Confinement confinement);

@@ -123,6 +123,7 @@ Gateway::Gateway(const Settings& given_settings, const std::vector<Key>& given_k
       confined(registry, "turnout_gateway_confined_total", "Requests that were confined."),
       pins(settings, services.store(), log),
       screen(settings, services, log),
+      accounts(settings, services, registry),
       relay(settings, registry, log),
       judge(settings, relay) {
   check_routers(settings, services, log);

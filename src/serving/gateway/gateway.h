@@ -5,6 +5,7 @@
 #include "serving/gateway/judge.h"
 #include "serving/gateway/pins.h"
 #include "serving/gateway/screen.h"
+#include "serving/gateway/spend/meter.h"
 
 namespace turnout::serving::gateway {
 
@@ -27,6 +28,7 @@ struct Gateway {
   http::Counter confined;
   Pins pins;
   Screen screen;
+  Accounts accounts;  // a reply that the relay still has is billed when that is destroyed
   Relay relay;
   Judge judge;
 };

@@ -98,7 +98,11 @@ ReplyField openai_reply_field(std::string_view name) {
   if (name == "usage") return ReplyField::kUsage;
   if (name == "prompt_tokens" || name == "input_tokens") return ReplyField::kInputTokens;
   if (name == "completion_tokens" || name == "output_tokens") return ReplyField::kOutputTokens;
-  return ReplyField::kOther;
+  if (name == "prompt_tokens_details" || name == "input_tokens_details") return ReplyField::kInputDetails;
+  if (name == "cached_tokens") return ReplyField::kCachedTokens;
+  if (name == "cache_write_tokens") return ReplyField::kWrittenTokens;
+  constexpr std::array kTexts{"content", "delta", "arguments", "refusal", "reasoning", "reasoning_content"};
+  return is_among(name, kTexts) ? ReplyField::kText : ReplyField::kOther;
 }
 
 }  // namespace

@@ -56,14 +56,17 @@ void Pins::stop() {
   if (writer_.joinable()) writer_.join();
 }
 
-void Pins::put(std::uint64_t key, const Placement& placement) {
+void Pins::put(std::uint64_t key, const Placement& placement, std::optional<std::chrono::milliseconds> life) {
   Json value = {{"upstream", placement.to.upstream},
                 {"model", placement.to.model},
                 {"route", placement.route},
                 {"confined", Json::array()}};
   for (const Restriction* one : settings_.matched(placement.confinement))
     value["confined"].push_back(name_of(*one));
-  Pin pin{in_hex(key), record_time(), dump_json(value)};
+  if (placement.input_tokens > 0) value["input_tokens"] = placement.input_tokens;
+  // A pin with a shorter life is made that much older, so it expires, and makes room, as any other does.
+  const std::chrono::milliseconds age = settings_.pin_age - life.value_or(settings_.pin_age);
+  Pin pin{in_hex(key), record_time() - age.count(), dump_json(value)};
   recent_.put(key, pin);
   const std::scoped_lock lock(mutex_);
   if (unwritten_.size() < kMaxUnwritten) unwritten_.push_back(std::move(pin));
@@ -111,6 +114,7 @@ std::optional<Placement> Pins::read(const std::optional<Pin>& pin) const {
   const Json value = Json::parse(pin->value, nullptr, false);
   if (!value.is_object()) return std::nullopt;
   Placement found{{value.value("upstream", ""), value.value("model", "")}, value.value("route", "")};
+  found.input_tokens = value.value("input_tokens", std::int64_t{0});
   if (settings_.find(found.to.upstream) == nullptr) found.to = {};
   const Json confined = value.value("confined", Json::array());
   for (std::size_t i = 0; i < settings_.restrictions.size(); ++i) {

@@ -15,6 +15,7 @@ struct Placement {
   Destination to{};  // empty if only the confinement is known
   std::string route{};
   Confinement confinement = 0;
+  std::int64_t input_tokens = 0;  // only in the pin of a prompt cache
 };
 
 // These keys are stored, so the way they are made must not change.
@@ -40,7 +41,8 @@ class Pins {
   Pins(const Settings& settings, Store& store, const http::Log& log);
   ~Pins();
 
-  void put(std::uint64_t key, const Placement& placement);
+  // Without a `life`, it lasts for Settings::pin_age.
+  void put(std::uint64_t key, const Placement& placement, std::optional<std::chrono::milliseconds> life = {});
   // Confines a conversation permanently. Each restriction is a pin of its own, so that no later or concurrent
   // write can take it back.
   void confine(std::uint64_t key, Confinement confinement);

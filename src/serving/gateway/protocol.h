@@ -23,7 +23,11 @@ enum class ReplyField {
   kReply,      // the reply itself, inside an event of a stream
   kUsage,
   kInputTokens,
-  kOutputTokens
+  kOutputTokens,
+  kInputDetails,  // inside the usage; it holds the next two, which the input tokens include
+  kCachedTokens,
+  kWrittenTokens,
+  kText,  // a string that the model wrote
 };
 
 // What screening needs to know of a protocol's names. It reads a field of any other name too.

@@ -53,14 +53,20 @@ bool is_compressed(std::string_view body) {
 class Relay::Reply : public std::enable_shared_from_this<Reply> {
  public:
   Reply(Relay& relay, UpstreamRequest& outgoing, Target target, std::unique_ptr<ResponseStream> stream,
-        bool is_event_stream)
+        bool is_event_stream, std::size_t body_bytes)
       : relay_(relay),
         route_(outgoing.route),
         target_(std::move(target)),
         on_id_(std::move(outgoing.on_id)),
+        on_usage_(std::move(outgoing.on_usage)),
+        request_bytes_(body_bytes - std::min(outgoing.encoded_bytes, body_bytes)),
         stream_(std::move(stream)),
         reader_(*outgoing.protocol, is_event_stream),
         mask_(key_in_answers(*relay.settings_.find(target_.to.upstream))) {}
+  // The upstream charges for a reply even if the client leaves.
+  ~Reply() { report_usage(); }
+  Reply(const Reply&) = delete;
+  Reply& operator=(const Reply&) = delete;
 
   std::string pass(std::string bytes, bool is_last) {
     for (const ReplyReader::Id& id : reader_.read(bytes)) {
@@ -68,6 +74,8 @@ class Relay::Reply : public std::enable_shared_from_this<Reply> {
     }
     count_tokens("input", reader_.usage().input, counted_.input);
     count_tokens("output", reader_.usage().output, counted_.output);
+    count_tokens("cached", reader_.usage().cached, counted_.cached);
+    if (is_last) report_usage();
     return mask_.pass(std::move(bytes), is_last);
   }
 
@@ -84,6 +92,10 @@ class Relay::Reply : public std::enable_shared_from_this<Reply> {
   }
 
  private:
+  void report_usage() {
+    if (on_usage_) std::exchange(on_usage_, nullptr)(target_.to, reader_.usage_or_estimate(request_bytes_));
+  }
+
   void count_tokens(const char* kind, std::int64_t total, std::int64_t& counted) {
     if (total <= counted) return;
     relay_.tokens_.add({{"route", route_}, {"upstream", target_.to.upstream}, {"kind", kind}},
@@ -94,10 +106,12 @@ class Relay::Reply : public std::enable_shared_from_this<Reply> {
   const std::string route_;
   const Target target_;
   const decltype(UpstreamRequest::on_id) on_id_;
+  decltype(UpstreamRequest::on_usage) on_usage_;
+  const std::size_t request_bytes_;
   const std::unique_ptr<ResponseStream> stream_;
   ReplyReader reader_;
   KeyMask mask_;
-  TokenUsage counted_;
+  Usage counted_;
 };
 
 // Tries one target after another. The client gets no header until there is a byte of the body to go with it,
@@ -116,6 +130,7 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
         .ca_file = upstream_->ca_file,
         .stop = outgoing_.stop};
     if (outgoing_.body) request.body = outgoing_.body(target());
+    sent_bytes_ = request.body ? request.body->size() : 0;
     if (outgoing_.timeout) request.limits.first_byte = request.limits.stall = *outgoing_.timeout;
     relay_.requests_.add({{"route", outgoing_.route}, {"upstream", upstream_->name}});
     started_ = Clock::now();
@@ -195,9 +210,9 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
     }
     relay_.first_byte_.add({{"upstream", upstream_->name}},
                            std::chrono::duration<double>(Clock::now() - started_).count());
-    const auto reply =
-        std::make_shared<Reply>(relay_, outgoing_, target(), std::move(stream_),
-                                ascii_lowercase(response.content_type).starts_with("text/event-stream"));
+    const auto reply = std::make_shared<Reply>(
+        relay_, outgoing_, target(), std::move(stream_),
+        ascii_lowercase(response.content_type).starts_with("text/event-stream"), sent_bytes_);
     response.body = reply->pass(std::move(response.body), is_whole);
     if (!is_whole) response.more = [reply](http::Deliver deliver) { reply->read(std::move(deliver)); };
     outgoing_.answer(target(), std::move(response));
@@ -212,6 +227,7 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
   // These belong to the current attempt.
   const Upstream* upstream_ = nullptr;
   Clock::time_point started_;
+  std::size_t sent_bytes_ = 0;
   std::unique_ptr<ResponseStream> stream_;
   std::string body_;
 };

@@ -31,6 +31,9 @@ struct UpstreamRequest {
   // The client's reservation, which must also cover a reply that is read whole.
   std::shared_ptr<http::Reservation> memory = std::make_shared<http::Reservation>();
   const Protocol* protocol = &openai_chat();
+  // Called once for a good reply, when it has ended or been broken off. It must not throw.
+  std::function<void(const Destination&, const Usage&)> on_usage{};
+  std::size_t encoded_bytes = 0;  // those of the body that an estimate of its tokens leaves out
 };
 
 // Takes requests to upstreams and their replies back, failing over until a byte of a reply has come.

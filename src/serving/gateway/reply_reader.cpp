@@ -27,6 +27,7 @@ std::vector<ReplyReader::Id> ReplyReader::read(std::string_view bytes) {
       // The only escape in ids is "\/", so dropping the backslash decodes it.
       is_escaped_ = !is_escaped_ && c == '\\';
       if (!is_escaped_ && text_.size() < kMaxIdBytes) text_ += c;
+      if (!is_escaped_ && follows_colon_ && field_at(depth_) == ReplyField::kText) ++text_bytes_;
     }
   }
   return ids;
@@ -55,10 +56,28 @@ void ReplyReader::read_mark(char c) {
 
 void ReplyReader::read_digit(char c) {
   constexpr std::int64_t kMaxTokens = 1'000'000'000;
-  if (!follows_colon_ || field_at(depth_ - 1) != ReplyField::kUsage || !is_at_top(depth_ - 1)) return;
+  const bool is_detail = field_at(depth_ - 1) == ReplyField::kInputDetails;
+  if (!follows_colon_ || !is_usage(depth_ - (is_detail ? 2 : 1))) return;
   number_ = std::min(kMaxTokens, number_ * 10 + (c - '0'));
-  if (field_at(depth_) == ReplyField::kInputTokens) usage_.input = number_;
-  if (field_at(depth_) == ReplyField::kOutputTokens) usage_.output = number_;
+  const ReplyField field = field_at(depth_);
+  if (field == ReplyField::kInputTokens && !is_detail) usage_.input = number_;
+  if (field == ReplyField::kOutputTokens && !is_detail) usage_.output = number_;
+  if (field == ReplyField::kCachedTokens) usage_.cached = number_;
+  if (field == ReplyField::kWrittenTokens) usage_.written = number_;
+}
+
+// Some servers report zeros for what they do not count.
+Usage ReplyReader::usage_or_estimate(std::size_t request_bytes) const {
+  constexpr std::size_t kBytesOfToken = 4;
+  Usage usage = usage_;
+  const auto estimate = [&](std::int64_t& tokens, std::size_t bytes) {
+    if (tokens > 0 || bytes == 0) return;
+    tokens = static_cast<std::int64_t>((bytes + kBytesOfToken - 1) / kBytesOfToken);
+    usage.is_estimated = true;
+  };
+  estimate(usage.input, request_bytes);
+  estimate(usage.output, text_bytes_);
+  return usage;
 }
 
 void ReplyReader::end_value(std::vector<Id>& ids) {

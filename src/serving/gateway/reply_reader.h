@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "serving/gateway/protocol.h"
-#include "turnout/decision.h"
+#include "serving/gateway/spend/prices.h"
 
 namespace turnout::serving::gateway {
 
@@ -30,7 +30,9 @@ class ReplyReader {
   // Returns the ids that end in these bytes and are new.
   std::vector<Id> read(std::string_view bytes);
   // The last counts that it has seen, since some servers send running totals.
-  const TokenUsage& usage() const { return usage_; }
+  const Usage& usage() const { return usage_; }
+  // The same, with what the reply left out estimated from the bytes of its text and of the request's.
+  Usage usage_or_estimate(std::size_t request_bytes) const;
 
  private:
   ReplyField field_at(std::size_t depth) const {
@@ -39,6 +41,7 @@ class ReplyReader {
   bool is_at_top(std::size_t depth) const {
     return depth == 1 || (depth == 2 && fields_[1] == ReplyField::kReply);
   }
+  bool is_usage(std::size_t depth) const { return field_at(depth) == ReplyField::kUsage && is_at_top(depth); }
   void read_mark(char c);
   void read_digit(char c);
   void end_value(std::vector<Id>& ids);
@@ -54,7 +57,8 @@ class ReplyReader {
   bool is_line_empty_ = true;
   std::int64_t number_ = 0;
   std::vector<std::uint64_t> seen_;
-  TokenUsage usage_;
+  Usage usage_;
+  std::size_t text_bytes_ = 0;
 };
 
 }  // namespace turnout::serving::gateway

@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "base/json.h"
-#include "serving/api/refusal.h"
+#include "base/number.h"
+#include "serving/api/call.h"
 #include "serving/gateway/affinity.h"
 #include "serving/gateway/gateway.h"
 #include "serving/gateway/headers.h"
+#include "serving/gateway/model_choice.h"
 #include "serving/gateway/routers.h"
 
 namespace turnout::serving::gateway {
@@ -55,6 +57,8 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
   }
 
   bool is_auto() const { return chat_.model == settings_.auto_name; }
+  bool is_routed() const { return is_auto() || settings_.shadow; }
+  bool seeks_cache() const { return is_routed() && cache_->sought(); }
   // Once a request has been relayed, what is left to do only serves the log, and outlasts the client.
   Caller caller() const { return is_relayed_ ? Caller{caller_.name, {}} : caller_; }
 
@@ -63,17 +67,33 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
     if (!settings_.restrictions.empty())
       std::ranges::move(parts_of_head(request_), std::back_inserter(chat_.parts));
     reserve_memory_for(chat_.parts, *request_.memory);
+    cache_.emplace(settings_, chat_, key_name_);
     keep_what_routes(*snapshot_, chat_.conversation);
+    read_quality();
     context_ = {.model = chat_.model,
                 .has_images = chat_.has_images,
                 .has_tools = chat_.has_tools,
                 .redirection = chat_.redirection};
+    note_models(settings_, *snapshot_, context_);
     affinity_.emplace(chat_, key_name_, request_.header("x-turnout-conversation").value_or(""));
-    gateway_.pins.find(affinity_->sought(), next(&RequestHandler::on_pins));
+    std::vector<Pins::Sought> sought = affinity_->sought();
+    if (seeks_cache()) sought.push_back(*cache_->sought());
+    gateway_.pins.find(sought, next(&RequestHandler::on_pins));
+  }
+
+  void read_quality() {
+    const auto header = request_.header("x-turnout-quality");
+    if (!header || !is_routed()) return;
+    const double quality = to_number<double>(*header).value_or(0);
+    api::check_quality(*snapshot_, quality, "X-Turnout-Quality");
+    chat_.conversation.quality = quality;
   }
 
   void on_pins(const Pins::Found& found) {
     chat_.conversation.current_route = affinity_->take(found, *snapshot_, context_);
+    if (seeks_cache()) cache_->take(found.pins.back());
+    if (cache_->warm()) chat_.conversation.extra_costs = cache_losses(settings_, *snapshot_, *cache_->warm());
+    meter_ = std::make_shared<Meter>(gateway_.accounts, gateway_.pins, key_name_, *cache_);
     gateway_.screen.inspect(std::move(chat_.parts), context_.confinement, false, caller_,
                             next(&RequestHandler::on_screened));
   }
@@ -93,7 +113,7 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
     RouteJob job{settings_.router,
                  snapshot_,
                  {},
-                 {.deny = snapshot_->switched_off},
+                 options_for(settings_, *snapshot_, context_),
                  next(&RequestHandler::on_routed),
                  true,
                  caller()};
@@ -115,10 +135,14 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
     if (!is_auto() || context_.affinity || context_.has_unknown_past ||
         !gateway_.judge.hears(*decision_, context_))
       return dispatch();
-    gateway_.judge.ask(
-        *snapshot_, chat_.conversation, *decision_,
-        {.method = "", .path = "", .headers = request_.headers, .targets = {}, .stop = caller_.stop},
-        next(&RequestHandler::on_judged));
+    UpstreamRequest outgoing{
+        .method = "", .path = "", .headers = request_.headers, .targets = {}, .stop = caller_.stop};
+    outgoing.on_usage = [&accounts = gateway_.accounts, key = key_name_, best = baseline()](
+                            const Destination& judge, const Usage& usage) {
+      accounts.add({judge, usage, judge, best, std::nullopt, true}, "(judge)", key, "");
+    };
+    gateway_.judge.ask(*snapshot_, chat_.conversation, *decision_, std::move(outgoing),
+                       next(&RequestHandler::on_judged));
   }
 
   void on_judged(std::optional<std::string> route) {
@@ -150,12 +174,27 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
     if (!is_relayed_) affinity_->confine(gateway_.pins, findings_.confinement);
   }
 
+  // A conversation that is under way is not moved, nor is a request that says what quality it needs.
+  bool may_explore() const {
+    return settings_.explore > 0 && context_.chooses_models && is_auto() && !settings_.shadow &&
+           !context_.affinity && !cache_->warm() && !chat_.conversation.quality;
+  }
+
+  // Nothing is saved by keeping a request from a model that may not see it.
+  std::optional<Destination> baseline() const {
+    const std::optional<Destination> best = best_place(settings_, *snapshot_);
+    return best && permits(settings_, context_.confinement, *best) ? best : std::nullopt;
+  }
+
   void dispatch() {
     if (context_.confinement != 0)
       gateway_.confined.add({{"route", names_of(settings_, context_.confinement)}});
+    if (may_explore()) probability_ = explore(settings_, context_);
     if (!settings_.shadow) return relay(failover_list(settings_, context_));
     RoutingContext as_if = context_;
     as_if.model = settings_.auto_name;
+    // The conversation is tied to the model that it named, but would have been tied to the router's choice.
+    if (as_if.affinity && cache_->warm()) as_if.affinity->second = cache_->warm()->at;
     try {
       log(failover_list(settings_, as_if).front());
     } catch (const Refusal& refusal) {
@@ -180,10 +219,17 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
       return std::string(body, 0, at).append(dump_json(Json(target.to.model))).append(body, at + bytes);
     };
     outgoing.on_id = affinity_->note_ids(gateway_.pins, known, slot_);
+    outgoing.encoded_bytes = chat_.encoded_bytes;
+    outgoing.on_usage = [meter = meter_](const Destination& answered, const Usage& usage) {
+      meter->note_reply(answered, usage);
+    };
     outgoing.answer = [self = shared_from_this(), known, headers = decision_headers()](
                           const Target& target, http::Response response) {
-      if (response.status < 400)
-        self->affinity_->note_answer(self->gateway_.pins, target, known.route, self->is_auto());
+      const RouteDetails* model = model_at(self->settings_, *self->snapshot_, target.to, known.route);
+      if (response.status < 400) {
+        self->affinity_->note_answer(self->gateway_.pins, target,
+                                     model != nullptr ? model->name : known.route, self->is_auto());
+      }
       if (!self->settings_.shadow) self->log(target);
       response.headers.insert(response.headers.end(), headers.begin(), headers.end());
       response.headers.emplace_back("X-Turnout-Upstream", percent_encoded(target.to.upstream));
@@ -211,8 +257,20 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
     return lines;
   }
 
+  // `target` is where the request went, or in shadow mode would have gone. A refusal has no upstream.
   void log(const Target& target) {
-    if (!decision_ || !gateway_.services.retention().logs) return;
+    if (decision_ && gateway_.services.retention().logs) log_decision(target);
+    if (!meter_) return;
+    const bool is_chosen = is_routed() && !target.to.upstream.empty();
+    meter_->note_choice({decision_ ? id_ : "", context_.route != nullptr ? context_.route->name : "",
+                         is_chosen ? std::optional(target.to) : std::nullopt, baseline(),
+                         context_.confinement != 0 || context_.has_unknown_past});
+  }
+
+  void log_decision(const Target& target) {
+    // Neither a stand-in nor a conversation's own model was drawn.
+    const bool was_drawn = context_.chooses_models && !settings_.shadow &&
+                           target.reason == (context_.explored != nullptr ? "explore" : "route");
     const bool is_asked_for = settings_.logs_texts || gateway_.services.retention().texts == KeptTexts::kAll;
     std::optional<Request> kept;
     if (is_asked_for && context_.confinement == 0 && !context_.has_unknown_past)
@@ -231,7 +289,7 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
          .in_scope = decision_->in_scope,
          .candidates = decision_->candidates,
          .gateway = Relayed{target.to.upstream, target.to.model, target.reason, settings_.shadow,
-                            findings_.for_log()},
+                            findings_.for_log(), was_drawn ? std::optional(probability_) : std::nullopt},
          .certainty = decision_->certainty,
          .declined = decision_->declined,
          .doubt = context_.is_judged ? std::nullopt : decision_->doubt,
@@ -261,9 +319,12 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
 
   ChatRequest chat_;
   std::optional<SessionAffinity> affinity_;
+  std::optional<PromptCache> cache_;
+  std::shared_ptr<Meter> meter_;
   Findings findings_;
   RoutingContext context_;
   std::optional<Decision> decision_;
+  double probability_ = 1;
   bool is_relayed_ = false;
 };
 

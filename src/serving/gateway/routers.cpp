@@ -1,6 +1,9 @@
 #include "serving/gateway/routers.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <set>
 
 #include "base/fail.h"
 #include "base/utf8.h"
@@ -20,6 +23,22 @@ bool has_route_or_parent(const Snapshot& snapshot, const std::string& route) {
 std::string words_of(const Snapshot& snapshot, const std::string& text) {
   const Request request(text);
   return std::string(routing::Conversation(request, routing::recipe_of(snapshot.router).harness_tags).last());
+}
+
+void log_unpriced(const Settings& settings, const Snapshot& snapshot, const http::Log& log) {
+  std::vector<Destination> places = settings.defaults;
+  for (const Upstream& upstream : settings.upstreams) {
+    for (const std::string& model : upstream.models) places.push_back({upstream.name, model});
+  }
+  for (const RouteDetails& route : snapshot.router.info().details)
+    std::ranges::move(destinations_of(settings, route), std::back_inserter(places));
+  std::set<std::string> models;
+  for (const Destination& place : places) {
+    if (settings.price_of(place) == nullptr) models.insert(place.model);
+  }
+  if (models.empty()) return;
+  log(fmt::format("gateway: these models have no price, so their spend is not known: {}",
+                  excerpt(fmt::to_string(fmt::join(models, ", ")), 300)));
 }
 
 }  // namespace
@@ -105,6 +124,11 @@ void check_routers(const Settings& settings, Services& services, const http::Log
   const std::shared_ptr<const Snapshot> main = snapshot_of(services, settings.router);
   if (!settings.restrictions.empty() && main->router.info().method == kLlmMethod)
     fail("a router that asks an LLM would send it private text; use another with restrictive routes");
+  if (!main->router.info().outcomes && (settings.quality || settings.explore > 0)) {
+    fail("the gateway's '{}' is for a router that was trained on outcomes, and '{}' was not; take it out",
+         settings.quality ? "quality" : "explore", excerpt(settings.router));
+  }
+  if (settings.has_prices()) log_unpriced(settings, *main, log);
   for (const RouteDetails& route : main->router.info().details) {
     if (!settings.judge || permits(settings, restrictions_on(settings, route), settings.judge->at)) continue;
     log(fmt::format(

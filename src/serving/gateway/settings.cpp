@@ -54,6 +54,32 @@ void name_router(std::string& name, const std::string& otherwise, const std::vec
     fail<UsageError>("the gateway names the router '{}', which is not served; check its name", excerpt(name));
 }
 
+void look_up(OwnPrices& prices, const Prices& list) {
+  for (const auto& [model, name] : prices.listed_as) {
+    const auto found = list.find(name);
+    if (found == list.end()) {
+      fail<UsageError>(
+          "the gateway's price of '{}': {} '{}'; give {{input: X, output: Y}}, in dollars a million tokens",
+          excerpt(model), list.empty() ? "there is no price_file to look up" : "the price file has none for",
+          excerpt(name));
+    }
+    prices.given.insert_or_assign(model, found->second);
+  }
+}
+
+// The best model need not be served, since only its price is used.
+void complete_prices(Settings& settings) {
+  look_up(settings.prices, settings.price_list);
+  for (Upstream& upstream : settings.upstreams) look_up(upstream.prices, settings.price_list);
+  if (!settings.best) return;
+  const std::vector<Destination> places = settings.serving(settings.best->model);
+  if (!places.empty()) settings.best = places.front();
+  if (settings.price_of(*settings.best) == nullptr) {
+    fail<UsageError>("the gateway's best_model: '{}' has no price; give it one under 'prices'",
+                     excerpt(settings.best->model));
+  }
+}
+
 }  // namespace
 
 const Upstream* Settings::find(const std::string& upstream) const {
@@ -78,10 +104,24 @@ std::vector<const Restriction*> Settings::matched(Confinement confinement) const
   return found;
 }
 
+bool Settings::has_prices() const {
+  return !price_list.empty() || !prices.given.empty() ||
+         std::ranges::any_of(upstreams, [](const Upstream& one) { return !one.prices.given.empty(); });
+}
+
+const Price* Settings::price_of(const Destination& destination) const {
+  const Upstream* upstream = find(destination.upstream);
+  for (const Prices* list :
+       {upstream != nullptr ? &upstream->prices.given : &prices.given, &prices.given, &price_list}) {
+    if (const auto found = list->find(destination.model); found != list->end()) return &found->second;
+  }
+  return nullptr;
+}
+
 Settings completed(Settings settings, const std::vector<std::string>& routers) {
   if (!settings.is_on()) {
     if (settings.shadow || settings.judge || !settings.routes.empty() || !settings.defaults.empty() ||
-        !settings.restrictions.empty())
+        !settings.restrictions.empty() || settings.has_prices() || settings.quality || settings.explore > 0)
       fail<UsageError>("the gateway has no upstream; give --upstream, or 'upstreams' in the configuration");
     return settings;
   }
@@ -109,6 +149,7 @@ Settings completed(Settings settings, const std::vector<std::string>& routers) {
     restriction.to = resolved(given, restriction.to, WithoutModel::kAllListed, where);
     list_models(restriction.to, settings);
   }
+  complete_prices(settings);
   return settings;
 }
 

@@ -9,9 +9,16 @@
 #include <vector>
 
 #include "base/net/streaming_client.h"
+#include "serving/gateway/spend/prices.h"
 #include "serving/screen/rule.h"
 
 namespace turnout::serving::gateway {
+
+// Prices as the configuration gives them.
+struct OwnPrices {
+  Prices given{};
+  std::map<std::string, std::string> listed_as{};  // models, and their names in the price file
+};
 
 struct Upstream {
   std::string name;
@@ -23,6 +30,7 @@ struct Upstream {
   bool takes_tools = false;
   std::string ca_file{};
   StreamLimits limits{};
+  OwnPrices prices{};  // they outrank the gateway's
 };
 
 struct Destination {
@@ -64,6 +72,12 @@ struct Settings {
   std::size_t read_bytes = kMaxReadBytes;  // of one text, in search of a restrictive route
   bool logs_texts = false;
   std::chrono::days pin_age{30};
+  OwnPrices prices{};
+  Prices price_list{};                // of the price file, for the models that have no other
+  std::optional<Destination> best{};  // if it is not the router's
+  std::chrono::milliseconds cache_life = std::chrono::minutes(5);
+  std::optional<double> quality{};
+  double explore = 0;
 
   bool is_on() const { return !upstreams.empty(); }
   // A lone upstream that lists no models is given every name.
@@ -72,6 +86,8 @@ struct Settings {
   // The destinations that serve this model.
   std::vector<Destination> serving(const std::string& model) const;
   std::vector<const Restriction*> matched(Confinement confinement) const;
+  bool has_prices() const;
+  const Price* price_of(const Destination& destination) const;  // null if it has none
 };
 
 // Names every router and upstream that was left to be inferred, and lists each model with its upstream.

@@ -108,11 +108,12 @@ void Applier::serve(FileVersion file, const std::string& file_key, const std::fu
 EntryState Applier::commit(const Entry& entry) {
   const std::shared_ptr<const View> before = tail_.view();
   ReplayResult result = before->result;
-  if (entry.waits) {  // it changes nothing yet, but must be one that the router could learn
+  if (entry.waits && is_lesson(entry.change.kind)) {
+    // It changes nothing yet, but must be one that the router could learn.
     ReplayState trial{result.state.router};
     apply_examples(replayer_.file(), std::array{&entry}, 0, trial, {});
     if (!trial.remarks.empty()) fail<UsageError>("{}", trial.remarks[0].reason);
-  } else {
+  } else if (!entry.waits) {
     result = replayer_.replay(before->resolved.with(entry), context_.unless_stopping,
                               stored_fit(replayer_.file(), tail_.head().fit));
     if (entry.change.kind != StoredChange::Kind::kErase)

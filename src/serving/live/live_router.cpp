@@ -79,7 +79,7 @@ EntryState LiveRouter::submit(const StoredChange& change, const Author& author) 
   parts_->writer.transaction([&](live::Applier& applier) {
     const std::shared_ptr<const live::View> view = parts_->tail.view();
     Entry entry{.time = record_time(), .key = author.key, .change = live::checked(change, *view)};
-    entry.waits = entry.change.kind == StoredChange::Kind::kExample &&
+    entry.waits = live::is_feedback(entry.change.kind) &&
                   (view->resolved.frozen || (options().needs_approval && !author.trusted));
     if (entry.waits && !author.trusted)
       check_room_to_wait(view->resolved, author.key, options().most_waiting);

@@ -34,6 +34,32 @@ std::string file_of_certificates(const Setting& setting) {
   return path.string();
 }
 
+// Providers quote dollars a million tokens.
+Price read_price(const Setting& item) {
+  constexpr double kMillion = 1e6;
+  std::optional<double> input;
+  std::optional<double> output;
+  Rates rates;
+  const auto into = [](std::optional<double>& rate) {
+    return [&rate](const Setting& s) { rate = s.number(0.0, kMaxRate * kMillion) / kMillion; };
+  };
+  item.fields({{"input", into(input)},
+               {"output", into(output)},
+               {"cached_input", into(rates.cached_input)},
+               {"cache_write", into(rates.cache_write)}});
+  if (!input || !output) item.refuse("needs an 'input' and an 'output', in dollars a million tokens");
+  rates.input = *input;
+  rates.output = *output;
+  return Price(rates);
+}
+
+void read_prices(const Setting& section, OwnPrices& prices) {
+  section.each_field([&](const std::string& model, const Setting& s) {
+    s.is_text() ? void(prices.listed_as.emplace(model, s.text()))
+                : void(prices.given.emplace(model, read_price(s)));
+  });
+}
+
 Upstream read_upstream(const Setting& item) {
   Upstream upstream;
   item.fields({
@@ -55,6 +81,7 @@ Upstream read_upstream(const Setting& item) {
        }},
       {"images", [&](const Setting& s) { upstream.takes_images = s.flag(); }},
       {"tools", [&](const Setting& s) { upstream.takes_tools = s.flag(); }},
+      {"prices", [&](const Setting& s) { read_prices(s, upstream.prices); }},
       {"ca_file", [&](const Setting& s) { upstream.ca_file = file_of_certificates(s); }},
       {"connect_seconds", [&](const Setting& s) { upstream.limits.connect = s.seconds(0.1); }},
       {"first_byte_seconds", [&](const Setting& s) { upstream.limits.first_byte = s.seconds(0.1); }},
@@ -160,6 +187,12 @@ void read_settings(const Setting& section, Settings& settings) {
       {"read_bytes", [&](const Setting& s) { settings.read_bytes = s.count(256); }},
       {"log_texts", [&](const Setting& s) { settings.logs_texts = s.flag(); }},
       {"pin_days", [&](const Setting& s) { settings.pin_age = std::chrono::days(s.number(1, 36500)); }},
+      {"prices", [&](const Setting& s) { read_prices(s, settings.prices); }},
+      {"price_file", [&](const Setting& s) { settings.price_list = read_price_list(s.existing_path()); }},
+      {"best_model", [&](const Setting& s) { settings.best = Destination{"", s.text()}; }},
+      {"cache_seconds", [&](const Setting& s) { settings.cache_life = s.seconds(0); }},
+      {"quality", [&](const Setting& s) { settings.quality = s.number(0.01, 1.0); }},
+      {"explore", [&](const Setting& s) { settings.explore = s.number(0.0, 0.5); }},
   });
 }
 

@@ -30,6 +30,7 @@ class Service final : public Services {
   const std::vector<std::unique_ptr<LiveRouter>>& routers() override { return routers_; }
   Store& store() override { return *store_; }
   DecisionRecorder& decision_log() override { return decision_log_; }
+  SpendRecorder& spend_log() override { return spend_log_; }
   Eraser& eraser() override { return *eraser_; }
   const Retention& retention() const override { return config_.retention; }
   std::size_t max_texts() const override { return config_.max_texts; }
@@ -57,6 +58,7 @@ class Service final : public Services {
   const std::shared_ptr<http::Budget> memory_ = std::make_shared<http::Budget>(config_.memory_bytes);
   std::unique_ptr<Store> store_;
   DecisionRecorder decision_log_;
+  SpendRecorder spend_log_{*store_};
   std::vector<std::unique_ptr<LiveRouter>> routers_;
   std::unique_ptr<Eraser> eraser_;
   std::optional<Dispatcher> dispatcher_;

@@ -47,6 +47,7 @@ bool is_drawn(const Retention& retention) {
 }
 
 bool is_doubtful(const LoggedDecision& decision) {
+  if (!decision.candidates.empty() && decision.candidates[0].quality) return false;
   return !decision.own_routes && (decision.verdict != Verdict::kRouted ||
                                   decision.certainty.value_or(decision.confidence) < kMinSureCertainty);
 }
@@ -57,6 +58,19 @@ DecisionRecorder::~DecisionRecorder() {
   has_work_.notify_one();
 }
 
+template <typename Row>
+void DecisionRecorder::enqueue(std::vector<Row>& queue, Row row, std::size_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  if (accepted_ - finished_ >= kMaxRows || bytes_ + bytes > kMaxBytes) {
+    ++dropped_;
+    return;
+  }
+  queue.push_back(std::move(row));
+  bytes_ += bytes;
+  ++accepted_;
+  if (waiting() == 1 || must_write_now()) has_work_.notify_one();
+}
+
 void DecisionRecorder::add(LoggedDecision decision) noexcept {
   if (!retention_.logs) return;
   if (retention_.texts == KeptTexts::kNone ||
@@ -65,15 +79,17 @@ void DecisionRecorder::add(LoggedDecision decision) noexcept {
   try {
     truncate_decision(decision);
     const std::size_t bytes = bytes_of(decision);
-    const std::scoped_lock lock(mutex_);
-    if (accepted_ - finished_ >= kMaxRows || bytes_ + bytes > kMaxBytes) {
-      ++dropped_;
-      return;
-    }
-    waiting_.push_back(std::move(decision));
-    bytes_ += bytes;
-    ++accepted_;
-    if (waiting_.size() == 1 || must_write_now()) has_work_.notify_one();
+    enqueue(decisions_, std::move(decision), bytes);
+  } catch (const std::exception&) {
+    ++dropped_;
+  }
+}
+
+void DecisionRecorder::add(LateAnswer answer) noexcept {
+  if (!retention_.logs) return;
+  try {
+    const std::size_t bytes = sizeof answer + answer.decision.size() + answer.answer.model.size();
+    enqueue(answers_, std::move(answer), bytes);
   } catch (const std::exception&) {
     ++dropped_;
   }
@@ -89,24 +105,33 @@ void DecisionRecorder::flush() {
 }
 
 bool DecisionRecorder::must_write_now() const {
-  return is_stopping_ || awaited_ > finished_ || waiting_.size() >= kRowsInCommit || bytes_ >= kMaxBytes / 4;
+  return is_stopping_ || awaited_ > finished_ || waiting() >= kRowsInCommit || bytes_ >= kMaxBytes / 4;
+}
+
+template <typename Row>
+void DecisionRecorder::write_all(std::vector<Row>& rows, void (Store::*put)(std::span<const Row>)) {
+  for (std::size_t first = 0; first < rows.size(); first += kRowsInCommit) {
+    const auto some = std::span(rows).subspan(first, std::min(kRowsInCommit, rows.size() - first));
+    if (!write([&] { (store_.*put)(some); })) dropped_ += some.size();
+  }
+  rows.clear();
 }
 
 void DecisionRecorder::run() {
   const std::chrono::milliseconds batch_delay = store_.is_shared() ? kSharedBatchDelay : kBatchDelay;
-  std::vector<LoggedDecision> batch;
+  std::vector<LoggedDecision> decisions;
+  std::vector<LateAnswer> answers;
   bool is_behind = trim(1);
-  for (std::unique_lock lock(mutex_); !is_stopping_ || !waiting_.empty();) {
-    if (!is_behind)
-      has_work_.wait_for(lock, kIdleExpiry, [this] { return is_stopping_ || !waiting_.empty(); });
+  for (std::unique_lock lock(mutex_); !is_stopping_ || waiting() > 0;) {
+    if (!is_behind) has_work_.wait_for(lock, kIdleExpiry, [this] { return is_stopping_ || waiting() > 0; });
     has_work_.wait_for(lock, is_behind ? kPause : batch_delay, [this] { return must_write_now(); });
-    batch.swap(waiting_);
-    const std::size_t rows = batch.size();
+    const std::size_t rows = waiting();
+    decisions.swap(decisions_);
+    answers.swap(answers_);
     const std::size_t batch_bytes = bytes_;
     lock.unlock();
-    for (std::size_t first = 0; first < rows; first += kRowsInCommit)
-      write(std::span(batch).subspan(first, std::min(kRowsInCommit, rows - first)));
-    batch.clear();
+    write_all(decisions, &Store::log);
+    write_all(answers, &Store::log_answers);
     is_behind = trim(1 + batch_bytes / kBytesForATrim);
     lock.lock();
     bytes_ -= batch_bytes;
@@ -115,22 +140,22 @@ void DecisionRecorder::run() {
   }
 }
 
-// It tries again while the database is down, until the recorder stops. Any other failure drops the rows.
-void DecisionRecorder::write(std::span<const LoggedDecision> decisions) {
+// It tries again while the database is down, until the recorder stops. Returns whether it succeeded.
+bool DecisionRecorder::write(const std::function<void()>& put) {
   for (;;) {
     try {
-      return store_.log(decisions);
+      put();
+      return true;
     } catch (const StoreUnreachable&) {
       std::unique_lock lock(mutex_);
-      if (is_stopping_) break;
+      if (is_stopping_) return false;
       ++failures_;
       has_finished_.notify_all();
       has_work_.wait_for(lock, kBatchDelay, [this] { return is_stopping_; });
     } catch (const std::exception&) {
-      break;
+      return false;
     }
   }
-  dropped_ += decisions.size();
 }
 
 // Returns whether there is more to delete. After a failure, that is left for the next time.

@@ -24,7 +24,8 @@ struct Retention {
 // Draws lots for the uniform sample. It is told nothing of the request, so that nothing can bias it.
 bool is_drawn(const Retention& retention);
 
-// Whether the router's own routes left a request unrouted, or routed it with little certainty.
+// Whether the router's own routes left a request unrouted, or routed it with little certainty. No choice
+// of a router of outcomes is doubtful, since nobody could say from its text which model is right.
 bool is_doubtful(const LoggedDecision& decision);
 
 // Writes decisions on a thread of its own. What it cannot keep up with, or cannot write, it drops and counts.
@@ -37,15 +38,22 @@ class DecisionRecorder {
   // Never waits for the store, and never throws. Drops the text where it is not to be kept, and truncates a
   // long one.
   void add(LoggedDecision decision) noexcept;
+  // The same for what became of a decision that was added earlier.
+  void add(LateAnswer answer) noexcept;
   // Returns once all that was added before is written or dropped, or the database is found to be down.
   // Call it before reading or erasing.
   void flush();
   std::uint64_t dropped() const { return dropped_; }
 
  private:
-  bool must_write_now() const;  // needs the mutex
+  template <typename Row>
+  void enqueue(std::vector<Row>& queue, Row row, std::size_t bytes);
+  std::size_t waiting() const { return decisions_.size() + answers_.size(); }  // these two need the mutex
+  bool must_write_now() const;
   void run();
-  void write(std::span<const LoggedDecision> decisions);
+  template <typename Row>
+  void write_all(std::vector<Row>& rows, void (Store::*put)(std::span<const Row>));
+  bool write(const std::function<void()>& put);
   bool trim(std::size_t steps);
 
   Store& store_;
@@ -54,7 +62,8 @@ class DecisionRecorder {
   std::mutex mutex_;  // guards what follows
   std::condition_variable has_work_;
   std::condition_variable has_finished_;
-  std::vector<LoggedDecision> waiting_;
+  std::vector<LoggedDecision> decisions_;
+  std::vector<LateAnswer> answers_;
   std::size_t bytes_ = 0;
   std::uint64_t accepted_ = 0;  // these three count rows since the start
   std::uint64_t awaited_ = 0;

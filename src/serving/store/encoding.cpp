@@ -86,6 +86,22 @@ void for_relayed_fields(AnyRelayed& relayed, const Field& field) {
   field("model", relayed.model);
   field("reason", relayed.reason);
   field("shadow", relayed.shadow);
+  field("probability", relayed.probability);
+}
+
+template <typename AnyAnswer, typename Field>
+void for_answer_fields(AnyAnswer& answer, const Field& field) {
+  field("model", answer.model);
+  field("cost", answer.cost);
+  field("estimated", answer.is_estimated);
+}
+
+template <typename AnyOutcome, typename Field>
+void for_outcome_fields(AnyOutcome& outcome, const Field& field) {
+  field("model", outcome.model);
+  field("score", outcome.score);
+  field("cost", outcome.cost);
+  field("probability", outcome.probability);
 }
 
 template <typename AnyMatch, typename Field>
@@ -101,7 +117,7 @@ void for_match_fields(AnyMatch& match, const Field& field) {
 }
 
 StoredChange::Kind kind_named(const std::string& name) {
-  for (int kind = 0; kind <= static_cast<int>(StoredChange::Kind::kRename); ++kind) {
+  for (int kind = 0; kind <= static_cast<int>(StoredChange::Kind::kOutcome); ++kind) {
     if (name_of(static_cast<StoredChange::Kind>(kind)) == name) return static_cast<StoredChange::Kind>(kind);
   }
   fail<StoreError>("the store has a change of the unknown kind '{}'; upgrade turnout", excerpt(name));
@@ -132,6 +148,11 @@ std::string encode(const StoredChange& change) {
     Json& served = object["served"] = Json::object();
     for_served_fields(*change.served, [&](const char* name, const auto& value) { put(served, name, value); });
   }
+  if (change.outcome) {
+    Json& outcome = object["outcome"] = Json::object();
+    for_outcome_fields(*change.outcome,
+                       [&](const char* name, const auto& value) { put(outcome, name, value); });
+  }
   return dump_json(object);
 }
 
@@ -140,10 +161,20 @@ std::string encode(const Request& request) {
 }
 
 std::string encode(const std::vector<Candidate>& candidates) {
+  const auto finite = [](float number) { return std::isfinite(number) ? number : 0.F; };
   Json list = Json::array();
-  for (const Candidate& one : candidates)
-    list.push_back(Json::array({one.route, std::isfinite(one.probability) ? one.probability : 0.F}));
+  for (const auto& [route, probability, quality, cost] : candidates) {
+    Json& item = list.emplace_back(Json::array({route, finite(probability)}));
+    if (quality) item.push_back(finite(*quality));
+    if (quality && cost) item.push_back(finite(*cost));
+  }
   return dump_json(list);
+}
+
+std::string encode(const Answer& answer) {
+  Json object = Json::object();
+  for_answer_fields(answer, [&](const char* name, const auto& value) { put(object, name, value); });
+  return dump_json(object);
 }
 
 std::string encode(const Relayed& relayed) {
@@ -176,6 +207,10 @@ StoredChange decode_change(std::string_view text) {
       for_served_fields(change.served.emplace(),
                         [&](const char* name, auto& value) { take(object["served"], name, value); });
     }
+    if (object.contains("outcome")) {
+      for_outcome_fields(change.outcome.emplace(),
+                         [&](const char* name, auto& value) { take(object["outcome"], name, value); });
+    }
     return change;
   });
 }
@@ -188,9 +223,20 @@ std::vector<Candidate> decode_candidates(std::string_view text) {
   return decode(text, [](const Json& list) {
     std::vector<Candidate> candidates;
     candidates.reserve(list.size());
-    for (const Json& pair : list)
-      candidates.push_back({pair.at(0).get<std::string>(), pair.at(1).get<float>()});
+    for (const Json& item : list) {
+      candidates.push_back({item.at(0).get<std::string>(), item.at(1).get<float>()});
+      if (item.size() > 2) candidates.back().quality = item[2].get<float>();
+      if (item.size() > 3) candidates.back().cost = item[3].get<float>();
+    }
     return candidates;
+  });
+}
+
+Answer decode_answer(std::string_view text) {
+  return decode(text, [](const Json& object) {
+    Answer answer;
+    for_answer_fields(answer, [&](const char* name, auto& value) { take(object, name, value); });
+    return answer;
   });
 }
 

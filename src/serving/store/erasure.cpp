@@ -209,8 +209,10 @@ bool Erasure::erase_from(StoredChange& change) const {
       std::erase_if(change.examples, [this](const Request& example) { return matches(example); }) > 0;
   if (std::erase_if(change.validation, [this](const Example& row) { return matches(row.request); }) > 0)
     found = true;
-  if (change.request && (matches_decision(change.decision) || matches(*change.request))) {
+  if (((change.request || change.outcome) && matches_decision(change.decision)) ||
+      (change.request && matches(*change.request))) {
     change.request.reset();
+    change.outcome.reset();
     found = true;
   }
   for (std::string* text : {&change.details.description, &change.details.target}) {

@@ -61,7 +61,8 @@ Migrated migrate_store(const std::filesystem::path& file, const std::string& url
   const auto copy_blob = [&](const Blob& blob, const std::function<void(const ByteSink&)>& read) {
     postgres::add_blob_on(target, blob, read);
   };
-  read_sqlite_store(file, {copy_entries, copy_decisions, copy_pins, copy_blob});
+  const auto copy_spend = [&](std::span<const SpendRow> rows) { postgres::put_spend_on(target, rows); };
+  read_sqlite_store(file, {copy_entries, copy_decisions, copy_pins, copy_blob, copy_spend});
   // Decisions and pins have switched the sync off.
   target.execute("ANALYZE turnout.decisions; SET LOCAL synchronous_commit = on; COMMIT");
   return counts;

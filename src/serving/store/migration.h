@@ -22,6 +22,7 @@ struct StoreReader {
   std::function<void(std::span<const Pin>)> pins;
   // `read` gives its bytes to a sink, in whole chunks.
   std::function<void(const Blob&, const std::function<void(const ByteSink&)>& read)> blob;
+  std::function<void(std::span<const SpendRow>)> spend;
 };
 
 // Throws unless the file is a store.

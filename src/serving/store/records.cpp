@@ -32,10 +32,10 @@ std::uint64_t secret_bits() {
 
 // Stores hold these names.
 std::string_view name_of(StoredChange::Kind kind) {
-  constexpr std::array<std::string_view, 14> kNames{
-      "example", "remove_example", "route",  "remove_route", "switch_off", "switch_on", "approve",
-      "undo",    "rollback",       "freeze", "thaw",         "refit",      "erase",     "rename"};
-  static_assert(kNames.size() == static_cast<std::size_t>(StoredChange::Kind::kRename) + 1);
+  constexpr std::array<std::string_view, 15> kNames{
+      "example",  "remove_example", "route", "remove_route", "switch_off", "switch_on", "approve", "undo",
+      "rollback", "freeze",         "thaw",  "refit",        "erase",      "rename",    "outcome"};
+  static_assert(kNames.size() == static_cast<std::size_t>(StoredChange::Kind::kOutcome) + 1);
   return kNames.at(static_cast<std::size_t>(kind));
 }
 

@@ -59,6 +59,8 @@ struct StoredChange {
     kRefit,  // entries: the last one that it covers; version: a hash of all that it was fitted on; validation
     kErase,  // erased, traces, decision
     kRename,  // renamed
+
+    kOutcome,  // decision, outcome, request if it is known; it is kept for training, and changes no router
   };
 
   Kind kind = Kind::kExample;
@@ -78,14 +80,15 @@ struct StoredChange {
 
   std::vector<TextDigest> digests{};  // without any, only a whole message is the erased text
   std::vector<std::pair<std::string, std::string>> renamed{};  // routes' former names and their new ones
-  std::vector<Example> validation{};  // what a refit was calibrated on; only requests and routes are kept
-  std::optional<Served> served{};     // only for a label that was given to the uniform sample
+  std::vector<Example> validation{};      // what a refit was calibrated on; only requests and routes are kept
+  std::optional<Served> served{};         // only for a label that was given to the uniform sample
+  std::optional<ModelOutcome> outcome{};  // none too once it has been erased
 
   bool operator==(const StoredChange&) const = default;
 };
 
 // "example", "remove_example", "route", "remove_route", "switch_off", "switch_on", "approve", "undo",
-// "rollback", "freeze", "thaw", "refit", "erase" or "rename".
+// "rollback", "freeze", "thaw", "refit", "erase", "rename" or "outcome".
 std::string_view name_of(StoredChange::Kind kind);
 
 struct Entry {
@@ -119,8 +122,23 @@ struct Relayed {
   std::string reason;
   bool shadow = false;  // the decision was only logged
   std::vector<RestrictionMatch> matches{};
+  std::optional<double> probability{};  // of this choice, if a router of outcomes made it
 
   bool operator==(const Relayed&) const = default;
+};
+
+// What is known of a relayed request once its reply has ended.
+struct Answer {
+  std::string model;             // with a router of outcomes, its route if it has one
+  std::optional<double> cost{};  // in dollars; none without a price
+  bool is_estimated = false;     // the reply did not report its tokens
+
+  bool operator==(const Answer&) const = default;
+};
+
+struct LateAnswer {
+  std::string decision;  // its id
+  Answer answer;
 };
 
 struct LoggedDecision {
@@ -144,6 +162,7 @@ struct LoggedDecision {
   std::optional<std::string> sampled_fit{};  // only if it is in the uniform sample: the fit that made it
   bool skipped = false;                      // by whoever labels the sample
   bool own_routes = false;  // it chose among the request's own routes, which the router may lack
+  std::optional<Answer> answer{};
 
   bool operator==(const LoggedDecision&) const = default;
 };

@@ -1,7 +1,10 @@
 // What SQLite and PostgreSQL select alike. A Row is a sqlite::Statement or a postgres::Row.
 #pragma once
 
+#include <tuple>
+
 #include "serving/store/encoding.h"
+#include "serving/store/spend.h"
 
 namespace turnout::serving {
 
@@ -17,8 +20,8 @@ Blob blob_in(const Row& row) {
 // The request is selected after these, as the column kRequestColumn.
 inline constexpr std::string_view kDecisionColumns =
     "id, request_id, time, router, version, route, verdict, confidence, in_scope, candidates, reviewed, "
-    "position, gateway, certainty, declined, doubt, sampled_fit, skipped, own_routes";
-inline constexpr int kRequestColumn = 19;
+    "position, gateway, certainty, declined, doubt, sampled_fit, skipped, own_routes, answer";
+inline constexpr int kRequestColumn = 20;
 
 // An empty text stands for a request that was too long to select, and is left out.
 template <typename Row>
@@ -40,6 +43,7 @@ LoggedDecision decision_in(const Row& row) {
   decision.sampled_fit = row.text_or_null(16);
   decision.skipped = row.integer(17) != 0;
   decision.own_routes = row.integer(18) != 0;
+  if (const auto answer = row.text_or_null(19)) decision.answer = decode_answer(*answer);
   return decision;
 }
 
@@ -52,6 +56,36 @@ SampledDecision sampled_in(const Row& row) {
 
 inline std::optional<std::int64_t> doubt_column(const LoggedDecision& decision) {
   return decision.doubt ? std::optional(static_cast<std::int64_t>(*decision.doubt)) : std::nullopt;
+}
+
+// What spend_in() reads, for each group, from those rows of `table` that meet `condition`.
+inline std::string select_spend(std::string_view table, std::string_view condition) {
+  constexpr std::string_view kGroup = "model, route, key, best_model, shadow";
+  std::string sql = std::string("SELECT 0, '', ").append(kGroup).append(", min(first_time), max(last_time)");
+  for (const SpendSum& sum : kSpendSums) sql.append(", CAST(sum(").append(sum.column).append(") AS bigint)");
+  sql.append(" FROM ").append(table).append(" WHERE ").append(condition);
+  return sql.append(" GROUP BY ").append(kGroup).append(" ORDER BY ").append(kGroup);
+}
+
+// From the columns of the table `spend`, in their order.
+template <typename Row>
+SpendRow spend_in(const Row& row) {
+  SpendRow spend{row.integer(0),
+                 row.text(1),
+                 {row.text(2), row.text(3), row.text(4), row.text(5), row.integer(6) != 0},
+                 {row.integer(7), row.integer(8)}};
+  int column = 9;
+  for (const SpendSum& sum : kSpendSums) spend.totals.*sum.value = row.integer(column++);
+  return spend;
+}
+
+// Calls `take` with the values of those columns.
+void with_spend_columns(const SpendRow& row, const auto& take) {
+  const auto with_sums = [&](const auto&... sums) {
+    take(row.day, row.writer, row.group.model, row.group.route, row.group.key, row.group.best_model,
+         row.group.shadow, row.totals.first_time, row.totals.last_time, row.totals.*sums.value...);
+  };
+  std::apply(with_sums, kSpendSums);
 }
 
 // Holds for the entries of the kind kErase, and for no other, since a quote within a JSON string is escaped.

@@ -9,6 +9,7 @@
 
 #include "serving/store/erasure.h"
 #include "serving/store/records.h"
+#include "serving/store/spend.h"
 #include "turnout/error.h"
 
 namespace turnout::serving {
@@ -111,6 +112,8 @@ class Store {
   virtual std::vector<Blob> blobs() = 0;
 
   virtual void log(std::span<const LoggedDecision> decisions) = 0;
+  // Adds each to its decision, if that is in the log.
+  virtual void log_answers(std::span<const LateAnswer> answers) = 0;
   virtual std::optional<LoggedDecision> decision(const std::string& id) = 0;
   // Their requests are truncated(), whatever was logged, so that a page has a bounded size.
   virtual std::vector<LoggedDecision> decisions(const DecisionQuery& query) = 0;
@@ -123,6 +126,12 @@ class Store {
   virtual std::map<std::string, RouteTraffic> traffic(const std::string& router, std::int64_t since) = 0;
   // Deletes a batch of the oldest that are past one of the limits. Returns whether there may be more.
   virtual bool trim_decisions(std::int64_t before, std::size_t max_rows, std::uint64_t max_bytes) = 0;
+
+  // Each replaces the row of its day, writer and group.
+  virtual void put_spend(std::span<const SpendRow> rows) = 0;
+  // A row for each group, with no day or writer, that sums the days which start from `since` to `until`.
+  virtual std::vector<SpendRow> spend(std::int64_t since, std::int64_t until) = 0;
+  virtual void forget_spend(std::int64_t before) = 0;
 
   // Of two pins with one key the later time wins, or else the later call. A crash may lose the last ones.
   virtual void pin(std::span<const Pin> pins) = 0;

@@ -13,6 +13,7 @@ constexpr std::size_t kMaxRoleBytes = 32;
 constexpr std::size_t kEarlierTurns = 8;
 constexpr std::size_t kBytesOfATurn = 1024;
 constexpr std::size_t kMaxMatches = 32;
+constexpr std::size_t kMaxCandidates = 5;
 
 std::size_t bytes_of(const Message& message) {
   return kMessageOverhead + message.role.size() + message.content.size();
@@ -27,6 +28,13 @@ std::string ends_of(std::string_view text, std::size_t bytes) {
 
 void cut_name(std::string& name) {
   if (name.size() > kMaxNameBytes) std::string(utf8_prefix(name, kMaxNameBytes)).swap(name);
+}
+
+template <typename Item>
+void keep_first(std::vector<Item>& items, std::size_t count) {
+  if (items.size() <= count) return;
+  items.resize(count);
+  items.shrink_to_fit();
 }
 
 }  // namespace
@@ -61,13 +69,11 @@ Request truncated(Request request) {
 
 void truncate_decision(LoggedDecision& decision) {
   if (decision.request) decision.request = truncated(*std::move(decision.request));
+  keep_first(decision.candidates, kMaxCandidates);
   if (!decision.gateway) return;
   cut_name(decision.gateway->model);
   std::vector<RestrictionMatch>& matches = decision.gateway->matches;
-  if (matches.size() > kMaxMatches) {
-    matches.resize(kMaxMatches);
-    matches.shrink_to_fit();
-  }
+  keep_first(matches, kMaxMatches);
   for (RestrictionMatch& match : matches) {
     cut_name(match.detail);
     cut_name(match.part);

@@ -13,7 +13,7 @@ inline constexpr std::string_view kCutMark = "\n[... cut from the log ...]\n";
 // ends.
 Request truncated(Request request);
 
-// Truncates its request, and its list of matches.
+// Truncates its request, and its lists of candidates and matches.
 void truncate_decision(LoggedDecision& decision);
 
 }  // namespace turnout::serving

@@ -30,6 +30,7 @@ class DirectServices : public serving::Services {
     return *store_;
   }
   serving::DecisionRecorder& decision_log() override { return log_; }
+  serving::SpendRecorder& spend_log() override { return spend_; }
   serving::Eraser& eraser() override { return eraser_; }
   const serving::Retention& retention() const override { return retention_; }
   std::size_t max_texts() const override { return 300; }
@@ -66,6 +67,7 @@ class DirectServices : public serving::Services {
   serving::Retention retention_;
   std::unique_ptr<serving::Store> store_;
   serving::DecisionRecorder log_;
+  serving::SpendRecorder spend_{*store_};
   std::vector<std::unique_ptr<serving::LiveRouter>> routers_;
   serving::Eraser eraser_{*store_, routers_, {}};
 };

@@ -110,7 +110,8 @@ TEST(ReplyReader, FindsTheSameWhereverTheBytesAreCut) {
       R"(data: {"choices":[{"delta":{"tool_calls":[{"function":{"id":"no"},"id" : "c2"},{"id":"c1"}]}}]})"
       "\n\n"
       R"(data: {"response":{"id":"r/1","usage":{"input_tokens": 120,"details":{"input_tokens":5},)"
-      R"("output_tokens":34},"metadata":{"usage":{"input_tokens":6}}}})"
+      R"("input_tokens_details":{"cached_tokens":100,"cache_write_tokens":8,"output_tokens":1},)"
+      R"("output_tokens":34,"output_tokens_details":{"cached_tokens":2}},"metadata":{"usage":{"input_tokens":6}}}})"
       "\n\ndata: [DONE]\n\n";
   for (std::size_t size = 1; size <= stream.size(); ++size) {
     ReplyReader reader(openai_chat(), true);
@@ -118,7 +119,7 @@ TEST(ReplyReader, FindsTheSameWhereverTheBytesAreCut) {
     for (std::size_t at = 0; at < stream.size(); at += size)
       std::ranges::move(reader.read(std::string_view(stream).substr(at, size)), std::back_inserter(ids));
     ASSERT_EQ(ids, (std::vector<ReplyReader::Id>{{false, "r/1"}, {true, "c1"}, {true, "c2"}})) << size;
-    ASSERT_EQ(reader.usage(), (TokenUsage{120, 34})) << size;
+    ASSERT_EQ(reader.usage(), (Usage{120, 100, 8, 34})) << size;
   }
 }
 
@@ -130,7 +131,20 @@ TEST(ReplyReader, ReadsIndentedJson) {
                 .at(0)
                 .text,
             "x");
-  EXPECT_EQ(reader.usage(), (TokenUsage{9, 2}));
+  EXPECT_EQ(reader.usage(), (Usage{9, 0, 0, 2}));
+}
+
+TEST(ReplyReader, EstimatesOnlyWhatWasNotReported) {
+  ReplyReader reader(openai_chat(), true);
+  reader.read(R"(data: {"model":"a long name","choices":[{"delta":{"content":"12345"}}],"usage":null})"
+              "\n\n"
+              R"(data: {"choices":[{"delta":{"tool_calls":[{"function":{"arguments":"\"78"}}]}}]})"
+              "\n\n");
+  EXPECT_EQ(reader.usage_or_estimate(41), (Usage{11, 0, 0, 2, true}));
+  reader.read(R"(data: {"usage":{"prompt_tokens":7,"completion_tokens":0}})");
+  EXPECT_EQ(reader.usage_or_estimate(41), (Usage{7, 0, 0, 2, true}));
+  reader.read(R"({"usage":{"completion_tokens":3}})");
+  EXPECT_EQ(reader.usage_or_estimate(41), (Usage{7, 0, 0, 3, false}));
 }
 
 TEST(GatewayHeaders, KeepCredentialsWithTheirOwners) {

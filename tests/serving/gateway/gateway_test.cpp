@@ -344,6 +344,8 @@ TEST_F(GatewayTest, AsksTheJudgeOnlyWhereTheRequestAndItsCandidatesMayGo) {
   start(judge + "  restrictive: {route: marks, router: guard, to: {upstream: a, model: safe}}");
   EXPECT_EQ(outcome(post(chat(unclear))), "200 a/sums judge");
   EXPECT_EQ(logged().route, "digits");
+  EXPECT_THAT(service_->metrics(),
+              HasSubstr(R"-(unpriced_total{key="",model="judge",route="(judge)",usage="estimated"} 1)-"));
   EXPECT_EQ(outcome(post(chat(turn("system", kMarks) + "," + unclear))), "200 a/safe confined");
   EXPECT_EQ(b_.calls(), 2);
   b_.answer({.body = "not a completion"});

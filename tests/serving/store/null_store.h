@@ -21,6 +21,7 @@ class NullStore : public serving::Store {
   void drop_blob(const std::string&, const std::string&) override {}
   std::vector<serving::Blob> blobs() override { return {}; }
   void log(std::span<const serving::LoggedDecision>) override {}
+  void log_answers(std::span<const serving::LateAnswer>) override {}
   std::optional<serving::LoggedDecision> decision(const std::string&) override { return {}; }
   std::vector<serving::LoggedDecision> decisions(const serving::DecisionQuery&) override { return {}; }
   void mark_reviewed(const std::string&, bool) override {}
@@ -30,6 +31,9 @@ class NullStore : public serving::Store {
     return {};
   }
   bool trim_decisions(std::int64_t, std::size_t, std::uint64_t) override { return false; }
+  void put_spend(std::span<const serving::SpendRow>) override {}
+  std::vector<serving::SpendRow> spend(std::int64_t, std::int64_t) override { return {}; }
+  void forget_spend(std::int64_t) override {}
   void pin(std::span<const serving::Pin>) override {}
   std::optional<serving::Pin> pinned(const std::string&) override { return {}; }
   void forget_pins(std::int64_t, std::size_t) override {}

@@ -52,13 +52,15 @@ TEST_F(PostgresFiles, SchemaVersionFourOpensWhole) {
   reopen();
   expect_every_record(*store);
   expect_the_sample(*store);
+  expect_spend_and_outcomes(*store);
 }
 
-TEST_F(PostgresFiles, TakeTheSampleFromSqlite) {
+TEST_F(PostgresFiles, TakeTheSampleAndSpendFromSqlite) {
   std::filesystem::copy(fixture("stores/v5"), folder.path());
   migrate_store(file, database->url);
   reopen();
   expect_the_sample(*store);
+  expect_spend_and_outcomes(*store);
 }
 
 TEST_F(PostgresFiles, TakeCertaintiesFromSqlite) {

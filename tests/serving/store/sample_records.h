@@ -156,6 +156,41 @@ inline void expect_the_sample(serving::Store& store) {
   EXPECT_EQ(store.entries("sampled"), std::vector{sample_label()});
 }
 
+// So did these.
+inline serving::LoggedDecision answered_decision() {
+  return {.id = "d11",
+          .router = "priced",
+          .candidates = {{"small", 1, 0.75F, 0.5F}, {"big", 0, 0.F}},
+          .position = 11,
+          .gateway = serving::Relayed{"cloud", "big", "explore", false, {}, 0.025},
+          .answer = serving::Answer{"big", 0.125, true}};
+}
+
+inline serving::Entry outcome_entry() {
+  return {1,
+          9,
+          "app",
+          true,
+          {.kind = serving::StoredChange::Kind::kOutcome,
+           .request = "a sum",
+           .decision = "d11",
+           .outcome = ModelOutcome{"big", 0.5, 0.0, 0.025}}};
+}
+
+inline serving::SpendRow spend_row() {
+  return {serving::kDayMilliseconds,
+          "writer",
+          {"small", "a route", "app", "big", true},
+          {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, std::int64_t{1} << 40}};
+}
+
+inline void expect_spend_and_outcomes(serving::Store& store) {
+  EXPECT_EQ(store.decisions({"priced"}), std::vector{answered_decision()});
+  EXPECT_EQ(store.entries("priced"), std::vector{outcome_entry()});
+  EXPECT_EQ(store.spend(0, INT64_MAX),
+            (std::vector<serving::SpendRow>{{0, "", spend_row().group, spend_row().totals}}));
+}
+
 inline void add_every_record(serving::Store& store) {
   for (const serving::Entry& entry : every_entry()) store.append("main", entry);
   for (const serving::Entry& entry : later_entries()) store.append("later", entry);
@@ -164,6 +199,9 @@ inline void add_every_record(serving::Store& store) {
   store.log(decisions_with_certainty());
   store.log(sampled_decisions());
   store.append("sampled", sample_label());
+  store.log(std::vector{answered_decision()});
+  store.append("priced", outcome_entry());
+  store.put_spend(std::vector{spend_row()});
   store.pin(std::vector{the_pin()});
   store.put_blob({"", "plain", serving::BlobKind::kPlain, "a note"}, std::string("\0\xff", 2));
   store.put_blob({"main", "file", serving::BlobKind::kRouterFile}, "a router");

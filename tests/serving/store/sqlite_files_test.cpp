@@ -100,9 +100,9 @@ TEST_F(SqliteStores, AreReadForAMigrationWithoutWritingAnything) {
       const FileSizeLimit no_writing(0);
       read_sqlite_store(*source / "store.db",
                         {[&](const std::string&, std::span<const Entry> entries) { count(entries); }, count,
-                         count, [&](const Blob&, const auto&) { ++records; }});
+                         count, [&](const Blob&, const auto&) { ++records; }, count});
     }
-    EXPECT_EQ(records, 14 + 4 + 10 + 1 + 2);
+    EXPECT_EQ(records, 14 + 5 + 11 + 1 + 2 + 1);
     EXPECT_TRUE(contents(*source) == before);
   }
 }
@@ -129,6 +129,7 @@ TEST(OldStores, SchemaVersionFiveOpensWhole) {
   const auto store = open_sqlite_store(folder / "store.db");
   expect_every_record(*store);
   expect_the_sample(*store);
+  expect_spend_and_outcomes(*store);
 }
 
 TEST_P(Stores, ListTheLatestOfTheSample) {
@@ -149,6 +150,7 @@ TEST_P(Stores, KeepEveryKindOfRecord) {
   EXPECT_EQ(store->decisions({"certain"}), decisions_with_certainty());
   EXPECT_THAT(store->traffic("certain", 0)["travel"], testing::FieldsAre(1, 0, 1, 1));
   expect_the_sample(*store);
+  expect_spend_and_outcomes(*store);
   const char* const copy = std::getenv("TURNOUT_SAVE_STORE");
   if (copy == nullptr || database) return;
   {

@@ -32,6 +32,7 @@ std::vector<bool> undone_entries(const ChangeLog& log, bool with_rollbacks) {
 }
 
 bool has_lost_its_text(const StoredChange& change) {
+  if (change.kind == Kind::kOutcome) return !change.outcome;
   return (change.kind == Kind::kExample || change.kind == Kind::kRemoveExample) && !change.request;
 }
 
@@ -114,6 +115,10 @@ std::optional<std::size_t> place_of_entry(const ChangeLog& log, std::int64_t num
 bool is_lesson(Kind kind) {
   return kind == Kind::kExample || kind == Kind::kRemoveExample || kind == Kind::kRoute ||
          kind == Kind::kRemoveRoute;
+}
+
+bool is_feedback(Kind kind) {
+  return kind == Kind::kExample || kind == Kind::kOutcome;
 }
 
 bool is_switch(Kind kind) {
@@ -260,7 +265,7 @@ void ResolvedLog::approve(std::int64_t number, std::int64_t approval) {
   const std::optional<std::size_t> place = place_of_entry(log, number);
   if (!place || *place >= resolutions.size() || resolutions[*place].status != Status::kWaiting) return;
   Resolution resolution{Status::kApplied, resolutions[*place].version};
-  add_lesson(*place, approval, resolution);
+  if (is_lesson(log[*place]->entry.change.kind)) add_lesson(*place, approval, resolution);
   resolutions.set(*place, resolution);
   waiting[log[*place]->entry.key] -= log[*place]->weight;
 }

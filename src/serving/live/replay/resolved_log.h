@@ -38,6 +38,8 @@ std::optional<std::size_t> place_of_entry(const ChangeLog& log, std::int64_t num
 
 // Whether it changes the router's examples or routes.
 bool is_lesson(StoredChange::Kind kind);
+// Whether a routing key may send it, and it may have to wait for approval.
+bool is_feedback(StoredChange::Kind kind);
 bool is_switch(StoredChange::Kind kind);
 // Whether neither an undo nor a rollback can take it back.
 bool is_final(StoredChange::Kind kind);

@@ -159,6 +159,12 @@ StoredChange checked(StoredChange change, const View& view) {
       kept.decision = repair_utf8(change.decision);
       if (change.served) kept.served = with_present_name(*std::move(change.served), view);
       break;
+    case Kind::kOutcome:
+      if (!change.outcome) fail<UsageError>("the change has no outcome; give one");
+      if (change.request) kept.request = request_of(change);
+      kept.decision = repair_utf8(change.decision);
+      kept.outcome = std::move(change.outcome);
+      break;
     case Kind::kRemoveExample:
       kept.request = request_of(change);
       break;

@@ -72,7 +72,8 @@ bool try_to_log(Connection& connection, std::span<const LoggedDecision> decision
                  doubt_column(row),
                  row.sampled_fit,
                  row.skipped,
-                 row.own_routes});
+                 row.own_routes,
+                 row.answer ? std::optional(encode(*row.answer)) : std::nullopt});
     bytes += kRowOverhead + std::ssize(row.request_id) + std::ssize(candidates) +
              (request ? std::ssize(*request) : 0) + (gateway ? std::ssize(*gateway) : 0);
   }
@@ -82,22 +83,22 @@ bool try_to_log(Connection& connection, std::span<const LoggedDecision> decision
   values.emplace_back(recent.ticket);
   const Result started = connection.query(
       R"(WITH start AS (
-           UPDATE turnout.log_end SET position = position + $25, bytes = bytes + $26 WHERE erasures = $27
-           RETURNING position - $25 AS position, bytes - $26 AS bytes,
+           UPDATE turnout.log_end SET position = position + $26, bytes = bytes + $27 WHERE erasures = $28
+           RETURNING position - $26 AS position, bytes - $27 AS bytes,
              set_config('synchronous_commit', 'off', true)),
          added AS (
            INSERT INTO turnout.decisions
            SELECT start.position + place, start.bytes + bytes_before, time, id, request_id, router, version, route,
              first_candidate, verdict, confidence, in_scope, doubtful, reviewed, candidates, gateway, text_key,
-             request, confined, certainty, declined, doubt, sampled_fit, skipped, own_routes
+             request, confined, certainty, declined, doubt, sampled_fit, skipped, own_routes, answer
            FROM start,
              unnest($1::bigint[], $2::bigint[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[],
                $8::text[], $9::smallint[], $10::real[], $11::real[], $12::boolean[], $13::boolean[], $14::text[],
                $15::text[], $16::bigint[], $17::text[], $18::boolean[], $19::real[], $20::text[], $21::smallint[],
-               $22::text[], $23::boolean[], $24::boolean[])
+               $22::text[], $23::boolean[], $24::boolean[], $25::text[])
              WITH ORDINALITY AS given (bytes_before, time, id, request_id, router, version, route, first_candidate,
                verdict, confidence, in_scope, doubtful, reviewed, candidates, gateway, text_key, request, confined,
-               certainty, declined, doubt, sampled_fit, skipped, own_routes, place)
+               certainty, declined, doubt, sampled_fit, skipped, own_routes, answer, place)
            ON CONFLICT (id) DO NOTHING)
          SELECT FROM start)",
       values);
@@ -130,6 +131,19 @@ void pin_on(Connection& connection, std::span<const Pin> pins) {
 
 void PostgresStore::log(std::span<const LoggedDecision> decisions) {
   write([&](Connection& connection) { log_on(connection, decisions); });
+}
+
+void PostgresStore::log_answers(std::span<const LateAnswer> answers) {
+  if (answers.empty()) return;
+  Columns columns;
+  for (const auto& [id, answer] : answers) columns.add({id, encode(answer)});
+  write([&](Connection& connection) {
+    connection.query(R"(UPDATE turnout.decisions AS d SET answer = given.answer
+                        FROM unnest($1::text[], $2::text[]) AS given (id, answer),
+                          set_config('synchronous_commit', 'off', true)
+                        WHERE d.id = given.id)",
+                     columns.arrays());
+  });
 }
 
 std::optional<LoggedDecision> PostgresStore::decision(const std::string& id) {

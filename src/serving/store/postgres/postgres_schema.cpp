@@ -83,8 +83,17 @@ constexpr std::array kMigrations{R"(
 )",
                                  R"(
   ALTER TABLE turnout.decisions ADD sampled_fit text, ADD skipped boolean NOT NULL DEFAULT false,
-    ADD own_routes boolean NOT NULL DEFAULT false;
+    ADD own_routes boolean NOT NULL DEFAULT false, ADD answer text;
   CREATE INDEX sampled_decisions ON turnout.decisions (router, position) WHERE sampled_fit IS NOT NULL;
+  CREATE TABLE turnout.spend (
+    day bigint NOT NULL, writer text COLLATE "C" NOT NULL, model text COLLATE "C" NOT NULL,
+    route text COLLATE "C" NOT NULL, key text COLLATE "C" NOT NULL, best_model text COLLATE "C" NOT NULL,
+    shadow boolean NOT NULL, first_time bigint NOT NULL, last_time bigint NOT NULL, requests bigint NOT NULL,
+    estimated_requests bigint NOT NULL, unpriced_requests bigint NOT NULL, input_tokens bigint NOT NULL,
+    cached_tokens bigint NOT NULL, output_tokens bigint NOT NULL, cost bigint NOT NULL,
+    estimated_cost bigint NOT NULL, compared_requests bigint NOT NULL, routed_cost bigint NOT NULL,
+    baseline_cost bigint NOT NULL, cache_loss bigint NOT NULL,
+    PRIMARY KEY (day, writer, model, route, key, best_model, shadow));
 )"};
 
 constexpr std::int64_t kSchemaLock = 0x7475726e6f757400;  // "turnout"

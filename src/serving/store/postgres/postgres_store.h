@@ -11,6 +11,7 @@ void migrate_schema(Connection& connection);
 // These write as the store does, within whatever transaction is open.
 void log_on(Connection& connection, std::span<const LoggedDecision> decisions);
 void pin_on(Connection& connection, std::span<const Pin> pins);
+void put_spend_on(Connection& connection, std::span<const SpendRow> rows);
 // Adds one that is not there yet. `read` gives its bytes to a sink.
 void add_blob_on(Connection& connection, const Blob& blob, const std::function<void(const ByteSink&)>& read);
 void drop_snapshots_on(Connection& connection, const std::string& router);
@@ -73,6 +74,7 @@ class PostgresStore final : public SharedStore {
 
   // postgres_decisions.cpp
   void log(std::span<const LoggedDecision> decisions) override;
+  void log_answers(std::span<const LateAnswer> answers) override;
   std::optional<LoggedDecision> decision(const std::string& id) override;
   std::vector<LoggedDecision> decisions(const DecisionQuery& query) override;
   void mark_reviewed(const std::string& id, bool is_reviewed) override;
@@ -83,6 +85,11 @@ class PostgresStore final : public SharedStore {
   void pin(std::span<const Pin> pins) override;
   std::optional<Pin> pinned(const std::string& key) override;
   void forget_pins(std::int64_t before, std::size_t max_rows) override;
+
+  // postgres_spend.cpp
+  void put_spend(std::span<const SpendRow> rows) override;
+  std::vector<SpendRow> spend(std::int64_t since, std::int64_t until) override;
+  void forget_spend(std::int64_t before) override;
 
  private:
   // The head, and the number up to which the entries are as they were at `known`.

@@ -41,7 +41,7 @@ void Decisions::log(std::span<const LoggedDecision> decisions) {
   Transaction transaction(writer_);
   Statement insert(writer_,
                    "INSERT OR IGNORE INTO decisions VALUES "
-                   "(NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+                   "(NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
   for (const LoggedDecision& row : decisions) {
     const std::optional<Request>& request = row.request;
     insert
@@ -53,9 +53,18 @@ void Decisions::log(std::span<const LoggedDecision> decisions) {
               request ? std::optional(encode(*request)) : std::nullopt,
               row.gateway ? std::optional(encode(*row.gateway)) : std::nullopt,
               row.gateway && !row.gateway->matches.empty(), row.certainty, row.declined, doubt_column(row),
-              row.sampled_fit, row.skipped, row.own_routes)
+              row.sampled_fit, row.skipped, row.own_routes,
+              row.answer ? std::optional(encode(*row.answer)) : std::nullopt)
         .step();
   }
+  transaction.commit();
+}
+
+void Decisions::log_answers(std::span<const LateAnswer> answers) {
+  const std::scoped_lock lock(writing_);
+  Transaction transaction(writer_);
+  Statement update(writer_, "UPDATE decisions SET answer = ?2 WHERE id = ?1");
+  for (const auto& [id, answer] : answers) update.with(id, encode(answer)).step();
   transaction.commit();
 }
 
@@ -157,6 +166,29 @@ std::int64_t Decisions::delete_batch(std::string_view condition, std::int64_t va
       .with(value)
       .step();
   return writer_.rows_changed();
+}
+
+void Decisions::put_spend(std::span<const SpendRow> rows) {
+  const std::scoped_lock lock(writing_);
+  Transaction transaction(writer_);
+  Statement replace(
+      writer_, "REPLACE INTO spend VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+  for (const SpendRow& row : rows)
+    with_spend_columns(row, [&](const auto&... values) { replace.with(values...).step(); });
+  transaction.commit();
+}
+
+std::vector<SpendRow> Decisions::spend(std::int64_t since, std::int64_t until) {
+  const std::scoped_lock lock(reading_);
+  Statement rows(reader_, select_spend("spend", "day BETWEEN ? AND ?"));
+  std::vector<SpendRow> found;
+  for (rows.with(since, until); rows.step();) found.push_back(spend_in(rows));
+  return found;
+}
+
+void Decisions::forget_spend(std::int64_t before) {
+  const std::scoped_lock lock(writing_);
+  Statement(writer_, "DELETE FROM spend WHERE day < ?").with(before).step();
 }
 
 // A page at a time, so that other searches get their turn and the write-ahead log can be emptied. It ends

@@ -7,8 +7,8 @@
 
 namespace turnout::serving::sqlite {
 
-// A store's decisions, as Store describes them. Their file is not synced, and nothing else waits for its
-// writes. Thread-safe.
+// A store's decisions and spend, as Store describes them. Their file is not synced, and nothing else waits
+// for its writes. Thread-safe.
 class Decisions {
  public:
   explicit Decisions(const std::string& file);
@@ -18,6 +18,7 @@ class Decisions {
   void move_pins(const std::function<void(std::span<const Pin>)>& keep);
 
   void log(std::span<const LoggedDecision> decisions);
+  void log_answers(std::span<const LateAnswer> answers);
   std::optional<LoggedDecision> decision(const std::string& id);
   std::vector<LoggedDecision> decisions(const DecisionQuery& query);
   void mark_reviewed(const std::string& id, bool is_reviewed);
@@ -26,6 +27,10 @@ class Decisions {
   void rename_router(const std::string& from, const std::string& to);
   std::map<std::string, RouteTraffic> traffic(const std::string& router, std::int64_t since);
   bool trim_decisions(std::int64_t before, std::size_t max_rows, std::uint64_t max_bytes);
+
+  void put_spend(std::span<const SpendRow> rows);
+  std::vector<SpendRow> spend(std::int64_t since, std::int64_t until);
+  void forget_spend(std::int64_t before);
 
   // The ids of those whose request is to be erased.
   std::vector<std::string> find(const Erasure& erasure);

@@ -41,7 +41,7 @@ void read_decisions(Database& database, const StoreReader& reader) {
   const std::string lacking =
       std::string(database.version() < 2 ? ", NULL AS gateway" : "") +
       (database.version() < 4 ? ", NULL AS certainty, NULL AS declined, NULL AS doubt" : "") +
-      (database.version() < 5 ? ", NULL AS sampled_fit, 0 AS skipped, 0 AS own_routes" : "");
+      (database.version() < 5 ? ", NULL AS sampled_fit, 0 AS skipped, 0 AS own_routes, NULL AS answer" : "");
   const std::string sql = fmt::format("SELECT {}, request FROM (SELECT *{} FROM decisions) ORDER BY position",
                                       kDecisionColumns, lacking);
   std::vector<LoggedDecision> batch;
@@ -58,16 +58,21 @@ void read_decisions(Database& database, const StoreReader& reader) {
   reader.decisions(batch);
 }
 
-void read_pins(Database& database, std::string_view table, const StoreReader& reader) {
-  std::vector<Pin> batch;
-  for (sqlite::Statement rows(database, fmt::format("SELECT key, time, value FROM {}", table));
-       rows.step();) {
-    batch.push_back({rows.text(0), rows.integer(1), rows.text(2)});
+template <typename Record>
+void read_table(Database& database, std::string_view table, Record (*record_in)(const sqlite::Statement&),
+                const std::function<void(std::span<const Record>)>& take) {
+  std::vector<Record> batch;
+  for (sqlite::Statement rows(database, fmt::format("SELECT * FROM {}", table)); rows.step();) {
+    batch.push_back(record_in(rows));
     if (batch.size() < kBatchRows) continue;
-    reader.pins(batch);
+    take(batch);
     batch.clear();
   }
-  reader.pins(batch);
+  take(batch);
+}
+
+Pin pin_in(const sqlite::Statement& row) {
+  return {row.text(0), row.integer(1), row.text(2)};
 }
 
 }  // namespace
@@ -93,11 +98,12 @@ void read_sqlite_store(const std::filesystem::path& file, const StoreReader& rea
     Database database = Database::for_reading(files.decisions, sqlite::kDecisionsSchema);
     if (database.version() >= 1) read_decisions(database, reader);
     if (database.version() >= 2)
-      read_pins(database, database.version() == 2 ? "pins" : "unmoved_pins", reader);
+      read_table(database, database.version() == 2 ? "pins" : "unmoved_pins", pin_in, reader.pins);
+    if (database.version() >= 5) read_table(database, "spend", spend_in<sqlite::Statement>, reader.spend);
   }
   if (has_contents(files.pins)) {
     Database database = Database::for_reading(files.pins, sqlite::kPinsSchema);
-    read_pins(database, "pins", reader);
+    read_table(database, "pins", pin_in, reader.pins);
   }
 }
 

@@ -48,7 +48,17 @@ inline constexpr std::array kDecisionMigrations{R"(
   ALTER TABLE decisions ADD COLUMN sampled_fit TEXT;
   ALTER TABLE decisions ADD COLUMN skipped INTEGER NOT NULL DEFAULT 0;
   ALTER TABLE decisions ADD COLUMN own_routes INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE decisions ADD COLUMN answer TEXT;
   CREATE INDEX sampled_decisions ON decisions (router, position) WHERE sampled_fit IS NOT NULL;
+  CREATE TABLE spend (
+    day INTEGER NOT NULL, writer TEXT NOT NULL, model TEXT NOT NULL, route TEXT NOT NULL, key TEXT NOT NULL,
+    best_model TEXT NOT NULL, shadow INTEGER NOT NULL, first_time INTEGER NOT NULL,
+    last_time INTEGER NOT NULL, requests INTEGER NOT NULL, estimated_requests INTEGER NOT NULL,
+    unpriced_requests INTEGER NOT NULL, input_tokens INTEGER NOT NULL, cached_tokens INTEGER NOT NULL,
+    output_tokens INTEGER NOT NULL, cost INTEGER NOT NULL, estimated_cost INTEGER NOT NULL,
+    compared_requests INTEGER NOT NULL, routed_cost INTEGER NOT NULL, baseline_cost INTEGER NOT NULL,
+    cache_loss INTEGER NOT NULL,
+    PRIMARY KEY (day, writer, model, route, key, best_model, shadow)) WITHOUT ROWID;
 )"};
 inline constexpr std::array kPinMigrations{R"(
   CREATE TABLE pins (key TEXT PRIMARY KEY, time INTEGER NOT NULL, value TEXT NOT NULL) WITHOUT ROWID;

@@ -113,6 +113,9 @@ class SqliteStore final : public Store {
   void log(std::span<const LoggedDecision> decisions) override {
     health_.watching([&] { decisions_.log(decisions); });
   }
+  void log_answers(std::span<const LateAnswer> answers) override {
+    health_.watching([&] { decisions_.log_answers(answers); });
+  }
   std::optional<LoggedDecision> decision(const std::string& id) override { return decisions_.decision(id); }
   std::vector<LoggedDecision> decisions(const DecisionQuery& query) override {
     return decisions_.decisions(query);
@@ -131,6 +134,16 @@ class SqliteStore final : public Store {
   }
   bool trim_decisions(std::int64_t before, std::size_t max_rows, std::uint64_t max_bytes) override {
     return health_.watching([&] { return decisions_.trim_decisions(before, max_rows, max_bytes); });
+  }
+
+  void put_spend(std::span<const SpendRow> rows) override {
+    health_.watching([&] { decisions_.put_spend(rows); });
+  }
+  std::vector<SpendRow> spend(std::int64_t since, std::int64_t until) override {
+    return decisions_.spend(since, until);
+  }
+  void forget_spend(std::int64_t before) override {
+    health_.watching([&] { decisions_.forget_spend(before); });
   }
 
   void pin(std::span<const Pin> pins) override {
