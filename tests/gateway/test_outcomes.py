@@ -191,6 +191,8 @@ def test_explored_outcomes_are_logged_with_their_probability_and_train_a_router(
         ("big", 170e-6),
     }
     routed = subprocess.run([TURNOUT, "route", train(data), HARD, "--json"], check=True, capture_output=True)
-    assert json.loads(routed.stdout)["route"] == "big"
+    # Only exploration has shown how the small model does on such a prompt.
+    expected = {one["route"]: one["quality"] for one in json.loads(routed.stdout)["candidates"]}
+    assert expected["small"] < 0.5 < expected["big"]
     asked = {"X-Turnout-Quality": "0.98"}
     assert {where(gateway, HARD, extra_headers=asked) for _ in range(20)} == {"big route"}
