@@ -17,7 +17,8 @@ namespace {
 constexpr std::size_t kLabelsListed = 20;
 
 bool is_drawn(const Example& example) {
-  return std::ranges::any_of(example.fields, [](const auto& field) { return field.first == "drawn"; });
+  return std::ranges::any_of(example.fields,
+                             [](const auto& field) { return name_key(field.first) == "drawn"; });
 }
 
 struct NewLabel {

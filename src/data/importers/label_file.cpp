@@ -62,14 +62,15 @@ std::string label_csv(std::span<const RequestToLabel> requests) {
 
 std::vector<Value> label_rows_of_csv(std::string_view text, const std::string& name) {
   const auto has_header = [](const DataTable& table) {
-    return !table.rows.empty() && std::ranges::count(table.rows[0].cells, "drawn") > 0;
+    return !table.rows.empty() && std::ranges::count(table.rows[0].cells, "drawn", ascii_lowercase) > 0;
   };
   const DataTable table = parse_csv(text, find_separator(text, has_header), name);
   std::vector<Value> rows;
   for (const DataTable::Row& row : std::span(table.rows).subspan(table.rows.empty() ? 0 : 1)) {
     Value& map = rows.emplace_back(Value{.kind = Value::Kind::kMap, .line = row.line});
     for (std::size_t i = 0; i < row.cells.size(); ++i) {
-      const std::string key(table.rows[0][i]);
+      std::string key = ascii_lowercase(table.rows[0][i]);
+      std::ranges::replace(key, ' ', '_');
       if (row[i].empty()) continue;
       const bool is_none = key == "label" && loosely_means_no_route(row[i]);
       map.items.push_back(
@@ -93,7 +94,7 @@ std::vector<Value> label_rows_of_json(std::string_view text, const std::string& 
 }
 
 RequestToLabel request_to_label(const Value& row, const std::string& where) {
-  const std::string drawn = row.text_of("drawn");
+  const std::string drawn = ascii_lowercase(row.text_of("drawn"));
   if (drawn != "random" && drawn != "chosen")
     fail("{}: is no row of `turnout label`, whose 'drawn' is random or chosen; write to another file", where);
   for (const Value& cell : row.items) {
@@ -110,7 +111,7 @@ RequestToLabel request_to_label(const Value& row, const std::string& where) {
           .certainty = static_cast<float>(parse_number(certainty).value_or(0)),
           .group = row.text_of("group"),
           .label = label != nullptr && label->is_null() ? std::string(kNoRouteLabel) : row.text_of("label"),
-          .is_model_labelled = row.text_of("labelled_by") == "model"};
+          .is_model_labelled = ascii_lowercase(row.text_of("labelled_by")) == "model"};
 }
 
 }  // namespace

@@ -31,9 +31,11 @@ History history_of(const Example& example) {
   History history;
   for (const auto& [name, value] : example.fields) {
     if (name == "date") history.time = seconds_of(value);
-    if (name == "drawn" && value == "chosen") history.draw = Draw::kChosen;
-    if (name == "drawn" && value == "random") history.draw = Draw::kRandom;
-    if (name == "labelled_by") history.is_model_labelled = value == "model";
+    // A spreadsheet may have given these capitals.
+    const std::string key = letters_of(name);
+    if (key == "drawn" && letters_of(value) == "chosen") history.draw = Draw::kChosen;
+    if (key == "drawn" && letters_of(value) == "random") history.draw = Draw::kRandom;
+    if (key == "labelledby") history.is_model_labelled = letters_of(value) == "model";
     if (name != "origin") continue;
     history.correction = value == "correction";
     history.learned = history.correction || value == "learned";

@@ -100,7 +100,7 @@ TEST(Labelling, ItsFileComesBackWholeAndAsData) {
   const auto error_in = [&](const char* text) {
     return test::error_of([&] { read_requests_to_label(folder.write("b.csv", text)); });
   };
-  EXPECT_THAT(error_in("text;label;drawn;note\nhi;;random;ask Jo\n"),
+  EXPECT_THAT(error_in("Text;Label;Drawn;note\nhi;;Random;ask Jo\n"),
               HasSubstr("column 'note' would be lost"));
   EXPECT_THAT(error_in("text,label\nhi,digits\n"), HasSubstr("b.csv:2: is no row of `turnout label`"));
 }

@@ -140,7 +140,7 @@ TEST_F(TrafficTraining, OnlyRandomRowsMeasureAndEachIsUnseen) {
   // A fit that had seen a mislabelled row would route it as it is labelled.
   std::vector<Example> random = drawn(toy_examples(20, 4), "random");
   for (std::size_t i = 0; i < 6; ++i) random[i].route = random[i].route == "marks" ? "digits" : "marks";
-  random[0].fields.emplace_back("labelled_by", "model");
+  random[0].fields.emplace_back("Labelled By", "Model");
   const std::vector<Example> all = joined(joined(few_, random), drawn(toy_examples(10, 5), "chosen"));
   const Router router = trained(all, {});
   const RoutingCounts& counts = router.info().sample_routing;
