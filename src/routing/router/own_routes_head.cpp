@@ -21,7 +21,7 @@ namespace {
 constexpr float kSharpnessOfMatches = 6.5F;
 constexpr float kOddsPerMatch = 2.2F;
 constexpr float kOddsPerLogOfRoutes = 0.1F;
-constexpr float kOddsWithoutMatch = -1.65F;
+constexpr float kOddsWithoutMatch = -1.85F;
 
 constexpr float kOddsOutOfScope = -1.1F;  // a chance of one in four
 constexpr float kMinChance = 1e-4F;
