@@ -153,6 +153,39 @@ def test_private_text_stays_at_home_whatever_the_dial_or_the_lots(models, spare)
     assert "explore" in {ask(gateway, HARD)["x-turnout-reason"] for _ in range(30)}
 
 
+@pytest.mark.parametrize("prices", [PRICES, {}])
+def test_a_pin_never_holds_a_conversation_below_the_routers_choice(models, prices):
+    gateway = models(prices=prices)
+    pin = {"X-Turnout-Conversation": "abc"}
+    assert where(gateway, EASY, extra_headers=pin) == "small route"
+    assert where(gateway, EASY, extra_headers=pin) == "small pinned"
+    assert where(gateway, HARD, extra_headers=pin | {"X-Turnout-Quality": "1"}) == "big route"
+    assert where(gateway, EASY, extra_headers=pin) == "big pinned"
+
+
+def test_a_confined_conversation_keeps_its_pin_and_its_text_to_itself(models):
+    rule = {"router": "turnout", "route": "marks", "threshold": 1, "sentences": False, "allow": ["language"]}
+    places = [{"upstream": "home", "model": "small"}, {"upstream": "cloud", "model": "middle"}]
+    restriction = rule | {"to": places, "patterns": {"badge": "EMP-[0-9]+"}}
+    gateway = models(TOY_ROUTER[0], "--model", TOY_ROUTER[2], restrictive=restriction)
+    pin = {"X-Turnout-Conversation": "abc"}
+    first = ask(gateway, [{"role": "system", "content": "EMP-7"}, *said(EASY)], extra_headers=pin)
+    later = ask(gateway, HARD, extra_headers=pin | {"X-Turnout-Quality": "1"})
+    assert (later["x-turnout-model"], later["x-turnout-reason"]) == ("small", "pinned")
+    for headers in (first, later):
+        outcome = {"id": headers["x-turnout-decision"], "pass": True, "text": "EMP-7"}
+        assert gateway.http.post("/v1/feedback", json=outcome).json()["text"] is None
+    assert gateway.http.get("/v1/export/outcomes?rows=all").text == ""
+
+
+def test_an_outage_saves_nothing(models, spare):
+    gateway = models()
+    spare.script = lambda exchange: exchange.whole({}, 503)
+    assert where(gateway, HARD) == "small failover"
+    total = gateway.spend(requests=1)["total"]
+    assert (total["cost"], total["estimated_saving"]) == (pytest.approx(17e-6), None)
+
+
 def test_a_conversation_stays_where_its_cache_is_worth_more_than_the_move(models, spare, upstream):
     def after(first: str, second: str, tokens: int) -> str:
         usage = {"prompt_tokens": tokens, "completion_tokens": 1}
@@ -185,6 +218,8 @@ def test_explored_outcomes_are_logged_with_their_probability_and_train_a_router(
     rows = [json.loads(line) for line in data.read_text().splitlines()]
     assert {(reasons[row["id"]], row["probability"]) for row in rows} == {("route", 0.5), ("explore", 0.25)}
     assert 100 < Counter(reasons.values())["explore"] < 200
+    saving = gateway.spend(requests=300)["total"]["estimated_saving"]
+    assert saving["requests"] == Counter(reasons.values())["route"]
     assert {(row["model"], row["cost"]) for row in rows} == {
         ("small", 17e-6),
         ("middle", 68e-6),

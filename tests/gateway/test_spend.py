@@ -136,7 +136,7 @@ def test_a_change_of_model_loses_the_cache_until_that_has_expired(priced, upstre
     usage = {"prompt_tokens": 2000, "completion_tokens": 0}
     upstream.script = lambda exchange: exchange.whole(completion("m", content="") | {"usage": usage})
     first = [{"role": "system", "content": "be brief " * 200}, *said(LETTERS)]
-    for seconds, loss, baseline in [(300, 1600, 20_400), (0.001, 0, 40_000)]:
+    for seconds, loss, baseline in [(300, 1000, 20_400), (0.001, 0, 40_000)]:
         gateway = priced(cache_seconds=seconds, default="digits")
         gateway.client.chat.completions.create(model="auto", messages=first)
         gateway.http.post("/v1/routes/letters/disable", json={}).raise_for_status()

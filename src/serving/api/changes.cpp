@@ -136,6 +136,12 @@ http::Response give_outcome(const Call& call, Body& body, double score) {
   change.outcome = outcome_in(body, score, decision, *live.snapshot());
   const bool is_stored_text = !change.request;
   if (is_stored_text) change.request = std::move(decision.request);
+  // A client sends the text with all its feedback, and need not know that this one is private.
+  if (decision.gateway && !decision.gateway->matches.empty()) {
+    change.request.reset();
+    change.route = decision.gateway->matches.front().restriction;
+    change.outcome->probability.reset();
+  }
   return ok(json_entry(submit_feedback(call, live, change, is_stored_text)));
 }
 

@@ -68,7 +68,8 @@ class OutcomeExport final : public Lines {
     const StoredChange& change = entry.change;
     const auto last = last_on_.find(change.decision);
     if (!change.outcome || last == last_on_.end() || last->second != entry.number) return "";
-    if (needs_text_ && !change.request) return "";
+    const bool was_confined = change.route.has_value();
+    if (was_confined || (needs_text_ && !change.request)) return "";
     OrderedJson json{{"id", change.decision}, {"time", json_time(entry.time)}};
     add_request(json, change.request);
     json.update(json_outcome(*change.outcome));

@@ -46,6 +46,24 @@ std::map<std::string, double> cache_losses(const Settings& settings, const Snaps
   return losses;
 }
 
+bool is_pinned_below_choice(const Settings& settings, const Snapshot& snapshot, const RoutingContext& context,
+                            const Decision& decision) {
+  if (!context.chooses_models || !context.affinity || context.affinity->first != Affinity::kHeader ||
+      context.route == nullptr || !can_take(settings, context, *context.route))
+    return false;
+  const Destination& pinned = context.affinity->second;
+  const std::vector<Destination> places = destinations_of(settings, *context.route);
+  if (std::ranges::count(places, pinned) > 0) return false;
+  const Price* held = settings.price_of(pinned);
+  const Price* chosen = settings.price_of(places.front());
+  if (held != nullptr && chosen != nullptr && held->rates_for(0).input < chosen->rates_for(0).input)
+    return true;
+  const RouteDetails* model = model_at(settings, snapshot, pinned, "");
+  return model == nullptr || std::ranges::none_of(decision.candidates, [&](const Candidate& one) {
+           return one.route == model->name && one.cost > decision.candidates.front().cost;
+         });
+}
+
 double explore(const Settings& settings, RoutingContext& context) {
   std::vector<const RouteDetails*> others;
   for (const RouteDetails* model : context.candidates) {

@@ -99,8 +99,11 @@ ReplyField openai_reply_field(std::string_view name) {
   if (name == "prompt_tokens" || name == "input_tokens") return ReplyField::kInputTokens;
   if (name == "completion_tokens" || name == "output_tokens") return ReplyField::kOutputTokens;
   if (name == "prompt_tokens_details" || name == "input_tokens_details") return ReplyField::kInputDetails;
-  if (name == "cached_tokens") return ReplyField::kCachedTokens;
-  if (name == "cache_write_tokens") return ReplyField::kWrittenTokens;
+  // OpenAI's names come first. DeepSeek has its own, and LiteLLM passes on Anthropic's.
+  constexpr std::array kCached{"cached_tokens", "prompt_cache_hit_tokens", "cache_read_input_tokens"};
+  constexpr std::array kWritten{"cache_write_tokens", "cache_creation_tokens", "cache_creation_input_tokens"};
+  if (is_among(name, kCached)) return ReplyField::kCachedTokens;
+  if (is_among(name, kWritten)) return ReplyField::kWrittenTokens;
   constexpr std::array kTexts{"content", "delta", "arguments", "refusal", "reasoning", "reasoning_content"};
   return is_among(name, kTexts) ? ReplyField::kText : ReplyField::kOther;
 }

@@ -62,14 +62,18 @@ void ReplyReader::read_digit(char c) {
   const ReplyField field = field_at(depth_);
   if (field == ReplyField::kInputTokens && !is_detail) usage_.input = number_;
   if (field == ReplyField::kOutputTokens && !is_detail) usage_.output = number_;
-  if (field == ReplyField::kCachedTokens) usage_.cached = number_;
-  if (field == ReplyField::kWrittenTokens) usage_.written = number_;
+  // A reply may give these under two names, with the same count or with a zero for one.
+  if (field == ReplyField::kCachedTokens) usage_.cached = std::max(usage_.cached, number_);
+  if (field == ReplyField::kWrittenTokens) usage_.written = std::max(usage_.written, number_);
 }
 
 // Some servers report zeros for what they do not count.
 Usage ReplyReader::usage_or_estimate(std::size_t request_bytes) const {
   constexpr std::size_t kBytesOfToken = 4;
   Usage usage = usage_;
+  // Anthropic counts the cache's tokens apart from the input, and a proxy may not have added them.
+  if (usage.cached + usage.written > usage.input)
+    usage.input += usage.written + (usage.cached > usage.input ? usage.cached : 0);
   const auto estimate = [&](std::int64_t& tokens, std::size_t bytes) {
     if (tokens > 0 || bytes == 0) return;
     tokens = static_cast<std::int64_t>((bytes + kBytesOfToken - 1) / kBytesOfToken);

@@ -91,6 +91,8 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
 
   void on_pins(const Pins::Found& found) {
     chat_.conversation.current_route = affinity_->take(found, *snapshot_, context_);
+    was_confined_ =
+        context_.confinement != 0 || (context_.has_unknown_past && !settings_.restrictions.empty());
     if (seeks_cache()) cache_->take(found.pins.back());
     if (cache_->warm()) chat_.conversation.extra_costs = cache_losses(settings_, *snapshot_, *cache_->warm());
     meter_ = std::make_shared<Meter>(gateway_.accounts, gateway_.pins, key_name_, *cache_);
@@ -186,17 +188,24 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
     return best && permits(settings_, context_.confinement, *best) ? best : std::nullopt;
   }
 
+  // A header's pin must not overrule the dial. That of a confined conversation holds all the same.
+  RoutingContext without_cheaper_pin(RoutingContext context) const {
+    if (decision_ && !was_confined_ && is_pinned_below_choice(settings_, *snapshot_, context, *decision_))
+      context.affinity.reset();
+    return context;
+  }
+
   void dispatch() {
     if (context_.confinement != 0)
       gateway_.confined.add({{"route", names_of(settings_, context_.confinement)}});
     if (may_explore()) probability_ = explore(settings_, context_);
-    if (!settings_.shadow) return relay(failover_list(settings_, context_));
+    if (!settings_.shadow) return relay(failover_list(settings_, without_cheaper_pin(context_)));
     RoutingContext as_if = context_;
     as_if.model = settings_.auto_name;
     // The conversation is tied to the model that it named, but would have been tied to the router's choice.
     if (as_if.affinity && cache_->warm()) as_if.affinity->second = cache_->warm()->at;
     try {
-      log(failover_list(settings_, as_if).front());
+      log(failover_list(settings_, without_cheaper_pin(std::move(as_if))).front());
     } catch (const Refusal& refusal) {
       log({{}, refusal.code});
     }
@@ -262,8 +271,11 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
     if (decision_ && gateway_.services.retention().logs) log_decision(target);
     if (!meter_) return;
     const bool is_chosen = is_routed() && !target.to.upstream.empty();
+    // What an outage or a lot saves is not the router's doing.
+    const bool is_compared = target.reason != "failover" && target.reason != "explore";
     meter_->note_choice({decision_ ? id_ : "", context_.route != nullptr ? context_.route->name : "",
-                         is_chosen ? std::optional(target.to) : std::nullopt, baseline(),
+                         is_chosen ? std::optional(target.to) : std::nullopt,
+                         is_compared ? baseline() : std::nullopt,
                          context_.confinement != 0 || context_.has_unknown_past});
   }
 
@@ -275,6 +287,9 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
     std::optional<Request> kept;
     if (is_asked_for && context_.confinement == 0 && !context_.has_unknown_past)
       kept = what_was_read(*snapshot_, chat_.conversation, decision_->basis);
+    Findings findings = findings_;
+    if (context_.has_unknown_past)
+      findings.add(settings_, ~Confinement{0}, {"", "conversation", "", "", 0, 0, 1, ""});
     gateway_.services.decision_log().add(
         {.id = id_,
          .request_id =
@@ -289,7 +304,7 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
          .in_scope = decision_->in_scope,
          .candidates = decision_->candidates,
          .gateway = Relayed{target.to.upstream, target.to.model, target.reason, settings_.shadow,
-                            findings_.for_log(), was_drawn ? std::optional(probability_) : std::nullopt},
+                            findings.for_log(), was_drawn ? std::optional(probability_) : std::nullopt},
          .certainty = decision_->certainty,
          .declined = decision_->declined,
          .doubt = context_.is_judged ? std::nullopt : decision_->doubt,
@@ -325,6 +340,7 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
   RoutingContext context_;
   std::optional<Decision> decision_;
   double probability_ = 1;
+  bool was_confined_ = false;  // by an earlier request of its conversation
   bool is_relayed_ = false;
 };
 

@@ -60,7 +60,7 @@ struct StoredChange {
     kErase,  // erased, traces, decision
     kRename,  // renamed
 
-    kOutcome,  // decision, outcome, request if it is known; it is kept for training, and changes no router
+    kOutcome,  // decision, outcome, request if known, route of a restriction that confined it; for training
   };
 
   Kind kind = Kind::kExample;

@@ -53,6 +53,21 @@ TEST_F(Outcomes, AreExportedWithWhatAnsweredAndChangeNoRouter) {
   EXPECT_EQ(call("GET /v1/decisions/a")["reviewed"], false);
 }
 
+TEST_F(Outcomes, OfConfinedRequestsKeepNoTextAndAreNotExported) {
+  relayed("a", std::nullopt,
+          {"home", "big", "route", false, {{"private", "pattern", "card", "", 0, 0, 1, ""}}, 1});
+  for (const std::string text :
+       {R"("text": "Jane Roe")", R"("messages": [{"role": "user", "content": "Jane Roe"}])"}) {
+    const Json entry = rate("a", R"("pass": true, )" + text).json;
+    EXPECT_EQ(entry["status"], "applied");
+    EXPECT_EQ(entry["route"], "private");
+    EXPECT_EQ(entry["outcome"]["probability"], nullptr);
+  }
+  EXPECT_EQ(exported() + exported("?rows=all"), "");
+  EXPECT_THAT(send("GET /v1/changes").body, testing::Not(testing::HasSubstr("Jane")));
+  EXPECT_EQ(call("POST /v1/erase", R"({"text": "jane roe"})")["entries"], 0);
+}
+
 TEST_F(Outcomes, WaitForApprovalAsOtherFeedbackDoes) {
   start({.texts = KeptTexts::kAll}, true);
   relayed("a", "1 2 3");

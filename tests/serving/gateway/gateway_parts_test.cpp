@@ -123,6 +123,24 @@ TEST(ReplyReader, FindsTheSameWhereverTheBytesAreCut) {
   }
 }
 
+TEST(ReplyReader, CountsTheCacheUnderOtherServersNames) {
+  const auto usage = [](const std::string& fields) {
+    ReplyReader reader(openai_chat(), false);
+    reader.read(R"({"usage":{"prompt_tokens":100,"completion_tokens":2,)" + fields + "}}");
+    return reader.usage_or_estimate(0);
+  };
+  EXPECT_EQ(usage(R"("prompt_cache_hit_tokens":64,"prompt_cache_miss_tokens":36)"), (Usage{100, 64, 0, 2}));
+  EXPECT_EQ(usage(R"("prompt_tokens_details":{"cached_tokens":60,"cache_creation_tokens":30},)"
+                  R"("cache_read_input_tokens":60,"cache_creation_input_tokens":30)"),
+            (Usage{100, 60, 30, 2}));
+  EXPECT_EQ(usage(R"("cache_read_input_tokens":60,"prompt_tokens_details":{"cached_tokens":0})"),
+            (Usage{100, 60, 0, 2}));
+  EXPECT_EQ(usage(R"("cache_read_input_tokens":900,"cache_creation_input_tokens":50)"),
+            (Usage{1050, 900, 50, 2}));
+  EXPECT_EQ(usage(R"("cache_read_input_tokens":90,"cache_creation_input_tokens":50)"),
+            (Usage{150, 90, 50, 2}));
+}
+
 TEST(ReplyReader, ReadsIndentedJson) {
   ReplyReader reader(openai_chat(), false);
   EXPECT_EQ(reader

@@ -98,18 +98,28 @@ TEST_F(Spend, IsComparedOnlyWhereTheRouterChoseAndBothPricesAreKnown) {
 
 TEST_F(Spend, TheBestModelAloneWouldHaveKeptItsCache) {
   const Usage cold{2000, 0, 0, 0};
-  EXPECT_EQ(sums({small_, cold, small_, big_, WarmCache{big_, 1500}}), (Sums{6000, 6000, 6500, 3000}));
-  EXPECT_EQ(sums({big_, cold, big_, big_, WarmCache{small_, 1500}}), (Sums{20'000, 20'000, 6500, 1500}));
+  EXPECT_EQ(sums({small_, cold, small_, big_, WarmCache{big_, 1500}}), (Sums{6000, 6000, 6500, 1500}));
+  EXPECT_EQ(sums({big_, cold, big_, big_, WarmCache{small_, 1500}}), (Sums{20'000, 20'000, 6500, 13'500}));
   EXPECT_EQ(sums({big_, cold, big_, big_, WarmCache{big_, 1500}}), (Sums{20'000, 20'000, 20'000, 0}));
   const Usage estimated{2000, 0, 0, 0, true};
   EXPECT_EQ(sums({small_, estimated, small_, big_, WarmCache{small_, 1500}}), (Sums{4500, 4500, 6500, 0}));
+}
+
+TEST_F(Spend, TheCacheLossIsWhatAMoveTakesOffTheSaving) {
+  const Settings settings = read(R"(prices:
+    big: {input: 2.5, output: 10, cached_input: 1.25}
+    small: {input: 0.15, output: 0.6, cached_input: 0.075})");
+  const SpendTotals moved =
+      totals_of(settings, {big_, {10'050, 0, 0, 9}, big_, big_, WarmCache{small_, 10'000}});
+  EXPECT_EQ(moved.cache_loss, 12'500'000);
+  EXPECT_EQ(moved.baseline_cost - moved.routed_cost, -moved.cache_loss);
 }
 
 TEST_F(Spend, ShadowModeComparesWithWhatWasSpent) {
   const Usage cached{2000, 1500, 0, 0};
   const std::string shadow = "shadow: true";
   EXPECT_EQ(sums({big_, cached, small_, {}, WarmCache{small_, 1500}}, shadow), (Sums{6500, 4500, 6500, 0}));
-  EXPECT_EQ(sums({big_, cached, small_, {}, WarmCache{big_, 1500}}, shadow), (Sums{6500, 6000, 6500, 3000}));
+  EXPECT_EQ(sums({big_, cached, small_, {}, WarmCache{big_, 1500}}, shadow), (Sums{6500, 6000, 6500, 1500}));
   EXPECT_EQ(sums({big_, cached, big_}, shadow), (Sums{6500, 6500, 6500, 0}));
 }
 

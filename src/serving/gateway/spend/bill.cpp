@@ -32,10 +32,9 @@ void compare(const Settings& settings, const Bill& bill, const Usage& usage, Spe
   totals.compared_requests = 1;
   const bool is_baseline = settings.shadow || (bill.answered == bill.best && !has_moved);
   totals.baseline_cost = is_baseline ? totals.cost : in_nanodollars(best->cost_of(warm(usage, bill.cache)));
-  if (const Price* left = has_moved ? settings.price_of(bill.cache->at) : nullptr) {
-    const std::int64_t lost = warm(at_choice, bill.cache).cached - at_choice.cached;
-    totals.cache_loss = in_nanodollars(cache_loss(*left, *routed, lost));
-  }
+  if (!has_moved) return;
+  const std::int64_t if_cached = in_nanodollars(routed->cost_of(warm(at_choice, bill.cache)));
+  totals.cache_loss = std::max<std::int64_t>(totals.routed_cost - if_cached, 0);
 }
 
 }  // namespace

@@ -164,6 +164,7 @@ StoredChange checked(StoredChange change, const View& view) {
       if (change.request) kept.request = request_of(change);
       kept.decision = repair_utf8(change.decision);
       kept.outcome = std::move(change.outcome);
+      kept.route = std::move(change.route);
       break;
     case Kind::kRemoveExample:
       kept.request = request_of(change);
