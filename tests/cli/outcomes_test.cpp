@@ -43,8 +43,8 @@ TEST_F(Outcomes, TrainsAndRoutesAtEachRowsQuality) {
 
 TEST_F(Outcomes, EvalShowsTheDialBesideTheBaselines) {
   const Result result = turnout({"eval", router_, data_, "--report", folder_ / "dial.html"});
-  for (const char* part :
-       {"the best model alone", "random mix", "length alone", "oracle", "The whole dial", "flatter"}) {
+  for (const char* part : {"the best model alone", "random mix", "length alone", "oracle", "The whole dial",
+                           "0.950", "0.900", "flatter"}) {
     EXPECT_THAT(result.out, HasSubstr(part));
     EXPECT_THAT(read_file(folder_ / "dial.html"), HasSubstr(part));
   }

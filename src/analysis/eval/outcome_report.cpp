@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <functional>
+#include <set>
 
 #include "analysis/report/plots.h"
 #include "base/phrases.h"
@@ -18,6 +19,12 @@ namespace {
 
 std::string span_cell(double low, double high) {
   return fmt::format("{} to {}", percent_cell(low), percent_cell(high));
+}
+
+// Luck can put a share above all of the best model's quality, which is nothing to announce.
+DialPoint headline_of(DialPoint point) {
+  for (double* share : {&point.kept, &point.kept_low, &point.kept_high}) *share = std::min(*share, 1.0);
+  return point;
 }
 
 // Three digits of the dearest cost, and no exponent, so that a column lines up.
@@ -35,7 +42,7 @@ Table model_table(std::span<const ModelSummary> models, const std::string& best)
 }
 
 Section result_section(const OutcomeEvaluation& found) {
-  const DialPoint& at = found.at_dial;
+  const DialPoint at = headline_of(found.at_dial);
   Section section{
       fmt::format("At a quality of {:g}, on {}", at.dial, counted(found.prompts, "prompt")),
       {fmt::format("It keeps {} of the quality of {} (95% interval {}), and saves {} of its cost ({}).",
@@ -74,13 +81,26 @@ Section baseline_section(const OutcomeEvaluation& found) {
   return section;
 }
 
-// Of a long curve it lists the first settings, which are the ones in use, and then ever fewer.
-Section dial_section(const OutcomeEvaluation& found, std::size_t dense_rows) {
+// The settings that people use, and the one below which nothing changes.
+std::set<double, std::greater<>> usual_dials(const OutcomeEvaluation& found) {
+  std::set<double, std::greater<>> dials{1, 0.99, 0.98, 0.97, 0.95, 0.9, found.curve.back().dial};
+  for (const double dial : {0.85, 0.8, 0.7, 0.6, 0.5}) {
+    if (dial > found.curve.back().dial) dials.insert(dial);
+  }
+  return dials;
+}
+
+Section dial_section(const OutcomeEvaluation& found, bool with_every_point) {
   constexpr std::size_t kModelsNamed = 3;
   Section section{"The whole dial", {}, {{"dial", "kept", "95% interval", "saving", "largest shares"}}};
-  const std::size_t last = found.curve.size() - 1;
-  for (std::size_t i = 0; i <= last;
-       i = i == last ? i + 1 : std::min(last, i < dense_rows ? i + 1 : i * 3 / 2)) {
+  auto dials = usual_dials(found);
+  if (with_every_point) {
+    for (const DialPoint& point : found.curve) dials.insert(point.dial);
+  }
+  std::size_t i = 0;
+  for (const double dial : dials) {
+    // A point of the curve holds down to the next one.
+    while (i + 1 < found.curve.size() && found.curve[i + 1].dial >= dial) ++i;
     const DialPoint& point = found.curve[i];
     std::vector<std::pair<double, std::string>> shares;
     for (std::size_t model = 0; model < point.shares.size(); ++model) {
@@ -90,7 +110,7 @@ Section dial_section(const OutcomeEvaluation& found, std::size_t dense_rows) {
     const auto describe = [](const auto& share) {
       return fmt::format("{} {:.0f}%", excerpt(share.second, 24), 100 * share.first);
     };
-    section.table.rows.push_back({decimal_cell(point.dial), percent_cell(point.kept),
+    section.table.rows.push_back({decimal_cell(dial), percent_cell(point.kept),
                                   span_cell(point.kept_low, point.kept_high), percent_cell(point.saving),
                                   first_few(shares, kModelsNamed, describe)});
   }
@@ -164,14 +184,13 @@ std::string to_text(const OutcomeInfo& info) {
 
 std::string to_text(const OutcomeEvaluation& evaluation) {
   using namespace analysis;
-  constexpr std::size_t kDenseRows = 6;
   return sections_text(std::array{result_section(evaluation), baseline_section(evaluation),
-                                  dial_section(evaluation, kDenseRows)});
+                                  dial_section(evaluation, /*with_every_point=*/false)});
 }
 
 std::string to_html(const OutcomeEvaluation& evaluation, std::string_view title) {
   using namespace analysis;
-  const DialPoint& at = evaluation.at_dial;
+  const DialPoint at = headline_of(evaluation.at_dial);
   Page page(title);
   page.headlines({{"dial", fmt::format("{:g}", at.dial)},
                   {"quality kept", percent_cell(at.kept), span_cell(at.kept_low, at.kept_high)},
@@ -181,7 +200,7 @@ std::string to_html(const OutcomeEvaluation& evaluation, std::string_view title)
   if (!evaluation.estimated) page.plot(trade_off_plot(evaluation, true));
   page.plot(share_plot(evaluation));
   add_sections(page, std::array{result_section(evaluation), baseline_section(evaluation),
-                                dial_section(evaluation, evaluation.curve.size())});
+                                dial_section(evaluation, /*with_every_point=*/true)});
   return page.html();
 }
 

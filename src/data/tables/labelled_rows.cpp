@@ -209,7 +209,9 @@ void RowReader::read_outcomes(const Value& row, std::string_view where) {
     fail("{}: has a label, and the rows before it have outcomes; put it in a file of its own", where);
   Example example{{}, {}, {}, 0, {}, parse_outcomes(row, where)};
   if (example.outcomes.empty()) {
-    return reading_.note("skipped a row that has no score; give each a score, a pass or a thumb", row.line);
+    const std::string advice =
+        has_score_key(row) ? "give each a score, a pass or a thumb" : outcome_columns_advice();
+    return reading_.note("skipped a row that has no score; " + advice, row.line);
   }
   const bool names_a_text = row.find(text_key()) != nullptr || row.find("messages") != nullptr;
   if (names_a_text && !has_any(row, {text_key(), "messages"}))

@@ -18,7 +18,7 @@ namespace {
 using Words = std::span<const std::string_view>;
 using namespace std::string_view_literals;
 
-// As heading_key() writes them, the likeliest first.
+// As heading_key() writes them, the likeliest first. outcome_columns_advice() lists them.
 constexpr std::array kModelKeys{"model"sv, "modelname"sv, "llm"sv};
 constexpr std::array kScoreKeys{"score"sv,  "pass"sv,  "passed"sv,  "success"sv,  "correct"sv,
                                 "thumbs"sv, "thumb"sv, "outcome"sv, "feedback"sv, "rating"sv};
@@ -155,7 +155,7 @@ bool holds_outcomes(const Value& row, const ReadOptions& options) {
   if (!row.is_map() || !options.label_column.empty() || row.find("label") != nullptr) return false;
   const bool is_by_model = row.find("scores") != nullptr;
   if ((!is_by_model && entry_for(row, kModelKeys) == nullptr) || !has_text_key(row, options)) return false;
-  const bool has_score = is_by_model || entry_for(row, kScoreKeys) != nullptr;
+  const bool has_score = has_score_key(row);
   const bool has_cost = is_by_model ? row.find("costs") != nullptr : entry_for(row, kCostKeys) != nullptr;
   // A log may also have a route or a category, and labelled rows a model and its score.
   const auto is_label = [](const Value& entry) { return heading_of(entry.key).role == Role::kLabel; };
@@ -164,6 +164,23 @@ bool holds_outcomes(const Value& row, const ReadOptions& options) {
 
 std::vector<ModelOutcome> parse_outcomes(const Value& row, std::string_view where) {
   return row.get("scores") != nullptr ? outcomes_of_all(row, where) : outcome_of_call(row, where);
+}
+
+bool has_score_key(const Value& row) {
+  return row.find("scores") != nullptr || entry_for(row, kScoreKeys) != nullptr;
+}
+
+bool may_name_a_model(std::string_view heading) {
+  constexpr std::array kWords{"model"sv, "llm"sv, "deployment"sv, "engine"sv};
+  const std::string key = heading_key(heading);
+  return std::ranges::any_of(
+      kWords, [&](std::string_view word) { return key.starts_with(word) || key.ends_with(word); });
+}
+
+std::string outcome_columns_advice() {
+  return "in a log of LLM calls, name the model's column model, model_name or llm, the score's score, pass, "
+         "passed, success, correct, thumb, thumbs, outcome, feedback or rating, and the cost's cost, "
+         "cost_usd, total_cost, response_cost or spend";
 }
 
 std::optional<std::size_t> find_outcome_header(const DataTable& table, const ReadOptions& options) {

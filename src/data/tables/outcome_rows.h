@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -18,6 +19,13 @@ bool holds_outcomes(const Value& row, const ReadOptions& options);
 
 // Gives none for a call that has no score.
 std::vector<ModelOutcome> parse_outcomes(const Value& row, std::string_view where);
+
+// Whether a map has a key for a score, be it empty.
+bool has_score_key(const Value& row);
+// Whether a column seems to name an LLM, if not always by a name that is accepted.
+bool may_name_a_model(std::string_view heading);
+// Says which names a log's columns may have.
+std::string outcome_columns_advice();
 
 // The first of a table's top rows that names the columns of outcomes.
 std::optional<std::size_t> find_outcome_header(const DataTable& table, const ReadOptions& options);

@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "base/number.h"
+#include "data/tables/outcome_rows.h"
 
 namespace turnout::data {
 namespace {
@@ -199,6 +200,12 @@ Layout find_layout(const DataTable& table, const FileReading& reading) {
   if (has_column_for_each_route(table, *top))
     return {.kind = Layout::Kind::kColumnForEachRoute, .header = top, .is_guessed = true};
   const DataTable::Row& row = table.rows[*top];
+  if (options.label_column.empty() && std::ranges::any_of(row.cells, may_name_a_model)) {
+    fail<NotData>(
+        "{}: cannot tell the outcomes or the labels among {}; {}; for labelled texts, give --text-column and "
+        "--label-column; a log with neither goes to --traffic",
+        reading.where(row.line), quoted_list(names_at(row, filled_columns(row))), outcome_columns_advice());
+  }
   const Candidates found = candidates_in(row, options);
   const std::string_view flags = found.has_content()    ? "--label-column"
                                  : found.labels.empty() ? "--text-column and --label-column"

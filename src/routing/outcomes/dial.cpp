@@ -8,6 +8,17 @@
 #include "routing/linalg/matrix.h"
 
 namespace turnout::routing {
+namespace {
+
+// The highest dial whose loss, 1 - dial, is in proportion to the worst that the scores leave open. So a dial
+// of 1 risks nothing.
+double surest_dial(const PolicyValue& measured) {
+  constexpr double kErrors = 3;  // more than in an interval, since one of many prices will be lucky
+  constexpr double kWorstOverAllowed = 4;
+  return 1 - (1 - measured.kept + kErrors * measured.kept_error) / kWorstOverAllowed;
+}
+
+}  // namespace
 
 void check_quality(double quality) {
   if (std::isnan(quality) || quality <= 0 || quality > 1)
@@ -44,7 +55,7 @@ HeldOutChoices::Value HeldOutChoices::at(std::optional<float> price) const {
 }
 
 Dial::Dial(const HeldOutChoices& held_out) {
-  // How far the 95% interval may reach below the dial. This binds only where outcomes are few.
+  // How far the 95% interval may reach below even a low dial. This binds only where outcomes are few.
   constexpr double kMaxShortfall = 0.07;
   double dearest = 0;
   for (const std::size_t model : held_out.order)
@@ -55,8 +66,10 @@ Dial::Dial(const HeldOutChoices& held_out) {
     least = std::min({least, kept, measured.kept - kErrorsIn95 * measured.kept_error + kMaxShortfall});
     if (measured.saving <= 0) continue;
     prices_.push_back(price);
-    kept_.push_back(static_cast<float>(least));
+    kept_.push_back(static_cast<float>(std::min(least, surest_dial(measured))));
   }
+  // One unsure price does not rule out a higher one that is sure.
+  for (std::size_t i = kept_.size(); i > 1; --i) kept_[i - 2] = std::max(kept_[i - 2], kept_[i - 1]);
 }
 
 Dial::Dial(const TensorMap& tensors)

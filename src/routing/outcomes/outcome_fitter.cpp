@@ -24,6 +24,45 @@ SizeScale size_scale_of(std::span<const double> bytes) {
           static_cast<float>(std::log1p(low)), static_cast<float>(std::log1p(high))};
 }
 
+// A log of likes alone makes every model look perfect, whatever it did on the calls that nobody liked.
+bool scores_vary(const OutcomeTable& table) {
+  constexpr double kMinDifference = 0.02;
+  constexpr double kMinShare = 0.03;
+  std::vector<double> scores;
+  for (const OutcomeTable::Row& row : table.rows) {
+    for (const OutcomeTable::Cell& cell : row.cells) {
+      if (cell.score) scores.push_back(*cell.score);
+    }
+  }
+  const auto middle = scores.begin() + std::ssize(scores) / 2;
+  std::ranges::nth_element(scores, middle);
+  const auto apart = std::ranges::count_if(
+      scores, [median = *middle](double score) { return std::abs(score - median) > kMinDifference; });
+  return static_cast<double>(apart) >= kMinShare * static_cast<double>(scores.size());
+}
+
+// A pick's probability holds for its own log. Beside another log, which gave the model many such prompts, a
+// few rare picks would outweigh all of those.
+OutcomeTable with_capped_weights(OutcomeTable table, const Estimates::ShareScored& share_scored) {
+  constexpr double kMaxWeight = 2;  // in weights of a score that has no probability
+  for (std::size_t row = 0; row < table.rows.size(); ++row) {
+    for (std::size_t model = 0; model < table.models.size(); ++model) {
+      std::optional<double>& chance = table.rows[row].cells[model].chance;
+      if (chance) chance = std::max(*chance, share_scored(row, model) / kMaxWeight);
+    }
+  }
+  return table;
+}
+
+std::vector<std::size_t> dearest_first(const Estimates& estimates) {
+  std::vector<double> costs(estimates.models());
+  for (std::size_t model = 0; model < costs.size(); ++model)
+    costs[model] = estimates.value_of_model(model, model).cost;
+  std::vector<std::size_t> order = indices(costs.size());
+  std::ranges::stable_sort(order, std::greater(), [&](std::size_t model) { return costs[model]; });
+  return order;
+}
+
 // A cheaper model counts as better than a dearer one only if it is ahead by more than a standard error, on
 // the prompts where they can be compared. Otherwise one that got all the easy prompts would win.
 std::vector<std::size_t> best_first(const Estimates& estimates, const Matrix& comparable,
@@ -32,8 +71,7 @@ std::vector<std::size_t> best_first(const Estimates& estimates, const Matrix& co
   values.reserve(estimates.models());
   for (std::size_t model = 0; model < estimates.models(); ++model)
     values.push_back(estimates.value_of_model(model, model));
-  std::vector<std::size_t> order = indices(values.size());
-  std::ranges::stable_sort(order, std::greater(), [&](std::size_t model) { return values[model].cost; });
+  std::vector<std::size_t> order = dearest_first(estimates);
   std::size_t best = order[0];
   for (const std::size_t model : order) {
     std::vector<std::size_t> choices(centres.size());
@@ -67,9 +105,10 @@ void summarise_models(const OutcomeTable& table, const Estimates& estimates,
 
 void summarise_dial(const HeldOutChoices::Value& value, OutcomeInfo& info) {
   const auto& [measured, kept] = value;
-  info.kept = kept;
-  info.kept_low = std::max(std::min(kept, measured.kept - kErrorsIn95 * measured.kept_error), 0.0);
-  info.kept_high = std::max(kept, measured.kept + kErrorsIn95 * measured.kept_error);
+  // More than all of the quality is mostly the luck of the price that was chosen.
+  info.kept = std::clamp(kept, 0.0, 1.0);
+  info.kept_low = std::clamp(measured.kept - kErrorsIn95 * measured.kept_error, 0.0, info.kept);
+  info.kept_high = std::clamp(measured.kept + kErrorsIn95 * measured.kept_error, info.kept, 1.0);
   info.saving = measured.saving;
   for (std::size_t model = 0; model < info.models.size(); ++model)
     info.models[model].share = measured.shares[model];
@@ -191,18 +230,21 @@ OutcomeFit OutcomeFitter::finish(double quality) {
                                                   cost_scales[model], coverage[centres_[row]][model]));
     }
   }
-  Estimates estimates(table_, forecasts,
-                      [&](std::size_t row, std::size_t model) { return coverage[centres_[row]][model]; });
-  std::vector<std::size_t> order = best_first(estimates, found.comparable, centres_);
-  OutcomeFit fit{{}, {quality, {}}, {}, {}};
+  const auto share_scored = [&](std::size_t row, std::size_t model) {
+    return coverage[centres_[row]][model];
+  };
+  Estimates estimates(with_capped_weights(table_, share_scored), forecasts, share_scored);
+  OutcomeFit fit{{}, {quality, {}}, {}, {}, scores_vary(table_)};
+  std::vector<std::size_t> order =
+      fit.scores_vary ? best_first(estimates, found.comparable, centres_) : dearest_first(estimates);
   summarise_models(table_, estimates, forecasts, order, fit);
 
   // From here on, what cannot be known is taken to favour the best model.
   for (std::size_t centre = 0; centre < coverage.rows(); ++centre)
     coverage[centre][order[0]] = found.comparable[centre][order[0]];
   for (std::size_t model = 0; model < models; ++model) {
-    const bool has_too_few = fit.info.models[model].outcomes < kMinOutcomes;
-    for (std::size_t centre = 0; has_too_few && centre < coverage.rows(); ++centre)
+    const bool is_unknown = !fit.scores_vary || fit.info.models[model].outcomes < kMinOutcomes;
+    for (std::size_t centre = 0; is_unknown && centre < coverage.rows(); ++centre)
       coverage[centre][model] = 0;
     for (std::size_t row = 0; row < forecasts.size(); ++row) {
       if (coverage[centres_[row]][model] > 0) continue;

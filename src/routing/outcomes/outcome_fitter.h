@@ -21,6 +21,7 @@ struct OutcomeFit {
   OutcomeInfo info;
   std::vector<double> untried;  // by model: the share of prompts that are unlike those that it was scored on
   std::optional<std::size_t> rival;  // a model that scored higher than the best one, but not surely so
+  bool scores_vary = true;           // if they do not, the dearest model gets every prompt
 };
 
 // Fits an OutcomeHead from a stream of the table's rows.

@@ -38,24 +38,47 @@ void check_outcome_options(const TrainOptions& options) {
   }
 }
 
-void check_models(const OutcomeTable& table, const Example& first) {
-  const std::string file = first.file.empty() ? "" : first.file + ": ";
-  if (table.models.size() < 2) {
-    fail("{}only '{}' has outcomes, so there is nothing to choose; add some calls of another model", file,
-         excerpt(table.models[0]));
-  }
-  for (std::size_t model = 0; model < table.models.size(); ++model) {
-    const auto has_cost = [model](const OutcomeTable::Row& row) { return row.cells[model].cost.has_value(); };
-    if (std::ranges::none_of(table.rows, has_cost))
-      fail("{}no call of '{}' has a cost; give one in any unit, or 0 if the model is free", file,
-           excerpt(table.models[model]));
-  }
+bool has_a_cost(const OutcomeTable& table, std::size_t model) {
+  return std::ranges::any_of(
+      table.rows, [model](const OutcomeTable::Row& row) { return row.cells[model].cost.has_value(); });
 }
 
-void set_models(const OutcomeTable& table, std::span<const RouteDetails> given, RouterInfo& info) {
+[[noreturn]] void refuse_model_without_cost(std::span<const Example> examples, const std::string& model) {
+  const auto first = std::ranges::find_if(examples, [&](const Example& example) {
+    return std::ranges::count(example.outcomes, model, &ModelOutcome::model) > 0;
+  });
+  fail("{}: no call of '{}' has a cost; give one under the name 'cost', or 0 if the model is free",
+       place_of(*first), excerpt(model));
+}
+
+// A model that has no cost is left out if it has too few outcomes to be chosen anyway, and a choice remains.
+OutcomeTable table_to_train_on(std::span<const Example> examples, std::vector<std::string>& left_out) {
+  OutcomeTable table(examples);
+  if (table.models.size() < 2) {
+    fail("{}only '{}' has outcomes, so there is nothing to choose; add some calls of another model",
+         examples[0].file.empty() ? "" : examples[0].file + ": ", excerpt(table.models[0]));
+  }
+  std::vector<std::string> priced;
+  for (std::size_t model = 0; model < table.models.size(); ++model) {
+    if (has_a_cost(table, model)) {
+      priced.push_back(table.models[model]);
+    } else if (table.count(model) < kMinOutcomes) {
+      left_out.push_back(table.models[model]);
+    } else {
+      refuse_model_without_cost(examples, table.models[model]);
+    }
+  }
+  if (left_out.empty()) return table;
+  if (priced.size() < 2) refuse_model_without_cost(examples, left_out[0]);
+  return {examples, std::move(priced)};
+}
+
+void set_models(const OutcomeTable& table, std::span<const RouteDetails> given,
+                std::span<const std::string> left_out, RouterInfo& info) {
   info.routes = table.models;
   for (const std::string& model : info.routes) info.details.push_back({model});
   for (const RouteDetails& detail : given) {
+    if (std::ranges::count(left_out, detail.name) > 0) continue;
     const std::size_t model = route_index(info, detail.name);
     if (model == kNoRoute)
       fail("the route '{}' has no outcomes; add some, or leave it out", excerpt(detail.name));
@@ -130,6 +153,13 @@ std::vector<std::string> what_is_unknown(const OutcomeFit& fit, std::size_t prom
           excerpt(model.model), 100 * fit.untried[i], guess));
     }
   }
+  if (!fit.scores_vary) {
+    advice.push_back(
+        fmt::format("the scores hardly vary, so they cannot show where a model fails, and everything goes to "
+                    "'{}'; score the bad answers as well as the good ones",
+                    excerpt(info.best_model)));
+    return advice;
+  }
   if (fit.rival) {
     advice.push_back(
         fmt::format("'{}' scored higher than '{}', but the data cannot show that it is better, so the dearer "
@@ -144,10 +174,8 @@ std::vector<std::string> what_is_unknown(const OutcomeFit& fit, std::size_t prom
                     counted(prompts, "prompt"), 100 * info.quality, excerpt(info.best_model)));
   } else if (info.kept - info.kept_low > kWideInterval) {
     advice.push_back(
-        fmt::format("the outcomes are too few to be sure of the dial, so it leans to '{}', and may yet keep "
-                    "only {:.0f}%; "
-                    "add more",
-                    excerpt(info.best_model), 100 * info.kept_low));
+        fmt::format("the outcomes are too few to be sure of the dial, so it may keep only {:.0f}%; add more",
+                    100 * info.kept_low));
   }
   return advice;
 }
@@ -167,11 +195,11 @@ Router train_on_outcomes(std::span<const Example> examples, const TrainOptions& 
                          const Runtime& runtime,
                          const std::function<inference::Model(std::string_view)>& open_model) {
   check_outcome_options(options);
-  const OutcomeTable table(examples);
-  check_models(table, examples[0]);
+  std::vector<std::string> left_out;
+  const OutcomeTable table = table_to_train_on(examples, left_out);
   Router::State state;
   RouterInfo& info = state.info;
-  set_models(table, options.routes, info);
+  set_models(table, options.routes, left_out, info);
   const auto loaded = std::make_shared<inference::LoadedModel>(
       open_model(options.model.empty() ? kModelForOutcomes : options.model), runtime.threads);
   const inference::Model& model = loaded->model;
@@ -211,6 +239,11 @@ Router train_on_outcomes(std::span<const Example> examples, const TrainOptions& 
   state.method = outcome_method();
   info.outcomes = fit.info;
   info.advice = what_is_unknown(fit, info.examples);
+  for (const std::string& name : left_out) {
+    info.advice.push_back(fmt::format(
+        "'{}' has no cost and too few outcomes, so it is left out; score it on {} or more, and give its cost",
+        excerpt(name), kMinOutcomes));
+  }
   if (auto sentence = language_advice(texts, "prompts", model)) info.advice.push_back(*std::move(sentence));
   info.version = state.method->version(state);
   return Router::State::to_router(std::move(state));

@@ -60,6 +60,13 @@ TEST(OutcomeRows, LeaveLabelledRowsAlone) {
   EXPECT_EQ(rows_of(read("text,model,score,cost\nhi,a,1,2\n", {.label_column = "model"})), Strings{"a: hi"});
 }
 
+TEST(OutcomeRows, NameTheHeadersThatAreAccepted) {
+  for (const std::string header : {"prompt,model,user_vote,cost", "user_prompt,deployment,user_vote,usd"}) {
+    EXPECT_THAT(error_of([&] { read(header + "\nhow are you,a,up,0.1\nwhat is new,b,down,0.2\n"); }),
+                testing::ContainsRegex("model_name.*thumb.*cost_usd"));
+  }
+}
+
 TEST(OutcomeRows, RefuseWhatIsOutOfRange) {
   const std::string header = "text,model,score,cost,probability\n";
   expect_refusal(header + "hi,a,4,1,\n", "in:2: the score of 'a' is '4'; make it a number from 0 to 1");

@@ -193,6 +193,78 @@ TEST(OutcomeRouter, LeansToTheBestModelWhenOutcomesAreFew) {
   }
 }
 
+TEST(OutcomeRouter, ScoresThatHardlyVarySendEverythingToTheDearestModel) {
+  for (const std::size_t dislikes : {0, 4}) {
+    std::vector<Example> log = as_log(toy_outcomes(240, 1), [](std::size_t i) { return i % 3; });
+    for (std::size_t i = 0; i < log.size(); ++i)
+      log[i].outcomes[0].score = i % 3 == 2 && i / 3 < dislikes ? 0 : 1;
+    const Router router = train_toy(log);
+    EXPECT_EQ(router.info().outcomes->saving, 0);
+    EXPECT_EQ(router.route(kHard, {.quality = 0.5}).route, "strong");
+    EXPECT_THAT(router.info().advice, ElementsAre(HasSubstr("the scores hardly vary")));
+  }
+}
+
+// Thumbs for one random model a prompt. "cheap" is a little worse on digits, and much worse on letters.
+std::vector<Example> noisy_log(int prompts, unsigned seed) {
+  std::mt19937 random(seed);
+  std::vector<Example> log = toy_outcomes(prompts, seed);
+  for (std::size_t i = 0; i < log.size(); ++i) {
+    const bool is_cheap = random() % 3 == 0;
+    const unsigned cheap_percent = i % 2 == 0 ? 85 : 50;
+    const double score = random() % 100 < (is_cheap ? cheap_percent : 90) ? 1 : 0;
+    log[i].outcomes = {{is_cheap ? "cheap" : "strong", score, is_cheap ? 1 : 10}};
+  }
+  return log;
+}
+
+TEST(OutcomeRouter, ADialOfOneTradesNothingOnAGuess) {
+  for (unsigned seed = 1; seed <= 8; ++seed) {
+    const Router router = train_toy(noisy_log(200, seed), {.quality = 1});
+    EXPECT_EQ(router.info().outcomes->saving, 0) << seed;
+    EXPECT_EQ(router.route(kEasy).route, "strong") << seed;
+  }
+}
+
+TEST(OutcomeRouter, ADialOfOneTakesAModelWhereItIsSurelyBetterAndClaimsNoMoreThanAll) {
+  std::vector<Example> examples = toy_outcomes(120, 1);
+  for (std::size_t i = 0; i < examples.size(); i += 2) examples[i].outcomes[2].score = 0.8;
+  const Router router = train_toy(examples, {.quality = 1});
+  EXPECT_EQ(router.route(kEasy).route, "cheap");
+  EXPECT_EQ(router.route(kHard).route, "strong");
+  EXPECT_EQ(router.info().outcomes->kept, 1);
+  EXPECT_THAT(to_text(evaluate_outcomes(router, examples)), HasSubstr("It keeps 100.0% "));
+}
+
+TEST(OutcomeRouter, AFewExploredCallsDoNotOutweighALog) {
+  std::vector<Example> log = as_log(toy_outcomes(600, 1), [](std::size_t i) { return i / 2 % 2 * 2; });
+  // Three calls of "cheap" on letters, of which one went well.
+  for (const std::size_t i : {1, 5, 9}) log[i].outcomes[0].probability = 0.002;
+  log[1].outcomes[0].score = 1;
+  const OutcomeInfo info = *train_toy(log).info().outcomes;
+  EXPECT_NEAR(info.models[0].quality, 0.5, 0.04);
+  EXPECT_GT(info.saving, 0.4);
+}
+
+TEST(OutcomeRouter, LeavesOutARareModelWithNoCostAndNamesTheFileOfACommonOne) {
+  std::vector<Example> examples = toy_outcomes(30, 1);
+  const auto add = [&](int calls) {
+    for (Example call : toy_outcomes(calls, 2)) {
+      call.outcomes = {{"llama", 1}};
+      call.file = "more.jsonl";
+      call.line = 1;
+      examples.push_back(std::move(call));
+    }
+  };
+  add(1);
+  const Router router = train_toy(examples, {.routes = {{"llama"}}});
+  EXPECT_THAT(router.info().routes, ElementsAre("cheap", "middling", "strong"));
+  EXPECT_THAT(router.info().advice, Contains(HasSubstr("'llama' has no cost and too few outcomes")));
+  add(25);
+  EXPECT_THAT(error_of([&] { train_toy(examples); }),
+              HasSubstr("more.jsonl:1: no call of 'llama' has a cost"));
+}
+
 TEST(OutcomeRouter, ACheaperModelIsTheBestIfItIsSurelyBetter) {
   std::vector<Example> examples = toy_outcomes(60, 1);
   for (Example& example : examples) example.outcomes = {{"free", 0.9, 0}, {"dear", 0.6, 5}};
@@ -232,7 +304,7 @@ TEST(OutcomeRouter, RefusesDataThatCannotSetADial) {
   };
   const auto keep = [](Example&) {};
   EXPECT_THAT(refusal([](Example& row) { row.outcomes.resize(1); }), HasSubstr("only 'cheap' has outcomes"));
-  EXPECT_THAT(refusal([](Example& row) { row.outcomes[0].cost.reset(); }),
+  EXPECT_THAT(refusal([](Example& row) { row.outcomes = {{"cheap", 1}, {"strong", 1, 10}}; }),
               HasSubstr("no call of 'cheap' has a cost"));
   EXPECT_THAT(refusal([](Example& row) { row.outcomes[0].score = NAN; }),
               HasSubstr("the score of 'cheap' is nan"));
