@@ -11,7 +11,7 @@ from turnout._errors import DataWarning, needing
 from turnout._types import Request, StrPath
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ProposedRoute:
     """Requests that are like one another, and probably like no route."""
 
@@ -21,7 +21,7 @@ class ProposedRoute:
     nearest_route: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Selection:
     """What `turnout label` chooses. Fill in each row's "label" ("oos" for no route), and train on them."""
 

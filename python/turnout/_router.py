@@ -268,7 +268,11 @@ class Router:
             self._native, requests_of(traffic), count, random_share, seed, judge, progress
         )
         rows = [json.loads(line) for line in lines.split("\n") if line]
-        return Selection(rows, [ProposedRoute(*group) for group in groups])
+        proposed = [
+            ProposedRoute(name=name, requests=requests, texts=texts, nearest_route=nearest)
+            for name, requests, texts, nearest in groups
+        ]
+        return Selection(rows=rows, groups=proposed)
 
     def refit(
         self, *, check: Data | None = None, validation: Data | None = None, progress: Progress | None = None

@@ -162,7 +162,7 @@ class Session {
   // Part of a name is enough. A name that nothing has is taken only when the person confirms it.
   std::optional<std::string> typed_route() const {
     write_output("\nroute: ");
-    const std::string typed = keyboard_.line();
+    std::string typed = keyboard_.line();
     if (typed.empty()) return std::nullopt;
     if (looks_like_none(typed)) return std::string(kNoRouteLabel);
     std::set<std::string> routes(router_.info().routes.begin(), router_.info().routes.end());

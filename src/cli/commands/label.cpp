@@ -31,6 +31,7 @@ Examples:
   turnout train routes.yaml labels.csv --traffic log.csv -o agents.turnout)";
 
 constexpr int kMaxLabels = 10000;
+constexpr std::size_t kSampleForLabels = 20000;
 
 struct LabelCommand {
   std::string router;
@@ -91,7 +92,7 @@ std::string describe_groups(std::span<const ProposedRoute> groups) {
 
 std::vector<RequestToLabel> choose_requests(const LabelCommand& command, const Router& router,
                                             const Runtime& runtime) {
-  const Traffic traffic = read_log(command.traffic, 2 * kMaxLabels, command.choosing.seed, command.reading);
+  const Traffic traffic = read_log(command.traffic, kSampleForLabels, command.choosing.seed, command.reading);
   if (traffic.bad_rows > 0)
     write_message(
         fmt::format("skipped {}, first at {}", counted(traffic.bad_rows, "bad row"), traffic.first_error));

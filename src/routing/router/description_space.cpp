@@ -65,6 +65,7 @@ DescriptionSpace::DescriptionSpace(std::shared_ptr<const inference::LoadedModel>
   recipe_.reads_tail = recipe_.drops_courtesies = false;
   recipe_.spelling = nullptr;
   std::vector<std::string> texts;
+  texts.reserve(2 * kReferenceRoutes.size());
   for (const ReferenceRoute& route : kReferenceRoutes) texts.emplace_back(route.description);
   for (const ReferenceRoute& route : kReferenceRoutes) texts.emplace_back(route.request);
   std::vector<std::vector<float>> means = means_of(texts);

@@ -23,10 +23,11 @@ TEST(RequestRoutes, AreNamesOrObjects) {
 TEST(RequestRoutes, AToolIsDescribedAsInTraining) {
   const std::string tool = R"("name": "pay", "description": "Pays a bill", )";
   const std::string schema = R"(: {"properties": {"sum": {"description": "In euros"}, "to": {}}})";
-  for (const std::string& shape :
-       {R"({"type": "function", "function": {)" + tool + R"("parameters")" + schema + "}}",
-        R"({"type": "function", )" + tool + R"("parameters")" + schema + "}",
-        "{" + tool + R"("input_schema")" + schema + "}", "{" + tool + R"("inputSchema")" + schema + "}"}) {
+  const std::vector<std::string> shapes{
+      R"({"type": "function", "function": {)" + tool + R"("parameters")" + schema + "}}",
+      R"({"type": "function", )" + tool + R"("parameters")" + schema + "}",
+      "{" + tool + R"("input_schema")" + schema + "}", "{" + tool + R"("inputSchema")" + schema + "}"};
+  for (const std::string& shape : shapes) {
     EXPECT_EQ(own_routes("[" + shape + "]"), (OwnRoutes{{"pay", "Pays a bill\nIn euros"}})) << shape;
     EXPECT_EQ(test::read("[" + shape + "]").routes.at(0).description, "Pays a bill\nIn euros");
   }
