@@ -1,5 +1,7 @@
 #include "base/escapes.h"
 
+#include <algorithm>
+
 #include "base/number.h"
 
 namespace turnout::inline base {
@@ -10,6 +12,24 @@ std::uint32_t base64_value(char digit) {
   if (is_ascii_lower(digit)) return digit - 'a' + 26;
   if (is_ascii_digit(digit)) return digit - '0' + 52;
   return digit == '+' ? 62 : 63;
+}
+
+// `from` is not inside an escape.
+std::size_t find_lone_surrogate(std::string_view json, std::size_t from) {
+  constexpr std::uint32_t kHigh = 0xD800;
+  constexpr std::uint32_t kLow = 0xDC00;
+  const auto half_at = [&](std::size_t at) {
+    return hex_escape(json.substr(at), "\\u", 4).value_or(0) & 0xFC00U;
+  };
+  for (std::size_t at = json.find('\\', from); at != std::string_view::npos; at = json.find('\\', at + 2)) {
+    const std::uint32_t half = half_at(at);
+    if (half == kHigh && half_at(at + 6) == kLow) {
+      at += 6;
+    } else if (half == kHigh || half == kLow) {
+      return at;
+    }
+  }
+  return std::string_view::npos;
 }
 
 }  // namespace
@@ -32,6 +52,18 @@ std::string percent_decoded(std::string_view text, char plus, bool* has_bad_esca
     text.remove_prefix(1);
   }
   return decoded;
+}
+
+void mend_lone_surrogates(char* json, std::size_t size) {
+  for (std::size_t at = 0; (at = find_lone_surrogate({json, size}, at)) != std::string_view::npos;)
+    std::copy_n("fffd", 4, json + at + 2);
+}
+
+std::string_view without_lone_surrogates(std::string_view json, std::string& copy) {
+  if (find_lone_surrogate(json, 0) == std::string_view::npos) return json;
+  copy = json;
+  mend_lone_surrogates(copy.data(), copy.size());
+  return copy;
 }
 
 std::string base64_decoded(std::string_view text) {

@@ -18,6 +18,12 @@ std::optional<std::uint32_t> hex_escape(std::string_view text, std::string_view 
 // Decodes each %XX, and makes each '+' into `plus`. Any other '%' stays, and sets `*has_bad_escape`.
 std::string percent_decoded(std::string_view text, char plus = '+', bool* has_bad_escape = nullptr);
 
+// A JavaScript or Python string that was cut may hold half a surrogate pair, which JSON's grammar allows and
+// its parsers refuse. This makes each such escape into "\ufffd", so every byte keeps its place.
+void mend_lone_surrogates(char* json, std::size_t size);
+// The same for a text that cannot be changed. It returns `json` if that needs no mending, or else `copy`.
+std::string_view without_lone_surrogates(std::string_view json, std::string& copy);
+
 constexpr bool is_base64_digit(char c) {
   return is_ascii_alphanumeric(c) || c == '+' || c == '/';
 }

@@ -3,6 +3,7 @@
 #include <array>
 #include <charconv>
 
+#include "base/escapes.h"
 #include "base/fail.h"
 #include "base/json_string.h"
 #include "base/utf8.h"
@@ -58,11 +59,17 @@ Json parse_json(std::string_view text, std::string_view where) {
     fail("{}: invalid JSON: byte {} is a NUL", where, nul + 1);
   }
   try {
-    return Json::parse(text);
+    std::string mended;
+    return Json::parse(without_lone_surrogates(text, mended));
   } catch (const Json::exception& error) {
     const bool one_line = text.find('\n') == std::string_view::npos;
     fail("{}: invalid JSON{}", where, position_and_cause(describe(error), one_line));
   }
+}
+
+bool is_valid_json(std::string_view text) {
+  std::string mended;
+  return Json::accept(without_lone_surrogates(text, mended));
 }
 
 std::string dump_json(const Json& value) {

@@ -53,8 +53,10 @@ OrderedJson json_or_null(const std::optional<T>& value, const Convert& convert) 
 
 inline constexpr int kMaxJsonDepth = 64;
 
-// Throws an Error that starts with `where` and gives the position of the fault.
+// Throws an Error that starts with `where` and gives the position of the fault. Half a surrogate pair is read
+// as U+FFFD.
 Json parse_json(std::string_view text, std::string_view where);
+bool is_valid_json(std::string_view text);
 
 // Compact, with invalid UTF-8 replaced by U+FFFD.
 std::string dump_json(const Json& value);

@@ -4,8 +4,28 @@
 
 #include <limits>
 
+#include "base/escapes.h"
+
 namespace turnout::inline base {
 namespace {
+
+TEST(LoneSurrogates, AreMendedInPlace) {
+  const auto mended = [](std::string json) {
+    mend_lone_surrogates(json.data(), json.size());
+    return json;
+  };
+  EXPECT_EQ(mended(R"("a\ud83d")"), R"("a\ufffd")");
+  EXPECT_EQ(mended(R"(\uDE00\uD83D\ud83d\ude00\ud83d\n\ud83d)"), R"(\ufffd\ufffd\ud83d\ude00\ufffd\n\ufffd)");
+  for (const char* whole : {R"(\\ud83d)", R"(\ud7ff\ue000)", R"(\ud83)", "\\", ""})
+    EXPECT_EQ(mended(whole), whole);
+}
+
+TEST(LoneSurrogates, AreReadAsReplacementCharacters) {
+  constexpr std::string_view kJson = R"({"\udc00": "cut \ud83d"})";
+  EXPECT_EQ(parse_json(kJson, "it"), (Json{{"\uFFFD", "cut \uFFFD"}}));
+  EXPECT_TRUE(is_valid_json(kJson));
+  EXPECT_FALSE(is_valid_json(R"("\ud83)"));
+}
 
 TEST(OrderedJson, WritesAFloatWithItsOwnDigits) {
   EXPECT_EQ(dump_json(OrderedJson{{"one", 0.1F}, {"many", std::vector{0.3F, 1e-7F, 2.0F}}}),

@@ -47,7 +47,7 @@ bool is_data_file(const std::filesystem::path& file) {
   if (std::error_code error; !std::filesystem::is_regular_file(file, error)) return true;
   data::LineReader lines(file);
   const std::optional<data::Line> first = lines.next();
-  return !first || !starts_object(trim(first->text)) || !Json::accept(first->text);
+  return !first || !starts_object(trim(first->text)) || !is_valid_json(first->text);
 }
 
 Json parse_object(std::string_view line, std::string_view where) {

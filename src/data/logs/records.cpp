@@ -57,7 +57,7 @@ bool is_one_document(LineReader& input) {
     if (!first.starts_with('{') || first.find_last_of("{[,:") + 1 != first.size()) return false;
     if (first.ends_with('[') || first.ends_with(':')) return true;
     if (const std::optional<Line> second = lines.next())
-      return !second->text.starts_with('{') || !Json::accept(second->text);
+      return !second->text.starts_with('{') || !is_valid_json(second->text);
     if (start.size() > kMaxWaitedBytes || !input.wait_for_more()) return false;
   }
 }

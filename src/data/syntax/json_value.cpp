@@ -2,6 +2,7 @@
 #include <iterator>
 #include <utility>
 
+#include "base/escapes.h"
 #include "base/fail.h"
 #include "base/json.h"
 #include "data/syntax/value.h"
@@ -78,6 +79,8 @@ class JsonEvents {
 }  // namespace
 
 Value parse_json_value(std::string_view text, std::string_view where) {
+  std::string mended;
+  text = without_lone_surrogates(text, mended);
   JsonEvents events(text, where);
   const Cursor begin{{}, events.reached, &events.reached};
   const Cursor end{{}, events.reached + text.size(), &events.reached};
