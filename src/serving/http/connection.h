@@ -117,6 +117,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     parser_->body_limit(UINT64_MAX);  // until the header says what the request is
     request_ = {.method = "", .path = {}, .caller = address_};
     is_head_ = has_probed_ = false;
+    error_shape_ = error_response;
     enter(Phase::kIdle, limits_.idle);
     buffer_.size() == 0 ? read(&Connection::parse) : parse();
   }
@@ -152,7 +153,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       if (buffer_.size() == 0) return read(&Connection::parse);
       const bool had_header = parser_->is_header_done();
       if (had_header && parser_->chunked() && !reserve_body(parser_->get().body().size() + buffer_.size()))
-        return refuse(short_of_memory());
+        return refuse(short_of_memory(error_shape_));
       ErrorCode error;
       buffer_.consume(parser_->put(buffer_.data(), error));
       // Beast sets no limit on a chunk's own header, or on trailers.
@@ -197,6 +198,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (!admission.caller.empty()) request_.caller = std::move(admission.caller);
     memory_ = request_.memory = std::make_shared<Reservation>(shared_.options.memory, request_.caller);
     memory_per_byte_ = admission.memory_per_byte;
+    error_shape_ = admission.error;
     body_limit_ = admission.body_bytes.value_or(limits_.body_bytes);
     parser_->body_limit(body_limit_);
     const std::uint64_t length = parser_->content_length().value_or(0);
@@ -208,7 +210,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     } else if (length > body_limit_) {
       refuse_malformed(beast::http::error::body_limit);
     } else if (!memory_->grow_to(length * memory_per_byte_)) {
-      refuse(short_of_memory());
+      refuse(short_of_memory(error_shape_));
     } else {
       return true;
     }
@@ -280,7 +282,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (!response) return refuse(500, "internal_error", "the request was dropped; see the server's log");
     // A slow reader keeps its reply in memory, so the reply needs a reservation. That of a change is sent
     // regardless: it is small, or was allowed for.
-    if (!memory_->grow_to(response->body.size()) && only_reads_) return refuse(short_of_memory());
+    if (!memory_->grow_to(response->body.size()) && only_reads_) return refuse(short_of_memory(error_shape_));
     send(*response);
   }
 
@@ -297,7 +299,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void refuse(int status, const std::string& code, const std::string& message) {
-    refuse(error_response(status, code, message));
+    refuse(error_shape_(status, code, message, ""));
   }
 
   void refuse(Response response) {
@@ -400,6 +402,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::string output_;
   std::string part_;  // of the body, which follows output_
   std::function<void(Deliver)> more_;
+  ErrorShape error_shape_ = error_response;
   std::size_t body_limit_ = 0;
   std::shared_ptr<Reservation> memory_;
   std::size_t memory_per_byte_ = 1;

@@ -63,8 +63,8 @@ Response error_response(int status, const std::string& code, const std::string& 
   return response;
 }
 
-Response short_of_memory() {
-  return error_response(429, "overloaded", "other requests hold the server's memory; try again in a moment");
+Response short_of_memory(ErrorShape error) {
+  return error(429, "overloaded", "other requests hold the server's memory; try again in a moment", "");
 }
 
 }  // namespace turnout::serving::http

@@ -59,10 +59,11 @@ using Handler = std::function<void(Request, Respond)>;
 // An error in OpenAI's shape. `code` is like "not_found", and `param` names the field at fault, if one is.
 Response error_response(int status, const std::string& code, const std::string& message,
                         const std::string& param = "");
-// The answer to a request whose Reservation cannot grow.
-Response short_of_memory();
 
 using ErrorShape = decltype(&error_response);
+
+// The answer to a request whose Reservation cannot grow.
+Response short_of_memory(ErrorShape error = error_response);
 
 // How the clients of an API send their key, and expect an error. The default is OpenAI's way.
 struct Conventions {

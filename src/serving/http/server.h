@@ -27,6 +27,7 @@ struct Admission {
   std::string caller{};                     // if empty, the client's address
   std::optional<std::size_t> body_bytes{};  // in place of Limits::body_bytes
   std::size_t memory_per_byte = 1;          // the bytes of its Reservation for each byte of its body
+  ErrorShape error = error_response;        // of the refusals that the server itself makes from here on
 };
 
 struct ServerOptions {

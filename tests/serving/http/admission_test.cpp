@@ -87,6 +87,30 @@ TEST(HttpAdmission, KeepsBodiesWithinTheBudget) {
   EXPECT_EQ(RawClient(server.port()).ask(chunked).body, "1048576");
 }
 
+TEST(HttpAdmission, RefusesInTheShapeThatItWasGiven) {
+  const auto admit = [](const Request& head) -> Admission {
+    const ErrorShape plain = [](int status, const std::string& code, const std::string& /*message*/,
+                                const std::string& /*param*/) { return Response{status, code}; };
+    return {.body_bytes = 1 << 20, .error = head.path.empty() ? plain : error_response};
+  };
+  const auto budget = std::make_shared<Budget>(1);
+  const Server server(
+      {.limits = {.request = std::chrono::milliseconds(300)}, .admit = admit, .memory = budget}, count_body);
+  const auto answer = [&](const std::string& rest) {
+    return RawClient(server.port()).ask("POST / HTTP/1.1\r\nHost: a\r\n" + rest).body;
+  };
+  Reservation other(budget, "other");
+  ASSERT_TRUE(other.resize(2 * kFree));
+  EXPECT_EQ(answer("Content-Length: 2000000\r\n\r\n"), "body_too_large");
+  EXPECT_EQ(answer("Content-Length: 1000000\r\n\r\n"), "overloaded");
+  EXPECT_EQ(answer("Content-Length: 1\r\n\r\n"), "request_timeout");
+  EXPECT_EQ(answer("Transfer-Encoding: chunked\r\n\r\nzz\r\n"), "bad_request");
+  // The next request on a connection does not inherit it.
+  RawClient client(server.port());
+  EXPECT_EQ(client.ask(request_text("POST /")).status, 200);
+  EXPECT_THAT(client.ask("nonsense\r\n\r\n").body, StartsWith(R"({"error":)"));
+}
+
 TEST(HttpAdmission, CountsRepliesThatAreNotTaken) {
   constexpr std::size_t kReply = 48 << 20;  // more than the kernel buffers
   const auto budget = std::make_shared<Budget>(2 * kReply);
