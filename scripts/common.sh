@@ -43,6 +43,7 @@ build_packages=(
 server_packages=(
   libboost1.81-dev=boost/beast.hpp
   libpq-dev=postgresql/libpq-fe.h
+  libprotozero-dev=protozero/pbf_writer.hpp
   libre2-dev=re2/re2.h
   libsqlite3-dev=sqlite3.h
   prometheus-cpp-dev=prometheus/registry.h

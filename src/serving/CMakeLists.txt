@@ -23,7 +23,12 @@ pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
 turnout_layer(screen USES language router LINKS PkgConfig::RE2 PkgConfig::UTF8PROC)
 turnout_embed(screen screen/background/*.txt)
 
-turnout_layer(api USES tables http live)
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
+turnout_layer(tracing USES net)
+target_include_directories(turnout_tracing SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+set_source_files_properties(tracing/otlp.cpp PROPERTIES COMPILE_DEFINITIONS TURNOUT_VERSION="${PROJECT_VERSION}")
+
+turnout_layer(api USES tables http live tracing)
 turnout_embed(api api/*.json)
 
 turnout_layer(gateway FOLDERS gateway gateway/spend USES api screen LINKS simdjson::simdjson)

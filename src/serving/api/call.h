@@ -25,7 +25,8 @@ struct Call {
   Author author;
   std::string request_id{};  // the caller's, cut and made fit for a header
   Caller caller{};
-  bool catches_up = false;  // whether looking a router up waits for other replicas' changes
+  tracing::Context trace{};  // of the span of the whole request, if it has one
+  bool catches_up = false;   // whether looking a router up waits for other replicas' changes
 
   // Whether it may read and change stored things. Anyone may where there are no keys.
   bool is_admin() const { return author.trusted; }

@@ -101,6 +101,30 @@ void log_decisions(Services& services, const LoggedDecision& common, std::span<s
   }
 }
 
+// Gives none unless the call is traced.
+std::shared_ptr<tracing::Span> start_span(const Call& call, const RouteQuery& query) {
+  if (!call.trace.is_sampled()) return nullptr;
+  auto span = std::make_shared<tracing::Span>(
+      call.services.tracer().start("route", tracing::Kind::kInternal, call.trace));
+  span->set("turnout.router", query.live.options().name);
+  span->set("turnout.router.version", query.snapshot->version);
+  span->set("turnout.texts", query.requests.size());
+  return span;
+}
+
+void end_span(tracing::Span& span, std::span<const Decision> decisions, std::span<const std::string> ids,
+              bool has_own_routes) {
+  if (decisions.size() == 1) {
+    const Decision& decision = decisions[0];
+    span.set("turnout.decision.id", ids[0]);
+    span.set("turnout.verdict", to_string(decision.verdict));
+    span.set("turnout.confidence", shortest_double(decision.confidence));
+    // The names of a request's own routes are its text.
+    if (decision.route && !has_own_routes) span.set("turnout.route", *decision.route);
+  }
+  span.end();
+}
+
 }  // namespace
 
 bool submit_query(const Call& call, RouteQuery query, std::function<void(const Outcome&)> done) {
@@ -115,14 +139,16 @@ bool submit_query(const Call& call, RouteQuery query, std::function<void(const O
   common.own_routes = query.routes.has_value();
   if (call.request_id != kConsoleRequestId && !common.own_routes) common.sampled_fit = snapshot.fit;
   auto finish = [&services = call.services, memory = call.request.memory, common = std::move(common),
-                 is_all_off, answer = std::move(query.answer),
+                 is_all_off, span = start_span(call, query), answer = std::move(query.answer),
                  done = std::move(done)](std::vector<Request> requests, std::vector<Decision> decisions,
                                          const std::exception_ptr& failure) {
     done([&] {
+      if (failure && span) span->fail("routing_failed");
       if (failure) rethrow(failure);
       if (is_all_off) std::ranges::for_each(decisions, withdraw);
       std::vector<std::string> ids(decisions.size());
       std::ranges::generate(ids, unique_id);
+      if (span) end_span(*span, decisions, ids, common.own_routes);
       http::Response response = answer(decisions, ids);
       if (!memory->grow_to(response.body.size())) throw overloaded();
       if (services.retention().logs) log_decisions(services, common, ids, requests, decisions);

@@ -12,6 +12,7 @@
 #include "serving/live/eraser.h"
 #include "serving/store/decision_recorder.h"
 #include "serving/store/spend_recorder.h"
+#include "serving/tracing/tracer.h"
 
 namespace turnout::serving {
 
@@ -55,6 +56,7 @@ class Services {
   virtual DecisionRecorder& decision_log() = 0;
   virtual SpendRecorder& spend_log() = 0;
   virtual Eraser& eraser() = 0;
+  virtual const tracing::Tracer& tracer() const = 0;
   virtual const Retention& retention() const = 0;
   virtual std::size_t max_texts() const = 0;  // in one request
 

@@ -7,6 +7,7 @@
 
 #include "base/fail.h"
 #include "base/file.h"
+#include "base/net/http_client.h"
 #include "base/resource_limits.h"
 #include "base/thread_pool.h"
 #include "base/utf8.h"
@@ -131,6 +132,28 @@ void read_limits(const Setting& section, Config& config) {
   });
 }
 
+void read_tracing(const Setting& section, tracing::Settings& settings) {
+  const auto read_url = [&](const Setting& url) {
+    if (!origin_of(url.text())) url.refuse("must be an http or https URL");
+    settings.url = url.text();
+  };
+  const auto read_header = [&](const std::string& name, const Setting& variable) {
+    const std::string value(trim(variable.variable()));
+    if (!tracing::is_header(name, value))
+      variable.refuse("is not a header's name, or has control characters");
+    settings.headers[ascii_lowercase(name)] = value;
+  };
+  section.fields({
+      {"enabled", [&](const Setting& s) { settings.is_enabled = s.flag(); }},
+      {"url", read_url},
+      {"headers_env", [&](const Setting& s) { s.each_field(read_header); }},
+      {"ca_file", [&](const Setting& s) { settings.ca_file = s.existing_path().string(); }},
+      {"service_name", [&](const Setting& s) { settings.resource["service.name"] = s.text(); }},
+      {"sample", [&](const Setting& s) { settings.sample = s.number(0.0, 1.0); }},
+      {"parent_based", [&](const Setting& s) { settings.is_parent_based = s.flag(); }},
+  });
+}
+
 std::string read_host(const Setting& host) {
   if (!http::is_address(host.text())) host.refuse("must be an IP address or localhost");
   return host.text();
@@ -184,6 +207,7 @@ Config read_config(const fs::path& file) {
       {"workers", [&](const Setting& s) { config.workers = s.number(0, ThreadPool::kMaxThreads); }},
       {"gateway", [&](const Setting& s) { gateway::read_settings(s, config.gateway); }},
       {"log", [&](const Setting& s) { read_log(s, config.retention); }},
+      {"tracing", [&](const Setting& s) { read_tracing(s, config.tracing); }},
       {"limits", [&](const Setting& s) { read_limits(s, config); }},
   });
   return config;
@@ -249,6 +273,7 @@ Config completed(Config config) {
   std::vector<std::string> routers(config.routers.size());
   std::ranges::transform(config.routers, routers.begin(), &LiveOptions::name);
   config.gateway = gateway::completed(std::move(config.gateway), routers);
+  config.tracing = tracing::with_environment(std::move(config.tracing));
   add_key_from("TURNOUT_ROUTING_KEY", {"routing", "", false}, config.keys);
   add_key_from("TURNOUT_ADMIN_KEY", {"admin", "", true}, config.keys);
   if (!http::is_address(config.host))

@@ -13,6 +13,7 @@
 #include "serving/http/server.h"
 #include "serving/live/live_router.h"
 #include "serving/store/decision_recorder.h"
+#include "serving/tracing/settings.h"
 
 namespace turnout::serving {
 
@@ -38,6 +39,7 @@ struct Config {
   std::chrono::milliseconds notice{0};                // how long /readyz fails before draining starts
   std::chrono::milliseconds drain{20'000};
   gateway::Settings gateway{};
+  tracing::Settings tracing{};
 };
 
 // Reads YAML, and the keys that it points to. Paths are taken from the file's folder. Errors name the line.
@@ -48,8 +50,8 @@ Config read_config(const std::filesystem::path& file);
 Config config_with_routers(const std::string& file, const std::vector<std::string>& routers,
                            const std::string& model);
 
-// Adds the defaults that depend on other settings, and the keys in TURNOUT_ROUTING_KEY and TURNOUT_ADMIN_KEY.
-// Throws if the whole is unsafe or makes no sense.
+// Adds the defaults that depend on other settings, the keys in TURNOUT_ROUTING_KEY and TURNOUT_ADMIN_KEY, and
+// what the OTEL_* variables say. Throws if the whole is unsafe or makes no sense.
 Config completed(Config config);
 
 }  // namespace turnout::serving

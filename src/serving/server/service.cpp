@@ -172,6 +172,11 @@ std::string Service::metrics() {
   counter("turnout_abandoned_total", "Work dropped because its client had gone.",
           short_.abandoned() + long_.abandoned() + llm_.abandoned());
   counter("turnout_log_dropped_total", "Decisions that could not be logged.", decision_log_.dropped());
+  if (tracer_.is_on()) {
+    counter("turnout_spans_exported_total", "Spans that the collector took.", tracer_.exported());
+    counter("turnout_spans_dropped_total", "Spans that it refused, or that found the queue full.",
+            tracer_.dropped());
+  }
   http::Gauge behind(now, "turnout_behind", "1 while a replica cannot apply what the store has.");
   http::Gauge frozen(now, "turnout_frozen", "1 while a router learns nothing.");
   http::Gauge reloads(now, "turnout_last_reload_timestamp_seconds", "The last reload, and its outcome.");

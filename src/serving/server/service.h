@@ -32,6 +32,7 @@ class Service final : public Services {
   DecisionRecorder& decision_log() override { return decision_log_; }
   SpendRecorder& spend_log() override { return spend_log_; }
   Eraser& eraser() override { return *eraser_; }
+  const tracing::Tracer& tracer() const override { return tracer_; }
   const Retention& retention() const override { return config_.retention; }
   std::size_t max_texts() const override { return config_.max_texts; }
   bool route(RouteJob job) override;
@@ -51,6 +52,7 @@ class Service final : public Services {
   const int workers_;
   const int threads_per_pass_;
   const http::Log log_;
+  tracing::Tracer tracer_{config_.tracing, log_};  // it outlives all that holds spans, and so sends those too
   Metrics metrics_;
   ReadRoutes read_routes_;
   std::atomic<bool> is_ready_{true};

@@ -32,6 +32,7 @@ class DirectServices : public serving::Services {
   serving::DecisionRecorder& decision_log() override { return log_; }
   serving::SpendRecorder& spend_log() override { return spend_; }
   serving::Eraser& eraser() override { return eraser_; }
+  const serving::tracing::Tracer& tracer() const override { return tracer_; }
   const serving::Retention& retention() const override { return retention_; }
   std::size_t max_texts() const override { return 300; }
   bool route(serving::RouteJob job) override {
@@ -63,6 +64,7 @@ class DirectServices : public serving::Services {
   std::optional<std::vector<RequestRoute>> last_routes;
 
  private:
+  serving::tracing::Tracer tracer_;
   TempDir folder_;
   serving::Retention retention_;
   std::unique_ptr<serving::Store> store_;
