@@ -8,7 +8,7 @@ RUN TURNOUT_BUILD_DIR=/build /turnout/scripts/build
 FROM debian:bookworm-slim
 RUN apt-get update \
   && apt-get install -y --no-install-recommends ca-certificates libcurl4 libexpat1 libfmt9 libpcre2-8-0 libpq5 libsimdjson14 \
-    libcld2-0 libicu72 libprometheus-cpp-core1.0 libre2-9 libssl3 libutf8proc2 libxxhash0 libzip4 zlib1g \
+    libcld2-0 libicu72 libprometheus-cpp-core1.0 libre2-9 libssl3 libutf8proc2 libxxhash0 libzip4 libzstd1 zlib1g \
   && rm -r /var/lib/apt/lists/* \
   && useradd --system --create-home --home-dir /var/lib/turnout turnout
 COPY --from=build /build/turnout /usr/local/bin/

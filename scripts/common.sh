@@ -46,6 +46,7 @@ server_packages=(
   libprotozero-dev=protozero/pbf_writer.hpp
   libre2-dev=re2/re2.h
   libsqlite3-dev=sqlite3.h
+  libzstd-dev=zstd.h
   prometheus-cpp-dev=prometheus/registry.h
 )
 # shellcheck disable=SC2034

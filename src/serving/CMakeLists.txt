@@ -1,6 +1,7 @@
 find_path(BOOST_INCLUDE_DIR boost/beast.hpp REQUIRED)
 pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
-turnout_layer(http USES base)
+pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
+turnout_layer(http USES base LINKS ZLIB::ZLIB PkgConfig::ZSTD)
 target_link_libraries(turnout_http PUBLIC PkgConfig::PROMETHEUS)
 target_include_directories(turnout_http SYSTEM PRIVATE ${BOOST_INCLUDE_DIR})
 # GCC warns that ThreadSanitizer does not follow Asio's fences. What threads share here is under a mutex.
@@ -26,10 +27,11 @@ turnout_embed(screen screen/background/*.txt)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
 turnout_layer(tracing USES net)
 target_include_directories(turnout_tracing SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
-set_source_files_properties(tracing/otlp.cpp PROPERTIES COMPILE_DEFINITIONS TURNOUT_VERSION="${PROJECT_VERSION}")
 
 turnout_layer(api USES tables http live tracing)
 turnout_embed(api api/*.json)
+set_source_files_properties(tracing/otlp.cpp api/classifiers.cpp
+  PROPERTIES COMPILE_DEFINITIONS TURNOUT_VERSION="${PROJECT_VERSION}")
 
 turnout_layer(gateway FOLDERS gateway gateway/spend USES api screen LINKS simdjson::simdjson)
 

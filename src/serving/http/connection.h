@@ -21,6 +21,7 @@
 #include "base/utf8.h"
 #include "serving/http/io_queue.h"
 #include "serving/http/server.h"
+#include "serving/http/unpacking.h"
 
 namespace turnout::serving::http {
 
@@ -49,6 +50,7 @@ struct SharedState {
   std::map<std::string, std::size_t> by_address{};  // how many of them each has
   bool draining = false;
   std::string date{};
+  std::optional<FairQueue> unpackers{};  // its threads start with the first body that needs them
 };
 
 class Connection : public std::enable_shared_from_this<Connection> {
@@ -170,7 +172,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
         return write(&Connection::parse);
       }
     }
-    handle();
+    take_body();
   }
 
   // The header is copied before the body is read, since Beast would mix trailers in. Returns what is wrong,
@@ -202,11 +204,17 @@ class Connection : public std::enable_shared_from_this<Connection> {
     body_limit_ = admission.body_bytes.value_or(limits_.body_bytes);
     parser_->body_limit(body_limit_);
     const std::uint64_t length = parser_->content_length().value_or(0);
+    const std::string coding(request_.header("content-encoding").value_or(""));
+    const auto encoding = parser_->is_done() ? Encoding::kIdentity : encoding_named(coding);
+    request_.headers.erase("content-encoding");
+    encoding_ = encoding.value_or(Encoding::kIdentity);
     if (admission.refusal) {
       // The next request can be found only if this one is all here.
       keeps_alive_ = keeps_alive_ && !parser_->chunked() && length <= buffer_.size();
       buffer_.consume(length);
       send(*admission.refusal);
+    } else if (!encoding) {
+      refuse(unknown_encoding(coding, error_shape_));
     } else if (length > body_limit_) {
       refuse_malformed(beast::http::error::body_limit);
     } else if (!memory_->grow_to(length * memory_per_byte_)) {
@@ -266,12 +274,36 @@ class Connection : public std::enable_shared_from_this<Connection> {
     return disconnect_->get_token();
   }
 
-  void handle() {
-    request_.watch_client = [this] { return watch_client(); };
-    request_.body = std::move(parser_->get().body());
-    only_reads_ = request_.method == "GET";
+  void take_body() {
+    std::string body = std::move(parser_->get().body());
     parser_.reset();
     wait_for_handler();
+    if (encoding_ != Encoding::kIdentity && !body.empty()) return unpack(std::move(body));
+    if (auto refusal = undeclared_encoding(body, error_shape_)) return refuse(*std::move(refusal));
+    request_.body = std::move(body);
+    handle();
+  }
+
+  // The work is on another thread, since a few kilobytes can stand for many megabytes.
+  void unpack(std::string body) {
+    if (!shared_.unpackers) shared_.unpackers.emplace(FairQueue::Options(), shared_.options.log);
+    const auto once = std::make_shared<OneShot<Connection, Unpacked>>(shared_.io_queue, weak_from_this(),
+                                                                      &Connection::take_unpacked);
+    auto task = unpacking({std::move(body), encoding_, body_limit_, memory_, memory_per_byte_, error_shape_},
+                          watch_client(), [once](Unpacked result) { once->send(std::move(result)); });
+    shared_.unpackers->push(request_.caller, std::move(task), true);
+  }
+
+  void take_unpacked(std::optional<Unpacked> result) {
+    if (!socket_.is_open() || !result) return answer(std::nullopt);
+    if (auto* refusal = std::get_if<Response>(&*result)) return refuse(std::move(*refusal));
+    set_unpacked_body(request_, std::get<std::string>(*std::move(result)));
+    handle();
+  }
+
+  void handle() {
+    request_.watch_client = [this] { return watch_client(); };
+    only_reads_ = request_.method == "GET";
     const auto once = std::make_shared<OneShot<Connection, Response>>(shared_.io_queue, weak_from_this(),
                                                                       &Connection::answer);
     shared_.handler(std::move(request_), [once](Response response) { once->send(std::move(response)); });
@@ -403,6 +435,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::string part_;  // of the body, which follows output_
   std::function<void(Deliver)> more_;
   ErrorShape error_shape_ = error_response;
+  Encoding encoding_ = Encoding::kIdentity;
   std::size_t body_limit_ = 0;
   std::shared_ptr<Reservation> memory_;
   std::size_t memory_per_byte_ = 1;
