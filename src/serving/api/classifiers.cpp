@@ -1,5 +1,5 @@
-// A router as a plain classifier: TEI's /predict and vLLM's /classify. Those servers ignore fields that they
-// do not know, and so do these.
+// A router as a plain classifier: TEI's /predict and /info, and vLLM's /classify. Those servers ignore fields
+// that they do not know, and so do these.
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -126,11 +126,38 @@ RouteQuery parse_predict(const Call& call) {
   return query;
 }
 
+http::Response show_classifier(const Call& call) {
+  const LiveRouter& live = call.router();
+  const std::shared_ptr<const Snapshot> snapshot = live.snapshot();
+  const RouterInfo& info = snapshot->router.info();
+  Json classes;
+  for (std::size_t place = 0; place <= info.routes.size(); ++place) {
+    classes["id2label"][std::to_string(place)] = label_of(info.routes, place);
+    classes["label2id"][label_of(info.routes, place)] = place;
+  }
+  const Services& services = call.services;
+  return {.body = dump_json(Json{{"model_id", live.options().name},
+                                 {"model_sha", snapshot->version},
+                                 {"model_dtype", info.precision == Precision::kInt8 ? "int8" : "float32"},
+                                 {"model_type", {{"classifier", std::move(classes)}}},
+                                 {"max_concurrent_requests", services.max_waiting_texts()},
+                                 {"max_input_length", info.max_tokens},
+                                 {"max_batch_tokens", services.max_texts() * info.max_tokens},
+                                 {"max_batch_requests", nullptr},
+                                 {"max_client_batch_size", services.max_texts()},
+                                 {"auto_truncate", true},
+                                 {"tokenization_workers", services.workers()},
+                                 {"version", TURNOUT_VERSION},
+                                 {"sha", nullptr},
+                                 {"docker_label", nullptr}})};
+}
+
 http::Response tei_error(const Refusal& refusal) {
   const auto reply = [&](int status, std::string_view type) -> http::Response {
     return {status, dump_json(OrderedJson{{"error", refusal.what()}, {"error_type", type}})};
   };
   if (refusal.code == "empty") return reply(400, "Empty");
+  if (refusal.code == "draining") return reply(503, "Unhealthy");
   if (refusal.status >= 500) return reply(424, "Backend");
   if (refusal.status != 429) return reply(refusal.status == 400 ? 422 : refusal.status, "Validation");
   http::Response busy = reply(429, "Overloaded");

@@ -38,9 +38,9 @@ std::string request_id_of(const http::Request& request) {
   return id;
 }
 
-Start at_once(Handler handler) {
-  return [handler = std::move(handler)](const Call& call, const http::Respond& respond) {
-    respond(response_of([&] { return handler(call); }));
+Start at_once(Handler handler, ErrorShape shape = openai_error) {
+  return [handler = std::move(handler), shape](const Call& call, const http::Respond& respond) {
+    respond(response_of([&] { return handler(call); }, shape));
   };
 }
 
@@ -179,7 +179,9 @@ std::vector<Endpoint> api_endpoints(Services& services) {
   };
 
   add("POST", "/v1/route", kRouting, routing(parse_route));
-  add("POST", "/predict", kRouting, routing(parse_predict, tei_error));
+  for (const char* path : {"/predict", "/", "/invocations"})
+    add("POST", path, kRouting, routing(parse_predict, tei_error));
+  add("GET", "/info", kRouting, blocking(show_classifier));
   add("POST", "/classify", kRouting, routing(parse_classify));
   add("POST", "/v1/classify", kRouting, routing(parse_classify));
   add("POST", "/v1/feedback", kRouting, blocking(give_feedback));
@@ -220,6 +222,7 @@ std::vector<Endpoint> api_endpoints(Services& services) {
 
   add("GET", "/healthz", kOpen, at_once(show_health));
   add("GET", "/readyz", kOpen, at_once(show_readiness));
+  for (const char* path : {"/health", "/ping"}) add("GET", path, kOpen, at_once(show_readiness, tei_error));
   add("GET", "/openapi.json", kOpen, at_once(show_openapi));
   add("GET", "/metrics", kRouting, at_once(show_metrics));
   return endpoints;

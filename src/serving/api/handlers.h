@@ -36,6 +36,9 @@ http::Response list_routes(const Call& call);
 http::Response list_examples(const Call& call);
 http::Response list_changes(const Call& call);
 
+// classifiers.cpp
+http::Response show_classifier(const Call& call);
+
 // changes.cpp
 http::Response give_feedback(const Call& call);
 http::Response label_sampled(const Call& call);

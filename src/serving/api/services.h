@@ -58,7 +58,9 @@ class Services {
   virtual Eraser& eraser() = 0;
   virtual const tracing::Tracer& tracer() const = 0;
   virtual const Retention& retention() const = 0;
-  virtual std::size_t max_texts() const = 0;  // in one request
+  virtual std::size_t max_texts() const = 0;          // in one request
+  virtual std::size_t max_waiting_texts() const = 0;  // of one caller
+  virtual int workers() const = 0;
 
   // These queue the work and return at once. They drop it and return false if the caller has too much
   // waiting.

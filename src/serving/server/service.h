@@ -35,6 +35,8 @@ class Service final : public Services {
   const tracing::Tracer& tracer() const override { return tracer_; }
   const Retention& retention() const override { return config_.retention; }
   std::size_t max_texts() const override { return config_.max_texts; }
+  std::size_t max_waiting_texts() const override { return config_.queue.texts; }
+  int workers() const override { return workers_; }
   bool route(RouteJob job) override;
   bool run_blocking(std::function<void()> work, const std::string& caller) override;
   bool run_urgent(std::function<void()> work, const std::string& caller) override {

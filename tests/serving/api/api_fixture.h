@@ -35,6 +35,8 @@ class DirectServices : public serving::Services {
   const serving::tracing::Tracer& tracer() const override { return tracer_; }
   const serving::Retention& retention() const override { return retention_; }
   std::size_t max_texts() const override { return 300; }
+  std::size_t max_waiting_texts() const override { return 600; }
+  int workers() const override { return 1; }
   bool route(serving::RouteJob job) override {
     if (is_full) return false;
     std::vector<Decision> decisions;
@@ -120,7 +122,7 @@ class Api : public testing::Test {
     int responses = 0;
     for (const serving::Endpoint& endpoint : endpoints) {
       const auto fits = [](std::string_view wanted, std::string_view given) {
-        return wanted[0] == '{' || wanted == given;
+        return wanted.starts_with('{') || wanted == given;
       };
       if (endpoint.method != request.method ||
           !std::ranges::equal(split(std::string_view(endpoint.pattern).substr(1), '/'), request.path, fits))

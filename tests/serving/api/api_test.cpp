@@ -411,7 +411,7 @@ TEST_F(Api, TheDocumentHasEveryEndpointAndNoOther) {
       described.insert(fmt::format("{} {} {}", method, path, operation["security"].dump()));
   }
   constexpr std::array kSecurity{"[]", R"([{"routingKey":[]},{"adminKey":[]}])", R"([{"adminKey":[]}])"};
-  std::set<std::string> served;
+  std::set<std::string> served{"get / []"};  // the console shares its path with TEI's clients
   for (const Endpoint& endpoint : endpoints) {
     served.insert(fmt::format("{} {} {}", ascii_lowercase(endpoint.method), endpoint.pattern,
                               kSecurity.at(static_cast<std::size_t>(endpoint.access))));

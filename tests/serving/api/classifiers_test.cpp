@@ -20,6 +20,29 @@ TEST_F(Api, AClassifierNeverGuessesARouteThatDemandsConfidence) {
   EXPECT_THAT(labels(), testing::Pair("out_of_scope", "out_of_scope"));
 }
 
+TEST_F(Api, AnswersAtAllOfTeisPaths) {
+  const std::string body = R"({"inputs": "1 2 3 4", "parameters": {}})";
+  for (const char* line : {"POST /", "POST /invocations"}) {
+    EXPECT_EQ(call(line, body), call("POST /predict", body));
+    EXPECT_EQ(send(line, "{}").json["error_type"], "Validation");
+  }
+  const Json classes = call("GET /info?router=other")["model_type"]["classifier"];
+  const Json best = call("POST /classify", R"({"input": "b c d f f d c b"})")["data"][0];
+  const std::vector<double> scores = best["probs"];
+  const auto place = std::ranges::max_element(scores) - scores.begin();
+  EXPECT_EQ(classes["id2label"].size(), scores.size());
+  EXPECT_EQ(classes["id2label"][std::to_string(place)], best["label"]);
+  EXPECT_EQ(classes["label2id"]["out_of_scope"], scores.size() - 1);
+  for (const char* line : {"GET /health", "GET /ping"}) {
+    services->is_full = false;
+    EXPECT_EQ(send(line).status, 200);
+    services->is_full = true;
+    const Reply draining = send(line);
+    EXPECT_EQ(draining.status, 503);
+    EXPECT_EQ(draining.json["error_type"], "Unhealthy");
+  }
+}
+
 TEST_F(Api, AClassifiersFirstClassAgreesWithTheVerdict) {
   std::set<std::string> verdicts;
   for (const std::string text :
