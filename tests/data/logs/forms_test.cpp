@@ -14,6 +14,12 @@ using namespace std::string_literals;
 using test::Strings;
 using testing::HasSubstr;
 
+TEST_F(Logs, HalfAnEmojiIsAReplacementCharacter) {
+  const std::string row = R"({"text": "cut \ud83d"})";
+  for (const std::string& log : {row + "\n" + row, "[" + row + ",\n" + row + "]"})
+    EXPECT_EQ(rows(log), Strings(2, "cut \uFFFD")) << log;
+}
+
 TEST_F(Logs, EveryFormGivesTheSameRequests) {
   for (
       const std::string& log : {

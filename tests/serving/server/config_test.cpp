@@ -48,6 +48,30 @@ TEST_F(ServerConfig, FeedbackWaitsUnlessOnlyTheOperatorCanSendIt) {
   EXPECT_THAT(router.validation, testing::ElementsAre(router_));
 }
 
+TEST_F(ServerConfig, ReadsTracingAndNeverShowsAHeader) {
+  const test::ScopedEnv is_not_disabled("OTEL_SDK_DISABLED", std::nullopt);
+  const test::ScopedEnv has_exporter("OTEL_TRACES_EXPORTER", std::nullopt);
+  const test::ScopedEnv good("GOOD", "Bearer secret\n");
+  const test::ScopedEnv bad("BAD", "secret\nother: 1");
+  const auto with = [&](const std::string& fields) {
+    return read("{routers: a.turnout, tracing: {" + fields + "}}").tracing;
+  };
+  const tracing::Settings settings = with(
+      "url: 'http://127.0.0.1:1', headers_env: {Authorization: GOOD}, service_name: edge, sample: 0.5, "
+      "parent_based: false, ca_file: a.turnout");
+  EXPECT_EQ(settings.url, "http://127.0.0.1:1/v1/traces");
+  EXPECT_EQ(settings.headers.at("authorization"), "Bearer secret");
+  EXPECT_EQ(settings.resource.at("service.name"), "edge");
+  EXPECT_EQ(settings.sample, 0.5);
+  EXPECT_EQ(settings.is_parent_based, false);
+  EXPECT_EQ(settings.ca_file, router_);
+  EXPECT_EQ(with("url: 'http://127.0.0.1:1', enabled: false").url, "");
+  for (const char* fields : {"url: 'secret:4317'", "headers_env: {a: BAD}", "headers_env: {a: Bearer secret}",
+                             "headers_env: {a b: GOOD}", "sample: 2"})
+    EXPECT_THAT(test::error_of([&] { with(fields); }),
+                AllOf(HasSubstr("c.yaml:1:"), Not(HasSubstr("secret"))));
+}
+
 TEST_F(ServerConfig, ReadsEverySetting) {
   folder_.write("key", std::string(kAdminSecret) + "\n");
   const test::ScopedEnv secret("APP_KEY", kRoutingSecret);
