@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/escapes.h"
 #include "base/fail.h"
 #include "base/json.h"
 #include "base/utf8.h"
@@ -96,9 +97,11 @@ std::string checked_metadata(const std::string& json, const std::string& route) 
   const Json value = parse_json(json, where);
   if (!value.is_object()) fail(R"({} is not a JSON object; write it like {{"team": "billing"}})", where);
   // The parser passes over a byte order mark and stops at a NUL, and a decision must be one line of JSON.
-  return json.starts_with('{') && json.find_first_of(std::string_view("\r\n\0", 3)) == std::string::npos
-             ? json
-             : dump_json(value);
+  if (!json.starts_with('{') || json.find_first_of(std::string_view("\r\n\0", 3)) != std::string::npos)
+    return dump_json(value);
+  std::string kept = json;
+  mend_lone_surrogates(kept.data(), kept.size());
+  return kept;
 }
 
 std::string place_of(const Example& example) {

@@ -155,6 +155,11 @@ TEST_F(Conversations, ABatchGivesWhatItsRequestsGetAlone) {
     EXPECT_EQ(decisions[i], router.route(requests[i], {.multi = true}));
 }
 
+TEST_F(Conversations, ARoutesMetadataIsJsonThatAnyParserReads) {
+  router = train(single_texts(), {.routes = {{.name = "third", .metadata = R"({"a": "\ud83d"})"}}});
+  EXPECT_EQ(router.route(kThird).metadata, R"({"a": "\ufffd"})");
+}
+
 TEST_F(Conversations, AParentCanBeSureWhenItsRoutesAreNot) {
   std::vector<Example> examples = single_texts();
   std::mt19937 random(2);
