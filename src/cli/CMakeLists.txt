@@ -1,4 +1,4 @@
-set(serving commands/serve.cpp commands/screen.cpp commands/migrate.cpp)
+set(serving commands/serve.cpp commands/screen.cpp commands/explain.cpp commands/migrate.cpp)
 turnout_layer(cli FOLDERS . commands WITHOUT main.cpp commands/no_serve.cpp ${serving} USES data LINKS CLI11::CLI11)
 # Linked without its private headers, so that the commands stay on the public API.
 target_link_libraries(turnout_cli INTERFACE $<LINK_ONLY:turnout_analysis>)

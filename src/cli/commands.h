@@ -40,13 +40,14 @@ Command generate_command();
 Command embed_command();
 Command serve_command();
 Command screen_command();
+Command explain_command();
 Command migrate_command();
 
 // In the order of the help text.
 inline std::vector<Command> commands() {
-  return {train_command(),  route_command(),   eval_command(),    label_command(),  learn_command(),
-          export_command(), inspect_command(), compare_command(), diff_command(),   generate_command(),
-          embed_command(),  serve_command(),   screen_command(),  migrate_command()};
+  return {train_command(),  route_command(),   eval_command(),    label_command(),   learn_command(),
+          export_command(), inspect_command(), compare_command(), diff_command(),    generate_command(),
+          embed_command(),  serve_command(),   screen_command(),  explain_command(), migrate_command()};
 }
 
 }  // namespace turnout::cli

@@ -33,7 +33,8 @@ turnout_embed(api api/*.json)
 set_source_files_properties(tracing/otlp.cpp api/classifiers.cpp
   PROPERTIES COMPILE_DEFINITIONS TURNOUT_VERSION="${PROJECT_VERSION}")
 
-turnout_layer(gateway FOLDERS gateway gateway/spend USES api screen LINKS simdjson::simdjson)
+turnout_layer(gateway FOLDERS gateway gateway/protocols gateway/restrictions gateway/spend gateway/upstream
+  USES api screen LINKS simdjson::simdjson PkgConfig::RE2)
 
 turnout_layer(console USES api)
 turnout_embed(console console/*.html console/*.js console/*.css console/*.svg)

@@ -2,8 +2,9 @@
 #include "base/json.h"
 #include "base/utf8.h"
 #include "fuzz.h"
-#include "serving/gateway/chat_request.h"
-#include "serving/gateway/reply_reader.h"
+#include "serving/gateway/protocols/chat_request.h"
+#include "serving/gateway/protocols/reply_reader.h"
+#include "serving/gateway/upstream_body.h"
 #include "serving/screen/decoding.h"
 #include "serving/screen/pieces.h"
 
@@ -26,21 +27,30 @@ void check_cuts(const std::string& text) {
   }
 }
 
-// Another parser must see the new model, and no other change, in the body that would be relayed.
-void check_model(std::string body, const ChatRequest& request) {
+// Another parser must see the new model, and no other change, in the body that would be relayed. With all
+// cut out that may be, the body must still be JSON.
+void check_edits(const std::string& body, const ChatRequest& request) {
+  BodyChanges changes{.model = "other"};
+  const std::string renamed = changed_body(body, request.fields, changes);
+  changes.parameters = R"({"reasoning":{"effort":"low"},"user":null})";
+  for (const OptionalTool& tool : request.tools) changes.tools.push_back(tool.at);
+  for (const MadeItem& item : request.items) {
+    if (item.is_thought()) changes.thoughts.push_back(item.at);
+  }
+  const std::string cut = changed_body(body, request.fields, changes);
   auto expected = Json::parse(body, nullptr, false);
   if (expected.is_discarded()) return;
-  require(expected.at("model") == request.model);
+  require(request.model.empty() || expected.at("model") == request.model);
   expected["model"] = "other";
-  require(Json::parse(body.replace(request.model_at, request.model_bytes, R"("other")")) == expected);
+  require(Json::parse(renamed) == expected && Json::accept(cut));
 }
 
 void check_request(std::string_view body, const Protocol& protocol) {
   ChatRequest request;
-  if (!succeeds([&] { request = read_chat_request(body, protocol, true); })) return;
-  check_model(std::string(body), request);
+  if (!succeeds([&] { request = read_chat_request(body, protocol, {.parts = true, .tools = true}); })) return;
+  check_edits(std::string(body), request);
   for (const serving::screen::Part& part : request.parts) check_cuts(part.text);
-  require(read_chat_request(body, protocol, false).conversation == request.conversation);
+  require(read_chat_request(body, protocol).conversation == request.conversation);
 }
 
 void check_reply(std::string_view reply, const Protocol& protocol, bool is_event_stream) {
@@ -48,7 +58,7 @@ void check_reply(std::string_view reply, const Protocol& protocol, bool is_event
   ReplyReader by_byte(protocol, is_event_stream);
   std::vector<ReplyReader::Id> ids;
   for (const char c : reply) std::ranges::move(by_byte.read({&c, 1}), std::back_inserter(ids));
-  require(whole.read(reply) == ids && ids.size() <= ReplyReader::kMaxIds);
+  require(whole.read(reply) == ids);
   require(whole.usage().input == by_byte.usage().input && whole.usage().output == by_byte.usage().output);
 }
 

@@ -159,11 +159,11 @@ def test_a_pin_never_holds_a_conversation_below_the_routers_choice(models, price
     pin = {"X-Turnout-Conversation": "abc"}
     assert where(gateway, EASY, extra_headers=pin) == "small route"
     assert where(gateway, EASY, extra_headers=pin) == "small pinned"
-    assert where(gateway, HARD, extra_headers=pin | {"X-Turnout-Quality": "1"}) == "big route"
+    assert where(gateway, HARD, extra_headers=pin | {"X-Turnout-Quality": "1"}) == "big moved_up"
     assert where(gateway, EASY, extra_headers=pin) == "big pinned"
 
 
-def test_a_confined_conversation_keeps_its_pin_and_its_text_to_itself(models):
+def test_a_confined_conversation_moves_only_where_it_may_and_keeps_its_text_to_itself(models):
     rule = {"router": "turnout", "route": "marks", "threshold": 1, "sentences": False, "allow": ["language"]}
     places = [{"upstream": "home", "model": "small"}, {"upstream": "cloud", "model": "middle"}]
     restriction = rule | {"to": places, "patterns": {"badge": "EMP-[0-9]+"}}
@@ -171,7 +171,7 @@ def test_a_confined_conversation_keeps_its_pin_and_its_text_to_itself(models):
     pin = {"X-Turnout-Conversation": "abc"}
     first = ask(gateway, [{"role": "system", "content": "EMP-7"}, *said(EASY)], extra_headers=pin)
     later = ask(gateway, HARD, extra_headers=pin | {"X-Turnout-Quality": "1"})
-    assert (later["x-turnout-model"], later["x-turnout-reason"]) == ("small", "pinned")
+    assert (later["x-turnout-model"], later["x-turnout-reason"]) == ("middle", "moved_up")
     for headers in (first, later):
         outcome = {"id": headers["x-turnout-decision"], "pass": True, "text": "EMP-7"}
         assert gateway.http.post("/v1/feedback", json=outcome).json()["text"] is None

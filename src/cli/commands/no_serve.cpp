@@ -1,4 +1,4 @@
-// Takes the place of serve.cpp, screen.cpp and migrate.cpp in a build without the server.
+// Takes the place of the commands that need the server, in a build without it.
 #include "base/fail.h"
 #include "cli/commands.h"
 
@@ -23,6 +23,10 @@ Command serve_command() {
 
 Command screen_command() {
   return absent("screen", "ROUTER");
+}
+
+Command explain_command() {
+  return absent("explain", "ROUTER");
 }
 
 Command migrate_command() {

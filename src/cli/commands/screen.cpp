@@ -10,14 +10,13 @@
 #include "cli/common_flags.h"
 #include "cli/console.h"
 #include "cli/data_flags.h"
+#include "cli/saved_text.h"
 #include "data/importers/files.h"
 #include "data/logs/request_reader.h"
-#include "data/syntax/encoding.h"
-#include "data/syntax/line_reader.h"
 #include "serving/api/refusal.h"
-#include "serving/gateway/chat_request.h"
-#include "serving/gateway/failover.h"
-#include "serving/gateway/inspection.h"
+#include "serving/gateway/places.h"
+#include "serving/gateway/protocols/chat_request.h"
+#include "serving/gateway/restrictions/inspection.h"
 #include "serving/server/config.h"
 
 namespace turnout::cli {
@@ -80,18 +79,6 @@ std::vector<std::shared_ptr<const serving::screen::Detector>> detectors_of(const
     detectors.push_back(std::make_shared<serving::screen::Detector>(rule, scorer));
   }
   return detectors;
-}
-
-std::string text_in(const std::string& file) {
-  constexpr std::size_t kMaxBytes = 64 << 20;
-  data::LineReader reader(file);
-  std::string bytes;
-  while (reader.append_to(bytes)) {
-    if (bytes.size() > kMaxBytes)
-      fail("{}: is over {} MiB; give a smaller file", reader.name(), kMaxBytes >> 20);
-  }
-  data::convert_to_utf8(bytes, reader.name());
-  return bytes;
 }
 
 // A text or a body may look like anything, so only a name or an option says that a file has many requests.

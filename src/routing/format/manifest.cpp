@@ -110,7 +110,8 @@ InputRecipe read_recipe(const Json& json) {
   if (legibility > static_cast<int>(Legibility::kWords))
     fail("it reads text by the rules of a later release");
   recipe.legibility = static_cast<Legibility>(legibility);
-  if (json.contains("harness_tags")) json.at("harness_tags").get_to(recipe.harness_tags);
+  if (json.contains("harness_tags"))
+    recipe.harness_tags = up_to_date(json.at("harness_tags").get<std::vector<std::string>>());
   check_harness_tags(recipe.harness_tags);
   if (recipe.max_tokens <= recipe.prefix.size() + recipe.suffix.size())
     fail("its token limit leaves no room for text");

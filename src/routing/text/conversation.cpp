@@ -11,6 +11,10 @@ namespace {
 
 constexpr std::size_t kMaxTags = 64;
 constexpr std::size_t kMaxTagBytes = 64;
+// So many of the usual tags were known to the first routers, which have them in their files.
+constexpr std::size_t kFirstTags = 8;
+// Not a tag, but the name of Codex's block under that heading. People use the block's own tag too.
+constexpr std::string_view kAgentsFile = "AGENTS.md";
 
 bool opens(std::string_view text, std::string_view tag) {
   return text.size() > tag.size() + 1 && text.substr(1).starts_with(tag) &&
@@ -30,12 +34,20 @@ std::size_t end_of_block(std::string_view text, std::size_t start, std::string_v
   return end;
 }
 
+// It is 0 unless the text starts with that block.
+std::size_t end_of_agents_file(std::string_view text) {
+  constexpr std::string_view kClosing = "</INSTRUCTIONS>";
+  const std::size_t end = text.starts_with("# AGENTS.md instructions") ? text.find(kClosing) : text.npos;
+  return end == text.npos ? 0 : end + kClosing.size();
+}
+
 // Nothing if there is no block. A tag that is never closed is text, since a person may be asking about it.
 std::optional<std::string> without_blocks(std::string_view text, std::span<const std::string> tags) {
   std::optional<std::string> kept;
   std::vector<std::string_view> unclosed;
-  std::size_t copied = 0;
-  for (std::size_t at = text.find('<'); at != std::string_view::npos;
+  std::size_t copied = std::ranges::count(tags, kAgentsFile) > 0 ? end_of_agents_file(text) : 0;
+  if (copied > 0) kept.emplace();
+  for (std::size_t at = text.find('<', copied); at != std::string_view::npos;
        at = text.find('<', std::max(at + 1, copied))) {
     const auto tag =
         std::ranges::find_if(tags, [&](const std::string& name) { return opens(text.substr(at), name); });
@@ -57,8 +69,22 @@ std::optional<std::string> without_blocks(std::string_view text, std::span<const
 }  // namespace
 
 std::vector<std::string> usual_harness_tags() {
-  return {"system-reminder", "environment_details", "environment_context",  "user_instructions",
-          "ide_opened_file", "ide_selection",       "local-command-stdout", "local-command-caveat"};
+  const std::vector<std::string_view> tags = split(
+      "system-reminder environment_details environment_context user_instructions ide_opened_file "
+      "ide_selection "
+      "local-command-stdout local-command-caveat local-command-stderr bash-input bash-stdout bash-stderr "
+      "task-notification user-prompt-submit-hook AGENTS.md skill subagent_notification turn_aborted "
+      "user_shell_command codex_internal_context goal_context hook_prompt recommended_plugins "
+      "agent_message_board_notification",
+      ' ');
+  return {tags.begin(), tags.end()};
+}
+
+std::vector<std::string> up_to_date(std::vector<std::string> tags) {
+  std::vector<std::string> usual = usual_harness_tags();
+  const bool was_usual = tags.size() >= kFirstTags && tags.size() < usual.size() &&
+                         std::equal(tags.begin(), tags.end(), usual.begin());
+  return was_usual ? std::move(usual) : std::move(tags);
 }
 
 void check_harness_tags(std::span<const std::string> tags) {

@@ -11,7 +11,11 @@
 namespace turnout::routing {
 
 // The tags in which coding agents and other harnesses put text that no person wrote.
+// The list only grows, at its end.
 std::vector<std::string> usual_harness_tags();
+
+// A stored list that was the usual one in its day becomes today's. Any other was chosen, and stays.
+std::vector<std::string> up_to_date(std::vector<std::string> tags);
 
 // Throws a UsageError for a name that could not be a tag's.
 void check_harness_tags(std::span<const std::string> tags);

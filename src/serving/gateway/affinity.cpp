@@ -2,56 +2,144 @@
 
 #include <algorithm>
 
+#include "serving/gateway/made_items.h"
+
 namespace turnout::serving::gateway {
+namespace {
+
+std::string first_header(const http::Request& request, std::initializer_list<const char*> names,
+                         const std::string& otherwise) {
+  for (const char* name : names) {
+    if (const std::string_view value = request.header(name).value_or(""); !value.empty())
+      return std::string(value);
+  }
+  return otherwise;
+}
+
+bool has_pin(const MadeItem& item) {
+  return item.kind != MadeItem::Kind::kPlainThought;
+}
+
+}  // namespace
+
+// Ours comes first, and then Claude Code's and Codex's. A proxy in between may have dropped those.
+Session session_of(const http::Request& request, const ChatRequest& chat) {
+  Session session{
+      first_header(request,
+                   {"x-turnout-conversation", "x-claude-code-session-id", "session-id", "session_id"},
+                   chat.session),
+      first_header(request, {"x-claude-code-agent-id", "thread-id"}, chat.thread)};
+  if (session.id.empty()) std::swap(session.id, session.thread);
+  if (session.thread == session.id) session.thread.clear();
+  return session;
+}
 
 std::uint64_t response_key(const std::string& id) {
   return pin_key({"response", id});
 }
 
-SessionAffinity::SessionAffinity(const ChatRequest& chat, const std::string& key_name,
-                                 std::string_view header)
-    : follows_response_(!chat.previous_response.empty()), is_stored_(chat.is_stored) {
+std::uint64_t conversation_key(const std::string& id) {
+  return pin_key({"held", id});
+}
+
+std::uint64_t call_key(const std::string& turn_key, const std::string& id) {
+  return pin_key({"call", turn_key, id});
+}
+
+std::uint64_t item_key(std::uint64_t item_hash) {
+  return pin_key({"item", std::to_string(item_hash)});
+}
+
+SessionAffinity::SessionAffinity(const ChatRequest& chat, const std::string& key_name, const Session& session)
+    : items_(chat.items),
+      is_in_tool_loop_(!chat.conversation.messages.empty() &&
+                       chat.conversation.messages.back().role == "tool") {
   const std::vector<Message>& turns = chat.conversation.messages;
   const auto last_turn = std::ranges::find(turns.rbegin(), turns.rend(), "user", &Message::role);
   // Some servers number their calls from 0, so an id alone would not tell loops apart.
   turn_key_ = std::to_string(pin_key({chat.model, last_turn == turns.rend() ? "" : last_turn->content}));
 
-  if (follows_response_)
-    links_.push_back({Affinity::kHeldState, {response_key(chat.previous_response), true}});
+  if (!chat.previous_response.empty())
+    links_.push_back(
+        {Affinity::Kind::kHeldState, {response_key(chat.previous_response), true}, "previous_response_id"});
   if (!chat.held_conversation.empty())
-    links_.push_back({Affinity::kHeldState, {pin_key({"held", chat.held_conversation}), false}});
-  if (links_.empty() && !turns.empty() && turns.back().role == "tool")
-    links_.push_back({Affinity::kToolLoop, {pin_key({"call", turn_key_, chat.tool_call}), true}});
-  if (!header.empty()) links_.push_back({Affinity::kHeader, {pin_key({"header", key_name, header}), false}});
+    links_.push_back({Affinity::Kind::kHeldState,
+                      {conversation_key(chat.held_conversation), false, true},
+                      "conversation"});
+  if (links_.empty() && is_in_tool_loop_)
+    links_.push_back({Affinity::Kind::kToolLoop, {call_key(turn_key_, chat.tool_call), true}});
+  if (session.id.empty()) return;
+  const bool is_sub_agent = !session.thread.empty();
+  if (is_sub_agent)
+    links_.push_back(
+        {Affinity::Kind::kSession, {pin_key({"header", key_name, session.id, session.thread}), false}});
+  links_.push_back(
+      {Affinity::Kind::kSession, {pin_key({"header", key_name, session.id}), false}, "", is_sub_agent});
 }
 
 std::vector<Pins::Sought> SessionAffinity::sought() const {
   std::vector<Pins::Sought> all(links_.size());
   std::ranges::transform(links_, all.begin(), &Link::sought);
+  for (const MadeItem& item : items_) {
+    if (has_pin(item)) all.push_back({item_key(item.hash), true});
+  }
   return all;
 }
 
-std::optional<std::string> SessionAffinity::take(const Pins::Found& found, const Snapshot& snapshot,
-                                                 RoutingContext& context) {
+void SessionAffinity::take(const Pins::Found& found, const Settings& settings, const Snapshot& snapshot,
+                           RoutingContext& context) {
   is_unsure_ = found.may_be_stale;
-  std::optional<std::string> route;
   for (std::size_t i = 0; i < links_.size(); ++i) {
-    const Affinity affinity = links_[i].affinity;
-    const std::optional<Placement>& pin = links_[i].pin = found.pins.at(i);
-    if (found.store_failed && affinity == Affinity::kHeldState && !pin) throw store_is_down();
-    context.has_unknown_past |= found.may_be_stale && !links_[i].sought.is_final;
-    if (!pin) continue;
-    context.confinement |= pin->confinement;
-    const bool is_off =
-        affinity == Affinity::kHeader && std::ranges::count(snapshot.switched_off, pin->route) > 0;
-    if (is_off) links_[i].pin.reset();
-    if (is_off || context.affinity || pin->to.upstream.empty()) continue;
-    context.affinity = {affinity, pin->to};
-    if (!pin->route.empty()) route = pin->route;
+    Link& link = links_[i];
+    link.pin = found.pins.at(i);
+    if (found.store_failed && link.kind == Affinity::Kind::kHeldState && !link.pin) throw store_is_down();
+    context.has_unknown_past |= found.may_be_stale && !link.sought.is_final;
+    if (link.pin) context.confinement |= link.pin->confinement;
+    if (link.pin &&
+        (link.pin->to.upstream.empty() || (link.kind == Affinity::Kind::kSession &&
+                                           std::ranges::count(snapshot.switched_off, link.pin->route) > 0)))
+      link.pin.reset();
+    if (link.pin && !context.affinity && !link.is_parent)
+      context.affinity = {link.kind, link.pin->to, link.pin->route};
+    if (link.kind == Affinity::Kind::kHeldState && !context.has(Affinity::Kind::kHeldState) &&
+        context.unknown_state.empty())
+      context.unknown_state = link.field;
   }
-  context.follows_unknown_response =
-      follows_response_ && (!context.affinity || context.affinity->first != Affinity::kHeldState);
-  return route;
+  take_items(settings, std::span(found.pins).subspan(links_.size()), context);
+  // The call's own pin may be missing, as when a client has given the call another id.
+  if (is_in_tool_loop_ && context.affinity && !context.has(Affinity::Kind::kHeldState))
+    context.affinity->kind = Affinity::Kind::kToolLoop;
+}
+
+void SessionAffinity::take_items(const Settings& settings, std::span<const std::optional<Placement>> pins,
+                                 RoutingContext& context) const {
+  const Placement* latest = nullptr;
+  bool has_one_from_session = false;
+  bool has_unknown_content = false;
+  auto pin = pins.begin();
+  for (const MadeItem& item : items_) {
+    Provenance& one = context.items.emplace_back(item);
+    if (!has_pin(item)) continue;
+    const std::optional<Placement>& made = *pin++;
+    const bool is_placed = made && !made->to.upstream.empty();
+    context.has_unknown_past |= is_unsure_ && !made;
+    has_unknown_content |= !is_placed && item.kind == MadeItem::Kind::kSealedContent;
+    if (!made) continue;
+    context.confinement |= made->confinement;
+    // A thought whose pin has no place was cut before, or its maker has left the configuration.
+    if (is_placed || item.kind == MadeItem::Kind::kSealedThought) one.maker = made->to;
+    if (!is_placed) continue;
+    latest = &*made;
+    has_one_from_session |= context.affinity && context.affinity->to.upstream == made->to.upstream;
+  }
+  // Codex gives a sub-agent its task as ciphertext from a call of its parent's.
+  if (!context.affinity && latest == nullptr && has_unknown_content && !links_.empty() && links_.back().pin)
+    latest = &*links_.back().pin;
+  const bool is_tied = latest != nullptr && is_tied_to(settings, context, latest->to.upstream);
+  const bool is_outranked =
+      context.affinity && (!context.has(Affinity::Kind::kSession) || has_one_from_session);
+  if (latest != nullptr && !is_outranked && (!context.affinity || is_tied))
+    context.affinity = {Affinity::Kind::kSealed, latest->to, latest->route};
 }
 
 void SessionAffinity::confine(Pins& pins, Confinement confinement) const {
@@ -60,27 +148,23 @@ void SessionAffinity::confine(Pins& pins, Confinement confinement) const {
   }
 }
 
-// A header's pin is not moved by a passing fault of an upstream or of the store, nor by a request that names
+// A session's pin is not moved by a passing fault of an upstream or of the store, nor by a request that names
 // a model, as for a title.
-void SessionAffinity::note_answer(Pins& pins, const Target& target, const std::string& route,
-                                  bool is_auto) const {
-  for (const auto& [affinity, sought, pin] : links_) {
-    const bool is_placed = pin && !pin->to.upstream.empty();
-    if (sought.is_final || (affinity == Affinity::kHeader &&
-                            (!is_auto || is_unsure_ || (is_placed && target.reason == "failover"))))
-      continue;
-    pins.put(sought.key, {target.to, is_placed && pin->to == target.to ? pin->route : route});
+void SessionAffinity::note_answer(Pins& pins, const Settings& settings, const RoutingContext& context,
+                                  const Target& target) const {
+  const bool is_auto = context.model == settings.auto_name;
+  for (const Link& link : links_) {
+    const bool stays = !is_auto || is_unsure_ || (link.pin && target.reason == "failover");
+    if (link.sought.is_final || link.is_parent || (link.kind == Affinity::Kind::kSession && stays)) continue;
+    pins.put(link.sought.key, {target.to, target.route});
   }
-}
-
-decltype(UpstreamRequest::on_id) SessionAffinity::note_ids(Pins& pins, const Placement& known,
-                                                           std::shared_ptr<void> kept) const {
-  return [&pins, known, kept = std::move(kept), turn_key = turn_key_, is_stored = is_stored_](
-             const Target& target, const ReplyReader::Id& id) {
-    if (!id.is_tool_call && !is_stored) return;
-    pins.put(id.is_tool_call ? pin_key({"call", turn_key, id.text}) : response_key(id.text),
-             {target.to, known.route, known.confinement});
-  };
+  // An item that the gateway did not see made is taken to be of the first upstream that accepts it.
+  for (const Provenance& one : context.items) {
+    if (one.maker || !has_pin(one.item) || is_unsure_) continue;
+    const Destination before = context.affinity ? context.affinity->to : Destination();
+    pins.put(item_key(one.item.hash),
+             {goes_to(settings, context, one, target.to) ? target.to : before, target.route});
+  }
 }
 
 }  // namespace turnout::serving::gateway

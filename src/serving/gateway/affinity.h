@@ -1,44 +1,65 @@
 #pragma once
 
-#include "serving/gateway/chat_request.h"
+#include "serving/api/refusal.h"
 #include "serving/gateway/pins.h"
-#include "serving/gateway/relay.h"
+#include "serving/gateway/routing_context.h"
+#include "serving/live/live_router.h"
 
 namespace turnout::serving::gateway {
+
+// The id that a client gives all requests of a conversation, and that of one agent in it. Either may be
+// empty.
+struct Session {
+  std::string id{};
+  std::string thread{};
+};
+
+Session session_of(const http::Request& request, const ChatRequest& chat);
 
 // Session affinity: what ties one request to the upstream of earlier ones, and the pins that it leaves for
 // later ones.
 class SessionAffinity {
  public:
-  // `header` is its X-Turnout-Conversation. `chat` has been through keep_what_routes().
-  SessionAffinity(const ChatRequest& chat, const std::string& key_name, std::string_view header);
+  // `chat` has been through keep_what_routes().
+  SessionAffinity(const ChatRequest& chat, const std::string& key_name, const Session& session);
 
   std::vector<Pins::Sought> sought() const;
-  // Fills in the affinity and the restrictions that were matched before, and returns the conversation's
-  // current route. Throws a Refusal if an upstream holds the conversation, and the store cannot say which.
-  std::optional<std::string> take(const Pins::Found& found, const Snapshot& snapshot,
-                                  RoutingContext& context);
+  // Fills in the affinity, the items' makers and the restrictions that were matched before. The first of the
+  // pins are those that were sought. Throws a Refusal if an upstream holds the conversation, and the store
+  // cannot say which.
+  void take(const Pins::Found& found, const Settings& settings, const Snapshot& snapshot,
+            RoutingContext& context);
 
   void confine(Pins& pins, Confinement confinement) const;
-  void note_answer(Pins& pins, const Target& target, const std::string& route, bool is_auto) const;
-  decltype(UpstreamRequest::on_id) note_ids(Pins& pins, const Placement& known,
-                                            std::shared_ptr<void> kept) const;
+  // `target` has accepted the request. Its route is the one that the conversation now has.
+  void note_answer(Pins& pins, const Settings& settings, const RoutingContext& context,
+                   const Target& target) const;
+  // The part of every later pin's key that tells this turn's tool calls from others.
+  const std::string& turn_key() const { return turn_key_; }
 
  private:
   struct Link {
-    Affinity affinity;
+    Affinity::Kind kind;
     Pins::Sought sought;
+    const char* field = "";  // that names what an upstream holds
+    bool is_parent = false;  // of a sub-agent, which shares what it matched, and has its own model
     std::optional<Placement> pin{};
   };
 
+  void take_items(const Settings& settings, std::span<const std::optional<Placement>> pins,
+                  RoutingContext& context) const;
+
   std::vector<Link> links_;  // the strongest first
+  std::vector<MadeItem> items_;
   std::string turn_key_;
-  bool follows_response_;
-  bool is_stored_;
+  bool is_in_tool_loop_;
   bool is_unsure_ = false;  // the pins that were found may be stale
 };
 
 std::uint64_t response_key(const std::string& id);
+std::uint64_t conversation_key(const std::string& id);
+std::uint64_t call_key(const std::string& turn_key, const std::string& id);
+std::uint64_t item_key(std::uint64_t item_hash);
 
 inline api::Refusal store_is_down() {
   return {503, "store_unavailable", "",

@@ -2,116 +2,115 @@
 
 #include <algorithm>
 
-#include "base/json.h"
+#include "base/utf8.h"
 #include "serving/gateway/affinity.h"
-#include "serving/gateway/headers.h"
 #include "serving/gateway/routers.h"
+#include "serving/gateway/upstream/headers.h"
 
 namespace turnout::serving::gateway {
 namespace {
 
 using Handle = std::function<void(Call&)>;
 
-constexpr std::chrono::seconds kModelsTimeout{5};
 // This allows for the upstream's copy of a body too.
 constexpr std::size_t kMemoryPerRelayedByte = 6;
 
-// A request without a body is not screened, so under restrictions it keeps no header that may hold text.
-std::map<std::string, std::string> unscreened(const Settings& settings, const http::Request& request) {
-  std::map<std::string, std::string> headers = request.headers;
-  if (!settings.restrictions.empty())
-    std::erase_if(headers, [](const auto& line) { return may_hold_text(line.first); });
-  return headers;
-}
-
-// Lists all models, or shows the one that is `wanted`.
-http::Response list_of(const Settings& settings, const Json& upstreams_own, const std::string& wanted) {
-  Json models = Json::array();
-  const auto add = [&](const std::string& name, const std::string& owner) {
-    if (std::ranges::any_of(models, [&](const Json& model) { return model["id"] == name; })) return;
-    models.push_back({{"id", name}, {"object", "model"}, {"created", 0}, {"owned_by", owner}});
-  };
-  add(settings.auto_name, "turnout");
-  for (const Upstream& upstream : settings.upstreams) {
-    for (const std::string& model : upstream.models) add(model, upstream.name);
-  }
-  for (const Json& model : upstreams_own) {
-    if (model.contains("id") && model["id"] != settings.auto_name) models.push_back(model);
-  }
-  if (wanted.empty()) return {.body = dump_json(Json{{"object", "list"}, {"data", std::move(models)}})};
-  for (const Json& model : models) {
-    if (model["id"] == wanted) return {.body = dump_json(model)};
-  }
-  return no_such_model(wanted).response();
-}
-
-// An upstream that cannot list its models may still serve them, so its failure is not ours.
-Json models_in(const http::Response& response) {
-  try {
-    const Json list = parse_json(response.body, "the list of models");
-    return response.status == 200 && list.contains("data") && list["data"].is_array() ? list["data"] : Json();
-  } catch (const Error&) {
-    return {};
-  }
-}
-
-void list_models(const Call& call) {
-  Gateway& gateway = call.gateway;
-  const http::Request& request = call.request;
-  const Settings& settings = gateway.settings;
-  const std::string wanted = request.path.size() > 2 ? request.path[2] : "";
-  if (!settings.passes_any_model()) return call.respond(list_of(settings, {}, wanted));
-  gateway.relay.send(
-      {.method = "GET",
-       .path = "/models",
-       .headers = unscreened(settings, request),
-       .targets = {{{settings.upstreams[0].name, ""}, "named"}},
-       .route = "(models)",
-       .stop = request.watch_client(),
-       .timeout = kModelsTimeout,
-       .answer = [&settings, respond = call.respond, wanted, slot = gateway.admit(request.caller)](
-                     const Target& /*target*/,
-                     const http::Response& reply) { respond(list_of(settings, models_in(reply), wanted)); },
-       .memory = request.memory});
-}
-
-// Reading, cancelling or deleting a stored reply goes to the upstream that holds it.
-void relay_to_holder(const Call& call, const Protocol& protocol) {
+// Reading, cancelling or deleting what an upstream has stored goes to that upstream.
+void relay_to_holder(const Call& call, const Protocol& protocol, const Operation& operation) {
   Gateway& gateway = call.gateway;
   const http::Request& request = call.request;
   const http::Respond& respond = call.respond;
-  const std::string& id = request.path[2];
-  if (id == "." || id == "..") api::refuse("response_id", "is not an id");
+  if (is_dry_run(request)) api::refuse("X-Turnout-Dry-Run", "is only for requests that have a body");
+  const bool is_reply = operation.kind == Operation::Kind::kFindReply;
   UpstreamRequest outgoing{.method = request.method,
-                           .path = protocol.path + "/" + percent_encoded(id, " /\\?#;"),
-                           .headers = unscreened(gateway.settings, request),
+                           .path = upstream_path(operation, request),
+                           .headers = unscreened_headers(gateway.settings, request),
                            .targets = {},
+                           .query = request.raw_query,
                            .route = "(responses)",
-                           .stop = request.watch_client()};
-  if (request.path.size() > 3) outgoing.path += "/" + request.path[3];
-  outgoing.protocol = &protocol;
-  outgoing.query = request.raw_query;
-  outgoing.memory = request.memory;
+                           .stop = request.watch_client(),
+                           .memory = request.memory,
+                           .protocol = &protocol,
+                           .trace = call.trace};
   if (request.method == "POST") outgoing.body = [](const Target& /*target*/) { return std::string(); };
   outgoing.answer = [respond](const Target& /*target*/, http::Response reply) { respond(std::move(reply)); };
-  outgoing.on_id = [slot = gateway.admit(request.caller)](const Target& /*target*/,
-                                                          const ReplyReader::Id& /*id*/) {};
-  gateway.pins.find({{response_key(id), true}}, [&gateway, outgoing, respond](Pins::Found found) mutable {
-    const std::vector<Upstream>& upstreams = gateway.settings.upstreams;
-    Destination holder = found.pins[0].value_or(Placement()).to;
-    if (upstreams.size() == 1) holder.upstream = upstreams[0].name;
-    if (holder.upstream.empty()) {
-      const api::Refusal unknown(404, "response_not_found", "",
-                                 "the gateway did not relay that response, or has forgotten it");
+  const auto send = [&gateway, outgoing, respond, is_reply,
+                     slot = gateway.admit(request.caller)](Pins::Found found) mutable {
+    const std::vector<const Upstream*> upstreams = gateway.settings.speaking(outgoing.protocol->api);
+    Placement holder = found.pins[0].value_or(Placement());
+    if (upstreams.size() == 1) holder.to.upstream = upstreams[0]->name;
+    if (holder.to.upstream.empty()) {
+      const char* thing = is_reply ? "response" : "conversation";
+      const api::Refusal unknown(
+          404, fmt::format("{}_not_found", thing), "",
+          fmt::format("the gateway did not relay that {}, or has forgotten it", thing));
       return respond(
           (found.store_failed ? store_is_down() : unknown).response(outgoing.protocol->conventions.error));
     }
-    outgoing.targets = {{holder, "previous_response"}};
+    outgoing.targets = {{holder.to, "previous_response"}};
+    // The items of a response that ran in the background are first seen here.
+    outgoing.on_id = [&pins = gateway.pins, holder, is_reply, slot](const Target& /*target*/,
+                                                                    const ReplyReader::Id& id) {
+      if (is_reply && id.kind != ReplyReader::Id::Kind::kReply)
+        pins.put(item_key(item_hash(id.text)), holder);
+    };
     gateway.relay.send(std::move(outgoing));
-  });
+  };
+  const std::string& id = request.path[2];
+  gateway.pins.find({{is_reply ? response_key(id) : conversation_key(id), is_reply, true}}, send);
+}
+
+// Codex falls back on HTTP at once if it gets 426, and tries again and again after any other status.
+void decline_web_socket(const Call& call) {
+  const bool is_upgrade = call.request.header("upgrade").has_value();
+  http::Response response =
+      is_upgrade ? http::error_response(426, "websocket_not_supported",
+                                        "the gateway has no WebSocket; POST the request")
+                 : http::error_response(405, "method_not_allowed", "/v1/responses takes POST, not GET");
+  response.headers.emplace_back("Allow", "POST");
+  call.respond(std::move(response));
+}
+
+// Starts the request's own span, which lasts until its reply has been passed on.
+void trace(Call& call, const std::string& method, const std::string& pattern) {
+  const tracing::Tracer& tracer = call.gateway.services.tracer();
+  if (!tracer.is_on()) return;
+  const auto span = std::make_shared<tracing::Span>(tracer.start(
+      method + " " + pattern, tracing::Kind::kServer, tracing::context_of(call.request.headers)));
+  span->set("http.request.method", method);
+  span->set("http.route", pattern);
+  span->set("url.path", pattern);
+  span->set("url.scheme", "http");
+  call.trace = span->context();
+  call.respond = [span, respond = std::move(call.respond)](http::Response response) {
+    tracing::Span own = std::move(*span);
+    own.set("http.response.status_code", response.status);
+    if (response.status >= 500) own.fail(std::to_string(response.status));
+    if (response.more) {
+      response.more = [kept = std::make_shared<tracing::Span>(std::move(own)),
+                       more = std::move(response.more)](http::Deliver deliver) { more(std::move(deliver)); };
+    }
+    respond(std::move(response));
+  };
 }
 
 }  // namespace
+
+bool is_dry_run(const http::Request& request) {
+  const std::string_view value = request.header("x-turnout-dry-run").value_or("false");
+  if (value != "true" && value != "false") api::refuse("X-Turnout-Dry-Run", "must be true or false");
+  return value == "true";
+}
+
+std::string upstream_path(const Operation& operation, const http::Request& request) {
+  if (!operation.has_id()) return operation.path;
+  std::string path;
+  for (const std::string& segment : std::span(request.path).subspan(1)) {
+    if (segment == "." || segment == "..") api::refuse("id", "is not an id");
+    path.append("/").append(percent_encoded(segment, " /\\?#;"));
+  }
+  return path;
+}
 
 Gateway::Gateway(const Settings& given_settings, const std::vector<Key>& given_keys, Services& given_services,
                  prometheus::Registry& registry, const http::Log& log)
@@ -124,7 +123,7 @@ Gateway::Gateway(const Settings& given_settings, const std::vector<Key>& given_k
       pins(settings, services.store(), log),
       screen(settings, services, log),
       accounts(settings, services, registry),
-      relay(settings, registry, log),
+      relay(settings, services.tracer(), registry, log),
       judge(settings, relay) {
   check_routers(settings, services, log);
 }
@@ -146,32 +145,36 @@ std::vector<Endpoint> endpoints_of(Gateway* gateway) {
   std::vector<Endpoint> endpoints;
   const auto add = [&](const std::string& method, const std::string& pattern, const Handle& handle,
                        Access access = Access::kRouting, const http::Conventions& conventions = {}) {
-    const auto checked = [gateway, handle, error = conventions.error](
+    const auto checked = [gateway, method, pattern, handle, error = conventions.error](
                              http::Request request, const Author& author, const http::Respond& respond) {
       if (gateway == nullptr)
         return respond(error(404, "not_found",
                              "this server is no gateway; start it with --upstream, or configure one", ""));
       drop_our_keys(gateway->keys, request);
+      Call call{*gateway, std::move(request), author.key, respond};
+      trace(call, method, pattern);
       try {
-        Call call{*gateway, std::move(request), author.key, respond};
         handle(call);
       } catch (const api::Refusal& refusal) {
         gateway->refusals.add({{"code", refusal.code}});
-        respond(refusal.response(error));
+        call.respond(refusal.response(error));
       }
     };
     endpoints.push_back({method, pattern, access, checked, conventions});
   };
   for (const Protocol* protocol : protocols()) {
-    const auto route = [protocol](Call& call) { handle_request(call, *protocol); };
-    const auto follow = [protocol](const Call& call) { relay_to_holder(call, *protocol); };
-    add("POST", "/v1" + protocol->path, route, Access::kRouting, protocol->conventions);
-    if (gateway != nullptr) {
+    for (const Operation& operation : protocol->operations) {
+      using Kind = Operation::Kind;
+      const bool is_find = operation.kind == Kind::kFindReply || operation.kind == Kind::kFindConversation;
+      Handle handle = [protocol, &operation](Call& call) { handle_request(call, *protocol, operation); };
+      if (is_find)
+        handle = [protocol, &operation](const Call& call) { relay_to_holder(call, *protocol, operation); };
+      if (operation.kind == Kind::kWebSocket) handle = decline_web_socket;
+      add(operation.method, "/v1" + operation.path, handle, Access::kRouting, protocol->conventions);
+      if (gateway == nullptr || is_find || operation.kind == Kind::kWebSocket) continue;
       endpoints.back().body_bytes = gateway->settings.body_bytes;
       endpoints.back().memory_per_byte = kMemoryPerRelayedByte;
     }
-    for (const auto& [method, suffix] : protocol->stored_reply_calls)
-      add(method, "/v1" + protocol->path + "/{id}" + suffix, follow, Access::kRouting, protocol->conventions);
   }
   add("GET", "/v1/models", list_models);
   add("GET", "/v1/models/{model}", list_models);

@@ -4,7 +4,7 @@
 #include "serving/api/keys.h"
 #include "serving/gateway/judge.h"
 #include "serving/gateway/pins.h"
-#include "serving/gateway/screen.h"
+#include "serving/gateway/restrictions/screen.h"
 #include "serving/gateway/spend/meter.h"
 
 namespace turnout::serving::gateway {
@@ -42,10 +42,17 @@ struct Call {
   http::Request request;
   std::string key_name;
   http::Respond respond;
+  tracing::Context trace{};  // of the request's own span
 };
 
+// Whether it only asks what would become of it. Throws a Refusal if that is not clear.
+bool is_dry_run(const http::Request& request);
+// The operation's path, with the ids of the request's.
+std::string upstream_path(const Operation& operation, const http::Request& request);
+
 // The handlers run on the I/O thread. Each may throw a Refusal, and none blocks.
-void handle_request(Call& call, const Protocol& protocol);  // request_handler.cpp
+void handle_request(Call& call, const Protocol& protocol, const Operation& operation);  // request_handler.cpp
+void list_models(const Call& call);                                                     // models_list.cpp
 // The admins' endpoints under /v1/screen, in screen_api.cpp.
 void screen_request(Call& call);
 void list_cleared(const Call& call);

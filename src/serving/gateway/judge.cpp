@@ -1,6 +1,7 @@
 #include "serving/gateway/judge.h"
 
 #include "routing/router/judge.h"
+#include "serving/gateway/places.h"
 #include "serving/gateway/routers.h"
 
 namespace turnout::serving::gateway {
@@ -33,6 +34,7 @@ void Judge::ask(const Snapshot& snapshot, const Request& request, const Decision
   outgoing.path = "/chat/completions";
   outgoing.targets = {{settings_.judge->at, "judge"}};
   outgoing.route = "(judge)";
+  outgoing.is_inference = true;
   outgoing.timeout = settings_.judge->timeout;
   outgoing.headers.erase("idempotency-key");  // it is the request's, which comes next
   send(std::make_shared<const Hearing>(snapshot.router, std::move(question), std::move(outgoing),

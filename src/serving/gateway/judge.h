@@ -3,7 +3,7 @@
 #include <atomic>
 
 #include "routing/llm/chat.h"
-#include "serving/gateway/relay.h"
+#include "serving/gateway/upstream/relay.h"
 
 namespace turnout::serving::gateway {
 

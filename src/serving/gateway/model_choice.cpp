@@ -18,12 +18,13 @@ void note_models(const Settings& settings, const Snapshot& snapshot, RoutingCont
 RouteOptions options_for(const Settings& settings, const Snapshot& snapshot, const RoutingContext& context) {
   RouteOptions options{.deny = snapshot.switched_off};
   const RouterInfo& info = snapshot.router.info();
+  if (info.outcomes || context.allowed) options.top_k = static_cast<int>(info.routes.size());
   if (!info.outcomes) return options;
-  options.top_k = static_cast<int>(info.routes.size());
   options.quality = settings.quality;
   std::vector<std::string> ruled_out;
   for (const RouteDetails& route : info.details) {
-    if (std::ranges::binary_search(snapshot.switched_off, route.name) || !can_take(settings, context, route))
+    if (std::ranges::binary_search(snapshot.switched_off, route.name) ||
+        !can_take(settings, context, route) || (context.rule != nullptr && !context.rule->allows(route)))
       ruled_out.push_back(route.name);
   }
   // If none is left, the default or a restriction's own model may still take it.
@@ -44,24 +45,6 @@ std::map<std::string, double> cache_losses(const Settings& settings, const Snaps
       losses[route.name] = cache_loss(*from, *to, cache.tokens);
   }
   return losses;
-}
-
-bool is_pinned_below_choice(const Settings& settings, const Snapshot& snapshot, const RoutingContext& context,
-                            const Decision& decision) {
-  if (!context.chooses_models || !context.affinity || context.affinity->first != Affinity::kHeader ||
-      context.route == nullptr || !can_take(settings, context, *context.route))
-    return false;
-  const Destination& pinned = context.affinity->second;
-  const std::vector<Destination> places = destinations_of(settings, *context.route);
-  if (std::ranges::count(places, pinned) > 0) return false;
-  const Price* held = settings.price_of(pinned);
-  const Price* chosen = settings.price_of(places.front());
-  if (held != nullptr && chosen != nullptr && held->rates_for(0).input < chosen->rates_for(0).input)
-    return true;
-  const RouteDetails* model = model_at(settings, snapshot, pinned, "");
-  return model == nullptr || std::ranges::none_of(decision.candidates, [&](const Candidate& one) {
-           return one.route == model->name && one.cost > decision.candidates.front().cost;
-         });
 }
 
 double explore(const Settings& settings, RoutingContext& context) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "serving/api/services.h"
-#include "serving/gateway/failover.h"
+#include "serving/gateway/places.h"
 #include "serving/gateway/spend/bill.h"
 
 namespace turnout::serving::gateway {
@@ -18,12 +18,6 @@ RouteOptions options_for(const Settings& settings, const Snapshot& snapshot, con
 // so only the others are charged.
 std::map<std::string, double> cache_losses(const Settings& settings, const Snapshot& snapshot,
                                            const WarmCache& cache);
-
-// Whether a conversation's header would keep it on a cheaper model than the router has chosen, by the
-// router's expected costs or by the gateway's prices. A model that is not among the candidates counts as
-// cheaper.
-bool is_pinned_below_choice(const Settings& settings, const Snapshot& snapshot, const RoutingContext& context,
-                            const Decision& decision);
 
 // Draws lots, and may set `context.explored` to another model that may have the request. Returns the
 // probability of what it drew.

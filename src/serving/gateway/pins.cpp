@@ -64,10 +64,11 @@ void Pins::put(std::uint64_t key, const Placement& placement, std::optional<std:
   for (const Restriction* one : settings_.matched(placement.confinement))
     value["confined"].push_back(name_of(*one));
   if (placement.input_tokens > 0) value["input_tokens"] = placement.input_tokens;
+  if (!placement.tools.empty()) value["tools"] = placement.tools;
   // A pin with a shorter life is made that much older, so it expires, and makes room, as any other does.
   const std::chrono::milliseconds age = settings_.pin_age - life.value_or(settings_.pin_age);
   Pin pin{in_hex(key), record_time() - age.count(), dump_json(value)};
-  recent_.put(key, pin);
+  recent_.put(key, {pin.time, placement});
   const std::scoped_lock lock(mutex_);
   if (unwritten_.size() < kMaxUnwritten) unwritten_.push_back(std::move(pin));
   wake_.notify_one();
@@ -108,20 +109,20 @@ bool Pins::write() {
   }
 }
 
-std::optional<Placement> Pins::read(const std::optional<Pin>& pin) const {
-  if (!pin || pin->time < record_time() - std::chrono::milliseconds(settings_.pin_age).count())
-    return std::nullopt;
+std::optional<Pins::Timed> Pins::read(const std::optional<Pin>& pin) const {
+  if (!pin) return std::nullopt;
   const Json value = Json::parse(pin->value, nullptr, false);
   if (!value.is_object()) return std::nullopt;
   Placement found{{value.value("upstream", ""), value.value("model", "")}, value.value("route", "")};
   found.input_tokens = value.value("input_tokens", std::int64_t{0});
+  found.tools = value.value("tools", found.tools);
   if (settings_.find(found.to.upstream) == nullptr) found.to = {};
   const Json confined = value.value("confined", Json::array());
   for (std::size_t i = 0; i < settings_.restrictions.size(); ++i) {
     if (std::count(confined.begin(), confined.end(), name_of(settings_.restrictions[i])) > 0)
       found.confinement |= 1U << i;
   }
-  return found;
+  return Timed{pin->time, std::move(found)};
 }
 
 std::uint64_t Pins::key_of_match(std::uint64_t key, std::size_t restriction) const {
@@ -135,19 +136,24 @@ void Pins::confine(std::uint64_t key, Confinement confinement) {
   }
 }
 
-void Pins::ask_store(Lookup& lookup) {
-  std::optional<Pin> stored = store_.pinned(in_hex(lookup.key));
-  if (!stored && lookup.is_final && store_.is_shared()) {
+void Pins::ask_store(Lookup& lookup, bool& has_waited) {
+  std::optional<Timed> stored = read(store_.pinned(in_hex(lookup.key)));
+  if (!stored && lookup.is_awaited && store_.is_shared() && !std::exchange(has_waited, true)) {
     std::this_thread::sleep_for(kTimeToWrite);
-    stored = store_.pinned(in_hex(lookup.key));
+    stored = read(store_.pinned(in_hex(lookup.key)));
   }
+  // A long conversation asks for the same hundreds again with each request.
+  if (stored && lookup.is_final && !recent_.find(lookup.key)) recent_.put(lookup.key, *stored);
   if (stored && (!lookup.pin || stored->time > lookup.pin->time)) lookup.pin = std::move(stored);
 }
 
-Pins::Found Pins::found_in(const std::vector<Lookup>& lookups, bool store_failed) const {
-  Found found{{}, store_failed, store_failed || record_time() < stale_until_};
-  for (const Lookup& lookup : lookups) {
-    std::optional<Placement> pin = read(lookup.pin);
+Pins::Found Pins::found_in(std::vector<Lookup> lookups, bool store_failed) const {
+  const std::int64_t now = record_time();
+  Found found{{}, store_failed, store_failed || now < stale_until_};
+  for (Lookup& lookup : lookups) {
+    std::optional<Placement> pin;
+    if (lookup.pin && lookup.pin->time >= now - std::chrono::milliseconds(settings_.pin_age).count())
+      pin = std::move(lookup.pin->placement);
     if (lookup.sought == found.pins.size()) {
       found.pins.push_back(std::move(pin));
     } else if (pin && found.pins.back()) {
@@ -162,27 +168,28 @@ Pins::Found Pins::found_in(const std::vector<Lookup>& lookups, bool store_failed
 void Pins::find(const std::vector<Sought>& sought, const std::function<void(Found)>& done) {
   std::vector<Lookup> lookups;
   for (std::size_t place = 0; place < sought.size(); ++place) {
-    const auto [key, is_final] = sought[place];
-    lookups.push_back({key, place, is_final, recent_.find(key)});
+    const auto [key, is_final, is_awaited] = sought[place];
+    lookups.push_back({key, place, is_final, is_awaited, recent_.find(key)});
     for (std::size_t i = 0; !is_final && i < settings_.restrictions.size(); ++i)
-      lookups.push_back({key_of_match(key, i), place, false, recent_.find(key_of_match(key, i))});
+      lookups.push_back({key_of_match(key, i), place, false, false, recent_.find(key_of_match(key, i))});
   }
   // Another replica may have moved the conversation since.
   const auto is_sure = [this](const Lookup& lookup) {
     return lookup.pin && (lookup.is_final || !store_.is_shared());
   };
-  if (std::ranges::all_of(lookups, is_sure)) return done(found_in(lookups, false));
+  if (std::ranges::all_of(lookups, is_sure)) return done(found_in(std::move(lookups), false));
   const bool is_queued = pool_.push([this, lookups, is_sure, done]() mutable {
     bool has_failed = false;
+    bool has_waited = false;
     try {
       for (Lookup& lookup : lookups) {
-        if (!is_sure(lookup)) ask_store(lookup);
+        if (!is_sure(lookup)) ask_store(lookup, has_waited);
       }
     } catch (const StoreError&) {
       has_failed = true;
       if (store_.is_shared()) stale_until_ = record_time() + kTimeToCatchUp.count();
     }
-    done(found_in(lookups, has_failed));
+    done(found_in(std::move(lookups), has_failed));
   });
   if (!is_queued) done(found_in(lookups, true));
 }

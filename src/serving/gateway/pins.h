@@ -15,7 +15,8 @@ struct Placement {
   Destination to{};  // empty if only the confinement is known
   std::string route{};
   Confinement confinement = 0;
-  std::int64_t input_tokens = 0;  // only in the pin of a prompt cache
+  std::int64_t input_tokens = 0;       // only in the pin of a prompt cache
+  std::vector<std::uint64_t> tools{};  // only in that of a conversation's tools: the hashes of their names
 };
 
 // These keys are stored, so the way they are made must not change.
@@ -30,6 +31,7 @@ class Pins {
     // A final pin is written only once, though perhaps by another replica a moment ago. Any other may be new,
     // may have moved, and may have been given to confine().
     bool is_final;
+    bool is_awaited = is_final;  // if the store lacks it, another replica is given a moment to write it
   };
   struct Found {
     std::vector<std::optional<Placement>> pins;  // for each that was sought
@@ -51,23 +53,28 @@ class Pins {
   void stop();
 
  private:
+  struct Timed {
+    std::int64_t time;
+    Placement placement;
+  };
   struct Lookup {
     std::uint64_t key;
     std::size_t sought;  // its index among those sought
     bool is_final;
-    std::optional<Pin> pin;
+    bool is_awaited;
+    std::optional<Timed> pin;
   };
 
   std::uint64_t key_of_match(std::uint64_t key, std::size_t restriction) const;
-  Found found_in(const std::vector<Lookup>& lookups, bool store_failed) const;
-  std::optional<Placement> read(const std::optional<Pin>& pin) const;
-  void ask_store(Lookup& lookup);
+  Found found_in(std::vector<Lookup> lookups, bool store_failed) const;
+  std::optional<Timed> read(const std::optional<Pin>& pin) const;
+  void ask_store(Lookup& lookup, bool& has_waited);
   bool write();  // false if the store did not take them
   void keep_writing();
 
   const Settings& settings_;
   Store& store_;
-  RecentMap<Pin> recent_{20'000};
+  RecentMap<Timed> recent_{50'000};
   std::atomic<std::int64_t> stale_until_{0};
   std::int64_t next_expiry_ = 0;  // used only by the writer
   std::mutex mutex_;              // guards the two below

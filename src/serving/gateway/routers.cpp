@@ -8,7 +8,8 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "routing/router/view.h"
-#include "serving/gateway/failover.h"
+#include "serving/gateway/places.h"
+#include "serving/gateway/tool_filter.h"
 #include "serving/screen/detector.h"
 
 namespace turnout::serving::gateway {
@@ -19,10 +20,43 @@ bool has_route_or_parent(const Snapshot& snapshot, const std::string& route) {
          std::ranges::count(snapshot.router.info().details, route, &RouteDetails::parent) > 0;
 }
 
-// The text without its harness blocks.
-std::string words_of(const Snapshot& snapshot, const std::string& text) {
-  const Request request(text);
-  return std::string(routing::Conversation(request, routing::recipe_of(snapshot.router).harness_tags).last());
+bool is_only_a_rules(const Settings& settings, const std::string& route) {
+  return std::ranges::any_of(settings.rules,
+                             [&](const Rule& rule) { return rule.route && rule.route->name == route; });
+}
+
+void check_rules(const Settings& settings, const Snapshot& snapshot) {
+  const auto refuse = [&](const std::string& where, const std::string& route, const char* advice) {
+    fail("the gateway's {}: '{}' is not a route of '{}'; check its spelling{}", where, excerpt(route),
+         excerpt(settings.router), advice);
+  };
+  for (const Rule& rule : settings.rules) {
+    const std::string where = fmt::format("rule '{}'", excerpt(rule.name));
+    if (rule.route && details_of(snapshot, rule.route->name) == nullptr &&
+        !settings.routes.contains(rule.route->name))
+      refuse(where, rule.route->name, ", or give it a model under 'routes'");
+    for (const std::string& route : rule.among) {
+      if (!has_route_or_parent(snapshot, route)) refuse(where, route, "");
+    }
+  }
+  for (const auto& [route, parameters] : settings.parameters) {
+    if (!has_route_or_parent(snapshot, route) && !is_only_a_rules(settings, route))
+      refuse("parameters", route, "");
+  }
+}
+
+void log_unranked(const Settings& settings, const Snapshot& snapshot, const http::Log& log) {
+  std::map<std::string, Destination> places;
+  for (const RouteDetails& route : snapshot.router.info().details) {
+    for (const Destination& place : destinations_of(settings, route)) places.emplace(place.model, place);
+  }
+  const auto is_unranked = [&](const auto& one) {
+    return !is_stronger(settings, one.second, places.begin()->second);
+  };
+  if (snapshot.router.info().outcomes || std::ranges::none_of(places, is_unranked)) return;
+  log("gateway: nothing says which models are stronger, so a conversation follows the router from turn to "
+      "turn; "
+      "give 'strength' or prices to keep it on its model until it needs a stronger one");
 }
 
 void log_unpriced(const Settings& settings, const Snapshot& snapshot, const http::Log& log) {
@@ -54,6 +88,20 @@ const RouteDetails* details_of(const Snapshot& snapshot, const std::string& rout
   return found != routes.end() && found->name == route ? &*found : nullptr;
 }
 
+const RouteDetails* known_route(const Settings& settings, const Snapshot& snapshot,
+                                const std::string& route) {
+  if (const RouteDetails* details = details_of(snapshot, route)) return details;
+  for (const Rule& rule : settings.rules) {
+    if (rule.route && rule.route->name == route) return &*rule.route;
+  }
+  return nullptr;
+}
+
+std::string words_of(const Snapshot& snapshot, const std::string& text) {
+  const Request request(text);
+  return std::string(routing::Conversation(request, routing::recipe_of(snapshot.router).harness_tags).last());
+}
+
 std::vector<LiveOptions> with_restrictions(const Settings& settings, std::vector<LiveOptions> routers) {
   for (LiveOptions& options : routers) {
     options.why_unusable = [&settings,
@@ -69,17 +117,21 @@ std::vector<LiveOptions> with_restrictions(const Settings& settings, std::vector
   return routers;
 }
 
-void keep_what_routes(const Snapshot& snapshot, Request& conversation) {
+bool keep_what_routes(const Snapshot& snapshot, Request& conversation) {
   std::vector<Message>& messages = conversation.messages;
   bool is_in_tool_loop = false;
+  bool is_answered = false;
   for (; !messages.empty(); messages.pop_back()) {
     const Message& last = messages.back();
     is_in_tool_loop = is_in_tool_loop || last.role == "tool";
+    is_answered = is_answered || last.role != "user";
     if (last.role != "user") continue;
-    // Agents follow a tool's result with a screenshot or a reminder under the user's role.
+    // Agents send reminders under the user's role, and follow a tool's result with a screenshot.
     const Message* before = messages.size() > 1 ? &messages[messages.size() - 2] : nullptr;
-    if (before == nullptr || before->role == "assistant" || !words_of(snapshot, last.content).empty()) break;
+    const bool is_picture = last.content.empty() && (before == nullptr || before->role == "assistant");
+    if (is_picture || !words_of(snapshot, last.content).empty()) break;
   }
+  const bool is_new_turn = !is_answered && !messages.empty();
   if (!messages.empty()) {
     const auto is_empty = [](const Message& message) { return message.content.empty(); };
     messages.erase(std::remove_if(messages.begin(), messages.end() - 1, is_empty), messages.end() - 1);
@@ -87,6 +139,7 @@ void keep_what_routes(const Snapshot& snapshot, Request& conversation) {
   constexpr std::ptrdiff_t kMaxTurns = routing::Conversation::kMaxEarlier + 1;
   if (std::ssize(messages) > kMaxTurns) messages.erase(messages.begin(), messages.end() - kMaxTurns);
   if (is_in_tool_loop) messages.push_back({"tool", ""});
+  return is_new_turn;
 }
 
 Request what_was_read(const Snapshot& snapshot, const Request& conversation, Basis basis) {
@@ -128,6 +181,10 @@ void check_routers(const Settings& settings, Services& services, const http::Log
     fail("the gateway's '{}' is for a router that was trained on outcomes, and '{}' was not; take it out",
          settings.quality ? "quality" : "explore", excerpt(settings.router));
   }
+  check_rules(settings, *main);
+  if (const auto& filter = settings.tool_filter)
+    check_tool_router(snapshot_of(services, filter->router)->router, filter->router);
+  log_unranked(settings, *main, log);
   if (settings.has_prices()) log_unpriced(settings, *main, log);
   for (const RouteDetails& route : main->router.info().details) {
     if (!settings.judge || permits(settings, restrictions_on(settings, route), settings.judge->at)) continue;
@@ -136,7 +193,7 @@ void check_routers(const Settings& settings, Services& services, const http::Log
         route.name));
   }
   for (const auto& [route, destinations] : settings.routes) {
-    if (!has_route_or_parent(*main, route))
+    if (!has_route_or_parent(*main, route) && !is_only_a_rules(settings, route))
       log(fmt::format("gateway: '{}' is not a route of '{}'; check its spelling", route, settings.router));
   }
   std::string unmapped;

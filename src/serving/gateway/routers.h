@@ -10,12 +10,18 @@ namespace turnout::serving::gateway {
 std::shared_ptr<const Snapshot> snapshot_of(Services& services, const std::string& router);
 // Returns null if the router has no such route.
 const RouteDetails* details_of(const Snapshot& snapshot, const std::string& route);
+// The same, but it also knows the routes that only a rule has.
+const RouteDetails* known_route(const Settings& settings, const Snapshot& snapshot, const std::string& route);
 
 // Makes each router refuse a reload or a change that would leave it unable to enforce its restrictions.
 std::vector<LiveOptions> with_restrictions(const Settings& settings, std::vector<LiveOptions> routers);
 
 // Keeps only the turns that routing reads, and one tool's result if the last user turn is being worked on.
-void keep_what_routes(const Snapshot& snapshot, Request& conversation);
+// Returns whether that turn is new, or else the agent is going on by itself.
+bool keep_what_routes(const Snapshot& snapshot, Request& conversation);
+
+// A message without its harness blocks.
+std::string words_of(const Snapshot& snapshot, const std::string& text);
 
 // What a decision was made on: no harness blocks, no middle of a long text, and no turn that was not used.
 Request what_was_read(const Snapshot& snapshot, const Request& conversation, Basis basis);

@@ -2,8 +2,8 @@
 #include "base/date.h"
 #include "base/json.h"
 #include "serving/api/body.h"
-#include "serving/gateway/chat_request.h"
 #include "serving/gateway/gateway.h"
+#include "serving/gateway/protocols/chat_request.h"
 
 namespace turnout::serving::gateway {
 namespace {

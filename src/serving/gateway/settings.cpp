@@ -80,6 +80,41 @@ void complete_prices(Settings& settings) {
   }
 }
 
+Destination place_of_judge(const Settings& given) {
+  for (const Destination& place : resolved(given, {given.judge->at}, WithoutModel::kAllListed, "judge")) {
+    if (given.find(place.upstream)->apis.contains(Api::kChat)) return place;
+  }
+  fail<UsageError>(
+      "the gateway's judge is asked through chat completions; give it an upstream that speaks 'chat'");
+}
+
+// A misspelt model would silently have no strength or no limit. Any may be a route's own, unless all are
+// listed.
+void check_models(const Settings& settings) {
+  const auto is_open = [](const Upstream& upstream) { return upstream.models.empty(); };
+  const auto may_serve = [&](const Upstream& upstream, const std::string& model) {
+    const auto leaves_it_to_the_route = [&](const auto& route) {
+      return std::ranges::count(route.second, Destination{upstream.name, ""}) > 0;
+    };
+    return is_open(upstream) || std::ranges::count(upstream.models, model) > 0 ||
+           std::ranges::any_of(settings.routes, leaves_it_to_the_route);
+  };
+  for (const auto& entry : settings.strength) {
+    if (std::ranges::none_of(settings.upstreams,
+                             [&](const Upstream& one) { return may_serve(one, entry.first); }))
+      fail<UsageError>("the gateway's strength: no upstream serves '{}'; check its spelling",
+                       excerpt(entry.first));
+  }
+  for (const Upstream& upstream : settings.upstreams) {
+    for (const auto& [model, tokens] : upstream.context_tokens) {
+      if (may_serve(upstream, model)) continue;
+      fail<UsageError>(
+          "the gateway's context_tokens: the upstream '{}' does not serve '{}'; check its spelling",
+          excerpt(upstream.name), excerpt(model));
+    }
+  }
+}
+
 }  // namespace
 
 const Upstream* Settings::find(const std::string& upstream) const {
@@ -92,6 +127,14 @@ std::vector<Destination> Settings::serving(const std::string& model) const {
   for (const Upstream& upstream : upstreams) {
     if (passes_any_model() || std::ranges::count(upstream.models, model) > 0)
       found.push_back({upstream.name, model});
+  }
+  return found;
+}
+
+std::vector<const Upstream*> Settings::speaking(Api api) const {
+  std::vector<const Upstream*> found;
+  for (const Upstream& upstream : upstreams) {
+    if (upstream.apis.contains(api)) found.push_back(&upstream);
   }
   return found;
 }
@@ -121,7 +164,9 @@ const Price* Settings::price_of(const Destination& destination) const {
 Settings completed(Settings settings, const std::vector<std::string>& routers) {
   if (!settings.is_on()) {
     if (settings.shadow || settings.judge || !settings.routes.empty() || !settings.defaults.empty() ||
-        !settings.restrictions.empty() || settings.has_prices() || settings.quality || settings.explore > 0)
+        !settings.restrictions.empty() || settings.has_prices() || settings.quality || settings.explore > 0 ||
+        !settings.rules.empty() || !settings.parameters.empty() || !settings.strength.empty() ||
+        settings.tool_filter)
       fail<UsageError>("the gateway has no upstream; give --upstream, or 'upstreams' in the configuration");
     return settings;
   }
@@ -137,8 +182,8 @@ Settings completed(Settings settings, const std::vector<std::string>& routers) {
   }
   settings.defaults = resolved(given, given.defaults, WithoutModel::kAllListed, "default");
   list_models(settings.defaults, settings);
-  if (settings.judge)
-    settings.judge->at = resolved(given, {settings.judge->at}, WithoutModel::kAllListed, "judge").at(0);
+  if (settings.judge) settings.judge->at = place_of_judge(given);
+  if (settings.tool_filter) name_router(settings.tool_filter->router, settings.router, routers);
   for (Restriction& restriction : settings.restrictions) {
     name_router(restriction.router, settings.router, routers);
     const std::string where = fmt::format("restrictive route '{}'", excerpt(restriction.rule.route));
@@ -150,6 +195,7 @@ Settings completed(Settings settings, const std::vector<std::string>& routers) {
     list_models(restriction.to, settings);
   }
   complete_prices(settings);
+  check_models(settings);
   return settings;
 }
 

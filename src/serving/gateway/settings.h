@@ -4,11 +4,15 @@
 #include <chrono>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "base/net/streaming_client.h"
+#include "serving/gateway/protocols/api.h"
+#include "serving/gateway/rules.h"
 #include "serving/gateway/spend/prices.h"
 #include "serving/screen/rule.h"
 
@@ -31,6 +35,10 @@ struct Upstream {
   std::string ca_file{};
   StreamLimits limits{};
   OwnPrices prices{};  // they outrank the gateway's
+  std::set<Api> apis{Api::kChat, Api::kResponses, Api::kCompletions, Api::kEmbeddings};
+  std::string key_header{};  // if it is not the protocol's
+  std::map<std::string, std::string> query{};
+  std::map<std::string, std::int64_t> context_tokens{};  // by model
 };
 
 struct Destination {
@@ -58,6 +66,15 @@ struct JudgeSettings {
   bool hears_out_of_scope = false;
 };
 
+// What a route sets in a request: for each protocol, a JSON merge patch or nothing.
+using Parameters = std::array<std::string, kApiNames.size()>;
+
+struct ToolFilterSettings {
+  std::string router{};
+  int keep = 10;
+  std::vector<std::string> always{};  // globs
+};
+
 struct Settings {
   std::string router{};
   std::string auto_name = "auto";
@@ -66,6 +83,11 @@ struct Settings {
   std::vector<Destination> defaults{};
   std::optional<JudgeSettings> judge{};
   std::vector<Restriction> restrictions{};
+  std::vector<Rule> rules{};
+  std::map<std::string, Parameters> parameters{};  // by route, or parent of routes
+  std::map<std::string, int> strength{};           // by model; a stronger one has a higher number
+  bool drops_thinking = false;
+  std::optional<ToolFilterSettings> tool_filter{};
   bool shadow = false;
   std::size_t max_requests = 2048;
   std::size_t body_bytes = 32 << 20;
@@ -85,6 +107,8 @@ struct Settings {
   const Upstream* find(const std::string& upstream) const;
   // The destinations that serve this model.
   std::vector<Destination> serving(const std::string& model) const;
+  // The upstreams that speak this protocol.
+  std::vector<const Upstream*> speaking(Api api) const;
   std::vector<const Restriction*> matched(Confinement confinement) const;
   bool has_prices() const;
   const Price* price_of(const Destination& destination) const;  // null if it has none

@@ -26,18 +26,23 @@ std::variant<Author, http::Response> authorize_by_key(const std::vector<Key>& ke
                                                       const http::Request& request, Access access,
                                                       const http::Conventions& conventions) {
   if (access == Access::kOpen) return Author{};
-  const auto authorization = request.header(ascii_lowercase(conventions.key_header));
-  // This header is for callers whose usual one is meant for an upstream.
-  const auto apart = request.header("x-turnout-key");
-  const Key* key =
-      key_of(apart.value_or(after_scheme(authorization.value_or(""), conventions.key_scheme)), keys);
+  // The first is for callers whose usual header is meant for an upstream. A client may send several.
+  const Key* key = nullptr;
+  bool has_one = false;
+  for (const char* name : {"x-turnout-key", "authorization", "x-api-key", "api-key"}) {
+    const std::optional<std::string_view> value = request.header(name);
+    if (!value || key != nullptr) continue;
+    has_one = true;
+    key = key_of(name == std::string_view("authorization") ? after_scheme(*value, "Bearer ") : *value, keys);
+    if (name == std::string_view("x-turnout-key")) break;
+  }
   if (key == nullptr) {
-    http::Response refusal = conventions.error(
-        401, "invalid_api_key",
-        fmt::format("{}; send the header '{}: {}KEY'",
-                    authorization || apart ? "that is not one of the server's keys" : "this needs a key",
-                    conventions.key_header, conventions.key_scheme),
-        "");
+    http::Response refusal =
+        conventions.error(401, "invalid_api_key",
+                          fmt::format("{}; send the header '{}: {}KEY'",
+                                      has_one ? "that is not one of the server's keys" : "this needs a key",
+                                      conventions.key_header, conventions.key_scheme),
+                          "");
     refusal.headers.emplace_back("WWW-Authenticate", "Bearer");
     return refusal;
   }

@@ -6,6 +6,7 @@
 
 #include "base/utf8.h"
 #include "serving/api/refusal.h"
+#include "serving/gateway/protocols/protocol.h"
 #include "serving/server/auth.h"
 
 namespace turnout::serving {
@@ -17,6 +18,12 @@ bool matches(const std::vector<std::string>& pattern, const std::vector<std::str
   return std::ranges::equal(pattern, path, [](const std::string& wanted, const std::string& given) {
     return wanted.starts_with('{') ? !given.empty() : wanted == given;
   });
+}
+
+// Some paths are shared by the clients of two protocols.
+http::Conventions conventions_of(const Endpoint* endpoint, const http::Request& request) {
+  if (const gateway::Protocol* protocol = gateway::marked_protocol(request)) return protocol->conventions;
+  return endpoint != nullptr ? endpoint->conventions : http::Conventions();
 }
 
 }  // namespace
@@ -44,7 +51,7 @@ const Dispatcher::Entry* Dispatcher::entry_of(const http::Request& request) cons
 std::variant<Author, http::Response> Dispatcher::check(const Entry* entry,
                                                        const http::Request& request) const {
   if (entry == nullptr) return no_endpoint(request);
-  return authorize(config_, request, entry->endpoint.access, entry->endpoint.conventions);
+  return authorize(config_, request, entry->endpoint.access, conventions_of(&entry->endpoint, request));
 }
 
 void Dispatcher::count(const Entry* entry, int status, double seconds) const {
@@ -65,7 +72,8 @@ http::Admission Dispatcher::admit(const http::Request& head) const {
   const std::string& key = std::get<Author>(admitted).key;
   return {.caller = key.empty() ? "" : "key " + key,
           .body_bytes = endpoint.access == Access::kOpen ? kMaxBytesWithoutKey : endpoint.body_bytes,
-          .memory_per_byte = endpoint.memory_per_byte};
+          .memory_per_byte = endpoint.memory_per_byte,
+          .error = endpoint.conventions.error};
 }
 
 void Dispatcher::handle(http::Request request, http::Respond respond) const {
@@ -97,10 +105,12 @@ http::Response Dispatcher::no_endpoint(const http::Request& request) const {
     allowed.append(allowed.empty() ? "" : ", ").append(entry.endpoint.method);
     if (entry.endpoint.method == "GET") allowed += ", HEAD";
   }
+  const http::ErrorShape error = conventions_of(nullptr, request).error;
   if (allowed.empty())
-    return http::error_response(404, "not_found", fmt::format("there is no {}; see /openapi.json", path));
-  http::Response response = http::error_response(
-      405, "method_not_allowed", fmt::format("{} takes {}, not {}", path, allowed, excerpt(request.method)));
+    return error(404, "not_found", fmt::format("there is no {}; see /openapi.json", path), "");
+  http::Response response =
+      error(405, "method_not_allowed",
+            fmt::format("{} takes {}, not {}", path, allowed, excerpt(request.method)), "");
   response.headers.emplace_back("Allow", allowed);
   return response;
 }

@@ -6,7 +6,7 @@
 #include "base/net/http_client.h"
 #include "base/utf8.h"
 #include "routing/language/language_set.h"
-#include "serving/screen/patterns.h"
+#include "serving/server/rules_config.h"
 
 namespace turnout::serving::gateway {
 namespace {
@@ -20,7 +20,8 @@ std::optional<std::string> base_url(const std::string& text) {
   std::string url = text.substr(0, text.find_last_not_of('/') + 1);
   const bool has_password = url.find('@') < url.find('/', url.find("//") + 2);
   if (!is_one_ascii_word(url) || has_password || url.find_first_of("?#") != std::string::npos ||
-      url.ends_with("/chat/completions") || url.find("://") == std::string::npos || !origin_of(url))
+      url.ends_with("/chat/completions") || url.ends_with("/v1/messages") ||
+      url.find("://") == std::string::npos || !origin_of(url))
     return std::nullopt;
   return url;
 }
@@ -60,6 +61,15 @@ void read_prices(const Setting& section, OwnPrices& prices) {
   });
 }
 
+std::set<Api> read_apis(const Setting& list) {
+  std::set<Api> apis;
+  list.items([&](const Setting& s) {
+    apis.insert(static_cast<Api>(s.choice({kApiNames.begin(), kApiNames.end()})));
+  });
+  if (apis.empty()) list.refuse("is an empty list");
+  return apis;
+}
+
 Upstream read_upstream(const Setting& item) {
   Upstream upstream;
   item.fields({
@@ -79,6 +89,23 @@ Upstream read_upstream(const Setting& item) {
        [&](const Setting& s) {
          s.items([&](const Setting& one) { upstream.models.push_back(one.text()); });
        }},
+      {"protocols", [&](const Setting& s) { upstream.apis = read_apis(s); }},
+      {"key_header",
+       [&](const Setting& s) {
+         upstream.key_header = s.text();
+         if (!is_header_name(upstream.key_header)) s.refuse("must be a header's name, such as api-key");
+       }},
+      {"query",
+       [&](const Setting& s) {
+         s.each_field(
+             [&](const std::string& name, const Setting& value) { upstream.query[name] = value.text(); });
+       }},
+      {"context_tokens",
+       [&](const Setting& s) {
+         s.each_field([&](const std::string& model, const Setting& tokens) {
+           upstream.context_tokens[model] = static_cast<std::int64_t>(tokens.count());
+         });
+       }},
       {"images", [&](const Setting& s) { upstream.takes_images = s.flag(); }},
       {"tools", [&](const Setting& s) { upstream.takes_tools = s.flag(); }},
       {"prices", [&](const Setting& s) { read_prices(s, upstream.prices); }},
@@ -90,6 +117,8 @@ Upstream read_upstream(const Setting& item) {
   if (upstream.name.empty() || upstream.url.empty()) item.refuse("needs a 'name' and a 'url'");
   if (upstream.takes_callers_key && !upstream.key.empty())
     item.refuse("has both 'key_env' and 'callers_key'; keep one");
+  if (!upstream.key_header.empty() && upstream.key.empty())
+    item.refuse("has a 'key_header', and no 'key_env' to put in it");
   return upstream;
 }
 
@@ -129,9 +158,7 @@ Restriction read_restriction(const Setting& item) {
     });
   };
   const auto add_pattern = [&](const std::string& name, const Setting& s) {
-    if (const auto fault = screen::fault_of_pattern(s.text()))
-      s.refuse(fmt::format("must be a regular expression in RE2's syntax: {}", excerpt(*fault, 120)));
-    rule.patterns.push_back({name, s.text()});
+    rule.patterns.push_back({name, read_pattern(s)});
   };
   const auto add_language = [&](const Setting& s) {
     if (!routing::is_language_code(s.text()))
@@ -157,6 +184,31 @@ Restriction read_restriction(const Setting& item) {
   return restriction;
 }
 
+// An item may be a list of models that are as strong as each other.
+std::map<std::string, int> read_strength(const Setting& list) {
+  std::map<std::string, int> strength;
+  int rank = 0;
+  list.items([&](const Setting& equals) {
+    ++rank;
+    equals.items([&](const Setting& s) {
+      if (!strength.emplace(s.text(), rank).second)
+        s.refuse(fmt::format("names '{}' again", excerpt(s.text())));
+    });
+  });
+  return strength;
+}
+
+std::optional<ToolFilterSettings> read_tool_filter(const Setting& section) {
+  ToolFilterSettings filter;
+  if (section.is_text()) return section.flag() ? std::optional(filter) : std::nullopt;
+  section.fields({
+      {"keep", [&](const Setting& s) { filter.keep = s.number(1, static_cast<int>(kMaxRequestRoutes)); }},
+      {"always", [&](const Setting& s) { filter.always = read_globs(s); }},
+      {"router", [&](const Setting& s) { filter.router = s.text(); }},
+  });
+  return filter;
+}
+
 }  // namespace
 
 void read_settings(const Setting& section, Settings& settings) {
@@ -173,6 +225,9 @@ void read_settings(const Setting& section, Settings& settings) {
   const auto add_route = [&](const std::string& name, const Setting& s) {
     settings.routes[name] = read_destinations(s);
   };
+  const auto add_parameters = [&](const std::string& route, const Setting& s) {
+    settings.parameters[route] = read_parameters(s);
+  };
   section.fields({
       {"router", [&](const Setting& s) { settings.router = s.text(); }},
       {"auto", [&](const Setting& s) { settings.auto_name = s.text(); }},
@@ -181,6 +236,11 @@ void read_settings(const Setting& section, Settings& settings) {
       {"default", [&](const Setting& s) { settings.defaults = read_destinations(s); }},
       {"judge", [&](const Setting& s) { settings.judge = read_judge(s); }},
       {"restrictive", [&](const Setting& s) { s.items(add_restriction); }},
+      {"rules", [&](const Setting& s) { settings.rules = read_rules(s); }},
+      {"parameters", [&](const Setting& s) { s.each_field(add_parameters); }},
+      {"strength", [&](const Setting& s) { settings.strength = read_strength(s); }},
+      {"drop_thinking", [&](const Setting& s) { settings.drops_thinking = s.flag(); }},
+      {"tool_filter", [&](const Setting& s) { settings.tool_filter = read_tool_filter(s); }},
       {"shadow", [&](const Setting& s) { settings.shadow = s.flag(); }},
       {"requests", [&](const Setting& s) { settings.max_requests = s.count(); }},
       {"body_bytes", [&](const Setting& s) { settings.body_bytes = s.count(); }},
@@ -206,7 +266,8 @@ Upstream lone_upstream(const std::string& url) {
           .key = key.value_or(""),
           .takes_callers_key = !key,
           .takes_images = true,
-          .takes_tools = true};
+          .takes_tools = true,
+          .apis = {Api::kChat, Api::kResponses, Api::kCompletions, Api::kEmbeddings, Api::kMessages}};
 }
 
 }  // namespace turnout::serving::gateway

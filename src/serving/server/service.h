@@ -22,6 +22,8 @@ class Service final : public Services {
 
   // Starts to answer at these endpoints and at the gateway's. Returns the port.
   int listen(std::vector<Endpoint> endpoints);
+  // Null if it is no gateway.
+  gateway::Gateway* as_gateway() { return gateway_.get(); }
   // Reloads every router's file, in the background.
   void reload();
   // Stops taking requests and waits for those in flight. Returns false if the time ran out first.

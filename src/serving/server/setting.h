@@ -35,6 +35,7 @@ class Setting {
 
   bool is_text() const { return value_->is_scalar(); }
   std::string text() const;
+  std::string json() const { return data::json_text(*value_); }
   std::string variable() const;  // the value of the environment variable that it names
   std::filesystem::path path() const { return file_.parent_path() / text(); }
   std::filesystem::path existing_path() const;

@@ -4,13 +4,14 @@
 
 #include "base/utf8.h"
 #include "serving/api/refusal.h"
-#include "serving/gateway/chat_request.h"
 #include "serving/gateway/failover.h"
-#include "serving/gateway/headers.h"
-#include "serving/gateway/key_mask.h"
 #include "serving/gateway/pins.h"
-#include "serving/gateway/reply_reader.h"
+#include "serving/gateway/protocols/chat_request.h"
+#include "serving/gateway/protocols/reply_reader.h"
 #include "serving/gateway/routers.h"
+#include "serving/gateway/upstream/headers.h"
+#include "serving/gateway/upstream/key_mask.h"
+#include "serving/gateway/upstream_body.h"
 #include "serving/server/config.h"
 #include "serving/server/gateway_config.h"
 #include "serving/store/null_store.h"
@@ -26,9 +27,11 @@ using testing::Not;
 TEST(ChatRequest, FindsTheModelAtTheTopAlone) {
   const std::string body =
       R"({"metadata":{"model":"no"},"n":1e999,"max":18446744073709552000, "mod\u0065l" : "au\"to"  ,"z":"q"})";
-  const ChatRequest request = read_chat_request(body, openai_chat(), false);
+  const ChatRequest request = read_chat_request(body, openai_chat());
   EXPECT_EQ(request.model, "au\"to");
-  EXPECT_EQ(body.substr(request.model_at, request.model_bytes), R"("au\"to")");
+  EXPECT_EQ(
+      changed_body(body, request.fields, {.model = "big"}),
+      R"({"metadata":{"model":"no"},"n":1e999,"max":18446744073709552000, "mod\u0065l" : "big"  ,"z":"q"})");
 }
 
 TEST(ChatRequest, ReadsPartsAndTools) {
@@ -38,7 +41,7 @@ TEST(ChatRequest, ReadsPartsAndTools) {
                   {"type":"text","text":"\ud83d\ude00 \\ud83d"}],"role":"user"},
       {"role":"assistant","content":null,"tool_calls":[{"id":"c","function":{"name":"f","arguments":"{}"}}]},
       {"role":"tool","tool_call_id":"c","content":"found","novel":["field"]}, 7]})",
-                                                openai_chat(), true);
+                                                openai_chat(), {.parts = true});
   EXPECT_EQ(request.conversation.messages.at(0), (Message{"user", "one \uFFFD\n😀 \\ud83d"}));
   EXPECT_EQ(request.conversation.messages.at(2), (Message{"tool", ""}));
   EXPECT_EQ(request.tool_call, "c");
@@ -48,7 +51,7 @@ TEST(ChatRequest, ReadsPartsAndTools) {
 TEST(ChatRequest, ReadsTheResponsesApi) {
   const ChatRequest plain = read_chat_request(
       R"({"model":"m","input":"hi","instructions":"be","tools":[],"store":false,"previous_response_id":null})",
-      openai_responses(), true);
+      openai_responses(), {.parts = true});
   EXPECT_EQ(plain.conversation, Request("hi"));
   EXPECT_FALSE(plain.is_stored || plain.has_tools || !plain.previous_response.empty());
 
@@ -56,7 +59,7 @@ TEST(ChatRequest, ReadsTheResponsesApi) {
       read_chat_request(R"({"model":"m","previous_response_id":"r","conversation":{"id":"k"},
       "input":[{"role":"user","content":[{"type":"input_file","file_data":"AAAA"}]},
                {"type":"function_call_output","call_id":"c","output":"7"}]})",
-                        openai_responses(), true);
+                        openai_responses(), {.parts = true});
   EXPECT_EQ(loop.previous_response + loop.held_conversation + loop.tool_call, "rkc");
   EXPECT_TRUE(loop.has_tools && !loop.has_images);
 }
@@ -65,12 +68,11 @@ TEST(ChatRequest, NotesImagesAndRedirections) {
   const ChatRequest request = read_chat_request(R"({"model":"m","documents":[{"name":"a b"}],"user":"u1",
       "fallbacks":["x"],"stop":["no no"],"prompt":{"id":"p","variables":{"data":"c d"}},"metadata":{"type":"image"},
       "messages":[{"role":"assistant","audio":null,"images":[],"content":{"result":"e f"}}]})",
-                                                openai_chat(), true);
+                                                openai_chat(), {.parts = true});
   EXPECT_EQ(request.redirection, "fallbacks");
   EXPECT_FALSE(request.has_images);
   for (const std::string turn : {R"({"images":["AAAA"]})", R"({"content":[{"image_url":{"url":"x"}}]})"})
-    EXPECT_TRUE(
-        read_chat_request(R"({"model":"m","messages":[)" + turn + "]}", openai_chat(), false).has_images);
+    EXPECT_TRUE(read_chat_request(R"({"model":"m","messages":[)" + turn + "]}", openai_chat()).has_images);
 }
 
 TEST(KeyMask, HidesAKeyWhereverItIsCutAndHoldsNothingElse) {
@@ -86,7 +88,7 @@ TEST(KeyMask, HidesAKeyWhereverItIsCutAndHoldsNothingElse) {
 
 TEST(ChatRequest, RefusesWhatItCannotRelaySafely) {
   const auto fault = [](const std::string& body) {
-    return test::error_of([&] { read_chat_request(body, openai_chat(), true); });
+    return test::error_of([&] { read_chat_request(body, openai_chat(), {.parts = true}); });
   };
   for (const char* body : {"", "[]", "7", R"({"model":"m")", R"({"model":"m","messages":[{]})"})
     EXPECT_THAT(fault(body), HasSubstr("well-formed")) << body;
@@ -101,6 +103,7 @@ TEST(ChatRequest, RefusesWhatItCannotRelaySafely) {
 }
 
 TEST(ReplyReader, FindsTheSameWhereverTheBytesAreCut) {
+  using Kind = ReplyReader::Id::Kind;
   const std::string stream =
       ": a comment with { and \"\n\n"
       R"(data: {"type":"response.created","response":{"output":[{"id":"msg"}],"id":"r\/1","usage":null}})"
@@ -118,7 +121,12 @@ TEST(ReplyReader, FindsTheSameWhereverTheBytesAreCut) {
     std::vector<ReplyReader::Id> ids;
     for (std::size_t at = 0; at < stream.size(); at += size)
       std::ranges::move(reader.read(std::string_view(stream).substr(at, size)), std::back_inserter(ids));
-    ASSERT_EQ(ids, (std::vector<ReplyReader::Id>{{false, "r/1"}, {true, "c1"}, {true, "c2"}})) << size;
+    ASSERT_EQ(ids, (std::vector<ReplyReader::Id>{{Kind::kItem, "msg"},
+                                                 {Kind::kReply, "r/1"},
+                                                 {Kind::kItem, "fc"},
+                                                 {Kind::kCall, "c1"},
+                                                 {Kind::kCall, "c2"}}))
+        << size;
     ASSERT_EQ(reader.usage(), (Usage{120, 100, 8, 34})) << size;
   }
 }
@@ -224,7 +232,8 @@ std::string way(const RoutingContext& context, bool in_shadow = false) {
     const Settings settings = example_settings();
     for (const Target& target :
          in_shadow ? shadow_failover_list(settings, context) : failover_list(settings, context))
-      targets += fmt::format("{}/{}:{} ", target.to.upstream, target.to.model, target.reason);
+      targets += fmt::format("{}/{}:{} ", target.to.upstream, target.to.model,
+                             target.is_only_for_length ? "too_long" : target.reason);
     return targets;
   } catch (const api::Refusal& refusal) {
     return refusal.code;
@@ -251,11 +260,11 @@ TEST(FailoverList, GoesToTheRouteAndThenTheDefault) {
   blind.defaults = {{"local", "safe"}};
   EXPECT_EQ(failover_list(blind,
                           {.model = "auto", .has_images = true, .candidates = {&named_like_a_model, &child}}),
-            (std::vector<Target>{{{"cloud", "big"}, "best_guess"}}));
+            (std::vector<Target>{{{"cloud", "big"}, "best_guess", "algebra"}}));
   blind.defaults = {};
   const RouteDetails guarded{.name = "maths", .min_confidence = 0.9F};
   EXPECT_EQ(failover_list(blind, {.model = "auto", .candidates = {&guarded, &named_like_a_model}}),
-            (std::vector<Target>{{{"local", "safe"}, "best_guess"}}));
+            (std::vector<Target>{{{"local", "safe"}, "best_guess", "safe"}}));
 }
 
 TEST(SubjectOf, IsTheLikelyRouteWhateverTheVerdict) {
@@ -269,19 +278,20 @@ TEST(SubjectOf, IsTheLikelyRouteWhateverTheVerdict) {
 
 TEST(FailoverList, KeepsSessionAffinity) {
   const Destination big{"cloud", "big"};
-  EXPECT_EQ(way({.model = "auto", .affinity = {{Affinity::kToolLoop, big}}}), "cloud/big:tool_loop ");
-  EXPECT_EQ(way({.model = "auto", .affinity = {{Affinity::kHeldState, big}}}),
-            "cloud/big:previous_response ");
-  EXPECT_EQ(way({.model = "auto", .affinity = {{Affinity::kHeader, big}}}),
+  EXPECT_EQ(way({.model = "auto", .affinity = {{Affinity::Kind::kToolLoop, big}}}), "cloud/big:tool_loop ");
+  EXPECT_EQ(way({.model = "auto", .affinity = {{Affinity::Kind::kHeldState, big}}}),
+            "cloud/big:previous_response cloud/small:too_long ");
+  EXPECT_EQ(way({.model = "auto", .affinity = {{Affinity::Kind::kSession, big}}}),
             "cloud/big:pinned cloud/small:default local/small:default ");
-  EXPECT_EQ(way({.model = "small", .affinity = {{Affinity::kHeldState, big}}}), "cloud/small:named ");
-  EXPECT_EQ(way({.model = "safe", .affinity = {{Affinity::kHeldState, big}}}), "held_elsewhere");
-  EXPECT_EQ(way({.model = "auto", .follows_unknown_response = true}), "previous_response_not_found");
-  EXPECT_EQ(way({.model = "big", .follows_unknown_response = true}), "cloud/big:named ");
+  EXPECT_EQ(way({.model = "small", .affinity = {{Affinity::Kind::kHeldState, big}}}), "cloud/small:named ");
+  EXPECT_EQ(way({.model = "safe", .affinity = {{Affinity::Kind::kHeldState, big}}}), "held_elsewhere");
+  EXPECT_EQ(way({.model = "auto", .unknown_state = "previous_response_id"}), "previous_response_not_found");
+  EXPECT_EQ(way({.model = "big", .unknown_state = "previous_response_id"}), "cloud/big:named ");
   // A loop can move to where it is allowed, and what an upstream holds cannot.
-  EXPECT_EQ(way({.model = "auto", .affinity = {{Affinity::kToolLoop, big}}, .confinement = 3}),
+  EXPECT_EQ(way({.model = "auto", .affinity = {{Affinity::Kind::kToolLoop, big}}, .confinement = 3}),
             "local/safe:confined ");
-  EXPECT_EQ(way({.model = "auto", .affinity = {{Affinity::kHeldState, big}}, .confinement = 1}), "confined");
+  EXPECT_EQ(way({.model = "auto", .affinity = {{Affinity::Kind::kHeldState, big}}, .confinement = 1}),
+            "confined");
 }
 
 TEST(FailoverList, NeverLeavesWhatEveryMatchPermits) {
@@ -300,7 +310,7 @@ TEST(FailoverList, NeverLeavesWhatEveryMatchPermits) {
                            .route = (bits & 4U) != 0 ? &maths : nullptr,
                            .candidates = {&maths}};
     if (const unsigned affinity = bits >> 5 & 3U; affinity < 3)
-      context.affinity = {static_cast<Affinity>(affinity), {"cloud", "big"}};
+      context.affinity = {static_cast<Affinity::Kind>(affinity + affinity / 2), {"cloud", "big"}};
     try {
       for (const Target& target : failover_list(settings, context))
         EXPECT_THAT(permitted[context.confinement], testing::Contains(target.to)) << bits;

@@ -1,6 +1,6 @@
 // Neither the server's keys nor an upstream's cross the gateway, however they are written.
-#include "serving/gateway/headers.h"
-#include "serving/gateway/key_mask.h"
+#include "serving/gateway/upstream/headers.h"
+#include "serving/gateway/upstream/key_mask.h"
 #include "support/support.h"
 
 namespace turnout::serving {

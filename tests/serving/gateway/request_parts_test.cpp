@@ -1,7 +1,7 @@
 // What screening is given of a request's body.
 #include <fmt/core.h>
 
-#include "serving/gateway/chat_request.h"
+#include "serving/gateway/protocols/chat_request.h"
 #include "serving/gateway/settings.h"
 #include "support/support.h"
 
@@ -17,7 +17,7 @@ using testing::Not;
 std::vector<std::string> parts_in(const std::string& fields) {
   std::vector<std::string> parts;
   for (const screen::Part& part :
-       read_chat_request(R"({"model":"auto",)" + fields + "}", openai_chat(), true).parts)
+       read_chat_request(R"({"model":"auto",)" + fields + "}", openai_chat(), {.parts = true}).parts)
     parts.push_back(part.place + (part.unread ? "!" + std::string(name_of(*part.unread)) : "=" + part.text));
   return parts;
 }

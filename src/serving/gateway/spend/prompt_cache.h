@@ -2,8 +2,8 @@
 // so it is known by a hash of the user's, and needs no header.
 #pragma once
 
-#include "serving/gateway/chat_request.h"
 #include "serving/gateway/pins.h"
+#include "serving/gateway/protocols/chat_request.h"
 #include "serving/gateway/spend/bill.h"
 
 namespace turnout::serving::gateway {

@@ -1,4 +1,4 @@
-#include "serving/gateway/inspection.h"
+#include "serving/gateway/restrictions/inspection.h"
 
 #include <cmath>
 

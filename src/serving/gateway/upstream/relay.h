@@ -3,8 +3,8 @@
 #include <atomic>
 
 #include "serving/api/services.h"
-#include "serving/gateway/failover.h"
-#include "serving/gateway/reply_reader.h"
+#include "serving/gateway/protocols/reply_reader.h"
+#include "serving/gateway/routing_context.h"
 #include "serving/http/fair_queue.h"
 #include "serving/http/metrics.h"
 
@@ -23,7 +23,7 @@ struct UpstreamRequest {
   // If set, the reply is read whole, and each wait for it has this limit.
   std::optional<std::chrono::milliseconds> timeout{};
   // Called once, with the target that answered or else the last that was tried. Any but the first has the
-  // reason "failover".
+  // reason "failover" or "too_long".
   std::function<void(const Target&, http::Response)> answer{};
   // Called for each id in the reply, before the bytes that end the id are passed on. It lives until the reply
   // ends.
@@ -34,13 +34,17 @@ struct UpstreamRequest {
   // Called once for a good reply, when it has ended or been broken off. It must not throw.
   std::function<void(const Destination&, const Usage&)> on_usage{};
   std::size_t encoded_bytes = 0;  // those of the body that an estimate of its tokens leaves out
+  tracing::Context trace{};       // the parent of each attempt's span
+  bool is_inference = false;      // for those spans, as is the next
+  std::string conversation{};     // the id that the client gave it
 };
 
 // Takes requests to upstreams and their replies back, failing over until a byte of a reply has come.
 // Thread-safe, and never blocks.
 class Relay {
  public:
-  Relay(const Settings& settings, prometheus::Registry& registry, http::Log log);
+  Relay(const Settings& settings, const tracing::Tracer& tracer, prometheus::Registry& registry,
+        http::Log log);
 
   void send(UpstreamRequest outgoing);
   void stop() { client_.stop(); }
@@ -59,6 +63,7 @@ class Relay {
                    const std::string& message);
 
   const Settings& settings_;
+  const tracing::Tracer& tracer_;
   http::Log log_;
   std::map<std::string, Health> health_;  // by upstream
   http::Counter requests_;

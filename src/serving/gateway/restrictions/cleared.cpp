@@ -1,4 +1,4 @@
-#include "serving/gateway/cleared.h"
+#include "serving/gateway/restrictions/cleared.h"
 
 #include <condition_variable>
 

@@ -1,12 +1,14 @@
-#include "serving/gateway/relay.h"
+#include "serving/gateway/upstream/relay.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "base/utf8.h"
-#include "serving/gateway/headers.h"
-#include "serving/gateway/key_mask.h"
+#include "serving/gateway/upstream/attempt_span.h"
+#include "serving/gateway/upstream/headers.h"
+#include "serving/gateway/upstream/key_mask.h"
+#include "serving/gateway/upstream/too_long.h"
 
 namespace turnout::serving::gateway {
 namespace {
@@ -14,10 +16,13 @@ namespace {
 using Cause = StreamFailure::Cause;
 
 constexpr std::size_t kMaxWholeBytes = 8 << 20;
+// No model that refuses a prompt in mid-stream has less room, so a shorter one's first events are not held.
+constexpr std::size_t kMinRefusedBytes = 256 << 10;
 // How long an upstream that could not be reached is tried last, so that not every request waits for it.
 constexpr std::chrono::seconds kCooldown{5};
 constexpr std::chrono::seconds kLogInterval{10};
 constexpr int kClientLeft = 499;
+constexpr std::string_view kTooLong = "too_long";
 
 // Whether another upstream might do better with the same request.
 bool is_upstreams_fault(int status, const Upstream& upstream) {
@@ -53,7 +58,7 @@ bool is_compressed(std::string_view body) {
 class Relay::Reply : public std::enable_shared_from_this<Reply> {
  public:
   Reply(Relay& relay, UpstreamRequest& outgoing, Target target, std::unique_ptr<ResponseStream> stream,
-        bool is_event_stream, std::size_t body_bytes)
+        tracing::Span span, bool is_event_stream, std::size_t body_bytes)
       : relay_(relay),
         route_(outgoing.route),
         target_(std::move(target)),
@@ -61,6 +66,8 @@ class Relay::Reply : public std::enable_shared_from_this<Reply> {
         on_usage_(std::move(outgoing.on_usage)),
         request_bytes_(body_bytes - std::min(outgoing.encoded_bytes, body_bytes)),
         stream_(std::move(stream)),
+        span_(std::move(span)),
+        is_inference_(outgoing.is_inference),
         reader_(*outgoing.protocol, is_event_stream),
         mask_(key_in_answers(*relay.settings_.find(target_.to.upstream))) {}
   // The upstream charges for a reply even if the client leaves.
@@ -71,7 +78,9 @@ class Relay::Reply : public std::enable_shared_from_this<Reply> {
   std::string pass(std::string bytes, bool is_last) {
     for (const ReplyReader::Id& id : reader_.read(bytes)) {
       if (on_id_) on_id_(target_, id);
+      if (is_inference_ && id.kind == ReplyReader::Id::Kind::kReply) span_.set("gen_ai.response.id", id.text);
     }
+    if (!is_inference_) return mask_.pass(std::move(bytes), is_last);
     count_tokens("input", reader_.usage().input, counted_.input);
     count_tokens("output", reader_.usage().output, counted_.output);
     count_tokens("cached", reader_.usage().cached, counted_.cached);
@@ -82,6 +91,7 @@ class Relay::Reply : public std::enable_shared_from_this<Reply> {
   void read(http::Deliver deliver) {
     stream_->read([self = shared_from_this(), deliver = std::move(deliver)](StreamPart part) {
       if (part.failure) {
+        self->span_.fail(name_of(part.failure->cause));
         self->relay_.count_error(self->route_, self->target_.to.upstream, name_of(part.failure->cause),
                                  part.failure->message + ", in the middle of a reply");
       }
@@ -93,6 +103,8 @@ class Relay::Reply : public std::enable_shared_from_this<Reply> {
 
  private:
   void report_usage() {
+    if (is_inference_) describe_usage(reader_.usage(), span_);
+    span_.end();
     if (on_usage_) std::exchange(on_usage_, nullptr)(target_.to, reader_.usage_or_estimate(request_bytes_));
   }
 
@@ -109,6 +121,8 @@ class Relay::Reply : public std::enable_shared_from_this<Reply> {
   decltype(UpstreamRequest::on_usage) on_usage_;
   const std::size_t request_bytes_;
   const std::unique_ptr<ResponseStream> stream_;
+  tracing::Span span_;
+  const bool is_inference_;
   ReplyReader reader_;
   KeyMask mask_;
   Usage counted_;
@@ -129,6 +143,8 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
         .limits = upstream_->limits,
         .ca_file = upstream_->ca_file,
         .stop = outgoing_.stop};
+    span_ = attempt_span(relay_.tracer_, outgoing_, target(), *upstream_);
+    tracing::propagate(span_.context(), request.headers);
     if (outgoing_.body) request.body = outgoing_.body(target());
     sent_bytes_ = request.body ? request.body->size() : 0;
     if (outgoing_.timeout) request.limits.first_byte = request.limits.stall = *outgoing_.timeout;
@@ -141,7 +157,23 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
 
  private:
   Target& target() { return outgoing_.targets[tried_]; }
-  bool has_next() const { return tried_ + 1 < outgoing_.targets.size(); }
+
+  // The index of the next target, or one past the last.
+  std::size_t next_after(bool was_too_long) const {
+    std::size_t next = tried_ + 1;
+    while (next < outgoing_.targets.size() && !was_too_long && outgoing_.targets[next].is_only_for_length)
+      ++next;
+    return next;
+  }
+  bool has_next(bool was_too_long = false) const {
+    return next_after(was_too_long) < outgoing_.targets.size();
+  }
+
+  bool is_event_stream() const {
+    return std::ranges::any_of(stream_->headers(), [](const auto& line) {
+      return line.first == "content-type" && ascii_lowercase(line.second).starts_with("text/event-stream");
+    });
+  }
 
   http::Response error(int status, const char* code, const std::string& message) const {
     return outgoing_.protocol->conventions.error(status, code, message, "");
@@ -154,6 +186,7 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
   void take(const StreamPart& part) {
     if (part.failure) return take(*part.failure);
     const int status = stream_->status();
+    span_.set("http.response.status_code", status);
     // A client that followed a redirect would take the request past the gateway's rules.
     if (status >= 300 && status < 400) return give_up("redirect", "it redirects; give its final URL");
     if (is_upstreams_fault(status, *upstream_) && has_next()) {
@@ -161,12 +194,21 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
       return give_up(std::to_string(status), fmt::format("it answered {}", status));
     }
     const bool is_read_whole = status >= 400 || outgoing_.timeout;
-    if (is_read_whole && !outgoing_.memory->grow_by(2 * part.bytes.size()))
+    const auto is_preamble = outgoing_.protocol->is_preamble;
+    const bool may_refuse_late =
+        is_preamble != nullptr && status == 200 && has_next(true) && is_event_stream();
+    const bool may_wait = may_refuse_late && sent_bytes_ >= kMinRefusedBytes;
+    if ((is_read_whole || may_wait) && !outgoing_.memory->grow_by(2 * part.bytes.size()))
       return outgoing_.answer(target(), http::short_of_memory());
     body_ += part.bytes;
     if (is_compressed(body_)) return give_up("broken", "its reply is compressed, and does not say so");
     if (status == 200 && body_.empty() && outgoing_.body) return give_up("broken", "its reply is empty");
-    if (part.is_last || !is_read_whole) return answer(part.is_last);
+    if (may_refuse_late ? stream_says_too_long(body_)
+                        : part.is_last && has_next(true) && says_too_long(status, body_))
+      return give_up(kTooLong, "the prompt is too long for its model");
+    if (status == 400 && part.is_last && target().is_tentative && has_next())
+      return give_up("400", "it refused a conversation that moved to it");
+    if (part.is_last || !(is_read_whole || (may_wait && is_preamble(body_)))) return answer(part.is_last);
     body_.size() <= kMaxWholeBytes ? read() : give_up("broken", "its reply is too long");
   }
 
@@ -175,15 +217,22 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
       relay_.health_.at(upstream_->name).cools_down_until = Clock::now() + kCooldown;
     if (failure.cause != Cause::kCancelled) return give_up(name_of(failure.cause), failure.message);
     relay_.count_error(outgoing_.route, upstream_->name, name_of(failure.cause), failure.message);
+    span_.fail(name_of(failure.cause));
     outgoing_.answer(target(), error(kClientLeft, "client_left", "the client has left"));
   }
 
   void give_up(std::string_view cause, const std::string& message) {
-    relay_.count_error(outgoing_.route, upstream_->name, cause, message);
+    const bool is_too_long = cause == kTooLong;
+    relay_.count_error(outgoing_.route, upstream_->name, cause, is_too_long ? "" : message);
+    span_.fail(cause);
+    span_.end();
     failures_ += fmt::format("{}the upstream '{}' failed: {}", failures_.empty() ? "" : "; ",
                              printable(upstream_->name), message);
-    if (!has_next()) return outgoing_.answer(target(), failure_of_all(cause));
-    outgoing_.targets[++tried_].reason = "failover";
+    if (!has_next(is_too_long)) return outgoing_.answer(target(), failure_of_all(cause));
+    // A model that stands in for one that is down is no better for having more room.
+    const bool is_for_length = is_too_long && target().reason != "failover";
+    tried_ = next_after(is_too_long);
+    target().reason = is_for_length ? kTooLong : "failover";
     try_target();
   }
 
@@ -205,14 +254,16 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
       const bool is_logged = is_upstreams_fault(response.status, *upstream_);
       relay_.count_error(outgoing_.route, upstream_->name, std::to_string(response.status),
                          is_logged ? fmt::format("it answered {}", response.status) : "");
+      span_.fail(std::to_string(response.status));
+      span_.end();
       hide_key(*upstream_, *outgoing_.protocol, response);
       return outgoing_.answer(target(), std::move(response));
     }
     relay_.first_byte_.add({{"upstream", upstream_->name}},
                            std::chrono::duration<double>(Clock::now() - started_).count());
-    const auto reply = std::make_shared<Reply>(
-        relay_, outgoing_, target(), std::move(stream_),
-        ascii_lowercase(response.content_type).starts_with("text/event-stream"), sent_bytes_);
+    const bool has_events = is_event_stream();
+    const auto reply = std::make_shared<Reply>(relay_, outgoing_, target(), std::move(stream_),
+                                               std::move(span_), has_events, sent_bytes_);
     response.body = reply->pass(std::move(response.body), is_whole);
     if (!is_whole) response.more = [reply](http::Deliver deliver) { reply->read(std::move(deliver)); };
     outgoing_.answer(target(), std::move(response));
@@ -229,11 +280,14 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
   Clock::time_point started_;
   std::size_t sent_bytes_ = 0;
   std::unique_ptr<ResponseStream> stream_;
+  tracing::Span span_;
   std::string body_;
 };
 
-Relay::Relay(const Settings& settings, prometheus::Registry& registry, http::Log log)
+Relay::Relay(const Settings& settings, const tracing::Tracer& tracer, prometheus::Registry& registry,
+             http::Log log)
     : settings_(settings),
+      tracer_(tracer),
       log_(std::move(log)),
       requests_(registry, "turnout_gateway_requests_total", "Requests sent to upstreams, failovers too."),
       errors_(registry, "turnout_gateway_errors_total", "Requests to upstreams that failed, by cause."),

@@ -23,6 +23,9 @@ std::string query_for_upstream(std::string_view callers, const Upstream& upstrea
 // Whether a header that goes on to an upstream could have a user's words.
 bool may_hold_text(const std::string& header);
 
+// A request without a body is not screened, so under restrictions it keeps no header that may hold text.
+std::map<std::string, std::string> unscreened_headers(const Settings& settings, const http::Request& request);
+
 // The headers that may hold text, and the query, for screening.
 std::vector<screen::Part> parts_of_head(const http::Request& request);
 

@@ -1,4 +1,4 @@
-#include "serving/gateway/key_mask.h"
+#include "serving/gateway/upstream/key_mask.h"
 
 #include <fmt/core.h>
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "serving/gateway/protocol.h"
+#include "serving/gateway/protocols/protocol.h"
 #include "serving/gateway/spend/prices.h"
 
 namespace turnout::serving::gateway {
@@ -15,14 +15,16 @@ namespace turnout::serving::gateway {
 class ReplyReader {
  public:
   struct Id {
-    bool is_tool_call;  // or else the reply's own
+    enum class Kind { kReply, kCall, kItem };  // an item is known by its id, or by its sealed string
+
+    Kind kind;
     std::string text;
 
     bool operator==(const Id&) const = default;
   };
 
-  static constexpr std::size_t kMaxIds = 128;
-  static constexpr std::size_t kMaxIdBytes = 4096;
+  // Of each kind, so that none crowds out another. Some servers give each chunk of a chat an id of its own.
+  static constexpr std::array<std::size_t, 3> kMaxIds{8, 128, 128};
 
   ReplyReader(const Protocol& protocol, bool is_event_stream)
       : protocol_(protocol), is_event_stream_(is_event_stream) {}
@@ -30,7 +32,7 @@ class ReplyReader {
   // Returns the ids that end in these bytes and are new.
   std::vector<Id> read(std::string_view bytes);
   // The last counts that it has seen, since some servers send running totals.
-  const Usage& usage() const { return usage_; }
+  Usage usage() const;
   // The same, with what the reply left out estimated from the bytes of its text and of the request's.
   Usage usage_or_estimate(std::size_t request_bytes) const;
 
@@ -39,9 +41,12 @@ class ReplyReader {
     return depth < fields_.size() ? fields_[depth] : ReplyField::kOther;
   }
   bool is_at_top(std::size_t depth) const {
-    return depth == 1 || (depth == 2 && fields_[1] == ReplyField::kReply);
+    return depth == 1 ||
+           (depth == 2 && (fields_[1] == ReplyField::kReply || fields_[1] == ReplyField::kOpening));
   }
   bool is_usage(std::size_t depth) const { return field_at(depth) == ReplyField::kUsage && is_at_top(depth); }
+  bool is_in_arguments() const;
+  void read_in_string(char c);
   void read_mark(char c);
   void read_digit(char c);
   void end_value(std::vector<Id>& ids);
@@ -53,10 +58,11 @@ class ReplyReader {
   std::string text_;  // the start of the last string
   bool is_in_string_ = false;
   bool is_escaped_ = false;
+  int hex_digits_left_ = 0;  // of an escape
   bool follows_colon_ = false;
   bool is_line_empty_ = true;
   std::int64_t number_ = 0;
-  std::vector<std::uint64_t> seen_;
+  std::array<std::vector<std::uint64_t>, kMaxIds.size()> seen_;
   Usage usage_;
   std::size_t text_bytes_ = 0;
 };

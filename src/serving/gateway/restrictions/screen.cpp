@@ -1,4 +1,4 @@
-#include "serving/gateway/screen.h"
+#include "serving/gateway/restrictions/screen.h"
 
 #include "base/fail.h"
 #include "base/utf8.h"

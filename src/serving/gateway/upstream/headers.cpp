@@ -1,4 +1,4 @@
-#include "serving/gateway/headers.h"
+#include "serving/gateway/upstream/headers.h"
 
 #include <fmt/core.h>
 
@@ -10,7 +10,7 @@
 
 #include "base/escapes.h"
 #include "base/utf8.h"
-#include "serving/gateway/key_mask.h"
+#include "serving/gateway/upstream/key_mask.h"
 
 namespace turnout::serving::gateway {
 namespace {
@@ -135,11 +135,14 @@ HeaderLines headers_for_upstream(const std::map<std::string, std::string>& calle
                                  const http::Conventions& conventions) {
   // Without compression, events are not held back.
   HeaderLines lines{{"accept-encoding", "identity"}, {"content-type", "application/json"}};
+  const std::string key_header =
+      ascii_lowercase(upstream.key_header.empty() ? conventions.key_header : upstream.key_header);
   if (!upstream.key.empty())
-    lines.emplace_back(ascii_lowercase(conventions.key_header), conventions.key_scheme + upstream.key);
+    lines.emplace_back(key_header, (key_header == "authorization" ? "Bearer " : "") + upstream.key);
   const std::set<std::string> named = named_by_connection(callers);
   for (const auto& [name, value] : callers) {
-    if (name == "accept-encoding" || name == "content-type" || name == "cookie" || is_hop_by_hop(name, named))
+    if (name == "accept-encoding" || name == "content-type" || name == "cookie" ||
+        is_hop_by_hop(name, named) || (name == key_header && !upstream.key.empty()))
       continue;
     if (upstream.takes_callers_key || !is_credential(name)) lines.emplace_back(name, value);
   }
@@ -148,12 +151,19 @@ HeaderLines headers_for_upstream(const std::map<std::string, std::string>& calle
 
 std::string query_for_upstream(std::string_view callers, const Upstream& upstream) {
   const auto is_withheld = [&](const std::string& name) {
-    return !upstream.takes_callers_key && is_credential(name);
+    const auto is_ours = [&](const auto& own) { return ascii_lowercase(own.first) == name; };
+    return (!upstream.takes_callers_key && is_credential(name)) ||
+           std::ranges::any_of(upstream.query, is_ours);
   };
   std::string query;
   for (const std::string_view pair : query_pairs(callers, is_withheld)) {
     query += query.empty() ? '?' : '&';
     for (const char c : pair) query += c == '%' ? "%" : percent_encoded({&c, 1}, " #");
+  }
+  constexpr std::string_view kSpecial = " #&+=;";
+  for (const auto& [name, value] : upstream.query) {
+    query.append(query.empty() ? "?" : "&").append(percent_encoded(name, kSpecial));
+    query.append("=").append(percent_encoded(value, kSpecial));
   }
   return query;
 }
@@ -161,12 +171,21 @@ std::string query_for_upstream(std::string_view callers, const Upstream& upstrea
 bool may_hold_text(const std::string& header) {
   // Client libraries write these headers. One in fifty of a tracer's decimal ids would pass for a card
   // number.
-  constexpr std::array kEnds{"-accept",     "-accept-encoding", "-accept-language", "-content-type",
-                             "-user-agent", "-cookie",          "-openai-beta",     "-request-id",
-                             "-trace-id",   "-traceid",         "-span-id",         "-spanid",
-                             "-parent-id",  "-traceparent",     "-tracestate",      "-sentry-trace"};
+  constexpr std::array kEnds{"-accept",         "-accept-encoding",  "-accept-language", "-content-type",
+                             "-user-agent",     "-cookie",           "-openai-beta",     "-request-id",
+                             "-trace-id",       "-traceid",          "-span-id",         "-spanid",
+                             "-parent-id",      "-traceparent",      "-tracestate",      "-sentry-trace",
+                             "-anthropic-beta", "-anthropic-version"};
   return !header.starts_with("x-stainless-") && !header.starts_with("sec-") && !is_hop_by_hop(header, {}) &&
          !ends_in_any_of(header, kEnds) && !names_a_secret(header);
+}
+
+std::map<std::string, std::string> unscreened_headers(const Settings& settings,
+                                                      const http::Request& request) {
+  std::map<std::string, std::string> headers = request.headers;
+  if (!settings.restrictions.empty())
+    std::erase_if(headers, [](const auto& line) { return may_hold_text(line.first); });
+  return headers;
 }
 
 std::vector<screen::Part> parts_of_head(const http::Request& request) {

@@ -3,8 +3,8 @@
 #include <mutex>
 
 #include "serving/api/services.h"
-#include "serving/gateway/cleared.h"
-#include "serving/gateway/inspection.h"
+#include "serving/gateway/restrictions/cleared.h"
+#include "serving/gateway/restrictions/inspection.h"
 #include "serving/http/fair_queue.h"
 
 namespace turnout::serving::gateway {

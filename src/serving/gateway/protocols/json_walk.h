@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "serving/api/refusal.h"
-#include "serving/gateway/chat_request.h"
+#include "serving/gateway/protocols/chat_request.h"
 
 namespace turnout::serving::gateway {
 
@@ -40,9 +40,23 @@ inline bool is(Value& value, Type type) {
   return value.type().value() == type;
 }
 
-// Returns an empty string for a value of another type.
-inline std::string string_in(Value& value) {
-  return is(value, Type::string) ? std::string(value.get_string().value()) : "";
+// Returns an empty string for a value of another type. It lasts as long as the parser.
+inline std::string_view string_in(Value& value) {
+  return is(value, Type::string) ? value.get_string().value() : "";
+}
+
+inline bool is_true(Value& value) {
+  return is(value, Type::boolean) && value.get_bool().value();
+}
+
+// The string of an object's member, or an empty one.
+inline std::string_view string_at(Value& object, std::string_view key) {
+  std::string_view found;
+  if (!is(object, Type::object)) return found;
+  each_field(object.get_object(), [&](std::string_view name, Value& value) {
+    if (name == key) found = string_in(value);
+  });
+  return found;
 }
 
 inline void check_depth(int depth) {
@@ -57,13 +71,6 @@ inline std::optional<screen::Check> media_of(std::string_view type) {
   if (has("image") || has("screenshot")) return screen::Check::kImages;
   return has("audio") || has("video") ? std::optional(screen::Check::kMedia) : std::nullopt;
 }
-
-// Calls `read_turn` for each item of the field, or for its one value. Throws a Refusal past kMaxMessages.
-void read_turns(const Field& turns, void (*read_turn)(Value&, ChatRequest&), ChatRequest& request);
-
-// Walks a field of a turn, and notes images in `request`. If `words` is given, it appends the field's own
-// strings and those of its parts' "text". Returns whether the field has any string.
-bool read_content(const Field& field, std::string* words, ChatRequest& request, int depth = 0);
 
 // Everything in a request's body, for screening: each string, key and number, the text of each text file, and
 // a part that marks whatever cannot be read. No field is skipped for being unknown.

@@ -2,7 +2,7 @@
 #include <span>
 
 #include "base/utf8.h"
-#include "serving/gateway/json_walk.h"
+#include "serving/gateway/protocols/json_walk.h"
 #include "serving/gateway/settings.h"
 #include "serving/screen/decoding.h"
 
@@ -25,6 +25,7 @@ class Collector {
       Scope scope{.has_media = has_turns || is_among(name, names_.templates)};
       if (has_turns || is_among(name, names_.instructions)) scope.kind = Part::Kind::kMessage;
       if (is_among(name, names_.definitions)) scope.kind = Part::Kind::kDefinition;
+      scope.has_tokens = is_among(name, names_.tokenized);
       place_ = is_among(name, names_.words) ? name : "*";
       add_word(name);
       const auto walk_item = [&](Value& item) {
@@ -42,6 +43,7 @@ class Collector {
   struct Scope {
     Part::Kind kind = Part::Kind::kData;
     bool has_media = false;        // a `type` here is that of a part of a turn, and not of a schema
+    bool has_tokens = false;       // a number here is a token's id
     std::optional<Check> media{};  // what the field that this is in holds
     int depth = 0;
   };
@@ -101,7 +103,13 @@ class Collector {
     if (is(value, Type::string)) return take(value.get_string(), key, scope);
     // The token is taken as it was written, since simdjson has not checked that it is a number.
     const std::string_view token = trim(value.raw_json_token());
-    const bool is_setting = scope.depth == 1 && token.size() < 8;
+    const bool is_short = token.size() < 8;
+    // Only the model's own tokenizer could read a text that is given as ids.
+    if (scope.has_tokens && is_short && is(value, Type::number)) {
+      if (!std::exchange(has_tokens_, true)) add_unread(Check::kMedia);
+      return;
+    }
+    const bool is_setting = scope.depth == 1 && is_short;
     if (token != "true" && token != "false" && token != "null" && !is_setting) add_word(token);
   }
 
@@ -111,23 +119,32 @@ class Collector {
     std::optional<Check> media;
     bool is_file = false;
     bool is_result = false;
+    bool is_redacted = false;
+    std::string_view data;
     each_field(object.get_object(), [&](std::string_view name, Value& value) {
       add_word(name);
       Scope inner = scope;
+      inner.has_tokens = false;
+      inner.has_media = scope.has_media && !is_among(name, names_.schemas);
       if (scope.has_media && is_among(name, kImageFields)) inner.media = Check::kImages;
       if (scope.has_media && is_among(name, names_.media) && !inner.media) inner.media = Check::kMedia;
       if (scope.kind == Part::Kind::kMessage && name != "content" && name != "text")
         inner.kind = Part::Kind::kData;
+      if (scope.has_media && name == "tools") inner.kind = Part::Kind::kDefinition;
       at(is_among(name, names_.words) ? "." + std::string(name) : ".*", [&] {
-        if (!scope.has_media || (name != "type" && name != "role") || !is(value, Type::string))
-          return walk(value, name, inner);
+        const bool is_read_here = name == "type" || name == "role" || (name == "data" && !inner.media);
+        if (!scope.has_media || !is_read_here || !is(value, Type::string)) return walk(value, name, inner);
         const std::string_view word = value.get_string();
+        if (name == "data") return void(data = word);
         take(word, name, {});
+        is_redacted = is_redacted || word == "redacted_thinking" || word == "reasoning.encrypted";
         if (!media && name == "type") media = media_of(word);
         is_file = is_file || word.ends_with("file") || word == "document";
         is_result = is_result || word == "tool" || word == "function" || word == "tool_result";
       });
     });
+    // The type says what the data is, and may come after it.
+    at(".data", [&] { take(data, is_redacted ? "encrypted_content" : "data", scope); });
     if (!media && !is_file && !is_result) return;
     // The parts are corrected afterwards, since the type may be the last field.
     bool has_unread = false;
@@ -172,6 +189,7 @@ class Collector {
   std::string words_;
   std::size_t bytes_ = 0;
   std::size_t files_read_ = 0;
+  bool has_tokens_ = false;
   bool is_too_long_ = false;
   std::array<bool, 2> is_noted_late_{};
 };
