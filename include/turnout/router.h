@@ -100,7 +100,7 @@ struct ModelSummary {
 // What a router of outcomes expects at its own dial, from prompts that were held out in training.
 struct OutcomeInfo {
   double quality = 0;      // the dial
-  std::string best_model;  // of the highest mean score; it gets the prompts that are unlike any seen
+  std::string best_model;  // the dearest, unless another is surely better; it gets unfamiliar prompts
   std::vector<ModelSummary> models{};  // one for each of the routes
   double kept = 1;                     // the share of the best model's quality
   double kept_low = 1;                 // its 95% interval

@@ -10,6 +10,13 @@ from support import EXAMPLES, command, mock_llm
 from turnout import Router, UsageError, read_traffic
 
 ROUTES, LOG = EXAMPLES / "helpdesk/routes.yaml", EXAMPLES / "helpdesk/log.csv"
+TEAMS = ["laptops", "vpn", "email", "office_network", "security", "sign_in", "licences", "purchasing"]
+PLAIN = ["SAML error when signing in to jira", "can I get a static IP for a test rig", "who won the match?"]
+REFUSALS = {
+    "no need to renew my software licence": "licences",
+    "please do not delete my email": "email",
+    "don't repair my laptop": "laptops",
+}
 
 
 @pytest.fixture(scope="module")
@@ -65,3 +72,20 @@ def test_a_router_of_descriptions_tells_refusals(helpdesk: Router) -> None:
     tools = [{"name": "delete_file", "description": "Delete a file from disk"}, {"name": "create_issue"}]
     assert helpdesk.route({"text": "don't delete notes.txt", "routes": tools}).declined == "delete_file"
     assert helpdesk.route({"text": "file a bug about the login crash", "routes": tools}).declined is None
+
+
+@pytest.mark.filterwarnings("ignore:.*only a name to go by")
+@pytest.mark.parametrize("traffic", [None, LOG], ids=["no log", "log"])
+@pytest.mark.parametrize(
+    "routes", [ROUTES, [{"name": name} for name in TEAMS]], ids=["descriptions", "names"]
+)
+def test_a_router_without_examples_tells_requests_from_refusals(routes, traffic, tmp_path: Path) -> None:
+    Router.train(routes=routes, traffic=traffic, model="small").save(tmp_path / "router")
+    router = Router.load(tmp_path / "router")
+
+    def declined(texts):
+        return [decision.declined for decision in router.route_batch(list(texts))]
+
+    assert sum(map(bool, declined(read_traffic(LOG)))) <= 15  # of 360, where many have a negation
+    assert declined(PLAIN) == [None] * len(PLAIN)
+    assert declined(REFUSALS) == list(REFUSALS.values())

@@ -106,9 +106,9 @@ class Fitter {
   virtual bool learns_stance() const { return false; }
   virtual void add_stance(const Features& /*features*/, bool /*declines*/) {}
   virtual void add_declining_cues(std::span<const std::int32_t> /*token_ids*/) {}
-  // For methods that learn from unlabelled requests: the taps that they want of those, which are none for the
-  // others; the features of one; and in place of any, a head of the same method that has learned from some.
-  virtual std::vector<Tap> traffic_taps() const { return {}; }
+  // For methods that learn from unlabelled requests: the features of one, and in place of any, a head of the
+  // same method that has learned from some.
+  virtual bool learns_from_traffic() const { return false; }
   virtual void add_traffic(const Features& /*features*/) {}
   virtual void take_traffic_from(const Head& /*earlier*/) {}
   virtual Fit finish() = 0;

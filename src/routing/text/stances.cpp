@@ -58,6 +58,10 @@ std::span<const char* const> stock_requests() {
   return kStockRequests;
 }
 
+std::span<const char* const> stock_traffic() {
+  return kStockTraffic;
+}
+
 std::vector<StanceText> stance_texts(std::span<const std::string_view> examples) {
   // More pairs catch more refusals, and a large router hardly notices the time.
   const std::size_t pairs = std::clamp<std::size_t>(examples.size() / 4, 160, 800);

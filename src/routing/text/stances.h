@@ -22,6 +22,8 @@ bool opens_as_refusal(std::string_view text);
 
 // Everyday requests, to put in frames in place of examples.
 std::span<const char* const> stock_requests();
+// Texts of many fields and forms that all ask, to be read as they are.
+std::span<const char* const> stock_traffic();
 
 // The first short examples in frames of both kinds, and some whole sentences. None if no example is short:
 // a router of documents has no requests to decline.

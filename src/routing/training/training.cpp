@@ -54,7 +54,7 @@ Training::Training(std::span<const Example> examples, TrainOptions options, cons
   fitter_ = method_.make_fitter({model.shape, options_.layers, options_.settings, set_.routes.size(),
                                  state_->classifier.loaded->pool, progress_, options_.early_exit,
                                  options_.seed, sample_bytes});
-  if (!options_.traffic.empty() && fitter_->traffic_taps().empty())
+  if (!options_.traffic.empty() && !fitter_->learns_from_traffic())
     fail<UsageError>("the method {} cannot learn from unlabelled requests; use the default one",
                      method_.name);
   choose_recipe(method_, options_, progress_, set_, *state_);
@@ -166,10 +166,9 @@ void Training::keep_traffic_of(const Router::State& earlier) {
 void Training::add_traffic(const inference::FeatureStream& stream) {
   const std::vector<Prompt> prompts = traffic_prompts(options_, set_, *state_);
   state_->info.traffic = prompts.size();
-  stream.run(prompts, fitter_->traffic_taps(), "reading traffic",
-             [&](std::size_t /*first*/, std::span<const Features> batch) {
-               for (const Features& features : batch) fitter_->add_traffic(features);
-             });
+  stream.run(prompts, taps(), "reading traffic", [&](std::size_t /*first*/, std::span<const Features> batch) {
+    for (const Features& features : batch) fitter_->add_traffic(features);
+  });
 }
 
 // Shows the fitter some of the rows both asked for and declined.
@@ -182,14 +181,16 @@ void Training::add_stances(const inference::FeatureStream& stream) {
     if (row.route != kNoRoute && (!lacks_examples || row.origin != Origin::kDescription))
       examples.push_back(ends_of(state_->recipe, text_of(row.example->request)).head);
   }
-  std::vector<Prompt> prompts;
-  std::vector<bool> declines;
-  for (const StanceText& text : stance_texts(examples)) {
-    prompts.push_back(read_text(tokenizer, state_->recipe, text.text).prompt);
-    declines.push_back(text.declines);
+  std::vector<StanceText> texts = stance_texts(examples);
+  if (lacks_examples) {
+    for (const char* text : stock_traffic()) texts.push_back({text, false});
   }
+  std::vector<Prompt> prompts;
+  prompts.reserve(texts.size());
+  for (const StanceText& text : texts)
+    prompts.push_back(read_text(tokenizer, state_->recipe, text.text).prompt);
   stream.run(prompts, taps(), "reading refusals", [&](std::size_t first, std::span<const Features> batch) {
-    for (std::size_t i = 0; i < batch.size(); ++i) fitter_->add_stance(batch[i], declines[first + i]);
+    for (std::size_t i = 0; i < batch.size(); ++i) fitter_->add_stance(batch[i], texts[first + i].declines);
   });
   fitter_->add_declining_cues(declining_cues(tokenizer, prompts_));
 }

@@ -38,8 +38,11 @@ DecliningProbe::DecliningProbe(Matrix texts, const std::vector<bool>& declines, 
   fit(texts, labels, pool);
 }
 
-DecliningProbe::DecliningProbe(const TensorMap& tensors, std::size_t size) {
-  if (tensors.contains("weights")) weights_ = load_vector(tensors, "weights", size + 1);
+DecliningProbe::DecliningProbe(const TensorMap& tensors, std::size_t width, std::size_t layers) {
+  if (tensors.contains("weights")) {
+    const bool skips_last = layers > 1 && last_extent(tensors, "weights") == width * (layers - 1) + 1;
+    weights_ = load_vector(tensors, "weights", width * (layers - (skips_last ? 1 : 0)) + 1);
+  }
   if (tensors.contains("cues"))
     cues_ = copy_tensor<std::int32_t>(tensors, "cues", {last_extent(tensors, "cues")});
 }

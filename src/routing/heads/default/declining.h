@@ -15,13 +15,14 @@ namespace turnout::routing {
 // A voting head has a linear probe in its space. The embeddings alone cannot tell, so an early head has cues:
 // tokens that send a text on to the layers. A head with neither finds that every text asks. The probe reads
 // only the layers' part of a vector, at unit length, since a map of the traffic shows subjects and no stance.
+// It leaves out the last layer too if it was fitted without.
 class DecliningProbe {
  public:
   DecliningProbe() = default;
   explicit DecliningProbe(std::vector<std::int32_t> cues);
-  // `texts` are the vectors of texts that are known to ask or to decline, and `examples` the router's own.
+  // `texts` are the vectors of texts that are known to ask or to decline, and `examples` of its own requests.
   DecliningProbe(Matrix texts, const std::vector<bool>& declines, const Matrix& examples, ThreadPool& pool);
-  DecliningProbe(const TensorMap& tensors, std::size_t size);
+  DecliningProbe(const TensorMap& tensors, std::size_t width, std::size_t layers);
   TensorMap tensors() const;
 
   // The stance, and the chance of declining where there is a sign of it. `nearest` is nearest first.

@@ -41,6 +41,11 @@ TensorMap ExampleSpace::tensors() const {
   return tensors;
 }
 
+bool ExampleSpace::rests_on_last_layer() const {
+  constexpr float kNearlyAll = 0.98F;  // layer_lengths() gives the last of several 0.96 at the most
+  return lengths_.back() > kNearlyAll;
+}
+
 void ExampleSpace::add_coordinates(std::span<const float> last_layer, std::span<float> placed) const {
   if (!traffic_.map) return;
   std::vector<float> unit(last_layer.begin(), last_layer.end());
@@ -85,6 +90,14 @@ std::vector<float> layer_lengths(std::size_t layers, std::size_t rows) {
   for (std::size_t layer = 0; layer + 1 < layers; ++layer) {
     lengths[layer] = static_cast<float>(std::sqrt(trust_in(rows) / static_cast<double>(layers - 1)));
   }
+  set_length(lengths, 1);
+  return lengths;
+}
+
+std::vector<float> plain_lengths(std::size_t layers) {
+  constexpr float kShort = 0.15F;
+  std::vector<float> lengths(layers - 1, kShort);
+  lengths.push_back(1);
   set_length(lengths, 1);
   return lengths;
 }

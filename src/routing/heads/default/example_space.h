@@ -28,6 +28,8 @@ class ExampleSpace {
   // The layers' values come first in a vector.
   std::size_t size_of_layers() const { return layers_.size() * layers_[0].mean.size(); }
   std::size_t size() const { return size_of_layers() + (traffic_.map ? traffic_.map->size() : 0); }
+  // Whether any layers but the last are too short to matter to a cosine.
+  bool rests_on_last_layer() const;
   const std::shared_ptr<const TrafficMap>& traffic_map() const { return traffic_.map; }
   std::vector<float> place(std::span<const float> features, ThreadPool* pool = nullptr) const;
   // The same for the chosen rows of one matrix a layer, whose rows are already of unit length.
@@ -51,5 +53,7 @@ class ExampleSpace {
 
 // The last layer weighs as much as all the others together, and more if there are few rows to whiten them.
 std::vector<float> layer_lengths(std::size_t layers, std::size_t rows);
+// The last layer all but alone. The others are just long enough to be read back from a rounded vector.
+std::vector<float> plain_lengths(std::size_t layers);
 
 }  // namespace turnout::routing

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <set>
 
 #include "routing/heads/default/priors.h"
@@ -39,6 +40,8 @@ constexpr float kCosineOfUnrelatedTexts = 0.12F;
 
 constexpr std::size_t kMaxNearMisses = 2000;
 constexpr std::size_t kMaxExamplesThatAsk = 1000;
+// More would tip the probe towards asking, and it would miss refusals.
+constexpr std::size_t kMaxTrafficThatAsks = 100;
 
 Layers distinct(const std::set<int>& layers) {
   return {layers.begin(), layers.end()};
@@ -50,11 +53,16 @@ Whitening identity(std::size_t width) {
   return whitening;
 }
 
+// Two thirds of the way up, an encoder still has the wording that its last layer has lost.
+int layer_of_wording(int last) {
+  return (2 * last + 1) / 3;
+}
+
 // The sets of layers among which the last stage is chosen.
 std::vector<Layers> candidate_layers(const FitContext& context) {
   if (!context.shape.decoder) {
     const int last = context.deepest_layer.value_or(context.shape.layers);
-    return {distinct({0, (2 * last + 1) / 3, std::max(last - 1, 0), last})};
+    return {distinct({0, layer_of_wording(last), std::max(last - 1, 0), last})};
   }
   const auto thirds = [](int last) { return distinct({0, (last + 1) / 3, (2 * last + 1) / 3, last}); };
   const int last = context.deepest_layer.value_or(std::min(kDecoderLayers, context.shape.layers));
@@ -73,7 +81,7 @@ class TurnoutFitter final : public Fitter {
         examples_(context.routes) {
     const Matrix empty(0, context.shape.width(Site::kHidden));
     for (const Layers& layers : candidates_) {
-      for (const int layer : layers) data_[layer] = {empty, {empty, empty}, empty};
+      for (const int layer : layers) data_[layer] = {empty, {empty, empty}, empty, empty};
     }
     for (const auto& [layer, data] : data_) taps_.push_back({layer});
   }
@@ -112,11 +120,12 @@ class TurnoutFitter final : public Fitter {
     cues_.assign(token_ids.begin(), token_ids.end());
   }
 
-  std::vector<Tap> traffic_taps() const override { return {taps_.back()}; }
+  bool learns_from_traffic() const override { return true; }
 
   void add_traffic(const Features& features) override {
-    traffic_.append_row(features.values);
-    set_length(traffic_[traffic_.rows() - 1], 1);
+    traffic_.append_row(unit_mean(features, taps_.size() - 1));
+    for (std::size_t tap = 0; tap < taps_.size() && traffic_.rows() <= kMaxTrafficThatAsks; ++tap)
+      data_.at(taps_[tap].layer).first_traffic.append_row(unit_mean(features, tap));
   }
 
   void take_traffic_from(const Head& earlier) override {
@@ -126,7 +135,8 @@ class TurnoutFitter final : public Fitter {
   Fit finish() override {
     if (traffic_.rows() > 0) map_ = std::make_shared<const TrafficMap>(std::move(traffic_), context_.pool);
     if (map_) candidates_ = {candidates_.back()};  // the map is of the deepest layer
-    if (is_plain()) candidates_ = {{taps_.back().layer}};
+    if (const int last = taps_.back().layer; is_plain())
+      candidates_ = {distinct({declines_.empty() ? last : layer_of_wording(last), last})};
     // Each request that was drawn at random is needed for the measured error.
     splits_ = splits_of(folds_, std::ranges::count(draws_, Draw::kRandom) > 0 ? SIZE_MAX : kEnoughHeldOut);
     for (Split& split : splits_) {
@@ -174,6 +184,7 @@ class TurnoutFitter final : public Fitter {
     Matrix rows;  // of unit length
     AugmentedPairs augmentations;
     Matrix stances;
+    Matrix first_traffic;
   };
 
   std::vector<float> unit_mean(const Features& features, std::size_t tap) const {
@@ -185,6 +196,7 @@ class TurnoutFitter final : public Fitter {
   }
 
   // One row a route shows nothing of how its texts vary, and an encoder's own cosine is then the best guide.
+  // The space then has an earlier layer only for the probe for refusals, which reads no other.
   bool is_plain() const {
     return !context_.shape.decoder &&
            labels_.size() - std::ranges::count(labels_, kNoRoute) == context_.routes;
@@ -237,14 +249,25 @@ class TurnoutFitter final : public Fitter {
                                const Matrix& examples) const {
     if (declines_.empty()) return {};
     if (!votes) return DecliningProbe(cues_);
-    const auto layers_of = [&](const Matrix& vectors) {
-      Matrix part = vectors.first_columns(space.size_of_layers());
-      for (std::size_t row = 0; space.traffic_map() && row < part.rows(); ++row) set_length(part[row], 1);
+    const bool lacks_examples = std::reduce(examples_.begin(), examples_.end()) < context_.routes;
+    // An encoder's last layer shows mostly the subject, and only examples can teach the probe to ignore that.
+    // The embeddings, which are layer 0, cannot do the job alone.
+    const bool skips_last = (lacks_examples || is_plain()) && !context_.shape.decoder && layers.back() > 1;
+    const std::size_t size = space.size_of_layers() - (skips_last ? context_.shape.width(Site::kHidden) : 0);
+    const auto read = [&](const Matrix& vectors) {
+      Matrix part = vectors.first_columns(size);
+      for (std::size_t row = 0; size < space.size() && row < part.rows(); ++row) set_length(part[row], 1);
       return part;
     };
-    return {layers_of(place(space, layers, indices(declines_.size()), &LayerData::stances)), declines_,
-            layers_of(examples.select_rows(indices(std::min(examples.rows(), kMaxExamplesThatAsk)))),
-            context_.pool};
+    const auto all_of = [&](Matrix LayerData::* source) {
+      return read(place(space, layers, indices((data_.at(layers[0]).*source).rows()), source));
+    };
+    Matrix requests = read(examples.select_rows(indices(std::min(examples.rows(), kMaxExamplesThatAsk))));
+    if (lacks_examples) {
+      const Matrix traffic = all_of(&LayerData::first_traffic);
+      for (std::size_t row = 0; row < traffic.rows(); ++row) requests.append_row(traffic[row]);
+    }
+    return {all_of(&LayerData::stances), declines_, requests, context_.pool};
   }
 
   // The folds' heads are only for calibration, which needs no stances.
@@ -268,8 +291,10 @@ class TurnoutFitter final : public Fitter {
                                                      context_.routes, data.augmentations, context_.pool));
       round_to_half(whitenings.back().projection);
     }
-    ExampleSpace space(std::move(whitenings), layer_lengths(layers.size(), examples.size()),
-                       {votes ? map_ : nullptr, traffic_length()});
+    ExampleSpace space(
+        std::move(whitenings),
+        is_plain() ? plain_lengths(layers.size()) : layer_lengths(layers.size(), examples.size()),
+        {votes ? map_ : nullptr, traffic_length()});
     Matrix vectors = place(space, layers, rows);
     ExampleIndex index(vectors, labels, rows, context_.routes);
     vectors.keep_first_rows(examples.size());

@@ -80,7 +80,7 @@ std::shared_ptr<const TurnoutHead::Fitted> load_fitted(const SavedHead& saved) {
   if (columns < 2) fail("its probe lacks routes");
   ExampleSpace space = ExampleSpace::load(under_prefix(saved.tensors, "space."), saved.taps.size(), width);
   HalfMatrix weights(Matrix::load(saved.tensors, "probe.weights", space.size(), columns));
-  DecliningProbe declining(under_prefix(saved.tensors, "declining."), space.size_of_layers());
+  DecliningProbe declining(under_prefix(saved.tensors, "declining."), width, saved.taps.size());
   return std::make_shared<const TurnoutHead::Fitted>(TurnoutHead::Fitted{
       saved.taps, saved.kind.starts_with("turnout-vote"), std::move(space), std::move(weights),
       load_vector(saved.tensors, "probe.bias", columns), std::move(declining)});
@@ -229,7 +229,7 @@ Scores TurnoutHead::score_placed(std::span<const float> vector, std::span<const 
     ballots = vote(matches, cosines, shares);
     // Between routes of one row each, in a space that was not fitted, the nearer is the better.
     const std::size_t leader = best_routes(shares, 1)[0];
-    if (taps().size() == 1 && memory_.count(leader) + memory_.count(matches[0].route) == 2)
+    if (space().rests_on_last_layer() && memory_.count(leader) + memory_.count(matches[0].route) == 2)
       std::swap(shares[leader], shares[matches[0].route]);
     if (ExampleMemory::is_learned(matches[0])) favour(matches[0], shares);
   }
