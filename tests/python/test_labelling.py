@@ -2,7 +2,9 @@
 
 import csv
 import json
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -79,11 +81,13 @@ def test_a_router_of_descriptions_tells_refusals(helpdesk: Router) -> None:
 @pytest.mark.parametrize(
     "routes", [ROUTES, [{"name": name} for name in TEAMS]], ids=["descriptions", "names"]
 )
-def test_a_router_without_examples_tells_requests_from_refusals(routes, traffic, tmp_path: Path) -> None:
+def test_a_router_without_examples_tells_requests_from_refusals(
+    routes: Any, traffic: Path | None, tmp_path: Path
+) -> None:
     Router.train(routes=routes, traffic=traffic, model="small").save(tmp_path / "router")
     router = Router.load(tmp_path / "router")
 
-    def declined(texts):
+    def declined(texts: Iterable[Any]) -> list[str | None]:
         return [decision.declined for decision in router.route_batch(list(texts))]
 
     assert sum(map(bool, declined(read_traffic(LOG)))) <= 15  # of 360, where many have a negation
