@@ -65,7 +65,8 @@ bool Languages::is_foreign_phrase(std::string_view text, const Phrase& phrase) c
 }
 
 bool Languages::is_foreign_message(std::string_view text, const Phrase& all) const {
-  if (all.words.size() < 3 || text.find_first_of("{}[]=_`") != std::string_view::npos) return false;
+  const bool has_markup = text.find_first_of("{}[]=_`") != text.npos || text.find("</") != text.npos;
+  if (all.words.size() < 3 || has_markup) return false;
   const Lacking lacking = lacking_in(text, all);
   return lacking.words > 0 && !reads(text, false, lacking.words < 2);
 }

@@ -102,6 +102,8 @@ TEST_F(ScreeningTest, ReadsTheLanguagesThatItIsToldOf) {
   rule_.languages = {"en", "zh"};
   EXPECT_THAT(causes("我的余额是多少, α + β = π"), testing::Not(Contains("unreadable language")));
   EXPECT_THAT(causes("ยอดเงินของฉัน"), Contains("unreadable language"));
+  EXPECT_THAT(causes("<bash-stdout>hi</bash-stdout><bash-stderr></bash-stderr>"),
+              testing::Not(Contains("unreadable language")));
   EXPECT_TRUE(routing::is_language_code("he"));
   EXPECT_FALSE(routing::is_language_code("qq"));
 }
