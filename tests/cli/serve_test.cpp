@@ -130,6 +130,27 @@ TEST_F(Serve, ChangesFollowARenamedFileAndRouteOrStopTheStart) {
               HasSubstr(R"("route":"words","verdict")"));
 }
 
+TEST_F(Serve, ExplainsASavedRequestAndLeavesNoStore) {
+  const std::string config = folder_.write("c.yaml", R"(routers: test.router
+keys: [{name: ci, kind: routing, secret: the-secret-of-the-key}]
+gateway:
+  upstreams: {name: u, url: "http://127.0.0.1:1/v1", protocols: messages, models: [digits, letters]}
+  rules: {name: builds, when: {key: ci, header: {X-Job: a}}, route: letters})");
+  const auto explain = [&](Strings more, const std::string& body) {
+    more.insert(more.begin(), {"explain", "--config", config, "--input", "-"});
+    return turnout(more, body);
+  };
+  const std::string body =
+      R"({"model":"auto","system":"s","messages":[{"role":"user","content":"1 2 3 4 2"}]})";
+  EXPECT_THAT(explain({}, body).out, HasSubstr("Goes to   digits on u (route)\n"));
+  EXPECT_THAT(explain({"--key", "ci", "--header", "x-job: a"}, "\xEF\xBB\xBF" + body).out,
+              AllOf(HasSubstr("builds"), HasSubstr("letters on u (rule)")));
+  EXPECT_THAT(explain({"--protocol", "chat"}, body).out, HasSubstr("Refused   400 no_able_upstream"));
+  expect_failure(explain({}, "hello"), 1, {"give --text"});
+  expect_failure(explain({"--key", "the-secret-of-the-key"}, body), 2, {"not its secret"});
+  EXPECT_FALSE(std::filesystem::exists(router_ + ".sqlite"));
+}
+
 TEST_F(Serve, ChecksItsSettingsWithoutStarting) {
   const std::string config = folder_.write("c.yaml", "routers: test.router\nhost: 0.0.0.0\n");
   expect_failure(turnout({"serve", "--dry-run", "--config", config}), 2, {"without keys", "--allow-no-keys"});

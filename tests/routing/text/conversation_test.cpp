@@ -17,9 +17,23 @@ TEST(Conversation, CutsWholeHarnessBlocksOnly) {
   EXPECT_EQ(read("a <system-reminder>x <b></system-reminder> b <ide_selection n=1>y</ide_selection>"),
             "a\nb");
   EXPECT_EQ(read("<ide_selection>a <ide_selection>b</ide_selection> c</ide_selection> d"), "d");
+  EXPECT_EQ(read("# AGENTS.md instructions for /a\n\n<INSTRUCTIONS>\nb\n</INSTRUCTIONS>\nc <skill>d</skill>"),
+            "c");
   for (const char* text :
-       {"what is <system-reminder> for?", "<system-reminders>x</system-reminders>", " 1 < 2 <"})
+       {"what is <system-reminder> for?", "<INSTRUCTIONS>a</INSTRUCTIONS>",
+        "# AGENTS.md instructions are long", "<system-reminders>x</system-reminders>", " 1 < 2 <"})
     EXPECT_EQ(read(text), text);
+}
+
+TEST(Conversation, AStoredListOfTagsGrowsOnlyIfItWasTheUsualOne) {
+  std::vector<std::string> tags{"system-reminder",      "environment_details", "environment_context",
+                                "user_instructions",    "ide_opened_file",     "ide_selection",
+                                "local-command-stdout", "local-command-caveat"};
+  EXPECT_EQ(up_to_date(tags), usual_harness_tags());
+  tags.emplace_back("own");
+  EXPECT_EQ(up_to_date(tags), tags);
+  EXPECT_THAT(up_to_date({"system-reminder"}), ElementsAre("system-reminder"));
+  EXPECT_THAT(up_to_date({}), ElementsAre());
 }
 
 TEST(Conversation, KeepsWhatPeopleAndTheAssistantSaid) {

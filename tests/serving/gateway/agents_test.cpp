@@ -9,14 +9,16 @@ using testing::HasSubstr;
 using testing::Not;
 
 constexpr const char* kSession = "X-Claude-Code-Session-Id: s\r\n";
-constexpr const char* kRestriction = "restrictive: {route: marks, router: guard, to: {upstream: b, model: safe}}\n  ";
+constexpr const char* kRestriction =
+    "restrictive: {route: marks, router: guard, to: {upstream: b, model: safe}}\n  ";
 constexpr const char* kCard = "1 2 4111 1111 1111 1111";
 
 class AgentsTest : public GatewayTest {
  protected:
   // Each upstream signs its thinking with its name.
   void sign() {
-    a_.answer({.body = R"({"content":[{"type":"thinking","signature":"by-a"},{"type":"tool_use","id":"t"}]})"});
+    a_.answer(
+        {.body = R"({"content":[{"type":"thinking","signature":"by-a"},{"type":"tool_use","id":"t"}]})"});
     b_.answer({.body = R"({"content":[{"type":"thinking","signature":"by-b"}]})"});
   }
   static std::string thought(const std::string& signature) {
@@ -25,11 +27,13 @@ class AgentsTest : public GatewayTest {
                        signature);
   }
   static std::string result(const std::string& text) {
-    return fmt::format(R"({{"role":"user","content":[{{"type":"tool_result","tool_use_id":"t","content":"{}"}}]}})", text);
+    return fmt::format(
+        R"({{"role":"user","content":[{{"type":"tool_result","tool_use_id":"t","content":"{}"}}]}})", text);
   }
   static std::string user(const std::string& text) { return turn("user", text); }
 
-  std::string ask(const std::string& turns, const std::string& headers = kSession, const std::string& model = "auto") {
+  std::string ask(const std::string& turns, const std::string& headers = kSession,
+                  const std::string& model = "auto") {
     return outcome(post(chat(turns, model), headers, "messages"));
   }
   std::string fault_of(const std::string& more) {
@@ -41,9 +45,11 @@ TEST_F(AgentsTest, MovesUpAtAUsersTurnAndNeverDown) {
   start("strength: [sums, words]");
   EXPECT_EQ(ask(user(kDigits)), "200 a/sums route");
   EXPECT_EQ(ask(user(kLetters) + "," + result("x")), "200 a/sums tool_loop");
-  EXPECT_EQ(ask(user(kLetters) + "," + turn("assistant", "so") + "," + user("<skill>b c</skill>")), "200 a/sums pinned");
+  EXPECT_EQ(ask(user(kLetters) + "," + turn("assistant", "so") + "," + user("<skill>b c</skill>")),
+            "200 a/sums pinned");
   EXPECT_EQ(outcome(post(chat(user(kLetters)), kSession, "messages/count_tokens")), "200 b/words moved_up");
-  EXPECT_EQ(ask(user(kLetters), kSession + std::string("X-Claude-Code-Agent-Id: 1\r\n")), "200 b/words route");
+  EXPECT_EQ(ask(user(kLetters), kSession + std::string("X-Claude-Code-Agent-Id: 1\r\n")),
+            "200 b/words route");
   b_.answer({.status = 400});
   EXPECT_EQ(ask(user(kLetters)), "200 a/sums failover");
   EXPECT_EQ(ask(user(kDigits)), "200 a/sums pinned");
@@ -102,11 +108,14 @@ TEST_F(AgentsTest, ARestrictionTakesALoopAwayWithoutItsThinking) {
   EXPECT_EQ(ask(user(kDigits)), "200 a/sums route");
   EXPECT_EQ(ask(user(kDigits) + thought("by-a") + result(kCard)), "200 b/safe confined");
   EXPECT_THAT(b_.last().body, AllOf(HasSubstr(kCard), Not(HasSubstr("by-a"))));
-  EXPECT_EQ(ask(user(kDigits), kSession + std::string("X-Claude-Code-Agent-Id: 1\r\n")), "200 b/safe confined");
+  EXPECT_EQ(ask(user(kDigits), kSession + std::string("X-Claude-Code-Agent-Id: 1\r\n")),
+            "200 b/safe confined");
   // Without the session or the text, the item still says that it was made from something private.
   EXPECT_EQ(ask(user(kDigits) + thought("by-b") + user(kDigits), "", "sums"), "403 / ");
-  for (const char* path : {"messages/count_tokens", "responses/input_tokens", "responses/compact", "embeddings", "completions"})
-    EXPECT_EQ(outcome(post(fmt::format(R"({{"model":"sums","x":"{}"}})", kCard), "", path)), "403 / ") << path;
+  for (const char* path :
+       {"messages/count_tokens", "responses/input_tokens", "responses/compact", "embeddings", "completions"})
+    EXPECT_EQ(outcome(post(fmt::format(R"({{"model":"sums","x":"{}"}})", kCard), "", path)), "403 / ")
+        << path;
   EXPECT_EQ(a_.calls(), 1);
 }
 
@@ -114,14 +123,16 @@ TEST_F(AgentsTest, ACompactedHistoryGoesToItsMakerOrNowhere) {
   start(kRestriction);
   a_.answer({.body = R"({"output":[{"type":"compaction","encrypted_content":"by-a"}]})"});
   const auto go_on = [&](const char* seal, const std::string& text, const char* model = "auto") {
-    const std::string body = fmt::format(
-        R"({{"model":"{}","input":[{{"type":"compaction","encrypted_content":"{}"}},{}]}})", model, seal, user(text));
+    const std::string body =
+        fmt::format(R"({{"model":"{}","input":[{{"type":"compaction","encrypted_content":"{}"}},{}]}})",
+                    model, seal, user(text));
     return outcome(post(body, "", "responses"));
   };
   EXPECT_EQ(go_on("by-a", kDigits), "400 / ");
   EXPECT_THAT(reply_.body, HasSubstr("item_not_found"));
-  EXPECT_EQ(outcome(post(fmt::format(R"({{"model":"auto","input":"{}"}})", kDigits), "", "responses/compact")),
-            "200 a/sums route");
+  EXPECT_EQ(
+      outcome(post(fmt::format(R"({{"model":"auto","input":"{}"}})", kDigits), "", "responses/compact")),
+      "200 a/sums route");
   EXPECT_EQ(go_on("by-a", kLetters), "200 a/sums sealed");
   EXPECT_EQ(go_on("by-a", kLetters, "words"), "400 / ");
   EXPECT_EQ(go_on("by-a", kCard), "403 / ");
@@ -134,7 +145,9 @@ TEST_F(AgentsTest, KeepsAConversationThatItStartedAtOneUpstream) {
     return outcome(post(R"({"items":[)" + user(text) + "]}", "", "conversations" + id));
   };
   const auto respond = [&](const char* id, const char* model) {
-    return outcome(post(fmt::format(R"({{"model":"{}","conversation":"{}","input":"{}"}})", model, id, kDigits), "", "responses"));
+    return outcome(
+        post(fmt::format(R"({{"model":"{}","conversation":"{}","input":"{}"}})", model, id, kDigits), "",
+             "responses"));
   };
   EXPECT_EQ(add("", kDigits), "200 b/ default");
   EXPECT_THAT(b_.last().body, Not(HasSubstr("model")));
@@ -168,17 +181,22 @@ TEST_F(AgentsTest, PassesOnALongPromptThatAStreamRefuses) {
              .content_type = "text/event-stream",
              .more = [left = 1](const http::Deliver& deliver) mutable {
                std::this_thread::sleep_for(std::chrono::milliseconds(50));
-               deliver(left-- > 0 ? R"(data: {"type":"response.failed","code":"context_length_exceeded"})" : "", false);
+               deliver(
+                   left-- > 0 ? R"(data: {"type":"response.failed","code":"context_length_exceeded"})" : "",
+                   false);
              }});
   });
   b_.answer({.body = "{}"});
-  const std::string body = fmt::format(R"({{"instructions":"{}","input":"{}"}})", std::string(300'000, ' '), kDigits);
+  const std::string body =
+      fmt::format(R"({{"instructions":"{}","input":"{}"}})", std::string(300'000, ' '), kDigits);
   EXPECT_EQ(outcome(post(body, "", "responses")), "200 b/plain too_long");
   EXPECT_THAT(b_.last().body, testing::StartsWith(R"({"model":"plain","instructions")"));
 }
 
 TEST_F(AgentsTest, TheFirstRuleThatMatchesDecides) {
-  routes_ = "{digits: {upstream: a, model: sums}, letters: {upstream: b, model: words}, own: {upstream: a, model: own}}";
+  routes_ =
+      "{digits: {upstream: a, model: sums}, letters: {upstream: b, model: words}, own: {upstream: a, model: "
+      "own}}";
   start(std::string(kRestriction) + R"(rules:
     - {name: team, when: {header: {X-Team: [x, da*]}}, route: own}
     - {when: {min_tokens: 100, tools: false}, route: letters}
@@ -198,8 +216,9 @@ TEST_F(AgentsTest, TheFirstRuleThatMatchesDecides) {
 }
 
 TEST_F(AgentsTest, ARuleCannotHideThatARouteIsRestrictive) {
-  start("restrictive: {route: marks, to: {upstream: a, model: safe}}\n"
-        "  rules: [{when: {pattern: '^1'}, route: marks}, {route: letters}]");
+  start(
+      "restrictive: {route: marks, to: {upstream: a, model: safe}}\n"
+      "  rules: [{when: {pattern: '^1'}, route: marks}, {route: letters}]");
   EXPECT_EQ(ask(user(kMarks), ""), "200 a/safe confined");
   a_.answer({.status = 500});
   EXPECT_EQ(ask(user(kDigits), ""), "500 a/safe rule");
@@ -208,8 +227,10 @@ TEST_F(AgentsTest, ARuleCannotHideThatARouteIsRestrictive) {
 
 TEST_F(AgentsTest, SetsARoutesParametersOnlyAtItsOwnPlaces) {
   start("parameters: {digits: {reasoning_effort: high, top_p: null, messages: {output_config: {x: 1}}}}");
-  const std::string fields = R"({"model":"auto","top_p":1,"reasoning":{"summary":"auto"},"input":"1 2 3 4 1 2 3 4",)"
-                             R"("messages":[)" + user(kDigits) + "]}";
+  const std::string fields =
+      R"({"model":"auto","top_p":1,"reasoning":{"summary":"auto"},"input":"1 2 3 4 1 2 3 4",)"
+      R"("messages":[)" +
+      user(kDigits) + "]}";
   const auto sent = [&](const char* path, const char* field) {
     outcome(post(fields, "", path));
     return Json::parse(a_.last().body).value(field, Json()).dump();
@@ -228,10 +249,12 @@ TEST_F(AgentsTest, TheSetOfToolsOnlyGrows) {
   start("tool_filter: {keep: 1, always: 'own*'}");
   const auto sent = [&](const std::string& turns, const std::string& headers, const std::string& more = "") {
     const std::string tools = fmt::format(
-        R"("tools":[{{"name":"digits"}},{{"name":"own1"}},{{"name":"letters"}},{{"name":"marks"}}],{})", more);
+        R"("tools":[{{"name":"digits"}},{{"name":"own1"}},{{"name":"letters"}},{{"name":"marks"}}],{})",
+        more);
     EXPECT_EQ(outcome(post(chat(turns, "sums").insert(1, tools), headers, "messages")), "200 a/sums named");
     std::string names;
-    for (const Json& tool : Json::parse(a_.last().body).value("tools", Json())) names += tool.value("name", "") + " ";
+    for (const Json& tool : Json::parse(a_.last().body).value("tools", Json()))
+      names += tool.value("name", "") + " ";
     return names;
   };
   for (const char* session : {kSession, ""}) {
@@ -242,9 +265,11 @@ TEST_F(AgentsTest, TheSetOfToolsOnlyGrows) {
     start("tool_filter: {keep: 1, always: 'own*'}");
     EXPECT_EQ(sent(user(kDigits), session), "digits own1 letters ");
   }
-  const std::string call = R"(,{"role":"assistant","content":[{"type":"tool_use","id":"t","name":"marks"}]},)";
+  const std::string call =
+      R"(,{"role":"assistant","content":[{"type":"tool_use","id":"t","name":"marks"}]},)";
   EXPECT_EQ(sent(user(kLetters) + call + result("x"), "Session-Id: 2\r\n"), "own1 letters marks ");
-  EXPECT_EQ(sent(user(kLetters), "Session-Id: 3\r\n", R"("tool_choice":{"name":"digits"},)"), "digits own1 letters ");
+  EXPECT_EQ(sent(user(kLetters), "Session-Id: 3\r\n", R"("tool_choice":{"name":"digits"},)"),
+            "digits own1 letters ");
   EXPECT_EQ(sent(user(""), "Session-Id: 4\r\n"), "digits own1 letters marks ");
   EXPECT_EQ(sent(user(kDigits), "Session-Id: 4\r\n"), "digits own1 letters marks ");
 }
@@ -277,8 +302,9 @@ TEST_F(AgentsTest, SettingsNameWhatIsWrong) {
   EXPECT_THAT(fault_of("rules: {when: {pattern: '('}, route: digits}"), HasSubstr("regular expression"));
   EXPECT_THAT(fault_of("parameters: {digit: {top_p: 1}}"), HasSubstr("'digit' is not a route"));
   for (const char* field : {"model", "fallbacks", "chat: {messages"})
-    EXPECT_THAT(fault_of(fmt::format("parameters: {{digits: {{{}: x}}}}{}", field, field[0] == 'c' ? "}" : "")),
-                HasSubstr("cannot be set by a route"));
+    EXPECT_THAT(
+        fault_of(fmt::format("parameters: {{digits: {{{}: x}}}}{}", field, field[0] == 'c' ? "}" : "")),
+        HasSubstr("cannot be set by a route"));
   EXPECT_THAT(fault_of("strength: [sums, [words, sums]]"), HasSubstr("names 'sums' again"));
   EXPECT_THAT(fault_of("tool_filter: {router: other}"), HasSubstr("'other', which is not served"));
   more_of_a_ = more_of_b_ = "models: [sums, words, plain]";

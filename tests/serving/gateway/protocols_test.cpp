@@ -57,7 +57,9 @@ TEST(Messages, TextBesideAToolsResultIsTheAgentsUnlessTheUserBrokeIn) {
   EXPECT_EQ(loop.tool_call, "t");
   EXPECT_FALSE(loop.has_images);
   const ChatRequest broken = read_chat_request(
-      with_messages(start + R"({"type":"text","text":"[Request interrupted by user]"},{"type":"text","text":"stop"}]})"),
+      with_messages(
+          start +
+          R"({"type":"text","text":"[Request interrupted by user]"},{"type":"text","text":"stop"}]})"),
       anthropic_messages());
   EXPECT_EQ(broken.conversation.messages.back(), (Message{"user", "stop"}));
 }
@@ -99,9 +101,9 @@ TEST(Responses, KnowsItemsByTheirTypes) {
       {"type":"compaction","encrypted_content":"y"}, {"type":"item_reference","id":"d"}, {"id":"e"},
       {"type":"mcp_approval_response","approval_request_id":"f"}, {"type":"tool_search_output","call_id":"g"})"),
                                                 openai_responses());
-  EXPECT_THAT(kinds_of(request),
-              ElementsAre(Kind::kSealedThought, Kind::kSealedThought, Kind::kPlainThought, Kind::kSealedContent,
-                          Kind::kSealedContent, Kind::kSealedContent, Kind::kReadable, Kind::kReadable));
+  EXPECT_THAT(kinds_of(request), ElementsAre(Kind::kSealedThought, Kind::kSealedThought, Kind::kPlainThought,
+                                             Kind::kSealedContent, Kind::kSealedContent, Kind::kSealedContent,
+                                             Kind::kReadable, Kind::kReadable));
   EXPECT_EQ(request.items[0].hash, item_hash("x"));
   EXPECT_TRUE(request.has_tools && !request.has_images);
   EXPECT_EQ(request.tool_call, "g");
@@ -132,20 +134,24 @@ TEST(Screening, ReadsNoCiphertextAndNoTokenIds) {
               ElementsAre("images"));
   EXPECT_THAT(unread_in(with_input("[17, 4096], [5]"), openai_embeddings()), ElementsAre("media"));
   EXPECT_THAT(unread_in(R"({"model":"m","prompt":[1,2]})", openai_completions()), ElementsAre("media"));
-  EXPECT_THAT(unread_in(with_input(R"({"role":"user","content":"a","index":3})"), openai_responses()), ElementsAre());
+  EXPECT_THAT(unread_in(with_input(R"({"role":"user","content":"a","index":3})"), openai_responses()),
+              ElementsAre());
 }
 
 TEST(BodyChanges, CutThoughtsAndLeaveTheRestAsItCame) {
   const std::string text = R"({"type":"text", "text":"a]\"}"})";
   const std::string thought = R"({"type":"thinking","thinking":"}\\","signature":"s"})";
-  const auto by_model = [](const std::string& parts) { return R"({"role":"assistant","content":[)" + parts + "]}"; };
+  const auto by_model = [](const std::string& parts) {
+    return R"({"role":"assistant","content":[)" + parts + "]}";
+  };
   EXPECT_EQ(without_thoughts(with_messages(by_model(thought + "," + text + " , " + thought) + "," +
                                            by_model(thought + R"(,{"type":"thinking","signature":""})")),
                              anthropic_messages()),
             with_messages(by_model(text + " ")));
-  EXPECT_EQ(without_thoughts(with_messages(R"({"tool_calls":[{"id":"c","google":{"thought_signature" : "s"}}]})"),
-                             openai_chat()),
-            with_messages(R"({"tool_calls":[{"id":"c","google":{}}]})"));
+  EXPECT_EQ(
+      without_thoughts(with_messages(R"({"tool_calls":[{"id":"c","google":{"thought_signature" : "s"}}]})"),
+                       openai_chat()),
+      with_messages(R"({"tool_calls":[{"id":"c","google":{}}]})"));
 }
 
 // The plain twin is a parser's own merge patch and erase.
@@ -153,8 +159,13 @@ TEST(BodyChanges, AgreeWithAParser) {
   std::mt19937 random(23);
   const auto chance = [&] { return random() % 2 == 0; };
   const auto value = [&] {
-    const std::array values{Json(1.5), Json("a\\\",]}"), Json::array({1, "]"}), Json{{"x", 1}, {"y", {{"z", 2}}}},
-                            Json{{"x", nullptr}}, Json(true), Json()};
+    const std::array values{Json(1.5),
+                            Json("a\\\",]}"),
+                            Json::array({1, "]"}),
+                            Json{{"x", 1}, {"y", {{"z", 2}}}},
+                            Json{{"x", nullptr}},
+                            Json(true),
+                            Json()};
     return values.at(random() % values.size());
   };
   for (int round = 0; round < 500; ++round) {
@@ -213,7 +224,8 @@ TEST(MessagesReply, GivesIdsSealsAndAllInputWhereverItIsCut) {
     std::vector<ReplyReader::Id> ids;
     for (std::size_t at = 0; at < stream.size(); at += size)
       std::ranges::move(reader.read(std::string_view(stream).substr(at, size)), std::back_inserter(ids));
-    ASSERT_EQ(ids, (std::vector<ReplyReader::Id>{{Kind::kReply, "m"}, {Kind::kItem, "a/b+c="}, {Kind::kCall, "t"}}));
+    ASSERT_EQ(ids, (std::vector<ReplyReader::Id>{
+                       {Kind::kReply, "m"}, {Kind::kItem, "a/b+c="}, {Kind::kCall, "t"}}));
     ASSERT_EQ(reader.usage_or_estimate(0), (Usage{1000, 80, 20, 34}));
   }
   ReplyReader broken_off(anthropic_messages(), true);
@@ -223,18 +235,20 @@ TEST(MessagesReply, GivesIdsSealsAndAllInputWhereverItIsCut) {
 
 TEST(TooLong, IsKnownInTheWordsOfEachServer) {
   for (const char* words :
-       {"prompt is too long: 213462 tokens > 200000 maximum", "input length and `max_tokens` exceed context limit",
-        R"("code":"context_length_exceeded")", "Your input exceeds the context window of this model",
+       {"prompt is too long: 213462 tokens > 200000 maximum",
+        "input length and `max_tokens` exceed context limit", R"("code":"context_length_exceeded")",
+        "Your input exceeds the context window of this model",
         "is longer than the maximum model length of 4096", "exceed_context_size_error",
         "litellm.ContextWindowExceededError", "The input token count (9) exceeds the maximum",
         "Input is too long for requested model", "`inputs` tokens + `max_new_tokens` must be <= 4096",
-        "This model's maximum prompt length is 8", "Please reduce the length of the messages or completion"}) {
+        "This model's maximum prompt length is 8",
+        "Please reduce the length of the messages or completion"}) {
     EXPECT_TRUE(says_too_long(400, words)) << words;
     EXPECT_FALSE(says_too_long(200, words) || says_too_long(403, words)) << words;
   }
   for (const char* words : {"temperature is too high", "context_management: Extra inputs are not permitted",
-                            "Invalid 'input[3].id': string too long", "Unknown parameter: 'search_context_size'",
-                            "Rate limit reached for tokens"})
+                            "Invalid 'input[3].id': string too long",
+                            "Unknown parameter: 'search_context_size'", "Rate limit reached for tokens"})
     EXPECT_FALSE(says_too_long(400, words)) << words;
   EXPECT_TRUE(stream_says_too_long(R"({"error":{"code": "context_length_exceeded"}})"));
   EXPECT_FALSE(stream_says_too_long(R"({"delta":"\"code\":\"context_length_exceeded\""})"));

@@ -7,7 +7,7 @@ namespace turnout::serving::gateway {
 // Few servers have a code for it, so this looks for the words of each, which proxies pass on.
 bool says_too_long(int status, std::string_view body) {
   static const RE2 words(
-      "(?i)context[ _]?(length|window|size|limit)|(prompt|input) (is )?too long|"
+      "(?i)context[ _]?(length|window|limit|size_error)|context size|(prompt|input) (is )?too long|"
       "maximum (allowed )?(model|prompt|input) length|input tokens? (count|exceed)|model token limit|"
       "reduce the length of the messages|`inputs` (tokens|must have less than)|length is \\d+ while limit");
   // A proxy's error may go on to quote the request.
