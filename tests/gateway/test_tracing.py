@@ -1,6 +1,7 @@
 """What a collector gets, read with OpenTelemetry's own decoder."""
 
 import json
+import os
 import socket
 import time
 from collections.abc import Callable
@@ -10,12 +11,13 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from harness import DIGITS, Exchange, Gateway, Upstream
+from harness import DIGITS, Exchange, Gateway, Upstream, said
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceRequest,
     ExportTraceServiceResponse,
 )
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, SpanFlags, Status
+from providers import Provider
 
 Serve = Callable[..., Gateway]
 
@@ -62,12 +64,31 @@ class Collector:
         return sorted(spans, key=lambda span: span.start_time_unix_nano)
 
 
+@pytest.fixture(autouse=True)
+def without_variables(monkeypatch: pytest.MonkeyPatch) -> None:
+    for name in [name for name in os.environ if name.startswith("OTEL_")]:
+        monkeypatch.delenv(name)
+
+
 @pytest.fixture
 def collector(cleanup: ExitStack) -> Collector:
     server = Upstream()
     server.script = accept
     cleanup.callback(server.stop)
     return Collector(server)
+
+
+@pytest.fixture
+def traced(serve: Serve, collector: Collector, east: Provider, west: Provider) -> Gateway:
+    """Digits go to `east`, and to `west` if that fails."""
+    upstreams = [east.settings("digits", key_env="EAST"), west.settings("letters")]
+    gateway = {"upstreams": upstreams, "default": "letters"}
+    return serve(gateway=gateway, EAST="sk-secret-of-east", **collector.variables)
+
+
+def chat(server: Gateway, headers: dict[str, str] | None = None, **fields: object) -> Any:
+    body = {"model": "auto", "messages": said(DIGITS)} | fields
+    return server.http.post("/v1/chat/completions", json=body, headers=headers)
 
 
 def route(server: Gateway, headers: dict[str, str] | None = None, **fields: object) -> Any:
@@ -151,22 +172,100 @@ def test_spans_that_the_collector_rejects_are_counted(serve: Serve, collector: C
     await_metric(server, "spans_dropped_total 1")
 
 
-def test_a_dead_collector_stops_nothing(serve: Serve) -> None:
+def test_each_attempt_is_a_span_and_its_upstreams_parent(
+    traced: Gateway, collector: Collector, east: Provider, west: Provider
+) -> None:
+    east.fail({"error": {"message": "overloaded"}}, 503)
+    assert chat(traced, TRACEPARENT | {"tracestate": "shop=1"}).status_code == 200
+    whole, routing, failed, answered = collector.spans_at_the_end_of(traced)
+
+    assert (whole.name, whole.parent_span_id.hex()) == ("POST /v1/chat/completions", CALLER)
+    assert whole.status.code == Status.STATUS_CODE_UNSET
+    assert (routing.name, attributes(routing)["turnout.route"]) == ("route", "digits")
+    assert {span.parent_span_id for span in (routing, failed, answered)} == {whole.span_id}
+    for span, upstream, model in ((failed, east, "digits"), (answered, west, "letters")):
+        (call,) = upstream.calls
+        assert call.headers["traceparent"] == f"00-{TRACE}-{span.span_id.hex()}-01"
+        assert call.headers["tracestate"] == "shop=1"
+        assert (span.name, span.kind) == (f"chat {model}", Span.SPAN_KIND_CLIENT)
+        found = attributes(span)
+        assert (found["server.address"], found["server.port"]) == ("127.0.0.1", upstream.server_port)
+    assert (failed.status.code, attributes(failed)["error.type"]) == (Status.STATUS_CODE_ERROR, "503")
+    assert answered.status.code == Status.STATUS_CODE_UNSET
+
+
+@pytest.mark.parametrize(
+    ("path", "fields", "operation", "provider", "usage"),
+    [
+        ("chat/completions", {"messages": said(DIGITS)}, "chat", "openai", {"input": 11, "output": 3}),
+        ("completions", {"prompt": DIGITS}, "text_completion", "openai", {"input": 11, "output": 3}),
+        ("embeddings", {"input": DIGITS}, "embeddings", "openai", {"input": 11}),
+        (
+            "responses",
+            {"input": DIGITS, "stream": True},
+            "chat",
+            "openai",
+            {"input": 1000, "output": 9, "cache_read.input": 200},
+        ),
+        (
+            "messages",
+            {"messages": said(DIGITS), "max_tokens": 9, "stream": True},
+            "chat",
+            "anthropic",
+            {"input": 1000, "output": 9, "cache_read.input": 200, "cache_write.input": 100},
+        ),
+    ],
+)
+def test_an_attempt_has_the_conventions_names(traced, collector, path, fields, operation, provider, usage):
+    headers = {"anthropic-version": "2023-06-01"}
+    reply = traced.http.post(f"/v1/{path}", json={"model": "digits"} | fields, headers=headers)
+    assert reply.status_code == 200, reply.text
+    (span,) = [span for span in collector.spans_at_the_end_of(traced) if span.kind == Span.SPAN_KIND_CLIENT]
+    found = attributes(span)
+    assert (span.name, found["gen_ai.operation.name"]) == (f"{operation} digits", operation)
+    assert (found["gen_ai.provider.name"], found["gen_ai.request.model"]) == (provider, "digits")
+    counts = {key: value for key, value in found.items() if key.startswith("gen_ai.usage.")}
+    assert counts == {f"gen_ai.usage.{kind}_tokens": tokens for kind, tokens in usage.items()}
+
+
+def test_no_span_has_a_text_or_a_key(traced: Gateway, collector: Collector, east: Provider) -> None:
+    east.fail({"error": {"message": "secret in an error", "code": "secret-code"}}, 400)
+    headers = {"Authorization": "Bearer secret-of-the-caller", "Baggage": "user=secret"}
+    tool = {"type": "function", "function": {"name": "secret_tool", "description": "secret use"}}
+    messages = [{"role": "system", "content": "secret orders"}, *said(f"{DIGITS} secret")]
+    body = {"model": "digits", "messages": messages, "tools": [tool], "user": "secret-user"}
+    replies = [traced.http.post("/v1/chat/completions?a=secret", json=body, headers=headers) for _ in "12"]
+    replies.append(chat(traced, headers, messages=messages))
+    replies.append(route(traced, headers, text="1 2 secret", routes=[{"name": "1 2 secret"}]))
+    assert [reply.status_code for reply in replies] == [400, 200, 200, 200]
+    assert sum(span.kind == Span.SPAN_KIND_SERVER for span in collector.spans_at_the_end_of(traced)) == 4
+    assert not [call.raw for call in collector.server.calls if b"secret" in call.raw]
+
+
+def test_an_unsampled_trace_is_passed_on(traced: Gateway, collector: Collector, east: Provider) -> None:
+    chat(traced, {"traceparent": f"00-{TRACE}-{CALLER}-00"})
+    _, trace, _, flags = east.calls[0].headers["traceparent"].split("-")
+    assert (trace, flags) == (TRACE, "00")
+    assert collector.spans_at_the_end_of(traced) == []
+
+
+def test_a_dead_collector_stops_nothing(serve: Serve, upstream: Upstream) -> None:
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        server = serve(OTEL_EXPORTER_OTLP_ENDPOINT=f"http://127.0.0.1:{closed.getsockname()[1]}")
-        assert [route(server).status_code for _ in range(20)] == [200] * 20
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        server = serve("--upstream", upstream.url, OTEL_EXPORTER_OTLP_ENDPOINT=url)
+        assert [chat(server).status_code for _ in range(20)] == [200] * 20
         server.stop()
     assert server.log.read_text().count("are dropped") == 1
 
 
-def test_requests_are_answered_while_the_collector_hangs(serve: Serve, collector: Collector) -> None:
+def test_requests_are_answered_while_the_collector_hangs(traced: Gateway, collector: Collector) -> None:
     collector.server.script = Exchange.stall
-    server = serve(**collector.variables)
+    route(traced)
     while not collector.server.calls:
-        route(server)
-    assert [route(server).status_code for _ in range(20)] == [200] * 20
+        time.sleep(0.01)
+    assert [chat(traced).status_code for _ in range(20)] == [200] * 20
     assert not collector.server.hung_up.is_set()
-    server.stop()
+    traced.stop()
     # It gave up by itself, and was not ended by the limit on draining.
-    assert "it does not answer in time" in server.log.read_text()
+    assert "it does not answer in time" in traced.log.read_text()
