@@ -11,13 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from harness import DIGITS, Exchange, Gateway, Upstream, said
+from harness import DIGITS, USAGE, Exchange, Gateway, Upstream, completion, event, said
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceRequest,
     ExportTraceServiceResponse,
 )
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, SpanFlags, Status
-from providers import Provider
 
 Serve = Callable[..., Gateway]
 
@@ -79,11 +78,13 @@ def collector(cleanup: ExitStack) -> Collector:
 
 
 @pytest.fixture
-def traced(serve: Serve, collector: Collector, east: Provider, west: Provider) -> Gateway:
-    """Digits go to `east`, and to `west` if that fails."""
-    upstreams = [east.settings("digits", key_env="EAST"), west.settings("letters")]
+def traced(serve: Serve, collector: Collector, upstream: Upstream, spare: Upstream) -> Gateway:
+    """Digits go to `upstream`, and to `spare` if that fails."""
+    first = {"name": "first", "url": upstream.url, "key_env": "FIRST", "models": "digits", "tools": True}
+    first["protocols"] = ["chat", "completions", "embeddings", "responses", "messages"]
+    upstreams = [first, {"name": "second", "url": spare.url, "models": "letters", "tools": True}]
     gateway = {"upstreams": upstreams, "default": "letters"}
-    return serve(gateway=gateway, EAST="sk-secret-of-east", **collector.variables)
+    return serve(gateway=gateway, FIRST="sk-secret-of-the-first", **collector.variables)
 
 
 def chat(server: Gateway, headers: dict[str, str] | None = None, **fields: object) -> Any:
@@ -173,9 +174,9 @@ def test_spans_that_the_collector_rejects_are_counted(serve: Serve, collector: C
 
 
 def test_each_attempt_is_a_span_and_its_upstreams_parent(
-    traced: Gateway, collector: Collector, east: Provider, west: Provider
+    traced: Gateway, collector: Collector, upstream: Upstream, spare: Upstream
 ) -> None:
-    east.fail({"error": {"message": "overloaded"}}, 503)
+    upstream.script = lambda exchange: exchange.whole({"error": {"message": "overloaded"}}, 503)
     assert chat(traced, TRACEPARENT | {"tracestate": "shop=1"}).status_code == 200
     whole, routing, failed, answered = collector.spans_at_the_end_of(traced)
 
@@ -183,15 +184,28 @@ def test_each_attempt_is_a_span_and_its_upstreams_parent(
     assert whole.status.code == Status.STATUS_CODE_UNSET
     assert (routing.name, attributes(routing)["turnout.route"]) == ("route", "digits")
     assert {span.parent_span_id for span in (routing, failed, answered)} == {whole.span_id}
-    for span, upstream, model in ((failed, east, "digits"), (answered, west, "letters")):
-        (call,) = upstream.calls
+    for span, server, model in ((failed, upstream, "digits"), (answered, spare, "letters")):
+        (call,) = server.calls
         assert call.headers["traceparent"] == f"00-{TRACE}-{span.span_id.hex()}-01"
         assert call.headers["tracestate"] == "shop=1"
         assert (span.name, span.kind) == (f"chat {model}", Span.SPAN_KIND_CLIENT)
         found = attributes(span)
-        assert (found["server.address"], found["server.port"]) == ("127.0.0.1", upstream.server_port)
+        assert (found["server.address"], found["server.port"]) == ("127.0.0.1", server.server_port)
     assert (failed.status.code, attributes(failed)["error.type"]) == (Status.STATUS_CODE_ERROR, "503")
     assert answered.status.code == Status.STATUS_CODE_UNSET
+
+
+def report_usage(exchange: Exchange) -> None:
+    path = exchange.call.path
+    if path == "/v1/messages":
+        usage = {"input_tokens": 700, "cache_read_input_tokens": 200, "cache_creation_input_tokens": 100}
+        start = {"type": "message_start", "message": {"id": "msg_1", "usage": usage | {"output_tokens": 1}}}
+        exchange.stream(event(start) + event({"type": "message_delta", "usage": {"output_tokens": 9}}))
+    elif path == "/v1/responses":
+        counts = {"input_tokens": 1000, "input_tokens_details": {"cached_tokens": 200}, "output_tokens": 9}
+        exchange.stream(event({"type": "response.completed", "response": {"id": "resp_1", "usage": counts}}))
+    else:
+        exchange.whole({"usage": {"prompt_tokens": 11} if path == "/v1/embeddings" else USAGE})
 
 
 @pytest.mark.parametrize(
@@ -216,7 +230,10 @@ def test_each_attempt_is_a_span_and_its_upstreams_parent(
         ),
     ],
 )
-def test_an_attempt_has_the_conventions_names(traced, collector, path, fields, operation, provider, usage):
+def test_an_attempt_has_the_conventions_names(
+    traced, collector, upstream, path, fields, operation, provider, usage
+):
+    upstream.script = report_usage
     headers = {"anthropic-version": "2023-06-01"}
     reply = traced.http.post(f"/v1/{path}", json={"model": "digits"} | fields, headers=headers)
     assert reply.status_code == 200, reply.text
@@ -228,8 +245,10 @@ def test_an_attempt_has_the_conventions_names(traced, collector, path, fields, o
     assert counts == {f"gen_ai.usage.{kind}_tokens": tokens for kind, tokens in usage.items()}
 
 
-def test_no_span_has_a_text_or_a_key(traced: Gateway, collector: Collector, east: Provider) -> None:
-    east.fail({"error": {"message": "secret in an error", "code": "secret-code"}}, 400)
+def test_no_span_has_a_text_or_a_key(traced: Gateway, collector: Collector, upstream: Upstream) -> None:
+    error = {"error": {"message": "secret in an error", "code": "secret-code"}}
+    answers = iter([(error, 400), *[(completion("m", content="secret answer"), 200)] * 2])
+    upstream.script = lambda exchange: exchange.whole(*next(answers))
     headers = {"Authorization": "Bearer secret-of-the-caller", "Baggage": "user=secret"}
     tool = {"type": "function", "function": {"name": "secret_tool", "description": "secret use"}}
     messages = [{"role": "system", "content": "secret orders"}, *said(f"{DIGITS} secret")]
@@ -242,9 +261,9 @@ def test_no_span_has_a_text_or_a_key(traced: Gateway, collector: Collector, east
     assert not [call.raw for call in collector.server.calls if b"secret" in call.raw]
 
 
-def test_an_unsampled_trace_is_passed_on(traced: Gateway, collector: Collector, east: Provider) -> None:
+def test_an_unsampled_trace_is_passed_on(traced: Gateway, collector: Collector, upstream: Upstream) -> None:
     chat(traced, {"traceparent": f"00-{TRACE}-{CALLER}-00"})
-    _, trace, _, flags = east.calls[0].headers["traceparent"].split("-")
+    _, trace, _, flags = upstream.calls[0].headers["traceparent"].split("-")
     assert (trace, flags) == (TRACE, "00")
     assert collector.spans_at_the_end_of(traced) == []
 
