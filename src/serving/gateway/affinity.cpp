@@ -1,6 +1,7 @@
 #include "serving/gateway/affinity.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "serving/gateway/made_items.h"
 
@@ -32,6 +33,14 @@ Session session_of(const http::Request& request, const ChatRequest& chat) {
   if (session.id.empty()) std::swap(session.id, session.thread);
   if (session.thread == session.id) session.thread.clear();
   return session;
+}
+
+std::string alias_of(const Settings& settings, const http::Request& request, const ChatRequest& chat,
+                     const RoutingContext& context) {
+  const bool is_renamed = context.rule != nullptr && chat.model != settings.auto_name;
+  const bool lists_no_tools = !chat.has_tools && std::ranges::count(chat.fields, "tools", &Member::name) > 0;
+  const bool is_aside = lists_no_tools && context.is_new_turn && !request.header("x-turnout-conversation");
+  return (is_renamed ? chat.model : "") + (is_aside ? " aside" : "");
 }
 
 std::uint64_t response_key(const std::string& id) {
@@ -69,12 +78,14 @@ SessionAffinity::SessionAffinity(const ChatRequest& chat, const std::string& key
   if (links_.empty() && is_in_tool_loop_)
     links_.push_back({Affinity::Kind::kToolLoop, {call_key(turn_key_, chat.tool_call), true}});
   if (session.id.empty()) return;
-  const bool is_sub_agent = !session.thread.empty();
-  if (is_sub_agent)
-    links_.push_back(
-        {Affinity::Kind::kSession, {pin_key({"header", key_name, session.id, session.thread}), false}});
-  links_.push_back(
-      {Affinity::Kind::kSession, {pin_key({"header", key_name, session.id}), false}, "", is_sub_agent});
+  bool is_parent = false;
+  const auto add_session = [&](std::uint64_t key) {
+    links_.push_back({Affinity::Kind::kSession, {key, false}, "", std::exchange(is_parent, true)});
+  };
+  if (!session.thread.empty())
+    add_session(pin_key({"header", key_name, session.id, session.thread, session.alias}));
+  if (!session.alias.empty()) add_session(pin_key({"header", key_name, session.id, "", session.alias}));
+  add_session(pin_key({"header", key_name, session.id}));
 }
 
 std::vector<Pins::Sought> SessionAffinity::sought() const {
@@ -132,9 +143,13 @@ void SessionAffinity::take_items(const Settings& settings, std::span<const std::
     latest = &*made;
     has_one_from_session |= context.affinity && context.affinity->to.upstream == made->to.upstream;
   }
-  // Codex gives a sub-agent its task as ciphertext from a call of its parent's.
-  if (!context.affinity && latest == nullptr && has_unknown_content && !links_.empty() && links_.back().pin)
-    latest = &*links_.back().pin;
+  // Codex gives a sub-agent its task as ciphertext from a call of its parent's. A parent that has been
+  // confined may have moved since.
+  const auto parent =
+      std::ranges::find_if(links_, [](const Link& link) { return link.is_parent && link.pin; });
+  if (!context.affinity && latest == nullptr && has_unknown_content && context.confinement == 0 &&
+      parent != links_.end())
+    latest = &*parent->pin;
   const bool is_tied = latest != nullptr && is_tied_to(settings, context, latest->to.upstream);
   const bool is_outranked =
       context.affinity && (!context.has(Affinity::Kind::kSession) || has_one_from_session);

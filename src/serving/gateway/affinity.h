@@ -12,9 +12,15 @@ namespace turnout::serving::gateway {
 struct Session {
   std::string id{};
   std::string thread{};
+  // Agents do side jobs in a session, such as finding it a title, which must not move it. This tells them
+  // apart, and is empty for the usual request.
+  std::string alias{};
 };
 
 Session session_of(const http::Request& request, const ChatRequest& chat);
+// Its Session::alias. A side job names another model, which a rule routes, or has an empty list of tools.
+std::string alias_of(const Settings& settings, const http::Request& request, const ChatRequest& chat,
+                     const RoutingContext& context);
 
 // Session affinity: what ties one request to the upstream of earlier ones, and the pins that it leaves for
 // later ones.
@@ -42,7 +48,7 @@ class SessionAffinity {
     Affinity::Kind kind;
     Pins::Sought sought;
     const char* field = "";  // that names what an upstream holds
-    bool is_parent = false;  // of a sub-agent, which shares what it matched, and has its own model
+    bool is_parent = false;  // the request shares what that one has matched, but has its own model
     std::optional<Placement> pin{};
   };
 

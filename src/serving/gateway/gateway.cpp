@@ -120,6 +120,7 @@ Gateway::Gateway(const Settings& given_settings, const std::vector<Key>& given_k
       in_flight(settings.max_requests),
       refusals(registry, "turnout_gateway_refusals_total", "Requests sent to no upstream."),
       confined(registry, "turnout_gateway_confined_total", "Requests that were confined."),
+      screened(registry, "turnout_gateway_screened_bytes_total", "Text that restrictions looked at."),
       pins(settings, services.store(), log),
       screen(settings, services, log),
       accounts(settings, services, registry),

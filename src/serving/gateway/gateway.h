@@ -26,6 +26,7 @@ struct Gateway {
   http::Budget in_flight;
   http::Counter refusals;
   http::Counter confined;
+  http::Counter screened;
   Pins pins;
   Screen screen;
   Accounts accounts;  // a reply that the relay still has is billed when that is destroyed

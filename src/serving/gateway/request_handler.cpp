@@ -88,6 +88,7 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler>, Requ
     context = context_of(settings, *snapshot, protocol, operation, chat);
     if (protocol.is_routed && !context.leaves_model)
       apply_rules(settings, *snapshot, request, key_name, chat, context);
+    session.alias = alias_of(settings, request, chat, context);
     read_quality();
     // Unless it is screened, a request that names its model needs nothing of its session.
     affinity_.emplace(chat, key_name, is_routed() || is_screened ? session : Session());
@@ -122,6 +123,10 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler>, Requ
   void on_screened(Findings found, std::exception_ptr failure) {
     if (failure) std::rethrow_exception(std::move(failure));
     findings = std::move(found);
+    if (!settings.restrictions.empty()) {
+      gateway_.screened.add({{"text", "new"}}, static_cast<double>(findings.new_bytes));
+      gateway_.screened.add({{"text", "remembered"}}, static_cast<double>(findings.remembered_bytes));
+    }
     confine();
     // From here on the request holds only its body, and the upstream's copy.
     request.memory->resize(2 * request.body.size());
@@ -249,8 +254,9 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler>, Requ
     RoutingContext as_if = context;
     as_if.model = settings.auto_name;
     // The conversation is tied to the model that it named, but would have been tied to the router's choice.
+    as_if.items.clear();
     if (as_if.affinity && cache_->warm()) as_if.affinity->to = cache_->warm()->at;
-    if (cache_->warm()) as_if.items.clear();
+    if (as_if.has(Affinity::Kind::kSealed) && !cache_->warm()) as_if.affinity.reset();
     try {
       log(failover_list(settings, std::move(as_if)).front());
     } catch (const Refusal& refusal) {

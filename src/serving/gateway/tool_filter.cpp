@@ -67,7 +67,8 @@ std::vector<RequestRoute> ToolFilter::to_rank(const RoutingContext& context) {
   const bool is_secret = !has_id_ && (context.confinement != 0 || context.has_unknown_past);
   may_be_noted_ = may_be_noted_ && !is_secret;
   if (is_secret || std::ssize(tools_) <= settings_.keep) keep_all();
-  if ((kept_before_.value_or(0) > 0 && !context.is_new_turn) || dropped().empty()) return {};
+  const std::size_t left_out = dropped().size();
+  if (left_out == 0 || (kept_before_ && !context.is_new_turn && left_out < tools_.size())) return {};
   std::vector<RequestRoute> routes;
   std::set<std::string_view> names;
   for (const OptionalTool& tool : tools_) {

@@ -36,6 +36,7 @@ class Detector {
 
  private:
   friend class BlockScan;
+  friend class Screening;
 
   Rule rule_;
   std::shared_ptr<const RouteScorer> scorer_;
@@ -44,6 +45,7 @@ class Detector {
   Languages languages_;
   Rescorer rescorer_;
   mutable RecentMap<std::vector<Match>> blocks_{30'000};
+  mutable RecentMap<bool> harmless_parts_{100'000};
 };
 
 }  // namespace turnout::serving::screen

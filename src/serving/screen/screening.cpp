@@ -7,9 +7,28 @@
 namespace turnout::serving::screen {
 
 Screening::Screening(const Detector& detector, const std::vector<Part>& parts, Options options)
-    : detector_(detector), parts_(parts), options_(std::move(options)) {
+    : detector_(detector), parts_(parts), options_(std::move(options)), is_new_and_harmless_(parts.size()) {
   for (std::size_t part = 0; part < parts.size(); ++part) {
-    parts[part].unread ? add_unread({part}, *parts[part].unread, {}) : texts_.push_back({part});
+    if (parts[part].unread) {
+      add_unread({part}, *parts[part].unread, {});
+    } else if (detector.harmless_parts_.find(key_of(parts[part]))) {
+      remembered_bytes_ += parts[part].text.size();
+    } else {
+      is_new_and_harmless_[part] = true;
+      texts_.push_back({part});
+    }
+  }
+}
+
+std::uint64_t Screening::key_of(const Part& part) const {
+  constexpr std::uint64_t kKinds = 4;
+  const std::uint64_t limit = std::min(options_.read_bytes, part.text.size());
+  return cache_key(part.text, limit * kKinds + static_cast<std::uint64_t>(part.kind));
+}
+
+void Screening::remember_harmless() {
+  for (std::size_t part = 0; part < parts_.size(); ++part) {
+    if (is_new_and_harmless_[part]) detector_.harmless_parts_.put(key_of(parts_[part]), true);
   }
 }
 
@@ -23,7 +42,9 @@ bool Screening::step() {
   constexpr std::size_t kStep = 600;
   constexpr std::size_t kScannedPerByte = 256;
   for (std::size_t spent = 0; spent < kStep; ++spent) {
-    if (has_seen_enough() || (texts_.empty() && blocks_.empty())) return false;
+    const bool has_read_all = texts_.empty() && blocks_.empty();
+    if (has_read_all) remember_harmless();
+    if (has_read_all || has_seen_enough()) return false;
     if (!texts_.empty()) {
       const Text text = std::move(texts_.front());
       texts_.pop_front();
@@ -113,6 +134,8 @@ void Screening::add_unread(const Text& text, Check check, Span span, std::string
 }
 
 void Screening::add(const Text& text, Match match) {
+  // Even a match that is cleared counts here, since the clearing may be taken back.
+  is_new_and_harmless_[text.part] = false;
   match.part = text.part;
   if (text.source) {
     match.begin = text.source->begin;

@@ -28,6 +28,8 @@ class Screening {
   // Includes the matches that are cleared.
   const std::vector<Match>& matches() const { return matches_; }
   bool has_matched() const { return has_matched_; }
+  // The bytes of the parts that have lately been read whole without a match, and are not read again.
+  std::size_t remembered_bytes() const { return remembered_bytes_; }
 
  private:
   // A part's text, or one that was encoded in it.
@@ -49,6 +51,8 @@ class Screening {
   void add(const Text& text, Match match);
   void add_unread(const Text& text, Check check, Span span, std::string fingerprint = "");
   bool has_seen_enough() const;
+  std::uint64_t key_of(const Part& part) const;
+  void remember_harmless();
 
   const Detector& detector_;
   const std::vector<Part>& parts_;
@@ -57,6 +61,8 @@ class Screening {
   std::deque<Block> blocks_;
   std::optional<BlockScan> scan_;  // of the first block
   std::vector<Match> matches_;
+  std::vector<bool> is_new_and_harmless_;  // so far, by part
+  std::size_t remembered_bytes_ = 0;
   bool has_matched_ = false;
   std::size_t first_part_matched_ = 0;
   std::size_t blocks_since_match_ = 0;

@@ -119,6 +119,41 @@ TEST_F(AgentsTest, ARestrictionTakesALoopAwayWithoutItsThinking) {
   EXPECT_EQ(a_.calls(), 1);
 }
 
+TEST_F(AgentsTest, ReadsAHarmlessTextOnceAndStillFindsAnEarlierMatch) {
+  start(kRestriction);
+  const std::string first = turn("system", kLetters) + "," + user(kDigits);
+  const std::string later = first + "," + turn("assistant", "b c d") + "," + user(kDigits);
+  EXPECT_EQ(ask(first, ""), "200 a/sums route");
+  EXPECT_EQ(ask(later, ""), "200 a/sums route");
+  EXPECT_THAT(service_->metrics(), AllOf(HasSubstr("screened_bytes_total{text=\"new\"} 35\n"),
+                                         HasSubstr("screened_bytes_total{text=\"remembered\"} 45\n")));
+  for (const char* secret : {kCard, kMarks, kCard, kMarks})
+    EXPECT_EQ(ask(turn("system", secret) + "," + later, ""), "200 b/safe confined");
+}
+
+TEST_F(AgentsTest, ASideJobMovesNoConversation) {
+  start("strength: [sums, words]\n  rules: {when: {model: claude-*}}");
+  EXPECT_EQ(ask(user(kDigits), kSession, "claude-big"), "200 a/sums route");
+  EXPECT_EQ(ask(user(kLetters), kSession, "claude-small"), "200 b/words route");
+  EXPECT_EQ(ask(user(kDigits), kSession, "claude-big"), "200 a/sums pinned");
+  EXPECT_EQ(outcome(post(chat(user(kLetters)).insert(1, R"("tools":[],)"), kSession, "messages")),
+            "200 b/words route");
+  EXPECT_EQ(ask(user(kDigits)), "200 a/sums route");
+}
+
+TEST_F(AgentsTest, ASubAgentsSealedTaskGoesToItsParentsUpstream) {
+  start(kRestriction);
+  const auto respond = [&](const char* thread, const std::string& item) {
+    return outcome(post(R"({"model":"auto","input":[)" + item + "]}",
+                        fmt::format("Session-Id: s\r\nThread-Id: {}\r\n", thread), "responses"));
+  };
+  EXPECT_EQ(respond("s", user(kDigits)), "200 a/sums route");
+  EXPECT_EQ(respond("child", R"({"type":"agent_message","content":[{"encrypted_content":"x"}]})"),
+            "200 a/sums sealed");
+  EXPECT_EQ(respond("s", user(kCard)), "200 b/safe confined");
+  EXPECT_EQ(respond("late", R"({"type":"agent_message","content":[{"encrypted_content":"y"}]})"), "403 / ");
+}
+
 TEST_F(AgentsTest, ACompactedHistoryGoesToItsMakerOrNowhere) {
   start(kRestriction);
   a_.answer({.body = R"({"output":[{"type":"compaction","encrypted_content":"by-a"}]})"});

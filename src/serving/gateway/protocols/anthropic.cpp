@@ -79,6 +79,9 @@ void read_messages_field(const Field& field, BodyReader& reader) {
   } else if (name == "thread" && is(value, Type::object)) {
     request.is_stored = true;
     request.previous_response = string_at(value, "previous_message_id");
+  } else if (name == "container") {
+    const std::string_view id = is(value, Type::object) ? string_at(value, "id") : string_in(value);
+    if (!id.empty()) reader.add_item(MadeItem::Kind::kReadable, id);
   } else {
     reader.read_tools(field);
   }
@@ -89,6 +92,7 @@ ReplyField messages_reply_field(std::string_view name) {
   if (name == "content" || name == "content_block") return ReplyField::kToolCalls;
   if (name == "data" || is_among(name, anthropic_vocabulary().sealed)) return ReplyField::kSealed;
   if (name == "input" || name == "partial_json") return ReplyField::kArguments;
+  if (name == "container") return ReplyField::kItems;
   if (name == "message") return ReplyField::kOpening;
   if (name == "usage") return ReplyField::kUsage;
   if (name == "input_tokens") return ReplyField::kInputTokens;

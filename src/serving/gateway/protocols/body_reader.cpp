@@ -98,6 +98,8 @@ bool BodyReader::read_object(Value& object, Block& block, bool is_kept, int dept
       block.call = value.get_string();
     } else if (is_string && is_among(name, kNameFields)) {
       note_name(name, value.get_string());
+    } else if (name == "tools" && block.type == "additional_tools") {
+      read_tools({name, value});
     } else if (is_among(name, names_.schemas)) {
       request.has_tools |= name == "tools";
     } else if (is_string && (is_among(name, names_.sealed) || name == "data")) {

@@ -69,6 +69,9 @@ bool Inspection::step() {
     if (screening_->step()) return true;
     if (screening_->has_matched()) findings_.confinement |= bit;
     take_matches();
+    for (const screen::Part& part : parts_) findings_.new_bytes += part.text.size();
+    findings_.new_bytes -= screening_->remembered_bytes();
+    findings_.remembered_bytes += screening_->remembered_bytes();
     screening_.reset();
   }
   return false;

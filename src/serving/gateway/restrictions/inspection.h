@@ -21,6 +21,8 @@ struct Findings {
 
   Confinement confinement = 0;
   std::vector<One> all{};
+  std::size_t new_bytes = 0;  // of its texts, once for each restriction that looked at them
+  std::size_t remembered_bytes = 0;
 
   // Confines the request for a cause that is not a span of its text.
   void add(const Settings& settings, Confinement restrictions, const RestrictionMatch& cause);
