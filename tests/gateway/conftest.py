@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import TOY_ROUTER, Gateway, Upstream
+from providers import Provider
 
 
 @pytest.fixture
@@ -24,6 +25,20 @@ def upstream(cleanup: ExitStack) -> Upstream:
 @pytest.fixture
 def spare(cleanup: ExitStack) -> Upstream:
     server = Upstream()
+    cleanup.callback(server.stop)
+    return server
+
+
+@pytest.fixture
+def east(cleanup: ExitStack) -> Provider:
+    server = Provider("east")
+    cleanup.callback(server.stop)
+    return server
+
+
+@pytest.fixture
+def west(cleanup: ExitStack) -> Provider:
+    server = Provider("west")
     cleanup.callback(server.stop)
     return server
 
@@ -62,3 +77,10 @@ def pair(serve: Callable[..., Gateway], upstream: Upstream, spare: Upstream) -> 
     upstreams = [first | {"first_byte_seconds": 1, "stall_seconds": 1}, second]
     gateway = {"upstreams": upstreams, "default": {"upstream": "second", "model": "plain"}}
     return serve(gateway=gateway, FIRST="sk-first-secret", SECOND="sk-second-secret")
+
+
+@pytest.fixture
+def rivals(serve: Callable[..., Gateway], east: Provider, west: Provider) -> Gateway:
+    """Digits go to `east`, and all else to `west`. Both speak every protocol."""
+    upstreams = [east.settings("digits", stall_seconds=1), west.settings("letters")]
+    return serve(gateway={"upstreams": upstreams, "default": "letters"})
