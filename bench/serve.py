@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from common import turnout
+from serve_parts.agents import protocols, screened_sessions
 from serve_parts.durability import full_disk, kills
 from serve_parts.erasing import erasing
 from serve_parts.gateway import gateway
@@ -15,6 +16,7 @@ from serve_parts.long_log import long_log
 from serve_parts.memory import memory
 from serve_parts.privacy import privacy
 from serve_parts.screened_turns import screened_turns
+from serve_parts.tool_filter import tool_filter
 from serve_parts.turns import turns
 
 PARTS = [
@@ -23,6 +25,9 @@ PARTS = [
     "full-disk",
     "soak",
     "gateway",
+    "protocols",
+    "screened-sessions",
+    "tool-filter",
     "privacy",
     "long-log",
     "turns",
@@ -30,6 +35,7 @@ PARTS = [
     "memory",
     "erasing",
 ]
+WITHOUT_DATA = ["kills", "full-disk", "protocols", "screened-sessions", "erasing"]
 
 
 def main() -> None:
@@ -38,7 +44,7 @@ def main() -> None:
         "data",
         type=Path,
         nargs="?",
-        help="the folder with clinc150; for all but kills, full-disk and erasing",
+        help=f"the folder with clinc150, toole and bfcl; for all but {', '.join(WITHOUT_DATA)}",
     )
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--router", type=Path, help="a CLINC150 router (default: one is trained)")
@@ -48,16 +54,19 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5, help="of throughput")
     parser.add_argument("--connections", type=int, nargs="+", default=[1, 64], help="of throughput")
     parser.add_argument("--kills", type=int, default=100)
-    parser.add_argument("--split", choices=["val", "test"], default="test", help="of privacy")
-    parser.add_argument("--model", help="of privacy (default: the one that `turnout train` chooses)")
+    parser.add_argument("--split", choices=["val", "test"], default="test", help="of privacy and tool-filter")
+    parser.add_argument(
+        "--model",
+        help="of privacy (default: as `turnout train` chooses), screened-sessions and tool-filter (small)",
+    )
     parser.add_argument(
         "--every", type=int, default=1, metavar="N", help="privacy thins its dearer cases to 1 in N"
     )
     parser.add_argument("--entries", type=int, nargs="+", default=[10_000, 100_000], help="of long-log")
     options = parser.parse_args()
     needs_router = bool({"throughput", "soak", "gateway", "turns", "memory"} & set(options.parts))
-    if (needs_router or {"privacy", "long-log", "screened-turns"} & set(options.parts)) and not options.data:
-        parser.error("all parts but kills, full-disk and erasing need the folder of data")
+    if set(options.parts) - set(WITHOUT_DATA) and not options.data:
+        parser.error(f"all parts but {', '.join(WITHOUT_DATA)} need the folder of data")
     for variable in ("TURNOUT_ROUTING_KEY", "TURNOUT_ADMIN_KEY"):
         os.environ.pop(variable, None)
 
@@ -79,6 +88,12 @@ def main() -> None:
                 passed.append(soak(router, options.data, scratch, options.seconds or 600))
             elif part == "privacy":
                 privacy(options.data, scratch, options.split, options.model, options.every)
+            elif part == "protocols":
+                passed.append(protocols(scratch))
+            elif part == "screened-sessions":
+                passed.append(screened_sessions(scratch, options.model or "small"))
+            elif part == "tool-filter":
+                tool_filter(options.data, scratch, options.split, options.model or "small")
             elif part == "erasing":
                 passed.append(erasing(scratch))
             elif part == "long-log":

@@ -8,7 +8,7 @@ import resource
 import socket
 import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -38,7 +38,7 @@ def chat(model: str, text: str, headers: str = "") -> bytes:
     return request("/v1/chat/completions", body, headers)
 
 
-async def be_upstream(listener: socket.socket) -> None:
+async def be_upstream(listener: socket.socket, canned: Sequence[bytes]) -> None:
     everyone = asyncio.Barrier(STREAMS)
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -51,7 +51,8 @@ async def be_upstream(listener: socket.socket) -> None:
             except (asyncio.IncompleteReadError, ConnectionError):
                 break
             if b"x-reply" not in head:
-                writer.write(HEAD + chunk(EVENT) + END)
+                number = head.partition(b"x-canned:")[2].split()[:1]
+                writer.write(canned[int(number[0])] if number else HEAD + chunk(EVENT) + END)
                 continue
             writer.write(HEAD + chunk(EVENT))
             if b"x-reply: together" in head:
@@ -70,11 +71,12 @@ async def be_upstream(listener: socket.socket) -> None:
 
 
 @contextmanager
-def upstream() -> Iterator[int]:
+def upstream(canned: Sequence[bytes] = ()) -> Iterator[int]:
+    """A request chooses one of the `canned` replies by its number, in the header X-Canned."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         process = multiprocessing.get_context("fork").Process(
-            target=lambda: asyncio.run(be_upstream(listener))
+            target=lambda: asyncio.run(be_upstream(listener, canned))
         )
         process.start()
         try:

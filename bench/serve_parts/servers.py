@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
-from common import BUILD, Row
+from common import BUILD, Row, turnout
 
 
 @dataclass
@@ -51,6 +52,19 @@ def serving(router: Path, scratch: Path) -> Iterator[Server]:
     with running(
         [BUILD / "turnout", "serve", router, "--port", 0, "--store", scratch / "store"], scratch / "log"
     ) as server:
+        yield server
+
+
+@contextmanager
+def relaying(examples: str, model: str, gateway: Row, scratch: Path) -> Iterator[Server]:
+    """A gateway with those settings, whose router is trained on that file of examples/."""
+    router = scratch / f"{examples}.turnout"
+    if not router.exists():
+        turnout("train", Path(__file__).parents[2] / "examples" / examples, "-o", router, "--model", model)
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    (folder / "config.yaml").write_text(json.dumps({"gateway": gateway}))
+    options: list[str | Path] = ["--config", folder / "config.yaml", "--store", folder / "store"]
+    with running([BUILD / "turnout", "serve", router, "--port", 0, *options], folder / "log") as server:
         yield server
 
 
