@@ -12,9 +12,9 @@ each_agent = pytest.mark.parametrize("kind", [ClaudeCode, Codex])
 STATUS_ERRORS = (anthropic.APIStatusError, openai.APIStatusError)
 
 
-def anthropic_client(gateway, key=None):
+def anthropic_client(gateway, **options):
     return anthropic.Anthropic(
-        base_url=gateway.url, api_key=key or gateway.client.api_key, max_retries=0, http_client=gateway.http
+        base_url=gateway.url, api_key="the-callers-key", max_retries=0, http_client=gateway.http, **options
     )
 
 

@@ -24,8 +24,8 @@ TOO_LONG = {
 
 @pytest.fixture
 def ladder(serve, east):
-    """One upstream, on which digits are stronger than letters."""
-    strength = ["letters", "digits"]
+    """One upstream, on which letters are stronger than digits."""
+    strength = ["digits", "letters"]
     return serve(gateway={"upstreams": [east.settings(*strength)], "strength": strength})
 
 
@@ -102,14 +102,14 @@ def test_a_named_model_elsewhere_is_not_sent_what_it_cannot_read(rivals, west, k
 
 
 @each_agent
-def test_a_session_moves_up_and_never_down(ladder, kind):
+def test_a_session_moves_up_with_a_new_turn(ladder, kind):
     agent = kind()
-    replies = [take_turn(ladder, agent, text) for text in (LETTERS, LETTERS, DIGITS, LETTERS)]
+    replies = [take_turn(ladder, agent, text) for text in (DIGITS, DIGITS, LETTERS, LETTERS)]
     assert places(first for first, _ in replies) == [
-        ("letters", "route"),
-        ("letters", "pinned"),
-        ("digits", "moved_up"),
+        ("digits", "route"),
         ("digits", "pinned"),
+        ("letters", "moved_up"),
+        ("letters", "pinned"),
     ]
     assert places(last for _, last in replies) == [(first.model, "tool_loop") for first, _ in replies]
 
@@ -117,18 +117,20 @@ def test_a_session_moves_up_and_never_down(ladder, kind):
 @each_agent
 def test_neither_a_tools_result_nor_the_harness_moves_a_session(ladder, kind):
     agent = kind()
-    assert {reply.model for reply in take_turn(ladder, agent, LETTERS, [DIGITS])} == {"letters"}
+    assert {reply.model for reply in take_turn(ladder, agent, DIGITS, [LETTERS])} == {"digits"}
     agent.notify()
-    assert send(ladder, agent).model == "letters"
+    assert send(ladder, agent).model == "digits"
 
 
 @pytest.mark.parametrize(("kind", "header"), [(ClaudeCode, "X-Claude-Code-Agent-Id"), (Codex, "thread-id")])
 def test_a_sub_agent_has_its_own_model(ladder, kind, header):
     parent, child = kind(), kind()
     child.session = parent.session
-    take_turn(ladder, parent, LETTERS)
-    assert take_turn(ladder, child, DIGITS, headers=child.headers() | {header: "child"})[0].model == "digits"
-    assert take_turn(ladder, parent, LETTERS)[0].model == "letters"
+    take_turn(ladder, parent, DIGITS)
+    assert (
+        take_turn(ladder, child, LETTERS, headers=child.headers() | {header: "child"})[0].model == "letters"
+    )
+    assert take_turn(ladder, parent, DIGITS)[0].model == "digits"
 
 
 @each_agent

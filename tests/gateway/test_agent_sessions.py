@@ -40,7 +40,7 @@ def restricted(tmp_path_factory):
         settings = {
             "upstreams": [cloud.settings("big", "vectors"), home.settings("llama")],
             "default": "big",
-            "restrictive": {"route": "private", "to": "llama"},
+            "restrictive": {"route": "private", "to": {"upstream": "home", "model": "llama"}},
         }
         (folder / "c.yaml").write_text(json.dumps({"gateway": settings}))
         gateway = Gateway(folder, [train(folder, "privacy"), "--config", folder / "c.yaml"], {})

@@ -38,7 +38,7 @@ def before_proxy(serve, proxy):
     def start(maker):
         small, big = f"{maker}-small", f"{maker}-big"
         upstream = mock.settings(small, big, url=url, key_env="KEY")
-        settings = {"routes": {"letters": [small, big], "digits": big}, "strength": [small, big]}
+        settings = {"routes": {"digits": [small, big], "letters": big}, "strength": [small, big]}
         return serve(gateway={"upstreams": [upstream]} | settings, KEY=LITELLM_KEY), small, big
 
     return start
@@ -48,8 +48,8 @@ def before_proxy(serve, proxy):
 def test_tool_loops_run_and_move_up(before_proxy, proxy, kind):
     gateway, small, big = before_proxy(MAKERS[kind])
     agent = kind()
-    assert places(take_turn(gateway, agent, LETTERS)) == [(small, "route"), (small, "tool_loop")]
-    assert places(take_turn(gateway, agent, DIGITS)) == [(big, "moved_up"), (big, "tool_loop")]
+    assert places(take_turn(gateway, agent, DIGITS)) == [(small, "route"), (small, "tool_loop")]
+    assert places(take_turn(gateway, agent, LETTERS)) == [(big, "moved_up"), (big, "tool_loop")]
     assert proxy[1].calls[-1].body["model"] == "its-big"
     total = gateway.spend(4)["total"]
     assert (total["input_tokens"], total["cached_tokens"], total["estimated_requests"]) == (4000, 800, 0)
@@ -60,7 +60,7 @@ def test_tool_loops_run_and_move_up(before_proxy, proxy, kind):
 def test_the_proxys_errors_are_understood(before_proxy, proxy, kind, status, reason):
     gateway, _, big = before_proxy(MAKERS[kind])
     proxy[1].fail(TOO_LONG[kind] if status == 400 else error("Down", "api_error"), status)
-    assert places(take_turn(gateway, kind(), LETTERS)) == [(big, reason), (big, "tool_loop")]
+    assert places(take_turn(gateway, kind(), DIGITS)) == [(big, reason), (big, "tool_loop")]
 
 
 def test_embeddings_and_the_count_of_tokens(before_proxy):

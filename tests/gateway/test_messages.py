@@ -18,6 +18,11 @@ def ask(client, text, model="auto", **options):
     return client.messages.create(model=model, max_tokens=100, messages=said(text), **options)
 
 
+def with_key(gateway, key):
+    """In the header that Claude Code uses for ANTHROPIC_API_KEY. The Python client sends a bearer token."""
+    return anthropic_client(gateway, default_headers={"X-Api-Key": key, "Authorization": anthropic.omit})
+
+
 def test_a_tool_loop_that_is_not_streamed(rivals, east):
     client = anthropic_client(rivals)
     tools = [{"name": "read", "input_schema": {"type": "object"}}]
@@ -45,7 +50,7 @@ def test_every_byte_but_the_models_name_is_relayed(rivals, east):
 
 def test_each_key_goes_to_its_own_upstream(serve, east, west):
     upstreams = [east.settings("digits", key_env="KEY"), west.settings("letters", callers_key=True)]
-    client = anthropic_client(serve(gateway={"upstreams": upstreams}, KEY=KEY), "the-callers-key")
+    client = with_key(serve(gateway={"upstreams": upstreams}, KEY=KEY), "the-callers-key")
     ask(client, DIGITS)
     ask(client, LETTERS)
     assert [one.calls[0].headers["x-api-key"] for one in (east, west)] == [KEY, "the-callers-key"]
@@ -56,10 +61,10 @@ def test_each_key_goes_to_its_own_upstream(serve, east, west):
 def test_the_servers_key_is_taken_from_anthropics_header(serve, east):
     ours = "a-routing-key-of-the-tests"
     gateway = serve("--upstream", east.url, TURNOUT_ROUTING_KEY=ours)
-    assert ask(anthropic_client(gateway, ours), DIGITS).model == "digits"
+    assert ask(with_key(gateway, ours), DIGITS).model == "digits"
     assert ours not in str(east.calls)
     with pytest.raises(anthropic.AuthenticationError) as caught:
-        ask(anthropic_client(gateway, "another-key"), DIGITS)
+        ask(with_key(gateway, "another-key"), DIGITS)
     assert (caught.value.body["type"], caught.value.body["error"]["type"]) == (
         "error",
         "authentication_error",
@@ -89,16 +94,16 @@ def test_an_error_in_a_stream_reaches_the_client(rivals, east):
 
 
 def test_side_requests_neither_cost_nor_move_a_session(serve, east):
-    strength = ["letters", "digits"]
+    strength = ["digits", "letters"]
     gateway = serve(gateway={"upstreams": [east.settings(*strength)], "strength": strength})
     client, agent = anthropic_client(gateway), ClaudeCode()
-    take_turn(gateway, agent, LETTERS)
-    count = client.messages.count_tokens(model="auto", messages=said(DIGITS), extra_headers=agent.headers())
+    take_turn(gateway, agent, DIGITS)
+    count = client.messages.count_tokens(model="auto", messages=said(LETTERS), extra_headers=agent.headers())
     assert (count.input_tokens, east.calls[-1].path) == (1000, "/v1/messages/count_tokens")
     assert east.calls[-1].body["model"] in strength
     # Claude Code asks for a session's title under the session's own id.
-    ask(client, DIGITS, system="Name this session.", tools=[], extra_headers=agent.headers())
-    assert take_turn(gateway, agent, LETTERS)[0].model == "letters"
+    ask(client, LETTERS, system="Name this session.", tools=[], extra_headers=agent.headers())
+    assert take_turn(gateway, agent, DIGITS)[0].model == "digits"
     assert gateway.spend(5)["total"]["input_tokens"] == 5000
 
 

@@ -66,13 +66,13 @@ def test_only_a_400_for_the_length_goes_on(serve, east, west):
 
 
 def test_a_chat_moves_up_to_a_dearer_model(serve, east, west):
-    prices = {"letters": {"input": 1, "output": 2}, "digits": {"input": 5, "output": 10}}
+    prices = {"digits": {"input": 1, "output": 2}, "letters": {"input": 5, "output": 10}}
     gateway = serve(
-        gateway={"upstreams": [east.settings("digits"), west.settings("letters")], "prices": prices}
+        gateway={"upstreams": [east.settings("letters"), west.settings("digits")], "prices": prices}
     )
     headers = {"X-Turnout-Conversation": "one"}
-    models = [gateway.ask(text, extra_headers=headers).model for text in (LETTERS, DIGITS, LETTERS)]
-    assert models == ["letters", "digits", "digits"]
+    models = [gateway.ask(text, extra_headers=headers).model for text in (DIGITS, LETTERS, DIGITS)]
+    assert models == ["digits", "letters", "letters"]
 
 
 def test_the_guides_mock_answers_both_makers_clients(serve, cleanup):
