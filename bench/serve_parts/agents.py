@@ -113,7 +113,7 @@ def protocols(scratch: Path) -> bool:
 def screened_sessions(scratch: Path, model: str) -> bool:
     script = Script()
     sessions = {name: script.session(kind("named")) for name, kind in AGENTS.items()}
-    restriction = {"restrictive": {"route": "private", "to": "local"}}
+    restriction = {"restrictive": {"route": "private", "to": {"upstream": "local", "model": "local"}}}
     print("| Under a restriction | First request, kB | ms | Last 20, median kB | ms | The last again, ms |")
     print("|---|---|---|---|---|---|")
     shares = []

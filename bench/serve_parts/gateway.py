@@ -4,6 +4,7 @@ import asyncio
 import json
 import multiprocessing
 import os
+import re
 import resource
 import socket
 import statistics
@@ -95,7 +96,8 @@ def first_byte_ms(connection: socket.socket, message: bytes) -> float:
     connection.sendall(message)
     reply = connection.recv(65536)
     elapsed = time.perf_counter() - start
-    while not reply.endswith((END, b"}", EVENT) if b"Content-Length" in reply else END):
+    length = re.search(rb"Content-Length: (\d+)", reply)
+    while len(reply.partition(b"\r\n\r\n")[2]) < int(length[1]) if length else not reply.endswith(END):
         reply += connection.recv(65536)
     if not reply.startswith(b"HTTP/1.1 200"):
         raise SystemExit(reply.decode())

@@ -18,10 +18,11 @@ class Server:
     process: subprocess.Popen[str]
     port: int
 
-    def call(self, path: str, body: Row | None = None) -> tuple[int, Any]:
+    def call(self, path: str, body: Row | None = None, conversation: str = "") -> tuple[int, Any]:
         with closing(HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
             method, text = ("GET", None) if body is None else ("POST", json.dumps(body))
-            connection.request(method, path, text, {"Content-Type": "application/json"})
+            named = {"X-Turnout-Conversation": conversation} if conversation else {}
+            connection.request(method, path, text, {"Content-Type": "application/json"} | named)
             response = connection.getresponse()
             return response.status, json.loads(response.read())
 

@@ -6,6 +6,7 @@ import random
 import re
 import statistics
 import threading
+import uuid
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -111,7 +112,8 @@ def filtering(keep: int, model: str, scratch: Path) -> Iterator[Server]:
 def passed_on(server: Server, case: Case) -> list[str]:
     messages = [{"role": "user", "content": case.text}]
     body = {"model": "auto", "max_tokens": 100, "messages": messages, "tools": case.tools}
-    status, reply = server.call("/v1/messages", body)
+    # Or requests with the same words would count as one conversation, whose tools only grow.
+    status, reply = server.call("/v1/messages", body, conversation=str(uuid.uuid4()))
     if status != 200:
         raise SystemExit(f"The gateway answered {status}: {reply}")
     return list(reply["received"])
