@@ -146,7 +146,8 @@ gateway:
   EXPECT_THAT(explain({"--key", "ci", "--header", "x-job: a"}, "\xEF\xBB\xBF" + body).out,
               AllOf(HasSubstr("builds"), HasSubstr("letters on u (rule)")));
   EXPECT_THAT(explain({"--protocol", "chat"}, body).out, HasSubstr("Refused   400 no_able_upstream"));
-  expect_failure(explain({}, "hello"), 1, {"give --text"});
+  expect_failure(explain({}, R"({"model":"auto",})"), 1, {"column 17"});
+  expect_failure(explain({"--model", "opus"}, body), 2, {"give --ask"});
   expect_failure(explain({"--key", "the-secret-of-the-key"}, body), 2, {"not its secret"});
   EXPECT_FALSE(std::filesystem::exists(router_ + ".sqlite"));
 }

@@ -33,6 +33,7 @@ struct ExplainCommand {
   std::string config;
   std::string file;
   std::string text;
+  std::string asks_for;
   const gateway::Protocol* protocol = nullptr;
   std::string key;
   std::map<std::string, std::string> headers;
@@ -44,7 +45,8 @@ void declare_explain(Flags& flags, ExplainCommand& command) {
   flags.list({"ROUTER", "", "The routers, if the configuration does not list them"}, command.routers);
   flags.required({"--config", "FILE", "The server's configuration, with its gateway"}, command.config);
   flags.string({"--input", "FILE", "A request's JSON body; - is standard input"}, command.file);
-  flags.string({"--text", "TEXT", "Or a user's message for the model auto"}, command.text);
+  flags.string({"--text", "TEXT", "Or a user's message"}, command.text);
+  flags.string({"--ask", "NAME", "The model that --text asks for (default: auto)"}, command.asks_for);
   const std::string names = fmt::to_string(fmt::join(gateway::kApiNames, ", "));
   flags.value({"--protocol", "NAME", "The request's protocol (default: as its fields suggest)"},
               [&command, names](const std::string& name) {
@@ -143,9 +145,11 @@ std::string report(const Json& json) {
         "Confined", fmt::format("by {}: {} {} in {}\n", text_at(match, "restriction"),
                                 text_at(match, "cause"), text_at(match, "detail"), text_at(match, "part")));
   }
-  if (!json.at("rule").is_null())
+  if (const Json& rules = json.at("rules"); !rules.empty()) {
+    const std::string names = fmt::to_string(fmt::join(rules.get<std::vector<std::string>>(), ", "));
     lines += under_heading(
-        "Rule", fmt::format("{}, giving the route {}\n", text_at(json, "rule"), text_at(json, "route")));
+        "Rules", fmt::format("{}, leaving the route {}\n", printable(names), text_at(json, "route")));
+  }
   if (const Json& decision = json.at("decision"); !decision.is_null()) {
     const Json& candidates = decision.at("candidates");
     lines += under_heading("Read", text_at(decision, "text") + "\n");
@@ -164,18 +168,40 @@ std::string report(const Json& json) {
                                                       printable(refusal.at("message").get<std::string>())));
 }
 
+const gateway::Protocol& protocol_of(const ExplainCommand& command, const gateway::Settings& settings,
+                                     const std::string& body) {
+  if (command.protocol != nullptr) return *command.protocol;
+  if (command.file.empty())
+    return *gateway::protocols().at(static_cast<std::size_t>(*settings.upstreams[0].apis.begin()));
+  const gateway::Protocol* protocol = gateway::protocol_of_body(body);
+  if (protocol == nullptr)
+    fail("{}: has no 'model' beside 'messages', 'input' or 'prompt'; give a request's body, or --protocol",
+         printable(command.file));
+  // A plain body fits both of these.
+  if (protocol->api != gateway::Api::kChat || settings.speaking(gateway::Api::kMessages).empty())
+    return *protocol;
+  if (settings.speaking(gateway::Api::kChat).empty()) return gateway::anthropic_messages();
+  write_message("this is read as a chat; if it is for Anthropic's API, give --protocol messages");
+  return *protocol;
+}
+
 void run_explain(const ExplainCommand& command, const Runtime& runtime) {
   if (command.file.empty() == command.text.empty()) fail<UsageError>("give either --input or --text");
+  if (!command.asks_for.empty() && command.text.empty())
+    fail<UsageError>("--ask goes with --text; a body names its own model");
+  if (!command.model.empty() && !std::filesystem::exists(command.model))
+    fail<UsageError>(
+        "--model is the folder of the routers' model, and there is none at '{}'; for the request's, give "
+        "--ask",
+        excerpt(command.model));
   serving::Config config = serving::config_with_routers(command.config, command.routers, command.model);
   if (!config.gateway.is_on()) fail("{} has no 'upstreams' under 'gateway'", printable(command.config));
-  const std::string saved = command.file.empty() ? "" : text_in(command.file);
-  const gateway::Protocol* protocol =
-      command.protocol != nullptr ? command.protocol : gateway::protocol_of_body(saved);
-  if (protocol == nullptr && !command.file.empty())
-    fail("{}: is not a request's JSON body with a model; for plain words, give --text",
-         printable(command.file));
-  if (protocol == nullptr)
-    protocol = gateway::protocols().at(static_cast<std::size_t>(*config.gateway.upstreams[0].apis.begin()));
+  std::string body = command.file.empty() ? "" : text_in(command.file);
+  if (!command.file.empty()) parse_json(body, printable(command.file));  // which says where a fault is
+  const gateway::Protocol& protocol = protocol_of(command, config.gateway, body);
+  if (body.empty())
+    body = request_for(command.text, protocol,
+                       command.asks_for.empty() ? config.gateway.auto_name : command.asks_for);
 
   const ScratchFolder folder;
   config.store = folder.path() + "/store";
@@ -185,9 +211,7 @@ void run_explain(const ExplainCommand& command, const Runtime& runtime) {
   if (!command.key.empty() && std::ranges::count(config.keys, command.key, &serving::Key::name) == 0)
     fail<UsageError>("--key: the configuration has no key of that name; give a key's name, not its secret");
   serving::Service service(config, runtime, write_message);
-  const Json json =
-      dry_run(service, command, *protocol,
-              command.file.empty() ? request_for(command.text, *protocol, config.gateway.auto_name) : saved);
+  const Json json = dry_run(service, command, protocol, std::move(body));
   write_output(command.json ? dump_json(json) + "\n" : report(json));
 }
 

@@ -4,9 +4,15 @@
 #include <utility>
 
 #include "serving/gateway/made_items.h"
+#include "serving/gateway/places.h"
 
 namespace turnout::serving::gateway {
 namespace {
+
+// So that one request can neither keep the store busy nor crowd out others' pins. Older items are taken to be
+// of the same maker as the oldest of these.
+constexpr std::size_t kMaxSoughtItems = 1024;
+constexpr std::size_t kMaxAdoptedItems = 256;
 
 std::string first_header(const http::Request& request, std::initializer_list<const char*> names,
                          const std::string& otherwise) {
@@ -35,9 +41,8 @@ Session session_of(const http::Request& request, const ChatRequest& chat) {
   return session;
 }
 
-std::string alias_of(const Settings& settings, const http::Request& request, const ChatRequest& chat,
-                     const RoutingContext& context) {
-  const bool is_renamed = context.rule != nullptr && chat.model != settings.auto_name;
+std::string alias_of(const http::Request& request, const ChatRequest& chat, const RoutingContext& context) {
+  const bool is_renamed = context.ruling.routes_named;
   const bool lists_no_tools = !chat.has_tools && std::ranges::count(chat.fields, "tools", &Member::name) > 0;
   const bool is_aside = lists_no_tools && context.is_new_turn && !request.header("x-turnout-conversation");
   return (is_renamed ? chat.model : "") + (is_aside ? " aside" : "");
@@ -88,12 +93,19 @@ SessionAffinity::SessionAffinity(const ChatRequest& chat, const std::string& key
   add_session(pin_key({"header", key_name, session.id}));
 }
 
+std::size_t SessionAffinity::unsought_items() const {
+  const auto count = static_cast<std::size_t>(std::ranges::count_if(items_, has_pin));
+  return count - std::min(count, kMaxSoughtItems);
+}
+
 std::vector<Pins::Sought> SessionAffinity::sought() const {
   std::vector<Pins::Sought> all(links_.size());
   std::ranges::transform(links_, all.begin(), &Link::sought);
   for (const MadeItem& item : items_) {
     if (has_pin(item)) all.push_back({item_key(item.hash), true});
   }
+  const auto items = all.begin() + std::ssize(links_);
+  all.erase(items, items + static_cast<std::ptrdiff_t>(unsought_items()));
   return all;
 }
 
@@ -127,11 +139,12 @@ void SessionAffinity::take_items(const Settings& settings, std::span<const std::
   const Placement* latest = nullptr;
   bool has_one_from_session = false;
   bool has_unknown_content = false;
-  auto pin = pins.begin();
+  const std::size_t unsought = unsought_items();
+  std::size_t index = 0;
   for (const MadeItem& item : items_) {
     Provenance& one = context.items.emplace_back(item);
     if (!has_pin(item)) continue;
-    const std::optional<Placement>& made = *pin++;
+    const std::optional<Placement>& made = pins[std::max(index++, unsought) - unsought];
     const bool is_placed = made && !made->to.upstream.empty();
     context.has_unknown_past |= is_unsure_ && !made;
     has_unknown_content |= !is_placed && item.kind == MadeItem::Kind::kSealedContent;
@@ -163,22 +176,27 @@ void SessionAffinity::confine(Pins& pins, Confinement confinement) const {
   }
 }
 
-// A session's pin is not moved by a passing fault of an upstream or of the store, nor by a request that names
-// a model, as for a title.
+// A session's pin is moved only by a user's turn that was routed, or by a restriction. It is not moved by a
+// passing fault of an upstream or of the store, nor down by a rule.
 void SessionAffinity::note_answer(Pins& pins, const Settings& settings, const RoutingContext& context,
                                   const Target& target) const {
-  const bool is_auto = context.model == settings.auto_name;
+  const bool is_placed = context.model == settings.auto_name && !is_unsure_ && target.reason != "failover" &&
+                         target.reason != "tool_loop";
   for (const Link& link : links_) {
-    const bool stays = !is_auto || is_unsure_ || (link.pin && target.reason == "failover");
-    if (link.sought.is_final || link.is_parent || (link.kind == Affinity::Kind::kSession && stays)) continue;
-    pins.put(link.sought.key, {target.to, target.route});
+    const bool is_down =
+        target.reason == "rule" && link.pin && is_stronger(settings, link.pin->to, target.to).value_or(false);
+    const bool stays = link.kind == Affinity::Kind::kSession && (!is_placed || is_down);
+    if (!link.sought.is_final && !link.is_parent && !stays)
+      pins.put(link.sought.key, {target.to, target.route});
   }
   // An item that the gateway did not see made is taken to be of the first upstream that accepts it.
-  for (const Provenance& one : context.items) {
-    if (one.maker || !has_pin(one.item) || is_unsure_) continue;
-    const Destination before = context.affinity ? context.affinity->to : Destination();
-    pins.put(item_key(one.item.hash),
-             {goes_to(settings, context, one, target.to) ? target.to : before, target.route});
+  const Destination before = context.affinity && !target.drops_unknown ? context.affinity->to : Destination();
+  std::size_t left = is_unsure_ ? 0 : kMaxAdoptedItems;
+  for (auto one = context.items.rbegin(); one != context.items.rend() && left > 0; ++one) {
+    if (one->maker || !has_pin(one->item)) continue;
+    pins.put(item_key(one->item.hash),
+             {goes_to(settings, context, *one, target) ? target.to : before, target.route});
+    --left;
   }
 }
 

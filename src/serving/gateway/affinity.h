@@ -19,8 +19,7 @@ struct Session {
 
 Session session_of(const http::Request& request, const ChatRequest& chat);
 // Its Session::alias. A side job names another model, which a rule routes, or has an empty list of tools.
-std::string alias_of(const Settings& settings, const http::Request& request, const ChatRequest& chat,
-                     const RoutingContext& context);
+std::string alias_of(const http::Request& request, const ChatRequest& chat, const RoutingContext& context);
 
 // Session affinity: what ties one request to the upstream of earlier ones, and the pins that it leaves for
 // later ones.
@@ -52,6 +51,7 @@ class SessionAffinity {
     std::optional<Placement> pin{};
   };
 
+  std::size_t unsought_items() const;
   void take_items(const Settings& settings, std::span<const std::optional<Placement>> pins,
                   RoutingContext& context) const;
 

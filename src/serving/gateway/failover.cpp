@@ -7,6 +7,7 @@
 
 #include "base/utf8.h"
 #include "serving/gateway/made_items.h"
+#include "serving/gateway/target_order.h"
 
 namespace turnout::serving::gateway {
 namespace {
@@ -27,9 +28,8 @@ class FailoverList {
     keep_permitted();
     keep_able();
     keep_with_items();
-    stay_or_move();
-    put_roomy_first();
     forget_models();
+    order_targets(settings_, context_, targets_);
     return std::move(targets_);
   }
 
@@ -80,13 +80,21 @@ class FailoverList {
   void add_for_named() {
     add(settings_.serving(context_.model), "named");
     if (targets_.empty()) throw no_such_model(context_.model);
+    // A restriction's own models are open to what it has confined.
+    if (context_.confinement != 0 || keep([&](const Target& target) { return is_allowed(target.to); }))
+      return;
+    throw Refusal(
+        403, "model_not_allowed", "model",
+        fmt::format(
+            "model: the gateway's rules ({}) keep this request from '{}'; ask for '{}' or another model",
+            printable(context_.ruling.names()), excerpt(context_.model), printable(settings_.auto_name)));
   }
 
   void add_affinity() {
     constexpr std::array kReasons{"previous_response", "tool_loop", "sealed", "pinned"};
     if (!context_.affinity) return;
     const auto& [kind, to, route] = *context_.affinity;
-    if ((to.model.empty() && !context_.leaves_model) || (kind == Affinity::Kind::kSession && !is_allowed(to)))
+    if ((to.model.empty() && !context_.leaves_model) || (!context_.is_in_mid_turn() && !is_allowed(to)))
       return;
     add({to}, kReasons.at(static_cast<std::size_t>(kind)), route);
   }
@@ -96,8 +104,9 @@ class FailoverList {
     const bool is_under_way = !targets_.empty();
     add(context_.explored, "explore");
     const char* by_router = context_.is_judged ? "judge" : "route";
-    add(context_.route, context_.is_picked_by_rule() ? "rule" : by_router);
-    if (is_under_way) add(context_.current_route, "route");
+    add(context_.route, context_.ruling.pick != nullptr ? "rule" : by_router);
+    if (is_under_way && context_.current_route != nullptr && context_.ruling.allows(*context_.current_route))
+      add(context_.current_route, "route");
     std::vector<Destination> defaults = switched_on(settings_.defaults);
     std::erase_if(defaults, [&](const Destination& place) { return !is_allowed(place); });
     add(defaults, "default");
@@ -149,21 +158,32 @@ class FailoverList {
                     printable(context_.affinity->to.upstream), excerpt(context_.model)));
   }
 
+  // An upstream may be a proxy, which goes by what holds a conversation and not by the model that is named.
   void keep_permitted() {
-    if (keep([&](const Target& target) { return permits(settings_, context_.confinement, target.to); }))
-      return;
+    const Confinement confinement = context_.confinement;
     if (context_.has(Affinity::Kind::kHeldState) &&
-        !permits(settings_, context_.confinement, context_.affinity->to)) {
-      throw Refusal(403, "confined", "previous_response_id",
-                    fmt::format("the request is restricted ({}), and its earlier turns are held by the "
-                                "upstream '{}', which may not see it; "
-                                "send the whole conversation, without the id of a response or a conversation",
-                                restrictions(), printable(context_.affinity->to.upstream)));
+        !permits_holder(settings_, confinement, context_.affinity->to)) {
+      throw Refusal(
+          403, "confined", "previous_response_id",
+          fmt::format("the request is restricted ({}), and its earlier turns are held at the upstream '{}' "
+                      "for a model that may not see it; "
+                      "send the whole conversation, without the id of a response or a conversation",
+                      restrictions(), printable(context_.affinity->to.upstream)));
     }
-    throw Refusal(403, "confined", "model",
-                  fmt::format("the request is restricted ({}), and no model that it could go to may see it; "
-                              "ask for '{}' or a permitted model, with the whole conversation",
-                              restrictions(), printable(settings_.auto_name)));
+    const auto is_permitted = [&](const Target& target) {
+      return permits(settings_, confinement, target.to) &&
+             (!context_.has_no_model_field || permits_all_of(settings_, confinement, target.to.upstream));
+    };
+    if (keep(is_permitted)) return;
+    const std::string advice =
+        context_.api == Api::kEmbeddings
+            ? "name a permitted model, and send text in place of token ids"
+            : fmt::format("ask for '{}' or a permitted model, with the whole conversation",
+                          printable(settings_.auto_name));
+    throw Refusal(
+        403, "confined", "model",
+        fmt::format("the request is restricted ({}), and no model that it could go to may see it; {}",
+                    restrictions(), advice));
   }
 
   void keep_able() {
@@ -186,7 +206,7 @@ class FailoverList {
 
   void keep_with_items() {
     if (context_.items.empty()) return;
-    if (!keep([&](const Target& target) { return may_carry_items(settings_, context_, target.to); }))
+    if (!keep([&](const Target& target) { return may_carry_items(settings_, context_, target); }))
       refuse_sealed_content();
     if (context_.affinity && is_tied_to(settings_, context_, context_.affinity->to.upstream))
       keep_upstream(context_.affinity->to.upstream);
@@ -212,74 +232,7 @@ class FailoverList {
                              : "the gateway did not relay it, or has forgotten it"));
   }
 
-  // Where nothing says which is stronger, a lost cache is a smaller harm than a hard turn on a weak model.
-  bool should_move(const Target& from, const Destination& to) const {
-    if (context_.is_picked_by_rule()) return true;
-    const std::optional<bool> stronger = is_stronger(settings_, to, from.to);
-    const bool is_ranked =
-        settings_.strength.contains(to.model) && settings_.strength.contains(from.to.model);
-    if (context_.chooses_models && !is_ranked)
-      return stronger.value_or(false) || std::ranges::count(context_.dearer, from.to) == 0;
-    return stronger.value_or(from.route != context_.route->name);
-  }
-
-  // Brings the route's places to the front, after the first `kept` targets.
-  void put_first(const RouteDetails& route, std::ptrdiff_t kept, bool is_tentative) {
-    const std::vector<Destination> places = destinations_of(settings_, route);
-    const auto is_routes = [&](const Target& target) { return std::ranges::count(places, target.to) > 0; };
-    const auto end = std::stable_partition(targets_.begin() + kept, targets_.end(), is_routes);
-    for (Target& target : std::span(targets_.begin() + kept, end)) {
-      target.route = route.name;
-      target.is_tentative = is_tentative;
-    }
-  }
-
-  // Returns whether the conversation leaves its place, which is the first target.
-  bool move_if_needed() {
-    if (!context_.is_new_turn || context_.route == nullptr) return false;
-    const std::vector<Destination> places = destinations_of(settings_, *context_.route);
-    const Target held = targets_.front();
-    if (std::ranges::count(places, held.to) > 0) {
-      targets_.front().route = context_.route->name;
-      return false;
-    }
-    const auto chosen = std::ranges::find_if(targets_, [&](const Target& target) {
-      return std::ranges::count(places, target.to) > 0 && has_room(settings_, context_, target.to);
-    });
-    if (chosen == targets_.end() || !should_move(held, chosen->to)) return false;
-    const bool is_up = context_.chooses_models || is_stronger(settings_, chosen->to, held.to).has_value();
-    if (is_up && !context_.is_picked_by_rule()) chosen->reason = "moved_up";
-    put_first(*context_.route, 0, true);
-    return true;
-  }
-
-  void stay_or_move() {
-    if (!context_.affinity) return;
-    const Destination& place = context_.affinity->to;
-    const auto held = std::ranges::find(targets_, place, &Target::to);
-    if (held == targets_.end()) return;
-    // Another model cannot take over in the middle of a turn.
-    if (context_.has(Affinity::Kind::kToolLoop) ||
-        (!context_.is_new_turn && context_.has(Affinity::Kind::kHeldState))) {
-      targets_ = {Target(*held)};
-      return;
-    }
-    std::rotate(targets_.begin(), held, held + 1);
-    if (is_auto() && !move_if_needed() && context_.current_route != nullptr)
-      put_first(*context_.current_route, 1, false);
-    if (!context_.has(Affinity::Kind::kHeldState)) return;
-    for (Target& target : targets_) target.is_only_for_length = !target.is_tentative && target.to != place;
-  }
-
-  // The count is an estimate, so a model that seems too small is still tried last.
-  void put_roomy_first() {
-    const Destination first = targets_.front().to;
-    std::ranges::stable_partition(targets_,
-                                  [&](const Target& one) { return has_room(settings_, context_, one.to); });
-    if (targets_.front().to != first) targets_.front().reason = "too_long";
-  }
-
-  // A restriction permits models and not upstreams, so a confined request always has its model written in.
+  // A restriction permits models and not upstreams, so a confined request keeps the one that it is to get.
   void forget_models() {
     if (!context_.leaves_model || context_.confinement != 0) return;
     for (const Target& target : std::exchange(targets_, {}))
@@ -303,10 +256,10 @@ std::vector<Target> failover_list(const Settings& settings, RoutingContext conte
 }
 
 std::vector<Target> shadow_failover_list(const Settings& settings, RoutingContext context) {
+  context.ruling = {};
+  context.allowed.reset();
   if (context.model == settings.auto_name) {
     context.route = context.current_route = nullptr;
-    context.rule = nullptr;
-    context.allowed.reset();
     context.candidates.clear();
     context.switched_off.clear();
   } else {

@@ -11,35 +11,44 @@ namespace {
 bool is_makers(const Settings& settings, const RoutingContext& context, const Destination& maker,
                const Destination& place) {
   return maker.upstream == place.upstream &&
-         (maker.model.empty() || permits(settings, confinement_of(settings, context), maker));
+         permits_holder(settings, confinement_of(settings, context), maker);
+}
+
+bool has_signed(const RoutingContext& context, const std::string& upstream) {
+  return std::ranges::any_of(context.items, [&](const Provenance& one) {
+    return one.item.kind == MadeItem::Kind::kSealedThought && one.maker && one.maker->upstream == upstream;
+  });
 }
 
 }  // namespace
 
 bool goes_to(const Settings& settings, const RoutingContext& context, const Provenance& one,
-             const Destination& place) {
-  const MadeItem::Kind kind = one.item.kind;
-  if (kind == MadeItem::Kind::kReadable) return true;
+             const Target& target) {
+  const Destination& place = target.to;
+  if (one.item.kind == MadeItem::Kind::kReadable) return true;
   if (one.maker) return is_makers(settings, context, *one.maker, place);
-  // The maker is not known. A client that names a model answers for it, and a lone upstream must be it.
-  if (context.model != settings.auto_name || settings.speaking(context.api).size() == 1) return true;
-  if (context.affinity && (kind != MadeItem::Kind::kPlainThought || one.item.is_in_last_turn))
-    return is_makers(settings, context, context.affinity->to, place);
-  if (kind == MadeItem::Kind::kPlainThought) return one.item.is_in_last_turn;
-  return kind == MadeItem::Kind::kSealedThought && confinement_of(settings, context) == 0;
+  // The maker is not known. A client that names a model answers for it.
+  if (context.model != settings.auto_name) return true;
+  if (one.item.is_thought() && target.drops_unknown) return false;
+  const Confinement confinement = confinement_of(settings, context);
+  if (settings.speaking(context.api).size() == 1 && permits_all_of(settings, confinement, place.upstream))
+    return true;
+  if (one.item.kind == MadeItem::Kind::kPlainThought && has_signed(context, place.upstream)) return false;
+  if (context.affinity) return is_makers(settings, context, context.affinity->to, place);
+  return one.item.is_thought() && confinement == 0;
 }
 
-bool may_carry_items(const Settings& settings, const RoutingContext& context, const Destination& place) {
+bool may_carry_items(const Settings& settings, const RoutingContext& context, const Target& target) {
   return std::ranges::all_of(context.items, [&](const Provenance& one) {
-    return one.item.kind != MadeItem::Kind::kSealedContent || goes_to(settings, context, one, place);
+    return one.item.is_thought() || goes_to(settings, context, one, target);
   });
 }
 
 std::vector<std::size_t> cuts_for(const Settings& settings, const RoutingContext& context,
-                                  const Destination& place) {
+                                  const Target& target) {
   std::vector<std::size_t> cuts;
   for (const Provenance& one : context.items) {
-    if (one.item.is_thought() && !goes_to(settings, context, one, place)) cuts.push_back(one.item.at);
+    if (one.item.is_thought() && !goes_to(settings, context, one, target)) cuts.push_back(one.item.at);
   }
   return cuts;
 }

@@ -24,7 +24,7 @@ RouteOptions options_for(const Settings& settings, const Snapshot& snapshot, con
   std::vector<std::string> ruled_out;
   for (const RouteDetails& route : info.details) {
     if (std::ranges::binary_search(snapshot.switched_off, route.name) ||
-        !can_take(settings, context, route) || (context.rule != nullptr && !context.rule->allows(route)))
+        !can_take(settings, context, route) || !context.ruling.allows(route))
       ruled_out.push_back(route.name);
   }
   // If none is left, the default or a restriction's own model may still take it.

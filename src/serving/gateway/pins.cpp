@@ -70,7 +70,9 @@ void Pins::put(std::uint64_t key, const Placement& placement, std::optional<std:
   Pin pin{in_hex(key), record_time() - age.count(), dump_json(value)};
   recent_.put(key, {pin.time, placement});
   const std::scoped_lock lock(mutex_);
-  if (unwritten_.size() < kMaxUnwritten) unwritten_.push_back(std::move(pin));
+  // What confines a conversation is the last to be dropped.
+  if (unwritten_.size() < (placement.confinement != 0 ? kMaxUnwritten : kMaxUnwritten / 2))
+    unwritten_.push_back(std::move(pin));
   wake_.notify_one();
 }
 

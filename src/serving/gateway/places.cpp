@@ -42,6 +42,19 @@ bool permits(const Settings& settings, Confinement confinement, const Destinatio
   });
 }
 
+bool permits_all_of(const Settings& settings, Confinement confinement, const std::string& upstream) {
+  const std::vector<std::string>& models = settings.find(upstream)->models;
+  const auto is_permitted = [&](const std::string& model) {
+    return permits(settings, confinement, {upstream, model});
+  };
+  return confinement == 0 || (!models.empty() && std::ranges::all_of(models, is_permitted));
+}
+
+bool permits_holder(const Settings& settings, Confinement confinement, const Destination& holder) {
+  return holder.model.empty() ? permits_all_of(settings, confinement, holder.upstream)
+                              : permits(settings, confinement, holder);
+}
+
 std::string names_of(const Settings& settings, Confinement confinement) {
   std::string names;
   for (const Restriction* restriction : settings.matched(confinement))
@@ -61,10 +74,10 @@ bool can_take(const Settings& settings, const RoutingContext& context, const Rou
   });
 }
 
-bool has_room(const Settings& settings, const RoutingContext& context, const Destination& destination) {
+std::int64_t room_of(const Settings& settings, const Destination& destination) {
   const std::map<std::string, std::int64_t>& limits = settings.find(destination.upstream)->context_tokens;
   const auto limit = limits.find(destination.model);
-  return limit == limits.end() || context.tokens <= limit->second;
+  return limit == limits.end() ? INT64_MAX : limit->second;
 }
 
 std::optional<bool> is_stronger(const Settings& settings, const Destination& one, const Destination& other) {

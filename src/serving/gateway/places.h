@@ -12,6 +12,10 @@ Confinement restrictions_on(const Settings& settings, const RouteDetails& route)
 // What a request must be taken to have matched.
 Confinement confinement_of(const Settings& settings, const RoutingContext& context);
 bool permits(const Settings& settings, Confinement confinement, const Destination& destination);
+// Whether every model of the upstream is permitted, so that it does not matter which one gets something.
+bool permits_all_of(const Settings& settings, Confinement confinement, const std::string& upstream);
+// The same as permits() for a place with a model, and as permits_all_of() for one without.
+bool permits_holder(const Settings& settings, Confinement confinement, const Destination& holder);
 // The routes of these restrictions, as in "health, salaries".
 std::string names_of(const Settings& settings, Confinement confinement);
 
@@ -19,8 +23,8 @@ std::string names_of(const Settings& settings, Confinement confinement);
 bool is_able(const Settings& settings, const RoutingContext& context, const Destination& destination);
 // Whether one of its destinations is able to take the request, and may see it.
 bool can_take(const Settings& settings, const RoutingContext& context, const RouteDetails& route);
-// False only if the request is longer than a limit that was configured.
-bool has_room(const Settings& settings, const RoutingContext& context, const Destination& destination);
+// Its context_tokens, or the most that the type holds.
+std::int64_t room_of(const Settings& settings, const Destination& destination);
 // A route that demands confidence is never reached by a guess.
 inline bool may_be_guessed(const RouteDetails& route) {
   return route.min_confidence.value_or(0) == 0;

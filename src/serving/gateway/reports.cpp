@@ -1,7 +1,6 @@
 #include "serving/gateway/reports.h"
 
 #include "base/json.h"
-#include "serving/api/replies.h"
 #include "serving/gateway/places.h"
 #include "serving/gateway/routers.h"
 #include "serving/gateway/upstream/headers.h"
@@ -35,7 +34,7 @@ OrderedJson json_target(const RequestState& state, const Target& target) {
   const BodyChanges changes = changes_for(state, state.as_sent(), target);
   return {{"upstream", target.to.upstream},
           {"model", target.to.model},
-          {"reason", target.is_only_for_length ? "too_long" : target.reason},
+          {"reason", target.only_after == Setback::kTooLong ? "too_long" : target.reason},
           {"parameters",
            changes.parameters.empty() ? OrderedJson::object() : OrderedJson::parse(changes.parameters)},
           {"dropped_thoughts", changes.thoughts.size()}};
@@ -52,7 +51,8 @@ HeaderLines decision_headers(const RequestState& state) {
   if (is_logged) lines.emplace_back("X-Turnout-Decision", state.id);
   if (context.confinement != 0)
     lines.emplace_back("X-Turnout-Confined", percent_encoded(names_of(state.settings, context.confinement)));
-  if (context.rule != nullptr) lines.emplace_back("X-Turnout-Rule", percent_encoded(context.rule->name));
+  if (!context.ruling.rules.empty())
+    lines.emplace_back("X-Turnout-Rule", percent_encoded(context.ruling.names()));
   if (context.route != nullptr) lines.emplace_back("X-Turnout-Route", percent_encoded(context.route->name));
   if (state.tools)
     lines.emplace_back("X-Turnout-Tools-Dropped", std::to_string(state.tools->dropped().size()));
@@ -101,7 +101,7 @@ void describe_decision(const RequestState& state, const Target& target, tracing:
   span.set("turnout.reason", target.reason);
   target.to.upstream.empty() ? span.fail(target.reason) : span.set("turnout.upstream", target.to.upstream);
   if (!target.to.model.empty()) span.set("turnout.model", target.to.model);
-  if (context.rule != nullptr) span.set("turnout.rule", context.rule->name);
+  if (!context.ruling.rules.empty()) span.set("turnout.rule", context.ruling.names());
   if (context.route != nullptr) span.set("turnout.route", context.route->name);
   if (context.confinement != 0)
     span.set("turnout.restriction", names_of(state.settings, context.confinement));
@@ -110,14 +110,18 @@ void describe_decision(const RequestState& state, const Target& target, tracing:
   span.set("turnout.router.version", state.decision->router_version);
   if (state.operation.has_answer()) span.set("turnout.decision.id", state.id);
   span.set("turnout.verdict", to_string(state.decision->verdict));
-  span.set("turnout.confidence", state.decision->confidence);
+  span.set("turnout.confidence", shortest_double(state.decision->confidence));
 }
 
 std::string explanation(const RequestState& state, std::span<const Target> targets,
                         const api::Refusal* refusal) {
   const RoutingContext& context = state.context;
-  const auto name_or_null = [](const auto* named) {
-    return named != nullptr ? OrderedJson(named->name) : OrderedJson();
+  // Scores and fingerprints are for admins.
+  const auto json_cause = [](const RestrictionMatch& match) {
+    return OrderedJson{{"restriction", match.restriction},
+                       {"cause", match.cause},
+                       {"detail", match.detail},
+                       {"part", match.part}};
   };
   const auto json_place = [](const Affinity& held) {
     return OrderedJson{{"upstream", held.to.upstream}, {"model", held.to.model}, {"route", held.route}};
@@ -131,10 +135,10 @@ std::string explanation(const RequestState& state, std::span<const Target> targe
       {"tools", context.has_tools},
       {"new_turn", context.is_new_turn},
       {"conversation", json_or_null(context.affinity, json_place)},
-      {"matches", json_array(matches_of(state), api::json_match)},
-      {"rule", name_or_null(context.rule)},
+      {"matches", json_array(matches_of(state), json_cause)},
+      {"rules", json_array(context.ruling.rules, &Rule::name)},
       {"decision", state.decision ? json_decision(state) : OrderedJson()},
-      {"route", name_or_null(context.route)},
+      {"route", context.route != nullptr ? OrderedJson(context.route->name) : OrderedJson()},
       {"dropped_tools",
        state.tools ? json_array(state.tools->dropped(), name_of_tool) : OrderedJson::array()},
       {"targets", json_array(targets, [&](const Target& target) { return json_target(state, target); })},

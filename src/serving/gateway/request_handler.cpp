@@ -88,7 +88,7 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler>, Requ
     context = context_of(settings, *snapshot, protocol, operation, chat);
     if (protocol.is_routed && !context.leaves_model)
       apply_rules(settings, *snapshot, request, key_name, chat, context);
-    session.alias = alias_of(settings, request, chat, context);
+    session.alias = alias_of(request, chat, context);
     read_quality();
     // Unless it is screened, a request that names its model needs nothing of its session.
     affinity_.emplace(chat, key_name, is_routed() || is_screened ? session : Session());
@@ -180,10 +180,10 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler>, Requ
     take_decision(settings, *snapshot, *decision, context);
     if (const std::optional<std::string> subject = subject_of(*decision))
       confine_if_restrictive(*details_of(*snapshot, *subject), decision->confidence);
-    if (context.is_picked_by_rule()) confine_if_restrictive(*context.route, 1);
+    if (context.ruling.pick != nullptr) confine_if_restrictive(*context.route, 1);
     const bool is_free = !context.affinity || (context.has(Affinity::Kind::kSession) && context.is_new_turn);
     if (!is_auto() || !is_free || is_dry_ || !operation.has_answer() || context.has_unknown_past ||
-        context.is_picked_by_rule() || context.allowed || !gateway_.judge.hears(*decision, context))
+        context.ruling.pick != nullptr || context.allowed || !gateway_.judge.hears(*decision, context))
       return dispatch();
     UpstreamRequest outgoing{
         .method = "", .path = "", .headers = request.headers, .targets = {}, .stop = caller_.stop};
@@ -221,15 +221,17 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler>, Requ
   }
 
   // The pins are written at once, since clients send a request for a title while the first is being answered.
+  // A text that is only counted enters no conversation.
   void confine() {
     context.confinement |= findings.confinement;
-    if (!is_relayed_ && !is_dry_) affinity_->confine(gateway_.pins, findings.confinement);
+    if (!is_relayed_ && !is_dry_ && operation.kind != Operation::Kind::kCount)
+      affinity_->confine(gateway_.pins, findings.confinement);
   }
 
   // A conversation that is under way is not moved, nor is a request that says what quality it needs.
   bool may_explore() const {
     return settings.explore > 0 && context.chooses_models && is_auto() && !settings.shadow && !is_dry_ &&
-           operation.has_answer() && !context.affinity && !context.is_picked_by_rule() && !cache_->warm() &&
+           operation.has_answer() && !context.affinity && context.ruling.pick == nullptr && !cache_->warm() &&
            !chat.conversation.quality;
   }
 
@@ -271,9 +273,9 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler>, Requ
     span_.end();
     if (tools) tools->note(gateway_.pins);
     const auto sent = std::make_shared<const RoutingContext>(as_sent());
-    std::vector<std::pair<Destination, BodyChanges>> changes;
+    std::vector<std::pair<Target, BodyChanges>> changes;
     for (Target& target : targets) {
-      changes.emplace_back(target.to, changes_for(*this, *sent, target));
+      changes.emplace_back(target, changes_for(*this, *sent, target));
       target.route = route_at(settings, *snapshot, context, target);
     }
     UpstreamRequest outgoing{"POST", upstream_path(operation, request), request.headers, std::move(targets)};
@@ -287,8 +289,10 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler>, Requ
     outgoing.conversation = chat.held_conversation.empty() ? session.id : chat.held_conversation;
     outgoing.body = [body = std::move(request.body), fields = std::move(chat.fields),
                      changes = std::move(changes)](const Target& target) {
-      return changed_body(body, fields,
-                          std::ranges::find(changes, target.to, [](auto& one) { return one.first; })->second);
+      const auto is_its = [&](const auto& one) {
+        return one.first.to == target.to && one.first.drops_unknown == target.drops_unknown;
+      };
+      return changed_body(body, fields, std::ranges::find_if(changes, is_its)->second);
     };
     outgoing.on_id = pin_ids();
     outgoing.encoded_bytes = chat.encoded_bytes;

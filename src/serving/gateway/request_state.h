@@ -24,10 +24,12 @@ struct RequestState {
   std::optional<ToolFilter> tools{};
   double probability = 1;  // of the lot that was drawn
 
-  // In shadow mode, a rule only changes the model that the log goes by.
+  // In shadow mode, a request that names a model goes as it asks, whatever the rules say.
   RoutingContext as_sent() const {
     RoutingContext sent = context;
-    if (settings.shadow && !chat.model.empty()) sent.model = chat.model;
+    if (!settings.shadow) return sent;
+    if (!chat.model.empty()) sent.model = chat.model;
+    if (sent.model != settings.auto_name && !is_private()) sent.items.clear();
     return sent;
   }
   bool is_private() const { return context.confinement != 0 || context.has_unknown_past; }

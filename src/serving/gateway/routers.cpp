@@ -20,43 +20,58 @@ bool has_route_or_parent(const Snapshot& snapshot, const std::string& route) {
          std::ranges::count(snapshot.router.info().details, route, &RouteDetails::parent) > 0;
 }
 
-bool is_only_a_rules(const Settings& settings, const std::string& route) {
-  return std::ranges::any_of(settings.rules,
-                             [&](const Rule& rule) { return rule.route && rule.route->name == route; });
+bool is_known_to_rules(const Settings& settings, const Snapshot& snapshot, const std::string& route) {
+  return has_route_or_parent(snapshot, route) || known_route(settings, snapshot, route) != nullptr;
 }
 
 void check_rules(const Settings& settings, const Snapshot& snapshot) {
-  const auto refuse = [&](const std::string& where, const std::string& route, const char* advice) {
-    fail("the gateway's {}: '{}' is not a route of '{}'; check its spelling{}", where, excerpt(route),
-         excerpt(settings.router), advice);
+  const auto refuse = [&](const std::string& where, const std::string& route) {
+    fail(
+        "the gateway's {}: '{}' is not a route; give one of the router's ({}), or a name under 'routes' that "
+        "a rule picks",
+        where, excerpt(route), excerpt(fmt::to_string(fmt::join(snapshot.router.info().routes, ", ")), 120));
   };
   for (const Rule& rule : settings.rules) {
     const std::string where = fmt::format("rule '{}'", excerpt(rule.name));
-    if (rule.route && details_of(snapshot, rule.route->name) == nullptr &&
-        !settings.routes.contains(rule.route->name))
-      refuse(where, rule.route->name, ", or give it a model under 'routes'");
+    if (!rule.route.empty() && known_route(settings, snapshot, rule.route) == nullptr)
+      refuse(where, rule.route);
     for (const std::string& route : rule.among) {
-      if (!has_route_or_parent(snapshot, route)) refuse(where, route, "");
+      if (!is_known_to_rules(settings, snapshot, route)) refuse(where, route);
     }
   }
   for (const auto& [route, parameters] : settings.parameters) {
-    if (!has_route_or_parent(snapshot, route) && !is_only_a_rules(settings, route))
-      refuse("parameters", route, "");
+    if (!is_known_to_rules(settings, snapshot, route)) refuse("parameters", route);
   }
 }
 
+// A restrictive route's places do not count, since a conversation goes there whatever their strength.
 void log_unranked(const Settings& settings, const Snapshot& snapshot, const http::Log& log) {
   std::map<std::string, Destination> places;
   for (const RouteDetails& route : snapshot.router.info().details) {
+    if (restrictions_on(settings, route) != 0) continue;
     for (const Destination& place : destinations_of(settings, route)) places.emplace(place.model, place);
   }
-  const auto is_unranked = [&](const auto& one) {
-    return !is_stronger(settings, one.second, places.begin()->second);
-  };
-  if (snapshot.router.info().outcomes || std::ranges::none_of(places, is_unranked)) return;
-  log("gateway: nothing says which models are stronger, so a conversation follows the router from turn to "
-      "turn; "
-      "give 'strength' or prices to keep it on its model until it needs a stronger one");
+  const auto unranked = std::ranges::find_if(
+      places, [&](const auto& one) { return !is_stronger(settings, one.second, places.begin()->second); });
+  if (snapshot.router.info().outcomes || unranked == places.end()) return;
+  log(fmt::format(
+      "gateway: nothing says whether '{}' or '{}' is stronger, so a conversation follows the router from "
+      "turn to turn; list both under 'strength', or give both a price",
+      places.begin()->first, unranked->first));
+}
+
+void log_unspoken(const Settings& settings, const http::Log& log) {
+  for (const Restriction& restriction : settings.restrictions) {
+    for (const Api api : {Api::kChat, Api::kResponses, Api::kMessages}) {
+      const auto speaks = [&](const Destination& one) {
+        return settings.find(one.upstream)->apis.contains(api);
+      };
+      if (settings.speaking(api).empty() || std::ranges::any_of(restriction.to, speaks)) continue;
+      log(fmt::format(
+          "gateway: no upstream that may see '{}' speaks '{}', so such requests are refused if they match",
+          restriction.rule.route, name_of(api)));
+    }
+  }
 }
 
 void log_unpriced(const Settings& settings, const Snapshot& snapshot, const http::Log& log) {
@@ -91,10 +106,8 @@ const RouteDetails* details_of(const Snapshot& snapshot, const std::string& rout
 const RouteDetails* known_route(const Settings& settings, const Snapshot& snapshot,
                                 const std::string& route) {
   if (const RouteDetails* details = details_of(snapshot, route)) return details;
-  for (const Rule& rule : settings.rules) {
-    if (rule.route && rule.route->name == route) return &*rule.route;
-  }
-  return nullptr;
+  const auto found = std::ranges::find(settings.rules_routes, route, &RouteDetails::name);
+  return found == settings.rules_routes.end() ? nullptr : &*found;
 }
 
 std::string words_of(const Snapshot& snapshot, const std::string& text) {
@@ -185,6 +198,7 @@ void check_routers(const Settings& settings, Services& services, const http::Log
   if (const auto& filter = settings.tool_filter)
     check_tool_router(snapshot_of(services, filter->router)->router, filter->router);
   log_unranked(settings, *main, log);
+  log_unspoken(settings, log);
   if (settings.has_prices()) log_unpriced(settings, *main, log);
   for (const RouteDetails& route : main->router.info().details) {
     if (!settings.judge || permits(settings, restrictions_on(settings, route), settings.judge->at)) continue;
@@ -193,7 +207,7 @@ void check_routers(const Settings& settings, Services& services, const http::Log
         route.name));
   }
   for (const auto& [route, destinations] : settings.routes) {
-    if (!has_route_or_parent(*main, route) && !is_only_a_rules(settings, route))
+    if (!is_known_to_rules(settings, *main, route))
       log(fmt::format("gateway: '{}' is not a route of '{}'; check its spelling", route, settings.router));
   }
   std::string unmapped;

@@ -30,6 +30,7 @@ struct RoutingContext {
   std::string model;  // that was asked for, or `auto` if a rule routes it
   Api api = Api::kChat;
   bool leaves_model = false;  // only an upstream is chosen, since the request needs no model written into it
+  bool has_no_model_field = false;  // and none can be, so a proxy may keep it anywhere
   bool has_images = false;
   bool has_tools = false;
   std::int64_t tokens = 0;
@@ -40,12 +41,12 @@ struct RoutingContext {
   std::string unknown_state{};    // the field that names something held by an upstream that is not known
   bool has_unknown_past = false;  // the store cannot say what the conversation matched, so it may be anything
   Confinement confinement = 0;
-  const Rule* rule = nullptr;
+  Ruling ruling{};
   const RouteDetails* route = nullptr;  // that the router, the judge or the rule chose
   bool is_judged = false;
   std::vector<const RouteDetails*> candidates{};      // best first, without one that the request declines
   const RouteDetails* current_route = nullptr;        // the affinity's
-  std::optional<std::vector<Destination>> allowed{};  // by a rule that narrows the candidates
+  std::optional<std::vector<Destination>> allowed{};  // by the rules that narrow the candidates
 
   // Only with a router of outcomes.
   bool chooses_models = false;             // any candidate can answer, so each is a stand-in for the others
@@ -54,15 +55,22 @@ struct RoutingContext {
   std::vector<Destination> dearer{};  // than the router's choice, by the costs that it expects
 
   bool has(Affinity::Kind kind) const { return affinity && affinity->kind == kind; }
-  bool is_picked_by_rule() const { return rule != nullptr && rule->route; }
+  // Another model cannot take over then.
+  bool is_in_mid_turn() const {
+    return has(Affinity::Kind::kToolLoop) || (has(Affinity::Kind::kHeldState) && !is_new_turn);
+  }
 };
+
+// Why an attempt has come to nothing.
+enum class Setback { kFault, kTooLong, kUnreadable };
 
 struct Target {
   Destination to;
   std::string reason;         // docs/gateway.md lists them
   std::string route{};        // whose place it is, and whose parameters it gets
   bool is_tentative = false;  // the conversation is new to it, so the next is tried if it refuses the request
-  bool is_only_for_length = false;  // it is tried only if the prompt was too long for the one before
+  std::optional<Setback> only_after{};
+  bool drops_unknown = false;  // it is not sent thinking whose maker is not known
 
   bool operator==(const Target&) const = default;
 };

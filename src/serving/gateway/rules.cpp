@@ -37,12 +37,45 @@ std::shared_ptr<const RE2> rule_pattern(const std::string& expression) {
   return std::make_shared<const RE2>(expression, RE2::Quiet);
 }
 
-const Rule* first_match(std::span<const Rule> rules, const RuleFacts& facts,
-                        std::span<const std::string> switched_off) {
-  const auto found = std::ranges::find_if(rules, [&](const Rule& rule) {
-    return !(rule.route && std::ranges::count(switched_off, rule.route->name) > 0) && rule.matches(facts);
+bool Ruling::narrows() const {
+  return std::ranges::any_of(rules, [](const Rule* rule) { return !rule->among.empty(); });
+}
+
+bool Ruling::allows(const RouteDetails& route) const {
+  return std::ranges::all_of(rules, [&](const Rule* rule) { return rule->allows(route); });
+}
+
+std::string Ruling::names() const {
+  std::string all;
+  for (const Rule* rule : rules) all.append(all.empty() ? "" : ", ").append(rule->name);
+  return all;
+}
+
+Ruling apply(std::span<const Rule> rules, RuleFacts facts, std::span<const RouteDetails* const> routes) {
+  Ruling ruling;
+  // A request that one rule has routed is subject to all the others, wherever they stand.
+  const auto is_routing = [&](const Rule& rule) { return rule.among.empty() && rule.matches(facts); };
+  const auto routing = facts.is_auto ? rules.end() : std::ranges::find_if(rules, is_routing);
+  ruling.routes_named = routing != rules.end();
+  facts.is_auto = facts.is_auto || ruling.routes_named;
+  for (const Rule& rule : rules) {
+    const auto is_left = [&](const RouteDetails* route) {
+      return rule.allows(*route) && ruling.allows(*route);
+    };
+    if (!rule.among.empty() && rule.matches(facts) &&
+        (!ruling.narrows() || std::ranges::any_of(routes, is_left)))
+      ruling.rules.push_back(&rule);
+  }
+  const auto pick = std::ranges::find_if(rules, [&](const Rule& rule) {
+    const auto is_its = [&](const RouteDetails* route) {
+      return route->name == rule.route && ruling.allows(*route);
+    };
+    return !rule.route.empty() && rule.matches(facts) && std::ranges::any_of(routes, is_its);
   });
-  return found == rules.end() ? nullptr : &*found;
+  if (pick != rules.end()) ruling.rules.push_back(ruling.pick = &*pick);
+  if (ruling.routes_named && routing != pick) ruling.rules.push_back(&*routing);
+  std::ranges::sort(ruling.rules);
+  return ruling;
 }
 
 }  // namespace turnout::serving::gateway

@@ -194,6 +194,12 @@ Settings completed(Settings settings, const std::vector<std::string>& routers) {
     restriction.to = resolved(given, restriction.to, WithoutModel::kAllListed, where);
     list_models(restriction.to, settings);
   }
+  for (const auto& [route, destinations] : settings.routes) {
+    const auto names_it = [&name = route](const Rule& rule) {
+      return rule.route == name || std::ranges::count(rule.among, name) > 0;
+    };
+    if (std::ranges::any_of(settings.rules, names_it)) settings.rules_routes.push_back({.name = route});
+  }
   complete_prices(settings);
   check_models(settings);
   return settings;

@@ -71,7 +71,7 @@ using Parameters = std::array<std::string, kApiNames.size()>;
 
 struct ToolFilterSettings {
   std::string router{};
-  int keep = 10;
+  int keep = 20;
   std::vector<std::string> always{};  // globs
 };
 
@@ -84,6 +84,8 @@ struct Settings {
   std::optional<JudgeSettings> judge{};
   std::vector<Restriction> restrictions{};
   std::vector<Rule> rules{};
+  std::vector<RouteDetails>
+      rules_routes{};  // those under `routes` that rules name, which the router may lack
   std::map<std::string, Parameters> parameters{};  // by route, or parent of routes
   std::map<std::string, int> strength{};           // by model; a stronger one has a higher number
   bool drops_thinking = false;

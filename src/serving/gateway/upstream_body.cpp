@@ -29,7 +29,7 @@ BodyChanges changes_for(const RequestState& state, const RoutingContext& sent, c
   const bool has_model =
       state.operation.kind != Operation::Kind::kKeep && target.to.model != state.chat.model;
   BodyChanges changes{has_model ? target.to.model : "", parameters_for(state, target),
-                      cuts_for(state.settings, sent, target.to)};
+                      cuts_for(state.settings, sent, target)};
   if (!state.tools) return changes;
   for (const OptionalTool* tool : state.tools->dropped()) changes.tools.push_back(tool->at);
   return changes;

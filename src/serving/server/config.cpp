@@ -185,6 +185,20 @@ void add_key_from(const char* variable, Key key, std::vector<Key>& keys) {
   keys.push_back(std::move(key));
 }
 
+// A misspelt name would silently turn its rule off.
+void check_keys_of_rules(const Config& config) {
+  for (const gateway::Rule& rule : config.gateway.rules) {
+    for (const std::string& glob : rule.keys) {
+      const auto has_name = [&](const Key& key) { return gateway::matches_any({&glob, 1}, key.name); };
+      if (std::ranges::any_of(config.keys, has_name)) continue;
+      fail<UsageError>(
+          "the gateway's rule '{}' has a 'key' that is the name of none of the server's keys; check its "
+          "spelling",
+          excerpt(rule.name));
+    }
+  }
+}
+
 }  // namespace
 
 std::size_t default_memory_bytes() {
@@ -276,6 +290,7 @@ Config completed(Config config) {
   config.tracing = tracing::with_environment(std::move(config.tracing));
   add_key_from("TURNOUT_ROUTING_KEY", {"routing", "", false}, config.keys);
   add_key_from("TURNOUT_ADMIN_KEY", {"admin", "", true}, config.keys);
+  check_keys_of_rules(config);
   if (!http::is_address(config.host))
     fail<UsageError>("the host '{}' is not an IP address or localhost", excerpt(config.host));
   if (config.keys.empty() && !config.allow_no_keys && !http::is_loopback(config.host)) {

@@ -12,7 +12,8 @@ namespace turnout::serving::gateway {
 namespace {
 
 constexpr const char* kUrlRule =
-    "must be a base URL such as http://127.0.0.1:8000/v1, with no password, query or /chat/completions";
+    "must be a base URL such as http://127.0.0.1:8000/v1, with no password, /chat/completions or query (an "
+    "upstream has 'query' for that)";
 constexpr const char* kKeyRule = "must hold ASCII characters without spaces";
 
 // No message repeats a URL, which may hold a secret.

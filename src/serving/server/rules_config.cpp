@@ -58,7 +58,11 @@ bool is_header_name(std::string_view name) {
 
 std::vector<std::string> read_globs(const Setting& list) {
   std::vector<std::string> globs;
-  list.items([&](const Setting& s) { globs.push_back(s.text()); });
+  list.items([&](const Setting& s) {
+    const std::string& glob = globs.emplace_back(s.text());
+    if (glob.starts_with('^') || glob.ends_with('$') || glob == ".*")
+      s.refuse("must be a glob such as mcp__*, and not a regular expression");
+  });
   if (globs.empty()) list.refuse("is an empty list");
   return globs;
 }
@@ -77,11 +81,11 @@ std::vector<Rule> read_rules(const Setting& list) {
     item.fields({
         {"name", [&](const Setting& s) { rule.name = s.text(); }},
         {"when", [&](const Setting& s) { read_conditions(s, rule); }},
-        {"route", [&](const Setting& s) { rule.route = RouteDetails{.name = s.text()}; }},
+        {"route", [&](const Setting& s) { rule.route = s.text(); }},
         {"among", [&](const Setting& s) { rule.among = read_globs(s); }},
     });
-    if (rule.route && !rule.among.empty()) item.refuse("has both 'route' and 'among'; keep one");
-    if (!rule.route && rule.among.empty() && rule.models.empty())
+    if (!rule.route.empty() && !rule.among.empty()) item.refuse("has both 'route' and 'among'; keep one");
+    if (rule.route.empty() && rule.among.empty() && rule.models.empty())
       item.refuse("needs a 'route' or an 'among', or a 'model' under 'when' to treat as auto");
   });
   return rules;
@@ -96,6 +100,9 @@ Parameters read_parameters(const Setting& section) {
       set_parameter(*protocol, name, s, patch);
     };
     section.each_field([&](const std::string& name, const Setting& s) {
+      if (name == "effort") s.refuse("is in no protocol; write reasoning_effort");
+      if (name == "reasoning_effort" && s.json() != "null")
+        s.choice({"none", "minimal", "low", "medium", "high", "xhigh", "max"});
       if (std::ranges::count(kApiNames, name) == 0) set(name, s);
     });
     section.each_field([&](const std::string& name, const Setting& s) {

@@ -97,14 +97,58 @@ TEST_F(AgentsTest, GivesAnUnseenItemToTheFirstUpstreamThatTakesIt) {
   EXPECT_EQ(ask(user(kDigits) + thought("old") + user(kDigits), ""), "200 a/sums route");
   EXPECT_THAT(a_.last().body, HasSubstr("old"));
   EXPECT_EQ(ask(user(kDigits) + thought("old") + user(kLetters), ""), "200 a/sums sealed");
-  // What has no signature ties nothing, and would be refused by an upstream that signs.
-  EXPECT_EQ(ask(user(kDigits) + thought("") + user(kLetters), ""), "200 b/words route");
+  // What has no signature ties nothing, and is not taken along.
+  EXPECT_EQ(ask(user(kDigits) + thought("") + user(kDigits)), "200 a/sums route");
+  EXPECT_THAT(a_.last().body, HasSubstr("thinking"));
+  EXPECT_EQ(ask(user(kDigits) + thought("") + user(kLetters)), "200 b/words route");
   EXPECT_THAT(b_.last().body, Not(HasSubstr("thinking")));
+}
+
+TEST_F(AgentsTest, ShowsAnUnseenItemToOneUpstreamAndThenCutsIt) {
+  start();
+  a_.act([](const http::Request& request, const http::Respond& respond) {
+    respond(request.body.find("old") == std::string::npos ? http::Response{.body = "{}"}
+                                                          : http::Response{400, "Invalid `signature`"});
+  });
+  for (const int calls : {2, 3}) {
+    EXPECT_EQ(ask(user(kDigits) + thought("old") + user(kDigits), ""), "200 a/sums route");
+    EXPECT_EQ(a_.calls(), calls);
+  }
+  a_.answer({.status = 503});
+  EXPECT_EQ(ask(user(kDigits) + thought("older") + user(kDigits), ""), "200 b/plain failover");
+  EXPECT_THAT(b_.last().body, Not(HasSubstr("older")));
+  EXPECT_EQ(a_.calls(), 4);
+}
+
+TEST_F(AgentsTest, LeavesAStandInAtTheNextTurn) {
+  routes_ =
+      "{digits: {upstream: a, model: sums}, letters: [{upstream: b, model: words}, {upstream: a, model: "
+      "sums}]}";
+  start("strength: [sums, words]");
+  EXPECT_EQ(ask(user(kDigits)), "200 a/sums route");
+  EXPECT_EQ(ask(user(kLetters)), "200 b/words moved_up");
+  a_.answer({.body = R"({"content":[{"type":"tool_use","id":"t"}]})"});
+  b_.answer({.status = 529});
+  EXPECT_EQ(ask(user(kLetters)), "200 a/sums failover");
+  b_.act(nullptr);
+  EXPECT_EQ(ask(user(kLetters) + "," + result("x")), "200 a/sums tool_loop");
+  EXPECT_EQ(ask(user("yes")), "200 b/words pinned");
+}
+
+TEST_F(AgentsTest, OnlyLooksAtThinkingInShadowMode) {
+  sign();
+  start("shadow: true");
+  EXPECT_EQ(ask(user(kDigits), kSession, "sums"), "200 a/sums named");
+  const std::string later = user(kDigits) + thought("by-a") + user(kLetters);
+  EXPECT_EQ(ask(later, kSession, "words"), "200 b/words named");
+  EXPECT_EQ(b_.last().body, chat(later, "words"));
+  EXPECT_EQ(logged().gateway->reason, "route");
 }
 
 TEST_F(AgentsTest, ARestrictionTakesALoopAwayWithoutItsThinking) {
   sign();
   start(kRestriction);
+  EXPECT_EQ(outcome(post(chat(user(kCard)), kSession, "messages/count_tokens")), "200 b/safe confined");
   EXPECT_EQ(ask(user(kDigits)), "200 a/sums route");
   EXPECT_EQ(ask(user(kDigits) + thought("by-a") + result(kCard)), "200 b/safe confined");
   EXPECT_THAT(b_.last().body, AllOf(HasSubstr(kCard), Not(HasSubstr("by-a"))));
@@ -189,10 +233,16 @@ TEST_F(AgentsTest, KeepsAConversationThatItStartedAtOneUpstream) {
   EXPECT_EQ(respond("b1", "auto"), "200 b/plain default");
   EXPECT_EQ(add("/b1/items", kLetters), "200 b/ previous_response");
   EXPECT_EQ(respond("unseen", "auto"), "400 / ");
-  EXPECT_EQ(add("", kCard), "200 b/safe confined");
-  EXPECT_EQ(respond("b4", "plain"), "403 / ");
-  EXPECT_EQ(respond("b4", "auto"), "200 b/safe confined");
-  EXPECT_EQ(a_.calls(), 0);
+  // That upstream also serves models that may not see it, and might be a proxy that goes by the id.
+  EXPECT_EQ(add("", kCard), "403 / ");
+  EXPECT_EQ(add("/b1/items", kCard), "403 / ");
+  EXPECT_EQ(respond("b1", "auto"), "403 / ");
+  EXPECT_EQ(a_.calls() + b_.calls(), 3);
+
+  start("restrictive: {route: marks, to: {upstream: a, model: sums}}");
+  EXPECT_EQ(add("", kCard), "200 a/sums confined");
+  EXPECT_EQ(respond("a1", "auto"), "200 a/sums route");
+  EXPECT_EQ(header("Confined"), "marks");
 }
 
 TEST_F(AgentsTest, PassesALongPromptOnExceptInAToolLoop) {
@@ -205,6 +255,13 @@ TEST_F(AgentsTest, PassesALongPromptOnExceptInAToolLoop) {
   a_.answer({.status = 400, .body = "prompt is too long: 9 tokens > 8 maximum"});
   EXPECT_EQ(ask(user(kDigits) + "," + result("x")), "400 a/sums tool_loop");
   EXPECT_THAT(reply_.body, HasSubstr("prompt is too long"));
+  b_.answer({.status = 529});
+  EXPECT_EQ(ask(user(kDigits)), "400 a/sums pinned");
+  EXPECT_THAT(reply_.body, HasSubstr("prompt is too long"));
+  const int calls = a_.calls();
+  EXPECT_EQ(ask(turn("system", std::string(400, ' ')) + "," + user(kDigits), ""), "529 b/plain failover");
+  EXPECT_EQ(a_.calls(), calls);
+  b_.act(nullptr);
   EXPECT_EQ(ask(user(kDigits)), "200 b/roomy too_long");
   EXPECT_EQ(ask(user(kDigits)), "200 b/roomy pinned");
 }
@@ -228,7 +285,7 @@ TEST_F(AgentsTest, PassesOnALongPromptThatAStreamRefuses) {
   EXPECT_THAT(b_.last().body, testing::StartsWith(R"({"model":"plain","instructions")"));
 }
 
-TEST_F(AgentsTest, TheFirstRuleThatMatchesDecides) {
+TEST_F(AgentsTest, RulesPickAndNarrow) {
   routes_ =
       "{digits: {upstream: a, model: sums}, letters: {upstream: b, model: words}, own: {upstream: a, model: "
       "own}}";
@@ -237,8 +294,8 @@ TEST_F(AgentsTest, TheFirstRuleThatMatchesDecides) {
     - {when: {min_tokens: 100, tools: false}, route: letters}
     - {when: {pattern: '^b c'}, among: digits}
     - {when: {model: 'old-*'}})");
-  EXPECT_EQ(ask(user(kLetters), "X-Team: data\r\n"), "200 a/own rule");
-  EXPECT_EQ(header("Rule") + " " + header("Route") + " " + logged().route.value(), "team own letters");
+  EXPECT_EQ(ask(user(kDigits), "X-Team: data\r\n"), "200 a/own rule");
+  EXPECT_EQ(header("Rule") + " " + header("Route") + " " + logged().route.value(), "team own digits");
   EXPECT_EQ(ask(user(kLetters), "X-Team: data\r\n", "words"), "200 b/words named");
   EXPECT_EQ(ask(turn("system", std::string(400, ' ')) + "," + user(kDigits), ""), "200 b/words rule");
   EXPECT_EQ(ask(user(kLetters), ""), "200 a/sums route");
@@ -248,6 +305,33 @@ TEST_F(AgentsTest, TheFirstRuleThatMatchesDecides) {
   a_.act(nullptr);
   EXPECT_EQ(ask(user(kDigits), "", "old-1"), "200 a/sums route");
   EXPECT_EQ(ask(user(kCard), "X-Team: data\r\n"), "200 b/safe confined");
+}
+
+TEST_F(AgentsTest, ARuleThatNarrowsHoldsWhereverItStands) {
+  routes_ =
+      "{letters: {upstream: a, model: low}, digits: {upstream: a, model: mid}, marks: {upstream: a, model: "
+      "big}}";
+  sign();
+  start(R"(strength: [low, mid, big]
+  rules:
+    - {name: agents, when: {model: claude-*}}
+    - {name: urgent, when: {header: {X-Urgent: '*'}}, route: marks}
+    - {name: ci, when: {header: {X-Ci: '*'}, model: '*'}, among: [digits, letters]})");
+  const std::string ci = "X-Ci: 1\r\n";
+  EXPECT_EQ(ask(user(kDigits), "X-Urgent: 1\r\n", "claude-1"), "200 a/big rule");
+  // The router's runner-up to marks is letters.
+  EXPECT_EQ(ask(user(kDigits) + thought("by-a") + user(kMarks), ci + "X-Urgent: 1\r\n", "claude-1"),
+            "200 a/mid route");
+  EXPECT_EQ(header("Rule"), "agents, ci");
+  EXPECT_EQ(ask(user(kMarks), ci, "low"), "200 a/low named");
+  EXPECT_EQ(ask(user(kLetters), ci, "big"), "403 / ");
+}
+
+TEST_F(AgentsTest, ARuleTakesOneTurnDownAndNotTheConversation) {
+  start("strength: [sums, words]\n  rules: {when: {header: {X-Cheap: '*'}}, route: digits}");
+  EXPECT_EQ(ask(user(kLetters)), "200 b/words route");
+  EXPECT_EQ(ask(user(kLetters), kSession + std::string("X-Cheap: 1\r\n")), "200 a/sums rule");
+  EXPECT_EQ(ask(user("yes")), "200 b/words pinned");
 }
 
 TEST_F(AgentsTest, ARuleCannotHideThatARouteIsRestrictive) {
@@ -335,6 +419,9 @@ TEST_F(AgentsTest, SettingsNameWhatIsWrong) {
   EXPECT_THAT(fault_of("rules: {among: [digits, x]}"), HasSubstr("'x' is not a route"));
   EXPECT_THAT(fault_of("rules: {when: {key: a}}"), HasSubstr("needs a 'route' or an 'among'"));
   EXPECT_THAT(fault_of("rules: {when: {pattern: '('}, route: digits}"), HasSubstr("regular expression"));
+  EXPECT_THAT(fault_of("rules: {when: {key: ci}, route: digits}"), HasSubstr("none of the server's keys"));
+  EXPECT_THAT(fault_of("tool_filter: {always: '^[A-Z].*'}"), HasSubstr("must be a glob"));
+  EXPECT_THAT(fault_of("parameters: {digits: {reasoning_effort: hihg}}"), HasSubstr("not 'hihg'"));
   EXPECT_THAT(fault_of("parameters: {digit: {top_p: 1}}"), HasSubstr("'digit' is not a route"));
   for (const char* field : {"model", "fallbacks", "chat: {messages"})
     EXPECT_THAT(

@@ -233,7 +233,7 @@ std::string way(const RoutingContext& context, bool in_shadow = false) {
     for (const Target& target :
          in_shadow ? shadow_failover_list(settings, context) : failover_list(settings, context))
       targets += fmt::format("{}/{}:{} ", target.to.upstream, target.to.model,
-                             target.is_only_for_length ? "too_long" : target.reason);
+                             target.only_after ? "too_long" : target.reason);
     return targets;
   } catch (const api::Refusal& refusal) {
     return refusal.code;

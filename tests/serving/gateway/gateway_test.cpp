@@ -66,8 +66,9 @@ TEST_F(GatewayTest, KeepsConversationsWhereTheyBeganThroughARestart) {
   EXPECT_EQ(outcome(post(chat(turn("user", kDigits)), pinned)), "200 b/plain failover");
   EXPECT_EQ(outcome(post(fmt::format(R"({{"model":"auto","input":"{}"}})", kLetters), "", "responses")),
             "200 b/words route");
+  EXPECT_EQ(outcome(post(chat(turn("user", "")), pinned)), "200 b/plain default");
   a_.act(nullptr);
-  start();
+  start("strength: [[sums, plain]]");
 
   const auto loop = [](const char* call) {
     return post(chat(fmt::format(R"({},{{"role":"tool","tool_call_id":"{}","content":"x"}},{})",

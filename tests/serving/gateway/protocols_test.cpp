@@ -5,7 +5,7 @@
 
 #include "base/json.h"
 #include "serving/gateway/protocols/reply_reader.h"
-#include "serving/gateway/upstream/too_long.h"
+#include "serving/gateway/upstream/error_causes.h"
 #include "serving/gateway/upstream_body.h"
 #include "support/support.h"
 
@@ -132,10 +132,52 @@ TEST(Screening, ReadsNoCiphertextAndNoTokenIds) {
       {"type":"image","source":{"type":"url","url":"https://a.test/b"}}]}]})"),
                         anthropic_messages()),
               ElementsAre("images"));
+  for (const std::string& body :
+       {with_input(
+            fmt::format(R"({{"role":"tool","content":{{"signature":"data:image/png;base64,{}"}}}})", bytes)),
+        fmt::format(R"({{"prompt":{{"variables":{{"encrypted_content":"data:image/png;base64,{}"}}}}}})",
+                    bytes)}) {
+    const ChatRequest request = read_chat_request(body, openai_responses(), {.parts = true});
+    EXPECT_THAT(request.parts,
+                testing::Contains(testing::Field(&screen::Part::text, testing::HasSubstr(bytes))));
+  }
   EXPECT_THAT(unread_in(with_input("[17, 4096], [5]"), openai_embeddings()), ElementsAre("media"));
   EXPECT_THAT(unread_in(R"({"model":"m","prompt":[1,2]})", openai_completions()), ElementsAre("media"));
   EXPECT_THAT(unread_in(with_input(R"({"role":"user","content":"a","index":3})"), openai_responses()),
               ElementsAre());
+}
+
+TEST(Tokens, LeaveOutOnlyWhatIsEncoded) {
+  const auto tokens = [](const std::string& start, const std::string& unit) {
+    std::string text = start;
+    while (text.size() < 4000) text += unit;
+    return read_chat_request(with_messages(R"({"role":"tool","content":")" + text + "\"}"), openai_chat())
+        .estimated_tokens();
+  };
+  for (const char* unit : {"src/a_b.c\\n", "1,2;3,", "word "}) EXPECT_GT(tokens("", unit), 1000) << unit;
+  for (const char* start : {"", "data:image/png;base64,"}) EXPECT_LT(tokens(start, "Ab+\\/"), 20) << start;
+}
+
+TEST(Limits, CountPartsHoweverTheyAreWritten) {
+  std::string members;
+  for (std::size_t i = 0; i <= 8 * kMaxMessages; ++i) members += R"("text":{},)";
+  EXPECT_THAT(
+      test::error_of([&] { read_chat_request(with_messages("{" + members + R"("a":1})"), openai_chat()); }),
+      testing::HasSubstr("parts of messages"));
+}
+
+TEST(SavedBodies, AreKnownByTheFieldsAtTheirTop) {
+  EXPECT_EQ(protocol_of_body(R"({"model":"m","input":"a","tools":[{"messages":1}]})"), &openai_responses());
+  EXPECT_EQ(protocol_of_body(R"({"model":"m","system":"s","messages":[]})"), &anthropic_messages());
+  EXPECT_EQ(protocol_of_body(R"({"model":"m","messages":[{"role":"system"}]})"), &openai_chat());
+  EXPECT_EQ(protocol_of_body(R"({"model":"m","car":{"input":1}})"), nullptr);
+}
+
+TEST(BodyChanges, MergeIntoAnObjectWithHalfASurrogatePair) {
+  const std::string body = R"({"a":{"b":"\ud83d"}})";
+  EXPECT_EQ(changed_body(body, read_chat_request(body, openai_responses()).fields,
+                         {.parameters = R"({"a":{"c":1}})"}),
+            "{\"a\":{\"b\":\"\uFFFD\",\"c\":1}}");
 }
 
 TEST(BodyChanges, CutThoughtsAndLeaveTheRestAsItCame) {
@@ -246,9 +288,11 @@ TEST(TooLong, IsKnownInTheWordsOfEachServer) {
     EXPECT_TRUE(says_too_long(400, words)) << words;
     EXPECT_FALSE(says_too_long(200, words) || says_too_long(403, words)) << words;
   }
-  for (const char* words : {"temperature is too high", "context_management: Extra inputs are not permitted",
-                            "Invalid 'input[3].id': string too long",
-                            "Unknown parameter: 'search_context_size'", "Rate limit reached for tokens"})
+  for (const char* words :
+       {"temperature is too high", "context_management: Extra inputs are not permitted",
+        "Invalid 'input[3].id': string too long", "Unknown parameter: 'search_context_size'",
+        "Rate limit reached for tokens", R"({"msg":"Field required","input":"my prompt is too long"})",
+        "no context window is set"})
     EXPECT_FALSE(says_too_long(400, words)) << words;
   EXPECT_TRUE(stream_says_too_long(R"({"error":{"code": "context_length_exceeded"}})"));
   EXPECT_FALSE(stream_says_too_long(R"({"delta":"\"code\":\"context_length_exceeded\""})"));

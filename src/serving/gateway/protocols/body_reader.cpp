@@ -1,5 +1,6 @@
 #include "serving/gateway/protocols/body_reader.h"
 
+#include "base/escapes.h"
 #include "base/utf8.h"
 #include "serving/gateway/protocols/notices.h"
 
@@ -14,11 +15,14 @@ constexpr std::array kNameFields{"name", "tool_name", "namespace"};
 // Base64, alone or in a URL. Its length says nothing of its tokens.
 bool looks_encoded(std::string_view json_string) {
   constexpr std::size_t kSample = 256;
-  const auto is_of_base64 = [](char c) {
-    return is_ascii_alphanumeric(c) || std::string_view("+/=-_:;,.\\").find(c) != std::string_view::npos;
-  };
-  return json_string.size() > kSample && std::ranges::all_of(json_string.substr(1, kSample), is_of_base64) &&
-         json_string.substr(1, kSample).find("\\u") == std::string_view::npos;
+  const auto is_of_base64 = [](char c) { return is_base64_digit(c) || c == '-' || c == '_'; };
+  if (json_string.size() <= kSample + 1) return false;
+  const std::string_view start = json_string.substr(1, kSample);
+  if (start.starts_with("data:")) return start.find(";base64,") != std::string_view::npos;
+  for (std::size_t at = 0; at + 1 < start.size(); ++at) {
+    if (!is_of_base64(start[at]) && start.substr(at, 2) != "\\/") return false;
+  }
+  return true;
 }
 
 // Appends a line for each text. Returns whether it left out a notice.
@@ -71,10 +75,14 @@ bool BodyReader::read_block(Value& value, Block& block, bool is_kept, int depth)
     Block part;
     has_string |= read_block(item, part, is_kept, depth);
     if (!is_kept || (!part.is_object && part.text.empty() && part.content.empty())) continue;
-    if (++blocks_ > kMaxBlocks) refuse_as_too_many("content", kMaxBlocks, "parts of messages");
-    block.content.push_back(std::move(part));
+    add_part(block, std::move(part));
   }
   return has_string;
+}
+
+void BodyReader::add_part(Block& block, Block part) {
+  if (++blocks_ > kMaxBlocks) refuse_as_too_many("content", kMaxBlocks, "parts of messages");
+  block.content.push_back(std::move(part));
 }
 
 bool BodyReader::read_object(Value& object, Block& block, bool is_kept, int depth) {
@@ -121,7 +129,7 @@ bool BodyReader::read_object(Value& object, Block& block, bool is_kept, int dept
       request.has_images |= has_one && is_among(name, kImageFields);
       if (!keeps) continue;
       if (inner.is_object) {
-        block.content.push_back(std::move(inner));
+        add_part(block, std::move(inner));
       } else {
         if (!inner.text.empty()) block.text = inner.text;
         std::ranges::move(inner.content, std::back_inserter(block.content));
@@ -129,14 +137,12 @@ bool BodyReader::read_object(Value& object, Block& block, bool is_kept, int dept
     }
   }
   request.has_images |= media_of(block.type) == screen::Check::kImages;
-  if (seal.empty()) return has_string;
-  // Anything may have "data" or a "signature".
-  const bool is_plain_name = seal_field == "data" || seal_field == "signature";
+  if (seal.empty() || !is_seal(block.type, seal_field)) return has_string;
   if (is_thought(block.type)) {
     add_item(MadeItem::Kind::kSealedThought, seal, block.at);
   } else if (seal_field == "thought_signature") {
     add_item(MadeItem::Kind::kSealedThought, seal, seal_at);
-  } else if (!is_plain_name || block.type == "compaction") {
+  } else {
     add_item(MadeItem::Kind::kSealedContent, seal);
   }
   block.is_sealed = true;
@@ -146,8 +152,6 @@ bool BodyReader::read_object(Value& object, Block& block, bool is_kept, int dept
 void BodyReader::add_message(std::string_view role, std::span<const Block> parts) {
   Message message{std::string(role), ""};
   if (append_words(parts, role == "user", message.content) && message.content.empty()) return;
-  for (; role == "user" && items_of_earlier_turns_ < request.items.size(); ++items_of_earlier_turns_)
-    request.items[items_of_earlier_turns_].is_in_last_turn = false;
   request.conversation.messages.push_back(std::move(message));
 }
 

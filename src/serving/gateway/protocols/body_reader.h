@@ -43,6 +43,7 @@ class BodyReader {
  private:
   bool read_block(Value& value, Block& block, bool is_kept, int depth);
   bool read_object(Value& object, Block& block, bool is_kept, int depth);
+  void add_part(Block& block, Block part);
   void read_tool(Value& tool);
   void note_names(Value& value, std::string_view key, int depth);
   void note_name(std::string_view key, std::string_view name);
@@ -51,12 +52,6 @@ class BodyReader {
   const Vocabulary& names_;
   const Demands demands_;
   std::size_t blocks_ = 0;
-  std::size_t items_of_earlier_turns_ = 0;
 };
-
-// Whether a block of this type holds a model's reasoning.
-inline bool is_thought(std::string_view type) {
-  return type.ends_with("thinking") || type.starts_with("reasoning");
-}
 
 }  // namespace turnout::serving::gateway

@@ -74,19 +74,26 @@ ChatRequest read_chat_request(std::string_view body, const Protocol& protocol, D
 }
 
 const Protocol* protocol_of_body(std::string_view body) {
-  const auto has = [&](std::string_view word) {
-    return body.find(fmt::format("\"{}\"", word)) != std::string_view::npos;
+  const auto mentions = [&](std::string_view word) {
+    return body.find(fmt::format("\"{}\"", word)) != body.npos;
   };
-  const auto has_key = [&](std::string_view key) {
-    return body.find(fmt::format("\"{}\":", key)) != std::string_view::npos;
-  };
-  if (!trim(body).starts_with('{') || !has("model")) return nullptr;
-  if (has("messages")) {
-    const bool is_anthropics = has_key("system") || has("input_schema") || has("tool_use") ||
-                               has("redacted_thinking") || has_key("signature");
-    return is_anthropics && !has("tool_calls") ? &anthropic_messages() : &openai_chat();
+  if (!trim(body).starts_with('{') || !mentions("model")) return nullptr;
+  std::vector<Member> fields;
+  try {
+    fields = read_chat_request(body, openai_embeddings()).fields;  // which reads no field
+  } catch (const api::Refusal&) {
+    // Whoever reads it next says what is wrong with it.
+    return mentions("messages") || mentions("input") ? &openai_chat() : nullptr;
   }
-  if (has("input")) return &openai_responses();
+  const auto has = [&](const char* name) { return std::ranges::count(fields, name, &Member::name) > 0; };
+  if (has("messages")) {
+    const bool is_anthropics = has("system") || has("thinking") || mentions("input_schema") ||
+                               mentions("tool_use_id") || mentions("redacted_thinking") ||
+                               (mentions("thinking") && mentions("signature"));
+    return is_anthropics && !mentions("tool_calls") ? &anthropic_messages() : &openai_chat();
+  }
+  if (has("input"))
+    return has("encoding_format") || has("dimensions") ? &openai_embeddings() : &openai_responses();
   return has("prompt") ? &openai_completions() : nullptr;
 }
 

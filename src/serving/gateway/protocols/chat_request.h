@@ -22,9 +22,8 @@ struct MadeItem {
   };
 
   Kind kind;
-  std::uint64_t hash = 0;       // item_hash() of its sealed string or its id
-  std::size_t at = 0;           // where the element or member starts that is cut to leave a thought out
-  bool is_in_last_turn = true;  // it follows the user's last words
+  std::uint64_t hash = 0;  // item_hash() of its sealed string or its id
+  std::size_t at = 0;      // where the element or member starts that is cut to leave a thought out
 
   bool is_thought() const { return kind == Kind::kSealedThought || kind == Kind::kPlainThought; }
 };

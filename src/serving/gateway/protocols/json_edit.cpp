@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/escapes.h"
 #include "base/json.h"
 
 namespace turnout::serving::gateway {
@@ -62,7 +63,10 @@ void JsonEdit::merge(const Json& patch) {
       const auto is_shallow = [](int depth, auto /*event*/, const OrderedJson& /*parsed*/) {
         return depth <= kMaxJsonDepth;
       };
-      value = OrderedJson::parse(json_.substr(at, end_of_value(at) - at), is_shallow, false);
+      std::string mended;
+      value = OrderedJson::parse(without_lone_surrogates(json_.substr(at, end_of_value(at) - at), mended),
+                                 is_shallow, false);
+      if (value.is_discarded()) continue;  // the upstream will say what is wrong with it
     }
     value.merge_patch(OrderedJson::parse(dump_json(change)));
     if (member != members_.end()) {

@@ -72,6 +72,16 @@ inline std::optional<screen::Check> media_of(std::string_view type) {
   return has("audio") || has("video") ? std::optional(screen::Check::kMedia) : std::nullopt;
 }
 
+// Whether a block of this type holds a model's reasoning.
+inline bool is_thought(std::string_view type) {
+  return type.ends_with("thinking") || type.starts_with("reasoning");
+}
+
+// Whether this member of such a block is ciphertext. Anything may have "data" or a "signature".
+inline bool is_seal(std::string_view type, std::string_view name) {
+  return (name != "data" && name != "signature") || is_thought(type) || type == "compaction";
+}
+
 // Everything in a request's body, for screening: each string, key and number, the text of each text file, and
 // a part that marks whatever cannot be read. No field is skipped for being unknown.
 std::vector<screen::Part> parts_of(simdjson::ondemand::object body, const Vocabulary& vocabulary);

@@ -15,6 +15,13 @@ using screen::Part;
 constexpr std::size_t kMaxParts = 65'536;
 constexpr std::size_t kMaxPlaceBytes = 120;
 
+constexpr std::size_t kMaxSeals = 4;  // of one object
+
+bool is_ciphertext(std::string_view text) {
+  return text.size() >= screen::kMinFileBytes && is_one_ascii_word(text) && !text.starts_with("data:") &&
+         !screen::decoded_text(text);
+}
+
 class Collector {
  public:
   explicit Collector(const Vocabulary& names) : names_(names) {}
@@ -25,6 +32,7 @@ class Collector {
       Scope scope{.has_media = has_turns || is_among(name, names_.templates)};
       if (has_turns || is_among(name, names_.instructions)) scope.kind = Part::Kind::kMessage;
       if (is_among(name, names_.definitions)) scope.kind = Part::Kind::kDefinition;
+      scope.is_in_turn = has_turns;
       scope.has_tokens = is_among(name, names_.tokenized);
       place_ = is_among(name, names_.words) ? name : "*";
       add_word(name);
@@ -42,7 +50,8 @@ class Collector {
  private:
   struct Scope {
     Part::Kind kind = Part::Kind::kData;
-    bool has_media = false;        // a `type` here is that of a part of a turn, and not of a schema
+    bool has_media = false;  // a `type` here is that of a part of a turn, and not of a schema
+    bool is_in_turn = false;
     bool has_tokens = false;       // a number here is a token's id
     std::optional<Check> media{};  // what the field that this is in holds
     int depth = 0;
@@ -119,8 +128,9 @@ class Collector {
     std::optional<Check> media;
     bool is_file = false;
     bool is_result = false;
-    bool is_redacted = false;
-    std::string_view data;
+    std::string_view type;
+    // The type says what these are, and may come after them.
+    std::vector<std::pair<std::string_view, std::string_view>> later;
     each_field(object.get_object(), [&](std::string_view name, Value& value) {
       add_word(name);
       Scope inner = scope;
@@ -132,19 +142,25 @@ class Collector {
         inner.kind = Part::Kind::kData;
       if (scope.has_media && name == "tools") inner.kind = Part::Kind::kDefinition;
       at(is_among(name, names_.words) ? "." + std::string(name) : ".*", [&] {
-        const bool is_read_here = name == "type" || name == "role" || (name == "data" && !inner.media);
+        const bool may_be_seal =
+            (name == "data" || is_among(name, names_.sealed)) && !inner.media && later.size() < kMaxSeals;
+        const bool is_read_here = name == "type" || name == "role" || may_be_seal;
         if (!scope.has_media || !is_read_here || !is(value, Type::string)) return walk(value, name, inner);
         const std::string_view word = value.get_string();
-        if (name == "data") return void(data = word);
+        if (may_be_seal) return void(later.emplace_back(name, word));
         take(word, name, {});
-        is_redacted = is_redacted || word == "redacted_thinking" || word == "reasoning.encrypted";
+        if (name == "type") type = word;
         if (!media && name == "type") media = media_of(word);
         is_file = is_file || word.ends_with("file") || word == "document";
         is_result = is_result || word == "tool" || word == "function" || word == "tool_result";
       });
     });
-    // The type says what the data is, and may come after it.
-    at(".data", [&] { take(data, is_redacted ? "encrypted_content" : "data", scope); });
+    for (const auto& member : later) {
+      const auto [name, text] = member;
+      if (scope.is_in_turn && is_seal(type, name) && is_ciphertext(text)) continue;
+      at(is_among(name, names_.words) ? "." + std::string(name) : ".*",
+         [&] { take(member.second, is_thought(type) ? "" : member.first, {.has_media = true}); });
+    }
     if (!media && !is_file && !is_result) return;
     // The parts are corrected afterwards, since the type may be the last field.
     bool has_unread = false;
@@ -165,9 +181,6 @@ class Collector {
       if (parts_.empty() || parts_.back().unread != scope.media || parts_.back().place != place_)
         add_unread(*scope.media);
       if (is_long_word) return;
-    } else if (is_long_word && scope.has_media && is_among(key, names_.sealed) &&
-               !screen::decoded_text(text)) {
-      return;
     } else if (scope.has_media &&
                (key == "file_data" || key == "data" || (key == "result" && is_long_word))) {
       return take_file(text, is_word);

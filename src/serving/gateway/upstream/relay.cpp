@@ -6,9 +6,9 @@
 
 #include "base/utf8.h"
 #include "serving/gateway/upstream/attempt_span.h"
+#include "serving/gateway/upstream/error_causes.h"
 #include "serving/gateway/upstream/headers.h"
 #include "serving/gateway/upstream/key_mask.h"
-#include "serving/gateway/upstream/too_long.h"
 
 namespace turnout::serving::gateway {
 namespace {
@@ -22,7 +22,6 @@ constexpr std::size_t kMinRefusedBytes = 256 << 10;
 constexpr std::chrono::seconds kCooldown{5};
 constexpr std::chrono::seconds kLogInterval{10};
 constexpr int kClientLeft = 499;
-constexpr std::string_view kTooLong = "too_long";
 
 // Whether another upstream might do better with the same request.
 bool is_upstreams_fault(int status, const Upstream& upstream) {
@@ -159,14 +158,14 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
   Target& target() { return outgoing_.targets[tried_]; }
 
   // The index of the next target, or one past the last.
-  std::size_t next_after(bool was_too_long) const {
+  std::size_t next_after(Setback setback) const {
+    const std::vector<Target>& targets = outgoing_.targets;
     std::size_t next = tried_ + 1;
-    while (next < outgoing_.targets.size() && !was_too_long && outgoing_.targets[next].is_only_for_length)
-      ++next;
+    while (next < targets.size() && targets[next].only_after.value_or(setback) != setback) ++next;
     return next;
   }
-  bool has_next(bool was_too_long = false) const {
-    return next_after(was_too_long) < outgoing_.targets.size();
+  bool has_next(Setback setback = Setback::kFault) const {
+    return next_after(setback) < outgoing_.targets.size();
   }
 
   bool is_event_stream() const {
@@ -196,20 +195,47 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
     const bool is_read_whole = status >= 400 || outgoing_.timeout;
     const auto is_preamble = outgoing_.protocol->is_preamble;
     const bool may_refuse_late =
-        is_preamble != nullptr && status == 200 && has_next(true) && is_event_stream();
+        is_preamble != nullptr && status == 200 && has_next(Setback::kTooLong) && is_event_stream();
     const bool may_wait = may_refuse_late && sent_bytes_ >= kMinRefusedBytes;
     if ((is_read_whole || may_wait) && !outgoing_.memory->grow_by(2 * part.bytes.size()))
       return outgoing_.answer(target(), http::short_of_memory());
     body_ += part.bytes;
     if (is_compressed(body_)) return give_up("broken", "its reply is compressed, and does not say so");
     if (status == 200 && body_.empty() && outgoing_.body) return give_up("broken", "its reply is empty");
-    if (may_refuse_late ? stream_says_too_long(body_)
-                        : part.is_last && has_next(true) && says_too_long(status, body_))
-      return give_up(kTooLong, "the prompt is too long for its model");
-    if (status == 400 && part.is_last && target().is_tentative && has_next())
-      return give_up("400", "it refused a conversation that moved to it");
+    if (may_refuse_late && stream_says_too_long(body_)) return pass_on_as_too_long();
+    if (status >= 400 && part.is_last) return take_error(status);
     if (part.is_last || !(is_read_whole || (may_wait && is_preamble(body_)))) return answer(part.is_last);
     body_.size() <= kMaxWholeBytes ? read() : give_up("broken", "its reply is too long");
+  }
+
+  void take_error(int status) {
+    if (says_too_long(status, body_))
+      return has_next(Setback::kTooLong) ? pass_on_as_too_long() : answer(true);
+    const std::size_t again = next_after(Setback::kUnreadable);
+    if (again < outgoing_.targets.size() && outgoing_.targets[again].only_after &&
+        says_unreadable(status, body_))
+      return give_up(std::to_string(status), "it cannot read the thinking of another", Setback::kUnreadable);
+    if (status == 400 && target().is_tentative && has_next())
+      return give_up("400", "it refused a conversation that moved to it");
+    answer(true);
+  }
+
+  // An agent compacts its history on this error, so it is kept in case no other model answers.
+  void pass_on_as_too_long() {
+    if (!too_long_) too_long_.emplace(target(), whole_error());
+    give_up("too_long", "", Setback::kTooLong);
+  }
+
+  http::Response whole_error() {
+    http::Response response{.status = stream_->status(), .body = std::move(body_)};
+    add_upstreams_headers(stream_->headers(), *upstream_, response);
+    hide_key(*upstream_, *outgoing_.protocol, response);
+    return response;
+  }
+
+  void fail_with(http::Response response) {
+    too_long_ ? outgoing_.answer(too_long_->first, std::move(too_long_->second))
+              : outgoing_.answer(target(), std::move(response));
   }
 
   void take(const StreamFailure& failure) {
@@ -221,18 +247,19 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
     outgoing_.answer(target(), error(kClientLeft, "client_left", "the client has left"));
   }
 
-  void give_up(std::string_view cause, const std::string& message) {
-    const bool is_too_long = cause == kTooLong;
-    relay_.count_error(outgoing_.route, upstream_->name, cause, is_too_long ? "" : message);
+  void give_up(std::string_view cause, const std::string& message, Setback setback = Setback::kFault) {
+    relay_.count_error(outgoing_.route, upstream_->name, cause, message);
     span_.fail(cause);
     span_.end();
-    failures_ += fmt::format("{}the upstream '{}' failed: {}", failures_.empty() ? "" : "; ",
-                             printable(upstream_->name), message);
-    if (!has_next(is_too_long)) return outgoing_.answer(target(), failure_of_all(cause));
-    // A model that stands in for one that is down is no better for having more room.
-    const bool is_for_length = is_too_long && target().reason != "failover";
-    tried_ = next_after(is_too_long);
-    target().reason = is_for_length ? kTooLong : "failover";
+    if (setback == Setback::kFault) {
+      failures_ += fmt::format("{}the upstream '{}' failed: {}", failures_.empty() ? "" : "; ",
+                               printable(upstream_->name), message);
+    }
+    if (!has_next(setback)) return fail_with(failure_of_all(cause));
+    // After one fault, whatever answers is only a stand-in.
+    const bool has_failed = setback == Setback::kFault || target().reason == "failover";
+    tried_ = next_after(setback);
+    if (has_failed || setback == Setback::kTooLong) target().reason = has_failed ? "failover" : "too_long";
     try_target();
   }
 
@@ -248,17 +275,18 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
   }
 
   void answer(bool is_whole) {
+    if (const int status = stream_->status(); status >= 400) {
+      std::string message =
+          is_upstreams_fault(status, *upstream_) ? fmt::format("it answered {}", status) : "";
+      if (status == 404 && outgoing_.is_inference)
+        message = "it answered 404; check its url, its query and the model's name";
+      relay_.count_error(outgoing_.route, upstream_->name, std::to_string(status), message);
+      span_.fail(std::to_string(status));
+      span_.end();
+      return fail_with(whole_error());
+    }
     http::Response response{.status = stream_->status(), .body = std::move(body_)};
     add_upstreams_headers(stream_->headers(), *upstream_, response);
-    if (response.status >= 400) {
-      const bool is_logged = is_upstreams_fault(response.status, *upstream_);
-      relay_.count_error(outgoing_.route, upstream_->name, std::to_string(response.status),
-                         is_logged ? fmt::format("it answered {}", response.status) : "");
-      span_.fail(std::to_string(response.status));
-      span_.end();
-      hide_key(*upstream_, *outgoing_.protocol, response);
-      return outgoing_.answer(target(), std::move(response));
-    }
     relay_.first_byte_.add({{"upstream", upstream_->name}},
                            std::chrono::duration<double>(Clock::now() - started_).count());
     const bool has_events = is_event_stream();
@@ -273,7 +301,8 @@ class Relay::Attempts : public std::enable_shared_from_this<Attempts> {
   UpstreamRequest outgoing_;
   std::size_t tried_ = 0;
   std::string failures_;
-  std::optional<HeaderLines> rate_limit_;  // of the first upstream that answered 429
+  std::optional<HeaderLines> rate_limit_;                      // of the first upstream that answered 429
+  std::optional<std::pair<Target, http::Response>> too_long_;  // the first such refusal
 
   // These belong to the current attempt.
   const Upstream* upstream_ = nullptr;
