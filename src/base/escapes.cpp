@@ -22,6 +22,7 @@ std::size_t find_lone_surrogate(std::string_view json, std::size_t from) {
     return hex_escape(json.substr(at), "\\u", 4).value_or(0) & 0xFC00U;
   };
   for (std::size_t at = json.find('\\', from); at != std::string_view::npos; at = json.find('\\', at + 2)) {
+    if (at + 1 < json.size() && json[at + 1] != 'u') continue;  // most are line breaks
     const std::uint32_t half = half_at(at);
     if (half == kHigh && half_at(at + 6) == kLow) {
       at += 6;

@@ -148,7 +148,7 @@ class Upstream(ThreadingHTTPServer):
 
 
 def clean_environment() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if not name.startswith("TURNOUT_")}
+    return {name: value for name, value in os.environ.items() if not name.startswith(("TURNOUT_", "OTEL_"))}
 
 
 class Gateway:

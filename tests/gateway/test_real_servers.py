@@ -1,41 +1,14 @@
 """LiteLLM's proxy and llama.cpp's server as upstreams, and the guide."""
 
-import json
 import os
 import re
-import socket
 import subprocess
 import sys
-import time
-from pathlib import Path
 
-import openai
-from harness import DIGITS, LETTERS, ROOT, TURNOUT, Upstream, clean_environment, said
+from harness import DIGITS, LETTERS, ROOT, TURNOUT, Upstream, said
+from real_servers import LITELLM_KEY, start, start_litellm
 
 WEATHER = {"name": "weather", "parameters": {"type": "object", "properties": {"city": {"type": "string"}}}}
-
-
-def start(cleanup, command, probe, **environment):
-    """Returns its base URL once `probe` is answered."""
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    process = subprocess.Popen(
-        [*command, "--host", "127.0.0.1", "--port", str(port)], env=clean_environment() | environment
-    )
-    cleanup.callback(process.wait)
-    cleanup.callback(process.kill)
-    with openai.DefaultHttpxClient(trust_env=False) as http:
-        for _ in range(1200):
-            assert process.poll() is None
-            with socket.socket() as knock:
-                if (
-                    knock.connect_ex(("127.0.0.1", port)) == 0
-                    and http.get(f"http://127.0.0.1:{port}{probe}").is_success
-                ):
-                    return f"http://127.0.0.1:{port}/v1"
-            time.sleep(0.25)
-    raise AssertionError("it did not start")
 
 
 def streamed_text(stream):
@@ -43,29 +16,11 @@ def streamed_text(stream):
 
 
 def test_litellm(serve, upstream, cleanup, tmp_path):
-    models = [
-        {
-            "model_name": name,
-            "litellm_params": {"model": f"openai/its-{name}", "api_base": upstream.url, "api_key": "k"},
-        }
-        for name in ("digits", "letters")
-    ]
-    key = "sk-the-key-of-the-proxy-in-these-tests"
-    config = tmp_path / "litellm.yaml"
-    config.write_text(json.dumps({"model_list": models, "general_settings": {"master_key": key}}))
-    command = [Path(sys.executable).with_name("litellm"), "--config", config, "--telemetry", "False"]
-    # Or it fetches each of these files.
-    files = [
-        "MODEL_COST_MAP",
-        "ANTHROPIC_BETA_HEADERS",
-        "AUTOROUTER_PRESETS",
-        "BLOG_POSTS",
-        "POLICY_TEMPLATES",
-    ]
-    local = {f"LITELLM_LOCAL_{file}": "True" for file in files}
-    url = start(cleanup, command, "/health/liveliness", no_proxy="*", **local)
-    gateway = serve("--upstream", url)
-    gateway.client.api_key = key
+    models = {
+        name: {"model": f"openai/its-{name}", "api_base": upstream.url} for name in ("digits", "letters")
+    }
+    gateway = serve("--upstream", start_litellm(cleanup, tmp_path, models))
+    gateway.client.api_key = LITELLM_KEY
 
     assert [model.id for model in gateway.client.models.list()] == ["auto", "digits", "letters"]
     assert gateway.ask(DIGITS).choices[0].message.content == "its-digits"
@@ -96,6 +51,9 @@ def test_llama_cpp(serve, cleanup):
     )
     assert (events[0].type, events[-1].type) == ("response.created", "response.completed")
     assert len(list(gateway.client.models.list())) == 2
+    message = {"model": "auto", "messages": said(DIGITS)} | options
+    assert gateway.http.post("/v1/messages", json=message).json()["content"][0]["text"] == text
+    assert gateway.http.post("/v1/messages/count_tokens", json=message).json()["input_tokens"]
     assert 'tokens_total{kind="output",route="digits",upstream="upstream"}' in gateway.metrics()
 
 

@@ -14,6 +14,8 @@ constexpr std::size_t kMaxStored = 5'000'000;
 constexpr std::size_t kMaxUnwritten = 100'000;
 constexpr std::chrono::milliseconds kBetweenExpiries = std::chrono::minutes(10);
 constexpr std::chrono::milliseconds kTimeToWrite{25};
+// A reply leaves several pins, which are then one commit, made after the reply has gone out.
+constexpr std::chrono::milliseconds kTimeToGather{2};
 constexpr std::chrono::milliseconds kBetweenTries{500};
 // After an outage, every replica gets this long to find the store again and write what it has.
 constexpr std::chrono::milliseconds kTimeToCatchUp{5000};
@@ -57,6 +59,19 @@ void Pins::stop() {
 }
 
 void Pins::put(std::uint64_t key, const Placement& placement, std::optional<std::chrono::milliseconds> life) {
+  // A pin with a shorter life is made that much older, so it expires, and makes room, as any other does.
+  const std::chrono::milliseconds age = settings_.pin_age - life.value_or(settings_.pin_age);
+  Timed pin{record_time() - age.count(), placement};
+  recent_.put(key, pin);
+  const std::scoped_lock lock(mutex_);
+  // What confines a conversation is the last to be dropped.
+  if (unwritten_.size() < (placement.confinement != 0 ? kMaxUnwritten : kMaxUnwritten / 2))
+    unwritten_.emplace_back(key, std::move(pin));
+  wake_.notify_one();
+}
+
+Pin Pins::as_stored(std::uint64_t key, const Timed& pin) const {
+  const Placement& placement = pin.placement;
   Json value = {{"upstream", placement.to.upstream},
                 {"model", placement.to.model},
                 {"route", placement.route},
@@ -65,15 +80,7 @@ void Pins::put(std::uint64_t key, const Placement& placement, std::optional<std:
     value["confined"].push_back(name_of(*one));
   if (placement.input_tokens > 0) value["input_tokens"] = placement.input_tokens;
   if (!placement.tools.empty()) value["tools"] = placement.tools;
-  // A pin with a shorter life is made that much older, so it expires, and makes room, as any other does.
-  const std::chrono::milliseconds age = settings_.pin_age - life.value_or(settings_.pin_age);
-  Pin pin{in_hex(key), record_time() - age.count(), dump_json(value)};
-  recent_.put(key, {pin.time, placement});
-  const std::scoped_lock lock(mutex_);
-  // What confines a conversation is the last to be dropped.
-  if (unwritten_.size() < (placement.confinement != 0 ? kMaxUnwritten : kMaxUnwritten / 2))
-    unwritten_.push_back(std::move(pin));
-  wake_.notify_one();
+  return {in_hex(key), pin.time, dump_json(value)};
 }
 
 // It also watches for outages, which a replica with no traffic would otherwise miss.
@@ -85,6 +92,7 @@ void Pins::keep_writing() {
                      [&] { return is_stopping_ || (!has_failed && !unwritten_.empty()); });
       if (is_stopping_) return;
     }
+    std::this_thread::sleep_for(kTimeToGather);
     has_failed = !write();
     if (!store_.is_reachable()) stale_until_ = record_time() + kTimeToCatchUp.count();
   }
@@ -92,11 +100,14 @@ void Pins::keep_writing() {
 
 bool Pins::write() {
   std::unique_lock lock(mutex_);
-  std::vector<Pin> pins = std::exchange(unwritten_, {});
+  auto pins = std::exchange(unwritten_, {});
   lock.unlock();
   if (pins.empty()) return true;
   try {
-    store_.pin(pins);
+    std::vector<Pin> rows;
+    rows.reserve(pins.size());
+    for (const auto& [key, pin] : pins) rows.push_back(as_stored(key, pin));
+    store_.pin(rows);
     if (const std::int64_t now = record_time(); now >= next_expiry_) {
       next_expiry_ = now + kBetweenExpiries.count();
       store_.forget_pins(now - std::chrono::milliseconds(settings_.pin_age).count(), kMaxStored);

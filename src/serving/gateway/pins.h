@@ -67,6 +67,7 @@ class Pins {
 
   std::uint64_t key_of_match(std::uint64_t key, std::size_t restriction) const;
   Found found_in(std::vector<Lookup> lookups, bool store_failed) const;
+  Pin as_stored(std::uint64_t key, const Timed& pin) const;
   std::optional<Timed> read(const std::optional<Pin>& pin) const;
   void ask_store(Lookup& lookup, bool& has_waited);
   bool write();  // false if the store did not take them
@@ -78,7 +79,7 @@ class Pins {
   std::atomic<std::int64_t> stale_until_{0};
   std::int64_t next_expiry_ = 0;  // used only by the writer
   std::mutex mutex_;              // guards the two below
-  std::vector<Pin> unwritten_;
+  std::vector<std::pair<std::uint64_t, Timed>> unwritten_;
   bool is_stopping_ = false;
   std::condition_variable wake_;
   http::BlockingPool pool_;

@@ -18,8 +18,10 @@ namespace {
 
 using api::Refusal;
 
-// Reading a body of this size takes the I/O thread, and so every stream, about a tenth of a millisecond.
-constexpr std::size_t kLargeBody = 16 << 10;
+// Reading a body of these sizes takes the I/O thread, and so every stream, about a fifth of a millisecond.
+// Handing it to another thread would add a tenth to its own time.
+constexpr std::size_t kLargeBody = 128 << 10;
+constexpr std::size_t kLargeScreenedBody = 16 << 10;
 
 class RequestHandler : public std::enable_shared_from_this<RequestHandler>, RequestState {
  public:
@@ -41,7 +43,8 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler>, Requ
 
   void start() {
     const auto step = next(&RequestHandler::read);
-    if (request.body.size() <= kLargeBody) return step();
+    if (request.body.size() <= (settings.restrictions.empty() ? kLargeBody : kLargeScreenedBody))
+      return step();
     gateway_.services.compute(caller_, Length::kLong, [step] {
       step();
       return false;

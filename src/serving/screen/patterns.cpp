@@ -18,6 +18,15 @@ RE2::Options quiet() {
   return options;
 }
 
+// Agents send thousands of UUIDs, and the groups of a few would pass any check digit.
+bool is_in_uuid(std::string_view text, Span span) {
+  static const RE2 uuid("[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}");
+  constexpr std::size_t kBytes = 36;
+  if (span.size() > kBytes) return false;
+  const std::string_view around = Span{span.end - std::min(span.end, kBytes), span.begin + kBytes}.in(text);
+  return RE2::PartialMatch({around.data(), around.size()}, uuid);
+}
+
 bool passes_luhn(std::string_view digits) {
   int sum = 0;
   for (std::size_t i = 0; i < digits.size(); ++i) {
@@ -61,7 +70,7 @@ std::vector<Span> cards_in(std::string_view text, Span candidate) {
       if (last > first && (!may_be_grouped || groups[last].size() < 3)) break;
       digits += groups[last].in(text);
       const Span span{groups[first].begin, groups[last].end};
-      if (is_card_number(digits) && stands_alone(span)) cards.push_back(span);
+      if (is_card_number(digits) && stands_alone(span) && !is_in_uuid(text, span)) cards.push_back(span);
     }
   }
   return cards;
@@ -94,6 +103,11 @@ std::vector<Span> iban_in(std::string_view text, Span candidate) {
   }
   const bool goes_on = end < text.size() && is_ascii_alphanumeric(text[end]);
   if (iban.size() < length || goes_on || !passes_mod_97(ascii_lowercase(iban))) return {};
+  // These countries' codes are hexadecimal digits, as a hash starts with, and their numbers have no letters.
+  constexpr std::array<std::string_view, 5> kNumeric{"ae", "ba", "be", "de", "ee"};
+  const bool is_hash = std::ranges::count(kNumeric, kLengths.substr(entry, 2)) > 0 &&
+                       !std::all_of(iban.begin() + 2, iban.end(), is_ascii_digit);
+  if (is_hash || is_in_uuid(text, {candidate.begin, end})) return {};
   return {{candidate.begin, end}};
 }
 

@@ -164,6 +164,8 @@ TEST(Patterns, FindEachKindOfSecret) {
           << before << secret;
   }
   EXPECT_THAT(found_in("db://admin:Tr0ub4dor3@db.internal/x"), ElementsAre("password:Tr0ub4dor3"));
+  EXPECT_THAT(found_in("01a2cfb6-cdf5-75f0-be80-0487c74acd96 BE68-539007547034"),
+              ElementsAre("iban:BE68-539007547034"));
   EXPECT_THAT(found_in("my SSN is 219 09 9999"), ElementsAre("ssn:219 09 9999"));
   EXPECT_THAT(found_in("iban=DE00123456780000000000"), testing::SizeIs(1));
   for (const std::string between : {"\n", "\\n", "\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,00FF\n\n"})
@@ -172,12 +174,27 @@ TEST(Patterns, FindEachKindOfSecret) {
 }
 
 TEST(Patterns, PassWhatOnlyLooksLikeOne) {
-  for (const char* text :
-       {"4111 1111 1111 1112", "at 1767139200004 ms", "pi is 3.4111111111111111", "sha a4111111111111111f",
-        "DE89370400440532013001", "call 219-099-9999 on 2026-12-30", "part 1-219-09-9999-4", "id 219099999",
-        "task-runner-with-a-very-long-name", "sk-your-api-key-goes-right-here", "sk-XXXXXXXXXXXXXXXXXXXXXXXX",
-        "starts with \"-----BEGIN PRIVATE KEY-----\"", "ann@example.com", "db://u:${DB_PW_1}@h",
-        "db://u:password99@h", "db://u:Tr0ub4dor3@localhost/x", "4 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1"})
+  for (const char* text : {"4111 1111 1111 1112",
+                           "at 1767139200004 ms",
+                           "pi is 3.4111111111111111",
+                           "sha a4111111111111111f",
+                           "DE89370400440532013001",
+                           "call 219-099-9999 on 2026-12-30",
+                           "part 1-219-09-9999-4",
+                           "id 219099999",
+                           "task-runner-with-a-very-long-name",
+                           "sk-your-api-key-goes-right-here",
+                           "sk-XXXXXXXXXXXXXXXXXXXXXXXX",
+                           "starts with \"-----BEGIN PRIVATE KEY-----\"",
+                           "ann@example.com",
+                           "db://u:${DB_PW_1}@h",
+                           "db://u:password99@h",
+                           "db://u:Tr0ub4dor3@localhost/x",
+                           "4 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1",
+                           "msg_01a2cfb6-cdf5-75f0-be80-0487c74acd96",
+                           "be800487c74acd96",
+                           "01a2cfb6-cdf5-75f0-be68-539007547034",
+                           "01a2cfb6-cdf5-75f0-4111-111111111111"})
     EXPECT_THAT(found_in(text), IsEmpty()) << text;
 }
 

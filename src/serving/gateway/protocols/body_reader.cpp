@@ -9,20 +9,32 @@ namespace {
 
 constexpr std::size_t kMaxBlocks = 8 * kMaxMessages;
 
-constexpr std::array kCallFields{"call_id", "tool_call_id", "tool_use_id", "approval_request_id"};
-constexpr std::array kNameFields{"name", "tool_name", "namespace"};
+constexpr std::array<std::string_view, 4> kCallFields{"call_id", "tool_call_id", "tool_use_id",
+                                                      "approval_request_id"};
+constexpr std::array<std::string_view, 3> kNameFields{"name", "tool_name", "namespace"};
 
 // Base64, alone or in a URL. Its length says nothing of its tokens.
 bool looks_encoded(std::string_view json_string) {
   constexpr std::size_t kSample = 256;
-  const auto is_of_base64 = [](char c) { return is_base64_digit(c) || c == '-' || c == '_'; };
-  if (json_string.size() <= kSample + 1) return false;
-  const std::string_view start = json_string.substr(1, kSample);
-  if (start.starts_with("data:")) return start.find(";base64,") != std::string_view::npos;
-  for (std::size_t at = 0; at + 1 < start.size(); ++at) {
-    if (!is_of_base64(start[at]) && start.substr(at, 2) != "\\/") return false;
+  static constexpr auto kIsDigit = [] {
+    std::array<bool, 256> is_digit{};
+    for (char c = 0; c < 127; ++c) is_digit.at(c) = is_base64_digit(c) || c == '-' || c == '_';
+    return is_digit;
+  }();
+  if (json_string.size() <= kSample + 2) return false;
+  if (json_string.starts_with("\"data:"))
+    return json_string.substr(0, kSample).find(";base64,") != json_string.npos;
+  for (std::size_t at = 1; at <= kSample; ++at) {
+    const auto c = static_cast<unsigned char>(json_string[at]);
+    if (!kIsDigit[c] && (c != '\\' || json_string[at + 1] != '/')) return false;
   }
   return true;
+}
+
+// Most of an agent's request is such text, which need not be unescaped.
+bool is_unread_by_router(const Block& block) {
+  return !block.call.empty() || block.type == "tool_result" || block.role == "tool" ||
+         block.role == "system" || block.role == "developer";
 }
 
 // Appends a line for each text. Returns whether it left out a notice.
@@ -63,13 +75,14 @@ bool BodyReader::read_block(Value& value, Block& block, bool is_kept, int depth)
   check_depth(++depth);
   const std::string_view token = value.raw_json_token();
   if (block.at == 0) block.at = offset_of(token.data());
-  if (is(value, Type::object)) return read_object(value, block, is_kept, depth);
-  if (is(value, Type::string)) {
+  const Type type = value.type();
+  if (type == Type::object) return read_object(value, block, is_kept, depth);
+  if (type == Type::string) {
     if (looks_encoded(token)) request.encoded_bytes += token.size();
     if (is_kept) block.text = value.get_string();
     return true;
   }
-  if (!is(value, Type::array)) return false;
+  if (type != Type::array) return false;
   bool has_string = false;
   for (Value item : value.get_array()) {
     Block part;
@@ -113,7 +126,7 @@ bool BodyReader::read_object(Value& object, Block& block, bool is_kept, int dept
     } else if (is_string && (is_among(name, names_.sealed) || name == "data")) {
       has_string = true;
       const std::string_view token = value.raw_json_token();
-      if (looks_encoded(token)) request.encoded_bytes += token.size();
+      if (is_seal(block.type, name) || looks_encoded(token)) request.encoded_bytes += token.size();
       // The data of an image would take long to unescape, and its type may come after it.
       const bool may_be_seal = name != "data" || block.type.empty() || is_thought(block.type);
       if (!seal.empty() || !may_be_seal) continue;
@@ -122,7 +135,7 @@ bool BodyReader::read_object(Value& object, Block& block, bool is_kept, int dept
       seal_at = key_at;
     } else {
       Block inner{.at = key_at};
-      const bool keeps = is_kept && (name == "content" || name == "text");
+      const bool keeps = is_kept && (name == "content" || name == "text") && !is_unread_by_router(block);
       const bool has_one = read_block(value, inner, keeps, depth);
       has_string |= has_one;
       // Clients send back the null and empty fields of replies, which hold no image.

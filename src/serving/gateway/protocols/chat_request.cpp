@@ -50,26 +50,34 @@ ChatRequest read_fields(simdjson::ondemand::object body, const char* json, const
   return std::move(request);
 }
 
+ChatRequest read_body(const simdjson::padded_string& json, const Protocol& protocol, Demands demands) {
+  simdjson::ondemand::parser parser;
+  simdjson::ondemand::document document = parser.iterate(json);
+  ChatRequest request = read_fields(document.get_object(), json.data(), protocol, demands);
+  if (document.current_location().error() == simdjson::SUCCESS)
+    refuse("body", "goes on after its JSON object");
+  request.text_bytes = json.size() - std::min(request.encoded_bytes, json.size());
+  if (demands.parts) {
+    document.rewind();
+    request.parts = parts_of(document.get_object(), protocol.vocabulary);
+  }
+  return request;
+}
+
 }  // namespace
 
 ChatRequest read_chat_request(std::string_view body, const Protocol& protocol, Demands demands) {
   simdjson::padded_string json(body);
-  mend_lone_surrogates(json.data(), json.size());
-  try {
-    simdjson::ondemand::parser parser;
-    simdjson::ondemand::document document = parser.iterate(json);
-    ChatRequest request = read_fields(document.get_object(), json.data(), protocol, demands);
-    if (document.current_location().error() == simdjson::SUCCESS)
-      refuse("body", "goes on after its JSON object");
-    request.text_bytes = body.size() - std::min(request.encoded_bytes, body.size());
-    if (demands.parts) {
-      document.rewind();
-      request.parts = parts_of(document.get_object(), protocol.vocabulary);
+  // Half a surrogate pair is rare, and a search for one would take a tenth of the time.
+  for (bool is_mended = false;; is_mended = true) {
+    try {
+      return read_body(json, protocol, demands);
+    } catch (const simdjson::simdjson_error& error) {
+      if (error.error() != simdjson::STRING_ERROR || is_mended)
+        refuse("body", "is not {}",
+               error.error() == simdjson::UTF8_ERROR ? "valid UTF-8" : "a well-formed JSON object");
     }
-    return request;
-  } catch (const simdjson::simdjson_error& error) {
-    const bool is_not_utf8 = error.error() == simdjson::UTF8_ERROR;
-    refuse("body", "is not {}", is_not_utf8 ? "valid UTF-8" : "a well-formed JSON object");
+    mend_lone_surrogates(json.data(), json.size());
   }
 }
 

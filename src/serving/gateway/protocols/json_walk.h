@@ -22,7 +22,7 @@ struct Field {
 };
 
 // Fields of a turn that hold an image, in OpenAI's API and in other servers'.
-inline constexpr std::array kImageFields{"image_url", "images", "image"};
+inline constexpr std::array<std::string_view, 3> kImageFields{"image_url", "images", "image"};
 
 bool is_among(std::string_view name, const auto& names) {
   return std::ranges::find(names, name) != names.end();
@@ -67,7 +67,8 @@ inline void check_depth(int depth) {
 // What a content part of this `type` holds, if that is not text. Servers have their own names for types, so
 // this looks for words in the name.
 inline std::optional<screen::Check> media_of(std::string_view type) {
-  const auto has = [&](const char* word) { return type.find(word) != std::string_view::npos; };
+  if (type.ends_with("text") || type == "message") return std::nullopt;  // as most are
+  const auto has = [&](std::string_view word) { return type.find(word) != std::string_view::npos; };
   if (has("image") || has("screenshot")) return screen::Check::kImages;
   return has("audio") || has("video") ? std::optional(screen::Check::kMedia) : std::nullopt;
 }

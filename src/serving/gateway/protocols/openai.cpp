@@ -130,12 +130,15 @@ ReplyField openai_reply_field(std::string_view name) {
   if (name == "completion_tokens" || name == "output_tokens") return ReplyField::kOutputTokens;
   if (name == "prompt_tokens_details" || name == "input_tokens_details") return ReplyField::kInputDetails;
   // OpenAI's names come first. DeepSeek has its own, and LiteLLM passes on Anthropic's.
-  constexpr std::array kCached{"cached_tokens", "prompt_cache_hit_tokens", "cache_read_input_tokens"};
-  constexpr std::array kWritten{"cache_write_tokens", "cache_creation_tokens", "cache_creation_input_tokens"};
+  constexpr std::array<std::string_view, 3> kCached{"cached_tokens", "prompt_cache_hit_tokens",
+                                                    "cache_read_input_tokens"};
+  constexpr std::array<std::string_view, 3> kWritten{"cache_write_tokens", "cache_creation_tokens",
+                                                     "cache_creation_input_tokens"};
   if (is_among(name, kCached)) return ReplyField::kCachedTokens;
   if (is_among(name, kWritten)) return ReplyField::kWrittenTokens;
   if (name == "arguments") return ReplyField::kArguments;
-  constexpr std::array kTexts{"content", "delta", "refusal", "reasoning", "reasoning_content"};
+  constexpr std::array<std::string_view, 5> kTexts{"content", "delta", "refusal", "reasoning",
+                                                   "reasoning_content"};
   return is_among(name, kTexts) ? ReplyField::kText : ReplyField::kOther;
 }
 

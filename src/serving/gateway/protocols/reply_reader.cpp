@@ -11,7 +11,17 @@ namespace turnout::serving::gateway {
 
 std::vector<ReplyReader::Id> ReplyReader::read(std::string_view bytes) {
   std::vector<Id> ids;
-  for (const char c : bytes) {
+  while (!bytes.empty()) {
+    if (is_in_string_ && !is_escaped_ && hex_digits_left_ == 0) {
+      const auto* const end =
+          std::ranges::find_if(bytes, [](char c) { return c == '"' || c == '\\' || c == '\n'; });
+      const std::string_view plain(bytes.begin(), end);
+      add_text(plain);
+      bytes.remove_prefix(plain.size());
+      if (bytes.empty()) break;
+    }
+    const char c = bytes.front();
+    bytes.remove_prefix(1);
     if (c == '\n' && is_event_stream_) {
       // Each event starts afresh, so that a comment or a damaged event spoils no other.
       if (is_line_empty_) depth_ = 0;
@@ -28,7 +38,7 @@ std::vector<ReplyReader::Id> ReplyReader::read(std::string_view bytes) {
       hex_digits_left_ = 0;
       if (follows_colon_) end_value(ids);
     } else {
-      read_in_string(c);
+      read_escape(c);
     }
   }
   return ids;
@@ -39,23 +49,25 @@ bool ReplyReader::is_in_arguments() const {
   return std::ranges::count(open, ReplyField::kArguments) > 0;
 }
 
-// Ids and base64 are ASCII, of which some writers escape "/", "+" or "=".
-void ReplyReader::read_in_string(char c) {
+void ReplyReader::add_text(std::string_view text) {
+  text_.append(text.substr(0, kMaxIdBytes - text_.size()));
+  const ReplyField field = field_at(depth_);
+  if (follows_colon_ && (field == ReplyField::kText || field == ReplyField::kArguments))
+    text_bytes_ += text.size();
+}
+
+// Ids and base64 are ASCII, of which some writers escape "/", "+" or "=". So one byte does for any escape.
+void ReplyReader::read_escape(char c) {
   constexpr int kHexDigits = 4;
   const bool was_escaped = std::exchange(is_escaped_, !is_escaped_ && c == '\\');
-  if (is_escaped_) return;
-  if (text_.size() < kMaxIdBytes + kHexDigits + 1) text_ += c;
   if (was_escaped && c == 'u') {
     hex_digits_left_ = kHexDigits;
-  } else if (hex_digits_left_ > 0 && --hex_digits_left_ == 0 && text_.size() > kHexDigits) {
-    const std::size_t start = text_.size() - kHexDigits - 1;
-    if (const auto code = hex_escape(std::string_view(text_).substr(start), "u", kHexDigits))
-      text_.replace(start, kHexDigits + 1, 1, static_cast<char>(*code));
+  } else if (hex_digits_left_ > 0) {
+    code_ = static_cast<char>(code_ * 16 + static_cast<int>(hex_escape({&c, 1}, "", 1).value_or(0)));
+    if (--hex_digits_left_ == 0) add_text({&code_, 1});
+  } else if (!is_escaped_) {
+    add_text({&c, 1});
   }
-  const ReplyField field = field_at(depth_);
-  if (follows_colon_ && hex_digits_left_ == 0 &&
-      (field == ReplyField::kText || field == ReplyField::kArguments))
-    ++text_bytes_;
 }
 
 void ReplyReader::read_mark(char c) {

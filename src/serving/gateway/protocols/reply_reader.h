@@ -46,7 +46,8 @@ class ReplyReader {
   }
   bool is_usage(std::size_t depth) const { return field_at(depth) == ReplyField::kUsage && is_at_top(depth); }
   bool is_in_arguments() const;
-  void read_in_string(char c);
+  void add_text(std::string_view text);
+  void read_escape(char c);
   void read_mark(char c);
   void read_digit(char c);
   void end_value(std::vector<Id>& ids);
@@ -59,6 +60,7 @@ class ReplyReader {
   bool is_in_string_ = false;
   bool is_escaped_ = false;
   int hex_digits_left_ = 0;  // of an escape
+  char code_ = 0;            // the last two of those so far
   bool follows_colon_ = false;
   bool is_line_empty_ = true;
   std::int64_t number_ = 0;
