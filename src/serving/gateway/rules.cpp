@@ -5,7 +5,19 @@
 
 #include <algorithm>
 
+#include "inference/tokenizer/unicode.h"
+
 namespace turnout::serving::gateway {
+namespace {
+
+// An accent may be typed as part of its letter or after it.
+std::string composed(std::string_view text) {
+  std::string nfc;
+  inference::append_nfc(text, nfc);
+  return nfc;
+}
+
+}  // namespace
 
 bool matches_any(std::span<const std::string> globs, const std::string& text) {
   // Brackets are part of some models' names, so a name always matches itself.
@@ -24,7 +36,7 @@ bool Rule::matches(const RuleFacts& facts) const {
          facts.tokens >= min_tokens && facts.tokens <= max_tokens &&
          has_images.value_or(facts.has_images) == facts.has_images &&
          has_tools.value_or(facts.has_tools) == facts.has_tools &&
-         (!pattern || RE2::PartialMatch({facts.words.data(), facts.words.size()}, *pattern));
+         (!pattern || RE2::PartialMatch(composed(facts.words), *pattern));
 }
 
 bool Rule::allows(const RouteDetails& candidate) const {
@@ -34,7 +46,7 @@ bool Rule::allows(const RouteDetails& candidate) const {
 }
 
 std::shared_ptr<const RE2> rule_pattern(const std::string& expression) {
-  return std::make_shared<const RE2>(expression, RE2::Quiet);
+  return std::make_shared<const RE2>(composed(expression), RE2::Quiet);
 }
 
 bool Ruling::narrows() const {

@@ -174,7 +174,8 @@ Restriction read_restriction(const Setting& item) {
       {"threshold", [&](const Setting& s) { rule.threshold = s.number(0.01F, 1.0F); }},
       {"sentences",
        [&](const Setting& s) {
-         rule.sentence_threshold = s.text() == "false" ? std::nullopt : std::optional(s.number(0.01F, 1.0F));
+         rule.sentence_threshold =
+             ascii_lowercase(s.text()) == "false" ? std::nullopt : std::optional(s.number(0.01F, 1.0F));
        }},
       {"also", [&](const Setting& s) { set_checks(s, true); }},
       {"allow", [&](const Setting& s) { set_checks(s, false); }},

@@ -89,6 +89,14 @@ std::size_t Setting::choice(const std::vector<std::string_view>& words) const {
   return found - words.begin();
 }
 
+// YAML also has True and TRUE.
+bool Setting::flag() const {
+  const std::string word = ascii_lowercase(text());
+  if (word != "true" && word != "false")
+    refuse(fmt::format("must be true or false, not '{}'", excerpt(text())));
+  return word == "true";
+}
+
 std::size_t Setting::count(std::size_t min) const {
   constexpr std::size_t kMaxCount = 1'000'000'000;
   return number(min, kMaxCount);

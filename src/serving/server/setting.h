@@ -40,7 +40,7 @@ class Setting {
   std::filesystem::path path() const { return file_.parent_path() / text(); }
   std::filesystem::path existing_path() const;
   std::size_t choice(const std::vector<std::string_view>& words) const;
-  bool flag() const { return choice({"true", "false"}) == 0; }
+  bool flag() const;
   std::size_t count(std::size_t min = 1) const;
   std::chrono::milliseconds seconds(double min) const;
 

@@ -327,6 +327,13 @@ TEST_F(AgentsTest, ARuleThatNarrowsHoldsWhereverItStands) {
   EXPECT_EQ(ask(user(kLetters), ci, "big"), "403 / ");
 }
 
+TEST_F(AgentsTest, ARulesPatternMatchesAnAccentInEitherForm) {
+  for (const char* pattern : {"caf\u00e9", "cafe\u0301"}) {
+    start(fmt::format("rules: {{when: {{pattern: {}, tools: False}}, route: letters}}", pattern));
+    for (const char* text : {"caf\u00e9", "cafe\u0301"}) EXPECT_EQ(ask(user(text), ""), "200 b/words rule");
+  }
+}
+
 TEST_F(AgentsTest, ARuleTakesOneTurnDownAndNotTheConversation) {
   start("strength: [sums, words]\n  rules: {when: {header: {X-Cheap: '*'}}, route: digits}");
   EXPECT_EQ(ask(user(kLetters)), "200 b/words route");
