@@ -149,12 +149,13 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler>, Requ
                              std::move(routes)});
   }
 
-  // NOLINTNEXTLINE(performance-unnecessary-value-param): RouteJob::done has these types
+  // NOLINTBEGIN(performance-unnecessary-value-param): RouteJob::done has these types
   void on_ranked(std::vector<Request> /*requests*/, std::vector<Decision> decisions,
                  std::exception_ptr /*failure*/) {
     tools->take(decisions.empty() ? nullptr : decisions.data());
     route();
   }
+  // NOLINTEND(performance-unnecessary-value-param)
 
   void route() {
     if (is_shadowed() && chat.model != settings.auto_name && !chat.model.empty() && context.confinement == 0)

@@ -16,8 +16,8 @@ using testing::HasSubstr;
 
 TEST_F(Logs, HalfAnEmojiIsAReplacementCharacter) {
   const std::string row = R"({"text": "cut \ud83d"})";
-  for (const std::string& log : {row + "\n" + row, "[" + row + ",\n" + row + "]"})
-    EXPECT_EQ(rows(log), Strings(2, "cut \uFFFD")) << log;
+  const Strings logs{row + "\n" + row, "[" + row + ",\n" + row + "]"};
+  for (const std::string& log : logs) EXPECT_EQ(rows(log), Strings(2, "cut \uFFFD")) << log;
 }
 
 TEST_F(Logs, EveryFormGivesTheSameRequests) {

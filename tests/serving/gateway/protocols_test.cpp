@@ -217,7 +217,7 @@ TEST(BodyChanges, AgreeWithAParser) {
       if (chance()) body[name] = value();
       if (chance()) patch[name] = value();
     }
-    for (int tool = 0; chance() || chance(); ++tool)
+    for (int tool = 0; random() % 4 != 0; ++tool)
       body["tools"].push_back({{"name", std::to_string(tool)}, {"more", value()}});
     const std::string text = body.dump(chance() ? 1 : -1);
     const ChatRequest request = read_chat_request(text, openai_responses(), {.tools = true});

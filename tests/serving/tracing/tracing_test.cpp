@@ -19,29 +19,40 @@ using testing::IsEmpty;
 using testing::Not;
 using testing::Pair;
 
-const std::string kIds = "0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331";
+const std::string parent_ids = "0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331";
 
 Context parent_of(const std::string& traceparent) {
   return context_of({{"traceparent", traceparent}});
 }
 
 TEST(TraceContext, ReadsAndWritesATraceparent) {
-  EXPECT_EQ(traceparent_of(parent_of("00-" + kIds + "-01")), "00-" + kIds + "-01");
-  EXPECT_TRUE(parent_of(" 00-" + kIds + "-01\t").is_sampled());
-  EXPECT_FALSE(parent_of("00-" + kIds + "-02").is_sampled());
+  EXPECT_EQ(traceparent_of(parent_of("00-" + parent_ids + "-01")), "00-" + parent_ids + "-01");
+  EXPECT_TRUE(parent_of(" 00-" + parent_ids + "-01\t").is_sampled());
+  EXPECT_FALSE(parent_of("00-" + parent_ids + "-02").is_sampled());
   // A later version is read as far as it is known, and flags that are not known are cleared.
-  EXPECT_EQ(traceparent_of(parent_of("cc-" + kIds + "-ff-more")), "00-" + kIds + "-03");
+  EXPECT_EQ(traceparent_of(parent_of("cc-" + parent_ids + "-ff-more")), "00-" + parent_ids + "-03");
 }
 
 TEST(TraceContext, TakesNoMalformedTraceparent) {
-  const std::string whole = "00-" + kIds + "-01";
-  for (const std::string& text : std::vector<std::string>{
-           "", "00", "00-" + kIds, "00-" + kIds + "-", "00-" + kIds + "-1", whole + "-", whole + "-more",
-           whole + "0", whole + ", " + whole, "ff-" + kIds + "-01", "0-" + kIds + "-01", "0x-" + kIds + "-01",
-           "cc-" + kIds + "-01.more", "cc-" + kIds + "-01-a, " + whole,
-           "00-0AF7651916CD43DD8448EB211C80319C-b7ad6b7169203331-01",
-           "00-00000000000000000000000000000000-b7ad6b7169203331-01",
-           "00-0af7651916cd43dd8448eb211c80319c-0000000000000000-01"}) {
+  const std::string whole = "00-" + parent_ids + "-01";
+  const std::vector<std::string> malformed{"",
+                                           "00",
+                                           "00-" + parent_ids,
+                                           "00-" + parent_ids + "-",
+                                           "00-" + parent_ids + "-1",
+                                           whole + "-",
+                                           whole + "-more",
+                                           whole + "0",
+                                           whole + ", " + whole,
+                                           "ff-" + parent_ids + "-01",
+                                           "0-" + parent_ids + "-01",
+                                           "0x-" + parent_ids + "-01",
+                                           "cc-" + parent_ids + "-01.more",
+                                           "cc-" + parent_ids + "-01-a, " + whole,
+                                           "00-0AF7651916CD43DD8448EB211C80319C-b7ad6b7169203331-01",
+                                           "00-00000000000000000000000000000000-b7ad6b7169203331-01",
+                                           "00-0af7651916cd43dd8448eb211c80319c-0000000000000000-01"};
+  for (const std::string& text : malformed) {
     const Context context = context_of({{"traceparent", text}, {"tracestate", "a=b"}});
     EXPECT_FALSE(context.is_valid() || context.is_sampled() || context.is_remote) << text;
     EXPECT_EQ(context.tracestate, "");
@@ -50,7 +61,7 @@ TEST(TraceContext, TakesNoMalformedTraceparent) {
 
 TEST(TraceContext, KeepsOnlyAWellFormedTracestate) {
   const auto kept = [](const std::string& state) {
-    return context_of({{"traceparent", "00-" + kIds + "-01"}, {"tracestate", state}}).tracestate;
+    return context_of({{"traceparent", "00-" + parent_ids + "-01"}, {"tracestate", state}}).tracestate;
   };
   EXPECT_EQ(kept("a=1 ,, 2t@v=x y"), "a=1,2t@v=x y");
   for (const char* state : {"a", "a=", "A=1", "a=1,b=2=3", "a=1,a=2", "a=é", "@a=1"})
@@ -68,8 +79,8 @@ TEST(TraceContext, ReplacesTheCallersHeaders) {
   HeaderLines headers{{"traceparent", "theirs"}, {"tracestate", "theirs"}, {"other", "1"}};
   propagate({}, headers);
   EXPECT_EQ(headers.size(), 3);
-  propagate(parent_of("00-" + kIds + "-00"), headers);
-  EXPECT_THAT(headers, ElementsAre(Pair("other", "1"), Pair("traceparent", "00-" + kIds + "-00")));
+  propagate(parent_of("00-" + parent_ids + "-00"), headers);
+  EXPECT_THAT(headers, ElementsAre(Pair("other", "1"), Pair("traceparent", "00-" + parent_ids + "-00")));
 }
 
 class Tracing : public testing::Test {
@@ -91,7 +102,7 @@ class Tracing : public testing::Test {
 
 TEST_F(Tracing, DoesNothingWhileItIsOff) {
   const Tracer off;
-  Span idle = off.start("work", Kind::kServer, parent_of("00-" + kIds + "-01"));
+  Span idle = off.start("work", Kind::kServer, parent_of("00-" + parent_ids + "-01"));
   idle.set("a", 1);
   idle.fail("b");
   EXPECT_FALSE(off.is_on() || idle.is_recording() || idle.context().is_valid());
@@ -135,8 +146,8 @@ TEST_F(Tracing, EndsASpanOnceAndKeepsItsValuesInBounds) {
 }
 
 TEST_F(Tracing, FollowsTheCallersChoiceUnlessToldOtherwise) {
-  const Context sampled = parent_of("00-" + kIds + "-01");
-  const Context unsampled = parent_of("00-" + kIds + "-00");
+  const Context sampled = parent_of("00-" + parent_ids + "-01");
+  const Context unsampled = parent_of("00-" + parent_ids + "-00");
   start({.sample = 0});
   EXPECT_FALSE(span().is_recording());
   EXPECT_TRUE(span(sampled).is_recording());
@@ -233,13 +244,15 @@ Settings under(const std::map<std::string, std::string>& variables, Settings giv
   return settings;
 }
 
-const std::pair<std::string, std::string> kEndpoint{"EXPORTER_OTLP_ENDPOINT", "http://127.0.0.1:1/base"};
+const std::pair<std::string, std::string> endpoint_variable{"EXPORTER_OTLP_ENDPOINT",
+                                                            "http://127.0.0.1:1/base"};
 
 TEST(TracingVariables, NameTheCollector) {
   EXPECT_EQ(under({{"SERVICE_NAME", "other"}}).url, "");
-  EXPECT_EQ(under({kEndpoint}).url, "http://127.0.0.1:1/base/v1/traces");
-  EXPECT_EQ(under({{kEndpoint.first, "http://127.0.0.1:1/?a"}}).url, "http://127.0.0.1:1/v1/traces?a");
-  const Settings own = under({kEndpoint,
+  EXPECT_EQ(under({endpoint_variable}).url, "http://127.0.0.1:1/base/v1/traces");
+  EXPECT_EQ(under({{endpoint_variable.first, "http://127.0.0.1:1/?a"}}).url,
+            "http://127.0.0.1:1/v1/traces?a");
+  const Settings own = under({endpoint_variable,
                               {"EXPORTER_OTLP_TRACES_ENDPOINT", "http://127.0.0.1:2"},
                               {"EXPORTER_OTLP_PROTOCOL", "grpc"},
                               {"EXPORTER_OTLP_TRACES_PROTOCOL", "http/protobuf"},
@@ -258,18 +271,19 @@ TEST(TracingVariables, NameTheCollector) {
 }
 
 TEST(TracingVariables, YieldToTheConfiguration) {
-  const Settings settings = under(
-      {kEndpoint, {"EXPORTER_OTLP_HEADERS", "key=secret"}, {"TRACES_SAMPLER", "parentbased_always_off"}},
-      {.url = "http://127.0.0.1:2", .sample = 0.1});
+  const Settings settings = under({endpoint_variable,
+                                   {"EXPORTER_OTLP_HEADERS", "key=secret"},
+                                   {"TRACES_SAMPLER", "parentbased_always_off"}},
+                                  {.url = "http://127.0.0.1:2", .sample = 0.1});
   EXPECT_EQ(settings.url, "http://127.0.0.1:2/v1/traces");
   EXPECT_THAT(settings.headers, IsEmpty());
   EXPECT_EQ(settings.sample, 0.1);
   EXPECT_EQ(under({}, {.url = "http://127.0.0.1:2/own"}).url, "http://127.0.0.1:2/own");
-  EXPECT_EQ(under({kEndpoint}, {.is_enabled = false}).url, "");
+  EXPECT_EQ(under({endpoint_variable}, {.is_enabled = false}).url, "");
 }
 
 TEST(TracingVariables, CanSwitchItOff) {
-  EXPECT_EQ(under({kEndpoint, {"TRACES_EXPORTER", "none"}}).url, "");
+  EXPECT_EQ(under({endpoint_variable, {"TRACES_EXPORTER", "none"}}).url, "");
   const Settings settings = under({{"SDK_DISABLED", "TRUE"}}, {.url = "http://127.0.0.1:2"});
   EXPECT_EQ(settings.url, "");
   EXPECT_THAT(settings.notes, ElementsAre("it is off: OTEL_SDK_DISABLED is true"));
@@ -286,7 +300,7 @@ TEST(TracingVariables, ThatMakeNoSenseAreOnlyNoted) {
            {"RESOURCE_ATTRIBUTES", "=secret", true},
            {"TRACES_SAMPLER", "xray", true},
            {"TRACES_SAMPLER_ARG", "nan", true}}) {
-    const Settings settings = under({kEndpoint, {name, value}, {"TRACES_SAMPLER", "traceidratio"}});
+    const Settings settings = under({endpoint_variable, {name, value}, {"TRACES_SAMPLER", "traceidratio"}});
     EXPECT_EQ(!settings.url.empty(), stays_on) << name;
     EXPECT_THAT(settings.headers, IsEmpty());
     EXPECT_THAT(settings.notes, ElementsAre(AllOf(HasSubstr("OTEL_" + name), Not(HasSubstr("secret")))));

@@ -74,7 +74,7 @@ void BodyReader::read_turns(const Field& turns, void (*take)(const Block&, BodyR
 bool BodyReader::read_block(Value& value, Block& block, bool is_kept, int depth) {
   check_depth(++depth);
   const std::string_view token = value.raw_json_token();
-  if (block.at == 0) block.at = offset_of(token.data());
+  if (block.at == 0) block.at = offset_of(token);
   const Type type = value.type();
   if (type == Type::object) return read_object(value, block, is_kept, depth);
   if (type == Type::string) {
@@ -105,7 +105,7 @@ bool BodyReader::read_object(Value& object, Block& block, bool is_kept, int dept
   std::string_view seal_field;
   std::size_t seal_at = 0;
   for (simdjson::ondemand::field field : object.get_object()) {
-    const std::size_t key_at = offset_of(field.key().raw()) - 1;
+    const std::size_t key_at = offset_of(field);
     const std::string_view name = field.unescaped_key();
     Value& value = field.value();
     const bool is_string = is(value, Type::string);
@@ -192,7 +192,7 @@ void BodyReader::read_tools(const Field& field) {
 // A tool is not optional if the upstream runs it or defines it, if it is loaded only when it is asked for,
 // or if it marks the end of what is to be cached.
 void BodyReader::read_tool(Value& tool) {
-  OptionalTool found{.route = {}, .at = offset_of(tool.raw_json_token().data())};
+  OptionalTool found{.route = {}, .at = offset_of(tool.raw_json_token())};
   bool is_optional = true;
   const auto read_name = [&](std::string_view name, Value& value) {
     if (name == "name") found.route.name = string_in(value);

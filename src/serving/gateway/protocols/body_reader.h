@@ -36,7 +36,11 @@ class BodyReader {
   void add_message(std::string_view role, std::span<const Block> parts);
   void add_result(std::string_view call);
   void add_item(MadeItem::Kind kind, std::string_view identity, std::size_t at = 0);
-  std::size_t offset_of(const char* place) const { return place - json_; }
+  std::size_t offset_of(std::string_view token) const { return token.data() - json_; }
+  // Of its first quote. Call it before the key is unescaped.
+  std::size_t offset_of(const simdjson::ondemand::field& field) const {
+    return field.key().raw() - 1 - json_;
+  }
 
   ChatRequest request;
 

@@ -27,7 +27,7 @@ ChatRequest read_fields(simdjson::ondemand::object body, const char* json, const
   bool may_lack_model = !protocol.needs_model;
   std::set<std::string> seen;
   for (simdjson::ondemand::field field : body) {
-    const std::size_t at = reader.offset_of(field.key().raw()) - 1;
+    const std::size_t at = reader.offset_of(field);
     const std::string_view name = field.unescaped_key();
     Value& value = field.value();
     // The upstream might read the other copy of a repeated field, and some upstreams ignore case.

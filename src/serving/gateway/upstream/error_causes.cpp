@@ -10,9 +10,10 @@ namespace {
 // A validator's error goes on to quote the request, which may say anything.
 bool has_words(std::string_view body, const RE2& words) {
   constexpr std::size_t kReadBytes = 2048;
-  const std::size_t end = std::min(
-      {kReadBytes, body.find("\"input\":"), body.find("'input':"), body.find("input_value="), body.size()});
-  return RE2::PartialMatch({body.data(), end}, words);
+  body = body.substr(0, kReadBytes);
+  body =
+      body.substr(0, std::min({body.find("\"input\":"), body.find("'input':"), body.find("input_value=")}));
+  return RE2::PartialMatch({body.data(), body.size()}, words);
 }
 
 }  // namespace
