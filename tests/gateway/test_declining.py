@@ -42,3 +42,10 @@ def test_a_withheld_route_is_no_guess(gateway):
     headers = headers_for(gateway, REQUEST, "Shall I send a voucher instead?", "yes")
     assert (headers["x-turnout-verdict"], float(headers["x-turnout-certainty"])) == ("ambiguous", 0)
     assert headers["x-turnout-model"] in ("biller", "porter")
+
+
+def test_a_condition_is_no_refusal(gateway):
+    headers = headers_for(gateway, "refund the order, but don't refund the shipping")
+    assert (headers["x-turnout-verdict"], headers["x-turnout-model"]) == ("routed", "refunder")
+    assert "x-turnout-declined" not in headers
+    assert headers_for(gateway, "refund the order. No, don't")["x-turnout-declined"] == "refunds"

@@ -136,8 +136,9 @@ Prediction prediction_of(const Calibration& calibration, const Scores& scores) {
   prediction.stance = prediction.in_scope >= kMinScopeToDecline ? scores.stance : Stance::kAsks;
   const float chance = chance_of_a_route(calibration, scores, prediction.in_scope);
   prediction.declining = scores.declining;
+  prediction.certainty_as_request = prediction.confidence * chance;
   if (prediction.stance != Stance::kDeclines)
-    prediction.certainty = prediction.confidence * chance * (1 - scores.declining);
+    prediction.certainty = prediction.certainty_as_request * (1 - scores.declining);
   if (!calibration.certainty_weights.empty()) prediction.near_miss = 1 - chance;
   return prediction;
 }

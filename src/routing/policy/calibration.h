@@ -32,8 +32,9 @@ struct Prediction {
   // The confidence times the chances that some route is right and is not declined; 0 if it is declined.
   float certainty = 0;
   Stance stance = Stance::kAsks;
-  float near_miss = 0;  // the chance that no route is right, from a head that was fitted to tell
-  float declining = 0;  // the chance that the text declines its route
+  float near_miss = 0;             // the chance that no route is right, from a head that was fitted to tell
+  float declining = 0;             // the chance that the text declines its route
+  float certainty_as_request = 0;  // if the stance is left aside
 };
 
 Prediction prediction_of(const Calibration& calibration, const Scores& scores);

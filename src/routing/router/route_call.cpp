@@ -105,6 +105,16 @@ float certainty_of(const Prediction& prediction, const RankedRoute& best) {
   return prediction.confidence > 0 ? prediction.certainty * best.probability / prediction.confidence : 0;
 }
 
+std::optional<AsRequest> as_request(const Thresholds& thresholds, const Classification& answer) {
+  if (answer.prediction.stance == Stance::kAsks || answer.is_excluded) return std::nullopt;
+  Prediction asking = answer.prediction;
+  asking.stance = Stance::kAsks;
+  asking.declining = 0;
+  asking.certainty = asking.certainty_as_request;
+  return AsRequest{verdict_of(thresholds, asking), asking.certainty,
+                   doubt_of(thresholds, asking).value_or(answer.doubt)};
+}
+
 std::optional<Doubt> main_doubt(const ViewPrediction& chosen) {
   if (chosen.verdict != Verdict::kAmbiguous) return std::nullopt;
   return chosen.is_withheld() ? Doubt::kWithheld : chosen.doubt;
@@ -178,7 +188,8 @@ ViewPrediction RouteCall::prediction(const Classification& answer, std::size_t t
           .truncated = truncated,
           .layers = answer.layers,
           .declined = answer.is_declined ? std::optional(answer.prediction.route) : std::nullopt,
-          .doubt = answer.doubt};
+          .doubt = answer.doubt,
+          .as_request = as_request(state_.classifier.thresholds, answer)};
 }
 
 std::vector<Neighbour> RouteCall::neighbours(const Classification& answer) const {

@@ -66,6 +66,10 @@ bool is_within(std::string_view part, std::string_view text) {
          std::less_equal()(part.data() + part.size(), text.data() + text.size());
 }
 
+float likeness_of(const ViewPrediction& prediction) {
+  return prediction.similarity.value_or(prediction.in_scope);
+}
+
 // A part names the route, but the answer is still about the whole text.
 Choice from_part(Predictions predictions, std::size_t part, std::size_t view) {
   const ViewPrediction& whole = predictions[view];
@@ -91,9 +95,10 @@ std::optional<std::size_t> request_after_a_no(const Plan& plan, Predictions pred
   return clauses[1];
 }
 
-// What a text declines. The shortest parts that decline say it best: "don't cancel it, just tell me where my
-// order is" looks as a whole like a refusal to track the order. No part overrules a text that was learned.
-Choices declines_in(const Plan& plan, Predictions predictions, std::size_t view) {
+// What a text seems to decline. The shortest parts that decline say it best: "don't cancel it, just tell me
+// where my order is" looks as a whole like a refusal to track the order. No part overrules a text that was
+// learned.
+Choices seeming_declines_in(const Plan& plan, Predictions predictions, std::size_t view) {
   const ViewPrediction& whole = predictions[view];
   if ((whole.is_exact_match && !whole.declined) || request_after_a_no(plan, predictions, view)) return {};
   if (plan.takes_back(view) && whole.in_scope >= kInScope) return {as_declined({whole, view})};
@@ -104,8 +109,7 @@ Choices declines_in(const Plan& plan, Predictions predictions, std::size_t view)
   // An end that is less like the examples than the whole only sets a condition: "Don't use a calculator."
   for (const std::size_t end : views_of(plan, View::Kind::kEnd, view)) {
     const ViewPrediction& found = predictions[end];
-    const bool is_request =
-        found.similarity.value_or(found.in_scope) >= whole.similarity.value_or(whole.in_scope);
+    const bool is_request = likeness_of(found) >= likeness_of(whole);
     if (found.declined && (is_request || found.is_guarded)) parts.push_back(end);
   }
 
@@ -119,6 +123,44 @@ Choices declines_in(const Plan& plan, Predictions predictions, std::size_t view)
   if (whole.declined && (declines.empty() || objection_to(*whole.declined, declines) != nullptr))
     declines.insert(declines.begin(), {whole, view});
   return declines;
+}
+
+// Whether a text asks for its route whatever its negations: its task alone has that route. A part that
+// declines the route before the task must be less like the examples, so "I don't want a refund, send a new
+// one" declines.
+bool only_sets_conditions(const Plan& plan, Predictions predictions, std::size_t view) {
+  auto tasks = views_of(plan, View::Kind::kTask, view);
+  if (tasks.empty()) return false;
+  const ViewPrediction& task = predictions[tasks.front()];
+  if (task.route != predictions[view].route || task.verdict == Verdict::kOutOfScope) return false;
+  const char* const task_start = plan.views()[tasks.front()].text.data();
+  const auto outweighs_it = [&](std::size_t part) {
+    const std::string_view text = plan.views()[part].text;
+    return predictions[part].declined == task.route && likeness_of(predictions[part]) >= likeness_of(task) &&
+           std::less_equal()(text.data() + text.size(), task_start);
+  };
+  return std::ranges::none_of(views_of(plan, View::Kind::kEnd, view), outweighs_it) &&
+         std::ranges::none_of(views_of(plan, View::Kind::kClauses, view), outweighs_it);
+}
+
+Choices declines_in(const Plan& plan, Predictions predictions, std::size_t view) {
+  Choices declines = seeming_declines_in(plan, predictions, view);
+  if (only_sets_conditions(plan, predictions, view)) {
+    std::erase_if(declines, [&](const Choice& decline) {
+      return decline.prediction.declined == predictions[view].route;
+    });
+  }
+  return declines;
+}
+
+// The answer to a text, now that its signs of declining are known to mean nothing.
+ViewPrediction as_asked_for(ViewPrediction prediction) {
+  if (!prediction.as_request) return prediction;
+  prediction.verdict = prediction.as_request->verdict;
+  prediction.certainty = prediction.as_request->certainty;
+  prediction.doubt = prediction.as_request->doubt;
+  prediction.declined.reset();
+  return prediction;
 }
 
 // An end speaks for a text when it is plainly more like the examples than the whole is. It does not bring
@@ -142,6 +184,7 @@ Choice weigh_ends(const Plan& plan, Predictions predictions, std::size_t view) {
 Choice choose_for_text(const Plan& plan, Predictions predictions, std::size_t view) {
   if (const auto request = request_after_a_no(plan, predictions, view))
     return from_part(predictions, *request, view);
+  if (only_sets_conditions(plan, predictions, view)) return {as_asked_for(predictions[view]), view};
   Choice choice = weigh_ends(plan, predictions, view);
   const Choices declines = declines_in(plan, predictions, view);
   if (declines.empty() || is_still_wanted(choice.prediction, declines)) return choice;
@@ -157,8 +200,17 @@ Choice choose_for_text(const Plan& plan, Predictions predictions, std::size_t vi
   return choice;
 }
 
-// A turn that may decline something, and whose clauses are yet to be read.
-std::optional<Need> need_for_clauses(const Plan& plan, Predictions predictions) {
+// Whether its task could overrule a text's signs of declining. It cannot for a guarded route, for a text that
+// was learned, or for one that is taken back.
+bool may_only_set_conditions(const Plan& plan, Predictions predictions, std::size_t view) {
+  const ViewPrediction& whole = predictions[view];
+  if (whole.is_guarded || whole.is_excluded || whole.is_exact_match || plan.takes_back(view)) return false;
+  return (whole.as_request && !is_routed(whole)) ||
+         objection_to(whole.route, seeming_declines_in(plan, predictions, view)) != nullptr;
+}
+
+// A turn that may decline something, and whose clauses or task are yet to be read.
+std::optional<Need> need_for_parts(const Plan& plan, Predictions predictions) {
   for (std::size_t view = 0; view < predictions.size(); ++view) {
     const View::Kind kind = plan.views()[view].kind;
     if (kind != View::Kind::kLastTurn && kind != View::Kind::kSubject) continue;
@@ -166,6 +218,8 @@ std::optional<Need> need_for_clauses(const Plan& plan, Predictions predictions) 
     const bool may_decline = whole.declined || (whole.verdict != Verdict::kOutOfScope &&
                                                 !whole.is_exact_match && plan.may_hide_a_refusal(view));
     if (may_decline && plan.can_divide(view)) return Need{Need::Kind::kClauses, view};
+    if (may_only_set_conditions(plan, predictions, view) && plan.has_unread_task(view))
+      return Need{Need::Kind::kTask, view};
   }
   return std::nullopt;
 }
@@ -362,7 +416,7 @@ Choice heed_own_reply(const Plan& plan, Predictions predictions, Choice own) {
 Choice choose_route(const Plan& plan, Predictions predictions) {
   if (plan.stays_in_tool_loop()) return choose_current_route(plan.current_route().route.value_or(0));
   Choice own = choose_for_text(plan, predictions, 0);
-  own.need = need_for_clauses(plan, predictions);
+  own.need = need_for_parts(plan, predictions);
   if (own.need) return own;
   if (plan.reply().dependence == ContextDependence::kRefusal) own.prediction.declined.reset();
   const bool is_alone = stands_alone(plan.reply().dependence, own.prediction);
@@ -432,6 +486,7 @@ std::vector<ChosenIntent> choose_intents(const Plan& plan, Predictions predictio
                                          const ViewPrediction& chosen) {
   // In a tool loop the turn has clauses, and no view of its own.
   Choices declines = plan.stays_in_tool_loop() ? Choices() : declines_in(plan, predictions, 0);
+  const bool has_conditions = only_sets_conditions(plan, predictions, 0);
   if (chosen.declined || chosen.is_withheld()) declines.push_back({chosen});
   if (chosen.declined && plan.takes_back(0)) return {};
   std::vector<ClauseRun> runs;
@@ -449,7 +504,8 @@ std::vector<ChosenIntent> choose_intents(const Plan& plan, Predictions predictio
   std::vector<ChosenIntent> intents;
   for (const ClauseRun* run : cut) {
     if (cut.size() == 1 || !is_still_wanted(run->prediction, declines)) continue;
-    if (run->prediction.is_guarded && offers_an_alternative(plan.conversation().last())) continue;
+    if (run->prediction.is_guarded && (has_conditions || offers_an_alternative(plan.conversation().last())))
+      continue;
     const ChosenIntent intent{run->prediction.route, run->prediction.confidence, run->view->text,
                               run->prediction.certainty};
     const auto known = std::ranges::find(intents, intent.route, &ChosenIntent::route);
@@ -459,7 +515,9 @@ std::vector<ChosenIntent> choose_intents(const Plan& plan, Predictions predictio
       *known = intent;
     }
   }
-  if (intents.empty() && is_routed(chosen))
+  // The clause that has the condition may itself look like a refusal.
+  const bool is_listed = std::ranges::count(intents, chosen.route, &ChosenIntent::route) > 0;
+  if (is_routed(chosen) && (intents.empty() || (has_conditions && !is_listed && !chosen.is_guarded)))
     intents.push_back({chosen.route, chosen.confidence, plan.conversation().last(), chosen.certainty});
   return intents;
 }

@@ -13,6 +13,13 @@
 
 namespace turnout::routing {
 
+// What the answer to a view would be if it showed no sign of declining.
+struct AsRequest {
+  Verdict verdict;
+  float certainty;
+  Doubt doubt;
+};
+
 // What the rules need to know of the classifier's answer to one view.
 struct ViewPrediction {
   Verdict verdict = Verdict::kOutOfScope;
@@ -31,6 +38,7 @@ struct ViewPrediction {
   int layers = 0;
   std::optional<std::size_t> declined{};  // the route that the text does not want; it is then out of scope
   Doubt doubt = Doubt::kOtherRoute;       // the classifier's, if it found the text ambiguous
+  std::optional<AsRequest> as_request{};  // if there is a sign of declining
 
   // Whether the user may not want the route, which no judge, parent or guess may then bring back.
   bool is_withheld() const { return verdict == Verdict::kAmbiguous && certainty <= 0; }

@@ -8,90 +8,14 @@
 
 #include "base/utf8.h"
 #include "routing/text/splitting.h"
+#include "routing/text/words.h"
 
 namespace turnout::routing {
 namespace {
 
-using Words = std::vector<std::string>;
-
 // A longer turn has enough of its own to be read alone, unless it answers a question.
 constexpr std::size_t kMaxFollowUpBytes = 240;
 constexpr std::size_t kFewWords = 3;
-
-// Each list has a space before and after every word. Any other word names a subject.
-constexpr std::string_view kYes =
-    " yes yeah yep yup ya y ok okay k sure alright absolutely definitely certainly correct right exactly "
-    "confirm confirmed approve approved agreed proceed continue lgtm fine good great perfect sounds works "
-    "ahead ";
-constexpr std::string_view kNo = " no nope nah n not dont never nevermind wrong ";
-constexpr std::string_view kLinks = " and or also but then plus same only just except instead make ";
-constexpr std::string_view kPointers =
-    " it its that thats this those these them they their theirs there one ones he she him his her again too "
-    "instead else another other others same more either both ";
-constexpr std::string_view kAsking = " what whats which where when who how why ";
-constexpr std::string_view kAuxiliaries =
-    " is are was were do does did can could will would should shall may have has ";
-constexpr std::string_view kFillerWords =
-    " a an the i im id ill me my we us our you your be am of so as if please pls thanks thank go lets let "
-    "like want need now well very much all any anything something help assist today first second third last "
-    "next mind in at on for from to with without by around about under over before after ";
-
-bool is_in(std::string_view list, std::string_view word) {
-  for (std::size_t at = list.find(word); at != std::string_view::npos; at = list.find(word, at + 1)) {
-    if (list[at - 1] == ' ' && list[at + word.size()] == ' ') return true;
-  }
-  return false;
-}
-
-bool has_any(const Words& words, std::string_view list) {
-  return std::ranges::any_of(words, [&](const std::string& word) { return is_in(list, word); });
-}
-
-// Whether a word is directly followed by one of a list.
-bool has_phrase(const Words& words, std::string_view first, std::string_view list) {
-  const auto match = [&](const std::string& word, const std::string& next) {
-    return word == first && is_in(list, next);
-  };
-  return std::ranges::adjacent_find(words, match) != words.end();
-}
-
-// A number, a code or an address.
-bool is_value(const std::string& word) {
-  return word.find_first_of("0123456789@") != std::string::npos;
-}
-
-std::size_t count_subject_words(const Words& words) {
-  return std::ranges::count_if(words, [](const std::string& word) {
-    constexpr std::array kLists{kYes, kNo, kLinks, kPointers, kAsking, kAuxiliaries, kFillerWords};
-    return !is_value(word) &&
-           std::ranges::none_of(kLists, [&](std::string_view list) { return is_in(list, word); });
-  });
-}
-
-// The words between spaces and commas, in lower case and without their punctuation, so that "don't" and
-// "AB-12" are one word each. A script without spaces has about a word to two characters.
-Words plain_words(std::string_view text) {
-  constexpr std::string_view kCurlyApostrophe = "\u2019";
-  constexpr std::size_t kBytesInUnspacedWord = 6;
-  constexpr unsigned char kFirstUnspacedLead = 0xE3;
-  const auto is_in_word = [](unsigned char c) { return c > ' ' && c != ','; };
-  Words words;
-  for_each_word(text, is_in_word, [&](std::string_view written) {
-    std::string word;
-    for (std::size_t at = 0; at < written.size(); ++at) {
-      const char c = written[at];
-      if (written.substr(at).starts_with(kCurlyApostrophe)) {
-        at += kCurlyApostrophe.size() - 1;
-        continue;
-      }
-      if (static_cast<unsigned char>(c) >= kFirstUnspacedLead && word.size() >= kBytesInUnspacedWord)
-        words.push_back(ascii_lowercase(std::exchange(word, {})));
-      if (is_letter_byte(c) || is_ascii_digit(c) || c == '@') word += c;
-    }
-    if (!word.empty()) words.push_back(ascii_lowercase(word));
-  });
-  return words;
-}
 
 // What the assistant said.
 

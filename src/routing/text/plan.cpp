@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "routing/text/conditions.h"
 #include "routing/text/courtesies.h"
 #include "routing/text/splitting.h"
 
@@ -25,6 +26,11 @@ bool Plan::extend(const Need& need) {
     add_clauses(need.source, views_[need.source].text, 1);
     return true;
   }
+  if (need.kind == Need::Kind::kTask) {
+    views_.push_back(
+        {View::Kind::kTask, task_under_conditions(views_[need.source].text), need.source, false});
+    return true;
+  }
   if (need.kind == Need::Kind::kJoined) {
     const std::string& text =
         texts_.emplace_back(views_[need.source].text).append(" ").append(conversation_.last());
@@ -39,11 +45,17 @@ bool Plan::extend(const Need& need) {
   return true;
 }
 
+bool Plan::has_view(View::Kind kind, std::size_t source) const {
+  return std::ranges::any_of(views_,
+                             [&](const View& view) { return view.kind == kind && view.source == source; });
+}
+
 bool Plan::can_divide(std::size_t view) const {
-  const auto divides_it = [&](const View& other) {
-    return other.kind == View::Kind::kClauses && other.source == view;
-  };
-  return std::ranges::none_of(views_, divides_it) && !clauses_in(views_[view].text).empty();
+  return !has_view(View::Kind::kClauses, view) && !clauses_in(views_[view].text).empty();
+}
+
+bool Plan::has_unread_task(std::size_t view) const {
+  return !has_view(View::Kind::kTask, view) && !task_under_conditions(views_[view].text).empty();
 }
 
 bool Plan::may_hide_a_refusal(std::size_t view) const {

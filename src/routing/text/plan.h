@@ -25,6 +25,7 @@ struct View {
     // These are made from the text of the view `source`.
     kEnd,      // its first or last sentence, if it is long
     kClauses,  // a run of its clauses
+    kTask,     // the order or question that its negations only qualify
     kJoined,   // it and the last turn together
   };
 
@@ -51,6 +52,7 @@ struct Need {
     kContext,        // the next offer or subject, going back in time
     kRecentContext,  // the same, if it is recent
     kClauses,        // of the view `source`, one by one
+    kTask,           // of the view `source`
     kJoined,         // of the view `source`
   };
 
@@ -77,6 +79,8 @@ class Plan {
   bool extend(const Need& need);
   // Whether a view's text has clauses that are not yet among the views.
   bool can_divide(std::size_t view) const;
+  // Whether it has a task under conditions that is not yet among the views.
+  bool has_unread_task(std::size_t view) const;
 
   // Whether one of its clauses may decline something that the whole text does not.
   bool may_hide_a_refusal(std::size_t view) const;
@@ -102,6 +106,7 @@ class Plan {
   bool has_context() const { return current_.route || !conversation_.earlier().empty(); }
   std::string_view body_of(std::string_view text) const;
   std::vector<std::string_view> clauses_in(std::string_view text) const;
+  bool has_view(View::Kind kind, std::size_t source) const;
   void add_with_ends(const View& whole);
   void add_clauses(std::size_t source, std::string_view text, std::size_t max_in_run);
   std::vector<View> find_context() const;

@@ -40,6 +40,12 @@ class Choosing : public testing::Test {
             .is_guarded = route == kPayments,
             .declined = route};
   }
+  // The same from a classifier that would have routed the text, but for its negation.
+  static ViewPrediction seeming_to_decline(std::size_t route) {
+    ViewPrediction prediction = declining(route);
+    prediction.as_request = AsRequest{Verdict::kRouted, 0.9F, Doubt::kOtherRoute};
+    return prediction;
+  }
   static ViewPrediction near_miss(std::size_t route) {
     ViewPrediction prediction = routed(route);
     prediction.verdict = Verdict::kAmbiguous;
@@ -371,7 +377,9 @@ TEST_F(Choosing, ATextThatDeclinesOneThingGoesToWhatItAsksFor) {
   for (const std::size_t seen_as : {kFlights, kHotels}) {
     known_[both] = declining(seen_as);
     EXPECT_EQ(outcome({both}), "hotels");
-    EXPECT_THAT(read_, ElementsAre(both, "don't fly", kStay));
+    // The second clause is read again as the task, if the whole seems to have the declined route.
+    EXPECT_EQ(read_.size(), seen_as == kFlights ? 4U : 3U);
+    EXPECT_THAT(std::span(read_).first(3), ElementsAre(both, "don't fly", kStay));
     EXPECT_EQ(outcome({both, "Which station?", "48213"}, {true, kHotels}), "hotels");
   }
   for (const ViewPrediction& whole : {declining(kFlights), routed(kFlights)}) {
@@ -467,6 +475,56 @@ TEST_F(Choosing, AClauseCanDeclineWhatTheWholeSeemsToAskFor) {
   known_["my trip is off. I don't want a flight"] = routed(kFlights);
   known_["I don't want a flight"] = declining(kFlights);
   EXPECT_EQ(outcome({"my trip is off. I don't want a flight"}), "declined flights");
+}
+
+TEST_F(Choosing, ARequestWithAConditionStillAsksForItsRoute) {
+  known_["don't use the red-eye"] = declining(kFlights);
+  known_["don't use the red-eye"].in_scope = 0.8F;
+  ViewPrediction doubted = near_miss(kFlights);
+  doubted.as_request = seeming_to_decline(kFlights).as_request;
+  for (const char* text :
+       {"book a flight to Oslo without a layover", "book a flight to Oslo, but don't use the red-eye",
+        "don't use the red-eye. book a flight to Oslo"}) {
+    for (const ViewPrediction& whole : {seeming_to_decline(kFlights), doubted, routed(kFlights, 1, 0.9F)}) {
+      known_[text] = whole;
+      EXPECT_EQ(outcome({text}), "flights") << text;
+      EXPECT_FLOAT_EQ(route({text}).prediction.certainty, 0.9F) << text;
+      EXPECT_EQ(outcome({text, "Which day?", "12"}), "flights") << text;
+      EXPECT_THAT(route({text}, {}, true).intents.value(),
+                  ElementsAre(testing::Field(&ChosenIntent::route, kFlights)));
+    }
+  }
+}
+
+TEST_F(Choosing, ATaskOverrulesADeclineOnlyIfItHasTheRouteItself) {
+  for (const char* text :
+       {"knit a scarf, don't use the red-eye", "book a flight to Oslo, don't go. Never mind"}) {
+    known_[text] = seeming_to_decline(kFlights);
+    EXPECT_EQ(outcome({text}), "declined flights") << text;
+  }
+  const char* const replaced = "I don't want a flight, book a train";
+  known_[replaced] = known_["I don't want a flight"] = seeming_to_decline(kFlights);
+  known_["book a train"] = routed(kFlights, 0.99F, 0.7F);
+  EXPECT_EQ(outcome({replaced}), "declined flights");
+
+  const char* const learned = "book a flight to Oslo without a layover";
+  known_[learned] = seeming_to_decline(kFlights);
+  known_[learned].is_exact_match = true;
+  EXPECT_EQ(outcome({learned}), "declined flights");
+}
+
+TEST_F(Choosing, AConditionOpensNoWayToAGuardedRoute) {
+  const std::string paying = std::string(kPay) + " without the late fee";
+  known_[paying] = seeming_to_decline(kPayments);
+  EXPECT_EQ(outcome({paying}), "declined payments");
+
+  const std::string both =
+      std::string("book a direct flight to Oslo tonight, don't use the red-eye and ") + kPay;
+  known_["book a direct flight to Oslo tonight"] = routed(kFlights);
+  known_["don't use the red-eye"] = declining(kFlights);
+  known_[both] = seeming_to_decline(kFlights);
+  EXPECT_THAT(route({both}, {}, true).intents.value(),
+              ElementsAre(testing::Field(&ChosenIntent::route, kFlights)));
 }
 
 TEST_F(Choosing, ARequestAfterABareNoIsNotDeclined) {
