@@ -193,8 +193,14 @@ TEST(Authorize, FollowsTheConventionsOfTheEndpoint) {
     return authorize(config, {"POST", {}, {}, headers}, Access::kRouting, {"X-Api-Key", "", plain_error});
   };
   EXPECT_EQ(std::get<Author>(with({{"x-api-key", kRoutingSecret}})).key, "app");
-  EXPECT_EQ(std::get<http::Response>(with({{"authorization", std::string("Bearer ") + kRoutingSecret}})).body,
-            "this needs a key; send the header 'X-Api-Key: KEY'");
+  // Anthropic's clients send either header or both, and Azure's have their own.
+  EXPECT_EQ(std::get<Author>(with({{"authorization", std::string("Bearer ") + kRoutingSecret}})).key, "app");
+  EXPECT_EQ(std::get<Author>(with({{"authorization", "Bearer other"}, {"api-key", kRoutingSecret}})).key,
+            "app");
+  EXPECT_EQ(
+      std::get<http::Response>(with({{"x-turnout-key", "other"}, {"x-api-key", kRoutingSecret}})).status,
+      401);
+  EXPECT_EQ(std::get<http::Response>(with({})).body, "this needs a key; send the header 'X-Api-Key: KEY'");
 }
 
 TEST(Authorize, TellsTheKindsOfKeyApart) {
