@@ -163,6 +163,19 @@ ViewPrediction as_asked_for(ViewPrediction prediction) {
   return prediction;
 }
 
+// The probe misfires on wording that its short examples lack, so it is not believed of a plain request that
+// was not learned. Any sign may be what holds back a guarded route, so all stand where there is one.
+std::vector<ViewPrediction> without_false_signs(const Plan& plan, Predictions given) {
+  std::vector<ViewPrediction> predictions(given.begin(), given.end());
+  if (plan.current_route().is_guarded || std::ranges::any_of(given, &ViewPrediction::is_guarded))
+    return predictions;
+  for (std::size_t view = 0; view < given.size(); ++view) {
+    if (given[view].as_request && !given[view].is_exact_match && plan.asks_plainly(view))
+      predictions[view] = as_asked_for(given[view]);
+  }
+  return predictions;
+}
+
 // An end speaks for a text when it is plainly more like the examples than the whole is. It does not bring
 // back a guarded route that was withheld from the whole.
 Choice weigh_ends(const Plan& plan, Predictions predictions, std::size_t view) {
@@ -525,7 +538,8 @@ std::vector<ChosenIntent> choose_intents(const Plan& plan, Predictions predictio
 }  // namespace
 
 Choice choose(const Plan& plan, Predictions predictions, std::optional<JudgeChoice> judged) {
-  Choice choice = choose_route(plan, predictions);
+  const std::vector<ViewPrediction> believed = without_false_signs(plan, predictions);
+  Choice choice = choose_route(plan, believed);
   if (judged) {
     ViewPrediction& chosen = choice.prediction;
     chosen.verdict = Verdict::kRouted;
@@ -533,7 +547,7 @@ Choice choose(const Plan& plan, Predictions predictions, std::optional<JudgeChoi
     if (chosen.confidence > 0) chosen.certainty *= judged->confidence / chosen.confidence;
     chosen.confidence = judged->confidence;
   }
-  if (plan.is_multi()) choice.intents = choose_intents(plan, predictions, choice.prediction);
+  if (plan.is_multi()) choice.intents = choose_intents(plan, believed, choice.prediction);
   return choice;
 }
 

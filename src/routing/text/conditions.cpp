@@ -11,6 +11,8 @@
 namespace turnout::routing {
 namespace {
 
+constexpr std::size_t kMaxBytesOfRequest = 4000;
+
 constexpr std::string_view kNegations =
     " no not never without avoid avoiding none neither nothing cannot dont doesnt didnt isnt arent wasnt "
     "werent cant wont shouldnt mustnt hasnt havent ";
@@ -29,6 +31,15 @@ constexpr std::string_view kNoOrders =
 constexpr std::string_view kSecondThoughts =
     " actually wait sorry oops mind nevermind nah nope scratch forget ignore disregard bother anymore longer "
     "thought thoughts kidding asked meant necessary way ";
+// These may turn a request down, or say that the need for it has gone. One too many only leaves a text to the
+// probe.
+constexpr std::string_view kWordsOfRefusal =
+    " couldnt wouldnt neednt hadnt aint nobody nor nowhere cancel cancelled canceled keep leave stay hold "
+    "stop stopped quit skip spare save drop withdraw undo refuse decline refrain postpone rather prefer "
+    "instead against off enough unnecessary needless pointless unwanted already know found fine ok okay "
+    "working works solved resolved sorted mistake mistakenly ";
+// Other languages hardly have these. "A", "in" and "me" are words of many.
+constexpr std::string_view kOnlyEnglish = " the this that these it with you your what how and from ";
 
 struct Clause {
   std::string_view text;
@@ -111,8 +122,7 @@ bool may_withdraw(const Clause& later, const Words& task) {
 }  // namespace
 
 std::string_view task_under_conditions(std::string_view text) {
-  constexpr std::size_t kMaxBytes = 4000;
-  if (text.size() > kMaxBytes || !has_any(plain_words(text), kNegations)) return {};
+  if (text.size() > kMaxBytesOfRequest || !has_any(plain_words(text), kNegations)) return {};
   const std::vector<Clause> clauses = clauses_with_words(text);
   std::string_view task;
   std::size_t place = 0;
@@ -135,6 +145,15 @@ std::string_view task_under_conditions(std::string_view text) {
   const bool is_withdrawn = has_any(plain_words(rest), kSecondThoughts) ||
                             std::ranges::any_of(std::span(clauses).subspan(place + 1), withdraws);
   return is_withdrawn ? std::string_view() : task;
+}
+
+bool is_plain_request(std::string_view text) {
+  constexpr std::size_t kMinWords = 10;
+  if (text.size() > kMaxBytesOfRequest) return false;
+  const Words words = plain_words(text);
+  return words.size() >= kMinWords && has_any(words, kOnlyEnglish) && !has_any(words, kNegations) &&
+         !has_any(words, kSecondThoughts) && !has_any(words, kWordsOfRefusal) &&
+         !has_phrase(words, "after", " all ") && !has_phrase(words, "pass", " on ");
 }
 
 }  // namespace turnout::routing

@@ -1,4 +1,4 @@
-// Tells a negation that sets a condition on a request from one that may withdraw it, judged by English words.
+// Tells a request, and the conditions on it, from what may withdraw it, judged by English words.
 #pragma once
 
 #include <string_view>
@@ -9,5 +9,9 @@ namespace turnout::routing {
 // layover". It is the longest, and ends before any negation. Empty if the text has no negation, has no order
 // or question, or may take it back.
 std::string_view task_under_conditions(std::string_view text);
+
+// Whether a text is English and has no word by which people decline. False for a short one, which can do
+// without: "closing my account is the last thing I want".
+bool is_plain_request(std::string_view text);
 
 }  // namespace turnout::routing

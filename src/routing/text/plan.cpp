@@ -64,6 +64,15 @@ bool Plan::may_hide_a_refusal(std::size_t view) const {
   return recipe_.tries_ends && text.size() < kMinTextWithEnds && has_negation(text);
 }
 
+bool Plan::asks_plainly(std::size_t view) const {
+  const auto is_part = [](View::Kind kind) {
+    return kind == View::Kind::kEnd || kind == View::Kind::kClauses || kind == View::Kind::kTask;
+  };
+  while (view > 0 && is_part(views_[view].kind)) view = views_[view].source;
+  // In a tool loop the first view is only a clause of the last turn.
+  return is_plain_request(view == 0 ? conversation_.last() : views_[view].text);
+}
+
 bool Plan::takes_back(std::size_t view) const {
   return recipe_.tries_ends && ends_by_taking_back(views_[view].text);
 }

@@ -84,6 +84,8 @@ class Plan {
 
   // Whether one of its clauses may decline something that the whole text does not.
   bool may_hide_a_refusal(std::size_t view) const;
+  // Whether its text, or the one that it is a part of, has no words to decline with.
+  bool asks_plainly(std::size_t view) const;
   // Whether its text ends by withdrawing all that it asked for.
   bool takes_back(std::size_t view) const;
 

@@ -527,6 +527,34 @@ TEST_F(Choosing, AConditionOpensNoWayToAGuardedRoute) {
               ElementsAre(testing::Field(&ChosenIntent::route, kFlights)));
 }
 
+TEST_F(Choosing, APlainRequestDeclinesNothingUnlessItWasLearnedSo) {
+  const char* const plain = "find me the earliest flight to Oslo. Be picky about the seats";
+  known_[plain] = known_["Be picky about the seats"] = seeming_to_decline(kFlights);
+  EXPECT_EQ(outcome({plain}), "flights");
+  EXPECT_FLOAT_EQ(route({plain}).prediction.certainty, 0.9F);
+  EXPECT_THAT(read_, ElementsAre(plain));
+  EXPECT_EQ(outcome({plain, "Which day?", "12"}), "flights");
+  EXPECT_THAT(route({plain}, {}, true).intents.value(),
+              ElementsAre(testing::Field(&ChosenIntent::route, kFlights)));
+
+  known_[plain].is_exact_match = true;
+  EXPECT_EQ(outcome({plain}), "declined flights");
+
+  const char* const refusal = "I have changed my mind about the earliest flight to Oslo";
+  known_[refusal] = seeming_to_decline(kFlights);
+  EXPECT_EQ(outcome({refusal}), "declined flights");
+}
+
+TEST_F(Choosing, PlainWordsOpenNoWayToAGuardedRoute) {
+  const char* const paying = "paying the electricity bill this month is the last thing I want";
+  known_[paying] = seeming_to_decline(kPayments);
+  EXPECT_EQ(outcome({paying}), "declined payments");
+
+  const std::string both = std::string("a flight to Oslo is out of the question. ") + kPay;
+  known_[both] = known_["a flight to Oslo is out of the question"] = seeming_to_decline(kFlights);
+  EXPECT_THAT(route({both}, {}, true).intents.value(), IsEmpty());
+}
+
 TEST_F(Choosing, ARequestAfterABareNoIsNotDeclined) {
   known_["no thanks, pay my electricity bill"] = declining(kPayments);
   EXPECT_EQ(outcome({"no thanks, pay my electricity bill"}), "payments");

@@ -44,5 +44,23 @@ TEST(TaskUnderConditions, IsEmptyWithoutANegationOrInADocument) {
   EXPECT_EQ(task_under_conditions("book a flight without " + std::string(4000, 'x')), "");
 }
 
+TEST(PlainRequest, IsLongEnglishWithNoWordOfRefusal) {
+  for (const char* text : {"Review my branch before I open the PR. Be picky about error handling.",
+                           "Remove the deprecated endpoint and everything that only it used",
+                           "I'm about to merge this. Give it one more careful pass for races."})
+    EXPECT_TRUE(is_plain_request(text)) << text;
+  for (const char* text : {"", "Closing my account is the last thing I want",
+                           "I wouldn\u2019t like you to book the flight to Oslo for me",
+                           "There is no reason for you to book the flight to Oslo",
+                           "I have changed my mind about the flight to Oslo on Friday",
+                           "Please hold off on the flight to Oslo until I call you",
+                           "The parcel that I wrote to you about has come after all",
+                           "Thanks for the offer, but I will pass on the insurance",
+                           "Bitte buchen Sie den Flug nach Oslo am Freitag doch nicht in meinem Namen"})
+    EXPECT_FALSE(is_plain_request(text)) << text;
+  EXPECT_FALSE(
+      is_plain_request("Review my branch before I open the PR, and be picky: " + std::string(4000, 'x')));
+}
+
 }  // namespace
 }  // namespace turnout::routing
