@@ -1,10 +1,14 @@
 """Requests that name a route's action in order to refuse it, and requests that only sound like those."""
 
+import random
+import re
 from collections import Counter
+from dataclasses import replace
 
-from common import Row
+import coding_agents
+from common import Row, read_rows
 from field_parts.scores import cells
-from field_parts.study import REALISTIC, TITLES, Study
+from field_parts.study import BENCH, REALISTIC, TITLES, Study
 from quality import metrics
 from quality.lab import Outcome
 from tables.study import print_table
@@ -18,6 +22,7 @@ KINDS = {
     ("denies", None): "denies its fact",
     ("asks", None): "asks for it with a negation, and should be routed",
 }
+NEGATION = re.compile(r"(?i)\b(no|not|never|without|cannot|dont|\w+n['’]t)\b")
 
 
 def opening(row: Row) -> str:
@@ -71,6 +76,64 @@ def model_written_table(study: Study) -> None:
     )
 
 
+def with_negation(rows: list[Row], count: int) -> list[str]:
+    """A seeded sample of the texts that have a negation, or all of them if they are fewer."""
+    texts = [row["text"] for row in rows if NEGATION.search(row["text"])]
+    random.Random(1).shuffle(texts)
+    return texts[:count]
+
+
+def agents_turns() -> list[str]:
+    bodies = coding_agents.requests() + coding_agents.held_out_requests()
+    # The user's turn follows the system prompt.
+    tasks = [body["messages"][1]["content"] for body in bodies]
+    return tasks + [row["text"] for row in read_rows(coding_agents.FOLDER / "session.jsonl")]
+
+
+def topic_prompts(study: Study) -> dict[str, list[str]]:
+    """Prompts that refuse nothing. Validation takes training rows, which the router has not seen either."""
+    read = study.data.read
+    if study.data.validation:
+        return {
+            "problems of MATH": with_negation(read("level2_math", "train"), 200),
+            "prompts of `level1`": with_negation(read("level1", "train"), 150),
+            "bare programs": with_negation(read("level2_code", "train"), 100),
+        }
+    return {
+        "problems of MATH": with_negation(read("level2_math", "test"), 200),
+        "problems of GSM8K": with_negation(read("level1", "test_gsm8k"), 150),
+        "history questions of MMLU": with_negation(read("level1", "test_mmlu_history"), 50),
+        "HumanEval and bare programs": with_negation(read("level1", "test_humaneval"), 50)
+        + with_negation(read("level2_code", "test"), 100),
+        "coding agents' user turns": agents_turns(),
+    }
+
+
+def losses(outcomes: list[Outcome], without_probe: list[Outcome]) -> list[float]:
+    """The shares that the probe puts out of scope, and that it turns from routed to ambiguous."""
+    pairs = [(before.verdict, now.verdict) for before, now in zip(without_probe, outcomes, strict=True)]
+    declined = sum(before != "out_of_scope" and now == "out_of_scope" for before, now in pairs)
+    return [100 * count / len(pairs) for count in (declined, pairs.count(("routed", "ambiguous")))]
+
+
+def topics_table(study: Study) -> None:
+    training = study.training(read_rows(BENCH.parent / "examples/domains.jsonl"))
+    no_probe = replace(training, options=("--set", "declining=false"))
+    lines = []
+    for name, texts in topic_prompts(study).items():
+        rows = [{"text": text, "label": name} for text in texts]
+        # Without the probe a negation no longer keeps a text from leaving early, which is no refusal.
+        without_probe = study.lab.route(no_probe, rows, early_exit=False)
+        lines.append([name, len(rows), *cells(losses(study.lab.route(training, rows), without_probe))])
+    print_table(
+        f"Prompts that refuse nothing, on a router of topics ({study.model_cell(training)}), "
+        "against one with `declining=false`",
+        ["Prompts", "Count", "Declined", "Held back as a possible refusal"],
+        lines,
+    )
+
+
 def declining(study: Study) -> None:
     negations_table(study)
     model_written_table(study)
+    topics_table(study)
