@@ -1,7 +1,7 @@
 """Measures turnout at its default settings on traffic as users have it, and prints Markdown tables.
 
 Figures are percentages, except counts. DATA holds the sets near_banking77, near_clinc_banking, negation,
-clinc150, banking77 and hwu64.
+clinc150, banking77, hwu64, level1, level2_code and level2_math.
 """
 
 import argparse
