@@ -7,6 +7,7 @@
 #include "serving/api/example_index.h"
 #include "serving/api/handlers.h"
 #include "serving/api/replies.h"
+#include "serving/api/request_span.h"
 
 namespace turnout::serving {
 namespace api {
@@ -69,27 +70,6 @@ Start blocking(http::Response (*handler)(const Call&, StoredChange::Kind), Store
                   is_switch || kind == kFreeze ? &Services::run_urgent : &Services::run_blocking, !is_switch);
 }
 
-// Gives the call a span, which ends with its response. The path is a known one, without parameters.
-http::Respond traced(Call& call, http::Respond respond) {
-  const tracing::Tracer& tracer = call.services.tracer();
-  if (!tracer.is_on()) return respond;
-  const http::Request& request = call.request;
-  const std::string path = fmt::format("/{}", fmt::join(request.path, "/"));
-  const auto span = std::make_shared<tracing::Span>(tracer.start(
-      request.method + " " + path, tracing::Kind::kServer, tracing::context_of(request.headers)));
-  span->set("http.request.method", request.method);
-  span->set("http.route", path);
-  span->set("url.path", path);
-  span->set("url.scheme", "http");
-  call.trace = span->context();
-  return [span, respond = std::move(respond)](http::Response response) {
-    span->set("http.response.status_code", response.status);
-    if (response.status >= 500) span->fail(std::to_string(response.status));
-    span->end();
-    respond(std::move(response));
-  };
-}
-
 Start routing(RouteQuery (*parse)(const Call&), ErrorShape shape = openai_error) {
   const auto submit = [=](const Call& call, const http::Respond& respond) {
     const auto done = [respond, shape](const Outcome& outcome) { respond(response_of(outcome, shape)); };
@@ -107,7 +87,9 @@ Start routing(RouteQuery (*parse)(const Call&), ErrorShape shape = openai_error)
     if (!is_queued) respond(shape(overloaded()));
   };
   return [submit, shape](Call call, http::Respond respond) {
-    respond = traced(call, std::move(respond));
+    // These paths have no parameters.
+    const std::string path = fmt::format("/{}", fmt::join(call.request.path, "/"));
+    call.trace = start_request_span(call.services.tracer(), call.request, path, respond);
     if (call.request.body.size() <= kMaxParsedAtOnce) return submit(call, respond);
     // The free allowance does not apply to a queued body: its client may leave and send another, so the limit
     // on connections does not bound their number.

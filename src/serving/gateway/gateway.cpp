@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/utf8.h"
+#include "serving/api/request_span.h"
 #include "serving/gateway/affinity.h"
 #include "serving/gateway/routers.h"
 #include "serving/gateway/upstream/headers.h"
@@ -71,29 +72,6 @@ void decline_web_socket(const Call& call) {
   call.respond(std::move(response));
 }
 
-// Starts the request's own span, which lasts until its reply has been passed on.
-void trace(Call& call, const std::string& method, const std::string& pattern) {
-  const tracing::Tracer& tracer = call.gateway.services.tracer();
-  if (!tracer.is_on()) return;
-  const auto span = std::make_shared<tracing::Span>(tracer.start(
-      method + " " + pattern, tracing::Kind::kServer, tracing::context_of(call.request.headers)));
-  span->set("http.request.method", method);
-  span->set("http.route", pattern);
-  span->set("url.path", pattern);
-  span->set("url.scheme", "http");
-  call.trace = span->context();
-  call.respond = [span, respond = std::move(call.respond)](http::Response response) {
-    tracing::Span own = std::move(*span);
-    own.set("http.response.status_code", response.status);
-    if (response.status >= 500) own.fail(std::to_string(response.status));
-    if (response.more) {
-      response.more = [kept = std::make_shared<tracing::Span>(std::move(own)),
-                       more = std::move(response.more)](http::Deliver deliver) { more(std::move(deliver)); };
-    }
-    respond(std::move(response));
-  };
-}
-
 }  // namespace
 
 bool is_dry_run(const http::Request& request) {
@@ -146,14 +124,14 @@ std::vector<Endpoint> endpoints_of(Gateway* gateway) {
   std::vector<Endpoint> endpoints;
   const auto add = [&](const std::string& method, const std::string& pattern, const Handle& handle,
                        Access access = Access::kRouting, const http::Conventions& conventions = {}) {
-    const auto checked = [gateway, method, pattern, handle, error = conventions.error](
+    const auto checked = [gateway, pattern, handle, error = conventions.error](
                              http::Request request, const Author& author, const http::Respond& respond) {
       if (gateway == nullptr)
         return respond(error(404, "not_found",
                              "this server is no gateway; start it with --upstream, or configure one", ""));
       drop_our_keys(gateway->keys, request);
       Call call{*gateway, std::move(request), author.key, respond};
-      trace(call, method, pattern);
+      call.trace = api::start_request_span(gateway->services.tracer(), call.request, pattern, call.respond);
       try {
         handle(call);
       } catch (const api::Refusal& refusal) {
