@@ -153,6 +153,7 @@ void SessionAffinity::take_items(const Settings& settings, std::span<const std::
     // A thought whose pin has no place was cut before, or its maker has left the configuration.
     if (is_placed || item.kind == MadeItem::Kind::kSealedThought) one.maker = made->to;
     if (!is_placed) continue;
+    if (item.kind == MadeItem::Kind::kSealedThought) context.signers.insert(made->to.upstream);
     latest = &*made;
     has_one_from_session |= context.affinity && context.affinity->to.upstream == made->to.upstream;
   }

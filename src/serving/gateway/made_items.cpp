@@ -14,12 +14,6 @@ bool is_makers(const Settings& settings, const RoutingContext& context, const De
          permits_holder(settings, confinement_of(settings, context), maker);
 }
 
-bool has_signed(const RoutingContext& context, const std::string& upstream) {
-  return std::ranges::any_of(context.items, [&](const Provenance& one) {
-    return one.item.kind == MadeItem::Kind::kSealedThought && one.maker && one.maker->upstream == upstream;
-  });
-}
-
 }  // namespace
 
 bool goes_to(const Settings& settings, const RoutingContext& context, const Provenance& one,
@@ -33,7 +27,8 @@ bool goes_to(const Settings& settings, const RoutingContext& context, const Prov
   const Confinement confinement = confinement_of(settings, context);
   if (settings.speaking(context.api).size() == 1 && permits_all_of(settings, confinement, place.upstream))
     return true;
-  if (one.item.kind == MadeItem::Kind::kPlainThought && has_signed(context, place.upstream)) return false;
+  if (one.item.kind == MadeItem::Kind::kPlainThought && context.signers.contains(place.upstream))
+    return false;
   if (context.affinity) return is_makers(settings, context, context.affinity->to, place);
   return one.item.is_thought() && confinement == 0;
 }

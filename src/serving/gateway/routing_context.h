@@ -38,7 +38,8 @@ struct RoutingContext {
   bool is_new_turn = true;    // the user has spoken last
   std::optional<Affinity> affinity{};
   std::vector<Provenance> items{};
-  std::string unknown_state{};    // the field that names something held by an upstream that is not known
+  std::set<std::string> signers{};  // the upstreams that made its sealed thoughts
+  std::string unknown_state{};      // the field that names something held by an upstream that is not known
   bool has_unknown_past = false;  // the store cannot say what the conversation matched, so it may be anything
   Confinement confinement = 0;
   Ruling ruling{};

@@ -36,7 +36,7 @@ bool Rule::matches(const RuleFacts& facts) const {
          facts.tokens >= min_tokens && facts.tokens <= max_tokens &&
          has_images.value_or(facts.has_images) == facts.has_images &&
          has_tools.value_or(facts.has_tools) == facts.has_tools &&
-         (!pattern || RE2::PartialMatch(composed(facts.words), *pattern));
+         (!pattern || RE2::PartialMatch({facts.words.data(), facts.words.size()}, *pattern));
 }
 
 bool Rule::allows(const RouteDetails& candidate) const {
@@ -64,6 +64,10 @@ std::string Ruling::names() const {
 }
 
 Ruling apply(std::span<const Rule> rules, RuleFacts facts, std::span<const RouteDetails* const> routes) {
+  const bool has_pattern =
+      std::ranges::any_of(rules, [](const Rule& rule) { return rule.pattern != nullptr; });
+  const std::string words = has_pattern ? composed(facts.words) : "";
+  facts.words = words;
   Ruling ruling;
   // A request that one rule has routed is subject to all the others, wherever they stand.
   const auto is_routing = [&](const Rule& rule) { return rule.among.empty() && rule.matches(facts); };

@@ -104,6 +104,15 @@ TEST_F(AgentsTest, GivesAnUnseenItemToTheFirstUpstreamThatTakesIt) {
   EXPECT_THAT(b_.last().body, Not(HasSubstr("thinking")));
 }
 
+TEST_F(AgentsTest, SendsNoUnsignedThinkingToAnUpstreamThatSigns) {
+  sign();
+  start();
+  EXPECT_EQ(ask(user(kDigits)), "200 a/sums route");
+  EXPECT_EQ(ask(user(kDigits) + thought("") + user(kDigits) + thought("by-a") + user(kDigits)),
+            "200 a/sums pinned");
+  EXPECT_THAT(a_.last().body, AllOf(HasSubstr("by-a"), Not(HasSubstr(R"("signature":"")"))));
+}
+
 TEST_F(AgentsTest, ShowsAnUnseenItemToOneUpstreamAndThenCutsIt) {
   start();
   a_.act([](const http::Request& request, const http::Respond& respond) {
